@@ -1,0 +1,1 @@
+"""Questions asked of a model or a tensor."""

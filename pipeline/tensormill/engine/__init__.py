@@ -1,0 +1,1 @@
+"""Blocks, panels and products as Dask graphs, and the one iteration loop."""

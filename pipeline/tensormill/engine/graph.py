@@ -1,0 +1,193 @@
+"""Lazy values, and how they are packed into as few Dask tasks as their dependencies allow.
+
+Every node names a *lane*: a thread's share of the work. Consecutive nodes of one lane become one task,
+so a panel is multiplied, solved and reduced to its Gram matrix without a visit to the scheduler.
+"""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from operator import getitem
+from typing import Any
+
+from dask.task_spec import Task, TaskRef
+
+Lane = int | None
+"""None is the lane of small arrays, which may run anywhere."""
+Key = tuple[str, int]
+
+
+class Node:
+    """`function(*args)`, where any of `args` may be a Node. Once held, it forgets how it was made."""
+
+    __slots__ = ("args", "function", "keep", "lane", "result")
+
+    def __init__(
+        self, function: Callable[..., Any], *args: Any, lane: Lane = None, keep: bool = False
+    ) -> None:
+        self.function: Callable[..., Any] | None = function
+        self.args, self.lane = args, lane
+        self.keep = keep
+        """Hold this node whenever it is computed on the way to another."""
+        self.result: Any = None
+
+    @property
+    def held(self) -> bool:
+        return self.function is None
+
+    def hold(self, result: Any) -> None:
+        """`result` is the value on threads, and its future on a cluster."""
+        self.function, self.args, self.result = None, (), result
+
+    def pending(self) -> list["Node"]:
+        return [arg for arg in self.args if isinstance(arg, Node) and arg.function is not None]
+
+    def __getitem__(self, item: Any) -> "Node":
+        return Node(getitem, self, item, lane=self.lane)
+
+    __iter__ = None  # With __getitem__ alone, unpacking a node would never end.
+
+
+def small(function: Callable[..., Any], *args: Any) -> Node:
+    """A lazy value that is cheap to compute and to send, such as a rank x rank matrix."""
+    return Node(function, *args)
+
+
+@dataclass
+class _Slot:
+    """Where a task finds an argument: among its inputs and earlier results, perhaps inside a tuple."""
+
+    number: int
+    item: int | None = None
+
+
+@dataclass
+class _Program:
+    """The nodes of one task."""
+
+    steps: list[tuple[Callable[..., Any], list[Any], list[int]]] = field(default_factory=list)
+    """Function, arguments, and the slots that are dead afterwards."""
+    exports: list[int] = field(default_factory=list)
+
+    def __call__(self, *inputs: Any) -> Any:
+        slots = [None] * len(self.steps) + list(inputs)
+        for number, (function, args, dead) in enumerate(self.steps):
+            slots[number] = function(*[_read(arg, slots) if type(arg) is _Slot else arg for arg in args])
+            for slot in dead:
+                slots[slot] = None
+        return (
+            slots[self.exports[0]] if len(self.exports) == 1 else tuple(slots[slot] for slot in self.exports)
+        )
+
+
+def _read(slot: _Slot, slots: list[Any]) -> Any:
+    return slots[slot.number] if slot.item is None else slots[slot.number][slot.item]
+
+
+@dataclass
+class Graph:
+    tasks: dict[Key, Task]
+    lanes: dict[Key, Lane]
+    outputs: dict[Node, tuple[Key, int | None]]
+    """For each node to hold: its task, and its place if that task returns a tuple."""
+
+
+def _in_dependency_order(outputs: Iterable[Node]) -> dict[Node, list[Node]]:
+    ordered: dict[Node, list[Node]] = {}
+    stack: list[tuple[Node, list[Node] | None]] = [(node, None) for node in outputs if not node.held][::-1]
+    while stack:
+        node, inputs = stack.pop()
+        if inputs is not None:
+            ordered[node] = inputs
+        elif node not in ordered:
+            inputs = node.pending()
+            stack.append((node, inputs))
+            stack.extend((source, None) for source in reversed(inputs) if source not in ordered)
+    return ordered
+
+
+def _stages(inputs: dict[Node, list[Node]], users: dict[Node, list[Node]]) -> dict[Node, int]:
+    """A stage ends wherever a value changes lanes. What only its own lane reads waits until it is needed."""
+    stage: dict[Node, int] = {}
+    for node, sources in inputs.items():
+        stage[node] = max([stage[source] + (source.lane != node.lane) for source in sources], default=0)
+    for node in reversed(inputs):
+        if users[node] and all(user.lane == node.lane for user in users[node]):
+            stage[node] = min([stage[user] for user in users[node]])
+    return stage
+
+
+def compile_graph(outputs: Sequence[Node], name: str, *, remote: bool) -> Graph:
+    """The tasks that compute `outputs`.
+
+    With `remote`, held results are futures, and each value that leaves a task gets a key of its own, so
+    that a worker which needs a Gram matrix is not sent the panel as well.
+    """
+    inputs = _in_dependency_order(outputs)
+    users: dict[Node, list[Node]] = {node: [] for node in inputs}
+    for node, sources in inputs.items():
+        for source in sources:
+            users[source].append(node)
+    stage = _stages(inputs, users)
+    groups: dict[tuple[int, Lane], list[Node]] = defaultdict(list)
+    for node in inputs:
+        groups[stage[node], node.lane].append(node)
+
+    wanted = set(outputs)
+    prefix = f"{name}-{uuid.uuid4().hex}"  # A key that is still alive would return its old result.
+    graph, places = Graph({}, {}, {}), {}
+
+    def add_task(lane: Lane, function: Callable[..., Any], *args: Any) -> Key:
+        key = (prefix, len(graph.tasks))
+        graph.tasks[key], graph.lanes[key] = Task(key, function, *args), lane
+        return key
+
+    for (at, lane), nodes in sorted(groups.items(), key=lambda group: group[0][0]):
+        exported = [
+            node
+            for node in nodes
+            if node in wanted
+            or node.keep
+            or any(stage[user] != at or user.lane != lane for user in users[node])
+        ]
+        program, references = _program(nodes, exported, places, remote)
+        key = add_task(lane, program, *references)
+        for item, node in enumerate(exported):
+            if len(exported) == 1:
+                places[node] = (key, None)
+            else:
+                places[node] = (add_task(lane, getitem, TaskRef(key), item), None) if remote else (key, item)
+            if node in wanted or node.keep:
+                graph.outputs[node] = places[node]
+    return graph
+
+
+def _program(
+    nodes: list[Node], exported: list[Node], places: dict[Node, Any], remote: bool
+) -> tuple[_Program, list[Any]]:
+    own = {node: number for number, node in enumerate(nodes)}
+    references: dict[Any, tuple[int, Any]] = {}
+    last_reader: dict[int, int] = {}
+
+    def argument(arg: Any, reader: int) -> Any:
+        if not isinstance(arg, Node):
+            return arg
+        if arg in own:
+            last_reader[own[arg]] = reader
+            return _Slot(own[arg])
+        if arg.held and not remote:
+            return arg.result
+        key, item = (arg.result.key, None) if arg.held else places[arg]
+        if key not in references:
+            references[key] = (len(nodes) + len(references), arg.result if arg.held else TaskRef(key))
+        return _Slot(references[key][0], item)
+
+    program = _Program(exports=[own[node] for node in exported])
+    for number, node in enumerate(nodes):
+        assert node.function is not None
+        program.steps.append((node.function, [argument(arg, number) for arg in node.args], []))
+    for slot, reader in last_reader.items():
+        if slot not in program.exports:
+            program.steps[reader][2].append(slot)
+    return program, [reference for _, reference in references.values()]

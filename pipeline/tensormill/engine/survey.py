@@ -1,0 +1,40 @@
+"""One pass over a tensor that learns what the planner needs to know."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.kernels.coordinates import Entries
+from tensormill.kernels.fibres import sketch_fibres
+
+_BUCKET_BITS = 12
+
+
+def bucket_shift(length: int) -> int:
+    """Rows are counted in buckets of `2**shift`, so that a survey stays small however long the mode."""
+    return max(0, (length - 1).bit_length() - _BUCKET_BITS)
+
+
+class Survey(NamedTuple):
+    counts: list[np.ndarray]
+    """Per mode, the nonzeros in each bucket of rows."""
+    fibres: np.ndarray
+    exact_in_float32: bool
+    """True of counts, which then take half the memory at no loss."""
+
+    @classmethod
+    def of(cls, entries: Entries, shape: Sequence[int], scale: float) -> "Survey":
+        counts = []
+        for indices, length in zip(entries.indices, shape, strict=True):
+            shift = bucket_shift(length)
+            counts.append(np.bincount(indices >> shift, minlength=((length - 1) >> shift) + 1))
+        values = entries.values * scale
+        return cls(counts, sketch_fibres(entries.indices), bool((values.astype(np.float32) == values).all()))
+
+    @classmethod
+    def total(cls, surveys: Sequence["Survey"]) -> "Survey":
+        counts, fibres, exact = zip(*surveys, strict=True)
+        return cls(
+            [np.sum(mode, axis=0) for mode in zip(*counts, strict=True)], np.min(fibres, axis=0), all(exact)
+        )

@@ -1,0 +1,1 @@
+"""Files to labelled records to a tensor store."""

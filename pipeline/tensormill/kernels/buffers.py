@@ -1,0 +1,47 @@
+"""The memory layout that vector kernels expect: padded rows that start on a cache line."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+LANES = 8
+_CACHE_LINE = 64
+
+
+def padded_width(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+def allocate(rows: int, width: int, dtype: DTypeLike, *, zeroed: bool = True) -> np.ndarray:
+    """A `rows` x `padded_width(width)` array. Misaligned rows halve a kernel's speed."""
+    size = rows * padded_width(width) * np.dtype(dtype).itemsize
+    raw = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.uint8)
+    skip = -_address(raw) % _CACHE_LINE
+    return raw[skip : skip + size].view(dtype).reshape(rows, padded_width(width))
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """A read-only, contiguous view. Arrays from other workers are read-only, and one type compiles once."""
+    view = np.require(array, requirements="CA").view()
+    view.flags.writeable = False
+    return view
+
+
+def operand(matrix: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+    """`matrix` as a kernel reads it, copied only if it is unpadded, misaligned or of another type."""
+    rows, width = matrix.shape
+    wanted = matrix.dtype if dtype is None else np.dtype(dtype)
+    alignment = min(_CACHE_LINE, LANES * wanted.itemsize)
+    if (
+        width % LANES
+        or matrix.dtype != wanted
+        or not matrix.flags.c_contiguous
+        or _address(matrix) % alignment
+    ):
+        copy = allocate(rows, width, wanted)
+        copy[:, :width] = matrix
+        matrix = copy
+    return frozen(matrix)
+
+
+def _address(array: np.ndarray) -> int:
+    return int(array.__array_interface__["data"][0])

@@ -1,0 +1,53 @@
+"""Dealing entries out to the cells of a grid."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensormill.kernels.buffers import frozen
+from tensormill.kernels.compiling import kernel
+from tensormill.kernels.coordinates import Entries
+
+
+def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
+    """The entries of each cell, last mode fastest, with indices counted from the cell's first rows.
+
+    `firsts[mode]` are the rows at which that mode's segments begin.
+    """
+    grid = [len(rows) for rows in firsts]
+    source, source_values = frozen(entries.indices), frozen(entries.values)
+    cells = np.zeros(len(source_values), np.uint32)
+    for mode, rows in enumerate(firsts):
+        if len(rows) > 1:
+            _locate(source[mode], np.array(rows, np.uint32), cells)
+    counts = np.bincount(cells, minlength=math.prod(grid))
+    ends = np.cumsum(counts)
+    order = np.empty(len(cells), np.intp)
+    _group(cells, ends - counts, order)
+    pieces = []
+    for position, own in zip(np.ndindex(*grid), np.split(order, ends[:-1]), strict=True):
+        indices = source.take(own, axis=1)
+        for row, rows, at in zip(indices, firsts, position, strict=True):
+            if at:
+                row -= np.uint32(rows[at])
+        pieces.append(Entries(indices, source_values.take(own)))
+    return pieces
+
+
+@kernel
+def _locate(indices: np.ndarray, firsts: np.ndarray, cells: np.ndarray) -> None:
+    for entry in range(len(indices)):
+        segment, span = 0, len(firsts)
+        while span > 1:
+            half = span // 2
+            segment += half * (firsts[segment + half] <= indices[entry])
+            span -= half
+        cells[entry] = cells[entry] * len(firsts) + segment
+
+
+@kernel
+def _group(cells: np.ndarray, cursors: np.ndarray, order: np.ndarray) -> None:
+    for entry in range(len(cells)):
+        order[np.uint64(cursors[cells[entry]])] = entry
+        cursors[cells[entry]] += 1

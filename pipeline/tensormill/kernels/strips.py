@@ -1,0 +1,133 @@
+"""Nonzeros arranged for a product along one mode, and the counting sort that arranges them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.kernels.buffers import frozen
+from tensormill.kernels.compiling import SPARSE_TILE, kernel
+from tensormill.kernels.coordinates import Entries
+
+LOOKAHEAD = 16
+"""How many entries ahead a product prefetches. `Strip.indices` has this many spare rows."""
+_TILE_BYTES = 1 << 18
+_SHORTEST_MEAN_RUN = 10
+
+
+class Strip(NamedTuple):
+    """Entries `starts[k]:starts[k + 1]` are a run that adds to row `rows[k]`. A row may have many runs."""
+
+    height: int
+    starts: np.ndarray
+    rows: np.ndarray
+    indices: np.ndarray
+    """entries x other modes"""
+    values: np.ndarray
+
+
+class StripFormat(NamedTuple):
+    scale: float
+    """Every value is multiplied by this."""
+    dtype: str
+    row_bytes: int
+    """The size of a factor row in the products to come."""
+
+
+def _tiling(shape: Sequence[int], mode: int, height: int, entries: int, row_bytes: int) -> tuple[int, int]:
+    """The longest other mode, and log2 of how many of its rows to visit at a time so that they stay cached."""
+    tiled = max((other for other in range(len(shape)) if other != mode), key=shape.__getitem__)
+    most_tiles = max(1, entries // (_SHORTEST_MEAN_RUN * max(height, 1)))
+    rows = max(_TILE_BYTES // min(row_bytes, 8 * SPARSE_TILE), -(-shape[tiled] // most_tiles))
+    return tiled, (rows - 1).bit_length()
+
+
+def build_strip(
+    pieces: Sequence[Entries],
+    shape: Sequence[int],
+    mode: int,
+    rows: range,
+    form: StripFormat,
+    positions: range | None = None,
+) -> Strip:
+    """The entries whose index in `mode` lies in `rows`, ordered by tile and then by row.
+
+    Only those at `positions`, counted through all pieces, are considered. The sort is stable, so the
+    entries of a run keep the order, and the locality, that they came with.
+    """
+    offsets = np.cumsum([0, *(len(piece.values) for piece in pieces)])
+    positions = range(offsets[-1]) if positions is None else positions
+    sources = [
+        (
+            frozen(piece.indices),
+            max(0, positions.start - offset),
+            min(len(piece.values), positions.stop - offset),
+        )
+        for piece, offset in zip(pieces, offsets.tolist(), strict=False)
+    ]
+    height = len(rows)
+    tiled, shift = _tiling(shape, mode, shape[mode], len(positions), form.row_bytes)
+    window = (mode, rows.start, height, tiled, shift)
+    # The last slot takes the entries of other strips: that is cheaper than a branch that cannot be predicted.
+    counts = np.zeros(((shape[tiled] >> shift) + 1) * height + 1, np.uint32)
+    for source in sources:
+        _count(*source, *window, counts)
+    counts[-1] = 0
+    cursors = np.cumsum(counts, dtype=np.uint32) - counts
+    size, occupied = int(cursors[-1]), np.flatnonzero(counts)
+    starts = np.append(cursors[occupied], np.uint32(size))
+    others = tuple(other for other in range(len(shape)) if other != mode)
+    indices, values = np.empty((size + LOOKAHEAD, len(others)), np.uint32), np.empty(size + 1, form.dtype)
+    for source, piece in zip(sources, pieces, strict=True):
+        _place(*source, *window, frozen(piece.values), form.scale, others, cursors, indices, values)
+    indices[size:] = 0
+    return Strip(height, starts, (occupied % max(height, 1)).astype(np.uint32), indices, values[:size])
+
+
+@kernel
+def _count(
+    source: np.ndarray,
+    begin: int,
+    end: int,
+    mode: int,
+    first: int,
+    height: int,
+    tiled: int,
+    shift: int,
+    counts: np.ndarray,
+) -> None:
+    elsewhere, own, tiles = len(counts) - 1, source[mode], source[tiled]
+    for entry in range(begin, end):
+        row = own[np.uint64(entry)] - first
+        slot = (tiles[np.uint64(entry)] >> shift) * height + row
+        counts[np.uint64(slot if np.uint64(row) < np.uint64(height) else elsewhere)] += 1
+
+
+@kernel
+def _place(
+    source: np.ndarray,
+    begin: int,
+    end: int,
+    mode: int,
+    first: int,
+    height: int,
+    tiled: int,
+    shift: int,
+    source_values: np.ndarray,
+    scale: float,
+    others: tuple[int, ...],
+    cursors: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    elsewhere, own, tiles = len(cursors) - 1, source[mode], source[tiled]
+    for signed in range(begin, end):
+        entry = np.uint64(signed)
+        row = own[entry] - first
+        inside = np.uint64(row) < np.uint64(height)
+        slot = np.uint64((tiles[entry] >> shift) * height + row if inside else elsewhere)
+        position = cursors[slot]
+        cursors[slot] = position + inside
+        for column in range(len(others)):
+            indices[position, column] = source[np.uint64(others[column]), entry]
+        values[position] = source_values[entry] * scale

@@ -1,0 +1,127 @@
+"""Part of a matrix row, held in SIMD registers, as a Numba value.
+
+Numba's own loops over the rank keep their sums in memory and are 4 to 12 times slower. A `Row` is an
+array of short LLVM vectors rather than one long one, which LLVM spills at widths such as 104.
+Its width is the length of a tuple, `lanes`, because a tuple's length is part of its type.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from tensormill.kernels.buffers import LANES
+
+_INT32 = ir.IntType(32)
+
+
+def lanes_for(width: int) -> tuple[int, ...]:
+    """The argument that tells a kernel to work on `width` columns at a time."""
+    return (0,) * (width // LANES)
+
+
+class Row(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Row({dtype}, {count})")
+
+
+@register_model(Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: Row) -> None:
+        vector = ir.VectorType(manager.lookup(row.dtype).get_value_type(), LANES)
+        super().__init__(manager, row, ir.ArrayType(vector, row.count))
+
+
+def _pointers(context: Any, builder: Any, signature: Any, args: Any, count: int) -> list[Any]:
+    """Addresses of `count` vectors, where `args` begins (matrix, row, column)."""
+    matrix_type = signature.args[0]
+    matrix = context.make_array(matrix_type)(context, builder, args[0])
+    row, column = (context.cast(builder, args[at], signature.args[at], types.intp) for at in (1, 2))
+    offset = builder.mul(row, builder.extract_value(matrix.shape, 1))
+    first = builder.gep(builder.gep(matrix.data, [column]), [offset])
+    vector = ir.VectorType(context.get_value_type(matrix_type.dtype), LANES)
+    first = builder.bitcast(first, vector.as_pointer())
+    return [builder.gep(first, [_INT32(at)]) for at in range(count)]
+
+
+def _convert(context: Any, builder: Any, vector: Any, source: Any, target: Any) -> Any:
+    if source == target:
+        return vector
+    change = builder.fpext if target.bitwidth > source.bitwidth else builder.fptrunc
+    return change(vector, ir.VectorType(context.get_value_type(target), LANES))
+
+
+@intrinsic
+def load(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointers = _pointers(context, builder, signature, args, lanes.count)
+        return cgutils.pack_array(builder, [builder.load(pointer, align=4) for pointer in pointers])
+
+    return Row(matrix.dtype, lanes.count)(matrix, row, column, lanes), emit
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+    """Write `value`, converted to the matrix's type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointers = _pointers(context, builder, signature, args, value.count)
+        for pointer, vector in zip(pointers, cgutils.unpack_tuple(builder, args[3]), strict=True):
+            builder.store(_convert(context, builder, vector, value.dtype, matrix.dtype), pointer, align=4)
+
+    return types.void(matrix, row, column, value), emit
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """Start bringing into the cache what the same `load` will read. Never faults."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        byte_pointer = ir.IntType(8).as_pointer()
+        declaration = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
+        vectors_per_line = 64 // matrix.dtype.bitwidth
+        for pointer in _pointers(context, builder, signature, args, lanes.count)[::vectors_per_line]:
+            builder.call(function, [builder.bitcast(pointer, byte_pointer), _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(matrix, row, column, lanes), emit
+
+
+@intrinsic
+def broadcast(_: Any, value: Any, like: Any, lanes: Any) -> Any:
+    """`value` in every lane, in the type of the array `like`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        scalar = context.cast(builder, args[0], value, like.dtype)
+        empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+        zeros = ir.Constant(ir.VectorType(_INT32, LANES), None)
+        vector = builder.shuffle_vector(builder.insert_element(empty, scalar, _INT32(0)), empty, zeros)
+        return cgutils.pack_array(builder, [vector] * lanes.count)
+
+    return Row(like.dtype, lanes.count)(value, like, lanes), emit
+
+
+def _lanewise(instruction: str) -> Callable[..., Any]:
+    """An operation on two rows, done in the type of the first."""
+
+    def typer(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            results = [
+                getattr(builder, instruction)(
+                    first, _convert(context, builder, second, right.dtype, left.dtype), flags=["contract"]
+                )
+                for first, second in zip(*(cgutils.unpack_tuple(builder, arg) for arg in args), strict=True)
+            ]
+            return cgutils.pack_array(builder, results)
+
+        return left(left, right), emit
+
+    return intrinsic(typer)
+
+
+add = _lanewise("fadd")
+times = _lanewise("fmul")

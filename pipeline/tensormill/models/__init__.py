@@ -1,0 +1,1 @@
+"""One module per model, each reading like its equations."""

@@ -1,0 +1,35 @@
+"""Rank x rank algebra that models share."""
+
+import numpy as np
+
+_SINGULAR = 1e-13
+
+
+def hadamard(*matrices: np.ndarray) -> np.ndarray:
+    product = matrices[0]
+    for matrix in matrices[1:]:
+        product = product * matrix
+    return product
+
+
+def reciprocal(values: np.ndarray) -> np.ndarray:
+    """`1 / values`, and 0 for 0."""
+    return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
+
+
+def gram_inverse(gram: np.ndarray, ridge: float = 0.0) -> np.ndarray:
+    """The pseudo-inverse of `gram + ridge * diag(gram)`.
+
+    It is taken at unit diagonal, so that a weak component is not mistaken for a dependent one.
+    """
+    scales = reciprocal(np.sqrt(gram.diagonal()))
+    scaling = np.outer(scales, scales)
+    cosines = gram * scaling
+    np.fill_diagonal(cosines, 1 + ridge)
+    try:
+        inverse = np.linalg.inv(cosines)
+        if np.abs(inverse).max() * len(gram) * _SINGULAR < 1:
+            return np.asarray(inverse * scaling)
+    except np.linalg.LinAlgError:
+        pass
+    return np.asarray(np.linalg.pinv(cosines, _SINGULAR, hermitian=True) * scaling)

@@ -1,0 +1,166 @@
+"""PARAFAC (CP) by alternating least squares.
+
+    minimise  (|X - sum_r w_r a1_r x ... x aN_r|^2 + ridge * sum_r w_r^2) / |X|^2
+
+Factor n is I_n x rank. For each mode in turn, with G_m = A_m'A_m and Gamma the elementwise product of
+the other modes' G:
+
+    A_n = mttkrp(X, n) (Gamma + ridge * diag(Gamma))^+
+
+The weights stay inside the factors until the end, which saves a pass over each. A sweep reads the
+nonzeros once per mode, or twice in all if they form long fibres. It holds the factors twice (before and
+after), and one product.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensormill.engine.blocks import Blocks
+from tensormill.engine.executor import Executor
+from tensormill.engine.graph import Node, small
+from tensormill.engine.layout import lay_out
+from tensormill.engine.loop import State, gather, iterate, nodes_of
+from tensormill.engine.panels import Panels
+from tensormill.engine.plan import Demands
+from tensormill.models.algebra import gram_inverse, hadamard, reciprocal
+from tensormill.models.kruskal import canonical, diagnose
+from tensormill.spec.errors import InputError
+from tensormill.spec.fit_options import CpOptions
+from tensormill.store.models import ModelData
+from tensormill.store.tensors import TensorData
+
+_FIRST_EXTRAPOLATION = 6
+_FAILURES_PER_POWER = 4
+
+
+def metrics(norm: float, ridge: float, dots: np.ndarray, *grams: np.ndarray) -> dict[str, float]:
+    """`dots` pairs the columns of any one factor with those of its mttkrp."""
+    gamma = hadamard(*grams)
+    error = max(0.0, float(1 + (gamma.sum() - 2 * dots.sum()) / norm**2))
+    return {"objective": error + ridge * float(gamma.trace()) / norm**2, "relative_error": error**0.5}
+
+
+def unit_columns(factor: Panels) -> Panels:
+    return factor @ small(_inverse_norms, factor.column_dots(factor))
+
+
+def _inverse_norms(squares: np.ndarray) -> np.ndarray:
+    return np.diag(reciprocal(np.sqrt(squares)))
+
+
+def _beyond(new: np.ndarray, old: np.ndarray, jump: float) -> np.ndarray:
+    return old + jump * (new - old)
+
+
+@dataclass
+class Als:
+    x: Blocks
+    options: CpOptions
+    executor: Executor
+    init: Sequence[np.ndarray] | None
+    results: tuple[str, ...] = ("factors", "grams")
+    noise: float = 1e-15
+
+    def start(self, number: int) -> State:
+        factors = [
+            axis.random(self.options.rank, (self.options.seed, number, mode))
+            for mode, axis in enumerate(self.x.axes)
+        ]
+        if self.init is not None and number == 0:
+            factors = [
+                factor.map(_warm, axis.from_array(array), ~array.any(axis=0))
+                for factor, axis, array in zip(factors, self.x.axes, self.init, strict=True)
+            ]
+        factors = [unit_columns(factor) for factor in factors]
+        return {"factors": factors, "grams": [factor.gram() for factor in factors], "failures": 0}
+
+    def step(self, state: State, sweep: int) -> State:
+        product = None
+        if "previous" in state:
+            state, product = self._extrapolate(state, sweep)
+        factors, grams = list(state["factors"]), list(state["grams"])
+        for mode in range(len(factors)):
+            if mode or product is None:
+                product = self.x.mttkrp(factors, mode)
+            gamma = small(hadamard, *grams[:mode], *grams[mode + 1 :])
+            factors[mode] = product @ small(gram_inverse, gamma, self.options.ridge)
+            if sweep == 0 and mode < len(factors) - 1:
+                # A poor start explains so little that products of such factors could underflow.
+                factors[mode] = unit_columns(factors[mode])
+            grams[mode] = factors[mode].gram()
+        assert product is not None
+        result = {"factors": factors, "grams": grams, "failures": state["failures"]}
+        if self.options.extrapolate and sweep % 2 and sweep + 1 >= _FIRST_EXTRAPOLATION:
+            result["previous"] = state["factors"]
+        return result | {"metrics": self._metrics(product, factors[-1], grams)}
+
+    def _extrapolate(self, state: State, sweep: int) -> tuple[State, Panels | None]:
+        """Bro's line search. If the trial is kept, the product that judged it also begins the sweep."""
+        jump = sweep ** (1 / (2 + state["failures"] // _FAILURES_PER_POWER))
+        factors = [
+            new.map(_beyond, old, jump) for new, old in zip(state["factors"], state["previous"], strict=True)
+        ]
+        grams, product = [factor.gram() for factor in factors], self.x.mttkrp(factors, 0)
+        trial, current = self.executor.fetch(
+            self._metrics(product, factors[0], grams),
+            state["metrics"],
+            keep=nodes_of([factors, grams, product]),
+        )
+        if trial["objective"] < current["objective"] - self.noise:
+            return state | {"factors": factors, "grams": grams}, product
+        return state | {"failures": state["failures"] + 1}, None
+
+    def _metrics(self, product: Panels, factor: Panels, grams: Sequence[Node]) -> Node:
+        return small(metrics, self.x.norm, self.options.ridge, product.column_dots(factor), *grams)
+
+
+def _warm(random: np.ndarray, given: np.ndarray, empty: np.ndarray) -> np.ndarray:
+    """A column of zeros would stay dead, so it starts at random."""
+    return np.where(empty, random, given)
+
+
+def _check(tensor: TensorData) -> None:
+    if len(tensor.modes) < 3:
+        raise InputError(f"CP needs a tensor with 3 or more modes; this one has {len(tensor.modes)}")
+    if tensor.absent != "zero":
+        raise InputError("CP reads an absent entry as zero, but this tensor's absent entries are unobserved")
+
+
+def fit(
+    tensor: TensorData, options: CpOptions, executor: Executor, init: Sequence[np.ndarray] | None
+) -> ModelData:
+    _check(tensor)
+    x = lay_out(tensor, Demands(options.rank, options.dtype, products_only=True), executor)
+    noise = 1e-15 if options.dtype == "float64" else 1e-9
+    outcome, scale = iterate(Als(x, options, executor, init, noise=noise), options, executor), x.scale
+    del x
+    weights, factors, congruence = canonical(outcome.arrays["factors"], outcome.arrays["grams"])
+    warnings = diagnose(weights, congruence)
+    return ModelData(
+        "cp", tensor.modes, factors, {"weights": weights / scale}, outcome.history, outcome.metrics, warnings
+    )
+
+
+def transform(
+    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[np.ndarray | None], executor: Executor
+) -> np.ndarray:
+    """Least-squares rows of factor `mode` for the slices of `tensor`, with the rest of the model fixed.
+
+    `aligned` holds the other factors with their rows in the order of `tensor`'s labels.
+    """
+    weights = model.arrays["weights"]
+    if not tensor.norm:
+        return np.zeros((tensor.shape[mode], len(weights)))
+    others = [
+        factor.astype(np.float64, copy=False) for other, factor in enumerate(model.factors) if other != mode
+    ]
+    inverse = gram_inverse(
+        hadamard(*(factor.T @ factor for factor in others)), model.options.get("ridge", 0.0)
+    )
+    x = lay_out(tensor, Demands(len(weights), products_only=True), executor)
+    factors = [
+        None if rows is None else axis.from_array(rows) for axis, rows in zip(x.axes, aligned, strict=True)
+    ]
+    return np.array(gather(x.mttkrp(factors, mode) @ (inverse * reciprocal(weights * x.scale)), executor))

@@ -1,0 +1,38 @@
+"""What can go wrong, split by who can put it right."""
+
+import re
+
+_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s=]*=[^\s'\"]*")
+
+
+def redact(text: str) -> str:
+    """Remove passwords and signed queries from any URL in `text`."""
+    return _QUERY.sub(r"\1", _USER_INFO.sub("", text))
+
+
+class TensormillError(Exception):
+    """Base of every error that the package raises on purpose."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+class InputError(TensormillError, ValueError):
+    """An option, a file or a store cannot be used as given."""
+
+
+class OutputExistsError(InputError):
+    """Writing would destroy something that the caller did not ask to replace."""
+
+
+class DamagedStoreError(InputError):
+    """A store is unfinished, or differs from what its writer recorded."""
+
+
+class RunError(TensormillError, RuntimeError):
+    """The input is sound, but the work could not be done."""
+
+
+class TensormillWarning(UserWarning):
+    """The result is valid, but may not be what the caller hoped for."""

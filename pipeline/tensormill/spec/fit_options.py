@@ -1,0 +1,39 @@
+"""The options of the `fit` commands: those of the iteration loop, then one class per model."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from tensormill.spec.options import AnyCase, ComputeOptions, IsPath, WriteOptions
+
+
+def _dtype_name(value: Any) -> Any:
+    """Accept `np.float32` and `np.dtype("float32")` without importing NumPy."""
+    return getattr(value, "__name__", None) or str(value)
+
+
+class FitOptions(WriteOptions, ComputeOptions):
+    rank: int = Field(ge=1, description="Number of components.")
+    seed: int = Field(0, ge=0, description="Seed of the random starts.")
+    starts: int = Field(1, ge=1, description="Fit from this many starts and keep the best.")
+    max_iter: int = Field(100, ge=1, description="Most sweeps from one start.")
+    tol: float = Field(
+        1e-6,
+        ge=0,
+        description="Stop when the objective changes by less than this share; 0 runs max_iter sweeps.",
+    )
+    dtype: Annotated[Literal["float64", "float32"], AnyCase, BeforeValidator(_dtype_name)] = Field(
+        "float64", description="Type of the factors. Sums, Gram matrices and solves are always float64."
+    )
+    init: Annotated[Any, IsPath] = Field(
+        None, exclude=True, description="A model to begin the first start from, with rows matched by label."
+    )
+
+
+class CpOptions(FitOptions):
+    ridge: float = Field(
+        0.0, ge=0, description="Penalty on the squared weights; 0.001 to 0.1 tames degeneracy."
+    )
+    extrapolate: bool = Field(
+        False, description="Try a longer step on alternate sweeps, and keep it if better."
+    )

@@ -1,0 +1,44 @@
+"""How a user names the modes of a table: `[name=]column[:unit]`."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, cast, get_args
+
+from tensormill.spec.errors import InputError
+
+TimeUnit = Literal["hour", "day", "week", "month", "quarter", "year"]
+FILE_COLUMN = "@file"
+MAX_ORDER = 32
+MAX_MODE_LENGTH = 2**31 - 1
+
+
+class ModeColumn(NamedTuple):
+    name: str
+    column: str
+    unit: TimeUnit | None
+
+    @classmethod
+    def parse(cls, text: str) -> "ModeColumn":
+        name, _, column = (part.strip() for part in text.rpartition("="))
+        head, colon, tail = column.rpartition(":")
+        unit = None
+        if colon and tail.strip().lower() in get_args(TimeUnit):
+            column, unit = head.strip(), cast(TimeUnit, tail.strip().lower())
+        if not column:
+            raise InputError(f"the mode {text!r} names no column")
+        if not name:
+            name = f"column{column}" if is_position(column) else column.removeprefix("@")
+        return cls(name, column, unit)
+
+
+def is_position(column: str) -> bool:
+    return column.isascii() and column.isdigit()
+
+
+def find_mode(reference: str, names: Sequence[str], columns: Sequence[str] = ()) -> int:
+    """The mode that `reference` means: by name, else by its column, else by number from 1."""
+    numbers = [str(number + 1) for number in range(len(names))]
+    for spellings in (names, columns or numbers):
+        folded = [spelling.casefold() for spelling in spellings]
+        if reference.casefold() in folded:
+            return folded.index(reference.casefold())
+    raise InputError(f"there is no mode {reference!r}; the modes are {', '.join(names)}")

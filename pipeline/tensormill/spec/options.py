@@ -1,0 +1,100 @@
+"""The base of every option declaration.
+
+One declaration yields the checks on a Python call, the command-line flags, the job-file keys and
+the reference page.
+"""
+
+import difflib
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from tensormill.spec.errors import InputError
+
+
+class IsPath:
+    """Marks an option that names files, so that a job file can resolve it against its own folder."""
+
+
+class Repeatable:
+    """Marks a flag that may be given several times."""
+
+
+def split_commas(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value
+
+
+def as_text(value: Any) -> Any:
+    """Let a column number or a path object stand for its text."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return str(value) if type(value) is int else value
+
+
+def as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | os.PathLike) else value
+
+
+def fold_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(as_text)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(split_commas)]
+AnyCase = BeforeValidator(fold_case)
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Check `given`, and say in one message everything that is wrong with it."""
+        try:
+            return cls.model_validate(dict(given))
+        except ValidationError as error:
+            raise InputError("; ".join(cls._explain(problem) for problem in error.errors())) from None
+
+    @classmethod
+    def _explain(cls, problem: Mapping[str, Any]) -> str:
+        name = str(problem["loc"][0]) if problem["loc"] else ""
+        if problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(name, cls.model_fields, n=1)
+            return f"unknown option {name!r}" + (f" (did you mean {close[0]!r}?)" if close else "")
+        if problem["type"] == "missing":
+            return f"{name} is required"
+        message = problem["msg"].removeprefix("Value error, ")
+        return f"{name}: {message} (got {problem['input']!r})" if name else message
+
+
+class ComputeOptions(Options):
+    """Where the work runs. None of these changes a result."""
+
+    scheduler: str | None = Field(
+        None, description="Address of a Dask scheduler. Without it an active Client is used, or else threads."
+    )
+    threads: int | None = Field(
+        None, ge=1, le=4096, description="Threads to run on (per worker, with workers). Default: every core."
+    )
+    workers: int | None = Field(
+        None, ge=1, le=1024, description="Start this many worker processes on this machine for the run."
+    )
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.scheduler and self.workers:
+            raise ValueError("give either scheduler or workers, not both")
+        return self
+
+
+class WriteOptions(Options):
+    overwrite: bool = Field(False, description="Replace the output if it exists.")
+
+
+def recorded(options: Options) -> dict[str, Any]:
+    """The options that shape a result, as a store keeps them."""
+    return options.model_dump(mode="json", exclude={*ComputeOptions.model_fields, *WriteOptions.model_fields})

@@ -1,0 +1,28 @@
+"""Progress events. The library emits them; whoever called it decides whether they are shown."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol
+
+
+class Listener(Protocol):
+    def __call__(self, stage: str, done: int, total: int, detail: str) -> None: ...
+
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send the progress of calls made inside the block to `listener`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(stage: str, done: int, total: int, detail: str = "") -> None:
+    if listener := _listener.get():
+        listener(stage, done, total, detail)

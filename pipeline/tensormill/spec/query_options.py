@@ -1,0 +1,21 @@
+"""The options of the commands that read a store."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tensormill.spec.options import AnyCase, Options, WriteOptions
+
+
+class InfoOptions(Options):
+    verify: bool = Field(False, description="Read every array and compare it with its checksum.")
+
+
+class ShowOptions(Options):
+    top: int = Field(5, ge=1, description="Labels to list per mode.")
+
+
+class ExportOptions(WriteOptions):
+    format: Annotated[Literal["csv", "parquet", "tns"] | None, AnyCase] = Field(
+        None, description="Default: by the output's extension."
+    )

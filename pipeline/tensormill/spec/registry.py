@@ -1,0 +1,69 @@
+"""Every command: its options, and the name of the code that runs it, which is imported on use."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+from tensormill.spec.fit_options import CpOptions
+from tensormill.spec.ingest_options import MatrixOptions, TableOptions, TnsOptions
+from tensormill.spec.options import Options
+from tensormill.spec.query_options import ExportOptions, InfoOptions, ShowOptions
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    summary: str
+    options: type[Options]
+    reads: Literal["files", "file", "tensor", "store"]
+    writes: Literal["tensor", "model", "file"] | None
+    target: str
+    """An ingest's reader, a fit's module in `models`, or the function of any other command."""
+
+    @property
+    def function_name(self) -> str:
+        """The command's name in Python: `tm.cp`, `tm.ingest_table`, `tm.show`."""
+        return self.name.removeprefix("fit ").replace(" ", "_")
+
+    def load(self) -> Any:
+        return resolve_name(f"tensormill.{self.target}")
+
+
+def _ingest(kind: str, summary: str, options: type[Options], many: bool = True) -> Command:
+    return Command(
+        f"ingest {kind}", summary, options, "files" if many else "file", "tensor", f"ingest.{kind}:read"
+    )
+
+
+def _fit(model: str, summary: str, options: type[Options]) -> Command:
+    return Command(f"fit {model}", summary, options, "tensor", "model", f"models.{model}")
+
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        _ingest("tns", "Read FROSTT .tns files, with their label maps.", TnsOptions),
+        _ingest("table", "Read logs and edge lists: CSV, TSV, spaces, Parquet or JSON Lines.", TableOptions),
+        _ingest(
+            "matrix", "Read a wide labelled table, Matrix Market or SciPy .npz.", MatrixOptions, many=False
+        ),
+        _fit("cp", "Fit PARAFAC (CP) by alternating least squares.", CpOptions),
+        Command("info", "Describe a tensor or a model.", InfoOptions, "store", None, "api.queries:info"),
+        Command(
+            "show",
+            "List the top labels of each component or mode.",
+            ShowOptions,
+            "store",
+            None,
+            "api.queries:show",
+        ),
+        Command(
+            "export",
+            "Write a store as CSV, Parquet or .tns.",
+            ExportOptions,
+            "store",
+            "file",
+            "api.export:export",
+        ),
+    )
+}

@@ -1,0 +1,1 @@
+"""The Zarr formats for tensors and models."""

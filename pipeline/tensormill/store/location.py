@@ -1,0 +1,68 @@
+"""A path on any fsspec filesystem."""
+
+import os
+import posixpath
+from dataclasses import dataclass
+from typing import Any
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from tensormill.spec.errors import InputError, redact
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Location:
+    fs: Any
+    path: str
+    """Absolute, so that workers with another working folder agree on it."""
+
+    @classmethod
+    def of(cls, url: PathLike) -> "Location":
+        if not isinstance(url, str | os.PathLike) or not os.fspath(url):
+            raise InputError(f"expected a path or a URL, got {url!r}")
+        try:
+            return cls(*fsspec.core.url_to_fs(os.fspath(url)))
+        except (ImportError, ValueError) as error:
+            raise InputError(f"cannot use {url}: {error}") from None
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(str(self).rstrip("/"))
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.fs, posixpath.dirname(self.path))
+
+    def __truediv__(self, child: str) -> "Location":
+        return Location(self.fs, f"{self.path.rstrip('/')}/{child}")
+
+    def __repr__(self) -> str:
+        return self.path if self.is_local else redact(self.fs.unstrip_protocol(self.path))
+
+    def exists(self) -> bool:
+        return bool(self.fs.exists(self.path))
+
+    def children(self) -> list[str]:
+        self.fs.invalidate_cache(self.path)
+        if not self.fs.isdir(self.path):
+            return []
+        return sorted(posixpath.basename(path.rstrip("/")) for path in self.fs.ls(self.path, detail=False))
+
+    def read(self, start: int | None = None, end: int | None = None) -> bytes:
+        return bytes(self.fs.cat_file(self.path, start=start, end=end))
+
+    def create(self) -> Any:
+        """Open for writing, with any missing folders above it."""
+        self.fs.makedirs(self.parent.path, exist_ok=True)
+        return self.fs.open(self.path, "wb")
+
+    def remove(self) -> None:
+        if self.exists():
+            self.fs.rm(self.path, recursive=True)

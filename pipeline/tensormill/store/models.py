@@ -1,0 +1,55 @@
+"""The plain record that every model returns, and its store."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tensormill.store.arrays import StoredArray
+from tensormill.store.generations import Draft, Generation
+from tensormill.store.modes import Mode, read_modes, write_modes
+
+_DESCRIBED = ("model", "options", "metrics", "warnings", "input")
+
+
+@dataclass(frozen=True, eq=False)
+class ModelData:
+    model: str
+    modes: tuple[Mode, ...]
+    factors: tuple[np.ndarray, ...]
+    """One rows x rank array per mode."""
+    arrays: dict[str, np.ndarray]
+    """What else the model consists of, such as its `weights`."""
+    history: dict[str, np.ndarray] = field(default_factory=dict)
+    """Columns with one row per sweep."""
+    metrics: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)
+    input: dict[str, Any] = field(default_factory=dict)
+    """The fingerprint, size, recipe and summary of the tensor that was fitted."""
+
+
+def commit_model(draft: Draft, model: ModelData) -> None:
+    contents = {
+        **{f"factor_{mode}": factor for mode, factor in enumerate(model.factors)},
+        **model.arrays,
+        **{f"history/{name}": column for name, column in model.history.items()},
+    }
+    modes, mode_arrays = write_modes(draft.folder, model.modes)
+    description = {name: getattr(model, name) for name in _DESCRIBED}
+    description |= {"modes": modes, "parts": list(model.arrays), "history": list(model.history)}
+    written = [StoredArray.write(draft.folder, path, array) for path, array in contents.items()]
+    draft.commit(description, [*mode_arrays, *written])
+
+
+def read_model(generation: Generation) -> ModelData:
+    """Read it whole, so that the model stays valid if its store is replaced."""
+    description, arrays = generation.description, generation.arrays
+    modes = tuple(mode.in_memory() for mode in read_modes(description["modes"], arrays))
+    return ModelData(
+        modes=modes,
+        factors=tuple(arrays[f"factor_{mode}"].read() for mode in range(len(modes))),
+        arrays={name: arrays[name].read() for name in description["parts"]},
+        history={name: arrays[f"history/{name}"].read() for name in description["history"]},
+        **{name: description[name] for name in _DESCRIBED},
+    )

@@ -1,0 +1,69 @@
+"""A mode's name and labels, as both tensors and models keep them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tensormill.spec.modes import TimeUnit
+from tensormill.store.arrays import StoredArray, loaded
+from tensormill.store.location import Location
+
+_SCALARS = ("name", "length", "first_label", "unit", "label_set", "ragged_over")
+_ARRAYS = ("labels", "slice_norms", "row_offsets")
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    name: str
+    length: int
+    labels: np.ndarray | StoredArray | None = None
+    """Text, or None when rows are just numbered, from `first_label`."""
+    first_label: int = 0
+    unit: TimeUnit | None = None
+    """The bin of a time mode."""
+    label_set: str | None = None
+    """Modes that name one set here have the same labels."""
+    slice_norms: np.ndarray | StoredArray | None = None
+    """What each slice was divided by, if this mode was normalised."""
+    ragged_over: int | None = None
+    row_offsets: np.ndarray | StoredArray | None = None
+    """In a ragged mode, slice k of mode `ragged_over` owns rows `row_offsets[k]:row_offsets[k + 1]`."""
+
+    def texts(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """The labels of `rows`, or of every row, as an array of `str`."""
+        if self.labels is None:
+            numbers = np.arange(self.length) if rows is None else rows.astype(np.int64)
+            return (numbers + self.first_label).astype(np.dtypes.StringDType()).astype(object)
+        return loaded(self.labels) if rows is None else loaded(self.labels)[rows]
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
+
+    def in_memory(self) -> "Mode":
+        contents: dict[str, Any] = {name: loaded(array) for name, array in self.arrays().items()}
+        return replace(self, **contents)
+
+
+def write_modes(folder: Location, modes: Sequence[Mode]) -> tuple[list[dict[str, Any]], list[StoredArray]]:
+    """Write the modes' arrays, a shared label set once; return their descriptions and those arrays."""
+    written: dict[int, StoredArray] = {}
+    descriptions = []
+    for number, mode in enumerate(modes):
+        description = {name: getattr(mode, name) for name in _SCALARS}
+        for name, array in mode.arrays().items():
+            if id(array) not in written:
+                written[id(array)] = StoredArray.write(folder, f"{name}_{number}", loaded(array))
+            description[name] = written[id(array)].path
+        descriptions.append(description)
+    return descriptions, list(written.values())
+
+
+def read_modes(
+    descriptions: Sequence[Mapping[str, Any]], arrays: Mapping[str, StoredArray]
+) -> tuple[Mode, ...]:
+    def field(name: str, value: Any) -> Any:
+        return arrays[value] if name in _ARRAYS else value
+
+    return tuple(Mode(**{name: field(name, value) for name, value in mode.items()}) for mode in descriptions)

@@ -1,0 +1,72 @@
+"""Each source's raw contribution: its rows before any label is numbered, dropped or weighted.
+
+Ingest builds the tensor from these pieces, so a source can be replaced without reading the others.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.store.arrays import StoredArray
+from tensormill.store.location import Location
+
+
+class Dictionary(NamedTuple):
+    """Labels as Arrow holds them. Zarr's own string type would be decoded one label at a time."""
+
+    offsets: np.ndarray
+    utf8: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    codes: list[np.ndarray]
+    """Per mode, int32: a position in the mode's dictionary, a time bin, or an index as the file has it."""
+    dictionaries: dict[int, Dictionary]
+    values: np.ndarray | None
+    """None when each row counts 1."""
+    instants: dict[int, np.ndarray]
+    """Per time mode, exact times in microseconds, kept only to recognise repeated rows."""
+
+    def __len__(self) -> int:
+        return len(self.codes[0])
+
+
+@dataclass(frozen=True)
+class Piece:
+    arrays: dict[str, StoredArray]
+    segments: list[tuple[int, int]]
+    """(source number, rows) in the order of the rows."""
+
+    @classmethod
+    def write(cls, folder: Location, name: str, rows: Rows, segments: list[tuple[int, int]]) -> "Piece":
+        contents = {f"codes_{mode}": codes for mode, codes in enumerate(rows.codes)}
+        contents |= {f"instants_{mode}": instants for mode, instants in rows.instants.items()}
+        for mode, dictionary in rows.dictionaries.items():
+            contents |= {f"label_offsets_{mode}": dictionary.offsets, f"label_utf8_{mode}": dictionary.utf8}
+        if rows.values is not None:
+            contents["values"] = rows.values
+        arrays = {
+            key: StoredArray.write(folder, f"sources/{name}/{key}", array) for key, array in contents.items()
+        }
+        return cls(arrays, segments)
+
+    def _modes(self, prefix: str) -> list[int]:
+        return [int(key.removeprefix(prefix)) for key in self.arrays if key.startswith(prefix)]
+
+    def dictionary(self, mode: int) -> Dictionary:
+        return Dictionary(
+            self.arrays[f"label_offsets_{mode}"].read(), self.arrays[f"label_utf8_{mode}"].read()
+        )
+
+    def load(self) -> Rows:
+        return Rows(
+            [self.arrays[f"codes_{mode}"].read() for mode in self._modes("codes_")],
+            {mode: self.dictionary(mode) for mode in self._modes("label_offsets_")},
+            self.arrays["values"].read() if "values" in self.arrays else None,
+            {mode: self.arrays[f"instants_{mode}"].read() for mode in self._modes("instants_")},
+        )
+
+    def description(self) -> dict[str, Any]:
+        return {"group": self.arrays["codes_0"].path.rpartition("/")[0], "segments": self.segments}

@@ -1,0 +1,170 @@
+"""Tensors: COO partitions with their modes, recipe and summary, in memory or in a store."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import xxhash
+
+from tensormill.kernels.coordinates import Entries
+from tensormill.spec.errors import DamagedStoreError
+from tensormill.spec.ingest_options import Absent
+from tensormill.store.arrays import StoredArray, checksum
+from tensormill.store.generations import Draft, Generation
+from tensormill.store.location import Location
+from tensormill.store.modes import Mode, read_modes, write_modes
+
+PARTITION_ENTRIES = 1 << 20
+"""The size that writers aim for."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What is known of a partition without loading it."""
+
+    nnz: int
+    norm: float
+    checksum: str
+
+    @classmethod
+    def of(cls, entries: Entries) -> "Measure":
+        # Scaled, since squares of values past 1e154 overflow.
+        largest = float(max(entries.values.max(initial=0), -entries.values.min(initial=0)))
+        scaled = entries.values / (largest or 1)
+        norm = largest * math.sqrt(np.square(scaled, out=scaled).sum())
+        return cls(len(scaled), norm, _combined(map(checksum, [*entries.indices, entries.values])))
+
+
+class Partition(Protocol):
+    @property
+    def measure(self) -> Measure: ...
+
+    def load(self) -> Entries: ...
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryPartition:
+    entries: Entries
+    measure: Measure
+
+    def load(self) -> Entries:
+        return self.entries
+
+
+@dataclass(frozen=True)
+class StoredPartition:
+    arrays: tuple[StoredArray, ...]
+    """An index array per mode, then the values."""
+    shape: tuple[int, ...]
+    measure: Measure
+
+    @classmethod
+    def write(
+        cls, folder: Location, number: int, entries: Entries, shape: tuple[int, ...]
+    ) -> "StoredPartition":
+        contents = zip(
+            _array_paths(f"entries/{number}", len(shape)), [*entries.indices, entries.values], strict=True
+        )
+        return cls(
+            tuple(StoredArray.write(folder, *content) for content in contents), shape, Measure.of(entries)
+        )
+
+    def load(self) -> Entries:
+        values = self.arrays[-1].read().astype(np.float64, copy=False)
+        indices = np.empty((len(self.shape), len(values)), np.uint32)
+        for array, row, length in zip(self.arrays, indices, self.shape, strict=False):
+            # Kernels trust their indices, so this is the one place where they are checked.
+            if array.read(out=row).max(initial=0) >= length:
+                raise DamagedStoreError(
+                    f"damaged store: {array.generation / array.path} indexes past {length}"
+                )
+        return Entries(indices, values)
+
+
+def _array_paths(group: str, order: int) -> list[str]:
+    return [*(f"{group}/indices_{mode}" for mode in range(order)), f"{group}/values"]
+
+
+def _combined(parts: Iterable[str]) -> str:
+    return xxhash.xxh3_64_hexdigest(" ".join(parts).encode())
+
+
+@dataclass(frozen=True, eq=False)
+class TensorData:
+    """No coordinate occurs twice, within a partition or across them."""
+
+    modes: tuple[Mode, ...]
+    partitions: Sequence[Partition]
+    absent: Absent = "zero"
+    recipe: dict[str, Any] = field(default_factory=dict)
+    """The reader and options that made it; empty when the values were given as they are."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    origin: Generation | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(mode.length for mode in self.modes)
+
+    @property
+    def nnz(self) -> int:
+        return sum(partition.measure.nnz for partition in self.partitions)
+
+    @property
+    def norm(self) -> float:
+        return math.hypot(*(partition.measure.norm for partition in self.partitions))
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the shape, the coordinates or the values."""
+        return _combined([str(self.shape), self.absent, *(part.measure.checksum for part in self.partitions)])
+
+
+def commit_tensor(
+    draft: Draft,
+    tensor: TensorData,
+    sources: dict[str, Any] | None = None,
+    source_arrays: Iterable[StoredArray] = (),
+) -> None:
+    """Write what is not in the draft yet, one partition at a time, and commit."""
+    partitions = [
+        partition
+        if isinstance(partition, StoredPartition) and partition.arrays[0].generation == draft.folder
+        else StoredPartition.write(draft.folder, number, partition.load(), tensor.shape)
+        for number, partition in enumerate(tensor.partitions)
+    ]
+    modes, mode_arrays = write_modes(draft.folder, tensor.modes)
+    description = {
+        "format": "COO",
+        "shape": tensor.shape,
+        "number_of_stored_values": tensor.nnz,
+        "absent": tensor.absent,
+        "modes": modes,
+        "partitions": [
+            {"group": partition.arrays[0].path.rpartition("/")[0], **vars(partition.measure)}
+            for partition in partitions
+        ],
+        "recipe": tensor.recipe,
+        "summary": tensor.summary,
+        "sources": sources,
+    }
+    entry_arrays = [array for partition in partitions for array in partition.arrays]
+    draft.commit(description, [*mode_arrays, *entry_arrays, *source_arrays])
+
+
+def read_tensor(generation: Generation) -> TensorData:
+    description = generation.description
+    modes = read_modes(description["modes"], generation.arrays)
+    shape = tuple(mode.length for mode in modes)
+    partitions = [
+        StoredPartition(
+            tuple(generation.arrays[path] for path in _array_paths(part["group"], len(shape))),
+            shape,
+            Measure(part["nnz"], part["norm"], part["checksum"]),
+        )
+        for part in description["partitions"]
+    ]
+    return TensorData(
+        modes, partitions, description["absent"], description["recipe"], description["summary"], generation
+    )

@@ -1,0 +1,1 @@
+"""Job files: check them whole, then run their steps in order."""
