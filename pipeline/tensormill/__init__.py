@@ -1,1 +1,50 @@
+"""Event logs to labelled sparse tensors to factor models, on Dask and Zarr.
 
+Names load on first use, so importing the package imports no numerical library.
+"""
+
+from pkgutil import resolve_name
+from typing import Any
+
+_NAMES = {
+    "Tensor": "api.tensor:Tensor",
+    "Model": "api.model:Model",
+    "open": "api.opening:open_store",
+    "tensor": "api.opening:as_tensor",
+    "model": "api.opening:as_model",
+    "run": "workflow.running:run",
+    "listening": "spec.progress:listening",
+    **{
+        name: f"spec.errors:{name}"
+        for name in (
+            "TensormillError",
+            "InputError",
+            "OutputExistsError",
+            "DamagedStoreError",
+            "RunError",
+            "TensormillWarning",
+        )
+    },
+}
+
+
+def _commands() -> dict[str, Any]:
+    registry = resolve_name("tensormill.spec.registry:COMMANDS")
+    return {command.function_name: command for command in registry.values()}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _NAMES:
+        value = resolve_name(f"tensormill.{_NAMES[name]}")
+    elif name == "__version__":
+        value = resolve_name("importlib.metadata:version")("tensormill")
+    elif name in _commands():
+        value = resolve_name("tensormill.api.commands:function_for")(_commands()[name])
+    else:
+        raise AttributeError(f"module 'tensormill' has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*_NAMES, *_commands(), "__version__"])

@@ -42,7 +42,7 @@ class ClusterExecutor(Executor):
         if not graph.tasks:
             return
         keys = [key for key, _ in graph.outputs.values()]
-        # A lane prefers one worker, so that its nonzeros never move; if that worker is lost any other will do.
+        # A lane prefers one worker, so that its nonzeros never move; if that one is lost any will do.
         homes = {
             key: [self._addresses[lane // self.threads % self.workers]]
             for key, lane in graph.lanes.items()

@@ -6,7 +6,7 @@ so a panel is multiplied, solved and reduced to its Gram matrix without a visit 
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from operator import getitem
 from typing import Any
@@ -93,9 +93,11 @@ class Graph:
     """For each node to hold: its task, and its place if that task returns a tuple."""
 
 
-def _in_dependency_order(outputs: Iterable[Node]) -> dict[Node, list[Node]]:
+def _in_dependency_order(outputs: Sequence[Node]) -> dict[Node, list[Node]]:
     ordered: dict[Node, list[Node]] = {}
-    stack: list[tuple[Node, list[Node] | None]] = [(node, None) for node in outputs if not node.held][::-1]
+    stack: list[tuple[Node, list[Node] | None]] = [
+        (node, None) for node in reversed(outputs) if not node.held
+    ]
     while stack:
         node, inputs = stack.pop()
         if inputs is not None:
@@ -136,7 +138,8 @@ def compile_graph(outputs: Sequence[Node], name: str, *, remote: bool) -> Graph:
 
     wanted = set(outputs)
     prefix = f"{name}-{uuid.uuid4().hex}"  # A key that is still alive would return its old result.
-    graph, places = Graph({}, {}, {}), {}
+    graph = Graph({}, {}, {})
+    places: dict[Node, tuple[Key, int | None]] = {}
 
     def add_task(lane: Lane, function: Callable[..., Any], *args: Any) -> Key:
         key = (prefix, len(graph.tasks))

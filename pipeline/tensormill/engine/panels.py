@@ -160,7 +160,7 @@ def summed(parts: Sequence[Node], lane: Lane) -> Node:
 def _add(first: Any, *others: Any) -> Any:
     if np.ndim(first) != 2 or not others:
         return sum(others, first)
-    total = allocate(*first.shape, np.result_type(first, np.float64), zeroed=False)[:, : first.shape[1]]
+    total = allocate(len(first), first.shape[1], np.float64, zeroed=False)[:, : first.shape[1]]
     np.add(first, others[0], out=total)
     for other in others[1:]:
         total += other

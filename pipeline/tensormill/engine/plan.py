@@ -67,9 +67,10 @@ def check_memory(shape: Sequence[int], nnz: int, demands: Demands, executor: Exe
             if factors > entries
             else "use a cluster with more memory"
         )
+        size = " x ".join(f"{length:,}" for length in shape)
         raise InputError(
-            f"fitting {' x '.join(f'{length:,}' for length in shape)} at rank {demands.width:,} needs at least "
-            f"{(factors + entries) / 2**30:,.1f} GiB of memory and there are {executor.memory / 2**30:,.1f}: {remedy}"
+            f"fitting {size} at rank {demands.width:,} needs at least {(factors + entries) / 2**30:,.1f} GiB "
+            f"of memory and there are {executor.memory / 2**30:,.1f}: {remedy}"
         )
 
 

@@ -21,7 +21,7 @@ def allocate(rows: int, width: int, dtype: DTypeLike, *, zeroed: bool = True) ->
 
 def frozen(array: np.ndarray) -> np.ndarray:
     """A read-only, contiguous view. Arrays from other workers are read-only, and one type compiles once."""
-    view = np.require(array, requirements="CA").view()
+    view = np.require(array, requirements=["C", "A"]).view()
     view.flags.writeable = False
     return view
 

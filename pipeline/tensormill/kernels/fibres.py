@@ -10,7 +10,7 @@ _SKIPPED_BITS = 64 - _REGISTER_BITS
 
 
 def sketch_fibres(indices: np.ndarray) -> np.ndarray:
-    """Per mode, a sketch of the fibres along it: the least hash in each register. Sketches combine by their minimum."""
+    """Per mode, the least hash of a fibre in each register. Sketches combine by their minimum."""
     lowest = np.full((len(indices), 1 << _REGISTER_BITS), 1 << _SKIPPED_BITS, np.uint64)
     _sketch(frozen(indices), _multipliers(len(indices)), lowest)
     return lowest

@@ -35,7 +35,7 @@ class StripFormat(NamedTuple):
 
 
 def _tiling(shape: Sequence[int], mode: int, height: int, entries: int, row_bytes: int) -> tuple[int, int]:
-    """The longest other mode, and log2 of how many of its rows to visit at a time so that they stay cached."""
+    """The longest other mode, and log2 of how many of its rows can stay in the cache at a time."""
     tiled = max((other for other in range(len(shape)) if other != mode), key=shape.__getitem__)
     most_tiles = max(1, entries // (_SHORTEST_MEAN_RUN * max(height, 1)))
     rows = max(_TILE_BYTES // min(row_bytes, 8 * SPARSE_TILE), -(-shape[tiled] // most_tiles))

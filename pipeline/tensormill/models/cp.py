@@ -148,11 +148,12 @@ def transform(
 ) -> np.ndarray:
     """Least-squares rows of factor `mode` for the slices of `tensor`, with the rest of the model fixed.
 
-    `aligned` holds the other factors with their rows in the order of `tensor`'s labels.
+    `aligned` holds the other factors in the order of `tensor`'s modes and labels, and None for the new one.
     """
-    weights = model.arrays["weights"]
+    _check(tensor)
+    weights, new = model.arrays["weights"], [rows is None for rows in aligned].index(True)
     if not tensor.norm:
-        return np.zeros((tensor.shape[mode], len(weights)))
+        return np.zeros((tensor.shape[new], len(weights)))
     others = [
         factor.astype(np.float64, copy=False) for other, factor in enumerate(model.factors) if other != mode
     ]
@@ -163,4 +164,4 @@ def transform(
     factors = [
         None if rows is None else axis.from_array(rows) for axis, rows in zip(x.axes, aligned, strict=True)
     ]
-    return np.array(gather(x.mttkrp(factors, mode) @ (inverse * reciprocal(weights * x.scale)), executor))
+    return np.array(gather(x.mttkrp(factors, new) @ (inverse * reciprocal(weights * x.scale)), executor))

@@ -54,7 +54,7 @@ def diagnose(weights: np.ndarray, congruence: np.ndarray) -> list[str]:
     if len(pairs):
         named = ", ".join(f"{a + 1} and {b + 1} (congruence {congruence[a, b]:.2f})" for a, b in pairs[:5])
         warnings.append(
-            f"degenerate components: {named}{', and more' if len(pairs) > 5 else ''} largely cancel each other, "
+            f"degenerate components: {named}{', and more' if len(pairs) > 5 else ''} largely cancel, "
             "so do not interpret them; lower the rank or set a ridge"
         )
     if dead.any():

@@ -16,7 +16,7 @@ class FitOptions(WriteOptions, ComputeOptions):
     rank: int = Field(ge=1, description="Number of components.")
     seed: int = Field(0, ge=0, description="Seed of the random starts.")
     starts: int = Field(1, ge=1, description="Fit from this many starts and keep the best.")
-    max_iter: int = Field(100, ge=1, description="Most sweeps from one start.")
+    max_iter: int = Field(500, ge=1, description="Most sweeps from one start.")
     tol: float = Field(
         1e-6,
         ge=0,

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from tensormill.spec.errors import InputError
 from tensormill.spec.options import AnyCase, Options, WriteOptions
 
 
@@ -19,3 +20,12 @@ class ExportOptions(WriteOptions):
     format: Annotated[Literal["csv", "parquet", "tns"] | None, AnyCase] = Field(
         None, description="Default: by the output's extension."
     )
+
+
+def export_format(name: str, given: str | None) -> str:
+    extension = name.lower().removesuffix(".gz").rpartition(".")[2]
+    if not given and extension not in ("csv", "parquet", "tns"):
+        raise InputError(
+            f"cannot tell a format from {name!r}: end it in .csv, .parquet or .tns, or give --format"
+        )
+    return given or extension

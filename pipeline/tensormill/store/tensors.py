@@ -27,6 +27,9 @@ class Measure:
     nnz: int
     norm: float
     checksum: str
+    first_row: int
+    last_row: int
+    """The least and greatest index in the first mode."""
 
     @classmethod
     def of(cls, entries: Entries) -> "Measure":
@@ -34,7 +37,8 @@ class Measure:
         largest = float(max(entries.values.max(initial=0), -entries.values.min(initial=0)))
         scaled = entries.values / (largest or 1)
         norm = largest * math.sqrt(np.square(scaled, out=scaled).sum())
-        return cls(len(scaled), norm, _combined(map(checksum, [*entries.indices, entries.values])))
+        digest, rows = _combined(map(checksum, [*entries.indices, entries.values])), entries.indices[0]
+        return cls(len(scaled), norm, digest, *((int(rows.min()), int(rows.max())) if len(rows) else (0, 0)))
 
 
 class Partition(Protocol):
@@ -161,7 +165,7 @@ def read_tensor(generation: Generation) -> TensorData:
         StoredPartition(
             tuple(generation.arrays[path] for path in _array_paths(part["group"], len(shape))),
             shape,
-            Measure(part["nnz"], part["norm"], part["checksum"]),
+            Measure(**{name: value for name, value in part.items() if name != "group"}),
         )
         for part in description["partitions"]
     ]

@@ -1,0 +1,126 @@
+"""`export`: a tensor's entries or a model's factors as a long table, a piece at a time."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tensormill.api.model import Model
+from tensormill.api.opening import as_tensor, opened
+from tensormill.spec.errors import InputError
+from tensormill.spec.query_options import ExportOptions, export_format
+from tensormill.store.files import atomically, check_target
+from tensormill.store.location import Location, PathLike
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import TensorData
+
+_ROWS_PER_PIECE = 1 << 20
+
+
+def export(store: Any, output: PathLike, options: ExportOptions) -> dict[str, Any]:
+    subject, target = opened(store), Location.of(output)
+    data = subject.data if isinstance(subject, Model) else as_tensor(subject).data
+    kind, maps = export_format(target.name, options.format), {}
+    if isinstance(data, ModelData):
+        if kind == "tns":
+            raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
+        frames = _factor_frames(data, kind)
+    else:
+        frames = _entry_frames(data, kind)
+        maps = _map_files(data, target) if kind == "tns" else {}
+    for file in (target, *maps):
+        check_target(file, overwrite=options.overwrite)
+    with ExitStack() as stack:
+        rows = _write(frames, kind, stack.enter_context(atomically(target)))
+        for file, mode in maps.items():
+            lines = (re.sub(r"[\r\n]", " ", label) + "\n" for label in mode.texts())
+            stack.enter_context(atomically(file)).write("".join(lines).encode())
+    return {"kind": "export", "format": kind, "rows": rows, "files": [str(file) for file in (target, *maps)]}
+
+
+def _write(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
+    rows = 0
+    with ExitStack() as stack:
+        writer = None
+        for number, frame in enumerate(frames):
+            rows += frame.height
+            if kind == "parquet":
+                import pyarrow.parquet
+
+                table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
+                writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(stream, table.schema))
+                writer.write_table(table)
+            else:
+                is_csv = kind == "csv"
+                text = frame.write_csv(
+                    separator="," if is_csv else " ", include_header=is_csv and number == 0
+                )
+                stream.write(text.encode())
+    return rows
+
+
+def _cells(texts: Any, kind: str) -> pl.Series:
+    """In CSV, text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not."""
+    series = pl.Series(list(texts), dtype=pl.String)
+    if kind != "csv":
+        return series
+    is_formula = series.str.contains(r"^(?:\s*[=+\-@]|[\t\r])") & ~series.str.contains(r"^[+-]?\d+(\.\d+)?$")
+    return ("'" + series).zip_with(is_formula, series)
+
+
+def _entry_frames(tensor: TensorData, kind: str) -> Iterator[pl.DataFrame]:
+    names = [mode.name for mode in tensor.modes]
+    value = "value"
+    while value in names:
+        value += "_"
+    header = _cells([*names, value], kind).to_list()
+    labels = [
+        None if kind == "tns" or mode.labels is None else _cells(mode.texts(), kind) for mode in tensor.modes
+    ]
+    empty = (np.zeros((len(names), 0), np.uint32), np.zeros(0))
+    for indices, values in (part.load() for part in tensor.partitions) if tensor.partitions else [empty]:
+        columns = [
+            pl.Series(own + np.uint32(1 if kind == "tns" else mode.first_label))
+            if texts is None
+            else texts.gather(own)
+            for mode, own, texts in zip(tensor.modes, indices, labels, strict=True)
+        ]
+        if kind == "parquet":
+            columns = [column.cast(pl.String) for column in columns]
+        yield pl.DataFrame(dict(zip(header, [*columns, values], strict=True)))
+
+
+def _factor_frames(model: ModelData, kind: str) -> Iterator[pl.DataFrame]:
+    weights = model.arrays["weights"]
+    rank = len(weights)
+    step = max(1, _ROWS_PER_PIECE // rank)
+    for mode, factor in zip(model.modes, model.factors, strict=True):
+        for first in range(0, mode.length, step):
+            rows = np.arange(first, min(first + step, mode.length))
+            yield pl.DataFrame(
+                {
+                    "mode": _cells([mode.name], kind).new_from_index(0, len(rows) * rank),
+                    "label": _cells(mode.texts(rows), kind).gather(np.repeat(rows - first, rank)),
+                    "component": np.tile(np.arange(1, rank + 1), len(rows)),
+                    "loading": factor[rows].ravel().astype(np.float64),
+                    "weight": np.tile(weights, len(rows)),
+                }
+            )
+
+
+def _map_files(tensor: TensorData, target: Location) -> dict[Location, Mode]:
+    """Named as `ingest tns` looks for them. A numbered mode needs one only to keep empty rows at its end."""
+    stem = re.sub(r"(\.tns)?(\.gz)?$", "", target.name, count=1, flags=re.IGNORECASE)
+    last = np.zeros(len(tensor.modes), np.int64)
+    if any(mode.labels is None for mode in tensor.modes):
+        for partition in tensor.partitions:
+            last = np.maximum(last, partition.load().indices.max(axis=1))
+    return {
+        target.parent / f"{stem}.mode-{at + 1}-{re.sub(r'[^A-Za-z0-9_-]', '_', mode.name)}.map": mode
+        for at, mode in enumerate(tensor.modes)
+        if mode.labels is not None or last[at] + 1 < mode.length
+    }

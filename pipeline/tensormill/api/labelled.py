@@ -1,0 +1,56 @@
+"""What a tensor and a model have in common: named modes with labelled rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import find_mode
+from tensormill.store.modes import Mode
+
+
+def mode_at(modes: Sequence[Mode], reference: int | str) -> int:
+    if isinstance(reference, str):
+        return find_mode(reference, [mode.name for mode in modes])
+    if not -len(modes) <= reference < len(modes):
+        raise InputError(f"there is no mode {reference}: there are {len(modes)}, counted from 0")
+    return reference % len(modes)
+
+
+class Labels(Sequence[np.ndarray]):
+    """One array of `str` per mode, by number or by name, each read when it is first asked for."""
+
+    def __init__(self, modes: Sequence[Mode]) -> None:
+        self._modes = modes
+        self._read: dict[int, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self._modes)
+
+    def __getitem__(self, mode: Any) -> Any:
+        if isinstance(mode, slice):
+            return [self[at] for at in range(len(self))[mode]]
+        at = mode_at(self._modes, mode) if isinstance(mode, str) else range(len(self))[mode]
+        if at not in self._read:
+            self._read[at] = read_only(self._modes[at].texts())
+        return self._read[at]
+
+    def __repr__(self) -> str:
+        return f"<labels of {', '.join(f'{mode.name} ({mode.length:,})' for mode in self._modes)}>"
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class Labelled:
+    def __init__(self, modes: Sequence[Mode]) -> None:
+        self.modes = tuple(mode.name for mode in modes)
+        self.shape = tuple(mode.length for mode in modes)
+        self.labels = Labels(modes)
+
+    def _size(self) -> str:
+        return " x ".join(f"{length:,} {name}" for name, length in zip(self.modes, self.shape, strict=True))

@@ -1,0 +1,65 @@
+"""The public model."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from tensormill.api.labelled import Labelled, mode_at, read_only
+from tensormill.api.tensor import Tensor
+from tensormill.store.generations import drafting
+from tensormill.store.location import Location, PathLike
+from tensormill.store.models import ModelData, commit_model
+
+
+class Model(Labelled):
+    """A fitted model. Its arrays are read-only: copy one to change it."""
+
+    def __init__(self, data: ModelData) -> None:
+        super().__init__(data.modes)
+        self.data = data
+        self.kind = data.model
+        self.factors = [read_only(factor) for factor in data.factors]
+        self.weights = read_only(data.arrays["weights"])
+        self.rank = len(self.weights)
+        self.relative_error: float | None = data.metrics.get("relative_error")
+        self.converged: bool | None = data.metrics.get("converged")
+        self.options, self.warnings = deepcopy(data.options), list(data.warnings)
+        sweeps = max(map(len, data.history.values()), default=0)
+        self.history = np.empty(sweeps, [(name, column.dtype) for name, column in data.history.items()])
+        """One row per sweep of the best start."""
+        for name, column in data.history.items():
+            self.history[name] = column
+
+    def __repr__(self) -> str:
+        error = "" if self.relative_error is None else f", relative error {self.relative_error:.6f}"
+        return f"<Model {self.kind} of rank {self.rank}, {self._size()}{error}>"
+
+    def save(self, url: PathLike, *, overwrite: bool = False) -> None:
+        with drafting(Location.of(url), "model", overwrite=overwrite) as draft:
+            commit_model(draft, self.data)
+
+    def transform(self, slices: Any, mode: int | str = -1, **options: Any) -> np.ndarray:
+        """Project new slices of `mode` onto the model: one row each, comparable with `factors[mode]`.
+
+        The other modes are matched by label. `options` are `scheduler`, `threads` and `workers`.
+        """
+        from tensormill.api.opening import as_tensor
+        from tensormill.api.projection import project
+
+        tensor: Tensor = as_tensor(slices)
+        return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
+
+    def to_tensorly(self) -> Any:
+        """A `tensorly.cp_tensor.CPTensor`."""
+        from tensorly.cp_tensor import CPTensor
+
+        return CPTensor((self.weights.copy(), [factor.copy() for factor in self.factors]))
+
+    def to_pyttb(self) -> Any:
+        """A `pyttb.ktensor`."""
+        import pyttb
+
+        return pyttb.ktensor(
+            [np.array(factor, np.float64, order="F") for factor in self.factors], self.weights.copy()
+        )

@@ -1,0 +1,70 @@
+"""Getting a `Tensor` or a `Model` from a store or from another library's object."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensormill.api.from_arrays import Labels, describe_modes, from_array
+from tensormill.api.model import Model
+from tensormill.api.tensor import Tensor
+from tensormill.spec.errors import InputError
+from tensormill.spec.ingest_options import Absent
+from tensormill.store.generations import Generation
+from tensormill.store.location import Location, PathLike
+from tensormill.store.models import ModelData, read_model
+from tensormill.store.tensors import read_tensor
+
+
+def open_store(url: PathLike) -> Tensor | Model:
+    """Open the tensor or the model at a path or an fsspec URL."""
+    generation = Generation.open(Location.of(url))
+    return Tensor(read_tensor(generation)) if generation.kind == "tensor" else Model(read_model(generation))
+
+
+def opened(source: Any) -> Any:
+    return open_store(source) if isinstance(source, str | os.PathLike) else source
+
+
+def as_tensor(
+    array: Any, *, modes: Sequence[str] | None = None, labels: Labels = None, absent: Absent = "zero"
+) -> Tensor:
+    """A tensor from `sparse`, SciPy, NumPy, pyttb or a Dask array of those, with its values as given.
+
+    Duplicate coordinates are summed. `labels` has one sequence per mode, in a list or by mode name.
+    """
+    source = opened(array)
+    if isinstance(source, Model):
+        raise InputError(f"{array} is a model, where a tensor is needed")
+    if not isinstance(source, Tensor):
+        return Tensor(from_array(source, modes, labels, absent))
+    if modes is not None or labels is not None:
+        raise InputError("modes and labels apply to arrays; this is a tensor already")
+    return source
+
+
+def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels = None) -> Model:
+    """A CP model from a TensorLy `CPTensor`, a pyttb `ktensor`, `(weights, factors)` or a list of factors."""
+    source = opened(parts)
+    if isinstance(source, Model):
+        return source
+    if isinstance(source, Tensor):
+        raise InputError(f"{parts} is a tensor, where a model is needed")
+    try:
+        if hasattr(source, "weights"):
+            source = source.weights, getattr(source, "factor_matrices", None) or source.factors
+        is_pair = len(source) == 2 and (source[0] is None or np.ndim(source[0]) == 1)
+        weights, given = source if is_pair else (None, source)
+        factors = tuple(np.array(factor, np.float64) for factor in given)
+        weights = np.ones(factors[0].shape[1]) if weights is None else np.array(weights, np.float64)
+    except (TypeError, ValueError, IndexError, KeyError, AttributeError):
+        raise InputError(f"cannot make a model from this {type(parts).__name__}") from None
+    if not all(factor.ndim == 2 and factor.shape[1] == len(weights) and factor.size for factor in factors):
+        raise InputError(
+            f"each factor must be rows x {len(weights)} (got {[factor.shape for factor in factors]})"
+        )
+    if not all(np.isfinite(array).all() for array in (weights, *factors)):
+        raise InputError("a model's weights and factors must be finite")
+    described = describe_modes([len(factor) for factor in factors], modes, labels)
+    return Model(ModelData("cp", described, factors, {"weights": weights}))

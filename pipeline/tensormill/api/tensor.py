@@ -1,0 +1,66 @@
+"""The public tensor."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from tensormill.api import to_arrays
+from tensormill.api.labelled import Labelled
+from tensormill.store.generations import Generation, drafting
+from tensormill.store.location import Location, PathLike
+from tensormill.store.tensors import TensorData, commit_tensor, read_tensor
+
+
+class Tensor(Labelled):
+    """A labelled sparse tensor. If it is in a store, its entries are read only when needed."""
+
+    def __init__(self, data: TensorData) -> None:
+        super().__init__(data.modes)
+        self.data = data
+        self.nnz, self.norm, self.absent = data.nnz, data.norm, data.absent
+        self.summary: dict[str, Any] = deepcopy(data.summary)
+        """What ingest read, merged and skipped."""
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self._size()}, {self.nnz:,} nonzeros>"
+
+    def save(self, url: PathLike, *, overwrite: bool = False) -> "Tensor":
+        """Write a store, and return the tensor as opened from it."""
+        root = Location.of(url)
+        if self.data.origin:
+            self.data.origin.copy_to(root, overwrite=overwrite)
+        else:
+            with drafting(root, "tensor", overwrite=overwrite) as draft:
+                commit_tensor(draft, self.data)
+        return Tensor(read_tensor(Generation.open(root)))
+
+    def to_coo(self) -> tuple[np.ndarray, np.ndarray]:
+        """Indices (modes x nonzeros, from 0) and values, for a shape of any size."""
+        return to_arrays.all_entries(self.data)
+
+    def to_sparse(self) -> Any:
+        """A `sparse.COO`, which is also what TensorLy's sparse backend takes."""
+        return to_arrays.to_sparse(self.data)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.coo_array`."""
+        import scipy.sparse
+
+        indices, values = self.to_coo()
+        return scipy.sparse.coo_array((values, tuple(indices)), shape=self.shape)
+
+    def to_dask(self) -> Any:
+        """A lazy Dask array of `sparse.COO` chunks, cut along the first mode."""
+        return to_arrays.to_dask(self.data)
+
+    def to_pyttb(self) -> Any:
+        """A `pyttb.sptensor`."""
+        import pyttb
+
+        indices, values = self.to_coo()
+        return (
+            pyttb.sptensor(indices.T, values[:, None], self.shape)
+            if self.nnz
+            else pyttb.sptensor(shape=self.shape)
+        )

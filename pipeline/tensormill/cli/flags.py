@@ -1,0 +1,66 @@
+"""Command-line flags from option declarations. Values stay text here; the declaration checks them."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+import click
+from pydantic.fields import FieldInfo
+
+from tensormill.spec.options import IsPath, Options, Repeatable
+
+
+def _types(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for inner in get_args(annotation):
+        yield from _types(inner)
+
+
+def placeholder(field: FieldInfo) -> str:
+    """What a flag takes, in a word; nothing for a switch."""
+    types = list(_types(field.annotation))
+    if choices := [choice for own in types if get_origin(own) is Literal for choice in get_args(own)]:
+        return "{" + "|".join(choices) + "}"
+    if bool in types:
+        return ""
+    word = "PATH" if IsPath in field.metadata else "N" if int in types else "X" if float in types else "TEXT"
+    is_list = sum(get_origin(own) is tuple for own in types) > (Repeatable in field.metadata)
+    return ("N,N..." if word == "N" else "A,B...") if is_list else word
+
+
+def declared(options: type[Options]) -> dict[str, FieldInfo]:
+    """A command's own options first, and those that it shares with others last."""
+    order = [name for owner in options.__mro__ for name in vars(owner).get("__annotations__", {})]
+    fields = options.model_fields
+    return {
+        name: fields[name]
+        for name in sorted(fields, key=lambda name: (not fields[name].is_required(), order.index(name)))
+    }
+
+
+def flag_name(name: str, field: FieldInfo) -> str:
+    flag = name.replace("_", "-")
+    return f"--{flag}/--no-{flag}" if not placeholder(field) and field.default is not False else f"--{flag}"
+
+
+def described(field: FieldInfo) -> str:
+    has_default = not field.is_required() and field.default not in (None, ()) and placeholder(field)
+    default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
+    return (
+        f"{field.description}"
+        + f" Default: {default}." * bool(has_default)
+        + " Repeatable." * (Repeatable in field.metadata)
+    )
+
+
+def flags_for(options: type[Options]) -> list[click.Option]:
+    return [
+        click.Option(
+            [flag_name(name, field), name],
+            is_flag=None if placeholder(field) else True,
+            metavar=placeholder(field) or None,
+            required=field.is_required(),
+            multiple=Repeatable in field.metadata,
+            help=described(field),
+        )
+        for name, field in declared(options).items()
+    ]

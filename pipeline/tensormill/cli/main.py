@@ -1,0 +1,154 @@
+"""The `tensormill` command. Nothing numerical is imported until a command runs."""
+
+import json
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from tensormill.cli.flags import flags_for
+from tensormill.cli.progress import showing_progress
+from tensormill.cli.render import printable, render
+from tensormill.spec.errors import InputError, RunError, redact
+from tensormill.spec.options import ComputeOptions, WriteOptions
+from tensormill.spec.registry import COMMANDS, Command
+
+EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
+_GROUPS = {"ingest": "Turn files into a tensor store.", "fit": "Fit a model to a tensor store."}
+_OUTPUT_FLAGS = [
+    click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object on standard output."),
+    click.Option(["--quiet", "-q"], is_flag=True, help="Show no progress."),
+]
+
+
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        click.echo(f"warning: {printable(message)}", err=True)
+
+
+def _print(result: dict[str, Any], as_json: bool) -> None:
+    click.echo(json.dumps(result) if as_json else render(result))
+
+
+@contextmanager
+def _exit_codes(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+        return
+    except BrokenPipeError:
+        raise
+    except KeyboardInterrupt:
+        code, message = EXIT_INTERRUPTED, "interrupted"
+    except InputError as error:
+        code, message = EXIT_BAD_INPUT, str(error)
+    except (RunError, OSError, MemoryError) as error:
+        code, message = EXIT_FAILED, redact(str(error) or type(error).__name__)
+    except Exception as error:
+        click.echo(redact(traceback.format_exc()), err=True)
+        code, message = EXIT_FAILED, redact(f"unexpected {type(error).__name__}: {error}")
+    click.echo("error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    if as_json:
+        click.echo(json.dumps({"kind": "error", "error": message, "exit_code": code}))
+    sys.exit(code)
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    """Only what was typed, so that each default stands in one place."""
+    source = click.get_current_context().get_parameter_source
+    return {
+        name: value
+        for name, value in values.items()
+        if source(name) == click.core.ParameterSource.COMMANDLINE
+    }
+
+
+def _command(command: Command) -> click.Command:
+    def callback(source: Any, as_json: bool, quiet: bool, output: str | None = None, **values: Any) -> None:
+        with _exit_codes(as_json):
+            options = command.options.parse(_given(values))
+            with showing_progress(quiet=quiet):
+                from tensormill.api.commands import execute, warnings_of
+                from tensormill.api.queries import describe
+
+                result = execute(command, source, output, options)
+            _print(result if isinstance(result, dict) else describe(result), as_json)
+            _warn(warnings_of(result))
+
+    many = command.reads == "files"
+    metavar = "FILE..." if many else command.reads.upper()
+    parameters: list[click.Parameter] = [
+        click.Argument(["source"], nargs=-1 if many else 1, required=True, metavar=metavar)
+    ]
+    if command.writes:
+        parameters.append(
+            click.Option(
+                ["--output", "-o"],
+                required=True,
+                metavar="PATH",
+                help=f"Where to write the {command.writes}.",
+            )
+        )
+    parameters += [*flags_for(command.options), *_OUTPUT_FLAGS]
+    return click.Command(command.name.split()[-1], callback=callback, params=parameters, help=command.summary)
+
+
+def _run(job: str, settings: tuple[str, ...], as_json: bool, quiet: bool, **values: Any) -> None:
+    def on_step(record: dict[str, Any], warnings: list[str]) -> None:
+        if not as_json:
+            click.echo(f"== {record['name']} ({record['seconds']:.1f} s) ==\n{render(record['result'])}\n")
+        _warn(warnings)
+
+    with _exit_codes(as_json):
+        if wrong := [setting for setting in settings if "=" not in setting]:
+            raise InputError(f"--set takes key=value (got {wrong[0]!r})")
+        pairs = {key.strip(): value for key, _, value in (setting.partition("=") for setting in settings)}
+        with showing_progress(quiet=quiet):
+            from tensormill.workflow.running import run_job
+
+            result = run_job(job, _given(values) | pairs, on_step)
+        if as_json:
+            _print(result, as_json)
+
+
+def build() -> click.Group:
+    root = click.Group(
+        "tensormill",
+        help="Event logs to labelled sparse tensors to factor models, on Dask and Zarr.",
+        epilog="Exit codes: 0 done, 1 the run failed, 2 bad input, 130 interrupted.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    click.version_option(package_name="tensormill", prog_name="tensormill")(root)
+    groups = {name: click.Group(name, help=summary) for name, summary in _GROUPS.items()}
+    for command in COMMANDS.values():
+        groups.get(command.name.split()[0], root).add_command(_command(command))
+    for group in groups.values():
+        root.add_command(group)
+    settings = click.Option(
+        ["--set", "settings"],
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Set a parameter, step.option, or an option of every step that has it.",
+    )
+    parameters = [
+        click.Argument(["job"]),
+        settings,
+        *flags_for(ComputeOptions),
+        *flags_for(WriteOptions),
+        *_OUTPUT_FLAGS,
+    ]
+    root.add_command(
+        click.Command(
+            "run", callback=_run, params=parameters, help="Check a TOML job file and run its steps."
+        )
+    )
+    return root
+
+
+def main() -> None:
+    # Dask supplies the threads, and an idle BLAS pool spins on the cores while NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    build()(prog_name="tensormill")

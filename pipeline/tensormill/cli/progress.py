@@ -1,0 +1,77 @@
+"""Progress on standard error: bars on a terminal, and plain lines anywhere else."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tensormill.spec.progress import listening
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __call__(self, stage: str, done: int, total: int, detail: str) -> None:
+        if done == total or time.monotonic() - self._last > _SECONDS_BETWEEN_LINES:
+            self._last = time.monotonic()
+            print(
+                f"{time.strftime('%H:%M:%S')} {stage} {done}/{total} {detail}".rstrip(),
+                file=sys.stderr,
+                flush=True,
+            )
+
+
+class _Bar:
+    """Shown only while a stage runs, so that results can be printed between stages."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+        columns = [
+            TextColumn("{task.description}"),
+            BarColumn(24),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[detail]}"),
+        ]
+        self._display = Progress(
+            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+        )
+        self._stage: str | None = None
+        self._task: Any = None
+
+    def __call__(self, stage: str, done: int, total: int, detail: str) -> None:
+        if stage != self._stage:
+            self.close()
+            self._stage, self._task = stage, self._display.add_task(stage, total=total, detail=detail)
+            self._display.start()
+        self._display.update(self._task, completed=done, total=total, detail=detail)
+        if done == total:
+            self.close()
+
+    def close(self) -> None:
+        if self._stage is not None:
+            self._display.stop()
+            self._display.remove_task(self._task)
+            self._stage = None
+
+
+@contextmanager
+def showing_progress(*, quiet: bool) -> Iterator[None]:
+    if quiet:
+        yield
+    elif sys.stderr.isatty():
+        bar = _Bar()
+        try:
+            with listening(bar):
+                yield
+        finally:
+            bar.close()
+    else:
+        with listening(_Lines()):
+            yield

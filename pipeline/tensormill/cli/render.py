@@ -1,0 +1,96 @@
+"""Results as text for people."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_LISTED_WEIGHTS = 12
+
+
+def printable(text: str) -> str:
+    """Labels come from users' files, so characters that would steer a terminal are spelt out."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def render(result: dict[str, Any]) -> str:
+    return "\n".join(map(printable, _RENDERERS[result["kind"]](result)))
+
+
+def _field(name: str, value: Any) -> str:
+    return f"{name:<15}{value}"
+
+
+def _shape(result: dict[str, Any]) -> str:
+    return _field(
+        "shape", f"{' x '.join(f'{length:,}' for length in result['shape'])} ({', '.join(result['modes'])})"
+    )
+
+
+def _tensor(result: dict[str, Any]) -> Iterator[str]:
+    yield _shape(result)
+    yield _field("nonzeros", f"{result['nnz']:,}" + " (others are unobserved)" * (result["absent"] != "zero"))
+    yield _field("norm", f"{result['norm']:.7g}")
+    for name, (first, last) in result["time_spans"].items():
+        yield _field("span", f"{first} to {last} ({name})")
+    if summary := result["summary"]:
+        yield _field("read", f"{summary['rows_read']:,} rows from {summary['files']:,} file(s)")
+        for reason, count in summary["rows_skipped"].items():
+            yield _field("skipped", f"{count:,}: {reason}")
+        for far in summary["far_dates"]:
+            yield _field("set aside", f"{far['rows']:,} dated {far['date']}")
+        yield _field(
+            "used",
+            f"{summary['rows_used']:,}, of which {summary['rows_merged']:,} merged into another's cell",
+        )
+        if summary["cells_cancelled"]:
+            yield _field("cancelled", f"{summary['cells_cancelled']:,} cells summed to zero")
+        for remark in summary["remarks"]:
+            yield _field("note", remark)
+
+
+def _model(result: dict[str, Any]) -> Iterator[str]:
+    yield _field("model", f"{result['model']} of rank {result['rank']}")
+    yield _shape(result)
+    if "relative_error" in result:
+        yield _field("relative error", f"{result['relative_error']:.6f}")
+        yield _field(
+            "sweeps", f"{result['sweeps']} ({'converged' if result['converged'] else 'stopped at max_iter'})"
+        )
+    weights = [f"{weight:.5g}" for weight in result["weights"]]
+    yield _field("weights", " ".join(weights[:_LISTED_WEIGHTS]) + " ..." * (len(weights) > _LISTED_WEIGHTS))
+
+
+def _ranked(modes: dict[str, list[dict[str, Any]]], key: str, pattern: str) -> Iterator[str]:
+    width = max(map(len, modes))
+    for name, items in modes.items():
+        for at, item in enumerate(items):
+            yield f"  {'' if at else name:<{width}}  {item[key]:{pattern}}  {item['label']}"
+
+
+def _components(result: dict[str, Any]) -> Iterator[str]:
+    for component in result["components"]:
+        yield f"component {component['component']}, weight {component['weight']:.5g}"
+        yield from _ranked(component["modes"], "loading", "6.3f")
+    for warning in result["warnings"]:
+        yield f"note: {warning}"
+
+
+def _labels(result: dict[str, Any]) -> Iterator[str]:
+    yield "share of the squared norm"
+    yield from _ranked(result["modes"], "share", "6.1%")
+
+
+def _export(result: dict[str, Any]) -> Iterator[str]:
+    yield f"wrote {result['rows']:,} rows to {result['files'][0]}"
+    for file in result["files"][1:]:
+        yield f"wrote labels to {file}"
+
+
+_RENDERERS = {
+    "tensor": _tensor,
+    "model": _model,
+    "components": _components,
+    "labels": _labels,
+    "export": _export,
+}

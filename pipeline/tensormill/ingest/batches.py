@@ -1,0 +1,127 @@
+"""Columns read from part of a file, with the bookkeeping of which rows are kept and why."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from tensormill.recipes.columns import Spelling, blank_among
+from tensormill.recipes.numbers import parse_numbers
+from tensormill.spec.errors import InputError
+
+_REMEDIES = {
+    "decimal": "could have a decimal mark or a thousands mark; pass --decimal . or --decimal ,",
+    "date_order": "could be read in more than one order; pass --date-order dmy, mdy or ymd",
+    "time_format": "could be epoch seconds or a spreadsheet's day number; pass --time-format epoch or excel",
+}
+
+
+@dataclass
+class Notes:
+    """What reading some rows has shown."""
+
+    rows: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    shown: set[tuple[str, str, str]] = field(default_factory=set)
+    """(option, column, value): a convention that the values prove."""
+    doubt: Callable[[], str] | None = None
+    """Words for a value that cannot be read until a convention is settled."""
+
+
+@dataclass
+class Batch:
+    columns: dict[str, pa.Array]
+    size: int
+    where: Callable[[int], str]
+    """The file and line of a row. It may be slow."""
+    notes: Notes = field(default_factory=Notes)
+    trust_points: bool = True
+    first_row: int = 0
+    """Rows before this batch in the same part of the file."""
+    lenient: bool = False
+    settled: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Conventions by (option, column) that other rows have proved."""
+
+    def __post_init__(self) -> None:
+        self.keep = np.ones(self.size, bool)
+        self.notes.rows += self.size
+
+    def skip(self, rows: np.ndarray, reason: str) -> None:
+        """Leave out `rows`. Each is counted once, under its first reason."""
+        if count := int(np.count_nonzero(rows & self.keep)):
+            self.notes.skipped[reason] += count
+            self.keep &= ~rows
+
+    def reject(self, rows: np.ndarray, column: str, problem: str, hint: str = "") -> None:
+        """Stop at the first of `rows`, unless bad rows are to be skipped."""
+        if not self.lenient and (bad := rows & self.keep).any():
+            row = int(bad.argmax())
+            raise InputError(f"{self.where(row)}: {problem}: {self._quote(column, row)}{hint and '; '}{hint}")
+        self.skip(rows, problem)
+
+    def kept(self, array: np.ndarray) -> np.ndarray:
+        return array if self.keep.all() else array[self.keep]
+
+    def note(self, option: str, column: str, spelling: Spelling) -> None:
+        if spelling.shown:
+            self.notes.shown.add((option, column, spelling.shown))
+        if (row := spelling.doubtful_row) is not None and self.notes.doubt is None:
+            self.notes.doubt = lambda: f"{self.where(row)}: {self._quote(column, row)} {_REMEDIES[option]}"
+
+    def numbers(self, column: str, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+        """The column's finite values, and which rows are blank. Anything else is rejected."""
+        mark = decimal or self.settled.get(("decimal", column))
+        try:
+            values, spelling = parse_numbers(self.columns[column], mark, trust_points=self.trust_points)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            raise InputError(
+                f"{self.where(0)}: {column} holds {self.columns[column].type}, not numbers"
+            ) from None
+        self.note("decimal", column, spelling)
+        unread = ~np.isfinite(values)
+        blank = blank_among(self.columns[column], unread)
+        self.reject(unread & ~blank, column, "not a finite number")
+        return values, blank
+
+    def _quote(self, column: str, row: int) -> str:
+        value = self.columns[column][row].as_py()
+        text = "" if value is None else str(value)
+        return f"{text[:60] + '...' * (len(text) > 60)!r} in column {column}"
+
+
+def numbered(place: str, above: int) -> Callable[[int], str]:
+    """A `Batch.where` for formats that have no lines."""
+    return lambda row: f"{place} {above + row + 1}"
+
+
+class Part(Protocol):
+    """What one task reads of a file."""
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+
+    def batches(self, *, lenient: bool) -> Iterator[Batch]: ...
+
+
+@dataclass(frozen=True)
+class InOrder:
+    """Parts that one task must read in turn, because a row's position is its index."""
+
+    parts: list[Part]
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
+
+    def batches(self, *, lenient: bool) -> Iterator[Batch]:
+        first_row = 0
+        for part in self.parts:
+            # Skipping a malformed row would shift all that follow.
+            for batch in part.batches(lenient=False):
+                batch.first_row = first_row
+                first_row += batch.size
+                yield batch

@@ -1,0 +1,133 @@
+"""The whole of an ingest: read the sources, number the labels, sort, merge, weigh and commit."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest.domains import mode_number, resolve
+from tensormill.ingest.finishing import Written, finish
+from tensormill.ingest.scanning import Scan, no_entries
+from tensormill.ingest.shuffle import RowRules, plan_buckets, sort_piece
+from tensormill.kernels.coordinates import Tally
+from tensormill.spec.ingest_options import IngestOptions
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import TensorData, commit_tensor
+
+Reader = Callable[[Sequence[Location], Any, Draft, Executor], Scan]
+_FEW_LABELS = 5
+_LISTED_REMARKS = 20
+
+
+def ingest(
+    read: Reader,
+    files: Sequence[Location],
+    options: IngestOptions,
+    recipe: dict[str, Any],
+    draft: Draft,
+    executor: Executor,
+) -> None:
+    scan = read(files, options, draft, executor)
+    modes, numbering, far_dates = resolve(scan, options, executor)
+    rules, shared = _row_rules(scan, options), executor.share(numbering)
+    calls = [
+        (piece, shared, rules, draft.scratch / f"run-{number}") for number, piece in enumerate(scan.pieces)
+    ]
+    runs = executor.map(sort_piece, calls, "sorting")
+    skipped, used = sum((run.skipped for run in runs), scan.skipped), sum(run.rows for run in runs)
+    if not used:
+        raise no_entries(scan.rows, skipped)
+
+    largest = max(run.largest for run in runs)
+    final_modes, written = finish(
+        plan_buckets(runs, rules), modes, scan.modes, largest, options, draft.folder, executor
+    )
+    if rules.count_rows:
+        distinct, frequent = written.counts["distinct"], written.counts["frequent"]
+        skipped += Counter({"repeat": used - distinct, "rare label": distinct - frequent})
+        used = frequent
+    if not written.partitions:
+        raise no_entries(
+            scan.rows, skipped + Counter({"cells that sum to zero": written.counts["cancelled"]})
+        )
+
+    summary = {
+        "files": len(files),
+        "rows_read": scan.rows,
+        "rows_used": used,
+        "rows_merged": used - written.counts["cells"],
+        "rows_skipped": dict(skipped.most_common()),
+        "cells_cancelled": written.counts["cancelled"],
+        "far_dates": far_dates,
+        "remarks": _shortened(scan.remarks),
+        "warnings": _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
+    }
+    tensor = TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
+    arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
+    commit_tensor(draft, tensor, _sources(scan), arrays)
+
+
+def _row_rules(scan: Scan, options: IngestOptions) -> RowRules:
+    drop_repeats = getattr(options, "drop_repeats", False)
+    return RowRules(
+        order=len(scan.modes),
+        pair=tuple(mode_number(name, scan.modes) for name in options.same[0]) if options.same else (),
+        drop_self_loops=options.drop_self_loops,
+        symmetrize=options.symmetrize,
+        drop_repeats=drop_repeats,
+        drop_zeros=scan.absent == "zero",
+        count_rows=bool(drop_repeats or options.symmetrize or options.min_count),
+    )
+
+
+def _sources(scan: Scan) -> dict[str, Any]:
+    return {
+        "files": [{"name": str(file), "bytes": file.fs.size(file.path)} for file in scan.files],
+        "codes": [mode.kind for mode in scan.modes],
+        "index_base": scan.index_base,
+        "pieces": [piece.description() for piece in scan.pieces],
+    }
+
+
+def _shortened(remarks: list[str]) -> list[str]:
+    hidden = len(remarks) - _LISTED_REMARKS
+    return remarks if hidden <= 0 else [*remarks[:_LISTED_REMARKS], f"and {hidden:,} more remarks"]
+
+
+def _warnings(
+    modes: Sequence[Mode],
+    written: Written,
+    far_dates: list[dict[str, Any]],
+    far_rows: int,
+    options: IngestOptions,
+) -> list[str]:
+    warnings = []
+    if far_dates:
+        dates = ", ".join(own["date"] for own in far_dates[:_FEW_LABELS]) + ", ..." * (
+            len(far_dates) > _FEW_LABELS
+        )
+        warnings.append(
+            f"{far_rows:,} rows with far-off dates ({dates}) are set aside; --keep-far-dates keeps them"
+        )
+    remedy = (
+        "--weight log would even this out" if options.weight == "none" else "they will dominate any model"
+    )
+    for mode, squares in zip(modes, written.squares, strict=True):
+        if dominant := _dominant(mode, squares):
+            warnings.append(f"{dominant}; {remedy}")
+    return warnings
+
+
+def _dominant(mode: Mode, squares: Tally) -> str | None:
+    """Words for the few labels, if there are such, that hold over half of the squared norm."""
+    heaviest = np.argsort(-squares.sums, kind="stable")[: min(_FEW_LABELS, len(squares.sums) // 8)]
+    shares = np.cumsum(squares.sums[heaviest]) / (squares.sums.sum() or 1)
+    if not (shares > 0.5).any():
+        return None
+    count = int((shares > 0.5).argmax()) + 1
+    labels = ", ".join(repr(label[:60]) for label in mode.texts(squares.indices[heaviest[:count]]))
+    return f"in {mode.name}, {shares[count - 1]:.0%} of the weight (squared norm) lies with {labels}"

@@ -1,0 +1,233 @@
+"""Finding a delimited file's separator, header and first row from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.ingest.text_files import MAX_RECORD_BYTES, TextFile
+from tensormill.spec.errors import InputError
+
+SPACES = " "
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_SAMPLE_LINES = 1000
+_HEADER_LINES = 100
+COMMENT = re.compile(r"\s*[#%]")
+SPACED_COMMENT = re.compile(rb"^[ \t]*[#%]+(?: [^\r\n]*)?(?=\r?$)", re.MULTILINE)
+"""A comment whatever its number of fields. `#python` is a comment only if it is not a full row."""
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    width: int
+    start: int
+    """The byte at which the rows begin."""
+    columns: dict[str, int]
+    header: list[str] | None = None
+    titles: int = 0
+    """Lines above the header or the first row."""
+    clocks: frozenset[int] = field(default_factory=frozenset)
+    """Columns whose date has its time of day in the next field."""
+
+    def remarks(self, file: object) -> list[str]:
+        return (
+            [f"{file}: {self.titles} title or comment lines at the top are not read"] if self.titles else []
+        )
+
+
+class Record(NamedTuple):
+    fields: list[str]
+    start: int
+    end: int
+    is_comment: bool
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.fields))
+
+
+def squeeze(data: bytes) -> bytes:
+    """Turn each run of blanks between fields into one space, and drop those around a line."""
+    codes = np.frombuffer(data, np.uint8)
+    blank = (codes == ord(" ")) | (codes == ord("\t"))
+    line_end = (codes == ord("\n")) | (codes == ord("\r"))
+    if b'"' in data:
+        parity = np.bitwise_xor.accumulate(codes == ord('"'))
+        ends = np.flatnonzero(line_end)
+        at_line_start = np.repeat(
+            np.append(False, parity[ends]), np.diff(ends + 1, prepend=0, append=len(codes))
+        )
+        blank &= parity == at_line_start
+    keep = ~(blank & np.append(True, (blank | line_end)[:-1]))
+    codes, blank, line_end = np.where(blank, np.uint8(ord(" ")), codes)[keep], blank[keep], line_end[keep]
+    return bytes(codes[~(blank & np.append(line_end[1:], True))].tobytes())
+
+
+class Sample:
+    """The first lines of a file."""
+
+    def __init__(self, file: TextFile, separator: str | None) -> None:
+        self.file, self.lines = file, file.head(_SAMPLE_LINES)
+        self.separators = (separator,) if separator else _SEPARATORS
+        self._offsets = np.cumsum([file.start, *map(len, self.lines)]).tolist()
+
+    @property
+    def is_empty(self) -> bool:
+        return (
+            self._offsets[-1] == self.file.size and not SPACED_COMMENT.sub(b"", b"".join(self.lines)).strip()
+        )
+
+    def records(self, separator: str) -> list[Record]:
+        """Those that are not empty, with their fields stripped."""
+        lines = self.lines
+        if separator == SPACES:
+            lines = squeeze(b"".join(line.rstrip(b"\r\n") + b"\n" for line in lines)).splitlines(
+                keepends=True
+            )
+        comments = [bool(SPACED_COMMENT.match(line)) for line in self.lines]
+        texts = (line.decode(errors="replace") for line in lines)
+        reader = csv.reader(
+            (
+                text.replace('"', "") if comment else text
+                for text, comment in zip(texts, comments, strict=True)
+            ),
+            delimiter=separator,
+            skipinitialspace=True,
+        )
+        records, first = [], 0
+        for fields in reader:
+            span = self._offsets[first], self._offsets[reader.line_num]
+            records.append(Record([text.strip() for text in fields], *span, comments[first]))
+            first = reader.line_num
+        return [record for record in records if record.filled]
+
+    def best_split(self, least_width: int) -> tuple[str, int, list[Record]]:
+        """The separator that gives the most rows one width of at least `least_width`."""
+        best: tuple[float, str, int, list[Record]] | None = None
+        for separator in self.separators:
+            records = self.records(separator)
+            widths = Counter(len(row.fields) for row in records if not row.is_comment)
+            if wide := [(count, width) for width, count in widths.items() if width >= least_width]:
+                count, width = max(wide, key=lambda pair: pair[0])
+                # Spaces and commas also occur inside fields, so a later separator must do clearly better.
+                if best is None or count > 1.5 * best[0]:
+                    best = (count, separator, width, records)
+                if 1.5 * best[0] >= len(self.lines):
+                    break
+        if best is None:
+            raise InputError(
+                f"{self.file.name}, line 1: no row has {least_width} fields; is --separator needed?"
+            )
+        return best[1:]
+
+
+def fold_name(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name.strip().casefold())
+
+
+def find_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> dict[str, int] | None:
+    """Each wanted name's position: spelt exactly, or else but for case, spaces, hyphens and underscores."""
+    folded, found = [fold_name(name) for name in header], {}
+    for name in wanted:
+        places = [at for at, own in enumerate(header) if own == name]
+        found[name] = places or [at for at, own in enumerate(folded) if own == fold_name(name)]
+    if not all(found.values()):
+        return None
+    for name, places in found.items():
+        if len(places) > 1:
+            raise InputError(f"{where}: {len(places)} columns are named {name!r}")
+    return {name: places[0] for name, places in found.items()}
+
+
+def missing_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> InputError:
+    known = {fold_name(name) for name in header}
+    missing = [name for name in wanted if fold_name(name) not in known]
+    hint = (
+        "; time bins are hour, day, week, month, quarter and year"
+        if any(":" in name for name in missing)
+        else ""
+    )
+    listed = ", ".join(repr(name[:40]) for name in header[:30])
+    return InputError(f"{where}: no column {', '.join(map(repr, missing))} among {listed}{hint}")
+
+
+def _header_fields(record: Record, separator: str) -> Iterator[list[str]]:
+    """A header may be written as a comment, as in SNAP's files."""
+    if not (record.is_comment and separator == SPACES):
+        yield record.fields
+    if COMMENT.match(record.fields[0]):
+        first = record.fields[0].lstrip("#% ")
+        yield [first, *record.fields[1:]] if first else record.fields[1:]
+
+
+def _headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bool]]:
+    """Each line near the top that has every wanted name, and whether the rows below it agree with it."""
+    for separator in sample.separators:
+        records = sample.records(separator)
+        for number, record in enumerate(records[:_HEADER_LINES]):
+            for header in _header_fields(record, separator):
+                if (columns := find_columns(wanted, header, sample.file.name)) is not None:
+                    rows = [row for row in records[number + 1 :] if not row.is_comment]
+                    width = _width_under(header, rows)
+                    agree = 2 * sum(len(row.fields) == width for row in rows) > len(rows)
+                    # A title can mention every name too, and then the real header follows it.
+                    is_title = (
+                        bool(rows) and rows[0].fields != header and find_columns(wanted, rows[0].fields, "")
+                    )
+                    yield (
+                        Dialect(separator, width, record.end, columns, header, number),
+                        agree and not is_title,
+                    )
+
+
+def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
+    first = None
+    for dialect, convincing in _headers(sample, wanted):
+        if convincing:
+            return dialect
+        first = first or dialect
+    if first:
+        return first
+    try:
+        _, width, records = sample.best_split(2)
+    except InputError:
+        _, width, records = sample.best_split(1)
+    record = next(record for record in records if len(record.fields) == width)
+    sample.file.decode(sample.file.read(record.start, record.end), record.start)
+    error = missing_columns(
+        wanted, record.fields, f"{sample.file.name}, line {sample.file.line_at(record.start)}"
+    )
+    raise InputError(f"{error}; if there is no header, name columns by position, as in 1,2,3:day")
+
+
+def _width_under(header: list[str], rows: Sequence[Record]) -> int:
+    """The header's, allowing for a separator that ends only the header, or only the rows."""
+    widths = Counter(len(row.fields) for row in rows)
+    usual = widths.most_common(1)[0][0] if rows else len(header)
+    longer = [header] if usual < len(header) else [row.fields for row in rows if len(row.fields) == usual]
+    return len(header) if any(any(fields[min(usual, len(header)) :]) for fields in longer) else usual
+
+
+def by_position(sample: Sample, least_width: int) -> tuple[Dialect, list[Record]]:
+    """A file with no header, every column named by its number from 1; and its first rows."""
+    separator, width, records = sample.best_split(least_width)
+    titles = 0
+    while titles < len(records) - 1 and is_title(records[titles], width):
+        titles += 1
+    columns = {str(at + 1): at for at in range(width)}
+    return Dialect(separator, width, records[titles].start, columns, None, titles), records[titles:]
+
+
+def is_title(record: Record, width: int) -> bool:
+    """A comment, or a line of words that is not a row. A short line of numbers is a bad row."""
+    if record.is_comment or (len(record.fields) != width and COMMENT.match(record.fields[0])):
+        return True
+    has_words = any(re.search(r"[^\W\d]{2}", text) for text in record.fields)
+    return has_words and record.filled == 1 and width > 1

@@ -1,0 +1,74 @@
+"""Input files: their names, and their bytes through any compression."""
+
+import io
+import lzma
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from tensormill.spec.errors import InputError
+from tensormill.store.location import Location
+
+_ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
+_COMPRESSIONS = {*_ARROW_CODECS, "xz", "zip"}
+BLOCK_BYTES = 1 << 20
+
+
+def name_parts(file: Location) -> tuple[str, str, str]:
+    """`logs.2001.CSV.gz` gives ("logs.2001", "csv", "gz")."""
+    name, compression = file.name, ""
+    if (last := posixpath.splitext(name))[1][1:].lower() in _COMPRESSIONS:
+        name, compression = last[0], last[1][1:].lower()
+    stem, extension = posixpath.splitext(name)
+    return (stem, extension[1:].lower(), compression) if extension[1:2].isalpha() else (name, "", compression)
+
+
+def file_labels(files: Sequence[Location]) -> list[str]:
+    """Names without extensions; where two would be equal, paths from the folder that all share."""
+    stems = [name_parts(file)[0] for file in files]
+    if len(set(stems)) == len(stems):
+        return stems
+    common = posixpath.commonpath([file.parent.path for file in files])
+    return [posixpath.relpath(file.path, common or ".") for file in files]
+
+
+@contextmanager
+def opened(file: Location) -> Iterator[Any]:
+    """The file's bytes, decompressed as its extension says."""
+    compression = name_parts(file)[2]
+    try:
+        with ExitStack() as stack:
+            stream = stack.enter_context(file.fs.open(file.path, "rb"))
+            if compression in _ARROW_CODECS:
+                stream = stack.enter_context(pa.CompressedInputStream(stream, _ARROW_CODECS[compression]))
+            elif compression == "xz":
+                stream = stack.enter_context(lzma.open(stream))
+            elif compression == "zip":
+                archive = stack.enter_context(zipfile.ZipFile(stream))
+                members = [
+                    name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
+                ]
+                if len(members) != 1:
+                    raise InputError(f"{file} holds {len(members)} files; unpack it and name those to read")
+                stream = stack.enter_context(archive.open(members[0]))
+            yield stream
+    except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"cannot read {file}: {error}") from None
+
+
+def utf8_blocks(file: Location, encoding: str) -> Iterator[bytes]:
+    with opened(file) as stream:
+        if encoding == "utf-8":
+            yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+            return
+        text = io.TextIOWrapper(stream, encoding, newline="")
+        try:
+            while block := text.read(BLOCK_BYTES):
+                yield block.encode()
+        except UnicodeError as error:
+            raise InputError(f"{file} is not {encoding} text: {error}") from None

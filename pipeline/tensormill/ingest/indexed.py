@@ -1,0 +1,58 @@
+"""Rows that give their own indices, as in .tns and Matrix Market files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tensormill.ingest.batches import Batch
+from tensormill.recipes.columns import is_text, to_numpy, try_cast
+from tensormill.spec.modes import MAX_MODE_LENGTH
+from tensormill.store.sources import Rows
+
+
+@dataclass(frozen=True)
+class IndexedRows:
+    """Columns "1", "2"... are the indices, and the next one, if there is one, the value."""
+
+    lengths: Sequence[int | None]
+    base: int | None
+    """None admits what either base would."""
+
+    def __call__(self, batch: Batch) -> Rows:
+        order = len(self.lengths)
+        indices = [self._indices(batch, str(mode + 1), length) for mode, length in enumerate(self.lengths)]
+        values = (
+            finite_values(batch, str(order + 1)) if str(order + 1) in batch.columns else np.ones(batch.size)
+        )
+        return Rows([batch.kept(own).astype(np.int32) for own in indices], {}, batch.kept(values), {})
+
+    def _indices(self, batch: Batch, column: str, length: int | None) -> np.ndarray:
+        given = batch.columns[column]
+        whole = try_cast(given, pa.int64()) if is_text(given) else given
+        if whole is not None and not whole.null_count:
+            indices = to_numpy(whole)
+        else:
+            indices = np.nan_to_num(finite_values(batch, column), posinf=0, neginf=0)
+            batch.reject(indices % 1 != 0, column, "index is not a whole number")
+        lowest, highest = self.base or 0, (length or MAX_MODE_LENGTH - 1) - (self.base == 0)
+        if indices.min() < lowest or indices.max() > highest:
+            batch.reject(indices < lowest, column, f"index is below {lowest}")
+            hint = "" if length else _too_long(float(indices.max()), len(self.lengths))
+            batch.reject(indices > highest, column, f"index is above {highest:,}", hint)
+        return indices
+
+
+def _too_long(length: float, order: int) -> str:
+    modes = ",".join(str(mode + 1) for mode in range(order))
+    return (
+        f"a factor that long needs {length * 8 / 2**30:,.0f} GiB per component; to read such ids as labels, "
+        f"use `ingest table --modes {modes} --value {order + 1}`"
+    )
+
+
+def finite_values(batch: Batch, column: str) -> np.ndarray:
+    values, blank = batch.numbers(column, None)
+    batch.reject(blank, column, "no value")
+    return values

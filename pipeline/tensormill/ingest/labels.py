@@ -1,0 +1,70 @@
+"""Labels: cleaning them, numbering them within a piece, and ordering the whole set."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.recipes.columns import is_text, to_numpy
+from tensormill.store.sources import Dictionary
+
+
+def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    """Each row's code, the labels that the codes stand for, and which rows have none.
+
+    Labels lose the blanks around them and take one Unicode form, so two codes may share a label.
+    """
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    labels = (encoded.dictionary if is_text(column) else _as_text(encoded.dictionary)).cast(pa.large_string())
+    if labels.null_count:
+        labels = labels.fill_null("")
+    if pc.any(pc.starts_with(labels, ' "')).as_py():  # After ", " a parser leaves the quotes in place.
+        labels = pc.replace_substring_regex(labels, r'^ "(.*)"\s*$', r"\1")
+    labels = pc.utf8_trim_whitespace(labels)
+    if not pc.all(pc.string_is_ascii(labels), min_count=0).as_py():
+        import polars as pl  # Arrow's own NFC leaves some marks uncomposed.
+
+        labels = pl.Series(labels).str.normalize("NFC").to_arrow(compat_level=pl.CompatLevel.oldest())
+    codes, blank = to_numpy(encoded.indices), to_numpy(pc.binary_length(labels)) == 0
+    return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    """Ids that became floats beside a missing value read as the integers that they were."""
+    if not pa.types.is_floating(values.type):
+        return values.cast(pa.string())
+    values = pc.if_else(pc.is_nan(values), None, values)
+    whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
+    return pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), values.cast(pa.string()))
+
+
+def used_only(codes: np.ndarray, labels: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    used = np.bincount(codes, minlength=len(labels)) > 0
+    return (np.cumsum(used, dtype=np.int32) - 1)[codes], labels.filter(pa.array(used))
+
+
+def to_dictionary(labels: pa.Array) -> Dictionary:
+    if not len(labels):
+        return Dictionary(np.zeros(1, np.int64), np.zeros(0, np.uint8))
+    _, offsets, utf8 = labels.buffers()
+    ends = np.frombuffer(offsets, np.int64)[labels.offset : labels.offset + len(labels) + 1]
+    return Dictionary(ends - ends[0], np.frombuffer(utf8, np.uint8)[ends[0] : ends[-1]])
+
+
+def from_dictionary(dictionary: Dictionary) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(len(dictionary.offsets) - 1, *map(pa.py_buffer, dictionary))
+
+
+def union(label_sets: Sequence[pa.Array]) -> pa.Array:
+    """In order of first appearance."""
+    return pc.unique(pa.chunked_array(label_sets, pa.large_string()))
+
+
+def in_natural_order(labels: pa.Array) -> pa.Array:
+    """By value if every label is a number, so that 2 comes before 10; otherwise by code point."""
+    keys = {"text": labels}
+    if pc.all(pc.match_substring_regex(labels, r"^-?\d+(\.\d+)?$")).as_py():
+        keys = {"value": labels.cast(pa.float64()), **keys}
+    table = pa.Table.from_arrays(list(keys.values()), list(keys))
+    return labels.take(pc.sort_indices(table, [(name, "ascending") for name in keys]))

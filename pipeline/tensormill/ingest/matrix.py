@@ -1,0 +1,54 @@
+"""`ingest matrix`: a wide labelled table, Matrix Market or SciPy's .npz."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest.files import name_parts
+from tensormill.ingest.matrix_market import is_matrix_market, open_matrix_market
+from tensormill.ingest.npz import open_npz
+from tensormill.ingest.scanning import RawMode, Scan, Source, scan
+from tensormill.ingest.text_files import TextFile
+from tensormill.ingest.wide_table import BLANK_CELL, open_wide_table
+from tensormill.spec.errors import InputError
+from tensormill.spec.ingest_options import MatrixOptions
+from tensormill.spec.modes import MAX_MODE_LENGTH
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+
+
+def read(files: Sequence[Location], options: MatrixOptions, draft: Draft, executor: Executor) -> Scan:
+    if len(files) != 1:
+        raise InputError(f"a matrix is read from one file, not {len(files)}")
+    ((source, modes, base, promised),) = executor.map(
+        _open, [(files[0], options, draft.scratch / "text")], "opening"
+    )
+    if max(mode.length or 0 for mode in modes) > MAX_MODE_LENGTH:
+        raise InputError(f"{files[0]} has a side longer than the limit of {MAX_MODE_LENGTH:,}")
+    modes = [
+        replace(mode, name=name, column=str(at + 1))
+        for at, (mode, name) in enumerate(zip(modes, options.modes, strict=True))
+    ]
+    result = scan([source], modes, draft.folder, executor, lenient=options.skip_bad_rows)
+    found = result.rows - result.skipped["comment"] - result.skipped["empty row"]
+    if promised is not None and found != promised:
+        raise InputError(f"{files[0]} says that it has {promised:,} entries, but has {found:,}")
+    result.index_base = base
+    result.absent = options.absent or ("unobserved" if result.skipped[BLANK_CELL] else "zero")
+    return result
+
+
+def _open(
+    file: Location, options: MatrixOptions, spare: Location
+) -> tuple[Source, list[RawMode], int, int | None]:
+    """The source, its two modes, the base of its indices, and how many entries it claims to have."""
+    if name_parts(file)[1] == "npz":
+        source, shape = open_npz(file)
+        return source, [RawMode("", "index", length=length) for length in shape], 0, None
+    text = TextFile.prepare(file, options.encoding, spare)
+    if is_matrix_market(text):
+        source, shape, promised = open_matrix_market(file, text)
+        return source, [RawMode("", "index", length=length) for length in shape], 1, promised
+    if name_parts(file)[1] == "mtx":
+        raise InputError(f"{file}, line 1: a Matrix Market file begins with %%MatrixMarket")
+    return *open_wide_table(file, text, options), 1, None

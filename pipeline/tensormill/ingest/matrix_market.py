@@ -1,0 +1,79 @@
+"""Matrix Market files, read in ranges like any delimited text."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensormill.ingest.batches import Batch, InOrder
+from tensormill.ingest.delimited import delimited_parts
+from tensormill.ingest.dialects import SPACES, Dialect
+from tensormill.ingest.indexed import IndexedRows, finite_values
+from tensormill.ingest.scanning import Source
+from tensormill.ingest.text_files import TextFile
+from tensormill.spec.errors import InputError
+from tensormill.store.location import Location
+from tensormill.store.sources import Rows
+
+_BANNER = re.compile(
+    rb"\s*%%matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern)\s+"
+    rb"(general|symmetric|skew-symmetric)\s*",
+    re.IGNORECASE,
+)
+_MIRROR = {b"general": 0, b"symmetric": 1, b"skew-symmetric": -1}
+_HEADER_LINES = 100_000
+
+
+def is_matrix_market(text: TextFile) -> bool:
+    return b"".join(text.head(1)).lstrip().lower().startswith(b"%%matrixmarket")
+
+
+def open_matrix_market(file: Location, text: TextFile) -> tuple[Source, tuple[int, int], int]:
+    lines = text.head(_HEADER_LINES)
+    if not (banner := _BANNER.fullmatch(lines[0].lower())):
+        raise InputError(f"{file}, line 1: only real, integer and pattern matrices can be read")
+    is_dense, mirror = banner[1] == b"array", _MIRROR[banner[3]]
+    at = next((at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith(b"%")), 0)
+    sizes = [int(size) if size.isdigit() and len(size) < 19 else -1 for size in lines[at].split()]
+    if len(sizes) != 3 - is_dense or min(sizes[:2]) < 1 or sizes[-1] < 0 or (mirror and sizes[0] != sizes[1]):
+        raise InputError(f"{file}, line {at + 1}: expected the size of the matrix")
+    height, width = sizes[:2]
+    fields = 1 if is_dense else 2 if banner[2] == b"pattern" else 3
+    start = text.start + sum(map(len, lines[: at + 1]))
+    parts = delimited_parts(text, Dialect(SPACES, fields, start, {str(at + 1): at for at in range(fields)}))
+    convert = _Converter(height, width, is_dense, mirror)
+    if not is_dense:
+        return Source(file, parts, convert), (height, width), sizes[2]
+    promised = height * (height + mirror) // 2 if mirror else height * width
+    if promised > text.size:
+        raise InputError(f"{file} says that it has {promised:,} entries, but is too short for that")
+    return Source(file, [InOrder(parts)], convert), (height, width), promised
+
+
+@dataclass(frozen=True)
+class _Converter:
+    height: int
+    width: int
+    is_dense: bool
+    mirror: int
+    """What the entry across the diagonal is multiplied by; 0 if the file gives both."""
+
+    def __call__(self, batch: Batch) -> Rows:
+        given = self._dense(batch) if self.is_dense else IndexedRows([self.height, self.width], 1)(batch)
+        if not self.mirror:
+            return given
+        (rows, columns), values = given.codes, given.values
+        assert values is not None
+        off = rows != columns
+        codes = [np.append(rows, columns[off]), np.append(columns, rows[off])]
+        return Rows(codes, {}, np.append(values, self.mirror * values[off]), {})
+
+    def _dense(self, batch: Batch) -> Rows:
+        """Values come column by column; of a symmetric matrix, only those on or below the diagonal."""
+        tops = np.arange(self.width) + (self.mirror < 0) if self.mirror else np.zeros(self.width, int)
+        ends = np.cumsum(self.height - tops)
+        values, positions = finite_values(batch, "1"), batch.first_row + np.arange(batch.size)
+        batch.reject(positions >= ends[-1], "1", "more entries than the size allows")
+        columns = ends.searchsorted(batch.kept(positions), "right")
+        rows = self.height - (ends[columns] - batch.kept(positions))
+        return Rows([(rows + 1).astype(np.int32), (columns + 1).astype(np.int32)], {}, batch.kept(values), {})

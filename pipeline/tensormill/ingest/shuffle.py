@@ -1,0 +1,159 @@
+"""An external sort: each piece becomes a sorted run, and each bucket merges one range of all runs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.ingest.domains import Numbering
+from tensormill.kernels.coordinates import count_before, merge, merge_sorted, sort_order
+from tensormill.store import tensors
+from tensormill.store.location import Location
+from tensormill.store.sources import Piece, Rows
+
+_FENCES_PER_PARTITION = 1024
+
+
+class RowRules(NamedTuple):
+    order: int
+    pair: tuple[int, ...]
+    """The two modes that self-loops and directions are about."""
+    drop_self_loops: bool
+    symmetrize: bool
+    drop_repeats: bool
+    drop_zeros: bool
+    count_rows: bool
+    """Carry, beside each value, the number of input rows behind it."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """A file of sorted keys, one after another, and then the amounts."""
+
+    file: Location
+    size: int
+    keys: int
+    amounts: int
+
+    def read_into(self, first: int, keys: np.ndarray, amounts: np.ndarray) -> None:
+        with self.file.fs.open(self.file.path, "rb", cache_type="none") as stream:
+            offset = 0
+            for row in (*keys, *amounts):
+                stream.seek(offset + first * row.itemsize)
+                if stream.readinto(row.data.cast("B")) != row.nbytes:
+                    raise OSError(f"the scratch file {self.file} was cut short")
+                offset += self.size * row.itemsize
+
+
+class Sorted(NamedTuple):
+    run: Run
+    step: int
+    fences: np.ndarray
+    """The coordinates of every `step`th entry."""
+    rows: int
+    largest: float
+    skipped: Counter[str]
+
+
+def _identity_keys(rows: Rows) -> list[np.ndarray]:
+    """What tells two rows of one cell apart: their exact times and values, as 32-bit halves."""
+    words = [*rows.instants.values(), *([] if rows.values is None else [rows.values + 0.0])]
+    return [half for word in words for half in word.view(np.uint32).reshape(-1, 2).T[::-1]]
+
+
+def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Location) -> Sorted:
+    rows, skipped = piece.load(), Counter[str]()
+    extra: list[Any] = [*_identity_keys(rows), *([0] * rules.symmetrize)] if rules.drop_repeats else []
+    keys = np.empty((rules.order + len(extra), len(rows)), np.uint32)
+    numbering.write_indices(rows, keys)
+    for at, key in enumerate(extra, rules.order):
+        keys[at] = key
+    amounts = np.ones((1 + rules.count_rows, len(rows)))
+    if rows.values is not None:
+        amounts[0] = rows.values
+
+    keep = numbering.in_span(rows)
+    skipped["far-off date"] = len(rows) - int(np.count_nonzero(keep))
+    loops = keys[rules.pair[0]] == keys[rules.pair[1]] if rules.drop_self_loops else False
+    for reason, unwanted in (("self-loop", loops), ("zero", amounts[0] == 0 if rules.drop_zeros else False)):
+        skipped[reason] = int(np.count_nonzero(keep & unwanted))
+        keep &= np.logical_not(unwanted)
+    if not keep.all():
+        keys, amounts = keys.compress(keep, axis=1), amounts.compress(keep, axis=1)
+    used = keys.shape[1]
+    if rules.symmetrize:
+        keys, amounts = _with_mirrors(keys, amounts, rules)
+
+    keys, amounts = merge(keys, amounts, add=not rules.drop_repeats)
+    with file.create() as stream:
+        for array in (keys, amounts):
+            stream.write(array.reshape(-1).data)
+    step = max(1, tensors.PARTITION_ENTRIES // _FENCES_PER_PARTITION)
+    largest = float(max(amounts[0].max(initial=0), -amounts[0].min(initial=0)))
+    run = Run(file, keys.shape[1], len(keys), len(amounts))
+    return Sorted(run, step, keys[: rules.order, ::step].copy(), used, largest, +skipped)
+
+
+def _with_mirrors(keys: np.ndarray, amounts: np.ndarray, rules: RowRules) -> tuple[np.ndarray, np.ndarray]:
+    first, second = rules.pair
+    off_diagonal = keys[first] != keys[second]
+    mirrored, copies = keys.compress(off_diagonal, axis=1), amounts.compress(off_diagonal, axis=1)
+    mirrored[[first, second]] = mirrored[[second, first]]
+    copies[1] = 0
+    if rules.drop_repeats:
+        mirrored[-1] = 1  # A row's mirror image is not a repeat of the row that really goes that way.
+    return np.concatenate([keys, mirrored], axis=1), np.concatenate([amounts, copies], axis=1)
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """The cells from `low` up to `high`, and the stretch of each run that may hold some."""
+
+    stretches: list[tuple[Run, int, int]]
+    low: list[int] | None
+    high: list[int] | None
+    rules: RowRules
+
+    def load(self) -> tuple[np.ndarray, np.ndarray]:
+        """Distinct coordinates in order, and their summed amounts."""
+        run = self.stretches[0][0]
+        total = sum(end - first for _, first, end in self.stretches)
+        keys, amounts, filled = np.empty((run.keys, total), np.uint32), np.empty((run.amounts, total)), 0
+        for run, first, end in self.stretches:
+            window = slice(filled, filled + end - first)
+            run.read_into(first, keys[:, window], amounts[:, window])
+            filled = window.stop
+        keys, amounts = merge(keys, amounts, add=not self.rules.drop_repeats)
+        own = slice(self.low and count_before(keys, self.low), self.high and count_before(keys, self.high))
+        keys, amounts = keys[: self.rules.order, own], amounts[:, own]
+        return merge_sorted(keys, amounts) if self.rules.drop_repeats else (keys, amounts)
+
+
+def plan_buckets(runs: Sequence[Sorted], rules: RowRules) -> list[Bucket]:
+    """Even ranges of cells, each of at most about one partition."""
+    runs = [own for own in runs if own.run.size]
+    fences = np.concatenate([own.fences for own in runs], axis=1)
+    if (order := sort_order(fences)) is not None:
+        fences = fences[:, order]
+    count = -(-sum(own.run.size for own in runs) // tensors.PARTITION_ENTRIES)
+    picked = fences[:, np.arange(1, count) * fences.shape[1] // count].T.tolist()
+    bounds = [None, *map(list, dict.fromkeys(map(tuple, picked))), None]
+    before = [
+        [0, *(count_before(own.fences, bound) for bound in bounds[1:-1] if bound), own.fences.shape[1]]
+        for own in runs
+    ]
+    buckets = []
+    for at in range(len(bounds) - 1):
+        spans = [
+            (
+                own.run,
+                max(0, fences_before[at] - 1) * own.step,
+                min(own.run.size, fences_before[at + 1] * own.step),
+            )
+            for own, fences_before in zip(runs, before, strict=True)
+        ]
+        if stretches := [(run, first, end) for run, first, end in spans if first < end]:
+            buckets.append(Bucket(stretches, bounds[at], bounds[at + 1], rules))
+    return buckets

@@ -1,0 +1,156 @@
+"""`ingest table`: one row per event or edge, with columns that become modes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest.batches import Batch, Part
+from tensormill.ingest.delimited import delimited_parts
+from tensormill.ingest.dialects import SPACES, Dialect, Sample, by_header, by_position
+from tensormill.ingest.files import file_labels, name_parts, opened
+from tensormill.ingest.labels import encode, to_dictionary, used_only
+from tensormill.ingest.scanning import RawMode, Scan, Source, scan
+from tensormill.ingest.text_files import TextFile
+from tensormill.recipes.columns import blank_among
+from tensormill.recipes.time_bins import bin_numbers
+from tensormill.recipes.times import TimeRule, parse_times
+from tensormill.spec.errors import InputError
+from tensormill.spec.ingest_options import TableOptions
+from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
+from tensormill.spec.period import period
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+from tensormill.store.sources import Rows
+
+_FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
+_CLOCK = re.compile(r"\d\d?:\d\d")
+
+
+def read(files: Sequence[Location], options: TableOptions, draft: Draft, executor: Executor) -> Scan:
+    calls = [
+        (file, label, options, draft.scratch / f"text-{number}")
+        for number, (file, label) in enumerate(zip(files, file_labels(files), strict=True))
+    ]
+    modes = [
+        RawMode(mode.name, "time" if mode.unit else "sorted", mode.column, mode.unit)
+        for mode in options.columns
+    ]
+    sources = executor.map(_open, calls, "opening")
+    result = scan(sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
+    result.absent = options.absent or "zero"
+    return result
+
+
+def _format(file: Location) -> str:
+    if known := _FORMATS.get(name_parts(file)[1]):
+        return known
+    if not file.fs.isfile(file.path):  # A pipe can be read only once.
+        return "csv"
+    with opened(file) as stream:
+        head = stream.read(4)
+    return "parquet" if head == b"PAR1" else "jsonl" if head.startswith(b'{"') else "csv"
+
+
+def _open(file: Location, label: str, options: TableOptions, spare: Location) -> Source:
+    kind, convert = options.format or _format(file), _Converter(options, label)
+    if kind == "parquet":
+        from tensormill.ingest.parquet import parquet_parts
+
+        return Source(file, parquet_parts(file, options.wanted, spare), convert)
+    text = TextFile.prepare(file, options.encoding, spare)
+    if kind == "jsonl":
+        from tensormill.ingest.json_lines import json_parts
+
+        return Source(file, json_parts(text, options.wanted), convert)
+    sample = Sample(text, options.separator)
+    if sample.is_empty:
+        return Source(file, [], convert, [f"{file} is empty"])
+    dialect = (
+        _positions(sample, options) if is_position(options.wanted[0]) else by_header(sample, options.wanted)
+    )
+    parts: list[Part] = delimited_parts(text, dialect)
+    return Source(file, parts, convert, dialect.remarks(file))
+
+
+def _positions(sample: Sample, options: TableOptions) -> Dialect:
+    columns = {column: int(column) - 1 for column in options.wanted}
+    dialect, rows = by_position(sample, max(columns.values()) + 1)
+    clocks = {
+        columns[mode.column]
+        for mode in options.columns
+        if dialect.separator == SPACES and mode.unit and mode.column in columns
+        if columns[mode.column] + 1 not in columns.values()
+        if _CLOCK.match("".join(rows[0].fields[columns[mode.column] + 1 :][:1]))
+    }
+    return replace(dialect, columns=columns, clocks=frozenset(clocks))
+
+
+@dataclass(frozen=True)
+class _Converter:
+    options: TableOptions
+    file_label: str
+
+    def __call__(self, batch: Batch) -> Rows:
+        options = self.options
+        modes = options.columns
+        if any(mode.column == FILE_COLUMN for mode in modes):
+            batch.columns[FILE_COLUMN] = pa.repeat(self.file_label, batch.size)
+        codes, labels, instants = {}, {}, {}
+        # Times go first: a row outside the period is not needed, whatever else is wrong with it.
+        for at, mode in sorted(enumerate(modes), key=lambda pair: pair[1].unit is None):
+            if mode.unit:
+                codes[at], exact = self._times(batch, mode)
+                if exact is not None:
+                    instants[at] = exact
+            else:
+                codes[at], labels[at], blank = encode(batch.columns[mode.column])
+                batch.skip(blank, f"no {mode.name}")
+        values = batch.kept(self._values(batch, options.value)) if options.value else None
+        kept = [batch.kept(codes[at]) for at in range(len(modes))]
+        if not batch.keep.all():
+            for at in labels:
+                kept[at], labels[at] = used_only(kept[at], labels[at])
+        dictionaries = {at: to_dictionary(own) for at, own in labels.items()}
+        return Rows(kept, dictionaries, values, {at: batch.kept(own) for at, own in instants.items()})
+
+    def _times(self, batch: Batch, mode: ModeColumn) -> tuple[np.ndarray, np.ndarray | None]:
+        options, column = self.options, batch.columns[mode.column]
+        assert mode.unit
+        is_epoch = batch.settled.get(("time_format", mode.column)) == "epoch"
+        rule = TimeRule(
+            options.time_format or ("epoch" if is_epoch else None),
+            options.date_order or batch.settled.get(("date_order", mode.column)),
+        )
+        try:
+            times = parse_times(column, rule)
+        except pa.ArrowException:
+            raise InputError(f"{batch.where(0)}: {mode.column} holds {column.type}, not times") from None
+        for option, spelling in times.spellings.items():
+            batch.note(option, mode.column, spelling)
+        batch.skip(blank_among(column, ~times.valid), f"no {mode.name}")
+        hint = "give its pattern with --time-format, or pass --skip-bad-rows"
+        if is_position(mode.column) and not times.valid[0]:
+            hint = "if this is a header, name the columns instead of numbering them"
+        batch.reject(~times.valid, mode.column, "not a date or time", hint)
+        wall_clock = times.wall_clock(options.timezone)
+        if mode == next(own for own in options.columns if own.unit):
+            if options.since:
+                first = np.datetime64(period(options.since, options.timezone)[0], "us").astype(np.int64)
+                batch.skip(wall_clock < first, f"before {options.since}")
+            if options.until:
+                last = np.datetime64(period(options.until, options.timezone)[1], "us").astype(np.int64)
+                batch.skip(wall_clock > last, f"after {options.until}")
+        return bin_numbers(wall_clock, mode.unit), times.instants(
+            options.timezone
+        ) if options.drop_repeats else None
+
+    def _values(self, batch: Batch, column: str) -> np.ndarray:
+        values, blank = batch.numbers(column, self.options.decimal)
+        if self.options.absent == "unobserved":
+            batch.skip(blank, "no value")
+        batch.reject(blank, column, "no value", "pass --skip-bad-rows, or --absent unobserved")
+        return values

@@ -1,0 +1,128 @@
+"""`ingest tns`: FROSTT's format, one nonzero a line, with a label map per mode."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest.delimited import delimited_parts
+from tensormill.ingest.dialects import Dialect, Sample, by_position
+from tensormill.ingest.files import name_parts, utf8_blocks
+from tensormill.ingest.indexed import IndexedRows
+from tensormill.ingest.scanning import RawMode, Scan, Source, scan
+from tensormill.ingest.text_files import TextFile
+from tensormill.spec.errors import InputError
+from tensormill.spec.ingest_options import TnsOptions
+from tensormill.spec.modes import MAX_MODE_LENGTH, MAX_ORDER
+from tensormill.store.files import find_files
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+
+_MAP_NAME = re.compile(r"(?:(?P<tensor>.*)\.)?mode-(?P<mode>[1-9]\d*)(?:-(?P<name>.+))?", re.IGNORECASE)
+
+
+def read(files: Sequence[Location], options: TnsOptions, draft: Draft, executor: Executor) -> Scan:
+    calls = [(file, options.encoding, draft.scratch / f"text-{number}") for number, file in enumerate(files)]
+    opened = executor.map(_open, calls, "opening")
+    widths = {dialect.width: source.file for source, dialect in opened if dialect}
+    if not widths:
+        raise InputError(f"no entries: {', '.join(map(str, files[:3]))} is empty")
+    if len(widths) > 1:
+        raise InputError(
+            "the files differ: " + ", ".join(f"{file} has {n - 1} modes" for n, file in widths.items())
+        )
+    order = next(iter(widths)) - 1
+    if order > MAX_ORDER:
+        raise InputError(f"{files[0]}, line 1: {order} modes; at most {MAX_ORDER} are supported")
+    maps = _maps(files, options, order)
+    modes = _modes(maps, options, order)
+
+    def attempt(base: int | None) -> Scan:
+        convert = IndexedRows([mode.length for mode in modes], base)
+        sources = [replace(source, convert=convert) for source, _ in opened]
+        return scan(sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
+
+    result, base = attempt(options.index_base), options.index_base
+    if base is None:
+        base = min(1, int(result.extent(range(order)).indices[0]))
+        if base == 0 and any(result.extent([at]).indices[-1] == mode.length for at, mode in enumerate(modes)):
+            # An index of 0 beside one equal to the length: the format counts from 1, so the 0 is the bad row.
+            result, base = attempt(1), 1
+    result.index_base, result.absent = base, options.absent or "zero"
+    result.remarks += ["indices count from 0"] * (base == 0)
+    result.remarks += [f"labels of {modes[at].name} are from {file}" for at, file in maps.items()]
+    return result
+
+
+def _open(file: Location, encoding: str, spare: Location) -> tuple[Source, Dialect | None]:
+    text, unset = TextFile.prepare(file, encoding, spare), IndexedRows([], None)
+    if (sample := Sample(text, None)).is_empty:
+        return Source(file, [], unset, [f"{file} is empty"]), None
+    dialect, _ = by_position(sample, 3)
+    return Source(file, delimited_parts(text, dialect), unset, dialect.remarks(file)), dialect
+
+
+def _maps(files: Sequence[Location], options: TnsOptions, order: int) -> dict[int, Location]:
+    if options.labels:
+        given = [file for pattern in options.labels for file in find_files([pattern])]
+    else:
+        given = _maps_beside(files) if options.find_labels else []
+    numbers = [_MAP_NAME.fullmatch(name_parts(file)[0]) for file in given]
+    if all(numbers):
+        maps = {int(match["mode"]) - 1: file for match, file in zip(numbers, given, strict=True) if match}
+        if len(maps) == len(given) and max(maps, default=0) < order:
+            return maps
+    if len(given) != order or not options.labels:
+        hint = "" if options.labels else "; pass --no-find-labels if they belong to another tensor"
+        raise InputError(
+            f"{len(given)} label maps do not fit {order} modes: {', '.join(map(str, given))}{hint}"
+        )
+    return dict(enumerate(given))
+
+
+def _maps_beside(files: Sequence[Location]) -> list[Location]:
+    """Those named after the tensor; or FROSTT's unnamed ones, if no other tensor could own them."""
+    folder, stem = files[0].parent, name_parts(files[0])[0]
+    by_owner: dict[str | None, list[Location]] = {}
+    others = False
+    for name in folder.children():
+        own_stem, extension, _ = name_parts(folder / name)
+        if extension == "map" and (match := _MAP_NAME.fullmatch(own_stem)):
+            by_owner.setdefault(match["tensor"], []).append(folder / name)
+        others |= extension == "tns" and own_stem not in {name_parts(file)[0] for file in files}
+    return by_owner.get(stem) or ([] if others else by_owner.get(None, []))
+
+
+def _read_map(file: Location, encoding: str) -> np.ndarray:
+    try:
+        text = b"".join(utf8_blocks(file, encoding)).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}, line {line}: not UTF-8 text; name the encoding with --encoding") from None
+    return np.array([label.strip() for label in re.split(r"\r\n?|\n", text.rstrip("\r\n"))], object)
+
+
+def _modes(maps: dict[int, Location], options: TnsOptions, order: int) -> list[RawMode]:
+    for option in ("modes", "shape"):
+        if (given := getattr(options, option)) and len(given) != order:
+            raise InputError(f"{option} has {len(given)} items, but the tensor has {order} modes")
+    modes: list[RawMode] = []
+    for at in range(order):
+        name, labels, length = f"mode{at + 1}", None, options.shape[at] if options.shape else None
+        if at in maps:
+            labels = _read_map(maps[at], options.encoding)
+            if length not in (None, len(labels)):
+                raise InputError(f"{maps[at]} has {len(labels):,} labels, but shape says {length:,}")
+            match = _MAP_NAME.fullmatch(name_parts(maps[at])[0])
+            if match and match["name"]:
+                taken = any(mode.name == match["name"] for mode in modes)
+                name = f"{match['name']}{at + 1}" if taken else match["name"]
+            length = len(labels)
+        if (length or 0) > MAX_MODE_LENGTH:
+            raise InputError(f"a mode of {length:,} is longer than the limit of {MAX_MODE_LENGTH:,}")
+        modes.append(
+            RawMode(options.modes[at] if options.modes else name, "index", str(at + 1), None, length, labels)
+        )
+    return modes

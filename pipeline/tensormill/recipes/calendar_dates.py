@@ -1,0 +1,82 @@
+"""Calendar dates in their usual spellings. A log has few distinct ones, so each is read in Python."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+
+from tensormill.recipes.columns import Spelling
+
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_DAY_NAMES = "monday tuesday wednesday thursday friday saturday sunday"
+_MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
+_FILLERS = {name[:size] for name in _DAY_NAMES.split() for size in (3, 4, 5, 9)} | {
+    "st",
+    "nd",
+    "rd",
+    "th",
+    "of",
+    "at",
+}
+_ALLOWED = re.compile(r"\w[a-z0-9\s,./_\-年月日]{0,60}")
+_TOKEN = re.compile(r"[a-z]+|[0-9]+")
+_EPOCH = date(1970, 1, 1).toordinal()
+_CENTURY_PIVOT = 69
+
+
+def _date(year: str, month: str | int, day: str = "1") -> date:
+    if len(year) not in (2, 4) or len(day) > 2 or len(str(month)) > 2:
+        raise ValueError(year)
+    century = 0 if len(year) == 4 else 1900 if int(year) >= _CENTURY_PIVOT else 2000
+    return date(century + int(year), int(month), int(day))
+
+
+def _read(text: str, order: str) -> date:
+    tokens = [token for token in _TOKEN.findall(text) if token not in _FILLERS]
+    words, numbers = (
+        [token for token in tokens if token.isalpha()],
+        [token for token in tokens if token.isdigit()],
+    )
+    year_first = bool(numbers) and len(numbers[0]) == 4
+    match words, numbers:
+        case ["w"], [year, week, *day] if year_first and len(day) < 2:
+            return date.fromisocalendar(int(year), int(week), int(day[0]) if day else 1)
+        case ["q"], [first, second]:
+            year, quarter = (first, second) if year_first else (second, first)
+            return _date(year, 3 * int(quarter) - 2)
+        case [name], [year] if name in _MONTHS and year_first:
+            return _date(year, _MONTHS[name])
+        case [name], [first, second] if name in _MONTHS:
+            return _date(first, _MONTHS[name], second) if year_first else _date(second, _MONTHS[name], first)
+        case [], [digits] if len(digits) == 8:
+            return _date(digits[:4], digits[4:6], digits[6:])
+        case [], [first, second] if 4 in (len(first), len(second)):
+            return _date(first, second) if year_first else _date(second, first)
+        case [], [first, _, _] if order != "ymd" or len(first) > 1:
+            parts = dict(zip("ymd" if year_first else order, numbers, strict=True))
+            return _date(parts["y"], parts["m"], parts["d"])
+    raise ValueError(text)
+
+
+def _day_number(text: str, order: str) -> int | None:
+    try:
+        return _read(text, order).toordinal() - _EPOCH if _ALLOWED.fullmatch(text) else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def parse_dates(texts: Sequence[str], order: str | None) -> tuple[list[int | None], Spelling]:
+    """Days since 1970 for lower-case `texts`. Without `order`, the one that reads the most is taken."""
+    if order:
+        return [_day_number(text, order) for text in texts], Spelling()
+    readings = {order: [_day_number(text, order) for text in texts] for order in ("dmy", "mdy", "ymd")}
+    fewest = min(days.count(None) for days in readings.values())
+    best = [order for order, days in readings.items() if days.count(None) == fewest]
+    chosen = readings[best[0]]
+    if len(best) == 1:
+        return chosen, Spelling(best[0])
+    for number, text in enumerate(texts):
+        # Where dates are written with points, the day comes first.
+        conventional = best[0] == "dmy" and text.count(".") >= 2
+        if not conventional and any(readings[order][number] != chosen[number] for order in best):
+            return chosen, Spelling(None, number)
+    return chosen, Spelling()

@@ -1,0 +1,53 @@
+"""Numbers as people write them: either decimal mark, and grouped thousands."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.recipes.columns import Spelling, is_text, matches, to_numpy, try_cast
+
+_SPACES = r"[ '\x{A0}\x{2009}\x{202F}\x{2019}]"
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_POINT = r"\.(?:\d{1,2}|\d{4,})$"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _grammar(mark: str) -> str:
+    group = f"(?:[{_OTHER_MARK[mark]}]|{_SPACES})"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
+    return rf"^[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?$"
+
+
+def parse_numbers(
+    column: pa.Array, mark: str | None, *, trust_points: bool = True
+) -> tuple[np.ndarray, Spelling]:
+    """Float64 values, with NaN for what cannot be read.
+
+    Without `mark`, the values decide it. 1.234 alone is then doubtful, unless `trust_points`.
+    """
+    if not is_text(column):
+        return to_numpy(column.cast(pa.float64(), safe=False)), Spelling()
+    plain = try_cast(column, pa.float64()) if mark != "," else None
+    if plain is not None:
+        values = to_numpy(plain)
+        if mark or trust_points:
+            return values, Spelling(
+                "." if pc.any(pc.match_substring_regex(column[:4096], _POINT)).as_py() else None
+            )
+        if not pc.any(pc.match_substring(column, ".")).as_py():
+            return values, Spelling()
+
+    text = pc.replace_substring(pc.utf8_trim_whitespace(column), "\N{MINUS SIGN}", "-")
+    fits = {candidate: matches(text, _grammar(candidate)) for candidate in _OTHER_MARK}
+    spelling = Spelling()
+    if mark is None:
+        points, commas = (int(fit.sum()) for fit in fits.values())
+        mark = "," if commas > points else "."
+        if points != commas:
+            spelling = Spelling(mark)
+        else:
+            doubtful = matches(text, _EITHER) & (matches(text, ",") if trust_points else True)
+            spelling = Spelling(None, int(doubtful.argmax()) if doubtful.any() else None)
+    digits = pc.replace_substring_regex(text, f"[{_OTHER_MARK[mark]}]|{_SPACES}", "")
+    readable = pc.if_else(pa.array(fits[mark]), pc.replace_substring(digits, mark, "."), None)
+    return to_numpy(readable.cast(pa.float64())), spelling

@@ -1,0 +1,56 @@
+"""Numbering calendar periods, naming them, and finding dates that lie far from the rest."""
+
+from datetime import date, timedelta
+
+import numpy as np
+
+from tensormill.kernels.coordinates import Tally
+from tensormill.spec.modes import TimeUnit
+
+_HOUR = 3_600_000_000
+_BINS_PER_YEAR = {"hour": 8766, "day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
+_MONTHS_PER_BIN = {"month": 1, "quarter": 3, "year": 12}
+_DAYS_SINCE_MONDAY_IN_1970 = 3
+
+
+def bin_numbers(wall_clock: np.ndarray, unit: TimeUnit) -> np.ndarray:
+    """The bin of each time, given in microseconds. Bin 0 holds the first moment of 1970."""
+    if unit == "hour":
+        return (wall_clock // _HOUR).astype(np.int32)
+    days = wall_clock // (24 * _HOUR)
+    if unit in ("day", "week") or not len(days):
+        return ((days + _DAYS_SINCE_MONDAY_IN_1970) // 7 if unit == "week" else days).astype(np.int32)
+    # Calendar arithmetic is slow, so it is done once per day and not once per row.
+    first = days.min()
+    months = np.arange(first, days.max() + 1).astype("M8[D]").astype("M8[M]").astype(np.int32)
+    return np.asarray((months // _MONTHS_PER_BIN[unit])[days - first])
+
+
+def bin_labels(bins: np.ndarray, unit: TimeUnit) -> np.ndarray:
+    """2001-05-14T16, 2001-05-14, 2001-W20 (ISO weeks), 2001-05, 2001-Q2 or 2001."""
+    if unit == "week":
+        weeks = ((date(1970, 1, 1) + timedelta(weeks=number)).isocalendar() for number in bins.tolist())
+        return np.array([f"{week.year:04}-W{week.week:02}" for week in weeks], object)
+    if unit == "quarter":
+        return np.array([f"{1970 + number // 4:04}-Q{number % 4 + 1}" for number in bins.tolist()], object)
+    code = {"hour": "h", "day": "D", "month": "M", "year": "Y"}[unit]
+    return np.datetime_as_string(bins.astype(np.int64).astype(f"M8[{code}]")).astype(object)
+
+
+def main_span(rows: Tally, unit: TimeUnit) -> tuple[int, int]:
+    """The first and last bins once a few isolated far-off dates are left out.
+
+    Few: at most 1% of the rows at either end, or in a small log up to 5 rows and a fifth of it.
+    Far off: beyond a gap longer than a year and than twice the span of the rows that are kept.
+    """
+    bins, total = rows.indices.astype(np.int64), rows.sums.sum()
+    few = max(total / 100, min(5, total // 5))
+    low = int(np.searchsorted(np.cumsum(rows.sums), few, "right"))
+    high = len(bins) - 1 - int(np.searchsorted(np.cumsum(rows.sums[::-1]), few, "right"))
+    while True:
+        reach = max(2 * (bins[high] - bins[low] + 1), _BINS_PER_YEAR[unit] + 1)
+        gaps = np.flatnonzero(np.diff(bins) > reach)
+        wider = int(gaps[gaps < low].max(initial=-1)) + 1, int(gaps[gaps >= high].min(initial=len(bins) - 1))
+        if wider == (low, high):
+            return int(bins[low]), int(bins[high])
+        low, high = wider

@@ -1,0 +1,212 @@
+"""Times, from ISO text, other usual spellings, epoch numbers and typed columns."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.recipes.calendar_dates import parse_dates
+from tensormill.recipes.columns import Spelling, is_text, matches, to_numpy, try_cast
+from tensormill.spec.errors import InputError
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+_EARLIEST, _LATEST = (np.datetime64(day, "us").astype(np.int64) for day in ("0001-01-01", "10000-01-01"))
+_EXCEL_1970 = 25_569
+_EXCEL_LIKELY = (20_000, 60_000)
+_ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2} | {
+    f"{zone}{season}t": hours + (season == "d")
+    for zone, hours in {"e": -5, "c": -6, "m": -7, "p": -8}.items()
+    for season in "sd"
+}
+_CLOCK = (
+    r"^(?<before>.*?)(?:[\st:,_]|^)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?"
+    rf"\s*(?:(?<half>[ap])\.?m\b\.?)?\s*(?:(?<zone>{'|'.join(_ZONE_HOURS)})\b)?"
+    r"\s*(?:(?<sign>[+-])(?<hours>\d\d?):?(?<minutes>\d\d)?\b)?(?:\s*\([a-z ]+\))?(?<after>.*)$"
+)
+
+
+class TimeRule(NamedTuple):
+    pattern: str | None = None
+    date_order: str | None = None
+
+
+@dataclass
+class Times:
+    micros: np.ndarray
+    """Since 1970: in UTC where `zoned`, and on the wall clock elsewhere."""
+    zoned: np.ndarray
+    valid: np.ndarray
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+
+    def wall_clock(self, zone: str) -> np.ndarray:
+        if zone == "UTC" or not self.zoned.any():
+            return self.micros
+        local = (
+            self._series().dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+        )
+        return np.where(self.zoned, local.to_physical().to_numpy(), self.micros)
+
+    def instants(self, zone: str) -> np.ndarray:
+        """Equal for equal moments, however they were spelt."""
+        if zone == "UTC" or self.zoned.all():
+            return self.micros
+        placed = (
+            self._series().dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").to_physical()
+        )
+        return np.where(self.zoned | placed.is_null().to_numpy(), self.micros, placed.fill_null(0).to_numpy())
+
+    def _series(self) -> Any:
+        import polars as pl
+
+        return pl.Series(self.micros).cast(pl.Datetime("us"))
+
+
+def parse_times(column: pa.Array, rule: TimeRule) -> Times:
+    times = _parse(column, rule)
+    times.valid = times.valid & (times.micros >= _EARLIEST) & (times.micros < _LATEST)
+    if not times.valid.all():
+        times.micros = np.where(times.valid, times.micros, 0)
+    return times
+
+
+def _parse(column: pa.Array, rule: TimeRule) -> Times:
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        zone = getattr(column.type, "tz", None)
+        micros = column.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
+        return _from_column(micros, zoned=zone is not None)
+    if rule.pattern not in (None, "epoch", "excel"):
+        return _from_pattern(column.cast(pa.string()), rule.pattern)
+    if not is_text(column):
+        return _from_numbers(column, rule.pattern)
+    for target in (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64()):
+        if (typed := try_cast(column, target)) is not None:
+            return _parse(typed, rule)
+    text = pc.utf8_trim_whitespace(column)
+    numeric = matches(text, r"^-?\d+(?:[.,]\d+)?$")
+    if not numeric.any():
+        return _from_text(text, rule.date_order)
+    digits = pc.replace_substring(pc.if_else(pa.array(numeric), text, None), ",", ".")
+    numbers = _from_numbers(digits.cast(pa.float64()), rule.pattern)
+    if numeric.all():
+        return numbers
+    words = _from_text(pc.if_else(pa.array(numeric), None, text), rule.date_order)
+    if words.valid.sum() > numeric.sum():
+        # Among dates, a small number is a slip and not a moment in 1970.
+        numbers.valid &= np.abs(numbers.micros) > 1000 * DAY
+    return Times(
+        np.where(numeric, numbers.micros, words.micros),
+        np.where(numeric, numbers.zoned, words.zoned),
+        np.where(numeric, numbers.valid, words.valid),
+        numbers.spellings | words.spellings,
+    )
+
+
+def _from_column(micros: pa.Array, *, zoned: bool) -> Times:
+    valid = to_numpy(micros.is_valid()) if micros.null_count else np.ones(len(micros), bool)
+    return Times(
+        to_numpy(micros.fill_null(0) if micros.null_count else micros), np.full(len(micros), zoned), valid
+    )
+
+
+def _from_pattern(text: pa.Array, pattern: str | None) -> Times:
+    import polars as pl
+
+    try:
+        parsed = pl.Series(text).str.strip_chars().str.to_datetime(pattern, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"time_format {pattern!r} cannot be used: {str(error).splitlines()[0]}") from None
+    return _parse(parsed.to_arrow(), TimeRule())
+
+
+def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
+    numbers = to_numpy(column.cast(pa.float64(), safe=False))
+    valid = np.isfinite(numbers) & (np.abs(numbers) < 2.0**63)
+    if not valid.all():
+        numbers = np.where(valid, numbers, 0)
+    spelling = Spelling()
+    if meaning is None and valid.any():
+        present = numbers if valid.all() else numbers[valid]
+        sample = present[:: max(1, len(present) // 1000)]
+        for digits in (4, 6, 8, 10, 12, 14):
+            if _from_digits(sample, digits).valid.mean() > 0.75:
+                times = _from_digits(numbers, digits)
+                times.valid &= valid
+                times.spellings["time_format"] = Spelling("YYYYMMDDhhmmss"[:digits])
+                return times
+        could_be_excel = _EXCEL_LIKELY[0] < present.min() and present.max() < _EXCEL_LIKELY[1]
+        spelling = Spelling(None, int(valid.argmax())) if could_be_excel else Spelling("epoch")
+    if meaning == "excel":
+        micros = np.rint((numbers - _EXCEL_1970) * 86_400_000) * 1000
+    else:
+        # 1e11 seconds is the year 5138, so larger numbers are milli-, micro- or nanoseconds.
+        size = np.abs(numbers)
+        micros = numbers * (
+            SECOND
+            if size.max(initial=0) < 1e11
+            else np.select([size < 1e11, size < 1e14, size < 1e17], [SECOND, 1e3, 1], 1e-3)
+        )
+    micros = np.rint(micros.clip(-(2.0**62), 2.0**62)).astype(np.int64)
+    return Times(micros, np.full(len(micros), meaning != "excel"), valid, {"time_format": spelling})
+
+
+def _from_digits(numbers: np.ndarray, digits: int) -> Times:
+    """Numbers such as 2001, 20010514 or 20010514163900."""
+    valid = (numbers % 1 == 0) & (numbers >= 10 ** (digits - 1)) & (numbers < 10**digits)
+    full = (
+        np.where(valid, numbers, 0).astype(np.int64) * 10 ** (14 - digits)
+        + {4: 101, 6: 1}.get(digits, 0) * 10**6
+    )
+    year = full // 10**10
+    month, day, hour, minute, second = (full // 10**power % 100 for power in (8, 6, 4, 2, 0))
+    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+    days = months.astype("M8[D]") + (day - 1)
+    valid &= (year >= (1000 if digits == 4 else 1800)) & (year <= 2200) & (month >= 1) & (month <= 12)
+    valid &= (days.astype("M8[M]") == months) & (hour < 24) & (minute < 60) & (second < 60)
+    micros = days.astype(np.int64) * DAY + (hour * 3600 + minute * 60 + second) * SECOND
+    return Times(micros, np.zeros(len(micros), bool), valid)
+
+
+def _from_text(column: pa.Array, date_order: str | None) -> Times:
+    """Take the clock and zone out of each value with one expression; what remains is a calendar date."""
+    import polars as pl
+
+    text = (
+        pl.Series("text", column)
+        .str.to_lowercase()
+        .str.replace(r"^(\d{8})t(\d\d)(\d\d)(\d\d)", "$1 $2:$3:$4")
+        .str.replace(r"(\s\d\d?)\s?([ap]m)$", "$1:00$2")
+    )
+    parts = text.str.extract_groups(_CLOCK).struct.unnest().with_columns(text)
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
+
+    half, hour = pl.col("half"), number("hour")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p").cast(pl.Int64))
+    offset = (number("hours") * 60 + number("minutes")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    named = pl.col("zone").replace_strict(_ZONE_HOURS, default=0, return_dtype=pl.Int64) * 60
+    minutes = hour * 60 + number("minute") - pl.when(pl.col("sign").is_null()).then(named).otherwise(offset)
+    fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False).fill_null(0)
+    clock = parts.select(
+        date=pl.coalesce(pl.col("before") + " " + pl.col("after"), "text")
+        .str.strip_chars(" []")
+        .fill_null(""),
+        micros=(minutes * 60 + number("second").clip(0, 59)) * SECOND + fraction,
+        zoned=pl.col("zone").is_not_null() | pl.col("sign").is_not_null(),
+        valid=(number("hour") < pl.when(half.is_null()).then(24).otherwise(13))
+        & (number("minute") < 60)
+        & (number("second") <= 60)
+        & (number("hours") <= 14)
+        & (number("minutes") < 60),
+    )
+    dates = clock["date"].to_arrow(compat_level=pl.CompatLevel.oldest()).dictionary_encode()
+    codes = to_numpy(dates.indices)
+    days, spelling = parse_dates(dates.dictionary.to_pylist(), date_order)
+    if spelling.doubtful_row is not None:
+        spelling = Spelling(None, int((codes == spelling.doubtful_row).argmax()))
+    micros = np.array([day or 0 for day in days], np.int64)[codes] * DAY + clock["micros"].to_numpy()
+    valid = np.array([day is not None for day in days], bool)[codes] & clock["valid"].to_numpy()
+    return Times(micros, clock["zoned"].to_numpy(), valid, {"date_order": spelling})

@@ -1,0 +1,27 @@
+"""Weights applied to a tensor's summed values."""
+
+import numpy as np
+
+from tensormill.kernels.coordinates import Entries, Tally
+
+
+def weigh(values: np.ndarray, weight: str) -> np.ndarray:
+    """Logarithms keep a value's sign, and `log` leaves magnitudes below 1 as they are."""
+    if weight == "none":
+        return values
+    if weight == "binary":
+        return (values != 0).astype(np.float64)
+    size = np.abs(values)
+    damped = np.log1p(size) if weight == "log1p" else np.minimum(size, 1) + np.log2(np.maximum(size, 1))
+    return np.asarray(np.copysign(damped, values))
+
+
+def slice_squares(entries: Entries, mode: int, scale: float) -> Tally:
+    """The squared norm of each slice, in units of `scale` so that it cannot overflow."""
+    return Tally.of(entries.indices[mode], np.square(entries.values / scale))
+
+
+def rescale_slices(entries: Entries, mode: int, norms: np.ndarray) -> Entries:
+    """Divide each slice by its entry in `norms`, unless that is zero."""
+    divisors = norms[entries.indices[mode]]
+    return Entries(entries.indices, entries.values / np.where(divisors == 0, 1, divisors))
