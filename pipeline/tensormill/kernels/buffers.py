@@ -14,7 +14,9 @@ def padded_width(width: int) -> int:
 def allocate(rows: int, width: int, dtype: DTypeLike, *, zeroed: bool = True) -> np.ndarray:
     """A `rows` x `padded_width(width)` array. Misaligned rows halve a kernel's speed."""
     size = rows * padded_width(width) * np.dtype(dtype).itemsize
-    raw = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.uint8)
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    if zeroed:
+        raw.fill(0)  # Pages from `np.zeros` fault twice when they are read before they are written.
     skip = -_address(raw) % _CACHE_LINE
     return raw[skip : skip + size].view(dtype).reshape(rows, padded_width(width))
 

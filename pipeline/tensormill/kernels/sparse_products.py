@@ -15,16 +15,21 @@ _BATCH = 256
 """Terms summed in the factors' type before they join the float64 total."""
 
 
+_PREFETCH_BYTES = 1 << 18
+"""A factor smaller than this stays in the cache, where prefetching it only costs instructions."""
+
+
 def mttkrp(strip: Strip, factors: Sequence[np.ndarray]) -> np.ndarray:
     """`out[i] = sum(value * prod(factors[m][index[m]]))` over the entries of row i; padded, float64."""
     operands = tuple(operand(factor, factors[0].dtype) for factor in factors)
     width = operands[0].shape[1]
     out = allocate(strip.height, width, np.float64)
     arrays = [frozen(array) for array in (strip.starts, strip.rows, strip.indices, strip.values)]
+    distant = sum((factor.nbytes > _PREFETCH_BYTES) << mode for mode, factor in enumerate(operands))
     passes = -(-width // SPARSE_TILE)
     edges = [width // LANES * done // passes * LANES for done in range(passes + 1)]
     for column, end in pairwise(edges):
-        _accumulate(*arrays, operands, out, column, lanes_for(end - column))
+        _accumulate(*arrays, operands, distant, out, column, lanes_for(end - column))
     return out
 
 
@@ -35,12 +40,15 @@ def _accumulate(
     indices: np.ndarray,
     values: np.ndarray,
     factors: tuple[np.ndarray, ...],
+    distant: int,
     out: np.ndarray,
     column: int,
     lanes: Any,
 ) -> None:
+    """`distant` has a bit set for each factor whose rows are worth prefetching."""
     flat, modes = indices.reshape(-1), len(factors)
     for run in range(len(rows)):
+        prefetch(out, rows[min(run + 2, len(rows) - 1)], column, lanes)
         entry, end = np.int64(starts[run]), np.int64(starts[run + 1])
         while entry < end:
             stop = min(entry + _BATCH, end)
@@ -48,12 +56,10 @@ def _accumulate(
             while entry < stop:
                 term = broadcast(values[np.uint64(entry)], factors[0], lanes)
                 for mode in range(modes):
-                    prefetch(
-                        factors[mode], flat[np.uint64((entry + LOOKAHEAD) * modes + mode)], column, lanes
-                    )
-                    term = times(
-                        term, load(factors[mode], flat[np.uint64(entry * modes + mode)], column, lanes)
-                    )
+                    if distant >> mode & 1:
+                        prefetch(factors[mode], flat[np.uint64((entry + LOOKAHEAD) * modes + mode)], column, lanes)
+                    row = flat[np.uint64(entry * modes + mode)]
+                    term = times(term, load(factors[mode], row, column, lanes))
                 total = add(total, term)
                 entry += 1
             store(out, rows[run], column, add(load(out, rows[run], column, lanes), total))

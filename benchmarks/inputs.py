@@ -1,0 +1,117 @@
+"""The benchmarks' input files, made once in a work folder from real data and seeded generators."""
+
+import argparse
+import os
+import platform
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+THREADS = 2
+SYNTHETIC = {"zipf-cube": (12_000, 9_000, 29_000), "zipf-flat": (200_000, 200_000, 120)}
+CASES = ["fb15k-237", "enron-words-3", "enron-words-4", "babynames-3", "babynames-4", *SYNTHETIC]
+HELD_OUT = ["mathoverflow", "acm", "uniform-3", "zipf-5"]
+"""Never used to choose a setting."""
+
+
+def arguments(description, *, splatt=False):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="folder with tensors/ and graphs/")
+    parser.add_argument("--work", type=Path, required=True, help="folder for generated files, about 4 GB")
+    parser.add_argument("--rounds", type=int, default=3)
+    if splatt:
+        parser.add_argument("--splatt", required=True, help="path of the splatt binary")
+    return parser
+
+
+def machine():
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    name = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor())
+    return f"{name}, {os.cpu_count()} cores, {THREADS} threads, Python {platform.python_version()}"
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names):
+    print_row(*names)
+    print_row(*["---"] * len(names))
+
+
+def zipf(generator, length, count):
+    odds = 1 / (np.arange(length) + 3.0)
+    return generator.choice(length, count, p=odds / odds.sum())
+
+
+def _communities(shape, draws, communities=20):
+    """Each draw picks a community, whose own Zipf law picks its row in every mode. Rows are shuffled."""
+    generator = np.random.default_rng(0)
+    community = generator.integers(0, communities, draws)
+    rows = [(zipf(generator, side, draws) + community * (side // communities)) % side for side in shape]
+    return pl.DataFrame([generator.permutation(side)[own] + 1 for side, own in zip(shape, rows, strict=True)])
+
+
+def _numbered(frame, shared):
+    """Labels as indices from 1, with one numbering for the `shared` columns."""
+    names = pl.concat([frame[column] for column in shared]).unique().sort()
+    numbers = pl.int_range(1, len(names) + 1, eager=True)
+    return frame.select(
+        pl.col(column).replace_strict(names, numbers) if column in shared else pl.col(column).rank("dense")
+        for column in frame.columns
+    )
+
+
+def _entries(case, data):
+    """Index columns, and a column `value` unless each row counts 1."""
+    if case in SYNTHETIC:
+        return _communities(SYNTHETIC[case], 10_000_000)
+    if case == "zipf-5":
+        return _communities((5_000, 3_000, 800, 60, 40), 3_000_000)
+    if case == "uniform-3":
+        return pl.DataFrame(list(np.random.default_rng(0).integers(1, 30_001, (3, 3_000_000))))
+    if case == "acm":
+        return _numbered(pl.read_csv(data / "graphs/multiview/acm/edges.csv.gz"), ["source", "target"])
+    if case == "fb15k-237":
+        files = sorted((data / "graphs/knowledge/fb15k-237").glob("*.txt.gz"))
+        parts = [pl.read_csv(file, separator="\t", has_header=False, new_columns=list("sro")) for file in files]
+        return _numbered(pl.concat(parts), ["s", "o"])
+    if case == "mathoverflow":
+        files = sorted((data / "graphs/temporal").glob("sx-mathoverflow-*"))
+        parts = [pl.read_csv(file, separator=" ", has_header=False, new_columns=list("abt")) for file in files]
+        log = pl.concat(part.with_columns(pl.col("t") // 86_400, kind=at) for at, part in enumerate(parts))
+        return _numbered(log, ["a", "b"])
+    name, _, order = case.rpartition("-")
+    columns = [*"abcd", "value"]
+    frame = pl.read_csv(data / f"tensors/{name}/{name}.tns.gz", separator=" ", has_header=False, new_columns=columns)
+    return frame.drop("b") if order == "3" else frame
+
+
+def tns_file(case, args):
+    file = args.work / f"{case}.tns"
+    if not file.exists():
+        args.work.mkdir(parents=True, exist_ok=True)
+        frame = _entries(case, args.data)
+        modes = [column for column in frame.columns if column != "value"]
+        total = pl.col("value").sum() if "value" in frame.columns else pl.len()
+        frame.group_by(modes).agg(total).sort(modes).write_csv(file, separator=" ", include_header=False)
+    return file
+
+
+def log_file(kind, rows, args):
+    """A message log among 100,000 people over three years, in time order, with text or integer fields."""
+    file = args.work / f"log-{kind}-{rows}.csv"
+    if not file.exists():
+        args.work.mkdir(parents=True, exist_ok=True)
+        generator = np.random.default_rng(0)
+        people = {name: zipf(generator, 100_000, rows) for name in ("sender", "recipient")}
+        frame = pl.DataFrame({**people, "time": np.sort(generator.integers(1_500_000_000, 1_600_000_000, rows))})
+        if kind == "text":
+            frame = frame.select(
+                *(pl.format("user{}@example.org", name).alias(name) for name in people),
+                pl.from_epoch("time").dt.strftime("%Y-%m-%dT%H:%M:%S"),
+            )
+        frame.write_csv(file)
+    return file
