@@ -28,7 +28,9 @@ def arguments(description, *, splatt=False):
 def machine():
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    name = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor())
+    name = next(
+        (line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor()
+    )
     return f"{name}, {os.cpu_count()} cores, {THREADS} threads, Python {platform.python_version()}"
 
 
@@ -76,16 +78,22 @@ def _entries(case, data):
         return _numbered(pl.read_csv(data / "graphs/multiview/acm/edges.csv.gz"), ["source", "target"])
     if case == "fb15k-237":
         files = sorted((data / "graphs/knowledge/fb15k-237").glob("*.txt.gz"))
-        parts = [pl.read_csv(file, separator="\t", has_header=False, new_columns=list("sro")) for file in files]
+        parts = [
+            pl.read_csv(file, separator="\t", has_header=False, new_columns=list("sro")) for file in files
+        ]
         return _numbered(pl.concat(parts), ["s", "o"])
     if case == "mathoverflow":
         files = sorted((data / "graphs/temporal").glob("sx-mathoverflow-*"))
-        parts = [pl.read_csv(file, separator=" ", has_header=False, new_columns=list("abt")) for file in files]
+        parts = [
+            pl.read_csv(file, separator=" ", has_header=False, new_columns=list("abt")) for file in files
+        ]
         log = pl.concat(part.with_columns(pl.col("t") // 86_400, kind=at) for at, part in enumerate(parts))
         return _numbered(log, ["a", "b"])
     name, _, order = case.rpartition("-")
     columns = [*"abcd", "value"]
-    frame = pl.read_csv(data / f"tensors/{name}/{name}.tns.gz", separator=" ", has_header=False, new_columns=columns)
+    frame = pl.read_csv(
+        data / f"tensors/{name}/{name}.tns.gz", separator=" ", has_header=False, new_columns=columns
+    )
     return frame.drop("b") if order == "3" else frame
 
 
@@ -107,7 +115,9 @@ def log_file(kind, rows, args):
         args.work.mkdir(parents=True, exist_ok=True)
         generator = np.random.default_rng(0)
         people = {name: zipf(generator, 100_000, rows) for name in ("sender", "recipient")}
-        frame = pl.DataFrame({**people, "time": np.sort(generator.integers(1_500_000_000, 1_600_000_000, rows))})
+        frame = pl.DataFrame(
+            {**people, "time": np.sort(generator.integers(1_500_000_000, 1_600_000_000, rows))}
+        )
         if kind == "text":
             frame = frame.select(
                 *(pl.format("user{}@example.org", name).alias(name) for name in people),

@@ -34,7 +34,9 @@ def main():
         file = tns_file(case, args)
         run([*TENSORMILL, "ingest", "tns", file, "-o", file.with_suffix(".zarr"), "--overwrite"])
         for _ in range(2):  # The first run may compile.
-            nnz, factors, interpreter, peak = map(int, python(FIT, file.with_suffix(".zarr"), args.rank)[1].split())
+            nnz, factors, interpreter, peak = map(
+                int, python(FIT, file.with_suffix(".zarr"), args.rank)[1].split()
+            )
         sizes = [f"{size / 1e6:,.0f}" for size in (peak, interpreter, factors)]
         print_row(case, *sizes, f"{(peak - interpreter - factors) / nnz:.0f}")
     print()

@@ -10,15 +10,25 @@ import time
 from inputs import THREADS
 
 TENSORMILL = [sys.executable, "-m", "tensormill"]
-SPLATT_SETTINGS = [["--csf=two"], ["--csf=all"], ["--csf=one"], ["--csf=two", "--tile"], ["--csf=all", "--tile"]]
+SPLATT_SETTINGS = [
+    ["--csf=two"],
+    ["--csf=all"],
+    ["--csf=one"],
+    ["--csf=two", "--tile"],
+    ["--csf=all", "--tile"],
+]
 # These two slow a current NumPy, if the machine sets them.
-PLAIN = {name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+PLAIN = {
+    name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+}
 
 
 def run(command, environment=PLAIN):
     """Wall seconds and standard output."""
     began = time.perf_counter()
-    done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        list(map(str, command)), env=environment, capture_output=True, text=True, check=False
+    )
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
     return time.perf_counter() - began, done.stdout

@@ -21,7 +21,9 @@ def main():
     parser.add_argument("--rows", type=int, default=20_000_000)
     args = parser.parse_args()
     print(machine(), "\n")
-    print_header("fields", "tensormill", "pandas, C parser", "pandas, Arrow parser", "tensormill / best pandas")
+    print_header(
+        "fields", "tensormill", "pandas, C parser", "pandas, Arrow parser", "tensormill / best pandas"
+    )
     for kind in ("text", "integers"):
         file = log_file(kind, args.rows, args)
         command = [*TENSORMILL, "ingest", "table", file, "--modes", "sender,recipient,time:month"]

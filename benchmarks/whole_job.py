@@ -35,7 +35,21 @@ def contenders(file, args):
     setting, _ = best_splatt_setting(args.splatt, file, RANK)
     common = ["--overwrite", "--threads", THREADS]
     ingest = [*TENSORMILL, "ingest", "tns", file, "-o", tensor, *common]
-    fit = [*TENSORMILL, "fit", "cp", tensor, "--rank", RANK, "--max-iter", SWEEPS, "--tol", 0, "-o", model, *common]
+    fit = [
+        *TENSORMILL,
+        "fit",
+        "cp",
+        tensor,
+        "--rank",
+        RANK,
+        "--max-iter",
+        SWEEPS,
+        "--tol",
+        0,
+        "-o",
+        model,
+        *common,
+    ]
     whole = [*TENSORMILL, "run", job, "--set", f"tensor.input={file}"]
     return {
         "SPLATT": lambda: splatt(args.splatt, file, RANK, SWEEPS, setting, write_to=args.work / "splatt-")[0],

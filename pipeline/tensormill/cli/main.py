@@ -1,5 +1,6 @@
 """The `tensormill` command. Nothing numerical is imported until a command runs."""
 
+import gc
 import json
 import os
 import sys
@@ -151,4 +152,7 @@ def build() -> click.Group:
 def main() -> None:
     # Dask supplies the threads, and an idle BLAS pool spins on the cores while NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    build()(prog_name="tensormill")
+    try:
+        build()(prog_name="tensormill")
+    finally:
+        gc.freeze()  # Collecting Numba's objects at exit takes a fifth of a second.

@@ -38,7 +38,6 @@ class FibreBlock(NamedTuple):
         seen[leaf] = 0
         # Pieces numbered their own fibres. Sorting them together finds those that several pieces share.
         order = sort_order(seen)
-        order = np.arange(seen.shape[1]) if order is None else order
         distinct = group_starts(seen[:, order])
         fibre_of = np.empty(len(order), np.uint32)
         fibre_of[order] = np.cumsum(distinct) - 1

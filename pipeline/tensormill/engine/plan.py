@@ -18,7 +18,7 @@ from tensormill.spec.errors import InputError
 
 BLOCK_ENTRIES = 1 << 28
 """More blocks are used past this, which keeps positions within a block in 32 bits."""
-SERIAL_SECONDS = {"threads": 0.001, "cluster": 0.01}
+SERIAL_SECONDS = {"threads": 0.003, "cluster": 0.01}
 """A sweep estimated to be shorter runs as one task: scheduling more would cost more than it saves."""
 _SECONDS_PER_ELEMENT = 0.07e-9
 _FIBRE_BYTES_PER_ENTRY = 40
@@ -77,7 +77,7 @@ def check_memory(shape: Sequence[int], nnz: int, demands: Demands, executor: Exe
 def choose_plan(shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, executor: Executor) -> Plan:
     order, width = len(shape), padded_width(demands.width)
     # Costs are in factor rows read. Solving for a row costs more as the rank grows.
-    row_cost = 3 + width / 3
+    row_cost = 6 + width / 2
     work = nnz * order * (order - 1) + sum(shape) * row_cost
     limit = SERIAL_SECONDS["threads" if executor.shares_memory else "cluster"]
     serial = work * width * _SECONDS_PER_ELEMENT < limit

@@ -104,7 +104,9 @@ class DelimitedPart:
                 pa.BufferReader(data or b"\n"),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 64, column_names=names),
                 pyarrow.csv.ParseOptions(
-                    delimiter=dialect.separator, newlines_in_values=True, invalid_row_handler=on_wrong_width
+                    delimiter=dialect.separator,
+                    newlines_in_values=b'"' in data,
+                    invalid_row_handler=on_wrong_width,
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False, column_types=dict.fromkeys(read, pa.string()), include_columns=read

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import is_text, to_numpy
+from tensormill.recipes.columns import is_text, to_numpy, try_cast
 from tensormill.store.sources import Dictionary
 
 
@@ -15,6 +15,8 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
 
     Labels lose the blanks around them and take one Unicode form, so two codes may share a label.
     """
+    if (numbered := _encode_small_numbers(column)) is not None:
+        return *numbered, np.zeros(len(column), bool)
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     labels = (encoded.dictionary if is_text(column) else _as_text(encoded.dictionary)).cast(pa.large_string())
     if labels.null_count:
@@ -28,6 +30,23 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
         labels = pl.Series(labels).str.normalize("NFC").to_arrow(compat_level=pl.CompatLevel.oldest())
     codes, blank = to_numpy(encoded.indices), to_numpy(pc.binary_length(labels)) == 0
     return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
+
+
+def _encode_small_numbers(column: pa.Array) -> tuple[np.ndarray, pa.Array] | None:
+    """Plain integer ids need no hashing. Any other spelling, such as 007, has more characters than digits."""
+    numbers = try_cast(column, pa.uint32()) if is_text(column) else None
+    if numbers is None or numbers.null_count or (ids := to_numpy(numbers)).max() > 4 * len(ids):
+        return None
+    if np.frombuffer(column.buffers()[2], np.uint8).max() > ord("9"):  # Arrow also reads 0xFF.
+        return None
+    counts = np.bincount(ids)
+    distinct = np.flatnonzero(counts)
+    labels = pa.Array.from_buffers(pa.int64(), len(distinct), [None, pa.py_buffer(distinct)]).cast(
+        pa.large_string()
+    )
+    if counts[distinct] @ to_numpy(pc.binary_length(labels)) != pc.sum(pc.binary_length(column)).as_py():
+        return None
+    return (np.cumsum(counts > 0, dtype=np.int32) - 1).take(ids, mode="clip"), labels
 
 
 def _as_text(values: pa.Array) -> pa.Array:

@@ -114,9 +114,9 @@ def _bundles(sources: Sequence[Source]) -> list[list[tuple[int, Part, Convert]]]
         for at, part in enumerate(source.parts):
             if at or part.size > room:
                 bundles.append([])
-                room = text_files.CHUNK_BYTES // 4
+                room = text_files.CHUNK_BYTES // 8
             bundles[-1].append((number, part, source.convert))
-            room -= part.size + text_files.CHUNK_BYTES // 1024
+            room -= part.size + text_files.CHUNK_BYTES // 2048
     return bundles
 
 

@@ -34,17 +34,36 @@ class Run:
 
     file: Location
     size: int
-    keys: int
-    amounts: int
+    key_types: list[str]
+    amount_types: list[str]
+
+    @classmethod
+    def write(cls, file: Location, keys: np.ndarray, amounts: np.ndarray) -> "Run":
+        """Each column in the narrowest type that holds it exactly, which halves the traffic of most runs."""
+        types = []
+        with file.create() as stream:
+            for column in map(_narrowed, (*keys, *amounts)):
+                stream.write(column.data)
+                types.append(column.dtype.str)
+        return cls(file, keys.shape[1], types[: len(keys)], types[len(keys) :])
 
     def read_into(self, first: int, keys: np.ndarray, amounts: np.ndarray) -> None:
         with self.file.fs.open(self.file.path, "rb", cache_type="none") as stream:
             offset = 0
-            for row in (*keys, *amounts):
-                stream.seek(offset + first * row.itemsize)
-                if stream.readinto(row.data.cast("B")) != row.nbytes:
-                    raise OSError(f"the scratch file {self.file} was cut short")
-                offset += self.size * row.itemsize
+            for out, dtype in zip(
+                (*keys, *amounts), map(np.dtype, self.key_types + self.amount_types), strict=True
+            ):
+                stream.seek(offset + first * dtype.itemsize)
+                out[:] = np.frombuffer(stream.read(len(out) * dtype.itemsize), dtype, len(out))
+                offset += self.size * dtype.itemsize
+
+
+def _narrowed(column: np.ndarray) -> np.ndarray:
+    if column.min(initial=0) >= 0 and (largest := column.max(initial=0)) < 2**32:
+        narrow = column.astype(np.min_scalar_type(int(largest)), copy=False)
+        if column.dtype.kind == "u" or (narrow == column).all():
+            return narrow
+    return column
 
 
 class Sorted(NamedTuple):
@@ -87,12 +106,9 @@ def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Locati
         keys, amounts = _with_mirrors(keys, amounts, rules)
 
     keys, amounts = merge(keys, amounts, add=not rules.drop_repeats)
-    with file.create() as stream:
-        for array in (keys, amounts):
-            stream.write(array.reshape(-1).data)
     step = max(1, tensors.PARTITION_ENTRIES // _FENCES_PER_PARTITION)
     largest = float(max(amounts[0].max(initial=0), -amounts[0].min(initial=0)))
-    run = Run(file, keys.shape[1], len(keys), len(amounts))
+    run = Run.write(file, keys, amounts)
     return Sorted(run, step, keys[: rules.order, ::step].copy(), used, largest, +skipped)
 
 
@@ -120,7 +136,11 @@ class Bucket:
         """Distinct coordinates in order, and their summed amounts."""
         run = self.stretches[0][0]
         total = sum(end - first for _, first, end in self.stretches)
-        keys, amounts, filled = np.empty((run.keys, total), np.uint32), np.empty((run.amounts, total)), 0
+        keys, amounts, filled = (
+            np.empty((len(run.key_types), total), np.uint32),
+            np.empty((len(run.amount_types), total)),
+            0,
+        )
         for run, first, end in self.stretches:
             window = slice(filled, filled + end - first)
             run.read_into(first, keys[:, window], amounts[:, window])
@@ -135,8 +155,7 @@ def plan_buckets(runs: Sequence[Sorted], rules: RowRules) -> list[Bucket]:
     """Even ranges of cells, each of at most about one partition."""
     runs = [own for own in runs if own.run.size]
     fences = np.concatenate([own.fences for own in runs], axis=1)
-    if (order := sort_order(fences)) is not None:
-        fences = fences[:, order]
+    fences = fences[:, sort_order(fences)]
     count = -(-sum(own.run.size for own in runs) // tensors.PARTITION_ENTRIES)
     picked = fences[:, np.arange(1, count) * fences.shape[1] // count].T.tolist()
     bounds = [None, *map(list, dict.fromkeys(map(tuple, picked))), None]

@@ -12,7 +12,9 @@ from tensormill.ingest.files import BLOCK_BYTES, name_parts, opened, utf8_blocks
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
-CHUNK_BYTES = 32 << 20
+CHUNK_BYTES = 64 << 20
+CHUNK_LINES = 1_250_000
+"""A task reads at most about this much."""
 MAX_RECORD_BYTES = 8 << 20
 _QUOTE = ord('"')
 
@@ -74,7 +76,9 @@ class TextFile:
     def ranges(self, start: int, *, quoted: bool) -> list[tuple[int, int]]:
         """Even byte ranges from `start` on. With `quoted`, none ends inside a quoted field."""
         remaining = self.size - start
-        count = max(math.ceil(remaining / CHUNK_BYTES), min(4, 8 * remaining // CHUNK_BYTES))
+        sample = self.read(start, min(self.size, start + (1 << 16)))
+        most = min(CHUNK_BYTES, CHUNK_LINES * max(1, len(sample) // (1 + sample.count(b"\n"))))
+        count = max(math.ceil(remaining / most), min(4, 16 * remaining // CHUNK_BYTES))
         cuts = list(self._cuts(start, remaining // count, quoted)) if count > 1 else []
         return [(first, end) for first, end in itertools.pairwise([start, *cuts, self.size]) if first < end]
 

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+_CACHED_ENTRIES = 1 << 16
+"""Entries whose temporaries stay in the cache."""
+
 
 class Entries(NamedTuple):
     indices: np.ndarray
@@ -16,38 +19,70 @@ class Entries(NamedTuple):
     """float64"""
 
 
-def sort_order(keys: np.ndarray) -> np.ndarray | None:
-    """The stable lexicographic order of the columns of `keys` (uint32), or None if they are in order.
+class _Digit(NamedTuple):
+    """Where a key lies in a packed word."""
+
+    row: int
+    lowest: int
+    shift: int
+    bits: int
+
+
+def _packings(keys: np.ndarray, position_bits: int) -> list[list[_Digit]]:
+    """The keys, last first, in groups that fit one 64-bit word above an entry's position."""
+    words: list[list[_Digit]] = [[]]
+    used = position_bits
+    for row in reversed(range(len(keys))):
+        lowest = int(keys[row].min())
+        bits = (int(keys[row].max()) - lowest).bit_length()
+        if used + bits > 64:
+            words.append([])
+            used = position_bits
+        words[-1].append(_Digit(row, lowest, min(used, 63), bits))
+        used += bits
+    return words
+
+
+def _pack(keys: np.ndarray, digits: Sequence[_Digit]) -> np.ndarray:
+    words = np.arange(keys.shape[1], dtype=np.uint64)
+    for first in range(0, len(words), _CACHED_ENTRIES):
+        window = slice(first, first + _CACHED_ENTRIES)
+        for digit in digits:
+            shifted = (keys[digit.row, window] - np.uint32(digit.lowest)).astype(np.uint64)
+            shifted <<= np.uint64(digit.shift)
+            words[window] |= shifted
+    return words
+
+
+def _unpack(words: np.ndarray, digits: Sequence[_Digit]) -> np.ndarray:
+    keys = np.empty((len(digits), len(words)), np.uint32)
+    for first in range(0, len(words), _CACHED_ENTRIES):
+        window = slice(first, first + _CACHED_ENTRIES)
+        for digit in digits:
+            key = keys[digit.row, window]
+            key[:] = words[window] >> np.uint64(digit.shift)
+            key &= np.uint32((1 << digit.bits) - 1)
+            key += np.uint32(digit.lowest)
+    return keys
+
+
+def _positions(words: np.ndarray, position_bits: int) -> np.ndarray:
+    return np.asarray(words & np.uint64((1 << position_bits) - 1)).view(np.int64)
+
+
+def sort_order(keys: np.ndarray) -> np.ndarray:
+    """The stable lexicographic order of the columns of `keys` (uint32).
 
     NumPy sorts 64-bit words with SIMD, several times faster than it finds an order. So each pass packs
     as many keys as fit above the entry's position, and sorts the words.
     """
-    count = keys.shape[1]
-    if count < 2:
-        return None
-    position_bits = (count - 1).bit_length()
-    order, word, used = None, np.arange(count, dtype=np.uint64), position_bits
-    for key in keys[::-1]:
-        lowest = key.min()
-        bits = int(key.max() - lowest).bit_length()
-        if used + bits > 64:
-            order = _refine(order, word, position_bits)
-            word, used = np.arange(count, dtype=np.uint64), position_bits
-        if bits:
-            digits = np.subtract(key if order is None else key[order], lowest, dtype=np.uint64)
-            digits <<= np.uint64(used)
-            word |= digits
-            used += bits
-    return _refine(order, word, position_bits)
-
-
-def _refine(order: np.ndarray | None, word: np.ndarray, position_bits: int) -> np.ndarray | None:
-    if (word[1:] > word[:-1]).all():
-        return order
-    word.sort()
-    word &= np.uint64((1 << position_bits) - 1)
-    positions = word.view(np.int64)
-    return positions if order is None else order[positions]
+    order = np.arange(keys.shape[1])
+    position_bits = len(order).bit_length()
+    for number, digits in enumerate(_packings(keys, position_bits) if len(order) else []):
+        words = _pack(keys.take(order, axis=1) if number else keys, digits)
+        words.sort()
+        order = order[_positions(words, position_bits)]
+    return order
 
 
 def group_starts(keys: np.ndarray) -> np.ndarray:
@@ -61,19 +96,39 @@ def group_starts(keys: np.ndarray) -> np.ndarray:
 
 def merge(keys: np.ndarray, amounts: np.ndarray, *, add: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """Sort by `keys`, and for equal keys sum the `amounts` (along their last axis) or keep the first."""
-    if (order := sort_order(keys)) is not None:
-        keys, amounts = keys.take(order, axis=1), amounts.take(order, axis=-1)
-    return merge_sorted(keys, amounts, add=add)
+    if not keys.shape[1]:
+        return keys, amounts
+    position_bits = keys.shape[1].bit_length()
+    digits, *more = _packings(keys, position_bits)
+    if more:
+        order = sort_order(keys)
+        return merge_sorted(keys.take(order, axis=1), amounts.take(order, axis=-1), add=add)
+    # One word holds every key, so the sorted keys are read from it instead of gathered.
+    words = _pack(keys, digits)
+    if (words[1:] > words[:-1]).all():
+        return merge_sorted(keys, amounts, add=add)
+    words.sort()
+    if amounts.min() != amounts.max():
+        amounts = amounts.take(_positions(words, position_bits), axis=-1)
+    first = np.append(True, (words[1:] ^ words[:-1]) >= np.uint64(1 << position_bits))
+    return _unpack(words[first], digits), _per_group(amounts, first, add)
 
 
 def merge_sorted(keys: np.ndarray, amounts: np.ndarray, *, add: bool = True) -> tuple[np.ndarray, np.ndarray]:
     first = group_starts(keys)
-    if first.all():
-        return keys, amounts
-    starts = np.flatnonzero(first)
-    with np.errstate(over="ignore", invalid="ignore"):  # Callers check that values are finite.
-        merged = np.add.reduceat(amounts, starts, axis=-1) if add else amounts.take(starts, axis=-1)
-    return keys.take(starts, axis=1), merged
+    return (keys, amounts) if first.all() else (keys.compress(first, axis=1), _per_group(amounts, first, add))
+
+
+def _per_group(amounts: np.ndarray, first: np.ndarray, add: bool) -> np.ndarray:
+    merged = amounts.compress(first, axis=-1)
+    if add:
+        # Most groups have one entry, for which `reduceat` is slow.
+        later = np.flatnonzero(~first)
+        groups = later - np.arange(1, len(later) + 1)
+        with np.errstate(over="ignore", invalid="ignore"):  # Callers check that values are finite.
+            for totals, own in zip(np.atleast_2d(merged), np.atleast_2d(amounts), strict=True):
+                np.add.at(totals, groups, own[later])
+    return merged
 
 
 def count_before(keys: np.ndarray, bound: Sequence[int]) -> int:
@@ -99,7 +154,7 @@ class Tally(NamedTuple):
         if int(indices.max()) - int(lowest) > 4 * len(indices):
             distinct, inverse = np.unique(indices, return_inverse=True)
             return cls(distinct, np.bincount(inverse, amounts).astype(np.float64))
-        sums = np.bincount(indices - lowest, amounts)
+        sums = np.bincount(np.subtract(indices, lowest, dtype=np.intp), amounts)
         present = np.flatnonzero(sums)
         return cls((present + lowest).astype(indices.dtype), sums[present].astype(np.float64))
 

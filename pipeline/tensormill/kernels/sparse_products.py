@@ -57,7 +57,9 @@ def _accumulate(
                 term = broadcast(values[np.uint64(entry)], factors[0], lanes)
                 for mode in range(modes):
                     if distant >> mode & 1:
-                        prefetch(factors[mode], flat[np.uint64((entry + LOOKAHEAD) * modes + mode)], column, lanes)
+                        prefetch(
+                            factors[mode], flat[np.uint64((entry + LOOKAHEAD) * modes + mode)], column, lanes
+                        )
                     row = flat[np.uint64(entry * modes + mode)]
                     term = times(term, load(factors[mode], row, column, lanes))
                 total = add(total, term)

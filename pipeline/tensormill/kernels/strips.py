@@ -13,6 +13,9 @@ LOOKAHEAD = 16
 """How many entries ahead a product prefetches. `Strip.indices` has this many spare rows."""
 _TILE_BYTES = 1 << 18
 _SHORTEST_MEAN_RUN = 10
+_LONG_RUN = 64
+_CACHED_BYTES = 1 << 22
+"""Below this size a factor's rows are near enough that tiling pays only if runs stay four times as long."""
 
 
 class Strip(NamedTuple):
@@ -37,7 +40,8 @@ class StripFormat(NamedTuple):
 def _tiling(shape: Sequence[int], mode: int, height: int, entries: int, row_bytes: int) -> tuple[int, int]:
     """The longest other mode, and log2 of how many of its rows can stay in the cache at a time."""
     tiled = max((other for other in range(len(shape)) if other != mode), key=shape.__getitem__)
-    most_tiles = max(1, entries // (_SHORTEST_MEAN_RUN * max(height, 1)))
+    shortest = _SHORTEST_MEAN_RUN * (1 if shape[tiled] * row_bytes > _CACHED_BYTES else 4)
+    most_tiles = max(1, entries // (shortest * max(height, 1)))
     rows = max(_TILE_BYTES // min(row_bytes, 8 * SPARSE_TILE), -(-shape[tiled] // most_tiles))
     return tiled, (rows - 1).bit_length()
 
@@ -72,10 +76,14 @@ def build_strip(
     counts = np.zeros(((shape[tiled] >> shift) + 1) * height + 1, np.uint32)
     for source in sources:
         _count(*source, *window, counts)
-    counts[-1] = 0
-    cursors = np.cumsum(counts, dtype=np.uint32) - counts
-    size, occupied = int(cursors[-1]), np.flatnonzero(counts)
-    starts = np.append(cursors[occupied], np.uint32(size))
+    occupied = np.flatnonzero(counts[:-1])
+    if height * form.row_bytes <= _CACHED_BYTES:
+        # While the output stays cached, runs of one length go together: the processor then foresees their ends.
+        ranks = occupied // max(height, 1) * _LONG_RUN + np.minimum(counts[occupied], _LONG_RUN - 1)
+        occupied = occupied[np.argsort(ranks, kind="stable")]
+    starts = np.append(np.uint32(0), np.cumsum(counts[occupied], dtype=np.uint32))
+    size, cursors = int(starts[-1]), counts
+    cursors[occupied], cursors[-1] = starts[:-1], size
     others = tuple(other for other in range(len(shape)) if other != mode)
     indices, values = np.empty((size + LOOKAHEAD, len(others)), np.uint32), np.empty(size + 1, form.dtype)
     for source, piece in zip(sources, pieces, strict=True):

@@ -122,33 +122,32 @@ def _from_pattern(text: pa.Array, pattern: str | None) -> Times:
 
 
 def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
-    numbers = to_numpy(column.cast(pa.float64(), safe=False))
-    valid = np.isfinite(numbers) & (np.abs(numbers) < 2.0**63)
+    numbers = to_numpy(column if pa.types.is_int64(column.type) else column.cast(pa.float64(), safe=False))
+    valid = (numbers > -(2**62)) & (numbers < 2**62)
+    present = numbers
     if not valid.all():
-        numbers = np.where(valid, numbers, 0)
+        numbers, present = np.where(valid, numbers, 0), numbers[valid]
+    least, most = (present.min(), present.max()) if len(present) else (0, 0)
     spelling = Spelling()
-    if meaning is None and valid.any():
-        present = numbers if valid.all() else numbers[valid]
+    if meaning is None and len(present):
         sample = present[:: max(1, len(present) // 1000)]
-        for digits in (4, 6, 8, 10, 12, 14):
-            if _from_digits(sample, digits).valid.mean() > 0.75:
-                times = _from_digits(numbers, digits)
-                times.valid &= valid
-                times.spellings["time_format"] = Spelling("YYYYMMDDhhmmss"[:digits])
-                return times
-        could_be_excel = _EXCEL_LIKELY[0] < present.min() and present.max() < _EXCEL_LIKELY[1]
+        digits = len(str(int(np.median(sample))))
+        if digits in (4, 6, 8, 10, 12, 14) and _from_digits(sample, digits).valid.mean() > 0.75:
+            times = _from_digits(numbers, digits)
+            times.spellings["time_format"] = Spelling("YYYYMMDDhhmmss"[:digits])
+            return times
+        could_be_excel = _EXCEL_LIKELY[0] < least and most < _EXCEL_LIKELY[1]
         spelling = Spelling(None, int(valid.argmax())) if could_be_excel else Spelling("epoch")
     if meaning == "excel":
-        micros = np.rint((numbers - _EXCEL_1970) * 86_400_000) * 1000
+        micros = np.rint((numbers - float(_EXCEL_1970)) * 86_400_000) * 1000
+    elif max(most, -least) < 1e11:
+        micros = numbers * SECOND
     else:
         # 1e11 seconds is the year 5138, so larger numbers are milli-, micro- or nanoseconds.
         size = np.abs(numbers)
-        micros = numbers * (
-            SECOND
-            if size.max(initial=0) < 1e11
-            else np.select([size < 1e11, size < 1e14, size < 1e17], [SECOND, 1e3, 1], 1e-3)
-        )
-    micros = np.rint(micros.clip(-(2.0**62), 2.0**62)).astype(np.int64)
+        micros = numbers * np.select([size < 1e11, size < 1e14, size < 1e17], [SECOND, 1e3, 1], 1e-3)
+    if micros.dtype.kind == "f":
+        micros = np.rint(micros.clip(-(2.0**62), 2.0**62)).astype(np.int64)
     return Times(micros, np.full(len(micros), meaning != "excel"), valid, {"time_format": spelling})
 
 
