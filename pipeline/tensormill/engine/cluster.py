@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -48,7 +49,10 @@ class ClusterExecutor(Executor):
             for key, lane in graph.lanes.items()
             if lane is not None
         }
-        with dask.annotate(workers=homes.get, allow_other_workers=True), _sending_data():
+        with (
+            dask.annotate(workers=defaultdict(list, homes).__getitem__, allow_other_workers=True),
+            _sending_data(),
+        ):
             futures = self._client.get(graph.tasks, keys, sync=False)
         for node, future in zip(graph.outputs, futures, strict=True):
             node.hold(future)

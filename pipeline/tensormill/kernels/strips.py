@@ -85,7 +85,9 @@ def build_strip(
     size, cursors = int(starts[-1]), counts
     cursors[occupied], cursors[-1] = starts[:-1], size
     others = tuple(other for other in range(len(shape)) if other != mode)
-    indices, values = np.empty((size + LOOKAHEAD, len(others)), np.uint32), np.empty(size + 1, form.dtype)
+    narrow = max(shape[other] for other in others) <= 1 << 16
+    indices = np.empty((size + LOOKAHEAD, len(others)), np.uint16 if narrow else np.uint32)
+    values = np.empty(size + 1, form.dtype)
     for source, piece in zip(sources, pieces, strict=True):
         _place(*source, *window, frozen(piece.values), form.scale, others, cursors, indices, values)
     indices[size:] = 0

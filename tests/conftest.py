@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import ROOT, local_cluster
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets, which is not part of the repository."""
+    folder = Path(os.environ.get("TENSORMILL_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real data at {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Two worker processes. No default client is left behind, so other tests stay on threads."""
+    with local_cluster() as running:
+        yield running
+
+
+@pytest.fixture(params=["threads", "cluster"])
+def where(request):
+    """Options that say where to compute; the test runs once for each."""
+    if request.param == "threads":
+        return {"threads": 2}
+    return {"scheduler": request.getfixturevalue("cluster").scheduler_address}
+
+
+@pytest.fixture
+def spread(monkeypatch):
+    """Cut even a tiny tensor into partitions, blocks and panels."""
+    monkeypatch.setattr("tensormill.engine.plan.SERIAL_SECONDS", {"threads": 0, "cluster": 0})
+    monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 97)

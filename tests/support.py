@@ -1,0 +1,56 @@
+"""Dense references and small builders that tests share."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+
+
+def local_cluster(workers=2, threads=1):
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=threads,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    )
+
+
+def command(*args, **options):
+    """Run the command line in a fresh process."""
+    line = [sys.executable, "-m", "tensormill", *map(str, args)]
+    return subprocess.run(line, capture_output=True, text=True, check=False, timeout=300, **options)
+
+
+def cells(x):
+    """A tensor as {labels: value}."""
+    indices, values = x.to_coo()
+    keys = zip(*(labels[own] for labels, own in zip(x.labels, indices, strict=True)), strict=True)
+    return dict(zip(keys, values.tolist(), strict=True))
+
+
+def random_sparse(shape, density=0.2, seed=0):
+    """A dense array that is mostly zeros."""
+    generator = np.random.default_rng(seed)
+    return generator.normal(size=shape) * (generator.random(shape) < density)
+
+
+def reconstruct(weights, factors):
+    operands = [item for mode, factor in enumerate(factors) for item in (factor, [mode + 1, 0])]
+    return np.einsum(weights, [0], *operands, list(range(1, len(factors) + 1)))
+
+
+def dense_mttkrp(dense, factors, mode):
+    operands = [item for at, factor in enumerate(factors) if at != mode for item in (factor, [at + 1, 0])]
+    return np.einsum(dense, list(range(1, dense.ndim + 1)), *operands, [mode + 1, 0])
+
+
+def assert_same_model(first, second, tolerance=1e-9):
+    np.testing.assert_allclose(first.weights, second.weights, rtol=tolerance)
+    for own, other in zip(first.factors, second.factors, strict=True):
+        np.testing.assert_allclose(own, other, rtol=0, atol=tolerance)
