@@ -1,16 +1,15 @@
 """Running any registered command. Python calls, the command line and job files all come through here."""
 
 import inspect
-import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, as_tensor, open_store
 from tensormill.api.tensor import Tensor
-from tensormill.spec.errors import InputError, TensormillWarning, redact
+from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.ingest_options import IngestOptions
 from tensormill.spec.options import Options, recorded
@@ -20,6 +19,7 @@ from tensormill.store.generations import check_writable, drafting
 from tensormill.store.location import Location, PathLike
 
 
+@hiding_credentials()
 def execute(command: Command, source: Any, output: PathLike | None, options: Options) -> Any:
     """A `Tensor` from an ingest, a `Model` from a fit, and a dict from anything else."""
     if isinstance(options, FitOptions):
@@ -38,10 +38,9 @@ def _ingest(command: Command, paths: Any, output: PathLike, options: IngestOptio
     from tensormill.ingest.build import ingest
 
     root = Location.of(output)
-    files = find_files([paths] if isinstance(paths, str | os.PathLike) else list(paths), outside=root)
+    is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
+    files = find_files(list(paths) if is_many else [paths], outside=root)
     recipe = {"reader": command.name.removeprefix("ingest "), **recorded(options)}
-    if "labels" in recipe:
-        recipe["labels"] = [redact(path) for path in recipe["labels"]]
     # The session ends first, so that no task is still writing when a failed draft is removed.
     with drafting(root, "tensor", overwrite=options.overwrite) as draft, session(options) as executor:
         ingest(command.load(), files, options, recipe, draft, executor)

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tensormill.api.model import Model
-from tensormill.api.opening import as_tensor, opened
-from tensormill.spec.errors import InputError
+from tensormill.api.opening import tensor_or_model
+from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.query_options import ExportOptions, export_format
 from tensormill.store.files import atomically, check_target
 from tensormill.store.location import Location, PathLike
@@ -18,27 +17,31 @@ from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
 
-_ROWS_PER_PIECE = 1 << 20
+_ROWS_PER_PIECE = 1 << 18
+_LABELS_PER_PIECE = 1 << 16
 
 
 def export(store: Any, output: PathLike, options: ExportOptions) -> dict[str, Any]:
-    subject, target = opened(store), Location.of(output)
-    data = subject.data if isinstance(subject, Model) else as_tensor(subject).data
-    kind, maps = export_format(target.name, options.format), {}
+    data, target = tensor_or_model(store).data, Location.of(output)
+    maps = {}
+    kind = export_format(target.name, options.format, of_model=isinstance(data, ModelData))
     if isinstance(data, ModelData):
-        if kind == "tns":
-            raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
         frames = _factor_frames(data, kind)
     else:
         frames = _entry_frames(data, kind)
         maps = _map_files(data, target) if kind == "tns" else {}
     for file in (target, *maps):
         check_target(file, overwrite=options.overwrite)
+        if isinstance(data, TensorData) and data.is_made_from(file):
+            raise OutputExistsError(f"{file} is a source of this tensor; choose another output")
     with ExitStack() as stack:
-        rows = _write(frames, kind, stack.enter_context(atomically(target)))
+        streams = {
+            file: stack.enter_context(atomically(file, overwrite=options.overwrite))
+            for file in (target, *maps)
+        }
         for file, mode in maps.items():
-            lines = (re.sub(r"[\r\n]", " ", label) + "\n" for label in mode.texts())
-            stack.enter_context(atomically(file)).write("".join(lines).encode())
+            _write_map(mode, streams[file])
+        rows = _write(frames, kind, streams[target])
     return {"kind": "export", "format": kind, "rows": rows, "files": [str(file) for file in (target, *maps)]}
 
 
@@ -64,12 +67,14 @@ def _write(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
 
 
 def _cells(texts: Any, kind: str) -> pl.Series:
-    """In CSV, text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not."""
+    """In CSV, text that a spreadsheet would take for a formula or a sign gets an apostrophe in front.
+
+    So does text that looks as if it had one already, which keeps different labels different.
+    """
     series = pl.Series(list(texts), dtype=pl.String)
     if kind != "csv":
         return series
-    is_formula = series.str.contains(r"^(?:\s*[=+\-@]|[\t\r])") & ~series.str.contains(r"^[+-]?\d+(\.\d+)?$")
-    return ("'" + series).zip_with(is_formula, series)
+    return ("'" + series).zip_with(series.str.contains(r"^'*(?:\s*[=+\-@]|[\t\r])"), series)
 
 
 def _entry_frames(tensor: TensorData, kind: str) -> Iterator[pl.DataFrame]:
@@ -119,8 +124,24 @@ def _map_files(tensor: TensorData, target: Location) -> dict[Location, Mode]:
     if any(mode.labels is None for mode in tensor.modes):
         for partition in tensor.partitions:
             last = np.maximum(last, partition.load().indices.max(axis=1))
-    return {
+    maps = {
         target.parent / f"{stem}.mode-{at + 1}-{re.sub(r'[^A-Za-z0-9_-]', '_', mode.name)}.map": mode
         for at, mode in enumerate(tensor.modes)
         if mode.labels is not None or last[at] + 1 < mode.length
     }
+    is_map = re.compile(rf"{re.escape(stem)}(?i:\.mode-\d+(-.+)?\.map)").fullmatch
+    for name in filter(is_map, target.parent.children()):
+        if (stale := target.parent / name) not in maps:
+            raise OutputExistsError(f"{stale} would be read as this tensor's labels; remove it first")
+    return maps
+
+
+def _write_map(mode: Mode, stream: Any) -> None:
+    mode = mode.in_memory()
+    for first in range(0, mode.length, _LABELS_PER_PIECE):
+        labels = mode.texts(np.arange(first, min(first + _LABELS_PER_PIECE, mode.length)))
+        if broken := next(filter(re.compile("[\r\n]").search, labels), None):
+            raise InputError(
+                f"the label {broken!r} has a line break, which a .map file cannot hold; export as Parquet"
+            )
+        stream.write(("\n".join(labels) + "\n").encode())

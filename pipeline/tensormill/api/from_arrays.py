@@ -35,11 +35,20 @@ def library_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
+def _holds_entries(array: Any) -> bool:
+    return type(array).__name__ in ("tensor", "sptensor")
+
+
 def from_array(array: Any, modes: Sequence[str] | None, labels: Labels, absent: Absent) -> TensorData:
     if absent not in ("zero", "unobserved"):
         raise InputError(f"absent must be 'zero' or 'unobserved' (got {absent!r})")
     if isinstance(array, list | tuple):
-        array = np.asarray(array)
+        try:
+            array = np.asarray(array)
+        except ValueError:
+            raise InputError("cannot make a tensor from lists of different lengths") from None
+    if library_of(array) == "tensorly" or (library_of(array) == "pyttb" and not _holds_entries(array)):
+        raise InputError(f"a {type(array).__name__} holds factors, not entries; `tm.model` takes CP models")
     if not hasattr(array, "shape") or library_of(array) in ("pandas", "polars", "pyarrow"):
         raise InputError(
             f"cannot make a tensor from a {type(array).__name__}; `tm.ingest_table` reads tables"
@@ -75,10 +84,21 @@ def describe_modes(shape: Sequence[int], names: Sequence[str] | None, labels: La
         raise InputError(f"labels has {len(given)} items, but there are {len(shape)} modes")
     modes = []
     for name, length, own in zip(names, shape, given, strict=True):
+        if isinstance(own, set | frozenset | Mapping):
+            raise InputError(f"the labels of {name} must be a sequence, in the order of its rows")
         if own is not None and len(own) != length:
             raise InputError(f"{name} has {length:,} rows, but {len(own):,} labels")
-        modes.append(Mode(name, length, None if own is None else np.array(list(map(str, own)), object)))
+        modes.append(Mode(name, length, None if own is None else _texts(name, own)))
     return tuple(modes)
+
+
+def _texts(name: str, labels: Sequence[Any]) -> np.ndarray:
+    try:
+        texts = [label.decode() if isinstance(label, bytes) else str(label) for label in labels]
+        "".join(texts).encode()  # A lone surrogate could be neither stored nor printed.
+    except UnicodeError as error:
+        raise InputError(f"a label of {name} is not Unicode text: {error}") from None
+    return np.array(texts, object)
 
 
 def _coordinates(array: Any, absent: Absent) -> tuple[Sequence[np.ndarray], np.ndarray]:

@@ -1,6 +1,8 @@
 """Lining a model's rows up with another tensor's, for warm starts and projections."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -10,11 +12,12 @@ from tensormill.store.modes import Mode
 
 
 def counterparts(model: ModelData, modes: Sequence[Mode]) -> list[int]:
-    """For each of `modes`, the model's: the one of the same name if all names match, else the same place."""
-    own, names = [mode.name for mode in model.modes], [mode.name for mode in modes]
+    """For each of `modes`, the model's of the same name. Those with other names are paired in order."""
+    own, names = ([mode.name.casefold() for mode in side] for side in (model.modes, modes))
     if len(own) != len(names):
         raise InputError(f"the model has {len(own)} modes and the tensor has {len(names)}")
-    return [own.index(name) for name in names] if set(own) == set(names) else list(range(len(own)))
+    spare = (at for at, name in enumerate(own) if name not in names)
+    return [own.index(name) if name in own else next(spare) for name in names]
 
 
 def match_rows(known: Mode, wanted: Mode) -> np.ndarray:
@@ -23,9 +26,10 @@ def match_rows(known: Mode, wanted: Mode) -> np.ndarray:
     if known.labels is None and wanted.labels is None:
         return np.where(rows < known.length, rows, -1)
     if known.labels is None or wanted.labels is None:
-        if known.length == wanted.length:
-            return rows
-        if (known if known.labels is None else wanted).first_label == 0:
+        numbered, labelled = (known, wanted) if known.labels is None else (wanted, known)
+        if not _labels_are_row_numbers(labelled, numbered):
+            if known.length == wanted.length:
+                return rows
             raise InputError(
                 f"{wanted.name} has {wanted.length:,} rows and the model has {known.length:,}; "
                 "both need labels to be matched"
@@ -33,8 +37,20 @@ def match_rows(known: Mode, wanted: Mode) -> np.ndarray:
     own, others = known.texts(), wanted.texts()
     if np.array_equal(own, others):
         return rows
-    places = {label: row for row, label in enumerate(own.tolist())}
-    return np.fromiter((places.get(label, -1) for label in others.tolist()), np.int64, len(others))
+    places = dict(zip(own.tolist(), range(len(own)), strict=True))
+    if len(places) < len(own):
+        repeated = {label for label, count in Counter(own.tolist()).items() if count > 1}
+        if ambiguous := repeated.intersection(others.tolist()):
+            raise InputError(f"the model has several rows of {known.name} labelled {min(ambiguous)!r}")
+    return np.fromiter(map(places.get, others.tolist(), repeat(-1)), np.int64, len(others))
+
+
+def _labels_are_row_numbers(labelled: Mode, numbered: Mode) -> bool:
+    """A file's indices are ids, which another file may use as labels. An array's are only positions."""
+    labels = labelled.texts().tolist()
+    if numbered.first_label:
+        return all(map(str.isdecimal, labels))
+    return labelled.length == numbered.length and set(labels) == set(numbered.texts().tolist())
 
 
 def take_rows(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tensormill.api.labelled import Labelled, mode_at, read_only
 from tensormill.api.tensor import Tensor
+from tensormill.spec.errors import hiding_credentials
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model
@@ -35,6 +36,7 @@ class Model(Labelled):
         error = "" if self.relative_error is None else f", relative error {self.relative_error:.6f}"
         return f"<Model {self.kind} of rank {self.rank}, {self._size()}{error}>"
 
+    @hiding_credentials()
     def save(self, url: PathLike, *, overwrite: bool = False) -> None:
         with drafting(Location.of(url), "model", overwrite=overwrite) as draft:
             commit_model(draft, self.data)
@@ -42,7 +44,8 @@ class Model(Labelled):
     def transform(self, slices: Any, mode: int | str = -1, **options: Any) -> np.ndarray:
         """Project new slices of `mode` onto the model: one row each, comparable with `factors[mode]`.
 
-        The other modes are matched by label. `options` are `scheduler`, `threads` and `workers`.
+        The other modes are matched by label. One slice may be given without `mode`, as a matrix for a
+        three-mode model. `options` are `scheduler`, `threads` and `workers`.
         """
         from tensormill.api.opening import as_tensor
         from tensormill.api.projection import project

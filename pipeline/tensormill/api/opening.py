@@ -9,18 +9,24 @@ import numpy as np
 from tensormill.api.from_arrays import Labels, describe_modes, from_array
 from tensormill.api.model import Model
 from tensormill.api.tensor import Tensor
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import InputError, hiding_credentials
 from tensormill.spec.ingest_options import Absent
-from tensormill.store.generations import Generation
+from tensormill.store.generations import Generation, understanding
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, read_model
 from tensormill.store.tensors import read_tensor
 
 
+@hiding_credentials()
 def open_store(url: PathLike) -> Tensor | Model:
     """Open the tensor or the model at a path or an fsspec URL."""
     generation = Generation.open(Location.of(url))
-    return Tensor(read_tensor(generation)) if generation.kind == "tensor" else Model(read_model(generation))
+    if generation.kind not in ("tensor", "model"):
+        raise InputError(f"{url} holds a {generation.kind}: upgrade tensormill to use it")
+    with understanding(generation.folder):
+        return (
+            Tensor(read_tensor(generation)) if generation.kind == "tensor" else Model(read_model(generation))
+        )
 
 
 def opened(source: Any) -> Any:
@@ -39,9 +45,14 @@ def as_tensor(
         raise InputError(f"{array} is a model, where a tensor is needed")
     if not isinstance(source, Tensor):
         return Tensor(from_array(source, modes, labels, absent))
-    if modes is not None or labels is not None:
-        raise InputError("modes and labels apply to arrays; this is a tensor already")
+    if modes is not None or labels is not None or absent not in ("zero", source.absent):
+        raise InputError("modes, labels and absent apply to arrays; this is a tensor already")
     return source
+
+
+def tensor_or_model(source: Any) -> Tensor | Model:
+    subject = opened(source)
+    return subject if isinstance(subject, Model) else as_tensor(subject)
 
 
 def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels = None) -> Model:
@@ -60,6 +71,8 @@ def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels =
         weights = np.ones(factors[0].shape[1]) if weights is None else np.array(weights, np.float64)
     except (TypeError, ValueError, IndexError, KeyError, AttributeError):
         raise InputError(f"cannot make a model from this {type(parts).__name__}") from None
+    if weights.ndim != 1 or len(factors) < 2:
+        raise InputError("a model needs one weight per component, and two or more factors")
     if not all(factor.ndim == 2 and factor.shape[1] == len(weights) and factor.size for factor in factors):
         raise InputError(
             f"each factor must be rows x {len(weights)} (got {[factor.shape for factor in factors]})"

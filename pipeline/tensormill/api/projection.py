@@ -16,11 +16,15 @@ from tensormill.spec.options import ComputeOptions
 from tensormill.spec.registry import COMMANDS
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import Measure, MemoryPartition, Partition, TensorData
 
 
 def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str, Any]) -> np.ndarray:
-    options, places = ComputeOptions.parse(given), counterparts(model, tensor.modes)
+    options = ComputeOptions.parse(given)
+    if len(tensor.modes) == len(model.modes) - 1:
+        tensor = _as_one_slice(tensor, mode, model.modes[mode].name)
+    places = counterparts(model, tensor.modes)
     rows: list[np.ndarray | None] = []
     for own, at in zip(tensor.modes, places, strict=True):
         if at != mode and own.unit != model.modes[at].unit and own.unit and model.modes[at].unit:
@@ -42,6 +46,20 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
             COMMANDS[f"fit {model.model}"].load().transform(model, tensor, mode, aligned, executor)
         )
     return projected
+
+
+def _as_one_slice(tensor: TensorData, mode: int, name: str) -> TensorData:
+    if name.casefold() in (own.name.casefold() for own in tensor.modes):
+        raise InputError(f"the slices have a {name} mode, so they need every other mode of the model too")
+    pieces = [
+        Entries(np.insert(indices, mode, 0, axis=0), values)
+        for indices, values in (partition.load() for partition in tensor.partitions)
+    ]
+    return replace(
+        tensor,
+        modes=(*tensor.modes[:mode], Mode(name, 1), *tensor.modes[mode:]),
+        partitions=[MemoryPartition(piece, Measure.of(piece)) for piece in pieces],
+    )
 
 
 @dataclass(frozen=True)
@@ -70,6 +88,9 @@ def _weighted_like(
     """Apply what ingest did to the model's tensor and not to this one. Arrays are taken as they are."""
     if not tensor.recipe or not model.input.get("recipe"):
         return tensor
+    for option in ("symmetrize", "drop_self_loops"):
+        if (used := bool(model.input["recipe"].get(option))) != bool(tensor.recipe.get(option)):
+            raise InputError(f"ingest these slices with{'' if used else 'out'} {option}, as the model's were")
     wanted, applied = model.input["recipe"].get("weight", "none"), tensor.recipe.get("weight", "none")
     if applied not in (wanted, "none"):
         raise InputError(f"the model was fitted with weight {wanted!r}, but these slices have {applied!r}")
@@ -81,13 +102,14 @@ def _weighted_like(
         tensor = _reweighted(tensor, wanted)
     for at, (place, matched) in enumerate(zip(places, rows, strict=True)):
         if (known := model.modes[place].slice_norms) is not None:
-            norms = _slice_norms(tensor, at) if matched is None else take_rows(loaded(known), matched)
+            norms = _slice_norms(tensor, at, rows) if matched is None else take_rows(loaded(known), matched)
             tensor = _reweighted(tensor, "none", (at, norms))
     return tensor
 
 
-def _slice_norms(tensor: TensorData, mode: int) -> np.ndarray:
-    squares = (
-        slice_squares(part.load(), mode, tensor.norm).dense(tensor.shape[mode]) for part in tensor.partitions
-    )
-    return np.sqrt(sum(squares, np.zeros(tensor.shape[mode]))) * tensor.norm
+def _slice_norms(tensor: TensorData, mode: int, rows: list[np.ndarray | None]) -> np.ndarray:
+    """Over the labels that the model knows, as in training, where rare ones were dropped first."""
+    dropping = [(at, np.where(own < 0, np.inf, 1.0)) for at, own in enumerate(rows) if own is not None]
+    known, scale, length = _reweighted(tensor, "none", *dropping), tensor.norm or 1, tensor.shape[mode]
+    squares = (slice_squares(part.load(), mode, scale).dense(length) for part in known.partitions)
+    return np.sqrt(sum(squares, np.zeros(length))) * scale

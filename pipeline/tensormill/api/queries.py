@@ -1,29 +1,27 @@
 """`info` and `show`: plain dicts, which the command line prints as text or as JSON."""
 
 import os
+from copy import deepcopy
 from typing import Any
 
 from tensormill.analysis.top_labels import components, heaviest_labels
 from tensormill.api.model import Model
-from tensormill.api.opening import as_tensor, opened
+from tensormill.api.opening import tensor_or_model
 from tensormill.api.tensor import Tensor
 from tensormill.spec.query_options import InfoOptions, ShowOptions
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
 
 
-def _subject(store: Any) -> Tensor | Model:
-    subject = opened(store)
-    return subject if isinstance(subject, Model) else as_tensor(subject)
-
-
 def info(store: Any, options: InfoOptions) -> dict[str, Any]:
-    subject = _subject(store)
+    subject = tensor_or_model(store)
+    # A model is read whole when it is opened, so it keeps no tie to its store.
+    origin = subject.data.origin if isinstance(subject, Tensor) else None
     if options.verify and isinstance(store, str | os.PathLike):
-        Generation.open(Location.of(store)).verify()
-    elif options.verify and isinstance(subject, Tensor) and subject.data.origin:
-        subject.data.origin.verify()
-    return describe(subject)
+        origin = origin or Generation.open(Location.of(store))
+    if options.verify and origin:
+        origin.verify()
+    return deepcopy(describe(subject)) | {"verified": options.verify and origin is not None}
 
 
 def describe(subject: Tensor | Model) -> dict[str, Any]:
@@ -50,11 +48,11 @@ def describe(subject: Tensor | Model) -> dict[str, Any]:
 
 
 def show(store: Any, options: ShowOptions) -> dict[str, Any]:
-    subject = _subject(store)
+    subject = tensor_or_model(store)
     if isinstance(subject, Model):
         return {
             "kind": "components",
             "components": components(subject.data, options.top),
-            "warnings": subject.warnings,
+            "warnings": list(subject.warnings),
         }
     return {"kind": "labels", "modes": heaviest_labels(subject.data, options.top)}

@@ -7,6 +7,7 @@ import numpy as np
 
 from tensormill.api import to_arrays
 from tensormill.api.labelled import Labelled
+from tensormill.spec.errors import hiding_credentials
 from tensormill.store.generations import Generation, drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.tensors import TensorData, commit_tensor, read_tensor
@@ -25,6 +26,7 @@ class Tensor(Labelled):
     def __repr__(self) -> str:
         return f"<Tensor {self._size()}, {self.nnz:,} nonzeros>"
 
+    @hiding_credentials()
     def save(self, url: PathLike, *, overwrite: bool = False) -> "Tensor":
         """Write a store, and return the tensor as opened from it."""
         root = Location.of(url)

@@ -5,8 +5,7 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -26,35 +25,48 @@ _OUTPUT_FLAGS = [
 ]
 
 
+def _to_stderr(text: str) -> None:
+    click.echo("\n".join(map(printable, redact(text).split("\n"))), err=True)
+
+
 def _warn(messages: list[str]) -> None:
     for message in messages:
-        click.echo(f"warning: {printable(message)}", err=True)
+        _to_stderr(f"warning: {printable(message)}")
 
 
 def _print(result: dict[str, Any], as_json: bool) -> None:
     click.echo(json.dumps(result) if as_json else render(result))
 
 
-@contextmanager
-def _exit_codes(as_json: bool) -> Iterator[None]:
+def _explain(error: BaseException) -> tuple[int, str]:
+    """The exit code and the message."""
+    if isinstance(error, KeyboardInterrupt | click.Abort):
+        return EXIT_INTERRUPTED, "interrupted"
+    if isinstance(error, click.UsageError):
+        hint = f" Try '{error.ctx.command_path} --help'." if error.ctx else ""
+        return EXIT_BAD_INPUT, error.format_message() + hint
+    if isinstance(error, InputError):
+        return EXIT_BAD_INPUT, str(error)
+    if isinstance(error, RunError | OSError | MemoryError):
+        return EXIT_FAILED, str(error) or type(error).__name__
+    _to_stderr("".join(traceback.format_exception(error)))
+    return EXIT_FAILED, f"unexpected {type(error).__name__}: {error}"
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit code."""
     try:
-        yield
-        return
-    except BrokenPipeError:
-        raise
-    except KeyboardInterrupt:
-        code, message = EXIT_INTERRUPTED, "interrupted"
-    except InputError as error:
-        code, message = EXIT_BAD_INPUT, str(error)
-    except (RunError, OSError, MemoryError) as error:
-        code, message = EXIT_FAILED, redact(str(error) or type(error).__name__)
-    except Exception as error:
-        click.echo(redact(traceback.format_exc()), err=True)
-        code, message = EXIT_FAILED, redact(f"unexpected {type(error).__name__}: {error}")
-    click.echo("error: " + "\n".join(map(printable, message.split("\n"))), err=True)
-    if as_json:
-        click.echo(json.dumps({"kind": "error", "error": message, "exit_code": code}))
-    sys.exit(code)
+        return int(build().main(arguments, prog_name="tensormill", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return EXIT_BAD_INPUT
+    except (Exception, KeyboardInterrupt) as error:
+        code, message = _explain(error)
+    _to_stderr(f"error: {message}")
+    # Read from the arguments themselves, since the error may be that they could not be parsed.
+    if "--json" in arguments:
+        _print({"kind": "error", "error": redact(message), "exit_code": code}, as_json=True)
+    return code
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
@@ -69,15 +81,14 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 
 def _command(command: Command) -> click.Command:
     def callback(source: Any, as_json: bool, quiet: bool, output: str | None = None, **values: Any) -> None:
-        with _exit_codes(as_json):
-            options = command.options.parse(_given(values))
-            with showing_progress(quiet=quiet):
-                from tensormill.api.commands import execute, warnings_of
-                from tensormill.api.queries import describe
+        options = command.options.parse(_given(values))
+        with showing_progress(quiet=quiet):
+            from tensormill.api.commands import execute, warnings_of
+            from tensormill.api.queries import describe
 
-                result = execute(command, source, output, options)
-            _print(result if isinstance(result, dict) else describe(result), as_json)
-            _warn(warnings_of(result))
+            result = execute(command, source, output, options)
+        _print(result if isinstance(result, dict) else describe(result), as_json)
+        _warn(warnings_of(result))
 
     many = command.reads == "files"
     metavar = "FILE..." if many else command.reads.upper()
@@ -103,16 +114,15 @@ def _run(job: str, settings: tuple[str, ...], as_json: bool, quiet: bool, **valu
             click.echo(f"== {record['name']} ({record['seconds']:.1f} s) ==\n{render(record['result'])}\n")
         _warn(warnings)
 
-    with _exit_codes(as_json):
-        if wrong := [setting for setting in settings if "=" not in setting]:
-            raise InputError(f"--set takes key=value (got {wrong[0]!r})")
-        pairs = {key.strip(): value for key, _, value in (setting.partition("=") for setting in settings)}
-        with showing_progress(quiet=quiet):
-            from tensormill.workflow.running import run_job
+    if wrong := [setting for setting in settings if "=" not in setting]:
+        raise InputError(f"--set takes key=value (got {wrong[0]!r})")
+    pairs = {key.strip(): value for key, _, value in (setting.partition("=") for setting in settings)}
+    with showing_progress(quiet=quiet):
+        from tensormill.workflow.running import run_job
 
-            result = run_job(job, _given(values) | pairs, on_step)
-        if as_json:
-            _print(result, as_json)
+        result = run_job(job, _given(values) | pairs, on_step)
+    if as_json:
+        _print(result, as_json)
 
 
 def build() -> click.Group:
@@ -152,7 +162,8 @@ def build() -> click.Group:
 def main() -> None:
     # Dask supplies the threads, and an idle BLAS pool spins on the cores while NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        build()(prog_name="tensormill")
-    finally:
-        gc.freeze()  # Collecting Numba's objects at exit takes a fifth of a second.
+    # A label that the terminal's encoding lacks is spelt out, and does not end the run.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = invoke(sys.argv[1:])
+    gc.freeze()  # Collecting Numba's objects at exit takes a fifth of a second.
+    sys.exit(code)

@@ -14,7 +14,10 @@ def printable(text: str) -> str:
 
 
 def render(result: dict[str, Any]) -> str:
-    return "\n".join(map(printable, _RENDERERS[result["kind"]](result)))
+    lines = list(_RENDERERS[result["kind"]](result))
+    if result.get("verified"):
+        lines.append(_field("verified", "every array matches its checksums"))
+    return "\n".join(map(printable, lines))
 
 
 def _field(name: str, value: Any) -> str:

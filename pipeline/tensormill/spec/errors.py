@@ -1,14 +1,19 @@
 """What can go wrong, split by who can put it right."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
-_QUERY = re.compile(r"(://[^\s?]*)\?[^\s=]*=[^\s'\"]*")
+# A password may hold a slash or an @, but digits before a slash are a port.
+_USER_INFO = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*@|[^/\s]*@)")
+# Filesystems quote a path without its scheme.
+_BARE_USER_INFO = re.compile(r"(?<![^\s/'\"(])[^\s/:@'\"(]+:(?!//)[^\s@]+@(?=[\w.-]+(?::\d+)?/)")
+_QUERY = re.compile(r"(/[^\s?/]*)\?[\w%.-]+=[^\s'\"]*")
 
 
 def redact(text: str) -> str:
     """Remove passwords and signed queries from any URL in `text`."""
-    return _QUERY.sub(r"\1", _USER_INFO.sub("", text))
+    return _QUERY.sub(r"\1", _BARE_USER_INFO.sub("", _USER_INFO.sub("", text)))
 
 
 class TensormillError(Exception):
@@ -36,3 +41,14 @@ class RunError(TensormillError, RuntimeError):
 
 class TensormillWarning(UserWarning):
     """The result is valid, but may not be what the caller hoped for."""
+
+
+@contextmanager
+def hiding_credentials() -> Iterator[None]:
+    """Other libraries quote whole URLs in their errors, which a caller's traceback would then print."""
+    try:
+        yield
+    except Exception as error:
+        if redact(str(error)) == str(error):
+            raise
+        raise RunError(f"{type(error).__name__}: {error}") from None

@@ -6,12 +6,12 @@ the reference page.
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import InputError, redact
 
 
 class IsPath:
@@ -43,6 +43,11 @@ def fold_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, sorted(known), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
 Text = Annotated[str, BeforeValidator(as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(split_commas)]
 AnyCase = BeforeValidator(fold_case)
@@ -63,8 +68,7 @@ class Options(BaseModel):
     def _explain(cls, problem: Mapping[str, Any]) -> str:
         name = str(problem["loc"][0]) if problem["loc"] else ""
         if problem["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(name, cls.model_fields, n=1)
-            return f"unknown option {name!r}" + (f" (did you mean {close[0]!r}?)" if close else "")
+            return f"unknown option {name!r}{suggestion(name, cls.model_fields)}"
         if problem["type"] == "missing":
             return f"{name} is required"
         message = problem["msg"].removeprefix("Value error, ")
@@ -97,4 +101,11 @@ class WriteOptions(Options):
 
 def recorded(options: Options) -> dict[str, Any]:
     """The options that shape a result, as a store keeps them."""
-    return options.model_dump(mode="json", exclude={*ComputeOptions.model_fields, *WriteOptions.model_fields})
+    kept = options.model_dump(mode="json", exclude={*ComputeOptions.model_fields, *WriteOptions.model_fields})
+    for name in kept.keys() & path_options(type(options)):
+        kept[name] = [redact(path) for path in as_list(kept[name]) or ()]
+    return kept
+
+
+def path_options(options: type[Options]) -> list[str]:
+    return [name for name, field in options.model_fields.items() if IsPath in field.metadata]

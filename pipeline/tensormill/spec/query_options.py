@@ -22,10 +22,12 @@ class ExportOptions(WriteOptions):
     )
 
 
-def export_format(name: str, given: str | None) -> str:
+def export_format(name: str, given: str | None, *, of_model: bool) -> str:
     extension = name.lower().removesuffix(".gz").rpartition(".")[2]
     if not given and extension not in ("csv", "parquet", "tns"):
         raise InputError(
             f"cannot tell a format from {name!r}: end it in .csv, .parquet or .tns, or give --format"
         )
+    if of_model and (given or extension) == "tns":
+        raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
     return given or extension

@@ -3,63 +3,82 @@
 import glob
 import gzip
 import posixpath
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from tensormill.spec.errors import InputError, OutputExistsError
+from tensormill.store.arrays import METADATA
 from tensormill.store.location import Location, PathLike
+from tensormill.store.ownership import check_surroundings, is_marked
 
 
 def find_files(patterns: Sequence[PathLike], outside: Location | None = None) -> list[Location]:
     """Each file once, in the order given. A folder stands for the visible files below it.
 
-    Files within `outside`, the store being written, are never inputs.
+    Files within a store, or within `outside` where one is about to be written, are never inputs.
     """
     found: dict[str, Location] = {}
     for pattern in patterns:
         place = Location.of(pattern)
-        matched = (
-            [place.path] if place.exists() or not glob.has_magic(place.path) else place.fs.glob(place.path)
-        )
-        files = [
-            Location(place.fs, path)
-            for match in sorted(matched)
-            for path in _files_at(Location(place.fs, match))
-        ]
-        if not (
-            files := [file for file in files if outside is None or not str(file).startswith(f"{outside}/")]
-        ):
+        if outside is not None and outside.holds(place):
+            raise InputError(f"the input {pattern} is the output, or lies inside it; choose another output")
+        if place.is_folder and is_marked(place):
+            raise InputError(f"{pattern} is a tensormill store, where files are needed")
+        if not (files := _outside_stores([file for match in _matches(place) for file in _files_at(match)])):
             raise InputError(f"no file matches {pattern}")
         for file in files:
-            found.setdefault(file.fs.unstrip_protocol(posixpath.normpath(file.path)), file)
+            found.setdefault(file.fs.unstrip_protocol(file.resolved.path), file)
     if not found:
         raise InputError("no input file was given")
     return list(found.values())
 
 
-def _files_at(place: Location) -> list[str]:
-    if not place.fs.isdir(place.path):
-        return [place.path] if place.exists() else []
+def _matches(place: Location) -> list[Location]:
+    """As in a shell, a wildcard passes over hidden files; but a name that exists is never a pattern."""
+    if place.exists() or not glob.has_magic(place.path):
+        return [place]
+    pattern = place.path
+    if place.is_local:
+        literal = next(filter(Location.exists, place.ancestors)).path
+        pattern = glob.escape(literal) + pattern.removeprefix(literal)
+        paths = glob.glob(pattern, recursive=True)
+    else:
+        paths = place.fs.glob(pattern)
+    return [Location(place.fs, path.rstrip("/")) for path in sorted(paths)]
+
+
+def _files_at(place: Location) -> list[Location]:
+    if not place.is_folder:
+        return [place] if place.exists() else []
     return [
-        path
+        Location(place.fs, path)
         for path in sorted(place.fs.find(place.path))
         if not any(part.startswith((".", "_")) for part in posixpath.relpath(path, place.path).split("/"))
     ]
 
 
+def _outside_stores(files: list[Location]) -> list[Location]:
+    stores = tuple(
+        f"{file.parent.path}/" for file in files if file.name == METADATA and is_marked(file.parent)
+    )
+    return [file for file in files if not file.path.startswith(stores)]
+
+
 def check_target(target: Location, *, overwrite: bool) -> None:
-    if target.fs.isdir(target.path):
-        raise OutputExistsError(f"{target} is a folder; name a file")
-    if target.exists() and not overwrite:
+    check_surroundings(target)
+    if not target.exists():
+        return
+    if target.is_link or not target.fs.isfile(target.path):
+        raise OutputExistsError(f"{target} is a folder, a link or a device; name a file")
+    if not overwrite:
         raise OutputExistsError(f"{target} already exists; choose another output, or pass --overwrite")
 
 
 @contextmanager
-def atomically(target: Location) -> Iterator[Any]:
-    """A stream whose bytes, compressed if the name ends in .gz, replace `target` when the block ends."""
-    partial = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.partial"
+def atomically(target: Location, *, overwrite: bool) -> Iterator[Any]:
+    """A stream whose bytes, compressed if the name ends in .gz, become `target` when the block ends."""
+    partial = target.partial()
     compress = target.name.lower().endswith(".gz")
     try:
         with (
@@ -67,6 +86,7 @@ def atomically(target: Location) -> Iterator[Any]:
             gzip.GzipFile(target.name, "wb", 4, raw) if compress else nullcontext(raw) as stream,
         ):
             yield stream
+        check_target(target, overwrite=overwrite)  # Something may have appeared there meanwhile.
         target.fs.mv(partial.path, target.path)
     finally:
         partial.remove()

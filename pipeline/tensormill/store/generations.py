@@ -7,19 +7,20 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Any
 
 import xxhash
 
 from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError
-from tensormill.store.arrays import ArrayRecord, StoredArray
+from tensormill.store.arrays import METADATA, ArrayRecord, StoredArray, group_paths
 from tensormill.store.location import Location
+from tensormill.store.ownership import GENERATION, MARKER, check_surroundings, is_store, remove_generation
 
 FORMAT_VERSION = 1
-_METADATA = "zarr.json"
-_GENERATION = re.compile(r"(\d{8})-[0-9a-f]{12}")
-_COMMIT = re.compile(r"\d{8}")
+_COMMIT = re.compile(r"[0-9]{8}")
+_ARRAY_PATH = re.compile(r"[\w-]+(/[\w-]+)*")
+_FRAME: dict[str, dict[str, Any]] = {"": {MARKER: "store"}, "generations/": {}, "commits/": {}}
+"""The groups that every generation shares, with their attributes."""
 
 
 def _group(attributes: dict[str, Any]) -> bytes:
@@ -27,33 +28,41 @@ def _group(attributes: dict[str, Any]) -> bytes:
     return json.dumps(document, allow_nan=False, indent=1).encode()
 
 
-def _write_group(folder: Location, document: bytes = _group({})) -> None:
-    with (folder / _METADATA).create() as file:
-        file.write(document)
-
-
-def _is_ours(root: Location) -> bool:
-    # A worker that outlives a failed run can leave part of a generation after the marker has gone.
-    stray = (root / "generations").children()
-    if root.children() == ["generations"] and stray and all(map(_GENERATION.fullmatch, stray)):
-        return True
-    try:
-        return "tensormill" in json.loads((root / _METADATA).read())["attributes"]
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
-        return False
+def _write_frame(root: Location) -> None:
+    for prefix, attributes in _FRAME.items():
+        if not (file := root / f"{prefix}{METADATA}").exists():
+            file.write(_group(attributes))
 
 
 def _last_commit(root: Location) -> int:
     return max((int(name) for name in (root / "commits").children() if _COMMIT.fullmatch(name)), default=0)
 
 
+def _record(root: Location, number: int) -> Location:
+    return root / f"commits/{number:08}" / METADATA
+
+
+@contextmanager
+def understanding(folder: Location) -> Iterator[None]:
+    """A description can match its checksum and still be nonsense, if another program wrote both."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        raise DamagedStoreError(f"damaged store: cannot understand {folder / METADATA}: {error!r}") from None
+
+
 def _read_commit(root: Location, number: int) -> dict[str, Any]:
-    record = root / f"commits/{number:08}" / _METADATA
+    record = _record(root, number)
     try:
         commit = dict(json.loads(record.read())["attributes"])
         if commit["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{root} has format {commit['format_version']}: upgrade tensormill to use it")
-        if not (_GENERATION.fullmatch(commit["generation"]) and commit["kind"] and commit["checksum"]):
+            raise InputError(
+                f"{root} has format {commit['format_version']}, and this version reads up to "
+                f"{FORMAT_VERSION}: upgrade tensormill to use it"
+            )
+        if not (GENERATION.fullmatch(commit["generation"]) and commit["kind"] and commit["checksum"]):
             raise KeyError("generation")
     except InputError:
         raise
@@ -62,10 +71,19 @@ def _read_commit(root: Location, number: int) -> dict[str, Any]:
     return commit
 
 
+def _is_committed(root: Location, generation: str) -> bool:
+    with suppress(DamagedStoreError):
+        return bool(_read_commit(root, int(generation.partition("-")[0]))["generation"] == generation)
+    return False
+
+
 def check_writable(root: Location, kind: str, *, overwrite: bool) -> int:
     """Refuse a place where writing could destroy something; return its last commit's number."""
-    if not _is_ours(root):
-        if root.children() or root.fs.isfile(root.path):
+    check_surroundings(root)
+    if not is_store(root):
+        # Another run may be writing its marker at this moment.
+        others = [name for name in root.children() if not name.startswith(f".{METADATA}.")]
+        if (others or (root.exists() and not root.is_folder)) and not is_store(root):
             raise OutputExistsError(f"{root} exists and is not a tensormill store; choose another output")
         return 0
     if last := _last_commit(root):
@@ -94,10 +112,11 @@ class Draft:
     def commit(self, description: dict[str, Any], arrays: Iterable[StoredArray]) -> None:
         self.scratch.remove()
         records = {array.path: array.record._asdict() for array in arrays}
-        for group in {str(parent) for path in records for parent in PurePosixPath(path).parents[:-1]}:
-            _write_group(self.folder / group)
-        manifest = _group({**description, "arrays": records})
-        _write_group(self.folder, manifest)
+        for group in group_paths(records):
+            (self.folder / group / METADATA).write(_group({}))
+        manifest = _group({**description, "kind": self.kind, "arrays": records})
+        (self.folder / METADATA).write(manifest)
+        _write_frame(self.root)  # A rival that failed may have taken it away.
         record = {
             "format_version": FORMAT_VERSION,
             "kind": self.kind,
@@ -108,27 +127,21 @@ class Draft:
         # Older generations are superseded, and drafts with this number or less can no longer commit.
         for name in self.folder.parent.children():
             if (
-                (match := _GENERATION.fullmatch(name))
+                (match := GENERATION.fullmatch(name))
                 and int(match[1]) <= self.number
                 and name != self.folder.name
             ):
-                with suppress(OSError):
-                    (self.folder.parent / name).remove()
+                remove_generation(self.folder.parent / name, committed=_is_committed(self.root, name))
 
     def _create_commit(self, record: bytes) -> None:
         target = self.root / f"commits/{self.number:08}"
         if self.root.is_local:
             # Renaming a folder is atomic, and fails if the target holds anything.
-            _write_group(self.folder / "commit", record)
+            (self.folder / "commit" / METADATA).write(record)
             os.rename((self.folder / "commit").path, target.path)
         else:
             self.root.fs.makedirs(target.path, exist_ok=True)
-            self.root.fs.pipe_file((target / _METADATA).path, record, mode="create")
-
-    def is_committed(self) -> bool:
-        with suppress(DamagedStoreError):
-            return bool(_read_commit(self.root, self.number)["generation"] == self.folder.name)
-        return False
+            self.root.fs.pipe_file((target / METADATA).path, record, mode="create")
 
 
 @contextmanager
@@ -136,16 +149,13 @@ def drafting(root: Location, kind: str, *, overwrite: bool) -> Iterator[Draft]:
     """Begin a generation. Unless the block commits it, the store is left as it was."""
     number = check_writable(root, kind, overwrite=overwrite) + 1
     existed = root.exists()
-    if not (root / _METADATA).exists():
-        _write_group(root, _group({"tensormill": "store"}))
-    for group in ("generations", "commits"):
-        _write_group(root / group)
     draft = Draft(root, kind, number, root / f"generations/{number:08}-{uuid.uuid4().hex[:12]}")
-    _write_group(draft.folder)
     try:
+        _write_frame(root)
+        (draft.folder / METADATA).write(_group({}))
         yield draft
     except BaseException as error:
-        if not draft.is_committed():
+        if not _is_committed(root, draft.folder.name):
             _discard(draft, existed)
             if _last_commit(root) >= number and isinstance(error, Exception):
                 raise OutputExistsError(
@@ -155,13 +165,16 @@ def drafting(root: Location, kind: str, *, overwrite: bool) -> Iterator[Draft]:
 
 
 def _discard(draft: Draft, root_existed: bool) -> None:
+    root = draft.root
+    remove_generation(draft.folder, committed=False)
     with suppress(OSError):
-        draft.folder.remove()
-        if not _last_commit(draft.root) and draft.folder.parent.children() == [_METADATA]:
-            for name in ("commits", "generations", _METADATA):
-                (draft.root / name).remove()
+        if not _last_commit(root) and draft.folder.parent.children() == [METADATA]:
+            for group in (root / "commits", root / "generations"):
+                (group / METADATA).remove()
+                group.remove_if_empty()
+            (root / METADATA).remove()
             if not root_existed:
-                draft.root.fs.rmdir(draft.root.path)
+                root.remove_if_empty()
 
 
 @dataclass(frozen=True)
@@ -169,6 +182,7 @@ class Generation:
     """A committed generation whose description matches its checksum."""
 
     root: Location
+    folder: Location
     kind: str
     format_version: int
     description: dict[str, Any]
@@ -178,23 +192,41 @@ class Generation:
     def open(cls, root: Location) -> "Generation":
         if not root.exists():
             raise InputError(f"{root} does not exist")
-        if not _is_ours(root):
+        if not is_store(root):
             if _last_commit(root):
-                raise DamagedStoreError(f"damaged store: cannot read {root / _METADATA}")
+                raise DamagedStoreError(f"damaged store: cannot read {root / METADATA}")
             raise InputError(f"{root} is not a tensormill store; `tensormill ingest` makes one from files")
         if not (number := _last_commit(root)):
             raise DamagedStoreError(f"{root} is unfinished: the run that was writing it has not completed")
         commit = _read_commit(root, number)
         folder = root / "generations" / commit["generation"]
-        manifest = (folder / _METADATA).read() if (folder / _METADATA).exists() else b""
+        try:
+            manifest = (folder / METADATA).read()
+        except FileNotFoundError:
+            if _last_commit(root) > number:  # A writer has just replaced it.
+                return cls.open(root)
+            manifest = b""
         if xxhash.xxh3_64_hexdigest(manifest) != commit["checksum"]:
-            raise DamagedStoreError(f"damaged store: {folder / _METADATA} is missing or altered")
-        description = json.loads(manifest)["attributes"]
-        records = description.pop("arrays")
-        arrays = {path: StoredArray(folder, path, ArrayRecord(**record)) for path, record in records.items()}
-        return cls(root, commit["kind"], commit["format_version"], description, arrays)
+            raise DamagedStoreError(
+                f"damaged store: {folder / METADATA} is missing or does not match {_record(root, number)}"
+            )
+        with understanding(folder):
+            description = json.loads(manifest)["attributes"]
+            kind, records = description.pop("kind"), description.pop("arrays")
+            if not all(map(_ARRAY_PATH.fullmatch, records)):
+                raise ValueError("an array lies outside the store")
+            arrays = {path: StoredArray(folder, path, ArrayRecord(**own)) for path, own in records.items()}
+        if kind != commit["kind"]:
+            raise DamagedStoreError(f"damaged store: {_record(root, number)} is altered")
+        return cls(root, folder, kind, commit["format_version"], description, arrays)
 
     def verify(self) -> None:
+        """Read everything, including the groups that only other Zarr readers need."""
+        groups = {self.root / f"{prefix}{METADATA}": attributes for prefix, attributes in _FRAME.items()}
+        groups |= {self.folder / group / METADATA: {} for group in group_paths(self.arrays)}
+        for file, attributes in groups.items():
+            if not file.exists() or file.read() != _group(attributes):
+                raise DamagedStoreError(f"damaged store: {file} is missing or altered")
         for array in self.arrays.values():
             array.read()
 

@@ -2,6 +2,8 @@
 
 import os
 import posixpath
+import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +23,7 @@ class Location:
 
     @classmethod
     def of(cls, url: PathLike) -> "Location":
-        if not isinstance(url, str | os.PathLike) or not os.fspath(url):
+        if not isinstance(url, str | os.PathLike) or not os.fspath(url) or "\0" in os.fspath(url):
             raise InputError(f"expected a path or a URL, got {url!r}")
         try:
             return cls(*fsspec.core.url_to_fs(os.fspath(url)))
@@ -40,6 +42,29 @@ class Location:
     def parent(self) -> "Location":
         return Location(self.fs, posixpath.dirname(self.path))
 
+    @property
+    def ancestors(self) -> list["Location"]:
+        """Nearest first."""
+        parent = self.parent
+        return [] if parent.path in (self.path, "") else [parent, *parent.ancestors]
+
+    @property
+    def resolved(self) -> "Location":
+        """The one spelling of this place, with links followed."""
+        return Location(self.fs, os.path.realpath(self.path)) if self.is_local else self
+
+    @property
+    def is_link(self) -> bool:
+        return self.is_local and os.path.islink(self.path)
+
+    @property
+    def is_folder(self) -> bool:
+        return bool(self.fs.isdir(self.path))
+
+    def holds(self, other: "Location") -> bool:
+        """Whether `other` is this place or lies below it."""
+        return f"{other.resolved}/".startswith(f"{str(self.resolved).rstrip('/')}/")
+
     def __truediv__(self, child: str) -> "Location":
         return Location(self.fs, f"{self.path.rstrip('/')}/{child}")
 
@@ -51,7 +76,7 @@ class Location:
 
     def children(self) -> list[str]:
         self.fs.invalidate_cache(self.path)
-        if not self.fs.isdir(self.path):
+        if not self.is_folder:
             return []
         return sorted(posixpath.basename(path.rstrip("/")) for path in self.fs.ls(self.path, detail=False))
 
@@ -62,6 +87,22 @@ class Location:
         """Open for writing, with any missing folders above it."""
         self.fs.makedirs(self.parent.path, exist_ok=True)
         return self.fs.open(self.path, "wb")
+
+    def partial(self) -> "Location":
+        """A fresh name beside this one, for a file that is still being written."""
+        return self.parent / f".{self.name[:40]}.{uuid.uuid4().hex[:8]}.partial"
+
+    def write(self, content: bytes) -> None:
+        """Readers see the whole of the old content or of the new."""
+        first = self.partial() if self.is_local else self
+        with first.create() as file:
+            file.write(content)
+        if self.is_local:
+            os.replace(first.path, self.path)
+
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):
+            self.fs.rmdir(self.path)
 
     def remove(self) -> None:
         if self.exists():

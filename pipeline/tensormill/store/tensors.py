@@ -1,6 +1,7 @@
 """Tensors: COO partitions with their modes, recipe and summary, in memory or in a store."""
 
 import math
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -123,6 +124,12 @@ class TensorData:
     def fingerprint(self) -> str:
         """Changes with the shape, the coordinates or the values."""
         return _combined([str(self.shape), self.absent, *(part.measure.checksum for part in self.partitions)])
+
+    def is_made_from(self, file: Location) -> bool:
+        sources = (self.origin and self.origin.description["sources"]) or {}
+        # Resolved as text: a name in a store must never make us connect to anything.
+        names = {source["name"] for source in sources.get("files", ())}
+        return str(file.resolved) in names | {os.path.realpath(name) for name in names}
 
 
 def commit_tensor(

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options import IsPath, Options, as_list
+from tensormill.spec.options import Options, as_list, path_options, suggestion
 from tensormill.spec.registry import COMMANDS, Command
 from tensormill.store.location import Location, PathLike
+from tensormill.workflow.parameters import expand, leading_parameter, refers_to_parameter
 
 MAX_JOB_BYTES = 1 << 20
-_PARAMETER = re.compile(r"\$\{([^}]*)\}")
 _STEP_NAME = re.compile(r"[\w-]+")
-_STEP_KEYS = ("name", "command", "input", "output")
 
 
 @dataclass(frozen=True)
@@ -48,16 +47,20 @@ def read_job(path: PathLike, settings: Mapping[str, Any]) -> list[Step]:
         raise InputError(f"{file}: a job needs one or more [[steps]]; [parameters] and [defaults] are tables")
 
     reader = _StepReader(file, parameters, defaults, settings)
-    steps, problems = [], []
+    problems = [
+        f"the parameter {name!r} refers to another; only steps and [defaults] may use ${{...}}"
+        for name, value in parameters.items()
+        if refers_to_parameter(value)
+    ]
+    steps = []
     for number, table in enumerate(tables, 1):
-        name = str(table.get("name", f"step{number}"))
+        name = str(next((value for key, value in table.items() if _key(key) == "name"), f"step{number}"))
         try:
             steps.append(reader.read(name, table))
         except InputError as error:
             problems.append(f"step {name!r}: {error}")
     if not problems:
-        problems += [f"nothing in the job is called {key!r}" for key in settings if key not in reader.used]
-        problems += [f"no step has the default option {key!r}" for key in defaults if key not in reader.used]
+        problems += reader.unused()
     if problems:
         raise job_error(file, problems)
     return steps
@@ -75,7 +78,9 @@ def _parse(file: Location) -> dict[str, Any]:
         return tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror or error}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except InputError:
+        raise
+    except ValueError as error:
         raise InputError(f"{file} is not TOML in UTF-8: {error}") from None
     except RecursionError:
         raise InputError(f"{file} is nested too deeply") from None
@@ -89,31 +94,25 @@ class _StepReader:
         defaults: dict[str, Any],
         settings: Mapping[str, Any],
     ) -> None:
-        self.folder, self.defaults, self.settings = file.parent, defaults, settings
+        self.folder, self.defaults, self.settings = file.parent.resolved, defaults, settings
         self.parameters = {name: settings.get(name, value) for name, value in parameters.items()}
-        self.used = set(parameters)
+        self.used_settings, self.known_options = set(parameters), set[str]()
         self.outputs: dict[str, str | None] = {}
 
     def read(self, name: str, table: dict[str, Any]) -> Step:
         if name in self.outputs or not _STEP_NAME.fullmatch(name):
             raise InputError("a step needs a name of its own, of letters, digits, _ and -")
         self.outputs[name] = None
-        if (command := COMMANDS.get(" ".join(str(table.get("command")).lower().split()))) is None:
-            raise InputError(f"command must be one of {', '.join(COMMANDS)} (got {table.get('command')!r})")
-        fields = command.options.model_fields
-        paths = {"input", "output", *(key for key, field in fields.items() if IsPath in field.metadata)}
-        values = {}
-        written = {key: value for key, value in self.defaults.items() if _key(key) in fields} | table
-        self.used |= written.keys() - table.keys() | self.defaults.keys() & table.keys()
-        for key, value in written.items():
-            values[_key(key)] = self._paths(value, self.folder) if _key(key) in paths else self._expand(value)
-        for setting, value in self.settings.items():
-            step, _, key = setting.rpartition(".")
-            if step == name or (not step and _key(key) in fields and setting not in self.parameters):
-                values[_key(key)] = self._paths(value, None) if _key(key) in paths else value
-                self.used.add(setting)
-
-        inputs, output = as_list(values.get("input")), values.get("output")
+        table = _by_key(table)
+        table.pop("name", None)
+        spelling = table.pop("command", None)
+        if (command := COMMANDS.get(" ".join(str(spelling).lower().split()))) is None:
+            raise InputError(f"command must be one of {', '.join(COMMANDS)} (got {spelling!r})")
+        values = self._values(name, table, command)
+        inputs, output = as_list(values.pop("input", None)), values.pop("output", None)
+        if isinstance(output, str):
+            self.outputs[name] = output  # At once, so that a fault here is not blamed on later steps too.
+        options = command.options.parse(values)
         if not inputs or (len(inputs) > 1 and command.reads != "files"):
             raise InputError(
                 f"{command.name} needs " + ("an input" if command.reads == "files" else "one input")
@@ -122,54 +121,72 @@ class _StepReader:
             raise InputError(
                 f"{command.name} " + ("needs one output" if command.writes else "takes no output")
             )
-        self.outputs[name] = output
-        options = command.options.parse(
-            {key: value for key, value in values.items() if key not in _STEP_KEYS}
-        )
         return Step(name, command, inputs, output, options)
 
-    def _lookup(self, name: str) -> Any:
-        if name not in self.parameters:
-            raise InputError(f"${{{name}}} is not among the [parameters]")
-        return self.parameters[name]
+    def unused(self) -> list[str]:
+        known = [*self.parameters, *self.known_options]
+        return [
+            *(
+                f"nothing in the job is called {key!r}{suggestion(key, known)}"
+                for key in self.settings
+                if key not in self.used_settings
+            ),
+            *(
+                f"no step has the default option {key!r}{suggestion(key, known)}"
+                for key in self.defaults
+                if _key(key) not in self.known_options
+            ),
+        ]
 
-    def _expand(self, value: Any) -> Any:
-        """A parameter that stands alone keeps its type."""
-        if isinstance(value, list):
-            return [self._expand(item) for item in value]
-        if not isinstance(value, str):
-            return value
-        if whole := _PARAMETER.fullmatch(value):
-            return self._lookup(whole[1])
-        return _PARAMETER.sub(lambda match: str(self._lookup(match[1])), value)
+    def _values(self, name: str, table: dict[str, Any], command: Command) -> dict[str, Any]:
+        """From weakest to strongest: defaults, the step, settings for every step, settings for this one."""
+        fields = command.options.model_fields
+        self.known_options |= fields.keys()
+        paths = {"input", "output", *path_options(command.options)}
+        values = {}
+        defaults = {key: value for key, value in _by_key(self.defaults).items() if key in fields}
+        for key, value in (defaults | table).items():
+            values[key] = self._written_paths(value) if key in paths else expand(value, self.parameters)
+        for setting in sorted(self.settings, key=lambda setting: "." in setting):
+            step, _, key = setting.rpartition(".")
+            key, value = _key(key), self.settings[setting]
+            if step == name or (not step and key in fields and setting not in self.parameters):
+                values[key] = self._paths(value, None) if key in paths else value
+                self.used_settings.add(setting)
+        return values
 
-    def _paths(self, value: Any, folder: Location | None) -> Any:
+    def _written_paths(self, value: Any) -> Any:
         """Relative to the job file; but what the caller set is relative to the caller's folder."""
         if isinstance(value, list):
+            return [path for item in value for path in as_list(self._written_paths(item))]
+        folder = None if leading_parameter(value) in self.settings else self.folder
+        return self._paths(expand(value, self.parameters), folder)
+
+    def _paths(self, value: Any, folder: Location | None) -> Any:
+        if isinstance(value, list | tuple):
             return [path for item in value for path in as_list(self._paths(item, folder))]
-        if isinstance(value, str) and (first := _PARAMETER.match(value)) and first[1] in self.settings:
-            folder = None
-        expanded = self._expand(value)
-        if isinstance(expanded, list) and all(
-            isinstance(item, str) and "${" not in item for item in expanded
-        ):
-            return self._paths(expanded, folder)
-        if not isinstance(expanded, str | os.PathLike) or not (path := os.fspath(expanded)):
-            raise InputError(f"expected a path (got {expanded!r})")
+        if not isinstance(value, str | os.PathLike) or not (path := os.fspath(value)):
+            raise InputError(f"expected a path (got {value!r})")
         if path.startswith("@"):
             if (output := self.outputs.get(path[1:])) is None:
                 raise InputError(f"{path} names no earlier step with an output")
             return output
-        if folder is None or "://" in path or os.path.isabs(os.path.expanduser(path)):
+        if folder is None or "://" in path or path.startswith("~") or os.path.isabs(path):
             return path
-        return (
-            os.path.normpath((folder / path).path)
-            if folder.is_local
-            else folder.fs.unstrip_protocol((folder / path).path)
-        )
+        joined = (folder / path).path
+        return os.path.normpath(joined) if folder.is_local else folder.fs.unstrip_protocol(joined)
 
 
 def _key(key: str) -> str:
     """Options may be spelt as their flags are."""
     key = key.lower().replace("-", "_")
     return "input" if key == "inputs" else key
+
+
+def _by_key(table: Mapping[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for spelling, value in table.items():
+        if _key(spelling) in values:
+            raise InputError(f"{_key(spelling)} is given twice")
+        values[_key(spelling)] = value
+    return values

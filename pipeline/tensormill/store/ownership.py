@@ -1,0 +1,76 @@
+"""Telling our folders and files from everyone else's, so that only ours are written to or deleted."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from tensormill.spec.errors import InputError, OutputExistsError
+from tensormill.store.arrays import METADATA, ArrayRecord, group_paths
+from tensormill.store.location import Location
+
+MARKER = "tensormill"
+GENERATION = re.compile(r"(\d{8})-[0-9a-f]{12}")
+_DRAFT_FILE = re.compile(r"scratch/.*|([\w-]+/)*(zarr\.json|c(/\d+)+|\.?(zarr|zarr\.json|\d+)\.\w+\.partial)")
+
+
+def is_marked(root: Location) -> bool:
+    try:
+        return MARKER in json.loads((root / METADATA).read())["attributes"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def is_store(root: Location) -> bool:
+    if is_marked(root):
+        return True
+    # A worker that outlives a failed run can leave part of a generation after the marker has gone.
+    stray = (root / "generations").children()
+    return root.children() == ["generations"] and bool(stray) and all(map(GENERATION.fullmatch, stray))
+
+
+def check_surroundings(target: Location) -> None:
+    """Refuse, before any work is done, an output that lies in a store or cannot be made."""
+    if target.is_link and not target.exists():
+        raise OutputExistsError(f"{target} is a link that leads nowhere; choose another output")
+    for folder in target.resolved.ancestors:
+        if is_marked(folder):
+            raise OutputExistsError(f"{target} lies inside the store {folder}; choose another output")
+    if target.is_local:
+        place = target.resolved
+        nearest = place if place.is_folder else next(filter(Location.exists, place.ancestors))
+        if not nearest.is_folder:
+            raise InputError(f"cannot write {target}: {nearest} is not a folder")
+        if not os.access(nearest.path, os.W_OK | os.X_OK):
+            raise InputError(f"cannot write {target}: {nearest} is read-only")
+
+
+def _ours_within(generation: Location, *, committed: bool) -> Callable[[str], object]:
+    """A finished generation lists its files. Those of an unfinished one are known by their names."""
+    try:
+        records = json.loads((generation / METADATA).read())["attributes"]["arrays"]
+        chunks = [f"{path}/{key}" for path, own in records.items() for key in ArrayRecord(**own).chunk_keys]
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return (lambda _: False) if committed else _DRAFT_FILE.fullmatch
+    nodes = ["", "commit", *records, *group_paths(records)]
+    listed = {*chunks, *(posixpath.join(node, METADATA) for node in nodes)}
+    return lambda name: name in listed or name.startswith("scratch/")
+
+
+def remove_generation(generation: Location, *, committed: bool) -> None:
+    """Delete what a run wrote. Links are not followed, and anything that a user put there stays."""
+    if generation.is_link:
+        return
+    with suppress(OSError):
+        is_ours = _ours_within(generation, committed=committed)
+        found = generation.fs.find(generation.path, withdirs=True, detail=True)
+        # Backwards, so that a folder comes after its contents.
+        for path in sorted({generation.path, *found}, reverse=True):
+            place = Location(generation.fs, path)
+            if path == generation.path or found[path]["type"] == "directory":
+                place.remove_if_empty()
+            elif is_ours(posixpath.relpath(path, generation.path)):
+                with suppress(FileNotFoundError):
+                    place.fs.rm_file(path)

@@ -1,0 +1,80 @@
+"""Checking, before any work starts, that a job's inputs exist and that its outputs destroy nothing."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatch
+
+from tensormill.spec.errors import InputError
+from tensormill.spec.options import as_list, path_options
+from tensormill.spec.query_options import ExportOptions, export_format
+from tensormill.store.files import check_target, find_files
+from tensormill.store.generations import Generation, check_writable
+from tensormill.store.location import Location
+from tensormill.workflow.jobs import Step
+
+
+def problems_of(steps: list[Step], job: Location) -> Iterator[str]:
+    rehearsal = _Rehearsal(job)
+    for step in steps:
+        for check in (rehearsal.read, rehearsal.write):
+            try:
+                check(step)
+            except InputError as error:
+                yield f"step {step.name!r}: {error}"
+
+
+class _Rehearsal:
+    """What will be where, as the steps take their turns."""
+
+    def __init__(self, job: Location) -> None:
+        self.made: dict[Location, str] = {}
+        self.files_read = {job.resolved}
+
+    def kind(self, path: str) -> str:
+        place = Location.of(path)
+        return self.made.get(place.resolved) or Generation.open(place).kind
+
+    def read(self, step: Step) -> None:
+        command = step.command
+        patterns = list(step.inputs) if command.reads in ("files", "file") else []
+        if not patterns:
+            kind = self.kind(step.inputs[0])
+            if kind == "file" or (command.reads == "tensor" and kind != "tensor"):
+                raise InputError(f"{command.name} needs a {command.reads}, but {step.inputs[0]} is a {kind}")
+        for name in path_options(command.options):
+            paths = getattr(step.options, name)
+            if name != "init":
+                patterns += as_list(paths) or ()
+            elif paths is not None and (not isinstance(paths, str) or self.kind(paths) != "model"):
+                raise InputError(f"init needs one model, but {paths} is not one")
+        for pattern in patterns:
+            if not self._will_match(Location.of(pattern).resolved):
+                self.files_read.update(file.resolved for file in find_files([pattern]))
+
+    def _will_match(self, pattern: Location) -> bool:
+        files = (place for place, kind in self.made.items() if kind == "file")
+        return any(pattern.holds(file) or fnmatch(str(file), str(pattern)) for file in files)
+
+    def write(self, step: Step) -> None:
+        if not (step.output and step.command.writes):
+            return
+        target, options = Location.of(step.output), step.options
+        earlier = list(self.made)
+        self.made[target.resolved] = step.command.writes
+        for other in earlier:
+            if other == target.resolved:
+                raise InputError(f"an earlier step also writes {target}")
+            if other.holds(target) or target.holds(other):
+                raise InputError(f"{target} and an earlier step's {other} lie one inside the other")
+        if target.resolved in self.files_read:
+            raise InputError(f"{target} is also an input of the job; choose another output")
+        if isinstance(options, ExportOptions):
+            check_target(target, overwrite=options.overwrite)
+            export_format(target.name, options.format, of_model=self._is_model(step.inputs[0]))
+        else:
+            check_writable(target, step.command.writes, overwrite=getattr(options, "overwrite", False))
+
+    def _is_model(self, path: str) -> bool:
+        try:
+            return self.kind(path) == "model"
+        except InputError:
+            return False  # Reported already, as a fault of the input.
