@@ -19,6 +19,7 @@ from tensormill.store.tensors import TensorData
 
 _ROWS_PER_PIECE = 1 << 18
 _LABELS_PER_PIECE = 1 << 16
+_UNFIT_FOR_A_MAP = re.compile(r"[\r\n]|^\s|\s$|^$")
 
 
 def export(store: Any, output: PathLike, options: ExportOptions) -> dict[str, Any]:
@@ -140,8 +141,9 @@ def _write_map(mode: Mode, stream: Any) -> None:
     mode = mode.in_memory()
     for first in range(0, mode.length, _LABELS_PER_PIECE):
         labels = mode.texts(np.arange(first, min(first + _LABELS_PER_PIECE, mode.length)))
-        if broken := next(filter(re.compile("[\r\n]").search, labels), None):
+        if lossy := list(filter(_UNFIT_FOR_A_MAP.search, labels)):
             raise InputError(
-                f"the label {broken!r} has a line break, which a .map file cannot hold; export as Parquet"
+                f"a .map file cannot hold the label {lossy[0]!r}: it is blank, padded or has a line break; "
+                "export as Parquet"
             )
         stream.write(("\n".join(labels) + "\n").encode())

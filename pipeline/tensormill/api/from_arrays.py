@@ -58,15 +58,21 @@ def from_array(array: Any, modes: Sequence[str] | None, labels: Labels, absent: 
             f"a tensor has 2 to {MAX_ORDER} modes of 1 to {MAX_MODE_LENGTH:,} rows (got {array.shape})"
         )
     described = describe_modes([int(side) for side in array.shape], modes, labels)
-    if library_of(array) == "dask":
-        return TensorData(described, _dask_partitions(array, absent), absent)
-    indices, values = _entries(array, [0] * len(described), absent)
+    partition = _dask_partitions if library_of(array) == "dask" else _memory_partitions
+    tensor = TensorData(described, partition(array, absent), absent)
+    if not np.isfinite(tensor.norm):
+        raise InputError("the values are too large: their norm is more than a float64 can hold")
+    return tensor
+
+
+def _memory_partitions(array: Any, absent: Absent) -> list[Partition]:
+    indices, values = _entries(array, [0] * len(array.shape), absent)
     step = tensors.PARTITION_ENTRIES
     pieces = [
         Entries(indices[:, at : at + step].copy(), values[at : at + step])
         for at in range(0, len(values), step)
     ]
-    return TensorData(described, [MemoryPartition(piece, Measure.of(piece)) for piece in pieces], absent)
+    return [MemoryPartition(piece, Measure.of(piece)) for piece in pieces]
 
 
 def describe_modes(shape: Sequence[int], names: Sequence[str] | None, labels: Labels) -> tuple[Mode, ...]:

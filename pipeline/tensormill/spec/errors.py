@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# A password may hold a slash or an @, but digits before a slash are a port.
-_USER_INFO = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*@|[^/\s]*@)")
+# A password may hold a slash or an @, but digits before a slash are a port, and :: chains two URLs.
+_USER_INFO = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/|:\w+://)\S*@|[^/\s]*@)")
 # Filesystems quote a path without its scheme.
 _BARE_USER_INFO = re.compile(r"(?<![^\s/'\"(])[^\s/:@'\"(]+:(?!//)[^\s@]+@(?=[\w.-]+(?::\d+)?/)")
 _QUERY = re.compile(r"(/[^\s?/]*)\?[\w%.-]+=[^\s'\"]*")

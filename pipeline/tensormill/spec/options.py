@@ -6,10 +6,18 @@ the reference page.
 
 import difflib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from tensormill.spec.errors import InputError, redact
 
@@ -55,6 +63,13 @@ AnyCase = BeforeValidator(fold_case)
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_switch_as_number(cls, given: Any, convert: Callable[[Any], Any]) -> Any:
+        if type(value := convert(given)) in (int, float) and isinstance(given, bool):
+            raise ValueError("expected a number")
+        return value
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:

@@ -47,7 +47,10 @@ class _Rehearsal:
             elif paths is not None and (not isinstance(paths, str) or self.kind(paths) != "model"):
                 raise InputError(f"init needs one model, but {paths} is not one")
         for pattern in patterns:
-            if not self._will_match(Location.of(pattern).resolved):
+            place = Location.of(pattern).resolved
+            if self.made.get(place, "file") != "file":
+                raise InputError(f"{pattern} will be a store, where files are needed")
+            if not self._will_match(place):
                 self.files_read.update(file.resolved for file in find_files([pattern]))
 
     def _will_match(self, pattern: Location) -> bool:

@@ -1,0 +1,50 @@
+"""The reference page of every option, written from the declarations."""
+
+from collections.abc import Iterator
+
+from pydantic.fields import FieldInfo
+
+from tensormill.cli.flags import declared, described, flag_name, placeholder
+from tensormill.spec.options import ComputeOptions, WriteOptions
+from tensormill.spec.registry import COMMANDS
+
+_SHARED = ComputeOptions.model_fields | WriteOptions.model_fields
+_INTRODUCTION = """# Options
+
+A flag such as `--max-iter` is `max_iter` in Python and in a job file. There, a value shown as `A,B...`
+may also be a list, and a switch is a boolean.
+
+This page is generated. To change it, edit the declarations in `pipeline/tensormill/spec/` and run:
+
+    python -m tensormill.cli.reference > docs/options.md
+"""
+
+
+def _table(fields: dict[str, FieldInfo]) -> Iterator[str]:
+    yield "| Flag | Meaning |"
+    yield "| --- | --- |"
+    for name, field in fields.items():
+        flag = f"{flag_name(name, field)} {placeholder(field)}".strip()
+        meaning = described(field).replace("*", r"\*") + " Required." * field.is_required()
+        yield "| " + " | ".join(cell.replace("|", r"\|") for cell in (f"`{flag}`", meaning)) + " |"
+
+
+def _lines() -> Iterator[str]:
+    yield _INTRODUCTION
+    for command in COMMANDS.values():
+        fields = declared(command.options)
+        shared = ", ".join(f"`--{name}`" for name in _SHARED if name in fields)
+        yield f"## {command.name}\n\n{command.summary} In Python: `tm.{command.function_name}`.\n"
+        yield from _table({name: field for name, field in fields.items() if name not in _SHARED})
+        yield f"\n[Shared options](#shared-options): {shared}.\n" if shared else ""
+    yield "## Shared options\n"
+    yield "`tensormill run` also takes these, and gives them to every step that has them.\n"
+    yield from _table(_SHARED)
+
+
+def reference() -> str:
+    return "\n".join(_lines()) + "\n"
+
+
+if __name__ == "__main__":
+    print(reference(), end="")
