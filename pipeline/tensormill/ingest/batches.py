@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -15,7 +16,8 @@ from tensormill.spec.errors import InputError
 _REMEDIES = {
     "decimal": "could have a decimal mark or a thousands mark; pass --decimal . or --decimal ,",
     "date_order": "could be read in more than one order; pass --date-order dmy, mdy or ymd",
-    "time_format": "could be epoch seconds or a spreadsheet's day number; pass --time-format epoch or excel",
+    "time_format": "could be epoch seconds, a spreadsheet's day number or a date's digits; "
+    "pass --time-format epoch, excel or a pattern such as %d%m%Y",
 }
 
 
@@ -27,6 +29,10 @@ class Notes:
     skipped: Counter[str] = field(default_factory=Counter)
     shown: set[tuple[str, str, str]] = field(default_factory=set)
     """(option, column, value): a convention that the values prove."""
+    assumed: set[tuple[str, str, str]] = field(default_factory=set)
+    """Likewise, a usual convention that was taken for want of proof."""
+    mirrored: int = 0
+    """Of the rows, those that a symmetric matrix implies and does not list."""
     doubt: Callable[[], str] | None = None
     """Words for a value that cannot be read until a convention is settled."""
 
@@ -39,6 +45,8 @@ class Batch:
     """The file and line of a row. It may be slow."""
     notes: Notes = field(default_factory=Notes)
     trust_points: bool = True
+    names_columns: bool = True
+    """False if `where` already says which field is meant."""
     first_row: int = 0
     """Rows before this batch in the same part of the file."""
     lenient: bool = False
@@ -68,28 +76,37 @@ class Batch:
     def note(self, option: str, column: str, spelling: Spelling) -> None:
         if spelling.shown:
             self.notes.shown.add((option, column, spelling.shown))
+        if spelling.assumed:
+            self.notes.assumed.add((option, column, spelling.assumed))
         if (row := spelling.doubtful_row) is not None and self.notes.doubt is None:
             self.notes.doubt = lambda: f"{self.where(row)}: {self._quote(column, row)} {_REMEDIES[option]}"
 
-    def numbers(self, column: str, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+    @contextmanager
+    def reading(self, column: str, meaning: str) -> Iterator[None]:
+        """Around a conversion that a column's type may not allow."""
+        try:
+            yield
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid, pa.ArrowTypeError):
+            kind = self.columns[column].type
+            raise InputError(f"{self.where(0)}: {column} holds {kind}, not {meaning}") from None
+
+    def numbers(
+        self, column: str, decimal: str | None, problem: str = "not a finite number"
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The column's finite values, and which rows are blank. Anything else is rejected."""
         mark = decimal or self.settled.get(("decimal", column))
-        try:
+        with self.reading(column, "numbers"):
             values, spelling = parse_numbers(self.columns[column], mark, trust_points=self.trust_points)
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            raise InputError(
-                f"{self.where(0)}: {column} holds {self.columns[column].type}, not numbers"
-            ) from None
         self.note("decimal", column, spelling)
         unread = ~np.isfinite(values)
         blank = blank_among(self.columns[column], unread)
-        self.reject(unread & ~blank, column, "not a finite number")
+        self.reject(unread & ~blank, column, problem)
         return values, blank
 
     def _quote(self, column: str, row: int) -> str:
         value = self.columns[column][row].as_py()
         text = "" if value is None else str(value)
-        return f"{text[:60] + '...' * (len(text) > 60)!r} in column {column}"
+        return repr(text[:60] + "..." * (len(text) > 60)) + f" in column {column}" * self.names_columns
 
 
 def numbered(place: str, above: int) -> Callable[[int], str]:

@@ -9,6 +9,7 @@ import numpy as np
 from tensormill.engine.executor import Executor
 from tensormill.ingest.domains import mode_number, resolve
 from tensormill.ingest.finishing import Written, finish
+from tensormill.ingest.pipes import rereadable
 from tensormill.ingest.scanning import Scan, no_entries
 from tensormill.ingest.shuffle import RowRules, plan_buckets, sort_piece
 from tensormill.kernels.coordinates import Tally
@@ -31,6 +32,7 @@ def ingest(
     draft: Draft,
     executor: Executor,
 ) -> None:
+    files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
     scan = read(files, options, draft, executor)
     modes, numbering, far_dates = resolve(scan, options, executor)
     rules, shared = _row_rules(scan, options), executor.share(numbering)
@@ -40,7 +42,7 @@ def ingest(
     runs = executor.map(sort_piece, calls, "sorting")
     skipped, used = sum((run.skipped for run in runs), scan.skipped), sum(run.rows for run in runs)
     if not used:
-        raise no_entries(scan.rows, skipped)
+        raise no_entries(scan, skipped)
 
     largest = max(run.largest for run in runs)
     final_modes, written = finish(
@@ -51,9 +53,7 @@ def ingest(
         skipped += Counter({"repeat": used - distinct, "rare label": distinct - frequent})
         used = frequent
     if not written.partitions:
-        raise no_entries(
-            scan.rows, skipped + Counter({"cells that sum to zero": written.counts["cancelled"]})
-        )
+        raise no_entries(scan, skipped + Counter({"cells that sum to zero": written.counts["cancelled"]}))
 
     summary = {
         "files": len(files),

@@ -3,9 +3,10 @@
 import csv
 import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,17 @@ import pyarrow.csv
 
 from tensormill.ingest.batches import Batch, Notes, Part
 from tensormill.ingest.dialects import COMMENT, SPACED_COMMENT, SPACES, Dialect, squeeze
+from tensormill.ingest.quoting import ends_inside_quotes
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.columns import matches, to_numpy
 from tensormill.spec.errors import InputError
 
 _WRONG_WIDTH = "wrong number of fields"
+_UNINDENTED_COMMENT = re.compile(rb"(?=[#%])" + SPACED_COMMENT.pattern, re.MULTILINE)
 
 
 def delimited_parts(file: TextFile, dialect: Dialect) -> list[Part]:
-    return [DelimitedPart(file, dialect, *span) for span in file.ranges(dialect.start, quoted=True)]
+    return [DelimitedPart(file, dialect, *span) for span in file.ranges(dialect.start, dialect.quoted_after)]
 
 
 @dataclass(frozen=True)
@@ -38,27 +41,31 @@ class DelimitedPart:
         return self.end - self.start
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        data, comments = self._without_comments(self.file.read(self.start, self.end))
+        data = self.file.read(self.start, self.end)
+        if not data.isascii():
+            self.file.decode(data, self.start)
+        data, comments = self._without_comments(data)
         parsed = None
         if self.dialect.separator == SPACES:
             # Most such files have single spaces, and squeezing takes as long as parsing.
             parsed = None if b"\t" in data else self._parse(data, lenient=False)
             if parsed is None or any(map(_has_empty, parsed[0].values())):
-                data, parsed = squeeze(data), None
+                data, indented = self._without_comments(squeeze(data, quoted=self.dialect.quoted))
+                comments, parsed = comments + indented, None
         parsed = parsed or self._parse(data, lenient=lenient)
         if parsed is None:
             raise self._malformed(data)
         fields, size, skipped = parsed
         if (
-            b'"' in data
+            self._has_quotes(data)
             and data.rstrip().count(b"\n") >= size + skipped.total() + comments - data.count(b'"') % 2
         ):
             self._check_quotes(data)
         if comments:
             skipped["comment"] += comments
         columns = {
-            name: pc.binary_join_element_wise(fields[at], fields[at + 1], " ")
-            if at in self.dialect.clocks
+            name: pc.binary_join_element_wise(*(fields[at + more] for more in range(span)), " ")
+            if (span := self.dialect.spans.get(at))
             else fields[at]
             for name, at in self.dialect.columns.items()
         }
@@ -69,17 +76,29 @@ class DelimitedPart:
             Notes(skipped.total(), skipped),
             trust_points=self.dialect.separator != ";",
         )
-        self._skip_non_rows(batch)
+        self._skip_non_rows(batch, data)
         yield batch
+
+    def _has_quotes(self, data: bytes) -> bool:
+        return self.dialect.quoted and b'"' in data
 
     def _without_comments(self, data: bytes) -> tuple[bytes, int]:
         """Comments become empty lines, which keeps the numbering. Lines inside quotes must stay."""
-        marked = any(
+        marked = self.dialect.commented and any(
             mark in data and (data.startswith(mark) or b"\n" + mark in data) for mark in (b"#", b"%")
         )
-        if not marked or (b'"' in data and self.dialect.separator != SPACES):
+        if not marked:
             return data, 0
-        return SPACED_COMMENT.subn(b"", data)
+        kept, inside, done, seen = [], False, 0, 0
+        for match in _UNINDENTED_COMMENT.finditer(data):
+            between, seen = data[seen : match.start()], match.start()
+            if not (
+                inside := self.dialect.quoted
+                and ends_inside_quotes(between, self.dialect.quoted_after, inside)
+            ):
+                kept.append(data[done : match.start()])
+                done = seen = match.end()
+        return b"".join([*kept, data[done:]]), len(kept)
 
     def _parse(self, data: bytes, *, lenient: bool) -> tuple[dict[int, pa.Array], int, Counter[str]] | None:
         """Fields by position, the number of rows, and the lines that were not rows; None for bad text."""
@@ -97,15 +116,14 @@ class DelimitedPart:
             if dialect.separator == SPACES
             else [str(at) for at in sorted(set(dialect.columns.values()))]
         )
-        if not data.isascii():
-            self.file.decode(data, self.start)
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data or b"\n"),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 64, column_names=names),
                 pyarrow.csv.ParseOptions(
                     delimiter=dialect.separator,
-                    newlines_in_values=b'"' in data,
+                    quote_char=dialect.quoted and '"',
+                    newlines_in_values=self._has_quotes(data),
                     invalid_row_handler=on_wrong_width,
                 ),
                 pyarrow.csv.ConvertOptions(
@@ -125,24 +143,25 @@ class DelimitedPart:
             return "empty row"
         return "comment" if COMMENT.match(text) else _WRONG_WIDTH
 
-    def _skip_non_rows(self, batch: Batch) -> None:
+    def _skip_non_rows(self, batch: Batch, data: bytes) -> None:
         """Rows of separators alone, and the header again where files were joined."""
         if all(map(_has_empty, batch.columns.values())):
             empty = np.logical_and.reduce([matches(column, r"^\s*$") for column in batch.columns.values()])
             batch.skip(empty, "empty row")
         if header := self.dialect.header:
-            repeated = np.ones(batch.size, bool)
-            for name, at in sorted(self.dialect.columns.items(), key=lambda column: -column[1]):
-                repeated &= to_numpy(pc.ends_with(batch.columns[name], header[at]))
-                if not repeated.any():
-                    return
-                repeated &= to_numpy(pc.equal(pc.utf8_trim(batch.columns[name], " \ufeff"), header[at]))
-            batch.skip(repeated, "repeated header")
+            used = {at: batch.columns[name] for name, at in self.dialect.columns.items()}
+            if _spell(header, used).any():
+                # The columns that are not used tell a header from a row whose labels are the same words.
+                every = {str(at): at for at in range(min(len(header), self.dialect.width))}
+                whole = replace(self, dialect=replace(self.dialect, columns=every))._parse(data, lenient=True)
+                assert whole
+                batch.skip(_spell(header, whole[0]), "repeated header")
 
     def _records(self, data: bytes, *, strict: bool = False) -> Iterator[tuple[int, int, list[str] | None]]:
         """First line, last line and fields, by a slow reader that counts lines. None for broken quoting."""
         lines = io.StringIO(data.decode(), newline="")
-        reader, above = csv.reader(lines, delimiter=self.dialect.separator, strict=strict), 0
+        quoting: Any = csv.QUOTE_MINIMAL if self.dialect.quoted else csv.QUOTE_NONE
+        reader, above = csv.reader(lines, delimiter=self.dialect.separator, strict=strict, quoting=quoting), 0
         while True:
             try:
                 fields = next(reader)
@@ -167,7 +186,8 @@ class DelimitedPart:
         for first, last, fields in self._records(data, strict=True):
             if fields is None and last > first:
                 raise InputError(
-                    f"{self._place(first)}: a quoted field begins here and is not closed properly"
+                    f"{self._place(first)}: a quoted field begins here and is not closed properly; "
+                    "if quotes are plain text in this file, pass --no-quotes"
                 )
 
     def _malformed(self, data: bytes) -> InputError:
@@ -180,6 +200,17 @@ class DelimitedPart:
                     "mend the row, or pass --skip-bad-rows"
                 )
         return InputError(f"{self._place(0)}: the rows from here on are not delimited text")
+
+
+def _spell(header: list[str], columns: dict[int, pa.Array]) -> np.ndarray:
+    """The rows whose `columns` all equal the header's."""
+    same = np.ones(len(next(iter(columns.values()))), bool)
+    for at in sorted(columns.keys() & range(len(header)), reverse=True):
+        same &= to_numpy(pc.ends_with(columns[at], header[at]))
+        if not same.any():
+            break
+        same &= to_numpy(pc.equal(pc.utf8_trim(columns[at], " \ufeff"), header[at]))
+    return same
 
 
 def _has_empty(column: pa.Array) -> bool:

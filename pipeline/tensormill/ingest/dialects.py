@@ -1,14 +1,17 @@
 """Finding a delimited file's separator, header and first row from its first lines."""
 
 import csv
+import io
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from tensormill.ingest.quoting import inside_quotes, quotes_are_text
 from tensormill.ingest.text_files import MAX_RECORD_BYTES, TextFile
 from tensormill.spec.errors import InputError
 
@@ -18,7 +21,10 @@ _SAMPLE_LINES = 1000
 _HEADER_LINES = 100
 COMMENT = re.compile(r"\s*[#%]")
 SPACED_COMMENT = re.compile(rb"^[ \t]*[#%]+(?: [^\r\n]*)?(?=\r?$)", re.MULTILINE)
-"""A comment whatever its number of fields. `#python` is a comment only if it is not a full row."""
+"""`#python` is not one: it is a comment only if it is not a full row."""
+_NUMERAL = re.compile(r"[-+.]?\d[-+\d.,:/ etz]*", re.IGNORECASE)
+"""A number, or a date in digits."""
+_WORD = re.compile(r"[^\W\d]")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
@@ -33,13 +39,19 @@ class Dialect:
     header: list[str] | None = None
     titles: int = 0
     """Lines above the header or the first row."""
-    clocks: frozenset[int] = field(default_factory=frozenset)
-    """Columns whose date has its time of day in the next field."""
+    spans: dict[int, int] = field(default_factory=dict)
+    """Of columns whose date has its time of day in the next fields, how many fields they take."""
+    quoted: bool = True
+    commented: bool = True
+    """Whether a full row that begins with `# ` is a comment, and not a label such as `# of users`."""
+
+    @property
+    def quoted_after(self) -> bytes:
+        """The separators after which a quote opens a field."""
+        return b"" if not self.quoted else b" \t" if self.separator == SPACES else self.separator.encode()
 
     def remarks(self, file: object) -> list[str]:
-        return (
-            [f"{file}: {self.titles} title or comment lines at the top are not read"] if self.titles else []
-        )
+        return [f"{file}: {self.titles} title or comment line(s) at the top are not read"] * (self.titles > 0)
 
 
 class Record(NamedTuple):
@@ -53,18 +65,13 @@ class Record(NamedTuple):
         return sum(map(bool, self.fields))
 
 
-def squeeze(data: bytes) -> bytes:
+def squeeze(data: bytes, *, quoted: bool) -> bytes:
     """Turn each run of blanks between fields into one space, and drop those around a line."""
     codes = np.frombuffer(data, np.uint8)
     blank = (codes == ord(" ")) | (codes == ord("\t"))
     line_end = (codes == ord("\n")) | (codes == ord("\r"))
-    if b'"' in data:
-        parity = np.bitwise_xor.accumulate(codes == ord('"'))
-        ends = np.flatnonzero(line_end)
-        at_line_start = np.repeat(
-            np.append(False, parity[ends]), np.diff(ends + 1, prepend=0, append=len(codes))
-        )
-        blank &= parity == at_line_start
+    if quoted and b'"' in data:
+        blank &= ~inside_quotes(data, b" \t")
     keep = ~(blank & np.append(True, (blank | line_end)[:-1]))
     codes, blank, line_end = np.where(blank, np.uint8(ord(" ")), codes)[keep], blank[keep], line_end[keep]
     return bytes(codes[~(blank & np.append(line_end[1:], True))].tobytes())
@@ -73,33 +80,46 @@ def squeeze(data: bytes) -> bytes:
 class Sample:
     """The first lines of a file."""
 
-    def __init__(self, file: TextFile, separator: str | None) -> None:
-        self.file, self.lines = file, file.head(_SAMPLE_LINES)
+    def __init__(self, file: TextFile, separator: str | None = None, quotes: bool | None = None) -> None:
+        self.file, self.lines, self._quotes = file, file.head(_SAMPLE_LINES), quotes
+        file.decode(b"".join(self.lines), file.start)
         self.separators = (separator,) if separator else _SEPARATORS
         self._offsets = np.cumsum([file.start, *map(len, self.lines)]).tolist()
 
     @property
+    def is_whole(self) -> bool:
+        return bool(self._offsets[-1] == self.file.size)
+
+    @property
     def is_empty(self) -> bool:
-        return (
-            self._offsets[-1] == self.file.size and not SPACED_COMMENT.sub(b"", b"".join(self.lines)).strip()
-        )
+        return self.is_whole and not SPACED_COMMENT.sub(b"", b"".join(self.lines)).strip()
+
+    def _is_quoted(self, separator: str) -> bool:
+        if self._quotes is not None:
+            return self._quotes
+        return separator != "\t" or not quotes_are_text(b"".join(self.lines))
+
+    def dialect(self, separator: str, width: int, start: int, titles: Sequence[Record]) -> Dialect:
+        """For rows that begin at `start`, below `titles`; its columns are still to be named."""
+        commented = separator == SPACES or any(record.is_comment for record in titles)
+        quoted = self._is_quoted(separator)
+        return Dialect(separator, width, start, {}, titles=len(titles), quoted=quoted, commented=commented)
 
     def records(self, separator: str) -> list[Record]:
         """Those that are not empty, with their fields stripped."""
-        lines = self.lines
-        if separator == SPACES:
-            lines = squeeze(b"".join(line.rstrip(b"\r\n") + b"\n" for line in lines)).splitlines(
-                keepends=True
-            )
-        comments = [bool(SPACED_COMMENT.match(line)) for line in self.lines]
-        texts = (line.decode(errors="replace") for line in lines)
+        comments, quoted = (
+            [bool(SPACED_COMMENT.match(line)) for line in self.lines],
+            self._is_quoted(separator),
+        )
+        text = b"".join(
+            (line.replace(b'"', b"") if comment and line.count(b'"') % 2 else line).rstrip(b"\r\n") + b"\n"
+            for line, comment in zip(self.lines, comments, strict=True)
+        )
         reader = csv.reader(
-            (
-                text.replace('"', "") if comment else text
-                for text, comment in zip(texts, comments, strict=True)
-            ),
+            io.StringIO((squeeze(text, quoted=quoted) if separator == SPACES else text).decode()),
             delimiter=separator,
             skipinitialspace=True,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         )
         records, first = [], 0
         for fields in reader:
@@ -181,8 +201,10 @@ def _headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, b
                     is_title = (
                         bool(rows) and rows[0].fields != header and find_columns(wanted, rows[0].fields, "")
                     )
+                    dialect = sample.dialect(separator, width, record.end, records[:number])
+                    commented = dialect.commented or record.is_comment
                     yield (
-                        Dialect(separator, width, record.end, columns, header, number),
+                        replace(dialect, columns=columns, header=header, commented=commented),
                         agree and not is_title,
                     )
 
@@ -200,7 +222,6 @@ def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
     except InputError:
         _, width, records = sample.best_split(1)
     record = next(record for record in records if len(record.fields) == width)
-    sample.file.decode(sample.file.read(record.start, record.end), record.start)
     error = missing_columns(
         wanted, record.fields, f"{sample.file.name}, line {sample.file.line_at(record.start)}"
     )
@@ -215,14 +236,35 @@ def _width_under(header: list[str], rows: Sequence[Record]) -> int:
     return len(header) if any(any(fields[min(usual, len(header)) :]) for fields in longer) else usual
 
 
-def by_position(sample: Sample, least_width: int) -> tuple[Dialect, list[Record]]:
-    """A file with no header, every column named by its number from 1; and its first rows."""
+def by_position(sample: Sample, least_width: int, header: bool | None = None) -> tuple[Dialect, list[Record]]:
+    """A file whose columns are named by their numbers from 1; and its first rows."""
     separator, width, records = sample.best_split(least_width)
     titles = 0
-    while titles < len(records) - 1 and is_title(records[titles], width):
+    while titles < len(records) - 1 and (
+        is_title(records[titles], width) or (header is None and _heads_numbers(records, titles, width))
+    ):
         titles += 1
-    columns = {str(at + 1): at for at in range(width)}
-    return Dialect(separator, width, records[titles].start, columns, None, titles), records[titles:]
+    above, rows = records[: titles + bool(header)], records[titles + bool(header) :]
+    dialect = sample.dialect(separator, width, above[-1].end if header else rows[0].start, above)
+    names = above[-1].fields if above and len(above[-1].fields) == width else None
+    return replace(dialect, columns={str(at + 1): at for at in range(width)}, header=names), rows
+
+
+def _heads_numbers(records: list[Record], number: int, width: int) -> bool:
+    """Whether a line near the top has words where the rows have numbers or dates, so is no row itself."""
+    fields = records[number].fields
+    full = [row.fields for row in records[number + 1 :] if len(row.fields) == width and not row.is_comment]
+    rows = list(itertools.dropwhile(_is_words, full))
+    if number >= _HEADER_LINES or not rows or len(full) - len(rows) > 2:
+        return False
+    numeric = (all(_NUMERAL.fullmatch(row[at]) for row in rows) for at in range(width))
+    if len(fields) == width:
+        return _is_words(fields) and any(numeric)
+    return _is_words(fields[:1]) and next(numeric)
+
+
+def _is_words(fields: list[str]) -> bool:
+    return all(_WORD.search(text) and not _NUMERAL.fullmatch(text) for text in fields if text)
 
 
 def is_title(record: Record, width: int) -> bool:

@@ -55,10 +55,16 @@ def opened(file: Location) -> Iterator[Any]:
                 ]
                 if len(members) != 1:
                     raise InputError(f"{file} holds {len(members)} files; unpack it and name those to read")
-                stream = stack.enter_context(archive.open(members[0]))
+                stream = stack.enter_context(zip_member(archive, members[0]))
             yield stream
-    except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, EOFError, lzma.LZMAError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"cannot read {file}: {error}") from None
+
+
+def zip_member(archive: zipfile.ZipFile, name: str) -> Any:
+    if archive.getinfo(name).flag_bits & 1:
+        raise zipfile.BadZipFile("it is encrypted")
+    return archive.open(name)
 
 
 def utf8_blocks(file: Location, encoding: str) -> Iterator[bytes]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tensormill.ingest.batches import Batch
 from tensormill.recipes.columns import is_text, to_numpy, try_cast
+from tensormill.spec.errors import InputError
 from tensormill.spec.modes import MAX_MODE_LENGTH
 from tensormill.store.sources import Rows
 
@@ -19,13 +20,13 @@ class IndexedRows:
     lengths: Sequence[int | None]
     base: int | None
     """None admits what either base would."""
+    decimal: str | None = None
 
     def __call__(self, batch: Batch) -> Rows:
         order = len(self.lengths)
         indices = [self._indices(batch, str(mode + 1), length) for mode, length in enumerate(self.lengths)]
-        values = (
-            finite_values(batch, str(order + 1)) if str(order + 1) in batch.columns else np.ones(batch.size)
-        )
+        last = str(order + 1)
+        values = finite_values(batch, last, self.decimal) if last in batch.columns else np.ones(batch.size)
         return Rows([batch.kept(own).astype(np.int32) for own in indices], {}, batch.kept(values), {})
 
     def _indices(self, batch: Batch, column: str, length: int | None) -> np.ndarray:
@@ -34,25 +35,36 @@ class IndexedRows:
         if whole is not None and not whole.null_count:
             indices = to_numpy(whole)
         else:
-            indices = np.nan_to_num(finite_values(batch, column), posinf=0, neginf=0)
+            indices = np.nan_to_num(finite_values(batch, column, self.decimal), posinf=0, neginf=0)
             batch.reject(indices % 1 != 0, column, "index is not a whole number")
         lowest, highest = self.base or 0, (length or MAX_MODE_LENGTH - 1) - (self.base == 0)
         if indices.min() < lowest or indices.max() > highest:
             batch.reject(indices < lowest, column, f"index is below {lowest}")
-            hint = "" if length else _too_long(float(indices.max()), len(self.lengths))
+            hint = "" if length else _as_labels(float(indices.max()), len(self.lengths))
             batch.reject(indices > highest, column, f"index is above {highest:,}", hint)
         return indices
 
 
-def _too_long(length: float, order: int) -> str:
+def check_length(length: int, what: object) -> None:
+    if not 1 <= length <= MAX_MODE_LENGTH:
+        cost = f"; {_cost(length)}" * (length > 0)
+        raise InputError(
+            f"{what} has a side of {length:,}, outside the limits of 1 to {MAX_MODE_LENGTH:,}{cost}"
+        )
+
+
+def _cost(length: float) -> str:
+    return f"a factor that long needs {length * 8 / 2**30:,.0f} GiB per component"
+
+
+def _as_labels(length: float, order: int) -> str:
     modes = ",".join(str(mode + 1) for mode in range(order))
     return (
-        f"a factor that long needs {length * 8 / 2**30:,.0f} GiB per component; to read such ids as labels, "
-        f"use `ingest table --modes {modes} --value {order + 1}`"
+        f"{_cost(length)}; to read such ids as labels, use `ingest table --modes {modes} --value {order + 1}`"
     )
 
 
-def finite_values(batch: Batch, column: str) -> np.ndarray:
-    values, blank = batch.numbers(column, None)
+def finite_values(batch: Batch, column: str, decimal: str | None) -> np.ndarray:
+    values, blank = batch.numbers(column, decimal)
     batch.reject(blank, column, "no value")
     return values

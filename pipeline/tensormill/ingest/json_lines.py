@@ -1,7 +1,9 @@
 """Reading a byte range of JSON Lines into columns of text."""
 
+import codecs
 import itertools
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,35 +19,39 @@ from tensormill.spec.errors import InputError
 
 MAX_NESTING = 100
 _SAMPLE_LINES = 1000
+_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]|\\.)*+"?|NaN|-?Infinity')
+_STANDARD = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
+"""Python writes these three, which JSON lacks."""
 
 
 def _object(line: bytes) -> dict[str, Any] | None:
-    def refuse(constant: str) -> None:
-        raise ValueError(constant)
-
     try:
-        value = json.loads(line, parse_constant=refuse)
-    except (ValueError, RecursionError):
+        value = json.loads(line.decode())
+    except ValueError:
         return None
     return value if isinstance(value, dict) else None
 
 
+def _standard(line: bytes) -> bytes:
+    """Without Python's constants, or the byte-order mark that joining files leaves."""
+    if b"NaN" in line or b"Infinity" in line:
+        line = _STRING_OR_CONSTANT.sub(lambda match: _STANDARD.get(match[0], match[0]), line)
+    return line.removeprefix(codecs.BOM_UTF8)
+
+
 def json_parts(file: TextFile, wanted: Sequence[str]) -> list[Part]:
     lines = file.head(_SAMPLE_LINES)
-    if not any(line.strip() for line in lines) and len(lines) < _SAMPLE_LINES:
+    if not file.decode(top := b"".join(lines), file.start).strip() and len(lines) < _SAMPLE_LINES:
         return []
+    JsonPart(file, {}, file.start, file.start + len(top)).check_nesting(top)
     records = [record for record in map(_object, lines) if record is not None]
     if not records:
-        file.decode(b"".join(lines), file.start)
         raise InputError(f"{file.name}, line 1: not JSON Lines, which has one JSON object on each line")
     keys = list({key: None for record in records for key in record})
     if (places := find_columns(wanted, keys, file.name)) is None:
         raise missing_columns(wanted, keys, file.name)
     fields = {name: keys[at] for name, at in places.items()}
-    for name, key in fields.items():
-        if any(isinstance(record.get(key), list | dict) for record in records):
-            raise InputError(f"{file.name}: {name} holds lists or objects; give one row per value")
-    return [JsonPart(file, fields, *span) for span in file.ranges(file.start, quoted=False)]
+    return [JsonPart(file, fields, *span) for span in file.ranges(file.start)]
 
 
 @dataclass(frozen=True)
@@ -61,23 +67,19 @@ class JsonPart:
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         data, skipped = self.file.read(self.start, self.end), Counter[str]()
-        self._check_nesting(data)
+        self.check_nesting(data)
         try:
             frame = self._parse(data)
         except pl.exceptions.PolarsError:
             self.file.decode(data, self.start)
-            lines = data.split(b"\n")
-            for number, line in enumerate(lines):
-                if line.strip() and _object(line) is None:
-                    if not lenient:
-                        raise InputError(f"{self._place(number)}: not a JSON object") from None
-                    skipped["not a JSON object"] += 1
-                    lines[number] = b""
-            data = b"\n".join(lines)
-            try:
-                frame = self._parse(data)
-            except pl.exceptions.PolarsError as error:
-                raise InputError(f"{self._place(0)} or later: {error}") from None
+            lines = [_standard(line) for line in data.split(b"\n")]
+            for number in self._unreadable(lines):
+                if not lenient:
+                    raise InputError(f"{self._place(number)}: not a JSON object") from None
+                skipped["not a JSON object"] += 1
+                lines[number] = b""
+            frame = self._parse(data := b"\n".join(lines))
+        self._check_flat(frame, data)
         oldest = pl.CompatLevel.oldest()
         columns = {
             name: frame[key].rechunk().to_arrow(compat_level=oldest) for name, key in self.fields.items()
@@ -90,7 +92,34 @@ class JsonPart:
         schema = dict.fromkeys(self.fields.values(), pl.String)
         return pl.read_ndjson(data, schema=schema) if data.strip() else pl.DataFrame(schema=schema)
 
-    def _check_nesting(self, data: bytes) -> None:
+    def _unreadable(self, lines: list[bytes]) -> Iterator[int]:
+        """The caller empties each line that is named. Python's parser finds most, and halving the rest."""
+        yield from (number for number, line in enumerate(lines) if line.strip() and _object(line) is None)
+        spans = [(0, len(lines))]
+        while spans:
+            first, end = spans.pop()
+            try:
+                self._parse(b"\n".join(lines[first:end]))
+            except pl.exceptions.PolarsError:
+                if (middle := (first + end) // 2) == first:
+                    yield first
+                else:
+                    spans += [(middle, end), (first, middle)]
+
+    def _check_flat(self, frame: pl.DataFrame, data: bytes) -> None:
+        """The parser turns a list into text, so the line itself must tell it from a label like [deleted]."""
+        for name, key in self.fields.items():
+            text = frame[key]
+            if (bracketed := text.str.starts_with("[") | text.str.starts_with("{")).any():
+                rows = bracketed.arg_true()
+                lines = list(_filled_lines(data))
+                for number, line in (lines[row] for row in rows.gather(text.gather(rows).arg_unique())):
+                    if isinstance((_object(line) or {}).get(key), list | dict):
+                        raise InputError(
+                            f"{self._place(number)}: {name} holds lists or objects; give one row per value"
+                        )
+
+    def check_nesting(self, data: bytes) -> None:
         """The parser recurses, so a deep enough line would end the process. Few lines need a close look."""
         codes = np.frombuffer(data, np.uint8)
         ends = np.append(np.flatnonzero(codes == ord("\n")), len(data))
@@ -109,5 +138,8 @@ class JsonPart:
         return f"{self.file.name}, line {self.file.line_at(self.start) + line}"
 
     def _where(self, data: bytes, row: int) -> str:
-        filled = (number for number, line in enumerate(data.split(b"\n")) if line.strip())
-        return self._place(next(itertools.islice(filled, row, None), 0))
+        return self._place(next(itertools.islice(_filled_lines(data), row, None), (0,))[0])
+
+
+def _filled_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
+    return ((number, line) for number, line in enumerate(data.split(b"\n")) if line.strip())

@@ -27,7 +27,9 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
     if not pc.all(pc.string_is_ascii(labels), min_count=0).as_py():
         import polars as pl  # Arrow's own NFC leaves some marks uncomposed.
 
-        labels = pl.Series(labels).str.normalize("NFC").to_arrow(compat_level=pl.CompatLevel.oldest())
+        # Joining files leaves each one's byte-order mark before its first label.
+        composed = pl.Series(labels).str.strip_prefix("\ufeff").str.normalize("NFC")
+        labels = composed.to_arrow(compat_level=pl.CompatLevel.oldest())
     codes, blank = to_numpy(encoded.indices), to_numpy(pc.binary_length(labels)) == 0
     return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.files import name_parts
+from tensormill.ingest.indexed import check_length
 from tensormill.ingest.matrix_market import is_matrix_market, open_matrix_market
 from tensormill.ingest.npz import open_npz
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
-from tensormill.ingest.wide_table import BLANK_CELL, open_wide_table
+from tensormill.ingest.wide_table import BAD_CELL, BLANK_CELL, open_wide_table
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import MatrixOptions
-from tensormill.spec.modes import MAX_MODE_LENGTH
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 
@@ -23,18 +23,20 @@ def read(files: Sequence[Location], options: MatrixOptions, draft: Draft, execut
     ((source, modes, base, promised),) = executor.map(
         _open, [(files[0], options, draft.scratch / "text")], "opening"
     )
-    if max(mode.length or 0 for mode in modes) > MAX_MODE_LENGTH:
-        raise InputError(f"{files[0]} has a side longer than the limit of {MAX_MODE_LENGTH:,}")
+    for length in (mode.length for mode in modes if mode.length is not None):
+        check_length(length, files[0])
     modes = [
         replace(mode, name=name, column=str(at + 1))
         for at, (mode, name) in enumerate(zip(modes, options.modes, strict=True))
     ]
     result = scan([source], modes, draft.folder, executor, lenient=options.skip_bad_rows)
-    found = result.rows - result.skipped["comment"] - result.skipped["empty row"]
+    found = result.rows - result.mirrored - result.skipped["comment"] - result.skipped["empty row"]
     if promised is not None and found != promised:
         raise InputError(f"{files[0]} says that it has {promised:,} entries, but has {found:,}")
     result.index_base = base
-    result.absent = options.absent or ("unobserved" if result.skipped[BLANK_CELL] else "zero")
+    unknown = result.skipped[BLANK_CELL] + result.skipped[BAD_CELL]
+    result.absent = options.absent or ("unobserved" if unknown else "zero")
+    result.remarks += [f"{result.mirrored:,} of the entries read are mirror images"] * (result.mirrored > 0)
     return result
 
 
@@ -47,7 +49,7 @@ def _open(
         return source, [RawMode("", "index", length=length) for length in shape], 0, None
     text = TextFile.prepare(file, options.encoding, spare)
     if is_matrix_market(text):
-        source, shape, promised = open_matrix_market(file, text)
+        source, shape, promised = open_matrix_market(file, text, options.decimal)
         return source, [RawMode("", "index", length=length) for length in shape], 1, promised
     if name_parts(file)[1] == "mtx":
         raise InputError(f"{file}, line 1: a Matrix Market file begins with %%MatrixMarket")

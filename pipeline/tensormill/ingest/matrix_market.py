@@ -28,7 +28,9 @@ def is_matrix_market(text: TextFile) -> bool:
     return b"".join(text.head(1)).lstrip().lower().startswith(b"%%matrixmarket")
 
 
-def open_matrix_market(file: Location, text: TextFile) -> tuple[Source, tuple[int, int], int]:
+def open_matrix_market(
+    file: Location, text: TextFile, decimal: str | None
+) -> tuple[Source, tuple[int, int], int]:
     lines = text.head(_HEADER_LINES)
     if not (banner := _BANNER.fullmatch(lines[0].lower())):
         raise InputError(f"{file}, line 1: only real, integer and pattern matrices can be read")
@@ -41,7 +43,7 @@ def open_matrix_market(file: Location, text: TextFile) -> tuple[Source, tuple[in
     fields = 1 if is_dense else 2 if banner[2] == b"pattern" else 3
     start = text.start + sum(map(len, lines[: at + 1]))
     parts = delimited_parts(text, Dialect(SPACES, fields, start, {str(at + 1): at for at in range(fields)}))
-    convert = _Converter(height, width, is_dense, mirror)
+    convert = _Converter(height, width, is_dense, mirror, decimal)
     if not is_dense:
         return Source(file, parts, convert), (height, width), sizes[2]
     promised = height * (height + mirror) // 2 if mirror else height * width
@@ -57,22 +59,33 @@ class _Converter:
     is_dense: bool
     mirror: int
     """What the entry across the diagonal is multiplied by; 0 if the file gives both."""
+    decimal: str | None
 
     def __call__(self, batch: Batch) -> Rows:
-        given = self._dense(batch) if self.is_dense else IndexedRows([self.height, self.width], 1)(batch)
+        given = (
+            self._dense(batch)
+            if self.is_dense
+            else IndexedRows([self.height, self.width], 1, self.decimal)(batch)
+        )
         if not self.mirror:
             return given
         (rows, columns), values = given.codes, given.values
         assert values is not None
-        off = rows != columns
-        codes = [np.append(rows, columns[off]), np.append(columns, rows[off])]
-        return Rows(codes, {}, np.append(values, self.mirror * values[off]), {})
+        # A file that listed both triangles would otherwise come out doubled.
+        below, misplaced = rows > columns, np.zeros(batch.size, bool)
+        listed = below | ((rows == columns) & ((self.mirror > 0) | (values == 0)))
+        misplaced[batch.keep] = ~listed
+        batch.reject(misplaced, "1", "entry is not in the lower triangle", "declare the matrix general")
+        batch.notes.mirrored = int(below.sum())
+        batch.notes.rows += batch.notes.mirrored
+        codes = [np.append(rows[listed], columns[below]), np.append(columns[listed], rows[below])]
+        return Rows(codes, {}, np.append(values[listed], self.mirror * values[below]), {})
 
     def _dense(self, batch: Batch) -> Rows:
         """Values come column by column; of a symmetric matrix, only those on or below the diagonal."""
         tops = np.arange(self.width) + (self.mirror < 0) if self.mirror else np.zeros(self.width, int)
         ends = np.cumsum(self.height - tops)
-        values, positions = finite_values(batch, "1"), batch.first_row + np.arange(batch.size)
+        values, positions = finite_values(batch, "1", self.decimal), batch.first_row + np.arange(batch.size)
         batch.reject(positions >= ends[-1], "1", "more entries than the size allows")
         columns = ends.searchsorted(batch.kept(positions), "right")
         rows = self.height - (ends[columns] - batch.kept(positions))

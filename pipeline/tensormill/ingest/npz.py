@@ -4,14 +4,14 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from tokenize import TokenError
 
 import numpy as np
 import pyarrow as pa
 
 from tensormill.ingest import scanning
 from tensormill.ingest.batches import Batch, numbered
-from tensormill.ingest.files import opened
+from tensormill.ingest.files import opened, zip_member
 from tensormill.ingest.indexed import IndexedRows
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
@@ -24,19 +24,18 @@ def _archive(file: Location) -> Iterator[zipfile.ZipFile]:
             yield archive
     except InputError:
         raise
-    except (KeyError, ValueError, TypeError, IndexError) as error:
+    except (KeyError, ValueError, TypeError, IndexError, SyntaxError, TokenError) as error:
         raise InputError(f"{file} is not a real matrix saved by scipy.sparse.save_npz: {error}") from None
 
 
 def _whole(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    with archive.open(f"{name}.npy") as member:
+    with zip_member(archive, f"{name}.npy") as member:
         return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def _slices(archive: zipfile.ZipFile, name: str, kinds: str, row: int | None = None) -> Iterator[np.ndarray]:
     """A one-dimensional member, or one row of a two-dimensional one, a piece at a time."""
-    member: Any
-    with archive.open(f"{name}.npy") as member:
+    with zip_member(archive, f"{name}.npy") as member:
         np.lib.format.read_magic(member)
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)
         if dtype.kind not in kinds:
@@ -52,7 +51,7 @@ def open_npz(file: Location) -> tuple[scanning.Source, tuple[int, int]]:
     with _archive(file) as archive:
         layout, (height, width) = (
             _whole(archive, "format").astype(str).item(),
-            _whole(archive, "shape").tolist(),
+            _whole(archive, "shape").astype(np.int64, casting="same_kind").tolist(),
         )
     if layout not in ("coo", "csr", "csc"):
         raise InputError(f"{file} is in the {layout} layout; save `matrix.tocsr()` instead")
@@ -88,7 +87,11 @@ class _NpzPart:
             yield from zip(*(_slices(archive, name, "iu", row) for name, row in names), strict=True)
             return
         starts, above = _whole(archive, "indptr"), 0
+        if starts[0] or (starts[1:] < starts[:-1]).any():
+            raise ValueError("its indptr is out of order")
         for minor in _slices(archive, "indices", "iu"):
             major = starts.searchsorted(np.arange(above, above + len(minor)), "right") - 1
             above += len(minor)
             yield (major, minor) if self.layout == "csr" else (minor, major)
+        if above != starts[-1]:
+            raise ValueError("its arrays differ in length")

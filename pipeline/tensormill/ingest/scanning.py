@@ -56,10 +56,18 @@ class Scan:
     extents: dict[int, list[Tally]] = field(default_factory=lambda: defaultdict(list))
     """Per piece: of a time mode the rows in each bin, of an index mode the least and greatest."""
     shown: set[tuple[int, str, str, str]] = field(default_factory=set)
+    assumed: set[tuple[int, str, str, str]] = field(default_factory=set)
     doubtful: bool = False
+    mirrored: int = 0
     remarks: list[str] = field(default_factory=list)
     absent: Absent = "zero"
     index_base: int = 0
+
+    def must_reread(self, settled: dict[int, Settled]) -> bool:
+        return self.doubtful or any(
+            settled[source].get((option, column), value) != value
+            for source, option, column, value in self.assumed
+        )
 
     def extent(self, modes: Sequence[int]) -> Tally:
         return Tally.total([tally for mode in modes for tally in self.extents[mode]])
@@ -82,7 +90,9 @@ def scan(
     results = run(range(len(tasks)), None)
     settled = _settle(sources, {fact for result in results for fact in result.shown})
     # A task that met only dates such as 01/02/2024 runs again, with what the others have learnt.
-    if again := [number for number, result in enumerate(results) if result.doubtful]:
+    if again := [number for number, result in enumerate(results) if result.must_reread(settled)]:
+        for piece in (piece for number in again for piece in results[number].pieces):
+            (folder / piece.description()["group"]).remove()
         for number, result in zip(again, run(again, settled), strict=True):
             results[number] = result
 
@@ -91,18 +101,21 @@ def scan(
     for result in results:
         total.pieces += result.pieces
         total.rows += result.rows
+        total.mirrored += result.mirrored
         total.skipped += result.skipped
         for mode, tallies in result.extents.items():
             total.extents[mode] += tallies
     if not total.pieces:
-        raise no_entries(total.rows, total.skipped)
+        raise no_entries(total, total.skipped)
     return total
 
 
-def no_entries(rows: int, skipped: Counter[str]) -> InputError:
+def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common() if count)
+    files = str(scan.files[0]) + f" and {len(scan.files) - 1:,} more" * (len(scan.files) > 1)
     return InputError(
-        f"no entries: {rows:,} rows were read" + (f", and these skipped: {reasons}" if reasons else "")
+        f"no entries in {files}: {scan.rows:,} rows were read"
+        + f", and these skipped: {reasons}" * bool(reasons)
     )
 
 
@@ -112,7 +125,7 @@ def _bundles(sources: Sequence[Source]) -> list[list[tuple[int, Part, Convert]]]
     room = 0
     for number, source in enumerate(sources):
         for at, part in enumerate(source.parts):
-            if at or part.size > room:
+            if at or part.size >= room:
                 bundles.append([])
                 room = text_files.CHUNK_BYTES // 8
             bundles[-1].append((number, part, source.convert))
@@ -168,7 +181,9 @@ def _read_bundle(
                 raise InputError(batch.notes.doubt())
             result.doubtful |= batch.notes.doubt is not None
             result.rows += batch.notes.rows
+            result.mirrored += batch.notes.mirrored
             result.skipped += batch.notes.skipped
+            result.assumed |= {(source, *fact) for fact in batch.notes.assumed}
             result.shown |= {(source, *fact) for fact in batch.notes.shown}
             if rows is not None and (len(rows) or any(len(own.utf8) for own in rows.dictionaries.values())):
                 waiting.append((source, rows))

@@ -17,8 +17,7 @@ from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.columns import blank_among
 from tensormill.recipes.time_bins import bin_numbers
-from tensormill.recipes.times import TimeRule, parse_times
-from tensormill.spec.errors import InputError
+from tensormill.recipes.times import AFTER_CLOCK, TimeRule, parse_times
 from tensormill.spec.ingest_options import TableOptions
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
 from tensormill.spec.period import period
@@ -48,8 +47,6 @@ def read(files: Sequence[Location], options: TableOptions, draft: Draft, executo
 def _format(file: Location) -> str:
     if known := _FORMATS.get(name_parts(file)[1]):
         return known
-    if not file.fs.isfile(file.path):  # A pipe can be read only once.
-        return "csv"
     with opened(file) as stream:
         head = stream.read(4)
     return "parquet" if head == b"PAR1" else "jsonl" if head.startswith(b'{"') else "csv"
@@ -66,7 +63,7 @@ def _open(file: Location, label: str, options: TableOptions, spare: Location) ->
         from tensormill.ingest.json_lines import json_parts
 
         return Source(file, json_parts(text, options.wanted), convert)
-    sample = Sample(text, options.separator)
+    sample = Sample(text, options.separator, options.quotes)
     if sample.is_empty:
         return Source(file, [], convert, [f"{file} is empty"])
     dialect = (
@@ -78,15 +75,19 @@ def _open(file: Location, label: str, options: TableOptions, spare: Location) ->
 
 def _positions(sample: Sample, options: TableOptions) -> Dialect:
     columns = {column: int(column) - 1 for column in options.wanted}
-    dialect, rows = by_position(sample, max(columns.values()) + 1)
-    clocks = {
-        columns[mode.column]
-        for mode in options.columns
-        if dialect.separator == SPACES and mode.unit and mode.column in columns
-        if columns[mode.column] + 1 not in columns.values()
-        if _CLOCK.match("".join(rows[0].fields[columns[mode.column] + 1 :][:1]))
-    }
-    return replace(dialect, columns=columns, clocks=frozenset(clocks))
+    dialect, rows = by_position(sample, max(columns.values()) + 1, options.header)
+    times = [columns[mode.column] for mode in options.columns if mode.unit and mode.column in columns]
+    first = next((row.fields for row in rows if len(row.fields) == dialect.width), [])
+    spans = {at: _span(first, at, set(columns.values())) for at in times if dialect.separator == SPACES}
+    return replace(dialect, columns=columns, spans={at: span for at, span in spans.items() if span > 1})
+
+
+def _span(fields: list[str], at: int, used: set[int]) -> int:
+    """How many fields a time takes where spaces part them, as in `5/14/2001 4:39 PM -0700`."""
+    end, patterns = at + 1, [] if _CLOCK.search("".join(fields[at : at + 1])) else [_CLOCK.match]
+    while end < len(fields) and end not in used and (patterns or [AFTER_CLOCK.fullmatch]).pop()(fields[end]):
+        end += 1
+    return end - at
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,8 @@ class _Converter:
                 if exact is not None:
                     instants[at] = exact
             else:
-                codes[at], labels[at], blank = encode(batch.columns[mode.column])
+                with batch.reading(mode.column, "labels"):
+                    codes[at], labels[at], blank = encode(batch.columns[mode.column])
                 batch.skip(blank, f"no {mode.name}")
         values = batch.kept(self._values(batch, options.value)) if options.value else None
         kept = [batch.kept(codes[at]) for at in range(len(modes))]
@@ -125,16 +127,14 @@ class _Converter:
             options.time_format or ("epoch" if is_epoch else None),
             options.date_order or batch.settled.get(("date_order", mode.column)),
         )
-        try:
+        with batch.reading(mode.column, "times"):
             times = parse_times(column, rule)
-        except pa.ArrowException:
-            raise InputError(f"{batch.where(0)}: {mode.column} holds {column.type}, not times") from None
         for option, spelling in times.spellings.items():
             batch.note(option, mode.column, spelling)
         batch.skip(blank_among(column, ~times.valid), f"no {mode.name}")
         hint = "give its pattern with --time-format, or pass --skip-bad-rows"
         if is_position(mode.column) and not times.valid[0]:
-            hint = "if this is a header, name the columns instead of numbering them"
+            hint = f"if this line is a header, pass --header; otherwise {hint}"
         batch.reject(~times.valid, mode.column, "not a date or time", hint)
         wall_clock = times.wall_clock(options.timezone)
         if mode == next(own for own in options.columns if own.unit):

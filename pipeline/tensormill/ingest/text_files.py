@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensormill.ingest.files import BLOCK_BYTES, name_parts, opened, utf8_blocks
+from tensormill.ingest.quoting import ends_inside_quotes, inside_quotes
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
@@ -16,7 +17,10 @@ CHUNK_BYTES = 64 << 20
 CHUNK_LINES = 1_250_000
 """A task reads at most about this much."""
 MAX_RECORD_BYTES = 8 << 20
-_QUOTE = ord('"')
+_NOT_TEXT = {
+    **dict.fromkeys(("xlsx", "xls", "ods"), "a workbook; save the sheet as CSV"),
+    **dict.fromkeys(("tar", "tgz"), "an archive; unpack it and name the files to read"),
+}
 
 
 @dataclass(frozen=True)
@@ -31,18 +35,16 @@ class TextFile:
     @classmethod
     def prepare(cls, file: Location, encoding: str, spare: Location) -> "TextFile":
         """A file that is compressed, or in another encoding, is first copied to `spare`."""
-        plain = file
-        if name_parts(file)[2] or encoding != "utf-8" or not file.fs.isfile(file.path):
+        plain, (_, extension, compression) = file, name_parts(file)
+        if extension in _NOT_TEXT:
+            raise InputError(f"{file} is {_NOT_TEXT[extension]}")
+        if compression or encoding != "utf-8":
             plain = spare
             with spare.create() as copy:
                 for block in utf8_blocks(file, encoding):
                     copy.write(block)
         with opened(plain) as stream:
             head = stream.read(BLOCK_BYTES)
-        if b"\0" in head:
-            raise InputError(
-                f"{file} is not UTF-8 text: for UTF-16 pass --encoding utf-16; save a workbook as CSV"
-            )
         start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         newline = b"\r" if b"\r" in head and b"\n" not in head else b"\n"
         return cls(str(file), plain, plain.fs.size(plain.path), start, newline)
@@ -73,38 +75,37 @@ class TextFile:
         )
         return 1 + sum(block.count(b"\n") for block in blocks)
 
-    def ranges(self, start: int, *, quoted: bool) -> list[tuple[int, int]]:
-        """Even byte ranges from `start` on. With `quoted`, none ends inside a quoted field."""
+    def ranges(self, start: int, quoted_after: bytes = b"") -> list[tuple[int, int]]:
+        """Even byte ranges from `start` on. If fields may be `quoted_after` separators, none is cut."""
         remaining = self.size - start
         sample = self.read(start, min(self.size, start + (1 << 16)))
         most = min(CHUNK_BYTES, CHUNK_LINES * max(1, len(sample) // (1 + sample.count(b"\n"))))
         count = max(math.ceil(remaining / most), min(4, 16 * remaining // CHUNK_BYTES))
-        cuts = list(self._cuts(start, remaining // count, quoted)) if count > 1 else []
+        cuts = list(self._cuts(start, remaining // count, quoted_after)) if count > 1 else []
         return [(first, end) for first, end in itertools.pairwise([start, *cuts, self.size]) if first < end]
 
-    def _cuts(self, start: int, step: int, quoted: bool) -> Iterator[int]:
-        goal, inside, position, line_start = start + step, 0, start, start
-        block_bytes = max(1, min(BLOCK_BYTES, step))
-        while goal + step // 2 < self.size and position < self.size:
-            block = self.read(position, min(self.size, position + block_bytes))
-            quotes = np.frombuffer(block, np.uint8) == _QUOTE if quoted and b'"' in block else None
-            if (last := block.rfind(b"\n")) >= 0:
-                line_start = position + last + 1
-            elif position - line_start > MAX_RECORD_BYTES:
-                raise self._too_long(line_start)
-            if position + len(block) > goal and last >= 0:
-                ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-                before = (
-                    np.zeros(len(ends), int) if quotes is None else np.flatnonzero(quotes).searchsorted(ends)
-                )
-                if position - goal > MAX_RECORD_BYTES:  # No record is so long: the quote was an inch mark.
-                    inside = int(before[0])
-                free = ends[((inside + before) % 2 == 0) & (position + ends >= goal)]
-                if len(free):
-                    yield position + int(free[0]) + 1
-                    goal = position + int(free[0]) + step
-            inside += 0 if quotes is None else int(np.count_nonzero(quotes))
-            position += len(block)
+    def _cuts(self, start: int, step: int, quoted_after: bytes) -> Iterator[int]:
+        goal, inside, position = start + step, False, start
+        while goal + step // 2 < self.size and (lines := self._lines_at(position, min(BLOCK_BYTES, step))):
+            if position + len(lines) > goal:
+                ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
+                # No record is that long, so the quote was never closed, as the range's reader will say.
+                if quoted_after and position - goal <= MAX_RECORD_BYTES:
+                    ends = ends[~inside_quotes(lines, quoted_after, inside)[ends]]
+                if len(free := ends[position + ends >= goal]):
+                    yield (position := position + int(free[0]) + 1)
+                    goal, inside = position + step, False
+                    continue
+            inside = bool(quoted_after) and ends_inside_quotes(lines, quoted_after, inside)
+            position += len(lines)
+
+    def _lines_at(self, position: int, about: int) -> bytes:
+        """Whole lines; none if no line ends after `position`."""
+        for limit in (about, 1 << 16, MAX_RECORD_BYTES):
+            block = self.read(position, min(self.size, position + limit))
+            if (end := block.rfind(b"\n") + 1) or position + limit >= self.size:
+                return block[:end]
+        raise self._too_long(position)
 
     def _too_long(self, offset: int) -> InputError:
         return InputError(
@@ -118,5 +119,6 @@ class TextFile:
         except UnicodeDecodeError as error:
             line = self.line_at(offset) + data.count(b"\n", 0, error.start)
             raise InputError(
-                f"{self.name}, line {line}: not UTF-8 text; name the encoding, as in --encoding cp1252"
+                f"{self.name}, line {line}: not UTF-8 text; name the encoding, as in --encoding cp1252 "
+                "or utf-16"
             ) from None

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import Dialect, Sample, by_position
-from tensormill.ingest.files import name_parts, utf8_blocks
-from tensormill.ingest.indexed import IndexedRows
+from tensormill.ingest.files import name_parts
+from tensormill.ingest.indexed import IndexedRows, check_length
+from tensormill.ingest.pipes import rereadable
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import TnsOptions
-from tensormill.spec.modes import MAX_MODE_LENGTH, MAX_ORDER
+from tensormill.spec.modes import MAX_ORDER
 from tensormill.store.files import find_files
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
@@ -26,7 +28,7 @@ _MAP_NAME = re.compile(r"(?:(?P<tensor>.*)\.)?mode-(?P<mode>[1-9]\d*)(?:-(?P<nam
 def read(files: Sequence[Location], options: TnsOptions, draft: Draft, executor: Executor) -> Scan:
     calls = [(file, options.encoding, draft.scratch / f"text-{number}") for number, file in enumerate(files)]
     opened = executor.map(_open, calls, "opening")
-    widths = {dialect.width: source.file for source, dialect in opened if dialect}
+    widths = {len(dialect.columns): source.file for source, dialect in opened if dialect}
     if not widths:
         raise InputError(f"no entries: {', '.join(map(str, files[:3]))} is empty")
     if len(widths) > 1:
@@ -37,10 +39,10 @@ def read(files: Sequence[Location], options: TnsOptions, draft: Draft, executor:
     if order > MAX_ORDER:
         raise InputError(f"{files[0]}, line 1: {order} modes; at most {MAX_ORDER} are supported")
     maps = _maps(files, options, order)
-    modes = _modes(maps, options, order)
+    modes = _modes(maps, options, order, draft.scratch)
 
     def attempt(base: int | None) -> Scan:
-        convert = IndexedRows([mode.length for mode in modes], base)
+        convert = IndexedRows([mode.length for mode in modes], base, options.decimal)
         sources = [replace(source, convert=convert) for source, _ in opened]
         return scan(sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
 
@@ -50,6 +52,9 @@ def read(files: Sequence[Location], options: TnsOptions, draft: Draft, executor:
         if base == 0 and any(result.extent([at]).indices[-1] == mode.length for at, mode in enumerate(modes)):
             # An index of 0 beside one equal to the length: the format counts from 1, so the 0 is the bad row.
             result, base = attempt(1), 1
+    for at, file in maps.items():
+        if not options.shape and result.extent([at]).indices[-1] + 1 - base < (modes[at].length or 0):
+            _refuse_gaps(file, modes[at])
     result.index_base, result.absent = base, options.absent or "zero"
     result.remarks += ["indices count from 0"] * (base == 0)
     result.remarks += [f"labels of {modes[at].name} are from {file}" for at, file in maps.items()]
@@ -58,9 +63,11 @@ def read(files: Sequence[Location], options: TnsOptions, draft: Draft, executor:
 
 def _open(file: Location, encoding: str, spare: Location) -> tuple[Source, Dialect | None]:
     text, unset = TextFile.prepare(file, encoding, spare), IndexedRows([], None)
-    if (sample := Sample(text, None)).is_empty:
+    if (sample := Sample(text)).is_empty:
         return Source(file, [], unset, [f"{file} is empty"]), None
-    dialect, _ = by_position(sample, 3)
+    dialect, rows = by_position(sample, 3)
+    if dialect.width > 3 and not any(row.fields[-1] for row in rows):  # Every line ends with a separator.
+        dialect = replace(dialect, columns={str(at + 1): at for at in range(dialect.width - 1)})
     return Source(file, delimited_parts(text, dialect), unset, dialect.remarks(file)), dialect
 
 
@@ -95,16 +102,20 @@ def _maps_beside(files: Sequence[Location]) -> list[Location]:
     return by_owner.get(stem) or ([] if others else by_owner.get(None, []))
 
 
-def _read_map(file: Location, encoding: str) -> np.ndarray:
-    try:
-        text = b"".join(utf8_blocks(file, encoding)).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file}, line {line}: not UTF-8 text; name the encoding with --encoding") from None
-    return np.array([label.strip() for label in re.split(r"\r\n?|\n", text.rstrip("\r\n"))], object)
+def _read_map(file: Location, encoding: str, spare: Location) -> np.ndarray:
+    text = TextFile.prepare(rereadable(file, spare / "pipe"), encoding, spare / "text")
+    if not (lines := text.decode(text.read(text.start, text.size), text.start).rstrip()):
+        raise InputError(f"the label map {file} is empty")
+    return np.array([normalize("NFC", label.strip()) for label in re.split(r"\r\n?|\n", lines)], object)
 
 
-def _modes(maps: dict[int, Location], options: TnsOptions, order: int) -> list[RawMode]:
+def _refuse_gaps(file: Location, mode: RawMode) -> None:
+    """In a map with labels to spare, an empty line may be a stray that shifts every label after it."""
+    if len(gaps := np.flatnonzero(mode.labels == "")):
+        raise InputError(f"{file}, line {gaps[0] + 1}: no label; remove the line, or confirm it with --shape")
+
+
+def _modes(maps: dict[int, Location], options: TnsOptions, order: int, scratch: Location) -> list[RawMode]:
     for option in ("modes", "shape"):
         if (given := getattr(options, option)) and len(given) != order:
             raise InputError(f"{option} has {len(given)} items, but the tensor has {order} modes")
@@ -112,7 +123,7 @@ def _modes(maps: dict[int, Location], options: TnsOptions, order: int) -> list[R
     for at in range(order):
         name, labels, length = f"mode{at + 1}", None, options.shape[at] if options.shape else None
         if at in maps:
-            labels = _read_map(maps[at], options.encoding)
+            labels = _read_map(maps[at], options.encoding, scratch / f"map-{at}")
             if length not in (None, len(labels)):
                 raise InputError(f"{maps[at]} has {len(labels):,} labels, but shape says {length:,}")
             match = _MAP_NAME.fullmatch(name_parts(maps[at])[0])
@@ -120,8 +131,7 @@ def _modes(maps: dict[int, Location], options: TnsOptions, order: int) -> list[R
                 taken = any(mode.name == match["name"] for mode in modes)
                 name = f"{match['name']}{at + 1}" if taken else match["name"]
             length = len(labels)
-        if (length or 0) > MAX_MODE_LENGTH:
-            raise InputError(f"a mode of {length:,} is longer than the limit of {MAX_MODE_LENGTH:,}")
+        check_length(length or 1, "the shape")
         modes.append(
             RawMode(options.modes[at] if options.modes else name, "index", str(at + 1), None, length, labels)
         )

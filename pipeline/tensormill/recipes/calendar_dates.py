@@ -74,9 +74,7 @@ def parse_dates(texts: Sequence[str], order: str | None) -> tuple[list[int | Non
     chosen = readings[best[0]]
     if len(best) == 1:
         return chosen, Spelling(best[0])
-    for number, text in enumerate(texts):
-        # Where dates are written with points, the day comes first.
-        conventional = best[0] == "dmy" and text.count(".") >= 2
-        if not conventional and any(readings[order][number] != chosen[number] for order in best):
-            return chosen, Spelling(None, number)
-    return chosen, Spelling()
+    differing = [at for at, day in enumerate(chosen) if any(readings[own][at] != day for own in best)]
+    # Where dates are written with points, the day comes first.
+    doubtful = [at for at in differing if best[0] != "dmy" or texts[at].count(".") < 2]
+    return chosen, Spelling(None, min(doubtful, default=None), "dmy" if differing else None)

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_BLANKS = r"^[\s\x{A0}]*(?i:|na|n/a|#n/a|null|none|nat|\\n|\.\.)[\s\x{A0}]*$"
+BLANK_WORDS = r"(?i:|na|n/a|#n/a|null|none|nat|\\n|\.\.)"
+_BLANKS = rf"^[\s\x{{A0}}]*{BLANK_WORDS}[\s\x{{A0}}]*$"
 _TRIAL_ROWS = 64
 
 
@@ -17,6 +18,8 @@ class Spelling(NamedTuple):
     """The convention that the values themselves prove, if they do."""
     doubtful_row: int | None = None
     """A row whose meaning depends on a convention that nothing has settled."""
+    assumed: str | None = None
+    """The usual convention, if it was taken without proof: other rows may yet prove another."""
 
 
 def is_text(column: pa.Array) -> bool:

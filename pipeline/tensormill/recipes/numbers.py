@@ -8,7 +8,7 @@ from tensormill.recipes.columns import Spelling, is_text, matches, to_numpy, try
 
 _SPACES = r"[ '\x{A0}\x{2009}\x{202F}\x{2019}]"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-_POINT = r"\.(?:\d{1,2}|\d{4,})$"
+_POINT = r"\.(?:\d{1,2}|\d{4,})$|(?:^-?0|\d{4})\."
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -31,9 +31,8 @@ def parse_numbers(
     if plain is not None:
         values = to_numpy(plain)
         if mark or trust_points:
-            return values, Spelling(
-                "." if pc.any(pc.match_substring_regex(column[:4096], _POINT)).as_py() else None
-            )
+            proved = pc.any(pc.match_substring_regex(column[:4096], _POINT)).as_py()
+            return values, Spelling(".") if proved else Spelling(assumed=".")
         if not pc.any(pc.match_substring(column, ".")).as_py():
             return values, Spelling()
 
@@ -47,7 +46,7 @@ def parse_numbers(
             spelling = Spelling(mark)
         else:
             doubtful = matches(text, _EITHER) & (matches(text, ",") if trust_points else True)
-            spelling = Spelling(None, int(doubtful.argmax()) if doubtful.any() else None)
+            spelling = Spelling(None, int(doubtful.argmax()) if doubtful.any() else None, assumed=".")
     digits = pc.replace_substring_regex(text, f"[{_OTHER_MARK[mark]}]|{_SPACES}", "")
     readable = pc.if_else(pa.array(fits[mark]), pc.replace_substring(digits, mark, "."), None)
     return to_numpy(readable.cast(pa.float64())), spelling

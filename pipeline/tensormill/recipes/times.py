@@ -1,5 +1,6 @@
 """Times, from ISO text, other usual spellings, epoch numbers and typed columns."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ DAY = 86_400 * SECOND
 _EARLIEST, _LATEST = (np.datetime64(day, "us").astype(np.int64) for day in ("0001-01-01", "10000-01-01"))
 _EXCEL_1970 = 25_569
 _EXCEL_LIKELY = (20_000, 60_000)
+_FIRST_YEARS = {4: 1000, 10: 1950}
+"""By the count of digits. Epoch seconds have ten, and begin with 18 from 2027 on."""
 _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2} | {
     f"{zone}{season}t": hours + (season == "d")
     for zone, hours in {"e": -5, "c": -6, "m": -7, "p": -8}.items()
@@ -24,8 +27,13 @@ _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2} | {
 _CLOCK = (
     r"^(?<before>.*?)(?:[\st:,_]|^)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?"
     rf"\s*(?:(?<half>[ap])\.?m\b\.?)?\s*(?:(?<zone>{'|'.join(_ZONE_HOURS)})\b)?"
-    r"\s*(?:(?<sign>[+-])(?<hours>\d\d?):?(?<minutes>\d\d)?\b)?(?:\s*\([a-z ]+\))?(?<after>.*)$"
+    r"\s*(?:(?<sign>[+-])(?<hours>\d\d?):?(?<minutes>\d\d)?\b(?:\[[a-z_/]+\])?)?"
+    r"(?:\s*\([a-z ]+\))?(?<after>.*)$"
 )
+AFTER_CLOCK = re.compile(
+    rf"[ap]\.?m\.?|{'|'.join(_ZONE_HOURS)}|[+-](?:0\d|1[0-4]):?(?:00|30|45)\]?", re.IGNORECASE
+)
+"""A word that belongs to the time of day before it."""
 
 
 class TimeRule(NamedTuple):
@@ -47,7 +55,7 @@ class Times:
         local = (
             self._series().dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
         )
-        return np.where(self.zoned, local.to_physical().to_numpy(), self.micros)
+        return np.where(self.zoned, local.to_physical().to_numpy().clip(_EARLIEST, _LATEST - 1), self.micros)
 
     def instants(self, zone: str) -> np.ndarray:
         """Equal for equal moments, however they were spelt."""
@@ -85,7 +93,7 @@ def _parse(column: pa.Array, rule: TimeRule) -> Times:
         if (typed := try_cast(column, target)) is not None:
             return _parse(typed, rule)
     text = pc.utf8_trim_whitespace(column)
-    numeric = matches(text, r"^-?\d+(?:[.,]\d+)?$")
+    numeric = matches(text, r"^-?\d+(?:[.,]\d+)?(?:[eE]\+?\d\d?)?$")
     if not numeric.any():
         return _from_text(text, rule.date_order)
     digits = pc.replace_substring(pc.if_else(pa.array(numeric), text, None), ",", ".")
@@ -136,8 +144,8 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
             times = _from_digits(numbers, digits)
             times.spellings["time_format"] = Spelling("YYYYMMDDhhmmss"[:digits])
             return times
-        could_be_excel = _EXCEL_LIKELY[0] < least and most < _EXCEL_LIKELY[1]
-        spelling = Spelling(None, int(valid.argmax())) if could_be_excel else Spelling("epoch")
+        is_doubtful = _could_be_days(sample).mean() > 0.75
+        spelling = Spelling(None, int(_could_be_days(numbers).argmax())) if is_doubtful else Spelling("epoch")
     if meaning == "excel":
         micros = np.rint((numbers - float(_EXCEL_1970)) * 86_400_000) * 1000
     elif max(most, -least) < 1e11:
@@ -145,10 +153,21 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
     else:
         # 1e11 seconds is the year 5138, so larger numbers are milli-, micro- or nanoseconds.
         size = np.abs(numbers)
-        micros = numbers * np.select([size < 1e11, size < 1e14, size < 1e17], [SECOND, 1e3, 1], 1e-3)
+        micros = np.where(
+            size < 1e17, numbers * np.select([size < 1e11, size < 1e14], [SECOND, 1000], 1), numbers // 1000
+        )
     if micros.dtype.kind == "f":
         micros = np.rint(micros.clip(-(2.0**62), 2.0**62)).astype(np.int64)
     return Times(micros, np.full(len(micros), meaning != "excel"), valid, {"time_format": spelling})
+
+
+def _could_be_days(numbers: np.ndarray) -> np.ndarray:
+    """Numbers that are as likely a spreadsheet's day, YYMMDD, DDMMYYYY or MMDDYYYY as a moment in 1970."""
+    first, second, year = numbers // 10**6, numbers // 10**4 % 100, numbers % 10**4
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    year_last = (low >= 1) & (low <= 12) & (high <= 31) & (year >= 1900) & (year < 2100)
+    year_first = (numbers >= 10**5) & (numbers < 10**6) & _from_digits(numbers + 20 * 10**6, 8).valid
+    return np.asarray(((numbers > _EXCEL_LIKELY[0]) & (numbers < _EXCEL_LIKELY[1])) | year_last | year_first)
 
 
 def _from_digits(numbers: np.ndarray, digits: int) -> Times:
@@ -162,7 +181,7 @@ def _from_digits(numbers: np.ndarray, digits: int) -> Times:
     month, day, hour, minute, second = (full // 10**power % 100 for power in (8, 6, 4, 2, 0))
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
     days = months.astype("M8[D]") + (day - 1)
-    valid &= (year >= (1000 if digits == 4 else 1800)) & (year <= 2200) & (month >= 1) & (month <= 12)
+    valid &= (year >= _FIRST_YEARS.get(digits, 1800)) & (year <= 2200) & (month >= 1) & (month <= 12)
     valid &= (days.astype("M8[M]") == months) & (hour < 24) & (minute < 60) & (second < 60)
     micros = days.astype(np.int64) * DAY + (hour * 3600 + minute * 60 + second) * SECOND
     return Times(micros, np.zeros(len(micros), bool), valid)

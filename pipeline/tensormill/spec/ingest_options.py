@@ -84,6 +84,9 @@ class IngestOptions(WriteOptions, ComputeOptions):
     encoding: Annotated[str, AfterValidator(_encoding)] = Field(
         "utf-8", description="Encoding of text files."
     )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="Decimal mark. Default: found from the values."
+    )
     skip_bad_rows: bool = Field(
         False, description="Skip and count rows that cannot be read, instead of stopping."
     )
@@ -101,8 +104,13 @@ class DelimitedOptions(IngestOptions):
     separator: Annotated[str, AfterValidator(_separator)] | None = Field(
         None, description="Field separator: a character, tab or space. Default: found from each file."
     )
-    decimal: Literal[".", ","] | None = Field(
-        None, description="Decimal mark. Default: found from the values."
+    quotes: bool | None = Field(
+        None,
+        description="Whether double quotes enclose fields. Default: yes, unless a tab-separated file "
+        "uses them as plain text.",
+    )
+    header: bool | None = Field(
+        None, description="Whether a row of column labels comes first. Default: found from the first rows."
     )
 
 
@@ -127,11 +135,10 @@ class MatrixOptions(DelimitedOptions):
         ("row", "column"), min_length=2, max_length=2, description="Names for the two modes."
     )
     label_column: Text | None = Field(
-        None, description="Column that holds the row labels. Default: the first."
+        None, description="Column that holds the row labels, or 0 for none. Default: the first."
     )
-    header: bool | None = Field(
-        None,
-        description="Whether a row of column labels comes first. Default: yes, unless it is all numbers.",
+    totals: Annotated[Literal["drop", "keep"] | None, AnyCase] = Field(
+        None, description="What to do with a row or column labelled Total. Default: stop and ask."
     )
 
 
@@ -140,7 +147,7 @@ class TableOptions(DelimitedOptions):
         min_length=2,
         max_length=MAX_ORDER,
         description="Columns that become modes, each [name=]column[:hour|day|week|month|quarter|year]. "
-        "Numbers are positions in a file with no header; @file is the file's name.",
+        "Numbers are positions, from 1; @file is the file's name.",
     )
     value: Text | None = Field(None, description="Column of values to sum. Default: count the rows.")
     format: Annotated[Literal["csv", "parquet", "jsonl"] | None, AnyCase] = Field(
@@ -158,9 +165,9 @@ class TableOptions(DelimitedOptions):
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, AnyCase] = Field(
         None, description="How to read 01/02/2024. Default: found from the other dates."
     )
-    since: Period = Field(None, description="Skip rows before this year, month, day or time.")
+    since: Period = Field(None, description="Skip rows before this year, quarter, month, week, day or time.")
     until: Period = Field(
-        None, description="Skip rows after this year, month, day or time, which is included."
+        None, description="Skip rows after this year, quarter, month, week, day or time, which is included."
     )
     keep_far_dates: bool = Field(
         False, description="Keep isolated far-off dates, which stretch the time mode."
@@ -186,6 +193,8 @@ class TableOptions(DelimitedOptions):
             raise ValueError("name every column by its header, or every column by its position")
         if any(is_position(column) and int(column) == 0 for column in self.wanted):
             raise ValueError("column positions start at 1")
+        if self.header is False and not is_position(self.wanted[0]):
+            raise ValueError("without a header, name columns by position, as in 1,2,3:day")
         if (self.since or self.until) and not any(mode.unit for mode in modes):
             raise ValueError("since and until need a time mode, such as time:day")
         if self.since and self.until and period(self.since)[0] > period(self.until)[1]:

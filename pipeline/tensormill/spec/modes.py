@@ -18,7 +18,7 @@ class ModeColumn(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "ModeColumn":
-        name, _, column = (part.strip() for part in text.rpartition("="))
+        name, _, column = (part.strip() for part in (text if "=" in text else f"={text}").partition("="))
         head, colon, tail = column.rpartition(":")
         unit = None
         if colon and tail.strip().lower() in get_args(TimeUnit):

@@ -1,30 +1,39 @@
 """The periods that `since` and `until` name."""
 
 import re
-from datetime import date, datetime, timedelta
+from calendar import monthrange
+from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-_YEAR_OR_MONTH = re.compile(r"(\d{4})(?:-(\d{1,2}))?")
+_MONTHS = re.compile(r"(?P<year>\d{4})(?:-(?P<month>\d{1,2})|-?Q(?P<quarter>[1-4]))?")
+_LENGTHS = {
+    r"\d{4}-?W\d\d": timedelta(weeks=1),
+    r"\d{4}-?(?:\d\d-?\d\d|W\d\d-?\d)": timedelta(days=1),
+    r"\d{4}-?\d\d-?\d\d[T ]\d\d": timedelta(hours=1),
+}
 _TICK = timedelta(microseconds=1)
 
 
 def period(text: str, zone: str = "UTC") -> tuple[datetime, datetime]:
-    """The first and last wall-clock moments in `zone` of a year, a month, a day or an ISO time."""
+    """The first and last wall-clock moments in `zone` of an ISO time, or of a time bin by its label."""
+    text = text.upper()
     try:
-        if match := _YEAR_OR_MONTH.fullmatch(text):
-            year, month = int(match[1]), int(match[2] or 12)
-            last_month = datetime(year, month, 1)
-            first = last_month if match[2] else datetime(year, 1, 1)
-            return first, datetime(year + month // 12, month % 12 + 1, 1) - _TICK
+        if match := _MONTHS.fullmatch(text):
+            year, last = int(match["year"]), int(match["month"] or 3 * int(match["quarter"] or 4))
+            first = last if match["month"] else last - 2 if match["quarter"] else 1
+            return datetime(year, first, 1), datetime.combine(
+                date(year, last, monthrange(year, last)[1]), time.max
+            )
         moment = datetime.fromisoformat(text)
-        if len(text) <= len("2000-01-01"):
-            return moment, moment + (timedelta(days=1) - _TICK)
+        length = next((own for form, own in _LENGTHS.items() if re.fullmatch(form, text)), _TICK)
         if moment.tzinfo:
             moment = moment.astimezone(ZoneInfo(zone)).replace(tzinfo=None)
+        return moment, moment + (length - _TICK)
     except (ValueError, OverflowError):
-        raise ValueError("write it as 2001, 2001-05, 2001-05-14 or 2001-05-14T09:30:00") from None
-    return moment, moment
+        raise ValueError(
+            "write it as 2001, 2001-Q2, 2001-05, 2001-W20, 2001-05-14 or 2001-05-14T09:30:00"
+        ) from None
 
 
 def checked_period(value: Any) -> Any:

@@ -1,0 +1,166 @@
+"""Finding a wide table's header, row labels and columns of numbers from its first lines."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tensormill.ingest.dialects import (
+    SPACES,
+    Dialect,
+    Record,
+    Sample,
+    find_columns,
+    is_title,
+    missing_columns,
+)
+from tensormill.recipes.columns import BLANK_WORDS
+from tensormill.recipes.numbers import parse_numbers
+from tensormill.spec.errors import InputError
+from tensormill.spec.ingest_options import MatrixOptions
+from tensormill.spec.modes import is_position
+
+TOTAL = r"(?i)^(?:grand )?totals?:?$"
+TOTAL_HINT = "pass --totals drop if it sums the others, or --totals keep"
+_BLANK = re.compile(BLANK_WORDS)
+_VALUE = re.compile(r"\W*\d[\d.,'\s]*+(?:e[-+]?\d+)?\W*|[-+]?(?:nan|inf|infinity)|#\S+[!?]", re.IGNORECASE)
+"""Meant as a number, even if it cannot be read as one: such a cell must be reported, not passed over."""
+
+
+class Layout(NamedTuple):
+    """Columns go by their positions from 1."""
+
+    dialect: Dialect
+    labels: str | None
+    cells: list[str]
+    margin: list[str]
+    """Columns after the last that the first lines fill, such as a separator ending each line makes."""
+    names: list[str] | None
+    remarks: list[str]
+
+
+def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
+    separator, width, records = sample.best_split(2)
+    used = max(len(row.fields) - _trailing_blanks(row) for row in records if len(row.fields) == width)
+    titles = _count_titles(records, used, separator, options.header)
+    top, rows = records[titles], [row.fields for row in records[titles + 1 :] if len(row.fields) == width]
+    place = f"{sample.file.name}, line {sample.file.line_at(top.start)}"
+    # R leaves out the corner above the row labels.
+    lacks_corner = len(top.fields) == width - 1 and used == width
+    first = ([""] * lacks_corner + top.fields + [""] * width)[:used]
+    has_header = _is_header(first, rows) if options.header is None else options.header
+    if has_header is None:
+        raise InputError(f"{place}: could be column labels or values; pass --header or --no-header")
+    header = first if has_header else [str(at + 1) for at in range(used)]
+    rows = rows if has_header else [first, *rows]
+    if has_header and (any(top.fields[width:]) or len(top.fields) + lacks_corner < used):
+        raise InputError(f"{place}: the header has {len(top.fields)} fields, and the rows {width}")
+
+    label_at = _label_column(options.label_column, header, place, has_header or _is_text(first[0]))
+    others = [at for at in range(used) if at != label_at]
+    unread = {at: "holds text" for at in others if _holds_text(rows, at, whole=sample.is_whole)}
+    if options.totals != "keep":
+        totals = [at for at in others if re.match(TOTAL, header[at])]
+        if totals and options.totals is None:
+            raise InputError(f"{place}: total column: {header[totals[0]]!r}; {TOTAL_HINT}")
+        unread |= dict.fromkeys(totals, "is a total")
+    if not (cells := [at for at in others if at not in unread]):
+        raise InputError(f"{place}: no column of numbers; for one row per entry, use `ingest table`")
+    remarks = [f"column {header[at]!r} {reason} and is not read" for at, reason in unread.items()]
+    if options.label_column is None and rows and not any(_is_text(row[0]) for row in rows):
+        if late := [at for at, reason in unread.items() if at > cells[0] and reason == "holds text"]:
+            raise InputError(
+                f"{place}: column {header[late[0]]!r} may hold the row labels; pass --label-column"
+            )
+        remarks += [
+            "the numbers in column 1 are row labels; --label-column 0 reads them as values"
+        ] * has_header
+
+    labels, margin = [] if label_at is None else [label_at], range(used, width)
+    dialect = replace(
+        sample.dialect(separator, width, top.end if has_header else top.start, records[:titles]),
+        columns={str(at + 1): at for at in (*labels, *cells, *margin)},
+        header=header if has_header and _is_text(header[0]) else None,
+    )
+    return Layout(
+        dialect,
+        None if label_at is None else str(label_at + 1),
+        [str(at + 1) for at in cells],
+        [str(at + 1) for at in margin],
+        [header[at] or str(at + 1) for at in cells] if has_header else None,
+        remarks,
+    )
+
+
+def _is_text(field: str) -> bool:
+    return not (_BLANK.fullmatch(field) or _VALUE.fullmatch(field))
+
+
+def _trailing_blanks(row: Record) -> int:
+    return next(count for count, field in enumerate(reversed(row.fields)) if field)
+
+
+def _count_titles(records: list[Record], used: int, separator: str, header: bool | None) -> int:
+    """Lines of words that fill at most half the width come before the table."""
+    for number, record in enumerate(records[:-1]):
+        below = records[number + 1].fields
+        # Above a labelled row of values, `% of GDP,2001,2002` is the header.
+        is_full = separator != SPACES and record.filled == used and header is not False
+        if record.is_comment and is_full and _is_text(below[0]) and _is_header(below, []) is None:
+            return number
+        sparse = any(map(_is_text, record.fields)) and record.filled <= used / 2 and record.filled < used - 1
+        if not (
+            (sparse and header is not False) or (is_title(record, used) and (record.fields[0] or used > 2))
+        ):
+            return number
+    return len(records) - 1
+
+
+def _is_header(fields: list[str], rows: list[list[str]]) -> bool | None:
+    """None if the line could as well be a row of values."""
+    corner, cells = fields[0], fields[1:]
+    numbers = [cell for cell in cells if _VALUE.fullmatch(cell)]
+    words = [cell for cell in cells if _is_text(cell)]
+    if corner and not _is_text(corner) and not words:
+        # Years, or the 0, 1, 2 that pandas writes, may head a table that has no row labels.
+        run = _ascending(fields)
+        return None if len(run) > 2 and (_are_years(run) or (run == np.arange(len(run))).all()) else False
+    if not corner and any(_is_text(row[0]) for row in rows):
+        return True
+    # Words above words describe a row, as a country's code does beside its name.
+    if any(_is_text(fields[at]) and not _holds_text(rows, at, whole=True) for at in range(1, len(fields))):
+        return True if len(words) >= len(numbers) or not _VALUE.fullmatch(corner) else None
+    run = _ascending(numbers) if len(_ascending(numbers)) else _ascending(numbers[::-1])
+    steps = np.diff(run)
+    is_even = len(run) > 2 and np.allclose(steps, steps[0])
+    return True if is_even or _are_years(run) or run.tolist() in ([0, 1], [1, 2]) else None
+
+
+def _ascending(fields: list[str]) -> np.ndarray:
+    """The fields as numbers if each is greater than the one before, and otherwise none."""
+    values = parse_numbers(pa.array(fields, pa.string()), None)[0]
+    return values if (np.abs(values) < 1e15).all() and (np.diff(values) > 0).all() else values[:0]
+
+
+def _are_years(run: np.ndarray) -> bool:
+    return bool(len(run) and (run % 1 == 0).all() and run[0] >= 1700 and run[-1] <= 2200)
+
+
+def _label_column(name: str | None, header: list[str], where: str, usual: bool) -> int | None:
+    if name is None:
+        return 0 if usual else None
+    if is_position(name) and int(name) <= len(header):
+        return int(name) - 1 if int(name) else None
+    if (found := find_columns([name], header, where)) is None:
+        raise missing_columns([name], header, where)
+    return found[name]
+
+
+def _holds_text(rows: list[list[str]], at: int, *, whole: bool) -> bool:
+    """Codes, units or notes. Unless `rows` are the `whole` table, numbers may yet follow a few words."""
+    if any(_VALUE.fullmatch(row[at]) for row in rows):
+        return False
+    words = sum(_is_text(row[at]) and any(map(str.isalnum, row[at])) for row in rows)
+    return words > (0 if whole else len(rows) / 2)
