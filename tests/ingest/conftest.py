@@ -1,4 +1,6 @@
 import itertools
+from contextlib import ExitStack
+from pkgutil import resolve_name
 
 import pytest
 
@@ -47,12 +49,29 @@ def matrix(write, ingest):
 
 
 @pytest.fixture
-def cut(monkeypatch):
-    """Make even a small file many ranges, pieces and partitions."""
+def cut(request):
+    """Make even a small file many ranges, pieces and partitions, on a test's workers too."""
+
+    def set_sizes(sizes):
+        before = {}
+        for (module, name), size in sizes.items():
+            before[module, name] = getattr(owner := resolve_name(f"tensormill.{module}"), name)
+            setattr(owner, name, size)
+        return before
 
     def cut(chunk_bytes, entries=97):
-        monkeypatch.setattr("tensormill.ingest.text_files.CHUNK_BYTES", chunk_bytes)
-        monkeypatch.setattr("tensormill.ingest.scanning.PIECE_ROWS", entries)
-        monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", entries)
+        sizes = {
+            ("ingest.text_files", "CHUNK_BYTES"): chunk_bytes,
+            ("ingest.scanning", "PIECE_ROWS"): entries,
+            ("store.tensors", "PARTITION_ENTRIES"): entries,
+        }
+        undo.callback(set_sizes, before := set_sizes(sizes))
+        if "where" in request.fixturenames and (address := request.getfixturevalue("where").get("scheduler")):
+            from distributed import Client
 
-    return cut
+            client = undo.enter_context(Client(address, set_as_default=False))
+            undo.callback(client.run, set_sizes, before)
+            client.run(set_sizes, sizes)
+
+    with ExitStack() as undo:
+        yield cut
