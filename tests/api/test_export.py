@@ -37,6 +37,12 @@ def test_tns_round_trips_with_its_maps(x, tmp_path, name):
     assert (again.modes, cells(again)) == (x.modes, cells(x))
 
 
+def test_a_remote_name_is_never_read_as_a_pattern(x, tmp_path):
+    url = f"memory://{tmp_path}/x[1].csv"
+    tm.export(x, url)
+    assert cells(tm.ingest_table(url, tmp_path / "x.zarr", modes=x.modes, value="value_")) == cells(x)
+
+
 def test_tns_keeps_empty_rows_at_either_end(tmp_path):
     x = tm.tensor(np.pad(np.ones((1, 2, 2)), ((2, 3), (0, 0), (1, 0))))
     tm.export(x, tmp_path / "x.tns")
@@ -106,6 +112,7 @@ def test_maps_of_an_earlier_tensor_never_label_a_later_one(x, tmp_path):
         (tm.tensor([[1]], labels=[[" padded"], None]), "x.tns", "export as Parquet"),
         (tm.model([[[1]], [[1]]]), "m.tns", "holds a tensor"),
         (tm.tensor([[1]]), "x.xlsx", "cannot tell a format"),
+        (tm.tensor([[1]]), "x.parquet.gz", "cannot compress"),
     ],
 )
 def test_a_refused_export_leaves_no_file(tmp_path, subject, name, message):

@@ -72,6 +72,28 @@ def test_a_terminal_gets_a_bar_and_an_interrupt_exits_with_130(folder):
     assert not (folder / "m.zarr").exists()
 
 
+LOST_INTERRUPT = """
+import signal, time
+import tensormill.api.commands, tensormill.cli.main
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def execute(*_):
+    Finalised()
+    time.sleep(30)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+tensormill.api.commands.execute = execute
+tensormill.cli.main.main()
+"""
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_still_stops_the_run():
+    assert subprocess.call([sys.executable, "-c", LOST_INTERRUPT, "info", "x.zarr"]) == 130
+
+
 @pytest.fixture
 def odd_labels():
     labels = ["[bold red]x[/]", "\x1b]0;title\x07", "a\nb\x9b2J", "Zoë\u202e"]

@@ -7,6 +7,7 @@ import pytest
 import zarr
 
 import tensormill as tm
+from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location
 from tensormill.store.tensors import commit_tensor
@@ -107,6 +108,26 @@ def test_a_failed_write_leaves_things_as_they_were(tmp_path, existing):
         tm.ingest_tns(bad, tmp_path / "x.zarr", overwrite=True)
     bad.unlink()
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_workers_that_do_not_share_the_output_cannot_replace_it(tmp_path, cluster):
+    (tmp_path / "x.tns").write_text("1 1 5\n")
+    tm.tensor([[1, 2]]).save(url := f"memory://{tmp_path}/x.zarr")  # Each process has its own memory.
+    with pytest.raises(tm.TensormillError):
+        tm.ingest_tns(tmp_path / "x.tns", url, overwrite=True, scheduler=cluster.scheduler_address)
+    assert tm.open(url).to_coo()[1].tolist() == [1, 2]
+
+
+def test_a_draft_that_lost_a_chunk_is_not_committed(tmp_path):
+    root = Location.of(tmp_path / "x.zarr")
+    with (
+        pytest.raises(tm.RunError, match="a/c/0 was written"),
+        drafting(root, "tensor", overwrite=True) as draft,
+    ):
+        array = StoredArray.write(draft.folder, "a", np.ones(3))
+        (draft.folder / "a/c/0").remove()
+        draft.commit({}, [array])
+    assert not root.exists()
 
 
 @pytest.mark.parametrize("scheme", ["", "memory://"])

@@ -71,6 +71,12 @@ def test_a_job_gives_what_the_same_calls_give(job, where):
     assert steps[4]["result"] == tm.show("jobs/out/more.zarr")
 
 
+def test_a_steps_warning_points_at_the_caller(job):
+    with pytest.warns(tm.TensormillWarning, match="still changing") as caught:
+        tm.run(job(), tol=1e-15, max_iter=1)
+    assert {own.filename for own in caught if own.category is tm.TensormillWarning} == {__file__}
+
+
 def test_a_second_run_needs_overwrite(job):
     tm.run(job())
     with pytest.raises(tm.InputError, match=r"(?s)'tensor'.*exists.*'model'.*exists.*'table'.*exists"):

@@ -80,7 +80,7 @@ def describe_modes(shape: Sequence[int], names: Sequence[str] | None, labels: La
         is_complete = isinstance(labels, Mapping) and len(labels) == len(shape)
         names = list(labels) if is_complete else [f"mode{at + 1}" for at in range(len(shape))]  # type: ignore[arg-type]
     names = [str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)]
-    if len({name.casefold() for name in names}) != len(shape) or len(names) != len(shape):
+    if len({name.casefold() for name in names if name}) != len(shape) or len(names) != len(shape):
         raise InputError(f"{len(shape)} modes need {len(shape)} different names (got {names})")
     if isinstance(labels, Mapping) and (unknown := set(labels) - set(names)):
         raise InputError(f"labels are given for {sorted(unknown)}, but the modes are {names}")

@@ -13,9 +13,9 @@ from tensormill.store.modes import Mode
 def mode_at(modes: Sequence[Mode], reference: int | str) -> int:
     if isinstance(reference, str):
         return find_mode(reference, [mode.name for mode in modes])
-    if not -len(modes) <= reference < len(modes):
+    if reference not in range(-len(modes), len(modes)):
         raise InputError(f"there is no mode {reference}: there are {len(modes)}, counted from 0")
-    return reference % len(modes)
+    return int(reference) % len(modes)
 
 
 class Labels(Sequence[np.ndarray]):

@@ -3,7 +3,9 @@
 import gc
 import json
 import os
+import signal
 import sys
+import threading
 import traceback
 from collections.abc import Sequence
 from typing import Any
@@ -159,7 +161,16 @@ def build() -> click.Group:
     return root
 
 
+def _repeat_lost_interrupt(unraisable: Any) -> None:
+    """Python drops an interrupt that lands in a `__del__`, and a sweep on a cluster runs many of those."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def main() -> None:
+    sys.unraisablehook = _repeat_lost_interrupt
     # Dask supplies the threads, and an idle BLAS pool spins on the cores while NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A label that the terminal's encoding lacks is spelt out, and does not end the run.

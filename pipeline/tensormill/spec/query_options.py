@@ -28,6 +28,10 @@ def export_format(name: str, given: str | None, *, of_model: bool) -> str:
         raise InputError(
             f"cannot tell a format from {name!r}: end it in .csv, .parquet or .tns, or give --format"
         )
+    if extension in ("bz2", "zst", "lz4", "xz", "zip") or (
+        (given or extension) == "parquet" and name.lower().endswith(".gz")
+    ):
+        raise InputError(f"cannot compress {name!r} as its name says: only CSV and .tns, and only as .gz")
     if of_model and (given or extension) == "tns":
         raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
     return given or extension

@@ -87,6 +87,6 @@ def atomically(target: Location, *, overwrite: bool) -> Iterator[Any]:
         ):
             yield stream
         check_target(target, overwrite=overwrite)  # Something may have appeared there meanwhile.
-        target.fs.mv(partial.path, target.path)
+        partial.move_to(target)
     finally:
         partial.remove()

@@ -11,7 +11,7 @@ from typing import Any
 
 import xxhash
 
-from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError
+from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError, RunError
 from tensormill.store.arrays import METADATA, ArrayRecord, StoredArray, group_paths
 from tensormill.store.location import Location
 from tensormill.store.ownership import GENERATION, MARKER, check_surroundings, is_store, remove_generation
@@ -111,6 +111,8 @@ class Draft:
 
     def commit(self, description: dict[str, Any], arrays: Iterable[StoredArray]) -> None:
         self.scratch.remove()
+        arrays = list(arrays)
+        self._check_present(arrays)
         records = {array.path: array.record._asdict() for array in arrays}
         for group in group_paths(records):
             (self.folder / group / METADATA).write(_group({}))
@@ -132,6 +134,15 @@ class Draft:
                 and name != self.folder.name
             ):
                 remove_generation(self.folder.parent / name, committed=_is_committed(self.root, name))
+
+    def _check_present(self, arrays: list[StoredArray]) -> None:
+        """Workers with a disk of their own write without error, and the commit would replace a good store."""
+        self.root.fs.invalidate_cache()
+        present = set(self.root.fs.find(self.folder.path))
+        for array in arrays:
+            for key in (METADATA, *array.record.chunk_keys):
+                if (file := self.folder / array.path / key).path not in present:
+                    raise RunError(f"{file} was written but is not there; do all workers share {self.root}?")
 
     def _create_commit(self, record: bytes) -> None:
         target = self.root / f"commits/{self.number:08}"

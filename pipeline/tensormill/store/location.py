@@ -98,12 +98,23 @@ class Location:
         with first.create() as file:
             file.write(content)
         if self.is_local:
-            os.replace(first.path, self.path)
+            first.move_to(self)
 
     def remove_if_empty(self) -> None:
         with suppress(OSError):
             self.fs.rmdir(self.path)
 
     def remove(self) -> None:
-        if self.exists():
+        if not self.is_local:
+            # One by one, since `rm` would read brackets in the name as a pattern.
+            for path in self.fs.find(self.path):
+                self.fs.rm_file(path)
+        elif self.exists():
             self.fs.rm(self.path, recursive=True)
+
+    def move_to(self, target: "Location") -> None:
+        if self.is_local:
+            os.replace(self.path, target.path)
+        else:
+            self.fs.cp_file(self.path, target.path)
+            self.remove()

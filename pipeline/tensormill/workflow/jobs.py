@@ -1,7 +1,6 @@
 """Reading a job file into checked steps. A job file is data: nothing in it is evaluated."""
 
 import os
-import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from tensormill.store.location import Location, PathLike
 from tensormill.workflow.parameters import expand, leading_parameter, refers_to_parameter
 
 MAX_JOB_BYTES = 1 << 20
-_STEP_NAME = re.compile(r"[\w-]+")
 
 
 @dataclass(frozen=True)
@@ -100,8 +98,8 @@ class _StepReader:
         self.outputs: dict[str, str | None] = {}
 
     def read(self, name: str, table: dict[str, Any]) -> Step:
-        if name in self.outputs or not _STEP_NAME.fullmatch(name):
-            raise InputError("a step needs a name of its own, of letters, digits, _ and -")
+        if name in self.outputs or not name:
+            raise InputError("a step needs a name of its own")
         self.outputs[name] = None
         table = _by_key(table)
         table.pop("name", None)
@@ -169,7 +167,8 @@ class _StepReader:
             raise InputError(f"expected a path (got {value!r})")
         if path.startswith("@"):
             if (output := self.outputs.get(path[1:])) is None:
-                raise InputError(f"{path} names no earlier step with an output")
+                earlier = ", ".join(repr(name) for name, own in self.outputs.items() if own) or "none"
+                raise InputError(f"{path} names no earlier step with an output (those are: {earlier})")
             return output
         if folder is None or "://" in path or path.startswith("~") or os.path.isabs(path):
             return path

@@ -23,7 +23,7 @@ def run(job: PathLike, settings: Mapping[str, Any] | None = None, **more: Any) -
 
     def warn(_: dict[str, Any], messages: list[str]) -> None:
         for message in messages:
-            warnings.warn(message, TensormillWarning, stacklevel=4)
+            warnings.warn(message, TensormillWarning, stacklevel=5)
 
     return run_job(job, {**(settings or {}), **more}, warn)
 
