@@ -18,7 +18,7 @@ print(x.nnz, 8 * rank * sum(x.shape), interpreter, peak())
 """
 INGEST = f"""{PEAK}
 import sys, tensormill as tm
-tm.ingest_table(sys.argv[1], sys.argv[2], modes="sender,recipient,time:month", overwrite=True, threads={THREADS})
+tm.ingest_table(*sys.argv[1:], modes="sender,recipient,time:month", overwrite=True, threads={THREADS})
 print(peak())
 """
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+import tensormill as tm
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -54,3 +56,8 @@ def assert_same_model(first, second, tolerance=1e-9):
     np.testing.assert_allclose(first.weights, second.weights, rtol=tolerance)
     for own, other in zip(first.factors, second.factors, strict=True):
         np.testing.assert_allclose(own, other, rtol=0, atol=tolerance)
+
+
+def on_sweep(action):
+    """A context in which `action(sweep)` is called after each sweep of a fit."""
+    return tm.listening(lambda stage, done, *_: action(done) if stage == "fitting" else None)

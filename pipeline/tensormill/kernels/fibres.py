@@ -18,10 +18,10 @@ def sketch_fibres(indices: np.ndarray) -> np.ndarray:
 
 def estimate_fibres(sketch: np.ndarray) -> np.ndarray:
     """The number of fibres along each mode, to about 3%."""
-    registers = sketch.shape[1]
-    # Each register keeps its least hash, a minimum of uniform draws: its mean is 1 / (draws + 1).
     least = np.ldexp(sketch.astype(np.float64), -_SKIPPED_BITS).mean(axis=1)
-    return np.maximum(registers * (1 / least - 1), 1)
+    # A register keeps the least of a Poisson number of uniform draws, whose mean is (1 - exp(-n)) / n.
+    draws = np.geomspace(1 / sketch.shape[1], 1e12, 1000)
+    return np.asarray(sketch.shape[1] * np.interp(1 / least, draws / -np.expm1(-draws), draws))
 
 
 def number_fibres(indices: np.ndarray, leaf: int) -> tuple[np.ndarray, np.ndarray]:

@@ -78,7 +78,7 @@ def build_strip(
         _count(*source, *window, counts)
     occupied = np.flatnonzero(counts[:-1])
     if height * form.row_bytes <= _CACHED_BYTES:
-        # While the output stays cached, runs of one length go together: the processor then foresees their ends.
+        # While the output stays cached, runs of one length go together, so that their ends are predicted.
         ranks = occupied // max(height, 1) * _LONG_RUN + np.minimum(counts[occupied], _LONG_RUN - 1)
         occupied = occupied[np.argsort(ranks, kind="stable")]
     starts = np.append(np.uint32(0), np.cumsum(counts[occupied], dtype=np.uint32))

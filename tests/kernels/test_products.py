@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import dense_mttkrp, random_sparse
+from tensormill.kernels import dense_products
+from tensormill.kernels.buffers import allocate, padded_width
+from tensormill.kernels.coordinates import Entries
+from tensormill.kernels.sparse_products import mttkrp
+from tensormill.kernels.strips import StripFormat, build_strip
+
+FORM = StripFormat(1.0, "float64", 64)
+
+
+def pieces_of(dense, count=3):
+    indices = np.array(dense.nonzero(), np.uint32)
+    order = np.random.default_rng(0).permutation(indices.shape[1])
+    return [Entries(indices[:, own], dense[tuple(indices[:, own])]) for own in np.array_split(order, count)]
+
+
+def assert_product(dense, width, mode, rows=None, form=FORM, dtype="float64", tolerance=1e-12):
+    generator = np.random.default_rng(width)
+    factors = [generator.normal(size=(side, width)).astype(dtype) for side in dense.shape]
+    rows = range(dense.shape[mode]) if rows is None else rows
+    strip = build_strip(pieces_of(dense), dense.shape, mode, rows, form)
+    product = mttkrp(strip, factors[:mode] + factors[mode + 1 :])
+    expected = form.scale * dense_mttkrp(dense, factors, mode)[rows.start : rows.stop]
+    np.testing.assert_allclose(product[:, :width], expected, rtol=tolerance, atol=tolerance)
+    assert not product[:, width:].any()
+
+
+@given(st.lists(st.integers(1, 6), min_size=2, max_size=5), st.integers(1, 8), st.data())
+def test_any_rows_of_any_mode_match_the_dense_product(shape, width, data):
+    mode = data.draw(st.integers(0, len(shape) - 1))
+    first = data.draw(st.integers(0, shape[mode]))
+    rows = range(first, data.draw(st.integers(first, shape[mode])))
+    assert_product(random_sparse(shape, data.draw(st.floats(0, 1))), width, mode, rows)
+
+
+@pytest.mark.parametrize("width", [9, 16, 31, 57, 100, 1030])
+def test_widths_past_one_tile(width):
+    assert_product(random_sparse((7, 9, 5)), width, 1, form=FORM._replace(scale=0.25))
+
+
+def test_tiled_strips_with_long_indices():
+    assert_product(random_sparse((3, 70_000, 2), 0.1), 3, 0, tolerance=1e-10)
+
+
+def test_float32_rows_are_summed_in_float64():
+    strip = build_strip(pieces_of(np.ones((1, 2_000_000))), (1, 2_000_000), 0, range(1), FORM)
+    product = mttkrp(strip, [np.full((2_000_000, 1), 0.1, np.float32)])
+    assert product[0, 0] == pytest.approx(200_000, rel=1e-5)
+
+
+def test_shares_of_the_entries_add_up():
+    dense = random_sparse((4, 9, 5), 0.5)
+    factors, count = [np.ones((side, 2)) for side in dense.shape], np.count_nonzero(dense)
+    shares = [
+        mttkrp(build_strip(pieces_of(dense), dense.shape, 0, range(4), FORM, share), factors[1:])
+        for share in (range(40), range(40, count))
+    ]
+    np.testing.assert_allclose(sum(shares)[:, :2], dense_mttkrp(dense, factors, 0))
+
+
+def test_read_only_misaligned_factors_mix_with_ordinary_ones():
+    dense = random_sparse((4, 9, 5))
+    factors = [np.random.default_rng(side).normal(size=(side, 8)) for side in dense.shape]
+    received = np.frombuffer(b"x" + factors[1].tobytes(), offset=1).reshape(9, 8)
+    strip = build_strip(pieces_of(dense), dense.shape, 0, range(4), FORM)
+    np.testing.assert_allclose(mttkrp(strip, [received, factors[2]]), dense_mttkrp(dense, factors, 0))
+
+
+@given(st.integers(0, 130), st.sampled_from([1, 5, 16, 41]), st.sampled_from([1, 8, 16, 41]))
+def test_dense_products_match_numpy(rows, inner, outer):
+    generator = np.random.default_rng(rows)
+    left, right, matrix = (
+        generator.normal(size=shape) for shape in [(rows, inner), (rows, outer), (inner, outer)]
+    )
+    out = allocate(rows, outer, np.float64, zeroed=False)
+    dense_products.multiply(left, matrix, out)
+    for result, expected in [
+        (out, np.pad(left @ matrix, ((0, 0), (0, padded_width(outer) - outer)))),
+        (dense_products.inner(left, right)[:inner, :outer], left.T @ right),
+        (dense_products.inner(left, left)[:inner, :inner], left.T @ left),
+        (dense_products.column_dots(left, 2 * left)[:inner], 2 * (left**2).sum(axis=0)),
+    ]:
+        np.testing.assert_allclose(result, expected, atol=1e-11)
