@@ -61,7 +61,7 @@ def test_every_skipped_row_is_counted(table):
         [*reasons, "not a date or time", "not a finite number"], 1
     )
     assert (cells(x), x.shape[:2], x.summary["rows_read"]) == (CELLS, (2, 2), 10)
-    assert "1 title or comment line" in x.summary["remarks"][0]
+    assert "1 title, header or comment line" in x.summary["remarks"][0]
 
 
 @pytest.mark.parametrize(
@@ -190,3 +190,51 @@ def test_missing_and_doubled_columns(table):
 def test_an_endless_line_is_refused(table, rows_above):
     with pytest.raises(tm.InputError, match=f"line {rows_above + 1}: longer than 8 MiB"):
         table("1,2\n" * rows_above + "3," + "x" * (9 << 20), "1,2")
+
+
+@pytest.mark.parametrize(
+    ("line", "cell"),
+    [
+        ("1 2 3,5", ("1", "2")),
+        ("1 2\t3", ("1", "2")),
+        ("user 1,item 2", ("user 1", "item 2")),
+        ("Lee, M.;7;1,5;2,5;3,5", ("Lee, M.", "7")),
+        ('"x", "say ""hi"""', ("x", 'say "hi"')),
+    ],
+)
+def test_lines_with_two_possible_separators(table, line, cell):
+    assert cells(table(f"{line}\n" * 3, "1,2")) == {cell: 3}
+
+
+def test_two_equally_good_separators_are_asked_about(table):
+    with pytest.raises(tm.InputError, match="the separator could be"):
+        table("auth|1,y,3\n" * 3, "1,2")
+
+
+@pytest.mark.parametrize("gap", ["", "NA"])
+def test_a_gap_does_not_make_the_first_row_a_header(table, gap):
+    rows = f"ann,bob,{gap}\nbob,ann,1\n"
+    assert table(rows, "1,2").nnz == table("from,to,size\n" + rows, "1,2").nnz == 2
+
+
+@pytest.mark.parametrize("times", ["2001.05 2001.06", "2001 2002 0", "20010514 20010532"])
+def test_numbers_that_are_nearly_dates_are_not_taken_for_seconds(table, times):
+    with pytest.raises(tm.InputError, match=r"line 2: .* could be epoch seconds"):
+        table("k,t\n" + "".join(f"k,{time}\n" for time in times.split()), "k,t:day")
+
+
+@pytest.mark.parametrize(
+    ("time", "pattern"), [("989858340", "%s"), ("989858340", "Epoch"), ("15.05.2001 01", "%d.%m.%Y %H")]
+)
+def test_time_formats(table, time, pattern):
+    x = table(f"k,t\nk,{time}\n", "k,t:hour", time_format=pattern, timezone="Asia/Tokyo")
+    assert cells(x) == {("k", "2001-05-15T01"): 1}
+
+
+@pytest.mark.parametrize(
+    ("time", "pattern", "message"),
+    [("14/05/01", "%d/%m/%Y", "line 2: not a date"), ("2001-05-14 16:39 EST", "%F %R %Z", "zone names")],
+)
+def test_patterns_that_would_misread(table, time, pattern, message):
+    with pytest.raises(tm.InputError, match=message):
+        table(f"k,t\nk,{time}\n", "k,t:day", time_format=pattern)

@@ -47,7 +47,7 @@ def read(write, ingest, tmp_path):
             return ingest("table", paths, modes="i,j", value="v", **options)
         if kind == "tns":
             return ingest("tns", paths, shape=side and (side, side), **options)
-        return ingest("matrix", paths, header=True, **options)
+        return ingest("matrix", paths, header=True, label_column=1, **options)
 
     return read
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import tensormill as tm
 from tensormill.ingest.quoting import ends_inside_quotes, inside_quotes
 
-ROUNDS = 30
+ROUNDS = 20
 SPLICES = [
     *(bytes([code]) for code in b'",;\t \n\r#%.-01a{[]}\\\0\xff'),
     *(

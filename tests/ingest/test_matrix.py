@@ -58,7 +58,8 @@ def test_pieces_and_schedulers_change_nothing(matrix, cut, where, labelled):
     np.testing.assert_array_equal(x.to_scipy().toarray(), dense)
 
 
-def test_a_bare_matrix_may_begin_with_a_gap(matrix):
+def test_a_bare_matrix_may_begin_or_end_with_a_gap(matrix):
+    assert matrix("1,2\nNA,NA\n").shape == (2, 2)
     assert cells(matrix("NA,2\n3,4\n")) == {("1", "2"): 2, ("2", "1"): 3, ("2", "2"): 4}
 
 
@@ -86,9 +87,16 @@ def test_totals_are_never_taken_for_data_unasked(matrix, text):
     assert matrix(text, totals="keep").nnz > 2
 
 
+def test_a_first_column_of_numbers(matrix):
+    assert list(matrix("id,b\n17,2\n4,5\n").labels[0]) == ["17", "4"]
+    with pytest.raises(tm.InputError, match="'a' may or may not hold the row labels"):
+        matrix("a,b\n1.5,2\n4,5\n")
+    assert matrix("a,b\n1.5,2\n4,5\n", label_column=0).to_scipy().toarray().tolist() == [[1.5, 2], [4, 5]]
+
+
 def test_labels_in_another_column(matrix):
     text = "2001,2002,name\n1,2,Peru\n"
-    with pytest.raises(tm.InputError, match="'name' may hold the row labels"):
+    with pytest.raises(tm.InputError, match="'name' may or may not hold the row labels"):
         matrix(text, header=True)
     assert cells(matrix(text, header=True, label_column="Name")) == {("Peru", "2001"): 1, ("Peru", "2002"): 2}
 

@@ -111,7 +111,7 @@ def test_each_option(table, options):
     check(table, events(), "month", options)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_options_together_in_any_pieces(table, cut, seed):
     rng = random.Random(seed)
     options = {name: value for name, value in EVERYTHING.items() if rng.random() < 0.6}

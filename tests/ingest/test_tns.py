@@ -106,3 +106,9 @@ def test_refusals(tns, text, options, message):
 def test_files_must_have_one_order(write, ingest):
     with pytest.raises(tm.InputError, match=r"a.tns has 3 modes, .*b.tns has 2 modes"):
         ingest("tns", [write("a.tns", CLEAN), write("b.tns", "1 1 1\n")])
+
+
+def test_norms_of_a_vast_mode_are_refused_unless_its_empty_slices_go(tns):
+    with pytest.raises(tm.InputError, match=r"200,000,000 norms \(1 GiB\)"):
+        tns("1 1 200000000 5\n", normalize=3)
+    assert cells(tns("1 1 200000000 5\n", normalize=3, min_count=1)) == {("1", "1", "200000000"): 1}

@@ -33,6 +33,8 @@ class Notes:
     """Likewise, a usual convention that was taken for want of proof."""
     mirrored: int = 0
     """Of the rows, those that a symmetric matrix implies and does not list."""
+    height: int = 0
+    """The number of the last row of a matrix without labels, which may have no entry to show it."""
     doubt: Callable[[], str] | None = None
     """Words for a value that cannot be read until a convention is settled."""
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from tensormill.ingest.quoting import inside_quotes, quotes_are_text
 from tensormill.ingest.text_files import MAX_RECORD_BYTES, TextFile
+from tensormill.recipes.columns import is_blank
 from tensormill.spec.errors import InputError
 
 SPACES = " "
@@ -24,6 +25,7 @@ SPACED_COMMENT = re.compile(rb"^[ \t]*[#%]+(?: [^\r\n]*)?(?=\r?$)", re.MULTILINE
 """`#python` is not one: it is a comment only if it is not a full row."""
 _NUMERAL = re.compile(r"[-+.]?\d[-+\d.,:/ etz]*", re.IGNORECASE)
 """A number, or a date in digits."""
+_PLAIN_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
 _WORD = re.compile(r"[^\W\d]")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
@@ -51,7 +53,8 @@ class Dialect:
         return b"" if not self.quoted else b" \t" if self.separator == SPACES else self.separator.encode()
 
     def remarks(self, file: object) -> list[str]:
-        return [f"{file}: {self.titles} title or comment line(s) at the top are not read"] * (self.titles > 0)
+        remark = f"{file}: {self.titles} title, header or comment line(s) at the top are not read as rows"
+        return [remark] if self.titles else []
 
 
 class Record(NamedTuple):
@@ -63,6 +66,21 @@ class Record(NamedTuple):
     @property
     def filled(self) -> int:
         return sum(map(bool, self.fields))
+
+
+class Split(NamedTuple):
+    separator: str
+    width: int
+    records: list[Record]
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [row.fields for row in self.records if len(row.fields) == self.width and not row.is_comment]
+
+    def numeric_columns(self) -> Iterator[bool]:
+        """Judged without the first row, which may be a header."""
+        rows = self.rows[1:] or self.rows
+        return (all(_PLAIN_NUMBER.fullmatch(row[at]) for row in rows) for at in range(self.width))
 
 
 def squeeze(data: bytes, *, quoted: bool) -> bytes:
@@ -128,24 +146,37 @@ class Sample:
             first = reader.line_num
         return [record for record in records if record.filled]
 
-    def best_split(self, least_width: int) -> tuple[str, int, list[Record]]:
+    def best_split(self, least_width: int) -> Split:
         """The separator that gives the most rows one width of at least `least_width`."""
-        best: tuple[float, str, int, list[Record]] | None = None
+        best: Split | None = None
         for separator in self.separators:
+            if least_width > 1 and separator != SPACES and separator.encode() not in b"".join(self.lines):
+                continue
             records = self.records(separator)
             widths = Counter(len(row.fields) for row in records if not row.is_comment)
-            if wide := [(count, width) for width, count in widths.items() if width >= least_width]:
-                count, width = max(wide, key=lambda pair: pair[0])
-                # Spaces and commas also occur inside fields, so a later separator must do clearly better.
-                if best is None or count > 1.5 * best[0]:
-                    best = (count, separator, width, records)
-                if 1.5 * best[0] >= len(self.lines):
-                    break
+            if wide := [width for width in widths if width >= least_width]:
+                split = Split(separator, max(wide, key=widths.__getitem__), records)
+                best = split if best is None else self._better(best, split)
         if best is None:
             raise InputError(
                 f"{self.file.name}, line 1: no row has {least_width} fields; is --separator needed?"
             )
-        return best[1:]
+        return best
+
+    def _better(self, first: Split, later: Split) -> Split:
+        """Spaces and commas also occur inside fields, so a later separator must do clearly better."""
+        if len(later.rows) > 1.5 * len(first.rows):
+            return later
+        if len(later.rows) < len(first.rows) or later.width <= first.width:
+            return first
+        if all(later.numeric_columns()) and not all(first.numeric_columns()):
+            return later
+        if first.separator in ";|" and later.separator == "," and not any(first.numeric_columns()):
+            raise InputError(
+                f"{self.file.name}, line 1: the separator could be {first.separator!r} or ','; "
+                "pass --separator"
+            )
+        return first
 
 
 def fold_name(name: str) -> str:
@@ -257,10 +288,14 @@ def _heads_numbers(records: list[Record], number: int, width: int) -> bool:
     rows = list(itertools.dropwhile(_is_words, full))
     if number >= _HEADER_LINES or not rows or len(full) - len(rows) > 2:
         return False
-    numeric = (all(_NUMERAL.fullmatch(row[at]) for row in rows) for at in range(width))
+
+    def heads(at: int) -> bool:
+        below = [row[at] for row in rows if not is_blank(row[at])]
+        return not is_blank(fields[at]) and bool(below) and all(map(_NUMERAL.fullmatch, below))
+
     if len(fields) == width:
-        return _is_words(fields) and any(numeric)
-    return _is_words(fields[:1]) and next(numeric)
+        return _is_words(fields) and any(map(heads, range(width)))
+    return _is_words(fields[:1]) and heads(0)
 
 
 def _is_words(fields: list[str]) -> bool:

@@ -19,6 +19,8 @@ from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import StoredPartition
 
+MAX_NORMALIZED_SLICES = 100_000_000
+
 
 @dataclass(frozen=True)
 class Finish:
@@ -91,10 +93,15 @@ def finish(
                     modes[at] = replace(modes[at], length=len(kept), labels=labels)
     if options.normalize:
         at, shared = mode_number(options.normalize, raws), executor.share(steps)
+        if (length := modes[at].length) > MAX_NORMALIZED_SLICES:
+            raise InputError(
+                f"normalize would store {length:,} norms ({length * 8 / 2**30:,.0f} GiB), "
+                f"where the limit is {MAX_NORMALIZED_SLICES:,}; --min-count 1 drops empty slices"
+            )
         squares = executor.map_reduce(
             _squares, [(bucket, shared, at) for bucket in buckets], Tally.total, "weighing"
         )
-        norms = np.sqrt(squares.dense(modes[at].length)) * steps.scale
+        norms = Tally(squares.indices, np.sqrt(squares.sums) * steps.scale).dense(length)
         steps, modes[at] = replace(steps, norms=(at, norms), scale=1.0), replace(modes[at], slice_norms=norms)
     shape, shared = tuple(mode.length for mode in modes), executor.share(steps)
     calls = [(bucket, shared, folder, number, shape) for number, bucket in enumerate(buckets)]

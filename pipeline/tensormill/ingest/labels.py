@@ -22,7 +22,8 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
     if labels.null_count:
         labels = labels.fill_null("")
     if pc.any(pc.starts_with(labels, ' "')).as_py():  # After ", " a parser leaves the quotes in place.
-        labels = pc.replace_substring_regex(labels, r'^ "(.*)"\s*$', r"\1")
+        bare = pc.replace_substring_regex(labels, r'^ "(.*)"\s*$', r"\1")
+        labels = pc.if_else(pc.equal(bare, labels), labels, pc.replace_substring(bare, '""', '"'))
     labels = pc.utf8_trim_whitespace(labels)
     if not pc.all(pc.string_is_ascii(labels), min_count=0).as_py():
         import polars as pl  # Arrow's own NFC leaves some marks uncomposed.

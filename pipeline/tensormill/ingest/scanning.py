@@ -185,6 +185,8 @@ def _read_bundle(
             result.skipped += batch.notes.skipped
             result.assumed |= {(source, *fact) for fact in batch.notes.assumed}
             result.shown |= {(source, *fact) for fact in batch.notes.shown}
+            if batch.notes.height:
+                result.extents[0].append(Tally.of(np.array([batch.notes.height], np.int32)))
             if rows is not None and (len(rows) or any(len(own.utf8) for own in rows.dictionaries.values())):
                 waiting.append((source, rows))
             if sum(len(rows) for _, rows in waiting) >= PIECE_ROWS:

@@ -16,7 +16,7 @@ from tensormill.ingest.dialects import (
     is_title,
     missing_columns,
 )
-from tensormill.recipes.columns import BLANK_WORDS
+from tensormill.recipes.columns import is_blank
 from tensormill.recipes.numbers import parse_numbers
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import MatrixOptions
@@ -24,7 +24,6 @@ from tensormill.spec.modes import is_position
 
 TOTAL = r"(?i)^(?:grand )?totals?:?$"
 TOTAL_HINT = "pass --totals drop if it sums the others, or --totals keep"
-_BLANK = re.compile(BLANK_WORDS)
 _VALUE = re.compile(r"\W*\d[\d.,'\s]*+(?:e[-+]?\d+)?\W*|[-+]?(?:nan|inf|infinity)|#\S+[!?]", re.IGNORECASE)
 """Meant as a number, even if it cannot be read as one: such a cell must be reported, not passed over."""
 
@@ -69,14 +68,19 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
     if not (cells := [at for at in others if at not in unread]):
         raise InputError(f"{place}: no column of numbers; for one row per entry, use `ingest table`")
     remarks = [f"column {header[at]!r} {reason} and is not read" for at, reason in unread.items()]
-    if options.label_column is None and rows and not any(_is_text(row[0]) for row in rows):
-        if late := [at for at, reason in unread.items() if at > cells[0] and reason == "holds text"]:
+    if (
+        options.label_column is None
+        and has_header
+        and header[0]
+        and not any(_is_text(row[0]) for row in rows)
+    ):
+        late = [at for at, reason in unread.items() if at > cells[0] and reason == "holds text"]
+        if late or not _could_be_ids([row[0] for row in rows if row[0]]):
             raise InputError(
-                f"{place}: column {header[late[0]]!r} may hold the row labels; pass --label-column"
+                f"{place}: column {header[late[0] if late else 0]!r} may or may not hold the row labels; "
+                "name the one that does with --label-column, or pass --label-column 0"
             )
-        remarks += [
-            "the numbers in column 1 are row labels; --label-column 0 reads them as values"
-        ] * has_header
+        remarks.append("the numbers in column 1 are row labels; --label-column 0 reads them as values")
 
     labels, margin = [] if label_at is None else [label_at], range(used, width)
     dialect = replace(
@@ -95,7 +99,7 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
 
 
 def _is_text(field: str) -> bool:
-    return not (_BLANK.fullmatch(field) or _VALUE.fullmatch(field))
+    return not (is_blank(field) or _VALUE.fullmatch(field))
 
 
 def _trailing_blanks(row: Record) -> int:
@@ -133,15 +137,22 @@ def _is_header(fields: list[str], rows: list[list[str]]) -> bool | None:
     if any(_is_text(fields[at]) and not _holds_text(rows, at, whole=True) for at in range(1, len(fields))):
         return True if len(words) >= len(numbers) or not _VALUE.fullmatch(corner) else None
     run = _ascending(numbers) if len(_ascending(numbers)) else _ascending(numbers[::-1])
-    steps = np.diff(run)
-    is_even = len(run) > 2 and np.allclose(steps, steps[0])
-    return True if is_even or _are_years(run) or run.tolist() in ([0, 1], [1, 2]) else None
+    return True if _is_even(run) or _are_years(run) or run.tolist() in ([0, 1], [1, 2]) else None
 
 
 def _ascending(fields: list[str]) -> np.ndarray:
     """The fields as numbers if each is greater than the one before, and otherwise none."""
     values = parse_numbers(pa.array(fields, pa.string()), None)[0]
     return values if (np.abs(values) < 1e15).all() and (np.diff(values) > 0).all() else values[:0]
+
+
+def _is_even(run: np.ndarray) -> bool:
+    return len(run) > 2 and np.allclose(np.diff(run), run[1] - run[0])
+
+
+def _could_be_ids(fields: list[str]) -> bool:
+    """Distinct whole numbers, or the steps of a scale."""
+    return (all(map(str.isdigit, fields)) and len(set(fields)) == len(fields)) or _is_even(_ascending(fields))
 
 
 def _are_years(run: np.ndarray) -> bool:

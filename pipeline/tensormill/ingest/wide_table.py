@@ -65,6 +65,7 @@ class _Converter:
         else:
             # With no labels, a row of blank cells still has its number.
             rows = (batch.first_row + 1 + np.arange(height)).astype(np.int32)
+            batch.notes.height = int(batch.kept(rows).max(initial=0))
         columns = np.arange(1, width + 1, dtype=np.int32)
         if self.names is not None:
             columns, labels, _ = encode(self.names)

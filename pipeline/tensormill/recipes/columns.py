@@ -1,13 +1,14 @@
 """Small steps on Arrow columns that every reader of values shares."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-BLANK_WORDS = r"(?i:|na|n/a|#n/a|null|none|nat|\\n|\.\.)"
-_BLANKS = rf"^[\s\x{{A0}}]*{BLANK_WORDS}[\s\x{{A0}}]*$"
+_SPACES = r"[\s\xA0]*"
+_BLANKS = rf"^{_SPACES}(?i:|na|n/a|#n/a|null|none|nat|\\n|\.\.){_SPACES}$"
 _TRIAL_ROWS = 64
 
 
@@ -50,6 +51,10 @@ def try_cast(text: pa.Array, target: Any) -> pa.Array | None:
         except pa.ArrowInvalid:
             return None
     return result
+
+
+def is_blank(text: str) -> bool:
+    return re.match(_BLANKS, text) is not None
 
 
 def blank_among(column: pa.Array, unread: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from tensormill.spec.errors import InputError
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 _EARLIEST, _LATEST = (np.datetime64(day, "us").astype(np.int64) for day in ("0001-01-01", "10000-01-01"))
+_YEAR_100 = np.datetime64("0100-01-01", "us").astype(np.int64)
 _EXCEL_1970 = 25_569
 _EXCEL_LIKELY = (20_000, 60_000)
 _FIRST_YEARS = {4: 1000, 10: 1950}
@@ -85,7 +86,7 @@ def _parse(column: pa.Array, rule: TimeRule) -> Times:
         zone = getattr(column.type, "tz", None)
         micros = column.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
         return _from_column(micros, zoned=zone is not None)
-    if rule.pattern not in (None, "epoch", "excel"):
+    if rule.pattern and rule.pattern not in ("epoch", "excel"):
         return _from_pattern(column.cast(pa.string()), rule.pattern)
     if not is_text(column):
         return _from_numbers(column, rule.pattern)
@@ -119,14 +120,20 @@ def _from_column(micros: pa.Array, *, zoned: bool) -> Times:
     )
 
 
-def _from_pattern(text: pa.Array, pattern: str | None) -> Times:
+def _from_pattern(column: pa.Array, pattern: str) -> Times:
     import polars as pl
 
+    # Polars counts %f in nanoseconds, and takes no hour without its minute.
+    text, own = pl.Series(column).str.strip_chars(), pattern.replace(".%f", "%.f")
+    if re.search("%-?[HI]", own) and not re.search("%-?M", own):
+        text, own = text + " 00", own + " %M"
     try:
-        parsed = pl.Series(text).str.strip_chars().str.to_datetime(pattern, time_unit="us", strict=False)
+        parsed = text.str.to_datetime(own, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"time_format {pattern!r} cannot be used: {str(error).splitlines()[0]}") from None
-    return _parse(parsed.to_arrow(), TimeRule())
+    times = _parse(parsed.to_arrow(), TimeRule())
+    times.valid &= times.micros >= _YEAR_100  # %Y also takes two digits, as a year of the first century.
+    return times
 
 
 def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
@@ -140,11 +147,12 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
     if meaning is None and len(present):
         sample = present[:: max(1, len(present) // 1000)]
         digits = len(str(int(np.median(sample))))
-        if digits in (4, 6, 8, 10, 12, 14) and _from_digits(sample, digits).valid.mean() > 0.75:
+        dates = _from_digits(sample, digits).valid.mean() if digits in (4, 6, 8, 10, 12, 14) else 0
+        if dates > 0.75:
             times = _from_digits(numbers, digits)
             times.spellings["time_format"] = Spelling("YYYYMMDDhhmmss"[:digits])
             return times
-        is_doubtful = _could_be_days(sample).mean() > 0.75
+        is_doubtful = dates >= 0.5 or _could_be_days(sample).mean() > 0.75
         spelling = Spelling(None, int(_could_be_days(numbers).argmax())) if is_doubtful else Spelling("epoch")
     if meaning == "excel":
         micros = np.rint((numbers - float(_EXCEL_1970)) * 86_400_000) * 1000
@@ -162,12 +170,13 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
 
 
 def _could_be_days(numbers: np.ndarray) -> np.ndarray:
-    """Numbers that are as likely a spreadsheet's day, YYMMDD, DDMMYYYY or MMDDYYYY as a moment in 1970."""
+    """Numbers that are as likely a spreadsheet's day, 2001.05, YYMMDD or DDMMYYYY as a moment in 1970."""
     first, second, year = numbers // 10**6, numbers // 10**4 % 100, numbers % 10**4
     low, high = np.minimum(first, second), np.maximum(first, second)
     year_last = (low >= 1) & (low <= 12) & (high <= 31) & (year >= 1900) & (year < 2100)
     year_first = (numbers >= 10**5) & (numbers < 10**6) & _from_digits(numbers + 20 * 10**6, 8).valid
-    return np.asarray(((numbers > _EXCEL_LIKELY[0]) & (numbers < _EXCEL_LIKELY[1])) | year_last | year_first)
+    excel = (numbers > _EXCEL_LIKELY[0]) & (numbers < _EXCEL_LIKELY[1])
+    return np.asarray(excel | ((numbers >= 1900) & (numbers < 2100)) | year_last | year_first)
 
 
 def _from_digits(numbers: np.ndarray, digits: int) -> Times:

@@ -59,6 +59,16 @@ def _separator(text: str) -> str:
     return character
 
 
+def _time_format(text: str) -> str:
+    if text.lower() in ("epoch", "excel") or text == "%s":
+        return "excel" if text.lower() == "excel" else "epoch"
+    if "%" not in text or "%Z" in text:
+        raise ValueError(
+            "give epoch, excel or a pattern such as %d/%m/%Y; zone names (%Z) are read without one"
+        )
+    return text
+
+
 class IngestOptions(WriteOptions, ComputeOptions):
     same: Annotated[tuple[Names, ...], BeforeValidator(_groups), Repeatable] = Field(
         (), description="Modes that share one label set, such as sender,recipient."
@@ -159,7 +169,7 @@ class TableOptions(DelimitedOptions):
     timezone: Annotated[str, AfterValidator(checked_zone)] = Field(
         "UTC", description="Zone of the time bins, and of times that state none."
     )
-    time_format: str | None = Field(
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = Field(
         None, description="A strftime pattern, or epoch or excel for numbers. Default: found from the values."
     )
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, AnyCase] = Field(
