@@ -3,12 +3,10 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import dask.local
-import dask.threaded
 import psutil
 
 from tensormill.engine.graph import Node, compile_graph, small
@@ -95,6 +93,24 @@ def _task_name(stage: str) -> str:
     return stage.replace(" ", "_")
 
 
+class _WorkingCaller:
+    """Runs the last task of each round that Dask hands out on the scheduling thread itself.
+
+    With a thread for every lane there is nothing to schedule meanwhile, and a hand-over to a sleeping
+    thread and back takes as long as a small tensor's product.
+    """
+
+    def __init__(self, pool: ThreadPoolExecutor) -> None:
+        self._pool, self._expected = pool, 0
+
+    def expect(self, *_: object) -> None:
+        self._expected += 1
+
+    def submit(self, function: Callable[..., Any], /, *args: Any) -> Future[Any]:
+        self._expected -= 1
+        return (self._pool if self._expected else dask.local.synchronous_executor).submit(function, *args)
+
+
 class ThreadExecutor(Executor):
     def __init__(self, pool: ThreadPoolExecutor, threads: int) -> None:
         self._pool = pool
@@ -106,15 +122,20 @@ class ThreadExecutor(Executor):
         if not graph.tasks:
             return
         keys = list({key: None for key, _ in graph.outputs.values()})
-        get = dask.local.get_sync if len(graph.tasks) == 1 else partial(dask.threaded.get, pool=self._pool)
-        callbacks = None
+        submit, callbacks = self._pool.submit, []
+        if len(set(graph.lanes.values()) - {None}) <= self.threads:
+            caller = _WorkingCaller(self._pool)
+            submit, callbacks = caller.submit, [(None, None, caller.expect, None, None)]
         if stage is not None:
             done = itertools.count(1)
             progress.report(stage, 0, len(graph.tasks))
-            callbacks = [
+            callbacks.append(
                 (None, None, None, lambda *_: progress.report(stage, next(done), len(graph.tasks)), None)
-            ]
-        results = dict(zip(keys, get(graph.tasks, keys, callbacks=callbacks), strict=True))
+            )
+        values = dask.local.get_async(
+            submit, self.threads, graph.tasks, keys, callbacks=callbacks, chunksize=1
+        )
+        results = dict(zip(keys, values, strict=True))
         for node, (key, item) in graph.outputs.items():
             node.hold(results[key] if item is None else results[key][item])
 

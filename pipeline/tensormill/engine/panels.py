@@ -11,6 +11,9 @@ from tensormill.engine.graph import Lane, Node, small
 from tensormill.kernels import dense_products
 from tensormill.kernels.buffers import allocate
 
+_SMALL_ELEMENTS = 1 << 12
+"""Aligning a sum smaller than this costs more than a kernel's copy of it."""
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -85,7 +88,7 @@ class Panels:
     def inner(self, other: "Panels") -> Node:
         """`self.T @ other`."""
         pairs = zip(self.parts, other.recut(self.axis).parts, strict=True)
-        return self._sum([(dense_products.inner, *pair) for pair in pairs])[: self.width, : other.width]
+        return self._sum([(_inner, *pair, self.width, other.width) for pair in pairs])
 
     def gram(self) -> Node:
         return self.inner(self)
@@ -93,7 +96,7 @@ class Panels:
     def column_dots(self, other: "Panels") -> Node:
         """The diagonal of `self.T @ other`."""
         pairs = zip(self.parts, other.recut(self.axis).parts, strict=True)
-        return self._sum([(dense_products.column_dots, *pair) for pair in pairs])[: self.width]
+        return self._sum([(_column_dots, *pair, self.width) for pair in pairs])
 
     def qr(self) -> tuple["Panels", Node]:
         """The thin QR factors, with R's diagonal non-negative: a QR per panel, then one of their Rs."""
@@ -147,9 +150,8 @@ class Panels:
         ]
 
     def _sum(self, calls: Sequence[tuple[Any, ...]]) -> Node:
-        return summed(
-            [Node(*call, lane=lane) for call, lane in zip(calls, self.axis.lanes, strict=True)], None
-        )
+        parts = [Node(*call, lane=lane) for call, lane in zip(calls, self.axis.lanes, strict=True)]
+        return summed(parts, None)
 
 
 def summed(parts: Sequence[Node], lane: Lane) -> Node:
@@ -158,7 +160,7 @@ def summed(parts: Sequence[Node], lane: Lane) -> Node:
 
 
 def _add(first: Any, *others: Any) -> Any:
-    if np.ndim(first) != 2 or not others:
+    if np.ndim(first) != 2 or not others or np.size(first) <= _SMALL_ELEMENTS:
         return sum(others, first)
     total = allocate(len(first), first.shape[1], np.float64, zeroed=False)[:, : first.shape[1]]
     np.add(first, others[0], out=total)
@@ -195,6 +197,14 @@ def _multiply(out: np.ndarray, panel: np.ndarray, matrix: np.ndarray) -> None:
     dense_products.multiply(panel, matrix, out)
 
 
+def _inner(left: np.ndarray, right: np.ndarray, height: int, width: int) -> np.ndarray:
+    return dense_products.inner(left, right)[:height, :width]
+
+
+def _column_dots(left: np.ndarray, right: np.ndarray, width: int) -> np.ndarray:
+    return dense_products.column_dots(left, right)[:width]
+
+
 def _unpadded(panel: np.ndarray, width: int) -> np.ndarray:
     view = panel[:, :width]
     view.flags.writeable = False
@@ -217,9 +227,8 @@ def _panel_qr(panel: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
 def _joint_qr(*triangles: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     basis, triangle = np.linalg.qr(np.concatenate(triangles))
     signs = np.where(np.diag(triangle) < 0, -1.0, 1.0)
-    return np.split(basis * signs, np.cumsum([len(part) for part in triangles])[:-1]), triangle * signs[
-        :, None
-    ]
+    ends = np.cumsum([len(part) for part in triangles])
+    return np.split(basis * signs, ends[:-1]), triangle * signs[:, None]
 
 
 def _polar(matrix: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from tensormill.spec.errors import InputError
 
 BLOCK_ENTRIES = 1 << 28
 """More blocks are used past this, which keeps positions within a block in 32 bits."""
-SERIAL_SECONDS = {"threads": 0.003, "cluster": 0.01}
+SERIAL_SECONDS = {"threads": 0.0015, "cluster": 0.01}
 """A sweep estimated to be shorter runs as one task: scheduling more would cost more than it saves."""
 _SECONDS_PER_ELEMENT = 0.07e-9
 _FIBRE_BYTES_PER_ENTRY = 40

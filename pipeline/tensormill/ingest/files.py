@@ -33,8 +33,9 @@ def file_labels(files: Sequence[Location]) -> list[str]:
     stems = [name_parts(file)[0] for file in files]
     if len(set(stems)) == len(stems):
         return stems
-    common = posixpath.commonpath([file.parent.path for file in files])
-    return [posixpath.relpath(file.path, common or ".") for file in files]
+    paths = [str(file) for file in files]  # Unlike `path`, this holds no credentials.
+    common = posixpath.commonpath([posixpath.dirname(path) for path in paths])
+    return [posixpath.relpath(path, common or ".") for path in paths]
 
 
 @contextmanager

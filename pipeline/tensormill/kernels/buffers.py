@@ -3,12 +3,20 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-LANES = 8
+LANES = 4
+"""Kernels work on multiples of this many columns."""
 _CACHE_LINE = 64
 
 
 def padded_width(width: int) -> int:
-    return -(-width // LANES) * LANES
+    """Rows of up to 12 columns touch as few cache lines packed as aligned. Wider ones are aligned."""
+    step = LANES if width <= 3 * LANES else 2 * LANES
+    return -(-width // step) * step
+
+
+def vector_length(width: int) -> int:
+    """The longest vectors that rows of this padded width are made of."""
+    return LANES if width % (2 * LANES) else 2 * LANES
 
 
 def allocate(rows: int, width: int, dtype: DTypeLike, *, zeroed: bool = True) -> np.ndarray:
@@ -32,9 +40,9 @@ def operand(matrix: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
     """`matrix` as a kernel reads it, copied only if it is unpadded, misaligned or of another type."""
     rows, width = matrix.shape
     wanted = matrix.dtype if dtype is None else np.dtype(dtype)
-    alignment = min(_CACHE_LINE, LANES * wanted.itemsize)
+    alignment = vector_length(width) * wanted.itemsize
     if (
-        width % LANES
+        width != padded_width(width)
         or matrix.dtype != wanted
         or not matrix.flags.c_contiguous
         or _address(matrix) % alignment

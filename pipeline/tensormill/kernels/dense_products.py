@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, operand
+from tensormill.kernels.buffers import LANES, allocate, operand, vector_length
 from tensormill.kernels.compiling import DENSE_TILE, kernel
 from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
 
@@ -17,7 +17,8 @@ _CHUNK = 48
 
 def _tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Lanes of the full column tiles, and of the last tile."""
-    return lanes_for(min(width, DENSE_TILE)), lanes_for((width - 1) % DENSE_TILE + 1)
+    tile = min(width, DENSE_TILE) if width % (2 * LANES) == 0 else width
+    return lanes_for(tile), lanes_for((width - 1) % tile + 1)
 
 
 def multiply(panel: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
@@ -38,7 +39,7 @@ def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The diagonal of `left.T @ right`, padded."""
     out = allocate(1, left.shape[1], np.float64)
-    _column_dots(operand(left), operand(right), out, lanes_for(LANES))
+    _column_dots(operand(left), operand(right), out, lanes_for(vector_length(out.shape[1])))
     return out[0]
 
 
@@ -119,7 +120,7 @@ def _inner(
 @kernel
 def _column_dots(left: np.ndarray, right: np.ndarray, out: np.ndarray, lanes: Any) -> None:
     for first in range(0, len(left), _CHUNK):
-        for column in range(0, out.shape[1], LANES):
+        for column in range(0, out.shape[1], len(lanes) * LANES):
             total = broadcast(0, out, lanes)
             for row in range(first, min(first + _CHUNK, len(left))):
                 widened = times(broadcast(1, out, lanes), load(left, row, column, lanes))

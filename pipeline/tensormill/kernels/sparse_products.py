@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, frozen, operand
+from tensormill.kernels.buffers import allocate, frozen, operand, vector_length
 from tensormill.kernels.compiling import SPARSE_TILE, kernel
 from tensormill.kernels.strips import LOOKAHEAD, Strip
 from tensormill.kernels.vectors import add, broadcast, lanes_for, load, prefetch, store, times
@@ -26,8 +26,8 @@ def mttkrp(strip: Strip, factors: Sequence[np.ndarray]) -> np.ndarray:
     out = allocate(strip.height, width, np.float64)
     arrays = [frozen(array) for array in (strip.starts, strip.rows, strip.indices, strip.values)]
     distant = sum((factor.nbytes > _PREFETCH_BYTES) << mode for mode, factor in enumerate(operands))
-    passes = -(-width // SPARSE_TILE)
-    edges = [width // LANES * done // passes * LANES for done in range(passes + 1)]
+    passes, step = -(-width // SPARSE_TILE), vector_length(width)
+    edges = [width // step * done // passes * step for done in range(passes + 1)]
     for column, end in pairwise(edges):
         _accumulate(*arrays, operands, distant, out, column, lanes_for(end - column))
     return out

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from tensormill.kernels.buffers import LANES
+from tensormill.kernels.buffers import LANES, vector_length
 
 _INT32 = ir.IntType(32)
 
@@ -24,44 +24,49 @@ def lanes_for(width: int) -> tuple[int, ...]:
 
 
 class Row(types.Type):
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Row({dtype}, {count})")
+    """`count` vectors of `length` numbers each."""
+
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.length = dtype, vector_length(width)
+        self.count = width // self.length
+        super().__init__(f"Row({dtype}, {width})")
 
 
 @register_model(Row)
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, row: Row) -> None:
-        vector = ir.VectorType(manager.lookup(row.dtype).get_value_type(), LANES)
+        vector = ir.VectorType(manager.lookup(row.dtype).get_value_type(), row.length)
         super().__init__(manager, row, ir.ArrayType(vector, row.count))
 
 
-def _pointers(context: Any, builder: Any, signature: Any, args: Any, count: int) -> list[Any]:
-    """Addresses of `count` vectors, where `args` begins (matrix, row, column)."""
+def _pointers(context: Any, builder: Any, signature: Any, args: Any, like: Row) -> list[Any]:
+    """Addresses of a row's vectors, where `args` begins (matrix, row, column)."""
     matrix_type = signature.args[0]
     matrix = context.make_array(matrix_type)(context, builder, args[0])
     row, column = (context.cast(builder, args[at], signature.args[at], types.intp) for at in (1, 2))
     offset = builder.mul(row, builder.extract_value(matrix.shape, 1))
     first = builder.gep(builder.gep(matrix.data, [column]), [offset])
-    vector = ir.VectorType(context.get_value_type(matrix_type.dtype), LANES)
+    vector = ir.VectorType(context.get_value_type(matrix_type.dtype), like.length)
     first = builder.bitcast(first, vector.as_pointer())
-    return [builder.gep(first, [_INT32(at)]) for at in range(count)]
+    return [builder.gep(first, [_INT32(at)]) for at in range(like.count)]
 
 
 def _convert(context: Any, builder: Any, vector: Any, source: Any, target: Any) -> Any:
     if source == target:
         return vector
     change = builder.fpext if target.bitwidth > source.bitwidth else builder.fptrunc
-    return change(vector, ir.VectorType(context.get_value_type(target), LANES))
+    return change(vector, ir.VectorType(context.get_value_type(target), vector.type.count))
 
 
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    result = Row(matrix.dtype, lanes.count * LANES)
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointers = _pointers(context, builder, signature, args, lanes.count)
+        pointers = _pointers(context, builder, signature, args, result)
         return cgutils.pack_array(builder, [builder.load(pointer, align=4) for pointer in pointers])
 
-    return Row(matrix.dtype, lanes.count)(matrix, row, column, lanes), emit
+    return result(matrix, row, column, lanes), emit
 
 
 @intrinsic
@@ -69,7 +74,7 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     """Write `value`, converted to the matrix's type."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointers = _pointers(context, builder, signature, args, value.count)
+        pointers = _pointers(context, builder, signature, args, value)
         for pointer, vector in zip(pointers, cgutils.unpack_tuple(builder, args[3]), strict=True):
             builder.store(_convert(context, builder, vector, value.dtype, matrix.dtype), pointer, align=4)
 
@@ -84,8 +89,9 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
         byte_pointer = ir.IntType(8).as_pointer()
         declaration = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
-        vectors_per_line = 64 // matrix.dtype.bitwidth
-        for pointer in _pointers(context, builder, signature, args, lanes.count)[::vectors_per_line]:
+        like = Row(matrix.dtype, lanes.count * LANES)
+        vectors_per_line = 512 // (like.length * matrix.dtype.bitwidth)
+        for pointer in _pointers(context, builder, signature, args, like)[::vectors_per_line]:
             builder.call(function, [builder.bitcast(pointer, byte_pointer), _INT32(0), _INT32(3), _INT32(1)])
 
     return types.void(matrix, row, column, lanes), emit
@@ -94,15 +100,16 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
 @intrinsic
 def broadcast(_: Any, value: Any, like: Any, lanes: Any) -> Any:
     """`value` in every lane, in the type of the array `like`."""
+    result = Row(like.dtype, lanes.count * LANES)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         scalar = context.cast(builder, args[0], value, like.dtype)
-        empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
-        zeros = ir.Constant(ir.VectorType(_INT32, LANES), None)
+        empty = ir.Constant(ir.VectorType(scalar.type, result.length), ir.Undefined)
+        zeros = ir.Constant(ir.VectorType(_INT32, result.length), None)
         vector = builder.shuffle_vector(builder.insert_element(empty, scalar, _INT32(0)), empty, zeros)
-        return cgutils.pack_array(builder, [vector] * lanes.count)
+        return cgutils.pack_array(builder, [vector] * result.count)
 
-    return Row(like.dtype, lanes.count)(value, like, lanes), emit
+    return result(value, like, lanes), emit
 
 
 def _lanewise(instruction: str) -> Callable[..., Any]:

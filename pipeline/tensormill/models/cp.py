@@ -42,6 +42,10 @@ def metrics(norm: float, ridge: float, dots: np.ndarray, *grams: np.ndarray) -> 
     return {"objective": error + ridge * float(gamma.trace()) / norm**2, "relative_error": error**0.5}
 
 
+def inverse(ridge: float, *grams: np.ndarray) -> np.ndarray:
+    return gram_inverse(hadamard(*grams), ridge)
+
+
 def unit_columns(factor: Panels) -> Panels:
     return factor @ small(_inverse_norms, factor.column_dots(factor))
 
@@ -84,8 +88,7 @@ class Als:
         for mode in range(len(factors)):
             if mode or product is None:
                 product = self.x.mttkrp(factors, mode)
-            gamma = small(hadamard, *grams[:mode], *grams[mode + 1 :])
-            factors[mode] = product @ small(gram_inverse, gamma, self.options.ridge)
+            factors[mode] = product @ small(inverse, self.options.ridge, *grams[:mode], *grams[mode + 1 :])
             if sweep == 0 and mode < len(factors) - 1:
                 # A poor start explains so little that products of such factors could underflow.
                 factors[mode] = unit_columns(factors[mode])
@@ -157,11 +160,9 @@ def transform(
     others = [
         factor.astype(np.float64, copy=False) for other, factor in enumerate(model.factors) if other != mode
     ]
-    inverse = gram_inverse(
-        hadamard(*(factor.T @ factor for factor in others)), model.options.get("ridge", 0.0)
-    )
+    solver = inverse(model.options.get("ridge", 0.0), *(factor.T @ factor for factor in others))
     x = lay_out(tensor, Demands(len(weights), products_only=True), executor)
     factors = [
         None if rows is None else axis.from_array(rows) for axis, rows in zip(x.axes, aligned, strict=True)
     ]
-    return np.array(gather(x.mttkrp(factors, new) @ (inverse * reciprocal(weights * x.scale)), executor))
+    return np.array(gather(x.mttkrp(factors, new) @ (solver * reciprocal(weights * x.scale)), executor))
