@@ -54,7 +54,7 @@ def test_a_fit_outlives_a_killed_worker(when):
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("tensormill.engine.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("tensormill.engine.connecting.CONNECT_SECONDS", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

@@ -22,7 +22,7 @@ def test_fusing_any_graph_keeps_its_values(seed):
         nodes.append(Node(mix, number, *(nodes[at] for at in sources), lane=lane, keep=number % 7 == 0))
         expected.append(mix(number, *(expected[at] for at in sources)))
     with ThreadPoolExecutor(2) as pool:
-        executor = ThreadExecutor(pool, 2)
+        executor = ThreadExecutor(pool, 2, 2**30)
         for wanted in generator.integers(0, 40, (3, 5)):
             assert executor.fetch(*(nodes[at] for at in wanted)) == [expected[at] for at in wanted]
 

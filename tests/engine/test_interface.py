@@ -9,10 +9,10 @@ import tensormill as tm
 from support import dense_mttkrp, random_sparse
 from tensormill.engine.blocks import Blocks, RowsOf
 from tensormill.engine.graph import small
+from tensormill.engine.holding import Demands
 from tensormill.engine.layout import lay_out
 from tensormill.engine.loop import gather, iterate
-from tensormill.engine.plan import Demands
-from tensormill.engine.session import session
+from tensormill.engine.workspace import workspace
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.options import ComputeOptions
 
@@ -20,9 +20,14 @@ pytestmark = pytest.mark.usefixtures("spread")
 
 
 @pytest.fixture
-def executor(where):
-    with session(ComputeOptions(**where)) as running:
+def work(where, held_in):
+    with workspace(ComputeOptions(**where)) as running:
         yield running
+
+
+@pytest.fixture
+def executor(work):
+    return work.executor
 
 
 @dataclass
@@ -47,30 +52,33 @@ def negative_trace(triangle):
     return {"objective": -float(triangle.trace())}
 
 
-def test_power_iteration_finds_the_leading_singular_vectors(executor):
+def test_power_iteration_finds_the_leading_singular_vectors(work, executor):
     dense = random_sparse((60, 40), 0.3) * 0.4 ** np.arange(40)
-    x = lay_out(tm.tensor(dense).data, Demands(3), executor)
-    outcome = iterate(PowerIteration(x, 3), FitOptions(rank=3, tol=0, max_iter=30), executor)
+    x = lay_out(tm.tensor(dense).data, Demands(3), work)
+    outcome = iterate(PowerIteration(x, 3), FitOptions(rank=3, tol=0, max_iter=30), work)
     _, values, right = np.linalg.svd(dense)
-    np.testing.assert_allclose(np.sqrt(outcome.arrays["triangle"].diagonal()) / x.scale, values[:3])
-    np.testing.assert_allclose(np.abs(right[:3] @ outcome.arrays["basis"]), np.eye(3), atol=1e-8)
+    np.testing.assert_allclose(
+        np.sqrt(gather(outcome.results["triangle"], executor).diagonal()) / x.scale, values[:3]
+    )
+    np.testing.assert_allclose(
+        np.abs(right[:3] @ gather(outcome.results["basis"], executor)), np.eye(3), atol=1e-8
+    )
     assert list(outcome.history["sweep"]) == list(range(1, 31))
 
 
 @pytest.mark.parametrize("shape", [(30, 7), (9, 25, 4), (3, 1, 12, 6), (2, 2, 3)])
-def test_mttkrp_matches_the_dense_product(executor, shape):
+def test_mttkrp_matches_the_dense_product(work, executor, shape):
     dense = random_sparse(shape, 0.5)
     arrays = [np.random.default_rng(side).normal(size=(side, 3)) for side in shape]
-    x = lay_out(tm.tensor(dense).data, Demands(3), executor)
+    x = lay_out(tm.tensor(dense).data, Demands(3), work)
     factors = [axis.from_array(array) for axis, array in zip(x.axes, arrays, strict=True)]
     for mode in range(len(shape)):
         product = gather(x.mttkrp(factors, mode), executor) / x.scale
         np.testing.assert_allclose(product, dense_mttkrp(dense, arrays, mode), atol=1e-12)
 
 
-def test_dense_algebra_on_panels(executor):
-    x = lay_out(tm.tensor(random_sparse((50, 50)) * (np.arange(50) < 9)).data, Demands(4), executor)
-    assert x.axes[0].cuts != x.axes[1].cuts
+def test_dense_algebra_on_panels(work, executor):
+    x = lay_out(tm.tensor(random_sparse((50, 50)) * (np.arange(50) < 9)).data, Demands(4), work)
     first, second = np.random.default_rng(0).normal(size=(2, 50, 4))
     a, b = x.axes[0].from_array(first), x.axes[1].from_array(second)
     left, _, right = np.linalg.svd(first, full_matrices=False)
@@ -97,10 +105,10 @@ def weighted_sum(strip, state):
     return float(strip.values @ state)
 
 
-def test_a_kernel_keeps_state_per_strip(executor):
+def test_a_kernel_keeps_state_per_strip(work, executor):
     dense = random_sparse((30, 20))
     left, right = (np.random.default_rng(side).normal(size=(side, 2)) for side in dense.shape)
-    x = lay_out(tm.tensor(dense).data, Demands(2), executor)
+    x = lay_out(tm.tensor(dense).data, Demands(2), work)
     reads = [RowsOf(x.axes[mode].from_array(array), mode) for mode, array in enumerate([left, right])]
     state = x.map(model_at_nonzeros, 0, *reads)
     assert sum(map(len, gather(state, executor))) == np.count_nonzero(dense)
@@ -108,12 +116,12 @@ def test_a_kernel_keeps_state_per_strip(executor):
     assert total / x.scale == pytest.approx((dense * (left @ right.T)).sum())
 
 
-def test_a_model_can_demand_whole_slices(executor):
-    x = lay_out(tm.tensor(random_sparse((90, 40, 4), 0.9)).data, Demands(2, whole_rows=2), executor)
-    assert [strip.panel for strip in x.strips[2]] == [0, 1]
+def test_a_model_can_demand_whole_slices(work, executor):
+    x = lay_out(tm.tensor(random_sparse((7, 6, 4), 0.9)).data, Demands(2, whole_rows=2), work)
+    assert sorted(row for strip in x.strips[2] for row in strip.rows) == [0, 1, 2, 3]
 
 
-def test_a_factor_of_the_wrong_height_never_reaches_a_kernel(executor):
-    x = lay_out(tm.tensor(random_sparse((30, 20))).data, Demands(2), executor)
+def test_a_factor_of_the_wrong_height_never_reaches_a_kernel(work, executor):
+    x = lay_out(tm.tensor(random_sparse((30, 20))).data, Demands(2), work)
     with pytest.raises(ValueError, match="20 rows"):
         x.mttkrp([None, x.axes[0].random(2, (0,))], 0)

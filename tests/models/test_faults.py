@@ -43,7 +43,7 @@ def test_memory_follows_nonzeros_and_factors(fit):
 
 def test_huge_indices_are_refused_with_the_memory_that_they_need(fit):
     x = tm.tensor(coo([[0, 1], [0, 1], [5, 1_700_000_000]], [1.0, 2.0], (2, 2, 1_700_000_001)))
-    with pytest.raises(tm.InputError, match=r"needs at least [\d,.]+ GiB.*labels or bins"):
+    with pytest.raises(tm.InputError, match=r"needs at least [\d,.]+ TB.*labels or bins"):
         fit(x, 500)
 
 

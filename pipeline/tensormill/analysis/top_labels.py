@@ -6,6 +6,7 @@ import numpy as np
 
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import slice_squares
+from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
@@ -19,10 +20,10 @@ def _largest(sizes: np.ndarray, top: int) -> np.ndarray:
 
 def components(model: ModelData, top: int) -> list[dict[str, Any]]:
     """By magnitude, since a strongly negative loading says as much as a positive one."""
-    described = []
+    described, factors = [], list(map(loaded, model.factors))
     for column, weight in enumerate(model.arrays["weights"].tolist()):
         modes = {}
-        for mode, factor in zip(model.modes, model.factors, strict=True):
+        for mode, factor in zip(model.modes, factors, strict=True):
             rows = _largest(np.abs(factor[:, column]), top)
             pairs = zip(mode.texts(rows), factor[rows, column].tolist(), strict=True)
             modes[mode.name] = [{"label": label, "loading": loading} for label, loading in pairs]

@@ -2,71 +2,35 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 from tensormill.api.model import Model
-from tensormill.api.opening import as_model, as_tensor, open_store
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.ingest_options import IngestOptions
-from tensormill.spec.options import Options, recorded
+from tensormill.spec.options import Options
 from tensormill.spec.registry import Command
-from tensormill.store.files import find_files
-from tensormill.store.generations import check_writable, drafting
-from tensormill.store.location import Location, PathLike
+from tensormill.store.location import PathLike
 
 
 @hiding_credentials()
 def execute(command: Command, source: Any, output: PathLike | None, options: Options) -> Any:
-    """A `Tensor` from an ingest, a `Model` from a fit, and a dict from anything else."""
+    """A `Tensor` from an ingest, a `Model` from a fit, and a dict from a dry run or anything else."""
     if isinstance(options, FitOptions):
-        return _fit(command, source, output, options)
+        from tensormill.api.fitting import run_fit
+
+        return run_fit(command, source, output, options)
     if command.writes is None:
         return command.load()(source, options)
     if output is None:
         raise InputError(f"{command.name} needs an output")
     if isinstance(options, IngestOptions):
-        return _ingest(command, source, output, options)
+        from tensormill.api.ingesting import run_ingest
+
+        return run_ingest(command, source, output, options)
     return command.load()(source, output, options)
-
-
-def _ingest(command: Command, paths: Any, output: PathLike, options: IngestOptions) -> Tensor:
-    from tensormill.engine.session import session
-    from tensormill.ingest.build import ingest
-
-    root = Location.of(output)
-    is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
-    files = find_files(list(paths) if is_many else [paths], outside=root)
-    recipe = {"reader": command.name.removeprefix("ingest "), **recorded(options)}
-    # The session ends first, so that no task is still writing when a failed draft is removed.
-    with drafting(root, "tensor", overwrite=options.overwrite) as draft, session(options) as executor:
-        ingest(command.load(), files, options, recipe, draft, executor)
-    return as_tensor(open_store(output))
-
-
-def _fit(command: Command, source: Any, output: PathLike | None, options: FitOptions) -> Model:
-    from tensormill.api.matching import warm_start
-    from tensormill.engine.session import session
-
-    if output is not None:
-        check_writable(Location.of(output), "model", overwrite=options.overwrite)
-    tensor = as_tensor(source).data
-    tensor = replace(tensor, modes=tuple(mode.in_memory() for mode in tensor.modes))
-    init = (
-        None if options.init is None else warm_start(as_model(options.init).data, tensor.modes, options.rank)
-    )
-    with session(options) as executor:
-        fitted = command.load().fit(tensor, options, executor, init)
-    described = {name: getattr(tensor, name) for name in ("fingerprint", "nnz", "norm", "recipe", "summary")}
-    if options.tol and not fitted.metrics["converged"]:
-        fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
-    model = Model(replace(fitted, options=recorded(options) | {"init": init is not None}, input=described))
-    if output is not None:
-        model.save(output, overwrite=options.overwrite)
-    return model
 
 
 def warnings_of(result: Any) -> list[str]:

@@ -11,6 +11,7 @@ import polars as pl
 from tensormill.api.opening import tensor_or_model
 from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.query_options import ExportOptions, export_format
+from tensormill.store.arrays import loaded
 from tensormill.store.files import atomically, check_target
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
@@ -104,7 +105,7 @@ def _factor_frames(model: ModelData, kind: str) -> Iterator[pl.DataFrame]:
     weights = model.arrays["weights"]
     rank = len(weights)
     step = max(1, _ROWS_PER_PIECE // rank)
-    for mode, factor in zip(model.modes, model.factors, strict=True):
+    for mode, factor in zip(model.modes, map(loaded, model.factors), strict=True):
         for first in range(0, mode.length, step):
             rows = np.arange(first, min(first + step, mode.length))
             yield pl.DataFrame(
@@ -138,7 +139,7 @@ def _map_files(tensor: TensorData, target: Location) -> dict[Location, Mode]:
 
 
 def _write_map(mode: Mode, stream: Any) -> None:
-    mode = mode.in_memory()
+    mode = mode.detached()
     for first in range(0, mode.length, _LABELS_PER_PIECE):
         labels = mode.texts(np.arange(first, min(first + _LABELS_PER_PIECE, mode.length)))
         if lossy := list(filter(_UNFIT_FOR_A_MAP.search, labels)):

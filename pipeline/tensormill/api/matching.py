@@ -6,7 +6,9 @@ from itertools import repeat
 
 import numpy as np
 
+from tensormill.models.warm_start import WarmStart
 from tensormill.spec.errors import InputError
+from tensormill.store.arrays import AnyArray, RowSelection, StoredArray
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 
@@ -53,24 +55,28 @@ def _labels_are_row_numbers(labelled: Mode, numbered: Mode) -> bool:
     return labelled.length == numbered.length and set(labels) == set(numbered.texts().tolist())
 
 
-def take_rows(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def take_rows(factor: AnyArray, rows: range | np.ndarray) -> np.ndarray:
     """Zeros stand for rows that the model does not have."""
-    taken = factor[rows]
-    taken[rows < 0] = 0
-    return taken
+    return np.asarray(RowSelection(factor, rows))
 
 
-def warm_start(model: ModelData, modes: Sequence[Mode], rank: int) -> list[np.ndarray]:
-    """The model's heaviest `rank` components on the rows of `modes`. What it lacks is zero."""
-    weights = model.arrays["weights"]
-    columns = np.sort(np.argsort(-np.abs(weights), kind="stable")[:rank])
+def _same_rows(known: Mode, wanted: Mode) -> bool:
+    """Told without reading labels, or numbering rows, which for a long mode would fill the memory."""
+    if isinstance(known.labels, StoredArray) and isinstance(wanted.labels, StoredArray):
+        return list(known.labels.record.checksums) == list(wanted.labels.record.checksums)
+    return known.labels is None and wanted.labels is None and wanted.length <= known.length
+
+
+def warm_start(model: ModelData, modes: Sequence[Mode]) -> WarmStart:
     factors, shared = [], False
     for mode, at in zip(modes, counterparts(model, modes), strict=True):
-        rows = match_rows(model.modes[at], mode)
-        shared |= bool(rows.max() >= 0)
-        factor = take_rows(model.factors[at], rows)[:, columns]
-        largest = np.abs(factor).max(axis=0)
-        factors.append(np.pad(factor / np.where(largest > 0, largest, 1), ((0, 0), (0, rank - len(columns)))))
+        rows = range(mode.length) if _same_rows(model.modes[at], mode) else match_rows(model.modes[at], mode)
+        shared |= isinstance(rows, range) or bool(rows.max() >= 0)
+        if isinstance(factor := model.factors[at], np.ndarray):
+            # Another library's factors may be of any size, and their squares must not overflow.
+            largest = np.abs(factor).max(axis=0)
+            factor = factor / np.where(largest > 0, largest, 1)
+        factors.append(RowSelection(factor, rows))
     if not shared:
         raise InputError("the model given as init shares no label with the tensor")
-    return factors
+    return WarmStart(model, factors)

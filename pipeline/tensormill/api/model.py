@@ -1,6 +1,7 @@
 """The public model."""
 
 from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from tensormill.api.labelled import Labelled, mode_at, read_only
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import hiding_credentials
+from tensormill.store.arrays import loaded
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model
@@ -20,7 +22,7 @@ class Model(Labelled):
         super().__init__(data.modes)
         self.data = data
         self.kind = data.model
-        self.factors = [read_only(factor) for factor in data.factors]
+        self.component_ids = read_only(data.component_ids)
         self.weights = read_only(data.arrays["weights"])
         self.rank = len(self.weights)
         self.relative_error: float | None = data.metrics.get("relative_error")
@@ -31,6 +33,11 @@ class Model(Labelled):
         """One row per sweep of the best start."""
         for name, column in data.history.items():
             self.history[name] = column
+
+    @cached_property
+    def factors(self) -> list[np.ndarray]:
+        """Large ones are read from the store only now."""
+        return [read_only(loaded(factor)) for factor in self.data.factors]
 
     def __repr__(self) -> str:
         error = "" if self.relative_error is None else f", relative error {self.relative_error:.6f}"

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from tensormill.api.matching import counterparts, match_rows, take_rows
-from tensormill.engine.session import session
+from tensormill.engine.workspace import workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.recipes.weights import rescale_slices, slice_squares, weigh
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.options import ComputeOptions
 from tensormill.spec.registry import COMMANDS
-from tensormill.store.arrays import loaded
+from tensormill.store.arrays import RowSelection, loaded
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import Measure, MemoryPartition, Partition, TensorData
@@ -37,13 +37,13 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
             warnings.warn(message, TensormillWarning, stacklevel=3)
         rows.append(matched)
     aligned = [
-        None if own is None else take_rows(model.factors[at], own)
+        None if own is None else RowSelection(model.factors[at], own)
         for own, at in zip(rows, places, strict=True)
     ]
     tensor = _weighted_like(model, tensor, places, rows)
-    with session(options) as executor:
+    with workspace(options) as work:
         projected: np.ndarray = (
-            COMMANDS[f"fit {model.model}"].load().transform(model, tensor, mode, aligned, executor)
+            COMMANDS[f"fit {model.model}"].load().transform(model, tensor, mode, aligned, work)
         )
     return projected
 

@@ -35,6 +35,7 @@ def describe(subject: Tensor | Model) -> dict[str, Any]:
             **common,
             **model.metrics,
             "weights": subject.weights.tolist(),
+            "component_ids": subject.component_ids.tolist(),
             "warnings": model.warnings,
             "options": model.options,
             "input": model.input,

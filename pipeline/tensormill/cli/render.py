@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tensormill.spec.sizes import in_units
+
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _LISTED_WEIGHTS = 12
 
@@ -60,6 +62,15 @@ def _model(result: dict[str, Any]) -> Iterator[str]:
         yield _field(
             "sweeps", f"{result['sweeps']} ({'converged' if result['converged'] else 'stopped at max_iter'})"
         )
+    if resumed := result.get("resumed_from"):
+        yield _field("resumed", f"after sweep {resumed['sweep']} of start {resumed['start'] + 1}")
+    if "drift" in result:
+        pairs = zip(result["component_ids"], result["drift"], strict=True)
+        yield _field(
+            "drift", ", ".join(f"{id_}: {'new' if own is None else f'{own:.3f}'}" for id_, own in pairs)
+        )
+        if retired := result["retired_component_ids"]:
+            yield _field("retired", ", ".join(map(str, retired)))
     weights = [f"{weight:.5g}" for weight in result["weights"]]
     yield _field("weights", " ".join(weights[:_LISTED_WEIGHTS]) + " ..." * (len(weights) > _LISTED_WEIGHTS))
 
@@ -90,7 +101,24 @@ def _export(result: dict[str, Any]) -> Iterator[str]:
         yield f"wrote labels to {file}"
 
 
+def _plan(result: dict[str, Any]) -> Iterator[str]:
+    def product(name: str) -> str:
+        return " x ".join(f"{length:,}" for length in result[name])
+
+    workers, threads = result["workers"], f"{result['threads']} thread(s)"
+    memory = f"{in_units(result['memory_bytes'])} of {in_units(result['memory_limit_bytes'])}"
+    yield _field("tensor", f"{product('shape')}, {result['nnz']:,} nonzeros")
+    yield _field("runs on", f"{workers} worker(s) of {threads}" if workers else threads)
+    yield _field("blocks", f"{product('grid')}, with {product('panels')} panels")
+    yield _field("held", f"nonzeros in {result['nonzeros_in']}, factors in {result['factors_in']}")
+    yield _field("memory", f"up to {memory}" + " a worker" * bool(workers))
+    yield _field("scratch", f"up to {in_units(result['scratch_bytes'])}")
+    network, scratch = (in_units(result[f"{name}_bytes_per_sweep"]) for name in ("network", "scratch"))
+    yield _field("each sweep", f"{network} between workers, up to {scratch} through scratch files")
+
+
 _RENDERERS = {
+    "plan": _plan,
     "tensor": _tensor,
     "model": _model,
     "components": _components,

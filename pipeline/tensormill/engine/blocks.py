@@ -1,7 +1,7 @@
 """A tensor laid out on the workers, and the products that models take with it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from tensormill.engine.graph import Lane, Node
 from tensormill.engine.panels import Axis, Panels, summed
 from tensormill.engine.plan import Cell, Plan
 from tensormill.kernels import sparse_products
-from tensormill.kernels.strips import Strip
+from tensormill.store.spill import resident
 
 
 @dataclass(eq=False)
@@ -45,15 +45,21 @@ class Blocks(ABC):
         return others
 
 
-def strip_product(strip: Strip, *factors: np.ndarray) -> np.ndarray:
-    return sparse_products.mttkrp(strip, factors)
+def strips_product(count: int, *operands: Any) -> np.ndarray:
+    """`operands` are `count` runs of a strip and its factors. One run at a time is in memory."""
+    out, step = None, len(operands) // count
+    for first in range(0, len(operands), step):
+        strip, *factors = map(resident, operands[first : first + step])
+        out = sparse_products.mttkrp(strip, factors, out)
+    assert out is not None
+    return out
 
 
 class Placed(NamedTuple):
-    """A strip: the entries of `cell` within one panel of a mode, or a share of them."""
+    """A strip: entries of `cell` that lie within `rows` of one mode. Those are one or more whole panels."""
 
     cell: Cell
-    panel: int
+    rows: range
     lane: Lane
     node: Node
 
@@ -81,15 +87,12 @@ class PerStrip:
 
     def to_panels(self, width: int) -> Panels:
         """Sum parts that each hold one padded row per row of their strip."""
-        by_panel: list[list[Node]] = [[] for _ in self.axis.lanes]
-        for strip, part in zip(self.strips, self.parts, strict=True):
-            by_panel[strip.panel].append(part)
-        return Panels(self.axis, width, list(map(summed, by_panel, self.axis.lanes)))
+        return self.axis.sum_of(width, zip((strip.rows for strip in self.strips), self.parts, strict=True))
 
 
 @dataclass(eq=False)
 class StripBlocks(Blocks):
-    """Each block's nonzeros, sorted once per mode."""
+    """Each block's nonzeros, sorted once per mode, in memory or in scratch files."""
 
     strips: list[list[Placed]]
 
@@ -98,20 +101,33 @@ class StripBlocks(Blocks):
 
         A `RowsOf` argument becomes padded rows, a `PerStrip` the strip's own part, and a Node its value.
         """
-        axis = self.axes[mode]
-
-        def argument(arg: Any, number: int, strip: Placed) -> Any:
-            if isinstance(arg, RowsOf):
-                rows = axis.ranges[strip.panel] if arg.mode == mode else strip.cell.rows[arg.mode]
-                return arg.factor.rows(rows, strip.lane)
-            return arg.parts[number] if isinstance(arg, PerStrip) else arg
-
-        parts = [
-            Node(kernel, strip.node, *(argument(arg, number, strip) for arg in args), lane=strip.lane)
-            for number, strip in enumerate(self.strips[mode])
-        ]
-        return PerStrip(axis, self.strips[mode], parts)
+        calls = zip(self.strips[mode], self._operands(mode, args), strict=True)
+        parts = [Node(kernel, *operands, lane=strip.lane) for strip, operands in calls]
+        return PerStrip(self.axes[mode], self.strips[mode], parts)
 
     def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
         reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
-        return self.map(strip_product, mode, *reads).to_panels(reads[0].factor.width)
+        groups: dict[tuple[range, Lane], list[Any]] = {}
+        for strip, operands in zip(self.strips[mode], self._operands(mode, reads), strict=True):
+            groups.setdefault((strip.rows, strip.lane), []).extend(operands)
+        parts = [
+            (rows, Node(strips_product, len(own) // len(self.axes), *own, lane=lane, streams=True))
+            for (rows, lane), own in groups.items()
+        ]
+        return self.axes[mode].sum_of(reads[0].factor.width, parts)
+
+    def _operands(self, mode: int, args: Sequence[Any]) -> Iterator[list[Any]]:
+        joined: dict[tuple[Panels, range, Lane], Node] = {}  # The layers of a block share one copy.
+        for number, strip in enumerate(self.strips[mode]):
+            operands = [strip.node]
+            for arg in args:
+                if isinstance(arg, RowsOf):
+                    key = (
+                        arg.factor,
+                        strip.rows if arg.mode == mode else strip.cell.rows[arg.mode],
+                        strip.lane,
+                    )
+                    operands.append(joined.get(key) or joined.setdefault(key, Panels.rows(*key)))
+                else:
+                    operands.append(arg.parts[number] if isinstance(arg, PerStrip) else arg)
+            yield operands

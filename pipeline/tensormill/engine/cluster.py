@@ -1,88 +1,125 @@
 """Running graphs on `distributed`. Imported only when a cluster is used."""
 
-import logging
+import time
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import dask
-from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, as_completed
-from distributed.client import FutureCancelledError
+from distributed import Client
 
-from tensormill.engine.executor import Executor, identity
-from tensormill.engine.graph import Node, compile_graph, small
+from tensormill.engine import preflight
+from tensormill.engine.executor import Executor, held
+from tensormill.engine.graph import Graph, Key, Node, Remote
+from tensormill.engine.resources import Resources
 from tensormill.spec import progress
-from tensormill.spec.errors import InputError, RunError
-from tensormill.spec.options import ComputeOptions
+from tensormill.spec.errors import RunError
+from tensormill.store.location import Location
+from tensormill.store.spill import resident
 from tensormill.store.tensors import Partition
 
-CONNECT_SECONDS = 5
 WORKER_WAIT_SECONDS = 300
+"""How long a run waits while the cluster has no worker."""
+_ROLL_CALL_SECONDS = 1
+_RESIZED = 1.5
 
 
 class ClusterExecutor(Executor):
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        if not client.nthreads():
+    def __init__(self, client: Client, memory_limit: int | None) -> None:
+        self._client, self._memory_limit = client, memory_limit
+        self._workers: dict[str, Any] = {}
+        self._homes: list[str] = []
+        self._last_call = self._last_worker = time.monotonic()
+        self._roll_call()
+        while not self._workers:
             progress.report("waiting for a worker", 0, 1)
-            try:
-                client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
-            except TimeoutError:
-                raise RunError(f"no worker joined the cluster in {WORKER_WAIT_SECONDS} seconds") from None
-        workers = client.scheduler_info(n_workers=-1)["workers"]
-        self._addresses = sorted(workers)
-        self.workers, self.shares_memory = len(workers), False
-        self.threads = min(worker["nthreads"] for worker in workers.values())
-        self.memory = sum(worker["memory_limit"] or 2**60 for worker in workers.values())
+            time.sleep(_ROLL_CALL_SECONDS / 4)
+            self._roll_call()
+        self._take_stock()
 
-    def compute(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
-        graph = compile_graph(nodes, name, remote=True)
-        if not graph.tasks:
-            return
-        keys = [key for key, _ in graph.outputs.values()]
+    def _roll_call(self) -> None:
+        """A worker that has joined takes over the lanes of one that has left."""
+        if self._client.status != "running":
+            raise RunError("the connection to the scheduler was lost")
+        # Unlike `scheduler_info`, this fails when the scheduler is gone.
+        self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+        self._last_call = time.monotonic()
+        if self._workers:
+            self._last_worker = self._last_call
+        elif self._last_call - self._last_worker > WORKER_WAIT_SECONDS:
+            raise RunError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} seconds")
+        idle = iter(sorted(self._workers.keys() - self._homes))
+        self._homes = [home if home in self._workers else next(idle, home) for home in self._homes]
+
+    def _take_stock(self) -> None:
+        self._homes, workers = sorted(self._workers), self._workers.values()
+        preflight.check_versions(self._client)
+        memory = min(filter(None, [self._memory_limit, 2**60, *(own["memory_limit"] for own in workers)]))
+        threads = min(own["nthreads"] for own in workers)
+        self.resources = Resources(len(workers), threads, memory, shares_memory=False)
+
+    def is_resized(self) -> bool:
+        self._roll_call()
+        fewer, more = sorted([len(self._workers), self.resources.workers])
+        if resized := 0 < _RESIZED * fewer <= more:
+            self._take_stock()
+        return resized
+
+    def check_sees(self, files: Sequence[Location]) -> None:
+        preflight.check_files(self._client, files)
+
+    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
+        if time.monotonic() - self._last_call > _ROLL_CALL_SECONDS:
+            self._roll_call()
         # A lane prefers one worker, so that its nonzeros never move; if that one is lost any will do.
         homes = {
-            key: [self._addresses[lane // self.threads % self.workers]]
+            key: [self._homes[lane // self.resources.threads % len(self._homes)]]
             for key, lane in graph.lanes.items()
-            if lane is not None
+            if lane is not None and not self.scratch
         }
         with (
             dask.annotate(workers=defaultdict(list, homes).__getitem__, allow_other_workers=True),
             _sending_data(),
         ):
             futures = self._client.get(graph.tasks, keys, sync=False)
-        for node, future in zip(graph.outputs, futures, strict=True):
-            node.hold(future)
-        if stage is not None:
-            progress.report(stage, 0, len(futures))
-            for done, future in enumerate(as_completed(futures, loop=self._client.loop), 1):
-                if future.status in ("error", "cancelled"):
-                    try:
+        if stage is not None or self.scratch:
+            self._wait(futures, stage)
+        # Handles come to the caller: a lost one could not be made again, since its inputs' files go.
+        return self._client.gather(futures) if self.scratch else list(map(Remote, futures))
+
+    def _wait(self, futures: list[Any], stage: str | None = None) -> None:
+        """Until all are done or one fails. Dask itself would wait for ever for a worker to come back."""
+        try:
+            while True:
+                waiting = [future for future in futures if not future.done()]
+                if stage is not None:
+                    progress.report(stage, len(futures) - len(waiting), len(futures))
+                for future in futures:
+                    if future.status in ("error", "cancelled"):
                         future.result()
-                    finally:
-                        self._client.cancel(futures)
-                progress.report(stage, done, len(futures))
+                if not waiting:
+                    return
+                try:
+                    waiting[-1].exception(timeout=_ROLL_CALL_SECONDS / 4)
+                except TimeoutError:
+                    self._roll_call()
+        except BaseException:
+            if self._client.status == "running":
+                self._client.cancel(futures)
+            raise
 
     def values(self, nodes: Sequence[Node]) -> list[Any]:
-        return list(self._client.gather([node.result for node in nodes]))
-
-    def cut_ancestry(self, nodes: Sequence[Node]) -> None:
-        """Each value passes through the client into a task of its own, which a lost worker can run again."""
-        for node in nodes:
-            (value,) = self.values([node])
-            copy = Node(identity, value, lane=node.lane)
-            self.compute([copy], "state")
-            node.hold(copy.result)
+        futures = [node.result.future for node in nodes if type(node.result) is Remote]
+        self._wait(futures)
+        fetched = iter(self._client.gather(futures) if futures else [])
+        return [next(fetched) if type(node.result) is Remote else resident(node.result) for node in nodes]
 
     def load(self, partition: Partition, lane: int) -> Node:
         if (delayed := getattr(partition, "delayed", None)) is None:
             return super().load(partition, lane)
-        node = small(identity)
-        node.hold(self._client.compute(delayed))
-        return node
+        return held(Remote(self._client.compute(delayed)))
 
 
 @contextmanager
@@ -91,31 +128,3 @@ def _sending_data() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield
-
-
-@contextmanager
-def on_cluster(options: ComputeOptions, active: Client | None) -> Iterator[Executor]:
-    with ExitStack() as stack:
-        client = active
-        if options.workers:
-            cluster = LocalCluster(
-                n_workers=options.workers,
-                threads_per_worker=options.threads or max(1, CPU_COUNT // options.workers),
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
-            )
-            client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
-        elif options.scheduler:
-            try:
-                client = Client(options.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-            except ValueError as error:
-                raise InputError(f"{options.scheduler} is not a scheduler's address: {error}") from None
-            except OSError:
-                raise RunError(f"cannot reach a Dask scheduler at {options.scheduler}") from None
-            stack.callback(client.close)
-        try:
-            yield ClusterExecutor(client)
-        except (KilledWorker, FutureCancelledError) as error:
-            raise RunError(f"the cluster could not finish the work: {error}") from error

@@ -1,16 +1,21 @@
 """What runs graphs: the interface, and Dask's threaded scheduler behind it."""
 
 import itertools
+import uuid
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import dask.local
-import psutil
 
-from tensormill.engine.graph import Node, compile_graph, small
+from tensormill.engine.graph import Graph, Key, Node, compile_graph, small
+from tensormill.engine.resources import Resources
 from tensormill.spec import progress
+from tensormill.store.location import Location
+from tensormill.store.spill import Spilled, resident
 from tensormill.store.tensors import Partition
 
 Result = TypeVar("Result")
@@ -18,24 +23,42 @@ _FAN_IN = 8
 
 
 class Executor(ABC):
-    workers: int
-    threads: int
-    """Per worker. Lanes are dealt out a worker at a time."""
-    memory: int
-    """Bytes, over all workers."""
-    shares_memory: bool
+    resources: Resources
+    scratch: Location | None = None
+    """While this is set, large values live in files there, and held nodes have handles to them."""
 
-    @abstractmethod
+    @property
+    def has_ancestry(self) -> bool:
+        """Whether a held node keeps the tasks that led to it on a scheduler."""
+        return not (self.resources.shares_memory or self.scratch)
+
     def compute(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
         """Run one graph and hold `nodes` where they were made. With `stage`, wait and report progress."""
+        folder = self.scratch and self.scratch / uuid.uuid4().hex
+        graph = compile_graph(nodes, name, remote=self.has_ancestry, scratch=folder)
+        if not graph.tasks:
+            return
+        keys = list({key: None for key, _ in graph.outputs.values()})
+        results = dict(zip(keys, self._run(graph, keys, stage), strict=True))
+        for node, (key, item) in graph.outputs.items():
+            node.hold(results[key] if item is None else results[key][item])
+        if folder:
+            _keep_while_held(folder, [node.result for node in graph.outputs])
 
     @abstractmethod
+    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
+        """The results of `keys`. They may be `Remote`, unless there is a `scratch`."""
+
     def values(self, nodes: Sequence[Node]) -> list[Any]:
         """Bring held nodes to the caller."""
+        return [resident(node.result) for node in nodes]
 
-    @abstractmethod
-    def cut_ancestry(self, nodes: Sequence[Node]) -> None:
-        """Let the scheduler forget the tasks that led to these held nodes."""
+    def check_sees(self, files: Sequence[Location]) -> None:  # noqa: B027
+        """Stop unless every worker finds these files as the caller does."""
+
+    def is_resized(self) -> bool:
+        """Whether so many workers have come or gone that a new plan would pay. Updates `resources`."""
+        return False
 
     def load(self, partition: Partition, lane: int) -> Node:
         return Node(partition.load, lane=lane)
@@ -85,12 +108,35 @@ def identity(value: Any) -> Any:
     return value
 
 
+def held(result: Any) -> Node:
+    node = small(identity)
+    node.hold(result)
+    return node
+
+
 def _combine(combine: Callable[[list[Result]], Result], *parts: Result) -> Result:
     return combine(list(parts))
 
 
 def _task_name(stage: str) -> str:
     return stage.replace(" ", "_")
+
+
+def _keep_while_held(folder: Location, results: Sequence[Any]) -> None:
+    """Delete a graph's files: each result's when its handle goes, and the others now."""
+    handles = {result.file.name: result for result in results if type(result) is Spilled}
+    for name in folder.children():
+        if name in handles:
+            weakref.finalize(handles[name], _remove, folder / name)
+        else:
+            _remove(folder / name)
+
+
+def _remove(file: Location) -> None:
+    with suppress(OSError):  # The whole scratch folder goes when the run ends.
+        file.fs.rm_file(file.path)
+        if file.is_local:
+            file.parent.remove_if_empty()
 
 
 class _WorkingCaller:
@@ -112,18 +158,15 @@ class _WorkingCaller:
 
 
 class ThreadExecutor(Executor):
-    def __init__(self, pool: ThreadPoolExecutor, threads: int) -> None:
+    def __init__(self, pool: ThreadPoolExecutor, threads: int, memory: int) -> None:
         self._pool = pool
-        self.workers, self.threads, self.shares_memory = 1, threads, True
-        self.memory = psutil.virtual_memory().total
+        self.resources = Resources(1, threads, memory, shares_memory=True)
 
-    def compute(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
-        graph = compile_graph(nodes, name, remote=False)
-        if not graph.tasks:
-            return
-        keys = list({key: None for key, _ in graph.outputs.values()})
-        submit, callbacks = self._pool.submit, []
-        if len(set(graph.lanes.values()) - {None}) <= self.threads:
+    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
+        threads = self.resources.threads
+        submit: Callable[..., Any] = self._pool.submit
+        callbacks: list[tuple[Any, ...]] = []
+        if len(set(graph.lanes.values()) - {None}) <= threads:
             caller = _WorkingCaller(self._pool)
             submit, callbacks = caller.submit, [(None, None, caller.expect, None, None)]
         if stage is not None:
@@ -132,15 +175,6 @@ class ThreadExecutor(Executor):
             callbacks.append(
                 (None, None, None, lambda *_: progress.report(stage, next(done), len(graph.tasks)), None)
             )
-        values = dask.local.get_async(
-            submit, self.threads, graph.tasks, keys, callbacks=callbacks, chunksize=1
+        return list(
+            dask.local.get_async(submit, threads, graph.tasks, keys, callbacks=callbacks, chunksize=1)
         )
-        results = dict(zip(keys, values, strict=True))
-        for node, (key, item) in graph.outputs.items():
-            node.hold(results[key] if item is None else results[key][item])
-
-    def values(self, nodes: Sequence[Node]) -> list[Any]:
-        return [node.result for node in nodes]
-
-    def cut_ancestry(self, nodes: Sequence[Node]) -> None:
-        """A value held on threads has none."""

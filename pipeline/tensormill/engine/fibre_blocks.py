@@ -14,7 +14,7 @@ import numpy as np
 
 from tensormill.engine.blocks import Blocks
 from tensormill.engine.graph import Node
-from tensormill.engine.panels import Panels, summed
+from tensormill.engine.panels import Panels
 from tensormill.kernels.coordinates import Entries, group_starts, sort_order
 from tensormill.kernels.fibres import number_fibres
 from tensormill.kernels.sparse_products import mttkrp
@@ -92,8 +92,8 @@ class FibreBlocks(Blocks):
             parts.append(
                 Node(_leaf_product if mode == leaf else _product, block, mode, *operands, lane=block.lane)
             )
-        axis, width = self.axes[mode], next(iter(others.values())).width
-        return Panels(axis, width, parts if mode == leaf else [summed(parts, axis.lanes[0])])
+        rows = (cell.rows[mode] for cell in self.plan.cells)
+        return self.axes[mode].sum_of(next(iter(others.values())).width, zip(rows, parts, strict=True))
 
     def _contracted(self, factor: Panels, number: int) -> Node:
         block = self.blocks[number]

@@ -9,9 +9,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
 
 from dask.task_spec import Task, TaskRef
+
+from tensormill.store.location import Location
+from tensormill.store.spill import Spilled, spill
+
+SPILLED_BYTES = 1 << 16
+"""Smaller values stay in memory even when others go to disk."""
 
 Lane = int | None
 """None is the lane of small arrays, which may run anywhere."""
@@ -21,15 +27,22 @@ Key = tuple[str, int]
 class Node:
     """`function(*args)`, where any of `args` may be a Node. Once held, it forgets how it was made."""
 
-    __slots__ = ("args", "function", "keep", "lane", "result")
+    __slots__ = ("args", "function", "keep", "lane", "result", "streams")
 
     def __init__(
-        self, function: Callable[..., Any], *args: Any, lane: Lane = None, keep: bool = False
+        self,
+        function: Callable[..., Any],
+        *args: Any,
+        lane: Lane = None,
+        keep: bool = False,
+        streams: bool = False,
     ) -> None:
         self.function: Callable[..., Any] | None = function
         self.args, self.lane = args, lane
         self.keep = keep
         """Hold this node whenever it is computed on the way to another."""
+        self.streams = streams
+        """`function` loads its `Spilled` arguments itself, one at a time. Otherwise all come loaded."""
         self.result: Any = None
 
     @property
@@ -37,7 +50,7 @@ class Node:
         return self.function is None
 
     def hold(self, result: Any) -> None:
-        """`result` is the value on threads, and its future on a cluster."""
+        """`result` is the value, or a `Spilled` or `Remote` one."""
         self.function, self.args, self.result = None, (), result
 
     def pending(self) -> list["Node"]:
@@ -47,6 +60,12 @@ class Node:
         return Node(getitem, self, item, lane=self.lane)
 
     __iter__ = None  # With __getitem__ alone, unpacking a node would never end.
+
+
+class Remote(NamedTuple):
+    """A value that a worker holds."""
+
+    future: Any
 
 
 def small(function: Callable[..., Any], *args: Any) -> Node:
@@ -66,14 +85,18 @@ class _Slot:
 class _Program:
     """The nodes of one task."""
 
-    steps: list[tuple[Callable[..., Any], list[Any], list[int]]] = field(default_factory=list)
-    """Function, arguments, and the slots that are dead afterwards."""
-    exports: list[int] = field(default_factory=list)
+    exports: list[int]
+    scratch: Location | None
+    """If set, large exports go there as soon as they are made."""
+    steps: list[tuple[Callable[..., Any], list[Any], bool, list[int]]] = field(default_factory=list)
+    """Function, arguments, whether it streams, and the slots that are dead afterwards."""
 
     def __call__(self, *inputs: Any) -> Any:
         slots = [None] * len(self.steps) + list(inputs)
-        for number, (function, args, dead) in enumerate(self.steps):
-            slots[number] = function(*[_read(arg, slots) if type(arg) is _Slot else arg for arg in args])
+        for number, (function, args, streams, dead) in enumerate(self.steps):
+            slots[number] = function(*[_read(arg, slots, streams) for arg in args])
+            if self.scratch and number in self.exports:
+                slots[number] = spill([slots[number]], self.scratch, SPILLED_BYTES)[0]
             for slot in dead:
                 slots[slot] = None
         return (
@@ -81,8 +104,10 @@ class _Program:
         )
 
 
-def _read(slot: _Slot, slots: list[Any]) -> Any:
-    return slots[slot.number] if slot.item is None else slots[slot.number][slot.item]
+def _read(arg: Any, slots: list[Any], streams: bool) -> Any:
+    if type(arg) is _Slot:
+        arg = slots[arg.number] if arg.item is None else slots[arg.number][arg.item]
+    return arg.load() if type(arg) is Spilled and not streams else arg
 
 
 @dataclass
@@ -120,11 +145,13 @@ def _stages(inputs: dict[Node, list[Node]], users: dict[Node, list[Node]]) -> di
     return stage
 
 
-def compile_graph(outputs: Sequence[Node], name: str, *, remote: bool) -> Graph:
+def compile_graph(
+    outputs: Sequence[Node], name: str, *, remote: bool, scratch: Location | None = None
+) -> Graph:
     """The tasks that compute `outputs`.
 
-    With `remote`, held results are futures, and each value that leaves a task gets a key of its own, so
-    that a worker which needs a Gram matrix is not sent the panel as well.
+    With `remote`, each value that leaves a task gets a key of its own, so that a worker which needs a
+    Gram matrix is not sent the panel as well. With `scratch`, large values pass between tasks as files.
     """
     inputs = _in_dependency_order(outputs)
     users: dict[Node, list[Node]] = {node: [] for node in inputs}
@@ -154,7 +181,7 @@ def compile_graph(outputs: Sequence[Node], name: str, *, remote: bool) -> Graph:
             or node.keep
             or any(stage[user] != at or user.lane != lane for user in users[node])
         ]
-        program, references = _program(nodes, exported, places, remote)
+        program, references = _program(nodes, exported, places, scratch)
         key = add_task(lane, program, *references)
         for item, node in enumerate(exported):
             if len(exported) == 1:
@@ -167,7 +194,7 @@ def compile_graph(outputs: Sequence[Node], name: str, *, remote: bool) -> Graph:
 
 
 def _program(
-    nodes: list[Node], exported: list[Node], places: dict[Node, Any], remote: bool
+    nodes: list[Node], exported: list[Node], places: dict[Node, Any], scratch: Location | None
 ) -> tuple[_Program, list[Any]]:
     own = {node: number for number, node in enumerate(nodes)}
     references: dict[Any, tuple[int, Any]] = {}
@@ -179,18 +206,18 @@ def _program(
         if arg in own:
             last_reader[own[arg]] = reader
             return _Slot(own[arg])
-        if arg.held and not remote:
+        if arg.held and type(arg.result) is not Remote:
             return arg.result
-        key, item = (arg.result.key, None) if arg.held else places[arg]
+        key, item = (arg.result.future.key, None) if arg.held else places[arg]
         if key not in references:
-            references[key] = (len(nodes) + len(references), arg.result if arg.held else TaskRef(key))
+            references[key] = (len(nodes) + len(references), arg.result.future if arg.held else TaskRef(key))
         return _Slot(references[key][0], item)
 
-    program = _Program(exports=[own[node] for node in exported])
+    program = _Program([own[node] for node in exported], scratch)
     for number, node in enumerate(nodes):
         assert node.function is not None
-        program.steps.append((node.function, [argument(arg, number) for arg in node.args], []))
+        program.steps.append((node.function, [argument(arg, number) for arg in node.args], node.streams, []))
     for slot, reader in last_reader.items():
         if slot not in program.exports:
-            program.steps[reader][2].append(slot)
+            program.steps[reader][3].append(slot)
     return program, [reference for _, reference in references.values()]

@@ -3,14 +3,15 @@
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tensormill.engine.blocks import PerStrip
-from tensormill.engine.executor import Executor
+from tensormill.engine.blocks import Blocks, PerStrip
+from tensormill.engine.executor import Executor, identity
 from tensormill.engine.graph import Node
 from tensormill.engine.panels import Panels
+from tensormill.engine.workspace import Workspace
 from tensormill.spec import progress
 from tensormill.spec.errors import RunError
 from tensormill.spec.fit_options import FitOptions
@@ -19,11 +20,13 @@ State = dict[str, Any]
 """Named `Panels`, `PerStrip`s, Nodes, plain values and lists of those: all that the next step needs."""
 
 _SWEEPS_PER_ANCESTRY = 20
+"""A future keeps every task that led to it on the scheduler, so the state is loaded afresh this often."""
 _CLEARLY_BETTER = 1e-10
 """A later start must win by more than rounding, or the winner would depend on the plan."""
 
 
 class Algorithm(Protocol):
+    x: Blocks
     results: tuple[str, ...]
     """The names in the state that make up the answer."""
     noise: float
@@ -35,11 +38,30 @@ class Algorithm(Protocol):
         """The next state. Its "metrics" is a Node for a dict of numbers with "objective", to be minimised."""
 
 
+class ResizedError(Exception):
+    """The cluster has grown or shrunk, and there is a checkpoint from which a new plan can go on."""
+
+
 @dataclass
 class Outcome:
-    arrays: dict[str, Any]
+    results: State
     history: dict[str, np.ndarray]
     metrics: dict[str, Any]
+
+
+class _Position(NamedTuple):
+    """All that a checkpoint holds. It is replaced in one step, so an interrupt never finds it half made."""
+
+    objectives: list[float]
+    """Of the starts that have ended."""
+    best: dict[str, Any] | None = None
+    state: State | None = None
+    history: dict[str, list[float]] = {}  # noqa: RUF012
+    converged: bool = False
+
+    @property
+    def sweeps(self) -> int:
+        return len(self.history.get("sweep", ()))
 
 
 def _lazy_items(value: Any) -> Iterator[Node | Panels | PerStrip]:
@@ -67,59 +89,106 @@ def gather(value: Any, executor: Executor) -> Any:
     return parts if isinstance(value, PerStrip) else parts[0] if parts else value
 
 
-def iterate(algorithm: Algorithm, options: FitOptions, executor: Executor) -> Outcome:
-    """Run every start, and return the one whose objective is lowest."""
-    best, objectives = None, []
-    for number in range(options.starts):
-        state, history, converged = _run_start(algorithm, number, options, executor)
-        objective = history[-1]["objective"]
-        objectives.append(objective)
-        if (
-            best is None
-            or objective < best.metrics["objective"] - _CLEARLY_BETTER * abs(objective) - algorithm.noise
-        ):
-            last = {name: value for name, value in history[-1].items() if name not in ("sweep", "seconds")}
-            best = Outcome(
-                {name: gather(state[name], executor) for name in algorithm.results},
-                {name: np.array([row[name] for row in history]) for name in history[0]},
-                {**last, "converged": converged, "sweeps": len(history), "best_start": number},
-            )
-        del state
-    assert best is not None
-    best.metrics["start_objectives"] = objectives
-    return best
+def iterate(algorithm: Algorithm, options: FitOptions, work: Workspace) -> Outcome:
+    """Run every start, from a checkpoint if there is one, and return that whose objective is lowest."""
+    x, executor, checkpoints = algorithm.x, work.executor, work.checkpoints
+    position, resumed, unsaved = _Position([]), {}, 0
+    if checkpoints and checkpoints.can_resume(x):
+        position = _Position(*checkpoints.load(x))
+        executor.compute(nodes_of(position), "state")
+        resumed = {"resumed_from": {"start": len(position.objectives), "sweep": position.sweeps}}
+        progress.report("resuming", 1, 1, f"after sweep {position.sweeps}")
+    try:
+        while len(position.objectives) < options.starts:
+            if position.converged or position.sweeps == options.max_iter:
+                position = _end_start(position, algorithm)
+                continue
+            if position.state is None:
+                position = position._replace(state=algorithm.start(len(position.objectives)))
+                executor.compute(nodes_of(position), "start")
+            position, unsaved = _sweep(position, algorithm, options, executor), unsaved + 1
+            _report(position, options)
+            is_old = executor.has_ancestry and unsaved >= _SWEEPS_PER_ANCESTRY
+            if checkpoints and (is_old or checkpoints.is_due):
+                checkpoints.save(position, x, executor)
+                unsaved = 0
+                if executor.is_resized():
+                    raise ResizedError
+                if executor.has_ancestry:
+                    position = _Position(*checkpoints.load(x))
+                    executor.compute(nodes_of(position), "state")
+            elif is_old:
+                _pass_through_caller(position, executor)
+                unsaved = 0
+    except KeyboardInterrupt:
+        if checkpoints and unsaved:
+            progress.report("saving a checkpoint", 0, 1)
+            checkpoints.save(position, x, executor)
+        raise
+    assert position.best
+    history = {name: np.array(column) for name, column in position.best["history"].items()}
+    metrics = {**position.best["metrics"], "start_objectives": position.objectives, **resumed}
+    return Outcome(position.best["results"], history, metrics)
 
 
-def _run_start(
-    algorithm: Algorithm, number: int, options: FitOptions, executor: Executor
-) -> tuple[State, list[dict[str, float]], bool]:
-    stage = f"start {number + 1} of {options.starts}" if options.starts > 1 else "fitting"
-    state = algorithm.start(number)
-    executor.compute(nodes_of(state), "start")
-    history: list[dict[str, float]] = []
+def _sweep(position: _Position, algorithm: Algorithm, options: FitOptions, executor: Executor) -> _Position:
+    assert position.state is not None
+    began, history = time.perf_counter(), position.history
+    state = algorithm.step(position.state, position.sweeps)
+    (metrics,) = executor.fetch(state["metrics"], keep=nodes_of(state), name="sweep")
+    if not np.isfinite(objective := metrics["objective"]):
+        raise RunError(f"the objective became {objective} in sweep {position.sweeps + 1}")
     converged = False
-    while not converged and len(history) < options.max_iter:
-        began, sweep = time.perf_counter(), len(history)
-        if sweep and sweep % _SWEEPS_PER_ANCESTRY == 0 and not executor.shares_memory:
-            _cut_ancestry(state, executor)
-        state = algorithm.step(state, sweep)
-        (metrics,) = executor.fetch(state["metrics"], keep=nodes_of(state), name="sweep")
-        if not np.isfinite(metrics["objective"]):
-            raise RunError(f"the objective became {metrics['objective']} in sweep {sweep + 1}")
-        if history and options.tol:
-            before = history[-1]["objective"]
-            converged = bool(
-                abs(before - metrics["objective"]) <= options.tol * abs(before) + algorithm.noise
-            )
-        history.append({"sweep": sweep + 1, "seconds": time.perf_counter() - began, **metrics})
-        detail = ", ".join(f"{name.replace('_', ' ')} {value:.6g}" for name, value in metrics.items())
-        progress.report(stage, len(history), len(history) if converged else options.max_iter, detail)
-    return state, history, converged
+    if history and options.tol:
+        before = history["objective"][-1]
+        converged = bool(abs(before - objective) <= options.tol * abs(before) + algorithm.noise)
+    row = {"sweep": position.sweeps + 1, "seconds": time.perf_counter() - began, **metrics}
+    history = {name: [*history.get(name, ()), value] for name, value in row.items()}
+    return position._replace(state=state, history=history, converged=converged)
 
 
-def _cut_ancestry(state: State, executor: Executor) -> None:
-    """A future keeps every task that led to it on the scheduler, which would grow with each sweep."""
-    for item in _lazy_items(state):
+def _last_metrics(position: _Position) -> dict[str, float]:
+    return {name: column[-1] for name, column in position.history.items() if name not in ("sweep", "seconds")}
+
+
+def _report(position: _Position, options: FitOptions) -> None:
+    stage = f"start {len(position.objectives) + 1} of {options.starts}" if options.starts > 1 else "fitting"
+    detail = ", ".join(
+        f"{name.replace('_', ' ')} {value:.6g}" for name, value in _last_metrics(position).items()
+    )
+    progress.report(
+        stage, position.sweeps, position.sweeps if position.converged else options.max_iter, detail
+    )
+
+
+def _end_start(position: _Position, algorithm: Algorithm) -> _Position:
+    assert position.state is not None
+    best, objective = position.best, position.history["objective"][-1]
+    if (
+        not best
+        or objective < best["metrics"]["objective"] - _CLEARLY_BETTER * abs(objective) - algorithm.noise
+    ):
+        facts = {
+            "converged": position.converged,
+            "sweeps": position.sweeps,
+            "best_start": len(position.objectives),
+        }
+        results = {name: position.state[name] for name in algorithm.results}
+        _forget_derived(results)
+        best = {"results": results, "history": position.history, "metrics": _last_metrics(position) | facts}
+    return _Position([*position.objectives, objective], best)
+
+
+def _forget_derived(value: Any) -> None:
+    for item in _lazy_items(value):
         if isinstance(item, Panels):
             item.derived.clear()
-    executor.cut_ancestry(list(dict.fromkeys(nodes_of(state))))
+
+
+def _pass_through_caller(position: _Position, executor: Executor) -> None:
+    """Without checkpoints, each value moves into a task of its own, which a lost worker can run again."""
+    _forget_derived(position)
+    for node in dict.fromkeys(nodes_of(position)):
+        copy = Node(identity, *executor.values([node]), lane=node.lane)
+        executor.compute([copy], "state")
+        node.hold(copy.result)

@@ -1,6 +1,6 @@
 """Tall matrices as lazy row panels, with the dense algebra that models do on them."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -10,6 +10,8 @@ import numpy as np
 from tensormill.engine.graph import Lane, Node, small
 from tensormill.kernels import dense_products
 from tensormill.kernels.buffers import allocate
+from tensormill.store.arrays import AnyArray, RowSelection, StoredArray
+from tensormill.store.spill import resident
 
 _SMALL_ELEMENTS = 1 << 12
 """Aligning a sum smaller than this costs more than a kernel's copy of it."""
@@ -50,7 +52,24 @@ class Axis:
         ]
         return Panels(self, width, parts, whole)
 
-    def from_array(self, array: np.ndarray) -> "Panels":
+    def sum_of(self, width: int, parts: Iterable[tuple[range, Node]]) -> "Panels":
+        """Add up padded arrays, each of which covers the given rows: one or more whole panels."""
+        terms: list[list[Node]] = [[] for _ in self.lanes]
+        for rows, part in parts:
+            first, end = self.cuts.index(rows.start), self.cuts.index(rows.stop)
+            for at in range(first, end):
+                window = slice(self.cuts[at] - rows.start, self.cuts[at + 1] - rows.start)
+                terms[at].append(part if end - first == 1 else part[window])
+        panels = [
+            summed(own, lane) if own else Node(allocate, len(rows), width, "float64", lane=lane)
+            for own, rows, lane in zip(terms, self.ranges, self.lanes, strict=True)
+        ]
+        return Panels(self, width, panels)
+
+    def from_array(self, array: AnyArray | RowSelection) -> "Panels":
+        """Of a stored array, each panel's task reads its own rows."""
+        if isinstance(array, StoredArray):
+            array = RowSelection(array, range(self.length))
         return self.fill(array.shape[1], _copy, [(array[rows.start : rows.stop],) for rows in self.ranges])
 
     def random(self, width: int, seed: Sequence[int]) -> "Panels":
@@ -83,7 +102,12 @@ class Panels:
 
     def total(self, function: Callable[..., Any], *args: Any) -> Node:
         """The sum of `function(panel, *args)` over the panels, in their order."""
-        return self._sum([(function, *call) for call in self._calls(args)])
+        return summed(self.each(function, *args), None)
+
+    def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
+        """`function(panel, *args)` for each panel."""
+        calls = zip(self._calls(args), self.axis.lanes, strict=True)
+        return [Node(function, *call, lane=lane) for call, lane in calls]
 
     def inner(self, other: "Panels") -> Node:
         """`self.T @ other`."""
@@ -156,16 +180,19 @@ class Panels:
 
 def summed(parts: Sequence[Node], lane: Lane) -> Node:
     """Added in the order given, so that the result never depends on which task finished first."""
-    return parts[0] if len(parts) == 1 and parts[0].lane == lane else Node(_add, *parts, lane=lane)
+    return (
+        parts[0] if len(parts) == 1 and parts[0].lane == lane else Node(_add, *parts, lane=lane, streams=True)
+    )
 
 
 def _add(first: Any, *others: Any) -> Any:
+    first = resident(first)
     if np.ndim(first) != 2 or not others or np.size(first) <= _SMALL_ELEMENTS:
-        return sum(others, first)
+        return sum(map(resident, others), first)
     total = allocate(len(first), first.shape[1], np.float64, zeroed=False)[:, : first.shape[1]]
-    np.add(first, others[0], out=total)
+    np.add(first, resident(others[0]), out=total)
     for other in others[1:]:
-        total += other
+        total += resident(other)
     return total
 
 
@@ -175,7 +202,7 @@ def _fill(target: np.ndarray | tuple[int, int, str], write: Callable[..., None],
     return out
 
 
-def _copy(out: np.ndarray, array: np.ndarray) -> None:
+def _copy(out: np.ndarray, array: np.ndarray | RowSelection) -> None:
     out[:, : array.shape[1]] = array
     out[:, array.shape[1] :] = 0
 
@@ -216,8 +243,12 @@ def _once_filled(rows: np.ndarray, *_panels: np.ndarray) -> np.ndarray:
 
 
 def _join(skip: int, count: int, *panels: np.ndarray) -> np.ndarray:
-    out = allocate(sum(map(len, panels)), panels[0].shape[1], panels[0].dtype, zeroed=False)
-    return np.concatenate(panels, out=out)[skip : skip + count]
+    out = allocate(count, panels[0].shape[1], panels[0].dtype, zeroed=False)
+    filled = 0
+    for panel in (panels[0][skip:], *panels[1:]):
+        out[filled : filled + len(panel)] = panel[: count - filled]
+        filled += len(panel)
+    return out
 
 
 def _panel_qr(panel: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,116 +8,147 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.executor import Executor
 from tensormill.engine.graph import Lane
+from tensormill.engine.holding import Demands, Holding, grid_of
 from tensormill.engine.panels import Axis
+from tensormill.engine.resources import Resources
 from tensormill.engine.survey import Survey, bucket_shift
 from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.fibres import estimate_fibres
-from tensormill.spec.errors import InputError
 
 BLOCK_ENTRIES = 1 << 28
 """More blocks are used past this, which keeps positions within a block in 32 bits."""
 SERIAL_SECONDS = {"threads": 0.0015, "cluster": 0.01}
 """A sweep estimated to be shorter runs as one task: scheduling more would cost more than it saves."""
+SHARED_PANEL_BYTES = 1 << 21
+"""Workers that add to the same rows share their solving, in panels of at least this size."""
 _SECONDS_PER_ELEMENT = 0.07e-9
 _FIBRE_BYTES_PER_ENTRY = 40
 
 
-@dataclass(frozen=True)
-class Demands:
-    """What a model needs of a plan."""
+class Job(NamedTuple):
+    """A lane's part in a block's product along one mode: some rows, or one of `shares` of its entries."""
 
-    width: int
-    dtype: str = "float64"
-    whole_rows: int | None = None
-    """A mode whose every row, or slice, must lie within one strip of that mode."""
-    products_only: bool = False
-    """The model calls only `mttkrp`, so the nonzeros may be kept as fibres."""
+    rows: range
+    lane: Lane
+    share: int = 0
+    shares: int = 1
 
 
 class Cell(NamedTuple):
-    """A block: its place in the grid, its rows in each mode, and the lanes that work on it."""
+    """A block: its rows in each mode, the lane that builds it, and each mode's jobs."""
 
-    position: tuple[int, ...]
     rows: tuple[range, ...]
-    lanes: tuple[Lane, ...]
+    lane: Lane
+    jobs: tuple[tuple[Job, ...], ...]
 
 
 @dataclass(frozen=True)
 class Plan:
     axes: tuple[Axis, ...]
     cells: tuple[Cell, ...]
-    short: frozenset[int]
-    """Modes that have one panel, for which lanes split a block's entries instead of its rows."""
-    leaf: int | None
+    """The grid, last mode fastest."""
+    holding: Holding
+    leaf: int | None = None
     """If set, blocks are kept as fibres along this mode, which is the only one that the grid cuts."""
 
-
-def check_memory(shape: Sequence[int], nnz: int, demands: Demands, executor: Executor) -> None:
-    """Refuse, before reading anything, a fit whose factors and nonzeros alone cannot be held."""
-    width, order = padded_width(demands.width), len(shape)
-    factors = (2 * sum(shape) * np.dtype(demands.dtype).itemsize + 8 * max(shape)) * width + 8 * (
-        order + 4
-    ) * width**2
-    entries = nnz * (4 * order + 8 + 16)
-    if factors + entries > executor.memory:
-        remedy = (
-            "lower the rank; if the indices are ids or times, `ingest table` turns them into labels or bins"
-            if factors > entries
-            else "use a cluster with more memory"
-        )
-        size = " x ".join(f"{length:,}" for length in shape)
-        raise InputError(
-            f"fitting {size} at rank {demands.width:,} needs at least {(factors + entries) / 2**30:,.1f} GiB "
-            f"of memory and there are {executor.memory / 2**30:,.1f}: {remedy}"
-        )
+    @property
+    def firsts(self) -> list[list[int]]:
+        """Per mode, the rows at which the grid's segments begin."""
+        return [sorted({cell.rows[mode].start for cell in self.cells}) for mode in range(len(self.axes))]
 
 
-def choose_plan(shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, executor: Executor) -> Plan:
+def choose_plan(
+    shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, holding: Holding, resources: Resources
+) -> Plan:
+    if holding.panel_rows:
+        return _plan_on_disk(shape, nnz, demands, holding, resources)
     order, width = len(shape), padded_width(demands.width)
     # Costs are in factor rows read. Solving for a row costs more as the rank grows.
     row_cost = 6 + width / 2
     work = nnz * order * (order - 1) + sum(shape) * row_cost
-    limit = SERIAL_SECONDS["threads" if executor.shares_memory else "cluster"]
+    limit = SERIAL_SECONDS["threads" if resources.shares_memory else "cluster"]
     serial = work * width * _SECONDS_PER_ELEMENT < limit
-    workers, threads = (1, 1) if serial else (executor.workers, executor.threads)
-    blocks = workers * math.ceil(nnz / BLOCK_ENTRIES / workers)
+    workers, threads = (1, 1) if serial else (resources.workers, resources.threads)
+    # Layers would cut a row's entries apart, so a model that needs them whole gets small blocks instead.
+    most = (holding.layer_entries or BLOCK_ENTRIES) if demands.whole_rows is not None else BLOCK_ENTRIES
+    layered = holding.layer_entries and demands.whole_rows is None
+    blocks = workers if layered else workers * math.ceil(nnz / most / workers)
 
     leaf = None
-    if demands.products_only and order > 2:
+    if demands.products_only and order > 2 and not holding.layer_entries:
         leaf = _fibre_mode(shape, nnz, survey, blocks * threads, width, row_cost)
     if leaf is not None:
-        blocks, threads = blocks * threads, 1
-    grid = _grid(shape, blocks, demands.whole_rows if leaf is None else leaf)
-    short = frozenset(
-        mode
-        for mode in range(order)
-        if grid[mode] == 1 and mode != demands.whole_rows and shape[mode] * row_cost * threads < nnz / 50
-    )
+        blocks, workers, threads = blocks * threads, workers * threads, 1
+    grid = grid_of(shape, blocks, demands.whole_rows if leaf is None else leaf)
 
-    cuts, segments = [], []
-    for mode in range(order):
-        per_segment = 1 if mode in short else threads
-        reads = 2 if mode == leaf else order - 1
-        edges = _balanced_cuts(survey.counts[mode] * reads, shape[mode], row_cost, grid[mode] * per_segment)
-        cuts.append(tuple(dict.fromkeys(edges)))
-        segments.append([range(*pair) for pair in itertools.pairwise(dict.fromkeys(edges[::per_segment]))])
+    edges, panels_per_job, short = [], [], []
+    for mode, (length, segments) in enumerate(zip(shape, grid, strict=True)):
+        short.append(segments == 1 and mode != demands.whole_rows and length * row_cost * threads < nnz / 50)
+        jobs = segments * (1 if short[-1] else threads)
+        sharers = 1 if resources.shares_memory else min(workers, blocks // segments)
+        panels_per_job.append(max(1, min(sharers, length * demands.row_bytes // jobs // SHARED_PANEL_BYTES)))
+        costs = survey.counts[mode] * (2 if mode == leaf else order - 1)
+        edges.append(_even_parts(_balanced_cuts(costs, length, row_cost, jobs), panels_per_job[-1]))
 
-    one_lane = threads == 1 and all(len(ranges) == 1 for ranges in segments)
-    cells = tuple(
-        Cell(
-            position,
-            tuple(ranges[at] for ranges, at in zip(segments, position, strict=True)),
-            (None,) if one_lane else tuple(range(number * threads, (number + 1) * threads)),
+    job_rows = [_ranges(own[::step]) for own, step in zip(edges, panels_per_job, strict=True)]
+    segment_rows = [_ranges(own[:: (len(own) - 1) // count]) for own, count in zip(edges, grid, strict=True)]
+    one_lane = threads == 1 and all(len(ranges) == 1 for ranges in segment_rows)
+    cells = []
+    for number, rows in enumerate(itertools.product(*segment_rows)):
+        first = number % workers * threads
+        lanes: Sequence[Lane] = [None] if one_lane else range(first, first + threads)
+        jobs_by_mode = tuple(
+            tuple(Job(segment, lane, share, threads) for share, lane in enumerate(lanes))
+            if short[mode]
+            else tuple(map(Job, (own for own in job_rows[mode] if own.start in segment), lanes))
+            for mode, segment in enumerate(rows)
         )
-        for number, position in enumerate(itertools.product(*(range(len(ranges)) for ranges in segments)))
-    )
+        cells.append(Cell(rows, lanes[0], jobs_by_mode))
     axes = tuple(
-        Axis(cuts[mode], _panel_lanes(cuts[mode], mode, cells), demands.dtype, executor.shares_memory)
-        for mode in range(order)
+        _axis(own, mode, cells, demands.dtype, resources.shares_memory) for mode, own in enumerate(edges)
     )
-    return Plan(axes, cells, short, leaf)
+    return Plan(axes, tuple(cells), holding, leaf)
+
+
+def _plan_on_disk(
+    shape: Sequence[int], nnz: int, demands: Demands, holding: Holding, resources: Resources
+) -> Plan:
+    """Panels of even height, each with tasks of its own, which any free thread may run."""
+    assert holding.panel_rows
+    assert holding.layer_entries
+    grid, threads = (
+        [-(-length // holding.panel_rows) for length in shape],
+        resources.workers * resources.threads,
+    )
+    longest = int(np.argmax(shape)) if demands.whole_rows is None else demands.whole_rows
+    least = threads if demands.whole_rows is None else max(threads, nnz // holding.layer_entries + 1)
+    grid[longest] *= math.ceil(least / math.prod(grid))
+    edges = [_even_parts([0, length], count) for length, count in zip(shape, grid, strict=True)]
+    lanes: dict[tuple[int, range, int], int] = {}
+    dealt: dict[tuple[int, range], int] = {}
+
+    def job(mode: int, rows: range) -> Job:
+        """A mode with few panels deals each one's blocks out to several lanes, to keep all threads busy."""
+        turn = dealt[mode, rows] = (dealt.get((mode, rows), -1) + 1) % math.ceil(threads / grid[mode])
+        return Job(rows, lanes.setdefault((mode, rows, turn), len(lanes)))
+
+    cells = [
+        Cell(rows, number, tuple((job(mode, own),) for mode, own in enumerate(rows)))
+        for number, rows in enumerate(itertools.product(*map(_ranges, edges)))
+    ]
+    axes = tuple(_axis(own, mode, cells, demands.dtype, False) for mode, own in enumerate(edges))
+    return Plan(axes, tuple(cells), holding)
+
+
+def _ranges(edges: Sequence[int]) -> list[range]:
+    return [range(*pair) for pair in itertools.pairwise(dict.fromkeys(edges))]
+
+
+def _even_parts(edges: Sequence[int], parts: int) -> list[int]:
+    """`edges`, with each gap cut into that many."""
+    pairs = itertools.pairwise(edges)
+    return [*(first + (end - first) * at // parts for first, end in pairs for at in range(parts)), edges[-1]]
 
 
 def _fibre_mode(
@@ -133,19 +164,6 @@ def _fibre_mode(
     return leaf if cost < 0.8 * nnz * order * (order - 1) and fits and balanced else None
 
 
-def _grid(shape: Sequence[int], blocks: int, only: int | None) -> list[int]:
-    """Cut whichever mode has the longest segments: that keeps the panels a block must read smallest."""
-    grid, primes, divisor = [1] * len(shape), [], 2
-    while blocks > 1:
-        while blocks % divisor == 0:
-            primes.append(divisor)
-            blocks //= divisor
-        divisor += 1
-    for prime in reversed(primes):
-        grid[int(np.argmax(np.divide(shape, grid))) if only is None else only] *= prime
-    return grid
-
-
 def _balanced_cuts(costs: np.ndarray, length: int, row_cost: float, parts: int) -> list[int]:
     """`parts + 1` row numbers that split the work evenly. They repeat where there are too few rows."""
     edges = np.minimum(np.arange(len(costs) + 1) << bucket_shift(length), length)
@@ -154,13 +172,17 @@ def _balanced_cuts(costs: np.ndarray, length: int, row_cost: float, parts: int) 
     return [int(edge) for edge in edges[np.rint(nearest).astype(int)]]
 
 
-def _panel_lanes(cuts: Sequence[int], mode: int, cells: Sequence[Cell]) -> tuple[Lane, ...]:
-    """Each panel is solved in a lane that has just computed a part of its product."""
+def _axis(edges: Sequence[int], mode: int, cells: Sequence[Cell], dtype: str, shares_memory: bool) -> Axis:
+    """Each panel is solved in a lane that has just computed a part of its product, and they take turns."""
+    cuts = tuple(dict.fromkeys(edges))
     if len(cuts) == 2:
-        return (None,)
-    lanes = []
-    for first in cuts[:-1]:
-        owners = [cell for cell in cells if first in cell.rows[mode]]
-        owner = owners[(owners[0].position[mode] + mode) % len(owners)]
-        lanes.append(owner.lanes[cuts.index(first) - cuts.index(owner.rows[mode].start)])
-    return tuple(lanes)
+        return Axis(cuts, (None,), dtype, shares_memory)
+    adders: dict[range, list[Lane]] = {}
+    for cell in cells:
+        for job in cell.jobs[mode]:
+            adders.setdefault(job.rows, []).append(job.lane)
+    lanes = [
+        next(own[(number + mode) % len(own)] for rows, own in adders.items() if first in rows)
+        for number, first in enumerate(cuts[:-1])
+    ]
+    return Axis(cuts, tuple(lanes), dtype, shares_memory)

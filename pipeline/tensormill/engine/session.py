@@ -11,6 +11,7 @@ from dask.system import CPU_COUNT
 from threadpoolctl import threadpool_limits
 
 from tensormill.engine.executor import Executor, ThreadExecutor
+from tensormill.engine.resources import machine_memory
 from tensormill.spec.options import ComputeOptions
 
 
@@ -52,11 +53,11 @@ def session(options: ComputeOptions) -> Iterator[Executor]:
     """An executor for one call. On threads, no task is still running when the block ends."""
     active = _active_client()
     if options.scheduler or options.workers or active:
-        from tensormill.engine.cluster import on_cluster
+        from tensormill.engine.connecting import on_cluster
 
         with on_cluster(options, active) as executor:
             yield executor
     else:
         threads = options.threads or CPU_COUNT
         with _serial_blas, ThreadPoolExecutor(threads, "tensormill") as pool:
-            yield ThreadExecutor(pool, threads)
+            yield ThreadExecutor(pool, threads, options.memory_limit or machine_memory())

@@ -33,6 +33,7 @@ def ingest(
     executor: Executor,
 ) -> None:
     files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
+    executor.check_sees(files)
     scan = read(files, options, draft, executor)
     modes, numbering, far_dates = resolve(scan, options, executor)
     rules, shared = _row_rules(scan, options), executor.share(numbering)

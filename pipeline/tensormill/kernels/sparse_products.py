@@ -19,11 +19,11 @@ _PREFETCH_BYTES = 1 << 18
 """A factor smaller than this stays in the cache, where prefetching it only costs instructions."""
 
 
-def mttkrp(strip: Strip, factors: Sequence[np.ndarray]) -> np.ndarray:
-    """`out[i] = sum(value * prod(factors[m][index[m]]))` over the entries of row i; padded, float64."""
+def mttkrp(strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None = None) -> np.ndarray:
+    """`out[i] += sum(value * prod(factors[m][index[m]]))` over the entries of row i; padded, float64."""
     operands = tuple(operand(factor, factors[0].dtype) for factor in factors)
     width = operands[0].shape[1]
-    out = allocate(strip.height, width, np.float64)
+    out = allocate(strip.height, width, np.float64) if out is None else out
     arrays = [frozen(array) for array in (strip.starts, strip.rows, strip.indices, strip.values)]
     distant = sum((factor.nbytes > _PREFETCH_BYTES) << mode for mode, factor in enumerate(operands))
     passes, step = -(-width // SPARSE_TILE), vector_length(width)

@@ -20,14 +20,17 @@ import numpy as np
 from tensormill.engine.blocks import Blocks
 from tensormill.engine.executor import Executor
 from tensormill.engine.graph import Node, small
+from tensormill.engine.holding import Demands
 from tensormill.engine.layout import lay_out
 from tensormill.engine.loop import State, gather, iterate, nodes_of
 from tensormill.engine.panels import Panels
-from tensormill.engine.plan import Demands
+from tensormill.engine.workspace import Workspace
 from tensormill.models.algebra import gram_inverse, hadamard, reciprocal
 from tensormill.models.kruskal import canonical, diagnose
+from tensormill.models.warm_start import WarmStart
 from tensormill.spec.errors import InputError
 from tensormill.spec.fit_options import CpOptions
+from tensormill.store.arrays import RowSelection, chunks_of
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
@@ -63,7 +66,7 @@ class Als:
     x: Blocks
     options: CpOptions
     executor: Executor
-    init: Sequence[np.ndarray] | None
+    init: WarmStart | None
     results: tuple[str, ...] = ("factors", "grams")
     noise: float = 1e-15
 
@@ -73,10 +76,7 @@ class Als:
             for mode, axis in enumerate(self.x.axes)
         ]
         if self.init is not None and number == 0:
-            factors = [
-                factor.map(_warm, axis.from_array(array), ~array.any(axis=0))
-                for factor, axis, array in zip(factors, self.x.axes, self.init, strict=True)
-            ]
+            factors = self.init.fill_in(factors)
         factors = [unit_columns(factor) for factor in factors]
         return {"factors": factors, "grams": [factor.gram() for factor in factors], "failures": 0}
 
@@ -119,11 +119,6 @@ class Als:
         return small(metrics, self.x.norm, self.options.ridge, product.column_dots(factor), *grams)
 
 
-def _warm(random: np.ndarray, given: np.ndarray, empty: np.ndarray) -> np.ndarray:
-    """A column of zeros would stay dead, so it starts at random."""
-    return np.where(empty, random, given)
-
-
 def _check(tensor: TensorData) -> None:
     if len(tensor.modes) < 3:
         raise InputError(f"CP needs a tensor with 3 or more modes; this one has {len(tensor.modes)}")
@@ -131,23 +126,32 @@ def _check(tensor: TensorData) -> None:
         raise InputError("CP reads an absent entry as zero, but this tensor's absent entries are unobserved")
 
 
-def fit(
-    tensor: TensorData, options: CpOptions, executor: Executor, init: Sequence[np.ndarray] | None
-) -> ModelData:
+def demands(tensor: TensorData, options: CpOptions) -> Demands:
     _check(tensor)
-    x = lay_out(tensor, Demands(options.rank, options.dtype, products_only=True), executor)
+    return Demands(options.rank, options.dtype, products_only=True)
+
+
+def fit(tensor: TensorData, options: CpOptions, work: Workspace, init: WarmStart | None) -> ModelData:
+    x, executor = lay_out(tensor, demands(tensor, options), work), work.executor
     noise = 1e-15 if options.dtype == "float64" else 1e-9
-    outcome, scale = iterate(Als(x, options, executor, init, noise=noise), options, executor), x.scale
+    outcome, scale = iterate(Als(x, options, executor, init, noise=noise), options, work), x.scale
     del x
-    weights, factors, congruence = canonical(outcome.arrays["factors"], outcome.arrays["grams"])
-    warnings = diagnose(weights, congruence)
+    grams = gather(outcome.results["grams"], executor)
+    weights, factors, congruence = canonical(outcome.results.pop("factors"), grams, executor)
+    ids, lineage = init.lineage(factors, executor) if init else (np.arange(1, options.rank + 1), {})
     return ModelData(
-        "cp", tensor.modes, factors, {"weights": weights / scale}, outcome.history, outcome.metrics, warnings
+        "cp",
+        tensor.modes,
+        tuple(work.deliver({f"factor_{mode}": factor for mode, factor in enumerate(factors)})),
+        {"weights": weights / scale, "component_ids": ids},
+        outcome.history,
+        outcome.metrics | lineage,
+        diagnose(weights, congruence, ids),
     )
 
 
 def transform(
-    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[np.ndarray | None], executor: Executor
+    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[RowSelection | None], work: Workspace
 ) -> np.ndarray:
     """Least-squares rows of factor `mode` for the slices of `tensor`, with the rest of the model fixed.
 
@@ -157,12 +161,14 @@ def transform(
     weights, new = model.arrays["weights"], [rows is None for rows in aligned].index(True)
     if not tensor.norm:
         return np.zeros((tensor.shape[new], len(weights)))
-    others = [
-        factor.astype(np.float64, copy=False) for other, factor in enumerate(model.factors) if other != mode
+    grams = [
+        sum(np.matmul(chunk.T, chunk, dtype=np.float64) for _, chunk in chunks_of(factor))
+        for other, factor in enumerate(model.factors)
+        if other != mode
     ]
-    solver = inverse(model.options.get("ridge", 0.0), *(factor.T @ factor for factor in others))
-    x = lay_out(tensor, Demands(len(weights), products_only=True), executor)
+    solver = inverse(model.options.get("ridge", 0.0), *map(np.asarray, grams))
+    x = lay_out(tensor, Demands(len(weights), products_only=True), work)
     factors = [
         None if rows is None else axis.from_array(rows) for axis, rows in zip(x.axes, aligned, strict=True)
     ]
-    return np.array(gather(x.mttkrp(factors, new) @ (solver * reciprocal(weights * x.scale)), executor))
+    return np.array(gather(x.mttkrp(factors, new) @ (solver * reciprocal(weights * x.scale)), work.executor))

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from tensormill.spec.options import AnyCase, ComputeOptions, IsPath, WriteOptions
+from tensormill.spec.options import AnyCase, ComputeOptions, IsPath, Text, WriteOptions
 
 
 def _dtype_name(value: Any) -> Any:
@@ -27,6 +27,20 @@ class FitOptions(WriteOptions, ComputeOptions):
     )
     init: Annotated[Any, IsPath] = Field(
         None, exclude=True, description="A model to begin the first start from, with rows matched by label."
+    )
+    checkpoint_seconds: float | None = Field(
+        None,
+        ge=0,
+        exclude=True,
+        description="Time between checkpoints in the output. Default: 5, or 30 times what one takes.",
+    )
+    scratch: Text | None = Field(
+        None,
+        exclude=True,
+        description="Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.",
+    )
+    dry_run: bool = Field(
+        False, exclude=True, description="Give the plan, with its memory and traffic, and fit nothing."
     )
 
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import (
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     ValidationError,
@@ -101,6 +102,11 @@ class ComputeOptions(Options):
     )
     workers: int | None = Field(
         None, ge=1, le=1024, description="Start this many worker processes on this machine for the run."
+    )
+    memory_limit: ByteSize | None = Field(
+        None,
+        gt=0,
+        description="Memory to stay within, such as 3GB (per worker, with workers). Default: all there is.",
     )
 
     @model_validator(mode="after")

@@ -5,18 +5,21 @@ Zarr reads a missing chunk as its fill value, so only a checksum kept elsewhere 
 
 import json
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
+from numpy.typing import DTypeLike
 
 from tensormill.spec.errors import DamagedStoreError
 from tensormill.store.location import Location
 
 METADATA = "zarr.json"
+HELD_CHUNKS = 2
+"""Factors and labels of more chunks than this are read from their store on use."""
 _CHUNK_ELEMENTS = 1 << 22
 _CHUNK_LABELS = 1 << 17
 _TEXT = "string"
@@ -93,35 +96,73 @@ class StoredArray:
     path: str
     record: ArrayRecord
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.record.shape)
+
+    @property
+    def chunk_ranges(self) -> list[range]:
+        length, step = self.shape[0], self.record.chunk_rows
+        return [range(first, min(first + step, length)) for first in range(0, length, step)]
+
     @classmethod
-    def write(cls, generation: Location, path: str, array: np.ndarray) -> "StoredArray":
-        """Write a whole array: its one writer, and harmless to repeat. An object array holds text."""
-        is_text = array.dtype == object
-        row_size = max(1, math.prod(array.shape[1:]))
-        rows = max(1, min(len(array), _CHUNK_LABELS if is_text else _CHUNK_ELEMENTS // row_size))
-        checksums = tuple(checksum(array[first : first + rows]) for first in range(0, len(array), rows))
-        record = ArrayRecord(_TEXT if is_text else array.dtype.name, array.shape, rows, checksums)
+    def create(
+        cls, generation: Location, path: str, shape: tuple[int, ...], dtype: DTypeLike
+    ) -> "StoredArray":
+        """An array with no chunk yet. Give each to `write_chunk`, in any one task, then call `finished`."""
+        is_text = np.dtype(dtype) == object
+        most = _CHUNK_LABELS if is_text else _CHUNK_ELEMENTS // max(1, math.prod(shape[1:]))
+        record = ArrayRecord(
+            _TEXT if is_text else np.dtype(dtype).name, shape, max(1, min(shape[0], most)), ()
+        )
         (generation / path / METADATA).write(json.dumps(record.metadata).encode())
-        if array.size:
-            _zarr_array(generation / path, record, read_only=False)[...] = array
         return cls(generation, path, record)
 
+    def write_chunk(self, rows: range, chunk: np.ndarray) -> str:
+        """Write one of `chunk_ranges` and return its checksum. Repeating it is harmless."""
+        if chunk.size:
+            target = _zarr_array(self.generation / self.path, self.record, read_only=False)
+            target[rows.start : rows.stop] = chunk
+        return checksum(chunk)
+
+    def finished(self, checksums: Iterable[str]) -> "StoredArray":
+        return replace(self, record=self.record._replace(checksums=tuple(checksums)))
+
+    @classmethod
+    def write(cls, generation: Location, path: str, array: "AnyArray") -> "StoredArray":
+        """Write a whole array, or copy a stored one a chunk at a time. An object array holds text."""
+        new = cls.create(generation, path, array.shape, array.dtype)
+        return new.finished(new.write_chunk(rows, take(array, rows)) for rows in new.chunk_ranges)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(object if self.record.dtype == _TEXT else self.record.dtype)
+
     def read(self, out: np.ndarray | None = None) -> np.ndarray:
-        dtype, shape, rows, checksums = self.record
-        folder = self.generation / self.path
+        out = np.empty(self.shape, self.dtype) if out is None else out
+        for rows, chunk in self.chunks():
+            out[rows.start : rows.stop] = chunk
+        return out
+
+    def chunks(self, numbers: Iterable[int] | None = None) -> Iterator[tuple[range, np.ndarray]]:
+        """The rows and the verified contents of every chunk, or of those with the given numbers."""
+        folder, record = self.generation / self.path, self.record
         part = folder / METADATA
         try:
-            if json.loads(part.read()) != self.record.metadata or len(checksums) != -(-shape[0] // rows):
+            ranges, keys = self.chunk_ranges, record.chunk_keys
+            if json.loads(part.read()) != record.metadata or len(keys) != len(ranges):
                 raise ValueError("it is altered")
-            source = _zarr_array(folder, self.record, read_only=True)
-            out = np.empty(shape, object if dtype == _TEXT else dtype) if out is None else out
-            for number, (key, expected) in enumerate(zip(self.record.chunk_keys, checksums, strict=True)):
-                part, chunk = folder / key, slice(number * rows, (number + 1) * rows)
-                out[chunk] = source[chunk]
-                if not part.exists():
+            source = _zarr_array(folder, record, read_only=True)
+            for number in range(len(ranges)) if numbers is None else numbers:
+                part, rows = folder / keys[number], ranges[number]
+                chunk = source[rows.start : rows.stop].astype(self.dtype, copy=False)
+                # Zarr reads a missing chunk as zeros, which may be what it held.
+                is_sound = checksum(chunk) == record.checksums[number]
+                if not (is_sound and chunk.any()) and not part.exists():
                     raise FileNotFoundError
-                if checksum(out[chunk]) != expected:
+                if not is_sound:
                     raise ValueError("it is altered")
+                yield rows, chunk
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, TypeError) as error:
             if not (self.generation / METADATA).exists():
                 raise DamagedStoreError(
@@ -129,8 +170,66 @@ class StoredArray:
                 ) from None
             reason = "it is missing" if isinstance(error, OSError) else error
             raise DamagedStoreError(f"damaged store: cannot read {part}: {reason}") from None
-        return out
 
 
-def loaded(array: "np.ndarray | StoredArray") -> np.ndarray:
+AnyArray = np.ndarray | StoredArray
+
+
+def loaded(array: AnyArray) -> np.ndarray:
     return array.read() if isinstance(array, StoredArray) else array
+
+
+def loaded_if_small(array: AnyArray) -> AnyArray:
+    """What is in memory stays valid if its store is replaced. What is large must stay in the store."""
+    return (
+        array
+        if isinstance(array, StoredArray) and len(array.record.checksums) > HELD_CHUNKS
+        else loaded(array)
+    )
+
+
+def stored_in(generation: Location, path: str, array: AnyArray) -> StoredArray:
+    """`array` itself if tasks have written it to this generation already, and otherwise a copy at `path`."""
+    if isinstance(array, StoredArray) and array.generation == generation:
+        return array
+    return StoredArray.write(generation, path, array)
+
+
+def chunks_of(array: AnyArray) -> Iterator[tuple[range, np.ndarray]]:
+    """An array in pieces of bounded size, or whole if it is in memory already."""
+    return array.chunks() if isinstance(array, StoredArray) else iter([(range(len(array)), array)])
+
+
+def take(array: AnyArray, rows: range | np.ndarray) -> np.ndarray:
+    """The given rows, reading only the chunks that hold them."""
+    if not isinstance(array, StoredArray):
+        return array[rows.start : rows.stop] if isinstance(rows, range) else array[rows]
+    wanted = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+    out, numbers = np.empty((len(wanted), *array.shape[1:]), array.dtype), wanted // array.record.chunk_rows
+    for held, chunk in array.chunks(np.unique(numbers).tolist()):
+        here = numbers == held.start // array.record.chunk_rows
+        out[here] = chunk[wanted[here] - held.start]
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class RowSelection:
+    """Rows of a matrix, in any order, that are read only by the task that needs them. Row -1 is zeros."""
+
+    source: AnyArray
+    rows: range | np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.rows), *self.source.shape[1:])
+
+    def __getitem__(self, part: slice) -> "RowSelection | np.ndarray":
+        selection = RowSelection(self.source, self.rows[part])
+        return selection if isinstance(self.source, StoredArray) else np.asarray(selection)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if isinstance(self.rows, range):
+            return take(self.source, self.rows)
+        taken = take(self.source, self.rows.clip(0))
+        taken[self.rows < 0] = 0
+        return taken

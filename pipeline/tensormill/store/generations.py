@@ -4,6 +4,7 @@ import json
 import os
 import re
 import uuid
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from tensormill.store.location import Location
 from tensormill.store.ownership import GENERATION, MARKER, check_surroundings, is_store, remove_generation
 
 FORMAT_VERSION = 1
+CHECKPOINT, CHECKPOINTS = "checkpoint", "checkpoints"
 _COMMIT = re.compile(r"[0-9]{8}")
 _ARRAY_PATH = re.compile(r"[\w-]+(/[\w-]+)*")
 _FRAME: dict[str, dict[str, Any]] = {"": {MARKER: "store"}, "generations/": {}, "commits/": {}}
@@ -36,6 +38,10 @@ def _write_frame(root: Location) -> None:
 
 def _last_commit(root: Location) -> int:
     return max((int(name) for name in (root / "commits").children() if _COMMIT.fullmatch(name)), default=0)
+
+
+def is_finished(root: Location) -> bool:
+    return bool(_last_commit(root))
 
 
 def _record(root: Location, number: int) -> Location:
@@ -79,7 +85,8 @@ def _is_committed(root: Location, generation: str) -> bool:
 
 def check_writable(root: Location, kind: str, *, overwrite: bool) -> int:
     """Refuse a place where writing could destroy something; return its last commit's number."""
-    check_surroundings(root)
+    if kind != CHECKPOINT:  # Those lie inside the store that their fit will write.
+        check_surroundings(root)
     if not is_store(root):
         # Another run may be writing its marker at this moment.
         others = [name for name in root.children() if not name.startswith(f".{METADATA}.")]
@@ -175,15 +182,32 @@ def drafting(root: Location, kind: str, *, overwrite: bool) -> Iterator[Draft]:
         raise
 
 
+def remove_store(root: Location) -> None:
+    """Delete the files that runs wrote, and no others. The commits go first, so that no part of it opens."""
+    for name in filter(_COMMIT.fullmatch, (root / "commits").children()):
+        _record(root, int(name)).remove()
+        (root / "commits" / name).remove_if_empty()
+    for name in filter(GENERATION.fullmatch, (root / "generations").children()):
+        remove_generation(root / "generations" / name, committed=False)
+    _remove_frame(root)
+    root.remove_if_empty()
+
+
+def _remove_frame(root: Location) -> None:
+    for group in (root / "commits", root / "generations"):
+        (group / METADATA).remove()
+        group.remove_if_empty()
+    (root / METADATA).remove()
+
+
 def _discard(draft: Draft, root_existed: bool) -> None:
     root = draft.root
     remove_generation(draft.folder, committed=False)
     with suppress(OSError):
-        if not _last_commit(root) and draft.folder.parent.children() == [METADATA]:
-            for group in (root / "commits", root / "generations"):
-                (group / METADATA).remove()
-                group.remove_if_empty()
-            (root / METADATA).remove()
+        is_bare = draft.folder.parent.children() == [METADATA] and not (root / CHECKPOINTS).children()
+        if is_bare and not _last_commit(root):
+            (root / CHECKPOINTS).remove_if_empty()
+            _remove_frame(root)
             if not root_existed:
                 root.remove_if_empty()
 
@@ -231,6 +255,10 @@ class Generation:
             raise DamagedStoreError(f"damaged store: {_record(root, number)} is altered")
         return cls(root, folder, kind, commit["format_version"], description, arrays)
 
+    @property
+    def manifest(self) -> Location:
+        return self.folder / METADATA
+
     def verify(self) -> None:
         """Read everything, including the groups that only other Zarr readers need."""
         groups = {self.root / f"{prefix}{METADATA}": attributes for prefix, attributes in _FRAME.items()}
@@ -239,11 +267,9 @@ class Generation:
             if not file.exists() or file.read() != _group(attributes):
                 raise DamagedStoreError(f"damaged store: {file} is missing or altered")
         for array in self.arrays.values():
-            array.read()
+            deque(array.chunks(), maxlen=0)
 
     def copy_to(self, root: Location, *, overwrite: bool) -> None:
         with drafting(root, self.kind, overwrite=overwrite) as draft:
-            copies = [
-                StoredArray.write(draft.folder, path, array.read()) for path, array in self.arrays.items()
-            ]
+            copies = [StoredArray.write(draft.folder, path, array) for path, array in self.arrays.items()]
             draft.commit(self.description, copies)

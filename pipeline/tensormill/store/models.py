@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.store.arrays import StoredArray
+from tensormill.store.arrays import AnyArray, loaded_if_small, stored_in
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.modes import Mode, read_modes, write_modes
 
@@ -16,7 +16,7 @@ _DESCRIBED = ("model", "options", "metrics", "warnings", "input")
 class ModelData:
     model: str
     modes: tuple[Mode, ...]
-    factors: tuple[np.ndarray, ...]
+    factors: tuple[AnyArray, ...]
     """One rows x rank array per mode."""
     arrays: dict[str, np.ndarray]
     """What else the model consists of, such as its `weights`."""
@@ -28,9 +28,14 @@ class ModelData:
     input: dict[str, Any] = field(default_factory=dict)
     """The fingerprint, size, recipe and summary of the tensor that was fitted."""
 
+    @property
+    def component_ids(self) -> np.ndarray:
+        """1, 2, 3..., unless a warm start handed down its own."""
+        return self.arrays.get("component_ids", np.arange(1, len(self.arrays["weights"]) + 1))
+
 
 def commit_model(draft: Draft, model: ModelData) -> None:
-    contents = {
+    contents: dict[str, AnyArray] = {
         **{f"factor_{mode}": factor for mode, factor in enumerate(model.factors)},
         **model.arrays,
         **{f"history/{name}": column for name, column in model.history.items()},
@@ -38,17 +43,17 @@ def commit_model(draft: Draft, model: ModelData) -> None:
     modes, mode_arrays = write_modes(draft.folder, model.modes)
     description = {name: getattr(model, name) for name in _DESCRIBED}
     description |= {"modes": modes, "parts": list(model.arrays), "history": list(model.history)}
-    written = [StoredArray.write(draft.folder, path, array) for path, array in contents.items()]
+    written = [stored_in(draft.folder, path, array) for path, array in contents.items()]
     draft.commit(description, [*mode_arrays, *written])
 
 
 def read_model(generation: Generation) -> ModelData:
-    """Read it whole, so that the model stays valid if its store is replaced."""
+    """Read all but large factors and labels, so that most models stay valid if their store is replaced."""
     description, arrays = generation.description, generation.arrays
-    modes = tuple(mode.in_memory() for mode in read_modes(description["modes"], arrays))
+    modes = tuple(mode.detached() for mode in read_modes(description["modes"], arrays))
     return ModelData(
         modes=modes,
-        factors=tuple(arrays[f"factor_{mode}"].read() for mode in range(len(modes))),
+        factors=tuple(loaded_if_small(arrays[f"factor_{mode}"]) for mode in range(len(modes))),
         arrays={name: arrays[name].read() for name in description["parts"]},
         history={name: arrays[f"history/{name}"].read() for name in description["history"]},
         **{name: description[name] for name in _DESCRIBED},

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.spec.modes import TimeUnit
-from tensormill.store.arrays import StoredArray, loaded
+from tensormill.store.arrays import StoredArray, loaded, loaded_if_small, stored_in, take
 from tensormill.store.location import Location
 
 _SCALARS = ("name", "length", "first_label", "unit", "label_set", "ragged_over")
@@ -36,13 +36,14 @@ class Mode:
         if self.labels is None:
             numbers = np.arange(self.length) if rows is None else rows.astype(np.int64)
             return (numbers + self.first_label).astype(np.dtypes.StringDType()).astype(object)
-        return loaded(self.labels) if rows is None else loaded(self.labels)[rows]
+        return loaded(self.labels) if rows is None else take(self.labels, rows)
 
     def arrays(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
 
-    def in_memory(self) -> "Mode":
-        contents: dict[str, Any] = {name: loaded(array) for name, array in self.arrays().items()}
+    def detached(self) -> "Mode":
+        """With its arrays in memory, unless they are large."""
+        contents: dict[str, Any] = {name: loaded_if_small(array) for name, array in self.arrays().items()}
         return replace(self, **contents)
 
 
@@ -54,7 +55,7 @@ def write_modes(folder: Location, modes: Sequence[Mode]) -> tuple[list[dict[str,
         description = {name: getattr(mode, name) for name in _SCALARS}
         for name, array in mode.arrays().items():
             if id(array) not in written:
-                written[id(array)] = StoredArray.write(folder, f"{name}_{number}", loaded(array))
+                written[id(array)] = stored_in(folder, f"{name}_{number}", array)
             description[name] = written[id(array)].path
         descriptions.append(description)
     return descriptions, list(written.values())

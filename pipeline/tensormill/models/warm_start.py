@@ -1,0 +1,78 @@
+"""Beginning from an earlier model, and following its components into the new one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensormill.engine.executor import Executor
+from tensormill.engine.loop import gather
+from tensormill.engine.panels import Axis, Panels
+from tensormill.models.algebra import reciprocal
+from tensormill.store.arrays import RowSelection
+from tensormill.store.models import ModelData
+
+SAME_COMPONENT = 0.25
+"""The least congruence at which a component keeps its id."""
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart:
+    model: ModelData
+    factors: Sequence[RowSelection]
+    """The model's, on the rows of the new tensor. Those that it lacks are zero."""
+
+    def fill_in(self, random: Sequence[Panels]) -> list[Panels]:
+        """The heaviest components. A column of zeros would stay dead, so it keeps its random start."""
+        weights, rank = self.model.arrays["weights"], random[0].width
+        columns = np.sort(np.argsort(-np.abs(weights), kind="stable")[:rank])
+        choice = np.pad(np.eye(len(weights))[:, columns], ((0, 0), (0, rank - len(columns))))
+        given = [own.times(choice, rank) for own in self._on([factor.axis for factor in random])]
+        return [
+            factor.map(_unless_empty, own, own.column_dots(own))
+            for factor, own in zip(random, given, strict=True)
+        ]
+
+    def lineage(self, factors: Sequence[Panels], executor: Executor) -> tuple[np.ndarray, dict[str, Any]]:
+        """Each new component's id, and a report of its drift: 1 - congruence, over the rows both know."""
+        from scipy.optimize import linear_sum_assignment
+
+        earlier = self._on([factor.axis for factor in factors])
+        sums = gather([new.total(_overlap, old) for new, old in zip(factors, earlier, strict=True)], executor)
+        congruence = np.prod(
+            [
+                np.abs(own[:-1, :-1]) * reciprocal(np.sqrt(np.outer(own[:-1, -1], own[-1, :-1])))
+                for own in sums
+            ],
+            0,
+        )
+        old_ids = self.model.component_ids.tolist()
+        next_id = self.model.metrics.get("next_component_id", max(old_ids) + 1)
+        ids: list[int] = []
+        drift: list[float | None] = []
+        matches = dict(zip(*linear_sum_assignment(congruence, maximize=True), strict=True))
+        for column, row in enumerate(congruence):
+            if column in matches and row[matches[column]] >= SAME_COMPONENT:
+                ids.append(old_ids[matches[column]])
+                drift.append(max(0.0, 1 - float(row[matches[column]])))
+            else:
+                ids.append(next_id)
+                drift.append(None)
+                next_id += 1
+        retired = sorted(set(old_ids) - set(ids))
+        return np.array(ids), {"drift": drift, "retired_component_ids": retired, "next_component_id": next_id}
+
+    def _on(self, axes: Sequence[Axis]) -> list[Panels]:
+        return [axis.from_array(rows) for axis, rows in zip(axes, self.factors, strict=True)]
+
+
+def _unless_empty(random: np.ndarray, given: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    return np.where(squares > 0, given, random)
+
+
+def _overlap(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    """`new.T @ old`, bordered by the squared norms of both over the rows that `old` has."""
+    known = old.any(axis=1)
+    new, old = new[known].astype(np.float64), old[known].astype(np.float64)
+    return np.block([[new.T @ old, (new**2).sum(axis=0)[:, None]], [(old**2).sum(axis=0), 0]])

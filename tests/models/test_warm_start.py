@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+import tensormill as tm
+from support import reconstruct
+
+PEOPLE = [f"person {number}" for number in range(12)]
+
+
+def week(weights, people=PEOPLE, days=6):
+    """Team k is people 3k to 3k + 2, who write among themselves."""
+    teams = np.array([[int(name.split()[1]) // 3 == team for team in range(4)] for name in people], float)
+    rhythm = 1 + np.sin(np.outer(np.arange(days), [1, 2, 3, 4])) / 2
+    labels = {"sender": people, "recipient": people, "day": [f"day {day}" for day in range(days)]}
+    return tm.tensor(reconstruct(np.array(weights, float), [teams, teams, rhythm]), labels=labels)
+
+
+def ids_by_team(model):
+    leaders = model.labels[0][model.factors[0].argmax(axis=0)]
+    return {int(name.split()[1]) // 3: own for name, own in zip(leaders, model.component_ids, strict=True)}
+
+
+@pytest.fixture(scope="module")
+def first():
+    return tm.cp(week([9, 6, 3, 0], PEOPLE[:9]), 3, starts=8)
+
+
+def test_ids_follow_components_through_new_labels_and_a_new_order(first, spread, where):
+    second = tm.cp(week([3, 6, 9, 0], PEOPLE[::-1], days=8), 3, init=first, **where)
+    assert ids_by_team(second) == ids_by_team(first) == {0: 1, 1: 2, 2: 3}
+    assert second.component_ids.tolist() == [3, 2, 1]
+    assert tm.info(second)["drift"] == pytest.approx([0, 0, 0], abs=1e-6)
+
+
+def test_drift_is_one_minus_congruence(first):
+    dense = week([9, 6, 3, 0], PEOPLE[:9]).to_sparse().todense()
+    dense[0] *= 3
+    second = tm.cp(dense, 3, init=first)
+    assert tm.info(second)["drift"] == pytest.approx([1 - 5 / (3 * 11) ** 0.5, 0, 0], abs=1e-6)
+
+
+def test_a_retired_id_is_never_used_again(first, tmp_path):
+    second = tm.cp(week([9, 6, 0, 0]), 2, init=first, output=tmp_path / "m.zarr")
+    assert tm.info(second)["retired_component_ids"] == [3]
+    third = tm.cp(week([9, 6, 0, 20]), 3, init=tmp_path / "m.zarr")
+    assert ids_by_team(third) == {0: 1, 1: 2, 3: 4}
+    assert tm.info(third)["drift"][0] is None
