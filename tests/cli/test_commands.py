@@ -1,5 +1,6 @@
 import json
 import socket
+import warnings
 
 import numpy as np
 import pytest
@@ -140,3 +141,18 @@ def test_threads_workers_and_a_scheduler_give_one_answer(cli, cluster):
         assert cli(f"fit cp big.zarr --rank 3 --max-iter 4 --tol 0 -o m.zarr --overwrite {flags}").code == 0
         assert_same_model(tm.open("m.zarr"), expected)
         assert (cluster.scheduler.n_tasks > tasks) == flags.startswith("--scheduler")
+
+
+def test_only_a_dry_run_may_leave_out_the_output(cli):
+    assert json.loads(cli("fit cp x.zarr --rank 2 --dry-run --json").out)["kind"] == "plan"
+    refused = cli("fit cp x.zarr --rank 2")
+    assert (refused.code, "--output" in refused.err) == (2, True)
+
+
+def test_a_python_warning_is_a_plain_line(cli, monkeypatch):
+    def info(*_):
+        warnings.warn("starting again", tm.TensormillWarning, stacklevel=1)
+        return tm.show("x.zarr")
+
+    monkeypatch.setattr("tensormill.api.queries.info", info)
+    assert cli("info x.zarr").err == "warning: starting again\n"

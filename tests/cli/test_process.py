@@ -72,6 +72,38 @@ def test_a_terminal_gets_a_bar_and_an_interrupt_exits_with_130(folder):
     assert not (folder / "m.zarr").exists()
 
 
+def test_sigterm_exits_with_143_and_the_next_run_resumes(cli):
+    line = "fit cp x.zarr --rank 2 --tol 0 --max-iter 1500 --checkpoint-seconds 999 -o m.zarr --json"
+    with on_terminal(line, stdout=subprocess.PIPE) as (process, read):
+        read(until="relative error")
+        process.terminate()
+        assert "Traceback" not in read()
+        assert process.wait() == json.loads(process.stdout.read())["exit_code"] == 143
+    assert json.loads(cli(line).out)["resumed_from"]["sweep"] > 0
+
+
+SLOW_TO_STOP = """
+import signal, time
+import tensormill.api.commands, tensormill.cli.main
+
+def execute(*_):
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    finally:
+        print("tidying")
+        signal.raise_signal(signal.SIGTERM)
+        print("tidied")
+
+tensormill.api.commands.execute = execute
+tensormill.cli.main.main()
+"""
+
+
+def test_a_second_signal_cuts_the_tidying_short():
+    done = subprocess.run([sys.executable, "-c", SLOW_TO_STOP, "info", "x.zarr"], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr.strip()) == (143, b"tidying\n", b"error: terminated")
+
+
 LOST_INTERRUPT = """
 import signal, time
 import tensormill.api.commands, tensormill.cli.main

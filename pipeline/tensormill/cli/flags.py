@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
 import click
+from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
 from tensormill.spec.options import IsPath, Options, Repeatable
@@ -22,6 +23,8 @@ def placeholder(field: FieldInfo) -> str:
         return "{" + "|".join(choices) + "}"
     if bool in types:
         return ""
+    if ByteSize in types:
+        return "SIZE"
     word = "PATH" if IsPath in field.metadata else "N" if int in types else "X" if float in types else "TEXT"
     is_list = sum(get_origin(own) is tuple for own in types) > (Repeatable in field.metadata)
     return ("N,N..." if word == "N" else "A,B...") if is_list else word

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,11 +16,11 @@ import click
 from tensormill.cli.flags import flags_for
 from tensormill.cli.progress import showing_progress
 from tensormill.cli.render import printable, render
-from tensormill.spec.errors import InputError, RunError, redact
+from tensormill.spec.errors import InputError, RunError, TensormillWarning, Terminated, redact
 from tensormill.spec.options import ComputeOptions, WriteOptions
 from tensormill.spec.registry import COMMANDS, Command
 
-EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
+EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_TERMINATED = 1, 2, 130, 143
 _GROUPS = {"ingest": "Turn files into a tensor store.", "fit": "Fit a model to a tensor store."}
 _OUTPUT_FLAGS = [
     click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object on standard output."),
@@ -42,6 +43,8 @@ def _print(result: dict[str, Any], as_json: bool) -> None:
 
 def _explain(error: BaseException) -> tuple[int, str]:
     """The exit code and the message."""
+    if isinstance(error.__cause__ if isinstance(error, click.Abort) else error, Terminated):
+        return EXIT_TERMINATED, "terminated"
     if isinstance(error, KeyboardInterrupt | click.Abort):
         return EXIT_INTERRUPTED, "interrupted"
     if isinstance(error, click.UsageError):
@@ -58,7 +61,9 @@ def _explain(error: BaseException) -> tuple[int, str]:
 def invoke(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code."""
     try:
-        return int(build().main(arguments, prog_name="tensormill", standalone_mode=False) or 0)
+        with warnings.catch_warnings(action="default", category=TensormillWarning):
+            warnings.showwarning = lambda message, *_, **__: _warn([str(message)])
+            return int(build().main(arguments, prog_name="tensormill", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return EXIT_BAD_INPUT
@@ -84,6 +89,8 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 def _command(command: Command) -> click.Command:
     def callback(source: Any, as_json: bool, quiet: bool, output: str | None = None, **values: Any) -> None:
         options = command.options.parse(_given(values))
+        if command.writes and output is None and not getattr(options, "dry_run", False):
+            raise click.UsageError("Missing option '--output' / '-o'.")
         with showing_progress(quiet=quiet):
             from tensormill.api.commands import execute, warnings_of
             from tensormill.api.queries import describe
@@ -101,7 +108,7 @@ def _command(command: Command) -> click.Command:
         parameters.append(
             click.Option(
                 ["--output", "-o"],
-                required=True,
+                required="dry_run" not in command.options.model_fields,
                 metavar="PATH",
                 help=f"Where to write the {command.writes}.",
             )
@@ -131,7 +138,7 @@ def build() -> click.Group:
     root = click.Group(
         "tensormill",
         help="Event logs to labelled sparse tensors to factor models, on Dask and Zarr.",
-        epilog="Exit codes: 0 done, 1 the run failed, 2 bad input, 130 interrupted.",
+        epilog="Exit codes: 0 done, 1 the run failed, 2 bad input, 130 interrupted, 143 terminated.",
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     click.version_option(package_name="tensormill", prog_name="tensormill")(root)
@@ -164,17 +171,24 @@ def build() -> click.Group:
 def _repeat_lost_interrupt(unraisable: Any) -> None:
     """Python drops an interrupt that lands in a `__del__`, and a sweep on a cluster runs many of those."""
     if isinstance(unraisable.exc_value, KeyboardInterrupt):
-        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+        number = signal.SIGTERM if isinstance(unraisable.exc_value, Terminated) else signal.SIGINT
+        threading.Timer(0.01, os.kill, (os.getpid(), number)).start()
     else:
         sys.__unraisablehook__(unraisable)
 
 
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
 def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
     sys.unraisablehook = _repeat_lost_interrupt
     # Dask supplies the threads, and an idle BLAS pool spins on the cores while NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A label that the terminal's encoding lacks is spelt out, and does not end the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = invoke(sys.argv[1:])
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Nothing is left to catch it, or to tidy.
     gc.freeze()  # Collecting Numba's objects at exit takes a fifth of a second.
     sys.exit(code)

@@ -39,6 +39,10 @@ class RunError(TensormillError, RuntimeError):
     """The input is sound, but the work could not be done."""
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, raised as an interrupt so that everything that stops cleanly for one does for the other."""
+
+
 class TensormillWarning(UserWarning):
     """The result is valid, but may not be what the caller hoped for."""
 
