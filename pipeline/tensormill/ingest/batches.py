@@ -38,6 +38,13 @@ class Notes:
     doubt: Callable[[], str] | None = None
     """Words for a value that cannot be read until a convention is settled."""
 
+    def add(self, other: "Notes") -> None:
+        self.rows += other.rows
+        self.mirrored += other.mirrored
+        self.skipped += other.skipped
+        self.shown |= other.shown
+        self.assumed |= other.assumed
+
 
 @dataclass
 class Batch:

@@ -9,7 +9,7 @@ import numpy as np
 from tensormill.engine.executor import Executor
 from tensormill.ingest.domains import mode_number, resolve
 from tensormill.ingest.finishing import Written, finish
-from tensormill.ingest.pipes import rereadable
+from tensormill.ingest.inputs import Inputs, gather
 from tensormill.ingest.scanning import Scan, no_entries
 from tensormill.ingest.shuffle import RowRules, plan_buckets, sort_piece
 from tensormill.kernels.coordinates import Tally
@@ -17,9 +17,10 @@ from tensormill.spec.ingest_options import IngestOptions
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
+from tensormill.store.sources import StoredSources
 from tensormill.store.tensors import TensorData, commit_tensor
 
-Reader = Callable[[Sequence[Location], Any, Draft, Executor], Scan]
+Reader = Callable[[Inputs, Any, Draft, Executor], Scan]
 _FEW_LABELS = 5
 _LISTED_REMARKS = 20
 
@@ -32,9 +33,8 @@ def ingest(
     draft: Draft,
     executor: Executor,
 ) -> None:
-    files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
-    executor.check_sees(files)
-    scan = read(files, options, draft, executor)
+    inputs = gather(files, options, recipe, draft, executor)
+    scan = read(inputs, options, draft, executor)
     modes, numbering, far_dates = resolve(scan, options, executor)
     rules, shared = _row_rules(scan, options), executor.share(numbering)
     calls = [
@@ -56,8 +56,8 @@ def ingest(
     if not written.partitions:
         raise no_entries(scan, skipped + Counter({"cells that sum to zero": written.counts["cancelled"]}))
 
-    summary = {
-        "files": len(files),
+    summary: dict[str, Any] = {
+        "files": len(scan.files),
         "rows_read": scan.rows,
         "rows_used": used,
         "rows_merged": used - written.counts["cells"],
@@ -67,6 +67,8 @@ def ingest(
         "remarks": _shortened(scan.remarks),
         "warnings": _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
     }
+    if getattr(options, "append", False):
+        _note_changes(summary, inputs, scan)
     tensor = TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
     arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
     commit_tensor(draft, tensor, _sources(scan), arrays)
@@ -86,12 +88,23 @@ def _row_rules(scan: Scan, options: IngestOptions) -> RowRules:
 
 
 def _sources(scan: Scan) -> dict[str, Any]:
-    return {
-        "files": [{"name": str(file), "bytes": file.fs.size(file.path)} for file in scan.files],
-        "codes": [mode.kind for mode in scan.modes],
-        "index_base": scan.index_base,
-        "pieces": [piece.description() for piece in scan.pieces],
-    }
+    mapped = [at for at, mode in enumerate(scan.modes) if mode.labels is not None]
+    codes: list[str] = [mode.kind for mode in scan.modes]
+    return StoredSources(scan.files, codes, scan.index_base, scan.pieces, mapped).description()
+
+
+def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
+    summary["sources"] = {change: inputs.named(change) for change in ("added", "replaced", "kept")}
+    for change, names in summary["sources"].items():
+        if names:
+            listed = ", ".join(names[:_FEW_LABELS]) + ", ..." * (len(names) > _FEW_LABELS)
+            summary["remarks"].append(f"{change} {len(names):,} source(s): {listed}")
+    shrunk = [
+        f"{new.name} now has {new.rows:,} rows, which replace its earlier {old.rows:,}"
+        for old, new in zip(inputs.earlier.files if inputs.earlier else [], scan.files, strict=False)
+        if new.rows < old.rows
+    ]
+    summary["warnings"] += _shortened(inputs.warnings + shrunk)
 
 
 def _shortened(remarks: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from tensormill.ingest.copies import Copy
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
@@ -19,21 +20,28 @@ _COMPRESSIONS = {*_ARROW_CODECS, "xz", "zip"}
 BLOCK_BYTES = 1 << 20
 
 
+def without_compression(name: str) -> str:
+    rest, extension = posixpath.splitext(name)
+    return rest if extension[1:].lower() in _COMPRESSIONS else name
+
+
 def name_parts(file: Location) -> tuple[str, str, str]:
-    """`logs.2001.CSV.gz` gives ("logs.2001", "csv", "gz")."""
-    name, compression = file.name, ""
-    if (last := posixpath.splitext(name))[1][1:].lower() in _COMPRESSIONS:
-        name, compression = last[0], last[1][1:].lower()
-    stem, extension = posixpath.splitext(name)
-    return (stem, extension[1:].lower(), compression) if extension[1:2].isalpha() else (name, "", compression)
+    """`logs.2001.CSV.gz` gives ("logs.2001", "csv", "gz"), with no "gz" once it is unpacked."""
+    name = without_compression(file.name)
+    compression = "" if isinstance(file, Copy) and file.is_unpacked else file.name[len(name) + 1 :].lower()
+    return *stem_and_extension(file.name), compression
 
 
-def file_labels(files: Sequence[Location]) -> list[str]:
+def stem_and_extension(path: str) -> tuple[str, str]:
+    stem, extension = posixpath.splitext(name := without_compression(posixpath.basename(path)))
+    return (stem, extension[1:].lower()) if extension[1:2].isalpha() else (name, "")
+
+
+def file_labels(paths: Sequence[str]) -> list[str]:
     """Names without extensions; where two would be equal, paths from the folder that all share."""
-    stems = [name_parts(file)[0] for file in files]
-    if len(set(stems)) == len(stems):
+    stems = [stem_and_extension(path)[0] for path in paths]
+    if len(set(stems)) == len(set(paths)):
         return stems
-    paths = [str(file) for file in files]  # Unlike `path`, this holds no credentials.
     common = posixpath.commonpath([posixpath.dirname(path) for path in paths])
     return [posixpath.relpath(path, common or ".") for path in paths]
 

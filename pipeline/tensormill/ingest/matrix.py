@@ -1,11 +1,11 @@
 """`ingest matrix`: a wide labelled table, Matrix Market or SciPy's .npz."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.files import name_parts
 from tensormill.ingest.indexed import check_length
+from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.matrix_market import is_matrix_market, open_matrix_market
 from tensormill.ingest.npz import open_npz
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
@@ -17,7 +17,8 @@ from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 
 
-def read(files: Sequence[Location], options: MatrixOptions, draft: Draft, executor: Executor) -> Scan:
+def read(inputs: Inputs, options: MatrixOptions, draft: Draft, executor: Executor) -> Scan:
+    files = inputs.files
     if len(files) != 1:
         raise InputError(f"a matrix is read from one file, not {len(files)}")
     ((source, modes, base, promised),) = executor.map(
@@ -29,7 +30,7 @@ def read(files: Sequence[Location], options: MatrixOptions, draft: Draft, execut
         replace(mode, name=name, column=str(at + 1))
         for at, (mode, name) in enumerate(zip(modes, options.modes, strict=True))
     ]
-    result = scan([source], modes, draft.folder, executor, lenient=options.skip_bad_rows)
+    result = scan(inputs, {0: source}, modes, draft.folder, executor, lenient=options.skip_bad_rows)
     found = result.rows - result.mirrored - result.skipped["comment"] - result.skipped["empty row"]
     if promised is not None and found != promised:
         raise InputError(f"{files[0]} says that it has {promised:,} entries, but has {found:,}")

@@ -9,7 +9,7 @@ import pyarrow.parquet
 
 from tensormill.ingest.batches import Batch, Part, numbered
 from tensormill.ingest.dialects import find_columns, missing_columns
-from tensormill.ingest.files import name_parts, opened, utf8_blocks
+from tensormill.ingest.files import opened
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import is_position
 from tensormill.store.location import Location
@@ -27,13 +27,8 @@ def _reading(file: Location, name: str) -> Iterator[pyarrow.parquet.ParquetFile]
         raise InputError(f"cannot read {name} as Parquet: {error}") from None
 
 
-def parquet_parts(file: Location, wanted: Sequence[str], spare: Location) -> list[Part]:
+def parquet_parts(file: Location, wanted: Sequence[str]) -> list[Part]:
     name = str(file)
-    if name_parts(file)[2]:  # The footer comes last, and a compressed stream cannot seek.
-        with spare.create() as copy:
-            for block in utf8_blocks(file, "utf-8"):
-                copy.write(block)
-        file = spare
     with _reading(file, name) as reader:
         schema, metadata = reader.schema_arrow, reader.metadata
     header = [str(at + 1) for at in range(len(schema))] if is_position(wanted[0]) else schema.names

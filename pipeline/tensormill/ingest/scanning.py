@@ -1,8 +1,8 @@
 """The first pass: tasks read parts of files and store their rows as pieces."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,14 +10,15 @@ import pyarrow as pa
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest import text_files
-from tensormill.ingest.batches import Batch, Part
-from tensormill.ingest.labels import from_dictionary, to_dictionary
+from tensormill.ingest.batches import Batch, Notes, Part
+from tensormill.ingest.inputs import Inputs
+from tensormill.ingest.labels import from_dictionary, to_dictionary, used_only
 from tensormill.kernels.coordinates import Tally
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import Absent
 from tensormill.spec.modes import TimeUnit
 from tensormill.store.location import Location
-from tensormill.store.sources import Piece, Rows
+from tensormill.store.sources import Piece, Rows, SourceRecord
 
 PIECE_ROWS = 1 << 20
 Convert = Callable[[Batch], Rows]
@@ -49,81 +50,147 @@ class RawMode:
 @dataclass
 class Scan:
     modes: Sequence[RawMode]
-    files: list[Location] = field(default_factory=list)
+    files: list[SourceRecord] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)
-    rows: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
     extents: dict[int, list[Tally]] = field(default_factory=lambda: defaultdict(list))
     """Per piece: of a time mode the rows in each bin, of an index mode the least and greatest."""
-    shown: set[tuple[int, str, str, str]] = field(default_factory=set)
-    assumed: set[tuple[int, str, str, str]] = field(default_factory=set)
+    notes: dict[int, Notes] = field(default_factory=lambda: defaultdict(Notes))
+    """By source."""
     doubtful: bool = False
-    mirrored: int = 0
     remarks: list[str] = field(default_factory=list)
     absent: Absent = "zero"
     index_base: int = 0
 
+    @property
+    def rows(self) -> int:
+        return sum(own.rows for own in self.files)
+
+    @property
+    def skipped(self) -> Counter[str]:
+        return sum((Counter(own.skipped) for own in self.files), Counter())
+
+    @property
+    def mirrored(self) -> int:
+        return sum(own.mirrored for own in self.notes.values())
+
     def must_reread(self, settled: dict[int, Settled]) -> bool:
-        return self.doubtful or any(
-            settled[source].get((option, column), value) != value
-            for source, option, column, value in self.assumed
-        )
+        return self.doubtful or any(_overturned(own.assumed, settled[at]) for at, own in self.notes.items())
 
     def extent(self, modes: Sequence[int]) -> Tally:
         return Tally.total([tally for mode in modes for tally in self.extents[mode]])
 
+    def store(self, folder: Location, name: str, rows: Rows, segments: list[tuple[int, int]]) -> None:
+        self.pieces.append(Piece.write(folder, name, rows, segments))
+        for at, (mode, codes) in enumerate(zip(self.modes, rows.codes, strict=True)):
+            if mode.kind in ("time", "index") and len(codes):
+                self.extents[at].append(
+                    Tally.of(codes if mode.unit else np.array([codes.min(), codes.max()]))
+                )
+
+
+def _overturned(assumed: Iterable[tuple[str, str, str]], settled: Settled) -> bool:
+    return any(settled.get((option, column), value) != value for option, column, value in assumed)
+
 
 def scan(
-    sources: Sequence[Source],
+    inputs: Inputs,
+    sources: Mapping[int, Source],
     modes: Sequence[RawMode],
     folder: Location,
     executor: Executor,
     *,
     lenient: bool,
 ) -> Scan:
-    tasks = _bundles(sources)
+    """Read the `sources` that are new or have changed, and carry over the stored rows of the others."""
+    kept = {at: own.record for at, own in enumerate(inputs.sources) if own.change == "kept"}
+    tasks = _bundles({at: source for at, source in sources.items() if at not in kept})
 
     def run(numbers: Sequence[int], settled: dict[int, Settled] | None) -> list[Scan]:
         calls = [(folder, number, tasks[number], modes, lenient, settled) for number in numbers]
         return executor.map(_read_bundle, calls, "reading")
 
     results = run(range(len(tasks)), None)
-    settled = _settle(sources, {fact for result in results for fact in result.shown})
+    shown = {(at, *fact) for result in results for at, own in result.notes.items() for fact in own.shown}
+    shown |= {(at, *fact) for at, record in kept.items() for fact in record.shown}
+    settled = _settle([own.record.name for own in inputs.sources], shown)
+    for at in [at for at, record in kept.items() if _overturned(record.assumed, settled[at])]:
+        inputs.read_again(at, "another source shows that its dates or numbers are written another way")
+        del kept[at]
+        tasks += _bundles({at: sources[at]})
+    results += [Scan(modes, doubtful=True) for _ in tasks[len(results) :]]
     # A task that met only dates such as 01/02/2024 runs again, with what the others have learnt.
     if again := [number for number, result in enumerate(results) if result.must_reread(settled)]:
         for piece in (piece for number in again for piece in results[number].pieces):
             (folder / piece.description()["group"]).remove()
         for number, result in zip(again, run(again, settled), strict=True):
             results[number] = result
+    carried = [
+        (folder, f"kept-{number}", piece, wanted, modes)
+        for number, piece in enumerate(inputs.pieces)
+        if (wanted := {at for at, _ in piece.segments if at in kept})
+    ]
 
-    total = Scan(modes, [source.file for source in sources])
-    total.remarks = [remark for source in sources for remark in source.remarks]
-    for result in results:
+    total = Scan(modes)
+    for result in executor.map(_carry, carried, "keeping") + results:
         total.pieces += result.pieces
-        total.rows += result.rows
-        total.mirrored += result.mirrored
-        total.skipped += result.skipped
+        for at, notes in result.notes.items():
+            total.notes[at].add(notes)
         for mode, tallies in result.extents.items():
             total.extents[mode] += tallies
+    for at, option, column, value in shown:
+        total.notes[at].shown.add((option, column, value))
+    total.files = [
+        kept.get(at) or _completed(own.record, total.notes[at], sources[at].remarks)
+        for at, own in enumerate(inputs.sources)
+    ]
+    total.remarks = [remark for record in total.files for remark in record.remarks]
     if not total.pieces:
         raise no_entries(total, total.skipped)
     return total
 
 
+def _completed(record: SourceRecord, notes: Notes, remarks: list[str]) -> SourceRecord:
+    return replace(
+        record,
+        rows=notes.rows,
+        skipped=dict(+notes.skipped),
+        shown=sorted(notes.shown),
+        assumed=sorted(notes.assumed),
+        remarks=remarks,
+    )
+
+
+def _carry(
+    folder: Location, name: str, piece: Piece, wanted: Collection[int], modes: Sequence[RawMode]
+) -> Scan:
+    """Copy a piece of the last generation, with the rows of the `wanted` sources alone."""
+    rows, segments = piece.load(), [(at, count) for at, count in piece.segments if at in wanted]
+    if len(segments) < len(piece.segments):
+        keep = np.repeat([at in wanted for at, _ in piece.segments], [count for _, count in piece.segments])
+        codes, dictionaries = [own[keep] for own in rows.codes], {}
+        for mode, dictionary in rows.dictionaries.items():
+            codes[mode], labels = used_only(codes[mode], from_dictionary(dictionary))
+            dictionaries[mode] = to_dictionary(labels)
+        instants = {mode: own[keep] for mode, own in rows.instants.items()}
+        rows = Rows(codes, dictionaries, None if rows.values is None else rows.values[keep], instants)
+    (result := Scan(modes)).store(folder, name, rows, segments)
+    return result
+
+
 def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common() if count)
-    files = str(scan.files[0]) + f" and {len(scan.files) - 1:,} more" * (len(scan.files) > 1)
+    files = scan.files[0].name + f" and {len(scan.files) - 1:,} more" * (len(scan.files) > 1)
     return InputError(
         f"no entries in {files}: {scan.rows:,} rows were read"
         + f", and these skipped: {reasons}" * bool(reasons)
     )
 
 
-def _bundles(sources: Sequence[Source]) -> list[list[tuple[int, Part, Convert]]]:
+def _bundles(sources: Mapping[int, Source]) -> list[list[tuple[int, Part, Convert]]]:
     """Small files share a task and a piece, which would otherwise cost more than their rows."""
     bundles: list[list[Any]] = []
     room = 0
-    for number, source in enumerate(sources):
+    for number, source in sources.items():
         for at, part in enumerate(source.parts):
             if at or part.size >= room:
                 bundles.append([])
@@ -133,19 +200,19 @@ def _bundles(sources: Sequence[Source]) -> list[list[tuple[int, Part, Convert]]]
     return bundles
 
 
-def _settle(sources: Sequence[Source], shown: set[tuple[int, str, str, str]]) -> dict[int, Settled]:
+def _settle(names: Sequence[str], shown: set[tuple[int, str, str, str]]) -> dict[int, Settled]:
     """Per source, the conventions that its own values prove, or else that all the other sources agree on."""
     own: dict[int, Settled] = defaultdict(dict)
     pooled: dict[tuple[str, str], set[str]] = defaultdict(set)
     for source, option, column, value in sorted(shown):
         if (other := own[source].setdefault((option, column), value)) != value:
             raise InputError(
-                f"{sources[source].file}: column {column} is written both as {other!r} and as {value!r}; "
+                f"{names[source]}: column {column} is written both as {other!r} and as {value!r}; "
                 f"pass --{option.replace('_', '-')} to find the rows that differ"
             )
         pooled[option, column].add(value)
     agreed = {key: next(iter(values)) for key, values in pooled.items() if len(values) == 1}
-    return {source: agreed | own[source] for source in range(len(sources))}
+    return {source: agreed | own[source] for source in range(len(names))}
 
 
 def _read_bundle(
@@ -165,12 +232,7 @@ def _read_bundle(
                 _joined([rows for _, rows in waiting]),
                 [(source, len(rows)) for source, rows in waiting],
             )
-            result.pieces.append(Piece.write(folder, f"{number}-{len(result.pieces)}", rows, segments))
-            for at, (mode, codes) in enumerate(zip(modes, rows.codes, strict=True)):
-                if mode.kind in ("time", "index") and len(codes):
-                    result.extents[at].append(
-                        Tally.of(codes if mode.unit else np.array([codes.min(), codes.max()]))
-                    )
+            result.store(folder, f"{number}-{len(result.pieces)}", rows, segments)
         waiting.clear()
 
     for source, part, convert in bundle:
@@ -180,11 +242,7 @@ def _read_bundle(
             if batch.notes.doubt and settled is not None:
                 raise InputError(batch.notes.doubt())
             result.doubtful |= batch.notes.doubt is not None
-            result.rows += batch.notes.rows
-            result.mirrored += batch.notes.mirrored
-            result.skipped += batch.notes.skipped
-            result.assumed |= {(source, *fact) for fact in batch.notes.assumed}
-            result.shown |= {(source, *fact) for fact in batch.notes.shown}
+            result.notes[source].add(batch.notes)
             if batch.notes.height:
                 result.extents[0].append(Tally.of(np.array([batch.notes.height], np.int32)))
             if rows is not None and (len(rows) or any(len(own.utf8) for own in rows.dictionaries.values())):

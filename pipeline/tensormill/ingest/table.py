@@ -1,7 +1,6 @@
 """`ingest table`: one row per event or edge, with columns that become modes."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from tensormill.ingest.batches import Batch, Part
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import SPACES, Dialect, Sample, by_header, by_position
 from tensormill.ingest.files import file_labels, name_parts, opened
+from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.labels import encode, to_dictionary, used_only
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
@@ -29,19 +29,28 @@ _FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
 
-def read(files: Sequence[Location], options: TableOptions, draft: Draft, executor: Executor) -> Scan:
+def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor) -> Scan:
+    if options.uses_file_names:
+        _label_sources(inputs)
     calls = [
-        (file, label, options, draft.scratch / f"text-{number}")
-        for number, (file, label) in enumerate(zip(files, file_labels(files), strict=True))
+        (file, inputs.sources[number].record.label, options, draft.scratch / f"text-{number}")
+        for number, file in inputs.files.items()
     ]
     modes = [
         RawMode(mode.name, "time" if mode.unit else "sorted", mode.column, mode.unit)
         for mode in options.columns
     ]
-    sources = executor.map(_open, calls, "opening")
-    result = scan(sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
+    sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
+    result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
     result.absent = options.absent or "zero"
     return result
+
+
+def _label_sources(inputs: Inputs) -> None:
+    for number, label in enumerate(file_labels([own.record.name for own in inputs.sources])):
+        if (own := inputs.sources[number]).change == "kept" and own.record.label != label:
+            inputs.read_again(number, f"its label changes from {own.record.label!r} to {label!r}")
+        inputs.sources[number] = replace(inputs.sources[number], record=replace(own.record, label=label))
 
 
 def _format(file: Location) -> str:
@@ -52,12 +61,12 @@ def _format(file: Location) -> str:
     return "parquet" if head == b"PAR1" else "jsonl" if head.startswith(b'{"') else "csv"
 
 
-def _open(file: Location, label: str, options: TableOptions, spare: Location) -> Source:
+def _open(file: Location, label: str | None, options: TableOptions, spare: Location) -> Source:
     kind, convert = options.format or _format(file), _Converter(options, label)
     if kind == "parquet":
         from tensormill.ingest.parquet import parquet_parts
 
-        return Source(file, parquet_parts(file, options.wanted, spare), convert)
+        return Source(file, parquet_parts(file, options.wanted), convert)
     text = TextFile.prepare(file, options.encoding, spare)
     if kind == "jsonl":
         from tensormill.ingest.json_lines import json_parts
@@ -93,12 +102,12 @@ def _span(fields: list[str], at: int, used: set[int]) -> int:
 @dataclass(frozen=True)
 class _Converter:
     options: TableOptions
-    file_label: str
+    file_label: str | None
 
     def __call__(self, batch: Batch) -> Rows:
         options = self.options
         modes = options.columns
-        if any(mode.column == FILE_COLUMN for mode in modes):
+        if options.uses_file_names:
             batch.columns[FILE_COLUMN] = pa.repeat(self.file_label, batch.size)
         codes, labels, instants = {}, {}, {}
         # Times go first: a row outside the period is not needed, whatever else is wrong with it.

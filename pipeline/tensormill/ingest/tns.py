@@ -1,18 +1,19 @@
 """`ingest tns`: FROSTT's format, one nonzero a line, with a label map per mode."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from unicodedata import normalize
 
 import numpy as np
 
 from tensormill.engine.executor import Executor
+from tensormill.ingest.copies import original, rereadable
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import Dialect, Sample, by_position
-from tensormill.ingest.files import name_parts
+from tensormill.ingest.files import name_parts, stem_and_extension
 from tensormill.ingest.indexed import IndexedRows, check_length
-from tensormill.ingest.pipes import rereadable
+from tensormill.ingest.inputs import AFRESH, Inputs
+from tensormill.ingest.lineage import place_of
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
@@ -25,10 +26,14 @@ from tensormill.store.location import Location
 _MAP_NAME = re.compile(r"(?:(?P<tensor>.*)\.)?mode-(?P<mode>[1-9]\d*)(?:-(?P<name>.+))?", re.IGNORECASE)
 
 
-def read(files: Sequence[Location], options: TnsOptions, draft: Draft, executor: Executor) -> Scan:
-    calls = [(file, options.encoding, draft.scratch / f"text-{number}") for number, file in enumerate(files)]
-    opened = executor.map(_open, calls, "opening")
-    widths = {len(dialect.columns): source.file for source, dialect in opened if dialect}
+def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) -> Scan:
+    files, earlier = list(inputs.files.values()), inputs.earlier
+    calls = [(file, options.encoding, draft.scratch / f"text-{at}") for at, file in inputs.files.items()]
+    opened = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
+    widths = {len(dialect.columns): str(source.file) for source, dialect in opened.values() if dialect}
+    for own in inputs.sources:
+        if earlier and own.change == "kept" and own.record.rows:
+            widths[len(earlier.codes) + 1] = own.record.name
     if not widths:
         raise InputError(f"no entries: {', '.join(map(str, files[:3]))} is empty")
     if len(widths) > 1:
@@ -38,13 +43,21 @@ def read(files: Sequence[Location], options: TnsOptions, draft: Draft, executor:
     order = next(iter(widths)) - 1
     if order > MAX_ORDER:
         raise InputError(f"{files[0]}, line 1: {order} modes; at most {MAX_ORDER} are supported")
-    maps = _maps(files, options, order)
+    maps = _maps(inputs, options, order)
+    if earlier and options.find_labels and (lost := set(earlier.mapped) - maps.keys()):
+        raise InputError(
+            f"mode {min(lost) + 1} had a label map, and none is found now: pass --labels or --no-find-labels"
+        )
+    for number in inputs.files:
+        own = inputs.sources[number]
+        if own.change == "kept" and any(reason.startswith("index is") for reason in own.record.skipped):
+            inputs.read_again(number, "the range of its indices may have changed")
     modes = _modes(maps, options, order, draft.scratch)
 
     def attempt(base: int | None) -> Scan:
         convert = IndexedRows([mode.length for mode in modes], base, options.decimal)
-        sources = [replace(source, convert=convert) for source, _ in opened]
-        return scan(sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
+        sources = {number: replace(source, convert=convert) for number, (source, _) in opened.items()}
+        return scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
 
     result, base = attempt(options.index_base), options.index_base
     if base is None:
@@ -52,6 +65,10 @@ def read(files: Sequence[Location], options: TnsOptions, draft: Draft, executor:
         if base == 0 and any(result.extent([at]).indices[-1] == mode.length for at, mode in enumerate(modes)):
             # An index of 0 beside one equal to the length: the format counts from 1, so the 0 is the bad row.
             result, base = attempt(1), 1
+    for at, mode in enumerate(modes):
+        indices = result.extent([at]).indices.astype(np.int64) - base
+        if indices[0] < 0 or (mode.length and indices[-1] >= mode.length):
+            raise InputError(f"an earlier source has indices outside {mode.name} as it is now: {AFRESH}")
     for at, file in maps.items():
         if not options.shape and result.extent([at]).indices[-1] + 1 - base < (modes[at].length or 0):
             _refuse_gaps(file, modes[at])
@@ -71,11 +88,11 @@ def _open(file: Location, encoding: str, spare: Location) -> tuple[Source, Diale
     return Source(file, delimited_parts(text, dialect), unset, dialect.remarks(file)), dialect
 
 
-def _maps(files: Sequence[Location], options: TnsOptions, order: int) -> dict[int, Location]:
+def _maps(inputs: Inputs, options: TnsOptions, order: int) -> dict[int, Location]:
     if options.labels:
         given = [file for pattern in options.labels for file in find_files([pattern])]
     else:
-        given = _maps_beside(files) if options.find_labels else []
+        given = _maps_beside(inputs) if options.find_labels else []
     numbers = [_MAP_NAME.fullmatch(name_parts(file)[0]) for file in given]
     if all(numbers):
         maps = {int(match["mode"]) - 1: file for match, file in zip(numbers, given, strict=True) if match}
@@ -89,16 +106,21 @@ def _maps(files: Sequence[Location], options: TnsOptions, order: int) -> dict[in
     return dict(enumerate(given))
 
 
-def _maps_beside(files: Sequence[Location]) -> list[Location]:
+def _maps_beside(inputs: Inputs) -> list[Location]:
     """Those named after the tensor; or FROSTT's unnamed ones, if no other tensor could own them."""
-    folder, stem = files[0].parent, name_parts(files[0])[0]
+    files, stems = (
+        list(inputs.files.values()),
+        [stem_and_extension(own.record.name)[0] for own in inputs.sources],
+    )
+    first = inputs.files.get(0) or place_of(inputs.sources[0].record.name, files) or files[0]
+    folder, stem = original(first).parent, stems[0]
     by_owner: dict[str | None, list[Location]] = {}
     others = False
     for name in folder.children():
         own_stem, extension, _ = name_parts(folder / name)
         if extension == "map" and (match := _MAP_NAME.fullmatch(own_stem)):
             by_owner.setdefault(match["tensor"], []).append(folder / name)
-        others |= extension == "tns" and own_stem not in {name_parts(file)[0] for file in files}
+        others |= extension == "tns" and own_stem not in stems
     return by_owner.get(stem) or ([] if others else by_owner.get(None, []))
 
 

@@ -1,7 +1,7 @@
 """The options of the `ingest` commands."""
 
 import codecs
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
@@ -110,6 +110,24 @@ class IngestOptions(WriteOptions, ComputeOptions):
         return self
 
 
+class AppendOptions(IngestOptions):
+    append: bool = Field(
+        False, description="Add the files to the output's sources. One that has changed replaces its rows."
+    )
+    rewritten: Annotated[Literal["add", "replace"] | None, AnyCase] = Field(
+        None,
+        description="With append, for a file that has changed other than by growing or rotation: add it to "
+        "its earlier rows, or replace them. Default: replace if it still begins much as it did, else stop.",
+    )
+    after_reading: ClassVar[frozenset[str]] = frozenset(
+        {"same", "drop_self_loops", "symmetrize", "min_count", "weight", "normalize", "keep_far_dates"}
+    )
+    """Options that leave the stored rows of a source as they are, and so may change between appends."""
+
+
+APPEND_KEYS = frozenset({"append", "rewritten"})
+
+
 class DelimitedOptions(IngestOptions):
     separator: Annotated[str, AfterValidator(_separator)] | None = Field(
         None, description="Field separator: a character, tab or space. Default: found from each file."
@@ -124,7 +142,9 @@ class DelimitedOptions(IngestOptions):
     )
 
 
-class TnsOptions(IngestOptions):
+class TnsOptions(AppendOptions):
+    after_reading = AppendOptions.after_reading | {"modes", "labels", "find_labels", "shape", "absent"}
+
     modes: Names | None = Field(
         None, description="Names for the modes. Default: from the maps, or mode1, mode2..."
     )
@@ -152,7 +172,7 @@ class MatrixOptions(DelimitedOptions):
     )
 
 
-class TableOptions(DelimitedOptions):
+class TableOptions(AppendOptions, DelimitedOptions):
     modes: Names = Field(
         min_length=2,
         max_length=MAX_ORDER,
@@ -186,6 +206,10 @@ class TableOptions(DelimitedOptions):
     @property
     def columns(self) -> tuple[ModeColumn, ...]:
         return tuple(ModeColumn.parse(mode) for mode in self.modes)
+
+    @property
+    def uses_file_names(self) -> bool:
+        return any(mode.column == FILE_COLUMN for mode in self.columns)
 
     @property
     def wanted(self) -> list[str]:

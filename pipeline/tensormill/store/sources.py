@@ -3,7 +3,8 @@
 Ingest builds the tensor from these pieces, so a source can be replaced without reading the others.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,3 +71,51 @@ class Piece:
 
     def description(self) -> dict[str, Any]:
         return {"group": self.arrays["codes_0"].path.rpartition("/")[0], "segments": self.segments}
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    name: str
+    bytes: int
+    checksum: str | None = None
+    """Of its bytes, unpacked."""
+    lines: list[str] | None = None
+    """Hashes of its first lines, which tell a corrected file from another of the same name."""
+    displaced: bool = False
+    """Whether another source has taken its name."""
+    label: str | None = None
+    """What its name was read as, if a mode comes from it."""
+    rows: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+    shown: list[tuple[str, str, str]] = field(default_factory=list)
+    assumed: list[tuple[str, str, str]] = field(default_factory=list)
+    """(option, column, value): conventions that its values prove, and those taken for want of proof."""
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StoredSources:
+    files: list[SourceRecord]
+    codes: list[str]
+    index_base: int
+    pieces: list[Piece]
+    mapped: list[int]
+    """The modes whose labels came from a map."""
+
+    def description(self) -> dict[str, Any]:
+        files, pieces = [vars(own) for own in self.files], [own.description() for own in self.pieces]
+        return vars(self) | {"files": files, "pieces": pieces}
+
+    @classmethod
+    def read(cls, description: Mapping[str, Any], arrays: Mapping[str, StoredArray]) -> "StoredSources":
+        groups: dict[str, dict[str, StoredArray]] = {}
+        for path, array in arrays.items():
+            group, _, key = path.rpartition("/")
+            groups.setdefault(group, {})[key] = array
+        return cls(
+            [SourceRecord(**own) for own in description["files"]],
+            description["codes"],
+            description["index_base"],
+            [Piece(groups[own["group"]], own["segments"]) for own in description["pieces"]],
+            description.get("mapped", []),
+        )

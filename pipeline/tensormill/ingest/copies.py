@@ -1,4 +1,4 @@
-"""Pipes and standard input, which only the calling process can read, and only once."""
+"""Copies of inputs: of pipes, which only the caller can read and only once, and of compressed files."""
 
 import re
 import shutil
@@ -7,22 +7,31 @@ from dataclasses import dataclass
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
-_OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
+OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 
 
 @dataclass(frozen=True, repr=False)
-class _Copy(Location):
+class Copy(Location):
     """Goes by the name of its original, in messages and in the choice of a format."""
 
-    original: str
+    original: Location
+    is_unpacked: bool = False
 
     def __repr__(self) -> str:
-        return self.original
+        return str(self.original)
+
+
+def original(file: Location) -> Location:
+    return original(file.original) if isinstance(file, Copy) else file
+
+
+def was_pipe(file: Location) -> bool:
+    return isinstance(file, Copy) and (not file.is_unpacked or was_pipe(file.original))
 
 
 def rereadable(file: Location, spare: Location) -> Location:
     """`file`, or if it is a pipe, a copy at `spare` that any worker can read."""
-    if not file.is_local or (file.fs.isfile(file.path) and not _OWN_DESCRIPTOR.fullmatch(file.path)):
+    if not file.is_local or (file.fs.isfile(file.path) and not OWN_DESCRIPTOR.fullmatch(file.path)):
         return file
     with spare.create() as copy:
         try:
@@ -30,4 +39,4 @@ def rereadable(file: Location, spare: Location) -> Location:
                 shutil.copyfileobj(stream, copy)
         except OSError as error:
             raise InputError(f"cannot read {file}: {error}") from None
-    return _Copy(spare.fs, spare.path, str(file))
+    return Copy(spare.fs, spare.path, file)

@@ -1,0 +1,122 @@
+"""The sources of a tensor: the files that were given, after those of the store that is appended to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest.contents import survey
+from tensormill.ingest.copies import rereadable
+from tensormill.ingest.lineage import Lineage, identity, place_of
+from tensormill.spec.errors import InputError
+from tensormill.spec.ingest_options import AppendOptions, IngestOptions, TableOptions
+from tensormill.store.generations import Draft, Generation, understanding
+from tensormill.store.location import Location
+from tensormill.store.sources import Piece, SourceRecord, StoredSources
+
+AFRESH = "ingest every source afresh, with --overwrite in place of --append"
+
+
+@dataclass(frozen=True)
+class Input:
+    record: SourceRecord
+    file: Location | None
+    """None for an earlier source that was not given."""
+    change: str = "added"
+    """Or `replaced`, or `kept`, in which case the record is complete and the store has its rows."""
+
+
+@dataclass
+class Inputs:
+    sources: list[Input]
+    earlier: StoredSources | None = None
+    """Its sources come first, and keep their numbers."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def files(self) -> dict[int, Location]:
+        return {number: own.file for number, own in enumerate(self.sources) if own.file}
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return self.earlier.pieces if self.earlier else []
+
+    def named(self, change: str) -> list[str]:
+        return [own.record.name for own in self.sources if own.change == change]
+
+    def read_again(self, number: int, reason: str) -> None:
+        own = self.sources[number]
+        if own.file is None:
+            raise InputError(
+                f"{own.record.name} must be read again, since {reason}: give it too, or {AFRESH}"
+            )
+        self.sources[number] = replace(own, change="replaced")
+
+
+def gather(
+    files: Sequence[Location],
+    options: IngestOptions,
+    recipe: dict[str, Any],
+    draft: Draft,
+    executor: Executor,
+) -> Inputs:
+    earlier = None
+    if isinstance(options, AppendOptions) and options.append and draft.number > 1:
+        earlier = _earlier(Generation.open(draft.root), options, recipe)
+        if not all(source.checksum for source in earlier.files):
+            files, earlier = _with_earlier_files(earlier, files), None
+    files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
+    executor.check_sees(files)
+    sizes = {source.bytes for source in earlier.files} if earlier else set()
+    given = survey(files, sizes, draft.scratch / "unpacked", executor)
+    if earlier is None:
+        return Inputs([Input(own.record(), own.file) for own in given])
+
+    assert isinstance(options, AppendOptions)
+    lineage = Lineage(earlier.files, given, draft.scratch / "rotated", executor)
+    lineage.trace(
+        options.rewritten, names_matter=isinstance(options, TableOptions) and options.uses_file_names
+    )
+    names, sources = {identity(str(own.file)) for own in given}, []
+    for old, source in enumerate(earlier.files):
+        if old not in lineage.heirs:
+            displaced = source.displaced or identity(source.name) in names
+            sources.append(Input(replace(source, displaced=displaced), None, "kept"))
+        elif (heir := given[lineage.heirs[old]]).size == source.bytes and heir.continues(source):
+            sources.append(Input(replace(source, name=str(heir.file), displaced=False), heir.file, "kept"))
+        else:
+            sources.append(Input(heir.record(), heir.file, "replaced"))
+    heirs = set(lineage.heirs.values())
+    sources += [Input(own.record(), own.file) for at, own in enumerate(given) if at not in heirs]
+    return Inputs(sources, earlier, lineage.warnings)
+
+
+def _earlier(generation: Generation, options: AppendOptions, recipe: dict[str, Any]) -> StoredSources:
+    with understanding(generation.folder):
+        stored = generation.description["recipe"]
+        if stored.get("reader") != recipe["reader"] or not generation.description["sources"]:
+            raise InputError(
+                f"cannot append to {generation.root}: it was not made by `ingest {recipe['reader']}`"
+            )
+        differing = [
+            f"{name} is {recipe[name]!r} and was {stored[name]!r}"
+            for name in recipe
+            if name not in options.after_reading and stored.get(name, recipe[name]) != recipe[name]
+        ]
+        if differing:
+            raise InputError(
+                f"cannot append to {generation.root}: {', '.join(differing)}; "
+                f"use the same options, or {AFRESH}"
+            )
+        return StoredSources.read(generation.description["sources"], generation.arrays)
+
+
+def _with_earlier_files(earlier: StoredSources, files: Sequence[Location]) -> list[Location]:
+    """A store without checksums of its sources cannot tell what has changed, so all are read again."""
+    places = {}
+    for source in earlier.files:
+        place = place_of(source.name, files)
+        if place is None or not place.fs.isfile(place.path) or place.fs.size(place.path) < source.bytes:
+            raise InputError(f"{source.name} must be read again, but it is gone or has shrunk: {AFRESH}")
+        places[identity(source.name)] = place
+    return list((places | {identity(str(file)): file for file in files}).values())

@@ -1,0 +1,156 @@
+"""Which of a store's earlier sources each file is, after growth, corrections and log rotation."""
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest.contents import Contents, hashed, survey
+from tensormill.ingest.copies import OWN_DESCRIPTOR, original, was_pipe
+from tensormill.ingest.files import without_compression
+from tensormill.spec.errors import InputError
+from tensormill.store.location import Location
+from tensormill.store.sources import SourceRecord
+
+
+def place_of(name: str, files: Sequence[Location]) -> Location | None:
+    """Where an earlier source lay. A name in a store never makes us connect to anything new."""
+    if os.path.isabs(name):
+        return None if OWN_DESCRIPTOR.fullmatch(name) else Location.of(name)
+    folder, base = posixpath.split(name)
+    folders = (original(file).parent for file in files)
+    return next((own / base for own in folders if str(own) == folder), None)
+
+
+def identity(name: str) -> str:
+    return os.path.realpath(name) if os.path.isabs(name) else name
+
+
+def _family(name: str) -> str:
+    """What the names of a log's rotations begin with: `app` of app.log, app.log.2.gz and app.1.log."""
+    return re.split(r"(?<=.)\.", posixpath.basename(name))[0]
+
+
+@dataclass
+class Lineage:
+    earlier: Sequence[SourceRecord]
+    given: list[Contents]
+    scratch: Location
+    executor: Executor
+
+    def __post_init__(self) -> None:
+        self.heirs: dict[int, int] = {}
+        """By earlier source, the given file that now holds it."""
+        self.warnings: list[str] = []
+        self._holders = {
+            identity(source.name): at for at, source in enumerate(self.earlier) if not source.displaced
+        }
+
+    def trace(self, rewritten: str | None, *, names_matter: bool) -> None:
+        for at in self._unmatched():
+            if (old := self._namesake(at)) is not None and self.given[at].continues(self.earlier[old]):
+                self.heirs[old] = at
+        self._follow_moves(names_matter=names_matter)
+        self._find_rotations()
+        for at in self._unmatched():
+            self._settle_changed(at, rewritten)
+
+    def _unmatched(self) -> list[int]:
+        return sorted(set(range(len(self.given))) - set(self.heirs.values()))
+
+    def _namesake(self, at: int) -> int | None:
+        old = self._holders.get(identity(str(self.given[at].file)))
+        return None if old in self.heirs else old
+
+    def _place(self, source: SourceRecord) -> Location | None:
+        return place_of(source.name, [own.file for own in self.given])
+
+    def _is_in_place(self, source: SourceRecord) -> bool:
+        place = None if source.displaced else self._place(source)
+        return bool(place and place.fs.isfile(place.path) and _holds(place, source))
+
+    def _follow_moves(self, *, names_matter: bool) -> None:
+        filled = [old for old, source in enumerate(self.earlier) if source.rows]
+        waiting = self._unmatched()
+        for old in sorted(filled, key=lambda old: -self.earlier[old].bytes):
+            source = self.earlier[old]
+            for at in [at for at in waiting if self.given[at].continues(source)]:
+                name = str(self.given[at].file)
+                is_related = posixpath.basename(name).startswith(_family(source.name))
+                if old in self.heirs or (names_matter and not is_related) or self._is_in_place(source):
+                    continue
+                self.heirs[old] = at
+                waiting.remove(at)
+                if not is_related:
+                    self.warnings.append(f"{name} is taken to be {source.name} renamed, and counts once")
+
+    def _find_rotations(self) -> None:
+        """Where another log has begun under a source's name, look beside it for the old one."""
+        for at in self._unmatched():
+            file = self.given[at].file
+            if (old := self._namesake(at)) is None or was_pipe(file):
+                continue
+            source, known = self.earlier[old], {identity(str(own.file)) for own in self.given}
+            place = self._place(source)
+            if not source.rows or place is None:
+                continue
+            beside = [
+                other
+                for name in place.parent.children()
+                if _is_rotation(name, place.name)
+                and identity(str(other := place.parent / name)) not in known
+                and not other.is_folder
+            ]
+            if found := next((other for other in beside if _holds(other, source)), None):
+                self.heirs[old] = len(self.given)
+                self.given += survey([found], [source.bytes], self.scratch / str(old), self.executor)
+                self.warnings.append(
+                    f"{source.name} was rotated to {found}, which is followed although it was not given; "
+                    f"give {place.name}* so that no rotation is missed"
+                )
+
+    def _settle_changed(self, at: int, rewritten: str | None) -> None:
+        new = self.given[at]
+        if at in self.heirs.values():
+            return
+        old = self._namesake(at)
+        if old is None:
+            packed = self._holders.get(identity(without_compression(str(new.file))))
+            if (
+                packed is not None
+                and packed not in self.heirs
+                and not self._is_in_place(self.earlier[packed])
+            ):
+                old = packed
+        if old is None or was_pipe(new.file):
+            if twin := next((own for own in self.earlier if own.rows and new.continues(own)), None):
+                self.warnings.append(f"{new.file} begins with all of {twin.name}, and both are counted")
+        elif rewritten == "replace" or (new.resembles(self.earlier[old]) and rewritten != "add"):
+            self.heirs[old] = at
+        elif rewritten is None:
+            self.heirs[old] = self._corrected_rotation(self.earlier[old])
+
+    def _corrected_rotation(self, source: SourceRecord) -> int:
+        for at in self._unmatched():
+            own = self.given[at]
+            if _is_rotation(own.file.name, posixpath.basename(source.name)) and own.resembles(source):
+                return at
+        raise InputError(
+            f"{source.name} no longer begins like the file that was ingested, and no rotated copy of that "
+            "was found: give the copy too, or pass --rewritten add to keep the earlier rows, "
+            "or --rewritten replace to drop them"
+        )
+
+
+def _is_rotation(name: str, original: str) -> bool:
+    """app.log.1, app.log-20240102.gz and app-2024-01-02.log of app.log; app.log.2 of app.log.1."""
+    stem, extension = posixpath.splitext(re.sub(r"\.\d+$", "", without_compression(original)))
+    number = r"(?:[-._]\d[-._\dT]*)?"
+    pattern = re.escape(stem) + number + re.escape(extension) + number
+    return re.fullmatch(pattern, without_compression(name)) is not None
+
+
+def _holds(file: Location, source: SourceRecord) -> bool:
+    return hashed(file, 0, source.bytes, ()).continues(source)

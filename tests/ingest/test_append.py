@@ -1,0 +1,158 @@
+import gzip
+import os
+
+import pytest
+
+import tensormill as tm
+from tensormill.ingest.delimited import DelimitedPart
+from tensormill.spec.errors import InputError
+
+MODES = "a,b,time:day"
+COUNTS = ("rows_read", "rows_used", "rows_merged", "rows_skipped", "cells_cancelled", "files")
+
+
+def log(first, end, header="a,b,time\n"):
+    rows = (
+        f"p{n % 7 + n // 20},q{n % 5 or ''},2024-01-{1 + n // 4:02}T{n % 24:02}:00\n"
+        for n in range(first, end)
+    )
+    return header + "".join(rows).replace(",q,", ",,")
+
+
+def content(x):
+    cells = x.to_sparse()
+    labels = [list(own) for own in x.labels]
+    return labels, cells.coords.tolist(), cells.data.tolist(), {key: x.summary[key] for key in COUNTS}
+
+
+def changes(x):
+    return {key: [os.path.basename(name) for name in own] for key, own in x.summary["sources"].items() if own}
+
+
+@pytest.fixture
+def append(tmp_path):
+    return lambda files, **options: tm.ingest_table(
+        files, tmp_path / "x.zarr", **{"modes": MODES, "append": True, **options}
+    )
+
+
+@pytest.fixture
+def fresh(write, ingest):
+    def fresh(*texts, **options):
+        files = [write(f"fresh/{at}.csv", text) for at, text in enumerate(texts)]
+        return content(ingest("table", files, modes=MODES, **options))
+
+    return fresh
+
+
+def test_sources_are_added_replaced_and_kept(write, append, fresh, where):
+    options = {"drop_repeats": True, "min_count": 2, "weight": "log"}
+    texts = {"gone": log(0, 20), "grown": log(15, 30), "fixed": log(30, 50), "same": log(50, 60)}
+    files = {name: write(f"{name}.csv", text) for name, text in texts.items()}
+    assert "append" not in append(list(files.values()), **options, **where).data.recipe
+    before = files["fixed"].stat()
+    texts |= {"grown": log(15, 36), "fixed": texts["fixed"].replace("q1", "z1", 2), "new": log(90, 110)}
+    files = {name: write(f"{name}.csv", text) for name, text in texts.items()}
+    os.utime(files["fixed"], ns=(before.st_atime_ns, before.st_mtime_ns))
+    files.pop("gone").unlink()
+    x, expected = append(list(files.values()), **options, **where), fresh(*texts.values(), **options)
+    assert content(x) == expected
+    assert changes(x) == {
+        "added": ["new.csv"],
+        "replaced": ["grown.csv", "fixed.csv"],
+        "kept": ["gone.csv", "same.csv"],
+    }
+    assert content(append(list(files.values()), **options, **where)) == expected
+
+
+def test_an_unchanged_source_is_not_parsed(write, append, fresh, monkeypatch, cut):
+    cut(200, 9)
+    monkeypatch.setattr("tensormill.ingest.contents.SECTION_BYTES", 64)
+    file = write("a.csv", log(0, 30))
+    append(file)
+    expected = fresh(log(0, 30), weight="log")
+    monkeypatch.delattr(DelimitedPart, "batches")
+    packed = write("a.csv.gz", gzip.compress(file.read_bytes()))
+    file.unlink()
+    assert content(append(packed, weight="log")) == expected
+
+
+@pytest.mark.parametrize("given", ["app.log*", "app.log"])
+@pytest.mark.parametrize(("suffix", "end"), [("1", 20), ("1", 26), ("1.gz", 20), ("1.gz", 26)])
+def test_rotation(write, append, fresh, tmp_path, given, suffix, end):
+    append(write("app.log", log(0, 20)))
+    write(f"app.log.{suffix}", gzip.compress(log(0, end).encode()) if "gz" in suffix else log(0, end))
+    write("app.log", log(end, 40))
+    assert content(append(tmp_path / given)) == fresh(log(0, end), log(end, 40))
+    (tmp_path / f"app.log.{suffix}").unlink()
+    write("app.log.1", log(end, 45))
+    write("app.log", log(45, 60))
+    assert content(append(tmp_path / given)) == fresh(log(0, end), log(end, 45), log(45, 60))
+
+
+@pytest.mark.parametrize("choice", ["add", "replace"])
+def test_a_file_with_other_rows_needs_a_choice(write, append, fresh, choice):
+    append(write("app.log", log(0, 20)))
+    file = write("app.log", log(20, 30))
+    with pytest.raises(InputError, match="--rewritten add"):
+        append(file)
+    expected = fresh(*[log(0, 20)] * (choice == "add"), log(20, 30))
+    assert content(append(file, rewritten=choice)) == expected
+    assert content(append(file, rewritten=choice)) == expected
+
+
+def test_a_copy_counts_with_a_warning_and_a_renamed_file_once(write, append, fresh, tmp_path):
+    append(first := write("a.csv", log(0, 20)))
+    x = append(first.rename(tmp_path / "b.csv"))
+    assert content(x) == fresh(log(0, 20))
+    x = append(write("c.csv", log(0, 20)))
+    assert content(x) == fresh(log(0, 20), log(0, 20))
+    assert "both are counted" in x.summary["warnings"][-1]
+
+
+def test_refusals_and_failures_leave_the_tensor(write, append, tmp_path):
+    before = content(append(file := write("a.csv", log(0, 20))))
+    with pytest.raises(InputError, match="timezone is 'Asia/Tokyo' and was 'UTC'"):
+        append(file, timezone="Asia/Tokyo")
+    with pytest.raises(InputError, match="not a date"):
+        append(write("b.csv", log(20, 30) + "p,q,soon\n"))
+    with pytest.raises(InputError, match="not made by `ingest tns`"):
+        tm.ingest_tns(write("x.tns", "1 1 1\n"), tmp_path / "x.zarr", append=True)
+    assert content(tm.open(tmp_path / "x.zarr")) == before
+
+
+def test_conventions_pass_between_old_and_new_sources(write, append):
+    append(write("a.csv", "a,b,time\np,q,13/01/2024\n"))
+    assert append(write("b.csv", "a,b,time\np,q,01/02/2024\n")).labels[2][-1] == "2024-02-01"
+
+
+def test_a_new_source_can_overturn_an_assumption(write, append):
+    append(old := write("a.csv", "a,b,time\np,q,01.02.2024\n"))
+    new = write("b.csv", "a,b,time\np,q,01.13.2024\n")
+    with pytest.raises(InputError, match=r"a\.csv must be read again"):
+        append(new)
+    assert append([old, new]).labels[2][0] == "2024-01-02"
+
+
+def test_labels_from_file_names(write, append):
+    append(old := write("1/site.csv", log(0, 9)), modes="a,@file")
+    x = append([old, write("2/site.csv", log(9, 20))], modes="a,@file")
+    assert list(x.labels[1]) == ["1/site.csv", "2/site.csv"]
+
+
+def test_tns_with_a_growing_map_and_a_new_base(write, ingest, tmp_path):
+    write("mode-1-who.map", "ann\nbob\n")
+    tm.ingest_tns(old := write("a.tns", "1 1 2\n2 3 1\n"), tmp_path / "x.zarr", append=True)
+    write("mode-1-who.map", "ann\nbob\ncy\n")
+    x = tm.ingest_tns(new := write("b.tns", "0 4 5\n1 1 1\n"), tmp_path / "x.zarr", append=True)
+    assert content(x) == content(ingest("tns", [old, new]))
+    write("mode-1-who.map", "ann\nbob\n")
+    with pytest.raises(InputError, match="earlier source has indices outside who"):
+        tm.ingest_tns(new, tmp_path / "x.zarr", append=True)
+
+
+def test_a_store_without_checksums_is_read_again(write, append, fresh, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("tensormill.ingest.contents.Contents.checksum", lambda *_: None)
+        append(write("a.csv", log(0, 20)))
+    assert content(append(write("b.csv", log(20, 30)))) == fresh(log(0, 20), log(20, 30))
