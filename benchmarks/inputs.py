@@ -15,10 +15,15 @@ HELD_OUT = ["mathoverflow", "acm", "uniform-3", "zipf-5"]
 """Never used to choose a setting."""
 
 
+LARGE = (100_000, 100_000, 1_000)
+LONG = (16_000_000, 5_000, 1_000)
+"""At rank 16 its first factor takes 2 GB."""
+
+
 def arguments(description, *, splatt=False):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True, help="folder with tensors/ and graphs/")
-    parser.add_argument("--work", type=Path, required=True, help="folder for generated files, about 4 GB")
+    parser.add_argument("--data", type=Path, help="folder with the real tensors/ and graphs/")
+    parser.add_argument("--work", type=Path, required=True, help="folder for generated files")
     parser.add_argument("--rounds", type=int, default=3)
     if splatt:
         parser.add_argument("--splatt", required=True, help="path of the splatt binary")
@@ -106,6 +111,24 @@ def tns_file(case, args):
         total = pl.col("value").sum() if "value" in frame.columns else pl.len()
         frame.group_by(modes).agg(total).sort(modes).write_csv(file, separator=" ", include_header=False)
     return file
+
+
+def tns_pieces(shape, count, args):
+    """`count` unsorted files of 10 M draws each, with Zipf's law in every mode of 20 communities."""
+    folder = args.work / "x".join(map(str, shape))
+    folder.mkdir(parents=True, exist_ok=True)
+    files = [folder / f"{number:03}.tns" for number in range(count)]
+    for number, file in enumerate(files):
+        if not file.exists():
+            generator, columns = np.random.default_rng(number), []
+            community = generator.integers(0, 20, 10_000_000)
+            for side in shape:
+                ranks = (10 * (side / 10 + 1) ** generator.random(len(community)) - 10).astype(int)
+                # Multiplying by a prime scatters the frequent rows.
+                columns.append((ranks + community * (side // 20)) * 1_000_003 % side + 1)
+            frame = pl.DataFrame([*columns, generator.integers(1, 6, len(community))])
+            frame.write_csv(file, separator=" ", include_header=False)
+    return files
 
 
 def log_file(kind, rows, args):

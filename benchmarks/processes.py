@@ -5,7 +5,12 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
 
 from inputs import THREADS
 
@@ -32,6 +37,28 @@ def run(command, environment=PLAIN):
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
     return time.perf_counter() - began, done.stdout
+
+
+def watched(command):
+    """Wall seconds, standard output, and the peak resident bytes of the process and of its largest child."""
+    began, peaks = time.perf_counter(), {}
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(list(map(str, command)), env=PLAIN, stdout=output)
+        while process.poll() is None:
+            with suppress(psutil.Error, OSError, TypeError):  # A process has just ended.
+                for own in [process, *process.children()]:
+                    status = Path(f"/proc/{own.pid}/status").read_text()
+                    peaks[own.pid] = 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+            time.sleep(0.1)
+        if process.returncode:
+            sys.exit(f"{command} failed")
+        output.seek(0)
+        return (
+            time.perf_counter() - began,
+            output.read(),
+            peaks.pop(process.pid),
+            max(peaks.values(), default=0),
+        )
 
 
 def python(code, *args, environment=PLAIN):

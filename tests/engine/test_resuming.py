@@ -1,6 +1,7 @@
 """Whatever stops a fit, running it again ends in the model of an undisturbed run."""
 
 import errno
+import os
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client
 
@@ -207,15 +209,17 @@ def test_a_full_disk(reference, output, monkeypatch, full_from):
 
 def test_a_worker_killed_in_mid_sweep(reference, output, held_in):
     with local_cluster() as own:
+        victim = psutil.Process(own.workers[0].pid)
 
         def kill_soon(sweep):
             if sweep == 5:
-                threading.Timer(0.03, own.workers[0].process.process.kill).start()
+                threading.Timer(0.03, os.kill, (victim.pid, signal.SIGKILL)).start()
 
         with on_sweep(kill_soon):
             model = tm.cp(
                 DENSE, **OPTIONS, output=output, checkpoint_seconds=1, scheduler=own.scheduler_address
             )
+        assert not victim.is_running()
     assert_same_model(model, reference)
 
 
