@@ -1,5 +1,6 @@
 """Checks that a cluster can do a job, made before any of it starts."""
 
+import asyncio
 import hashlib
 import importlib.metadata
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 from tensormill.spec.errors import RunError
 from tensormill.store.location import Location
 
+ANSWER_SECONDS = 120
 _PACKAGE = "tensormill"
 _SOURCES = "".join(path.read_text("utf-8") for path in sorted(Path(__file__).parent.parent.rglob("*.py")))
 _REVISION = hashlib.sha256(_SOURCES.encode()).hexdigest()[:8]
@@ -19,6 +21,23 @@ def revision() -> str:
     return f"revision {_REVISION}"
 
 
+def _ask(client: Any, run: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Dask itself would wait for ever for a process that is frozen, or stuck on a dead mount."""
+    try:
+        return client.sync(lambda: run(*args, **options), callback_timeout=ANSWER_SECONDS)
+    except TimeoutError:
+        raise RunError(
+            f"a worker or the scheduler has not answered a check in {ANSWER_SECONDS} seconds; "
+            "it is frozen, or cannot reach the files"
+        ) from None
+
+
+def _ask_workers(client: Any, question: Callable[..., Any], *args: Any) -> dict[str, Any]:
+    """Each one's answer or error. A broken connection means that the worker has just left."""
+    answers = _ask(client, client.run, question, *args, on_error="return")
+    return {f"worker {at}": answer for at, answer in answers.items() if not isinstance(answer, OSError)}
+
+
 def check_versions(client: Any) -> None:
     # The first question uses none of our code, so that a process which lacks it can answer.
     _check_same(client, importlib.metadata.version, _PACKAGE)
@@ -27,14 +46,15 @@ def check_versions(client: Any) -> None:
 
 def _check_same(client: Any, question: Callable[..., str], *args: str) -> None:
     ours = question(*args)
-    answers = {f"worker {at}": own for at, own in client.run(question, *args, on_error="return").items()}
+    answers = _ask_workers(client, question, *args)
     try:
-        answers["the scheduler"] = client.run_on_scheduler(question, *args)
-    except ImportError as error:
+        answers["the scheduler"] = _ask(client, client.run_on_scheduler, question, *args)
+    except (ImportError, AttributeError) as error:
         answers["the scheduler"] = error
     for who, theirs in answers.items():
-        if theirs != ours and not isinstance(theirs, OSError):  # That one has just left.
-            found = f"runs {_PACKAGE} {theirs}" if isinstance(theirs, str) else f"has no usable {_PACKAGE}"
+        if theirs != ours:
+            is_version = isinstance(theirs, str)
+            found = f"runs {_PACKAGE} {theirs}" if is_version else f"has no usable {_PACKAGE} ({theirs})"
             raise RunError(f"{who} {found}, and this is {ours}; install one version everywhere")
 
 
@@ -45,22 +65,25 @@ def _sizes(files: Sequence[Location]) -> list[int | str]:
             file.fs.invalidate_cache(file.path)
             sizes.append(file.fs.size(file.path))
         except Exception as error:  # Each filesystem has errors of its own for missing credentials.
-            sizes.append(type(error).__name__)
+            sizes.append("it is not there" if isinstance(error, FileNotFoundError) else repr(error))
     return sizes
+
+
+async def _sizes_on_worker(files: Sequence[Location]) -> list[int | str]:
+    """In a thread, since a worker whose event loop waits on a filesystem sends no heartbeat."""
+    return await asyncio.to_thread(_sizes, files)
 
 
 def check_files(client: Any, files: Sequence[Location]) -> None:
     """One file of each folder stands for the rest. A log may have grown since the caller looked."""
     files = list({file.parent.path: file for file in files}.values())
     ours = _sizes(files)
-    for address, theirs in client.run(_sizes, files, on_error="return").items():
-        if isinstance(theirs, OSError):
-            continue
+    for who, theirs in _ask_workers(client, _sizes_on_worker, files).items():
         for at, (file, own) in enumerate(zip(files, ours, strict=True)):
             other = theirs[at] if isinstance(theirs, list) else repr(theirs)
             if isinstance(own, int) and (isinstance(other, str) or other < own):
                 reason = other if isinstance(other, str) else "it finds another file there"
                 raise RunError(
-                    f"worker {address} cannot see {file} ({reason}); "
+                    f"{who} cannot see {file} ({reason}); "
                     "use a folder that all workers share, or an object store to which they have access"
                 )

@@ -15,7 +15,7 @@ import xxhash
 from numpy.typing import DTypeLike
 
 from tensormill.spec.errors import DamagedStoreError
-from tensormill.store.location import Location
+from tensormill.store.location import AccessError, Location
 
 METADATA = "zarr.json"
 HELD_CHUNKS = 2
@@ -31,9 +31,12 @@ class ArrayRecord(NamedTuple):
     chunk_rows: int
     checksums: tuple[str, ...]
 
+    def chunk_key(self, number: int) -> str:
+        return f"c/{number}{'/0' * (len(self.shape) - 1)}"
+
     @property
     def chunk_keys(self) -> list[str]:
-        return [f"c/{number}{'/0' * (len(self.shape) - 1)}" for number in range(len(self.checksums))]
+        return [self.chunk_key(number) for number in range(len(self.checksums))]
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -77,17 +80,16 @@ def checksum(array: np.ndarray) -> str:
     return xxhash.xxh3_64_hexdigest(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
 
 
-def _zarr_array(folder: Location, record: ArrayRecord, *, read_only: bool) -> Any:
+def _zarr_array(record: ArrayRecord, encoded: dict[str, bytes]) -> tuple[Any, dict[str, Any]]:
+    """An array over chunks in memory, and those. Zarr only codes them: it would pass over a missing file."""
     import zarr
-    from zarr.storage import FsspecStore, LocalStore, StorePath
+    from zarr.buffer.cpu import Buffer
+    from zarr.storage import MemoryStore, StorePath
 
-    store = (
-        LocalStore(folder.path, read_only=read_only)
-        if folder.is_local
-        else FsspecStore.from_mapper(folder.fs.get_mapper(folder.path), read_only=read_only)
-    )
+    buffers: Any = {key: Buffer.from_bytes(content) for key, content in encoded.items()}
     metadata: Any = record.metadata
-    return zarr.Array(zarr.AsyncArray(metadata, StorePath(store), {"write_empty_chunks": True}))
+    path = StorePath(MemoryStore(buffers))
+    return zarr.Array(zarr.AsyncArray(metadata, path, {"write_empty_chunks": True})), buffers
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,10 @@ class StoredArray:
     def write_chunk(self, rows: range, chunk: np.ndarray) -> str:
         """Write one of `chunk_ranges` and return its checksum. Repeating it is harmless."""
         if chunk.size:
-            target = _zarr_array(self.generation / self.path, self.record, read_only=False)
+            target, buffers = _zarr_array(self.record, {})
             target[rows.start : rows.stop] = chunk
+            key = self.record.chunk_key(rows.start // self.record.chunk_rows)
+            (self.generation / self.path / key).write(buffers.pop(key).to_bytes())
         return checksum(chunk)
 
     def finished(self, checksums: Iterable[str]) -> "StoredArray":
@@ -152,17 +156,15 @@ class StoredArray:
             ranges, keys = self.chunk_ranges, record.chunk_keys
             if json.loads(part.read()) != record.metadata or len(keys) != len(ranges):
                 raise ValueError("it is altered")
-            source = _zarr_array(folder, record, read_only=True)
             for number in range(len(ranges)) if numbers is None else numbers:
                 part, rows = folder / keys[number], ranges[number]
-                chunk = source[rows.start : rows.stop].astype(self.dtype, copy=False)
-                # Zarr reads a missing chunk as zeros, which may be what it held.
-                is_sound = checksum(chunk) == record.checksums[number]
-                if not (is_sound and chunk.any()) and not part.exists():
-                    raise FileNotFoundError
-                if not is_sound:
+                chunk = _zarr_array(record, {keys[number]: part.read()})[0][rows.start : rows.stop]
+                chunk = chunk.astype(self.dtype, copy=False)
+                if checksum(chunk) != record.checksums[number]:
                     raise ValueError("it is altered")
                 yield rows, chunk
+        except AccessError:
+            raise
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, TypeError) as error:
             if not (self.generation / METADATA).exists():
                 raise DamagedStoreError(

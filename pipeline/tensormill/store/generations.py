@@ -121,8 +121,7 @@ class Draft:
         arrays = list(arrays)
         self._check_present(arrays)
         records = {array.path: array.record._asdict() for array in arrays}
-        for group in group_paths(records):
-            (self.folder / group / METADATA).write(_group({}))
+        self.folder.write_below({f"{group}/{METADATA}": _group({}) for group in group_paths(records)})
         manifest = _group({**description, "kind": self.kind, "arrays": records})
         (self.folder / METADATA).write(manifest)
         _write_frame(self.root)  # A rival that failed may have taken it away.
@@ -144,8 +143,7 @@ class Draft:
 
     def _check_present(self, arrays: list[StoredArray]) -> None:
         """Workers with a disk of their own write without error, and the commit would replace a good store."""
-        self.root.fs.invalidate_cache()
-        present = set(self.root.fs.find(self.folder.path))
+        present = set(self.folder.files())
         for array in arrays:
             for key in (METADATA, *array.record.chunk_keys):
                 if (file := self.folder / array.path / key).path not in present:
@@ -158,8 +156,12 @@ class Draft:
             (self.folder / "commit" / METADATA).write(record)
             os.rename((self.folder / "commit").path, target.path)
         else:
-            self.root.fs.makedirs(target.path, exist_ok=True)
-            self.root.fs.pipe_file((target / METADATA).path, record, mode="create")
+            try:
+                (target / METADATA).write_new(record)
+            except (OSError, RunError):
+                # A request whose answer is lost is sent again, and then fails on its own first copy.
+                if not _is_committed(self.root, self.folder.name):
+                    raise
 
 
 @contextmanager
@@ -184,8 +186,9 @@ def drafting(root: Location, kind: str, *, overwrite: bool) -> Iterator[Draft]:
 
 def remove_store(root: Location) -> None:
     """Delete the files that runs wrote, and no others. The commits go first, so that no part of it opens."""
-    for name in filter(_COMMIT.fullmatch, (root / "commits").children()):
-        _record(root, int(name)).remove()
+    commits = list(filter(_COMMIT.fullmatch, (root / "commits").children()))
+    root.remove_files(_record(root, int(name)).path for name in commits)
+    for name in commits:
         (root / "commits" / name).remove_if_empty()
     for name in filter(GENERATION.fullmatch, (root / "generations").children()):
         remove_generation(root / "generations" / name, committed=False)
@@ -194,10 +197,11 @@ def remove_store(root: Location) -> None:
 
 
 def _remove_frame(root: Location) -> None:
-    for group in (root / "commits", root / "generations"):
-        (group / METADATA).remove()
+    groups = [root / "commits", root / "generations"]
+    root.remove_files((group / METADATA).path for group in groups)
+    for group in groups:
         group.remove_if_empty()
-    (root / METADATA).remove()
+    root.remove_files([(root / METADATA).path])
 
 
 def _discard(draft: Draft, root_existed: bool) -> None:

@@ -1,18 +1,39 @@
 """A path on any fsspec filesystem."""
 
+import glob
 import os
 import posixpath
+import re
 import uuid
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from tensormill.spec.errors import InputError, redact
+from tensormill.spec.errors import InputError, RunError, redact
 
 PathLike = str | os.PathLike[str]
+# A cached listing would hide what other processes have written since.
+_UNCACHED = {"use_listings_cache": False}
+_OBJECT_STORES: dict[str, dict[str, Any]] = {
+    "s3": _UNCACHED | {"max_concurrency": 1},  # With more, s3fs asks for the size before every read.
+    "gs": _UNCACHED,
+    "abfs": _UNCACHED,
+}
+"""Filesystems with buckets and no folders, and the options that each is opened with."""
+_USER_INFO = re.compile(r"[^/]*(:.*)?@")
+
+
+class AccessError(InputError):
+    """A remote filesystem refuses the credentials, or there are none."""
+
+
+def _object_store_options(fs: Any) -> dict[str, Any]:
+    names = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
+    return next((_OBJECT_STORES[name] for name in names if name in _OBJECT_STORES), {})
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,13 +47,26 @@ class Location:
         if not isinstance(url, str | os.PathLike) or not os.fspath(url) or "\0" in os.fspath(url):
             raise InputError(f"expected a path or a URL, got {url!r}")
         try:
-            return cls(*fsspec.core.url_to_fs(os.fspath(url)))
+            fs, path = fsspec.core.url_to_fs(os.fspath(url))
+            if options := _object_store_options(fs):
+                if _USER_INFO.match(path):
+                    raise ValueError("credentials belong in the environment, not in the URL")
+                fs, path = fsspec.core.url_to_fs(os.fspath(url), **options)
+            return cls(fs, path)
         except (ImportError, ValueError) as error:
             raise InputError(f"cannot use {url}: {error}") from None
 
     @property
     def is_local(self) -> bool:
         return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def is_object_store(self) -> bool:
+        return bool(_object_store_options(self.fs))
+
+    @property
+    def bucket(self) -> "Location":
+        return Location(self.fs, self.fs.split_path(self.path)[0])
 
     @property
     def name(self) -> str:
@@ -59,7 +93,8 @@ class Location:
 
     @property
     def is_folder(self) -> bool:
-        return bool(self.fs.isdir(self.path))
+        with self._reaching():
+            return bool(self.fs.isdir(self.path))
 
     def holds(self, other: "Location") -> bool:
         """Whether `other` is this place or lies below it."""
@@ -71,22 +106,64 @@ class Location:
     def __repr__(self) -> str:
         return self.path if self.is_local else redact(self.fs.unstrip_protocol(self.path))
 
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """Remote filesystems raise errors of their own libraries, which seldom name the place."""
+        try:
+            yield
+        except (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, MemoryError):
+            raise
+        except Exception as error:
+            if self.is_local:
+                raise
+            # No cloud's library is imported here, and each names its error for missing credentials alike.
+            if isinstance(error, PermissionError) or "Credentials" in type(error).__name__:
+                raise AccessError(f"no access to {self} ({error}); check the credentials") from None
+            raise RunError(f"cannot reach {self}: {str(error) or type(error).__name__}") from None
+
     def exists(self) -> bool:
-        return bool(self.fs.exists(self.path))
+        with self._reaching():
+            if not self.is_object_store:
+                return bool(self.fs.exists(self.path))
+            try:
+                return bool(self.fs.info(self.path))  # `exists` takes any failure for a missing bucket.
+            except FileNotFoundError:
+                return False
 
     def children(self) -> list[str]:
         self.fs.invalidate_cache(self.path)
-        if not self.is_folder:
-            return []
-        return sorted(posixpath.basename(path.rstrip("/")) for path in self.fs.ls(self.path, detail=False))
+        with self._reaching(), suppress(FileNotFoundError):
+            paths = self.fs.ls(self.path, detail=False) if self.fs.isdir(self.path) else []
+            # A folder made in a cloud's console is an empty object, which is listed inside itself.
+            return sorted(map(posixpath.basename, {path.rstrip("/") for path in paths} - {self.path}))
+        return []
+
+    def files(self) -> list[str]:
+        """The path of this file, or of every file below this folder."""
+        self.fs.invalidate_cache()
+        with self._reaching(), suppress(FileNotFoundError):
+            return list(self.fs.find(self.path))
+        return []
 
     def read(self, start: int | None = None, end: int | None = None) -> bytes:
-        return bytes(self.fs.cat_file(self.path, start=start, end=end))
+        with self._reaching():
+            return bytes(self.fs.cat_file(self.path, start=start, end=end))
 
-    def create(self) -> Any:
+    def _make_parent(self) -> None:
+        if not self.is_object_store:  # There it would make the bucket, however misspelt.
+            self.fs.makedirs(self.parent.path, exist_ok=True)
+
+    @contextmanager
+    def create(self) -> Iterator[Any]:
         """Open for writing, with any missing folders above it."""
-        self.fs.makedirs(self.parent.path, exist_ok=True)
-        return self.fs.open(self.path, "wb")
+        with self._reaching():
+            self._make_parent()
+            stream = self.fs.open(self.path, "wb")
+        try:
+            yield stream
+        finally:
+            with self._reaching():
+                stream.__exit__(None, None, None)
 
     def partial(self) -> "Location":
         """A fresh name beside this one, for a file that is still being written."""
@@ -100,15 +177,41 @@ class Location:
         if self.is_local:
             first.move_to(self)
 
+    def write_new(self, content: bytes) -> None:
+        """Fail if the file exists. An object store decides that itself, in a conditional PUT."""
+        with self._reaching():
+            self._make_parent()
+            self.fs.pipe_file(self.path, content, mode="create")
+
+    def write_below(self, contents: Mapping[str, bytes]) -> None:
+        """Write small files, by their paths from this folder. An object store takes them all at once."""
+        if self.is_object_store and contents:
+            with self._reaching():
+                self.fs.pipe({(self / name).path: content for name, content in contents.items()})
+        else:
+            for name, content in contents.items():
+                (self / name).write(content)
+
     def remove_if_empty(self) -> None:
-        with suppress(OSError):
-            self.fs.rmdir(self.path)
+        if not self.is_object_store:  # There it could only remove a bucket.
+            with suppress(OSError):
+                self.fs.rmdir(self.path)
+
+    def remove_files(self, paths: Iterable[str]) -> None:
+        """Delete these files of this filesystem; from an object store, a thousand to a request."""
+        paths = set(paths)
+        # `rm` would read brackets in a name as a pattern.
+        together = {path for path in paths if self.is_object_store and not glob.has_magic(path)}
+        with self._reaching():
+            if together:
+                self.fs.rm(sorted(together))
+            for path in paths - together:
+                with suppress(FileNotFoundError):
+                    self.fs.rm_file(path)
 
     def remove(self) -> None:
         if not self.is_local:
-            # One by one, since `rm` would read brackets in the name as a pattern.
-            for path in self.fs.find(self.path):
-                self.fs.rm_file(path)
+            self.remove_files(self.files())
         elif self.exists():
             self.fs.rm(self.path, recursive=True)
 
@@ -116,5 +219,6 @@ class Location:
         if self.is_local:
             os.replace(self.path, target.path)
         else:
-            self.fs.cp_file(self.path, target.path)
-            self.remove()
+            with target._reaching():
+                self.fs.cp_file(self.path, target.path)
+            self.remove_files([self.path])

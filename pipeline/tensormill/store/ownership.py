@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from tensormill.spec.errors import InputError, OutputExistsError
+from tensormill.spec.errors import InputError, OutputExistsError, TensormillError
 from tensormill.store.arrays import METADATA, ArrayRecord, group_paths
-from tensormill.store.location import Location
+from tensormill.store.location import AccessError, Location
 
 MARKER = "tensormill"
 GENERATION = re.compile(r"(\d{8})-[0-9a-f]{12}")
@@ -35,6 +35,9 @@ def check_surroundings(target: Location) -> None:
     """Refuse, before any work is done, an output that lies in a store or cannot be made."""
     if target.is_link and not target.exists():
         raise OutputExistsError(f"{target} is a link that leads nowhere; choose another output")
+    with suppress(AccessError):  # Credentials may be good for one prefix only.
+        if target.is_object_store and not target.bucket.exists():
+            raise InputError(f"cannot write {target}: the bucket {target.bucket} does not exist")
     for folder in target.resolved.ancestors:
         if is_marked(folder):
             raise OutputExistsError(f"{target} lies inside the store {folder}; choose another output")
@@ -63,14 +66,12 @@ def remove_generation(generation: Location, *, committed: bool) -> None:
     """Delete what a run wrote. Links are not followed, and anything that a user put there stays."""
     if generation.is_link:
         return
-    with suppress(OSError):
+    with suppress(OSError, TensormillError):
         is_ours = _ours_within(generation, committed=committed)
         found = generation.fs.find(generation.path, withdirs=True, detail=True)
-        # Backwards, so that a folder comes after its contents.
-        for path in sorted({generation.path, *found}, reverse=True):
-            place = Location(generation.fs, path)
-            if path == generation.path or found[path]["type"] == "directory":
-                place.remove_if_empty()
-            elif is_ours(posixpath.relpath(path, generation.path)):
-                with suppress(FileNotFoundError):
-                    place.fs.rm_file(path)
+        folders = {generation.path, *(path for path in found if found[path]["type"] == "directory")}
+        generation.remove_files(
+            path for path in found.keys() - folders if is_ours(posixpath.relpath(path, generation.path))
+        )
+        for path in sorted(folders, reverse=True):  # A folder comes after its contents.
+            Location(generation.fs, path).remove_if_empty()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensormill.spec.errors import RunError
-from tensormill.store.location import Location
+from tensormill.store.location import AccessError, Location
 
 _ALIGNMENT = 64
 
@@ -37,6 +37,8 @@ class Spilled:
                 view = memoryview(self.file.read(first, end) if end > first else b"")
             if len(view) != end - first:
                 raise ValueError
+        except AccessError:
+            raise
         except (FileNotFoundError, ValueError):
             raise RunError(f"the scratch file {self.file} was removed or cut while it was needed") from None
         buffers = [view[span.start - first : span.stop - first] for span in self.spans]
