@@ -13,6 +13,8 @@ _NAMES = {
     "tensor": "api.opening:as_tensor",
     "model": "api.opening:as_model",
     "run": "workflow.running:run",
+    "submit": "workflow.submitting:submit",
+    "status": "workflow.records:status",
     "listening": "spec.progress:listening",
     **{
         name: f"spec.errors:{name}"

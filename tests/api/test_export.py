@@ -1,5 +1,6 @@
 import csv
 import os
+import threading
 import tracemalloc
 
 import numpy as np
@@ -9,6 +10,8 @@ import scipy.sparse
 
 import tensormill as tm
 from support import cells, random_sparse
+from tensormill.store.arrays import StoredArray
+from tensormill.store.location import Location
 
 LABELS = {
     "who": ["007", "a,b", 'say "hi"', "Zoë 🙂", "NA", "#tag", "1e5"],
@@ -54,13 +57,60 @@ def test_tns_keeps_empty_rows_at_either_end(tmp_path):
 def test_a_model_is_one_row_per_loading(x, tmp_path, monkeypatch, name, read):
     monkeypatch.setattr("tensormill.api.export._ROWS_PER_PIECE", 6)
     model = tm.cp(x, 2, max_iter=2)
-    tm.export(model, tmp_path / name)
+    run_id = tm.export(model, tmp_path / name)["run_id"]
+    assert run_id != tm.export(model, tmp_path / "again.csv")["run_id"]
     assert read(tmp_path / name).rows() == [
-        (mode, label, at + 1, loading, model.weights[at])
+        (mode, label, at + 1, loading, model.weights[at], None, run_id)
         for mode, labels, factor in zip(model.modes, model.labels, model.factors, strict=True)
         for label, row in zip(labels, factor, strict=True)
         for at, loading in enumerate(row)
     ]
+
+
+def test_large_factors_and_labels_are_never_read_whole(tmp_path, monkeypatch):
+    x = tm.tensor(random_sparse((40, 30, 2), 0.3), labels=[[f"r{n}" for n in range(40)], None, None])
+    subjects = {"x": x, "m": tm.cp(x, 2, max_iter=2)}
+    monkeypatch.setattr("tensormill.store.arrays._CHUNK_ELEMENTS", 14)
+    monkeypatch.setattr("tensormill.store.arrays._CHUNK_LABELS", 5)
+    read = StoredArray.read
+
+    def read_unless_large(array, out=None):
+        assert not array.path.startswith(("factor_0", "labels"))
+        return read(array, out)
+
+    def table(subject, name):
+        tm.export(subject, tmp_path / name)
+        return pl.read_parquet(tmp_path / name).drop("run_id").rows()
+
+    monkeypatch.setattr(StoredArray, "read", read_unless_large)
+    for name, subject in subjects.items():
+        subject.save(store := tmp_path / name)
+        assert tm.show(store, top=9) == tm.show(subject, top=9)
+        assert table(store, f"{name}-stored.parquet") == table(subject, f"{name}.parquet")
+
+
+@pytest.mark.parametrize("protocol", ["", "memory://"])
+def test_rival_exports_never_leave_a_tensor_with_the_others_labels(tmp_path, monkeypatch, protocol):
+    target, move_to = f"{protocol}{tmp_path}/x.tns", Location.move_to
+    ours, theirs = (tm.tensor([[value]], labels=[[label], [label]]) for value, label in enumerate("ab", 1))
+    rivals = []
+
+    def move_then_let_the_rival_in(partial, file):
+        move_to(partial, file)
+        if not rivals:
+            rivals.append(threading.Thread(target=lambda: tm.export(theirs, target, overwrite=True)))
+            rivals[0].start()
+            rivals[0].join(None if protocol else 0.5)  # On disk it waits for our lock.
+
+    monkeypatch.setattr(Location, "move_to", move_then_let_the_rival_in)
+    if protocol:
+        with pytest.raises(tm.RunError, match="another run"):
+            tm.export(ours, target, overwrite=True)
+        assert not Location.of(target).exists()
+    else:
+        tm.export(ours, target, overwrite=True)
+        rivals[0].join()
+        assert cells(tm.ingest_tns(target, tmp_path / "x.zarr")) == cells(theirs)
 
 
 @pytest.mark.parametrize("kind", ["tensor", "model"])
@@ -74,7 +124,7 @@ def test_labels_stay_text_in_a_spreadsheet(tmp_path, kind):
     for name in ("out.csv", "out.parquet"):
         tm.export(subject, tmp_path / name)
     with (tmp_path / "out.csv").open(newline="") as file:
-        written = {cell for row in csv.reader(file) for cell in row}
+        written = {cell for row in csv.reader(file) for cell in row if cell}
     assert {f"'{label}" for label in [*risky, "=mode"]} | {"a=b", "'tis", "-1.0"} <= written
     assert {cell for cell in written if cell.lstrip()[0] in "=+-@"} == {"-1.0"}
     assert set(risky) <= {cell for row in pl.read_parquet(tmp_path / "out.parquet").rows() for cell in row}

@@ -59,7 +59,9 @@ def test_json_is_one_object_and_agrees_with_python(cli, folder):
 def test_run_prints_each_step_and_passes_flags_on(cli, folder):
     (folder / "job.toml").write_text(JOB)
     assert cli("run job.toml").out.startswith("== fit (")
-    assert "--overwrite" in cli("run job.toml").err
+    assert cli("run job.toml").out.startswith("== fit (skipped: ")
+    assert "(would run: it is forced) ==\ntensor " in cli("run job.toml --force --dry-run").out
+    assert "\nstatus         done\n" in cli("status job.toml").out
     assert "cp of rank 2" in cli("run job.toml --overwrite --threads 1 --set fit.rank=2").out
 
 
@@ -123,7 +125,7 @@ def test_a_failure_while_saving_has_its_code_and_leaves_nothing(
 
 
 def test_an_unreachable_scheduler_is_a_failure(cli, monkeypatch):
-    monkeypatch.setattr("tensormill.engine.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("tensormill.engine.connecting.CONNECT_SECONDS", 0.3)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         run = cli(f"fit cp x.zarr --rank 1 -o m.zarr --scheduler tcp://127.0.0.1:{unheard.getsockname()[1]}")

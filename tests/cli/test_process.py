@@ -52,7 +52,7 @@ def on_terminal(line, **streams):
 
 
 def test_help_at_every_level_imports_nothing_numerical():
-    lines = ["", "ingest", "fit", "run", *COMMANDS]
+    lines = ["", "ingest", "fit", "run", "status", *COMMANDS]
     output = subprocess.check_output([sys.executable, "-c", HELP, *lines], text=True)
     assert json.loads(output.splitlines()[-1]) == [[0], []]
     assert output.count("Usage: tensormill") == len(lines)
@@ -69,7 +69,8 @@ def test_a_terminal_gets_a_bar_and_an_interrupt_exits_with_130(folder):
     assert "━" in drawn
     assert "\x1b[?25h" in rest  # The cursor is back.
     assert "Traceback" not in rest
-    assert not (folder / "m.zarr").exists()
+    with pytest.raises(tm.InputError):
+        tm.open(folder / "m.zarr")
 
 
 def test_sigterm_exits_with_143_and_the_next_run_resumes(cli):

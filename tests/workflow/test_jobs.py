@@ -77,8 +77,9 @@ def test_a_steps_warning_points_at_the_caller(job):
     assert {own.filename for own in caught if own.category is tm.TensormillWarning} == {__file__}
 
 
-def test_a_second_run_needs_overwrite(job):
-    tm.run(job())
+def test_another_jobs_outputs_need_overwrite(job):
+    Path("jobs/other.toml").write_text(JOB)
+    tm.run("jobs/other.toml")
     with pytest.raises(tm.InputError, match=r"(?s)'tensor'.*exists.*'model'.*exists.*'table'.*exists"):
         tm.run(job())
     assert tm.run(job(), overwrite=True, seed=5)["steps"][1]["result"]["options"]["seed"] == 5
@@ -93,14 +94,14 @@ def test_paths_that_the_caller_sets_start_from_the_callers_folder(job, tmp_path)
     Path("mine.csv").write_text(LOG)
     tm.run(job(), {"log": Path("mine.csv"), "out": "here", "table.output": "${out}.csv", "rank": "1"})
     assert tm.open("here/rank-1.zarr").rank == 1
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["${out}.csv", "here", "jobs", "mine.csv"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["${out}.csv", "here", "jobs", "mine.csv"]
 
 
 def test_a_linked_folder_keeps_its_own_parent(job, tmp_path):
     job(JOB.replace('"log.csv"', '"../log.csv"'))
     Path("far").mkdir()
     Path("far/link").symlink_to(tmp_path / "jobs")
-    assert read_job("far/link/job.toml", {})[0].inputs == [str(tmp_path / "log.csv")]
+    assert read_job("far/link/job.toml", {}).steps[0].inputs == [str(tmp_path / "log.csv")]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_a_linked_folder_keeps_its_own_parent(job, tmp_path):
 )
 def test_the_more_particular_value_wins(job, own, settings, expected):
     text = JOB + step("fit cp", "@tensor", "m.zarr", f"rank = 1\n{own}")
-    assert read_job(job(text), settings)[-1].options.max_iter == expected
+    assert read_job(job(text), settings).steps[-1].options.max_iter == expected
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tensormill.spec.errors import InputError
-from tensormill.store.location import Location
-from tensormill.workflow.checking import problems_of
+from tensormill.workflow.checking import check_job
 from tensormill.workflow.jobs import read_job
 from tensormill.workflow.parameters import expand
 
@@ -50,12 +49,13 @@ def test_any_job_is_read_or_refused_with_its_name(tmp_path, monkeypatch):
         lines = [f"{key} = {json.dumps(value)}" for key, value in table.items()]
         file.write_text("\n".join(["[parameters]", "a = 'x'", "b = 'y'", "[[steps]]", *lines]))
         try:
-            steps = read_job(file, set_by_caller)
+            job = read_job(file, set_by_caller)
         except InputError as error:
             assert str(error).startswith(str(file))
         else:
-            accepted.append(steps)
-            assert list(problems_of(steps, Location.of(file)))  # No input exists.
+            accepted.append(job)
+            with pytest.raises(InputError):  # No input exists.
+                check_job(job)
 
     check()
     assert len(accepted) > 10

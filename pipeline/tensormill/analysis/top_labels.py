@@ -6,8 +6,9 @@ import numpy as np
 
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import slice_squares
-from tensormill.store.arrays import loaded
+from tensormill.store.arrays import AnyArray, chunks_of
 from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
 
 
@@ -18,17 +19,40 @@ def _largest(sizes: np.ndarray, top: int) -> np.ndarray:
     return candidates[np.argsort(-sizes[candidates], kind="stable")[:top]]
 
 
+def drifts(model: ModelData) -> list[float | None]:
+    """Per component; None where no earlier model had it."""
+    return model.metrics.get("drift") or [None] * len(model.component_ids)
+
+
+def _leaders(mode: Mode, factor: AnyArray, top: int) -> list[list[dict[str, Any]]]:
+    """Per component, its largest loadings, from one pass over the factor and one over the labels."""
+    best = [(np.zeros(0, np.int64), np.zeros(0))] * factor.shape[1]
+    for held, chunk in chunks_of(factor):
+        for column, (rows, loadings) in enumerate(best):
+            found = _largest(np.abs(chunk[:, column]), top)
+            rows, loadings = np.r_[rows, found + held.start], np.r_[loadings, chunk[found, column]]
+            kept = _largest(np.abs(loadings), top)
+            best[column] = rows[kept], loadings[kept]
+    labels = iter(mode.texts(np.concatenate([rows for rows, _ in best])))
+    return [[{"label": next(labels), "loading": own} for own in loadings.tolist()] for _, loadings in best]
+
+
 def components(model: ModelData, top: int) -> list[dict[str, Any]]:
     """By magnitude, since a strongly negative loading says as much as a positive one."""
-    described, factors = [], list(map(loaded, model.factors))
-    for column, weight in enumerate(model.arrays["weights"].tolist()):
-        modes = {}
-        for mode, factor in zip(model.modes, factors, strict=True):
-            rows = _largest(np.abs(factor[:, column]), top)
-            pairs = zip(mode.texts(rows), factor[rows, column].tolist(), strict=True)
-            modes[mode.name] = [{"label": label, "loading": loading} for label, loading in pairs]
-        described.append({"component": column + 1, "weight": weight, "modes": modes})
-    return described
+    leaders = {
+        mode.name: _leaders(mode, factor, top)
+        for mode, factor in zip(model.modes, model.factors, strict=True)
+    }
+    facts = zip(model.component_ids.tolist(), model.arrays["weights"].tolist(), drifts(model), strict=True)
+    return [
+        {
+            "component": number,
+            "weight": weight,
+            "drift": drift,
+            "modes": {name: own[column] for name, own in leaders.items()},
+        }
+        for column, (number, weight, drift) in enumerate(facts)
+    ]
 
 
 def heaviest_labels(tensor: TensorData, top: int) -> dict[str, list[dict[str, Any]]]:

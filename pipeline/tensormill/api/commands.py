@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensormill.api.model import Model
+from tensormill.api.runs import Run
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.fit_options import FitOptions
@@ -16,7 +17,9 @@ from tensormill.store.location import PathLike
 
 
 @hiding_credentials()
-def execute(command: Command, source: Any, output: PathLike | None, options: Options) -> Any:
+def execute(
+    command: Command, source: Any, output: PathLike | None, options: Options, run: Run | None = None
+) -> Any:
     """A `Tensor` from an ingest, a `Model` from a fit, and a dict from a dry run or anything else."""
     if isinstance(options, FitOptions):
         from tensormill.api.fitting import run_fit
@@ -30,7 +33,7 @@ def execute(command: Command, source: Any, output: PathLike | None, options: Opt
         from tensormill.api.ingesting import run_ingest
 
         return run_ingest(command, source, output, options)
-    return command.load()(source, output, options)
+    return command.load()(source, output, options, run or Run())
 
 
 def warnings_of(result: Any) -> list[str]:

@@ -1,18 +1,20 @@
 """`export`: a tensor's entries or a model's factors as a long table, a piece at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tensormill.analysis.top_labels import drifts
 from tensormill.api.opening import tensor_or_model
+from tensormill.api.runs import Run
 from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.query_options import ExportOptions, export_format
-from tensormill.store.arrays import loaded
-from tensormill.store.files import atomically, check_target
+from tensormill.store.arrays import chunks_of, loaded_if_small
+from tensormill.store.files import Staged, check_target
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
@@ -23,28 +25,34 @@ _LABELS_PER_PIECE = 1 << 16
 _UNFIT_FOR_A_MAP = re.compile(r"[\r\n]|^\s|\s$|^$")
 
 
-def export(store: Any, output: PathLike, options: ExportOptions) -> dict[str, Any]:
+def export(store: Any, output: PathLike, options: ExportOptions, run: Run) -> dict[str, Any]:
+    def may_replace(file: Location) -> bool:
+        return options.overwrite or run.wrote(file)
+
     data, target = tensor_or_model(store).data, Location.of(output)
     maps = {}
     kind = export_format(target.name, options.format, of_model=isinstance(data, ModelData))
     if isinstance(data, ModelData):
-        frames = _factor_frames(data, kind)
+        frames = _factor_frames(data, kind, run.id)
     else:
-        frames = _entry_frames(data, kind)
+        frames = _entry_frames(data, kind, run.id)
         maps = _map_files(data, target) if kind == "tns" else {}
-    for file in (target, *maps):
-        check_target(file, overwrite=options.overwrite)
+    files = [target, *maps]
+    for file in files:
+        check_target(file, overwrite=may_replace(file))
         if isinstance(data, TensorData) and data.is_made_from(file):
             raise OutputExistsError(f"{file} is a source of this tensor; choose another output")
-    with ExitStack() as stack:
-        streams = {
-            file: stack.enter_context(atomically(file, overwrite=options.overwrite))
-            for file in (target, *maps)
-        }
+    with Staged(files) as staged:
         for file, mode in maps.items():
-            _write_map(mode, streams[file])
-        rows = _write(frames, kind, streams[target])
-    return {"kind": "export", "format": kind, "rows": rows, "files": [str(file) for file in (target, *maps)]}
+            with staged.writing(file) as stream:
+                _write_map(mode, stream)
+        with staged.writing(target) as stream:
+            rows = _write(frames, kind, stream)
+        names = list(map(str, files))
+        result = {"kind": "export", "format": kind, "rows": rows, "files": names, "run_id": run.id}
+        run.will_publish(staged, result)
+        staged.publish(may_replace)
+    return result
 
 
 def _write(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
@@ -79,44 +87,56 @@ def _cells(texts: Any, kind: str) -> pl.Series:
     return ("'" + series).zip_with(series.str.contains(r"^'*(?:\s*[=+\-@]|[\t\r])"), series)
 
 
-def _entry_frames(tensor: TensorData, kind: str) -> Iterator[pl.DataFrame]:
+def _unlike(name: str, taken: list[str]) -> str:
+    return _unlike(f"{name}_", taken) if name in taken else name
+
+
+def _labeller(mode: Mode, kind: str) -> Callable[[np.ndarray], pl.Series]:
+    """A function from a partition's indices in this mode to its column."""
+
+    def read_for(indices: np.ndarray) -> pl.Series:
+        rows, places = np.unique(indices, return_inverse=True)
+        return _cells(mode.texts(rows), kind).gather(places)
+
+    if kind == "tns" or mode.labels is None:
+        return lambda indices: pl.Series(indices + np.uint32(1 if kind == "tns" else mode.first_label))
+    labels = loaded_if_small(mode.labels)
+    return _cells(labels, kind).gather if isinstance(labels, np.ndarray) else read_for
+
+
+def _entry_frames(tensor: TensorData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
     names = [mode.name for mode in tensor.modes]
-    value = "value"
-    while value in names:
-        value += "_"
-    header = _cells([*names, value], kind).to_list()
-    labels = [
-        None if kind == "tns" or mode.labels is None else _cells(mode.texts(), kind) for mode in tensor.modes
-    ]
+    header = _cells([*names, _unlike("value", names)], kind).to_list()
+    stamp = {} if kind == "tns" else {_unlike("run_id", names): pl.lit(run_id)}
+    labellers = [_labeller(mode, kind) for mode in tensor.modes]
     empty = (np.zeros((len(names), 0), np.uint32), np.zeros(0))
     for indices, values in (part.load() for part in tensor.partitions) if tensor.partitions else [empty]:
-        columns = [
-            pl.Series(own + np.uint32(1 if kind == "tns" else mode.first_label))
-            if texts is None
-            else texts.gather(own)
-            for mode, own, texts in zip(tensor.modes, indices, labels, strict=True)
-        ]
+        columns = [labeller(own) for labeller, own in zip(labellers, indices, strict=True)]
         if kind == "parquet":
             columns = [column.cast(pl.String) for column in columns]
-        yield pl.DataFrame(dict(zip(header, [*columns, values], strict=True)))
+        yield pl.DataFrame(dict(zip(header, [*columns, values], strict=True))).with_columns(**stamp)
 
 
-def _factor_frames(model: ModelData, kind: str) -> Iterator[pl.DataFrame]:
-    weights = model.arrays["weights"]
+def _factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
+    weights, drift = model.arrays["weights"], pl.Series(drifts(model), dtype=pl.Float64)
     rank = len(weights)
     step = max(1, _ROWS_PER_PIECE // rank)
-    for mode, factor in zip(model.modes, map(loaded, model.factors), strict=True):
-        for first in range(0, mode.length, step):
-            rows = np.arange(first, min(first + step, mode.length))
-            yield pl.DataFrame(
-                {
-                    "mode": _cells([mode.name], kind).new_from_index(0, len(rows) * rank),
-                    "label": _cells(mode.texts(rows), kind).gather(np.repeat(rows - first, rank)),
-                    "component": np.tile(np.arange(1, rank + 1), len(rows)),
-                    "loading": factor[rows].ravel().astype(np.float64),
-                    "weight": np.tile(weights, len(rows)),
-                }
-            )
+    for mode, factor in zip(model.modes, model.factors, strict=True):
+        for rows, chunk in chunks_of(factor):
+            labels = _cells(mode.texts(np.arange(rows.start, rows.stop)), kind)
+            for first in range(0, len(rows), step):
+                loadings = chunk[first : first + step]
+                places, columns = np.divmod(np.arange(loadings.size), rank)
+                yield pl.DataFrame(
+                    {
+                        "mode": _cells([mode.name], kind).new_from_index(0, loadings.size),
+                        "label": labels.gather(first + places),
+                        "component": model.component_ids[columns],
+                        "loading": loadings.ravel().astype(np.float64),
+                        "weight": weights[columns],
+                        "drift": drift.gather(columns),
+                    }
+                ).with_columns(run_id=pl.lit(run_id))
 
 
 def _map_files(tensor: TensorData, target: Location) -> dict[Location, Mode]:

@@ -15,9 +15,10 @@ import click
 
 from tensormill.cli.flags import flags_for
 from tensormill.cli.progress import showing_progress
-from tensormill.cli.render import printable, render
+from tensormill.cli.render import printable, render, render_step
 from tensormill.spec.errors import InputError, RunError, TensormillWarning, Terminated, redact
 from tensormill.spec.options import ComputeOptions, WriteOptions
+from tensormill.spec.query_options import RunOptions
 from tensormill.spec.registry import COMMANDS, Command
 
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_TERMINATED = 1, 2, 130, 143
@@ -117,21 +118,73 @@ def _command(command: Command) -> click.Command:
     return click.Command(command.name.split()[-1], callback=callback, params=parameters, help=command.summary)
 
 
-def _run(job: str, settings: tuple[str, ...], as_json: bool, quiet: bool, **values: Any) -> None:
-    def on_step(record: dict[str, Any], warnings: list[str]) -> None:
-        if not as_json:
-            click.echo(f"== {record['name']} ({record['seconds']:.1f} s) ==\n{render(record['result'])}\n")
-        _warn(warnings)
-
+def _pairs(settings: tuple[str, ...]) -> dict[str, str]:
     if wrong := [setting for setting in settings if "=" not in setting]:
         raise InputError(f"--set takes key=value (got {wrong[0]!r})")
-    pairs = {key.strip(): value for key, _, value in (setting.partition("=") for setting in settings)}
+    return {key.strip(): value for key, _, value in (setting.partition("=") for setting in settings)}
+
+
+def _run(
+    job: str, settings: tuple[str, ...], detach: bool, as_json: bool, quiet: bool, **values: Any
+) -> None:
+    def on_step(step: dict[str, Any]) -> None:
+        if not as_json:
+            click.echo(render_step(step) + "\n")
+        _warn(step["warnings"])
+
+    given = _given(values)
+    options = RunOptions.parse({name: given.pop(name) for name in RunOptions.model_fields if name in given})
+    given |= _pairs(settings)
     with showing_progress(quiet=quiet):
         from tensormill.workflow.running import run_job
+        from tensormill.workflow.submitting import submit_job
 
-        result = run_job(job, _given(values) | pairs, on_step)
-    if as_json:
+        result = submit_job(job, given, options) if detach else run_job(job, given, options, on_step)
+    if as_json or result["status"] != "done" or detach:
         _print(result, as_json)
+    else:
+        click.echo(printable(f"run {result['run_id']} is done; its record is {result['record']}"))
+
+
+def _status(source: str, settings: tuple[str, ...], run_id: str | None, as_json: bool, quiet: bool) -> None:
+    from tensormill.workflow.records import status
+
+    _print(status(source, _pairs(settings), run_id=run_id), as_json)
+
+
+def _job_commands() -> list[click.Command]:
+    settings = click.Option(
+        ["--set", "settings"],
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Set a parameter, step.option, or an option of every step that has it.",
+    )
+    detach = click.Option(
+        ["--detach"],
+        is_flag=True,
+        help="Hand the job to the cluster at --scheduler, and return once it runs.",
+    )
+    flags = [flag for own in (RunOptions, ComputeOptions, WriteOptions) for flag in flags_for(own)]
+    run_id = click.Option(["--run-id"], metavar="ID", help="The run to report. Default: the latest.")
+    return [
+        click.Command(
+            "run",
+            callback=_run,
+            params=[click.Argument(["job"]), settings, detach, *flags, *_OUTPUT_FLAGS],
+            help="Check a TOML job file, and run the steps that are not up to date.",
+        ),
+        click.Command(
+            "status",
+            callback=_status,
+            params=[
+                click.Argument(["source"], metavar="JOB|RECORD|FOLDER"),
+                settings,
+                run_id,
+                *_OUTPUT_FLAGS,
+            ],
+            help="Report how a run of a job is going, or how it ended.",
+        ),
+    ]
 
 
 def build() -> click.Group:
@@ -145,26 +198,8 @@ def build() -> click.Group:
     groups = {name: click.Group(name, help=summary) for name, summary in _GROUPS.items()}
     for command in COMMANDS.values():
         groups.get(command.name.split()[0], root).add_command(_command(command))
-    for group in groups.values():
-        root.add_command(group)
-    settings = click.Option(
-        ["--set", "settings"],
-        multiple=True,
-        metavar="KEY=VALUE",
-        help="Set a parameter, step.option, or an option of every step that has it.",
-    )
-    parameters = [
-        click.Argument(["job"]),
-        settings,
-        *flags_for(ComputeOptions),
-        *flags_for(WriteOptions),
-        *_OUTPUT_FLAGS,
-    ]
-    root.add_command(
-        click.Command(
-            "run", callback=_run, params=parameters, help="Check a TOML job file and run its steps."
-        )
-    )
+    for own in (*groups.values(), *_job_commands()):
+        root.add_command(own)
     return root
 
 

@@ -6,6 +6,7 @@ from pydantic.fields import FieldInfo
 
 from tensormill.cli.flags import declared, described, flag_name, placeholder
 from tensormill.spec.options import ComputeOptions, WriteOptions
+from tensormill.spec.query_options import RunOptions
 from tensormill.spec.registry import COMMANDS
 
 _SHARED = ComputeOptions.model_fields | WriteOptions.model_fields
@@ -37,6 +38,14 @@ def _lines() -> Iterator[str]:
         yield f"## {command.name}\n\n{command.summary} In Python: `tm.{command.function_name}`.\n"
         yield from _table({name: field for name, field in fields.items() if name not in _SHARED})
         yield f"\n[Shared options](#shared-options): {shared}.\n" if shared else ""
+    yield "## run\n\nRun a [job file](jobs.md). In Python: `tm.run`, and `tm.submit` for `--detach`.\n"
+    yield from _table(RunOptions.model_fields)
+    yield "| `--set KEY=VALUE` | Set a [parameter or an option](jobs.md#parameters). Repeatable. |"
+    yield "| `--detach` | [Hand the job to the cluster](jobs.md#detached-runs) at `--scheduler`. |\n"
+    yield "## status\n\nReport on a [run](jobs.md#status). In Python: `tm.status`.\n"
+    yield from _table({})
+    yield "| `--run-id ID` | The run to report. Default: the latest. |"
+    yield "| `--set KEY=VALUE` | As given to `run`, if it moved the records. Repeatable. |\n"
     yield "## Shared options\n"
     yield "`tensormill run` also takes these, and gives them to every step that has them.\n"
     yield from _table(_SHARED)

@@ -84,7 +84,8 @@ def _ranked(modes: dict[str, list[dict[str, Any]]], key: str, pattern: str) -> I
 
 def _components(result: dict[str, Any]) -> Iterator[str]:
     for component in result["components"]:
-        yield f"component {component['component']}, weight {component['weight']:.5g}"
+        drift = "" if component["drift"] is None else f", drift {component['drift']:.3f}"
+        yield f"component {component['component']}, weight {component['weight']:.5g}{drift}"
         yield from _ranked(component["modes"], "loading", "6.3f")
     for warning in result["warnings"]:
         yield f"note: {warning}"
@@ -117,7 +118,28 @@ def _plan(result: dict[str, Any]) -> Iterator[str]:
     yield _field("each sweep", f"{network} between workers, up to {scratch} through scratch files")
 
 
+def _heading(step: dict[str, Any]) -> str:
+    state = f"{step['seconds']:.1f} s" if step["status"] == "done" else step["status"]
+    return f"== {step['name']} ({state}{': ' + step['reason'] if step['reason'] else ''}) =="
+
+
+def render_step(step: dict[str, Any]) -> str:
+    return f"{printable(_heading(step))}\n{render(step['result'])}"
+
+
+def _job(result: dict[str, Any]) -> Iterator[str]:
+    for name in ("job", "run_id", "status", "started", "finished", "host", "record", "error"):
+        if result.get(name):
+            first, *others = str(result[name]).split("\n")
+            yield from (_field(name.replace("_", " "), first), *others)
+    for step in result["steps"]:
+        yield _heading(step)
+        if step.get("plan"):
+            yield from _plan(step["plan"])
+
+
 _RENDERERS = {
+    "job": _job,
     "plan": _plan,
     "tensor": _tensor,
     "model": _model,

@@ -1,11 +1,11 @@
-"""The options of the commands that read a store."""
+"""The options of the commands that read a store, and of a run of a job."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options import AnyCase, Options, WriteOptions
+from tensormill.spec.options import AnyCase, IsPath, Options, Text, WriteOptions
 
 
 class InfoOptions(Options):
@@ -19,6 +19,17 @@ class ShowOptions(Options):
 class ExportOptions(WriteOptions):
     format: Annotated[Literal["csv", "parquet", "tns"] | None, AnyCase] = Field(
         None, description="Default: by the output's extension."
+    )
+
+
+class RunOptions(Options):
+    force: bool = Field(False, description="Run every step, even one that is up to date.")
+    dry_run: bool = Field(
+        False, description="Check the job, say what would run, give the plan of each fit, and write nothing."
+    )
+    records: Annotated[Text | None, IsPath] = Field(
+        None,
+        description="Folder or URL for the record. Default: .tensormill/runs beside the first output.",
     )
 
 

@@ -1,16 +1,24 @@
 """Plain files around a store: finding inputs, and writing outputs that appear whole or not at all."""
 
+import fcntl
 import glob
 import gzip
+import os
 import posixpath
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
-from tensormill.spec.errors import InputError, OutputExistsError
+import xxhash
+
+from tensormill.spec.errors import InputError, OutputExistsError, RunError
 from tensormill.store.arrays import METADATA
 from tensormill.store.location import Location, PathLike
 from tensormill.store.ownership import check_surroundings, is_marked
+
+_DIGEST_BYTES = 1 << 20
 
 
 def find_files(patterns: Sequence[PathLike], outside: Location | None = None) -> list[Location]:
@@ -75,18 +83,73 @@ def check_target(target: Location, *, overwrite: bool) -> None:
         raise OutputExistsError(f"{target} already exists; choose another output, or pass --overwrite")
 
 
-@contextmanager
-def atomically(target: Location, *, overwrite: bool) -> Iterator[Any]:
-    """A stream whose bytes, compressed if the name ends in .gz, become `target` when the block ends."""
-    partial = target.partial()
-    compress = target.name.lower().endswith(".gz")
-    try:
+def digest(file: Location, stop: threading.Event | None = None) -> str:
+    """Of the file's bytes; it means nothing if `stop` is set meanwhile."""
+    state = xxhash.xxh3_128()
+    with file.fs.open(file.path, "rb") as stream:
+        while not (stop and stop.is_set()) and (block := stream.read(_DIGEST_BYTES)):
+            state.update(block)
+    return state.hexdigest()
+
+
+class Staged:
+    """Files of one folder, written under hidden names until `publish`. The first needs the others."""
+
+    def __init__(self, targets: Sequence[Location]) -> None:
+        self._partials = {target: target.partial() for target in targets}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for partial in self._partials.values():
+            partial.remove()
+
+    @contextmanager
+    def writing(self, target: Location) -> Iterator[Any]:
+        """A stream, compressed if the name ends in .gz."""
+        compress = target.name.lower().endswith(".gz")
         with (
-            partial.create() as raw,
+            self._partials[target].create() as raw,
             gzip.GzipFile(target.name, "wb", 4, raw) if compress else nullcontext(raw) as stream,
         ):
             yield stream
-        check_target(target, overwrite=overwrite)  # Something may have appeared there meanwhile.
-        partial.move_to(target)
+
+    @cached_property
+    def digests(self) -> dict[Location, str]:
+        return {target: digest(partial) for target, partial in self._partials.items()}
+
+    def publish(self, may_replace: Callable[[Location], bool]) -> None:
+        first, *companions = self._partials
+        # An object store has no lock, so there a rival can only be noticed afterwards.
+        expected = self.digests if companions and not first.is_local else {}
+        with _locked(first.parent) if first.is_local else nullcontext():
+            for target in self._partials:  # Something may have appeared there meanwhile.
+                check_target(target, overwrite=may_replace(target))
+            if companions:
+                first.remove()  # Or a kill could leave it beside another export's companions.
+            for target in (*companions, first):
+                self._partials[target].move_to(target)
+        if any(not target.exists() or digest(target) != own for target, own in expected.items()):
+            first.remove()
+            raise RunError(f"another run was writing {first} at the same time; export it again")
+
+
+@contextmanager
+def atomically(target: Location, *, overwrite: bool) -> Iterator[Any]:
+    """A stream whose bytes become `target` when the block ends."""
+    with Staged([target]) as staged:
+        with staged.writing(target) as stream:
+            yield stream
+        staged.publish(lambda _: overwrite)
+
+
+@contextmanager
+def _locked(folder: Location) -> Iterator[None]:
+    """The kernel's lock, which leaves no file and ends with the process."""
+    descriptor = os.open(folder.path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
     finally:
-        partial.remove()
+        os.close(descriptor)

@@ -4,28 +4,44 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options import as_list, path_options
 from tensormill.spec.query_options import ExportOptions, export_format
 from tensormill.store.files import check_target, find_files
 from tensormill.store.generations import Generation, check_writable
 from tensormill.store.location import Location
-from tensormill.workflow.jobs import Step
+from tensormill.store.ownership import check_surroundings
+from tensormill.workflow.jobs import Job, Step, job_error
+from tensormill.workflow.receipts import Receipts
 
 
-def problems_of(steps: list[Step], job: Location) -> Iterator[str]:
-    rehearsal = _Rehearsal(job)
-    for step in steps:
+def check_job(job: Job) -> None:
+    if problems := list(_problems_of(job)):
+        raise job_error(job.file, problems)
+
+
+def _problems_of(job: Job) -> Iterator[str]:
+    rehearsal = _Rehearsal(job.file)
+    for step in job.steps:
         for check in (rehearsal.read, rehearsal.write):
             try:
                 check(step)
             except InputError as error:
                 yield f"step {step.name!r}: {error}"
+    if job.records:
+        try:
+            rehearsal.keep_records(Location.of(job.records))
+        except InputError as error:
+            yield f"records: {error}"
+
+
+def will_match(pattern: Location, output: Location) -> bool:
+    return pattern.holds(output) or fnmatch(str(output), str(pattern))
 
 
 class _Rehearsal:
     """What will be where, as the steps take their turns."""
 
     def __init__(self, job: Location) -> None:
+        self.job = job
         self.made: dict[Location, str] = {}
         self.files_read = {job.resolved}
 
@@ -35,18 +51,14 @@ class _Rehearsal:
 
     def read(self, step: Step) -> None:
         command = step.command
-        patterns = list(step.inputs) if command.reads in ("files", "file") else []
-        if not patterns:
+        if command.writes != "tensor":
             kind = self.kind(step.inputs[0])
             if kind == "file" or (command.reads == "tensor" and kind != "tensor"):
                 raise InputError(f"{command.name} needs a {command.reads}, but {step.inputs[0]} is a {kind}")
-        for name in path_options(command.options):
-            paths = getattr(step.options, name)
-            if name != "init":
-                patterns += as_list(paths) or ()
-            elif paths is not None and (not isinstance(paths, str) or self.kind(paths) != "model"):
-                raise InputError(f"init needs one model, but {paths} is not one")
-        for pattern in patterns:
+        init = None if step.continues else getattr(step.options, "init", None)
+        if init is not None and (not isinstance(init, str) or self.kind(init) != "model"):
+            raise InputError(f"init needs one model, but {init} is not one")
+        for pattern in step.file_patterns:
             place = Location.of(pattern).resolved
             if self.made.get(place, "file") != "file":
                 raise InputError(f"{pattern} will be a store, where files are needed")
@@ -55,7 +67,7 @@ class _Rehearsal:
 
     def _will_match(self, pattern: Location) -> bool:
         files = (place for place, kind in self.made.items() if kind == "file")
-        return any(pattern.holds(file) or fnmatch(str(file), str(pattern)) for file in files)
+        return any(will_match(pattern, file) for file in files)
 
     def write(self, step: Step) -> None:
         if not (step.output and step.command.writes):
@@ -70,11 +82,18 @@ class _Rehearsal:
                 raise InputError(f"{target} and an earlier step's {other} lie one inside the other")
         if target.resolved in self.files_read:
             raise InputError(f"{target} is also an input of the job; choose another output")
+        may_replace = getattr(options, "overwrite", False) or Receipts(self.job, step).owns_output()
         if isinstance(options, ExportOptions):
-            check_target(target, overwrite=options.overwrite)
+            check_target(target, overwrite=may_replace)
             export_format(target.name, options.format, of_model=self._is_model(step.inputs[0]))
         else:
-            check_writable(target, step.command.writes, overwrite=getattr(options, "overwrite", False))
+            check_writable(target, step.command.writes, overwrite=may_replace or step.appends)
+
+    def keep_records(self, folder: Location) -> None:
+        check_surroundings(folder / "record.json")
+        for output in self.made:
+            if output.holds(folder):
+                raise InputError(f"{folder} lies inside the output {output}")
 
     def _is_model(self, path: str) -> bool:
         try:

@@ -2,17 +2,19 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import InputError, RunError, TensormillError
 from tensormill.spec.options import Options, as_list, path_options, suggestion
 from tensormill.spec.registry import COMMANDS, Command
 from tensormill.store.location import Location, PathLike
 from tensormill.workflow.parameters import expand, leading_parameter, refers_to_parameter
 
 MAX_JOB_BYTES = 1 << 20
+_OWN_OUTPUT = object()
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,43 @@ class Step:
     output: str | None
     options: Options
 
+    @property
+    def continues(self) -> bool:
+        """Whether it is a fit that starts from its own previous output."""
+        init = getattr(self.options, "init", None)
+        if not (isinstance(init, str) and self.output):
+            return False
+        return Location.of(init).resolved == Location.of(self.output).resolved
 
-def read_job(path: PathLike, settings: Mapping[str, Any]) -> list[Step]:
-    """The steps, or an error that lists what is wrong with each.
+    @property
+    def appends(self) -> bool:
+        return getattr(self.options, "append", False)
+
+    @property
+    def file_patterns(self) -> list[str]:
+        """What it reads other than stores."""
+        patterns = list(self.inputs) if self.command.writes == "tensor" else []
+        for name in path_options(self.command.options):
+            if name != "init":
+                patterns += as_list(getattr(self.options, name)) or ()
+        return patterns
+
+    def with_options(self, **changes: Any) -> "Step":
+        return replace(self, options=self.options.model_copy(update=changes))
+
+
+@dataclass(frozen=True)
+class Job:
+    """Every path in it is absolute, so that it means the same to any process."""
+
+    file: Location
+    steps: list[Step]
+    settings: Mapping[str, Any]
+    records: str | None
+
+
+def read_job(path: PathLike, settings: Mapping[str, Any]) -> Job:
+    """The job, or an error that lists what is wrong with each step.
 
     A key of `settings` is a parameter, `step.option`, or an option for every step that has it.
     """
@@ -33,9 +69,9 @@ def read_job(path: PathLike, settings: Mapping[str, Any]) -> list[Step]:
     document = _parse(file)
     tables = document.get("steps")
     parameters, defaults = document.get("parameters", {}), document.get("defaults", {})
-    if unknown := sorted(set(document) - {"parameters", "defaults", "steps"}):
+    if unknown := sorted(set(document) - {"records", "parameters", "defaults", "steps"}):
         raise InputError(
-            f"{file}: unknown key {unknown[0]!r}; a job has [parameters], [defaults] and [[steps]]"
+            f"{file}: unknown key {unknown[0]!r}; a job has records, [parameters], [defaults] and [[steps]]"
         )
     if not (
         isinstance(tables, list)
@@ -57,15 +93,29 @@ def read_job(path: PathLike, settings: Mapping[str, Any]) -> list[Step]:
             steps.append(reader.read(name, table))
         except InputError as error:
             problems.append(f"step {name!r}: {error}")
+    try:
+        records = reader.records(document.get("records"))
+    except InputError as error:
+        problems.append(f"records: {error}")
     if not problems:
         problems += reader.unused()
     if problems:
         raise job_error(file, problems)
-    return steps
+    return Job(file, steps, settings, records)
 
 
 def job_error(file: object, problems: list[str]) -> InputError:
     return InputError(f"{file}: " + (problems[0] if len(problems) == 1 else "\n  ".join(["", *problems])))
+
+
+@contextmanager
+def blaming(job: Job, step: Step) -> Iterator[None]:
+    try:
+        yield
+    except TensormillError as error:
+        raise type(error)(f"{job.file}: step {step.name!r}: {error}") from None
+    except OSError as error:
+        raise RunError(f"{job.file}: step {step.name!r}: {error}") from error
 
 
 def _parse(file: Location) -> dict[str, Any]:
@@ -110,6 +160,8 @@ class _StepReader:
         inputs, output = as_list(values.pop("input", None)), values.pop("output", None)
         if isinstance(output, str):
             self.outputs[name] = output  # At once, so that a fault here is not blamed on later steps too.
+        if values.get("init") is _OWN_OUTPUT:
+            values["init"] = output
         options = command.options.parse(values)
         if not inputs or (len(inputs) > 1 and command.reads != "files"):
             raise InputError(
@@ -119,7 +171,14 @@ class _StepReader:
             raise InputError(
                 f"{command.name} " + ("needs one output" if command.writes else "takes no output")
             )
+        if getattr(options, "dry_run", False):
+            raise InputError("dry_run is for the whole job: use `run --dry-run`")
         return Step(name, command, inputs, output, options)
+
+    def records(self, written: Any) -> str | None:
+        if isinstance(written, list):
+            raise InputError("expected one folder")
+        return None if written is None else str(self._written_paths(written))
 
     def unused(self) -> list[str]:
         known = [*self.parameters, *self.known_options]
@@ -140,16 +199,22 @@ class _StepReader:
         """From weakest to strongest: defaults, the step, settings for every step, settings for this one."""
         fields = command.options.model_fields
         self.known_options |= fields.keys()
-        paths = {"input", "output", *path_options(command.options)}
+        paths = {"input", "output", "scratch", *path_options(command.options)}
         values = {}
         defaults = {key: value for key, value in _by_key(self.defaults).items() if key in fields}
         for key, value in (defaults | table).items():
-            values[key] = self._written_paths(value) if key in paths else expand(value, self.parameters)
+            if key == "init" and value == f"@{name}":
+                values[key] = _OWN_OUTPUT
+            else:
+                values[key] = self._written_paths(value) if key in paths else expand(value, self.parameters)
         for setting in sorted(self.settings, key=lambda setting: "." in setting):
             step, _, key = setting.rpartition(".")
             key, value = _key(key), self.settings[setting]
             if step == name or (not step and key in fields and setting not in self.parameters):
-                values[key] = self._paths(value, None) if key in paths else value
+                if key == "init" and value == f"@{name}":
+                    values[key] = _OWN_OUTPUT
+                else:
+                    values[key] = self._paths(value, None) if key in paths and value is not None else value
                 self.used_settings.add(setting)
         return values
 
@@ -170,8 +235,10 @@ class _StepReader:
                 earlier = ", ".join(repr(name) for name, own in self.outputs.items() if own) or "none"
                 raise InputError(f"{path} names no earlier step with an output (those are: {earlier})")
             return output
-        if folder is None or "://" in path or path.startswith("~") or os.path.isabs(path):
+        if "://" in path or os.path.isabs(path):
             return path
+        if folder is None or path.startswith("~"):
+            return Location.of(path).path
         joined = (folder / path).path
         return os.path.normpath(joined) if folder.is_local else folder.fs.unstrip_protocol(joined)
 

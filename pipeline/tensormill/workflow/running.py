@@ -1,58 +1,78 @@
 """Running a job's steps in order, once the whole job has been checked."""
 
-import time
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from tensormill.api.commands import execute, warnings_of
-from tensormill.api.queries import describe
-from tensormill.spec.errors import (
-    RunError,
-    TensormillError,
-    TensormillWarning,
-    hiding_credentials,
-)
+from tensormill.api.runs import new_run_id
+from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
+from tensormill.spec.query_options import RunOptions
 from tensormill.store.location import Location, PathLike
-from tensormill.workflow.checking import problems_of
-from tensormill.workflow.jobs import job_error, read_job
+from tensormill.workflow.checking import check_job
+from tensormill.workflow.jobs import Job, blaming, read_job
+from tensormill.workflow.records import Record, Recorder, records_folder
+from tensormill.workflow.rehearsing import rehearse
+from tensormill.workflow.steps import Versions, run_step
 
 
-def run(job: PathLike, settings: Mapping[str, Any] | None = None, **more: Any) -> dict[str, Any]:
-    """Run a job file. `settings`, and any keywords, are what `--set` gives on the command line."""
-
-    def warn(_: dict[str, Any], messages: list[str]) -> None:
+def run(
+    job: PathLike,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+    records: PathLike | None = None,
+    **more: Any,
+) -> Record:
+    """Run a job file and return its record. `settings`, and other keywords, are what `--set` gives."""
+    messages: list[str] = []
+    options = RunOptions.parse({"force": force, "dry_run": dry_run, "records": records})
+    try:
+        return run_job(
+            job, {**(settings or {}), **more}, options, lambda step: messages.extend(step["warnings"])
+        )
+    finally:
         for message in messages:
-            warnings.warn(message, TensormillWarning, stacklevel=5)
-
-    return run_job(job, {**(settings or {}), **more}, warn)
+            warnings.warn(message, TensormillWarning, stacklevel=2)
 
 
 @hiding_credentials()
 def run_job(
-    job: PathLike, settings: Mapping[str, Any], on_step: Callable[[dict[str, Any], list[str]], None]
-) -> dict[str, Any]:
-    steps = read_job(job, settings)
-    if problems := list(problems_of(steps, Location.of(job))):
-        raise job_error(job, problems)
-    records = []
-    for step in steps:
-        began = time.perf_counter()
-        try:
-            source = step.inputs if step.command.reads == "files" else step.inputs[0]
-            result = execute(step.command, source, step.output, step.options)
-        except TensormillError as error:
-            raise type(error)(f"{job}: step {step.name!r}: {error}") from None
-        except OSError as error:
-            raise RunError(f"{job}: step {step.name!r}: {error}") from error
-        records.append(
-            {
-                "name": step.name,
-                "command": step.command.name,
-                "output": step.output and str(Location.of(step.output)),
-                "seconds": time.perf_counter() - began,
-                "result": result if isinstance(result, dict) else describe(result),
-            }
-        )
-        on_step(records[-1], warnings_of(result))
-    return {"kind": "job", "steps": records}
+    path: PathLike, settings: Mapping[str, Any], options: RunOptions, on_step: Callable[[Record], None]
+) -> Record:
+    if options.dry_run:
+        return rehearse(_read(path, settings, options), force=options.force)
+    return run_steps(checked_job(path, settings, options), new_run_id(), on_step, force=options.force)
+
+
+def _read(path: PathLike, settings: Mapping[str, Any], options: RunOptions) -> Job:
+    job = read_job(path, settings)
+    if options.records is None:
+        return job
+    folder = Location.of(options.records)
+    return replace(job, records=folder.path if folder.is_local else options.records)
+
+
+def checked_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions) -> Job:
+    """A refusal is recorded only where records are kept already, so that a slip leaves no new folders."""
+    job = _read(path, settings, options)
+    try:
+        check_job(job)
+    except InputError:
+        if not records_folder(job).is_folder:
+            raise
+        with Recorder(job, new_run_id()).running():
+            raise
+    return job
+
+
+def run_steps(job: Job, run_id: str, on_step: Callable[[Record], None], *, force: bool) -> Record:
+    recorder = Recorder(job, run_id)
+    made: Versions = {}
+    with recorder.running():
+        for step, entry in zip(job.steps, recorder.record["steps"], strict=True):
+            with blaming(job, step), recorder.timing(entry):
+                entry.update(vars(run_step(job.file, step, run_id, made, force=force)))
+            on_step(entry)
+    return recorder.record

@@ -1,0 +1,91 @@
+"""Everything that a step's result depends on, as short digests."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from typing import Any, Self
+
+import xxhash
+
+from tensormill.ingest.files import name_parts
+from tensormill.spec.errors import InputError
+from tensormill.spec.ingest_options import TnsOptions
+from tensormill.spec.options import recorded
+from tensormill.store.files import digest, find_files
+from tensormill.store.generations import Generation
+from tensormill.store.location import Location
+from tensormill.workflow.jobs import Step
+
+
+def digest_of(*facts: Any) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(facts, sort_keys=True).encode())
+
+
+def store_digest(store: Generation) -> str:
+    """Of the data and the labels. How a tensor's rows were spread over its sources does not count."""
+    described = {name: own for name, own in store.description.items() if name not in ("sources", "summary")}
+    arrays = {path: own.record for path, own in store.arrays.items() if not path.startswith("sources/")}
+    return digest_of(described, arrays)
+
+
+def files_read(step: Step) -> list[Location]:
+    if not step.file_patterns:
+        return []
+    files = find_files(step.file_patterns)
+    if isinstance(step.options, TnsOptions) and step.options.find_labels and not step.options.labels:
+        # An append takes its maps from the store's first source, which may have any name.
+        owners = ("",) if step.appends else ("mode-", name_parts(files[0])[0].lower())
+        beside = (files[0].parent / name for name in files[0].parent.children())
+        files += [
+            own for own in beside if name_parts(own)[1] == "map" and own.name.lower().startswith(owners)
+        ]
+    return files
+
+
+def _states(files: list[Location]) -> list[dict[str, Any]]:
+    for file in files:
+        file.fs.invalidate_cache()
+    return [file.fs.info(file.path) for file in files]
+
+
+class Fingerprint:
+    """`outline` is known at once. The files are hashed by a thread, while the step is already running."""
+
+    def __init__(self, step: Step, stores: dict[str, Generation]) -> None:
+        self._step, self.files = step, files_read(step)
+        self._states = _states(self.files)
+        self.outline = {
+            "version": version("tensormill"),
+            "options": digest_of(step.command.name, recorded(step.options), step.continues),
+            "inputs": digest_of(
+                {role: store_digest(store) for role, store in stores.items()},
+                [(str(file), state["size"]) for file, state in zip(self.files, self._states, strict=True)],
+            ),
+        }
+
+    def __enter__(self) -> Self:
+        self._stop, self._pool = threading.Event(), ThreadPoolExecutor(1, "tensormill-hash")
+        self._digests = self._pool.submit(self._hash)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._pool.shutdown()
+
+    def _hash(self) -> list[str] | None:
+        if not all(file.fs.isfile(file.path) for file in self.files):
+            return None  # Reading a pipe would take its rows from the step.
+        try:
+            return [digest(file, self._stop) for file in self.files]
+        except OSError:
+            return None  # The step says why, when it reads the file itself.
+
+    def contents(self) -> str | None:
+        """None if the files cannot be vouched for: the step and the hash may have read different bytes."""
+        digests = self._digests.result()
+        try:
+            is_steady = files_read(self._step) == self.files and _states(self.files) == self._states
+        except (OSError, InputError):
+            return None
+        return digest_of(digests) if digests is not None and is_steady else None

@@ -1,0 +1,198 @@
+"""A run's JSON record: where it lies, keeping it current, and reading it later."""
+
+import json
+import os
+import re
+import socket
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import psutil
+
+from tensormill.spec.errors import InputError, TensormillError, hiding_credentials, redact
+from tensormill.store.location import Location, PathLike
+from tensormill.workflow.jobs import Job, Step, read_job
+from tensormill.workflow.receipts import STATE_FOLDER
+
+HEARTBEAT_SECONDS = 10
+SILENCE_SECONDS = 120
+"""A run on another host whose record is older than this has died."""
+_RECORD_NAME = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}\.json")
+_SECRET_NAME = re.compile(r"passw|secret|token|credential|(api|access)[_-]?key", re.IGNORECASE)
+
+Record = dict[str, Any]
+
+
+def records_folder(job: Job) -> Location:
+    """Beside an output, since the job can write there and a cluster's workers can see it."""
+    if job.records:
+        return Location.of(job.records)
+    if output := next((step.output for step in job.steps if step.output), None):
+        return Location.of(output).parent / STATE_FOLDER / "runs"
+    return Location.of(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "tensormill/runs"
+
+
+def record_file(folder: Location, run_id: str) -> Location:
+    return folder / f"{run_id}.json"
+
+
+def step_entry(step: Step) -> Record:
+    return {
+        "name": step.name,
+        "command": step.command.name,
+        "output": step.output and str(Location.of(step.output)),
+        "status": "pending",
+        "warnings": [],
+        **dict.fromkeys(["reason", "started", "seconds", "result", "error"]),
+    }
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def _public_settings(job: Job) -> Record:
+    """A parameter may be a password on its own, which only the URL that it goes into gives away."""
+    urls = [path for step in job.steps for path in (*step.inputs, *step.file_patterns, step.output or "")]
+    urls += [job.records or "", *(getattr(step.options, "scratch", None) or "" for step in job.steps)]
+
+    def public(name: str, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [public(name, item) for item in value]
+        text = redact(str(value))
+        if _SECRET_NAME.search(name) or any(
+            url.count(text) > redact(url).count(text) for url in urls if text
+        ):
+            return "***"
+        return value if isinstance(value, int | float | None) else text
+
+    return {name: public(name, value) for name, value in job.settings.items()}
+
+
+def _ending(error: BaseException) -> Record:
+    if isinstance(error, KeyboardInterrupt):
+        return {"status": "interrupted"}
+    message = str(error) if isinstance(error, TensormillError) else f"{type(error).__name__}: {error}"
+    return {"status": "failed", "error": redact(message)}
+
+
+class Recorder:
+    def __init__(self, job: Job, run_id: str) -> None:
+        self._file, self._lock = record_file(records_folder(job), run_id), threading.Lock()
+        self.record: Record = {
+            "kind": "job",
+            "run_id": run_id,
+            "job": str(job.file.resolved),
+            "record": str(self._file),
+            "settings": _public_settings(job),
+            "status": "running",
+            "started": _now(),
+            **dict.fromkeys(["updated", "finished", "seconds", "error"]),
+            "host": socket.gethostname(),
+            "pid": os.getpid(),
+            "process_started": psutil.Process().create_time(),
+            "steps": [step_entry(step) for step in job.steps],
+        }
+
+    def _save(self) -> None:
+        with self._lock:
+            self.record["updated"] = _now()
+            self._file.write(json.dumps(self.record, indent=1).encode())
+
+    @contextmanager
+    def timing(self, entry: Record) -> Iterator[None]:
+        """`entry` is the record or one of its steps. The block sets its status, unless it raises."""
+        began = time.perf_counter()
+        entry.update(status="running", started=_now())
+        try:
+            self._save()
+            yield
+        except BaseException as error:
+            entry.update(_ending(error))
+            raise
+        finally:
+            entry["seconds"] = time.perf_counter() - began
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        def beat() -> None:
+            while not ended.wait(HEARTBEAT_SECONDS):
+                with suppress(OSError):  # The next may get through.
+                    self._save()
+
+        ended = threading.Event()
+        threading.Thread(target=beat, name="tensormill-record", daemon=True).start()
+        try:
+            with self.timing(self.record):
+                yield
+        except BaseException:
+            with suppress(OSError):  # A full disk must not hide the error that it caused.
+                self._finish(ended)
+            raise
+        self.record["status"] = "done"
+        self._finish(ended)
+
+    def _finish(self, ended: threading.Event) -> None:
+        ended.set()
+        self.record["finished"] = _now()
+        self._save()
+
+
+@hiding_credentials()
+def status(
+    source: PathLike, settings: Mapping[str, Any] | None = None, *, run_id: str | None = None
+) -> Record:
+    """A run's record, from its file; or the latest of a job file or of a folder of records.
+
+    The status is "died" if the run has stopped without saying so.
+    """
+    place = Location.of(source)
+    if place.name.endswith(".json"):
+        return read_record(place)
+    job = None if place.is_folder else read_job(source, settings or {})
+    folder = place if job is None else records_folder(job)
+    for name in filter(_RECORD_NAME.fullmatch, reversed(folder.children())):
+        if run_id in (None, name.removesuffix(".json")):
+            record = read_record(folder / name)
+            if run_id or job is None or record["job"] == str(job.file.resolved):
+                return record
+    raise InputError(f"{folder} has no record of " + (f"the run {run_id}" if run_id else f"a run of {place}"))
+
+
+def read_record(file: Location) -> Record:
+    def load() -> Record:
+        file.fs.invalidate_cache()
+        return dict(json.loads(file.read()))
+
+    try:
+        record = load()
+        if record["status"] == "running" and not _is_alive(record) and (record := load())["finished"] is None:
+            # Read twice, since it may have finished just before its process was looked for.
+            for entry in (record, *record["steps"]):
+                if entry["status"] == "running":
+                    entry["status"] = "died"
+            record["error"] = f"the run stopped without finishing; it was last alive at {record['updated']}"
+        if record["kind"] != "job":
+            raise KeyError("kind")
+    except FileNotFoundError:
+        raise InputError(f"{file} does not exist") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{file} is not the record of a run") from None
+    return record
+
+
+def _is_alive(record: Record) -> bool:
+    if record["host"] != socket.gethostname():
+        silence = datetime.now(UTC) - datetime.fromisoformat(record["updated"])
+        return silence.total_seconds() < SILENCE_SECONDS
+    try:
+        process = psutil.Process(record["pid"])
+        # Process ids are used again, and a start time moves a little when the clock is set.
+        is_same = abs(process.create_time() - record["process_started"]) < HEARTBEAT_SECONDS
+        return bool(is_same and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,47 @@
+"""A dry run: what each step would do, found without writing anything."""
+
+from typing import Any
+
+from tensormill.api.commands import execute
+from tensormill.store.location import Location
+from tensormill.workflow.checking import check_job, will_match
+from tensormill.workflow.jobs import Job, Step, blaming
+from tensormill.workflow.receipts import identity
+from tensormill.workflow.records import Record, step_entry
+from tensormill.workflow.steps import UNCHANGED, examining, stores_read
+
+
+def rehearse(job: Job, *, force: bool) -> Record:
+    check_job(job)
+    entries: list[Record] = []
+    changing: dict[Location, str] = {}
+    for step in job.steps:
+        with blaming(job, step):
+            reason = "it is forced" if force else _reason_to_run(job, step, changing)
+            status = "would be skipped" if reason is None else "would run"
+            entries.append(
+                step_entry(step) | {"status": status, "reason": reason or UNCHANGED, "plan": _plan(step)}
+            )
+        if reason and step.output:
+            changing[Location.of(step.output).resolved] = step.name
+    return {"kind": "job", "job": str(job.file.resolved), "status": "checked", "steps": entries}
+
+
+def _reason_to_run(job: Job, step: Step, changing: dict[Location, str]) -> str | None:
+    if step.output is None:
+        return "it only reports"
+    reads = [Location.of(path).resolved for path in (*stores_read(step).values(), *step.file_patterns)]
+    for output, name in changing.items():
+        if any(will_match(pattern, output) for pattern in reads):
+            return f"it reads the output of {name!r}, which would run"
+    with examining(job.file, step) as writer:
+        return writer.reason_to_run()
+
+
+def _plan(step: Step) -> dict[str, Any] | None:
+    if step.command.writes != "model" or identity(Location.of(step.inputs[0])) is None:
+        return None
+    plan: dict[str, Any] = execute(
+        step.command, step.inputs[0], None, step.with_options(dry_run=True).options
+    )
+    return plan

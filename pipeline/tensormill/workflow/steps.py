@@ -1,0 +1,200 @@
+"""One step: whether it is up to date, and running it on exactly what the earlier steps left."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from tensormill.api.commands import execute, warnings_of
+from tensormill.api.opening import open_store
+from tensormill.api.queries import describe
+from tensormill.api.runs import Run
+from tensormill.spec.errors import DamagedStoreError, InputError, RunError, TensormillWarning
+from tensormill.spec.ingest_options import APPEND_KEYS
+from tensormill.spec.options import recorded
+from tensormill.store.files import Staged
+from tensormill.store.generations import Generation
+from tensormill.store.location import Location
+from tensormill.workflow.fingerprints import Fingerprint
+from tensormill.workflow.jobs import Step
+from tensormill.workflow.receipts import Receipt, Receipts, identity, is_described_by
+
+UNCHANGED = "its inputs, options and output are unchanged"
+_CHANGES = {"version": "tensormill", "options": "an option", "inputs": "an input"}
+
+Versions = dict[Location, str]
+"""The `identity` of each output, as a run wrote it or found it up to date."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str
+    reason: str | None
+    result: dict[str, Any]
+    warnings: list[str]
+
+
+def stores_read(step: Step) -> dict[str, str]:
+    stores = {} if step.command.writes == "tensor" else {"input": step.inputs[0]}
+    if (init := getattr(step.options, "init", None)) and not step.continues:
+        stores["init"] = init
+    return stores
+
+
+def run_step(job: Location, step: Step, run_id: str, made: Versions, *, force: bool) -> Outcome:
+    """Adds the step's outputs to `made`."""
+    paths = [Location.of(path) for path in stores_read(step).values()]
+    try:
+        if step.output is None:
+            result = execute(step.command, step.inputs[0], None, step.options)
+            _check_kept(paths, made)
+            return Outcome("done", None, result, [])
+        with examining(job, step, run_id) as writer:
+            _check_kept([*paths, *writer.fingerprint.files], made)
+            reason = "it is forced" if force else writer.reason_to_run()
+            outcome = writer.skip() if reason is None else writer.run(reason)
+            _check_kept(writer.fingerprint.files, made)
+    except InputError:
+        _check_kept(paths, made)  # A store that goes in mid-read is no fault of the input.
+        raise
+    made |= {place.resolved: version for place, version in writer.versions.items()}
+    return outcome
+
+
+def _check_kept(places: list[Location], made: Versions) -> None:
+    for place in places:
+        if place.resolved in made and identity(place) != made[place.resolved]:
+            raise _replaced(place)
+
+
+def _replaced(place: object) -> RunError:
+    return RunError(f"another run replaced {place} while this one needed it; run the job again")
+
+
+@contextmanager
+def examining(job: Location, step: Step, run_id: str | None = None) -> Iterator["Writer"]:
+    stores = {role: Generation.open(Location.of(path)) for role, path in stores_read(step).items()}
+    with Fingerprint(step, stores) as fingerprint:
+        yield Writer(step, Receipts(job, step), stores, fingerprint, run_id)
+
+
+class Writer(Run):
+    """A step that has an output."""
+
+    def __init__(
+        self,
+        step: Step,
+        receipts: Receipts,
+        stores: dict[str, Generation],
+        fingerprint: Fingerprint,
+        run_id: str | None,
+    ) -> None:
+        super().__init__(run_id)
+        self._step, self._receipts, self._stores, self.fingerprint = step, receipts, stores, fingerprint
+        self._output = receipts.output
+        self._found = identity(self._output)
+        self._receipt = receipts.of(self._output, self._found)
+        self.versions: Versions = {self._output: self._found} if self._found else {}
+        """Of the step's outputs, as last seen."""
+        for name, version in (self._receipt or {}).get("companions", {}).items():
+            self.versions[self._output.parent / name] = version
+
+    def reason_to_run(self) -> str | None:
+        if self._receipt is None:
+            return "its output is not the one that it wrote" if self._found else "it has no output yet"
+        for name, subject in _CHANGES.items():
+            if self._receipt.get(name) != self.fingerprint.outline[name]:
+                return f"{subject} has changed"
+        if not (contents := self._receipt.get("contents")) or contents != self.fingerprint.contents():
+            return "an input has changed" if contents else "its input was not known to stay the same"
+        return None if self._is_intact() else "its output has changed"
+
+    def _is_intact(self) -> bool:
+        if self._step.command.writes == "file":
+            return all(identity(file) == own for file, own in self.versions.items() if file != self._output)
+        try:
+            Generation.open(self._output).verify()
+        except DamagedStoreError:
+            return False
+        return True
+
+    def skip(self) -> Outcome:
+        assert self._receipt
+        result = self._receipt.get("result") or describe(open_store(self._step.output or ""))
+        return Outcome("skipped", UNCHANGED, result, [])
+
+    def run(self, reason: str) -> Outcome:
+        step, earlier = self._step, dict(self.versions)
+        opened = {role: self._open(role) for role in self._stores}
+        if step.continues or "init" in opened:
+            step = step.with_options(init=opened.get("init") or self._previous_model())
+        source = opened.get("input") or (step.inputs if step.command.reads == "files" else step.inputs[0])
+        if step.command.writes == "file":
+            result = execute(step.command, source, step.output, step.options, self)
+        else:
+            result = self._write_store(step, source)
+        for place, version in earlier.items() - self.versions.items():
+            self._receipts.remove(place, version)
+        described = result if isinstance(result, dict) else describe(result)
+        return Outcome("done", reason, described, warnings_of(result))
+
+    def _open(self, role: str) -> Any:
+        """An opened store never turns into its successor, as its path may."""
+        path, store = stores_read(self._step)[role], self._stores[role]
+        subject = open_store(path)
+        if identity(store.root) != store.folder.name:
+            raise _replaced(store.root)
+        return subject
+
+    def _previous_model(self) -> Any:
+        if self._found is None:
+            return None
+        if not self._is_intact():
+            message = (
+                f"{self._output} is damaged, so the fit starts at random and numbers its components anew"
+            )
+            warnings.warn(message, TensormillWarning, stacklevel=2)
+            return None
+        return open_store(self._step.output or "")
+
+    def _new_receipt(self) -> Receipt:
+        return {"run_id": self.id, **self.fingerprint.outline, "contents": self.fingerprint.contents()}
+
+    def _write_store(self, step: Step, source: Any) -> Any:
+        if step.command.writes == "model":
+            expected = {"options": recorded(step.options), "input": {"fingerprint": source.data.fingerprint}}
+            claim = self._new_receipt()
+        else:
+            recipe = {name: own for name, own in recorded(step.options).items() if name not in APPEND_KEYS}
+            expected, claim = (
+                {"recipe": recipe},
+                {"run_id": self.id, **self.fingerprint.outline},
+            )
+        if self._receipt is not None and self._found:
+            # It may be the claim of a killed run, which the next line replaces.
+            self._receipts.write(self._output, self._found, self._receipt)
+            step = step if step.appends else step.with_options(overwrite=True)
+        self._receipts.claim(claim, self._found, expected)
+        try:
+            result = execute(step.command, source, step.output, step.options)
+        except BaseException:
+            if identity(self._output) == self._found:
+                self._receipts.drop_claim()
+            raise
+        if not is_described_by(store := Generation.open(self._output), expected):
+            raise _replaced(self._output)
+        self.versions = {self._output: store.folder.name}
+        self._receipts.write(self._output, store.folder.name, self._new_receipt())
+        self._receipts.drop_claim()
+        return result
+
+    def wrote(self, file: Location) -> bool:
+        return self._receipts.of(file, identity(file)) is not None
+
+    def will_publish(self, staged: Staged, result: dict[str, Any]) -> None:
+        self.versions = staged.digests
+        companions = {file.name: own for file, own in self.versions.items() if file != self._output}
+        receipt = self._new_receipt() | {"companions": companions, "result": result}
+        for file, version in self.versions.items():
+            self._receipts.write(file, version, receipt)
