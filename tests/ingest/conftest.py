@@ -59,11 +59,12 @@ def cut(request):
             setattr(owner, name, size)
         return before
 
-    def cut(chunk_bytes, entries=97):
+    def cut(chunk_bytes, entries=97, more=None):
         sizes = {
             ("ingest.text_files", "CHUNK_BYTES"): chunk_bytes,
             ("ingest.scanning", "PIECE_ROWS"): entries,
             ("store.tensors", "PARTITION_ENTRIES"): entries,
+            **(more or {}),
         }
         undo.callback(set_sizes, before := set_sizes(sizes))
         if "where" in request.fixturenames and (address := request.getfixturevalue("where").get("scheduler")):

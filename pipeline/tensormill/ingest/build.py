@@ -35,10 +35,11 @@ def ingest(
 ) -> None:
     inputs = gather(files, options, recipe, draft, executor)
     scan = read(inputs, options, draft, executor)
-    modes, numbering, far_dates = resolve(scan, options, executor)
-    rules, shared = _row_rules(scan, options), executor.share(numbering)
+    domains, rules = resolve(scan, options, draft.scratch, executor), _row_rules(scan, options)
+    far_dates = domains.far_dates
     calls = [
-        (piece, shared, rules, draft.scratch / f"run-{number}") for number, piece in enumerate(scan.pieces)
+        (piece, domains.numberings[number], rules, draft.scratch / f"run-{number}")
+        for number, piece in enumerate(scan.pieces)
     ]
     runs = executor.map(sort_piece, calls, "sorting")
     skipped, used = sum((run.skipped for run in runs), scan.skipped), sum(run.rows for run in runs)
@@ -47,7 +48,14 @@ def ingest(
 
     largest = max(run.largest for run in runs)
     final_modes, written = finish(
-        plan_buckets(runs, rules), modes, scan.modes, largest, options, draft.folder, executor
+        [own.run for own in runs],
+        plan_buckets(runs, rules),
+        domains,
+        scan.modes,
+        largest,
+        options,
+        draft,
+        executor,
     )
     if rules.count_rows:
         distinct, frequent = written.counts["distinct"], written.counts["frequent"]
@@ -130,16 +138,16 @@ def _warnings(
     remedy = (
         "--weight log would even this out" if options.weight == "none" else "they will dominate any model"
     )
-    for mode, squares in zip(modes, written.squares, strict=True):
-        if dominant := _dominant(mode, squares):
+    for mode, squares in zip(modes, written.heavy, strict=True):
+        if dominant := _dominant(mode, squares, written.squares):
             warnings.append(f"{dominant}; {remedy}")
     return warnings
 
 
-def _dominant(mode: Mode, squares: Tally) -> str | None:
+def _dominant(mode: Mode, squares: Tally, total: float) -> str | None:
     """Words for the few labels, if there are such, that hold over half of the squared norm."""
     heaviest = np.argsort(-squares.sums, kind="stable")[: min(_FEW_LABELS, len(squares.sums) // 8)]
-    shares = np.cumsum(squares.sums[heaviest]) / (squares.sums.sum() or 1)
+    shares = np.cumsum(squares.sums[heaviest]) / (total or 1)
     if not (shares > 0.5).any():
         return None
     count = int((shares > 0.5).argmax()) + 1

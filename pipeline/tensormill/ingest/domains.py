@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from tensormill.engine.executor import Executor
-from tensormill.ingest.labels import from_dictionary, in_natural_order, union, used_only
+from tensormill.ingest.exchange import Shelf
+from tensormill.ingest.label_sort import Ranks, Spans, sort_labels
 from tensormill.ingest.scanning import RawMode, Scan
-from tensormill.recipes.columns import to_numpy
+from tensormill.ingest.stored_labels import PendingLabels, write_labels
 from tensormill.recipes.time_bins import bin_labels, main_span
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import IngestOptions, TableOptions
 from tensormill.spec.modes import find_mode
+from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 from tensormill.store.sources import Piece, Rows
 
@@ -25,28 +25,28 @@ _LISTED_DATES = 100
 
 @dataclass
 class Numbering:
-    """Per mode, the labels to look codes up in, or the number to take from them."""
+    """Per mode, the ranks to look a piece's codes up in, or the number to take from them."""
 
-    labels: dict[int, pa.Array] = field(default_factory=dict)
     offsets: dict[int, int] = field(default_factory=dict)
-    spans: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """Of time modes with far-off dates, the first and last bins that are kept."""
+    spans: Spans = field(default_factory=dict)
+    ranks: Sequence[Ranks] = ()
 
-    def in_span(self, rows: Rows) -> np.ndarray:
-        inside = np.ones(len(rows), bool)
-        for mode, (first, last) in self.spans.items():
-            inside &= (rows.codes[mode] >= first) & (rows.codes[mode] <= last)
-        return inside
+    def write_indices(self, piece: Piece, rows: Rows, out: np.ndarray) -> None:
+        """Those of rows outside the `spans` are meaningless."""
+        for ranks in self.ranks:
+            for mode, indices in ranks.by_mode(piece).items():
+                indices.take(rows.codes[mode], out=out[mode], mode="clip")
+        for mode, offset in self.offsets.items():
+            np.subtract(rows.codes[mode], offset, out=out[mode].view(np.int32))
 
-    def write_indices(self, rows: Rows, out: np.ndarray) -> None:
-        """Those of rows that are not `in_span` are meaningless."""
-        for mode, codes in enumerate(rows.codes):
-            if mode in self.labels:
-                found = pc.index_in(from_dictionary(rows.dictionaries[mode]), self.labels[mode])
-                indices = to_numpy(found.fill_null(0) if found.null_count else found).view(np.uint32)
-                indices.take(codes, out=out[mode], mode="clip")
-            else:
-                np.subtract(codes, self.offsets[mode], out=out[mode].view(np.int32))
+
+class Domains(NamedTuple):
+    modes: tuple[Mode, ...]
+    labels: dict[int, Shelf]
+    """By the first mode of each set, the labels that `modes` do not have yet."""
+    numberings: list[Numbering]
+    """One for each piece."""
+    far_dates: list[dict[str, Any]]
 
 
 def mode_number(reference: str, modes: Sequence[RawMode]) -> int:
@@ -70,32 +70,28 @@ def label_sets(modes: Sequence[RawMode], options: IngestOptions) -> list[list[in
     return sorted(sorted(group) for group in groups)
 
 
-def resolve(
-    scan: Scan, options: IngestOptions, executor: Executor
-) -> tuple[tuple[Mode, ...], Numbering, list[dict[str, Any]]]:
-    """The modes, their numbering, and the far-off dates that are set aside."""
+def resolve(scan: Scan, options: IngestOptions, scratch: Location, executor: Executor) -> Domains:
     numbering, far_dates, modes = Numbering(), list[dict[str, Any]](), {}
     groups = label_sets(scan.modes, options)
+    labels: dict[int, Shelf] = {}
     labelled = [group for group in groups if scan.modes[group[0]].kind in ("sorted", "listed")]
     for group in groups:
         if scan.modes[group[0]].kind == "time":
             assert isinstance(options, TableOptions)
             modes[group[0]] = _time_mode(scan, group, options, numbering, far_dates)
         elif scan.modes[group[0]].kind == "index":
-            modes[group[0]] = _index_mode(scan, group)
+            modes[group[0]], mapped = _index_mode(scan, group, scratch, executor)
+            labels |= {group[0]: mapped} if mapped else {}
             numbering.offsets |= dict.fromkeys(group, scan.index_base)
-    if labelled:
-        calls = [(piece, labelled, Numbering(spans=numbering.spans)) for piece in scan.pieces]
-        for group, labels in zip(
-            labelled, executor.map_reduce(_labels_of, calls, _unions, "labelling"), strict=True
-        ):
-            labels = in_natural_order(labels) if scan.modes[group[0]].kind == "sorted" else labels
-            numbering.labels |= dict.fromkeys(group, labels)
-            modes[group[0]] = Mode("", len(labels), np.array(labels.to_pylist(), object))
+    sets = [(group, scan.modes[group[0]].kind == "sorted") for group in labelled]
+    shelves, ranks = sort_labels(scan.pieces, sets, numbering.spans, scratch, executor)
+    for group, shelf in zip(labelled, shelves, strict=True):
+        modes[group[0]], labels[group[0]] = Mode("", len(shelf)), shelf
     for group in groups:
         shared = scan.modes[group[0]].name if len(group) > 1 else None
         modes |= {at: replace(modes[group[0]], name=scan.modes[at].name, label_set=shared) for at in group}
-    return tuple(modes[at] for at in range(len(modes))), numbering, far_dates
+    numberings = [replace(numbering, ranks=own) for own in ranks]
+    return Domains(tuple(modes[at] for at in range(len(modes))), labels, numberings, far_dates)
 
 
 def _time_mode(
@@ -124,7 +120,9 @@ def _time_mode(
     return Mode("", last - first + 1, bin_labels(np.arange(first, last + 1), raw.unit), unit=raw.unit)
 
 
-def _index_mode(scan: Scan, group: list[int]) -> Mode:
+def _index_mode(
+    scan: Scan, group: list[int], scratch: Location, executor: Executor
+) -> tuple[Mode, Shelf | None]:
     raws = [scan.modes[at] for at in group]
     maps = [raw.labels for raw in raws if raw.labels is not None]
     if not any(scan.extents[at] for at in group):
@@ -132,21 +130,13 @@ def _index_mode(scan: Scan, group: list[int]) -> Mode:
     length = max(
         int(scan.extent(group).indices[-1]) + 1 - scan.index_base, *(raw.length or 0 for raw in raws)
     )
-    if any(len(labels) != length or (labels != maps[0]).any() for labels in maps):
+    compared = dict(enumerate(map(PendingLabels, maps))) if len(maps) > 1 else {}
+    versions = {
+        own.record.checksums
+        for own in write_labels(compared, scratch / f"maps-{group[0]}", executor).values()
+    }
+    if len(versions) > 1 or any(len(labels) != length for labels in maps):
         raise InputError(
             f"{','.join(raw.name for raw in raws)} cannot share labels: their maps or lengths differ"
         )
-    return Mode("", length, maps[0] if maps else None, first_label=scan.index_base)
-
-
-def _labels_of(piece: Piece, groups: list[list[int]], numbering: Numbering) -> list[pa.Array]:
-    labels = {mode: from_dictionary(piece.dictionary(mode)) for group in groups for mode in group}
-    if numbering.spans:
-        rows = piece.load()
-        inside = numbering.in_span(rows)
-        labels = {mode: used_only(rows.codes[mode][inside], own)[1] for mode, own in labels.items()}
-    return [union([labels[mode] for mode in group]) for group in groups]
-
-
-def _unions(results: list[list[pa.Array]]) -> list[pa.Array]:
-    return [union(label_sets) for label_sets in zip(*results, strict=True)]
+    return Mode("", length, first_label=scan.index_base), maps[0] if maps else None

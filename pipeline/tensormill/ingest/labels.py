@@ -1,12 +1,11 @@
 """Labels: cleaning them, numbering them within a piece, and ordering the whole set."""
 
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import is_text, to_numpy, try_cast
+from tensormill.recipes.columns import from_numpy, is_text, matches, to_numpy, try_cast
 from tensormill.store.sources import Dictionary
 
 
@@ -44,9 +43,7 @@ def _encode_small_numbers(column: pa.Array) -> tuple[np.ndarray, pa.Array] | Non
         return None
     counts = np.bincount(ids)
     distinct = np.flatnonzero(counts)
-    labels = pa.Array.from_buffers(pa.int64(), len(distinct), [None, pa.py_buffer(distinct)]).cast(
-        pa.large_string()
-    )
+    labels = from_numpy(distinct).cast(pa.large_string())
     if counts[distinct] @ to_numpy(pc.binary_length(labels)) != pc.sum(pc.binary_length(column)).as_py():
         return None
     return (np.cumsum(counts > 0, dtype=np.int32) - 1).take(ids, mode="clip"), labels
@@ -63,7 +60,7 @@ def _as_text(values: pa.Array) -> pa.Array:
 
 def used_only(codes: np.ndarray, labels: pa.Array) -> tuple[np.ndarray, pa.Array]:
     used = np.bincount(codes, minlength=len(labels)) > 0
-    return (np.cumsum(used, dtype=np.int32) - 1)[codes], labels.filter(pa.array(used))
+    return (np.cumsum(used, dtype=np.int32) - 1)[codes], labels.take(from_numpy(np.flatnonzero(used)))
 
 
 def to_dictionary(labels: pa.Array) -> Dictionary:
@@ -78,15 +75,13 @@ def from_dictionary(dictionary: Dictionary) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(dictionary.offsets) - 1, *map(pa.py_buffer, dictionary))
 
 
-def union(label_sets: Sequence[pa.Array]) -> pa.Array:
-    """In order of first appearance."""
-    return pc.unique(pa.chunked_array(label_sets, pa.large_string()))
+def are_numbers(labels: pa.Array) -> bool:
+    # The first few usually settle it.
+    return all(matches(part, r"^-?\d+(\.\d+)?$").all() for part in (labels[:64], labels) if len(part))
 
 
-def in_natural_order(labels: pa.Array) -> pa.Array:
-    """By value if every label is a number, so that 2 comes before 10; otherwise by code point."""
-    keys = {"text": labels}
-    if pc.all(pc.match_substring_regex(labels, r"^-?\d+(\.\d+)?$")).as_py():
-        keys = {"value": labels.cast(pa.float64()), **keys}
+def natural_order(labels: pa.Array, *, by_value: bool) -> np.ndarray:
+    """By value, so that 2 comes before 10, or else by code point."""
+    keys = {"value": labels.cast(pa.float64()), "text": labels} if by_value else {"text": labels}
     table = pa.Table.from_arrays(list(keys.values()), list(keys))
-    return labels.take(pc.sort_indices(table, [(name, "ascending") for name in keys]))
+    return to_numpy(pc.sort_indices(table, [(name, "ascending") for name in keys]))

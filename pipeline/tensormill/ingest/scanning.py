@@ -11,8 +11,10 @@ import pyarrow as pa
 from tensormill.engine.executor import Executor
 from tensormill.ingest import text_files
 from tensormill.ingest.batches import Batch, Notes, Part
+from tensormill.ingest.exchange import Shelf
 from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.labels import from_dictionary, to_dictionary, used_only
+from tensormill.ingest.memory import limit_tasks
 from tensormill.kernels.coordinates import Tally
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import Absent
@@ -43,7 +45,7 @@ class RawMode:
     column: str = ""
     unit: TimeUnit | None = None
     length: int | None = None
-    labels: np.ndarray | None = None
+    labels: Shelf | None = None
     """Of an index mode, if known."""
 
 
@@ -102,6 +104,7 @@ def scan(
     lenient: bool,
 ) -> Scan:
     """Read the `sources` that are new or have changed, and carry over the stored rows of the others."""
+    limit_tasks(executor, len(modes))
     kept = {at: own.record for at, own in enumerate(inputs.sources) if own.change == "kept"}
     tasks = _bundles({at: source for at, source in sources.items() if at not in kept})
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.ingest.domains import Numbering
-from tensormill.kernels.coordinates import count_before, merge, merge_sorted, sort_order
+from tensormill.ingest.label_sort import in_span
+from tensormill.kernels.coordinates import count_before, group_starts, merge, merge_sorted, sort_order
 from tensormill.store import tensors
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, Rows
 
-_FENCES_PER_PARTITION = 1024
+_FENCES_PER_PARTITION = 4096
 
 
 class RowRules(NamedTuple):
@@ -83,17 +84,17 @@ def _identity_keys(rows: Rows) -> list[np.ndarray]:
 
 
 def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Location) -> Sorted:
-    rows, skipped = piece.load(), Counter[str]()
+    rows, skipped = piece.load(labels=False), Counter[str]()
     extra: list[Any] = [*_identity_keys(rows), *([0] * rules.symmetrize)] if rules.drop_repeats else []
     keys = np.empty((rules.order + len(extra), len(rows)), np.uint32)
-    numbering.write_indices(rows, keys)
+    numbering.write_indices(piece, rows, keys)
     for at, key in enumerate(extra, rules.order):
         keys[at] = key
     amounts = np.ones((1 + rules.count_rows, len(rows)))
     if rows.values is not None:
         amounts[0] = rows.values
 
-    keep = numbering.in_span(rows)
+    keep = in_span(rows, numbering.spans)
     skipped["far-off date"] = len(rows) - int(np.count_nonzero(keep))
     loops = keys[rules.pair[0]] == keys[rules.pair[1]] if rules.drop_self_loops else False
     for reason, unwanted in (("self-loop", loops), ("zero", amounts[0] == 0 if rules.drop_zeros else False)):
@@ -123,28 +124,28 @@ def _with_mirrors(keys: np.ndarray, amounts: np.ndarray, rules: RowRules) -> tup
     return np.concatenate([keys, mirrored], axis=1), np.concatenate([amounts, copies], axis=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bucket:
     """The cells from `low` up to `high`, and the stretch of each run that may hold some."""
 
-    stretches: list[tuple[Run, int, int]]
+    stretches: np.ndarray
+    """Per run, the first and end entries."""
     low: list[int] | None
     high: list[int] | None
     rules: RowRules
 
-    def load(self) -> tuple[np.ndarray, np.ndarray]:
+    def load(self, runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
         """Distinct coordinates in order, and their summed amounts."""
-        run = self.stretches[0][0]
-        total = sum(end - first for _, first, end in self.stretches)
+        run, total = runs[0], int(np.diff(self.stretches).sum())
         keys, amounts, filled = (
             np.empty((len(run.key_types), total), np.uint32),
             np.empty((len(run.amount_types), total)),
             0,
         )
-        for run, first, end in self.stretches:
-            window = slice(filled, filled + end - first)
-            run.read_into(first, keys[:, window], amounts[:, window])
-            filled = window.stop
+        for run, (first, end) in zip(runs, self.stretches.tolist(), strict=True):
+            if first < end:
+                window = slice(filled, filled := filled + end - first)
+                run.read_into(first, keys[:, window], amounts[:, window])
         keys, amounts = merge(keys, amounts, add=not self.rules.drop_repeats)
         own = slice(self.low and count_before(keys, self.low), self.high and count_before(keys, self.high))
         keys, amounts = keys[: self.rules.order, own], amounts[:, own]
@@ -153,26 +154,19 @@ class Bucket:
 
 def plan_buckets(runs: Sequence[Sorted], rules: RowRules) -> list[Bucket]:
     """Even ranges of cells, each of at most about one partition."""
-    runs = [own for own in runs if own.run.size]
     fences = np.concatenate([own.fences for own in runs], axis=1)
-    fences = fences[:, sort_order(fences)]
-    count = -(-sum(own.run.size for own in runs) // tensors.PARTITION_ENTRIES)
-    picked = fences[:, np.arange(1, count) * fences.shape[1] // count].T.tolist()
-    bounds = [None, *map(list, dict.fromkeys(map(tuple, picked))), None]
-    before = [
-        [0, *(count_before(own.fences, bound) for bound in bounds[1:-1] if bound), own.fences.shape[1]]
-        for own in runs
+    order = sort_order(fences)
+    fences, ranks = fences[:, order], np.empty(len(order), np.int64)
+    ranks[order] = ascending = np.cumsum(group_starts(fences))
+    sizes, steps = np.array([(own.run.size, own.step) for own in runs]).T
+    count = -(-int(sizes.sum()) // tensors.PARTITION_ENTRIES)
+    picked = np.unique(ascending[np.arange(1, count) * len(order) // count])
+    bounds = [None, *fences[:, ascending.searchsorted(picked)].T.tolist(), None]
+    by_run = np.split(ranks, np.cumsum([own.fences.shape[1] for own in runs])[:-1])
+    before = np.stack([own.searchsorted([0, *picked, len(order) + 1]) for own in by_run], axis=1)
+    firsts, ends = np.maximum(before[:-1] - 1, 0) * steps, np.minimum(before[1:] * steps, sizes)
+    return [
+        Bucket(stretches, bounds[at], bounds[at + 1], rules)
+        for at, stretches in enumerate(np.stack([firsts, ends], axis=2))
+        if np.diff(stretches).any()
     ]
-    buckets = []
-    for at in range(len(bounds) - 1):
-        spans = [
-            (
-                own.run,
-                max(0, fences_before[at] - 1) * own.step,
-                min(own.run.size, fences_before[at + 1] * own.step),
-            )
-            for own, fences_before in zip(runs, before, strict=True)
-        ]
-        if stretches := [(run, first, end) for run, first, end in spans if first < end]:
-            buckets.append(Bucket(stretches, bounds[at], bounds[at + 1], rules))
-    return buckets

@@ -2,17 +2,17 @@
 
 import re
 from dataclasses import replace
-from unicodedata import normalize
 
 import numpy as np
 
 from tensormill.engine.executor import Executor
-from tensormill.ingest.copies import original, rereadable
+from tensormill.ingest.copies import original
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import Dialect, Sample, by_position
 from tensormill.ingest.files import name_parts, stem_and_extension
 from tensormill.ingest.indexed import IndexedRows, check_length
 from tensormill.ingest.inputs import AFRESH, Inputs
+from tensormill.ingest.label_maps import LabelMap, read_map
 from tensormill.ingest.lineage import place_of
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
@@ -52,7 +52,11 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
         own = inputs.sources[number]
         if own.change == "kept" and any(reason.startswith("index is") for reason in own.record.skipped):
             inputs.read_again(number, "the range of its indices may have changed")
-    modes = _modes(maps, options, order, draft.scratch)
+    label_maps = {
+        at: read_map(file, options.encoding, draft.scratch / f"map-{at}", executor)
+        for at, file in maps.items()
+    }
+    modes = _modes(maps, label_maps, options, order)
 
     def attempt(base: int | None) -> Scan:
         convert = IndexedRows([mode.length for mode in modes], base, options.decimal)
@@ -70,8 +74,10 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
         if indices[0] < 0 or (mode.length and indices[-1] >= mode.length):
             raise InputError(f"an earlier source has indices outside {mode.name} as it is now: {AFRESH}")
     for at, file in maps.items():
-        if not options.shape and result.extent([at]).indices[-1] + 1 - base < (modes[at].length or 0):
-            _refuse_gaps(file, modes[at])
+        # In a map with labels to spare, an empty line may be a stray that shifts every label after it.
+        labels, gap = label_maps[at]
+        if gap is not None and not options.shape and result.extent([at]).indices[-1] + 1 - base < len(labels):
+            raise InputError(f"{file}, line {gap + 1}: no label; remove the line, or confirm it with --shape")
     result.index_base, result.absent = base, options.absent or "zero"
     result.remarks += ["indices count from 0"] * (base == 0)
     result.remarks += [f"labels of {modes[at].name} are from {file}" for at, file in maps.items()]
@@ -124,20 +130,9 @@ def _maps_beside(inputs: Inputs) -> list[Location]:
     return by_owner.get(stem) or ([] if others else by_owner.get(None, []))
 
 
-def _read_map(file: Location, encoding: str, spare: Location) -> np.ndarray:
-    text = TextFile.prepare(rereadable(file, spare / "pipe"), encoding, spare / "text")
-    if not (lines := text.decode(text.read(text.start, text.size), text.start).rstrip()):
-        raise InputError(f"the label map {file} is empty")
-    return np.array([normalize("NFC", label.strip()) for label in re.split(r"\r\n?|\n", lines)], object)
-
-
-def _refuse_gaps(file: Location, mode: RawMode) -> None:
-    """In a map with labels to spare, an empty line may be a stray that shifts every label after it."""
-    if len(gaps := np.flatnonzero(mode.labels == "")):
-        raise InputError(f"{file}, line {gaps[0] + 1}: no label; remove the line, or confirm it with --shape")
-
-
-def _modes(maps: dict[int, Location], options: TnsOptions, order: int, scratch: Location) -> list[RawMode]:
+def _modes(
+    maps: dict[int, Location], read: dict[int, LabelMap], options: TnsOptions, order: int
+) -> list[RawMode]:
     for option in ("modes", "shape"):
         if (given := getattr(options, option)) and len(given) != order:
             raise InputError(f"{option} has {len(given)} items, but the tensor has {order} modes")
@@ -145,7 +140,7 @@ def _modes(maps: dict[int, Location], options: TnsOptions, order: int, scratch: 
     for at in range(order):
         name, labels, length = f"mode{at + 1}", None, options.shape[at] if options.shape else None
         if at in maps:
-            labels = _read_map(maps[at], options.encoding, scratch / f"map-{at}")
+            labels = read[at].labels
             if length not in (None, len(labels)):
                 raise InputError(f"{maps[at]} has {len(labels):,} labels, but shape says {length:,}")
             match = _MAP_NAME.fullmatch(name_parts(maps[at])[0])

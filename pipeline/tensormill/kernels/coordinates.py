@@ -152,8 +152,9 @@ class Tally(NamedTuple):
             return cls(indices, np.zeros(0))
         lowest = indices.min()
         if int(indices.max()) - int(lowest) > 4 * len(indices):
-            distinct, inverse = np.unique(indices, return_inverse=True)
-            return cls(distinct, np.bincount(inverse, amounts).astype(np.float64))
+            offsets = (indices - lowest).astype(np.uint32, copy=False)[np.newaxis]
+            (distinct,), sums = merge(offsets, np.ones(len(indices)) if amounts is None else amounts)
+            return cls(distinct.astype(indices.dtype) + lowest, sums)
         sums = np.bincount(np.subtract(indices, lowest, dtype=np.intp), amounts)
         present = np.flatnonzero(sums)
         return cls((present + lowest).astype(indices.dtype), sums[present].astype(np.float64))
@@ -163,7 +164,20 @@ class Tally(NamedTuple):
         indices, sums = zip(*tallies, strict=True)
         return cls.of(np.concatenate(indices), np.concatenate(sums))
 
+    def at(self, indices: np.ndarray) -> np.ndarray:
+        """The sums of `indices`, and 0 for those that do not occur."""
+        if (length := int(indices.max(initial=0)) + 1) > 8 * len(indices):
+            places = self.indices.searchsorted(indices)
+            return self.sums.take(places, mode="clip") * (self.indices.take(places, mode="clip") == indices)
+        return self.dense(length).take(indices)
+
     def dense(self, length: int) -> np.ndarray:
-        sums = np.zeros(length)
-        sums[self.indices] = self.sums
+        sums, end = np.zeros(length, self.sums.dtype), self.indices.searchsorted(length)
+        sums[self.indices[:end]] = self.sums[:end]
         return sums
+
+    def heaviest(self, count: int) -> "Tally":
+        if len(self.sums) <= count:
+            return self
+        places = np.sort(np.argpartition(self.sums, -count)[-count:])
+        return Tally(self.indices[places], self.sums[places])

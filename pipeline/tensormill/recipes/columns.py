@@ -27,8 +27,22 @@ def is_text(column: pa.Array) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
+def joined(column: pa.Array) -> pa.Array:
+    """A column may come in chunks, which most steps take as they are."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def from_numpy(numbers: np.ndarray) -> pa.Array:
+    """Unlike `pa.array`, this does not import pandas."""
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
+
+
 def to_numpy(column: pa.Array) -> np.ndarray:
     """Unlike Arrow's own conversion, this does not import pandas when there is no null."""
+    column = joined(column)
     if column.null_count or not len(column):
         return np.asarray(column.to_numpy(zero_copy_only=False))
     if pa.types.is_boolean(column.type):

@@ -21,7 +21,10 @@ def slice_squares(entries: Entries, mode: int, scale: float) -> Tally:
     return Tally.of(entries.indices[mode], np.square(entries.values / scale))
 
 
+def divided_by_norms(values: np.ndarray, norms: np.ndarray) -> np.ndarray:
+    """Each value over the norm of its slice, unless that is zero."""
+    return np.asarray(values / np.where(norms == 0, 1, norms))
+
+
 def rescale_slices(entries: Entries, mode: int, norms: np.ndarray) -> Entries:
-    """Divide each slice by its entry in `norms`, unless that is zero."""
-    divisors = norms[entries.indices[mode]]
-    return Entries(entries.indices, entries.values / np.where(divisors == 0, 1, divisors))
+    return Entries(entries.indices, divided_by_norms(entries.values, norms[entries.indices[mode]]))

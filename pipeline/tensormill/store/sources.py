@@ -61,10 +61,14 @@ class Piece:
             self.arrays[f"label_offsets_{mode}"].read(), self.arrays[f"label_utf8_{mode}"].read()
         )
 
-    def load(self) -> Rows:
+    def dictionary_size(self, mode: int) -> tuple[int, int]:
+        """Its labels and their bytes."""
+        return self.arrays[f"label_offsets_{mode}"].shape[0] - 1, self.arrays[f"label_utf8_{mode}"].shape[0]
+
+    def load(self, *, labels: bool = True) -> Rows:
         return Rows(
             [self.arrays[f"codes_{mode}"].read() for mode in self._modes("codes_")],
-            {mode: self.dictionary(mode) for mode in self._modes("label_offsets_")},
+            {mode: self.dictionary(mode) for mode in self._modes("label_offsets_") if labels},
             self.arrays["values"].read() if "values" in self.arrays else None,
             {mode: self.arrays[f"instants_{mode}"].read() for mode in self._modes("instants_")},
         )

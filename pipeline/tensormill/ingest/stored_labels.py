@@ -1,0 +1,56 @@
+"""Writing a mode's labels from scratch files to the store, a chunk to a task."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest.exchange import Shelf
+from tensormill.ingest.labels import from_dictionary
+from tensormill.recipes.columns import from_numpy
+from tensormill.store.arrays import StoredArray
+from tensormill.store.location import Location
+from tensormill.store.modes import Mode
+from tensormill.store.sources import Dictionary
+
+LABEL_TYPES = ("i8", "u1")
+"""A `Dictionary` as a message."""
+
+
+class PendingLabels(NamedTuple):
+    labels: Shelf | Mode
+    """Text, or a mode whose rows are numbered."""
+    kept: Shelf | None = None
+    """The rows that remain, if not all do."""
+
+    @property
+    def length(self) -> int:
+        source = self.labels if self.kept is None else self.kept
+        return source.length if isinstance(source, Mode) else len(source)
+
+    def texts(self, wanted: range) -> np.ndarray:
+        rows = np.arange(wanted.start, wanted.stop)
+        if self.kept is not None:
+            rows = np.concatenate([part[0][places] for part, places in self.kept.holding(rows)])
+        if isinstance(self.labels, Mode):
+            return self.labels.texts(rows)
+        texts = []
+        for part, places in self.labels.holding(rows):
+            texts += from_dictionary(Dictionary(*part)).take(from_numpy(places)).to_pylist()
+        return np.array(texts, object)
+
+
+def write_labels(
+    pending: Mapping[int, PendingLabels], folder: Location, executor: Executor
+) -> dict[int, StoredArray]:
+    arrays = {
+        at: StoredArray.create(folder, f"labels_{at}", (own.length,), object) for at, own in pending.items()
+    }
+    calls = [(array, rows, pending[at]) for at, array in arrays.items() for rows in array.chunk_ranges]
+    checksums = iter(executor.map(_write_chunk, calls, "writing labels"))
+    return {at: array.finished([next(checksums) for _ in array.chunk_ranges]) for at, array in arrays.items()}
+
+
+def _write_chunk(array: StoredArray, rows: range, pending: PendingLabels) -> str:
+    return array.write_chunk(rows, pending.texts(rows))
