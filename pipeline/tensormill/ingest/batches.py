@@ -1,7 +1,8 @@
 """Columns read from part of a file, with the bookkeeping of which rows are kept and why."""
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -116,6 +117,25 @@ class Batch:
         value = self.columns[column][row].as_py()
         text = "" if value is None else str(value)
         return repr(text[:60] + "..." * (len(text) > 60)) + f" in column {column}" * self.names_columns
+
+
+def concatenated(batches: Sequence[Batch]) -> Batch:
+    """Of batches with chunked columns, which are not copied."""
+    firsts = np.cumsum([0, *(own.size for own in batches)]).tolist()
+
+    def where(row: int) -> str:
+        at = bisect_right(firsts, row, hi=len(batches)) - 1
+        return batches[at].where(row - firsts[at])
+
+    columns = {
+        name: pa.chunked_array([chunk for own in batches for chunk in own.columns[name].chunks], column.type)
+        for name, column in batches[0].columns.items()
+    }
+    whole = Batch(columns, firsts[-1], where, trust_points=batches[0].trust_points)
+    whole.keep, whole.notes = np.concatenate([own.keep for own in batches]), Notes()
+    for own in batches:
+        whole.notes.add(own.notes)
+    return whole
 
 
 def numbered(place: str, above: int) -> Callable[[int], str]:

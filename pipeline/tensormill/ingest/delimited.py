@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tensormill.ingest.batches import Batch, Notes, Part
+from tensormill.ingest.batches import Batch, Notes, Part, concatenated
 from tensormill.ingest.dialects import COMMENT, SPACED_COMMENT, SPACES, Dialect, squeeze
 from tensormill.ingest.quoting import ends_inside_quotes
 from tensormill.ingest.text_files import TextFile
@@ -42,7 +43,20 @@ class DelimitedPart:
         return self.end - self.start
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        data = self.file.read(self.start, self.end)
+        """One batch, parsed in blocks that become the chunks of its columns."""
+        batches = []
+        for start, data in self.file.blocks(self.start, self.end, self.dialect.quoted_after):
+            part = replace(self, start=start, end=start + len(data))
+            batches.append(batch := part._batch(data, lenient=lenient))
+            batch.where = partial(
+                part._find, lenient
+            )  # The text need not stay in memory for an error's sake.
+        yield concatenated(batches)
+
+    def _find(self, lenient: bool, row: int) -> str:
+        return self._batch(self.file.read(self.start, self.end), lenient=lenient).where(row)
+
+    def _batch(self, data: bytes, *, lenient: bool) -> Batch:
         if not data.isascii():
             self.file.decode(data, self.start)
         data, comments = self._without_comments(data)
@@ -78,7 +92,7 @@ class DelimitedPart:
             trust_points=self.dialect.separator != ";",
         )
         self._skip_non_rows(batch, data)
-        yield batch
+        return batch
 
     def _has_quotes(self, data: bytes) -> bool:
         return self.dialect.quoted and b'"' in data
@@ -135,11 +149,7 @@ class DelimitedPart:
             )
         except pa.ArrowInvalid:
             return None
-        columns = {int(name): table[name] for name in read}
-        fields = {
-            at: own.chunk(0) if own.num_chunks == 1 else own.combine_chunks() for at, own in columns.items()
-        }
-        return fields, table.num_rows, skipped
+        return {int(name): table[name] for name in read}, table.num_rows, skipped
 
     def _not_a_row(self, text: str) -> str:
         if not text.strip(f' \t"{self.dialect.separator}'):

@@ -1,11 +1,10 @@
 """Labels: cleaning them, numbering them within a piece, and ordering the whole set."""
 
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import from_numpy, is_text, matches, to_numpy, try_cast
+from tensormill.recipes.columns import from_numpy, is_text, joined, matches, to_numpy, try_cast
 from tensormill.store.sources import Dictionary
 
 
@@ -17,7 +16,9 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
     if (numbered := _encode_small_numbers(column)) is not None:
         return *numbered, np.zeros(len(column), bool)
     encoded = pc.dictionary_encode(column, null_encoding="encode")
-    labels = (encoded.dictionary if is_text(column) else _as_text(encoded.dictionary)).cast(pa.large_string())
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    distinct, codes = chunks[-1].dictionary, np.concatenate([to_numpy(own.indices) for own in chunks])
+    labels = (distinct if is_text(column) else _as_text(distinct)).cast(pa.large_string())
     if labels.null_count:
         labels = labels.fill_null("")
     if pc.any(pc.starts_with(labels, ' "')).as_py():  # After ", " a parser leaves the quotes in place.
@@ -30,7 +31,7 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
         # Joining files leaves each one's byte-order mark before its first label.
         composed = pl.Series(labels).str.strip_prefix("\ufeff").str.normalize("NFC")
         labels = composed.to_arrow(compat_level=pl.CompatLevel.oldest())
-    codes, blank = to_numpy(encoded.indices), to_numpy(pc.binary_length(labels)) == 0
+    blank = to_numpy(pc.binary_length(labels)) == 0
     return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
 
 
@@ -39,7 +40,9 @@ def _encode_small_numbers(column: pa.Array) -> tuple[np.ndarray, pa.Array] | Non
     numbers = try_cast(column, pa.uint32()) if is_text(column) else None
     if numbers is None or numbers.null_count or (ids := to_numpy(numbers)).max() > 4 * len(ids):
         return None
-    if np.frombuffer(column.buffers()[2], np.uint8).max() > ord("9"):  # Arrow also reads 0xFF.
+    if np.frombuffer((column := joined(column)).buffers()[2], np.uint8).max() > ord(
+        "9"
+    ):  # Arrow also reads 0xFF.
         return None
     counts = np.bincount(ids)
     distinct = np.flatnonzero(counts)

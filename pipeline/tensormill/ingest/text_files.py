@@ -16,6 +16,8 @@ from tensormill.store.location import Location
 CHUNK_BYTES = 64 << 20
 CHUNK_LINES = 1_250_000
 """A task reads at most about this much."""
+READ_BYTES = 4 << 20
+"""Memory of this size is reused and stays near the processor, where a whole chunk's would be mapped anew."""
 MAX_RECORD_BYTES = 8 << 20
 _NOT_TEXT = {
     **dict.fromkeys(("xlsx", "xls", "ods"), "a workbook; save the sheet as CSV"),
@@ -85,7 +87,7 @@ class TextFile:
         return [(first, end) for first, end in itertools.pairwise([start, *cuts, self.size]) if first < end]
 
     def _cuts(self, start: int, step: int, quoted_after: bytes) -> Iterator[int]:
-        goal, inside, position = start + step, False, start
+        goal, inside, position = start + step, False, self._clear_of_quotes(start, start + step, quoted_after)
         while goal + step // 2 < self.size and (lines := self._lines_at(position, min(BLOCK_BYTES, step))):
             if position + len(lines) > goal:
                 ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
@@ -95,9 +97,40 @@ class TextFile:
                 if len(free := ends[position + ends >= goal]):
                     yield (position := position + int(free[0]) + 1)
                     goal, inside = position + step, False
+                    position = self._clear_of_quotes(position, goal, quoted_after)
                     continue
             inside = bool(quoted_after) and ends_inside_quotes(lines, quoted_after, inside)
             position += len(lines)
+
+    def _clear_of_quotes(self, start: int, goal: int, quoted_after: bytes) -> int:
+        """Where to begin looking for a cut at `goal`: there, unless a quoted field could reach it."""
+        if goal >= self.size or not quoted_after:
+            return goal
+        if goal - start <= MAX_RECORD_BYTES:
+            return start
+        for end in range(goal, goal - MAX_RECORD_BYTES, -BLOCK_BYTES):
+            block = self.read(max(start, end - BLOCK_BYTES), end)
+            if b'"' in block:
+                lines = block[block.find(b"\n") + 1 : (after := block.rfind(b"\n") + 1)]
+                is_outside = lines and not any(
+                    ends_inside_quotes(lines, quoted_after, own) for own in (False, True)
+                )
+                return end - len(block) + after if is_outside else start
+        # One byte back, since a quote at the start of a block would be taken to begin a field.
+        return goal - 1
+
+    def blocks(self, start: int, end: int, quoted_after: bytes) -> Iterator[tuple[int, bytes]]:
+        """A range in blocks of whole records, with their offsets."""
+        while start < end:
+            goal = min(end, start + READ_BYTES)
+            found = self.read(goal, min(end, goal + (1 << 14))).find(b"\n")
+            block = self.read(start, end if found < 0 else goal + found + 1)
+            if quoted_after and start + len(block) < end and ends_inside_quotes(block, quoted_after, False):
+                is_free = (np.frombuffer(block, np.uint8) == ord("\n")) & ~inside_quotes(block, quoted_after)
+                free = np.flatnonzero(is_free)
+                block = block[: free[-1] + 1] if len(free) else self.read(start, end)
+            yield start, block
+            start += len(block)
 
     def _lines_at(self, position: int, about: int) -> bytes:
         """Whole lines; none if no line ends after `position`."""

@@ -12,7 +12,7 @@ from tensormill.ingest.labels import encode, to_dictionary, used_only
 from tensormill.ingest.scanning import RawMode, Source
 from tensormill.ingest.text_files import TextFile
 from tensormill.ingest.wide_layout import TOTAL, TOTAL_HINT, find_layout
-from tensormill.recipes.columns import matches
+from tensormill.recipes.columns import joined, matches
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import MatrixOptions
 from tensormill.store.location import Location
@@ -75,7 +75,7 @@ class _Converter:
         counted = batch.notes.rows + int(batch.keep.sum()) * (width - 1)
         cells = replace(
             batch,
-            columns={_CELLS: pa.concat_arrays([batch.columns[name] for name in self.columns])},
+            columns={_CELLS: pa.concat_arrays([joined(batch.columns[name]) for name in self.columns])},
             size=height * width,
             names_columns=False,
             where=lambda cell: f"{batch.where(cell % height)}, field {self.columns[cell // height]}",
