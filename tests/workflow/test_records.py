@@ -94,9 +94,10 @@ def test_credentials_reach_neither_records_nor_receipts(project, whole):
 def test_a_silent_run_on_another_host_has_died(monkeypatch):
     monkeypatch.setattr("tensormill.workflow.records.HEARTBEAT_SECONDS", 0.01)
 
-    def beats(_):
+    def beats(sweep):
         before = tm.status("out/.tensormill/runs")["updated"]
         wait_for(lambda: tm.status("out/.tensormill/runs")["updated"] > before)
+        wait_for(lambda: f"fitting {sweep}/4" in str(tm.status("job.toml")["steps"][1]["progress"]))
 
     with on_sweep(beats):
         record = tm.run("job.toml") | {"status": "running", "finished": None, "host": "elsewhere"}

@@ -134,6 +134,8 @@ def _job(result: dict[str, Any]) -> Iterator[str]:
             yield from (_field(name.replace("_", " "), first), *others)
     for step in result["steps"]:
         yield _heading(step)
+        if step["progress"]:
+            yield step["progress"]
         if step.get("plan"):
             yield from _plan(step["plan"])
 

@@ -23,6 +23,19 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+@contextmanager
+def also_listening(listener: Listener) -> Iterator[None]:
+    """Like `listening`, but whoever listens already goes on hearing."""
+    listeners = [listener, *filter(None, [_listener.get()])]
+
+    def tell_all(stage: str, done: int, total: int, detail: str) -> None:
+        for own in listeners:
+            own(stage, done, total, detail)
+
+    with listening(tell_all):
+        yield
+
+
 def report(stage: str, done: int, total: int, detail: str = "") -> None:
     if listener := _listener.get():
         listener(stage, done, total, detail)

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from tensormill.spec.errors import InputError, TensormillError, hiding_credentials, redact
+from tensormill.spec.progress import also_listening
 from tensormill.store.location import Location, PathLike
 from tensormill.workflow.jobs import Job, Step, read_job
 from tensormill.workflow.receipts import STATE_FOLDER
@@ -47,7 +48,7 @@ def step_entry(step: Step) -> Record:
         "output": step.output and str(Location.of(step.output)),
         "status": "pending",
         "warnings": [],
-        **dict.fromkeys(["reason", "started", "seconds", "result", "error"]),
+        **dict.fromkeys(["reason", "started", "seconds", "progress", "result", "error"]),
     }
 
 
@@ -104,8 +105,18 @@ class Recorder:
             self._file.write(json.dumps(self.record, indent=1).encode())
 
     @contextmanager
-    def timing(self, entry: Record) -> Iterator[None]:
-        """`entry` is the record or one of its steps. The block sets its status, unless it raises."""
+    def following(self, step: Record) -> Iterator[None]:
+        """The block sets the step's status, unless it raises."""
+
+        def note(stage: str, done: int, total: int, detail: str) -> None:
+            step["progress"] = redact(f"{stage} {done}/{total} {detail}".rstrip())
+
+        with self._timing(step), also_listening(note):
+            yield
+        step["progress"] = None
+
+    @contextmanager
+    def _timing(self, entry: Record) -> Iterator[None]:
         began = time.perf_counter()
         entry.update(status="running", started=_now())
         try:
@@ -127,7 +138,7 @@ class Recorder:
         ended = threading.Event()
         threading.Thread(target=beat, name="tensormill-record", daemon=True).start()
         try:
-            with self.timing(self.record):
+            with self._timing(self.record):
                 yield
         except BaseException:
             with suppress(OSError):  # A full disk must not hide the error that it caused.

@@ -72,7 +72,7 @@ def run_steps(job: Job, run_id: str, on_step: Callable[[Record], None], *, force
     made: Versions = {}
     with recorder.running():
         for step, entry in zip(job.steps, recorder.record["steps"], strict=True):
-            with blaming(job, step), recorder.timing(entry):
+            with blaming(job, step), recorder.following(entry):
                 entry.update(vars(run_step(job.file, step, run_id, made, force=force)))
             on_step(entry)
     return recorder.record
