@@ -69,9 +69,7 @@ def main():
     warnings.simplefilter("ignore", tm.TensormillWarning)
     dask.config.set({"distributed.scheduler.work-stealing": False})  # As docs/clusters.md advises.
     x = tm.ingest_tns(tns_pieces(LARGE, 1, args), args.work / "traffic.zarr", overwrite=True)
-    print_header(
-        "workers", "grid", "formula MB", "dry run MB", "measured MB", "tasks", "CPU ms a task"
-    )
+    print_header("workers", "grid", "formula MB", "dry run MB", "measured MB", "tasks", "CPU ms a task")
     for workers in (2, 4, 8):
         cluster = LocalCluster(
             n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"

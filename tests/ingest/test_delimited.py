@@ -238,3 +238,12 @@ def test_time_formats(table, time, pattern):
 def test_patterns_that_would_misread(table, time, pattern, message):
     with pytest.raises(tm.InputError, match=message):
         table(f"k,t\nk,{time}\n", "k,t:day", time_format=pattern)
+
+
+def test_numbers_that_stop_being_integers(table, cut):
+    cut(2_000_000, 10_000, {("ingest.text_files", "READ_BYTES"): 20_000})
+    text = "a,t,v\n" + "007,1500000000,2\n" * 3000
+    x = table(text + "a,t,v\n7,2017-07-15,0.5\n", "a,t:day", value="v")
+    assert (list(x.labels[0]), x.to_sparse().todense().tolist()) == (["007", "7"], [[6000, 0], [0, 0.5]])
+    with pytest.raises(tm.InputError, match="line 3002: not a finite number"):
+        table(text + "7,1500000000,x\n", "a,t:day", value="v")

@@ -127,10 +127,11 @@ def concatenated(batches: Sequence[Batch]) -> Batch:
         at = bisect_right(firsts, row, hi=len(batches)) - 1
         return batches[at].where(row - firsts[at])
 
-    columns = {
-        name: pa.chunked_array([chunk for own in batches for chunk in own.columns[name].chunks], column.type)
-        for name, column in batches[0].columns.items()
-    }
+    columns = {}
+    for name in batches[0].columns:
+        parts = [own.columns[name] for own in batches]
+        kind = parts[0].type if len({part.type for part in parts}) == 1 else pa.string()
+        columns[name] = pa.chunked_array([chunk for part in parts for chunk in part.cast(kind).chunks], kind)
     whole = Batch(columns, firsts[-1], where, trust_points=batches[0].trust_points)
     whole.keep, whole.notes = np.concatenate([own.keep for own in batches]), Notes()
     for own in batches:

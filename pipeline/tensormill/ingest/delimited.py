@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,20 +15,36 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tensormill.ingest import text_files
 from tensormill.ingest.batches import Batch, Notes, Part, concatenated
 from tensormill.ingest.dialects import COMMENT, SPACED_COMMENT, SPACES, Dialect, squeeze
 from tensormill.ingest.quoting import ends_inside_quotes
 from tensormill.ingest.text_files import TextFile
-from tensormill.recipes.columns import matches, to_numpy
+from tensormill.recipes.columns import is_text, matches, to_numpy, try_cast
 from tensormill.spec.errors import InputError
 
 _CACHED_BYTES = 1 << 20
+_TRIAL_BYTES = 1 << 14
 _WRONG_WIDTH = "wrong number of fields"
 _UNINDENTED_COMMENT = re.compile(rb"(?=[#%])" + SPACED_COMMENT.pattern, re.MULTILINE)
 
 
-def delimited_parts(file: TextFile, dialect: Dialect) -> list[Part]:
-    return [DelimitedPart(file, dialect, *span) for span in file.ranges(dialect.start, dialect.quoted_after)]
+def delimited_parts(file: TextFile, dialect: Dialect, numeric: Collection[str] = ()) -> list[Part]:
+    """The `numeric` columns may come as integers, since their spelling does not matter."""
+    spans = file.ranges(dialect.start, dialect.quoted_after)
+    integers = _integer_fields(file, dialect, numeric) if file.size > text_files.READ_BYTES else frozenset()
+    return [DelimitedPart(file, dialect, *span, integers) for span in spans]
+
+
+def _integer_fields(file: TextFile, dialect: Dialect, numeric: Collection[str]) -> frozenset[int]:
+    head = file.read(dialect.start, min(file.size, dialect.start + _TRIAL_BYTES))
+    head = head[: head.rfind(b"\n") + 1]
+    numbered = any(name.strip().lstrip("-").isdigit() for name in dialect.header or ())
+    if not numeric or dialect.spans or numbered or not head.isascii():
+        return frozenset()
+    parsed = DelimitedPart(file, dialect, 0, 0)._parse(head, lenient=True)
+    fields = (dialect.columns[name] for name in numeric) if parsed and parsed[1] else ()
+    return frozenset(at for at in fields if parsed and try_cast(parsed[0][at], pa.int64()) is not None)
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,8 @@ class DelimitedPart:
     dialect: Dialect
     start: int
     end: int
+    integers: frozenset[int] = frozenset()
+    """Fields that begin as integers. In a block with anything else they are read as text after all."""
 
     @property
     def size(self) -> int:
@@ -144,11 +162,16 @@ class DelimitedPart:
                     invalid_row_handler=on_wrong_width,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(read, pa.string()), include_columns=read
+                    check_utf8=False,
+                    column_types={at: pa.int64() if int(at) in self.integers else pa.string() for at in read},
+                    null_values=[],
+                    include_columns=read,
                 ),
             )
         except pa.ArrowInvalid:
-            return None
+            return (
+                replace(self, integers=frozenset())._parse(data, lenient=lenient) if self.integers else None
+            )
         return {int(name): table[name] for name in read}, table.num_rows, skipped
 
     def _not_a_row(self, text: str) -> str:
@@ -163,10 +186,12 @@ class DelimitedPart:
             batch.skip(empty, "empty row")
         if header := self.dialect.header:
             used = {at: batch.columns[name] for name, at in self.dialect.columns.items()}
-            if _spell(header, used).any():
+            if all(map(is_text, used.values())) and _spell(header, used).any():
                 # The columns that are not used tell a header from a row whose labels are the same words.
                 every = {str(at): at for at in range(min(len(header), self.dialect.width))}
-                whole = replace(self, dialect=replace(self.dialect, columns=every))._parse(data, lenient=True)
+                whole = replace(
+                    self, dialect=replace(self.dialect, columns=every), integers=frozenset()
+                )._parse(data, lenient=True)
                 assert whole
                 batch.skip(_spell(header, whole[0]), "repeated header")
 
@@ -235,4 +260,4 @@ def _spell(header: list[str], columns: dict[int, pa.Array]) -> np.ndarray:
 
 
 def _has_empty(column: pa.Array) -> bool:
-    return bool(pc.min(pc.binary_length(column)).as_py() == 0)
+    return is_text(column) and bool(pc.min(pc.binary_length(column)).as_py() == 0)

@@ -1,6 +1,8 @@
-"""Keeping the tasks that run at once within the memory limit."""
+"""The memory of ingest's tasks."""
 
 from dataclasses import replace
+
+import numpy as np
 
 from tensormill.engine.executor import Executor
 from tensormill.spec.errors import InputError
@@ -11,7 +13,13 @@ _BYTES_PER_MODE = 32 << 20
 """Measured. Pieces and partitions have a bounded number of rows, so a task does not grow with the input."""
 
 
+def reuse_freed_memory() -> None:
+    """glibc unmaps large freed blocks, to be faulted in again, until it has freed a larger one."""
+    np.empty(31 << 20, np.uint8)
+
+
 def limit_tasks(executor: Executor, order: int) -> None:
+    """Keep the tasks that run at once within the limit."""
     resources, needed = executor.resources, _TASK_BYTES + order * _BYTES_PER_MODE
     # A worker runs as many tasks as it has threads, but our own threads can be left idle.
     threads = (

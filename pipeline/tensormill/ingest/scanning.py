@@ -14,7 +14,7 @@ from tensormill.ingest.batches import Batch, Notes, Part
 from tensormill.ingest.exchange import Shelf
 from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.labels import from_dictionary, to_dictionary, used_only
-from tensormill.ingest.memory import limit_tasks
+from tensormill.ingest.memory import limit_tasks, reuse_freed_memory
 from tensormill.kernels.coordinates import Tally
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import Absent
@@ -226,6 +226,7 @@ def _read_bundle(
     lenient: bool,
     settled: dict[int, Settled] | None,
 ) -> Scan:
+    reuse_freed_memory()
     result = Scan(modes)
     waiting: list[tuple[int, Rows]] = []
 

@@ -78,7 +78,12 @@ def _open(file: Location, label: str | None, options: TableOptions, spare: Locat
     dialect = (
         _positions(sample, options) if is_position(options.wanted[0]) else by_header(sample, options.wanted)
     )
-    parts: list[Part] = delimited_parts(text, dialect)
+    as_text = {
+        mode.column for mode in options.columns if not mode.unit or options.time_format not in (None, "epoch")
+    }
+    textual = {dialect.columns[name] for name in as_text - {FILE_COLUMN}}
+    numeric = [name for name, at in dialect.columns.items() if at not in textual]
+    parts: list[Part] = delimited_parts(text, dialect, numeric)
     return Source(file, parts, convert, dialect.remarks(file))
 
 

@@ -91,7 +91,9 @@ def _open(file: Location, encoding: str, spare: Location) -> tuple[Source, Diale
     dialect, rows = by_position(sample, 3)
     if dialect.width > 3 and not any(row.fields[-1] for row in rows):  # Every line ends with a separator.
         dialect = replace(dialect, columns={str(at + 1): at for at in range(dialect.width - 1)})
-    return Source(file, delimited_parts(text, dialect), unset, dialect.remarks(file)), dialect
+    return Source(
+        file, delimited_parts(text, dialect, dialect.columns), unset, dialect.remarks(file)
+    ), dialect
 
 
 def _maps(inputs: Inputs, options: TnsOptions, order: int) -> dict[int, Location]:

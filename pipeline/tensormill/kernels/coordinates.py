@@ -108,9 +108,18 @@ def merge(keys: np.ndarray, amounts: np.ndarray, *, add: bool = True) -> tuple[n
     if (words[1:] > words[:-1]).all():
         return merge_sorted(keys, amounts, add=add)
     words.sort()
-    if amounts.min() != amounts.max():
+    first = np.empty(len(words), bool)
+    first[0] = True
+    for at in range(0, len(words), _CACHED_ENTRIES):
+        window = words[at : at + _CACHED_ENTRIES + 1]
+        first[at + 1 : at + len(window)] = (window[1:] ^ window[:-1]) >= np.uint64(1 << position_bits)
+    if (least := amounts.min()) != amounts.max():
         amounts = amounts.take(_positions(words, position_bits), axis=-1)
-    first = np.append(True, (words[1:] ^ words[:-1]) >= np.uint64(1 << position_bits))
+    elif add and least == 1 and amounts.size == len(words):
+        # Each entry counts 1, so a group's sum is its length.
+        starts = np.flatnonzero(first)
+        counts = np.diff(starts, append=len(words)).astype(amounts.dtype)
+        return _unpack(words.take(starts), digits), counts.reshape(*amounts.shape[:-1], -1)
     return _unpack(words[first], digits), _per_group(amounts, first, add)
 
 

@@ -30,11 +30,13 @@ def parse_numbers(
     plain = try_cast(column, pa.float64()) if mark != "," else None
     if plain is not None:
         values = to_numpy(plain)
-        if mark or trust_points:
-            proved = pc.any(pc.match_substring_regex(column[:4096], _POINT)).as_py()
-            return values, Spelling(".") if proved else Spelling(assumed=".")
+        is_trusted = mark or trust_points
+        if is_trusted and pc.any(pc.match_substring_regex(column[:4096], _POINT)).as_py():
+            return values, Spelling(".")
         if not pc.any(pc.match_substring(column, ".")).as_py():
             return values, Spelling()
+        if is_trusted:
+            return values, Spelling(assumed=".")
 
     text = pc.replace_substring(pc.utf8_trim_whitespace(column), "\N{MINUS SIGN}", "-")
     fits = {candidate: matches(text, _grammar(candidate)) for candidate in _OTHER_MARK}

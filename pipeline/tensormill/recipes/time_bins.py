@@ -23,7 +23,7 @@ def bin_numbers(wall_clock: np.ndarray, unit: TimeUnit) -> np.ndarray:
     # Calendar arithmetic is slow, so it is done once per day and not once per row.
     first = days.min()
     months = np.arange(first, days.max() + 1).astype("M8[D]").astype("M8[M]").astype(np.int32)
-    return np.asarray((months // _MONTHS_PER_BIN[unit])[days - first])
+    return np.asarray((months // _MONTHS_PER_BIN[unit]).take(np.subtract(days, first, out=days), mode="clip"))
 
 
 def bin_labels(bins: np.ndarray, unit: TimeUnit) -> np.ndarray:
