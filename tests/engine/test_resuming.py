@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -245,20 +246,45 @@ def test_workers_that_join_are_put_to_work(reference, output, monkeypatch):
     assert_same_model(model, reference)
 
 
-@pytest.mark.parametrize("lost", ["scheduler", "every worker"])
-def test_a_lost_cluster_is_an_error_and_a_new_one_goes_on(reference, output, cluster, monkeypatch, lost):
+@contextmanager
+def dask_processes(file):
+    """A scheduler and one worker, as `dask scheduler` and `dask worker` start them."""
+    common = [
+        "--scheduler-file",
+        file,
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+    ]
+    flags = {"scheduler": ["--port", "0"], "worker": ["--no-nanny", "--nthreads", "2"]}
+    processes = {
+        name: subprocess.Popen([sys.executable, "-m", "dask", name, *common, *own])
+        for name, own in flags.items()
+    }
+    try:
+        with Client(scheduler_file=file, set_as_default=False, timeout=120) as client:
+            client.wait_for_workers(1)
+            address = client.scheduler.address
+        yield address, processes
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.wait()
+
+
+@pytest.mark.parametrize("lost", ["scheduler", "worker"])
+def test_a_lost_cluster_is_an_error_and_a_new_one_goes_on(
+    reference, tmp_path, output, cluster, monkeypatch, lost
+):
     monkeypatch.setattr("tensormill.engine.cluster.WORKER_WAIT_SECONDS", 1)
-    with local_cluster() as own:
-
-        def lose(sweep):
-            if sweep == 5 and lost == "scheduler":
-                own.sync(own.scheduler.close)
-            elif sweep == 5:
-                for worker in list(own.workers.values()):
-                    own.sync(worker.close)
-
-        with on_sweep(lose), pytest.raises(tm.RunError):
-            tm.cp(DENSE, **OPTIONS, output=output, checkpoint_seconds=0, scheduler=own.scheduler_address)
+    with (
+        dask_processes(str(tmp_path / "scheduler.json")) as (address, processes),
+        on_sweep(lambda sweep: sweep == 5 and processes[lost].kill()),
+        pytest.raises(tm.RunError, match=lost),
+    ):
+        tm.cp(DENSE, **OPTIONS, output=output, checkpoint_seconds=0, scheduler=address)
     assert_unfinished(output)
     model = tm.cp(DENSE, **OPTIONS, output=output, scheduler=cluster.scheduler_address)
     assert resumed_after(model) == 4

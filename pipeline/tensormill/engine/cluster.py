@@ -1,14 +1,17 @@
 """Running graphs on `distributed`. Imported only when a cluster is used."""
 
+import asyncio
+import concurrent.futures
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import dask
 from distributed import Client
+from distributed.comm import CommClosedError
 
 from tensormill.engine import preflight
 from tensormill.engine.executor import Executor, held
@@ -24,6 +27,7 @@ WORKER_WAIT_SECONDS = 300
 """How long a run waits while the cluster has no worker."""
 _ROLL_CALL_SECONDS = 1
 _RESIZED = 1.5
+_SCHEDULER_LOST = "the connection to the scheduler was lost"
 
 
 class ClusterExecutor(Executor):
@@ -41,10 +45,13 @@ class ClusterExecutor(Executor):
 
     def _roll_call(self) -> None:
         """A worker that has joined takes over the lanes of one that has left."""
-        if self._client.status != "running":
-            raise RunError("the connection to the scheduler was lost")
-        # Unlike `scheduler_info`, this fails when the scheduler is gone.
-        self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+        try:
+            if self._client.status != "running":
+                raise ConnectionError
+            # Unlike `scheduler_info`, this fails when the scheduler is gone.
+            self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+        except OSError:
+            raise RunError(_SCHEDULER_LOST) from None
         self._last_call = time.monotonic()
         if self._workers:
             self._last_worker = self._last_call
@@ -84,42 +91,56 @@ class ClusterExecutor(Executor):
             _sending_data(),
         ):
             futures = self._client.get(graph.tasks, keys, sync=False)
-        if stage is not None or self.scratch:
-            self._wait(futures, stage)
-        # Handles come to the caller: a lost one could not be made again, since its inputs' files go.
-        return self._client.gather(futures) if self.scratch else list(map(Remote, futures))
+        try:
+            if self.scratch:
+                # Handles come to the caller: a lost one could not be made again, as its inputs' files go.
+                return self._gather(futures, stage)
+            if stage is not None:
+                self._watch(_all_done(futures), futures, stage)
+        except BaseException:
+            for future in futures:
+                future.release()  # The traceback would keep their tasks running.
+            raise
+        return list(map(Remote, futures))
 
-    def _wait(self, futures: list[Any], stage: str | None = None) -> None:
-        """Until all are done or one fails. Dask itself would wait for ever for a worker to come back."""
+    def _gather(self, futures: list[Any], stage: str | None = None) -> list[Any]:
+        return list(self._watch(self._client.gather(futures, asynchronous=True), futures, stage))
+
+    def _watch(self, waiting: Coroutine[Any, Any, Any], futures: list[Any], stage: str | None) -> Any:
+        """The result of `waiting`. Dask alone would wait for ever for a worker to come back."""
+        outcome = asyncio.run_coroutine_threadsafe(waiting, self._client.loop.asyncio_loop)
         try:
             while True:
-                waiting = [future for future in futures if not future.done()]
+                is_done = concurrent.futures.wait([outcome], _ROLL_CALL_SECONDS / 4).done
                 if stage is not None:
-                    progress.report(stage, len(futures) - len(waiting), len(futures))
-                for future in futures:
-                    if future.status in ("error", "cancelled"):
-                        future.result()
-                if not waiting:
-                    return
-                try:
-                    waiting[-1].exception(timeout=_ROLL_CALL_SECONDS / 4)
-                except TimeoutError:
-                    self._roll_call()
-        except BaseException:
-            if self._client.status == "running":
-                self._client.cancel(futures)
-            raise
+                    progress.report(stage, sum(future.done() for future in futures), len(futures))
+                if is_done:
+                    return outcome.result()
+                self._roll_call()
+        except CommClosedError:
+            raise RunError(_SCHEDULER_LOST) from None
+        finally:
+            outcome.cancel()
 
     def values(self, nodes: Sequence[Node]) -> list[Any]:
         futures = [node.result.future for node in nodes if type(node.result) is Remote]
-        self._wait(futures)
-        fetched = iter(self._client.gather(futures) if futures else [])
+        fetched = iter(self._gather(futures) if futures else [])
         return [next(fetched) if type(node.result) is Remote else resident(node.result) for node in nodes]
 
     def load(self, partition: Partition, lane: int) -> Node:
         if (delayed := getattr(partition, "delayed", None)) is None:
             return super().load(partition, lane)
         return held(Remote(self._client.compute(delayed)))
+
+
+async def _all_done(futures: list[Any]) -> None:
+    """Raise the first error at once, and fetch no result."""
+
+    async def done(future: Any) -> None:
+        if error := await future.exception(asynchronous=True):
+            raise error
+
+    await asyncio.gather(*map(done, futures))
 
 
 @contextmanager

@@ -40,8 +40,8 @@ class Resources:
 
 
 def machine_memory() -> int:
-    """What is installed, or less within a container or a batch job. Dask's own answer is slow to import."""
-    limits = [psutil.virtual_memory().total]
+    """What is free, or less within a container or a batch job. Dask's own answer is slow to import."""
+    limits = [psutil.virtual_memory().available + INTERPRETER_BYTES]
     with suppress(OSError):
         own = Path("/sys/fs/cgroup" + Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip())
         files = [folder / "memory.max" for folder in (own, *own.parents)]
