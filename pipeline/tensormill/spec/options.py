@@ -106,7 +106,7 @@ class ComputeOptions(Options):
     memory_limit: ByteSize | None = Field(
         None,
         gt=0,
-        description="Memory to stay within, such as 3GB (per worker, with workers). Default: all that is free.",
+        description="Memory to stay within, such as 3GB (per worker, with workers). Default: what is free.",
     )
 
     @model_validator(mode="after")
