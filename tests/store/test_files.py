@@ -4,7 +4,7 @@ import fsspec
 import pytest
 
 import tensormill as tm
-from tensormill.store.files import atomically, find_files
+from tensormill.store.files import Staged, find_files
 from tensormill.store.location import Location
 
 
@@ -43,9 +43,12 @@ def test_an_unusable_input_is_named(folder, pattern, message):
 
 def test_a_file_that_appears_during_a_write_is_kept(tmp_path):
     target = tmp_path / "out.csv"
-    with pytest.raises(tm.OutputExistsError), atomically(Location.of(target), overwrite=False) as stream:
-        stream.write(b"ours")
+    with Staged([Location.of(target)]) as staged:
+        with staged.writing(Location.of(target)) as stream:
+            stream.write(b"ours")
         target.write_text("theirs")
+        with pytest.raises(tm.OutputExistsError):
+            staged.publish(lambda _: False)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["theirs"]
 
 

@@ -136,15 +136,6 @@ class Staged:
 
 
 @contextmanager
-def atomically(target: Location, *, overwrite: bool) -> Iterator[Any]:
-    """A stream whose bytes become `target` when the block ends."""
-    with Staged([target]) as staged:
-        with staged.writing(target) as stream:
-            yield stream
-        staged.publish(lambda _: overwrite)
-
-
-@contextmanager
 def _locked(folder: Location) -> Iterator[None]:
     """The kernel's lock, which leaves no file and ends with the process."""
     descriptor = os.open(folder.path, os.O_RDONLY)
