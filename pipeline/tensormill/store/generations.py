@@ -37,7 +37,7 @@ def _write_frame(root: Location) -> None:
 
 
 def _last_commit(root: Location) -> int:
-    return max((int(name) for name in (root / "commits").children() if _COMMIT.fullmatch(name)), default=0)
+    return max(map(int, filter(_COMMIT.fullmatch, (root / "commits").filled_children())), default=0)
 
 
 def is_finished(root: Location) -> bool:
@@ -89,7 +89,7 @@ def check_writable(root: Location, kind: str, *, overwrite: bool) -> int:
         check_surroundings(root)
     if not is_store(root):
         # Another run may be writing its marker at this moment.
-        others = [name for name in root.children() if not name.startswith(f".{METADATA}.")]
+        others = [name for name in root.filled_children() if not name.startswith(f".{METADATA}.")]
         if (others or (root.exists() and not root.is_folder)) and not is_store(root):
             raise OutputExistsError(f"{root} exists and is not a tensormill store; choose another output")
         return 0
@@ -208,8 +208,8 @@ def _discard(draft: Draft, root_existed: bool) -> None:
     root = draft.root
     remove_generation(draft.folder, committed=False)
     with suppress(OSError):
-        is_bare = draft.folder.parent.children() == [METADATA] and not (root / CHECKPOINTS).children()
-        if is_bare and not _last_commit(root):
+        is_bare = draft.folder.parent.filled_children() == [METADATA]
+        if is_bare and not (root / CHECKPOINTS).filled_children() and not _last_commit(root):
             (root / CHECKPOINTS).remove_if_empty()
             _remove_frame(root)
             if not root_existed:

@@ -138,6 +138,13 @@ class Location:
             return sorted(map(posixpath.basename, {path.rstrip("/") for path in paths} - {self.path}))
         return []
 
+    def filled_children(self) -> list[str]:
+        """Without the empty folders that some object stores go on listing after their files are deleted."""
+        if not self.is_object_store:
+            return self.children()
+        below = [path for path in self.files() if path != self.path and not path.endswith("/")]
+        return sorted({posixpath.relpath(path, self.path).partition("/")[0] for path in below})
+
     def files(self) -> list[str]:
         """The path of this file, or of every file below this folder."""
         self.fs.invalidate_cache()

@@ -27,8 +27,8 @@ def is_store(root: Location) -> bool:
     if is_marked(root):
         return True
     # A worker that outlives a failed run can leave part of a generation after the marker has gone.
-    stray = (root / "generations").children()
-    return root.children() == ["generations"] and bool(stray) and all(map(GENERATION.fullmatch, stray))
+    stray = (root / "generations").filled_children()
+    return bool(stray) and all(map(GENERATION.fullmatch, stray)) and root.filled_children() == ["generations"]
 
 
 def check_surroundings(target: Location) -> None:
