@@ -1,0 +1,63 @@
+"""Starting servers, and being sure that they end."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from support import ROOT
+
+RECIPES = ROOT / "cluster"
+DASK = [sys.executable, "-m", "dask"]
+ON_LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+
+
+def environment(**more):
+    """This one, in which the recipes find this interpreter's commands."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PATH": path} | {name: str(value) for name, value in more.items()}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(line, log, **variables):
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            list(map(str, line)),
+            stdout=output,
+            stderr=output,
+            env=environment(**variables),
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_for(log, text, times=1):
+    deadline = time.monotonic() + 120
+    while log.read_text().count(text) < times:
+        assert time.monotonic() < deadline, f"no {text!r} in:\n{log.read_text()}"
+        time.sleep(0.05)
+
+
+def s3_server(host, port):
+    return [sys.executable, "-m", "moto.server", "--host", host, "--port", port]
+
+
+def listening(process):
+    """The (address, port) pairs on which a psutil process and all below it listen."""
+    family = [process, *process.children(recursive=True)]
+    return {tuple(own.laddr) for each in family for own in each.net_connections() if own.status == "LISTEN"}

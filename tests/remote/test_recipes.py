@@ -1,0 +1,140 @@
+"""The local and TLS recipes of cluster/ are run. Those for Slurm and Kubernetes are checked for form."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import dask
+import distributed
+import psutil
+import pytest
+import yaml
+from distributed.cli import dask_worker
+from tests.remote.processes import RECIPES, environment, free_port, listening, running, wait_for
+
+import tensormill as tm
+from support import ROOT, assert_same_model, random_sparse
+from tensormill.cli.main import build
+from tensormill.engine.connecting import WORKLOAD_SETTINGS, connected
+from tensormill.spec.options import ComputeOptions
+
+DENSE = random_sparse((20, 15, 10))
+FIT = {"rank": 2, "max_iter": 3, "tol": 0}
+
+
+def flattened(tree, prefix=""):
+    if not isinstance(tree, dict):
+        return {prefix[1:]: tree}
+    return {key: own for name in tree for key, own in flattened(tree[name], f"{prefix}.{name}").items()}
+
+
+def as_client(folder):
+    files = {"ca-file": "ca.pem", "client.cert": "client.pem", "client.key": "client.key"}
+    return {f"distributed.comm.tls.{key}": str(folder / name) for key, name in files.items()}
+
+
+def test_dask_knows_every_setting():
+    ours = flattened(yaml.safe_load((RECIPES / "dask.yaml").read_text()))
+    known = flattened(yaml.safe_load(Path(distributed.__file__).with_name("distributed.yaml").read_text()))
+    assert ours.keys() <= known.keys()
+    assert WORKLOAD_SETTINGS.items() <= ours.items()
+
+
+def test_own_workers_get_the_settings_and_listen_on_loopback_only(tmp_path):
+    before = listening(psutil.Process())
+    meant_for_another = as_client(tmp_path) | {"distributed.comm.require-encryption": True}
+    with dask.config.set(meant_for_another), connected(ComputeOptions(workers=1), None) as client:
+        assert {host for host, _ in listening(psutil.Process()) - before} == {"127.0.0.1"}
+        assert "stealing" not in client.cluster.scheduler.extensions
+        targets = client.run(lambda dask_worker: dask_worker.memory_manager.memory_target_fraction)
+        assert list(targets.values()) == [0.7]
+
+
+def test_the_local_cluster(tmp_path):
+    port, log = free_port(), tmp_path / "log"
+    with running([RECIPES / "local.sh", "--nthreads", 1], log, PORT=port, DASHBOARD_PORT=0) as script:
+        wait_for(log, "Registered to")
+        assert_same_model(tm.cp(DENSE, **FIT, scheduler=f"tcp://127.0.0.1:{port}"), tm.cp(DENSE, **FIT))
+        assert {host for host, _ in listening(psutil.Process(script.pid))} == {"127.0.0.1"}
+        started = psutil.Process(script.pid).children()
+        script.terminate()
+        script.wait(60)
+        assert not any(process.is_running() for process in started)
+
+
+@pytest.fixture(scope="module")
+def tls_address(certificates, tmp_path_factory):
+    port, log = free_port(), tmp_path_factory.mktemp("hosts") / "log"
+    address = f"tls://127.0.0.1:{port}"
+    with (
+        running([RECIPES / "scheduler.sh", certificates, "127.0.0.1", "--port", port], log, DASHBOARD_PORT=0),
+        running([RECIPES / "worker.sh", certificates, address, "--nthreads", 1], log),
+    ):
+        wait_for(log, "Registered to")
+        yield address
+
+
+def test_tls_works_through_the_configuration_of_dask(tls_address, certificates):
+    with dask.config.set(as_client(certificates)):
+        assert_same_model(tm.cp(DENSE, **FIT, scheduler=tls_address), tm.cp(DENSE, **FIT))
+
+
+def test_tls_without_the_right_certificates(tls_address, tmp_path, monkeypatch):
+    monkeypatch.setattr("tensormill.engine.connecting.CONNECT_SECONDS", 1)
+    with pytest.raises(tm.InputError, match="needs TLS certificates"):
+        tm.cp(DENSE, 1, scheduler=tls_address)
+    with pytest.raises(tm.RunError, match="tls:// address"):
+        tm.cp(DENSE, 1, scheduler=tls_address.replace("tls", "tcp"))
+    with dask.config.set(as_client(other := tmp_path / "other")):
+        with pytest.raises(tm.InputError, match=r"cannot load.*other/ca\.pem"):
+            tm.cp(DENSE, 1, scheduler=tls_address)
+        subprocess.run([RECIPES / "certificates.sh", other], check=True, capture_output=True)
+        with pytest.raises(tm.RunError, match="certificate"):
+            tm.cp(DENSE, 1, scheduler=tls_address)
+
+
+def test_keys_are_private_and_never_replaced(certificates):
+    modes = {key.stem: key.stat().st_mode & 0o777 for key in certificates.glob("*.key")}
+    assert modes == dict.fromkeys(["scheduler", "worker", "client"], 0o600)
+    assert subprocess.run([RECIPES / "certificates.sh", certificates], capture_output=True).returncode
+
+
+def test_the_slurm_job_script(certificates):
+    line = [sys.executable, RECIPES / "slurm.py", "--host=127.0.0.1", "--port=0", "--cores=4", "--print"]
+    options = {"env": environment(), "capture_output": True, "text": True}
+    assert "needs TLS" in subprocess.run(line, **options).stderr
+    with_tls = ["bash", "-c", 'source "$0" "$1" && exec "${@:2}"', RECIPES / "tls.sh", certificates]
+    script = subprocess.run([*with_tls, *line], check=True, **options).stdout
+    subprocess.run(["bash", "-n"], input=script, text=True, check=True)
+    assert "#SBATCH --cpus-per-task=4" in script
+    assert "export DASK_CONFIG=" in script
+    words = shlex.split(script.strip().splitlines()[-1])
+    worker = dask_worker.main.make_context("worker", words[3:]).params
+    assert worker["scheduler"].startswith("tls://127.0.0.1:")
+    assert (worker["nthreads"], worker["tls_key"]) == (4, str(certificates / "worker.key"))
+    assert worker["dashboard_address"] == "127.0.0.1:0"
+
+
+def test_the_kubernetes_manifests_agree_with_each_other_and_with_the_commands():
+    files = [RECIPES / "kubernetes" / name for name in ("cluster.yaml", "fit.yaml")]
+    service, *workloads = [own for file in files for own in yaml.safe_load_all(file.read_text())]
+    pods = [own["spec"]["template"] for own in workloads]
+    scheduler, worker, client = [pod["spec"]["containers"][0] for pod in pods]
+    for deployment, pod in zip(workloads[:2], pods, strict=False):
+        assert deployment["spec"]["selector"]["matchLabels"] == pod["metadata"]["labels"]
+    assert service["spec"]["selector"] == pods[0]["metadata"]["labels"]
+    address = f"tls://{service['metadata']['name']}:{service['spec']['ports'][0]['port']}"
+
+    flags = dask_worker.main.make_context("worker", [*worker["command"][2:], *worker["args"]]).params
+    assert flags["scheduler"] == address
+    assert flags["memory_limit"] == worker["resources"]["limits"]["memory"] + "B"
+    assert flags["nthreads"] == worker["resources"]["requests"]["cpu"]
+    group, name, *arguments = client["args"]
+    assert build().commands[group].commands[name].make_context(name, arguments).params["scheduler"] == address
+
+    lines = re.findall(r"^COPY (.+) \S+$", (RECIPES / "kubernetes/Dockerfile").read_text(), re.MULTILINE)
+    copied = " ".join(lines).split()
+    assert {scheduler["command"][0], worker["command"][0], "cluster/tls.sh"} <= set(copied)
+    assert all((ROOT / path).exists() for path in copied)
