@@ -50,21 +50,22 @@ class Contents:
 
 
 def survey(
-    files: Sequence[Location], sizes: Collection[int], scratch: Location, executor: Executor
+    files: Sequence[Location], sizes: Sequence[Collection[int]], scratch: Location, executor: Executor
 ) -> list[Contents]:
-    """Hash each file, and its first `sizes` bytes. One that is compressed is unpacked into `scratch`.
+    """Hash each file, and its first bytes up to each of its `sizes`.
 
-    This comes before parsing, so a file that grows meanwhile is seen to have grown the next time.
+    One that is compressed is unpacked into `scratch`. This comes before parsing, so a file that grows
+    meanwhile is seen to have grown the next time.
     """
     calls: list[list[tuple[Any, ...]]] = []
     for number, file in enumerate(files):
         if name_parts(file)[2]:
             spare = scratch / str(number)
             copy = Copy(spare.fs, spare.path, file, is_unpacked=True)
-            calls.append([(file, 0, None, sizes, copy)])
+            calls.append([(file, 0, None, sizes[number], copy)])
         else:
             edges = [0, *range(SECTION_BYTES, size := file.fs.size(file.path), SECTION_BYTES), size]
-            calls.append([(file, *section, sizes, None) for section in itertools.pairwise(edges)])
+            calls.append([(file, *section, sizes[number], None) for section in itertools.pairwise(edges)])
     results = iter(executor.map(hashed, itertools.chain(*calls), "checking"))
     sections = [list(itertools.islice(results, len(own))) for own in calls]
     return [

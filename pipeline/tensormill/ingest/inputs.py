@@ -67,7 +67,8 @@ def gather(
             files, earlier = _with_earlier_files(earlier, files), None
     files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
     executor.check_sees(files)
-    sizes = {source.bytes for source in earlier.files} if earlier else set()
+    known = {identity(own.name): [own.bytes] for own in earlier.files if not own.displaced} if earlier else {}
+    sizes = [known.get(identity(str(file)), []) for file in files]
     given = survey(files, sizes, draft.scratch / "unpacked", executor)
     if earlier is None:
         return Inputs([Input(own.record(), own.file) for own in given])

@@ -23,6 +23,7 @@ from tensormill.store.sources import Dictionary, Piece, Rows
 BUCKET_BYTES = 128 << 20
 """Of labels, as often as pieces hold them, each with `_BYTES_BESIDE` for its offset, code and hash."""
 _BYTES_BESIDE = 32
+_WORKING_COPIES = 4
 _SAMPLES_PER_BUCKET = 256
 Spans = dict[int, tuple[int, int]]
 """Of time modes with far-off dates, the first and last bins that are kept."""
@@ -93,7 +94,10 @@ def sort_labels(
 
 def _fenced(plan: _Plan, pieces: Sequence[Piece], spans: Spans, executor: Executor) -> _Plan:
     count, utf8 = np.sum([piece.dictionary_size(mode) for piece in pieces for mode in plan.modes], axis=0)
-    buckets = -(-int(utf8 + count * _BYTES_BESIDE) // BUCKET_BYTES)
+    buckets = -(
+        -int(utf8 + count * _BYTES_BESIDE)
+        // min(BUCKET_BYTES, executor.resources.task_memory // _WORKING_COPIES)
+    )
     if buckets < 2 or not plan.is_sorted:
         return plan
     share = min(1.0, buckets * _SAMPLES_PER_BUCKET / count)

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -52,6 +53,7 @@ class Lineage:
         for at in self._unmatched():
             if (old := self._namesake(at)) is not None and self.given[at].continues(self.earlier[old]):
                 self.heirs[old] = at
+        self._hash_beginnings()
         self._follow_moves(names_matter=names_matter)
         self._find_rotations()
         for at in self._unmatched():
@@ -70,6 +72,23 @@ class Lineage:
     def _is_in_place(self, source: SourceRecord) -> bool:
         place = None if source.displaced else self._place(source)
         return bool(place and place.fs.isfile(place.path) and _holds(place, source))
+
+    def _hash_beginnings(self) -> None:
+        """Hash each unmatched file up to the sizes of the sources that it may continue."""
+        sizes: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        for source in self.earlier:
+            if source.lines:  # Its last line may have been cut short.
+                sizes[tuple(source.lines[:-1][:2])].add(source.bytes)
+        wanted = {}
+        for at in self._unmatched():
+            lines = self.given[at].lines or []
+            if own := set().union(*(sizes[tuple(lines[:count])] for count in range(3))):
+                wanted[at] = own
+        files = [self.given[at].file for at in wanted]
+        for at, again in zip(
+            wanted, survey(files, list(wanted.values()), self.scratch, self.executor), strict=True
+        ):
+            self.given[at] = again
 
     def _follow_moves(self, *, names_matter: bool) -> None:
         filled = [old for old, source in enumerate(self.earlier) if source.rows]
@@ -105,7 +124,7 @@ class Lineage:
             ]
             if found := next((other for other in beside if _holds(other, source)), None):
                 self.heirs[old] = len(self.given)
-                self.given += survey([found], [source.bytes], self.scratch / str(old), self.executor)
+                self.given += survey([found], [[source.bytes]], self.scratch / str(old), self.executor)
                 self.warnings.append(
                     f"{source.name} was rotated to {found}, which is followed although it was not given; "
                     f"give {place.name}* so that no rotation is missed"

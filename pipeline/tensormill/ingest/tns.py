@@ -14,6 +14,7 @@ from tensormill.ingest.indexed import IndexedRows, check_length
 from tensormill.ingest.inputs import AFRESH, Inputs
 from tensormill.ingest.label_maps import LabelMap, read_map
 from tensormill.ingest.lineage import place_of
+from tensormill.ingest.memory import limit_tasks
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
@@ -52,6 +53,7 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
         own = inputs.sources[number]
         if own.change == "kept" and any(reason.startswith("index is") for reason in own.record.skipped):
             inputs.read_again(number, "the range of its indices may have changed")
+    limit_tasks(executor, order)  # Maps are read before any row.
     label_maps = {
         at: read_map(file, options.encoding, draft.scratch / f"map-{at}", executor)
         for at, file in maps.items()
