@@ -240,10 +240,11 @@ def test_patterns_that_would_misread(table, time, pattern, message):
         table(f"k,t\nk,{time}\n", "k,t:day", time_format=pattern)
 
 
-def test_numbers_that_stop_being_integers(table, cut):
+@pytest.mark.parametrize("time", ["1500000000", "2017-07-14T23:59:59.5", "2017-07-15T01:00+02:00"])
+def test_columns_that_change_their_type(table, cut, time):
     cut(2_000_000, 10_000, {("ingest.text_files", "READ_BYTES"): 20_000})
-    text = "a,t,v\n" + "007,1500000000,2\n" * 3000
-    x = table(text + "a,t,v\n7,2017-07-15,0.5\n", "a,t:day", value="v")
+    text = "a,t,v\n" + f"007,{time},2\n" * 3000
+    x = table(text + "a,t,v\n7,15 July 2017,0.5\n", "a,t:day", value="v")
     assert (list(x.labels[0]), x.to_sparse().todense().tolist()) == (["007", "7"], [[6000, 0], [0, 0.5]])
     with pytest.raises(tm.InputError, match="line 3002: not a finite number"):
         table(text + "7,1500000000,x\n", "a,t:day", value="v")

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -29,22 +29,33 @@ _WRONG_WIDTH = "wrong number of fields"
 _UNINDENTED_COMMENT = re.compile(rb"(?=[#%])" + SPACED_COMMENT.pattern, re.MULTILINE)
 
 
-def delimited_parts(file: TextFile, dialect: Dialect, numeric: Collection[str] = ()) -> list[Part]:
-    """The `numeric` columns may come as integers, since their spelling does not matter."""
+Candidates = Mapping[str, Sequence[pa.DataType]]
+"""Of columns whose spelling does not matter, the types that they may come in instead of text."""
+
+
+def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | None = None) -> list[Part]:
     spans = file.ranges(dialect.start, dialect.quoted_after)
-    integers = _integer_fields(file, dialect, numeric) if file.size > text_files.READ_BYTES else frozenset()
-    return [DelimitedPart(file, dialect, *span, integers) for span in spans]
+    types = (
+        _first_types(file, dialect, candidates) if candidates and file.size > text_files.READ_BYTES else {}
+    )
+    return [DelimitedPart(file, dialect, *span, types) for span in spans]
 
 
-def _integer_fields(file: TextFile, dialect: Dialect, numeric: Collection[str]) -> frozenset[int]:
+def _first_types(file: TextFile, dialect: Dialect, candidates: Candidates) -> dict[int, pa.DataType]:
     head = file.read(dialect.start, min(file.size, dialect.start + _TRIAL_BYTES))
     head = head[: head.rfind(b"\n") + 1]
-    numbered = any(name.strip().lstrip("-").isdigit() for name in dialect.header or ())
-    if not numeric or dialect.spans or numbered or not head.isascii():
-        return frozenset()
-    parsed = DelimitedPart(file, dialect, 0, 0)._parse(head, lenient=True)
-    fields = (dialect.columns[name] for name in numeric) if parsed and parsed[1] else ()
-    return frozenset(at for at in fields if parsed and try_cast(parsed[0][at], pa.int64()) is not None)
+    # A repeat of a header such as 2001 would pass for a row.
+    is_numbered = any(name.strip().lstrip("-")[:1].isdigit() for name in dialect.header or ())
+    if dialect.spans or is_numbered or not head.isascii():
+        return {}
+    if (parsed := DelimitedPart(file, dialect, 0, 0, {})._parse(head, lenient=True)) is None or not parsed[1]:
+        return {}
+    return {
+        dialect.columns[name]: kind
+        for name, kinds in candidates.items()
+        for kind in kinds
+        if try_cast(parsed[0][dialect.columns[name]], kind) is not None
+    }
 
 
 @dataclass(frozen=True)
@@ -53,8 +64,8 @@ class DelimitedPart:
     dialect: Dialect
     start: int
     end: int
-    integers: frozenset[int] = frozenset()
-    """Fields that begin as integers. In a block with anything else they are read as text after all."""
+    types: dict[int, pa.DataType]
+    """Of fields that need not be made text first. A block in which one does not fit is all text."""
 
     @property
     def size(self) -> int:
@@ -163,15 +174,13 @@ class DelimitedPart:
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
-                    column_types={at: pa.int64() if int(at) in self.integers else pa.string() for at in read},
+                    column_types={at: self.types.get(int(at), pa.string()) for at in read},
                     null_values=[],
                     include_columns=read,
                 ),
             )
         except pa.ArrowInvalid:
-            return (
-                replace(self, integers=frozenset())._parse(data, lenient=lenient) if self.integers else None
-            )
+            return replace(self, types={})._parse(data, lenient=lenient) if self.types else None
         return {int(name): table[name] for name in read}, table.num_rows, skipped
 
     def _not_a_row(self, text: str) -> str:
@@ -189,9 +198,9 @@ class DelimitedPart:
             if all(map(is_text, used.values())) and _spell(header, used).any():
                 # The columns that are not used tell a header from a row whose labels are the same words.
                 every = {str(at): at for at in range(min(len(header), self.dialect.width))}
-                whole = replace(
-                    self, dialect=replace(self.dialect, columns=every), integers=frozenset()
-                )._parse(data, lenient=True)
+                whole = replace(self, dialect=replace(self.dialect, columns=every), types={})._parse(
+                    data, lenient=True
+                )
                 assert whole
                 batch.skip(_spell(header, whole[0]), "repeated header")
 

@@ -1,6 +1,7 @@
 """`ingest table`: one row per event or edge, with columns that become modes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.batches import Batch, Part
-from tensormill.ingest.delimited import delimited_parts
+from tensormill.ingest.delimited import Candidates, delimited_parts
 from tensormill.ingest.dialects import SPACES, Dialect, Sample, by_header, by_position
 from tensormill.ingest.files import file_labels, name_parts, opened
 from tensormill.ingest.inputs import Inputs
@@ -17,7 +18,7 @@ from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.columns import blank_among
 from tensormill.recipes.time_bins import bin_numbers
-from tensormill.recipes.times import AFTER_CLOCK, TimeRule, parse_times
+from tensormill.recipes.times import AFTER_CLOCK, PLAIN_TIME_TYPES, TimeRule, parse_times
 from tensormill.spec.ingest_options import TableOptions
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
 from tensormill.spec.period import period
@@ -78,13 +79,19 @@ def _open(file: Location, label: str | None, options: TableOptions, spare: Locat
     dialect = (
         _positions(sample, options) if is_position(options.wanted[0]) else by_header(sample, options.wanted)
     )
-    as_text = {
-        mode.column for mode in options.columns if not mode.unit or options.time_format not in (None, "epoch")
-    }
-    textual = {dialect.columns[name] for name in as_text - {FILE_COLUMN}}
-    numeric = [name for name, at in dialect.columns.items() if at not in textual]
-    parts: list[Part] = delimited_parts(text, dialect, numeric)
+    parts: list[Part] = delimited_parts(text, dialect, _typed_columns(dialect, options))
     return Source(file, parts, convert, dialect.remarks(file))
+
+
+def _typed_columns(dialect: Dialect, options: TableOptions) -> Candidates:
+    """Values and times, unless the same field has another use."""
+    typed: dict[str, Sequence[pa.DataType]] = {options.value: [pa.int64()]} if options.value else {}
+    if options.time_format in (None, "epoch"):
+        typed |= {mode.column: PLAIN_TIME_TYPES for mode in options.columns if mode.unit}
+    uses = [
+        dialect.columns.get(name) for name in (options.value or "", *(own.column for own in options.columns))
+    ]
+    return {name: kinds for name, kinds in typed.items() if uses.count(dialect.columns.get(name, -1)) == 1}
 
 
 def _positions(sample: Sample, options: TableOptions) -> Dialect:

@@ -83,6 +83,7 @@ class TextFile:
         sample = self.read(start, min(self.size, start + (1 << 16)))
         most = min(CHUNK_BYTES, CHUNK_LINES * max(1, len(sample) // (1 + sample.count(b"\n"))))
         count = max(math.ceil(remaining / most), min(4, 16 * remaining // CHUNK_BYTES))
+        count += count % 2 * (count > 4)  # An odd range would be read alone at the end.
         cuts = list(self._cuts(start, remaining // count, quoted_after)) if count > 1 else []
         return [(first, end) for first, end in itertools.pairwise([start, *cuts, self.size]) if first < end]
 

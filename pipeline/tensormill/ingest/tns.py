@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.copies import original
@@ -94,7 +95,10 @@ def _open(file: Location, encoding: str, spare: Location) -> tuple[Source, Diale
     if dialect.width > 3 and not any(row.fields[-1] for row in rows):  # Every line ends with a separator.
         dialect = replace(dialect, columns={str(at + 1): at for at in range(dialect.width - 1)})
     return Source(
-        file, delimited_parts(text, dialect, dialect.columns), unset, dialect.remarks(file)
+        file,
+        delimited_parts(text, dialect, dict.fromkeys(dialect.columns, (pa.int64(),))),
+        unset,
+        dialect.remarks(file),
     ), dialect
 
 

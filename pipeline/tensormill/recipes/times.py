@@ -14,6 +14,8 @@ from tensormill.spec.errors import InputError
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+PLAIN_TIME_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64())
+"""What Arrow itself can read times as."""
 _EARLIEST, _LATEST = (np.datetime64(day, "us").astype(np.int64) for day in ("0001-01-01", "10000-01-01"))
 _YEAR_100 = np.datetime64("0100-01-01", "us").astype(np.int64)
 _EXCEL_1970 = 25_569
@@ -90,7 +92,7 @@ def _parse(column: pa.Array, rule: TimeRule) -> Times:
         return _from_pattern(column.cast(pa.string()), rule.pattern)
     if not is_text(column):
         return _from_numbers(column, rule.pattern)
-    for target in (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64()):
+    for target in PLAIN_TIME_TYPES:
         if (typed := try_cast(column, target)) is not None:
             return _parse(typed, rule)
     text = pc.utf8_trim_whitespace(column)
