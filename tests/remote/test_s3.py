@@ -148,3 +148,11 @@ def test_a_chunk_costs_one_request_and_deleting_is_done_in_bulk(bucket, requests
     assert [method for method, *_ in requests()] == ["GET"] * 8
     folder.remove()
     assert [method for method, *_ in requests()] == ["GET", "POST"]
+
+
+def test_a_grown_and_a_new_object_are_appended(s3, bucket):
+    s3.pipe_file(f"{bucket}/in/1.csv", b"a,b\nx,y\n")
+    tm.ingest_table(f"{bucket}/in/*.csv", f"{bucket}/x.zarr", modes="a,b")
+    s3.pipe({f"{bucket}/in/1.csv": b"a,b\nx,y\nx,y\n", f"{bucket}/in/2.csv": b"a,b\nw,z\n"})
+    x = tm.ingest_table(f"{bucket}/in/*.csv", f"{bucket}/x.zarr", modes="a,b", append=True)
+    assert cells(x) == {("x", "y"): 2, ("w", "z"): 1}
