@@ -1,5 +1,6 @@
 """Seconds from a .tns file through 50 sweeps at rank 32 to a saved model, as whole processes."""
 
+import shutil
 import statistics
 
 from inputs import CASES, HELD_OUT, SYNTHETIC, THREADS, arguments, machine, print_header, print_row, tns_file
@@ -8,7 +9,6 @@ from processes import TENSORMILL, best_splatt_setting, python, run, splatt
 RANK, SWEEPS = 32, 50
 JOB = f"""
 [defaults]
-overwrite = true
 threads = {THREADS}
 [[steps]]
 name = "tensor"
@@ -24,8 +24,8 @@ tol = 0
 """
 SCRIPT = f"""
 import sys, tensormill as tm
-x = tm.ingest_tns(sys.argv[1], sys.argv[2], overwrite=True, threads={THREADS})
-tm.cp(x, {RANK}, max_iter={SWEEPS}, tol=0, threads={THREADS}).save(sys.argv[3], overwrite=True)
+x = tm.ingest_tns(sys.argv[1], sys.argv[2], threads={THREADS})
+tm.cp(x, {RANK}, max_iter={SWEEPS}, tol=0, threads={THREADS}, output=sys.argv[3])
 """
 
 
@@ -33,7 +33,7 @@ def contenders(file, args):
     job, tensor, model = args.work / "job.toml", args.work / "job-x.zarr", args.work / "job-m.zarr"
     job.write_text(JOB)
     setting, _ = best_splatt_setting(args.splatt, file, RANK)
-    common = ["--overwrite", "--threads", THREADS]
+    common = ["--threads", THREADS]
     ingest = [*TENSORMILL, "ingest", "tns", file, "-o", tensor, *common]
     fit = [
         *TENSORMILL,
@@ -60,6 +60,13 @@ def contenders(file, args):
     }
 
 
+def afresh(timer, args):
+    """With no earlier output, so that no step is skipped."""
+    for store in args.work.glob("job-*.zarr"):
+        shutil.rmtree(store)
+    return timer()
+
+
 def main():
     parser = arguments(__doc__, splatt=True)
     parser.add_argument("--cases", nargs="+", default=list(SYNTHETIC), choices=CASES + HELD_OUT)
@@ -67,8 +74,8 @@ def main():
     print(machine(), "\n")
     for number, case in enumerate(args.cases):
         timers = contenders(tns_file(case, args), args)
-        timers["job file"]()  # Fills the kernel cache.
-        rounds = [[timer() for timer in timers.values()] for _ in range(args.rounds)]
+        afresh(timers["job file"], args)  # Fills the kernel cache.
+        rounds = [[afresh(timer, args) for timer in timers.values()] for _ in range(args.rounds)]
         theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
         if not number:
             print_header("tensor", *timers)

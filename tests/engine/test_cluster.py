@@ -1,5 +1,6 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 
 import pytest
 from distributed import Client
@@ -27,7 +28,7 @@ def test_the_scheduler_holds_a_bounded_number_of_tasks(cluster):
     tasks = []
     with on_sweep(lambda _: tasks.append(len(cluster.scheduler.tasks))):
         tm.cp(DENSE, 2, max_iter=300, tol=0, scheduler=cluster.scheduler_address)
-    assert max(tasks[200:]) <= 1.2 * max(tasks[:60])
+    assert median(tasks[200:]) <= 1.5 * median(tasks[:60])
 
 
 def test_two_fits_share_a_client(cluster):

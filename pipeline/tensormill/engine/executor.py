@@ -14,6 +14,7 @@ import dask.local
 from tensormill.engine.graph import Graph, Key, Node, compile_graph, small
 from tensormill.engine.resources import Resources
 from tensormill.spec import progress
+from tensormill.spec.errors import TensormillError
 from tensormill.store.location import Location
 from tensormill.store.spill import Spilled, resident
 from tensormill.store.tensors import Partition
@@ -125,18 +126,15 @@ def _task_name(stage: str) -> str:
 def _keep_while_held(folder: Location, results: Sequence[Any]) -> None:
     """Delete a graph's files: each result's when its handle goes, and the others now."""
     handles = {result.file.name: result for result in results if type(result) is Spilled}
-    for name in folder.children():
-        if name in handles:
-            weakref.finalize(handles[name], _remove, folder / name)
-        else:
-            _remove(folder / name)
+    for name, handle in handles.items():
+        weakref.finalize(handle, _remove, folder, [name])
+    _remove(folder, [name for name in folder.children() if name not in handles])
 
 
-def _remove(file: Location) -> None:
-    with suppress(OSError):  # The whole scratch folder goes when the run ends.
-        file.fs.rm_file(file.path)
-        if file.is_local:
-            file.parent.remove_if_empty()
+def _remove(folder: Location, names: list[str]) -> None:
+    with suppress(OSError, TensormillError):  # The whole scratch folder goes when the run ends.
+        folder.remove_files((folder / name).path for name in names)
+        folder.remove_if_empty()
 
 
 class _WorkingCaller:
