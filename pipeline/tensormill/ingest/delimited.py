@@ -23,7 +23,7 @@ from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.columns import is_text, matches, to_numpy, try_cast
 from tensormill.spec.errors import InputError
 
-_CACHED_BYTES = 1 << 20
+_CACHED_BYTES = 1 << 18
 _TRIAL_BYTES = 1 << 14
 _WRONG_WIDTH = "wrong number of fields"
 _UNINDENTED_COMMENT = re.compile(rb"(?=[#%])" + SPACED_COMMENT.pattern, re.MULTILINE)
