@@ -223,6 +223,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A label that the terminal's encoding lacks is spelt out, and does not end the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # Importing makes many objects and little garbage.
     code = invoke(sys.argv[1:])
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Nothing is left to catch it, or to tidy.
     gc.freeze()  # Collecting Numba's objects at exit takes a fifth of a second.

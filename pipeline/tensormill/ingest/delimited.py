@@ -20,11 +20,13 @@ from tensormill.ingest.batches import Batch, Notes, Part, concatenated
 from tensormill.ingest.dialects import COMMENT, SPACED_COMMENT, SPACES, Dialect, squeeze
 from tensormill.ingest.quoting import ends_inside_quotes
 from tensormill.ingest.text_files import TextFile
-from tensormill.recipes.columns import is_text, matches, to_numpy, try_cast
+from tensormill.recipes.columns import from_numpy, is_text, matches, to_numpy, try_cast
 from tensormill.spec.errors import InputError
 
 _CACHED_BYTES = 1 << 18
 _TRIAL_BYTES = 1 << 14
+COMPILED_BYTES = 128 << 20
+"""In a smaller file, a compiled parser would not save the time that loading Numba takes."""
 _WRONG_WIDTH = "wrong number of fields"
 _UNINDENTED_COMMENT = re.compile(rb"(?=[#%])" + SPACED_COMMENT.pattern, re.MULTILINE)
 
@@ -35,19 +37,29 @@ Candidates = Mapping[str, Sequence[pa.DataType]]
 
 def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | None = None) -> list[Part]:
     spans = file.ranges(dialect.start, dialect.quoted_after)
-    types = (
-        _first_types(file, dialect, candidates) if candidates and file.size > text_files.READ_BYTES else {}
+    head = b""
+    if candidates is not None and file.size > text_files.READ_BYTES:
+        head = _typed_head(file, dialect)
+    types = _first_types(file, dialect, head, candidates) if head and candidates else {}
+    integers = (
+        file.size > COMPILED_BYTES
+        and bool(head)
+        and not head.strip(b"0123456789\r\n" + dialect.separator.encode())
     )
-    return [DelimitedPart(file, dialect, *span, types) for span in spans]
+    return [DelimitedPart(file, dialect, *span, types, integers) for span in spans]
 
 
-def _first_types(file: TextFile, dialect: Dialect, candidates: Candidates) -> dict[int, pa.DataType]:
+def _typed_head(file: TextFile, dialect: Dialect) -> bytes:
+    """The first lines, or nothing if the file must be read as text."""
     head = file.read(dialect.start, min(file.size, dialect.start + _TRIAL_BYTES))
-    head = head[: head.rfind(b"\n") + 1]
     # A repeat of a header such as 2001 would pass for a row.
     is_numbered = any(name.strip().lstrip("-")[:1].isdigit() for name in dialect.header or ())
-    if dialect.spans or is_numbered or not head.isascii():
-        return {}
+    return b"" if dialect.spans or is_numbered or not head.isascii() else head[: head.rfind(b"\n") + 1]
+
+
+def _first_types(
+    file: TextFile, dialect: Dialect, head: bytes, candidates: Candidates
+) -> dict[int, pa.DataType]:
     if (parsed := DelimitedPart(file, dialect, 0, 0, {})._parse(head, lenient=True)) is None or not parsed[1]:
         return {}
     return {
@@ -66,6 +78,8 @@ class DelimitedPart:
     end: int
     types: dict[int, pa.DataType]
     """Of fields that need not be made text first. A block in which one does not fit is all text."""
+    integers: bool = False
+    """The file begins with plain integers alone. They keep their spelling, so they can be labels too."""
 
     @property
     def size(self) -> int:
@@ -77,9 +91,8 @@ class DelimitedPart:
         for start, data in self.file.blocks(self.start, self.end, self.dialect.quoted_after):
             part = replace(self, start=start, end=start + len(data))
             batches.append(batch := part._batch(data, lenient=lenient))
-            batch.where = partial(
-                part._find, lenient
-            )  # The text need not stay in memory for an error's sake.
+            # The text need not stay in memory for an error's sake.
+            batch.where = partial(part._find, lenient)
         yield concatenated(batches)
 
     def _find(self, lenient: bool, row: int) -> str:
@@ -148,6 +161,12 @@ class DelimitedPart:
         """Fields by position, the number of rows, and the lines that were not rows; None for bad text."""
         dialect = self.dialect
         skipped: Counter[str] = Counter()
+        if self.integers:
+            from tensormill.kernels.integer_lines import parse_integer_lines
+
+            if (numbers := parse_integer_lines(data, dialect.separator, dialect.width)) is not None:
+                columns = {at: pa.chunked_array([from_numpy(numbers[at])]) for at in dialect.columns.values()}
+                return columns, numbers.shape[1], skipped
 
         def on_wrong_width(row: Any) -> str:
             reason = self._not_a_row(row.text)

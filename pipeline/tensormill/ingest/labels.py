@@ -37,18 +37,22 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
 
 def _encode_small_numbers(column: pa.Array) -> tuple[np.ndarray, pa.Array] | None:
     """Plain integer ids need no hashing. Any other spelling, such as 007, has more characters than digits."""
-    numbers = try_cast(column, pa.uint32()) if is_text(column) else None
-    if numbers is None or numbers.null_count or (ids := to_numpy(numbers)).max() > 4 * len(ids):
+    is_spelt = is_text(column)
+    numbers = (
+        try_cast(column, pa.uint32()) if is_spelt else column if pa.types.is_int64(column.type) else None
+    )
+    if numbers is None or numbers.null_count or not len(numbers):
         return None
-    if np.frombuffer((column := joined(column)).buffers()[2], np.uint8).max() > ord(
-        "9"
-    ):  # Arrow also reads 0xFF.
+    if (ids := to_numpy(numbers)).view(f"u{ids.itemsize}").max() > 4 * len(ids):
         return None
     counts = np.bincount(ids)
     distinct = np.flatnonzero(counts)
     labels = from_numpy(distinct).cast(pa.large_string())
-    if counts[distinct] @ to_numpy(pc.binary_length(labels)) != pc.sum(pc.binary_length(column)).as_py():
-        return None
+    if is_spelt:
+        has_letters = np.frombuffer(joined(column).buffers()[2], np.uint8).max() > ord("9")  # As in 0xFF.
+        digits = counts[distinct] @ to_numpy(pc.binary_length(labels))
+        if has_letters or digits != pc.sum(pc.binary_length(column)).as_py():
+            return None
     return (np.cumsum(counts > 0, dtype=np.int32) - 1).take(ids, mode="clip"), labels
 
 
