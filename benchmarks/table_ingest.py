@@ -1,5 +1,6 @@
 """Seconds to count a CSV log by sender, recipient and month, as whole processes, against pandas."""
 
+import shutil
 import statistics
 
 from inputs import THREADS, arguments, log_file, machine, print_header, print_row
@@ -27,9 +28,10 @@ def main():
     for kind in ("text", "integers"):
         file = log_file(kind, args.rows, args)
         command = [*TENSORMILL, "ingest", "table", file, "--modes", "sender,recipient,time:month"]
-        command += ["--threads", THREADS, "-o", args.work / "log.zarr", "--overwrite"]
+        command += ["--threads", THREADS, "-o", args.work / "log.zarr"]
         rounds = []
         for _ in range(args.rounds):
+            shutil.rmtree(args.work / "log.zarr", ignore_errors=True)
             runs = [run(command), *(python(PANDAS, file, kind, engine) for engine in ("c", "pyarrow"))]
             assert f"{int(runs[1][1]):,}" in runs[0][1], "the two disagree on the number of nonzeros"
             rounds.append([seconds for seconds, _ in runs])

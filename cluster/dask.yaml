@@ -19,8 +19,9 @@ distributed:
       enabled: false
   nanny:
     pre-spawn-environ:
-      # Freed arrays go back to the system, so that they do not count towards the thresholds above.
-      MALLOC_TRIM_THRESHOLD_: 65536
+      # Up to 64 MiB of freed arrays are reused. With Dask's 64 KiB each is faulted in again, which slows ingest.
+      MALLOC_MMAP_THRESHOLD_: 33554432
+      MALLOC_TRIM_THRESHOLD_: 67108864
       # Dask supplies the threads.
       OMP_NUM_THREADS: 1
       MKL_NUM_THREADS: 1

@@ -38,7 +38,7 @@ def as_client(folder):
 def test_dask_knows_every_setting():
     ours = flattened(yaml.safe_load((RECIPES / "dask.yaml").read_text()))
     known = flattened(yaml.safe_load(Path(distributed.__file__).with_name("distributed.yaml").read_text()))
-    assert ours.keys() <= known.keys()
+    assert ours.keys() - known.keys() == {"distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_"}
     assert WORKLOAD_SETTINGS.items() <= ours.items()
 
 

@@ -26,6 +26,8 @@ WORKLOAD_SETTINGS = {
     "distributed.worker.memory.spill": 0.7,
     "distributed.worker.memory.pause": 0.8,
     "distributed.worker.profile.enabled": False,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 << 20,
 }
 """Those of cluster/dask.yaml, which gives the reasons, that matter on one machine."""
 

@@ -1,5 +1,6 @@
 """Input files: their names, and their bytes through any compression."""
 
+import errno
 import io
 import lzma
 import posixpath
@@ -12,11 +13,12 @@ from typing import Any
 import pyarrow as pa
 
 from tensormill.ingest.copies import Copy
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import InputError, RunError
 from tensormill.store.location import Location
 
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
 _COMPRESSIONS = {*_ARROW_CODECS, "xz", "zip"}
+_TRANSIENT = {errno.EIO, errno.EBUSY, errno.ENOSPC, errno.ESTALE, getattr(errno, "EREMOTEIO", errno.EIO)}
 BLOCK_BYTES = 1 << 20
 
 
@@ -47,12 +49,12 @@ def file_labels(paths: Sequence[str]) -> list[str]:
 
 
 @contextmanager
-def opened(file: Location) -> Iterator[Any]:
+def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
     """The file's bytes, decompressed as its extension says."""
-    compression = name_parts(file)[2]
+    compression, no_read_ahead = name_parts(file)[2], {"cache_type": "none"} if seeks else {}
     try:
         with ExitStack() as stack:
-            stream = stack.enter_context(file.fs.open(file.path, "rb"))
+            stream = stack.enter_context(file.fs.open(file.path, "rb", **no_read_ahead))
             if compression in _ARROW_CODECS:
                 stream = stack.enter_context(pa.CompressedInputStream(stream, _ARROW_CODECS[compression]))
             elif compression == "xz":
@@ -67,7 +69,11 @@ def opened(file: Location) -> Iterator[Any]:
                 stream = stack.enter_context(zip_member(archive, members[0]))
             yield stream
     except (OSError, EOFError, lzma.LZMAError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"cannot read {file}: {error}") from None
+        # A failing network or disk is no fault of the input, and a scheduler should try again.
+        is_transient = (
+            isinstance(error, ConnectionError | TimeoutError) or getattr(error, "errno", 0) in _TRANSIENT
+        )
+        raise (RunError if is_transient else InputError)(f"cannot read {file}: {error}") from None
 
 
 def zip_member(archive: zipfile.ZipFile, name: str) -> Any:

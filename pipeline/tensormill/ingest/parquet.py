@@ -21,7 +21,7 @@ _BYTES_PER_ROW = 32
 @contextmanager
 def _reading(file: Location, name: str) -> Iterator[pyarrow.parquet.ParquetFile]:
     try:
-        with opened(file) as stream:
+        with opened(file, seeks=True) as stream:
             yield pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
     except pa.ArrowException as error:
         raise InputError(f"cannot read {name} as Parquet: {error}") from None
