@@ -64,6 +64,40 @@ def test_a_fit_stays_within_its_limit(shape, count, factors_in, tmp_path, monkey
     assert_same_model(*models)
 
 
+def test_the_estimate_allows_for_starts_and_extrapolation(monkeypatch):
+    monkeypatch.setattr("tensormill.engine.resources.INTERPRETER_BYTES", 0)
+    x = scattered((100_000, 20, 20), 5000)
+    options = {"rank": 16, "max_iter": 9, "tol": 0, "threads": 1, "starts": 2, "extrapolate": True}
+    options["init"] = tm.cp(x, **options)
+    tracemalloc.start()
+    tm.cp(x, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < tm.cp(x, **options, dry_run=True)["memory_bytes"]
+
+
+@pytest.mark.parametrize("held_in", ["streamed"], indirect=True)
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_twin_that_fails_takes_no_file_of_a_running_fit(reference, held_in, tmp_path, elsewhere):
+    options = OPTIONS | {"output": tmp_path / "m.zarr", "scratch": tmp_path / "s" if elsewhere else None}
+    twins = []
+
+    def stop(stage, *_):
+        if stage.startswith("start"):
+            raise ZeroDivisionError
+
+    def run_twin(stage, *_):
+        if stage.startswith("start") and not twins:
+            with tm.listening(stop), pytest.raises(ZeroDivisionError) as failure:
+                tm.cp(DENSE, **options)
+            twins.append(failure)
+
+    with tm.listening(run_twin):
+        assert_same_model(tm.cp(DENSE, **options), reference)
+    assert twins
+    assert not list(tmp_path.rglob("strips"))
+
+
 def test_scratch_files_do_not_pile_up(tmp_path, monkeypatch):
     monkeypatch.setattr("tensormill.engine.resources.INTERPRETER_BYTES", 0)
     monkeypatch.setattr("tensormill.engine.holding.LEAST_TASK_BYTES", 0)

@@ -45,3 +45,17 @@ def test_a_retired_id_is_never_used_again(first, tmp_path):
     third = tm.cp(week([9, 6, 0, 20]), 3, init=tmp_path / "m.zarr")
     assert ids_by_team(third) == {0: 1, 1: 2, 3: 4}
     assert tm.info(third)["drift"][0] is None
+
+
+@pytest.mark.parametrize("people", [PEOPLE[:9], PEOPLE], ids=["new labels", "empty rows"])
+def test_a_heavy_new_group_takes_over_a_component(people):
+    old = tm.cp(week([9, 6, 0, 0], people), 2, starts=4)
+    x = week([9, 0, 0, 30])
+    assert tm.cp(x, 2, init=old).relative_error < 1e-4
+
+
+def test_ids_survive_a_window_of_time_that_shares_no_bin(first):
+    x = week([3, 6, 9, 0], PEOPLE[:9])
+    labels = {"sender": PEOPLE[:9], "recipient": PEOPLE[:9], "day": [f"later {day}" for day in range(6)]}
+    second = tm.cp(tm.tensor(x.to_sparse(), labels=labels), 3, init=first)
+    assert ids_by_team(second) == ids_by_team(first)

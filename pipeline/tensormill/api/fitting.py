@@ -38,7 +38,7 @@ def run_fit(
         with session(options) as executor:
             return dry_run(tensor, demands, executor)
     tensor = replace(tensor, modes=tuple(mode.detached() for mode in tensor.modes))
-    init = None if options.init is None else warm_start(as_model(options.init).data, tensor.modes)
+    init = None if options.init is None else warm_start(as_model(options.init).data, tensor)
     if output is None:
         with workspace(options) as work:
             return Model(_fit(command, tensor, options, work, init))
@@ -65,7 +65,7 @@ def _key(command: Command, tensor: TensorData, options: FitOptions, init: WarmSt
     """Changes with anything that could change the numbers of the fit."""
     start: list[Any] = []
     if init:
-        start.append(checksum(init.model.arrays["weights"]))
+        start += [checksum(init.model.arrays["weights"]), init.has_new_data]
         for selection in init.factors:
             source, rows = selection.source, selection.rows
             start.append(source.record.checksums if isinstance(source, StoredArray) else checksum(source))

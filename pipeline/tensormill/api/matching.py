@@ -11,6 +11,7 @@ from tensormill.spec.errors import InputError
 from tensormill.store.arrays import AnyArray, RowSelection, StoredArray
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.tensors import TensorData
 
 
 def counterparts(model: ModelData, modes: Sequence[Mode]) -> list[int]:
@@ -67,11 +68,13 @@ def _same_rows(known: Mode, wanted: Mode) -> bool:
     return known.labels is None and wanted.labels is None and wanted.length <= known.length
 
 
-def warm_start(model: ModelData, modes: Sequence[Mode]) -> WarmStart:
-    factors, shared = [], False
+def warm_start(model: ModelData, tensor: TensorData) -> WarmStart:
+    factors, shared, modes = [], False, tensor.modes
+    has_new_data = model.input.get("fingerprint") not in (None, tensor.fingerprint)
     for mode, at in zip(modes, counterparts(model, modes), strict=True):
         rows = range(mode.length) if _same_rows(model.modes[at], mode) else match_rows(model.modes[at], mode)
         shared |= isinstance(rows, range) or bool(rows.max() >= 0)
+        has_new_data |= not isinstance(rows, range) and bool(rows.min() < 0)
         if isinstance(factor := model.factors[at], np.ndarray):
             # Another library's factors may be of any size, and their squares must not overflow.
             largest = np.abs(factor).max(axis=0)
@@ -79,4 +82,4 @@ def warm_start(model: ModelData, modes: Sequence[Mode]) -> WarmStart:
         factors.append(RowSelection(factor, rows))
     if not shared:
         raise InputError("the model given as init shares no label with the tensor")
-    return WarmStart(model, factors)
+    return WarmStart(model, factors, has_new_data)

@@ -65,10 +65,13 @@ class Checkpoints:
         self._saved_at = time.monotonic()
         if not is_finished(self._root):
             return False
+        commits = (self._root / "commits").children()
         try:
             generation = Generation.open(self._root)
             generation.verify()
         except DamagedStoreError as error:
+            if (self._root / "commits").children() != commits:
+                raise  # It is not damaged: a live run has replaced it.
             warnings.warn(f"starting again, since {error}", TensormillWarning, stacklevel=2)
             remove_store(self._root)
             return False

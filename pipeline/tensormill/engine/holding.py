@@ -31,6 +31,8 @@ class Demands:
     """A mode whose every row, or slice, must lie within one strip of that mode."""
     products_only: bool = False
     """The model calls only `mttkrp`, so the nonzeros may be kept as fibres."""
+    copies: int = 3
+    """Of the factors, at once: before a sweep, after it, and one to work on or to write."""
 
     @property
     def row_bytes(self) -> int:
@@ -72,7 +74,7 @@ def strip_bytes(order: int) -> int:
 
 def _panel_memory(shape: Sequence[int], demands: Demands, resources: Resources) -> float:
     """Factors before, during and after a sweep, and on a worker the rows that its block reads and adds to."""
-    own = 3 * sum(shape) * demands.row_bytes / resources.workers
+    own = demands.copies * sum(shape) * demands.row_bytes / resources.workers
     if resources.shares_memory:
         return own + max(shape) * demands.product_row_bytes
     segments = np.divide(shape, grid_of(shape, resources.workers, demands.whole_rows))
@@ -124,5 +126,5 @@ def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: 
             resources.usable * max(2, (cells / MOST_CELLS) ** (1 / sum(length > rows for length in shape))),
             "use more memory, fewer threads, a lower rank or --dtype float32",
         )
-    scratch += (4 * demands.row_bytes + demands.product_row_bytes) * sum(shape)
+    scratch += ((demands.copies + 1) * demands.row_bytes + demands.product_row_bytes) * sum(shape)
     return Holding(resources.usable, layer, rows, scratch)

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from tensormill.engine.panels import Panels
 from tensormill.engine.resources import machine_memory
 from tensormill.engine.session import session
 from tensormill.engine.writing import write_panels
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.options import ComputeOptions
 from tensormill.spec.sizes import in_units
@@ -43,7 +43,7 @@ class Workspace:
             )
         if not holding.scratch:
             return
-        self.scratch.remove()  # What a killed run, or an earlier plan, left.
+        self.scratch.remove()  # What an earlier plan left.
         (self.scratch / "probe").write(b"probe")
         self.executor.check_sees([self.scratch / "probe"])
         if self.scratch.is_local and (free := shutil.disk_usage(self.scratch.path).free) < holding.scratch:
@@ -77,12 +77,24 @@ def workspace(options: ComputeOptions) -> Iterator[Workspace]:
 @contextmanager
 def resumable(options: FitOptions, output: Location, key: str) -> Iterator[Workspace]:
     """The block must commit the draft. If it does not, the checkpoints stay for the next run with `key`."""
-    name = f"scratch-{xxhash.xxh3_64_hexdigest(f'{output} {key}'.encode())}"
-    scratch = (Location.of(options.scratch) if options.scratch else output / CHECKPOINTS) / name
+    elsewhere = None
+    if options.scratch:
+        elsewhere = (
+            Location.of(options.scratch) / f"tensormill-{xxhash.xxh3_64_hexdigest(str(output).encode())}"
+        )
     # The session ends first, so that no task is still writing when files are removed.
     with drafting(output, "model", overwrite=options.overwrite) as draft, ExitStack() as stack:
+        scratch = elsewhere / draft.folder.name if elsewhere else draft.scratch
         stack.callback(scratch.remove)
         executor = stack.enter_context(session(options))
         executor.check_sees([draft.folder / METADATA])
-        yield Workspace(executor, scratch, draft, Checkpoints(output, key, options.checkpoint_seconds))
+        try:
+            yield Workspace(executor, scratch, draft, Checkpoints(output, key, options.checkpoint_seconds))
+        except (DamagedStoreError, OutputExistsError) as error:
+            if str(output / CHECKPOINTS) not in str(error):
+                raise
+            raise OutputExistsError(f"another run of this same fit is writing {output}") from error
     remove_checkpoints(output)
+    if elsewhere:
+        with suppress(OSError):
+            elsewhere.remove()  # What is left is from runs that were killed, or that can no longer commit.

@@ -128,7 +128,9 @@ def _check(tensor: TensorData) -> None:
 
 def demands(tensor: TensorData, options: CpOptions) -> Demands:
     _check(tensor)
-    return Demands(options.rank, options.dtype, products_only=True)
+    # The best start so far is kept, and so are the sweep before last and a trial step beyond it.
+    copies = Demands.copies + (options.starts > 1) + 2 * options.extrapolate + (options.init is not None)
+    return Demands(options.rank, options.dtype, products_only=True, copies=copies)
 
 
 def fit(tensor: TensorData, options: CpOptions, work: Workspace, init: WarmStart | None) -> ModelData:

@@ -22,6 +22,8 @@ class WarmStart:
     model: ModelData
     factors: Sequence[RowSelection]
     """The model's, on the rows of the new tensor. Those that it lacks are zero."""
+    has_new_data: bool
+    """Then rows of zeros start at random: entries that lie only in such rows could never move them."""
 
     def fill_in(self, random: Sequence[Panels]) -> list[Panels]:
         """The heaviest components. A column of zeros would stay dead, so it keeps its random start."""
@@ -30,7 +32,7 @@ class WarmStart:
         choice = np.pad(np.eye(len(weights))[:, columns], ((0, 0), (0, rank - len(columns))))
         given = [own.times(choice, rank) for own in self._on([factor.axis for factor in random])]
         return [
-            factor.map(_unless_empty, own, own.column_dots(own))
+            factor.map(_filled, own, own.column_dots(own), self.has_new_data / own.axis.length)
             for factor, own in zip(random, given, strict=True)
         ]
 
@@ -44,6 +46,7 @@ class WarmStart:
             [
                 np.abs(own[:-1, :-1]) * reciprocal(np.sqrt(np.outer(own[:-1, -1], own[-1, :-1])))
                 for own in sums
+                if own[-1].any()
             ],
             0,
         )
@@ -67,8 +70,10 @@ class WarmStart:
         return [axis.from_array(rows) for axis, rows in zip(axes, self.factors, strict=True)]
 
 
-def _unless_empty(random: np.ndarray, given: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    return np.where(squares > 0, given, random)
+def _filled(random: np.ndarray, given: np.ndarray, squares: np.ndarray, share: float) -> np.ndarray:
+    """A row of zeros gets up to `share` of each column's squared norm."""
+    rows = np.where(given.any(axis=1, keepdims=True), given, random * np.sqrt(squares * share))
+    return np.where(squares > 0, rows, random)
 
 
 def _overlap(new: np.ndarray, old: np.ndarray) -> np.ndarray:
