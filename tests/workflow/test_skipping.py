@@ -194,6 +194,7 @@ def test_a_dry_run_foretells_the_run_and_writes_nothing(project):
     assert foretold() == (ALL, None)
     ran()
     assert foretold()[0] == []
-    assert foretold(rank=1) == (["model", "table"], tm.cp("out/x.zarr", 1, dry_run=True))
+    options = {"rank": 1, "memory_limit": "2GB"}  # The default follows the free memory, which moves.
+    assert foretold(**options) == (["model", "table"], tm.cp("out/x.zarr", **options, dry_run=True))
     with pytest.raises(tm.InputError, match="no file matches"):
         foretold(log="gone.csv")
