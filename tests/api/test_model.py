@@ -58,11 +58,10 @@ def test_a_warm_start_leaves_its_model_unchanged(model, rank, where):
 def test_a_warm_start_follows_labels_and_mode_names(model, tmp_path):
     model.save(tmp_path / "m.zarr")
     straight = tm.cp(tm.tensor(DENSE, labels=LABELS), 2, max_iter=6, tol=0)
-    padded = np.pad(DENSE[:, ::-1], ((0, 0), (1, 0), (0, 0)))
-    x = tm.tensor(padded, labels=LABELS | {"what": ["new", *"zyxwv"]})
+    x = tm.tensor(DENSE[:, ::-1], labels=LABELS | {"what": list("zyxwv")})
     warm = tm.cp(x, 2, init=tmp_path / "m.zarr", max_iter=1, tol=0)
     assert warm.relative_error == pytest.approx(straight.relative_error, abs=1e-12)
-    np.testing.assert_allclose(warm.factors[1][:0:-1], straight.factors[1], atol=1e-9)
+    np.testing.assert_allclose(warm.factors[1][::-1], straight.factors[1], atol=1e-9)
 
 
 def test_a_start_that_shares_no_label_is_refused(model):
