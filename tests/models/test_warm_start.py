@@ -59,3 +59,11 @@ def test_ids_survive_a_window_of_time_that_shares_no_bin(first):
     labels = {"sender": PEOPLE[:9], "recipient": PEOPLE[:9], "day": [f"later {day}" for day in range(6)]}
     second = tm.cp(tm.tensor(x.to_sparse(), labels=labels), 3, init=first)
     assert ids_by_team(second) == ids_by_team(first)
+
+
+def test_every_id_is_new_if_the_shared_labels_were_all_empty():
+    x = week([0, 0, 0, 5], PEOPLE[9:]).to_sparse()
+    old = tm.cp(week([9, 0, 0, 0]), 1)
+    labels = {"sender": PEOPLE[9:], "recipient": PEOPLE[9:], "day": [f"later {day}" for day in range(6)]}
+    second = tm.cp(tm.tensor(x, labels=labels), 1, init=old)
+    assert (second.component_ids.tolist(), tm.info(second)["retired_component_ids"]) == ([2], [1])

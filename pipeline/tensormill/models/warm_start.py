@@ -42,11 +42,12 @@ class WarmStart:
 
         earlier = self._on([factor.axis for factor in factors])
         sums = gather([new.total(_overlap, old) for new, old in zip(factors, earlier, strict=True)], executor)
+        # A mode with no known row says nothing. If no mode has one, every congruence is 0.
+        sums = [own for own in sums if own[-1].any()] or sums
         congruence = np.prod(
             [
                 np.abs(own[:-1, :-1]) * reciprocal(np.sqrt(np.outer(own[:-1, -1], own[-1, :-1])))
                 for own in sums
-                if own[-1].any()
             ],
             0,
         )
