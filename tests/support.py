@@ -5,8 +5,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import tensormill as tm
+from tensormill.store.generations import drafting
+from tensormill.store.location import Location
+from tensormill.store.tensors import commit_tensor
 
 ROOT = Path(__file__).parent.parent
 
@@ -61,3 +65,13 @@ def assert_same_model(first, second, tolerance=1e-9):
 def on_sweep(action):
     """A context in which `action(sweep)` is called after each sweep of a fit."""
     return tm.listening(lambda stage, done, *_: action(done) if stage == "fitting" else None)
+
+
+def lose_a_race(url):
+    """A slow writer of [[3, 4]] is refused, because [[1, 2]] is committed while it works."""
+    with (
+        pytest.raises(tm.OutputExistsError, match="another run finished"),
+        drafting(Location.of(url), "tensor", overwrite=True) as slow,
+    ):
+        tm.tensor([[1, 2]]).save(url)
+        commit_tensor(slow, tm.tensor([[3, 4]]).data)

@@ -7,11 +7,9 @@ import polars as pl
 import pytest
 
 import tensormill as tm
-from support import assert_same_model, cells, on_sweep, random_sparse
+from support import assert_same_model, cells, lose_a_race, on_sweep, random_sparse
 from tensormill.store.arrays import StoredArray
-from tensormill.store.generations import drafting
 from tensormill.store.location import Location
-from tensormill.store.tensors import commit_tensor
 
 DENSE = random_sparse((12, 9, 7))
 FIT = {"rank": 2, "max_iter": 3, "tol": 0}
@@ -112,12 +110,7 @@ def test_empty_folders_that_a_console_or_the_server_left_count_for_nothing(s3, b
 
 def test_the_server_itself_refuses_the_second_commit(bucket, requests):
     url = f"{bucket}/x.zarr"
-    with (
-        pytest.raises(tm.OutputExistsError, match="another run finished"),
-        drafting(Location.of(url), "tensor", overwrite=True) as slow,
-    ):
-        tm.tensor([[1, 2]]).save(url)
-        commit_tensor(slow, tm.tensor([[3, 4]]).data)
+    lose_a_race(url)
     puts = [status for method, path, status in requests() if method == "PUT" and "commits/0" in path]
     assert puts == ["200", "412"]
     assert tm.open(url).to_coo()[1].tolist() == [1, 2]

@@ -7,10 +7,10 @@ import pytest
 import zarr
 
 import tensormill as tm
+from support import lose_a_race
 from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location
-from tensormill.store.tensors import commit_tensor
 
 
 def snapshot(folder):
@@ -133,12 +133,7 @@ def test_a_draft_that_lost_a_chunk_is_not_committed(tmp_path):
 @pytest.mark.parametrize("scheme", ["", "memory://"])
 def test_the_second_of_two_overlapping_writers_loses(tmp_path, scheme):
     url = f"{scheme}{tmp_path}/x.zarr"
-    with (
-        pytest.raises(tm.OutputExistsError, match="another run finished"),
-        drafting(Location.of(url), "tensor", overwrite=True) as slow,
-    ):
-        tm.tensor([[1, 2]]).save(url)
-        commit_tensor(slow, tm.tensor([[3, 4]]).data)
+    lose_a_race(url)
     assert tm.open(url).to_coo()[1].tolist() == [1, 2]
     assert len((Location.of(url) / "generations").children()) == 2
 

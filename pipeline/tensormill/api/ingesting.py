@@ -7,8 +7,7 @@ from tensormill.api.opening import as_tensor, open_store
 from tensormill.api.tensor import Tensor
 from tensormill.engine.session import session
 from tensormill.ingest.build import ingest
-from tensormill.spec.ingest_options import APPEND_KEYS, IngestOptions
-from tensormill.spec.options import recorded
+from tensormill.spec.ingest_options import IngestOptions, recipe_of
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA
 from tensormill.store.files import find_files
@@ -20,9 +19,8 @@ def run_ingest(command: Command, paths: Any, output: PathLike, options: IngestOp
     root = Location.of(output)
     is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     files = find_files(list(paths) if is_many else [paths], outside=root)
-    shaping = {name: value for name, value in recorded(options).items() if name not in APPEND_KEYS}
     overwrite = options.overwrite or getattr(options, "append", False)
-    recipe = {"reader": command.name.removeprefix("ingest "), **shaping}
+    recipe = {"reader": command.name.removeprefix("ingest "), **recipe_of(options)}
     # The session ends first, so that no task is still writing when a failed draft is removed.
     with drafting(root, "tensor", overwrite=overwrite) as draft, session(options) as executor:
         executor.check_sees([draft.folder / METADATA])

@@ -39,7 +39,7 @@ def lay_out(tensor: TensorData, demands: Demands, work: Workspace) -> Blocks:
     del partitions
     if plan.leaf is not None:
         blocks = [
-            Node(FibreBlock.build, own, _lengths(cell), plan.leaf, form, lane=cell.lane)
+            Node(FibreBlock.build, own, _lengths(cell.rows), plan.leaf, form, lane=cell.lane)
             for cell, own in pieces
         ]
         executor.compute(blocks, "block", stage="sorting")
@@ -84,8 +84,8 @@ def _plan(
     return plan, form, partitions
 
 
-def _lengths(cell: Cell) -> list[int]:
-    return [len(rows) for rows in cell.rows]
+def _lengths(rows: Sequence[range]) -> list[int]:
+    return list(map(len, rows))
 
 
 def _as_list(*pieces: Entries) -> list[Entries]:
@@ -109,7 +109,7 @@ def _build(pieces: Sequence[Entries], rows: Sequence[range], mode: int, job: Job
     total, first = sum(len(piece.values) for piece in pieces), rows[mode].start
     entries = range(total * job.share // job.shares, total * (job.share + 1) // job.shares)
     local = range(job.rows.start - first, job.rows.stop - first)
-    return build_strip(pieces, list(map(len, rows)), mode, local, form, entries)
+    return build_strip(pieces, _lengths(rows), mode, local, form, entries)
 
 
 class _Piece(NamedTuple):

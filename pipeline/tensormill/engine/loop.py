@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tensormill.engine.blocks import Blocks, PerStrip
+from tensormill.engine.checkpoints import Checkpoints
 from tensormill.engine.executor import Executor, identity
 from tensormill.engine.graph import Node
 from tensormill.engine.panels import Panels
@@ -94,8 +95,7 @@ def iterate(algorithm: Algorithm, options: FitOptions, work: Workspace) -> Outco
     x, executor, checkpoints = algorithm.x, work.executor, work.checkpoints
     position, resumed, unsaved = _Position([]), {}, 0
     if checkpoints and checkpoints.can_resume(x):
-        position = _Position(*checkpoints.load(x))
-        executor.compute(nodes_of(position), "state")
+        position = _load(checkpoints, x, executor)
         resumed = {"resumed_from": {"start": len(position.objectives), "sweep": position.sweeps}}
         progress.report("resuming", 1, 1, f"after sweep {position.sweeps}")
     try:
@@ -115,8 +115,7 @@ def iterate(algorithm: Algorithm, options: FitOptions, work: Workspace) -> Outco
                 if executor.is_resized():
                     raise ResizedError
                 if executor.has_ancestry:
-                    position = _Position(*checkpoints.load(x))
-                    executor.compute(nodes_of(position), "state")
+                    position = _load(checkpoints, x, executor)
             elif is_old:
                 _pass_through_caller(position, executor)
                 unsaved = 0
@@ -129,6 +128,12 @@ def iterate(algorithm: Algorithm, options: FitOptions, work: Workspace) -> Outco
     history = {name: np.array(column) for name, column in position.best["history"].items()}
     metrics = {**position.best["metrics"], "start_objectives": position.objectives, **resumed}
     return Outcome(position.best["results"], history, metrics)
+
+
+def _load(checkpoints: Checkpoints, x: Blocks, executor: Executor) -> _Position:
+    position = _Position(*checkpoints.load(x))
+    executor.compute(nodes_of(position), "state")
+    return position
 
 
 def _sweep(position: _Position, algorithm: Algorithm, options: FitOptions, executor: Executor) -> _Position:

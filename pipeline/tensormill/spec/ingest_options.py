@@ -11,10 +11,12 @@ from tensormill.spec.options import (
     ComputeOptions,
     IsPath,
     Names,
+    Options,
     Repeatable,
     Text,
     WriteOptions,
     as_list,
+    recorded,
     split_commas,
 )
 from tensormill.spec.period import checked_period, checked_zone, period
@@ -240,3 +242,8 @@ class TableOptions(AppendOptions, DelimitedOptions):
         for name in filter(None, [self.normalize, *thresholds]):
             find_mode(name, names, columns)
         return self
+
+
+def recipe_of(options: Options) -> dict[str, Any]:
+    """What a tensor records of its options. Whether it grew by appending does not shape it."""
+    return {name: value for name, value in recorded(options).items() if name not in APPEND_KEYS}

@@ -11,7 +11,7 @@ from tensormill.api.opening import open_store
 from tensormill.api.queries import describe
 from tensormill.api.runs import Run
 from tensormill.spec.errors import DamagedStoreError, InputError, RunError, TensormillWarning
-from tensormill.spec.ingest_options import APPEND_KEYS
+from tensormill.spec.ingest_options import recipe_of
 from tensormill.spec.options import recorded
 from tensormill.store.files import Staged
 from tensormill.store.generations import Generation
@@ -166,11 +166,8 @@ class Writer(Run):
             expected = {"options": recorded(step.options), "input": {"fingerprint": source.data.fingerprint}}
             claim = self._new_receipt()
         else:
-            recipe = {name: own for name, own in recorded(step.options).items() if name not in APPEND_KEYS}
-            expected, claim = (
-                {"recipe": recipe},
-                {"run_id": self.id, **self.fingerprint.outline},
-            )
+            expected = {"recipe": recipe_of(step.options)}
+            claim = {"run_id": self.id, **self.fingerprint.outline}
         if self._receipt is not None and self._found:
             # It may be the claim of a killed run, which the next line replaces.
             self._receipts.write(self._output, self._found, self._receipt)
