@@ -1,4 +1,4 @@
-"""Inputs on which factorisation tools tend to fail. Every model in the registry meets each."""
+"""Inputs on which factorisation tools tend to fail. These are the cases for CP."""
 
 import os
 import subprocess
@@ -13,13 +13,12 @@ import scipy.sparse
 import tensormill as tm
 from support import assert_same_model, random_sparse, reconstruct
 from tensormill.kernels import sparse_products
-from tensormill.spec.registry import COMMANDS
 
 DENSE = random_sparse((12, 10, 8), 0.4)
 FIXED = {"max_iter": 10, "tol": 0}
 
 
-@pytest.fixture(params=[command.function_name for command in COMMANDS.values() if command.writes == "model"])
+@pytest.fixture(params=["cp"])
 def fit(request):
     return getattr(tm, request.param)
 

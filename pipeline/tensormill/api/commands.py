@@ -10,7 +10,7 @@ from tensormill.api.runs import Run
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.fit_options import FitOptions
-from tensormill.spec.ingest_options import IngestOptions
+from tensormill.spec.ingest_options import ReaderOptions
 from tensormill.spec.options import Options
 from tensormill.spec.registry import Command
 from tensormill.store.location import PathLike
@@ -29,7 +29,7 @@ def execute(
         return command.load()(source, options)
     if output is None:
         raise InputError(f"{command.name} needs an output")
-    if isinstance(options, IngestOptions):
+    if isinstance(options, ReaderOptions):
         from tensormill.api.ingesting import run_ingest
 
         return run_ingest(command, source, output, options)

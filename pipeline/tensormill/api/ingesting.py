@@ -7,7 +7,7 @@ from tensormill.api.opening import as_tensor, open_store
 from tensormill.api.tensor import Tensor
 from tensormill.engine.session import session
 from tensormill.ingest.build import ingest
-from tensormill.spec.ingest_options import IngestOptions, recipe_of
+from tensormill.spec.ingest_options import IngestOptions, ReaderOptions, recipe_of
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA
 from tensormill.store.files import find_files
@@ -15,7 +15,7 @@ from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
 
 
-def run_ingest(command: Command, paths: Any, output: PathLike, options: IngestOptions) -> Tensor:
+def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOptions) -> Tensor:
     root = Location.of(output)
     is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     files = find_files(list(paths) if is_many else [paths], outside=root)
@@ -24,5 +24,8 @@ def run_ingest(command: Command, paths: Any, output: PathLike, options: IngestOp
     # The session ends first, so that no task is still writing when a failed draft is removed.
     with drafting(root, "tensor", overwrite=overwrite) as draft, session(options) as executor:
         executor.check_sees([draft.folder / METADATA])
-        ingest(command.load(), files, options, recipe, draft, executor)
+        if isinstance(options, IngestOptions):
+            ingest(command.load(), files, options, recipe, draft, executor)
+        else:
+            command.load()(files, options, recipe, draft, executor)
     return as_tensor(open_store(output))

@@ -25,6 +25,8 @@ class Model(Labelled):
         self.component_ids = read_only(data.component_ids)
         self.weights = read_only(data.arrays["weights"])
         self.rank = len(self.weights)
+        self.parts = {name: read_only(array) for name, array in data.arrays.items()}
+        """What the model consists of besides its factors, by name."""
         self.relative_error: float | None = data.metrics.get("relative_error")
         self.converged: bool | None = data.metrics.get("converged")
         self.options, self.warnings = deepcopy(data.options), list(data.warnings)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tensormill.cli import mail_views, role_views, search_views
+from tensormill.cli.fields import Views, field, ranked
 from tensormill.spec.sizes import in_units
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -18,82 +20,72 @@ def printable(text: str) -> str:
 def render(result: dict[str, Any]) -> str:
     lines = list(_RENDERERS[result["kind"]](result))
     if result.get("verified"):
-        lines.append(_field("verified", "every array matches its checksums"))
+        lines.append(field("verified", "every array matches its checksums"))
     return "\n".join(map(printable, lines))
 
 
-def _field(name: str, value: Any) -> str:
-    return f"{name:<15}{value}"
-
-
 def _shape(result: dict[str, Any]) -> str:
-    return _field(
+    return field(
         "shape", f"{' x '.join(f'{length:,}' for length in result['shape'])} ({', '.join(result['modes'])})"
     )
 
 
 def _tensor(result: dict[str, Any]) -> Iterator[str]:
     yield _shape(result)
-    yield _field("nonzeros", f"{result['nnz']:,}" + " (others are unobserved)" * (result["absent"] != "zero"))
-    yield _field("norm", f"{result['norm']:.7g}")
+    yield field("nonzeros", f"{result['nnz']:,}" + " (others are unobserved)" * (result["absent"] != "zero"))
+    yield field("norm", f"{result['norm']:.7g}")
     for name, (first, last) in result["time_spans"].items():
-        yield _field("span", f"{first} to {last} ({name})")
+        yield field("span", f"{first} to {last} ({name})")
     if summary := result["summary"]:
-        yield _field("read", f"{summary['rows_read']:,} rows from {summary['files']:,} file(s)")
-        for reason, count in summary["rows_skipped"].items():
-            yield _field("skipped", f"{count:,}: {reason}")
-        for far in summary["far_dates"]:
-            yield _field("set aside", f"{far['rows']:,} dated {far['date']}")
-        yield _field(
-            "used",
-            f"{summary['rows_used']:,}, of which {summary['rows_merged']:,} merged into another's cell",
+        yield field(
+            "read",
+            f"{summary['rows_read']:,} {summary.get('unit', 'rows')} from {summary['files']:,} file(s)",
         )
+        for reason, count in summary["rows_skipped"].items():
+            yield field("skipped", f"{count:,}: {reason}")
+        for far in summary["far_dates"]:
+            yield field("set aside", f"{far['rows']:,} dated {far['date']}")
+        merged = f", of which {summary['rows_merged']:,} merged into another's cell"
+        yield field("used", f"{summary['rows_used']:,}" + merged * ("unit" not in summary))
         if summary["cells_cancelled"]:
-            yield _field("cancelled", f"{summary['cells_cancelled']:,} cells summed to zero")
+            yield field("cancelled", f"{summary['cells_cancelled']:,} cells summed to zero")
         for remark in summary["remarks"]:
-            yield _field("note", remark)
+            yield field("note", remark)
 
 
 def _model(result: dict[str, Any]) -> Iterator[str]:
-    yield _field("model", f"{result['model']} of rank {result['rank']}")
+    yield field("model", f"{result['model']} of rank {result['rank']}")
     yield _shape(result)
     if "relative_error" in result:
-        yield _field("relative error", f"{result['relative_error']:.6f}")
-        yield _field(
+        yield field("relative error", f"{result['relative_error']:.6f}")
+        yield field(
             "sweeps", f"{result['sweeps']} ({'converged' if result['converged'] else 'stopped at max_iter'})"
         )
     if resumed := result.get("resumed_from"):
-        yield _field("resumed", f"after sweep {resumed['sweep']} of start {resumed['start'] + 1}")
+        yield field("resumed", f"after sweep {resumed['sweep']} of start {resumed['start'] + 1}")
     if "drift" in result:
         pairs = zip(result["component_ids"], result["drift"], strict=True)
-        yield _field(
+        yield field(
             "drift", ", ".join(f"{id_}: {'new' if own is None else f'{own:.3f}'}" for id_, own in pairs)
         )
         if retired := result["retired_component_ids"]:
-            yield _field("retired", ", ".join(map(str, retired)))
+            yield field("retired", ", ".join(map(str, retired)))
     weights = [f"{weight:.5g}" for weight in result["weights"]]
-    yield _field("weights", " ".join(weights[:_LISTED_WEIGHTS]) + " ..." * (len(weights) > _LISTED_WEIGHTS))
-
-
-def _ranked(modes: dict[str, list[dict[str, Any]]], key: str, pattern: str) -> Iterator[str]:
-    width = max(map(len, modes))
-    for name, items in modes.items():
-        for at, item in enumerate(items):
-            yield f"  {'' if at else name:<{width}}  {item[key]:{pattern}}  {item['label']}"
+    yield field("weights", " ".join(weights[:_LISTED_WEIGHTS]) + " ..." * (len(weights) > _LISTED_WEIGHTS))
 
 
 def _components(result: dict[str, Any]) -> Iterator[str]:
     for component in result["components"]:
         drift = "" if component["drift"] is None else f", drift {component['drift']:.3f}"
         yield f"component {component['component']}, weight {component['weight']:.5g}{drift}"
-        yield from _ranked(component["modes"], "loading", "6.3f")
+        yield from ranked(component["modes"], "loading", "6.3f")
     for warning in result["warnings"]:
         yield f"note: {warning}"
 
 
 def _labels(result: dict[str, Any]) -> Iterator[str]:
     yield "share of the squared norm"
-    yield from _ranked(result["modes"], "share", "6.1%")
+    yield from ranked(result["modes"], "share", "6.1%")
 
 
 def _export(result: dict[str, Any]) -> Iterator[str]:
@@ -108,14 +100,14 @@ def _plan(result: dict[str, Any]) -> Iterator[str]:
 
     workers, threads = result["workers"], f"{result['threads']} thread(s)"
     memory = f"{in_units(result['memory_bytes'])} of {in_units(result['memory_limit_bytes'])}"
-    yield _field("tensor", f"{product('shape')}, {result['nnz']:,} nonzeros")
-    yield _field("runs on", f"{workers} worker(s) of {threads}" if workers else threads)
-    yield _field("blocks", f"{product('grid')}, with {product('panels')} panels")
-    yield _field("held", f"nonzeros in {result['nonzeros_in']}, factors in {result['factors_in']}")
-    yield _field("memory", f"up to {memory}" + " a worker" * bool(workers))
-    yield _field("scratch", f"up to {in_units(result['scratch_bytes'])}")
+    yield field("tensor", f"{product('shape')}, {result['nnz']:,} nonzeros")
+    yield field("runs on", f"{workers} worker(s) of {threads}" if workers else threads)
+    yield field("blocks", f"{product('grid')}, with {product('panels')} panels")
+    yield field("held", f"nonzeros in {result['nonzeros_in']}, factors in {result['factors_in']}")
+    yield field("memory", f"up to {memory}" + " a worker" * bool(workers))
+    yield field("scratch", f"up to {in_units(result['scratch_bytes'])}")
     network, scratch = (in_units(result[f"{name}_bytes_per_sweep"]) for name in ("network", "scratch"))
-    yield _field("each sweep", f"{network} between workers, up to {scratch} through scratch files")
+    yield field("each sweep", f"{network} between workers, up to {scratch} through scratch files")
 
 
 def _heading(step: dict[str, Any]) -> str:
@@ -131,7 +123,7 @@ def _job(result: dict[str, Any]) -> Iterator[str]:
     for name in ("job", "run_id", "status", "started", "finished", "host", "record", "error"):
         if result.get(name):
             first, *others = str(result[name]).split("\n")
-            yield from (_field(name.replace("_", " "), first), *others)
+            yield from (field(name.replace("_", " "), first), *others)
     for step in result["steps"]:
         yield _heading(step)
         if step["progress"]:
@@ -140,7 +132,7 @@ def _job(result: dict[str, Any]) -> Iterator[str]:
             yield from _plan(step["plan"])
 
 
-_RENDERERS = {
+_RENDERERS: Views = {
     "job": _job,
     "plan": _plan,
     "tensor": _tensor,
@@ -148,4 +140,7 @@ _RENDERERS = {
     "components": _components,
     "labels": _labels,
     "export": _export,
+    **mail_views.VIEWS,
+    **role_views.VIEWS,
+    **search_views.VIEWS,
 }

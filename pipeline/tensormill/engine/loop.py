@@ -36,7 +36,10 @@ class Algorithm(Protocol):
     def start(self, number: int) -> State: ...
 
     def step(self, state: State, sweep: int) -> State:
-        """The next state. Its "metrics" is a Node for a dict of numbers with "objective", to be minimised."""
+        """The next state. Its "metrics" is a Node for a dict of numbers with "objective", to be minimised.
+
+        If they include a "residual", the fit stops when that is within `tol`, and not when the objective settles.
+        """
 
 
 class ResizedError(Exception):
@@ -144,7 +147,9 @@ def _sweep(position: _Position, algorithm: Algorithm, options: FitOptions, execu
     if not np.isfinite(objective := metrics["objective"]):
         raise RunError(f"the objective became {objective} in sweep {position.sweeps + 1}")
     converged = False
-    if history and options.tol:
+    if "residual" in metrics:
+        converged = bool(options.tol and metrics["residual"] <= options.tol)
+    elif history and options.tol:
         before = history["objective"][-1]
         converged = bool(abs(before - objective) <= options.tol * abs(before) + algorithm.noise)
     row = {"sweep": position.sweeps + 1, "seconds": time.perf_counter() - began, **metrics}

@@ -35,6 +35,17 @@ def ingest(
 ) -> None:
     inputs = gather(files, options, recipe, draft, executor)
     scan = read(inputs, options, draft, executor)
+    tensor = assemble(scan, options, recipe, draft, executor)
+    if getattr(options, "append", False):
+        _note_changes(tensor.summary, inputs, scan)
+    arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
+    commit_tensor(draft, tensor, _sources(scan), arrays)
+
+
+def assemble(
+    scan: Scan, options: IngestOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+) -> TensorData:
+    """The tensor of the scanned rows. Its partitions and labels are in the draft, which is not committed."""
     domains, rules = resolve(scan, options, draft.scratch, executor), _row_rules(scan, options)
     far_dates = domains.far_dates
     calls = [
@@ -75,11 +86,7 @@ def ingest(
         "remarks": _shortened(scan.remarks),
         "warnings": _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
     }
-    if getattr(options, "append", False):
-        _note_changes(summary, inputs, scan)
-    tensor = TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
-    arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
-    commit_tensor(draft, tensor, _sources(scan), arrays)
+    return TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
 
 
 def _row_rules(scan: Scan, options: IngestOptions) -> RowRules:

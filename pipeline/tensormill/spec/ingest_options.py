@@ -71,7 +71,11 @@ def _time_format(text: str) -> str:
     return text
 
 
-class IngestOptions(WriteOptions, ComputeOptions):
+class ReaderOptions(WriteOptions, ComputeOptions):
+    """The base of every `ingest` command."""
+
+
+class IngestOptions(ReaderOptions):
     same: Annotated[tuple[Names, ...], BeforeValidator(_groups), Repeatable] = Field(
         (), description="Modes that share one label set, such as sender,recipient."
     )

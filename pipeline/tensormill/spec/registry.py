@@ -4,10 +4,15 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Literal
 
+from tensormill.spec.dedicom_options import DedicomOptions
 from tensormill.spec.fit_options import CpOptions
 from tensormill.spec.ingest_options import MatrixOptions, TableOptions, TnsOptions
+from tensormill.spec.mail_options import MailOptions, RecordsOptions
 from tensormill.spec.options import Options
 from tensormill.spec.query_options import ExportOptions, InfoOptions, ShowOptions
+from tensormill.spec.slice_options import Parafac2Options, Tucker1Options, TuckerOptions
+from tensormill.spec.svd_options import SvdOptions
+from tensormill.spec.text_options import TextOptions
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,26 @@ COMMANDS = {
         _ingest(
             "matrix", "Read a wide labelled table, Matrix Market or SciPy .npz.", MatrixOptions, many=False
         ),
+        _ingest("text", "Count the terms and entities of documents.", TextOptions),
+        _ingest(
+            "mail", "Read mailboxes: mbox, Maildir, single messages, and archives of those.", MailOptions
+        ),
         _fit("cp", "Fit PARAFAC (CP) by alternating least squares.", CpOptions),
+        _fit("svd", "Fit a truncated SVD by block Lanczos; of text, a searchable index.", SvdOptions),
+        _fit("dedicom", "Fit roles, and the directed flow between them, by DEDICOM.", DedicomOptions),
+        _fit(
+            "parafac2", "Fit PARAFAC2 to slices that share their columns but not their rows.", Parafac2Options
+        ),
+        _fit("tucker", "Fit a Tucker model, with a rank per mode, by HOOI.", TuckerOptions),
+        _fit("tucker1", "Fit one basis for the columns that all slices share.", Tucker1Options),
+        Command(
+            "records",
+            "List or print the messages behind a finding.",
+            RecordsOptions,
+            "store",
+            None,
+            "api.records:records",
+        ),
         Command("info", "Describe a tensor or a model.", InfoOptions, "store", None, "api.queries:info"),
         Command(
             "show",

@@ -1,13 +1,13 @@
 """A mode's name and labels, as both tensors and models keep them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from tensormill.spec.modes import TimeUnit
-from tensormill.store.arrays import StoredArray, loaded, loaded_if_small, stored_in, take
+from tensormill.store.arrays import AnyArray, StoredArray, loaded, loaded_if_small, stored_in, take
 from tensormill.store.location import Location
 
 _SCALARS = ("name", "length", "first_label", "unit", "label_set", "ragged_over")
@@ -30,6 +30,8 @@ class Mode:
     ragged_over: int | None = None
     row_offsets: np.ndarray | StoredArray | None = None
     """In a ragged mode, slice k of mode `ragged_over` owns rows `row_offsets[k]:row_offsets[k + 1]`."""
+    columns: Mapping[str, AnyArray] = field(default_factory=dict)
+    """What else is known of each row, such as a document's title."""
 
     def texts(self, rows: np.ndarray | None = None) -> np.ndarray:
         """The labels of `rows`, or of every row, as an array of `str`."""
@@ -44,19 +46,30 @@ class Mode:
     def detached(self) -> "Mode":
         """With its arrays in memory, unless they are large."""
         contents: dict[str, Any] = {name: loaded_if_small(array) for name, array in self.arrays().items()}
-        return replace(self, **contents)
+        columns = {name: loaded_if_small(array) for name, array in self.columns.items()}
+        return replace(self, **contents, columns=columns)
 
 
-def write_modes(folder: Location, modes: Sequence[Mode]) -> tuple[list[dict[str, Any]], list[StoredArray]]:
-    """Write the modes' arrays, a shared label set once; return their descriptions and those arrays."""
+def write_modes(
+    folder: Location, modes: Sequence[Mode], group: str = ""
+) -> tuple[list[dict[str, Any]], list[StoredArray]]:
+    """Write the modes' arrays, a shared one once; return their descriptions and those arrays."""
     written: dict[int, StoredArray] = {}
+
+    def path_of(array: AnyArray, path: str) -> str:
+        if id(array) not in written:
+            written[id(array)] = stored_in(folder, group + path, array)
+        return written[id(array)].path
+
     descriptions = []
     for number, mode in enumerate(modes):
         description = {name: getattr(mode, name) for name in _SCALARS}
-        for name, array in mode.arrays().items():
-            if id(array) not in written:
-                written[id(array)] = stored_in(folder, f"{name}_{number}", array)
-            description[name] = written[id(array)].path
+        description |= {name: path_of(array, f"{name}_{number}") for name, array in mode.arrays().items()}
+        if mode.columns:  # Their names come from users' files, so they are numbered in paths.
+            description["columns"] = {
+                name: path_of(array, f"columns_{number}/{at}")
+                for at, (name, array) in enumerate(mode.columns.items())
+            }
         descriptions.append(description)
     return descriptions, list(written.values())
 
@@ -64,7 +77,11 @@ def write_modes(folder: Location, modes: Sequence[Mode]) -> tuple[list[dict[str,
 def read_modes(
     descriptions: Sequence[Mapping[str, Any]], arrays: Mapping[str, StoredArray]
 ) -> tuple[Mode, ...]:
-    def field(name: str, value: Any) -> Any:
+    def content(name: str, value: Any) -> Any:
+        if name == "columns":
+            return {column: arrays[path] for column, path in value.items()}
         return arrays[value] if name in _ARRAYS else value
 
-    return tuple(Mode(**{name: field(name, value) for name, value in mode.items()}) for mode in descriptions)
+    return tuple(
+        Mode(**{name: content(name, value) for name, value in mode.items()}) for mode in descriptions
+    )

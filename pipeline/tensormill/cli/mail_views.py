@@ -1,0 +1,5 @@
+"""Messages as text for people."""
+
+from tensormill.cli.fields import Views
+
+VIEWS: Views = {}

@@ -1,0 +1,5 @@
+"""Hits, relations and scores as text for people."""
+
+from tensormill.cli.fields import Views
+
+VIEWS: Views = {}
