@@ -11,7 +11,7 @@ from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.ingest_options import ReaderOptions
-from tensormill.spec.options import Options
+from tensormill.spec.options import Options, Positional, marked
 from tensormill.spec.registry import Command
 from tensormill.store.location import PathLike
 
@@ -46,9 +46,11 @@ def function_for(command: Command) -> Callable[..., Any]:
     """The command as a Python function, with a signature and a docstring made from its options."""
     fields, parameter = command.options.model_fields, inspect.Parameter
     first = {"files": "files", "file": "file", "tensor": "x", "store": "store"}[command.reads]
-    leading = [first, *({"model": ["rank"], None: []}.get(command.writes, ["output"]))]
+    is_fit = command.name.startswith("fit ")
+    last = ["rank"] if is_fit else ["output"] * bool(command.writes)
+    leading = [first, *marked(command.options, Positional), *last]
     parameters = [parameter(name, parameter.POSITIONAL_OR_KEYWORD) for name in leading]
-    if command.writes == "model":
+    if is_fit:
         parameters.append(parameter("output", parameter.KEYWORD_ONLY, default=None))
     parameters += [
         parameter(
@@ -64,9 +66,9 @@ def function_for(command: Command) -> Callable[..., Any]:
                 f"{command.function_name}() takes only {' and '.join(leading)} by position, once each"
             )
         given |= zip(leading, args, strict=False)
-        if first not in given:
+        if first not in given and command.needs_source:
             raise TypeError(f"{command.function_name}() is missing its first argument, {first!r}")
-        source, output = given.pop(first), given.pop("output", None) if command.writes else None
+        source, output = given.pop(first, []), given.pop("output", None) if command.writes else None
         result = execute(command, source, output, command.options.parse(given))
         for message in warnings_of(result):
             warnings.warn(message, TensormillWarning, stacklevel=2)

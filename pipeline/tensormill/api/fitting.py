@@ -17,6 +17,7 @@ from tensormill.engine.loop import ResizedError
 from tensormill.engine.session import session
 from tensormill.engine.workspace import Workspace, resumable, workspace
 from tensormill.models.warm_start import WarmStart
+from tensormill.spec.errors import redact
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.options import recorded
 from tensormill.spec.registry import Command
@@ -58,6 +59,7 @@ def _fit(
     if options.tol and not fitted.metrics["converged"]:
         fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
     described = {name: getattr(tensor, name) for name in ("fingerprint", "nnz", "norm", "recipe", "summary")}
+    described["location"] = tensor.origin and redact(str(tensor.origin.root.resolved))
     return replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
 
 

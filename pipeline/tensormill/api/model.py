@@ -8,7 +8,7 @@ import numpy as np
 
 from tensormill.api.labelled import Labelled, mode_at, read_only
 from tensormill.api.tensor import Tensor
-from tensormill.spec.errors import hiding_credentials
+from tensormill.spec.errors import InputError, hiding_credentials
 from tensormill.store.arrays import loaded
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
@@ -63,15 +63,27 @@ class Model(Labelled):
         return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
 
     def to_tensorly(self) -> Any:
-        """A `tensorly.cp_tensor.CPTensor`."""
+        """A `CPTensor`, or of a Tucker model a `TuckerTensor`."""
         from tensorly.cp_tensor import CPTensor
+        from tensorly.tucker_tensor import TuckerTensor
 
-        return CPTensor((self.weights.copy(), [factor.copy() for factor in self.factors]))
+        return (TuckerTensor if self.kind == "tucker" else CPTensor)(self._core_and_factors())
 
     def to_pyttb(self) -> Any:
-        """A `pyttb.ktensor`."""
+        """A `ktensor`, or of a Tucker model a `ttensor`."""
         import pyttb
 
-        return pyttb.ktensor(
-            [np.array(factor, np.float64, order="F") for factor in self.factors], self.weights.copy()
-        )
+        core, factors = self._core_and_factors()
+        factors = [np.asfortranarray(factor, np.float64) for factor in factors]
+        if self.kind == "tucker":
+            return pyttb.ttensor(pyttb.tensor(core.astype(np.float64)), factors)
+        return pyttb.ktensor(factors, core)
+
+    def _core_and_factors(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        if self.kind not in ("cp", "svd", "tucker"):
+            raise InputError(
+                f"a {self.kind} model is neither a sum of rank-one terms nor a Tucker model; "
+                "use its factors and parts"
+            )
+        core = self.parts["core"] if self.kind == "tucker" else self.weights
+        return core.copy(), [factor.copy() for factor in self.factors]

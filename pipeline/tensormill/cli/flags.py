@@ -7,7 +7,7 @@ import click
 from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
-from tensormill.spec.options import IsPath, Options, Repeatable
+from tensormill.spec.options import IsLabelled, IsPath, Options, Positional, Repeatable
 
 
 def _types(annotation: Any) -> Iterator[Any]:
@@ -23,6 +23,8 @@ def placeholder(field: FieldInfo) -> str:
         return "{" + "|".join(choices) + "}"
     if bool in types:
         return ""
+    if IsLabelled in field.metadata:
+        return "LABEL=PATH"
     if ByteSize in types:
         return "SIZE"
     word = "PATH" if IsPath in field.metadata else "N" if int in types else "X" if float in types else "TEXT"
@@ -41,13 +43,16 @@ def declared(options: type[Options]) -> dict[str, FieldInfo]:
 
 
 def flag_name(name: str, field: FieldInfo) -> str:
+    if Positional in field.metadata:
+        word = name.upper() + "..." * (Repeatable in field.metadata)
+        return word if field.is_required() else f"[{word}]"
     flag = name.replace("_", "-")
     return f"--{flag}/--no-{flag}" if not placeholder(field) and field.default is not False else f"--{flag}"
 
 
 def described(field: FieldInfo) -> str:
-    has_default = not field.is_required() and field.default not in (None, ()) and placeholder(field)
-    default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
+    has_default = not field.is_required() and field.default not in (None, (), {}) and placeholder(field)
+    default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
     return (
         f"{field.description}"
         + f" Default: {default}." * bool(has_default)
@@ -55,9 +60,16 @@ def described(field: FieldInfo) -> str:
     )
 
 
-def flags_for(options: type[Options]) -> list[click.Option]:
+def flags_for(options: type[Options]) -> list[click.Parameter]:
     return [
-        click.Option(
+        click.Argument(
+            [name],
+            nargs=-1 if Repeatable in field.metadata else 1,
+            required=field.is_required(),
+            metavar=flag_name(name, field),
+        )
+        if Positional in field.metadata
+        else click.Option(
             [flag_name(name, field), name],
             is_flag=None if placeholder(field) else True,
             metavar=placeholder(field) or None,

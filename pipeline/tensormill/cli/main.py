@@ -17,7 +17,7 @@ from tensormill.cli.flags import flags_for
 from tensormill.cli.progress import showing_progress
 from tensormill.cli.render import printable, render, render_step
 from tensormill.spec.errors import InputError, RunError, TensormillWarning, Terminated, redact
-from tensormill.spec.options import ComputeOptions, WriteOptions
+from tensormill.spec.options import ComputeOptions, Positional, WriteOptions, marked
 from tensormill.spec.query_options import RunOptions
 from tensormill.spec.registry import COMMANDS, Command
 
@@ -103,7 +103,7 @@ def _command(command: Command) -> click.Command:
     many = command.reads == "files"
     metavar = "FILE..." if many else command.reads.upper()
     parameters: list[click.Parameter] = [
-        click.Argument(["source"], nargs=-1 if many else 1, required=True, metavar=metavar)
+        click.Argument(["source"], nargs=-1 if many else 1, required=command.needs_source, metavar=metavar)
     ]
     if command.writes:
         parameters.append(
@@ -115,7 +115,12 @@ def _command(command: Command) -> click.Command:
             )
         )
     parameters += [*flags_for(command.options), *_OUTPUT_FLAGS]
-    return click.Command(command.name.split()[-1], callback=callback, params=parameters, help=command.summary)
+    fields = command.options.model_fields
+    positional = [
+        f"{name.upper()}: {fields[name].description}" for name in marked(command.options, Positional)
+    ]
+    text = "\n\n".join([command.summary, *positional])
+    return click.Command(command.name.split()[-1], callback=callback, params=parameters, help=text)
 
 
 def _pairs(settings: tuple[str, ...]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic.fields import FieldInfo
 
 from tensormill.cli.flags import declared, described, flag_name, placeholder
-from tensormill.spec.options import ComputeOptions, WriteOptions
+from tensormill.spec.options import ComputeOptions, Positional, WriteOptions
 from tensormill.spec.query_options import RunOptions
 from tensormill.spec.registry import COMMANDS
 
@@ -25,7 +25,7 @@ def _table(fields: dict[str, FieldInfo]) -> Iterator[str]:
     yield "| Flag | Meaning |"
     yield "| --- | --- |"
     for name, field in fields.items():
-        flag = f"{flag_name(name, field)} {placeholder(field)}".strip()
+        flag = f"{flag_name(name, field)} {placeholder(field) * (Positional not in field.metadata)}".strip()
         meaning = described(field).replace("*", r"\*") + " Required." * field.is_required()
         yield "| " + " | ".join(cell.replace("|", r"\|") for cell in (f"`{flag}`", meaning)) + " |"
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from tensormill.spec.options import AnyCase, ComputeOptions, IsPath, Text, WriteOptions
+from tensormill.spec.options import AnyCase, ComputeOptions, IsModel, IsPath, Text, WriteOptions
 
 
 def _dtype_name(value: Any) -> Any:
@@ -25,7 +25,7 @@ class FitOptions(WriteOptions, ComputeOptions):
     dtype: Annotated[Literal["float64", "float32"], AnyCase, BeforeValidator(_dtype_name)] = Field(
         "float64", description="Type of the factors. Sums, Gram matrices and solves are always float64."
     )
-    init: Annotated[Any, IsPath] = Field(
+    init: Annotated[Any, IsPath, IsModel] = Field(
         None, exclude=True, description="A model to begin the first start from, with rows matched by label."
     )
     checkpoint_seconds: float | None = Field(

@@ -27,8 +27,24 @@ class IsPath:
     """Marks an option that names files, so that a job file can resolve it against its own folder."""
 
 
+class IsTensor:
+    """Marks a path option that names one tensor store. In Python it may also be a `Tensor`."""
+
+
+class IsModel:
+    """Marks a path option that names one model store. In Python it may also be a `Model`."""
+
+
+class IsLabelled:
+    """Marks paths that each have a label. They may stand in for a command's input files."""
+
+
 class Repeatable:
     """Marks a flag that may be given several times."""
+
+
+class Positional:
+    """Marks an option that is given by position, after the source, and not by a flag."""
 
 
 def split_commas(value: Any) -> Any:
@@ -48,6 +64,21 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | os.PathLike) else value
 
 
+def by_label(value: Any) -> Any:
+    """`LABEL=PATH` items, or a mapping, as the paths of each label."""
+    if isinstance(value, Mapping):
+        return {label: as_list(paths) for label, paths in value.items()}
+    if not isinstance(items := as_list(value), list | tuple):
+        return value
+    paths: dict[str, list[str]] = {}
+    for item in items:
+        label, _, path = str(item).partition("=")
+        if not (label.strip() and path) or "/" in label:
+            raise ValueError("write each as LABEL=PATH")
+        paths.setdefault(label.strip(), []).append(path)
+    return paths
+
+
 def fold_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -60,6 +91,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 Text = Annotated[str, BeforeValidator(as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(split_commas)]
 AnyCase = BeforeValidator(fold_case)
+LabelledPaths = Annotated[
+    dict[str, tuple[Text, ...]], BeforeValidator(by_label), Repeatable, IsPath, IsLabelled
+]
 
 
 class Options(BaseModel):
@@ -122,11 +156,28 @@ class WriteOptions(Options):
 
 def recorded(options: Options) -> dict[str, Any]:
     """The options that shape a result, as a store keeps them."""
-    kept = options.model_dump(mode="json", exclude={*ComputeOptions.model_fields, *WriteOptions.model_fields})
-    for name in kept.keys() & path_options(type(options)):
-        kept[name] = [redact(path) for path in as_list(kept[name]) or ()]
+    left_out = {*ComputeOptions.model_fields, *WriteOptions.model_fields, *store_options(type(options))}
+    kept = options.model_dump(mode="json", exclude=left_out)
+    for name in kept.keys() & marked(type(options), IsPath):
+        if isinstance(value := kept[name], dict):
+            kept[name] = {label: list(map(redact, paths)) for label, paths in value.items()}
+        else:
+            kept[name] = list(map(redact, paths_in(value)))
     return kept
 
 
-def path_options(options: type[Options]) -> list[str]:
-    return [name for name, field in options.model_fields.items() if IsPath in field.metadata]
+def marked(options: type[Options], marker: type) -> list[str]:
+    return [name for name, field in options.model_fields.items() if marker in field.metadata]
+
+
+def store_options(options: type[Options]) -> dict[str, str]:
+    """The kind of store that each such option names."""
+    kinds = {"tensor": IsTensor, "model": IsModel}
+    return {name: kind for kind, marker in kinds.items() for name in marked(options, marker)}
+
+
+def paths_in(value: Any) -> list[str]:
+    """Every path in the value of a path option."""
+    if isinstance(value, dict):
+        return [path for paths in value.values() for path in paths]
+    return list(as_list(value) or ())

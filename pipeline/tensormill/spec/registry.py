@@ -8,7 +8,7 @@ from tensormill.spec.dedicom_options import DedicomOptions
 from tensormill.spec.fit_options import CpOptions
 from tensormill.spec.ingest_options import MatrixOptions, TableOptions, TnsOptions
 from tensormill.spec.mail_options import MailOptions, RecordsOptions
-from tensormill.spec.options import Options
+from tensormill.spec.options import IsLabelled, Options, marked
 from tensormill.spec.query_options import ExportOptions, InfoOptions, ShowOptions
 from tensormill.spec.slice_options import Parafac2Options, Tucker1Options, TuckerOptions
 from tensormill.spec.svd_options import SvdOptions
@@ -29,6 +29,11 @@ class Command:
     def function_name(self) -> str:
         """The command's name in Python: `tm.cp`, `tm.ingest_table`, `tm.show`."""
         return self.name.removeprefix("fit ").replace(" ", "_")
+
+    @property
+    def needs_source(self) -> bool:
+        """Labelled paths may stand in for input files."""
+        return not (self.reads == "files" and marked(self.options, IsLabelled))
 
     def load(self) -> Any:
         return resolve_name(f"tensormill.{self.target}")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 
 from tensormill.spec.errors import InputError
+from tensormill.spec.options import store_options
 from tensormill.spec.query_options import ExportOptions, export_format
 from tensormill.store.files import check_target, find_files
 from tensormill.store.generations import Generation, check_writable
@@ -55,9 +56,10 @@ class _Rehearsal:
             kind = self.kind(step.inputs[0])
             if kind == "file" or (command.reads == "tensor" and kind != "tensor"):
                 raise InputError(f"{command.name} needs a {command.reads}, but {step.inputs[0]} is a {kind}")
-        init = None if step.continues else getattr(step.options, "init", None)
-        if init is not None and (not isinstance(init, str) or self.kind(init) != "model"):
-            raise InputError(f"init needs one model, but {init} is not one")
+        for name, path in step.named_stores.items():
+            kind = store_options(command.options)[name]
+            if not isinstance(path, str) or self.kind(path) != kind:
+                raise InputError(f"{name} needs one {kind}, but {path} is not one")
         for pattern in step.file_patterns:
             place = Location.of(pattern).resolved
             if self.made.get(place, "file") != "file":

@@ -2,13 +2,23 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tensormill.spec.errors import InputError, RunError, TensormillError
-from tensormill.spec.options import Options, as_list, path_options, suggestion
+from tensormill.spec.options import (
+    IsLabelled,
+    IsPath,
+    Options,
+    as_list,
+    by_label,
+    marked,
+    paths_in,
+    store_options,
+    suggestion,
+)
 from tensormill.spec.registry import COMMANDS, Command
 from tensormill.store.location import Location, PathLike
 from tensormill.workflow.parameters import expand, leading_parameter, refers_to_parameter
@@ -41,10 +51,20 @@ class Step:
     def file_patterns(self) -> list[str]:
         """What it reads other than stores."""
         patterns = list(self.inputs) if self.command.writes == "tensor" else []
-        for name in path_options(self.command.options):
-            if name != "init":
-                patterns += as_list(getattr(self.options, name)) or ()
+        for name in marked(self.command.options, IsPath):
+            if name not in store_options(self.command.options):
+                patterns += paths_in(getattr(self.options, name))
         return patterns
+
+    @property
+    def named_stores(self) -> dict[str, Any]:
+        """The stores that its options name, other than its own previous output."""
+        named = {name: getattr(self.options, name) for name in store_options(self.command.options)}
+        return {
+            name: path
+            for name, path in named.items()
+            if path is not None and not (name == "init" and self.continues)
+        }
 
     def with_options(self, **changes: Any) -> "Step":
         return replace(self, options=self.options.model_copy(update=changes))
@@ -157,13 +177,16 @@ class _StepReader:
         if (command := COMMANDS.get(" ".join(str(spelling).lower().split()))) is None:
             raise InputError(f"command must be one of {', '.join(COMMANDS)} (got {spelling!r})")
         values = self._values(name, table, command)
-        inputs, output = as_list(values.pop("input", None)), values.pop("output", None)
+        inputs, output = as_list(values.pop("input", [])), values.pop("output", None)
         if isinstance(output, str):
             self.outputs[name] = output  # At once, so that a fault here is not blamed on later steps too.
         if values.get("init") is _OWN_OUTPUT:
             values["init"] = output
         options = command.options.parse(values)
-        if not inputs or (len(inputs) > 1 and command.reads != "files"):
+        has_input = inputs or (
+            not command.needs_source and any(map(values.get, marked(command.options, IsLabelled)))
+        )
+        if not has_input or (len(inputs) > 1 and command.reads != "files"):
             raise InputError(
                 f"{command.name} needs " + ("an input" if command.reads == "files" else "one input")
             )
@@ -199,12 +222,15 @@ class _StepReader:
         """From weakest to strongest: defaults, the step, settings for every step, settings for this one."""
         fields = command.options.model_fields
         self.known_options |= fields.keys()
-        paths = {"input", "output", "scratch", *path_options(command.options)}
-        values = {}
+        paths = {"input", "output", "scratch", *marked(command.options, IsPath)}
+        labelled = marked(command.options, IsLabelled)
+        values: dict[str, Any] = {}
         defaults = {key: value for key, value in _by_key(self.defaults).items() if key in fields}
         for key, value in (defaults | table).items():
             if key == "init" and value == f"@{name}":
                 values[key] = _OWN_OUTPUT
+            elif key in labelled:
+                values[key] = _labelled(key, value, self._written_paths)
             else:
                 values[key] = self._written_paths(value) if key in paths else expand(value, self.parameters)
         for setting in sorted(self.settings, key=lambda setting: "." in setting):
@@ -213,6 +239,8 @@ class _StepReader:
             if step == name or (not step and key in fields and setting not in self.parameters):
                 if key == "init" and value == f"@{name}":
                     values[key] = _OWN_OUTPUT
+                elif key in labelled:
+                    values[key] = _labelled(key, value, lambda paths: self._paths(paths, None))
                 else:
                     values[key] = self._paths(value, None) if key in paths and value is not None else value
                 self.used_settings.add(setting)
@@ -241,6 +269,14 @@ class _StepReader:
             return Location.of(path).path
         joined = (folder / path).path
         return os.path.normpath(joined) if folder.is_local else folder.fs.unstrip_protocol(joined)
+
+
+def _labelled(key: str, value: Any, resolve: Callable[[Any], Any]) -> dict[str, Any]:
+    try:
+        paths = by_label(value).items()
+    except (ValueError, AttributeError):
+        raise InputError(f"{key}: expected a table of paths, or LABEL=PATH (got {value!r})") from None
+    return {label: resolve(own) for label, own in paths}
 
 
 def _key(key: str) -> str:

@@ -37,9 +37,7 @@ class Outcome:
 
 def stores_read(step: Step) -> dict[str, str]:
     stores = {} if step.command.writes == "tensor" else {"input": step.inputs[0]}
-    if (init := getattr(step.options, "init", None)) and not step.continues:
-        stores["init"] = init
-    return stores
+    return stores | step.named_stores
 
 
 def run_step(job: Location, step: Step, run_id: str, made: Versions, *, force: bool) -> Outcome:
@@ -127,8 +125,9 @@ class Writer(Run):
     def run(self, reason: str) -> Outcome:
         step, earlier = self._step, dict(self.versions)
         opened = {role: self._open(role) for role in self._stores}
-        if step.continues or "init" in opened:
-            step = step.with_options(init=opened.get("init") or self._previous_model())
+        if step.continues:
+            step = step.with_options(init=self._previous_model())
+        step = step.with_options(**{name: opened[name] for name in self._step.named_stores})
         source = opened.get("input") or (step.inputs if step.command.reads == "files" else step.inputs[0])
         if step.command.writes == "file":
             result = execute(step.command, source, step.output, step.options, self)
