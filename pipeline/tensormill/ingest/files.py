@@ -4,6 +4,7 @@ import errno
 import io
 import lzma
 import posixpath
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from tensormill.store.location import Location
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
 _COMPRESSIONS = {*_ARROW_CODECS, "xz", "zip"}
 _TRANSIENT = {errno.EIO, errno.EBUSY, errno.ENOSPC, errno.ESTALE, getattr(errno, "EREMOTEIO", errno.EIO)}
+_DAMAGE = (lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 BLOCK_BYTES = 1 << 20
 
 
@@ -52,23 +54,33 @@ def file_labels(paths: Sequence[str]) -> list[str]:
 def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
     """The file's bytes, decompressed as its extension says."""
     compression, no_read_ahead = name_parts(file)[2], {"cache_type": "none"} if seeks else {}
+    with reading(file), ExitStack() as stack:
+        stream = stack.enter_context(file.fs.open(file.path, "rb", **no_read_ahead))
+        if compression == "zip":
+            archive = stack.enter_context(zipfile.ZipFile(stream))
+            members = [
+                name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
+            ]
+            if len(members) != 1:
+                raise InputError(f"{file} holds {len(members)} files; unpack it and name those to read")
+            stream = stack.enter_context(zip_member(archive, members[0]))
+        elif compression:
+            stream = stack.enter_context(decompressed(stream, compression))
+        yield stream
+
+
+def decompressed(stream: Any, compression: str) -> Any:
+    if compression == "xz":
+        return lzma.open(stream)
+    return pa.CompressedInputStream(stream, _ARROW_CODECS[compression])
+
+
+@contextmanager
+def reading(file: Location) -> Iterator[None]:
+    """Names the file in the errors of filesystems and decompressors."""
     try:
-        with ExitStack() as stack:
-            stream = stack.enter_context(file.fs.open(file.path, "rb", **no_read_ahead))
-            if compression in _ARROW_CODECS:
-                stream = stack.enter_context(pa.CompressedInputStream(stream, _ARROW_CODECS[compression]))
-            elif compression == "xz":
-                stream = stack.enter_context(lzma.open(stream))
-            elif compression == "zip":
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                members = [
-                    name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
-                ]
-                if len(members) != 1:
-                    raise InputError(f"{file} holds {len(members)} files; unpack it and name those to read")
-                stream = stack.enter_context(zip_member(archive, members[0]))
-            yield stream
-    except (OSError, EOFError, lzma.LZMAError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+        yield
+    except (OSError, EOFError, NotImplementedError, *_DAMAGE) as error:
         # A failing network or disk is no fault of the input, and a scheduler should try again.
         is_transient = (
             isinstance(error, ConnectionError | TimeoutError) or getattr(error, "errno", 0) in _TRANSIENT
@@ -76,10 +88,10 @@ def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
         raise (RunError if is_transient else InputError)(f"cannot read {file}: {error}") from None
 
 
-def zip_member(archive: zipfile.ZipFile, name: str) -> Any:
-    if archive.getinfo(name).flag_bits & 1:
+def zip_member(archive: zipfile.ZipFile, member: str | zipfile.ZipInfo) -> Any:
+    if (archive.getinfo(member) if isinstance(member, str) else member).flag_bits & 1:
         raise zipfile.BadZipFile("it is encrypted")
-    return archive.open(name)
+    return archive.open(member)
 
 
 def utf8_blocks(file: Location, encoding: str) -> Iterator[bytes]:
