@@ -12,6 +12,8 @@ from tensormill.engine.resources import Resources
 def describe_plan(plan: Plan, nnz: int, demands: Demands, resources: Resources) -> dict[str, Any]:
     holding = plan.holding
     on_disk = _panel_file_bytes(plan, demands) if holding.panel_rows else 0
+    network = 0 if on_disk else sum(_network_bytes(plan, demands, resources))
+    streamed = nnz * strip_bytes(len(plan.axes)) * bool(holding.layer_entries)
     return {
         "kind": "plan",
         "shape": [axis.length for axis in plan.axes],
@@ -25,8 +27,8 @@ def describe_plan(plan: Plan, nnz: int, demands: Demands, resources: Resources) 
         "memory_bytes": min(resources.memory, resources.limit_for(holding.memory)),
         "memory_limit_bytes": resources.memory,
         "scratch_bytes": holding.scratch,
-        "network_bytes_per_sweep": 0 if on_disk else sum(_network_bytes(plan, demands, resources)),
-        "scratch_bytes_per_sweep": on_disk + nnz * strip_bytes(len(plan.axes)) * bool(holding.layer_entries),
+        "network_bytes_per_sweep": demands.passes * network,
+        "scratch_bytes_per_sweep": demands.passes * (on_disk + streamed),
     }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,8 +31,16 @@ class Demands:
     """A mode whose every row, or slice, must lie within one strip of that mode."""
     products_only: bool = False
     """The model calls only `mttkrp`, so the nonzeros may be kept as fibres."""
-    copies: int = 3
+    copies: float = 3
     """Of the factors, at once: before a sweep, after it, and one to work on or to write."""
+    rank: int | None = None
+    """The width of the factors, if they are built up from narrower products."""
+    passes: int = 1
+    """How often a sweep takes each mode's product."""
+
+    @property
+    def of_factors(self) -> "Demands":
+        return replace(self, width=self.rank or self.width)
 
     @property
     def row_bytes(self) -> int:
@@ -82,7 +90,7 @@ def _panel_memory(shape: Sequence[int], demands: Demands, resources: Resources) 
 
 
 def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: Resources) -> Holding:
-    order, threads = len(shape), resources.threads
+    order, threads, demands = len(shape), resources.threads, demands.of_factors
     squares = (order + 4) * demands.product_row_bytes * padded_width(demands.width) * threads
     piece_bytes, panels = 4 * order + 8, _panel_memory(shape, demands, resources) + squares
     entries: float = nnz * (piece_bytes + strip_bytes(order))
@@ -126,5 +134,5 @@ def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: 
             resources.usable * max(2, (cells / MOST_CELLS) ** (1 / sum(length > rows for length in shape))),
             "use more memory, fewer threads, a lower rank or --dtype float32",
         )
-    scratch += ((demands.copies + 1) * demands.row_bytes + demands.product_row_bytes) * sum(shape)
+    scratch += int((demands.copies + 1) * demands.row_bytes + demands.product_row_bytes) * sum(shape)
     return Holding(resources.usable, layer, rows, scratch)

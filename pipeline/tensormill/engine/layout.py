@@ -27,7 +27,7 @@ def lay_out(tensor: TensorData, demands: Demands, work: Workspace) -> Blocks:
     executor = work.executor
     executor.scratch = None
     holding = _holding(tensor, demands, executor)
-    work.check_room(holding, sum(tensor.shape) * demands.row_bytes)
+    work.check_room(holding, sum(tensor.shape) * demands.of_factors.row_bytes)
     plan, form, partitions = _plan(tensor, demands, holding, executor, keep=not holding.layer_entries)
     norm = tensor.norm * form.scale
     if holding.layer_entries:

@@ -92,6 +92,11 @@ class Panels:
         """The product with a small matrix of `width` columns."""
         return self.axis.fill(width, _multiply, [(part, matrix) for part in self.parts])
 
+    def scaled(self, scales: np.ndarray, order: np.ndarray | None = None) -> "Panels":
+        """Each column times its scale, and then those in `order`."""
+        order = np.arange(self.width) if order is None else order
+        return self.axis.fill(len(order), _scale, [(part, scales[order], order) for part in self.parts])
+
     def map(self, function: Callable[..., np.ndarray], *args: Any, width: int | None = None) -> "Panels":
         """`function(panel, *args)`, which treats each row on its own and leaves its arguments unchanged.
 
@@ -222,6 +227,10 @@ def _draw(out: np.ndarray, width: int, seed: tuple[int, ...], first_row: int) ->
 
 def _multiply(out: np.ndarray, panel: np.ndarray, matrix: np.ndarray) -> None:
     dense_products.multiply(panel, matrix, out)
+
+
+def _scale(out: np.ndarray, panel: np.ndarray, scales: np.ndarray, order: np.ndarray) -> None:
+    dense_products.scale_columns(panel, order, scales, out)
 
 
 def _inner(left: np.ndarray, right: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -1,18 +1,22 @@
 """Products of tall, narrow panels, summed in float64.
 
-At these shapes OpenBLAS takes 1.5 to 3 times as long, and it cannot sum float32 rows in float64.
+While one side is narrow, OpenBLAS takes 1.5 to 3 times as long. It is used when both are wide.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, operand, vector_length
+from tensormill.kernels.buffers import LANES, allocate, frozen, operand, vector_length
 from tensormill.kernels.compiling import DENSE_TILE, kernel
 from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
 
 _CHUNK = 48
 """Rows that pass through every column tile while they are in the first-level cache."""
+_WIDE = 64
+_WIDE_CHUNK = 1024
+"""Rows that are joined, or widened to float64, for one call of BLAS."""
 
 
 def _tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -21,9 +25,25 @@ def _tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return lanes_for(tile), lanes_for((width - 1) % tile + 1)
 
 
-def multiply(panel: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """`out = panel @ matrix`, where `panel` and `out` are padded and `matrix` need not be."""
-    _multiply(operand(panel), operand(matrix, np.float64), out, *_tiles(out.shape[1]))
+def multiply(panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.ndarray | None = None) -> None:
+    """`out = base + panel @ matrix`. All but `matrix` are padded, and `base` may be `out`."""
+    if base is None and min(matrix.shape) >= _WIDE:
+        return multiply_joined([panel[:, : len(matrix)]], matrix, out)
+    start = None if base is None else operand(base)
+    _multiply(operand(panel), operand(matrix, np.float64), out, start, *_tiles(out.shape[1]))
+    return None
+
+
+def multiply_joined(panels: Sequence[np.ndarray], matrix: np.ndarray, out: np.ndarray) -> None:
+    """`out = hstack(panels) @ matrix`, where only `out` is padded."""
+    matrix = operand(matrix, np.float64)
+    for rows in _wide_chunks(len(out)):
+        own = [panel[rows] for panel in panels]
+        np.matmul(own[0] if len(own) == 1 else np.hstack(own), matrix, out=out[rows])
+
+
+def _wide_chunks(height: int) -> Iterator[slice]:
+    return (slice(first, first + _WIDE_CHUNK) for first in range(0, height, _WIDE_CHUNK))
 
 
 def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -32,7 +52,12 @@ def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     left = operand(left)
     right = left if symmetric else operand(right)
     out = allocate(left.shape[1], right.shape[1], np.float64)
-    _inner(left, right, out, symmetric, *_tiles(out.shape[1]))
+    if min(out.shape) < _WIDE:
+        _inner(left, right, out, symmetric, *_tiles(out.shape[1]))
+        return out
+    for rows in [slice(None)] if left.dtype == right.dtype == np.float64 else _wide_chunks(len(left)):
+        own = left[rows].astype(np.float64, copy=False)
+        out += own.T @ (own if symmetric else right[rows])
     return out
 
 
@@ -43,9 +68,29 @@ def column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return out[0]
 
 
+def scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
+    """`out = panel[:, order] * scales`, padded."""
+    _scale_columns(frozen(panel), frozen(order.astype(np.uint32)), frozen(scales), out)
+
+
+@kernel
+def _scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(panel)):
+        for column in range(len(order)):
+            out[row, column] = panel[row, order[column]] * scales[column]
+        out[row, len(order) :] = 0
+
+
 @kernel
 def _multiply_tile(
-    panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, first: int, end: int, column: int, lanes: Any
+    panel: np.ndarray,
+    matrix: np.ndarray,
+    out: np.ndarray,
+    base: np.ndarray | None,
+    first: int,
+    end: int,
+    column: int,
+    lanes: Any,
 ) -> None:
     for row in range(first, end, 4):
         # Past the end the last row is computed again, which saves a loop for the remainder.
@@ -58,6 +103,9 @@ def _multiply_tile(
             sum_b = add(sum_b, times(broadcast(panel[b, at], matrix, lanes), weights))
             sum_c = add(sum_c, times(broadcast(panel[c, at], matrix, lanes), weights))
             sum_d = add(sum_d, times(broadcast(panel[d, at], matrix, lanes), weights))
+        if base is not None:
+            sum_a, sum_b = add(sum_a, load(base, a, column, lanes)), add(sum_b, load(base, b, column, lanes))
+            sum_c, sum_d = add(sum_c, load(base, c, column, lanes)), add(sum_d, load(base, d, column, lanes))
         store(out, a, column, sum_a)
         store(out, b, column, sum_b)
         store(out, c, column, sum_c)
@@ -65,13 +113,15 @@ def _multiply_tile(
 
 
 @kernel
-def _multiply(panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, full: Any, last: Any) -> None:
+def _multiply(
+    panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.ndarray | None, full: Any, last: Any
+) -> None:
     last_column = out.shape[1] - len(last) * LANES
     for first in range(0, len(panel), _CHUNK):
         end = min(first + _CHUNK, len(panel))
         for column in range(0, last_column, len(full) * LANES):
-            _multiply_tile(panel, matrix, out, first, end, column, full)
-        _multiply_tile(panel, matrix, out, first, end, last_column, last)
+            _multiply_tile(panel, matrix, out, base, first, end, column, full)
+        _multiply_tile(panel, matrix, out, base, first, end, last_column, last)
 
 
 @kernel

@@ -38,12 +38,21 @@ def _leading_signs(factor: Panels, executor: Executor) -> np.ndarray:
 def canonical(
     factors: Sequence[Panels], grams: Sequence[np.ndarray], executor: Executor
 ) -> tuple[np.ndarray, list[Panels], np.ndarray]:
-    """Descending weights, unit columns, and the congruence of each pair of components.
+    """Descending weights, unit columns, and the congruence of each pair of components."""
+    norms = np.sqrt([gram.diagonal() for gram in grams])
+    weights = norms.prod(axis=0)
+    order, descending, units = in_order(factors, norms, weights, executor)
+    congruence = hadamard(*grams) * np.outer(reciprocal(weights), reciprocal(weights))
+    return descending, units, congruence[np.ix_(order, order)]
+
+
+def in_order(
+    factors: Sequence[Panels], norms: np.ndarray, weights: np.ndarray, executor: Executor
+) -> tuple[np.ndarray, np.ndarray, list[Panels]]:
+    """The components' order by weight, and in that order their weights and their unit columns.
 
     Each column's largest entry is positive, except in the last mode, which absorbs the signs.
     """
-    norms = np.sqrt([gram.diagonal() for gram in grams])
-    weights = norms.prod(axis=0)
     order = np.argsort(-weights, kind="stable")
     # Weights that agree to rounding keep their first order, whichever way the rounding fell.
     level = np.cumsum(np.append(False, weights[order][1:] < weights[order][:-1] * (1 - 1e-12)))
@@ -51,11 +60,10 @@ def canonical(
     signs = [_leading_signs(factor, executor) for factor in factors[:-1]]
     signs.append(np.prod(signs, axis=0))
     units = [
-        factor @ np.diag(sign * reciprocal(norm) * (weights > 0))[:, order]
+        factor.scaled(sign * reciprocal(norm) * (weights > 0), order)
         for factor, norm, sign in zip(factors, norms, signs, strict=True)
     ]
-    congruence = hadamard(*grams) * np.outer(reciprocal(weights), reciprocal(weights))
-    return np.minimum.accumulate(weights[order]), units, congruence[np.ix_(order, order)]
+    return order, np.minimum.accumulate(weights[order]), units
 
 
 def diagnose(weights: np.ndarray, congruence: np.ndarray, ids: np.ndarray) -> list[str]:
