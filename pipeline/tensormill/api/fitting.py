@@ -6,17 +6,18 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import xxhash
 
 from tensormill.api.matching import warm_start
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, as_tensor, open_store
+from tensormill.api.weighting import Weighted, scheme_for, term_mode, weighted
+from tensormill.engine.executor import Executor
 from tensormill.engine.layout import dry_run
 from tensormill.engine.loop import ResizedError
 from tensormill.engine.session import session
 from tensormill.engine.workspace import Workspace, resumable, workspace
-from tensormill.models.warm_start import WarmStart
+from tensormill.recipes.term_weights import Scheme
 from tensormill.spec.errors import redact
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.options import recorded
@@ -34,43 +35,70 @@ def run_fit(
     if output is not None:
         check_writable(Location.of(output), "model", overwrite=options.overwrite or options.dry_run)
     tensor = as_tensor(source).data
-    demands = command.load().demands(tensor, options)
+    scheme, module = scheme_for(tensor, options), command.load()
+    if not hasattr(module, "prepare"):
+        module.demands(tensor, options)  # It refuses what it cannot fit, before any worker starts.
     if options.dry_run:
         with session(options) as executor:
-            return dry_run(tensor, demands, executor)
+            prepared, _ = _prepared(module, tensor, scheme, options, executor)
+            return dry_run(prepared, module.demands(prepared, options), executor)
     tensor = replace(tensor, modes=tuple(mode.detached() for mode in tensor.modes))
-    init = None if options.init is None else warm_start(as_model(options.init).data, tensor)
+    start = None if options.init is None else as_model(options.init).data
     if output is None:
         with workspace(options) as work:
-            return Model(_fit(command, tensor, options, work, init))
-    with resumable(options, Location.of(output), _key(command, tensor, options, init)) as work:
+            return Model(_fit(module, tensor, scheme, options, work, start))
+    with resumable(options, Location.of(output), _key(command, tensor, options, start)) as work:
         assert work.draft
-        commit_model(work.draft, _fit(command, tensor, options, work, init))
+        commit_model(work.draft, _fit(module, tensor, scheme, options, work, start))
     return as_model(open_store(output))
 
 
+def _prepared(
+    module: Any, tensor: TensorData, scheme: Scheme | None, options: FitOptions, executor: Executor
+) -> tuple[TensorData, Weighted | None]:
+    """What the model is fitted to: the tensor weighted, and then reshaped if the model asks for that."""
+    weighting = weighted(tensor, scheme, executor) if scheme else None
+    tensor = weighting.tensor if weighting else tensor
+    return (module.prepare(tensor, options, executor) if hasattr(module, "prepare") else tensor), weighting
+
+
 def _fit(
-    command: Command, tensor: TensorData, options: FitOptions, work: Workspace, init: WarmStart | None
+    module: Any,
+    tensor: TensorData,
+    scheme: Scheme | None,
+    options: FitOptions,
+    work: Workspace,
+    start: ModelData | None,
 ) -> ModelData:
+    prepared, weighting = _prepared(module, tensor, scheme, options, work.executor)
+    init = None if start is None else warm_start(start, prepared)
     fitted: ModelData | None = None
     while fitted is None:
         with suppress(ResizedError):
-            fitted = command.load().fit(tensor, options, work, init)
+            fitted = module.fit(prepared, options, work, init)
     if options.tol and not fitted.metrics["converged"]:
         fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
     described = {name: getattr(tensor, name) for name in ("fingerprint", "nnz", "norm", "recipe", "summary")}
     described["location"] = tensor.origin and redact(str(tensor.origin.root.resolved))
+    if scheme and weighting:
+        described["weighting"] = {
+            "mode": tensor.modes[term_mode(tensor.modes)].name,
+            "scheme": scheme._asdict(),
+        }
+        fitted = replace(fitted, arrays=fitted.arrays | {"term_weights": weighting.term_weights})
     return replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
 
 
-def _key(command: Command, tensor: TensorData, options: FitOptions, init: WarmStart | None) -> str:
+def _key(command: Command, tensor: TensorData, options: FitOptions, init: ModelData | None) -> str:
     """Changes with anything that could change the numbers of the fit."""
     start: list[Any] = []
     if init:
-        start += [checksum(init.model.arrays["weights"]), init.has_new_data]
-        for selection in init.factors:
-            source, rows = selection.source, selection.rows
-            start.append(source.record.checksums if isinstance(source, StoredArray) else checksum(source))
-            start.append(checksum(rows) if isinstance(rows, np.ndarray) else len(rows))
+        labels = [mode.labels for mode in (*init.modes, *tensor.modes) if mode.labels is not None]
+        start += [
+            init.input.get("fingerprint"),
+            [(mode.name, mode.first_label) for mode in (*init.modes, *tensor.modes)],
+        ]
+        for array in (init.arrays["weights"], *init.factors, *labels):
+            start.append(array.record.checksums if isinstance(array, StoredArray) else checksum(array))
     facts = [version("tensormill"), command.name, recorded(options), tensor.fingerprint, start]
     return xxhash.xxh3_128_hexdigest(json.dumps(facts).encode())

@@ -1,5 +1,6 @@
 """The plain record that every model returns, and its store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from tensormill.store.arrays import AnyArray, loaded_if_small, stored_in
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.modes import Mode, read_modes, write_modes
+from tensormill.store.tensors import Partition, read_partitions, write_partitions
 
 _DESCRIBED = ("model", "options", "metrics", "warnings", "input")
 
@@ -27,6 +29,8 @@ class ModelData:
     options: dict[str, Any] = field(default_factory=dict)
     input: dict[str, Any] = field(default_factory=dict)
     """The fingerprint, size, recipe and summary of the tensor that was fitted."""
+    postings: Sequence[Partition] = ()
+    """In a text index, the raw counts of (term, document), each partition sorted by term."""
 
     @property
     def component_ids(self) -> np.ndarray:
@@ -44,6 +48,10 @@ def commit_model(draft: Draft, model: ModelData) -> None:
     description = {name: getattr(model, name) for name in _DESCRIBED}
     description |= {"modes": modes, "parts": list(model.arrays), "history": list(model.history)}
     written = [stored_in(draft.folder, path, array) for path, array in contents.items()]
+    if model.postings:
+        shape = tuple(mode.length for mode in model.modes)
+        description["postings"], entry_arrays = write_partitions(draft.folder, model.postings, shape)
+        written += entry_arrays
     draft.commit(description, [*mode_arrays, *written])
 
 
@@ -56,5 +64,6 @@ def read_model(generation: Generation) -> ModelData:
         factors=tuple(loaded_if_small(arrays[f"factor_{mode}"]) for mode in range(len(modes))),
         arrays={name: arrays[name].read() for name in description["parts"]},
         history={name: arrays[f"history/{name}"].read() for name in description["history"]},
+        postings=read_partitions(description.get("postings", ()), generation, modes),
         **{name: description[name] for name in _DESCRIBED},
     )

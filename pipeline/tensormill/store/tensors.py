@@ -132,19 +132,40 @@ class TensorData:
         return str(file.resolved) in names | {os.path.realpath(name) for name in names}
 
 
+def write_partitions(
+    folder: Location, partitions: Sequence[Partition], shape: tuple[int, ...]
+) -> tuple[list[dict[str, Any]], list[StoredArray]]:
+    """Write those that are not in `folder` yet, one at a time; return all their descriptions and arrays."""
+    stored = [
+        partition
+        if isinstance(partition, StoredPartition) and partition.arrays[0].generation == folder
+        else StoredPartition.write(folder, number, partition.load(), shape)
+        for number, partition in enumerate(partitions)
+    ]
+    described = [{"group": own.arrays[0].path.rpartition("/")[0], **vars(own.measure)} for own in stored]
+    return described, [array for own in stored for array in own.arrays]
+
+
+def read_partitions(
+    described: Sequence[dict[str, Any]], generation: Generation, modes: Sequence[Mode]
+) -> list[StoredPartition]:
+    return [
+        StoredPartition(
+            tuple(generation.arrays[path] for path in _array_paths(part["group"], len(modes))),
+            tuple(mode.length for mode in modes),
+            Measure(**{name: value for name, value in part.items() if name != "group"}),
+        )
+        for part in described
+    ]
+
+
 def commit_tensor(
     draft: Draft,
     tensor: TensorData,
     sources: dict[str, Any] | None = None,
     source_arrays: Iterable[StoredArray] = (),
 ) -> None:
-    """Write what is not in the draft yet, one partition at a time, and commit."""
-    partitions = [
-        partition
-        if isinstance(partition, StoredPartition) and partition.arrays[0].generation == draft.folder
-        else StoredPartition.write(draft.folder, number, partition.load(), tensor.shape)
-        for number, partition in enumerate(tensor.partitions)
-    ]
+    partitions, entry_arrays = write_partitions(draft.folder, tensor.partitions, tensor.shape)
     modes, mode_arrays = write_modes(draft.folder, tensor.modes)
     description = {
         "format": "COO",
@@ -152,30 +173,18 @@ def commit_tensor(
         "number_of_stored_values": tensor.nnz,
         "absent": tensor.absent,
         "modes": modes,
-        "partitions": [
-            {"group": partition.arrays[0].path.rpartition("/")[0], **vars(partition.measure)}
-            for partition in partitions
-        ],
+        "partitions": partitions,
         "recipe": tensor.recipe,
         "summary": tensor.summary,
         "sources": sources,
     }
-    entry_arrays = [array for partition in partitions for array in partition.arrays]
     draft.commit(description, [*mode_arrays, *entry_arrays, *source_arrays])
 
 
 def read_tensor(generation: Generation) -> TensorData:
     description = generation.description
     modes = read_modes(description["modes"], generation.arrays)
-    shape = tuple(mode.length for mode in modes)
-    partitions = [
-        StoredPartition(
-            tuple(generation.arrays[path] for path in _array_paths(part["group"], len(shape))),
-            shape,
-            Measure(**{name: value for name, value in part.items() if name != "group"}),
-        )
-        for part in description["partitions"]
-    ]
+    partitions = read_partitions(description["partitions"], generation, modes)
     return TensorData(
         modes, partitions, description["absent"], description["recipe"], description["summary"], generation
     )

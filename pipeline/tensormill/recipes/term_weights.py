@@ -1,0 +1,44 @@
+"""Term weighting: a count f of term i in document j becomes local(f) * weight_i / norm_j.
+
+    tf-idf       local = 1 + log2 f   weight = 1 + ln((n + 1) / (documents_i + 1))
+    log-entropy  local = ln(1 + f)    weight = 1 + sum_j p_ij ln p_ij / ln(n + 1),  p_ij = f_ij / sum_j f_ij
+
+Both count one document more than the n that there are, so that no weight is zero, even in a corpus of one.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.kernels.coordinates import Tally
+from tensormill.recipes.weights import weigh
+
+_LOCAL = {"tf-idf": "log", "log-entropy": "log1p", "none": "none"}
+
+
+class Scheme(NamedTuple):
+    name: str = "none"
+    exponent: float = 1.0
+    """Of the terms' weights."""
+    unit_length: bool = False
+
+    def local(self, counts: np.ndarray) -> np.ndarray:
+        return weigh(counts, _LOCAL[self.name])
+
+    def tally(self, terms: np.ndarray, counts: np.ndarray) -> list[Tally]:
+        """The sums, by term, that `weights` needs."""
+        if self.name != "log-entropy":
+            return [Tally.of(terms)]
+        sizes = np.abs(counts)
+        return [Tally.of(terms, sizes), Tally.of(terms, sizes * np.log(np.where(sizes > 0, sizes, 1)))]
+
+    def weights(self, tallies: Sequence[Tally], terms: int, documents: int) -> np.ndarray:
+        sums = [tally.dense(terms) for tally in tallies]
+        if self.name == "none":
+            return np.ones(terms)
+        if self.name == "tf-idf":
+            return np.asarray((1 + np.log((documents + 1) / (sums[0] + 1))) ** self.exponent)
+        totals = np.where(sums[0] > 0, sums[0], 1)
+        entropy = np.log(totals) - sums[1] / totals
+        return np.asarray((1 - entropy / np.log(documents + 1)).clip(0, 1) ** self.exponent)
