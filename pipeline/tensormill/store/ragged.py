@@ -1,0 +1,59 @@
+"""Ragged tensors: (row, column, slice), where each slice owns a range of the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tensormill.kernels.coordinates import Entries
+from tensormill.spec.errors import InputError
+from tensormill.store.arrays import loaded
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import Measure, Partition, TensorData
+
+ROW, COLUMN, SLICE = range(3)
+
+
+def is_ragged(modes: Sequence[Mode]) -> bool:
+    return modes[ROW].row_offsets is not None
+
+
+def refuse_ragged(tensor: TensorData, model: str) -> None:
+    if is_ragged(tensor.modes):
+        raise InputError(
+            f"{model} needs slices with the same rows, but this tensor is ragged, as is any list of matrices: "
+            "fit parafac2, tucker1 or svd, or stack the slices into one array"
+        )
+
+
+def offsets_of(mode: Mode) -> np.ndarray:
+    assert mode.row_offsets is not None
+    return loaded(mode.row_offsets).astype(np.int64, copy=False)
+
+
+def slices_of(offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.asarray(offsets.searchsorted(rows, "right") - 1)
+
+
+def slice_labels(modes: Sequence[Mode], at: int, rows: np.ndarray) -> np.ndarray | None:
+    """The label of each row's slice, if mode `at` is ragged. A row's own label is unique only with it."""
+    over = modes[at].ragged_over
+    if over is None or over >= len(modes):
+        return None
+    return modes[over].texts(slices_of(offsets_of(modes[at]), rows))
+
+
+@dataclass(frozen=True, eq=False)
+class _Stacked:
+    source: Partition
+    measure: Measure
+
+    def load(self) -> Entries:
+        indices, values = self.source.load()
+        return Entries(indices[:SLICE], values)
+
+
+def stacked(tensor: TensorData) -> TensorData:
+    """A ragged tensor's slices, one below another, as a lazy matrix."""
+    partitions = [_Stacked(partition, partition.measure) for partition in tensor.partitions]
+    return replace(tensor, modes=tensor.modes[:SLICE], partitions=partitions)
