@@ -160,7 +160,10 @@ class Tally(NamedTuple):
         if not len(indices):
             return cls(indices, np.zeros(0))
         lowest = indices.min()
-        if int(indices.max()) - int(lowest) > 4 * len(indices):
+        if (span := int(indices.max()) - int(lowest)) >= 2**32:
+            distinct, places = np.unique(indices, return_inverse=True)
+            return cls(distinct, np.bincount(places, amounts).astype(np.float64))
+        if span > 4 * len(indices):
             offsets = (indices - lowest).astype(np.uint32, copy=False)[np.newaxis]
             (distinct,), sums = merge(offsets, np.ones(len(indices)) if amounts is None else amounts)
             return cls(distinct.astype(indices.dtype) + lowest, sums)

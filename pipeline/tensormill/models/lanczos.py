@@ -30,6 +30,7 @@ from tensormill.spec.fit_options import FitOptions
 ROUNDING = 64
 """Within this many epsilons of the largest singular value, a smaller one is zero."""
 _LEAST_TOLERANCE = 1e-9
+_PATIENCE, _WIDENED_ELEMENTS = 12, 1 << 23
 _RESOLVED_BY_GRAM = 1e-7
 _WELL_KEPT = 1e-2
 """A block that keeps this share of its squared length through a projection needs no second one."""
@@ -47,6 +48,12 @@ class Sizes(NamedTuple):
         block = 16 if rank > 48 else 8
         kept = rank + block * max(2, rank // (3 * block))
         return cls(block, kept, kept + block * max(8, 2 * rank // (3 * block)))
+
+
+def _widened(rank: int, sweep: int, length: int) -> int:
+    """A tight cluster that the restart cuts through stalls the iteration, so a slow one gets more room."""
+    doublings = sweep // _PATIENCE
+    return min((rank + 32) << doublings, 1024, _WIDENED_ELEMENTS // length) if doublings else 0
 
 
 def short_mode(shape: tuple[int, ...]) -> int:
@@ -125,7 +132,7 @@ class Lanczos:
             return state  # The basis was the whole space, so nothing is left to learn.
         locked, values = state["locked"], state["values"]
         rank, room = self.options.rank - len(values), self.axis.length - len(values)
-        sizes = Sizes.of(rank)
+        sizes = Sizes.of(max(rank, _widened(rank, sweep, self.axis.length)))
         basis, block = [*state["wanted"], *state["spare"]], state["next"]
         size, overlaps = len(state["theta"]), []
         while block and (size < sizes.basis or room <= sizes.basis + self.block):

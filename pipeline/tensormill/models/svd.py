@@ -103,8 +103,7 @@ def rank_warnings(values: np.ndarray) -> list[str]:
     return [f"the matrix has rank {rank:,}, so the other components are zero"] * bool(rank < len(values))
 
 
-def fit(tensor: TensorData, options: SvdOptions, work: Workspace, init: WarmStart | None) -> ModelData:
-    matrix = prepare(tensor, options, work.executor) if len(tensor.modes) > 2 else tensor
+def fit(matrix: TensorData, options: SvdOptions, work: Workspace, init: WarmStart | None) -> ModelData:
     values, factors, outcome = decompose(lay_out(matrix, demands(matrix, options), work), options, work, init)
     ids, lineage = init.lineage(factors, work.executor) if init else (np.arange(1, options.rank + 1), {})
     return ModelData(
