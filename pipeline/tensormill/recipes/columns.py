@@ -1,6 +1,7 @@
 """Small steps on Arrow columns that every reader of values shares."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,34 @@ def to_numpy(column: pa.Array) -> np.ndarray:
     if pa.types.is_boolean(column.type):
         return np.from_dlpack(column.cast(pa.uint8())).astype(bool)
     return np.from_dlpack(column)
+
+
+def from_strings(texts: Iterable[str]) -> pa.Array:
+    """As `from_numpy`. Half a surrogate pair, which is no character, becomes a question mark."""
+    return from_utf8([text.encode("utf-8", "replace") for text in texts])
+
+
+def from_utf8(texts: list[bytes]) -> pa.Array:
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=offsets[1:])
+    return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts)))
+
+
+def string_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets from 0, and the bytes. A null is the empty string."""
+    if not len(text):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    text = joined(text).cast(pa.large_string())
+    text = text.fill_null("") if text.null_count else text
+    _, offsets, utf8 = text.buffers()
+    ends = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
+    return ends - ends[0], np.frombuffer(utf8, np.uint8)[ends[0] : ends[-1]]
+
+
+def positions_in(values: pa.Array, known: pa.Array) -> np.ndarray:
+    """Where each value first stands in `known`, or -1."""
+    places = pc.index_in(values, value_set=known)
+    return to_numpy(pc.fill_null(places, from_numpy(np.array([-1], np.int32))[0]))
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:

@@ -1,0 +1,60 @@
+"""The recipe of a `Tokeniser`. It holds the lists that the options name, so a store needs no other file."""
+
+from typing import Any
+
+from tensormill.ingest.delimited import delimited_parts
+from tensormill.ingest.dialects import Sample, by_header, fold_name
+from tensormill.ingest.text_files import TextFile
+from tensormill.recipes.entities import entity_label, entity_spelling, spacy_pipeline
+from tensormill.spec.errors import InputError
+from tensormill.spec.text_options import TokenOptions
+from tensormill.store.location import Location
+
+MAX_LIST_BYTES = 32 << 20
+
+
+def token_recipe(options: TokenOptions, scratch: Location) -> dict[str, Any]:
+    if options.spacy:
+        spacy_pipeline(options.spacy)
+    return {
+        **options.model_dump(include={"language", "stop_words", "stem", "spacy"}),
+        "stop_list": _stop_list(_list_file(options.stop_list, scratch / "stop")) if options.stop_list else [],
+        "names": _names(_list_file(options.names, scratch / "names")) if options.names else {},
+    }
+
+
+def _list_file(path: str, spare: Location) -> TextFile:
+    file = TextFile.prepare(Location.of(path), "utf-8", spare)
+    if file.size > MAX_LIST_BYTES:
+        raise InputError(f"{file.name} is larger than {MAX_LIST_BYTES >> 20} MiB, the limit for a list")
+    return file
+
+
+def _stop_list(file: TextFile) -> list[str]:
+    lines = file.decode(file.read(file.start, file.size), file.start).splitlines()
+    return sorted({word for line in lines for word in line.partition("#")[0].split()})
+
+
+def _names(file: TextFile) -> dict[str, list[str]]:
+    """Each entity's phrases: its name, and its aliases. An entity may have several rows."""
+    sample = Sample(file)
+    if sample.is_empty:
+        raise InputError(f"{file.name} is empty, where a table of type, name and aliases is needed")
+    header = by_header(sample, ["type", "name"]).header or []
+    aliases = [name for name in header if fold_name(name) in ("alias", "aliases")]
+    spellings: dict[str, str] = {}
+    names: dict[str, list[str]] = {}
+    for part in delimited_parts(file, by_header(sample, ["type", "name", *aliases])):
+        for batch in part.batches(lenient=False):
+            rows = zip(*(batch.columns[own].to_pylist() for own in ("type", "name", *aliases)), strict=True)
+            for row, (kind, name, *more) in enumerate(rows):
+                if not batch.keep[row]:
+                    continue
+                if not (kind.strip() and name.strip()) or ":" in kind:
+                    raise InputError(
+                        f"{batch.where(row)}: an entity needs a name, and a type without a colon"
+                    )
+                spelling = entity_spelling(kind, name)
+                phrases = names.setdefault(spellings.setdefault(entity_label(spelling), spelling), [])
+                phrases += filter(None, map(str.strip, [name, *"|".join(more).replace(";", "|").split("|")]))
+    return names

@@ -1,0 +1,138 @@
+"""Entities, which are terms labelled `type:name`: from lists of names, and from spaCy."""
+
+import itertools
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.recipes.columns import from_strings, positions_in, to_numpy
+from tensormill.recipes.words import Words, split_words
+from tensormill.spec.errors import InputError
+
+_SPACY_TYPES = {"per": "person", "gpe": "place", "loc": "place", "norp": "group", "fac": "facility"}
+_NOT_NAMES = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"}
+_SPACY_CHARACTERS = 50_000
+"""Its memory follows the length of a text, so a longer one is given in parts."""
+
+
+def entity_spelling(kind: str, name: str) -> str:
+    return unicodedata.normalize("NFC", f"{kind.strip().lower()}:{' '.join(name.split())}")
+
+
+def entity_label(spelling: str) -> str:
+    """The term for `type:name`, whatever its case and spacing."""
+    kind, _, name = spelling.partition(":")
+    return entity_spelling(kind, name.lower())
+
+
+class Mentions(NamedTuple):
+    documents: np.ndarray
+    codes: np.ndarray
+    spellings: list[str]
+
+    @classmethod
+    def of(cls, found: Iterable[tuple[int, str]]) -> "Mentions":
+        codes: dict[str, int] = {}
+        pairs = [(document, codes.setdefault(spelling, len(codes))) for document, spelling in found]
+        documents, own = np.array(pairs, np.int32).reshape(-1, 2).T
+        return cls(documents, own, list(codes))
+
+
+class NameList:
+    """Finds phrases by walking a tree of their words from every position at once.
+
+    The longest phrase wins. An alias of one word in capitals, such as WHO, matches only capitals.
+    """
+
+    def __init__(self, names: dict[str, list[str]]) -> None:
+        pairs = [(spelling, alias) for spelling, aliases in names.items() for alias in aliases]
+        words = split_words([alias for _, alias in pairs])
+        folded, numbers = words.folded.to_pylist(), dict[str, int]()
+        steps: dict[tuple[int, int], int] = {}
+        ends: dict[int, list[tuple[str, bool]]] = {}
+        tokens = zip(words.documents.tolist(), words.codes.tolist(), strict=True)
+        for at, group in itertools.groupby(tokens, lambda token: token[0]):
+            node, phrase = 0, [folded[code] for _, code in group if folded[code]]
+            for word in phrase:
+                node = steps.setdefault((node, numbers.setdefault(word, len(numbers))), len(steps) + 1)
+            if phrase:
+                ends.setdefault(node, []).append((pairs[at][0], len(phrase) == 1 and pairs[at][1].isupper()))
+        self._words, self._spellings = from_strings(list(numbers)), list(names)
+        keys = np.array([node << 32 | word for node, word in steps], np.int64)
+        self._keys, self._nodes = np.sort(keys), np.argsort(keys) + 1
+        codes = {spelling: code for code, spelling in enumerate(names)}
+        self._entities = np.full((2, len(steps) + 1), -1, np.int32)
+        """By whether the first word is in capitals, the entity that ends at each node."""
+        for node, found in ends.items():
+            for spelling, capitals in sorted(found, key=lambda pair: pair[1]):
+                self._entities[int(capitals) :, node] = codes[spelling]
+
+    def find(self, words: Words) -> Mentions:
+        is_word = (to_numpy(pc.binary_length(words.folded)) > 0).take(words.codes)
+        documents, codes = np.append(words.documents[is_word], -1), words.codes[is_word]
+        known = np.append(positions_in(words.folded, self._words).take(codes), -1)
+        starts = np.flatnonzero(known >= 0)
+        capitals = to_numpy(pc.utf8_is_upper(words.spelt)).take(codes[starts]).astype(np.intp)
+        entities, ends = np.full(len(starts), -1, np.int32), np.zeros(len(starts), np.int64)
+        live, nodes, depth = np.arange(len(starts)), np.zeros(len(starts), np.int64), 0
+        while len(live):
+            keys = nodes << 32 | known[at := starts[live] + depth]
+            places = self._keys.searchsorted(keys).clip(max=len(self._keys) - 1)
+            goes_on = (self._keys[places] == keys) & (documents[at] == documents[starts[live]])
+            live, nodes, depth = live[goes_on], self._nodes[places[goes_on]], depth + 1
+            found = self._entities[capitals[live], nodes]
+            done = live[found >= 0]
+            entities[done], ends[done] = found[found >= 0], starts[done] + depth
+        outermost = ends > np.append(0, np.maximum.accumulate(ends))[:-1]
+        used, own = np.unique(entities[outermost], return_inverse=True)
+        return Mentions(documents[starts[outermost]], own, [self._spellings[code] for code in used.tolist()])
+
+
+@cache
+def spacy_pipeline(name: str) -> Any:
+    """The name may come from a store, so it is never taken for a path or for just any package."""
+    try:
+        import spacy
+    except ImportError:
+        raise InputError("finding entities with spaCy needs it: pip install 'tensormill[spacy]'") from None
+    if name not in (installed := spacy.util.get_installed_models()):
+        raise InputError(
+            f"no spaCy pipeline {name!r} is installed (there are: {', '.join(installed) or 'none'})"
+        )
+    unused = ["parser", "tagger", "morphologizer", "lemmatizer", "attribute_ruler"]
+    return spacy.util.load_model_from_package(name, exclude=unused)
+
+
+def spacy_mentions(name: str, texts: Sequence[str] | pa.Array) -> Mentions:
+    parts = (
+        (part, at)
+        for at, text in enumerate(texts if isinstance(texts, Sequence) else texts.to_pylist())
+        for part in _parts(text or "")
+    )
+    return Mentions.of(
+        (at, entity_spelling(_SPACY_TYPES.get(kind, kind), own))
+        for parsed, at in spacy_pipeline(name).pipe(parts, as_tuples=True, batch_size=16)
+        for span in parsed.ents
+        if span.label_ not in _NOT_NAMES and (own := _bare_name(span)) and (kind := span.label_.lower())
+    )
+
+
+def _parts(text: str) -> Iterable[str]:
+    start = 0
+    while start < len(text):
+        end = start + _SPACY_CHARACTERS
+        if end < len(text):
+            end = text.rfind("\n", end - 5000, end) + 1 or text.rfind(" ", end - 5000, end) + 1 or end
+        yield text[start:end]
+        start = end
+
+
+def _bare_name(span: Any) -> str:
+    """spaCy's spans take in an article and a possessive, which would make three entities of one."""
+    first, end = span[0].lower_ == "the", len(span) - (span[-1].norm_ in ("'s", "'"))
+    return str(span[int(first) : end].text.strip())
