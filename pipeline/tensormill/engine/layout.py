@@ -18,13 +18,14 @@ from tensormill.kernels.splitting import split
 from tensormill.kernels.strips import Strip, StripFormat, build_strip
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
+from tensormill.store.ragged import is_ragged, stacked
 from tensormill.store.spill import Spilled, spill
 from tensormill.store.tensors import Partition, TensorData
 
 
 def lay_out(tensor: TensorData, demands: Demands, work: Workspace) -> Blocks:
     """Read `tensor`, plan, and build its blocks. Unless `products_only`, they are `StripBlocks`."""
-    executor = work.executor
+    tensor, executor = _regular(tensor), work.executor
     executor.scratch = None
     holding = _holding(tensor, demands, executor)
     work.check_room(holding, sum(tensor.shape) * demands.of_factors.row_bytes)
@@ -57,8 +58,14 @@ def lay_out(tensor: TensorData, demands: Demands, work: Workspace) -> Blocks:
 
 
 def dry_run(tensor: TensorData, demands: Demands, executor: Executor) -> dict[str, Any]:
+    tensor = _regular(tensor)
     plan, _, _ = _plan(tensor, demands, _holding(tensor, demands, executor), executor, keep=False)
     return describe_plan(plan, tensor.nnz, demands, executor.resources)
+
+
+def _regular(tensor: TensorData) -> TensorData:
+    """A ragged tensor's rows imply their slices, so it is laid out as the matrix of its stacked slices."""
+    return stacked(tensor) if is_ragged(tensor.modes) else tensor
 
 
 def _holding(tensor: TensorData, demands: Demands, executor: Executor) -> Holding:

@@ -24,7 +24,7 @@ def _first_signs(panel: np.ndarray, least: np.ndarray) -> np.ndarray:
     return np.asarray(np.sign(panel[reaches.argmax(axis=0), np.arange(len(least))]) * reaches.any(axis=0))
 
 
-def _leading_signs(factor: Panels, executor: Executor) -> np.ndarray:
+def leading_signs(factor: Panels, executor: Executor) -> np.ndarray:
     """The sign of each column's largest magnitude; of the first such entry if both signs tie."""
     tie = float(np.sqrt(np.finfo(factor.axis.dtype).eps))
     highest, lowest = np.max(gather(factor.each(_extremes), executor), axis=0)
@@ -57,7 +57,7 @@ def in_order(
     # Weights that agree to rounding keep their first order, whichever way the rounding fell.
     level = np.cumsum(np.append(False, weights[order][1:] < weights[order][:-1] * (1 - 1e-12)))
     order = order[np.lexsort((order, level))]
-    signs = [_leading_signs(factor, executor) for factor in factors[:-1]]
+    signs = [leading_signs(factor, executor) for factor in factors[:-1]]
     signs.append(np.prod(signs, axis=0))
     units = [
         factor.scaled(sign * reciprocal(norm) * (weights > 0), order)

@@ -17,7 +17,7 @@ from tensormill.engine.executor import Executor
 from tensormill.engine.graph import small
 from tensormill.engine.holding import Demands
 from tensormill.engine.layout import lay_out
-from tensormill.engine.loop import Outcome, State, gather, iterate
+from tensormill.engine.loop import Outcome, State, gather, iterate, nodes_of
 from tensormill.engine.panels import Panels
 from tensormill.engine.workspace import Workspace
 from tensormill.models.algebra import reciprocal
@@ -96,6 +96,19 @@ def decompose(
     unexplained = max(0.0, float(1 - np.square(values / x.norm).sum()))
     outcome.metrics |= {"objective": unexplained, "relative_error": unexplained**0.5}
     return values / x.scale, factors, outcome
+
+
+def leading(
+    x: Blocks, options: FitOptions, executor: Executor, sweeps: int
+) -> tuple[np.ndarray, list[Panels]]:
+    """As `triplets`, after at most `sweeps`, with no history or checkpoints: a start for another model."""
+    lanczos = Lanczos(x, options, executor)
+    state = lanczos.start(0)
+    for sweep in range(sweeps):
+        state = lanczos.step(state, sweep)
+        if executor.fetch(state["metrics"], keep=nodes_of(state))[0]["residual"] <= options.tol:
+            break
+    return triplets(x, state, executor)
 
 
 def rank_warnings(values: np.ndarray) -> list[str]:

@@ -10,8 +10,8 @@ from tensormill.engine.graph import Node
 from tensormill.kernels.coordinates import Entries, group_starts, sort_order
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
-from tensormill.store.arrays import loaded
 from tensormill.store.modes import Mode
+from tensormill.store.ragged import is_ragged, offsets_of, stacked
 from tensormill.store.tensors import Measure, Partition, TensorData
 
 SEPARATOR = " / "
@@ -24,27 +24,15 @@ def as_matrix(tensor: TensorData, rows: str | None, executor: Executor) -> Tenso
         raise InputError("unfold is for tensors with 3 or more modes; this one is a matrix already")
     if len(tensor.modes) == 2:
         return tensor
-    return stacked(tensor) if not mode and tensor.modes[0].ragged_over else _unfolded(tensor, mode, executor)
+    return _stacked(tensor) if not mode and is_ragged(tensor.modes) else _unfolded(tensor, mode, executor)
 
 
-def stacked(tensor: TensorData) -> TensorData:
-    """A ragged tensor's slices, one below the other. A column of the rows names each one's slice."""
+def _stacked(tensor: TensorData) -> TensorData:
+    """The matrix has no mode of slices, so a column of its rows names each one's slice."""
     rows, columns, slices = tensor.modes
-    assert rows.row_offsets is not None
-    owners = np.repeat(slices.texts(), np.diff(loaded(rows.row_offsets)))
+    owners = np.repeat(slices.texts(), np.diff(offsets_of(rows)))
     rows = replace(rows, ragged_over=None, columns={**rows.columns, slices.name: owners})
-    partitions = [_Stacked(own, own.measure) for own in tensor.partitions]
-    return replace(tensor, modes=(rows, columns), partitions=partitions)
-
-
-@dataclass(frozen=True)
-class _Stacked:
-    source: Partition
-    measure: Measure
-
-    def load(self) -> Entries:
-        indices, values = self.source.load()
-        return Entries(indices[:2], values)
+    return replace(stacked(tensor), modes=(rows, columns))
 
 
 def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
