@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +11,8 @@ from tensormill.engine.blocks import Blocks, PerStrip
 from tensormill.engine.checkpoints import Checkpoints
 from tensormill.engine.executor import Executor, identity
 from tensormill.engine.graph import Node
+from tensormill.engine.heats import Heat, current_heat, field_sizes, is_better
+from tensormill.engine.inline import is_one_task, with_blocks
 from tensormill.engine.panels import Panels
 from tensormill.engine.workspace import Workspace
 from tensormill.spec import progress
@@ -22,23 +24,25 @@ State = dict[str, Any]
 
 _SWEEPS_PER_ANCESTRY = 20
 """A future keeps every task that led to it on the scheduler, so the state is loaded afresh this often."""
-_CLEARLY_BETTER = 1e-10
-"""A later start must win by more than rounding, or the winner would depend on the plan."""
+_WHOLE_RUNS_PER_WORKER = 8
+"""In one graph, between which a checkpoint can be saved."""
 
 
 class Algorithm(Protocol):
-    x: Blocks
     results: tuple[str, ...]
     """The names in the state that make up the answer."""
     noise: float
     """Changes of the objective below this are rounding."""
+
+    @property
+    def x(self) -> Blocks: ...
 
     def start(self, number: int) -> State: ...
 
     def step(self, state: State, sweep: int) -> State:
         """The next state. Its "metrics" is a Node for a dict of numbers with "objective", to be minimised.
 
-        If they include a "residual", the fit stops when that is within `tol`, and not when the objective settles.
+        If they include a "residual", that must come within `tol`, and not the objective's change.
         """
 
 
@@ -57,7 +61,7 @@ class _Position(NamedTuple):
     """All that a checkpoint holds. It is replaced in one step, so an interrupt never finds it half made."""
 
     objectives: list[float]
-    """Of the starts that have ended."""
+    """Of the runs that have ended: one per start, or with pruning one per start and heat."""
     best: dict[str, Any] | None = None
     state: State | None = None
     history: dict[str, list[float]] = {}  # noqa: RUF012
@@ -93,24 +97,36 @@ def gather(value: Any, executor: Executor) -> Any:
     return parts if isinstance(value, PerStrip) else parts[0] if parts else value
 
 
-def iterate(algorithm: Algorithm, options: FitOptions, work: Workspace) -> Outcome:
-    """Run every start, from a checkpoint if there is one, and return that whose objective is lowest."""
+def iterate(algorithm: Algorithm, options: FitOptions, work: Workspace, *, prune: bool = False) -> Outcome:
+    """Run every start, from a checkpoint if there is one, and return that whose objective is lowest.
+
+    With `prune`, starts compete in heats and only the winner is finished. `algorithm` must then be a
+    dataclass with the fields `x` and `executor`, which are replaced where a run is one task.
+    """
+
+    def heat_at(position: _Position) -> Heat:
+        if prune:
+            return current_heat(position.objectives, options.starts, options.max_iter, algorithm.noise)
+        waiting = list(range(len(position.objectives), options.starts))
+        return Heat(waiting, options.max_iter, True, position.objectives)
+
     x, executor, checkpoints = algorithm.x, work.executor, work.checkpoints
     position, resumed, unsaved = _Position([]), {}, 0
     if checkpoints and checkpoints.can_resume(x):
         position = _load(checkpoints, x, executor)
-        resumed = {"resumed_from": {"start": len(position.objectives), "sweep": position.sweeps}}
+        resumed = {"resumed_from": {"start": heat_at(position).waiting[0], "sweep": position.sweeps}}
         progress.report("resuming", 1, 1, f"after sweep {position.sweeps}")
     try:
-        while len(position.objectives) < options.starts:
-            if position.converged or position.sweeps == options.max_iter:
-                position = _end_start(position, algorithm)
+        while (heat := heat_at(position)).waiting:
+            if position.converged or position.sweeps == heat.sweeps:
+                position = _end_run(position, algorithm, heat)
                 continue
-            if position.state is None:
-                position = position._replace(state=algorithm.start(len(position.objectives)))
-                executor.compute(nodes_of(position), "start")
-            position, unsaved = _sweep(position, algorithm, options, executor), unsaved + 1
-            _report(position, options)
+            if position.state is None and not heat.is_final and is_one_task(x):
+                position = _Position(position.objectives + _whole_runs(algorithm, options, heat, executor))
+            else:
+                position = _sweep(position, algorithm, heat.waiting[0], options, executor)
+            unsaved += 1
+            _report(position, options, heat, prune)
             is_old = executor.has_ancestry and unsaved >= _SWEEPS_PER_ANCESTRY
             if checkpoints and (is_old or checkpoints.is_due):
                 checkpoints.save(position, x, executor)
@@ -129,7 +145,7 @@ def iterate(algorithm: Algorithm, options: FitOptions, work: Workspace) -> Outco
         raise
     assert position.best
     history = {name: np.array(column) for name, column in position.best["history"].items()}
-    metrics = {**position.best["metrics"], "start_objectives": position.objectives, **resumed}
+    metrics = {**position.best["metrics"], "start_objectives": heat.standings, **resumed}
     return Outcome(position.best["results"], history, metrics)
 
 
@@ -139,10 +155,33 @@ def _load(checkpoints: Checkpoints, x: Blocks, executor: Executor) -> _Position:
     return position
 
 
-def _sweep(position: _Position, algorithm: Algorithm, options: FitOptions, executor: Executor) -> _Position:
-    assert position.state is not None
+def _whole_runs(algorithm: Any, options: FitOptions, heat: Heat, executor: Executor) -> list[float]:
+    """The objectives of the heat's next few runs, each of which is one task."""
+    resources, bare = executor.resources, replace(algorithm, x=None, executor=None)
+    # Threads would only queue for the interpreter, which is where so small a sweep spends its time.
+    lanes = range(0, resources.workers * resources.threads, resources.threads)
+    runs = zip(heat.waiting, [*lanes] * _WHOLE_RUNS_PER_WORKER, strict=False)
+    nodes = [with_blocks(_whole_run, algorithm.x, lane, bare, at, heat.sweeps, options) for at, lane in runs]
+    return executor.fetch(*nodes, name="starts")
+
+
+def _whole_run(
+    x: Blocks, executor: Executor, bare: Any, number: int, sweeps: int, options: FitOptions
+) -> float:
+    position, algorithm = _Position([]), replace(bare, x=x, executor=executor)
+    while not position.converged and position.sweeps < sweeps:
+        position = _sweep(position, algorithm, number, options, executor)
+    return position.history["objective"][-1]
+
+
+def _sweep(
+    position: _Position, algorithm: Algorithm, number: int, options: FitOptions, executor: Executor
+) -> _Position:
+    if (state := position.state) is None:
+        state = algorithm.start(number)
+        executor.compute(nodes_of(state), "start")
     began, history = time.perf_counter(), position.history
-    state = algorithm.step(position.state, position.sweeps)
+    state = algorithm.step(state, position.sweeps)
     (metrics,) = executor.fetch(state["metrics"], keep=nodes_of(state), name="sweep")
     if not np.isfinite(objective := metrics["objective"]):
         raise RunError(f"the objective became {objective} in sweep {position.sweeps + 1}")
@@ -161,8 +200,12 @@ def _last_metrics(position: _Position) -> dict[str, float]:
     return {name: column[-1] for name, column in position.history.items() if name not in ("sweep", "seconds")}
 
 
-def _report(position: _Position, options: FitOptions) -> None:
-    stage = f"start {len(position.objectives) + 1} of {options.starts}" if options.starts > 1 else "fitting"
+def _report(position: _Position, options: FitOptions, heat: Heat, prune: bool) -> None:
+    if not heat.is_final:
+        progress.report("trying starts", len(position.objectives), sum(field_sizes(options.starts)) - 1)
+        return
+    is_only = prune or options.starts == 1
+    stage = "fitting" if is_only else f"start {heat.waiting[0] + 1} of {options.starts}"
     detail = ", ".join(
         f"{name.replace('_', ' ')} {value:.6g}" for name, value in _last_metrics(position).items()
     )
@@ -171,17 +214,14 @@ def _report(position: _Position, options: FitOptions) -> None:
     )
 
 
-def _end_start(position: _Position, algorithm: Algorithm) -> _Position:
+def _end_run(position: _Position, algorithm: Algorithm, heat: Heat) -> _Position:
     assert position.state is not None
     best, objective = position.best, position.history["objective"][-1]
-    if (
-        not best
-        or objective < best["metrics"]["objective"] - _CLEARLY_BETTER * abs(objective) - algorithm.noise
-    ):
+    if heat.is_final and (not best or is_better(objective, best["metrics"]["objective"], algorithm.noise)):
         facts = {
             "converged": position.converged,
             "sweeps": position.sweeps,
-            "best_start": len(position.objectives),
+            "best_start": heat.waiting[0],
         }
         results = {name: position.state[name] for name in algorithm.results}
         _forget_derived(results)

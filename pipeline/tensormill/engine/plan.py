@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from tensormill.engine.resources import Resources
 from tensormill.engine.survey import Survey, bucket_shift
 from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.fibres import estimate_fibres
+from tensormill.spec.errors import InputError
+from tensormill.spec.sizes import in_units
 
 BLOCK_ENTRIES = 1 << 28
 """More blocks are used past this, which keeps positions within a block in 32 bits."""
@@ -24,6 +26,15 @@ SHARED_PANEL_BYTES = 1 << 21
 """Workers that add to the same rows share their solving, in panels of at least this size."""
 _SECONDS_PER_ELEMENT = 0.07e-9
 _FIBRE_BYTES_PER_ENTRY = 40
+_SLICE_WORK = 5
+"""How much more a sweep over square slices does per entry and row than two products with a matrix."""
+_SLICE_COPIES = 10
+"""Of a rank x rank matrix per slice, at once."""
+
+
+@dataclass(frozen=True)
+class SliceDemands(Demands):
+    """The tensor is a stack of square slices: modes 0 and 1 get one axis, and the third is never cut."""
 
 
 class Job(NamedTuple):
@@ -51,6 +62,8 @@ class Plan:
     holding: Holding
     leaf: int | None = None
     """If set, blocks are kept as fibres along this mode, which is the only one that the grid cuts."""
+    is_serial: bool = False
+    """A sweep is too short to be worth cutting up."""
 
     @property
     def firsts(self) -> list[list[int]]:
@@ -61,6 +74,44 @@ class Plan:
 def choose_plan(
     shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, holding: Holding, resources: Resources
 ) -> Plan:
+    if isinstance(demands, SliceDemands):
+        return _plan_slices(shape, nnz, survey, demands, holding, resources)
+    return _plan_grid(shape, nnz, survey, demands, holding, resources)
+
+
+def _plan_slices(
+    shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, holding: Holding, resources: Resources
+) -> Plan:
+    """The grid of the slices' sum, cut alike in both modes."""
+    stack = math.prod(shape[2:]) * padded_width(demands.width) * demands.product_row_bytes
+    if (stacks := stack * (_SLICE_COPIES + 3 * resources.threads)) > resources.usable:
+        raise InputError(
+            f"{math.prod(shape[2:]):,} slices at rank {demands.width:,} need at least "
+            f"{in_units(resources.limit_for(stacks))} of memory, and the limit is "
+            f"{in_units(resources.memory)}: use wider time bins or a lower rank"
+        )
+    holding = replace(holding, memory=holding.memory + stacks)
+    either = survey._replace(counts=[survey.counts[0] + survey.counts[1]] * 2)
+    plan = _plan_grid(shape[:2], nnz, either, demands, holding, resources, _SLICE_WORK)
+    cuts = sorted({*plan.axes[0].cuts, *plan.axes[1].cuts})
+    shared = _axis(cuts, 0, plan.cells, demands.dtype, plan.axes[0].shares_memory)
+    uncut = [Axis((0, length), (None,), demands.dtype, False) for length in shape[2:]]
+    cells = [
+        Cell((*cell.rows, *map(range, shape[2:])), cell.lane, (*cell.jobs, *[()] * len(uncut)))
+        for cell in plan.cells
+    ]
+    return replace(plan, axes=(shared, shared, *uncut), cells=tuple(cells))
+
+
+def _plan_grid(
+    shape: Sequence[int],
+    nnz: int,
+    survey: Survey,
+    demands: Demands,
+    holding: Holding,
+    resources: Resources,
+    effort: int = 1,
+) -> Plan:
     if holding.panel_rows:
         return _plan_on_disk(shape, nnz, demands, holding, resources)
     order, width = len(shape), padded_width(demands.width)
@@ -68,7 +119,7 @@ def choose_plan(
     row_cost = 6 + width / 2
     work = nnz * order * (order - 1) + sum(shape) * row_cost
     limit = SERIAL_SECONDS["threads" if resources.shares_memory else "cluster"]
-    serial = work * width * _SECONDS_PER_ELEMENT < limit
+    serial = effort * work * width * _SECONDS_PER_ELEMENT < limit
     workers, threads = (1, 1) if serial else (resources.workers, resources.threads)
     # Layers would cut a row's entries apart, so a model that needs them whole gets small blocks instead.
     most = (holding.layer_entries or BLOCK_ENTRIES) if demands.whole_rows is not None else BLOCK_ENTRIES
@@ -108,7 +159,7 @@ def choose_plan(
     axes = tuple(
         _axis(own, mode, cells, demands.dtype, resources.shares_memory) for mode, own in enumerate(edges)
     )
-    return Plan(axes, tuple(cells), holding, leaf)
+    return Plan(axes, tuple(cells), holding, leaf, serial and blocks == 1)
 
 
 def _plan_on_disk(
