@@ -1,7 +1,22 @@
 """The options of `fit dedicom`."""
 
+from typing import Annotated, Literal
+
+from pydantic import Field
+
 from tensormill.spec.fit_options import FitOptions
+from tensormill.spec.options import AnyCase
 
 
 class DedicomOptions(FitOptions):
-    pass
+    rank: int = Field(ge=1, description="Number of roles.")
+    starts: int | None = Field(  # type: ignore[assignment]
+        None,
+        ge=1,
+        description="Starts to try; poor ones are dropped early. Default: 4 to 64, by size; 1 with init.",
+    )
+    nonnegative: bool = Field(False, description="Keep memberships, flows and activity at or above zero.")
+    diagonal: Annotated[Literal["auto", "fit", "skip"], AnyCase] = Field(
+        "auto",
+        description="Fit what each sends to itself, or skip it as unobserved. Auto skips an empty diagonal.",
+    )

@@ -1,0 +1,132 @@
+"""DEDICOM's steps for one slice and for one row, each taken for all of them in one call."""
+
+import math
+
+import numpy as np
+
+from tensormill.kernels.buffers import frozen
+from tensormill.kernels.compiling import kernel
+
+_TIE = 1e-9
+"""Of two minima that are equal but for rounding the greater is taken, so that the plan has no say."""
+_NEGLIGIBLE = 1e-14
+_ROW_CYCLES = 3
+
+
+def improve_activity(
+    activity: np.ndarray, flow: np.ndarray, gram: np.ndarray, compressed: np.ndarray, *, signed: bool
+) -> np.ndarray:
+    """Lower `<G M G, M> - 2 <Y_k, M>`, where `M = diag(d_k) R diag(d_k)`, for every row d_k of `activity`.
+
+    That is a quartic in any one entry of d_k, so each goes in turn to its global minimum.
+    """
+    result = np.array(activity, np.float64, order="C")
+    _improve_activity(result, *map(frozen, (flow, flow.T, gram, compressed)), signed)
+    return result
+
+
+def nonnegative_rows(out: np.ndarray, start: np.ndarray, product: np.ndarray, gram: np.ndarray) -> None:
+    """From `start`, lower `a gram a' - 2 a . product[i]` for each row a >= 0, a coordinate at a time."""
+    out[:] = start
+    _nonnegative_rows(out, frozen(product), frozen(gram))
+
+
+def add_multiples(
+    out: np.ndarray, first: np.ndarray, a: float, second: np.ndarray, b: float, *, clip: bool
+) -> None:
+    """`out += a * first + b * second` in one pass. With `clip`, negative sums become 0."""
+    flat = (frozen(term).reshape(-1) for term in (first, second))
+    _add_multiples(out.reshape(-1), *flat, float(a), float(b), 0.0 if clip else -np.inf)
+
+
+@kernel
+def _add_multiples(
+    out: np.ndarray, first: np.ndarray, second: np.ndarray, a: float, b: float, least: float
+) -> None:
+    for at in range(len(out)):
+        out[at] = max(least, out[at] + a * first[at] + b * second[at])
+
+
+@kernel
+def _nonnegative_rows(out: np.ndarray, product: np.ndarray, gram: np.ndarray) -> None:
+    for first in range(0, len(out), 64):
+        for turn in range(_ROW_CYCLES * len(gram)):
+            p = turn % len(gram)
+            for row in range(first, min(first + 64, len(out)) if gram[p, p] > 0 else first):
+                rest = product[row, p]
+                for q in range(len(gram)):
+                    rest -= (p != q) * gram[p, q] * out[row, q]
+                out[row, p] = max(0.0, rest / gram[p, p])
+
+
+@kernel
+def _polished(t: float, c1: float, c2: float, c3: float, c4: float) -> float:
+    """A Newton step restores the digits that the closed form cancels."""
+    curvature = 2 * c2 + t * (6 * c3 + 12 * c4 * t)
+    return t - (c1 + t * (2 * c2 + t * (3 * c3 + 4 * c4 * t))) / curvature if curvature > 0 else t
+
+
+@kernel
+def _quartic_minimum(now: float, c1: float, c2: float, c3: float, c4: float, least: float) -> float:
+    """The t >= `least` at which `c1 t + c2 t^2 + c3 t^3 + c4 t^4` is lowest; at worst `now`."""
+    high = low = -c1 / (2 * c2) if c2 > 0 else now
+    if c4 > 0 and c4 * c1 * c1 >= _NEGLIGIBLE * c2 * c2 * c2:
+        # The outer roots of the derivative, which is u^3 + 3 p u + 2 q in u = t + shift.
+        shift = c3 / (4 * c4)
+        p, q = c2 / (6 * c4) - shift * shift, shift * (shift * shift - c2 / (4 * c4)) + c1 / (8 * c4)
+        if q * q + p * p * p >= 0:
+            root = -math.copysign((abs(q) + math.sqrt(q * q + p * p * p)) ** (1 / 3), q)
+            high = low = (root - p / root if root else 0.0) - shift
+        else:
+            radius = math.sqrt(-p)
+            cosine = math.cos(math.acos(max(-1.0, min(1.0, q / (p * radius)))) / 3)
+            high = 2 * radius * cosine - shift
+            low = -radius * (cosine + math.sqrt(3 * (1 - cosine * cosine))) - shift
+    best, lowest = now, np.inf
+    for guess in (_polished(high, c1, c2, c3, c4), _polished(low, c1, c2, c3, c4), now):
+        t = max(guess, least)
+        value = t * (c1 + t * (c2 + t * (c3 + t * c4)))
+        if value + _TIE * abs(value) < lowest:
+            best, lowest = t, value
+    return best
+
+
+@kernel
+def _improve_activity(
+    activity: np.ndarray,
+    flow: np.ndarray,
+    backflow: np.ndarray,
+    gram: np.ndarray,
+    compressed: np.ndarray,
+    signed: bool,
+) -> None:
+    """With entry p at t, M is M0 + t (e_p u' + v e_p') + t^2 R_pp e_p e_p'. Below, g is column p of G."""
+    rank = len(flow)
+    u, v, dg = np.empty(rank), np.empty(rank), np.empty(rank)
+    for k in range(len(activity)):
+        d, y = activity[k], compressed[k]
+        for p in range(rank):
+            now, d[p] = d[p], 0.0
+            gu = gv = data = 0.0
+            for q in range(rank):
+                u[q], v[q], dg[q] = flow[p, q] * d[q], backflow[p, q] * d[q], gram[p, q] * d[q]
+                gu, gv = gu + gram[p, q] * u[q], gv + gram[p, q] * v[q]
+                data += y[p, q] * u[q] + y[q, p] * v[q]
+            overlap = squares = own = 0.0
+            for q in range(rank):
+                gram_u = gram_v = sent = received = 0.0
+                for s in range(rank):
+                    gram_u, gram_v = gram_u + gram[q, s] * u[s], gram_v + gram[q, s] * v[s]
+                    sent, received = sent + flow[q, s] * dg[s], received + backflow[q, s] * dg[s]
+                overlap += d[q] * (received * gram_u + sent * gram_v)
+                squares += u[q] * gram_u + v[q] * gram_v
+                own += dg[q] * sent
+            within, size = flow[p, p], gram[p, p]
+            d[p] = _quartic_minimum(
+                now,
+                2 * (overlap - data),
+                2 * within * (own - y[p, p]) + size * squares + 2 * gu * gv,
+                2 * within * size * (gu + gv),
+                (within * size) ** 2,
+                -np.inf if signed else 0.0,
+            )

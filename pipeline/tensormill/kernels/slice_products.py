@@ -1,0 +1,135 @@
+"""Products with every slice X_k of a sparse stack: rank work per nonzero, rank^2 per nonempty row of a slice.
+
+A batch of fibres is summed into a buffer that stays in the first-level cache, and goes from there through
+a dense kernel.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tensormill.kernels.buffers import LANES, allocate, frozen, operand
+from tensormill.kernels.compiling import kernel
+from tensormill.kernels.dense_products import _inner_tile, _multiply_tile, _tiles
+from tensormill.kernels.slice_strips import SliceStrip
+from tensormill.kernels.strips import LOOKAHEAD
+from tensormill.kernels.vectors import add, broadcast, load, prefetch, store, times
+
+_BATCH = 32
+
+
+def mix_slices(strip: SliceStrip, right: np.ndarray, mixers: np.ndarray, out: np.ndarray) -> None:
+    """`out += sum(X_k @ right @ mixers[k])`. All are padded, but for the mixers' rows."""
+    stacked = operand(mixers.reshape(-1, mixers.shape[-1]), np.float64).reshape(*mixers.shape[:2], -1)
+    _mix(*map(frozen, strip[1:]), operand(right), stacked, out, *_buffers(out.shape[1]))
+
+
+def compress_slices(strip: SliceStrip, left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """`out[k] += left.T @ X_k @ right`, padded."""
+    _compress(*map(frozen, strip[1:]), operand(left), operand(right), out, *_buffers(out.shape[1]))
+
+
+def _buffers(width: int) -> tuple[Any, ...]:
+    return allocate(_BATCH, width, np.float64), allocate(_BATCH, width, np.float64), *_tiles(width)
+
+
+@kernel
+def _sum_fibres(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    right: np.ndarray,
+    sums: np.ndarray,
+    first: int,
+    count: int,
+    column: int,
+    lanes: Any,
+) -> None:
+    entry = np.uint64(starts[first])
+    for at in range(count):
+        total, end = broadcast(0, sums, lanes), np.uint64(starts[np.uint64(first + at + 1)])
+        while entry < end:
+            prefetch(right, columns[entry + np.uint64(2 * LOOKAHEAD)], column, lanes)
+            value = broadcast(values[entry], sums, lanes)
+            total = add(total, times(value, load(right, columns[entry], column, lanes)))
+            entry += np.uint64(1)
+        store(sums, at, column, total)
+
+
+@kernel
+def _add_rows(
+    batch: np.ndarray, rows: np.ndarray, out: np.ndarray, first: int, count: int, column: int, lanes: Any
+) -> None:
+    for at in range(count):
+        row = rows[np.uint64(first + at)]
+        store(out, row, column, add(load(out, row, column, lanes), load(batch, at, column, lanes)))
+
+
+@kernel
+def _take_rows(
+    source: np.ndarray, rows: np.ndarray, batch: np.ndarray, first: int, count: int, column: int, lanes: Any
+) -> None:
+    for at in range(count):
+        store(batch, at, column, load(source, rows[np.uint64(first + at)], column, lanes))
+
+
+@kernel
+def _mix(
+    groups: np.ndarray,
+    slices: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    right: np.ndarray,
+    mixers: np.ndarray,
+    out: np.ndarray,
+    sums: np.ndarray,
+    mixed: np.ndarray,
+    full: Any,
+    last: Any,
+) -> None:
+    last_column, step = out.shape[1] - len(last) * LANES, len(full) * LANES
+    for group in range(len(slices)):
+        mixer, end = mixers[slices[group]], np.int64(groups[group + 1])
+        for first in range(np.int64(groups[group]), end, _BATCH):
+            count = min(_BATCH, end - first)
+            for column in range(0, last_column, step):
+                _sum_fibres(starts, columns, values, right, sums, first, count, column, full)
+            _sum_fibres(starts, columns, values, right, sums, first, count, last_column, last)
+            for column in range(0, last_column, step):
+                _multiply_tile(sums, mixer, mixed, None, np.int64(0), count, column, full)
+                _add_rows(mixed, rows, out, first, count, column, full)
+            _multiply_tile(sums, mixer, mixed, None, np.int64(0), count, last_column, last)
+            _add_rows(mixed, rows, out, first, count, last_column, last)
+
+
+@kernel
+def _compress(
+    groups: np.ndarray,
+    slices: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    out: np.ndarray,
+    sums: np.ndarray,
+    taken: np.ndarray,
+    full: Any,
+    last: Any,
+) -> None:
+    last_column, step, zero = out.shape[1] - len(last) * LANES, len(full) * LANES, np.int64(0)
+    for group in range(len(slices)):
+        own, end = out[slices[group]], np.int64(groups[group + 1])
+        for first in range(np.int64(groups[group]), end, _BATCH):
+            count = min(_BATCH, end - first)
+            for column in range(0, last_column, step):
+                _take_rows(left, rows, taken, first, count, column, full)
+                _sum_fibres(starts, columns, values, right, sums, first, count, column, full)
+            _take_rows(left, rows, taken, first, count, last_column, last)
+            _sum_fibres(starts, columns, values, right, sums, first, count, last_column, last)
+            for column in range(0, last_column, step):
+                _inner_tile(taken, sums, own, zero, count, column, zero, full)
+            _inner_tile(taken, sums, own, zero, count, last_column, zero, last)

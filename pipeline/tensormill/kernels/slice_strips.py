@@ -1,0 +1,122 @@
+"""Nonzeros arranged for products with each slice of a stack of matrices."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.kernels.buffers import frozen
+from tensormill.kernels.compiling import kernel
+from tensormill.kernels.strips import LOOKAHEAD, Strip
+
+_TILE_BYTES = 1 << 18
+_SHORTEST_MEAN_GROUP = 200
+_LONG_FIBRE = 24
+
+
+class SliceStrip(NamedTuple):
+    """Fibres `groups[g]:groups[g + 1]` lie in slice `slices[g]` and in one cache-sized tile of rows.
+
+    Fibre f is row `rows[f]` of that slice, and has entries `starts[f]:starts[f + 1]`.
+    """
+
+    height: int
+    groups: np.ndarray
+    slices: np.ndarray
+    starts: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+
+def by_slice(strip: Strip, slices: int, row_bytes: int) -> SliceStrip:
+    """Rearrange a strip whose indices are a column and, unless it is of a matrix, a slice."""
+    size = len(strip.values)
+    most_tiles = max(1, size // (_SHORTEST_MEAN_GROUP * slices))
+    shift = (max(1, _TILE_BYTES // row_bytes, -(-strip.height // most_tiles)) - 1).bit_length()
+    runs = (np.argsort(strip.rows, kind="stable"), *map(frozen, (strip.starts, strip.rows, strip.indices)))
+    counts = np.zeros(((strip.height >> shift) + 1) * slices, np.int64)
+    _count(*runs, shift, slices, counts)
+    occupied = np.flatnonzero(counts)
+    ends = np.cumsum(counts)
+    rows, sources = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    _place(*runs, shift, slices, ends - counts, rows, sources)
+    groups, starts = np.zeros(len(occupied) + 1, np.uint32), np.zeros(size + 1, np.uint32)
+    count = _into_fibres(ends[occupied], rows, sources, groups, starts)
+    columns = np.zeros(size + 2 * LOOKAHEAD, strip.indices.dtype)
+    columns[:size] = strip.indices[sources, 0]
+    return SliceStrip(
+        strip.height,
+        groups,
+        (occupied % slices).astype(np.uint32),
+        starts[: count + 1].copy(),
+        rows[:count].copy(),
+        columns,
+        strip.values[sources],
+    )
+
+
+@kernel
+def _count(
+    order: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    indices: np.ndarray,
+    shift: int,
+    slices: int,
+    counts: np.ndarray,
+) -> None:
+    for run in order:
+        for entry in range(starts[run], starts[run + 1]):
+            counts[(rows[run] >> shift) * slices + (indices[entry, 1] if slices > 1 else 0)] += 1
+
+
+@kernel
+def _place(
+    order: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    indices: np.ndarray,
+    shift: int,
+    slices: int,
+    cursors: np.ndarray,
+    placed_rows: np.ndarray,
+    sources: np.ndarray,
+) -> None:
+    for run in order:
+        for entry in range(starts[run], starts[run + 1]):
+            group = (rows[run] >> shift) * slices + (indices[entry, 1] if slices > 1 else 0)
+            placed_rows[cursors[group]], sources[cursors[group]] = rows[run], entry
+            cursors[group] += 1
+
+
+@kernel
+def _into_fibres(
+    ends: np.ndarray, rows: np.ndarray, sources: np.ndarray, groups: np.ndarray, starts: np.ndarray
+) -> int:
+    """Order each group's fibres by length, so that their ends are predicted. `rows` becomes one per fibre."""
+    first = count = 0
+    places = np.empty((2, _LONG_FIBRE + 2), np.int64)
+    for group, end in enumerate(ends):
+        own_rows, own_sources = rows[first:end].copy(), sources[first:end].copy()
+        places[:] = 0
+        for is_placing in (False, True):
+            begin = 0
+            for stop in range(1, end - first + 1):
+                if stop < end - first and own_rows[stop] == own_rows[begin]:
+                    continue
+                kind = min(stop - begin, _LONG_FIBRE) - is_placing
+                if is_placing:
+                    fibre, entry = count + places[0, kind], first + places[1, kind]
+                    rows[fibre], starts[fibre] = own_rows[begin], entry
+                    for at in range(stop - begin):
+                        sources[entry + at] = own_sources[begin + at]
+                places[0, kind] += 1
+                places[1, kind] += stop - begin
+                begin = stop
+            for kind in range(0 if is_placing else _LONG_FIBRE + 1):
+                places[0, kind + 1] += places[0, kind]
+                places[1, kind + 1] += places[1, kind]
+        first, count = end, count + places[0, -1]
+        groups[group + 1] = count
+    starts[count] = first
+    return count

@@ -1,0 +1,66 @@
+"""DEDICOM: roles, the directed flow between them, and their activity in each slice.
+
+    minimise  sum_k |X_k - A D_k R D_k A'|^2 / |X|^2
+
+A is n x rank, R is rank x rank, and D_k = diag(D[k]). A matrix is one slice, with D = 1.
+"""
+
+import math
+
+import numpy as np
+
+from tensormill.engine.loop import gather, iterate
+from tensormill.engine.plan import SliceDemands
+from tensormill.engine.slice_blocks import lay_out_slices
+from tensormill.engine.workspace import Workspace
+from tensormill.models.asalsan import Asalsan
+from tensormill.models.role_form import canonical
+from tensormill.models.square_slices import check_square, observed_part
+from tensormill.models.warm_start import WarmStart
+from tensormill.spec.dedicom_options import DedicomOptions
+from tensormill.spec.errors import InputError
+from tensormill.store.models import ModelData
+from tensormill.store.tensors import TensorData
+
+_FEWEST_STARTS, _MOST_STARTS = 4, 64
+_SEARCH_WORK = 4e7
+
+
+def demands(tensor: TensorData, options: DedicomOptions) -> SliceDemands:
+    check_square(tensor)
+    if options.rank > tensor.shape[0]:
+        raise InputError(
+            f"the rank, {options.rank:,}, is more than the {tensor.shape[0]:,} rows of {tensor.modes[0].name}"
+        )
+    return SliceDemands(options.rank, options.dtype, copies=4)
+
+
+def default_starts(tensor: TensorData, rank: int) -> int:
+    """As many as a fixed amount of work allows. It depends on the data alone, as the answer must."""
+    sweep = rank * (tensor.nnz + rank * tensor.shape[0] + rank**2 * math.prod(tensor.shape[2:]))
+    return int(np.clip(_SEARCH_WORK // sweep, _FEWEST_STARTS, _MOST_STARTS))
+
+
+def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: WarmStart | None) -> ModelData:
+    executor = work.executor
+    observed, skips_diagonal = observed_part(tensor, options.diagonal, executor)
+    x = lay_out_slices(observed, demands(tensor, options), work)
+    starts = options.starts or (1 if init else default_starts(tensor, options.rank))
+    options = options.model_copy(update={"starts": starts})
+    noise = 1e-14 if options.dtype == "float64" else 1e-9
+    outcome = iterate(Asalsan(x, executor, options, skips_diagonal, init, noise), options, work, prune=True)
+    flow, activity = gather([outcome.results["flow"], outcome.results["activity"]], executor)
+    form = canonical(outcome.results.pop("roles"), flow / x.scale, activity, executor, options.nonnegative)
+    factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
+    del x
+    ids, lineage = init.lineage(factors, executor) if init else (np.arange(1, options.rank + 1), {})
+    roles, *others = work.deliver({f"factor_{mode}": own for mode, own in enumerate(factors) if mode != 1})
+    return ModelData(
+        "dedicom",
+        tensor.modes,
+        (roles, roles, *others),
+        {"weights": form.weights, "component_ids": ids, "flow": form.flow},
+        outcome.history,
+        outcome.metrics | lineage | {"diagonal": "skip" if skips_diagonal else "fit"},
+        form.warnings(ids),
+    )

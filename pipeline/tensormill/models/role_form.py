@@ -1,0 +1,80 @@
+"""The canonical form of a DEDICOM model, and signs that it should not be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.executor import Executor
+from tensormill.engine.loop import gather
+from tensormill.engine.panels import Panels
+from tensormill.models.algebra import reciprocal
+from tensormill.models.kruskal import diagnose, leading_signs
+
+_VARIMAX_STEPS = 200
+_SETTLED = 1e-12
+_DEPENDENT = 1e-13
+
+
+class RoleForm(NamedTuple):
+    weights: np.ndarray
+    roles: Panels
+    flow: np.ndarray
+    activity: np.ndarray
+    congruence: np.ndarray
+    """Of the traffic that each pair of roles sends."""
+
+    def warnings(self, ids: np.ndarray) -> list[str]:
+        return [
+            text.replace(" or set a ridge", " or fit with --nonnegative")
+            for text in diagnose(self.weights, self.congruence, ids)
+        ]
+
+
+def _cubes(panel: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    turned = panel @ turn
+    return np.asarray(turned.T @ (turned * turned * turned))
+
+
+def _varimax(roles: Panels, gram: np.ndarray, executor: Executor) -> np.ndarray:
+    """The T for which `roles @ T` has orthonormal columns whose squares vary most.
+
+    For such columns that is the greatest sum of fourth powers.
+    """
+    values, vectors = np.linalg.eigh(gram)
+    turn = vectors * reciprocal(np.sqrt(np.where(values > _DEPENDENT * values[-1], values, 0))) @ vectors.T
+    for _ in range(_VARIMAX_STEPS):
+        left, _, right = np.linalg.svd(gather(roles.total(_cubes, turn), executor))
+        turn = turn @ (step := left @ right)
+        if np.abs(step - np.eye(len(step))).max() < _SETTLED:
+            break
+    return np.asarray(turn)
+
+
+def canonical(
+    roles: Panels, flow: np.ndarray, activity: np.ndarray, executor: Executor, nonnegative: bool
+) -> RoleForm:
+    """Unit columns whose largest entries are positive, in order of weight. R takes the scale and the signs.
+
+    One slice determines only the span of A, so unless that must stay non-negative it is rotated.
+    """
+    gram = gather(roles.gram(), executor)
+    if len(activity) == 1 and not nonnegative:
+        turn = _varimax(roles, gram, executor)
+        back = turn.T @ gram * activity
+        roles, flow, gram = roles @ turn, back @ flow @ back.T, turn.T @ gram @ turn
+        activity = np.ones(activity.shape)
+    peaks = activity[np.abs(activity).argmax(axis=0), np.arange(len(flow))]
+    role_scales = np.sqrt(gram.diagonal()) * leading_signs(roles, executor)
+    time_scales = np.linalg.norm(activity, axis=0) * np.sign(peaks)
+    flow = flow * np.outer(role_scales * time_scales, role_scales * time_scales) + 0.0
+    largest = np.abs(flow).max() or 1.0
+    squares = (flow / largest) ** 2
+    weights = largest * np.sqrt((squares + squares.T).sum(axis=0) / 2)
+    order = np.argsort(-weights, kind="stable")
+    to_units = np.diag(reciprocal(role_scales) * (weights > 0))[:, order]
+    activity = (activity * reciprocal(time_scales) * (weights > 0))[:, order] + 0.0
+    flow, gram = flow[np.ix_(order, order)], to_units.T @ gram @ to_units
+    sent = activity[:, :, None] * (flow / largest) * activity[:, None, :]
+    overlaps = gram * np.einsum("kps,kqs->pq", sent @ gram, sent)
+    scales = reciprocal(np.sqrt(np.maximum(overlaps.diagonal(), 0)))
+    return RoleForm(weights[order], roles @ to_units, flow, activity, overlaps * np.outer(scales, scales))

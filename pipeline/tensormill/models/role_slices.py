@@ -1,0 +1,82 @@
+"""DEDICOM's small algebra: the flow R and the activity D, given G = A'A and every Y_k = A'X_kA."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.kernels.role_steps import improve_activity
+from tensormill.models.algebra import gram_inverse, reciprocal
+
+_SOLVED = 1e-26
+"""A squared residual this far below the right-hand side's is rounding."""
+
+
+class Rules(NamedTuple):
+    nonnegative: bool
+    signed_activity: bool
+    flow_iterations: int
+    rounds: int = 1
+
+
+def outer_rows(activity: np.ndarray) -> np.ndarray:
+    """The stack of d_k d_k', so that `outer_rows(D) * R` is the stack of M_k = D_k R D_k."""
+    return np.asarray(activity[:, :, None] * activity[:, None, :])
+
+
+def summed_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The sum of `left[k].T @ right[k]`."""
+    return np.asarray(left.reshape(-1, left.shape[-1]).T @ right.reshape(-1, right.shape[-1]))
+
+
+def improve_flow(
+    flow: np.ndarray, activity: np.ndarray, gram: np.ndarray, compressed: np.ndarray, rules: Rules
+) -> np.ndarray:
+    """Steps of conjugate gradients on `sum(H_k R H_k) = sum(D_k Y_k D_k)`, where H_k = D_k G D_k.
+
+    The preconditioner is exact if the roles are orthogonal, and also if their activity never changes.
+    """
+    outer = outer_rows(activity)
+    overlaps, wanted = outer * gram, np.einsum("kpq,kpq->pq", outer, compressed)
+    sizes, total = activity**2 * gram.diagonal(), overlaps.sum(axis=0)
+    scales, norms = reciprocal(np.sqrt(sizes.T @ sizes)), np.sqrt(total.diagonal())
+    inverse = gram_inverse(total) * np.outer(norms, norms)
+
+    def system(matrix: np.ndarray) -> np.ndarray:
+        return summed_products(overlaps, matrix @ overlaps)
+
+    def along(step: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
+        image = system(step)
+        curvature = np.vdot(step, image)
+        length = min(max(np.vdot(step, residual) / curvature, 0), longest) if curvature > 0 else 0
+        return flow + length * step, residual - length * image
+
+    residual = wanted - system(flow)
+    if rules.nonnegative:
+        flow, residual = along(np.maximum(flow + residual * scales**2, 0) - flow, 1)
+        scales = scales * (flow > 0)
+    before, direction, previous = (flow, residual), np.zeros(flow.shape), np.inf
+    for _ in range(rules.flow_iterations):
+        if np.vdot(scaled := scales * residual, scaled) <= _SOLVED * np.sum((scales * wanted) ** 2):
+            break
+        guided = scales * (inverse @ scaled @ inverse)
+        if (size := np.vdot(guided, residual)) <= 0:
+            break
+        direction, previous = guided + size / previous * direction, size
+        flow, residual = along(direction, np.inf)
+    if rules.nonnegative:
+        clipped, (flow, residual) = np.maximum(flow, 0), before
+        flow = np.maximum(along(clipped - flow, 1)[0], 0)
+    return flow
+
+
+def improve_slices(
+    flow: np.ndarray, activity: np.ndarray, gram: np.ndarray, compressed: np.ndarray, rules: Rules
+) -> tuple[np.ndarray, np.ndarray]:
+    """R, then every d_k. D keeps unit columns, and R their scale."""
+    for _ in range(rules.rounds):
+        flow = improve_flow(flow, activity, gram, compressed, rules)
+        if len(activity) > 1:
+            activity = improve_activity(activity, flow, gram, compressed, signed=rules.signed_activity)
+            norms = np.linalg.norm(activity, axis=0)
+            flow, activity = flow * np.outer(norms, norms), activity * reciprocal(norms)
+    return flow, activity

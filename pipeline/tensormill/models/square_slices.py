@@ -1,0 +1,100 @@
+"""Whether a tensor is a stack of square slices, and what its diagonal is."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.executor import Executor
+from tensormill.engine.graph import Node
+from tensormill.kernels.coordinates import Entries
+from tensormill.spec.errors import InputError
+from tensormill.store.tensors import Measure, Partition, TensorData
+
+
+def check_square(tensor: TensorData) -> None:
+    if len(tensor.modes) not in (2, 3):
+        raise InputError(
+            "DEDICOM needs sender x recipient, or sender x recipient x time; "
+            f"this tensor has {len(tensor.modes)} modes"
+        )
+    first, second = tensor.modes[:2]
+    if first.label_set is not None and first.label_set == second.label_set:
+        return
+    if first.length != second.length:
+        difference = f"they have {first.length:,} and {second.length:,} rows"
+    elif (
+        first.labels is None or second.labels is None or not (unlike := first.texts() != second.texts()).any()
+    ):
+        return
+    else:
+        row = unlike.argmax(keepdims=True)
+        difference = (
+            f"row {row[0] + 1:,} is {first.texts(row)[0]!r} in one and {second.texts(row)[0]!r} in the other"
+        )
+    raise InputError(
+        f"DEDICOM needs the same labels in its first two modes, {first.name} and {second.name}, but "
+        f"{difference}: ingest again with --same {first.name},{second.name}"
+    )
+
+
+def _off_diagonal(entries: Entries) -> Entries:
+    kept = entries.indices[0] != entries.indices[1]
+    return Entries(entries.indices.compress(kept, axis=1), entries.values[kept])
+
+
+@dataclass(frozen=True)
+class _OffDiagonal:
+    source: Partition
+    measure: Measure
+
+    def load(self) -> Entries:
+        return _off_diagonal(self.source.load())
+
+
+class _Diagonal(NamedTuple):
+    cells: int
+    nonzeros: int
+    rest: Measure | None
+
+    @classmethod
+    def of(cls, entries: Entries, *, measured: bool) -> "_Diagonal":
+        values = entries.values[entries.indices[0] == entries.indices[1]]
+        rest = Measure.of(_off_diagonal(entries)) if measured and values.any() else None
+        return cls(len(values), int(np.count_nonzero(values)), rest)
+
+
+def _inspect(entries: Entries, measured: bool) -> _Diagonal:
+    return _Diagonal.of(entries, measured=measured)
+
+
+def observed_part(tensor: TensorData, choice: str, executor: Executor) -> tuple[TensorData, bool]:
+    """The entries to fit, and whether the diagonal is unobserved. `choice` is the `diagonal` option."""
+    has_gaps = tensor.absent != "zero"
+    if not has_gaps and (choice == "fit" or tensor.recipe.get("drop_self_loops")):
+        return tensor, choice != "fit"
+    nodes = [
+        Node(_inspect, executor.load(partition, lane), has_gaps or choice == "skip", lane=lane)
+        for lane, partition in enumerate(tensor.partitions)
+    ]
+    diagonals: list[_Diagonal] = executor.fetch(*nodes, name="diagonal")
+    cells, whole = sum(own.cells for own in diagonals), math.prod(tensor.shape[1:])
+    if has_gaps and (missing := whole * (tensor.shape[0] - 1) - (tensor.nnz - cells)):
+        raise InputError(
+            f"DEDICOM can leave only the diagonal unobserved, but {missing:,} other cells are too: "
+            "if they are zeros, ingest again with --absent zero"
+        )
+    is_incomplete = has_gaps and cells < whole
+    if is_incomplete and choice == "fit":
+        raise InputError(
+            f"{whole - cells:,} cells of the diagonal are unobserved, so it cannot be fitted: "
+            "leave out --diagonal, or ingest again with --absent zero"
+        )
+    if choice == "fit" or (choice == "auto" and not is_incomplete and any(own.nonzeros for own in diagonals)):
+        return tensor, False
+    partitions = [
+        partition if own.rest is None else _OffDiagonal(partition, own.rest)
+        for partition, own in zip(tensor.partitions, diagonals, strict=True)
+    ]
+    return replace(tensor, partitions=partitions), True
