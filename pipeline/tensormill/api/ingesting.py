@@ -18,7 +18,7 @@ from tensormill.store.location import Location, PathLike
 def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOptions) -> Tensor:
     root = Location.of(output)
     is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
-    files = find_files(list(paths) if is_many else [paths], outside=root)
+    files = find_files(list(paths) if is_many else [paths], outside=root, of_mail=command.reads_mail)
     overwrite = options.overwrite or getattr(options, "append", False)
     recipe = {"reader": command.name.removeprefix("ingest "), **recipe_of(options)}
     # The session ends first, so that no task is still writing when a failed draft is removed.

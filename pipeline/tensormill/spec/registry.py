@@ -35,6 +35,10 @@ class Command:
         """Labelled paths may stand in for input files."""
         return not (self.reads == "files" and marked(self.options, IsLabelled))
 
+    @property
+    def reads_mail(self) -> bool:
+        return self.options in (MailOptions, RecordsOptions)
+
     def load(self) -> Any:
         return resolve_name(f"tensormill.{self.target}")
 

@@ -21,7 +21,9 @@ from tensormill.store.ownership import check_surroundings, is_marked
 _DIGEST_BYTES = 1 << 20
 
 
-def find_files(patterns: Sequence[PathLike], outside: Location | None = None) -> list[Location]:
+def find_files(
+    patterns: Sequence[PathLike], outside: Location | None = None, *, of_mail: bool = False
+) -> list[Location]:
     """Each file once, in the order given. A folder stands for the visible files below it.
 
     Files within a store, or within `outside` where one is about to be written, are never inputs.
@@ -33,7 +35,11 @@ def find_files(patterns: Sequence[PathLike], outside: Location | None = None) ->
             raise InputError(f"the input {pattern} is the output, or lies inside it; choose another output")
         if place.is_folder and is_marked(place):
             raise InputError(f"{pattern} is a tensormill store, where files are needed")
-        if not (files := _outside_stores([file for match in _matches(place) for file in _files_at(match)])):
+        if not (
+            files := _outside_stores(
+                [file for match in _matches(place) for file in _files_at(match, of_mail)]
+            )
+        ):
             raise InputError(f"no file matches {pattern}")
         for file in files:
             found.setdefault(file.fs.unstrip_protocol(file.resolved.path), file)
@@ -56,14 +62,22 @@ def _matches(place: Location) -> list[Location]:
     return [Location(place.fs, path.rstrip("/")) for path in sorted(paths)]
 
 
-def _files_at(place: Location) -> list[Location]:
+def _files_at(place: Location, of_mail: bool) -> list[Location]:
     if not place.is_folder:
         return [place] if place.exists() else []
     return [
         Location(place.fs, path)
         for path in sorted(place.fs.find(place.path))
-        if not any(part.startswith((".", "_")) for part in posixpath.relpath(path, place.path).split("/"))
+        if not _is_hidden(posixpath.relpath(path, place.path).split("/"), of_mail)
     ]
+
+
+def _is_hidden(parts: list[str], of_mail: bool) -> bool:
+    """Mail folders have names such as `_sent_mail`, and a Maildir keeps its subfolders as `.Sent/cur`."""
+    if not of_mail:
+        return any(part.startswith((".", "_")) for part in parts)
+    is_delivered = parts[-2:-1] in (["cur"], ["new"])
+    return any(part.startswith(".") for part in (parts[-1:] if is_delivered else parts))
 
 
 def _outside_stores(files: list[Location]) -> list[Location]:

@@ -65,7 +65,8 @@ class _Rehearsal:
             if self.made.get(place, "file") != "file":
                 raise InputError(f"{pattern} will be a store, where files are needed")
             if not self._will_match(place):
-                self.files_read.update(file.resolved for file in find_files([pattern]))
+                files = find_files([pattern], of_mail=command.reads_mail)
+                self.files_read.update(file.resolved for file in files)
 
     def _will_match(self, pattern: Location) -> bool:
         files = (place for place, kind in self.made.items() if kind == "file")

@@ -1,0 +1,66 @@
+"""Address fields. The usual forms are parsed as whole columns, and the others by the standard library."""
+
+import email.utils
+import re
+
+import polars as pl
+
+_ADDRESS = r"[A-Za-z0-9_.+'=&%#/!-]+@[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*"
+_NAME = r'(?:"[^"\\]*"|[^"(),:;<>@\[\]\\])*'
+_MAILBOX = rf"(?:{_NAME}<{_ADDRESS}>|{_ADDRESS}(?: *\([^()\\]*\))?)"
+_USUAL_FIELD = rf"^{_MAILBOX}(?: *, *{_MAILBOX})*$"
+_PIPERMAIL = r'(^|[,<] *)([^ @,<>"()]+) at ([A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)+)( *(?:$|[>(,]))'
+_RESTORED = "${1}${2}@${3}${4}"
+_LENIENT = {"strict": False} if getattr(email.utils, "supports_strict_parsing", False) else {}
+_NOBODY = re.compile(r"(?:undisclosed|unlisted)[ ._-]*recipient|recipient list|[\W_]*$", re.IGNORECASE)
+_SCHEMA = {"value": pl.String, "address": pl.String, "name": pl.String}
+
+
+def parse_addresses(fields: pl.DataFrame) -> pl.DataFrame:
+    """A row, with `address` and `name`, for each mailbox in each `value` of `fields`, in their order."""
+    distinct = fields.select(pl.col("value").unique()).with_columns(text="value")
+    if distinct["value"].str.contains(" at ", literal=True).any():
+        distinct = distinct.with_columns(text=with_at_signs(pl.col("value")))
+    is_usual = distinct["text"].str.contains(_USUAL_FIELD)
+    odd = [(value, *own) for value, text in distinct.filter(~is_usual).iter_rows() for own in _odd(text)]
+    parsed = pl.concat([_usual(distinct.filter(is_usual)), pl.DataFrame(odd, _SCHEMA, orient="row")])
+    parsed = parsed.with_columns(folded(pl.col("address")))
+    return fields.join(parsed, on="value", maintain_order="left_right").drop("value")
+
+
+def with_at_signs(fields: pl.Expr) -> pl.Expr:
+    """Pipermail writes `user at host`. Neighbours share their comma, so a second pass is needed."""
+    return fields.str.replace_all(_PIPERMAIL, _RESTORED).str.replace_all(_PIPERMAIL, _RESTORED)
+
+
+def folded(addresses: pl.Expr) -> pl.Expr:
+    """Outlook puts quotes round an address."""
+    return addresses.str.to_lowercase().str.strip_chars("' ").str.normalize("NFC")
+
+
+def _usual(fields: pl.DataFrame) -> pl.DataFrame:
+    boxes = fields.select("value", box=pl.col("text").str.extract_all(_MAILBOX)).explode("box")
+    box = pl.col("box")
+    is_bracketed = box.str.ends_with(">")
+    commented = box.str.splitn("(", 2)
+    address = box.str.split("<").list.last().str.strip_suffix(">")
+    name = box.str.head(box.str.len_chars().cast(pl.Int64) - address.str.len_chars() - 2)
+    parsed = boxes.select(box.unique()).with_columns(
+        address=pl.when(is_bracketed).then(address).otherwise(commented.struct[0]),
+        name=pl.when(is_bracketed)
+        .then(name.str.replace_all('"', "", literal=True))
+        .otherwise(commented.struct[1].str.strip_suffix(")"))
+        .str.strip_chars()
+        .fill_null(""),
+    )
+    return boxes.join(parsed, on="box", maintain_order="left").drop("box")
+
+
+def _odd(text: str) -> list[tuple[str, str]]:
+    try:
+        boxes = [(address, name) for name, address in email.utils.getaddresses([text], **_LENIENT)]
+    except RecursionError:
+        return []
+    # Beside real addresses, a bare word is half of a name such as Doe, Jane. Alone, it is a local user.
+    needed = "@" * any("@" in address for address, _ in boxes)
+    return [box for box in boxes if needed in box[0] and not _NOBODY.match(box[0])]

@@ -1,0 +1,150 @@
+"""The first pass: a task reads its messages' headers, keeps them in scratch, and reports what links them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import xxhash
+
+from tensormill.ingest.mail.addresses import folded, parse_addresses
+from tensormill.ingest.mail.headers import MAX_FIELD_BYTES, Headers, is_possible, message_ids, parse_dates
+from tensormill.ingest.mail.mailboxes import MAX_MESSAGE_BYTES, Messages, Stretch, digests, read_part
+from tensormill.ingest.memory import reuse_freed_memory
+from tensormill.kernels.mail_lines import visible_bytes
+from tensormill.store.location import Location
+
+_RECIPIENTS = ("to", "cc", "bcc")
+_OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
+_OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
+_FIELDS = (*_OF_MAIL, *_OF_LISTS, "list-id", "in-reply-to", "references", "x-from")
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Senders and recipients are positions in `addresses`."""
+
+    file: Location
+    """Holds each message's `subject` and `id` as text."""
+    links: pl.DataFrame
+    """Per message: `sender`, `date`, its place, and the hashes `id`, `parent` and `content`."""
+    addressed: np.ndarray
+    """A row of messages, and one of their recipients."""
+    shared: list[int]
+    """The stretches of files that may hold many messages."""
+    addresses: pl.Series
+    names: pl.DataFrame
+    """How often each `address` has each `name`, as `sent` and as `seen`."""
+    lists: set[str]
+    skipped: Counter[str]
+    skipped_files: Counter[str]
+
+
+def parse_part(part: Sequence[Stretch], recipients: Sequence[str], file: Location) -> Parsed:
+    reuse_freed_memory()
+    messages = read_part(part)
+    headers = Headers(messages, _FIELDS)
+    is_other = messages.is_alone & (headers.count(_OF_MAIL) < 2)
+    is_oversized = headers.oversized() & ~is_other
+    keep = ~(is_other | is_oversized)
+
+    boxes = _mailboxes(headers, [name for name in recipients if name in _RECIPIENTS], keep)
+    addresses = boxes["address"].unique().sort()
+    boxes = boxes.join(addresses.to_frame().with_row_index("code"), on="address", maintain_order="left")
+    senders = boxes.filter("sent").unique("message", keep="first").select("message", "address", sender="code")
+    addressed = boxes.filter(~pl.col("sent"))
+    pairs = np.stack([(np.cumsum(keep) - 1)[addressed["message"].to_numpy()], addressed["code"].to_numpy()])
+    # Archives of lists drop To and Cc, so there the author who is answered stands for them.
+    replies = (headers.count(_RECIPIENTS) == 0) | ("reply" in recipients)
+    table = (
+        _columns(messages, headers, replies)
+        .join(senders, on="message", how="left", maintain_order="left")
+        .filter(keep)
+    )
+    with file.create() as stream:
+        table.select("subject", pl.coalesce("id", pl.format("#{}", "digest"))).write_ipc(stream)
+    names = boxes.filter(pl.col("name") != "").group_by("address", "name").agg(pl.sum("sent"), seen=pl.len())
+    skipped = {
+        f"larger than {MAX_MESSAGE_BYTES >> 20} MiB": messages.oversized,
+        f"a header field over {MAX_FIELD_BYTES >> 20} MiB": int(is_oversized.sum()),
+    }
+    skipped_files = messages.skipped_files + Counter({"not mail": int(is_other.sum())})
+    of_mboxes = set(messages.stretches[~messages.is_alone].tolist())
+    return Parsed(
+        file,
+        _links(table),
+        pairs.astype(np.uint32),
+        [at for at, own in enumerate(part) if own.member.name or at in of_mboxes],
+        addresses,
+        names,
+        _lists(headers),
+        +Counter(skipped),
+        skipped_files,
+    )
+
+
+def _mailboxes(headers: Headers, recipients: Sequence[str], keep: np.ndarray) -> pl.DataFrame:
+    fields = pl.concat(
+        headers.every(names).with_columns(sent=names == ["from"]) for names in (["from"], recipients)
+    )
+    boxes = parse_addresses(fields.filter(keep[fields["message"].to_numpy()]))
+    # Exports from Exchange and Notes move the sender's name to this field.
+    exported = headers.first("x-from").str.replace(r"\s*<.*", "").str.strip_chars('"').fill_null("")
+    is_nameless = pl.col("sent") & (pl.col("name") == "")
+    name = pl.when(is_nameless).then(exported.gather(boxes["message"])).otherwise("name")
+    return boxes.with_columns(name=name)
+
+
+def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.DataFrame:
+    stated = parse_dates(headers.first("date"))
+    is_sound = pl.select(is_possible(pl.lit(stated)).fill_null(False)).to_series()
+    received = headers.first("received", ~is_sound.to_numpy()).str.extract(r"; *([^;]*)$")
+    bodies, bounds = visible_bytes(messages.data, headers.bodies, messages.ends)
+    return pl.DataFrame(
+        {
+            "message": np.arange(len(messages.starts)),
+            "stated": stated,
+            "received": parse_dates(received),
+            "subject": headers.first("subject").fill_null(""),
+            "id": message_ids(headers.first("message-id")),
+            "answered": message_ids(headers.first("in-reply-to", replies)),
+            "referred": message_ids(headers.first("references", replies), last=True),
+            "body": digests(bodies, bounds[:-1], bounds[1:]),
+            "stretch": messages.stretches,
+            "start": messages.offsets,
+            "size": messages.ends - messages.starts,
+            "digest": messages.digests(),
+        }
+    )
+
+
+def _links(table: pl.DataFrame) -> pl.DataFrame:
+    date, subject = (
+        pl.coalesce(pl.when(is_possible(pl.col("received"))).then("received"), "stated"),
+        pl.col("subject").str.replace_all(r"[ \t]", ""),
+    )
+    links = table.select(
+        "sender",
+        *("id", "stretch", "start", "size", "digest"),
+        date=date,
+        is_redated=date.ne_missing(pl.col("stated")),
+        parent=pl.coalesce("answered", "referred"),
+        content=pl.concat_str(
+            "address", pl.coalesce("stated", "received"), subject, "body", separator="\n", ignore_nulls=True
+        ),
+    )
+    return links.with_columns(_hashed(links[name]) for name in ("id", "parent", "content"))
+
+
+def _hashed(texts: pl.Series) -> pl.Series:
+    hashes = map(xxhash.xxh3_64_intdigest, texts.fill_null("").cast(pl.Binary).to_list())
+    return pl.Series(texts.name, np.fromiter(hashes, np.uint64, len(texts))).set(texts.is_null(), None)
+
+
+def _lists(headers: Headers) -> set[str]:
+    """A list's id is usually its address, with a dot for the @."""
+    posts = headers.every(_OF_LISTS)["value"].unique().str.extract(r"([^ <>:;,?]+@[A-Za-z0-9.-]+)")
+    ids = headers.every(["list-id"])["value"].unique().str.extract(r"([^ <>]+)>?$")
+    found = pl.concat([posts, ids.str.replace(".", "@", literal=True)]).drop_nulls()
+    return set(pl.select(folded(pl.lit(found))).to_series())

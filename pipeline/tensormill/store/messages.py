@@ -1,0 +1,48 @@
+"""The index of the messages behind a tensor: who wrote each to whom, when, and where it lies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensormill.spec.errors import InputError
+from tensormill.store.arrays import StoredArray
+from tensormill.store.generations import understanding
+from tensormill.store.location import Location
+from tensormill.store.sources import Piece, Rows
+from tensormill.store.tensors import TensorData
+
+GROUP = "sources/messages"
+NO_DATE = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class MessageIndex:
+    columns: dict[str, StoredArray]
+    pieces: list[Piece]
+    """The tensor's rows before they were summed. Each has the number of its `message`."""
+
+    def description(self) -> dict[str, Any]:
+        return {"messages": GROUP, "pieces": [own.description()["group"] for own in self.pieces]}
+
+    @property
+    def arrays(self) -> list[StoredArray]:
+        return [*self.columns.values(), *(array for own in self.pieces for array in own.arrays.values())]
+
+    @classmethod
+    def of(cls, tensor: TensorData) -> "MessageIndex":
+        origin = tensor.origin
+        if origin is None or "messages" not in (sources := origin.description["sources"] or {}):
+            raise InputError("this tensor has no index of messages; only `ingest mail` keeps one")
+        groups: dict[str, dict[str, StoredArray]] = {}
+        for path, array in origin.arrays.items():
+            group, _, key = path.rpartition("/")
+            groups.setdefault(group, {})[key] = array
+        with understanding(origin.folder):
+            return cls(groups[sources["messages"]], [Piece(groups[own], []) for own in sources["pieces"]])
+
+
+def write_piece(folder: Location, name: str, rows: Rows, messages: np.ndarray) -> Piece:
+    piece = Piece.write(folder, name, rows, [])
+    numbers = StoredArray.write(folder, f"sources/{name}/message", messages.astype(np.uint32))
+    return Piece(piece.arrays | {"message": numbers}, [])
