@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.api.from_arrays import Labels, describe_modes, from_array
+from tensormill.api.from_slices import from_slices, is_slices
 from tensormill.api.model import Model
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, hiding_credentials
@@ -39,12 +40,13 @@ def as_tensor(
     """A tensor from `sparse`, SciPy, NumPy, pyttb or a Dask array of those, with its values as given.
 
     Duplicate coordinates are summed. `labels` has one sequence per mode, in a list or by mode name.
+    A list of matrices is a ragged tensor (row, column, slice), whose rows have a sequence per slice.
     """
     source = opened(array)
     if isinstance(source, Model):
         raise InputError(f"{array} is a model, where a tensor is needed")
     if not isinstance(source, Tensor):
-        return Tensor(from_array(source, modes, labels, absent))
+        return Tensor((from_slices if is_slices(source) else from_array)(source, modes, labels, absent))
     if modes is not None or labels is not None or absent not in ("zero", source.absent):
         raise InputError("modes, labels and absent apply to arrays; this is a tensor already")
     return source

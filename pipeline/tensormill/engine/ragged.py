@@ -46,7 +46,7 @@ class _Renumbered:
 def as_ragged(
     tensor: TensorData, executor: Executor, roles: Sequence[int] = (ROW, COLUMN, SLICE)
 ) -> TensorData:
-    """`roles` are the modes that hold the rows, the columns and the slices. The entries stay where they are."""
+    """`roles` are the modes of the rows, the columns and the slices. The entries stay where they are."""
     if is_ragged(tensor.modes):
         return tensor
     if tensor.origin:

@@ -32,6 +32,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.fit_options import CpOptions
 from tensormill.store.arrays import RowSelection, chunks_of
 from tensormill.store.models import ModelData
+from tensormill.store.ragged import refuse_ragged
 from tensormill.store.tensors import TensorData
 
 _FIRST_EXTRAPOLATION = 6
@@ -120,6 +121,7 @@ class Als:
 
 
 def _check(tensor: TensorData) -> None:
+    refuse_ragged(tensor, "CP")
     if len(tensor.modes) < 3:
         raise InputError(f"CP needs a tensor with 3 or more modes; this one has {len(tensor.modes)}")
     if tensor.absent != "zero":

@@ -1,0 +1,143 @@
+"""PARAFAC2 by direct fitting (Kiers, ten Berge and Bro 1999).
+
+    minimise  sum_k |X_k - U_k H S_k V'|^2 / |X|^2,  where U_k'U_k = I and S_k = diag(W[k])
+
+Slice X_k is rows_k x columns, V is columns x rank, H is rank x rank and W is slices x rank. A sweep is
+
+    U_k  = polar(X_k V S_k H')
+    W[k] = diag(H' U_k' X_k V) (H'H * V'V)^+
+    H    = (sum_k U_k' X_k V S_k) (W'W * V'V)^+
+    V    = (sum_k X_k' U_k H S_k) (H'H * W'W)^+
+
+A slice of fewer rows than the rank is fitted as if it had rows of zeros below it. A sweep reads the nonzeros
+twice, and holds two matrices as tall as all slices together. Only V, H and W pass from one to the next.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tensormill.engine.executor import Executor, identity
+from tensormill.engine.graph import Node, small
+from tensormill.engine.holding import Demands
+from tensormill.engine.loop import State, gather, iterate, nodes_of
+from tensormill.engine.panels import Axis, Panels
+from tensormill.engine.ragged_blocks import RaggedBlocks, lay_out_ragged
+from tensormill.engine.workspace import Workspace
+from tensormill.kernels.nonnegative import descend
+from tensormill.models import svd
+from tensormill.models.algebra import hadamard
+from tensormill.models.cp import inverse, metrics, unit_columns
+from tensormill.models.kruskal import canonical, diagnose
+from tensormill.models.slice_bases import Projected
+from tensormill.models.slicing import sliced
+from tensormill.models.warm_start import WarmStart
+from tensormill.spec.slice_options import Parafac2Options
+from tensormill.store.models import ModelData
+from tensormill.store.ragged import COLUMN, SLICE, stacked
+from tensormill.store.tensors import TensorData
+
+_START_TOLERANCE, _START_SWEEPS = 1e-2, 2
+_ROUNDS = 2
+"""Of W and H in a sweep. They do not read the nonzeros."""
+
+prepare = sliced
+
+
+def solved(old: Panels, product: Panels, grams: Sequence[Node | np.ndarray], nonnegative: bool) -> Panels:
+    if nonnegative:
+        return old.map(descend, product, small(hadamard, *grams))
+    return product @ small(inverse, 0.0, *grams)
+
+
+def _gram(matrix: np.ndarray) -> np.ndarray:
+    return np.asarray(matrix.T @ matrix)
+
+
+def _constant(axis: Axis, row: np.ndarray) -> Panels:
+    return axis.from_array(np.broadcast_to(row, (axis.length, len(row))))
+
+
+@dataclass
+class DirectFit:
+    x: RaggedBlocks
+    options: Parafac2Options
+    executor: Executor
+    init: WarmStart | None
+    noise: float
+    results: tuple[str, ...] = ("v", "w", "h")
+
+    def start(self, number: int) -> State:
+        options, axes = self.options, self.x.axes
+        v, w = (axes[mode].random(options.rank, (options.seed, number, mode)) for mode in (COLUMN, SLICE))
+        h = np.eye(options.rank)
+        if self.init and not number:
+            v, w, h = _warm(self.init, v, w)
+        else:
+            w = _constant(axes[SLICE], np.ones(options.rank))
+            if not number:
+                loose = options.model_copy(update={"tol": _START_TOLERANCE})
+                v = svd.leading(self.x.matrix, loose, self.executor, _START_SWEEPS)[1][COLUMN]
+        v = unit_columns(v.map(np.abs) if options.nonnegative else v)
+        return {"v": v, "w": w, "h": small(identity, h), "v_gram": v.gram()}
+
+    def step(self, state: State, sweep: int) -> State:
+        v, w, h, v_gram = (state[name] for name in ("v", "w", "h", "v_gram"))
+        bases = Projected.of(self.x, v).bases(h, w)
+        for _ in range(_ROUNDS):
+            w = solved(w, bases.w_product(h), [small(_gram, h), v_gram], self.options.nonnegative)
+            w_gram = w.gram()
+            h = small(np.matmul, bases.h_product(w), small(inverse, 0.0, w_gram, v_gram))
+        grams = [small(_gram, h), w_gram]
+        product = self.x.mttkrp([bases.times(h, w), None], COLUMN)
+        v = solved(v, product, grams, self.options.nonnegative)
+        v_gram = v.gram()
+        fit = small(metrics, self.x.norm, 0.0, product.column_dots(v), v_gram, *grams)
+        return {"v": v, "w": w, "h": h, "v_gram": v_gram, "metrics": fit}
+
+
+def _shared(init: WarmStart) -> WarmStart:
+    """The bases follow from the rest, so only V and W are handed down."""
+    return replace(init, factors=init.factors[COLUMN:])
+
+
+def _warm(init: WarmStart, v: Panels, w: Panels) -> tuple[Panels, Panels, np.ndarray]:
+    (v, w), parts, h = _shared(init).fill_in([v, w]), init.model.arrays, np.eye(v.width)
+    if "h" in parts and parts["weights"].all() and len(parts["h"]) == len(h):
+        h = parts["h"] * (parts["weights"] / parts["weights"][0])
+    return v, unit_columns(w), h
+
+
+def demands(tensor: TensorData, options: Parafac2Options) -> Demands:
+    starting = svd.demands(stacked(tensor), options)
+    return Demands(options.rank, options.dtype, copies=max(starting.copies, 4 + (options.starts > 1)))
+
+
+def fit(tensor: TensorData, options: Parafac2Options, work: Workspace, init: WarmStart | None) -> ModelData:
+    x, executor = lay_out_ragged(tensor, demands(tensor, options), work), work.executor
+    noise = 1e-15 if options.dtype == "float64" else 1e-9
+    outcome = iterate(DirectFit(x, options, executor, init, noise), options, work)
+    found = [outcome.results.pop(name) for name in ("v", "w")]
+    whole = Axis((0, options.rank), (None,), "float64", shares_memory=False)
+    found.append(whole.from_array(gather(outcome.results["h"], executor)))
+    grams = gather([own.gram() for own in found], executor)
+    weights, (v, w, unit), congruence = canonical(found, grams, executor)
+    del found
+    # Any rotation of H can pass to the bases. The symmetric H leaves each U_k nearest to U_k H.
+    _, values, vectors = np.linalg.svd(gather(unit, executor))
+    h = vectors.T * values @ vectors * (weights > 0)
+    bases = Projected.of(x, v).bases(h * weights, w)
+    u, overlaps = bases.times(np.eye(options.rank), None), bases.overlaps(h * weights, w)
+    sums, v_gram = executor.fetch(overlaps, v.gram(), keep=nodes_of([u, v, w]))
+    error = metrics(x.norm, 0.0, sums[-1], sums[:-1], v_gram)["relative_error"]
+    ids, lineage = _shared(init).lineage([v, w], executor) if init else (np.arange(1, options.rank + 1), {})
+    return ModelData(
+        "parafac2",
+        tensor.modes,
+        tuple(work.deliver({f"factor_{mode}": factor for mode, factor in enumerate((u, v, w))})),
+        {"weights": weights / x.scale, "h": h, "component_ids": ids},
+        outcome.history,
+        outcome.metrics | lineage | {"relative_error": error},
+        diagnose(weights, congruence, ids),
+    )

@@ -1,0 +1,33 @@
+"""What the models of slices ask of a tensor, and how a regular one is cut into slices for them."""
+
+from tensormill.engine.executor import Executor
+from tensormill.engine.ragged import as_ragged
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import find_mode
+from tensormill.spec.slice_options import SliceOptions
+from tensormill.store.ragged import COLUMN, ROW, SLICE, is_ragged
+from tensormill.store.tensors import TensorData
+
+
+def sliced(tensor: TensorData, options: SliceOptions, executor: Executor) -> TensorData:
+    names = [mode.name for mode in tensor.modes]
+    if len(names) != 3:
+        raise InputError(f"slices need 3 modes: rows, columns and slices; this tensor has {len(names)}")
+    if tensor.absent != "zero":
+        raise InputError(
+            "this model reads an absent entry as zero, but this tensor's absent entries are unobserved"
+        )
+    if not tensor.norm:
+        raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
+    columns, slices = (find_mode(own, names) if own else None for own in (options.columns, options.slices))
+    if columns == slices and slices is not None:
+        raise InputError(f"{names[slices]} cannot be both the columns and the slices")
+    left = [at for at in range(3) if at not in (columns, slices)]
+    slices = left.pop() if slices is None else slices
+    columns = left.pop() if columns is None else columns
+    roles = (left[0], columns, slices)
+    if is_ragged(tensor.modes) and roles != (ROW, COLUMN, SLICE):
+        raise InputError(
+            f"this tensor is ragged, so its slices are {names[SLICE]} and its columns {names[COLUMN]}"
+        )
+    return as_ragged(tensor, executor, roles)

@@ -1,0 +1,48 @@
+"""Tucker1: one orthonormal basis V for the columns, and for each slice whatever rows fit it best.
+
+    minimise  sum_k |X_k - U_k S_k V'|^2,  where V'V = I and S_k = diag(sigma * W[k])
+
+V and sigma are those of the SVD of the stacked slices. X_k V is split into unit columns U_k, which need not
+be orthogonal, and their norms S_k. The cost is that of the SVD.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tensormill.engine.holding import Demands
+from tensormill.engine.ragged_blocks import lay_out_ragged
+from tensormill.engine.workspace import Workspace
+from tensormill.models import svd
+from tensormill.models.algebra import reciprocal
+from tensormill.models.slicing import sliced
+from tensormill.models.warm_start import WarmStart
+from tensormill.spec.slice_options import Tucker1Options
+from tensormill.store.models import ModelData
+from tensormill.store.ragged import COLUMN, SLICE, stacked
+from tensormill.store.tensors import TensorData
+
+prepare = sliced
+
+
+def demands(tensor: TensorData, options: Tucker1Options) -> Demands:
+    return svd.demands(stacked(tensor), options)
+
+
+def fit(tensor: TensorData, options: Tucker1Options, work: Workspace, init: WarmStart | None) -> ModelData:
+    x = lay_out_ragged(tensor, demands(tensor, options), work)
+    values, (u, v), outcome = svd.decompose(x.matrix, options, work, init)
+    w = x.squares(u).map(np.sqrt)
+    factors = (x.times_slices(u, w.map(reciprocal)), v, w)
+    ids, lineage = np.arange(1, options.rank + 1), {}
+    if init:
+        ids, lineage = replace(init, factors=init.factors[COLUMN:SLICE]).lineage([v], work.executor)
+    return ModelData(
+        "tucker1",
+        tensor.modes,
+        tuple(work.deliver({f"factor_{mode}": factor for mode, factor in enumerate(factors)})),
+        {"weights": values, "component_ids": ids},
+        outcome.history,
+        outcome.metrics | lineage,
+        svd.rank_warnings(values),
+    )
