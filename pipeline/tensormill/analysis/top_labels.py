@@ -1,15 +1,25 @@
 """The labels that matter most to each component of a model, or to a tensor."""
 
+from collections.abc import Sequence
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.parts import columns_of, has_core
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import slice_squares
-from tensormill.store.arrays import AnyArray, chunks_of
+from tensormill.store.arrays import chunks_of, take
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.ragged import offsets_of, slice_labels
 from tensormill.store.tensors import TensorData
+
+Item = dict[str, Any]
+
+_SPELLINGS = ("name", "word")
+_LISTED_SLICES = 10
+"""A ragged mode with no more slices, such as languages, has leaders in each."""
 
 
 def _largest(sizes: np.ndarray, top: int) -> np.ndarray:
@@ -19,43 +29,62 @@ def _largest(sizes: np.ndarray, top: int) -> np.ndarray:
     return candidates[np.argsort(-sizes[candidates], kind="stable")[:top]]
 
 
-def drifts(model: ModelData) -> list[float | None]:
-    """Per component; None where no earlier model had it."""
-    return model.metrics.get("drift") or [None] * len(model.component_ids)
+def described_rows(modes: Sequence[Mode], at: int, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The rows' `label`, and where the mode has them their `slice`, display `name` and usual `word`."""
+    mode = modes[at]
+    found = {"label": mode.texts(rows), "slice": slice_labels(modes, at, rows)}
+    found |= {name: take(mode.columns[name], rows) for name in _SPELLINGS if name in mode.columns}
+    return {name: texts for name, texts in found.items() if texts is not None}
 
 
-def _leaders(mode: Mode, factor: AnyArray, top: int) -> list[list[dict[str, Any]]]:
-    """Per component, its largest loadings, from one pass over the factor and one over the labels."""
-    best = [(np.zeros(0, np.int64), np.zeros(0))] * factor.shape[1]
-    for held, chunk in chunks_of(factor):
-        for column, (rows, loadings) in enumerate(best):
-            found = _largest(np.abs(chunk[:, column]), top)
-            rows, loadings = np.r_[rows, found + held.start], np.r_[loadings, chunk[found, column]]
-            kept = _largest(np.abs(loadings), top)
-            best[column] = rows[kept], loadings[kept]
-    labels = iter(mode.texts(np.concatenate([rows for rows, _ in best])))
-    return [[{"label": next(labels), "loading": own} for own in loadings.tolist()] for _, loadings in best]
-
-
-def components(model: ModelData, top: int) -> list[dict[str, Any]]:
-    """By magnitude, since a strongly negative loading says as much as a positive one."""
-    leaders = {
-        mode.name: _leaders(mode, factor, top)
-        for mode, factor in zip(model.modes, model.factors, strict=True)
-    }
-    facts = zip(model.component_ids.tolist(), model.arrays["weights"].tolist(), drifts(model), strict=True)
+def _items(modes: Sequence[Mode], at: int, rows: np.ndarray, key: str, values: np.ndarray) -> list[Item]:
+    described = described_rows(modes, at, rows)
     return [
-        {
-            "component": number,
-            "weight": weight,
-            "drift": drift,
-            "modes": {name: own[column] for name, own in leaders.items()},
-        }
-        for column, (number, weight, drift) in enumerate(facts)
+        {name: texts[place] for name, texts in described.items() if texts[place] or name == "label"}
+        | {key: value}
+        for place, value in enumerate(values.tolist())
     ]
 
 
-def heaviest_labels(tensor: TensorData, top: int) -> dict[str, list[dict[str, Any]]]:
+def _leaders(model: ModelData, at: int, top: int) -> list[list[Item]]:
+    """Per component, its largest loadings, from one pass over the factor and one over the labels."""
+    mode, factor = model.modes[at], model.factors[at]
+    is_split = mode.row_offsets is not None and mode.row_offsets.shape[0] <= _LISTED_SLICES + 1
+    groups = list(pairwise(offsets_of(mode).tolist() if is_split else [0, mode.length]))
+    best = dict.fromkeys(product(range(factor.shape[1]), groups), (np.zeros(0, np.int64), np.zeros(0)))
+    for held, chunk in chunks_of(factor):
+        for (column, group), (rows, loadings) in best.items():
+            first, end = (max(0, edge - held.start) for edge in group)
+            found = first + _largest(np.abs(chunk[first:end, column]), top)
+            rows, loadings = np.r_[rows, found + held.start], np.r_[loadings, chunk[found, column]]
+            kept = _largest(np.abs(loadings), top)
+            best[column, group] = rows[kept], loadings[kept]
+    rows, loadings = map(np.concatenate, zip(*best.values(), strict=True))
+    items = iter(_items(model.modes, at, rows, "loading", loadings))
+    return [
+        [next(items) for group in groups for _ in best[column, group][0]] for column in range(factor.shape[1])
+    ]
+
+
+def components(model: ModelData, top: int) -> list[Item]:
+    """By magnitude, since a strongly negative loading says as much as a positive one."""
+    modes, described = range(len(model.modes)), []
+    for together in [[at] for at in modes] if has_core(model) else [list(modes)]:
+        leaders = {model.modes[at].name: _leaders(model, at, top) for at in together}
+        ids, weights, drifts = columns_of(model, together[0])
+        described += [
+            {
+                "component": ids.item(column),
+                "weight": weights.item(column),
+                "drift": drift,
+                "modes": {name: own[column] for name, own in leaders.items()},
+            }
+            for column, drift in enumerate(drifts)
+        ]
+    return described
+
+
+def heaviest_labels(tensor: TensorData, top: int) -> dict[str, list[Item]]:
     """Per mode, the labels with the greatest share of the squared norm."""
     totals = [Tally(np.zeros(0, np.uint32), np.zeros(0)) for _ in tensor.modes]
     for partition in tensor.partitions if tensor.norm else ():
@@ -64,8 +93,9 @@ def heaviest_labels(tensor: TensorData, top: int) -> dict[str, list[dict[str, An
             Tally.total([total, slice_squares(entries, at, tensor.norm)]) for at, total in enumerate(totals)
         ]
     described = {}
-    for mode, total in zip(tensor.modes, totals, strict=True):
+    for at, (mode, total) in enumerate(zip(tensor.modes, totals, strict=True)):
         heaviest = _largest(total.sums, top)
-        pairs = zip(mode.texts(total.indices[heaviest]), total.sums[heaviest].tolist(), strict=True)
-        described[mode.name] = [{"label": label, "share": share} for label, share in pairs]
+        described[mode.name] = _items(
+            tensor.modes, at, total.indices[heaviest], "share", total.sums[heaviest]
+        )
     return described

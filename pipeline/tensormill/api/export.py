@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tensormill.analysis.top_labels import drifts
+from tensormill.analysis.parts import Table, columns_of, tables
+from tensormill.analysis.top_labels import described_rows
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.runs import Run
 from tensormill.spec.errors import InputError, OutputExistsError
@@ -32,7 +33,10 @@ def export(store: Any, output: PathLike, options: ExportOptions, run: Run) -> di
     data, target = tensor_or_model(store).data, Location.of(output)
     maps = {}
     kind = export_format(target.name, options.format, of_model=isinstance(data, ModelData))
-    if isinstance(data, ModelData):
+    parts = tables(data) if isinstance(data, ModelData) else {}
+    if options.part is not None:
+        frames = _table_frames(_part(parts, options.part), kind, run.id)
+    elif isinstance(data, ModelData):
         frames = _factor_frames(data, kind, run.id)
     else:
         frames = _entry_frames(data, kind, run.id)
@@ -50,6 +54,8 @@ def export(store: Any, output: PathLike, options: ExportOptions, run: Run) -> di
             rows = _write(frames, kind, stream)
         names = list(map(str, files))
         result = {"kind": "export", "format": kind, "rows": rows, "files": names, "run_id": run.id}
+        if parts and options.part is None:
+            result["other_parts"] = list(parts)
         run.will_publish(staged, result)
         staged.publish(may_replace)
     return result
@@ -118,25 +124,50 @@ def _entry_frames(tensor: TensorData, kind: str, run_id: str) -> Iterator[pl.Dat
 
 
 def _factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
-    weights, drift = model.arrays["weights"], pl.Series(drifts(model), dtype=pl.Float64)
-    rank = len(weights)
-    step = max(1, _ROWS_PER_PIECE // rank)
-    for mode, factor in zip(model.modes, model.factors, strict=True):
+    modes = model.modes
+    known = [described_rows(modes, at, np.zeros(0, np.int64)) for at in range(len(modes))]
+    extras = sorted({name for own in known for name in own} - {"label"})
+    for at, (mode, factor) in enumerate(zip(modes, model.factors, strict=True)):
+        ids, weights, drifts = columns_of(model, at)
+        rank, drift = len(ids), pl.Series(drifts, dtype=pl.Float64)
+        step = max(1, _ROWS_PER_PIECE // rank)
         for rows, chunk in chunks_of(factor):
-            labels = _cells(mode.texts(np.arange(rows.start, rows.stop)), kind)
+            described = described_rows(modes, at, np.arange(rows.start, rows.stop))
+            texts = {name: _cells(own, kind) for name, own in described.items()}
             for first in range(0, len(rows), step):
                 loadings = chunk[first : first + step]
                 places, columns = np.divmod(np.arange(loadings.size), rank)
                 yield pl.DataFrame(
                     {
                         "mode": _cells([mode.name], kind).new_from_index(0, loadings.size),
-                        "label": labels.gather(first + places),
-                        "component": model.component_ids[columns],
+                        "label": texts["label"].gather(first + places),
+                        "component": ids[columns],
                         "loading": loadings.ravel().astype(np.float64),
                         "weight": weights[columns],
                         "drift": drift.gather(columns),
                     }
-                ).with_columns(run_id=pl.lit(run_id))
+                ).with_columns(
+                    run_id=pl.lit(run_id),
+                    **{
+                        name: texts[name].gather(first + places) if name in texts else pl.lit(None, pl.String)
+                        for name in extras
+                    },
+                )
+
+
+def _part(parts: dict[str, Table], wanted: str) -> Table:
+    for name, table in parts.items():
+        if name.casefold() == wanted.casefold():
+            return table
+    raise InputError(f"there is no part {wanted!r} to export; this store has {', '.join(parts) or 'none'}")
+
+
+def _table_frames(table: Table, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
+    names = list(table.axes)
+    header = _cells([*names, _unlike("value", names)], kind).to_list()
+    columns = [own.ravel() for own in (*np.meshgrid(*table.ids, indexing="ij"), table.values)]
+    stamp = {_unlike("run_id", names): pl.lit(run_id)}
+    yield pl.DataFrame(dict(zip(header, columns, strict=True))).with_columns(**stamp)
 
 
 def _map_files(tensor: TensorData, target: Location) -> dict[Location, Mode]:

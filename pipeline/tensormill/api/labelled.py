@@ -7,6 +7,7 @@ import numpy as np
 
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
+from tensormill.store.arrays import loaded
 from tensormill.store.modes import Mode
 
 
@@ -51,6 +52,12 @@ class Labelled:
         self.modes = tuple(mode.name for mode in modes)
         self.shape = tuple(mode.length for mode in modes)
         self.labels = Labels(modes)
+        self._modes = modes
+
+    def columns(self, mode: int | str) -> dict[str, np.ndarray]:
+        """What else is known of each row of `mode`, such as a person's `name`."""
+        known = self._modes[mode_at(self._modes, mode)].columns
+        return {name: read_only(loaded(column)) for name, column in known.items()}
 
     def _size(self) -> str:
         return " x ".join(f"{length:,} {name}" for name, length in zip(self.modes, self.shape, strict=True))

@@ -4,6 +4,8 @@ import os
 from copy import deepcopy
 from typing import Any
 
+from tensormill.analysis.parts import largest_entries, tables
+from tensormill.analysis.roles import roles
 from tensormill.analysis.top_labels import components, heaviest_labels
 from tensormill.api.model import Model
 from tensormill.api.opening import tensor_or_model
@@ -50,10 +52,10 @@ def describe(subject: Tensor | Model) -> dict[str, Any]:
 
 def show(store: Any, options: ShowOptions) -> dict[str, Any]:
     subject = tensor_or_model(store)
-    if isinstance(subject, Model):
-        return {
-            "kind": "components",
-            "components": components(subject.data, options.top),
-            "warnings": list(subject.warnings),
-        }
-    return {"kind": "labels", "modes": heaviest_labels(subject.data, options.top)}
+    if not isinstance(subject, Model):
+        return {"kind": "labels", "modes": heaviest_labels(subject.data, options.top)}
+    model, top, warnings = subject.data, options.top, list(subject.warnings)
+    if model.model == "dedicom":
+        return {"kind": "roles", **roles(model, top), "warnings": warnings}
+    parts = {name: largest_entries(table, top) for name, table in tables(model).items()}
+    return {"kind": "components", "components": components(model, top), "parts": parts, "warnings": warnings}

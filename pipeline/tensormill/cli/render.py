@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tensormill.cli import mail_views, role_views, search_views
-from tensormill.cli.fields import Views, field, ranked
+from tensormill.cli.fields import Views, field, heading, notes, ranked
 from tensormill.spec.sizes import in_units
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -76,11 +76,13 @@ def _model(result: dict[str, Any]) -> Iterator[str]:
 
 def _components(result: dict[str, Any]) -> Iterator[str]:
     for component in result["components"]:
-        drift = "" if component["drift"] is None else f", drift {component['drift']:.3f}"
-        yield f"component {component['component']}, weight {component['weight']:.5g}{drift}"
+        yield heading("component", component)
         yield from ranked(component["modes"], "loading", "6.3f")
-    for warning in result["warnings"]:
-        yield f"note: {warning}"
+    for name, part in result.get("parts", {}).items():
+        yield f"largest entries of {name}, by {', '.join(part['axes'])}"
+        for entry in part["largest"]:
+            yield f"  {entry['value']:>11.5g}  {', '.join(map(str, entry['components']))}"
+    yield from notes(result)
 
 
 def _labels(result: dict[str, Any]) -> Iterator[str]:
@@ -92,6 +94,8 @@ def _export(result: dict[str, Any]) -> Iterator[str]:
     yield f"wrote {result['rows']:,} rows to {result['files'][0]}"
     for file in result["files"][1:]:
         yield f"wrote labels to {file}"
+    for name in result.get("other_parts", ()):
+        yield f"the model also has {name}, which --part {name} writes"
 
 
 def _plan(result: dict[str, Any]) -> Iterator[str]:

@@ -20,6 +20,9 @@ class ExportOptions(WriteOptions):
     format: Annotated[Literal["csv", "parquet", "tns"] | None, AnyCase] = Field(
         None, description="Default: by the output's extension."
     )
+    part: Text | None = Field(
+        None, description="Write this table of a model, such as flow or core, and not its factors."
+    )
 
 
 class RunOptions(Options):

@@ -1,0 +1,66 @@
+"""The tables that tie a model's components together, such as a core or a flow matrix."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.store.models import ModelData
+
+_AXES = {"flow": ("from", "to")}
+
+
+class Table(NamedTuple):
+    axes: tuple[str, ...]
+    ids: list[np.ndarray]
+    """Per axis, the component at each position."""
+    values: np.ndarray
+
+
+class Columns(NamedTuple):
+    """What is known of each column of a factor."""
+
+    ids: np.ndarray
+    weights: np.ndarray
+    drifts: list[float | None]
+    """None where no earlier model had it."""
+
+
+def has_core(model: ModelData) -> bool:
+    """Then each mode has components of its own."""
+    return "core" in model.arrays
+
+
+def columns_of(model: ModelData, mode: int) -> Columns:
+    """With a core, a column weighs as much as its slice of that."""
+    if has_core(model):
+        core = np.moveaxis(model.arrays["core"], mode, 0)
+        weights = np.hypot.reduce(core.reshape(len(core), -1), axis=1, initial=0)
+        return Columns(np.arange(1, len(core) + 1), weights, [None] * len(core))
+    ids = model.component_ids
+    return Columns(ids, model.arrays["weights"], model.metrics.get("drift") or [None] * len(ids))
+
+
+def tables(model: ModelData) -> dict[str, Table]:
+    """The core, and every part that is rank x rank."""
+    if has_core(model):
+        core = model.arrays["core"]
+        names = tuple(mode.name for mode in model.modes)
+        return {"core": Table(names, [np.arange(1, length + 1) for length in core.shape], core)}
+    ids = model.component_ids
+    return {
+        name: Table(_AXES.get(name, ("row", "column")), [ids, ids], part)
+        for name, part in model.arrays.items()
+        if part.shape == (len(ids), len(ids))
+    }
+
+
+def largest_entries(table: Table, top: int) -> dict[str, Any]:
+    places = np.argsort(-np.abs(table.values), axis=None, kind="stable")[:top]
+    indices = zip(table.ids, np.unravel_index(places, table.values.shape), strict=True)
+    components = np.transpose([ids[own] for ids, own in indices]).tolist()
+    entries = zip(components, table.values.flat[places].tolist(), strict=True)
+    return {
+        "axes": list(table.axes),
+        "shape": list(table.values.shape),
+        "largest": [{"components": own, "value": value} for own, value in entries],
+    }
