@@ -8,6 +8,7 @@ from tensormill.api.tensor import Tensor
 from tensormill.engine.session import session
 from tensormill.ingest.build import ingest
 from tensormill.spec.ingest_options import IngestOptions, ReaderOptions, recipe_of
+from tensormill.spec.options import IsLabelled, marked
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA
 from tensormill.store.files import find_files
@@ -18,7 +19,9 @@ from tensormill.store.location import Location, PathLike
 def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOptions) -> Tensor:
     root = Location.of(output)
     is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
-    files = find_files(list(paths) if is_many else [paths], outside=root, of_mail=command.reads_mail)
+    paths = list(paths) if is_many else [paths]
+    is_labelled = any(getattr(options, name) for name in marked(command.options, IsLabelled))
+    files = [] if is_labelled and not paths else find_files(paths, outside=root, of_mail=command.reads_mail)
     overwrite = options.overwrite or getattr(options, "append", False)
     recipe = {"reader": command.name.removeprefix("ingest "), **recipe_of(options)}
     # The session ends first, so that no task is still writing when a failed draft is removed.

@@ -1,13 +1,13 @@
 """The whole of an ingest: read the sources, number the labels, sort, merge, weigh and commit."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tensormill.engine.executor import Executor
-from tensormill.ingest.domains import mode_number, resolve
+from tensormill.ingest.domains import Numbered, mode_number, resolve
 from tensormill.ingest.finishing import Written, finish
 from tensormill.ingest.inputs import Inputs, gather
 from tensormill.ingest.scanning import Scan, no_entries
@@ -43,10 +43,18 @@ def ingest(
 
 
 def assemble(
-    scan: Scan, options: IngestOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+    scan: Scan,
+    options: IngestOptions,
+    recipe: dict[str, Any],
+    draft: Draft,
+    executor: Executor,
+    numbered: Mapping[int, Numbered] | None = None,
 ) -> TensorData:
     """The tensor of the scanned rows. Its partitions and labels are in the draft, which is not committed."""
-    domains, rules = resolve(scan, options, draft.scratch, executor), _row_rules(scan, options)
+    domains, rules = (
+        resolve(scan, options, numbered or {}, draft.scratch, executor),
+        _row_rules(scan, options),
+    )
     far_dates = domains.far_dates
     calls = [
         (piece, domains.numberings[number], rules, draft.scratch / f"run-{number}")
@@ -83,7 +91,7 @@ def assemble(
         "rows_skipped": dict(skipped.most_common()),
         "cells_cancelled": written.counts["cancelled"],
         "far_dates": far_dates,
-        "remarks": _shortened(scan.remarks),
+        "remarks": shortened(scan.remarks),
         "warnings": _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
     }
     return TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
@@ -119,10 +127,10 @@ def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
         for old, new in zip(inputs.earlier.files if inputs.earlier else [], scan.files, strict=False)
         if new.rows < old.rows
     ]
-    summary["warnings"] += _shortened(inputs.warnings + shrunk)
+    summary["warnings"] += shortened(inputs.warnings + shrunk)
 
 
-def _shortened(remarks: list[str]) -> list[str]:
+def shortened(remarks: list[str]) -> list[str]:
     hidden = len(remarks) - _LISTED_REMARKS
     return remarks if hidden <= 0 else [*remarks[:_LISTED_REMARKS], f"and {hidden:,} more remarks"]
 

@@ -1,16 +1,18 @@
 """What each mode ranges over, once all rows have been seen, and how a piece's codes become indices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensormill.engine.executor import Executor
-from tensormill.ingest.exchange import Shelf
+from tensormill.ingest.exchange import Inbox, Shelf
 from tensormill.ingest.label_sort import Ranks, Spans, sort_labels
 from tensormill.ingest.scanning import RawMode, Scan
+from tensormill.ingest.slice_totals import DROPPED
 from tensormill.ingest.stored_labels import PendingLabels, write_labels
+from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.time_bins import bin_labels, main_span
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import IngestOptions, TableOptions
@@ -23,6 +25,28 @@ MAX_TIME_BINS = 2_000_000
 _LISTED_DATES = 100
 
 
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The indices of the labels in a piece's dictionary. A row with a `DROPPED` label is left out."""
+
+    replies: Inbox
+    """Places in the dictionary, and their indices counted from the sender's first."""
+    firsts: np.ndarray
+
+    def indices(self, size: int) -> np.ndarray:
+        indices = np.empty(size, np.uint32)
+        for first, (places, own) in zip(self.firsts.tolist(), self.replies, strict=False):
+            indices[places] = own + np.uint32(first) * (own != DROPPED)
+        return indices
+
+
+class Numbered(NamedTuple):
+    """A mode that its reader has numbered, with a lookup for each piece."""
+
+    mode: Mode
+    lookups: Sequence[Lookup]
+
+
 @dataclass
 class Numbering:
     """Per mode, the ranks to look a piece's codes up in, or the number to take from them."""
@@ -30,12 +54,15 @@ class Numbering:
     offsets: dict[int, int] = field(default_factory=dict)
     spans: Spans = field(default_factory=dict)
     ranks: Sequence[Ranks] = ()
+    lookups: dict[int, Lookup] = field(default_factory=dict)
 
     def write_indices(self, piece: Piece, rows: Rows, out: np.ndarray) -> None:
         """Those of rows outside the `spans` are meaningless."""
         for ranks in self.ranks:
             for mode, indices in ranks.by_mode(piece).items():
                 indices.take(rows.codes[mode], out=out[mode], mode="clip")
+        for mode, lookup in self.lookups.items():
+            lookup.indices(piece.dictionary_size(mode)[0]).take(rows.codes[mode], out=out[mode], mode="clip")
         for mode, offset in self.offsets.items():
             np.subtract(rows.codes[mode], offset, out=out[mode].view(np.int32))
 
@@ -70,8 +97,18 @@ def label_sets(modes: Sequence[RawMode], options: IngestOptions) -> list[list[in
     return sorted(sorted(group) for group in groups)
 
 
-def resolve(scan: Scan, options: IngestOptions, scratch: Location, executor: Executor) -> Domains:
-    numbering, far_dates, modes = Numbering(), list[dict[str, Any]](), {}
+def resolve(
+    scan: Scan,
+    options: IngestOptions,
+    numbered: Mapping[int, Numbered],
+    scratch: Location,
+    executor: Executor,
+) -> Domains:
+    numbering, far_dates, modes = (
+        Numbering(),
+        list[dict[str, Any]](),
+        {at: own.mode for at, own in numbered.items()},
+    )
     groups = label_sets(scan.modes, options)
     labels: dict[int, Shelf] = {}
     labelled = [group for group in groups if scan.modes[group[0]].kind in ("sorted", "listed")]
@@ -90,8 +127,28 @@ def resolve(scan: Scan, options: IngestOptions, scratch: Location, executor: Exe
     for group in groups:
         shared = scan.modes[group[0]].name if len(group) > 1 else None
         modes |= {at: replace(modes[group[0]], name=scan.modes[at].name, label_set=shared) for at in group}
-    numberings = [replace(numbering, ranks=own) for own in ranks]
+    numberings = [
+        replace(numbering, ranks=own, lookups={at: one.lookups[piece] for at, one in numbered.items()})
+        for piece, own in enumerate(ranks)
+    ]
     return Domains(tuple(modes[at] for at in range(len(modes))), labels, numberings, far_dates)
+
+
+def time_span(
+    raw: RawMode, rows: Tally, options: TableOptions, bounded: bool, far_dates: list[dict[str, Any]]
+) -> tuple[int, int]:
+    """The first and last bins to keep. Those outside are added to `far_dates`."""
+    assert raw.unit
+    first, last = int(rows.indices[0]), int(rows.indices[-1])
+    if not options.keep_far_dates:
+        usual = main_span(rows, raw.unit)
+        # A bound that the user gave already says which dates are wanted on that side.
+        first = first if bounded and options.since else usual[0]
+        last = last if bounded and options.until else usual[1]
+    if (far := np.flatnonzero((rows.indices < first) | (rows.indices > last))[:_LISTED_DATES]).size:
+        listed = zip(bin_labels(rows.indices[far], raw.unit), rows.sums[far], strict=True)
+        far_dates += [{"mode": raw.name, "date": label, "rows": int(count)} for label, count in listed]
+    return first, last
 
 
 def _time_mode(
@@ -99,17 +156,10 @@ def _time_mode(
 ) -> Mode:
     raw, rows = scan.modes[group[0]], scan.extent(group)
     assert raw.unit
-    first, last = int(rows.indices[0]), int(rows.indices[-1])
-    if not options.keep_far_dates:
-        usual = main_span(rows, raw.unit)
-        # A bound that the user gave already says which dates are wanted on that side.
-        bounded = raw is next(mode for mode in scan.modes if mode.unit)
-        first = first if bounded and options.since else usual[0]
-        last = last if bounded and options.until else usual[1]
-    if (far := np.flatnonzero((rows.indices < first) | (rows.indices > last))[:_LISTED_DATES]).size:
+    bounded = raw is next(mode for mode in scan.modes if mode.unit)
+    first, last = time_span(raw, rows, options, bounded, far_dates)
+    if first > rows.indices[0] or last < rows.indices[-1]:
         numbering.spans |= dict.fromkeys(group, (first, last))
-        listed = zip(bin_labels(rows.indices[far], raw.unit), rows.sums[far], strict=True)
-        far_dates += [{"mode": raw.name, "date": label, "rows": int(count)} for label, count in listed]
     if last - first >= MAX_TIME_BINS:
         ends = " to ".join(bin_labels(np.array([first, last]), raw.unit))
         raise InputError(

@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,19 +39,26 @@ def _standard(line: bytes) -> bytes:
     return line.removeprefix(codecs.BOM_UTF8)
 
 
-def json_parts(file: TextFile, wanted: Sequence[str]) -> list[Part]:
+def json_keys(file: TextFile) -> list[str] | None:
+    """Those of the first lines; None if the file is empty."""
     lines = file.head(_SAMPLE_LINES)
     if not file.decode(top := b"".join(lines), file.start).strip() and len(lines) < _SAMPLE_LINES:
-        return []
+        return None
     JsonPart(file, {}, file.start, file.start + len(top)).check_nesting(top)
     records = [record for record in map(_object, lines) if record is not None]
     if not records:
         raise InputError(f"{file.name}, line 1: not JSON Lines, which has one JSON object on each line")
-    keys = list({key: None for record in records for key in record})
+    return list({key: None for record in records for key in record})
+
+
+def json_parts(file: TextFile, wanted: Sequence[str], nested: Collection[str] = ()) -> list[Part]:
+    """Lists and objects in the `nested` columns are read as JSON text."""
+    if (keys := json_keys(file)) is None:
+        return []
     if (places := find_columns(wanted, keys, file.name)) is None:
         raise missing_columns(wanted, keys, file.name)
     fields = {name: keys[at] for name, at in places.items()}
-    return [JsonPart(file, fields, *span) for span in file.ranges(file.start)]
+    return [JsonPart(file, fields, *span, nested) for span in file.ranges(file.start)]
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,7 @@ class JsonPart:
     fields: dict[str, str]
     start: int
     end: int
+    nested: Collection[str] = ()
 
     @property
     def size(self) -> int:
@@ -110,7 +118,10 @@ class JsonPart:
         """The parser turns a list into text, so the line itself must tell it from a label like [deleted]."""
         for name, key in self.fields.items():
             text = frame[key]
-            if (bracketed := text.str.starts_with("[") | text.str.starts_with("{")).any():
+            if (
+                name not in self.nested
+                and (bracketed := text.str.starts_with("[") | text.str.starts_with("{")).any()
+            ):
                 rows = bracketed.arg_true()
                 lines = list(_filled_lines(data))
                 for number, line in (lines[row] for row in rows.gather(text.gather(rows).arg_unique())):

@@ -4,7 +4,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import from_numpy, is_text, joined, matches, to_numpy, try_cast
+from tensormill.recipes.columns import (
+    from_numpy,
+    is_text,
+    joined,
+    matches,
+    string_buffers,
+    to_numpy,
+    try_cast,
+)
 from tensormill.store.sources import Dictionary
 
 
@@ -71,11 +79,7 @@ def used_only(codes: np.ndarray, labels: pa.Array) -> tuple[np.ndarray, pa.Array
 
 
 def to_dictionary(labels: pa.Array) -> Dictionary:
-    if not len(labels):
-        return Dictionary(np.zeros(1, np.int64), np.zeros(0, np.uint8))
-    _, offsets, utf8 = labels.buffers()
-    ends = np.frombuffer(offsets, np.int64)[labels.offset : labels.offset + len(labels) + 1]
-    return Dictionary(ends - ends[0], np.frombuffer(utf8, np.uint8)[ends[0] : ends[-1]])
+    return Dictionary(*string_buffers(labels))
 
 
 def from_dictionary(dictionary: Dictionary) -> pa.Array:

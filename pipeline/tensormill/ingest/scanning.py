@@ -40,8 +40,8 @@ class RawMode:
     """A mode as its reader knows it, before all the rows have been seen."""
 
     name: str
-    kind: Literal["sorted", "listed", "time", "index"]
-    """Labels to be sorted, labels in the file's order, time bins, or indices."""
+    kind: Literal["sorted", "listed", "time", "index", "numbered"]
+    """Labels to be sorted, labels in the file's order, time bins, indices, or numbered by the reader."""
     column: str = ""
     unit: TimeUnit | None = None
     length: int | None = None
@@ -262,13 +262,15 @@ def _joined(parts: list[Rows]) -> Rows:
     if len(parts) == 1:
         return first
     codes, dictionaries = [], {}
+    for at in first.dictionaries:
+        dictionaries[at] = to_dictionary(
+            pa.concat_arrays([from_dictionary(own.dictionaries[at]) for own in parts])
+        )
     for mode in range(len(first.codes)):
         own = [rows.codes[mode] for rows in parts]
         if mode in first.dictionaries:
-            label_sets = [from_dictionary(rows.dictionaries[mode]) for rows in parts]
-            offsets = np.cumsum([0, *map(len, label_sets)]).tolist()
+            offsets = np.cumsum([0, *(len(rows.dictionaries[mode].offsets) - 1 for rows in parts)]).tolist()
             own = [local + offset for local, offset in zip(own, offsets, strict=False)]
-            dictionaries[mode] = to_dictionary(pa.concat_arrays(label_sets))
         codes.append(np.concatenate(own))
     values = [rows.values for rows in parts if rows.values is not None]
     instants = {mode: np.concatenate([rows.instants[mode] for rows in parts]) for mode in first.instants}

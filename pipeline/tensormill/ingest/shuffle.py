@@ -9,6 +9,7 @@ import numpy as np
 
 from tensormill.ingest.domains import Numbering
 from tensormill.ingest.label_sort import in_span
+from tensormill.ingest.slice_totals import DROPPED
 from tensormill.kernels.coordinates import count_before, group_starts, merge, merge_sorted, sort_order
 from tensormill.store import tensors
 from tensormill.store.location import Location
@@ -97,8 +98,10 @@ def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Locati
     keep = in_span(rows, numbering.spans)
     skipped["far-off date"] = len(rows) - int(np.count_nonzero(keep))
     loops = keys[rules.pair[0]] == keys[rules.pair[1]] if rules.drop_self_loops else False
-    for reason, unwanted in (("self-loop", loops), ("zero", amounts[0] == 0 if rules.drop_zeros else False)):
-        skipped[reason] = int(np.count_nonzero(keep & unwanted))
+    zeros = amounts[0] == 0 if rules.drop_zeros else False
+    dropped = [("term outside the limits", keys[mode] == DROPPED) for mode in numbering.lookups]
+    for reason, unwanted in (*dropped, ("self-loop", loops), ("zero", zeros)):
+        skipped[reason] += int(np.count_nonzero(keep & unwanted))
         keep &= np.logical_not(unwanted)
     if not keep.all():
         keys, amounts = keys.compress(keep, axis=1), amounts.compress(keep, axis=1)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.exchange import Shelf
@@ -35,21 +36,30 @@ class PendingLabels(NamedTuple):
             rows = np.concatenate([part[0][places] for part, places in self.kept.holding(rows)])
         if isinstance(self.labels, Mode):
             return self.labels.texts(rows)
-        texts = []
-        for part, places in self.labels.holding(rows):
-            texts += from_dictionary(Dictionary(*part)).take(from_numpy(places)).to_pylist()
-        return np.array(texts, object)
+        return np.array(texts_at(self.labels, rows).to_pylist(), object)
+
+
+def texts_at(shelf: Shelf, rows: np.ndarray) -> pa.Array:
+    parts = [
+        from_dictionary(Dictionary(*part)).take(from_numpy(places)) for part, places in shelf.holding(rows)
+    ]
+    return pa.chunked_array(parts, pa.large_string())
 
 
 def write_labels(
     pending: Mapping[int, PendingLabels], folder: Location, executor: Executor
 ) -> dict[int, StoredArray]:
-    arrays = {
-        at: StoredArray.create(folder, f"labels_{at}", (own.length,), object) for at, own in pending.items()
-    }
-    calls = [(array, rows, pending[at]) for at, array in arrays.items() for rows in array.chunk_ranges]
+    by_path = {f"labels_{at}": own for at, own in pending.items()}
+    return dict(zip(pending, write_texts(by_path, folder, executor), strict=True))
+
+
+def write_texts(
+    pending: Mapping[str, PendingLabels], folder: Location, executor: Executor
+) -> list[StoredArray]:
+    arrays = [StoredArray.create(folder, path, (own.length,), object) for path, own in pending.items()]
+    calls = [(array, rows, pending[array.path]) for array in arrays for rows in array.chunk_ranges]
     checksums = iter(executor.map(_write_chunk, calls, "writing labels"))
-    return {at: array.finished([next(checksums) for _ in array.chunk_ranges]) for at, array in arrays.items()}
+    return [array.finished([next(checksums) for _ in array.chunk_ranges]) for array in arrays]
 
 
 def _write_chunk(array: StoredArray, rows: range, pending: PendingLabels) -> str:

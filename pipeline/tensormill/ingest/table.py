@@ -26,7 +26,7 @@ from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.sources import Rows
 
-_FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
+FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
 
@@ -54,8 +54,8 @@ def _label_sources(inputs: Inputs) -> None:
         inputs.sources[number] = replace(inputs.sources[number], record=replace(own.record, label=label))
 
 
-def _format(file: Location) -> str:
-    if known := _FORMATS.get(name_parts(file)[1]):
+def table_format(file: Location) -> str:
+    if known := FORMATS.get(name_parts(file)[1]):
         return known
     with opened(file) as stream:
         head = stream.read(4)
@@ -63,7 +63,7 @@ def _format(file: Location) -> str:
 
 
 def _open(file: Location, label: str | None, options: TableOptions, spare: Location) -> Source:
-    kind, convert = options.format or _format(file), _Converter(options, label)
+    kind, convert = options.format or table_format(file), Converter(options, label)
     if kind == "parquet":
         from tensormill.ingest.parquet import parquet_parts
 
@@ -112,7 +112,7 @@ def _span(fields: list[str], at: int, used: set[int]) -> int:
 
 
 @dataclass(frozen=True)
-class _Converter:
+class Converter:
     options: TableOptions
     file_label: str | None
 

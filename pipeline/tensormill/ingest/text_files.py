@@ -33,6 +33,8 @@ class TextFile:
     start: int
     """Past any byte-order mark."""
     newline: bytes
+    work_per_byte: int = 1
+    """Compared with a log. Ranges are that many times shorter."""
 
     @classmethod
     def prepare(cls, file: Location, encoding: str, spare: Location) -> "TextFile":
@@ -79,10 +81,12 @@ class TextFile:
 
     def ranges(self, start: int, quoted_after: bytes = b"") -> list[tuple[int, int]]:
         """Even byte ranges from `start` on. If fields may be `quoted_after` separators, none is cut."""
-        remaining = self.size - start
+        remaining, chunk = self.size - start, max(1, CHUNK_BYTES // self.work_per_byte)
         sample = self.read(start, min(self.size, start + (1 << 16)))
-        most = min(CHUNK_BYTES, CHUNK_LINES * max(1, len(sample) // (1 + sample.count(b"\n"))))
-        count = max(math.ceil(remaining / most), min(4, 16 * remaining // CHUNK_BYTES))
+        most = min(
+            chunk, CHUNK_LINES // self.work_per_byte * max(1, len(sample) // (1 + sample.count(b"\n")))
+        )
+        count = max(math.ceil(remaining / most), min(4, 16 * remaining // chunk))
         count += count % 2 * (count > 4)  # An odd range would be read alone at the end.
         cuts = list(self._cuts(start, remaining // count, quoted_after)) if count > 1 else []
         return [(first, end) for first, end in itertools.pairwise([start, *cuts, self.size]) if first < end]

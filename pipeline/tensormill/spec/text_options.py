@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, create_model, model_validator
 
 from tensormill.spec.ingest_options import ReaderOptions, TableOptions
 from tensormill.spec.languages import checked_language
-from tensormill.spec.modes import FILE_COLUMN, ModeColumn
+from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
 from tensormill.spec.options import AnyCase, IsPath, LabelledPaths, Names, Options, Text
 
 _AS_IN_TABLES = (
@@ -47,33 +47,44 @@ _fields: dict[str, Any] = {
 _TableReading: Any = create_model("_TableReading", __base__=Options, **_fields)
 
 
+def _none_is_empty(names: tuple[str, ...]) -> tuple[str, ...]:
+    return () if [name.lower() for name in names] in (["none"], [""]) else names
+
+
 class DocumentOptions(_TableReading):
     """How files become documents."""
 
-    format: Annotated[Literal["text", "csv", "parquet", "jsonl"] | None, AnyCase] = Field(
-        None, description="Default: by extension; csv is any delimited table, and text is a document a file."
+    format: Annotated[Literal["text", "lines", "csv", "parquet", "jsonl"] | None, AnyCase] = Field(
+        None,
+        description="Default: by extension. text is a document a file, lines is a document a line, and csv "
+        "is any delimited table.",
     )
     text: Names = Field(("text",), min_length=1, description="Columns that hold the text, which are joined.")
     id: Text | None = Field(
-        None, description="Column that names each document. Default: id, and without one they are numbered."
+        None,
+        description="Column that names each document, or none to number them. Default: id, if there is one.",
     )
-    keep: Names | None = Field(
+    keep: Annotated[Names, AfterValidator(_none_is_empty)] | None = Field(
         None, description="Columns to keep with each document, or none. Default: all but the id and the text."
     )
-    entities: Names = Field((), description="Columns that list entities, each [type=]column.")
+    entities: Annotated[Names, AfterValidator(_none_is_empty)] = Field(
+        (), description="Columns that list entities, each [type=]column."
+    )
     entity_separator: str = Field(
         ";|", min_length=1, description="Characters that part the names in a cell that is not a list."
     )
     language_column: Text | None = Field(None, description="Column that gives each document's language.")
+    in_language: LabelledPaths = Field(
+        {}, description="LANGUAGE=PATH: files whose documents are in that language."
+    )
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.id is not None and self.id.lower() == "none"
 
     @property
     def entity_columns(self) -> list[ModeColumn]:
         return [ModeColumn.parse(text) for text in self.entities]
-
-    def as_table(self, by: str | None = None) -> TableOptions:
-        """For the steps that tables share, with `by` as the only mode."""
-        shared = {name: getattr(self, name) for name in _AS_IN_TABLES}
-        return TableOptions.model_construct(modes=(by,) if by else (), **shared)
 
 
 class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
@@ -84,15 +95,41 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
         {}, description="LANGUAGE=PATH: one language of a corpus whose documents are aligned by id."
     )
 
+    @property
+    def by_column(self) -> ModeColumn | None:
+        return ModeColumn.parse(self.by) if self.by else None
+
+    @property
+    def required(self) -> list[str]:
+        """The columns that every table must have."""
+        modes = [own.column for own in (*self.entity_columns, self.by_column) if own]
+        names = [
+            *self.text,
+            None if self.is_numbered else self.id,
+            self.language_column,
+            *modes,
+            *(self.keep or ()),
+        ]
+        return list(dict.fromkeys(name for name in names if name))
+
+    def as_table(self) -> TableOptions:
+        """For the steps that tables share, with `by` as the only mode."""
+        shared = {name: getattr(self, name) for name in _AS_IN_TABLES}
+        return TableOptions.model_construct(modes=(self.by,) if self.by else (), **shared)
+
     @model_validator(mode="after")
-    def _modes_agree(self) -> Self:
-        by = ModeColumn.parse(self.by) if self.by else None
-        if self.parallel and (by or self.language_column):
-            raise ValueError(
-                "a parallel corpus has its languages as the third mode: drop by or language_column"
-            )
+    def _columns_agree(self) -> Self:
+        by = self.by_column
+        if sum(map(bool, (self.parallel, self.in_language, self.language_column))) > 1:
+            raise ValueError("give only one of parallel, in_language and language_column")
+        if self.parallel and (by or self.is_numbered):
+            raise ValueError("a parallel corpus needs ids, and has its languages as the third mode")
         if by and (by.name.casefold() in ("term", "document") or by.column == FILE_COLUMN):
             raise ValueError(f"by needs a column, under a name other than term or document: name={by.column}")
         if (self.since or self.until) and not (by and by.unit):
             raise ValueError("since and until need a time mode, such as --by date:month")
+        if not all(self.text) or len({is_position(name) for name in self.required}) > 1:
+            raise ValueError("name every column by its header, or every column by its position")
+        if any(":" in own.name or own.unit for own in self.entity_columns):
+            raise ValueError("an entity's type cannot have a colon: write type=column")
         return self

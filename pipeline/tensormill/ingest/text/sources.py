@@ -1,0 +1,295 @@
+"""From files, folders and archives to batches of documents, in columns named by their roles."""
+
+import codecs
+import itertools
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest import text_files
+from tensormill.ingest.archives import Archive, is_archive
+from tensormill.ingest.batches import Batch, Notes, Part
+from tensormill.ingest.copies import Copy, rereadable, was_pipe
+from tensormill.ingest.delimited import delimited_parts
+from tensormill.ingest.dialects import (
+    Sample,
+    by_header,
+    by_position,
+    find_columns,
+    fold_name,
+    missing_columns,
+)
+from tensormill.ingest.files import name_parts, opened, reading, stem_and_extension, without_compression
+from tensormill.ingest.table import FORMATS, table_format
+from tensormill.ingest.text_files import TextFile
+from tensormill.recipes.columns import from_strings
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import is_position
+from tensormill.spec.text_options import TextOptions
+from tensormill.store.location import Location
+
+MAX_DOCUMENT_BYTES = 32 << 20
+WORK_PER_BYTE = 8
+"""Tokenising takes this many times the memory and time of a log's bytes, so tasks get fewer of them."""
+_TABLES = {**FORMATS, "csv": "csv", "tsv": "csv", "tab": "csv"}
+_FILES_PER_TASK = 2000
+_BYTES_PER_FILE = 1024
+"""What opening a file costs, as bytes of text."""
+_FOLDER = "folder"
+
+
+class Opened(NamedTuple):
+    file: Location
+    parts: list[Part]
+    id: str | None
+    """The column that names the documents, if one does."""
+    kept: list[str]
+    remarks: list[str]
+    files: int = 1
+
+
+class _Document(NamedTuple):
+    """A file that is one document, or the range of a scratch file that holds it."""
+
+    path: str
+    file: Location
+    size: int
+    start: int | None = None
+
+    def read(self) -> bytes:
+        if self.start is None and name_parts(self.file)[2]:
+            with opened(self.file) as stream:
+                return bytes(stream.read(MAX_DOCUMENT_BYTES + 1))
+        with reading(self.file):
+            first = self.start or 0
+            return self.file.read(first, first + min(self.size, MAX_DOCUMENT_BYTES + 1)) if self.size else b""
+
+
+@dataclass
+class _Found:
+    tables: list[Opened] = field(default_factory=list)
+    documents: list[_Document] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+def open_sources(
+    groups: Sequence[Sequence[Location]], options: TextOptions, scratch: Location, executor: Executor
+) -> tuple[list[list[Opened]], Counter[str]]:
+    """For each group of files, its tables and then its text files; and what archives hold that is no file."""
+    spares = (scratch / f"opened-{number}" for number in itertools.count())
+    calls = []
+    for group in groups:
+        files = [rereadable(file, next(spares)) for file in group]
+        plain = [file for file in files if _is_document(file, options)]
+        tasks = [[file] for file in files if not _is_document(file, options)]
+        tasks += [plain[first : first + _FILES_PER_TASK] for first in range(0, len(plain), _FILES_PER_TASK)]
+        calls.append([(task, options, next(spares)) for task in tasks])
+    executor.check_sees([files[0] for own in calls for files, *_ in own])
+    results = iter(executor.map(_open, itertools.chain(*calls), "opening"))
+    sources, skipped = [], Counter[str]()
+    for own in calls:
+        found = list(itertools.islice(results, len(own)))
+        documents = [document for one in found for document in one.documents]
+        tables = [table for one in found for table in one.tables]
+        sources.append(tables + ([_text_files(documents, options)] if documents else []))
+        skipped = sum((one.skipped for one in found), skipped)
+    return sources, skipped
+
+
+def _format(name: str, options: TextOptions) -> str:
+    return options.format or _TABLES.get(stem_and_extension(name)[1], "text")
+
+
+def _is_document(file: Location, options: TextOptions) -> bool:
+    return not (is_archive(name := file.name) or was_pipe(file)) and _format(name, options) == "text"
+
+
+def _open(files: list[Location], options: TextOptions, spare: Location) -> _Found:
+    if is_archive((file := files[0]).name):
+        return _open_archive(file, options, spare)
+    kind = options.format or (table_format(file) if was_pipe(file) else _format(file.name, options))
+    if kind != "text":
+        return _Found([_open_table(file, kind, options, spare)])
+    found = _Found()
+    for file in files:
+        with reading(file):
+            found.documents.append(_Document(str(file), file, file.fs.size(file.path)))
+    return found
+
+
+def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Found:
+    archive, end = Archive(file), 0
+    found = _Found(skipped=archive.skipped)
+    with (plain := spare / "documents").create() as documents:
+        for name, blocks in archive.members():
+            if any(part.startswith(".") for part in name.split("/")):
+                found.skipped["hidden file"] += 1
+            elif (kind := _format(name, options)) == "text":
+                start, end = end, end + sum(map(documents.write, blocks))
+                found.documents.append(_Document(f"{file}/{name}", plain, end - start, start))
+            else:
+                place = spare / f"table-{len(found.tables)}"
+                with place.create() as copy:
+                    for block in blocks:
+                        copy.write(block)
+                table = Copy(place.fs, place.path, file / name, is_unpacked=True)
+                found.tables.append(_open_table(table, kind, options, spare / f"text-{len(found.tables)}"))
+    found.documents.sort(key=lambda document: document.path)
+    return found
+
+
+def _columns(
+    header: Sequence[str], options: TextOptions, where: str
+) -> tuple[list[str], str | None, list[str]]:
+    """All the columns to read, the one with the ids, and those to keep."""
+    if (places := find_columns(options.required, header, where)) is None:
+        raise missing_columns(options.required, header, where)
+    id_column = None if options.is_numbered else options.id
+    if options.id is None and (places_of_id := find_columns(["id"], header, where)):
+        id_column, places = "id", places | places_of_id
+    kept = list(options.keep or ())
+    if options.keep is None:
+        used = {places[name] for name in (*options.text, id_column) if name}
+        spellings = Counter(map(fold_name, header))
+        kept = [
+            name
+            for at, name in enumerate(header)
+            if at not in used and name.strip() and spellings[fold_name(name)] == 1
+        ]
+    return list(dict.fromkeys([*places, *kept])), id_column, kept
+
+
+def _open_table(file: Location, kind: str, options: TextOptions, spare: Location) -> Opened:
+    if kind == "parquet":
+        from tensormill.ingest.parquet import parquet_header, parquet_parts
+
+        wanted, id_column, kept = _columns(parquet_header(file, options.required), options, str(file))
+        return Opened(
+            file, parquet_parts(file, wanted, _lists(wanted, options), _task_bytes()), id_column, kept, []
+        )
+    text = replace(TextFile.prepare(file, options.encoding, spare), work_per_byte=WORK_PER_BYTE)
+    if kind == "lines":
+        _columns(["text"], options, str(file))
+        return Opened(
+            file, [_Lines(text, options.text[0], *span) for span in text.ranges(text.start)], None, [], []
+        )
+    if kind == "jsonl":
+        from tensormill.ingest.json_lines import json_keys, json_parts
+
+        if (keys := json_keys(text)) is not None:
+            wanted, id_column, kept = _columns(keys, options, text.name)
+            return Opened(file, json_parts(text, wanted, _lists(wanted, options)), id_column, kept, [])
+    elif not (sample := Sample(text, options.separator, options.quotes)).is_empty:
+        if is_position(options.text[0]):
+            dialect, _ = by_position(sample, max(map(int, options.required)), header=False)
+            header = list(dialect.columns)
+        else:
+            header = (dialect := by_header(sample, options.required)).header or []
+        wanted, id_column, kept = _columns(header, options, text.name)
+        dialect = replace(dialect, columns=find_columns(wanted, header, text.name) or {})
+        return Opened(file, delimited_parts(text, dialect), id_column, kept, dialect.remarks(file))
+    return Opened(file, [], None, [], [f"{file} is empty"])
+
+
+def _lists(wanted: Sequence[str], options: TextOptions) -> set[str]:
+    """The columns that may hold lists."""
+    single = [options.id or "id", options.language_column, options.by_column and options.by_column.column]
+    return set(wanted) - {*options.text, *single}
+
+
+def _task_bytes() -> int:
+    return text_files.CHUNK_BYTES // WORK_PER_BYTE
+
+
+@dataclass(frozen=True)
+class _Lines:
+    file: TextFile
+    column: str
+    start: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    def batches(self, *, lenient: bool) -> Iterator[Batch]:
+        data = self.file.read(self.start, self.end)
+        lines = self.file.decode(data, self.start).removesuffix("\n").split("\n")
+        yield Batch(
+            {self.column: from_strings(lines)},
+            len(lines),
+            lambda row: f"{self.file.name}, line {self.file.line_at(self.start) + row}",
+        )
+
+
+def _text_files(documents: list[_Document], options: TextOptions) -> Opened:
+    """Each is named by its path from the folder that holds them all."""
+    root = posixpath.dirname(posixpath.commonprefix([document.path for document in documents]))
+    first = len(root.rstrip("/")) + 1
+    has_folders = any("/" in document.path[first:] for document in documents)
+    wanted, id_column, kept = _columns(
+        ["id", "text", *[_FOLDER] * has_folders], options, f"the text files of {root}"
+    )
+    ends = itertools.accumulate(document.size + _BYTES_PER_FILE for document in documents)
+    parts: list[Part] = [
+        _TextFiles([document for _, document in group], wanted, first, options.encoding)
+        for _, group in itertools.groupby(
+            zip(ends, documents, strict=True), lambda own: own[0] * 2 // _task_bytes()
+        )
+    ]
+    file = documents[0].file
+    return Opened(Location(file.fs, root), parts, id_column, kept, [], len(documents))
+
+
+@dataclass(frozen=True)
+class _TextFiles:
+    documents: list[_Document]
+    wanted: list[str]
+    first: int
+    """Where a path's own part begins."""
+    encoding: str
+
+    @property
+    def size(self) -> int:
+        return sum(document.size for document in self.documents)
+
+    def batches(self, *, lenient: bool) -> Iterator[Batch]:
+        """Compressed files may hold far more than their sizes said, and then there are several."""
+        paths, texts, skipped, size = [], [], Counter[str](), 0
+        for document in self.documents:
+            if (text := self._text(document, skipped, lenient=lenient)) is not None:
+                paths.append(document.path)
+                texts.append(text)
+                size += len(text)
+            if size > _task_bytes() or document is self.documents[-1]:
+                names = [without_compression(path[self.first :]) for path in paths]
+                columns = {"id": names, "text": texts, _FOLDER: list(map(posixpath.dirname, names))}
+                arrays = {name: from_strings(columns[fold_name(name)]) for name in self.wanted}
+                yield Batch(arrays, len(paths), paths.__getitem__, Notes(skipped.total(), skipped))
+                paths, texts, skipped, size = [], [], Counter(), 0
+
+    def _text(self, document: _Document, skipped: Counter[str], *, lenient: bool) -> str | None:
+        data = document.read()
+        is_wide = self.encoding.startswith(("utf-16", "utf-32")) or data.startswith(codecs.BOM_UTF16)
+        if data.startswith(b"%PDF-") or (b"\0" in data[:4096] and not is_wide):
+            skipped[f"not a text file ({stem_and_extension(document.path)[1][:8] or 'no extension'})"] += 1
+            return None
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise InputError(
+                f"{document.path} is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, the limit for one document; "
+                "if each line is a document, pass --format lines"
+            )
+        try:
+            return data.decode(self.encoding)
+        except UnicodeError as error:
+            if lenient:
+                skipped[f"not {self.encoding} text"] += 1
+                return None
+            line = 1 + data.count(b"\n", 0, getattr(error, "start", 0))
+            raise InputError(
+                f"{document.path}, line {line}: not {self.encoding} text; name the encoding, as in "
+                "--encoding cp1252 or utf-16, or pass --skip-bad-rows"
+            ) from None
