@@ -50,7 +50,9 @@ def _stacked(slices: Sequence[Any], absent: Absent) -> Any:
     def as_scipy(own: Any) -> Any:
         if library_of(own) == "scipy":
             return own
-        indices, values = all_entries(from_array(own, None, None, absent)) if own.shape[0] else ([[], []], [])
+        if not own.shape[0]:
+            return scipy.sparse.coo_array(own.shape)
+        indices, values = all_entries(from_array(own, None, None, absent))
         return scipy.sparse.coo_array((values, tuple(indices)), shape=own.shape)
 
     return scipy.sparse.vstack(list(map(as_scipy, slices)))

@@ -11,6 +11,7 @@ from tensormill.spec.errors import InputError
 from tensormill.store.arrays import AnyArray, RowSelection, StoredArray
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.ragged import ROW, SLICE, offsets_of
 from tensormill.store.tensors import TensorData
 
 
@@ -37,15 +38,32 @@ def match_rows(known: Mode, wanted: Mode) -> np.ndarray:
                 f"{wanted.name} has {wanted.length:,} rows and the model has {known.length:,}; "
                 "both need labels to be matched"
             )
-    own, others = known.texts(), wanted.texts()
+    return _match_labels(known.name, known.texts(), wanted.texts())
+
+
+def _match_labels(name: str, own: np.ndarray, others: np.ndarray) -> np.ndarray:
     if np.array_equal(own, others):
-        return rows
+        return np.arange(len(others))
     places = dict(zip(own.tolist(), range(len(own)), strict=True))
     if len(places) < len(own):
         repeated = {label for label, count in Counter(own.tolist()).items() if count > 1}
         if ambiguous := repeated.intersection(others.tolist()):
-            raise InputError(f"the model has several rows of {known.name} labelled {min(ambiguous)!r}")
+            raise InputError(f"the model has several rows of {name} labelled {min(ambiguous)!r}")
     return np.fromiter(map(places.get, others.tolist(), repeat(-1)), np.int64, len(others))
+
+
+def match_mode(known: Sequence[Mode], at: int, wanted: Sequence[Mode], place: int) -> np.ndarray:
+    """`match_rows` of `known[at]` and `wanted[place]`. Ragged rows are known by their slice and label."""
+    if known[at].row_offsets is None or wanted[place].row_offsets is None:
+        return match_rows(known[at], wanted[place])
+    return _match_labels(known[at].name, _within_slices(known), _within_slices(wanted))
+
+
+def _within_slices(modes: Sequence[Mode]) -> np.ndarray:
+    """A model of stacked slices has no mode of slices, so there they go by position."""
+    heights = np.diff(offsets_of(modes[ROW]))
+    slices = modes[SLICE] if len(modes) > SLICE else Mode("", len(heights))
+    return np.asarray(np.repeat(slices.texts() + "\0", heights) + modes[ROW].texts())
 
 
 def _labels_are_row_numbers(labelled: Mode, numbered: Mode) -> bool:
@@ -71,8 +89,9 @@ def _same_rows(known: Mode, wanted: Mode) -> bool:
 def warm_start(model: ModelData, tensor: TensorData) -> WarmStart:
     factors, shared, modes = [], False, tensor.modes
     has_new_data = model.input.get("fingerprint") not in (None, tensor.fingerprint)
-    for mode, at in zip(modes, counterparts(model, modes), strict=True):
-        rows = range(mode.length) if _same_rows(model.modes[at], mode) else match_rows(model.modes[at], mode)
+    for place, (mode, at) in enumerate(zip(modes, counterparts(model, modes), strict=True)):
+        is_same = _same_rows(model.modes[at], mode)
+        rows = range(mode.length) if is_same else match_mode(model.modes, at, modes, place)
         shared |= isinstance(rows, range) or bool(rows.max() >= 0)
         has_new_data |= not isinstance(rows, range) and bool(rows.min() < 0)
         if isinstance(factor := model.factors[at], np.ndarray):

@@ -45,12 +45,12 @@ class Blocks(ABC):
         return others
 
 
-def strips_product(count: int, *operands: Any) -> np.ndarray:
+def strips_product(kernel: Callable[..., np.ndarray], count: int, *operands: Any) -> np.ndarray:
     """`operands` are `count` runs of a strip and its factors. One run at a time is in memory."""
     out, step = None, len(operands) // count
     for first in range(0, len(operands), step):
         strip, *factors = map(resident, operands[first : first + step])
-        out = sparse_products.mttkrp(strip, factors, out)
+        out = kernel(strip, factors, out)
     assert out is not None
     return out
 
@@ -106,15 +106,22 @@ class StripBlocks(Blocks):
         return PerStrip(self.axes[mode], self.strips[mode], parts)
 
     def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
+        width = next(iter(self._others(factors, mode).values())).width
+        return self.product(sparse_products.mttkrp, factors, mode, width)
+
+    def product(
+        self, kernel: Callable[..., np.ndarray], factors: Sequence[Panels | None], mode: int, width: int
+    ) -> Panels:
+        """The sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds up."""
         reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
         groups: dict[tuple[range, Lane], list[Any]] = {}
         for strip, operands in zip(self.strips[mode], self._operands(mode, reads), strict=True):
             groups.setdefault((strip.rows, strip.lane), []).extend(operands)
         parts = [
-            (rows, Node(strips_product, len(own) // len(self.axes), *own, lane=lane, streams=True))
+            (rows, Node(strips_product, kernel, len(own) // len(self.axes), *own, lane=lane, streams=True))
             for (rows, lane), own in groups.items()
         ]
-        return self.axes[mode].sum_of(reads[0].factor.width, parts)
+        return self.axes[mode].sum_of(width, parts)
 
     def _operands(self, mode: int, args: Sequence[Any]) -> Iterator[list[Any]]:
         joined: dict[tuple[Panels, range, Lane], Node] = {}  # The layers of a block share one copy.

@@ -125,7 +125,7 @@ def _multiply(
 
 
 @kernel
-def _inner_tile(
+def inner_tile(
     left: np.ndarray,
     right: np.ndarray,
     out: np.ndarray,
@@ -159,8 +159,8 @@ def _inner(
     for first in range(0, len(left), _CHUNK):
         end = min(first + _CHUNK, len(left))
         for column in range(0, last_column, len(full) * LANES):
-            _inner_tile(left, right, out, first, end, column, column * symmetric, full)
-        _inner_tile(left, right, out, first, end, last_column, last_column * symmetric, last)
+            inner_tile(left, right, out, first, end, column, column * symmetric, full)
+        inner_tile(left, right, out, first, end, last_column, last_column * symmetric, last)
     if symmetric:
         for row in range(len(out)):
             for column in range(row):

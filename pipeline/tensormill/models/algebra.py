@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tensormill.store.arrays import AnyArray, chunks_of
+
 _SINGULAR = 1e-13
 
 
@@ -15,6 +17,16 @@ def hadamard(*matrices: np.ndarray) -> np.ndarray:
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """`1 / values`, and 0 for 0."""
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
+
+
+def unfolded(core: np.ndarray, mode: int) -> np.ndarray:
+    """A Tucker core with one row per component of `mode`."""
+    return np.moveaxis(core, mode, 0).reshape(core.shape[mode], -1)
+
+
+def gram_of(factor: AnyArray) -> np.ndarray:
+    """Of a model's factor, a chunk at a time."""
+    return np.asarray(sum(np.matmul(chunk.T, chunk, dtype=np.float64) for _, chunk in chunks_of(factor)))
 
 
 def gram_inverse(gram: np.ndarray, ridge: float = 0.0) -> np.ndarray:

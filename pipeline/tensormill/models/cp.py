@@ -25,12 +25,12 @@ from tensormill.engine.layout import lay_out
 from tensormill.engine.loop import State, gather, iterate, nodes_of
 from tensormill.engine.panels import Panels
 from tensormill.engine.workspace import Workspace
-from tensormill.models.algebra import gram_inverse, hadamard, reciprocal
+from tensormill.models.algebra import gram_inverse, gram_of, hadamard, reciprocal
 from tensormill.models.kruskal import canonical, diagnose
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.errors import InputError
 from tensormill.spec.fit_options import CpOptions
-from tensormill.store.arrays import RowSelection, chunks_of
+from tensormill.store.arrays import RowSelection
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import refuse_ragged
 from tensormill.store.tensors import TensorData
@@ -165,12 +165,8 @@ def transform(
     weights, new = model.arrays["weights"], [rows is None for rows in aligned].index(True)
     if not tensor.norm:
         return np.zeros((tensor.shape[new], len(weights)))
-    grams = [
-        sum(np.matmul(chunk.T, chunk, dtype=np.float64) for _, chunk in chunks_of(factor))
-        for other, factor in enumerate(model.factors)
-        if other != mode
-    ]
-    solver = inverse(model.options.get("ridge", 0.0), *map(np.asarray, grams))
+    grams = [gram_of(factor) for other, factor in enumerate(model.factors) if other != mode]
+    solver = inverse(model.options.get("ridge", 0.0), *grams)
     x = lay_out(tensor, Demands(len(weights), products_only=True), work)
     factors = [
         None if rows is None else axis.from_array(rows) for axis, rows in zip(x.axes, aligned, strict=True)

@@ -13,25 +13,22 @@ A slice of fewer rows than the rank is fitted as if it had rows of zeros below i
 twice, and holds two matrices as tall as all slices together. Only V, H and W pass from one to the next.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tensormill.engine.executor import Executor, identity
-from tensormill.engine.graph import Node, small
+from tensormill.engine.graph import small
 from tensormill.engine.holding import Demands
 from tensormill.engine.loop import State, gather, iterate, nodes_of
 from tensormill.engine.panels import Axis, Panels
 from tensormill.engine.ragged_blocks import RaggedBlocks, lay_out_ragged
 from tensormill.engine.workspace import Workspace
-from tensormill.kernels.nonnegative import descend
-from tensormill.models import svd
-from tensormill.models.algebra import hadamard
+from tensormill.models import slice_projection, slicing, svd
 from tensormill.models.cp import inverse, metrics, unit_columns
 from tensormill.models.kruskal import canonical, diagnose
+from tensormill.models.least_squares import constant, solved
 from tensormill.models.slice_bases import Projected
-from tensormill.models.slicing import sliced
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.slice_options import Parafac2Options
 from tensormill.store.models import ModelData
@@ -42,21 +39,11 @@ _START_TOLERANCE, _START_SWEEPS = 1e-2, 2
 _ROUNDS = 2
 """Of W and H in a sweep. They do not read the nonzeros."""
 
-prepare = sliced
-
-
-def solved(old: Panels, product: Panels, grams: Sequence[Node | np.ndarray], nonnegative: bool) -> Panels:
-    if nonnegative:
-        return old.map(descend, product, small(hadamard, *grams))
-    return product @ small(inverse, 0.0, *grams)
+prepare, transform = slicing.sliced, slice_projection.transform
 
 
 def _gram(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(matrix.T @ matrix)
-
-
-def _constant(axis: Axis, row: np.ndarray) -> Panels:
-    return axis.from_array(np.broadcast_to(row, (axis.length, len(row))))
 
 
 @dataclass
@@ -75,7 +62,7 @@ class DirectFit:
         if self.init and not number:
             v, w, h = _warm(self.init, v, w)
         else:
-            w = _constant(axes[SLICE], np.ones(options.rank))
+            w = constant(axes[SLICE], np.ones(options.rank))
             if not number:
                 loose = options.model_copy(update={"tol": _START_TOLERANCE})
                 v = svd.leading(self.x.matrix, loose, self.executor, _START_SWEEPS)[1][COLUMN]

@@ -9,14 +9,20 @@ from tensormill.store.ragged import COLUMN, ROW, SLICE, is_ragged
 from tensormill.store.tensors import TensorData
 
 
-def sliced(tensor: TensorData, options: SliceOptions, executor: Executor) -> TensorData:
-    names = [mode.name for mode in tensor.modes]
-    if len(names) != 3:
-        raise InputError(f"slices need 3 modes: rows, columns and slices; this tensor has {len(names)}")
+def check_slices(tensor: TensorData) -> None:
+    if len(tensor.modes) != 3:
+        raise InputError(
+            f"slices need 3 modes: rows, columns and slices; this tensor has {len(tensor.modes)}"
+        )
     if tensor.absent != "zero":
         raise InputError(
             "this model reads an absent entry as zero, but this tensor's absent entries are unobserved"
         )
+
+
+def sliced(tensor: TensorData, options: SliceOptions, executor: Executor) -> TensorData:
+    check_slices(tensor)
+    names = [mode.name for mode in tensor.modes]
     if not tensor.norm:
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
     columns, slices = (find_mode(own, names) if own else None for own in (options.columns, options.slices))

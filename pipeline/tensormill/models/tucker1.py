@@ -13,16 +13,15 @@ import numpy as np
 from tensormill.engine.holding import Demands
 from tensormill.engine.ragged_blocks import lay_out_ragged
 from tensormill.engine.workspace import Workspace
-from tensormill.models import svd
+from tensormill.models import slice_projection, slicing, svd
 from tensormill.models.algebra import reciprocal
-from tensormill.models.slicing import sliced
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.slice_options import Tucker1Options
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import COLUMN, SLICE, stacked
 from tensormill.store.tensors import TensorData
 
-prepare = sliced
+prepare, transform = slicing.sliced, slice_projection.transform
 
 
 def demands(tensor: TensorData, options: Tucker1Options) -> Demands:
@@ -34,9 +33,8 @@ def fit(tensor: TensorData, options: Tucker1Options, work: Workspace, init: Warm
     values, (u, v), outcome = svd.decompose(x.matrix, options, work, init)
     w = x.squares(u).map(np.sqrt)
     factors = (x.times_slices(u, w.map(reciprocal)), v, w)
-    ids, lineage = np.arange(1, options.rank + 1), {}
-    if init:
-        ids, lineage = replace(init, factors=init.factors[COLUMN:SLICE]).lineage([v], work.executor)
+    shared = init and replace(init, factors=init.factors[COLUMN:SLICE])
+    ids, lineage = shared.lineage([v], work.executor) if shared else (np.arange(1, options.rank + 1), {})
     return ModelData(
         "tucker1",
         tensor.modes,

@@ -27,10 +27,8 @@ class WarmStart:
 
     def fill_in(self, random: Sequence[Panels]) -> list[Panels]:
         """The heaviest components. A column of zeros would stay dead, so it keeps its random start."""
-        weights, rank = self.model.arrays["weights"], random[0].width
-        columns = np.sort(np.argsort(-np.abs(weights), kind="stable")[:rank])
-        choice = np.pad(np.eye(len(weights))[:, columns], ((0, 0), (0, rank - len(columns))))
-        given = [own.times(choice, rank) for own in self._on([factor.axis for factor in random])]
+        earlier = self._on([factor.axis for factor in random])
+        given = [self._heaviest(own, factor.width) for own, factor in zip(earlier, random, strict=True)]
         return [
             factor.map(_filled, own, own.column_dots(own), self.has_new_data / own.axis.length)
             for factor, own in zip(random, given, strict=True)
@@ -66,6 +64,13 @@ class WarmStart:
                 next_id += 1
         retired = sorted(set(old_ids) - set(ids))
         return np.array(ids), {"drift": drift, "retired_component_ids": retired, "next_component_id": next_id}
+
+    def _heaviest(self, factor: Panels, rank: int) -> Panels:
+        weights = self.model.arrays["weights"][: factor.width]
+        columns = np.sort(np.argsort(-np.abs(weights), kind="stable")[:rank])
+        return factor.times(
+            np.pad(np.eye(len(weights))[:, columns], ((0, 0), (0, rank - len(columns)))), rank
+        )
 
     def _on(self, axes: Sequence[Axis]) -> list[Panels]:
         return [axis.from_array(rows) for axis, rows in zip(axes, self.factors, strict=True)]

@@ -1,0 +1,76 @@
+"""New slices, or new columns, against a PARAFAC2 or Tucker1 model that stays fixed."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tensormill.engine.executor import Executor
+from tensormill.engine.holding import Demands
+from tensormill.engine.loop import gather, nodes_of
+from tensormill.engine.panels import Panels
+from tensormill.engine.ragged_blocks import RaggedBlocks, lay_out_ragged
+from tensormill.engine.workspace import Workspace
+from tensormill.models.algebra import gram_of, reciprocal
+from tensormill.models.least_squares import constant, solved
+from tensormill.models.slice_bases import Projected
+from tensormill.models.slicing import check_slices
+from tensormill.store.arrays import RowSelection
+from tensormill.store.models import ModelData
+from tensormill.store.ragged import COLUMN, SLICE
+from tensormill.store.tensors import TensorData
+
+_MOST_STEPS, _SETTLED = 500, 1e-9
+
+
+def transform(
+    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[RowSelection | None], work: Workspace
+) -> np.ndarray:
+    """Rows of W for new slices, or of V for new columns. `aligned` has the factors that they need."""
+    check_slices(tensor)
+    weights = model.arrays["weights"]
+    if not tensor.norm:
+        return np.zeros((tensor.shape[mode], len(weights)))
+    x = lay_out_ragged(tensor, Demands(len(weights)), work)
+    u, v, w = (
+        None if own is None else axis.from_array(own) for axis, own in zip(x.axes, aligned, strict=True)
+    )
+    if u and w:
+        rows = _columns(x, model, u, w, work.executor)
+    else:
+        assert v
+        rows = _slices(x, model, v, work.executor)
+    return np.array(gather(rows.scaled(reciprocal(weights * x.scale)), work.executor))
+
+
+def _columns(x: RaggedBlocks, model: ModelData, u: Panels, w: Panels, executor: Executor) -> Panels:
+    h = model.arrays.get("h", np.eye(u.width))
+    product = x.mttkrp([x.times_slices(u @ h, w), None], COLUMN)
+    grams, nonnegative = [h.T @ h, gram_of(model.factors[SLICE])], model.options.get("nonnegative", False)
+    executor.compute(product.parts, "projecting")
+    start = constant(x.axes[COLUMN], np.zeros(u.width))
+    return _settled(lambda v: solved(v, product, grams, nonnegative), start, executor)
+
+
+def _slices(x: RaggedBlocks, model: ModelData, v: Panels, executor: Executor) -> Panels:
+    projected = Projected.of(x, v)
+    if model.model == "tucker1":
+        return x.squares(projected.product).map(np.sqrt)
+    h, nonnegative = model.arrays["h"], model.options["nonnegative"]
+    grams = [h.T @ h, gram_of(model.factors[COLUMN])]
+    executor.compute(projected.roots, "projecting")
+    start = constant(x.axes[SLICE], model.arrays["weights"] / model.arrays["weights"][0])
+    return _settled(
+        lambda w: solved(w, projected.bases(h, w).w_product(h), grams, nonnegative), start, executor
+    )
+
+
+def _moving(new: np.ndarray, old: np.ndarray) -> int:
+    return int((np.abs(new - old).max(axis=1) > _SETTLED * np.abs(new).max(axis=1)).sum())
+
+
+def _settled(update: Callable[[Panels], Panels], rows: Panels, executor: Executor) -> Panels:
+    for _ in range(_MOST_STEPS):
+        old, rows = rows, update(rows)
+        if not executor.fetch(rows.total(_moving, old), keep=nodes_of(rows), name="projecting")[0]:
+            break
+    return rows
