@@ -1,9 +1,11 @@
 """The tables that tie a model's components together, such as a core or a flow matrix."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensormill.store.arrays import chunks_of
 from tensormill.store.models import ModelData
 
 _AXES = {"flow": ("from", "to")}
@@ -38,6 +40,12 @@ def columns_of(model: ModelData, mode: int) -> Columns:
         return Columns(np.arange(1, len(core) + 1), weights, [None] * len(core))
     ids = model.component_ids
     return Columns(ids, model.arrays["weights"], model.metrics.get("drift") or [None] * len(ids))
+
+
+def loadings_of(model: ModelData, mode: int) -> Iterator[tuple[range, np.ndarray]]:
+    """A factor in chunks. PARAFAC2's first holds the bases U_k, and its components load as U_k H."""
+    for rows, chunk in chunks_of(model.factors[mode]):
+        yield rows, chunk @ model.arrays["h"] if model.model == "parafac2" and not mode else chunk
 
 
 def tables(model: ModelData) -> dict[str, Table]:

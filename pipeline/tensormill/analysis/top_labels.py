@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.parts import columns_of, has_core
+from tensormill.analysis.parts import columns_of, has_core, loadings_of
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import slice_squares
-from tensormill.store.arrays import chunks_of, take
+from tensormill.store.arrays import take
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import offsets_of, slice_labels
@@ -52,7 +52,7 @@ def _leaders(model: ModelData, at: int, top: int) -> list[list[Item]]:
     is_split = mode.row_offsets is not None and mode.row_offsets.shape[0] <= _LISTED_SLICES + 1
     groups = list(pairwise(offsets_of(mode).tolist() if is_split else [0, mode.length]))
     best = dict.fromkeys(product(range(factor.shape[1]), groups), (np.zeros(0, np.int64), np.zeros(0)))
-    for held, chunk in chunks_of(factor):
+    for held, chunk in loadings_of(model, at):
         for (column, group), (rows, loadings) in best.items():
             first, end = (max(0, edge - held.start) for edge in group)
             found = first + _largest(np.abs(chunk[first:end, column]), top)

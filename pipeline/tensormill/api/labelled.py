@@ -9,6 +9,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
 from tensormill.store.arrays import loaded
 from tensormill.store.modes import Mode
+from tensormill.store.ragged import ROW, is_ragged, offsets_of
 
 
 def mode_at(modes: Sequence[Mode], reference: int | str) -> int:
@@ -53,6 +54,11 @@ class Labelled:
         self.shape = tuple(mode.length for mode in modes)
         self.labels = Labels(modes)
         self._modes = modes
+
+    @property
+    def row_offsets(self) -> np.ndarray | None:
+        """If the first mode is ragged, slice k has its rows `row_offsets[k]:row_offsets[k + 1]`."""
+        return read_only(offsets_of(self._modes[ROW])) if is_ragged(self._modes) else None
 
     def columns(self, mode: int | str) -> dict[str, np.ndarray]:
         """What else is known of each row of `mode`, such as a person's `name`."""

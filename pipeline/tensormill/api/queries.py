@@ -27,7 +27,10 @@ def info(store: Any, options: InfoOptions) -> dict[str, Any]:
 
 
 def describe(subject: Tensor | Model) -> dict[str, Any]:
-    common = {"shape": list(subject.shape), "modes": list(subject.modes)}
+    common: dict[str, Any] = {"shape": list(subject.shape), "modes": list(subject.modes)}
+    if (offsets := subject.row_offsets) is not None:
+        heights = offsets[1:] - offsets[:-1]
+        common["rows_per_slice"] = {"least": int(heights.min()), "most": int(heights.max())}
     if isinstance(subject, Model):
         model = subject.data
         return {

@@ -1,13 +1,14 @@
 """The public tensor."""
 
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tensormill.api import to_arrays
 from tensormill.api.labelled import Labelled
-from tensormill.spec.errors import hiding_credentials
+from tensormill.spec.errors import InputError, hiding_credentials
 from tensormill.store.generations import Generation, drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.tensors import TensorData, commit_tensor, read_tensor
@@ -51,6 +52,16 @@ class Tensor(Labelled):
 
         indices, values = self.to_coo()
         return scipy.sparse.coo_array((values, tuple(indices)), shape=self.shape)
+
+    def to_slices(self) -> list[Any]:
+        """Of a ragged tensor, a `scipy.sparse.csr_array` per slice."""
+        import scipy.sparse
+
+        if (offsets := self.row_offsets) is None:
+            raise InputError("this tensor is not ragged; index to_sparse() for its slices")
+        indices, values = self.to_coo()
+        stack = scipy.sparse.csr_array((values, tuple(indices[:2])), shape=self.shape[:2])
+        return [stack[first:end] for first, end in pairwise(offsets)]
 
     def to_dask(self) -> Any:
         """A lazy Dask array of `sparse.COO` chunks, cut along the first mode."""

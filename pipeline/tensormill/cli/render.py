@@ -24,14 +24,16 @@ def render(result: dict[str, Any]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _shape(result: dict[str, Any]) -> str:
-    return field(
+def _shape(result: dict[str, Any]) -> Iterator[str]:
+    yield field(
         "shape", f"{' x '.join(f'{length:,}' for length in result['shape'])} ({', '.join(result['modes'])})"
     )
+    if rows := result.get("rows_per_slice"):
+        yield field("ragged", f"each slice has {rows['least']:,} to {rows['most']:,} of the rows")
 
 
 def _tensor(result: dict[str, Any]) -> Iterator[str]:
-    yield _shape(result)
+    yield from _shape(result)
     yield field("nonzeros", f"{result['nnz']:,}" + " (others are unobserved)" * (result["absent"] != "zero"))
     yield field("norm", f"{result['norm']:.7g}")
     for name, (first, last) in result["time_spans"].items():
@@ -54,8 +56,9 @@ def _tensor(result: dict[str, Any]) -> Iterator[str]:
 
 
 def _model(result: dict[str, Any]) -> Iterator[str]:
-    yield field("model", f"{result['model']} of rank {result['rank']}")
-    yield _shape(result)
+    rank = " x ".join(map(str, result.get("ranks", [result["rank"]])))
+    yield field("model", f"{result['model']} of rank {rank}")
+    yield from _shape(result)
     if "relative_error" in result:
         yield field("relative error", f"{result['relative_error']:.6f}")
         yield field(

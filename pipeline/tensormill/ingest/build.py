@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tensormill.engine.executor import Executor
+from tensormill.engine.ragged import as_ragged
 from tensormill.ingest.domains import Numbered, mode_number, resolve
 from tensormill.ingest.finishing import Written, finish
 from tensormill.ingest.inputs import Inputs, gather
@@ -18,7 +20,7 @@ from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 from tensormill.store.sources import StoredSources
-from tensormill.store.tensors import TensorData, commit_tensor
+from tensormill.store.tensors import StoredPartition, TensorData, commit_tensor
 
 Reader = Callable[[Inputs, Any, Draft, Executor], Scan]
 _FEW_LABELS = 5
@@ -35,7 +37,11 @@ def ingest(
 ) -> None:
     inputs = gather(files, options, recipe, draft, executor)
     scan = read(inputs, options, draft, executor)
-    tensor = assemble(scan, options, recipe, draft, executor)
+    if getattr(options, "ragged", False):
+        regular = assemble(scan, options, recipe, replace(draft, folder=draft.scratch / "regular"), executor)
+        tensor = _ragged(regular, draft, executor)
+    else:
+        tensor = assemble(scan, options, recipe, draft, executor)
     if getattr(options, "append", False):
         _note_changes(tensor.summary, inputs, scan)
     arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
@@ -95,6 +101,16 @@ def assemble(
         "warnings": _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
     }
     return TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
+
+
+def _ragged(regular: TensorData, draft: Draft, executor: Executor) -> TensorData:
+    """The table's modes are (slice, row, column)."""
+    tensor = as_ragged(regular, executor, (1, 2, 0))
+    calls = [
+        (draft.folder, number, executor.load(partition, number), tensor.shape)
+        for number, partition in enumerate(tensor.partitions)
+    ]
+    return replace(tensor, partitions=executor.map(StoredPartition.write, calls, "writing slices"))
 
 
 def _row_rules(scan: Scan, options: IngestOptions) -> RowRules:

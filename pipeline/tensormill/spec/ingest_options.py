@@ -179,6 +179,8 @@ class MatrixOptions(DelimitedOptions):
 
 
 class TableOptions(AppendOptions, DelimitedOptions):
+    after_reading = AppendOptions.after_reading | {"ragged"}
+
     modes: Names = Field(
         min_length=2,
         max_length=MAX_ORDER,
@@ -186,6 +188,9 @@ class TableOptions(AppendOptions, DelimitedOptions):
         "Numbers are positions, from 1; @file is the file's name.",
     )
     value: Text | None = Field(None, description="Column of values to sum. Default: count the rows.")
+    ragged: bool = Field(
+        False, description="The modes are slice, row and column, and each slice has rows of its own."
+    )
     format: Annotated[Literal["csv", "parquet", "jsonl"] | None, AnyCase] = Field(
         None, description="Default: by extension; csv stands for any delimited text."
     )
@@ -233,6 +238,8 @@ class TableOptions(AppendOptions, DelimitedOptions):
             raise ValueError("name every column by its header, or every column by its position")
         if any(is_position(column) and int(column) == 0 for column in self.wanted):
             raise ValueError("column positions start at 1")
+        if self.ragged and len(modes) != 3:
+            raise ValueError("ragged needs three modes: slice, row and column, such as patient,visit,code")
         if self.header is False and not is_position(self.wanted[0]):
             raise ValueError("without a header, name columns by position, as in 1,2,3:day")
         if (self.since or self.until) and not any(mode.unit for mode in modes):
