@@ -13,7 +13,8 @@ from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.ingest_options import ReaderOptions
 from tensormill.spec.options import Options, Positional, marked
 from tensormill.spec.registry import Command
-from tensormill.store.location import PathLike
+from tensormill.spec.search_options import IndexOptions
+from tensormill.store.location import Location, PathLike
 
 
 @hiding_credentials()
@@ -28,12 +29,19 @@ def execute(
     if command.writes is None:
         return command.load()(source, options)
     if output is None:
-        raise InputError(f"{command.name} needs an output")
+        if command.needs_output:
+            raise InputError(f"{command.name} needs an output")
+        return command.load()(source, None, options, Run())
     if isinstance(options, ReaderOptions):
         from tensormill.api.ingesting import run_ingest
 
         return run_ingest(command, source, output, options)
-    return command.load()(source, output, options, run or Run())
+    run = run or Run()
+    if command.writes == "file" and isinstance(options, IndexOptions):
+        from tensormill.api.result_tables import check_table
+
+        check_table(Location.of(output), options, run)
+    return command.load()(source, output, options, run)
 
 
 def warnings_of(result: Any) -> list[str]:
@@ -47,10 +55,10 @@ def function_for(command: Command) -> Callable[..., Any]:
     fields, parameter = command.options.model_fields, inspect.Parameter
     first = {"files": "files", "file": "file", "tensor": "x", "store": "store"}[command.reads]
     is_fit = command.name.startswith("fit ")
-    last = ["rank"] if is_fit else ["output"] * bool(command.writes)
+    last = ["rank"] if is_fit else ["output"] * bool(command.writes and command.needs_output)
     leading = [first, *marked(command.options, Positional), *last]
     parameters = [parameter(name, parameter.POSITIONAL_OR_KEYWORD) for name in leading]
-    if is_fit:
+    if is_fit or not command.needs_output:
         parameters.append(parameter("output", parameter.KEYWORD_ONLY, default=None))
     parameters += [
         parameter(

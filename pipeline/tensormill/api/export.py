@@ -51,7 +51,7 @@ def export(store: Any, output: PathLike, options: ExportOptions, run: Run) -> di
             with staged.writing(file) as stream:
                 _write_map(mode, stream)
         with staged.writing(target) as stream:
-            rows = _write(frames, kind, stream)
+            rows = write_frames(frames, kind, stream)
         names = list(map(str, files))
         result = {"kind": "export", "format": kind, "rows": rows, "files": names, "run_id": run.id}
         if parts and options.part is None:
@@ -61,7 +61,7 @@ def export(store: Any, output: PathLike, options: ExportOptions, run: Run) -> di
     return result
 
 
-def _write(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
+def write_frames(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
     rows = 0
     with ExitStack() as stack:
         writer = None
@@ -82,7 +82,7 @@ def _write(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
     return rows
 
 
-def _cells(texts: Any, kind: str) -> pl.Series:
+def cells(texts: Any, kind: str) -> pl.Series:
     """In CSV, text that a spreadsheet would take for a formula or a sign gets an apostrophe in front.
 
     So does text that looks as if it had one already, which keeps different labels different.
@@ -102,17 +102,17 @@ def _labeller(mode: Mode, kind: str) -> Callable[[np.ndarray], pl.Series]:
 
     def read_for(indices: np.ndarray) -> pl.Series:
         rows, places = np.unique(indices, return_inverse=True)
-        return _cells(mode.texts(rows), kind).gather(places)
+        return cells(mode.texts(rows), kind).gather(places)
 
     if kind == "tns" or mode.labels is None:
         return lambda indices: pl.Series(indices + np.uint32(1 if kind == "tns" else mode.first_label))
     labels = loaded_if_small(mode.labels)
-    return _cells(labels, kind).gather if isinstance(labels, np.ndarray) else read_for
+    return cells(labels, kind).gather if isinstance(labels, np.ndarray) else read_for
 
 
 def _entry_frames(tensor: TensorData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
     names = [mode.name for mode in tensor.modes]
-    header = _cells([*names, _unlike("value", names)], kind).to_list()
+    header = cells([*names, _unlike("value", names)], kind).to_list()
     stamp = {} if kind == "tns" else {_unlike("run_id", names): pl.lit(run_id)}
     labellers = [_labeller(mode, kind) for mode in tensor.modes]
     empty = (np.zeros((len(names), 0), np.uint32), np.zeros(0))
@@ -133,13 +133,13 @@ def _factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.Data
         step = max(1, _ROWS_PER_PIECE // rank)
         for rows, chunk in chunks_of(factor):
             described = described_rows(modes, at, np.arange(rows.start, rows.stop))
-            texts = {name: _cells(own, kind) for name, own in described.items()}
+            texts = {name: cells(own, kind) for name, own in described.items()}
             for first in range(0, len(rows), step):
                 loadings = chunk[first : first + step]
                 places, columns = np.divmod(np.arange(loadings.size), rank)
                 yield pl.DataFrame(
                     {
-                        "mode": _cells([mode.name], kind).new_from_index(0, loadings.size),
+                        "mode": cells([mode.name], kind).new_from_index(0, loadings.size),
                         "label": texts["label"].gather(first + places),
                         "component": ids[columns],
                         "loading": loadings.ravel().astype(np.float64),
@@ -164,7 +164,7 @@ def _part(parts: dict[str, Table], wanted: str) -> Table:
 
 def _table_frames(table: Table, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
     names = list(table.axes)
-    header = _cells([*names, _unlike("value", names)], kind).to_list()
+    header = cells([*names, _unlike("value", names)], kind).to_list()
     columns = [own.ravel() for own in (*np.meshgrid(*table.ids, indexing="ij"), table.values)]
     stamp = {_unlike("run_id", names): pl.lit(run_id)}
     yield pl.DataFrame(dict(zip(header, columns, strict=True))).with_columns(**stamp)

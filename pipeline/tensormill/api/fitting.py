@@ -8,6 +8,7 @@ from typing import Any
 
 import xxhash
 
+from tensormill.api.indexing import has_term_rows, indexed
 from tensormill.api.matching import warm_start
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, as_tensor, open_store
@@ -86,6 +87,8 @@ def _fit(
             "scheme": scheme._asdict(),
         }
         fitted = replace(fitted, arrays=fitted.arrays | {"term_weights": weighting.term_weights})
+    if "text" in tensor.recipe and has_term_rows(fitted):
+        fitted = indexed(fitted, prepared, work.draft and work.draft.folder, work.executor)
     return replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
 
 

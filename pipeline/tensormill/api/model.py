@@ -1,18 +1,30 @@
 """The public model."""
 
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensormill.api.labelled import Labelled, mode_at, read_only
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, hiding_credentials
+from tensormill.spec.search_options import IndexOptions, RelateOptions, SearchOptions
 from tensormill.store.arrays import loaded
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model
+
+if TYPE_CHECKING:
+    from tensormill.analysis.relations import Relations
+    from tensormill.api.index import Index
+
+
+def _are_texts(given: Any) -> bool:
+    """A lone string is the path of a tensor store."""
+    is_flat = isinstance(given, list | tuple) or len(getattr(given, "shape", ())) == 1
+    return is_flat and isinstance(given, Iterable) and isinstance(next(iter(given), ""), str)
 
 
 class Model(Labelled):
@@ -55,12 +67,50 @@ class Model(Labelled):
 
         The other modes are matched by label. One slice may be given without `mode`, as a matrix for a
         three-mode model. `options` are `scheduler`, `threads` and `workers`.
+
+        A text index also takes a list of texts, and their `language`; each gives a row like a document's.
         """
+        if _are_texts(slices):
+            from tensormill.api.text_space import text_list
+
+            return self.index.space.transform(text_list(slices), IndexOptions.parse(options).language)
         from tensormill.api.opening import as_tensor
         from tensormill.api.projection import project
 
         tensor: Tensor = as_tensor(slices)
         return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
+
+    @cached_property
+    def index(self) -> "Index":
+        """What searches share. It keeps what they read from a store, if memory allows."""
+        from tensormill.api.index import Index
+
+        return Index(self.data)
+
+    def search(self, queries: Any = (), top: int = 10, **options: Any) -> list[list[tuple[str, float]]]:
+        """For each text, then each of `like` and each of `term`: (label, score) pairs, best first.
+
+        `options` are those of `tm.search`. Words that the index does not know are named in a warning.
+        """
+        from tensormill.api.searching import answers
+        from tensormill.api.text_space import text_list, warn_of_unknown
+
+        found = answers(self, SearchOptions.parse({"query": text_list(queries), "top": top, **options}))
+        warn_of_unknown(own["unknown"] for own in found)
+        return [[(hit["label"], hit["score"]) for hit in own["hits"]] for own in found]
+
+    def add(self, texts: Any, labels: Sequence[Any] | None = None, **options: Any) -> "Model":
+        """A new index in memory that has these documents too. Without `labels` they are numbered."""
+        from tensormill.api.adding import add_texts
+        from tensormill.api.text_space import text_list
+
+        return add_texts(self.index, text_list(texts), labels, IndexOptions.parse(options))
+
+    def relate(self, rows: Any, columns: Any = (), **options: Any) -> "Relations":
+        """The cosines and co-occurrences of two lists or types of entity, as arrays."""
+        from tensormill.api.relating import matrices
+
+        return matrices(self.index, RelateOptions.parse({"rows": rows, "columns": columns, **options}))
 
     def to_tensorly(self) -> Any:
         """A `CPTensor`, or of a Tucker model a `TuckerTensor`."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.api.matching import counterparts, match_rows, take_rows
+from tensormill.api.weighting import weighted_like
 from tensormill.engine.workspace import workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.recipes.weights import rescale_slices, slice_squares, weigh
@@ -42,6 +43,8 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
     ]
     tensor = _weighted_like(model, tensor, places, rows)
     with workspace(options) as work:
+        if "weighting" in model.input and tensor.norm:
+            tensor = weighted_like(model, tensor, work.executor)
         projected: np.ndarray = (
             COMMANDS[f"fit {model.model}"].load().transform(model, tensor, mode, aligned, work)
         )

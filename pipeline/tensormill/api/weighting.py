@@ -23,8 +23,6 @@ from tensormill.store.tensors import Measure, Partition, TensorData
 class Weighted(NamedTuple):
     tensor: TensorData
     term_weights: np.ndarray
-    document_norms: Tally
-    """Before any scaling to unit length."""
 
 
 def scheme_for(tensor: TensorData, options: FitOptions) -> Scheme | None:
@@ -32,7 +30,7 @@ def scheme_for(tensor: TensorData, options: FitOptions) -> Scheme | None:
     is_weighted = tensor.recipe.get("weight", "none") != "none" or any(
         mode.slice_norms is not None for mode in tensor.modes
     )
-    name = options.weighting or ("tf-idf" if "text" in tensor.recipe and not is_weighted else "none")
+    name = options.weighting or ("log-entropy" if "text" in tensor.recipe and not is_weighted else "none")
     if name != "none" and is_weighted:
         raise InputError(f"{name} needs raw counts, but ingest has weighted this tensor already")
     if name == "none" and options.weight_exponent is not None:
@@ -103,6 +101,13 @@ def tallied(
     return executor.reduce(nodes, _totals, "weighting")
 
 
+def term_weights(tensor: TensorData, scheme: Scheme, executor: Executor, documents: int | None) -> np.ndarray:
+    """In a corpus of that many `documents`: by default, those of the tensor that have a term."""
+    layout = _Layout(term_mode(tensor.modes), tensor.shape)
+    filled, *sums = tallied(_count, tensor.partitions, executor, layout, scheme)
+    return scheme.weights(sums, tensor.shape[layout.term], documents or len(filled.indices))
+
+
 def weighted(
     tensor: TensorData, scheme: Scheme, executor: Executor, known: tuple[int, np.ndarray] | None = None
 ) -> Weighted:
@@ -118,10 +123,9 @@ def weighted(
     if known:
         weights = known[1]
     else:
-        documents, *sums = tallied(_count, tensor.partitions, executor, layout, scheme)
         # A term of a ragged tensor can occur in its own slice alone.
         is_ragged = tensor.modes[layout.term].ragged_over is not None
-        weights = scheme.weights(sums, terms, tensor.shape[1] if is_ragged else len(documents.indices))
+        weights = term_weights(tensor, scheme, executor, tensor.shape[1] if is_ragged else None)
     partitions = []
     for part in tensor.partitions:
         first, last = (0, terms) if layout.term else (part.measure.first_row, part.measure.last_row)
@@ -136,7 +140,7 @@ def weighted(
         replace(part, measure=replace(part.measure, norm=each), norms=norms if scheme.unit_length else None)
         for part in partitions
     ]
-    return Weighted(replace(tensor, partitions=partitions), weights, norms)
+    return Weighted(replace(tensor, partitions=partitions), weights)
 
 
 def weighted_like(model: ModelData, tensor: TensorData, executor: Executor) -> TensorData:

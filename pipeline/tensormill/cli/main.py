@@ -90,7 +90,8 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 def _command(command: Command) -> click.Command:
     def callback(source: Any, as_json: bool, quiet: bool, output: str | None = None, **values: Any) -> None:
         options = command.options.parse(_given(values))
-        if command.writes and output is None and not getattr(options, "dry_run", False):
+        needs_output = command.writes and command.needs_output and not getattr(options, "dry_run", False)
+        if needs_output and output is None:
             raise click.UsageError("Missing option '--output' / '-o'.")
         with showing_progress(quiet=quiet):
             from tensormill.api.commands import execute, warnings_of
@@ -109,7 +110,7 @@ def _command(command: Command) -> click.Command:
         parameters.append(
             click.Option(
                 ["--output", "-o"],
-                required="dry_run" not in command.options.model_fields,
+                required=command.needs_output and "dry_run" not in command.options.model_fields,
                 metavar="PATH",
                 help=f"Where to write the {command.writes}.",
             )

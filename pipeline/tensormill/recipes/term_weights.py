@@ -1,6 +1,6 @@
 """Term weighting: a count f of term i in document j becomes local(f) * weight_i / norm_j.
 
-    tf-idf       local = 1 + log2 f   weight = 1 + ln((n + 1) / (documents_i + 1))
+    tf-idf       local = 1 + ln f     weight = 1 + ln((n + 1) / (documents_i + 1))
     log-entropy  local = ln(1 + f)    weight = 1 + sum_j p_ij ln p_ij / ln(n + 1),  p_ij = f_ij / sum_j f_ij
 
 Both count one document more than the n that there are, so that no weight is zero, even in a corpus of one.
@@ -14,8 +14,6 @@ import numpy as np
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import weigh
 
-_LOCAL = {"tf-idf": "log", "log-entropy": "log1p", "none": "none"}
-
 
 class Scheme(NamedTuple):
     name: str = "none"
@@ -24,7 +22,10 @@ class Scheme(NamedTuple):
     unit_length: bool = False
 
     def local(self, counts: np.ndarray) -> np.ndarray:
-        return weigh(counts, _LOCAL[self.name])
+        if self.name != "tf-idf":
+            return weigh(counts, "log1p" if self.name == "log-entropy" else "none")
+        sizes = np.abs(counts)  # Those below 1 stay as they are, so that none changes its sign.
+        return np.asarray(np.copysign(np.minimum(sizes, 1) + np.log(np.maximum(sizes, 1)), counts))
 
     def tally(self, terms: np.ndarray, counts: np.ndarray) -> list[Tally]:
         """The sums, by term, that `weights` needs."""

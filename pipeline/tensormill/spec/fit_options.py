@@ -26,7 +26,7 @@ class FitOptions(WriteOptions, ComputeOptions):
         "float64", description="Type of the factors. Sums, Gram matrices and solves are always float64."
     )
     weighting: Annotated[Literal["tf-idf", "log-entropy", "none"] | None, AnyCase] = Field(
-        None, description="Term weighting. Default: tf-idf for raw counts of text, and otherwise none."
+        None, description="Term weighting. Default: log-entropy for raw counts of text, and otherwise none."
     )
     weight_exponent: float | None = Field(
         None, ge=0, le=8, description="Power of each term's idf or entropy weight. Default: 1."

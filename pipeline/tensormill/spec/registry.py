@@ -10,6 +10,7 @@ from tensormill.spec.ingest_options import MatrixOptions, TableOptions, TnsOptio
 from tensormill.spec.mail_options import MailOptions, RecordsOptions
 from tensormill.spec.options import IsLabelled, Options, marked
 from tensormill.spec.query_options import ExportOptions, InfoOptions, ShowOptions
+from tensormill.spec.search_options import EvaluateOptions, NewDocumentOptions, RelateOptions, SearchOptions
 from tensormill.spec.slice_options import Parafac2Options, Tucker1Options, TuckerOptions
 from tensormill.spec.svd_options import SvdOptions
 from tensormill.spec.text_options import TextOptions
@@ -24,6 +25,8 @@ class Command:
     writes: Literal["tensor", "model", "file"] | None
     target: str
     """An ingest's reader, a fit's module in `models`, or the function of any other command."""
+    needs_output: bool = True
+    """False if it reports, and writes only on request."""
 
     @property
     def function_name(self) -> str:
@@ -47,6 +50,10 @@ def _ingest(kind: str, summary: str, options: type[Options], many: bool = True) 
     return Command(
         f"ingest {kind}", summary, options, "files" if many else "file", "tensor", f"ingest.{kind}:read"
     )
+
+
+def _query(name: str, summary: str, options: type[Options], module: str) -> Command:
+    return Command(name, summary, options, "store", "file", f"api.{module}:{name}", needs_output=False)
 
 
 def _fit(model: str, summary: str, options: type[Options]) -> Command:
@@ -80,6 +87,20 @@ COMMANDS = {
             "store",
             None,
             "api.records:records",
+        ),
+        _query("search", "Search a text index by text, document or term.", SearchOptions, "searching"),
+        _query("relate", "Find which entities of a text index belong together.", RelateOptions, "relating"),
+        _query("evaluate", "Score a text index against relevance judgements.", EvaluateOptions, "evaluating"),
+        Command(
+            "transform",
+            "Write new documents as vectors in the space of a text index.",
+            NewDocumentOptions,
+            "store",
+            "file",
+            "api.folding:transform",
+        ),
+        Command(
+            "add", "Add documents to a text index.", NewDocumentOptions, "store", "model", "api.adding:add"
         ),
         Command("info", "Describe a tensor or a model.", InfoOptions, "store", None, "api.queries:info"),
         Command(

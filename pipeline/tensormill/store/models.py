@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.store.arrays import AnyArray, loaded_if_small, stored_in
+from tensormill.store.arrays import HELD_CHUNKS, AnyArray, loaded_if_small, stored_in
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.modes import Mode, read_modes, write_modes
-from tensormill.store.tensors import Partition, read_partitions, write_partitions
+from tensormill.store.tensors import MemoryPartition, Partition, read_partitions, write_partitions
 
 _DESCRIBED = ("model", "options", "metrics", "warnings", "input")
 
@@ -30,7 +30,7 @@ class ModelData:
     input: dict[str, Any] = field(default_factory=dict)
     """The fingerprint, size, recipe and summary of the tensor that was fitted."""
     postings: Sequence[Partition] = ()
-    """In a text index, the raw counts of (term, document), each partition sorted by term."""
+    """In a text index, the weighted entries of (term, document), each partition sorted by term."""
 
     @property
     def component_ids(self) -> np.ndarray:
@@ -56,14 +56,17 @@ def commit_model(draft: Draft, model: ModelData) -> None:
 
 
 def read_model(generation: Generation) -> ModelData:
-    """Read all but large factors and labels, so that most models stay valid if their store is replaced."""
+    """Read all but large factors, labels and postings, so that most models stay valid if their store is replaced."""
     description, arrays = generation.description, generation.arrays
     modes = tuple(mode.detached() for mode in read_modes(description["modes"], arrays))
+    postings: Sequence[Partition] = read_partitions(description.get("postings", ()), generation, modes)
+    if len(postings) <= HELD_CHUNKS:
+        postings = [MemoryPartition(own.load(), own.measure) for own in postings]
     return ModelData(
         modes=modes,
         factors=tuple(loaded_if_small(arrays[f"factor_{mode}"]) for mode in range(len(modes))),
         arrays={name: arrays[name].read() for name in description["parts"]},
         history={name: arrays[f"history/{name}"].read() for name in description["history"]},
-        postings=read_partitions(description.get("postings", ()), generation, modes),
+        postings=postings,
         **{name: description[name] for name in _DESCRIBED},
     )

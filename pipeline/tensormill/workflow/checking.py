@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from tensormill.spec.errors import InputError
 from tensormill.spec.options import store_options
 from tensormill.spec.query_options import ExportOptions, export_format
+from tensormill.spec.search_options import table_format
 from tensormill.store.files import check_target, find_files
 from tensormill.store.generations import Generation, check_writable
 from tensormill.store.location import Location
@@ -89,6 +90,9 @@ class _Rehearsal:
         if isinstance(options, ExportOptions):
             check_target(target, overwrite=may_replace)
             export_format(target.name, options.format, of_model=self._is_model(step.inputs[0]))
+        elif step.command.writes == "file":
+            check_target(target, overwrite=may_replace)
+            table_format(target.name)
         else:
             check_writable(target, step.command.writes, overwrite=may_replace or step.appends)
 

@@ -190,7 +190,8 @@ class _StepReader:
             raise InputError(
                 f"{command.name} needs " + ("an input" if command.reads == "files" else "one input")
             )
-        if isinstance(output, list) or (output is None) != (command.writes is None):
+        is_amiss = command.needs_output and (output is None) != (command.writes is None)
+        if isinstance(output, list) or is_amiss:
             raise InputError(
                 f"{command.name} " + ("needs one output" if command.writes else "takes no output")
             )

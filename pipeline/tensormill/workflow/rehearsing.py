@@ -3,6 +3,7 @@
 from typing import Any
 
 from tensormill.api.commands import execute
+from tensormill.spec.fit_options import FitOptions
 from tensormill.store.location import Location
 from tensormill.workflow.checking import check_job, will_match
 from tensormill.workflow.jobs import Job, Step, blaming
@@ -39,7 +40,7 @@ def _reason_to_run(job: Job, step: Step, changing: dict[Location, str]) -> str |
 
 
 def _plan(step: Step) -> dict[str, Any] | None:
-    if step.command.writes != "model" or identity(Location.of(step.inputs[0])) is None:
+    if not isinstance(step.options, FitOptions) or identity(Location.of(step.inputs[0])) is None:
         return None
     plan: dict[str, Any] = execute(
         step.command, step.inputs[0], None, step.with_options(dry_run=True).options

@@ -11,6 +11,7 @@ from tensormill.api.opening import open_store
 from tensormill.api.queries import describe
 from tensormill.api.runs import Run
 from tensormill.spec.errors import DamagedStoreError, InputError, RunError, TensormillWarning
+from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.ingest_options import recipe_of
 from tensormill.spec.options import recorded
 from tensormill.store.files import Staged
@@ -161,9 +162,11 @@ class Writer(Run):
         return {"run_id": self.id, **self.fingerprint.outline, "contents": self.fingerprint.contents()}
 
     def _write_store(self, step: Step, source: Any) -> Any:
-        if step.command.writes == "model":
+        if isinstance(step.options, FitOptions):
             expected = {"options": recorded(step.options), "input": {"fingerprint": source.data.fingerprint}}
             claim = self._new_receipt()
+        elif step.command.writes == "model":
+            expected, claim = {"input": {"added": recorded(step.options)}}, self._new_receipt()
         else:
             expected = {"recipe": recipe_of(step.options)}
             claim = {"run_id": self.id, **self.fingerprint.outline}

@@ -1,0 +1,94 @@
+"""A text index: queries by text, document or term become vectors, and those are ranked."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tensormill.analysis.postings import Postings
+from tensormill.analysis.ranking import Candidates, Hits, Queries, mix_for
+from tensormill.analysis.vectors import NOISE, Vectors, unit
+from tensormill.api.text_space import TextSpace, unit_rows
+from tensormill.engine.executor import Executor
+from tensormill.engine.resources import machine_memory
+from tensormill.spec.errors import InputError
+from tensormill.store.models import ModelData
+
+_KEPT_SHARE = 0.5
+
+
+class Asked(NamedTuple):
+    """Queries of one kind."""
+
+    kind: str
+    terms: csr_array
+    """queries x terms, weighted"""
+    unknown: list[list[str]]
+    own: np.ndarray
+    """The row of each query that is a document or a term of the index, or -1."""
+
+
+class Index:
+    def __init__(self, model: ModelData, memory: int | None = None) -> None:
+        """What is read from the store is kept for later queries, if all of it would fit well in `memory`."""
+        size = sum(factor.shape[0] * factor.shape[1] * factor.dtype.itemsize for factor in model.factors)
+        size += 16 * sum(own.measure.nnz for own in model.postings)
+        keeps = size < _KEPT_SHARE * (machine_memory() if memory is None else memory)
+        self.model, self.space = model, TextSpace(model, keeps=keeps)
+        self.vocabulary, self.documents = self.space.vocabulary, Vectors(model.factors[1], keeps=keeps)
+        self.document_counts, norms = model.arrays["document_counts"], model.arrays["document_norms"]
+        self.postings = Postings(model.postings, model.modes[0].length, norms, keeps=keeps)
+
+    @cached_property
+    def document_rows(self) -> dict[str, int]:
+        labels = self.model.modes[1].texts().tolist()
+        return dict(zip(labels, range(len(labels)), strict=True))
+
+    def by_text(self, texts: Sequence[str], language: str | None) -> Asked:
+        return Asked("text", *self.vocabulary.weigh(texts, language), np.full(len(texts), -1))
+
+    def by_document(self, labels: Sequence[str], executor: Executor) -> Asked:
+        if missing := [label for label in labels if label not in self.document_rows]:
+            raise InputError(f"the index has no {self.model.modes[1].name} {missing[0]!r}")
+        rows = np.array([self.document_rows[label] for label in labels])
+        return Asked("document", self.postings.of_documents(rows, executor), [[] for _ in labels], rows)
+
+    def by_term(self, names: Sequence[str], language: str | None) -> Asked:
+        rows = np.array([self.vocabulary.find(name, language) for name in names])
+        (known,) = np.nonzero(rows >= 0)
+        terms = csr_array(
+            (np.ones(len(known)), (known, rows[known])), (len(rows), self.model.modes[0].length)
+        )
+        return Asked(
+            "term", terms, [[name] * int(row < 0) for name, row in zip(names, rows, strict=True)], rows
+        )
+
+    def best_documents(
+        self, asked: Asked, top: int, exponent: float, blend: float | None, executor: Executor
+    ) -> Iterator[Hits]:
+        terms, is_term = unit_rows(asked.terms), asked.kind == "term"
+        scale = self.space.power(exponent / 2 if is_term else exponent)
+        vectors, captured = self._vectors(terms, is_term, scale)
+        own = np.full(len(vectors), -1) if is_term else asked.own
+        queries = Queries(vectors, own, terms, mix_for(captured, blend))
+        postings = None if blend == 1 else self.postings
+        return Candidates(self.documents, scale, postings).best(queries, top, executor)
+
+    def best_terms(
+        self, asked: Asked, top: int, exponent: float, min_documents: int, executor: Executor
+    ) -> Iterator[Hits]:
+        is_term = asked.kind == "term"
+        scale = self.space.power(exponent if is_term else exponent / 2)
+        vectors, _ = self._vectors(unit_rows(asked.terms), is_term, scale)
+        queries = Queries(vectors, asked.own if is_term else np.full(len(vectors), -1))
+        allowed = self.document_counts >= min_documents
+        return Candidates(self.space.terms, scale, allowed=allowed).best(queries, top, executor)
+
+    def _vectors(self, terms: csr_array, is_term: bool, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A term is a row of U, and a text is folded in as a row of V. Also the length of each that U keeps."""
+        projected = self.space.project(terms)
+        captured = np.linalg.norm(projected, axis=1)
+        vectors = unit(projected, scale if is_term else scale * self.space.power(-1))
+        return vectors, captured * (captured > NOISE)

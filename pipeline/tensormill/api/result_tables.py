@@ -1,0 +1,49 @@
+"""Writing the results of a query as CSV or Parquet."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tensormill.api.export import cells, write_frames
+from tensormill.api.runs import Run
+from tensormill.spec.errors import OutputExistsError
+from tensormill.spec.options import IsPath, marked, paths_in
+from tensormill.spec.search_options import IndexOptions, table_format
+from tensormill.store.files import Staged, check_target, find_files
+from tensormill.store.location import Location, PathLike
+
+
+def check_table(target: Location, options: IndexOptions, run: Run) -> None:
+    """Before any work is done."""
+    table_format(target.name)
+    check_target(target, overwrite=options.overwrite or run.wrote(target))
+    paths = [path for name in marked(type(options), IsPath) for path in paths_in(getattr(options, name))]
+    if paths and target.resolved in [file.resolved for file in find_files(paths)]:
+        raise OutputExistsError(f"{target} is also an input; choose another output")
+
+
+def write_table(
+    pieces: Iterable[Mapping[str, np.ndarray]],
+    output: PathLike,
+    options: IndexOptions,
+    run: Run,
+    result: dict[str, Any],
+) -> dict[str, Any]:
+    """Each piece has the same columns, of which object arrays are text. Returns `result`, with the file."""
+    target = Location.of(output)
+    kind = table_format(target.name)
+    frames = (
+        pl.DataFrame(
+            {name: cells(own, kind) if own.dtype == object else own for name, own in piece.items()}
+        ).with_columns(run_id=pl.lit(run.id))
+        for piece in pieces
+    )
+    with Staged([target]) as staged:
+        with staged.writing(target) as stream:
+            rows = write_frames(frames, kind, stream)
+        result = result | {"table": {"file": str(target), "rows": rows, "run_id": run.id}}
+        run.will_publish(staged, result)
+        staged.publish(lambda file: options.overwrite or run.wrote(file))
+    return result

@@ -1,0 +1,156 @@
+"""From texts to vectors: tokenised, weighted and folded in as a model's own documents were."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tensormill.analysis.vectors import Vectors
+from tensormill.api.indexing import has_term_rows
+from tensormill.recipes.entities import entity_label
+from tensormill.recipes.term_weights import Scheme
+from tensormill.recipes.tokens import Tokeniser
+from tensormill.recipes.weights import divided_by_norms
+from tensormill.spec.errors import InputError, TensormillWarning
+from tensormill.spec.languages import language_code
+from tensormill.store.arrays import loaded
+from tensormill.store.models import ModelData
+
+_LISTED = 10
+
+
+class Weighed(NamedTuple):
+    terms: csr_array
+    """texts x the model's terms"""
+    unknown: list[list[str]]
+    """For each text, the words that were dropped."""
+
+
+def text_list(texts: Any) -> list[str]:
+    listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str | bytes) else [texts]
+    if wrong := [type(text).__name__ for text in listed if not isinstance(text, str)]:
+        raise InputError(f"expected a list of texts, but one item is a {wrong[0]}")
+    return listed
+
+
+def some_of(names: Sequence[str]) -> str:
+    more = len(names) - _LISTED
+    return ", ".join(names[:_LISTED]) + f" and {more:,} more" * (more > 0)
+
+
+def warn_of_unknown(unknown: Iterable[Iterable[str]]) -> None:
+    if words := sorted({word for own in unknown for word in own}):
+        message = f"terms that the model does not know are dropped: {some_of(words)}"
+        warnings.warn(message, TensormillWarning, stacklevel=3)
+
+
+def row_norms(matrix: csr_array) -> np.ndarray:
+    return np.asarray(np.sqrt(matrix.power(2).sum(axis=1)))
+
+
+def unit_rows(matrix: csr_array) -> csr_array:
+    values = divided_by_norms(matrix.data, np.repeat(row_norms(matrix), np.diff(matrix.indptr)))
+    return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+class Vocabulary:
+    """The terms of any model of text, and their weights. Those of a parallel corpus go by language."""
+
+    def __init__(self, model: ModelData) -> None:
+        if "text" not in model.input.get("recipe", {}):
+            raise InputError(
+                f"this {model.model} model was not fitted to text, so it has no words: "
+                "use `ingest text`, and then `fit svd`"
+            )
+        self.mode, self.tokeniser = model.modes[0], Tokeniser(model.input["recipe"]["text"])
+        self.scheme = Scheme(**model.input.get("weighting", {}).get("scheme", {}))
+        self.weights = model.arrays.get("term_weights", np.ones(self.mode.length))
+        self._model = model
+        self._rows: dict[str | None, dict[str, int]] = {}
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.mode.texts()
+
+    @cached_property
+    def languages(self) -> dict[str, range]:
+        """Each one's rows, if the corpus was parallel."""
+        if self.mode.row_offsets is None:
+            return {}
+        offsets, over = loaded(self.mode.row_offsets).tolist(), self.mode.ragged_over
+        spans = [range(first, end) for first, end in zip(offsets, offsets[1:], strict=False)]
+        if over is not None:
+            return dict(zip(map(language_code, self._model.modes[over].texts()), spans, strict=True))
+        owners = loaded(self.mode.columns["language"])
+        return {language_code(owners[span.start]): span for span in spans if span}
+
+    def rows(self, labels: Sequence[str], language: str | None) -> np.ndarray:
+        """The row of each term, or -1."""
+        language = language_code(language) if language and self.languages else None
+        if language not in self._rows:
+            if self.languages and language not in self.languages:
+                raise InputError(f"language must be one of the model's: {', '.join(self.languages)}")
+            span = self.languages[language] if language else range(self.mode.length)
+            self._rows[language] = dict(zip(self.labels[span.start : span.stop].tolist(), span, strict=True))
+        return np.fromiter(map(self._rows[language].get, labels, repeat(-1)), np.int64, len(labels))
+
+    def find(self, name: str, language: str | None) -> int:
+        """The row of an entity, of a word or of a stem as it is stored; or -1."""
+        if ":" in name:
+            return int(self.rows([entity_label(name)], language)[0])
+        terms = self.tokeniser.count([name], language).labels.to_pylist()
+        words = [term for term in terms if ":" not in term]
+        rows = self.rows([*(words if len(words) == 1 else []), name.strip().lower()], language)
+        return int(next(iter(rows[rows >= 0]), -1))
+
+    def spellings(self, rows: np.ndarray) -> list[str]:
+        """A stem's usual word, and an entity's own capitals."""
+        words = loaded(self.mode.columns["word"])[rows] if "word" in self.mode.columns else repeat("")
+        return [word or label for word, label in zip(words, self.labels[rows], strict=False)]
+
+    def weigh(self, texts: Sequence[str], language: str | None) -> Weighed:
+        counted, spellings = self.tokeniser.count_and_spell(texts, language)
+        rows = self.rows(counted.labels.to_pylist(), language)[counted.terms]
+        known, words = rows >= 0, spellings.words.to_pylist()
+        unknown: list[list[str]] = [[] for _ in texts]
+        for text, term in zip(
+            counted.documents[~known].tolist(), counted.terms[~known].tolist(), strict=True
+        ):
+            unknown[text].append(words[term])
+        values = self.scheme.local(counted.counts[known].astype(np.float64)) * self.weights[rows[known]]
+        terms = csr_array((values, (counted.documents[known], rows[known])), (len(texts), self.mode.length))
+        return Weighed(unit_rows(terms) if self.scheme.unit_length else terms, unknown)
+
+
+class TextSpace:
+    """The latent space of an SVD of term x document."""
+
+    def __init__(self, model: ModelData, *, keeps: bool) -> None:
+        self.vocabulary = Vocabulary(model)
+        if not has_term_rows(model):
+            modes = " x ".join(mode.name for mode in model.modes)
+            raise InputError(
+                f"texts need an SVD whose rows are terms, and this is a {model.model} model of {modes}: "
+                "use `fit svd` on its tensor"
+            )
+        self.values, self.terms = model.arrays["weights"], Vectors(model.factors[0], keeps=keeps)
+
+    def power(self, exponent: float) -> np.ndarray:
+        """Of the singular values. A zero one stays zero."""
+        is_live = self.values > 0
+        return np.asarray(np.power(self.values, exponent, out=np.zeros(len(is_live)), where=is_live))
+
+    def project(self, terms: csr_array) -> np.ndarray:
+        """U'x for each row x, reading only those rows of U that are needed."""
+        used = np.unique(terms.indices)
+        return np.asarray(terms[:, used] @ self.terms.take(used))
+
+    def transform(self, texts: Sequence[str], language: str | None) -> np.ndarray:
+        """U'x / sigma, which for one of the model's documents is its row of V."""
+        terms, unknown = self.vocabulary.weigh(texts, language)
+        warn_of_unknown(unknown)
+        return self.project(terms) * self.power(-1)
