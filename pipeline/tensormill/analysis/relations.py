@@ -85,7 +85,7 @@ class Pair(NamedTuple):
 
 
 def closest_pairs(rows: Entities, columns: Entities, top: int) -> dict[str, list[Pair]]:
-    """Those with the highest cosines, of all and of the unseen. A pair that is there both ways counts once."""
+    """Those with the highest cosines, of all and of the unseen. A pair there both ways counts once."""
     best: dict[str, list[tuple[float, Pair]]] = {"closest": [], "unseen": []}
     is_column, is_row = np.isin(rows.terms, columns.terms), np.isin(columns.terms, rows.terms)
     for (row, column), table in pair_tables(rows, columns):

@@ -7,7 +7,7 @@ _CUT = 10
 
 
 def measures(found: np.ndarray, relevant: np.ndarray) -> list[float]:
-    """`found` has the grade of each hit in order, 0 if it is not relevant; `relevant` has all positive grades."""
+    """`found` has each hit's grade, 0 if it is not relevant; `relevant` has all the positive grades."""
     ranks = np.flatnonzero(found) + 1
     return [
         float((np.arange(1, len(ranks) + 1) / ranks).sum() / len(relevant)),

@@ -1,4 +1,4 @@
-"""New documents in bulk: counted as a model's own were, and folded into its space. `transform` writes those."""
+"""New documents in bulk: counted as a model's own were and folded into its space, for `transform`."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -29,6 +29,7 @@ from tensormill.store.tensors import Measure, MemoryPartition, TensorData, read_
 
 _ROWS_PER_PIECE = 1 << 12
 _LISTED = 20
+_INHERITED = ("id", "keep", "entities", "entity_separator", "language_column")
 
 
 def count_texts(vocabulary: Vocabulary, texts: Sequence[str], language: str | None) -> TensorData:
@@ -43,8 +44,9 @@ def count_texts(vocabulary: Vocabulary, texts: Sequence[str], language: str | No
 def count_files(model: ModelData, options: NewDocumentOptions, root: Location, work: Workspace) -> TensorData:
     """In a store at `root`. Columns that are not named are those of the model's own documents."""
     recipe = model.input["recipe"]
-    inherited = ("text", "id", "keep", "entities", "entity_separator", "language_column")
-    given = {name: recipe[name] for name in inherited if recipe["reader"] == "text" and name in recipe}
+    given = {}
+    if recipe["reader"] == "text":
+        given = {"text": recipe["text_columns"]} | {name: recipe[name] for name in _INHERITED}
     if options.in_language:
         given.pop("language_column", None)
     given |= options.model_dump(include=options.model_fields_set & DocumentOptions.model_fields.keys())

@@ -87,7 +87,7 @@ class Index:
         return Candidates(self.space.terms, scale, allowed=allowed).best(queries, top, executor)
 
     def _vectors(self, terms: csr_array, is_term: bool, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A term is a row of U, and a text is folded in as a row of V. Also the length of each that U keeps."""
+        """A term is a row of U, and a text is folded in as a row of V. Also how much of each U captures."""
         projected = self.space.project(terms)
         captured = np.linalg.norm(projected, axis=1)
         vectors = unit(projected, scale if is_term else scale * self.space.power(-1))

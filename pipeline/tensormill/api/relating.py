@@ -114,7 +114,7 @@ class _Relating:
         return csr_array((np.ones(found.nnz, np.int64), found.indices, found.indptr), shape=found.shape)
 
     def _name_holders(self, terms: np.ndarray) -> tuple[csr_array, np.ndarray]:
-        """The documents with all the words of a name or an alias, anywhere; and which names have such words."""
+        """The documents with all the words of a name or an alias, anywhere; and which names have words."""
         vocabulary, language = self.index.vocabulary, self.options.language
         has_limits = self.index.model.input.get("summary", {}).get("terms_dropped")
         owners, phrases, searched = [], [], np.zeros(len(terms), bool)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +68,8 @@ class Vocabulary:
             )
         self.mode, self.tokeniser = model.modes[0], Tokeniser(model.input["recipe"]["text"])
         self.scheme = Scheme(**model.input.get("weighting", {}).get("scheme", {}))
+        if self.scheme.name == "none":  # Ingest may have damped the counts instead.
+            self.scheme = self.scheme._replace(name=model.input["recipe"].get("weight") or "none")
         self.weights = model.arrays.get("term_weights", np.ones(self.mode.length))
         self._model = model
         self._rows: dict[str | None, dict[str, int]] = {}
@@ -82,7 +84,7 @@ class Vocabulary:
         if self.mode.row_offsets is None:
             return {}
         offsets, over = loaded(self.mode.row_offsets).tolist(), self.mode.ragged_over
-        spans = [range(first, end) for first, end in zip(offsets, offsets[1:], strict=False)]
+        spans = [range(first, end) for first, end in pairwise(offsets)]
         if over is not None:
             return dict(zip(map(language_code, self._model.modes[over].texts()), spans, strict=True))
         owners = loaded(self.mode.columns["language"])

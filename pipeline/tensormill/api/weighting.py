@@ -17,6 +17,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.fit_options import FitOptions
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.ragged import is_ragged
 from tensormill.store.tensors import Measure, Partition, TensorData
 
 
@@ -30,13 +31,17 @@ def scheme_for(tensor: TensorData, options: FitOptions) -> Scheme | None:
     is_weighted = tensor.recipe.get("weight", "none") != "none" or any(
         mode.slice_norms is not None for mode in tensor.modes
     )
-    name = options.weighting or ("log-entropy" if "text" in tensor.recipe and not is_weighted else "none")
+    usual = Scheme("log-entropy", 1.0, True)
+    if (is_text := "text" in tensor.recipe) and is_ragged(tensor.modes):
+        usual = Scheme("binary-entropy", 1.8, False)
+    name = options.weighting or (usual.name if is_text and not is_weighted else "none")
     if name != "none" and is_weighted:
         raise InputError(f"{name} needs raw counts, but ingest has weighted this tensor already")
     if name == "none" and options.weight_exponent is not None:
-        raise InputError("weight_exponent needs a weighting: tf-idf or log-entropy")
-    unit_length = name != "none" if options.unit_length is None else options.unit_length
-    scheme = Scheme(name, 1.0 if options.weight_exponent is None else options.weight_exponent, unit_length)
+        raise InputError("weight_exponent needs a weighting, such as tf-idf or log-entropy")
+    given = {"name": name, "exponent": options.weight_exponent, "unit_length": options.unit_length}
+    scheme = Scheme() if name == "none" else usual
+    scheme = scheme._replace(**{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
     return None if scheme == Scheme() else scheme
 
 
@@ -124,8 +129,7 @@ def weighted(
         weights = known[1]
     else:
         # A term of a ragged tensor can occur in its own slice alone.
-        is_ragged = tensor.modes[layout.term].ragged_over is not None
-        weights = term_weights(tensor, scheme, executor, tensor.shape[1] if is_ragged else None)
+        weights = term_weights(tensor, scheme, executor, tensor.shape[1] if is_ragged(tensor.modes) else None)
     partitions = []
     for part in tensor.partitions:
         first, last = (0, terms) if layout.term else (part.measure.first_row, part.measure.last_row)

@@ -3,7 +3,8 @@
     tf-idf       local = 1 + ln f     weight = 1 + ln((n + 1) / (documents_i + 1))
     log-entropy  local = ln(1 + f)    weight = 1 + sum_j p_ij ln p_ij / ln(n + 1),  p_ij = f_ij / sum_j f_ij
 
-Both count one document more than the n that there are, so that no weight is zero, even in a corpus of one.
+binary-entropy has the weights of log-entropy, and local = 1.
+All count one document more than the n that there are, so that no weight is zero, even in a corpus of one.
 """
 
 from collections.abc import Sequence
@@ -14,29 +15,33 @@ import numpy as np
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import weigh
 
+_ENTROPIES = {"log-entropy": "log1p", "binary-entropy": "binary"}
+"""With their local weights."""
+
 
 class Scheme(NamedTuple):
     name: str = "none"
+    """One of those above, or a weight of ingest, which is local alone."""
     exponent: float = 1.0
     """Of the terms' weights."""
     unit_length: bool = False
 
     def local(self, counts: np.ndarray) -> np.ndarray:
         if self.name != "tf-idf":
-            return weigh(counts, "log1p" if self.name == "log-entropy" else "none")
+            return weigh(counts, _ENTROPIES.get(self.name, self.name))
         sizes = np.abs(counts)  # Those below 1 stay as they are, so that none changes its sign.
         return np.asarray(np.copysign(np.minimum(sizes, 1) + np.log(np.maximum(sizes, 1)), counts))
 
     def tally(self, terms: np.ndarray, counts: np.ndarray) -> list[Tally]:
         """The sums, by term, that `weights` needs."""
-        if self.name != "log-entropy":
+        if self.name not in _ENTROPIES:
             return [Tally.of(terms)]
         sizes = np.abs(counts)
         return [Tally.of(terms, sizes), Tally.of(terms, sizes * np.log(np.where(sizes > 0, sizes, 1)))]
 
     def weights(self, tallies: Sequence[Tally], terms: int, documents: int) -> np.ndarray:
         sums = [tally.dense(terms) for tally in tallies]
-        if self.name == "none":
+        if self.name not in ("tf-idf", *_ENTROPIES):
             return np.ones(terms)
         if self.name == "tf-idf":
             return np.asarray((1 + np.log((documents + 1) / (sums[0] + 1))) ** self.exponent)

@@ -25,14 +25,21 @@ class FitOptions(WriteOptions, ComputeOptions):
     dtype: Annotated[Literal["float64", "float32"], AnyCase, BeforeValidator(_dtype_name)] = Field(
         "float64", description="Type of the factors. Sums, Gram matrices and solves are always float64."
     )
-    weighting: Annotated[Literal["tf-idf", "log-entropy", "none"] | None, AnyCase] = Field(
-        None, description="Term weighting. Default: log-entropy for raw counts of text, and otherwise none."
+    weighting: Annotated[Literal["tf-idf", "log-entropy", "binary-entropy", "none"] | None, AnyCase] = Field(
+        None,
+        description="Term weighting. Default: log-entropy for raw counts of text, binary-entropy for a "
+        "parallel corpus, and otherwise none.",
     )
     weight_exponent: float | None = Field(
-        None, ge=0, le=8, description="Power of each term's idf or entropy weight. Default: 1."
+        None,
+        ge=0,
+        le=8,
+        description="Power of each term's idf or entropy weight. Default: 1; of a parallel corpus, 1.8.",
     )
     unit_length: bool | None = Field(
-        None, description="Scale each document to unit length. Default: yes if terms are weighted."
+        None,
+        description="Scale each document to unit length. Default: yes if terms are weighted, but for a "
+        "parallel corpus.",
     )
     init: Annotated[Any, IsPath, IsModel] = Field(
         None, exclude=True, description="A model to begin the first start from, with rows matched by label."

@@ -36,7 +36,7 @@ class _RankingOptions(_SpaceOptions):
         None,
         ge=0,
         le=1,
-        description="Share of the latent cosine: 0 is term matching and 1 is LSI. Default: set by each query.",
+        description="Share of the latent cosine: 0 is term matching, 1 is LSI. Default: set by each query.",
     )
     encoding: str = Field("utf-8", description="Encoding of the files that are read.")
 

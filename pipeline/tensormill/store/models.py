@@ -56,7 +56,7 @@ def commit_model(draft: Draft, model: ModelData) -> None:
 
 
 def read_model(generation: Generation) -> ModelData:
-    """Read all but large factors, labels and postings, so that most models stay valid if their store is replaced."""
+    """Read all but what is large, so that most models stay valid if their store is replaced."""
     description, arrays = generation.description, generation.arrays
     modes = tuple(mode.detached() for mode in read_modes(description["modes"], arrays))
     postings: Sequence[Partition] = read_partitions(description.get("postings", ()), generation, modes)

@@ -168,7 +168,9 @@ class Writer(Run):
         elif step.command.writes == "model":
             expected, claim = {"input": {"added": recorded(step.options)}}, self._new_receipt()
         else:
-            expected = {"recipe": recipe_of(step.options)}
+            # A reader fills in what was left open, and keeps its tokeniser as "text".
+            stated = recipe_of(step.options).items()
+            expected = {"recipe": {name: own for name, own in stated if own is not None and name != "text"}}
             claim = {"run_id": self.id, **self.fingerprint.outline}
         if self._receipt is not None and self._found:
             # It may be the claim of a killed run, which the next line replaces.
