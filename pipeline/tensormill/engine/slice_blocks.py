@@ -14,6 +14,7 @@ from tensormill.engine.panels import Panels, summed
 from tensormill.engine.plan import SliceDemands
 from tensormill.engine.workspace import Workspace
 from tensormill.kernels.buffers import allocate, padded_width
+from tensormill.kernels.quadratic_forms import plus_gradients, weighted_grams
 from tensormill.kernels.slice_products import compress_slices, mix_slices
 from tensormill.kernels.slice_strips import by_slice
 from tensormill.kernels.strips import Strip
@@ -52,6 +53,18 @@ class SliceBlocks(StripBlocks):
             for (rows, lane), own in groups.items()
         ]
         return self.axes[0].sum_of(factor.width, parts)
+
+    def compressed_diagonal(self, factor: Panels, mixers: Node | np.ndarray) -> Node:
+        """`compressed`, were each X_k just the diagonal of `factor @ mixers[k] @ factor'`."""
+        panels = zip(factor.parts, factor.axis.lanes, strict=True)
+        return summed([Node(weighted_grams, part, mixers, lane=lane) for part, lane in panels], None)
+
+    def plus_diagonal(self, product: Panels, factor: Panels, mixers: Node) -> tuple[Panels, Node]:
+        """`product` plus what that diagonal adds to `mixed`; and the diagonal's squared norm."""
+        panels = zip(product.parts, factor.parts, factor.axis.lanes, strict=True)
+        pairs = [Node(plus_gradients, *own, mixers, lane=lane) for *own, lane in panels]
+        sums = Panels(factor.axis, factor.width, [pair[0] for pair in pairs])
+        return sums, summed([pair[1] for pair in pairs], None)
 
 
 def _accumulated(add: Callable[..., None], out: np.ndarray, operands: Sequence[Any]) -> np.ndarray:

@@ -1,103 +1,180 @@
-"""The values a_i' M_k a_i, for every row of a panel and every M_k of a stack, used but never stored.
+"""Sums over the values v_ik = a_i' M_k a_i, for every row of a panel and every M_k of a stack.
 
-Such a value is z_i . m_k, where z_i holds the s = rank (rank + 1) / 2 products of two of a_i's entries.
-Sums over i and k then cost 2 K s a row if taken directly, and s^2 through a Gram matrix of the z or the m.
+The values are never stored. Taken directly they cost K rank^2 a row. But each sum is also a polynomial of
+degree four in a_i, with about rank^4 / 24 terms whatever K is, and the cheaper way is taken.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.kernels.buffers import frozen
+from tensormill.kernels.buffers import allocate, frozen
 from tensormill.kernels.compiling import kernel
+from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
 
-_CHUNK_ELEMENTS = 1 << 14
-_LEAST_CHUNK = 64
+_CHUNK_ELEMENTS = 1 << 16
+_MOST_TERMS = 250_000
+_ROWS = 32
+"""Taken at a time, one to a SIMD lane."""
+_QUARTER = _ROWS // 4
+
+
+class _Quartic(NamedTuple):
+    """Pair j is the product z_j of entries `pairs[j]`. Each term of degree four is a product of two pairs."""
+
+    pairs: np.ndarray
+    pair_of: np.ndarray
+    term_of: np.ndarray
+    """For any two pairs."""
+    terms: np.ndarray
+    """For each term, two pairs that make it; in the order of the first."""
+    starts: np.ndarray
+    uses: np.ndarray
+    """`uses[starts[j]:starts[j + 1]]` are the terms made with pair j, each with its other pair."""
 
 
 @cache
-def _pairs(rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair p <= q, and the number of the pair for every p and q."""
-    rows, columns = np.triu_indices(rank)
-    numbers = np.empty((rank, rank), np.intp)
-    numbers[rows, columns] = numbers[columns, rows] = np.arange(len(rows))
-    return rows, columns, numbers
+def _quartic(rank: int) -> _Quartic:
+    pairs, pair_of = np.transpose(np.triu_indices(rank)), np.empty((rank, rank), np.intp)
+    pair_of[tuple(pairs.T)] = pair_of.T[tuple(pairs.T)] = np.arange(len(pairs))
+    entries = np.sort(np.concatenate(np.broadcast_arrays(pairs[:, None], pairs[None]), axis=2))
+    codes = pair_of[entries[..., 0], entries[..., 1]] * len(pairs) + pair_of[entries[..., 2], entries[..., 3]]
+    codes, term_of = np.unique(codes, return_inverse=True)
+    terms = np.transpose(np.divmod(codes, len(pairs)))
+    order = np.argsort(terms, axis=None, kind="stable")
+    starts = terms.flat[order].searchsorted(np.arange(len(pairs) + 1))
+    uses = np.transpose([order // 2, terms.flat[order ^ 1]])
+    pairs, terms, starts, uses = (frozen(own.astype(np.uint32)) for own in (pairs, terms, starts, uses))
+    return _Quartic(pairs, pair_of, term_of.reshape(len(pairs), -1), terms, starts, uses)
 
 
-def coefficients(matrices: np.ndarray) -> np.ndarray:
-    """The m_k."""
-    rows, columns, _ = _pairs(matrices.shape[1])
-    return np.asarray((matrices[:, rows, columns] + matrices[:, columns, rows]) / (1 + (rows == columns)))
+def _is_polynomial_cheaper(matrices: np.ndarray) -> bool:
+    return math.comb(matrices.shape[1] + 3, 4) <= min(2 * matrices.size, _MOST_TERMS)
 
 
-def _chunks(panel: np.ndarray, rank: int, slices: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """The first row of each chunk, with its a_i and its z_i as columns."""
-    pairs = rank * (rank + 1) // 2
-    step = min(len(panel), max(_LEAST_CHUNK, _CHUNK_ELEMENTS // max(pairs, min(slices, pairs))))
-    entries, products, panel = np.empty((rank, step)), np.empty((pairs, step)), frozen(panel)
+def _coefficients(matrices: np.ndarray, quartic: _Quartic) -> np.ndarray:
+    """The m_k for which v_ik = z_i . m_k."""
+    p, q = quartic.pairs.T
+    return np.asarray((matrices[:, p, q] + matrices[:, q, p]) / (1 + (p == q)))
+
+
+def _direct(panel: np.ndarray, matrices: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """For each chunk of rows, its v_ik and its (M_k + M_k') a_i."""
+    slices, rank, _ = matrices.shape
+    both, step = (matrices + matrices.mT).reshape(-1, rank).T, max(16, _CHUNK_ELEMENTS // (slices * rank))
     for first in range(0, len(panel), step):
-        _pair_products(panel, first, entries, products)
-        yield first, entries, products
+        rows = slice(first, first + step)
+        images = (panel[rows, :rank] @ both).reshape(-1, slices, rank)
+        yield rows, np.einsum("ikp,ip->ik", images, panel[rows, :rank]) / 2, images
 
 
-def weighted_grams(panel: np.ndarray, forms: np.ndarray, rank: int) -> np.ndarray:
-    """For each k, the sum over i of (a_i' M_k a_i) a_i a_i'. `forms` are the `coefficients`."""
-    slices, pairs = forms.shape
-    chunks = (products for *_, products in _chunks(panel, rank, slices))
-    if 2 * slices < pairs:
-        packed = sum((forms @ products) @ products.T for products in chunks)
-    else:
-        packed = forms @ sum(products @ products.T for products in chunks)
-    return np.asarray(packed)[:, _pairs(rank)[2]]
+def weighted_grams(panel: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """For each k, the sum over i of v_ik a_i a_i'."""
+    rank = matrices.shape[1]
+    if not _is_polynomial_cheaper(matrices):
+        grams = np.zeros(matrices.shape)
+        for rows, values, _ in _direct(panel, matrices):
+            grams += (values.T[:, None, :] * panel[rows, :rank].T) @ panel[rows, :rank]
+        return grams
+    quartic = _quartic(rank)
+    sums = allocate(len(quartic.terms), _QUARTER, np.float64)
+    _sum_terms(frozen(panel), quartic.pairs, quartic.terms, sums, *_buffers(rank), lanes_for(_QUARTER))
+    moments = (sums @ np.ones(_QUARTER))[quartic.term_of]
+    return np.asarray((_coefficients(matrices, quartic) @ moments)[:, quartic.pair_of])
 
 
-def add_gradients(panel: np.ndarray, forms: np.ndarray, rank: int, out: np.ndarray) -> float:
-    """`out[i] += sum((a_i' M_k a_i) (M_k + M_k') a_i)`. Returns the sum of the squared values."""
-    slices, pairs = forms.shape
-    gram, squares = None if 2 * slices < pairs else forms.T @ forms, 0.0
-    for first, entries, products in _chunks(panel, rank, slices):
-        weights = forms.T @ (forms @ products) if gram is None else gram @ products
-        squares += np.vdot(weights, products)
-        _add_derivatives(entries, weights, products, out, first)
-    return float(squares)
+def plus_gradients(base: np.ndarray, panel: np.ndarray, matrices: np.ndarray) -> tuple[np.ndarray, float]:
+    """`base[i] + sum(v_ik (M_k + M_k') a_i)`, padded like `base`; and the sum of every squared v_ik."""
+    rank, squares = matrices.shape[1], 0.0
+    out = allocate(*base.shape, np.float64, zeroed=False)
+    if not _is_polynomial_cheaper(matrices):
+        out[:] = base
+        for rows, values, images in _direct(panel, matrices):
+            out[rows, :rank] += np.einsum("ik,ikp->ip", values, images)
+            squares += float(np.vdot(values, values))
+        return out, squares
+    quartic, gradients = _quartic(rank), allocate(base.shape[1], _ROWS, np.float64)
+    forms = _coefficients(matrices, quartic)
+    weights = np.bincount(quartic.term_of.ravel(), (forms.T @ forms).ravel())[quartic.uses[:, 0]] / 2
+    tables = (quartic.pairs, quartic.starts, quartic.uses, weights)
+    return out, _add_gradients(frozen(base), frozen(panel), *tables, out, gradients, *_buffers(rank))
 
 
-@kernel
-def _pair_products(panel: np.ndarray, first: int, entries: np.ndarray, products: np.ndarray) -> None:
-    """Columns past the panel's end are zero."""
-    rank, width = entries.shape
-    count = min(width, len(panel) - first)
-    for p in range(rank):
-        for at in range(count):
-            entries[p, at] = panel[np.uint64(first + at), p]
-        for at in range(count, width):
-            entries[p, at] = 0
-    pair = 0
-    for p in range(rank):
-        for q in range(p, rank):
-            left, right, own = entries[p], entries[q], products[pair]
-            for at in range(width):
-                own[at] = left[at] * right[at]
-            pair += 1
+def _buffers(rank: int) -> tuple[Any, ...]:
+    products = allocate(rank * (rank + 1) // 2, _ROWS, np.float64)
+    return allocate(rank, _ROWS, np.float64), products, lanes_for(_ROWS)
 
 
 @kernel
-def _add_derivatives(
-    entries: np.ndarray, weights: np.ndarray, spare: np.ndarray, out: np.ndarray, first: int
+def _pair_products(
+    panel: np.ndarray, first: int, pairs: np.ndarray, entries: np.ndarray, products: np.ndarray, lanes: Any
 ) -> None:
-    """The derivative of weights . z by a."""
-    rank, width = entries.shape
-    for p in range(rank):
-        total = spare[p]
-        for at in range(width):
-            total[at] = 0
-        for q in range(rank):
-            low, high = min(p, q), max(p, q)
-            weight, entry = weights[low * rank - low * (low + 1) // 2 + high], entries[q]
-            factor = 2.0 if p == q else 1.0
-            for at in range(width):
-                total[at] += factor * weight[at] * entry[at]
-    for at in range(min(width, len(out) - first)):
-        for p in range(rank):
-            out[np.uint64(first + at), p] += spare[p, at]
+    """A few rows from `first`, and their pairs, as columns. Those past the panel's end are zero."""
+    for at in range(_ROWS):
+        row, is_inside = np.uint64(min(first + at, len(panel) - 1)), first + at < len(panel)
+        for p in range(len(entries)):
+            entries[p, at] = panel[row, p] if is_inside else 0.0
+    for pair in range(len(pairs)):
+        left, right = load(entries, pairs[pair, 0], 0, lanes), load(entries, pairs[pair, 1], 0, lanes)
+        store(products, pair, 0, times(left, right))
+
+
+@kernel
+def _sum_terms(
+    panel: np.ndarray,
+    pairs: np.ndarray,
+    terms: np.ndarray,
+    sums: np.ndarray,
+    entries: np.ndarray,
+    products: np.ndarray,
+    lanes: Any,
+    quarter: Any,
+) -> None:
+    for first in range(0, len(panel), _ROWS):
+        _pair_products(panel, first, pairs, entries, products, lanes)
+        for term in range(len(terms)):
+            total, left, right = load(sums, term, 0, quarter), terms[term, 0], terms[term, 1]
+            for at in range(0, _ROWS, _QUARTER):
+                own = times(load(products, left, at, quarter), load(products, right, at, quarter))
+                total = add(total, own)
+            store(sums, term, 0, total)
+
+
+@kernel
+def _add_gradients(
+    base: np.ndarray,
+    panel: np.ndarray,
+    pairs: np.ndarray,
+    starts: np.ndarray,
+    uses: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+    gradients: np.ndarray,
+    entries: np.ndarray,
+    products: np.ndarray,
+    lanes: Any,
+) -> float:
+    zero, squares = broadcast(0, products, lanes), 0.0
+    for first in range(0, len(panel), _ROWS):
+        _pair_products(panel, first, pairs, entries, products, lanes)
+        for p in range(len(entries)):
+            store(gradients, p, 0, zero)
+        value = zero
+        for pair in range(len(pairs)):
+            slope = zero
+            for use in range(np.uint64(starts[pair]), np.uint64(starts[pair + 1])):
+                other = load(products, uses[use, 1], 0, lanes)
+                slope = add(slope, times(broadcast(weights[use], products, lanes), other))
+            value = add(value, times(slope, load(products, pair, 0, lanes)))
+            for side in range(2):
+                p, partner = pairs[pair, side], load(entries, pairs[pair, 1 - side], 0, lanes)
+                store(gradients, p, 0, add(load(gradients, p, 0, lanes), times(slope, partner)))
+        store(products, 0, 0, value)
+        for at in range(min(_ROWS, len(panel) - first)):
+            row, squares = np.uint64(first + at), squares + products[0, at]
+            for p in range(len(gradients)):
+                out[row, p] = base[row, p] + gradients[p, at]
+    return squares

@@ -1,11 +1,14 @@
 """DEDICOM's steps for one slice and for one row, each taken for all of them in one call."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import frozen
+from tensormill.kernels.buffers import LANES, allocate, frozen
 from tensormill.kernels.compiling import kernel
+from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
 
 _TIE = 1e-9
 """Of two minima that are equal but for rounding the greater is taken, so that the plan has no say."""
@@ -31,20 +34,22 @@ def nonnegative_rows(out: np.ndarray, start: np.ndarray, product: np.ndarray, gr
     _nonnegative_rows(out, frozen(product), frozen(gram))
 
 
-def add_multiples(
-    out: np.ndarray, first: np.ndarray, a: float, second: np.ndarray, b: float, *, clip: bool
-) -> None:
-    """`out += a * first + b * second` in one pass. With `clip`, negative sums become 0."""
-    flat = (frozen(term).reshape(-1) for term in (first, second))
-    _add_multiples(out.reshape(-1), *flat, float(a), float(b), 0.0 if clip else -np.inf)
+def combine(out: np.ndarray, panels: Sequence[np.ndarray], scales: Sequence[np.ndarray | float]) -> None:
+    """`out = sum(panel * scale)` in one pass. The first scale has a number per column; all else is padded."""
+    table = allocate(len(scales), out.shape[1], np.float64)
+    table[:, : np.size(scales[0])] = np.broadcast_arrays(*scales)
+    _combine(out, tuple(map(frozen, panels)), table, lanes_for(LANES))
 
 
 @kernel
-def _add_multiples(
-    out: np.ndarray, first: np.ndarray, second: np.ndarray, a: float, b: float, least: float
-) -> None:
-    for at in range(len(out)):
-        out[at] = max(least, out[at] + a * first[at] + b * second[at])
+def _combine(out: np.ndarray, panels: tuple[np.ndarray, ...], scales: np.ndarray, lanes: Any) -> None:
+    for row in range(len(out)):
+        for column in range(0, out.shape[1], LANES):
+            total = broadcast(0, scales, lanes)
+            for at in range(len(panels)):
+                term = times(load(scales, at, column, lanes), load(panels[at], row, column, lanes))
+                total = add(total, term)
+            store(out, row, column, total)
 
 
 @kernel

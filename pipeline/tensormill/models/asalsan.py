@@ -1,14 +1,14 @@
 """ASALSAN (Bader, Harshman and Kolda 2007): the sweep that fits DEDICOM.
 
-With M_k = D_k R D_k, G = A'A and Y_k = A'X_kA, a sweep moves A towards
+With M_k = D_k R D_k, G = A'A and Y_k = A'X_kA, a sweep moves A, with momentum, to
 
     N S^+,    N = sum_k X_k A M_k' + X_k' A M_k,    S = sum_k M_k G M_k' + M_k' G M_k
 
-with momentum, and then improves R and each D_k from G and the Y_k. That step for A holds one of its two
-copies fixed, so it may overshoot: a sweep that raises the error is taken again, shorter.
+and then improves R and each D_k from G and the Y_k. That step for A holds one of its two copies fixed,
+so it may overshoot: a sweep that raises the error is taken again, shorter.
 
 An unobserved diagonal is filled with the model's own, a_i' M_k a_i, as a correction to N and the Y_k.
-A sweep reads the nonzeros three times. It holds three versions of A twice, N, and a few K x rank x rank.
+A sweep reads the nonzeros three times. It holds up to seven n x rank matrices, and a few K x rank x rank.
 """
 
 from dataclasses import dataclass
@@ -16,27 +16,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.executor import Executor
+from tensormill.engine.executor import Executor, held
 from tensormill.engine.graph import Node, small
 from tensormill.engine.loop import State, nodes_of
-from tensormill.engine.panels import Panels, summed
+from tensormill.engine.panels import Panels
 from tensormill.engine.slice_blocks import SliceBlocks
-from tensormill.kernels import dense_products, quadratic_forms, role_steps
+from tensormill.kernels import role_steps
 from tensormill.models.algebra import gram_inverse, reciprocal
-from tensormill.models.cp import unit_columns
-from tensormill.models.role_slices import Rules, improve_slices, outer_rows, summed_products
+from tensormill.models.role_slices import Rules, improve_slices, mixers, summed_products
+from tensormill.models.role_starts import continued, neighbourhoods
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.dedicom_options import DedicomOptions
 
 _MOST_MOMENTUM = 0.9
-_FLOW_STEPS = 2
+_STRIDES = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 256, 0)
+_FLOW_STEPS, _FIRST_FLOW_STEPS = 2, 10
 _UNSIGNED_SWEEPS = 5
-_RETREATS = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 256, 0)
+"""Activity that turns negative while the roles are still vague leads to poor minima."""
 
 
-class Slices(NamedTuple):
-    """What the steps on A need to know of R and D."""
-
+class _Slices(NamedTuple):
     flow: np.ndarray
     activity: np.ndarray
     forward: np.ndarray
@@ -45,7 +44,6 @@ class Slices(NamedTuple):
     system: np.ndarray
     """S"""
     inverse: np.ndarray
-    forms: np.ndarray
     explained: float
     """2 <X, model> - |model|^2"""
 
@@ -57,28 +55,12 @@ def _slices(
     compressed: np.ndarray,
     diagonal: np.ndarray | None,
     rules: Rules,
-) -> Slices:
-    filled = compressed
-    if diagonal is not None:
-        filled = compressed + diagonal * compressed.any(axis=(1, 2), keepdims=True)
-    flow, activity = improve_slices(flow, activity, gram, filled, rules)
-    outer = outer_rows(activity)
-    forward, backward = outer * flow, outer * flow.T
+) -> _Slices:
+    flow, activity = improve_slices(flow, activity, gram, compressed, diagonal, rules)
+    forward, backward = mixers(flow, activity), mixers(flow.T, activity)
     system = summed_products(backward, gram @ backward) + summed_products(forward, gram @ forward)
     explained = 2 * np.vdot(compressed, forward) - np.vdot(system, gram) / 2
-    forms = np.zeros(0) if diagonal is None else quadratic_forms.coefficients(forward)
-    return Slices(flow, activity, forward, backward, system, gram_inverse(system), forms, float(explained))
-
-
-def _forms(flow: np.ndarray, activity: np.ndarray) -> np.ndarray:
-    return quadratic_forms.coefficients(outer_rows(activity) * flow)
-
-
-def _with_diagonal(
-    product: np.ndarray, roles: np.ndarray, forms: np.ndarray, rank: int
-) -> tuple[np.ndarray, float]:
-    product = product.copy()
-    return product, quadratic_forms.add_gradients(roles, forms, rank, product)
+    return _Slices(flow, activity, forward, backward, system, gram_inverse(system), float(explained))
 
 
 def _metrics(norm: float, explained: float, diagonal_squares: float) -> dict[str, float]:
@@ -89,16 +71,18 @@ def _metrics(norm: float, explained: float, diagonal_squares: float) -> dict[str
 def _move(
     out: np.ndarray,
     target: np.ndarray,
-    squares: np.ndarray,
     roles: np.ndarray,
     previous: np.ndarray,
+    squares: np.ndarray,
     stride: float,
     momentum: float,
-    clip: bool,
+    nonnegative: bool,
 ) -> None:
     """The target is brought to unit columns, which keeps the scale in R."""
-    dense_products.multiply(target, np.diag(stride * reciprocal(np.sqrt(squares))), out)
-    role_steps.add_multiples(out, roles, 1 - stride + momentum, previous, -momentum, clip=clip)
+    scales = (stride * reciprocal(np.sqrt(squares)), 1 - stride + momentum, -momentum)
+    role_steps.combine(out, (target, roles, previous), scales)
+    if nonnegative:
+        np.maximum(out, 0, out=out)
 
 
 @dataclass
@@ -112,69 +96,54 @@ class Asalsan:
     results: tuple[str, ...] = ("roles", "flow", "activity")
 
     def start(self, number: int) -> State:
-        rank, slices = self.options.rank, self.x.slices
-        roles = self.x.axes[0].random(rank, (self.options.seed, number))
-        roles = roles.map(np.power, 8)
-        flow, activity = np.zeros((rank, rank)), np.full((slices, rank), slices**-0.5)
-        rules = Rules(self.options.nonnegative, False, 10)
-        return self._settled(unit_columns(roles), flow, activity, rules) | {"run": 0}
+        options, signed_from = self.options, _UNSIGNED_SWEEPS
+        start = neighbourhoods(self.x, options, number)
+        if self.init and number == 0:
+            start, signed_from = continued(self.init, start, self.x, options), 0
+        state = self._settled(*start, self._rules(not signed_from, _FIRST_FLOW_STEPS))
+        return state | {"previous": state["roles"], "run": 0, "signed_from": signed_from}
 
     def step(self, state: State, sweep: int) -> State:
+        """`run` counts the sweeps since one overshot, and momentum grows with it."""
         (before,) = self.executor.fetch(state["metrics"])
-        nonnegative, run = self.options.nonnegative, state["run"]
-        rules = Rules(nonnegative, not nonnegative and sweep >= _UNSIGNED_SWEEPS, _FLOW_STEPS)
-        momentum = min(_MOST_MOMENTUM, run / (run + 3))
-        tries = [(1.0, momentum)] * bool(momentum) + [(s, 0.0) for s in _RETREATS]
+        rules, run = self._rules(sweep >= state["signed_from"], _FLOW_STEPS), state["run"]
+        tries = [(1.0, min(_MOST_MOMENTUM, run / (run + 3)))] * bool(run) + [(own, 0.0) for own in _STRIDES]
+        panels = list(zip(*(state[name].parts for name in ("target", "roles", "previous")), strict=True))
         for number, (stride, momentum) in enumerate(tries):
-            parts = zip(*(state[name].parts for name in ("target", "roles", "previous")), strict=True)
-            calls = [
-                (target, state["squares"], roles, previous, stride, momentum, nonnegative)
-                for target, roles, previous in parts
-            ]
+            calls = [(*own, state["squares"], stride, momentum, rules.nonnegative) for own in panels]
             roles = self.x.axes[0].fill(self.options.rank, _move, calls)
             result = self._settled(roles, state["flow"], state["activity"], rules)
-            result |= {"previous": state["roles"], "run": 0 if number else run + 1}
             (after,) = self.executor.fetch(result["metrics"], keep=nodes_of(result), name="sweep")
             if after["objective"] <= before["objective"] + self.noise:
-                return result
+                result |= {"previous": state["roles"], "run": 0 if number else run + 1}
+                return state | result | {"metrics": held(after)}
         return state
+
+    def _rules(self, is_signed: bool, flow_steps: int) -> Rules:
+        return Rules(self.options.nonnegative, is_signed and not self.options.nonnegative, flow_steps)
 
     def _settled(
         self, roles: Panels, flow: Node | np.ndarray, activity: Node | np.ndarray, rules: Rules
     ) -> State:
         """The state at these roles: better R and D, their error, and where A goes next."""
-        x, rank, lanes = self.x, roles.width, roles.axis.lanes
-        diagonal, diagonal_squares = None, 0.0
-        if self.skips_diagonal:
-            forms = small(_forms, flow, activity)
-            diagonal = summed(
-                [
-                    Node(quadratic_forms.weighted_grams, part, forms, rank, lane=lane)
-                    for part, lane in zip(roles.parts, lanes, strict=True)
-                ],
-                None,
-            )
+        x = self.x
+        diagonal = (
+            x.compressed_diagonal(roles, small(mixers, flow, activity)) if self.skips_diagonal else None
+        )
         slices = small(_slices, flow, activity, roles.gram(), x.compressed(roles), diagonal, rules)
-        flow, activity, forward, backward, system, inverse, forms, explained = (slices[at] for at in range(8))
+        flow, activity, forward, backward, system, inverse, explained = (slices[at] for at in range(7))
         product = x.mixed(roles, [backward, forward])
-        if self.skips_diagonal:
-            pairs = [
-                Node(_with_diagonal, *own, forms, rank, lane=lane)
-                for *own, lane in zip(product.parts, roles.parts, lanes, strict=True)
-            ]
-            product = Panels(roles.axis, rank, [pair[0] for pair in pairs])
-            diagonal_squares = summed([pair[1] for pair in pairs], None)
+        product, squares = x.plus_diagonal(product, roles, forward) if self.skips_diagonal else (product, 0.0)
         if rules.nonnegative:
             calls = [(*own, system) for own in zip(roles.parts, product.parts, strict=True)]
-            target = roles.axis.fill(rank, role_steps.nonnegative_rows, calls)
+            target = roles.axis.fill(roles.width, role_steps.nonnegative_rows, calls)
         else:
             target = product @ inverse
         return {
             "roles": roles,
-            "previous": roles,
-            "target": target,
-            "squares": target.column_dots(target),
             "flow": flow,
             "activity": activity,
-            "metrics": small(_metrics, x.norm, explained, diagonal_squares),
+            "target": target,
+            "squares": target.column_dots(target),
+            "metrics": small(_metrics, x.norm, explained, squares),
         }

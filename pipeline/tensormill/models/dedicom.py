@@ -14,7 +14,9 @@ from tensormill.engine.plan import SliceDemands
 from tensormill.engine.slice_blocks import lay_out_slices
 from tensormill.engine.workspace import Workspace
 from tensormill.models.asalsan import Asalsan
+from tensormill.models.kruskal import diagnose
 from tensormill.models.role_form import canonical
+from tensormill.models.role_projection import transform
 from tensormill.models.square_slices import check_square, observed_part
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.dedicom_options import DedicomOptions
@@ -22,8 +24,10 @@ from tensormill.spec.errors import InputError
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
-_FEWEST_STARTS, _MOST_STARTS = 4, 64
-_SEARCH_WORK = 4e7
+__all__ = ["demands", "fit", "transform"]
+
+_FEWEST_STARTS, _MOST_STARTS = 4, 32
+_SEARCH_WORK = 1e8
 
 
 def demands(tensor: TensorData, options: DedicomOptions) -> SliceDemands:
@@ -62,5 +66,5 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
         {"weights": form.weights, "component_ids": ids, "flow": form.flow},
         outcome.history,
         outcome.metrics | lineage | {"diagonal": "skip" if skips_diagonal else "fit"},
-        form.warnings(ids),
+        diagnose(form.weights, form.congruence, ids, "fit with --nonnegative"),
     )

@@ -46,6 +46,13 @@ def canonical(
     return descending, units, congruence[np.ix_(order, order)]
 
 
+def heaviest_first(weights: np.ndarray) -> np.ndarray:
+    """Weights that agree to rounding keep their first order, whichever way the rounding fell."""
+    order = np.argsort(-weights, kind="stable")
+    level = np.cumsum(np.append(False, weights[order][1:] < weights[order][:-1] * (1 - 1e-12)))
+    return np.asarray(order[np.lexsort((order, level))])
+
+
 def in_order(
     factors: Sequence[Panels], norms: np.ndarray, weights: np.ndarray, executor: Executor
 ) -> tuple[np.ndarray, np.ndarray, list[Panels]]:
@@ -53,10 +60,7 @@ def in_order(
 
     Each column's largest entry is positive, except in the last mode, which absorbs the signs.
     """
-    order = np.argsort(-weights, kind="stable")
-    # Weights that agree to rounding keep their first order, whichever way the rounding fell.
-    level = np.cumsum(np.append(False, weights[order][1:] < weights[order][:-1] * (1 - 1e-12)))
-    order = order[np.lexsort((order, level))]
+    order = heaviest_first(weights)
     signs = [leading_signs(factor, executor) for factor in factors[:-1]]
     signs.append(np.prod(signs, axis=0))
     units = [
@@ -66,7 +70,9 @@ def in_order(
     return order, np.minimum.accumulate(weights[order]), units
 
 
-def diagnose(weights: np.ndarray, congruence: np.ndarray, ids: np.ndarray) -> list[str]:
+def diagnose(
+    weights: np.ndarray, congruence: np.ndarray, ids: np.ndarray, remedy: str = "set a ridge"
+) -> list[str]:
     warnings = []
     dead = weights <= _DEAD * weights[0]
     pairs = np.argwhere(np.triu(congruence < _DEGENERATE) & ~dead & ~dead[:, None])
@@ -74,7 +80,7 @@ def diagnose(weights: np.ndarray, congruence: np.ndarray, ids: np.ndarray) -> li
         named = ", ".join(f"{ids[a]} and {ids[b]} (congruence {congruence[a, b]:.2f})" for a, b in pairs[:5])
         warnings.append(
             f"degenerate components: {named}{', and more' if len(pairs) > 5 else ''} largely cancel, "
-            "so do not interpret them; lower the rank or set a ridge"
+            f"so do not interpret them; lower the rank or {remedy}"
         )
     if dead.any():
         warnings.append(f"{dead.sum()} of {len(weights)} components are dead, with no weight; lower the rank")

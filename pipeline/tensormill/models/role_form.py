@@ -1,4 +1,4 @@
-"""The canonical form of a DEDICOM model, and signs that it should not be trusted."""
+"""The canonical form of a DEDICOM model."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,8 @@ from tensormill.engine.executor import Executor
 from tensormill.engine.loop import gather
 from tensormill.engine.panels import Panels
 from tensormill.models.algebra import reciprocal
-from tensormill.models.kruskal import diagnose, leading_signs
+from tensormill.models.kruskal import heaviest_first, leading_signs
+from tensormill.models.role_slices import mixers
 
 _VARIMAX_STEPS = 200
 _SETTLED = 1e-12
@@ -22,12 +23,6 @@ class RoleForm(NamedTuple):
     activity: np.ndarray
     congruence: np.ndarray
     """Of the traffic that each pair of roles sends."""
-
-    def warnings(self, ids: np.ndarray) -> list[str]:
-        return [
-            text.replace(" or set a ridge", " or fit with --nonnegative")
-            for text in diagnose(self.weights, self.congruence, ids)
-        ]
 
 
 def _cubes(panel: np.ndarray, turn: np.ndarray) -> np.ndarray:
@@ -50,6 +45,20 @@ def _varimax(roles: Panels, gram: np.ndarray, executor: Executor) -> np.ndarray:
     return np.asarray(turn)
 
 
+def mostly_positive(activity: np.ndarray) -> np.ndarray:
+    """A slice is the same with d_k as with -d_k."""
+    return np.asarray(np.where(activity.sum(axis=1, keepdims=True) < 0, -activity, activity) + 0.0)
+
+
+def _agreeing_signs(activity: np.ndarray) -> np.ndarray:
+    """Signs for the columns of D, such that none goes against the sum of the others."""
+    overlaps, signs = activity.T @ activity, np.ones(activity.shape[1])
+    np.fill_diagonal(overlaps, 0)
+    while (agreement := signs * (overlaps @ signs)).min() < -_SETTLED:
+        signs[agreement.argmin()] *= -1
+    return signs
+
+
 def canonical(
     roles: Panels, flow: np.ndarray, activity: np.ndarray, executor: Executor, nonnegative: bool
 ) -> RoleForm:
@@ -63,18 +72,18 @@ def canonical(
         back = turn.T @ gram * activity
         roles, flow, gram = roles @ turn, back @ flow @ back.T, turn.T @ gram @ turn
         activity = np.ones(activity.shape)
-    peaks = activity[np.abs(activity).argmax(axis=0), np.arange(len(flow))]
     role_scales = np.sqrt(gram.diagonal()) * leading_signs(roles, executor)
-    time_scales = np.linalg.norm(activity, axis=0) * np.sign(peaks)
+    time_scales = np.linalg.norm(activity, axis=0) * _agreeing_signs(activity)
     flow = flow * np.outer(role_scales * time_scales, role_scales * time_scales) + 0.0
     largest = np.abs(flow).max() or 1.0
     squares = (flow / largest) ** 2
     weights = largest * np.sqrt((squares + squares.T).sum(axis=0) / 2)
-    order = np.argsort(-weights, kind="stable")
+    order = heaviest_first(weights)
     to_units = np.diag(reciprocal(role_scales) * (weights > 0))[:, order]
-    activity = (activity * reciprocal(time_scales) * (weights > 0))[:, order] + 0.0
+    activity = mostly_positive(activity * reciprocal(time_scales) * (weights > 0))[:, order]
     flow, gram = flow[np.ix_(order, order)], to_units.T @ gram @ to_units
-    sent = activity[:, :, None] * (flow / largest) * activity[:, None, :]
+    sent = mixers(flow / largest, activity)
     overlaps = gram * np.einsum("kps,kqs->pq", sent @ gram, sent)
     scales = reciprocal(np.sqrt(np.maximum(overlaps.diagonal(), 0)))
-    return RoleForm(weights[order], roles @ to_units, flow, activity, overlaps * np.outer(scales, scales))
+    congruence = overlaps * np.outer(scales, scales)
+    return RoleForm(np.minimum.accumulate(weights[order]), roles @ to_units, flow, activity, congruence)

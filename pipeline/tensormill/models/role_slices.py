@@ -14,13 +14,12 @@ _SOLVED = 1e-26
 class Rules(NamedTuple):
     nonnegative: bool
     signed_activity: bool
-    flow_iterations: int
-    rounds: int = 1
+    flow_steps: int
 
 
-def outer_rows(activity: np.ndarray) -> np.ndarray:
-    """The stack of d_k d_k', so that `outer_rows(D) * R` is the stack of M_k = D_k R D_k."""
-    return np.asarray(activity[:, :, None] * activity[:, None, :])
+def mixers(flow: np.ndarray, activity: np.ndarray) -> np.ndarray:
+    """The stack of M_k = D_k R D_k."""
+    return np.asarray(activity[:, :, None] * activity[:, None, :] * flow)
 
 
 def summed_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -35,8 +34,7 @@ def improve_flow(
 
     The preconditioner is exact if the roles are orthogonal, and also if their activity never changes.
     """
-    outer = outer_rows(activity)
-    overlaps, wanted = outer * gram, np.einsum("kpq,kpq->pq", outer, compressed)
+    overlaps, wanted = mixers(gram, activity), mixers(compressed, activity).sum(axis=0)
     sizes, total = activity**2 * gram.diagonal(), overlaps.sum(axis=0)
     scales, norms = reciprocal(np.sqrt(sizes.T @ sizes)), np.sqrt(total.diagonal())
     inverse = gram_inverse(total) * np.outer(norms, norms)
@@ -55,7 +53,7 @@ def improve_flow(
         flow, residual = along(np.maximum(flow + residual * scales**2, 0) - flow, 1)
         scales = scales * (flow > 0)
     before, direction, previous = (flow, residual), np.zeros(flow.shape), np.inf
-    for _ in range(rules.flow_iterations):
+    for _ in range(rules.flow_steps):
         if np.vdot(scaled := scales * residual, scaled) <= _SOLVED * np.sum((scales * wanted) ** 2):
             break
         guided = scales * (inverse @ scaled @ inverse)
@@ -69,14 +67,24 @@ def improve_flow(
     return flow
 
 
+def filled(compressed: np.ndarray, diagonal: np.ndarray | None) -> np.ndarray:
+    """The Y_k with the diagonal filled in. An empty slice stays empty, so that its activity is exactly 0."""
+    return compressed if diagonal is None else compressed + diagonal * compressed.any((1, 2), keepdims=True)
+
+
 def improve_slices(
-    flow: np.ndarray, activity: np.ndarray, gram: np.ndarray, compressed: np.ndarray, rules: Rules
+    flow: np.ndarray,
+    activity: np.ndarray,
+    gram: np.ndarray,
+    compressed: np.ndarray,
+    diagonal: np.ndarray | None,
+    rules: Rules,
 ) -> tuple[np.ndarray, np.ndarray]:
     """R, then every d_k. D keeps unit columns, and R their scale."""
-    for _ in range(rules.rounds):
-        flow = improve_flow(flow, activity, gram, compressed, rules)
-        if len(activity) > 1:
-            activity = improve_activity(activity, flow, gram, compressed, signed=rules.signed_activity)
-            norms = np.linalg.norm(activity, axis=0)
-            flow, activity = flow * np.outer(norms, norms), activity * reciprocal(norms)
-    return flow, activity
+    compressed = filled(compressed, diagonal)
+    flow = improve_flow(flow, activity, gram, compressed, rules)
+    if len(activity) == 1:
+        return flow, activity
+    activity = improve_activity(activity, flow, gram, compressed, signed=rules.signed_activity)
+    norms = np.linalg.norm(activity, axis=0)
+    return flow * np.outer(norms, norms), activity * reciprocal(norms)

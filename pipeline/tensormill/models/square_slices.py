@@ -10,33 +10,41 @@ from tensormill.engine.executor import Executor
 from tensormill.engine.graph import Node
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
+from tensormill.store.modes import Mode
+from tensormill.store.ragged import refuse_ragged
 from tensormill.store.tensors import Measure, Partition, TensorData
 
 
+def _are_one_set(first: Mode, second: Mode) -> bool:
+    return first.label_set is not None and first.label_set == second.label_set
+
+
+def _difference(first: Mode, second: Mode) -> str | None:
+    if first.length != second.length:
+        return f"they have {first.length:,} and {second.length:,} rows"
+    if _are_one_set(first, second) or first.labels is None or second.labels is None:
+        return None
+    own, other = first.texts(), second.texts()
+    row = (own != other).argmax()
+    return None if own[row] == other[row] else f"row {row + 1:,} is {own[row]!r} and {other[row]!r}"
+
+
 def check_square(tensor: TensorData) -> None:
+    refuse_ragged(tensor, "DEDICOM")
     if len(tensor.modes) not in (2, 3):
         raise InputError(
             "DEDICOM needs sender x recipient, or sender x recipient x time; "
             f"this tensor has {len(tensor.modes)} modes"
         )
-    first, second = tensor.modes[:2]
-    if first.label_set is not None and first.label_set == second.label_set:
-        return
-    if first.length != second.length:
-        difference = f"they have {first.length:,} and {second.length:,} rows"
-    elif (
-        first.labels is None or second.labels is None or not (unlike := first.texts() != second.texts()).any()
-    ):
-        return
-    else:
-        row = unlike.argmax(keepdims=True)
-        difference = (
-            f"row {row[0] + 1:,} is {first.texts(row)[0]!r} in one and {second.texts(row)[0]!r} in the other"
+    first, second, *others = tensor.modes
+    if difference := _difference(first, second):
+        remedy = f"--same {first.name},{second.name}"
+        if others and (_are_one_set(first, *others) or _are_one_set(second, *others)):
+            remedy = "the two that share labels first in --modes"
+        raise InputError(
+            f"DEDICOM needs the same labels in its first two modes, {first.name} and {second.name}, but "
+            f"{difference}: ingest again with {remedy}"
         )
-    raise InputError(
-        f"DEDICOM needs the same labels in its first two modes, {first.name} and {second.name}, but "
-        f"{difference}: ingest again with --same {first.name},{second.name}"
-    )
 
 
 def _off_diagonal(entries: Entries) -> Entries:
@@ -57,22 +65,20 @@ class _Diagonal(NamedTuple):
     cells: int
     nonzeros: int
     rest: Measure | None
-
-    @classmethod
-    def of(cls, entries: Entries, *, measured: bool) -> "_Diagonal":
-        values = entries.values[entries.indices[0] == entries.indices[1]]
-        rest = Measure.of(_off_diagonal(entries)) if measured and values.any() else None
-        return cls(len(values), int(np.count_nonzero(values)), rest)
+    """Of the other entries, if they were measured and the diagonal is not zero."""
 
 
 def _inspect(entries: Entries, measured: bool) -> _Diagonal:
-    return _Diagonal.of(entries, measured=measured)
+    values = entries.values[entries.indices[0] == entries.indices[1]]
+    rest = Measure.of(_off_diagonal(entries)) if measured and values.any() else None
+    return _Diagonal(len(values), int(np.count_nonzero(values)), rest)
 
 
 def observed_part(tensor: TensorData, choice: str, executor: Executor) -> tuple[TensorData, bool]:
     """The entries to fit, and whether the diagonal is unobserved. `choice` is the `diagonal` option."""
     has_gaps = tensor.absent != "zero"
-    if not has_gaps and (choice == "fit" or tensor.recipe.get("drop_self_loops")):
+    is_known_empty = tensor.recipe.get("drop_self_loops") and _are_one_set(*tensor.modes[:2])
+    if not has_gaps and (choice == "fit" or is_known_empty):
         return tensor, choice != "fit"
     nodes = [
         Node(_inspect, executor.load(partition, lane), has_gaps or choice == "skip", lane=lane)

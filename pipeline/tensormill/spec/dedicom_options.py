@@ -13,7 +13,7 @@ class DedicomOptions(FitOptions):
     starts: int | None = Field(  # type: ignore[assignment]
         None,
         ge=1,
-        description="Starts to try; poor ones are dropped early. Default: 4 to 64, by size; 1 with init.",
+        description="Starts to try; poor ones are dropped early. Default: 4 to 32, by size; 1 with init.",
     )
     nonnegative: bool = Field(False, description="Keep memberships, flows and activity at or above zero.")
     diagonal: Annotated[Literal["auto", "fit", "skip"], AnyCase] = Field(

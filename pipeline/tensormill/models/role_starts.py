@@ -1,0 +1,81 @@
+"""Where a DEDICOM fit begins."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.graph import Node, small
+from tensormill.engine.panels import Panels
+from tensormill.engine.slice_blocks import SliceBlocks
+from tensormill.models.algebra import reciprocal
+from tensormill.models.cp import unit_columns
+from tensormill.models.warm_start import WarmStart
+from tensormill.spec.dedicom_options import DedicomOptions
+
+_FOUNDERS = 4
+_FOUNDERS_SHARE = 0.25
+_ODDS = 0.5
+
+
+class Start(NamedTuple):
+    roles: Panels
+    flow: Node | np.ndarray
+    activity: Node | np.ndarray
+
+
+def _odds(traffic: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(traffic) ** _ODDS)
+
+
+def _column_sums(panel: np.ndarray) -> np.ndarray:
+    return np.asarray(panel.sum(axis=0, dtype=np.float64))
+
+
+def _founders(uniform: np.ndarray, odds: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Near 1 for a few rows, drawn by their odds, and near 0 for the rest: a weighted sample with no sort."""
+    return np.asarray(uniform ** (totals / _FOUNDERS * reciprocal(odds)) * (odds > 0))
+
+
+def _joined(contacts: np.ndarray, founders: np.ndarray) -> np.ndarray:
+    return contacts + _FOUNDERS_SHARE * founders
+
+
+def _diagonals(scales: np.ndarray) -> np.ndarray:
+    return np.asarray(scales[:, :, None] * np.eye(scales.shape[1]))
+
+
+def _allowed(roles: Panels, options: DedicomOptions) -> Panels:
+    return unit_columns(roles.map(np.abs) if options.nonnegative else roles)
+
+
+def neighbourhoods(x: SliceBlocks, options: DedicomOptions, number: int) -> Start:
+    """Each role begins as a few random rows and their contacts.
+
+    Dense random columns would all turn towards the busiest group, and quieter ones would seldom be found.
+    """
+    rank, seed = options.rank, (options.seed, number)
+    # Unequal weights keep slices, and the two directions, from cancelling.
+    weights = np.random.default_rng((*seed, 1)).uniform(0.5, 1.5, (2, x.slices, rank))
+    spread = [small(_diagonals, own) for own in weights]
+    uniform = x.axes[0].random(rank, seed)
+    odds = x.mixed(uniform.map(np.ones_like), spread).map(_odds)
+    founders = unit_columns(uniform.map(_founders, odds, odds.total(_column_sums)))
+    roles = unit_columns(x.mixed(founders, spread)).map(_joined, founders)
+    return Start(_allowed(roles, options), np.zeros((rank, rank)), np.full((x.slices, rank), x.slices**-0.5))
+
+
+def _activity(panel: np.ndarray, rank: int, nonnegative: bool) -> np.ndarray:
+    return np.array(np.abs(panel[:, :rank]) if nonnegative else panel[:, :rank], np.float64)
+
+
+def continued(init: WarmStart, fresh: Start, x: SliceBlocks, options: DedicomOptions) -> Start:
+    """The heaviest roles of an earlier model, and for any more those of `fresh`."""
+    rank, flow, activity = options.rank, np.zeros((options.rank,) * 2), fresh.activity
+    others = [axis.random(rank, (options.seed, 0, mode)) for mode, axis in enumerate(x.axes)]
+    roles, _, *slices = init.fill_in([fresh.roles, *others[1:]])
+    if slices:
+        activity = small(_activity, unit_columns(slices[0]).parts[0], rank, options.nonnegative)
+    if "flow" in init.model.arrays:
+        known = init.model.arrays["flow"][:rank, :rank] * x.scale
+        flow[: len(known), : len(known)] = np.maximum(known, 0) if options.nonnegative else known
+    return Start(_allowed(roles, options), flow, activity)
