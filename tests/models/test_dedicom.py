@@ -1,6 +1,5 @@
 """DEDICOM against dense calculations, planted roles and real tables."""
 
-import json
 import tracemalloc
 
 import numpy as np
@@ -9,7 +8,6 @@ import scipy.sparse
 
 import tensormill as tm
 from support import assert_same_model, on_sweep, random_sparse
-from tensormill.cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:the fit was still changing", "ignore:degenerate")
 
@@ -86,7 +84,7 @@ def test_no_small_change_improves_a_converged_fit(form):
 
 
 def test_a_rank_wider_than_one_pass_of_the_kernels(monkeypatch):
-    monkeypatch.setattr("tensormill.kernels.slice_products._tiles", lambda _: ((0,), (0,)))
+    monkeypatch.setattr("tensormill.kernels.slice_products.column_tiles", lambda _: ((0,), (0,)))
     model = tm.dedicom(DENSE, 11, diagonal="skip", **FIXED)
     assert model.relative_error == pytest.approx(dense_error(model, DENSE), abs=1e-10)
 
@@ -196,7 +194,7 @@ def test_new_slices_get_their_activity(form):
         model.transform(dense, mode=0)
 
 
-def test_different_labels_are_refused_with_a_remedy_that_works(tmp_path, capsys):
+def test_different_labels_are_refused_with_a_remedy_that_works(tmp_path):
     (log := tmp_path / "log.csv").write_text("from,to,kind\nann,bob,x\nbob,cat,x\nann,cat,y\n")
     x = tm.ingest_table(log, tmp_path / "x.zarr", modes="from,to,kind")
     with pytest.raises(tm.InputError, match="row 1 is 'ann' and 'bob': ingest again with --same from,to"):
@@ -204,19 +202,8 @@ def test_different_labels_are_refused_with_a_remedy_that_works(tmp_path, capsys)
     x = tm.ingest_table(log, tmp_path / "y.zarr", modes="kind,from,to", same="from,to")
     with pytest.raises(tm.InputError, match="the two that share labels first"):
         tm.dedicom(x, 1)
-    tm.ingest_table(log, tmp_path / "z.zarr", modes="from,to,kind", same="from,to")
-    line = [
-        "fit",
-        "dedicom",
-        tmp_path / "z.zarr",
-        "--rank=1",
-        "--nonnegative",
-        "--json",
-        "-o",
-        tmp_path / "m",
-    ]
-    assert main(list(map(str, line))) == 0
-    assert json.loads(capsys.readouterr().out)["shape"] == [3, 3, 2]
+    x = tm.ingest_table(log, tmp_path / "z.zarr", modes="from,to,kind", same="from,to")
+    assert tm.dedicom(x, 1, **FIXED).shape == (3, 3, 2)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ _WIDE_CHUNK = 1024
 """Rows that are joined, or widened to float64, for one call of BLAS."""
 
 
-def _tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def column_tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Lanes of the full column tiles, and of the last tile."""
     tile = min(width, DENSE_TILE) if width % (2 * LANES) == 0 else width
     return lanes_for(tile), lanes_for((width - 1) % tile + 1)
@@ -30,7 +30,7 @@ def multiply(panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.nd
     if base is None and min(matrix.shape) >= _WIDE:
         return multiply_joined([panel[:, : len(matrix)]], matrix, out)
     start = None if base is None else operand(base)
-    _multiply(operand(panel), operand(matrix, np.float64), out, start, *_tiles(out.shape[1]))
+    _multiply(operand(panel), operand(matrix, np.float64), out, start, *column_tiles(out.shape[1]))
     return None
 
 
@@ -53,7 +53,7 @@ def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     right = left if symmetric else operand(right)
     out = allocate(left.shape[1], right.shape[1], np.float64)
     if min(out.shape) < _WIDE:
-        _inner(left, right, out, symmetric, *_tiles(out.shape[1]))
+        _inner(left, right, out, symmetric, *column_tiles(out.shape[1]))
         return out
     for rows in [slice(None)] if left.dtype == right.dtype == np.float64 else _wide_chunks(len(left)):
         own = left[rows].astype(np.float64, copy=False)
@@ -82,7 +82,7 @@ def _scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out
 
 
 @kernel
-def _multiply_tile(
+def multiply_tile(
     panel: np.ndarray,
     matrix: np.ndarray,
     out: np.ndarray,
@@ -120,8 +120,8 @@ def _multiply(
     for first in range(0, len(panel), _CHUNK):
         end = min(first + _CHUNK, len(panel))
         for column in range(0, last_column, len(full) * LANES):
-            _multiply_tile(panel, matrix, out, base, first, end, column, full)
-        _multiply_tile(panel, matrix, out, base, first, end, last_column, last)
+            multiply_tile(panel, matrix, out, base, first, end, column, full)
+        multiply_tile(panel, matrix, out, base, first, end, last_column, last)
 
 
 @kernel

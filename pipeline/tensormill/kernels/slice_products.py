@@ -10,7 +10,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import LANES, allocate, frozen, operand
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.dense_products import _inner_tile, _multiply_tile, _tiles
+from tensormill.kernels.dense_products import column_tiles, inner_tile, multiply_tile
 from tensormill.kernels.slice_strips import SliceStrip
 from tensormill.kernels.strips import LOOKAHEAD
 from tensormill.kernels.vectors import add, broadcast, load, prefetch, store, times
@@ -30,7 +30,7 @@ def compress_slices(strip: SliceStrip, left: np.ndarray, right: np.ndarray, out:
 
 
 def _buffers(width: int) -> tuple[Any, ...]:
-    return allocate(_BATCH, width, np.float64), allocate(_BATCH, width, np.float64), *_tiles(width)
+    return allocate(_BATCH, width, np.float64), allocate(_BATCH, width, np.float64), *column_tiles(width)
 
 
 @kernel
@@ -98,9 +98,9 @@ def _mix(
                 _sum_fibres(starts, columns, values, right, sums, first, count, column, full)
             _sum_fibres(starts, columns, values, right, sums, first, count, last_column, last)
             for column in range(0, last_column, step):
-                _multiply_tile(sums, mixer, mixed, None, np.int64(0), count, column, full)
+                multiply_tile(sums, mixer, mixed, None, np.int64(0), count, column, full)
                 _add_rows(mixed, rows, out, first, count, column, full)
-            _multiply_tile(sums, mixer, mixed, None, np.int64(0), count, last_column, last)
+            multiply_tile(sums, mixer, mixed, None, np.int64(0), count, last_column, last)
             _add_rows(mixed, rows, out, first, count, last_column, last)
 
 
@@ -131,5 +131,5 @@ def _compress(
             _take_rows(left, rows, taken, first, count, last_column, last)
             _sum_fibres(starts, columns, values, right, sums, first, count, last_column, last)
             for column in range(0, last_column, step):
-                _inner_tile(taken, sums, own, zero, count, column, zero, full)
-            _inner_tile(taken, sums, own, zero, count, last_column, zero, last)
+                inner_tile(taken, sums, own, zero, count, column, zero, full)
+            inner_tile(taken, sums, own, zero, count, last_column, zero, last)
