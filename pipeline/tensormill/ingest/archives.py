@@ -135,7 +135,7 @@ class Archive:
                 elif not member.isdir():
                     yield member.name, None
                 # What the caller did not read is decompressed all the same.
-                self._count(max(0, archive.offset - archive.fileobj.tell()))  # type: ignore[union-attr]
+                self._count(max(0, archive.offset - archive.fileobj.tell()))
 
 
 class _StrictHeader(tarfile.TarInfo):

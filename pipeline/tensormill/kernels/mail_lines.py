@@ -54,7 +54,7 @@ def _header_fields(
     lengths: np.ndarray,
     bodies: np.ndarray,
 ) -> np.ndarray:
-    found = []
+    found: list[int] = []
     for message in range(len(starts)):
         at, end, is_wanted = starts[message], ends[message], False
         while at < end:

@@ -41,7 +41,7 @@ _Passage = Annotated[Literal["quotations", "signatures", "patches"], AnyCase]
 class MailOptions(TokenOptions, ReaderOptions):
     tensor: Annotated[Literal["graph", "terms", "messages"], AnyCase] = Field(
         "graph",
-        description="What to make: graph is sender x recipient x time, terms is term x sender x time, "
+        description="What to make: graph is sender x recipient x time, terms is sender x term x time, "
         "and messages is term x message.",
     )
     by: Annotated[TimeUnit | Literal["none"], AnyCase] = Field(
@@ -56,6 +56,11 @@ class MailOptions(TokenOptions, ReaderOptions):
     share: bool = Field(True, description="Share each message's weight among its recipients.")
     weight: Annotated[Weight | None, AnyCase] = Field(
         None, description="Applied to each summed value. Default: log for a graph; terms keep raw counts."
+    )
+    balance: bool | None = Field(
+        None,
+        description="Scale down the people who would dominate a graph of 100 or more. "
+        "Default: yes, unless weight is given.",
     )
     keep_copies: bool = Field(False, description="Count every copy of a message.")
     keep_self: bool = Field(False, description="Count senders among their own recipients.")
@@ -82,6 +87,10 @@ class MailOptions(TokenOptions, ReaderOptions):
     keep_far_dates: bool = Field(
         False, description="Keep impossible and isolated far-off dates, which stretch the time mode."
     )
+
+    @property
+    def balances(self) -> bool:
+        return self.weight is None if self.balance is None else self.balance
 
     @property
     def unit(self) -> TimeUnit | None:

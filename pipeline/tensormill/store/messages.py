@@ -8,8 +8,7 @@ import numpy as np
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import understanding
-from tensormill.store.location import Location
-from tensormill.store.sources import Piece, Rows
+from tensormill.store.sources import Piece
 from tensormill.store.tensors import TensorData
 
 GROUP = "sources/messages"
@@ -40,9 +39,3 @@ class MessageIndex:
             groups.setdefault(group, {})[key] = array
         with understanding(origin.folder):
             return cls(groups[sources["messages"]], [Piece(groups[own], []) for own in sources["pieces"]])
-
-
-def write_piece(folder: Location, name: str, rows: Rows, messages: np.ndarray) -> Piece:
-    piece = Piece.write(folder, name, rows, [])
-    numbers = StoredArray.write(folder, f"sources/{name}/message", messages.astype(np.uint32))
-    return Piece(piece.arrays | {"message": numbers}, [])

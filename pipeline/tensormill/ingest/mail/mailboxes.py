@@ -1,5 +1,6 @@
 """Where the messages lie: in mbox files, which tasks share by byte ranges, or one to a file."""
 
+import itertools
 import posixpath
 import re
 from collections import Counter
@@ -63,14 +64,16 @@ class Stretch(NamedTuple):
 
 
 def open_files(
-    files: Sequence[Location], scratch: Location, executor: Executor
+    files: Sequence[Location], scratch: Location, executor: Executor | None
 ) -> tuple[list[Stretch], Counter[str]]:
     """Each file or member as one stretch, and the number left out. Packed files go to `scratch`."""
     files = [rereadable(file, scratch / f"pipe-{number}") for number, file in enumerate(files)]
-    executor.check_sees(files)
+    if executor:
+        executor.check_sees(files)
     packed = [number for number, file in enumerate(files) if is_packed(file)]
     calls = [(files[number], scratch / str(number)) for number in packed]
-    unpacked = dict(zip(packed, executor.map(unpack, calls, "unpacking"), strict=True))
+    results = executor.map(unpack, calls, "unpacking") if executor else itertools.starmap(unpack, calls)
+    unpacked = dict(zip(packed, results, strict=True))
     stretches, skipped = [], Counter[str]()
     for number, file in enumerate(files):
         with reading(file):
@@ -126,6 +129,10 @@ class Messages:
 
     def digests(self) -> np.ndarray:
         return digests(self.data, self.starts, self.ends)
+
+    def by_digest(self, wanted: set[int]) -> dict[int, bytes]:
+        rows = zip(self.digests().tolist(), self.starts.tolist(), self.ends.tolist(), strict=True)
+        return {digest: self.data[start:end] for digest, start, end in rows if digest in wanted}
 
 
 def digests(data: bytes | np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from tensormill.ingest.mail.parsing import Parsed
 from tensormill.spec.errors import InputError
 from tensormill.spec.mail_options import MailOptions
 from tensormill.store.location import Location
+from tensormill.store.modes import Mode
 
 _BETWEEN = r'\s,;|<>()":='
 _ADDRESS = re.compile(rf"[^{_BETWEEN}@]+@[^{_BETWEEN}@]+")
@@ -22,8 +24,26 @@ _CELLS = re.compile(r"[,;|\t]")
 _MAIN_COLUMN = re.compile(r"canonical|person|primary|main|preferred", re.IGNORECASE)
 
 
+class Roster(NamedTuple):
+    """What the user's files say. They are read first, so that a mistake in one costs no waiting."""
+
+    labels: dict[str, str]
+    """By alias."""
+    names: dict[str, str]
+    wanted: list[str]
+
+    @classmethod
+    def read(cls, options: MailOptions) -> "Roster":
+        wanted = (
+            [own for addresses, _ in _lines(options.people) for own in addresses] if options.people else []
+        )
+        labels, names = _aliases(options.aliases) if options.aliases else ({}, {})
+        return cls(labels, names, wanted)
+
+
 @dataclass(frozen=True)
 class People:
+    roster: Roster
     addresses: pl.DataFrame
     """Each `address`, sorted, with the number of its `person`."""
     labels: pl.Series
@@ -31,8 +51,8 @@ class People:
     remarks: list[str]
 
     @classmethod
-    def of(cls, parts: Sequence[Parsed], aliases: str | None) -> "People":
-        merged, given_names = _aliases(aliases) if aliases else ({}, {})
+    def of(cls, parts: Sequence[Parsed], roster: Roster) -> "People":
+        merged, given_names = roster.labels, roster.names
         seen = pl.concat(own.addresses for own in parts).unique()
         known = pl.concat([seen, pl.Series([*merged], dtype=pl.String)]).unique().sort()
         owners = known.replace(merged)
@@ -52,10 +72,15 @@ class People:
             labels.replace_strict(given_names, default=names.str.strip_chars("' ")) if given_names else names
         )
         changed = int((seen.replace(merged) != seen).sum())
-        return cls(addresses, labels, names, [f"aliases merged {changed:,} address(es)"] * bool(aliases))
+        return cls(
+            roster, addresses, labels, names, [f"aliases merged {changed:,} address(es)"] * bool(merged)
+        )
 
     def numbers(self, addresses: pl.Series) -> np.ndarray:
         return self.addresses["person"].gather(self.addresses["address"].search_sorted(addresses)).to_numpy()
+
+    def rows_of(self, mode: Mode) -> np.ndarray:
+        return self.labels.search_sorted(pl.Series(mode.texts(), dtype=pl.String)).to_numpy()
 
     def having(self, condition: pl.Expr) -> np.ndarray:
         """Whether each person has an `address` that meets the condition."""
@@ -89,8 +114,7 @@ class People:
             domains = "|".join(re.escape(own.lstrip("*@.")) for own in _folded(options.domains))
             reasons["outside the domains"] = ~self.having(address.str.contains(f"[@.](?:{domains})$"))
         if options.people:
-            listed = [own for addresses, _ in _lines(options.people) for own in addresses]
-            reasons["not among the people"] = ~self.having(address.is_in(listed))
+            reasons["not among the people"] = ~self.having(address.is_in(self.roster.wanted))
         return reasons, warnings
 
 

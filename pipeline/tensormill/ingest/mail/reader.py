@@ -9,24 +9,25 @@ import numpy as np
 import polars as pl
 
 from tensormill.engine.executor import Executor
-from tensormill.ingest import scanning
 from tensormill.ingest.build import assemble
+from tensormill.ingest.mail.graph import graph_rows
 from tensormill.ingest.mail.indexing import write_index
 from tensormill.ingest.mail.mailboxes import in_parts, open_files
 from tensormill.ingest.mail.parsing import parse_part
-from tensormill.ingest.mail.people import People
-from tensormill.ingest.mail.rows import dictionary_of, keep_rows
+from tensormill.ingest.mail.people import People, Roster
 from tensormill.ingest.mail.selection import Selection
 from tensormill.ingest.memory import limit_tasks
-from tensormill.ingest.scanning import RawMode, Scan
+from tensormill.ingest.scanning import Scan
+from tensormill.ingest.token_recipe import token_recipe
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import TableOptions
 from tensormill.spec.mail_options import MailOptions
+from tensormill.store.arrays import AnyArray, StoredArray
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.messages import MessageIndex
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import commit_tensor
+from tensormill.store.tensors import TensorData, commit_tensor
 
 DOMINANT_SHARE = 0.05
 _NAMED = 5
@@ -36,6 +37,8 @@ def read(
     files: Sequence[Location], options: MailOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
 ) -> None:
     limit_tasks(executor, 3)
+    roster = Roster.read(options)
+    tokens = {} if options.tensor == "graph" else token_recipe(options, draft.scratch / "lists")
     wholes, unread = open_files(files, draft.scratch / "unpacked", executor)
     parts = in_parts(wholes, unread)
     calls = [(part, options.recipients, draft.scratch / f"parsed-{at}") for at, part in enumerate(parts)]
@@ -43,24 +46,30 @@ def read(
     unread = sum((own.skipped_files for own in parsed), unread)
     if not any(len(own.addresses) or own.skipped for own in parsed):
         raise _nothing(files, "no message with an address was found", unread)
-    selection = Selection(parsed, People.of(parsed, options.aliases), options)
+    selection = Selection(parsed, People.of(parsed, roster), options)
     if not selection.keep.any():
         raise _nothing(files, f"all {selection.read:,} messages were skipped", selection.skipped)
 
     columns = write_index(selection, parts, parsed, draft.folder)
-    time = [RawMode("time", "time", unit=options.unit)] if options.unit else []
-    scan = _graph(selection, time, options, draft.folder)
-    as_table = TableOptions.model_construct(
-        same=(("sender", "recipient"),), weight=options.weight or "log", keep_far_dates=True
-    )
-    tensor = assemble(scan, as_table, recipe, draft, executor)
-    modes = _with_names(tensor.modes, selection.people)
-    summary = tensor.summary | _summary(selection, len(wholes), unread, tensor.summary["warnings"])
+    if options.tensor == "graph":
+        tensor, scan, facts = _graph(selection, options, recipe, draft, executor)
+    else:
+        from tensormill.ingest.mail.terms import term_rows
+
+        recipe = recipe | {"text": tokens, "weight": options.weight or "none"}
+        scan, numbered, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
+        tensor = assemble(scan, _rules(recipe["weight"]), recipe, draft, executor, numbered)
+    modes = _described(tensor.modes, selection, columns, options)
+    summary = _summary(selection, len(wholes), unread)
+    summary["remarks"] += facts.pop("remarks")
+    summary["warnings"] += facts.pop("warnings", [])
     index = MessageIndex(columns, scan.pieces)
     # A Maildir's files are too many for a manifest, and the index names them.
     mailboxes = {part[at].file for part, own in zip(parts, parsed, strict=True) for at in own.shared}
     sources = index.description() | {"files": [{"name": name} for name in sorted(mailboxes)]}
-    commit_tensor(draft, replace(tensor, modes=modes, summary=summary), sources, index.arrays)
+    commit_tensor(
+        draft, replace(tensor, modes=modes, summary=tensor.summary | summary | facts), sources, index.arrays
+    )
 
 
 def _nothing(files: Sequence[Location], problem: str, counts: Counter[str]) -> InputError:
@@ -69,34 +78,54 @@ def _nothing(files: Sequence[Location], problem: str, counts: Counter[str]) -> I
     return InputError(f"no entries in {named}: {problem}" + f" ({reasons})" * bool(reasons))
 
 
-def _graph(selection: Selection, time: list[RawMode], options: MailOptions, folder: Location) -> Scan:
-    scan = Scan([RawMode("sender", "sorted"), RawMode("recipient", "sorted"), *time])
-    numbers = np.cumsum(selection.keep) - 1
-    for first in range(0, len(selection.messages), scanning.PIECE_ROWS):
-        window = slice(first, first + scanning.PIECE_ROWS)
-        messages, recipients = selection.messages[window], selection.recipients[window]
-        if not (counted := selection.keep[messages] & selection.is_wanted[recipients]).any():
-            continue
-        messages, labels = messages[counted], selection.people.labels
-        modes = [dictionary_of(own, labels) for own in (selection.senders[messages], recipients[counted])]
-        modes += [(selection.bins(messages, options.unit), None)] if options.unit else []
-        shares = 1 / selection.audiences[messages] if options.share else None
-        keep_rows(scan, folder, str(first), modes, shares, numbers[messages])
-    return scan
+def _rules(weight: str, *same: tuple[str, str]) -> TableOptions:
+    return TableOptions.model_construct(same=same, weight=weight, keep_far_dates=True)
 
 
-def _with_names(modes: Sequence[Mode], people: People) -> tuple[Mode, ...]:
-    senders = next((own for own in modes if own.name == "sender"), None)
-    if senders is None:
-        return tuple(modes)
-    rows = people.labels.search_sorted(pl.Series(senders.texts(), dtype=pl.String))
-    columns = {"name": people.names.gather(rows).to_numpy()}
+def _graph(
+    selection: Selection, options: MailOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+) -> tuple[TensorData, Scan, dict[str, Any]]:
+    recipe = recipe | {"weight": options.weight or "log"}
+    scan, scales = graph_rows(selection, options, draft.folder)
+    rules = _rules(recipe["weight"] if scales is None else "none", ("sender", "recipient"))
+    tensor = assemble(scan, rules, recipe, draft, executor)
+    if scales is None:
+        return tensor, scan, {"remarks": [], "warnings": tensor.summary["warnings"]}
+    columns = {"scale": scales[selection.people.rows_of(tensor.modes[0])]}
+    modes = tuple(own if own.unit else replace(own, columns=columns) for own in tensor.modes)
+    remark = f"the {np.count_nonzero(scales < 1):,} busiest people are scaled down; --no-balance leaves them"
+    return replace(tensor, modes=modes), scan, {"remarks": [remark]}
+
+
+def _described(
+    modes: Sequence[Mode], selection: Selection, index: dict[str, StoredArray], options: MailOptions
+) -> tuple[Mode, ...]:
+    people = selection.people
+    if modes[1].name == "message":
+        kept = selection.keep
+        dates = pl.from_epoch(pl.Series(selection.dates[kept])).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+        columns: dict[str, AnyArray] = {
+            "subject": index["subject"],
+            "sender": people.labels.gather(selection.senders[kept]).to_numpy(),
+            "date": np.where(selection.is_dated[kept], dates.to_numpy(), ""),
+        }
+        labels = _distinct(index["id"]) if options.keep_copies else index["id"]
+        return modes[0], replace(modes[1], labels=labels, columns=columns)
+    names = {"name": people.names.gather(people.rows_of(modes[0])).to_numpy()}
     return tuple(
-        replace(own, columns=columns) if own.name in ("sender", "recipient") else own for own in modes
+        replace(own, columns={**names, **own.columns}) if own.name in ("sender", "recipient") else own
+        for own in modes
     )
 
 
-def _summary(selection: Selection, files: int, unread: Counter[str], warnings: list[str]) -> dict[str, Any]:
+def _distinct(ids: StoredArray) -> np.ndarray:
+    """Copies share an id, so the second and later get their number after it."""
+    number = pl.int_range(1, pl.len() + 1).over("id")
+    labels = pl.when(number == 1).then("id").otherwise(pl.format("{} {}", "id", number))
+    return pl.DataFrame({"id": ids.read()}, {"id": pl.String}).select(labels).to_series().to_numpy()
+
+
+def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str, Any]:
     used, sent, labels = int(selection.keep.sum()), selection.sent(), selection.people.labels
 
     def leading(counts: np.ndarray) -> list[dict[str, Any]]:
@@ -132,5 +161,5 @@ def _summary(selection: Selection, files: int, unread: Counter[str], warnings: l
         "dominant_senders": dominant,
         "lists": lists,
         "remarks": remarks,
-        "warnings": selection.warnings + warnings,
+        "warnings": selection.warnings,
     }

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from tensormill.ingest.labels import to_dictionary, used_only
+from tensormill.ingest.labels import to_dictionary
 from tensormill.ingest.scanning import Scan
-from tensormill.kernels.coordinates import Tally
+from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
-from tensormill.store.messages import write_piece
 from tensormill.store.sources import Dictionary, Rows
 
 Coded = tuple[np.ndarray, Dictionary | None]
 
 
+def as_arrow(texts: pl.Series) -> pa.Array:
+    return texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
 def dictionary_of(numbers: np.ndarray, labels: pl.Series) -> Coded:
-    codes, used = used_only(numbers, labels.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
-    return codes, to_dictionary(used)
+    is_used = np.bincount(numbers, minlength=len(labels)) > 0
+    return (np.cumsum(is_used, dtype=np.int32) - 1)[numbers], to_dictionary(as_arrow(labels.filter(is_used)))
 
 
 def keep_rows(
@@ -25,11 +29,13 @@ def keep_rows(
     folder: Location,
     name: str,
     modes: Sequence[Coded],
-    values: np.ndarray | None,
+    values: np.ndarray,
     messages: np.ndarray,
+    beside: dict[int, Dictionary] | None = None,
 ) -> None:
     codes = [own.astype(np.int32, copy=False) for own, _ in modes]
-    dictionaries = {at: own for at, (_, own) in enumerate(modes) if own}
-    scan.pieces.append(write_piece(folder, name, Rows(codes, dictionaries, values, {}), messages))
-    for at in set(range(len(modes))) - set(dictionaries):
-        scan.extents[at].append(Tally.of(codes[at]))
+    dictionaries = {at: own for at, (_, own) in enumerate(modes) if own} | (beside or {})
+    scan.store(folder, name, Rows(codes, dictionaries, values, {}), [])
+    scan.pieces[-1].arrays["message"] = StoredArray.write(
+        folder, f"sources/{name}/message", messages.astype(np.uint32)
+    )

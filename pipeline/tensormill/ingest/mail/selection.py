@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tensormill.ingest.domains import time_span
 from tensormill.ingest.mail.headers import is_possible
 from tensormill.ingest.mail.parsing import Parsed
 from tensormill.ingest.mail.people import People, first_linked
+from tensormill.ingest.scanning import RawMode
 from tensormill.kernels.coordinates import Tally
-from tensormill.recipes.time_bins import bin_labels, bin_numbers, main_span
+from tensormill.recipes.time_bins import bin_numbers
+from tensormill.spec.ingest_options import TableOptions
 from tensormill.spec.mail_options import MailOptions
 from tensormill.spec.modes import TimeUnit
 from tensormill.spec.period import period
-
-_LISTED_DATES = 100
 
 
 class Selection:
@@ -150,16 +151,9 @@ class Selection:
             )
 
     def _set_aside(self, unit: TimeUnit) -> None:
-        tally = Tally.of(bins := self.bins(self.keep, unit))
-        first, last = main_span(tally, unit)
-        # A bound that the user gave already says which dates are wanted on that side.
-        first, last = (
-            bins.min() if self._options.since else first,
-            bins.max() if self._options.until else last,
-        )
-        far = np.flatnonzero((tally.indices < first) | (tally.indices > last))[:_LISTED_DATES]
-        listed = zip(bin_labels(tally.indices[far], unit), tally.sums[far], strict=True)
-        self.far_dates = [{"mode": "time", "date": label, "rows": int(count)} for label, count in listed]
+        bins, raw = self.bins(self.keep, unit), RawMode("time", "time", unit=unit)
+        bounds = TableOptions.model_construct(since=self._options.since, until=self._options.until)
+        first, last = time_span(raw, Tally.of(bins), bounds, True, self.far_dates)
         is_far = np.zeros_like(self.keep)
         is_far[self.keep] = (bins < first) | (bins > last)
         self.skip(is_far, "far-off date")

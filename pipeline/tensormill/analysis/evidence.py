@@ -1,0 +1,81 @@
+"""How much each message adds to a component: its rows' inner product with that part of the model."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.recipes.columns import from_numpy, from_strings, positions_in
+from tensormill.recipes.term_weights import Scheme
+from tensormill.recipes.unfolding import SEPARATOR
+from tensormill.spec.errors import InputError
+from tensormill.store.arrays import loaded
+from tensormill.store.models import ModelData
+
+Coded = tuple[np.ndarray, pa.Array]
+"""Each row's code in a mode, and the labels of the codes."""
+
+
+class Finding:
+    """A sum of rank-one terms, each with a coefficient and one vector for each of the model's modes."""
+
+    def __init__(self, model: ModelData, component: int, to_role: int | None) -> None:
+        self._model, self._labels = model, [from_strings(mode.texts().tolist()) for mode in model.modes]
+        factors, own = [loaded(factor) for factor in model.factors], _column(model, component)
+        if "flow" in model.arrays:
+            others = range(len(flow := model.arrays["flow"]))
+            pairs = sorted({pair for other in others for pair in ((own, other), (other, own))})
+            self._terms = [
+                (flow[p, q], [factors[0][:, p], factors[1][:, q], *(d[:, p] * d[:, q] for d in factors[2:])])
+                for p, q in ([(own, _column(model, to_role))] if to_role else pairs)
+            ]
+        elif to_role:
+            raise InputError(f"to_role needs a model with roles, and this is {model.model}")
+        elif model.model in ("cp", "svd"):
+            self._terms = [(model.arrays["weights"][own], [factor[:, own] for factor in factors])]
+        elif model.model == "tucker":
+            core = model.arrays["core"][own]
+            self._terms = [
+                (core[rest], [factor[:, at] for factor, at in zip(factors, (own, *rest), strict=True)])
+                for rest in np.ndindex(core.shape)
+            ]
+        else:
+            raise InputError(f"records cannot rank messages by a {model.model} model; choose them with where")
+
+    def scores(self, modes: Mapping[str, Coded], values: np.ndarray, messages: np.ndarray) -> np.ndarray:
+        """Per row. `messages` count from 0, and a message has all its rows here if it has terms."""
+        rows = [
+            self._rows(labels, [modes[name] for name in mode.name.split(SEPARATOR)])
+            for mode, labels in zip(self._model.modes, self._labels, strict=True)
+        ]
+        values = values * np.all([own >= 0 for own in rows], axis=0)
+        if weighting := self._model.input.get("weighting"):
+            terms = rows[[mode.name for mode in self._model.modes].index(weighting["mode"])]
+            values = Scheme(**weighting["scheme"]).local(values) * self._model.arrays["term_weights"][terms]
+        if "term" in modes:  # Or the longest messages would lead every topic.
+            lengths = np.sqrt(np.bincount(messages, np.square(values)))
+            values = values / np.where(lengths > 0, lengths, 1)[messages]
+        products = (
+            reduce(np.multiply, map(np.take, vectors, rows), coefficient)
+            for coefficient, vectors in self._terms
+        )
+        return np.asarray(values * sum(products))
+
+    @staticmethod
+    def _rows(labels: pa.Array, parts: Sequence[Coded]) -> np.ndarray:
+        """A mode of an unfolding joins the labels of several."""
+        if len(parts) == 1:
+            return np.asarray(positions_in(parts[0][1], labels)[parts[0][0]])
+        texts = [own.take(from_numpy(codes)) for codes, own in parts]
+        return positions_in(pc.binary_join_element_wise(*texts, from_strings([SEPARATOR])[0]), labels)
+
+
+def _column(model: ModelData, component: int) -> int:
+    if component not in (ids := model.component_ids.tolist()):
+        known = (
+            f"1 to {len(ids)}" if sorted(ids) == list(range(1, len(ids) + 1)) else ", ".join(map(str, ids))
+        )
+        raise InputError(f"the model has no component {component}; it has {known}")
+    return int(ids.index(component))

@@ -1,0 +1,186 @@
+"""`records`: the messages behind a cell, a person, a period or a component."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tensormill.analysis.evidence import Coded, Finding
+from tensormill.api.model import Model
+from tensormill.api.opening import as_tensor, tensor_or_model
+from tensormill.api.tensor import Tensor
+from tensormill.ingest.labels import from_dictionary
+from tensormill.ingest.lineage import place_of
+from tensormill.ingest.mail.fetching import Place, fetch
+from tensormill.recipes.columns import from_strings, positions_in
+from tensormill.recipes.time_bins import bin_labels
+from tensormill.spec.errors import InputError
+from tensormill.spec.mail_options import RecordsOptions
+from tensormill.spec.options import suggestion
+from tensormill.spec.period import period
+from tensormill.store.arrays import take
+from tensormill.store.files import find_files
+from tensormill.store.location import Location
+from tensormill.store.messages import NO_DATE, MessageIndex
+from tensormill.store.models import ModelData
+from tensormill.store.tensors import TensorData
+
+_MODES = ("sender", "recipient", "person", "time", "term", "message")
+
+
+def records(store: Any, options: RecordsOptions) -> dict[str, Any]:
+    subject = tensor_or_model(store)
+    if isinstance(subject, Tensor) and (options.chosen or options.tensor):
+        raise InputError("component, role, topic and tensor are for a model, and this is a tensor")
+    tensor = _fitted(subject.data, store, options.tensor) if isinstance(subject, Model) else subject.data
+    index = MessageIndex.of(tensor)
+    dates = index.columns["date"].read()
+    wanted = _matching(tensor, index, options.where)
+    if isinstance(subject, Model) and options.chosen:
+        scores = _scores(tensor, index, Finding(subject.data, options.chosen, options.to_role))
+        messages = np.flatnonzero(wanted & (scores > 0))
+        listed = messages[np.argsort(-scores[messages], kind="stable")[: options.top]]
+    else:
+        scores, messages = None, np.flatnonzero(wanted)
+        listed = messages[np.argsort(dates[messages], kind="stable")[: options.top]]
+    described = _described(index, listed)
+    for own, message in zip(described, listed, strict=True):
+        own["score"] = None if scores is None else float(scores[message])
+    if options.text:
+        assert tensor.origin
+        places = zip(*(take(index.columns[name], listed).tolist() for name in Place._fields), strict=True)
+        mailboxes = find_files(options.mail, of_mail=True) if options.mail else []
+        texts = fetch(list(map(Place._make, places)), tensor.origin.root, mailboxes)
+        described = [own | text for own, text in zip(described, texts, strict=True)]
+    return {"kind": "records", "matched": len(messages), "messages": described}
+
+
+def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:
+    """The model's tensor: where it was, or beside the model if both have moved."""
+    if model.input.get("recipe", {}).get("reader") != "mail":
+        raise InputError("this model has no messages behind it: its tensor was not made by `ingest mail`")
+    name, places = model.input.get("location") or "", []
+    if given is None:
+        homes = [] if isinstance(store, Model) else [Location.of(store)]
+        places = [place_of(name, homes), *(own.parent / name.rpartition("/")[2] for own in homes)]
+    for candidate in [given] if given is not None else [str(own) for own in places if own and own.exists()]:
+        if (tensor := as_tensor(candidate).data).fingerprint == model.input["fingerprint"]:
+            return tensor
+    raise InputError(
+        f"{given or name} is not the tensor that this model was fitted to; "
+        "give that with --tensor, or fit the model again"
+    )
+
+
+def _matching(tensor: TensorData, index: MessageIndex, conditions: Sequence[str]) -> np.ndarray:
+    by_mode = defaultdict(list)
+    for condition in conditions:
+        mode, _, label = (part.strip() for part in condition.partition("="))
+        if mode.lower() not in _MODES:
+            raise InputError(f"where: there is no mode {mode!r}; use one of {', '.join(_MODES)}")
+        by_mode[mode.lower()].append(label)
+    wanted = np.ones(index.columns["date"].shape, bool)
+    for mode, labels in by_mode.items():
+        if mode == "time":
+            wanted &= _during(index.columns["date"].read(), labels)
+        elif mode == "term":
+            wanted &= _using(tensor, index, labels)
+        elif mode == "message":
+            ids = pl.Series(index.columns["id"].read(), dtype=pl.String)
+            wanted &= ids.is_in([own.strip("<>").partition(" ")[0] for own in labels]).to_numpy()
+        else:
+            wanted &= _involving(index, mode, labels)
+    return wanted
+
+
+def _during(dates: np.ndarray, periods: Sequence[str]) -> np.ndarray:
+    try:
+        spans = [[own.replace(tzinfo=UTC).timestamp() for own in period(text)] for text in periods]
+    except ValueError as error:
+        raise InputError(f"where: time: {error}") from None
+    return np.any([(dates >= first) & (dates <= last) for first, last in spans], axis=0)
+
+
+def _involving(index: MessageIndex, mode: str, labels: Sequence[str]) -> np.ndarray:
+    addresses, names = (pl.Series(index.columns[own].read(), dtype=pl.String) for own in ("people", "names"))
+    is_meant = np.zeros(len(addresses), bool)
+    for label in map(str.lower, labels):
+        if not (own := ((addresses == label) | (names.str.to_lowercase() == label)).to_numpy()).any():
+            raise InputError(
+                f"nobody has the address or name {label!r}{suggestion(label, addresses[:100_000])}"
+            )
+        is_meant |= own
+    found = is_meant[index.columns["sender"].read()] & (mode != "recipient")
+    if mode != "sender":
+        pairs = np.flatnonzero(is_meant[index.columns["recipients"].read()])
+        found[index.columns["recipient_offsets"].read().searchsorted(pairs, "right") - 1] = True
+    return np.asarray(found)
+
+
+def _using(tensor: TensorData, index: MessageIndex, words: Sequence[str]) -> np.ndarray:
+    """A word is a term's label, or else text that gives one term."""
+    from tensormill.recipes.tokens import Tokeniser
+
+    if "text" not in tensor.recipe:
+        raise InputError("where: this tensor has no terms; ingest with --tensor terms or messages")
+    known, terms = set(next(own for own in tensor.modes if own.name == "term").texts()), list[str]()
+    for word in words:
+        own = [word] if word in known else Tokeniser(tensor.recipe["text"]).count([word]).labels.to_pylist()
+        if len(own) != 1 or own[0] not in known:
+            raise InputError(f"where: {word!r} is not one of the tensor's terms")
+        terms += own
+    found = np.zeros(index.columns["date"].shape, bool)
+    for modes, _, messages in _rows(tensor, index):
+        codes, labels = modes["term"]
+        found[messages[(positions_in(labels, from_strings(terms)) >= 0)[codes]]] = True
+    return found
+
+
+def _rows(
+    tensor: TensorData, index: MessageIndex
+) -> Iterator[tuple[dict[str, Coded], np.ndarray, np.ndarray]]:
+    for piece in index.pieces:
+        rows, modes = piece.load(), {}
+        for at, (mode, codes) in enumerate(zip(tensor.modes, rows.codes, strict=True)):
+            if at in rows.dictionaries:
+                modes[mode.name] = codes, from_dictionary(rows.dictionaries[at])
+            else:
+                numbers, places = np.unique(codes, return_inverse=True)
+                labels = bin_labels(numbers, mode.unit) if mode.unit else mode.texts(numbers)
+                modes[mode.name] = places, from_strings(labels.tolist())
+        assert rows.values is not None
+        yield modes, rows.values, piece.arrays["message"].read()
+
+
+def _scores(tensor: TensorData, index: MessageIndex, finding: Finding) -> np.ndarray:
+    scores = np.zeros(index.columns["date"].shape)
+    for modes, values, messages in _rows(tensor, index):
+        own = messages - (first := messages.min())
+        sums = np.bincount(own, finding.scores(modes, values, own))
+        scores[first : first + len(sums)] += sums
+    return scores
+
+
+def _described(index: MessageIndex, messages: np.ndarray) -> list[dict[str, Any]]:
+    columns = index.columns
+    facts = ("id", "subject", "copies", "file", "member", "start", "date", "sender")
+    rows = [
+        dict(zip(facts, own, strict=True))
+        for own in zip(*(take(columns[name], messages).tolist() for name in facts), strict=True)
+    ]
+    people, names, offsets, recipients = (
+        columns[name].read() for name in ("people", "names", "recipient_offsets", "recipients")
+    )
+    return [
+        own
+        | {
+            "date": None if own["date"] == NO_DATE else f"{np.datetime64(own['date'], 's')}Z",
+            "sender": people[own["sender"]],
+            "name": names[own["sender"]],
+            "recipients": people[recipients[offsets[at] : offsets[at + 1]]].tolist(),
+        }
+        for own, at in zip(rows, messages, strict=True)
+    ]

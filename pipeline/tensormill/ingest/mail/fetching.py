@@ -1,0 +1,80 @@
+"""Reading indexed messages again. Only bytes that match a message's digest are ever returned."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import xxhash
+
+from tensormill.ingest.archives import Archive
+from tensormill.ingest.files import reading
+from tensormill.ingest.lineage import place_of
+from tensormill.ingest.mail.bodies import parse_bodies, texts_of
+from tensormill.ingest.mail.mailboxes import MAX_MESSAGE_BYTES, in_parts, is_packed, open_files, read_part
+from tensormill.spec.errors import InputError
+from tensormill.store.location import Location
+
+
+class Place(NamedTuple):
+    file: str
+    member: str
+    start: int
+    size: int
+    digest: int
+
+
+def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location]) -> list[dict[str, Any]]:
+    """Each one's `attachments` and `text`, which is None if it is not in its place or in `mailboxes`."""
+    by_file, found = defaultdict(list), dict[int, bytes]()
+    for place in places:
+        by_file[place.file].append(place)
+    for name, own in by_file.items():
+        if (file := place_of(name, [store, *mailboxes])) and file.fs.isfile(file.path):
+            with suppress(InputError), reading(file):
+                found |= {xxhash.xxh3_64_intdigest(data): data for data in _at_places(file, own)}
+    if mailboxes and (missing := {own.digest for own in places} - found.keys()):
+        found |= _searched(mailboxes, missing)
+    messages = [found.get(own.digest) for own in places]
+    mails = parse_bodies([own or b"" for own in messages])
+    return [
+        {
+            "text": data and (text.rstrip() if mail else data.decode(errors="replace")),
+            "attachments": [own.filename or own.mimetype for own in mail.attachments]
+            if data and mail
+            else [],
+        }
+        for data, mail, text in zip(messages, mails, texts_of(mails), strict=True)
+    ]
+
+
+def _at_places(file: Location, places: Sequence[Place]) -> Iterator[bytes]:
+    places = sorted(own for own in places if 0 <= own.size <= MAX_MESSAGE_BYTES)
+    if not is_packed(file):
+        yield from (file.read(own.start, own.start + own.size) for own in places)
+        return
+    by_member = defaultdict(list)
+    for place in places:
+        by_member[place.member].append(place)
+    for name, blocks in Archive(file).members():
+        if name in by_member:
+            yield from _ranges(blocks, by_member[name])
+
+
+def _ranges(blocks: Iterable[bytes], places: Sequence[Place]) -> Iterator[bytes]:
+    pieces, position = [bytearray() for _ in places], 0
+    for block in blocks:
+        for piece, own in zip(pieces, places, strict=True):
+            piece += block[max(0, own.start - position) : max(0, own.start + own.size - position)]
+        if (position := position + len(block)) >= places[-1].start + places[-1].size:
+            break
+    return map(bytes, pieces)
+
+
+def _searched(mailboxes: Sequence[Location], digests: set[int]) -> dict[int, bytes]:
+    found: dict[int, bytes] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in in_parts(*open_files(mailboxes, Location.of(scratch), None)):
+            found |= read_part(part).by_digest(digests)
+    return found
