@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tensormill.engine.executor import Executor, identity
-from tensormill.engine.graph import small
+from tensormill.engine.graph import Node, small
 from tensormill.engine.holding import Demands
 from tensormill.engine.loop import State, gather, iterate, nodes_of
 from tensormill.engine.panels import Axis, Panels
@@ -35,11 +35,13 @@ from tensormill.store.models import ModelData
 from tensormill.store.ragged import COLUMN, SLICE, stacked
 from tensormill.store.tensors import TensorData
 
-_START_TOLERANCE, _START_SWEEPS = 1e-2, 2
-_ROUNDS = 2
-"""Of W and H in a sweep. They do not read the nonzeros."""
+_PLAIN_SWEEPS = 2
 
 prepare, transform = slicing.sliced, slice_projection.transform
+
+
+def _beyond(new: np.ndarray, old: np.ndarray, jump: float) -> np.ndarray:
+    return new + jump * (new - old)
 
 
 def _gram(matrix: np.ndarray) -> np.ndarray:
@@ -64,24 +66,39 @@ class DirectFit:
         else:
             w = constant(axes[SLICE], np.ones(options.rank))
             if not number:
-                loose = options.model_copy(update={"tol": _START_TOLERANCE})
-                v = svd.leading(self.x.matrix, loose, self.executor, _START_SWEEPS)[1][COLUMN]
+                v = svd.leading(self.x.matrix, options, self.executor, sweeps=1)[1][COLUMN]
         v = unit_columns(v.map(np.abs) if options.nonnegative else v)
-        return {"v": v, "w": w, "h": small(identity, h), "v_gram": v.gram()}
+        return {"v": v, "w": w, "h": small(identity, h), "run": 0}
 
     def step(self, state: State, sweep: int) -> State:
-        v, w, h, v_gram = (state[name] for name in ("v", "w", "h", "v_gram"))
-        bases = Projected.of(self.x, v).bases(h, w)
-        for _ in range(_ROUNDS):
-            w = solved(w, bases.w_product(h), [small(_gram, h), v_gram], self.options.nonnegative)
-            w_gram = w.gram()
-            h = small(np.matmul, bases.h_product(w), small(inverse, 0.0, w_gram, v_gram))
+        """Sweep from a little beyond the state (Nesterov's momentum), or if that gains too little, from it.
+
+        So the objective never rises, and only a plain sweep ends a fit. `run` counts sweeps since the last.
+        """
+        (v, w, h), run = (state[name] for name in self.results), state["run"]
+        if run >= _PLAIN_SWEEPS:
+            (old_v, old_w, old_h), jump = state["previous"], (run - 1) / (run + 2)
+            trial = self._sweep(
+                v.map(_beyond, old_v, jump), w.map(_beyond, old_w, jump), small(_beyond, h, old_h, jump)
+            )
+            after, before = self.executor.fetch(
+                trial["metrics"], state["metrics"], keep=nodes_of(trial), name="sweep"
+            )
+            if after["objective"] < before["objective"] * (1 - self.options.tol) - self.noise:
+                return trial | {"previous": [v, w, h], "run": run + 1}
+            run = 0
+        return self._sweep(v, w, h) | {"previous": [v, w, h], "run": run + 1}
+
+    def _sweep(self, v: Panels, w: Panels, h: Node) -> State:
+        bases, v_gram = Projected.of(self.x, v).bases(h, w), v.gram()
+        w = solved(w, bases.w_product(h), [small(_gram, h), v_gram], self.options.nonnegative)
+        w_gram = w.gram()
+        h = small(np.matmul, bases.h_product(w), small(inverse, 0.0, w_gram, v_gram))
         grams = [small(_gram, h), w_gram]
         product = self.x.mttkrp([bases.times(h, w), None], COLUMN)
         v = solved(v, product, grams, self.options.nonnegative)
-        v_gram = v.gram()
-        fit = small(metrics, self.x.norm, 0.0, product.column_dots(v), v_gram, *grams)
-        return {"v": v, "w": w, "h": h, "v_gram": v_gram, "metrics": fit}
+        fit = small(metrics, self.x.norm, 0.0, product.column_dots(v), v.gram(), *grams)
+        return {"v": v, "w": w, "h": h, "metrics": fit}
 
 
 def _shared(init: WarmStart) -> WarmStart:
