@@ -53,7 +53,7 @@ def _slices(
     activity: np.ndarray,
     gram: np.ndarray,
     compressed: np.ndarray,
-    diagonal: np.ndarray | None,
+    diagonal: np.ndarray | float,
     rules: Rules,
 ) -> _Slices:
     flow, activity = improve_slices(flow, activity, gram, compressed, diagonal, rules)
@@ -128,7 +128,7 @@ class Asalsan:
         """The state at these roles: better R and D, their error, and where A goes next."""
         x = self.x
         diagonal = (
-            x.compressed_diagonal(roles, small(mixers, flow, activity)) if self.skips_diagonal else None
+            x.compressed_diagonal(roles, small(mixers, flow, activity)) if self.skips_diagonal else 0.0
         )
         slices = small(_slices, flow, activity, roles.gram(), x.compressed(roles), diagonal, rules)
         flow, activity, forward, backward, system, inverse, explained = (slices[at] for at in range(7))

@@ -58,11 +58,10 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
     factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
     del x
     ids, lineage = init.lineage(factors, executor) if init else (np.arange(1, options.rank + 1), {})
-    roles, *others = work.deliver({f"factor_{mode}": own for mode, own in enumerate(factors) if mode != 1})
     return ModelData(
         "dedicom",
         tensor.modes,
-        (roles, roles, *others),
+        tuple(work.deliver({f"factor_{mode}": factor for mode, factor in enumerate(factors)})),
         {"weights": form.weights, "component_ids": ids, "flow": form.flow},
         outcome.history,
         outcome.metrics | lineage | {"diagonal": "skip" if skips_diagonal else "fit"},

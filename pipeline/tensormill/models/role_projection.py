@@ -13,7 +13,7 @@ from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.role_steps import improve_activity
 from tensormill.models.algebra import reciprocal
 from tensormill.models.role_form import mostly_positive
-from tensormill.models.role_slices import filled, mixers
+from tensormill.models.role_slices import mixers
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import RowSelection, loaded
 from tensormill.store.models import ModelData
@@ -76,7 +76,7 @@ def transform(
     nearest = (dots**2 * inverse_squares).argmax(axis=1)
     activity = fitted[nearest] * np.sqrt(np.abs(dots * inverse_squares)[np.arange(x.slices), nearest, None])
     for _ in range(_MOST_STEPS):
-        before, whole = activity, filled(compressed, diagonal(activity))
+        before, whole = activity, compressed + diagonal(activity)
         activity = improve_activity(before, flow, gram, whole, signed=not model.options["nonnegative"])
         if np.abs(activity - before).max() <= _SETTLED * np.abs(activity).max():
             break

@@ -67,21 +67,18 @@ def improve_flow(
     return flow
 
 
-def filled(compressed: np.ndarray, diagonal: np.ndarray | None) -> np.ndarray:
-    """The Y_k with the diagonal filled in. An empty slice stays empty, so that its activity is exactly 0."""
-    return compressed if diagonal is None else compressed + diagonal * compressed.any((1, 2), keepdims=True)
-
-
 def improve_slices(
     flow: np.ndarray,
     activity: np.ndarray,
     gram: np.ndarray,
     compressed: np.ndarray,
-    diagonal: np.ndarray | None,
+    diagonal: np.ndarray | float,
     rules: Rules,
 ) -> tuple[np.ndarray, np.ndarray]:
     """R, then every d_k. D keeps unit columns, and R their scale."""
-    compressed = filled(compressed, diagonal)
+    if len(activity) > 1:
+        activity = activity * compressed.any(axis=(1, 2))[:, None]  # An empty slice is fitted exactly.
+    compressed = compressed + diagonal * activity.any(axis=1)[:, None, None]
     flow = improve_flow(flow, activity, gram, compressed, rules)
     if len(activity) == 1:
         return flow, activity
