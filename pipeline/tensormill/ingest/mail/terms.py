@@ -79,7 +79,7 @@ def term_rows(
             scan.extents[mode] += tallies
     if not scan.pieces:
         raise InputError(f"no entries: none of the {len(kept):,} messages has a word of its own")
-    terms, _, dropped = choose_terms(
+    terms, _, dropped, *_ = choose_terms(
         [Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor
     )
     return scan, {modes.index(term): terms}, _summary(counts, len(kept), dropped)
