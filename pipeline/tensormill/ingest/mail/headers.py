@@ -3,6 +3,8 @@
 import email.errors
 import email.header
 import email.utils
+import itertools
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,61 +12,67 @@ from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from tensormill.ingest.mail.mailboxes import Messages
-from tensormill.kernels.mail_lines import header_fields
-from tensormill.recipes.columns import from_numpy
 
 MAX_FIELD_BYTES = 1 << 20
 _MAX_SHOWN = 998
 _USUAL_DATE = (
     r"^(?:[A-Za-z]{3}, +)?([0-9]{1,2} [A-Za-z]{3} [12][0-9]{3} [0-9:]{8} [+-][01][0-9][0-5][0-9])(?: |$)"
 )
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_UNFOLDED = pl.col("value").str.replace_all(r"\r?\n[ \t]+", " ").str.strip_chars()
 _DAY = 86_400
 _YEAR = 365 * _DAY
 _YEARS_1_TO_9999 = (-62_135_596_800, 253_402_300_799)
 
 
 class Headers:
+    """A value goes on through its folded lines. A line that is no field is passed over."""
+
     def __init__(self, messages: Messages, names: Sequence[str]) -> None:
-        self._names, self._count = list(names), len(messages.starts)
-        self._fields, self.bodies = header_fields(messages.data, messages.starts, messages.ends, names)
-        bounds = np.append(self._fields[:, 2:].ravel(), len(messages.data))
-        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(messages.data)]
-        self._spans = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
+        data, starts, ends = messages.data, messages.starts.tolist(), messages.ends.tolist()
+        blanks = map(_BLANK_LINE.search, itertools.repeat(data), starts, ends)
+        self.bodies = [blank.end() if blank else end for blank, end in zip(blanks, ends, strict=True)]
+        texts = [
+            data[start:end].decode(errors="replace") for start, end in zip(starts, self.bodies, strict=True)
+        ]
+        pattern = rf"(?m)^(?i-u:{'|'.join(names)})[ \t]*:.*(?:\n[ \t].*)*"
+        parts, self._count = pl.col("field").str.splitn(":", 2), len(texts)
+        self._fields = (
+            pl.DataFrame({"message": np.arange(len(texts)), "field": pl.Series(texts, dtype=pl.String)})
+            .with_columns(pl.col("field").str.extract_all(pattern))
+            .explode("field")
+            .drop_nulls()
+            .select(
+                "message",
+                name=parts.struct[0].str.strip_chars_end().str.to_lowercase(),
+                value=parts.struct[1],
+            )
+        )
 
     def count(self, names: Sequence[str]) -> np.ndarray:
         """How many fields with these names each message has."""
-        return np.bincount(self._fields[self._named(names), 0], minlength=self._count)
+        return self._counted(pl.col("name").is_in(names))
 
     def oversized(self) -> np.ndarray:
-        is_long = self._fields[:, 3] - self._fields[:, 2] > MAX_FIELD_BYTES
-        return np.bincount(self._fields[is_long, 0], minlength=self._count) > 0
+        return self._counted(pl.col("value").str.len_bytes() > MAX_FIELD_BYTES) > 0
 
     def every(self, names: Sequence[str]) -> pl.DataFrame:
-        rows = self._named(names)
-        return pl.DataFrame({"message": self._fields[rows, 0], "value": self._values(rows)})
+        return self._fields.filter(pl.col("name").is_in(names)).select("message", _UNFOLDED)
 
     def first(self, name: str, wanted: np.ndarray | None = None) -> pl.Series:
         """Per message; null where there is none, or it is not `wanted`."""
-        rows = self._named([name])
-        rows = rows if wanted is None else rows[wanted[self._fields[rows, 0]]]
-        messages, firsts = np.unique(self._fields[rows, 0], return_index=True)
+        named = self._fields.filter(pl.col("name") == name)
+        messages, rows = np.unique(named["message"].to_numpy(), return_index=True)
+        if wanted is not None:
+            messages, rows = messages[wanted[messages]], rows[wanted[messages]]
         places = np.full(self._count, len(messages))
         places[messages] = np.arange(len(messages))
-        return self._values(rows[firsts]).extend_constant(None, 1).gather(places)
+        return named[rows].select(_UNFOLDED).to_series().extend_constant(None, 1).gather(places)
 
-    def _named(self, names: Sequence[str]) -> np.ndarray:
-        return np.flatnonzero(np.isin(self._fields[:, 1], [self._names.index(name) for name in names]))
-
-    def _values(self, rows: np.ndarray) -> pl.Series:
-        raw = self._spans.take(from_numpy(2 * rows))
-        try:
-            text = pl.Series(raw.cast(pa.large_string()))
-        except pa.ArrowInvalid:
-            text = pl.Series([value.decode(errors="replace") for value in raw.to_pylist()], dtype=pl.String)
-        return text.str.replace_all(r"\r?\n[ \t]+", " ").str.strip_chars()
+    def _counted(self, condition: pl.Expr) -> np.ndarray:
+        return np.bincount(self._fields.filter(condition)["message"].to_numpy(), minlength=self._count)
 
 
 def all_decoded(texts: pl.Series) -> pl.Series:

@@ -15,13 +15,13 @@ from tensormill.engine.executor import Executor
 from tensormill.ingest.archives import Member, Unpacked, is_archive, unpack
 from tensormill.ingest.copies import rereadable
 from tensormill.ingest.files import name_parts, reading
-from tensormill.kernels.mail_lines import from_lines
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
 PART_BYTES = 16 << 20
 PART_FILES = 4096
 MAX_MESSAGE_BYTES = 256 << 20
+_CACHED_BYTES = 1 << 20
 _LOOKAHEAD = 1 << 16
 """Whether a line parts two messages depends on this much after it, and never on where a range was cut."""
 
@@ -128,17 +128,12 @@ class Messages:
     oversized: int
 
     def digests(self) -> np.ndarray:
-        return digests(self.data, self.starts, self.ends)
+        ranges = map(memoryview(self.data).__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
+        return np.fromiter(map(xxhash.xxh3_64_intdigest, ranges), np.uint64, len(self.starts))
 
     def by_digest(self, wanted: set[int]) -> dict[int, bytes]:
         rows = zip(self.digests().tolist(), self.starts.tolist(), self.ends.tolist(), strict=True)
         return {digest: self.data[start:end] for digest, start, end in rows if digest in wanted}
-
-
-def digests(data: bytes | np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    view = memoryview(data)  # type: ignore[arg-type]
-    ranges = map(view.__getitem__, map(slice, starts.tolist(), ends.tolist()))
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, ranges), np.uint64, len(starts))
 
 
 def read_part(part: Sequence[Stretch]) -> Messages:
@@ -182,7 +177,12 @@ def _separator_of(head: bytes, lead: int, path: str) -> re.Pattern[bytes] | None
 
 
 def _separators(data: bytes, separator: re.Pattern[bytes], before: int) -> Iterator[int]:
-    return (at for at in from_lines(data) if at < before and separator.match(data, at, at + _LOOKAHEAD))
+    codes = np.frombuffer(data, np.uint8)[:before]
+    for first in range(1, len(codes), _CACHED_BYTES):  # Unlike `bytes.find`, this lets other threads run.
+        capitals = first + np.flatnonzero(codes[first : first + _CACHED_BYTES] == ord("F"))
+        for at in capitals[codes[capitals - 1] == ord("\n")].tolist():
+            if separator.match(data, at, at + _LOOKAHEAD):
+                yield at
 
 
 def _split(stretch: Stretch, data: bytes, separator: re.Pattern[bytes], lead: int) -> list[tuple[int, int]]:

@@ -10,11 +10,12 @@ import xxhash
 
 from tensormill.ingest.mail.addresses import folded, parse_addresses
 from tensormill.ingest.mail.headers import MAX_FIELD_BYTES, Headers, is_possible, message_ids, parse_dates
-from tensormill.ingest.mail.mailboxes import MAX_MESSAGE_BYTES, Messages, Stretch, digests, read_part
+from tensormill.ingest.mail.mailboxes import MAX_MESSAGE_BYTES, Messages, Stretch, read_part
 from tensormill.ingest.memory import reuse_freed_memory
-from tensormill.kernels.mail_lines import visible_bytes
 from tensormill.store.location import Location
 
+_UNSTABLE = b" \t\r\n>"
+"""Mailboxes add these to a body, and take them away."""
 _RECIPIENTS = ("to", "cc", "bcc")
 _OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
 _OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
@@ -100,7 +101,8 @@ def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.Da
     stated = parse_dates(headers.first("date"))
     is_sound = pl.select(is_possible(pl.lit(stated)).fill_null(False)).to_series()
     received = headers.first("received", ~is_sound.to_numpy()).str.extract(r"; *([^;]*)$")
-    bodies, bounds = visible_bytes(messages.data, headers.bodies, messages.ends)
+    bodies = map(messages.data.__getitem__, map(slice, headers.bodies, messages.ends.tolist()))
+    digests = (xxhash.xxh3_64_intdigest(body.translate(None, _UNSTABLE)) for body in bodies)
     return pl.DataFrame(
         {
             "message": np.arange(len(messages.starts)),
@@ -110,7 +112,7 @@ def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.Da
             "id": message_ids(headers.first("message-id")),
             "answered": message_ids(headers.first("in-reply-to", replies)),
             "referred": message_ids(headers.first("references", replies), last=True),
-            "body": digests(bodies, bounds[:-1], bounds[1:]),
+            "body": np.fromiter(digests, np.uint64, len(stated)),
             "stretch": messages.stretches,
             "start": messages.offsets,
             "size": messages.ends - messages.starts,
