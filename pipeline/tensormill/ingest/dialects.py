@@ -101,7 +101,7 @@ class Sample:
     def __init__(self, file: TextFile, separator: str | None = None, quotes: bool | None = None) -> None:
         self.file, self.lines, self._quotes = file, file.head(_SAMPLE_LINES), quotes
         file.decode(b"".join(self.lines), file.start)
-        self.separators = (separator,) if separator else _SEPARATORS
+        self.separators: tuple[str, ...] = (separator,) if separator else _SEPARATORS
         self._offsets = np.cumsum([file.start, *map(len, self.lines)]).tolist()
 
     @property
@@ -218,7 +218,7 @@ def _header_fields(record: Record, separator: str) -> Iterator[list[str]]:
         yield [first, *record.fields[1:]] if first else record.fields[1:]
 
 
-def _headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bool]]:
+def headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bool]]:
     """Each line near the top that has every wanted name, and whether the rows below it agree with it."""
     for separator in sample.separators:
         records = sample.records(separator)
@@ -242,7 +242,7 @@ def _headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, b
 
 def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
     first = None
-    for dialect, convincing in _headers(sample, wanted):
+    for dialect, convincing in headers(sample, wanted):
         if convincing:
             return dialect
         first = first or dialect

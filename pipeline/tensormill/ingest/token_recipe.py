@@ -5,7 +5,7 @@ from typing import Any
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import Sample, by_header, fold_name
 from tensormill.ingest.text_files import TextFile
-from tensormill.recipes.entities import entity_label, entity_spelling, spacy_pipeline
+from tensormill.recipes.entities import NameList, entity_label, entity_spelling, spacy_pipeline
 from tensormill.spec.errors import InputError
 from tensormill.spec.text_options import TokenOptions
 from tensormill.store.location import Location
@@ -17,7 +17,11 @@ def token_recipe(options: TokenOptions, scratch: Location) -> dict[str, Any]:
     if options.spacy:
         spacy_pipeline(options.spacy)
     return {
-        **options.model_dump(include={"language", "stop_words", "stem", "spacy"}),
+        **options.model_dump(include={"language", "stem", "spacy"}),
+        # The lists of two languages differ, which would unbalance translations.
+        "stop_words": not getattr(options, "parallel", None)
+        if options.stop_words is None
+        else options.stop_words,
         "stop_list": _stop_list(_list_file(options.stop_list, scratch / "stop")) if options.stop_list else [],
         "names": _names(_list_file(options.names, scratch / "names")) if options.names else {},
     }
@@ -57,4 +61,5 @@ def _names(file: TextFile) -> dict[str, list[str]]:
                 spelling = entity_spelling(kind, name)
                 phrases = names.setdefault(spellings.setdefault(entity_label(spelling), spelling), [])
                 phrases += filter(None, map(str.strip, [name, *"|".join(more).replace(";", "|").split("|")]))
+    NameList(names)  # Refuses a name that two entities share.
     return names

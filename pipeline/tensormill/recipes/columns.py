@@ -67,7 +67,7 @@ def string_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     if not len(text):
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
     text = joined(text).cast(pa.large_string())
-    text = text.fill_null("") if text.null_count else text
+    text = text.fill_null(from_utf8([b""])[0]) if text.null_count else text
     _, offsets, utf8 = text.buffers()
     ends = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
     return ends - ends[0], np.frombuffer(utf8, np.uint8)[ends[0] : ends[-1]]
@@ -80,7 +80,8 @@ def positions_in(values: pa.Array, known: pa.Array) -> np.ndarray:
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return to_numpy(pc.match_substring_regex(text, pattern).fill_null(False))
+    found = pc.match_substring_regex(text, pattern)
+    return to_numpy(found.fill_null(False) if found.null_count else found)  # A Python scalar imports pandas.
 
 
 def try_cast(text: pa.Array, target: Any) -> pa.Array | None:

@@ -54,23 +54,26 @@ class NameList:
         words = split_words([alias for _, alias in pairs])
         folded, numbers = words.folded.to_pylist(), dict[str, int]()
         steps: dict[tuple[int, int], int] = {}
-        ends: dict[int, list[tuple[str, bool]]] = {}
+        ends: dict[tuple[bool, int], str] = {}
         tokens = zip(words.documents.tolist(), words.codes.tolist(), strict=True)
         for at, group in itertools.groupby(tokens, lambda token: token[0]):
             node, phrase = 0, [folded[code] for _, code in group if folded[code]]
             for word in phrase:
                 node = steps.setdefault((node, numbers.setdefault(word, len(numbers))), len(steps) + 1)
-            if phrase:
-                ends.setdefault(node, []).append((pairs[at][0], len(phrase) == 1 and pairs[at][1].isupper()))
+            spelling, alias = pairs[at]
+            end = (len(phrase) == 1 and alias.isupper(), node)
+            if phrase and (other := ends.setdefault(end, spelling)) != spelling:
+                raise InputError(
+                    f"the name {alias!r} stands for both {other} and {spelling}; keep it for one"
+                )
         self._words, self._spellings = from_strings(list(numbers)), list(names)
         keys = np.array([node << 32 | word for node, word in steps], np.int64)
         self._keys, self._nodes = np.sort(keys), np.argsort(keys) + 1
         codes = {spelling: code for code, spelling in enumerate(names)}
         self._entities = np.full((2, len(steps) + 1), -1, np.int32)
         """By whether the first word is in capitals, the entity that ends at each node."""
-        for node, found in ends.items():
-            for spelling, capitals in sorted(found, key=lambda pair: pair[1]):
-                self._entities[int(capitals) :, node] = codes[spelling]
+        for (capitals, node), spelling in sorted(ends.items()):
+            self._entities[int(capitals) :, node] = codes[spelling]
 
     def find(self, words: Words) -> Mentions:
         is_word = (to_numpy(pc.binary_length(words.folded)) > 0).take(words.codes)

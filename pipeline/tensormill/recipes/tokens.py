@@ -44,10 +44,8 @@ class TermCounts(NamedTuple):
 
 
 class Spellings(NamedTuple):
-    """For each label, its commonest spelling and how often that occurs."""
-
     words: pa.Array
-    counts: np.ndarray
+    """For each label, its commonest spelling."""
 
 
 class _Tokens(NamedTuple):
@@ -170,4 +168,4 @@ def _counted(sources: Sequence[_Tokens]) -> tuple[TermCounts, Spellings]:
     terms, documents = keys.view(np.int32)
     spelt = pa.concat_arrays([own.spelt for own in sources]).take(from_numpy(by_use[commonest]))
     labels = encoded.dictionary.take(from_numpy(used))
-    return TermCounts(documents, terms, counts, labels), Spellings(spelt, uses[by_use[commonest]])
+    return TermCounts(documents, terms, counts, labels), Spellings(spelt)

@@ -5,13 +5,13 @@ distinct piece once, and ASCII pieces not at all.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import from_numpy, from_strings, string_buffers, to_numpy
+from tensormill.recipes.columns import from_numpy, from_strings, matches, string_buffers, to_numpy
 
 MAX_WORD_LENGTH = 64
 _BLANKED = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
@@ -56,12 +56,13 @@ def split_words(texts: Sequence[str] | pa.Array) -> Words:
     pieces, codes = encoded.dictionary, to_numpy(encoded.indices)
     folded, spelt = pc.ascii_lower(pieces), pieces
     if len(foreign := np.flatnonzero(~to_numpy(pc.string_is_ascii(pieces)))):
-        owners, more, more_spelt = _unicode_words(pieces.take(from_numpy(foreign)))
+        inner = _unicode_words(pieces.take(from_numpy(foreign)))
         firsts, lengths = np.arange(len(pieces), dtype=np.int32), np.ones(len(pieces), np.int32)
-        lengths[foreign] = np.bincount(owners, minlength=len(foreign))
-        firsts[foreign] = len(pieces) + owners.searchsorted(np.arange(len(foreign)))
-        documents, codes = _expanded(documents, codes, firsts, lengths)
-        folded, spelt = pa.concat_arrays([folded, more]), pa.concat_arrays([spelt, more_spelt])
+        lengths[foreign] = np.bincount(inner.documents, minlength=len(foreign))
+        firsts[foreign] = len(pieces) + np.cumsum(lengths[foreign]) - lengths[foreign]
+        documents, places = _expanded(documents, codes, firsts, lengths)
+        codes = np.append(np.arange(len(pieces), dtype=np.int32), inner.codes + len(pieces)).take(places)
+        folded, spelt = pa.concat_arrays([folded, inner.folded]), pa.concat_arrays([spelt, inner.spelt])
     if (pc.max(pc.binary_length(spelt)).as_py() or 0) > MAX_WORD_LENGTH:
         folded, spelt = (pc.utf8_slice_codeunits(own, 0, MAX_WORD_LENGTH) for own in (folded, spelt))
     return Words(documents, codes, folded, spelt)
@@ -78,8 +79,7 @@ def _expanded(
     return np.repeat(documents, counts), codes
 
 
-def _unicode_words(pieces: pa.Array) -> tuple[np.ndarray, pa.Array, pa.Array]:
-    """For each word in turn, the piece that it is from, its folded form and its spelling."""
+def _unicode_words(pieces: pa.Array) -> Words:
     import polars as pl
 
     word, spelt = pl.col("word"), pl.col("spelt")
@@ -91,32 +91,52 @@ def _unicode_words(pieces: pa.Array) -> tuple[np.ndarray, pa.Array, pa.Array]:
         .with_columns(plain.str.replace_all("\u02bc", "'").str.extract_all(_RUN))
         .explode("word")
         .drop_nulls()
-        .with_row_index("run")
         .with_columns(spelt=word, unspaced=word.str.contains(f"^{_UNSPACED}"))
     )
     bare = word.str.to_lowercase().str.normalize("NFD").str.replace_many(_LETTERS)
-    found = runs.filter(~pl.col("unspaced")).select(
-        "run", "piece", bare.str.replace_all(f"{_ACCENTS}|\u0640", "").str.normalize("NFC"), spelt
+    spaced = runs.filter(~pl.col("unspaced")).select(
+        bare.str.replace_all(f"{_ACCENTS}|\u0640", "").str.normalize("NFC"), spelt
     )
-    if runs["unspaced"].any():
-        found = pl.concat([found, _pairs(runs.filter("unspaced"))]).sort("run", maintain_order=True)
-    oldest = pl.CompatLevel.oldest()
-    folded, spellings = (found[name].rechunk().to_arrow(compat_level=oldest) for name in ("word", "spelt"))
-    return found["piece"].to_numpy(), folded, spellings
+    folded, spellings, unspaced = (
+        own.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+        for own in (*spaced, runs.filter("unspaced")["word"])
+    )
+    owners, codes = runs["piece"].to_numpy(), np.arange(len(folded), dtype=np.int32)
+    if not len(unspaced):
+        return Words(owners, codes, folded, spellings)
+    pairs, is_unspaced = _pairs(unspaced), runs["unspaced"].to_numpy()
+    in_runs = np.append(np.flatnonzero(~is_unspaced), np.flatnonzero(is_unspaced).take(pairs.documents))
+    order = np.argsort(in_runs, kind="stable")
+    return Words(
+        owners.take(in_runs.take(order)),
+        np.append(codes, pairs.codes + len(folded)).take(order),
+        *(pa.concat_arrays([own, pairs.folded]) for own in (folded, spellings)),
+    )
 
 
-def _pairs(runs: Any) -> Any:
+def _pairs(runs: pa.Array) -> Words:
     """Scripts without spaces give each pair of characters, and each ideograph or lone character too."""
-    import polars as pl
+    offsets, utf8 = string_buffers(runs)
 
-    word, run = pl.col("word"), pl.col("run")
-    has_next, has_last = (run.eq_missing(run.shift(step)) for step in (-1, 1))
-    single = pl.when(word.str.contains(r"\p{Han}") | ~(has_next | has_last)).then(word)
-    return (
-        runs.select("run", "piece", word.str.extract_all(r".\p{M}*"))
-        .explode("word")
-        .with_columns(word=pl.concat_list(single, pl.when(has_next).then(word + word.shift(-1))))
-        .explode("word")
-        .drop_nulls()
-        .with_columns(spelt=word)
+    def cut_at(starts: np.ndarray) -> tuple[np.ndarray, pa.Array]:
+        buffers = map(pa.py_buffer, (np.append(starts, len(utf8)), utf8))
+        encoded = pc.dictionary_encode(pa.LargeStringArray.from_buffers(len(starts), *buffers))
+        return to_numpy(encoded.indices), encoded.dictionary
+
+    codes, characters = cut_at(starts := np.flatnonzero(utf8 & 0xC0 != 0x80))
+    if (is_mark := matches(characters, r"\p{M}")).any():
+        codes, characters = cut_at(starts := starts[~is_mark.take(codes)])
+    lengths = np.diff(starts.searchsorted(offsets))
+    owners = np.repeat(np.arange(len(runs), dtype=np.int32), lengths)
+    paired = np.flatnonzero(owners[1:] == owners[:-1])
+    encoded = pc.dictionary_encode(
+        from_numpy(codes.take(paired).astype(np.int64) << 32 | codes.take(paired + 1))
     )
+    halves = (characters.take(from_numpy(own)) for own in np.divmod(to_numpy(encoded.dictionary), 1 << 32))
+    words = pa.concat_arrays([characters, pc.binary_join_element_wise(*halves, from_strings([""])[0])])
+    both = np.full((len(codes), 2), -1, np.int32)
+    both[:, 0] = np.where(
+        matches(characters, r"\p{Han}").take(codes) | (lengths == 1).take(owners), codes, -1
+    )
+    both[paired, 1] = to_numpy(encoded.indices) + len(characters)
+    return Words(np.repeat(owners, 2)[is_word := both.ravel() >= 0], both.ravel()[is_word], words, words)

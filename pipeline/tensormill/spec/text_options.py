@@ -21,7 +21,9 @@ class TokenOptions(Options):
     language: Annotated[str, AfterValidator(checked_language)] = Field(
         "en", description="Language of the text, which chooses the stop words and the stemmer."
     )
-    stop_words: bool = Field(True, description="Whether to leave out the language's function words.")
+    stop_words: bool | None = Field(
+        None, description="Whether to leave out function words. Default: yes, except in a parallel corpus."
+    )
     stop_list: Annotated[Text | None, IsPath] = Field(
         None, description="A file of words to leave out as well."
     )

@@ -47,6 +47,7 @@ def align(
 ) -> Aligned:
     """An id names one document in all groups, and is `repeated` if one has it twice. None: no ids."""
     folder, pieces = draft.scratch / "documents", [piece for group in groups for piece in group]
+    ranks: Iterator[np.ndarray]
     if repeated:
         (distinct,), sorted_ranks = sort_labels(pieces, [([DOCUMENT], True)], {}, folder, executor)
         ranks = (own.by_mode(piece)[DOCUMENT] for (own,), piece in zip(sorted_ranks, pieces, strict=True))

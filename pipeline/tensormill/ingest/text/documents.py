@@ -15,7 +15,7 @@ from tensormill.ingest.labels import encode, from_dictionary, to_dictionary
 from tensormill.ingest.table import Converter
 from tensormill.ingest.text.vocabulary import SPELLINGS
 from tensormill.recipes.columns import from_numpy, from_strings, is_blank, is_text, joined, to_numpy
-from tensormill.recipes.entities import Mentions, entity_spelling
+from tensormill.recipes.entities import Mentions, entity_label, entity_spelling
 from tensormill.recipes.tokens import Spellings, TermCounts, Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
@@ -32,6 +32,7 @@ MAX_LANGUAGES = 1000
 CUT_AT = 500
 """Characters, of a column that is kept without being asked for. It may be a second copy of the text."""
 _MAX_LIST_CHARACTERS = 1 << 20
+_PORTION_BYTES = 10 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,8 +142,11 @@ class DocumentCounter:
                 (language, np.flatnonzero(to_numpy(encoded.indices) == code).astype(np.int32))
                 for code, language in enumerate(encoded.dictionary.to_pylist())
             ]
-        for language, rows in groups:
-            own, *cells = (one if len(groups) == 1 else one.take(from_numpy(rows)) for one in (text, *listed))
+        # Beyond ASCII a byte takes more memory to tokenise: three times as much in Chinese.
+        sizes = 4 * to_numpy(pc.binary_length(text)) - 3 * to_numpy(pc.utf8_length(text))
+        for language, rows in ((one, part) for one, own in groups for part in _portions(own, sizes)):
+            is_all = len(rows) == len(text)
+            own, *cells = (one if is_all else one.take(from_numpy(rows)) for one in (text, *listed))
             mentions = [self._mentions(*pair, rows, where) for pair in zip(kinds, cells, strict=True)]
             counts, spellings = self.tokeniser.count_and_spell(own, language, mentions)
             yield counts._replace(documents=rows.take(counts.documents)), spellings
@@ -154,14 +158,20 @@ class DocumentCounter:
         encoded, parsed = pc.dictionary_encode(cells), []
         codes = to_numpy(encoded.indices)
         for code, cell in enumerate(encoded.dictionary.to_pylist()):
-            if (names := _listed_names(cell, self.options.entity_separator)) is None:
+            if (names := listed_names(cell, self.options.entity_separator)) is None:
                 place = where(int(rows[(codes == code).argmax()]))
                 raise InputError(f"{place}: {kind} holds {cell[:60]!r}, where a list of names is needed")
-            parsed.append(list(dict.fromkeys(entity_spelling(kind, name) for name in names if name.strip())))
+            spellings = [entity_spelling(kind, name) for name in reversed(names) if name.strip()]
+            parsed.append(list({entity_label(own): own for own in spellings}.values()))
         return Mentions.of((row, own) for row, code in enumerate(codes.tolist()) for own in parsed[code])
 
 
-def _listed_names(cell: str, separators: str) -> list[str] | None:
+def _portions(rows: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+    """A batch is too large where its file's size understates it, as Parquet's does for repeated texts."""
+    return np.split(rows, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[rows]) // _PORTION_BYTES)))
+
+
+def listed_names(cell: str, separators: str) -> list[str] | None:
     """A list as JSON or Python writes it, or names between separators. None for a list of other things."""
     if re.match(r"\s*\{", cell) or len(cell) > _MAX_LIST_CHARACTERS:
         return None

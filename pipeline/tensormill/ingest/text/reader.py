@@ -49,7 +49,7 @@ def read(
     if not isinstance(recipe.get("text"), dict):
         recipe = recipe | {"text": token_recipe(options, draft.scratch / "lists")}
     recipe = recipe | {"text_columns": list(options.text)}
-    groups = [find_files(paths, outside=draft.root) for paths in labelled.values()] or [files]
+    groups = [find_files(paths, outside=draft.root) for paths in labelled.values()] or [list(files)]
     opened, passed_over = open_sources(groups, options, draft.scratch, executor)
     reading = _Reading(options, Tokeniser(recipe["text"]), opened, draft.scratch / "pieces", executor)
     found, far_dates = reading.scan_without_far_dates()
@@ -61,9 +61,11 @@ def read(
     corpora = reading.corpora(found)
     repeated = reading.repeated if reading.has_ids else None
     aligned = align([own.pieces for own in corpora], reading.columns, repeated, draft, executor)
-    terms, offsets, dropped = choose_terms(corpora, TERM, options, draft, executor)
+    vocabulary = choose_terms(corpora, TERM, options, draft, executor)
     rules = options.as_table().model_copy(update={"keep_far_dates": True})
-    tensor = assemble(found, rules, recipe, draft, executor, {TERM: terms, DOCUMENT: aligned.documents})
+    tensor = assemble(
+        found, rules, recipe, draft, executor, {TERM: vocabulary.terms, DOCUMENT: aligned.documents}
+    )
     summary = tensor.summary | {
         "unit": "documents",
         "files": sum(own.files for group in opened for own in group),
@@ -72,13 +74,16 @@ def read(
         "rows_skipped": dict(found.skipped.most_common()),
         "far_dates": far_dates,
         "empty_documents": sum(aligned.empty),
-        "terms_dropped": dropped,
-        "remarks": shortened([*_remarks(found, aligned, dropped, options, recipe), *found.remarks]),
+        "terms_dropped": vocabulary.dropped,
+        "common_terms": vocabulary.common,
+        "remarks": shortened(
+            [*_remarks(found, aligned, vocabulary.dropped, options, recipe), *found.remarks]
+        ),
         "warnings": list(_warnings(found.skipped)),
     }
     tensor = replace(tensor, summary=summary)
     if options.parallel:
-        tensor = _ragged(tensor, list(options.parallel), offsets, corpora, aligned)
+        tensor = _ragged(tensor, list(options.parallel), vocabulary.offsets, corpora, aligned)
     commit_tensor(draft, tensor, StoredSources(found.files, [], 0, [], []).description())
 
 
@@ -133,7 +138,7 @@ class _Reading:
         return found, far_dates
 
     def _scan(self, span: tuple[int, int] | None) -> Scan:
-        options, sources = self.options, {}
+        options, sources, begun = self.options, {}, set[int]()
         for at, (number, own) in enumerate(self.sources):
             names = {fold_name(name): name for name in own.kept}
             counter = DocumentCounter(
@@ -146,10 +151,8 @@ class _Reading:
                 span,
             )
             # The languages of a parallel corpus must not share a piece.
-            is_first = bool(options.parallel) and not any(
-                one == number and other.parts for one, other in self.sources[:at]
-            )
-            least = text_files.CHUNK_BYTES * is_first
+            least = text_files.CHUNK_BYTES * bool(options.parallel and number not in begun)
+            begun |= {number} if own.parts else set()
             parts: list[Part] = [_Sized(part, max(least, part.size * WORK_PER_BYTE)) for part in own.parts]
             sources[at] = Source(own.file, parts, counter, own.remarks)
         modes = [RawMode("term", "numbered"), RawMode("document", "numbered")]
@@ -198,7 +201,7 @@ def _bins(piece: Piece) -> Tally:
 
 
 def _places(part: Part, column: str, label: str) -> list[str]:
-    places = []
+    places: list[str] = []
     for batch in part.batches(lenient=True):
         if batch.size:
             codes, labels, _ = encode(batch.columns[column])
@@ -212,6 +215,8 @@ def _remarks(
 ) -> Iterator[str]:
     if empty := sum(aligned.empty):
         yield f"{empty:,} document(s) have no term, and keep their place"
+    if aligned.documents.mode.length == 1 and not options.format:
+        yield "there is one document; --format lines reads each line of a text file as one"
     if dropped:
         yield f"{dropped:,} term(s) lie outside the frequency limits"
     for name in sorted({name for own in found.files for option, name, _ in own.shown if option == "keep"}):

@@ -16,14 +16,13 @@ from tensormill.ingest.copies import Copy, rereadable, was_pipe
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import (
     Sample,
-    by_header,
-    by_position,
     find_columns,
     fold_name,
     missing_columns,
 )
 from tensormill.ingest.files import name_parts, opened, reading, stem_and_extension, without_compression
 from tensormill.ingest.table import FORMATS, table_format
+from tensormill.ingest.text.layout import prose_dialect
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.errors import InputError
@@ -146,7 +145,12 @@ def _columns(
 ) -> tuple[list[str], str | None, list[str]]:
     """All the columns to read, the one with the ids, and those to keep."""
     if (places := find_columns(options.required, header, where)) is None:
-        raise missing_columns(options.required, header, where)
+        hint = (
+            ""
+            if find_columns(options.text, header, where)
+            else "; name the one that has the text with --text"
+        )
+        raise InputError(f"{missing_columns(options.required, header, where)}{hint}")
     id_column = None if options.is_numbered else options.id
     if options.id is None and (places_of_id := find_columns(["id"], header, where)):
         id_column, places = "id", places | places_of_id
@@ -183,11 +187,8 @@ def _open_table(file: Location, kind: str, options: TextOptions, spare: Location
             wanted, id_column, kept = _columns(keys, options, text.name)
             return Opened(file, json_parts(text, wanted, _lists(wanted, options)), id_column, kept, [])
     elif not (sample := Sample(text, options.separator, options.quotes)).is_empty:
-        if is_position(options.text[0]):
-            dialect, _ = by_position(sample, max(map(int, options.required)), header=False)
-            header = list(dialect.columns)
-        else:
-            header = (dialect := by_header(sample, options.required)).header or []
+        dialect = prose_dialect(sample, options)
+        header = list(dialect.columns) if is_position(options.text[0]) else dialect.header or []
         wanted, id_column, kept = _columns(header, options, text.name)
         dialect = replace(dialect, columns=find_columns(wanted, header, text.name) or {})
         return Opened(file, delimited_parts(text, dialect), id_column, kept, dialect.remarks(file))
@@ -273,7 +274,9 @@ class _TextFiles:
 
     def _text(self, document: _Document, skipped: Counter[str], *, lenient: bool) -> str | None:
         data = document.read()
-        is_wide = self.encoding.startswith(("utf-16", "utf-32")) or data.startswith(codecs.BOM_UTF16)
+        is_wide = self.encoding.startswith(("utf-16", "utf-32")) or data.startswith(
+            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        )
         if data.startswith(b"%PDF-") or (b"\0" in data[:4096] and not is_wide):
             skipped[f"not a text file ({stem_and_extension(document.path)[1][:8] or 'no extension'})"] += 1
             return None

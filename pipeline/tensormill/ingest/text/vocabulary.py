@@ -24,6 +24,7 @@ from tensormill.store.sources import Dictionary, Piece
 SPELLINGS = 100
 """The number of the dictionary in which a piece has a spelling for each label of its terms."""
 RANGE_TERMS = 1 << 17
+LISTED_COMMON = 10_000
 _USES = ("u4", "u4", "u4", *LABEL_TYPES)
 """Ranks, their places in the sender's dictionary, their documents, and spellings."""
 
@@ -35,6 +36,16 @@ class Corpus(NamedTuple):
     documents: int
 
 
+class Vocabulary(NamedTuple):
+    terms: Numbered
+    """Those of each corpus in turn, with lookups for the pieces of each in turn."""
+    offsets: np.ndarray
+    """The row at which each corpus begins, and then the length."""
+    dropped: int
+    common: list[str]
+    """The first of the terms that `max_df` has dropped."""
+
+
 class _Limits(NamedTuple):
     least: int
     most: float
@@ -44,13 +55,10 @@ class _Limits(NamedTuple):
 
 def choose_terms(
     corpora: Sequence[Corpus], mode: int, options: TokenOptions, draft: Draft, executor: Executor
-) -> tuple[Numbered, np.ndarray, int]:
-    """The terms of each corpus in turn, the row at which each begins, and how many terms were dropped.
-
-    The lookups follow the pieces of each corpus in turn.
-    """
+) -> Vocabulary:
     folder, lookups, offsets, dropped = draft.scratch / "terms", [], [0], 0
     shelved: list[tuple[int, np.ndarray, np.ndarray]] = []
+    common: list[str] = []
     for number, corpus in enumerate(corpora):
         own = folder / str(number)
         (labels,), ranks = sort_labels(corpus.pieces, [([mode], True)], {}, own, executor)
@@ -65,25 +73,25 @@ def choose_terms(
             (uses[at], rows, limits[at], labels, folder, len(shelved) + at, own / "answers", at)
             for at, rows in enumerate(ranges)
         ]
-        counts, kept, words, replies = zip(*executor.map(_choose, calls, "choosing terms"), strict=True)
+        counts, kept, words, replies, above = zip(
+            *executor.map(_choose, calls, "choosing terms"), strict=True
+        )
         shelved += zip(counts, kept, words, strict=True)
         starts = offsets[-1] + np.cumsum([0, *counts])
         lookups += [Lookup(inbox, starts) for inbox in inboxes(own / "answers", ("u4", "u4"), replies)]
+        common += [term for terms in above for term in terms][: LISTED_COMMON - len(common)]
         offsets.append(int(starts[-1]))
         dropped += len(labels) - sum(counts)
     if not offsets[-1]:
-        raise InputError(f"no entries: all {dropped:,} terms lie outside the limits min_df and max_df")
+        raise InputError(f"no entries: all {dropped:,} terms lie outside the frequency limits")
     counts, kept, words = zip(*shelved, strict=True)
     pending = {
         path: PendingLabels(Shelf.of(folder / name, LABEL_TYPES, bounds, counts))
         for path, name, bounds in ((f"labels_{mode}", "kept", kept), (f"columns_{mode}/0", "words", words))
     }
     terms, spelt = write_texts(pending, draft.folder, executor)
-    return (
-        Numbered(Mode("", offsets[-1], terms, columns={"word": spelt}), lookups),
-        np.array(offsets),
-        dropped,
-    )
+    numbered = Numbered(Mode("", offsets[-1], terms, columns={"word": spelt}), lookups)
+    return Vocabulary(numbered, np.array(offsets), dropped, common)
 
 
 def _post_uses(
@@ -147,7 +155,7 @@ def _choose(
     place: int,
     answers: Location,
     number: int,
-) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[int, np.ndarray, np.ndarray, np.ndarray, list[str]]:
     totals = _frequencies(uses, rows)
     if limits.ties is not None:
         totals[np.flatnonzero(totals == limits.least)[limits.ties :]] = 0
@@ -160,4 +168,5 @@ def _choose(
         post(shelves / "kept", place, [to_dictionary(texts_at(labels, kept + rows.start))]),
         post(shelves / "words", place, [to_dictionary(from_strings(_spellings(uses, rows)[kept]))]),
         post(answers, number, replies),
+        texts_at(labels, np.flatnonzero(totals > limits.most)[:LISTED_COMMON] + rows.start).to_pylist(),
     )
