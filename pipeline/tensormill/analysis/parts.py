@@ -45,7 +45,7 @@ def columns_of(model: ModelData, mode: int) -> Columns:
 def loadings_of(model: ModelData, mode: int) -> Iterator[tuple[range, np.ndarray]]:
     """A factor in chunks. PARAFAC2's first holds the bases U_k, and its components load as U_k H."""
     for rows, chunk in chunks_of(model.factors[mode]):
-        yield rows, chunk @ model.arrays["h"] if model.model == "parafac2" and not mode else chunk
+        yield rows, chunk @ model.arrays["h"] if "h" in model.arrays and not mode else chunk
 
 
 def tables(model: ModelData) -> dict[str, Table]:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tensormill.analysis.parts import Table, columns_of, tables
+from tensormill.analysis.parts import Table, columns_of, loadings_of, tables
 from tensormill.analysis.top_labels import described_rows
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.runs import Run
 from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.query_options import ExportOptions, export_format
-from tensormill.store.arrays import chunks_of, loaded_if_small
+from tensormill.store.arrays import loaded_if_small
 from tensormill.store.files import Staged, check_target
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
@@ -127,11 +127,11 @@ def _factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.Data
     modes = model.modes
     known = [described_rows(modes, at, np.zeros(0, np.int64)) for at in range(len(modes))]
     extras = sorted({name for own in known for name in own} - {"label"})
-    for at, (mode, factor) in enumerate(zip(modes, model.factors, strict=True)):
+    for at, mode in enumerate(modes):
         ids, weights, drifts = columns_of(model, at)
         rank, drift = len(ids), pl.Series(drifts, dtype=pl.Float64)
         step = max(1, _ROWS_PER_PIECE // rank)
-        for rows, chunk in chunks_of(factor):
+        for rows, chunk in loadings_of(model, at):
             described = described_rows(modes, at, np.arange(rows.start, rows.stop))
             texts = {name: cells(own, kind) for name, own in described.items()}
             for first in range(0, len(rows), step):

@@ -23,6 +23,7 @@ from tensormill.spec.errors import redact
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.options import recorded
 from tensormill.spec.registry import Command
+from tensormill.spec.slice_options import SliceOptions
 from tensormill.store.arrays import StoredArray, checksum
 from tensormill.store.generations import check_writable
 from tensormill.store.location import Location, PathLike
@@ -58,9 +59,13 @@ def _prepared(
     module: Any, tensor: TensorData, scheme: Scheme | None, options: FitOptions, executor: Executor
 ) -> tuple[TensorData, Weighted | None]:
     """What the model is fitted to: the tensor weighted, and then reshaped if the model asks for that."""
+    if isinstance(options, SliceOptions):  # Its rows change, and the terms' weights must be theirs.
+        tensor = module.prepare(tensor, options, executor)
     weighting = weighted(tensor, scheme, executor) if scheme else None
     tensor = weighting.tensor if weighting else tensor
-    return (module.prepare(tensor, options, executor) if hasattr(module, "prepare") else tensor), weighting
+    if hasattr(module, "prepare") and not isinstance(options, SliceOptions):
+        tensor = module.prepare(tensor, options, executor)
+    return tensor, weighting
 
 
 def _fit(
@@ -83,7 +88,7 @@ def _fit(
     described["location"] = tensor.origin and redact(str(tensor.origin.root.resolved))
     if scheme and weighting:
         described["weighting"] = {
-            "mode": tensor.modes[term_mode(tensor.modes)].name,
+            "mode": weighting.tensor.modes[term_mode(weighting.tensor.modes)].name,
             "scheme": scheme._asdict(),
         }
         fitted = replace(fitted, arrays=fitted.arrays | {"term_weights": weighting.term_weights})

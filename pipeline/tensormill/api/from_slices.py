@@ -12,7 +12,7 @@ from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import Absent
 from tensormill.store.modes import Mode
-from tensormill.store.ragged import ROW, SLICE, slices_of
+from tensormill.store.ragged import ROW, SLICE, numbered_within, slices_of
 from tensormill.store.tensors import Measure, MemoryPartition, TensorData
 
 _NAMES = ("row", "column", "slice")
@@ -25,7 +25,7 @@ def is_slices(value: Any) -> bool:
 def from_slices(
     slices: Sequence[Any], names: Sequence[str] | None, labels: Labels, absent: Absent
 ) -> TensorData:
-    """The labels of the rows are one sequence per slice. Without them, each slice counts its own from 0."""
+    """The labels of the rows are one sequence per slice."""
     shapes = [np.shape(own) for own in slices]
     for at, shape in enumerate(shapes):
         if len(shape) != 2 or shape[1:] != shapes[0][1:]:
@@ -34,12 +34,25 @@ def from_slices(
                 + f", and slice 0 has {shapes[0]}" * bool(at)
             )
     offsets = np.cumsum([0, *(height for height, _ in shapes)])
-    matrix = from_array(_stacked(slices, absent), None, None, absent)
+    try:
+        matrix = from_array(_stacked(slices, absent), None, None, absent)
+    except InputError:
+        _name_bad_slice(slices, absent)
+        raise
     partitions = []
     for indices, values in (partition.load() for partition in matrix.partitions):
         entries = Entries(np.vstack([indices, slices_of(offsets, indices[ROW]).astype(np.uint32)]), values)
         partitions.append(MemoryPartition(entries, Measure.of(entries)))
     return TensorData(_modes(offsets, matrix.shape[1], names, labels), partitions, absent)
+
+
+def _name_bad_slice(slices: Sequence[Any], absent: Absent) -> None:
+    for at, own in enumerate(slices):
+        try:
+            if np.shape(own)[0]:
+                from_array(own, None, None, absent)
+        except InputError as error:
+            raise InputError(f"slice {at} is unusable: {error}") from None
 
 
 def _stacked(slices: Sequence[Any], absent: Absent) -> Any:
@@ -74,6 +87,5 @@ def _modes(offsets: np.ndarray, width: int, names: Sequence[str] | None, labels:
         given[key] = [label for one in own for label in one]
     rows, *others = describe_modes(shape, names, given)
     if rows.labels is None:
-        within = np.arange(shape[ROW]) - np.repeat(offsets[:-1], heights)
-        rows = replace(rows, labels=Mode("", int(heights.max())).texts()[within])
+        rows = replace(rows, labels=numbered_within(offsets))
     return (replace(rows, ragged_over=SLICE, row_offsets=offsets), *others)

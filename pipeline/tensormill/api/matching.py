@@ -11,7 +11,7 @@ from tensormill.spec.errors import InputError
 from tensormill.store.arrays import AnyArray, RowSelection, StoredArray
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
-from tensormill.store.ragged import ROW, SLICE, offsets_of
+from tensormill.store.ragged import ROW, SLICE, numbered_within, offsets_of
 from tensormill.store.tensors import TensorData
 
 
@@ -56,14 +56,20 @@ def match_mode(known: Sequence[Mode], at: int, wanted: Sequence[Mode], place: in
     """`match_rows` of `known[at]` and `wanted[place]`. Ragged rows are known by their slice and label."""
     if known[at].row_offsets is None or wanted[place].row_offsets is None:
         return match_rows(known[at], wanted[place])
-    return _match_labels(known[at].name, _within_slices(known), _within_slices(wanted))
+    offsets, own, others = offsets_of(wanted[ROW]), known[ROW].texts(), wanted[ROW].texts()
+    # A model of stacked slices has no mode of slices, so there they go by position.
+    slices = np.arange(len(offsets) - 1)
+    if min(len(known), len(wanted)) > SLICE:
+        slices = match_rows(known[SLICE], wanted[SLICE])
+    heights, firsts = np.diff(offsets), offsets_of(known[ROW])
+    if np.array_equal(offsets, firsts) and np.array_equal(others, numbered_within(offsets)):
+        own = others  # Rows that were given no labels go by position.
+    own = _with_slices(own, np.arange(len(firsts) - 1), np.diff(firsts))
+    return _match_labels(known[ROW].name, own, _with_slices(others, slices, heights))
 
 
-def _within_slices(modes: Sequence[Mode]) -> np.ndarray:
-    """A model of stacked slices has no mode of slices, so there they go by position."""
-    heights = np.diff(offsets_of(modes[ROW]))
-    slices = modes[SLICE] if len(modes) > SLICE else Mode("", len(heights))
-    return np.asarray(np.repeat(slices.texts() + "\0", heights) + modes[ROW].texts())
+def _with_slices(labels: np.ndarray, slices: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    return np.asarray(labels + np.repeat(" in slice " + slices.astype(str).astype(object), heights))
 
 
 def _labels_are_row_numbers(labelled: Mode, numbered: Mode) -> bool:

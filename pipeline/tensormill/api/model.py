@@ -15,6 +15,7 @@ from tensormill.store.arrays import loaded
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model
+from tensormill.store.ragged import ROW, offsets_of
 
 if TYPE_CHECKING:
     from tensormill.analysis.relations import Relations
@@ -113,10 +114,12 @@ class Model(Labelled):
         return matrices(self.index, RelateOptions.parse({"rows": rows, "columns": columns, **options}))
 
     def to_tensorly(self) -> Any:
-        """A `CPTensor`, or of a Tucker model a `TuckerTensor`."""
+        """A `CPTensor`, a `TuckerTensor` or a `Parafac2Tensor`."""
         from tensorly.cp_tensor import CPTensor
         from tensorly.tucker_tensor import TuckerTensor
 
+        if self.kind == "parafac2":
+            return self._parafac2_tensor()
         return (TuckerTensor if self.kind == "tucker" else CPTensor)(self._core_and_factors())
 
     def to_pyttb(self) -> Any:
@@ -128,6 +131,18 @@ class Model(Labelled):
         if self.kind == "tucker":
             return pyttb.ttensor(pyttb.tensor(core.astype(np.float64)), factors)
         return pyttb.ktensor(factors, core)
+
+    def _parafac2_tensor(self) -> Any:
+        from tensorly.parafac2_tensor import Parafac2Tensor
+
+        u, v, w = (factor.astype(np.float64) for factor in self.factors)
+        bases = np.split(u, offsets_of(self.data.modes[ROW])[1:-1])
+        try:
+            return Parafac2Tensor((self.weights.copy(), [w, self.parts["h"].copy(), v], bases))
+        except ValueError:
+            raise InputError(
+                f"TensorLy needs every slice to have rank {self.rank}; use the model's factors and parts"
+            ) from None
 
     def _core_and_factors(self) -> tuple[np.ndarray, list[np.ndarray]]:
         if self.kind not in ("cp", "svd", "tucker"):

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.api.matching import counterparts, match_rows, take_rows
+from tensormill.api.matching import counterparts, match_mode, take_rows
 from tensormill.api.weighting import weighted_like
+from tensormill.engine.ragged import as_ragged
 from tensormill.engine.workspace import workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.recipes.weights import rescale_slices, slice_squares, weigh
@@ -18,6 +19,7 @@ from tensormill.spec.registry import COMMANDS
 from tensormill.store.arrays import RowSelection, loaded
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.ragged import ROW, SLICE, is_ragged
 from tensormill.store.tensors import Measure, MemoryPartition, Partition, TensorData
 
 
@@ -25,30 +27,66 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
     options = ComputeOptions.parse(given)
     if len(tensor.modes) == len(model.modes) - 1:
         tensor = _as_one_slice(tensor, mode, model.modes[mode].name)
-    places = counterparts(model, tensor.modes)
-    rows: list[np.ndarray | None] = []
-    for own, at in zip(tensor.modes, places, strict=True):
-        if at != mode and own.unit != model.modes[at].unit and own.unit and model.modes[at].unit:
-            raise InputError(f"{own.name} is by {own.unit}, but the model's is by {model.modes[at].unit}")
-        matched = None if at == mode else match_rows(model.modes[at], own)
-        if matched is not None and (unknown := int((matched < 0).sum())):
-            message = (
-                f"{unknown:,} of {own.length:,} labels of {own.name} are unknown to the model and are dropped"
-            )
-            warnings.warn(message, TensormillWarning, stacklevel=3)
-        rows.append(matched)
-    aligned = [
-        None if own is None else RowSelection(model.factors[at], own)
-        for own, at in zip(rows, places, strict=True)
-    ]
-    tensor = _weighted_like(model, tensor, places, rows)
+    tensor = _in_model_order(model, tensor)
+    of_slices = model.modes[ROW].ragged_over is not None
+    if of_slices and mode == ROW:
+        raise InputError(f"a {model.model} model takes new slices or new columns, and not new rows")
     with workspace(options) as work:
+        tensor = as_ragged(tensor, work.executor) if of_slices else tensor
+        # New slices bring rows of their own.
+        new = {mode, ROW} if of_slices and mode == SLICE else {mode}
+        rows: list[np.ndarray | None] = [None] * len(model.modes)
+        for at in sorted(set(range(len(rows))) - new):
+            rows[at] = _matched(model, tensor, at)
+        pairs = zip(model.factors, rows, strict=True)
+        aligned = [None if own is None else RowSelection(factor, own) for factor, own in pairs]
+        tensor = _weighted_like(model, tensor, rows)
         if "weighting" in model.input and tensor.norm:
-            tensor = weighted_like(model, tensor, work.executor)
+            tensor = weighted_like(model, tensor, work.executor, has_own_rows=len(new) > 1)
         projected: np.ndarray = (
             COMMANDS[f"fit {model.model}"].load().transform(model, tensor, mode, aligned, work)
         )
     return projected
+
+
+def _matched(model: ModelData, tensor: TensorData, at: int) -> np.ndarray:
+    known, own = model.modes[at], tensor.modes[at]
+    if own.unit != known.unit and own.unit and known.unit:
+        raise InputError(f"{own.name} is by {own.unit}, but the model's is by {known.unit}")
+    matched = match_mode(model.modes, at, tensor.modes, at)
+    if unknown := int((matched < 0).sum()):
+        message = (
+            f"{unknown:,} of {own.length:,} labels of {own.name} are unknown to the model and are dropped"
+        )
+        warnings.warn(message, TensormillWarning, stacklevel=4)
+    return matched
+
+
+@dataclass(frozen=True)
+class _Transposed:
+    source: Partition
+    order: list[int]
+    measure: Measure
+
+    def load(self) -> Entries:
+        indices, values = self.source.load()
+        return Entries(indices[self.order], values)
+
+
+def _in_model_order(model: ModelData, tensor: TensorData) -> TensorData:
+    order = np.argsort(counterparts(model, tensor.modes)).tolist()
+    if order == sorted(order):
+        return tensor
+    if is_ragged(tensor.modes):
+        raise InputError(
+            f"the modes must be in the model's order: {', '.join(own.name for own in model.modes)}"
+        )
+    modes = tuple(tensor.modes[at] for at in order)
+    partitions = [
+        _Transposed(part, order, replace(part.measure, first_row=0, last_row=modes[0].length - 1))
+        for part in tensor.partitions
+    ]
+    return replace(tensor, modes=modes, partitions=partitions)
 
 
 def _as_one_slice(tensor: TensorData, mode: int, name: str) -> TensorData:
@@ -85,9 +123,7 @@ def _reweighted(tensor: TensorData, weight: str, *scalings: tuple[int, np.ndarra
     return replace(tensor, partitions=[replace(part, measure=Measure.of(part.load())) for part in partitions])
 
 
-def _weighted_like(
-    model: ModelData, tensor: TensorData, places: list[int], rows: list[np.ndarray | None]
-) -> TensorData:
+def _weighted_like(model: ModelData, tensor: TensorData, rows: list[np.ndarray | None]) -> TensorData:
     """Apply what ingest did to the model's tensor and not to this one. Arrays are taken as they are."""
     if not tensor.recipe or not model.input.get("recipe"):
         return tensor
@@ -103,8 +139,12 @@ def _weighted_like(
             tensor = _reweighted(tensor, "none", (at, 1 / np.where(norms == 0, 1, norms)))
     if applied != wanted:
         tensor = _reweighted(tensor, wanted)
-    for at, (place, matched) in enumerate(zip(places, rows, strict=True)):
-        if (known := model.modes[place].slice_norms) is not None:
+    for at, matched in enumerate(rows):
+        if (known := model.modes[at].slice_norms) is not None:
+            if matched is None and model.modes[at].ragged_over is not None:
+                raise InputError(
+                    f"new slices cannot be scaled as the model's were, by {model.modes[at].name}"
+                )
             norms = _slice_norms(tensor, at, rows) if matched is None else take_rows(loaded(known), matched)
             tensor = _reweighted(tensor, "none", (at, norms))
     return tensor

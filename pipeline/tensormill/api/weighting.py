@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.api.matching import counterparts, match_rows, take_rows
+from tensormill.api.matching import counterparts, match_mode, take_rows
 from tensormill.engine.executor import Executor
 from tensormill.engine.graph import Node
 from tensormill.kernels.coordinates import Entries, Tally
@@ -147,13 +147,20 @@ def weighted(
     return Weighted(replace(tensor, partitions=partitions), weights)
 
 
-def weighted_like(model: ModelData, tensor: TensorData, executor: Executor) -> TensorData:
-    """New counts, with the weights of the model's fit. Terms that it does not know get none."""
+def weighted_like(
+    model: ModelData, tensor: TensorData, executor: Executor, *, has_own_rows: bool = False
+) -> TensorData:
+    """New counts, with the weights of the model's fit. Terms that it does not know get none.
+
+    If the terms are the rows, and these are new slices with their own, they are weighted afresh.
+    """
     described = model.input["weighting"]
     names = [mode.name for mode in model.modes]
     if described["mode"] not in names:
         raise InputError("new counts cannot be weighted: the model's unfolding has no mode of terms alone")
     place = names.index(described["mode"])
+    if has_own_rows and not place:
+        return weighted(tensor, Scheme(**described["scheme"]), executor).tensor
     term = counterparts(model, tensor.modes).index(place)
-    weights = take_rows(model.arrays["term_weights"], match_rows(model.modes[place], tensor.modes[term]))
+    weights = take_rows(model.arrays["term_weights"], match_mode(model.modes, place, tensor.modes, term))
     return weighted(tensor, Scheme(**described["scheme"]), executor, (term, weights)).tensor

@@ -15,11 +15,13 @@ _DEAD = 1e-12
 
 
 def _extremes(panel: np.ndarray) -> np.ndarray:
-    return np.array([panel.max(axis=0), -panel.min(axis=0)])
+    return np.array([panel.max(axis=0, initial=0), -panel.min(axis=0, initial=0)])
 
 
 def _first_signs(panel: np.ndarray, least: np.ndarray) -> np.ndarray:
     """Per column, the sign of the first entry whose magnitude reaches `least`, or 0."""
+    if not len(panel):  # No slice begins in this panel of a ragged tensor.
+        return np.zeros(len(least))
     reaches = np.abs(panel) >= least
     return np.asarray(np.sign(panel[reaches.argmax(axis=0), np.arange(len(least))]) * reaches.any(axis=0))
 

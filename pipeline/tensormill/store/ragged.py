@@ -35,6 +35,13 @@ def slices_of(offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.asarray(offsets.searchsorted(rows, "right") - 1)
 
 
+def numbered_within(offsets: np.ndarray) -> np.ndarray:
+    """The labels of rows that were given none: each slice counts its own from 0."""
+    heights = np.diff(offsets)
+    numbers = Mode("", int(heights.max())).texts()
+    return np.asarray(numbers[np.arange(offsets[-1]) - np.repeat(offsets[:-1], heights)])
+
+
 def slice_labels(modes: Sequence[Mode], at: int, rows: np.ndarray) -> np.ndarray | None:
     """The label of each row's slice, if mode `at` is ragged. A row's own label is unique only with it."""
     over = modes[at].ragged_over
