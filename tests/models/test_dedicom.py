@@ -7,12 +7,12 @@ import pytest
 import scipy.sparse
 
 import tensormill as tm
-from support import assert_same_model, on_sweep, random_sparse
+from support import ROOT, assert_same_model, on_sweep, random_sparse
 
 pytestmark = pytest.mark.filterwarnings("ignore:the fit was still changing", "ignore:degenerate")
 
 DENSE = np.abs(random_sparse((21, 21, 5), 0.3))
-FIXED = {"max_iter": 6, "tol": 0, "starts": 1}
+FIXED = {"max_iter": 11, "tol": 0, "starts": 1}
 FORMS = [{}, {"diagonal": "skip"}, {"nonnegative": True}, {"nonnegative": True, "diagonal": "skip"}]
 
 
@@ -56,6 +56,18 @@ def test_planted_factors_come_back_without_rotation(form):
     np.testing.assert_allclose(model.factors[2][:, order], activity, atol=1e-3)
     np.testing.assert_allclose(model.parts["flow"][np.ix_(order, order)], flow, atol=1e-2)
     np.testing.assert_array_equal(*model.factors[:2])
+
+
+@pytest.mark.parametrize("form", FORMS, ids=str)
+def test_roles_that_overlap_much_are_told_apart(form):
+    """Alternating steps alone crawl here, and free starts collapse into one role."""
+    generator = np.random.default_rng(0)
+    dense = slices_of(generator.random((40, 4)), generator.random((4, 4)), 0.2 + generator.random((10, 4)))
+    assert tm.dedicom(dense, 4, starts=2, max_iter=100, **form).relative_error < 1e-5
+
+
+def test_no_fit_ends_under_the_constraints_of_its_opening():
+    assert tm.dedicom(DENSE, 3, starts=1, tol=0.1).factors[0].min() < 0
 
 
 @pytest.mark.parametrize("form", FORMS, ids=str)
@@ -213,7 +225,7 @@ def test_different_labels_are_refused_with_a_remedy_that_works(tmp_path):
         (np.ones((2, 2, 2, 2)), 1, "has 4 modes"),
         (np.ones((2, 3)), 1, "2 and 3 rows"),
         (np.ones((2, 2)), 3, "the rank, 3, is more than the 2 rows"),
-        (scipy.sparse.coo_array(([1.0], ([1], [1], [17 * 10**8]))), 2, "use wider time bins"),
+        (scipy.sparse.coo_array(([1.0], ([99], [99], [10**7]))), 99, "use wider time bins"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(dense, rank, message):
@@ -284,3 +296,20 @@ def test_real_tables_as_two_way_input(data, tmp_path, name, leader):
     assert model.relative_error < min(0.3, np.linalg.norm(values[:-3]) / np.linalg.norm(values))
     np.testing.assert_allclose(model.factors[0].T @ model.factors[0], np.eye(3), atol=1e-9)
     assert leader in model.labels[0][model.factors[0].argmax(axis=0)]
+
+
+def test_the_enron_job_finds_the_published_roles(data, tmp_path):
+    settings = {"log": str(data / "graphs/enron/messages.csv.gz"), "out": str(tmp_path)}
+    with pytest.warns(tm.TensormillWarning, match="far-off dates"):
+        tm.run(ROOT / "jobs/enron-roles.toml", settings)
+    model = tm.open(tmp_path / "model.zarr")
+    assert model.relative_error <= 0.885
+    published = [
+        ("jones", "shackleton"),
+        ("dasovich", "steffes"),
+        ("kitchen", "lavorato"),
+        ("watson", "lokay"),
+    ]
+    for role, names in zip(tm.show(model, top=2)["components"], published, strict=True):
+        assert all(name in str(role["modes"]["sender"]) for name in names)
+    assert len((tmp_path / "flow.csv").read_text().splitlines()) == 1 + 4 * 4

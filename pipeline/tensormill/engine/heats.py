@@ -7,8 +7,8 @@ repeatable, so no state is kept between heats, and the whole contest follows fro
 from collections.abc import Sequence
 from typing import NamedTuple
 
-FIRST_SWEEPS = 10
-_GROWTH = 2.5
+_FIRST_SWEEPS = 20
+_GROWTH = 2
 _THINNING = 4
 _CLEARLY_BETTER = 1e-10
 """A later start must win by more than rounding, or the winner would depend on the plan."""
@@ -33,12 +33,12 @@ def field_sizes(starts: int) -> list[int]:
 
 def current_heat(objectives: Sequence[float], starts: int, max_iter: int, noise: float) -> Heat:
     """`objectives` are those of the runs that have ended, in order."""
-    field, sweeps, standings = list(range(starts)), FIRST_SWEEPS, dict[int, float]()
+    field, sweeps, standings = list(range(starts)), _FIRST_SWEEPS, dict[int, float]()
     for survivors in field_sizes(starts)[1:]:
         standings |= zip(field, objectives, strict=False)
         if len(objectives) < len(field):
             return Heat(field[len(objectives) :], min(sweeps, max_iter), False, list(standings.values()))
-        objectives, sweeps = objectives[len(field) :], int(sweeps * _GROWTH)
+        objectives, sweeps = objectives[len(field) :], sweeps * _GROWTH
         field = _leaders({number: standings[number] for number in field}, survivors, noise)
     standings |= zip(field, objectives, strict=False)
     return Heat(field[len(objectives) :], max_iter, True, list(standings.values()))

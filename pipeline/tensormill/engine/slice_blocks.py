@@ -16,7 +16,7 @@ from tensormill.engine.workspace import Workspace
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.quadratic_forms import plus_gradients, weighted_grams
 from tensormill.kernels.slice_products import compress_slices, mix_slices
-from tensormill.kernels.slice_strips import by_slice
+from tensormill.kernels.slice_strips import SliceStrip, by_slice
 from tensormill.kernels.strips import Strip
 from tensormill.store.location import Location
 from tensormill.store.spill import Spilled, resident, spill
@@ -28,6 +28,7 @@ class SliceBlocks(StripBlocks):
     """Modes 0 and 1 share one axis, and have `SliceStrip`s. A matrix is a stack of one."""
 
     slices: int
+    is_nonnegative: bool
 
     def compressed(self, factor: Panels) -> Node:
         """The stack of `factor' X_k factor`."""
@@ -84,6 +85,10 @@ def _mixed(height: int, width: int, *operands: Any) -> np.ndarray:
     return _accumulated(mix_slices, allocate(height, width, np.float64), operands)
 
 
+def _lowest(strip: SliceStrip) -> float:
+    return float(strip.values.min(initial=0))
+
+
 def _to_scratch(strip: Strip, slices: int, row_bytes: int, folder: Location) -> Spilled:
     handle: Spilled = spill([by_slice(strip, slices, row_bytes)], folder)[0]
     return handle
@@ -108,4 +113,5 @@ def lay_out_slices(tensor: TensorData, demands: SliceDemands, work: Workspace) -
         nodes = list(map(held, executor.values(nodes))) if is_streamed else nodes
         executor.scratch = scratch
         strips.append([strip._replace(node=node) for strip, node in zip(plain, nodes, strict=True)])
-    return SliceBlocks(x.plan, x.scale, x.norm, strips, slices)
+    lowest = executor.fetch(*(Node(_lowest, strip.node, lane=strip.lane) for strip in strips[0]))
+    return SliceBlocks(x.plan, x.scale, x.norm, strips, slices, min(lowest, default=0) >= 0)

@@ -5,7 +5,8 @@ With M_k = D_k R D_k, G = A'A and Y_k = A'X_kA, a sweep moves A, with momentum, 
     N S^+,    N = sum_k X_k A M_k' + X_k' A M_k,    S = sum_k M_k G M_k' + M_k' G M_k
 
 and then improves R and each D_k from G and the Y_k. That step for A holds one of its two copies fixed,
-so it may overshoot: a sweep that raises the error is taken again, shorter.
+so it may overshoot: a sweep that raises the error is taken again, shorter. Every few sweeps, and
+before the fit ends, A is turned within its span (`role_turns`).
 
 An unobserved diagonal is filled with the model's own, a_i' M_k a_i, as a correction to N and the Y_k.
 A sweep reads the nonzeros three times. It holds up to seven n x rank matrices, and a few K x rank x rank.
@@ -25,14 +26,15 @@ from tensormill.kernels import role_steps
 from tensormill.models.algebra import gram_inverse, reciprocal
 from tensormill.models.role_slices import Rules, improve_slices, mixers, summed_products
 from tensormill.models.role_starts import continued, neighbourhoods
+from tensormill.models.role_turns import FIRST_DAMPING, Span, affordable_steps, best_turn
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.dedicom_options import DedicomOptions
 
 _MOST_MOMENTUM = 0.9
 _STRIDES = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 256, 0)
 _FLOW_STEPS, _FIRST_FLOW_STEPS = 2, 10
-_UNSIGNED_SWEEPS = 5
-"""Activity that turns negative while the roles are still vague leads to poor minima."""
+_TURN_SWEEPS = 10
+_OPENING_SWEEPS = 5
 
 
 class _Slices(NamedTuple):
@@ -93,44 +95,83 @@ class Asalsan:
     skips_diagonal: bool
     init: WarmStart | None
     noise: float
+    turn_work: float
+    """The multiplications that turns may spend, for each sweep."""
     results: tuple[str, ...] = ("roles", "flow", "activity")
 
     def start(self, number: int) -> State:
-        options, signed_from = self.options, _UNSIGNED_SWEEPS
-        start = neighbourhoods(self.x, options, number)
+        """Roles that may cancel while they are still vague often collapse into one.
+
+        So a random start opens with its activity non-negative. On data with no negative values, every other
+        one opens with all its parts non-negative.
+        """
+        start = neighbourhoods(self.x, self.options, number)
+        opening = {"opening": _OPENING_SWEEPS, "opens_nonnegative": self.x.is_nonnegative and number % 2 == 0}
         if self.init and number == 0:
-            start, signed_from = continued(self.init, start, self.x, options), 0
-        state = self._settled(*start, self._rules(not signed_from, _FIRST_FLOW_STEPS))
-        return state | {"previous": state["roles"], "run": 0, "signed_from": signed_from}
+            start, opening["opening"] = continued(self.init, start, self.x, self.options), 0
+        state = self._settled(*start, self._rules(opening, 0)._replace(flow_steps=_FIRST_FLOW_STEPS))
+        turning = {"turned": 0, "wait": _TURN_SWEEPS, "damping": FIRST_DAMPING}
+        return state | opening | turning | {"previous": state["roles"], "run": 0}
 
     def step(self, state: State, sweep: int) -> State:
+        before = self._error(state)
+        state = self._moved(state, before, rules := self._rules(state, sweep))
+        gain, since = before - self._error(state), sweep + 1 - state["turned"]
+        is_ending = self.options.tol and gain <= self.options.tol * before + self.noise
+        if is_ending and sweep <= state["opening"] and state["opening"]:
+            # No fit ends in its opening. It takes two sweeps for a free target to be found and reached.
+            return self.step(self.step(state | {"opening": 0}, sweep), sweep)
+        if since >= state["wait"] or is_ending:
+            work = max(since, _TURN_SWEEPS) * self.turn_work
+            if steps := affordable_steps(work, self.x.slices, self.options.rank):
+                state = self._turned(state, steps, gain + self.noise, rules) | {"turned": sweep + 1}
+        return state
+
+    def _moved(self, state: State, error: float, rules: Rules) -> State:
         """`run` counts the sweeps since one overshot, and momentum grows with it."""
-        (before,) = self.executor.fetch(state["metrics"])
-        rules, run = self._rules(sweep >= state["signed_from"], _FLOW_STEPS), state["run"]
+        run = state["run"]
         tries = [(1.0, min(_MOST_MOMENTUM, run / (run + 3)))] * bool(run) + [(own, 0.0) for own in _STRIDES]
         panels = list(zip(*(state[name].parts for name in ("target", "roles", "previous")), strict=True))
         for number, (stride, momentum) in enumerate(tries):
             calls = [(*own, state["squares"], stride, momentum, rules.nonnegative) for own in panels]
             roles = self.x.axes[0].fill(self.options.rank, _move, calls)
             result = self._settled(roles, state["flow"], state["activity"], rules)
-            (after,) = self.executor.fetch(result["metrics"], keep=nodes_of(result), name="sweep")
-            if after["objective"] <= before["objective"] + self.noise:
-                result |= {"previous": state["roles"], "run": 0 if number else run + 1}
-                return state | result | {"metrics": held(after)}
+            if self._error(result) <= error + self.noise:
+                return state | result | {"previous": state["roles"], "run": 0 if number else run + 1}
         return state
 
-    def _rules(self, is_signed: bool, flow_steps: int) -> Rules:
-        return Rules(self.options.nonnegative, is_signed and not self.options.nonnegative, flow_steps)
+    def _turned(self, state: State, steps: int, sweep_gain: float, rules: Rules) -> State:
+        """A turn costs another sweep, so it must gain more than one. If not, the next waits longer."""
+        least, span = sweep_gain * self.x.norm**2, small(Span, *(state[name] for name in Span._fields))
+        (turn,) = self.executor.fetch(small(best_turn, span, state["damping"], steps, least / 10))
+        if turn.gain > least:
+            roles, flow, activity = state["roles"] @ turn.matrix, turn.flow, turn.activity
+            if rules.nonnegative:
+                roles, flow, activity = roles.map(np.maximum, 0), flow.clip(0), activity.clip(0)
+            result = self._settled(roles, flow, activity, rules)
+            if self._error(result) < self._error(state) - self.noise:
+                return state | result | {"previous": roles, "wait": _TURN_SWEEPS, "damping": turn.damping}
+        return state | {"wait": 2 * state["wait"], "damping": turn.damping}
+
+    def _error(self, state: State) -> float:
+        """Computes `state`, and keeps its metrics here so that no one has to ask the workers again."""
+        (metrics,) = self.executor.fetch(state["metrics"], keep=nodes_of(state), name="sweep")
+        state["metrics"] = held(metrics)
+        return float(metrics["objective"])
+
+    def _rules(self, state: State, sweep: int) -> Rules:
+        is_opening = sweep < state["opening"]
+        nonnegative = self.options.nonnegative or (is_opening and state["opens_nonnegative"])
+        return Rules(nonnegative, not (nonnegative or is_opening), _FLOW_STEPS)
 
     def _settled(
         self, roles: Panels, flow: Node | np.ndarray, activity: Node | np.ndarray, rules: Rules
     ) -> State:
         """The state at these roles: better R and D, their error, and where A goes next."""
         x = self.x
-        diagonal = (
-            x.compressed_diagonal(roles, small(mixers, flow, activity)) if self.skips_diagonal else 0.0
-        )
-        slices = small(_slices, flow, activity, roles.gram(), x.compressed(roles), diagonal, rules)
+        diagonal = x.compressed_diagonal(roles, small(mixers, flow, activity)) if self.skips_diagonal else 0.0
+        gram, compressed = roles.gram(), x.compressed(roles)
+        slices = small(_slices, flow, activity, gram, compressed, diagonal, rules)
         flow, activity, forward, backward, system, inverse, explained = (slices[at] for at in range(7))
         product = x.mixed(roles, [backward, forward])
         product, squares = x.plus_diagonal(product, roles, forward) if self.skips_diagonal else (product, 0.0)
@@ -143,6 +184,8 @@ class Asalsan:
             "roles": roles,
             "flow": flow,
             "activity": activity,
+            "gram": gram,
+            "compressed": small(np.add, compressed, diagonal),
             "target": target,
             "squares": target.column_dots(target),
             "metrics": small(_metrics, x.norm, explained, squares),

@@ -27,7 +27,8 @@ from tensormill.store.tensors import TensorData
 __all__ = ["demands", "fit", "transform"]
 
 _FEWEST_STARTS, _MOST_STARTS = 4, 32
-_SEARCH_WORK = 1e8
+_SEARCH_WORK = 5e7
+_LEAST_TURN_WORK = 4e6
 
 
 def demands(tensor: TensorData, options: DedicomOptions) -> SliceDemands:
@@ -52,11 +53,13 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
     starts = options.starts or (1 if init else default_starts(tensor, options.rank))
     options = options.model_copy(update={"starts": starts})
     noise = 1e-14 if options.dtype == "float64" else 1e-9
-    outcome = iterate(Asalsan(x, executor, options, skips_diagonal, init, noise), options, work, prune=True)
+    turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz
+    algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work)
+    outcome = iterate(algorithm, options, work, prune=True)
     flow, activity = gather([outcome.results["flow"], outcome.results["activity"]], executor)
     form = canonical(outcome.results.pop("roles"), flow / x.scale, activity, executor, options.nonnegative)
     factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
-    del x
+    del x, algorithm
     ids, lineage = init.lineage(factors, executor) if init else (np.arange(1, options.rank + 1), {})
     return ModelData(
         "dedicom",

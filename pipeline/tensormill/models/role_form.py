@@ -72,7 +72,7 @@ def canonical(
         back = turn.T @ gram * activity
         roles, flow, gram = roles @ turn, back @ flow @ back.T, turn.T @ gram @ turn
         activity = np.ones(activity.shape)
-    role_scales = np.sqrt(gram.diagonal()) * leading_signs(roles, executor)
+    role_scales = np.sqrt(gram.diagonal().clip(0)) * leading_signs(roles, executor)
     time_scales = np.linalg.norm(activity, axis=0) * _agreeing_signs(activity)
     flow = flow * np.outer(role_scales * time_scales, role_scales * time_scales) + 0.0
     largest = np.abs(flow).max() or 1.0

@@ -14,7 +14,6 @@ from tensormill.spec.dedicom_options import DedicomOptions
 
 _FOUNDERS = 4
 _FOUNDERS_SHARE = 0.25
-_ODDS = 0.5
 
 
 class Start(NamedTuple):
@@ -24,7 +23,8 @@ class Start(NamedTuple):
 
 
 def _odds(traffic: np.ndarray) -> np.ndarray:
-    return np.asarray(np.abs(traffic) ** _ODDS)
+    """Busy rows are likelier founders, but not so much that the same few found every role."""
+    return np.asarray(np.sqrt(np.abs(traffic)))
 
 
 def _column_sums(panel: np.ndarray) -> np.ndarray:
