@@ -121,7 +121,7 @@ class RecordsOptions(Options):
     to_role: int | None = Field(None, ge=1, description="With role: only the flow from it to this one.")
     top: int = Field(20, ge=1, description="Messages to list.")
     text: bool = Field(False, description="Print each message, read again from its mailbox.")
-    tensor: Annotated[Text | None, IsPath, IsTensor] = Field(
+    tensor: Annotated[Any, IsPath, IsTensor] = Field(
         None, description="The tensor that the model was fitted to. Default: where it was then."
     )
     mail: Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable, IsPath] = Field(

@@ -5,6 +5,8 @@ import re
 
 import polars as pl
 
+from tensormill.ingest.mail.headers import decoded
+
 _ADDRESS = r"[A-Za-z0-9_.+'=&%#/!-]+@[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*"
 _NAME = r'(?:"[^"\\]*"|[^"(),:;<>@\[\]\\])*'
 _MAILBOX = rf"(?:{_NAME}<{_ADDRESS}>|{_ADDRESS}(?: *\([^()\\]*\))?)"
@@ -63,4 +65,5 @@ def _odd(text: str) -> list[tuple[str, str]]:
         return []
     # Beside real addresses, a bare word is half of a name such as Doe, Jane. Alone, it is a local user.
     needed = "@" * any("@" in address for address, _ in boxes)
-    return [box for box in boxes if needed in box[0] and not _NOBODY.match(box[0])]
+    boxes = [(address if needed else decoded(address), name) for address, name in boxes if needed in address]
+    return [box for box in boxes if not _NOBODY.match(box[0])]

@@ -57,10 +57,10 @@ def texts_of(mails: Sequence[Any]) -> pl.Series:
             r"(?is)<!--.*?(?:-->|\z)|<style\b.*?(?:</style>|\z)|<script\b.*?(?:</script>|\z)", ""
         )
         .str.replace_all(r"\s+", " ")
-        .str.replace_all(r"(?i)<(/?)blockquote\b[^<>]*>", "\n<${1}q>\n")
+        .str.replace_all(r"(?i)<(/?)blockquote\b[^<>]*>", "\n\t${1}quote\n")
         .str.replace_all(r"(?i)<(?:br|/?(?:p|div|tr|li|h\d))\b[^<>]*>", "\n")
         .str.replace_all(r"(?i)</t[dh]>", " ")
-        .str.replace_all(r"<(?:[^<>]{3,}|/[^q<>]|[^q<>]|[^/<>][^<>])>", "")
+        .str.replace_all(r"<[A-Za-z/!?][^<>]*>", "")
     )
     plain = pl.Series([_with_quote_marks(text) for text in bare], dtype=pl.String)
     return texts.scatter(marked_up, plain).str.replace_all("\r\n", "\n", literal=True) + "\n"
@@ -68,11 +68,11 @@ def texts_of(mails: Sequence[Any]) -> pl.Series:
 
 def _with_quote_marks(text: str) -> str:
     lines, depth = [], 0
-    for line in filter(None, map(str.strip, text.split("\n"))):
-        if line in ("<q>", "</q>"):
-            depth = max(0, depth + (1 if line == "<q>" else -1))
-        else:
-            lines.append("> " * bool(depth) + html.unescape(line))
+    for line in text.split("\n"):
+        if line.startswith("\t"):  # Only the edges of quotations have a tab left.
+            depth = max(0, depth + (1 if line == "\tquote" else -1))
+        elif line.strip():
+            lines.append("> " * bool(depth) + html.unescape(line.strip()))
     return "\n".join(lines)
 
 
