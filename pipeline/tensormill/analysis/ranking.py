@@ -2,10 +2,10 @@
 
 With a fixed blend b, a score is  b latent + (1 - b) matching,  of two cosines. The default is
 
-    (3 c latent + matching + coverage^4) / (3 c + 2)
+    (w latent + matching + 0.75 coverage^4) / (w + 1.75),   w = 8 c min(1, e / 0.3)
 
-where c is the share of the query's length that the latent space captures, and coverage is the share of its
-squared weights that falls on terms of the document. A rare name has c near 0, so it is matched as a term;
+where c and e are the shares of the query's and the corpus's squared weights that the latent space captures,
+and coverage is the query's share on terms of the document. A rare name has c near 0, so it is matched;
 and a document with nearly all of a query's terms is not outranked by those that only share its topic.
 """
 
@@ -20,7 +20,8 @@ from tensormill.analysis.postings import Postings
 from tensormill.analysis.vectors import NOISE, Block, Vectors
 from tensormill.engine.executor import Executor
 
-_LATENT_WEIGHT, _COVERAGE_POWER = 3, 4
+_LATENT_WEIGHT, _ENOUGH_EXPLAINED = 8, 0.3
+_COVERAGE_WEIGHT, _COVERAGE_POWER = 0.75, 4
 _QUERIES_AT_ONCE = 256
 _SCORES_AT_ONCE = 1 << 21
 
@@ -47,11 +48,12 @@ class Queries:
         return Queries(*(None if own is None else own[part] for own in vars(self).values()))  # type: ignore[arg-type]
 
 
-def mix_for(captured: np.ndarray, blend: float | None) -> np.ndarray:
+def mix_for(captured: np.ndarray, explained: float, blend: float | None) -> np.ndarray:
     ones = np.ones(len(captured))
     if blend is not None:
         return np.outer(ones, [blend, 1 - blend, 0])
-    weights = np.column_stack([_LATENT_WEIGHT * captured, ones, ones])
+    latent = _LATENT_WEIGHT * captured * min(1, explained / _ENOUGH_EXPLAINED)
+    weights = np.column_stack([latent, ones, _COVERAGE_WEIGHT * ones])
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 

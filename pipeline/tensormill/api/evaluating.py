@@ -1,6 +1,7 @@
 """`evaluate`: an index's rankings against relevance judgements, beside each of its two ingredients alone."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -21,7 +22,7 @@ _WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0+)?")
 
 
 def _loose(name: str) -> str:
-    match = _WHOLE_NUMBER.fullmatch(name)
+    match = _WHOLE_NUMBER.fullmatch(name := unicodedata.normalize("NFKC", name))
     return match[1] if match else name.casefold()
 
 

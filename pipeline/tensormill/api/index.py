@@ -72,7 +72,9 @@ class Index:
         scale = self.space.power(exponent / 2 if is_term else exponent)
         vectors, captured = self._vectors(terms, is_term, scale)
         own = np.full(len(vectors), -1) if is_term else asked.own
-        queries = Queries(vectors, own, terms, mix_for(captured, blend))
+        queries = Queries(
+            vectors, own, terms, mix_for(captured, 1 - self.model.metrics["relative_error"] ** 2, blend)
+        )
         postings = None if blend == 1 else self.postings
         return Candidates(self.documents, scale, postings).best(queries, top, executor)
 
@@ -89,6 +91,6 @@ class Index:
     def _vectors(self, terms: csr_array, is_term: bool, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A term is a row of U, and a text is folded in as a row of V. Also how much of each U captures."""
         projected = self.space.project(terms)
-        captured = np.linalg.norm(projected, axis=1)
+        captured = np.square(projected).sum(axis=1)
         vectors = unit(projected, scale if is_term else scale * self.space.power(-1))
-        return vectors, captured * (captured > NOISE)
+        return vectors, captured * (captured > NOISE**2)

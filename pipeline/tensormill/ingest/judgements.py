@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tensormill.ingest.batches import Batch, Part
 from tensormill.ingest.copies import rereadable
 from tensormill.ingest.delimited import delimited_parts
-from tensormill.ingest.dialects import Sample, by_header, by_position
+from tensormill.ingest.dialects import SPACES, Sample, by_header, by_position
 from tensormill.ingest.files import name_parts
 from tensormill.ingest.table import table_format
 from tensormill.ingest.text_files import TextFile
@@ -30,6 +30,9 @@ _SPELLINGS = {
     "unused": "iteration iter q0 0",
 }
 """For each column, its usual names without case or punctuation. The earliest that a file has is taken."""
+_TREC_LINE = re.compile(rb"\s*[^\s,;]+\s+Q?[\d.]+\s+\S+\s+-?[\d.]+\s*")
+_INGEST_HINTS = re.compile(r"(, or pass|; pass|; is) --(skip-bad-rows|separator|no-quotes).*")
+"""The table readers suggest flags that only ingest has."""
 _GRADES = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -91,7 +94,10 @@ class _File:
 
     def by_position(self, expected: str) -> tuple[list[list[str]], list[Part]]:
         """The first rows, and parts whose columns are named 1, 2 and so on."""
-        dialect, rows = by_position(Sample(text := self.text()), 2)
+        lines = (text := self.text()).head(100)
+        # TREC's files may mix tabs and spaces.
+        is_trec = all(_TREC_LINE.fullmatch(line) for line in lines if line.strip())
+        dialect, rows = by_position(Sample(text, SPACES if is_trec else None), 2)
         if dialect.header and all(dialect.header):
             raise InputError(
                 f"{text.name}: the columns should be {expected}, not {', '.join(dialect.header)}"
@@ -125,7 +131,10 @@ def _opened(path: str, encoding: str) -> Iterator[_File]:
     if len(files := find_files([path])) > 1:
         raise InputError(f"{path} stands for {len(files):,} files, where one is needed")
     with tempfile.TemporaryDirectory(prefix="tensormill-") as scratch:
-        yield _File(files[0], encoding, Location.of(scratch))
+        try:
+            yield _File(files[0], encoding, Location.of(scratch))
+        except InputError as error:
+            raise InputError(_INGEST_HINTS.sub("", str(error))) from None
 
 
 def _rows(parts: list[Part], names: dict[str, str]) -> Iterator[_Row]:

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+import tensormill as tm
+
+NEW = [
+    {
+        "id": "n1",
+        "title": "wreck",
+        "text": "Vexmoor lost a ship and its cargo",
+        "people": ["Flo Newt"],
+        "places": [],
+    },
+    {"id": "n2", "text": "quibbleton", "people": [], "places": [], "desk": "night"},
+]
+
+
+def test_added_documents_are_found_and_the_old_ones_stay(corpus, tmp_path, where, monkeypatch):
+    monkeypatch.setattr("tensormill.store.arrays._CHUNK_ELEMENTS", 150)
+    old, file = corpus.model, corpus.write_lines(tmp_path / "new.jsonl", NEW)
+    model = tm.add(corpus.path, file, tmp_path / "more.zarr", **where)
+    assert list(model.labels[1]) == [*corpus.documents, "n1", "n2"]
+    assert [list(model.columns(1)[name][-3:]) for name in ("title", "desk")] == [
+        ["theatre 19", "wreck", ""],
+        ["", "", "night"],
+    ]
+    for own, before in zip(model.factors, old.factors, strict=True):
+        np.testing.assert_array_equal(own[: len(before)], before)
+    found = model.search(["vexmoor", "quibbleton"], term="person:flo newt")
+    assert [[label for label, _ in hits] for hits in found] == [["n1"], ["n2"], ["n1"]]
+    hits = dict(model.search(["ship cargo"], top=100)[0])
+    assert hits.pop("n1") > 0.5
+    assert hits == pytest.approx(dict(old.search(["ship cargo"], top=100)[0]))
+    assert tm.open(corpus.path).shape == old.shape
+    assert tm.info(tmp_path / "more.zarr", verify=True)["documents_added"] == 2
+
+
+def test_a_store_grows_in_place_and_refuses_an_id_twice(corpus, tmp_path):
+    corpus.model.save(index := tmp_path / "index.zarr")
+    for record in NEW:
+        file = corpus.write_lines(tmp_path / "new.jsonl", [record])
+        with pytest.raises(tm.OutputExistsError):
+            tm.add(index, file, index)
+        tm.add(index, file, index, overwrite=True)
+    with pytest.raises(tm.InputError, match="already has 1 of these documents, such as 'n2'"):
+        tm.add(index, file, index, overwrite=True)
+    model = tm.open(index)
+    assert [hits[0][0] for hits in model.search(["vexmoor", "quibbleton", "zorblat"])] == ["n1", "n2", "s4"]
+    assert len(model.data.postings) == 1
+
+
+def test_texts_are_added_in_memory(corpus, tmp_path):
+    model = corpus.model.add(["pear plum glimmick", ""]).add(["drama"], ["last"])
+    assert list(model.labels[1][-3:]) == ["61", "62", "last"]
+    np.testing.assert_allclose(
+        model.factors[1][-3:], model.transform(["pear plum glimmick", "", "drama"]), atol=1e-12
+    )
+    model.save(tmp_path / "index.zarr")
+    assert tm.open(tmp_path / "index.zarr").search("glimmick")[0][0][0] == "61"
+    assert corpus.model.search("glimmick") == [[]]
+    with pytest.raises(tm.InputError, match="as many different labels"):
+        model.add(["ship", "dock"], ["a", "a"])
+
+
+def test_a_word_that_was_too_common_does_not_return_as_a_rare_one(corpus, tmp_path):
+    x = tm.ingest_text(corpus.file, tmp_path / "x.zarr", max_df=0.4)
+    assert "town" not in x.labels[0]
+    model = tm.svd(x, 3).add(["town vexmoor"], ["new"])
+    assert [[label for label, _ in hits] for hits in model.search(["town", "vexmoor"])] == [[], ["new"]]
+
+
+def test_a_job_adds_searches_and_skips_what_is_done(corpus, tmp_path):
+    corpus.write_lines(tmp_path / "new.jsonl", NEW[:1])
+    (job := tmp_path / "job.toml").write_text(
+        f"""steps = [
+        {{name = "more", command = "add", input = "{corpus.path}", files = "new.jsonl", output = "more.zarr"}},
+        {{command = "search", input = "@more", query = "quibbleton vexmoor", output = "hits.parquet"}},
+        {{command = "transform", input = "@more", files = "new.jsonl", output = "vectors.csv"}},
+        {{command = "search", input = "@more", query = ["quibbleton"]}},
+        ]"""
+    )
+
+    def statuses(**options):
+        return [step["status"] for step in tm.run(job, **options)["steps"]]
+
+    assert statuses(dry_run=True) == ["would run"] * 4
+    assert statuses() == ["done"] * 4
+    assert statuses() == ["skipped"] * 3 + ["done"]
+    corpus.write_lines(tmp_path / "new.jsonl", NEW)
+    assert tm.run(job)["steps"][-1]["result"]["queries"][0]["hits"][0]["label"] == "n2"
