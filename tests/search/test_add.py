@@ -73,7 +73,7 @@ def test_a_job_adds_searches_and_skips_what_is_done(corpus, tmp_path):
     corpus.write_lines(tmp_path / "new.jsonl", NEW[:1])
     (job := tmp_path / "job.toml").write_text(
         f"""steps = [
-        {{name = "more", command = "add", input = "{corpus.path}", files = "new.jsonl", output = "more.zarr"}},
+        {{name = "more", command = "add", input = "{corpus.path}", files = "new.jsonl", output = "m.zarr"}},
         {{command = "search", input = "@more", query = "quibbleton vexmoor", output = "hits.parquet"}},
         {{command = "transform", input = "@more", files = "new.jsonl", output = "vectors.csv"}},
         {{command = "search", input = "@more", query = ["quibbleton"]}},

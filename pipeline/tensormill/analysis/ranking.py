@@ -83,7 +83,8 @@ class Candidates:
                 allowed = None if self.allowed is None else self.allowed[part]
                 calls.append((block, self.scale, batch, own, allowed, top, floor))
             for found in zip(*executor.map(_best_in, calls, "ranking"), strict=True):
-                yield leading(*map(np.concatenate, zip(*found, strict=True)), top)
+                rows, scores = map(np.concatenate, zip(*found, strict=True))
+                yield leading(rows, scores, top)
 
 
 def leading(rows: np.ndarray, scores: np.ndarray, top: int) -> Hits:

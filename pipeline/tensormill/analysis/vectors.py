@@ -59,7 +59,7 @@ class Block:
 
 class Vectors:
     def __init__(self, factor: AnyArray, *, keeps: bool) -> None:
-        length, self.width = factor.shape
+        length, self.width = factor.shape[0], int(factor.shape[1])
         if isinstance(factor, StoredArray):
             self._step = factor.record.chunk_rows
             reads = [partial(_chunk, factor, number) for number in range(len(factor.chunk_ranges))]

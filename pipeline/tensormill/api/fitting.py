@@ -93,7 +93,7 @@ def _fit(
         }
         fitted = replace(fitted, arrays=fitted.arrays | {"term_weights": weighting.term_weights})
     if "text" in tensor.recipe and has_term_rows(fitted):
-        fitted = indexed(fitted, prepared, work.draft and work.draft.folder, work.executor)
+        fitted = indexed(fitted, prepared, work.draft.folder if work.draft else None, work.executor)
     return replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
 
 

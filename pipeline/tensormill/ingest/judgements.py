@@ -77,7 +77,7 @@ class _File:
         if self.format == "jsonl":
             from tensormill.ingest.json_lines import json_keys, json_parts
 
-            names = self._required(header := json_keys(text), needed, optional)
+            names = self._required(header := json_keys(text) or [], needed, optional)
             return names, header, json_parts(text, list(names.values()))
         records = (
             record.fields
