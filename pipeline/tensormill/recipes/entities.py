@@ -21,7 +21,7 @@ _SPACY_CHARACTERS = 50_000
 
 
 def entity_spelling(kind: str, name: str) -> str:
-    return unicodedata.normalize("NFC", f"{kind.strip().lower()}:{' '.join(name.split())}")
+    return unicodedata.normalize("NFKC", f"{kind.strip().lower()}:{' '.join(name.split())}")
 
 
 def entity_label(spelling: str) -> str:
