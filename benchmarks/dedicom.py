@@ -106,14 +106,38 @@ def sweep_row(name, x, sweeps, rounds):
     print_row(name, f"{x.nnz:,}", f"{cp:.1f}", *(f"{n:.2f}" for own in others for n in (own, own / cp)))
 
 
+def enron(args):
+    """Default fits at rank 4, from ten seeds."""
+    x = tm.ingest_table(
+        args.data / "graphs/enron/messages.csv.gz",
+        args.work / "enron.zarr",
+        modes="sender,recipient,time:month",
+        same="sender,recipient",
+        drop_self_loops=True,
+        drop_repeats=True,
+        weight="log",
+        overwrite=True,
+    )
+    print_header("seed", "relative error", *(f"role {number}" for number in range(1, 5)))
+    for seed in range(10):
+        model = tm.dedicom(x, 4, seed=seed, threads=THREADS)
+        leaders = model.labels[0][(-model.factors[0]).argsort(axis=0)[:2].T]
+        names = (", ".join(own.partition("@")[0] for own in role) for role in leaders)
+        print_row(seed, f"{model.relative_error:.5f}", *names)
+
+
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--people", type=int, default=1_000_000)
     parser.add_argument("--pieces", type=int, default=5, help="of the generated log, with 10 M messages each")
     parser.add_argument("--peer-sweeps", type=int, default=100)
+    parser.add_argument("--enron", action="store_true", help="instead, fit Enron's roles from ten seeds")
     args = parser.parse_args()
     warnings.simplefilter("ignore", tm.TensormillWarning)
     args.work.mkdir(parents=True, exist_ok=True)
+    if args.enron:
+        enron(args)
+        return
     files = sorted((args.data / "graphs/temporal").glob("sx-mathoverflow-*"))
     x = tm.ingest_table(
         files, args.work / "mathoverflow.zarr", modes="1,2,3:month", same="1,2", overwrite=True

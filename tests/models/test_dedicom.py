@@ -225,7 +225,7 @@ def test_different_labels_are_refused_with_a_remedy_that_works(tmp_path):
         (np.ones((2, 2, 2, 2)), 1, "has 4 modes"),
         (np.ones((2, 3)), 1, "2 and 3 rows"),
         (np.ones((2, 2)), 3, "the rank, 3, is more than the 2 rows"),
-        (scipy.sparse.coo_array(([1.0], ([99], [99], [10**7]))), 99, "use wider time bins"),
+        (scipy.sparse.coo_array(([1.0], ([99], [99], [300_000]))), 99, "use wider time bins"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(dense, rank, message):
