@@ -63,6 +63,16 @@ def test_planted_factors_are_recovered(seed, nonnegative):
     assert not nonnegative or min(v.min(), w.min()) >= 0
 
 
+def test_sparse_components_are_found_in_a_few_sweeps():
+    """Each row has three of its topic's eight columns, and each slice has two of the four topics."""
+    generator = np.random.default_rng(0)
+    topics = [generator.choice(generator.permutation(4)[:2], 6) for _ in range(200)]
+    rows = generator.permuted(np.broadcast_to(np.arange(8) < 3, (200, 6, 8)), axis=2)
+    slices = (np.eye(4)[topics][..., np.newaxis] * rows[:, :, np.newaxis]).reshape(200, 6, 32)
+    model = tm.parafac2(list(slices), 4, max_iter=3, tol=0)
+    assert congruences(model.factors[1], np.repeat(np.eye(4), 8, axis=0)).min() > 0.98
+
+
 def test_the_model_is_that_of_tensorly():
     slices, _ = planted(2, noise=0.01, count=8)
     model = tm.parafac2(slices, 3, tol=1e-12)
@@ -72,13 +82,15 @@ def test_the_model_is_that_of_tensorly():
 
 
 def test_a_sweep_follows_the_equations():
-    v = np.linalg.svd(np.vstack(SLICES))[2][:4].T
-    u = [np.matmul(*np.linalg.svd(own @ v, full_matrices=False)[::2]) for own in SLICES]
+    start = tm.parafac2(SLICES, 4, max_iter=1, tol=0)
+    (_, v, w), h = start.factors, start.parts["h"] * start.weights
+    targets = [own @ v * weights @ h.T for own, weights in zip(SLICES, w, strict=True)]
+    u = [np.matmul(*np.linalg.svd(own, full_matrices=False)[::2]) for own in targets]
     y = np.array([basis.T @ own for basis, own in zip(u, SLICES, strict=True)])
-    w = np.einsum("krj,jr->kr", y, v)
+    w = np.einsum("kij,ir,jr->kr", y, h, v) @ np.linalg.inv(h.T @ h * (v.T @ v))
     h = np.einsum("kij,jr,kr->ir", y, v, w) @ np.linalg.inv(w.T @ w * (v.T @ v))
     v = np.einsum("kij,ir,kr->jr", y, h, w) @ np.linalg.inv(w.T @ w * (h.T @ h))
-    model = tm.parafac2(SLICES, 4, max_iter=1, tol=0)
+    model = tm.parafac2(SLICES, 4, max_iter=1, tol=0, init=start)
     left = np.square(y - np.einsum("ir,jr,kr->kij", h, v, w)).sum() - np.square(y).sum()
     assert model.history["objective"][0] == pytest.approx(1 + left / np.square(np.vstack(SLICES)).sum())
     assert congruences(model.factors[1], v) == pytest.approx(1)

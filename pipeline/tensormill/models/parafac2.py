@@ -26,8 +26,9 @@ from tensormill.engine.ragged_blocks import RaggedBlocks, lay_out_ragged
 from tensormill.engine.workspace import Workspace
 from tensormill.models import slice_projection, slicing, svd
 from tensormill.models.cp import inverse, metrics, unit_columns
-from tensormill.models.kruskal import canonical, diagnose
+from tensormill.models.kruskal import canonical, diagnose, leading_signs
 from tensormill.models.least_squares import constant, solved
+from tensormill.models.rotation import varimax
 from tensormill.models.slice_bases import Projected
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.slice_options import Parafac2Options
@@ -36,6 +37,7 @@ from tensormill.store.ragged import COLUMN, SLICE, stacked
 from tensormill.store.tensors import TensorData
 
 _PLAIN_SWEEPS = 2
+_VARIMAX_STEPS = 15
 
 prepare, transform = slicing.sliced, slice_projection.transform
 
@@ -67,8 +69,12 @@ class DirectFit:
             w = constant(axes[SLICE], np.ones(options.rank))
             if not number:
                 v = svd.leading(self.x.matrix, options, self.executor, sweeps=1)[1][COLUMN]
-        v = unit_columns(v.map(np.abs) if options.nonnegative else v)
-        return {"v": v, "w": w, "h": small(identity, h), "run": 0}
+                # Every rotation fits alike so far, and the components of sparse data lie near the simplest.
+                (gram,) = self.executor.fetch(v.gram(), keep=v.parts)
+                v = v @ varimax(v, gram, self.executor, _VARIMAX_STEPS)
+        if options.nonnegative:
+            v = v.scaled(leading_signs(v, self.executor)).map(np.maximum, 0)
+        return {"v": unit_columns(v), "w": w, "h": small(identity, h), "run": 0}
 
     def step(self, state: State, sweep: int) -> State:
         """Sweep from a little beyond the state (Nesterov's momentum), or if that gains too little, from it.

@@ -10,10 +10,9 @@ from tensormill.engine.panels import Panels
 from tensormill.models.algebra import reciprocal
 from tensormill.models.kruskal import heaviest_first, leading_signs
 from tensormill.models.role_slices import mixers
+from tensormill.models.rotation import varimax
 
-_VARIMAX_STEPS = 200
 _SETTLED = 1e-12
-_DEPENDENT = 1e-13
 
 
 class RoleForm(NamedTuple):
@@ -23,26 +22,6 @@ class RoleForm(NamedTuple):
     activity: np.ndarray
     congruence: np.ndarray
     """Of the traffic that each pair of roles sends."""
-
-
-def _cubes(panel: np.ndarray, turn: np.ndarray) -> np.ndarray:
-    turned = panel @ turn
-    return np.asarray(turned.T @ (turned * turned * turned))
-
-
-def _varimax(roles: Panels, gram: np.ndarray, executor: Executor) -> np.ndarray:
-    """The T for which `roles @ T` has orthonormal columns whose squares vary most.
-
-    For such columns that is the greatest sum of fourth powers.
-    """
-    values, vectors = np.linalg.eigh(gram)
-    turn = vectors * reciprocal(np.sqrt(np.where(values > _DEPENDENT * values[-1], values, 0))) @ vectors.T
-    for _ in range(_VARIMAX_STEPS):
-        left, _, right = np.linalg.svd(gather(roles.total(_cubes, turn), executor))
-        turn = turn @ (step := left @ right)
-        if np.abs(step - np.eye(len(step))).max() < _SETTLED:
-            break
-    return np.asarray(turn)
 
 
 def mostly_positive(activity: np.ndarray) -> np.ndarray:
@@ -68,7 +47,7 @@ def canonical(
     """
     gram = gather(roles.gram(), executor)
     if len(activity) == 1 and not nonnegative:
-        turn = _varimax(roles, gram, executor)
+        turn = varimax(roles, gram, executor)
         back = turn.T @ gram * activity
         roles, flow, gram = roles @ turn, back @ flow @ back.T, turn.T @ gram @ turn
         activity = np.ones(activity.shape)
