@@ -1,5 +1,6 @@
 """What a run has to work with."""
 
+import ctypes
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,12 @@ class Resources:
     @property
     def _share(self) -> float:
         return _THREADS_SHARE if self.shares_memory else _WORKER_SHARE
+
+
+def return_freed_memory() -> None:
+    """glibc keeps freed arrays of up to 32 MB for reuse, which larger ones cannot make."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def machine_memory() -> int:

@@ -19,6 +19,7 @@ from tensormill.engine.holding import Demands
 from tensormill.engine.layout import lay_out
 from tensormill.engine.loop import Outcome, State, gather, iterate, nodes_of
 from tensormill.engine.panels import Panels
+from tensormill.engine.resources import return_freed_memory
 from tensormill.engine.workspace import Workspace
 from tensormill.models.algebra import reciprocal
 from tensormill.models.kruskal import in_order
@@ -73,11 +74,16 @@ def triplets(x: Blocks, found: State, executor: Executor) -> tuple[np.ndarray, l
         found.pop("locked") + found.pop("wanted"),
     )
     was_locked, rank = len(blocks) > 1, sum(block.width for block in blocks)
+    return_freed_memory()  # The basis has gone, and the largest arrays of the fit come next.
     long = product(x, Basis(blocks).times(np.eye(rank)) if was_locked else blocks[0], 1 - short)
     del blocks
     if was_locked:  # Vectors of different rounds are coupled, within the tolerance.
         basis, triangle = long.qr()
         long = basis @ small(_scaled_left_vectors, triangle)
+    else:  # In one array, which threads share. Of a product's panels each would join its own copy.
+        executor.compute(long.parts, "long")
+        long = long.scaled(np.ones(rank))
+        executor.compute(long.parts, "long")
     back = product(x, long, short)
     squares = executor.fetch(long.column_dots(long), back.column_dots(back), keep=long.parts + back.parts)
     norms = np.sqrt(squares)
