@@ -272,6 +272,9 @@ def test_entities_from_a_list_of_names(text, write):
         text(records, names=write("n.csv", "type,name,alias\nperson,Al Li,Li\nperson,Bo Li,Li\n"))
     with pytest.raises(tm.InputError, match="line 3: an entity needs a name"):
         text(records, names=write("n.csv", "type,name\nperson,Al\n,Bo\n"))
+    for content, message in (("", "needs a header"), ("type,name\n", "lists no entity")):
+        with pytest.raises(tm.InputError, match=message):
+            text(records, names=write("n.csv", content))
     with pytest.raises(tm.InputError, match="nowhere"):
         text(records, names="nowhere.csv")
 

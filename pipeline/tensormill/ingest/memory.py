@@ -18,9 +18,9 @@ def reuse_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def limit_tasks(executor: Executor, order: int) -> None:
+def limit_tasks(executor: Executor, order: int, more_bytes: int = 0) -> None:
     """Keep the tasks that run at once within the limit."""
-    resources, needed = executor.resources, _TASK_BYTES + order * _BYTES_PER_MODE
+    resources, needed = executor.resources, _TASK_BYTES + order * _BYTES_PER_MODE + more_bytes
     # A worker runs as many tasks as it has threads, but our own threads can be left idle.
     threads = (
         max(1, min(resources.threads, resources.usable // needed))

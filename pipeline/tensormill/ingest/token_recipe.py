@@ -3,7 +3,7 @@
 from typing import Any
 
 from tensormill.ingest.delimited import delimited_parts
-from tensormill.ingest.dialects import Sample, by_header, fold_name
+from tensormill.ingest.dialects import Sample, by_header, fold_name, headers
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.entities import NameList, entity_label, entity_spelling, spacy_pipeline
 from tensormill.spec.errors import InputError
@@ -42,9 +42,8 @@ def _stop_list(file: TextFile) -> list[str]:
 def _names(file: TextFile) -> dict[str, list[str]]:
     """Each entity's phrases: its name, and its aliases. An entity may have several rows."""
     sample = Sample(file)
-    if sample.is_empty:
-        raise InputError(f"{file.name} is empty, where a table of type, name and aliases is needed")
-    header = by_header(sample, ["type", "name"]).header or []
+    if not (header := next((own.header for own, _ in headers(sample, ["type", "name"])), None)):
+        raise InputError(f"{file.name} needs a header with the columns type and name, and perhaps aliases")
     aliases = [name for name in header if fold_name(name) in ("alias", "aliases")]
     spellings: dict[str, str] = {}
     names: dict[str, list[str]] = {}
@@ -61,5 +60,7 @@ def _names(file: TextFile) -> dict[str, list[str]]:
                 spelling = entity_spelling(kind, name)
                 phrases = names.setdefault(spellings.setdefault(entity_label(spelling), spelling), [])
                 phrases += filter(None, map(str.strip, [name, *"|".join(more).replace(";", "|").split("|")]))
+    if not names:
+        raise InputError(f"{file.name} lists no entity")
     NameList(names)  # Refuses a name that two entities share.
     return names

@@ -4,11 +4,10 @@ import fcntl
 import glob
 import gzip
 import os
-import posixpath
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import xxhash
@@ -29,6 +28,7 @@ def find_files(
     Files within a store, or within `outside` where one is about to be written, are never inputs.
     """
     found: dict[str, Location] = {}
+    real_folder = cache(os.path.realpath)
     for pattern in patterns:
         place = Location.of(pattern)
         if outside is not None and outside.holds(place):
@@ -42,10 +42,18 @@ def find_files(
         ):
             raise InputError(f"no file matches {pattern}")
         for file in files:
-            found.setdefault(file.fs.unstrip_protocol(file.resolved.path), file)
+            found.setdefault(_identity(file, real_folder), file)
     if not found:
         raise InputError("no input file was given")
     return list(found.values())
+
+
+def _identity(file: Location, real_folder: Callable[[str], str]) -> str:
+    """Following the links of every path anew would take longer than reading a short file."""
+    if not file.is_local:
+        return str(file.fs.unstrip_protocol(file.path))
+    folder, _, name = file.path.rpartition("/")
+    return file.resolved.path if file.is_link else f"{real_folder(folder + '/').rstrip('/')}/{name}"
 
 
 def _matches(place: Location) -> list[Location]:
@@ -68,7 +76,7 @@ def _files_at(place: Location, of_mail: bool) -> list[Location]:
     return [
         Location(place.fs, path)
         for path in sorted(place.fs.find(place.path))
-        if not _is_hidden(posixpath.relpath(path, place.path).split("/"), of_mail)
+        if not _is_hidden(path[len(place.path) :].lstrip("/").split("/"), of_mail)
     ]
 
 
@@ -82,7 +90,9 @@ def _is_hidden(parts: list[str], of_mail: bool) -> bool:
 
 def _outside_stores(files: list[Location]) -> list[Location]:
     stores = tuple(
-        f"{file.parent.path}/" for file in files if file.name == METADATA and is_marked(file.parent)
+        f"{file.parent.path}/"
+        for file in files
+        if file.path.endswith(f"/{METADATA}") and is_marked(file.parent)
     )
     return [file for file in files if not file.path.startswith(stores)]
 

@@ -17,6 +17,7 @@ from tensormill.ingest.dialects import fold_name
 from tensormill.ingest.domains import time_span
 from tensormill.ingest.inputs import Input, Inputs
 from tensormill.ingest.labels import encode, from_dictionary
+from tensormill.ingest.memory import limit_tasks
 from tensormill.ingest.scanning import RawMode, Scan, Source, no_entries, scan
 from tensormill.ingest.text.alignment import Aligned, align, documents_in
 from tensormill.ingest.text.documents import BINS, CUT_AT, DOCUMENT, LANGUAGE, TERM, THIRD, DocumentCounter
@@ -37,6 +38,8 @@ from tensormill.store.tensors import TensorData, commit_tensor
 
 MAX_COLUMNS = 200
 _FEW = 5
+_TOKENISING_BYTES = 64 << 20
+"""Measured: what a task takes beyond one that reads a log."""
 
 
 def read(
@@ -164,6 +167,7 @@ class _Reading:
             SourceRecord(str(own.file), sum(part.size for part in own.parts)) for _, own in self.sources
         ]
         inputs = Inputs([Input(record, None) for record in records])
+        limit_tasks(self.executor, len(modes), _TOKENISING_BYTES)
         found = scan(inputs, sources, modes, self.folder, self.executor, lenient=options.skip_bad_rows)
         if not any(piece.dictionary_size(TERM)[0] for piece in found.pieces):
             raise InputError(f"{no_entries(found, found.skipped)}; no document has a term")

@@ -2,10 +2,12 @@
 
 import codecs
 import itertools
+import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from tensormill.engine.executor import Executor
@@ -20,7 +22,7 @@ from tensormill.ingest.dialects import (
     fold_name,
     missing_columns,
 )
-from tensormill.ingest.files import name_parts, opened, reading, stem_and_extension, without_compression
+from tensormill.ingest.files import opened, reading, stem_and_extension, without_compression
 from tensormill.ingest.table import FORMATS, table_format
 from tensormill.ingest.text.layout import prose_dialect
 from tensormill.ingest.text_files import TextFile
@@ -35,7 +37,7 @@ WORK_PER_BYTE = 8
 """Tokenising takes this many times the memory and time of a log's bytes, so tasks get fewer of them."""
 _TABLES = {**FORMATS, "csv": "csv", "tsv": "csv", "tab": "csv"}
 _FILES_PER_TASK = 2000
-_BYTES_PER_FILE = 1024
+_BYTES_PER_FILE = 256
 """What opening a file costs, as bytes of text."""
 _FOLDER = "folder"
 
@@ -59,12 +61,16 @@ class _Document(NamedTuple):
     start: int | None = None
 
     def read(self) -> bytes:
-        if self.start is None and name_parts(self.file)[2]:
+        if self.start is None and _extensions(self.path)[1]:
             with opened(self.file) as stream:
                 return bytes(stream.read(MAX_DOCUMENT_BYTES + 1))
+        first, size = self.start or 0, min(self.size, MAX_DOCUMENT_BYTES + 1)
         with reading(self.file):
-            first = self.start or 0
-            return self.file.read(first, first + min(self.size, MAX_DOCUMENT_BYTES + 1)) if self.size else b""
+            if not self.file.is_local:
+                return self.file.read(first, first + size) if size else b""
+            with open(self.file.path, "rb") as stream:  # fsspec takes longer than tokenising a short file.
+                stream.seek(first)
+                return stream.read(size)
 
 
 @dataclass
@@ -82,8 +88,11 @@ def open_sources(
     calls = []
     for group in groups:
         files = [rereadable(file, next(spares)) for file in group]
-        plain = [file for file in files if _is_document(file, options)]
-        tasks = [[file] for file in files if not _is_document(file, options)]
+        plain: list[Location] = []
+        tables: list[Location] = []
+        for file in files:
+            (plain if _is_document(file, options) else tables).append(file)
+        tasks = [[file] for file in tables]
         tasks += [plain[first : first + _FILES_PER_TASK] for first in range(0, len(plain), _FILES_PER_TASK)]
         calls.append([(task, options, next(spares)) for task in tasks])
     executor.check_sees([files[0] for own in calls for files, *_ in own])
@@ -98,12 +107,22 @@ def open_sources(
     return sources, skipped
 
 
-def _format(name: str, options: TextOptions) -> str:
-    return options.format or _TABLES.get(stem_and_extension(name)[1], "text")
+def _extensions(path: str) -> tuple[str, bool, bool]:
+    """Its format's, whether it is compressed, and whether it is an archive."""
+    return _parsed(".".join(["name", *path.rpartition("/")[2].split(".")[1:][-2:]]))
+
+
+@lru_cache
+def _parsed(name: str) -> tuple[str, bool, bool]:
+    return stem_and_extension(name)[1], without_compression(name) != name, is_archive(name)
+
+
+def _format(path: str, options: TextOptions) -> str:
+    return options.format or _TABLES.get(_extensions(path)[0], "text")
 
 
 def _is_document(file: Location, options: TextOptions) -> bool:
-    return not (is_archive(name := file.name) or was_pipe(file)) and _format(name, options) == "text"
+    return not (was_pipe(file) or _extensions(file.path)[2]) and _format(file.path, options) == "text"
 
 
 def _open(files: list[Location], options: TextOptions, spare: Location) -> _Found:
@@ -115,7 +134,8 @@ def _open(files: list[Location], options: TextOptions, spare: Location) -> _Foun
     found = _Found()
     for file in files:
         with reading(file):
-            found.documents.append(_Document(str(file), file, file.fs.size(file.path)))
+            size = os.path.getsize(file.path) if file.is_local else file.fs.size(file.path)
+        found.documents.append(_Document(str(file), file, size))
     return found
 
 
@@ -238,7 +258,7 @@ def _text_files(documents: list[_Document], options: TextOptions) -> Opened:
     parts: list[Part] = [
         _TextFiles([document for _, document in group], wanted, first, options.encoding)
         for _, group in itertools.groupby(
-            zip(ends, documents, strict=True), lambda own: own[0] * 2 // _task_bytes()
+            zip(ends, documents, strict=True), lambda own: own[0] // _task_bytes()
         )
     ]
     file = documents[0].file
@@ -265,7 +285,7 @@ class _TextFiles:
                 paths.append(document.path)
                 texts.append(text)
                 size += len(text)
-            if size > _task_bytes() or document is self.documents[-1]:
+            if size > 2 * _task_bytes() or document is self.documents[-1]:
                 names = [without_compression(path[self.first :]) for path in paths]
                 columns = {"id": names, "text": texts, _FOLDER: list(map(posixpath.dirname, names))}
                 arrays = {name: from_strings(columns[fold_name(name)]) for name in self.wanted}
