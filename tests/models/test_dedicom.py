@@ -248,6 +248,13 @@ def test_dead_roles_are_reported():
     assert not rebuilt(model).any()
 
 
+def test_a_role_that_lives_on_the_skipped_diagonal_is_reported():
+    star = np.zeros((9, 9))
+    star[0, 1:] = star[1:, 0] = 1
+    with pytest.warns(tm.TensormillWarning, match="role 1 is nearly one label alone"):
+        tm.dedicom(star, 1, starts=1)
+
+
 @pytest.mark.usefixtures("spread")
 def test_empty_rows_and_slices_are_zero():
     padded = np.zeros((40, 40, 9))
@@ -283,7 +290,7 @@ def test_a_skipped_diagonal_is_never_stored():
     assert peak < 30e6
 
 
-@pytest.mark.filterwarnings("ignore:.*of the weight")
+@pytest.mark.filterwarnings("ignore:.*of the weight", "ignore:role . is nearly one label")
 @pytest.mark.parametrize(("name", "leader"), [("erasmus-2012", "ES"), ("exports-1990s", "USA")])
 def test_real_tables_as_two_way_input(data, tmp_path, name, leader):
     x = tm.ingest_matrix(data / f"tensors/asymmetric/{name}.csv", tmp_path / "x.zarr")

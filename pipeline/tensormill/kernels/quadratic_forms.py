@@ -89,7 +89,7 @@ def weighted_grams(panel: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 def plus_gradients(base: np.ndarray, panel: np.ndarray, matrices: np.ndarray) -> tuple[np.ndarray, float]:
     """`base[i] + sum(v_ik (M_k + M_k') a_i)`, padded like `base`; and the sum of every squared v_ik."""
     rank, squares = matrices.shape[1], 0.0
-    out = allocate(*base.shape, np.float64, zeroed=False)
+    out = allocate(len(base), base.shape[1], np.float64, zeroed=False)
     if not _is_polynomial_cheaper(matrices):
         out[:] = base
         for rows, values, images in _direct(panel, matrices):

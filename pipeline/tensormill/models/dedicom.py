@@ -15,7 +15,7 @@ from tensormill.engine.slice_blocks import lay_out_slices
 from tensormill.engine.workspace import Workspace
 from tensormill.models.asalsan import Asalsan
 from tensormill.models.kruskal import diagnose
-from tensormill.models.role_form import canonical
+from tensormill.models.role_form import canonical, lone_roles
 from tensormill.models.role_projection import transform
 from tensormill.models.square_slices import check_square, observed_part
 from tensormill.models.warm_start import WarmStart
@@ -27,7 +27,7 @@ from tensormill.store.tensors import TensorData
 __all__ = ["demands", "fit", "transform"]
 
 _FEWEST_STARTS, _MOST_STARTS = 4, 32
-_SEARCH_WORK = 5e7
+_SEARCH_WORK = 2.5e7
 _LEAST_TURN_WORK = 4e6
 
 
@@ -61,6 +61,7 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
     factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
     del x, algorithm
     ids, lineage = init.lineage(factors, executor) if init else (np.arange(1, options.rank + 1), {})
+    warnings = diagnose(form.weights, form.congruence, ids, "fit with --nonnegative")
     return ModelData(
         "dedicom",
         tensor.modes,
@@ -68,5 +69,5 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
         {"weights": form.weights, "component_ids": ids, "flow": form.flow},
         outcome.history,
         outcome.metrics | lineage | {"diagonal": "skip" if skips_diagonal else "fit"},
-        diagnose(form.weights, form.congruence, ids, "fit with --nonnegative"),
+        warnings + (lone_roles(form, ids, executor) if skips_diagonal else []),
     )

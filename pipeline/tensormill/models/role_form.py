@@ -13,6 +13,7 @@ from tensormill.models.role_slices import mixers
 from tensormill.models.rotation import varimax
 
 _SETTLED = 1e-12
+_ALONE = 0.9
 
 
 class RoleForm(NamedTuple):
@@ -22,6 +23,21 @@ class RoleForm(NamedTuple):
     activity: np.ndarray
     congruence: np.ndarray
     """Of the traffic that each pair of roles sends."""
+
+
+def _fourth_powers(panel: np.ndarray) -> np.ndarray:
+    return np.asarray(np.square(np.square(panel)).sum(axis=0, dtype=np.float64))
+
+
+def lone_roles(form: RoleForm, ids: np.ndarray, executor: Executor) -> list[str]:
+    """A warning of roles whose weight lies mostly on a skipped diagonal, where nothing holds it down."""
+    shares = gather(form.roles.total(_fourth_powers), executor)
+    lone = ids[(shares > _ALONE) & (np.abs(form.flow.diagonal()) > form.weights / 2)]
+    return [
+        f"role {number} is nearly one label alone, so its flow to itself lies on the skipped diagonal and "
+        "means nothing; ingest with --weight log, or fit with --nonnegative or --diagonal fit"
+        for number in lone
+    ]
 
 
 def mostly_positive(activity: np.ndarray) -> np.ndarray:

@@ -77,8 +77,8 @@ def improve_slices(
 ) -> tuple[np.ndarray, np.ndarray]:
     """R, then every d_k. D keeps unit columns, and R their scale."""
     if len(activity) > 1:
-        activity = activity * compressed.any(axis=(1, 2))[:, None]  # An empty slice is fitted exactly.
-    compressed = compressed + diagonal * activity.any(axis=1)[:, None, None]
+        activity = activity * compressed.any(axis=(1, 2)).reshape(-1, 1)  # Zeros fit an empty slice.
+    compressed = compressed + diagonal * activity.any(axis=1).reshape(-1, 1, 1)
     flow = improve_flow(flow, activity, gram, compressed, rules)
     if len(activity) == 1:
         return flow, activity
