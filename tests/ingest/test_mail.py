@@ -63,6 +63,8 @@ def zipped(files):
 LAYOUTS = {
     "mbox": {"box": mbox(*THREE)},
     "saved on Windows": {"box.txt": "\ufeff" + mbox(*THREE).replace("\n", "\r\n")},
+    "without its first line": {"box.mbox": mbox(*THREE).removeprefix(SEPARATOR)},
+    "with a spoilt first line": {"box": mbox(*THREE).replace(" ", "\xa0", 1)},
     "below a title": {"box": "Exported mail\n\n" + mbox(*THREE).rstrip()},
     "compressed": {
         "a.gz": gzip.compress(mbox(*THREE[:2]).encode()),
@@ -292,6 +294,14 @@ def test_text_is_decoded_and_attachments_are_not(mail):
     assert cells(x) == {(term, label): 1 for label, terms in expected.items() for term in terms.split()}
     assert x.summary["undecodable_messages"] == 1
     assert tm.records(x, where="message=<1>", text=True)["messages"][0]["attachments"] == ["z.txt"]
+
+
+def test_a_huge_list_or_subject_costs_no_more_than_its_size(mail):
+    everyone = ", ".join(f"u{at}@x.example" for at in range(30_000))
+    assert mail(message(to=everyone), weight="none").nnz == 30_000
+    assert (
+        mail(message(), message(subject="=?" * 400_000), tensor="terms").summary["undecodable_messages"] == 1
+    )
 
 
 def test_bad_input_is_explained(mail, write, ingest):

@@ -15,19 +15,21 @@ _PIPERMAIL = r'(^|[,<] *)([^ @,<>"()]+) at ([A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)+)
 _RESTORED = "${1}${2}@${3}${4}"
 _LENIENT = {"strict": False} if getattr(email.utils, "supports_strict_parsing", False) else {}
 _NOBODY = re.compile(r"(?:undisclosed|unlisted)[ ._-]*recipient|recipient list|[\W_]*$", re.IGNORECASE)
-_SCHEMA = {"value": pl.String, "address": pl.String, "name": pl.String}
+_SCHEMA = {"field": pl.get_index_type(), "address": pl.String, "name": pl.String}
 
 
 def parse_addresses(fields: pl.DataFrame) -> pl.DataFrame:
     """A row, with `address` and `name`, for each mailbox in each `value` of `fields`, in their order."""
-    distinct = fields.select(pl.col("value").unique()).with_columns(text="value")
+    # Mailboxes refer to their field by number, since its text may be as long as they are many.
+    distinct = fields.select(pl.col("value").unique()).with_row_index("field").with_columns(text="value")
+    fields = fields.join(distinct.drop("text"), on="value", maintain_order="left").drop("value")
     if distinct["value"].str.contains(" at ", literal=True).any():
         distinct = distinct.with_columns(text=with_at_signs(pl.col("value")))
     is_usual = distinct["text"].str.contains(_USUAL_FIELD)
-    odd = [(value, *own) for value, text in distinct.filter(~is_usual).iter_rows() for own in _odd(text)]
+    odd = [(field, *own) for field, _, text in distinct.filter(~is_usual).iter_rows() for own in _odd(text)]
     parsed = pl.concat([_usual(distinct.filter(is_usual)), pl.DataFrame(odd, _SCHEMA, orient="row")])
     parsed = parsed.with_columns(folded(pl.col("address")))
-    return fields.join(parsed, on="value", maintain_order="left_right").drop("value")
+    return fields.join(parsed, on="field", maintain_order="left_right").drop("field")
 
 
 def with_at_signs(fields: pl.Expr) -> pl.Expr:
@@ -41,7 +43,7 @@ def folded(addresses: pl.Expr) -> pl.Expr:
 
 
 def _usual(fields: pl.DataFrame) -> pl.DataFrame:
-    boxes = fields.select("value", box=pl.col("text").str.extract_all(_MAILBOX)).explode("box")
+    boxes = fields.select("field", box=pl.col("text").str.extract_all(_MAILBOX)).explode("box")
     box = pl.col("box")
     is_bracketed = box.str.ends_with(">")
     commented = box.str.splitn("(", 2)

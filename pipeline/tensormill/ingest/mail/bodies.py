@@ -3,11 +3,14 @@
 import html
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import Any
 
 import fast_mail_parser
 import polars as pl
 
+MAX_ENCODED_WORDS = 5000
+"""The parser's time grows with the square of those that are never closed."""
 _LINE = r"[^\n]*\n"
 _REST = r"(?s:.*)"
 _GIT = r"={9}|index |(?:new|old|deleted) (?:file )?mode |similarity |rename |Binary files "
@@ -43,8 +46,10 @@ _TAGS = r"^(?:\s*(?:(?i:re|fwd?|aw|sv) ?:|\[[^\]]*\]))+"
 
 def parse_bodies(messages: Sequence[bytes]) -> list[Any]:
     """Without the GIL, and without decoding attachments. None for a message that cannot be decoded."""
-    parsed = fast_mail_parser.parse_many(list(messages), mode="lazy", threads=1)
-    return [None if isinstance(own, fast_mail_parser.ParseError) else own for own in parsed]
+    allowed = [own.count(b"=?") <= MAX_ENCODED_WORDS for own in messages]
+    parsed = iter(fast_mail_parser.parse_many(list(compress(messages, allowed)), mode="lazy", threads=1))
+    mails = (next(parsed) if is_allowed else None for is_allowed in allowed)
+    return [None if isinstance(own, fast_mail_parser.ParseError) else own for own in mails]
 
 
 def texts_of(mails: Sequence[Any]) -> pl.Series:

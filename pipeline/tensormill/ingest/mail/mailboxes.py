@@ -14,13 +14,14 @@ import xxhash
 from tensormill.engine.executor import Executor
 from tensormill.ingest.archives import Member, Unpacked, is_archive, unpack
 from tensormill.ingest.copies import rereadable
-from tensormill.ingest.files import name_parts, reading
+from tensormill.ingest.files import name_parts, reading, stem_and_extension
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
 PART_BYTES = 16 << 20
 PART_FILES = 4096
 MAX_MESSAGE_BYTES = 256 << 20
+_TITLE_BYTES = 1 << 10
 _CACHED_BYTES = 1 << 20
 _LOOKAHEAD = 1 << 16
 """Whether a line parts two messages depends on this much after it, and never on where a range was cut."""
@@ -145,6 +146,8 @@ def read_part(part: Sequence[Stretch]) -> Messages:
         lead = _LEAD.match(head).end()  # type: ignore[union-attr]
         if separator := _separator_of(head, lead, _path(stretch)):
             spans = _split(stretch, data, separator, lead)
+            if not stretch.first and not separator.match(head, lead):
+                spans = _unannounced(head, lead) + spans
         elif not stretch.first and (match := _ONE_MESSAGE.match(head, lead)):
             spans = [(match.end(), stretch.member.size)]
         else:
@@ -171,9 +174,16 @@ def _separator_of(head: bytes, lead: int, path: str) -> re.Pattern[bytes] | None
     for separator in (_SEPARATOR, *_RARER_SEPARATORS):
         if separator.match(head, lead):
             return separator
-    if _ONE_MESSAGE.match(head, lead) and not head.startswith(b"From ", lead):
+    is_announced = head.startswith(b"From ", lead) or stem_and_extension(path)[1] in ("mbox", "mbx")
+    if _ONE_MESSAGE.match(head, lead) and not is_announced:
         return None
     return _SEPARATOR if any(_separators(head, _SEPARATOR, len(head))) else None
+
+
+def _unannounced(head: bytes, lead: int) -> list[tuple[int, int]]:
+    """What stands above the first separator is a title, or else a message that has lost its own."""
+    end = next(_separators(head, _SEPARATOR, len(head)))
+    return [(lead, end)] if end > _TITLE_BYTES or re.search(rb"(?mi)^From:", head[lead:end]) else []
 
 
 def _separators(data: bytes, separator: re.Pattern[bytes], before: int) -> Iterator[int]:

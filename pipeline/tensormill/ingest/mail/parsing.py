@@ -77,12 +77,17 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], file: Locatio
         _links(table),
         pairs.astype(np.uint32),
         [at for at, own in enumerate(part) if own.member.name or at in of_mboxes],
-        addresses,
-        names,
+        _compact(addresses.to_frame()).to_series(),
+        _compact(names),
         _lists(headers),
         +Counter(skipped),
         skipped_files,
     )
+
+
+def _compact(table: pl.DataFrame) -> pl.DataFrame:
+    """Polars' strings are views, which would keep all the headers that they were cut from in memory."""
+    return pl.DataFrame(table.to_dict(as_series=False), table.schema)
 
 
 def _mailboxes(headers: Headers, recipients: Sequence[str], keep: np.ndarray) -> pl.DataFrame:

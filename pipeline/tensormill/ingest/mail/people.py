@@ -139,7 +139,8 @@ def _lines(path: str) -> Iterator[tuple[list[str], str]]:
             continue
         cells = _CELLS.split(line)
         if addresses := _ADDRESS.findall("".join(cells[main : main + 1]) + "," + line if "@" in line else ""):
-            words = (own.strip(" \t,;|<>()\"':=-") for own in _ADDRESS.split(line))
+            words = [own.strip(" \t,;|<>()\"':=-") for own in _ADDRESS.split(line)]
+            words = words[:1] if len(words) > 2 else words  # After several addresses, words are a remark.
             has_begun = True
             yield list(dict.fromkeys(_folded(addresses))), next(filter(None, words), "")
         elif has_begun:
@@ -155,7 +156,7 @@ def _aliases(path: str) -> tuple[dict[str, str], dict[str, str]]:
     """Each address's label, and each label's name. Lines that share an address or a name are one person."""
     lines = list(_lines(path))
     numbers: dict[str, int] = {}
-    # A word beside several addresses may be a department. Beside a single one, it can only say whose that is.
+    # Namesakes with a line each stay apart, unless a line has no other address to be merged with.
     keys = [own if len(own) > 1 or not name else [*own, f" {name.casefold()}"] for own, name in lines]
     pairs = [
         [numbers.setdefault(key, len(numbers)) for key in (own[0], other)] for own in keys for other in own

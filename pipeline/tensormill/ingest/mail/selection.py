@@ -13,7 +13,7 @@ from tensormill.ingest.mail.headers import is_possible
 from tensormill.ingest.mail.parsing import Parsed
 from tensormill.ingest.mail.people import People, first_linked
 from tensormill.ingest.scanning import RawMode
-from tensormill.kernels.coordinates import Tally
+from tensormill.kernels.coordinates import Tally, group_starts
 from tensormill.recipes.time_bins import bin_numbers
 from tensormill.spec.ingest_options import TableOptions
 from tensormill.spec.mail_options import MailOptions
@@ -104,7 +104,8 @@ class Selection:
         replies = replies.join(authors.unique("id", keep="first"), left_on="parent", right_on="id")
         keys = originals[np.concatenate([messages, replies["message"].to_numpy()])] << 32
         keys |= np.concatenate([recipients, replies["author"].to_numpy()])
-        keys = pl.Series(keys).sort().unique(maintain_order=True).to_numpy()
+        keys.sort()
+        keys = keys[group_starts(keys[np.newaxis])]
         self.messages, self.recipients = (keys >> 32).astype(np.uint32), keys.astype(np.int32)
         """Pairs, in the order of the messages."""
         self._is_addressed = self._per_message(self.messages) > 0
