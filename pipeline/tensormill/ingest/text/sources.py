@@ -87,12 +87,13 @@ def open_sources(
     spares = (scratch / f"opened-{number}" for number in itertools.count())
     calls = []
     for group in groups:
-        files = [rereadable(file, next(spares)) for file in group]
+        # Pipes are named one by one, so a large folder is spared the look.
+        files = group if len(group) > _FILES_PER_TASK else [rereadable(file, next(spares)) for file in group]
         plain: list[Location] = []
-        tables: list[Location] = []
+        others: list[Location] = []
         for file in files:
-            (plain if _is_document(file, options) else tables).append(file)
-        tasks = [[file] for file in tables]
+            (plain if _is_document(file, options) else others).append(file)
+        tasks = [[file] for file in others]
         tasks += [plain[first : first + _FILES_PER_TASK] for first in range(0, len(plain), _FILES_PER_TASK)]
         calls.append([(task, options, next(spares)) for task in tasks])
     executor.check_sees([files[0] for own in calls for files, *_ in own])
