@@ -57,6 +57,8 @@ def test_parquet_and_compressed_files(tmp_path):
     (tmp_path / "q.csv.gz").write_bytes(gzip.compress(table.write_csv().encode("utf-16")))
     assert read_judgements(str(tmp_path / "q.parquet"), "utf-8") == GRADES
     assert read_judgements(str(tmp_path / "q.csv.gz"), "utf-16") == GRADES
+    with pytest.raises(tm.InputError, match="not a known text encoding"):
+        read_judgements(str(tmp_path / "q.csv.gz"), "utf-61")
 
 
 @pytest.mark.parametrize(

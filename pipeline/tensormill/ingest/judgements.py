@@ -16,6 +16,7 @@ from tensormill.ingest.files import name_parts
 from tensormill.ingest.table import table_format
 from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
+from tensormill.spec.text_options import DocumentOptions
 from tensormill.store.files import find_files
 from tensormill.store.location import Location
 
@@ -128,6 +129,7 @@ def _roles(header: Sequence[str], needed: Sequence[str], optional: str) -> dict[
 
 @contextmanager
 def _opened(path: str, encoding: str) -> Iterator[_File]:
+    encoding = DocumentOptions.parse({"encoding": encoding}).encoding
     if len(files := find_files([path])) > 1:
         raise InputError(f"{path} stands for {len(files):,} files, where one is needed")
     with tempfile.TemporaryDirectory(prefix="tensormill-") as scratch:
