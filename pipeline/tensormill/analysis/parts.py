@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.store.arrays import chunks_of
 from tensormill.store.models import ModelData
 
-_AXES = {"flow": ("from", "to")}
+_AXES = {"flow": ("from", "to"), "h": ("row", "column")}
 
 
 class Table(NamedTuple):
@@ -49,16 +49,13 @@ def loadings_of(model: ModelData, mode: int) -> Iterator[tuple[range, np.ndarray
 
 
 def tables(model: ModelData) -> dict[str, Table]:
-    """The core, and every part that is rank x rank."""
     if has_core(model):
         core = model.arrays["core"]
         names = tuple(mode.name for mode in model.modes)
         return {"core": Table(names, [np.arange(1, length + 1) for length in core.shape], core)}
     ids = model.component_ids
     return {
-        name: Table(_AXES.get(name, ("row", "column")), [ids, ids], part)
-        for name, part in model.arrays.items()
-        if part.shape == (len(ids), len(ids))
+        name: Table(_AXES[name], [ids, ids], model.arrays[name]) for name in _AXES if name in model.arrays
     }
 
 

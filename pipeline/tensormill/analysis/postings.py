@@ -40,6 +40,18 @@ class Postings:
         entries = divided_by_norms(values, self._norms[found]), (distinct.searchsorted(found), terms)
         return csr_array(entries, shape=(len(distinct), self._terms))[places]
 
+    def by_group(self, groups: np.ndarray, count: int, executor: Executor) -> csr_array:
+        """groups x terms: the sums of each group's documents. Those of group -1 are left out."""
+        scales = divided_by_norms(np.ones(len(groups)), self._norms) * (groups >= 0)
+        shared = executor.share(groups.clip(0)), executor.share(scales)
+        calls = [(load, *shared, (count, self._terms)) for _, load in self._parts]
+        return executor.map_reduce(_summed, calls, sum, "describing")
+
+
+def _summed(load: Kept[Entries], groups: np.ndarray, scales: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    (terms, documents), values = load()
+    return csr_array((values * scales[documents], (groups[documents], terms)), shape)
+
 
 def _with_terms(load: Kept[Entries], terms: np.ndarray, first: int) -> Entries:
     """The terms are numbered on from `first`."""

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from tensormill.store.arrays import AnyArray, StoredArray
 
@@ -41,6 +42,11 @@ def inverse_norms(rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
 
 def unit(rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
     return np.asarray(rows * scale * inverse_norms(rows, scale)[:, None])
+
+
+def grouping(groups: np.ndarray, count: int) -> csr_array:
+    """The matrix that sums rows by their groups."""
+    return csr_array((np.ones(len(groups), np.int64), (groups, np.arange(len(groups)))), (count, len(groups)))
 
 
 class Block:

@@ -1,4 +1,4 @@
-"""`add`: an index with more documents. They are folded in, and their new terms can be matched."""
+"""`add` and `index`: an index with more documents. They are folded in, and their new terms can be matched."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.languages import shifted
+from tensormill.api.collection import Collection, empty_collection, labelled_by_language
 from tensormill.api.folding import count_files, count_texts, fold_in
 from tensormill.api.index import Index
 from tensormill.api.indexing import copied
 from tensormill.api.matching import take_rows
 from tensormill.api.model import Model
+from tensormill.api.new_terms import coverage, foreign_warnings, matched
 from tensormill.api.opening import as_model
 from tensormill.api.runs import Run
 from tensormill.api.searching import index_of
-from tensormill.api.weighting import term_weights, weighted
+from tensormill.api.weighting import term_weights
 from tensormill.engine.workspace import Workspace, workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
 from tensormill.spec.options import recorded
-from tensormill.spec.search_options import IndexOptions, NewDocumentOptions
+from tensormill.spec.search_options import CollectionOptions, IndexOptions, NewDocumentOptions
 from tensormill.store import tensors
 from tensormill.store.arrays import AnyArray, StoredArray, loaded, take
 from tensormill.store.generations import drafting
@@ -36,17 +39,23 @@ def add(store: Any, output: PathLike, options: NewDocumentOptions, run: Run) -> 
         workspace(options) as work,
     ):
         index, work = index_of(store, options.memory_limit), replace(work, scratch=draft.scratch / "folding")
-        counts = count_files(index.model, options, draft.scratch / "counts", work)
+        if isinstance(options, CollectionOptions):
+            index = Collection(empty_collection(index.projecting(options).model, centre=options.centre))
+        elif index.vocabulary.languages and not isinstance(index, Collection):
+            raise InputError("this model was fitted to a parallel corpus: `index` makes a collection with it")
+        counts = count_files(index, options, draft.scratch / "counts", work)
         model = _extended(index, counts, draft.folder, work)
         skipped = [f"{count:,} skipped: {reason}" for reason, count in counts.summary["rows_skipped"].items()]
         described = model.input | {"added": recorded(options)}
-        commit_model(draft, replace(model, input=described, warnings=skipped))
+        commit_model(draft, replace(model, input=described, warnings=model.warnings + skipped))
     return as_model(output)
 
 
 def add_texts(
     index: Index, texts: Sequence[str], labels: Sequence[Any] | None, options: IndexOptions
 ) -> Model:
+    if index.vocabulary.languages and not isinstance(index, Collection):
+        index = Collection(empty_collection(index.model, centre=True))
     counts = count_texts(index.vocabulary, texts, options.language)
     if not counts.nnz:
         raise InputError("no text has a term, so there is nothing to add")
@@ -60,38 +69,54 @@ def add_texts(
 
 
 def _extended(index: Index, counts: TensorData, folder: Location | None, work: Workspace) -> ModelData:
-    model, vocabulary = index.model, index.vocabulary
-    if vocabulary.languages:
-        raise InputError("documents cannot be added to the index of a parallel corpus")
-    (terms, documents), labels = model.modes, counts.modes[0].texts().tolist()
-    all_documents = _with_documents(index, counts.modes[1])
-    rows, common = vocabulary.rows(labels, None), set(model.input.get("summary", {}).get("common_terms", ()))
-    is_new = (rows < 0) & np.array([label not in common for label in labels])
-    fresh = term_weights(counts, vocabulary.scheme, work.executor, all_documents.length)
-    weights = np.where(is_new, fresh, take_rows(vocabulary.weights, rows))
-    matrix = weighted(counts, vocabulary.scheme, work.executor, (0, weights)).tensor
-    vectors, new = fold_in(model, matrix, rows, work), np.flatnonzero(is_new)
+    model, vocabulary, executor = index.model, index.vocabulary, work.executor
+    (terms, documents), (new_terms, new_documents) = model.modes, counts.modes
+    is_collection, new = isinstance(index, Collection), matched(vocabulary, counts, executor)
+    all_documents = _with_documents(
+        index, labelled_by_language(new_documents) if is_collection else new_documents
+    )
+    common = set(model.input.get("summary", {}).get("common_terms", ()))
+    is_new = (new.rows < 0) & np.array([label not in common for label in new_terms.texts().tolist()])[
+        new.terms
+    ]
+    fresh = term_weights(counts, vocabulary.scheme, executor, all_documents.length)
+    weights = np.where(is_new, fresh[new.terms], take_rows(vocabulary.weights, new.rows))
+    matrix, vectors = fold_in(index, new, weights, work)
 
-    places = rows.copy()
-    places[new] = terms.length + np.arange(len(new))
+    places, (added, numbers) = new.rows.copy(), np.unique(new.terms[is_new], return_inverse=True)
+    places[is_new] = terms.length + numbers
     moved = [
         _Moved(own, places[own.measure.first_row : own.measure.last_row + 1], documents.length, own.measure)
         for own in matrix.partitions
     ]
-    shape = terms.length + len(new), all_documents.length
-    postings, holders, norms = copied(_gathered([*model.postings, *moved]), shape, folder, work.executor)
+    shape = terms.length + len(added), all_documents.length
+    postings, holders, norms = copied(_gathered([*model.postings, *moved]), shape, folder, executor)
     arrays = {
-        "term_weights": np.append(vocabulary.weights, weights[new]),
+        "term_weights": np.append(vocabulary.weights, fresh[added]),
         "document_counts": holders,
         "document_norms": norms,
     }
-    extra = np.broadcast_to(0.0, (len(new), vectors.shape[1])), vectors
+    metrics, shifts = {"documents_added": model.metrics.get("documents_added", 0) + len(vectors)}, None
+    if isinstance(index, Collection):
+        centring = index.recentred(vectors, new.languages)
+        covered = coverage(vocabulary, new_terms, new, executor)["languages"]
+        arrays, metrics = (
+            arrays | centring,
+            {"languages": index.described(centring["language_counts"], covered)},
+        )
+        moves = model.arrays["language_offsets"] - centring["language_offsets"]
+        shifts = moves, np.append(index.languages, new.languages)
+    factors = (
+        _below(model.factors[0], np.broadcast_to(0.0, (len(added), vectors.shape[1])), folder, "factor_0"),
+        _below(model.factors[1], vectors, folder, "factor_1", shifts),
+    )
     return replace(
         model,
-        modes=(_joined(terms, counts.modes[0], new), all_documents),
-        factors=tuple(_below(model.factors[at], extra[at], folder, f"factor_{at}") for at in (0, 1)),
+        modes=(_joined(terms, new_terms, added), all_documents),
+        factors=factors,
         arrays=model.arrays | arrays,
-        metrics=model.metrics | {"documents_added": model.metrics.get("documents_added", 0) + len(vectors)},
+        metrics=model.metrics | metrics,
+        warnings=foreign_warnings(new_documents, new),
         postings=postings,
     )
 
@@ -125,19 +150,28 @@ def _joined(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
     return replace(old, length=len(labels), labels=labels, columns=columns)
 
 
-def _below(old: AnyArray, new: np.ndarray, folder: Location | None, path: str) -> AnyArray:
-    """One array above the other, written to `folder` a chunk at a time."""
-    if folder is None:
-        return np.concatenate([loaded(old), new], dtype=old.dtype)
+def _below(
+    old: AnyArray,
+    new: np.ndarray,
+    folder: Location | None,
+    path: str,
+    shifts: tuple[np.ndarray, np.ndarray] | None = None,
+) -> AnyArray:
+    """One array above the other, written to `folder` a chunk at a time.
+
+    `shifts` are what to add in each language, and each row's language.
+    """
     length = old.shape[0]
-    array = StoredArray.create(folder, path, (length + len(new), old.shape[1]), old.dtype)
 
     def chunk(rows: range) -> np.ndarray:
         upper = take(old, range(min(rows.start, length), min(rows.stop, length)))
-        return np.concatenate(
-            [upper, new[max(0, rows.start - length) : max(0, rows.stop - length)]], dtype=old.dtype
-        )
+        joined = np.concatenate([upper, new[max(0, rows.start - length) : max(0, rows.stop - length)]])
+        joined = shifted(joined, shifts[0], shifts[1][rows.start : rows.stop]) if shifts else joined
+        return joined.astype(old.dtype, copy=False)
 
+    if folder is None:
+        return chunk(range(length + len(new)))
+    array = StoredArray.create(folder, path, (length + len(new), old.shape[1]), old.dtype)
     return array.finished(array.write_chunk(rows, chunk(rows)) for rows in array.chunk_ranges)
 
 

@@ -12,6 +12,7 @@ from tensormill.api.result_tables import write_table
 from tensormill.api.runs import Run
 from tensormill.api.searching import index_of
 from tensormill.api.text_space import some_of
+from tensormill.api.translations import evaluate_translations
 from tensormill.engine.session import session
 from tensormill.ingest.judgements import read_judgements, read_queries
 from tensormill.spec.errors import InputError
@@ -54,7 +55,10 @@ def _relevant(
 
 
 def evaluate(store: Any, output: PathLike | None, options: EvaluateOptions, run: Run) -> dict[str, Any]:
-    index, queries = index_of(store, options.memory_limit), read_queries(options.queries, options.encoding)
+    index = index_of(store, options.memory_limit)
+    if not (options.queries and options.qrels):
+        return evaluate_translations(index, output, options, run)
+    queries = read_queries(options.queries, options.encoding)
     rows = index.document_rows
     relevant = _relevant(options.qrels, options.encoding, queries, rows)
     if not (names := [name for name in queries if name in relevant]):

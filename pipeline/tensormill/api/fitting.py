@@ -8,7 +8,7 @@ from typing import Any
 
 import xxhash
 
-from tensormill.api.indexing import has_term_rows, indexed
+from tensormill.api.indexing import has_term_rows, indexed, is_parallel
 from tensormill.api.matching import warm_start
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, as_tensor, open_store
@@ -92,9 +92,14 @@ def _fit(
             "scheme": scheme._asdict(),
         }
         fitted = replace(fitted, arrays=fitted.arrays | {"term_weights": weighting.term_weights})
+    fitted = replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
     if "text" in tensor.recipe and has_term_rows(fitted):
         fitted = indexed(fitted, prepared, work.draft.folder if work.draft else None, work.executor)
-    return replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
+    if is_parallel(fitted):
+        from tensormill.api.language_space import with_whitening
+
+        fitted = with_whitening(fitted, tensor, work.executor)
+    return fitted
 
 
 def _key(command: Command, tensor: TensorData, options: FitOptions, init: ModelData | None) -> str:

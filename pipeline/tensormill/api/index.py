@@ -10,10 +10,15 @@ from scipy.sparse import csr_array
 from tensormill.analysis.postings import Postings
 from tensormill.analysis.ranking import Candidates, Hits, Queries, mix_for
 from tensormill.analysis.vectors import NOISE, Vectors, unit
-from tensormill.api.text_space import TextSpace, unit_rows
+from tensormill.api.indexing import is_parallel
+from tensormill.api.language_space import LanguageSpace, projecting
+from tensormill.api.text_space import TextSpace, some_of, unit_rows
 from tensormill.engine.executor import Executor
 from tensormill.engine.resources import machine_memory
 from tensormill.spec.errors import InputError
+from tensormill.spec.languages import language_code
+from tensormill.spec.search_options import ProjectionOptions
+from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
 
 _KEPT_SHARE = 0.5
@@ -28,6 +33,7 @@ class Asked(NamedTuple):
     unknown: list[list[str]]
     own: np.ndarray
     """The row of each query that is a document or a term of the index, or -1."""
+    language: str | None = None
 
 
 class Index:
@@ -36,10 +42,16 @@ class Index:
         size = sum(factor.shape[0] * factor.shape[1] * factor.dtype.itemsize for factor in model.factors)
         size += 16 * sum(own.measure.nnz for own in model.postings)
         keeps = size < _KEPT_SHARE * (machine_memory() if memory is None else memory)
-        self.model, self.space = model, TextSpace(model, keeps=keeps)
+        self.model, self.space = (
+            model,
+            (LanguageSpace if is_parallel(model) else TextSpace)(model, keeps=keeps),
+        )
         self.vocabulary, self.documents = self.space.vocabulary, Vectors(model.factors[1], keeps=keeps)
         self.document_counts, norms = model.arrays["document_counts"], model.arrays["document_norms"]
         self.postings = Postings(model.postings, model.modes[0].length, norms, keeps=keeps)
+
+    def projecting(self, options: ProjectionOptions) -> "Index":
+        return self if options.is_usual else Index(projecting(self.model, options), 0)
 
     @cached_property
     def document_rows(self) -> dict[str, int]:
@@ -47,7 +59,7 @@ class Index:
         return dict(zip(labels, range(len(labels)), strict=True))
 
     def by_text(self, texts: Sequence[str], language: str | None) -> Asked:
-        return Asked("text", *self.vocabulary.weigh(texts, language), np.full(len(texts), -1))
+        return Asked("text", *self.vocabulary.weigh(texts, language), np.full(len(texts), -1), language)
 
     def by_document(self, labels: Sequence[str], executor: Executor) -> Asked:
         if missing := [label for label in labels if label not in self.document_rows]:
@@ -61,12 +73,30 @@ class Index:
         terms = csr_array(
             (np.ones(len(known)), (known, rows[known])), (len(rows), self.model.modes[0].length)
         )
-        return Asked(
-            "term", terms, [[name] * int(row < 0) for name, row in zip(names, rows, strict=True)], rows
-        )
+        unknown = [[name] * int(row < 0) for name, row in zip(names, rows, strict=True)]
+        return Asked("term", terms, unknown, rows, language)
+
+    def in_languages(self, names: Sequence[str]) -> np.ndarray:
+        """A mask of the documents."""
+        if (column := self.model.modes[1].columns.get("language")) is None:
+            raise InputError("only is for documents that were read with their languages")
+        languages, wanted = loaded(column), set(map(language_code, names))
+        if absent := sorted(wanted - (present := set(languages))):
+            raise InputError(f"no document is in {absent[0]}; their languages are {some_of(sorted(present))}")
+        return np.isin(languages, list(wanted))
+
+    def document_scale(self, exponent: float) -> np.ndarray:
+        """Of each column, in comparing two documents."""
+        return self.space.power(exponent)
 
     def best_documents(
-        self, asked: Asked, top: int, exponent: float, blend: float | None, executor: Executor
+        self,
+        asked: Asked,
+        top: int,
+        exponent: float,
+        blend: float | None,
+        executor: Executor,
+        allowed: np.ndarray | None = None,
     ) -> Iterator[Hits]:
         terms, is_term = unit_rows(asked.terms), asked.kind == "term"
         scale = self.space.power(exponent / 2 if is_term else exponent)
@@ -76,7 +106,7 @@ class Index:
             vectors, own, terms, mix_for(captured, 1 - self.model.metrics["relative_error"] ** 2, blend)
         )
         postings = None if blend == 1 else self.postings
-        return Candidates(self.documents, scale, postings).best(queries, top, executor)
+        return Candidates(self.documents, scale, postings, allowed).best(queries, top, executor)
 
     def best_terms(
         self, asked: Asked, top: int, exponent: float, min_documents: int, executor: Executor
@@ -92,5 +122,5 @@ class Index:
         """A term is a row of U, and a text is folded in as a row of V. Also how much of each U captures."""
         projected = self.space.project(terms)
         captured = np.square(projected).sum(axis=1)
-        vectors = unit(projected, scale if is_term else scale * self.space.power(-1))
+        vectors = unit(projected if is_term else self.space.fold(terms), scale)
         return vectors, captured * (captured > NOISE**2)

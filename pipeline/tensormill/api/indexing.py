@@ -10,15 +10,22 @@ from tensormill.engine.graph import Node
 from tensormill.kernels.coordinates import Entries, Tally, merge
 from tensormill.store.location import Location
 from tensormill.store.models import ModelData
+from tensormill.store.ragged import stacked
 from tensormill.store.tensors import Measure, MemoryPartition, Partition, StoredPartition, TensorData
 
 
+def is_parallel(model: ModelData) -> bool:
+    """Whether its rows are the terms of several languages, one language after another."""
+    return bool(model.input.get("recipe", {}).get("parallel")) and model.modes[0].row_offsets is not None
+
+
 def has_term_rows(model: ModelData) -> bool:
-    return model.model == "svd" and model.modes[0].name.casefold() == "term"
+    return is_parallel(model) or (model.model == "svd" and model.modes[0].name.casefold() == "term")
 
 
 def indexed(model: ModelData, matrix: TensorData, folder: Location | None, executor: Executor) -> ModelData:
     """`matrix` is what was fitted. Its copy goes to `folder`, or else to memory."""
+    matrix = stacked(matrix)
     postings, counts, norms = copied(matrix.partitions, matrix.shape, folder, executor)
     arrays = {"document_counts": counts, "document_norms": norms}
     return replace(model, postings=postings, arrays=model.arrays | arrays)

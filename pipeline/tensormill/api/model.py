@@ -10,7 +10,7 @@ import numpy as np
 from tensormill.api.labelled import Labelled, mode_at, read_only
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, hiding_credentials
-from tensormill.spec.search_options import IndexOptions, RelateOptions, SearchOptions
+from tensormill.spec.search_options import IndexOptions, ProjectionOptions, RelateOptions, SearchOptions
 from tensormill.store.arrays import loaded
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
@@ -74,7 +74,8 @@ class Model(Labelled):
         if _are_texts(slices):
             from tensormill.api.text_space import text_list
 
-            return self.index.space.transform(text_list(slices), IndexOptions.parse(options).language)
+            parsed = ProjectionOptions.parse(options)
+            return self.index.projecting(parsed).space.transform(text_list(slices), parsed.language)
         from tensormill.api.opening import as_tensor
         from tensormill.api.projection import project
 
@@ -84,9 +85,9 @@ class Model(Labelled):
     @cached_property
     def index(self) -> "Index":
         """What searches share. It keeps what they read from a store, if memory allows."""
-        from tensormill.api.index import Index
+        from tensormill.api.collection import open_index
 
-        return Index(self.data)
+        return open_index(self.data)
 
     def search(self, queries: Any = (), top: int = 10, **options: Any) -> list[list[tuple[str, float]]]:
         """For each text, then each of `like` and each of `term`: (label, score) pairs, best first.
@@ -101,7 +102,10 @@ class Model(Labelled):
         return [[(hit["label"], hit["score"]) for hit in own["hits"]] for own in found]
 
     def add(self, texts: Any, labels: Sequence[Any] | None = None, **options: Any) -> "Model":
-        """A new index in memory that has these documents too. Without `labels` they are numbered."""
+        """A new index in memory that has these documents too. Without `labels` they are numbered.
+
+        Of a model of a parallel corpus, it is a collection of just these.
+        """
         from tensormill.api.adding import add_texts
         from tensormill.api.text_space import text_list
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, vstack
 
 from tensormill.analysis.ranking import Candidates, Queries
 from tensormill.analysis.relations import Entities, Pair, Relations, closest_pairs, pair_tables, relations
-from tensormill.analysis.vectors import unit
+from tensormill.analysis.vectors import grouping, unit
 from tensormill.api.index import Index
 from tensormill.api.runs import Run
 from tensormill.api.searching import described_documents, index_of
@@ -129,12 +129,12 @@ class _Relating:
                     owners.append(at)
                     phrases.append(rows)
         lengths = np.array(list(map(len, phrases)), np.int64)
-        held = _grouping(np.repeat(np.arange(len(phrases)), lengths), len(phrases)) @ self._holders(
+        held = grouping(np.repeat(np.arange(len(phrases)), lengths), len(phrases)) @ self._holders(
             np.concatenate([np.zeros(0, np.int64), *phrases])
         )
         held.data //= np.repeat(lengths, np.diff(held.indptr))
         held.eliminate_zeros()
-        return _grouping(np.array(owners, np.int64), len(terms)) @ held, searched
+        return grouping(np.array(owners, np.int64), len(terms)) @ held, searched
 
     def explanation(self, pair: Pair, top: int) -> dict[str, list[dict[str, Any]]]:
         """The documents that name both; and those that name one, by their closeness to the other."""
@@ -156,11 +156,6 @@ class _Relating:
                 own | {"score": score} for own, score in zip(described, hits.scores.tolist(), strict=True)
             ]
         return found
-
-
-def _grouping(groups: np.ndarray, count: int) -> csr_array:
-    """The matrix that sums rows by their groups."""
-    return csr_array((np.ones(len(groups), np.int64), (groups, np.arange(len(groups)))), (count, len(groups)))
 
 
 def matrices(index: Index, options: RelateOptions) -> Relations:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.api.collection import open_index
 from tensormill.api.index import Index
 from tensormill.api.model import Model
 from tensormill.api.opening import opened
@@ -26,7 +27,7 @@ def index_of(store: Any, memory: int | None) -> Index:
     if not isinstance(model, Model):
         what = "a tensor" if isinstance(model, Tensor) else f"a {type(model).__name__}"
         raise InputError(f"this is {what}, where an index is needed: `fit svd` makes one from a text tensor")
-    return model.index if model is store and memory is None else Index(model.data, memory)
+    return model.index if model is store and memory is None else open_index(model.data, memory)
 
 
 def described_documents(mode: Mode, rows: np.ndarray) -> list[dict[str, Any]]:
@@ -51,7 +52,7 @@ def answers(store: Any, options: SearchOptions) -> list[dict[str, Any]]:
 
 def _answers(index: Index, texts: list[tuple[str, str]], options: SearchOptions) -> Iterator[dict[str, Any]]:
     with session(options) as executor:
-        groups = []
+        groups, allowed = [], index.in_languages(options.only) if options.only else None
         if texts:
             names, contents = zip(*texts, strict=True)
             groups.append((names, index.by_text(contents, options.language)))
@@ -64,7 +65,7 @@ def _answers(index: Index, texts: list[tuple[str, str]], options: SearchOptions)
             if options.find == "terms":
                 found = list(index.best_terms(*ranking, options.min_documents, executor))
             else:
-                found = list(index.best_documents(*ranking, options.blend, executor))
+                found = list(index.best_documents(*ranking, options.blend, executor, allowed))
             labels = iter(_labels(index, np.concatenate([hits.rows for hits in found]), options.find))
             for name, unknown, hits in zip(names, asked.unknown, found, strict=True):
                 listed = [next(labels) | {"score": score} for score in hits.scores.tolist()]

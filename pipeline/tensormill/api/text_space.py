@@ -3,14 +3,14 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise, repeat
+from itertools import pairwise, repeat, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from tensormill.analysis.vectors import Vectors
-from tensormill.api.indexing import has_term_rows
+from tensormill.api.indexing import has_term_rows, is_parallel
 from tensormill.recipes.entities import entity_label
 from tensormill.recipes.term_weights import Scheme
 from tensormill.recipes.tokens import Tokeniser
@@ -19,6 +19,7 @@ from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.languages import language_code
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
+from tensormill.store.ragged import offsets_of
 
 _LISTED = 10
 
@@ -72,7 +73,7 @@ class Vocabulary:
             self.scheme = self.scheme._replace(name=model.input["recipe"].get("weight") or "none")
         self.weights = model.arrays.get("term_weights", np.ones(self.mode.length))
         self._model = model
-        self._rows: dict[str | None, dict[str, int]] = {}
+        self._rows: dict[int, dict[str, int]] = {}
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -81,23 +82,36 @@ class Vocabulary:
     @cached_property
     def languages(self) -> dict[str, range]:
         """Each one's rows, if the corpus was parallel."""
-        if self.mode.row_offsets is None:
+        if not is_parallel(self._model):
             return {}
-        offsets, over = loaded(self.mode.row_offsets).tolist(), self.mode.ragged_over
-        spans = [range(first, end) for first, end in pairwise(offsets)]
-        if over is not None:
-            return dict(zip(map(language_code, self._model.modes[over].texts()), spans, strict=True))
-        owners = loaded(self.mode.columns["language"])
-        return {language_code(owners[span.start]): span for span in spans if span}
+        names = map(language_code, self._model.input["recipe"]["parallel"])
+        return dict(zip(names, starmap(range, pairwise(offsets_of(self.mode).tolist())), strict=True))
+
+    @cached_property
+    def trained(self) -> int:
+        """Past this many rows come the terms that a collection has and its model lacks, of any language."""
+        return max((span.stop for span in self.languages.values()), default=self.mode.length)
+
+    def numbers_of(self, languages: Sequence[str] | np.ndarray) -> np.ndarray:
+        """Each language's place among the model's, or -1."""
+        places = {name: number for number, name in enumerate(self.languages)}
+        return np.fromiter(map(places.get, languages, repeat(-1)), np.int64, len(languages))
+
+    def number_of(self, language: str | None) -> int:
+        if (number := int(self.numbers_of([language_code(language or "")])[0])) < 0:
+            raise InputError(f"language must be one of the model's: {', '.join(self.languages)}")
+        return number
 
     def rows(self, labels: Sequence[str], language: str | None) -> np.ndarray:
         """The row of each term, or -1."""
-        language = language_code(language) if language and self.languages else None
+        return self.rows_in(labels, self.number_of(language) if self.languages else 0)
+
+    def rows_in(self, labels: Sequence[str], language: int) -> np.ndarray:
+        """Likewise for a language by its number. One that the model lacks has only a collection's terms."""
         if language not in self._rows:
-            if self.languages and language not in self.languages:
-                raise InputError(f"language must be one of the model's: {', '.join(self.languages)}")
-            span = self.languages[language] if language else range(self.mode.length)
-            self._rows[language] = dict(zip(self.labels[span.start : span.stop].tolist(), span, strict=True))
+            spans = [*(self.languages.values() or [range(self.trained)]), range(0)]
+            rows = np.r_[self.trained : self.mode.length, spans[language].start : spans[language].stop]
+            self._rows[language] = dict(zip(self.labels[rows].tolist(), rows.tolist(), strict=True))
         return np.fromiter(map(self._rows[language].get, labels, repeat(-1)), np.int64, len(labels))
 
     def find(self, name: str, language: str | None) -> int:
@@ -146,13 +160,24 @@ class TextSpace:
         is_live = self.values > 0
         return np.asarray(np.power(self.values, exponent, out=np.zeros(len(is_live)), where=is_live))
 
-    def project(self, terms: csr_array) -> np.ndarray:
-        """U'x for each row x, reading only those rows of U that are needed."""
+    def project(self, terms: csr_array, first: int = 0) -> np.ndarray:
+        """U'x for each row x, reading only those rows of U that are needed. x begins at the `first` term."""
         used = np.unique(terms.indices)
-        return np.asarray(terms[:, used] @ self.terms.take(used))
+        return np.asarray(terms[:, used] @ self.terms.take(used + first))
+
+    def fold(self, terms: csr_array) -> np.ndarray:
+        """U'x / sigma, which for one of the model's documents is its row of V."""
+        return self.project(terms) * self.power(-1)
+
+    def finished(self, folded: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        """What is given out for U'x / sigma, where each x is in one language."""
+        return folded
+
+    def vectors(self, terms: csr_array, language: str | None) -> np.ndarray:
+        number = self.vocabulary.number_of(language) if self.vocabulary.languages else 0
+        return self.finished(self.project(terms) * self.power(-1), np.full(terms.shape[0], number))
 
     def transform(self, texts: Sequence[str], language: str | None) -> np.ndarray:
-        """U'x / sigma, which for one of the model's documents is its row of V."""
         terms, unknown = self.vocabulary.weigh(texts, language)
         warn_of_unknown(unknown)
-        return self.project(terms) * self.power(-1)
+        return self.vectors(terms, language)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli import mail_views, role_views, search_views
+from tensormill.cli import language_views, mail_views, role_views, search_views
 from tensormill.cli.fields import Views, field, heading, notes, ranked
 from tensormill.spec.sizes import in_units
 
@@ -59,6 +59,9 @@ def _model(result: dict[str, Any]) -> Iterator[str]:
     rank = " x ".join(map(str, result.get("ranks", [result["rank"]])))
     yield field("model", f"{result['model']} of rank {rank}")
     yield from _shape(result)
+    if "indexed_by" in result:
+        yield from language_views.collection(result)
+        return
     if "relative_error" in result:
         yield field("relative error", f"{result['relative_error']:.6f}")
         yield field(
@@ -147,6 +150,7 @@ _RENDERERS: Views = {
     "components": _components,
     "labels": _labels,
     "export": _export,
+    **language_views.VIEWS,
     **mail_views.VIEWS,
     **role_views.VIEWS,
     **search_views.VIEWS,

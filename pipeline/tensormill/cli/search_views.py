@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.fields import Views, field
+from tensormill.cli.fields import Views, field, notes
 
 _MEASURES = {
     "map": "MAP",
@@ -16,12 +16,12 @@ _MATRIX_ROWS, _MATRIX_COLUMNS = 30, 8
 _TITLE_LENGTH = 80
 
 
-def _written(result: dict[str, Any]) -> Iterator[str]:
+def written(result: dict[str, Any]) -> Iterator[str]:
     if table := result.get("table"):
         yield f"wrote {table['rows']:,} rows to {table['file']}"
 
 
-def _listed(hits: list[dict[str, Any]], indent: str) -> Iterator[str]:
+def listed(hits: list[dict[str, Any]], indent: str) -> Iterator[str]:
     width = max((len(hit["label"]) for hit in hits), default=0)
     for hit in hits:
         note = f"in {hit['documents']:,} documents" if "documents" in hit else hit.get("title", "")
@@ -36,8 +36,8 @@ def _hits(result: dict[str, Any]) -> Iterator[str]:
         if query["unknown"]:
             yield f"  unknown: {', '.join(query['unknown'])}"
         if query["hits"] is not None:
-            yield from _listed(query["hits"], "  ") if query["hits"] else ["  no hits"]
-    yield from _written(result)
+            yield from listed(query["hits"], "  ") if query["hits"] else ["  no hits"]
+    yield from written(result)
 
 
 def _vectors(result: dict[str, Any]) -> Iterator[str]:
@@ -47,7 +47,10 @@ def _vectors(result: dict[str, Any]) -> Iterator[str]:
     yield field("known", f"{result['known_share']:.1%} of their words")
     if result["unknown"]:
         yield field("unknown", f"{result['unknown_terms']:,} term(s): {', '.join(result['unknown'])}")
-    yield from _written(result)
+    for name, own in result.get("languages", {}).items():
+        yield field(f"  {name}", f"{own['known_share']:.1%} known")
+    yield from notes(result)
+    yield from written(result)
 
 
 def _evaluation(result: dict[str, Any]) -> Iterator[str]:
@@ -55,13 +58,13 @@ def _evaluation(result: dict[str, Any]) -> Iterator[str]:
     yield field("", "".join(f"{name:<9}" for name in _MEASURES.values())).rstrip()
     for method, scores in {"search": result, **result["baselines"]}.items():
         yield field(method, "    ".join(f"{scores[name]:.3f}" for name in _MEASURES))
-    notes = {
+    remarks = {
         "queries have no relevant document, and are left out": result["unjudged_queries"],
         "judged queries are not in the file of queries": len(result["missing_queries"]),
         "relevant documents are not in the index, and count as missed": result["missing_documents"],
     }
-    yield from (field("note", f"{count:,} {note}") for note, count in notes.items() if count)
-    yield from _written(result)
+    yield from (field("note", f"{count:,} {note}") for note, count in remarks.items() if count)
+    yield from written(result)
 
 
 def _matrix(result: dict[str, Any]) -> Iterator[str]:
@@ -91,7 +94,7 @@ def _pairs(title: str, pairs: list[dict[str, Any]]) -> Iterator[str]:
         for name, documents in pair.get("documents", {}).items():
             if documents:
                 yield f"    {headings[name]}"
-                yield from _listed(documents, "    ")
+                yield from listed(documents, "    ")
 
 
 def _relations(result: dict[str, Any]) -> Iterator[str]:
@@ -109,7 +112,7 @@ def _relations(result: dict[str, Any]) -> Iterator[str]:
         yield from _pairs(
             "closest of those never seen in one document: leads, not evidence", result["unseen"]
         )
-    yield from _written(result)
+    yield from written(result)
 
 
 VIEWS: Views = {"hits": _hits, "vectors": _vectors, "evaluation": _evaluation, "relations": _relations}

@@ -1,5 +1,6 @@
 """A tensor as a matrix, whose partitions are rearranged only as they are loaded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -11,7 +12,7 @@ from tensormill.kernels.coordinates import Entries, group_starts, sort_order
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
 from tensormill.store.modes import Mode
-from tensormill.store.ragged import is_ragged, offsets_of, stacked
+from tensormill.store.ragged import COLUMN, is_ragged, offsets_of, stacked
 from tensormill.store.tensors import Measure, Partition, TensorData
 
 SEPARATOR = " / "
@@ -26,15 +27,16 @@ def as_matrix(tensor: TensorData, rows: str | None, executor: Executor) -> Tenso
         return tensor
     if not mode and tensor.recipe.get("reader") == "text" and not is_ragged(tensor.modes):
         return stacked(tensor)  # A document lies in one slice, so the columns are the documents themselves.
-    return _stacked(tensor) if not mode and is_ragged(tensor.modes) else _unfolded(tensor, mode, executor)
+    if not mode and is_ragged(tensor.modes):
+        return replace(stacked(tensor), modes=(stacked_rows(tensor.modes), tensor.modes[COLUMN]))
+    return _unfolded(tensor, mode, executor)
 
 
-def _stacked(tensor: TensorData) -> TensorData:
-    """The matrix has no mode of slices, so a column of its rows names each one's slice."""
-    rows, columns, slices = tensor.modes
+def stacked_rows(modes: Sequence[Mode]) -> Mode:
+    """The ragged mode, for a matrix: that has no mode of slices, so a column names each row's."""
+    rows, _, slices = modes
     owners = np.repeat(slices.texts(), np.diff(offsets_of(rows)))
-    rows = replace(rows, ragged_over=None, columns={**rows.columns, slices.name: owners})
-    return replace(stacked(tensor), modes=(rows, columns))
+    return replace(rows, ragged_over=None, columns={**rows.columns, slices.name: owners})
 
 
 def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,15 @@ from tensormill.spec.ingest_options import MatrixOptions, TableOptions, TnsOptio
 from tensormill.spec.mail_options import MailOptions, RecordsOptions
 from tensormill.spec.options import IsLabelled, Options, marked
 from tensormill.spec.query_options import ExportOptions, InfoOptions, ShowOptions
-from tensormill.spec.search_options import EvaluateOptions, NewDocumentOptions, RelateOptions, SearchOptions
+from tensormill.spec.search_options import (
+    ClusterOptions,
+    CollectionOptions,
+    EvaluateOptions,
+    NewDocumentOptions,
+    RelateOptions,
+    SearchOptions,
+    TransformOptions,
+)
 from tensormill.spec.slice_options import Parafac2Options, Tucker1Options, TuckerOptions
 from tensormill.spec.svd_options import SvdOptions
 from tensormill.spec.text_options import TextOptions
@@ -90,11 +98,25 @@ COMMANDS = {
         ),
         _query("search", "Search a text index by text, document or term.", SearchOptions, "searching"),
         _query("relate", "Find which entities of a text index belong together.", RelateOptions, "relating"),
-        _query("evaluate", "Score a text index against relevance judgements.", EvaluateOptions, "evaluating"),
+        _query("cluster", "Group the documents of a text index by topic.", ClusterOptions, "clustering"),
+        _query(
+            "evaluate",
+            "Score a text index by relevance judgements or translations.",
+            EvaluateOptions,
+            "evaluating",
+        ),
+        Command(
+            "index",
+            "Index documents in several languages with a model of a parallel corpus.",
+            CollectionOptions,
+            "store",
+            "model",
+            "api.adding:add",
+        ),
         Command(
             "transform",
             "Write new documents as vectors in the space of a text index.",
-            NewDocumentOptions,
+            TransformOptions,
             "store",
             "file",
             "api.folding:transform",

@@ -49,20 +49,26 @@ class SearchOptions(_RankingOptions):
         None, description="A file of queries: a table of id and text, or one to a line."
     )
     find: Annotated[Literal["documents", "terms"], AnyCase] = Field("documents", description="What to rank.")
+    only: Names = Field((), description="Find only documents in these languages.")
     top: int = Field(10, ge=1, description="Hits for each query.")
     min_documents: int = Field(2, ge=1, description="In finding terms, leave out those in fewer documents.")
 
     @model_validator(mode="after")
     def _blends_documents(self) -> Self:
-        if self.find == "terms" and self.blend is not None:
-            raise ValueError("blend is for finding documents; terms are ranked by their latent cosine")
+        if self.find == "terms" and (self.blend is not None or self.only):
+            raise ValueError(
+                "blend and only are for finding documents; terms are ranked by their latent cosine"
+            )
         return self
 
 
 class EvaluateOptions(_RankingOptions):
-    queries: Annotated[Text, IsPath] = Field(description="The queries: a table of id and text.")
-    qrels: Annotated[Text, IsPath] = Field(
-        description="Relevance judgements: TREC qrels, or a table of query, document and relevance."
+    queries: Annotated[Text | None, IsPath] = Field(
+        None,
+        description="A table of id and text. Without it, a collection's documents seek their translations.",
+    )
+    qrels: Annotated[Text | None, IsPath] = Field(
+        None, description="Relevance judgements: TREC qrels, or a table of query, document and relevance."
     )
     depth: int = Field(1000, ge=10, description="Hits that are scored for each query.")
 
@@ -85,10 +91,43 @@ class RelateOptions(_SpaceOptions):
     )
 
 
+class ClusterOptions(_SpaceOptions):
+    clusters: int | None = Field(
+        None,
+        ge=1,
+        le=100_000,
+        description="How many to form. Default: the root of half the documents, up to 100.",
+    )
+    seed: int = Field(0, ge=0, description="Seed of the random starts.")
+    starts: int = Field(8, ge=1, description="Cluster from this many starts and keep the best.")
+    top: int = Field(3, ge=1, description="Central documents to list for each cluster.")
+
+
+class ProjectionOptions(IndexOptions):
+    whiten: bool = Field(
+        True, description="With a parallel corpus's model: whether to remove what it learnt of each language."
+    )
+    projection: Annotated[Literal["least-squares", "published"], AnyCase] = Field(
+        "least-squares", description="With PARAFAC2: the published projection leaves out the inverse of H."
+    )
+
+    @property
+    def is_usual(self) -> bool:
+        return self.whiten and self.projection == "least-squares"
+
+
 class NewDocumentOptions(DocumentOptions, IndexOptions):
     files: Annotated[_Texts, Positional, IsPath] = Field(
         (), description="The documents, in any form that `ingest text` reads."
     )
+
+
+class TransformOptions(NewDocumentOptions, ProjectionOptions):
+    pass
+
+
+class CollectionOptions(TransformOptions):
+    centre: bool = Field(True, description="Whether to remove each language's mean over the collection.")
 
 
 def table_format(name: str) -> str:

@@ -49,7 +49,7 @@ def commit_model(draft: Draft, model: ModelData) -> None:
     description |= {"modes": modes, "parts": list(model.arrays), "history": list(model.history)}
     written = [stored_in(draft.folder, path, array) for path, array in contents.items()]
     if model.postings:
-        shape = tuple(mode.length for mode in model.modes)
+        shape = tuple(mode.length for mode in model.modes[:2])
         description["postings"], entry_arrays = write_partitions(draft.folder, model.postings, shape)
         written += entry_arrays
     draft.commit(description, [*mode_arrays, *written])
@@ -59,7 +59,7 @@ def read_model(generation: Generation) -> ModelData:
     """Read all but what is large, so that most models stay valid if their store is replaced."""
     description, arrays = generation.description, generation.arrays
     modes = tuple(mode.detached() for mode in read_modes(description["modes"], arrays))
-    postings: Sequence[Partition] = read_partitions(description.get("postings", ()), generation, modes)
+    postings: Sequence[Partition] = read_partitions(description.get("postings", ()), generation, modes[:2])
     if len(postings) <= HELD_CHUNKS:
         postings = [MemoryPartition(own.load(), own.measure) for own in postings]
     return ModelData(

@@ -1,0 +1,55 @@
+"""`cluster`: the documents of an index or a collection in groups, each with its words and its centre."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from tensormill.analysis.clustering import cluster_vectors
+from tensormill.analysis.ranking import leading
+from tensormill.api.runs import Run
+from tensormill.api.searching import described_documents, index_of
+from tensormill.engine.session import session
+from tensormill.spec.search_options import ClusterOptions
+from tensormill.store.arrays import loaded
+from tensormill.store.location import PathLike
+
+_WORDS = 10
+
+
+def cluster(store: Any, output: PathLike | None, options: ClusterOptions, run: Run) -> dict[str, Any]:
+    index = index_of(store, options.memory_limit)
+    documents, scale = index.model.modes[1], index.document_scale(options.exponent)
+    with session(options) as executor:
+        found = cluster_vectors(
+            index.documents, scale, options.clusters, options.seed, options.starts, executor
+        )
+        weights = index.postings.by_group(found.clusters, len(found.sums), executor)
+    # A word marks a cluster if it weighs much there, and little elsewhere.
+    weights.data *= weights.data / weights.sum(axis=0)[weights.indices].clip(np.finfo(float).tiny)
+    languages = loaded(documents.columns["language"]) if "language" in documents.columns else None
+    order = np.argsort(found.clusters, kind="stable")
+    without_vector, *groups = np.split(order, found.clusters[order].searchsorted(np.arange(len(found.sums))))
+    words = [leading(own.indices, own.data, _WORDS).rows for own in weights]
+    central = [leading(rows, found.cosines[rows], options.top) for rows in groups]
+    spelt = iter(index.vocabulary.spellings(np.concatenate(words)))
+    described = iter(described_documents(documents, np.concatenate([hits.rows for hits in central])))
+    clusters = [
+        {
+            "cluster": at + 1,
+            "documents": len(rows),
+            "languages": {} if languages is None else dict(Counter(languages[rows]).most_common()),
+            "words": [next(spelt) for _ in words[at]],
+            "central": [next(described) | {"score": score} for score in central[at].scores.tolist()],
+        }
+        for at, rows in enumerate(groups)
+    ]
+    result: dict[str, Any] = {"kind": "clusters", "clusters": clusters, "unclustered": len(without_vector)}
+    table = {"document": documents.texts(), "cluster": found.clusters + 1, "cosine": found.cosines}
+    if output is None:
+        return result | {"assignment": dict(zip(table["document"], table["cluster"].tolist(), strict=True))}
+    from tensormill.api.result_tables import write_table
+
+    return write_table(
+        [table | ({} if languages is None else {"language": languages})], output, options, run, result
+    )
