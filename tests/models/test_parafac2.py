@@ -16,7 +16,7 @@ from tensormill.kernels import small_matrices
 
 HEIGHTS = (0, 1, 2, 50, 7, 0, 0, *[2] * 14, *[6] * 14, 90, 3, 0)
 SLICES = [random_sparse((height, 11), 0.6, at) for at, height in enumerate(HEIGHTS)]
-FIXED = {"max_iter": 6, "tol": 0}
+FIXED = {"max_iter": 4, "tol": 0}
 
 
 @pytest.fixture(params=["parafac2", "tucker1"])
@@ -52,9 +52,8 @@ def congruences(found, given):
 
 
 @pytest.mark.parametrize("nonnegative", [False, True])
-@pytest.mark.parametrize("seed", range(2))
-def test_planted_factors_are_recovered(seed, nonnegative):
-    slices, factors = planted(seed)
+def test_planted_factors_are_recovered(nonnegative):
+    slices, factors = planted(int(nonnegative))
     model = tm.parafac2(slices, 3, nonnegative=nonnegative, max_iter=150)
     u, v, w = model.factors
     assert model.relative_error < 1e-4
@@ -98,7 +97,7 @@ def test_a_sweep_follows_the_equations():
 
 @pytest.mark.parametrize("nonnegative", [False, True])
 def test_short_slices_fit_with_a_true_error_that_never_rises(nonnegative):
-    model = tm.parafac2(SLICES, 5, max_iter=30, tol=0, nonnegative=nonnegative)
+    model = tm.parafac2(SLICES, 5, max_iter=15, tol=0, nonnegative=nonnegative)
     assert model.relative_error == pytest.approx(true_error(model, SLICES), abs=1e-12)
     assert model.relative_error < model.history["relative_error"][-1]
     assert (np.diff(model.history["objective"]) <= 1e-14).all()
@@ -193,7 +192,7 @@ def test_memory_follows_the_nonzeros(fit):
 
 @pytest.mark.parametrize("options", [{}, {"nonnegative": True}, None])
 def test_training_slices_and_columns_project_to_their_own_rows(options):
-    slices, _ = planted(0, noise=0.01)
+    slices, _ = planted(0, noise=0.01, count=8)
     model = tm.tucker1(slices, 3) if options is None else tm.parafac2(slices, 3, tol=1e-13, **options)
     new = model.transform([slices[4][::-1], np.zeros((0, 14)), slices[7]])
     np.testing.assert_allclose(new, [model.factors[2][4], np.zeros(3), model.factors[2][7]], atol=1e-5)

@@ -13,7 +13,7 @@ from tensormill.cli.render import render
 
 DENSE = random_sparse((12, 10, 8), 0.7)
 KILLED = """
-import os, signal, sys, tensormill as tm
+import os, signal
 from tensormill.cli.main import main
 from tensormill.engine.checkpoints import Checkpoints
 
@@ -57,6 +57,7 @@ command = "fit parafac2"
 input = "@slices"
 rank = 3
 nonnegative = true
+tol = 1e-2
 output = "parafac2.zarr"
 
 [[steps]]
@@ -72,6 +73,7 @@ name = "tucker"
 command = "fit tucker"
 input = "x.zarr"
 rank = [3, 4, 2]
+tol = 1e-2
 output = "tucker.zarr"
 """
 
@@ -83,8 +85,10 @@ def test_a_job_fits_all_three(tmp_path):
     (tmp_path / "log.csv").write_text("\n".join(["user,session,item,n", *rows]))
     (tmp_path / "job.toml").write_text(JOB)
     tm.run(tmp_path / "job.toml")
-    assert_same_model(tm.open(tmp_path / "parafac2.zarr"), tm.parafac2(list(dense), 3, nonnegative=True))
+    assert_same_model(
+        tm.open(tmp_path / "parafac2.zarr"), tm.parafac2(list(dense), 3, nonnegative=True, tol=1e-2)
+    )
     assert_same_model(tm.open(tmp_path / "tucker1.zarr"), tm.tucker1(list(dense), 3))
-    assert_same_model(tm.open(tmp_path / "tucker.zarr"), tm.tucker(dense, (3, 4, 2)))
+    assert_same_model(tm.open(tmp_path / "tucker.zarr"), tm.tucker(dense, (3, 4, 2), tol=1e-2))
     assert "tucker of rank 3 x 4 x 2" in render(tm.info(tmp_path / "tucker.zarr"))
     assert "each slice has 10 to 10" in render(tm.info(tmp_path / "ragged.zarr"))

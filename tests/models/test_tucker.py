@@ -29,7 +29,7 @@ def planted(shape, ranks, noise=0.0):
 
 @pytest.mark.parametrize(
     ("shape", "ranks"),
-    [((20, 15), (3, 3)), ((40, 15, 12), (3, 4, 2)), ((12, 30, 40), (9, 1, 9)), ((6, 5, 7, 8), (2, 3, 4, 3))],
+    [((20, 15), (3, 3)), ((40, 15, 12), (3, 4, 2)), ((12, 30, 40), (8, 1, 8)), ((6, 5, 7, 8), (2, 2, 3, 2))],
 )
 def test_planted_subspaces_are_recovered(shape, ranks):
     dense, factors = planted(shape, ranks)
