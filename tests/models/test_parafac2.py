@@ -155,6 +155,12 @@ def test_what_cannot_be_fitted_is_refused(fit, x, options, message):
         fit(x, **{"rank": 2} | options)
 
 
+def test_huge_indices_are_refused_with_the_memory_that_they_need(fit):
+    x = scipy.sparse.coo_array(([1.0, 2.0], ([0, 1], [0, 1], [5, 1_700_000_000])), (2, 2, 1_700_000_001))
+    with pytest.raises(tm.InputError, match=r"need at least [\d,.]+ GB.*labels or bins"):
+        fit(x, 2, memory_limit="8GB")
+
+
 def test_components_beyond_the_rank_of_the_data_are_reported(fit):
     with pytest.warns(tm.TensormillWarning, match=r"2 of 3 components are dead|has rank 1"):
         model = fit(np.ones((2, 3, 4)), 3)

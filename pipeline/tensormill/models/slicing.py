@@ -1,12 +1,18 @@
 """What the models of slices ask of a tensor, and how a regular one is cut into slices for them."""
 
 from tensormill.engine.executor import Executor
+from tensormill.engine.holding import Demands
 from tensormill.engine.ragged import as_ragged
+from tensormill.engine.resources import Resources
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
-from tensormill.spec.slice_options import SliceOptions
+from tensormill.spec.sizes import in_units
+from tensormill.spec.slice_options import Parafac2Options, Tucker1Options
+from tensormill.store.modes import Mode
 from tensormill.store.ragged import COLUMN, ROW, SLICE, is_ragged
 from tensormill.store.tensors import TensorData
+
+_WEIGHT_COPIES = 5
 
 
 def check_slices(tensor: TensorData) -> None:
@@ -20,7 +26,7 @@ def check_slices(tensor: TensorData) -> None:
         )
 
 
-def sliced(tensor: TensorData, options: SliceOptions, executor: Executor) -> TensorData:
+def sliced(tensor: TensorData, options: Parafac2Options | Tucker1Options, executor: Executor) -> TensorData:
     check_slices(tensor)
     names = [mode.name for mode in tensor.modes]
     if not tensor.norm:
@@ -36,4 +42,16 @@ def sliced(tensor: TensorData, options: SliceOptions, executor: Executor) -> Ten
         raise InputError(
             f"this tensor is ragged, so its slices are {names[SLICE]} and its columns {names[COLUMN]}"
         )
+    _check_room(tensor.modes[slices], options.rank, executor.resources)
     return as_ragged(tensor, executor, roles)
+
+
+def _check_room(slices: Mode, rank: int, resources: Resources) -> None:
+    """The engine plans for rows and columns, but an empty slice has weights too."""
+    size = slices.length * _WEIGHT_COPIES * Demands(rank).row_bytes / resources.workers
+    if size > resources.usable:
+        raise InputError(
+            f"{slices.length:,} slices at rank {rank:,} need at least {in_units(resources.limit_for(size))} "
+            f"of memory, and the limit is {in_units(resources.memory)}: if the indices of {slices.name} "
+            "are ids or times, `ingest table` makes them labels or bins"
+        )
