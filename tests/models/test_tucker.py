@@ -54,6 +54,11 @@ def test_sweeps_are_those_of_tensorly_from_one_start():
     )
 
 
+def test_a_tucker_model_starts_no_other_kind():
+    with pytest.raises(tm.InputError, match="only a Tucker fit"):
+        tm.cp(DENSE, 3, init=tm.tucker(DENSE, RANKS, **FIXED))
+
+
 def test_the_error_is_true_and_the_form_is_canonical():
     model = tm.tucker(DENSE, "3,4,2", max_iter=12, tol=0)
     assert model.relative_error == pytest.approx(

@@ -19,7 +19,7 @@ from tensormill.engine.loop import ResizedError
 from tensormill.engine.session import session
 from tensormill.engine.workspace import Workspace, resumable, workspace
 from tensormill.recipes.term_weights import Scheme
-from tensormill.spec.errors import redact
+from tensormill.spec.errors import InputError, redact
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.options import recorded
 from tensormill.spec.registry import Command
@@ -46,6 +46,10 @@ def run_fit(
             return dry_run(prepared, module.demands(prepared, options), executor)
     tensor = replace(tensor, modes=tuple(mode.detached() for mode in tensor.modes))
     start = None if options.init is None else as_model(options.init).data
+    if start and start.model == "tucker" and command.name != "fit tucker":
+        raise InputError(
+            "a Tucker model has other components in each mode, so it can start only a Tucker fit"
+        )
     if output is None:
         with workspace(options) as work:
             return Model(_fit(module, tensor, scheme, options, work, start))
