@@ -1,7 +1,7 @@
 """MP5 in five languages at rank 240: of each setting on held-out Bible books, or of each model on the Quran.
 
-The held-out books are the New Testament and the books of wisdom. They give four collections: passages of 1 to 4
-verses; passages of 2 to 200; the same, where each language has a random 60% of the verses, as in a loose
+The held-out books are the New Testament and the books of wisdom. They give four collections: passages of 1
+to 4 verses; passages of 2 to 200; the same, where each language has a random 60% of the verses, as in a loose
 translation; and 150 documents that are much alike, in which a quarter of each language's words are unknown.
 """
 
@@ -75,7 +75,9 @@ def held_out_files(args):
 
 
 def scores(model, files, args, options):
-    collection = tm.index(model, [], args.work / "collection.zarr", in_language=files, overwrite=True, **options)
+    collection = tm.index(
+        model, [], args.work / "collection.zarr", in_language=files, overwrite=True, **options
+    )
     result = tm.evaluate(collection)
     return result["uncentred"], result
 

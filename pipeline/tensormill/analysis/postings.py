@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tensormill.analysis.vectors import Kept
-from tensormill.engine.executor import Executor
+from tensormill.engine.executor import Executor, added
 from tensormill.kernels.coordinates import Entries
 from tensormill.recipes.weights import divided_by_norms
 from tensormill.store.tensors import Partition
@@ -41,16 +41,16 @@ class Postings:
         return csr_array(entries, shape=(len(distinct), self._terms))[places]
 
     def by_group(self, groups: np.ndarray, count: int, executor: Executor) -> csr_array:
-        """groups x terms: the sums of each group's documents. Those of group -1 are left out."""
-        scales = divided_by_norms(np.ones(len(groups)), self._norms) * (groups >= 0)
-        shared = executor.share(groups.clip(0)), executor.share(scales)
-        calls = [(load, *shared, (count, self._terms)) for _, load in self._parts]
-        return executor.map_reduce(_summed, calls, sum, "describing")
+        """groups x terms: how many of each group's documents hold a term. Group -1 is left out."""
+        shared = executor.share(groups)
+        calls = [(load, shared, (count, self._terms)) for _, load in self._parts]
+        return executor.map_reduce(_holders, calls, added, "describing")
 
 
-def _summed(load: Kept[Entries], groups: np.ndarray, scales: np.ndarray, shape: tuple[int, int]) -> csr_array:
-    (terms, documents), values = load()
-    return csr_array((values * scales[documents], (groups[documents], terms)), shape)
+def _holders(load: Kept[Entries], groups: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    terms, documents = load().indices
+    own = groups[documents]
+    return csr_array((1.0 * (own >= 0), (own.clip(0), terms)), shape)
 
 
 def _with_terms(load: Kept[Entries], terms: np.ndarray, first: int) -> Entries:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from tensormill.analysis.clustering import cluster_vectors
 from tensormill.analysis.ranking import leading
@@ -17,6 +18,13 @@ from tensormill.store.location import PathLike
 _WORDS = 10
 
 
+def _marking_words(holders: csr_array, documents: int, usual: np.ndarray) -> np.ndarray:
+    """Those that many of a cluster's documents hold, and more of them than is `usual`."""
+    is_marking = holders.data / documents > usual[holders.indices]
+    terms, shares = holders.indices[is_marking], holders.data[is_marking] / documents
+    return leading(terms, shares * np.log(shares / usual[terms]), _WORDS).rows
+
+
 def cluster(store: Any, output: PathLike | None, options: ClusterOptions, run: Run) -> dict[str, Any]:
     index = index_of(store, options.memory_limit)
     documents, scale = index.model.modes[1], index.document_scale(options.exponent)
@@ -24,13 +32,12 @@ def cluster(store: Any, output: PathLike | None, options: ClusterOptions, run: R
         found = cluster_vectors(
             index.documents, scale, options.clusters, options.seed, options.starts, executor
         )
-        weights = index.postings.by_group(found.clusters, len(found.sums), executor)
-    # A word marks a cluster if it weighs much there, and little elsewhere.
-    weights.data *= weights.data / weights.sum(axis=0)[weights.indices].clip(np.finfo(float).tiny)
+        holders = index.postings.by_group(found.clusters, len(found.sums), executor)
     languages = loaded(documents.columns["language"]) if "language" in documents.columns else None
     order = np.argsort(found.clusters, kind="stable")
     without_vector, *groups = np.split(order, found.clusters[order].searchsorted(np.arange(len(found.sums))))
-    words = [leading(own.indices, own.data, _WORDS).rows for own in weights]
+    usual = index.document_counts / documents.length
+    words = [_marking_words(own, len(rows), usual) for own, rows in zip(holders, groups, strict=True)]
     central = [leading(rows, found.cosines[rows], options.top) for rows in groups]
     spelt = iter(index.vocabulary.spellings(np.concatenate(words)))
     described = iter(described_documents(documents, np.concatenate([hits.rows for hits in central])))

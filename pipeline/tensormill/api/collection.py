@@ -109,7 +109,7 @@ class Collection(Index):
         executor: Executor,
         allowed: np.ndarray | None = None,
     ) -> Iterator[Hits]:
-        """Matching words would favour the query's language, so by default only the model's unknown ones do."""
+        """Matching words would favour the query's language, so by default only untrained ones do."""
         terms, scale, is_document = (
             unit_rows(asked.terms),
             self.document_scale(exponent),

@@ -86,7 +86,7 @@ def _fit(
     while fitted is None:
         with suppress(ResizedError):
             fitted = module.fit(prepared, options, work, init)
-    if options.tol and not fitted.metrics["converged"]:
+    if options.tol != 0 and not fitted.metrics["converged"]:
         fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
     described = {name: getattr(tensor, name) for name in ("fingerprint", "nnz", "norm", "recipe", "summary")}
     described["location"] = tensor.origin and redact(str(tensor.origin.root.resolved))

@@ -75,11 +75,10 @@ def fold_in(
     index: Index, new: Matched, weights: np.ndarray, work: Workspace
 ) -> tuple[TensorData, np.ndarray]:
     """The documents weighted, and their vectors."""
-    model, matrix = (
-        index.model,
-        weighted(new.counts, index.vocabulary.scheme, work.executor, (0, weights)).tensor,
+    matrix = weighted(new.counts, index.vocabulary.scheme, work.executor, (0, weights)).tensor
+    folded = svd.transform(
+        index.model, matrix, 1, [RowSelection(index.model.factors[0], new.rows), None], work
     )
-    folded = svd.transform(model, matrix, 1, [RowSelection(model.factors[0], new.rows), None], work)
     return matrix, index.space.finished(folded, new.languages)
 
 

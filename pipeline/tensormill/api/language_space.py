@@ -9,7 +9,7 @@ from tensormill.analysis.languages import Whitening, shifted
 from tensormill.analysis.vectors import unit
 from tensormill.api.indexing import is_parallel
 from tensormill.api.text_space import TextSpace
-from tensormill.engine.executor import Executor
+from tensormill.engine.executor import Executor, added
 from tensormill.engine.graph import Node
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.algebra import reciprocal
@@ -78,7 +78,7 @@ def with_whitening(model: ModelData, counts: TensorData, executor: Executor) -> 
         Node(_pooled, executor.load(partition, lane), passages, counts.shape, lane=lane)
         for lane, partition in enumerate(counts.partitions)
     ]
-    terms = executor.reduce(nodes, sum, "whitening")
+    terms = executor.reduce(nodes, added, "whitening")
     terms.data = space.vocabulary.scheme.local(terms.data) * space.vocabulary.weights[terms.indices]
     vectors = [
         space.vectors(terms[number * _PASSAGES : (number + 1) * _PASSAGES], language)
@@ -91,7 +91,7 @@ def _passages(counts: TensorData) -> csr_array:
     """documents x passages"""
     generator, documents = np.random.default_rng(0), counts.shape[COLUMN]
     terms_per_document = counts.nnz / documents / counts.shape[SLICE]
-    sizes = np.exp(generator.uniform(*np.log(_PASSAGE_TERMS), _PASSAGES)) / terms_per_document
+    sizes = np.geomspace(*_PASSAGE_TERMS, _PASSAGES) / terms_per_document
     most = max(1, documents // _LEAST_DOCUMENTS_PER_PASSAGE)
     passages = np.repeat(np.arange(_PASSAGES), sizes.clip(1, most).astype(np.int64))
     members = generator.integers(documents, size=len(passages))

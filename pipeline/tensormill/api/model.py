@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 
 def _are_texts(given: Any) -> bool:
-    """A lone string is the path of a tensor store."""
     is_flat = isinstance(given, list | tuple) or len(getattr(given, "shape", ())) == 1
     return is_flat and isinstance(given, Iterable) and isinstance(next(iter(given), ""), str)
 
@@ -71,7 +70,8 @@ class Model(Labelled):
 
         A text index also takes a list of texts, and their `language`; each gives a row like a document's.
         """
-        if _are_texts(slices):
+        # To any other model, a lone string is the path of a tensor store.
+        if _are_texts(slices) or (isinstance(slices, str) and self.data.postings):
             from tensormill.api.text_space import text_list
 
             parsed = ProjectionOptions.parse(options)

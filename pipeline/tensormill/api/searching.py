@@ -77,6 +77,10 @@ def _labels(index: Index, rows: np.ndarray, find: str) -> list[dict[str, Any]]:
         return described_documents(index.model.modes[1], rows)
     counts = index.document_counts[rows].tolist()
     words = index.vocabulary.spellings(rows)
+    if index.vocabulary.languages:
+        ends = [span.stop for span in index.vocabulary.languages.values()]
+        prefixes = np.array([*(f"{name}:" for name in index.vocabulary.languages), ""], object)
+        words = (prefixes[np.searchsorted(ends, rows, "right")] + words).tolist()
     return [{"label": word, "documents": count} for word, count in zip(words, counts, strict=True)]
 
 

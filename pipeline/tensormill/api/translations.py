@@ -11,7 +11,7 @@ from tensormill.api.collection import Collection
 from tensormill.api.index import Index
 from tensormill.api.result_tables import write_table
 from tensormill.api.runs import Run
-from tensormill.engine.executor import Executor
+from tensormill.engine.executor import Executor, added
 from tensormill.engine.session import session
 from tensormill.spec.errors import InputError
 from tensormill.spec.search_options import EvaluateOptions
@@ -47,7 +47,7 @@ def _scores(collection: Collection, scale: np.ndarray, executor: Executor) -> di
             slice(first, first + _QUERIES_PER_TASK) for first in range(0, len(queries), _QUERIES_PER_TASK)
         ]
         calls = [(units, languages, queries[part], versions[part]) for part in parts]
-        return Found(*executor.map_reduce(sums_found, calls, sum, "scoring"))
+        return Found(*executor.map_reduce(sums_found, calls, added, "scoring"))
 
     vectors, offsets = collection.documents.take(rows), model.arrays["language_offsets"]
     found = found_by(vectors)

@@ -109,6 +109,10 @@ def identity(value: Any) -> Any:
     return value
 
 
+def added(parts: list[Any]) -> Any:
+    return sum(parts[1:], parts[0])
+
+
 def held(result: Any) -> Node:
     node = small(identity)
     node.hold(result)

@@ -134,7 +134,7 @@ class Lanczos:
         rank, room = self.options.rank - len(values), self.axis.length - len(values)
         sizes = Sizes.of(max(rank, _widened(rank, sweep, self.axis.length)))
         basis, block = [*state["wanted"], *state["spare"]], state["next"]
-        size, overlaps = len(state["theta"]), []
+        size, overlaps = len(state["theta"]), list[Node]()
         while block and (size < sizes.basis or room <= sizes.basis + self.block):
             basis.append(block)
             size += block.width

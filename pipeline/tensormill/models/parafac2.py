@@ -38,6 +38,8 @@ from tensormill.store.tensors import TensorData
 
 _PLAIN_SWEEPS = 2
 _VARIMAX_STEPS = 15
+_TOL, _PARALLEL_TOL = 1e-6, 1e-3
+"""On text, later sweeps gain next to nothing by making H ill-conditioned, which harms retrieval."""
 
 prepare, transform = slicing.sliced, slice_projection.transform
 
@@ -90,7 +92,7 @@ class DirectFit:
             after, before = self.executor.fetch(
                 trial["metrics"], state["metrics"], keep=nodes_of(trial), name="sweep"
             )
-            if after["objective"] < before["objective"] * (1 - self.options.tol) - self.noise:
+            if after["objective"] < before["objective"] * (1 - (self.options.tol or 0)) - self.noise:
                 return trial | {"previous": [v, w, h], "run": run + 1}
             run = 0
         return self._sweep(v, w, h) | {"previous": [v, w, h], "run": run + 1}
@@ -125,6 +127,8 @@ def demands(tensor: TensorData, options: Parafac2Options) -> Demands:
 
 
 def fit(tensor: TensorData, options: Parafac2Options, work: Workspace, init: WarmStart | None) -> ModelData:
+    if options.tol is None:
+        options = options.model_copy(update={"tol": _PARALLEL_TOL if tensor.recipe.get("parallel") else _TOL})
     x, executor = lay_out_ragged(tensor, demands(tensor, options), work), work.executor
     noise = 1e-15 if options.dtype == "float64" else 1e-9
     outcome = iterate(DirectFit(x, options, executor, init, noise), options, work)

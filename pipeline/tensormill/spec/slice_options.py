@@ -19,6 +19,12 @@ class SliceOptions(Options):
 
 
 class Parafac2Options(SliceOptions, FitOptions):
+    tol: float | None = Field(  # type: ignore[assignment]
+        None,
+        ge=0,
+        description="Stop when the objective changes by less than this share; 0 runs max_iter sweeps. "
+        "Default: 1e-6, or 0.001 for a parallel corpus.",
+    )
     nonnegative: bool = Field(
         False, description="Keep the shared factor and the slices' weights at or above zero."
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, create_model, model_validator
 
 from tensormill.spec.ingest_options import ReaderOptions, TableOptions
-from tensormill.spec.languages import checked_language
+from tensormill.spec.languages import checked_language, language_code
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
 from tensormill.spec.options import AnyCase, IsPath, LabelledPaths, Names, Options, Text
 
@@ -124,6 +124,10 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
         by = self.by_column
         if sum(map(bool, (self.parallel, self.in_language, self.language_column))) > 1:
             raise ValueError("give only one of parallel, in_language and language_column")
+        if len(set(map(language_code, self.parallel))) < len(self.parallel):
+            raise ValueError(
+                f"two of {', '.join(self.parallel)} are one language: give each a code of its own"
+            )
         if self.parallel and (by or self.is_numbered):
             raise ValueError("a parallel corpus needs ids, and has its languages as the third mode")
         if by and (by.name.casefold() in ("term", "document") or by.column == FILE_COLUMN):
