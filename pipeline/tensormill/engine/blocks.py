@@ -34,6 +34,10 @@ class Blocks(ABC):
         `X.T @ factors[0]`.
         """
 
+    def times(self, factor: Panels, mode: int) -> Panels:
+        """Of a matrix X: `X @ factor` for mode 0 and `X.T @ factor` for mode 1, to be multiplied again."""
+        return self.mttkrp([factor, factor], mode)
+
     def _others(self, factors: Sequence[Panels | None], *skipped: int) -> dict[int, Panels]:
         others = {}
         for mode, (factor, axis) in enumerate(zip(factors, self.axes, strict=True)):
@@ -45,14 +49,21 @@ class Blocks(ABC):
         return others
 
 
-def strips_product(kernel: Callable[..., np.ndarray], count: int, *operands: Any) -> np.ndarray:
+def strips_product(
+    kernel: Callable[..., np.ndarray], count: int, *operands: Any, out: np.ndarray | None = None
+) -> np.ndarray:
     """`operands` are `count` runs of a strip and its factors. One run at a time is in memory."""
-    out, step = None, len(operands) // count
+    step = len(operands) // count
     for first in range(0, len(operands), step):
         strip, *factors = map(resident, operands[first : first + step])
         out = kernel(strip, factors, out)
     assert out is not None
     return out
+
+
+def _write_product(out: np.ndarray, *operands: Any) -> None:
+    out.fill(0)
+    strips_product(sparse_products.mttkrp, len(operands) // 2, *operands, out=out)
 
 
 class Placed(NamedTuple):
@@ -113,15 +124,26 @@ class StripBlocks(Blocks):
         self, kernel: Callable[..., np.ndarray], factors: Sequence[Panels | None], mode: int, width: int
     ) -> Panels:
         """The sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds up."""
-        reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
-        groups: dict[tuple[range, Lane], list[Any]] = {}
-        for strip, operands in zip(self.strips[mode], self._operands(mode, reads), strict=True):
-            groups.setdefault((strip.rows, strip.lane), []).extend(operands)
         parts = [
             (rows, Node(strips_product, kernel, len(own) // len(self.axes), *own, lane=lane, streams=True))
-            for (rows, lane), own in groups.items()
+            for (rows, lane), own in self._by_job(factors, mode).items()
         ]
         return self.axes[mode].sum_of(width, parts)
+
+    def times(self, factor: Panels, mode: int) -> Panels:
+        """Where each thread makes one panel, they fill one array, so the next product need not join those."""
+        axis, jobs = self.axes[mode], self._by_job([factor, factor], mode)
+        if axis.shares_memory and axis.dtype == "float64" and [rows for rows, _ in jobs] == axis.ranges:
+            return axis.fill(factor.width, _write_product, list(jobs.values()), streams=True)
+        return super().times(factor, mode)
+
+    def _by_job(self, factors: Sequence[Panels | None], mode: int) -> dict[tuple[range, Lane], list[Any]]:
+        """Runs of a strip and its other factors, for the rows that each lane adds to."""
+        reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
+        jobs: dict[tuple[range, Lane], list[Any]] = {}
+        for strip, operands in zip(self.strips[mode], self._operands(mode, reads), strict=True):
+            jobs.setdefault((strip.rows, strip.lane), []).extend(operands)
+        return jobs
 
     def _operands(self, mode: int, args: Sequence[Any]) -> Iterator[list[Any]]:
         joined: dict[tuple[Panels, range, Lane], Node] = {}  # The layers of a block share one copy.

@@ -34,7 +34,9 @@ class Axis:
     def ranges(self) -> list[range]:
         return [range(first, end) for first, end in pairwise(self.cuts)]
 
-    def fill(self, width: int, write: Callable[..., None], args: Sequence[Sequence[Any]]) -> "Panels":
+    def fill(
+        self, width: int, write: Callable[..., None], args: Sequence[Sequence[Any]], *, streams: bool = False
+    ) -> "Panels":
         """Panels that `write(out, *args[panel])` fills, padding included.
 
         Threads fill their own rows of one array, so a product can read the whole factor without a copy.
@@ -47,6 +49,7 @@ class Axis:
                 write,
                 *own,
                 lane=lane,
+                streams=streams,
             )
             for rows, lane, own in zip(self.ranges, self.lanes, args, strict=True)
         ]

@@ -31,7 +31,8 @@ def allocate(rows: int, width: int, dtype: DTypeLike, *, zeroed: bool = True) ->
 
 def frozen(array: np.ndarray) -> np.ndarray:
     """A read-only, contiguous view. Arrays from other workers are read-only, and one type compiles once."""
-    view = np.require(array, requirements=["C", "A"]).view()
+    flags = array.flags
+    view = array.view() if flags.c_contiguous and flags.aligned else array.copy()
     view.flags.writeable = False
     return view
 

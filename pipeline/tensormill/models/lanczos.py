@@ -12,6 +12,7 @@ the iteration begins again, at random, in what is orthogonal to them.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -56,13 +57,15 @@ def _widened(rank: int, sweep: int, length: int) -> int:
     return min((rank + 32) << doublings, 1024, _WIDENED_ELEMENTS // length) if doublings else 0
 
 
+def _share_needed(residuals: list[float], tolerance: float) -> float:
+    """Of a sweep, to reach `tolerance` at the rate of the last one, with a margin."""
+    if len(residuals) < 2 or not 0 < tolerance < residuals[1] < residuals[0] / 10:
+        return 1
+    return min(1, 0.15 + math.log(tolerance / residuals[1]) / math.log(residuals[1] / residuals[0]))
+
+
 def short_mode(shape: tuple[int, ...]) -> int:
     return int(shape[1] <= shape[0])
-
-
-def product(x: Blocks, factor: Panels, mode: int) -> Panels:
-    """`X @ factor` for mode 0, and `X.T @ factor` for mode 1."""
-    return x.mttkrp([factor, factor], mode)
 
 
 def whitening(gram: np.ndarray, source: np.ndarray, negligible: float, width: int) -> np.ndarray:
@@ -120,7 +123,7 @@ class Lanczos:
             mixing = np.random.default_rng(seed).normal(size=(earlier.width, block.width))
             block = block.map(np.add, earlier.times(mixing, block.width))
         block = self._orthonormal(block, locked, seed)
-        empty = {"wanted": [], "spare": [], "theta": np.zeros(0), "certain": 0}
+        empty = {"wanted": [], "spare": [], "theta": np.zeros(0), "certain": 0, "residuals": []}
         return {"locked": locked, "values": values, "next": block, "start": number, **empty}
 
     def step(self, state: State, sweep: int) -> State:
@@ -135,12 +138,13 @@ class Lanczos:
         sizes = Sizes.of(max(rank, _widened(rank, sweep, self.axis.length)))
         basis, block = [*state["wanted"], *state["spare"]], state["next"]
         size, overlaps = len(state["theta"]), list[Node]()
-        while block and (size < sizes.basis or room <= sizes.basis + self.block):
+        full = size + _share_needed(state["residuals"], self.options.tol) * (sizes.basis - size)
+        while block and (size < full or room <= sizes.basis + self.block):
             basis.append(block)
             size += block.width
             # But for rounding, the image overlaps with no other block.
             near = Basis([*locked, *(basis[-2:] if overlaps else basis)])
-            image = product(self.x, product(self.x, block, 1 - self.mode), self.mode)
+            image = self.x.times(self.x.times(block, 1 - self.mode), self.mode)
             overlaps.append(near.inner(image))
             rest = near.taken_from(image, overlaps[-1])
             squares, block = rest.gram(), None
@@ -163,6 +167,7 @@ class Lanczos:
             "theta": theta,
             "next": block,
             "certain": certain,
+            "residuals": [*state["residuals"][-1:], residual],
             "metrics": small(identity, metrics),
         }
 

@@ -23,7 +23,7 @@ from tensormill.engine.resources import return_freed_memory
 from tensormill.engine.workspace import Workspace
 from tensormill.models.algebra import reciprocal
 from tensormill.models.kruskal import in_order
-from tensormill.models.lanczos import ROUNDING, Lanczos, Sizes, product, short_mode
+from tensormill.models.lanczos import ROUNDING, Lanczos, Sizes, short_mode
 from tensormill.models.warm_start import WarmStart
 from tensormill.recipes.unfolding import as_matrix
 from tensormill.spec.errors import InputError
@@ -75,16 +75,12 @@ def triplets(x: Blocks, found: State, executor: Executor) -> tuple[np.ndarray, l
     )
     was_locked, rank = len(blocks) > 1, sum(block.width for block in blocks)
     return_freed_memory()  # The basis has gone, and the largest arrays of the fit come next.
-    long = product(x, Basis(blocks).times(np.eye(rank)) if was_locked else blocks[0], 1 - short)
+    long = x.times(Basis(blocks).times(np.eye(rank)) if was_locked else blocks[0], 1 - short)
     del blocks
     if was_locked:  # Vectors of different rounds are coupled, within the tolerance.
         basis, triangle = long.qr()
         long = basis @ small(_scaled_left_vectors, triangle)
-    else:  # In one array, which threads share. Of a product's panels each would join its own copy.
-        executor.compute(long.parts, "long")
-        long = long.scaled(np.ones(rank))
-        executor.compute(long.parts, "long")
-    back = product(x, long, short)
+    back = x.times(long, short)
     squares = executor.fetch(long.column_dots(long), back.column_dots(back), keep=long.parts + back.parts)
     norms = np.sqrt(squares)
     is_live = norms[0] > ROUNDING * np.finfo(long.axis.dtype).eps * norms[0].max()
@@ -146,5 +142,5 @@ def transform(
         return np.zeros((matrix.shape[new], len(values)))
     x, known = lay_out(matrix, Demands(len(values)), work), aligned[1 - new]
     assert known is not None
-    folded = product(x, x.axes[1 - new].from_array(known), new).scaled(reciprocal(values * x.scale))
+    folded = x.times(x.axes[1 - new].from_array(known), new).scaled(reciprocal(values * x.scale))
     return np.array(gather(folded, work.executor))
