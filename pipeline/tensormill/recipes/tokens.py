@@ -1,10 +1,7 @@
 """Text to counts of terms, by a recipe that a store keeps, so that new text is treated as its own was."""
 
-import importlib.util
-import runpy
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,21 +14,6 @@ from tensormill.recipes.columns import from_numpy, from_strings, from_utf8, posi
 from tensormill.recipes.entities import Mentions, NameList, entity_label, spacy_mentions
 from tensormill.recipes.words import Words, split_words
 from tensormill.spec.languages import language_code
-
-_STOP_LISTS = {
-    "en": "EN_PLUS",
-    "da": "DANISH",
-    "de": "GERMAN",
-    "es": "SPANISH",
-    "fr": "FRENCH",
-    "it": "ITALIAN",
-    "nl": "DUTCH",
-    "no": "NORWEGIAN",
-    "pt": "PORTUGUESE",
-    "ru": "RUSSIAN",
-    "sv": "SWEDISH",
-    "tr": "TURKISH",
-}
 
 
 class TermCounts(NamedTuple):
@@ -59,16 +41,15 @@ class _Tokens(NamedTuple):
 @cache
 def stop_words(language: str) -> pa.Array:
     """Folded. Snowball's lists come first, since those of stopwords-iso take in nouns such as `world`."""
-    if language in _STOP_LISTS:
-        package = importlib.util.find_spec("bm25s")  # Importing it would load Numba and SciPy.
-        assert package and package.origin
-        lists = runpy.run_path(str(Path(package.origin).with_name("stopwords.py")))
-        listed = list(lists[f"STOPWORDS_{_STOP_LISTS[language]}"])
-    else:
-        import stopwordsiso
+    import stopwordsiso
+    import whoosh.lang
 
-        listed = sorted(stopwordsiso.stopwords(language))
-    words = split_words(listed)
+    listed = set(stopwordsiso.stopwords(language))
+    if whoosh.lang.has_stopwords(language):
+        # An apostrophe parts words, and `didn` or `ll` would be left as terms.
+        stumps = {own.split("'")[0 if own.endswith("n't") else 1] for own in listed if "'" in own[1:]}
+        listed = {*whoosh.lang.stopwords_for_language(language), *(stumps if language == "en" else ())}
+    words = split_words(sorted(listed))
     # The words of a phrase may have a meaning alone.
     is_alone = np.bincount(words.documents).take(words.documents) == 1
     return words.folded.take(from_numpy(words.codes[is_alone]))
