@@ -9,20 +9,26 @@ from typing import Any
 from tensormill.spec.progress import listening
 
 _SECONDS_BETWEEN_LINES = 5
+_BRIEF_SECONDS = 1
 
 
 class _Lines:
+    """A brief stage passes in silence, unless it has something to tell, as a fit has its error."""
+
     def __init__(self) -> None:
-        self._last = time.monotonic()
+        self._printed = self._begun = time.monotonic()
 
     def __call__(self, stage: str, done: int, total: int, detail: str) -> None:
-        if done == total or time.monotonic() - self._last > _SECONDS_BETWEEN_LINES:
-            self._last = time.monotonic()
-            print(
-                f"{time.strftime('%H:%M:%S')} {stage} {done}/{total} {detail}".rstrip(),
-                file=sys.stderr,
-                flush=True,
-            )
+        now = time.monotonic()
+        is_long = now - self._begun > _BRIEF_SECONDS
+        if done == total:
+            is_due, self._begun = is_long or bool(detail), now
+        else:
+            is_due = is_long and now - self._printed > _SECONDS_BETWEEN_LINES
+        if is_due:
+            self._printed = now
+            line = f"{time.strftime('%H:%M:%S')} {stage} {done}/{total} {detail}"
+            print(line.rstrip(), file=sys.stderr, flush=True)
 
 
 class _Bar:
