@@ -75,9 +75,23 @@ def _files_at(place: Location, of_mail: bool) -> list[Location]:
         return [place] if place.exists() else []
     return [
         Location(place.fs, path)
-        for path in sorted(place.fs.find(place.path))
+        for path in sorted(_local_files(place.path) if place.is_local else place.fs.find(place.path))
         if not _is_hidden(path[len(place.path) :].lstrip("/").split("/"), of_mail)
     ]
+
+
+def _local_files(folder: str) -> Iterator[str]:
+    """fsspec's `find` is far slower, and passes over a folder that it cannot read without a word."""
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        yield folder  # Unless it is hidden, the reader then says why it cannot be read.
+        return
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _local_files(entry.path)
+        else:
+            yield entry.path
 
 
 def _is_hidden(parts: list[str], of_mail: bool) -> bool:
