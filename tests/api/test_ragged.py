@@ -7,7 +7,7 @@ import scipy.sparse
 import sparse
 
 import tensormill as tm
-from support import random_sparse
+from support import assert_same_model, random_sparse
 
 SLICES = [random_sparse((height, 4), 0.6, height) for height in (3, 0, 1, 5)]
 VISITS = (
@@ -108,4 +108,12 @@ def test_ragged_needs_three_modes(tmp_path):
 @pytest.mark.parametrize("model", ["cp", "tucker", "dedicom"])
 def test_models_of_regular_tensors_name_the_remedy(model):
     with pytest.raises(tm.InputError, match=r"ragged.*parafac2"):
-        getattr(tm, model)([np.ones((2, 4))] * 2, 1)
+        getattr(tm, model)([np.ones((2, 4)), np.ones((3, 4))], 1)
+
+
+@pytest.mark.parametrize(("model", "axis"), [("cp", 0), ("tucker", 0), ("dedicom", 2)])
+def test_to_those_models_a_list_of_one_shape_is_regular(model, axis):
+    slices, fit = list(np.random.default_rng(0).random((3, 5, 5))), getattr(tm, model)
+    found = fit([scipy.sparse.csr_array(slices[0]), *slices[1:]], 2, max_iter=2, tol=0, starts=1)
+    assert_same_model(found, fit(np.stack(slices, axis), 2, max_iter=2, tol=0, starts=1))
+    np.testing.assert_allclose(found.transform(slices, axis), found.transform(np.stack(slices, axis), axis))

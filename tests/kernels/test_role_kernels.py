@@ -13,13 +13,14 @@ def test_sums_over_the_diagonal_equal_dense_ones(monkeypatch, is_polynomial, row
     monkeypatch.setattr(quadratic_forms, "_CHUNK_ELEMENTS", 1)
     generator = np.random.default_rng(0)
     (a, base), m = generator.normal(size=(2, rows, rank)), generator.normal(size=(slices, rank, rank))
-    values = np.einsum("ip,kpq,iq->ik", a, m, a)
-    grams = quadratic_forms.weighted_grams(operand(a), m)
+    whole, shares = np.einsum("ip,kpq,iq->ik", a, m, a), generator.choice([0, 0.5, 2, 1e9], (rows, 1))
+    values, limits = whole * shares.clip(max=1), operand(shares * np.linalg.norm(whole, axis=1)[:, None])
+    grams = quadratic_forms.weighted_grams(operand(a), limits, m)
     np.testing.assert_allclose(grams, np.einsum("ik,ip,iq->kpq", values, a, a), atol=1e-9)
-    sums, squares = quadratic_forms.plus_gradients(operand(base), operand(a), m)
+    sums, squares = quadratic_forms.plus_gradients(operand(base), operand(a), limits, m)
     expected = base + np.einsum("ik,kpq,iq->ip", values, m + m.mT, a)
     np.testing.assert_allclose(sums, operand(expected), atol=1e-9)
-    assert squares == pytest.approx((values**2).sum())
+    assert squares == pytest.approx([(whole**2).sum(), ((whole - values) ** 2).sum()])
 
 
 @pytest.mark.parametrize("signed", [False, True])

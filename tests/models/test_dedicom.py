@@ -248,11 +248,17 @@ def test_dead_roles_are_reported():
     assert not rebuilt(model).any()
 
 
-def test_a_role_that_lives_on_the_skipped_diagonal_is_reported():
-    star = np.zeros((9, 9))
+@pytest.mark.parametrize("form", FORMS[::3], ids=str)
+@pytest.mark.parametrize("shape", [(9, 9), (9, 9, 3)])
+def test_a_hub_sends_itself_little_more_than_its_observed_traffic(shape, form):
+    """Were the diagonal free, the error would fall for ever as the hub's cell grew."""
+    star = np.zeros(shape)
     star[0, 1:] = star[1:, 0] = 1
-    with pytest.warns(tm.TensormillWarning, match="role 1 is nearly one label alone"):
-        tm.dedicom(star, 1, starts=1)
+    model = tm.dedicom(star, 1, starts=1, **form)
+    assert model.converged
+    assert np.linalg.norm(rebuilt(model)[0, 0]) == pytest.approx(2 * np.linalg.norm(star[0]), rel=0.1)
+    assert model.relative_error == pytest.approx(dense_error(model, star))
+    assert np.diff(model.history["relative_error"]).max() < 1e-13
 
 
 @pytest.mark.usefixtures("spread")
@@ -290,13 +296,16 @@ def test_a_skipped_diagonal_is_never_stored():
     assert peak < 30e6
 
 
-@pytest.mark.filterwarnings("ignore:.*of the weight", "ignore:role . is nearly one label")
+@pytest.mark.filterwarnings("ignore:.*of the weight")
 @pytest.mark.parametrize(("name", "leader"), [("erasmus-2012", "ES"), ("exports-1990s", "USA")])
 def test_real_tables_as_two_way_input(data, tmp_path, name, leader):
     x = tm.ingest_matrix(data / f"tensors/asymmetric/{name}.csv", tmp_path / "x.zarr")
     dense = np.zeros(x.shape)
     dense[tuple(x.to_coo()[0])] = x.to_coo()[1]
-    model = tm.dedicom(x, 3, starts=4)
+    with pytest.warns(tm.TensormillWarning, match="role 1 is nearly one label alone"):
+        model = tm.dedicom(x, 3, starts=4)
+    assert model.converged
+    assert np.abs(rebuilt(model)).max() < 4 * dense.max()
     values = np.linalg.eigvalsh(dense + dense.T)
     assert tm.info(model)["diagonal"] == "skip"
     assert model.relative_error == pytest.approx(dense_error(model, dense))

@@ -8,6 +8,7 @@ from typing import Any
 
 import xxhash
 
+from tensormill.api.from_slices import stacked_for
 from tensormill.api.indexing import has_term_rows, indexed, is_parallel
 from tensormill.api.matching import warm_start
 from tensormill.api.model import Model
@@ -23,7 +24,6 @@ from tensormill.spec.errors import InputError, redact
 from tensormill.spec.fit_options import FitOptions
 from tensormill.spec.options import recorded
 from tensormill.spec.registry import Command
-from tensormill.spec.slice_options import SliceOptions
 from tensormill.store.arrays import StoredArray, checksum
 from tensormill.store.generations import check_writable
 from tensormill.store.location import Location, PathLike
@@ -36,9 +36,9 @@ def run_fit(
 ) -> Model | dict[str, Any]:
     if output is not None:
         check_writable(Location.of(output), "model", overwrite=options.overwrite or options.dry_run)
-    tensor = as_tensor(source).data
+    tensor = as_tensor(stacked_for(command.function_name, source)).data
     scheme, module = scheme_for(tensor, options), command.load()
-    if not hasattr(module, "prepare"):
+    if not (hasattr(module, "cut") or hasattr(module, "prepare")):
         module.demands(tensor, options)  # It refuses what it cannot fit, before any worker starts.
     if options.dry_run:
         with session(options) as executor:
@@ -62,12 +62,12 @@ def run_fit(
 def _prepared(
     module: Any, tensor: TensorData, scheme: Scheme | None, options: FitOptions, executor: Executor
 ) -> tuple[TensorData, Weighted | None]:
-    """What the model is fitted to: the tensor weighted, and then reshaped if the model asks for that."""
-    if isinstance(options, SliceOptions):  # Its rows change, and the terms' weights must be theirs.
-        tensor = module.prepare(tensor, options, executor)
+    """What the model is fitted to. Terms are weighted after it `cut`s slices, and before it `prepare`s."""
+    if hasattr(module, "cut"):
+        tensor = module.cut(tensor, options, executor)
     weighting = weighted(tensor, scheme, executor) if scheme else None
     tensor = weighting.tensor if weighting else tensor
-    if hasattr(module, "prepare") and not isinstance(options, SliceOptions):
+    if hasattr(module, "prepare"):
         tensor = module.prepare(tensor, options, executor)
     return tensor, weighting
 

@@ -16,6 +16,7 @@ from tensormill.store.ragged import ROW, SLICE, numbered_within, slices_of
 from tensormill.store.tensors import Measure, MemoryPartition, TensorData
 
 _NAMES = ("row", "column", "slice")
+_STACKED_ALONG = {"cp": 0, "tucker": 0, "dedicom": 2}
 
 
 def is_slices(value: Any) -> bool:
@@ -44,6 +45,20 @@ def from_slices(
         entries = Entries(np.vstack([indices, slices_of(offsets, indices[ROW]).astype(np.uint32)]), values)
         partitions.append(MemoryPartition(entries, Measure.of(entries)))
     return TensorData(_modes(offsets, matrix.shape[1], names, labels), partitions, absent)
+
+
+def stacked_for(model: str, source: Any) -> Any:
+    """To a model that fits no ragged tensor, a list of matrices of one shape is a regular one."""
+    if model not in _STACKED_ALONG or not is_slices(source) or len(set(map(np.shape, source))) > 1:
+        return source
+    import scipy.sparse
+
+    (rows, columns, slices), values = all_entries(from_slices(source, None, None, "zero"))
+    shape, axis = list(np.shape(source[0])), _STACKED_ALONG[model]
+    indices = [rows % shape[ROW], columns]
+    indices.insert(axis, slices)
+    shape.insert(axis, len(source))
+    return scipy.sparse.coo_array((values, tuple(indices)), shape=tuple(shape))
 
 
 def _name_bad_slice(slices: Sequence[Any], absent: Absent) -> None:

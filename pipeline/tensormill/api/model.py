@@ -76,10 +76,11 @@ class Model(Labelled):
 
             parsed = ProjectionOptions.parse(options)
             return self.index.projecting(parsed).space.transform(text_list(slices), parsed.language)
+        from tensormill.api.from_slices import stacked_for
         from tensormill.api.opening import as_tensor
         from tensormill.api.projection import project
 
-        tensor: Tensor = as_tensor(slices)
+        tensor: Tensor = as_tensor(stacked_for(self.data.model, slices))
         return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
 
     @cached_property

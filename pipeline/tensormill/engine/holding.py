@@ -37,6 +37,8 @@ class Demands:
     """The width of the factors, if they are built up from narrower products."""
     passes: int = 1
     """How often a sweep takes each mode's product."""
+    named_rank: str | None = None
+    """The rank as the user gave it, if that is not the width of the factors."""
 
     @property
     def of_factors(self) -> "Demands":
@@ -105,7 +107,7 @@ def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: 
             " a worker" * (not resources.shares_memory),
         )
         return InputError(
-            f"fitting {size} at rank {demands.width:,} needs at least "
+            f"fitting {size} at rank {demands.named_rank or f'{demands.width:,}'} needs at least "
             f"{in_units(resources.limit_for(array_bytes))} of memory{each}, and the limit is "
             f"{in_units(resources.memory)}: {remedy}"
         )

@@ -16,7 +16,7 @@ from tensormill.engine.workspace import Workspace
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.quadratic_forms import plus_gradients, weighted_grams
 from tensormill.kernels.slice_products import compress_slices, mix_slices
-from tensormill.kernels.slice_strips import SliceStrip, by_slice
+from tensormill.kernels.slice_strips import SliceStrip, by_slice, row_squares
 from tensormill.kernels.strips import Strip
 from tensormill.store.location import Location
 from tensormill.store.spill import Spilled, resident, spill
@@ -55,17 +55,29 @@ class SliceBlocks(StripBlocks):
         ]
         return self.axes[0].sum_of(factor.width, parts)
 
-    def compressed_diagonal(self, factor: Panels, mixers: Node | np.ndarray) -> Node:
-        """`compressed`, were each X_k just the diagonal of `factor @ mixers[k] @ factor'`."""
-        panels = zip(factor.parts, factor.axis.lanes, strict=True)
-        return summed([Node(weighted_grams, part, mixers, lane=lane) for part, lane in panels], None)
+    def traffic(self) -> Panels:
+        """One column: the norm of each label's row, over all slices, plus that of its column."""
+        sent, received = (self.map(row_squares, mode).to_panels(1) for mode in range(2))
+        return sent.map(_summed_roots, received)
 
-    def plus_diagonal(self, product: Panels, factor: Panels, mixers: Node) -> tuple[Panels, Node]:
-        """`product` plus what that diagonal adds to `mixed`; and the diagonal's squared norm."""
-        panels = zip(product.parts, factor.parts, factor.axis.lanes, strict=True)
+    def compressed_diagonal(self, factor: Panels, limits: Panels | None, mixers: Node | np.ndarray) -> Node:
+        """`compressed`, were each X_k the diagonal of `factor @ mixers[k] @ factor'`, within `limits`."""
+        parts = limits.parts if limits else [None] * len(factor.parts)
+        panels = zip(factor.parts, parts, factor.axis.lanes, strict=True)
+        return summed([Node(weighted_grams, *own, mixers, lane=lane) for *own, lane in panels], None)
+
+    def plus_diagonal(
+        self, product: Panels, factor: Panels, limits: Panels, mixers: Node
+    ) -> tuple[Panels, Node]:
+        """`product` plus what that diagonal adds to `mixed`; and the squares of it all, and of its excess."""
+        panels = zip(product.parts, factor.parts, limits.parts, factor.axis.lanes, strict=True)
         pairs = [Node(plus_gradients, *own, mixers, lane=lane) for *own, lane in panels]
         sums = Panels(factor.axis, factor.width, [pair[0] for pair in pairs])
         return sums, summed([pair[1] for pair in pairs], None)
+
+
+def _summed_roots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sqrt(first) + np.sqrt(second))
 
 
 def _accumulated(add: Callable[..., None], out: np.ndarray, operands: Sequence[Any]) -> np.ndarray:

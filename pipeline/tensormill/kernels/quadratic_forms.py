@@ -2,6 +2,7 @@
 
 The values are never stored. Taken directly they cost K rank^2 a row. But each sum is also a polynomial of
 degree four in a_i, with about rank^4 / 24 terms whatever K is, and the cheaper way is taken.
+A row whose values have a norm above its limit has them scaled down to that.
 """
 
 import math
@@ -20,6 +21,7 @@ _MOST_TERMS = 250_000
 _ROWS = 32
 """Taken at a time, one to a SIMD lane."""
 _QUARTER = _ROWS // 4
+_Chunk = tuple[slice | np.ndarray, np.ndarray, np.ndarray]
 
 
 class _Quartic(NamedTuple):
@@ -61,7 +63,7 @@ def _coefficients(matrices: np.ndarray, quartic: _Quartic) -> np.ndarray:
     return np.asarray((matrices[:, p, q] + matrices[:, q, p]) / (1 + (p == q)))
 
 
-def _direct(panel: np.ndarray, matrices: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+def _direct(panel: np.ndarray, matrices: np.ndarray) -> Iterator[_Chunk]:
     """For each chunk of rows, its v_ik and its (M_k + M_k') a_i."""
     slices, rank, _ = matrices.shape
     both, step = (matrices + matrices.mT).reshape(-1, rank).T, max(16, _CHUNK_ELEMENTS // (slices * rank))
@@ -71,36 +73,62 @@ def _direct(panel: np.ndarray, matrices: np.ndarray) -> Iterator[tuple[slice, np
         yield rows, np.einsum("ikp,ip->ik", images, panel[rows, :rank]) / 2, images
 
 
-def weighted_grams(panel: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+def _excess(panel: np.ndarray, limits: np.ndarray | None, matrices: np.ndarray) -> Iterator[_Chunk]:
+    """`_direct`, for just the part of each row's v_ik by which their norm is above the row's limit."""
+    if limits is None:
+        return
+    bounds = np.einsum("ip,ip->i", panel, panel) * np.linalg.norm(matrices)
+    suspects = np.flatnonzero(bounds > limits[:, 0])
+    for rows, values, images in _direct(panel[suspects], matrices) if len(suspects) else ():
+        norms, allowed = np.linalg.norm(values, axis=1, keepdims=True), limits[suspects[rows], :1]
+        shares = np.divide(norms - allowed, norms, out=np.zeros(norms.shape), where=norms > allowed)
+        yield suspects[rows], values * shares, images
+
+
+def _summed_grams(panel: np.ndarray, rank: int, chunks: Iterator[_Chunk]) -> Any:
+    return sum((values.T[:, None, :] * panel[at, :rank].T) @ panel[at, :rank] for at, values, _ in chunks)
+
+
+def _add_chunks(out: np.ndarray, chunks: Iterator[_Chunk], sign: int) -> float:
+    squares = 0.0
+    for rows, values, images in chunks:
+        out[rows, : images.shape[2]] += np.einsum("ik,ikp->ip", sign * values, images)
+        squares += float(np.vdot(values, values))
+    return squares
+
+
+def weighted_grams(panel: np.ndarray, limits: np.ndarray | None, matrices: np.ndarray) -> np.ndarray:
     """For each k, the sum over i of v_ik a_i a_i'."""
     rank = matrices.shape[1]
+    grams = np.zeros(matrices.shape) - _summed_grams(panel, rank, _excess(panel, limits, matrices))
     if not _is_polynomial_cheaper(matrices):
-        grams = np.zeros(matrices.shape)
-        for rows, values, _ in _direct(panel, matrices):
-            grams += (values.T[:, None, :] * panel[rows, :rank].T) @ panel[rows, :rank]
-        return grams
+        return np.asarray(grams + _summed_grams(panel, rank, _direct(panel, matrices)))
     quartic = _quartic(rank)
     sums = allocate(len(quartic.terms), _QUARTER, np.float64)
     _sum_terms(frozen(panel), quartic.pairs, quartic.terms, sums, *_buffers(rank), lanes_for(_QUARTER))
     moments = (sums @ np.ones(_QUARTER))[quartic.term_of]
-    return np.asarray((_coefficients(matrices, quartic) @ moments)[:, quartic.pair_of])
+    return np.asarray(grams + (_coefficients(matrices, quartic) @ moments)[:, quartic.pair_of])
 
 
-def plus_gradients(base: np.ndarray, panel: np.ndarray, matrices: np.ndarray) -> tuple[np.ndarray, float]:
-    """`base[i] + sum(v_ik (M_k + M_k') a_i)`, padded like `base`; and the sum of every squared v_ik."""
-    rank, squares = matrices.shape[1], 0.0
+def plus_gradients(
+    base: np.ndarray, panel: np.ndarray, limits: np.ndarray, matrices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`base[i] + sum(v_ik (M_k + M_k') a_i)`, padded like `base`.
+
+    With it come the sums of the squares of every v_ik before it is limited, and of what was taken off.
+    """
     out = allocate(len(base), base.shape[1], np.float64, zeroed=False)
-    if not _is_polynomial_cheaper(matrices):
+    if _is_polynomial_cheaper(matrices):
+        rank = matrices.shape[1]
+        quartic, gradients = _quartic(rank), allocate(base.shape[1], _ROWS, np.float64)
+        forms = _coefficients(matrices, quartic)
+        weights = np.bincount(quartic.term_of.ravel(), (forms.T @ forms).ravel())[quartic.uses[:, 0]] / 2
+        tables = (quartic.pairs, quartic.starts, quartic.uses, weights)
+        squares = _add_gradients(frozen(base), frozen(panel), *tables, out, gradients, *_buffers(rank))
+    else:
         out[:] = base
-        for rows, values, images in _direct(panel, matrices):
-            out[rows, :rank] += np.einsum("ik,ikp->ip", values, images)
-            squares += float(np.vdot(values, values))
-        return out, squares
-    quartic, gradients = _quartic(rank), allocate(base.shape[1], _ROWS, np.float64)
-    forms = _coefficients(matrices, quartic)
-    weights = np.bincount(quartic.term_of.ravel(), (forms.T @ forms).ravel())[quartic.uses[:, 0]] / 2
-    tables = (quartic.pairs, quartic.starts, quartic.uses, weights)
-    return out, _add_gradients(frozen(base), frozen(panel), *tables, out, gradients, *_buffers(rank))
+        squares = _add_chunks(out, _direct(panel, matrices), 1)
+    return out, np.array([squares, _add_chunks(out, _excess(panel, limits, matrices), -1)])
 
 
 def _buffers(rank: int) -> tuple[Any, ...]:

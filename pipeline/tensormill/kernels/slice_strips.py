@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.kernels.buffers import frozen
+from tensormill.kernels.buffers import allocate, frozen
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.strips import LOOKAHEAD, Strip
 
@@ -53,6 +53,14 @@ def by_slice(strip: Strip, slices: int, row_bytes: int) -> SliceStrip:
         columns,
         strip.values[sources],
     )
+
+
+def row_squares(strip: SliceStrip) -> np.ndarray:
+    """Each row's sum of squares, as a padded column."""
+    out = allocate(strip.height, 1, np.float64)
+    fibres = np.add.reduceat(np.square(strip.values, dtype=np.float64), strip.starts[:-1])
+    out[:, 0] = np.bincount(strip.rows, fibres, strip.height)
+    return out
 
 
 @kernel

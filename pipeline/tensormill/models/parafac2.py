@@ -24,12 +24,13 @@ from tensormill.engine.loop import State, gather, iterate, nodes_of
 from tensormill.engine.panels import Axis, Panels
 from tensormill.engine.ragged_blocks import RaggedBlocks, lay_out_ragged
 from tensormill.engine.workspace import Workspace
-from tensormill.models import slice_projection, slicing, svd
+from tensormill.models import svd
 from tensormill.models.cp import inverse, metrics, unit_columns
 from tensormill.models.kruskal import canonical, diagnose, leading_signs
 from tensormill.models.least_squares import constant, solved
+from tensormill.models.ragged import projection, slicing
+from tensormill.models.ragged.bases import Projected
 from tensormill.models.rotation import varimax
-from tensormill.models.slice_bases import Projected
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.slice_options import Parafac2Options
 from tensormill.store.models import ModelData
@@ -41,7 +42,7 @@ _VARIMAX_STEPS = 15
 _TOL, _PARALLEL_TOL = 1e-6, 1e-3
 """On text, later sweeps gain next to nothing by making H ill-conditioned, which harms retrieval."""
 
-prepare, transform = slicing.sliced, slice_projection.transform
+cut, transform = slicing.sliced, projection.transform
 
 
 def _beyond(new: np.ndarray, old: np.ndarray, jump: float) -> np.ndarray:

@@ -72,7 +72,8 @@ def _demands(shape: Sequence[int], ranks: Sequence[int], dtype: str) -> Demands:
     widths = [math.prod(ranks) // rank for rank in ranks]
     width = max(*ranks, *(-(-own * length // max(shape)) for own, length in zip(widths, shape, strict=True)))
     grams = 3 * max(min(own, length) * own for own, length in zip(widths, shape, strict=True))
-    return Demands(max(ranks), dtype, rank=width, copies=(4 * max(ranks) + grams / sum(shape)) / width)
+    copies = (4 * max(ranks) + grams / sum(shape)) / width
+    return Demands(max(ranks), dtype, rank=width, copies=copies, named_rank=",".join(map(str, ranks)))
 
 
 def demands(tensor: TensorData, options: TuckerOptions) -> Demands:

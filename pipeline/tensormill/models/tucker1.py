@@ -13,15 +13,16 @@ import numpy as np
 from tensormill.engine.holding import Demands
 from tensormill.engine.ragged_blocks import lay_out_ragged
 from tensormill.engine.workspace import Workspace
-from tensormill.models import slice_projection, slicing, svd
+from tensormill.models import svd
 from tensormill.models.algebra import reciprocal
+from tensormill.models.ragged import projection, slicing
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.slice_options import Tucker1Options
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import COLUMN, SLICE, stacked
 from tensormill.store.tensors import TensorData
 
-prepare, transform = slicing.sliced, slice_projection.transform
+cut, transform = slicing.sliced, projection.transform
 
 
 def demands(tensor: TensorData, options: Tucker1Options) -> Demands:

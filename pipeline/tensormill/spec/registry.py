@@ -51,7 +51,8 @@ class Command:
         return self.options in (MailOptions, RecordsOptions)
 
     def load(self) -> Any:
-        return resolve_name(f"tensormill.{self.target}")
+        # With a colon, the part before it must import: an ImportError is not taken for a missing attribute.
+        return resolve_name(f"tensormill.{self.target}" + ":" * (":" not in self.target))
 
 
 def _ingest(kind: str, summary: str, options: type[Options], many: bool = True) -> Command:

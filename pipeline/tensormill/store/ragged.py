@@ -21,8 +21,8 @@ def is_ragged(modes: Sequence[Mode]) -> bool:
 def refuse_ragged(tensor: TensorData, model: str) -> None:
     if is_ragged(tensor.modes):
         raise InputError(
-            f"{model} needs slices with the same rows, but this tensor is ragged, as is any list of "
-            "matrices: fit parafac2, tucker1 or svd, or stack the slices into one array"
+            f"{model} needs slices with the same rows, but this tensor is ragged: "
+            "fit parafac2, tucker1 or svd"
         )
 
 

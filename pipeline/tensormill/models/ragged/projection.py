@@ -12,8 +12,8 @@ from tensormill.engine.ragged_blocks import RaggedBlocks, lay_out_ragged
 from tensormill.engine.workspace import Workspace
 from tensormill.models.algebra import gram_of, reciprocal
 from tensormill.models.least_squares import constant, solved
-from tensormill.models.slice_bases import Projected
-from tensormill.models.slicing import check_slices
+from tensormill.models.ragged.bases import Projected
+from tensormill.models.ragged.slicing import check_slices
 from tensormill.store.arrays import RowSelection
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import COLUMN, SLICE

@@ -6,9 +6,12 @@ With M_k = D_k R D_k, G = A'A and Y_k = A'X_kA, a sweep moves A, with momentum, 
 
 and then improves R and each D_k from G and the Y_k. That step for A holds one of its two copies fixed,
 so it may overshoot: a sweep that raises the error is taken again, shorter. Every few sweeps, and
-before the fit ends, A is turned within its span (`role_turns`).
+before the fit ends, A is turned within its span (`turns`).
 
 An unobserved diagonal is filled with the model's own, a_i' M_k a_i, as a correction to N and the Y_k.
+Left free, it lets a role shrink to one label and grow without end. So a label's diagonal is filled only up
+to the size of its observed traffic, and the excess counts as error.
+
 A sweep reads the nonzeros three times. It holds up to seven n x rank matrices, and a few K x rank x rank.
 """
 
@@ -24,9 +27,9 @@ from tensormill.engine.panels import Panels
 from tensormill.engine.slice_blocks import SliceBlocks
 from tensormill.kernels import role_steps
 from tensormill.models.algebra import gram_inverse, reciprocal
-from tensormill.models.role_slices import Rules, improve_slices, mixers, summed_products
-from tensormill.models.role_starts import continued, neighbourhoods
-from tensormill.models.role_turns import FIRST_DAMPING, Span, affordable_steps, best_turn
+from tensormill.models.dedicom.slices import Rules, improve_slices, mixers, summed_products
+from tensormill.models.dedicom.starts import continued, neighbourhoods
+from tensormill.models.dedicom.turns import FIRST_DAMPING, Span, affordable_steps, best_turn
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.dedicom_options import DedicomOptions
 
@@ -65,8 +68,9 @@ def _slices(
     return _Slices(flow, activity, forward, backward, system, gram_inverse(system), float(explained))
 
 
-def _metrics(norm: float, explained: float, diagonal_squares: float) -> dict[str, float]:
-    error = max(0.0, float(1 - (explained + diagonal_squares) / norm**2))
+def _metrics(norm: float, explained: float, diagonal_squares: np.ndarray) -> dict[str, float]:
+    whole, excess = diagonal_squares
+    error = max(0.0, float(1 - (explained + whole - excess) / norm**2))
     return {"objective": error, "relative_error": error**0.5}
 
 
@@ -97,7 +101,7 @@ class Asalsan:
     noise: float
     turn_work: float
     """The multiplications that turns may spend, for each sweep."""
-    results: tuple[str, ...] = ("roles", "flow", "activity")
+    results: tuple[str, ...] = ("roles", "flow", "activity", "diagonal_squares")
 
     def start(self, number: int) -> State:
         """Roles that may cancel while they are still vague often collapse into one.
@@ -109,7 +113,8 @@ class Asalsan:
         opening = {"opening": _OPENING_SWEEPS, "opens_nonnegative": self.x.is_nonnegative and number % 2 == 0}
         if self.init and number == 0:
             start, opening["opening"] = continued(self.init, start, self.x, self.options), 0
-        state = self._settled(*start, self._rules(opening, 0)._replace(flow_steps=_FIRST_FLOW_STEPS))
+        limits = self.x.traffic() if self.skips_diagonal else None
+        state = self._settled(*start, limits, self._rules(opening, 0)._replace(flow_steps=_FIRST_FLOW_STEPS))
         turning = {"turned": 0, "wait": _TURN_SWEEPS, "damping": FIRST_DAMPING}
         return state | opening | turning | {"previous": state["roles"], "run": 0}
 
@@ -135,7 +140,7 @@ class Asalsan:
         for number, (stride, momentum) in enumerate(tries):
             calls = [(*own, state["squares"], stride, momentum, rules.nonnegative) for own in panels]
             roles = self.x.axes[0].fill(self.options.rank, _move, calls)
-            result = self._settled(roles, state["flow"], state["activity"], rules)
+            result = self._settled(roles, state["flow"], state["activity"], state["limits"], rules)
             if self._error(result) <= error + self.noise:
                 return state | result | {"previous": state["roles"], "run": 0 if number else run + 1}
         return state
@@ -148,7 +153,7 @@ class Asalsan:
             roles, flow, activity = state["roles"] @ turn.matrix, turn.flow, turn.activity
             if rules.nonnegative:
                 roles, flow, activity = roles.map(np.maximum, 0), flow.clip(0), activity.clip(0)
-            result = self._settled(roles, flow, activity, rules)
+            result = self._settled(roles, flow, activity, state["limits"], rules)
             if self._error(result) < self._error(state) - self.noise:
                 return state | result | {"previous": roles, "wait": _TURN_SWEEPS, "damping": turn.damping}
         return state | {"wait": 2 * state["wait"], "damping": turn.damping}
@@ -165,16 +170,23 @@ class Asalsan:
         return Rules(nonnegative, not (nonnegative or is_opening), _FLOW_STEPS)
 
     def _settled(
-        self, roles: Panels, flow: Node | np.ndarray, activity: Node | np.ndarray, rules: Rules
+        self,
+        roles: Panels,
+        flow: Node | np.ndarray,
+        activity: Node | np.ndarray,
+        limits: Panels | None,
+        rules: Rules,
     ) -> State:
         """The state at these roles: better R and D, their error, and where A goes next."""
         x = self.x
-        diagonal = x.compressed_diagonal(roles, small(mixers, flow, activity)) if self.skips_diagonal else 0.0
+        diagonal = x.compressed_diagonal(roles, limits, small(mixers, flow, activity)) if limits else 0.0
         gram, compressed = roles.gram(), x.compressed(roles)
         slices = small(_slices, flow, activity, gram, compressed, diagonal, rules)
         flow, activity, forward, backward, system, inverse, explained = (slices[at] for at in range(7))
         product = x.mixed(roles, [backward, forward])
-        product, squares = x.plus_diagonal(product, roles, forward) if self.skips_diagonal else (product, 0.0)
+        product, squares = (
+            x.plus_diagonal(product, roles, limits, forward) if limits else (product, small(np.zeros, 2))
+        )
         if rules.nonnegative:
             calls = [(*own, system) for own in zip(roles.parts, product.parts, strict=True)]
             target = roles.axis.fill(roles.width, role_steps.nonnegative_rows, calls)
@@ -184,6 +196,8 @@ class Asalsan:
             "roles": roles,
             "flow": flow,
             "activity": activity,
+            "limits": limits,
+            "diagonal_squares": squares,
             "gram": gram,
             "compressed": small(np.add, compressed, diagonal),
             "target": target,

@@ -8,8 +8,8 @@ from tensormill.engine.executor import Executor
 from tensormill.engine.loop import gather
 from tensormill.engine.panels import Panels
 from tensormill.models.algebra import reciprocal
+from tensormill.models.dedicom.slices import mixers
 from tensormill.models.kruskal import heaviest_first, leading_signs
-from tensormill.models.role_slices import mixers
 from tensormill.models.rotation import varimax
 
 _SETTLED = 1e-12
@@ -30,12 +30,12 @@ def _fourth_powers(panel: np.ndarray) -> np.ndarray:
 
 
 def lone_roles(form: RoleForm, ids: np.ndarray, executor: Executor) -> list[str]:
-    """A warning of roles whose weight lies mostly on a skipped diagonal, where nothing holds it down."""
+    """A warning of roles whose weight lies mostly on a skipped diagonal, where there is nothing to fit."""
     shares = gather(form.roles.total(_fourth_powers), executor)
     lone = ids[(shares > _ALONE) & (np.abs(form.flow.diagonal()) > form.weights / 2)]
     return [
         f"role {number} is nearly one label alone, so its flow to itself lies on the skipped diagonal and "
-        "means nothing; ingest with --weight log, or fit with --nonnegative or --diagonal fit"
+        "is only a guess; for broader roles, ingest with --weight log"
         for number in lone
     ]
 

@@ -13,11 +13,11 @@ from tensormill.engine.loop import gather, iterate
 from tensormill.engine.plan import SliceDemands
 from tensormill.engine.slice_blocks import lay_out_slices
 from tensormill.engine.workspace import Workspace
-from tensormill.models.asalsan import Asalsan
+from tensormill.models.dedicom.asalsan import Asalsan
+from tensormill.models.dedicom.form import canonical, lone_roles
+from tensormill.models.dedicom.projection import transform
+from tensormill.models.dedicom.square import check_square, observed_part
 from tensormill.models.kruskal import diagnose
-from tensormill.models.role_form import canonical, lone_roles
-from tensormill.models.role_projection import transform
-from tensormill.models.square_slices import check_square, observed_part
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.dedicom_options import DedicomOptions
 from tensormill.spec.errors import InputError
@@ -56,7 +56,8 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
     turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz
     algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work)
     outcome = iterate(algorithm, options, work, prune=True)
-    flow, activity = gather([outcome.results["flow"], outcome.results["activity"]], executor)
+    flow, activity, (_, excess) = gather([outcome.results[name] for name in algorithm.results[1:]], executor)
+    error = math.sqrt(max(0.0, outcome.metrics["objective"] - excess / x.norm**2))
     form = canonical(outcome.results.pop("roles"), flow / x.scale, activity, executor, options.nonnegative)
     factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
     del x, algorithm
@@ -68,6 +69,8 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
         tuple(work.deliver({f"factor_{mode}": factor for mode, factor in enumerate(factors)})),
         {"weights": form.weights, "component_ids": ids, "flow": form.flow},
         outcome.history,
-        outcome.metrics | lineage | {"diagonal": "skip" if skips_diagonal else "fit"},
+        outcome.metrics
+        | lineage
+        | {"relative_error": error, "diagonal": "skip" if skips_diagonal else "fit"},
         warnings + (lone_roles(form, ids, executor) if skips_diagonal else []),
     )

@@ -12,8 +12,8 @@ from tensormill.engine.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.role_steps import improve_activity
 from tensormill.models.algebra import reciprocal
-from tensormill.models.role_form import mostly_positive
-from tensormill.models.role_slices import mixers
+from tensormill.models.dedicom.form import mostly_positive
+from tensormill.models.dedicom.slices import mixers
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import RowSelection, loaded
 from tensormill.store.models import ModelData
@@ -68,7 +68,7 @@ def transform(
     def diagonal(activity: np.ndarray) -> np.ndarray:
         if model.metrics["diagonal"] == "fit":
             return np.zeros((len(activity), rank, rank))
-        return np.asarray(gather(x.compressed_diagonal(roles, mixers(flow, activity)), work.executor))
+        return np.asarray(gather(x.compressed_diagonal(roles, None, mixers(flow, activity)), work.executor))
 
     patterns = mixers(flow, fitted)
     inverse_squares = reciprocal(((gram @ patterns @ gram - diagonal(fitted)) * patterns).sum(axis=(1, 2)))
