@@ -96,6 +96,7 @@ def test_cutting_a_file_among_tasks_changes_nothing(tensor, mail, where, monkeyp
     whole = mail(*messages, tensor=tensor)
     monkeypatch.setattr("tensormill.ingest.mail.mailboxes.PART_BYTES", 301)
     monkeypatch.setattr("tensormill.ingest.scanning.PIECE_ROWS", 3)
+    monkeypatch.setattr("tensormill.ingest.mail.selection.RUN_PAIRS", 2)
     cut = mail(*messages, tensor=tensor, **where)
     assert cells(cut) == cells(whole)
     assert cut.summary == whole.summary
@@ -235,11 +236,14 @@ def test_dominant_senders_and_lists_are_named_and_can_be_left_out(mail):
     assert set(pairs(x)) == {(f"p{at}@a.example", BOB) for at in range(9)}
 
 
-def test_hubs_are_scaled_down_and_an_even_graph_is_left_alone(mail):
+def test_hubs_are_scaled_down_and_an_even_graph_is_left_alone(mail, monkeypatch):
     ring = [message(f"{at}@r.example", f"{(at + 1) % 120}@r.example") for at in range(120)]
     assert set(cells(mail(*ring)).values()) == {1}
     messages = ring + [message(f"{at}@r.example", ANN) for at in range(40) for _ in range(4)]
-    x, plain = mail(*messages), cells(mail(*messages, weight="log"))
+    plain = cells(mail(*messages, weight="log"))
+    monkeypatch.setattr("tensormill.ingest.mail.selection.RUN_PAIRS", 101)
+    x = mail(*messages)
+    assert "busiest people are scaled down" in x.summary["remarks"][-1]
     scales = dict(zip(x.labels[0], x.columns(0)["scale"], strict=True))
     assert cells(x) == pytest.approx(
         {key: own * scales[key[0]] * scales[key[1]] for key, own in plain.items()}

@@ -109,13 +109,13 @@ class StoredArray:
 
     @classmethod
     def create(
-        cls, generation: Location, path: str, shape: tuple[int, ...], dtype: DTypeLike
+        cls, generation: Location, path: str, shape: tuple[int, ...], dtype: DTypeLike, chunk_rows: int = 0
     ) -> "StoredArray":
         """An array with no chunk yet. Give each to `write_chunk`, in any one task, then call `finished`."""
         is_text = np.dtype(dtype) == object
         most = _CHUNK_LABELS if is_text else _CHUNK_ELEMENTS // max(1, math.prod(shape[1:]))
         record = ArrayRecord(
-            _TEXT if is_text else np.dtype(dtype).name, shape, max(1, min(shape[0], most)), ()
+            _TEXT if is_text else np.dtype(dtype).name, shape, max(1, min(shape[0], chunk_rows or most)), ()
         )
         (generation / path / METADATA).write(json.dumps(record.metadata).encode())
         return cls(generation, path, record)

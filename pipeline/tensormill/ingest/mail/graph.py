@@ -1,12 +1,14 @@
 """The rows of sender x recipient x time, and their weights."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from tensormill.ingest import scanning
 from tensormill.ingest.mail.rows import dictionary_of, keep_rows
 from tensormill.ingest.mail.selection import Selection
 from tensormill.ingest.scanning import RawMode, Scan
-from tensormill.kernels.coordinates import group_starts, sort_order
+from tensormill.kernels.coordinates import group_starts, merge, sort_order
 from tensormill.recipes.weights import weigh
 from tensormill.spec.mail_options import MailOptions
 from tensormill.store.location import Location
@@ -19,46 +21,64 @@ def graph_rows(
     selection: Selection, options: MailOptions, folder: Location
 ) -> tuple[Scan, np.ndarray | None]:
     """With each person's scale if the rows are balanced, in which case they are weighted already."""
-    counted = selection.keep[selection.messages] & selection.is_wanted[selection.recipients]
-    messages, labels = selection.messages[counted], selection.people.labels
-    time = [selection.bins(messages, options.unit)] if options.unit else []
-    keys = np.stack([selection.senders[messages], selection.recipients[counted], *time])
-    values = 1 / selection.audiences[messages] if options.share else np.ones(len(messages))
-    scales = _balance(keys, values, options.weight or "log", len(labels)) if options.balances else None
-
+    labels, weight = selection.people.labels, options.weight or "log"
+    scales = _scales(selection, options, weight) if options.balances else None
     names = ("sender", "recipient")
     scan = Scan(
         [
             *(RawMode(name, "sorted") for name in names),
-            *(RawMode("time", "time", unit=options.unit) for _ in time),
+            *(RawMode("time", "time", unit=options.unit) for _ in range(bool(options.unit))),
         ]
     )
     numbers = np.cumsum(selection.keep) - 1
-    for first in range(0, len(messages), scanning.PIECE_ROWS):
-        rows = slice(first, first + scanning.PIECE_ROWS)
-        modes = [
-            dictionary_of(own, labels) if at < 2 else (own, None) for at, own in enumerate(keys[:, rows])
-        ]
-        keep_rows(scan, folder, str(len(scan.pieces)), modes, values[rows], numbers[messages[rows]])
+    for messages, keys, values in _runs(selection, options):
+        if scales is not None:
+            cells = _cells(keys)
+            sums = np.bincount(cells, values)
+            values *= (weigh(sums, weight) / sums)[cells] * scales[keys[0]] * scales[keys[1]]
+        for first in range(0, len(messages), scanning.PIECE_ROWS):
+            rows = slice(first, first + scanning.PIECE_ROWS)
+            modes = [
+                dictionary_of(own, labels) if at < 2 else (own, None) for at, own in enumerate(keys[:, rows])
+            ]
+            keep_rows(scan, folder, str(len(scan.pieces)), modes, values[rows], numbers[messages[rows]])
     return scan, scales
 
 
-def _balance(keys: np.ndarray, values: np.ndarray, weight: str, people: int) -> np.ndarray | None:
-    """If anyone is scaled, make the `values` of each cell add up to its weighted and scaled value."""
+def _runs(selection: Selection, options: MailOptions) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The messages, coordinates and values of the rows. All of a cell's rows are in one run."""
+
+    def coordinates(messages: np.ndarray, *recipients: np.ndarray) -> np.ndarray:
+        time = [selection.bins(messages, options.unit)] if options.unit else []
+        return np.stack([selection.senders[messages], *recipients, *time])
+
+    kept = np.flatnonzero(selection.keep)
+    kept = kept[sort_order(coordinates(kept).view(np.uint32))]
+    for messages, recipients in selection.pairs(kept, group_starts(coordinates(kept))):
+        is_counted = selection.is_wanted[recipients]
+        counted = messages[is_counted]
+        values = 1 / selection.audiences[counted] if options.share else np.ones(len(counted))
+        yield counted, coordinates(counted, recipients[is_counted]), values
+
+
+def _cells(keys: np.ndarray) -> np.ndarray:
     order = sort_order(keys.view(np.uint32))
-    starts = group_starts(keys.view(np.uint32)[:, order])
-    cells = np.empty(len(order), np.uint32)
-    cells[order] = np.cumsum(starts, dtype=np.uint32) - 1
-    senders, recipients = keys[:2, order[starts]]
-    weighted = weigh(sums := np.bincount(cells, values), weight)
-    scales = hub_scales(senders, recipients, np.square(weighted), people)
-    if (scales == 1).all():
-        return None
-    values *= (weighted / sums * scales[senders] * scales[recipients])[cells]
-    return scales
+    cells = np.empty_like(order)
+    cells[order] = np.cumsum(group_starts(keys[:, order])) - 1
+    return cells
 
 
-def hub_scales(senders: np.ndarray, recipients: np.ndarray, squares: np.ndarray, people: int) -> np.ndarray:
+def _scales(selection: Selection, options: MailOptions, weight: str) -> np.ndarray | None:
+    """None if nobody is scaled."""
+    links = []
+    for _, keys, values in _runs(selection, options):
+        cells, sums = merge(keys.view(np.uint32), values)
+        links.append(merge(cells[:2], np.square(weigh(sums, weight))))
+    scales = _hub_scales(links, len(selection.people.labels))
+    return None if (scales == 1).all() else scales
+
+
+def _hub_scales(links: Sequence[tuple[np.ndarray, np.ndarray]], people: int) -> np.ndarray:
     """Scales under which nobody holds much more than an even share of the squared norm.
 
     Even, that is, among the effective number of people: the exponential of the shares' entropy. A
@@ -66,10 +86,12 @@ def hub_scales(senders: np.ndarray, recipients: np.ndarray, squares: np.ndarray,
     """
 
     def shares(scales: np.ndarray) -> np.ndarray:
-        scaled = squares * np.square(scales[senders] * scales[recipients])
-        return (np.bincount(senders, scaled, people) + np.bincount(recipients, scaled, people)) / (
-            2 * scaled.sum()
-        )
+        held = np.zeros(people)
+        for (senders, recipients), squares in links:
+            scaled = squares * np.square(scales[senders] * scales[recipients])
+            np.add.at(held, senders, scaled)
+            np.add.at(held, recipients, scaled)
+        return np.asarray(held / held.sum())
 
     present = shares(scales := np.ones(people))
     present = present[present > 0]

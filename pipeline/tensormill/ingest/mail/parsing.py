@@ -20,18 +20,19 @@ _RECIPIENTS = ("to", "cc", "bcc")
 _OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
 _OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
 _FIELDS = (*_OF_MAIL, *_OF_LISTS, "list-id", "in-reply-to", "references", "x-from")
+_PLACE = ("stretch", "start", "size", "digest")
 
 
 @dataclass(frozen=True)
 class Parsed:
     """Senders and recipients are positions in `addresses`."""
 
-    file: Location
-    """Holds each message's `subject` and `id` as text."""
+    folder: Location
+    """Holds the details and the recipients of the messages, so that the caller need not."""
     links: pl.DataFrame
-    """Per message: `sender`, `date`, its place, and the hashes `id`, `parent` and `content`."""
-    addressed: np.ndarray
-    """A row of messages, and one of their recipients."""
+    """Per message: `sender`, `date`, `is_redated`, and the hashes `id`, `parent` and `content`."""
+    pairs: int
+    """The length of `addressed`."""
     shared: list[int]
     """The stretches of files that may hold many messages."""
     addresses: pl.Series
@@ -41,8 +42,12 @@ class Parsed:
     skipped: Counter[str]
     skipped_files: Counter[str]
 
+    def addressed(self) -> np.ndarray:
+        """A row of messages, and one of their recipients."""
+        return np.frombuffer((self.folder / "addressed").read(), np.uint32).reshape(2, -1)
 
-def parse_part(part: Sequence[Stretch], recipients: Sequence[str], file: Location) -> Parsed:
+
+def parse_part(part: Sequence[Stretch], recipients: Sequence[str], folder: Location) -> Parsed:
     reuse_freed_memory()
     messages = read_part(part)
     headers = Headers(messages, _FIELDS)
@@ -63,8 +68,9 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], file: Locatio
         .join(senders, on="message", how="left", maintain_order="left")
         .filter(keep)
     )
-    with file.create() as stream:
-        table.select("subject", pl.coalesce("id", pl.format("#{}", "digest"))).write_ipc(stream)
+    details = table.select("subject", pl.coalesce("id", pl.format("#{}", "digest")), *_PLACE)
+    (folder / "details").write(details.write_ipc(None).getvalue())
+    (folder / "addressed").write(pairs.astype(np.uint32).tobytes())
     names = boxes.filter(pl.col("name") != "").group_by("address", "name").agg(pl.sum("sent"), seen=pl.len())
     skipped = {
         f"larger than {MAX_MESSAGE_BYTES >> 20} MiB": messages.oversized,
@@ -73,9 +79,9 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], file: Locatio
     skipped_files = messages.skipped_files + Counter({"not mail": int(is_other.sum())})
     of_mboxes = set(messages.stretches[~messages.is_alone].tolist())
     return Parsed(
-        file,
+        folder,
         _links(table),
-        pairs.astype(np.uint32),
+        len(addressed),
         [at for at, own in enumerate(part) if own.member.name or at in of_mboxes],
         _compact(addresses.to_frame()).to_series(),
         _compact(names),
@@ -83,6 +89,11 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], file: Locatio
         +Counter(skipped),
         skipped_files,
     )
+
+
+def read_details(folder: Location, rows: np.ndarray) -> pl.DataFrame:
+    """The `subject` and `id` of these messages of a part, as text, and their places."""
+    return pl.read_ipc((folder / "details").read())[rows]
 
 
 def _compact(table: pl.DataFrame) -> pl.DataFrame:
@@ -133,7 +144,7 @@ def _links(table: pl.DataFrame) -> pl.DataFrame:
     )
     links = table.select(
         "sender",
-        *("id", "stretch", "start", "size", "digest"),
+        "id",
         date=date,
         is_redated=date.ne_missing(pl.col("stated")),
         parent=pl.coalesce("answered", "referred"),

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tensormill.engine.executor import Executor
+from tensormill.engine.resources import return_freed_memory
 from tensormill.ingest.build import assemble
 from tensormill.ingest.mail.graph import graph_rows
 from tensormill.ingest.mail.indexing import write_index
@@ -43,6 +44,7 @@ def read(
     parts = in_parts(wholes, unread)
     calls = [(part, options.recipients, draft.scratch / f"parsed-{at}") for at, part in enumerate(parts)]
     parsed = executor.map(parse_part, calls, "reading")
+    return_freed_memory()
     unread = sum((own.skipped_files for own in parsed), unread)
     if not any(len(own.addresses) or own.skipped for own in parsed):
         raise _nothing(files, "no message with an address was found", unread)
@@ -88,13 +90,24 @@ def _graph(
     recipe = recipe | {"weight": options.weight or "log"}
     scan, scales = graph_rows(selection, options, draft.folder)
     rules = _rules(recipe["weight"] if scales is None else "none", ("sender", "recipient"))
+    return_freed_memory()
     tensor = assemble(scan, rules, recipe, draft, executor)
+    facts = {"remarks": _weighting(options, recipe["weight"], scales)}
     if scales is None:
-        return tensor, scan, {"remarks": [], "warnings": tensor.summary["warnings"]}
+        return tensor, scan, facts | {"warnings": tensor.summary["warnings"]}
     columns = {"scale": scales[selection.people.rows_of(tensor.modes[0])]}
     modes = tuple(own if own.unit else replace(own, columns=columns) for own in tensor.modes)
-    remark = f"the {np.count_nonzero(scales < 1):,} busiest people are scaled down; --no-balance leaves them"
-    return replace(tensor, modes=modes), scan, {"remarks": [remark]}
+    return replace(tensor, modes=modes), scan, facts
+
+
+def _weighting(options: MailOptions, weight: str, scales: np.ndarray | None) -> list[str]:
+    """A remark, unless the values are plain counts."""
+    steps = ["a message is shared among its recipients"] * options.share
+    steps += [f"sums are {weight}-weighted"] * (weight != "none")
+    if scales is not None:
+        hubs = np.count_nonzero(scales < 1)
+        steps.append(f"the {hubs:,} busiest people are scaled down lest each be a role alone (--no-balance)")
+    return [f"values are not counts: {', '.join(steps)}; --weight none --no-share gives counts"] * bool(steps)
 
 
 def _described(

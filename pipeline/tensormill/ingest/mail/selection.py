@@ -1,7 +1,7 @@
 """Which messages count, and for whom. This needs all of them at once, but only a few numbers of each."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC
 from typing import Any
 
@@ -20,6 +20,10 @@ from tensormill.spec.mail_options import MailOptions
 from tensormill.spec.modes import TimeUnit
 from tensormill.spec.period import period
 
+RUN_PAIRS = 1 << 17
+"""Pairs of a message and a recipient outnumber all else, so they are worked on this many at a time."""
+_NEVER = np.iinfo(np.int64).max
+
 
 class Selection:
     """Messages are numbered in the order in which they were read."""
@@ -34,17 +38,16 @@ class Selection:
         self.read = len(links) + self.skipped.total()
         self.far_dates: list[dict[str, Any]] = []
 
-        senders, messages, recipients = [], [], []
-        for first, own in zip(self.firsts, parts, strict=False):
-            numbers = np.append(people.numbers(own.addresses).astype(np.int32), np.int32(-1))
-            senders.append(numbers[own.links["sender"].fill_null(len(own.addresses)).to_numpy()])
-            messages.append(own.addressed[0] + np.uint32(first))
-            recipients.append(numbers[own.addressed[1]])
-        self.senders = np.concatenate(senders)
+        self.senders = np.concatenate(
+            [
+                self._numbers(own)[own.links["sender"].fill_null(len(own.addresses)).to_numpy()]
+                for own in parts
+            ]
+        )
         self.skip(self.senders < 0, "no sender")
         originals = self._originals(links)
         self.copies = np.bincount(originals, minlength=len(links))
-        self._address(links, originals, np.concatenate(messages), np.concatenate(recipients))
+        self._address(self._pair_keys(parts, links, originals))
         self._date(links, originals)
 
         self.is_list = people.lists(set().union(*(own.lists for own in parts)), self.sent())
@@ -68,23 +71,35 @@ class Selection:
         return np.bincount(self.senders[self.keep], minlength=len(self.people.labels))
 
     def received(self) -> np.ndarray:
-        is_counted = self.keep[self.messages] & (self.senders[self.messages] != self.recipients)
-        return np.bincount(self.recipients[is_counted], minlength=len(self.people.labels))
+        counts = np.zeros(len(self.people.labels), np.int64)
+        for messages, recipients in self.pairs(np.flatnonzero(self.keep)):
+            np.add.at(counts, recipients[self.senders[messages] != recipients], 1)
+        return counts
+
+    def pairs(
+        self, messages: np.ndarray, may_cut: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """In runs, each message once for every recipient, and those. A run begins only where it `may_cut`."""
+        cuts = np.arange(len(messages)) if may_cut is None else np.flatnonzero(may_cut)
+        before = np.cumsum(self.audiences[messages]) - self.audiences[messages]
+        for run in np.split(messages, cuts[1:][np.diff(before[cuts] // RUN_PAIRS) > 0]):
+            sizes = self.audiences[run]
+            places = np.repeat(self._ends[run] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+            yield np.repeat(run, sizes), self.recipients[places]
 
     def bins(self, messages: np.ndarray, unit: TimeUnit) -> np.ndarray:
         return bin_numbers(self.dates[messages] * 1_000_000, unit)
 
-    def _per_message(self, messages: np.ndarray) -> np.ndarray:
-        return np.bincount(messages, minlength=len(self.keep))
+    def _numbers(self, part: Parsed) -> np.ndarray:
+        """The person of each of its addresses, and then -1 for nobody."""
+        return np.append(self.people.numbers(part.addresses).astype(np.int32), np.int32(-1))
 
     def _originals(self, links: pl.DataFrame) -> np.ndarray:
         """For each message, the first of its copies."""
         own = np.arange(len(links))
         if self._options.keep_copies:
             return own
-        by_id, by_content = (
-            _first_equal(links[name].set(pl.Series(~self.keep), None)) for name in ("id", "content")
-        )
+        by_id, by_content = (_first_equal(links[name], self.keep) for name in ("id", "content"))
         if (by_id[by_content] == by_content).all() and (by_content[by_id] == by_content).all():
             originals = by_content
         else:
@@ -93,41 +108,49 @@ class Selection:
         self.skip(originals != own, "copy, by sender, date, subject and body")
         return originals
 
-    def _address(
-        self, links: pl.DataFrame, originals: np.ndarray, messages: np.ndarray, recipients: np.ndarray
-    ) -> None:
+    def _pair_keys(self, parts: Sequence[Parsed], links: pl.DataFrame, originals: np.ndarray) -> np.ndarray:
         """A message has the recipients of all its copies: only the sender's own may show the Bcc."""
-        authors = (
-            links.select("id", author=pl.Series(self.senders)).filter(pl.col("author") >= 0).drop_nulls()
+        replies = links.select("parent").with_row_index("message").drop_nulls()
+        authors = links.select(parent="id", author=pl.Series(self.senders)).filter(
+            pl.col("author") >= 0, pl.col("parent").is_in(replies["parent"].implode())
         )
-        replies = links.select("parent").with_row_index("message")
-        replies = replies.join(authors.unique("id", keep="first"), left_on="parent", right_on="id")
-        keys = originals[np.concatenate([messages, replies["message"].to_numpy()])] << 32
-        keys |= np.concatenate([recipients, replies["author"].to_numpy()])
+        replies = replies.join(authors.unique("parent", keep="first"), on="parent")
+        ends = np.cumsum([len(replies), *(own.pairs for own in parts)])
+        keys = np.empty(ends[-1], np.int64)
+        keys[: ends[0]] = originals[replies["message"].to_numpy()] << 32 | replies["author"].to_numpy()
+        for own, first, end in zip(parts, self.firsts, ends[1:], strict=False):
+            messages, recipients = own.addressed()
+            keys[end - own.pairs : end] = originals[first:][messages] << 32 | self._numbers(own)[recipients]
+        return keys
+
+    def _address(self, keys: np.ndarray) -> None:
         keys.sort()
-        keys = keys[group_starts(keys[np.newaxis])]
-        self.messages, self.recipients = (keys >> 32).astype(np.uint32), keys.astype(np.int32)
-        """Pairs, in the order of the messages."""
-        self._is_addressed = self._per_message(self.messages) > 0
-        if not self._options.keep_self:
-            is_other = self.senders[self.messages] != self.recipients
-            self.messages, self.recipients = self.messages[is_other], self.recipients[is_other]
-        self.audiences = self._per_message(self.messages)
+        is_counted = group_starts(keys[np.newaxis])
+        self._is_addressed, self.audiences = np.zeros_like(self.keep), np.zeros(len(self.keep), np.int64)
+        for first in range(0, len(keys), RUN_PAIRS):
+            run = slice(first, first + RUN_PAIRS)
+            self._is_addressed[messages := keys[run] >> 32] = True
+            if not self._options.keep_self:
+                is_counted[run] &= self.senders[messages] != keys[run].astype(np.int32)
+            np.add.at(self.audiences, messages[is_counted[run]], 1)
+        self._ends = np.cumsum(self.audiences)
+        self.recipients = keys.astype(np.int32)[is_counted]
+        """In the order of the messages."""
 
     def _date(self, links: pl.DataFrame, originals: np.ndarray) -> None:
         options = self._options
-        dates = links.select("date", original=pl.Series(originals)).select(
-            pl.coalesce(pl.when(is_possible(pl.col("date"))).then("date").min().over("original"), "date")
-        )["date"]
-        self.is_dated, self.dates = dates.is_not_null().to_numpy(), dates.fill_null(0).to_numpy()
+        # Of copies, the earliest possible date counts.
+        stated, earliest = links["date"].fill_null(0).to_numpy(), np.full(len(links), _NEVER)
+        is_sound = links.select(is_possible(pl.col("date")).fill_null(False)).to_series().to_numpy()
+        np.minimum.at(earliest, originals[is_sound], stated[is_sound])
+        is_sound = earliest < _NEVER
+        self.is_dated = is_sound | links["date"].is_not_null().to_numpy()
+        self.dates = np.where(is_sound, earliest, stated)
         self.is_redated = links["is_redated"].to_numpy()
         if options.unit or options.since or options.until:
             self.skip(~self.is_dated, "no readable date")
             if not options.keep_far_dates:
-                self.skip(
-                    ~pl.select(is_possible(pl.lit(pl.Series(self.dates)))).to_series().to_numpy(),
-                    "impossible date",
-                )
+                self.skip(~is_sound, "impossible date")
         if options.since:
             self.skip(
                 self.dates < period(options.since)[0].replace(tzinfo=UTC).timestamp(),
@@ -146,10 +169,10 @@ class Selection:
         if self._options.tensor == "graph":
             self.skip(~self._is_addressed, "no recipient")
             self.skip(self.audiences == 0, "only to its sender")
-            self.skip(
-                self._per_message(self.messages[self.is_wanted[self.recipients]]) == 0,
-                "every recipient left out",
-            )
+            is_heard = np.zeros_like(self.keep)
+            for messages, recipients in self.pairs(np.flatnonzero(self.keep)):
+                is_heard[messages[self.is_wanted[recipients]]] = True
+            self.skip(~is_heard, "every recipient left out")
 
     def _set_aside(self, unit: TimeUnit) -> None:
         bins, raw = self.bins(self.keep, unit), RawMode("time", "time", unit=unit)
@@ -160,7 +183,8 @@ class Selection:
         self.skip(is_far, "far-off date")
 
 
-def _first_equal(hashes: pl.Series) -> np.ndarray:
-    own = pl.col("index")
-    first = pl.when(pl.col(hashes.name).is_null()).then(own).otherwise(own.min().over(hashes.name))
-    return hashes.to_frame().with_row_index().select(first).to_series().to_numpy().astype(np.int64)
+def _first_equal(hashes: pl.Series, among: np.ndarray) -> np.ndarray:
+    firsts, rows = np.arange(len(hashes)), np.flatnonzero(among & hashes.is_not_null().to_numpy())
+    _, places, groups = np.unique(hashes.gather(rows).to_numpy(), return_index=True, return_inverse=True)
+    firsts[rows] = rows[places][groups]
+    return firsts

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.domains import Numbered
@@ -13,7 +12,7 @@ from tensormill.ingest.labels import to_dictionary
 from tensormill.ingest.mail.bodies import own_words, parse_bodies, texts_of
 from tensormill.ingest.mail.headers import all_decoded
 from tensormill.ingest.mail.mailboxes import Stretch, read_part
-from tensormill.ingest.mail.parsing import Parsed
+from tensormill.ingest.mail.parsing import Parsed, read_details
 from tensormill.ingest.mail.rows import Coded, as_arrow, dictionary_of, keep_rows
 from tensormill.ingest.mail.selection import Selection
 from tensormill.ingest.memory import reuse_freed_memory
@@ -30,9 +29,8 @@ class _Wanted(NamedTuple):
     """The messages of one part that count."""
 
     part: Sequence[Stretch]
-    subjects: Location
+    details: Location
     rows: np.ndarray
-    digests: np.ndarray
     first: int
     """The number of the first in the index."""
     others: dict[int, Coded]
@@ -68,8 +66,7 @@ def term_rows(
             others[0] = dictionary_of(selection.senders[messages], selection.people.labels)
         if options.unit:
             others[2] = selection.bins(messages, options.unit), None
-        digests = parsed[at].links["digest"].to_numpy()[rows]
-        wanted = _Wanted(parts[at], parsed[at].file, rows, digests, bounds[at], others)
+        wanted = _Wanted(parts[at], parsed[at].folder, rows, bounds[at], others)
         calls.append((wanted, modes, tokens, options.keep, draft.folder))
     scan, counts = Scan(modes), Counter[str]()
     for own, more in executor.map(_count, calls, "reading text"):
@@ -89,12 +86,13 @@ def _count(
     wanted: _Wanted, modes: list[RawMode], tokens: Mapping[str, Any], keep: Sequence[str], folder: Location
 ) -> tuple[Scan, Counter[str]]:
     reuse_freed_memory()
-    found = read_part(wanted.part).by_digest(set(wanted.digests.tolist()))
-    if not found.keys() >= set(wanted.digests.tolist()):
+    details = read_details(wanted.details, wanted.rows)
+    digests = details["digest"].to_list()
+    found = read_part(wanted.part).by_digest(set(digests))
+    if not found.keys() >= set(digests):
         raise InputError(f"{wanted.part[0].file} changed while it was being read")
-    mails = parse_bodies([found[digest] for digest in wanted.digests.tolist()])
-    subjects = all_decoded(pl.read_ipc(wanted.subjects.read())["subject"].gather(wanted.rows))
-    texts, counts = own_words(subjects, texts_of(mails), keep)
+    mails = parse_bodies([found[digest] for digest in digests])
+    texts, counts = own_words(all_decoded(details["subject"]), texts_of(mails), keep)
     counts["undecodable"] = mails.count(None)
     del found, mails
     terms, spellings = Tokeniser(tokens).count_and_spell(as_arrow(texts))
