@@ -6,6 +6,7 @@ import pytest
 
 import tensormill as tm
 from mail_support import mbox, message
+from support import ROOT
 from tensormill.cli.main import invoke
 
 TEAMS = {"law": ("contract clause signature", "2001-03"), "gas": ("pipeline pressure valve", "2001-05")}
@@ -68,6 +69,35 @@ def test_each_component_leads_to_the_messages_of_one_team(tensor, fit, box, tmp_
     assert sorted(" ".join(set(subjects(model, topic=at, top=5))) for at in (1, 2)) == ["gas", "law"]
 
 
+def test_parafac2_scores_a_message_by_its_senders_row_in_its_month(box, tmp_path):
+    model = tm.parafac2(tm.ingest_mail(box, tmp_path / "x", weight="none"), rank=2)
+    u, v, w = model.factors
+    months = np.repeat(model.labels[2], np.diff(model.row_offsets))
+    rows = dict(zip(zip(model.labels[0], months, strict=True), (u @ model.parts["h"])[:, 0], strict=True))
+    columns, slices = (dict(zip(model.labels[at], own[:, 0], strict=True)) for at, own in ((1, v), (2, w)))
+    found = tm.records(model, component=1)["messages"]
+    assert len(found) == 20
+    for own in found:
+        month = own["date"][:7]
+        part = rows[own["sender"], month] * columns[own["recipients"][0]] * slices[month]
+        assert own["score"] == pytest.approx(model.weights[0] * part)
+
+
+def test_a_job_is_skipped_until_its_mailbox_changes(box, tmp_path):
+    def run():
+        steps = tm.run(
+            ROOT / "jobs/mailbox.toml", {"mail": str(box), "out": str(tmp_path / "out"), "roles.rank": 2}
+        )["steps"]
+        return [step["status"] for step in steps[:2]], {
+            own["subject"] for own in steps[-1]["result"]["messages"]
+        }
+
+    assert run() == (["done", "done"], {"law"})
+    assert run() == (["skipped", "skipped"], {"law"})
+    box.write_text(box.read_text().replace("Subject: law", "Subject: LAW"))
+    assert run() == (["done", "skipped"], {"LAW"})
+
+
 def test_a_word_is_looked_up_as_the_tensor_spells_it(box, tmp_path):
     x = tm.ingest_mail(box, tmp_path / "x", tensor="terms", stem=True)
     assert subjects(x, where={"term": "Valves", "sender": "law0@x.example"}) == ["both"]
@@ -79,6 +109,8 @@ def test_stores_and_mailboxes_may_move_but_other_bytes_are_never_shown(box, tmp_
     model, asked = tmp_path / "b/m", {"where": "time=2001-04", "text": True}
     assert tm.records(model, **asked)["messages"][0]["text"] == "valve"
     (moved := tmp_path / "moved").write_text(mbox(message()) + box.read_text())
+    box.write_text(moved.read_text() + mbox(message()))
+    assert tm.records(model, **asked)["messages"][0]["text"] == "valve"
     box.write_text(box.read_text().replace("valve", "VALVE"))
     assert tm.records(model, **asked)["messages"][0]["text"] is None
     assert tm.records(model, mail=moved, **asked)["messages"][0]["text"] == "valve"
@@ -88,6 +120,15 @@ def test_stores_and_mailboxes_may_move_but_other_bytes_are_never_shown(box, tmp_
     with pytest.raises(tm.InputError, match="not the tensor that this model was fitted to"):
         tm.records(model, component=1)
     assert tm.records(model, component=1, tensor=kept)["matched"]
+
+
+def test_a_maildir_message_is_found_after_it_has_been_read(tmp_path):
+    for folder in ("new", "cur"):
+        (tmp_path / "mail" / folder).mkdir(parents=True)
+    (file := tmp_path / "mail/new/17.host").write_text(message())
+    x = tm.ingest_mail(tmp_path / "mail", tmp_path / "x")
+    file.rename(tmp_path / "mail/cur/17.host:2,S")
+    assert tm.records(x, text=True)["messages"][0]["text"] == "Hello."
 
 
 def test_mistakes_are_named(box, tmp_path):

@@ -13,6 +13,7 @@ from tensormill.recipes.unfolding import SEPARATOR
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
+from tensormill.store.ragged import SLICE, slice_labels
 
 Coded = tuple[np.ndarray, pa.Array]
 """Each row's code in a mode, and the labels of the codes."""
@@ -22,7 +23,7 @@ class Finding:
     """A sum of rank-one terms, each with a coefficient and one vector for each of the model's modes."""
 
     def __init__(self, model: ModelData, component: int, to_role: int | None) -> None:
-        self._model, self._labels = model, [from_strings(mode.texts().tolist()) for mode in model.modes]
+        self._model, self._modes = model, [_labelled(model, at) for at in range(len(model.modes))]
         factors, own = [loaded(factor) for factor in model.factors], _column(model, component)
         if "flow" in model.arrays:
             others = range(len(flow := model.arrays["flow"]))
@@ -33,8 +34,6 @@ class Finding:
             ]
         elif to_role:
             raise InputError(f"to_role needs a model with roles, and this is {model.model}")
-        elif model.model in ("cp", "svd"):
-            self._terms = [(model.arrays["weights"][own], [factor[:, own] for factor in factors])]
         elif model.model == "tucker":
             core = model.arrays["core"][own]
             self._terms = [
@@ -42,14 +41,13 @@ class Finding:
                 for rest in np.ndindex(core.shape)
             ]
         else:
-            raise InputError(f"records cannot rank messages by a {model.model} model; choose them with where")
+            if "h" in model.arrays:  # PARAFAC2's rows load by U_k H.
+                factors[0] = factors[0] @ model.arrays["h"]
+            self._terms = [(model.arrays["weights"][own], [factor[:, own] for factor in factors])]
 
     def scores(self, modes: Mapping[str, Coded], values: np.ndarray, messages: np.ndarray) -> np.ndarray:
         """Per row. `messages` count from 0, and a message has all its rows here if it has terms."""
-        rows = [
-            self._rows(labels, [modes[name] for name in mode.name.split(SEPARATOR)])
-            for mode, labels in zip(self._model.modes, self._labels, strict=True)
-        ]
+        rows = [self._rows(labels, [modes[name] for name in names]) for names, labels in self._modes]
         values = values * np.all([own >= 0 for own in rows], axis=0)
         if weighting := self._model.input.get("weighting"):
             terms = rows[[mode.name for mode in self._model.modes].index(weighting["mode"])]
@@ -70,6 +68,15 @@ class Finding:
             return np.asarray(positions_in(parts[0][1], labels)[parts[0][0]])
         texts = [own.take(from_numpy(codes)) for codes, own in parts]
         return positions_in(pc.binary_join_element_wise(*texts, from_strings([SEPARATOR])[0]), labels)
+
+
+def _labelled(model: ModelData, at: int) -> tuple[list[str], pa.Array]:
+    """The tensor's modes that make up one of the model's, and the labels of its rows."""
+    mode = model.modes[at]
+    names, labels = mode.name.split(SEPARATOR), mode.texts()
+    if (slices := slice_labels(model.modes, at, np.arange(mode.length))) is not None:
+        names, labels = [*names, model.modes[SLICE].name], labels + SEPARATOR + slices
+    return names, from_strings(labels.tolist())
 
 
 def _column(model: ModelData, component: int) -> int:

@@ -26,16 +26,19 @@ class Place(NamedTuple):
 
 
 def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location]) -> list[dict[str, Any]]:
-    """Each one's `attachments` and `text`, which is None if it is not in its place or in `mailboxes`."""
-    by_file, found = defaultdict(list), dict[int, bytes]()
+    """Each one's `attachments` and `text`, which is None if it is neither in its file nor in `mailboxes`."""
+    by_file, found, changed = defaultdict(list), dict[int, bytes](), []
     for place in places:
         by_file[place.file].append(place)
     for name, own in by_file.items():
-        if (file := place_of(name, [store, *mailboxes])) and file.fs.isfile(file.path):
+        if (place_then := place_of(name, [store, *mailboxes])) and (file := _present(place_then)):
             with suppress(InputError), reading(file):
                 found |= {xxhash.xxh3_64_intdigest(data): data for data in _at_places(file, own)}
-    if mailboxes and (missing := {own.digest for own in places} - found.keys()):
-        found |= _searched(mailboxes, missing)
+                changed += [file] * any(place.digest not in found for place in own)
+    wanted = {own.digest for own in places}
+    found |= _searched(mailboxes, wanted - found.keys())
+    with suppress(InputError):  # Deleting one message from an mbox moves all the later ones.
+        found |= _searched(changed, wanted - found.keys())
     messages = [found.get(own.digest) for own in places]
     mails = parse_bodies([own or b"" for own in messages])
     return [
@@ -47,6 +50,16 @@ def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location
         }
         for data, mail, text in zip(messages, mails, texts_of(mails), strict=True)
     ]
+
+
+def _present(file: Location) -> Location | None:
+    """A Maildir renames a message when it is read or flagged."""
+    if file.fs.isfile(file.path):
+        return file
+    if file.parent.name not in ("new", "cur") or not (read := file.parent.parent / "cur").is_folder:
+        return None
+    unique = file.name.partition(":")[0]
+    return next((read / name for name in read.children() if name.partition(":")[0] == unique), None)
 
 
 def _at_places(file: Location, places: Sequence[Place]) -> Iterator[bytes]:
@@ -74,7 +87,11 @@ def _ranges(blocks: Iterable[bytes], places: Sequence[Place]) -> Iterator[bytes]
 
 def _searched(mailboxes: Sequence[Location], digests: set[int]) -> dict[int, bytes]:
     found: dict[int, bytes] = {}
+    if not digests:
+        return found
     with tempfile.TemporaryDirectory() as scratch:
         for part in in_parts(*open_files(mailboxes, Location.of(scratch), None)):
             found |= read_part(part).by_digest(digests)
+            if len(found) == len(digests):
+                break
     return found
