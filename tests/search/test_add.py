@@ -69,6 +69,14 @@ def test_a_word_that_was_too_common_does_not_return_as_a_rare_one(corpus, tmp_pa
     assert [[label for label, _ in hits] for hits in model.search(["town", "vexmoor"])] == [[], ["new"]]
 
 
+def test_new_files_are_read_as_the_old_or_told_how_to_differ(corpus, tmp_path):
+    (file := tmp_path / "lines.txt").write_text("ship dock\npear plum\n")
+    with pytest.raises(tm.InputError, match=r"no column 'people', 'places'.*--entities none"):
+        tm.add(corpus.model, file, tmp_path / "refused.zarr")
+    model = tm.svd(tm.ingest_text(file, tmp_path / "x.zarr", format="lines"), 2)
+    assert tm.add(model, file, tmp_path / "more.zarr").labels[1].tolist() == ["1", "2", "3", "4"]
+
+
 def test_a_job_adds_searches_and_skips_what_is_done(corpus, tmp_path):
     corpus.write_lines(tmp_path / "new.jsonl", NEW[:1])
     (job := tmp_path / "job.toml").write_text(

@@ -157,6 +157,25 @@ def test_coverage_unknown_names_and_unknown_languages(world, tmp_path):
     assert written["languages"]["aa"]["known_share"] == languages["aa"]["known_share"]
 
 
+def test_a_collection_remembers_its_columns_and_guesses_no_language(world, tmp_path):
+    file, named = tmp_path / "d.csv", {"text": "body", "language_column": "lang"}
+    file.write_text("id,lang,body\n1,bb,b1x0\n2,,w1\n")
+    with pytest.warns(tm.TensormillWarning, match="und is a blank"):
+        collection = tm.index(world.models["svd"], file, tmp_path / "c", **named)
+    assert collection.factors[1].any(axis=1).tolist() == [True, False]
+    file.write_text("id,lang,body\n3,aa,w1\n")
+    assert tm.add(collection, file, tmp_path / "d").labels[1].tolist() == ["bb:1", "und:2", "aa:3"]
+
+
+def test_judgements_of_a_collection_take_bare_ids_and_leave_the_baselines_alone(world, tmp_path):
+    collection = world.models["svd"].add(world.texts["aa"], [f"d{at}" for at in range(24)], language="aa")
+    collection = collection.add(["zorblat"], ["named"], language="bb")
+    queries = write(tmp_path / "q.jsonl", [{"id": at, "text": world.texts["aa"][at]} for at in range(4)])
+    qrels = write(tmp_path / "r.jsonl", [{"qid": at, "doc": f"d{at}"} for at in range(4)])
+    result = tm.evaluate(collection, queries=queries, qrels=qrels, language="aa")
+    assert [own["map"] for own in (result, *result["baselines"].values())] == [1, 1, 1]
+
+
 def test_clusters_are_topics_whatever_the_language(world, where):
     result = tm.cluster(world.collection, clusters=TOPICS, **where)
     assert len({(int(label[4:]) % TOPICS, own) for label, own in result["assignment"].items()}) == TOPICS
@@ -218,12 +237,21 @@ def test_refusals(world, corpus, tmp_path):
     model, out = world.models["parafac2"], tmp_path / "c"
     bare = write(tmp_path / "bare.jsonl", [{"id": "a", "text": "w1"}])
     for call, message in [
-        (lambda: world.collection.search("w1"), "language must be one of the model's: aa, bb, cc"),
+        (lambda: world.collection.search("w1"), "give the text's language: it must be one of aa, bb, cc"),
         (lambda: world.collection.search("w1", language="aa", only="dd"), "no document is in dd"),
         (lambda: world.collection.search("w1", language="aa", exponent=0), "does not apply"),
         (lambda: world.collection.transform(["w1"], language="aa", whiten=False), "parallel corpus"),
-        (lambda: tm.index(model, bare, out), "no column 'language'"),
-        (lambda: tm.index(model, bare, out, language="dd"), "language must be one"),
+        (lambda: tm.index(model, bare, out), "no column 'language'.*--language-column or --in-language"),
+        (lambda: tm.index(model, bare, out, language="dd"), "has no language dd"),
+        (
+            lambda: tm.index(model, world.file, out, language="aa", id="none"),
+            "also has bb, cc: pass --language-column",
+        ),
+        (lambda: tm.index(world.folder / "svd", world.file, world.folder / "svd", overwrite=True), "itself"),
+        (lambda: tm.index(world.collection, world.file, out), "`add` gives it more"),
+        (lambda: world.collection.relate("w1", language="aa"), "fitted to these documents"),
+        (lambda: world.collection.transform(corpus.x), "takes texts"),
+        (lambda: tm.svd(world.x, RANK, init=world.collection), "cannot start a fit"),
         (lambda: tm.index(corpus.model, bare, out), "ingest text --parallel"),
         (lambda: tm.add(model, world.file, out), "`index` makes a collection"),
         (lambda: tm.add(world.collection, world.file, out), "already has 72"),

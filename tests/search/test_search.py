@@ -183,7 +183,7 @@ def test_a_parallel_corpus_is_searched_in_either_language(tmp_path):
     np.testing.assert_allclose(
         model.transform(["red"], language="en"), model.transform(["rouge"], language="fr")
     )
-    with pytest.raises(tm.InputError, match="one of the model's: en, fr"):
+    with pytest.raises(tm.InputError, match="one of en, fr"):
         model.search(["pain"])
 
 

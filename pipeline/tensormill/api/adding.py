@@ -1,35 +1,34 @@
 """`add` and `index`: an index with more documents. They are folded in, and their new terms can be matched."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.analysis.languages import shifted
 from tensormill.api.collection import Collection, empty_collection, labelled_by_language
-from tensormill.api.folding import count_files, count_texts, fold_in
+from tensormill.api.folding import fold_in
 from tensormill.api.index import Index
 from tensormill.api.indexing import copied
+from tensormill.api.joining import joined_factor, joined_modes, joined_postings
 from tensormill.api.matching import take_rows
 from tensormill.api.model import Model
-from tensormill.api.new_terms import coverage, foreign_warnings, matched
+from tensormill.api.new_documents import count_files, count_texts, named_layout
+from tensormill.api.new_terms import Matched, coverage, foreign_warnings, matched
 from tensormill.api.opening import as_model
 from tensormill.api.runs import Run
 from tensormill.api.searching import index_of
 from tensormill.api.weighting import term_weights
+from tensormill.engine.executor import Executor
 from tensormill.engine.workspace import Workspace, workspace
-from tensormill.kernels.coordinates import Entries
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.options import recorded
 from tensormill.spec.search_options import CollectionOptions, IndexOptions, NewDocumentOptions
-from tensormill.store import tensors
-from tensormill.store.arrays import AnyArray, StoredArray, loaded, take
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import TensorData
 
 
 def add(store: Any, output: PathLike, options: NewDocumentOptions, run: Run) -> Model:
@@ -40,10 +39,13 @@ def add(store: Any, output: PathLike, options: NewDocumentOptions, run: Run) -> 
     ):
         index, work = index_of(store, options.memory_limit), replace(work, scratch=draft.scratch / "folding")
         if isinstance(options, CollectionOptions):
-            index = Collection(empty_collection(index.projecting(options).model, centre=options.centre))
+            if not isinstance(store, Model) and Location.of(store).resolved == draft.root.resolved:
+                raise OutputExistsError(f"{draft.root} is the model itself; choose another output")
+            projecting = index.projecting(options).model
+            index = Collection(empty_collection(projecting, named_layout(options), centre=options.centre))
         elif index.vocabulary.languages and not isinstance(index, Collection):
             raise InputError("this model was fitted to a parallel corpus: `index` makes a collection with it")
-        counts = count_files(index, options, draft.scratch / "counts", work)
+        counts = count_files(index.vocabulary, options, draft.scratch / "counts", work)
         model = _extended(index, counts, draft.folder, work)
         skipped = [f"{count:,} skipped: {reason}" for reason, count in counts.summary["rows_skipped"].items()]
         described = model.input | {"added": recorded(options)}
@@ -55,7 +57,7 @@ def add_texts(
     index: Index, texts: Sequence[str], labels: Sequence[Any] | None, options: IndexOptions
 ) -> Model:
     if index.vocabulary.languages and not isinstance(index, Collection):
-        index = Collection(empty_collection(index.model, centre=True))
+        index = Collection(empty_collection(index.model, {}, centre=True))
     counts = count_texts(index.vocabulary, texts, options.language)
     if not counts.nnz:
         raise InputError("no text has a term, so there is nothing to add")
@@ -69,56 +71,49 @@ def add_texts(
 
 
 def _extended(index: Index, counts: TensorData, folder: Location | None, work: Workspace) -> ModelData:
-    model, vocabulary, executor = index.model, index.vocabulary, work.executor
-    (terms, documents), (new_terms, new_documents) = model.modes, counts.modes
-    is_collection, new = isinstance(index, Collection), matched(vocabulary, counts, executor)
-    all_documents = _with_documents(
-        index, labelled_by_language(new_documents) if is_collection else new_documents
-    )
-    common = set(model.input.get("summary", {}).get("common_terms", ()))
-    is_new = (new.rows < 0) & np.array([label not in common for label in new_terms.texts().tolist()])[
-        new.terms
-    ]
-    fresh = term_weights(counts, vocabulary.scheme, executor, all_documents.length)
-    weights = np.where(is_new, fresh[new.terms], take_rows(vocabulary.weights, new.rows))
-    matrix, vectors = fold_in(index, new, weights, work)
-
-    places, (added, numbers) = new.rows.copy(), np.unique(new.terms[is_new], return_inverse=True)
-    places[is_new] = terms.length + numbers
-    moved = [
-        _Moved(own, places[own.measure.first_row : own.measure.last_row + 1], documents.length, own.measure)
-        for own in matrix.partitions
-    ]
-    shape = terms.length + len(added), all_documents.length
-    postings, holders, norms = copied(_gathered([*model.postings, *moved]), shape, folder, executor)
-    arrays = {
-        "term_weights": np.append(vocabulary.weights, fresh[added]),
-        "document_counts": holders,
-        "document_norms": norms,
-    }
-    metrics, shifts = {"documents_added": model.metrics.get("documents_added", 0) + len(vectors)}, None
+    model, executor = index.model, work.executor
+    new, documents = matched(index.vocabulary, counts, executor), _with_documents(index, counts.modes[1])
+    terms = _with_terms(index, counts, new, documents.length, executor)
+    matrix, vectors = fold_in(index, new, take_rows(terms.weights, terms.places), work)
+    entries = joined_postings(model.postings, matrix.partitions, terms.places, model.modes[1].length)
+    postings, holders, norms = copied(entries, (terms.mode.length, documents.length), folder, executor)
     if isinstance(index, Collection):
-        centring = index.recentred(vectors, new.languages)
-        covered = coverage(vocabulary, new_terms, new, executor)["languages"]
-        arrays, metrics = (
-            arrays | centring,
-            {"languages": index.described(centring["language_counts"], covered)},
-        )
-        moves = model.arrays["language_offsets"] - centring["language_offsets"]
-        shifts = moves, np.append(index.languages, new.languages)
-    factors = (
-        _below(model.factors[0], np.broadcast_to(0.0, (len(added), vectors.shape[1])), folder, "factor_0"),
-        _below(model.factors[1], vectors, folder, "factor_1", shifts),
-    )
+        covered = coverage(index.vocabulary, counts.modes[0], new, executor)["languages"]
+        model, shifts = index.recentred(vectors, new.languages, covered)
+    else:
+        added = {"documents_added": model.metrics.get("documents_added", 0) + len(vectors)}
+        model, shifts = replace(model, metrics=model.metrics | added), None
+    unfitted = np.broadcast_to(0.0, (terms.mode.length - model.modes[0].length, vectors.shape[1]))
     return replace(
         model,
-        modes=(_joined(terms, new_terms, added), all_documents),
-        factors=factors,
-        arrays=model.arrays | arrays,
-        metrics=model.metrics | metrics,
-        warnings=foreign_warnings(new_documents, new),
+        modes=(terms.mode, documents),
+        factors=(
+            joined_factor(model.factors[0], unfitted, folder, "factor_0"),
+            joined_factor(model.factors[1], vectors, folder, "factor_1", shifts),
+        ),
+        arrays=model.arrays
+        | {"term_weights": terms.weights, "document_counts": holders, "document_norms": norms},
+        warnings=foreign_warnings(counts.modes[1], new),
         postings=postings,
     )
+
+
+class _Terms(NamedTuple):
+    mode: Mode
+    weights: np.ndarray
+    places: np.ndarray
+    """Of each matched row; -1 for a term that ingest left out of the index as too common."""
+
+
+def _with_terms(index: Index, counts: TensorData, new: Matched, documents: int, executor: Executor) -> _Terms:
+    old, vocabulary = index.model.modes[0], index.vocabulary
+    common = set(index.model.input.get("summary", {}).get("common_terms", ()))
+    is_wanted = np.array([label not in common for label in counts.modes[0].texts().tolist()])
+    is_new, places = (new.rows < 0) & is_wanted[new.terms], new.rows.copy()
+    added, numbers = np.unique(new.terms[is_new], return_inverse=True)
+    places[is_new] = old.length + numbers
+    weights = term_weights(counts, vocabulary.scheme, executor, documents)[added]
+    return _Terms(joined_modes(old, counts.modes[0], added), np.append(vocabulary.weights, weights), places)
 
 
 def _with_documents(index: Index, new: Mode) -> Mode:
@@ -126,88 +121,12 @@ def _with_documents(index: Index, new: Mode) -> Mode:
     old = index.model.modes[1]
     if new.labels is None:
         new = replace(new, first_label=old.length + (old.first_label if old.labels is None else 1))
-    if taken := [label for label in new.texts().tolist() if label in index.document_rows]:
+    elif isinstance(index, Collection):
+        new = labelled_by_language(new)
+    known = set(old.texts().tolist())
+    if taken := [label for label in new.texts().tolist() if label in known]:
         raise InputError(
             f"the index already has {len(taken):,} of these documents, such as {taken[0]!r}; "
             "a new document needs an id of its own"
         )
-    return _joined(old, new, np.arange(new.length))
-
-
-def _joined(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
-    """A column that one side lacks is blank there."""
-
-    def column(own: Mapping[str, AnyArray], name: str, length: int) -> np.ndarray:
-        found = next((array for key, array in own.items() if key.casefold() == name.casefold()), None)
-        return np.full(length, "", object) if found is None else loaded(found).astype(object)
-
-    names = {name.casefold(): name for name in (*new.columns, *old.columns)}.values()
-    columns = {
-        name: np.append(column(old.columns, name, old.length), column(new.columns, name, new.length)[rows])
-        for name in names
-    }
-    labels = np.append(old.texts(), new.texts(rows))
-    return replace(old, length=len(labels), labels=labels, columns=columns)
-
-
-def _below(
-    old: AnyArray,
-    new: np.ndarray,
-    folder: Location | None,
-    path: str,
-    shifts: tuple[np.ndarray, np.ndarray] | None = None,
-) -> AnyArray:
-    """One array above the other, written to `folder` a chunk at a time.
-
-    `shifts` are what to add in each language, and each row's language.
-    """
-    length = old.shape[0]
-
-    def chunk(rows: range) -> np.ndarray:
-        upper = take(old, range(min(rows.start, length), min(rows.stop, length)))
-        joined = np.concatenate([upper, new[max(0, rows.start - length) : max(0, rows.stop - length)]])
-        joined = shifted(joined, shifts[0], shifts[1][rows.start : rows.stop]) if shifts else joined
-        return joined.astype(old.dtype, copy=False)
-
-    if folder is None:
-        return chunk(range(length + len(new)))
-    array = StoredArray.create(folder, path, (length + len(new), old.shape[1]), old.dtype)
-    return array.finished(array.write_chunk(rows, chunk(rows)) for rows in array.chunk_ranges)
-
-
-@dataclass(frozen=True, eq=False)
-class _Moved:
-    """New documents' entries, numbered as the index will have them."""
-
-    source: Partition
-    terms: np.ndarray
-    """From the partition's first term on; -1 for one that is left out."""
-    first_document: int
-    measure: Measure
-
-    def load(self) -> Entries:
-        (terms, documents), values = self.source.load()
-        terms = self.terms[terms - np.uint32(self.measure.first_row)]
-        indices = np.stack([terms, documents + np.uint32(self.first_document)])[:, terms >= 0]
-        return Entries(indices.astype(np.uint32), values[terms >= 0])
-
-
-@dataclass(frozen=True)
-class _Together:
-    parts: tuple[Partition, ...]
-    measure: Measure
-
-    def load(self) -> Entries:
-        indices, values = zip(*(own.load() for own in self.parts), strict=True)
-        return Entries(np.concatenate(indices, axis=1), np.concatenate(values))
-
-
-def _gathered(partitions: Sequence[Partition]) -> list[Partition]:
-    """Small neighbours become one, or every addition would leave a file more for each query to read."""
-    groups: list[_Together] = []
-    for own in partitions:
-        if groups and (nnz := groups[-1].measure.nnz + own.measure.nnz) <= tensors.PARTITION_ENTRIES:
-            groups[-1] = _Together((*groups[-1].parts, own), replace(own.measure, nnz=nnz))
-        else:
-            groups.append(_Together((own,), own.measure))
-    return list(groups)
+    return joined_modes(old, new, np.arange(new.length))

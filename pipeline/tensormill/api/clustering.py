@@ -12,7 +12,6 @@ from tensormill.api.runs import Run
 from tensormill.api.searching import described_documents, index_of
 from tensormill.engine.session import session
 from tensormill.spec.search_options import ClusterOptions
-from tensormill.store.arrays import loaded
 from tensormill.store.location import PathLike
 
 _WORDS = 10
@@ -33,7 +32,7 @@ def cluster(store: Any, output: PathLike | None, options: ClusterOptions, run: R
             index.documents, scale, options.clusters, options.seed, options.starts, executor
         )
         holders = index.postings.by_group(found.clusters, len(found.sums), executor)
-    languages = loaded(documents.columns["language"]) if "language" in documents.columns else None
+    languages = index.stated_languages()
     order = np.argsort(found.clusters, kind="stable")
     without_vector, *groups = np.split(order, found.clusters[order].searchsorted(np.arange(len(found.sums))))
     usual = index.document_counts / documents.length

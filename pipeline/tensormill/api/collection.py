@@ -1,5 +1,6 @@
 """A user's documents in several languages, indexed by a model of a parallel corpus."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -28,9 +29,11 @@ def open_index(model: ModelData, memory: int | None = None) -> Index:
     return (Collection if model.model == "collection" else Index)(model, memory)
 
 
-def empty_collection(model: ModelData, *, centre: bool) -> ModelData:
+def empty_collection(model: ModelData, layout: dict[str, Any], *, centre: bool) -> ModelData:
     """It keeps all that it needs of `model`."""
-    if not is_parallel(model) or model.model == "collection":
+    if model.model == "collection":
+        raise InputError("this is a collection already: `add` gives it more documents")
+    if not is_parallel(model):
         raise InputError(
             f"a collection is indexed by a model of a parallel corpus, which this {model.model} is not: "
             "use `ingest text --parallel`, and then `fit parafac2`; `add` extends an index"
@@ -51,7 +54,7 @@ def empty_collection(model: ModelData, *, centre: bool) -> ModelData:
         arrays,
         metrics={"indexed_by": model.model, "centre": centre, "languages": {}},
         options=model.options,
-        input=model.input,
+        input=model.input | {"layout": layout},
     )
 
 
@@ -68,8 +71,21 @@ class Collection(Index):
         """Each document's, by its number in the model, or -1."""
         return self.vocabulary.numbers_of(loaded(self.model.modes[1].columns["language"]))
 
-    def recentred(self, vectors: np.ndarray, languages: np.ndarray) -> dict[str, np.ndarray]:
-        """The arrays of a collection that also has these vectors, which are centred as its own are."""
+    @cached_property
+    def document_rows(self) -> dict[str, int]:
+        """By language:id, and by the id alone where no other language has it."""
+        labels = self.model.modes[1].texts().tolist()
+        ids = [label.partition(":")[2] for label in labels]
+        uses, rows = Counter(ids), dict(zip(labels, range(len(labels)), strict=True))
+        return rows | {own: row for row, own in enumerate(ids) if own and uses[own] == 1 and own not in rows}
+
+    def recentred(
+        self, vectors: np.ndarray, languages: np.ndarray, covered: dict[str, Any]
+    ) -> tuple[ModelData, tuple[np.ndarray, np.ndarray]]:
+        """The model with the means and coverage of these documents too, which are centred as its own are.
+
+        Also how far each language's vectors must then move, and the language of every document.
+        """
         arrays, has_vector = self.model.arrays, vectors.any(axis=1)
         members = grouping(languages[has_vector], len(arrays["language_counts"]))
         sums = (
@@ -78,9 +94,14 @@ class Collection(Index):
         )
         counts = arrays["language_counts"] + members.sum(axis=1)
         means = offsets(sums, counts) * self.model.metrics["centre"]
-        return {"language_sums": sums, "language_counts": counts, "language_offsets": means}
+        model = replace(
+            self.model,
+            arrays=arrays | {"language_sums": sums, "language_counts": counts, "language_offsets": means},
+            metrics=self.model.metrics | {"languages": self._described(counts, covered)},
+        )
+        return model, (arrays["language_offsets"] - means, np.append(self.languages, languages))
 
-    def described(self, counts: np.ndarray, covered: dict[str, Any]) -> dict[str, Any]:
+    def _described(self, counts: np.ndarray, covered: dict[str, Any]) -> dict[str, Any]:
         """Each language's documents and coverage, given that of the newest documents."""
         described = dict(self.model.metrics["languages"])
         for name, new in covered.items():
@@ -110,14 +131,12 @@ class Collection(Index):
         allowed: np.ndarray | None = None,
     ) -> Iterator[Hits]:
         """Matching words would favour the query's language, so by default only untrained ones do."""
-        terms, scale, is_document = (
-            unit_rows(asked.terms),
-            self.document_scale(exponent),
-            asked.kind == "document",
-        )
+        terms, scale = unit_rows(asked.terms), self.document_scale(exponent)
+        is_document = asked.kind == "document"
         vectors = self.documents.take(asked.own) if is_document else self.space.vectors(terms, asked.language)
         postings: Postings | None = None if blend == 1 else self.postings
         if blend is None:
+            terms = terms.copy()  # It shares its indices with `asked`, which may be ranked again.
             terms.data *= terms.indices >= self.vocabulary.trained
             terms.eliminate_zeros()
             share = np.square(row_norms(terms))

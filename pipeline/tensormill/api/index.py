@@ -1,7 +1,7 @@
 """A text index: queries by text, document or term become vectors, and those are ranked."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -42,10 +42,8 @@ class Index:
         size = sum(factor.shape[0] * factor.shape[1] * factor.dtype.itemsize for factor in model.factors)
         size += 16 * sum(own.measure.nnz for own in model.postings)
         keeps = size < _KEPT_SHARE * (machine_memory() if memory is None else memory)
-        self.model, self.space = (
-            model,
-            (LanguageSpace if is_parallel(model) else TextSpace)(model, keeps=keeps),
-        )
+        self.model = model
+        self.space = (LanguageSpace if is_parallel(model) else TextSpace)(model, keeps=keeps)
         self.vocabulary, self.documents = self.space.vocabulary, Vectors(model.factors[1], keeps=keeps)
         self.document_counts, norms = model.arrays["document_counts"], model.arrays["document_norms"]
         self.postings = Postings(model.postings, model.modes[0].length, norms, keeps=keeps)
@@ -63,7 +61,10 @@ class Index:
 
     def by_document(self, labels: Sequence[str], executor: Executor) -> Asked:
         if missing := [label for label in labels if label not in self.document_rows]:
-            raise InputError(f"the index has no {self.model.modes[1].name} {missing[0]!r}")
+            first = next(iter(self.document_rows))
+            raise InputError(
+                f"the index has no {self.model.modes[1].name} {missing[0]!r}; its first is {first!r}"
+            )
         rows = np.array([self.document_rows[label] for label in labels])
         return Asked("document", self.postings.of_documents(rows, executor), [[] for _ in labels], rows)
 
@@ -76,11 +77,18 @@ class Index:
         unknown = [[name] * int(row < 0) for name, row in zip(names, rows, strict=True)]
         return Asked("term", terms, unknown, rows, language)
 
+    def stated_languages(self) -> np.ndarray | None:
+        """The code of each document's, if they have such a column."""
+        columns = {name.casefold(): own for name, own in self.model.modes[1].columns.items()}
+        if "language" not in columns:
+            return None
+        return np.array(list(map(cache(language_code), loaded(columns["language"]))), object)
+
     def in_languages(self, names: Sequence[str]) -> np.ndarray:
         """A mask of the documents."""
-        if (column := self.model.modes[1].columns.get("language")) is None:
+        if (languages := self.stated_languages()) is None:
             raise InputError("only is for documents that were read with their languages")
-        languages, wanted = loaded(column), set(map(language_code, names))
+        wanted = set(map(language_code, names))
         if absent := sorted(wanted - (present := set(languages))):
             raise InputError(f"no document is in {absent[0]}; their languages are {some_of(sorted(present))}")
         return np.isin(languages, list(wanted))

@@ -76,6 +76,8 @@ class Model(Labelled):
 
             parsed = ProjectionOptions.parse(options)
             return self.index.projecting(parsed).space.transform(text_list(slices), parsed.language)
+        if self.kind == "collection":
+            raise InputError("a collection takes texts, and not tensors")
         from tensormill.api.from_slices import stacked_for
         from tensormill.api.opening import as_tensor
         from tensormill.api.projection import project

@@ -9,11 +9,12 @@ from tensormill.api.text_space import Vocabulary, some_of
 from tensormill.api.weighting import tallied
 from tensormill.engine.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
-from tensormill.spec.languages import language_code
 from tensormill.store.arrays import loaded, take
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import Measure, Partition, TensorData
 
+NO_LANGUAGE = "und"
+"""The ISO 639 code for one that is undetermined."""
 _LISTED = 20
 
 
@@ -29,14 +30,6 @@ class Matched(NamedTuple):
     """and its row in the model, or -1."""
     languages: np.ndarray
     """Of each document."""
-
-
-def in_language(counts: TensorData, language: str) -> TensorData:
-    terms, documents = counts.modes
-    column = np.full(documents.length, language_code(language), object)
-    return replace(
-        counts, modes=(terms, replace(documents, columns={**documents.columns, "language": column}))
-    )
 
 
 def matched(vocabulary: Vocabulary, counts: TensorData, executor: Executor) -> Matched:
@@ -116,5 +109,9 @@ def coverage(vocabulary: Vocabulary, terms: Mode, new: Matched, executor: Execut
 def foreign_warnings(documents: Mode, new: Matched) -> list[str]:
     if not len(rows := np.flatnonzero(new.languages < 0)):
         return []
-    names = some_of(sorted(set(take(documents.columns["language"], rows))))
-    return [f"{len(rows):,} document(s) have no vector, since the model lacks their language: {names}"]
+    names = set(take(documents.columns["language"], rows))
+    blanks = f"; {NO_LANGUAGE} is a blank, which --language fills" * (NO_LANGUAGE in names)
+    lacked = some_of(sorted(names))
+    return [
+        f"{len(rows):,} document(s) have no vector, since the model lacks their language: {lacked}{blanks}"
+    ]

@@ -32,6 +32,8 @@ def _plain(name: str) -> str:
 
 class _Relating:
     def __init__(self, index: Index, options: RelateOptions, executor: Executor) -> None:
+        if index.model.model == "collection":
+            raise InputError("relate needs a model that was fitted to these documents: `fit svd` makes one")
         self.index, self.options, self.executor = index, options, executor
         self.unknown: list[str] = []
         self.rare: set[int] = set()

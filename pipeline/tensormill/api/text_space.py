@@ -72,7 +72,7 @@ class Vocabulary:
         if self.scheme.name == "none":  # Ingest may have damped the counts instead.
             self.scheme = self.scheme._replace(name=model.input["recipe"].get("weight") or "none")
         self.weights = model.arrays.get("term_weights", np.ones(self.mode.length))
-        self._model = model
+        self.model = model
         self._rows: dict[int, dict[str, int]] = {}
 
     @cached_property
@@ -82,9 +82,9 @@ class Vocabulary:
     @cached_property
     def languages(self) -> dict[str, range]:
         """Each one's rows, if the corpus was parallel."""
-        if not is_parallel(self._model):
+        if not is_parallel(self.model):
             return {}
-        names = map(language_code, self._model.input["recipe"]["parallel"])
+        names = map(language_code, self.model.input["recipe"]["parallel"])
         return dict(zip(names, starmap(range, pairwise(offsets_of(self.mode).tolist())), strict=True))
 
     @cached_property
@@ -99,7 +99,8 @@ class Vocabulary:
 
     def number_of(self, language: str | None) -> int:
         if (number := int(self.numbers_of([language_code(language or "")])[0])) < 0:
-            raise InputError(f"language must be one of the model's: {', '.join(self.languages)}")
+            problem = f"the model has no language {language}" if language else "give the text's language"
+            raise InputError(f"{problem}: it must be one of {', '.join(self.languages)}")
         return number
 
     def rows(self, labels: Sequence[str], language: str | None) -> np.ndarray:

@@ -22,7 +22,9 @@ _Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable]
 
 
 class IndexOptions(WriteOptions, ComputeOptions):
-    language: str | None = Field(None, description="Language of new text. Default: that of the index.")
+    language: str | None = Field(
+        None, description="Language of new text. Default: that of the index, if it has only one."
+    )
 
 
 class _SpaceOptions(IndexOptions):
