@@ -166,7 +166,7 @@ def test_skipped_documents_are_counted(write, ingest):
 
 
 def test_a_huge_document_is_refused(text, monkeypatch):
-    monkeypatch.setattr("tensormill.ingest.text.sources.MAX_DOCUMENT_BYTES", 1 << 20)
+    monkeypatch.setattr("tensormill.ingest.text.whole_files.MAX_DOCUMENT_BYTES", 1 << 20)
     with pytest.raises(tm.InputError, match=r"larger than 1 MiB.*--format lines"):
         text(gzip.compress(b"a " * (1 << 20)), "d.txt.gz")
 
@@ -219,6 +219,22 @@ def test_many_tasks_match_a_plain_count(text, where, shredded, name, limits):
     assert list(x.labels[1]) == [own["id"] for own in records]
     assert columns(x) == {"n": list(map(str, range(150)))}
     assert x.summary["common_terms"] == sorted(word for word, own in frequencies.items() if own > most)
+
+
+def test_a_batch_is_tokenised_in_portions(text, monkeypatch):
+    monkeypatch.setattr("tensormill.ingest.text.portions.PORTION_BYTES", 20)
+    content = "id,text\n1,北\n2,京\n3,fox\n,北\n4,京\n"
+    with pytest.raises(tm.InputError, match="line 5: no id"):
+        text(content, "d.csv")
+    x = text(content + "5,a,b\n", "d.csv", skip_bad_rows=True)
+    assert cells(x) == {("北", "1"): 1, ("京", "2"): 1, ("fox", "3"): 1, ("京", "4"): 1}
+    assert (x.summary["rows_read"], sum(x.summary["rows_skipped"].values())) == (6, 2)
+
+
+@pytest.mark.parametrize("option", ["names", "stop_list"])
+def test_a_list_must_be_utf8(text, write, option):
+    with pytest.raises(tm.InputError, match="line 2: save this list as UTF-8"):
+        text(RECORDS, **{option: write("list.csv", b"type,name\nplace,Z\xfcrich\n")})
 
 
 def test_an_id_repeated_far_apart(text, shredded):

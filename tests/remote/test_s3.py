@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 
 import polars as pl
 import pytest
@@ -51,6 +52,18 @@ def test_a_glob_of_three_formats_is_ingested(s3, bucket, log_file, tmp_path, whe
     x = tm.ingest_table(f"{bucket}/in/log-*", f"{bucket}/x.zarr", modes="a,b,c", **where)
     assert cells(x) == cells(tm.ingest_table(log_file, tmp_path / "x.zarr", modes="a,b,c"))
     assert not [path for path in s3.find(bucket) if "scratch" in path]
+
+
+def test_text_files_and_an_archive_are_ingested(s3, bucket, where):
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+        archive.writestr("z.txt", "owl")
+        archive.writestr("y.txt", "elk elk")
+    files = {f"{at}.txt": b"fox " * at for at in range(18)}
+    files |= {"b.txt.gz": gzip.compress(b"hen"), "c.zip": zipped.getvalue()}
+    s3.pipe({f"{bucket}/in/{name}": content for name, content in files.items()})
+    x = tm.ingest_text(f"{bucket}/in", f"{bucket}/x.zarr", **where)
+    others = {("hen", "b.txt"): 1, ("owl", "c.zip/z.txt"): 1, ("elk", "c.zip/y.txt"): 2}
+    assert cells(x) == {("fox", f"{at}.txt"): at for at in range(1, 18)} | others
 
 
 def test_a_job_file_in_a_bucket_runs_there_and_stores_no_secret(s3, bucket, log_file, tmp_path, where):

@@ -31,6 +31,10 @@ def _list_file(path: str, spare: Location) -> TextFile:
     file = TextFile.prepare(Location.of(path), "utf-8", spare)
     if file.size > MAX_LIST_BYTES:
         raise InputError(f"{file.name} is larger than {MAX_LIST_BYTES >> 20} MiB, the limit for a list")
+    try:
+        file.read(0, file.size).decode()
+    except UnicodeDecodeError as error:  # --encoding is that of the documents, so it would not help.
+        raise InputError(f"{file.name}, line {file.line_at(error.start)}: save this list as UTF-8") from None
     return file
 
 

@@ -32,7 +32,6 @@ MAX_LANGUAGES = 1000
 CUT_AT = 500
 """Characters, of a column that is kept without being asked for. It may be a second copy of the text."""
 _MAX_LIST_CHARACTERS = 1 << 20
-_PORTION_BYTES = 10 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,9 +141,7 @@ class DocumentCounter:
                 (language, np.flatnonzero(to_numpy(encoded.indices) == code).astype(np.int32))
                 for code, language in enumerate(encoded.dictionary.to_pylist())
             ]
-        # Beyond ASCII a byte takes more memory to tokenise: three times as much in Chinese.
-        sizes = 4 * to_numpy(pc.binary_length(text)) - 3 * to_numpy(pc.utf8_length(text))
-        for language, rows in ((one, part) for one, own in groups for part in _portions(own, sizes)):
+        for language, rows in groups:
             is_all = len(rows) == len(text)
             own, *cells = (one if is_all else one.take(from_numpy(rows)) for one in (text, *listed))
             mentions = [self._mentions(*pair, rows, where) for pair in zip(kinds, cells, strict=True)]
@@ -164,11 +161,6 @@ class DocumentCounter:
             spellings = [entity_spelling(kind, name) for name in reversed(names) if name.strip()]
             parsed.append(list({entity_label(own): own for own in spellings}.values()))
         return Mentions.of((row, own) for row, code in enumerate(codes.tolist()) for own in parsed[code])
-
-
-def _portions(rows: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
-    """A batch is too large where its file's size understates it, as Parquet's does for repeated texts."""
-    return np.split(rows, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[rows]) // _PORTION_BYTES)))
 
 
 def listed_names(cell: str, separators: str) -> list[str] | None:

@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest import text_files
-from tensormill.ingest.batches import Batch, Part
+from tensormill.ingest.batches import Part
 from tensormill.ingest.build import assemble, shortened
 from tensormill.ingest.dialects import fold_name
 from tensormill.ingest.domains import time_span
@@ -21,6 +21,7 @@ from tensormill.ingest.memory import limit_tasks
 from tensormill.ingest.scanning import RawMode, Scan, Source, no_entries, scan
 from tensormill.ingest.text.alignment import Aligned, align, documents_in
 from tensormill.ingest.text.documents import BINS, CUT_AT, DOCUMENT, LANGUAGE, TERM, THIRD, DocumentCounter
+from tensormill.ingest.text.portions import Portioned
 from tensormill.ingest.text.sources import WORK_PER_BYTE, Opened, open_sources
 from tensormill.ingest.text.vocabulary import Corpus, choose_terms
 from tensormill.ingest.token_recipe import token_recipe
@@ -90,17 +91,6 @@ def read(
     commit_tensor(draft, tensor, StoredSources(found.files, [], 0, [], []).description())
 
 
-@dataclass(frozen=True)
-class _Sized:
-    """A part with the size that decides whether it shares a task."""
-
-    part: Part
-    size: int
-
-    def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        return self.part.batches(lenient=lenient)
-
-
 class _Reading:
     """The sources, each with the number of its group: its language, if files were given by language."""
 
@@ -156,7 +146,9 @@ class _Reading:
             # The languages of a parallel corpus must not share a piece.
             least = text_files.CHUNK_BYTES * bool(options.parallel and number not in begun)
             begun |= {number} if own.parts else set()
-            parts: list[Part] = [_Sized(part, max(least, part.size * WORK_PER_BYTE)) for part in own.parts]
+            parts: list[Part] = [
+                Portioned(part, options.text, max(least, part.size * WORK_PER_BYTE)) for part in own.parts
+            ]
             sources[at] = Source(own.file, parts, counter, own.remarks)
         modes = [RawMode("term", "numbered"), RawMode("document", "numbered")]
         if by := options.by_column:

@@ -1,8 +1,6 @@
 """From files, folders and archives to batches of documents, in columns named by their roles."""
 
-import codecs
 import itertools
-import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,18 +11,14 @@ from typing import NamedTuple
 from tensormill.engine.executor import Executor
 from tensormill.ingest import text_files
 from tensormill.ingest.archives import Archive, is_archive
-from tensormill.ingest.batches import Batch, Notes, Part
+from tensormill.ingest.batches import Batch, Part
 from tensormill.ingest.copies import Copy, rereadable, was_pipe
 from tensormill.ingest.delimited import delimited_parts
-from tensormill.ingest.dialects import (
-    Sample,
-    find_columns,
-    fold_name,
-    missing_columns,
-)
-from tensormill.ingest.files import opened, reading, stem_and_extension, without_compression
+from tensormill.ingest.dialects import Sample, find_columns, fold_name, missing_columns
+from tensormill.ingest.files import stem_and_extension
 from tensormill.ingest.table import FORMATS, table_format
 from tensormill.ingest.text.layout import prose_dialect
+from tensormill.ingest.text.whole_files import FOLDER, Document, documents_of, file_parts
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.errors import InputError
@@ -32,14 +26,10 @@ from tensormill.spec.modes import is_position
 from tensormill.spec.text_options import TextOptions
 from tensormill.store.location import Location
 
-MAX_DOCUMENT_BYTES = 32 << 20
 WORK_PER_BYTE = 8
 """Tokenising takes this many times the memory and time of a log's bytes, so tasks get fewer of them."""
 _TABLES = {**FORMATS, "csv": "csv", "tsv": "csv", "tab": "csv"}
 _FILES_PER_TASK = 2000
-_BYTES_PER_FILE = 256
-"""What opening a file costs, as bytes of text."""
-_FOLDER = "folder"
 
 
 class Opened(NamedTuple):
@@ -52,31 +42,10 @@ class Opened(NamedTuple):
     files: int = 1
 
 
-class _Document(NamedTuple):
-    """A file that is one document, or the range of a scratch file that holds it."""
-
-    path: str
-    file: Location
-    size: int
-    start: int | None = None
-
-    def read(self) -> bytes:
-        if self.start is None and _extensions(self.path)[1]:
-            with opened(self.file) as stream:
-                return bytes(stream.read(MAX_DOCUMENT_BYTES + 1))
-        first, size = self.start or 0, min(self.size, MAX_DOCUMENT_BYTES + 1)
-        with reading(self.file):
-            if not self.file.is_local:
-                return self.file.read(first, first + size) if size else b""
-            with open(self.file.path, "rb") as stream:  # fsspec takes longer than tokenising a short file.
-                stream.seek(first)
-                return stream.read(size)
-
-
 @dataclass
 class _Found:
     tables: list[Opened] = field(default_factory=list)
-    documents: list[_Document] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 
 
@@ -103,19 +72,19 @@ def open_sources(
         found = list(itertools.islice(results, len(own)))
         documents = [document for one in found for document in one.documents]
         tables = [table for one in found for table in one.tables]
-        sources.append(tables + ([_text_files(documents, options)] if documents else []))
+        sources.append(tables + ([_open_files(documents, options)] if documents else []))
         skipped = sum((one.skipped for one in found), skipped)
     return sources, skipped
 
 
-def _extensions(path: str) -> tuple[str, bool, bool]:
-    """Its format's, whether it is compressed, and whether it is an archive."""
+def _extensions(path: str) -> tuple[str, bool]:
+    """Its format's, and whether it is an archive. The files of a folder have few, which are parsed once."""
     return _parsed(".".join(["name", *path.rpartition("/")[2].split(".")[1:][-2:]]))
 
 
 @lru_cache
-def _parsed(name: str) -> tuple[str, bool, bool]:
-    return stem_and_extension(name)[1], without_compression(name) != name, is_archive(name)
+def _parsed(name: str) -> tuple[str, bool]:
+    return stem_and_extension(name)[1], is_archive(name)
 
 
 def _format(path: str, options: TextOptions) -> str:
@@ -123,7 +92,7 @@ def _format(path: str, options: TextOptions) -> str:
 
 
 def _is_document(file: Location, options: TextOptions) -> bool:
-    return not (was_pipe(file) or _extensions(file.path)[2]) and _format(file.path, options) == "text"
+    return not (was_pipe(file) or _extensions(file.path)[1]) and _format(file.path, options) == "text"
 
 
 def _open(files: list[Location], options: TextOptions, spare: Location) -> _Found:
@@ -132,12 +101,7 @@ def _open(files: list[Location], options: TextOptions, spare: Location) -> _Foun
     kind = options.format or (table_format(file) if was_pipe(file) else _format(file.name, options))
     if kind != "text":
         return _Found([_open_table(file, kind, options, spare)])
-    found = _Found()
-    for file in files:
-        with reading(file):
-            size = os.path.getsize(file.path) if file.is_local else file.fs.size(file.path)
-        found.documents.append(_Document(str(file), file, size))
-    return found
+    return _Found(documents=documents_of(files))
 
 
 def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Found:
@@ -149,7 +113,7 @@ def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Fou
                 found.skipped["hidden file"] += 1
             elif (kind := _format(name, options)) == "text":
                 start, end = end, end + sum(map(documents.write, blocks))
-                found.documents.append(_Document(f"{file}/{name}", plain, end - start, start))
+                found.documents.append(Document(f"{file}/{name}", plain, end - start, start))
             else:
                 place = spare / f"table-{len(found.tables)}"
                 with place.create() as copy:
@@ -166,11 +130,8 @@ def _columns(
 ) -> tuple[list[str], str | None, list[str]]:
     """All the columns to read, the one with the ids, and those to keep."""
     if (places := find_columns(options.required, header, where)) is None:
-        hint = (
-            ""
-            if find_columns(options.text, header, where)
-            else "; name the one that has the text with --text"
-        )
+        has_text = find_columns(options.text, header, where)
+        hint = "" if has_text else "; name the one that has the text with --text"
         raise InputError(f"{missing_columns(options.required, header, where)}{hint}")
     id_column = None if options.is_numbered else options.id
     if options.id is None and (places_of_id := find_columns(["id"], header, where)):
@@ -247,73 +208,13 @@ class _Lines:
         )
 
 
-def _text_files(documents: list[_Document], options: TextOptions) -> Opened:
+def _open_files(documents: list[Document], options: TextOptions) -> Opened:
     """Each is named by its path from the folder that holds them all."""
     root = posixpath.dirname(posixpath.commonprefix([document.path for document in documents]))
     first = len(root.rstrip("/")) + 1
     has_folders = any("/" in document.path[first:] for document in documents)
     wanted, id_column, kept = _columns(
-        ["id", "text", *[_FOLDER] * has_folders], options, f"the text files of {root}"
+        ["id", "text", *[FOLDER] * has_folders], options, f"the text files of {root}"
     )
-    ends = itertools.accumulate(document.size + _BYTES_PER_FILE for document in documents)
-    parts: list[Part] = [
-        _TextFiles([document for _, document in group], wanted, first, options.encoding)
-        for _, group in itertools.groupby(
-            zip(ends, documents, strict=True), lambda own: own[0] // _task_bytes()
-        )
-    ]
-    file = documents[0].file
-    return Opened(Location(file.fs, root), parts, id_column, kept, [], len(documents))
-
-
-@dataclass(frozen=True)
-class _TextFiles:
-    documents: list[_Document]
-    wanted: list[str]
-    first: int
-    """Where a path's own part begins."""
-    encoding: str
-
-    @property
-    def size(self) -> int:
-        return sum(document.size for document in self.documents)
-
-    def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        """Compressed files may hold far more than their sizes said, and then there are several."""
-        paths, texts, skipped, size = [], [], Counter[str](), 0
-        for document in self.documents:
-            if (text := self._text(document, skipped, lenient=lenient)) is not None:
-                paths.append(document.path)
-                texts.append(text)
-                size += len(text)
-            if size > 2 * _task_bytes() or document is self.documents[-1]:
-                names = [without_compression(path[self.first :]) for path in paths]
-                columns = {"id": names, "text": texts, _FOLDER: list(map(posixpath.dirname, names))}
-                arrays = {name: from_strings(columns[fold_name(name)]) for name in self.wanted}
-                yield Batch(arrays, len(paths), paths.__getitem__, Notes(skipped.total(), skipped))
-                paths, texts, skipped, size = [], [], Counter(), 0
-
-    def _text(self, document: _Document, skipped: Counter[str], *, lenient: bool) -> str | None:
-        data = document.read()
-        is_wide = self.encoding.startswith(("utf-16", "utf-32")) or data.startswith(
-            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        )
-        if data.startswith(b"%PDF-") or (b"\0" in data[:4096] and not is_wide):
-            skipped[f"not a text file ({stem_and_extension(document.path)[1][:8] or 'no extension'})"] += 1
-            return None
-        if len(data) > MAX_DOCUMENT_BYTES:
-            raise InputError(
-                f"{document.path} is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, the limit for one document; "
-                "if each line is a document, pass --format lines"
-            )
-        try:
-            return data.decode(self.encoding)
-        except UnicodeError as error:
-            if lenient:
-                skipped[f"not {self.encoding} text"] += 1
-                return None
-            line = 1 + data.count(b"\n", 0, getattr(error, "start", 0))
-            raise InputError(
-                f"{document.path}, line {line}: not {self.encoding} text; name the encoding, as in "
-                "--encoding cp1252 or utf-16, or pass --skip-bad-rows"
-            ) from None
+    parts = file_parts(documents, wanted, first, options.encoding, _task_bytes())
+    return Opened(Location(documents[0].file.fs, root), parts, id_column, kept, [], len(documents))
