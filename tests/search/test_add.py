@@ -28,6 +28,7 @@ def test_added_documents_are_found_and_the_old_ones_stay(corpus, tmp_path, where
         np.testing.assert_array_equal(own[: len(before)], before)
     found = model.search(["vexmoor", "quibbleton"], term="person:flo newt")
     assert [[label for label, _ in hits] for hits in found] == [["n1"], ["n2"], ["n1"]]
+    assert model.search(term="Flo Newt") == found[-1:]
     hits = dict(model.search(["ship cargo"], top=100)[0])
     assert hits.pop("n1") > 0.5
     assert hits == pytest.approx(dict(old.search(["ship cargo"], top=100)[0]))
@@ -75,6 +76,23 @@ def test_new_files_are_read_as_the_old_or_told_how_to_differ(corpus, tmp_path):
         tm.add(corpus.model, file, tmp_path / "refused.zarr")
     model = tm.svd(tm.ingest_text(file, tmp_path / "x.zarr", format="lines"), 2)
     assert tm.add(model, file, tmp_path / "more.zarr").labels[1].tolist() == ["1", "2", "3", "4"]
+
+
+def test_translations_that_share_an_id_are_told_apart(tmp_path):
+    (file := tmp_path / "d.csv").write_text("id,language,text\na,en,red bread\na,fr,pain rouge\nb,en,bread\n")
+    model = tm.svd(tm.ingest_text(file, tmp_path / "x.zarr", language_column="language"), 2)
+    model = model.add(["pain"], ["b"], language="fr").add(["rain"], ["c"])
+    assert model.labels[1].tolist() == ["en:a", "fr:a", "en:b", "fr:b", "en:c"]
+    assert [hits[0][0] for hits in model.search(like=["en:a", "fr:a"])] == ["en:b", "fr:b"]
+
+
+def test_an_index_of_mail_ranks_senders_and_takes_no_mailbox_as_a_document(tmp_path):
+    message = "From x Mon Jan  1 00:00:00 2024\nFrom: {}@a.test\nDate: 1 Jan 2024 00:00 +0000\n\n{}\n\n"
+    (box := tmp_path / "m.mbox").write_text(message.format("al", "ship") + message.format("bo", "pear"))
+    model = tm.svd(tm.ingest_mail(box, tmp_path / "x.zarr", tensor="terms"), 2, unfold="term")
+    assert [label for label, _ in model.search("pear")[0]] == ["bo@a.test / 2024-01"]
+    with pytest.raises(tm.InputError, match="a mailbox as one document"):
+        tm.add(model, box, tmp_path / "more.zarr")
 
 
 def test_a_job_adds_searches_and_skips_what_is_done(corpus, tmp_path):

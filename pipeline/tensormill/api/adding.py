@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.api.collection import Collection, empty_collection, labelled_by_language
+from tensormill.api.collection import Collection, empty_collection
 from tensormill.api.folding import fold_in
 from tensormill.api.index import Index
-from tensormill.api.indexing import copied
+from tensormill.api.indexing import copied, has_language_labels, labelled_by_language
 from tensormill.api.joining import joined_factor, joined_modes, joined_postings
 from tensormill.api.matching import take_rows
 from tensormill.api.model import Model
@@ -121,7 +121,7 @@ def _with_documents(index: Index, new: Mode) -> Mode:
     old = index.model.modes[1]
     if new.labels is None:
         new = replace(new, first_label=old.length + (old.first_label if old.labels is None else 1))
-    elif isinstance(index, Collection):
+    elif has_language_labels(index.model):
         new = labelled_by_language(new)
     known = set(old.texts().tolist())
     if taken := [label for label in new.texts().tolist() if label in known]:

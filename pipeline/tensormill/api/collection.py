@@ -1,6 +1,5 @@
 """A user's documents in several languages, indexed by a model of a parallel corpus."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -58,26 +57,11 @@ def empty_collection(model: ModelData, layout: dict[str, Any], *, centre: bool) 
     )
 
 
-def labelled_by_language(documents: Mode) -> Mode:
-    """Translations share an id, so a label is language:id."""
-    if documents.labels is None:
-        return documents
-    return replace(documents, labels=loaded(documents.columns["language"]) + ":" + documents.texts())
-
-
 class Collection(Index):
     @cached_property
     def languages(self) -> np.ndarray:
         """Each document's, by its number in the model, or -1."""
         return self.vocabulary.numbers_of(loaded(self.model.modes[1].columns["language"]))
-
-    @cached_property
-    def document_rows(self) -> dict[str, int]:
-        """By language:id, and by the id alone where no other language has it."""
-        labels = self.model.modes[1].texts().tolist()
-        ids = [label.partition(":")[2] for label in labels]
-        uses, rows = Counter(ids), dict(zip(labels, range(len(labels)), strict=True))
-        return rows | {own: row for row, own in enumerate(ids) if own and uses[own] == 1 and own not in rows}
 
     def recentred(
         self, vectors: np.ndarray, languages: np.ndarray, covered: dict[str, Any]

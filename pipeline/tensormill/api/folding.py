@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.api.collection import labelled_by_language
 from tensormill.api.index import Index
+from tensormill.api.indexing import has_language_labels, labelled_by_language
 from tensormill.api.matching import take_rows
 from tensormill.api.new_documents import count_files
 from tensormill.api.new_terms import Matched, coverage, foreign_warnings, matched
@@ -46,7 +46,7 @@ def transform(store: Any, output: PathLike, options: TransformOptions, run: Run)
         counts = count_files(vocabulary, options, scratch / "counts", work)
         new, (terms, documents) = matched(vocabulary, counts, work.executor), counts.modes
         _, vectors = fold_in(index, new, take_rows(vocabulary.weights, new.rows), work)
-        labels = (labelled_by_language(documents) if vocabulary.languages else documents).texts()
+        labels = (labelled_by_language(documents) if has_language_labels(model) else documents).texts()
         result = {"kind": "vectors", "documents": len(labels), "skipped": counts.summary["rows_skipped"]}
         result |= coverage(vocabulary, terms, new, work.executor) | {
             "warnings": foreign_warnings(documents, new)

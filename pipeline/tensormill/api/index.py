@@ -1,5 +1,6 @@
 """A text index: queries by text, document or term become vectors, and those are ranked."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from scipy.sparse import csr_array
 from tensormill.analysis.postings import Postings
 from tensormill.analysis.ranking import Candidates, Hits, Queries, mix_for
 from tensormill.analysis.vectors import NOISE, Vectors, unit
-from tensormill.api.indexing import is_parallel
+from tensormill.api.indexing import has_language_labels, is_parallel
 from tensormill.api.language_space import LanguageSpace, projecting
 from tensormill.api.text_space import TextSpace, some_of, unit_rows
 from tensormill.engine.executor import Executor
@@ -53,8 +54,12 @@ class Index:
 
     @cached_property
     def document_rows(self) -> dict[str, int]:
+        """A label language:id also goes by its id alone, where no other language has that."""
         labels = self.model.modes[1].texts().tolist()
-        return dict(zip(labels, range(len(labels)), strict=True))
+        rows = dict(zip(labels, range(len(labels)), strict=True))
+        ids = [label.partition(":")[2] for label in labels] if has_language_labels(self.model) else []
+        uses = Counter(ids)
+        return rows | {own: row for row, own in enumerate(ids) if own and uses[own] == 1 and own not in rows}
 
     def by_text(self, texts: Sequence[str], language: str | None) -> Asked:
         return Asked("text", *self.vocabulary.weigh(texts, language), np.full(len(texts), -1), language)
@@ -70,6 +75,10 @@ class Index:
 
     def by_term(self, names: Sequence[str], language: str | None) -> Asked:
         rows = np.array([self.vocabulary.find(name, language) for name in names])
+        if rows.min() < 0:  # No word, but perhaps an entity's bare name: the commonest of that name.
+            entities = self.vocabulary.entities(language)
+            for at in np.flatnonzero(rows < 0).tolist():
+                rows[at] = max(entities.called(names[at]), key=self.document_counts.item, default=-1)
         (known,) = np.nonzero(rows >= 0)
         terms = csr_array(
             (np.ones(len(known)), (known, rows[known])), (len(rows), self.model.modes[0].length)

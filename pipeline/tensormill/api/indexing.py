@@ -8,8 +8,10 @@ import numpy as np
 from tensormill.engine.executor import Executor
 from tensormill.engine.graph import Node
 from tensormill.kernels.coordinates import Entries, Tally, merge
+from tensormill.store.arrays import loaded
 from tensormill.store.location import Location
 from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
 from tensormill.store.ragged import stacked
 from tensormill.store.tensors import Measure, MemoryPartition, Partition, StoredPartition, TensorData
 
@@ -23,11 +25,27 @@ def has_term_rows(model: ModelData) -> bool:
     return is_parallel(model) or (model.model == "svd" and model.modes[0].name.casefold() == "term")
 
 
+def labelled_by_language(documents: Mode) -> Mode:
+    """Translations share an id, so a label is language:id."""
+    if documents.labels is None:
+        return documents
+    return replace(documents, labels=loaded(documents.columns["language"]) + ":" + documents.texts())
+
+
+def has_language_labels(model: ModelData) -> bool:
+    """Whether new documents are to be labelled language:id."""
+    return is_parallel(model) or bool(model.input.get("language_labels"))
+
+
 def indexed(model: ModelData, matrix: TensorData, folder: Location | None, executor: Executor) -> ModelData:
     """`matrix` is what was fitted. Its copy goes to `folder`, or else to memory."""
     matrix = stacked(matrix)
     postings, counts, norms = copied(matrix.partitions, matrix.shape, folder, executor)
-    arrays = {"document_counts": counts, "document_norms": norms}
+    arrays, (terms, documents, *_) = {"document_counts": counts, "document_norms": norms}, model.modes
+    is_mixed = not is_parallel(model) and "language" in documents.columns
+    if is_mixed and len(set(documents.texts().tolist())) < documents.length:
+        modes = terms, labelled_by_language(documents)
+        model = replace(model, modes=modes, input=model.input | {"language_labels": True})
     return replace(model, postings=postings, arrays=model.arrays | arrays)
 
 

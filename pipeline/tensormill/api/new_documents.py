@@ -24,6 +24,7 @@ from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import Measure, MemoryPartition, TensorData, read_tensor
 
+_TABLES = {"csv", "tsv", "jsonl", "parquet"}
 _INHERITED = ("id", "keep", "entities", "entity_separator", "language_column")
 
 
@@ -68,8 +69,14 @@ def count_files(
         vocabulary.number_of(language)
     overruled = usual.pop("language_column", None) if options.language or options.in_language else None
     files = find_files(options.files) if options.files or not options.in_language else []
-    if recipe.get("format") == "lines" and files and all(name_parts(file)[1] == "txt" for file in files):
+    kinds = {name_parts(file)[1] for file in files}
+    if recipe.get("format") == "lines" and kinds == {"txt"}:
         usual["format"] = "lines"
+    if recipe["reader"] == "mail" and not (options.format or kinds <= _TABLES):
+        raise InputError(
+            "new mail would be read as plain text, a mailbox as one document: ingest it with the rest, "
+            "and fit again. For documents that are not mail, give --format"
+        )
     given = options.model_dump(include=options.model_fields_set & DocumentOptions.model_fields.keys())
     reading = TextOptions.parse(usual | given)
     fallback = options.language or (NO_LANGUAGE if vocabulary.languages else recipe["text"]["language"])
@@ -93,7 +100,7 @@ def count_files(
 def _remedies(message: str, reading: TextOptions) -> list[str]:
     """For columns that are missed, and which the user may never have named."""
     missing = "".join(re.findall(r"no column (.*?) among ", message))
-    remedies = {
+    remedies: dict[str, Sequence[str | None]] = {
         "give their language with --language, --language-column or --in-language": [reading.language_column],
         "pass --id none to number them": [reading.id],
         "pass --entities none if they list no entities": [own.column for own in reading.entity_columns],

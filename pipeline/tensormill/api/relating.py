@@ -1,6 +1,5 @@
 """`relate`: choosing entities, looking for their names in the text, and explaining pairs."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,10 +25,6 @@ _NAMES_AT_ONCE = 1024
 _EXPLAINED = 5
 
 
-def _plain(name: str) -> str:
-    return " ".join(re.split(r"[\s_-]+", name.strip().lower()))
-
-
 class _Relating:
     def __init__(self, index: Index, options: RelateOptions, executor: Executor) -> None:
         if index.model.model == "collection":
@@ -37,15 +32,7 @@ class _Relating:
         self.index, self.options, self.executor = index, options, executor
         self.unknown: list[str] = []
         self.rare: set[int] = set()
-        self._by_type: dict[str, list[int]] = {}
-        self._by_name: dict[str, list[int]] = {}
-        labels = list(dict.fromkeys(label for label in index.vocabulary.labels.tolist() if ":" in label))
-        for label, row in zip(labels, index.vocabulary.rows(labels, options.language).tolist(), strict=True):
-            kind, _, name = label.partition(":")
-            if row >= 0:
-                self._by_type.setdefault(kind, []).append(row)
-                for key in (_plain(name), f"{kind}:{_plain(name)}"):
-                    self._by_name.setdefault(key, []).append(row)
+        self._known = index.vocabulary.entities(options.language)
         self.rows = self._entities(options.rows, options.rows_file)
         has_columns = options.columns or options.columns_file
         self.columns = self._entities(options.columns, options.columns_file) if has_columns else self.rows
@@ -53,7 +40,7 @@ class _Relating:
     def _of_type(self, name: str) -> list[int] | None:
         kind = name.strip().lower().removesuffix(":")
         spellings = [kind, f"{kind}s", kind.removesuffix("s")]
-        if (rows := next(filter(None, map(self._by_type.get, spellings)), None)) is None:
+        if (rows := next(filter(None, map(self._known.by_type.get, spellings)), None)) is None:
             return None
         counts = self.index.document_counts
         self.rare.update(row for row in rows if counts[row] < self.options.min_documents)
@@ -64,7 +51,7 @@ class _Relating:
         row = self.index.vocabulary.find(name, self.options.language)
         if ":" in name and row >= 0:
             return [row]
-        if not (rows := self._by_name.get(_plain(name), [row] * (row >= 0))):
+        if not (rows := self._known.called(name) or [row] * (row >= 0)):
             self.unknown.append(name)
         return rows
 
@@ -95,7 +82,7 @@ class _Relating:
         )
 
     def _nothing_chosen(self) -> InputError:
-        types = ", ".join(f"{kind} ({len(rows):,})" for kind, rows in self._by_type.items())
+        types = ", ".join(f"{kind} ({len(rows):,})" for kind, rows in self._known.by_type.items())
         has = (
             f"its types are {types}"
             if types

@@ -1,5 +1,6 @@
 """From texts to vectors: tokenised, weighted and folded in as a model's own documents were."""
 
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -56,6 +57,19 @@ def row_norms(matrix: csr_array) -> np.ndarray:
 def unit_rows(matrix: csr_array) -> csr_array:
     values = divided_by_norms(matrix.data, np.repeat(row_norms(matrix), np.diff(matrix.indptr)))
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def _plain(name: str) -> str:
+    return " ".join(re.split(r"[\s_-]+", name.strip().lower()))
+
+
+class EntityRows(NamedTuple):
+    by_type: dict[str, list[int]]
+    by_name: dict[str, list[int]]
+
+    def called(self, name: str) -> list[int]:
+        """With or without a type, and with spaces, hyphens and underscores alike."""
+        return self.by_name.get(_plain(name), [])
 
 
 class Vocabulary:
@@ -124,6 +138,19 @@ class Vocabulary:
         rows = self.rows([*(words if len(words) == 1 else []), name.strip().lower()], language)
         return int(next(iter(rows[rows >= 0]), -1))
 
+    def entities(self, language: str | None) -> EntityRows:
+        labels, found = (
+            list(dict.fromkeys(own for own in self.labels.tolist() if ":" in own)),
+            EntityRows({}, {}),
+        )
+        for label, row in zip(labels, self.rows(labels, language).tolist(), strict=True):
+            kind, _, name = label.partition(":")
+            if row >= 0:
+                found.by_type.setdefault(kind, []).append(row)
+                for key in (_plain(name), f"{kind}:{_plain(name)}"):
+                    found.by_name.setdefault(key, []).append(row)
+        return found
+
     def spellings(self, rows: np.ndarray) -> list[str]:
         """A stem's usual word, and an entity's own capitals."""
         words = loaded(self.mode.columns["word"])[rows] if "word" in self.mode.columns else repeat("")
@@ -152,7 +179,7 @@ class TextSpace:
             modes = " x ".join(mode.name for mode in model.modes)
             raise InputError(
                 f"texts need an SVD whose rows are terms, and this is a {model.model} model of {modes}: "
-                "use `fit svd` on its tensor"
+                "use `fit svd` on its tensor, with --unfold term if that has three modes"
             )
         self.values, self.terms = model.arrays["weights"], Vectors(model.factors[0], keeps=keeps)
 

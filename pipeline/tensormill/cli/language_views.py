@@ -22,6 +22,8 @@ def collection(result: dict[str, Any]) -> Iterator[str]:
         )
         if own["unknown"]:
             yield field("  unknown", ", ".join(own["unknown"][:10]))
+    if lacking := result["shape"][1] - sum(own["documents"] for own in result["languages"].values()):
+        yield field("no vector", f"{lacking:,} document(s) have no word that the model knows")
 
 
 def _translations(result: dict[str, Any]) -> Iterator[str]:
