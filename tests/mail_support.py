@@ -2,6 +2,7 @@
 
 import email
 import email.utils
+import functools
 import gzip
 import itertools
 import mailbox
@@ -51,7 +52,12 @@ def standard_messages(path, scratch):
 
 def _addresses(message, *names):
     values = [value for name, value in message.raw_items() if name.lower() in names]
-    text = ", ".join(values).encode(errors="surrogateescape").decode(errors="replace")
+    return _parsed(", ".join(values))
+
+
+@functools.cache
+def _parsed(field):
+    text = field.encode(errors="surrogateescape").decode(errors="replace")
     text = re.sub(r"^(\S+) at (\S+)", r"\1@\2", " ".join(text.split()))
     return [own.lower().strip("'") for _, own in email.utils.getaddresses([text]) if "@" in own]
 

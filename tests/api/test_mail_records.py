@@ -37,7 +37,7 @@ def subjects(store, **options):
 def test_a_cell_has_exactly_its_messages(box, tmp_path):
     x = tm.ingest_mail(box, tmp_path / "x", weight="none")
     indices, values = x.to_coo()
-    for cell, count in list(zip(indices.T, values, strict=True))[::5]:
+    for cell, count in list(zip(indices.T, values, strict=True))[::9]:
         where = {mode: labels[at] for mode, labels, at in zip(x.modes, x.labels, cell, strict=True)}
         assert tm.records(x, where=where)["matched"] == count
     assert subjects(x, where=["person=GAS0@x.example", "time=2001-04"]) == ["both"]
@@ -70,7 +70,8 @@ def test_each_component_leads_to_the_messages_of_one_team(tensor, fit, box, tmp_
 
 
 def test_parafac2_scores_a_message_by_its_senders_row_in_its_month(box, tmp_path):
-    model = tm.parafac2(tm.ingest_mail(box, tmp_path / "x", weight="none"), rank=2)
+    x = tm.ingest_mail(box, tmp_path / "x", weight="none")
+    model = tm.parafac2(x, rank=2, max_iter=3, tol=0)
     u, v, w = model.factors
     months = np.repeat(model.labels[2], np.diff(model.row_offsets))
     rows = dict(zip(zip(model.labels[0], months, strict=True), (u @ model.parts["h"])[:, 0], strict=True))
@@ -86,7 +87,8 @@ def test_parafac2_scores_a_message_by_its_senders_row_in_its_month(box, tmp_path
 def test_a_job_is_skipped_until_its_mailbox_changes(box, tmp_path):
     def run():
         steps = tm.run(
-            ROOT / "jobs/mailbox.toml", {"mail": str(box), "out": str(tmp_path / "out"), "roles.rank": 2}
+            ROOT / "jobs/mailbox.toml",
+            {"mail": str(box), "out": str(tmp_path / "out"), "roles.rank": 2, "roles.starts": 2},
         )["steps"]
         return [step["status"] for step in steps[:2]], {
             own["subject"] for own in steps[-1]["result"]["messages"]

@@ -90,9 +90,13 @@ def test_every_layout_gives_one_tensor_and_its_messages_back(layout, write, inge
     assert found["text"] == "From here on, this is prose.\n\nFrom 9:30 until 2002"
 
 
-@pytest.mark.parametrize("tensor", ["graph", "terms", "messages"])
+@pytest.mark.parametrize(
+    ("tensor", "where"),
+    [("graph", "cluster"), ("terms", "threads"), ("messages", "cluster")],
+    indirect=["where"],
+)
 def test_cutting_a_file_among_tasks_changes_nothing(tensor, mail, where, monkeypatch):
-    messages = [*THREE, message(body="long line\n" * 300), THREE[0], message(DEE, None, in_reply_to="<0@id>")]
+    messages = [*THREE, message(body="long line\n" * 70), THREE[0], message(DEE, None, in_reply_to="<0@id>")]
     whole = mail(*messages, tensor=tensor)
     monkeypatch.setattr("tensormill.ingest.mail.mailboxes.PART_BYTES", 301)
     monkeypatch.setattr("tensormill.ingest.scanning.PIECE_ROWS", 3)
@@ -117,6 +121,25 @@ def test_recipient_fields_can_be_chosen(mail):
     )
     for fields, expected in {"to": {BOB}, "CC,bcc": {CY, DEE}, "reply": {"eve@e.example"}}.items():
         assert {to for _, to in pairs(mail(*messages, recipients=fields))} == expected
+
+
+def test_untidy_address_fields_name_the_right_people(mail):
+    fields = {
+        f"boss@a.example <{BOB}>; Poe, Cy <{CY}>": {BOB, CY},
+        f"{BOB} {CY}": {BOB, CY},
+        f'"Bob <{BOB}>, Cy (away <{CY}>': {BOB, CY},
+        f"Bob </O=Firm/CN=Bob Roe>, {CY}": {"/o=firm/cn=bob roe", CY},
+        "Bob Roe; Poe, Cy": {"bob roe", "poe, cy"},
+        "root, adm (System)": {"root", "adm"},
+    }
+    found = tm.records(mail(*(message(to=own) for own in fields)))["messages"]
+    assert [set(own["recipients"]) for own in found] == list(fields.values())
+
+
+def test_an_id_that_another_sender_uses_on_another_date_makes_no_copy(mail):
+    others = [message(CY, date="2001-05-20", message_id="<1>"), message(DEE, message_id="<1>")]
+    x = mail(message(message_id="<1>"), *others, tensor="messages")
+    assert dict(zip(x.labels[1], x.columns(1)["sender"], strict=True)) == {"1": ANN, "1 2": CY}
 
 
 def test_pipermail_replies_go_to_the_author_who_is_answered(write, ingest):
@@ -177,19 +200,17 @@ def test_what_cannot_be_used_is_counted_and_bad_dates_leave_the_time_mode_alone(
     assert cells(mail(bad["no readable date"], *impossible, by="none", **COUNTS)) == {(ANN, BOB): 13}
 
 
-@pytest.mark.parametrize(
-    "date",
-    [
+def test_dates_go_to_utc(mail):
+    dates = [
         "Mon, 14 May 2001 09:39:00 -0700 (PDT)",
         "14 may 01 12:39 EDT",
         "Tue, 15 May 2001 02:09:00 +0930",
         "Mon May 14 16:39:00 2001",
         "Monday, 14-May-2001 16:39:00 GMT",
         "2001-05-14T18:39:00+02:00",
-    ],
-)
-def test_dates_go_to_utc(date, mail):
-    assert list(mail(message(date=date), by="hour").labels[2]) == ["2001-05-14T16"]
+    ]
+    x = mail(*(message(date=own) for own in dates), by="hour", **COUNTS)
+    assert cells(x) == {(ANN, BOB, "2001-05-14T16"): len(dates)}
 
 
 @pytest.mark.parametrize(

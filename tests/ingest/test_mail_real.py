@@ -25,7 +25,7 @@ ENRON, FPGA = "enron-inboxes.tar.gz", "linux-fpga-2019-2020.mbox.gz"
         (FPGA, 1_867, 0, 0),
         ("linux-fpga-2025-maildir.tar.gz", 469, 0, 0),
         ("r-devel", 4_174, 3, 0),
-        ("format-samples", 53, 3, 1),
+        ("format-samples", 53, 6, 4),
     ],
 )
 def test_counts_agree_with_the_standard_library(

@@ -38,7 +38,7 @@ def _whole(message: dict[str, Any]) -> Iterator[str]:
     }
     yield from (field(name, value) for name, value in fields.items() if value)
     if message["text"] is None:
-        yield field("text", "no longer at its source; give the mailbox with --mail")
+        yield field("text", "not found at its source; give the mailbox with --mail")
     else:
         # The margin keeps a body from passing for the fields of another message.
         yield from (f"  | {line.expandtabs()}".rstrip() for line in message["text"].split("\n"))

@@ -1,4 +1,4 @@
-"""Address fields. The usual forms are parsed as whole columns, and the others by the standard library."""
+"""Address fields. The usual forms are parsed as whole columns, and the others one mailbox at a time."""
 
 import email.utils
 import re
@@ -15,6 +15,12 @@ _PIPERMAIL = r'(^|[,<] *)([^ @,<>"()]+) at ([A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)+)
 _RESTORED = "${1}${2}@${3}${4}"
 _LENIENT = {"strict": False} if getattr(email.utils, "supports_strict_parsing", False) else {}
 _NOBODY = re.compile(r"(?:undisclosed|unlisted)[ ._-]*recipient|recipient list|[\W_]*$", re.IGNORECASE)
+_ASIDE = r'\\.|"(?:[^"\\]|\\.)*+"|\((?:[^()\\]|\\.|\([^()]*\))*+\)'
+"""An escape, a quotation or a comment, in which separators mean nothing."""
+_PIECE = re.compile(rf"((?:{_ASIDE}|<[^<>]*>|[^,;:])++)(:?)")
+_BEFORE_BRACKET = re.compile(rf"((?:{_ASIDE}|[^<])*+)(.*)")
+_SURNAME_FIRST = re.compile(r"(?:^|(?<=;)) *+([A-Z][\w'-]++, [A-Z][\w'-]++(?: [A-Z]\.?)?) *+(?=[;<]|$)")
+_MISSING_COMMA = re.compile(rf"({_ASIDE})|(?<=\w) ++(?=\w[^ @]*+@)")
 _SCHEMA = {"field": pl.get_index_type(), "address": pl.String, "name": pl.String}
 
 
@@ -61,11 +67,24 @@ def _usual(fields: pl.DataFrame) -> pl.DataFrame:
 
 
 def _odd(text: str) -> list[tuple[str, str]]:
+    """On its own, the standard library takes a name with an @ for the address, and cuts bare names short."""
+    text = _SURNAME_FIRST.sub(r'"\1"', " ".join(text.split()))
+    pieces = [piece for piece, opens_group in _PIECE.findall(text) if not opens_group]
     try:
-        boxes = [(address, name) for name, address in email.utils.getaddresses([text], **_LENIENT)]
+        boxes = [box for piece in pieces for box in _addressed(piece)]
     except RecursionError:
         return []
-    # Beside real addresses, a bare word is half of a name such as Doe, Jane. Alone, it is a local user.
-    needed = "@" * any("@" in address for address, _ in boxes)
-    boxes = [(address if needed else decoded(address), name) for address, name in boxes if needed in address]
+    # Beside addresses, bare words are half of a name. Alone, they are a local user or an exported name.
+    boxes = boxes or [(decoded(re.sub(r'^[^<]*<|[>(].*|"', "", piece)), "") for piece in pieces]
     return [box for box in boxes if not _NOBODY.match(box[0])]
+
+
+def _addressed(piece: str) -> list[tuple[str, str]]:
+    before, bracketed = _BEFORE_BRACKET.match(piece).groups()  # type: ignore[union-attr]
+    name = email.utils.unquote(before.strip()).strip('"')
+    if bracketed.startswith("</"):  # Exchange's /O=Firm/CN=Ann
+        return [(bracketed[1:].partition(">")[0], name)]
+    if "@" not in bracketed:
+        bracketed, name = _MISSING_COMMA.sub(lambda match: match[1] or ",", before), ""
+    boxes = email.utils.getaddresses([bracketed], **_LENIENT)
+    return [(address, name or comment) for comment, address in boxes if "@" in address]

@@ -61,7 +61,7 @@ def read(
         recipe = recipe | {"text": tokens, "weight": options.weight or "none"}
         scan, numbered, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
         tensor = assemble(scan, _rules(recipe["weight"]), recipe, draft, executor, numbered)
-    modes = _described(tensor.modes, selection, columns, options)
+    modes = _described(tensor.modes, selection, columns)
     summary = _summary(selection, len(wholes), unread)
     summary["remarks"] += facts.pop("remarks")
     summary["warnings"] += facts.pop("warnings", [])
@@ -111,7 +111,7 @@ def _weighting(options: MailOptions, weight: str, scales: np.ndarray | None) -> 
 
 
 def _described(
-    modes: Sequence[Mode], selection: Selection, index: dict[str, StoredArray], options: MailOptions
+    modes: Sequence[Mode], selection: Selection, index: dict[str, StoredArray]
 ) -> tuple[Mode, ...]:
     people = selection.people
     if modes[1].name == "message":
@@ -122,7 +122,7 @@ def _described(
             "sender": people.labels.gather(selection.senders[kept]).to_numpy(),
             "date": np.where(selection.is_dated[kept], dates.to_numpy(), ""),
         }
-        labels = _distinct(index["id"]) if options.keep_copies else index["id"]
+        labels = _distinct(index["id"]) if selection.has_shared_ids else index["id"]
         return modes[0], replace(modes[1], labels=labels, columns=columns)
     names = {"name": people.names.gather(people.rows_of(modes[0])).to_numpy()}
     return tuple(
@@ -132,7 +132,7 @@ def _described(
 
 
 def _distinct(ids: StoredArray) -> np.ndarray:
-    """Copies share an id, so the second and later get their number after it."""
+    """Where messages share an id, the second and later get their number after it."""
     number = pl.int_range(1, pl.len() + 1).over("id")
     labels = pl.when(number == 1).then("id").otherwise(pl.format("{} {}", "id", number))
     return pl.DataFrame({"id": ids.read()}, {"id": pl.String}).select(labels).to_series().to_numpy()

@@ -36,6 +36,7 @@ class Selection:
         self.keep = np.ones(len(links), bool)
         self.skipped = sum((own.skipped for own in parts), Counter[str]())
         self.read = len(links) + self.skipped.total()
+        self.has_shared_ids = options.keep_copies
         self.far_dates: list[dict[str, Any]] = []
 
         self.senders = np.concatenate(
@@ -100,6 +101,10 @@ class Selection:
         if self._options.keep_copies:
             return own
         by_id, by_content = (_first_equal(links[name], self.keep) for name in ("id", "content"))
+        # Some programs give all their messages one id. A list may change a copy's sender, but not its date.
+        dates = links["date"].fill_null(0).to_numpy()
+        is_namesake = (self.senders[by_id] != self.senders) & (dates[by_id] != dates)
+        by_id[is_namesake], self.has_shared_ids = own[is_namesake], bool(is_namesake.any())
         if (by_id[by_content] == by_content).all() and (by_content[by_id] == by_content).all():
             originals = by_content
         else:
