@@ -82,3 +82,14 @@ def repeated_corpus(work, data, megabytes):
             part.with_row_index("id", done).write_ndjson(stream)
             room, done = room - texts["text"].str.len_bytes().sum(), done + len(part)
     return file
+
+
+def as_folder(corpus):
+    """The same documents, each in a text file."""
+    folder = corpus.with_suffix(".files")
+    if not folder.exists():
+        (partial := corpus.with_suffix(".partial-files")).mkdir(exist_ok=True)
+        for name, text in pl.read_ndjson(corpus).select("id", "text").iter_rows():
+            (partial / f"{name}.txt").write_bytes(text.encode())
+        partial.rename(folder)
+    return folder

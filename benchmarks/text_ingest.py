@@ -1,4 +1,4 @@
-"""Seconds and peak memory from JSON Lines to counts of terms, as whole processes, against CountVectorizer.
+"""Seconds and peak memory from text to counts of terms, as whole processes, against CountVectorizer.
 
 tensormill also stems, drops stop words and writes a store. The peer does none of that.
 """
@@ -7,14 +7,18 @@ import shutil
 import statistics
 import sys
 
-from corpora import DOCUMENTS, TERMS, repeated_corpus, topical_corpus
+from corpora import DOCUMENTS, TERMS, as_folder, repeated_corpus, topical_corpus
 from inputs import THREADS, arguments, machine, print_header, print_row
 from processes import TENSORMILL, watched
 
 PEER = """
-import json, sys
+import json, os, sys
 from sklearn.feature_extraction.text import CountVectorizer
-print(CountVectorizer().fit_transform(json.loads(line)["text"] for line in open(sys.argv[1], "rb")).shape[0])
+if os.path.isdir(source := sys.argv[1]):
+    counts = CountVectorizer(input="filename").fit_transform(own.path for own in os.scandir(source))
+else:
+    counts = CountVectorizer().fit_transform(json.loads(line)["text"] for line in open(source, "rb"))
+print(counts.shape[0])
 """
 
 
@@ -27,6 +31,7 @@ def main():
         ("topical Zipf", topical_corpus(args.work, int(DOCUMENTS * scale), int(TERMS * scale**0.5)))
         for scale in (args.scale / 4, args.scale)
     ]
+    files.append(("the first, a file a document", as_folder(files[0][1])))
     if args.data:
         files.append(("news, repeated", repeated_corpus(args.work, args.data, int(300 * args.scale))))
     print(machine(), "\n")
@@ -41,7 +46,8 @@ def main():
             rounds.append([ours[0], ours[2] / 1e6, theirs[0], theirs[2] / 1e6])
         seconds, peak, peer_seconds, peer_peak = map(statistics.median, zip(*rounds, strict=True))
         cells = f"{seconds:.1f}", round(peak), f"{peer_seconds:.1f}", round(peer_peak)
-        print_row(name, round(file.stat().st_size / 1e6), *cells, f"{peer_seconds / seconds:.1f}")
+        size = sum(own.stat().st_size for own in (file.iterdir() if file.is_dir() else [file]))
+        print_row(name, round(size / 1e6), *cells, f"{peer_seconds / seconds:.1f}")
 
 
 if __name__ == "__main__":

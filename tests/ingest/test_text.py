@@ -339,6 +339,26 @@ def test_a_parallel_corpus_is_aligned_by_id(write, ingest, where):
     assert "no stemmer for mi" in " ".join(x.summary["remarks"])
 
 
+def test_translations_in_lines_are_aligned_by_their_place(write, ingest):
+    sides = {"en": write("en.txt", "fox\n\nhen\n"), "fr": write("fr.txt", "renard\nhibou\npoule\n")}
+    x = ingest("text", [], parallel=sides, format="lines", **RAW)
+    assert {key[:2] for key in cells(x)} == {
+        *(("fox", "1"), ("hen", "3")),
+        *(("renard", "1"), ("hibou", "2"), ("poule", "3")),
+    }
+    with pytest.raises(tm.InputError, match=r"no id is in two languages.*--format lines"):
+        ingest("text", [], parallel=sides)
+    with pytest.raises(tm.InputError, match="lines differ: en 3, fr 1"):
+        ingest("text", [], parallel=sides | {"fr": write("short.txt", "renard\n")}, format="lines")
+
+
+def test_translations_agree_where_a_language_lacks_a_subfolder(write, ingest, tmp_path):
+    for name in ("en/a/1.txt", "en/b/1.txt", "fr/a/1.txt"):
+        write(name, "fox")
+    x = ingest("text", [], parallel={own: tmp_path / own for own in ("en", "fr")})
+    assert (list(x.labels[1]), x.summary["gaps"]["fr"]["ids"]) == (["a/1.txt", "b/1.txt"], ["b/1.txt"])
+
+
 def test_limits_apply_within_each_language(write, ingest, shredded):
     sides = {"en": zipf_records(), "fr": zipf_records(120, seed=1)}
     files = {language: write(f"{language}.jsonl", jsonl(records)) for language, records in sides.items()}
@@ -387,7 +407,7 @@ def test_the_command_line_and_a_job_file(write, tmp_path):
     assert cells(tm.open(tmp_path / "y.zarr")) == cells(tm.open(tmp_path / "x.zarr"))
 
 
-_CELLS = st.text(st.sampled_from("ab \n\r\t,;|\"'#[]{}é北\\"), max_size=12)
+_CELLS = st.text(st.sampled_from("ab \n\r\t,;|\"'#[]{}ж\\"), max_size=12)
 
 
 @settings(max_examples=20)
@@ -396,9 +416,9 @@ def test_any_prose_survives_a_delimited_file(tmp_path_factory, texts, separator)
     folder = tmp_path_factory.mktemp("prose")
     records = [{"id": f"d{at}", "text": own} for at, own in enumerate([*texts, "fox"])]
     (folder / "d.csv").write_bytes(delimited([records[0], *map(dict.values, records)], separator).encode())
-    (folder / "d.jsonl").write_text(jsonl(records))
-    first, second = (tm.ingest_text(folder / name, folder / f"{name}.zarr") for name in ("d.csv", "d.jsonl"))
-    assert (cells(first), list(first.labels[1])) == (cells(second), list(second.labels[1]))
+    x = tm.ingest_text(folder / "d.csv", folder / "x.zarr", **RAW)
+    pairs = [(word, own["id"]) for own in records for word in re.findall(r"\w+", own["text"])]
+    assert (cells(x), list(x.labels[1])) == (Counter(pairs), [own["id"] for own in records])
 
 
 @settings(max_examples=300)

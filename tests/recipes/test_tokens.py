@@ -68,6 +68,7 @@ def test_composed_and_decomposed_spellings_agree(text):
     [
         ("en", "The computers of the world are running", {"comput": 1, "world": 1, "run": 1}),
         ("en", "We'll see, but she didn't and they've not", {"see": 1}),
+        ("fr", "ils ont les chats", {"chat": 1}),
         ("Spanish", "los niños y el niño", {"nin": 2}),
         ("ru-RU", "Книги и книга", {"книг": 2}),
         ("ara", "في الكتاب كتاب", {"كتاب": 2}),

@@ -47,8 +47,9 @@ def stop_words(language: str) -> pa.Array:
     listed = set(stopwordsiso.stopwords(language))
     if whoosh.lang.has_stopwords(language):
         # An apostrophe parts words, and `didn` or `ll` would be left as terms.
-        stumps = {own.split("'")[0 if own.endswith("n't") else 1] for own in listed if "'" in own[1:]}
-        listed = {*whoosh.lang.stopwords_for_language(language), *(stumps if language == "en" else ())}
+        stumps = [own.split("'")[0 if own.endswith("n't") else 1] for own in listed if "'" in own[1:]]
+        lacking = {"en": stumps, "fr": ["ils", "les"]}.get(language, [])
+        listed = {*whoosh.lang.stopwords_for_language(language), *lacking}
     words = split_words(sorted(listed))
     # The words of a phrase may have a meaning alone.
     is_alone = np.bincount(words.documents).take(words.documents) == 1

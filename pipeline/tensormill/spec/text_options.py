@@ -94,7 +94,8 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
         None, description="A column that becomes a third mode, [name=]column[:day|week|month|quarter|year]."
     )
     parallel: LabelledPaths = Field(
-        {}, description="LANGUAGE=PATH: one language of a corpus whose documents are aligned by id."
+        {},
+        description="LANGUAGE=PATH: one language of a corpus whose documents are aligned by id, or by line.",
     )
 
     @property

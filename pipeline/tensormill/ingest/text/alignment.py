@@ -3,6 +3,7 @@
 Tasks sort the ids. The caller then holds five bytes for each document, and no text.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -45,7 +46,10 @@ def align(
     draft: Draft,
     executor: Executor,
 ) -> Aligned:
-    """An id names one document in all groups, and is `repeated` if one has it twice. None: no ids."""
+    """An id names one document in all groups, and is `repeated` if one has it twice.
+
+    With None, a document's place in its group is its id.
+    """
     folder, pieces = draft.scratch / "documents", [piece for group in groups for piece in group]
     ranks: Iterator[np.ndarray]
     if repeated:
@@ -53,8 +57,9 @@ def align(
         ranks = (own.by_mode(piece)[DOCUMENT] for (own,), piece in zip(sorted_ranks, pieces, strict=True))
         length = len(distinct)
     else:
-        ends = np.cumsum([documents_in(piece) for piece in pieces]).tolist()
-        ranks, length = map(np.arange, [0, *ends], ends), ends[-1]
+        ends = [np.cumsum([0, *map(documents_in, group)]).tolist() for group in groups]
+        ranks = (np.arange(*span) for own in ends for span in itertools.pairwise(own))
+        length = max(own[-1] for own in ends)
     rows, firsts, gaps = np.full(length, DROPPED, np.uint32), [0], []
 
     def messages() -> Iterator[list[np.ndarray]]:

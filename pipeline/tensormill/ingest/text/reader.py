@@ -54,7 +54,8 @@ def read(
         recipe = recipe | {"text": token_recipe(options, draft.scratch / "lists")}
     recipe = recipe | {"text_columns": list(options.text)}
     groups = [find_files(paths, outside=draft.root) for paths in labelled.values()] or [list(files)]
-    opened, passed_over = open_sources(groups, options, draft.scratch, executor)
+    named = [[Location.of(path) for path in paths] for paths in labelled.values()] or [[]]
+    opened, passed_over = open_sources(groups, named, options, draft.scratch, executor)
     reading = _Reading(options, Tokeniser(recipe["text"]), opened, draft.scratch / "pieces", executor)
     found, far_dates = reading.scan_without_far_dates()
     found.files[0] = replace(
@@ -65,6 +66,8 @@ def read(
     corpora = reading.corpora(found)
     repeated = reading.repeated if reading.has_ids else None
     aligned = align([own.pieces for own in corpora], reading.columns, repeated, draft, executor)
+    if len(corpora) > 1:
+        _check_translations([own.documents for own in corpora], aligned, options)
     vocabulary = choose_terms(corpora, TERM, options, draft, executor)
     rules = options.as_table().model_copy(update={"keep_far_dates": True})
     tensor = assemble(
@@ -109,7 +112,8 @@ class _Reading:
             raise InputError("no entries: the archives hold no file")
         filled = [own for _, own in self.sources if own.parts]
         self.has_ids = any(own.id for own in filled)
-        if (self.has_ids or options.parallel) and (bare := [own.file for own in filled if not own.id]):
+        needs_ids = self.has_ids or (options.parallel and options.format != "lines")
+        if needs_ids and (bare := [own.file for own in filled if not own.id]):
             remedy = "" if options.parallel else ", or pass --id none to number all the documents"
             raise InputError(f"{bare[0]} has no column 'id': name the one that has the ids with --id{remedy}")
         names = {fold_name(name): name for own in reversed(filled) for name in own.kept}
@@ -189,6 +193,17 @@ class _Reading:
         return InputError(
             f"the id {label[:80]!r} names several documents ({'; '.join(places[:_FEW])}): "
             f"make the ids distinct, name another column with --id{remedy}"
+        )
+
+
+def _check_translations(counts: list[int], aligned: Aligned, options: TextOptions) -> None:
+    if options.format == "lines" and len(set(counts)) > 1:
+        listed = ", ".join(f"{own} {count:,}" for own, count in zip(options.parallel, counts, strict=True))
+        raise InputError(f"translations are aligned by line, but their numbers of lines differ: {listed}")
+    if aligned.documents.mode.length == sum(counts):
+        raise InputError(
+            "no id is in two languages: give translations the same id or file name, "
+            "or pass --format lines if they are aligned by line"
         )
 
 

@@ -50,9 +50,16 @@ class _Found:
 
 
 def open_sources(
-    groups: Sequence[Sequence[Location]], options: TextOptions, scratch: Location, executor: Executor
+    groups: Sequence[Sequence[Location]],
+    named: Sequence[Sequence[Location]],
+    options: TextOptions,
+    scratch: Location,
+    executor: Executor,
 ) -> tuple[list[list[Opened]], Counter[str]]:
-    """For each group of files, its tables and then its text files; and what archives hold that is no file."""
+    """For each group of files, its tables and then its text files; and what archives hold that is no file.
+
+    Ids begin at the folders `named` for a group, so they still agree if a language lacks a subfolder.
+    """
     spares = (scratch / f"opened-{number}" for number in itertools.count())
     calls = []
     for group in groups:
@@ -68,11 +75,12 @@ def open_sources(
     executor.check_sees([files[0] for own in calls for files, *_ in own])
     results = iter(executor.map(_open, itertools.chain(*calls), "opening"))
     sources, skipped = [], Counter[str]()
-    for own in calls:
+    for own, places in zip(calls, named, strict=True):
+        folders = [f"{place}/" for place in places if place.is_folder]
         found = list(itertools.islice(results, len(own)))
         documents = [document for one in found for document in one.documents]
         tables = [table for one in found for table in one.tables]
-        sources.append(tables + ([_open_files(documents, options)] if documents else []))
+        sources.append(tables + ([_open_files(documents, folders, options)] if documents else []))
         skipped = sum((one.skipped for one in found), skipped)
     return sources, skipped
 
@@ -131,7 +139,7 @@ def _columns(
     """All the columns to read, the one with the ids, and those to keep."""
     if (places := find_columns(options.required, header, where)) is None:
         has_text = find_columns(options.text, header, where)
-        hint = "" if has_text else "; name the one that has the text with --text"
+        hint = "" if has_text else "; name the one that has the text with --text, or pass --format text"
         raise InputError(f"{missing_columns(options.required, header, where)}{hint}")
     id_column = None if options.is_numbered else options.id
     if options.id is None and (places_of_id := find_columns(["id"], header, where)):
@@ -208,9 +216,9 @@ class _Lines:
         )
 
 
-def _open_files(documents: list[Document], options: TextOptions) -> Opened:
-    """Each is named by its path from the folder that holds them all."""
-    root = posixpath.dirname(posixpath.commonprefix([document.path for document in documents]))
+def _open_files(documents: list[Document], folders: list[str], options: TextOptions) -> Opened:
+    """Each is named by its path from the folder that holds them all, and all the `folders`."""
+    root = posixpath.dirname(posixpath.commonprefix(folders + [document.path for document in documents]))
     first = len(root.rstrip("/")) + 1
     has_folders = any("/" in document.path[first:] for document in documents)
     wanted, id_column, kept = _columns(
