@@ -183,6 +183,16 @@ def test_clusters_are_topics_whatever_the_language(world, where):
     assert result["assignment"] == tm.cluster(world.collection, clusters=TOPICS, threads=1)["assignment"]
 
 
+def test_function_words_do_not_describe_a_cluster(tmp_path):
+    texts = {"en": ["the ship", "a pear"], "fr": ["le navire", "une poire"]}
+    files = {
+        language: write(tmp_path / f"{language}.jsonl", [{"id": at, "text": own[at]} for at in range(2)])
+        for language, own in texts.items()
+    }
+    clusters = tm.cluster(tm.svd(tm.ingest_text([], tmp_path / "x", parallel=files), 2), clusters=2)
+    assert sorted(own["words"] for own in clusters["clusters"]) == [["pear", "poire"], ["ship", "navire"]]
+
+
 def test_clusters_of_one_language(corpus):
     result = tm.cluster(corpus.model, clusters=3)
     assert len({(at % 3, own) for at, own in enumerate(list(result["assignment"].values())[:59])}) == 3

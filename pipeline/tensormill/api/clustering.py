@@ -10,7 +10,9 @@ from tensormill.analysis.clustering import cluster_vectors
 from tensormill.analysis.ranking import leading
 from tensormill.api.runs import Run
 from tensormill.api.searching import described_documents, index_of
+from tensormill.api.text_space import Vocabulary
 from tensormill.engine.session import session
+from tensormill.recipes.tokens import stop_words
 from tensormill.spec.search_options import ClusterOptions
 from tensormill.store.location import PathLike
 
@@ -22,6 +24,15 @@ def _marking_words(holders: csr_array, documents: int, usual: np.ndarray) -> np.
     is_marking = holders.data / documents > usual[holders.indices]
     terms, shares = holders.indices[is_marking], holders.data[is_marking] / documents
     return leading(terms, shares * np.log(shares / usual[terms]), _WORDS).rows
+
+
+def _function_words(vocabulary: Vocabulary) -> np.ndarray:
+    """Their rows. A parallel corpus keeps them, but they say nothing of a topic."""
+    rows = [np.zeros(0, np.int64)]
+    for language in vocabulary.languages:
+        stems = vocabulary.tokeniser.count(stop_words(language), language).labels.to_pylist()
+        rows.append(vocabulary.rows(stems, language))
+    return np.setdiff1d(np.concatenate(rows), -1)
 
 
 def cluster(store: Any, output: PathLike | None, options: ClusterOptions, run: Run) -> dict[str, Any]:
@@ -36,6 +47,7 @@ def cluster(store: Any, output: PathLike | None, options: ClusterOptions, run: R
     order = np.argsort(found.clusters, kind="stable")
     without_vector, *groups = np.split(order, found.clusters[order].searchsorted(np.arange(len(found.sums))))
     usual = index.document_counts / documents.length
+    usual[_function_words(index.vocabulary)] = 1
     words = [_marking_words(own, len(rows), usual) for own, rows in zip(holders, groups, strict=True)]
     central = [leading(rows, found.cosines[rows], options.top) for rows in groups]
     spelt = iter(index.vocabulary.spellings(np.concatenate(words)))
@@ -45,7 +57,7 @@ def cluster(store: Any, output: PathLike | None, options: ClusterOptions, run: R
             "cluster": at + 1,
             "documents": len(rows),
             "languages": {} if languages is None else dict(Counter(languages[rows]).most_common()),
-            "words": [next(spelt) for _ in words[at]],
+            "words": list(dict.fromkeys(next(spelt) for _ in words[at])),
             "central": [next(described) | {"score": score} for score in central[at].scores.tolist()],
         }
         for at, rows in enumerate(groups)
