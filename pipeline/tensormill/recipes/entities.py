@@ -102,7 +102,9 @@ def spacy_pipeline(name: str) -> Any:
     try:
         import spacy
     except ImportError:
-        raise InputError("finding entities with spaCy needs it: pip install 'tensormill[spacy]'") from None
+        raise InputError(
+            "finding entities with spaCy needs the extra spacy: pip install '.[spacy]'"
+        ) from None
     if name not in (installed := spacy.util.get_installed_models()):
         raise InputError(
             f"no spaCy pipeline {name!r} is installed (there are: {', '.join(installed) or 'none'})"
