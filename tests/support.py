@@ -13,6 +13,7 @@ from tensormill.store.location import Location
 from tensormill.store.tensors import commit_tensor
 
 ROOT = Path(__file__).parent.parent
+MODELS = ("cp", "svd", "dedicom", "parafac2", "tucker1", "tucker")
 
 
 def local_cluster(workers=2, threads=1):

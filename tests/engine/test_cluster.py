@@ -1,15 +1,20 @@
+import os
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
+from threading import Barrier
 
 import pytest
 from distributed import Client
 
 import tensormill as tm
-from support import assert_same_model, local_cluster, on_sweep, random_sparse
+from support import MODELS, assert_same_model, local_cluster, on_sweep, random_sparse
 
 pytestmark = pytest.mark.usefixtures("spread")
 DENSE = random_sparse((20, 15, 10))
+SQUARE = random_sparse((140, 140, 2), 0.02)
+"""Large enough that an SVD takes many sweeps."""
 
 
 def scheduler_load(dask_scheduler):
@@ -24,11 +29,13 @@ def test_an_active_client_is_used(cluster):
     assert min(tasks) > 0
 
 
-def test_the_scheduler_holds_a_bounded_number_of_tasks(cluster):
+@pytest.mark.parametrize("name", MODELS)
+def test_the_scheduler_holds_a_bounded_number_of_tasks(cluster, name, monkeypatch):
+    monkeypatch.setattr("tensormill.engine.loop._SWEEPS_PER_ANCESTRY", 3)
     tasks = []
     with on_sweep(lambda _: tasks.append(len(cluster.scheduler.tasks))):
-        tm.cp(DENSE, 2, max_iter=300, tol=0, scheduler=cluster.scheduler_address)
-    assert median(tasks[200:]) <= 1.5 * median(tasks[:60])
+        getattr(tm, name)(SQUARE, 2, max_iter=12, tol=0, starts=1, scheduler=cluster.scheduler_address)
+    assert median(tasks[9:]) <= 1.5 * median(tasks[3:6])
 
 
 def test_two_fits_share_a_client(cluster):
@@ -41,17 +48,20 @@ def test_two_fits_share_a_client(cluster):
             assert_same_model(together, own)
 
 
-@pytest.mark.parametrize("when", [3, 23])
-def test_a_fit_outlives_a_killed_worker(when):
-    with local_cluster() as own:
+@pytest.mark.parametrize(("names", "when"), [(MODELS, 1), (["cp"], 23)])
+def test_fits_that_share_a_client_outlive_a_killed_worker(names, when):
+    def fit(name, **where):
+        return getattr(tm, name)(SQUARE, 2, max_iter=when + 2, tol=0, starts=1, **where)
 
-        def kill(sweep):
-            if sweep == when:
-                own.workers[0].process.process.kill()
+    def fit_through_the_kill(name):
+        with on_sweep(lambda sweep: sweep == when and kill.wait()):
+            return fit(name)
 
-        with on_sweep(kill):
-            model = tm.cp(DENSE, 2, max_iter=26, tol=0, scheduler=own.scheduler_address)
-    assert_same_model(model, tm.cp(DENSE, 2, max_iter=26, tol=0))
+    alone = [fit(name, threads=1) for name in names]
+    with local_cluster() as own, Client(own), ThreadPoolExecutor(len(names)) as pool:
+        kill = Barrier(len(names), lambda: os.kill(own.workers[0].pid, signal.SIGKILL), timeout=120)
+        for model, reference in zip(pool.map(fit_through_the_kill, names), alone, strict=True):
+            assert_same_model(model, reference)
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):

@@ -1,7 +1,5 @@
 """DEDICOM against dense calculations, planted roles and real tables."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -221,7 +219,6 @@ def test_different_labels_are_refused_with_a_remedy_that_works(tmp_path):
 @pytest.mark.parametrize(
     ("dense", "rank", "message"),
     [
-        (np.zeros((2, 2, 2)), 1, "no nonzero entries"),
         (np.ones((2, 2, 2, 2)), 1, "has 4 modes"),
         (np.ones((2, 3)), 1, "2 and 3 rows"),
         (np.ones((2, 2)), 3, "the rank, 3, is more than the 2 rows"),
@@ -239,6 +236,14 @@ def test_what_cannot_be_fitted_is_refused(dense, rank, message):
 def test_excess_rank_gives_a_finite_model(shape, form):
     model = tm.dedicom(np.ones(shape), 4, starts=2, **form)
     assert dense_error(model, np.ones(shape)) < 1e-4
+
+
+def test_flows_that_cancel_are_reported():
+    roles, _, activity = planted()
+    dense = slices_of(3 + roles[:, :2], np.array([[1, -1], [-1, 1.0]]), 9 + activity[:, :2])
+    start = tm.model([3 + roles[:, :2], 3 + roles[:, :2], 9 + activity[:, :2]])
+    with pytest.warns(tm.TensormillWarning, match="times the size of the data and largely cancel"):
+        tm.dedicom(dense, 2, init=start, max_iter=2, tol=0)
 
 
 def test_dead_roles_are_reported():
@@ -268,32 +273,6 @@ def test_empty_rows_and_slices_are_zero():
     model = tm.dedicom(padded, 3, threads=7, **FIXED)
     assert np.flatnonzero(model.factors[0].any(axis=1)).tolist() == list(range(5, 26))
     assert np.flatnonzero(model.factors[2].any(axis=1)).tolist() == list(range(2, 7))
-
-
-@pytest.mark.parametrize(
-    ("scale", "dtype", "tolerance"),
-    [(1e-200, "float64", 1e-9), (1e200, "float64", 1e-9), (1e20, "float32", 1e-3)],
-)
-def test_scale_changes_only_the_flow(scale, dtype, tolerance):
-    reference, model = tm.dedicom(DENSE, 3, **FIXED), tm.dedicom(DENSE * scale, 3, dtype=dtype, **FIXED)
-    assert model.weights / scale == pytest.approx(reference.weights, rel=tolerance)
-    assert model.factors[0].dtype == dtype
-    np.testing.assert_allclose(model.factors[0], reference.factors[0], atol=tolerance)
-
-
-def test_a_skipped_diagonal_is_never_stored():
-    """Its 150 M values would take 1.2 GB."""
-    shape, generator = (15_000, 15_000, 10_000), np.random.default_rng(0)
-    indices = tuple(generator.integers(0, side, 1000) for side in shape)
-    x = tm.tensor(scipy.sparse.coo_array((np.ones(1000), indices), shape=shape))
-    tm.dedicom(x, 4, diagonal="skip", starts=1, max_iter=1)  # Compiling allocates too.
-    tracemalloc.start()
-    try:
-        tm.dedicom(x, 4, diagonal="skip", **FIXED)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 30e6
 
 
 @pytest.mark.filterwarnings("ignore:.*of the weight")

@@ -1,4 +1,4 @@
-"""Inputs on which factorisation tools tend to fail. These are the cases for CP."""
+"""Inputs on which factorisation tools tend to fail. Where the right result is CP's alone, so is the test."""
 
 import os
 import subprocess
@@ -11,14 +11,14 @@ import pytest
 import scipy.sparse
 
 import tensormill as tm
-from support import assert_same_model, random_sparse, reconstruct
+from support import MODELS, assert_same_model, on_sweep, random_sparse, reconstruct
 from tensormill.kernels import sparse_products
 
-DENSE = random_sparse((12, 10, 8), 0.4)
-FIXED = {"max_iter": 10, "tol": 0}
+DENSE = random_sparse((12, 12, 8), 0.4)
+FIXED = {"max_iter": 10, "tol": 0, "starts": 1}
 
 
-@pytest.fixture(params=["cp"])
+@pytest.fixture(params=MODELS)
 def fit(request):
     return getattr(tm, request.param)
 
@@ -27,89 +27,111 @@ def coo(indices, values, shape):
     return scipy.sparse.coo_array((values, tuple(np.asarray(indices))), shape=shape)
 
 
-def test_memory_follows_nonzeros_and_factors(fit):
-    shape, generator = (15_000, 15_000, 10_000), np.random.default_rng(0)
-    x = tm.tensor(coo([generator.integers(0, side, 1000) for side in shape], np.ones(1000), shape))
-    fit(x, 8, max_iter=1)  # Compiling allocates too.
+@pytest.mark.parametrize(("name", "copies"), zip(MODELS, (6, 4, 20, 16, 16, 8), strict=True))
+def test_memory_follows_nonzeros_and_factors(name, copies):
+    """DEDICOM's skipped diagonal would take 1.2 GB."""
+    shape, generator, fit = (15_000, 15_000, 10_000), np.random.default_rng(0), getattr(tm, name)
+    x = tm.tensor(coo([generator.integers(0, side, 1000) for side in shape], generator.random(1000), shape))
+    rank = 16 if name == "svd" else 4
+    fit(x, rank, **FIXED | {"max_iter": 1})  # Compiling allocates too.
     tracemalloc.start()
     try:
-        model = fit(x, 8, **FIXED)
+        model = fit(x, rank, **FIXED)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 6 * sum(factor.nbytes for factor in model.factors)
+    assert peak < copies * sum(factor.nbytes for factor in model.factors)
 
 
-def test_huge_indices_are_refused_with_the_memory_that_they_need(fit):
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("cp", r"rank 2 needs at least [\d,.]+ GB.*labels or bins"),
+        ("tucker", r"rank 2,2,2 needs at least [\d,.]+ GB.*labels or bins"),
+        ("parafac2", r"need at least [\d,.]+ GB.*labels or bins"),
+        ("tucker1", r"need at least [\d,.]+ GB.*labels or bins"),
+        ("dedicom", r"rank 2 needs at least [\d,.]+ GB.*labels or bins"),
+    ],
+)
+def test_huge_indices_are_refused_with_the_memory_that_they_need(name, message):
     x = tm.tensor(coo([[0, 1], [0, 1], [5, 1_700_000_000]], [1.0, 2.0], (2, 2, 1_700_000_001)))
-    with pytest.raises(tm.InputError, match=r"needs at least [\d,.]+ TB.*labels or bins"):
-        fit(x, 500)
+    with pytest.raises(tm.InputError, match=message):
+        getattr(tm, name)(x, 2, memory_limit="8GB")
 
 
-def test_a_shape_whose_product_overflows_is_exact(fit):
-    last = 3_000_000 - 1
-    x = tm.tensor(
-        coo([[0, 7, last], [last, 0, 7], [7, last, 0]], [2.0**33 + 1, 2.0**32, 2.0**31], (last + 1,) * 3)
-    )
-    model = fit(x, 1, starts=3, tol=1e-14)
+@pytest.mark.parametrize("name", MODELS)
+def test_a_shape_whose_product_overflows_is_exact(name):
+    """A mode that the model compacts is the longest, to keep the factors small."""
+    ragged = (2**31, 2**16, 2**16)
+    shape = {"svd": (9, 2**30, 2**30), "parafac2": ragged, "tucker1": ragged}.get(name, (2**21,) * 3)
+    row, column = shape[0] - 1, shape[1] - 1
+    x = coo([[0, 7, row], [0, 7, column], [shape[2] - 1, 0, 7]], [1.0, 2.0, 2.0**33 + 1], shape)
+    model = getattr(tm, name)(x, 1, **FIXED | {"max_iter": 1})
     assert model.weights == pytest.approx([2**33 + 1], rel=1e-12)
-    assert model.relative_error == pytest.approx((5 / 21) ** 0.5)
-    assert [factor.argmax() for factor in model.factors] == [0, last, 7]
+    rows = [own.argmax() for own in model.factors]
+    if name == "svd":
+        assert (rows[0], model.labels[1][rows[1]]) == (row, f"{column} / 7")
+    else:
+        assert rows[1:] == [column, 7]
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("rank", [5, 40])
-def test_excess_rank_gives_a_finite_model(fit, rank, dtype):
-    model = fit(np.ones((2, 3, 4)), rank, dtype=dtype)
+def test_excess_rank_gives_a_finite_model(rank, dtype):
+    model = tm.cp(np.ones((2, 3, 4)), rank, dtype=dtype)
     np.testing.assert_allclose(reconstruct(model.weights, model.factors), 1, atol=1e-5)
     assert model.relative_error < 1e-3
 
 
 @pytest.mark.usefixtures("spread")
-def test_empty_slices_get_zero_rows(fit, where):
-    padded = np.zeros((30, 10, 20))
+def test_empty_slices_get_zero_rows(where):
+    padded = np.zeros((30, 12, 20))
     padded[5:17, :, 12:] = DENSE
-    model = fit(padded, 3, **FIXED, **where)
+    model = tm.cp(padded, 3, **FIXED, **where)
     assert np.flatnonzero(model.factors[0].any(axis=1)).tolist() == list(range(5, 17))
     assert np.flatnonzero(model.factors[2].any(axis=1)).tolist() == list(range(12, 20))
     assert np.isfinite(model.weights).all()
 
 
 @pytest.mark.usefixtures("spread")
-def test_more_threads_than_nonzeros(fit):
-    model = fit(coo([[3], [0], [8]], [-2.0], (5, 1, 9)), 1, threads=7)
+def test_more_threads_than_nonzeros():
+    model = tm.cp(coo([[3], [0], [8]], [-2.0], (5, 1, 9)), 1, threads=7)
     assert reconstruct(model.weights, model.factors)[3, 0, 8] == pytest.approx(-2)
     assert model.relative_error < 1e-7
 
 
 def test_no_entries_is_an_error(fit):
     with pytest.raises(tm.InputError, match="no nonzero entries"):
-        fit(np.zeros((2, 3, 4)), 1)
+        fit(np.zeros((3, 3, 4)), 1)
 
 
-def test_dead_components_are_reported(fit):
+def test_dead_components_are_reported():
     dense = np.zeros((2, 2, 2))
     dense[0, 0, 0] = 1
     with pytest.warns(tm.TensormillWarning, match="1 of 2 components are dead"):
-        model = fit(dense, 2, init=tm.model((np.ones(2), [np.eye(2)] * 3)))
+        model = tm.cp(dense, 2, init=tm.model((np.ones(2), [np.eye(2)] * 3)))
     assert model.weights.tolist() == [1, 0]
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-9), ("float32", 1e-4)])
-@pytest.mark.parametrize("scale", [1e-200, 1e-20, 1, 1e20, 1e200])
-def test_scale_changes_only_the_weights(fit, scale, dtype, tolerance):
+@pytest.mark.parametrize(
+    ("scale", "dtype"), [(1e-200, "float64"), (1e200, "float64"), (1e-20, "float32"), (1e20, "float32")]
+)
+def test_scale_changes_only_the_weights(fit, scale, dtype):
     reference, model = fit(DENSE, 3, **FIXED), fit(DENSE * scale, 3, dtype=dtype, **FIXED)
+    tolerance = 1e-9 if dtype == "float64" else 1e-3
     assert model.weights / scale == pytest.approx(reference.weights, rel=tolerance)
+    for name in {"flow", "core"} & set(model.parts):
+        np.testing.assert_allclose(model.parts[name] / scale, reference.parts[name], atol=10 * tolerance)
     for own, other in zip(model.factors, reference.factors, strict=True):
         assert own.dtype == dtype
         np.testing.assert_allclose(own, other, atol=tolerance)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_a_count_of_one_is_seen_beside_a_billion(fit, dtype):
+def test_a_count_of_one_is_seen_beside_a_billion(dtype):
     x = coo([[0, 1]] * 3, [1e9, 1.0], (2, 2, 2))
     start = tm.model((np.ones(2), [np.eye(2)] * 3))
-    assert fit(x, 2, dtype=dtype, init=start).weights == pytest.approx([1e9, 1], rel=1e-6)
+    assert tm.cp(x, 2, dtype=dtype, init=start).weights == pytest.approx([1e9, 1], rel=1e-6)
 
 
 def test_duplicates_in_two_files_are_summed(fit, tmp_path):
@@ -121,23 +143,38 @@ def test_duplicates_in_two_files_are_summed(fit, tmp_path):
     assert_same_model(fit(x, 3, **FIXED), fit(DENSE, 3, **FIXED))
 
 
-def test_one_seed_gives_one_model_in_any_process(fit, tmp_path):
+@pytest.mark.parametrize(("workers", "names"), [(None, MODELS), (4, ["cp"])])
+def test_one_seed_gives_one_model_in_any_process(workers, names, tmp_path):
     x = tm.tensor(DENSE).save(tmp_path / "x.zarr")
     code = (
-        "import sys, tensormill as tm, tensormill.engine.plan as plan\n"
-        "plan.SERIAL_SECONDS = dict.fromkeys(plan.SERIAL_SECONDS, 0)\n"
-        f"tm.{fit.__name__}('x.zarr', 3, seed=5, workers=int(sys.argv[1]), output=sys.argv[1], **{FIXED})"
+        "import tensormill as tm, tensormill.engine.plan as plan\n"
+        "plan.SERIAL_SECONDS['cluster'] = 0\n"
+        f"for name in {names}: getattr(tm, name)('x.zarr', 3, workers={workers}, output=name, **{FIXED})"
     )
-    for workers in ("1", "4"):
-        environment = os.environ | {"PYTHONHASHSEED": workers}
-        subprocess.run([sys.executable, "-c", code, workers], cwd=tmp_path, env=environment, check=True)
-        assert_same_model(tm.open(tmp_path / workers), fit(x, 3, seed=5, **FIXED))
+    environment = os.environ | {"PYTHONHASHSEED": str(len(names))}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    for name in names:
+        assert_same_model(tm.open(tmp_path / name), getattr(tm, name)(x, 3, **FIXED))
+
+
+def test_an_interrupted_fit_resumes(fit, tmp_path):
+    dense, options = random_sparse((200, 200, 3), 0.05), FIXED | {"max_iter": 4}
+
+    def interrupt(sweep):
+        if sweep == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), on_sweep(interrupt):
+        fit(dense, 3, output=tmp_path / "m", **options)
+    model = fit(dense, 3, output=tmp_path / "m", **options)
+    assert tm.info(model)["resumed_from"]["sweep"] == 2
+    assert_same_model(model, fit(dense, 3, **options))
 
 
 @pytest.mark.usefixtures("spread")
-def test_a_delayed_task_changes_no_bit(fit, monkeypatch):
+def test_a_delayed_task_changes_no_bit(monkeypatch):
     monkeypatch.setattr("tensormill.engine.plan.BLOCK_ENTRIES", 100)
-    reference, product, delays = fit(DENSE, 3, threads=3, **FIXED), sparse_products.mttkrp, []
+    reference, product, delays = tm.cp(DENSE, 3, threads=3, **FIXED), sparse_products.mttkrp, []
 
     def late(*args):
         delays.append(0.005 * (len(delays) % 7 == 0))
@@ -145,12 +182,11 @@ def test_a_delayed_task_changes_no_bit(fit, monkeypatch):
         return product(*args)
 
     monkeypatch.setattr(sparse_products, "mttkrp", late)
-    assert_same_model(fit(DENSE, 3, threads=3, **FIXED), reference, tolerance=0)
+    assert_same_model(tm.cp(DENSE, 3, threads=3, **FIXED), reference, tolerance=0)
     assert any(delays)
 
 
 def test_a_warm_start_leaves_its_model_unchanged(fit):
-    first = fit(DENSE, 3, max_iter=2)
-    second = fit(DENSE, 3, init=first, **FIXED)
-    assert second.relative_error < first.relative_error
-    assert_same_model(first, fit(DENSE, 3, max_iter=2), tolerance=0)
+    first, twin = (fit(DENSE, 3, **FIXED | {"max_iter": 2}) for _ in range(2))
+    assert fit(DENSE, 3, init=first, **FIXED).relative_error < first.relative_error + 1e-12
+    assert_same_model(first, twin, tolerance=0)

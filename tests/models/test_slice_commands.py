@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 
 import tensormill as tm
 from support import assert_same_model, random_sparse
@@ -29,16 +28,14 @@ main()
 """
 
 
-@pytest.mark.parametrize(("model", "rank"), [("parafac2", "3"), ("tucker", "3,4,2")])
-def test_a_killed_fit_resumes(model, rank, tmp_path):
-    x, fit = tm.tensor(DENSE).save(tmp_path / "x.zarr"), getattr(tm, model)
-    reference = fit(x, rank, max_iter=7, tol=0)
-    flags = ["--rank", rank, "--max-iter=7", "--tol=0", "--checkpoint-seconds=0", "-o", "m.zarr"]
-    line = [sys.executable, "-c", KILLED, "fit", model, "x.zarr", *flags]
+def test_a_killed_fit_resumes(tmp_path):
+    x = tm.tensor(DENSE).save(tmp_path / "x.zarr")
+    flags = ["--rank=3", "--max-iter=7", "--tol=0", "--checkpoint-seconds=0", "-o", "m.zarr"]
+    line = [sys.executable, "-c", KILLED, "fit", "parafac2", "x.zarr", *flags]
     assert subprocess.run(line, cwd=tmp_path, capture_output=True, check=False).returncode == -signal.SIGKILL
-    resumed = fit(x, rank, max_iter=7, tol=0, output=tmp_path / "m.zarr")
+    resumed = tm.parafac2(x, 3, max_iter=7, tol=0, output=tmp_path / "m.zarr")
     assert tm.info(resumed)["resumed_from"]["sweep"] == 4
-    assert_same_model(resumed, reference)
+    assert_same_model(resumed, tm.parafac2(x, 3, max_iter=7, tol=0))
 
 
 JOB = """

@@ -1,6 +1,5 @@
 import gzip
 import json
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -147,20 +146,6 @@ def test_an_unfolding(mode, where):
     unfolded = np.moveaxis(dense, at, 0)
     assert model.labels[1].tolist() == [f"{i} / {j}" for i, j in np.argwhere(unfolded.any(axis=0))]
     assert_is_svd(model, unfolded[:, unfolded.any(axis=0)])
-
-
-def test_memory_follows_nonzeros_and_factors():
-    shape, generator = (15_000, 15_000, 10_000), np.random.default_rng(0)
-    indices = tuple(generator.integers(0, side, 1000) for side in shape)
-    x = tm.tensor(scipy.sparse.coo_array((generator.random(1000), indices), shape=shape))
-    tm.svd(x, 16, max_iter=1)  # Compiling allocates too.
-    tracemalloc.start()
-    try:
-        model = tm.svd(x, 16)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 4 * sum(factor.nbytes for factor in model.factors)
 
 
 def test_folding_in_gives_the_stored_vectors():

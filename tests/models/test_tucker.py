@@ -1,7 +1,5 @@
 """Tucker by HOOI, against dense references, TensorLy and planted answers."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -113,32 +111,9 @@ def test_components_beyond_the_rank_of_the_data_are_zero():
     assert np.flatnonzero(model.factors[0]).tolist() == [15, 18, 21, 24]
 
 
-@pytest.mark.parametrize(
-    ("scale", "dtype", "tolerance"),
-    [(1e-200, "float64", 1e-9), (1e200, "float64", 1e-9), (1e20, "float32", 1e-4)],
-)
-def test_scale_changes_only_the_core(scale, dtype, tolerance):
-    reference, model = tm.tucker(DENSE, RANKS, **FIXED), tm.tucker(DENSE * scale, RANKS, dtype=dtype, **FIXED)
-    np.testing.assert_allclose(rebuilt(model) / scale, rebuilt(reference), atol=tolerance)
-
-
 def test_a_one_is_seen_beside_a_billion():
     x = scipy.sparse.coo_array(([1e9 + 1, 1.0], ([0, 7],) * 3), shape=(9, 9, 9))
     assert tm.tucker(x, 2).weights == pytest.approx([1e9, 1], rel=1e-6)
-
-
-def test_memory_follows_nonzeros_and_factors():
-    shape, generator = (15_000, 15_000, 10_000), np.random.default_rng(0)
-    places = tuple(generator.integers(0, side, 1000) for side in shape)
-    x = tm.tensor(scipy.sparse.coo_array((generator.random(1000), places), shape=shape))
-    tm.tucker(DENSE, RANKS, max_iter=1, tol=0)
-    tracemalloc.start()
-    try:
-        model = tm.tucker(x, 4, **FIXED)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 8 * sum(factor.nbytes for factor in model.factors)
 
 
 @pytest.mark.parametrize("mode", ["a", "c"])

@@ -14,7 +14,7 @@ from tensormill.engine.plan import SliceDemands
 from tensormill.engine.slice_blocks import lay_out_slices
 from tensormill.engine.workspace import Workspace
 from tensormill.models.dedicom.asalsan import Asalsan
-from tensormill.models.dedicom.form import canonical, lone_roles
+from tensormill.models.dedicom.form import cancelling_flows, canonical, lone_roles
 from tensormill.models.dedicom.projection import transform
 from tensormill.models.dedicom.square import check_square, observed_part
 from tensormill.models.kruskal import diagnose
@@ -63,6 +63,7 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
     del x, algorithm
     ids, lineage = init.lineage(factors, executor) if init else (np.arange(1, options.rank + 1), {})
     warnings = diagnose(form.weights, form.congruence, ids, "fit with --nonnegative")
+    warnings = warnings or cancelling_flows(form, observed.norm)
     return ModelData(
         "dedicom",
         tensor.modes,

@@ -14,6 +14,7 @@ from tensormill.models.rotation import varimax
 
 _SETTLED = 1e-12
 _ALONE = 0.9
+_CANCELLING = 2
 
 
 class RoleForm(NamedTuple):
@@ -38,6 +39,16 @@ def lone_roles(form: RoleForm, ids: np.ndarray, executor: Executor) -> list[str]
         "is only a guess; for broader roles, ingest with --weight log"
         for number in lone
     ]
+
+
+def cancelling_flows(form: RoleForm, norm: float) -> list[str]:
+    """A warning if the flows, taken one at a time, are far larger than the data."""
+    squares = form.activity**2
+    ratio = np.sqrt(np.vdot((form.flow / norm) ** 2, squares.T @ squares))
+    return [
+        f"degenerate roles: their flows are {ratio:.1f} times the size of the data and largely cancel, "
+        "so do not interpret them; lower the rank or fit with --nonnegative"
+    ] * bool(ratio > _CANCELLING)
 
 
 def mostly_positive(activity: np.ndarray) -> np.ndarray:
