@@ -240,7 +240,7 @@ def test_excess_rank_gives_a_finite_model(shape, form):
 
 def test_flows_that_cancel_are_reported():
     roles, _, activity = planted()
-    dense = slices_of(3 + roles[:, :2], np.array([[1, -1], [-1, 1.0]]), 9 + activity[:, :2])
+    dense = slices_of(3 + roles[:, :2], np.array([[1, -1], [1, -1.0]]), 9 + activity[:, :2])
     start = tm.model([3 + roles[:, :2], 3 + roles[:, :2], 9 + activity[:, :2]])
     with pytest.warns(tm.TensormillWarning, match="times the size of the data and largely cancel"):
         tm.dedicom(dense, 2, init=start, max_iter=2, tol=0)

@@ -62,7 +62,7 @@ def test_huge_indices_are_refused_with_the_memory_that_they_need(name, message):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_shape_whose_product_overflows_is_exact(name):
     """A mode that the model compacts is the longest, to keep the factors small."""
-    ragged = (2**31, 2**16, 2**16)
+    ragged = (2**30, 2**17, 2**16)
     shape = {"svd": (9, 2**30, 2**30), "parafac2": ragged, "tucker1": ragged}.get(name, (2**21,) * 3)
     row, column = shape[0] - 1, shape[1] - 1
     x = coo([[0, 7, row], [0, 7, column], [shape[2] - 1, 0, 7]], [1.0, 2.0, 2.0**33 + 1], shape)
