@@ -94,6 +94,12 @@ def test_a_folder_and_its_archives_agree(write, ingest, tmp_path):
         assert (list(x.labels[1]), columns(x)) == (["x/a.txt", "x/b.txt", "y/c"], {"folder": ["x", "x", "y"]})
 
 
+def test_names_with_an_underscore_are_documents_unless_a_program_keeps_them(write, ingest, tmp_path):
+    for name in ("_index.md", "_posts/a.md", "_SUCCESS", "_temporary/0/b.md"):
+        write(f"site/{name}", "fox")
+    assert list(ingest("text", tmp_path / "site").labels[1]) == ["_index.md", "_posts/a.md"]
+
+
 def test_tables_in_an_archive_pool_their_columns(ingest, tmp_path):
     with zipfile.ZipFile(tmp_path / "d.zip", "w") as zipped:
         zipped.writestr("1.csv", "id,text,Author\n1,fox,Ann\n")

@@ -21,7 +21,7 @@ def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOp
     is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     paths = list(paths) if is_many else [paths]
     is_labelled = any(getattr(options, name) for name in marked(command.options, IsLabelled))
-    files = [] if is_labelled and not paths else find_files(paths, outside=root, of_mail=command.reads_mail)
+    files = [] if is_labelled and not paths else find_files(paths, outside=root, of=command.file_kind)
     overwrite = options.overwrite or getattr(options, "append", False)
     recipe = {"reader": command.name.removeprefix("ingest "), **recipe_of(options)}
     # The session ends first, so that no task is still writing when a failed draft is removed.

@@ -68,7 +68,7 @@ def count_files(
     for language in filter(None, (options.language, *options.in_language) if vocabulary.languages else ()):
         vocabulary.number_of(language)
     overruled = usual.pop("language_column", None) if options.language or options.in_language else None
-    files = find_files(options.files) if options.files or not options.in_language else []
+    files = find_files(options.files, of="text") if options.files or not options.in_language else []
     kinds = {name_parts(file)[1] for file in files}
     if recipe.get("format") == "lines" and kinds == {"txt"}:
         usual["format"] = "lines"

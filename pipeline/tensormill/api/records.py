@@ -52,7 +52,7 @@ def records(store: Any, options: RecordsOptions) -> dict[str, Any]:
     if options.text:
         assert tensor.origin
         places = zip(*(take(index.columns[name], listed).tolist() for name in Place._fields), strict=True)
-        mailboxes = find_files(options.mail, of_mail=True) if options.mail else []
+        mailboxes = find_files(options.mail, of="mail") if options.mail else []
         texts = fetch(list(map(Place._make, places)), tensor.origin.root, mailboxes)
         described = [own | text for own, text in zip(described, texts, strict=True)]
     return {"kind": "records", "matched": len(messages), "messages": described}

@@ -7,7 +7,7 @@ the reference page.
 import difflib
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -88,6 +88,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
+FileKind = Literal["tables", "text", "mail"]
 Text = Annotated[str, BeforeValidator(as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(split_commas)]
 AnyCase = BeforeValidator(fold_case)

@@ -8,7 +8,7 @@ from tensormill.spec.dedicom_options import DedicomOptions
 from tensormill.spec.fit_options import CpOptions
 from tensormill.spec.ingest_options import MatrixOptions, TableOptions, TnsOptions
 from tensormill.spec.mail_options import MailOptions, RecordsOptions
-from tensormill.spec.options import IsLabelled, Options, marked
+from tensormill.spec.options import FileKind, IsLabelled, Options, marked
 from tensormill.spec.query_options import ExportOptions, InfoOptions, ShowOptions
 from tensormill.spec.search_options import (
     ClusterOptions,
@@ -21,7 +21,7 @@ from tensormill.spec.search_options import (
 )
 from tensormill.spec.slice_options import Parafac2Options, Tucker1Options, TuckerOptions
 from tensormill.spec.svd_options import SvdOptions
-from tensormill.spec.text_options import TextOptions
+from tensormill.spec.text_options import DocumentOptions, TextOptions
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,11 @@ class Command:
         return not (self.reads == "files" and marked(self.options, IsLabelled))
 
     @property
-    def reads_mail(self) -> bool:
-        return self.options in (MailOptions, RecordsOptions)
+    def file_kind(self) -> FileKind:
+        """It decides which names in an input folder are hidden."""
+        if issubclass(self.options, DocumentOptions):
+            return "text"
+        return "mail" if self.options in (MailOptions, RecordsOptions) else "tables"
 
     def load(self) -> Any:
         # With a colon, the part before it must import: an ImportError is not taken for a missing attribute.

@@ -4,6 +4,7 @@ import fcntl
 import glob
 import gzip
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -13,15 +14,19 @@ from typing import Any, Self
 import xxhash
 
 from tensormill.spec.errors import InputError, OutputExistsError, RunError
+from tensormill.spec.options import FileKind
 from tensormill.store.arrays import METADATA
 from tensormill.store.location import Location, PathLike
 from tensormill.store.ownership import check_surroundings, is_marked
 
 _DIGEST_BYTES = 1 << 20
+_BOOKKEEPING = re.compile(
+    r"\..*|__MACOSX|_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_\w+)"
+)
 
 
 def find_files(
-    patterns: Sequence[PathLike], outside: Location | None = None, *, of_mail: bool = False
+    patterns: Sequence[PathLike], outside: Location | None = None, *, of: FileKind = "tables"
 ) -> list[Location]:
     """Each file once, in the order given. A folder stands for the visible files below it.
 
@@ -36,9 +41,7 @@ def find_files(
         if place.is_folder and is_marked(place):
             raise InputError(f"{pattern} is a tensormill store, where files are needed")
         if not (
-            files := _outside_stores(
-                [file for match in _matches(place) for file in _files_at(match, of_mail)]
-            )
+            files := _outside_stores([file for match in _matches(place) for file in _files_at(match, of)])
         ):
             raise InputError(f"no file matches {pattern}")
         for file in files:
@@ -70,13 +73,13 @@ def _matches(place: Location) -> list[Location]:
     return [Location(place.fs, path.rstrip("/")) for path in sorted(paths)]
 
 
-def _files_at(place: Location, of_mail: bool) -> list[Location]:
+def _files_at(place: Location, of: FileKind) -> list[Location]:
     if not place.is_folder:
         return [place] if place.exists() else []
     return [
         Location(place.fs, path)
         for path in sorted(_local_files(place.path) if place.is_local else place.fs.find(place.path))
-        if not _is_hidden(path[len(place.path) :].lstrip("/").split("/"), of_mail)
+        if not _is_hidden(path[len(place.path) :].lstrip("/").split("/"), of)
     ]
 
 
@@ -94,10 +97,12 @@ def _local_files(folder: str) -> Iterator[str]:
             yield entry.path
 
 
-def _is_hidden(parts: list[str], of_mail: bool) -> bool:
-    """Mail folders have names such as `_sent_mail`, and a Maildir keeps its subfolders as `.Sent/cur`."""
-    if not of_mail:
+def _is_hidden(parts: list[str], of: FileKind) -> bool:
+    """People name folders `_posts` or `_sent_mail`, and a Maildir keeps its subfolders as `.Sent/cur`."""
+    if of == "tables":
         return any(part.startswith((".", "_")) for part in parts)
+    if of == "text":
+        return any(map(_BOOKKEEPING.fullmatch, parts))
     is_delivered = parts[-2:-1] in (["cur"], ["new"])
     return any(part.startswith(".") for part in (parts[-1:] if is_delivered else parts))
 

@@ -66,7 +66,7 @@ class _Rehearsal:
             if self.made.get(place, "file") != "file":
                 raise InputError(f"{pattern} will be a store, where files are needed")
             if not self._will_match(place):
-                files = find_files([pattern], of_mail=command.reads_mail)
+                files = find_files([pattern], of=command.file_kind)
                 self.files_read.update(file.resolved for file in files)
 
     def _will_match(self, pattern: Location) -> bool:

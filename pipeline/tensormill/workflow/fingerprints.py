@@ -32,7 +32,7 @@ def store_digest(store: Generation) -> str:
 def files_read(step: Step) -> list[Location]:
     if not step.file_patterns:
         return []
-    files = find_files(step.file_patterns, of_mail=step.command.reads_mail)
+    files = find_files(step.file_patterns, of=step.command.file_kind)
     if isinstance(step.options, TnsOptions) and step.options.find_labels and not step.options.labels:
         # An append takes its maps from the store's first source, which may have any name.
         owners = ("",) if step.appends else ("mode-", name_parts(files[0])[0].lower())

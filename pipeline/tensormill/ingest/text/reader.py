@@ -53,7 +53,9 @@ def read(
     if not isinstance(recipe.get("text"), dict):
         recipe = recipe | {"text": token_recipe(options, draft.scratch / "lists")}
     recipe = recipe | {"text_columns": list(options.text)}
-    groups = [find_files(paths, outside=draft.root) for paths in labelled.values()] or [list(files)]
+    groups = [find_files(paths, outside=draft.root, of="text") for paths in labelled.values()] or [
+        list(files)
+    ]
     named = [[Location.of(path) for path in paths] for paths in labelled.values()] or [[]]
     opened, passed_over = open_sources(groups, named, options, draft.scratch, executor)
     reading = _Reading(options, Tokeniser(recipe["text"]), opened, draft.scratch / "pieces", executor)
