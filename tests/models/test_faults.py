@@ -27,7 +27,7 @@ def coo(indices, values, shape):
     return scipy.sparse.coo_array((values, tuple(np.asarray(indices))), shape=shape)
 
 
-@pytest.mark.parametrize(("name", "copies"), zip(MODELS, (6, 4, 20, 16, 16, 8), strict=True))
+@pytest.mark.parametrize(("name", "copies"), [*zip(MODELS, (6, 4, 20, 16, 16, 8), strict=True)])
 def test_memory_follows_nonzeros_and_factors(name, copies):
     """DEDICOM's skipped diagonal would take 1.2 GB."""
     shape, generator, fit = (15_000, 15_000, 10_000), np.random.default_rng(0), getattr(tm, name)
