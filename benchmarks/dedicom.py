@@ -95,15 +95,15 @@ def race(x, args):
 
 
 def sweep_row(name, x, sweeps, rounds):
-    """Each side's best mean over the rounds, so that retried sweeps and turns count."""
+    """Each side's best median over the rounds; in brackets its mean, in which retries and turns count."""
     fits = [(tm.cp, {}), (tm.dedicom, {"diagonal": "fit"}), (tm.dedicom, {"diagonal": "skip"})]
     options = {"starts": 1, "max_iter": sweeps, "tol": 0, "threads": THREADS}
-    means = [
-        [fit(x, RANK, **options, **own).history["seconds"][1:].mean() for fit, own in fits]
-        for _ in range(rounds)
+    seconds = [
+        [fit(x, RANK, **options, **own).history["seconds"][1:] for fit, own in fits] for _ in range(rounds)
     ]
-    cp, *others = 1000 * np.min(means, axis=0)
-    print_row(name, f"{x.nnz:,}", f"{cp:.1f}", *(f"{n:.2f}" for own in others for n in (own, own / cp)))
+    cp, *others = 1000 * np.min([np.median(seconds, axis=2), np.mean(seconds, axis=2)], axis=1).T
+    cells = [cell for own in others for cell in (f"{own[0]:,.1f}", "{:.1f} ({:.1f})".format(*own / cp))]
+    print_row(name, f"{x.nnz:,}", f"{cp[0]:,.1f}", *cells)
 
 
 def enron(args):

@@ -28,7 +28,7 @@ from tensormill.engine.slice_blocks import SliceBlocks
 from tensormill.kernels import role_steps
 from tensormill.models.algebra import gram_inverse, reciprocal
 from tensormill.models.dedicom.slices import Rules, improve_slices, mixers, summed_products
-from tensormill.models.dedicom.starts import continued, neighbourhoods
+from tensormill.models.dedicom.starts import continued, everyone, neighbourhoods
 from tensormill.models.dedicom.turns import FIRST_DAMPING, Span, affordable_steps, best_turn
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.dedicom_options import DedicomOptions
@@ -104,15 +104,21 @@ class Asalsan:
     results: tuple[str, ...] = ("roles", "flow", "activity", "diagonal_squares")
 
     def start(self, number: int) -> State:
-        """Roles that may cancel while they are still vague often collapse into one.
+        """No kind of start is the best on all data, so three take turns.
 
-        So a random start opens with its activity non-negative. On data with no negative values, every other
-        one opens with all its parts non-negative.
+        The first is plain. But roles that may cancel while they are still vague often collapse into one, so
+        the others open with their activity non-negative, and the second, if the data is, with every part.
         """
-        start = neighbourhoods(self.x, self.options, number)
-        opening = {"opening": _OPENING_SWEEPS, "opens_nonnegative": self.x.is_nonnegative and number % 2 == 0}
-        if self.init and number == 0:
-            start, opening["opening"] = continued(self.init, start, self.x, self.options), 0
+        kind, is_warm = number % 3, bool(self.init) and number == 0
+        # Over signed values, the sums of uniform roles cancel, and non-negative flows could not begin.
+        is_uniform = not (kind or is_warm) and self.x.is_nonnegative
+        start = (everyone if is_uniform else neighbourhoods)(self.x, self.options, number)
+        if self.init and is_warm:
+            start = continued(self.init, start, self.x, self.options)
+        opening = {
+            "opening": _OPENING_SWEEPS * bool(kind),
+            "opens_nonnegative": self.x.is_nonnegative and kind == 1,
+        }
         limits = self.x.traffic() if self.skips_diagonal else None
         state = self._settled(*start, limits, self._rules(opening, 0)._replace(flow_steps=_FIRST_FLOW_STEPS))
         turning = {"turned": 0, "wait": _TURN_SWEEPS, "damping": FIRST_DAMPING}

@@ -40,6 +40,10 @@ def _joined(contacts: np.ndarray, founders: np.ndarray) -> np.ndarray:
     return contacts + _FOUNDERS_SHARE * founders
 
 
+def _where_active(roles: np.ndarray, traffic: np.ndarray) -> np.ndarray:
+    return np.asarray(roles * (traffic > 0))
+
+
 def _diagonals(scales: np.ndarray) -> np.ndarray:
     return np.asarray(scales[:, :, None] * np.eye(scales.shape[1]))
 
@@ -48,10 +52,21 @@ def _allowed(roles: Panels, options: DedicomOptions) -> Panels:
     return unit_columns(roles.map(np.abs) if options.nonnegative else roles)
 
 
+def _from_roles(roles: Panels, x: SliceBlocks, options: DedicomOptions) -> Start:
+    rank = options.rank
+    return Start(_allowed(roles, options), np.zeros((rank, rank)), np.full((x.slices, rank), x.slices**-0.5))
+
+
+def everyone(x: SliceBlocks, options: DedicomOptions, number: int) -> Start:
+    """Uniform random roles, which suit traffic that has no distinct groups."""
+    uniform = x.axes[0].random(options.rank, (options.seed, number))
+    return _from_roles(uniform.map(_where_active, x.traffic()), x, options)
+
+
 def neighbourhoods(x: SliceBlocks, options: DedicomOptions, number: int) -> Start:
     """Each role begins as a few random rows and their contacts.
 
-    Dense random columns would all turn towards the busiest group, and quieter ones would seldom be found.
+    That finds quiet groups, which `everyone` seldom does: its columns all turn towards the busiest.
     """
     rank, seed = options.rank, (options.seed, number)
     # Unequal weights keep slices, and the two directions, from cancelling.
@@ -61,7 +76,7 @@ def neighbourhoods(x: SliceBlocks, options: DedicomOptions, number: int) -> Star
     odds = x.mixed(uniform.map(np.ones_like), spread).map(_odds)
     founders = unit_columns(uniform.map(_founders, odds, odds.total(_column_sums)))
     roles = unit_columns(x.mixed(founders, spread)).map(_joined, founders)
-    return Start(_allowed(roles, options), np.zeros((rank, rank)), np.full((x.slices, rank), x.slices**-0.5))
+    return _from_roles(roles, x, options)
 
 
 def _activity(panel: np.ndarray, rank: int, nonnegative: bool) -> np.ndarray:
