@@ -171,6 +171,7 @@ class ThreadExecutor(Executor):
         if len(set(graph.lanes.values()) - {None}) <= threads:
             caller = _WorkingCaller(self._pool)
             submit, callbacks = caller.submit, [(None, None, caller.expect, None, None)]
+            threads += 1  # Or a task of small arrays would take a lane's turn.
         if stage is not None:
             done = itertools.count(1)
             progress.report(stage, 0, len(graph.tasks))

@@ -4,6 +4,7 @@ Row panels are cut for balance, with no regard to slices. A slice belongs to the
 so a panel's rows are a *head*, which continues an earlier panel's last slice, and then its own slices.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.engine.blocks import Blocks
-from tensormill.engine.graph import Node
+from tensormill.engine.graph import Node, small
 from tensormill.engine.holding import Demands
 from tensormill.engine.layout import lay_out
 from tensormill.engine.panels import Panels
@@ -84,19 +85,35 @@ class RaggedBlocks(Blocks):
             [arg[at] if isinstance(arg, list) else arg for arg in parts] for at in range(len(self.layouts))
         ]
 
-    def to_owners(self, heads: Sequence[Node]) -> list[Node | None]:
-        """From a value per head, for each panel the list of those that continue its last slice, if any do."""
-        found: dict[int | None, list[Node]] = {}
+    def to_owners(self, heads: Sequence[Node], meanwhile: Sequence[Node] = ()) -> list[Node | None]:
+        """From a value per head, for each panel the list of those that continue its last slice, if any do.
+
+        The panels' other work, `meanwhile`, goes into the same tasks as the heads, which evens those out.
+        """
+        found: dict[int, list[Node]] = {}
         for head, owner in zip(heads, self.owners, strict=True):
-            found.setdefault(owner, []).append(head)
-        return [
+            if owner is not None:
+                found.setdefault(owner, []).append(head)
+        lists = [
             Node(_listed, *found[at], lane=lane) if at in found else None
             for at, lane in enumerate(self.axes[ROW].lanes)
         ]
+        return self._in_step(lists, [*itertools.chain(*found.values()), *meanwhile])
 
     def to_heads(self, lasts: Sequence[Node]) -> list[Node | None]:
         """From a value per panel's last slice, that of each head's slice."""
-        return [None if owner is None else lasts[owner] for owner in self.owners]
+        sent = [None if owner is None else lasts[owner] for owner in self.owners]
+        return self._in_step(sent, [own for own in sent if own])
+
+    def _in_step(self, received: list[Node | None], sent: Sequence[Node]) -> list[Node | None]:
+        """Every lane waits. One that did not would go on within its sending task, and hold the others up."""
+        if not any(received):
+            return received
+        done = small(_first, None, *(Node(_first, None, own, lane=own.lane) for own in sent))
+        return [
+            Node(_first, own, done, lane=lane)
+            for own, lane in zip(received, self.axes[ROW].lanes, strict=True)
+        ]
 
     def squares(self, rows: Panels) -> Panels:
         """Per slice, the squared norms of its part of each column."""
@@ -132,6 +149,10 @@ def lay_out_ragged(tensor: TensorData, demands: Demands, work: Workspace) -> Rag
     ]
     plan = replace(matrix.plan, axes=(*matrix.axes, slices))
     return RaggedBlocks(plan, matrix.scale, matrix.norm, matrix, layouts, owners)
+
+
+def _first(value: Any, *_awaited: Any) -> Any:
+    return value
 
 
 def _listed(*values: Any) -> list[Any]:

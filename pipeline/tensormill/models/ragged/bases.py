@@ -41,8 +41,9 @@ class Projected:
     @classmethod
     def of(cls, x: RaggedBlocks, v: Panels) -> "Projected":
         product = x.mttkrp([None, v], ROW)
-        later = x.to_owners(x.each(_head_root, product, v.width))
-        return cls(x, product, x.each(_with_later, x.each(_roots, product, v.width), later))
+        roots = x.each(_roots, product, v.width)
+        later = x.to_owners(x.each(_head_root, product, v.width), roots)
+        return cls(x, product, x.each(_with_later, roots, later))
 
     def bases(self, h: Node | np.ndarray, w: Panels) -> "Bases":
         return Bases(self, self.x.each(_bases, self.roots, h, w))
