@@ -1,4 +1,4 @@
-"""Event logs to labelled sparse tensors to factor models, on Dask and Zarr.
+"""Logs, mail and text to labelled sparse tensors to factor models, on Dask and Zarr.
 
 Names load on first use, so importing the package imports no numerical library.
 """
