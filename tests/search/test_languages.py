@@ -176,6 +176,17 @@ def test_judgements_of_a_collection_take_bare_ids_and_leave_the_baselines_alone(
     assert [own["map"] for own in (result, *result["baselines"].values())] == [1, 1, 1]
 
 
+def test_a_name_is_found_from_a_language_that_stems_it_otherwise(tmp_path):
+    sides = {"en": ["red fox", "old hen"], "es": ["zorro rojo", "gallina vieja"]}
+    files = {
+        own: write(tmp_path / f"{own}.jsonl", [{"id": at, "text": text} for at, text in enumerate(texts)])
+        for own, texts in sides.items()
+    }
+    model = tm.svd(tm.ingest_text([], tmp_path / "x", parallel=files), 2)
+    collection = model.add(["Morgan has a hen", "a fox"], ["named", "other"], language="en")
+    assert collection.search("Morgan", language="es") == [[("en:named", 1)]]
+
+
 def test_clusters_are_topics_whatever_the_language(world, where):
     result = tm.cluster(world.collection, clusters=TOPICS, **where)
     assert len({(int(label[4:]) % TOPICS, own) for label, own in result["assignment"].items()}) == TOPICS

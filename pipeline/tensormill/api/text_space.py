@@ -106,6 +106,12 @@ class Vocabulary:
         """Past this many rows come the terms that a collection has and its model lacks, of any language."""
         return max((span.stop for span in self.languages.values()), default=self.mode.length)
 
+    @cached_property
+    def _untrained(self) -> dict[str, int]:
+        """Those rows by their usual spelling, since each language's stemmer cuts a name in its own way."""
+        rows = np.arange(self.trained, self.mode.length)
+        return dict(zip(self.spellings(rows), rows.tolist(), strict=True)) if len(rows) else {}
+
     def numbers_of(self, languages: Sequence[str] | np.ndarray) -> np.ndarray:
         """Each language's place among the model's, or -1."""
         places = {name: number for number, name in enumerate(self.languages)}
@@ -158,8 +164,10 @@ class Vocabulary:
 
     def weigh(self, texts: Sequence[str], language: str | None) -> Weighed:
         counted, spellings = self.tokeniser.count_and_spell(texts, language)
-        rows = self.rows(counted.labels.to_pylist(), language)[counted.terms]
-        known, words = rows >= 0, spellings.words.to_pylist()
+        rows, words = self.rows(counted.labels.to_pylist(), language), spellings.words.to_pylist()
+        rows = np.where(rows < 0, [self._untrained.get(word, -1) for word in words], rows)
+        rows = rows.astype(np.int64)[counted.terms]
+        known = rows >= 0
         unknown: list[list[str]] = [[] for _ in texts]
         for text, term in zip(
             counted.documents[~known].tolist(), counted.terms[~known].tolist(), strict=True
