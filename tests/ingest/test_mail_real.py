@@ -43,6 +43,7 @@ def test_counts_agree_with_the_standard_library(
 def assert_groups(model):
     """Nobody holds three quarters of a role, and the usual role has the weight of four people or more."""
     squares = model.factors[0] ** 2
+    assert not model.warnings
     assert squares.max() < 0.75
     assert np.median(1 / (squares**2).sum(axis=0)) > 4
 

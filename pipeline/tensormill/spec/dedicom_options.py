@@ -15,7 +15,9 @@ class DedicomOptions(FitOptions):
         ge=1,
         description="Starts to try; poor ones are dropped early. Default: 4 to 32, by size; 1 with init.",
     )
-    nonnegative: bool = Field(False, description="Keep memberships, flows and activity at or above zero.")
+    nonnegative: bool | None = Field(
+        None, description="Keep memberships, flows and activity at or above zero. Default: for mail alone."
+    )
     diagonal: Annotated[Literal["auto", "fit", "skip"], AnyCase] = Field(
         "auto",
         description="Fit what each sends to itself, or skip it as unobserved. Auto skips an empty diagonal.",

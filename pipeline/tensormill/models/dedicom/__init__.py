@@ -51,14 +51,18 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
     observed, skips_diagonal = observed_part(tensor, options.diagonal, executor)
     x = lay_out_slices(observed, demands(tensor, options), work)
     starts = options.starts or (1 if init else default_starts(tensor, options.rank))
-    options = options.model_copy(update={"starts": starts})
+    # Around a list or a mailbox's owner all groups overlap, and free roles would cancel one another.
+    nonnegative = (
+        tensor.recipe.get("reader") == "mail" if options.nonnegative is None else options.nonnegative
+    )
+    options = options.model_copy(update={"starts": starts, "nonnegative": nonnegative})
     noise = 1e-14 if options.dtype == "float64" else 1e-9
     turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz
     algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work)
     outcome = iterate(algorithm, options, work, prune=True)
     flow, activity, (_, excess) = gather([outcome.results[name] for name in algorithm.results[1:]], executor)
     error = math.sqrt(max(0.0, outcome.metrics["objective"] - excess / x.norm**2))
-    form = canonical(outcome.results.pop("roles"), flow / x.scale, activity, executor, options.nonnegative)
+    form = canonical(outcome.results.pop("roles"), flow / x.scale, activity, executor, nonnegative)
     factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
     del x, algorithm
     ids, lineage = init.lineage(factors, executor) if init else (np.arange(1, options.rank + 1), {})
@@ -72,6 +76,10 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
         outcome.history,
         outcome.metrics
         | lineage
-        | {"relative_error": error, "diagonal": "skip" if skips_diagonal else "fit"},
+        | {
+            "relative_error": error,
+            "diagonal": "skip" if skips_diagonal else "fit",
+            "nonnegative": nonnegative,
+        },
         warnings + (lone_roles(form, ids, executor) if skips_diagonal else []),
     )

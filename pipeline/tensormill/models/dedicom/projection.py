@@ -77,7 +77,7 @@ def transform(
     activity = fitted[nearest] * np.sqrt(np.abs(dots * inverse_squares)[np.arange(x.slices), nearest, None])
     for _ in range(_MOST_STEPS):
         before, whole = activity, compressed + diagonal(activity)
-        activity = improve_activity(before, flow, gram, whole, signed=not model.options["nonnegative"])
+        activity = improve_activity(before, flow, gram, whole, signed=not model.metrics["nonnegative"])
         if np.abs(activity - before).max() <= _SETTLED * np.abs(activity).max():
             break
     return np.asarray(mostly_positive(activity) / np.sqrt(largest * x.scale))

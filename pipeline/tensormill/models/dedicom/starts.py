@@ -89,7 +89,7 @@ def continued(init: WarmStart, fresh: Start, x: SliceBlocks, options: DedicomOpt
     others = [axis.random(rank, (options.seed, 0, mode)) for mode, axis in enumerate(x.axes)]
     roles, _, *slices = init.fill_in([fresh.roles, *others[1:]])
     if slices:
-        activity = small(_activity, unit_columns(slices[0]).parts[0], rank, options.nonnegative)
+        activity = small(_activity, unit_columns(slices[0]).parts[0], rank, bool(options.nonnegative))
     if "flow" in init.model.arrays:
         known = init.model.arrays["flow"][:rank, :rank] * x.scale
         flow[: len(known), : len(known)] = np.maximum(known, 0) if options.nonnegative else known
