@@ -20,7 +20,7 @@ def check_table(target: Location, options: IndexOptions, run: Run) -> None:
     table_format(target.name)
     check_target(target, overwrite=options.overwrite or run.wrote(target))
     paths = [path for name in marked(type(options), IsPath) for path in paths_in(getattr(options, name))]
-    if paths and target.resolved in [file.resolved for file in find_files(paths)]:
+    if paths and target.resolved in [file.resolved for file in find_files(paths, of="text")]:
         raise OutputExistsError(f"{target} is also an input; choose another output")
 
 
