@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from tensormill.recipes.columns import from_numpy, from_strings, positions_in
 from tensormill.recipes.term_weights import Scheme
 from tensormill.recipes.unfolding import SEPARATOR
+from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
@@ -54,7 +55,7 @@ class Finding:
             values = Scheme(**weighting["scheme"]).local(values) * self._model.arrays["term_weights"][terms]
         if "term" in modes:  # Or the longest messages would lead every topic.
             lengths = np.sqrt(np.bincount(messages, np.square(values)))
-            values = values / np.where(lengths > 0, lengths, 1)[messages]
+            values = divided_by_norms(values, lengths[messages])
         products = (
             reduce(np.multiply, map(np.take, vectors, rows), coefficient)
             for coefficient, vectors in self._terms

@@ -139,5 +139,5 @@ class Index:
         """A term is a row of U, and a text is folded in as a row of V. Also how much of each U captures."""
         projected = self.space.project(terms)
         captured = np.square(projected).sum(axis=1)
-        vectors = unit(projected if is_term else self.space.fold(terms), scale)
+        vectors = unit(projected if is_term else self.space.fold(terms, projected), scale)
         return vectors, captured * (captured > NOISE**2)

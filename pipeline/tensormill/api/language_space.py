@@ -32,8 +32,9 @@ class LanguageSpace(TextSpace):
         self._maps, self._offsets = model.arrays["language_maps"], model.arrays.get("language_offsets")
         self._whitening = Whitening(*(model.arrays[name] for name in Whitening._fields))
 
-    def fold(self, terms: csr_array) -> np.ndarray:
-        folded = np.zeros((terms.shape[0], len(self.values)))
+    def fold(self, terms: csr_array, projected: np.ndarray) -> np.ndarray:
+        """Each language's part of U'x has a map of its own."""
+        folded = np.zeros(projected.shape)
         for span, matrix in zip(self.vocabulary.languages.values(), self._maps, strict=True):
             if (own := terms[:, span.start : span.stop]).nnz:
                 folded += self.project(own, span.start) * self.power(-1) @ matrix

@@ -38,7 +38,7 @@ def records(store: Any, options: RecordsOptions) -> dict[str, Any]:
     tensor = _fitted(subject.data, store, options.tensor) if isinstance(subject, Model) else subject.data
     index = MessageIndex.of(tensor)
     dates = index.columns["date"].read()
-    wanted = _matching(tensor, index, options.where)
+    wanted = _matching(tensor, index, dates, options.where)
     if isinstance(subject, Model) and options.chosen:
         scores = _scores(tensor, index, Finding(subject.data, options.chosen, options.to_role))
         messages = np.flatnonzero(wanted & (scores > 0))
@@ -75,17 +75,19 @@ def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:
     )
 
 
-def _matching(tensor: TensorData, index: MessageIndex, conditions: Sequence[str]) -> np.ndarray:
+def _matching(
+    tensor: TensorData, index: MessageIndex, dates: np.ndarray, conditions: Sequence[str]
+) -> np.ndarray:
     by_mode = defaultdict(list)
     for condition in conditions:
         mode, _, label = (part.strip() for part in condition.partition("="))
         if mode.lower() not in _MODES:
             raise InputError(f"where: there is no mode {mode!r}; use one of {', '.join(_MODES)}")
         by_mode[mode.lower()].append(label)
-    wanted = np.ones(index.columns["date"].shape, bool)
+    wanted = np.ones(len(dates), bool)
     for mode, labels in by_mode.items():
         if mode == "time":
-            wanted &= _during(index.columns["date"].read(), labels)
+            wanted &= _during(dates, labels)
         elif mode == "term":
             wanted &= _using(tensor, index, labels)
         elif mode == "message":

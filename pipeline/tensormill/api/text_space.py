@@ -201,9 +201,9 @@ class TextSpace:
         used = np.unique(terms.indices)
         return np.asarray(terms[:, used] @ self.terms.take(used + first))
 
-    def fold(self, terms: csr_array) -> np.ndarray:
-        """U'x / sigma, which for one of the model's documents is its row of V."""
-        return self.project(terms) * self.power(-1)
+    def fold(self, terms: csr_array, projected: np.ndarray) -> np.ndarray:
+        """U'x / sigma, given U'x. For one of the model's documents that is its row of V."""
+        return np.asarray(projected * self.power(-1))
 
     def finished(self, folded: np.ndarray, languages: np.ndarray) -> np.ndarray:
         """What is given out for U'x / sigma, where each x is in one language."""
