@@ -68,7 +68,7 @@ class _OneStart(Als):
             new = axis.random(self.options.rank, (self.options.seed, self.number, mode))
             centre = 0.5 * (mode not in self.constraints.nonnegative)
             factors.append(unit_columns(new.map(_grown, old, old.column_dots(old), centre)))
-        return self._described({"failures": 0}, factors)
+        return self.first_state(factors)
 
 
 def _grown(new: np.ndarray, old: np.ndarray, squares: np.ndarray, centre: float) -> np.ndarray:

@@ -75,9 +75,9 @@ class Axis:
             array = RowSelection(array, range(self.length))
         return self.fill(array.shape[1], _copy, [(array[rows.start : rows.stop],) for rows in self.ranges])
 
-    def random(self, width: int, seed: Sequence[int]) -> "Panels":
-        """Uniform in [0, 1). Each row depends on `seed` and its own number, never on the cuts."""
-        return self.fill(width, _draw, [(width, tuple(seed), rows.start) for rows in self.ranges])
+    def random(self, width: int, seed: Sequence[int], *, signed: bool = False) -> "Panels":
+        """Uniform in [0, 1), less a half if `signed`. A row depends on `seed` and its number, not on cuts."""
+        return self.fill(width, _draw, [(width, tuple(seed), rows.start, signed) for rows in self.ranges])
 
 
 class Panels:
@@ -94,6 +94,11 @@ class Panels:
     def times(self, matrix: Node | np.ndarray, width: int) -> "Panels":
         """The product with a small matrix of `width` columns."""
         return self.axis.fill(width, _multiply, [(part, matrix) for part in self.parts])
+
+    def times_plus(self, matrix: Node, base: "Panels", share: Node) -> "Panels":
+        """`self @ matrix + share * base`, in one pass."""
+        pairs = zip(self.parts, base.recut(self.axis).parts, strict=True)
+        return self.axis.fill(base.width, _multiply, [(own, matrix, other, share) for own, other in pairs])
 
     def scaled(self, scales: np.ndarray, order: np.ndarray | None = None) -> "Panels":
         """Each column times its scale, and then those in `order`."""
@@ -219,17 +224,18 @@ def _apply(out: np.ndarray, function: Callable[..., np.ndarray], *args: Any) -> 
     _copy(out, function(*args))
 
 
-def _draw(out: np.ndarray, width: int, seed: tuple[int, ...], first_row: int) -> None:
+def _draw(out: np.ndarray, width: int, seed: tuple[int, ...], first_row: int, signed: bool) -> None:
     bits = np.random.PCG64(seed)
     bits.advance(first_row * width)
     generator, step = np.random.Generator(bits), max(1, 2**16 // width)
     for first in range(0, len(out), step):
         chunk = out[first : first + step]
-        _copy(chunk, generator.random((len(chunk), width)))
+        drawn = generator.random((len(chunk), width))
+        _copy(chunk, np.subtract(drawn, 0.5, out=drawn) if signed else drawn)
 
 
-def _multiply(out: np.ndarray, panel: np.ndarray, matrix: np.ndarray) -> None:
-    dense_products.multiply(panel, matrix, out)
+def _multiply(out: np.ndarray, panel: np.ndarray, matrix: np.ndarray, *base: Any) -> None:
+    dense_products.multiply(panel, matrix, out, *base)
 
 
 def _scale(out: np.ndarray, panel: np.ndarray, scales: np.ndarray, order: np.ndarray) -> None:

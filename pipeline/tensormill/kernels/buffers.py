@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tensormill.kernels.recycling import raw_bytes
+
 LANES = 4
 """Kernels work on multiples of this many columns."""
 _CACHE_LINE = 64
@@ -22,7 +24,7 @@ def vector_length(width: int) -> int:
 def allocate(rows: int, width: int, dtype: DTypeLike, *, zeroed: bool = True) -> np.ndarray:
     """A `rows` x `padded_width(width)` array. Misaligned rows halve a kernel's speed."""
     size = rows * padded_width(width) * np.dtype(dtype).itemsize
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    raw = raw_bytes(size + _CACHE_LINE)
     if zeroed:
         raw.fill(0)  # Pages from `np.zeros` fault twice when they are read before they are written.
     skip = -_address(raw) % _CACHE_LINE

@@ -25,11 +25,13 @@ def column_tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return lanes_for(tile), lanes_for((width - 1) % tile + 1)
 
 
-def multiply(panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.ndarray | None = None) -> None:
-    """`out = base + panel @ matrix`. All but `matrix` are padded, and `base` may be `out`."""
+def multiply(
+    panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.ndarray | None = None, share: float = 1.0
+) -> None:
+    """`out = share * base + panel @ matrix`. All but `matrix` are padded, and `base` may be `out`."""
     if base is None and min(matrix.shape) >= _WIDE:
         return multiply_joined([panel[:, : len(matrix)]], matrix, out)
-    start = None if base is None else operand(base)
+    start = None if base is None else (operand(base), float(share))
     _multiply(operand(panel), operand(matrix, np.float64), out, start, *column_tiles(out.shape[1]))
     return None
 
@@ -86,7 +88,7 @@ def multiply_tile(
     panel: np.ndarray,
     matrix: np.ndarray,
     out: np.ndarray,
-    base: np.ndarray | None,
+    base: tuple[np.ndarray, float] | None,
     first: int,
     end: int,
     column: int,
@@ -104,8 +106,11 @@ def multiply_tile(
             sum_c = add(sum_c, times(broadcast(panel[c, at], matrix, lanes), weights))
             sum_d = add(sum_d, times(broadcast(panel[d, at], matrix, lanes), weights))
         if base is not None:
-            sum_a, sum_b = add(sum_a, load(base, a, column, lanes)), add(sum_b, load(base, b, column, lanes))
-            sum_c, sum_d = add(sum_c, load(base, c, column, lanes)), add(sum_d, load(base, d, column, lanes))
+            old, share = base[0], broadcast(base[1], matrix, lanes)
+            sum_a = add(sum_a, times(share, load(old, a, column, lanes)))
+            sum_b = add(sum_b, times(share, load(old, b, column, lanes)))
+            sum_c = add(sum_c, times(share, load(old, c, column, lanes)))
+            sum_d = add(sum_d, times(share, load(old, d, column, lanes)))
         store(out, a, column, sum_a)
         store(out, b, column, sum_b)
         store(out, c, column, sum_c)
@@ -114,7 +119,7 @@ def multiply_tile(
 
 @kernel
 def _multiply(
-    panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.ndarray | None, full: Any, last: Any
+    panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: Any, full: Any, last: Any
 ) -> None:
     last_column = out.shape[1] - len(last) * LANES
     for first in range(0, len(panel), _CHUNK):

@@ -11,6 +11,8 @@ the other modes' G, the rows of A_n solve
 exactly, or under the mode's constraint. The weights stay inside the factors until the end, which saves a
 pass over each. A sweep reads the nonzeros once per mode, or twice in all if they form long fibres. It holds
 the factors twice (before and after), and one product.
+
+The accelerated solver begins from `cp_search`, and steps past each solution as `relaxation` says.
 """
 
 from collections.abc import Sequence
@@ -29,8 +31,10 @@ from tensormill.kernels.nonnegative import column_sums, descend
 from tensormill.models.algebra import hadamard
 from tensormill.models.completion import ObservedCells
 from tensormill.models.constraints import Constraints
+from tensormill.models.cp_search import search, search_width
 from tensormill.models.kruskal import metrics, starting_factors, unit_columns
 from tensormill.models.least_squares import Equations, objective_noise
+from tensormill.models.relaxation import first_pace, next_pace
 from tensormill.models.sparsity import Prices, penalised, penalties, spreads
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.fit_options import CpOptions
@@ -83,9 +87,17 @@ class Als:
     def __post_init__(self) -> None:
         self.noise = objective_noise(self.options.dtype)
 
+    @property
+    def is_accelerated(self) -> bool:
+        return isinstance(self.loss, AllCells) and self.options.accelerates
+
     def start(self, number: int) -> State:
-        factors = starting_factors(self.x.axes, self.options, number, self.init, self.constraints)
-        state = self._described({"failures": 0}, factors)
+        options = self.options
+        if self.is_accelerated and not (self.init and number == 0):
+            width = search_width([axis.length for axis in self.x.axes], self.nnz, options.rank)
+            found = search(self.x, options.rank, width, (options.seed, number), self.executor)
+            return self.first_state(found) | {"is_fitted": True}
+        state = self.first_state(starting_factors(self.x.axes, options, number, self.init, self.constraints))
         earlier = self.init.model.options if self.init and number == 0 else {}
         is_warm = earlier.get("l1") and earlier["rank"] >= self.options.rank
         dense = replace(self, constraints=replace(self.constraints, sparse=frozenset()))
@@ -95,6 +107,10 @@ class Als:
             # A random start explains so little that an L1 penalty would end every component at once.
             state = dense._prepared(state)
         return self._described(state, state["factors"]) if self.constraints.sparse else state
+
+    def first_state(self, factors: Sequence[Panels]) -> State:
+        pace = {"pace": small(first_pace)} if self.is_accelerated else {}
+        return self._described({"failures": 0} | pace, factors)
 
     @property
     def needs_damping(self) -> bool:
@@ -115,6 +131,8 @@ class Als:
         state = self._sweep(state, sweep, equations)
         if self.options.extrapolate and sweep % 2 and sweep + 1 >= _FIRST_EXTRAPOLATION:
             state["previous"] = before
+        if "pace" in state:
+            state["pace"] = small(next_pace, state["pace"], state["metrics"], self.noise)
         return state
 
     def update(self, state: State, mode: int, equations: Equations, sweep: int) -> State:
@@ -132,9 +150,11 @@ class Als:
             new = equations.descended(old, self._passes(old), thresholds or 0.0, signed=signed)
         elif mode in rules.orthogonal:
             new = equations.orthogonal(state["grams"][mode])
+        elif sweep and "pace" in state:
+            new = equations.relaxed(old, state["pace"][0])
         else:
             new = equations.exact()
-        if sweep == 0 and mode != self.free_modes[-1] and not rules.sparse:
+        if sweep == 0 and mode != self.free_modes[-1] and not (rules.sparse or "is_fitted" in state):
             # A poor start explains so little that products of such factors could underflow.
             new = unit_columns(new)
         return self.with_factor(state, mode, new)

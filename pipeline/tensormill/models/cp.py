@@ -1,6 +1,7 @@
 """PARAFAC (CP): a tensor as a weighted sum of outer products of one column per mode."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -13,6 +14,8 @@ from tensormill.engine.layout import lay_out
 from tensormill.engine.loop import gather, iterate
 from tensormill.engine.panels import Panels
 from tensormill.engine.workspace import Workspace
+from tensormill.kernels.buffers import padded_width
+from tensormill.models import cp_search
 from tensormill.models.algebra import reciprocal
 from tensormill.models.als import AllCells, Als
 from tensormill.models.cmtf import CoupledAls, side_factors
@@ -49,9 +52,17 @@ def demands(tensor: TensorData, options: CpOptions) -> Demands:
         raise InputError("holdout is for completion, but this tensor's absent entries are zero: add complete")
     if options.orthogonal and completes(tensor, options):
         raise InputError("completion cannot keep a mode orthogonal")
+    if options.solver == "accelerated" and completes(tensor, options):
+        raise InputError("the accelerated solver reads an absent entry as zero, but these are unobserved")
     # The best start so far is kept, and so are the sweep before last and a trial step beyond it.
     copies = Demands.copies + (options.starts > 1) + 2 * options.extrapolate + (options.init is not None)
-    return _demands(tensor, options, options.dtype, copies + (options.loss == "poisson"))
+    wanted = _demands(tensor, options, options.dtype, copies + (options.loss == "poisson"))
+    if completes(tensor, options) or not options.accelerates:
+        return wanted
+    width = cp_search.search_width(tensor.shape, tensor.nnz, options.rank)
+    share = padded_width(options.rank) / width
+    copies = max(copies * share, cp_search.COPIES + (1 + copies - Demands.copies) * share)
+    return replace(wanted, rank=width, copies=copies, named_rank=f"{options.rank:,}")
 
 
 def _demands(tensor: TensorData, options: CpOptions, dtype: str, copies: float = Demands.copies) -> Demands:

@@ -36,6 +36,11 @@ class Equations:
     def exact(self) -> Panels:
         return self.product @ small(inverse, self.gram)
 
+    def relaxed(self, old: Panels, length: Node) -> Panels:
+        """`old`, moved `length` times the way to the solution."""
+        terms = small(_relaxed_terms, self.gram, length)
+        return self.product.times_plus(terms[0], old, terms[1])
+
     def descended(
         self, old: Panels, passes: int, thresholds: Small | float = 0.0, *, signed: bool = False
     ) -> Panels:
@@ -49,6 +54,10 @@ class Equations:
         """Orthogonal columns: the best directions for the old lengths, then the best lengths for those."""
         directions = (self.product @ small(_lengths, old_gram)).polar()
         return directions @ small(_best_lengths, directions.column_dots(self.product), self.gram)
+
+
+def _relaxed_terms(gram: np.ndarray, length: float) -> tuple[np.ndarray, float]:
+    return length * gram_inverse(gram), 1 - length
 
 
 def _lengths(gram: np.ndarray) -> np.ndarray:

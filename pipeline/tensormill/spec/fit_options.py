@@ -108,8 +108,14 @@ class CpOptions(FitOptions):
         description="Penalty on the squared weights; 0.001 to 0.1 tames degeneracy. Default: 0, but in "
         "completion, where it draws towards the mean, it follows the noise.",
     )
+    solver: Annotated[Literal["accelerated", "plain"] | None, AnyCase] = Field(
+        None,
+        description="accelerated searches for a good start and steps past each solution; plain is textbook "
+        "ALS from a uniform start. Default: accelerated, unless there is an init, a constraint, "
+        "extrapolation, completion or the Poisson loss.",
+    )
     extrapolate: bool = Field(
-        False, description="Try a longer step on alternate sweeps, and keep it if better."
+        False, description="In plain sweeps, try a longer step on alternate ones, and keep it if better."
     )
     nonnegative: ModesOrAll = Field(
         False,
@@ -129,6 +135,15 @@ class CpOptions(FitOptions):
     )
     fixed: Modes = Field((), description="Keep these modes as they are in init, with rows matched by label.")
 
+    @property
+    def accelerates(self) -> bool:
+        """Were the tensor's absent entries zero."""
+        return self.solver == "accelerated" or not (self.solver or self.init is not None or self._plain_only())
+
+    def _plain_only(self) -> list[str]:
+        names = ("complete", "extrapolate", "nonnegative", "l1", "orthogonal", "fixed", "side")
+        return [name for name in names if getattr(self, name, None)] + ["poisson"] * (self.loss == "poisson")
+
     @model_validator(mode="before")
     @classmethod
     def _tighter_for_counts(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -142,4 +157,6 @@ class CpOptions(FitOptions):
         squares_only = ("complete", "holdout", "ridge", "extrapolate", "l1", "orthogonal")
         if self.loss == "poisson" and (given := [name for name in squares_only if getattr(self, name)]):
             raise ValueError(f"the Poisson loss cannot be combined with {' or '.join(given)}")
+        if self.solver == "accelerated" and (given := self._plain_only()):
+            raise ValueError(f"the accelerated solver cannot be combined with {' or '.join(given)}")
         return self

@@ -1,0 +1,110 @@
+"""A start for CP that is the best `rank` of more components than that.
+
+From a random start each component settles on whatever lies nearest, and in sparse data that is often a minor
+pattern. So a wider model takes three sweeps from signed random columns:
+
+1. Each product is made orthogonal, heaviest column first, so that components seek different patterns.
+2. Two sweeps under a ridge let components share a column where the data does, without cancelling.
+
+Then the components that the others can best stand in for are dropped, one at a time. Every inverse is damped,
+since the spare components of data with an exact model would otherwise be made of rounding errors.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensormill.engine.blocks import Blocks
+from tensormill.engine.executor import Executor
+from tensormill.engine.graph import Node, small
+from tensormill.engine.loop import nodes_of
+from tensormill.engine.panels import Panels
+from tensormill.kernels.buffers import padded_width
+from tensormill.models.algebra import hadamard, reciprocal
+from tensormill.models.kruskal import heaviest_first
+
+COPIES = 2
+"""Of the wider factors, at once."""
+_SWEEPS = 3
+_FEWEST_SPARES, _MOST_SPARES = 4, 32
+_FREE_NUMBERS = 1 << 16
+_ORTHOGONAL_RIDGE, _SWEEP_RIDGE, _DROPPING_RIDGE = 0.03, 0.1, 1e-4
+_TIE = 1e-8
+
+
+def search_width(shape: Sequence[int], nnz: int, rank: int) -> int:
+    """Twice the rank, within limits. The spare columns hold at most two numbers per nonzero, and padding."""
+    affordable = (2 * nnz + _FREE_NUMBERS) // sum(shape)
+    return padded_width(rank + min(max(rank, _FEWEST_SPARES), _MOST_SPARES, affordable))
+
+
+def search(x: Blocks, rank: int, width: int, seed: Sequence[int], executor: Executor) -> list[Panels]:
+    """All but the shortest mode have unit columns."""
+    # The first mode's random columns are never read, so the longest is spared them.
+    modes = sorted(range(len(x.axes)), key=lambda mode: -x.axes[mode].length)
+    factors = [axis.random(width, (*seed, mode), signed=True) for mode, axis in enumerate(x.axes)]
+    grams = [factor.gram() for factor in factors]
+    for sweep in range(_SWEEPS):
+        if sweep:
+            executor.compute(nodes_of([factors, grams]), "start")
+        for mode in modes:
+            product = x.mttkrp(factors, mode)
+            squares, gamma = product.gram(), small(hadamard, *grams[:mode], *grams[mode + 1 :])
+            if sweep == _SWEEPS - 1 and mode == modes[-1]:
+                break
+            if sweep == 0 and product.axis.length > 2 * width:
+                mixer = small(_orthogonalising, squares)
+            else:
+                mixer = small(_damped_inverse, gamma, _SWEEP_RIDGE)
+            factors[mode], grams[mode] = _unit_mixture(product, squares, mixer)
+    chosen = small(_survivors, gamma, squares, rank)
+    factors[mode] = product
+    return [own.times(chosen[int(at == mode)], rank) for at, own in enumerate(factors)]
+
+
+def _unit_mixture(product: Panels, squares: Node, mixer: Node) -> tuple[Panels, Node]:
+    """`product @ mixer` with unit columns, and its Gram matrix. `squares` is that of `product`."""
+    scaled = small(_normalised, mixer, squares)
+    return product @ scaled[0], scaled[1]
+
+
+def _normalised(mixer: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    gram = mixer.T @ squares @ mixer
+    scales = reciprocal(np.sqrt(gram.diagonal().clip(0)))
+    return mixer * scales, gram * np.outer(scales, scales)
+
+
+def _damped_cosines(gram: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    scales = reciprocal(np.sqrt(gram.diagonal()))
+    return gram * np.outer(scales, scales) + ridge * np.eye(len(gram)), scales
+
+
+def _damped_inverse(gram: np.ndarray, ridge: float) -> np.ndarray:
+    cosines, scales = _damped_cosines(gram, ridge)
+    return np.asarray(np.linalg.inv(cosines) * np.outer(scales, scales))
+
+
+def _orthogonalising(gram: np.ndarray) -> np.ndarray:
+    """Gram-Schmidt as a matrix, from the longest column to the shortest."""
+    cosines, scales = _damped_cosines(gram, _ORTHOGONAL_RIDGE)
+    order = heaviest_first(gram.diagonal())
+    cells, mixer = np.ix_(order, order), np.empty_like(gram)
+    mixer[cells] = np.linalg.inv(np.linalg.cholesky(cosines[cells], upper=True))
+    return np.asarray(mixer * scales[:, np.newaxis])
+
+
+def _survivors(gamma: np.ndarray, squares: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """Backward elimination: a matrix that picks `rank` columns, and one that solves for the last factor.
+
+    With P the inverse of `gamma`, dropping component r and solving again adds (P squares P)_rr / P_rr to the
+    squared error.
+    """
+    inverse, kept = _damped_inverse(gamma, _DROPPING_RIDGE), np.arange(len(gamma))
+    while len(kept) > rank:
+        own = inverse[:, kept]
+        losses = (own * (squares @ own)).sum(axis=0) * reciprocal(inverse[kept, kept])
+        # Rounding, which differs between plans, must not decide between equals.
+        dropped = kept[np.flatnonzero(losses <= losses.min() + _TIE * np.abs(losses).max())[-1]]
+        inverse = inverse - np.outer(inverse[dropped], inverse[dropped] / (inverse[dropped, dropped] or 1))
+        kept = kept[kept != dropped]
+    return np.eye(len(gamma))[:, kept], inverse[:, kept]

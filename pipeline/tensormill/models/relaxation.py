@@ -1,0 +1,38 @@
+"""How far past each least-squares solution a sweep steps: successive over-relaxation.
+
+A factor moves `length` times the way to its solution. The objective is quadratic in that factor, so any length
+under 2 lowers it, and no trial or further pass is needed. Young's rule gives the best length from the rate at
+which the steps shrink.
+"""
+
+import numpy as np
+
+_UNTRIED, _LONGEST = 1.4, 1.9
+_GRADE = 0.05
+"""Lengths are multiples of this, so that rounding, which differs between plans, leaves them alike."""
+_LEAST_FALL = 1e-9
+"""The ratio of smaller falls in the objective says more about rounding than about the fit."""
+
+
+def first_pace() -> np.ndarray:
+    """The next sweep's length, then the last one's objective and squared step, which are not known yet."""
+    return np.array([1.0, np.nan, np.nan])
+
+
+def next_pace(pace: np.ndarray, metrics: dict[str, float], noise: float) -> np.ndarray:
+    length, before, last_step = pace
+    fall = before - metrics["objective"]
+    if fall < max(_LEAST_FALL, 100 * noise):
+        return np.array([length, metrics["objective"], np.nan])
+    step = fall * length / (2 - length)
+    if np.isnan(before):
+        length = _UNTRIED
+    elif not np.isnan(last_step):
+        length = _best_length(length, min(1.0, np.sqrt(step / last_step)))
+    return np.array([length, metrics["objective"], step])
+
+
+def _best_length(length: float, rate: float) -> float:
+    """Steps that shrink as fast as the overshoot allows show that none is needed."""
+    plain_rate = min(1.0, (rate + length - 1) ** 2 / (rate * length**2)) if rate > length - 1 else 0
+    return min(_LONGEST, _GRADE * round(2 / (1 + (1 - plain_rate) ** 0.5) / _GRADE))
