@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from inputs import THREADS
+from tensormill.kernels.compiling import has_wide_registers
 
 TENSORMILL = [sys.executable, "-m", "tensormill"]
 SPLATT_SETTINGS = [
@@ -68,7 +69,7 @@ def python(code, *args, environment=PLAIN):
 def splatt(binary, file, rank, sweeps, setting, *, write_to=None):
     """Wall seconds of the process, and its median seconds a sweep."""
     flags, blas_threads = setting
-    core = "SkylakeX" if "avx512f" in open("/proc/cpuinfo").read() else "Haswell"  # noqa: SIM115
+    core = "SkylakeX" if has_wide_registers() else "Haswell"
     environment = PLAIN | {"OPENBLAS_CORETYPE": core, "OPENBLAS_NUM_THREADS": str(blas_threads)}
     output = ["--stem", write_to] if write_to else ["--nowrite"]
     command = [binary, "cpd", file, "-r", rank, "-t", THREADS, "--tol", 0, "-i", sweeps, *flags, *output]

@@ -50,12 +50,13 @@ def test_tallies_add_up(keys):
     assert dict(zip(total.indices.tolist(), total.sums, strict=True)) == Counter(keys.ravel().tolist())
 
 
-@given(coordinates())
-def test_entries_share_a_number_exactly_when_they_share_a_fibre(keys):
-    numbers, firsts = number_fibres(keys, 1)
-    others = np.delete(keys, 1, axis=0)
-    np.testing.assert_array_equal(others[:, firsts[numbers]], others)
-    assert len(firsts) == len(set(as_tuples(others)))
+@given(coordinates(), st.sampled_from([1, 70]))
+def test_entries_share_a_number_exactly_when_they_share_a_fibre(keys, copies):
+    keys = np.tile(keys, copies)
+    numbers, fibres = number_fibres(keys, 1)
+    keys[1] = 0
+    np.testing.assert_array_equal(fibres[:, numbers], keys)
+    assert fibres.shape[1] == len(set(as_tuples(keys)))
 
 
 def test_sketches_estimate_the_fibres_of_their_union():

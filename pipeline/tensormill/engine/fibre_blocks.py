@@ -16,7 +16,7 @@ from tensormill.engine.blocks import Blocks
 from tensormill.engine.graph import Node
 from tensormill.engine.panels import Panels
 from tensormill.kernels.coordinates import Entries, distinct
-from tensormill.kernels.fibres import number_fibres
+from tensormill.kernels.fibres import number_fibres, renumbered
 from tensormill.kernels.sparse_products import mttkrp
 from tensormill.kernels.strips import Strip, StripFormat, build_strip
 
@@ -32,10 +32,7 @@ class FibreBlock(NamedTuple):
         cls, pieces: Sequence[Entries], shape: Sequence[int], leaf: int, form: StripFormat
     ) -> "FibreBlock":
         numbered = [number_fibres(piece.indices, leaf) for piece in pieces]
-        seen = np.concatenate(
-            [piece.indices[:, first] for piece, (_, first) in zip(pieces, numbered, strict=True)], 1
-        )
-        seen[leaf] = 0
+        seen = np.concatenate([own for _, own in numbered], 1)
         # Pieces numbered their own fibres. Sorting them together finds those that several pieces share.
         fibres, fibre_of = distinct(seen)
         count = fibres.shape[1]
@@ -43,9 +40,9 @@ class FibreBlock(NamedTuple):
 
         matrix, offset = [], 0
         for piece in pieces:
-            numbers, first = numbered.pop(0)
-            matrix.append(Entries(np.stack([fibre_of[offset:][numbers], piece.indices[leaf]]), piece.values))
-            offset += len(first)
+            numbers, own = numbered.pop(0)
+            matrix.append(Entries(renumbered(numbers, fibre_of[offset:], piece.indices[leaf]), piece.values))
+            offset += own.shape[1]
         selector_shape = [count if mode == leaf else length for mode, length in enumerate(shape)]
         ones, plain = [Entries(fibres, np.ones(count))], form._replace(scale=1.0)
         return cls(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.kernels.coordinates import Entries
+from tensormill.kernels.counting import bucket_counts, is_exact_in_float32
 from tensormill.kernels.fibres import sketch_fibres
 
 _BUCKET_BITS = 12
@@ -28,9 +29,8 @@ class Survey(NamedTuple):
         counts = []
         for indices, length in zip(entries.indices, shape, strict=True):
             shift = bucket_shift(length)
-            counts.append(np.bincount(indices >> shift, minlength=((length - 1) >> shift) + 1))
-        values = entries.values * scale
-        return cls(counts, sketch_fibres(entries.indices), bool((values.astype(np.float32) == values).all()))
+            counts.append(bucket_counts(indices, shift, ((length - 1) >> shift) + 1))
+        return cls(counts, sketch_fibres(entries.indices), is_exact_in_float32(entries.values, scale))
 
     @classmethod
     def total(cls, surveys: Sequence["Survey"]) -> "Survey":

@@ -46,10 +46,17 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-def _has_wide_registers() -> bool:
+def inlined(function: Callable[..., Any]) -> Any:
+    """A part of an inner loop, which a call would slow down. It is compiled only within its callers."""
+    return numba.njit(inline="always", error_model="numpy")(function)
+
+
+def has_wide_registers() -> bool:
     features = numba.config.CPU_FEATURES
     return "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features)
 
 
 # Columns per pass. A sparse pass keeps one row of sums in registers, a dense pass four.
-SPARSE_TILE, DENSE_TILE = (56, 32) if _has_wide_registers() else (32, 8)
+SPARSE_TILE, DENSE_TILE = 56, 32 if has_wide_registers() else 8
+BLAS_WIDTH = 160 if has_wide_registers() else 64
+"""From this many columns on, OpenBLAS is as fast as the dense passes."""

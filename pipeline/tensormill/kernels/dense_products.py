@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import LANES, allocate, frozen, operand, vector_length
-from tensormill.kernels.compiling import DENSE_TILE, kernel
+from tensormill.kernels.compiling import BLAS_WIDTH, DENSE_TILE, kernel
 from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
 
 _CHUNK = 48
 """Rows that pass through every column tile while they are in the first-level cache."""
-_WIDE = 64
 _WIDE_CHUNK = 1024
 """Rows that are joined, or widened to float64, for one call of BLAS."""
 
@@ -29,7 +28,7 @@ def multiply(
     panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.ndarray | None = None, share: float = 1.0
 ) -> None:
     """`out = share * base + panel @ matrix`. All but `matrix` are padded, and `base` may be `out`."""
-    if base is None and min(matrix.shape) >= _WIDE:
+    if base is None and min(matrix.shape) >= BLAS_WIDTH:
         return multiply_joined([panel[:, : len(matrix)]], matrix, out)
     start = None if base is None else (operand(base), float(share))
     _multiply(operand(panel), operand(matrix, np.float64), out, start, *column_tiles(out.shape[1]))
@@ -54,7 +53,7 @@ def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     left = operand(left)
     right = left if symmetric else operand(right)
     out = allocate(left.shape[1], right.shape[1], np.float64)
-    if min(out.shape) < _WIDE:
+    if min(out.shape) < BLAS_WIDTH:
         _inner(left, right, out, symmetric, *column_tiles(out.shape[1]))
         return out
     for rows in [slice(None)] if left.dtype == right.dtype == np.float64 else _wide_chunks(len(left)):
@@ -70,9 +69,24 @@ def column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return out[0]
 
 
+def column_extremes(panel: np.ndarray) -> np.ndarray:
+    """The greatest magnitude of each column's positive entries, above that of its negative ones."""
+    out = np.zeros((2, panel.shape[1]), panel.dtype)
+    _column_extremes(panel, *out)
+    return out
+
+
 def scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
     """`out = panel[:, order] * scales`, padded."""
     _scale_columns(frozen(panel), frozen(order.astype(np.uint32)), frozen(scales), out)
+
+
+@kernel
+def _column_extremes(panel: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> None:
+    for row in range(len(panel)):
+        for column in range(len(positive)):
+            positive[column] = max(positive[column], panel[row, column])
+            negative[column] = max(negative[column], -panel[row, column])
 
 
 @kernel

@@ -7,12 +7,16 @@ from tensormill.kernels.compiling import kernel
 
 _REGISTER_BITS = 10
 _SKIPPED_BITS = 64 - _REGISTER_BITS
+_BATCH = 1024
+"""Entries that are hashed together, in SIMD registers, before any is looked up."""
+_ROOM = 16
+"""Fibres are numbered only where they are long, so a table starts this many times smaller than the entries."""
 
 
 def sketch_fibres(indices: np.ndarray) -> np.ndarray:
     """Per mode, the least hash of a fibre in each register. Sketches combine by their minimum."""
     lowest = np.full((len(indices), 1 << _REGISTER_BITS), 1 << _SKIPPED_BITS, np.uint64)
-    _sketch(frozen(indices), _multipliers(len(indices)), lowest)
+    _sketch(frozen(indices), _multipliers(len(indices)), lowest, np.empty((2, _BATCH), np.uint64))
     return lowest
 
 
@@ -25,17 +29,37 @@ def estimate_fibres(sketch: np.ndarray) -> np.ndarray:
 
 
 def number_fibres(indices: np.ndarray, leaf: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each entry's fibre along `leaf`, and the position of each fibre's first entry."""
-    count = indices.shape[1]
-    multipliers = _multipliers(len(indices))
+    """Each entry's fibre along `leaf`, and the indices of each fibre, which are 0 in that mode."""
+    count, multipliers = indices.shape[1], _multipliers(len(indices))
     multipliers[leaf] = 0
-    numbers, firsts = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    table = np.zeros(1 << (2 * count).bit_length(), np.uint32)
-    return numbers, firsts[: _number(frozen(indices), leaf, multipliers, table, numbers, firsts)].copy()
+    others = tuple(frozen(own) for mode, own in enumerate(indices) if mode != leaf)
+    numbers, hashes = np.empty(count, np.uint32), np.empty(_BATCH, np.uint64)
+    for most in (count // _ROOM, count):
+        table, fibres = (
+            np.zeros(1 << (2 * most).bit_length(), np.uint32),
+            np.empty((most, len(others)), np.uint32),
+        )
+        if (found := _number(frozen(indices), others, multipliers, hashes, table, numbers, fibres)) >= 0:
+            break
+    return numbers, np.insert(fibres[:found].T, leaf, 0, axis=0)
+
+
+def renumbered(numbers: np.ndarray, new: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The indices of a matrix: `new[numbers]` above `columns`."""
+    out = np.empty((2, len(numbers)), np.uint32)
+    _renumber(frozen(numbers), frozen(new), out[0])
+    out[1] = columns
+    return out
 
 
 def _multipliers(order: int) -> np.ndarray:
     return np.random.SeedSequence(order).generate_state(order, np.uint64) | np.uint64(1)
+
+
+@kernel
+def _renumber(numbers: np.ndarray, new: np.ndarray, out: np.ndarray) -> None:
+    for entry in range(len(numbers)):
+        out[entry] = new[numbers[entry]]
 
 
 @kernel
@@ -45,47 +69,63 @@ def _mix(value: np.uint64) -> np.uint64:
 
 
 @kernel
-def _combine(indices: np.ndarray, entry: int, multipliers: np.ndarray) -> np.uint64:
-    total = np.uint64(1)
+def _combine(indices: np.ndarray, first: int, multipliers: np.ndarray, out: np.ndarray) -> None:
+    out[:] = 1
     for mode in range(len(indices)):
-        total += multipliers[mode] * indices[mode, entry]
-    return total
+        own, multiplier = indices[mode, first : first + len(out)], multipliers[mode]
+        for at in range(len(out)):
+            out[at] += multiplier * own[at]
 
 
 @kernel
-def _sketch(indices: np.ndarray, multipliers: np.ndarray, lowest: np.ndarray) -> None:
-    for entry in range(indices.shape[1]):
-        total = _combine(indices, entry, multipliers)
+def _sketch(indices: np.ndarray, multipliers: np.ndarray, lowest: np.ndarray, work: np.ndarray) -> None:
+    for first in range(0, indices.shape[1], _BATCH):
+        count = min(_BATCH, indices.shape[1] - first)
+        totals, hashes = work[0, :count], work[1, :count]
+        _combine(indices, first, multipliers, totals)
         for mode in range(len(indices)):
-            mixed = _mix(total - multipliers[mode] * indices[mode, entry])
-            register, rest = mixed >> np.uint64(_SKIPPED_BITS), mixed & np.uint64((1 << _SKIPPED_BITS) - 1)
-            if rest < lowest[mode, register]:
-                lowest[mode, register] = rest
+            own, multiplier, registers = indices[mode, first : first + count], multipliers[mode], lowest[mode]
+            for at in range(count):
+                hashes[at] = _mix(totals[at] - multiplier * own[at])
+            for at in range(count):
+                register = hashes[at] >> np.uint64(_SKIPPED_BITS)
+                rest = hashes[at] & np.uint64((1 << _SKIPPED_BITS) - 1)
+                if rest < registers[register]:
+                    registers[register] = rest
 
 
 @kernel
 def _number(
     indices: np.ndarray,
-    leaf: int,
+    others: tuple[np.ndarray, ...],
     multipliers: np.ndarray,
+    hashes: np.ndarray,
     table: np.ndarray,
     numbers: np.ndarray,
-    firsts: np.ndarray,
+    fibres: np.ndarray,
 ) -> int:
-    """Open addressing; a slot holds a fibre's number plus one."""
+    """Open addressing; a slot holds a fibre's number plus one. Gives -1 if `fibres` is too short."""
     found, mask = 0, np.uint64(len(table) - 1)
-    for entry in range(indices.shape[1]):
-        slot = (_mix(_combine(indices, entry, multipliers)) >> np.uint64(32)) & mask
-        while table[slot]:
-            first, same = firsts[table[slot] - 1], True
-            for mode in range(len(indices)):
-                same &= (mode == leaf) | (indices[mode, first] == indices[mode, entry])
-            if same:
-                break
-            slot = (slot + np.uint64(1)) & mask
-        if not table[slot]:
-            firsts[found] = entry
-            found += 1
-            table[slot] = found
-        numbers[entry] = table[slot] - 1
+    for first in range(0, len(numbers), _BATCH):
+        count = min(_BATCH, len(numbers) - first)
+        _combine(indices, first, multipliers, hashes[:count])
+        for at in range(count):
+            hashes[at] = (_mix(hashes[at]) >> np.uint64(32)) & mask
+        for at in range(count):
+            entry, slot = np.uint64(first + at), hashes[at]
+            while table[slot]:
+                number, same = np.uint32(table[slot] - 1), True
+                for mode in range(len(others)):
+                    same &= fibres[number, mode] == others[mode][entry]
+                if same:
+                    break
+                slot = (slot + np.uint64(1)) & mask
+            if not table[slot]:
+                if found == len(fibres):
+                    return -1
+                for mode in range(len(others)):
+                    fibres[found, mode] = others[mode][entry]
+                found += 1
+                table[slot] = found
+            numbers[entry] = table[slot] - 1
     return found

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-_LEAST_BYTES = 1 << 18
+_LEAST_BYTES = 1 << 22
 _ALLOWANCE = 1.4
 """Idle buffers and lent ones together stay within this many times the most that were ever lent at once."""
 _GRADE_BITS = 4

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen, operand, vector_length
-from tensormill.kernels.compiling import SPARSE_TILE, kernel
+from tensormill.kernels.compiling import SPARSE_TILE, inlined, kernel
 from tensormill.kernels.strips import LOOKAHEAD, Strip
 from tensormill.kernels.vectors import add, broadcast, lanes_for, load, prefetch, store, times
 
 _BATCH = 256
 """Terms summed in the factors' type before they join the float64 total."""
-
-
 _PREFETCH_BYTES = 1 << 18
 """A factor smaller than this stays in the cache, where prefetching it only costs instructions."""
+_PAIRED_LANES = 4
+"""Rows this narrow are summed two entries at a time, or each addition would wait for the one before."""
+_ONE = np.uint64(1)
 
 
 def mttkrp(strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None = None) -> np.ndarray:
@@ -25,12 +26,37 @@ def mttkrp(strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None =
     width = operands[0].shape[1]
     out = allocate(strip.height, width, np.float64) if out is None else out
     arrays = [frozen(array) for array in (strip.starts, strip.rows, strip.indices, strip.values)]
-    distant = sum((factor.nbytes > _PREFETCH_BYTES) << mode for mode, factor in enumerate(operands))
+    distant = sum(
+        (factor.nbytes > _PREFETCH_BYTES and mode != strip.cached) << mode
+        for mode, factor in enumerate(operands)
+    )
     passes, step = -(-width // SPARSE_TILE), vector_length(width)
     edges = [width // step * done // passes * step for done in range(passes + 1)]
     for column, end in pairwise(edges):
         _accumulate(*arrays, operands, distant, out, column, lanes_for(end - column))
     return out
+
+
+@inlined
+def _term(
+    indices: np.ndarray,
+    values: np.ndarray,
+    entry: np.uint64,
+    factors: tuple[np.ndarray, ...],
+    distant: int,
+    column: int,
+    lanes: Any,
+) -> Any:
+    modes = np.uint64(len(factors))
+    # A branch between the multiplications would keep a whole row of them in registers, and spill the sums.
+    for mode in range(len(factors)):
+        if distant >> mode & 1:
+            ahead = (entry + np.uint64(LOOKAHEAD)) * modes + np.uint64(mode)
+            prefetch(factors[mode], indices[ahead], column, lanes)
+    term = broadcast(values[entry], factors[0], lanes)
+    for mode in range(len(factors)):
+        term = times(term, load(factors[mode], indices[entry * modes + np.uint64(mode)], column, lanes))
+    return term
 
 
 @kernel
@@ -46,22 +72,20 @@ def _accumulate(
     lanes: Any,
 ) -> None:
     """`distant` has a bit set for each factor whose rows are worth prefetching."""
-    flat, modes = indices.reshape(-1), len(factors)
+    flat = indices.reshape(-1)
     for run in range(len(rows)):
         prefetch(out, rows[min(run + 2, len(rows) - 1)], column, lanes)
-        entry, end = np.int64(starts[run]), np.int64(starts[run + 1])
+        entry, end = np.uint64(starts[run]), np.uint64(starts[run + 1])
         while entry < end:
-            stop = min(entry + _BATCH, end)
-            total = broadcast(0, factors[0], lanes)
+            stop = min(entry + np.uint64(_BATCH), end) if factors[0].itemsize < out.itemsize else end
+            total = other = broadcast(0, factors[0], lanes)
+            if len(lanes) <= _PAIRED_LANES:
+                while entry + _ONE < stop:
+                    total = add(total, _term(flat, values, entry, factors, distant, column, lanes))
+                    other = add(other, _term(flat, values, entry + _ONE, factors, distant, column, lanes))
+                    entry += _ONE + _ONE
+                total = add(total, other)
             while entry < stop:
-                term = broadcast(values[np.uint64(entry)], factors[0], lanes)
-                for mode in range(modes):
-                    if distant >> mode & 1:
-                        prefetch(
-                            factors[mode], flat[np.uint64((entry + LOOKAHEAD) * modes + mode)], column, lanes
-                        )
-                    row = flat[np.uint64(entry * modes + mode)]
-                    term = times(term, load(factors[mode], row, column, lanes))
-                total = add(total, term)
-                entry += 1
+                total = add(total, _term(flat, values, entry, factors, distant, column, lanes))
+                entry += _ONE
             store(out, rows[run], column, add(load(out, rows[run], column, lanes), total))

@@ -8,6 +8,7 @@ import numpy as np
 from tensormill.kernels.buffers import frozen
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.coordinates import Entries
+from tensormill.kernels.counting import bucket_counts
 
 
 def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
@@ -21,17 +22,17 @@ def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
     for mode, rows in enumerate(firsts):
         if len(rows) > 1:
             _locate(source[mode], np.array(rows, np.uint32), cells)
-    counts = np.bincount(cells, minlength=math.prod(grid))
+    counts = bucket_counts(cells, 0, math.prod(grid))
     ends = np.cumsum(counts)
-    order = np.empty(len(cells), np.intp)
+    order = np.empty(len(cells), np.uint32)
     _group(cells, ends - counts, order)
     pieces = []
     for position, own in zip(np.ndindex(*grid), np.split(order, ends[:-1]), strict=True):
-        indices = source.take(own, axis=1)
-        for row, rows, at in zip(indices, firsts, position, strict=True):
-            if at:
-                row -= np.uint32(rows[at])
-        pieces.append(Entries(indices, source_values.take(own)))
+        pieces.append(
+            Entries(np.empty((len(grid), len(own)), np.uint32), np.empty(len(own), source_values.dtype))
+        )
+        corner = np.array([rows[at] for rows, at in zip(firsts, position, strict=True)], np.uint32)
+        _take(source, source_values, own, corner, *pieces[-1])
     return pieces
 
 
@@ -51,3 +52,20 @@ def _group(cells: np.ndarray, cursors: np.ndarray, order: np.ndarray) -> None:
     for entry in range(len(cells)):
         order[np.uint64(cursors[cells[entry]])] = entry
         cursors[cells[entry]] += 1
+
+
+@kernel
+def _take(
+    source: np.ndarray,
+    source_values: np.ndarray,
+    chosen: np.ndarray,
+    corner: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    for mode in range(len(source)):
+        own, first, out = source[mode], corner[mode], indices[mode]
+        for at in range(len(chosen)):
+            out[at] = own[chosen[at]] - first
+    for at in range(len(chosen)):
+        values[at] = source_values[chosen[at]]

@@ -27,6 +27,8 @@ class Strip(NamedTuple):
     indices: np.ndarray
     """entries x other modes"""
     values: np.ndarray
+    cached: int | None = None
+    """The column of `indices`, if any, whose rows come in tiles that stay in the cache."""
 
 
 class StripFormat(NamedTuple):
@@ -94,7 +96,9 @@ def build_strip(
     for source, piece in zip(sources, pieces, strict=True):
         _place(*source, *window, frozen(piece.values), form.scale, others, cursors, indices, values)
     indices[size:] = 0
-    return Strip(height, starts, (occupied % max(height, 1)).astype(np.uint32), indices, values[:size])
+    is_cached = min(form.row_bytes, 8 * SPARSE_TILE) << shift <= 2 * _TILE_BYTES
+    run_rows = (occupied % max(height, 1)).astype(np.uint32)
+    return Strip(height, starts, run_rows, indices, values[:size], others.index(tiled) if is_cached else None)
 
 
 @kernel

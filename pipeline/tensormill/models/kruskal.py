@@ -8,6 +8,7 @@ from tensormill.engine.executor import Executor
 from tensormill.engine.graph import small
 from tensormill.engine.loop import gather
 from tensormill.engine.panels import Axis, Panels
+from tensormill.kernels.dense_products import column_extremes
 from tensormill.models.algebra import hadamard, reciprocal
 from tensormill.models.constraints import Constraints
 from tensormill.models.least_squares import squared_error
@@ -63,10 +64,6 @@ def starting_factors(
     return [unit_columns(factor) for factor in factors]
 
 
-def _extremes(panel: np.ndarray) -> np.ndarray:
-    return np.array([panel.max(axis=0, initial=0), -panel.min(axis=0, initial=0)])
-
-
 def _first_signs(panel: np.ndarray, least: np.ndarray) -> np.ndarray:
     """Per column, the sign of the first entry whose magnitude reaches `least`, or 0."""
     if not len(panel):  # No slice begins in this panel of a ragged tensor.
@@ -78,7 +75,7 @@ def _first_signs(panel: np.ndarray, least: np.ndarray) -> np.ndarray:
 def leading_signs(factor: Panels, executor: Executor) -> np.ndarray:
     """The sign of each column's largest magnitude; of the first such entry if both signs tie."""
     tie = float(np.sqrt(np.finfo(factor.axis.dtype).eps))
-    highest, lowest = np.max(gather(factor.each(_extremes), executor), axis=0)
+    highest, lowest = np.max(gather(factor.each(column_extremes), executor), axis=0)
     signs = np.where(highest >= lowest, 1.0, -1.0)
     if (tied := np.isclose(highest, lowest, rtol=tie, atol=0)).any():
         for own in reversed(gather(factor.each(_first_signs, (1 - 2 * tie) * highest), executor)):

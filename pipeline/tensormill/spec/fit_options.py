@@ -138,7 +138,9 @@ class CpOptions(FitOptions):
     @property
     def accelerates(self) -> bool:
         """Were the tensor's absent entries zero."""
-        return self.solver == "accelerated" or not (self.solver or self.init is not None or self._plain_only())
+        return self.solver == "accelerated" or not (
+            self.solver or self.init is not None or self._plain_only()
+        )
 
     def _plain_only(self) -> list[str]:
         names = ("complete", "extrapolate", "nonnegative", "l1", "orthogonal", "fixed", "side")
