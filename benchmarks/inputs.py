@@ -61,6 +61,13 @@ def _communities(shape, draws, communities=20):
     return pl.DataFrame([generator.permutation(side)[own] + 1 for side, own in zip(shape, rows, strict=True)])
 
 
+def _hubs(generator, side, draws):
+    """A fifth of the draws have row 1 of the first mode, and as many that of the second."""
+    rows = generator.integers(1, side + 1, (3, draws), np.int32)
+    rows[0, ::5] = rows[1, 1::5] = 1
+    return pl.DataFrame(list(rows))
+
+
 def _numbered(frame, shared):
     """Labels as indices from 1, with one numbering for the `shared` columns."""
     names = pl.concat([frame[column] for column in shared]).unique().sort()
@@ -77,6 +84,8 @@ def _entries(case, data):
         return _communities(SYNTHETIC[case], 10_000_000)
     if case == "zipf-5":
         return _communities((5_000, 3_000, 800, 60, 40), 3_000_000)
+    if case == "hubs":
+        return _hubs(np.random.default_rng(0), 50_000, 60_000_000)
     if case == "uniform-3":
         return pl.DataFrame(list(np.random.default_rng(0).integers(1, 30_001, (3, 3_000_000))))
     if case == "acm":

@@ -157,9 +157,9 @@ def test_a_dry_run_writes_nothing_and_gives_the_traffic(spread, cluster, tmp_pat
 
 def test_large_factors_stay_in_their_store_and_can_start_a_fit(tmp_path, monkeypatch, where):
     monkeypatch.setattr("tensormill.store.arrays._CHUNK_ELEMENTS", 21)
-    first = tm.cp(DENSE, 3, max_iter=4, tol=0, output=tmp_path / "m.zarr", **where)
+    first = tm.cp(DENSE, 3, max_iter=4, tol=0, solver="plain", output=tmp_path / "m.zarr", **where)
     assert not isinstance(first.data.factors[0], np.ndarray)
     second = tm.cp(
         DENSE, 3, max_iter=4, tol=0, init=first, output=tmp_path / "m.zarr", overwrite=True, **where
     )
-    assert_same_model(second, tm.cp(DENSE, 3, max_iter=8, tol=0))
+    assert_same_model(second, tm.cp(DENSE, 3, max_iter=8, tol=0, solver="plain"))

@@ -125,12 +125,13 @@ def test_the_best_start_is_kept():
 
 def test_a_warm_start_goes_on_where_its_model_stopped():
     dense = random_sparse((10, 9, 8))
-    halfway = tm.cp(dense, 3, max_iter=5, tol=0)
-    assert_same_model(tm.cp(dense, 3, init=halfway, max_iter=5, tol=0), tm.cp(dense, 3, max_iter=10, tol=0))
+    halfway = tm.cp(dense, 3, max_iter=5, tol=0, solver="plain")
+    whole = tm.cp(dense, 3, max_iter=10, tol=0, solver="plain")
+    assert_same_model(tm.cp(dense, 3, init=halfway, max_iter=5, tol=0), whole)
 
 
 def test_extrapolation_saves_sweeps(amino):
-    plain, faster = (tm.cp(amino, 3, extrapolate=flag) for flag in (False, True))
+    plain, faster = (tm.cp(amino, 3, solver="plain", extrapolate=flag) for flag in (False, True))
     assert len(faster.history) < 0.7 * len(plain.history)
     assert faster.relative_error == pytest.approx(plain.relative_error, abs=1e-6)
 

@@ -14,7 +14,7 @@ from tensormill.engine.plan import Cell, Job, Plan, choose_plan
 from tensormill.engine.survey import Survey
 from tensormill.engine.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
-from tensormill.kernels.splitting import split
+from tensormill.kernels.splitting import share_of, split
 from tensormill.kernels.strips import Strip, StripFormat, build_strip
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
@@ -114,10 +114,9 @@ def _gather(partitions: list[Node], plan: Plan, executor: Executor) -> list[Node
 
 
 def _build(pieces: Sequence[Entries], rows: Sequence[range], mode: int, job: Job, form: StripFormat) -> Strip:
-    total, first = sum(len(piece.values) for piece in pieces), rows[mode].start
-    entries = range(total * job.share // job.shares, total * (job.share + 1) // job.shares)
-    local = range(job.rows.start - first, job.rows.stop - first)
-    return build_strip(pieces, _lengths(rows), mode, local, form, entries)
+    local = range(job.rows.start - rows[mode].start, job.rows.stop - rows[mode].start)
+    positions = None if job.shares == 1 else share_of(pieces, mode, local, job.share, job.shares)
+    return build_strip(pieces, _lengths(rows), mode, local, form, positions)
 
 
 class _Piece(NamedTuple):

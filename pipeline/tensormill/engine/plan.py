@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensormill.engine.cuts import ModeWork, Span, even_parts, ranges_of
 from tensormill.engine.graph import Lane
 from tensormill.engine.holding import Demands, Holding, grid_of
 from tensormill.engine.panels import Axis
 from tensormill.engine.resources import Resources
-from tensormill.engine.survey import Survey, bucket_shift
+from tensormill.engine.survey import Survey
 from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.fibres import estimate_fibres
 from tensormill.spec.errors import InputError
@@ -38,7 +39,7 @@ class SliceDemands(Demands):
 
 
 class Job(NamedTuple):
-    """A lane's part in a block's product along one mode: some rows, or one of `shares` of its entries."""
+    """A lane's part in a block's product along one mode: some rows, or one of `shares` of their entries."""
 
     rows: range
     lane: Lane
@@ -126,40 +127,54 @@ def _plan_grid(
     layered = holding.layer_entries and demands.whole_rows is None
     blocks = workers if layered else workers * math.ceil(nnz / most / workers)
 
-    leaf = None
-    if demands.products_only and order > 2 and not holding.layer_entries:
-        leaf = _fibre_mode(shape, nnz, survey, blocks * threads, width, row_cost)
-    if leaf is not None:
+    is_all_products = demands.products_only and order > 2
+
+    def fibres_for(threads: int) -> tuple[int | None, float]:
+        if is_all_products and not holding.layer_entries:
+            return _fibre_mode(shape, nnz, survey, blocks * threads, demands.of_factors, row_cost)
+        return None, nnz * order * (order - 1)
+
+    def seconds_on(threads: int) -> float:
+        reads = fibres_for(threads)[1] + sum(shape) * row_cost
+        return reads * width * _SECONDS_PER_ELEMENT / threads + threads * limit / 2
+
+    if is_all_products and resources.shares_memory and limit:
+        # Each lane adds its tasks to what one thread must schedule, so a small tensor is slower on many.
+        threads = min(range(min(2, threads), threads + 1), key=seconds_on)
+    if (leaf := fibres_for(threads)[0]) is not None:
         blocks, workers, threads = blocks * threads, workers * threads, 1
     grid = grid_of(shape, blocks, demands.whole_rows if leaf is None else leaf)
 
-    edges, panels_per_job, short = [], [], []
+    edges, spans = [], []
     for mode, (length, segments) in enumerate(zip(shape, grid, strict=True)):
-        short.append(segments == 1 and mode != demands.whole_rows and length * row_cost * threads < nnz / 50)
-        jobs = segments * (1 if short[-1] else threads)
+        mode_work = ModeWork(survey.counts[mode] * (2 if mode == leaf else order - 1), length, row_cost)
+        own = {rows: mode_work.spans(rows, threads) for rows in mode_work.parts(range(length), segments)}
+        if mode == demands.whole_rows:
+            own = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in own}
+        elif segments == 1 and length * row_cost * threads < nnz / 50:
+            own = {range(length): [Span(range(length), threads)]}
+        firsts = [span.rows.start for span in itertools.chain(*own.values())]
         sharers = 1 if resources.shares_memory else min(workers, blocks // segments)
-        panels_per_job.append(max(1, min(sharers, length * demands.row_bytes // jobs // SHARED_PANEL_BYTES)))
-        costs = survey.counts[mode] * (2 if mode == leaf else order - 1)
-        edges.append(_even_parts(_balanced_cuts(costs, length, row_cost, jobs), panels_per_job[-1]))
+        panels = min(sharers, length * demands.row_bytes // len(firsts) // SHARED_PANEL_BYTES)
+        edges.append(even_parts([*firsts, length], max(1, panels)))
+        spans.append(own)
 
-    job_rows = [_ranges(own[::step]) for own, step in zip(edges, panels_per_job, strict=True)]
-    segment_rows = [_ranges(own[:: (len(own) - 1) // count]) for own, count in zip(edges, grid, strict=True)]
-    one_lane = threads == 1 and all(len(ranges) == 1 for ranges in segment_rows)
+    one_lane = threads == 1 and all(len(own) == 1 for own in spans)
     cells = []
-    for number, rows in enumerate(itertools.product(*segment_rows)):
+    for number, rows in enumerate(itertools.product(*spans)):
         first = number % workers * threads
         lanes: Sequence[Lane] = [None] if one_lane else range(first, first + threads)
-        jobs_by_mode = tuple(
-            tuple(Job(segment, lane, share, threads) for share, lane in enumerate(lanes))
-            if short[mode]
-            else tuple(map(Job, (own for own in job_rows[mode] if own.start in segment), lanes))
-            for mode, segment in enumerate(rows)
-        )
-        cells.append(Cell(rows, lanes[0], jobs_by_mode))
+        jobs = tuple(_jobs(own[segment], lanes) for own, segment in zip(spans, rows, strict=True))
+        cells.append(Cell(rows, lanes[0], jobs))
     axes = tuple(
         _axis(own, mode, cells, demands.dtype, resources.shares_memory) for mode, own in enumerate(edges)
     )
     return Plan(axes, tuple(cells), holding, leaf, serial and blocks == 1)
+
+
+def _jobs(spans: Sequence[Span], lanes: Sequence[Lane]) -> tuple[Job, ...]:
+    free = iter(lanes)
+    return tuple(Job(rows, next(free), share, shares) for rows, shares in spans for share in range(shares))
 
 
 def _plan_on_disk(
@@ -175,7 +190,7 @@ def _plan_on_disk(
     longest = int(np.argmax(shape)) if demands.whole_rows is None else demands.whole_rows
     least = threads if demands.whole_rows is None else max(threads, nnz // holding.layer_entries + 1)
     grid[longest] *= math.ceil(least / math.prod(grid))
-    edges = [_even_parts([0, length], count) for length, count in zip(shape, grid, strict=True)]
+    edges = [even_parts([0, length], count) for length, count in zip(shape, grid, strict=True)]
     lanes: dict[tuple[int, range, int], int] = {}
     dealt: dict[tuple[int, range], int] = {}
 
@@ -186,41 +201,24 @@ def _plan_on_disk(
 
     cells = [
         Cell(rows, number, tuple((job(mode, own),) for mode, own in enumerate(rows)))
-        for number, rows in enumerate(itertools.product(*map(_ranges, edges)))
+        for number, rows in enumerate(itertools.product(*map(ranges_of, edges)))
     ]
     axes = tuple(_axis(own, mode, cells, demands.dtype, False) for mode, own in enumerate(edges))
     return Plan(axes, tuple(cells), holding)
 
 
-def _ranges(edges: Sequence[int]) -> list[range]:
-    return [range(*pair) for pair in itertools.pairwise(dict.fromkeys(edges))]
-
-
-def _even_parts(edges: Sequence[int], parts: int) -> list[int]:
-    """`edges`, with each gap cut into that many."""
-    pairs = itertools.pairwise(edges)
-    return [*(first + (end - first) * at // parts for first, end in pairs for at in range(parts)), edges[-1]]
-
-
 def _fibre_mode(
-    shape: Sequence[int], nnz: int, survey: Survey, blocks: int, width: int, row_cost: float
-) -> int | None:
-    """The mode along which fibres are so long that two passes over the nonzeros serve a whole sweep."""
+    shape: Sequence[int], nnz: int, survey: Survey, blocks: int, demands: Demands, row_cost: float
+) -> tuple[int | None, float]:
+    """Any mode whose fibres are so long that two passes serve a whole sweep, and the cost of the products."""
     order, fibres = len(shape), estimate_fibres(survey.fibres)
     leaf = int(np.argmin(fibres))
     held = blocks * fibres[leaf]  # At worst every block has a part of every fibre.
     cost = 2 * nnz + held * (order**2 + 8) + blocks * (sum(shape) - shape[leaf]) * row_cost
-    fits = 2 * 8 * width * held <= _FIBRE_BYTES_PER_ENTRY * nnz
+    fits = 2 * demands.product_row_bytes * held <= _FIBRE_BYTES_PER_ENTRY * nnz
     balanced = survey.counts[leaf].max() <= nnz / blocks
-    return leaf if cost < 0.8 * nnz * order * (order - 1) and fits and balanced else None
-
-
-def _balanced_cuts(costs: np.ndarray, length: int, row_cost: float, parts: int) -> list[int]:
-    """`parts + 1` row numbers that split the work evenly. They repeat where there are too few rows."""
-    edges = np.minimum(np.arange(len(costs) + 1) << bucket_shift(length), length)
-    before = np.append(0, np.cumsum(costs)) + edges * row_cost
-    nearest = np.interp(np.linspace(0, before[-1], parts + 1), before, np.arange(len(edges)))
-    return [int(edge) for edge in edges[np.rint(nearest).astype(int)]]
+    as_strips = nnz * order * (order - 1)
+    return (leaf, cost) if cost < 0.8 * as_strips and fits and balanced else (None, as_strips)
 
 
 def _axis(edges: Sequence[int], mode: int, cells: Sequence[Cell], dtype: str, shares_memory: bool) -> Axis:

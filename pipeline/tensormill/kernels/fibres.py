@@ -10,7 +10,7 @@ _SKIPPED_BITS = 64 - _REGISTER_BITS
 _BATCH = 1024
 """Entries that are hashed together, in SIMD registers, before any is looked up."""
 _ROOM = 16
-"""Fibres are numbered only where they are long, so a table starts this many times smaller than the entries."""
+"""Only long fibres are numbered, so a table is first tried that many times smaller than the entries."""
 
 
 def sketch_fibres(indices: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from tensormill.kernels.compiling import SPARSE_TILE, inlined, kernel
 from tensormill.kernels.strips import LOOKAHEAD, Strip
 from tensormill.kernels.vectors import add, broadcast, lanes_for, load, prefetch, store, times
 
-_BATCH = 256
+_BATCH = 64
 """Terms summed in the factors' type before they join the float64 total."""
 _PREFETCH_BYTES = 1 << 18
 """A factor smaller than this stays in the cache, where prefetching it only costs instructions."""

@@ -1,4 +1,4 @@
-"""Dealing entries out to the cells of a grid."""
+"""Dealing entries out to the cells of a grid, and to the threads that share some rows."""
 
 import math
 from collections.abc import Sequence
@@ -34,6 +34,24 @@ def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
         corner = np.array([rows[at] for rows, at in zip(firsts, position, strict=True)], np.uint32)
         _take(source, source_values, own, corner, *pieces[-1])
     return pieces
+
+
+def share_of(pieces: Sequence[Entries], mode: int, rows: range, share: int, shares: int) -> range:
+    """Positions, counted through all pieces, that hold an even share of the entries in `rows`."""
+
+    def inside(piece: Entries) -> np.ndarray:
+        return np.asarray((piece.indices[mode] >= rows.start) & (piece.indices[mode] < rows.stop))
+
+    before = np.cumsum([0, *(np.count_nonzero(inside(piece)) for piece in pieces)])
+    offsets = np.cumsum([0, *(len(piece.values) for piece in pieces)])
+
+    def position(entry: int) -> int:
+        if entry == before[-1]:
+            return int(offsets[-1])
+        at = int(before.searchsorted(entry, "right")) - 1
+        return int(offsets[at] + np.flatnonzero(inside(pieces[at]))[entry - before[at]])
+
+    return range(*(position(before[-1] * own // shares) for own in (share, share + 1)))
 
 
 @kernel

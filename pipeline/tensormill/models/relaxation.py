@@ -1,8 +1,8 @@
 """How far past each least-squares solution a sweep steps: successive over-relaxation.
 
-A factor moves `length` times the way to its solution. The objective is quadratic in that factor, so any length
-under 2 lowers it, and no trial or further pass is needed. Young's rule gives the best length from the rate at
-which the steps shrink.
+A factor moves `length` times the way to its solution. The objective is quadratic in that factor, so any
+length under 2 lowers it, and no trial or further pass is needed. Young's rule gives the best length from the
+rate at which the steps shrink.
 """
 
 import numpy as np

@@ -32,6 +32,9 @@ class CmtfOptions(CpOptions):
         "the tensor's; in completion, all together count as much as the variation of its entries.",
     )
 
+    def _plain_only(self) -> list[str]:
+        return super()._plain_only() + ["a side matrix"] * any(self.side_weights)
+
     @model_validator(mode="before")
     @classmethod
     def _by_mode(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -112,7 +112,7 @@ class CpOptions(FitOptions):
         None,
         description="accelerated searches for a good start and steps past each solution; plain is textbook "
         "ALS from a uniform start. Default: accelerated, unless there is an init, a constraint, "
-        "extrapolation, completion or the Poisson loss.",
+        "a side matrix, extrapolate, completion or the Poisson loss.",
     )
     extrapolate: bool = Field(
         False, description="In plain sweeps, try a longer step on alternate ones, and keep it if better."
@@ -143,8 +143,10 @@ class CpOptions(FitOptions):
         )
 
     def _plain_only(self) -> list[str]:
-        names = ("complete", "extrapolate", "nonnegative", "l1", "orthogonal", "fixed", "side")
-        return [name for name in names if getattr(self, name, None)] + ["poisson"] * (self.loss == "poisson")
+        names = ("complete", "extrapolate", "nonnegative", "l1", "orthogonal", "fixed")
+        return [name for name in names if getattr(self, name)] + ["the Poisson loss"] * (
+            self.loss == "poisson"
+        )
 
     @model_validator(mode="before")
     @classmethod

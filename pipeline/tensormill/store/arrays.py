@@ -5,6 +5,7 @@ Zarr reads a missing chunk as its fill value, so only a checksum kept elsewhere 
 
 import json
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -23,6 +24,9 @@ HELD_CHUNKS = 2
 _CHUNK_ELEMENTS = 1 << 22
 _CHUNK_LABELS = 1 << 17
 _TEXT = "string"
+_ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+_CRC_RESIDUE = 0x48674BC7
+"""The CRC-32C of any bytes that end in their own."""
 
 
 class ArrayRecord(NamedTuple):
@@ -80,16 +84,34 @@ def checksum(array: np.ndarray) -> str:
     return xxhash.xxh3_64_hexdigest(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
 
 
-def _zarr_array(record: ArrayRecord, encoded: dict[str, bytes]) -> tuple[Any, dict[str, Any]]:
-    """An array over chunks in memory, and those. Zarr only codes them: it would pass over a missing file."""
+def _encoded(record: ArrayRecord, rows: range, chunk: np.ndarray) -> bytes:
+    """Zarr codes a chunk in memory, so that only `Location` ever touches the files."""
     import zarr
-    from zarr.buffer.cpu import Buffer
     from zarr.storage import MemoryStore, StorePath
 
-    buffers: Any = {key: Buffer.from_bytes(content) for key, content in encoded.items()}
+    buffers: Any = {}
     metadata: Any = record.metadata
-    path = StorePath(MemoryStore(buffers))
-    return zarr.Array(zarr.AsyncArray(metadata, path, {"write_empty_chunks": True})), buffers
+    target = zarr.AsyncArray(metadata, StorePath(MemoryStore(buffers)), {"write_empty_chunks": True})
+    zarr.Array(target)[rows.start : rows.stop] = chunk
+    content: bytes = buffers[record.chunk_key(rows.start // record.chunk_rows)].to_bytes()
+    return content
+
+
+def _decode(record: ArrayRecord, content: bytes, out: np.ndarray) -> None:
+    """With Zarr's codecs, but not its reader, which copies a chunk twice and serves all threads from one."""
+    import google_crc32c
+    from numcodecs import VLenUTF8, blosc
+
+    if google_crc32c.value(content) != _CRC_RESIDUE:
+        raise ValueError("it is altered")
+    compressed = memoryview(content)[:-4]
+    if record.dtype == _TEXT:
+        out[:] = VLenUTF8().decode(blosc.decompress(compressed))[: len(out)]
+    elif len(out) == record.chunk_rows:
+        blosc.decompress(compressed, out)
+    else:  # The last chunk is stored at full length.
+        _decode(record, content, whole := np.empty((record.chunk_rows, *out.shape[1:]), out.dtype))
+        out[:] = whole[: len(out)]
 
 
 @dataclass(frozen=True)
@@ -123,10 +145,8 @@ class StoredArray:
     def write_chunk(self, rows: range, chunk: np.ndarray) -> str:
         """Write one of `chunk_ranges` and return its checksum. Repeating it is harmless."""
         if chunk.size:
-            target, buffers = _zarr_array(self.record, {})
-            target[rows.start : rows.stop] = chunk
             key = self.record.chunk_key(rows.start // self.record.chunk_rows)
-            (self.generation / self.path / key).write(buffers.pop(key).to_bytes())
+            (self.generation / self.path / key).write(_encoded(self.record, rows, chunk))
         return checksum(chunk)
 
     def finished(self, checksums: Iterable[str]) -> "StoredArray":
@@ -144,12 +164,16 @@ class StoredArray:
 
     def read(self, out: np.ndarray | None = None) -> np.ndarray:
         out = np.empty(self.shape, self.dtype) if out is None else out
-        for rows, chunk in self.chunks():
-            out[rows.start : rows.stop] = chunk
+        deque(self.chunks(out=out), maxlen=0)
         return out
 
-    def chunks(self, numbers: Iterable[int] | None = None) -> Iterator[tuple[range, np.ndarray]]:
-        """The rows and the verified contents of every chunk, or of those with the given numbers."""
+    def chunks(
+        self, numbers: Iterable[int] | None = None, out: np.ndarray | None = None
+    ) -> Iterator[tuple[range, np.ndarray]]:
+        """The rows and the verified contents of every chunk, or of those with the given numbers.
+
+        They are views of `out`, if it is given: a contiguous array of this one's shape and type.
+        """
         folder, record = self.generation / self.path, self.record
         part = folder / METADATA
         try:
@@ -158,14 +182,15 @@ class StoredArray:
                 raise ValueError("it is altered")
             for number in range(len(ranges)) if numbers is None else numbers:
                 part, rows = folder / keys[number], ranges[number]
-                chunk = _zarr_array(record, {keys[number]: part.read()})[0][rows.start : rows.stop]
-                chunk = chunk.astype(self.dtype, copy=False)
+                shape = (len(rows), *self.shape[1:])
+                chunk = np.empty(shape, self.dtype) if out is None else out[rows.start : rows.stop]
+                _decode(record, part.read(), chunk)
                 if checksum(chunk) != record.checksums[number]:
                     raise ValueError("it is altered")
                 yield rows, chunk
         except AccessError:
             raise
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, TypeError) as error:
+        except (*_ABSENT, ValueError, TypeError, RuntimeError) as error:
             if not (self.generation / METADATA).exists():
                 raise DamagedStoreError(
                     f"{self.generation} was replaced or removed after it was opened"
