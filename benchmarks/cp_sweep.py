@@ -7,7 +7,7 @@ import numpy as np
 
 import tensormill as tm
 from inputs import CASES, HELD_OUT, THREADS, arguments, machine, print_header, print_row, tns_file
-from processes import PLAIN, best_splatt_setting, python, run, splatt
+from processes import PLAIN, best_splatt_setting, python, splatt, splatt_binary_file
 
 PYGENTEN = """
 import os, sys, pygenten
@@ -34,7 +34,7 @@ def compare(x, binary_file, rank, args):
     for _ in range(args.rounds):
         model = tm.cp(x, rank, max_iter=sweeps, tol=0, threads=THREADS)
         ours.append(np.median(model.history["seconds"][1:]))
-        theirs.append(splatt(args.splatt, binary_file, rank, sweeps, setting)[1])
+        theirs.append(splatt(setting, binary_file, rank, sweeps).sweep_seconds)
     return min(ours), min(theirs)
 
 
@@ -51,10 +51,10 @@ def main():
     for case in args.cases:
         file = tns_file(case, args)
         x = tm.ingest_tns(file, file.with_suffix(".zarr"), overwrite=True)
-        run([args.splatt, "convert", "-t", "bin", file, file.with_suffix(".bin")])
+        binary_file = splatt_binary_file(args.splatt, file)
         others = [None] * len(args.ranks) if args.no_pygenten else pygenten_seconds(file, args.ranks)
         for rank, other in zip(args.ranks, others, strict=True):
-            ours, theirs = compare(x, file.with_suffix(".bin"), rank, args)
+            ours, theirs = compare(x, binary_file, rank, args)
             ratios.append(theirs / ours)
             times = [f"{1000 * seconds:,.1f}" if seconds else "" for seconds in (ours, theirs, other)]
             print_row(case, f"{x.nnz / 1e6:.1f} M", rank, *times, f"{ratios[-1]:.1f}")

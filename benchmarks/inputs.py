@@ -26,7 +26,9 @@ def arguments(description, *, splatt=False):
     parser.add_argument("--work", type=Path, required=True, help="folder for generated files")
     parser.add_argument("--rounds", type=int, default=3)
     if splatt:
-        parser.add_argument("--splatt", required=True, help="path of the splatt binary")
+        parser.add_argument(
+            "--splatt", nargs="+", required=True, help="paths of one or more builds of splatt"
+        )
     return parser
 
 

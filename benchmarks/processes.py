@@ -9,6 +9,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -66,23 +67,46 @@ def python(code, *args, environment=PLAIN):
     return run([sys.executable, "-W", "ignore", "-c", code, *args], environment)
 
 
-def splatt(binary, file, rank, sweeps, setting, *, write_to=None):
-    """Wall seconds of the process, and its median seconds a sweep."""
-    flags, blas_threads = setting
+class SplattSetting(NamedTuple):
+    binary: str
+    flags: list[str]
+    blas_threads: int = 1
+
+
+class SplattRun(NamedTuple):
+    seconds: float
+    """Of the whole process."""
+    sweep_seconds: float
+    relative_error: float
+
+
+def splatt(setting, file, rank, sweeps, *, write_to=None, seed=1):
     core = "SkylakeX" if has_wide_registers() else "Haswell"
-    environment = PLAIN | {"OPENBLAS_CORETYPE": core, "OPENBLAS_NUM_THREADS": str(blas_threads)}
+    environment = PLAIN | {"OPENBLAS_CORETYPE": core, "OPENBLAS_NUM_THREADS": str(setting.blas_threads)}
     output = ["--stem", write_to] if write_to else ["--nowrite"]
-    command = [binary, "cpd", file, "-r", rank, "-t", THREADS, "--tol", 0, "-i", sweeps, *flags, *output]
-    seconds, text = run(command, environment)
+    command = [setting.binary, "cpd", file, "-r", rank, "-t", THREADS, "--tol", 0, "-i", sweeps]
+    seconds, text = run([*command, "--seed", seed, *setting.flags, *output], environment)
     times = sorted(float(found) for found in re.findall(r"its = +\d+ \(([\d.]+)s\)", text)[1:])
     # Times are printed in whole milliseconds, so short sweeps take the mean of the middle half.
     middle = times[len(times) // 4 : len(times) - len(times) // 4]
-    return seconds, statistics.mean(middle) if middle[0] < 0.02 else statistics.median(times)
+    sweep = statistics.mean(middle) if middle[0] < 0.02 else statistics.median(times)
+    return SplattRun(seconds, sweep, 1 - float(re.search(r"Final fit: (\S+)", text)[1]))
 
 
-def best_splatt_setting(binary, file, rank):
-    """The fastest of its tensor layouts, and then of one or two BLAS threads; and that sweep's seconds."""
-    trials = [(splatt(binary, file, rank, 3, (flags, 1))[1], (flags, 1)) for flags in SPLATT_SETTINGS]
-    threaded = (min(trials)[1][0], THREADS)
-    seconds, setting = min([*trials, (splatt(binary, file, rank, 3, threaded)[1], threaded)])
+def splatt_binary_file(binaries, file):
+    """`file` in SPLATT's own format, which it reads fastest."""
+    run([binaries[0], "convert", "-t", "bin", file, file.with_suffix(".bin")])
+    return file.with_suffix(".bin")
+
+
+def best_splatt_setting(binaries, file, rank):
+    """The fastest layout, then build, then number of BLAS threads; and a sweep's seconds."""
+    sweeps = 3 if file.stat().st_size > 10**7 else 20
+
+    def fastest(settings, *earlier):
+        return min([*earlier, *((splatt(own, file, rank, sweeps).sweep_seconds, own) for own in settings)])
+
+    best = fastest(SplattSetting(binaries[0], flags) for flags in SPLATT_SETTINGS)
+    best = fastest([best[1]._replace(binary=other) for other in binaries[1:]], best)
+    seconds, setting = fastest([best[1]._replace(blas_threads=THREADS)], best)
     return setting, seconds

@@ -52,7 +52,7 @@ def contenders(file, args):
     ]
     whole = [*TENSORMILL, "run", job, "--set", f"tensor.input={file}"]
     return {
-        "SPLATT": lambda: splatt(args.splatt, file, RANK, SWEEPS, setting, write_to=args.work / "splatt-")[0],
+        "SPLATT": lambda: splatt(setting, file, RANK, SWEEPS, write_to=args.work / "splatt-").seconds,
         "job file": lambda: run(whole)[0],
         "Python": lambda: python(SCRIPT, file, tensor, model)[0],
         "two commands": lambda: run(ingest)[0] + run(fit)[0],

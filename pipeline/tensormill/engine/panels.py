@@ -95,7 +95,7 @@ class Panels:
         """The product with a small matrix of `width` columns."""
         return self.axis.fill(width, _multiply, [(part, matrix) for part in self.parts])
 
-    def times_plus(self, matrix: Node, base: "Panels", share: Node) -> "Panels":
+    def times_plus(self, matrix: Node, base: "Panels", share: Node | float) -> "Panels":
         """`self @ matrix + share * base`, in one pass."""
         pairs = zip(self.parts, base.recut(self.axis).parts, strict=True)
         return self.axis.fill(base.width, _multiply, [(own, matrix, other, share) for own, other in pairs])

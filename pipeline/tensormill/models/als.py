@@ -132,7 +132,7 @@ class Als:
         if self.options.extrapolate and sweep % 2 and sweep + 1 >= _FIRST_EXTRAPOLATION:
             state["previous"] = before
         if "pace" in state:
-            state["pace"] = small(next_pace, state["pace"], state["metrics"], self.noise)
+            state["pace"] = small(next_pace, state["pace"], state["metrics"], sweep, self.noise)
         return state
 
     def update(self, state: State, mode: int, equations: Equations, sweep: int) -> State:

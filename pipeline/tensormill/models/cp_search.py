@@ -29,6 +29,8 @@ _SWEEPS = 3
 _FEWEST_SPARES, _MOST_SPARES = 4, 32
 _FREE_NUMBERS = 1 << 16
 _ORTHOGONAL_RIDGE, _SWEEP_RIDGE, _DROPPING_RIDGE = 0.03, 0.1, 1e-4
+_BLUR = 0.1
+"""The length of the random column that is added to each unit one."""
 _TIE = 1e-8
 
 
@@ -39,7 +41,7 @@ def search_width(shape: Sequence[int], nnz: int, rank: int) -> int:
 
 
 def search(x: Blocks, rank: int, width: int, seed: Sequence[int], executor: Executor) -> list[Panels]:
-    """All but the shortest mode have unit columns."""
+    """The shortest mode holds the weights."""
     # The first mode's random columns are never read, so the longest is spared them.
     modes = sorted(range(len(x.axes)), key=lambda mode: -x.axes[mode].length)
     factors = [axis.random(width, (*seed, mode), signed=True) for mode, axis in enumerate(x.axes)]
@@ -58,8 +60,16 @@ def search(x: Blocks, rank: int, width: int, seed: Sequence[int], executor: Exec
                 mixer = small(_damped_inverse, gamma, _SWEEP_RIDGE)
             factors[mode], grams[mode] = _unit_mixture(product, squares, mixer)
     chosen = small(_survivors, gamma, squares, rank)
-    factors[mode] = product
-    return [own.times(chosen[int(at == mode)], rank) for at, own in enumerate(factors)]
+    return [
+        product.times(chosen[1], rank) if at == mode else _blurred(own, chosen[0], rank, (*seed, at, 1))
+        for at, own in enumerate(factors)
+    ]
+
+
+def _blurred(factor: Panels, picker: Node, rank: int, seed: Sequence[int]) -> Panels:
+    """Components that found one pattern are twins, which only rounding would otherwise part."""
+    noise = factor.axis.random(rank, seed, signed=True)
+    return factor.times_plus(picker, noise, _BLUR * (12 / factor.axis.length) ** 0.5)
 
 
 def _unit_mixture(product: Panels, squares: Node, mixer: Node) -> tuple[Panels, Node]:
@@ -99,12 +109,12 @@ def _survivors(gamma: np.ndarray, squares: np.ndarray, rank: int) -> tuple[np.nd
     With P the inverse of `gamma`, dropping component r and solving again adds (P squares P)_rr / P_rr to the
     squared error.
     """
-    inverse, kept = _damped_inverse(gamma, _DROPPING_RIDGE), np.arange(len(gamma))
+    kept = np.arange(len(gamma))
     while len(kept) > rank:
-        own = inverse[:, kept]
-        losses = (own * (squares @ own)).sum(axis=0) * reciprocal(inverse[kept, kept])
+        cells = np.ix_(kept, kept)
+        inverse = _damped_inverse(gamma[cells], _DROPPING_RIDGE)
+        losses = (inverse * (squares[cells] @ inverse)).sum(axis=0) * reciprocal(inverse.diagonal())
         # Rounding, which differs between plans, must not decide between equals.
-        dropped = kept[np.flatnonzero(losses <= losses.min() + _TIE * np.abs(losses).max())[-1]]
-        inverse = inverse - np.outer(inverse[dropped], inverse[dropped] / (inverse[dropped, dropped] or 1))
-        kept = kept[kept != dropped]
-    return np.eye(len(gamma))[:, kept], inverse[:, kept]
+        kept = np.delete(kept, np.flatnonzero(losses <= losses.min() + _TIE * np.abs(losses).max())[-1])
+    picker = np.eye(len(gamma))[:, kept]
+    return picker, picker @ _damped_inverse(gamma[np.ix_(kept, kept)], _SWEEP_RIDGE)

@@ -7,7 +7,7 @@ rate at which the steps shrink.
 
 import numpy as np
 
-_UNTRIED, _LONGEST = 1.4, 1.9
+_UNTRIED, _LONGEST = 1.6, 1.95
 _GRADE = 0.05
 """Lengths are multiples of this, so that rounding, which differs between plans, leaves them alike."""
 _LEAST_FALL = 1e-9
@@ -19,7 +19,7 @@ def first_pace() -> np.ndarray:
     return np.array([1.0, np.nan, np.nan])
 
 
-def next_pace(pace: np.ndarray, metrics: dict[str, float], noise: float) -> np.ndarray:
+def next_pace(pace: np.ndarray, metrics: dict[str, float], sweep: int, noise: float) -> np.ndarray:
     length, before, last_step = pace
     fall = before - metrics["objective"]
     if fall < max(_LEAST_FALL, 100 * noise):
@@ -28,11 +28,13 @@ def next_pace(pace: np.ndarray, metrics: dict[str, float], noise: float) -> np.n
     if np.isnan(before):
         length = _UNTRIED
     elif not np.isnan(last_step):
-        length = _best_length(length, min(1.0, np.sqrt(step / last_step)))
+        # Early steps are large, and mostly shrink fast. A length near 2 would keep them swinging.
+        longest = min(_LONGEST, 2 - 4 / (sweep + 12))
+        length = _GRADE * round(min(longest, _best_length(length, np.sqrt(step / last_step))) / _GRADE)
     return np.array([length, metrics["objective"], step])
 
 
 def _best_length(length: float, rate: float) -> float:
     """Steps that shrink as fast as the overshoot allows show that none is needed."""
-    plain_rate = min(1.0, (rate + length - 1) ** 2 / (rate * length**2)) if rate > length - 1 else 0
-    return min(_LONGEST, _GRADE * round(2 / (1 + (1 - plain_rate) ** 0.5) / _GRADE))
+    plain_rate = min(1.0, (rate + length - 1) ** 2 / (rate * length**2)) if rate > length - 1 else 0.0
+    return float(2 / (1 + np.sqrt(1 - plain_rate)))

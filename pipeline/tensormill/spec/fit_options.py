@@ -112,10 +112,10 @@ class CpOptions(FitOptions):
         None,
         description="accelerated searches for a good start and steps past each solution; plain is textbook "
         "ALS from a uniform start. Default: accelerated, unless there is an init, a constraint, "
-        "a side matrix, extrapolate, completion or the Poisson loss.",
+        "a side matrix, completion or the Poisson loss.",
     )
     extrapolate: bool = Field(
-        False, description="In plain sweeps, try a longer step on alternate ones, and keep it if better."
+        False, description="Try a longer step on alternate sweeps, and keep it if better."
     )
     nonnegative: ModesOrAll = Field(
         False,
@@ -143,7 +143,7 @@ class CpOptions(FitOptions):
         )
 
     def _plain_only(self) -> list[str]:
-        names = ("complete", "extrapolate", "nonnegative", "l1", "orthogonal", "fixed")
+        names = ("complete", "nonnegative", "l1", "orthogonal", "fixed")
         return [name for name in names if getattr(self, name)] + ["the Poisson loss"] * (
             self.loss == "poisson"
         )
