@@ -1,7 +1,7 @@
 """Seconds until `tm.cp`, with its defaults, has the relative error of SPLATT's 50th sweep.
 
-That error is SPLATT's median over the seeds. Our time is a whole call that stops at the first sweep as good, from
-opening the store to having the factors. SPLATT's is given both as a whole process and as its 50 sweeps alone.
+That error is SPLATT's median over the seeds. Our time is a whole call that stops at the first sweep as good,
+from opening the store to having the factors. SPLATT's is both a whole process and its 50 sweeps alone.
 """
 
 import math

@@ -74,7 +74,11 @@ def sweeps(args):
             medians = [
                 np.median(model.history["seconds"][1:])
                 for nonnegative in (False, True) * args.rounds
-                for model in [tm.cp(x, rank, nonnegative=nonnegative, max_iter=8, tol=0, threads=THREADS)]
+                for model in [
+                    tm.cp(
+                        x, rank, solver="plain", nonnegative=nonnegative, max_iter=8, tol=0, threads=THREADS
+                    )
+                ]
             ]
             plain, held = min(medians[::2]), min(medians[1::2])
             print_row(case, rank, f"{1000 * plain:.1f}", f"{1000 * held:.1f}", f"{held / plain:.2f}")

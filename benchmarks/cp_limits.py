@@ -1,7 +1,7 @@
 """How near a CP sweep comes to what the machine can do.
 
-Small loops measure its multiply-add rate, and how fast it reads rows at random from each cache and in order from
-memory. A sweep's floor is then the longer of reading its factor rows from the second-level cache and its
+Small loops measure its multiply-add rate, and how fast it reads rows at random from each cache and in order
+from memory. A sweep's floor is then the longer of reading its factor rows from the second-level cache and its
 nonzeros from memory, plus the multiply-adds of its solves and Gram matrices.
 """
 

@@ -8,6 +8,7 @@ from tensormill.kernels import dense_products
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.sparse_products import mttkrp
+from tensormill.kernels.splitting import share_of
 from tensormill.kernels.strips import StripFormat, build_strip
 
 FORM = StripFormat(1.0, "float64", 64)
@@ -43,6 +44,13 @@ def test_widths_past_one_tile(width):
     assert_product(random_sparse((7, 9, 5)), width, 1, form=FORM._replace(scale=0.25))
 
 
+@pytest.mark.parametrize("width", [3, 16, 24])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_runs_of_every_length_are_summed_whole(width, dtype):
+    dense = np.tril(np.random.default_rng(0).normal(size=(140, 140)))
+    assert_product(dense, width, 0, dtype=dtype, tolerance=1e-4 if dtype == "float32" else 1e-12)
+
+
 def test_tiled_strips_with_long_indices():
     assert_product(random_sparse((3, 70_000, 2), 0.1), 3, 0, tolerance=1e-10)
 
@@ -63,6 +71,19 @@ def test_shares_of_the_entries_add_up():
     np.testing.assert_allclose(sum(shares)[:, :2], dense_mttkrp(dense, factors, 0))
 
 
+@given(st.integers(0, 2), st.integers(1, 9), st.integers(0, 3), st.integers(1, 5))
+def test_shares_of_some_rows_are_even_even_if_those_lie_together(mode, shares, first, count):
+    indices = np.array(random_sparse((5, 9, 5), 0.5).nonzero(), np.uint32)
+    pieces = [Entries(own, np.ones(own.shape[1])) for own in np.array_split(indices, count, axis=1)]
+    inside = np.flatnonzero((indices[mode] >= first) & (indices[mode] < first + 2))
+    dealt = [
+        np.intersect1d(inside, share_of(pieces, mode, range(first, first + 2), share, shares))
+        for share in range(shares)
+    ]
+    np.testing.assert_array_equal(np.concatenate(dealt), inside)
+    assert np.ptp(list(map(len, dealt))) <= 1
+
+
 def test_read_only_misaligned_factors_mix_with_ordinary_ones():
     dense = random_sparse((4, 9, 5))
     factors = [np.random.default_rng(side).normal(size=(side, 8)) for side in dense.shape]
@@ -79,8 +100,11 @@ def test_dense_products_match_numpy(rows, inner, outer):
     )
     out = allocate(rows, outer, np.float64, zeroed=False)
     dense_products.multiply(left, matrix, out)
+    dense_products.multiply(left, matrix, mixed := allocate(rows, outer, np.float64), right, -0.5)
     for result, expected in [
         (out, np.pad(left @ matrix, ((0, 0), (0, padded_width(outer) - outer)))),
+        (mixed[:, :outer], left @ matrix - right / 2),
+        (dense_products.column_extremes(left), [own.max(axis=0, initial=0) for own in (left, -left)]),
         (dense_products.inner(left, right)[:inner, :outer], left.T @ right),
         (dense_products.inner(left, left)[:inner, :inner], left.T @ left),
         (dense_products.column_dots(left, 2 * left)[:inner], 2 * (left**2).sum(axis=0)),

@@ -35,6 +35,9 @@ def next_pace(pace: np.ndarray, metrics: dict[str, float], sweep: int, noise: fl
 
 
 def _best_length(length: float, rate: float) -> float:
-    """Steps that shrink as fast as the overshoot allows show that none is needed."""
-    plain_rate = min(1.0, (rate + length - 1) ** 2 / (rate * length**2)) if rate > length - 1 else 0.0
+    # Steps that shrink as fast as the overshoot allows need none. Distinct components do so exactly, and the
+    # margin keeps rounding from deciding that case.
+    if rate <= length - 1 + _GRADE / 2:
+        return 1.0
+    plain_rate = min(1.0, (rate + length - 1) ** 2 / (rate * length**2))
     return float(2 / (1 + np.sqrt(1 - plain_rate)))

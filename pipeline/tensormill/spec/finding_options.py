@@ -13,7 +13,7 @@ _MOST_RANKS = 200
 DEFAULT_RANK = 16
 _AS_IN_CP = (
     *("seed", "tol", "dtype", "weighting", "weight_exponent", "unit_length", "scratch"),
-    *("ridge", "extrapolate", "nonnegative", "l1", "l1_modes", "orthogonal"),
+    *("ridge", "solver", "extrapolate", "nonnegative", "l1", "l1_modes", "orthogonal"),
 )
 _SPAN = re.compile(r"(\d+)(?:\s*(?:-|\u2013|\.\.|:)\s*(\d+))?")
 
