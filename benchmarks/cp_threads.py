@@ -18,7 +18,6 @@ from inputs import SYNTHETIC, arguments, machine, print_header, print_row, tns_f
 from tensormill.engine.executor import Executor
 from tensormill.engine.resources import Resources, machine_memory
 from tensormill.engine.workspace import Workspace
-from tensormill.kernels.recycling import recycling
 from tensormill.models import cp
 from tensormill.spec.fit_options import CpOptions
 from tensormill.store.location import Location
@@ -52,7 +51,7 @@ class OneAtATime(Executor):
 def projected(x, rank, threads):
     """Median seconds of a sweep's tasks, of their longest chain, and outside them."""
     executor, options = OneAtATime(threads), CpOptions(rank=rank, max_iter=SWEEPS, tol=0)
-    with tempfile.TemporaryDirectory() as scratch, recycling():
+    with tempfile.TemporaryDirectory() as scratch:
         whole = cp.fit(x.data, options, Workspace(executor, Location.of(scratch)), None).history["seconds"]
     tasks, chain = np.transpose(executor.sweeps)
     return [np.median(own[1:]) for own in (tasks, chain, whole - tasks)]

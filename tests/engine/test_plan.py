@@ -4,13 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensormill as tm
-from support import assert_same_model, random_sparse
+from support import assert_same_model, on_sweep, random_sparse
 from tensormill.engine import layout
 from tensormill.engine.cuts import ModeWork
 from tensormill.engine.holding import Demands, Holding
 from tensormill.engine.plan import choose_plan
 from tensormill.engine.resources import Resources
 from tensormill.engine.survey import Survey
+from tensormill.kernels import recycling
 from tensormill.kernels.coordinates import Entries
 
 
@@ -53,6 +54,16 @@ def test_a_small_tensor_takes_few_of_many_threads(nnz, lanes):
     indices = np.random.default_rng(0).integers(0, 10_000, (3, 100_000))
     (cell,) = plan_for(indices, (10_000,) * 3, nnz, Demands(16, products_only=True)).cells
     assert len(cell.jobs[0]) in lanes
+
+
+@pytest.mark.parametrize(("planned", "is_recycled"), [(0.3, True), (0.7, False)])
+def test_arrays_are_recycled_only_with_memory_to_spare(planned, is_recycled, monkeypatch):
+    monkeypatch.setattr(layout, "choose_holding", lambda *args: Holding(int(planned * args[-1].usable)))
+    seen = []
+    with on_sweep(lambda _: seen.append(bool(recycling._pools))):
+        tm.cp(random_sparse((5, 4, 3), 0.5), 2, max_iter=1, tol=0)
+    assert seen == [is_recycled]
+    assert not recycling._pools
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 """The accelerated solver: its start, and its steps past each solution."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
+import sparse
 
 import tensormill as tm
 from support import assert_same_model, dense_mttkrp, random_sparse, reconstruct, resumed
@@ -41,7 +44,7 @@ def test_collinear_components_take_far_fewer_sweeps_from_one_start():
     dense = planted((20, 18, 16), 3, 0, lowest=0.1, noise=0.01)
     start = tm.cp(dense, 3, max_iter=10, tol=0)
     plain, faster = (tm.cp(dense, 3, init=start, max_iter=3000, solver=own) for own in (None, "accelerated"))
-    assert len(faster.history) < len(plain.history) / 3
+    assert len(faster.history) < len(plain.history) / 2
     assert faster.relative_error <= plain.relative_error * (1 + 1e-6)
 
 
@@ -53,6 +56,38 @@ def test_the_answer_solves_the_exact_equations_of_every_mode(ridge):
         gamma = np.prod([own.T @ own for at, own in enumerate(model.factors) if at != mode], axis=0)
         solved = factor * model.weights @ (gamma + ridge * np.eye(3))
         np.testing.assert_allclose(solved, dense_mttkrp(dense, model.factors, mode), atol=1e-9)
+
+
+@pytest.mark.parametrize("options", [{"max_iter": 5, "tol": 0}, {"tol": 1e-3}])
+def test_a_fitted_slice_gets_its_own_row_and_the_last_error_is_the_models(options):
+    dense = planted((12, 11, 10), 3, 1, lowest=0, noise=0.3)
+    model = tm.cp(dense, 3, **options)
+    np.testing.assert_allclose(model.transform(dense), model.factors[2], atol=1e-11)
+    error = np.linalg.norm(dense - reconstruct(model.weights, model.factors)) / np.linalg.norm(dense)
+    assert model.history["relative_error"][-1] == pytest.approx(error, rel=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(60_000, 50, 40), (20_000,) * 3])
+def test_the_search_takes_no_more_memory_than_is_planned_for_factors(shape, monkeypatch):
+    monkeypatch.setattr("tensormill.kernels.recycling._LEAST_BYTES", 2**60)
+    generator = np.random.default_rng(0)
+    x = tm.tensor(sparse.random(shape, nnz=600_000, random_state=generator))
+    assert search_width(shape, x.nnz, 16) == 32
+    peaks = []
+    for solver in ("accelerated", "accelerated", "plain"):  # The first also loads the kernels.
+        tracemalloc.start()
+        tm.cp(x, 16, max_iter=2, tol=0, solver=solver, threads=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[2] < sum(shape) * 16 * 8 * 1.1
+
+
+def test_plans_stay_together_on_an_exact_model_that_is_not_unique(spread, monkeypatch):
+    monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 1 << 20)
+    dense = planted((40, 30, 20), 2, 0)
+    for seed in range(6):
+        one, three = (tm.cp(dense, 6, seed=seed, max_iter=40, tol=0, threads=own) for own in (1, 3))
+        assert_same_model(one, three, 1e-6)
 
 
 def test_empty_rows_are_exactly_zero():

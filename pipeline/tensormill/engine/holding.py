@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tensormill.engine.resources import Resources
 from tensormill.kernels.buffers import padded_width
+from tensormill.kernels.recycling import recycling
 from tensormill.spec.errors import InputError
 from tensormill.spec.sizes import in_units
 
@@ -64,6 +66,11 @@ class Holding:
     panel_rows: int | None = None
     """Set if the factors do too: the most rows that a panel may have."""
     scratch: int = 0
+
+    def recycling(self, resources: Resources) -> AbstractContextManager[None]:
+        """For steps that repeat their arrays. Idle ones are not in `memory`, so as much must be spare."""
+        has_room = resources.shares_memory and 2 * self.memory <= resources.usable
+        return recycling() if has_room else nullcontext()
 
 
 def grid_of(shape: Sequence[int], blocks: int, only: int | None = None) -> list[int]:

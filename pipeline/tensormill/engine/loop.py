@@ -43,7 +43,8 @@ class Algorithm(Protocol):
     def step(self, state: State, sweep: int) -> State:
         """The next state. Its "metrics" is a Node for a dict of numbers with "objective", to be minimised.
 
-        If they include a "residual", that must come within `tol`, and not the objective's change.
+        If they include a "residual", that must come within `tol`, and not the objective's change. An
+        algorithm may also have `finish(state)`, which gives the state that a run's last sweep ends in.
         """
 
 
@@ -127,7 +128,7 @@ def iterate(
             if position.state is None and not heat.is_final and x and is_one_task(x):
                 position = _Position(position.objectives + _whole_runs(algorithm, options, heat, executor))
             else:
-                position = _sweep(position, algorithm, heat.waiting[0], options, executor)
+                position = _sweep(position, algorithm, heat.waiting[0], heat.sweeps, options, executor)
             unsaved += 1
             _report(position, options, heat, prune, stage)
             is_old = executor.has_ancestry and unsaved >= _SWEEPS_PER_ANCESTRY
@@ -173,12 +174,12 @@ def _whole_run(
 ) -> float:
     position, algorithm = _Position([]), replace(bare, x=x, executor=executor)
     while not position.converged and position.sweeps < sweeps:
-        position = _sweep(position, algorithm, number, options, executor)
+        position = _sweep(position, algorithm, number, sweeps, options, executor)
     return position.history["objective"][-1]
 
 
 def _sweep(
-    position: _Position, algorithm: Algorithm, number: int, options: FitOptions, executor: Executor
+    position: _Position, algorithm: Algorithm, number: int, most: int, options: FitOptions, executor: Executor
 ) -> _Position:
     if (state := position.state) is None:
         state = algorithm.start(number)
@@ -194,6 +195,9 @@ def _sweep(
     elif history and options.tol:
         before = history["objective"][-1]
         converged = bool(abs(before - objective) <= options.tol * abs(before) + algorithm.noise)
+    if (converged or position.sweeps + 1 == most) and hasattr(algorithm, "finish"):
+        state = algorithm.finish(state)
+        (metrics,) = executor.fetch(state["metrics"], keep=nodes_of(state), name="finish")
     row = {"sweep": position.sweeps + 1, "seconds": time.perf_counter() - began, **metrics}
     history = {name: [*history.get(name, ()), value] for name, value in row.items()}
     return position._replace(state=state, history=history, converged=converged)

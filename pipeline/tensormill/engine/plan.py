@@ -131,7 +131,7 @@ def _plan_grid(
 
     def fibres_for(threads: int) -> tuple[int | None, float]:
         if is_all_products and not holding.layer_entries:
-            return _fibre_mode(shape, nnz, survey, blocks * threads, demands.of_factors, row_cost)
+            return _fibre_mode(shape, nnz, survey, blocks * threads, demands, row_cost)
         return None, nnz * order * (order - 1)
 
     def seconds_on(threads: int) -> float:
@@ -148,11 +148,13 @@ def _plan_grid(
     edges, spans = [], []
     for mode, (length, segments) in enumerate(zip(shape, grid, strict=True)):
         mode_work = ModeWork(survey.counts[mode] * (2 if mode == leaf else order - 1), length, row_cost)
-        own = {rows: mode_work.spans(rows, threads) for rows in mode_work.parts(range(length), segments)}
+        parts = mode_work.parts(range(length), segments)
         if mode == demands.whole_rows:
-            own = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in own}
+            own = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in parts}
         elif segments == 1 and length * row_cost * threads < nnz / 50:
             own = {range(length): [Span(range(length), threads)]}
+        else:
+            own = {rows: mode_work.spans(rows, threads) for rows in parts}
         firsts = [span.rows.start for span in itertools.chain(*own.values())]
         sharers = 1 if resources.shares_memory else min(workers, blocks // segments)
         panels = min(sharers, length * demands.row_bytes // len(firsts) // SHARED_PANEL_BYTES)

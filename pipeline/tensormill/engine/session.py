@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from tensormill.engine.executor import Executor, ThreadExecutor
 from tensormill.engine.resources import machine_memory
-from tensormill.kernels.recycling import recycling
 from tensormill.spec.options import ComputeOptions
 
 
@@ -60,5 +59,5 @@ def session(options: ComputeOptions) -> Iterator[Executor]:
             yield executor
     else:
         threads = options.threads or CPU_COUNT
-        with _serial_blas, recycling(), ThreadPoolExecutor(threads, "tensormill") as pool:
+        with _serial_blas, ThreadPoolExecutor(threads, "tensormill") as pool:
             yield ThreadExecutor(pool, threads, options.memory_limit or machine_memory())

@@ -95,8 +95,9 @@ class Als:
         options = self.options
         if self.is_accelerated and not (self.init and number == 0):
             width = search_width([axis.length for axis in self.x.axes], self.nnz, options.rank)
-            found = search(self.x, options.rank, width, (options.seed, number), self.executor)
-            return self.first_state(found) | {"is_fitted": True}
+            with self.x.plan.holding.recycling(self.executor.resources):  # Its arrays suit no sweep.
+                found = search(self.x, options.rank, width, (options.seed, number), self.executor)
+            return self.first_state(found) | {"is_scaled": True}
         state = self.first_state(starting_factors(self.x.axes, options, number, self.init, self.constraints))
         earlier = self.init.model.options if self.init and number == 0 else {}
         is_warm = earlier.get("l1") and earlier["rank"] >= self.options.rank
@@ -135,6 +136,15 @@ class Als:
             state["pace"] = small(next_pace, state["pace"], state["metrics"], sweep, self.noise)
         return state
 
+    def finish(self, state: State) -> State:
+        """The last mode gets its solution itself, so that `transform` gives a fitted slice its own row."""
+        if "pace" not in state:
+            return state
+        last = self.free_modes[-1]
+        equations = self.loss.equations(self.x, state, last)
+        state = self.with_factor(state, last, equations.exact())
+        return state | {"metrics": self.measure(state, last, equations)}
+
     def update(self, state: State, mode: int, equations: Equations, sweep: int) -> State:
         """`state` with a new factor for `mode`."""
         rules = self.constraints
@@ -154,7 +164,7 @@ class Als:
             new = equations.relaxed(old, state["pace"][0])
         else:
             new = equations.exact()
-        if sweep == 0 and mode != self.free_modes[-1] and not (rules.sparse or "is_fitted" in state):
+        if sweep == 0 and mode != self.free_modes[-1] and not (rules.sparse or "is_scaled" in state):
             # A poor start explains so little that products of such factors could underflow.
             new = unit_columns(new)
         return self.with_factor(state, mode, new)

@@ -1,7 +1,6 @@
 """PARAFAC (CP): a tensor as a weighted sum of outer products of one column per mode."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -14,8 +13,6 @@ from tensormill.engine.layout import lay_out
 from tensormill.engine.loop import gather, iterate
 from tensormill.engine.panels import Panels
 from tensormill.engine.workspace import Workspace
-from tensormill.kernels.buffers import padded_width
-from tensormill.models import cp_search
 from tensormill.models.algebra import reciprocal
 from tensormill.models.als import AllCells, Als
 from tensormill.models.cmtf import CoupledAls, side_factors
@@ -56,13 +53,7 @@ def demands(tensor: TensorData, options: CpOptions) -> Demands:
         raise InputError("the accelerated solver reads an absent entry as zero, but these are unobserved")
     # The best start so far is kept, and so are the sweep before last and a trial step beyond it.
     copies = Demands.copies + (options.starts > 1) + 2 * options.extrapolate + (options.init is not None)
-    wanted = _demands(tensor, options, options.dtype, copies + (options.loss == "poisson"))
-    if completes(tensor, options) or not options.accelerates:
-        return wanted
-    width = cp_search.search_width(tensor.shape, tensor.nnz, options.rank)
-    share = padded_width(options.rank) / width
-    copies = max(copies * share, cp_search.COPIES + (1 + copies - Demands.copies) * share)
-    return replace(wanted, rank=width, copies=copies, named_rank=f"{options.rank:,}")
+    return _demands(tensor, options, options.dtype, copies + (options.loss == "poisson"))
 
 
 def _demands(tensor: TensorData, options: CpOptions, dtype: str, copies: float = Demands.copies) -> Demands:
@@ -119,7 +110,8 @@ def fit(
     )
     training = held_out.training(tensor, executor)
     loop = _loop(training, options, work, init, sides)
-    outcome, scale = iterate(loop, options, work), loop.x.scale
+    with loop.x.plan.holding.recycling(executor.resources):
+        outcome, scale = iterate(loop, options, work), loop.x.scale
     grams, verdict = (
         loop.verdict(outcome.results) if isinstance(loop, Apr) else (outcome.results["grams"], {})
     )

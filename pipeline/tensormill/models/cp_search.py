@@ -8,9 +8,13 @@ pattern. So a wider model takes three sweeps from signed random columns:
 
 Then the components that the others can best stand in for are dropped, one at a time. Every inverse is damped,
 since the spare components of data with an exact model would otherwise be made of rounding errors.
+
+One mode is computed at a time, and its old factor goes first. At up to twice the width, that takes no more
+memory than a sweep, which holds every factor before and after.
 """
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -23,8 +27,6 @@ from tensormill.kernels.buffers import padded_width
 from tensormill.models.algebra import hadamard, reciprocal
 from tensormill.models.kruskal import heaviest_first
 
-COPIES = 2
-"""Of the wider factors, at once."""
 _SWEEPS = 3
 _FEWEST_SPARES, _MOST_SPARES = 4, 32
 _FREE_NUMBERS = 1 << 16
@@ -42,28 +44,36 @@ def search_width(shape: Sequence[int], nnz: int, rank: int) -> int:
 
 def search(x: Blocks, rank: int, width: int, seed: Sequence[int], executor: Executor) -> list[Panels]:
     """The shortest mode holds the weights."""
-    # The first mode's random columns are never read, so the longest is spared them.
-    modes = sorted(range(len(x.axes)), key=lambda mode: -x.axes[mode].length)
-    factors = [axis.random(width, (*seed, mode), signed=True) for mode, axis in enumerate(x.axes)]
-    grams = [factor.gram() for factor in factors]
-    for sweep in range(_SWEEPS):
-        if sweep:
-            executor.compute(nodes_of([factors, grams]), "start")
-        for mode in modes:
-            product = x.mttkrp(factors, mode)
-            squares, gamma = product.gram(), small(hadamard, *grams[:mode], *grams[mode + 1 :])
-            if sweep == _SWEEPS - 1 and mode == modes[-1]:
-                break
-            if sweep == 0 and product.axis.length > 2 * width:
-                mixer = small(_orthogonalising, squares)
-            else:
-                mixer = small(_damped_inverse, gamma, _SWEEP_RIDGE)
-            factors[mode], grams[mode] = _unit_mixture(product, squares, mixer)
-    chosen = small(_survivors, gamma, squares, rank)
-    return [
-        product.times(chosen[1], rank) if at == mode else _blurred(own, chosen[0], rank, (*seed, at, 1))
-        for at, own in enumerate(factors)
-    ]
+    order = len(x.axes)
+    *turns, (_, last) = product(range(_SWEEPS), sorted(range(order), key=lambda mode: -x.axes[mode].length))
+    factors = {mode: axis.random(width, (*seed, mode), signed=True) for mode, axis in enumerate(x.axes)}
+    grams = {mode: factor.gram() for mode, factor in factors.items()}
+
+    def begin(mode: int) -> tuple[Node, Node]:
+        """The mode's product takes its factor's place. Gives its Gram matrix, and Gamma."""
+        del factors[mode], grams[mode]
+        factors[mode] = x.mttkrp([factors.get(at) for at in range(order)], mode)
+        return factors[mode].gram(), small(hadamard, *grams.values())
+
+    def update(mode: int, is_first: bool) -> None:
+        squares, gamma = begin(mode)
+        if is_first and x.axes[mode].length > 2 * width:
+            mixer = small(_orthogonalising, squares)
+        else:
+            mixer = small(_damped_inverse, gamma, _SWEEP_RIDGE)
+        scaled = small(_normalised, mixer, squares)
+        factors[mode], grams[mode] = factors[mode] @ scaled[0], scaled[1]
+
+    for sweep, mode in turns:
+        update(mode, sweep == 0)
+        executor.compute(nodes_of([factors, grams]), "start")
+    chosen = small(_survivors, *begin(last), rank)
+    factors[last] = factors[last].times(chosen[1], rank)
+    executor.compute([chosen, *factors[last].parts], "start")
+    for mode in factors.keys() - {last}:
+        factors[mode] = _blurred(factors[mode], chosen[0], rank, (*seed, mode, 1))
+        executor.compute(factors[mode].parts, "start")
+    return [factors[mode] for mode in range(order)]
 
 
 def _blurred(factor: Panels, picker: Node, rank: int, seed: Sequence[int]) -> Panels:
@@ -72,13 +82,8 @@ def _blurred(factor: Panels, picker: Node, rank: int, seed: Sequence[int]) -> Pa
     return factor.times_plus(picker, noise, _BLUR * (12 / factor.axis.length) ** 0.5)
 
 
-def _unit_mixture(product: Panels, squares: Node, mixer: Node) -> tuple[Panels, Node]:
-    """`product @ mixer` with unit columns, and its Gram matrix. `squares` is that of `product`."""
-    scaled = small(_normalised, mixer, squares)
-    return product @ scaled[0], scaled[1]
-
-
 def _normalised(mixer: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`mixer`, scaled to make unit columns of those whose Gram matrix is `squares`; and their Gram matrix."""
     gram = mixer.T @ squares @ mixer
     scales = reciprocal(np.sqrt(gram.diagonal().clip(0)))
     return mixer * scales, gram * np.outer(scales, scales)
@@ -103,7 +108,7 @@ def _orthogonalising(gram: np.ndarray) -> np.ndarray:
     return np.asarray(mixer * scales[:, np.newaxis])
 
 
-def _survivors(gamma: np.ndarray, squares: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+def _survivors(squares: np.ndarray, gamma: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
     """Backward elimination: a matrix that picks `rank` columns, and one that solves for the last factor.
 
     With P the inverse of `gamma`, dropping component r and solving again adds (P squares P)_rr / P_rr to the

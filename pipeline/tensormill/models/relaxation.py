@@ -21,8 +21,10 @@ def first_pace() -> np.ndarray:
 
 def next_pace(pace: np.ndarray, metrics: dict[str, float], sweep: int, noise: float) -> np.ndarray:
     length, before, last_step = pace
-    fall = before - metrics["objective"]
-    if fall < max(_LEAST_FALL, 100 * noise):
+    fall, least = before - metrics["objective"], max(_LEAST_FALL, 100 * noise)
+    if metrics["objective"] < least:  # An exact model may not be unique, and long steps would wander.
+        return first_pace()
+    if fall < least:
         return np.array([length, metrics["objective"], np.nan])
     step = fall * length / (2 - length)
     if np.isnan(before):

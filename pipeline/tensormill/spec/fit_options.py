@@ -137,7 +137,7 @@ class CpOptions(FitOptions):
 
     @property
     def accelerates(self) -> bool:
-        """Were the tensor's absent entries zero."""
+        """Whether the accelerated solver is chosen. A tensor with unobserved entries overrules it."""
         return self.solver == "accelerated" or not (
             self.solver or self.init is not None or self._plain_only()
         )
