@@ -28,6 +28,7 @@ def main():
         files, weights = tns_pieces(*CASES[case], args), []
         for place, flags in PLACES.items():
             fit = ["fit", "cp", tensor, "--rank", 16, "--max-iter", SWEEPS, "--tol", 0, "-o", model]
+            fit += ["--solver", "plain"]
             for step in (["ingest", "tns", *files, "-o", tensor], fit):
                 seconds, output, *peaks = watched([*TENSORMILL, *step, *flags, "--json", "--quiet"])
                 sweep = f"{np.median(tm.open(model).history['seconds']):.1f}" if step is fit else ""

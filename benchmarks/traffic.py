@@ -43,7 +43,7 @@ def measured(x, client):
             totals.append([sum(sent.values()), client.cluster.scheduler.n_tasks, time.process_time()])
 
     with tm.listening(count):
-        tm.cp(x, RANK, max_iter=SWEEPS, tol=0)
+        tm.cp(x, RANK, max_iter=SWEEPS, tol=0, solver="plain")
     return np.diff(totals, axis=0)[1:].mean(axis=0)
 
 
@@ -57,7 +57,7 @@ def projected(shape, nnz, resources):
         [Placed(cell, job.rows, job.lane, held(None)) for cell in plan.cells for job in cell.jobs[mode]]
         for mode in range(len(shape))
     ]
-    als = Als(StripBlocks(plan, 1, 1, strips), CpOptions(rank=RANK), None)
+    als = Als(StripBlocks(plan, 1, 1, strips), CpOptions(rank=RANK, solver="plain"), None)
     for node in nodes_of(state := als.start(0)):
         node.hold(None)
     tasks = compile_graph(nodes_of(als.step(state, 1)), "sweep", remote=True).tasks
