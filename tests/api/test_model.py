@@ -57,7 +57,8 @@ def test_a_warm_start_leaves_its_model_unchanged(model, rank, where):
 
 def test_a_warm_start_follows_labels_and_mode_names(model, tmp_path):
     model.save(tmp_path / "m.zarr")
-    straight = tm.cp(tm.tensor(DENSE, labels=LABELS), 2, max_iter=6, tol=0)
+    straight = tm.cp(tm.tensor(DENSE, labels=LABELS), 2, init=model, max_iter=1, tol=0)
+    assert straight.relative_error < model.relative_error
     x = tm.tensor(DENSE[:, ::-1], labels=LABELS | {"what": list("zyxwv")})
     warm = tm.cp(x, 2, init=tmp_path / "m.zarr", max_iter=1, tol=0)
     assert warm.relative_error == pytest.approx(straight.relative_error, abs=1e-12)

@@ -161,7 +161,7 @@ def test_the_old_model_opens_until_the_new_one_is_whole(reference, output):
 @pytest.mark.parametrize(
     ("function", "call", "last_saved"),
     [
-        ("models.least_squares.inverse", 14, 4),
+        ("models.least_squares.gram_inverse", 14, 4),
         ("store.arrays:StoredArray.write_chunk", 16, 2),
         ("store.generations:Draft._create_commit", 4, 3),
         ("store.models.write_modes", 1, 12),

@@ -37,7 +37,7 @@ def test_the_start_finds_the_heaviest_of_many_patterns():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_equal_components_are_all_found(seed):
-    assert tm.cp(blocks([1] * 6, side=1), 6, seed=seed).relative_error < 1e-6
+    assert tm.cp(blocks([1] * 6, side=5), 6, seed=seed).relative_error < 1e-6
 
 
 def test_collinear_components_take_far_fewer_sweeps_from_one_start():
@@ -50,7 +50,7 @@ def test_collinear_components_take_far_fewer_sweeps_from_one_start():
 
 @pytest.mark.parametrize("ridge", [0, 0.1])
 def test_the_answer_solves_the_exact_equations_of_every_mode(ridge):
-    dense = planted((12, 11, 10), 3, 1, noise=0.3)
+    dense = planted((30, 11, 10), 3, 1, noise=0.3)
     model = tm.cp(dense, 3, ridge=ridge, max_iter=200, tol=0)
     for mode, factor in enumerate(model.factors):
         gamma = np.prod([own.T @ own for at, own in enumerate(model.factors) if at != mode], axis=0)

@@ -31,7 +31,7 @@ from tensormill.kernels.nonnegative import column_sums, descend
 from tensormill.models.algebra import hadamard
 from tensormill.models.completion import ObservedCells
 from tensormill.models.constraints import Constraints
-from tensormill.models.cp_search import search, search_width
+from tensormill.models.cp_search import has_room, search, search_width
 from tensormill.models.kruskal import metrics, starting_factors, unit_columns
 from tensormill.models.least_squares import Equations, objective_noise
 from tensormill.models.relaxation import first_pace, next_pace
@@ -92,9 +92,9 @@ class Als:
         return isinstance(self.loss, AllCells) and self.options.accelerates
 
     def start(self, number: int) -> State:
-        options = self.options
-        if self.is_accelerated and not (self.init and number == 0):
-            width = search_width([axis.length for axis in self.x.axes], self.nnz, options.rank)
+        options, shape = self.options, [axis.length for axis in self.x.axes]
+        width = search_width(shape, self.nnz, options.rank)
+        if self.is_accelerated and has_room(shape, width) and not (self.init and number == 0):
             with self.x.plan.holding.recycling(self.executor.resources):  # Its arrays suit no sweep.
                 found = search(self.x, options.rank, width, (options.seed, number), self.executor)
             return self.first_state(found) | {"is_scaled": True}

@@ -42,6 +42,11 @@ def search_width(shape: Sequence[int], nnz: int, rank: int) -> int:
     return padded_width(rank + min(max(rank, _FEWEST_SPARES), _MOST_SPARES, affordable))
 
 
+def has_room(shape: Sequence[int], width: int) -> bool:
+    """Without a mode long enough for orthogonal columns, all of them would cut up the heaviest pattern."""
+    return max(shape) > 2 * width
+
+
 def search(x: Blocks, rank: int, width: int, seed: Sequence[int], executor: Executor) -> list[Panels]:
     """The shortest mode holds the weights."""
     order = len(x.axes)
@@ -57,7 +62,7 @@ def search(x: Blocks, rank: int, width: int, seed: Sequence[int], executor: Exec
 
     def update(mode: int, is_first: bool) -> None:
         squares, gamma = begin(mode)
-        if is_first and x.axes[mode].length > 2 * width:
+        if is_first and has_room([x.axes[mode].length], width):
             mixer = small(_orthogonalising, squares)
         else:
             mixer = small(_damped_inverse, gamma, _SWEEP_RIDGE)
