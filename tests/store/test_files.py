@@ -4,7 +4,8 @@ import fsspec
 import pytest
 
 import tensormill as tm
-from tensormill.store.files import Staged, find_files
+from tensormill.store.files import Staged
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 
 

@@ -11,8 +11,8 @@ from tensormill.spec.ingest_options import IngestOptions, ReaderOptions, recipe_
 from tensormill.spec.options import IsLabelled, marked
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA
-from tensormill.store.files import find_files
 from tensormill.store.generations import drafting
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location, PathLike
 
 

@@ -19,8 +19,8 @@ from tensormill.spec.languages import language_code
 from tensormill.spec.search_options import NewDocumentOptions
 from tensormill.spec.text_options import DocumentOptions, TextOptions
 from tensormill.store.arrays import METADATA, loaded
-from tensormill.store.files import find_files
 from tensormill.store.generations import Draft, Generation
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import Measure, MemoryPartition, TensorData, read_tensor

@@ -25,8 +25,8 @@ from tensormill.spec.ingest_options import TableOptions
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn
 from tensormill.spec.predict_options import READING, PredictOptions
 from tensormill.store.arrays import METADATA
-from tensormill.store.files import find_files
 from tensormill.store.generations import Draft
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode

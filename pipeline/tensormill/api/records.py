@@ -21,7 +21,7 @@ from tensormill.spec.mail_options import RecordsOptions
 from tensormill.spec.options import suggestion
 from tensormill.spec.period import period
 from tensormill.store.arrays import take
-from tensormill.store.files import find_files
+from tensormill.store.input_files import find_files
 from tensormill.store.messages import NO_DATE, MessageIndex
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData

@@ -11,7 +11,8 @@ from tensormill.api.runs import Run
 from tensormill.spec.errors import OutputExistsError
 from tensormill.spec.options import IsPath, WriteOptions, marked, paths_in, store_options
 from tensormill.spec.search_options import table_format
-from tensormill.store.files import Staged, check_target, find_files
+from tensormill.store.files import Staged, check_target
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location, PathLike
 
 

@@ -18,7 +18,7 @@ from tensormill.ingest.table import DELIMITED, table_format
 from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
 from tensormill.spec.text_options import DocumentOptions
-from tensormill.store.files import find_files
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 
 MAX_BYTES = 128 << 20

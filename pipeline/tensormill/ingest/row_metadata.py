@@ -14,7 +14,7 @@ from tensormill.ingest.wide_layout import Layout
 from tensormill.recipes.columns import from_strings, positions_in
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import MatrixOptions
-from tensormill.store.files import find_files
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 
 

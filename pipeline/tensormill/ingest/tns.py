@@ -21,8 +21,8 @@ from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import TnsOptions
 from tensormill.spec.modes import MAX_ORDER
-from tensormill.store.files import find_files
 from tensormill.store.generations import Draft
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 
 _MAP_NAME = re.compile(r"(?:(?P<tensor>.*)\.)?mode-(?P<mode>[1-9]\d*)(?:-(?P<name>.+))?", re.IGNORECASE)

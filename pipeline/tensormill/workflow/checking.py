@@ -8,8 +8,9 @@ from tensormill.spec.options import store_options
 from tensormill.spec.query_options import ExportOptions, export_format
 from tensormill.spec.report_options import ReportOptions, report_format
 from tensormill.spec.search_options import table_format
-from tensormill.store.files import check_target, find_files
+from tensormill.store.files import check_target
 from tensormill.store.generations import Generation, check_writable
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.ownership import check_surroundings
 from tensormill.workflow.jobs import Job, Step, job_error

@@ -12,8 +12,9 @@ from tensormill.ingest.files import name_parts
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import TnsOptions
 from tensormill.spec.options import recorded
-from tensormill.store.files import digest, find_files
+from tensormill.store.files import digest
 from tensormill.store.generations import Generation
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.workflow.jobs import Step
 

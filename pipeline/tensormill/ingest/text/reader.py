@@ -31,8 +31,8 @@ from tensormill.recipes.tokens import Tokeniser, stemmer_for
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.text_options import TextOptions
-from tensormill.store.files import find_files
 from tensormill.store.generations import Draft
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, SourceRecord, StoredSources
 from tensormill.store.tensors import TensorData, commit_tensor

@@ -1,0 +1,110 @@
+"""Finding the input files that paths, patterns and folders stand for."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+from tensormill.spec.errors import InputError
+from tensormill.spec.options import FileKind
+from tensormill.store.arrays import METADATA
+from tensormill.store.location import Location, PathLike
+from tensormill.store.ownership import is_marked
+
+_BOOKKEEPING = re.compile(
+    r"\..*|__MACOSX|_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_\w+)"
+)
+
+
+def find_files(
+    patterns: Sequence[PathLike], outside: Location | None = None, *, of: FileKind = "tables"
+) -> list[Location]:
+    """Each file once, in the order given. A folder stands for the visible files below it.
+
+    Files within a store, or within `outside` where one is about to be written, are never inputs.
+    """
+    found: dict[str, Location] = {}
+    real_folder = cache(os.path.realpath)
+    for pattern in patterns:
+        place = Location.of(pattern)
+        if outside is not None and outside.holds(place):
+            raise InputError(f"the input {pattern} is the output, or lies inside it; choose another output")
+        if place.is_folder and is_marked(place):
+            raise InputError(f"{pattern} is a tensormill store, where files are needed")
+        if not (
+            files := _outside_stores([file for match in _matches(place) for file in _files_at(match, of)])
+        ):
+            raise InputError(f"no file matches {pattern}")
+        for file in files:
+            found.setdefault(_identity(file, real_folder), file)
+    if not found:
+        raise InputError("no input file was given")
+    return list(found.values())
+
+
+def _identity(file: Location, real_folder: Callable[[str], str]) -> str:
+    """Following the links of every path anew would take longer than reading a short file."""
+    if not file.is_local:
+        return str(file.fs.unstrip_protocol(file.path))
+    folder, _, name = file.path.rpartition("/")
+    return file.resolved.path if file.is_link else f"{real_folder(folder + '/').rstrip('/')}/{name}"
+
+
+def _matches(place: Location) -> list[Location]:
+    """As in a shell, a wildcard passes over hidden files; but a name that exists is never a pattern."""
+    if place.exists() or not glob.has_magic(place.path):
+        return [place]
+    pattern = place.path
+    if place.is_local:
+        literal = next(filter(Location.exists, place.ancestors)).path
+        pattern = glob.escape(literal) + pattern.removeprefix(literal)
+        paths = glob.glob(pattern, recursive=True)
+    else:
+        paths = place.fs.glob(pattern)
+    return [Location(place.fs, path.rstrip("/")) for path in sorted(paths)]
+
+
+def _files_at(place: Location, of: FileKind) -> list[Location]:
+    if not place.is_folder:
+        return [place] if place.exists() else []
+    return [
+        Location(place.fs, path)
+        for path in sorted(_local_files(place.path) if place.is_local else place.fs.find(place.path))
+        if not _is_hidden(path[len(place.path) :].lstrip("/").split("/"), of)
+    ]
+
+
+def _local_files(folder: str) -> Iterator[str]:
+    """fsspec's `find` is far slower, and passes over a folder that it cannot read without a word."""
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        yield folder  # Unless it is hidden, the reader then says why it cannot be read.
+        return
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _local_files(entry.path)
+        else:
+            yield entry.path
+
+
+def _is_hidden(parts: list[str], of: FileKind) -> bool:
+    """People name folders `_posts` or `_sent_mail`, and a Maildir keeps its subfolders as `.Sent/cur`."""
+    if parts[-1].startswith("~$"):  # Office keeps one beside each file that is open.
+        return True
+    if of == "tables":
+        return any(part.startswith((".", "_")) for part in parts)
+    if of == "text":
+        return any(map(_BOOKKEEPING.fullmatch, parts))
+    is_delivered = parts[-2:-1] in (["cur"], ["new"])
+    return any(part.startswith(".") for part in (parts[-1:] if is_delivered else parts))
+
+
+def _outside_stores(files: list[Location]) -> list[Location]:
+    stores = tuple(
+        f"{file.parent.path}/"
+        for file in files
+        if file.path.endswith(f"/{METADATA}") and is_marked(file.parent)
+    )
+    return [file for file in files if not file.path.startswith(stores)]
