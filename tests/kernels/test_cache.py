@@ -1,12 +1,15 @@
+import errno
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 
 import tensormill
+from tensormill.kernels.compiling import kernel
 
 FIT = """
 import numpy as np, tensormill as tm
@@ -35,4 +38,85 @@ def test_a_second_run_compiles_nothing(tmp_path, read_only):
 
     assert compilations() > 0
     assert compilations() == 0
-    assert bool(list(package.rglob("*.nbi"))) != read_only
+    assert bool(list(package.rglob("*.nbc"))) != read_only
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def new_kernel():
+    """The same kernel each time, with nothing in memory, as a new process has it."""
+
+    def halved(value):
+        return value / 2
+
+    return kernel(halved)
+
+
+def compilations_of(halved):
+    assert (halved(3), halved(5.5)) == (1.5, 2.75)
+    return sum(halved.stats.cache_misses.values())
+
+
+def with_one_bit_changed(content, at):
+    return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
+
+
+DAMAGES = {
+    "empty": lambda content, other: b"",
+    "cut": lambda content, other: content[: len(content) // 2],
+    "zeros": lambda content, other: bytes(len(content)),
+    "a bit of machine code": lambda content, other: with_one_bit_changed(content, len(content) // 3),
+    "another signature's code": lambda content, other: other,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_bad_cache_is_a_miss_and_mends_itself(cache_folder, damage):
+    assert compilations_of(new_kernel()) == 2
+    files = [file for file in cache_folder.rglob("*") if file.is_file()]
+    contents = [file.read_bytes() for file in files]
+    for file, content, other in zip(files, contents, reversed(contents), strict=True):
+        file.write_bytes(DAMAGES[damage](content, other))
+    assert compilations_of(new_kernel()) == 2
+    assert compilations_of(new_kernel()) == 0
+
+
+def test_simultaneous_saves_keep_each_signatures_code(cache_folder, monkeypatch):
+    first, second, replace = new_kernel(), new_kernel(), os.replace
+
+    def let_the_other_save_first(source, target):
+        monkeypatch.setattr(os, "replace", replace)
+        second(5.5)
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", let_the_other_save_first)
+    assert first(3) == 1.5
+    assert second.signatures == [(numba.float64,)]
+    assert compilations_of(new_kernel()) == 0
+
+
+def test_a_cache_that_cannot_be_written_fails_nothing(cache_folder, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", fail)
+        assert compilations_of(new_kernel()) == 2
+    assert not [file for file in cache_folder.rglob("*") if file.is_file()]
+
+    halved = new_kernel()
+    shutil.rmtree(cache_folder)
+    cache_folder.touch()
+    assert compilations_of(halved) == 2
+
+
+def test_another_numba_does_not_load_this_ones_code(cache_folder, monkeypatch):
+    assert compilations_of(new_kernel()) == 2
+    with monkeypatch.context() as patch:
+        patch.setattr(numba, "__version__", "0.1")
+        assert compilations_of(new_kernel()) == 2
+    assert compilations_of(new_kernel()) == 0

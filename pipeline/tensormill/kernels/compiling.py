@@ -1,7 +1,9 @@
 """How kernels are compiled, and how wide a row of registers this processor affords."""
 
 import hashlib
+import pickle
 import re
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -12,8 +14,11 @@ import numba
 from llvmlite import binding
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+from xxhash import xxh3_64
 
 _SIBLING = re.compile(r"^from tensormill\.kernels(?:\.| import )(\w+)", re.MULTILINE)
+_CHECKSUM_BYTES = 8
 
 
 @cache
@@ -24,12 +29,45 @@ def _revision(file: Path) -> str:
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
 
 
-class _QuickCache(FunctionCache):
-    """Numba sets up its whole compiler before it loads cached code: a third of a short command."""
+class _CheckedCache(FunctionCache):
+    """Machine code on disk: one file for each signature, which starts with its own checksum.
+
+    Numba numbers its files in an unlocked index, so simultaneous saves can give one signature another's code.
+    Here writers share nothing. A file that cannot be used is a miss, and the save that follows replaces it.
+    """
+
+    def _entry(self, signature: Any, codegen: Any) -> tuple[Any, Path]:
+        """All that the code depends on, and its file. The source's revision is in the kernel's name."""
+        key = numba.__version__, self._index_key(signature, codegen)
+        name = f"{self._impl.filename_base}.{xxh3_64(repr(key).encode()).hexdigest()}.nbc"
+        return key, Path(self.cache_path, name)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would set up its whole compiler here, which takes a third of a short command.
         rtsys.initialize(context)  # The memory manager is all that compiled code needs.
-        return self._load_overload(signature, context)
+        key, file = self._entry(signature, context.codegen())
+        with suppress(Exception):  # Unpickling can raise anything.
+            content = file.read_bytes()
+            checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            if checksum == xxh3_64(pickled).digest():
+                saved_key, code = pickle.loads(pickled)
+                if saved_key == key:
+                    return self._impl.rebuild(context, code)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not self._impl.check_cachable(compiled):
+            return
+        key, file = self._entry(signature, compiled.codegen)
+        pickled = dumps((key, self._impl.reduce(compiled)))
+        partial = file.with_name(f"{uuid.uuid4().hex}.partial")
+        with suppress(OSError):  # A full disk or a lost folder only costs the next run a compilation.
+            try:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                partial.write_bytes(xxh3_64(pickled).digest() + pickled)
+                partial.replace(file)
+            finally:
+                partial.unlink(missing_ok=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -42,7 +80,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{_revision(Path(function.__code__.co_filename))}"
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # No folder is writable, as in some containers.
-        compiled._cache = _QuickCache(function)
+        compiled._cache = _CheckedCache(function)
     return compiled
 
 
