@@ -1,13 +1,46 @@
 #!/usr/bin/env bash
-# A cluster on this machine, on loopback only, until Ctrl-C.
-# Usage: [PORT=8786] local.sh [flags of `dask worker`, such as --nworkers 2 --memory-limit 4GB]
+# A cluster on this machine that only its owner can use, until Ctrl-C.
+# Usage: [PORT=8786] [DASHBOARD_PORT=8787] local.sh [flags of `dask worker`, such as --nworkers 2]
 set -euo pipefail
-export DASK_CONFIG="${DASK_CONFIG:-$(dirname "$0")/dask.yaml}"
-port=${PORT:-8786}
+recipes=$(dirname "$0") port=${PORT:-8786}
 
-dask scheduler --host 127.0.0.1 --port "$port" --dashboard-address "127.0.0.1:${DASHBOARD_PORT:-8787}" &
+# tensormill looks for the certificates here. Hosts may share a home, so the name has the host's.
+keys=~/.local/state/tensormill/cluster-$(uname -n)-$port
+if kill -0 "$(cat "$keys/scheduler.pid" 2>/dev/null)" 2>/dev/null; then
+    echo "you already have a cluster on port $port: stop it, or set PORT. If it is gone, delete $keys" >&2
+    exit 1
+fi
+rm -rf "$keys" # Those of a cluster that was killed.
+(umask 077 && mkdir -p "$(dirname "$keys")")
+
+# Workers import from their scratch folder, and Dask's usual one belongs to whichever user made it first.
+scratch=$(mktemp -d)
+worker='' scheduler=''
+stop() {
+    rm -rf "$keys"
+    # Workers go first, since they linger if their scheduler has gone.
+    for process in $worker $scheduler; do kill "$process" 2>/dev/null && wait "$process" || true; done
+    rm -rf "$scratch"
+}
+trap stop EXIT
+export TMPDIR=$scratch
+
+"$recipes/certificates.sh" "$keys"
+source "$recipes/tls.sh" "$keys"
+
+# Dask's web pages ask for no certificate, so none is served unless the dashboard is asked for.
+export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'
+dashboard=--dashboard
+if [ -z "${DASHBOARD_PORT-}" ]; then
+    export DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES='[]'
+    dashboard=--no-dashboard
+fi
+
+dask scheduler --protocol tls --host 127.0.0.1 --port "$port" \
+    "$dashboard" --dashboard-address "127.0.0.1:${DASHBOARD_PORT:-0}" &
 scheduler=$!
-dask worker "tcp://127.0.0.1:$port" --host 127.0.0.1 --dashboard-address 127.0.0.1:0 "$@" &
-# Workers go first, since they linger if their scheduler has gone.
-trap "for own in $! $scheduler; do kill \$own 2>/dev/null && wait \$own || true; done" EXIT
+echo "$scheduler" >"$keys/scheduler.pid"
+dask worker "tls://127.0.0.1:$port" --protocol tls --host 127.0.0.1 \
+    --no-dashboard --dashboard-address 127.0.0.1:0 "$@" &
+worker=$!
 wait -n

@@ -61,3 +61,9 @@ def listening(process):
     """The (address, port) pairs on which a psutil process and all below it listen."""
     family = [process, *process.children(recursive=True)]
     return {tuple(own.laddr) for each in family for own in each.net_connections() if own.status == "LISTEN"}
+
+
+def as_client(folder):
+    """Dask's settings for a client with the certificates in `folder`."""
+    files = {"ca-file": "ca.pem", "client.cert": "client.pem", "client.key": "client.key"}
+    return {f"distributed.comm.tls.{key}": str(folder / name) for key, name in files.items()}

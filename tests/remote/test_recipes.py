@@ -1,4 +1,4 @@
-"""The local and TLS recipes of cluster/ are run. Those for Slurm and Kubernetes are checked for form."""
+"""The TLS recipes of cluster/ are run. Those for Slurm and Kubernetes are checked for form."""
 
 import re
 import shlex
@@ -8,17 +8,15 @@ from pathlib import Path
 
 import dask
 import distributed
-import psutil
 import pytest
 import yaml
 from distributed.cli import dask_worker
-from tests.remote.processes import RECIPES, environment, free_port, listening, running, wait_for
+from tests.remote.processes import RECIPES, as_client, environment, free_port, running, wait_for
 
 import tensormill as tm
 from support import ROOT, assert_same_model, random_sparse
 from tensormill.cli.main import build
-from tensormill.engine.connecting import WORKLOAD_SETTINGS, connected
-from tensormill.spec.options import ComputeOptions
+from tensormill.engine.connecting import WORKLOAD_SETTINGS
 
 DENSE = random_sparse((20, 15, 10))
 FIT = {"rank": 2, "max_iter": 3, "tol": 0}
@@ -30,38 +28,11 @@ def flattened(tree, prefix=""):
     return {key: own for name in tree for key, own in flattened(tree[name], f"{prefix}.{name}").items()}
 
 
-def as_client(folder):
-    files = {"ca-file": "ca.pem", "client.cert": "client.pem", "client.key": "client.key"}
-    return {f"distributed.comm.tls.{key}": str(folder / name) for key, name in files.items()}
-
-
 def test_dask_knows_every_setting():
     ours = flattened(yaml.safe_load((RECIPES / "dask.yaml").read_text()))
     known = flattened(yaml.safe_load(Path(distributed.__file__).with_name("distributed.yaml").read_text()))
     assert ours.keys() - known.keys() == {"distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_"}
     assert WORKLOAD_SETTINGS.items() <= ours.items()
-
-
-def test_own_workers_get_the_settings_and_listen_on_loopback_only(tmp_path):
-    before = listening(psutil.Process())
-    meant_for_another = as_client(tmp_path) | {"distributed.comm.require-encryption": True}
-    with dask.config.set(meant_for_another), connected(ComputeOptions(workers=1), None) as client:
-        assert {host for host, _ in listening(psutil.Process()) - before} == {"127.0.0.1"}
-        assert "stealing" not in client.cluster.scheduler.extensions
-        targets = client.run(lambda dask_worker: dask_worker.memory_manager.memory_target_fraction)
-        assert list(targets.values()) == [0.7]
-
-
-def test_the_local_cluster(tmp_path):
-    port, log = free_port(), tmp_path / "log"
-    with running([RECIPES / "local.sh", "--nthreads", 1], log, PORT=port, DASHBOARD_PORT=0) as script:
-        wait_for(log, "Registered to")
-        assert_same_model(tm.cp(DENSE, **FIT, scheduler=f"tcp://127.0.0.1:{port}"), tm.cp(DENSE, **FIT))
-        assert {host for host, _ in listening(psutil.Process(script.pid))} == {"127.0.0.1"}
-        started = psutil.Process(script.pid).children()
-        script.terminate()
-        script.wait(60)
-        assert not any(process.is_running() for process in started)
 
 
 @pytest.fixture(scope="module")
