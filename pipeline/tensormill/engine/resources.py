@@ -1,8 +1,10 @@
 """What a run has to work with."""
 
 import ctypes
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import psutil
@@ -11,6 +13,7 @@ INTERPRETER_BYTES = 300 << 20
 """A process with its libraries and kernels loaded."""
 _WORKER_SHARE, _THREADS_SHARE = 0.7, 0.9
 """Past 70% of its limit a Dask worker spills, and past 80% it pauses."""
+_MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,23 @@ def return_freed_memory() -> None:
 
 
 def machine_memory() -> int:
-    """What is free, or less within a container or a batch job. Dask's own answer is slow to import."""
-    limits = [psutil.virtual_memory().available + INTERPRETER_BYTES]
+    """What is free, or less within a container or a batch job."""
+    return int(min([psutil.virtual_memory().available + INTERPRETER_BYTES, *_cgroup_limits()]))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """The memory limits of this process's control groups and of all above them, in version 1 or 2.
+
+    Dask's own answer is slow to import, and misses a batch job's, as it reads only the topmost group.
+    """
     with suppress(OSError):
-        own = Path("/sys/fs/cgroup" + Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip())
-        files = [folder / "memory.max" for folder in (own, *own.parents)]
-        limits += [
-            int(text) for file in files if file.exists() and (text := file.read_text().strip()) != "max"
-        ]
-    return int(min(limits))
+        for line in _MEMBERSHIPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            names = ["memory.limit_in_bytes"] if controllers else ["memory.max", "memory.high"]
+            # A container may see the host's path, and have its own group mounted at the top.
+            group = Path(path.lstrip("/"))
+            for folder, name in product([group, *group.parents], names):
+                with suppress(OSError, ValueError):  # No limit is spelt "max".
+                    yield int((_CGROUPS / controllers / folder / name).read_text())
