@@ -161,8 +161,9 @@ def weighted(
     if known:
         weights = known[1]
     else:
-        # A term of a ragged tensor can occur in its own slice alone.
-        weights = term_weights(tensor, scheme, executor, tensor.shape[1] if is_ragged(tensor.modes) else None)
+        # A term that is a row of a ragged tensor can occur in its own slice alone.
+        are_ragged_rows = is_ragged(tensor.modes) and layout.term == 0
+        weights = term_weights(tensor, scheme, executor, tensor.shape[1] if are_ragged_rows else None)
     partitions = []
     for part in tensor.partitions:
         first, last = (0, terms) if layout.term else (part.measure.first_row, part.measure.last_row)
