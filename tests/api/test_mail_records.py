@@ -70,11 +70,42 @@ def test_the_scores_of_a_role_or_flow_add_up_to_its_inner_product_with_the_tenso
         ("messages", "svd"),
         ("messages", "lda"),
         ("terms", "lda"),
+        ("terms", "svd"),
+        ("terms", "tucker1"),
     ],
 )
 def test_each_component_leads_to_the_messages_of_one_team(tensor, fit, box, tmp_path):
     model = getattr(tm, fit)(tm.ingest_mail(box, tmp_path / "x", tensor=tensor), rank=2)
     assert sorted(" ".join(set(subjects(model, topic=at, top=5))) for at in (1, 2)) == ["gas", "law"]
+
+
+@pytest.mark.parametrize("by", ["month", "none"])
+def test_a_community_has_exactly_the_messages_among_its_members(by, box, tmp_path):
+    model = tm.communities(x := tm.ingest_mail(box, tmp_path / "x", by=by), rank=2)
+    everything = tm.records(x, top=999)["messages"]
+    for number in (1, 2):
+        members = set(model.labels[0][model.assignment == number - 1])
+        assert len({address[:3] for address in members}) == 1
+        among = {sent["id"] for sent in everything if members >= {sent["sender"], *sent["recipients"]}}
+        assert {sent["id"] for sent in tm.records(model, component=number, top=999)["messages"]} == among
+
+
+@pytest.mark.parametrize("tensor", ["graph", "terms"])
+def test_a_cluster_of_series_has_its_senders_messages_of_the_fitted_period(tensor, box, tmp_path):
+    x = tm.ingest_mail(box, tmp_path / "x", tensor=tensor, by="day")
+    model = tm.granger(x, rank=2, until="2001-05-15")
+    fitted = [sent for sent in tm.records(x, top=999)["messages"] if sent["date"] < "2001-05-16"]
+    for number in (1, 2):
+        members = set(model.labels[0][model.parts["assignment"] == number - 1])
+        theirs = {sent["id"] for sent in fitted if sent["sender"] in members}
+        assert {sent["id"] for sent in tm.records(model, component=number, top=999)["messages"]} == theirs
+    assert (model.parts["assignment"] >= 0).any()
+
+
+def test_terms_have_the_same_weights_whether_or_not_a_fit_cuts_slices(box, tmp_path):
+    x = tm.ingest_mail(box, tmp_path / "x", tensor="terms", by="day")
+    sliced, whole = (fit(x, rank=2).data.arrays["term_weights"] for fit in (tm.tucker1, tm.svd))
+    assert sliced == pytest.approx(whole)
 
 
 def test_parafac2_scores_a_message_by_its_senders_row_in_its_month(box, tmp_path):

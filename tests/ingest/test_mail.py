@@ -241,7 +241,7 @@ def test_filters_remove_cells_and_change_no_other(mail, write):
     assert set(mail(*THREE, message(), min_messages=3).labels[0]) == {ANN, BOB}
     assert list(mail(*THREE, since="2001-06").labels[2]) == ["2001-06"]
     assert list(mail(*THREE, until="2001-05").labels[2]) == [MAY]
-    assert "no address matches 'zed@z'" in mail(*THREE, exclude="zed@z").summary["warnings"][0]
+    assert "no address matches item 2 of 2" in mail(*THREE, exclude=[DEE, "zed@z"]).summary["warnings"][0]
 
 
 def test_dominant_senders_and_lists_are_named_and_can_be_left_out(mail):

@@ -14,6 +14,7 @@ from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
 from tensormill.store.ragged import SLICE, slice_labels
 
 Coded = tuple[np.ndarray, pa.Array]
@@ -23,9 +24,13 @@ Coded = tuple[np.ndarray, pa.Array]
 class Finding:
     """A sum of rank-one terms, each with a coefficient and one vector for each of the model's modes."""
 
-    def __init__(self, model: ModelData, component: int, to_role: int | None) -> None:
-        self._model, self._modes = model, [_labelled(model, at) for at in range(len(model.modes))]
+    def __init__(
+        self, model: ModelData, of_tensor: Sequence[Mode], component: int, to_role: int | None
+    ) -> None:
+        self._model, self._modes = model, [_labelled(model.modes, at) for at in range(len(model.modes))]
         factors, own = [loaded(factor) for factor in model.factors], _column(model, component)
+        if weighting := model.input.get("weighting"):
+            self._weighted = _weighted_mode(model, of_tensor, weighting["mode"])
         if "flow" in model.arrays:
             others = range(len(flow := model.arrays["flow"]))
             pairs = sorted({pair for other in others for pair in ((own, other), (other, own))})
@@ -35,6 +40,11 @@ class Finding:
             ]
         elif to_role:
             raise InputError(f"to_role needs a model with roles, and this is {model.model}")
+        elif model.model == "communities":  # One mode of nodes stands for both ends of a message.
+            self._modes = [([mode.name], self._modes[0][1]) for mode in of_tensor[:2]]
+            self._terms = [(1.0, [_members(model, factors[0], own)] * 2)]
+        elif model.model == "granger":  # A cluster is a set of series, over all the times that were fitted.
+            self._terms = [(1.0, [_members(model, factors[0], own), np.ones(len(factors[1]))])]
         elif model.model == "tucker":
             core = model.arrays["core"][own]
             self._terms = [
@@ -51,7 +61,8 @@ class Finding:
         rows = [self._rows(labels, [modes[name] for name in names]) for names, labels in self._modes]
         values = values * np.all([own >= 0 for own in rows], axis=0)
         if weighting := self._model.input.get("weighting"):
-            terms = rows[[mode.name for mode in self._model.modes].index(weighting["mode"])]
+            names, labels = self._weighted
+            terms = self._rows(labels, [modes[name] for name in names])
             values = Scheme(**weighting["scheme"]).local(values) * self._model.arrays["term_weights"][terms]
         if "term" in modes:  # Or the longest messages would lead every topic.
             lengths = np.sqrt(np.bincount(messages, np.square(values)))
@@ -71,12 +82,23 @@ class Finding:
         return positions_in(pc.binary_join_element_wise(*texts, from_strings([SEPARATOR])[0]), labels)
 
 
-def _labelled(model: ModelData, at: int) -> tuple[list[str], pa.Array]:
-    """The tensor's modes that make up one of the model's, and the labels of its rows."""
-    mode = model.modes[at]
+def _members(model: ModelData, memberships: np.ndarray, column: int) -> np.ndarray:
+    """The membership of each row that is assigned to the group, and 0 for the others."""
+    return np.where(model.arrays["assignment"] == column, memberships[:, column], 0)
+
+
+def _weighted_mode(model: ModelData, of_tensor: Sequence[Mode], name: str) -> tuple[list[str], pa.Array]:
+    """The mode that has a weight for each row. A fit may since have unfolded it, or summed it away."""
+    modes = model.modes if name in [mode.name for mode in model.modes] else of_tensor
+    return _labelled(modes, [mode.name for mode in modes].index(name))
+
+
+def _labelled(modes: Sequence[Mode], at: int) -> tuple[list[str], pa.Array]:
+    """The tensor's modes that make up one of `modes`, and the labels of its rows."""
+    mode = modes[at]
     names, labels = mode.name.split(SEPARATOR), mode.texts()
-    if (slices := slice_labels(model.modes, at, np.arange(mode.length))) is not None:
-        names, labels = [*names, model.modes[SLICE].name], labels + SEPARATOR + slices
+    if (slices := slice_labels(modes, at, np.arange(mode.length))) is not None:
+        names, labels = [*names, modes[SLICE].name], labels + SEPARATOR + slices
     return names, from_strings(labels.tolist())
 
 

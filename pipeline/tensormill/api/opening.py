@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tensormill.api.model import Model
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, hiding_credentials
 from tensormill.spec.ingest_options import Absent
+from tensormill.spec.mail_options import without_excluded
 from tensormill.store.generations import Generation, understanding
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, read_model
@@ -25,9 +27,15 @@ def open_store(url: PathLike) -> Tensor | Model:
     if generation.kind not in ("tensor", "model"):
         raise InputError(f"{url} holds a {generation.kind}: upgrade tensormill to use it")
     with understanding(generation.folder):
-        return (
-            Tensor(read_tensor(generation)) if generation.kind == "tensor" else Model(read_model(generation))
-        )
+        if generation.kind == "tensor":
+            tensor = read_tensor(generation)
+            if tensor.recipe.get("reader") == "mail":
+                tensor = replace(tensor, **without_excluded(tensor.recipe, tensor.summary))
+            return Tensor(tensor)
+        model = read_model(generation)
+        if (fitted := model.input).get("recipe", {}).get("reader") == "mail":
+            model = replace(model, input=fitted | without_excluded(fitted["recipe"], fitted["summary"]))
+        return Model(model)
 
 
 def opened(source: Any) -> Any:

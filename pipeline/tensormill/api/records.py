@@ -38,7 +38,7 @@ def records(store: Any, options: RecordsOptions) -> dict[str, Any]:
     dates = index.columns["date"].read()
     wanted = _matching(tensor, index, dates, options.where)
     if isinstance(subject, Model) and options.chosen:
-        scores = _scores(tensor, index, Finding(subject.data, options.chosen, options.to_role))
+        scores = _scores(tensor, index, Finding(subject.data, tensor.modes, options.chosen, options.to_role))
         messages = np.flatnonzero(wanted & (scores > 0))
         listed = messages[np.argsort(-scores[messages], kind="stable")[: options.top]]
     else:
@@ -169,6 +169,8 @@ def _described(index: MessageIndex, messages: np.ndarray) -> list[dict[str, Any]
     people, names, offsets, recipients = (
         columns[name].read() for name in ("people", "names", "recipient_offsets", "recipients")
     )
+    # An older index names every recipient, and so has no such column.
+    left_out = columns["recipients_left_out"].read() if "recipients_left_out" in columns else None
     return [
         own
         | {
@@ -176,6 +178,7 @@ def _described(index: MessageIndex, messages: np.ndarray) -> list[dict[str, Any]
             "sender": people[own["sender"]],
             "name": names[own["sender"]],
             "recipients": people[recipients[offsets[at] : offsets[at + 1]]].tolist(),
+            "recipients_left_out": 0 if left_out is None else int(left_out[at]),
         }
         for own, at in zip(rows, messages, strict=True)
     ]

@@ -17,11 +17,19 @@ def _records(result: dict[str, Any]) -> Iterator[str]:
     )
 
 
+def _recipients(message: dict[str, Any], most: int) -> str:
+    named, left_out = message["recipients"], message["recipients_left_out"]
+    parts = [", ".join(named[:most])] if named else []
+    if len(named) > most:
+        parts.append(f"{len(named) - most:,} more")
+    if left_out:
+        parts.append(f"{left_out:,} left out")
+    return " and ".join(parts)
+
+
 def _brief(message: dict[str, Any]) -> Iterator[str]:
-    recipients, score = message["recipients"], message["score"]
-    more = f" and {len(recipients) - _LISTED_RECIPIENTS:,} more" * (len(recipients) > _LISTED_RECIPIENTS)
-    to = f" -> {', '.join(recipients[:_LISTED_RECIPIENTS])}{more}" * bool(recipients)
-    yield f"{message['date'] or 'undated'}  {message['sender']}{to}"
+    recipients, score = _recipients(message, _LISTED_RECIPIENTS), message["score"]
+    yield f"{message['date'] or 'undated'}  {message['sender']}" + (f" -> {recipients}" if recipients else "")
     yield "    " + ("" if score is None else f"{score:.3g}  ") + (message["subject"] or "(no subject)")
 
 
@@ -29,7 +37,7 @@ def _whole(message: dict[str, Any]) -> Iterator[str]:
     member = f", {message['member']}" * bool(message["member"])
     fields = {
         "from": f"{message['name']} <{message['sender']}>".lstrip(),
-        "to": ", ".join(message["recipients"]),
+        "to": _recipients(message, len(message["recipients"])),
         **{name: message[name] for name in ("date", "subject", "id")},
         "score": message["score"] and f"{message['score']:.3g}",
         "copies": message["copies"] > 1 and message["copies"],

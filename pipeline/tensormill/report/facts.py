@@ -6,6 +6,7 @@ from typing import Any
 
 from tensormill.report.names import cut
 from tensormill.spec.errors import redact
+from tensormill.spec.options import MASK
 from tensormill.spec.wording import ingest_facts
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
@@ -37,6 +38,8 @@ def _words(value: Any) -> str:
     if isinstance(value, Mapping):
         value = [f"{name}: {words}" for name, words in _settings(value)]
     if isinstance(value, list | tuple):
+        if value and all(item == MASK for item in value):
+            return f"{len(value):,} item(s), not shown"
         more = len(value) - _MOST_LISTED
         return ", ".join(map(_words, value[:_MOST_LISTED])) + f" and {more:,} more" * (more > 0)
     return format(value, ".6g" if isinstance(value, float) else "," if isinstance(value, int) else "")

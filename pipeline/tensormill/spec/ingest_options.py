@@ -16,6 +16,7 @@ from tensormill.spec.options import (
     Text,
     WriteOptions,
     as_list,
+    masked,
     recorded,
     split_commas,
 )
@@ -273,4 +274,5 @@ class TableOptions(AppendOptions, DelimitedOptions):
 
 def recipe_of(options: Options) -> dict[str, Any]:
     """What a tensor records of its options. Whether it grew by appending does not shape it."""
-    return {name: value for name, value in recorded(options).items() if name not in APPEND_KEYS}
+    recipe = {name: value for name, value in recorded(options).items() if name not in APPEND_KEYS}
+    return masked(recipe, type(options))

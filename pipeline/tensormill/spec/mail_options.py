@@ -1,5 +1,6 @@
 """The options of `ingest mail` and `records`."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -9,11 +10,13 @@ from tensormill.spec.modes import TimeUnit
 from tensormill.spec.options import (
     AnyCase,
     IsPath,
+    IsPrivate,
     IsTensor,
     Options,
     Repeatable,
     Text,
     as_list,
+    masked,
     split_commas,
 )
 from tensormill.spec.period import period
@@ -76,7 +79,7 @@ class MailOptions(TokenOptions, ReaderOptions):
     domains: Annotated[tuple[str, ...], _Listed, Repeatable] = Field(
         (), description="Keep only people in these domains and their subdomains."
     )
-    exclude: Annotated[tuple[str, ...], _Listed, Repeatable] = Field(
+    exclude: Annotated[tuple[str, ...], _Listed, Repeatable, IsPrivate] = Field(
         (), description="Addresses to leave out; * stands for any text."
     )
     exclude_lists: bool = Field(False, description="Leave out the addresses of mailing lists.")
@@ -107,6 +110,14 @@ class MailOptions(TokenOptions, ReaderOptions):
         if self.tensor == "graph" and of_text:
             raise ValueError(f"{of_text[0]} is about text: set tensor to terms or messages")
         return self
+
+
+def without_excluded(recipe: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
+    """The `recipe` and `summary` of mail without the excluded addresses, which older stores have in both."""
+    warnings = [
+        re.sub(r"^(exclude: no address matches) ['\"].*", r"\1 an item", text) for text in summary["warnings"]
+    ]
+    return {"recipe": masked(recipe, MailOptions), "summary": summary | {"warnings": warnings}}
 
 
 class RecordsOptions(Options):

@@ -40,6 +40,13 @@ class IsLabelled:
     """Marks paths that each have a label. They may stand in for a command's input files."""
 
 
+class IsPrivate:
+    """Marks a list whose items a tensor's recipe must not show. It keeps a `MASK` for each."""
+
+
+MASK = "***"
+
+
 class Repeatable:
     """Marks a flag that may be given several times."""
 
@@ -174,6 +181,11 @@ def recorded(options: Options) -> dict[str, Any]:
         else:
             kept[name] = list(map(redact, paths_in(value)))
     return kept
+
+
+def masked(recipe: Mapping[str, Any], options: type[Options]) -> dict[str, Any]:
+    """The recipe without the items of its private options."""
+    return {**recipe, **{name: [MASK] * len(recipe[name]) for name in marked(options, IsPrivate)}}
 
 
 def marked(options: type[Options], marker: type) -> list[str]:

@@ -25,12 +25,8 @@ def write_index(
     kept = np.flatnonzero(selection.keep)
     whole = {
         "date": np.where(selection.is_dated, selection.dates, NO_DATE)[kept],
-        "sender": selection.senders[kept],
         "copies": selection.copies[kept].astype(np.uint32),
-        "recipient_offsets": np.append(0, np.cumsum(selection.audiences[kept])),
-        "recipients": selection.recipients[np.repeat(selection.keep, selection.audiences)],
-        "people": selection.people.labels.to_numpy(),
-        "names": selection.people.names.to_numpy(),
+        **_correspondents(selection, kept),
     }
     columns = {name: StoredArray.write(folder, f"{GROUP}/{name}", array) for name, array in whole.items()}
     arrays = {
@@ -48,6 +44,26 @@ def write_index(
         for name, array in arrays.items():
             checksums[name].append(array.write_chunk(rows, chunk[name].to_numpy()))
     return columns | {name: array.finished(checksums[name]) for name, array in arrays.items()}
+
+
+def _correspondents(selection: Selection, kept: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns that say who wrote the `kept` messages to whom. Nobody else is named in them."""
+    senders, audiences = selection.senders[kept], selection.audiences[kept]
+    recipients = selection.recipients[np.repeat(selection.keep, selection.audiences)]
+    unwanted = np.flatnonzero(~selection.is_wanted[recipients])
+    left_out = np.diff(unwanted.searchsorted(np.cumsum(audiences)), prepend=0)
+    recipients = np.delete(recipients, unwanted)
+    is_named = np.zeros_like(selection.is_wanted)
+    is_named[senders] = is_named[recipients] = True
+    numbers = np.cumsum(is_named, dtype=np.int32) - 1
+    return {
+        "sender": numbers[senders],
+        "recipient_offsets": np.append(0, np.cumsum(audiences - left_out)),
+        "recipients": numbers[recipients],
+        "recipients_left_out": left_out.astype(np.uint32),
+        "people": selection.people.labels.filter(is_named).to_numpy(),
+        "names": selection.people.names.filter(is_named).to_numpy(),
+    }
 
 
 def _details(part: Sequence[Stretch], parsed: Parsed, rows: np.ndarray) -> pl.DataFrame:

@@ -48,6 +48,8 @@ class People:
     """Each `address`, sorted, with the number of its `person`."""
     labels: pl.Series
     names: pl.Series
+    is_seen: np.ndarray
+    """False for those who are only in the file of aliases."""
     remarks: list[str]
 
     @classmethod
@@ -66,15 +68,16 @@ class People:
             .agg(pl.sum("sent"), pl.sum("seen"))
             .sort("sent", "seen", "name", descending=True)
             .unique("person", keep="first")
+            .sort("person")  # Older versions of Polars scatter text only in order.
         )
         names = pl.repeat("", len(labels), eager=True).scatter(usual["person"], all_decoded(usual["name"]))
         names = (
             labels.replace_strict(given_names, default=names.str.strip_chars("' ")) if given_names else names
         )
         changed = int((seen.replace(merged) != seen).sum())
-        return cls(
-            roster, addresses, labels, names, [f"aliases merged {changed:,} address(es)"] * bool(merged)
-        )
+        remarks = [f"aliases merged {changed:,} address(es)"] if merged else []
+        is_seen = labels.is_in(seen.replace(merged).implode()).to_numpy()
+        return cls(roster, addresses, labels, names, is_seen, remarks)
 
     def numbers(self, addresses: pl.Series) -> np.ndarray:
         return self.addresses["person"].gather(self.addresses["address"].search_sorted(addresses)).to_numpy()
@@ -105,9 +108,17 @@ class People:
             each = [
                 self.having(address.str.contains(f"^{'.*' * own.startswith('@')}{own}$")) for own in patterns
             ]
-            reasons["excluded"] = np.any(each, axis=0)
-            pairs = zip(options.exclude, each, strict=True)
-            warnings += [f"exclude: no address matches {text!r}" for text, own in pairs if not own.any()]
+            matched = np.any(each, axis=0)
+            # Some fields give a name and no address, and that name is a label of its own.
+            names = self.names.filter(matched).str.to_lowercase()
+            is_namesake = self.labels.is_in(names.to_list()) & ~self.labels.str.contains("@")
+            reasons["excluded"] = matched | is_namesake.to_numpy()
+            # The store keeps its warnings, and a mistyped address still says who was meant.
+            warnings += [
+                f"exclude: no address matches item {number} of {len(each)}"
+                for number, people in enumerate(each, 1)
+                if not people.any()
+            ]
         if options.exclude_lists:
             reasons["is a list"] = is_list
         if options.domains:
@@ -119,9 +130,8 @@ class People:
 
 
 def _folded(addresses: Sequence[str]) -> list[str]:
-    return (
-        pl.select(folded(with_at_signs(pl.lit(pl.Series(addresses, dtype=pl.String))))).to_series().to_list()
-    )
+    bare = pl.lit(pl.Series(addresses, dtype=pl.String)).str.replace(r"^.*<(.+)>$", "${1}")
+    return pl.select(folded(with_at_signs(bare))).to_series().to_list()
 
 
 def _lines(path: str) -> Iterator[tuple[list[str], str]]:

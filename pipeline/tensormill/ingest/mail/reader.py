@@ -154,6 +154,9 @@ def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str
     lists = leading((sent + selection.received()) * (selection.is_list & selection.is_wanted))
     remarks = [f"{count:,} file(s) not read: {reason}" for reason, count in unread.most_common()]
     remarks += selection.people.remarks
+    if left_out := +selection.left_out:
+        counted = "; ".join(f"{count:,}: {reason}" for reason, count in left_out.items())
+        remarks.append(f"people left out, whom the store does not name ({counted})")
     if redated := int((selection.is_redated & selection.keep).sum()):
         remarks.append(f"{redated:,} message(s) without a usable Date are dated by their last Received field")
     for title, named, remedy in (
@@ -173,6 +176,7 @@ def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str
         "rows_merged": 0,
         "rows_skipped": dict(selection.skipped.most_common()),
         "far_dates": selection.far_dates,
+        "people_left_out": dict(left_out),
         "dominant_senders": dominant,
         "lists": lists,
         "remarks": remarks,

@@ -54,6 +54,8 @@ class Selection:
         self.is_list = people.lists(set().union(*(own.lists for own in parts)), self.sent())
         unwanted, self.warnings = people.unwanted(options, self.is_list)
         self.is_wanted = np.ones(len(people.labels), bool)
+        self.left_out = Counter[str]()
+        """People, by the first reason that applies."""
         self._leave_out(unwanted)
         if options.min_messages or options.min_sent:
             sent = self.sent()
@@ -169,6 +171,7 @@ class Selection:
 
     def _leave_out(self, unwanted: dict[str, np.ndarray]) -> None:
         for reason, people in unwanted.items():
+            self.left_out[reason] = int(np.count_nonzero(people & self.is_wanted & self.people.is_seen))
             self.is_wanted &= ~people
             self.skip(np.append(people, False)[self.senders], f"sender {reason}")
         if self._options.tensor == "graph":
