@@ -16,6 +16,7 @@ from tensormill.api.model import Model
 from tensormill.api.new_documents import count_files, count_texts, named_layout
 from tensormill.api.new_terms import Matched, coverage, foreign_warnings, matched
 from tensormill.api.opening import as_model
+from tensormill.api.provenance import made_from
 from tensormill.api.runs import Run
 from tensormill.api.searching import index_of
 from tensormill.api.weighting import term_weights
@@ -49,6 +50,7 @@ def add(store: Any, output: PathLike, options: NewDocumentOptions, run: Run) -> 
         model = _extended(index, counts, draft.folder, work)
         skipped = [f"{count:,} skipped: {reason}" for reason, count in counts.summary["rows_skipped"].items()]
         described = model.input | {"added": recorded(options)}
+        draft.made_from.append(made_from(store, options))
         commit_model(draft, replace(model, input=described, warnings=model.warnings + skipped))
     return as_model(output)
 

@@ -15,6 +15,7 @@ from tensormill.spec.options import Options, Positional, WriteOptions, marked
 from tensormill.spec.query_options import ExportOptions
 from tensormill.spec.registry import Command
 from tensormill.spec.report_options import ReportOptions
+from tensormill.spec.search_options import table_format
 from tensormill.store.location import Location, PathLike
 
 
@@ -38,11 +39,14 @@ def execute(
 
         return run_ingest(command, source, output, options)
     run = run or Run()
-    if command.writes == "file" and not isinstance(options, ExportOptions | ReportOptions):
-        from tensormill.api.result_tables import check_table
+    if command.writes == "file":
+        from tensormill.api.provenance import check_output
 
         assert isinstance(options, WriteOptions)
-        check_table(Location.of(output), options, run)
+        target = Location.of(output)
+        if not isinstance(options, ExportOptions | ReportOptions):
+            table_format(target.name)
+        check_output(target, source, options, overwrite=options.overwrite or run.wrote(target))
     return command.load()(source, output, options, run)
 
 

@@ -13,11 +13,12 @@ from tensormill.analysis.model_graphs import Frame, graph_of
 from tensormill.analysis.parts import Table, columns_of, loadings_of, tables
 from tensormill.analysis.top_labels import described_rows
 from tensormill.api.opening import tensor_or_model
+from tensormill.api.provenance import check_output
 from tensormill.api.runs import Run
 from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.query_options import ExportOptions, export_format
 from tensormill.store.arrays import loaded_if_small
-from tensormill.store.files import Staged, check_target
+from tensormill.store.files import Staged
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
@@ -56,10 +57,8 @@ def export(store: Any, output: PathLike, options: ExportOptions, run: Run) -> di
         frames = _entry_frames(data, kind, run.id)
         maps = _map_files(data, target) if kind == "tns" else {}
     files = [target, *maps]
-    for file in files:
-        check_target(file, overwrite=may_replace(file))
-        if isinstance(data, TensorData) and data.is_made_from(file):
-            raise OutputExistsError(f"{file} is a source of this tensor; choose another output")
+    for file in maps:
+        check_output(file, store, options, overwrite=may_replace(file))
     with Staged(files) as staged:
         for file, mode in maps.items():
             with staged.writing(file) as stream:

@@ -13,6 +13,8 @@ from tensormill.api.indexing import copied, has_term_rows, indexed, is_parallel
 from tensormill.api.matching import warm_start
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, as_tensor, open_store, opened
+from tensormill.api.provenance import made_from
+from tensormill.api.tensor import Tensor
 from tensormill.api.weighting import Weighted, scheme_for, term_mode, weighted
 from tensormill.engine.executor import Executor
 from tensormill.engine.layout import dry_run
@@ -56,11 +58,13 @@ def run_fit(
         raise InputError(
             "a Tucker model has other components in each mode, so it can start only a Tucker fit"
         )
+    marks = made_from(Tensor(tensor), options)
     if output is None:
         with workspace(options) as work:
-            return Model(fit_in(module, tensor, scheme, options, work, start))
+            return Model(replace(fit_in(module, tensor, scheme, options, work, start), made_from=marks))
     with resumable(options, Location.of(output), _key(command, tensor, options, start)) as work:
         assert work.draft
+        work.draft.made_from.append(marks)
         commit_model(work.draft, fit_in(module, tensor, scheme, options, work, start))
     return as_model(open_store(output))
 

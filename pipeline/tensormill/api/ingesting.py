@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tensormill.api.opening import as_tensor, open_store
+from tensormill.api.provenance import input_marks, stored_marks
 from tensormill.api.tensor import Tensor
 from tensormill.engine.session import session
 from tensormill.ingest.build import ingest
@@ -11,7 +12,8 @@ from tensormill.spec.ingest_options import IngestOptions, ReaderOptions, recipe_
 from tensormill.spec.options import IsLabelled, marked
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA
-from tensormill.store.generations import drafting
+from tensormill.store.file_marks import file_marks
+from tensormill.store.generations import Generation, drafting
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location, PathLike
 
@@ -26,6 +28,9 @@ def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOp
     recipe = {"reader": command.name.removeprefix("ingest "), **recipe_of(options)}
     # The session ends first, so that no task is still writing when a failed draft is removed.
     with drafting(root, "tensor", overwrite=overwrite) as draft, session(options) as executor:
+        draft.made_from.extend([file_marks(map(str, files)), input_marks(options)])
+        if getattr(options, "append", False) and draft.number > 1:
+            draft.made_from.append(stored_marks(Generation.open(root)))
         executor.check_sees([draft.folder / METADATA])
         if isinstance(options, IngestOptions):
             ingest(command.load(), files, options, recipe, draft, executor)

@@ -1,7 +1,7 @@
 """Getting a `Tensor` or a `Model` from a store or from another library's object."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -65,15 +65,21 @@ def tensor_or_model(source: Any) -> Tensor | Model:
     return subject if isinstance(subject, Model) else as_tensor(subject)
 
 
-def fitted_tensor(model: ModelData, store: Any, given: Any) -> TensorData | None:
-    """The model's tensor: the `given` one, or where it was, or beside its `store` if both have moved."""
+def tensor_places(described: Mapping[str, Any], store: Any) -> list[Location]:
+    """Where the tensor of a model's `input` may be: where it was, or beside `store` if both have moved."""
+    if not (name := described.get("location")):
+        return []
     from tensormill.ingest.lineage import place_of
 
-    name, places = model.input.get("location") or "", []
-    if given is None and name:
-        homes = [Location.of(store)] if isinstance(store, str | os.PathLike) else []
-        places = [place_of(name, homes), *(own.parent / name.rpartition("/")[2] for own in homes)]
-    for candidate in [given] if given is not None else [str(own) for own in places if own and own.exists()]:
+    homes = [Location.of(store)] if isinstance(store, str | os.PathLike) else []
+    places = [place_of(name, homes), *(home.parent / name.rpartition("/")[2] for home in homes)]
+    return list(dict.fromkeys(filter(None, places)))
+
+
+def fitted_tensor(model: ModelData, store: Any, given: Any) -> TensorData | None:
+    """The model's tensor: the `given` one, or the one at its `tensor_places`."""
+    found = (str(place) for place in tensor_places(model.input, store) if place.exists())
+    for candidate in [given] if given is not None else found:
         if (tensor := as_tensor(candidate).data).fingerprint == model.input.get("fingerprint"):
             return tensor
     return None

@@ -14,11 +14,11 @@ from tensormill.report.figure import Figure
 from tensormill.report.subject import Documents, Subject
 from tensormill.report.views import view_of
 from tensormill.report.views.ranks import rank_sweep
-from tensormill.spec.errors import InputError, OutputExistsError, hiding_credentials, redact
+from tensormill.spec.errors import InputError, hiding_credentials, redact
 from tensormill.spec.options import ComputeOptions
 from tensormill.spec.registry import COMMANDS
 from tensormill.spec.report_options import FigureOptions, ReportOptions, report_format
-from tensormill.store.files import Staged, check_target
+from tensormill.store.files import Staged
 from tensormill.store.location import Location, PathLike
 
 
@@ -75,9 +75,6 @@ def report(store: Any, output: PathLike, options: ReportOptions, run: Run) -> di
 
     subject, target = tensor_or_model(store), Location.of(output)
     kind = report_format(target.name, options.figure)
-    check_target(target, overwrite=may_replace(target))
-    if isinstance(subject, Tensor) and subject.data.is_made_from(target):
-        raise OutputExistsError(f"{target} is a source of this tensor; choose another output")
     contents = _contents(subject, store, options)
     result: dict[str, Any] = {
         "kind": "report",

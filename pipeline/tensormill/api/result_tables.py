@@ -8,22 +8,10 @@ import polars as pl
 
 from tensormill.api.export import frames_of, write_frames
 from tensormill.api.runs import Run
-from tensormill.spec.errors import OutputExistsError
-from tensormill.spec.options import IsPath, WriteOptions, marked, paths_in, store_options
+from tensormill.spec.options import WriteOptions
 from tensormill.spec.search_options import table_format
-from tensormill.store.files import Staged, check_target
-from tensormill.store.input_files import find_files
+from tensormill.store.files import Staged
 from tensormill.store.location import Location, PathLike
-
-
-def check_table(target: Location, options: WriteOptions, run: Run) -> None:
-    """Before any work is done."""
-    table_format(target.name)
-    check_target(target, overwrite=options.overwrite or run.wrote(target))
-    names = set(marked(type(options), IsPath)) - set(store_options(type(options)))
-    paths = [path for name in names for path in paths_in(getattr(options, name))]
-    if paths and target.resolved in [file.resolved for file in find_files(paths, of="text")]:
-        raise OutputExistsError(f"{target} is also an input; choose another output")
 
 
 def as_columns(rows: Sequence[Mapping[str, Any]], types: Mapping[str, Any]) -> dict[str, Any]:

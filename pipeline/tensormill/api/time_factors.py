@@ -16,4 +16,4 @@ def time_factors(model: ModelData, time: str | None) -> Tensor:
     at = time_mode(model.modes, time)
     factor = np.concatenate([chunk for _, chunk in loadings_of(model, at)])
     tensor = from_array(factor.T, ["component", "time"], [columns_of(model, at).ids.tolist(), None], "zero")
-    return Tensor(replace(tensor, modes=(tensor.modes[0], model.modes[at])))
+    return Tensor(replace(tensor, modes=(tensor.modes[0], model.modes[at]), made_from=model.made_from))

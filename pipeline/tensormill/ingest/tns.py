@@ -21,6 +21,7 @@ from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import TnsOptions
 from tensormill.spec.modes import MAX_ORDER
+from tensormill.store.file_marks import file_marks
 from tensormill.store.generations import Draft
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
@@ -46,6 +47,7 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
     if order > MAX_ORDER:
         raise InputError(f"{files[0]}, line 1: {order} modes; at most {MAX_ORDER} are supported")
     maps = _maps(inputs, options, order)
+    draft.made_from.append(file_marks(map(str, maps.values())))
     if earlier and options.find_labels and (lost := set(earlier.mapped) - maps.keys()):
         raise InputError(
             f"mode {min(lost) + 1} had a label map, and none is found now: pass --labels or --no-find-labels"

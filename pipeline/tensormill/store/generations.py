@@ -7,13 +7,15 @@ import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import xxhash
 
 from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError, RunError
 from tensormill.store.arrays import METADATA, ArrayRecord, StoredArray, group_paths
+from tensormill.store.file_marks import MADE_FROM, no_marks
 from tensormill.store.location import Location
 from tensormill.store.ownership import GENERATION, MARKER, check_surroundings, is_store, remove_generation
 
@@ -110,6 +112,8 @@ class Draft:
     kind: str
     number: int
     folder: Location
+    made_from: list[np.ndarray] = field(default_factory=list)
+    """Whatever reads a source adds its `file_marks`."""
 
     @property
     def scratch(self) -> Location:
@@ -119,6 +123,8 @@ class Draft:
     def commit(self, description: dict[str, Any], arrays: Iterable[StoredArray]) -> None:
         self.scratch.remove()
         arrays = list(arrays)
+        if len(marks := np.unique(np.concatenate([no_marks(), *self.made_from]))):
+            arrays.append(StoredArray.write(self.folder, MADE_FROM, marks))
         self._check_present(arrays)
         records = {array.path: array.record._asdict() for array in arrays}
         self.folder.write_below({f"{group}/{METADATA}": _group({}) for group in group_paths(records)})

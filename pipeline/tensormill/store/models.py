@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.store.arrays import HELD_CHUNKS, AnyArray, loaded_if_small, stored_in
+from tensormill.store.file_marks import MADE_FROM, no_marks
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.modes import Mode, read_modes, write_modes
 from tensormill.store.tensors import MemoryPartition, Partition, read_partitions, write_partitions
@@ -39,6 +40,8 @@ class ModelData:
     postings: Sequence[Partition] = ()
     """In a text index, the weighted entries of (term, document), each partition sorted by term."""
     sides: tuple[SideFactor, ...] = ()
+    made_from: np.ndarray = field(default_factory=no_marks)
+    """The `file_marks` of its sources."""
 
     def with_sides(self) -> "ModelData":
         """As it is listed: with the columns of each side matrix as one more mode."""
@@ -69,6 +72,7 @@ def commit_model(draft: Draft, model: ModelData) -> None:
         shape = tuple(mode.length for mode in model.modes[:2])
         description["postings"], entry_arrays = write_partitions(draft.folder, model.postings, shape)
         written += entry_arrays
+    draft.made_from.append(model.made_from)
     draft.commit(description, [*mode_arrays, *written])
 
 
@@ -85,6 +89,7 @@ def read_model(generation: Generation) -> ModelData:
         arrays={name: arrays[name].read() for name in description["parts"]},
         history={name: arrays[f"history/{name}"].read() for name in description["history"]},
         postings=postings,
+        made_from=arrays[MADE_FROM].read() if MADE_FROM in arrays else no_marks(),
         sides=tuple(
             SideFactor(mode.detached(), loaded_if_small(arrays[f"side_factor_{at}"]))
             for at, mode in enumerate(read_modes(description.get("sides", ()), arrays))

@@ -1,7 +1,6 @@
 """Tensors: COO partitions with their modes, recipe and summary, in memory or in a store."""
 
 import math
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -13,6 +12,7 @@ from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import DamagedStoreError, InputError
 from tensormill.spec.ingest_options import Absent
 from tensormill.store.arrays import StoredArray, checksum
+from tensormill.store.file_marks import no_marks
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode, read_modes, write_modes
@@ -107,6 +107,8 @@ class TensorData:
     """The reader and options that made it; empty when the values were given as they are."""
     summary: dict[str, Any] = field(default_factory=dict)
     origin: Generation | None = None
+    made_from: np.ndarray = field(default_factory=no_marks)
+    """The `file_marks` of its sources, if it has no `origin` to keep them."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -131,12 +133,6 @@ class TensorData:
                 f"{method} reads an absent entry as zero, but this tensor's absent entries are unobserved; "
                 f"if they are zeros, ingest again with --absent zero{remedy}"
             )
-
-    def is_made_from(self, file: Location) -> bool:
-        sources = (self.origin and self.origin.description["sources"]) or {}
-        # Resolved as text: a name in a store must never make us connect to anything.
-        names = {source["name"] for source in sources.get("files", ())}
-        return str(file.resolved) in names | {os.path.realpath(name) for name in names}
 
 
 def write_partitions(

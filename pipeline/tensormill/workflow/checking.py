@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from fnmatch import fnmatch
 
+from tensormill.api.provenance import check_output
 from tensormill.spec.errors import InputError
 from tensormill.spec.options import store_options
 from tensormill.spec.query_options import ExportOptions, export_format
 from tensormill.spec.report_options import ReportOptions, report_format
 from tensormill.spec.search_options import table_format
-from tensormill.store.files import check_target
-from tensormill.store.generations import Generation, check_writable
+from tensormill.store.generations import Generation, check_writable, is_finished
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.ownership import check_surroundings
@@ -89,14 +89,17 @@ class _Rehearsal:
         if target.resolved in self.files_read:
             raise InputError(f"{target} is also an input of the job; choose another output")
         may_replace = getattr(options, "overwrite", False) or Receipts(self.job, step).owns_output()
+        if step.command.writes == "file":
+            # A store that the job has yet to make has no sources but the job's inputs.
+            is_made = Location.of(step.inputs[0]).resolved in self.made
+            stores = dict.fromkeys(store_options(step.command.options))
+            store = None if is_made or not is_finished(Location.of(step.inputs[0])) else step.inputs[0]
+            check_output(target, store, options.model_copy(update=stores), overwrite=may_replace)
         if isinstance(options, ExportOptions):
-            check_target(target, overwrite=may_replace)
             export_format(target.name, options.format, of_model=self._is_model(step.inputs[0]))
         elif isinstance(options, ReportOptions):
-            check_target(target, overwrite=may_replace)
             report_format(target.name, options.figure)
         elif step.command.writes == "file":
-            check_target(target, overwrite=may_replace)
             table_format(target.name)
         else:
             check_writable(target, step.command.writes, overwrite=may_replace or step.appends)
