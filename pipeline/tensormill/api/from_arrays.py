@@ -13,7 +13,7 @@ from tensormill.spec.ingest_options import Absent
 from tensormill.spec.modes import MAX_MODE_LENGTH, MAX_ORDER
 from tensormill.store import tensors
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import Measure, MemoryPartition, Partition, TensorData
+from tensormill.store.tensors import Measure, MemoryPartition, Partition, TensorData, too_large
 
 Labels = Sequence[Sequence[Any] | None] | Mapping[str, Sequence[Any]] | None
 
@@ -60,8 +60,7 @@ def from_array(array: Any, modes: Sequence[str] | None, labels: Labels, absent: 
     described = describe_modes([int(side) for side in array.shape], modes, labels)
     partition = _dask_partitions if library_of(array) == "dask" else _memory_partitions
     tensor = TensorData(described, partition(array, absent), absent)
-    if not np.isfinite(tensor.norm):
-        raise InputError("the values are too large: their norm is more than a float64 can hold")
+    tensor.refuse_overflow()
     return tensor
 
 
@@ -136,12 +135,15 @@ def _entries(array: Any, offsets: Sequence[int], absent: Absent) -> Entries:
             raise InputError(f"an index of mode {mode} lies outside 0 to {length - 1}")
         indices[mode] = own
         indices[mode] += np.uint32(offset)
-    indices, values = merge(indices, values.astype(np.float64))
     if not (finite := np.isfinite(values)).all():
         at = int(finite.argmin())
         raise InputError(
             f"the entry at {tuple(indices[:, at].tolist())} is {values[at]}, not a finite number"
         )
+    with np.errstate(over="ignore"):
+        indices, values = merge(indices, values.astype(np.float64))
+    if not (finite := np.isfinite(values)).all():
+        raise too_large(f"the entry at {tuple(indices[:, finite.argmin()].tolist())}")
     if absent == "zero" and not (nonzero := values != 0).all():
         indices, values = indices.compress(nonzero, axis=1), values[nonzero]
     return Entries(indices, values)

@@ -12,7 +12,7 @@ from tensormill.api.weighting import weighted_like
 from tensormill.engine.ragged import as_ragged
 from tensormill.engine.workspace import workspace
 from tensormill.kernels.coordinates import Entries
-from tensormill.recipes.weights import rescale_slices, slice_squares, weigh
+from tensormill.recipes.weights import rescale_slices, slice_norms, weigh
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.options import ComputeOptions
 from tensormill.spec.registry import COMMANDS
@@ -155,6 +155,7 @@ def _weighted_like(model: ModelData, tensor: TensorData, rows: list[np.ndarray |
 def _slice_norms(tensor: TensorData, mode: int, rows: list[np.ndarray | None]) -> np.ndarray:
     """Over the labels that the model knows, as in training, where rare ones were dropped first."""
     dropping = [(at, np.where(own < 0, np.inf, 1.0)) for at, own in enumerate(rows) if own is not None]
-    known, scale, length = _reweighted(tensor, "none", *dropping), tensor.norm or 1, tensor.shape[mode]
-    squares = (slice_squares(part.load(), mode, scale).dense(length) for part in known.partitions)
-    return np.sqrt(sum(squares, np.zeros(length))) * scale
+    norms = np.zeros(tensor.shape[mode])
+    for part in _reweighted(tensor, "none", *dropping).partitions:
+        np.hypot(norms, slice_norms(part.load(), mode).dense(len(norms)), out=norms)
+    return norms

@@ -22,14 +22,14 @@ from tensormill.ingest.slice_totals import (
 )
 from tensormill.ingest.stored_labels import PendingLabels, write_labels
 from tensormill.kernels.coordinates import Entries, Tally
-from tensormill.recipes.weights import divided_by_norms, slice_squares, weigh
+from tensormill.recipes.weights import divided_by_norms, slice_norms, weigh
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import IngestOptions
 from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import StoredPartition
+from tensormill.store.tensors import StoredPartition, too_large
 
 MAX_NORMALIZED_SLICES = 100_000_000
 HEAVY_SLICES = 1 << 14
@@ -50,7 +50,7 @@ class Finish:
     def apply(self, runs: Sequence[Run]) -> tuple[Entries, Counter[str]]:
         keys, amounts = self.bucket.load(runs)
         if not np.isfinite(amounts[0]).all():
-            raise InputError("the values of one cell add up to more than a float64 can hold")
+            raise too_large("the sum of one cell")
         counts = Counter(distinct=_rows(amounts))
         for mode, kept in self.kept.items():
             keys[mode] = kept.of(keys[mode])
@@ -144,8 +144,8 @@ def _normalized(
     norms = StoredArray.create(draft.folder, f"slice_norms_{at}", (mode.length,), np.float64)
     folder, ranges = draft.scratch / "norms", norms.chunk_ranges
     calls = [(runs, own, at, ranges, folder, number) for number, own in enumerate(steps)]
-    bounds = executor.map(_post_squares, calls, "weighing")
-    norms, answers = write_norms(bounds, norms, steps[0].scale, folder, executor)
+    bounds = executor.map(_post_norms, calls, "weighing")
+    norms, answers = write_norms(bounds, norms, folder, executor)
     return replace(mode, slice_norms=norms), [
         replace(own, norms=(at, answer), scale=1.0) for own, answer in zip(steps, answers, strict=True)
     ]
@@ -190,11 +190,10 @@ def _thresholds(raws: Sequence[RawMode], options: IngestOptions) -> list[tuple[l
     return [(group, least) for group, least in thresholds if least]
 
 
-def _post_squares(
+def _post_norms(
     runs: Sequence[Run], steps: Finish, mode: int, ranges: Sequence[range], folder: Location, number: int
 ) -> np.ndarray:
-    squares = slice_squares(steps.apply(runs)[0], mode, steps.scale)
-    return post_tally(squares, ranges, folder, number)
+    return post_tally(slice_norms(steps.apply(runs)[0], mode), ranges, folder, number)
 
 
 def _write(

@@ -13,6 +13,7 @@ from tensormill.ingest.exchange import Inbox, Shelf, inboxes, post
 from tensormill.kernels.coordinates import Tally
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
+from tensormill.store.tensors import too_large
 
 RANGE_ROWS = 1 << 22
 DROPPED = np.iinfo(np.uint32).max
@@ -63,19 +64,20 @@ def renumber_frequent(
 
 
 def write_norms(
-    bounds: Sequence[np.ndarray], norms: StoredArray, scale: float, folder: Location, executor: Executor
+    bounds: Sequence[np.ndarray], norms: StoredArray, folder: Location, executor: Executor
 ) -> tuple[StoredArray, list[Answers]]:
-    """From squares in units of `scale`, posted by the chunks of `norms`."""
+    """Store each slice's norm, from the norms of its parts that were posted by the chunks of `norms`."""
     sums = inboxes(folder / "sums", _TALLY_TYPES, bounds)
-    calls = [(inbox, norms, scale, folder, number) for number, inbox in enumerate(sums)]
+    calls = [(inbox, norms, folder, number) for number, inbox in enumerate(sums)]
     checksums, replies = zip(*executor.map(_write_norms, calls, "writing norms"), strict=True)
     return norms.finished(checksums), list(map(Answers, inboxes(folder / "answers", _TALLY_TYPES, replies)))
 
 
-def _totals(inbox: Inbox, rows: range) -> np.ndarray:
+def _totals(inbox: Inbox, rows: range, combine: np.ufunc = np.add) -> np.ndarray:
     totals = np.zeros(len(rows))
-    for indices, sums in filter(None, inbox):
-        totals[indices - np.uint32(rows.start)] += sums
+    for indices, parts in filter(None, inbox):
+        places = indices - np.uint32(rows.start)
+        totals[places] = combine(totals[places], parts)
     return totals
 
 
@@ -97,8 +99,9 @@ def _renumber(
     )
 
 
-def _write_norms(
-    inbox: Inbox, array: StoredArray, scale: float, folder: Location, number: int
-) -> tuple[str, np.ndarray]:
-    norms = np.sqrt(_totals(inbox, rows := array.chunk_ranges[number])) * scale
+def _write_norms(inbox: Inbox, array: StoredArray, folder: Location, number: int) -> tuple[str, np.ndarray]:
+    with np.errstate(over="ignore"):
+        norms = _totals(inbox, rows := array.chunk_ranges[number], np.hypot)
+    if np.isinf(norms).any():
+        raise too_large("the norm of a slice")
     return array.write_chunk(rows, norms), post(folder / "answers", number, _replies(inbox, rows, norms))

@@ -4,6 +4,8 @@ import numpy as np
 
 from tensormill.kernels.coordinates import Entries, Tally
 
+_LEAST_SQUARABLE = 1e-150
+
 
 def weigh(values: np.ndarray, weight: str) -> np.ndarray:
     """Logarithms keep a value's sign, and `log` leaves magnitudes below 1 as they are."""
@@ -19,6 +21,22 @@ def weigh(values: np.ndarray, weight: str) -> np.ndarray:
 def slice_squares(entries: Entries, mode: int, scale: float) -> Tally:
     """The squared norm of each slice, in units of `scale` so that it cannot overflow."""
     return Tally.of(entries.indices[mode], np.square(entries.values / scale))
+
+
+def slice_norms(entries: Entries, mode: int) -> Tally:
+    """The norm of each slice that has a nonzero. It is infinite where float64 cannot hold it."""
+    indices, sizes = entries.indices[mode], np.abs(entries.values)
+    largest = sizes.max(initial=0) or 1.0
+    if sizes.min(initial=largest, where=sizes > 0) >= largest * _LEAST_SQUARABLE:
+        found, squares = slice_squares(entries, mode, largest)
+    else:
+        # In one unit for all, the squares of a slice of small values would vanish.
+        found, places = np.unique(indices[sizes > 0], return_inverse=True)
+        sizes, largest = sizes[sizes > 0], np.zeros(len(found))
+        np.maximum.at(largest, places, sizes)
+        squares = np.bincount(places, np.square(sizes / largest[places]))
+    with np.errstate(over="ignore"):
+        return Tally(found, np.sqrt(squares) * largest)
 
 
 def divided_by_norms(values: np.ndarray, norms: np.ndarray) -> np.ndarray:

@@ -19,6 +19,16 @@ from tensormill.store.modes import Mode, read_modes, write_modes
 
 PARTITION_ENTRIES = 1 << 20
 """The size that writers aim for."""
+MAX_NORM = 1e300
+"""It leaves room in float64 for the sum of all values, and for weights that exceed the norm."""
+
+
+def too_large(amount: str, limit: str = "a float64 can hold") -> InputError:
+    """The error for finite values from which too large an `amount` is made."""
+    return InputError(
+        f"the values are too large: {amount} is more than {limit}; divide them by a constant, or remove "
+        "any that stand for a missing value"
+    )
 
 
 @dataclass(frozen=True)
@@ -127,6 +137,10 @@ class TensorData:
         """Changes with the shape, the coordinates or the values."""
         return _combined([str(self.shape), self.absent, *(part.measure.checksum for part in self.partitions)])
 
+    def refuse_overflow(self) -> None:
+        if self.norm > MAX_NORM:
+            raise too_large("their norm", f"{MAX_NORM:g}, beyond which a fit would overflow float64")
+
     def refuse_unobserved(self, method: str, remedy: str = "") -> None:
         if self.absent != "zero":
             raise InputError(
@@ -168,6 +182,7 @@ def commit_tensor(
     sources: dict[str, Any] | None = None,
     source_arrays: Iterable[StoredArray] = (),
 ) -> None:
+    tensor.refuse_overflow()
     partitions, entry_arrays = write_partitions(draft.folder, tensor.partitions, tensor.shape)
     modes, mode_arrays = write_modes(draft.folder, tensor.modes)
     description = {
