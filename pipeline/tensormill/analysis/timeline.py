@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from tensormill.recipes.time_axis import moments_of, steps_of
+from tensormill.recipes.time_axis import among_dates, moments_of, not_a_date, steps_of
 from tensormill.spec.errors import InputError
 from tensormill.store.modes import Mode
 
@@ -25,6 +25,8 @@ def clock_of(mode: Mode, *, is_sorted_text: bool) -> np.ndarray:
     _check_length(mode, mode.length)
     if (moments := None if mode.unit else moments_of(mode, rows)) is not None:
         return steps_of(moments, mode.name)
+    if not mode.unit and (strays := among_dates(mode, rows)).any():
+        raise not_a_date(mode.texts(rows[strays])[0], mode)
     if is_sorted_text and not mode.unit:
         raise InputError(
             f"the labels of {mode.name} are neither dates nor numbers, so their order is unknown"

@@ -1,6 +1,7 @@
 """Which mode is time, and where its labels lie on an evenly spaced axis."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -22,6 +23,8 @@ _NUMBERED = re.compile(r"([^\W\d]*[ _]?)(-?\d{1,19}(?:\.\d+)?)(?: \[YR\d{4}\])?"
 """Such as 17, t17, X1960 or the World Bank's 1960 [YR1960]."""
 _MONTH_CODE = re.compile(r"^(\d{4})[Mm](\d\d?)$")
 _SAMPLED_LABELS = 64
+_DIGITS, _LETTERS = re.compile(r"\d+"), re.compile(r"[^\W\d]+")
+_MOST_STRAYS = 0.25
 
 
 def time_mode(modes: Sequence[Mode], given: str | None) -> int:
@@ -32,7 +35,7 @@ def time_mode(modes: Sequence[Mode], given: str | None) -> int:
     dated = [at for at, mode in enumerate(modes) if mode.unit]
     if found := dated or [at for at, name in enumerate(names) if name.casefold() in _TIME_NAMES]:
         return found[0]
-    sampled = [moments_of(mode, np.arange(min(mode.length, _SAMPLED_LABELS))) for mode in modes]
+    sampled = [_first_moments(mode) for mode in modes]
     if sampled[-1] is not None and (modes[-1].labels is None or _is_calendar(sampled[-1])):
         return len(modes) - 1
     if found := [at for at, own in enumerate(sampled) if own is not None and _is_calendar(own)]:
@@ -51,6 +54,37 @@ def is_time(mode: Mode) -> bool:
         return True
     sampled = moments_of(mode, np.arange(min(mode.length, _SAMPLED_LABELS)))
     return sampled is not None and _is_calendar(sampled)
+
+
+def _first_moments(mode: Mode) -> np.ndarray | None:
+    rows = np.arange(min(mode.length, _SAMPLED_LABELS))
+    if (moments := moments_of(mode, rows)) is not None:
+        return moments
+    strays = among_dates(mode, rows)
+    return moments_of(mode, rows[~strays]) if strays.any() else None
+
+
+def among_dates(mode: Mode, rows: np.ndarray) -> np.ndarray:
+    """Of `rows` that have no `moments_of`, a mask of the few, such as Average, without which all are dates.
+
+    Words alone are tried first, and then every label that is not shaped like most.
+    """
+    labels = mode.texts(rows)
+    shapes = np.array([_LETTERS.sub("a", _DIGITS.sub("0", label)) for label in labels])
+    (usual, _), *_ = Counter(shapes.tolist()).most_common(1)
+    for strays in (np.char.find(shapes, "0") < 0, shapes != usual):
+        if 0 < strays.sum() <= len(rows) * _MOST_STRAYS:
+            moments = moments_of(mode, rows[~strays])
+            if moments is not None and _is_calendar(moments):
+                return np.asarray(strays)
+    return np.zeros(len(rows), bool)
+
+
+def not_a_date(label: str, mode: Mode) -> InputError:
+    """The error for a label that `among_dates` finds."""
+    return InputError(
+        f"{label!r} is not a date, as the other labels of {mode.name} are: mend or remove it in the source"
+    )
 
 
 def _is_calendar(moments: np.ndarray) -> bool:

@@ -9,7 +9,15 @@ import pyarrow as pa
 from tensormill.engine.executor import Executor
 from tensormill.kernels.coordinates import Entries, merge
 from tensormill.recipes.columns import from_strings, positions_in
-from tensormill.recipes.time_axis import MOST_STEPS, moments_of, steps_of, time_mode, within
+from tensormill.recipes.time_axis import (
+    MOST_STEPS,
+    among_dates,
+    moments_of,
+    not_a_date,
+    steps_of,
+    time_mode,
+    within,
+)
 from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError
 from tensormill.spec.granger_options import GrangerOptions
@@ -21,6 +29,8 @@ from tensormill.store.tensors import Measure, MemoryPartition, TensorData
 
 STEP = "step"
 """The column of the time mode that holds each row's place on the even axis."""
+UNDATED = "undated"
+"""The key, in a gathered tensor's summary, of the labels that were left out because they are no times."""
 
 
 def series_and_time(tensor: TensorData, options: GrangerOptions) -> tuple[int, int]:
@@ -67,7 +77,8 @@ def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) ->
     values = amounts[0] / amounts[1].clip(1) if absent == "unobserved" else amounts[0]
 
     columns = np.arange(time.length) if absent == "zero" else np.flatnonzero(np.bincount(indices[1]))
-    columns, steps = _in_order(time, columns, tensor, options)
+    columns, moments, undated = _dated(time, columns)
+    columns, steps = _in_order(time, columns, moments, tensor, options)
     places = np.full(time.length, -1, np.int32)
     places[columns] = np.arange(len(columns))
     if not (kept := (moved := places[indices[1]]) >= 0).all():
@@ -87,6 +98,7 @@ def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) ->
         modes=(replace(series, label_set=None), time),
         partitions=[MemoryPartition(entries, Measure.of(entries))],
         absent=absent,
+        summary=tensor.summary | {UNDATED: undated},
     )
 
 
@@ -126,11 +138,22 @@ def _cells_of(piece: Piece, modes: dict[int, Mode]) -> tuple[np.ndarray, np.ndar
     return indices, np.zeros((2, indices.shape[1]))
 
 
+def _dated(time: Mode, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+    """The `columns` but for words among dates, such as Average; their moments, if any; and those words."""
+    moments = moments_of(time, columns)
+    if moments is not None or not (strays := among_dates(time, columns)).any():
+        return columns, moments, []
+    words = list(time.texts(columns[strays]))
+    if misspelt := [label for label in words if any(map(str.isdigit, label))]:
+        raise not_a_date(misspelt[0], time)
+    return columns[~strays], moments_of(time, columns[~strays]), words
+
+
 def _in_order(
-    time: Mode, columns: np.ndarray, tensor: TensorData, options: GrangerOptions
+    time: Mode, columns: np.ndarray, moments: np.ndarray | None, tensor: TensorData, options: GrangerOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those of `columns` that lie in the period, earliest first, and their steps."""
-    if (moments := moments_of(time, columns)) is None:
+    if moments is None:
         if tensor.recipe.get("reader") == "table" or options.since or options.until:
             raise InputError(
                 f"the labels of {time.name} are neither dates nor numbers, so their times are unknown: "

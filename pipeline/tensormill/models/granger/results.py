@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.models.granger.gathering import STEP, is_measured
+from tensormill.models.granger.gathering import STEP, UNDATED, is_measured
 from tensormill.models.granger.lagged import Series, batches
 from tensormill.models.granger.pairwise import Tests
 from tensormill.spec.granger_options import LEFT_OUT, GrangerOptions
@@ -55,6 +55,9 @@ def cautions(
         if len(rows := np.flatnonzero(parts["left_out"] == code)):
             names = ", ".join([*map(repr, tensor.modes[0].texts(rows[:_NAMED])), "..."][: len(rows)])
             found.append(f"{len(rows):,} series left out ({why}): {names}")
+    if undated := tensor.summary.get(UNDATED):
+        names = ", ".join([*map(repr, undated[:_NAMED]), "..."][: len(undated)])
+        found.append(f"{len(undated):,} label(s) of {tensor.modes[1].name} left out (not a date): {names}")
     gaps = math.prod(tensor.shape) - tensor.nnz
     if gaps and tensor.absent == "unobserved" and not options.absent and is_measured(tensor):
         found.append(f"{gaps:,} points have no row and are taken as gaps; --absent zero reads them as zeros")
