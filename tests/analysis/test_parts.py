@@ -26,6 +26,7 @@ def roles():
     members, activity = np.array([[0.8, 0], [0.6, 1]]), np.array([[1, 0], [0.5, 0], [0, 1]])
     arrays = {"weights": np.array([9.0, 5]), "component_ids": np.array([7, 3])}
     arrays["flow"] = np.array([[8.0, 1], [3, 4]])
+    arrays |= {"traffic": np.array([[9.0, 2], [5, 4]]), "counted": np.array([[10.0, 1], [6, 4]])}
     time = Mode("time", 3, texts("jan", "feb", "mar"))
     return tm.Model(ModelData("dedicom", (*modes, time), (members, members, activity), arrays))
 
@@ -38,9 +39,13 @@ def test_roles_come_with_names_flows_asymmetries_and_profiles(roles, tmp_path):
         {"label": "bob@x", "loading": 0.6},
     ]
     assert shown["flow"] == [[8, 1], [3, 4]]
-    assert shown["asymmetries"] == [{"from": 3, "to": 7, "sent": 3, "returned": 1, "net": 2}]
+    assert (shown["traffic"], shown["counted"]) == ([[9, 2], [5, 4]], [[10, 1], [6, 4]])
+    assert shown["asymmetries"] == [
+        {"from": 3, "to": 7, "sent": 5, "returned": 2, "net": 3, "counted_sent": 6, "counted_returned": 1}
+    ]
+    assert "3 to 7: 5 (6) sent, 2 (1) returned, net 3" in render(shown)
     assert shown["profiles"]["activity"] == [[1, 0.5, 0], [0, 0, 1]]
-    for line in ("ann@x (=Ann\\x1b)", "3 to 7: 3 sent, 1 returned, net 2", "jan to mar", "7  █▄.", "3  ..█"):
+    for line in ("ann@x (=Ann\\x1b)", "7   9 (10)    2 (1)", "jan to mar", "7  █▄.", "3  ..█"):
         assert line in render(shown)
     assert tm.open(tmp_path / "m.zarr").columns("Sender")["name"].tolist() == ["=Ann\x1b", ""]
 

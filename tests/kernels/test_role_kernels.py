@@ -25,7 +25,8 @@ def test_sums_over_the_diagonal_equal_dense_ones(monkeypatch, is_polynomial, row
 
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("within", [1, 1e-9, 0])
-def test_the_last_entry_of_each_slice_reaches_its_global_minimum(signed, within):
+@pytest.mark.parametrize("ridge", [np.zeros(3), np.array([1.0, 0, 5])], ids=str)
+def test_the_last_entry_of_each_slice_reaches_its_global_minimum(signed, within, ridge):
     generator = np.random.default_rng(0)
     a, flow, compressed = (generator.normal(size=shape) for shape in ((9, 3), (3, 3), (60, 3, 3)))
     gram, start = a.T @ a, generator.random((60, 3))
@@ -33,9 +34,9 @@ def test_the_last_entry_of_each_slice_reaches_its_global_minimum(signed, within)
 
     def errors(d):
         m = d[..., :, None] * flow * d[..., None, :]
-        return ((gram @ m @ gram - 2 * compressed) * m).sum(axis=(-2, -1))
+        return ((gram @ m @ gram - 2 * compressed) * m).sum(axis=(-2, -1)) + d**2 @ ridge
 
-    found = improve_activity(start, flow, gram, compressed, signed=signed)
+    found = improve_activity(start, flow, gram, compressed, signed=signed, ridge=ridge)
     trials = np.repeat([found], 401, axis=0)
     trials[:, :, 2] = np.linspace(-2 * signed, 2, 401)[:, None]
     assert (errors(found) <= np.minimum(errors(start), errors(trials).min(axis=0)) + 1e-9).all()

@@ -41,7 +41,9 @@ def planted(seed=0):
 
 def assert_same_roles(first, second, tolerance=1e-9):
     assert_same_model(first, second, tolerance)
-    np.testing.assert_allclose(first.parts["flow"], second.parts["flow"], atol=tolerance * first.weights[0])
+    for name in ("flow", "traffic", "counted"):
+        part = first.parts[name]
+        np.testing.assert_allclose(part, second.parts[name], atol=tolerance * np.abs(part).max())
 
 
 @pytest.mark.parametrize("form", FORMS, ids=str)
@@ -281,7 +283,7 @@ def test_real_tables_as_two_way_input(data, tmp_path, name, leader):
     x = tm.ingest_matrix(data / f"tensors/asymmetric/{name}.csv", tmp_path / "x.zarr")
     dense = np.zeros(x.shape)
     dense[tuple(x.to_coo()[0])] = x.to_coo()[1]
-    with pytest.warns(tm.TensormillWarning, match="role 1 is nearly one label alone"):
+    with pytest.warns(tm.TensormillWarning, match="role 3 is nearly one label alone"):
         model = tm.dedicom(x, 3, starts=4)
     assert model.converged
     assert np.abs(rebuilt(model)).max() < 4 * dense.max()
@@ -300,9 +302,9 @@ def test_the_enron_job_finds_the_published_roles(data, tmp_path):
     model = tm.open(tmp_path / "model.zarr")
     assert model.relative_error <= 0.885
     published = [
+        ("kitchen", "lavorato"),
         ("jones", "shackleton"),
         ("dasovich", "steffes"),
-        ("kitchen", "lavorato"),
         ("watson", "lokay"),
     ]
     for role, names in zip(tm.show(model, top=2)["components"], published, strict=True):

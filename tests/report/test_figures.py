@@ -107,13 +107,16 @@ def test_a_file_that_is_no_sweep_is_refused_by_name(stores, tmp_path, content):
 
 def test_an_arrow_leads_from_the_role_that_sends(stores):
     data = stores("dedicom").data
-    flow = np.array([[5.0, 0, 0], [0, 5, 0], [3, 0, 5]])
-    model = tm.Model(replace(data, arrays=data.arrays | {"flow": flow}))
+    traffic = np.array([[5.0, 2, 0], [0, 5, -1], [3, 0, 5]])
+    counted = np.array([[6.0, 0, 1], [0, 7, 1], [4, 0, 5]])  # It bears out only one of the three arrows.
+    model = tm.Model(replace(data, arrays=data.arrays | {"traffic": traffic, "counted": counted}))
     graph, table = tm.figures(model)["flow"].to_matplotlib().axes
     (arrow,), places = graph.patches, graph.collections[0].get_offsets()
     ends = arrow.get_path().vertices[[0, -2]]
     assert [np.linalg.norm(places - end, axis=1).argmin() for end in ends] == [2, 0]
-    np.testing.assert_array_equal(table.images[0].get_array(), flow)
+    np.testing.assert_array_equal(table.images[0].get_array(), traffic)
+    assert table.texts[6].get_text() == "3\n(4)"
+    assert "from role 3 to role 1: in the data, 4 sent and 1 returned" in tm.figures(model)["flow"].caption
 
 
 def test_a_granger_graph_has_the_planted_leaders_first_and_their_edges_in_blocks(stores):

@@ -14,6 +14,7 @@ Frame = dict[str, np.ndarray]
 
 _BUILDERS: dict[str, str] = {
     "ctm": "topic_graph:topic_graph",
+    "dedicom": "roles:role_graph",
     "granger": "systems:granger_graph",
 }
 """By kind of model, the function in this folder that gives its graph."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensormill.kernels.role_traffic import traffic_weights
 from tensormill.store.arrays import chunks_of
 from tensormill.store.models import ModelData
 
@@ -32,6 +33,11 @@ def has_core(model: ModelData) -> bool:
     return "core" in model.arrays
 
 
+def shown_weights(model: ModelData) -> np.ndarray:
+    """The model's weights. A role's follows from its traffic, though older stores hold the size of its R."""
+    return traffic_weights(model.arrays["traffic"]) if "traffic" in model.arrays else model.arrays["weights"]
+
+
 def columns_of(model: ModelData, mode: int) -> Columns:
     """With a core, a column weighs as much as its slice of that."""
     if has_core(model):
@@ -39,7 +45,7 @@ def columns_of(model: ModelData, mode: int) -> Columns:
         weights = np.hypot.reduce(core.reshape(len(core), -1), axis=1, initial=0)
         return Columns(np.arange(1, len(core) + 1), weights, [None] * len(core))
     ids = model.component_ids
-    return Columns(ids, model.arrays["weights"], model.metrics.get("drift") or [None] * len(ids))
+    return Columns(ids, shown_weights(model), model.metrics.get("drift") or [None] * len(ids))
 
 
 def loadings_of(model: ModelData, mode: int) -> Iterator[tuple[range, np.ndarray]]:

@@ -1,33 +1,89 @@
-"""What a DEDICOM model says: who has each role, how traffic flows between roles, and when."""
+"""What a DEDICOM model says: who has each role, how much traffic goes between roles, and when."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.top_labels import components
-from tensormill.store.arrays import loaded
+from tensormill.analysis.model_graphs import Graph
+from tensormill.analysis.parts import shown_weights
+from tensormill.analysis.top_labels import components, leaders_of
+from tensormill.kernels.role_traffic import member_sums, summed_mixer, traffic_from
+from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData
 
+_NAMED_MEMBERS = 3
 
-def asymmetries(flow: np.ndarray, ids: list[int], top: int) -> list[dict[str, Any]]:
-    """The pairs of roles with the largest net flow, each named in the direction of that flow."""
-    net = flow - flow.T
-    pairs = np.argwhere(net > 1e-9 * np.abs(flow).max())
+
+def with_traffic(model: ModelData) -> ModelData:
+    """A model that was stored without `traffic`, with that derived from its parts.
+
+    All else stays as stored, since programs know the columns of its factors and of `transform` by place.
+    """
+    flow = model.arrays["flow"]
+    mixer = summed_mixer(flow, loaded(model.factors[2])) if len(model.modes) > 2 else flow
+    sums = np.sum([member_sums(chunk, mixer) for _, chunk in chunks_of(model.factors[0])], axis=0)
+    traffic = traffic_from(sums, mixer, model.metrics.get("diagonal") == "skip")
+    return replace(model, arrays=model.arrays | {"traffic": traffic})
+
+
+def counts_rows(recipe: Mapping[str, Any]) -> bool:
+    """Whether the tensor's values began as counts."""
+    return recipe.get("reader") in ("table", "mail") and not recipe.get("value")
+
+
+def units(model: ModelData) -> dict[str, str]:
+    """In words, what the model's `traffic` and the `counted` amounts are measured in."""
+    recipe = model.input.get("recipe", {})
+    weight = recipe.get("weight") or "none"
+    is_weighted = weight != "none" or bool(recipe.get("normalize"))
+    if recipe.get("reader") == "mail":
+        counted = "mails (one for each recipient)"
+        is_weighted |= recipe.get("share", True) or "scale" in model.modes[0].columns
+    elif weight == "binary":
+        counted, is_weighted = "nonzero cells", bool(recipe.get("normalize"))
+    elif recipe.get("reader") == "table":
+        counted = f"sums of column {recipe['value']}" if recipe.get("value") else "rows"
+    else:
+        counted = "the input's values"
+    if recipe.get("symmetrize"):
+        counted += " (taken both ways)"
+    return {"traffic": "the tensor's weighted values" if is_weighted else counted, "counted": counted}
+
+
+def borne_out(modelled: np.ndarray, counted: np.ndarray | None) -> np.ndarray:
+    """`modelled`, with zero wherever what was `counted` is zero or has the other sign."""
+    return modelled if counted is None else np.where(np.sign(modelled) == np.sign(counted), modelled, 0)
+
+
+def asymmetries(model: ModelData, top: int) -> list[dict[str, Any]]:
+    """The pairs of roles with the most net traffic, in its direction, if the data leans that way too."""
+    traffic, counted, ids = model.arrays["traffic"], model.arrays.get("counted"), model.component_ids
+    net = borne_out(traffic - traffic.T, None if counted is None else _net(counted))
+    pairs = np.argwhere(net > 1e-9 * np.abs(traffic).max())
     pairs = pairs[np.argsort(-net[tuple(pairs.T)], kind="stable")[:top]]
     return [
         {
-            "from": ids[p],
-            "to": ids[q],
-            "sent": flow.item(p, q),
-            "returned": flow.item(q, p),
+            "from": ids.item(p),
+            "to": ids.item(q),
+            "sent": traffic.item(p, q),
+            "returned": traffic.item(q, p),
             "net": net.item(p, q),
+            "counted_sent": None if counted is None else counted.item(p, q),
+            "counted_returned": None if counted is None else counted.item(q, p),
         }
         for p, q in pairs
     ]
 
 
+def _net(counted: np.ndarray) -> np.ndarray:
+    """Sent less returned, with zero where they differ only by rounding."""
+    return np.where(np.isclose(counted, counted.T, rtol=1e-12, atol=0), 0, counted - counted.T)
+
+
 def roles(model: ModelData, top: int) -> dict[str, Any]:
-    flow, profiles = model.arrays["flow"], None
+    counted, profiles = model.arrays.get("counted"), None
     if len(model.modes) > 2:
         profiles = {
             "mode": model.modes[2].name,
@@ -36,7 +92,28 @@ def roles(model: ModelData, top: int) -> dict[str, Any]:
         }
     return {
         "components": components(model, top),
-        "flow": flow.tolist(),
-        "asymmetries": asymmetries(flow, model.component_ids.tolist(), top),
+        "flow": model.arrays["flow"].tolist(),
+        "traffic": model.arrays["traffic"].tolist(),
+        "counted": None if counted is None else counted.tolist(),
+        "counted_without_role": model.metrics.get("counted_without_role"),
+        "units": units(model),
+        "asymmetries": asymmetries(model, top),
         "profiles": profiles,
     }
+
+
+def role_graph(model: ModelData) -> Graph:
+    """Roles, joined where the data bears out their traffic; and every pair of them in the table `traffic`."""
+    ids, traffic = model.component_ids, model.arrays["traffic"]
+    counted = model.arrays.get("counted", np.full(traffic.shape, np.nan))
+    members = [", ".join(item["label"] for item in items) for items in leaders_of(model, 0, _NAMED_MEMBERS)]
+    nodes = {
+        "label": ids.astype(str).astype(object),
+        "weight": shown_weights(model),
+        "members": np.array(members, object),
+    }
+    joined = np.nonzero(borne_out(traffic, model.arrays.get("counted")))
+    edges = {"source": joined[0], "target": joined[1], "weight": traffic[joined], "counted": counted[joined]}
+    pairs = {"from": ids.repeat(len(ids)), "to": np.tile(ids, len(ids))}
+    table = pairs | {"value": traffic.ravel(), "counted": counted.ravel()}
+    return Graph(nodes, edges, directed=True, more={"traffic": table})

@@ -14,6 +14,7 @@ from tensormill.api.matching import warm_start
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, as_tensor, open_store, opened
 from tensormill.api.provenance import made_from
+from tensormill.api.role_counts import with_counts
 from tensormill.api.tensor import Tensor
 from tensormill.api.weighting import Weighted, scheme_for, term_mode, weighted
 from tensormill.engine.executor import Executor
@@ -133,6 +134,8 @@ def fit_in(
     elif fitted.model in TOPIC_MODELS:  # `match` compares documents by their raw counts too.
         counts = module.prepare(tensor, options, work.executor) if weighting else prepared
         fitted = replace(fitted, postings=copied(counts.partitions, counts.shape, folder, work.executor)[0])
+    if fitted.model == "dedicom":
+        fitted = with_counts(fitted, tensor, work.executor)
     if is_parallel(fitted):
         from tensormill.api.language_space import with_whitening
 
@@ -156,4 +159,6 @@ def _key(command: Command, tensor: TensorData, options: FitOptions, init: ModelD
     for array in (*arrays, *(mode.labels for mode in modes if mode.labels is not None)):
         start.append(array.record.checksums if isinstance(array, StoredArray) else checksum(array))
     facts = [version("tensormill"), command.name, recorded(options), tensor.fingerprint, start]
+    if revision := getattr(command.load(), "REVISION", None):
+        facts.append(revision)
     return xxhash.xxh3_128_hexdigest(json.dumps(facts).encode())

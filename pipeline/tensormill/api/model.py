@@ -40,6 +40,10 @@ class Model(Labelled):
 
     def __init__(self, data: ModelData) -> None:
         super().__init__(data.modes)
+        if data.model == "dedicom" and "traffic" not in data.arrays:
+            from tensormill.analysis.roles import with_traffic
+
+            data = with_traffic(data)
         self.data = data
         self.kind = data.model
         self.component_ids = read_only(data.component_ids)

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from tensormill.analysis.communities import described
-from tensormill.analysis.parts import largest_entries, tables
+from tensormill.analysis.parts import largest_entries, shown_weights, tables
 from tensormill.analysis.roles import roles
 from tensormill.analysis.systems import systems
 from tensormill.analysis.top_labels import components, heaviest_labels
@@ -43,7 +43,7 @@ def describe(subject: Tensor | Model) -> dict[str, Any]:
             "rank": subject.rank,
             **common,
             **model.metrics,
-            "weights": subject.weights.tolist(),
+            "weights": shown_weights(model).tolist(),
             "component_ids": subject.component_ids.tolist(),
             "warnings": model.warnings,
             "options": model.options,

@@ -1,9 +1,10 @@
-"""Roles and their flows as text for people."""
+"""Roles and their traffic as text for people."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from tensormill.cli.fields import Views, heading, notes, ranked
+from tensormill.spec.sizes import amount
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_BARS = 80
@@ -17,20 +18,41 @@ def _bars(activity: list[float]) -> str:
     return "".join(("." + _BARS)[level] for level in levels)
 
 
+def _traffic(result: dict[str, Any], ids: list[int]) -> Iterator[str]:
+    units, counted = result["units"], result["counted"]
+    peak = max(abs(value) for row in result["traffic"] for value in row)
+
+    def beside(modelled: float, count: float | None) -> str:
+        return amount(modelled, peak) if count is None else f"{amount(modelled, peak)} ({amount(count)})"
+
+    yield "traffic, from members of the row's role to members of the column's"
+    yield f"  by the model, in {units['traffic']}"
+    if counted:
+        yield f"  in brackets as counted in the data, in {units['counted']}"
+    else:
+        yield "  this model holds no counts from the data; to get them, fit again with it as --init"
+    rows = zip(result["traffic"], counted or [[None] * len(ids)] * len(ids), strict=True)
+    cells = [list(map(str, ids)), *(list(map(beside, *row)) for row in rows)]
+    width = 3 + max(len(cell) for row in cells for cell in row)
+    for name, row in zip(["", *ids], cells, strict=True):
+        yield f"{name:>6}" + "".join(f"{cell:>{width}}" for cell in row)
+    if result["counted_without_role"]:
+        yield f"  also counted: {amount(result['counted_without_role'])} from or to those with no role"
+    if result["asymmetries"]:
+        yield "largest asymmetries"
+    for pair in result["asymmetries"]:
+        sent, returned = (beside(pair[way], pair[f"counted_{way}"]) for way in ("sent", "returned"))
+        net = amount(pair["net"], peak)
+        yield f"{pair['from']:>6} to {pair['to']}: {sent} sent, {returned} returned, net {net}"
+
+
 def _roles(result: dict[str, Any]) -> Iterator[str]:
     ids, profiles = [role["component"] for role in result["components"]], result["profiles"]
     for role in result["components"]:
         members, _, *slices = role["modes"].items()
         yield heading("role", role)
         yield from ranked({"members": members[1], **dict(slices)}, "loading", "6.3f")
-    yield "flow, from the row's role to the column's"
-    yield " " * 6 + "".join(f"{number:>11}" for number in ids)
-    for number, row in zip(ids, result["flow"], strict=True):
-        yield f"{number:>6}" + "".join(f"{value:>11.4g}" for value in row)
-    if result["asymmetries"]:
-        yield "largest asymmetries"
-    for pair in result["asymmetries"]:
-        yield "{from:>6} to {to}: {sent:.4g} sent, {returned:.4g} returned, net {net:.4g}".format(**pair)
+    yield from _traffic(result, ids)
     if profiles:
         yield f"activity by {profiles['mode']}, {profiles['labels'][0]} to {profiles['labels'][-1]}"
         for number, activity in zip(ids, profiles["activity"], strict=True):

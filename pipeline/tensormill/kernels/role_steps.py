@@ -16,14 +16,22 @@ _NEGLIGIBLE = 1e-14
 
 
 def improve_activity(
-    activity: np.ndarray, flow: np.ndarray, gram: np.ndarray, compressed: np.ndarray, *, signed: bool
+    activity: np.ndarray,
+    flow: np.ndarray,
+    gram: np.ndarray,
+    compressed: np.ndarray,
+    *,
+    signed: bool,
+    ridge: np.ndarray | None = None,
 ) -> np.ndarray:
     """Lower `<G M G, M> - 2 <Y_k, M>`, where `M = diag(d_k) R diag(d_k)`, for every row d_k of `activity`.
 
-    That is a quartic in any one entry of d_k, so each goes in turn to its global minimum.
+    That is a quartic in any one entry of d_k, so each goes in turn to its global minimum. A `ridge` adds
+    each column's squared length, times its entry of that.
     """
     result = np.array(activity, np.float64, order="C")
-    _improve_activity(result, *map(frozen, (flow, flow.T, gram, compressed)), signed)
+    ridge = np.zeros(len(flow)) if ridge is None else ridge
+    _improve_activity(result, *map(frozen, (flow, flow.T, gram, compressed, ridge)), signed)
     return result
 
 
@@ -84,6 +92,7 @@ def _improve_activity(
     backflow: np.ndarray,
     gram: np.ndarray,
     compressed: np.ndarray,
+    ridge: np.ndarray,
     signed: bool,
 ) -> None:
     """With entry p at t, M is M0 + t (e_p u' + v e_p') + t^2 R_pp e_p e_p'. Below, g is column p of G."""
@@ -111,7 +120,7 @@ def _improve_activity(
             d[p] = _quartic_minimum(
                 now,
                 2 * (overlap - data),
-                2 * within * (own - y[p, p]) + size * squares + 2 * gu * gv,
+                2 * within * (own - y[p, p]) + size * squares + 2 * gu * gv + ridge[p],
                 2 * within * size * (gu + gv),
                 (within * size) ** 2,
                 -np.inf if signed else 0.0,

@@ -18,6 +18,15 @@ def weigh(values: np.ndarray, weight: str) -> np.ndarray:
     return np.asarray(np.copysign(damped, values))
 
 
+def unweigh(values: np.ndarray, weight: str) -> np.ndarray:
+    """The values that `weigh` was given. Binary ones cannot be undone, and stay as they are."""
+    if weight in ("none", "binary"):
+        return values
+    size = np.abs(values)
+    plain = np.expm1(size) if weight == "log1p" else np.where(size > 1, np.exp2(size - 1), size)
+    return np.asarray(np.copysign(plain, values))
+
+
 def slice_squares(entries: Entries, mode: int, scale: float) -> Tally:
     """The squared norm of each slice, in units of `scale` so that it cannot overflow."""
     return Tally.of(entries.indices[mode], np.square(entries.values / scale))

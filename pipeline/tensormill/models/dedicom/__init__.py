@@ -2,19 +2,22 @@
 
     minimise  sum_k |X_k - A D_k R D_k A'|^2 / |X|^2
 
-A is n x rank, R is rank x rank, and D_k = diag(D[k]). A matrix is one slice, with D = 1.
+A is n x rank, R is rank x rank, and D_k = diag(D[k]). A matrix is one slice, with D = 1. A slight `penalty`
+keeps those entries of R small that the data does not determine.
 """
 
 import math
 
 import numpy as np
 
+from tensormill.engine.executor import Executor
 from tensormill.engine.loop import gather, iterate
 from tensormill.engine.plan import SliceDemands
-from tensormill.engine.slice_blocks import lay_out_slices
+from tensormill.engine.slice_blocks import SliceBlocks, lay_out_slices
 from tensormill.engine.workspace import Workspace
 from tensormill.models.dedicom.asalsan import Asalsan
 from tensormill.models.dedicom.form import cancelling_flows, canonical, lone_roles
+from tensormill.models.dedicom.penalty import strength_for
 from tensormill.models.dedicom.projection import transform
 from tensormill.models.dedicom.square import check_square, observed_part
 from tensormill.models.kruskal import diagnose
@@ -25,6 +28,9 @@ from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
 __all__ = ["demands", "fit", "transform"]
+
+REVISION = 2
+"""Of the objective and the state. A checkpoint of another is not resumed."""
 
 _FEWEST_STARTS, _MOST_STARTS = 4, 32
 _SEARCH_WORK = 2.5e7
@@ -46,6 +52,12 @@ def default_starts(tensor: TensorData, rank: int) -> int:
     return int(np.clip(_SEARCH_WORK // sweep, _FEWEST_STARTS, _MOST_STARTS))
 
 
+def _filled_slices(x: SliceBlocks, options: DedicomOptions, executor: Executor) -> int:
+    """The number of slices that hold data. Seen through random roles, signed values do not cancel."""
+    probe = x.axes[0].random(options.rank, (0,))
+    return int(gather(x.compressed(probe), executor).any(axis=(1, 2)).sum())
+
+
 def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: WarmStart | None) -> ModelData:
     executor = work.executor
     observed, skips_diagonal = observed_part(tensor, options.diagonal, executor)
@@ -58,21 +70,25 @@ def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: Warm
     options = options.model_copy(update={"starts": starts, "nonnegative": nonnegative})
     noise = 1e-14 if options.dtype == "float64" else 1e-9
     turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz
-    algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work)
+    strength = strength_for(_filled_slices(x, options, executor))
+    algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work, strength)
     outcome = iterate(algorithm, options, work, prune=True)
-    flow, activity, (_, excess) = gather([outcome.results[name] for name in algorithm.results[1:]], executor)
-    error = math.sqrt(max(0.0, outcome.metrics["objective"] - excess / x.norm**2))
-    form = canonical(outcome.results.pop("roles"), flow / x.scale, activity, executor, nonnegative)
+    results = [outcome.results[name] for name in algorithm.results[1:]]
+    flow, activity, (_, excess), penalty = gather(results, executor)
+    unpenalised = outcome.metrics["objective"] / (1 + penalty / x.norm**2)
+    error = math.sqrt(max(0.0, unpenalised - excess / x.norm**2))
+    roles = outcome.results.pop("roles")
+    form = canonical(roles, flow / x.scale, activity, executor, nonnegative, skips_diagonal)
     factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
-    del x, algorithm
+    del x, algorithm, roles
     ids, lineage = lineage_of(init, factors, executor)
-    warnings = diagnose(form.weights, form.congruence, ids, "fit with --nonnegative")
+    warnings = diagnose(form.sizes, form.congruence, ids, "fit with --nonnegative")
     warnings = warnings or cancelling_flows(form, observed.norm)
     return ModelData(
         "dedicom",
         tensor.modes,
         work.deliver_factors(factors),
-        {"weights": form.weights, "component_ids": ids, "flow": form.flow},
+        {"weights": form.weights, "component_ids": ids, "flow": form.flow, "traffic": form.traffic},
         outcome.history,
         outcome.metrics
         | lineage

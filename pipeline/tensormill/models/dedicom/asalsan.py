@@ -12,6 +12,8 @@ An unobserved diagonal is filled with the model's own, a_i' M_k a_i, as a correc
 Left free, it lets a role shrink to one label and grow without end. So a label's diagonal is filled only up
 to the size of its observed traffic, and the excess counts as error.
 
+Every step also has the ridges of `penalty`, which keeps undetermined entries of R small.
+
 A sweep reads the nonzeros three times. It holds up to seven n x rank matrices, and a few K x rank x rank.
 """
 
@@ -27,6 +29,7 @@ from tensormill.engine.panels import Panels
 from tensormill.engine.slice_blocks import SliceBlocks
 from tensormill.kernels import role_steps
 from tensormill.models.algebra import gram_inverse, reciprocal
+from tensormill.models.dedicom.penalty import ridges
 from tensormill.models.dedicom.slices import Rules, improve_slices, mixers, summed_products
 from tensormill.models.dedicom.starts import continued, everyone, neighbourhoods
 from tensormill.models.dedicom.turns import FIRST_DAMPING, Span, affordable_steps, best_turn
@@ -49,10 +52,12 @@ class _Slices(NamedTuple):
     """The M_k."""
     backward: np.ndarray
     system: np.ndarray
-    """S"""
+    """S, with the penalty's ridge."""
     inverse: np.ndarray
     explained: float
     """2 <X, model> - |model|^2"""
+    penalty: float
+    """|X|^2 P"""
 
 
 def _slices(
@@ -61,19 +66,32 @@ def _slices(
     gram: np.ndarray,
     compressed: np.ndarray,
     diagonal: np.ndarray | float,
+    strength: float,
+    error_weight: float,
     rules: Rules,
 ) -> _Slices:
-    flow, activity = improve_slices(flow, activity, gram, compressed, diagonal, rules)
+    flow, activity = improve_slices(
+        flow, activity, gram, compressed, diagonal, strength * error_weight, rules
+    )
     forward, backward = mixers(flow, activity), mixers(flow.T, activity)
     system = summed_products(backward, gram @ backward) + summed_products(forward, gram @ forward)
     explained = 2 * np.vdot(compressed, forward) - np.vdot(system, gram) / 2
-    return _Slices(flow, activity, forward, backward, system, gram_inverse(system), float(explained))
+    ridge = ridges(flow, activity, gram, strength)
+    system += np.diag(error_weight * ridge.roles)
+    inverse = gram_inverse(system)
+    return _Slices(flow, activity, forward, backward, system, inverse, float(explained), ridge.value)
 
 
-def _metrics(norm: float, explained: float, diagonal_squares: np.ndarray) -> dict[str, float]:
+def _metrics(norm: float, explained: float, diagonal_squares: np.ndarray, penalty: float) -> dict[str, float]:
     whole, excess = diagonal_squares
     error = max(0.0, float(1 - (explained + whole - excess) / norm**2))
-    return {"objective": error, "relative_error": error**0.5}
+    objective = error * (1 + penalty / norm**2)
+    return {"objective": objective, "relative_error": objective**0.5}
+
+
+def _error_weight(norm: float, metrics: dict[str, float], penalty: float) -> float:
+    """E / (1 + P), by which the penalty is multiplied in the next step."""
+    return metrics["objective"] / (1 + penalty / norm**2) ** 2
 
 
 def _move(
@@ -103,7 +121,8 @@ class Asalsan:
     noise: float
     turn_work: float
     """The multiplications that turns may spend, for each sweep."""
-    results: tuple[str, ...] = ("roles", "flow", "activity", "diagonal_squares")
+    penalty_strength: float
+    results: tuple[str, ...] = ("roles", "flow", "activity", "diagonal_squares", "penalty")
 
     def start(self, number: int) -> State:
         """No kind of start is the best on all data, so three take turns.
@@ -122,7 +141,9 @@ class Asalsan:
             "opens_nonnegative": self.x.is_nonnegative and kind == 1,
         }
         limits = self.x.traffic() if self.skips_diagonal else None
-        state = self._settled(*start, limits, self._rules(opening, 0)._replace(flow_steps=_FIRST_FLOW_STEPS))
+        rules = self._rules(opening, 0)._replace(flow_steps=_FIRST_FLOW_STEPS)
+        # The penalty's weight follows from the error, which is not known yet.
+        state = self._settled(*start, limits, 0.0, rules)
         turning = {"turned": 0, "wait": _TURN_SWEEPS, "damping": FIRST_DAMPING}
         return state | opening | turning | {"previous": state["roles"], "run": 0}
 
@@ -145,10 +166,11 @@ class Asalsan:
         run = state["run"]
         tries = [(1.0, min(_MOST_MOMENTUM, run / (run + 3)))] * bool(run) + [(own, 0.0) for own in _STRIDES]
         panels = list(zip(*(state[name].parts for name in ("target", "roles", "previous")), strict=True))
+        weight = self._error_weight(state)
         for number, (stride, momentum) in enumerate(tries):
             calls = [(*own, state["squares"], stride, momentum, rules.nonnegative) for own in panels]
             roles = self.x.axes[0].fill(self.options.rank, _move, calls)
-            result = self._settled(roles, state["flow"], state["activity"], state["limits"], rules)
+            result = self._settled(roles, state["flow"], state["activity"], state["limits"], weight, rules)
             if self._error(result) <= error + self.noise:
                 return state | result | {"previous": state["roles"], "run": 0 if number else run + 1}
         return state
@@ -156,12 +178,16 @@ class Asalsan:
     def _turned(self, state: State, steps: int, sweep_gain: float, rules: Rules) -> State:
         """A turn costs another sweep, so it must gain more than one. If not, the next waits longer."""
         least, span = sweep_gain * self.x.norm**2, small(Span, *(state[name] for name in Span._fields))
-        (turn,) = self.executor.fetch(small(best_turn, span, state["damping"], steps, least / 10))
+        weight = self._error_weight(state)
+        penalty_weight = small(np.multiply, self.penalty_strength, weight)
+        (turn,) = self.executor.fetch(
+            small(best_turn, span, penalty_weight, state["damping"], steps, least / 10)
+        )
         if turn.gain > least:
             roles, flow, activity = state["roles"] @ turn.matrix, turn.flow, turn.activity
             if rules.nonnegative:
                 roles, flow, activity = roles.map(np.maximum, 0), flow.clip(0), activity.clip(0)
-            result = self._settled(roles, flow, activity, state["limits"], rules)
+            result = self._settled(roles, flow, activity, state["limits"], weight, rules)
             if self._error(result) < self._error(state) - self.noise:
                 return state | result | {"previous": roles, "wait": _TURN_SWEEPS, "damping": turn.damping}
         return state | {"wait": 2 * state["wait"], "damping": turn.damping}
@@ -171,6 +197,9 @@ class Asalsan:
         (metrics,) = self.executor.fetch(state["metrics"], keep=nodes_of(state), name="sweep")
         state["metrics"] = held(metrics)
         return float(metrics["objective"])
+
+    def _error_weight(self, state: State) -> Node:
+        return small(_error_weight, self.x.norm, state["metrics"], state["penalty"])
 
     def _rules(self, state: State, sweep: int) -> Rules:
         is_opening = sweep < state["opening"]
@@ -183,14 +212,19 @@ class Asalsan:
         flow: Node | np.ndarray,
         activity: Node | np.ndarray,
         limits: Panels | None,
+        error_weight: Node | float,
         rules: Rules,
     ) -> State:
         """The state at these roles: better R and D, their error, and where A goes next."""
         x = self.x
         diagonal = x.compressed_diagonal(roles, limits, small(mixers, flow, activity)) if limits else 0.0
         gram, compressed = roles.gram(), x.compressed(roles)
-        slices = small(_slices, flow, activity, gram, compressed, diagonal, rules)
-        flow, activity, forward, backward, system, inverse, explained = (slices[at] for at in range(7))
+        slices = small(
+            _slices, flow, activity, gram, compressed, diagonal, self.penalty_strength, error_weight, rules
+        )
+        flow, activity, forward, backward, system, inverse, explained, penalty = (
+            slices[at] for at in range(8)
+        )
         product = x.mixed(roles, [backward, forward])
         product, squares = (
             x.plus_diagonal(product, roles, limits, forward) if limits else (product, small(np.zeros, 2))
@@ -205,9 +239,10 @@ class Asalsan:
             "activity": activity,
             "limits": limits,
             "diagonal_squares": squares,
+            "penalty": penalty,
             "gram": gram,
             "compressed": small(np.add, compressed, diagonal),
             "target": target,
             "squares": target.column_dots(target),
-            "metrics": small(_metrics, x.norm, explained, squares),
+            "metrics": small(_metrics, x.norm, explained, squares, penalty),
         }

@@ -7,6 +7,7 @@ import numpy as np
 from tensormill.engine.executor import Executor
 from tensormill.engine.loop import gather
 from tensormill.engine.panels import Panels
+from tensormill.kernels.role_traffic import member_sums, summed_mixer, traffic_from, traffic_weights
 from tensormill.models.algebra import reciprocal
 from tensormill.models.dedicom.slices import mixers
 from tensormill.models.kruskal import heaviest_first, leading_signs
@@ -19,11 +20,14 @@ _CANCELLING = 2
 
 class RoleForm(NamedTuple):
     weights: np.ndarray
+    sizes: np.ndarray
+    """Of each role's row and column of R. A role that is no label's strongest has a size, but no weight."""
     roles: Panels
     flow: np.ndarray
     activity: np.ndarray
+    traffic: np.ndarray
     congruence: np.ndarray
-    """Of the traffic that each pair of roles sends."""
+    """Of what each pair of roles sends."""
 
 
 def _fourth_powers(panel: np.ndarray) -> np.ndarray:
@@ -33,7 +37,7 @@ def _fourth_powers(panel: np.ndarray) -> np.ndarray:
 def lone_roles(form: RoleForm, ids: np.ndarray, executor: Executor) -> list[str]:
     """A warning of roles whose weight lies mostly on a skipped diagonal, where there is nothing to fit."""
     shares = gather(form.roles.total(_fourth_powers), executor)
-    lone = ids[(shares > _ALONE) & (np.abs(form.flow.diagonal()) > form.weights / 2)]
+    lone = ids[(shares > _ALONE) & (np.abs(form.flow.diagonal()) > form.sizes / 2)]
     return [
         f"role {number} is nearly one label alone, so its flow to itself lies on the skipped diagonal and "
         "is only a guess; for broader roles, ingest with --weight log"
@@ -65,10 +69,22 @@ def _agreeing_signs(activity: np.ndarray) -> np.ndarray:
     return signs
 
 
+def _traffic(
+    roles: Panels, flow: np.ndarray, activity: np.ndarray, executor: Executor, skips_diagonal: bool
+) -> np.ndarray:
+    mixer = summed_mixer(flow, activity)
+    return traffic_from(gather(roles.total(member_sums, mixer), executor), mixer, skips_diagonal)
+
+
 def canonical(
-    roles: Panels, flow: np.ndarray, activity: np.ndarray, executor: Executor, nonnegative: bool
+    roles: Panels,
+    flow: np.ndarray,
+    activity: np.ndarray,
+    executor: Executor,
+    nonnegative: bool,
+    skips_diagonal: bool,
 ) -> RoleForm:
-    """Unit columns whose largest entries are positive, in order of weight. R takes the scale and the signs.
+    """Unit columns whose largest entries are positive, in order of traffic. R takes the scale and the signs.
 
     One slice determines only the span of A, so unless that must stay non-negative it is rotated.
     """
@@ -83,13 +99,19 @@ def canonical(
     flow = flow * np.outer(role_scales * time_scales, role_scales * time_scales) + 0.0
     largest = np.abs(flow).max() or 1.0
     squares = (flow / largest) ** 2
-    weights = largest * np.sqrt((squares + squares.T).sum(axis=0) / 2)
-    order = heaviest_first(weights)
-    to_units = np.diag(reciprocal(role_scales) * (weights > 0))[:, order]
-    activity = mostly_positive(activity * reciprocal(time_scales) * (weights > 0))[:, order]
-    flow, gram = flow[np.ix_(order, order)], to_units.T @ gram @ to_units
+    sizes = largest * np.sqrt((squares + squares.T).sum(axis=0) / 2)
+    to_units = np.diag(np.where(sizes > 0, reciprocal(role_scales), 0))
+    activity = mostly_positive(activity * np.where(sizes > 0, reciprocal(time_scales), 0))
+    weights = traffic_weights(_traffic(roles @ to_units, flow, activity, executor, skips_diagonal))
+    by_size = heaviest_first(sizes)
+    order = by_size[heaviest_first(weights[by_size])]
+    to_units, activity, flow = to_units[:, order], activity[:, order], flow[np.ix_(order, order)]
+    roles, gram = roles @ to_units, to_units.T @ gram @ to_units
+    # A label with equal loadings goes to the first of those roles, which may now be another.
+    traffic = _traffic(roles, flow, activity, executor, skips_diagonal)
+    weights = np.minimum.accumulate(traffic_weights(traffic))
     sent = mixers(flow / largest, activity)
     overlaps = gram * np.einsum("kps,kqs->pq", sent @ gram, sent)
     scales = reciprocal(np.sqrt(np.maximum(overlaps.diagonal(), 0)))
     congruence = overlaps * np.outer(scales, scales)
-    return RoleForm(np.minimum.accumulate(weights[order]), roles @ to_units, flow, activity, congruence)
+    return RoleForm(weights, sizes[order], roles, flow, activity, traffic, congruence)

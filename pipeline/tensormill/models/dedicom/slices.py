@@ -6,6 +6,7 @@ import numpy as np
 
 from tensormill.kernels.role_steps import improve_activity
 from tensormill.models.algebra import gram_inverse, reciprocal
+from tensormill.models.dedicom.penalty import ridges
 
 _SOLVED = 1e-26
 """A squared residual this far below the right-hand side's is rounding."""
@@ -28,19 +29,24 @@ def summed_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def improve_flow(
-    flow: np.ndarray, activity: np.ndarray, gram: np.ndarray, compressed: np.ndarray, rules: Rules
+    flow: np.ndarray,
+    activity: np.ndarray,
+    gram: np.ndarray,
+    compressed: np.ndarray,
+    ridge: np.ndarray,
+    rules: Rules,
 ) -> np.ndarray:
-    """Steps of conjugate gradients on `sum(H_k R H_k) = sum(D_k Y_k D_k)`, where H_k = D_k G D_k.
+    """Steps of conjugate gradients on `sum(H_k R H_k) + ridge * R = sum(D_k Y_k D_k)`; H_k = D_k G D_k.
 
     The preconditioner is exact if the roles are orthogonal, and also if their activity never changes.
     """
     overlaps, wanted = mixers(gram, activity), mixers(compressed, activity).sum(axis=0)
     sizes, total = activity**2 * gram.diagonal(), overlaps.sum(axis=0)
-    scales, norms = reciprocal(np.sqrt(sizes.T @ sizes)), np.sqrt(total.diagonal())
+    scales, norms = reciprocal(np.sqrt(sizes.T @ sizes + ridge)), np.sqrt(total.diagonal())
     inverse = gram_inverse(total) * np.outer(norms, norms)
 
     def system(matrix: np.ndarray) -> np.ndarray:
-        return summed_products(overlaps, matrix @ overlaps)
+        return np.asarray(summed_products(overlaps, matrix @ overlaps) + ridge * matrix)
 
     def along(step: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
         image = system(step)
@@ -73,15 +79,18 @@ def improve_slices(
     gram: np.ndarray,
     compressed: np.ndarray,
     diagonal: np.ndarray | float,
+    penalty_weight: float,
     rules: Rules,
 ) -> tuple[np.ndarray, np.ndarray]:
     """R, then every d_k. D keeps unit columns, and R their scale."""
     if len(activity) > 1:
         activity = activity * compressed.any(axis=(1, 2)).reshape(-1, 1)  # Zeros fit an empty slice.
     compressed = compressed + diagonal * activity.any(axis=1).reshape(-1, 1, 1)
-    flow = improve_flow(flow, activity, gram, compressed, rules)
+    ridge = ridges(flow, activity, gram, penalty_weight).flow
+    flow = improve_flow(flow, activity, gram, compressed, ridge, rules)
     if len(activity) == 1:
         return flow, activity
-    activity = improve_activity(activity, flow, gram, compressed, signed=rules.signed_activity)
+    ridge = ridges(flow, activity, gram, penalty_weight).activity
+    activity = improve_activity(activity, flow, gram, compressed, signed=rules.signed_activity, ridge=ridge)
     norms = np.linalg.norm(activity, axis=0)
     return flow * np.outer(norms, norms), activity * reciprocal(norms)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.models.algebra import reciprocal
+from tensormill.models.dedicom.penalty import ridges
 from tensormill.models.dedicom.slices import mixers, summed_products
 
 FIRST_DAMPING = 1e-3
@@ -26,9 +27,11 @@ class Span(NamedTuple):
     gram: np.ndarray
     compressed: np.ndarray
 
-    def explained(self) -> float:
+    def merit(self, penalty_weight: float) -> float:
+        """What the model takes off the squared error, less its penalty."""
         forward = mixers(self.flow, self.activity)
-        return float(np.vdot(2 * self.compressed - self.gram @ forward @ self.gram, forward))
+        explained = float(np.vdot(2 * self.compressed - self.gram @ forward @ self.gram, forward))
+        return explained - ridges(self.flow, self.activity, self.gram, penalty_weight).value
 
 
 class Turn(NamedTuple):
@@ -52,7 +55,7 @@ def _damped(matrix: np.ndarray, damping: float) -> np.ndarray:
     return np.asarray(matrix + (damping * sizes + (sizes <= 0))[..., None] * np.eye(sizes.shape[-1]))
 
 
-def _step(span: Span, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _step(span: Span, penalty_weight: float, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The changes to T, R and D. Each d_k touches only its own slice, so all are eliminated first."""
     flow, d, g, compressed = span
     (slices, rank), size = d.shape, flow.size
@@ -78,6 +81,12 @@ def _step(span: Span, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarra
     )
     d_slope = ((residual * p).sum(axis=2) + (residual * q).sum(axis=1))[..., None]
 
+    ridge = ridges(flow, d, g, penalty_weight)
+    shared += np.diag(np.append(np.zeros(size), ridge.flow))
+    d_d += np.diag(ridge.activity)
+    slope -= np.append(g * ridge.roles, ridge.flow * flow)
+    d_slope -= (ridge.activity * d)[..., None]
+
     inverse = np.linalg.inv(_damped(d_d, damping))
     coupling = inverse @ d_shared
     reduced = _damped(shared, damping) - summed_products(d_shared, coupling)
@@ -92,9 +101,9 @@ def _outers(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return products.reshape(*products.shape[:2], -1)
 
 
-def _moved(span: Span, damping: float) -> tuple[Span, np.ndarray]:
+def _moved(span: Span, penalty_weight: float, damping: float) -> tuple[Span, np.ndarray]:
     """After one step, with unit columns in A T and in D; and that T."""
-    turn, flow, activity = _step(span, damping)
+    turn, flow, activity = _step(span, penalty_weight, damping)
     turn, flow, activity = turn + np.eye(len(turn)), flow + span.flow, activity + span.activity
     lengths = np.sqrt(np.abs(((span.gram @ turn) * turn).sum(axis=0))), np.linalg.norm(activity, axis=0)
     turn, activity, scales = (
@@ -106,17 +115,17 @@ def _moved(span: Span, damping: float) -> tuple[Span, np.ndarray]:
     return Span(flow * np.outer(scales, scales), activity, *seen), turn
 
 
-def best_turn(span: Span, damping: float, steps: int, least_gain: float) -> Turn:
-    """Go on while a step takes `least_gain` off the squared error."""
+def best_turn(span: Span, penalty_weight: float, damping: float, steps: int, least_gain: float) -> Turn:
+    """Go on while a step takes `least_gain` off the squared error and the penalty."""
     matrix = np.eye(len(span.flow))
-    first = explained = span.explained()
+    first = merit = span.merit(penalty_weight)
     for _ in range(steps):
-        moved, turn = _moved(span, damping)
-        if (gain := moved.explained() - explained) > least_gain:
-            span, matrix, explained = moved, matrix @ turn, explained + gain
+        moved, turn = _moved(span, penalty_weight, damping)
+        if (gain := moved.merit(penalty_weight) - merit) > least_gain:
+            span, matrix, merit = moved, matrix @ turn, merit + gain
             damping = max(damping / 5, _LEAST_DAMPING)
         elif gain > -least_gain or damping == _MOST_DAMPING:
             break
         else:
             damping = min(damping * 4, _MOST_DAMPING)
-    return Turn(matrix, span.flow, span.activity, explained - first, damping)
+    return Turn(matrix, span.flow, span.activity, merit - first, damping)

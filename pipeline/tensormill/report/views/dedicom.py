@@ -1,22 +1,25 @@
-"""DEDICOM: the flow between roles, who has each, and when."""
+"""DEDICOM: the traffic between roles, who has each, and when."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.parts import loadings_of
+from tensormill.analysis.parts import loadings_of, shown_weights
+from tensormill.analysis.roles import asymmetries, borne_out, units
 from tensormill.analysis.top_labels import items_at, largest
-from tensormill.report.charts.matrix import fixed_point, heat_map
+from tensormill.report.charts.matrix import heat_map
 from tensormill.report.charts.points import name_points, settle
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring
 from tensormill.report.figure import Figure
 from tensormill.report.names import brief
-from tensormill.report.style import FAINT, colour
+from tensormill.report.style import FAINT, INK, colour
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.common import strengths
 from tensormill.report.views.profiles import profiles
+from tensormill.spec.sizes import amount
 from tensormill.store.arrays import loaded, take
 from tensormill.store.models import ModelData
 
@@ -27,36 +30,71 @@ _MOST_POINTS, _NAMED_PER_ROLE = 3000, 7
 def _prepared(model: ModelData) -> ModelData:
     """A role's traffic goes with the square of its activity, so only the size of that is shown."""
     modes = replace(model.modes[0], name="member"), *model.modes[1:]
+    factors = *model.factors[:2], *(np.abs(loaded(activity)) for activity in model.factors[2:])
     return replace(
-        model, modes=modes, factors=(*model.factors[:2], *(np.abs(loaded(own)) for own in model.factors[2:]))
+        model, modes=modes, factors=factors, arrays=model.arrays | {"weights": shown_weights(model)}
     )
 
 
+def _write_amounts(axes: Axes, traffic: np.ndarray, counted: np.ndarray | None) -> None:
+    """In each cell the model's traffic, and under it what was counted."""
+    peak, texts = np.abs(traffic).max() or 1, {}
+    for place, value in np.ndenumerate(traffic):
+        texts[place] = amount(value, peak)
+        if counted is not None:
+            texts[place] += f"\n({amount(counted[place], np.abs(counted).max())})"
+    room = axes.bbox.width / axes.figure.dpi * 72 / len(traffic)
+    longest = max(len(line) for text in texts.values() for line in text.split("\n"))
+    size = min(8, room / 0.58 / max(longest, 4))
+    for (row, column), text in texts.items():
+        ink = "white" if abs(traffic[row, column]) > 0.65 * peak else INK
+        axes.text(column, row, text, color=ink, ha="center", va="center", size=size)
+
+
+def _traffic_words(model: ModelData) -> str:
+    """The units of the table, and the pair of roles whose traffic is most one-sided."""
+    unit = units(model)
+    words = f" The table has the model's traffic, in {unit['traffic']}"
+    if "counted" in model.arrays:
+        words += f", and in brackets what was counted in the data, in {unit['counted']}"
+    words += "."
+    for pair in asymmetries(model, 1):
+        source, prefix = ("in the data", "counted_") if "counted" in model.arrays else ("in the model", "")
+        words += (
+            f" The model's largest net traffic is from role {pair['from']} to role {pair['to']}: {source}, "
+            f"{amount(pair[prefix + 'sent'])} sent and {amount(pair[prefix + 'returned'])} returned."
+        )
+    return words
+
+
 def _flow(subject: Subject) -> Figure:
-    flow, ids = subject.model.arrays["flow"][:_MOST_ROLES, :_MOST_ROLES], subject.model.component_ids
-    count, weights = len(flow), subject.model.arrays["weights"][:_MOST_ROLES]
-    between = flow - np.diag(flow.diagonal())
+    arrays, ids, shown = subject.model.arrays, subject.model.component_ids, slice(_MOST_ROLES)
+    traffic, weights = arrays["traffic"][shown, shown], arrays["weights"][shown]
+    counted, count = arrays["counted"][shown, shown] if "counted" in arrays else None, len(traffic)
+    between = borne_out(traffic - np.diag(traffic.diagonal()), counted)
     between /= np.abs(between).max() or 1
-    pairs = zip(*np.unravel_index(largest(np.abs(between).ravel(), _MOST_ARROWS), flow.shape), strict=True)
+    pairs = zip(*np.unravel_index(largest(np.abs(between).ravel(), _MOST_ARROWS), traffic.shape), strict=True)
     edges = [Edge(p, q, between[p, q], colour(p)) for p, q in pairs if abs(between[p, q]) >= _LEAST_FLOW]
     members = ["\n".join(own[:3]) for own in subject.namesakes(0, 19, count)]
     diameters = 16 + (22 if count <= 6 else 12) * np.sqrt(weights / (weights.max() or 1))
     numbers = list(map(str, ids[:count]))
 
     def draw(canvas: Canvas) -> None:
-        left, right = canvas.subplots(1, 2, width_ratios=(1.8, 1))
+        left, right = canvas.subplots(1, 2, width_ratios=(1.8 if count <= 6 else 1.1, 1))
         nodes = Nodes(members, list(map(colour, range(count))), diameters, numbers)
         draw_ring(left, nodes, edges, directed=True, widest=5 if count <= 4 else 3)
-        heat_map(right, flow, numbers, numbers, pattern=fixed_point(np.abs(flow).max() or 1))
+        heat_map(right, traffic, numbers, numbers)
+        _write_amounts(right, traffic, counted)
         right.set(xlabel="to role", ylabel="from role", box_aspect=1)
 
     caption = (
-        "A circle is a role, sized by its weight, with its leading members. An arrow has the colour of the "
-        "sender, and is wider the more it carries. The table adds the flows within roles, and the faint ones."
+        "Each member is given to its strongest role. A circle is a role, sized by its traffic, with its "
+        "leading members. An arrow has the colour of the sender, and is wider the more it carries."
     )
-    caption += " A dashed arrow is negative." * any(own.strength < 0 for own in edges)
-    caption += subject.of_the_first(count, len(ids))
-    return Figure("flow", "Flow between roles", caption, max(3.7, 0.4 * count), draw)
+    if any(edge.strength < 0 for edge in edges):
+        caption += " A dashed arrow is negative."
+    caption += _traffic_words(subject.model) + subject.of_the_first(count, len(ids))
+    return Figure("flow", "Traffic between roles", caption, max(3.7, 0.4 * count), draw)
 
 
 def _biplots(subject: Subject) -> Iterator[Figure]:
@@ -106,4 +144,6 @@ def _figures(subject: Subject) -> Iterator[Figure]:
         yield strengths(subject, 2, "Activity by slice", "How active each role is in each slice.")
 
 
-DEDICOM = View("DEDICOM model", _figures, "role", "roles", unlisted_mode=1, prepared=_prepared)
+DEDICOM = View(
+    "DEDICOM model", _figures, "role", "roles", weight="traffic", unlisted_mode=1, prepared=_prepared
+)
