@@ -145,3 +145,27 @@ def test_damaged_times_are_read_or_marked():
             at = rng.randrange(len(text))
             column.append(text[:at] + rng.choice(splices) + text[at + rng.randrange(3) :])
         assert all(time is None or isinstance(time, datetime) for time in read(column, "Asia/Tokyo")), column
+
+
+@pytest.mark.parametrize(
+    ("pattern", "texts"),
+    [
+        ("%y%m%d", ["081109", "081110"]),
+        ("%y%m%d", ["001109", "001110"]),
+        ("%y%m%d", ["190105", "190106"]),
+        ("%y%m%d", [f"2001{day:02}" for day in range(1, 15)]),
+        ("%d%m%y", ["010299", "150399"]),
+        ("%Y%j", ["2024032", "2024033"]),
+        ("%y%m%d%H%M%S", ["081109203615", "081109203807"]),
+        ("%y%m%d%H%M", ["2401021530", "2401021531"]),
+    ],
+)
+def test_a_date_in_digits_is_not_taken_for_epoch_seconds(pattern, texts):
+    for column in (pa.array(texts), pa.array(map(int, texts))):
+        assert parse_times(column, TimeRule()).spellings["time_format"].doubtful_row == 0
+        moments = parse_times(column, TimeRule(pattern)).micros.astype("M8[us]").tolist()
+        assert moments == [datetime.strptime(text, pattern) for text in texts]
+
+
+def test_months_in_digits_are_read_by_their_pattern():
+    assert read(["190105"], pattern="%Y%m") == [datetime(1901, 5, 1)]

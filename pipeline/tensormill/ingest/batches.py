@@ -114,7 +114,10 @@ class Batch:
         return values, blank
 
     def _quote(self, column: str, row: int) -> str:
-        value = self.columns[column][row].as_py()
+        try:
+            value = self.columns[column][row].as_py()
+        except OverflowError:  # A time beyond Python's years.
+            value = self.columns[column][row].value
         text = "" if value is None else str(value)
         return repr(text[:60] + "..." * (len(text) > 60)) + f" in column {column}" * self.names_columns
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +12,21 @@ import pyarrow.compute as pc
 from tensormill.recipes.calendar_dates import parse_dates
 from tensormill.recipes.columns import Spelling, is_text, matches, to_numpy, try_cast
 from tensormill.spec.errors import InputError
+from tensormill.spec.period import fixed_offset
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 PLAIN_TIME_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64())
 """What Arrow itself can read times as."""
+PATTERNS_SHOWN = {"epoch": "epoch", "YYYYMM": "%Y%m"}
+"""What numbers mean that could mean something else, once others in their column have shown it."""
+_MICROS_PER = {"s": SECOND, "ms": 1000}
 _EARLIEST, _LATEST = (np.datetime64(day, "us").astype(np.int64) for day in ("0001-01-01", "10000-01-01"))
 _YEAR_100 = np.datetime64("0100-01-01", "us").astype(np.int64)
 _EXCEL_1970 = 25_569
 _EXCEL_LIKELY = (20_000, 60_000)
+_LIKELY_EPOCH = (315_532_800, 2_208_988_800)
+"""1980 to 2040, in seconds."""
 _FIRST_YEARS = {4: 1000, 10: 1950}
 """By the count of digits. Epoch seconds have ten, and begin with 18 from 2027 on."""
 _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2} | {
@@ -55,6 +62,8 @@ class Times:
     def wall_clock(self, zone: str) -> np.ndarray:
         if zone == "UTC" or not self.zoned.any():
             return self.micros
+        if offset := _offset_micros(zone):
+            return np.where(self.zoned, (self.micros + offset).clip(_EARLIEST, _LATEST - 1), self.micros)
         local = (
             self._series().dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
         )
@@ -64,6 +73,8 @@ class Times:
         """Equal for equal moments, however they were spelt."""
         if zone == "UTC" or self.zoned.all():
             return self.micros
+        if offset := _offset_micros(zone):
+            return np.where(self.zoned, self.micros, self.micros - offset)
         placed = (
             self._series().dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").to_physical()
         )
@@ -73,6 +84,11 @@ class Times:
         import polars as pl
 
         return pl.Series(self.micros).cast(pl.Datetime("us"))
+
+
+def _offset_micros(zone: str) -> int:
+    offset = fixed_offset(zone)
+    return (offset.utcoffset(None) or timedelta()) // timedelta(microseconds=1) if offset else 0
 
 
 def parse_times(column: pa.Array, rule: TimeRule) -> Times:
@@ -86,8 +102,12 @@ def parse_times(column: pa.Array, rule: TimeRule) -> Times:
 def _parse(column: pa.Array, rule: TimeRule) -> Times:
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         zone = getattr(column.type, "tz", None)
-        micros = column.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
-        return _from_column(micros, zoned=zone is not None)
+        unit = getattr(column.type, "unit", "ms")
+        ticks = column.cast(pa.timestamp(unit if unit in _MICROS_PER else "us", zone), safe=False)
+        times = _from_column(ticks.cast(pa.int64()), zoned=zone is not None)
+        if factor := _MICROS_PER.get(unit):  # Arrow's own cast would wrap an end-of-time marker around.
+            times.micros = times.micros.clip(-(2**62) // factor, 2**62 // factor) * factor
+        return times
     if rule.pattern and rule.pattern not in ("epoch", "excel"):
         return _from_pattern(column.cast(pa.string()), rule.pattern)
     if not is_text(column):
@@ -127,6 +147,10 @@ def _from_pattern(column: pa.Array, pattern: str) -> Times:
 
     # Polars counts %f in nanoseconds, and takes no hour without its minute.
     text, own = pl.Series(column).str.strip_chars(), pattern.replace(".%f", "%.f")
+    if re.fullmatch("(%[yYmdjHMS])+", pattern):  # As a number, 081109 loses its first digit.
+        width = len(datetime(2001, 1, 1).strftime(pattern))
+        is_number = text.str.contains(rf"^\d{{{max(1, width - 3)},}}$")
+        text = text.str.zfill(width).zip_with(is_number.fill_null(False), text)
     if re.search("%-?[HI]", own) and not re.search("%-?M", own):
         text, own = text + " 00", own + " %M"
     try:
@@ -150,11 +174,19 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
         sample = present[:: max(1, len(present) // 1000)]
         digits = len(str(int(np.median(sample))))
         dates = _from_digits(sample, digits).valid.mean() if digits in (4, 6, 8, 10, 12, 14) else 0
-        if dates > 0.75:
+        could_be_days = _could_be_days(sample).mean()
+        # 200105 is a month, unless it stands among such numbers as 200131. 190105 is hardly one in 1901.
+        is_day_likelier = (
+            digits == 6
+            and could_be_days > 0.75
+            and (could_be_days > dates or np.median(sample) // 10**4 != 20)
+        )
+        is_day_likelier |= digits == 4 and bool(_is_short_date(sample).all())
+        if dates > 0.75 and not is_day_likelier:
             times = _from_digits(numbers, digits)
             times.spellings["time_format"] = Spelling("YYYYMMDDhhmmss"[:digits])
             return times
-        is_doubtful = dates >= 0.5 or _could_be_days(sample).mean() > 0.75
+        is_doubtful = dates >= 0.5 or could_be_days > 0.75
         spelling = Spelling(None, int(_could_be_days(numbers).argmax())) if is_doubtful else Spelling("epoch")
     if meaning == "excel":
         micros = np.rint((numbers - float(_EXCEL_1970)) * 86_400_000) * 1000
@@ -172,13 +204,30 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
 
 
 def _could_be_days(numbers: np.ndarray) -> np.ndarray:
-    """Numbers that are as likely a spreadsheet's day, 2001.05, YYMMDD or DDMMYYYY as a moment in 1970."""
-    first, second, year = numbers // 10**6, numbers // 10**4 % 100, numbers % 10**4
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    year_last = (low >= 1) & (low <= 12) & (high <= 31) & (year >= 1900) & (year < 2100)
-    year_first = (numbers >= 10**5) & (numbers < 10**6) & _from_digits(numbers + 20 * 10**6, 8).valid
+    """Numbers that are as likely a spreadsheet's day, 2001.05 or a date's digits as an unusual epoch time."""
+    year = numbers % 10**4
+    year_last = _is_day_and_month(numbers // 10**6, numbers // 10**4 % 100) & (year >= 1900) & (year < 2100)
+    ordinal = (
+        (numbers // 1000 >= 1900) & (numbers // 1000 < 2100) & (numbers % 1000 >= 1) & (numbers % 1000 <= 366)
+    )
     excel = (numbers > _EXCEL_LIKELY[0]) & (numbers < _EXCEL_LIKELY[1])
-    return np.asarray(excel | ((numbers >= 1900) & (numbers < 2100)) | year_last | year_first)
+    short = _is_short_date(numbers) | _is_day_and_month(numbers // 10**4, numbers // 100 % 100)
+    seconds = np.where(numbers < 1e11, numbers, numbers // 1000)
+    is_unusual = (seconds < _LIKELY_EPOCH[0]) | (seconds > _LIKELY_EPOCH[1])
+    for clock in (2, 4, 6):  # YYMMDD with hh, hhmm or hhmmss.
+        has_clock = _from_digits(numbers + 20 * 10 ** (6 + clock), 8 + clock).valid
+        short |= has_clock & is_unusual & (numbers >= 10 ** (4 + clock)) & (numbers < 10 ** (6 + clock))
+    return np.asarray(excel | ((numbers >= 1900) & (numbers < 2100)) | year_last | ordinal | short)
+
+
+def _is_short_date(numbers: np.ndarray) -> np.ndarray:
+    """YYMMDD, which as a number has lost the zeros of the years 2000 to 2009."""
+    return np.asarray((numbers > 0) & (numbers < 10**6) & _from_digits(numbers + 20 * 10**6, 8).valid)
+
+
+def _is_day_and_month(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    return np.asarray((low >= 1) & (low <= 12) & (high <= 31))
 
 
 def _from_digits(numbers: np.ndarray, digits: int) -> Times:

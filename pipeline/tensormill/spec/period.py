@@ -2,7 +2,7 @@
 
 import re
 from calendar import monthrange
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -12,6 +12,7 @@ _LENGTHS = {
     r"\d{4}-?(?:\d\d-?\d\d|W\d\d-?\d)": timedelta(days=1),
     r"\d{4}-?\d\d-?\d\d[T ]\d\d": timedelta(hours=1),
 }
+_OFFSET = re.compile(r"[+-]\d\d:\d\d")
 _TICK = timedelta(microseconds=1)
 
 
@@ -28,7 +29,7 @@ def period(text: str, zone: str = "UTC") -> tuple[datetime, datetime]:
         moment = datetime.fromisoformat(text)
         length = next((own for form, own in _LENGTHS.items() if re.fullmatch(form, text)), _TICK)
         if moment.tzinfo:
-            moment = moment.astimezone(ZoneInfo(zone)).replace(tzinfo=None)
+            moment = moment.astimezone(fixed_offset(zone) or ZoneInfo(zone)).replace(tzinfo=None)
         return moment, moment + (length - _TICK)
     except (ValueError, OverflowError):
         raise ValueError(
@@ -45,11 +46,16 @@ def checked_period(value: Any) -> Any:
     return text
 
 
+def fixed_offset(zone: str) -> tzinfo | None:
+    """The zone that a name such as +05:30 stands for; None for any other name."""
+    return datetime.strptime(zone, "%z").tzinfo if _OFFSET.fullmatch(zone) else None
+
+
 def checked_zone(name: str) -> str:
     try:
-        return ZoneInfo(name).key
+        return name if fixed_offset(name) else ZoneInfo(name).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         for known in available_timezones():
             if known.lower() == name.lower():
                 return known
-        raise ValueError("not a time zone; use a name such as UTC or America/Chicago") from None
+        raise ValueError("not a time zone; use a name such as UTC, America/Chicago or +05:30") from None
