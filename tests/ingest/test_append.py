@@ -1,9 +1,15 @@
 import gzip
+import io
 import os
+from collections import Counter
 
+import numpy as np
+import polars as pl
 import pytest
 
 import tensormill as tm
+from support import cells
+from tensormill.cli.render import render
 from tensormill.ingest.delimited import DelimitedPart
 from tensormill.spec.errors import InputError
 
@@ -156,3 +162,133 @@ def test_a_store_without_checksums_is_read_again(write, append, fresh, monkeypat
         patch.setattr("tensormill.ingest.contents.Contents.checksum", lambda *_: None)
         append(write("a.csv", log(0, 20)))
     assert content(append(write("b.csv", log(20, 30)))) == fresh(log(0, 20), log(20, 30))
+
+
+def visits(numbers, user="u{n}", header="u,p,note\n"):
+    return header + "".join(f"{user.format(n=n)},p{n * n % 11},at {n}\n" for n in numbers)
+
+
+def as_parquet(text):
+    stream = io.BytesIO()
+    pl.read_csv(text.encode(), comment_prefix="#").write_parquet(stream)
+    return stream.getvalue()
+
+
+def counted(*texts):
+    rows = (
+        line.split(",") for text in texts for line in text.splitlines() if not line.startswith(("#", "u,"))
+    )
+    return Counter((user, page) for user, page, *_ in rows)
+
+
+@pytest.fixture(params=["csv", "parquet"])
+def night(request, write, append):
+    """Save a log under the name that every night uses, and append it."""
+
+    def night(text, **options):
+        file = write(f"export.{request.param}", text if request.param == "csv" else as_parquet(text))
+        return append(file, modes="u,p", **options)
+
+    return night
+
+
+def few_users(seed, rows, order=list):
+    users, pages = np.random.default_rng(seed).integers(0, 3, (2, rows))
+    return "u,p\n" + "".join(order(f"u{user},p{page}\n" for user, page in zip(users, pages, strict=True)))
+
+
+PREAMBLE = "".join(f"# setting {n}\n" for n in range(40))
+OTHER_ROWS = {
+    "one row": (visits([1]), visits([2])),
+    "one row that differs in a column that is not used": (visits([0], "ann"), visits([11], "ann")),
+    "a preamble": (PREAMBLE + visits(range(100)), PREAMBLE + visits(range(100, 200))),
+    "the same roster": (PREAMBLE + visits(range(50)), PREAMBLE + visits(range(50)).replace("at", "on")),
+    "a longer roster": (visits(range(50)), visits(range(60)).replace("at", "on")),
+    "few labels": (few_users(0, 20), few_users(1, 500)),
+    "few labels in order": (few_users(0, 2000, sorted), few_users(1, 2300, sorted)),
+    "a last block": (visits(range(100)), visits([*range(85), *range(200, 215)])),
+}
+
+
+@pytest.mark.parametrize("case", OTHER_ROWS)
+def test_other_rows_under_one_name_never_replace_the_earlier_ones(night, tmp_path, case):
+    first, second = OTHER_ROWS[case]
+    night(first)
+    with pytest.raises(InputError, match="--rewritten add if all its rows are new"):
+        night(second)
+    assert cells(tm.open(tmp_path / "x.zarr")) == counted(first)
+    x = night(second, rewritten="add")
+    assert (cells(x), x.summary["rows_removed"]) == (counted(first, second), 0)
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_rolling_export_loses_and_repeats_no_row(night, cut, where, order):
+    cut(2000, 150)
+    for first in (0, 10, 260, 260):
+        x = night(visits(order(range(first, first + 300))), **where)
+        assert cells(x) == counted(visits(range(first + 300)))
+        assert (x.summary["rows_read"], x.summary["rows_removed"]) == (first + 300, 0)
+
+
+def test_a_rolling_export_with_a_correction(night):
+    night(visits(range(100)))
+    x = night(visits(range(10, 110)).replace("u95,", "x95,"))
+    assert cells(x) == counted(visits(range(110)).replace("u95,", "x95,"))
+    assert x.summary["rows_removed"] == 1
+    assert "10 earlier rows have left" in render(tm.info(x))
+
+
+@pytest.mark.parametrize(
+    ("second", "removed"),
+    [
+        (visits(range(100)).replace("u7,", "x7,").replace("u99,", "x99,"), 2),
+        (visits(n for n in range(120) if n not in (3, 50, 51)), 3),
+        (visits(range(100)).replace("at 99", "at noon"), 0),
+        (visits(sorted(range(130), key=lambda n: n % 7)), 0),
+        ("# sent again\n" + visits(range(101)), 0),
+    ],
+    ids=["edited", "removed and grown", "another column", "sorted anew", "a new title"],
+)
+def test_a_clear_correction_replaces_the_rows_and_counts_those_that_leave(night, second, removed):
+    night(visits(range(100)))
+    x = night(second)
+    assert (cells(x), x.summary["rows_removed"]) == (counted(second), removed)
+    assert (f"{removed} earlier rows of" in "".join(x.summary["warnings"])) == bool(removed)
+
+
+@pytest.mark.parametrize(
+    "second",
+    [sorted(range(5, 105), key=lambda n: n * n % 11), range(60), range(5, 100)],
+    ids=["a window in another order", "cut short", "no new rows"],
+)
+@pytest.mark.parametrize("choice", ["merge", "replace"])
+def test_an_unclear_overlap_is_left_to_the_user(night, second, choice):
+    first = range(100) if isinstance(second, range) else sorted(range(100), key=lambda n: n * n % 11)
+    night(visits(first))
+    with pytest.raises(InputError, match=f"{len({*first} & {*second})} of its 100 earlier rows recur"):
+        night(visits(second))
+    x = night(visits(second), rewritten=choice)
+    assert cells(x) == counted(visits({*first, *second} if choice == "merge" else second))
+    assert x.summary["rows_removed"] == (0 if choice == "merge" else len({*first} - {*second}))
+
+
+def test_a_rotation_that_was_corrected_is_followed(write, append, fresh, tmp_path):
+    append(write("app.log", log(0, 40)))
+    write("app.log.1", corrected := log(0, 40).replace("q1", "z1", 1))
+    write("app.log", log(40, 50))
+    assert content(append(tmp_path / "app.log*")) == fresh(corrected, log(40, 50))
+
+
+def test_a_rolling_tns_file(write, tmp_path):
+    for first in (1, 4):
+        file = write("x.tns", "".join(f"{n} {n % 3 + 1} {n}\n" for n in range(first, first + 30)))
+        x = tm.ingest_tns(file, tmp_path / "x.zarr", append=True)
+    assert cells(x) == {(str(n), str(n % 3 + 1)): n for n in range(1, 34)}
+
+
+def test_a_comparison_beyond_memory_is_refused(night, monkeypatch):
+    night(visits(range(100)))
+    monkeypatch.setattr("tensormill.ingest.changes._BYTES_PER_ROW", 1 << 40)
+    with pytest.raises(InputError, match="100 earlier rows needs --memory-limit"):
+        night(visits(range(1, 101)))
+    assert night(visits(range(1, 101)), rewritten="replace").summary["rows_removed"] == 100

@@ -54,6 +54,16 @@ def test_a_glob_of_three_formats_is_ingested(s3, bucket, log_file, tmp_path, whe
     assert not [path for path in s3.find(bucket) if "scratch" in path]
 
 
+def test_folders_made_in_a_console_are_no_files(s3, bucket):
+    for key in ("in/", "in/empty/", "in/birds/"):
+        s3.call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key=key, Body=b"")
+    s3.pipe_file(f"{bucket}/in/birds/a.txt", b"From: a@b.example\nTo: c@b.example\n\nowl")
+    for at, given in enumerate(["in", "in/", "in/*", "in/**"]):
+        x = tm.ingest_text(f"{bucket}/{given}", f"{bucket}/{at}.zarr")
+        assert (x.shape[1], x.summary["rows_read"]) == (1, 1)
+    assert not tm.ingest_mail(f"{bucket}/in", f"{bucket}/m.zarr", by="none").summary["files_skipped"]
+
+
 def test_text_files_and_an_archive_are_ingested(s3, bucket, where):
     with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
         archive.writestr("z.txt", "owl")

@@ -1,5 +1,6 @@
 """Stores of every kind, as format 1's release wrote them with `write_every_kind.py`, must work for ever."""
 
+import io
 import json
 import shutil
 import tarfile
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import fsspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 import tensormill as tm
@@ -143,6 +146,14 @@ def test_a_grown_or_corrected_file_replaces_its_rows(files, append, tmp_path, co
     files.pipe(f"{HOME}/log.csv", log)
     expected = tm.ingest_table(f"{HOME}/log.csv", tmp_path / "fresh.zarr", **GRAPH)
     assert cells(append("table", "log.csv", **GRAPH)) == cells(expected)
+
+
+def test_other_rows_under_an_old_name_do_not_replace_its_rows(files, append):
+    rows = pa.table({"sender": ["x"], "recipient": ["y"], "time": ["2025-01-01"]})
+    pyarrow.parquet.write_table(rows, stream := io.BytesIO())
+    files.pipe(f"{HOME}/log.parquet", stream.getvalue())
+    with pytest.raises(tm.InputError, match="--rewritten add"):
+        append("parquet", "log.parquet", **GRAPH)
 
 
 def test_messages_are_found_behind_a_stored_role(store):

@@ -37,6 +37,7 @@ def ingest(
 ) -> None:
     inputs = gather(files, options, recipe, draft, executor)
     scan = read(inputs, options, draft, executor)
+    recipe = recipe | scan.settled_options
     if getattr(options, "ragged", False):
         regular = assemble(scan, options, recipe, replace(draft, folder=draft.scratch / "regular"), executor)
         tensor = _ragged(regular, draft, executor)
@@ -138,12 +139,19 @@ def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
         if names:
             listed = ", ".join(names[:_FEW_LABELS]) + ", ..." * (len(names) > _FEW_LABELS)
             summary["remarks"].append(f"{change} {len(names):,} source(s): {listed}")
-    shrunk = [
-        f"{new.name} now has {new.rows:,} rows, which replace its earlier {old.rows:,}"
-        for old, new in zip(inputs.earlier.files if inputs.earlier else [], scan.files, strict=False)
-        if new.rows < old.rows
+    summary["rows_removed"] = sum(scan.removed.values())
+    summary["remarks"] += shortened(
+        [
+            f"{rows:,} earlier rows have left {name}, and stay in the tensor "
+            "(--rewritten replace drops such rows)"
+            for name, rows in scan.staying.items()
+        ]
+    )
+    removals = [
+        f"{rows:,} earlier rows of {name} were corrected or removed, and leave the tensor"
+        for name, rows in scan.removed.items()
     ]
-    summary["warnings"] += shortened(inputs.warnings + shrunk)
+    summary["warnings"] += shortened(inputs.warnings + removals)
 
 
 def shortened(remarks: list[str]) -> list[str]:

@@ -11,12 +11,12 @@ import xxhash
 from tensormill.engine.executor import Executor
 from tensormill.ingest.copies import Copy
 from tensormill.ingest.files import BLOCK_BYTES, name_parts, opened
+from tensormill.ingest.witnesses import PARQUET_MAGIC, TAIL_BYTES, first_lines, last_lines
 from tensormill.store.location import Location
 from tensormill.store.sources import SourceRecord
 
 SECTION_BYTES = 1 << 27
 """Sections are hashed apart, so that tasks can share a file. Stored checksums depend on this size."""
-_SAMPLED_LINES = 32
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class Contents:
     digests: dict[int, bytes]
     """By offset: of the unpacked bytes from the start of that section."""
     lines: list[str] | None
-    """Hashes of the first lines; None unless it is text."""
+    last_lines: list[str] | None
+    """Hashes of the lines at each end; None for Parquet, whose reader samples rows instead."""
 
     @property
     def size(self) -> int:
@@ -38,15 +39,8 @@ class Contents:
     def continues(self, source: SourceRecord) -> bool:
         return source.bytes in self.digests and self.checksum(source.bytes) == source.checksum
 
-    def resembles(self, source: SourceRecord) -> bool:
-        """Whether it could be that source with corrections."""
-        if self.lines is None or source.lines is None or not source.rows:
-            return True
-        return 2 * len(set(source.lines) & set(self.lines)) >= len(set(source.lines))
-
     def record(self) -> SourceRecord:
-        lines = self.lines and self.lines[:_SAMPLED_LINES]
-        return SourceRecord(str(self.file), self.size, self.checksum(self.size), lines)
+        return SourceRecord(str(self.file), self.size, self.checksum(self.size), self.lines, self.last_lines)
 
 
 def survey(
@@ -69,15 +63,21 @@ def survey(
     results = iter(executor.map(hashed, itertools.chain(*calls), "checking"))
     sections = [list(itertools.islice(results, len(own))) for own in calls]
     return [
-        Contents(own[0].file, {end: d for part in own for end, d in part.digests.items()}, own[0].lines)
-        for own in sections
+        Contents(
+            parts[0].file,
+            {end: digest for part in parts for end, digest in part.digests.items()},
+            parts[0].lines,
+            parts[0].lines and parts[-1].last_lines,
+        )
+        for parts in sections
     ]
 
 
 def hashed(
     file: Location, start: int, end: int | None, sizes: Collection[int], copy: Location | None = None
 ) -> Contents:
-    digests, digest, position, head = {} if start else {0: b""}, xxhash.xxh3_128(), start, b""
+    digests, digest, position = {} if start else {0: b""}, xxhash.xxh3_128(), start
+    head = tail = b""
     marks = sorted((size for size in sizes if size > start), reverse=True)
     with ExitStack() as stack:
         target = copy and stack.enter_context(copy.create())
@@ -91,6 +91,7 @@ def hashed(
             if target:
                 target.write(block)
             head, rest = head if position else block, memoryview(block)
+            tail = (tail + block[-TAIL_BYTES:])[-TAIL_BYTES:]
             while marks and (step := marks[-1] - position) <= len(rest):
                 digest.update(rest[:step])
                 position, rest = marks.pop(), rest[step:]
@@ -99,6 +100,6 @@ def hashed(
             if (position := position + len(rest)) % SECTION_BYTES == 0:
                 digests[position], digest = digest.digest(), xxhash.xxh3_128()
     digests.setdefault(position, digest.digest())
-    lines = [line for line in map(bytes.strip, head[: 1 << 16].splitlines()[: 4 * _SAMPLED_LINES]) if line]
-    hashes = None if head.startswith(b"PAR1") else list(map(xxhash.xxh32_hexdigest, lines))
-    return Contents(copy or file, digests, hashes)
+    if head.startswith(PARQUET_MAGIC):
+        return Contents(copy or file, digests, None, None)
+    return Contents(copy or file, digests, first_lines(head), last_lines(tail))

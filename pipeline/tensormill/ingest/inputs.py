@@ -13,8 +13,11 @@ from tensormill.spec.ingest_options import AppendOptions, IngestOptions, TableOp
 from tensormill.store.generations import Draft, Generation, understanding
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, SourceRecord, StoredSources
+from tensormill.store.table_formats import delta_tables, live_files
 
 AFRESH = "ingest every source afresh, with --overwrite in place of --append"
+WITHDRAWN = -1
+"""The source number of stored rows whose file a Delta table has given up."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Inputs:
     earlier: StoredSources | None = None
     """Its sources come first, and keep their numbers."""
     warnings: list[str] = field(default_factory=list)
+    rewritten: Sequence[int] = ()
+    """The replaced sources that have not simply grown, so that their earlier rows must be accounted for."""
+    choice: str | None = None
+    """What the user said of those."""
+    recipe: dict[str, Any] = field(default_factory=dict)
+    """Of the store that is appended to."""
 
     @property
     def files(self) -> dict[int, Location]:
@@ -60,9 +69,11 @@ def gather(
     draft: Draft,
     executor: Executor,
 ) -> Inputs:
-    earlier = None
+    earlier, stored_recipe = None, {}
     if isinstance(options, AppendOptions) and options.append and draft.number > 1:
-        earlier = _earlier(Generation.open(draft.root), options, recipe)
+        generation = Generation.open(draft.root)
+        earlier = _without_withdrawn(_earlier(generation, options, recipe), files)
+        stored_recipe = generation.description["recipe"]
         if not all(source.checksum for source in earlier.files):
             files, earlier = _with_earlier_files(earlier, files), None
     files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
@@ -71,7 +82,7 @@ def gather(
     sizes = [known.get(identity(str(file)), []) for file in files]
     given = survey(files, sizes, draft.scratch / "unpacked", executor)
     if earlier is None:
-        return Inputs([Input(own.record(), own.file) for own in given])
+        return Inputs([Input(own.record(), own.file) for own in given], recipe=stored_recipe)
 
     assert isinstance(options, AppendOptions)
     lineage = Lineage(earlier.files, given, draft.scratch / "rotated", executor)
@@ -84,12 +95,35 @@ def gather(
             displaced = source.displaced or identity(source.name) in names
             sources.append(Input(replace(source, displaced=displaced), None, "kept"))
         elif (heir := given[lineage.heirs[old]]).size == source.bytes and heir.continues(source):
-            sources.append(Input(replace(source, name=str(heir.file), displaced=False), heir.file, "kept"))
+            record = replace(source, name=str(heir.file), displaced=False)
+            sources.append(
+                Input(replace(record, last_lines=source.last_lines or heir.last_lines), heir.file, "kept")
+            )
         else:
             sources.append(Input(heir.record(), heir.file, "replaced"))
     heirs = set(lineage.heirs.values())
     sources += [Input(own.record(), own.file) for at, own in enumerate(given) if at not in heirs]
-    return Inputs(sources, earlier, lineage.warnings)
+    return Inputs(
+        sources, earlier, lineage.warnings, sorted(lineage.rewritten), options.rewritten, stored_recipe
+    )
+
+
+def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:
+    """A Delta table that is given says which of its files count. Compacting it moves rows to new files."""
+    names = [source.name for source in earlier.files]
+    for table in delta_tables(files):
+        prefix, live = f"{identity(str(table))}/", {identity(str(file)) for file in live_files(table)}
+        names = [name for name in names if identity(name) in live or not identity(name).startswith(prefix)]
+    if len(names) == len(earlier.files):
+        return earlier
+    current = set(names)
+    staying = [old for old, source in enumerate(earlier.files) if source.name in current]
+    numbers = {old: new for new, old in enumerate(staying)}
+    pieces = [
+        replace(piece, segments=[(numbers.get(old, WITHDRAWN), rows) for old, rows in piece.segments])
+        for piece in earlier.pieces
+    ]
+    return replace(earlier, files=[earlier.files[old] for old in staying], pieces=pieces)
 
 
 def _earlier(generation: Generation, options: AppendOptions, recipe: dict[str, Any]) -> StoredSources:
@@ -102,7 +136,9 @@ def _earlier(generation: Generation, options: AppendOptions, recipe: dict[str, A
         differing = [
             f"{name} is {recipe[name]!r} and was {stored[name]!r}"
             for name in recipe
-            if name not in options.after_reading and stored.get(name, recipe[name]) != recipe[name]
+            if name not in options.after_reading
+            and stored.get(name, recipe[name]) != recipe[name]
+            and not (name == "timezone" and recipe[name] is None)  # The store's own zone then holds.
         ]
         if differing:
             raise InputError(

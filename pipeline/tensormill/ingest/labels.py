@@ -65,7 +65,9 @@ def _encode_small_numbers(column: pa.Array) -> tuple[np.ndarray, pa.Array] | Non
 
 
 def _as_text(values: pa.Array) -> pa.Array:
-    """Ids that became floats beside a missing value read as the integers that they were."""
+    """Ids that became floats beside a missing value, or decimals, read as the integers that they were."""
+    if pa.types.is_decimal(values.type):
+        return pc.replace_substring_regex(values.cast(pa.string()), r"^(-?\d+)(?:\.0+)$|^(0)E-\d+$", r"\1\2")
     if not pa.types.is_floating(values.type):
         return values.cast(pa.string())
     values = pc.if_else(pc.is_nan(values), None, values)

@@ -11,7 +11,8 @@ from tensormill.engine.executor import Executor
 from tensormill.ingest.contents import Contents, hashed, survey
 from tensormill.ingest.copies import OWN_DESCRIPTOR, original, was_pipe
 from tensormill.ingest.files import without_compression
-from tensormill.spec.errors import InputError
+from tensormill.ingest.partition_columns import partition_columns
+from tensormill.ingest.witnesses import Witnesses
 from tensormill.store.location import Location
 from tensormill.store.sources import SourceRecord
 
@@ -44,6 +45,8 @@ class Lineage:
     def __post_init__(self) -> None:
         self.heirs: dict[int, int] = {}
         """By earlier source, the given file that now holds it."""
+        self.rewritten: set[int] = set()
+        """The earlier sources whose heirs do not begin with all their bytes."""
         self.warnings: list[str] = []
         self._holders = {
             identity(source.name): at for at, source in enumerate(self.earlier) if not source.displaced
@@ -100,6 +103,8 @@ class Lineage:
                 is_related = posixpath.basename(name).startswith(_family(source.name))
                 if old in self.heirs or (names_matter and not is_related) or self._is_in_place(source):
                     continue
+                if partition_columns(name) != partition_columns(source.name):
+                    continue  # The same bytes are other rows there.
                 self.heirs[old] = at
                 waiting.remove(at)
                 if not is_related:
@@ -146,21 +151,20 @@ class Lineage:
         if old is None or was_pipe(new.file):
             if twin := next((own for own in self.earlier if own.rows and new.continues(own)), None):
                 self.warnings.append(f"{new.file} begins with all of {twin.name}, and both are counted")
-        elif rewritten == "replace" or (new.resembles(self.earlier[old]) and rewritten != "add"):
-            self.heirs[old] = at
-        elif rewritten is None:
-            self.heirs[old] = self._corrected_rotation(self.earlier[old])
+        elif rewritten != "add":
+            self.heirs[old] = self._likeliest_heir(self.earlier[old], at)
+            self.rewritten.add(old)
 
-    def _corrected_rotation(self, source: SourceRecord) -> int:
-        for at in self._unmatched():
-            own = self.given[at]
-            if _is_rotation(own.file.name, posixpath.basename(source.name)) and own.resembles(source):
-                return at
-        raise InputError(
-            f"{source.name} no longer begins like the file that was ingested, and no rotated copy of that "
-            "was found: give the copy too, or pass --rewritten add to keep the earlier rows, "
-            "or --rewritten replace to drop them"
-        )
+    def _likeliest_heir(self, source: SourceRecord, namesake: int) -> int:
+        """The file under the source's name, unless a rotation of it has more of the source's rows."""
+        name = posixpath.basename(source.name)
+        rotations = [at for at in self._unmatched() if _is_rotation(self.given[at].file.name, name)]
+        candidates = list(dict.fromkeys([namesake, *rotations]))
+        if len(candidates) == 1 or not source.rows:
+            return namesake
+        calls = [(source, self.given[at].file) for at in candidates]
+        counts = [sum(first + last) for first, last in self.executor.map(Witnesses.find, calls, "checking")]
+        return candidates[counts.index(max(counts))]
 
 
 def _is_rotation(name: str, original: str) -> bool:

@@ -1,7 +1,7 @@
 """The first pass: tasks read parts of files and store their rows as pieces."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 from tensormill.engine.executor import Executor
 from tensormill.ingest import text_files
 from tensormill.ingest.batches import Batch, Notes, Part
+from tensormill.ingest.changes import StoredRows, count_withdrawn, judge_changes
 from tensormill.ingest.exchange import Shelf
 from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.labels import from_dictionary, to_dictionary, used_only
@@ -33,6 +34,8 @@ class Source:
     parts: list[Part]
     convert: Convert
     remarks: list[str] = field(default_factory=list)
+    sampled_rows: tuple[list[str], list[str]] | None = None
+    """Of a file without lines: hashes of its first and last rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +65,12 @@ class Scan:
     remarks: list[str] = field(default_factory=list)
     absent: Absent = "zero"
     index_base: int = 0
+    settled_options: dict[str, Any] = field(default_factory=dict)
+    """Options that were left to the sources, and that the recipe must record."""
+    removed: dict[str, int] = field(default_factory=dict)
+    """In an append: the earlier rows that leave the tensor, by what they came from."""
+    staying: dict[str, int] = field(default_factory=dict)
+    """Likewise, those that stay although their file no longer has them."""
 
     @property
     def rows(self) -> int:
@@ -127,13 +136,33 @@ def scan(
             (folder / piece.description()["group"]).remove()
         for number, result in zip(again, run(again, settled), strict=True):
             results[number] = result
-    carried = [
-        (folder, f"kept-{number}", piece, wanted, modes)
-        for number, piece in enumerate(inputs.pieces)
-        if (wanted := {at for at, _ in piece.segments if at in kept})
-    ]
-
+    fresh = [piece for result in results for piece in result.pieces]
+    changes = judge_changes(inputs, fresh, len(modes), executor)
     total = Scan(modes)
+    if withdrawn := count_withdrawn(inputs, fresh, len(modes), executor):
+        total.removed["the Delta table"] = withdrawn
+    carried: list[tuple[Any, ...]] = [
+        (folder, f"kept-{number}", piece, {at: at for at, _ in piece.segments if at in kept}, modes)
+        for number, piece in enumerate(inputs.pieces)
+        if any(at in kept for at, _ in piece.segments)
+    ]
+    remainders = []
+    for at, (removed, staying) in changes.items():
+        assert inputs.earlier
+        record = inputs.earlier.files[at]
+        if removed:
+            total.removed[record.name] = removed
+        if staying is not None:
+            # They become a source of their own, which no later file replaces.
+            number = len(inputs.sources) + len(remainders)
+            total.staying[record.name] = rows = int(np.bitwise_count(staying).sum())
+            remainders.append(replace(record, displaced=True, rows=rows, skipped={}, remarks=[]))
+            carried += [
+                (folder, f"stayed-{number}-{position}", piece, {at: number}, modes, bits)
+                for position, (piece, bits) in enumerate(StoredRows.of([at], inputs.pieces).split(staying))
+                if bits.any()
+            ]
+
     for result in executor.map(_carry, carried, "keeping") + results:
         total.pieces += result.pieces
         for at, notes in result.notes.items():
@@ -143,9 +172,11 @@ def scan(
     for at, option, column, value in shown:
         total.notes[at].shown.add((option, column, value))
     total.files = [
-        kept.get(at) or _completed(own.record, total.notes[at], sources[at].remarks)
+        _sampled(
+            kept.get(at) or _completed(own.record, total.notes[at], sources[at].remarks), sources.get(at)
+        )
         for at, own in enumerate(inputs.sources)
-    ]
+    ] + remainders
     total.remarks = [remark for record in total.files for remark in record.remarks]
     if not total.pieces:
         raise no_entries(total, total.skipped)
@@ -163,13 +194,30 @@ def _completed(record: SourceRecord, notes: Notes, remarks: list[str]) -> Source
     )
 
 
+def _sampled(record: SourceRecord, source: Source | None) -> SourceRecord:
+    if source is None or source.sampled_rows is None:
+        return record
+    return replace(record, lines=source.sampled_rows[0], last_lines=source.sampled_rows[1])
+
+
 def _carry(
-    folder: Location, name: str, piece: Piece, wanted: Collection[int], modes: Sequence[RawMode]
+    folder: Location,
+    name: str,
+    piece: Piece,
+    numbers: Mapping[int, int],
+    modes: Sequence[RawMode],
+    chosen: np.ndarray | None = None,
 ) -> Scan:
-    """Copy a piece of the last generation, with the rows of the `wanted` sources alone."""
-    rows, segments = piece.load(), [(at, count) for at, count in piece.segments if at in wanted]
-    if len(segments) < len(piece.segments):
-        keep = np.repeat([at in wanted for at, _ in piece.segments], [count for _, count in piece.segments])
+    """Copy a piece of the last generation, with the rows of the sources that have new `numbers`.
+
+    If there is only one such source, `chosen` may have packed bits that say which of its rows to copy.
+    """
+    rows, keep = piece.load(), piece.rows_of(numbers)
+    segments = [(numbers[at], count) for at, count in piece.segments if at in numbers]
+    if chosen is not None:
+        keep[keep] = np.unpackbits(chosen, count=np.count_nonzero(keep))
+        segments = [(segments[0][0], int(np.count_nonzero(keep)))]
+    if not keep.all():
         codes, dictionaries = [own[keep] for own in rows.codes], {}
         for mode, dictionary in rows.dictionaries.items():
             codes[mode], labels = used_only(codes[mode], from_dictionary(dictionary))

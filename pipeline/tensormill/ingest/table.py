@@ -14,29 +14,35 @@ from tensormill.ingest.dialects import SPACES, Dialect, Sample, by_header, by_po
 from tensormill.ingest.files import file_labels, name_parts, opened
 from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.labels import encode, to_dictionary, used_only
+from tensormill.ingest.partition_columns import partition_values, with_values
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import WORKBOOKS, TextFile
 from tensormill.recipes.columns import blank_among
 from tensormill.recipes.time_bins import bin_numbers
-from tensormill.recipes.times import AFTER_CLOCK, PLAIN_TIME_TYPES, TimeRule, parse_times
+from tensormill.recipes.times import AFTER_CLOCK, PATTERNS_SHOWN, PLAIN_TIME_TYPES, TimeRule, parse_times
+from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import TableOptions
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
-from tensormill.spec.period import period
+from tensormill.spec.period import checked_zone, period
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
-from tensormill.store.sources import Rows
+from tensormill.store.sources import Rows, SourceRecord
 
 FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
 DELIMITED = ("csv", "tsv", "tab", *WORKBOOKS)
 """The extensions that say that a file has columns, where it could also be prose."""
+_JSON = [extension for extension, kind in FORMATS.items() if kind == "jsonl"]
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
 
 def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor) -> Scan:
     if options.uses_file_names:
         _label_sources(inputs)
+    zone = options.timezone or inputs.recipe.get("timezone")
+    zone = zone or default_zone(list(inputs.files.values()), options, executor)
+    options = options.model_copy(update={"timezone": zone})
     calls = [
-        (file, inputs.sources[number].record.label, options, draft.scratch / f"text-{number}")
+        (file, inputs.sources[number].record, options, draft.scratch / f"text-{number}")
         for number, file in inputs.files.items()
     ]
     modes = [
@@ -45,8 +51,35 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
     ]
     sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
     result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
-    result.absent = options.absent or "zero"
+    result.absent, result.settled_options = options.absent or "zero", {"timezone": zone}
     return result
+
+
+def default_zone(files: Sequence[Location], options: TableOptions, executor: Executor) -> str:
+    """The zone that the time columns of Parquet files state, or else UTC."""
+    columns = [mode.column for mode in options.columns if mode.unit and mode.column != FILE_COLUMN]
+    typed = [file for file in files if name_parts(file)[1] not in (*DELIMITED, *_JSON)] if columns else []
+    stated = executor.map(_zones, [(file, columns, options.format) for file in typed], "opening")
+    files_by_zone = {zone: file for file, zones in zip(typed, stated, strict=True) for zone in sorted(zones)}
+    if len(files_by_zone) > 1:
+        examples = " and ".join(f"{zone} in {file}" for zone, file in list(files_by_zone.items())[:2])
+        raise InputError(
+            f"the times state different zones, {examples}; choose that of the bins with --timezone"
+        )
+    for zone, file in files_by_zone.items():
+        try:
+            return checked_zone(zone)
+        except ValueError:
+            raise InputError(f"{file} states the unknown time zone {zone!r}; pass --timezone") from None
+    return "UTC"
+
+
+def _zones(file: Location, columns: Sequence[str], kind: str | None) -> set[str]:
+    if (kind or table_format(file)) != "parquet":
+        return set()
+    from tensormill.ingest.parquet import stated_zones
+
+    return stated_zones(file, columns)
 
 
 def _label_sources(inputs: Inputs) -> None:
@@ -64,25 +97,41 @@ def table_format(file: Location) -> str:
     return "parquet" if head == b"PAR1" else "jsonl" if head.startswith(b'{"') else "csv"
 
 
-def _open(file: Location, label: str | None, options: TableOptions, spare: Location) -> Source:
-    kind, convert = options.format or table_format(file), Converter(options, label)
+def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:
+    kind, convert = options.format or table_format(file), Converter(options, record.label)
     if kind == "parquet":
-        from tensormill.ingest.parquet import parquet_parts
+        from tensormill.ingest.parquet import parquet_parts, sample_rows
 
-        return Source(file, parquet_parts(file, options.wanted), convert)
+        parts = parquet_parts(file, options.wanted)
+        return Source(file, parts, convert, [], sample_rows(file) if record.lines is None else None)
     text = TextFile.of_table(file, options.encoding, spare, options.sheet)
+    try:
+        parts, remarks = _text_parts(file, text, kind, options.wanted, options)
+    except InputError:
+        # A column of the file's own comes before one that its folders give.
+        values = partition_values(options.wanted, str(file))
+        if not 0 < len(values) < len(options.wanted):
+            raise
+        parts, remarks = _text_parts(
+            file, text, kind, [name for name in options.wanted if name not in values], options
+        )
+        parts = with_values(parts, values)
+    return Source(file, parts, convert, remarks)
+
+
+def _text_parts(
+    file: Location, text: TextFile, kind: str, wanted: Sequence[str], options: TableOptions
+) -> tuple[list[Part], list[str]]:
+    """The parts of a file of JSON or delimited text, and remarks on it."""
     if kind == "jsonl":
         from tensormill.ingest.json_lines import json_parts
 
-        return Source(file, json_parts(text, options.wanted), convert)
+        return json_parts(text, wanted), []
     sample = Sample(text, options.separator, options.quotes)
     if sample.is_empty:
-        return Source(file, [], convert, [f"{file} is empty"])
-    dialect = (
-        _positions(sample, options) if is_position(options.wanted[0]) else by_header(sample, options.wanted)
-    )
-    parts: list[Part] = delimited_parts(text, dialect, _typed_columns(dialect, options))
-    return Source(file, parts, convert, dialect.remarks(file))
+        return [], [f"{file} is empty"]
+    dialect = _positions(sample, options) if is_position(wanted[0]) else by_header(sample, wanted)
+    return delimited_parts(text, dialect, _typed_columns(dialect, options)), dialect.remarks(file)
 
 
 def _typed_columns(dialect: Dialect, options: TableOptions) -> Candidates:
@@ -143,11 +192,11 @@ class Converter:
         return Rows(kept, dictionaries, values, {at: batch.kept(own) for at, own in instants.items()})
 
     def _times(self, batch: Batch, mode: ModeColumn) -> tuple[np.ndarray, np.ndarray | None]:
-        options, column = self.options, batch.columns[mode.column]
+        options, column, zone = self.options, batch.columns[mode.column], self.options.timezone or "UTC"
         assert mode.unit
-        is_epoch = batch.settled.get(("time_format", mode.column)) == "epoch"
+        shown = batch.settled.get(("time_format", mode.column))
         rule = TimeRule(
-            options.time_format or ("epoch" if is_epoch else None),
+            options.time_format or PATTERNS_SHOWN.get(shown or ""),
             options.date_order or batch.settled.get(("date_order", mode.column)),
         )
         with batch.reading(mode.column, "times"):
@@ -159,17 +208,15 @@ class Converter:
         if is_position(mode.column) and not times.valid[0]:
             hint = f"if this line is a header, pass --header; otherwise {hint}"
         batch.reject(~times.valid, mode.column, "not a date or time", hint)
-        wall_clock = times.wall_clock(options.timezone)
+        wall_clock = times.wall_clock(zone)
         if mode == next(own for own in options.columns if own.unit):
             if options.since:
-                first = np.datetime64(period(options.since, options.timezone)[0], "us").astype(np.int64)
+                first = np.datetime64(period(options.since, zone)[0], "us").astype(np.int64)
                 batch.skip(wall_clock < first, f"before {options.since}")
             if options.until:
-                last = np.datetime64(period(options.until, options.timezone)[1], "us").astype(np.int64)
+                last = np.datetime64(period(options.until, zone)[1], "us").astype(np.int64)
                 batch.skip(wall_clock > last, f"after {options.until}")
-        return bin_numbers(wall_clock, mode.unit), times.instants(
-            options.timezone
-        ) if options.drop_repeats else None
+        return bin_numbers(wall_clock, mode.unit), times.instants(zone) if options.drop_repeats else None
 
     def _values(self, batch: Batch, column: str) -> np.ndarray:
         values, blank = batch.numbers(column, self.options.decimal)

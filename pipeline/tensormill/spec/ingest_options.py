@@ -121,10 +121,11 @@ class AppendOptions(IngestOptions):
     append: bool = Field(
         False, description="Add the files to the output's sources. One that has changed replaces its rows."
     )
-    rewritten: Annotated[Literal["add", "replace"] | None, AnyCase] = Field(
+    rewritten: Annotated[Literal["add", "merge", "replace"] | None, AnyCase] = Field(
         None,
-        description="With append, for a file that has changed other than by growing or rotation: add it to "
-        "its earlier rows, or replace them. Default: replace if it still begins much as it did, else stop.",
+        description="With append, for a file that has changed other than by growing or rotation: add all "
+        "its rows to the earlier ones, merge in only those that are new, or replace the earlier rows. "
+        "Default: follow a clear correction or a rolling export, else stop.",
     )
     after_reading: ClassVar[frozenset[str]] = frozenset(
         {"same", "drop_self_loops", "symmetrize", "min_count", "weight", "normalize", "keep_far_dates"}
@@ -214,8 +215,10 @@ class TableOptions(AppendOptions, DelimitedOptions):
     drop_repeats: bool = Field(
         False, description="Count once the rows that agree in every column used, with times compared exactly."
     )
-    timezone: Annotated[str, AfterValidator(checked_zone)] = Field(
-        "UTC", description="Zone of the time bins, and of times that state none."
+    timezone: Annotated[str, AfterValidator(checked_zone)] | None = Field(
+        None,
+        description="Zone of the time bins, and of times that state none. Default: that of a Parquet column "
+        "or of the tensor that is appended to, else UTC.",
     )
     time_format: Annotated[str, AfterValidator(_time_format)] | None = Field(
         None, description="A strftime pattern, or epoch or excel for numbers. Default: found from the values."

@@ -32,5 +32,7 @@ def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "used", f"{summary['rows_used']:,}" + merged * ("unit" not in summary)
     if summary["cells_cancelled"]:
         yield "cancelled", f"{summary['cells_cancelled']:,} cells summed to zero"
+    if summary.get("rows_removed"):
+        yield "removed", f"{summary['rows_removed']:,} earlier rows, by the last append"
     for remark in summary["remarks"]:
         yield "note", remark

@@ -11,6 +11,7 @@ from tensormill.spec.options import FileKind
 from tensormill.store.arrays import METADATA
 from tensormill.store.location import Location, PathLike
 from tensormill.store.ownership import is_marked
+from tensormill.store.table_formats import without_dead_files
 
 _BOOKKEEPING = re.compile(
     r"\..*|__MACOSX|_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_\w+)"
@@ -40,7 +41,9 @@ def find_files(
             found.setdefault(_identity(file, real_folder), file)
     if not found:
         raise InputError("no input file was given")
-    return list(found.values())
+    if not (current := without_dead_files(list(found.values()))):
+        raise InputError(f"no file of {patterns[0]} is in the latest version of its Delta table")
+    return current
 
 
 def _identity(file: Location, real_folder: Callable[[str], str]) -> str:
@@ -71,7 +74,10 @@ def _files_at(place: Location, of: FileKind) -> list[Location]:
     return [
         Location(place.fs, path)
         for path in sorted(_local_files(place.path) if place.is_local else place.fs.find(place.path))
-        if not _is_hidden(path[len(place.path) :].lstrip("/").split("/"), of)
+        # A folder made in a cloud's console is an empty object, whose key ends in a slash.
+        if not path.endswith("/")
+        and path != place.path
+        and not _is_hidden(path[len(place.path) :].lstrip("/").split("/"), of)
     ]
 
 

@@ -3,7 +3,7 @@
 Ingest builds the tensor from these pieces, so a source can be replaced without reading the others.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,6 +53,10 @@ class Piece:
         }
         return cls(arrays, segments)
 
+    def rows_of(self, sources: Collection[int]) -> np.ndarray:
+        """A mask of the rows that come from those sources."""
+        return np.repeat([at in sources for at, _ in self.segments], [rows for _, rows in self.segments])
+
     def _modes(self, prefix: str) -> list[int]:
         return [int(key.removeprefix(prefix)) for key in self.arrays if key.startswith(prefix)]
 
@@ -84,7 +88,8 @@ class SourceRecord:
     checksum: str | None = None
     """Of its bytes, unpacked."""
     lines: list[str] | None = None
-    """Hashes of its first lines, which tell a corrected file from another of the same name."""
+    last_lines: list[str] | None = None
+    """Hashes of its first and last lines or rows, which tell a corrected file from another of its name."""
     displaced: bool = False
     """Whether another source has taken its name."""
     label: str | None = None

@@ -1,0 +1,134 @@
+"""What becomes of a source's stored rows when its file has changed other than by growing."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.executor import Executor
+from tensormill.ingest.inputs import WITHDRAWN, Inputs
+from tensormill.ingest.labels import from_dictionary
+from tensormill.ingest.row_alignment import align, recurring, row_hashes
+from tensormill.ingest.witnesses import Witnesses
+from tensormill.spec.errors import InputError
+from tensormill.spec.sizes import in_units
+from tensormill.store.location import Location
+from tensormill.store.sources import Piece, SourceRecord
+
+_BYTES_PER_ROW, _BYTES_PER_FIELD = 80, 16
+"""What comparing takes for each row of the two versions."""
+_REMEDIES = (
+    "pass --rewritten add if all its rows are new, --rewritten merge to add only the rows that it did not "
+    "have before, or --rewritten replace to drop the earlier rows"
+)
+
+
+class StoredRows(NamedTuple):
+    """The rows of some sources, in the pieces that hold them."""
+
+    pieces: list[Piece]
+    sources: Collection[int]
+
+    @classmethod
+    def of(cls, sources: Collection[int], pieces: Sequence[Piece]) -> "StoredRows":
+        return cls([piece for piece in pieces if any(at in sources for at, _ in piece.segments)], sources)
+
+    @property
+    def count(self) -> int:
+        return sum(rows for piece in self.pieces for at, rows in piece.segments if at in self.sources)
+
+    def split(self, bits: np.ndarray) -> Iterator[tuple[Piece, np.ndarray]]:
+        """Each piece, with its share of packed bits that go with all the rows."""
+        mask, first = np.unpackbits(bits), 0
+        for piece in self.pieces:
+            count = StoredRows([piece], self.sources).count
+            yield piece, np.packbits(mask[first : first + count])
+            first += count
+
+    def fields(self, width: int) -> np.ndarray:
+        """A hash of each label, time and value: `width` x rows."""
+        return np.concatenate([np.zeros((width, 0), np.uint64), *self._fields_by_piece()], axis=1)
+
+    def _fields_by_piece(self) -> Iterator[np.ndarray]:
+        import polars as pl
+
+        for piece in self.pieces:
+            rows, wanted = piece.load(), piece.rows_of(self.sources)
+            fields = [
+                rows.instants.get(mode, codes).astype(np.uint64) for mode, codes in enumerate(rows.codes)
+            ]
+            for mode, dictionary in rows.dictionaries.items():
+                fields[mode] = pl.Series(from_dictionary(dictionary)).hash().to_numpy()[rows.codes[mode]]
+            values = np.ones(len(rows)) if rows.values is None else rows.values.astype(np.float64)
+            yield np.stack([*fields, values.view(np.uint64)])[:, wanted]
+
+
+class Change(NamedTuple):
+    removed: int
+    """The earlier rows that leave the tensor. A corrected row counts, since its earlier form does."""
+    staying: np.ndarray | None = None
+    """Packed bits: the earlier rows that the file no longer has, and that stay all the same."""
+
+
+def judge_changes(
+    inputs: Inputs, pieces: Sequence[Piece], order: int, executor: Executor
+) -> dict[int, Change]:
+    """By source number, for those that were rewritten, and are now in `pieces`. Stops if one is unclear."""
+    changes = {}
+    for number in inputs.rewritten:
+        assert inputs.earlier
+        source, file = inputs.earlier.files[number], inputs.files[number]
+        old, new = StoredRows.of([number], inputs.pieces), StoredRows.of([number], pieces)
+        if (needed := _memory(old, new, order)) <= executor.resources.usable:
+            # One at a time, since each may take most of the memory.
+            (changes[number],) = executor.map(
+                _judge, [(source, file, old, new, order, inputs.choice)], "comparing"
+            )
+        elif inputs.choice == "replace":
+            changes[number] = Change(old.count)
+        else:
+            raise InputError(
+                f"{source.name} has changed, and comparing it with its {old.count:,} earlier rows needs "
+                f"--memory-limit {in_units(executor.resources.limit_for(needed))}; or pass --rewritten add "
+                "if all its rows are new, or --rewritten replace to drop the earlier rows"
+            )
+    return changes
+
+
+def count_withdrawn(inputs: Inputs, pieces: Sequence[Piece], order: int, executor: Executor) -> int:
+    """How many rows of the files that a Delta table has given up are in none of its new files."""
+    old = StoredRows.of([WITHDRAWN], inputs.pieces)
+    new = StoredRows.of({at for at, source in enumerate(inputs.sources) if source.change == "added"}, pieces)
+    if not old.count or _memory(old, new, order) > executor.resources.usable:
+        return old.count
+    return executor.map(_missing, [(old, new, order)], "comparing")[0]
+
+
+def _memory(old: StoredRows, new: StoredRows, order: int) -> int:
+    return (old.count + new.count) * (_BYTES_PER_ROW + (order + 1) * _BYTES_PER_FIELD)
+
+
+def _missing(old: StoredRows, new: StoredRows, order: int) -> int:
+    return int(np.count_nonzero(~recurring(*(row_hashes(rows.fields(order + 1)) for rows in (old, new)))))
+
+
+def _judge(
+    source: SourceRecord, file: Location, old: StoredRows, new: StoredRows, order: int, choice: str | None
+) -> Change:
+    if not old.count:
+        return Change(0)
+    found, rolled_off, is_clear = align(old.fields(order + 1), new.fields(order + 1))
+    if choice == "merge":
+        return Change(0, None if found.all() else np.packbits(~found))
+    is_other_data = found.any() and Witnesses.find(source, file).deny(found)
+    if choice == "replace":
+        return Change(len(found) if is_other_data else int(np.count_nonzero(~found)))
+    if is_other_data or not is_clear:
+        raise InputError(
+            f"{source.name} is not the file that was ingested, nor clearly a correction of it: "
+            f"{np.count_nonzero(found):,} of its {len(found):,} earlier rows recur"
+            f"{', but with changes in other columns' if is_other_data else ''}, and no rotated copy was "
+            f"found. Give that copy too, or {_REMEDIES}"
+        )
+    removed = int(np.count_nonzero(~found & ~rolled_off))
+    return Change(removed, np.packbits(rolled_off) if rolled_off.any() else None)
