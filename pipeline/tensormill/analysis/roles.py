@@ -14,6 +14,8 @@ from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData
 
 _NAMED_MEMBERS = 3
+_LEAST_NET = 1e-3
+"""As a share of the largest traffic. Less is lost in the three digits that are printed."""
 
 
 def with_traffic(model: ModelData) -> ModelData:
@@ -61,7 +63,7 @@ def asymmetries(model: ModelData, top: int) -> list[dict[str, Any]]:
     """The pairs of roles with the most net traffic, in its direction, if the data leans that way too."""
     traffic, counted, ids = model.arrays["traffic"], model.arrays.get("counted"), model.component_ids
     net = borne_out(traffic - traffic.T, None if counted is None else _net(counted))
-    pairs = np.argwhere(net > 1e-9 * np.abs(traffic).max())
+    pairs = np.argwhere(net > _LEAST_NET * np.abs(traffic).max())
     pairs = pairs[np.argsort(-net[tuple(pairs.T)], kind="stable")[:top]]
     return [
         {

@@ -23,7 +23,9 @@ from tensormill.spec.sizes import amount
 from tensormill.store.arrays import loaded, take
 from tensormill.store.models import ModelData
 
-_MOST_ROLES, _MOST_ARROWS, _LEAST_FLOW = 12, 24, 0.02
+_MOST_ROLES, _MOST_ARROWS, _LEAST_FLOW = 12, 24, 0.01
+_MOST_BESIDE = 6
+"""With more roles, the table needs the whole width, and goes under the diagram."""
 _MOST_POINTS, _NAMED_PER_ROLE = 3000, 7
 
 
@@ -58,7 +60,8 @@ def _traffic_words(model: ModelData) -> str:
     if "counted" in model.arrays:
         words += f", and in brackets what was counted in the data, in {unit['counted']}"
     words += "."
-    for pair in asymmetries(model, 1):
+    least = _LEAST_FLOW * np.abs(model.arrays["traffic"]).max()
+    if pair := next((pair for pair in asymmetries(model, 1) if pair["net"] >= least), None):
         source, prefix = ("in the data", "counted_") if "counted" in model.arrays else ("in the model", "")
         words += (
             f" The model's largest net traffic is from role {pair['from']} to role {pair['to']}: {source}, "
@@ -72,7 +75,8 @@ def _flow(subject: Subject) -> Figure:
     traffic, weights = arrays["traffic"][shown, shown], arrays["weights"][shown]
     counted, count = arrays["counted"][shown, shown] if "counted" in arrays else None, len(traffic)
     between = borne_out(traffic - np.diag(traffic.diagonal()), counted)
-    between /= np.abs(between).max() or 1
+    # Beside the traffic within roles too, or a few stray mails would be drawn as a torrent.
+    between /= np.abs(traffic).max() or 1
     pairs = zip(*np.unravel_index(largest(np.abs(between).ravel(), _MOST_ARROWS), traffic.shape), strict=True)
     edges = [Edge(p, q, between[p, q], colour(p)) for p, q in pairs if abs(between[p, q]) >= _LEAST_FLOW]
     members = ["\n".join(own[:3]) for own in subject.namesakes(0, 19, count)]
@@ -80,21 +84,27 @@ def _flow(subject: Subject) -> Figure:
     numbers = list(map(str, ids[:count]))
 
     def draw(canvas: Canvas) -> None:
-        left, right = canvas.subplots(1, 2, width_ratios=(1.8 if count <= 6 else 1.1, 1))
+        if count <= _MOST_BESIDE:
+            ring, table = canvas.subplots(1, 2, width_ratios=(1.8, 1))
+            table.set_box_aspect(1)
+        else:
+            ring, table = canvas.subplots(2, 1)
         nodes = Nodes(members, list(map(colour, range(count))), diameters, numbers)
-        draw_ring(left, nodes, edges, directed=True, widest=5 if count <= 4 else 3)
-        heat_map(right, traffic, numbers, numbers)
-        _write_amounts(right, traffic, counted)
-        right.set(xlabel="to role", ylabel="from role", box_aspect=1)
+        draw_ring(ring, nodes, edges, directed=True, widest=5 if count <= 4 else 3)
+        heat_map(table, traffic, numbers, numbers)
+        _write_amounts(table, traffic, counted)
+        table.set(xlabel="to role", ylabel="from role")
 
     caption = (
         "Each member is given to its strongest role. A circle is a role, sized by its traffic, with its "
-        "leading members. An arrow has the colour of the sender, and is wider the more it carries."
+        "leading members. An arrow has the colour of the sender, and is wider the more it carries. "
+        "It is left out if it is faint, or if the data does not bear it out."
     )
     if any(edge.strength < 0 for edge in edges):
         caption += " A dashed arrow is negative."
     caption += _traffic_words(subject.model) + subject.of_the_first(count, len(ids))
-    return Figure("flow", "Traffic between roles", caption, max(3.7, 0.4 * count), draw)
+    height = 3.7 if count <= _MOST_BESIDE else 2 + 0.6 * count
+    return Figure("flow", "Traffic between roles", caption, height, draw)
 
 
 def _biplots(subject: Subject) -> Iterator[Figure]:
