@@ -88,6 +88,7 @@ def test_teams_of_different_seasons_get_no_false_flow(sample, nonnegative, seed)
     assert shown["counted"] == counts.tolist()
     assert shown["units"] == {"traffic": "the tensor's weighted values", "counted": "rows"}
     assert correlation(shown["traffic"], counts) > 0.99
+    assert shown["disagreement"] is None
     flow = np.abs(shown["flow"])
     assert flow[~np.eye(4, dtype=bool)].max() < flow.diagonal().min() / 2
     assert np.diff(model.history["objective"]).max() < 1e-13
@@ -192,6 +193,8 @@ def test_exports_have_traffic_with_its_counts_and_no_edge_that_the_data_denies(s
     assert list(graph.edges(data="weight")) == [("1", "1", 9), ("1", "2", 2), ("2", "2", 4)]
     assert graph.edges["1", "2"]["counted"] == 3
     assert tm.show(model)["asymmetries"] == []
+    for words in (render(tm.show(model)), tm.figures(model)["flow"].caption):
+        assert f"(correlation {correlation(*parts.values()):.2f}), so rely on the counts" in words
 
 
 def test_a_model_stored_without_traffic_shows_no_false_flow_and_keeps_its_ids(sample, tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData
 
 _NAMED_MEMBERS = 3
+_LEAST_AGREEMENT = 0.8
 _LEAST_NET = 1e-3
 """As a share of the largest traffic. Less is lost in the three digits that are printed."""
 
@@ -52,6 +53,25 @@ def units(model: ModelData) -> dict[str, str]:
     if recipe.get("symmetrize"):
         counted += " (taken both ways)"
     return {"traffic": "the tensor's weighted values" if is_weighted else counted, "counted": counted}
+
+
+def disagreement(model: ModelData) -> str | None:
+    """A sentence for the reader, if the model's traffic has another pattern than the data's."""
+    if "counted" not in model.arrays:
+        return None
+    patterns = [
+        part.ravel() / (np.abs(part).max() or 1)
+        for part in (model.arrays["traffic"], model.arrays["counted"])
+    ]
+    if (
+        min(map(np.ptp, patterns)) < _LEAST_NET
+        or (agreement := np.corrcoef(patterns)[0, 1]) >= _LEAST_AGREEMENT
+    ):
+        return None
+    sentence = f"the model misses much of the traffic (correlation {agreement:.2f}), so rely on the counts"
+    if "scale" in model.modes[0].columns:
+        sentence += "; ingest with --no-balance for roles that follow the busiest people"
+    return sentence
 
 
 def borne_out(modelled: np.ndarray, counted: np.ndarray | None) -> np.ndarray:
@@ -99,6 +119,7 @@ def roles(model: ModelData, top: int) -> dict[str, Any]:
         "counted": None if counted is None else counted.tolist(),
         "counted_without_role": model.metrics.get("counted_without_role"),
         "units": units(model),
+        "disagreement": disagreement(model),
         "asymmetries": asymmetries(model, top),
         "profiles": profiles,
     }

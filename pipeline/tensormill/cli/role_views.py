@@ -38,6 +38,8 @@ def _traffic(result: dict[str, Any], ids: list[int]) -> Iterator[str]:
         yield f"{name:>6}" + "".join(f"{cell:>{width}}" for cell in row)
     if result["counted_without_role"]:
         yield f"  also counted: {amount(result['counted_without_role'])} from or to those with no role"
+    if result["disagreement"]:
+        yield f"  note: {result['disagreement']}"
     if result["asymmetries"]:
         yield "largest asymmetries"
     for pair in result["asymmetries"]:

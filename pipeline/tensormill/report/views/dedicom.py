@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.parts import loadings_of, shown_weights
-from tensormill.analysis.roles import asymmetries, borne_out, units
+from tensormill.analysis.roles import asymmetries, borne_out, disagreement, units
 from tensormill.analysis.top_labels import items_at, largest
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.charts.points import name_points, settle
@@ -60,6 +60,8 @@ def _traffic_words(model: ModelData) -> str:
     if "counted" in model.arrays:
         words += f", and in brackets what was counted in the data, in {unit['counted']}"
     words += "."
+    if sentence := disagreement(model):
+        words += f" Beware: {sentence}."
     least = _LEAST_FLOW * np.abs(model.arrays["traffic"]).max()
     if pair := next((pair for pair in asymmetries(model, 1) if pair["net"] >= least), None):
         source, prefix = ("in the data", "counted_") if "counted" in model.arrays else ("in the model", "")
