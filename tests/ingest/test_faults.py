@@ -12,7 +12,9 @@ import tensormill as tm
 
 INDEXED = ["tns", "mtx", "npz"]
 LABELLED = ["csv", "jsonl", "parquet"]
-EVERY = [*INDEXED, *LABELLED, "wide"]
+SUMMED = [*INDEXED, *LABELLED]
+"""A wide table refuses a label that is repeated."""
+EVERY = [*SUMMED, "wide"]
 
 
 @pytest.fixture
@@ -72,7 +74,7 @@ def test_huge_ids(read, kind):
         assert (x.shape, entries(x, kind)) == ((2, 2), {row[:2]: row[2] for row in rows})
 
 
-@pytest.mark.parametrize("kind", EVERY)
+@pytest.mark.parametrize("kind", SUMMED)
 def test_overflow(read, kind):
     side = 3_000_000
     x = read(kind, [(side, side, 2**32), (1, side, 2**53 - 1), (side, side, 2**32 + 1)], side=side)
@@ -99,7 +101,7 @@ def test_empty_parts(read, cut, kind):
             read(kind, rows)
 
 
-@pytest.mark.parametrize("kind", EVERY)
+@pytest.mark.parametrize("kind", SUMMED)
 def test_duplicates(read, kind):
     first, second = [(1, 2, 1.5), (3, 3, 1)], [(1, 2, 2)]
     x = read(kind, first, second) if kind in ("tns", *LABELLED) else read(kind, first + second)
@@ -117,7 +119,7 @@ PLACES = {"tns": "line 3", "mtx": "line 5", "npz": "entry 3", "jsonl": "line 3",
         (kind, fault)
         for kind in EVERY
         for fault in (BAD | BAD_INDEX if kind in INDEXED else BAD)
-        if (kind, fault) != ("npz", "short")
+        if (kind, fault) not in [("npz", "short"), ("wide", "nan")]
     ],
 )
 def test_bad_entries(read, kind, fault):

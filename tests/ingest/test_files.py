@@ -82,7 +82,7 @@ def test_compressed_files_are_read_whole_or_not_at_all(write, ingest, compressio
         ("book.xlsx", zipped("a"), "as a workbook"),
         ("logs.tar.gz", gzip.compress(b"a"), "unpack it"),
         ("cut.parquet", FORMATS["parquet"][:-9], "as Parquet"),
-        ("array.json", json.dumps(ROWS, indent=1), "line 1: not JSON Lines"),
+        ("array.json", "[[1, 2], [3, 4]]", "line 1: neither JSON Lines nor an array of JSON objects"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )

@@ -105,7 +105,7 @@ def test_labels_in_another_column(matrix):
     ("text", "message"),
     [
         ("k,a,b\np,5%,1\nq,7%,2\n", "line 2, field 2: cell is not a finite number: '5%'"),
-        ("k,a,b\np,NaN,1\nq,NaN,2\n", "line 2, field 2: cell is not a finite number"),
+        ("k,a,b\np,inf,1\nq,inf,2\n", "line 2, field 2: cell is not a finite number"),
         ("k,a,b\np,1,2\n,3,4\n", "line 3: no row label"),
         ("k,a,b,c\np,1,2\nq,3,4\n", "line 1: the header has 4 fields, and the rows 3"),
         ("1,2,\n" * 1500 + "1,2,3\n", "line 1501: a value beyond the last column"),
@@ -182,3 +182,33 @@ def test_npz_refusals(ingest, tmp_path, change):
     np.savez(tmp_path / "m.npz", **arrays | change)
     with pytest.raises(tm.InputError, match=r"m\.npz"):
         ingest("matrix", tmp_path / "m.npz")
+
+
+@pytest.mark.parametrize("gap", ["NaN", "nan", "-nan", "<NA>", ".", "...", ":"])
+def test_gaps_as_programs_write_them(matrix, gap):
+    x = matrix(CLEAN.replace("NA", gap))
+    assert (cells(x), x.absent) == (CELLS, "unobserved")
+
+
+def test_nan_in_matrix_market(ingest, tmp_path):
+    dense, known = np.array([[1, np.nan], [2, 3]]), {("1", "1"): 1, ("2", "1"): 2, ("2", "2"): 3}
+    scipy.io.mmwrite(file := tmp_path / "m.mtx", dense)
+    x = ingest("matrix", file)
+    assert (cells(x), x.absent) == (known, "unobserved")
+    # Where entries are listed, a gap would be stored as the zeros are.
+    scipy.io.mmwrite(file, scipy.sparse.coo_array(dense))
+    with pytest.raises(tm.InputError, match=r"line 5: no value.*--absent unobserved"):
+        ingest("matrix", file)
+    assert cells(ingest("matrix", file, absent="unobserved")) == known
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.coo_array])
+def test_unsigned_matrix_market(ingest, tmp_path, layout):
+    dense = np.array([[1, 0], [2**40, 3]], np.uint64)
+    scipy.io.mmwrite(tmp_path / "m.mtx", layout(dense))
+    np.testing.assert_array_equal(ingest("matrix", tmp_path / "m.mtx").to_scipy().toarray(), dense)
+
+
+def test_no_flag_is_advised_for_a_row_that_cannot_be_skipped(matrix):
+    with pytest.raises(tm.InputError, match=r"line 3: 2 fields where 3 are expected; mend the row$"):
+        matrix("1,5,2\n4,4,6\n7,8\n", skip_bad_rows=True)

@@ -112,3 +112,23 @@ def test_norms_of_a_vast_mode_are_refused_unless_its_empty_slices_go(tns):
     with pytest.raises(tm.InputError, match=r"200,000,000 norms \(1 GiB\)"):
         tns("1 1 200000000 5\n", normalize=3)
     assert cells(tns("1 1 200000000 5\n", normalize=3, min_count=1)) == {("1", "1", "200000000"): 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "shape", "place", "kept"),
+    [
+        ("0 0 0 5\n1 2 1 7\n", "4,4,1", "line 2: index is above 0: '1' in column 3", 5),
+        ("0 1 1 5\n1 0 0 5\n2 2 2 7\n", "2,2,2", "line 3: index is above 1: '2' in column 1", 10),
+        ("2 1 1 5\n1 2 2 5\n0 0 0 7\n", "2,2,2", "line 3: index is below 1: '0' in column 1", 10),
+    ],
+)
+def test_the_row_that_disagrees_with_the_others_base_is_blamed(tns, text, shape, place, kept):
+    with pytest.raises(tm.InputError, match=f"{place}.*--index-base"):
+        tns(text, shape=shape)
+    assert sum(cells(tns(text, shape=shape, skip_bad_rows=True)).values()) == kept
+
+
+def test_a_list_of_pairs_is_sent_to_the_table_reader(tns, table):
+    with pytest.raises(tm.InputError, match="`ingest table --modes 1,2`"):
+        tns("1 2\n3 4\n")
+    assert table("1 2\n3 4\n", "1,2", "x.tns").nnz == 2

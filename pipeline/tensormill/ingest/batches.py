@@ -10,10 +10,11 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from tensormill.recipes.columns import Spelling, blank_among
-from tensormill.recipes.numbers import parse_numbers
+from tensormill.recipes.columns import Spelling
+from tensormill.recipes.numbers import gaps_among, parse_numbers
 from tensormill.spec.errors import InputError
 
+STRAY_QUOTE_REMEDY = "mend the quote, or pass --no-quotes if this file encloses no field in quotes"
 _REMEDIES = {
     "decimal": "could have a decimal mark or a thousands mark; pass --decimal . or --decimal ,",
     "date_order": "could be read in more than one order; pass --date-order dmy, mdy or ymd",
@@ -38,8 +39,23 @@ class Notes:
     """The number of the last row of a matrix without labels, which may have no entry to show it."""
     doubt: Callable[[], str] | None = None
     """Words for a value that cannot be read until a convention is settled."""
+    stray_quotes: int = 0
+    """Quoted fields that run over lines which look like rows."""
+    first_stray: Callable[[], str] | None = None
+    """The file and line of the first. It may be slow."""
+
+    def warnings(self) -> list[str]:
+        if self.first_stray is None:
+            return []
+        more = f", as do {self.stray_quotes - 1:,} more in this file" if self.stray_quotes > 1 else ""
+        return [
+            f"{self.first_stray()}: a quoted field takes in later lines that look like rows{more}; "
+            f"if they are rows, {STRAY_QUOTE_REMEDY}"
+        ]
 
     def add(self, other: "Notes") -> None:
+        self.stray_quotes += other.stray_quotes
+        self.first_stray = self.first_stray or other.first_stray
         self.rows += other.rows
         self.mirrored += other.mirrored
         self.skipped += other.skipped
@@ -109,7 +125,7 @@ class Batch:
             values, spelling = parse_numbers(self.columns[column], mark, trust_points=self.trust_points)
         self.note("decimal", column, spelling)
         unread = ~np.isfinite(values)
-        blank = blank_among(self.columns[column], unread)
+        blank = gaps_among(self.columns[column], unread)
         self.reject(unread & ~blank, column, problem)
         return values, blank
 

@@ -99,7 +99,8 @@ def assemble(
         "cells_cancelled": written.counts["cancelled"],
         "far_dates": far_dates,
         "remarks": shortened(scan.remarks),
-        "warnings": _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
+        "warnings": shortened([warning for notes in scan.notes.values() for warning in notes.warnings()])
+        + _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
     }
     return TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
 

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tensormill.ingest import text_files
-from tensormill.ingest.batches import Batch, Notes, Part, concatenated
-from tensormill.ingest.dialects import COMMENT, SPACED_COMMENT, SPACES, Dialect, squeeze
-from tensormill.ingest.quoting import ends_inside_quotes
+from tensormill.ingest.batches import STRAY_QUOTE_REMEDY, Batch, Notes, Part, concatenated
+from tensormill.ingest.dialects import COMMENT, MARKED_LINE, SPACED_COMMENT, SPACES, Dialect, squeeze
+from tensormill.ingest.quoting import ends_inside_quotes, look_like_rows, standard_quotes, without_escapes
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.columns import from_numpy, is_text, matches, to_numpy, try_cast
 from tensormill.spec.errors import InputError
@@ -36,6 +36,7 @@ Candidates = Mapping[str, Sequence[pa.DataType]]
 
 
 def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | None = None) -> list[Part]:
+    file = replace(file, escaped=dialect.escaped)
     spans = file.ranges(dialect.start, dialect.quoted_after)
     head = b""
     if candidates is not None and file.size > text_files.READ_BYTES:
@@ -101,25 +102,29 @@ class DelimitedPart:
     def _batch(self, data: bytes, *, lenient: bool) -> Batch:
         if not data.isascii():
             self.file.decode(data, self.start)
-        data, comments = self._without_comments(data)
+        data, comments = self._without_comments(data, escaped=self.dialect.escaped)
+        if self._has_quotes(data):
+            data = standard_quotes(data, self.dialect.quoted_after, escaped=self.dialect.escaped)
         parsed = None
         if self.dialect.separator == SPACES:
             # Most such files have single spaces, and squeezing takes as long as parsing.
             parsed = None if b"\t" in data else self._parse(data, lenient=False)
             if parsed is None or any(map(_has_empty, parsed[0].values())):
-                data, indented = self._without_comments(squeeze(data, quoted=self.dialect.quoted))
+                squeezed = squeeze(data, quoted=self.dialect.quoted)
+                data, indented = self._without_comments(squeezed, escaped=False)
                 comments, parsed = comments + indented, None
         parsed = parsed or self._parse(data, lenient=lenient)
         if parsed is None:
             raise self._malformed(data)
         fields, size, skipped = parsed
-        if (
-            self._has_quotes(data)
-            and data.rstrip().count(b"\n") >= size + skipped.total() + comments - data.count(b'"') % 2
-        ):
-            self._check_quotes(data)
         if comments:
             skipped["comment"] += comments
+        notes = Notes(skipped.total(), skipped)
+        may_span_lines = self._has_quotes(data) and (
+            _count(data.rstrip(), "\n") >= size + skipped.total() - _count(data, '"') % 2
+        )
+        if may_span_lines and (strays := self._check_quotes(data)):
+            notes.stray_quotes, notes.first_stray = len(strays), partial(self._place, strays[0])
         columns = {
             name: pc.binary_join_element_wise(*(fields[at + more] for more in range(span)), " ")
             if (span := self.dialect.spans.get(at))
@@ -130,7 +135,7 @@ class DelimitedPart:
             columns,
             size,
             lambda row: self._where(data, row),
-            Notes(skipped.total(), skipped),
+            notes,
             trust_points=self.dialect.separator != ";",
         )
         self._skip_non_rows(batch, data)
@@ -139,7 +144,7 @@ class DelimitedPart:
     def _has_quotes(self, data: bytes) -> bool:
         return self.dialect.quoted and b'"' in data
 
-    def _without_comments(self, data: bytes) -> tuple[bytes, int]:
+    def _without_comments(self, data: bytes, *, escaped: bool) -> tuple[bytes, int]:
         """Comments become empty lines, which keeps the numbering. Lines inside quotes must stay."""
         marked = self.dialect.commented and any(
             mark in data and (data.startswith(mark) or b"\n" + mark in data) for mark in (b"#", b"%")
@@ -147,8 +152,9 @@ class DelimitedPart:
         if not marked:
             return data, 0
         kept, inside, done, seen = [], False, 0, 0
-        for match in _UNINDENTED_COMMENT.finditer(data):
-            between, seen = data[seen : match.start()], match.start()
+        plain = without_escapes(data) if escaped else data
+        for match in (MARKED_LINE if self.dialect.has_directives else _UNINDENTED_COMMENT).finditer(data):
+            between, seen = plain[seen : match.start()], match.start()
             if not (
                 inside := self.dialect.quoted
                 and ends_inside_quotes(between, self.dialect.quoted_after, inside)
@@ -247,25 +253,42 @@ class DelimitedPart:
         lines = (line for line, _, fields in self._records(data) if len(fields or ()) == self.dialect.width)
         return self._place(next(itertools.islice(lines, row, None), 0))
 
-    def _check_quotes(self, data: bytes) -> None:
-        """A quote that is never closed swallows the rows after it without changing any row's width."""
+    def _check_quotes(self, data: bytes) -> list[int]:
+        """The lines at which a quoted field begins to take in what look like rows.
+
+        A stray quote swallows the rows after it, often without changing any row's width. If nothing closes
+        it, or the record that it makes is no row either, that is an error.
+        """
+        lines, width, strays = data.splitlines(), self.dialect.width, []
         for first, last, fields in self._records(data, strict=True):
-            if fields is None and last > first:
+            if last <= first:
+                continue
+            if fields and not look_like_rows(lines[first : last + 1], self.dialect.separator, width):
+                continue
+            if fields is None or len(fields) != width:
                 raise InputError(
                     f"{self._place(first)}: a quoted field begins here and is not closed properly; "
-                    "if quotes are plain text in this file, pass --no-quotes"
+                    f"{STRAY_QUOTE_REMEDY}"
                 )
+            strays.append(first)
+        return strays
 
     def _malformed(self, data: bytes) -> InputError:
         self._check_quotes(data)
         for line, _, fields in self._records(data):
             wrong = fields is not None and len(fields) != self.dialect.width
             if fields and wrong and self._not_a_row(self.dialect.separator.join(fields)) == _WRONG_WIDTH:
+                remedy = "" if self.dialect.is_positional else ", or pass --skip-bad-rows"
                 return InputError(
                     f"{self._place(line)}: {len(fields)} fields where {self.dialect.width} are expected; "
-                    "mend the row, or pass --skip-bad-rows"
+                    f"mend the row{remedy}"
                 )
         return InputError(f"{self._place(0)}: the rows from here on are not delimited text")
+
+
+def _count(data: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def _block_size(data: bytes, quoted: bool) -> int:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.ingest.quoting import inside_quotes, quotes_are_text
+from tensormill.ingest.quoting import has_escapes, inside_quotes, quotes_are_text, standard_quotes
 from tensormill.ingest.text_files import MAX_RECORD_BYTES, TextFile
-from tensormill.recipes.columns import is_blank
+from tensormill.recipes.numbers import is_gap
 from tensormill.spec.errors import InputError
 
 SPACES = " "
@@ -23,6 +23,12 @@ _HEADER_LINES = 100
 COMMENT = re.compile(r"\s*[#%]")
 SPACED_COMMENT = re.compile(rb"^[ \t]*[#%]+(?: [^\r\n]*)?(?=\r?$)", re.MULTILINE)
 """`#python` is not one: it is a comment only if it is not a full row."""
+MARKED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)
+_TAG = r"(?:fields|columns)(?:\s*[:=]|(?!\S))"
+_DIRECTIVES = re.compile(rb"(?:(?:#[^\r\n]*)?\r?\n)*?#%s" % _TAG.encode(), re.IGNORECASE)
+"""A preamble that names the columns as in `#fields a b`, where every line with that mark is a directive."""
+_MARK = re.compile(r"\s*(?:[#%;]+|//|--)\s*")
+_CAPTION = re.compile(rf"(?:[\w ]{{1,30}}:(?!\S)|{_TAG})\s*", re.IGNORECASE)
 _NUMERAL = re.compile(r"[-+.]?\d[-+\d.,:/ etz]*", re.IGNORECASE)
 """A number, or a date in digits."""
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
@@ -46,15 +52,29 @@ class Dialect:
     quoted: bool = True
     commented: bool = True
     """Whether a full row that begins with `# ` is a comment, and not a label such as `# of users`."""
+    has_directives: bool = False
+    """Whether every line that begins with `#` is a comment."""
+    escaped: bool = False
+    """Whether the first lines show that a backslash escapes quotes."""
+    is_positional: bool = False
+    """Whether a row's position is its index, so that none can be skipped."""
 
     @property
     def quoted_after(self) -> bytes:
         """The separators after which a quote opens a field."""
-        return b"" if not self.quoted else b" \t" if self.separator == SPACES else self.separator.encode()
+        return _field_ends(self.separator) if self.quoted else b""
 
     def remarks(self, file: object) -> list[str]:
         remark = f"{file}: {self.titles} title, header or comment line(s) at the top are not read as rows"
         return [remark] if self.titles else []
+
+
+class TooFewFieldsError(InputError):
+    """No separator gives the rows as many fields as are needed."""
+
+
+def _field_ends(separator: str) -> bytes:
+    return b" \t" if separator == SPACES else separator.encode()
 
 
 class Record(NamedTuple):
@@ -100,7 +120,10 @@ class Sample:
 
     def __init__(self, file: TextFile, separator: str | None = None, quotes: bool | None = None) -> None:
         self.file, self.lines, self._quotes = file, file.head(_SAMPLE_LINES), quotes
-        file.decode(b"".join(self.lines), file.start)
+        self._text = b"".join(self.lines)
+        file.decode(self._text, file.start)
+        self._has_directives = _DIRECTIVES.match(self._text) is not None
+        self._comment = MARKED_LINE if self._has_directives else SPACED_COMMENT
         if file.separator:
             separator, self._quotes = file.separator, True
         self.separators: tuple[str, ...] = (separator,) if separator else _SEPARATORS
@@ -112,29 +135,42 @@ class Sample:
 
     @property
     def is_empty(self) -> bool:
-        return self.is_whole and not SPACED_COMMENT.sub(b"", b"".join(self.lines)).strip()
+        return self.is_whole and not self._comment.sub(b"", self._text).strip()
 
     def _is_quoted(self, separator: str) -> bool:
         if self._quotes is not None:
             return self._quotes
-        return separator != "\t" or not quotes_are_text(b"".join(self.lines))
+        return separator != "\t" or not quotes_are_text(self._text)
+
+    def _is_escaped(self, separator: str) -> bool:
+        return self._is_quoted(separator) and has_escapes(self._text, _field_ends(separator))
 
     def dialect(self, separator: str, width: int, start: int, titles: Sequence[Record]) -> Dialect:
         """For rows that begin at `start`, below `titles`; its columns are still to be named."""
-        commented = separator == SPACES or any(record.is_comment for record in titles)
-        quoted = self._is_quoted(separator)
-        return Dialect(separator, width, start, {}, titles=len(titles), quoted=quoted, commented=commented)
+        return Dialect(
+            separator,
+            width,
+            start,
+            {},
+            titles=len(titles),
+            quoted=self._is_quoted(separator),
+            commented=separator == SPACES or any(record.is_comment for record in titles),
+            has_directives=self._has_directives,
+            escaped=self._is_escaped(separator),
+        )
 
     def records(self, separator: str) -> list[Record]:
         """Those that are not empty, with their fields stripped."""
         comments, quoted = (
-            [bool(SPACED_COMMENT.match(line)) for line in self.lines],
+            [bool(self._comment.match(line)) for line in self.lines],
             self._is_quoted(separator),
         )
         text = b"".join(
             (line.replace(b'"', b"") if comment and line.count(b'"') % 2 else line).rstrip(b"\r\n") + b"\n"
             for line, comment in zip(self.lines, comments, strict=True)
         )
+        if quoted and b'"' in text:
+            text = standard_quotes(text, _field_ends(separator), escaped=self._is_escaped(separator))
         reader = csv.reader(
             io.StringIO((squeeze(text, quoted=quoted) if separator == SPACES else text).decode()),
             delimiter=separator,
@@ -152,7 +188,7 @@ class Sample:
         """The separator that gives the most rows one width of at least `least_width`."""
         best: Split | None = None
         for separator in self.separators:
-            if least_width > 1 and separator != SPACES and separator.encode() not in b"".join(self.lines):
+            if least_width > 1 and separator != SPACES and separator.encode() not in self._text:
                 continue
             records = self.records(separator)
             widths = Counter(len(row.fields) for row in records if not row.is_comment)
@@ -160,8 +196,8 @@ class Sample:
                 split = Split(separator, max(wide, key=widths.__getitem__), records)
                 best = split if best is None else self._better(best, split)
         if best is None:
-            raise InputError(
-                f"{self.file.name}, line 1: no row has {least_width} fields; is --separator needed?"
+            raise TooFewFieldsError(
+                f"{self.file.name}: no row has {least_width} fields; is --separator needed?"
             )
         return best
 
@@ -211,13 +247,40 @@ def missing_columns(wanted: Sequence[str], header: Sequence[str], where: str) ->
     return InputError(f"{where}: no column {', '.join(map(repr, missing))} among {listed}{hint}")
 
 
-def _header_fields(record: Record, separator: str) -> Iterator[list[str]]:
-    """A header may be written as a comment, as in SNAP's files."""
+def names_in_comment(record: Record, separator: str) -> list[list[str]]:
+    """The fields behind a comment mark: first without a caption such as `Fields:`, if there is one."""
+    fields = [SPACES.join(record.fields)] if separator == SPACES else record.fields
+    if not (mark := _MARK.match(fields[0])):
+        return []
+    firsts = [fields[0][mark.end() :]]
+    if caption := _CAPTION.match(firsts[0]):
+        firsts.insert(0, firsts[0][caption.end() :])
+    if separator == SPACES:
+        # Quotes may hold a name's spaces, so the fields that follow the first name stay as they are.
+        return [_after(record.fields, len(fields[0]) - len(first)) for first in firsts]
+    return [[first, *fields[1:]] if first else fields[1:] for first in firsts]
+
+
+def _after(fields: list[str], characters: int) -> list[str]:
+    """What is left of fields with a space between them, when that many characters are cut from the start."""
+    for at, text in enumerate(fields):
+        if characters < len(text):
+            return [text[characters:], *fields[at + 1 :]]
+        characters = max(0, characters - len(text) - 1)
+    return []
+
+
+def _header_fields(record: Record, separator: str, below: Sequence[Record]) -> Iterator[list[str]]:
+    """The ways to read a line as a header. One behind a comment mark need not be separated as rows are."""
+    behind_mark = names_in_comment(record, separator)
+    yield from behind_mark[:-1]
     if not (record.is_comment and separator == SPACES):
         yield record.fields
-    if COMMENT.match(record.fields[0]):
-        first = record.fields[0].lstrip("#% ")
-        yield [first, *record.fields[1:]] if first else record.fields[1:]
+    yield from behind_mark[-1:]
+    width = next((len(row.fields) for row in below if not row.is_comment), 0) if behind_mark else 0
+    for names in behind_mark:
+        if len(words := re.split(r"[\s,]+", SPACES.join(names))) == width:
+            yield words
 
 
 def headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bool]]:
@@ -225,7 +288,7 @@ def headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bo
     for separator in sample.separators:
         records = sample.records(separator)
         for number, record in enumerate(records[:_HEADER_LINES]):
-            for header in _header_fields(record, separator):
+            for header in _header_fields(record, separator, records[number + 1 :]):
                 if (columns := find_columns(wanted, header, sample.file.name)) is not None:
                     rows = [row for row in records[number + 1 :] if not row.is_comment]
                     width = _width_under(header, rows)
@@ -249,16 +312,37 @@ def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
             return dialect
         first = first or dialect
     if first:
+        _check_header_width(sample, first)
         return first
     try:
-        _, width, records = sample.best_split(2)
+        separator, width, records = sample.best_split(2)
     except InputError:
-        _, width, records = sample.best_split(1)
-    record = next(record for record in records if len(record.fields) == width)
-    error = missing_columns(
-        wanted, record.fields, f"{sample.file.name}, line {sample.file.line_at(record.start)}"
+        separator, width, records = sample.best_split(1)
+    top = next(at for at, row in enumerate(records) if len(row.fields) == width and not row.is_comment)
+    commented = (
+        (names, record.start)
+        for record in ([] if _is_words(records[top].fields) else records[:top])
+        for names in _header_fields(record, separator, records[top:])
+        if len(names) == width
     )
+    names, start = next(commented, (records[top].fields, records[top].start))
+    error = missing_columns(wanted, names, f"{sample.file.name}, line {sample.file.line_at(start)}")
     raise InputError(f"{error}; if there is no header, name columns by position, as in 1,2,3:day")
+
+
+def _check_header_width(sample: Sample, dialect: Dialect) -> None:
+    """If the rows agree with each other and none with the header, skipping bad rows would skip them all."""
+    below = [row for row in sample.records(dialect.separator) if row.start >= dialect.start]
+    widths = Counter(len(row.fields) for row in below if not COMMENT.match(row.fields[0]))
+    if widths.total() > 1 and all(len(row.fields) != dialect.width for row in below):
+        line = sample.file.line_at(dialect.start - 1)
+        # By position a comment is skipped anyway, and --header would take the first row with it.
+        flag = "" if COMMENT.match(sample.lines[line - 1].decode()) else " and pass --header"
+        raise InputError(
+            f"{sample.file.name}, line {line}: the header has {dialect.width} fields, and the rows "
+            f"{widths.most_common(1)[0][0]}; mend it, or name columns by their positions in the rows, "
+            f"as in 1,2,3:day{flag}"
+        )
 
 
 def _width_under(header: list[str], rows: Sequence[Record]) -> int:
@@ -292,8 +376,8 @@ def _heads_numbers(records: list[Record], number: int, width: int) -> bool:
         return False
 
     def heads(at: int) -> bool:
-        below = [row[at] for row in rows if not is_blank(row[at])]
-        return not is_blank(fields[at]) and bool(below) and all(map(_NUMERAL.fullmatch, below))
+        below = [row[at] for row in rows if not is_gap(row[at])]
+        return not is_gap(fields[at]) and bool(below) and all(map(_NUMERAL.fullmatch, below))
 
     if len(fields) == width:
         return _is_words(fields) and any(map(heads, range(width)))

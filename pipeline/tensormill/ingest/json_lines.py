@@ -1,4 +1,4 @@
-"""Reading a byte range of JSON Lines into columns of text."""
+"""Reading a byte range of JSON objects into columns of text."""
 
 import codecs
 import itertools
@@ -14,6 +14,7 @@ import polars as pl
 
 from tensormill.ingest.batches import Batch, Notes, Part
 from tensormill.ingest.dialects import find_columns, missing_columns
+from tensormill.ingest.json_arrays import as_lines, is_spread, object_ends, object_ranges, top_of
 from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
 
@@ -41,13 +42,17 @@ def _standard(line: bytes) -> bytes:
 
 def json_keys(file: TextFile) -> list[str] | None:
     """Those of the first lines; None if the file is empty."""
-    lines = file.head(_SAMPLE_LINES)
-    if not file.decode(top := b"".join(lines), file.start).strip() and len(lines) < _SAMPLE_LINES:
+    spread = is_spread(top_of(file))
+    end = next(object_ends(file)) if spread else file.start + sum(map(len, file.head(_SAMPLE_LINES)))
+    file.decode(file.read(file.start, end), file.start)
+    part = JsonPart(file, {}, file.start, end, is_spread=spread)
+    if not (top := part.lines()).strip() and end == file.size:
         return None
-    JsonPart(file, {}, file.start, file.start + len(top)).check_nesting(top)
-    records = [record for record in map(_object, lines) if record is not None]
+    part.check_nesting(top)
+    lines = itertools.islice(_filled_lines(top), _SAMPLE_LINES)
+    records = [record for _, line in lines if (record := _object(line)) is not None]
     if not records:
-        raise InputError(f"{file.name}, line 1: not JSON Lines, which has one JSON object on each line")
+        raise InputError(f"{file.name}, line 1: neither JSON Lines nor an array of JSON objects")
     return list({key: None for record in records for key in record})
 
 
@@ -58,7 +63,9 @@ def json_parts(file: TextFile, wanted: Sequence[str], nested: Collection[str] = 
     if (places := find_columns(wanted, keys, file.name)) is None:
         raise missing_columns(wanted, keys, file.name)
     fields = {name: keys[at] for name, at in places.items()}
-    return [JsonPart(file, fields, *span, nested) for span in file.ranges(file.start)]
+    spread = is_spread(top_of(file))
+    spans = object_ranges(file) if spread else file.ranges(file.start)
+    return [JsonPart(file, fields, *span, nested, spread) for span in spans]
 
 
 @dataclass(frozen=True)
@@ -68,21 +75,29 @@ class JsonPart:
     start: int
     end: int
     nested: Collection[str] = ()
+    is_spread: bool = False
+    """Whether the file's objects are laid out in some other way than one to a line."""
 
     @property
     def size(self) -> int:
         return self.end - self.start
 
+    def lines(self) -> bytes:
+        """The range as JSON Lines."""
+        data = self.file.read(self.start, self.end)
+        return as_lines(data) if self.is_spread else data
+
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        data, skipped = self.file.read(self.start, self.end), Counter[str]()
+        data, skipped = self.lines(), Counter[str]()
         self.check_nesting(data)
         try:
             frame = self._parse(data)
         except pl.exceptions.PolarsError:
-            self.file.decode(data, self.start)
+            self.file.decode(self.file.read(self.start, self.end), self.start)
             lines = [_standard(line) for line in data.split(b"\n")]
             for number in self._unreadable(lines):
-                if not lenient:
+                # Where no line ends it, a broken object may have taken in any number of others.
+                if not lenient or (self.is_spread and b"{" in lines[number]):
                     raise InputError(f"{self._place(number)}: not a JSON object") from None
                 skipped["not a JSON object"] += 1
                 lines[number] = b""
@@ -146,6 +161,10 @@ class JsonPart:
                 raise InputError(f"{self._place(int(number))}: nested more than {MAX_NESTING} deep")
 
     def _place(self, line: int) -> str:
+        """Where in the file one of the `lines` begins."""
+        if self.is_spread:
+            rest = self.lines().split(b"\n", line)[-1].lstrip(b" \t")
+            return f"{self.file.name}, line {self.file.line_at(self.end - len(rest))}"
         return f"{self.file.name}, line {self.file.line_at(self.start) + line}"
 
     def _where(self, data: bytes, row: int) -> str:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.files import name_parts
-from tensormill.ingest.indexed import check_length
+from tensormill.ingest.indexed import BAD_CELL, BLANK_CELL, check_length
 from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.matrix_market import is_matrix_market, open_matrix_market
 from tensormill.ingest.npz import open_npz
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import TextFile
-from tensormill.ingest.wide_table import BAD_CELL, BLANK_CELL, open_wide_table
+from tensormill.ingest.wide_table import open_wide_table, refuse_repeated_rows
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import MatrixOptions
 from tensormill.store.generations import Draft
@@ -31,6 +31,8 @@ def read(inputs: Inputs, options: MatrixOptions, draft: Draft, executor: Executo
         for at, (mode, name) in enumerate(zip(modes, options.modes, strict=True))
     ]
     result = scan(inputs, {0: source}, modes, draft.folder, executor, lenient=options.skip_bad_rows)
+    if modes[0].kind == "listed":
+        executor.map(refuse_repeated_rows, [(source, result.pieces)], "checking labels")
     found = result.rows - result.mirrored - result.skipped["comment"] - result.skipped["empty row"]
     if promised is not None and found != promised:
         raise InputError(f"{files[0]} says that it has {promised:,} entries, but has {found:,}")
@@ -47,12 +49,13 @@ def _open(
     """The source, its two modes, the base of its indices, and how many entries it claims to have."""
     if options.metadata and name_parts(file)[1] in ("npz", "mtx"):
         raise InputError(f"metadata describes the rows of a wide table, which {file} is not")
+    has_gaps = options.absent == "unobserved"
     if name_parts(file)[1] == "npz":
-        source, shape = open_npz(file)
+        source, shape = open_npz(file, has_gaps)
         return source, [RawMode("", "index", length=length) for length in shape], 0, None
     text = TextFile.of_table(file, options.encoding, spare, options.sheet)
     if is_matrix_market(text):
-        source, shape, promised = open_matrix_market(file, text, options.decimal)
+        source, shape, promised = open_matrix_market(file, text, options.decimal, has_gaps)
         return source, [RawMode("", "index", length=length) for length in shape], 1, promised
     if name_parts(file)[1] == "mtx":
         raise InputError(f"{file}, line 1: a Matrix Market file begins with %%MatrixMarket")

@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.ingest.batches import Batch, InOrder
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import SPACES, Dialect
-from tensormill.ingest.indexed import IndexedRows, finite_values
+from tensormill.ingest.indexed import BAD_CELL, BLANK_CELL, IndexedRows
 from tensormill.ingest.scanning import Source
 from tensormill.ingest.text_files import TextFile
 from tensormill.spec.errors import InputError
@@ -16,11 +16,11 @@ from tensormill.store.location import Location
 from tensormill.store.sources import Rows
 
 _BANNER = re.compile(
-    rb"\s*%%matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern)\s+"
-    rb"(general|symmetric|skew-symmetric)\s*",
+    rb"\s*%%matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|(?:unsigned-)?integer|pattern)\s+"
+    rb"(general|symmetric|skew-symmetric|hermitian)\s*",
     re.IGNORECASE,
 )
-_MIRROR = {b"general": 0, b"symmetric": 1, b"skew-symmetric": -1}
+_MIRROR = {b"general": 0, b"symmetric": 1, b"hermitian": 1, b"skew-symmetric": -1}
 _HEADER_LINES = 100_000
 
 
@@ -29,7 +29,7 @@ def is_matrix_market(text: TextFile) -> bool:
 
 
 def open_matrix_market(
-    file: Location, text: TextFile, decimal: str | None
+    file: Location, text: TextFile, decimal: str | None, has_gaps: bool
 ) -> tuple[Source, tuple[int, int], int]:
     lines = text.head(_HEADER_LINES)
     if not (banner := _BANNER.fullmatch(lines[0].lower())):
@@ -42,8 +42,9 @@ def open_matrix_market(
     height, width = sizes[:2]
     fields = 1 if is_dense else 2 if banner[2] == b"pattern" else 3
     start = text.start + sum(map(len, lines[: at + 1]))
-    parts = delimited_parts(text, Dialect(SPACES, fields, start, {str(at + 1): at for at in range(fields)}))
-    convert = _Converter(height, width, is_dense, mirror, decimal)
+    columns = {str(at + 1): at for at in range(fields)}
+    parts = delimited_parts(text, Dialect(SPACES, fields, start, columns, is_positional=is_dense))
+    convert = _Converter(height, width, is_dense, mirror, decimal, has_gaps)
     if not is_dense:
         return Source(file, parts, convert), (height, width), sizes[2]
     promised = height * (height + mirror) // 2 if mirror else height * width
@@ -60,12 +61,13 @@ class _Converter:
     mirror: int
     """What the entry across the diagonal is multiplied by; 0 if the file gives both."""
     decimal: str | None
+    has_gaps: bool
 
     def __call__(self, batch: Batch) -> Rows:
         given = (
             self._dense(batch)
             if self.is_dense
-            else IndexedRows([self.height, self.width], 1, self.decimal)(batch)
+            else IndexedRows([self.height, self.width], 1, self.decimal, self.has_gaps)(batch)
         )
         if not self.mirror:
             return given
@@ -85,7 +87,9 @@ class _Converter:
         """Values come column by column; of a symmetric matrix, only those on or below the diagonal."""
         tops = np.arange(self.width) + (self.mirror < 0) if self.mirror else np.zeros(self.width, int)
         ends = np.cumsum(self.height - tops)
-        values, positions = finite_values(batch, "1", self.decimal), batch.first_row + np.arange(batch.size)
+        values, blank = batch.numbers("1", self.decimal, BAD_CELL)
+        batch.skip(blank, BLANK_CELL)
+        positions = batch.first_row + np.arange(batch.size)
         batch.reject(positions >= ends[-1], "1", "more entries than the size allows")
         columns = ends.searchsorted(batch.kept(positions), "right")
         rows = self.height - (ends[columns] - batch.kept(positions))

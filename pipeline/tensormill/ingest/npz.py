@@ -47,7 +47,7 @@ def _slices(archive: zipfile.ZipFile, name: str, kinds: str, row: int | None = N
             yield values.astype(np.float64 if name == "data" else np.int64)
 
 
-def open_npz(file: Location) -> tuple[scanning.Source, tuple[int, int]]:
+def open_npz(file: Location, has_gaps: bool) -> tuple[scanning.Source, tuple[int, int]]:
     with _archive(file) as archive:
         layout, (height, width) = (
             _whole(archive, "format").astype(str).item(),
@@ -56,7 +56,7 @@ def open_npz(file: Location) -> tuple[scanning.Source, tuple[int, int]]:
     if layout not in ("coo", "csr", "csc"):
         raise InputError(f"{file} is in the {layout} layout; save `matrix.tocsr()` instead")
     part = _NpzPart(file, layout, file.fs.size(file.path))
-    return scanning.Source(file, [part], IndexedRows([height, width], 0)), (height, width)
+    return scanning.Source(file, [part], IndexedRows([height, width], 0, has_gaps=has_gaps)), (height, width)
 
 
 @dataclass(frozen=True)

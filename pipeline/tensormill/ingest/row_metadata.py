@@ -40,7 +40,7 @@ class RowFilter:
         own = [fold_name(name) for name in layout.dialect.header or ()]
         names = enumerate(map(fold_name, dialect.header or ()))
         shared = [(at, str(own.index(name) + 1)) for at, name in names if name and name in own]
-        key, column = shared[0] if shared else (0, layout.labels)
+        key, column = shared[0] if shared else (0, next(iter(layout.labels), None))
         if column is None:
             raise InputError(f"the table has neither row labels nor a column of {text.name} to be matched by")
         dialect = replace(dialect, columns={"key": key, "required": dialect.columns[options.require]})

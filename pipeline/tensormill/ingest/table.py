@@ -32,6 +32,7 @@ FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "j
 DELIMITED = ("csv", "tsv", "tab", *WORKBOOKS)
 """The extensions that say that a file has columns, where it could also be prose."""
 _JSON = [extension for extension, kind in FORMATS.items() if kind == "jsonl"]
+_JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
 
@@ -93,8 +94,8 @@ def table_format(file: Location) -> str:
     if known := FORMATS.get(name_parts(file)[1]):
         return known
     with opened(file) as stream:
-        head = stream.read(4)
-    return "parquet" if head == b"PAR1" else "jsonl" if head.startswith(b'{"') else "csv"
+        head = stream.read(64)
+    return "parquet" if head.startswith(b"PAR1") else "jsonl" if _JSON_OPENING.match(head) else "csv"
 
 
 def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensormill.ingest.files import BLOCK_BYTES, name_parts, opened, utf8_blocks
-from tensormill.ingest.quoting import ends_inside_quotes, inside_quotes
+from tensormill.ingest.quoting import ends_inside_quotes, inside_quotes, without_escapes
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
@@ -38,6 +38,8 @@ class TextFile:
     """Compared with a log. Ranges are that many times shorter."""
     separator: str | None = None
     """Set if it is known, and is not to be found or chosen."""
+    escaped: bool = False
+    """Whether a quote after a backslash is text, and so has no bearing on where the file may be cut."""
 
     @classmethod
     def of_table(cls, file: Location, encoding: str, spare: Location, sheet: str | None = None) -> "TextFile":
@@ -71,6 +73,9 @@ class TextFile:
         if len(data) != max(0, end - start):
             raise InputError(f"{self.name} shrank while it was being read")
         return data if self.newline == b"\n" else data.replace(b"\r", b"\n")
+
+    def _plain(self, lines: bytes) -> bytes:
+        return without_escapes(lines) if self.escaped else lines
 
     def head(self, lines: int) -> list[bytes]:
         """About that many whole lines from the top, with their ends; fewer if they are long."""
@@ -129,7 +134,7 @@ class TextFile:
         for end in range(goal, goal - MAX_RECORD_BYTES, -BLOCK_BYTES):
             block = self.read(max(start, end - BLOCK_BYTES), end)
             if b'"' in block:
-                lines = block[block.find(b"\n") + 1 : (after := block.rfind(b"\n") + 1)]
+                lines = self._plain(block[block.find(b"\n") + 1 : (after := block.rfind(b"\n") + 1)])
                 is_outside = lines and not any(
                     ends_inside_quotes(lines, quoted_after, own) for own in (False, True)
                 )
@@ -143,8 +148,9 @@ class TextFile:
             goal = min(end, start + READ_BYTES)
             found = self.read(goal, min(end, goal + (1 << 14))).find(b"\n")
             block = self.read(start, end if found < 0 else goal + found + 1)
-            if quoted_after and start + len(block) < end and ends_inside_quotes(block, quoted_after, False):
-                is_free = (np.frombuffer(block, np.uint8) == ord("\n")) & ~inside_quotes(block, quoted_after)
+            plain = self._plain(block)
+            if quoted_after and start + len(block) < end and ends_inside_quotes(plain, quoted_after, False):
+                is_free = (np.frombuffer(block, np.uint8) == ord("\n")) & ~inside_quotes(plain, quoted_after)
                 free = np.flatnonzero(is_free)
                 block = block[: free[-1] + 1] if len(free) else self.read(start, end)
             yield start, block
@@ -155,7 +161,7 @@ class TextFile:
         for limit in (about, 1 << 16, MAX_RECORD_BYTES):
             block = self.read(position, min(self.size, position + limit))
             if (end := block.rfind(b"\n") + 1) or position + limit >= self.size:
-                return block[:end]
+                return self._plain(block[:end])
         raise self._too_long(position)
 
     def _too_long(self, offset: int) -> InputError:

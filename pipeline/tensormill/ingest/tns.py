@@ -9,7 +9,7 @@ import pyarrow as pa
 from tensormill.engine.executor import Executor
 from tensormill.ingest.copies import original
 from tensormill.ingest.delimited import delimited_parts
-from tensormill.ingest.dialects import Dialect, Sample, by_position
+from tensormill.ingest.dialects import Dialect, Sample, TooFewFieldsError, by_position
 from tensormill.ingest.files import name_parts, stem_and_extension
 from tensormill.ingest.indexed import IndexedRows, check_length
 from tensormill.ingest.inputs import AFRESH, Inputs
@@ -25,6 +25,7 @@ from tensormill.store.file_marks import file_marks
 from tensormill.store.generations import Draft
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
+from tensormill.store.sources import Piece
 
 _MAP_NAME = re.compile(r"(?:(?P<tensor>.*)\.)?mode-(?P<mode>[1-9]\d*)(?:-(?P<name>.+))?", re.IGNORECASE)
 
@@ -63,8 +64,9 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
     }
     modes = _modes(maps, label_maps, options, order)
 
-    def attempt(base: int | None) -> Scan:
-        convert = IndexedRows([mode.length for mode in modes], base, options.decimal)
+    def attempt(base: int | None, hint: str = "") -> Scan:
+        lengths, has_gaps = [mode.length for mode in modes], options.absent == "unobserved"
+        convert = IndexedRows(lengths, base, options.decimal, has_gaps, hint)
         sources = {number: replace(source, convert=convert) for number, (source, _) in opened.items()}
         return scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
 
@@ -72,8 +74,10 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
     if base is None:
         base = min(1, int(result.extent(range(order)).indices[0]))
         if base == 0 and any(result.extent([at]).indices[-1] == mode.length for at, mode in enumerate(modes)):
-            # An index of 0 beside one equal to the length: the format counts from 1, so the 0 is the bad row.
-            result, base = attempt(1), 1
+            base = _likelier_base(result, executor)
+            result = attempt(
+                base, f"most indices fit a count from {base}; if that is wrong, pass --index-base"
+            )
     for at, mode in enumerate(modes):
         indices = result.extent([at]).indices.astype(np.int64) - base
         if indices[0] < 0 or (mode.length and indices[-1] >= mode.length):
@@ -89,11 +93,31 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
     return result
 
 
+def _likelier_base(found: Scan, executor: Executor) -> int:
+    """Where one index is 0 and another is its mode's length, the base that makes fewer rows bad."""
+    lengths = [mode.length for mode in found.modes]
+    misfits = sum(executor.map(_misfits, [(piece, lengths) for piece in found.pieces], "checking indices"))
+    from_zero, from_one = np.asarray(misfits).tolist()
+    return int(from_one <= from_zero)
+
+
+def _misfits(piece: Piece, lengths: list[int | None]) -> np.ndarray:
+    """For a count from 0 and one from 1, how many rows and how many indices are out of range."""
+    codes = np.array(piece.load(labels=False).codes)
+    ends = np.array([length or -1 for length in lengths])[:, np.newaxis]
+    return np.array([[outside.any(axis=0).sum(), outside.sum()] for outside in (codes == ends, codes == 0)])
+
+
 def _open(file: Location, encoding: str, spare: Location) -> tuple[Source, Dialect | None]:
     text, unset = TextFile.prepare(file, encoding, spare), IndexedRows([], None)
     if (sample := Sample(text)).is_empty:
         return Source(file, [], unset, [f"{file} is empty"]), None
-    dialect, rows = by_position(sample, 3)
+    try:
+        dialect, rows = by_position(sample, 3)
+    except TooFewFieldsError:
+        raise InputError(
+            f"{file}: no row has two indices and a value; `ingest table --modes 1,2` counts a list of pairs"
+        ) from None
     if dialect.width > 3 and not any(row.fields[-1] for row in rows):  # Every line ends with a separator.
         dialect = replace(dialect, columns={str(at + 1): at for at in range(dialect.width - 1)})
     return Source(

@@ -1,6 +1,7 @@
 """Finding a wide table's header, row labels and columns of numbers from its first lines."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,32 +16,31 @@ from tensormill.ingest.dialects import (
     find_columns,
     is_title,
     missing_columns,
+    names_in_comment,
 )
-from tensormill.recipes.columns import is_blank
-from tensormill.recipes.numbers import parse_numbers
+from tensormill.ingest.stacked_headers import StackedHeader, stacked_header
+from tensormill.recipes.numbers import is_value, is_word, parse_numbers
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import MatrixOptions
 from tensormill.spec.modes import is_position
 
 TOTAL = r"(?i)^(?:grand )?totals?:?$"
 TOTAL_HINT = "pass --totals drop if it sums the others, or --totals keep"
-_DOTTED_DATE = r"(?:\d\d?|\d{4})\. ?\d\d?\. ?(?:\d\d?|\d{4})\.?$"
-_VALUE = re.compile(
-    rf"(?!{_DOTTED_DATE})\W*\d[\d.,'\s]*+(?:e[-+]?\d+)?\W*|[-+]?(?:nan|inf|infinity)|#\S+[!?]", re.IGNORECASE
-)
-"""Meant as a number, even if it cannot be read as one: such a cell must be reported, not passed over."""
 
 
 class Layout(NamedTuple):
     """Columns go by their positions from 1."""
 
     dialect: Dialect
-    labels: str | None
+    labels: list[str]
+    """Those that together label a row."""
     cells: list[str]
     margin: list[str]
     """Columns after the last that the first lines fill, such as a separator ending each line makes."""
     names: list[str] | None
     remarks: list[str]
+    words: list[str]
+    """Columns of text that are not read."""
 
 
 def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
@@ -55,28 +55,37 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
     has_header = _is_header(first, rows) if options.header is None else options.header
     if has_header is None:
         raise InputError(f"{place}: could be column labels or values; pass --header or --no-header")
-    header = first if has_header else [str(at + 1) for at in range(used)]
-    rows = rows if has_header else [first, *rows]
     if has_header and (any(top.fields[width:]) or len(top.fields) + lacks_corner < used):
         raise InputError(f"{place}: the header has {len(top.fields)} fields, and the rows {width}")
+    start, remarks, commented = top.start, [], None
+    if has_header:
+        stack = stacked_header(first, records[:titles], records[titles + 1 :], width)
+        start, rows, titles = records[titles + stack.below].end, rows[stack.below :], titles - stack.above
+        if len(stack.levels) > 1:
+            remarks.append(f"the header has {len(stack.levels)} rows")
+    else:
+        rows = [first, *rows]
+        if titles and options.header is None:
+            commented = _names_above(records[titles - 1], separator, used)
+        stack = StackedHeader([commented or [str(at + 1) for at in range(used)]])
+        if commented:
+            remarks.append("the column labels are from the comment above the rows; --no-header ignores it")
+    header = stack.lowest
 
-    label_at = _label_column(options.label_column, header, place, has_header or _is_text(first[0]))
-    others = [at for at in range(used) if at != label_at]
+    labels = _label_columns(options.label_column, header, place, has_header or is_word(first[0]))
+    others = [at for at in range(used) if at not in labels]
     unread = {at: "holds text" for at in others if _holds_text(rows, at, whole=sample.is_whole)}
     if options.totals != "keep":
-        totals = [at for at in others if re.match(TOTAL, header[at])]
+        totals = [at for at in others if any(re.match(TOTAL, level[at]) for level in stack.levels)]
         if totals and options.totals is None:
-            raise InputError(f"{place}: total column: {header[totals[0]]!r}; {TOTAL_HINT}")
+            raise InputError(f"{place}: total column: {stack.name(totals[0])!r}; {TOTAL_HINT}")
         unread |= dict.fromkeys(totals, "is a total")
     if not (cells := [at for at in others if at not in unread]):
         raise InputError(f"{place}: no column of numbers; for one row per entry, use `ingest table`")
-    remarks = [f"column {header[at]!r} {reason} and is not read" for at, reason in unread.items()]
-    if (
-        options.label_column is None
-        and has_header
-        and header[0]
-        and not any(_is_text(row[0]) for row in rows)
-    ):
+    remarks += [f"column {stack.name(at)!r} {reason} and is not read" for at, reason in unread.items()]
+    names = stack.names(cells) if has_header or commented else None
+    _refuse_repeats(names or [], cells, place)
+    if options.label_column is None and has_header and header[0] and not any(is_word(row[0]) for row in rows):
         late = [at for at, reason in unread.items() if at > cells[0] and reason == "holds text"]
         if late or not _could_be_ids([row[0] for row in rows if row[0]]):
             raise InputError(
@@ -85,24 +94,40 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
             )
         remarks.append("the numbers in column 1 are row labels; --label-column 0 reads them as values")
 
-    labels, margin = [] if label_at is None else [label_at], range(used, width)
+    margin = range(used, width)
     dialect = replace(
-        sample.dialect(separator, width, top.end if has_header else top.start, records[:titles]),
+        sample.dialect(separator, width, start, records[:titles]),
         columns={str(at + 1): at for at in (*labels, *cells, *margin)},
-        header=header if has_header and _is_text(header[0]) else None,
+        header=header if has_header and is_word(header[0]) else None,
+        is_positional=not labels,
     )
     return Layout(
         dialect,
-        None if label_at is None else str(label_at + 1),
+        [str(at + 1) for at in labels],
         [str(at + 1) for at in cells],
         [str(at + 1) for at in margin],
-        [header[at] or str(at + 1) for at in cells] if has_header else None,
+        names,
         remarks,
+        [str(at + 1) for at, reason in unread.items() if reason == "holds text"],
     )
 
 
-def _is_text(field: str) -> bool:
-    return not (is_blank(field) or _VALUE.fullmatch(field))
+def _names_above(title: Record, separator: str, used: int) -> list[str] | None:
+    """A comment's words, if there is a different one for each column, as `numpy.savetxt` writes them."""
+    for names in names_in_comment(title, separator):
+        if len(names) == len(set(names)) == used and all(map(is_word, names)):
+            return names
+    return None
+
+
+def _refuse_repeats(names: list[str], cells: list[int], place: str) -> None:
+    """Columns that shared a label would be summed."""
+    fields: dict[str, int] = {}
+    for name, at in zip(names, cells, strict=False):
+        if (first := fields.setdefault(unicodedata.normalize("NFC", name), at)) != at:
+            raise InputError(
+                f"{place}: fields {first + 1} and {at + 1} are both labelled {name!r}; rename one of them"
+            )
 
 
 def _trailing_blanks(row: Record) -> int:
@@ -115,9 +140,9 @@ def _count_titles(records: list[Record], used: int, separator: str, header: bool
         below = records[number + 1].fields
         # Above a labelled row of values, `% of GDP,2001,2002` is the header.
         is_full = separator != SPACES and record.filled == used and header is not False
-        if record.is_comment and is_full and _is_text(below[0]) and _is_header(below, []) is None:
+        if record.is_comment and is_full and is_word(below[0]) and _is_header(below, []) is None:
             return number
-        sparse = any(map(_is_text, record.fields)) and record.filled <= used / 2 and record.filled < used - 1
+        sparse = any(map(is_word, record.fields)) and record.filled <= used / 2 and record.filled < used - 1
         if not (
             (sparse and header is not False) or (is_title(record, used) and (record.fields[0] or used > 2))
         ):
@@ -128,17 +153,17 @@ def _count_titles(records: list[Record], used: int, separator: str, header: bool
 def _is_header(fields: list[str], rows: list[list[str]]) -> bool | None:
     """None if the line could as well be a row of values."""
     corner, cells = fields[0], fields[1:]
-    numbers = [cell for cell in cells if _VALUE.fullmatch(cell)]
-    words = [cell for cell in cells if _is_text(cell)]
-    if corner and not _is_text(corner) and not words:
+    numbers = [cell for cell in cells if is_value(cell)]
+    words = [cell for cell in cells if is_word(cell)]
+    if corner and not is_word(corner) and not words:
         # Years, or the 0, 1, 2 that pandas writes, may head a table that has no row labels.
         run = _ascending(fields)
         return None if len(run) > 2 and (_are_years(run) or (run == np.arange(len(run))).all()) else False
-    if not corner and any(_is_text(row[0]) for row in rows):
+    if not corner and any(is_word(row[0]) for row in rows):
         return True
     # Words above words describe a row, as a country's code does beside its name.
-    if any(_is_text(fields[at]) and not _holds_text(rows, at, whole=True) for at in range(1, len(fields))):
-        return True if len(words) >= len(numbers) or not _VALUE.fullmatch(corner) else None
+    if any(is_word(fields[at]) and not _holds_text(rows, at, whole=True) for at in range(1, len(fields))):
+        return True if len(words) >= len(numbers) or not is_value(corner) else None
     run = _ascending(numbers) if len(_ascending(numbers)) else _ascending(numbers[::-1])
     return True if _is_even(run) or _are_years(run) or run.tolist() in ([0, 1], [1, 2]) else None
 
@@ -162,11 +187,17 @@ def _are_years(run: np.ndarray) -> bool:
     return bool(len(run) and (run % 1 == 0).all() and run[0] >= 1700 and run[-1] <= 2200)
 
 
-def _label_column(name: str | None, header: list[str], where: str, usual: bool) -> int | None:
-    if name is None:
-        return 0 if usual else None
+def _label_columns(given: str | None, header: list[str], where: str, usual: bool) -> list[int]:
+    if given is None:
+        return [0] if usual else []
+    # A column's name may have a comma of its own.
+    names = [given] if find_columns([given], header, where) else map(str.strip, given.split(","))
+    return [at for name in names if (at := _position(name, header, where)) >= 0]
+
+
+def _position(name: str, header: list[str], where: str) -> int:
     if is_position(name) and int(name) <= len(header):
-        return int(name) - 1 if int(name) else None
+        return int(name) - 1
     if (found := find_columns([name], header, where)) is None:
         raise missing_columns([name], header, where)
     return found[name]
@@ -174,7 +205,7 @@ def _label_column(name: str | None, header: list[str], where: str, usual: bool) 
 
 def _holds_text(rows: list[list[str]], at: int, *, whole: bool) -> bool:
     """Codes, units or notes. Unless `rows` are the `whole` table, numbers may yet follow a few words."""
-    if any(_VALUE.fullmatch(row[at]) for row in rows):
+    if any(is_value(row[at]) for row in rows):
         return False
-    words = sum(_is_text(row[at]) and any(map(str.isalnum, row[at])) for row in rows)
+    words = sum(is_word(row[at]) and any(map(str.isalnum, row[at])) for row in rows)
     return words > (0 if whole else len(rows) / 2)

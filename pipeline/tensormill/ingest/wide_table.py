@@ -1,25 +1,28 @@
 """A matrix as a spreadsheet holds it: labels along the top and the side, and a value in each cell."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tensormill.ingest.batches import Batch, InOrder
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import Sample
-from tensormill.ingest.labels import encode, to_dictionary, used_only
+from tensormill.ingest.indexed import BAD_CELL, BLANK_CELL
+from tensormill.ingest.labels import encode, from_dictionary, to_dictionary
 from tensormill.ingest.row_metadata import RowFilter
 from tensormill.ingest.scanning import RawMode, Source
 from tensormill.ingest.text_files import TextFile
 from tensormill.ingest.wide_layout import TOTAL, TOTAL_HINT, find_layout
-from tensormill.recipes.columns import joined, matches
+from tensormill.recipes.columns import from_numpy, from_strings, joined, matches, to_numpy
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import MatrixOptions
 from tensormill.store.location import Location
-from tensormill.store.sources import Rows
+from tensormill.store.sources import Piece, Rows
 
-BLANK_CELL, BAD_CELL = "blank cell", "cell is not a finite number"
 _CELLS = "values"
 
 
@@ -32,8 +35,8 @@ def open_wide_table(
     row_filter = RowFilter.read(layout, options, spare) if options.metadata else None
     key = {row_filter.column: int(row_filter.column) - 1} if row_filter else {}
     parts = delimited_parts(text, replace(layout.dialect, columns=layout.dialect.columns | key))
-    names = None if layout.names is None else pa.array(layout.names)
-    convert = _Converter(layout.labels, layout.cells, layout.margin, names, row_filter, options)
+    names = None if layout.names is None else _labels(from_strings(layout.names))
+    convert = _Converter(layout.labels, layout.cells, layout.margin, layout.words, names, row_filter, options)
     modes = [
         RawMode("", "listed" if layout.labels else "index"),
         RawMode("", "index", length=len(layout.cells)) if names is None else RawMode("", "listed"),
@@ -44,9 +47,10 @@ def open_wide_table(
 
 @dataclass(frozen=True)
 class _Converter:
-    labels: str | None
+    labels: list[str]
     columns: list[str]
     margin: list[str]
+    words: list[str]
     names: pa.Array | None
     row_filter: RowFilter | None
     options: MatrixOptions
@@ -59,25 +63,16 @@ class _Converter:
             filled = matches(batch.columns[name], r"\S")
             batch.reject(filled, name, "a value beyond the last column", "name its column in a header")
         if self.labels:
-            rows, labels, blank = encode(batch.columns[self.labels])
-            batch.reject(blank, self.labels, "no row label")
-            totals = matches(labels, TOTAL)[rows]
-            if self.options.totals == "drop":
-                batch.skip(totals, "total row")
-            elif self.options.totals is None:
-                batch.reject(totals, self.labels, "total row", TOTAL_HINT)
-            # A row whose cells are all blank keeps its label.
-            rows = rows.copy()
-            rows[batch.keep], labels = used_only(rows[batch.keep], labels)
-            dictionaries[0] = to_dictionary(labels)
+            # Each row has an entry, even if its cells are all blank or its label is another's.
+            dictionaries[0] = to_dictionary(self._row_labels(batch))
+            rows = np.cumsum(batch.keep, dtype=np.int32) - 1
         else:
             # With no labels, a row of blank cells still has its number.
             rows = (batch.first_row + 1 + np.arange(height)).astype(np.int32)
             batch.notes.height = int(batch.kept(rows).max(initial=0))
         columns = np.arange(1, width + 1, dtype=np.int32)
         if self.names is not None:
-            columns, labels, _ = encode(self.names)
-            dictionaries[1] = to_dictionary(labels)
+            columns, dictionaries[1] = columns - 1, to_dictionary(self.names)
 
         # From here on the things counted are cells, in one column, so that all share one decimal mark.
         counted = batch.notes.rows + int(batch.keep.sum()) * (width - 1)
@@ -93,3 +88,47 @@ class _Converter:
         cells.skip(blank, BLANK_CELL)
         codes = [cells.kept(np.tile(rows, width)), cells.kept(np.repeat(columns, height))]
         return Rows(codes, dictionaries, cells.kept(values), {})
+
+    def _row_labels(self, batch: Batch) -> pa.Array:
+        """Those of the rows that are kept."""
+        parts = [_labels(batch.columns[column]) for column in self.labels]
+        batch.reject(to_numpy(pc.binary_length(parts[0])) == 0, self.labels[0], "no row label")
+        for column, part in zip(self.labels, parts, strict=True):
+            if self.options.totals == "drop":
+                batch.skip(matches(part, TOTAL), "total row")
+            elif self.options.totals is None:
+                batch.reject(matches(part, TOTAL), column, "total row", TOTAL_HINT)
+        labels = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, from_strings([" "])[0]))
+        return labels.take(from_numpy(np.flatnonzero(batch.keep)))
+
+
+def _labels(column: pa.Array) -> pa.Array:
+    """Each row's text, cleaned as any label is."""
+    codes, labels, _ = encode(column)
+    return labels.take(from_numpy(codes))
+
+
+def refuse_repeated_rows(source: Source, pieces: list[Piece]) -> None:
+    """Stop at two rows with one label, which would be summed. Only then is the file read again."""
+    labels = pa.chunked_array([from_dictionary(piece.dictionary(0)) for piece in pieces])
+    counts = pc.value_counts(labels)
+    if not len(repeated := np.flatnonzero(to_numpy(counts.field("counts")) > 1)):
+        return
+    label, convert = counts.field("values")[int(repeated[0])], source.convert
+    assert isinstance(convert, _Converter)
+    first, second = itertools.islice(_places(source, label), 2)
+    columns = sorted({*convert.labels, *(convert.words or convert.columns[:1])}, key=int)
+    raise InputError(
+        f"{second}: {label.as_py()!r} also labels{first.rpartition(',')[2]}; rename one, or name the columns "
+        f"that tell the rows apart, as in --label-column {','.join(columns)}"
+    )
+
+
+def _places(source: Source, label: pa.Scalar) -> Iterator[str]:
+    """The file and line of each row with that label."""
+    for part in source.parts:
+        for batch in part.batches(lenient=True):
+            batch.lenient = True
+            if batch.size:
+                labels = from_dictionary(source.convert(batch).dictionaries[0])
+                yield from map(batch.where, np.flatnonzero(batch.keep)[to_numpy(pc.equal(labels, label))])

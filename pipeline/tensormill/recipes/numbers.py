@@ -1,15 +1,46 @@
 """Numbers as people write them: either decimal mark, and grouped thousands."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import Spelling, is_text, matches, to_numpy, try_cast
+from tensormill.recipes.columns import Spelling, blank_among, is_blank, is_text, matches, to_numpy, try_cast
 
 _SPACES = r"[ '\x{A0}\x{2009}\x{202F}\x{2019}]"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _POINT = r"\.(?:\d{1,2}|\d{4,})$|(?:^-?0|\d{4})\."
 _OTHER_MARK = {".": ",", ",": "."}
+_NO_NUMBER = r"^\s*(?i:[-+]?nan|<na>|n\.a\.|\.|\.\.\.|…|:)\s*$"
+"""How NumPy, pandas, Stata and statistical offices write a gap, besides the blanks of any column."""
+_DOTTED_DATE = r"(?:\d\d?|\d{4})\. ?\d\d?\. ?(?:\d\d?|\d{4})\.?$"
+_VALUE = re.compile(
+    rf"(?!{_DOTTED_DATE})\W*\d[\d.,'\s]*+(?:e[-+]?\d+)?\W*|[-+]?(?:inf|infinity)|#\S+[!?]", re.IGNORECASE
+)
+
+
+def is_gap(text: str) -> bool:
+    """Whether it says that there is no number."""
+    return is_blank(text) or re.match(_NO_NUMBER, text) is not None
+
+
+def is_value(text: str) -> bool:
+    """Whether it is meant as a number. One that cannot be read must be reported, and not passed over."""
+    return _VALUE.fullmatch(text) is not None
+
+
+def is_word(text: str) -> bool:
+    """Whether it is neither a value nor a gap."""
+    return not (is_gap(text) or is_value(text))
+
+
+def gaps_among(column: pa.Array, unread: np.ndarray) -> np.ndarray:
+    """Which of the `unread` rows say that there is no number, rather than hold a wrong one."""
+    gaps = blank_among(column, unread)
+    if (others := unread & ~gaps).any():
+        gaps[others] = matches(column.filter(pa.array(others)).cast(pa.string()), _NO_NUMBER)
+    return gaps
 
 
 def _grammar(mark: str) -> str:

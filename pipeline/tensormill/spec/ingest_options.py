@@ -176,7 +176,9 @@ class MatrixOptions(DelimitedOptions):
         ("row", "column"), min_length=2, max_length=2, description="Names for the two modes."
     )
     label_column: Text | None = Field(
-        None, description="Column that holds the row labels, or 0 for none. Default: the first."
+        None,
+        description="Column that holds the row labels, several to join such as country,sex, or 0 for none. "
+        "Default: the first.",
     )
     totals: Annotated[Literal["drop", "keep"] | None, AnyCase] = Field(
         None, description="What to do with a row or column labelled Total. Default: stop and ask."
