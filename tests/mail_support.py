@@ -57,14 +57,15 @@ def _addresses(message, *names):
 
 @functools.cache
 def _parsed(field):
-    text = field.encode(errors="surrogateescape").decode(errors="replace")
+    data = field.encode(errors="surrogateescape")
+    text = data.decode("cp1252" if "\ufffd" in data.decode(errors="replace") else "utf-8", "replace")
     text = re.sub(r"^(\S+) at (\S+)", r"\1@\2", " ".join(text.split()))
     return [own.lower().strip("'") for _, own in email.utils.getaddresses([text]) if "@" in own]
 
 
 def standard_counts(messages):
     """By (sender, recipient, month), with every copy counted and replies only where there is no recipient."""
-    senders = [next(iter(_addresses(own, "from")), None) for own in messages]
+    senders = [[*_addresses(own, "x-original-from"), *_addresses(own, "from"), None][0] for own in messages]
     authors = {
         str(own["message-id"]).strip(): sender
         for own, sender in zip(messages[::-1], senders[::-1], strict=True)

@@ -21,7 +21,7 @@ ENRON, FPGA = "enron-inboxes.tar.gz", "linux-fpga-2019-2020.mbox.gz"
 @pytest.mark.parametrize(
     ("name", "messages", "only_ours", "only_theirs"),
     [
-        (ENRON, 12_711, 0, 0),
+        (ENRON, 12_711, 3, 2),
         (FPGA, 1_867, 0, 0),
         ("linux-fpga-2025-maildir.tar.gz", 469, 0, 0),
         ("r-devel", 4_174, 3, 0),

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from tensormill.ingest.mail.headers import decoded
+from tensormill.ingest.mail.charsets import all_decoded, decoded
 
 _ADDRESS = r"[A-Za-z0-9_.+'=&%#/!-]+@[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*"
 _NAME = r'(?:"[^"\\]*"|[^"(),:;<>@\[\]\\])*'
@@ -17,10 +17,19 @@ _LENIENT = {"strict": False} if getattr(email.utils, "supports_strict_parsing", 
 _NOBODY = re.compile(r"(?:undisclosed|unlisted)[ ._-]*recipient|recipient list|[\W_]*$", re.IGNORECASE)
 _ASIDE = r'\\.|"(?:[^"\\]|\\.)*+"|\((?:[^()\\]|\\.|\([^()]*\))*+\)'
 """An escape, a quotation or a comment, in which separators mean nothing."""
-_PIECE = re.compile(rf"((?:{_ASIDE}|<[^<>]*>|[^,;:])++)(:?)")
+_PIECE = re.compile(rf"((?:{_ASIDE}|<[^<>]*>|[^,;:])*+)([,;:]|$)")
 _BEFORE_BRACKET = re.compile(rf"((?:{_ASIDE}|[^<])*+)(.*)")
 _SURNAME_FIRST = re.compile(r"(?:^|(?<=;)) *+([A-Z][\w'-]++, [A-Z][\w'-]++(?: [A-Z]\.?)?) *+(?=[;<]|$)")
-_MISSING_COMMA = re.compile(rf"({_ASIDE})|(?<=\w) ++(?=\w[^ @]*+@)")
+_ASIDES = re.compile(_ASIDE)
+_WORD = re.compile(rf"(?=\()(?:{_ASIDE}|.*)|(?:(?!\()(?:{_ASIDE}|[^ ]))++")
+_ROUTE = re.compile(r"< ?@[^<>:]*+:|<(?:mailto|smtp):", re.IGNORECASE)
+_LINKED = re.compile(r"\[(?:mailto|smtp): ?([^\[\]]++)\]", re.IGNORECASE)
+_SPELT_AT = re.compile(r" ?[(\[]at[)\]] ?", re.IGNORECASE)
+_HIDDEN = re.compile(
+    r"\[?(?:e-?mail|address)[ _](?:protected|hidden|removed)\]?|\[?hidden email\]?", re.IGNORECASE
+)
+_Box = tuple[str, str]
+"""An address and a name."""
 _SCHEMA = {"field": pl.get_index_type(), "address": pl.String, "name": pl.String}
 
 
@@ -34,8 +43,14 @@ def parse_addresses(fields: pl.DataFrame) -> pl.DataFrame:
     is_usual = distinct["text"].str.contains(_USUAL_FIELD)
     odd = [(field, *own) for field, _, text in distinct.filter(~is_usual).iter_rows() for own in _odd(text)]
     parsed = pl.concat([_usual(distinct.filter(is_usual)), pl.DataFrame(odd, _SCHEMA, orient="row")])
-    parsed = parsed.with_columns(folded(pl.col("address")))
+    parsed = parsed.with_columns(folded(pl.lit(_told_apart(parsed["address"], parsed["name"]))))
     return fields.join(parsed, on="field", maintain_order="left_right").drop("field")
+
+
+def _told_apart(addresses: pl.Series, names: pl.Series) -> pl.Series:
+    """Google Groups cuts addresses short, to a...@a.example, which many then share. Those get their name."""
+    cut = addresses.str.contains(r"^[^@]*[^.@]\.\.\.@").arg_true()
+    return addresses.scatter(cut, all_decoded(names.gather(cut)) + " " + addresses.gather(cut))
 
 
 def with_at_signs(fields: pl.Expr) -> pl.Expr:
@@ -66,25 +81,79 @@ def _usual(fields: pl.DataFrame) -> pl.DataFrame:
     return boxes.join(parsed, on="box", maintain_order="left").drop("box")
 
 
-def _odd(text: str) -> list[tuple[str, str]]:
+def _odd(text: str) -> list[_Box]:
     """On its own, the standard library takes a name with an @ for the address, and cuts bare names short."""
-    text = _SURNAME_FIRST.sub(r'"\1"', " ".join(text.split()))
-    pieces = [piece for piece, opens_group in _PIECE.findall(text) if not opens_group]
-    try:
-        boxes = [box for piece in pieces for box in _addressed(piece)]
-    except RecursionError:
-        return []
-    # Beside addresses, bare words are half of a name. Alone, they are a local user or an exported name.
-    boxes = boxes or [(decoded(re.sub(r'^[^<]*<|[>(].*|"', "", piece)), "") for piece in pieces]
-    return [box for box in boxes if not _NOBODY.match(box[0])]
+    text = _SURNAME_FIRST.sub(r'"\1"', _tidied(text))
+    pieces = _PIECE.findall(text)
+    is_by_semicolons = ";" in (marks := {mark for _, mark in pieces}) and ":" not in marks
+    boxes, words = list[_Box](), list[str]()
+    for piece, mark in pieces:
+        if mark == ":" or not piece.strip():  # The name of a group
+            continue
+        try:
+            addressed = _addressed(piece)
+        except RecursionError:
+            return []
+        if not addressed:
+            words.append(piece)
+        elif words and addressed[0][1] and not piece.lstrip().startswith('"'):
+            # The comma was within a name: Lee, Ann <ann@a.example>
+            addressed[0], words = (addressed[0][0], f"{','.join(words).strip()}, {addressed[0][1]}"), []
+        if is_by_semicolons and len(words) == 2 and mark != "," and not addressed:
+            words = [",".join(words)]
+        if addressed or mark != ",":
+            boxes += [*map(_unaddressed, words), *addressed]
+            words = []
+    return [box for box in [*boxes, *map(_unaddressed, words)] if not _NOBODY.match(box[0])]
 
 
-def _addressed(piece: str) -> list[tuple[str, str]]:
+def _tidied(text: str) -> str:
+    """Without runs of spaces, source routes, `mailto:` and spelt-out @ signs."""
+    text = _LINKED.sub(r"<\1>", _ROUTE.sub("<", " ".join(text.split())))
+    return _SPELT_AT.sub("@", text)
+
+
+def _unaddressed(piece: str) -> _Box:
+    """A local user, an exported name, or an address that an archive has garbled or hidden."""
+    before, bracketed = _BEFORE_BRACKET.match(piece).groups()  # type: ignore[union-attr]
+    outside, _, comment = before.replace('"', "").partition("(")
+    name, inside = comment.strip().removesuffix(")"), bracketed[1:].partition(">")[0].replace('"', "")
+    if inside and not _HIDDEN.search(inside):
+        return decoded(inside), outside.strip() or name
+    if _HIDDEN.search(outside):
+        return decoded(name), name
+    return decoded(outside), name
+
+
+def _is_garbled(text: str) -> bool:
+    """Some archives put @ and | for several letters. No one word of what is left tells people apart."""
+    words = _ASIDES.sub("x", text).split()
+    marked = [word for word in words if "@" in word and word != "@"]
+    is_spoilt = any(word.startswith("@") or word.count("@") > 1 or "|" in word for word in marked)
+    return len(marked) > 1 and is_spoilt
+
+
+def _addressed(piece: str) -> list[_Box]:
+    """The mailboxes in a piece of a field, if it has a sound address."""
     before, bracketed = _BEFORE_BRACKET.match(piece).groups()  # type: ignore[union-attr]
     name = email.utils.unquote(before.strip()).strip('"')
     if bracketed.startswith("</"):  # Exchange's /O=Firm/CN=Ann
         return [(bracketed[1:].partition(">")[0], name)]
-    if "@" not in bracketed:
-        bracketed, name = _MISSING_COMMA.sub(lambda match: match[1] or ",", before), ""
-    boxes = email.utils.getaddresses([bracketed], **_LENIENT)
-    return [(address, name or comment) for comment, address in boxes if "@" in address]
+    if "@" in bracketed:
+        if _is_garbled(bracketed[1:].partition(">")[0]):
+            return []
+        boxes = email.utils.getaddresses([bracketed], **_LENIENT)
+        return [(address, name or comment) for comment, address in boxes if "@" in address]
+    words = _WORD.findall(before)
+    comments = [word[1:-1].strip() for word in words if word.startswith("(")]
+    plain = " ".join(word for word in words if not word.startswith("("))
+    if "@" not in plain:  # Ann Lee (ann@a.example)
+        return [(comment, plain.strip('"')) for comment in comments if re.fullmatch(_ADDRESS, comment)][:1]
+    if _is_garbled(plain):
+        return []
+    words = _WORD.findall(re.sub(r" ?@ ?", "@", plain).replace(" . ", "."))
+    addresses = [word for word in words if "@" in _ASIDES.sub("", word)]
+    name = " ".join([word.strip('"') for word in words if "@" not in word] or comments)
+    if not addresses:  # Quoted as a whole
+        addresses = [word[1:-1] for word in words if re.fullmatch(f'"{_ADDRESS}"', word)]
+    return [(address.strip("[]>"), name) for address in addresses]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from tensormill.ingest.mail.headers import all_decoded
+from tensormill.ingest.mail.charsets import all_decoded
 from tensormill.ingest.mail.mailboxes import Stretch
 from tensormill.ingest.mail.parsing import Parsed, read_details
 from tensormill.ingest.mail.selection import Selection

@@ -34,13 +34,15 @@ _ASCTIME = (
 _OTHER_TIME = rb"(?=[^\n]*\d{4})(?=[^\n]*\d:\d\d:\d\d)[^\n]*\d\)?\r?\n" + _UP_TO_SENDER
 _DATED = b"(?:" + _ASCTIME + b"|" + _OTHER_TIME + b")"
 _GIT = rb" [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001"
-_SEPARATOR = re.compile(rb"From(?= )(?!" + _GIT + b")" + _DATED)
+_BARE = rb" (?:-|MAILER-DAEMON|[^\s@]+@\S+(?<!:))?[ \r]*\n" + _UP_TO_SENDER
+"""Thunderbird writes these among dated ones."""
+_USUAL = b"(?!" + _GIT + b")" + _DATED + b"|" + _BARE
 """A body may hold prose that begins with "From ", or a whole patch with the line that git gives it."""
-_RARER_SEPARATORS = [
-    re.compile(rb"From(?= )" + _DATED),
-    re.compile(rb"From(?= )(?:" + _DATED + rb"| \S*(?<!:)[ \r]*\n" + _UP_TO_SENDER + b")"),
-]
-"""Git's line, and one without a date, part messages only in a file that begins with the like."""
+_SEPARATOR, *_RARER_SEPARATORS = (
+    re.compile(rb"From(?= )(?:" + forms + b")")
+    for forms in (_USUAL, _DATED + b"|" + _BARE, _USUAL + rb"| \S*(?<!:)[ \r]*\n" + _UP_TO_SENDER)
+)
+"""Git's line, and one with a single word, part messages only in a file that begins with the like."""
 _LEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
 _ONE_MESSAGE = re.compile(rb"(?:(?P<length>\d{1,18}) *\n|>?From [^\n]*\n)?(?=" + _FIELD + b")")
 """Apple Mail puts a length first."""

@@ -9,7 +9,9 @@ import polars as pl
 import xxhash
 
 from tensormill.ingest.mail.addresses import folded, parse_addresses
-from tensormill.ingest.mail.headers import MAX_FIELD_BYTES, Headers, is_possible, message_ids, parse_dates
+from tensormill.ingest.mail.authors import AUTHOR_FIELDS, LIST_ADDRESS, authors
+from tensormill.ingest.mail.dates import is_possible, parse_dates
+from tensormill.ingest.mail.headers import MAX_FIELD_BYTES, Headers, message_ids
 from tensormill.ingest.mail.mailboxes import MAX_MESSAGE_BYTES, Messages, Stretch, read_part
 from tensormill.ingest.memory import reuse_freed_memory
 from tensormill.store.location import Location
@@ -19,7 +21,7 @@ _UNSTABLE = b" \t\r\n>"
 _RECIPIENTS = ("to", "cc", "bcc")
 _OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
 _OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
-_FIELDS = (*_OF_MAIL, *_OF_LISTS, "list-id", "in-reply-to", "references", "x-from")
+_FIELDS = (*_OF_MAIL, *_OF_LISTS, "list-id", "in-reply-to", "references", *AUTHOR_FIELDS)
 _PLACE = ("stretch", "start", "size", "digest")
 
 
@@ -58,7 +60,7 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], folder: Locat
     boxes = _mailboxes(headers, [name for name in recipients if name in _RECIPIENTS], keep)
     addresses = boxes["address"].unique().sort()
     boxes = boxes.join(addresses.to_frame().with_row_index("code"), on="address", maintain_order="left")
-    senders = boxes.filter("sent").unique("message", keep="first").select("message", "address", sender="code")
+    senders = boxes.filter("sent").select("message", "address", sender="code")
     addressed = boxes.filter(~pl.col("sent"))
     pairs = np.stack([(np.cumsum(keep) - 1)[addressed["message"].to_numpy()], addressed["code"].to_numpy()])
     # Archives of lists drop To and Cc, so there the author who is answered stands for them.
@@ -102,28 +104,23 @@ def _compact(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _mailboxes(headers: Headers, recipients: Sequence[str], keep: np.ndarray) -> pl.DataFrame:
-    fields = pl.concat(
-        headers.every(names).with_columns(sent=names == ["from"]) for names in (["from"], recipients)
-    )
-    boxes = parse_addresses(fields.filter(keep[fields["message"].to_numpy()]))
-    # Exports from Exchange and Notes move the sender's name to this field.
-    exported = headers.first("x-from").str.replace(r"\s*<.*", "").str.strip_chars('"').fill_null("")
-    is_nameless = pl.col("sent") & (pl.col("name") == "")
-    name = pl.when(is_nameless).then(exported.gather(boxes["message"])).otherwise("name")
-    return boxes.with_columns(name=name)
+    addressed = parse_addresses(headers.every(recipients, keep))
+    return pl.concat([authors(headers, keep).with_columns(sent=True), addressed.with_columns(sent=False)])
 
 
 def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.DataFrame:
     stated = parse_dates(headers.first("date"))
-    is_sound = pl.select(is_possible(pl.lit(stated)).fill_null(False)).to_series()
+    is_sound = stated.select(
+        is_possible(pl.col("seconds")).fill_null(False) & ~pl.col("has_unknown_zone")
+    ).to_series()
     received = headers.first("received", ~is_sound.to_numpy()).str.extract(r"; *([^;]*)$")
     bodies = map(messages.data.__getitem__, map(slice, headers.bodies, messages.ends.tolist()))
     digests = (xxhash.xxh3_64_intdigest(body.translate(None, _UNSTABLE)) for body in bodies)
     return pl.DataFrame(
         {
             "message": np.arange(len(messages.starts)),
-            "stated": stated,
-            "received": parse_dates(received),
+            "stated": stated["seconds"],
+            "received": parse_dates(received)["seconds"],
             "subject": headers.first("subject").fill_null(""),
             "id": message_ids(headers.first("message-id")),
             "answered": message_ids(headers.first("in-reply-to", replies)),
@@ -162,7 +159,7 @@ def _hashed(texts: pl.Series) -> pl.Series:
 
 def _lists(headers: Headers) -> set[str]:
     """A list's id is usually its address, with a dot for the @."""
-    posts = headers.every(_OF_LISTS)["value"].unique().str.extract(r"([^ <>:;,?]+@[A-Za-z0-9.-]+)")
+    posts = headers.every(_OF_LISTS)["value"].unique().str.extract(LIST_ADDRESS)
     ids = headers.every(["list-id"])["value"].unique().str.extract(r"([^ <>]+)>?$")
     found = pl.concat([posts, ids.str.replace(".", "@", literal=True)]).drop_nulls()
     return set(pl.select(folded(pl.lit(found))).to_series())

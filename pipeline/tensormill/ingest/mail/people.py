@@ -11,7 +11,8 @@ import polars as pl
 
 from tensormill.ingest.files import opened
 from tensormill.ingest.mail.addresses import folded, with_at_signs
-from tensormill.ingest.mail.headers import all_decoded
+from tensormill.ingest.mail.authors import VIA
+from tensormill.ingest.mail.charsets import all_decoded
 from tensormill.ingest.mail.parsing import Parsed
 from tensormill.spec.errors import InputError
 from tensormill.spec.mail_options import MailOptions
@@ -70,7 +71,7 @@ class People:
             .unique("person", keep="first")
             .sort("person")  # Older versions of Polars scatter text only in order.
         )
-        names = pl.repeat("", len(labels), eager=True).scatter(usual["person"], all_decoded(usual["name"]))
+        names = pl.repeat("", len(labels), eager=True).scatter(usual["person"], _shown(usual))
         names = (
             labels.replace_strict(given_names, default=names.str.strip_chars("' ")) if given_names else names
         )
@@ -127,6 +128,12 @@ class People:
         if options.people:
             reasons["not among the people"] = ~self.having(address.is_in(self.roster.wanted))
         return reasons, warnings
+
+
+def _shown(usual: pl.DataFrame) -> pl.Series:
+    """Replies to a list may call it "Ann Lee via Dev", which is not its name."""
+    names = all_decoded(usual["name"])
+    return names.set(names.str.contains(VIA) & (usual["sent"] == 0), "")
 
 
 def _folded(addresses: Sequence[str]) -> list[str]:

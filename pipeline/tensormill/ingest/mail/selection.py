@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tensormill.ingest.domains import time_span
-from tensormill.ingest.mail.headers import is_possible
+from tensormill.ingest.mail.dates import is_possible
 from tensormill.ingest.mail.parsing import Parsed
 from tensormill.ingest.mail.people import People, first_linked
 from tensormill.ingest.scanning import RawMode
@@ -22,6 +22,7 @@ from tensormill.spec.period import period
 
 RUN_PAIRS = 1 << 17
 """Pairs of a message and a recipient outnumber all else, so they are worked on this many at a time."""
+_DAY = 86_400
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -106,6 +107,10 @@ class Selection:
         # Some programs give all their messages one id. A list may change a copy's sender, but not its date.
         dates = links["date"].fill_null(0).to_numpy()
         is_namesake = (self.senders[by_id] != self.senders) & (dates[by_id] != dates)
+        # One sender's copies differ in date by a lost zone at most, so such an id tells nothing.
+        is_sound = links.select(is_possible(pl.col("date")).fill_null(False)).to_series().to_numpy()
+        is_reused = is_sound & is_sound[by_id] & (np.abs(dates[by_id] - dates) > _DAY) & ~is_namesake
+        is_namesake |= np.isin(by_id, by_id[is_reused]) & (dates[by_id] != dates)
         by_id[is_namesake], self.has_shared_ids = own[is_namesake], bool(is_namesake.any())
         if (by_id[by_content] == by_content).all() and (by_content[by_id] == by_content).all():
             originals = by_content

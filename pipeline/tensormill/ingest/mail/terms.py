@@ -9,10 +9,11 @@ import numpy as np
 from tensormill.engine.executor import Executor
 from tensormill.ingest.domains import Numbered
 from tensormill.ingest.labels import to_dictionary
-from tensormill.ingest.mail.bodies import own_words, parse_bodies, texts_of
-from tensormill.ingest.mail.headers import all_decoded
+from tensormill.ingest.mail.bodies import parse_bodies, texts_of
+from tensormill.ingest.mail.charsets import all_decoded
 from tensormill.ingest.mail.mailboxes import Stretch, read_part
 from tensormill.ingest.mail.parsing import Parsed, read_details
+from tensormill.ingest.mail.passages import own_words
 from tensormill.ingest.mail.rows import Coded, as_arrow, dictionary_of, keep_rows
 from tensormill.ingest.mail.selection import Selection
 from tensormill.ingest.memory import reuse_freed_memory

@@ -1,0 +1,114 @@
+"""The passages in a message that are not its author's own words.
+
+The patterns run on whole columns, in an engine that never backtracks and has no lookaround.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+
+import polars as pl
+
+_LINE = r"[^\n]*\n"
+_REST = r"(?s:.*)"
+_GIT = r"={9}|index |(?:new|old|deleted) (?:file )?mode |similarity |rename |Binary files "
+_OF_A_DIFF = rf"(?:[-+ \t@\\]|diff |Index: |{_GIT})"
+_QUOTED = rf"(?:[ \t]*(?:[A-Z][A-Za-z]{{1,3}}> |>){_LINE}| {{4}}[A-Za-z]+>(?: {_LINE}|\n))"
+"""Emacs puts the writer's initials or first name before the mark."""
+
+_COLON = r"[ \xa0]?[:\uff1a]"
+_END = rf"{_COLON}[ \t]*\n"
+_UNQUOTED = r"(?:[^>\n][^\n]*)?"
+_CLOCK = r"[0-9][:.][0-5][0-9]"
+_ADDRESS = r"[^ \n](?:@| at )[^ \n]+\.[A-Za-z]"
+_WROTE = (
+    "wrote|writes|a écrit|escribió|escreveu|escriure|ha scritto|geschreven|a scris|yazdı|пишет|έγραψε"  # noqa: RUF001
+    "|写道|寫道|書きました|작성"
+)
+_WROTE_AND_MORE = "schrieb|schreef|skrev|napisa|pisze|napsal|kirjoitti|írta|написа|писал"
+"""A name or an ending follows these."""
+_VERB = rf"(?:{_WROTE}|(?:{_WROTE_AND_MORE})[^\n]*)"
+_ON = r"[ \t]*(?:On|Am|Le|El|Em|Il|Op|Den|På|W dniu|Dne|At) "
+_OPENING = rf"(?:{_ON}[^\n]*(?:{_CLOCK}|[0-9]{{4}})|On [^\n]*day,|[^>\n][^\n]*{_CLOCK}[^\n]*<)[^\n]*"
+_ATTRIBUTION = "|".join(
+    [
+        # Wrapped. Its end has no clock, which tells it from a whole one below a line of prose.
+        rf"{_OPENING}\n[^:\n]*(?:{_VERB}|>){_END}",
+        rf"{_UNQUOTED}{_VERB}{_END}",
+        # In any language, by its time and address.
+        rf"(?:[^>\n][^\n]*)?(?:{_CLOCK}[^\n]*{_ADDRESS}|{_ADDRESS}[^\n]*{_CLOCK})[^\n]*{_END}",
+    ]
+)
+"""The "Ann wrote:" above a quotation."""
+_DATED_ATTRIBUTION = rf"[^>\n][^\n]*{_CLOCK}[^\n]*\n?[^\n]*<\n?[^\n<>]+>[^\n]*?\n?{_VERB}{_END}"
+
+_FROM = (
+    "From|Von|De|Da|Van|Fra|Från|Frá|Od|Lähettäjä|Feladó|Kimden|De la|От|От кого|Від|Από"
+    "|发件人|寄件者|差出人|보낸 ?사람"
+)
+_SUBJECT = (
+    "Subject|Betreff|Objet|Sujet|Asunto|Assunto|Assumpte|Oggetto|Onderwerp|Emne|Ämne|Efni|Aihe|Temat|Předmět"
+    "|Predmet|Tárgy|Konu|Subiect|Тема|Θέμα|主题|主旨|件名|제목"
+)
+_FROM_LINE = rf"[ \t*]*(?:{_FROM}){_COLON}{_LINE}"
+_FORWARDED = (
+    "Begin forwarded message|Anfang der weitergeleiteten (?:Nachricht|E-Mail)|Début du message [^\n:]+"
+    "|Inicio del mensaje reenviado|Inizio messaggio inoltrato|Begin doorgestuurd bericht"
+)
+_SUBJECT_LABEL = rf"[ \t*]*(?:{_SUBJECT}){_COLON}"
+_ABOVE_A_WHOLE_MESSAGE = "|".join(
+    [
+        rf"[ \t]*(?i:-{{2,}} ?(?:original message|forwarded (?:by|message))|(?:{_FORWARDED}){_COLON})",
+        rf"(?:_{{9,}}\n+)?{_FROM_LINE}(?:[^\n]+\n){{1,9}}{_SUBJECT_LABEL}",
+        # A rule with words in any language. Git's scissors, --- >8 ---, are above the author's own patch.
+        rf"[ \t]*---+ ?[^-\s<>0-9][^\n<>]*---[ \t]*\n+(?:{_FROM_LINE}|{_SUBJECT_LABEL})",
+    ]
+)
+_SENT_FROM = (
+    r"Sent from my |Get Outlook for |Von meinem [^\n]* gesendet|Envoyé de mon |Enviado desde mi "
+    r"|Enviado do meu |Inviato da i|Verstuurd vanaf mijn |Sendt fra min |Skickat från min "
+)
+
+_PASSAGES = {
+    "patches": [
+        rf"(?:(?:diff -|Index: ){_LINE}(?:{_GIT}|--- )|--- {_LINE}\+\+\+ |@@ -\d)"
+        rf"{_LINE}(?:\n*(?:{_OF_A_DIFF}{_LINE}))*",
+        rf"(?: \S[^\n]*\| +(?:\d+ ?[-+]*|Bin [^\n]*)\n)+ \d+ files? changed{_LINE}"
+        rf"(?: (?:create|delete|rename) {_LINE})*",
+    ],
+    "quotations": [
+        # Unmarked. An answer may lie below or among its lines, unless there is one above and no mark below.
+        rf"(?P<kept>[^>\n][^\n]*[^,\s][ \t]*\n\s*\n){_DATED_ATTRIBUTION}\s*\n ?[^\s>|]{_LINE}"
+        rf"(?:[ \t]*(?:[^\s>][^\n]*)?\n)*\z",
+        rf"(?:(?:{_QUOTED})+|(?:{_ATTRIBUTION})\s*?(?:(?:{_QUOTED})+|(?:\|{_LINE})+))",
+        rf"(?:{_ABOVE_A_WHOLE_MESSAGE}){_REST}",
+        # Lotus Notes
+        rf"(?:[^\n]+\n)?[^\n]*\d\d/\d\d/\d{{2,4}} \d\d:\d\d{_LINE}"
+        rf"(?:[ \t]*(?:Please respond {_LINE}|\n))*[ \t]*To:{_REST}",
+    ],
+    "signatures": [
+        rf"(?:-- \n(?:[^>\n]{_LINE}|\n){{0,24}}|--\n(?:[^>\n]{_LINE}|\n){{0,8}}\z)",
+        rf"(?:[A-Z][a-z]+(?:-[a-z]+)*-by: |{_SENT_FROM}|[ \t]*\[\[alternative HTML){_LINE}",
+        rf"_{{20,}}\n[^\n]* mailing list(?: -- [^\n]*)?\n(?:[^>\n]{_LINE})*",
+        rf"-+ next part -+\n(?:[^>\n]{_LINE})*",
+    ],
+}
+"""Each pattern takes whole lines, but for its group `kept`. Patches go first: their lines can be anything."""
+_PREFIXES = r"re|fwd?|aw|wg|sv|vs|vb|vl|tr|rv|res|enc|rif|antw|antwort|doorst|odp|回复|回覆|答复|转发|轉寄"
+_TAGS = rf"^(?:\s*(?:(?i:{_PREFIXES})(?:\[\d+\])?{_COLON}|\[[^\]]*\]))+"
+
+
+def own_words(subjects: pl.Series, texts: pl.Series, keep: Collection[str]) -> tuple[pl.Series, Counter[str]]:
+    """Each subject with its text; and the bytes of `all` the texts, and of each kind of passage left out."""
+    sizes = Counter[str]()
+    texts = texts.str.replace_all(r"(?m)^>From ", "From ")  # An mbox's escape, which is no quotation.
+    sizes["all"] = before = _size(texts)
+    for name, patterns in _PASSAGES.items():
+        if name not in keep:
+            for pattern in patterns:
+                texts = texts.str.replace_all(f"(?m)^{pattern}", "${kept}" if "<kept>" in pattern else "")
+            sizes[name] = before - (before := _size(texts))
+    return subjects.str.replace(_TAGS, "") + "\n" + texts, sizes
+
+
+def _size(texts: pl.Series) -> int:
+    return int(texts.str.len_bytes().cast(pl.Int64).sum())
