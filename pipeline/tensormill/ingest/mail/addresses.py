@@ -50,6 +50,8 @@ def parse_addresses(fields: pl.DataFrame) -> pl.DataFrame:
 def _told_apart(addresses: pl.Series, names: pl.Series) -> pl.Series:
     """Google Groups cuts addresses short, to a...@a.example, which many then share. Those get their name."""
     cut = addresses.str.contains(r"^[^@]*[^.@]\.\.\.@").arg_true()
+    if cut.is_empty():
+        return addresses
     return addresses.scatter(cut, all_decoded(names.gather(cut)) + " " + addresses.gather(cut))
 
 

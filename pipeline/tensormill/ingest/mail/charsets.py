@@ -4,6 +4,7 @@ import email.errors
 import email.header
 import re
 from contextlib import suppress
+from functools import cache
 
 import polars as pl
 import webencodings
@@ -41,7 +42,8 @@ def decoded(text: str) -> str:
 def all_decoded(texts: pl.Series) -> pl.Series:
     texts = texts.str.replace_all(r"\s+", " ").str.head(_MAX_SHOWN)
     encoded = texts.str.contains("=?", literal=True).arg_true()
-    return texts.scatter(encoded, pl.Series(map(decoded, texts.gather(encoded)), dtype=pl.String))
+    spelt = map(cache(decoded), texts.gather(encoded))
+    return texts.scatter(encoded, pl.Series(spelt, dtype=pl.String))
 
 
 def _spelt_out(words: re.Match[str]) -> str:

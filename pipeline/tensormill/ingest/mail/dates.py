@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import numpy as np
 import polars as pl
 
 _USUAL = r"^(?:[A-Za-z]{3}, +)?([0-9]{1,2} [A-Za-z]{3} [12][0-9]{3} [0-9:]{8} [+-][01][0-9][0-5][0-9])(?: |$)"
@@ -51,6 +52,7 @@ _ZONE_HOURS = {
     for name in names.split()
 }
 """RFC 5322 gives the American ones. Others that several places share, such as IST, are not here."""
+_MAX_LENGTH = 200
 _HOUR, _DAY = 3600, 86_400
 _YEAR = 365 * _DAY
 _YEARS_1_TO_9999 = (-62_135_596_800, 253_402_300_799)
@@ -58,20 +60,16 @@ _YEARS_1_TO_9999 = (-62_135_596_800, 253_402_300_799)
 
 def parse_dates(dates: pl.Series) -> pl.DataFrame:
     """The `seconds` since 1970 in UTC, or null; and whether each `has_unknown_zone`, which counts as UTC."""
-    zoned = dates.str.extract(_USUAL).str.to_datetime("%d %b %Y %H:%M:%S %z", strict=False, cache=False)
-    plain = dates.str.extract(_ASCTIME).str.to_datetime("%b %e %H:%M:%S %Y", strict=False, cache=False)
-    seconds = zoned.dt.epoch("s").fill_null(plain.dt.epoch("s"))
-    odd = (seconds.is_null() & dates.is_not_null()).arg_true()
-    parsed = [_odd_date(" ".join(text[:200].split())) for text in dates.gather(odd)]
-    others = pl.DataFrame(parsed, {"seconds": pl.Int64, "has_unknown_zone": pl.Boolean}, orient="row")
-    return pl.DataFrame(
-        {
-            "seconds": seconds.scatter(odd, others["seconds"]),
-            "has_unknown_zone": pl.int_range(len(dates), eager=True).is_in(
-                odd.filter(others["has_unknown_zone"]).to_list()
-            ),
-        }
-    )
+    seconds = dates.str.extract(_USUAL).str.to_datetime("%d %b %Y %H:%M:%S %z", strict=False, cache=False)
+    seconds, has_unknown_zone = seconds.dt.epoch("s"), np.zeros(len(dates), bool)
+    if seconds.count() < dates.count():
+        plain = dates.str.extract(_ASCTIME).str.to_datetime("%b %e %H:%M:%S %Y", strict=False, cache=False)
+        seconds = seconds.fill_null(plain.dt.epoch("s"))
+        odd = (seconds.is_null() & dates.is_not_null()).arg_true()
+        parsed = [_odd_date(" ".join(text[:_MAX_LENGTH].split())) for text in dates.gather(odd)]
+        seconds = seconds.scatter(odd, pl.Series([moment for moment, _ in parsed], dtype=pl.Int64))
+        has_unknown_zone[odd.to_numpy()] = [is_unknown for _, is_unknown in parsed]
+    return pl.DataFrame({"seconds": seconds, "has_unknown_zone": has_unknown_zone})
 
 
 def is_possible(seconds: pl.Expr) -> pl.Expr:

@@ -49,7 +49,7 @@ class Headers:
         named = self._fields.filter(pl.col("name").is_in(names))
         if wanted is not None:
             named = named.filter(wanted[named["message"].to_numpy()])
-        return named.select("message", _UNFOLDED)
+        return named.select("message", _UNFOLDED, header="name")
 
     def first(self, name: str, wanted: np.ndarray | None = None) -> pl.Series:
         """Per message; null where there is none, or it is not `wanted`."""
@@ -57,6 +57,8 @@ class Headers:
         messages, rows = np.unique(named["message"].to_numpy(), return_index=True)
         if wanted is not None:
             messages, rows = messages[wanted[messages]], rows[wanted[messages]]
+        if not len(messages):
+            return pl.Series("value", dtype=pl.String).extend_constant(None, self._count)
         places = np.full(self._count, len(messages))
         places[messages] = np.arange(len(messages))
         return named[rows].select(_UNFOLDED).to_series().extend_constant(None, 1).gather(places)

@@ -9,7 +9,7 @@ import polars as pl
 import xxhash
 
 from tensormill.ingest.mail.addresses import folded, parse_addresses
-from tensormill.ingest.mail.authors import AUTHOR_FIELDS, LIST_ADDRESS, authors
+from tensormill.ingest.mail.authors import AUTHOR_FIELDS, LIST_ADDRESS, SENDER_FIELDS, authors
 from tensormill.ingest.mail.dates import is_possible, parse_dates
 from tensormill.ingest.mail.headers import MAX_FIELD_BYTES, Headers, message_ids
 from tensormill.ingest.mail.mailboxes import MAX_MESSAGE_BYTES, Messages, Stretch, read_part
@@ -104,8 +104,11 @@ def _compact(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _mailboxes(headers: Headers, recipients: Sequence[str], keep: np.ndarray) -> pl.DataFrame:
-    addressed = parse_addresses(headers.every(recipients, keep))
-    return pl.concat([authors(headers, keep).with_columns(sent=True), addressed.with_columns(sent=False)])
+    """The author of each message, which is `sent`, and then its recipients."""
+    boxes = parse_addresses(headers.every([*SENDER_FIELDS, *recipients], keep))
+    is_sender = boxes["header"].is_in(SENDER_FIELDS)
+    senders = authors(headers, boxes.filter(is_sender)).with_columns(sent=True)
+    return pl.concat([senders, boxes.filter(~is_sender).drop("header").with_columns(sent=False)])
 
 
 def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.DataFrame:
