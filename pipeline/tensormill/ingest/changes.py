@@ -1,6 +1,7 @@
 """What becomes of a source's stored rows when its file has changed other than by growing."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,16 +35,14 @@ class StoredRows(NamedTuple):
         return cls([piece for piece in pieces if any(at in sources for at, _ in piece.segments)], sources)
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return sum(rows for piece in self.pieces for at, rows in piece.segments if at in self.sources)
 
-    def split(self, bits: np.ndarray) -> Iterator[tuple[Piece, np.ndarray]]:
-        """Each piece, with its share of packed bits that go with all the rows."""
-        mask, first = np.unpackbits(bits), 0
-        for piece in self.pieces:
-            count = StoredRows([piece], self.sources).count
-            yield piece, np.packbits(mask[first : first + count])
-            first += count
+    def chosen(self, mask: np.ndarray) -> list[tuple[Piece, np.ndarray]]:
+        """The pieces that hold rows of `mask`, each with its share of the mask as packed bits."""
+        ends = np.cumsum([StoredRows([piece], self.sources).size for piece in self.pieces])
+        shares = zip(self.pieces, np.split(mask, ends[:-1]), strict=True)
+        return [(piece, np.packbits(share)) for piece, share in shares if share.any()]
 
     def fields(self, width: int) -> np.ndarray:
         """A hash of each label, time and value: `width` x rows."""
@@ -64,10 +63,19 @@ class StoredRows(NamedTuple):
 
 
 class Change(NamedTuple):
+    """The fate of a source's earlier rows."""
+
+    source: SourceRecord
     removed: int
-    """The earlier rows that leave the tensor. A corrected row counts, since its earlier form does."""
-    staying: np.ndarray | None = None
-    """Packed bits: the earlier rows that the file no longer has, and that stay all the same."""
+    """Those that leave the tensor. A corrected row counts, since its earlier form leaves."""
+    staying: Sequence[tuple[Piece, np.ndarray]] = ()
+    """Those that the file no longer has and that stay all the same, as `StoredRows.chosen` gives them."""
+
+    @property
+    def remainder(self) -> SourceRecord:
+        """A source for the rows that stay."""
+        rows = sum(int(np.bitwise_count(bits).sum()) for _, bits in self.staying)
+        return replace(self.source, displaced=True, rows=rows, skipped={}, remarks=[])
 
 
 def judge_changes(
@@ -85,10 +93,10 @@ def judge_changes(
                 _judge, [(source, file, old, new, order, inputs.choice)], "comparing"
             )
         elif inputs.choice == "replace":
-            changes[number] = Change(old.count)
+            changes[number] = Change(source, old.size)
         else:
             raise InputError(
-                f"{source.name} has changed, and comparing it with its {old.count:,} earlier rows needs "
+                f"{source.name} has changed, and comparing it with its {old.size:,} earlier rows needs "
                 f"--memory-limit {in_units(executor.resources.limit_for(needed))}; or pass --rewritten add "
                 "if all its rows are new, or --rewritten replace to drop the earlier rows"
             )
@@ -99,13 +107,13 @@ def count_withdrawn(inputs: Inputs, pieces: Sequence[Piece], order: int, executo
     """How many rows of the files that a Delta table has given up are in none of its new files."""
     old = StoredRows.of([WITHDRAWN], inputs.pieces)
     new = StoredRows.of({at for at, source in enumerate(inputs.sources) if source.change == "added"}, pieces)
-    if not old.count or _memory(old, new, order) > executor.resources.usable:
-        return old.count
+    if not old.size or _memory(old, new, order) > executor.resources.usable:
+        return old.size
     return executor.map(_missing, [(old, new, order)], "comparing")[0]
 
 
 def _memory(old: StoredRows, new: StoredRows, order: int) -> int:
-    return (old.count + new.count) * (_BYTES_PER_ROW + (order + 1) * _BYTES_PER_FIELD)
+    return (old.size + new.size) * (_BYTES_PER_ROW + (order + 1) * _BYTES_PER_FIELD)
 
 
 def _missing(old: StoredRows, new: StoredRows, order: int) -> int:
@@ -115,14 +123,14 @@ def _missing(old: StoredRows, new: StoredRows, order: int) -> int:
 def _judge(
     source: SourceRecord, file: Location, old: StoredRows, new: StoredRows, order: int, choice: str | None
 ) -> Change:
-    if not old.count:
-        return Change(0)
+    if not old.size:
+        return Change(source, 0)
     found, rolled_off, is_clear = align(old.fields(order + 1), new.fields(order + 1))
     if choice == "merge":
-        return Change(0, None if found.all() else np.packbits(~found))
+        return Change(source, 0, old.chosen(~found))
     is_other_data = found.any() and Witnesses.find(source, file).deny(found)
     if choice == "replace":
-        return Change(len(found) if is_other_data else int(np.count_nonzero(~found)))
+        return Change(source, len(found) if is_other_data else int(np.count_nonzero(~found)))
     if is_other_data or not is_clear:
         raise InputError(
             f"{source.name} is not the file that was ingested, nor clearly a correction of it: "
@@ -131,4 +139,4 @@ def _judge(
             f"found. Give that copy too, or {_REMEDIES}"
         )
     removed = int(np.count_nonzero(~found & ~rolled_off))
-    return Change(removed, np.packbits(rolled_off) if rolled_off.any() else None)
+    return Change(source, removed, old.chosen(rolled_off))

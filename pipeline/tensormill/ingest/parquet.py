@@ -67,8 +67,10 @@ def sample_rows(file: Location) -> tuple[list[str], list[str]]:
         last_group = reader.num_row_groups - 1
         is_small = reader.metadata.row_group(last_group).total_byte_size <= _SAMPLED_GROUP_BYTES
         last = reader.read_row_group(last_group, use_threads=False) if is_small else None
-        is_whole = last is not None and not last_group
-        first = last if is_whole else next(reader.iter_batches(FIRST_ROWS, use_threads=False))
+        if last is None or last_group:
+            first = next(reader.iter_batches(FIRST_ROWS, use_threads=False))
+        else:
+            first = last
     last_lines = [] if last is None else _as_lines(last.slice(max(0, len(last) - LAST_ROWS)))
     return list(line_hashes(_as_lines(first.slice(0, FIRST_ROWS)))), list(line_hashes(last_lines))
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from tensormill.engine.executor import Executor
 from tensormill.ingest import text_files
 from tensormill.ingest.batches import Batch, Notes, Part
-from tensormill.ingest.changes import StoredRows, count_withdrawn, judge_changes
+from tensormill.ingest.changes import count_withdrawn, judge_changes
 from tensormill.ingest.exchange import Shelf
 from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.labels import from_dictionary, to_dictionary, used_only
@@ -136,31 +136,27 @@ def scan(
             (folder / piece.description()["group"]).remove()
         for number, result in zip(again, run(again, settled), strict=True):
             results[number] = result
-    fresh = [piece for result in results for piece in result.pieces]
-    changes = judge_changes(inputs, fresh, len(modes), executor)
     total = Scan(modes)
-    if withdrawn := count_withdrawn(inputs, fresh, len(modes), executor):
-        total.removed["the Delta table"] = withdrawn
     carried: list[tuple[Any, ...]] = [
-        (folder, f"kept-{number}", piece, {at: at for at, _ in piece.segments if at in kept}, modes)
+        (folder, f"kept-{number}", piece, modes, {at: at for at, _ in piece.segments if at in kept})
         for number, piece in enumerate(inputs.pieces)
         if any(at in kept for at, _ in piece.segments)
     ]
-    remainders = []
-    for at, (removed, staying) in changes.items():
-        assert inputs.earlier
-        record = inputs.earlier.files[at]
-        if removed:
-            total.removed[record.name] = removed
-        if staying is not None:
+    fresh = [piece for result in results for piece in result.pieces]
+    if withdrawn := count_withdrawn(inputs, fresh, len(modes), executor):
+        total.removed["the Delta table"] = withdrawn
+    remainders: list[SourceRecord] = []
+    for at, change in judge_changes(inputs, fresh, len(modes), executor).items():
+        if change.removed:
+            total.removed[change.source.name] = change.removed
+        if change.staying:
             # They become a source of their own, which no later file replaces.
             number = len(inputs.sources) + len(remainders)
-            total.staying[record.name] = rows = int(np.bitwise_count(staying).sum())
-            remainders.append(replace(record, displaced=True, rows=rows, skipped={}, remarks=[]))
+            remainders.append(change.remainder)
+            total.staying[change.source.name] = remainders[-1].rows
             carried += [
-                (folder, f"stayed-{number}-{position}", piece, {at: number}, modes, bits)
-                for position, (piece, bits) in enumerate(StoredRows.of([at], inputs.pieces).split(staying))
-                if bits.any()
+                (folder, f"stayed-{number}-{position}", piece, modes, {at: number}, bits)
+                for position, (piece, bits) in enumerate(change.staying)
             ]
 
     for result in executor.map(_carry, carried, "keeping") + results:
@@ -204,8 +200,8 @@ def _carry(
     folder: Location,
     name: str,
     piece: Piece,
-    numbers: Mapping[int, int],
     modes: Sequence[RawMode],
+    numbers: Mapping[int, int],
     chosen: np.ndarray | None = None,
 ) -> Scan:
     """Copy a piece of the last generation, with the rows of the sources that have new `numbers`.
