@@ -42,5 +42,11 @@ def test_scattered_edits_or_deletions_are_counted_exactly(labels):
             assert (is_clear, rolled_off.sum(), (~found).sum()) == (True, 0, 5)
 
 
+def test_a_stretch_that_recurs_long_after_does_not_hide_the_window():
+    log = events(np.random.default_rng(0), 2000, 1000)
+    log[:, 1700:1740] = log[:, 100:140]
+    assert align(log[:, :1000], log[:, 900:]).rolled_off.tolist() == [True] * 900 + [False] * 100
+
+
 def test_each_new_row_accounts_for_one_earlier_row():
     assert recurring(np.array([7, 1, 7, 7, 2]), np.array([7, 2, 7, 2])).tolist() == [1, 0, 1, 0, 1]

@@ -19,8 +19,8 @@ from tensormill.store.sources import Piece, SourceRecord
 _BYTES_PER_ROW, _BYTES_PER_FIELD = 80, 16
 """What comparing takes for each row of the two versions."""
 _REMEDIES = (
-    "pass --rewritten add if all its rows are new, --rewritten merge to add only the rows that it did not "
-    "have before, or --rewritten replace to drop the earlier rows"
+    "pass --rewritten add if all its rows are new, --rewritten merge if it overlaps the earlier file, or "
+    "--rewritten replace to drop the earlier rows"
 )
 
 
@@ -134,9 +134,9 @@ def _judge(
     if is_other_data or not is_clear:
         raise InputError(
             f"{source.name} is not the file that was ingested, nor clearly a correction of it: "
-            f"{np.count_nonzero(found):,} of its {len(found):,} earlier rows recur"
-            f"{', but with changes in other columns' if is_other_data else ''}, and no rotated copy was "
-            f"found. Give that copy too, or {_REMEDIES}"
+            f"{np.count_nonzero(found):,} of its {len(found):,} earlier rows recur in the columns used"
+            f"{', but differ in others' if is_other_data else ''}, and no rotated copy was found. "
+            f"Give that copy too, or {_REMEDIES}"
         )
     removed = int(np.count_nonzero(~found & ~rolled_off))
     return Change(source, removed, old.chosen(rolled_off))

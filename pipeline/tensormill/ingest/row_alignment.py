@@ -116,7 +116,15 @@ def _anchors(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         row_hashes(np.lib.stride_tricks.sliding_window_view(hashes, length).T) for hashes in (old, new)
     ]
     in_old, in_new = _unique_in_both(*stretches)
-    return in_old, in_new - in_old
+    shifts = in_new - in_old
+    if not len(shifts):
+        return in_old, shifts
+    # Real logs repeat whole stretches, as when one circular is sent twice. Such twins lie far from the rest.
+    distinct, counts = np.unique(shifts, return_counts=True)
+    main = distinct[counts.argmax()]
+    overlap = min(len(old), len(new) - main) - max(0, -main)
+    is_near = np.abs(shifts - main) <= _CHANGED_SHARE * overlap
+    return in_old[is_near], shifts[is_near]
 
 
 def _places(old: np.ndarray, new: np.ndarray, candidates: list[np.ndarray]) -> np.ndarray:
