@@ -15,7 +15,7 @@ from tensormill.api.matching import take_rows
 from tensormill.api.model import Model
 from tensormill.api.new_documents import count_files, count_texts, named_layout
 from tensormill.api.new_terms import Matched, coverage, foreign_warnings, matched
-from tensormill.api.opening import as_model
+from tensormill.api.opening import committed_model
 from tensormill.api.provenance import made_from
 from tensormill.api.runs import Run
 from tensormill.api.searching import index_of
@@ -51,8 +51,8 @@ def add(store: Any, output: PathLike, options: NewDocumentOptions, run: Run) -> 
         skipped = [f"{count:,} skipped: {reason}" for reason, count in counts.summary["rows_skipped"].items()]
         described = model.input | {"added": recorded(options)}
         draft.made_from.append(made_from(store, options))
-        commit_model(draft, replace(model, input=described, warnings=model.warnings + skipped))
-    return as_model(output)
+        commit_model(draft, model := replace(model, input=described, warnings=model.warnings + skipped))
+    return committed_model(draft, model)
 
 
 def add_texts(

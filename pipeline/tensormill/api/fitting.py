@@ -12,7 +12,7 @@ from tensormill.api.from_slices import stacked_for
 from tensormill.api.indexing import copied, has_term_rows, indexed, is_parallel
 from tensormill.api.matching import warm_start
 from tensormill.api.model import Model
-from tensormill.api.opening import as_model, as_tensor, open_store, opened
+from tensormill.api.opening import as_model, as_tensor, committed_model, opened
 from tensormill.api.provenance import made_from
 from tensormill.api.role_counts import with_counts
 from tensormill.api.tensor import Tensor
@@ -66,8 +66,8 @@ def run_fit(
     with resumable(options, Location.of(output), _key(command, tensor, options, start)) as work:
         assert work.draft
         work.draft.made_from.append(marks)
-        commit_model(work.draft, fit_in(module, tensor, scheme, options, work, start))
-    return as_model(open_store(output))
+        commit_model(work.draft, fitted := fit_in(module, tensor, scheme, options, work, start))
+    return committed_model(work.draft, fitted)
 
 
 def _with_tensors(options: FitOptions) -> FitOptions:

@@ -25,6 +25,7 @@ from tensormill.spec.search_options import TransformOptions
 from tensormill.spec.topic_options import TOPIC_MODELS
 from tensormill.store.arrays import RowSelection
 from tensormill.store.location import Location, PathLike
+from tensormill.store.scratch import scratch_beside
 from tensormill.store.tensors import TensorData
 
 _ROWS_PER_PIECE = 1 << 12
@@ -48,9 +49,9 @@ def transform(store: Any, output: PathLike, options: TransformOptions, run: Run)
         index = index_of(store, options.memory_limit).projecting(options)
         vocabulary = index.vocabulary
     model = vocabulary.model
-    scratch = Location.of(output).partial()  # Workers may share no other folder.
     with ExitStack() as stack:
-        stack.callback(scratch.remove)
+        # Workers may share no other folder.
+        scratch = stack.enter_context(scratch_beside(Location.of(output)))
         work = replace(stack.enter_context(workspace(options)), scratch=scratch / "folding")
         counts = count_files(vocabulary, options, scratch / "counts", work)
         new, (terms, documents) = matched(vocabulary, counts, work.executor), counts.modes

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tensormill.api.opening import as_tensor, open_store
+from tensormill.api.opening import committed_tensor
 from tensormill.api.provenance import input_marks, stored_marks
 from tensormill.api.tensor import Tensor
 from tensormill.engine.session import session
 from tensormill.ingest.build import ingest
+from tensormill.ingest.watching import watching
 from tensormill.spec.ingest_options import IngestOptions, ReaderOptions, recipe_of
 from tensormill.spec.options import IsLabelled, marked
 from tensormill.spec.registry import Command
@@ -16,6 +17,8 @@ from tensormill.store.file_marks import file_marks
 from tensormill.store.generations import Generation, drafting
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location, PathLike
+
+_WATCHED_FILES = 1000
 
 
 def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOptions) -> Tensor:
@@ -35,5 +38,7 @@ def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOp
         if isinstance(options, IngestOptions):
             ingest(command.load(), files, options, recipe, draft, executor)
         else:
-            command.load()(files, options, recipe, draft, executor)
-    return as_tensor(open_store(output))
+            # So many files are documents or messages, each of which is read in one piece.
+            with watching(files if len(files) <= _WATCHED_FILES else []) as draft.last_check:
+                command.load()(files, options, recipe, draft, executor)
+    return committed_tensor(draft)

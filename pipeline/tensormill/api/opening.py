@@ -14,7 +14,8 @@ from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, hiding_credentials
 from tensormill.spec.ingest_options import Absent
 from tensormill.spec.mail_options import without_excluded
-from tensormill.store.generations import Generation, understanding
+from tensormill.store.failures import OutageError
+from tensormill.store.generations import Draft, Generation, understanding
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, read_model
 from tensormill.store.tensors import TensorData, read_tensor
@@ -23,9 +24,12 @@ from tensormill.store.tensors import TensorData, read_tensor
 @hiding_credentials()
 def open_store(url: PathLike) -> Tensor | Model:
     """Open the tensor or the model at a path or an fsspec URL."""
-    generation = Generation.open(Location.of(url))
+    return _read(Generation.open(Location.of(url)))
+
+
+def _read(generation: Generation) -> Tensor | Model:
     if generation.kind not in ("tensor", "model"):
-        raise InputError(f"{url} holds a {generation.kind}: upgrade tensormill to use it")
+        raise InputError(f"{generation.root} holds a {generation.kind}: upgrade tensormill to use it")
     with understanding(generation.folder):
         if generation.kind == "tensor":
             tensor = read_tensor(generation)
@@ -36,6 +40,20 @@ def open_store(url: PathLike) -> Tensor | Model:
         if (fitted := model.input).get("recipe", {}).get("reader") == "mail":
             model = replace(model, input=fitted | without_excluded(fitted["recipe"], fitted["summary"]))
         return Model(model)
+
+
+def committed_tensor(draft: Draft) -> Tensor:
+    """From the manifest at hand, so that an outage after the commit does not fail a finished ingest."""
+    assert draft.committed
+    return as_tensor(_read(draft.committed))
+
+
+def committed_model(draft: Draft, model: ModelData) -> Model:
+    """As read back from its store; or `model` itself, since an outage now must not fail a finished fit."""
+    try:
+        return as_model(_read(Generation.open(draft.root)))
+    except OutageError:
+        return Model(replace(model, made_from=np.concatenate(draft.made_from)))
 
 
 def opened(source: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +29,7 @@ from tensormill.store.input_files import find_files
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.scratch import scratch_beside
 from tensormill.store.sources import Rows
 
 Column = tuple[np.ndarray, np.ndarray]
@@ -136,10 +136,9 @@ def _columns(rows: Rows, modes: Sequence[Mode]) -> Iterator[Column]:
 
 def predict(store: Any, output: PathLike, options: PredictOptions, run: Run) -> dict[str, Any]:
     model, target = as_model(store).data, Location.of(output)
-    predictor, reading, scratch = _Predictor(model), _reading(model, options), target.partial()
+    predictor, reading = _Predictor(model), _reading(model, options)
     files, names = find_files(options.files), [mode.name for mode in model.modes]
-    with ExitStack() as stack:
-        stack.callback(scratch.remove)
+    with scratch_beside(target) as scratch:
         with session(options) as executor:
             draft = Draft(scratch, "tensor", 1, scratch / "rows")
             (draft.folder / METADATA).write(b"{}")

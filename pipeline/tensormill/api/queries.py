@@ -15,11 +15,13 @@ from tensormill.api.opening import tensor_or_model
 from tensormill.api.tensor import Tensor
 from tensormill.spec.query_options import InfoOptions, ShowOptions
 from tensormill.spec.topic_options import TOPIC_MODELS
-from tensormill.store.generations import Generation
+from tensormill.store.generations import Generation, repair
 from tensormill.store.location import Location
 
 
 def info(store: Any, options: InfoOptions) -> dict[str, Any]:
+    if options.repair and isinstance(store, str | os.PathLike):
+        repair(Location.of(store))
     subject = tensor_or_model(store)
     # A model is read whole when it is opened, so it keeps no tie to its store.
     origin = subject.data.origin if isinstance(subject, Tensor) else None

@@ -28,6 +28,7 @@ from tensormill.store.arrays import loaded
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.scratch import scratch_beside
 from tensormill.store.tensors import Partition
 
 _BYTES_PER_ENTRY, _BYTES_PER_SHARE, _BYTES_PER_PAIR = 40, 56, 200
@@ -50,8 +51,7 @@ def match(store: Any, output: PathLike | None, options: MatchOptions, run: Run) 
     with ExitStack() as stack:
         work = stack.enter_context(workspace(options))
         if options.files and output is not None:  # Workers may share no other folder.
-            work = replace(work, scratch=Location.of(output).partial())
-            stack.callback(work.scratch.remove)
+            work = replace(work, scratch=stack.enter_context(scratch_beside(Location.of(output))))
         _check_room(model, options, output is None, work.executor)
         new = _new_documents(model, options, work) if options.query or options.files else None
         matcher = _matcher(model, options.overlap)

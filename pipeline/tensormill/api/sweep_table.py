@@ -39,7 +39,7 @@ def _as_table(result: Mapping[str, Any]) -> pl.DataFrame:
 
 def _read(file: Location) -> pl.DataFrame:
     read = pl.read_csv if table_format(file.name) == "csv" else pl.read_parquet
-    with file.fs.open(file.path, "rb", compression="infer") as stream:
+    with file.open(compression="infer") as stream:
         if len(content := stream.read(_MOST_BYTES + 1)) > _MOST_BYTES:
             raise InputError(f"ranks: {file} is larger than {_MOST_BYTES >> 20} MiB, so it is no sweep")
     table = read(content).filter(~pl.all_horizontal(pl.all().is_null()))

@@ -20,9 +20,12 @@ from tensormill.engine.panels import Panels
 from tensormill.engine.writing import write_panels
 from tensormill.spec.errors import DamagedStoreError, TensormillWarning
 from tensormill.store.arrays import StoredArray
+from tensormill.store.commits import remove_abandoned_drafts
+from tensormill.store.failures import STORAGE_ERRORS
 from tensormill.store.generations import (
     CHECKPOINT,
     CHECKPOINTS,
+    Draft,
     Generation,
     drafting,
     is_finished,
@@ -37,8 +40,9 @@ _WORK_PER_SAVE = 30
 class Checkpoints:
     """`key` stands for the data, the options and the start. Each key has a folder, which no other reads."""
 
-    def __init__(self, output: Location, key: str, seconds: float | None) -> None:
-        self._root, self._seconds = output / CHECKPOINTS / key, seconds
+    def __init__(self, output: Draft, key: str, seconds: float | None) -> None:
+        self._root, self._seconds = output.root / CHECKPOINTS / key, seconds
+        self._permissions = output.permissions
         self._saved_at, self._cost = time.monotonic(), 0.0
 
     def beside(self, name: str) -> "Checkpoints":
@@ -54,7 +58,7 @@ class Checkpoints:
 
     def save(self, tree: Any, x: Blocks | None, executor: Executor) -> None:
         began = time.monotonic()
-        with drafting(self._root, CHECKPOINT, overwrite=True) as draft:
+        with drafting(self._root, CHECKPOINT, overwrite=True, permissions=self._permissions) as draft:
             writer = _Writer(x, draft.folder, executor)
             description = {"state": writer.describe(tree), "layout": writer.layout}
             draft.commit(
@@ -85,9 +89,16 @@ class Checkpoints:
         return generation.description["layout"] in (None, _layout(x))
 
 
+def remove_unfinished_checkpoints(output: Location) -> None:
+    """Those that runs were saving when they were killed."""
+    with suppress(*STORAGE_ERRORS):
+        for name in (output / CHECKPOINTS).children():
+            remove_abandoned_drafts(output / CHECKPOINTS / name)
+
+
 def remove_checkpoints(output: Location) -> None:
     """Once the output is committed, no other run that has begun can commit it."""
-    with suppress(OSError):
+    with suppress(*STORAGE_ERRORS):
         for name in (output / CHECKPOINTS).children():
             remove_store(output / CHECKPOINTS / name)
         (output / CHECKPOINTS).remove_if_empty()

@@ -1,15 +1,13 @@
 """Where one fit computes, sets things aside and leaves its results."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-import xxhash
 
-from tensormill.engine.checkpoints import Checkpoints, remove_checkpoints
+from tensormill.engine.checkpoints import Checkpoints, remove_checkpoints, remove_unfinished_checkpoints
 from tensormill.engine.executor import Executor
 from tensormill.engine.holding import Holding
 from tensormill.engine.panels import Panels
@@ -23,6 +21,7 @@ from tensormill.spec.sizes import in_units
 from tensormill.store.arrays import METADATA, AnyArray
 from tensormill.store.generations import CHECKPOINTS, Draft, drafting
 from tensormill.store.location import Location
+from tensormill.store.scratch import scratch_beside, temporary_folder
 
 
 @dataclass(frozen=True)
@@ -68,36 +67,33 @@ class Workspace:
 @contextmanager
 def workspace(options: ComputeOptions) -> Iterator[Workspace]:
     parent = getattr(options, "scratch", None)
-    with ExitStack() as stack:
-        if parent is None:
-            scratch = Location.of(stack.enter_context(tempfile.TemporaryDirectory(prefix="tensormill-")))
-        else:
-            scratch = (Location.of(parent) / "tensormill").partial()
-            stack.callback(scratch.remove)
-        yield Workspace(stack.enter_context(session(options)), scratch)
+    with (
+        temporary_folder()
+        if parent is None
+        else scratch_beside(Location.of(parent) / "tensormill") as scratch,
+        session(options) as executor,
+    ):
+        yield Workspace(executor, scratch)
 
 
 @contextmanager
 def resumable(options: FitOptions, output: Location, key: str) -> Iterator[Workspace]:
     """The block must commit the draft. If it does not, the checkpoints stay for the next run with `key`."""
-    elsewhere = None
-    if options.scratch:
-        elsewhere = (
-            Location.of(options.scratch) / f"tensormill-{xxhash.xxh3_64_hexdigest(str(output).encode())}"
-        )
     # The session ends first, so that no task is still writing when files are removed.
     with drafting(output, "model", overwrite=options.overwrite) as draft, ExitStack() as stack:
-        scratch = elsewhere / draft.folder.name if elsewhere else draft.scratch
-        stack.callback(scratch.remove)
+        remove_unfinished_checkpoints(output)
+        scratch = draft.scratch
+        if options.scratch:
+            permissions = draft.permissions and draft.permissions.folder
+            scratch = stack.enter_context(
+                scratch_beside(Location.of(options.scratch) / "tensormill", permissions)
+            )
         executor = stack.enter_context(session(options))
         executor.check_sees([draft.folder / METADATA])
         try:
-            yield Workspace(executor, scratch, draft, Checkpoints(output, key, options.checkpoint_seconds))
+            yield Workspace(executor, scratch, draft, Checkpoints(draft, key, options.checkpoint_seconds))
         except (DamagedStoreError, OutputExistsError) as error:
             if str(output / CHECKPOINTS) not in str(error):
                 raise
             raise OutputExistsError(f"another run of this same fit is writing {output}") from error
     remove_checkpoints(output)
-    if elsewhere:
-        with suppress(OSError):
-            elsewhere.remove()  # What is left is from runs that were killed, or that can no longer commit.

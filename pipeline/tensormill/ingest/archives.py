@@ -69,7 +69,7 @@ class Archive:
 
     def members(self) -> Iterator[tuple[str, Iterator[bytes]]]:
         """Each file's name and decompressed blocks, which are valid until the next is asked for."""
-        with reading(self.file), self.file.fs.open(self.file.path, "rb") as stream:
+        with reading(self.file), self.file.open() as stream:
             self._allowance = Allowance(self.file, stream)
             yield from self._within(stream, self.file.name, "", 0)
 

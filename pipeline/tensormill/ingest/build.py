@@ -14,6 +14,7 @@ from tensormill.ingest.finishing import Written, finish
 from tensormill.ingest.inputs import Inputs, gather
 from tensormill.ingest.scanning import Scan, no_entries
 from tensormill.ingest.shuffle import RowRules, plan_buckets, sort_piece
+from tensormill.ingest.watching import watching
 from tensormill.kernels.coordinates import Tally
 from tensormill.spec.ingest_options import IngestOptions
 from tensormill.store.generations import Draft
@@ -35,8 +36,10 @@ def ingest(
     draft: Draft,
     executor: Executor,
 ) -> None:
-    inputs = gather(files, options, recipe, draft, executor)
-    scan = read(inputs, options, draft, executor)
+    with watching(files) as check_unchanged:
+        inputs = gather(files, options, recipe, draft, executor)
+        scan = read(inputs, options, draft, executor)
+        check_unchanged()
     recipe = recipe | scan.settled_options
     if getattr(options, "ragged", False):
         regular = assemble(scan, options, recipe, replace(draft, folder=draft.scratch / "regular"), executor)

@@ -58,7 +58,7 @@ def survey(
             copy = Copy(spare.fs, spare.path, file, is_unpacked=True)
             calls.append([(file, 0, None, sizes[number], copy)])
         else:
-            edges = [0, *range(SECTION_BYTES, size := file.fs.size(file.path), SECTION_BYTES), size]
+            edges = [0, *range(SECTION_BYTES, size := file.size, SECTION_BYTES), size]
             calls.append([(file, *section, sizes[number], None) for section in itertools.pairwise(edges)])
     results = iter(executor.map(hashed, itertools.chain(*calls), "checking"))
     sections = [list(itertools.islice(results, len(own))) for own in calls]

@@ -4,7 +4,8 @@ import re
 import shutil
 from dataclasses import dataclass
 
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import InputError, RunError
+from tensormill.store.failures import is_transient
 from tensormill.store.location import Location
 
 OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
@@ -31,12 +32,12 @@ def was_pipe(file: Location) -> bool:
 
 def rereadable(file: Location, spare: Location) -> Location:
     """`file`, or if it is a pipe, a copy at `spare` that any worker can read."""
-    if not file.is_local or (file.fs.isfile(file.path) and not OWN_DESCRIPTOR.fullmatch(file.path)):
+    if not file.is_local or (file.is_file and not OWN_DESCRIPTOR.fullmatch(file.path)):
         return file
     with spare.create() as copy:
         try:
             with open(file.path, "rb") as stream:
                 shutil.copyfileobj(stream, copy)
         except OSError as error:
-            raise InputError(f"cannot read {file}: {error}") from None
+            raise (RunError if is_transient(error) else InputError)(f"cannot read {file}: {error}") from None
     return Copy(spare.fs, spare.path, file)

@@ -1,6 +1,5 @@
 """Input files: their names, and their bytes through any compression."""
 
-import errno
 import io
 import lzma
 import math
@@ -16,11 +15,11 @@ import pyarrow as pa
 
 from tensormill.ingest.copies import Copy
 from tensormill.spec.errors import InputError, RunError
+from tensormill.store.failures import is_transient
 from tensormill.store.location import Location
 
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
 _COMPRESSIONS = {*_ARROW_CODECS, "xz", "zip"}
-_TRANSIENT = {errno.EIO, errno.EBUSY, errno.ENOSPC, errno.ESTALE, getattr(errno, "EREMOTEIO", errno.EIO)}
 _DAMAGE = (lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 BLOCK_BYTES = 1 << 20
 MAX_EXPANSION = 200
@@ -96,7 +95,7 @@ def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
     """The file's bytes, decompressed as its extension says."""
     compression, no_read_ahead = name_parts(file)[2], {"cache_type": "none"} if seeks else {}
     with reading(file), ExitStack() as stack:
-        stream = stack.enter_context(file.fs.open(file.path, "rb", **no_read_ahead))
+        stream = stack.enter_context(file.open(**no_read_ahead))
         allowance = Allowance(file, stream)
         if compression == "zip":
             archive = stack.enter_context(zipfile.ZipFile(stream))
@@ -124,10 +123,7 @@ def reading(file: Location) -> Iterator[None]:
         yield
     except (OSError, EOFError, NotImplementedError, *_DAMAGE) as error:
         # A failing network or disk is no fault of the input, and a scheduler should try again.
-        is_transient = (
-            isinstance(error, ConnectionError | TimeoutError) or getattr(error, "errno", 0) in _TRANSIENT
-        )
-        raise (RunError if is_transient else InputError)(f"cannot read {file}: {error}") from None
+        raise (RunError if is_transient(error) else InputError)(f"cannot read {file}: {error}") from None
 
 
 def zip_member(archive: zipfile.ZipFile, member: str | zipfile.ZipInfo) -> Any:

@@ -153,7 +153,7 @@ def _with_earlier_files(earlier: StoredSources, files: Sequence[Location]) -> li
     places = {}
     for source in earlier.files:
         place = place_of(source.name, files)
-        if place is None or not place.fs.isfile(place.path) or place.fs.size(place.path) < source.bytes:
+        if place is None or not place.is_file or place.size < source.bytes:
             raise InputError(f"{source.name} must be read again, but it is gone or has shrunk: {AFRESH}")
         places[identity(source.name)] = place
     return list((places | {identity(str(file)): file for file in files}).values())

@@ -74,7 +74,7 @@ class Lineage:
 
     def _is_in_place(self, source: SourceRecord) -> bool:
         place = None if source.displaced else self._place(source)
-        return bool(place and place.fs.isfile(place.path) and _holds(place, source))
+        return bool(place and place.is_file and _holds(place, source))
 
     def _hash_beginnings(self) -> None:
         """Hash each unmatched file up to the sizes of the sources that it may continue."""

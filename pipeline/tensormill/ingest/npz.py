@@ -55,7 +55,7 @@ def open_npz(file: Location, has_gaps: bool) -> tuple[scanning.Source, tuple[int
         )
     if layout not in ("coo", "csr", "csc"):
         raise InputError(f"{file} is in the {layout} layout; save `matrix.tocsr()` instead")
-    part = _NpzPart(file, layout, file.fs.size(file.path))
+    part = _NpzPart(file, layout, file.size)
     return scanning.Source(file, [part], IndexedRows([height, width], 0, has_gaps=has_gaps)), (height, width)
 
 

@@ -50,7 +50,7 @@ class Run:
         return cls(file, keys.shape[1], types[: len(keys)], types[len(keys) :])
 
     def read_into(self, first: int, keys: np.ndarray, amounts: np.ndarray) -> None:
-        with self.file.fs.open(self.file.path, "rb", cache_type="none") as stream:
+        with self.file.open(cache_type="none") as stream:
             offset = 0
             for out, dtype in zip(
                 (*keys, *amounts), map(np.dtype, self.key_types + self.amount_types), strict=True

@@ -49,7 +49,7 @@ class TextFile:
         from tensormill.ingest.workbooks import write_sheet
 
         write_sheet(file, sheet, spare)
-        return cls(str(file), spare, spare.fs.size(spare.path), 0, b"\n", separator=",")
+        return cls(str(file), spare, spare.size, 0, b"\n", separator=",")
 
     @classmethod
     def prepare(cls, file: Location, encoding: str, spare: Location) -> "TextFile":
@@ -66,7 +66,7 @@ class TextFile:
             head = stream.read(BLOCK_BYTES)
         start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         newline = b"\r" if b"\r" in head and b"\n" not in head else b"\n"
-        return cls(str(file), plain, plain.fs.size(plain.path), start, newline)
+        return cls(str(file), plain, plain.size, start, newline)
 
     def read(self, start: int, end: int) -> bytes:
         data = self.plain.read(start, end) if start < end else b""

@@ -10,6 +10,7 @@ from tensormill.spec.options import AnyCase, IsPath, Options, Text, WriteOptions
 
 class InfoOptions(Options):
     verify: bool = Field(False, description="Read every array and compare it with its checksum.")
+    repair: bool = Field(False, description="Restore a store's lost commit, if all its data is still sound.")
 
 
 class ShowOptions(Options):

@@ -15,8 +15,10 @@ import numpy as np
 import xxhash
 from numpy.typing import DTypeLike
 
-from tensormill.spec.errors import DamagedStoreError
-from tensormill.store.location import AccessError, Location
+from tensormill.spec.errors import DamagedStoreError, TensormillError
+from tensormill.store.durability import sync
+from tensormill.store.leases import LEASE, is_held_here
+from tensormill.store.location import Location
 
 METADATA = "zarr.json"
 HELD_CHUNKS = 2
@@ -97,6 +99,15 @@ def _encoded(record: ArrayRecord, rows: range, chunk: np.ndarray) -> bytes:
     return content
 
 
+def _write(generation: Location, name: str, content: bytes) -> None:
+    """A commit syncs all that its process wrote, at once. It cannot reach the cache of another host."""
+    file = generation / name
+    file.write(content)
+    # Without a lease it is scratch.
+    if file.is_local and not is_held_here(generation) and (generation / LEASE).is_file:
+        sync([file.path])
+
+
 def _decode(record: ArrayRecord, content: bytes, out: np.ndarray) -> None:
     """With Zarr's codecs, but not its reader, which copies a chunk twice and serves all threads from one."""
     import google_crc32c
@@ -139,14 +150,14 @@ class StoredArray:
         record = ArrayRecord(
             _TEXT if is_text else np.dtype(dtype).name, shape, max(1, min(shape[0], chunk_rows or most)), ()
         )
-        (generation / path / METADATA).write(json.dumps(record.metadata).encode())
+        _write(generation, f"{path}/{METADATA}", json.dumps(record.metadata).encode())
         return cls(generation, path, record)
 
     def write_chunk(self, rows: range, chunk: np.ndarray) -> str:
         """Write one of `chunk_ranges` and return its checksum. Repeating it is harmless."""
         if chunk.size:
             key = self.record.chunk_key(rows.start // self.record.chunk_rows)
-            (self.generation / self.path / key).write(_encoded(self.record, rows, chunk))
+            _write(self.generation, f"{self.path}/{key}", _encoded(self.record, rows, chunk))
         return checksum(chunk)
 
     def finished(self, checksums: Iterable[str]) -> "StoredArray":
@@ -188,7 +199,7 @@ class StoredArray:
                 if checksum(chunk) != record.checksums[number]:
                     raise ValueError("it is altered")
                 yield rows, chunk
-        except AccessError:
+        except TensormillError:  # A refusal or an outage says nothing of the store.
             raise
         except (*_ABSENT, ValueError, TypeError, RuntimeError) as error:
             if not (self.generation / METADATA).exists():

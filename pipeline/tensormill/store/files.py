@@ -5,15 +5,18 @@ import gzip
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, Self
 
 import xxhash
 
 from tensormill.spec.errors import OutputExistsError, RunError
+from tensormill.store.durability import folders_above, sync
 from tensormill.store.location import Location
 from tensormill.store.ownership import check_surroundings
+from tensormill.store.permissions import Permissions
+from tensormill.store.scratch import scratch_beside
 
 _DIGEST_BYTES = 1 << 20
 
@@ -22,7 +25,7 @@ def check_target(target: Location, *, overwrite: bool) -> None:
     check_surroundings(target)
     if not target.exists():
         return
-    if target.is_link or not target.fs.isfile(target.path):
+    if target.is_link or not target.is_file:
         raise OutputExistsError(f"{target} is a folder, a link or a device; name a file")
     if not overwrite:
         raise OutputExistsError(f"{target} already exists; choose another output, or pass --overwrite")
@@ -31,24 +34,25 @@ def check_target(target: Location, *, overwrite: bool) -> None:
 def digest(file: Location, stop: threading.Event | None = None) -> str:
     """Of the file's bytes; it means nothing if `stop` is set meanwhile."""
     state = xxhash.xxh3_128()
-    with file.fs.open(file.path, "rb") as stream:
+    with file.open() as stream:
         while not (stop and stop.is_set()) and (block := stream.read(_DIGEST_BYTES)):
             state.update(block)
     return state.hexdigest()
 
 
 class Staged:
-    """Files of one folder, written under hidden names until `publish`. The first needs the others."""
+    """Files of one folder, which no other user can read until `publish`. The first needs the others."""
 
     def __init__(self, targets: Sequence[Location]) -> None:
-        self._partials = {target: target.partial() for target in targets}
+        self._targets, self._stack = targets, ExitStack()
 
     def __enter__(self) -> Self:
+        scratch = self._stack.enter_context(scratch_beside(self._targets[0], private=True))
+        self._partials = {target: scratch / str(at) for at, target in enumerate(self._targets)}
         return self
 
     def __exit__(self, *_: object) -> None:
-        for partial in self._partials.values():
-            partial.remove()
+        self._stack.close()
 
     @contextmanager
     def writing(self, target: Location) -> Iterator[Any]:
@@ -68,6 +72,11 @@ class Staged:
         first, *companions = self._partials
         # An object store has no lock, so there a rival can only be noticed afterwards.
         expected = self.digests if companions and not first.is_local else {}
+        if first.is_local:
+            for target, partial in self._partials.items():
+                if replaced := Permissions.of(target.path) or Permissions.of(first.path):
+                    replaced.apply(partial.path)
+            sync([*(partial.path for partial in self._partials.values()), *folders_above(first.parent.path)])
         with _locked(first.parent) if first.is_local else nullcontext():
             for target in self._partials:  # Something may have appeared there meanwhile.
                 check_target(target, overwrite=may_replace(target))
@@ -75,6 +84,8 @@ class Staged:
                 first.remove()  # Or a kill could leave it beside another export's companions.
             for target in (*companions, first):
                 self._partials[target].move_to(target)
+        if first.is_local:
+            sync([first.parent.path])
         if any(not target.exists() or digest(target) != own for target, own in expected.items()):
             first.remove()
             raise RunError(f"another run was writing {first} at the same time; export it again")

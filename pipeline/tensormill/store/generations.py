@@ -5,7 +5,7 @@ import os
 import re
 import uuid
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,39 +15,48 @@ import xxhash
 
 from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError, RunError
 from tensormill.store.arrays import METADATA, ArrayRecord, StoredArray, group_paths
+from tensormill.store.commits import (
+    COMMIT,
+    FORMAT_VERSION,
+    PENDING,
+    commit_file,
+    commit_record,
+    described_kind,
+    generations_of,
+    group_metadata,
+    is_committed,
+    last_commit,
+    lost_commit_error,
+    lost_generation,
+    number_of,
+    read_commit,
+    remove_abandoned_drafts,
+)
+from tensormill.store.durability import folders_above, sync, tree
+from tensormill.store.failures import STORAGE_ERRORS
 from tensormill.store.file_marks import MADE_FROM, no_marks
+from tensormill.store.leases import LEASE, is_held_here, leasing
 from tensormill.store.location import Location
-from tensormill.store.ownership import GENERATION, MARKER, check_surroundings, is_store, remove_generation
+from tensormill.store.ownership import MARKER, check_surroundings, is_store, remove_generation
+from tensormill.store.permissions import TreePermissions
 
-FORMAT_VERSION = 1
 CHECKPOINT, CHECKPOINTS = "checkpoint", "checkpoints"
-_COMMIT = re.compile(r"[0-9]{8}")
 _ARRAY_PATH = re.compile(r"[\w-]+(/[\w-]+)*")
 _FRAME: dict[str, dict[str, Any]] = {"": {MARKER: "store"}, "generations/": {}, "commits/": {}}
 """The groups that every generation shares, with their attributes."""
 
 
-def _group(attributes: dict[str, Any]) -> bytes:
-    document = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    return json.dumps(document, allow_nan=False, indent=1).encode()
-
-
 def _write_frame(root: Location) -> None:
     for prefix, attributes in _FRAME.items():
-        if not (file := root / f"{prefix}{METADATA}").exists():
-            file.write(_group(attributes))
-
-
-def _last_commit(root: Location) -> int:
-    return max(map(int, filter(_COMMIT.fullmatch, (root / "commits").filled_children())), default=0)
+        file = root / f"{prefix}{METADATA}"
+        with suppress(FileNotFoundError):
+            if file.read():  # A power cut before the first commit can leave it empty.
+                continue
+        file.write(group_metadata(attributes))
 
 
 def is_finished(root: Location) -> bool:
-    return bool(_last_commit(root))
-
-
-def _record(root: Location, number: int) -> Location:
-    return root / f"commits/{number:08}" / METADATA
+    return bool(last_commit(root))
 
 
 @contextmanager
@@ -61,30 +70,6 @@ def understanding(folder: Location) -> Iterator[None]:
         raise DamagedStoreError(f"damaged store: cannot understand {folder / METADATA}: {error!r}") from None
 
 
-def _read_commit(root: Location, number: int) -> dict[str, Any]:
-    record = _record(root, number)
-    try:
-        commit = dict(json.loads(record.read())["attributes"])
-        if commit["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{root} has format {commit['format_version']}, and this version reads up to "
-                f"{FORMAT_VERSION}: upgrade tensormill to use it"
-            )
-        if not (GENERATION.fullmatch(commit["generation"]) and commit["kind"] and commit["checksum"]):
-            raise KeyError("generation")
-    except InputError:
-        raise
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        raise DamagedStoreError(f"damaged store: cannot read {record}") from None
-    return commit
-
-
-def _is_committed(root: Location, generation: str) -> bool:
-    with suppress(DamagedStoreError):
-        return bool(_read_commit(root, int(generation.partition("-")[0]))["generation"] == generation)
-    return False
-
-
 def check_writable(root: Location, kind: str, *, overwrite: bool) -> int:
     """Refuse a place where writing could destroy something; return its last commit's number."""
     if kind != CHECKPOINT:  # Those lie inside the store that their fit will write.
@@ -95,16 +80,22 @@ def check_writable(root: Location, kind: str, *, overwrite: bool) -> int:
         if (others or (root.exists() and not root.is_folder)) and not is_store(root):
             raise OutputExistsError(f"{root} exists and is not a tensormill store; choose another output")
         return 0
-    if last := _last_commit(root):
+    lost, last, held = lost_generation(root), last_commit(root), None
+    if lost:
+        if not overwrite:
+            raise lost_commit_error(root, lost)
+        last, held = number_of(lost), described_kind(lost)
+    elif last:
         if not overwrite:
             raise OutputExistsError(f"{root} already exists; choose another output, or pass --overwrite")
         with suppress(DamagedStoreError):
-            if (held := _read_commit(root, last)["kind"]) != kind:
-                raise OutputExistsError(f"{root} holds a {held}, which a {kind} may not replace")
+            held = read_commit(root, last)["kind"]
+    if held not in (None, kind):
+        raise OutputExistsError(f"{root} holds a {held}, which a {kind} may not replace")
     return last
 
 
-@dataclass(frozen=True)
+@dataclass
 class Draft:
     """A generation that readers cannot see yet."""
 
@@ -114,6 +105,11 @@ class Draft:
     folder: Location
     made_from: list[np.ndarray] = field(default_factory=list)
     """Whatever reads a source adds its `file_marks`."""
+    permissions: TreePermissions | None = None
+    """Of the generation that it replaces."""
+    last_check: Callable[[], None] | None = None
+    """It may raise, and so prevent the commit."""
+    committed: "Generation | None" = None
 
     @property
     def scratch(self) -> Location:
@@ -121,31 +117,30 @@ class Draft:
         return self.folder / "scratch"
 
     def commit(self, description: dict[str, Any], arrays: Iterable[StoredArray]) -> None:
+        """Make this the store's content. The older one goes only once this would outlast a power cut."""
+        if self.last_check:
+            self.last_check()
         self.scratch.remove()
         arrays = list(arrays)
         if len(marks := np.unique(np.concatenate([no_marks(), *self.made_from]))):
             arrays.append(StoredArray.write(self.folder, MADE_FROM, marks))
         self._check_present(arrays)
         records = {array.path: array.record._asdict() for array in arrays}
-        self.folder.write_below({f"{group}/{METADATA}": _group({}) for group in group_paths(records)})
-        manifest = _group({**description, "kind": self.kind, "arrays": records})
+        self.folder.write_below({f"{group}/{METADATA}": group_metadata({}) for group in group_paths(records)})
+        manifest = group_metadata({**description, "kind": self.kind, "arrays": records})
+        record = commit_record(self.kind, self.folder, manifest)
+        if self.root.is_local:
+            # Before the manifest, so that this never looks like a result that has lost its commit.
+            (self.folder / PENDING / METADATA).write(record)
         (self.folder / METADATA).write(manifest)
         _write_frame(self.root)  # A rival that failed may have taken it away.
-        record = {
-            "format_version": FORMAT_VERSION,
-            "kind": self.kind,
-            "generation": self.folder.name,
-            "checksum": xxhash.xxh3_64_hexdigest(manifest),
-        }
-        self._create_commit(_group(record))
+        self._create_commit(record)
+        self.committed = Generation.described(self.root, self.folder, manifest)
         # Older generations are superseded, and drafts with this number or less can no longer commit.
-        for name in self.folder.parent.children():
-            if (
-                (match := GENERATION.fullmatch(name))
-                and int(match[1]) <= self.number
-                and name != self.folder.name
-            ):
-                remove_generation(self.folder.parent / name, committed=_is_committed(self.root, name))
+        with suppress(*STORAGE_ERRORS):  # The next commit tries again.
+            for other in generations_of(self.root):
+                if number_of(other) <= self.number and other.name != self.folder.name:
+                    remove_generation(other, committed=is_committed(self.root, other))
 
     def _check_present(self, arrays: list[StoredArray]) -> None:
         """Workers with a disk of their own write without error, and the commit would replace a good store."""
@@ -156,48 +151,95 @@ class Draft:
                     raise RunError(f"{file} was written but is not there; do all workers share {self.root}?")
 
     def _create_commit(self, record: bytes) -> None:
-        target = self.root / f"commits/{self.number:08}"
-        if self.root.is_local:
-            # Renaming a folder is atomic, and fails if the target holds anything.
-            (self.folder / "commit" / METADATA).write(record)
-            os.rename((self.folder / "commit").path, target.path)
-        else:
+        target = commit_file(self.root, self.number)
+        if not self.root.is_local:
             try:
-                (target / METADATA).write_new(record)
+                target.write_new(record)
             except (OSError, RunError):
                 # A request whose answer is lost is sent again, and then fails on its own first copy.
-                if not _is_committed(self.root, self.folder.name):
+                if not is_committed(self.root, self.folder):
                     raise
+            return
+        is_kept = is_held_here(self.folder)  # Any other draft is scratch.
+        if is_kept:
+            paths = tree(self.folder.path)
+            if self.permissions:
+                self.permissions.apply(paths)
+            frame = [(self.root / f"{prefix}{METADATA}").path for prefix in _FRAME]
+            sync([*paths, *frame, *folders_above(self.folder.path)])
+        # Renaming a folder is atomic, and fails if the target holds anything.
+        os.rename((self.folder / PENDING).path, target.parent.path)
+        if is_kept:
+            sync([target.parent.parent.path, self.folder.path])
 
 
 @contextmanager
-def drafting(root: Location, kind: str, *, overwrite: bool) -> Iterator[Draft]:
-    """Begin a generation. Unless the block commits it, the store is left as it was."""
+def drafting(
+    root: Location, kind: str, *, overwrite: bool, permissions: TreePermissions | None = None
+) -> Iterator[Draft]:
+    """Begin a generation. Unless the block commits it, the store's content is left as it was.
+
+    It gets the given `permissions`, or else those of the generation that it replaces.
+    """
     number = check_writable(root, kind, overwrite=overwrite) + 1
     existed = root.exists()
-    draft = Draft(root, kind, number, root / f"generations/{number:08}-{uuid.uuid4().hex[:12]}")
+    if existed:
+        remove_abandoned_drafts(root)  # Before anything is written, since they may have filled the disk.
+    folder = root / f"generations/{number:08}-{uuid.uuid4().hex[:12]}"
+    draft = Draft(root, kind, number, folder, permissions=permissions or _permissions(root, number - 1))
     try:
         _write_frame(root)
-        (draft.folder / METADATA).write(_group({}))
-        yield draft
+        if draft.permissions:
+            os.makedirs(folder.path, 0o700)
+            draft.permissions.folder.apply(folder.path)
+        with leasing(folder):
+            (folder / METADATA).write(group_metadata({}))
+            yield draft
     except BaseException as error:
-        if not _is_committed(root, draft.folder.name):
+        if not (draft.committed or is_committed(root, folder)):
             _discard(draft, existed)
-            if _last_commit(root) >= number and isinstance(error, Exception):
+            if last_commit(root) >= number and isinstance(error, Exception):
                 raise OutputExistsError(
                     f"another run finished writing {root} first; its result is kept"
                 ) from error
         raise
+    finally:
+        if draft.committed:
+            with suppress(*STORAGE_ERRORS):
+                root.remove_files([(folder / LEASE).path])
+
+
+def _permissions(root: Location, number: int) -> TreePermissions | None:
+    """Of the local generation with this number."""
+    if not (root.is_local and number):
+        return None
+    paths = []
+    for generation in generations_of(root):
+        if number_of(generation) == number:
+            with suppress(FileNotFoundError):  # A rival has just replaced it.
+                paths += tree(generation.path)
+    return TreePermissions.of(paths)
+
+
+def repair(root: Location) -> None:
+    """Commit again a generation whose record is lost, if all of it is sound."""
+    if not (is_store(root) and (folder := lost_generation(root))):
+        return
+    manifest = (folder / METADATA).read()
+    generation = Generation.described(root, folder, manifest)
+    _write_frame(root)
+    generation.verify()
+    commit_file(root, number_of(folder)).write(commit_record(generation.kind, folder, manifest), durable=True)
 
 
 def remove_store(root: Location) -> None:
     """Delete the files that runs wrote, and no others. The commits go first, so that no part of it opens."""
-    commits = list(filter(_COMMIT.fullmatch, (root / "commits").children()))
-    root.remove_files(_record(root, int(name)).path for name in commits)
+    commits = list(filter(COMMIT.fullmatch, (root / "commits").children()))
+    root.remove_files(commit_file(root, int(name)).path for name in commits)
     for name in commits:
         (root / "commits" / name).remove_if_empty()
-    for name in filter(GENERATION.fullmatch, (root / "generations").children()):
-        remove_generation(root / "generations" / name, committed=False)
+    for generation in generations_of(root):
+        remove_generation(generation, committed=False)
     _remove_frame(root)
     root.remove_if_empty()
 
@@ -213,9 +255,9 @@ def _remove_frame(root: Location) -> None:
 def _discard(draft: Draft, root_existed: bool) -> None:
     root = draft.root
     remove_generation(draft.folder, committed=False)
-    with suppress(OSError):
+    with suppress(*STORAGE_ERRORS):
         is_bare = draft.folder.parent.filled_children() == [METADATA]
-        if is_bare and not (root / CHECKPOINTS).filled_children() and not _last_commit(root):
+        if is_bare and not (root / CHECKPOINTS).filled_children() and not last_commit(root):
             (root / CHECKPOINTS).remove_if_empty()
             _remove_frame(root)
             if not root_existed:
@@ -238,32 +280,48 @@ class Generation:
         if not root.exists():
             raise InputError(f"{root} does not exist")
         if not is_store(root):
-            if _last_commit(root):
+            if last_commit(root):
                 raise DamagedStoreError(f"damaged store: cannot read {root / METADATA}")
             raise InputError(f"{root} is not a tensormill store; `tensormill ingest` makes one from files")
-        if not (number := _last_commit(root)):
+        try:
+            return cls._open_last(root)
+        except DamagedStoreError:
+            if lost := lost_generation(root):
+                raise lost_commit_error(root, lost) from None
+            raise
+
+    @classmethod
+    def _open_last(cls, root: Location) -> "Generation":
+        if not (number := last_commit(root)):
             raise DamagedStoreError(f"{root} is unfinished: the run that was writing it has not completed")
-        commit = _read_commit(root, number)
+        commit, record = read_commit(root, number), commit_file(root, number)
         folder = root / "generations" / commit["generation"]
         try:
             manifest = (folder / METADATA).read()
         except FileNotFoundError:
-            if _last_commit(root) > number:  # A writer has just replaced it.
-                return cls.open(root)
+            if last_commit(root) > number:  # A writer has just replaced it.
+                return cls._open_last(root)
             manifest = b""
         if xxhash.xxh3_64_hexdigest(manifest) != commit["checksum"]:
             raise DamagedStoreError(
-                f"damaged store: {folder / METADATA} is missing or does not match {_record(root, number)}"
+                f"damaged store: {folder / METADATA} is missing or does not match {record}"
             )
+        generation = cls.described(root, folder, manifest, commit["format_version"])
+        if generation.kind != commit["kind"]:
+            raise DamagedStoreError(f"damaged store: {record} is altered")
+        return generation
+
+    @classmethod
+    def described(
+        cls, root: Location, folder: Location, manifest: bytes, format_version: int = FORMAT_VERSION
+    ) -> "Generation":
         with understanding(folder):
             description = json.loads(manifest)["attributes"]
             kind, records = description.pop("kind"), description.pop("arrays")
             if not all(map(_ARRAY_PATH.fullmatch, records)):
                 raise ValueError("an array lies outside the store")
             arrays = {path: StoredArray(folder, path, ArrayRecord(**own)) for path, own in records.items()}
-        if kind != commit["kind"]:
-            raise DamagedStoreError(f"damaged store: {_record(root, number)} is altered")
-        return cls(root, folder, kind, commit["format_version"], description, arrays)
+        return cls(root, folder, kind, format_version, description, arrays)
 
     @property
     def manifest(self) -> Location:
@@ -274,7 +332,7 @@ class Generation:
         groups = {self.root / f"{prefix}{METADATA}": attributes for prefix, attributes in _FRAME.items()}
         groups |= {self.folder / group / METADATA: {} for group in group_paths(self.arrays)}
         for file, attributes in groups.items():
-            if not file.exists() or file.read() != _group(attributes):
+            if not file.exists() or file.read() != group_metadata(attributes):
                 raise DamagedStoreError(f"damaged store: {file} is missing or altered")
         for array in self.arrays.values():
             deque(array.chunks(), maxlen=0)

@@ -64,7 +64,7 @@ def _matches(place: Location) -> list[Location]:
         pattern = glob.escape(literal) + pattern.removeprefix(literal)
         paths = glob.glob(pattern, recursive=True)
     else:
-        paths = place.fs.glob(pattern)
+        paths = place.matches()
     return [Location(place.fs, path.rstrip("/")) for path in sorted(paths)]
 
 
@@ -73,7 +73,7 @@ def _files_at(place: Location, of: FileKind) -> list[Location]:
         return [place] if place.exists() else []
     return [
         Location(place.fs, path)
-        for path in sorted(_local_files(place.path) if place.is_local else place.fs.find(place.path))
+        for path in sorted(_local_files(place.path) if place.is_local else place.files())
         # A folder made in a cloud's console is an empty object, whose key ends in a slash.
         if not path.endswith("/")
         and path != place.path

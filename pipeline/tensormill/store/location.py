@@ -1,9 +1,12 @@
 """A path on any fsspec filesystem."""
 
+import errno
 import glob
+import io
 import os
 import posixpath
 import re
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,8 +15,12 @@ from typing import Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
+from fsspec.utils import glob_translate
 
-from tensormill.spec.errors import InputError, RunError, redact
+from tensormill.spec.errors import InputError, TensormillError, redact
+from tensormill.store.durability import folders_above, sync
+from tensormill.store.failures import AccessError, is_refusal, remote_error
+from tensormill.store.permissions import Permissions
 
 PathLike = str | os.PathLike[str]
 # A cached listing would hide what other processes have written since.
@@ -25,10 +32,6 @@ _OBJECT_STORES: dict[str, dict[str, Any]] = {
 }
 """Filesystems with buckets and no folders, and the options that each is opened with."""
 _USER_INFO = re.compile(r"[^/]*(:.*)?@")
-
-
-class AccessError(InputError):
-    """A remote filesystem refuses the credentials, or there are none."""
 
 
 def _object_store_options(fs: Any) -> dict[str, Any]:
@@ -53,8 +56,10 @@ class Location:
                     raise ValueError("credentials belong in the environment, not in the URL")
                 fs, path = fsspec.core.url_to_fs(os.fspath(url), **options)
             return cls(fs, path)
-        except (ImportError, ValueError) as error:
-            raise InputError(f"cannot use {url}: {error}") from None
+        except Exception as error:  # Some filesystems look for credentials as they are made.
+            if isinstance(error, ImportError | ValueError) or is_refusal(error):
+                raise InputError(f"cannot use {url}: {error}") from None
+            raise
 
     @property
     def is_local(self) -> bool:
@@ -96,6 +101,26 @@ class Location:
         with self._reaching():
             return bool(self.fs.isdir(self.path))
 
+    @property
+    def is_file(self) -> bool:
+        if self.is_local:
+            return os.path.isfile(self.path)
+        try:
+            return bool(self.info()["type"] == "file")  # `isfile` takes any failure for a missing file.
+        except FileNotFoundError:
+            return False
+
+    @property
+    def size(self) -> int:
+        return os.path.getsize(self.path) if self.is_local else self.info()["size"]
+
+    @property
+    def modified(self) -> float:
+        """The time of a file's last change, in seconds since 1970; the present, if that is not kept."""
+        with self._reaching(), suppress(NotImplementedError):
+            return float(self.fs.modified(self.path).timestamp())
+        return time.time()
+
     def holds(self, other: "Location") -> bool:
         """Whether `other` is this place or lies below it."""
         return f"{other.resolved}/".startswith(f"{str(self.resolved).rstrip('/')}/")
@@ -111,28 +136,58 @@ class Location:
         """Remote filesystems raise errors of their own libraries, which seldom name the place."""
         try:
             yield
-        except (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, MemoryError):
+        except (TensormillError, MemoryError):
             raise
         except Exception as error:
-            if self.is_local:
+            if self.is_local or (meant := remote_error(error, self)) is error:
                 raise
-            # No cloud's library is imported here, and each names its error for missing credentials alike.
-            if isinstance(error, PermissionError) or "Credentials" in type(error).__name__:
-                raise AccessError(f"no access to {self} ({error}); check the credentials") from None
-            raise RunError(f"cannot reach {self}: {str(error) or type(error).__name__}") from None
+            raise meant from None
+
+    @contextmanager
+    def _asking_for_key(self) -> Iterator[None]:
+        """Under a policy for some prefixes, a server may refuse a key that is merely missing."""
+        try:
+            with self._reaching():
+                yield
+        except AccessError:
+            if not (self.is_object_store and self._is_unlisted()):
+                raise
+            raise FileNotFoundError(errno.ENOENT, "No such file", str(self)) from None
+
+    def _is_unlisted(self) -> bool:
+        """Whether a listing that the server allows shows that nothing has this name."""
+        if self.parent.path:  # A bucket of another account is in no listing.
+            with suppress(AccessError):
+                return self.name not in self.parent.children()
+            with suppress(AccessError):  # The prefix that a policy names is not itself below that prefix.
+                return not self.children()
+        return False
+
+    def info(self) -> dict[str, Any]:
+        """What the filesystem says of this place now."""
+        self.fs.invalidate_cache(self.path)
+        with self._asking_for_key():
+            try:
+                return dict(self.fs.info(self.path))
+            except Exception as error:
+                if not (self.is_object_store and is_refusal(error) and self.is_folder):
+                    raise
+        return {"name": self.path, "type": "directory", "size": 0}
 
     def exists(self) -> bool:
-        with self._reaching():
-            if not self.is_object_store:
+        if not self.is_object_store:
+            with self._reaching():
                 return bool(self.fs.exists(self.path))
-            try:
-                return bool(self.fs.info(self.path))  # `exists` takes any failure for a missing bucket.
-            except FileNotFoundError:
-                return False
+        try:
+            return bool(self.info())  # `exists` takes any failure for a missing bucket.
+        except FileNotFoundError:
+            return False
 
     def children(self) -> list[str]:
         self.fs.invalidate_cache(self.path)
-        with self._reaching(), suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._reaching():
+            if self.is_local:  # fsspec would also ask for the details of each.
+                return sorted(os.listdir(self.path)) if os.path.isdir(self.path) else []
             paths = self.fs.ls(self.path, detail=False) if self.fs.isdir(self.path) else []
             # A folder made in a cloud's console is an empty object, which is listed inside itself.
             return sorted(map(posixpath.basename, {path.rstrip("/") for path in paths} - {self.path}))
@@ -148,13 +203,42 @@ class Location:
     def files(self) -> list[str]:
         """The path of this file, or of every file below this folder."""
         self.fs.invalidate_cache()
-        with self._reaching(), suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._asking_for_key():
             return list(self.fs.find(self.path))
         return []
 
-    def read(self, start: int | None = None, end: int | None = None) -> bytes:
+    def matches(self) -> list[str]:
+        """The paths of the files and folders that this pattern stands for."""
+        try:
+            with self._reaching():
+                return list(self.fs.glob(self.path))
+        except AccessError:
+            # fsspec asks about the pattern's folder itself, which a policy for what lies below it refuses.
+            folder = next((above for above in self.ancestors if not glob.has_magic(above.path)), None)
+            if folder is None:
+                raise
+        files = [Location(self.fs, path) for path in folder.files()]
+        paths = {place.path for file in files for place in (file, *file.ancestors)}
+        return list(filter(re.compile(glob_translate(self.path)).match, paths))
+
+    def contents(self) -> tuple[set[str], set[str]]:
+        """The paths of the files below this folder, and of the folders, with itself. A link is a file."""
+        if self.is_object_store:
+            return set(self.files()), set()
         with self._reaching():
+            found = self.fs.find(self.path, withdirs=True, detail=True)
+        folders = {self.path, *(path for path in found if found[path]["type"] == "directory")}
+        return found.keys() - folders, folders
+
+    def read(self, start: int | None = None, end: int | None = None) -> bytes:
+        with self._asking_for_key():
             return bytes(self.fs.cat_file(self.path, start=start, end=end))
+
+    def open(self, **options: Any) -> Any:
+        """A stream of the file's bytes. `options` are fsspec's."""
+        with self._asking_for_key():
+            stream = self.fs.open(self.path, "rb", **options)
+        return stream if self.is_local else _RemoteStream(self, stream)
 
     def _make_parent(self) -> None:
         if not self.is_object_store:  # There it would make the bucket, however misspelt.
@@ -166,23 +250,34 @@ class Location:
         with self._reaching():
             self._make_parent()
             stream = self.fs.open(self.path, "wb")
-        try:
-            yield stream
-        finally:
-            with self._reaching():
-                stream.__exit__(None, None, None)
+        with stream if self.is_local else _RemoteStream(self, stream) as guarded:
+            yield guarded
 
     def partial(self) -> "Location":
         """A fresh name beside this one, for a file that is still being written."""
         return self.parent / f".{self.name[:40]}.{uuid.uuid4().hex[:8]}.partial"
 
-    def write(self, content: bytes) -> None:
-        """Readers see the whole of the old content or of the new."""
-        first = self.partial() if self.is_local else self
-        with first.create() as file:
-            file.write(content)
-        if self.is_local:
+    def write(self, content: bytes, *, durable: bool = False) -> None:
+        """Readers see the whole of the old content or of the new; if `durable`, even after a power cut."""
+        if not self.is_local:
+            with self.create() as file:
+                file.write(content)
+            return
+        first = self.partial()
+        try:
+            with first.create() as file:
+                if replaced := Permissions.of(self.path):
+                    replaced.apply(first.path)
+                file.write(content)
+            if durable:
+                sync([first.path, *folders_above(self.parent.path)])
             first.move_to(self)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(first.path)
+            raise
+        if durable:
+            sync([self.parent.path])
 
     def write_new(self, content: bytes) -> None:
         """Fail if the file exists. An object store decides that itself, in a conditional PUT."""
@@ -229,3 +324,43 @@ class Location:
             with target._reaching():
                 self.fs.cp_file(self.path, target.path)
             self.remove_files([self.path])
+
+
+class _RemoteStream(io.BufferedIOBase):
+    """Classifies a server's errors where they arise. Above a parser, they would be taken for bad input."""
+
+    def __init__(self, place: Location, stream: Any) -> None:
+        self._place, self._stream = place, stream
+
+    def _call(self, method: str, *args: Any) -> Any:
+        with self._place._reaching():
+            return getattr(self._stream, method)(*args)
+
+    def readable(self) -> bool:
+        return bool(self._stream.readable())
+
+    def writable(self) -> bool:
+        return bool(self._stream.writable())
+
+    def seekable(self) -> bool:
+        return bool(self._stream.seekable())
+
+    def tell(self) -> int:
+        return int(self._stream.tell())
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        # A seek outside the file is the reader's fault, and zipfile relies on the error that it gets.
+        return int(self._stream.seek(offset, whence))
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._call("read", -1 if size is None else size)
+
+    read1 = read
+
+    def write(self, content: Any) -> int:
+        return self._call("write", content)
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._call("__exit__", None, None, None)

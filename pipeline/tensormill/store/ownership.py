@@ -7,18 +7,24 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from tensormill.spec.errors import InputError, OutputExistsError, TensormillError
+from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.store.arrays import METADATA, ArrayRecord, group_paths
-from tensormill.store.location import AccessError, Location
+from tensormill.store.failures import STORAGE_ERRORS, AccessError
+from tensormill.store.leases import LEASE
+from tensormill.store.location import Location
 
 MARKER = "tensormill"
 GENERATION = re.compile(r"(\d{8})-[0-9a-f]{12}")
-_DRAFT_FILE = re.compile(r"scratch/.*|([\w-]+/)*(zarr\.json|c(/\d+)+|\.?(zarr|zarr\.json|\d+)\.\w+\.partial)")
+_DRAFT_FILE = re.compile(
+    rf"{LEASE}|scratch/.*|([\w-]+/)*(zarr\.json|c(/\d+)+|\.?(zarr|zarr\.json|\d+)\.\w+\.partial)"
+)
 
 
 def is_marked(root: Location) -> bool:
     try:
         return MARKER in json.loads((root / METADATA).read())["attributes"]
+    except AccessError:
+        raise
     except (OSError, ValueError, KeyError, TypeError):
         return False
 
@@ -26,6 +32,10 @@ def is_marked(root: Location) -> bool:
 def is_store(root: Location) -> bool:
     if is_marked(root):
         return True
+    if root.is_local and all((root / name).is_folder for name in ("generations", "commits")):
+        with suppress(OSError):
+            if not (root / METADATA).size:  # As a power cut before the first commit can leave it.
+                return True
     # A worker that outlives a failed run can leave part of a generation after the marker has gone.
     stray = (root / "generations").filled_children()
     return bool(stray) and all(map(GENERATION.fullmatch, stray)) and root.filled_children() == ["generations"]
@@ -39,8 +49,9 @@ def check_surroundings(target: Location) -> None:
         if target.is_object_store and not target.bucket.exists():
             raise InputError(f"cannot write {target}: the bucket {target.bucket} does not exist")
     for folder in target.resolved.ancestors:
-        if is_marked(folder):
-            raise OutputExistsError(f"{target} lies inside the store {folder}; choose another output")
+        with suppress(AccessError):
+            if is_marked(folder):
+                raise OutputExistsError(f"{target} lies inside the store {folder}; choose another output")
     if target.is_local:
         place = target.resolved
         nearest = place if place.is_folder else next(filter(Location.exists, place.ancestors))
@@ -58,7 +69,7 @@ def _ours_within(generation: Location, *, committed: bool) -> Callable[[str], ob
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return (lambda _: False) if committed else _DRAFT_FILE.fullmatch
     nodes = ["", "commit", *records, *group_paths(records)]
-    listed = {*chunks, *(posixpath.join(node, METADATA) for node in nodes)}
+    listed = {LEASE, *chunks, *(posixpath.join(node, METADATA) for node in nodes)}
     return lambda name: name in listed or name.startswith("scratch/")
 
 
@@ -66,12 +77,15 @@ def remove_generation(generation: Location, *, committed: bool) -> None:
     """Delete what a run wrote. Links are not followed, and anything that a user put there stays."""
     if generation.is_link:
         return
-    with suppress(OSError, TensormillError):
+    with suppress(*STORAGE_ERRORS):
         is_ours = _ours_within(generation, committed=committed)
-        found = generation.fs.find(generation.path, withdirs=True, detail=True)
-        folders = {generation.path, *(path for path in found if found[path]["type"] == "directory")}
-        generation.remove_files(
-            path for path in found.keys() - folders if is_ours(posixpath.relpath(path, generation.path))
-        )
+        files, folders = generation.contents()
+        ours = {path for path in files if is_ours(posixpath.relpath(path, generation.path))}
+        # If this is cut short, a draft must not look whole, and its lease must be there to judge it by.
+        # A committed generation needs its manifest to tell our files from the user's.
+        manifest = {(generation / METADATA).path}
+        first, last = (set(), manifest) if committed else (manifest, {(generation / LEASE).path})
+        for group in (ours & first, ours - first - last, ours & last):
+            generation.remove_files(group)
         for path in sorted(folders, reverse=True):  # A folder comes after its contents.
             Location(generation.fs, path).remove_if_empty()

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensormill.spec.errors import RunError
-from tensormill.store.location import AccessError, Location
+from tensormill.store.failures import AccessError
+from tensormill.store.location import Location
 
 _ALIGNMENT = 64
 

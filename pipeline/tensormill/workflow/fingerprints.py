@@ -12,6 +12,7 @@ from tensormill.ingest.files import name_parts
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import TnsOptions
 from tensormill.spec.options import recorded
+from tensormill.store.failures import STORAGE_ERRORS
 from tensormill.store.files import digest
 from tensormill.store.generations import Generation
 from tensormill.store.input_files import find_files
@@ -46,9 +47,7 @@ def files_read(step: Step) -> list[Location]:
 
 
 def _states(files: list[Location]) -> list[dict[str, Any]]:
-    for file in files:
-        file.fs.invalidate_cache()
-    return [file.fs.info(file.path) for file in files]
+    return [file.info() for file in files]
 
 
 class Fingerprint:
@@ -76,11 +75,11 @@ class Fingerprint:
         self._pool.shutdown()
 
     def _hash(self) -> list[str] | None:
-        if not all(file.fs.isfile(file.path) for file in self.files):
+        if not all(file.is_file for file in self.files):
             return None  # Reading a pipe would take its rows from the step.
         try:
             return [digest(file, self._stop) for file in self.files]
-        except OSError:
+        except STORAGE_ERRORS:
             return None  # The step says why, when it reads the file itself.
 
     def contents(self) -> str | None:
@@ -88,6 +87,6 @@ class Fingerprint:
         digests = self._digests.result()
         try:
             is_steady = files_read(self._step) == self.files and _states(self.files) == self._states
-        except (OSError, InputError):
+        except (*STORAGE_ERRORS, InputError):
             return None
         return digest_of(digests) if digests is not None and is_steady else None

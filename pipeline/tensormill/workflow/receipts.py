@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from tensormill.spec.errors import InputError
+from tensormill.store.failures import STORAGE_ERRORS, AccessError
 from tensormill.store.files import digest
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
@@ -24,9 +25,12 @@ Receipt = dict[str, Any]
 def identity(place: Location) -> str | None:
     """A file's digest, or the name of a store's generation; None if there is neither."""
     place.fs.invalidate_cache()
-    with suppress(InputError, FileNotFoundError):
-        return digest(place) if place.fs.isfile(place.path) else Generation.open(place).folder.name
-    return None
+    try:
+        return digest(place) if place.is_file else Generation.open(place).folder.name
+    except AccessError:
+        raise
+    except (InputError, FileNotFoundError):
+        return None
 
 
 def is_described_by(store: Generation, expected: dict[str, Any]) -> bool:
@@ -68,10 +72,10 @@ class Receipts:
         return self.of(self.output, identity(self.output)) is not None
 
     def write(self, place: Location, version: str, receipt: Receipt) -> None:
-        self._file(place, version).write(json.dumps(receipt).encode())
+        self._file(place, version).write(json.dumps(receipt).encode(), durable=True)
 
     def remove(self, place: Location, version: str) -> None:
-        with suppress(FileNotFoundError):  # A rival run was quicker.
+        with suppress(*STORAGE_ERRORS):  # A rival run was quicker, or it stays and matches no output.
             self._file(place, version).remove()
 
     def claim(self, receipt: Receipt, replaces: str | None, expected: dict[str, Any]) -> None:

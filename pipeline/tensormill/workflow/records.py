@@ -6,6 +6,7 @@ import re
 import socket
 import threading
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -13,8 +14,9 @@ from typing import Any
 
 import psutil
 
-from tensormill.spec.errors import InputError, TensormillError, hiding_credentials, redact
+from tensormill.spec.errors import InputError, TensormillError, TensormillWarning, hiding_credentials, redact
 from tensormill.spec.progress import also_listening
+from tensormill.store.failures import STORAGE_ERRORS, AccessError
 from tensormill.store.location import Location, PathLike
 from tensormill.workflow.jobs import Job, Step, read_job
 from tensormill.workflow.receipts import STATE_FOLDER
@@ -102,7 +104,11 @@ class Recorder:
     def _save(self) -> None:
         with self._lock:
             self.record["updated"] = _now()
-            self._file.write(json.dumps(self.record, indent=1).encode())
+            self._file.write(json.dumps(self.record, indent=1).encode(), durable=True)
+
+    def _update(self) -> None:
+        with suppress(*STORAGE_ERRORS):  # The work matters more, and the next may get through.
+            self._save()
 
     @contextmanager
     def following(self, step: Record) -> Iterator[None]:
@@ -112,6 +118,7 @@ class Recorder:
             step["progress"] = redact(f"{stage} {done}/{total} {detail}".rstrip())
 
         with self._timing(step), also_listening(note):
+            self._update()
             yield
         step["progress"] = None
 
@@ -120,7 +127,6 @@ class Recorder:
         began = time.perf_counter()
         entry.update(status="running", started=_now())
         try:
-            self._save()
             yield
         except BaseException as error:
             entry.update(_ending(error))
@@ -132,20 +138,24 @@ class Recorder:
     def running(self) -> Iterator[None]:
         def beat() -> None:
             while not ended.wait(HEARTBEAT_SECONDS):
-                with suppress(OSError):  # The next may get through.
-                    self._save()
+                self._update()
 
         ended = threading.Event()
         threading.Thread(target=beat, name="tensormill-record", daemon=True).start()
         try:
             with self._timing(self.record):
+                self._save()
                 yield
         except BaseException:
-            with suppress(OSError):  # A full disk must not hide the error that it caused.
+            with suppress(*STORAGE_ERRORS):  # A full disk must not hide the error that it caused.
                 self._finish(ended)
             raise
         self.record["status"] = "done"
-        self._finish(ended)
+        try:
+            self._finish(ended)
+        except STORAGE_ERRORS as error:
+            message = f"the job is done, but its record does not say so: {redact(str(error))}"
+            warnings.warn(message, TensormillWarning, stacklevel=2)
 
     def _finish(self, ended: threading.Event) -> None:
         ended.set()
@@ -189,6 +199,8 @@ def read_record(file: Location) -> Record:
             record["error"] = f"the run stopped without finishing; it was last alive at {record['updated']}"
         if record["kind"] != "job":
             raise KeyError("kind")
+    except AccessError:
+        raise
     except FileNotFoundError:
         raise InputError(f"{file} does not exist") from None
     except (ValueError, KeyError, TypeError):

@@ -54,7 +54,7 @@ def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location
 
 def _present(file: Location) -> Location | None:
     """A Maildir renames a message when it is read or flagged."""
-    if file.fs.isfile(file.path):
+    if file.is_file:
         return file
     if file.parent.name not in ("new", "cur") or not (read := file.parent.parent / "cur").is_folder:
         return None

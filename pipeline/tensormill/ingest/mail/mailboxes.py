@@ -82,7 +82,7 @@ def open_files(
     stretches, skipped = [], Counter[str]()
     for number, file in enumerate(files):
         with reading(file):
-            own = unpacked.get(number) or Unpacked(file, [Member("", 0, file.fs.size(file.path))], Counter())
+            own = unpacked.get(number) or Unpacked(file, [Member("", 0, file.size)], Counter())
         skipped += own.skipped
         stretches += [Stretch(str(file), own.plain, member, 0, member.size) for member in own.members]
     return stretches, skipped

@@ -53,7 +53,7 @@ def documents_of(files: Sequence[Location]) -> list[Document]:
 
 def _document(file: Location) -> Document:
     with reading(file):
-        size = os.path.getsize(file.path) if file.is_local else file.fs.size(file.path)
+        size = file.size
     return Document(path := str(file), file, size, is_compressed=without_compression(path) != path)
 
 

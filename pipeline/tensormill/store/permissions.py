@@ -1,0 +1,93 @@
+"""Giving new content the permissions of what it replaces."""
+
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+_ACL = "system.posix_acl_access"
+
+
+@dataclass(frozen=True)
+class Permissions:
+    mode: int
+    user: int
+    group: int
+    acl: bytes | None
+    """As Linux keeps it. With one, the mode's group bits limit everyone whom it names."""
+
+    @classmethod
+    def of(cls, path: str) -> "Permissions | None":
+        """None if there is nothing at `path`."""
+        try:
+            status, acl = os.stat(path), None
+        except OSError:
+            return None
+        with suppress(OSError, AttributeError):
+            acl = os.getxattr(path, _ACL)
+        return cls(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid, acl)
+
+    @classmethod
+    def common_to(cls, paths: Iterable[str]) -> "Permissions | None":
+        """What all of these allow. If they differ in their group or their ACL, no group gets anything."""
+        common = None
+        for other in filter(None, map(cls.of, paths)):
+            common = common or other
+            mode = common.mode & other.mode
+            is_alike = (common.group, common.acl) == (other.group, other.acl)
+            common = replace(common, mode=mode if is_alike else _without_group(mode))
+        return common
+
+    def for_folder(self, like: "Permissions | None" = None) -> "Permissions":
+        """For a folder, `like` another, that only its owner and those who may read such a file can enter."""
+        readers = self.mode & 0o044
+        if like is None:  # A file's ACL would not let anyone pass through a folder.
+            mode = 0o700 | self.mode & 0o066 | readers >> 2
+            return replace(self, mode=mode & ~0o070 if self.acl else mode, acl=None)
+        if like.group != self.group:
+            readers = _without_group(readers)
+        return replace(like, mode=0o700 | like.mode & (stat.S_ISGID | readers | readers >> 1 | readers >> 2))
+
+    def apply(self, path: str) -> None:
+        """As far as this process and the filesystem can. Nobody gains by what cannot be kept."""
+        if (found := Permissions.of(path)) in (self, None):
+            return
+        assert found
+        mode, acl = self.mode, self.acl
+        with suppress(OSError):  # Only the superuser may give a file away.
+            os.chown(path, self.user, -1)
+        try:
+            if found.group != self.group:
+                os.chown(path, -1, self.group)
+            if acl:
+                os.setxattr(path, _ACL, acl)
+            elif found.acl:  # Inherited from the folder.
+                os.removexattr(path, _ACL)
+        except OSError:
+            mode = _without_group(mode)
+        with suppress(OSError):  # It is another user's, or the filesystem has no modes.
+            os.chmod(path, mode)
+
+
+@dataclass(frozen=True)
+class TreePermissions:
+    """For the files of a generation, and for its folders."""
+
+    file: Permissions
+    folder: Permissions
+
+    @classmethod
+    def of(cls, paths: Sequence[str]) -> "TreePermissions | None":
+        """The narrowest that these files and folders have."""
+        file = Permissions.common_to(filter(os.path.isfile, paths))
+        return file and cls(file, file.for_folder(Permissions.common_to(filter(os.path.isdir, paths))))
+
+    def apply(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            (self.folder if os.path.isdir(path) else self.file).apply(path)
+
+
+def _without_group(mode: int) -> int:
+    """Members of a group that loses the file count among the others, who thus get no more than it had."""
+    return mode & ~0o077 | mode & mode >> 3 & 0o007
