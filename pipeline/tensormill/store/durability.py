@@ -6,7 +6,7 @@ Only our own files are synced. Syncing the whole filesystem would also wait for 
 import errno
 import fcntl
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 _THREADS = 16
@@ -15,17 +15,20 @@ _UNSUPPORTED = {errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.ENOTTY}
 _REFUSED_FOR_FOLDERS = {errno.EACCES, errno.EPERM, errno.EBADF, errno.EISDIR, errno.EROFS}
 
 
-def sync(paths: Iterable[str]) -> None:
+def sync(paths: Sequence[str]) -> None:
     """Wait until the disk has these files, and the names in these folders."""
-    paths = list(paths)
-    if len(paths) > 1:
-        with ThreadPoolExecutor(_THREADS, "tensormill-sync") as pool:
-            list(pool.map(_sync_one, paths))
-    elif paths:
-        _sync_one(paths[0])
+    _sync_paths(paths)
     # On macOS, fsync leaves the data in the drive's cache. Emptying that is slow, and once serves for all.
-    if paths and hasattr(fcntl, "F_FULLFSYNC"):
+    if hasattr(fcntl, "F_FULLFSYNC"):
         _sync_one(paths[0], drive_cache=True)
+
+
+def _sync_paths(paths: Sequence[str]) -> None:
+    if len(paths) == 1:
+        _sync_one(paths[0])
+        return
+    with ThreadPoolExecutor(_THREADS, "tensormill-sync") as pool:
+        list(pool.map(_sync_one, paths))
 
 
 def _sync_one(path: str, *, drive_cache: bool = False) -> None:
