@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tensormill import InputError
-from tensormill.recipes.time_axis import moments_of, steps_of, time_mode, within
+from tensormill.recipes.time_axis import moments_of, steps_of, time_mode, time_modes, within
 from tensormill.store.modes import Mode
 
 
@@ -57,6 +57,31 @@ def test_the_time_mode_is_found_on_either_side():
     assert time_mode([years, Mode("y", 9)], None) == 1
     with pytest.raises(InputError, match="--time"):
         time_mode([numbered, names], None)
+
+
+HOURS, DATES = [str(hour) for hour in range(24)], ["2024-03-01", "2024-03-02"]
+
+
+@pytest.mark.parametrize(
+    ("other", "time"),
+    [
+        (mode(HOURS, "hour"), Mode("t", 2, np.array(DATES, object), unit="day")),
+        (mode(HOURS, "hour"), mode(DATES, "date")),
+        (mode(HOURS, "time"), mode(DATES, "when")),
+        (mode(HOURS, "hours"), mode(["1", "2"], "days")),
+        (mode(["Mon", "Tue"], "day"), mode(["1", "2"], "week")),
+        (mode(["1", "2"], "month"), mode(["2001", "2002"], "year")),
+    ],
+)
+def test_a_cycle_is_not_taken_for_time_in_either_order(other, time):
+    for modes in ([other, time, mode(["a"])], [time, other, mode(["a"])]):
+        assert time_mode(modes, None) == modes.index(time)
+        assert time_modes(modes) == [modes.index(time), modes.index(other)]
+
+
+def test_a_numbered_mode_is_time_only_to_a_command_that_needs_one():
+    modes = [mode(["a"]), Mode("y", 9)]
+    assert (time_mode(modes, None), time_modes(modes)) == (1, [])
 
 
 def test_a_period_includes_both_its_ends():

@@ -85,6 +85,40 @@ def test_an_anomaly_is_marked_on_its_date_and_listed(stores, where):
     assert not tm.figures(stores("cp"), anomalies=False)["time"].table
 
 
+def rides(days, burst):
+    """Station x hour x date, where the hours have a name of time too."""
+    rates = np.full((8, 10, days), 3.0)
+    rates[:4, :5, days // 2] += burst
+    dates = np.datetime_as_string(np.datetime64("2024-03-01") + np.arange(days))
+    labels = {"station": list("abcdefgh"), "hour": list(map(str, range(10))), "date": dates}
+    return tm.tensor(np.random.default_rng(0).poisson(rates), labels=labels)
+
+
+def test_a_report_seeks_anomalies_along_the_mode_that_the_command_takes():
+    x = rides(40, 30)
+    model = tm.cp(x, 2, nonnegative=True)
+    found, figures = tm.anomalies(model, tensor=x), tm.figures(model, tensor=x)
+    assert (found["time_mode"], found["findings"][0]["time"]) == ("date", "2024-03-21")
+    assert [row[0] for row in figures["time"].table[1:]] == [row["time"] for row in found["findings"]]
+    assert figures["time-2"].title.endswith("by hour")
+
+
+@pytest.mark.parametrize(
+    ("days", "has_tensor", "options", "said"),
+    [
+        (40, True, {}, "No anomaly was found."),
+        (40, False, {}, "only bursts and shifts of the components were sought, and they have none."),
+        (40, True, {"anomalies": False}, "its leading labels."),
+        (5, True, {}, "Anomalies are not marked; a warning says why."),
+    ],
+)
+def test_nothing_is_said_to_be_found_only_after_a_whole_search(days, has_tensor, options, said):
+    x = rides(days, 0)
+    caption = tm.figures(tm.cp(x, 1), tensor=x if has_tensor else None, **options)["time"].caption
+    assert caption.endswith(said)
+    assert ("No anomaly" in caption) == said.startswith("No anomaly")
+
+
 def test_a_sweep_is_drawn_from_its_result_or_its_table(stores, tmp_path):
     x = stores("tensor")
     sweep = tm.rank(x, ranks="1-3", starts=2, output=tmp_path / "ranks.csv.gz")

@@ -71,6 +71,7 @@ def anomalies(store: Any, output: PathLike | None, options: AnomalyOptions, run:
         "gaps": [teller.times[gap[[0, -1]]].tolist() for gap in timeline.gaps],
         "false_alarms": options.false_alarms,
         "alarmed_bins": len({row for own in findings for row in own.bins.tolist()}),
+        "sought": ["burst", "shift", "slice", "change"] if tensor else ["burst", "shift"],
         "found": len(findings),
         "findings": rows[: options.top],
         "warnings": [] if tensor else [_WITHOUT_TENSOR],

@@ -33,14 +33,14 @@ class _Inquiry:
         where = self.options.model_dump(include=ComputeOptions.model_fields.keys() & declared.model_fields)
         return dict(execute(COMMANDS[command], self.model, None, declared.parse(where | options)))
 
-    def anomalies(self, time: str, top: int) -> dict[str, Any] | None:
+    def anomalies(self, top: int) -> dict[str, Any] | None:
         if not self.options.anomalies:
             return None
         if (tensor := self.options.tensor) is None and (
             found := fitted_tensor(self.model.data, self.store, None)
         ):
             tensor = Tensor(found)
-        return self.ask("anomalies", time=time, top=top, labels=3, tensor=tensor)
+        return self.ask("anomalies", top=top, labels=3, tensor=tensor)
 
     def documents(self, most: int) -> Documents:
         from tensormill.api.document_sample import sample_documents

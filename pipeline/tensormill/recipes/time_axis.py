@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from enum import IntEnum, auto
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from tensormill.store.modes import Mode
 MOST_STEPS = 2_000_000
 _SPARSEST = 20
 """An axis with more steps than this for each label is taken for uneven times."""
-_TIME_NAMES = ("time", "date", "timestamp", "hour", "day", "week", "month", "quarter", "year", "period")
+_TIME_NAMES = ("date", "timestamp", "year", "quarter", "month", "week", "day", "period", "time", "hour")
+"""Longer spans come first: beside days, hours are those of a day and come round again."""
 _NUMBERED = re.compile(r"([^\W\d]*[ _]?)(-?\d{1,19}(?:\.\d+)?)(?: \[YR\d{4}\])?")
 """Such as 17, t17, X1960 or the World Bank's 1960 [YR1960]."""
 _MONTH_CODE = re.compile(r"^(\d{4})[Mm](\d\d?)$")
@@ -27,33 +29,68 @@ _DIGITS, _LETTERS = re.compile(r"\d+"), re.compile(r"[^\W\d]+")
 _MOST_STRAYS = 0.25
 
 
+class _Sign(IntEnum):
+    """What may show that a mode is time, from the surest."""
+
+    UNIT = auto()
+    DATES = auto()
+    NAME_AND_NUMBERS = auto()
+    LAST_WITHOUT_LABELS = auto()
+    YEARS = auto()
+    NAME = auto()
+    LAST_WITH_NUMBERS = auto()
+
+
+_GUESSES = (_Sign.LAST_WITHOUT_LABELS, _Sign.LAST_WITH_NUMBERS)
+
+
 def time_mode(modes: Sequence[Mode], given: str | None) -> int:
-    """The one named; else one with a unit, a name such as day, or dates; else a numbered last one."""
+    """The place of the mode that is named, or else of the one that is most surely time."""
     names = [mode.name for mode in modes]
     if given is not None:
         return find_mode(given, names)
-    dated = [at for at, mode in enumerate(modes) if mode.unit]
-    if found := dated or [at for at, name in enumerate(names) if name.casefold() in _TIME_NAMES]:
-        return found[0]
-    sampled = [_first_moments(mode) for mode in modes]
-    if sampled[-1] is not None and (modes[-1].labels is None or _is_calendar(sampled[-1])):
-        return len(modes) - 1
-    if found := [at for at, own in enumerate(sampled) if own is not None and _is_calendar(own)]:
-        return found[-1]
-    if sampled[-1] is None:
+    if not (signs := _signs(modes)):
         raise InputError(
             f"none of the modes ({', '.join(names)}) is known to be time: "
             "ingest it with a unit, such as time:day, or name it with --time"
         )
-    return len(modes) - 1
+    return next(iter(signs))
 
 
-def is_time(mode: Mode) -> bool:
-    """Whether its unit, its name or its first labels say so."""
-    if mode.unit or mode.name.casefold().removesuffix("s") in _TIME_NAMES:
-        return True
-    sampled = moments_of(mode, np.arange(min(mode.length, _SAMPLED_LABELS)))
-    return sampled is not None and _is_calendar(sampled)
+def time_modes(modes: Sequence[Mode]) -> list[int]:
+    """The `time_mode`, and then the other modes that are time. A numbered last mode alone gives none."""
+    signs = _signs(modes)
+    known = [at for at, sign in signs.items() if sign not in _GUESSES]
+    return list(dict.fromkeys([next(iter(signs)), *known])) if known else []
+
+
+def _signs(modes: Sequence[Mode]) -> dict[int, _Sign]:
+    """By place, the modes that may be time, from the surest."""
+    ranked = []
+    for at, mode in enumerate(modes):
+        name = mode.name.casefold().removesuffix("s")
+        span = _TIME_NAMES.index(name) if name in _TIME_NAMES else len(_TIME_NAMES)
+        if sign := _sign(mode, is_named=name in _TIME_NAMES, is_last=at == len(modes) - 1):
+            # Of several with a unit it is the first, to which an ingest's since and until apply.
+            ranked.append((sign, (0, at) if sign == _Sign.UNIT else (span, -at), at))
+    return {at: sign for sign, _, at in sorted(ranked)}
+
+
+def _sign(mode: Mode, *, is_named: bool, is_last: bool) -> _Sign | None:
+    if mode.unit:
+        return _Sign.UNIT
+    sampled = _first_moments(mode) if mode.length else None
+    if sampled is None:
+        return _Sign.NAME if is_named else None
+    if sampled.dtype.kind == "M":
+        return _Sign.DATES
+    if is_named:
+        return _Sign.NAME_AND_NUMBERS
+    if _is_calendar(sampled):
+        return _Sign.YEARS
+    if is_last:
+        return _Sign.LAST_WITHOUT_LABELS if mode.labels is None else _Sign.LAST_WITH_NUMBERS
+    return None
 
 
 def _first_moments(mode: Mode) -> np.ndarray | None:

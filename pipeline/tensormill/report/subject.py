@@ -10,7 +10,7 @@ import numpy as np
 from tensormill.analysis.top_labels import leaders_of
 from tensormill.report.figure import Figure
 from tensormill.report.names import Item, brief, joined, with_titles
-from tensormill.report.timeline import Timeline
+from tensormill.report.timeline import Timeline, timelines_of
 from tensormill.store.models import ModelData
 
 _NAMING_SHARE = 0.15
@@ -34,7 +34,7 @@ class Inquiry(Protocol):
     def ask(self, command: str, **options: Any) -> dict[str, Any]:
         """The result of a command on the model."""
 
-    def anomalies(self, time: str, top: int) -> dict[str, Any] | None:
+    def anomalies(self, top: int) -> dict[str, Any] | None:
         """The result of that command, unless the user has turned it off."""
 
     def documents(self, most: int) -> Documents: ...
@@ -88,7 +88,7 @@ class Subject:
 
     @cached_property
     def timelines(self) -> dict[int, Timeline]:
-        return {at: own for at, mode in enumerate(self.model.modes) if (own := Timeline.of(mode))}
+        return timelines_of(self.model.modes)
 
     def leaders(self, at: int) -> list[list[Item]]:
         return [sorted(own, key=lambda item: -abs(item["loading"])) for own in self.listed[at]]

@@ -1,13 +1,13 @@
 """A time mode as an axis: its rows in order, on real dates, in no more steps than can be seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from tensormill.recipes.time_axis import MOST_STEPS, is_time, moments_of
+from tensormill.recipes.time_axis import MOST_STEPS, moments_of, time_modes
 from tensormill.report.charts.axes import counting
 from tensormill.store.modes import Mode
 
@@ -24,7 +24,7 @@ class Timeline:
 
     @classmethod
     def of(cls, mode: Mode) -> "Timeline | None":
-        if mode.row_offsets is not None or not 0 < mode.length <= MOST_STEPS or not is_time(mode):
+        if mode.row_offsets is not None or not 0 < mode.length <= MOST_STEPS:
             return None
         if (moments := moments_of(mode, np.arange(mode.length))) is None:
             return None
@@ -71,3 +71,8 @@ class Timeline:
             )
         else:
             counting(axes.xaxis)
+
+
+def timelines_of(modes: Sequence[Mode]) -> dict[int, Timeline]:
+    """By place, the time modes that can be drawn. The one that every command takes for time is first."""
+    return {at: timeline for at in time_modes(modes) if (timeline := Timeline.of(modes[at]))}

@@ -59,9 +59,7 @@ class AnomalyOptions(WriteOptions, ComputeOptions):
     )
     top: int = Field(20, ge=1, description="Findings to list. A table has all of them.")
     labels: int = Field(5, ge=1, le=100, description="Labels to give per mode of a finding.")
-    time: Text | None = Field(
-        None, description="The time mode. Default: the first with dates, or else a last one that is numbered."
-    )
+    time: Text | None = Field(None, description="The time mode. Default: found from the modes and labels.")
     rank: int | None = Field(
         None,
         ge=1,

@@ -21,16 +21,29 @@ _KINDS = {
 }
 
 
-def _anomalies(subject: Subject) -> dict[str, Any] | None:
-    if len(subject.model.modes) < 3 or not subject.timelines:
-        return None
+def _time_profile(subject: Subject, at: int) -> Figure:
+    """The first of them: with the anomalies, or with the reason why it has none."""
+    modes = subject.model.modes
+    if len(modes) < 3:
+        return profile(subject, at)
     try:
-        found = subject.inquiry.anomalies(subject.model.modes[min(subject.timelines)].name, _MOST_FINDINGS)
+        found = subject.inquiry.anomalies(_MOST_FINDINGS)
     except InputError as error:
-        subject.notes.append(f"No anomalies are marked: {error}")
-        return None
-    subject.notes.extend(f"Anomalies: {own}" for own in (found or {}).get("warnings", ()))
-    return found
+        return _unmarked(subject, at, str(error))
+    if found is None:
+        return profile(subject, at)
+    subject.notes.extend(f"Anomalies: {warning}" for warning in found["warnings"])
+    if found["time_mode"] != modes[at].name:
+        return _unmarked(
+            subject, at, f"{found['found']:,} lie along {found['time_mode']}, which is not drawn"
+        )
+    return _with_anomalies(subject, at, found)
+
+
+def _unmarked(subject: Subject, at: int, reason: str) -> Figure:
+    subject.notes.append(f"No anomalies are marked: {reason}")
+    figure = profile(subject, at)
+    return replace(figure, caption=f"{figure.caption} Anomalies are not marked; a warning says why.")
 
 
 def _row(finding: dict[str, Any]) -> tuple[str, ...]:
@@ -48,8 +61,14 @@ def _with_anomalies(subject: Subject, at: int, found: dict[str, Any]) -> Figure:
         for own in findings
     ]
     figure = profile(subject, at, marks=marks)
+    is_partial = "change" not in found["sought"]
+    if is_partial:
+        limit = " Without the tensor, only bursts and shifts of the components were sought"
+        figure = replace(
+            figure, caption=figure.caption + limit + ("." if findings else ", and they have none.")
+        )
     if not findings:
-        return replace(figure, caption=f"{figure.caption} No anomaly was found.")
+        return figure if is_partial else replace(figure, caption=f"{figure.caption} No anomaly was found.")
     caption = (
         f" The strongest {len(findings)} of {found['found']:,} anomalies are marked, on a dotted line if "
         "they belong to no component. A score of 3 is as rare as one bin in a thousand."
@@ -59,9 +78,8 @@ def _with_anomalies(subject: Subject, at: int, found: dict[str, Any]) -> Figure:
 
 
 def _figures(subject: Subject) -> Iterator[Figure]:
-    found = _anomalies(subject)
     for number, at in enumerate(subject.timelines):
-        yield _with_anomalies(subject, at, found) if found and not number else profile(subject, at)
+        yield profile(subject, at) if number else _time_profile(subject, at)
     yield weights(subject)
 
 

@@ -14,7 +14,7 @@ from tensormill.report.charts.matrix import colour_key, heat_map
 from tensormill.report.figure import Figure
 from tensormill.report.names import brief, short
 from tensormill.report.style import BLUE, colour
-from tensormill.report.timeline import Timeline
+from tensormill.report.timeline import Timeline, timelines_of
 from tensormill.store.tensors import TensorData
 
 _MOST_ROWS, _CURVE_POINTS, _PANEL_COLUMNS = 30, 200, 4
@@ -112,7 +112,7 @@ def _top_labels(tensor: TensorData, census: Census, top: int) -> Figure:
 
 def figures_of(tensor: TensorData, census: Census, top: int) -> Iterator[Figure]:
     if tensor.norm:
-        timelines = {at: own for at, mode in enumerate(tensor.modes) if (own := Timeline.of(mode))}
+        timelines = timelines_of(tensor.modes)
         for number, (at, timeline) in enumerate(timelines.items()):
             name = f"time-{number + 1}" if number else "time"
             yield _over_time(name, tensor.modes[at].name, timeline, census.sums[at])
