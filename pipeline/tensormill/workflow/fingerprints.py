@@ -12,12 +12,14 @@ from tensormill.ingest.files import name_parts
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import TnsOptions
 from tensormill.spec.options import recorded
+from tensormill.spec.text_options import DocumentOptions
 from tensormill.store.failures import STORAGE_ERRORS
 from tensormill.store.files import digest
 from tensormill.store.generations import Generation
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.workflow.jobs import Step
+from tensormill.workflow.unnamed_inputs import surroundings
 
 
 def digest_of(*facts: Any) -> str:
@@ -30,6 +32,13 @@ def store_digest(store: Generation, step: Step) -> str:
     described = {name: own for name, own in store.description.items() if name not in ignored}
     arrays = {path: own.record for path, own in store.arrays.items() if not path.startswith("sources/")}
     return digest_of(described, arrays)
+
+
+def _options_digest(step: Step) -> str:
+    # Naming a column of documents, even by its default, overrules an index's layout or a file's extension.
+    named = step.options.model_fields_set & DocumentOptions.model_fields.keys()
+    layout = sorted(named) if isinstance(step.options, DocumentOptions) else []
+    return digest_of(step.command.name, recorded(step.options), step.continues, layout)
 
 
 def files_read(step: Step) -> list[Location]:
@@ -58,10 +67,11 @@ class Fingerprint:
         self._states = _states(self.files)
         self.outline = {
             "version": version("tensormill"),
-            "options": digest_of(step.command.name, recorded(step.options), step.continues),
+            "options": _options_digest(step),
             "inputs": digest_of(
                 {role: store_digest(store, step) for role, store in stores.items()},
                 [(str(file), state["size"]) for file, state in zip(self.files, self._states, strict=True)],
+                surroundings(step, stores),
             ),
         }
 

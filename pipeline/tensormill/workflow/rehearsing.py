@@ -1,5 +1,6 @@
 """A dry run: what each step would do, found without writing anything."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from tensormill.api.commands import execute
@@ -10,6 +11,7 @@ from tensormill.workflow.jobs import Job, Step, blaming
 from tensormill.workflow.receipts import identity
 from tensormill.workflow.records import Record, step_entry
 from tensormill.workflow.steps import UNCHANGED, examining, stores_read
+from tensormill.workflow.unnamed_inputs import places_searched, with_tensor_named
 
 
 def rehearse(job: Job, *, force: bool) -> Record:
@@ -31,12 +33,20 @@ def rehearse(job: Job, *, force: bool) -> Record:
 def _reason_to_run(job: Job, step: Step, changing: dict[Location, str]) -> str | None:
     if step.output is None:
         return "it only reports"
-    reads = [Location.of(path).resolved for path in (*stores_read(step).values(), *step.file_patterns)]
-    for output, name in changing.items():
-        if any(will_match(pattern, output) for pattern in reads):
-            return f"it reads the output of {name!r}, which would run"
-    with examining(job.file, step) as writer:
+    named = map(Location.of, (*stores_read(step).values(), *step.file_patterns))
+    # The model must be known to stay as it is, before it can be asked for its tensor.
+    if name := _maker(named, changing) or _maker(places_searched(step), changing):
+        return f"it reads the output of {name!r}, which would run"
+    with examining(job.file, with_tensor_named(step)) as writer:
         return writer.reason_to_run()
+
+
+def _maker(places: Iterable[Location], changing: dict[Location, str]) -> str | None:
+    """The first of the steps that would run whose output is among the `places`."""
+    reads = [place.resolved for place in places]
+    return next(
+        (name for output, name in changing.items() if any(will_match(read, output) for read in reads)), None
+    )
 
 
 def _plan(step: Step) -> dict[str, Any] | None:

@@ -20,6 +20,7 @@ from tensormill.store.location import Location
 from tensormill.workflow.fingerprints import Fingerprint
 from tensormill.workflow.jobs import Step
 from tensormill.workflow.receipts import Receipt, Receipts, identity, is_described_by
+from tensormill.workflow.unnamed_inputs import with_tensor_named
 
 UNCHANGED = "its inputs, options and output are unchanged"
 _CHANGES = {"version": "tensormill", "options": "an option", "inputs": "an input"}
@@ -41,10 +42,16 @@ def stores_read(step: Step) -> dict[str, str]:
     return stores | step.named_stores
 
 
+def _places_read(step: Step) -> list[Location]:
+    return [Location.of(path) for path in stores_read(step).values()]
+
+
 def run_step(job: Location, step: Step, run_id: str, made: Versions, *, force: bool) -> Outcome:
     """Adds the step's outputs to `made`."""
-    paths = [Location.of(path) for path in stores_read(step).values()]
+    paths = _places_read(step)
     try:
+        step = with_tensor_named(step)
+        paths = _places_read(step)
         if step.output is None:
             result = execute(step.command, step.inputs[0], None, step.options)
             _check_kept(paths, made)
