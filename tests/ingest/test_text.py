@@ -470,3 +470,37 @@ def test_real_bibles(data, ingest):
     verses = gzip.decompress((data / "text/bible/ar.tsv.gz").read_bytes()).decode().split("\n", 1)[1]
     arabic = re.findall(r"\w+", re.sub(r"(?m)^\S+|[\u0640\u064b-\u0652]", "", verses))
     assert np.bincount(languages, counts).tolist() == [560_524, len(arabic)]  # Russian: Chew et al. (2007).
+
+
+@pytest.mark.parametrize("name", ["export.txt", "export", "export.dat.gz"])
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("TI\tAB\tUT\nred\tfox\ta\n", {"text": "TI,AB", "id": "UT"}),
+        ("id,text\na,red fox\n", {"text": "text"}),
+        ("id;text\na;red fox\n", {"id": "id"}),
+        ('{"id": "a", "body": "red fox"}\n', {"text": "body"}),
+        ("a\tred fox\n", {"id": 1, "text": 2}),
+    ],
+)
+def test_a_file_of_any_name_is_a_table_if_its_columns_are_named(ingest, tmp_path, name, content, options):
+    (tmp_path / name).write_bytes(
+        gzip.compress(content.encode()) if name.endswith("gz") else content.encode()
+    )
+    assert cells(ingest("text", tmp_path / name, **RAW | options)) == {("red", "a"): 1, ("fox", "a"): 1}
+
+
+def test_an_archive_may_hold_such_a_table_beside_text_files(ingest, tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.writestr("table.txt", "id\ttext\na\tfox\n")
+        archive.writestr("note.txt", "red, hen")
+    x = ingest("text", tmp_path / "all.zip", text="text", **RAW)
+    assert cells(x) == {("fox", "a"): 1, ("red", "note.txt"): 1, ("hen", "note.txt"): 1}
+
+
+def test_the_remedies_for_a_missing_column_of_text_work(text):
+    with pytest.raises(tm.InputError, match="pass --format text --text text if each file is one document"):
+        text("red fox\n", "note.txt", text="body")
+    with pytest.raises(tm.InputError, match="--format text reads no table, so leave it out"):
+        text("body\nfox\n", "note.txt", text="body", format="text")
+    assert text("red fox\n", "note.txt", text="text", format="text").shape == (2, 1)

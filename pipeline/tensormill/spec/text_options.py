@@ -55,8 +55,8 @@ class DocumentOptions(_TableReading):
 
     format: Annotated[Literal["text", "lines", "csv", "parquet", "jsonl"] | None, AnyCase] = Field(
         None,
-        description="Default: by extension. text is a document a file, lines is a document a line, and csv "
-        "is any delimited table.",
+        description="Default: by extension, or else a table if columns are named. text is a document a file, "
+        "lines is a document a line, and csv is any delimited table.",
     )
     text: Names = Field(("text",), min_length=1, description="Columns that hold the text, which are joined.")
     id: Text | None = Field(
@@ -111,6 +111,11 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
             *(self.keep or ()),
         ]
         return list(dict.fromkeys(name for name in names if name))
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether the user has named a column, so that a file of any name may be a table."""
+        return "text" in self.model_fields_set or self.required != ["text"]
 
     def as_table(self) -> TableOptions:
         """For the steps that tables share, with `by` as the only mode."""

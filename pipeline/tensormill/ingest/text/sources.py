@@ -2,6 +2,7 @@
 
 import itertools
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from tensormill.ingest.batches import Batch, Part
 from tensormill.ingest.copies import Copy, rereadable, was_pipe
 from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import Sample, find_columns, fold_name, missing_columns
-from tensormill.ingest.files import stem_and_extension
+from tensormill.ingest.files import opened, stem_and_extension
 from tensormill.ingest.table import DELIMITED, FORMATS, table_format
 from tensormill.ingest.text.layout import prose_dialect
 from tensormill.ingest.text.whole_files import FOLDER, Document, documents_of, file_parts
@@ -30,6 +31,9 @@ WORK_PER_BYTE = 8
 """Tokenising takes this many times the memory and time of a log's bytes, so tasks get fewer of them."""
 TABLES = FORMATS | dict.fromkeys(DELIMITED, "csv")
 _FILES_PER_TASK = 2000
+_COLUMNS_OF_FILES = {"id", "text", FOLDER}
+_HEADER_BYTES = 4096
+_FIELDS = re.compile(r'[\t,;|"]')
 
 
 class Opened(NamedTuple):
@@ -68,7 +72,7 @@ def open_sources(
         plain: list[Location] = []
         others: list[Location] = []
         for file in files:
-            (plain if _is_document(file, options) else others).append(file)
+            (plain if _is_plain(file, options) else others).append(file)
         tasks = [[file] for file in others]
         tasks += [plain[first : first + _FILES_PER_TASK] for first in range(0, len(plain), _FILES_PER_TASK)]
         calls.append([(task, options, next(spares)) for task in tasks])
@@ -95,21 +99,44 @@ def _parsed(name: str) -> tuple[str, bool]:
     return stem_and_extension(name)[1], is_archive(name)
 
 
-def _format(path: str, options: TextOptions) -> str:
-    return options.format or TABLES.get(_extensions(path)[0], "text")
+def _format(path: str, options: TextOptions) -> str | None:
+    """None if the contents must tell, since columns are named and the extension is not a table's."""
+    return options.format or TABLES.get(_extensions(path)[0], None if options.names_columns else "text")
 
 
-def _is_document(file: Location, options: TextOptions) -> bool:
-    return not (was_pipe(file) or _extensions(file.path)[1]) and _format(file.path, options) == "text"
+def _format_by_contents(file: Location, options: TextOptions) -> str:
+    """A table's, unless text files have all the named columns and this one begins with no header of them."""
+    if set(map(fold_name, options.required)) <= _COLUMNS_OF_FILES:
+        with opened(file) as stream:
+            # Without its zero bytes, a header in UTF-16 reads like any other.
+            head = stream.read(_HEADER_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+        header = _FIELDS.split(head.partition("\n")[0].lower())
+        if len(header) < 2 or not {fold_name(name) for name in options.required} <= set(
+            map(fold_name, header)
+        ):
+            return "text"
+    return table_format(file)
+
+
+def _is_plain(file: Location, options: TextOptions) -> bool:
+    """Whether it is likely to be one document, so that a task can open it with many others."""
+    if was_pipe(file) or _extensions(file.path)[1]:
+        return False
+    return _format(file.path, options) in ("text", None)
 
 
 def _open(files: list[Location], options: TextOptions, spare: Location) -> _Found:
-    if is_archive((file := files[0]).name):
-        return _open_archive(file, options, spare)
-    kind = options.format or (table_format(file) if was_pipe(file) else _format(file.name, options))
-    if kind != "text":
-        return _Found([_open_table(file, kind, options, spare)])
-    return _Found(documents=documents_of(files))
+    if is_archive(files[0].name):
+        return _open_archive(files[0], options, spare)
+    found, plain = _Found(), []
+    for file in files:
+        kind = options.format or (table_format(file) if was_pipe(file) else _format(file.name, options))
+        if (kind := kind or _format_by_contents(file, options)) == "text":
+            plain.append(file)
+        else:
+            found.tables.append(_open_table(file, kind, options, spare / str(len(found.tables))))
+    found.documents = documents_of(plain) if plain else []
+    return found
 
 
 def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Found:
@@ -128,9 +155,25 @@ def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Fou
                     for block in blocks:
                         copy.write(block)
                 table = Copy(place.fs, place.path, file / name, is_unpacked=True)
-                found.tables.append(_open_table(table, kind, options, spare / f"text-{len(found.tables)}"))
+                if (kind := kind or _format_by_contents(table, options)) == "text":
+                    start, end = end, end + documents.write(table.read())
+                    found.documents.append(Document(f"{file}/{name}", plain, end - start, start))
+                else:
+                    found.tables.append(
+                        _open_table(table, kind, options, spare / f"text-{len(found.tables)}")
+                    )
     found.documents.sort(key=lambda document: document.path)
     return found
+
+
+def _remedy(header: Sequence[str], options: TextOptions, where: str) -> str:
+    """The end of the message for a column that the `header` lacks."""
+    if options.format in ("text", "lines"):
+        return f"; --format {options.format} reads no table, so leave it out if these are tables"
+    if find_columns(options.text, header, where):
+        return ""
+    whole = "--format text" if options.text == ("text",) else "--format text --text text"
+    return f"; name the one that has the text with --text, or pass {whole} if each file is one document"
 
 
 def _columns(
@@ -138,9 +181,8 @@ def _columns(
 ) -> tuple[list[str], str | None, list[str]]:
     """All the columns to read, the one with the ids, and those to keep."""
     if (places := find_columns(options.required, header, where)) is None:
-        has_text = find_columns(options.text, header, where)
-        hint = "" if has_text else "; name the one that has the text with --text, or pass --format text"
-        raise InputError(f"{missing_columns(options.required, header, where)}{hint}")
+        missing = missing_columns(options.required, header, where)
+        raise InputError(f"{missing}{_remedy(header, options, where)}")
     id_column = None if options.is_numbered else options.id
     if options.id is None and (places_of_id := find_columns(["id"], header, where)):
         id_column, places = "id", places | places_of_id
