@@ -3,13 +3,15 @@ import unicodedata
 from collections import Counter
 
 import pytest
+import Stemmer
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tensormill as tm
-from tensormill.recipes.tokens import Tokeniser
+from tensormill.recipes.tokens import RULES, Tokeniser
 
-PLAIN = {"language": "en", "stop_words": False, "stem": False, "spacy": None, "stop_list": [], "names": {}}
+FIRST = {"language": "en", "stop_words": False, "stem": False, "spacy": None, "stop_list": [], "names": {}}
+PLAIN = FIRST | {"rules": RULES}
 
 
 def bags(texts, language=None, **recipe):
@@ -53,7 +55,7 @@ def test_ascii_matches_a_regular_expression(texts):
     assert bags(texts) == [Counter(re.findall("[a-z0-9]+", text.lower())) for text in texts]
 
 
-@given(st.lists(st.text(st.sampled_from("aÉe\u0301 ,北京のก่ิйב\u200d—") | st.characters()), max_size=5))
+@given(st.lists(st.text(st.sampled_from("aÉe\u0301 ,'’北京のก่ิйב\u200d—") | st.characters()), max_size=5))
 def test_a_text_is_counted_alike_in_any_company(texts):
     assert bags(texts, stem=True) == [bag(text, stem=True) for text in texts]
 
@@ -80,6 +82,91 @@ def test_stop_words_and_stems_follow_the_language(language, text, expected):
     assert bag(text, language, stem=True, stop_words=True) == expected
 
 
+PAIRS = {
+    "ar": "الغذائية غذاء",
+    "ca": "producció produccions",
+    "cs": "každý každého",
+    "da": "begær begæret",
+    "de": "Europäer Europa",
+    "es": "escribió escribir",
+    "fa": "می\u200cداد داد",
+    "fi": "tyttö tyttöä",
+    "fr": "marié mariée mariées",
+    "hu": "idő időben",
+    "lt": "sutartį sutartis",
+    "nl": "officieel officiële",
+    "no": "nervøs nervøse",
+    "pl": "napisał napisać",
+    "pt": "operação operações",
+    "ro": "situație situația situații",
+    "sr": "играча igrača igrač",
+    "sv": "affär affären",
+    "tr": "KIZLARI kızlar kız",
+}
+
+
+@pytest.mark.parametrize("language", PAIRS)
+def test_a_stemmer_sees_the_marks_that_it_needs(language):
+    words = PAIRS[language].split()
+    (expected,) = bag(Stemmer.Stemmer(language).stemWord(words[-1].lower()))
+    assert bag(PAIRS[language], language, stem=True) == {expected: len(words)}
+    assert bag(unicodedata.normalize("NFD", PAIRS[language]), language, stem=True) == {expected: len(words)}
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("en", "résumés resumes"),
+        ("ru", "доро\u0301гой дорогой"),
+        ("ar", "أَحْمَد احمد"),
+        ("el", "προϊόντα ΠΡΟΙΟΝΤΑ"),
+    ],
+)
+def test_marks_that_writers_may_leave_out_change_no_stem(language, text):
+    assert list(bag(text, language, stem=True).values()) == [2]
+
+
+@pytest.mark.parametrize("apostrophe", "'’‘ʼ`´＇")
+@pytest.mark.parametrize(
+    ("language", "text", "words"),
+    [
+        ("en", "Don won a haven; he won't, DON'T and shouldn't've", "don won haven"),
+        (
+            "en",
+            "Don's T cells, I'd say, re vitamin D: 'won' they're O'Neill's",
+            "don t cells say vitamin d won o neill",
+        ),
+        ("fr", "l'eau qu'il a aujourd'hui, c'est de la vitamine C", "eau vitamine c"),
+        ("it", "dell'acqua d'oro e l'ape, vitamina C", "acqua oro ape vitamina c"),
+        ("ca", "l'aigua d'un got, vitamina D", "aigua got vitamina d"),
+        ("nl", "de auto's, model S", "auto model s"),
+        ("br", "kentoc'h kentoc", "kentoc"),
+    ],
+)
+def test_a_contraction_goes_and_words_like_its_halves_stay(language, text, words, apostrophe):
+    assert bag(text.replace("'", apostrophe), language, stop_words=True) == Counter(words.split())
+
+
+def test_a_listed_contraction_is_left_out_only_as_a_whole():
+    assert bag("o'clock O’Clock clock o", stop_list=["o’clock"]) == {"clock": 1, "o": 1}
+
+
+@given(st.lists(st.text("dontw'` ", max_size=12), max_size=4))
+def test_apostrophes_are_read_alike_with_and_without_foreign_text(texts):
+    assert bags([*texts, "é"], stop_words=True)[:-1] == bags(texts, stop_words=True)
+
+
+def test_a_recipe_that_names_no_rules_follows_the_first():
+    def terms(text, **recipe):
+        return sorted(Tokeniser(FIRST | {"stem": True} | recipe).count([text]).labels.to_pylist())
+
+    assert terms("operação operações", language="pt") == ["operaca", "operaco"]
+    assert terms("Don won't: he won a D in haven law", stop_words=True) == ["law"]
+    assert terms("clock o law", stop_list=["o'clock"]) == ["law"]
+    with pytest.raises(tm.InputError, match="upgrade"):
+        terms("law", rules=RULES + 1)
+
+
 NAMES = {
     "org:World Health Organization": ["World Health Organization", "WHO"],
     "place:New York": ["New York"],
@@ -98,10 +185,22 @@ def test_names():
     ]
 
 
+def test_a_name_may_hold_a_contraction():
+    names = {"org:Moody's": ["Moody's"]}
+    assert bags(["Moody’s", "moody"], names=names, stop_words=True) == [
+        {"moody": 1, "org:moody's": 1},
+        {"moody": 1},
+    ]
+
+
 def test_the_terms_of_a_name():
     tokeniser = Tokeniser(PLAIN | {"names": NAMES, "stem": True, "stop_words": True})
-    assert tokeniser.name_terms("org:world health organization") == [["health", "organiz", "world"]]
-    assert tokeniser.name_terms("place:west-germany") == [["germani", "west"]]
+
+    def terms(entity):
+        return [sorted(found) for found in tokeniser.words_by_term(tokeniser.phrases_for(entity)) if found]
+
+    assert terms("org:world health organization") == [["health", "organiz", "world"]] * 2
+    assert terms("place:west-germany") == [["germani", "west"]]
 
 
 def test_a_stored_recipe_cannot_load_just_any_package():

@@ -61,6 +61,39 @@ def test_rare_entities_are_left_out_unless_asked_for(corpus, tmp_path):
         tm.relate(corpus.model, "weapon")
 
 
+@pytest.fixture(scope="module")
+def untagged(corpus, tmp_path_factory):
+    """Documents whose text has the names of types as words, and a function that indexes them."""
+    folder = tmp_path_factory.mktemp("untagged")
+    records = [{"text": f"person org palace tea w{at}", "staff": "Ada"} for at in range(4)]
+    file = corpus.write_lines(folder / "d.jsonl", records)
+    return lambda **options: tm.svd(tm.ingest_text(file, folder / "x.zarr", overwrite=True, **options), 2)
+
+
+def test_a_type_is_refused_by_an_index_without_entities_and_the_remedies_work(untagged):
+    index = untagged()
+    with pytest.raises(tm.InputError, match=r"no type 'person'; it has no entities: .*--names.*word:person"):
+        tm.relate(index, "person", "org")
+    with pytest.raises(tm.InputError, match="--entities staff=staff"):
+        tm.relate(index, "staff", "tea")
+    found = index.relate("word:person", "tea,palace")
+    assert (list(found.rows), list(found.columns)) == (["person"], ["tea", "palace"])
+    assert list(untagged(entities="staff=staff").relate("staff", "tea").rows) == ["staff:Ada"]
+
+
+def test_a_type_that_is_lacking_or_mistyped_is_refused(untagged):
+    index = untagged(entities="person=staff,place=staff")
+    for name, message in {
+        "org": r"no type 'org'; its types are person \(1\), place \(1\); .*word:org",
+        "tea:": "no type 'tea'",
+        "place,persn": "did you mean 'person'",
+        "persone": "did you mean 'person'",
+    }.items():
+        with pytest.raises(tm.InputError, match=message):
+            index.relate("place", name)
+    assert list(index.relate("place", "palace,word:person").columns) == ["palace", "person"]
+
+
 def test_a_lone_pair_is_explained(corpus, cli):
     (pair,) = json.loads(cli("relate", corpus.path, "Ada Quill", "cy wren", "--json").out)["closest"]
     found = {name: [own["label"] for own in listed] for name, listed in pair["documents"].items()}

@@ -10,7 +10,7 @@ from tensormill.api.collection import Collection, empty_collection
 from tensormill.api.folding import fold_in
 from tensormill.api.index import Index
 from tensormill.api.indexing import copied, has_language_labels, labelled_by_language
-from tensormill.api.joining import joined_factor, joined_modes, joined_postings
+from tensormill.api.joining import joined_factor, joined_modes, joined_postings, with_new_spellings
 from tensormill.api.matching import take_rows
 from tensormill.api.model import Model
 from tensormill.api.new_documents import count_files, count_texts, named_layout
@@ -111,11 +111,12 @@ def _with_terms(index: Index, counts: TensorData, new: Matched, documents: int, 
     old, vocabulary = index.model.modes[0], index.vocabulary
     common = set(index.model.input.get("summary", {}).get("common_terms", ()))
     is_wanted = np.array([label not in common for label in counts.modes[0].texts().tolist()])
-    is_new, places = (new.rows < 0) & is_wanted[new.terms], new.rows.copy()
+    is_new, places = (new.exact_rows < 0) & is_wanted[new.terms], new.exact_rows.copy()
     added, numbers = np.unique(new.terms[is_new], return_inverse=True)
     places[is_new] = old.length + numbers
     weights = term_weights(counts, vocabulary.scheme, executor, documents)[added]
-    return _Terms(joined_modes(old, counts.modes[0], added), np.append(vocabulary.weights, weights), places)
+    mode = with_new_spellings(joined_modes(old, counts.modes[0], added), counts.modes[0], new.terms, places)
+    return _Terms(mode, np.append(vocabulary.weights, weights), places)
 
 
 def _with_documents(index: Index, new: Mode) -> Mode:

@@ -12,7 +12,6 @@ from tensormill.api.runs import Run
 from tensormill.api.searching import described_documents, index_of
 from tensormill.api.text_space import Vocabulary
 from tensormill.engine.session import session
-from tensormill.recipes.tokens import stop_words
 from tensormill.spec.search_options import ClusterOptions
 from tensormill.store.location import PathLike
 
@@ -30,8 +29,7 @@ def _function_words(vocabulary: Vocabulary) -> np.ndarray:
     """Their rows. A parallel corpus keeps them, but they say nothing of a topic."""
     rows = [np.zeros(0, np.int64)]
     for language in vocabulary.languages:
-        stems = vocabulary.tokeniser.count(stop_words(language), language).labels.to_pylist()
-        rows.append(vocabulary.rows(stems, language))
+        rows.append(vocabulary.rows(vocabulary.tokeniser.function_terms(language), language))
     return np.setdiff1d(np.concatenate(rows), -1)
 
 

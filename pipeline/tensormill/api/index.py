@@ -62,7 +62,8 @@ class Index:
         return rows | {own: row for row, own in enumerate(ids) if own and uses[own] == 1 and own not in rows}
 
     def by_text(self, texts: Sequence[str], language: str | None) -> Asked:
-        return Asked("text", *self.vocabulary.weigh(texts, language), np.full(len(texts), -1), language)
+        weighed = self.vocabulary.weigh(texts, language, as_queries=True)
+        return Asked("text", *weighed, np.full(len(texts), -1), language)
 
     def by_document(self, labels: Sequence[str], executor: Executor) -> Asked:
         if missing := [label for label in labels if label not in self.document_rows]:

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from tensormill.analysis.languages import shifted
 from tensormill.kernels.coordinates import Entries
+from tensormill.recipes.spellings import UNACCENTED, unaccented_column, unaccented_words
 from tensormill.store import tensors
 from tensormill.store.arrays import AnyArray, StoredArray, loaded, take
 from tensormill.store.location import Location
@@ -28,6 +30,19 @@ def joined_modes(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
     }
     labels = np.append(old.texts(), new.texts(rows))
     return replace(old, length=len(labels), labels=labels, columns=columns).detached()
+
+
+def with_new_spellings(mode: Mode, new: Mode, terms: np.ndarray, places: np.ndarray) -> Mode:
+    """The `mode` of terms, with the unaccented words of these `terms` of `new` in its rows at `places`."""
+    if UNACCENTED not in new.columns:
+        return mode
+    is_kept = places >= 0
+    column = loaded(new.columns[UNACCENTED])[terms[is_kept]]
+    rows, words = unaccented_words(mode.columns[UNACCENTED])
+    new_rows, new_words = unaccented_words(column)
+    owners, words = np.append(rows, places[is_kept][new_rows]), pa.concat_arrays([words, new_words])
+    joined = np.array(unaccented_column(mode.length, owners, words).to_pylist(), object)
+    return replace(mode, columns={**mode.columns, UNACCENTED: joined})
 
 
 def joined_factor(

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import repeat
+from dataclasses import replace
+from itertools import pairwise, repeat
 
 import numpy as np
 
 from tensormill.models.warm_start import WarmStart
 from tensormill.spec.errors import InputError
-from tensormill.store.arrays import AnyArray, RowSelection, StoredArray
+from tensormill.store.arrays import AnyArray, RowSelection, StoredArray, take
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import ROW, SLICE, numbered_within, offsets_of
@@ -68,6 +69,29 @@ def match_mode(known: Sequence[Mode], at: int, wanted: Sequence[Mode], place: in
     return _match_labels(known[ROW].name, own, _with_slices(others, slices, heights))
 
 
+def match_tensor(model: ModelData, at: int, tensor: TensorData, place: int) -> np.ndarray:
+    """`match_mode` of a model's and a tensor's modes, whose terms may have been stemmed by other rules.
+
+    A term that the model then lacks gets the row that the model's own rules give its usual word.
+    """
+    rows, terms = match_mode(model.modes, at, tensor.modes, place), tensor.modes[place]
+    known, wanted = model.input.get("recipe", {}).get("text"), tensor.recipe.get("text")
+    if not (known and wanted and "word" in terms.columns) or known.get("rules") == wanted.get("rules"):
+        return rows
+    from tensormill.recipes.tokens import Tokeniser
+
+    labels = terms.texts().copy()
+    spans = pairwise(offsets_of(terms).tolist()) if terms.row_offsets is not None else [(0, terms.length)]
+    for language, (first, end) in zip(tensor.recipe.get("parallel") or [None], spans, strict=False):
+        lacking = [
+            row for row in (first + np.flatnonzero(rows[first:end] < 0)).tolist() if ":" not in labels[row]
+        ]
+        words = take(terms.columns["word"], np.array(lacking, np.int64)).tolist()
+        labels[lacking] = [next(iter(found), "") for found in Tokeniser(known).words_by_term(words, language)]
+    modes = (*tensor.modes[:place], replace(terms, labels=labels), *tensor.modes[place + 1 :])
+    return match_mode(model.modes, at, modes, place)
+
+
 def _with_slices(labels: np.ndarray, slices: np.ndarray, heights: np.ndarray) -> np.ndarray:
     return np.asarray(labels + np.repeat(" in slice " + slices.astype(str).astype(object), heights))
 
@@ -101,7 +125,7 @@ def warm_start(model: ModelData, tensor: TensorData) -> WarmStart:
     has_new_data = model.input.get("fingerprint") not in (None, tensor.fingerprint)
     for place, (mode, at) in enumerate(zip(modes, counterparts(model, modes), strict=True)):
         is_same = _same_rows(model.modes[at], mode)
-        rows = range(mode.length) if is_same else match_mode(model.modes, at, modes, place)
+        rows = range(mode.length) if is_same else match_tensor(model, at, tensor, place)
         shared |= isinstance(rows, range) or bool(rows.max() >= 0)
         has_new_data |= not isinstance(rows, range) and bool(rows.min() < 0)
         if isinstance(factor := model.factors[at], np.ndarray):

@@ -14,6 +14,7 @@ from tensormill.ingest.files import name_parts
 from tensormill.ingest.text.reader import read
 from tensormill.ingest.text.sources import TABLES
 from tensormill.kernels.coordinates import Entries, merge
+from tensormill.recipes.spellings import spelling_columns
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.search_options import NewDocumentOptions
@@ -32,10 +33,13 @@ def count_texts(vocabulary: Vocabulary, texts: Sequence[str], language: str | No
     if vocabulary.languages:
         vocabulary.number_of(language)
     counted, spellings = vocabulary.tokeniser.count_and_spell(texts, language)
-    labels, words = (np.array(own.to_pylist(), object) for own in (counted.labels, spellings))
+    labels = np.array(counted.labels.to_pylist(), object)
     indices = np.stack([counted.terms, counted.documents]).astype(np.uint32)
     entries = Entries(*merge(indices, counted.counts.astype(np.float64)))
-    modes = Mode("term", len(labels), labels, columns={"word": words}), Mode("document", len(texts))
+    modes = (
+        Mode("term", len(labels), labels, columns=spelling_columns(spellings)),
+        Mode("document", len(texts)),
+    )
     counts = TensorData(modes, [MemoryPartition(entries, Measure.of(entries))] if len(labels) else [])
     if not _usual_layout(vocabulary).get("language_column"):
         return counts
@@ -49,7 +53,9 @@ def _usual_layout(vocabulary: Vocabulary) -> dict[str, Any]:
         return {"language_column": "language", **described.get("layout", {})}
     if recipe["reader"] != "text":
         return {}
-    layout = {"text": recipe["text_columns"]} | {name: recipe[name] for name in _INHERITED}
+    layout = {name: recipe[name] for name in _INHERITED}
+    if recipe["text_columns"] != ["text"]:  # Naming the usual column would make tables of some text files.
+        layout["text"] = recipe["text_columns"]
     return layout | ({"language_column": "language"} if recipe.get("in_language") else {})
 
 

@@ -26,17 +26,22 @@ class Matched(NamedTuple):
     """For each of those rows: the term as it was counted,"""
     term_languages: np.ndarray
     """its language's number in the model, or -1,"""
+    exact_rows: np.ndarray
+    """its row in the model, or -1,"""
     rows: np.ndarray
-    """and its row in the model, or -1."""
+    """and the row that gives its vector, which may be that of its word with other accents."""
     languages: np.ndarray
     """Of each document."""
 
 
 def matched(vocabulary: Vocabulary, counts: TensorData, executor: Executor) -> Matched:
     (terms, documents), labels = counts.modes, counts.modes[0].texts()
+    words = loaded(terms.columns["word"])
     if not vocabulary.languages:
-        rows = vocabulary.rows(labels.tolist(), None)
-        return Matched(counts, np.arange(len(rows)), 0 * rows, rows, np.zeros(documents.length, np.int64))
+        exact = vocabulary.rows(labels.tolist(), None)
+        rows = vocabulary.with_stand_ins(exact, words.tolist(), None)
+        languages = np.zeros(documents.length, np.int64)
+        return Matched(counts, np.arange(len(rows)), 0 * rows, exact, rows, languages)
     languages, count = (
         vocabulary.numbers_of(loaded(documents.columns["language"])),
         len(vocabulary.languages) + 1,
@@ -44,18 +49,20 @@ def matched(vocabulary: Vocabulary, counts: TensorData, executor: Executor) -> M
     places = (languages + 1).astype(np.uint16)
     (used,) = tallied(_pairs, counts.partitions, executor, places, count)
     own_terms, own_places = np.divmod(used.indices, count)
-    rows = np.empty(len(own_terms), np.int64)
+    exact, rows = np.empty((2, len(own_terms)), np.int64)
     for place in np.unique(own_places).tolist():
-        rows[own_places == place] = vocabulary.rows_in(
-            labels[own_terms[own_places == place]].tolist(), place - 1
-        )
+        spoken = own_terms[is_spoken := own_places == place]
+        exact[is_spoken] = rows[is_spoken] = vocabulary.rows_in(labels[spoken].tolist(), place - 1)
+        if place:
+            language = list(vocabulary.languages)[place - 1]
+            rows[is_spoken] = vocabulary.with_stand_ins(exact[is_spoken], words[spoken].tolist(), language)
     partitions = []
     for own in counts.partitions:
         first, end = own_terms.searchsorted([own.measure.first_row, own.measure.last_row + 1]).tolist()
         measure = replace(own.measure, first_row=first, last_row=end - 1)
         partitions.append(_ByLanguage(own, places, count, used.indices[first:end], measure))
     split = replace(counts, modes=(Mode(terms.name, len(rows)), documents), partitions=partitions)
-    return Matched(split, own_terms, own_places - 1, rows, languages)
+    return Matched(split, own_terms, own_places - 1, exact, rows, languages)
 
 
 def _keys(entries: Entries, places: np.ndarray, count: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.api.matching import counterparts, match_mode, take_rows
+from tensormill.api.matching import counterparts, match_tensor, take_rows
 from tensormill.api.weighting import weighted_like
 from tensormill.engine.ragged import as_ragged
 from tensormill.engine.workspace import workspace
@@ -55,7 +55,7 @@ def _matched(model: ModelData, tensor: TensorData, at: int) -> np.ndarray:
     known, own = model.modes[at], tensor.modes[at]
     if own.unit != known.unit and own.unit and known.unit:
         raise InputError(f"{own.name} is by {own.unit}, but the model's is by {known.unit}")
-    matched = match_mode(model.modes, at, tensor.modes, at)
+    matched = match_tensor(model, at, tensor, at)
     if unknown := int((matched < 0).sum()):
         message = (
             f"{unknown:,} of {own.length:,} labels of {own.name} are unknown to the model and are dropped"

@@ -1,6 +1,8 @@
 """`relate`: choosing entities, looking for their names in the text, and explaining pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from difflib import get_close_matches
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from tensormill.api.text_space import some_of, warn_of_unknown
 from tensormill.engine.executor import Executor
 from tensormill.engine.session import session
 from tensormill.spec.errors import InputError
+from tensormill.spec.options import suggestion
 from tensormill.spec.search_options import RelateOptions
 from tensormill.store.location import PathLike
 
@@ -23,6 +26,16 @@ _LISTED_PAIRS = 50_000
 """A larger matrix is left out of a result, and goes to a table."""
 _NAMES_AT_ONCE = 1024
 _EXPLAINED = 5
+_WORD = "word:"
+_USUAL_TYPES = frozenset(
+    ("person", "people", "per", "org", "organisation", "organization", "place", "location", "loc", "gpe")
+)
+_CLOSE = 0.75
+"""How alike a name must be to a type to be taken for a slip of the hand."""
+
+
+def _singular_and_plural(kind: str) -> list[str]:
+    return [kind, f"{kind}s", kind.removesuffix("s")]
 
 
 class _Relating:
@@ -39,18 +52,50 @@ class _Relating:
 
     def _of_type(self, name: str) -> list[int] | None:
         kind = name.strip().lower().removesuffix(":")
-        spellings = [kind, f"{kind}s", kind.removesuffix("s")]
+        spellings = _singular_and_plural(kind)
         if (rows := next(filter(None, map(self._known.by_type.get, spellings)), None)) is None:
             return None
         counts = self.index.document_counts
         self.rare.update(row for row in rows if counts[row] < self.options.min_documents)
         return sorted((row for row in rows if row not in self.rare), key=lambda row: -counts[row])
 
+    def _refuse_if_meant_as_type(self, name: str) -> None:
+        """A type that the index lacks would be taken for a word, which many texts have, or be dropped."""
+        kind = name.strip().lower().removesuffix(":")
+        if ":" in kind or self._known.called(name):
+            return
+        vocabulary, language = self.index.vocabulary, self.options.language
+        row, spellings = vocabulary.find(kind, language), _singular_and_plural(kind)
+        columns = [column for column in self.index.model.modes[1].columns if column.casefold() in spellings]
+        close = get_close_matches(kind, self._known.by_type, 1, _CLOSE)
+        # `palace` is a word, but `persn` is none, and `persone` has only the stem of `person`.
+        is_mistyped = close and (row < 0 or row == vocabulary.find(close[0], language))
+        if not (
+            is_mistyped or columns or name.rstrip().endswith(":") or _USUAL_TYPES.intersection(spellings)
+        ):
+            return
+        parts = [f"the index has no type {kind!r}{suggestion(kind, close)}", self._types()]
+        if columns and not self._known.by_type:
+            parts[1] = f"it has no entities: ingest with --entities {kind}={columns[0]}, and fit again"
+        if row >= 0:
+            parts.append(f"for the plain word, write {_WORD}{kind}")
+        raise InputError("; ".join(parts))
+
+    def _types(self) -> str:
+        """The index's types, or else how to give it some."""
+        if types := ", ".join(f"{kind} ({len(rows):,})" for kind, rows in self._known.by_type.items()):
+            return f"its types are {types}"
+        is_mail = self.index.model.input["recipe"].get("reader") == "mail"
+        flags = "--names or --spacy" if is_mail else "--entities, --names or --spacy"
+        return f"it has no entities: ingest with {flags}, and fit again"
+
     def _called(self, name: str) -> list[int]:
         """An entity by its label or its bare name, or else a word."""
         row = self.index.vocabulary.find(name, self.options.language)
         if ":" in name and row >= 0:
             return [row]
+        if name.strip().lower().startswith(_WORD):
+            row = self.index.vocabulary.find(name.partition(":")[2], self.options.language)
         if not (rows := self._known.called(name) or [row] * (row >= 0)):
             self.unknown.append(name)
         return rows
@@ -58,7 +103,10 @@ class _Relating:
     def _entities(self, names: Sequence[str], file: str | None) -> Entities:
         chosen = []
         for name in filter(None, names):
-            chosen += self._called(name) if (rows := self._of_type(name)) is None else rows
+            if (rows := self._of_type(name)) is None:
+                self._refuse_if_meant_as_type(name)
+                rows = self._called(name)
+            chosen += rows
         if file:
             from tensormill.ingest.judgements import read_names
 
@@ -82,12 +130,7 @@ class _Relating:
         )
 
     def _nothing_chosen(self) -> InputError:
-        types = ", ".join(f"{kind} ({len(rows):,})" for kind, rows in self._known.by_type.items())
-        has = (
-            f"its types are {types}"
-            if types
-            else "it has no entities: ingest with --entities, --names or --spacy"
-        )
+        has = self._types()
         if self.unknown:
             return InputError(f"the index does not know {some_of(self.unknown)}; {has}")
         if self.rare:
@@ -106,22 +149,23 @@ class _Relating:
         """The documents with all the words of a name or an alias, anywhere; and which names have words."""
         vocabulary, language = self.index.vocabulary, self.options.language
         has_limits = self.index.model.input.get("summary", {}).get("terms_dropped")
-        owners, phrases, searched = [], [], np.zeros(len(terms), bool)
-        for at, label in enumerate(vocabulary.labels[terms].tolist()):
-            searched[at] = ":" not in label
-            for words in vocabulary.tokeniser.name_terms(label, language) if ":" in label else ():
-                rows = vocabulary.rows(words, language)
-                # A word that the index lacks is in no text, unless a frequency limit may have dropped it.
-                rows = rows[rows >= 0] if has_limits else rows
-                searched[at] |= bool(len(rows))
-                if len(rows) and rows.min() >= 0:
-                    owners.append(at)
-                    phrases.append(rows)
-        lengths = np.array(list(map(len, phrases)), np.int64)
-        held = grouping(np.repeat(np.arange(len(phrases)), lengths), len(phrases)) @ self._holders(
-            np.concatenate([np.zeros(0, np.int64), *phrases])
-        )
-        held.data //= np.repeat(lengths, np.diff(held.indptr))
+        labels = vocabulary.labels[terms].tolist()
+        searched = np.array([":" not in label for label in labels])
+        phrases_for = vocabulary.tokeniser.phrases_for
+        names = [(at, name) for at in np.flatnonzero(~searched) for name in phrases_for(labels[at])]
+        found = vocabulary.rows_by_term([name for _, name in names], language)
+        owners, phrases = [], []
+        for (at, _), by_term in zip(names, found, strict=True):
+            # A word that the index lacks is in no text, unless a frequency limit may have dropped it.
+            words = [rows for rows in by_term.values() if rows or not has_limits]
+            searched[at] |= bool(words)
+            if words and all(words):
+                owners.append(at)
+                phrases.append(words)
+        words = list(chain(*phrases))
+        with_word = _sums(words, self._holders(np.fromiter(chain(*words), np.int64))).sign()
+        held = _sums(phrases, with_word)
+        held.data //= np.repeat(np.fromiter(map(len, phrases), np.int64), np.diff(held.indptr))
         held.eliminate_zeros()
         return grouping(np.array(owners, np.int64), len(terms)) @ held, searched
 
@@ -145,6 +189,12 @@ class _Relating:
                 own | {"score": score} for own, score in zip(described, hits.scores.tolist(), strict=True)
             ]
         return found
+
+
+def _sums(groups: Sequence[Sized], rows: csr_array) -> csr_array:
+    """For each group in turn, the sum of as many of the `rows` as it has members."""
+    sizes = np.fromiter(map(len, groups), np.int64)
+    return grouping(np.repeat(np.arange(len(groups)), sizes), len(groups)) @ rows
 
 
 def matrices(index: Index, options: RelateOptions) -> Relations:

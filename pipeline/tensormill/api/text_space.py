@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise, repeat, starmap
+from itertools import chain, pairwise, repeat, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,11 @@ from scipy.sparse import csr_array
 
 from tensormill.analysis.vectors import Vectors
 from tensormill.api.indexing import has_term_rows, is_parallel
+from tensormill.recipes.accents import AccentVariants
 from tensormill.recipes.entities import entity_label
+from tensormill.recipes.spellings import spelling_columns
 from tensormill.recipes.term_weights import Scheme
-from tensormill.recipes.tokens import Tokeniser
+from tensormill.recipes.tokens import TermCounts, Tokeniser
 from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.languages import language_code
@@ -141,8 +143,40 @@ class Vocabulary:
             return int(self.rows([entity_label(name)], language)[0])
         terms = self.tokeniser.count([name], language).labels.to_pylist()
         words = [term for term in terms if ":" not in term]
-        rows = self.rows([*(words if len(words) == 1 else []), name.strip().lower()], language)
-        return int(next(iter(rows[rows >= 0]), -1))
+        rows = self.rows([*(words if len(words) == 1 else []), name.strip().lower()], language).tolist()
+        if len(words) == 1:
+            rows[1:1] = self.rows_by_term([name], language)[0][words[0]]
+        return next((row for row in rows if row >= 0), -1)
+
+    @cached_property
+    def _variants(self) -> AccentVariants:
+        return AccentVariants(self.tokeniser, self.mode)
+
+    def rows_by_term(self, texts: Sequence[str], language: str | None) -> list[dict[str, list[int]]]:
+        """For each text, by term other than an entity: its row, and those of its words with other accents."""
+        found = self._variants.of(texts, language)
+        labels = list({label for terms in found for variants in terms.values() for label in variants})
+        rows = dict(zip(labels, self.rows(labels, language).tolist(), strict=True))
+        return [
+            {
+                term: [rows[label] for label in variants if rows[label] >= 0]
+                for term, variants in terms.items()
+            }
+            for terms in found
+        ]
+
+    def with_stand_ins(self, rows: np.ndarray, words: Sequence[str], language: str | None) -> np.ndarray:
+        """The `rows` of terms that are spelt as `words`. One without a vector gives way, if it can, to the
+        row of its word with other accents."""
+        lacking = np.flatnonzero((rows < 0) | (rows >= self.trained)).tolist()
+        if not (lacking and self._variants.exist(language)):
+            return rows
+        lacking, rows = [at for at in lacking if ":" not in words[at]], rows.copy()
+        for at, terms in zip(
+            lacking, self.rows_by_term([words[at] for at in lacking], language), strict=True
+        ):
+            rows[at] = next((row for row in chain(*terms.values()) if row < self.trained), rows[at])
+        return rows
 
     def entities(self, language: str | None) -> EntityRows:
         labels, found = (
@@ -162,20 +196,42 @@ class Vocabulary:
         words = loaded(self.mode.columns["word"])[rows] if "word" in self.mode.columns else repeat("")
         return [word or label for word, label in zip(words, self.labels[rows], strict=False)]
 
-    def weigh(self, texts: Sequence[str], language: str | None) -> Weighed:
+    def weigh(self, texts: Sequence[str], language: str | None, *, as_queries: bool = False) -> Weighed:
+        """The weighted terms of documents; or of queries, whose words match with any accents or none."""
         counted, spellings = self.tokeniser.count_and_spell(texts, language)
-        rows, words = self.rows(counted.labels.to_pylist(), language), spellings.to_pylist()
-        rows = np.where(rows < 0, [self._untrained.get(word, -1) for word in words], rows)
-        rows = rows.astype(np.int64)[counted.terms]
-        known = rows >= 0
+        labels, words = counted.labels.to_pylist(), spelling_columns(spellings)["word"].tolist()
+        rows = self.rows(labels, language)
+        rows = np.where(rows < 0, [self._untrained.get(word, -1) for word in words], rows).astype(np.int64)
+        if as_queries and self._variants.exist(language):
+            entries, rows = self._widened(texts, counted, rows, language)
+        else:
+            rows = self.with_stand_ins(rows, words, language)[counted.terms]
+            entries = np.flatnonzero(rows >= 0)
+            rows = rows[entries]
+        variants = np.bincount(entries, minlength=len(counted.terms))
         unknown: list[list[str]] = [[] for _ in texts]
-        for text, term in zip(
-            counted.documents[~known].tolist(), counted.terms[~known].tolist(), strict=True
-        ):
-            unknown[text].append(words[term])
-        values = self.scheme.local(counted.counts[known].astype(np.float64)) * self.weights[rows[known]]
-        terms = csr_array((values, (counted.documents[known], rows[known])), (len(texts), self.mode.length))
+        for entry in np.flatnonzero(variants == 0).tolist():
+            unknown[counted.documents[entry]].append(words[counted.terms[entry]])
+        # A word that stands for several terms weighs no more than another.
+        values = self.scheme.local(counted.counts[entries].astype(np.float64)) / np.sqrt(variants[entries])
+        places = counted.documents[entries], rows
+        terms = csr_array((values * self.weights[rows], places), (len(texts), self.mode.length))
         return Weighed(unit_rows(terms) if self.scheme.unit_length else terms, unknown)
+
+    def _widened(
+        self, texts: Sequence[str], counted: TermCounts, rows: np.ndarray, language: str | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of an entry of `counted` and a row: that of its term in `rows`, and each variant's."""
+        variants, labels = self.rows_by_term(texts, language), counted.labels.to_pylist()
+        pairs = [
+            (entry, row)
+            for entry, (text, term) in enumerate(
+                zip(counted.documents.tolist(), counted.terms.tolist(), strict=True)
+            )
+            for row in {int(rows[term]), *variants[text].get(labels[term], ())} - {-1}
+        ]
+        entries, found = np.array(pairs, np.int64).reshape(-1, 2).T
+        return entries, found
 
 
 class TextSpace:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.api.matching import match_mode, take_rows
+from tensormill.api.matching import match_tensor, take_rows
 from tensormill.api.new_terms import Matched
 from tensormill.api.opening import as_tensor
 from tensormill.api.text_space import Vocabulary, warn_of_unknown
@@ -55,7 +55,7 @@ def evaluate_topics(model: ModelData, options: EvaluateOptions) -> dict[str, Any
         raise InputError("a topic model is scored on new documents alone: give their tensor with --documents")
     with workspace(options) as work:
         matrix = as_counts(as_tensor(options.documents).data, work.executor)
-        rows = match_mode(model.modes, TERMS, matrix.modes, TERMS)
+        rows = match_tensor(model, TERMS, matrix, TERMS)
         topics, infer = take_rows(model.factors[TERMS], rows), _module(model).inference(model.arrays)
         scores = completion(laid_out_for(topics, matrix, work), topics, infer, 0, work.executor)
     return {"kind": "perplexity", **scores, "unknown_terms": int((rows < 0).sum())}

@@ -6,6 +6,7 @@ from tensormill.ingest.delimited import delimited_parts
 from tensormill.ingest.dialects import Sample, by_header, fold_name, headers
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.entities import NameList, entity_label, entity_spelling, spacy_pipeline
+from tensormill.recipes.tokens import RULES
 from tensormill.spec.errors import InputError
 from tensormill.spec.text_options import TokenOptions
 from tensormill.store.location import Location
@@ -18,6 +19,7 @@ def token_recipe(options: TokenOptions, scratch: Location) -> dict[str, Any]:
         spacy_pipeline(options.spacy)
     return {
         **options.model_dump(include={"language", "stem", "spacy"}),
+        "rules": RULES,
         # The lists of two languages differ, which would unbalance translations.
         "stop_words": not getattr(options, "parallel", None)
         if options.stop_words is None

@@ -1,19 +1,29 @@
 """Text to counts of terms, by a recipe that a store keeps, so that new text is treated as its own was."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import Stemmer
 
 from tensormill.kernels.coordinates import merge
-from tensormill.recipes.columns import from_numpy, from_strings, from_utf8, positions_in, to_numpy
+from tensormill.recipes.columns import from_numpy, from_strings, positions_in, to_numpy
 from tensormill.recipes.entities import Mentions, NameList, entity_label, spacy_mentions
+from tensormill.recipes.spellings import with_unaccented
+from tensormill.recipes.stems import folded_stems, reads_marks, stems_of, with_marks
+from tensormill.recipes.stop_words import StopList, function_words, listed_stop_words, stop_words
 from tensormill.recipes.words import Words, split_words
+from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
+
+RULES = 2
+"""Which rules a new recipe follows, under its key `rules`. A recipe without that key follows the first.
+
+1. Words are folded before they are stemmed, and the halves of a contraction are stop words anywhere.
+2. A stemmer sees the marks that it needs, and a contraction is left out only as a whole.
+"""
 
 
 class TermCounts(NamedTuple):
@@ -33,35 +43,13 @@ class _Tokens(NamedTuple):
     spelt: pa.Array
 
 
-@cache
-def stop_words(language: str) -> pa.Array:
-    """Folded. Snowball's lists come first, since those of stopwords-iso take in nouns such as `world`."""
-    import stopwordsiso
-    import whoosh.lang
-
-    listed = set(stopwordsiso.stopwords(language))
-    if whoosh.lang.has_stopwords(language):
-        # An apostrophe parts words, and `didn` or `ll` would be left as terms.
-        stumps = [own.split("'")[0 if own.endswith("n't") else 1] for own in listed if "'" in own[1:]]
-        lacking = {"en": stumps, "fr": ["ils", "les"]}.get(language, [])
-        listed = {*whoosh.lang.stopwords_for_language(language), *lacking}
-    words = split_words(sorted(listed))
-    # The words of a phrase may have a meaning alone.
-    is_alone = np.bincount(words.documents).take(words.documents) == 1
-    return words.folded.take(from_numpy(words.codes[is_alone]))
-
-
-def stemmer_for(language: str) -> Any:
-    """A new one, since threads cannot share it; None if the language has none."""
-    try:
-        return Stemmer.Stemmer(language, 0) if language.isascii() else None
-    except KeyError:
-        return None
-
-
 class Tokeniser:
     def __init__(self, recipe: Mapping[str, Any]) -> None:
-        self.recipe = recipe
+        self.recipe, self.rules = recipe, recipe.get("rules", 1)
+        if self.rules not in range(1, RULES + 1):
+            raise InputError(
+                "this store's terms follow rules of a later version: upgrade tensormill to use it"
+            )
 
     def count(self, texts: Sequence[str] | pa.Array, language: str | None = None) -> TermCounts:
         return self.count_and_spell(texts, language)[0]
@@ -69,30 +57,50 @@ class Tokeniser:
     def count_and_spell(
         self, texts: Sequence[str] | pa.Array, language: str | None = None, listed: Sequence[Mentions] = ()
     ) -> tuple[TermCounts, pa.Array]:
-        """`listed` entities come from beside the text. Each counts once, unless the text names it too.
+        """The counts, and for each label its spellings as one text, which `split_spellings` reads.
 
-        With the counts comes each label's commonest spelling.
+        `listed` entities come from beside the text. Each counts once, unless the text names it too.
         """
         words = split_words(texts)
         found = [self._names.find(words)] if self.recipe["names"] else []
         if self.recipe["spacy"]:
             found.append(spacy_mentions(self.recipe["spacy"], texts))
-        stems = self._stems(words, language)
-        sources = [_Tokens(words.documents, words.codes, stems, pc.utf8_lower(words.spelt))]
+        terms, is_marked = self._terms(words, language)
+        sources = [_Tokens(words.documents, words.codes, terms, pc.utf8_lower(words.spelt))]
         for own in (*found, *listed):
             labels = from_strings(list(map(entity_label, own.spellings)))
             sources.append(_Tokens(own.documents, own.codes, labels, from_strings(own.spellings)))
-        return _counted(sources)
+        counts, spellings = _counted(sources)
+        if len(marked := from_numpy(np.flatnonzero(is_marked))):
+            owners = positions_in(terms.take(marked), counts.labels)
+            spellings = with_unaccented(spellings, owners, words.folded.take(marked))
+        return counts, spellings
 
-    def name_terms(self, entity: str, language: str | None = None) -> list[list[str]]:
-        """The words, as terms, of the entity's name and of each alias. A text that names it has one set."""
-        phrases = [entity.partition(":")[2], *self._aliases.get(entity_label(entity), ())]
-        words = split_words(phrases)
-        stems = self._stems(words, language).take(from_numpy(words.codes)).to_pylist()
-        found: list[set[str]] = [set() for _ in phrases]
-        for at, stem in zip(words.documents.tolist(), stems, strict=True):
-            found[at].add(stem)
-        return [list(own) for own in sorted({tuple(sorted(own - {""})) for own in found} - {()})]
+    def words_by_term(self, texts: Sequence[str], language: str | None = None) -> list[dict[str, set[str]]]:
+        """For each text, its terms other than entities, each with the folded words that gave it."""
+        words = split_words(texts)
+        terms, folded = self._terms(words, language)[0].to_pylist(), words.folded.to_pylist()
+        found: list[dict[str, set[str]]] = [{} for _ in texts]
+        for text, code in zip(words.documents.tolist(), words.codes.tolist(), strict=True):
+            if terms[code]:
+                found[text].setdefault(terms[code], set()).add(folded[code])
+        return found
+
+    def phrases_for(self, entity: str) -> list[str]:
+        """The entity's name, and each of its aliases."""
+        return [entity.partition(":")[2], *self._aliases.get(entity_label(entity), ())]
+
+    def function_terms(self, language: str) -> list[str]:
+        """The terms that the language's stop words give where they are kept."""
+        words = function_words(language, whole_contractions=False)
+        return list(self.count([word for word in words if " " not in word], language).labels.to_pylist())
+
+    def stems_with_marks(self, language: str | None) -> bool:
+        """Whether a word may give another term when it is written without its accents."""
+        return bool(self.rules > 1 and self.recipe["stem"] and reads_marks(self._code(language)))
+
+    def _code(self, language: str | None) -> str:
+        return language_code(language or self.recipe["language"])
 
     @cached_property
     def _aliases(self) -> dict[str, list[str]]:
@@ -103,21 +111,28 @@ class Tokeniser:
         return NameList(self.recipe["names"])
 
     @cached_property
-    def _stop_list(self) -> pa.Array:
-        words = split_words(["", *self.recipe["stop_list"]])
-        return words.folded.take(from_numpy(words.codes))
+    def _stop_list(self) -> StopList:
+        return listed_stop_words(self.recipe["stop_list"], whole_contractions=self.rules > 1)
 
-    def _stems(self, words: Words, language: str | None) -> pa.Array:
-        language = language_code(language or self.recipe["language"])
-        left_out = [self._stop_list, *([stop_words(language)] if self.recipe["stop_words"] else [])]
-        encoded = pc.dictionary_encode(words.folded)
-        distinct = encoded.dictionary
-        kept = positions_in(distinct, pa.concat_arrays(left_out)) < 0
-        stems = distinct.take(from_numpy(np.flatnonzero(kept)))
-        if self.recipe["stem"] and (stemmer := stemmer_for(language)):
-            stems = from_utf8(stemmer.stemWords(stems.cast(pa.large_binary()).to_pylist()))
-        places = np.where(kept, np.cumsum(kept), 0).take(to_numpy(encoded.indices))
-        return pa.concat_arrays([from_strings([""]), stems]).take(from_numpy(places))
+    def _terms(self, words: Words, language: str | None) -> tuple[pa.Array, np.ndarray]:
+        """By code, each word's term or else the empty string; and whether it was stemmed with marks."""
+        language, left_out = self._code(language), self._stop_list
+        if self.recipe["stop_words"]:
+            left_out = left_out.joined_with(stop_words(language, whole_contractions=self.rules > 1))
+        is_kept = positions_in(words.folded, left_out.words) < 0
+        is_kept[left_out.contracted(words)] = False
+        has_marks = self.stems_with_marks(language)
+        forms = with_marks(words, language) if has_marks else words.folded
+        encoded = pc.dictionary_encode(forms.take(from_numpy(np.flatnonzero(is_kept))))
+        terms = encoded.dictionary
+        if self.recipe["stem"]:
+            terms = (folded_stems if has_marks else stems_of)(terms, language)
+        places = np.zeros(len(is_kept), np.int32)
+        places[is_kept] = to_numpy(encoded.indices) + 1
+        terms = pa.concat_arrays([from_strings([""]), terms]).take(from_numpy(places))
+        if not has_marks:
+            return terms, np.zeros(len(is_kept), bool)
+        return terms, is_kept & to_numpy(pc.not_equal(forms, words.folded))
 
 
 def _counted(sources: Sequence[_Tokens]) -> tuple[TermCounts, pa.Array]:

@@ -1,11 +1,13 @@
 """Splitting text into words, and folding their spellings.
 
 Text is first cut at ASCII spaces and punctuation, which is quick. The rules of Unicode then see each
-distinct piece once, and ASCII pieces not at all.
+distinct piece once, and ASCII pieces not at all. A piece keeps its apostrophes until then, so that the
+halves of a contraction can be told from words that stand alone.
 """
 
+import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +16,14 @@ import pyarrow.compute as pc
 from tensormill.recipes.columns import from_numpy, from_strings, matches, string_buffers, to_numpy
 
 MAX_WORD_LENGTH = 64
-_BLANKED = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
-_INVISIBLE = r"[[\p{Cf}\p{Variation_Selector}\u0640]--\u200b]"
-"""Soft hyphens, joiners, direction marks and tatweel; but a zero-width space parts words."""
+_BLANKED = bytes(
+    code if code > 127 or chr(code).isalnum() or chr(code) in "'`" else ord(" ") for code in range(256)
+).replace(b"`", b"'")
+_APOSTROPHES = r"[\u02bc\u2018\u2019\u2032]"
+_NON_JOINER = "\u200c"
+_INVISIBLE = r"[[\p{Cf}\p{Variation_Selector}\u0640]--[\u200b\u200c]]"
+"""Soft hyphens, joiners, direction marks and tatweel. A zero-width space parts words, and a non-joiner is
+part of a Persian word's spelling, which goes in folding."""
 _ACCENTS = (
     r"[[\u0300-\u036f\u0483-\u0489\u0591-\u08ff\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
     r"&&\p{M}--\p{Thaana}]"
@@ -29,7 +36,8 @@ _LETTERS = {
 }
 _UNSPACED = r"[[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{Nl}]]"
 _SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
-_RUN = rf"(?:{_UNSPACED}\p{{M}}*)+|(?:{_SPACED}\p{{M}}*)+"
+_MARKS = r"[\p{M}\u200c]*"
+_RUN = rf"(?:{_UNSPACED}{_MARKS})+|(?:{_SPACED}{_MARKS})+'?"
 
 
 class Words(NamedTuple):
@@ -41,7 +49,9 @@ class Words(NamedTuple):
     folded: pa.Array
     """The empty string stands for no word."""
     spelt: pa.Array
-    """As written, where the word stood alone between ASCII separators."""
+    """As written."""
+    joins: np.ndarray = np.zeros(0, np.int32)
+    """The codes of the words that an apostrophe joins to the next word, which has the next code."""
 
 
 def split_words(texts: Sequence[str] | pa.Array) -> Words:
@@ -54,63 +64,112 @@ def split_words(texts: Sequence[str] | pa.Array) -> Words:
     encoded = pc.dictionary_encode(lists.values)
     documents = np.repeat(np.arange(len(column), dtype=np.int32), np.diff(to_numpy(lists.offsets)))
     pieces, codes = encoded.dictionary, to_numpy(encoded.indices)
-    folded, spelt = pc.ascii_lower(pieces), pieces
-    if len(foreign := np.flatnonzero(~to_numpy(pc.string_is_ascii(pieces)))):
-        inner = _unicode_words(pieces.take(from_numpy(foreign)))
-        firsts, lengths = np.arange(len(pieces), dtype=np.int32), np.ones(len(pieces), np.int32)
-        lengths[foreign] = np.bincount(inner.documents, minlength=len(foreign))
-        firsts[foreign] = len(pieces) + np.cumsum(lengths[foreign]) - lengths[foreign]
-        documents, places = _expanded(documents, codes, firsts, lengths)
-        codes = np.append(np.arange(len(pieces), dtype=np.int32), inner.codes + len(pieces)).take(places)
-        folded, spelt = pa.concat_arrays([folded, inner.folded]), pa.concat_arrays([spelt, inner.spelt])
-    if (pc.max(pc.binary_length(spelt)).as_py() or 0) > MAX_WORD_LENGTH:
-        folded, spelt = (pc.utf8_slice_codeunits(own, 0, MAX_WORD_LENGTH) for own in (folded, spelt))
-    return Words(documents, codes, folded, spelt)
+    is_foreign = ~to_numpy(pc.string_is_ascii(pieces))
+    is_compound = is_foreign | to_numpy(pc.match_substring(pieces, "'"))
+    if is_compound.any():
+        split = _unicode_words if is_foreign.any() else _ascii_words
+        inner = split(pieces.take(from_numpy(np.flatnonzero(is_compound))))
+        words = _expanded(documents, codes, pieces, is_compound, inner)
+    else:
+        words = Words(documents, codes, pc.ascii_lower(pieces), pieces)
+    if (pc.max(pc.binary_length(words.spelt)).as_py() or 0) <= MAX_WORD_LENGTH:
+        return words
+    folded, spelt = (pc.utf8_slice_codeunits(own, 0, MAX_WORD_LENGTH) for own in (words.folded, words.spelt))
+    return words._replace(folded=folded, spelt=spelt)
 
 
 def _expanded(
-    documents: np.ndarray, codes: np.ndarray, firsts: np.ndarray, lengths: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each piece gives way to its words, which are numbered on from its first."""
-    counts = lengths.take(codes)
-    shifts = firsts.take(codes) - (np.cumsum(counts, dtype=np.int32) - counts)
-    codes = np.repeat(shifts, counts)
-    codes += np.arange(len(codes), dtype=np.int32)
-    return np.repeat(documents, counts), codes
+    documents: np.ndarray, codes: np.ndarray, pieces: pa.Array, is_compound: np.ndarray, inner: Words
+) -> Words:
+    """The words of the texts, where each compound piece gives way to its `inner` words."""
+    simple = pieces.take(from_numpy(np.flatnonzero(~is_compound)))
+    lengths = np.ones(len(pieces), np.int32)
+    lengths[is_compound] = np.bincount(inner.documents, minlength=len(pieces) - len(simple))
+    # A piece with no word gets the code of an empty one, which comes after the others.
+    inner_codes = np.append(inner.codes, len(inner.folded)).astype(np.int32) + len(simple)
+    starts = np.zeros(len(pieces), np.int32)
+    starts[is_compound] = np.cumsum(lengths[is_compound]) - lengths[is_compound]
+    starts[lengths == 0] = len(inner.codes)
+    firsts = np.where(is_compound, inner_codes.take(starts), np.cumsum(~is_compound, dtype=np.int32) - 1)
+
+    # Most pieces are one word, so it is quickest to put in only the words that follow a first.
+    places = np.flatnonzero((lengths > 1).take(codes))
+    counts = lengths.take(longer := codes.take(places)) - 1
+    following = np.repeat(starts.take(longer) + 1 - (np.cumsum(counts) - counts), counts)
+    following += np.arange(len(following))
+    places, nothing = np.repeat(places, counts), from_strings([""])
+    return Words(
+        _inserted(documents, places, documents.take(places)),
+        _inserted(firsts.take(codes), places, inner_codes.take(following)),
+        pa.concat_arrays([pc.ascii_lower(simple), inner.folded, nothing]),
+        pa.concat_arrays([simple, inner.spelt, nothing]),
+        inner.joins + len(simple),
+    )
+
+
+def _inserted(array: np.ndarray, after: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.insert(array, after + 1, values) if len(after) else array
+
+
+def _ascii_words(pieces: pa.Array) -> Words:
+    parts = pc.split_pattern(pieces, "'")
+    owners = np.repeat(np.arange(len(pieces), dtype=np.int32), np.diff(to_numpy(parts.offsets)))
+    kept = np.flatnonzero(to_numpy(pc.binary_length(parts.values)))
+    owners, spelt = owners.take(kept), parts.values.take(from_numpy(kept))
+    joins = np.flatnonzero((np.diff(owners) == 0) & (np.diff(kept) == 1))
+    return Words(owners, np.arange(len(kept), dtype=np.int32), pc.ascii_lower(spelt), spelt, joins)
+
+
+def fold(words: pa.Array, keeping: str = "") -> pa.Array:
+    """The words without case, accents or points, apart from the letters or the non-joiner in `keeping`."""
+    import polars as pl
+
+    letters = _LETTERS | {unicodedata.normalize("NFD", letter): letter for letter in keeping}
+    dropped = f"{_ACCENTS}|\u0640" if _NON_JOINER in keeping else f"{_ACCENTS}|[\u0640{_NON_JOINER}]"
+    bare = pl.Series(words).str.to_lowercase().str.normalize("NFD").str.replace_many(letters)
+    return _as_arrow(bare.str.replace_all(dropped, "").str.normalize("NFC"))
+
+
+def _as_arrow(column: Any) -> pa.Array:
+    import polars as pl
+
+    return column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
 def _unicode_words(pieces: pa.Array) -> Words:
     import polars as pl
 
-    word, spelt = pl.col("word"), pl.col("spelt")
+    word, piece, is_unspaced = pl.col("word"), pl.col("piece"), pl.col("unspaced")
     # A symbol such as the trade mark must not turn into letters of the word before it.
-    plain = word.str.replace_all(_INVISIBLE, "").str.replace_all(r"\p{So}", " ").str.normalize("NFKC")
+    plain = word.str.replace_all(_INVISIBLE, "").str.replace_all(r"\p{So}", " ")
+    # NFKC would make an acute accent a space, and it gives some letters an apostrophe.
+    plain = plain.str.replace_all("\u00b4", "'").str.normalize("NFKC").str.replace_all(_APOSTROPHES, "'")
+    has_next = ((piece == piece.shift(-1)) & ~is_unspaced.shift(-1)).fill_null(False)
     runs = (
         pl.DataFrame({"word": pl.Series(pieces)})
         .with_row_index("piece")
-        .with_columns(plain.str.replace_all("\u02bc", "'").str.extract_all(_RUN))
+        .with_columns(plain.str.extract_all(_RUN))
         .explode("word")
         .drop_nulls()
-        .with_columns(spelt=word, unspaced=word.str.contains(f"^{_UNSPACED}"))
+        .with_columns(unspaced=word.str.contains(f"^{_UNSPACED}"))
+        .with_columns(word.str.strip_suffix("'"), joins=word.str.ends_with("'") & has_next)
     )
-    bare = word.str.to_lowercase().str.normalize("NFD").str.replace_many(_LETTERS)
-    spaced = runs.filter(~pl.col("unspaced")).select(
-        bare.str.replace_all(f"{_ACCENTS}|\u0640", "").str.normalize("NFC"), spelt
-    )
-    folded, spellings, unspaced = (
-        own.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-        for own in (*spaced, runs.filter("unspaced")["word"])
-    )
+    spaced = runs.filter(~is_unspaced)
+    spellings = _as_arrow(spaced["word"])
+    unspaced = _as_arrow(runs.filter(is_unspaced)["word"].str.replace_all(_NON_JOINER, ""))
+    folded, joins = fold(spellings), np.flatnonzero(spaced["joins"].to_numpy())
     owners, codes = runs["piece"].to_numpy(), np.arange(len(folded), dtype=np.int32)
     if not len(unspaced):
-        return Words(owners, codes, folded, spellings)
-    pairs, is_unspaced = _pairs(unspaced), runs["unspaced"].to_numpy()
-    in_runs = np.append(np.flatnonzero(~is_unspaced), np.flatnonzero(is_unspaced).take(pairs.documents))
+        return Words(owners, codes, folded, spellings, joins)
+    pairs, is_paired = _pairs(unspaced), runs["unspaced"].to_numpy()
+    in_runs = np.append(np.flatnonzero(~is_paired), np.flatnonzero(is_paired).take(pairs.documents))
     order = np.argsort(in_runs, kind="stable")
     return Words(
         owners.take(in_runs.take(order)),
         np.append(codes, pairs.codes + len(folded)).take(order),
-        *(pa.concat_arrays([own, pairs.folded]) for own in (folded, spellings)),
+        pa.concat_arrays([folded, pairs.folded]),
+        pa.concat_arrays([spellings, pairs.folded]),
+        joins,
     )
 
 

@@ -83,7 +83,7 @@ class EvaluateOptions(_RankingOptions):
 
 class RelateOptions(_SpaceOptions):
     rows: Annotated[Names, Positional] = Field(
-        (), description="Types of entity, or entities, with commas between them."
+        (), description="Types of entity, entities or words, with commas between them."
     )
     columns: Annotated[Names, Positional] = Field((), description="Likewise. Default: the rows.")
     rows_file: Annotated[Text | None, IsPath] = Field(None, description="More rows: a name to a line.")

@@ -27,7 +27,8 @@ from tensormill.ingest.text.vocabulary import Corpus, choose_terms
 from tensormill.ingest.token_recipe import token_recipe
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_strings, positions_in, to_numpy
-from tensormill.recipes.tokens import Tokeniser, stemmer_for
+from tensormill.recipes.stems import stemmer_for
+from tensormill.recipes.tokens import Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.text_options import TextOptions

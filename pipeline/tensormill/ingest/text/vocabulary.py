@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.domains import Lookup, Numbered
@@ -13,7 +14,8 @@ from tensormill.ingest.labels import from_dictionary, to_dictionary
 from tensormill.ingest.slice_totals import DROPPED
 from tensormill.ingest.stored_labels import LABEL_TYPES, PendingLabels, texts_at, write_texts
 from tensormill.kernels.coordinates import Tally
-from tensormill.recipes.columns import from_numpy, from_strings
+from tensormill.recipes.columns import from_numpy, from_strings, string_buffers
+from tensormill.recipes.spellings import UNACCENTED, distinct_pairs, split_spellings, unaccented_column
 from tensormill.spec.errors import InputError
 from tensormill.spec.text_options import TokenOptions
 from tensormill.store.generations import Draft
@@ -22,7 +24,7 @@ from tensormill.store.modes import Mode
 from tensormill.store.sources import Dictionary, Piece
 
 SPELLINGS = 100
-"""The number of the dictionary in which a piece has a spelling for each label of its terms."""
+"""The number of the dictionary in which a piece has the spellings for each label of its terms."""
 RANGE_TERMS = 1 << 17
 LISTED_COMMON = 10_000
 _USES = ("u4", "u4", "u4", *LABEL_TYPES)
@@ -53,11 +55,22 @@ class _Limits(NamedTuple):
     """How many of the terms that are in exactly `least` documents to keep, if not all."""
 
 
+class _Chosen(NamedTuple):
+    """What a task has made of one range of terms."""
+
+    terms: int
+    bounds: dict[str, np.ndarray]
+    """Of what it has shelved: the labels, and each column of the mode."""
+    has_unaccented: bool
+    replies: np.ndarray
+    common: list[str]
+
+
 def choose_terms(
     corpora: Sequence[Corpus], mode: int, options: TokenOptions, draft: Draft, executor: Executor
 ) -> Vocabulary:
     folder, lookups, offsets, dropped = draft.scratch / "terms", [], [0], 0
-    shelved: list[tuple[int, np.ndarray, np.ndarray]] = []
+    shelved: list[_Chosen] = []
     common: list[str] = []
     for number, corpus in enumerate(corpora):
         own = folder / str(number)
@@ -73,24 +86,26 @@ def choose_terms(
             (uses[at], rows, limits[at], labels, folder, len(shelved) + at, own / "answers", at)
             for at, rows in enumerate(ranges)
         ]
-        counts, kept, words, replies, above = zip(
-            *executor.map(_choose, calls, "choosing terms"), strict=True
-        )
-        shelved += zip(counts, kept, words, strict=True)
+        shelved += (chosen := executor.map(_choose, calls, "choosing terms"))
+        counts, replies = [one.terms for one in chosen], [one.replies for one in chosen]
         starts = offsets[-1] + np.cumsum([0, *counts])
         lookups += [Lookup(inbox, starts) for inbox in inboxes(own / "answers", ("u4", "u4"), replies)]
-        common += [term for terms in above for term in terms][: LISTED_COMMON - len(common)]
+        common += [term for one in chosen for term in one.common][: LISTED_COMMON - len(common)]
         offsets.append(int(starts[-1]))
         dropped += len(labels) - sum(counts)
     if not offsets[-1]:
         raise InputError(f"no entries: all {dropped:,} terms lie outside the frequency limits")
-    counts, kept, words = zip(*shelved, strict=True)
+    columns = ["word", UNACCENTED] if any(one.has_unaccented for one in shelved) else ["word"]
+    paths = {"labels": f"labels_{mode}"} | {name: f"columns_{mode}/{at}" for at, name in enumerate(columns)}
+    counts = [one.terms for one in shelved]
     pending = {
-        path: PendingLabels(Shelf.of(folder / name, LABEL_TYPES, bounds, counts))
-        for path, name, bounds in ((f"labels_{mode}", "kept", kept), (f"columns_{mode}/0", "words", words))
+        path: PendingLabels(
+            Shelf.of(folder / name, LABEL_TYPES, [one.bounds[name] for one in shelved], counts)
+        )
+        for name, path in paths.items()
     }
-    terms, spelt = write_texts(pending, draft.folder, executor)
-    numbered = Numbered(Mode("", offsets[-1], terms, columns={"word": spelt}), lookups)
+    terms, *spelt = write_texts(pending, draft.folder, executor)
+    numbered = Numbered(Mode("", offsets[-1], terms, columns=dict(zip(columns, spelt, strict=True))), lookups)
     return Vocabulary(numbered, np.array(offsets), dropped, common)
 
 
@@ -135,15 +150,23 @@ def _limits(
     return [limits] * len(ranges)
 
 
-def _spellings(uses: Inbox, rows: range) -> np.ndarray:
-    """Each term's commonest spelling in the batch where most documents have it."""
+def _spellings(uses: Inbox, rows: range) -> tuple[np.ndarray, pa.Array]:
+    """Each term's commonest spelling in the batch where most documents have it, and its unaccented words."""
     most, words = np.zeros(len(rows), np.uint32), np.empty(len(rows), object)
+    owners, unaccented = [np.zeros(0, np.uint32)], [from_strings([])]
     for ranks, _, documents, *spellings in uses:
         before = most[places := ranks - np.uint32(rows.start)]
         np.maximum.at(most, places, documents)
         better = np.flatnonzero((documents > before) & (documents == most[places]))
-        words[places[better]] = from_dictionary(Dictionary(*spellings)).take(from_numpy(better)).to_pylist()
-    return words
+        usual, terms, others = split_spellings(from_dictionary(Dictionary(*spellings)))
+        words[places[better]] = usual.take(from_numpy(better)).to_pylist()
+        owners.append(places[terms])
+        unaccented.append(others)
+        # Every piece repeats the common words, so those are dropped before they can pile up.
+        if sum(map(len, owners[1:])) > max(RANGE_TERMS, len(owners[0])):
+            terms, others = distinct_pairs(np.concatenate(owners), pa.concat_arrays(unaccented))
+            owners, unaccented = [terms], [others]
+    return words, unaccented_column(len(rows), np.concatenate(owners), pa.concat_arrays(unaccented))
 
 
 def _choose(
@@ -155,7 +178,7 @@ def _choose(
     place: int,
     answers: Location,
     number: int,
-) -> tuple[int, np.ndarray, np.ndarray, np.ndarray, list[str]]:
+) -> _Chosen:
     totals = _frequencies(uses, rows)
     if limits.ties is not None:
         totals[np.flatnonzero(totals == limits.least)[limits.ties :]] = 0
@@ -163,10 +186,16 @@ def _choose(
     positions = np.full(len(rows), DROPPED, np.uint32)
     positions[kept] = np.arange(len(kept))
     replies = ([places, positions[ranks - np.uint32(rows.start)]] for ranks, places, *_ in uses)
-    return (
+    words, unaccented = _spellings(uses, rows)
+    texts = {
+        "labels": texts_at(labels, kept + rows.start),
+        "word": from_strings(words[kept]),
+        UNACCENTED: unaccented.take(from_numpy(kept)),
+    }
+    return _Chosen(
         len(kept),
-        post(shelves / "kept", place, [to_dictionary(texts_at(labels, kept + rows.start))]),
-        post(shelves / "words", place, [to_dictionary(from_strings(_spellings(uses, rows)[kept]))]),
+        {name: post(shelves / name, place, [to_dictionary(column)]) for name, column in texts.items()},
+        bool(len(string_buffers(texts[UNACCENTED])[1])),
         post(answers, number, replies),
         texts_at(labels, np.flatnonzero(totals > limits.most)[:LISTED_COMMON] + rows.start).to_pylist(),
     )
