@@ -480,7 +480,7 @@ def test_real_bibles(data, ingest):
         ("id,text\na,red fox\n", {"text": "text"}),
         ("id;text\na;red fox\n", {"id": "id"}),
         ('{"id": "a", "body": "red fox"}\n', {"text": "body"}),
-        ("a\tred fox\n", {"id": 1, "text": 2}),
+        ("a\tred fox\n", {"id": "1", "text": "2"}),
     ],
 )
 def test_a_file_of_any_name_is_a_table_if_its_columns_are_named(ingest, tmp_path, name, content, options):

@@ -31,7 +31,6 @@ WORK_PER_BYTE = 8
 """Tokenising takes this many times the memory and time of a log's bytes, so tasks get fewer of them."""
 TABLES = FORMATS | dict.fromkeys(DELIMITED, "csv")
 _FILES_PER_TASK = 2000
-_COLUMNS_OF_FILES = {"id", "text", FOLDER}
 _HEADER_BYTES = 4096
 _FIELDS = re.compile(r'[\t,;|"]')
 
@@ -105,17 +104,14 @@ def _format(path: str, options: TextOptions) -> str | None:
 
 
 def _format_by_contents(file: Location, options: TextOptions) -> str:
-    """A table's, unless text files have all the named columns and this one begins with no header of them."""
-    if set(map(fold_name, options.required)) <= _COLUMNS_OF_FILES:
-        with opened(file) as stream:
-            # Without its zero bytes, a header in UTF-16 reads like any other.
-            head = stream.read(_HEADER_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
-        header = _FIELDS.split(head.partition("\n")[0].lower())
-        if len(header) < 2 or not {fold_name(name) for name in options.required} <= set(
-            map(fold_name, header)
-        ):
-            return "text"
-    return table_format(file)
+    """A table's. But a text file has a column `text` too, so for that one a table must begin by naming it."""
+    if (kind := table_format(file)) == "parquet" or options.text != ("text",):
+        return kind
+    with opened(file) as stream:
+        # Without its zero bytes, a header in UTF-16 reads like any other.
+        head = stream.read(_HEADER_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+    header = list(map(fold_name, _FIELDS.split(head.partition("\n")[0])))
+    return kind if len(header) > 1 and "text" in header else "text"
 
 
 def _is_plain(file: Location, options: TextOptions) -> bool:
@@ -166,10 +162,15 @@ def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Fou
     return found
 
 
-def _remedy(header: Sequence[str], options: TextOptions, where: str) -> str:
-    """The end of the message for a column that the `header` lacks."""
-    if options.format in ("text", "lines"):
+def _text_remedy(options: TextOptions) -> str:
+    """The end of the message for a column that text files or lines cannot have."""
+    if options.format:
         return f"; --format {options.format} reads no table, so leave it out if these are tables"
+    return "; pass --format csv if these are tables"
+
+
+def _table_remedy(header: Sequence[str], options: TextOptions, where: str) -> str:
+    """The end of the message for a column that a table's `header` lacks."""
     if find_columns(options.text, header, where):
         return ""
     whole = "--format text" if options.text == ("text",) else "--format text --text text"
@@ -177,12 +178,13 @@ def _remedy(header: Sequence[str], options: TextOptions, where: str) -> str:
 
 
 def _columns(
-    header: Sequence[str], options: TextOptions, where: str
+    header: Sequence[str], options: TextOptions, where: str, *, is_table: bool = True
 ) -> tuple[list[str], str | None, list[str]]:
     """All the columns to read, the one with the ids, and those to keep."""
     if (places := find_columns(options.required, header, where)) is None:
         missing = missing_columns(options.required, header, where)
-        raise InputError(f"{missing}{_remedy(header, options, where)}")
+        remedy = _table_remedy(header, options, where) if is_table else _text_remedy(options)
+        raise InputError(f"{missing}{remedy}")
     id_column = None if options.is_numbered else options.id
     if options.id is None and (places_of_id := find_columns(["id"], header, where)):
         id_column, places = "id", places | places_of_id
@@ -210,7 +212,7 @@ def _open_table(file: Location, kind: str, options: TextOptions, spare: Location
         TextFile.of_table(file, options.encoding, spare, options.sheet), work_per_byte=WORK_PER_BYTE
     )
     if kind == "lines":
-        _columns(["text"], options, str(file))
+        _columns(["text"], options, str(file), is_table=False)
         return Opened(
             file, [_Lines(text, options.text[0], *span) for span in text.ranges(text.start)], None, [], []
         )
@@ -266,7 +268,7 @@ def _open_files(documents: list[Document], folders: list[str], options: TextOpti
     first = len(root.rstrip("/")) + 1
     has_folders = any("/" in document.path[first:] for document in documents)
     wanted, id_column, kept = _columns(
-        ["id", "text", *[FOLDER] * has_folders], options, f"the text files of {root}"
+        ["id", "text", *[FOLDER] * has_folders], options, f"the text files of {root}", is_table=False
     )
     parts = file_parts(documents, wanted, first, options.encoding, _task_bytes())
     return Opened(Location(documents[0].file.fs, root), parts, id_column, kept, [], len(documents))
