@@ -64,6 +64,11 @@ def test_times_are_binned_in_the_zone_that_their_column_states(parquet, ingest, 
     assert x.data.recipe["timezone"] == (option or zone)
 
 
+def test_documents_are_binned_in_their_zone_too(parquet, ingest):
+    x = ingest("text", parquet(zoned("America/New_York")), text="u", by="t:day")
+    assert list(x.labels[2]) == ["2024-01-01"]
+
+
 def test_two_zones_need_a_choice(parquet, ingest):
     files = [parquet(zoned(zone), f"{at}.parquet") for at, zone in enumerate(["Asia/Tokyo", "America/Lima"])]
     with pytest.raises(tm.InputError, match=r"Asia/Tokyo in .*0\.parquet and America/Lima.*--timezone"):

@@ -17,7 +17,7 @@ from tensormill.ingest.partition_columns import partition_columns, partition_val
 from tensormill.ingest.witnesses import FIRST_ROWS, LAST_ROWS, line_hashes
 from tensormill.recipes.columns import from_strings, joined
 from tensormill.spec.errors import InputError
-from tensormill.spec.modes import is_position
+from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
 from tensormill.store.location import Location
 
 _BATCH_ROWS = 1 << 20
@@ -50,8 +50,10 @@ def parquet_header(file: Location, wanted: Sequence[str]) -> list[str]:
     ]
 
 
-def stated_zones(file: Location, columns: Sequence[str]) -> set[str]:
-    """The time zones of those columns. UTC is left out: writers give it to any instant."""
+def stated_zones(file: Location, modes: Sequence[ModeColumn]) -> set[str]:
+    """The time zones of the time modes' columns. UTC is left out: writers give it to any instant."""
+    if not (columns := [mode.column for mode in modes if mode.unit and mode.column != FILE_COLUMN]):
+        return set()
     with _reading(file, str(file)) as reader:
         schema = reader.schema_arrow
     places = (find_columns([name], _header(schema, columns), str(file)) or {} for name in columns)

@@ -1,7 +1,7 @@
 """The first pass: tasks read parts of files and store their rows as pieces."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -36,6 +36,8 @@ class Source:
     remarks: list[str] = field(default_factory=list)
     sampled_rows: tuple[list[str], list[str]] | None = None
     """Of a file without lines: hashes of its first and last rows."""
+    zones: Collection[str] = ()
+    """The time zones that its time columns state."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """`ingest table`: one row per event or edge, with columns that become modes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,17 +31,12 @@ from tensormill.store.sources import Rows, SourceRecord
 FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
 DELIMITED = ("csv", "tsv", "tab", *WORKBOOKS)
 """The extensions that say that a file has columns, where it could also be prose."""
-_JSON = [extension for extension, kind in FORMATS.items() if kind == "jsonl"]
-_JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
 
 def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor) -> Scan:
     if options.uses_file_names:
         _label_sources(inputs)
-    zone = options.timezone or inputs.recipe.get("timezone")
-    zone = zone or default_zone(list(inputs.files.values()), options, executor)
-    options = options.model_copy(update={"timezone": zone})
     calls = [
         (file, inputs.sources[number].record, options, draft.scratch / f"text-{number}")
         for number, file in inputs.files.items()
@@ -51,17 +46,19 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
         for mode in options.columns
     ]
     sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
+    zone = options.timezone or inputs.recipe.get("timezone")
+    zone = zone or agreed_zone((source.file, source.zones) for source in sources.values())
+    options = options.model_copy(update={"timezone": zone})
+    for number, source in sources.items():
+        sources[number] = replace(source, convert=Converter(options, inputs.sources[number].record.label))
     result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
     result.absent, result.settled_options = options.absent or "zero", {"timezone": zone}
     return result
 
 
-def default_zone(files: Sequence[Location], options: TableOptions, executor: Executor) -> str:
-    """The zone that the time columns of Parquet files state, or else UTC."""
-    columns = [mode.column for mode in options.columns if mode.unit and mode.column != FILE_COLUMN]
-    typed = [file for file in files if name_parts(file)[1] not in (*DELIMITED, *_JSON)] if columns else []
-    stated = executor.map(_zones, [(file, columns, options.format) for file in typed], "opening")
-    files_by_zone = {zone: file for file, zones in zip(typed, stated, strict=True) for zone in sorted(zones)}
+def agreed_zone(stated: Iterable[tuple[Location, Collection[str]]]) -> str:
+    """The one time zone that the files state, or UTC if they state none."""
+    files_by_zone = {zone: file for file, zones in stated for zone in sorted(zones)}
     if len(files_by_zone) > 1:
         examples = " and ".join(f"{zone} in {file}" for zone, file in list(files_by_zone.items())[:2])
         raise InputError(
@@ -73,14 +70,6 @@ def default_zone(files: Sequence[Location], options: TableOptions, executor: Exe
         except ValueError:
             raise InputError(f"{file} states the unknown time zone {zone!r}; pass --timezone") from None
     return "UTC"
-
-
-def _zones(file: Location, columns: Sequence[str], kind: str | None) -> set[str]:
-    if (kind or table_format(file)) != "parquet":
-        return set()
-    from tensormill.ingest.parquet import stated_zones
-
-    return stated_zones(file, columns)
 
 
 def _label_sources(inputs: Inputs) -> None:
@@ -101,10 +90,11 @@ def table_format(file: Location) -> str:
 def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:
     kind, convert = options.format or table_format(file), Converter(options, record.label)
     if kind == "parquet":
-        from tensormill.ingest.parquet import parquet_parts, sample_rows
+        from tensormill.ingest.parquet import parquet_parts, sample_rows, stated_zones
 
         parts = parquet_parts(file, options.wanted)
-        return Source(file, parts, convert, [], sample_rows(file) if record.lines is None else None)
+        sampled = sample_rows(file) if record.lines is None else None
+        return Source(file, parts, convert, [], sampled, stated_zones(file, options.columns))
     text = TextFile.of_table(file, options.encoding, spare, options.sheet)
     try:
         parts, remarks = _text_parts(file, text, kind, options.wanted, options)

@@ -1,6 +1,5 @@
 """Who wrote each message. A list or relay may put its own address in From, and the author's elsewhere."""
 
-
 import numpy as np
 import polars as pl
 

@@ -19,6 +19,7 @@ from tensormill.ingest.inputs import Input, Inputs
 from tensormill.ingest.labels import encode, from_dictionary
 from tensormill.ingest.memory import limit_tasks
 from tensormill.ingest.scanning import RawMode, Scan, Source, no_entries, scan
+from tensormill.ingest.table import agreed_zone
 from tensormill.ingest.text.alignment import Aligned, align, documents_in, filled_documents
 from tensormill.ingest.text.documents import BINS, CUT_AT, DOCUMENT, LANGUAGE, TERM, THIRD, DocumentCounter
 from tensormill.ingest.text.portions import Portioned
@@ -59,6 +60,9 @@ def read(
     ]
     named = [[Location.of(path) for path in paths] for paths in labelled.values()] or [[]]
     opened, passed_over = open_sources(groups, named, options, draft.scratch, executor)
+    if not options.timezone:
+        zone = agreed_zone((source.file, source.zones) for group in opened for source in group)
+        options, recipe = options.model_copy(update={"timezone": zone}), recipe | {"timezone": zone}
     reading = _Reading(options, Tokeniser(recipe["text"]), opened, draft.scratch / "pieces", executor)
     found, far_dates = reading.scan_without_far_dates()
     found.files[0] = replace(

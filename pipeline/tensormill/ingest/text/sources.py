@@ -4,7 +4,7 @@ import itertools
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -43,6 +43,8 @@ class Opened(NamedTuple):
     kept: list[str]
     remarks: list[str]
     files: int = 1
+    zones: Collection[str] = ()
+    """The time zones that the column of `by` states."""
 
 
 @dataclass
@@ -202,12 +204,11 @@ def _columns(
 
 def _open_table(file: Location, kind: str, options: TextOptions, spare: Location) -> Opened:
     if kind == "parquet":
-        from tensormill.ingest.parquet import parquet_header, parquet_parts
+        from tensormill.ingest.parquet import parquet_header, parquet_parts, stated_zones
 
         wanted, id_column, kept = _columns(parquet_header(file, options.required), options, str(file))
-        return Opened(
-            file, parquet_parts(file, wanted, _lists(wanted, options), _task_bytes()), id_column, kept, []
-        )
+        parts = parquet_parts(file, wanted, _lists(wanted, options), _task_bytes())
+        return Opened(file, parts, id_column, kept, [], zones=stated_zones(file, options.as_table().columns))
     text = replace(
         TextFile.of_table(file, options.encoding, spare, options.sheet), work_per_byte=WORK_PER_BYTE
     )
