@@ -73,6 +73,14 @@ def test_nor_are_those_who_are_only_in_skipped_messages(write, tmp_path):
     assert not traces(contents(tmp_path / "x"))
 
 
+def test_the_address_that_a_relay_made_for_them_goes_too(write, tmp_path):
+    relay = "Zelda Quux via Relay <zelda=hush.example@relay.example>"
+    box = write("box", mbox(*KEPT, message(relay, BOB, x_original_from=HIDDEN), message(CY, relay)))
+    assert cells(tm.ingest_mail(box, tmp_path / "all"))[CY, "zelda@hush.example", "2001-05"] == 1
+    tm.ingest_mail(box, tmp_path / "x", exclude="zelda@hush.example")
+    assert not traces(contents(tmp_path / "x"))
+
+
 def test_an_excluded_person_is_also_left_out_where_only_the_name_is_given(write, tmp_path):
     box = write("box", mbox(*KEPT, message(ANN, "Zelda Quux")))
     tm.ingest_mail(box, tmp_path / "x", exclude="zelda@hush.example")

@@ -23,7 +23,7 @@ ENRON, FPGA = "enron-inboxes.tar.gz", "linux-fpga-2019-2020.mbox.gz"
     [
         (ENRON, 12_711, 3, 2),
         (FPGA, 1_867, 0, 0),
-        ("linux-fpga-2025-maildir.tar.gz", 469, 0, 0),
+        ("linux-fpga-2025-maildir.tar.gz", 469, 1, 15),
         ("r-devel", 4_174, 3, 0),
         ("format-samples", 53, 6, 4),
     ],

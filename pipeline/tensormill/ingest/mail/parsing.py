@@ -9,7 +9,13 @@ import polars as pl
 import xxhash
 
 from tensormill.ingest.mail.addresses import folded, parse_addresses
-from tensormill.ingest.mail.authors import AUTHOR_FIELDS, LIST_ADDRESS, SENDER_FIELDS, authors
+from tensormill.ingest.mail.authors import (
+    AUTHOR_FIELDS,
+    LIST_ADDRESS,
+    SENDER_FIELDS,
+    authors,
+    personal_relays,
+)
 from tensormill.ingest.mail.dates import is_possible, parse_dates
 from tensormill.ingest.mail.headers import MAX_FIELD_BYTES, Headers, message_ids
 from tensormill.ingest.mail.mailboxes import MAX_MESSAGE_BYTES, Messages, Stretch, read_part
@@ -40,6 +46,8 @@ class Parsed:
     addresses: pl.Series
     names: pl.DataFrame
     """How often each `address` has each `name`, as `sent` and as `seen`."""
+    relays: dict[str, str]
+    """The author whom each of these addresses stands for."""
     lists: set[str]
     skipped: Counter[str]
     skipped_files: Counter[str]
@@ -57,7 +65,7 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], folder: Locat
     is_oversized = headers.oversized() & ~is_other
     keep = ~(is_other | is_oversized)
 
-    boxes = _mailboxes(headers, [name for name in recipients if name in _RECIPIENTS], keep)
+    boxes, relays = _mailboxes(headers, [name for name in recipients if name in _RECIPIENTS], keep)
     addresses = boxes["address"].unique().sort()
     boxes = boxes.join(addresses.to_frame().with_row_index("code"), on="address", maintain_order="left")
     senders = boxes.filter("sent").select("message", "address", sender="code")
@@ -87,6 +95,7 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], folder: Locat
         [at for at, own in enumerate(part) if own.member.name or at in of_mboxes],
         _compact(addresses.to_frame()).to_series(),
         _compact(names),
+        relays,
         _lists(headers),
         +Counter(skipped),
         skipped_files,
@@ -103,12 +112,15 @@ def _compact(table: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(table.to_dict(as_series=False), table.schema)
 
 
-def _mailboxes(headers: Headers, recipients: Sequence[str], keep: np.ndarray) -> pl.DataFrame:
-    """The author of each message, which is `sent`, and then its recipients."""
+def _mailboxes(
+    headers: Headers, recipients: Sequence[str], keep: np.ndarray
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The author of each message, which is `sent`, and then its recipients; and the authors' relays."""
     boxes = parse_addresses(headers.every([*SENDER_FIELDS, *recipients], keep))
     is_sender = boxes["header"].is_in(SENDER_FIELDS)
-    senders = authors(headers, boxes.filter(is_sender)).with_columns(sent=True)
-    return pl.concat([senders, boxes.filter(~is_sender).drop("header").with_columns(sent=False)])
+    senders = authors(headers, stated := boxes.filter(is_sender))
+    addressed = boxes.filter(~is_sender).drop("header").with_columns(sent=False)
+    return pl.concat([senders.with_columns(sent=True), addressed]), personal_relays(stated, senders)
 
 
 def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.DataFrame:

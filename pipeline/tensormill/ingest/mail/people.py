@@ -57,8 +57,12 @@ class People:
     def of(cls, parts: Sequence[Parsed], roster: Roster) -> "People":
         merged, given_names = roster.labels, roster.names
         seen = pl.concat(own.addresses for own in parts).unique()
-        known = pl.concat([seen, pl.Series([*merged], dtype=pl.String)]).unique().sort()
-        owners = known.replace(merged)
+        relays = {
+            relay: merged.get(author, author) for part in parts for relay, author in part.relays.items()
+        }
+        owner_of = relays | merged
+        known = pl.concat([seen, pl.Series([*owner_of], dtype=pl.String)]).unique().sort()
+        owners = known.replace(owner_of)
         labels = owners.unique().sort()
         addresses = pl.DataFrame({"address": known, "person": labels.search_sorted(owners)})
         usual = (
@@ -77,7 +81,7 @@ class People:
         )
         changed = int((seen.replace(merged) != seen).sum())
         remarks = [f"aliases merged {changed:,} address(es)"] if merged else []
-        is_seen = labels.is_in(seen.replace(merged).implode()).to_numpy()
+        is_seen = labels.is_in(seen.replace(owner_of).implode()).to_numpy()
         return cls(roster, addresses, labels, names, is_seen, remarks)
 
     def numbers(self, addresses: pl.Series) -> np.ndarray:
