@@ -1,8 +1,12 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from tensormill.engine.resources import INTERPRETER_BYTES, machine_memory
+from tensormill.engine.resources import INTERPRETER_BYTES, Resources, machine_memory
+from tensormill.spec.options import ComputeOptions
 
 FREE, LIMIT, V1_UNLIMITED = 64 << 30, 700 << 20, 9223372036854771712
 SYSTEMS = {
@@ -42,3 +46,11 @@ def test_the_default_limit_is_the_least_of_the_control_groups(system, tmp_path, 
     monkeypatch.setattr("tensormill.engine.resources._CGROUPS", tmp_path)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=FREE))
     assert machine_memory() == (limit or FREE + INTERPRETER_BYTES)
+
+
+@given(st.integers(0, 10**13), st.booleans())
+def test_a_named_limit_is_enough_when_it_is_typed_back(array_bytes, shares_memory):
+    resources = Resources(1, 1, 0, shares_memory)
+    typed = ComputeOptions(memory_limit=resources.named_limit_for(array_bytes).replace(",", "")).memory_limit
+    assert array_bytes <= replace(resources, memory=typed).usable
+    assert typed <= 1.1 * resources.limit_for(array_bytes)

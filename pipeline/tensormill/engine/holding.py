@@ -118,7 +118,7 @@ def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: 
         )
         return InputError(
             f"fitting {size} at rank {demands.named_rank or f'{demands.width:,}'} needs at least "
-            f"{in_units(resources.limit_for(array_bytes))} of memory{each}, and the limit is "
+            f"{resources.named_limit_for(array_bytes)} of memory{each}, and the limit is "
             f"{in_units(resources.memory)}: {remedy}"
         )
 

@@ -1,6 +1,7 @@
 """What a run has to work with."""
 
 import ctypes
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from itertools import product
 from pathlib import Path
 
 import psutil
+
+from tensormill.spec.sizes import in_units
 
 INTERPRETER_BYTES = 300 << 20
 """A process with its libraries and kernels loaded."""
@@ -37,6 +40,12 @@ class Resources:
     def limit_for(self, array_bytes: float) -> int:
         """The least `memory` in which arrays may take that much."""
         return int((array_bytes + INTERPRETER_BYTES) / self._share)
+
+    def named_limit_for(self, array_bytes: float) -> str:
+        """`limit_for` as text, rounded up so that the figure is enough when it is typed back."""
+        limit = self.limit_for(array_bytes) + 2
+        last_digit = 1000 ** max(2, int(math.log10(limit)) // 3) // 10
+        return in_units(math.ceil(limit / last_digit) * last_digit)
 
     @property
     def _share(self) -> float:

@@ -17,7 +17,7 @@ from tensormill.models.granger.decomposition import hard_cost
 from tensormill.models.granger.gathering import gathered
 from tensormill.models.granger.lagged import COLLINEAR
 from tensormill.models.granger.results import cautions, courses, edge_parts, intercepts
-from tensormill.models.granger.sizing import check_gathering, fit_memory, settled
+from tensormill.models.granger.sizing import Extent, check_gathering, peak_memory, settled
 from tensormill.models.granger.stability import stability
 from tensormill.models.granger.stages import find_clusters
 from tensormill.models.warm_start import WarmStart
@@ -33,17 +33,18 @@ def prepare(tensor: TensorData, options: GrangerOptions, executor: Executor) -> 
 
 
 def plan(tensor: TensorData, options: GrangerOptions, executor: Executor) -> dict[str, Any]:
-    series, _, options, _ = settled(tensor, options, executor)
+    series, _, chosen, _ = settled(tensor, options, executor)
     resources = executor.resources
+    peak = peak_memory(Extent.of(tensor, len(series)), options, chosen, resources)
     return {
         "kind": "series plan",
         "shape": list(tensor.shape),
         "nnz": tensor.nnz,
         "series": len(series),
-        **options.model_dump(include={"lags", "candidates", "ridge", "resamples"}),
+        **chosen.model_dump(include={"lags", "candidates", "ridge", "resamples"}),
         "workers": 0 if resources.shares_memory else resources.workers,
         "threads": resources.threads,
-        "memory_bytes": resources.limit_for(fit_memory(tensor, len(series), options, resources)),
+        "memory_bytes": resources.limit_for(peak),
         "memory_limit_bytes": resources.memory,
     }
 

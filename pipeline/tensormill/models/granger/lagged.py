@@ -1,5 +1,6 @@
 """Standardised series, and their lagged copies a few series at a time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -48,9 +49,13 @@ class Series:
         excess = np.maximum(0, fourth / second**2 - 3)
         is_spiky = points / 6 * (third**2 / second**3 + excess**2 / 4) > _GAUSSIAN_JARQUE_BERA
         series = cls(values, has_gaps, means * sizes, np.sqrt(second) * sizes, is_spiky, times, times[:0])
-        if count * length <= max(2 * values.nnz, TILE_ELEMENTS):
-            return replace(series, values=series._standardised(np.arange(count)))
-        return series
+        if count * length > max(2 * values.nnz, TILE_ELEMENTS):
+            return series
+        del centred, power
+        dense = np.empty((count, length))
+        for rows in batches(np.arange(count), length):
+            dense[rows] = series._standardised(rows)
+        return replace(series, values=dense)
 
     def among(self, rows: np.ndarray) -> "Series":
         names = ("values", "means", "deviations", "is_spiky")
@@ -75,7 +80,11 @@ class Series:
     def read(self, rows: np.ndarray) -> np.ndarray:
         """Standardised, at every step, with NaN in the gaps."""
         dense = self._standardised(rows)
-        return dense if self._is_in_order else np.where(self.times < 0, np.nan, dense[:, self.times])
+        if self._is_in_order:
+            return dense
+        if not dense.size:  # Every step of this span was skipped.
+            return np.full((len(rows), len(self.times)), np.nan)
+        return np.where(self.times < 0, np.nan, dense[:, self.times])
 
     def windows(self, rows: np.ndarray, lags: int) -> np.ndarray:
         """At how many times each of these has its value and all its lags."""
@@ -94,6 +103,28 @@ class Series:
         if not predicted.any():
             return np.full((len(rows), lags + 1, 1), np.nan)
         return windows[:, ::-1] if predicted.all() else windows[:, ::-1].compress(predicted, axis=2)
+
+    def lagged_in_spans(self, rows: np.ndarray, lags: int) -> Iterator[np.ndarray]:
+        """`lagged(rows, lags)`, cut along time into pieces of at most a tile."""
+        span = max(1, TILE_ELEMENTS // (len(rows) * (lags + 1)))
+        if len(self.times) - lags <= span:
+            yield self.lagged(rows, lags)
+            return
+        rows, places = np.unique(rows, return_inverse=True)
+        by_time = self.values[rows].tocsc() if isinstance(self.values, csr_array) else None
+        for first in range(0, len(self.times) - lags, span):
+            times = self.times[first : first + span + lags]
+            columns, hidden = times[times >= 0], self.hidden - first
+            piece = Series(
+                self.values[np.ix_(rows, columns)] if by_time is None else by_time[:, columns].tocsr(),
+                self.has_gaps,
+                self.means[rows],
+                self.deviations[rows],
+                self.is_spiky[rows],
+                np.where(times >= 0, np.cumsum(times >= 0) - 1, -1),
+                hidden[hidden < len(times)],
+            )
+            yield piece.lagged(places, lags)
 
 
 def batches(rows: np.ndarray, elements_each: int, most: int = TILE_ELEMENTS) -> list[np.ndarray]:

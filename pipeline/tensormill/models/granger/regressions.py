@@ -99,28 +99,33 @@ def covariances(series: Series, parents: np.ndarray, lags: int) -> np.ndarray:
     moments = np.empty((len(parents), size, size))
     # Batches that stay in the cache.
     for rows in batches(np.arange(len(parents)), 16 * size * len(series.times)):
-        lagged = series.lagged(parents[rows].ravel(), lags)
-        lagged = lagged.reshape(len(rows), -1, *lagged.shape[1:])
-        values = np.concatenate([lagged[:, :, 1:].reshape(len(rows), size - 1, -1), lagged[:, :1, 0]], axis=1)
-        means = values.mean(axis=2, keepdims=True)
-        if np.isnan(means).any():
-            moments[rows] = _despite_gaps(values)
-        else:
-            moments[rows] = values @ values.mT / values.shape[2] - means * means.mT
+        moments[rows] = _covariances_over_time(series, parents[rows], lags)
     return _restricted(moments, slice(None), (parents != parents[:, :1]) | (np.arange(parents.shape[1]) == 0))
 
 
-def _despite_gaps(values: np.ndarray) -> np.ndarray:
-    """Each covariance over the times that have both values and the target, so that no gap is filled in.
-
-    Such a matrix can be indefinite, which would let a regression's error fall without end.
-    """
-    seen = ~np.isnan(values)
-    seen = (seen & seen[:, -1:]).astype(np.float64)
-    values = np.where(seen, values, 0)
-    points = (seen @ seen.mT).clip(1)
-    means = values @ seen.mT / points
-    scales, axes = np.linalg.eigh(values @ values.mT / points - means * means.mT)
+def _covariances_over_time(series: Series, parents: np.ndarray, lags: int) -> np.ndarray:
+    """Each covariance over the times that have both values and the target, so that no gap is filled in."""
+    products = sums = points = np.zeros((1, 1, 1))
+    has_gaps = False
+    for lagged in series.lagged_in_spans(parents.ravel(), lags):
+        lagged = lagged.reshape(*parents.shape, *lagged.shape[1:])
+        earlier = lagged[:, :, 1:].reshape(len(parents), -1, lagged.shape[-1])
+        values = np.concatenate([earlier, lagged[:, :1, 0]], axis=1)
+        totals = values.sum(axis=2, keepdims=True)
+        if np.isnan(totals).any():
+            seen, has_gaps = ~np.isnan(values), True
+            seen = (seen & seen[:, -1:]).astype(np.float64)
+            values = np.where(seen, values, 0)
+            sums, points = sums + values @ seen.mT, points + seen @ seen.mT
+        else:
+            sums, points = sums + totals, points + values.shape[2]
+        products = products + values @ values.mT
+    means = sums / points.clip(1)
+    moments = products / points.clip(1) - means * means.mT
+    if not has_gaps:
+        return np.asarray(moments)
+    # With gaps the matrix can be indefinite, which would let a regression's error fall without end.
+    scales, axes = np.linalg.eigh(moments)
     return np.asarray(axes * np.abs(scales)[:, None] @ axes.mT)
 
 

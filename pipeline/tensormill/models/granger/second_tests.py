@@ -12,7 +12,7 @@ from scipy import ndimage, special
 
 from tensormill.engine.executor import Executor
 from tensormill.engine.graph import Node
-from tensormill.models.granger.lagged import COLLINEAR, Series, batches, complete
+from tensormill.models.granger.lagged import COLLINEAR, Series, batches
 
 _EXCESS, _SLIGHT, _CORRELATED_LAGS = 10, 0.1, 8
 """In simulations F's excess, times the points, is up to 10 times the summed products of autocorrelations."""
@@ -59,26 +59,34 @@ def _memory(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _retest(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.ndarray:
-    found = []
-    for batch in batches(pairs, len(series.times) * 2 * (lags + spare + 1)):
-        own, other = (series.lagged(rows, lags + spare) for rows in batch.T)
-        fitted = [np.ones_like(own[:, :1]), own[:, 1:], other[:, lags + 1 :]]
-        values, _ = complete(np.concatenate([*fitted, other[:, 1 : lags + 1], own[:, :1]], axis=1))
-        known, rest = values[:, : -lags - 1], values[:, -lags - 1 :]
-        rest = rest - rest @ known.mT @ _inverse(known) @ known
-        tested, target = rest[:, :-1], rest[:, -1:]
-        scores, whole = tested @ target.mT, np.square(target).sum(axis=(1, 2))
-        explained, robust = (
-            (scores.mT @ _inverse(own) @ scores).ravel() for own in (tested, tested * target)
-        )
-        freedom = values[:, 0].sum(axis=1) - values.shape[1] + 1
-        left = (1 - explained / np.where(whole > 0, whole, np.inf)).clip(0, 1)
-        p = np.where(freedom > 0, special.betainc(freedom.clip(1) / 2, lags / 2, left), 1)
-        either = np.minimum(
-            special.chdtrc(lags, robust.clip(0)), _coincidence_p(tested, target, values[:, :1])
-        )
-        found.append(np.maximum(p, series.is_spiky[batch].all(axis=1) * (2 * either).clip(max=1)))
-    return np.concatenate(found)
+    tiles = batches(pairs, len(series.times) * 2 * (lags + spare + 1))
+    return np.concatenate([_retest_tile(series, tile, lags, spare) for tile in tiles])
+
+
+def _retest_tile(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.ndarray:
+    values = _variables(series, pairs, lags, spare)
+    known, rest = values[:, : -lags - 1], values[:, -lags - 1 :]
+    rest -= rest @ known.mT @ _inverse(known) @ known
+    tested, target = rest[:, :-1], rest[:, -1:]
+    scores, whole = tested @ target.mT, np.square(target).sum(axis=(1, 2))
+    explained, robust = ((scores.mT @ _inverse(own) @ scores).ravel() for own in (tested, tested * target))
+    freedom = values[:, 0].sum(axis=1) - values.shape[1] + 1
+    left = (1 - explained / np.where(whole > 0, whole, np.inf)).clip(0, 1)
+    p = np.where(freedom > 0, special.betainc(freedom.clip(1) / 2, lags / 2, left), 1)
+    either = np.minimum(special.chdtrc(lags, robust.clip(0)), _coincidence_p(tested, target, values[:, :1]))
+    return np.asarray(np.maximum(p, series.is_spiky[pairs].all(axis=1) * (2 * either).clip(max=1)))
+
+
+def _variables(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.ndarray:
+    """Per pair: the constant, the lags that are only fitted, those that are tested, and the target.
+
+    All are zero at a time that lacks any of them.
+    """
+    target, source = (series.lagged(rows, lags + spare) for rows in pairs.T)
+    fitted = [np.ones_like(target[:, :1]), target[:, 1:], source[:, lags + 1 :]]
+    values = np.concatenate([*fitted, source[:, 1 : lags + 1], target[:, :1]], axis=1)
+    np.copyto(values, 0, where=np.isnan(values).any(axis=1, keepdims=True))
+    return values
 
 
 def _coincidence_p(sources: np.ndarray, target: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from tensormill.store.arrays import loaded
 from tensormill.store.tensors import TensorData
 
 _POINTS_PER_LAG = 8
-_SAMPLED_TARGETS, _SAMPLED_PARENTS = 32, 32
+SAMPLED_TARGETS, SAMPLED_PARENTS = 32, 32
 _CHEAP = 3
 """The price of a series' own lags, for want of which the tests are too eager; and of the others' first, for
 which later ones would stand in."""
@@ -49,10 +49,16 @@ def _changes(values: csr_array, has_gaps: bool, follows: np.ndarray) -> csr_arra
     operator = (eye_array(length) - eye_array(length, k=1)).tocsc()[:, follows]
     changes = csr_array(values @ operator)
     if has_gaps:
+        changes.sort_indices()  # Or each look-up below would scan its whole series.
         seen = csr_array((np.ones(values.nnz), values.indices, values.indptr), values.shape)
         both = (seen @ abs(operator) == 2).nonzero()
         changes = csr_array((changes[both] if len(both[0]) else [], both), changes.shape)
     return changes
+
+
+def most_lags(steps: int, options: GrangerOptions) -> int:
+    """The highest order that `choose_lags` tries on a time axis of so many steps."""
+    return max(1, min(options.max_lags, (steps - 1) // _POINTS_PER_LAG))
 
 
 def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor: Executor) -> int:
@@ -61,16 +67,14 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
     Each series takes only the terms that pay for themselves. Plain BIC would charge it for all the series
     at each lag, and so miss a late effect of a few.
     """
-    targets = np.unique(np.linspace(0, len(series) - 1, _SAMPLED_TARGETS).astype(np.int64))
-    orders = np.arange(1, options.max_lags + 1)
-    points = {
-        lags: series.windows(targets, lags) for lags in orders[orders * _POINTS_PER_LAG < len(series.times)]
-    }
+    targets = np.unique(np.linspace(0, len(series) - 1, SAMPLED_TARGETS).astype(np.int64))
+    orders = np.arange(1, most_lags(len(series.times), options) + 1)
+    points = {lags: series.windows(targets, lags) for lags in orders}
     most = max([lags for lags, own in points.items() if np.median(own) >= _POINTS_PER_LAG * lags], default=1)
     if most == 1:
         return 1
     targets, counts = (own[points[most] >= np.median(points[most])] for own in (targets, points[most]))
-    width = min(_SAMPLED_PARENTS, int(counts.min()) // 6)
+    width = min(SAMPLED_PARENTS, int(counts.min()) // 6)
     tests = granger_tests(series, shared, targets, most, width, 0.05, executor)
     # Spikes coincide by chance at some lag or other.
     sources = np.where(series.is_spiky[targets, None] & ~(tests.q <= 0.05), targets[:, None], tests.sources)

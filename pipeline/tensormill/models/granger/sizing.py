@@ -1,27 +1,54 @@
 """The defaults that depend on the data, and the memory that a fit with them takes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tensormill.engine.executor import Executor
 from tensormill.engine.graph import Node
 from tensormill.engine.resources import Resources
-from tensormill.models.granger.gathering import series_and_time
+from tensormill.models.granger.gathering import STEP, series_and_time
 from tensormill.models.granger.lagged import TILE_ELEMENTS, Series
-from tensormill.models.granger.selection import choose_lags, usable_series
+from tensormill.models.granger.selection import (
+    SAMPLED_PARENTS,
+    SAMPLED_TARGETS,
+    choose_lags,
+    most_lags,
+    usable_series,
+)
 from tensormill.spec.errors import InputError
 from tensormill.spec.granger_options import LEFT_OUT, TOO_FEW_POINTS, GrangerOptions
 from tensormill.spec.sizes import in_units
+from tensormill.store.arrays import loaded
 from tensormill.store.tensors import TensorData
 
 _MOST_CANDIDATES, _MOST_TERMS = 48, 128
 _RESAMPLES, _FEW_SERIES, _FEW_POINTS = 20, 500, 50
-_BYTES_PER_ENTRY, _BYTES_PER_TEST, _TILES_PER_TASK = 90, 100, 10
+_BYTES_PER_ENTRY, _BYTES_PER_STEP, _BYTES_PER_TEST = 90, 120, 100
+_BYTES_PER_COPIED_ENTRY = 32
+_LAGGED_TILES, _PAIR_TILES, _SQUARES = 6, 4, 6
+"""What a task holds at once: tiles of lagged series and of sums by pair, and one regression's moments."""
+
+
+class Extent(NamedTuple):
+    series: int
+    steps: int
+    """Of the time axis, with those that were skipped."""
+    entries: int
+
+    @classmethod
+    def of(cls, gathered: TensorData, series: int) -> "Extent":
+        return cls(series, int(loaded(gathered.modes[1].columns[STEP])[-1]) + 1, gathered.nnz)
 
 
 def check_gathering(tensor: TensorData, options: GrangerOptions, resources: Resources) -> None:
-    count, length = (tensor.shape[at] for at in series_and_time(tensor, options))
-    entries = min(tensor.nnz, count * length)
-    _check_memory(entries * _BYTES_PER_ENTRY + count * (40 + 8 * options.rank), count, resources)
+    pair = series_and_time(tensor, options)
+    count, length = (tensor.shape[at] for at in pair)
+    # Partitions follow the first mode. If that is summed, each of them may hold every point.
+    repeats = 1 if 0 in pair else len(tensor.partitions)
+    entries = min(tensor.nnz, repeats * count * length)
+    needed = entries * _BYTES_PER_ENTRY + count * (40 + 8 * options.rank) + length * _BYTES_PER_STEP
+    _check_memory(needed, Extent(count, length, min(entries, count * length)), options, resources)
 
 
 def settled(
@@ -31,6 +58,8 @@ def settled(
     series, reasons = usable_series(tensor, options)
     _check_count(reasons, options)
     assert series
+    extent, resources = Extent.of(tensor, len(series)), executor.resources
+    _check_memory(_selection_memory(extent, options, resources), extent, options, resources)
     shared = executor.share(series)
     lags = options.lags or choose_lags(series, shared, options, executor)
     points = series.windows(np.arange(len(series)), lags)
@@ -39,21 +68,24 @@ def settled(
         _check_count(reasons, options)
         series, points = series.among(~is_short), points[~is_short]
         shared = executor.share(series)
-    usual = int(np.median(points))
+    options = _with_defaults(options, lags, len(series), int(np.median(points)))
+    extent = Extent.of(tensor, len(series))
+    _check_memory(fit_memory(extent, options, resources), extent, options, resources)
+    return series, shared, options, reasons
+
+
+def _with_defaults(options: GrangerOptions, lags: int, count: int, usual: int) -> GrangerOptions:
+    """`options` as settled for `count` series, of which the median one has `usual` points to predict."""
     candidates = options.candidates or min(_MOST_CANDIDATES, max(3, min(_MOST_TERMS, usual // 2) // lags))
-    resamples = _RESAMPLES * (len(series) <= _FEW_SERIES and usual + lags < _FEW_POINTS)
-    options = options.model_copy(
+    resamples = _RESAMPLES * (count <= _FEW_SERIES and usual + lags < _FEW_POINTS)
+    return options.model_copy(
         update={
             "lags": lags,
-            "candidates": min(candidates, len(series) - 1),
+            "candidates": min(candidates, count - 1),
             "ridge": 0.1 + 8 / usual if options.ridge is None else options.ridge,
             "resamples": (options.rank > 1) * (resamples if options.resamples is None else options.resamples),
         }
     )
-    _check_memory(
-        fit_memory(tensor, len(series), options, executor.resources), len(series), executor.resources
-    )
-    return series, shared, options, reasons
 
 
 def _check_count(reasons: np.ndarray, options: GrangerOptions) -> None:
@@ -65,20 +97,59 @@ def _check_count(reasons: np.ndarray, options: GrangerOptions) -> None:
         )
 
 
-def fit_memory(tensor: TensorData, count: int, options: GrangerOptions, resources: Resources) -> float:
+def fit_memory(extent: Extent, options: GrangerOptions, resources: Resources) -> float:
     """On the worker that also moves the memberships, for which it holds every series' form twice."""
     width, lags = (options.candidates or 0) + 1, options.lags or 1
-    tests = _BYTES_PER_TEST * min(count, max(options.max_causes, width))
+    tests = _BYTES_PER_TEST * min(extent.series, max(options.max_causes, width))
     moments = 8 * (width * lags + 1) ** 2 * (1 + 2 * options.hierarchical) / resources.workers
     each = tests + moments + 8 * (2 * width**2 + options.rank * (width + 24))
-    tiles = 8 * min(TILE_ELEMENTS, count * (count + tensor.shape[1]) * (lags + 2) ** 2) * _TILES_PER_TASK
     fits = 1 + resources.threads * bool(options.resamples)
-    return tensor.nnz * _BYTES_PER_ENTRY / 2 + fits * count * each + resources.threads * tiles
+    tasks = resources.threads * _task_memory(extent, width, lags)
+    courses = 40 * options.rank * extent.steps
+    return _held_memory(extent) + fits * (extent.series * each + 24 * extent.steps) + max(tasks, courses)
 
 
-def _check_memory(needed: float, count: int, resources: Resources) -> None:
-    if needed > resources.usable:
-        raise InputError(
-            f"fitting {count:,} series needs at least {in_units(resources.limit_for(needed))} of memory, and "
-            f"the limit is {in_units(resources.memory)}: use fewer series, lags or candidates, or wider bins"
-        )
+def peak_memory(extent: Extent, asked: GrangerOptions, chosen: GrangerOptions, resources: Resources) -> float:
+    """The most that any stage takes, where `chosen` are the `asked` options with their defaults settled."""
+    gathering = extent.entries * _BYTES_PER_ENTRY + extent.steps * _BYTES_PER_STEP
+    return max(gathering, _selection_memory(extent, asked, resources), fit_memory(extent, chosen, resources))
+
+
+def _held_memory(extent: Extent) -> float:
+    return extent.entries * _BYTES_PER_ENTRY / 2 + extent.steps * _BYTES_PER_STEP
+
+
+def _selection_memory(extent: Extent, options: GrangerOptions, resources: Resources) -> float:
+    """Of choosing the lags: the tests of a sample at the most lags, and then all its moments, twice."""
+    if options.lags:
+        return 0
+    lags, width = most_lags(extent.steps, options), min(extent.series, SAMPLED_PARENTS) + 1
+    task = _task_memory(extent, width, lags)
+    moments = 8 * min(extent.series, SAMPLED_TARGETS) * (width * lags + 1) ** 2
+    return _held_memory(extent) + max(resources.threads * task, moments + max(task, 1.25 * moments))
+
+
+def _task_memory(extent: Extent, width: int, lags: int) -> float:
+    count, steps, entries = extent
+    tile = min(TILE_ELEMENTS, count * steps * (lags + 2) ** 2)
+    # A test takes at least a whole pair of series, however long.
+    testing = _LAGGED_TILES * max(tile, steps * (lags + 2))
+    testing += _PAIR_TILES * min(TILE_ELEMENTS, (count * (lags + 2)) ** 2)
+    multiplying = 8 * (_LAGGED_TILES * tile + _SQUARES * (width * lags + 1) ** 2)
+    if count * steps > 2 * entries:  # Sparse series are copied to be cut along time.
+        multiplying += _BYTES_PER_COPIED_ENTRY * min(entries, width * steps)
+    return max(8 * testing, multiplying)
+
+
+def _check_memory(needed: float, extent: Extent, options: GrangerOptions, resources: Resources) -> None:
+    """Refuse a stage that needs too much, and name a limit that does for the later ones too."""
+    if needed <= resources.usable:
+        return
+    orders = [options.lags] if options.lags else range(1, most_lags(extent.steps, options) + 1)
+    choices = [_with_defaults(options, lags, extent.series, max(1, extent.steps - lags)) for lags in orders]
+    enough = max(needed, *(peak_memory(extent, options, chosen, resources) for chosen in choices))
+    raise InputError(
+        f"fitting {extent.series:,} series needs at least {in_units(resources.limit_for(needed))} of memory, "
+        f"and the limit is {in_units(resources.memory)}: raise it to {resources.named_limit_for(enough)}, or "
+        "use fewer threads, series, lags or candidates, or wider bins"
+    )
