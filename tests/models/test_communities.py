@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import tensormill as tm
 from support import on_sweep
+from tensormill.api import graph_views
 from tensormill.cli.main import invoke
 from tensormill.ingest.judgements import read_groups
 
@@ -165,7 +166,7 @@ def test_any_plan_gives_the_same_communities(where, spread, monkeypatch):
 
 
 def test_streaming_gives_the_same_communities(reference, held_in, monkeypatch):
-    monkeypatch.setattr("tensormill.api.graph_views._SHARE_IN_MEMORY", 0)
+    monkeypatch.setattr("tensormill.api.communities._needs_scratch", lambda *_: True)
     monkeypatch.setattr("tensormill.engine.graph.SPILLED_BYTES", 2000)
     assert_same(find(GRAPH, **QUICK), reference)
 
@@ -287,3 +288,21 @@ def test_the_defaults_find_known_groups(data, tmp_path, name, rank, least):
     folder = data / "graphs" / "multiview" / name
     x = tm.ingest_table(folder / "edges.csv.gz", tmp_path / "x.zarr", modes="source,target,view")
     assert tm.communities(x, rank, labels=folder / "labels.csv").scores["nmi"] >= least
+
+
+@pytest.mark.parametrize("in_scratch", [False, True])
+def test_views_in_batches_give_the_same_communities(in_scratch, where, monkeypatch):
+    graph = np.dstack(
+        [view(seed=0), 0 * view(), np.eye(60), 3 * np.triu(view(seed=1)), view(0.05, 0, seed=2)]
+    )
+    whole = find(graph, **QUICK, threads=1)
+    sizes, normalised = [], graph_views._normalised
+    monkeypatch.setattr(
+        graph_views, "_normalised", lambda *args: sizes.append(len(args[0])) or normalised(*args)
+    )
+    monkeypatch.setattr(graph_views, "_BYTES_PER_DEGREE", 10**7)  # Room for one view's degrees.
+    monkeypatch.setattr(graph_views, "PARTITION_ENTRIES", 500)
+    monkeypatch.setattr("tensormill.api.communities._needs_scratch", lambda *_: in_scratch)
+    assert_same(find(graph, **QUICK, **where, memory_limit="1200MB"), whole)
+    assert len(sizes) > 1
+    assert max(sizes) > 1

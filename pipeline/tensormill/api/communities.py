@@ -9,12 +9,13 @@ import numpy as np
 
 from tensormill.analysis.partition_scores import accuracy, nmi
 from tensormill.api.coupling import Match, joint_plan
-from tensormill.api.graph_views import Ends, views_of, weighted_features
+from tensormill.api.graph_views import HELD_BYTES_PER_EDGE, Ends, most_degrees, views_of, weighted_features
 from tensormill.api.partition_facts import adjacency, judged
 from tensormill.engine.executor import Executor, added
 from tensormill.engine.holding import Demands, choose_holding
 from tensormill.engine.layout import lay_out
 from tensormill.engine.loop import gather, iterate
+from tensormill.engine.resources import Resources
 from tensormill.engine.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.graphfuse import GraphFuse
@@ -27,12 +28,14 @@ from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
 
 _PICTURED_VIEWS = 12
+_SETTLING_COPIES = 6
+"""Of both node modes. Settling holds the cores, the best and the tried memberships, and a round's steps."""
 
 
 def demands(tensor: TensorData, options: CommunityOptions) -> Demands:
     if options.rank > (nodes := Ends.of(tensor).nodes.length):
         raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
-    return Demands(options.rank, options.dtype, products_only=True)
+    return Demands(options.rank, options.dtype, products_only=True, copies=_SETTLING_COPIES)
 
 
 def plan(tensor: TensorData, options: CommunityOptions, executor: Executor) -> dict[str, Any]:
@@ -40,25 +43,32 @@ def plan(tensor: TensorData, options: CommunityOptions, executor: Executor) -> d
     ends = Ends.of(tensor)
     shared = executor.share(ends.bare)
     halves = [
-        executor.derive(tensor.partitions, _directed, shared, order) for order in ([0, 1, 2], [1, 0, 2])
+        executor.derive(tensor.partitions, _directed, shared, order, 1) for order in ([0, 1, 2], [1, 0, 2])
     ]
-    both = TensorData((ends.nodes, ends.nodes, ends.views), added(halves))
+    share = most_degrees(tensor.nnz, ends.nodes.length, ends.views.length) / max(1, 2 * tensor.nnz)
+    diagonal = [
+        executor.derive(tensor.partitions, _directed, shared, order, share)
+        for order in ([0, 0, 2], [1, 1, 2])
+    ]
+    both = TensorData((ends.nodes, ends.nodes, ends.views), added(halves + diagonal))
     return joint_plan(
         both, demands(tensor, options), _features(ends, options, executor)[0], options, executor
     )
 
 
-def _directed(entries: Entries, ends: Ends, order: list[int]) -> Entries:
-    return Entries(ends.indices(entries)[order], entries.values)
+def _directed(entries: Entries, ends: Ends, order: list[int], share: float) -> Entries:
+    """That `share` of the entries, with their source, target and view in this `order`."""
+    count = round(share * len(entries.values))
+    return Entries(ends.indices(entries)[order, :count], entries.values[:count])
 
 
 def fit(tensor: TensorData, options: CommunityOptions, work: Workspace, init: None) -> ModelData:
     ends, executor, rank = Ends.of(tensor), work.executor, options.rank
-    shape, wanted = (ends.nodes.length,) * 2 + (ends.views.length,), demands(tensor, options)
-    choose_holding(shape, tensor.nnz, wanted, executor.resources)  # It refuses before rows are allocated.
+    wanted = demands(tensor, options)
+    in_scratch = _needs_scratch(tensor, ends, wanted, executor.resources)
     groups = None if options.labels is None else _known_groups(options.labels, ends.nodes)
     matrices, facts = _features(ends, options, executor)
-    views = views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"))
+    views = views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"), in_scratch=in_scratch)
     work = replace(work, scratch=work.scratch / "views")
     x = lay_out(views.tensor, with_room_for(matrices, wanted), work)
     features = lay_out_sides(x, matrices, options, work)
@@ -99,6 +109,18 @@ def fit(tensor: TensorData, options: CommunityOptions, work: Workspace, init: No
         outcome.metrics | facts,
         [f"{empty} of {rank} communities have no member; lower the rank"] * bool(empty),
     )
+
+
+def _needs_scratch(tensor: TensorData, ends: Ends, wanted: Demands, resources: Resources) -> bool:
+    """Whether the edges must wait in files, beside the largest fit that they can make.
+
+    A fit that cannot run at all is refused here, before any row is allocated.
+    """
+    nodes, views = ends.nodes.length, ends.views.length
+    entries = 2 * tensor.nnz + most_degrees(tensor.nnz, nodes, views)
+    holding = choose_holding((nodes, nodes, views), entries, wanted, resources)
+    edges = tensor.nnz * HELD_BYTES_PER_EDGE / resources.workers
+    return bool(holding.layer_entries) or holding.memory + edges > resources.usable
 
 
 def _strongest(memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,26 +1,31 @@
 """A tensor of edges as the views that GraphFuse fits: undirected, evened out by degree, and of one norm."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from tensormill.api.matching import match_rows
 from tensormill.api.weighting import tallied
-from tensormill.engine.executor import Executor, identity
+from tensormill.engine.executor import Executor, added, held, identity
 from tensormill.engine.graph import Node
-from tensormill.engine.holding import Holding, strip_bytes
+from tensormill.engine.holding import LEAST_TASK_BYTES, Holding
+from tensormill.engine.resources import Resources
 from tensormill.engine.workspace import Workspace
 from tensormill.kernels.coordinates import Entries, Tally, merge
 from tensormill.models.algebra import reciprocal
 from tensormill.spec.errors import InputError
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import refuse_ragged
-from tensormill.store.tensors import Partition, TensorData
+from tensormill.store.tensors import PARTITION_ENTRIES, Partition, TensorData
 
-_SHARE_IN_MEMORY = 0.25
-"""Edges that would take more of the memory are merged through scratch files."""
+HELD_BYTES_PER_EDGE = 52
+"""An edge, and a scale for each of its ends."""
+_TASK_BYTES_PER_EDGE = 500
+"""A task sorts both directions of a pile's edges, and their copies linger in its thread's heap."""
+_BYTES_PER_DEGREE = 200
+"""The degrees of a batch of views are added up in one place, and brought to the caller."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,69 +95,119 @@ class Views(NamedTuple):
     """Those of the input, which are left out."""
 
 
-def views_of(tensor: TensorData, ends: Ends, work: Workspace) -> Views:
-    """An edge weighs as the heavier of its two directions, so it may be listed once or twice."""
+def views_of(tensor: TensorData, ends: Ends, work: Workspace, *, in_scratch: bool) -> Views:
+    """An edge weighs as the heavier of its two directions, so it may be listed once or twice.
+
+    With `in_scratch`, the edges and their scales are kept in files.
+    """
     executor, count = work.executor, ends.views.length
-    edges, self_loops = _undirected(tensor, ends, work)
-    if not edges:
+    if tensor.origin:
+        executor.check_sees([tensor.origin.manifest])
+    if in_scratch:
+        work.check_room(Holding(0, scratch=tensor.nnz * HELD_BYTES_PER_EDGE), 0)
+        executor.scratch = work.scratch / "edges"
+    batches, self_loops = _undirected(tensor, ends, executor) if tensor.norm else ([], 0)
+    if not any(batches):
         raise InputError("the graph has no edge between two nodes, so there is nothing to fit")
+    partitions, totals = zip(
+        *(_normalised(edges, count, executor) for edges in batches if edges), strict=True
+    )
+    executor.scratch = None
+    prepared = TensorData((ends.nodes, ends.nodes, ends.views), added(list(partitions)))
+    return Views(prepared, added(list(totals)), added(batches), self_loops)
+
+
+def most_degrees(edges: int, nodes: int, views: int) -> int:
+    """How many pairs of node and view so many edges can touch. Each pair gets an entry on the diagonal."""
+    return min(2 * edges, nodes * views)
+
+
+def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple[list[Partition], np.ndarray]:
+    """The entries to fit for the views whose edges these are, and their total in each of `count` views."""
     degrees, sizes = tallied(_degrees, edges, executor, count)
-    nodes, views = np.divmod(degrees.indices, count)
+    views = degrees.indices % count
     totals = np.bincount(views, degrees.sums, count)
     mean_degrees = totals * reciprocal(np.bincount(views, minlength=count))
     # Adding the view's mean degree keeps a pair of otherwise isolated nodes from outweighing a community.
     scales = Tally(degrees.indices, (degrees.sums + mean_degrees[views]) ** -0.5)
     # The model has a diagonal, and zeros there would count against small communities.
     mean_weights = totals * reciprocal(2 * sizes.dense(count))
-    loops = Entries(np.array([nodes, nodes, views], np.uint32), mean_weights[views] * scales.sums**2)
+    diagonal = mean_weights[views] * scales.sums**2
 
     shared = executor.share(scales)
-    parts = tallied(_moments, edges, executor, shared, count)
-    sums, squares = (2 * own.dense(count) for own in parts)
-    per_view = reciprocal(np.sqrt(squares + np.bincount(views, loops.values**2, count)))
+    sums, squares = (2 * own.dense(count) for own in tallied(_moments, edges, executor, shared, count))
+    per_view = reciprocal(np.sqrt(squares + np.bincount(views, diagonal**2, count)))
+    step = 2 * _pile_size(executor.resources)
+    spans = [held(slice(first, first + step)) for first in range(0, len(views), step)]
     partitions = [
         *executor.derive(edges, _both_ways, shared, per_view),
-        *executor.derive([executor.share(loops)], _by_view, per_view),
+        *executor.derive(spans, _diagonal, shared, mean_weights * per_view),
     ]
-    totals = per_view * (sums + np.bincount(views, loops.values, count))
-    prepared = TensorData((ends.nodes, ends.nodes, ends.views), partitions)
-    return Views(prepared, totals, edges, self_loops)
+    return partitions, per_view * (sums + np.bincount(views, diagonal, count))
 
 
-def _undirected(tensor: TensorData, ends: Ends, work: Workspace) -> tuple[list[Partition], int]:
-    """Each edge once, from its lower node, and the number of self-loops."""
-    executor, count, size = work.executor, len(tensor.partitions), tensor.nnz * strip_bytes(3)
-    if not tensor.norm:
-        return [], 0
-    if tensor.origin:
-        executor.check_sees([tensor.origin.manifest])
-    if size > _SHARE_IN_MEMORY * executor.resources.usable * executor.resources.workers:
-        work.check_room(Holding(0, scratch=size), 0)
-        executor.scratch = work.scratch / "edges"
-    shared = executor.share(ends.bare)
+def _pile_size(resources: Resources) -> int:
+    return min(PARTITION_ENTRIES, max(resources.task_memory, LEAST_TASK_BYTES) // _TASK_BYTES_PER_EDGE)
+
+
+class _Piles(NamedTuple):
+    """Views go in batches, and a batch's edges in piles, such that both directions of an edge meet in one."""
+
+    batch_of_view: np.ndarray
+    bounds: np.ndarray
+    """The first pile of each batch, and last the number of piles."""
+
+    @classmethod
+    def of(cls, tensor: TensorData, ends: Ends, executor: Executor) -> "_Piles":
+        """There is one batch, unless the degrees of all views would not fit in memory together."""
+        nodes, count = ends.nodes.length, ends.views.length
+        room = max(executor.resources.usable, LEAST_TASK_BYTES) // _BYTES_PER_DEGREE
+        batch_of_view, sizes = np.zeros(count, np.int64), np.array([tensor.nnz])
+        if count > 1 and most_degrees(tensor.nnz, nodes, count) > room:
+            by_view = tallied(_view_sizes, tensor.partitions, executor, ends.places[2])[0].dense(count)
+            degrees = np.minimum(2 * by_view, nodes)
+            _, batch_of_view = np.unique((degrees.cumsum() - degrees) // room, return_inverse=True)
+            sizes = np.bincount(batch_of_view, by_view)
+        piles = np.ceil(sizes / _pile_size(executor.resources)).clip(1).astype(np.int64)
+        return cls(batch_of_view, np.append(0, piles.cumsum()))
+
+
+def _view_sizes(entries: Entries, place: int) -> list[Tally]:
+    return [Tally.of(entries.indices[place])]
+
+
+def _undirected(tensor: TensorData, ends: Ends, executor: Executor) -> tuple[list[list[Partition]], int]:
+    """By batch of views, each edge once, from its lower node; and the number of self-loops."""
+    piles = _Piles.of(tensor, ends, executor)
+    shared, count = executor.share(ends.bare), int(piles.bounds[-1])
     dealt = [
-        Node(_deal, executor.load(partition, lane), shared, tensor.norm, count, lane=lane)
+        Node(_deal, executor.load(partition, lane), shared, tensor.norm, piles, lane=lane)
         for lane, partition in enumerate(tensor.partitions)
     ]
-    merged = [Node(_heavier, *(own[at] for own in dealt), lane=count + at) for at in range(count)]
+    merged = [Node(_heavier, *(own[at] for own in dealt), lane=len(dealt) + at) for at in range(count)]
     self_loops = executor.fetch(*(own[count] for own in dealt), keep=merged, name="merging-edges")
-    executor.scratch = None
-    return executor.derive(merged, identity), sum(self_loops)
+    batches = [executor.derive(merged[first:end], identity) for first, end in pairwise(piles.bounds)]
+    return batches, sum(self_loops)
 
 
-def _deal(entries: Entries, ends: Ends, norm: float, count: int) -> list[Entries | int]:
-    """`count` piles, such that both directions of an edge meet in one; and last the number of self-loops.
+def _deal(entries: Entries, ends: Ends, norm: float, piles: _Piles) -> list[Entries | int]:
+    """The entries of each pile, and last the number of self-loops.
 
     An entry that runs downwards is turned round, and its sign says so.
     """
     if (lowest := entries.values.min(initial=0)) < 0:
         raise InputError(f"communities needs weights of zero or more, and an edge has {lowest:g}")
-    source, target, view = ends.indices(entries)
-    indices = np.array([np.minimum(source, target), np.maximum(source, target), view])
-    values = np.where(source < target, entries.values, -entries.values) / norm
-    piles = np.where((source == target) | (values == 0), count, (source + target) % count)
-    order = np.argsort(piles.astype(np.min_scalar_type(count)), kind="stable")
-    groups = np.split(order, np.cumsum(np.bincount(piles, minlength=count + 1))[:-1])[:count]
+    indices, values, count = ends.indices(entries), entries.values / norm, int(piles.bounds[-1])
+    source, target, view = indices
+    np.negative(values, out=values, where=source >= target)
+    source[:], target[:] = np.minimum(source, target), np.maximum(source, target)
+    firsts, widths = (
+        own[piles.batch_of_view].astype(np.uint32) for own in (piles.bounds, np.diff(piles.bounds))
+    )
+    places = (firsts[view] + (source + target) % widths[view]).astype(np.min_scalar_type(count))
+    places[(source == target) | (values == 0)] = count
+    sizes = np.bincount(places, minlength=count + 1)
+    groups = np.split(np.argsort(places, kind="stable"), np.cumsum(sizes)[:-1])[:count]
     loops = int(np.count_nonzero(values[source == target]))
     return [*(Entries(indices.take(own, axis=1), values[own]) for own in groups), loops]
 
@@ -182,13 +237,16 @@ def _moments(entries: Entries, scales: Tally, views: int) -> list[Tally]:
     return [Tally.of(entries.indices[2], own) for own in (values, values**2)]
 
 
-def _by_view(entries: Entries, per_view: np.ndarray) -> Entries:
-    return Entries(entries.indices, entries.values * per_view[entries.indices[2]])
-
-
 def _both_ways(entries: Entries, scales: Tally, per_view: np.ndarray) -> Entries:
-    indices, values = _by_view(Entries(entries.indices, _evened(entries, scales, len(per_view))), per_view)
+    indices = entries.indices
+    values = _evened(entries, scales, len(per_view)) * per_view[indices[2]]
     return Entries(np.concatenate([indices, indices[[1, 0, 2]]], axis=1), np.tile(values, 2))
+
+
+def _diagonal(span: slice, scales: Tally, weights: np.ndarray) -> Entries:
+    """A loop, of its view's weight, for each pair of node and view in this `span` of the `scales`."""
+    nodes, views = np.divmod(scales.indices[span], len(weights))
+    return Entries(np.array([nodes, nodes, views], np.uint32), weights[views] * scales.sums[span] ** 2)
 
 
 def weighted_features(matrix: TensorData, executor: Executor) -> tuple[TensorData, np.ndarray]:
