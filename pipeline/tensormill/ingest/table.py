@@ -31,6 +31,7 @@ from tensormill.store.sources import Rows, SourceRecord
 FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
 DELIMITED = ("csv", "tsv", "tab", *WORKBOOKS)
 """The extensions that say that a file has columns, where it could also be prose."""
+_JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
 
