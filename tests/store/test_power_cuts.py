@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
@@ -14,6 +14,10 @@ import pytest
 
 import tensormill as tm
 from support import assert_same_model, cells, on_sweep, random_sparse
+from tensormill.store import generations
+from tensormill.store.arrays import StoredArray
+from tensormill.store.generations import drafting
+from tensormill.store.location import Location
 
 FIT = {"rank": 2, "max_iter": 4, "tol": 0}
 JOB = """
@@ -62,8 +66,6 @@ def disk(tmp_path):
 
 
 def test_an_append_is_whole_before_the_old_generation_goes(disk, tmp_path, monkeypatch, where):
-    from tensormill.store import generations
-
     store, roots, remove = "new/folders/x.zarr", [], generations.remove_generation
     for night, row in enumerate(["x,y", "v,w"]):
         (tmp_path / f"{night}.csv").write_text(f"a,b\n{row}\n")
@@ -115,14 +117,34 @@ def test_a_job_keeps_its_record_and_knows_its_outputs(disk):
 
 
 def test_a_first_run_that_is_cut_short_can_be_run_again(disk):
-    from tensormill.store.generations import drafting
-    from tensormill.store.location import Location
-
     with drafting(Location.of(disk.root / "x.zarr"), "tensor", overwrite=False):
         store = disk.after_cut(journal_written=True) / "x.zarr"
     assert (store / "zarr.json").read_bytes() == b""
     tm.tensor([[1, 2]]).save(store)
     assert tm.info(store, verify=True)["nnz"] == 2
+
+
+@pytest.mark.parametrize("as_job", [False, True])
+def test_a_disk_that_a_killed_ingest_filled_is_freed_by_the_next(disk, as_job):
+    (disk.root / "log.csv").write_text("a,b\nx,y\n")
+    (disk.root / "job.toml").write_text(JOB)
+    with (
+        drafting(Location.of(disk.root / "out/x.zarr"), "tensor", overwrite=False) as draft,
+        (draft.scratch / "large").create() as large,
+    ):
+        for size in (1 << 20, 1 << 12):
+            with suppress(OSError):
+                while True:
+                    os.write(large.fileno(), bytes(size))
+        subprocess.run(["sync", "--file-system", disk.root], check=True)
+        root = disk.after_cut()
+    with pytest.raises(OSError, match="No space"):
+        (root / "probe").write_bytes(bytes(1 << 20))
+    if as_job:
+        tm.run(root / "job.toml")
+    else:
+        tm.ingest_table(root / "log.csv", root / "out/x.zarr", modes="a,b")
+    assert cells(tm.open(root / "out/x.zarr")) == {("x", "y"): 1}
 
 
 def fail_syncs(monkeypatch, number, is_failing):
@@ -159,10 +181,6 @@ def test_macos_empties_the_drives_cache_before_and_after_the_commit(tmp_path, mo
 
 
 def test_a_worker_syncs_what_it_writes_itself(tmp_path, monkeypatch):
-    from tensormill.store.arrays import StoredArray
-    from tensormill.store.generations import drafting
-    from tensormill.store.location import Location
-
     synced = []
     monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
     with drafting(Location.of(tmp_path / "x.zarr"), "tensor", overwrite=False) as draft:

@@ -147,6 +147,14 @@ def test_series_of_a_model_keep_its_sources():
     assert_refused(time_factors(model.data, None), "log.csv")
 
 
+def test_a_figure_is_not_saved_over_a_document():
+    write("texts/a.svg", "fox hen")
+    write("texts/b.txt", "hen")
+    figure = next(iter(tm.figures(tm.ingest_text("texts", "x.zarr", format="text")).values()))
+    with pytest.raises(tm.OutputExistsError, match="is a source of"):
+        figure.save("texts/a.svg", overwrite=True)
+
+
 def test_a_job_is_refused_before_it_starts():
     fitted()
     write("job.toml", '[[steps]]\nname = "e"\ncommand = "export"\ninput = "m.zarr"\noutput = "log.csv"\n')

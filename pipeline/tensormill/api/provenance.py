@@ -91,7 +91,7 @@ def _marks_behind(subject: Any) -> Iterator[np.ndarray]:
         yield stored_marks(generation)
     # The model's tensor may have gained sources since the fit, and an older model has no marks.
     for place in tensor_places(described, subject):
-        with suppress(InputError):
+        with suppress(InputError, PermissionError):
             yield stored_marks(Generation.open(place))
 
 

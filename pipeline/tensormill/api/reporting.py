@@ -1,12 +1,14 @@
 """`report` and `figures`: a store's views, with the answers that they need from other commands."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from tensormill.api.commands import execute
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, tensor_or_model
+from tensormill.api.provenance import check_output
 from tensormill.api.runs import Run
 from tensormill.api.tensor import Tensor
 from tensormill.report import page
@@ -66,7 +68,10 @@ def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> pa
 @hiding_credentials()
 def figures(store: Any, **options: Any) -> dict[str, Figure]:
     """The figures of a tensor's or a model's report, by name. `options` are those of `tm.report`."""
-    return _contents(tensor_or_model(store), store, FigureOptions.parse(options)).figures
+    subject, parsed = tensor_or_model(store), FigureOptions.parse(options)
+    check = partial(check_output, store=subject, options=parsed)
+    drawn = _contents(subject, store, parsed).figures
+    return {name: replace(figure, check_output=check) for name, figure in drawn.items()}
 
 
 def report(store: Any, output: PathLike, options: ReportOptions, run: Run) -> dict[str, Any]:

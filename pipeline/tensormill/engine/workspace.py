@@ -84,7 +84,7 @@ def resumable(options: FitOptions, output: Location, key: str) -> Iterator[Works
         remove_unfinished_checkpoints(output)
         scratch = draft.scratch
         if options.scratch:
-            permissions = draft.permissions and draft.permissions.folder
+            permissions = draft.permissions.folder if draft.permissions else None
             scratch = stack.enter_context(
                 scratch_beside(Location.of(options.scratch) / "tensormill", permissions)
             )

@@ -31,6 +31,8 @@ class Figure:
     draw: Callable[[Canvas], None]
     table: Sequence[Sequence[str]] = ()
     """Rows that a page lists below it, after their headings."""
+    check_output: Callable[..., None] = check_target
+    """Refuses a file that `save` may not write."""
 
     def __repr__(self) -> str:
         return f"<Figure {self.name}: {self.title}>"
@@ -75,7 +77,7 @@ class Figure:
     def save(self, url: PathLike, *, overwrite: bool = False) -> None:
         """As PNG or SVG, by the name's extension."""
         target = Location.of(url)
-        check_target(target, overwrite=overwrite)
+        self.check_output(target, overwrite=overwrite)
         image = self.image(image_format(target.name))
         with Staged([target]) as staged:
             with staged.writing(target) as stream:

@@ -5,8 +5,9 @@ They are hashes, so a model that is handed on does not tell the names of those f
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import xxhash
@@ -24,26 +25,38 @@ def file_marks(names: Iterable[str]) -> np.ndarray:
 
     A URL is only hashed: a name in a store must never make us connect to anything.
     """
-    facts = (fact.encode(errors="surrogatepass") for fact in _facts(names))
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, facts), np.uint64)
-
-
-def _facts(names: Iterable[str]) -> Iterator[str]:
-    real_folder, folder_inode = cache(os.path.realpath), cache(lambda folder: os.stat(folder).st_ino)
+    by_folder, facts = defaultdict(list), []
     for name in names:
-        if not os.path.isabs(name):
-            yield name
-            continue
-        folder, base = os.path.split(name)
-        path = os.path.join(folder := real_folder(folder), base)
+        if name.startswith("/"):
+            folder, _, base = name.rpartition("/")
+            by_folder[folder or "/"].append(base)
+        else:
+            facts.append(name)
+    for folder, bases in by_folder.items():
+        with suppress(ValueError):  # No file has such a name.
+            facts += _facts(os.path.realpath(folder), bases)
+    encoded = "\0".join(facts).encode(errors="surrogatepass").split(b"\0") if facts else []
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, encoded), np.uint64)
+
+
+def _facts(folder: str, bases: list[str]) -> list[str]:
+    """What is hashed of these files of one folder. A file that is gone still has its path."""
+    prefix = folder.rstrip("/") + "/"
+    facts = [prefix + base for base in bases]
+    try:
+        folder_inode = os.stat(folder).st_ino
+    except OSError:
+        return facts
+    for base in bases:
         try:
-            if stat.S_ISLNK((status := os.lstat(path)).st_mode):
-                folder, base = os.path.split(path := os.path.realpath(path))
-                status = os.stat(path)
-            if status.st_ino:  # Some filesystems have no inodes, and report 0 for every file.
-                # The first outlasts a new name, and the second, growth in a folder that has moved.
-                yield f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
-                yield f"{status.st_ino} in {folder_inode(folder)} as {base.casefold()}"
-        except (OSError, ValueError):
-            pass  # It is gone, but its place may be filled again.
-        yield path
+            status = os.lstat(prefix + base)
+        except OSError:
+            continue
+        if stat.S_ISLNK(status.st_mode):
+            if not os.path.islink(real := os.path.realpath(prefix + base)):  # Or else it is a loop.
+                facts += _facts(os.path.dirname(real), [os.path.basename(real)])
+        elif inode := status.st_ino:  # A filesystem without inodes reports 0 for every file.
+            # The first outlasts a new name, and the second, growth in a folder that has moved.
+            facts.append(f"{inode} {status.st_size} {status.st_mtime_ns}")
+            facts.append(f"{inode} in {folder_inode} as {base.casefold()}")
+    return facts

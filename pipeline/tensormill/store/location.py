@@ -357,6 +357,9 @@ class _RemoteStream(io.BufferedIOBase):
 
     read1 = read
 
+    def readline(self, size: int | None = -1) -> bytes:
+        return self._call("readline") if size in (None, -1) else super().readline(size)
+
     def write(self, content: Any) -> int:
         return self._call("write", content)
 

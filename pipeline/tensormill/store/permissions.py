@@ -80,8 +80,9 @@ class TreePermissions:
     @classmethod
     def of(cls, paths: Sequence[str]) -> "TreePermissions | None":
         """The narrowest that these files and folders have."""
-        file = Permissions.common_to(filter(os.path.isfile, paths))
-        return file and cls(file, file.for_folder(Permissions.common_to(filter(os.path.isdir, paths))))
+        if (file := Permissions.common_to(filter(os.path.isfile, paths))) is None:
+            return None
+        return cls(file, file.for_folder(Permissions.common_to(filter(os.path.isdir, paths))))
 
     def apply(self, paths: Iterable[str]) -> None:
         for path in paths:

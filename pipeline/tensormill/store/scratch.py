@@ -23,7 +23,7 @@ def scratch_beside(
     If it is `private`, only this user can enter the folder. Otherwise it has the given `permissions`, or
     admits those who may read the file at `place`.
     """
-    _remove_abandoned(place)
+    remove_abandoned_beside(place)
     folder = place.partial()
     try:
         if folder.is_local:
@@ -47,15 +47,18 @@ def temporary_folder() -> Iterator[Location]:
         yield folder
 
 
-def _remove_abandoned(place: Location) -> None:
+def remove_abandoned_beside(place: Location) -> None:
+    """Delete the hidden folders and files that this user's killed runs have left in the folder of `place`."""
     names = []
     with suppress(*STORAGE_ERRORS):
         names = place.parent.children()
     for match in filter(None, map(_PARTIAL.fullmatch, names)):
         left = place.parent / match[0]
         with suppress(*STORAGE_ERRORS):
+            if left.is_local and (left.is_link or os.stat(left.path).st_uid != os.geteuid()):
+                continue
             # Without a lease, only the output's own name shows that it is not another program's.
-            is_ours = not left.is_link and (match[1] == place.name[:40] or (left / LEASE).is_file)
+            is_ours = match[1] == place.name[:40] or (left / LEASE).is_file
             if is_ours and is_abandoned(left):
                 _remove(left)
 

@@ -8,7 +8,9 @@ from typing import Any
 from tensormill.api.runs import new_run_id
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.query_options import RunOptions
+from tensormill.store.commits import remove_abandoned_drafts
 from tensormill.store.location import Location, PathLike
+from tensormill.store.scratch import remove_abandoned_beside
 from tensormill.workflow.checking import check_job
 from tensormill.workflow.jobs import Job, blaming, read_job
 from tensormill.workflow.records import Record, Recorder, records_folder
@@ -67,7 +69,16 @@ def checked_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions
     return job
 
 
+def _free_room(job: Job) -> None:
+    """What a killed run has left may fill the disk, so that not even a record or a receipt can be written."""
+    for step in job.steps:
+        if step.output:
+            remove = remove_abandoned_beside if step.command.writes == "file" else remove_abandoned_drafts
+            remove(Location.of(step.output))
+
+
 def run_steps(job: Job, run_id: str, on_step: Callable[[Record], None], *, force: bool) -> Record:
+    _free_room(job)
     recorder = Recorder(job, run_id)
     made: Versions = {}
     with recorder.running():
