@@ -45,6 +45,11 @@ def test_slices_of_any_size_get_unit_norm(tns, cut, where, entries):
     assert cells(x) == pytest.approx({(str(i), str(j)): j / 7 for i in range(1, 6) for j in (2, 3, 6)})
 
 
+def test_a_norm_too_small_to_divide_by_is_refused(tns):
+    with pytest.raises(tm.InputError, match="too small"):
+        tns("1 1 5e-324\n1 2 5e-324\n", normalize=1)
+
+
 def test_arrays_are_held_to_the_same_limits():
     with pytest.raises(tm.InputError, match=r"too large: the entry at \(0, 1\)"):
         tm.tensor(scipy.sparse.coo_array(([1.5e308] * 2, ([0, 0], [1, 1])), shape=(2, 2)))

@@ -43,6 +43,15 @@ def test_a_header_that_fits_no_row_is_blamed(table, header, remedy):
     assert cells(table(text, "2,3,1:hour", **remedy)) == CELLS
 
 
+@pytest.mark.parametrize(
+    ("second", "is_row"),
+    [("name,name,UTC,kg", False), ("#text,text,int,int", False), ("p,q,lost,lost", True)],
+)
+def test_units_or_types_below_a_logs_header(table, second, is_row):
+    x = table(f"from,to,at,load\n{second}\n" + "p,q,1600000000,5\n" * 3, "from,to")
+    assert cells(x) == {("p", "q"): 3 + is_row}
+
+
 STACKED = {
     "named levels": ("Kind,Low,Low\nSite,N,S\nDay,,\n", ["N", "S"]),
     "one site": ("Kind,Low,High\nSite,N,N\nDay,,\n", ["Low", "High"]),
@@ -51,6 +60,9 @@ STACKED = {
     "merged group": ("day,Rain,\n,N,S\n", ["N", "S"]),
     "years below": (",Rain,Rain\n,2019,2020\n", ["2019", "2020"]),
     "groups like a title": (",Low,,High,\nday,N,S,N,S\n", ["Low N", "Low S", "High N", "High S"]),
+    "years repeated": ("day,2019,2019,2020\n,N,S,N\n", ["2019 N", "2019 S", "2020 N"]),
+    "behind a mark": ("# day,low,high\n", ["low", "high"]),
+    "among directives": ("#fields: day,low,high\n#types: date,int,int\n", ["low", "high"]),
     "years above": ("Rain\n,2019,,2020,\nday,N,S,N,S\n", ["2019 N", "2019 S", "2020 N", "2020 S"]),
 }
 
@@ -72,6 +84,11 @@ def test_levels_as_pandas_writes_them(ingest, tmp_path, index_name, suffix):
     (frame.to_csv if suffix == "csv" else frame.to_excel)(file := tmp_path / f"wide.{suffix}")
     expected = {(row, " ".join(column)): frame.loc[row, column] for row in "pqr" for column in columns}
     assert cells(ingest("matrix", file)) == expected
+
+
+def test_levels_along_both_sides(matrix):
+    x = matrix(",,Rain,Rain\n,,N,S\nland,way,,\nP,in,1,2\nP,out,3,4\n", label_column="land,way")
+    assert cells(x) == {("P in", "N"): 1, ("P in", "S"): 2, ("P out", "N"): 3, ("P out", "S"): 4}
 
 
 def test_a_first_row_without_values_is_no_header(matrix):

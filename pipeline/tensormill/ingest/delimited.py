@@ -17,7 +17,8 @@ import pyarrow.csv
 
 from tensormill.ingest import text_files
 from tensormill.ingest.batches import STRAY_QUOTE_REMEDY, Batch, Notes, Part, concatenated
-from tensormill.ingest.dialects import COMMENT, MARKED_LINE, SPACED_COMMENT, SPACES, Dialect, squeeze
+from tensormill.ingest.commented_headers import MARKED_LINE
+from tensormill.ingest.dialects import COMMENT, SPACED_COMMENT, SPACES, Dialect, squeeze
 from tensormill.ingest.quoting import ends_inside_quotes, look_like_rows, standard_quotes, without_escapes
 from tensormill.ingest.text_files import TextFile
 from tensormill.recipes.columns import from_numpy, is_text, matches, to_numpy, try_cast

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensormill.ingest.commented_headers import DIRECTIVES, MARKED_LINE, names_in_comment
 from tensormill.ingest.quoting import has_escapes, inside_quotes, quotes_are_text, standard_quotes
 from tensormill.ingest.text_files import MAX_RECORD_BYTES, TextFile
 from tensormill.recipes.numbers import is_gap
@@ -20,15 +21,10 @@ SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _SAMPLE_LINES = 1000
 _HEADER_LINES = 100
+_DESCRIPTIONS = 2
 COMMENT = re.compile(r"\s*[#%]")
 SPACED_COMMENT = re.compile(rb"^[ \t]*[#%]+(?: [^\r\n]*)?(?=\r?$)", re.MULTILINE)
 """`#python` is not one: it is a comment only if it is not a full row."""
-MARKED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)
-_TAG = r"(?:fields|columns)(?:\s*[:=]|(?!\S))"
-_DIRECTIVES = re.compile(rb"(?:(?:#[^\r\n]*)?\r?\n)*?#%s" % _TAG.encode(), re.IGNORECASE)
-"""A preamble that names the columns as in `#fields a b`, where every line with that mark is a directive."""
-_MARK = re.compile(r"\s*(?:[#%;]+|//|--)\s*")
-_CAPTION = re.compile(rf"(?:[\w ]{{1,30}}:(?!\S)|{_TAG})\s*", re.IGNORECASE)
 _NUMERAL = re.compile(r"[-+.]?\d[-+\d.,:/ etz]*", re.IGNORECASE)
 """A number, or a date in digits."""
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
@@ -122,8 +118,8 @@ class Sample:
         self.file, self.lines, self._quotes = file, file.head(_SAMPLE_LINES), quotes
         self._text = b"".join(self.lines)
         file.decode(self._text, file.start)
-        self._has_directives = _DIRECTIVES.match(self._text) is not None
-        self._comment = MARKED_LINE if self._has_directives else SPACED_COMMENT
+        self.has_directives = DIRECTIVES.match(self._text) is not None
+        self._comment = MARKED_LINE if self.has_directives else SPACED_COMMENT
         if file.separator:
             separator, self._quotes = file.separator, True
         self.separators: tuple[str, ...] = (separator,) if separator else _SEPARATORS
@@ -155,7 +151,7 @@ class Sample:
             titles=len(titles),
             quoted=self._is_quoted(separator),
             commented=separator == SPACES or any(record.is_comment for record in titles),
-            has_directives=self._has_directives,
+            has_directives=self.has_directives,
             escaped=self._is_escaped(separator),
         )
 
@@ -247,32 +243,9 @@ def missing_columns(wanted: Sequence[str], header: Sequence[str], where: str) ->
     return InputError(f"{where}: no column {', '.join(map(repr, missing))} among {listed}{hint}")
 
 
-def names_in_comment(record: Record, separator: str) -> list[list[str]]:
-    """The fields behind a comment mark: first without a caption such as `Fields:`, if there is one."""
-    fields = [SPACES.join(record.fields)] if separator == SPACES else record.fields
-    if not (mark := _MARK.match(fields[0])):
-        return []
-    firsts = [fields[0][mark.end() :]]
-    if caption := _CAPTION.match(firsts[0]):
-        firsts.insert(0, firsts[0][caption.end() :])
-    if separator == SPACES:
-        # Quotes may hold a name's spaces, so the fields that follow the first name stay as they are.
-        return [_after(record.fields, len(fields[0]) - len(first)) for first in firsts]
-    return [[first, *fields[1:]] if first else fields[1:] for first in firsts]
-
-
-def _after(fields: list[str], characters: int) -> list[str]:
-    """What is left of fields with a space between them, when that many characters are cut from the start."""
-    for at, text in enumerate(fields):
-        if characters < len(text):
-            return [text[characters:], *fields[at + 1 :]]
-        characters = max(0, characters - len(text) - 1)
-    return []
-
-
 def _header_fields(record: Record, separator: str, below: Sequence[Record]) -> Iterator[list[str]]:
     """The ways to read a line as a header. One behind a comment mark need not be separated as rows are."""
-    behind_mark = names_in_comment(record, separator)
+    behind_mark = names_in_comment(record.fields, spaced=separator == SPACES)
     yield from behind_mark[:-1]
     if not (record.is_comment and separator == SPACES):
         yield record.fields
@@ -309,7 +282,7 @@ def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
     first = None
     for dialect, convincing in headers(sample, wanted):
         if convincing:
-            return dialect
+            return _below_descriptions(sample, dialect)
         first = first or dialect
     if first:
         _check_header_width(sample, first)
@@ -328,6 +301,25 @@ def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
     names, start = next(commented, (records[top].fields, records[top].start))
     error = missing_columns(wanted, names, f"{sample.file.name}, line {sample.file.line_at(start)}")
     raise InputError(f"{error}; if there is no header, name columns by position, as in 1,2,3:day")
+
+
+def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:
+    """The dialect with its rows beginning after any further lines of the header, such as units or types.
+
+    Such a line has words above every column of numbers. A row may say `unknown` there, so the words must
+    differ, or the line must be marked as a comment.
+    """
+    records = [row for row in sample.records(dialect.separator) if row.start >= dialect.start]
+    rows = [row.fields for row in records[_DESCRIPTIONS:] if len(row.fields) == dialect.width]
+    numeric = [at for at in range(dialect.width) if rows and all(_NUMERAL.fullmatch(row[at]) for row in rows)]
+    for record in records[:_DESCRIPTIONS] if numeric else ():
+        if len(record.fields) != dialect.width or not _is_words(record.fields):
+            break
+        words = {record.fields[at] for at in numeric}
+        if any(map(is_gap, words)) or len(words) < (1 if COMMENT.match(record.fields[0]) else 2):
+            break
+        dialect = replace(dialect, start=record.end, titles=dialect.titles + 1)
+    return dialect
 
 
 def _check_header_width(sample: Sample, dialect: Dialect) -> None:
@@ -357,6 +349,8 @@ def by_position(sample: Sample, least_width: int, header: bool | None = None) ->
     """A file whose columns are named by their numbers from 1; and its first rows."""
     separator, width, records = sample.best_split(least_width)
     titles = 0
+    if sample.has_directives:  # They hold the header, so the first row is never one.
+        header = False
     while titles < len(records) - 1 and (
         is_title(records[titles], width) or (header is None and _heads_numbers(records, titles, width))
     ):

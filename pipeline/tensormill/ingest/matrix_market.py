@@ -77,7 +77,8 @@ class _Converter:
         below, misplaced = rows > columns, np.zeros(batch.size, bool)
         listed = below | ((rows == columns) & ((self.mirror > 0) | (values == 0)))
         misplaced[batch.keep] = ~listed
-        batch.reject(misplaced, "1", "entry is not in the lower triangle", "declare the matrix general")
+        hint = "if both triangles are listed, declare the matrix general; if only the upper, transpose it"
+        batch.reject(misplaced, "1", "entry is not in the lower triangle", hint)
         batch.notes.mirrored = int(below.sum())
         batch.notes.rows += batch.notes.mirrored
         codes = [np.append(rows[listed], columns[below]), np.append(columns[listed], rows[below])]

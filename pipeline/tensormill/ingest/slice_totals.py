@@ -11,6 +11,7 @@ import numpy as np
 from tensormill.engine.executor import Executor
 from tensormill.ingest.exchange import Inbox, Shelf, inboxes, post
 from tensormill.kernels.coordinates import Tally
+from tensormill.spec.errors import InputError
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
 from tensormill.store.tensors import too_large
@@ -104,4 +105,9 @@ def _write_norms(inbox: Inbox, array: StoredArray, folder: Location, number: int
         norms = _totals(inbox, rows := array.chunk_ranges[number], np.hypot)
     if np.isinf(norms).any():
         raise too_large("the norm of a slice")
+    if norms.min(initial=1, where=norms > 0) < np.finfo(np.float64).smallest_normal:
+        raise InputError(
+            "the values are too small: float64 cannot hold a slice's norm below 2.2e-308 exactly enough to "
+            "divide by it; multiply them by a constant"
+        )
     return array.write_chunk(rows, norms), post(folder / "answers", number, _replies(inbox, rows, norms))

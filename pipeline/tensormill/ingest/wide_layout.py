@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tensormill.ingest.commented_headers import names_in_comment
 from tensormill.ingest.dialects import (
     SPACES,
     Dialect,
@@ -16,7 +17,6 @@ from tensormill.ingest.dialects import (
     find_columns,
     is_title,
     missing_columns,
-    names_in_comment,
 )
 from tensormill.ingest.stacked_headers import StackedHeader, stacked_header
 from tensormill.recipes.numbers import is_value, is_word, parse_numbers
@@ -53,11 +53,15 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
     lacks_corner = len(top.fields) == width - 1 and used == width
     first = ([""] * lacks_corner + top.fields + [""] * width)[:used]
     has_header = _is_header(first, rows) if options.header is None else options.header
+    commented = _names_above(first, records[:titles], separator) if options.header is None else None
+    if commented and has_header is not False:
+        # Between spaces, any remark of the right length passes for names.
+        has_header = None if separator == SPACES and not sample.has_directives else False
     if has_header is None:
         raise InputError(f"{place}: could be column labels or values; pass --header or --no-header")
     if has_header and (any(top.fields[width:]) or len(top.fields) + lacks_corner < used):
         raise InputError(f"{place}: the header has {len(top.fields)} fields, and the rows {width}")
-    start, remarks, commented = top.start, [], None
+    start, remarks = top.start, []
     if has_header:
         stack = stacked_header(first, records[:titles], records[titles + 1 :], width)
         start, rows, titles = records[titles + stack.below].end, rows[stack.below :], titles - stack.above
@@ -65,8 +69,6 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
             remarks.append(f"the header has {len(stack.levels)} rows")
     else:
         rows = [first, *rows]
-        if titles and options.header is None:
-            commented = _names_above(records[titles - 1], separator, used)
         stack = StackedHeader([commented or [str(at + 1) for at in range(used)]])
         if commented:
             remarks.append("the column labels are from the comment above the rows; --no-header ignores it")
@@ -112,11 +114,15 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
     )
 
 
-def _names_above(title: Record, separator: str, used: int) -> list[str] | None:
-    """A comment's words, if there is a different one for each column, as `numpy.savetxt` writes them."""
-    for names in names_in_comment(title, separator):
-        if len(names) == len(set(names)) == used and all(map(is_word, names)):
-            return names
+def _names_above(first: list[str], titles: list[Record], separator: str) -> list[str] | None:
+    """If `first` could be values, the words of a comment that has a different one for each column."""
+    values = [cell for cell in first[1:] if is_value(cell)]
+    if not values or not first[0] or _are_years(_ascending(sorted(set(values)))):
+        return None
+    for title in reversed(titles):
+        for names in names_in_comment(title.fields, spaced=separator == SPACES):
+            if len(names) == len(set(names)) == len(first) and all(map(is_word, names)):
+                return names
     return None
 
 
@@ -142,12 +148,20 @@ def _count_titles(records: list[Record], used: int, separator: str, header: bool
         is_full = separator != SPACES and record.filled == used and header is not False
         if record.is_comment and is_full and is_word(below[0]) and _is_header(below, []) is None:
             return number
+        if header is not False and _heads_values(record.fields, records[-1].fields):
+            return number
         sparse = any(map(is_word, record.fields)) and record.filled <= used / 2 and record.filled < used - 1
         if not (
             (sparse and header is not False) or (is_title(record, used) and (record.fields[0] or used > 2))
         ):
             return number
     return len(records) - 1
+
+
+def _heads_values(fields: list[str], row: list[str]) -> bool:
+    """Whether a line is blank at its start, and has a word above each of a row's several values."""
+    above = [field for field, cell in zip(fields, row, strict=False) if is_value(cell)]
+    return not fields[0] and len(fields) == len(row) and len(above) > 1 and all(map(is_word, above))
 
 
 def _is_header(fields: list[str], rows: list[list[str]]) -> bool | None:
@@ -164,6 +178,8 @@ def _is_header(fields: list[str], rows: list[list[str]]) -> bool | None:
     # Words above words describe a row, as a country's code does beside its name.
     if any(is_word(fields[at]) and not _holds_text(rows, at, whole=True) for at in range(1, len(fields))):
         return True if len(words) >= len(numbers) or not is_value(corner) else None
+    if rows and not any(map(is_value, rows[0])) and _are_years(_ascending(sorted(set(numbers)))):
+        return True  # A year may head several columns, which the next line tells apart.
     run = _ascending(numbers) if len(_ascending(numbers)) else _ascending(numbers[::-1])
     return True if _is_even(run) or _are_years(run) or run.tolist() in ([0, 1], [1, 2]) else None
 

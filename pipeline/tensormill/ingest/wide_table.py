@@ -119,8 +119,8 @@ def refuse_repeated_rows(source: Source, pieces: list[Piece]) -> None:
     first, second = itertools.islice(_places(source, label), 2)
     columns = sorted({*convert.labels, *(convert.words or convert.columns[:1])}, key=int)
     raise InputError(
-        f"{second}: {label.as_py()!r} also labels{first.rpartition(',')[2]}; rename one, or name the columns "
-        f"that tell the rows apart, as in --label-column {','.join(columns)}"
+        f"{second}: {label.as_py()!r} also labels{first.rpartition(',')[2]}; rename one or, if other columns "
+        f"tell the two apart, join them to the label, as in --label-column {','.join(columns)}"
     )
 
 
