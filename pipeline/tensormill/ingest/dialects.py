@@ -123,6 +123,7 @@ class Sample:
         if file.separator:
             separator, self._quotes = file.separator, True
         self.separators: tuple[str, ...] = (separator,) if separator else _SEPARATORS
+        self._records: dict[str, list[Record]] = {}
         self._offsets = np.cumsum([file.start, *map(len, self.lines)]).tolist()
 
     @property
@@ -157,6 +158,11 @@ class Sample:
 
     def records(self, separator: str) -> list[Record]:
         """Those that are not empty, with their fields stripped."""
+        if separator not in self._records:
+            self._records[separator] = self._split(separator)
+        return self._records[separator]
+
+    def _split(self, separator: str) -> list[Record]:
         comments, quoted = (
             [bool(self._comment.match(line)) for line in self.lines],
             self._is_quoted(separator),
@@ -311,11 +317,12 @@ def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:
     """
     records = [row for row in sample.records(dialect.separator) if row.start >= dialect.start]
     rows = [row.fields for row in records[_DESCRIPTIONS:] if len(row.fields) == dialect.width]
-    numeric = [at for at in range(dialect.width) if rows and all(_NUMERAL.fullmatch(row[at]) for row in rows)]
-    for record in records[:_DESCRIPTIONS] if numeric else ():
+    for record in records[:_DESCRIPTIONS] if rows else ():
         if len(record.fields) != dialect.width or not _is_words(record.fields):
             break
-        words = {record.fields[at] for at in numeric}
+        words = {
+            word for at, word in enumerate(record.fields) if all(_NUMERAL.fullmatch(row[at]) for row in rows)
+        }
         if any(map(is_gap, words)) or len(words) < (1 if COMMENT.match(record.fields[0]) else 2):
             break
         dialect = replace(dialect, start=record.end, titles=dialect.titles + 1)
