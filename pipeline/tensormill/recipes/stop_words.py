@@ -20,6 +20,7 @@ _SHORTENED = {
     "ga": "b' d' m'",
     "it": "c' d' l' m' n' s' t' v'",
     "nl": "'n 's 't",
+    "pt": "d'",
 }
 """Function words that an apostrophe joins to any word. Alone they mean something else, as in vitamin D."""
 _LACKING = {"en": ("re",), "fr": ("ils", "les")}
