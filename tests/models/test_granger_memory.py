@@ -60,7 +60,7 @@ def test_the_limit_that_a_refusal_names_is_kept(shape, density, options, monkeyp
     with pytest.raises(tm.InputError, match="raise it to") as refusal:
         tm.granger(x, **options, memory_limit="100MB")
     limit = float(re.search(r"raise it to ([\d.]+) MB", str(refusal.value))[1])
-    tm.granger(counts(4, 60, 0.3), 2, resamples=0)  # Compiling allocates too.
+    tm.granger(x, **options)  # Compiling allocates too.
     tracemalloc.start()
     try:
         tm.granger(x, **options, memory_limit=f"{limit}MB")
