@@ -14,6 +14,7 @@ from tensormill.cli.main import invoke
 GUIDES = {
     "../README": dict,
     "anomalies": dict,
+    "appending": dict,
     "command-line": dict,
     "communities": lambda: {"x": tm.open("views.zarr"), "known": np.arange(32) // 8},
     "correlated-topics": dict,

@@ -78,6 +78,11 @@ def test_a_stray_quote_is_pointed_out(table, cut, where):
     assert cells(table(text, "user,item", quotes=False))["b", "cap"] == 2
 
 
+def test_a_stray_quote_among_documents_is_pointed_out(write, ingest):
+    x = ingest("text", write("notes.csv", 'id,text\nk,kettle\na,"long rod\nb,cap\nc,pin 2"\n'))
+    assert "notes.csv, line 3: a quoted field takes in later lines" in x.summary["warnings"][0]
+
+
 def test_prose_over_several_lines_is_no_stray(table):
     assert not table('user,note\na,"Dear Bo,\n\nit rained\nall day"\n', "user,note").summary["warnings"]
 

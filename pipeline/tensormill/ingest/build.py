@@ -102,7 +102,7 @@ def assemble(
         "cells_cancelled": written.counts["cancelled"],
         "far_dates": far_dates,
         "remarks": shortened(scan.remarks),
-        "warnings": shortened([warning for notes in scan.notes.values() for warning in notes.warnings()])
+        "warnings": shortened(scan.warnings)
         + _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
     }
     return TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)

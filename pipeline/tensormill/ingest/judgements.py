@@ -2,7 +2,6 @@
 
 import math
 import re
-import tempfile
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +19,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.text_options import DocumentOptions
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
+from tensormill.store.scratch import temporary_folder
 
 MAX_BYTES = 128 << 20
 _QUERY_IDS = "queryid qid topicid query topic querynumber queryno"
@@ -135,9 +135,9 @@ def _opened(path: str, encoding: str) -> Iterator[_File]:
     encoding = DocumentOptions.parse({"encoding": encoding}).encoding
     if len(files := find_files([path])) > 1:
         raise InputError(f"{path} stands for {len(files):,} files, where one is needed")
-    with tempfile.TemporaryDirectory(prefix="tensormill-") as scratch:
+    with temporary_folder() as scratch:
         try:
-            yield _File(files[0], encoding, Location.of(scratch))
+            yield _File(files[0], encoding, scratch)
         except InputError as error:
             raise InputError(_INGEST_HINTS.sub("", str(error))) from None
 

@@ -86,6 +86,10 @@ class Scan:
     def mirrored(self) -> int:
         return sum(own.mirrored for own in self.notes.values())
 
+    @property
+    def warnings(self) -> list[str]:
+        return [warning for notes in self.notes.values() for warning in notes.warnings()]
+
     def must_reread(self, settled: dict[int, Settled]) -> bool:
         return self.doubtful or any(_overturned(own.assumed, settled[at]) for at, own in self.notes.items())
 

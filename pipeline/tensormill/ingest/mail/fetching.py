@@ -1,6 +1,5 @@
 """Reading indexed messages again. Only bytes that match a message's digest are ever returned."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from tensormill.ingest.mail.bodies import parse_bodies, texts_of
 from tensormill.ingest.mail.mailboxes import MAX_MESSAGE_BYTES, in_parts, is_packed, open_files, read_part
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
+from tensormill.store.scratch import temporary_folder
 
 
 class Place(NamedTuple):
@@ -89,8 +89,8 @@ def _searched(mailboxes: Sequence[Location], digests: set[int]) -> dict[int, byt
     found: dict[int, bytes] = {}
     if not digests:
         return found
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in in_parts(*open_files(mailboxes, Location.of(scratch), None)):
+    with temporary_folder() as scratch:
+        for part in in_parts(*open_files(mailboxes, scratch, None)):
             found |= read_part(part).by_digest(digests)
             if len(found) == len(digests):
                 break

@@ -98,7 +98,7 @@ def read(
         "remarks": shortened(
             [*_remarks(found, aligned, vocabulary.dropped, options, recipe), *found.remarks]
         ),
-        "warnings": list(_warnings(found.skipped)),
+        "warnings": [*shortened(found.warnings), *_warnings(found.skipped)],
     }
     tensor = replace(tensor, summary=summary)
     if options.parallel:
