@@ -172,6 +172,15 @@ def test_a_maildir_message_is_found_after_it_has_been_read(tmp_path):
     assert tm.records(x, text=True)["messages"][0]["text"] == "Hello."
 
 
+@pytest.mark.parametrize("word", ["informação", "informacao"])
+def test_a_word_is_found_with_or_without_its_accents(tmp_path, word):
+    (file := tmp_path / "in.mbox").write_text(
+        mbox(message(body="informações\n"), message(body="informação\n"))
+    )
+    x = tm.ingest_mail(file, tmp_path / "x", tensor="terms", language="pt")
+    assert len(tm.records(x, where=f"term={word}")["messages"]) == 2
+
+
 def test_mistakes_are_named(box, tmp_path):
     model = tm.cp(x := tm.ingest_mail(box, tmp_path / "x"), rank=2)
     for store, options, words in [

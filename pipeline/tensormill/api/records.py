@@ -117,16 +117,19 @@ def _involving(index: MessageIndex, mode: str, labels: Sequence[str]) -> np.ndar
 
 def _using(tensor: TensorData, index: MessageIndex, words: Sequence[str]) -> np.ndarray:
     """A word is a term's label, or else text that gives one term."""
+    from tensormill.recipes.accents import AccentVariants
     from tensormill.recipes.tokens import Tokeniser
 
     if "text" not in tensor.recipe:
         raise InputError("where: this tensor has no terms; ingest with --tensor terms or messages")
-    known, terms = set(next(own for own in tensor.modes if own.name == "term").texts()), list[str]()
-    for word in words:
-        own = [word] if word in known else Tokeniser(tensor.recipe["text"]).count([word]).labels.to_pylist()
-        if len(own) != 1 or own[0] not in known:
+    term_mode = next(mode for mode in tensor.modes if mode.name == "term")
+    known, terms = set(term_mode.texts()), list[str]()
+    spellings = AccentVariants(Tokeniser(tensor.recipe["text"]), term_mode).of(words)
+    for word, by_term in zip(words, spellings, strict=True):
+        variants = [word] if word in known else next(iter(by_term.values())) if len(by_term) == 1 else []
+        if not known.intersection(variants):
             raise InputError(f"where: {word!r} is not one of the tensor's terms")
-        terms += own
+        terms += variants
     found = np.zeros(index.columns["date"].shape, bool)
     for modes, _, messages in _rows(tensor, index):
         codes, labels = modes["term"]
