@@ -42,7 +42,7 @@ def _write_amounts(axes: Axes, traffic: np.ndarray, counted: np.ndarray | None) 
     """In each cell the model's traffic, and under it what was counted."""
     peak, texts = np.abs(traffic).max() or 1, {}
     for place, value in np.ndenumerate(traffic):
-        texts[place] = amount(value, peak)
+        texts[place] = amount(float(value), peak)
         if counted is not None:
             texts[place] += f"\n({amount(counted[place], np.abs(counted).max())})"
     room = axes.bbox.width / axes.figure.dpi * 72 / len(traffic)
