@@ -111,6 +111,10 @@ def test_the_ridges_are_the_derivatives_of_a_penalty_that_ignores_the_lengths_of
         assert moved - value == pytest.approx(2 * np.vdot(slope * parts[at], step), rel=1e-4)
 
 
+def test_an_entry_with_no_penalty_may_have_any_size():
+    assert ridges(np.array([[1e200, 2], [0, 1]]), np.eye(2), np.eye(2), 1).value == 4
+
+
 def test_an_exact_flow_between_roles_that_seldom_meet_is_not_shrunk():
     roles, flow = np.kron(np.eye(2), np.full((4, 1), 0.5)), np.array([[2.0, 3], [0.5, 1]])
     activity = np.array([[1, 0.05], [0.8, 0.02], [0.03, 1], [0.06, 0.7]])

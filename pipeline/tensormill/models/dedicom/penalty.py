@@ -41,7 +41,8 @@ def ridges(flow: np.ndarray, activity: np.ndarray, gram: np.ndarray, weight: flo
     sizes = role_squares * time_squares
     between = np.full(flow.shape, weight)
     np.fill_diagonal(between, 0)
-    squares = between * flow**2
+    # Weighted first: an entry that has no penalty may be too large to square.
+    squares = (np.sqrt(between) * flow) ** 2
     slopes = (squares + squares.T) @ sizes
     on_flow = between * sizes * sizes[:, None]
     return Ridges(float(slopes @ sizes) / 2, on_flow, slopes * role_squares, slopes * time_squares)
