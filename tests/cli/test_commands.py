@@ -87,7 +87,7 @@ def test_progress_and_warnings_are_plain_lines_on_stderr(cli):
         ("fit cq x.zarr", "No such command"),
         ("ingest table log.csv --modes sender,nobody -o y.zarr", "nobody"),
         ("ingest table log.csv --modes sender,recipient -o x.zarr", "--overwrite"),
-        ("export x.zarr -o log.csv", "--overwrite"),
+        ("export x.zarr -o log.csv", "is a source of x.zarr"),
         ("run nothing.toml", "cannot read"),
         ("run nothing.toml --set rank", "key=value"),
         ("info x.zarr memory://ana:hunter2@host/x", "memory://host/x"),
@@ -107,6 +107,7 @@ def test_bad_input_exits_with_2(cli, line, message):
         (OSError(28, "No space left on device"), 1, "No space left"),
         (MemoryError(), 1, "MemoryError"),
         (ZeroDivisionError("\x1b[2J"), 1, "unexpected ZeroDivisionError"),
+        (EOFError("Ran out of input"), 1, "unexpected EOFError"),
         (KeyboardInterrupt(), 130, "interrupted"),
     ],
 )

@@ -45,6 +45,8 @@ def _print(result: dict[str, Any], as_json: bool) -> None:
 
 def _explain(error: BaseException) -> tuple[int, str]:
     """The exit code and the message."""
+    if isinstance(error, click.Abort) and isinstance(error.__cause__, EOFError):
+        error = error.__cause__  # Click takes it for Ctrl-D at a prompt, but no command prompts.
     if isinstance(error.__cause__ if isinstance(error, click.Abort) else error, Terminated):
         return EXIT_TERMINATED, "terminated"
     if isinstance(error, KeyboardInterrupt | click.Abort):
