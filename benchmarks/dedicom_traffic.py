@@ -28,9 +28,8 @@ MAIL = {
     "linux-fpga, 2019 and 2020": "mail/linux-fpga-2019-2020.mbox.gz",
     "linux-fpga, 2025": "mail/linux-fpga-2025-maildir.tar.gz",
     "r-devel, 2005": "mail/r-devel",
-    "r-devel, not balanced": "mail/r-devel",
 }
-HELD_OUT = ["CollegeMsg", "email-Eu-core", "linux-fpga, 2025", "r-devel, 2005"]
+HELD_OUT = ["CollegeMsg", "email-Eu-core", "linux-fpga, 2025"]
 """Never used to choose the penalty or the way that traffic is summed."""
 
 
@@ -65,8 +64,7 @@ def ingested(name, args):
     store = args.work / "traffic.zarr"
     if name in MAIL:
         path = args.data / MAIL[name]
-        balance = False if name.endswith("not balanced") else None
-        return tm.ingest_mail(path, store, by="month", balance=balance, overwrite=True), mail_rows(path)
+        return tm.ingest_mail(path, store, by="month", overwrite=True), mail_rows(path)
     file, modes, weight = LOGS[name]
     pair = modes.split(",")[:2]
     x = tm.ingest_table(args.data / file, store, modes=modes, same=pair, weight=weight, overwrite=True)

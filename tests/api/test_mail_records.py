@@ -55,7 +55,9 @@ def test_the_scores_of_a_role_or_flow_add_up_to_its_inner_product_with_the_tenso
     def total(**options):
         return sum(own["score"] for own in tm.records(model, top=999, **options)["messages"])
 
-    assert total(role=1, to_role=2) == pytest.approx(products[0, 1])
+    for sender, recipient in np.ndindex(2, 2):
+        found = tm.records(model, role=sender + 1, to_role=recipient + 1)
+        assert found["matched"] == model.parts["counted"][sender, recipient]
     assert total(role=2) == pytest.approx(products.sum() - products[0, 0])
     assert [set(subjects(model, role=role)) for role in (1, 2)] == [{"law"}, {"gas"}]
 

@@ -273,6 +273,14 @@ def test_hubs_are_scaled_down_and_an_even_graph_is_left_alone(mail, monkeypatch)
     assert sum(own**2 for key, own in cells(x).items() if ANN in key) < 0.1 * x.norm**2
 
 
+def test_an_archive_of_replies_is_not_balanced_unless_asked(mail):
+    posts = [message(f"{at}@r.example", None, message_id=f"<post{at}@id>") for at in range(120)]
+    answerers = [ANN if at < 40 else f"{(at + 1) % 120}@r.example" for at in range(120)]
+    answers = [message(sender, None, in_reply_to=f"<post{at}@id>") for at, sender in enumerate(answerers)]
+    assert set(cells(mail(*posts, *answers)).values()) == {1}
+    assert min(cells(mail(*posts, *answers, balance=True)).values()) < 1
+
+
 PASSAGES = {
     "quotations": [
         "On Monday, Bob\n<bob@b.example> wrote:\n\n> zebra\n>> zebra\n",

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tensormill.kernels.role_traffic import strongest_roles
 from tensormill.recipes.columns import from_numpy, from_strings, positions_in
 from tensormill.recipes.term_weights import Scheme
 from tensormill.recipes.unfolding import SEPARATOR
@@ -31,12 +32,16 @@ class Finding:
         factors, own = [loaded(factor) for factor in model.factors], _column(model, component)
         if weighting := model.input.get("weighting"):
             self._weighted = _weighted_mode(model, of_tensor, weighting["mode"])
-        if "flow" in model.arrays:
+        if "flow" in model.arrays and to_role:  # Just the messages that its counted traffic has.
+            roles = strongest_roles(factors[0])
+            ends = [np.abs(factors[0][:, role]) * (roles == role) for role in (own, _column(model, to_role))]
+            self._terms = [(1.0, [*ends, *(np.ones(len(activity)) for activity in factors[2:])])]
+        elif "flow" in model.arrays:
             others = range(len(flow := model.arrays["flow"]))
             pairs = sorted({pair for other in others for pair in ((own, other), (other, own))})
             self._terms = [
                 (flow[p, q], [factors[0][:, p], factors[1][:, q], *(d[:, p] * d[:, q] for d in factors[2:])])
-                for p, q in ([(own, _column(model, to_role))] if to_role else pairs)
+                for p, q in pairs
             ]
         elif to_role:
             raise InputError(f"to_role needs a model with roles, and this is {model.model}")

@@ -63,7 +63,7 @@ class MailOptions(TokenOptions, ReaderOptions):
     balance: bool | None = Field(
         None,
         description="Scale down the people who would dominate a graph of 100 or more. "
-        "Default: yes, unless weight is given.",
+        "Default: yes, unless weight is given or most recipients are known only from replies.",
     )
     keep_copies: bool = Field(False, description="Count every copy of a message.")
     keep_self: bool = Field(False, description="Count senders among their own recipients.")

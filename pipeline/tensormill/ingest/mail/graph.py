@@ -22,7 +22,9 @@ def graph_rows(
 ) -> tuple[Scan, np.ndarray | None]:
     """With each person's scale if the rows are balanced, in which case they are weighted already."""
     labels, weight = selection.people.labels, options.weight or "log"
-    scales = _scales(selection, options, weight) if options.balances else None
+    # An archive of replies has no owner. With its hubs scaled down, its roles would be single threads.
+    balances = options.balance or (options.balances and not selection.is_linked_by_replies)
+    scales = _scales(selection, options, weight) if balances else None
     names = ("sender", "recipient")
     scan = Scan(
         [

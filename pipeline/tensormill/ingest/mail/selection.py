@@ -128,6 +128,7 @@ class Selection:
         )
         replies = replies.join(authors.unique("parent", keep="first"), on="parent")
         ends = np.cumsum([len(replies), *(own.pairs for own in parts)])
+        self.is_linked_by_replies = bool(2 * ends[0] > ends[-1])
         keys = np.empty(ends[-1], np.int64)
         keys[: ends[0]] = originals[replies["message"].to_numpy()] << 32 | replies["author"].to_numpy()
         for own, first, end in zip(parts, self.firsts, ends[1:], strict=False):
