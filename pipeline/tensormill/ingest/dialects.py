@@ -186,12 +186,14 @@ class Sample:
             first = reader.line_num
         return [record for record in records if record.filled]
 
+    def separators_for(self, width: int) -> list[str]:
+        """Those that could give a line so many fields."""
+        return [one for one in self.separators if width < 2 or one == SPACES or one.encode() in self._text]
+
     def best_split(self, least_width: int) -> Split:
         """The separator that gives the most rows one width of at least `least_width`."""
         best: Split | None = None
-        for separator in self.separators:
-            if least_width > 1 and separator != SPACES and separator.encode() not in self._text:
-                continue
+        for separator in self.separators_for(least_width):
             records = self.records(separator)
             widths = Counter(len(row.fields) for row in records if not row.is_comment)
             if wide := [width for width in widths if width >= least_width]:
@@ -264,7 +266,7 @@ def _header_fields(record: Record, separator: str, below: Sequence[Record]) -> I
 
 def headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bool]]:
     """Each line near the top that has every wanted name, and whether the rows below it agree with it."""
-    for separator in sample.separators:
+    for separator in sample.separators_for(len(set(map(fold_name, wanted)))):
         records = sample.records(separator)
         for number, record in enumerate(records[:_HEADER_LINES]):
             for header in _header_fields(record, separator, records[number + 1 :]):

@@ -70,11 +70,11 @@ class _File:
     ) -> tuple[dict[str, str], list[str], list[Part]] | None:
         """The column of each role, the header, and the parts; None for delimited text with no such header."""
         if self.format == "parquet":
-            from tensormill.ingest.parquet import parquet_header, parquet_parts
+            from tensormill.ingest.parquet import open_parquet, parquet_header
 
             header = parquet_header(self.file, needed)
             names = self._required(header, needed, optional)
-            return names, header, parquet_parts(self.file, list(names.values()))
+            return names, header, open_parquet(self.file, list(names.values())).parts
         text = self.text()
         if (sample := Sample(text)).is_empty:
             raise InputError(f"{text.name} is empty")

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -50,35 +51,28 @@ def parquet_header(file: Location, wanted: Sequence[str]) -> list[str]:
     ]
 
 
-def stated_zones(file: Location, modes: Sequence[ModeColumn]) -> set[str]:
+def _stated_zones(schema: pa.Schema, modes: Sequence[ModeColumn], name: str) -> set[str]:
     """The time zones of the time modes' columns. UTC is left out: writers give it to any instant."""
-    if not (columns := [mode.column for mode in modes if mode.unit and mode.column != FILE_COLUMN]):
-        return set()
-    with _reading(file, str(file)) as reader:
-        schema = reader.schema_arrow
-    places = (find_columns([name], _header(schema, columns), str(file)) or {} for name in columns)
+    columns = [mode.column for mode in modes if mode.unit and mode.column != FILE_COLUMN]
+    places = (find_columns([column], _header(schema, columns), name) or {} for column in columns)
     zones = {getattr(schema.types[at], "tz", None) for place in places for at in place.values()}
     return {zone for zone in zones if zone and zone not in ("UTC", "Etc/UTC", "+00:00")}
 
 
-def sample_rows(file: Location) -> tuple[list[str], list[str]]:
+def _sampled_rows(reader: pyarrow.parquet.ParquetFile) -> tuple[list[str], list[str]]:
     """Hashes of the first and the last rows, with all their columns."""
-    with _reading(file, str(file)) as reader:
-        if not reader.metadata.num_rows:
-            return [], []
-        last_group = reader.num_row_groups - 1
-        is_small = reader.metadata.row_group(last_group).total_byte_size <= _SAMPLED_GROUP_BYTES
-        last = reader.read_row_group(last_group, use_threads=False) if is_small else None
-        if last is None or last_group:
-            first = next(reader.iter_batches(FIRST_ROWS, use_threads=False))
-        else:
-            first = last
+    if not reader.metadata.num_rows:
+        return [], []
+    last_group = reader.num_row_groups - 1
+    is_small = reader.metadata.row_group(last_group).total_byte_size <= _SAMPLED_GROUP_BYTES
+    last = reader.read_row_group(last_group, use_threads=False) if is_small else None
+    first = next(reader.iter_batches(FIRST_ROWS, use_threads=False)) if last is None or last_group else last
     last_lines = [] if last is None else _as_lines(last.slice(max(0, len(last) - LAST_ROWS)))
     return list(line_hashes(_as_lines(first.slice(0, FIRST_ROWS)))), list(line_hashes(last_lines))
 
 
 def rows_as_lines(file: Location) -> Iterator[list[bytes]]:
-    """All rows, a batch at a time, as `sample_rows` hashes them."""
+    """All rows, a batch at a time, as `_sampled_rows` hashes them."""
     with _reading(file, str(file)) as reader:
         yield from map(_as_lines, reader.iter_batches(use_threads=False))
 
@@ -101,13 +95,27 @@ def _header(schema: pa.Schema, wanted: Sequence[str]) -> list[str]:
     return [str(at + 1) for at in range(len(schema))] if is_position(wanted[0]) else list(schema.names)
 
 
-def parquet_parts(
-    file: Location, wanted: Sequence[str], nested: Collection[str] = (), batch_bytes: int | None = None
-) -> list[Part]:
+class OpenedParquet(NamedTuple):
+    parts: list[Part]
+    zones: set[str]
+    """The time zones that the columns of time modes state."""
+    sampled_rows: tuple[list[str], list[str]] | None
+
+
+def open_parquet(
+    file: Location,
+    wanted: Sequence[str],
+    modes: Sequence[ModeColumn] = (),
+    *,
+    nested: Collection[str] = (),
+    batch_bytes: int | None = None,
+    sample: bool = False,
+) -> OpenedParquet:
     """`nested` columns may hold lists. `batch_bytes` is for rows that are long, and slow to work on."""
     name = str(file)
     with _reading(file, name) as reader:
         schema, metadata = reader.schema_arrow, reader.metadata
+        sampled_rows = _sampled_rows(reader) if sample else None
     header = _header(schema, wanted)
     values = {
         column: value
@@ -138,7 +146,7 @@ def parquet_parts(
                 for span in itertools.pairwise(cuts)
             ]
             groups, first_row, rows, size = [], first_row + rows, 0, 0
-    return with_values(parts, values)
+    return OpenedParquet(with_values(parts, values), _stated_zones(schema, modes, name), sampled_rows)
 
 
 @dataclass(frozen=True)

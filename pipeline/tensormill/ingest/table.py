@@ -91,11 +91,10 @@ def table_format(file: Location) -> str:
 def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:
     kind, convert = options.format or table_format(file), Converter(options, record.label)
     if kind == "parquet":
-        from tensormill.ingest.parquet import parquet_parts, sample_rows, stated_zones
+        from tensormill.ingest.parquet import open_parquet
 
-        parts = parquet_parts(file, options.wanted)
-        sampled = sample_rows(file) if record.lines is None else None
-        return Source(file, parts, convert, [], sampled, stated_zones(file, options.columns))
+        found = open_parquet(file, options.wanted, options.columns, sample=record.lines is None)
+        return Source(file, found.parts, convert, [], found.sampled_rows, found.zones)
     text = TextFile.of_table(file, options.encoding, spare, options.sheet)
     try:
         parts, remarks = _text_parts(file, text, kind, options.wanted, options)

@@ -205,6 +205,10 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
 
 def _could_be_days(numbers: np.ndarray) -> np.ndarray:
     """Numbers that are as likely a spreadsheet's day, 2001.05 or a date's digits as an unusual epoch time."""
+    seconds = np.where(numbers < 1e11, numbers, numbers // 1000)
+    is_unusual = (seconds < _LIKELY_EPOCH[0]) | (seconds > _LIKELY_EPOCH[1])
+    if not is_unusual.any():
+        return np.asarray(is_unusual)
     year = numbers % 10**4
     year_last = _is_day_and_month(numbers // 10**6, numbers // 10**4 % 100) & (year >= 1900) & (year < 2100)
     ordinal = (
@@ -212,8 +216,6 @@ def _could_be_days(numbers: np.ndarray) -> np.ndarray:
     )
     excel = (numbers > _EXCEL_LIKELY[0]) & (numbers < _EXCEL_LIKELY[1])
     short = _is_short_date(numbers) | _is_day_and_month(numbers // 10**4, numbers // 100 % 100)
-    seconds = np.where(numbers < 1e11, numbers, numbers // 1000)
-    is_unusual = (seconds < _LIKELY_EPOCH[0]) | (seconds > _LIKELY_EPOCH[1])
     for clock in (2, 4, 6):  # YYMMDD with hh, hhmm or hhmmss.
         has_clock = _from_digits(numbers + 20 * 10 ** (6 + clock), 8 + clock).valid
         short |= has_clock & is_unusual & (numbers >= 10 ** (4 + clock)) & (numbers < 10 ** (6 + clock))

@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-_THREADS = 16
+_THREADS = 8
 """Syncs that wait together share one commit of the filesystem's journal."""
 _UNSUPPORTED = {errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.ENOTTY}
 _REFUSED_FOR_FOLDERS = {errno.EACCES, errno.EPERM, errno.EBADF, errno.EISDIR, errno.EROFS}
@@ -24,11 +24,16 @@ def sync(paths: Sequence[str]) -> None:
 
 
 def _sync_paths(paths: Sequence[str]) -> None:
-    if len(paths) == 1:
-        _sync_one(paths[0])
+    def sync_share(first: int) -> None:
+        for path in paths[first::_THREADS]:
+            _sync_one(path)
+
+    if len(paths) <= 2:
+        for path in paths:
+            _sync_one(path)
         return
     with ThreadPoolExecutor(_THREADS, "tensormill-sync") as pool:
-        list(pool.map(_sync_one, paths))
+        list(pool.map(sync_share, range(min(_THREADS, len(paths)))))
 
 
 def _sync_one(path: str, *, drive_cache: bool = False) -> None:

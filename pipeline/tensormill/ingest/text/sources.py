@@ -204,11 +204,12 @@ def _columns(
 
 def _open_table(file: Location, kind: str, options: TextOptions, spare: Location) -> Opened:
     if kind == "parquet":
-        from tensormill.ingest.parquet import parquet_header, parquet_parts, stated_zones
+        from tensormill.ingest.parquet import open_parquet, parquet_header
 
         wanted, id_column, kept = _columns(parquet_header(file, options.required), options, str(file))
-        parts = parquet_parts(file, wanted, _lists(wanted, options), _task_bytes())
-        return Opened(file, parts, id_column, kept, [], zones=stated_zones(file, options.as_table().columns))
+        modes, lists = options.as_table().columns, _lists(wanted, options)
+        found = open_parquet(file, wanted, modes, nested=lists, batch_bytes=_task_bytes())
+        return Opened(file, found.parts, id_column, kept, [], zones=found.zones)
     text = replace(
         TextFile.of_table(file, options.encoding, spare, options.sheet), work_per_byte=WORK_PER_BYTE
     )
