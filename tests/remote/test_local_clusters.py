@@ -89,8 +89,10 @@ def assert_closed_to_others(client, sockets):
 def test_new_workers(tmp_path):
     before = listening(psutil.Process())
     meant_for_another = as_client(tmp_path) | {"distributed.comm.require-encryption": True}
-    with dask.config.set(meant_for_another), connected(ComputeOptions(workers=1), None) as client:
+    settings = meant_for_another | {"temporary-directory": str(tmp_path / "not/yet")}
+    with dask.config.set(settings), connected(ComputeOptions(workers=1), None) as client:
         scratch = assert_closed_to_others(client, listening(psutil.Process()) - before)
+        assert scratch.parent == tmp_path / "not/yet"
         assert "stealing" not in client.cluster.scheduler.extensions
         targets = client.run(lambda dask_worker: dask_worker.memory_manager.memory_target_fraction)
         assert list(targets.values()) == [0.7]

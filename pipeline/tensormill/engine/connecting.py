@@ -56,8 +56,10 @@ class _LeftToTheCaller(WorkerPlugin):
 @contextmanager
 def _local_cluster(workers: int, options: ComputeOptions) -> Iterator[LocalCluster]:
     """New workers, whose ports all ask for a certificate that only this cluster's processes hold."""
+    parent = dask.config.get("temporary-directory") or tempfile.gettempdir()
+    os.makedirs(parent, exist_ok=True)  # Dask would make it too.
     # Workers import from their scratch folder, and Dask's usual one belongs to whichever user made it first.
-    with tempfile.TemporaryDirectory(prefix="dask-", dir=dask.config.get("temporary-directory")) as scratch:
+    with tempfile.TemporaryDirectory(prefix="dask-", dir=parent) as scratch:
         with dask.config.set(WORKLOAD_SETTINGS | _NO_WEB_PAGES | {"temporary-directory": scratch}):
             cluster = LocalCluster(
                 n_workers=workers,
