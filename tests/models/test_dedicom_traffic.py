@@ -201,6 +201,25 @@ def test_exports_have_traffic_with_its_counts_and_no_edge_that_the_data_denies(s
         assert f"(correlation {correlation(*parts.values()):.2f}), so rely on the counts" in words
 
 
+def test_negative_traffic_is_told_from_the_role_that_sends_it():
+    ratings = np.zeros((8, 8))
+    ratings[:3, 3:6], ratings[3:6, :3], ratings[6, 7] = -2000.25, 100, 7
+    model = tm.dedicom(ratings, 2, diagonal="fit", starts=3)
+    (pair,) = tm.show(model)["asymmetries"]
+    assert pair["from"] == model.component_ids[np.abs(model.factors[0][0]).argmax()]
+    assert (pair["counted_sent"], pair["counted_returned"]) == (-18002.25, 900)
+    assert pair["net"] == pytest.approx(-18902.25)
+    caption = tm.figures(model)["flow"].caption
+    assert f"from role {pair['from']} to role {pair['to']}: in the data, -18,002 sent and 900" in caption
+    assert "leaves out the 7 counted from or to those with no role" in caption
+
+
+def test_a_report_spells_out_large_traffic(tmp_path):
+    model = tm.dedicom(np.full((3, 3), 2000.25), 1, starts=1)
+    tm.report(model, tmp_path / "r.html")
+    assert "traffic 18,002<" in (tmp_path / "r.html").read_text()
+
+
 def test_a_model_stored_without_traffic_shows_no_false_flow_and_keeps_its_ids(sample, tmp_path, monkeypatch):
     with monkeypatch.context() as unpenalised:
         unpenalised.setattr("tensormill.models.dedicom.penalty.STRENGTH", 0)

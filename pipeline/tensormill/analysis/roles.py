@@ -80,11 +80,17 @@ def borne_out(modelled: np.ndarray, counted: np.ndarray | None) -> np.ndarray:
 
 
 def asymmetries(model: ModelData, top: int) -> list[dict[str, Any]]:
-    """The pairs of roles with the most net traffic, in its direction, if the data leans that way too."""
+    """The pairs of roles with the most net traffic, if the data leans that way too.
+
+    The sender is the one with the count of larger size, so where that is negative the net is too.
+    """
     traffic, counted, ids = model.arrays["traffic"], model.arrays.get("counted"), model.component_ids
-    net = borne_out(traffic - traffic.T, None if counted is None else _net(counted))
+    net = borne_out(traffic - traffic.T, None if counted is None else _difference(counted, counted.T))
     pairs = np.argwhere(net > _LEAST_NET * np.abs(traffic).max())
     pairs = pairs[np.argsort(-net[tuple(pairs.T)], kind="stable")[:top]]
+    if counted is not None:
+        is_negative = _difference(counted, -counted.T)[tuple(pairs.T)] < 0
+        pairs[is_negative] = pairs[is_negative, ::-1]
     return [
         {
             "from": ids.item(p),
@@ -99,9 +105,9 @@ def asymmetries(model: ModelData, top: int) -> list[dict[str, Any]]:
     ]
 
 
-def _net(counted: np.ndarray) -> np.ndarray:
-    """Sent less returned, with zero where they differ only by rounding."""
-    return np.where(np.isclose(counted, counted.T, rtol=1e-12, atol=0), 0, counted - counted.T)
+def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`first` less `second`, with zero where they differ only by rounding."""
+    return np.where(np.isclose(first, second, rtol=1e-12, atol=0), 0, first - second)
 
 
 def roles(model: ModelData, top: int) -> dict[str, Any]:

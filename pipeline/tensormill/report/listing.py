@@ -132,7 +132,8 @@ def _cards(subject: Subject) -> Iterator[Card]:
         for column, (number, weight, drift) in enumerate(zip(*columns_of(model, together[0]), strict=True)):
             lists = [own for at in together for own in _lists(model.modes[at], subject.listed[at][column])]
             title = f"{subject.view.noun.capitalize()} {number}"
-            detail = f"{subject.view.weight} {weight:,.{4 if weight % 1 else 12}g}" + (
+            shown = np.rint(weight) if 1000 <= weight < 1e12 else weight  # Not 1.663e+04 beside 9,792.
+            detail = f"{subject.view.weight} {shown:,.{4 if shown % 1 else 12}g}" + (
                 "" if drift is None else f", drift {drift:.3f}"
             )
             yield Card(f"{_anchor(subject, together[0])}{number}", title, detail, colour(column), lists)

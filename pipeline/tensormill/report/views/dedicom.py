@@ -54,20 +54,27 @@ def _write_amounts(axes: Axes, traffic: np.ndarray, counted: np.ndarray | None) 
 
 
 def _traffic_words(model: ModelData) -> str:
-    """The units of the table, and the pair of roles whose traffic is most one-sided."""
+    """The units of the table, what it lacks, and the pair of roles whose traffic is most one-sided."""
     unit = units(model)
     words = f" The table has the model's traffic, in {unit['traffic']}"
     if "counted" in model.arrays:
         words += f", and in brackets what was counted in the data, in {unit['counted']}"
     words += "."
+    if without_role := model.metrics.get("counted_without_role"):
+        words += f" It leaves out the {amount(without_role)} counted from or to those with no role."
     if sentence := disagreement(model):
         words += f" Beware: {sentence}."
     least = _LEAST_FLOW * np.abs(model.arrays["traffic"]).max()
-    if pair := next((pair for pair in asymmetries(model, 1) if pair["net"] >= least), None):
-        source, prefix = ("in the data", "counted_") if "counted" in model.arrays else ("in the model", "")
+    if pair := next((pair for pair in asymmetries(model, 1) if abs(pair["net"]) >= least), None):
+        if "counted" in model.arrays:
+            words += " Of the model's net traffic that the data bears out, the largest"
+            source, sent, returned = "data", pair["counted_sent"], pair["counted_returned"]
+        else:
+            words += " The largest net traffic"
+            source, sent, returned = "model", pair["sent"], pair["returned"]
         words += (
-            f" The model's largest net traffic is from role {pair['from']} to role {pair['to']}: {source}, "
-            f"{amount(pair[prefix + 'sent'])} sent and {amount(pair[prefix + 'returned'])} returned."
+            f" is from role {pair['from']} to role {pair['to']}: in the {source}, "
+            f"{amount(sent)} sent and {amount(returned)} returned."
         )
     return words
 
