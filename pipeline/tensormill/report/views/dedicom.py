@@ -44,7 +44,7 @@ def _write_amounts(axes: Axes, traffic: np.ndarray, counted: np.ndarray | None) 
     for place, value in np.ndenumerate(traffic):
         texts[place] = amount(float(value), peak)
         if counted is not None:
-            texts[place] += f"\n({amount(counted[place], np.abs(counted).max())})"
+            texts[place] += f"\n({amount(counted.item(place), np.abs(counted).max())})"
     room = axes.bbox.width / axes.figure.dpi * 72 / len(traffic)
     longest = max(len(line) for text in texts.values() for line in text.split("\n"))
     size = min(8, room / 0.58 / max(longest, 4))
