@@ -1,5 +1,6 @@
 """The sources of a tensor: the files that were given, after those of the store that is appended to."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +9,7 @@ from tensormill.engine.executor import Executor
 from tensormill.ingest.contents import survey
 from tensormill.ingest.copies import rereadable
 from tensormill.ingest.lineage import Lineage, identity, place_of
+from tensormill.ingest.partition_columns import partition_columns
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import AppendOptions, IngestOptions, TableOptions
 from tensormill.store.generations import Draft, Generation, understanding
@@ -110,20 +112,40 @@ def gather(
 
 def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:
     """A Delta table that is given says which of its files count. Compacting it moves rows to new files."""
-    names = [source.name for source in earlier.files]
-    for table in delta_tables(files):
-        prefix, live = f"{identity(str(table))}/", {identity(str(file)) for file in live_files(table)}
-        names = [name for name in names if identity(name) in live or not identity(name).startswith(prefix)]
-    if len(names) == len(earlier.files):
+    if not (tables := delta_tables(files)):
         return earlier
-    current = set(names)
-    staying = [old for old, source in enumerate(earlier.files) if source.name in current]
+    names, given = (
+        [identity(source.name) for source in earlier.files],
+        {identity(str(file)) for file in files},
+    )
+    withdrawn = {name for table in tables for name in _withdrawn_from(table, set(names), given)}
+    staying = [old for old, name in enumerate(names) if name not in withdrawn]
     numbers = {old: new for new, old in enumerate(staying)}
     pieces = [
         replace(piece, segments=[(numbers.get(old, WITHDRAWN), rows) for old, rows in piece.segments])
         for piece in earlier.pieces
     ]
     return replace(earlier, files=[earlier.files[old] for old in staying], pieces=pieces)
+
+
+def _withdrawn_from(table: Location, stored: set[str], given: set[str]) -> set[str]:
+    """The `stored` files that the table has given up, and whose rows, if it still has them, are `given`."""
+    prefix, live = f"{identity(str(table))}/", {identity(str(file)) for file in live_files(table)}
+    dead = {name for name in stored - live if name.startswith(prefix)}
+
+    def partition(name: str) -> frozenset[tuple[str, str]]:
+        return frozenset(partition_columns(name.removeprefix(prefix)).items())
+
+    arriving, unread = (
+        set(map(partition, names)) for names in ((live & given) - stored, live - given - stored)
+    )
+    for name in dead:
+        if partition(name) in arriving & unread:
+            raise InputError(
+                f"the Delta table {table} has rewritten {name}, and only some of the files that may now hold "
+                f"its rows are given: give all of {posixpath.dirname(name)}, or the whole table"
+            )
+    return {name for name in dead if partition(name) not in unread}
 
 
 def _earlier(generation: Generation, options: AppendOptions, recipe: dict[str, Any]) -> StoredSources:

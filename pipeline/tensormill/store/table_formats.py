@@ -1,5 +1,6 @@
 """Folders of Parquet files with a log, of which only some files make up the table."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from tensormill.spec.errors import InputError
 from tensormill.store.location import AccessError, Location
 
 _DELTA_LOG = "_delta_log"
+_ICEBERG_METADATA = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?")
 _EXPORT = "write its rows out as plain Parquet files, and ingest those"
 
 
@@ -36,7 +38,7 @@ def delta_tables(files: Sequence[Location]) -> list[Location]:
 def _other_format(folder: Location) -> str | None:
     if (folder / ".hoodie").is_folder:
         return "a Hudi"
-    if any(name.endswith(".metadata.json") for name in (folder / "metadata").children()):
+    if any(map(_ICEBERG_METADATA.fullmatch, (folder / "metadata").children())):
         return "an Iceberg"
     return None
 
