@@ -1,9 +1,12 @@
 import gzip
 import io
+import json
 import os
 from collections import Counter
+from functools import partial
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
@@ -292,3 +295,49 @@ def test_a_comparison_beyond_memory_is_refused(night, monkeypatch):
     with pytest.raises(InputError, match="100 earlier rows needs --memory-limit"):
         night(visits(range(1, 101)))
     assert night(visits(range(1, 101)), rewritten="replace").summary["rows_removed"] == 100
+
+
+@pytest.mark.parametrize("first", [1, 14, 70])
+def test_later_rows_of_a_repeating_log_do_not_pass_for_those_that_rolled_off(night, first):
+    def polls(numbers):
+        return "u,p,note\n" + "".join(f"s{n % min(first, 7)},ok,at {n}\n" for n in numbers)
+
+    night(polls(range(100)))
+    with pytest.raises(InputError, match=r"but differ in others.*Merging would"):
+        night(polls(range(first, first + 100)))
+
+
+def test_a_short_file_in_reverse_order_is_replaced(night):
+    night(visits(range(20)))
+    assert cells(night(visits(reversed(range(20))))) == counted(visits(range(20)))
+
+
+def test_a_night_that_is_added_may_equal_an_earlier_one(night):
+    for number in (1, 2, 1, 1):
+        x = night(visits([number]), rewritten="add")
+    assert cells(x) == counted(visits([1, 2, 1]))
+
+
+def as_workbook(text):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for line in text.splitlines():
+        book.active.append(line.split(","))
+    book.save(stream)
+    return stream.getvalue()
+
+
+def as_array(text, indent=None):
+    return json.dumps(pl.read_csv(text.encode()).to_dicts(), indent=indent)
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [("a.xlsx", as_workbook), ("a.json", as_array), ("a.json", partial(as_array, indent=1))],
+    ids=["workbook", "array", "indented array"],
+)
+def test_rows_that_are_not_lines_are_compared_as_rows(write, append, name, saved):
+    for rows in (range(50), range(60), range(5, 70)):
+        x = append(write(name, saved(visits(rows))), modes="u,p")
+        assert cells(x) == counted(visits(range(rows.stop)))
+    with pytest.raises(InputError, match="but differ in others"):
+        append(write(name, saved(visits(rows).replace("at", "on"))), modes="u,p")

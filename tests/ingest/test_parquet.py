@@ -183,3 +183,35 @@ def test_a_table_whose_current_rows_are_unknown_is_refused(lake, parquet, write,
     next(lake.glob("_delta_log/*1.json")).write_text("{")
     with pytest.raises(tm.InputError, match="cannot read the log"):
         ingest("table", lake, modes="u,site")
+
+
+def test_an_append_of_one_partition_leaves_the_rows_of_the_others(lake, tmp_path):
+    def append(files):
+        return tm.ingest_table(files, tmp_path / "x.zarr", modes="u,site", append=True)
+
+    before = cells(append(lake))
+    DeltaTable(lake).optimize.compact()
+    for user in ("fay", "gus"):
+        write_deltalake(lake, pa.table({"u": [user], "site": ["d"]}), mode="append", partition_by=["site"])
+    x = append(lake / "site=d")
+    expected = before | {("fay", "d"): 1, ("gus", "d"): 1}
+    assert (cells(x), x.summary["rows_removed"]) == (expected, 0)
+    compacted = set(lake.glob("site=c/*"))
+    write_deltalake(lake, pa.table({"u": ["hal"], "site": ["c"]}), mode="append", partition_by=["site"])
+    with pytest.raises(tm.InputError, match=r"give all of .*site=c, or the whole table"):
+        append(list(set(lake.glob("site=c/*")) - compacted))
+    assert cells(append(lake / "site=c")) == cells(append(lake)) == expected | {("hal", "c"): 1}
+
+
+def test_a_file_that_is_moved_into_a_partition_counts_once(parquet, tmp_path):
+    file = parquet({"u": ["ann"], "p": ["x"]})
+    tm.ingest_table(file, tmp_path / "x.zarr", modes="u,p")
+    (folder := tmp_path / "archive/day=mon").mkdir(parents=True)
+    x = tm.ingest_table(file.rename(folder / file.name), tmp_path / "x.zarr", modes="u,p", append=True)
+    assert cells(x) == {("ann", "x"): 1}
+
+
+def test_notes_on_a_folder_do_not_make_it_an_iceberg_table(parquet, write, ingest):
+    write("set/metadata/users.metadata.json", "{}")
+    file = parquet({"u": ["ann"], "p": ["x"]}, "set/data/0.parquet")
+    assert cells(ingest("table", file, modes="u,p")) == {("ann", "x"): 1}

@@ -147,7 +147,7 @@ def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
     summary["remarks"] += shortened(
         [
             f"{rows:,} earlier rows have left {name}, and stay in the tensor "
-            "(--rewritten replace drops such rows)"
+            "(to be rid of them, ingest afresh; --rewritten replace keeps no more such rows)"
             for name, rows in scan.staying.items()
         ]
     )

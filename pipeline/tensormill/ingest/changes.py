@@ -1,19 +1,20 @@
 """What becomes of a source's stored rows when its file has changed other than by growing."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tensormill.engine.executor import Executor
+from tensormill.ingest.files import name_parts
 from tensormill.ingest.inputs import WITHDRAWN, Inputs
 from tensormill.ingest.labels import from_dictionary
 from tensormill.ingest.row_alignment import align, recurring, row_hashes
-from tensormill.ingest.witnesses import Witnesses
+from tensormill.ingest.text_files import WORKBOOKS
+from tensormill.ingest.witnesses import RowLines, Witnesses
 from tensormill.spec.errors import InputError
 from tensormill.spec.sizes import in_units
-from tensormill.store.location import Location
 from tensormill.store.sources import Piece, SourceRecord
 
 _BYTES_PER_ROW, _BYTES_PER_FIELD = 80, 16
@@ -22,6 +23,7 @@ _REMEDIES = (
     "pass --rewritten add if all its rows are new, --rewritten merge if it overlaps the earlier file, or "
     "--rewritten replace to drop the earlier rows"
 )
+_BLIND_MERGE = ". Merging would take rows that agree in the columns used for the same events"
 
 
 class StoredRows(NamedTuple):
@@ -79,18 +81,20 @@ class Change(NamedTuple):
 
 
 def judge_changes(
-    inputs: Inputs, pieces: Sequence[Piece], order: int, executor: Executor
+    inputs: Inputs, lines: Mapping[int, RowLines], pieces: Sequence[Piece], order: int, executor: Executor
 ) -> dict[int, Change]:
     """By source number, for those that were rewritten, and are now in `pieces`. Stops if one is unclear."""
     changes = {}
     for number in inputs.rewritten:
         assert inputs.earlier
-        source, file = inputs.earlier.files[number], inputs.files[number]
+        source = inputs.earlier.files[number]
+        if source.last_lines is None and name_parts(inputs.files[number])[1] in WORKBOOKS:
+            source = replace(source, lines=None)  # An older store sampled its packed bytes, and not its rows.
         old, new = StoredRows.of([number], inputs.pieces), StoredRows.of([number], pieces)
         if (needed := _memory(old, new, order)) <= executor.resources.usable:
             # One at a time, since each may take most of the memory.
             (changes[number],) = executor.map(
-                _judge, [(source, file, old, new, order, inputs.choice)], "comparing"
+                _judge, [(source, lines[number], old, new, order, inputs.choice)], "comparing"
             )
         elif inputs.choice == "replace":
             changes[number] = Change(source, old.size)
@@ -121,14 +125,14 @@ def _missing(old: StoredRows, new: StoredRows, order: int) -> int:
 
 
 def _judge(
-    source: SourceRecord, file: Location, old: StoredRows, new: StoredRows, order: int, choice: str | None
+    source: SourceRecord, lines: RowLines, old: StoredRows, new: StoredRows, order: int, choice: str | None
 ) -> Change:
     if not old.size:
         return Change(source, 0)
     found, rolled_off, is_clear = align(old.fields(order + 1), new.fields(order + 1))
     if choice == "merge":
         return Change(source, 0, old.chosen(~found))
-    is_other_data = found.any() and Witnesses.find(source, file).deny(found)
+    is_other_data = found.any() and Witnesses.find(source, lines).deny(found)
     if choice == "replace":
         return Change(source, len(found) if is_other_data else int(np.count_nonzero(~found)))
     if is_other_data or not is_clear:
@@ -136,7 +140,7 @@ def _judge(
             f"{source.name} is not the file that was ingested, nor clearly a correction of it: "
             f"{np.count_nonzero(found):,} of its {len(found):,} earlier rows recur in the columns used"
             f"{', but differ in others' if is_other_data else ''}, and no rotated copy was found. "
-            f"Give that copy too, or {_REMEDIES}"
+            f"Give that copy too, or {_REMEDIES}{_BLIND_MERGE if is_other_data else ''}"
         )
     removed = int(np.count_nonzero(~found & ~rolled_off))
     return Change(source, removed, old.chosen(rolled_off))

@@ -6,13 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tensormill.engine.executor import Executor
 from tensormill.ingest.contents import Contents, hashed, survey
 from tensormill.ingest.copies import OWN_DESCRIPTOR, original, was_pipe
 from tensormill.ingest.files import without_compression
 from tensormill.ingest.partition_columns import partition_columns
-from tensormill.ingest.witnesses import Witnesses
+from tensormill.ingest.witnesses import Witnesses, lines_of
 from tensormill.store.location import Location
 from tensormill.store.sources import SourceRecord
 
@@ -57,7 +58,7 @@ class Lineage:
             if (old := self._namesake(at)) is not None and self.given[at].continues(self.earlier[old]):
                 self.heirs[old] = at
         self._hash_beginnings()
-        self._follow_moves(names_matter=names_matter)
+        self._follow_moves(names_matter=names_matter, is_added=rewritten == "add")
         self._find_rotations()
         for at in self._unmatched():
             self._settle_changed(at, rewritten)
@@ -93,7 +94,7 @@ class Lineage:
         ):
             self.given[at] = again
 
-    def _follow_moves(self, *, names_matter: bool) -> None:
+    def _follow_moves(self, *, names_matter: bool, is_added: bool) -> None:
         filled = [old for old, source in enumerate(self.earlier) if source.rows]
         waiting = self._unmatched()
         for old in sorted(filled, key=lambda old: -self.earlier[old].bytes):
@@ -103,8 +104,10 @@ class Lineage:
                 is_related = posixpath.basename(name).startswith(_family(source.name))
                 if old in self.heirs or (names_matter and not is_related) or self._is_in_place(source):
                     continue
-                if partition_columns(name) != partition_columns(source.name):
+                if _lie_in_other_partitions(name, source.name):
                     continue  # The same bytes are other rows there.
+                if is_added and identity(name) == identity(source.name) and self._namesake(at) is not None:
+                    continue  # One night's rows may happen to be those of an earlier night.
                 self.heirs[old] = at
                 waiting.remove(at)
                 if not is_related:
@@ -162,9 +165,16 @@ class Lineage:
         candidates = list(dict.fromkeys([namesake, *rotations]))
         if len(candidates) == 1 or not source.rows:
             return namesake
-        calls = [(source, self.given[at].file) for at in candidates]
-        counts = [sum(first + last) for first, last in self.executor.map(Witnesses.find, calls, "checking")]
+        calls = [(source, partial(lines_of, self.given[at].file)) for at in candidates]
+        counts = [
+            sum(seen.first + seen.last) for seen in self.executor.map(Witnesses.find, calls, "checking")
+        ]
         return candidates[counts.index(max(counts))]
+
+
+def _lie_in_other_partitions(path: str, other_path: str) -> bool:
+    values = partition_columns(path)
+    return any(values.get(name, value) != value for name, value in partition_columns(other_path).items())
 
 
 def _is_rotation(name: str, original: str) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from tensormill.ingest.exchange import Shelf
 from tensormill.ingest.inputs import Inputs
 from tensormill.ingest.labels import from_dictionary, to_dictionary, used_only
 from tensormill.ingest.memory import limit_tasks, reuse_freed_memory
+from tensormill.ingest.witnesses import RowLines, lines_of
 from tensormill.kernels.coordinates import Tally
 from tensormill.spec.errors import InputError
 from tensormill.spec.ingest_options import Absent
@@ -38,6 +40,8 @@ class Source:
     """Of a file without lines: hashes of its first and last rows."""
     zones: Collection[str] = ()
     """The time zones that its time columns state."""
+    row_lines: RowLines | None = None
+    """Of a workbook or a JSON array, whose rows are not the lines of the file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +156,8 @@ def scan(
     if withdrawn := count_withdrawn(inputs, fresh, len(modes), executor):
         total.removed["the Delta table"] = withdrawn
     remainders: list[SourceRecord] = []
-    for at, change in judge_changes(inputs, fresh, len(modes), executor).items():
+    lines = {at: sources[at].row_lines or partial(lines_of, sources[at].file) for at in inputs.rewritten}
+    for at, change in judge_changes(inputs, lines, fresh, len(modes), executor).items():
         if change.removed:
             total.removed[change.source.name] = change.removed
         if change.staying:

@@ -1,8 +1,9 @@
 """`ingest table`: one row per event or edge, with columns that become modes."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +14,12 @@ from tensormill.ingest.delimited import Candidates, delimited_parts
 from tensormill.ingest.dialects import SPACES, Dialect, Sample, by_header, by_position
 from tensormill.ingest.files import file_labels, name_parts, opened
 from tensormill.ingest.inputs import Inputs
+from tensormill.ingest.json_arrays import as_lines, object_ranges, top_of
 from tensormill.ingest.labels import encode, to_dictionary, used_only
 from tensormill.ingest.partition_columns import partition_values, with_values
 from tensormill.ingest.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.text_files import WORKBOOKS, TextFile
+from tensormill.ingest.witnesses import lines_of, sample_of
 from tensormill.recipes.columns import blank_among
 from tensormill.recipes.time_bins import bin_numbers
 from tensormill.recipes.times import AFTER_CLOCK, PATTERNS_SHOWN, PLAIN_TIME_TYPES, TimeRule, parse_times
@@ -107,7 +110,21 @@ def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Lo
             file, text, kind, [name for name in options.wanted if name not in values], options
         )
         parts = with_values(parts, values)
-    return Source(file, parts, convert, remarks)
+    if name_parts(file)[1] in WORKBOOKS:
+        rows = ends = partial(lines_of, text.plain)
+    elif kind == "jsonl" and top_of(text).lstrip().startswith(b"["):
+        rows = partial(_objects, text)
+        ends = partial(_objects, text, only_ends=True)
+    else:
+        return Source(file, parts, convert, remarks)
+    return Source(file, parts, convert, remarks, sample_of(ends), row_lines=rows)
+
+
+def _objects(array: TextFile, *, only_ends: bool = False) -> Iterator[list[bytes]]:
+    """The objects of a JSON array as lines; with `only_ends`, those of its first and last parts."""
+    spans = object_ranges(array)
+    for span in spans[:1] + spans[1:][-2:] if only_ends else spans:
+        yield as_lines(array.read(*span)).split(b"\n")
 
 
 def _text_parts(
