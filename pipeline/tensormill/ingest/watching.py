@@ -59,7 +59,7 @@ def _state(file: Location, earlier: _State | None) -> _State | None:
     with suppress(OSError):
         if not file.is_local:
             info = file.info()
-            return _State(info["size"], [info.get(key) for key in _VERSION_KEYS])
+            return _State(info["size"] or 0, [info.get(key) for key in _VERSION_KEYS])
         if file.is_file:
             with open(file.path, "rb", buffering=0) as stream:
                 status = os.fstat(stream.fileno())

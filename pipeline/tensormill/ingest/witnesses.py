@@ -48,7 +48,8 @@ class Witnesses(NamedTuple):
         # Titles and the header come first, so the last lines of each sample are the surest to be data.
         count, top = min(LAST_ROWS, source.rows), source.lines or []
         samples = [lines[-count:] for lines in (top, source.last_lines or [])]
-        wanted, found, head = {*top, *samples[1]}, set(), []
+        wanted, found = {*top, *samples[1]}, set()
+        head: list[str] = []
         for lines in rows() if wanted else ():
             hashes = list(line_hashes(lines))
             head += hashes[: 2 * FIRST_ROWS - len(head)]

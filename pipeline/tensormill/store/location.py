@@ -112,7 +112,10 @@ class Location:
 
     @property
     def size(self) -> int:
-        return os.path.getsize(self.path) if self.is_local else self.info()["size"]
+        size = os.path.getsize(self.path) if self.is_local else self.info()["size"]
+        if size is None:
+            raise InputError(f"the server does not state the size of {self}; download the file first")
+        return int(size)
 
     @property
     def modified(self) -> float:

@@ -31,7 +31,9 @@ def delta_tables(files: Sequence[Location]) -> list[Location]:
                 return table_of(folder.parent, may_be_prefix and "=" in folder.name)
         return None
 
-    folders = dict.fromkeys(file.parent for file in files if file.path.endswith(".parquet"))
+    # A web server has no folders to look into, and may answer anything for a path that it lacks.
+    listable = (file for file in files if not file.path.startswith(("http://", "https://")))
+    folders = dict.fromkeys(file.parent for file in listable if file.path.endswith(".parquet"))
     return list(dict.fromkeys(filter(None, (table_of(folder, True) for folder in folders))))
 
 
