@@ -24,7 +24,11 @@ _ASIDES = re.compile(_ASIDE)
 _WORD = re.compile(rf"(?=\()(?:{_ASIDE}|.*)|(?:(?!\()(?:{_ASIDE}|[^ ]))++")
 _ROUTE = re.compile(r"< ?@[^<>:]*+:|<(?:mailto|smtp):", re.IGNORECASE)
 _LINKED = re.compile(r"\[(?:mailto|smtp): ?([^\[\]]++)\]", re.IGNORECASE)
-_SPELT_AT = re.compile(r" ?[(\[]at[)\]] ?", re.IGNORECASE)
+_SPELT_AT = re.compile(r'(?<=[^ ]) ?[(\[]at[)\]] ?(?=[\w.-]++(?: ?[(,;>]|"? ?$))', re.IGNORECASE)
+"""Only a host follows it, which tells it from Austria in `Max Huber (AT) <max@a.example>`."""
+_SPACES = re.compile(r"(?:^|(?<=[,;<]))\s*+([a-z][\w.'-]*+(?:\xa0[\w.'-]++)++(?=@))|\s+")
+"""Exports that make an address of a name may leave a no-break space in it."""
+_CUT_SHORT = r"[^ @]*[^ .@]\.\.\.@"
 _HIDDEN = re.compile(
     r"\[?(?:e-?mail|address)[ _](?:protected|hidden|removed)\]?|\[?hidden email\]?", re.IGNORECASE
 )
@@ -49,10 +53,15 @@ def parse_addresses(fields: pl.DataFrame) -> pl.DataFrame:
 
 def _told_apart(addresses: pl.Series, names: pl.Series) -> pl.Series:
     """Google Groups cuts addresses short, to a...@a.example, which many then share. Those get their name."""
-    cut = addresses.str.contains(r"^[^@]*[^.@]\.\.\.@").arg_true()
+    cut = addresses.str.contains(f"^{_CUT_SHORT}").arg_true()
     if cut.is_empty():
         return addresses
     return addresses.scatter(cut, all_decoded(names.gather(cut)) + " " + addresses.gather(cut))
+
+
+def as_written(addresses: pl.Expr) -> pl.Expr:
+    """Without the name that stands before an address which is cut short."""
+    return addresses.str.replace(f"^.* ({_CUT_SHORT})", "${1}")
 
 
 def with_at_signs(fields: pl.Expr) -> pl.Expr:
@@ -98,9 +107,9 @@ def _odd(text: str) -> list[_Box]:
             return []
         if not addressed:
             words.append(piece)
-        elif words and addressed[0][1] and not piece.lstrip().startswith('"'):
-            # The comma was within a name: Lee, Ann <ann@a.example>
-            addressed[0], words = (addressed[0][0], f"{','.join(words).strip()}, {addressed[0][1]}"), []
+        elif words and _ends_a_name(piece, name := addressed[0][1]):
+            addressed[0] = addressed[0][0], ", ".join(filter(None, [*map(str.strip, words), name]))
+            words = []
         if is_by_semicolons and len(words) == 2 and mark != "," and not addressed:
             words = [",".join(words)]
         if addressed or mark != ",":
@@ -109,10 +118,16 @@ def _odd(text: str) -> list[_Box]:
     return [box for box in [*boxes, *map(_unaddressed, words)] if not _NOBODY.match(box[0])]
 
 
+def _ends_a_name(piece: str, name: str) -> bool:
+    """Whether the comma before `piece` is part of a name, as in `Lee, Ann <...>` or `Ann Lee, Jr., <...>`."""
+    opening = piece.lstrip()[0]
+    return opening == "<" or (bool(name) and opening != '"')
+
+
 def _tidied(text: str) -> str:
     """Without runs of spaces, source routes, `mailto:` and spelt-out @ signs."""
-    text = _LINKED.sub(r"<\1>", _ROUTE.sub("<", " ".join(text.split())))
-    return _SPELT_AT.sub("@", text)
+    text = _SPACES.sub(lambda match: match[1] or " ", text).strip()
+    return _SPELT_AT.sub("@", _LINKED.sub(r"<\1>", _ROUTE.sub("<", text)))
 
 
 def _unaddressed(piece: str) -> _Box:
@@ -158,4 +173,5 @@ def _addressed(piece: str) -> list[_Box]:
     name = " ".join([word.strip('"') for word in words if "@" not in word] or comments)
     if not addresses:  # Quoted as a whole
         addresses = [word[1:-1] for word in words if re.fullmatch(f'"{_ADDRESS}"', word)]
-    return [(address.strip("[]>"), name) for address in addresses]
+    # A host may be a number in square brackets.
+    return [(address if "@[" in address else address.strip("[]>"), name) for address in addresses]
