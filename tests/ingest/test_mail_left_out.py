@@ -81,8 +81,24 @@ def test_the_address_that_a_relay_made_for_them_goes_too(write, tmp_path):
     assert not traces(contents(tmp_path / "x"))
 
 
-def test_an_excluded_person_is_also_left_out_where_only_the_name_is_given(write, tmp_path):
-    box = write("box", mbox(*KEPT, message(ANN, "Zelda Quux")))
+def test_a_relay_in_the_domains_brings_nobody_in(write, tmp_path):
+    relay = "Zelda Quux via Relay <zelda=hush.example@a.example>"
+    box = write("box", mbox(*KEPT, message(relay, BOB, x_original_from=HIDDEN), message(CY, relay)))
+    tm.ingest_mail(box, tmp_path / "x", domains="a.example")
+    assert not traces(contents(tmp_path / "x"))
+
+
+def test_an_address_that_is_cut_short_is_filtered_as_it_is_written(write, tmp_path):
+    box = write("box", mbox(*KEPT[1:], message("Zelda Quux <z...@hush.example>", ANN)))
+    tm.ingest_mail(box, tmp_path / "x", exclude="z...@hush.example")
+    assert not traces(contents(tmp_path / "x"))
+    x = tm.ingest_mail(box, tmp_path / "y", people=write("people.txt", f"{ANN}\nz...@hush.example\n"))
+    assert cells(x) == {("zelda quux z...@hush.example", ANN, "2001-05"): 1}
+
+
+@pytest.mark.parametrize("name", ["Zelda Quux", "Quux, Zelda"])
+def test_an_excluded_person_is_also_left_out_where_only_the_name_is_given(name, write, tmp_path):
+    box = write("box", mbox(*KEPT, message(ANN, name)))
     tm.ingest_mail(box, tmp_path / "x", exclude="zelda@hush.example")
     assert not traces(contents(tmp_path / "x"))
 

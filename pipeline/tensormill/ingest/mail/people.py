@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tensormill.ingest.files import opened
-from tensormill.ingest.mail.addresses import folded, with_at_signs
+from tensormill.ingest.mail.addresses import as_written, folded, with_at_signs
 from tensormill.ingest.mail.authors import VIA
 from tensormill.ingest.mail.charsets import all_decoded
 from tensormill.ingest.mail.parsing import Parsed
@@ -46,7 +46,7 @@ class Roster(NamedTuple):
 class People:
     roster: Roster
     addresses: pl.DataFrame
-    """Each `address`, sorted, with the number of its `person`."""
+    """Each `address`, sorted, with the number of its `person`, and whether it `is_relay` of theirs."""
     labels: pl.Series
     names: pl.Series
     is_seen: np.ndarray
@@ -64,7 +64,10 @@ class People:
         known = pl.concat([seen, pl.Series([*owner_of], dtype=pl.String)]).unique().sort()
         owners = known.replace(owner_of)
         labels = owners.unique().sort()
-        addresses = pl.DataFrame({"address": known, "person": labels.search_sorted(owners)})
+        is_relay = known.is_in(list(relays.keys() - merged.keys()))
+        addresses = pl.DataFrame(
+            {"address": known, "person": labels.search_sorted(owners), "is_relay": is_relay}
+        )
         usual = (
             pl.concat(own.names for own in parts)
             .join(addresses, on="address")
@@ -108,15 +111,18 @@ class People:
     def unwanted(self, options: MailOptions, is_list: np.ndarray) -> tuple[dict[str, np.ndarray], list[str]]:
         """By reason, who is left out; and warnings."""
         address, reasons, warnings = pl.col("address"), {}, []
+        written = as_written(address)
         if options.exclude:
             patterns = [re.escape(own).replace(r"\*", ".*") for own in _folded(options.exclude)]
+            patterns = [f"{pattern}$" if pattern.startswith("@") else f"^{pattern}$" for pattern in patterns]
             each = [
-                self.having(address.str.contains(f"^{'.*' * own.startswith('@')}{own}$")) for own in patterns
+                self.having(address.str.contains(pattern) | written.str.contains(pattern))
+                for pattern in patterns
             ]
             matched = np.any(each, axis=0)
             # Some fields give a name and no address, and that name is a label of its own.
-            names = self.names.filter(matched).str.to_lowercase()
-            is_namesake = self.labels.is_in(names.to_list()) & ~self.labels.str.contains("@")
+            names = _in_any_order(self.names.filter(matched))
+            is_namesake = _in_any_order(self.labels).is_in(names.to_list()) & ~self.labels.str.contains("@")
             reasons["excluded"] = matched | is_namesake.to_numpy()
             # The store keeps its warnings, and a mistyped address still says who was meant.
             warnings += [
@@ -128,9 +134,10 @@ class People:
             reasons["is a list"] = is_list
         if options.domains:
             domains = "|".join(re.escape(own.lstrip("*@.")) for own in _folded(options.domains))
-            reasons["outside the domains"] = ~self.having(address.str.contains(f"[@.](?:{domains})$"))
+            is_inside = address.str.contains(f"[@.](?:{domains})$") & ~pl.col("is_relay")
+            reasons["outside the domains"] = ~self.having(is_inside)
         if options.people:
-            reasons["not among the people"] = ~self.having(address.is_in(self.roster.wanted))
+            reasons["not among the people"] = ~self.having(written.is_in(self.roster.wanted))
         return reasons, warnings
 
 
@@ -138,6 +145,11 @@ def _shown(usual: pl.DataFrame) -> pl.Series:
     """Replies to a list may call it "Ann Lee via Dev", which is not its name."""
     names = all_decoded(usual["name"])
     return names.set(names.str.contains(VIA) & (usual["sent"] == 0), "")
+
+
+def _in_any_order(names: pl.Series) -> pl.Series:
+    """Each name's words, sorted, so that `Lee, Ann` is `Ann Lee`."""
+    return names.str.to_lowercase().str.extract_all(r"[^\s,]+").list.sort().list.join(" ")
 
 
 def _folded(addresses: Sequence[str]) -> list[str]:
