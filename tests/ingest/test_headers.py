@@ -45,11 +45,29 @@ def test_a_header_that_fits_no_row_is_blamed(table, header, remedy):
 
 @pytest.mark.parametrize(
     ("second", "is_row"),
-    [("name,name,UTC,kg", False), ("#text,text,int,int", False), ("p,q,lost,lost", True)],
+    [
+        ("name,name,UTC,kg", False),
+        ("#text,text,int,int", False),
+        (",,[s],m/s", False),
+        ("p,q,lost,lost", True),
+        ("p,q,unknown,withheld", True),
+        ("p,q,B12,ext5", True),
+    ],
 )
 def test_units_or_types_below_a_logs_header(table, second, is_row):
     x = table(f"from,to,at,load\n{second}\n" + "p,q,1600000000,5\n" * 3, "from,to")
     assert cells(x) == {("p", "q"): 3 + is_row}
+
+
+@pytest.mark.parametrize("first", [("guest", "home"), ("A12", "K2"), ("#python", "x")])
+def test_a_first_row_of_words_above_numbered_ids_is_a_row(table, first):
+    rows = [first, ("1", "2"), ("3", "4"), ("5", "6")]
+    text = "".join(f"{user},{page}\n" for user, page in [("user", "page"), *rows])
+    assert cells(table(text, "user,page")) == dict.fromkeys(rows, 1)
+
+
+def test_a_count_of_columns_is_no_header(table):
+    assert cells(table("#columns=2\nuser,tag\n#p,q\n", "1,2", header=True)) == {("#p", "q"): 1}
 
 
 STACKED = {
@@ -93,8 +111,10 @@ def test_levels_along_both_sides(matrix):
 
 def test_a_first_row_without_values_is_no_header(matrix):
     assert list(matrix("k,a,b\np,,\nq,1,2\n").labels[0]) == ["p", "q"]
-    with pytest.raises(tm.InputError, match="line 2, field 2: cell is not a finite number"):
-        matrix("k,a,b\ncontrol,withheld,withheld\ns1,1,2\n")
+    for words in ("withheld,withheld", "trace,ND"):
+        with pytest.raises(tm.InputError, match="line 2, field 2: cell is not a finite number"):
+            matrix(f"k,a,b\ncontrol,{words}\ns1,1,2\n")
+    assert list(matrix("k,a,b\nunit,mg/L,%\ns1,1,2\n").labels[0]) == ["s1"]
 
 
 @pytest.mark.parametrize("separator", ", ")

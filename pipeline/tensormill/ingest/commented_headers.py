@@ -4,7 +4,7 @@ import re
 
 MARKED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)
 _TAG = r"(?:fields|columns)(?:\s*[:=]|(?!\S))"
-DIRECTIVES = re.compile(rb"(?:(?:#[^\r\n]*)?\r?\n)*?#%s" % _TAG.encode(), re.IGNORECASE)
+DIRECTIVES = re.compile(rb"(?:(?:#[^\r\n]*)?\r?\n)*?#%s(?![ \t]*\d)" % _TAG.encode(), re.IGNORECASE)
 """A preamble that names the columns as in `#fields a b`, where every line with that mark is a directive."""
 _MARK = re.compile(r"\s*(?:[#%]+|//|--)\s*")
 _CAPTION = re.compile(rf"(?:[\w ]{{1,30}}:(?!\S)|{_TAG})\s*", re.IGNORECASE)

@@ -14,6 +14,7 @@ import numpy as np
 from tensormill.ingest.commented_headers import DIRECTIVES, MARKED_LINE, names_in_comment
 from tensormill.ingest.quoting import has_escapes, inside_quotes, quotes_are_text, standard_quotes
 from tensormill.ingest.text_files import MAX_RECORD_BYTES, TextFile
+from tensormill.ingest.units import are_units
 from tensormill.recipes.numbers import is_gap
 from tensormill.spec.errors import InputError
 
@@ -314,8 +315,8 @@ def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
 def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:
     """The dialect with its rows beginning after any further lines of the header, such as units or types.
 
-    Such a line has words above every column of numbers. A row may say `unknown` there, so the words must
-    differ, or the line must be marked as a comment.
+    Such a line has them above every column of numbers. A row may have `guest` or `K2` there, so they must be
+    well known, and two must differ unless the line is marked as a comment.
     """
     records = [row for row in sample.records(dialect.separator) if row.start >= dialect.start]
     rows = [row.fields for row in records[_DESCRIPTIONS:] if len(row.fields) == dialect.width]
@@ -325,7 +326,7 @@ def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:
         words = {
             word for at, word in enumerate(record.fields) if all(_NUMERAL.fullmatch(row[at]) for row in rows)
         }
-        if any(map(is_gap, words)) or len(words) < (1 if COMMENT.match(record.fields[0]) else 2):
+        if not are_units(words) or len(words) < (1 if COMMENT.match(record.fields[0]) else 2):
             break
         dialect = replace(dialect, start=record.end, titles=dialect.titles + 1)
     return dialect

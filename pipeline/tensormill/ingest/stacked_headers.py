@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tensormill.ingest.dialects import Record
+from tensormill.ingest.units import are_units
 from tensormill.recipes.numbers import is_value, is_word
 
 _MOST_LEVELS = 8
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_DATE = re.compile(rf"\b{_YEAR.pattern}|\d[-/.]\d+[-/.]\d")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ def _continues(levels: list[list[str]], row: list[str], rest: list[list[str]], c
     if not any(map(is_value, cells)):
         # One word in every cell, such as `withheld`, more likely stands for the values of a row.
         is_filler = len(cells) > 1 == len(set(cells)) and not names_rows_next
-        return any(map(is_word, cells)) and (tells_apart or is_unlabelled or (is_unlike and not is_filler))
+        # Above rows such as `S1`, a row `blank` may have `ND` and `trace` for its values.
+        describes = is_unlike and bool(names_rows_next or _DATE.search(label) or are_units(cells))
+        return any(map(is_word, cells)) and (tells_apart or is_unlabelled or (describes and not is_filler))
     are_years = all(_YEAR.fullmatch(cell) for cell in cells if cell)
     return tells_apart and (is_unlabelled or (are_years and (is_unlike or names_rows_next)))
 
