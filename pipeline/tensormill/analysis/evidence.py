@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,7 @@ class Finding:
         factors, own = [loaded(factor) for factor in model.factors], _column(model, component)
         if weighting := model.input.get("weighting"):
             self._weighted = _weighted_mode(model, of_tensor, weighting["mode"])
+        self._terms: list[tuple[Any, list[np.ndarray]]]
         if "flow" in model.arrays and to_role:  # Just the messages that its counted traffic has.
             roles = strongest_roles(factors[0])
             ends = [np.abs(factors[0][:, role]) * (roles == role) for role in (own, _column(model, to_role))]

@@ -68,7 +68,7 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
     at each lag, and so miss a late effect of a few.
     """
     targets = np.unique(np.linspace(0, len(series) - 1, SAMPLED_TARGETS).astype(np.int64))
-    orders = np.arange(1, most_lags(len(series.times), options) + 1)
+    orders = range(1, most_lags(len(series.times), options) + 1)
     points = {lags: series.windows(targets, lags) for lags in orders}
     most = max([lags for lags, own in points.items() if np.median(own) >= _POINTS_PER_LAG * lags], default=1)
     if most == 1:
@@ -86,7 +86,8 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
         moments, [np.where(terms, prices, np.inf) for terms in offered], counts
     )
     echoes = _ECHO * (savings[0] - own) * (width < len(series) - 1)
-    return int(np.argmax(savings - orders[:most] * (np.log(counts.mean()) + len(targets) / 2 + echoes))) + 1
+    price_per_lag = np.log(counts.mean()) + len(targets) / 2 + echoes
+    return int(np.argmax(savings - np.array(orders[:most]) * price_per_lag)) + 1
 
 
 def _forward_selection(moments: np.ndarray, offers: list[np.ndarray], points: np.ndarray) -> np.ndarray:
