@@ -15,11 +15,11 @@ import tomotopy
 import tensormill as tm
 from inputs import THREADS, arguments, machine, print_header, print_row
 from lda import CORPORA, corpus_counts, split_counts
-from tensormill.engine.workspace import workspace
-from tensormill.models import ctm, lda
+from tensormill.engine.fitting.workspace import workspace
+from tensormill.models.topics import ctm, lda
 from tensormill.models.topics.results import laid_out_for
 from tensormill.models.topics.scores import completion
-from tensormill.spec.options import ComputeOptions
+from tensormill.spec.options.base import ComputeOptions
 
 RANK, PEER_SWEEPS, SWEEPS_AT_ONCE = 50, 200, 4
 

@@ -15,11 +15,11 @@ from dask.system import CPU_COUNT
 
 import tensormill as tm
 from inputs import SYNTHETIC, arguments, machine, print_header, print_row, tns_file, tns_pieces
-from tensormill.engine.executor import Executor
-from tensormill.engine.resources import Resources, machine_memory
-from tensormill.engine.workspace import Workspace
-from tensormill.models import cp
-from tensormill.spec.fit_options import CpOptions
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.resources import Resources, machine_memory
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.models.cp import solver as cp
+from tensormill.spec.options.cp import CpOptions
 from tensormill.store.location import Location
 
 SWEEPS = 8

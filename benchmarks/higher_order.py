@@ -14,9 +14,9 @@ from scipy.special import rel_entr
 import tensormill as tm
 from inputs import arguments, print_header, print_row
 from lda import corpus_counts, perplexity
-from tensormill.analysis.naive_bayes import log_odds, train
-from tensormill.engine.inline import InlineExecutor
-from tensormill.spec.topic_options import BayesMethod
+from tensormill.analysis.topics.naive_bayes import log_odds, train
+from tensormill.engine.execution.inline import InlineExecutor
+from tensormill.spec.options.topics import BayesMethod
 
 KINDS = (None, "rescaled", "raw")
 TESTED = 1000

@@ -15,11 +15,11 @@ from scipy.sparse import csc_array
 
 import tensormill as tm
 from inputs import THREADS, arguments, machine, print_header, print_row
-from tensormill.engine.workspace import workspace
-from tensormill.models import lda
+from tensormill.engine.fitting.workspace import workspace
+from tensormill.models.topics import lda
 from tensormill.models.topics.results import laid_out_for
 from tensormill.models.topics.scores import completion
-from tensormill.spec.options import ComputeOptions
+from tensormill.spec.options.base import ComputeOptions
 
 CORPORA = {"20news": "news20", "reuters": "news"}
 PEER_SWEEPS = 200

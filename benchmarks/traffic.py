@@ -10,18 +10,18 @@ from distributed import Client, LocalCluster
 
 import tensormill as tm
 from inputs import LARGE, arguments, print_header, print_row, tns_pieces
-from tensormill.cli.render import render
-from tensormill.engine.blocks import Placed, StripBlocks
-from tensormill.engine.costs import describe_plan
-from tensormill.engine.executor import held
-from tensormill.engine.graph import compile_graph
-from tensormill.engine.holding import Demands, choose_holding
-from tensormill.engine.loop import nodes_of
-from tensormill.engine.plan import choose_plan
-from tensormill.engine.resources import Resources
-from tensormill.engine.survey import Survey, bucket_shift
-from tensormill.models.als import Als
-from tensormill.spec.fit_options import CpOptions
+from tensormill.cli.views.render import render
+from tensormill.engine.arrays.blocks import Placed, StripBlocks
+from tensormill.engine.execution.executor import held
+from tensormill.engine.execution.graph import compile_graph
+from tensormill.engine.execution.resources import Resources
+from tensormill.engine.fitting.loop import nodes_of
+from tensormill.engine.planning.costs import describe_plan
+from tensormill.engine.planning.memory_plan import Demands, choose_holding
+from tensormill.engine.planning.plan import choose_plan
+from tensormill.engine.planning.survey import Survey, bucket_shift
+from tensormill.models.cp.als import Als
+from tensormill.spec.options.cp import CpOptions
 
 RANK, SWEEPS = 16, 12
 

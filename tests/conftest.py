@@ -46,18 +46,20 @@ def where(request):
 @pytest.fixture
 def spread(monkeypatch):
     """Cut even a tiny tensor into partitions, blocks and panels."""
-    monkeypatch.setattr("tensormill.engine.plan.SERIAL_SECONDS", {"threads": 0, "cluster": 0})
+    monkeypatch.setattr("tensormill.engine.planning.plan.SERIAL_SECONDS", {"threads": 0, "cluster": 0})
     monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 97)
-    monkeypatch.setattr("tensormill.engine.plan.SHARED_PANEL_BYTES", 64)
+    monkeypatch.setattr("tensormill.engine.planning.plan.SHARED_PANEL_BYTES", 64)
 
 
 @pytest.fixture(params=["memory", "streamed", "on disk"])
 def held_in(request, monkeypatch):
     """Treat any tensor as one whose nonzeros, or whose factors too, are larger than memory."""
-    from tensormill.engine.holding import Holding
+    from tensormill.engine.planning.memory_plan import Holding
 
     holdings = {"streamed": Holding(0, 200, scratch=1), "on disk": Holding(0, 200, 16, scratch=1)}
     if request.param in holdings:
-        monkeypatch.setattr("tensormill.engine.layout.choose_holding", lambda *_: holdings[request.param])
+        monkeypatch.setattr(
+            "tensormill.engine.arrays.layout.choose_holding", lambda *_: holdings[request.param]
+        )
         monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 97)
     return request.param

@@ -15,9 +15,9 @@ _NAMES = {
     "Tensor": "api.tensor:Tensor",
     "Model": "api.model:Model",
     "open": "api.opening:open_store",
-    "tensor": "api.opening:as_tensor",
+    "tensor": "api.tensor:as_tensor",
     "model": "api.opening:as_model",
-    "figures": "api.reporting:figures",
+    "figures": "api.commands.report:figures",
     "run": "workflow.running:run",
     "submit": "workflow.submitting:submit",
     "status": "workflow.records:status",
@@ -48,7 +48,7 @@ def __getattr__(name: str) -> Any:
     elif name == "__version__":
         value = resolve_name("importlib.metadata:version")("tensormill")
     elif name in _commands():
-        value = resolve_name("tensormill.api.commands:function_for")(_commands()[name])
+        value = resolve_name("tensormill.api.dispatch:function_for")(_commands()[name])
     else:
         raise AttributeError(f"module 'tensormill' has no attribute {name!r}")
     globals()[name] = value

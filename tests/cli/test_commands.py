@@ -126,7 +126,7 @@ def test_a_failure_while_saving_has_its_code_and_leaves_nothing(
 
 
 def test_an_unreachable_scheduler_is_a_failure(cli, monkeypatch):
-    monkeypatch.setattr("tensormill.engine.connecting.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("tensormill.engine.execution.connecting.CONNECT_SECONDS", 0.3)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         run = cli(f"fit cp x.zarr --rank 1 -o m.zarr --scheduler tcp://127.0.0.1:{unheard.getsockname()[1]}")
@@ -157,5 +157,5 @@ def test_a_python_warning_is_a_plain_line(cli, monkeypatch):
         warnings.warn("starting again", tm.TensormillWarning, stacklevel=1)
         return tm.show("x.zarr")
 
-    monkeypatch.setattr("tensormill.api.queries.info", info)
+    monkeypatch.setattr("tensormill.api.commands.info.info", info)
     assert cli("info x.zarr").err == "warning: starting again\n"

@@ -85,7 +85,7 @@ def test_sigterm_exits_with_143_and_the_next_run_resumes(cli):
 
 SLOW_TO_STOP = """
 import signal, time
-import tensormill.api.commands, tensormill.cli.main
+import tensormill.api.dispatch, tensormill.cli.main
 
 def execute(*_):
     try:
@@ -95,7 +95,7 @@ def execute(*_):
         signal.raise_signal(signal.SIGTERM)
         print("tidied")
 
-tensormill.api.commands.execute = execute
+tensormill.api.dispatch.execute = execute
 tensormill.cli.main.main()
 """
 
@@ -107,7 +107,7 @@ def test_a_second_signal_cuts_the_tidying_short():
 
 LOST_INTERRUPT = """
 import signal, time
-import tensormill.api.commands, tensormill.cli.main
+import tensormill.api.dispatch, tensormill.cli.main
 
 class Finalised:
     def __del__(self):
@@ -118,7 +118,7 @@ def execute(*_):
     time.sleep(30)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-tensormill.api.commands.execute = execute
+tensormill.api.dispatch.execute = execute
 tensormill.cli.main.main()
 """
 

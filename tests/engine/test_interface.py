@@ -7,14 +7,14 @@ import pytest
 
 import tensormill as tm
 from support import dense_mttkrp, random_sparse
-from tensormill.engine.blocks import Blocks, RowsOf
-from tensormill.engine.graph import small
-from tensormill.engine.holding import Demands
-from tensormill.engine.layout import lay_out
-from tensormill.engine.loop import gather, iterate
-from tensormill.engine.workspace import workspace
-from tensormill.spec.fit_options import FitOptions
-from tensormill.spec.options import ComputeOptions
+from tensormill.engine.arrays.blocks import Blocks, RowsOf
+from tensormill.engine.arrays.layout import lay_out
+from tensormill.engine.execution.graph import small
+from tensormill.engine.fitting.loop import gather, iterate
+from tensormill.engine.fitting.workspace import workspace
+from tensormill.engine.planning.memory_plan import Demands
+from tensormill.spec.options.base import ComputeOptions
+from tensormill.spec.options.fit import FitOptions
 
 pytestmark = pytest.mark.usefixtures("spread")
 

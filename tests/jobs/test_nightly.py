@@ -5,7 +5,7 @@ import polars as pl
 
 import tensormill as tm
 from support import ROOT
-from tensormill.cli.render import render
+from tensormill.cli.views.render import render
 
 TEAMS = ["design", "legal", "sales"]
 

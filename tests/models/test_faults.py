@@ -164,7 +164,7 @@ def test_duplicates_in_two_files_are_summed(fit, tmp_path):
 def test_one_seed_gives_one_model_in_any_process(workers, names, tmp_path):
     x = tm.tensor(DENSE).save(tmp_path / "x.zarr")
     code = (
-        "import tensormill as tm, tensormill.engine.plan as plan\n"
+        "import tensormill as tm, tensormill.engine.planning.plan as plan\n"
         "plan.SERIAL_SECONDS['cluster'] = 0\n"
         f"for name in {names}: getattr(tm, name)('x.zarr', 3, workers={workers}, output=name, **{FIXED})"
     )
@@ -190,7 +190,7 @@ def test_an_interrupted_fit_resumes(fit, tmp_path):
 
 @pytest.mark.usefixtures("spread")
 def test_a_delayed_task_changes_no_bit(monkeypatch):
-    monkeypatch.setattr("tensormill.engine.plan.BLOCK_ENTRIES", 100)
+    monkeypatch.setattr("tensormill.engine.planning.plan.BLOCK_ENTRIES", 100)
     reference, product, delays = tm.cp(DENSE, 3, threads=3, **FIXED), sparse_products.mttkrp, []
 
     def late(*args):

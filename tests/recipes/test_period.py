@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tensormill.recipes.time_bins import bin_labels, bin_numbers
 from tensormill.spec.errors import InputError
-from tensormill.spec.ingest_options import TableOptions
 from tensormill.spec.modes import TimeUnit
+from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.period import period
 
 

@@ -18,8 +18,8 @@ from tests.remote.processes import RECIPES, as_client, environment, free_port, l
 
 import tensormill as tm
 from support import assert_same_model, random_sparse
-from tensormill.engine.connecting import client_of, connected
-from tensormill.spec.options import ComputeOptions
+from tensormill.engine.execution.connecting import client_of, connected
+from tensormill.spec.options.base import ComputeOptions
 
 DENSE = random_sparse((20, 15, 10))
 FIT = {"rank": 2, "max_iter": 3, "tol": 0}

@@ -18,7 +18,8 @@ HEAD, *WORKERS = ADDRESSES = ["10.77.0.1", "10.77.0.2", "10.77.0.3"]
 SCHEDULER = f"tls://{HEAD}:8786"
 CLIENT = """
 import sys, pytest, s3fs, tensormill as tm
-from tensormill.engine import holding, layout, plan
+from tensormill.engine.arrays import layout
+from tensormill.engine.planning import memory_plan as holding, plan
 from tensormill.store import tensors
 
 folder, where = sys.argv[1], {"scheduler": sys.argv[2]}

@@ -67,7 +67,7 @@ def test_a_scheduler_with_other_code(installed, tmp_path):
 
 
 def test_a_frozen_worker(scheduler, tmp_path, monkeypatch):
-    monkeypatch.setattr("tensormill.engine.preflight.ANSWER_SECONDS", 1)
+    monkeypatch.setattr("tensormill.engine.execution.preflight.ANSWER_SECONDS", 1)
     with worker(scheduler.scheduler_address, tmp_path / "log") as process:
         os.kill(process.pid, signal.SIGSTOP)
         with pytest.raises(tm.RunError, match="has not answered"):

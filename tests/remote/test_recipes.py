@@ -16,7 +16,7 @@ from tests.remote.processes import RECIPES, as_client, environment, free_port, r
 import tensormill as tm
 from support import ROOT, assert_same_model, random_sparse
 from tensormill.cli.main import build
-from tensormill.engine.connecting import WORKLOAD_SETTINGS
+from tensormill.engine.execution.connecting import WORKLOAD_SETTINGS
 
 DENSE = random_sparse((20, 15, 10))
 FIT = {"rank": 2, "max_iter": 3, "tol": 0}
@@ -53,7 +53,7 @@ def test_tls_works_through_the_configuration_of_dask(tls_address, certificates):
 
 
 def test_tls_without_the_right_certificates(tls_address, tmp_path, monkeypatch):
-    monkeypatch.setattr("tensormill.engine.connecting.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("tensormill.engine.execution.connecting.CONNECT_SECONDS", 1)
     with pytest.raises(tm.InputError, match="needs TLS certificates"):
         tm.cp(DENSE, 1, scheduler=tls_address)
     with pytest.raises(tm.RunError, match="tls:// address"):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.fit_options import CpOptions
-from tensormill.spec.options import recorded
+from tensormill.spec.options.base import recorded
+from tensormill.spec.options.cp import CpOptions
 from tensormill.spec.progress import listening, report
 from tensormill.spec.registry import COMMANDS
 

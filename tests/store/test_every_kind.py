@@ -14,7 +14,7 @@ import pytest
 
 import tensormill as tm
 from support import cells
-from tensormill.cli.render import render
+from tensormill.cli.views.render import render
 
 HOME = "memory://example"
 ARCHIVE = Path(__file__).with_name("format-1-every-kind.tar.xz")

@@ -17,7 +17,7 @@ import pytest
 
 import tensormill as tm
 from support import cells
-from tensormill.cli.render import render
+from tensormill.cli.views.render import render
 
 ARCHIVE = Path(__file__).with_name("format-1.zip")
 PEOPLE, MONTHS = ["007", "Zoë", "ana"], ["2024-01", "2024-02", "2024-03"]

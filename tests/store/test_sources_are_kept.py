@@ -53,7 +53,7 @@ def fitted():
 
 @pytest.mark.usefixtures("any_age")
 def test_every_command_that_writes_a_file_spares_the_log():
-    from tensormill.api.commands import execute
+    from tensormill.api.dispatch import execute
 
     fitted()
     for command in COMMANDS.values():

@@ -7,7 +7,7 @@ import pytest
 
 import tensormill as tm
 from support import assert_same_model, on_sweep
-from tensormill.spec.query_options import RunOptions
+from tensormill.spec.options.stores import RunOptions
 from tensormill.store.files import Staged
 from tensormill.store.generations import Draft
 from tensormill.workflow import steps

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tensormill.api.labelled import Labelled, mode_at, read_only
-from tensormill.api.tensor import Tensor
+from tensormill.api.tensor import as_tensor
 from tensormill.spec.errors import InputError, hiding_credentials
-from tensormill.spec.search_options import IndexOptions, ProjectionOptions, RelateOptions, SearchOptions
-from tensormill.spec.topic_options import TOPIC_MODELS
+from tensormill.spec.options.retrieval import IndexOptions, ProjectionOptions, RelateOptions, SearchOptions
+from tensormill.spec.options.topics import TOPIC_MODELS
 from tensormill.store.arrays import loaded
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
@@ -19,8 +19,8 @@ from tensormill.store.models import ModelData, commit_model
 from tensormill.store.ragged import ROW, offsets_of
 
 if TYPE_CHECKING:
-    from tensormill.analysis.relations import Relations
-    from tensormill.api.index import Index
+    from tensormill.analysis.retrieval.index import Index
+    from tensormill.analysis.retrieval.relations import Relations
 
 
 def _are_texts(given: Any) -> bool:
@@ -41,7 +41,7 @@ class Model(Labelled):
     def __init__(self, data: ModelData) -> None:
         super().__init__(data.modes)
         if data.model == "dedicom" and "traffic" not in data.arrays:
-            from tensormill.analysis.roles import with_traffic
+            from tensormill.analysis.summaries.dedicom import with_traffic
 
             data = with_traffic(data)
         self.data = data
@@ -105,21 +105,20 @@ class Model(Labelled):
         # To any other model, a lone string is the path of a tensor store.
         takes_text = self.data.postings and "text" in self.data.input.get("recipe", {})
         if _are_texts(slices) or (isinstance(slices, str) and takes_text):
-            from tensormill.api.text_space import text_list
+            from tensormill.analysis.retrieval.text_space import text_list
 
             if self.kind in TOPIC_MODELS:
-                from tensormill.api.topics import text_proportions
+                from tensormill.analysis.topics.proportions import text_proportions
 
                 return text_proportions(self.data, text_list(slices), IndexOptions.parse(options))
             parsed = ProjectionOptions.parse(options)
             return self.index.projecting(parsed).space.transform(text_list(slices), parsed.language)
         if self.kind == "collection":
             raise InputError("a collection takes texts, and not tensors")
-        from tensormill.api.from_slices import stacked_for
-        from tensormill.api.opening import as_tensor
-        from tensormill.api.projection import project
+        from tensormill.analysis.projection import project
+        from tensormill.api.arrays.from_slices import stacked_for
 
-        tensor: Tensor = as_tensor(stacked_for(self.data.model, slices))
+        tensor = as_tensor(stacked_for(self.data.model, slices))
         return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
 
     def predict(self, cells: Any) -> np.ndarray:
@@ -127,26 +126,33 @@ class Model(Labelled):
 
         `cells` are tuples of one label per mode, or columns by mode name in a dict or a data frame.
         """
-        from tensormill.api.predicting import predict_cells
+        from tensormill.analysis.prediction import predict_cells
 
         return predict_cells(self.data, cells)
 
     @cached_property
     def index(self) -> "Index":
         """What searches share. It keeps what they read from a store, if memory allows."""
-        from tensormill.api.collection import open_index
+        from tensormill.analysis.retrieval.collection import open_index
 
         return open_index(self.data)
+
+    def index_within(self, memory: int | None) -> "Index":
+        """`index`, or one for a single call if that sets a limit."""
+        from tensormill.analysis.retrieval.collection import open_index
+
+        return self.index if memory is None else open_index(self.data, memory)
 
     def search(self, queries: Any = (), top: int = 10, **options: Any) -> list[list[tuple[str, float]]]:
         """For each text, then each of `like` and each of `term`: (label, score) pairs, best first.
 
         `options` are those of `tm.search`. Words that the index does not know are named in a warning.
         """
-        from tensormill.api.searching import answers
-        from tensormill.api.text_space import text_list, warn_of_unknown
+        from tensormill.analysis.retrieval.answers import answers
+        from tensormill.analysis.retrieval.text_space import text_list, warn_of_unknown
 
-        found = answers(self, SearchOptions.parse({"query": text_list(queries), "top": top, **options}))
+        parsed = SearchOptions.parse({"query": text_list(queries), "top": top, **options})
+        found = answers(self.index_within(parsed.memory_limit), parsed)
         warn_of_unknown(own["unknown"] for own in found)
         return [[(hit["label"], hit["score"]) for hit in own["hits"]] for own in found]
 
@@ -155,14 +161,14 @@ class Model(Labelled):
 
         Of a model of a parallel corpus, it is a collection of just these.
         """
-        from tensormill.api.adding import add_texts
-        from tensormill.api.text_space import text_list
+        from tensormill.analysis.retrieval.adding import add_texts
+        from tensormill.analysis.retrieval.text_space import text_list
 
-        return add_texts(self.index, text_list(texts), labels, IndexOptions.parse(options))
+        return Model(add_texts(self.index, text_list(texts), labels, IndexOptions.parse(options)))
 
     def relate(self, rows: Any, columns: Any = (), **options: Any) -> "Relations":
         """The cosines and co-occurrences of two lists or types of entity, as arrays."""
-        from tensormill.api.relating import matrices
+        from tensormill.analysis.retrieval.entities import matrices
 
         return matrices(self.index, RelateOptions.parse({"rows": rows, "columns": columns, **options}))
 

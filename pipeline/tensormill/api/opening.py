@@ -3,22 +3,23 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensormill.api.from_arrays import Labels, describe_modes, from_array
-from tensormill.api.from_slices import from_slices, is_slices
+from tensormill.api.arrays.from_arrays import Labels, describe_modes
 from tensormill.api.model import Model
-from tensormill.api.tensor import Tensor
+from tensormill.api.tensor import Tensor, as_tensor
 from tensormill.spec.errors import InputError, hiding_credentials
-from tensormill.spec.ingest_options import Absent
-from tensormill.spec.mail_options import without_excluded
 from tensormill.store.failures import OutageError
-from tensormill.store.generations import Draft, Generation, understanding
+from tensormill.store.generations import Draft, Generation
 from tensormill.store.location import Location, PathLike
-from tensormill.store.models import ModelData, read_model
-from tensormill.store.tensors import TensorData, read_tensor
+from tensormill.store.models import ModelData
+from tensormill.store.reading import read_store
+from tensormill.store.tensors import TensorData
+
+if TYPE_CHECKING:
+    from tensormill.analysis.retrieval.index import Index
 
 
 @hiding_credentials()
@@ -28,18 +29,8 @@ def open_store(url: PathLike) -> Tensor | Model:
 
 
 def _read(generation: Generation) -> Tensor | Model:
-    if generation.kind not in ("tensor", "model"):
-        raise InputError(f"{generation.root} holds a {generation.kind}: upgrade tensormill to use it")
-    with understanding(generation.folder):
-        if generation.kind == "tensor":
-            tensor = read_tensor(generation)
-            if tensor.recipe.get("reader") == "mail":
-                tensor = replace(tensor, **without_excluded(tensor.recipe, tensor.summary))
-            return Tensor(tensor)
-        model = read_model(generation)
-        if (fitted := model.input).get("recipe", {}).get("reader") == "mail":
-            model = replace(model, input=fitted | without_excluded(fitted["recipe"], fitted["summary"]))
-        return Model(model)
+    data = read_store(generation)
+    return Tensor(data) if isinstance(data, TensorData) else Model(data)
 
 
 def committed_tensor(draft: Draft) -> Tensor:
@@ -60,24 +51,6 @@ def opened(source: Any) -> Any:
     return open_store(source) if isinstance(source, str | os.PathLike) else source
 
 
-def as_tensor(
-    array: Any, *, modes: Sequence[str] | None = None, labels: Labels = None, absent: Absent = "zero"
-) -> Tensor:
-    """A tensor from `sparse`, SciPy, NumPy, pyttb or a Dask array of those, with its values as given.
-
-    Duplicate coordinates are summed. `labels` has one sequence per mode, in a list or by mode name.
-    A list of matrices is a ragged tensor (row, column, slice), whose rows have a sequence per slice.
-    """
-    source = opened(array)
-    if isinstance(source, Model):
-        raise InputError(f"{array} is a model, where a tensor is needed")
-    if not isinstance(source, Tensor):
-        return Tensor((from_slices if is_slices(source) else from_array)(source, modes, labels, absent))
-    if modes is not None or labels is not None or absent not in ("zero", source.absent):
-        raise InputError("modes, labels and absent apply to arrays; this is a tensor already")
-    return source
-
-
 def tensor_or_model(source: Any) -> Tensor | Model:
     subject = opened(source)
     return subject if isinstance(subject, Model) else as_tensor(subject)
@@ -87,7 +60,7 @@ def tensor_places(described: Mapping[str, Any], store: Any) -> list[Location]:
     """Where the tensor of a model's `input` may be: where it was, or beside `store` if both have moved."""
     if not (name := described.get("location")):
         return []
-    from tensormill.ingest.lineage import place_of
+    from tensormill.ingest.append.lineage import place_of
 
     homes = [Location.of(store)] if isinstance(store, str | os.PathLike) else []
     places = [place_of(name, homes), *(home.parent / name.rpartition("/")[2] for home in homes)]
@@ -129,3 +102,12 @@ def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels =
         raise InputError("a model's weights and factors must be finite")
     described = describe_modes([len(factor) for factor in factors], modes, labels)
     return Model(ModelData("cp", described, factors, {"weights": weights}))
+
+
+def index_of(store: Any, memory: int | None) -> "Index":
+    """The text index of a `Model`, or of the one at a path."""
+    model = opened(store)
+    if not isinstance(model, Model):
+        what = "a tensor" if isinstance(model, Tensor) else f"a {type(model).__name__}"
+        raise InputError(f"this is {what}, where an index is needed: `fit svd` makes one from a text tensor")
+    return model.index_within(memory)

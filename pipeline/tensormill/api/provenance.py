@@ -12,7 +12,7 @@ from tensormill.api.model import Model
 from tensormill.api.opening import tensor_places
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, OutputExistsError
-from tensormill.spec.options import (
+from tensormill.spec.options.base import (
     IsLabelled,
     IsPath,
     IsTensor,

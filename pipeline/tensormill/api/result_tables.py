@@ -1,26 +1,16 @@
 """Writing the results of a query as CSV or Parquet."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from tensormill.api.export import frames_of, write_frames
+from tensormill.analysis.tables.frames import frames_of, write_frames
 from tensormill.api.runs import Run
-from tensormill.spec.options import WriteOptions
-from tensormill.spec.search_options import table_format
+from tensormill.spec.options.base import WriteOptions
+from tensormill.spec.options.retrieval import table_format
 from tensormill.store.files import Staged
 from tensormill.store.location import Location, PathLike
-
-
-def as_columns(rows: Sequence[Mapping[str, Any]], types: Mapping[str, Any]) -> dict[str, Any]:
-    """A piece for `write_table`, from rows in which any value may be None."""
-    columns = {name: [row[name] for row in rows] for name in types}
-    return {
-        name: np.array(own, object) if types[name] is str else pl.Series(own, dtype=types[name])
-        for name, own in columns.items()
-    }
 
 
 def write_table(

@@ -1,16 +1,23 @@
 """The public tensor."""
 
+import os
+from collections.abc import Sequence
 from copy import deepcopy
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from tensormill.api import to_arrays
+from tensormill.api.arrays import to_arrays
+from tensormill.api.arrays.from_arrays import Labels, from_array
+from tensormill.api.arrays.from_slices import from_slices, is_slices
 from tensormill.api.labelled import Labelled
 from tensormill.spec.errors import InputError, hiding_credentials
+from tensormill.spec.options.ingest import Absent
 from tensormill.store.generations import Generation, drafting
 from tensormill.store.location import Location, PathLike
+from tensormill.store.models import ModelData
+from tensormill.store.reading import read_store
 from tensormill.store.tensors import TensorData, commit_tensor, read_tensor
 
 
@@ -77,3 +84,26 @@ class Tensor(Labelled):
             if self.nnz
             else pyttb.sptensor(shape=self.shape)
         )
+
+
+@hiding_credentials()
+def as_tensor(
+    array: Any, *, modes: Sequence[str] | None = None, labels: Labels = None, absent: Absent = "zero"
+) -> Tensor:
+    """A tensor from `sparse`, SciPy, NumPy, pyttb or a Dask array of those, with its values as given.
+
+    Duplicate coordinates are summed. `labels` has one sequence per mode, in a list or by mode name.
+    A list of matrices is a ragged tensor (row, column, slice), whose rows have a sequence per slice.
+    """
+    source = (
+        read_store(Generation.open(Location.of(array))) if isinstance(array, str | os.PathLike) else array
+    )
+    if isinstance(source, TensorData):
+        source = Tensor(source)
+    elif isinstance(source, ModelData | Labelled) and not isinstance(source, Tensor):
+        raise InputError(f"{array} is a model, where a tensor is needed")
+    if not isinstance(source, Tensor):
+        return Tensor((from_slices if is_slices(source) else from_array)(source, modes, labels, absent))
+    if modes is not None or labels is not None or absent not in ("zero", source.absent):
+        raise InputError("modes, labels and absent apply to arrays; this is a tensor already")
+    return source

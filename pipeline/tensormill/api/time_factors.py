@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensormill.analysis.parts import columns_of, loadings_of
-from tensormill.api.from_arrays import from_array
+from tensormill.analysis.summaries.parts import columns_of, loadings_of
+from tensormill.api.arrays.from_arrays import from_array
 from tensormill.api.tensor import Tensor
 from tensormill.recipes.time_axis import time_mode
 from tensormill.store.models import ModelData

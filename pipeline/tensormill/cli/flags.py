@@ -8,7 +8,7 @@ import click
 from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
-from tensormill.spec.options import IsLabelled, IsPath, Options, Positional, Repeatable
+from tensormill.spec.options.base import IsLabelled, IsPath, Options, Positional, Repeatable
 
 _OPTIONAL_LIST = "[A,B...]"
 """Such a flag is also a switch."""

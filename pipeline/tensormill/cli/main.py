@@ -15,10 +15,10 @@ import click
 
 from tensormill.cli.flags import FlagCommand, flags_for
 from tensormill.cli.progress import showing_progress
-from tensormill.cli.render import render, render_step
+from tensormill.cli.views.render import render, render_step
 from tensormill.spec.errors import InputError, RunError, TensormillWarning, Terminated, redact
-from tensormill.spec.options import ComputeOptions, Positional, WriteOptions, marked
-from tensormill.spec.query_options import RunOptions
+from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions, marked
+from tensormill.spec.options.stores import RunOptions
 from tensormill.spec.registry import COMMANDS, Command
 from tensormill.spec.wording import printable
 
@@ -97,8 +97,9 @@ def _command(command: Command) -> click.Command:
         if needs_output and output is None:
             raise click.UsageError("Missing option '--output' / '-o'.")
         with showing_progress(quiet=quiet):
-            from tensormill.api.commands import execute, warnings_of
-            from tensormill.api.queries import describe, unsaved
+            from tensormill.api.commands.info import describe
+            from tensormill.api.commands.show import unsaved
+            from tensormill.api.dispatch import execute, warnings_of
 
             result = execute(command, source, output, options)
         _print(result if isinstance(result, dict) else (describe if output else unsaved)(result), as_json)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pydantic.fields import FieldInfo
 
 from tensormill.cli.flags import declared, described, flag_name, placeholder
-from tensormill.spec.options import ComputeOptions, Positional, WriteOptions
-from tensormill.spec.query_options import RunOptions
+from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions
+from tensormill.spec.options.stores import RunOptions
 from tensormill.spec.registry import COMMANDS
 
 _SHARED = ComputeOptions.model_fields | WriteOptions.model_fields

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tensormill.store.sources import Dictionary
+
 _SPACES = r"[\s\xA0]*"
 _BLANKS = rf"^{_SPACES}(?i:|na|n/a|#n/a|null|none|nat|\\n|\.\.){_SPACES}$"
 _TRIAL_ROWS = 64
@@ -108,3 +110,11 @@ def blank_among(column: pa.Array, unread: np.ndarray) -> np.ndarray:
         rest = column.filter(pa.array(unread))
         blank[unread] = to_numpy(rest.is_null()) | (matches(rest, _BLANKS) if is_text(rest) else False)
     return blank
+
+
+def to_dictionary(labels: pa.Array) -> Dictionary:
+    return Dictionary(*string_buffers(labels))
+
+
+def from_dictionary(dictionary: Dictionary) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(len(dictionary.offsets) - 1, *map(pa.py_buffer, dictionary))

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array
 
-from tensormill.engine.executor import Executor, added
-from tensormill.engine.graph import Node
+from tensormill.engine.execution.executor import Executor, added
+from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.overlaps import squared_overlaps
 from tensormill.store.tensors import Partition

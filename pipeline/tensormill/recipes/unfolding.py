@@ -6,8 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from tensormill.engine.executor import Executor
-from tensormill.engine.graph import Node
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries, distinct
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode

@@ -6,7 +6,7 @@ from typing import Any
 
 from tensormill.report.names import cut
 from tensormill.spec.errors import redact
-from tensormill.spec.options import MASK
+from tensormill.spec.options.base import MASK
 from tensormill.spec.wording import ingest_facts
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode

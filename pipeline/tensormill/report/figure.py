@@ -12,7 +12,7 @@ from matplotlib.figure import Figure as Canvas
 
 from tensormill.report.style import WIDTH, styled
 from tensormill.spec.errors import TensormillWarning, hiding_credentials
-from tensormill.spec.report_options import image_format
+from tensormill.spec.options.report import image_format
 from tensormill.store.files import Staged, check_target
 from tensormill.store.location import Location, PathLike
 

@@ -10,8 +10,8 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from tensormill.analysis.parts import columns_of, has_core, loadings_of
-from tensormill.analysis.top_labels import is_listed_by_slice, items_at, largest
+from tensormill.analysis.summaries.parts import columns_of, has_core, loadings_of
+from tensormill.analysis.summaries.top_labels import is_listed_by_slice, items_at, largest
 from tensormill.kernels.coordinates import Tally
 from tensormill.report.names import Item, cut
 from tensormill.report.style import colour

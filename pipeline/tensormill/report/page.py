@@ -13,8 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tensormill.report import facts, listing, views
-from tensormill.report.census import Census
 from tensormill.report.figure import Figure
+from tensormill.report.marginals import Census
 from tensormill.report.names import with_titles
 from tensormill.report.subject import Subject
 from tensormill.report.views import tensor as tensor_views

@@ -3,29 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tensormill.analysis.top_labels import leaders_of
+from tensormill.analysis.summaries.top_labels import leaders_of
 from tensormill.report.figure import Figure
 from tensormill.report.names import Item, brief, joined, with_titles
 from tensormill.report.timeline import Timeline, timelines_of
 from tensormill.store.models import ModelData
 
+if TYPE_CHECKING:
+    from tensormill.analysis.retrieval.document_sample import Documents
+
 _NAMING_SHARE = 0.15
-
-
-class Documents(NamedTuple):
-    """Some documents of a multilingual model, in random order, with the versions of each side by side."""
-
-    vectors: np.ndarray
-    """Of unit length."""
-    labels: np.ndarray
-    groups: np.ndarray
-    """Versions of one document have one number, counted from 0."""
-    languages: np.ndarray
-    language_names: list[str]
 
 
 class Inquiry(Protocol):
@@ -37,7 +28,7 @@ class Inquiry(Protocol):
     def anomalies(self, top: int) -> dict[str, Any] | None:
         """The result of that command, unless the user has turned it off."""
 
-    def documents(self, most: int) -> Documents: ...
+    def documents(self, most: int) -> "Documents": ...
 
 
 class View(NamedTuple):

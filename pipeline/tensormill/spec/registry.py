@@ -4,20 +4,20 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from tensormill.spec.coupling_options import CmtfOptions, CommunityOptions
-from tensormill.spec.ctm_options import CtmOptions
-from tensormill.spec.dedicom_options import DedicomOptions
-from tensormill.spec.finding_options import AnomalyOptions, RankOptions
-from tensormill.spec.fit_options import CpOptions
-from tensormill.spec.granger_options import GrangerOptions
-from tensormill.spec.ingest_options import MatrixOptions, TableOptions, TnsOptions
-from tensormill.spec.mail_options import MailOptions, RecordsOptions
-from tensormill.spec.match_options import MatchOptions
-from tensormill.spec.options import FileKind, IsLabelled, Options, marked
-from tensormill.spec.predict_options import PredictOptions
-from tensormill.spec.query_options import ExportOptions, InfoOptions, ShowOptions
-from tensormill.spec.report_options import ReportOptions
-from tensormill.spec.search_options import (
+from tensormill.spec.options.anomalies import AnomalyOptions
+from tensormill.spec.options.base import FileKind, IsLabelled, Options, marked
+from tensormill.spec.options.communities import CommunityOptions
+from tensormill.spec.options.cp import CmtfOptions, CpOptions
+from tensormill.spec.options.dedicom import DedicomOptions
+from tensormill.spec.options.granger import GrangerOptions
+from tensormill.spec.options.ingest import MatrixOptions, TableOptions, TnsOptions
+from tensormill.spec.options.mail import MailOptions, RecordsOptions
+from tensormill.spec.options.match import MatchOptions
+from tensormill.spec.options.parafac2 import Parafac2Options, Tucker1Options
+from tensormill.spec.options.predict import PredictOptions
+from tensormill.spec.options.rank import RankOptions
+from tensormill.spec.options.report import ReportOptions
+from tensormill.spec.options.retrieval import (
     ClusterOptions,
     CollectionOptions,
     EvaluateOptions,
@@ -26,10 +26,11 @@ from tensormill.spec.search_options import (
     SearchOptions,
     TransformOptions,
 )
-from tensormill.spec.slice_options import Parafac2Options, Tucker1Options, TuckerOptions
-from tensormill.spec.svd_options import SvdOptions
-from tensormill.spec.text_options import DocumentOptions, TextOptions
-from tensormill.spec.topic_options import ClassifyOptions, LdaOptions, PathOptions
+from tensormill.spec.options.stores import ExportOptions, InfoOptions, ShowOptions
+from tensormill.spec.options.svd import SvdOptions
+from tensormill.spec.options.text import DocumentOptions, TextOptions
+from tensormill.spec.options.topics import ClassifyOptions, CtmOptions, LdaOptions, PathOptions
+from tensormill.spec.options.tucker import TuckerOptions
 
 
 @dataclass(frozen=True)
@@ -66,18 +67,25 @@ class Command:
         return resolve_name(f"tensormill.{self.target}" + ":" * (":" not in self.target))
 
 
-def _ingest(kind: str, summary: str, options: type[Options], many: bool = True) -> Command:
+def _ingest(kind: str, summary: str, options: type[Options], many: bool = True, module: str = "") -> Command:
     return Command(
-        f"ingest {kind}", summary, options, "files" if many else "file", "tensor", f"ingest.{kind}:read"
+        f"ingest {kind}",
+        summary,
+        options,
+        "files" if many else "file",
+        "tensor",
+        f"ingest.readers.{kind}{module}:read",
     )
 
 
-def _query(name: str, summary: str, options: type[Options], module: str) -> Command:
-    return Command(name, summary, options, "store", "file", f"api.{module}:{name}", needs_output=False)
+def _query(name: str, summary: str, options: type[Options]) -> Command:
+    return Command(name, summary, options, "store", "file", f"api.commands.{name}:{name}", needs_output=False)
 
 
-def _fit(model: str, summary: str, options: type[Options]) -> Command:
-    return Command(f"fit {model}", summary, options, "tensor", "model", f"models.{model}")
+def _fit(model: str, summary: str, options: type[Options], module: str = "") -> Command:
+    return Command(
+        f"fit {model}", summary, options, "tensor", "model", f"models.{module or model + '.solver'}"
+    )
 
 
 COMMANDS = {
@@ -88,9 +96,12 @@ COMMANDS = {
         _ingest(
             "matrix", "Read a wide labelled table, Matrix Market or SciPy .npz.", MatrixOptions, many=False
         ),
-        _ingest("text", "Count the terms and entities of documents.", TextOptions),
+        _ingest("text", "Count the terms and entities of documents.", TextOptions, module=".reader"),
         _ingest(
-            "mail", "Read mailboxes: mbox, Maildir, single messages, and archives of those.", MailOptions
+            "mail",
+            "Read mailboxes: mbox, Maildir, single messages, and archives of those.",
+            MailOptions,
+            module=".reader",
         ),
         _fit("cp", "Fit PARAFAC (CP) by alternating least squares.", CpOptions),
         Command(
@@ -99,7 +110,7 @@ COMMANDS = {
             CmtfOptions,
             "tensor",
             "model",
-            "api.coupling",
+            "models.cp.coupling",
         ),
         _fit("svd", "Fit a truncated SVD by block Lanczos; of text, a searchable index.", SvdOptions),
         _fit("dedicom", "Fit roles, and the directed flow between them, by DEDICOM.", DedicomOptions),
@@ -107,16 +118,23 @@ COMMANDS = {
             "parafac2", "Fit PARAFAC2 to slices that share their columns but not their rows.", Parafac2Options
         ),
         _fit("tucker", "Fit a Tucker model, with a rank per mode, by HOOI.", TuckerOptions),
-        _fit("tucker1", "Fit one basis for the columns that all slices share.", Tucker1Options),
-        _fit("lda", "Fit topics to counts by latent Dirichlet allocation.", LdaOptions),
-        _fit("ctm", "Fit topics and their correlations: the correlated topic model.", CtmOptions),
+        _fit(
+            "tucker1",
+            "Fit one basis for the columns that all slices share.",
+            Tucker1Options,
+            "parafac2.tucker1",
+        ),
+        _fit("lda", "Fit topics to counts by latent Dirichlet allocation.", LdaOptions, "topics.lda"),
+        _fit(
+            "ctm", "Fit topics and their correlations: the correlated topic model.", CtmOptions, "topics.ctm"
+        ),
         Command(
             "fit granger",
             "Find which time series drive which, and the clusters that predict themselves.",
             GrangerOptions,
             "store",
             "model",
-            "models.granger",
+            "models.granger.solver",
         ),
         Command(
             "paths",
@@ -124,7 +142,7 @@ COMMANDS = {
             PathOptions,
             "tensor",
             "file",
-            "api.higher_order:paths",
+            "api.commands.paths:paths",
             needs_output=False,
         ),
         Command(
@@ -133,7 +151,7 @@ COMMANDS = {
             ClassifyOptions,
             "tensor",
             "file",
-            "api.higher_order:classify",
+            "api.commands.classify:classify",
             needs_output=False,
         ),
         Command(
@@ -142,7 +160,7 @@ COMMANDS = {
             CommunityOptions,
             "tensor",
             "model",
-            "api.communities",
+            "analysis.known_groups",
             needs_output=False,
         ),
         Command(
@@ -151,7 +169,7 @@ COMMANDS = {
             RecordsOptions,
             "store",
             None,
-            "api.records:records",
+            "api.commands.records:records",
         ),
         Command(
             "rank",
@@ -159,24 +177,22 @@ COMMANDS = {
             RankOptions,
             "tensor",
             "file",
-            "api.ranks:rank",
+            "api.commands.rank:rank",
             needs_output=False,
         ),
         _query(
             "anomalies",
             "Find bursts, level shifts, changes of community and badly explained slices in time.",
             AnomalyOptions,
-            "detecting",
         ),
-        _query("search", "Search a text index by text, document or term.", SearchOptions, "searching"),
-        _query("relate", "Find which entities of a text index belong together.", RelateOptions, "relating"),
-        _query("cluster", "Group the documents of a text index by topic.", ClusterOptions, "clustering"),
-        _query("match", "Find the most similar documents of a topic model.", MatchOptions, "similar"),
+        _query("search", "Search a text index by text, document or term.", SearchOptions),
+        _query("relate", "Find which entities of a text index belong together.", RelateOptions),
+        _query("cluster", "Group the documents of a text index by topic.", ClusterOptions),
+        _query("match", "Find the most similar documents of a topic model.", MatchOptions),
         _query(
             "evaluate",
             "Score a text index by relevance judgements or translations, or a topic model by perplexity.",
             EvaluateOptions,
-            "evaluating",
         ),
         Command(
             "index",
@@ -184,7 +200,7 @@ COMMANDS = {
             CollectionOptions,
             "store",
             "model",
-            "api.adding:add",
+            "api.commands.add:add",
         ),
         Command(
             "transform",
@@ -192,10 +208,15 @@ COMMANDS = {
             TransformOptions,
             "store",
             "file",
-            "api.folding:transform",
+            "api.commands.transform:transform",
         ),
         Command(
-            "add", "Add documents to a text index.", NewDocumentOptions, "store", "model", "api.adding:add"
+            "add",
+            "Add documents to a text index.",
+            NewDocumentOptions,
+            "store",
+            "model",
+            "api.commands.add:add",
         ),
         Command(
             "predict",
@@ -203,16 +224,18 @@ COMMANDS = {
             PredictOptions,
             "store",
             "file",
-            "api.predicting:predict",
+            "api.commands.predict:predict",
         ),
-        Command("info", "Describe a tensor or a model.", InfoOptions, "store", None, "api.queries:info"),
+        Command(
+            "info", "Describe a tensor or a model.", InfoOptions, "store", None, "api.commands.info:info"
+        ),
         Command(
             "show",
             "List the top labels of each component or mode.",
             ShowOptions,
             "store",
             None,
-            "api.queries:show",
+            "api.commands.show:show",
         ),
         Command(
             "export",
@@ -220,7 +243,7 @@ COMMANDS = {
             ExportOptions,
             "store",
             "file",
-            "api.export:export",
+            "api.commands.export:export",
         ),
         Command(
             "report",
@@ -228,7 +251,7 @@ COMMANDS = {
             ReportOptions,
             "store",
             "file",
-            "api.reporting:report",
+            "api.commands.report:report",
         ),
     )
 }

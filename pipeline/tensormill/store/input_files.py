@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options import FileKind
+from tensormill.spec.options.base import FileKind
 from tensormill.store.arrays import METADATA
 from tensormill.store.location import Location, PathLike
 from tensormill.store.ownership import is_marked

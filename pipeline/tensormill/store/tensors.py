@@ -10,7 +10,7 @@ import xxhash
 
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import DamagedStoreError, InputError
-from tensormill.spec.ingest_options import Absent
+from tensormill.spec.options.ingest import Absent
 from tensormill.store.arrays import StoredArray, checksum
 from tensormill.store.file_marks import no_marks
 from tensormill.store.generations import Draft, Generation
@@ -66,6 +66,16 @@ class MemoryPartition:
 
     def load(self) -> Entries:
         return self.entries
+
+
+def in_memory(entries: Entries) -> list[Partition]:
+    """Cut `entries` into partitions of the usual size."""
+    (indices, values), step = entries, PARTITION_ENTRIES
+    pieces = [
+        Entries(indices[:, at : at + step].copy(), values[at : at + step])
+        for at in range(0, len(values), step)
+    ]
+    return [MemoryPartition(piece, Measure.of(piece)) for piece in pieces]
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from fnmatch import fnmatch
 
 from tensormill.api.provenance import check_output
 from tensormill.spec.errors import InputError
-from tensormill.spec.options import store_options
-from tensormill.spec.query_options import ExportOptions, export_format
-from tensormill.spec.report_options import ReportOptions, report_format
-from tensormill.spec.search_options import table_format
+from tensormill.spec.options.base import store_options
+from tensormill.spec.options.report import ReportOptions, report_format
+from tensormill.spec.options.retrieval import table_format
+from tensormill.spec.options.stores import ExportOptions, export_format
 from tensormill.store.generations import Generation, check_writable, is_finished
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import xxhash
 
-from tensormill.ingest.files import name_parts
+from tensormill.ingest.io.files import name_parts
 from tensormill.spec.errors import InputError
-from tensormill.spec.ingest_options import TnsOptions
-from tensormill.spec.options import recorded
-from tensormill.spec.text_options import DocumentOptions
+from tensormill.spec.options.base import recorded
+from tensormill.spec.options.ingest import TnsOptions
+from tensormill.spec.options.text import DocumentOptions
 from tensormill.store.failures import STORAGE_ERRORS
 from tensormill.store.files import digest
 from tensormill.store.generations import Generation

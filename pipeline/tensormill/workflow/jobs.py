@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tensormill.spec.errors import InputError, RunError, TensormillError
-from tensormill.spec.options import (
+from tensormill.spec.options.base import (
     IsLabelled,
     IsPath,
     Options,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options import suggestion
+from tensormill.spec.options.base import suggestion
 
 _PARAMETER = re.compile(r"\$\{([^}]*)\}")
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from tensormill.api.runs import new_run_id
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
-from tensormill.spec.query_options import RunOptions
+from tensormill.spec.options.stores import RunOptions
 from tensormill.store.commits import remove_abandoned_drafts
 from tensormill.store.location import Location, PathLike
 from tensormill.store.scratch import remove_abandoned_beside
 from tensormill.workflow.checking import check_job
+from tensormill.workflow.dry_run import rehearse
 from tensormill.workflow.jobs import Job, blaming, read_job
 from tensormill.workflow.records import Record, Recorder, records_folder
-from tensormill.workflow.rehearsing import rehearse
 from tensormill.workflow.steps import Versions, run_step
 
 

@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from tensormill.api.commands import execute, warnings_of
+from tensormill.api.commands.info import describe
+from tensormill.api.commands.show import unsaved
+from tensormill.api.dispatch import execute, warnings_of
 from tensormill.api.opening import open_store
-from tensormill.api.queries import describe, unsaved
 from tensormill.api.runs import Run
 from tensormill.spec.errors import DamagedStoreError, InputError, RunError, TensormillWarning
-from tensormill.spec.fit_options import FitOptions
-from tensormill.spec.ingest_options import recipe_of
-from tensormill.spec.options import recorded
+from tensormill.spec.options.base import recorded
+from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.options.ingest import recipe_of
 from tensormill.store.files import Staged
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
@@ -171,7 +172,7 @@ class Writer(Run):
 
     def _write_store(self, step: Step, source: Any) -> Any:
         if isinstance(step.options, FitOptions):
-            from tensormill.api.fitting import to_be_fitted
+            from tensormill.api.commands.fit import to_be_fitted
 
             source = to_be_fitted(source, step.options)
             expected = {"options": recorded(step.options), "input": {"fingerprint": source.data.fingerprint}}

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from tensormill.api.runs import new_run_id
-from tensormill.engine.session import session
+from tensormill.engine.execution.session import session
 from tensormill.spec.errors import InputError, RunError, hiding_credentials
-from tensormill.spec.options import ComputeOptions
-from tensormill.spec.query_options import RunOptions
+from tensormill.spec.options.base import ComputeOptions
+from tensormill.spec.options.stores import RunOptions
 from tensormill.store.location import PathLike
 from tensormill.workflow.jobs import Job
 from tensormill.workflow.records import Record, read_record, record_file, records_folder
@@ -40,7 +40,7 @@ def submit_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions)
         return run_job(path, settings, options, lambda _: None)
     from distributed import fire_and_forget
 
-    from tensormill.engine.connecting import connected
+    from tensormill.engine.execution.connecting import connected
 
     cluster = ComputeOptions.parse({"scheduler": settings["scheduler"]})
     job, run_id = checked_job(path, settings, options), new_run_id()

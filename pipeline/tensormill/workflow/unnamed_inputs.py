@@ -6,8 +6,8 @@ from importlib.metadata import PackageNotFoundError, version
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, open_store, tensor_places
 from tensormill.spec.errors import InputError
-from tensormill.spec.finding_options import AnomalyOptions
-from tensormill.spec.report_options import ReportOptions
+from tensormill.spec.options.anomalies import AnomalyOptions
+from tensormill.spec.options.report import ReportOptions
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
 from tensormill.store.models import ModelData

@@ -22,20 +22,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.executor import Executor, held
-from tensormill.engine.graph import Node, small
-from tensormill.engine.loop import State, nodes_of
-from tensormill.engine.panels import Panels
-from tensormill.engine.slice_blocks import SliceBlocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.arrays.slice_blocks import SliceBlocks
+from tensormill.engine.execution.executor import Executor, held
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.loop import State, nodes_of
 from tensormill.kernels import role_steps
-from tensormill.models.algebra import gram_inverse, reciprocal
 from tensormill.models.dedicom.penalty import ridges
 from tensormill.models.dedicom.slices import Rules, improve_slices, mixers, summed_products
 from tensormill.models.dedicom.starts import continued, everyone, neighbourhoods
 from tensormill.models.dedicom.turns import FIRST_DAMPING, Span, affordable_steps, best_turn
-from tensormill.models.least_squares import Equations
-from tensormill.models.warm_start import WarmStart
-from tensormill.spec.dedicom_options import DedicomOptions
+from tensormill.models.shared.algebra import gram_inverse, reciprocal
+from tensormill.models.shared.least_squares import Equations
+from tensormill.models.shared.warm_start import WarmStart
+from tensormill.spec.options.dedicom import DedicomOptions
 
 _ROW_PASSES = 3
 _MOST_MOMENTUM = 0.9

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.executor import Executor
-from tensormill.engine.loop import gather
-from tensormill.engine.panels import Panels
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.fitting.loop import gather
 from tensormill.kernels.role_traffic import member_sums, summed_mixer, traffic_from, traffic_weights
-from tensormill.models.algebra import reciprocal
 from tensormill.models.dedicom.slices import mixers
-from tensormill.models.kruskal import heaviest_first, leading_signs
-from tensormill.models.rotation import varimax
+from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.kruskal import heaviest_first, leading_signs
+from tensormill.models.shared.rotation import varimax
 
 _SETTLED = 1e-12
 _ALONE = 0.9

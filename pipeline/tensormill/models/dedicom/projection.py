@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tensormill.engine.loop import gather
-from tensormill.engine.plan import SliceDemands
-from tensormill.engine.slice_blocks import lay_out_slices
-from tensormill.engine.workspace import Workspace
+from tensormill.engine.arrays.slice_blocks import lay_out_slices
+from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.plan import SliceDemands
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.role_steps import improve_activity
-from tensormill.models.algebra import reciprocal
 from tensormill.models.dedicom.form import mostly_positive
 from tensormill.models.dedicom.slices import mixers
+from tensormill.models.shared.algebra import reciprocal
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import RowSelection, loaded
 from tensormill.store.models import ModelData

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.kernels.role_steps import improve_activity
-from tensormill.models.algebra import gram_inverse, reciprocal
 from tensormill.models.dedicom.penalty import ridges
+from tensormill.models.shared.algebra import gram_inverse, reciprocal
 
 _SOLVED = 1e-26
 """A squared residual this far below the right-hand side's is rounding."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.executor import Executor
-from tensormill.engine.graph import Node
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
 from tensormill.store.modes import Mode

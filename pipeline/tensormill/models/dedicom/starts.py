@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.graph import Node, small
-from tensormill.engine.panels import Panels
-from tensormill.engine.slice_blocks import SliceBlocks
-from tensormill.models.algebra import reciprocal
-from tensormill.models.kruskal import unit_columns
-from tensormill.models.warm_start import WarmStart
-from tensormill.spec.dedicom_options import DedicomOptions
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.arrays.slice_blocks import SliceBlocks
+from tensormill.engine.execution.graph import Node, small
+from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.kruskal import unit_columns
+from tensormill.models.shared.warm_start import WarmStart
+from tensormill.spec.options.dedicom import DedicomOptions
 
 _FOUNDERS = 4
 _FOUNDERS_SHARE = 0.25

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.models.algebra import reciprocal
 from tensormill.models.dedicom.penalty import ridges
 from tensormill.models.dedicom.slices import mixers, summed_products
+from tensormill.models.shared.algebra import reciprocal
 
 FIRST_DAMPING = 1e-3
 _LEAST_DAMPING, _MOST_DAMPING = 1e-8, 1.0

@@ -16,16 +16,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.engine.graph import Node, small
-from tensormill.engine.loop import Outcome, State, gather, iterate
-from tensormill.engine.workspace import Workspace
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.loop import Outcome, State, gather, iterate
+from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.independent_sets import Children, move_independent_sets
 from tensormill.kernels.masked_ridge import Fit
 from tensormill.kernels.memberships import cost
 from tensormill.models.granger.newton import minimise
 from tensormill.models.granger.regressions import Regressions, Solution
 from tensormill.models.granger.spectral import affinities, embedding, filled, halves, spectral_clusters
-from tensormill.spec.granger_options import GrangerOptions
+from tensormill.spec.options.granger import GrangerOptions
 
 
 class Partition(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from tensormill.engine.executor import Executor
+from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, merge
 from tensormill.recipes.columns import from_strings, positions_in
 from tensormill.recipes.time_axis import (
@@ -20,8 +20,8 @@ from tensormill.recipes.time_axis import (
 )
 from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError
-from tensormill.spec.granger_options import GrangerOptions
 from tensormill.spec.modes import find_mode
+from tensormill.spec.options.granger import GrangerOptions
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import is_ragged
 from tensormill.store.sources import Piece, StoredSources

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.executor import held
-from tensormill.engine.loop import Outcome, State, iterate
-from tensormill.engine.workspace import Workspace
+from tensormill.engine.execution.executor import held
+from tensormill.engine.fitting.loop import Outcome, State, iterate
+from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.granger.decomposition import Decomposition, Partition, hard_cost
 from tensormill.spec import progress
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from tensormill.engine.executor import Executor
-from tensormill.engine.graph import Node
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
 from tensormill.models.granger.lagged import COLLINEAR, TILE_ELEMENTS, Series, batches, complete
 from tensormill.models.granger.second_tests import checked_p
 

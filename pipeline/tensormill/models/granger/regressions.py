@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.executor import Executor
-from tensormill.engine.graph import Node
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
 from tensormill.kernels.masked_ridge import Fit, forms_of, regress, regress_again
 from tensormill.models.granger.lagged import Series, batches
 

@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.models.granger.gathering import STEP, UNDATED, is_measured
 from tensormill.models.granger.lagged import Series, batches
 from tensormill.models.granger.pairwise import Tests
-from tensormill.spec.granger_options import LEFT_OUT, GrangerOptions
+from tensormill.spec.options.granger import LEFT_OUT, GrangerOptions
 from tensormill.store.tensors import TensorData
 
 _NAMED = 5

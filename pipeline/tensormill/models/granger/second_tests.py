@@ -10,8 +10,8 @@ number of points, and is scaled back.
 import numpy as np
 from scipy import ndimage, special
 
-from tensormill.engine.executor import Executor
-from tensormill.engine.graph import Node
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
 from tensormill.models.granger.lagged import COLLINEAR, Series, batches
 
 _EXCESS, _SLIGHT, _CORRELATED_LAGS = 10, 0.1, 8

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from tensormill.engine.executor import Executor
-from tensormill.engine.graph import Node
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
 from tensormill.models.granger.gathering import STEP
 from tensormill.models.granger.lagged import Series
 from tensormill.models.granger.pairwise import granger_tests
 from tensormill.models.granger.regressions import covariances
-from tensormill.spec.granger_options import CONSTANT, TOO_FEW_POINTS, GrangerOptions
+from tensormill.spec.options.granger import CONSTANT, TOO_FEW_POINTS, GrangerOptions
 from tensormill.store.arrays import loaded
 from tensormill.store.tensors import TensorData
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.executor import Executor
-from tensormill.engine.graph import Node
-from tensormill.engine.resources import Resources
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
+from tensormill.engine.execution.resources import Resources
 from tensormill.models.granger.gathering import STEP, series_and_time
 from tensormill.models.granger.lagged import TILE_ELEMENTS, Series
 from tensormill.models.granger.selection import (
@@ -17,7 +17,7 @@ from tensormill.models.granger.selection import (
     usable_series,
 )
 from tensormill.spec.errors import InputError
-from tensormill.spec.granger_options import LEFT_OUT, TOO_FEW_POINTS, GrangerOptions
+from tensormill.spec.options.granger import LEFT_OUT, TOO_FEW_POINTS, GrangerOptions
 from tensormill.spec.sizes import in_units
 from tensormill.store.arrays import loaded
 from tensormill.store.tensors import TensorData

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.executor import held
-from tensormill.engine.graph import Node
-from tensormill.engine.inline import InlineExecutor
-from tensormill.engine.workspace import Workspace
+from tensormill.engine.execution.executor import held
+from tensormill.engine.execution.graph import Node
+from tensormill.engine.execution.inline import InlineExecutor
+from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.granger.lagged import Series
 from tensormill.models.granger.stages import find_clusters
 from tensormill.spec import progress
-from tensormill.spec.granger_options import GrangerOptions
+from tensormill.spec.options.granger import GrangerOptions
 from tensormill.store.location import Location
 
 _BLOCKS, _HIDDEN_SHARE = 20, 0.2

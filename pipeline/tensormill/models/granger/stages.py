@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.graph import Node
-from tensormill.engine.workspace import Workspace
+from tensormill.engine.execution.graph import Node
+from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.granger.decomposition import Decomposition, Partition
 from tensormill.models.granger.hierarchy import Hierarchy
 from tensormill.models.granger.lagged import Series
 from tensormill.models.granger.pairwise import Tests, granger_tests
 from tensormill.models.granger.regressions import Regressions
-from tensormill.spec.granger_options import GrangerOptions
+from tensormill.spec.options.granger import GrangerOptions
 
 
 class Found(NamedTuple):

@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from tensormill.engine.blocks import PerStrip, StripBlocks
-from tensormill.engine.executor import Executor, held
-from tensormill.engine.graph import Node
-from tensormill.engine.holding import Demands
-from tensormill.engine.layout import lay_out
-from tensormill.engine.workspace import Workspace
+from tensormill.engine.arrays.blocks import PerStrip, StripBlocks
+from tensormill.engine.arrays.layout import lay_out
+from tensormill.engine.execution.executor import Executor, held
+from tensormill.engine.execution.graph import Node
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.memory_plan import Demands
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.unfolding import as_matrix
 from tensormill.spec.errors import InputError
-from tensormill.spec.topic_options import TopicOptions
+from tensormill.spec.options.topics import TopicOptions
 from tensormill.store.ragged import is_ragged
 from tensormill.store.tensors import Measure, Partition, TensorData
 

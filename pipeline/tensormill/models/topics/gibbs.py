@@ -15,17 +15,17 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma
 
-from tensormill.engine.blocks import PerStrip, RowsOf, StripBlocks
-from tensormill.engine.graph import Node, small
-from tensormill.engine.loop import State
-from tensormill.engine.panels import Panels
+from tensormill.engine.arrays.blocks import PerStrip, RowsOf, StripBlocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.loop import State
 from tensormill.kernels.gibbs import BIN_VALUES, Chances, Sampled, Tokens, apply_moves, sample, spread_of
 from tensormill.kernels.mixtures import stepped, widened
 from tensormill.kernels.strips import Strip
 from tensormill.models.topics.corpus import DOCUMENTS, TERMS, first_documents
 from tensormill.models.topics.higher_order import path_table, paths_by_topic
 from tensormill.models.topics.priors import PRIOR_RANGE, first_priors
-from tensormill.spec.topic_options import LdaOptions
+from tensormill.spec.options.topics import LdaOptions
 from tensormill.store.spill import resident
 
 _PERIOD = 4

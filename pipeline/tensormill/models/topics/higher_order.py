@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.blocks import PerStrip
-from tensormill.engine.graph import Node, small
-from tensormill.engine.inline import InlineExecutor
-from tensormill.engine.panels import Panels
+from tensormill.engine.arrays.blocks import PerStrip
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.execution.inline import InlineExecutor
 from tensormill.kernels.coordinates import Entries, merge
 from tensormill.recipes.path_counts import BAND_ENTRIES, path_counts
 from tensormill.store.spill import resident

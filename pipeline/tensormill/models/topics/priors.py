@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.panels import Axis, Panels
-from tensormill.models.warm_start import WarmStart
-from tensormill.spec.topic_options import LdaOptions, TopicOptions
+from tensormill.engine.arrays.panels import Axis, Panels
+from tensormill.models.shared.warm_start import WarmStart
+from tensormill.spec.options.topics import LdaOptions, TopicOptions
 
 PRIOR_RANGE = (1e-4, 1e4)
 """A learnt prior stays within this, or an unused topic's would reach zero and could never return."""

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from tensormill.engine.blocks import StripBlocks
-from tensormill.engine.loop import Outcome, gather
-from tensormill.engine.workspace import Workspace
+from tensormill.engine.arrays.blocks import StripBlocks
+from tensormill.engine.fitting.loop import Outcome, gather
+from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
+from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.models.topics.corpus import (
     DOCUMENTS,
     TERMS,
@@ -18,9 +19,8 @@ from tensormill.models.topics.corpus import (
     only,
 )
 from tensormill.models.topics.scores import Infer, coherence, completion
-from tensormill.models.warm_start import WarmStart, lineage_of
 from tensormill.spec.errors import InputError
-from tensormill.spec.topic_options import TopicOptions
+from tensormill.spec.options.topics import TopicOptions
 from tensormill.store.arrays import RowSelection
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.blocks import RowsOf, StripBlocks
-from tensormill.engine.executor import Executor
-from tensormill.engine.panels import Panels
+from tensormill.engine.arrays.blocks import RowsOf, StripBlocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.mixtures import shared_out
 from tensormill.kernels.strips import Strip
 from tensormill.models.topics.corpus import DOCUMENTS, TERMS, first_documents

@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
-from tensormill.engine.blocks import RowsOf, StripBlocks
-from tensormill.engine.graph import small
-from tensormill.engine.loop import State
-from tensormill.engine.panels import Panels
+from tensormill.engine.arrays.blocks import RowsOf, StripBlocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.graph import small
+from tensormill.engine.fitting.loop import State
 from tensormill.kernels.mixtures import least_log, settle, shared_out, stepped, widened
 from tensormill.models.topics.corpus import DOCUMENTS, TERMS
 from tensormill.models.topics.priors import PRIOR_RANGE, first_priors
-from tensormill.spec.topic_options import LdaOptions
+from tensormill.spec.options.topics import LdaOptions
 
 _ROUNDS, _TOLERANCE = 10, 1e-2
 _BURN_IN = 3

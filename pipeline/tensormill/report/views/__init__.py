@@ -12,11 +12,11 @@ from tensormill.report.views import (
     granger,
     languages,
     profiles,
-    slices,
     svd,
     topics,
     tucker,
 )
+from tensormill.report.views import parafac2 as slices
 
 _VIEWS = {
     "cp": cp.CP,

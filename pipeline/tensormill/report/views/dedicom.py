@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.parts import loadings_of, shown_weights
-from tensormill.analysis.roles import asymmetries, borne_out, disagreement, units
-from tensormill.analysis.top_labels import items_at, largest
+from tensormill.analysis.summaries.dedicom import asymmetries, borne_out, disagreement, units
+from tensormill.analysis.summaries.parts import loadings_of, shown_weights
+from tensormill.analysis.summaries.top_labels import items_at, largest
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.charts.points import name_points, settle
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.translation_scores import Found, sums_found
+from tensormill.analysis.retrieval.document_sample import Documents
+from tensormill.analysis.retrieval.translation_scores import Found, sums_found
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.embedding import embedded
 from tensormill.report.figure import Figure
 from tensormill.report.names import joined, short
 from tensormill.report.style import FAINT, colour
-from tensormill.report.subject import Documents, Subject
+from tensormill.report.subject import Subject
 
 _MOST_SCORED, _MOST_MAPPED, _LEAST_MAPPED = 3000, 600, 4
 _MOST_TOPICS = 8

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.parts import columns_of, has_core, loadings_of
+from tensormill.analysis.summaries.parts import columns_of, has_core, loadings_of
 from tensormill.report.figure import Figure
 from tensormill.report.names import short
 from tensormill.report.style import FAINT, INK, MUTED, colour

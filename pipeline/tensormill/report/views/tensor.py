@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.top_labels import items_at, largest
+from tensormill.analysis.summaries.top_labels import items_at, largest
 from tensormill.kernels.coordinates import Tally
-from tensormill.report.census import Census
 from tensormill.report.charts.axes import logarithmic
 from tensormill.report.charts.bars import Panel, draw_panels, height_of, room_in
 from tensormill.report.charts.matrix import colour_key, heat_map
 from tensormill.report.figure import Figure
+from tensormill.report.marginals import Census
 from tensormill.report.names import brief, short
 from tensormill.report.style import BLUE, colour
 from tensormill.report.timeline import Timeline, timelines_of

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
-from tensormill.analysis.topic_graph import topic_edges
+from tensormill.analysis.summaries.topics import topic_edges
 from tensormill.report.charts.matrix import seriated
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring
 from tensormill.report.figure import Figure

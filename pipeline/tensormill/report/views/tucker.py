@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.parts import columns_of
+from tensormill.analysis.summaries.parts import columns_of
 from tensormill.report.charts.matrix import colour_key, heat_map
 from tensormill.report.figure import Figure
 from tensormill.report.names import short

@@ -1,0 +1,1 @@
+"""Bursts, shifts and other unusual times."""

@@ -1,0 +1,69 @@
+"""Scoring communities against the groups that a user knows."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensormill.analysis.partition_scores import accuracy, nmi
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.models.communities import solver
+from tensormill.models.communities.views import Ends
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.communities import CommunityOptions
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import TensorData
+
+demands, plan = solver.demands, solver.plan
+
+
+def fit(tensor: TensorData, options: CommunityOptions, work: Workspace, init: None) -> ModelData:
+    if options.labels is None:
+        return solver.fit(tensor, options, work, init)
+    groups = _known_groups(options.labels, Ends.of(tensor).nodes)  # Bad labels are refused before the fit.
+    model = solver.fit(tensor, options, work, init)
+    return replace(model, metrics=model.metrics | {"scores": _scores(model.arrays["assignment"], *groups)})
+
+
+def _known_groups(given: Any, nodes: Mode) -> tuple[np.ndarray, int]:
+    """Each node's group, or the empty text; and how many labelled nodes the graph does not have."""
+    names = nodes.texts()
+    if isinstance(given, str | os.PathLike):
+        from tensormill.ingest.readers.small_files import read_groups
+
+        given = read_groups(os.fspath(given), set(names))
+    # A pandas Series goes by its index, unless that only numbers the rows.
+    if isinstance(given, Mapping) or (
+        hasattr(given, "keys") and list(given.keys()) != list(range(len(names)))
+    ):
+        known = {str(node): _group(label) for node, label in given.items()}
+        groups = [known.pop(node, "") for node in names]
+    elif np.shape(given) == (nodes.length,):
+        known, groups = {}, list(map(_group, given))
+    else:
+        raise InputError(f"labels must be a file, a dict by node, or one for each of {nodes.length:,} nodes")
+    if not any(groups):
+        raise InputError(f"labels names no node of the graph, whose first is {names[0]!r}")
+    return np.array(groups, object), sum(map(bool, known.values()))
+
+
+def _group(label: Any) -> str:
+    is_missing = not isinstance(label, str) and str(label) in ("None", "nan", "<NA>")
+    return "" if is_missing else str(label)
+
+
+def _scores(assignment: np.ndarray, groups: np.ndarray, unknown: int) -> dict[str, Any]:
+    """The umbrella counts as one more community."""
+    labelled = groups != ""
+    names, numbers = np.unique(groups[labelled], return_inverse=True)
+    return {
+        "nmi": nmi(assignment[labelled], numbers),
+        "accuracy": accuracy(assignment[labelled], numbers),
+        "groups": len(names),
+        "labelled": len(numbers),
+        "unlabelled": len(groups) - len(numbers),
+        "unknown": unknown,
+    }

@@ -1,0 +1,1 @@
+"""The mail behind a finding."""

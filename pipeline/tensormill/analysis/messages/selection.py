@@ -1,0 +1,140 @@
+"""Choosing messages by their people, times and terms, and describing them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tensormill.analysis.messages.evidence import Coded, Finding
+from tensormill.recipes.columns import from_dictionary, from_strings, positions_in
+from tensormill.recipes.time_bins import bin_labels
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.base import suggestion
+from tensormill.spec.period import period
+from tensormill.store.arrays import take
+from tensormill.store.messages import NO_DATE, MessageIndex
+from tensormill.store.tensors import TensorData
+
+_MODES = ("sender", "recipient", "person", "time", "term", "message")
+
+
+def matching(
+    tensor: TensorData, index: MessageIndex, dates: np.ndarray, conditions: Sequence[str]
+) -> np.ndarray:
+    by_mode = defaultdict(list)
+    for condition in conditions:
+        mode, _, label = (part.strip() for part in condition.partition("="))
+        if mode.lower() not in _MODES:
+            raise InputError(f"where: there is no mode {mode!r}; use one of {', '.join(_MODES)}")
+        by_mode[mode.lower()].append(label)
+    wanted = np.ones(len(dates), bool)
+    for mode, labels in by_mode.items():
+        if mode == "time":
+            wanted &= _during(dates, labels)
+        elif mode == "term":
+            wanted &= _using(tensor, index, labels)
+        elif mode == "message":
+            ids = pl.Series(index.columns["id"].read(), dtype=pl.String)
+            wanted &= ids.is_in([own.strip("<>").partition(" ")[0] for own in labels]).to_numpy()
+        else:
+            wanted &= _involving(index, mode, labels)
+    return wanted
+
+
+def _during(dates: np.ndarray, periods: Sequence[str]) -> np.ndarray:
+    try:
+        spans = [[own.replace(tzinfo=UTC).timestamp() for own in period(text)] for text in periods]
+    except ValueError as error:
+        raise InputError(f"where: time: {error}") from None
+    return np.any([(dates >= first) & (dates <= last) for first, last in spans], axis=0)
+
+
+def _involving(index: MessageIndex, mode: str, labels: Sequence[str]) -> np.ndarray:
+    addresses, names = (pl.Series(index.columns[own].read(), dtype=pl.String) for own in ("people", "names"))
+    is_meant = np.zeros(len(addresses), bool)
+    for label in map(str.lower, labels):
+        if not (own := ((addresses == label) | (names.str.to_lowercase() == label)).to_numpy()).any():
+            raise InputError(
+                f"nobody has the address or name {label!r}{suggestion(label, addresses[:100_000])}"
+            )
+        is_meant |= own
+    found = is_meant[index.columns["sender"].read()] & (mode != "recipient")
+    if mode != "sender":
+        pairs = np.flatnonzero(is_meant[index.columns["recipients"].read()])
+        found[index.columns["recipient_offsets"].read().searchsorted(pairs, "right") - 1] = True
+    return np.asarray(found)
+
+
+def _using(tensor: TensorData, index: MessageIndex, words: Sequence[str]) -> np.ndarray:
+    """A word is a term's label, or else text that gives one term."""
+    from tensormill.recipes.accents import AccentVariants
+    from tensormill.recipes.tokens import Tokeniser
+
+    if "text" not in tensor.recipe:
+        raise InputError("where: this tensor has no terms; ingest with --tensor terms or messages")
+    term_mode = next(mode for mode in tensor.modes if mode.name == "term")
+    known, terms = set(term_mode.texts()), list[str]()
+    spellings = AccentVariants(Tokeniser(tensor.recipe["text"]), term_mode).of(words)
+    for word, by_term in zip(words, spellings, strict=True):
+        variants = [word] if word in known else next(iter(by_term.values())) if len(by_term) == 1 else []
+        if not known.intersection(variants):
+            raise InputError(f"where: {word!r} is not one of the tensor's terms")
+        terms += variants
+    found = np.zeros(index.columns["date"].shape, bool)
+    for modes, _, messages in _rows(tensor, index):
+        codes, labels = modes["term"]
+        found[messages[(positions_in(labels, from_strings(terms)) >= 0)[codes]]] = True
+    return found
+
+
+def _rows(
+    tensor: TensorData, index: MessageIndex
+) -> Iterator[tuple[dict[str, Coded], np.ndarray, np.ndarray]]:
+    for piece in index.pieces:
+        rows, modes = piece.load(), {}
+        for at, (mode, codes) in enumerate(zip(tensor.modes, rows.codes, strict=True)):
+            if at in rows.dictionaries:
+                modes[mode.name] = codes, from_dictionary(rows.dictionaries[at])
+            else:
+                numbers, places = np.unique(codes, return_inverse=True)
+                labels = bin_labels(numbers, mode.unit) if mode.unit else mode.texts(numbers)
+                modes[mode.name] = places, from_strings(labels.tolist())
+        assert rows.values is not None
+        yield modes, rows.values, piece.arrays["message"].read()
+
+
+def message_scores(tensor: TensorData, index: MessageIndex, finding: Finding) -> np.ndarray:
+    scores = np.zeros(index.columns["date"].shape)
+    for modes, values, messages in _rows(tensor, index):
+        own = messages - (first := messages.min())
+        sums = np.bincount(own, finding.scores(modes, values, own))
+        scores[first : first + len(sums)] += sums
+    return scores
+
+
+def described_messages(index: MessageIndex, messages: np.ndarray) -> list[dict[str, Any]]:
+    columns = index.columns
+    facts = ("id", "subject", "copies", "file", "member", "start", "date", "sender")
+    rows = [
+        dict(zip(facts, own, strict=True))
+        for own in zip(*(take(columns[name], messages).tolist() for name in facts), strict=True)
+    ]
+    people, names, offsets, recipients = (
+        columns[name].read() for name in ("people", "names", "recipient_offsets", "recipients")
+    )
+    # An older index names every recipient, and so has no such column.
+    left_out = columns["recipients_left_out"].read() if "recipients_left_out" in columns else None
+    return [
+        own
+        | {
+            "date": None if own["date"] == NO_DATE else f"{np.datetime64(own['date'], 's')}Z",
+            "sender": people[own["sender"]],
+            "name": names[own["sender"]],
+            "recipients": people[recipients[offsets[at] : offsets[at + 1]]].tolist(),
+            "recipients_left_out": 0 if left_out is None else int(left_out[at]),
+        }
+        for own, at in zip(rows, messages, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""The search engine: a text index, and what is asked of it or added to it."""

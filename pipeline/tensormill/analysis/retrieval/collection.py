@@ -1,0 +1,132 @@
+"""A user's documents in several languages, indexed by a model of a parallel corpus."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tensormill.analysis.retrieval.index import Asked, Index
+from tensormill.analysis.retrieval.indexing import is_parallel
+from tensormill.analysis.retrieval.languages import LEAST_DOCUMENTS, offsets, shifted
+from tensormill.analysis.retrieval.postings import Postings
+from tensormill.analysis.retrieval.ranking import Candidates, Hits, Queries, mix_for
+from tensormill.analysis.retrieval.text_space import row_norms, unit_rows
+from tensormill.analysis.retrieval.vectors import grouping, unit
+from tensormill.engine.execution.executor import Executor
+from tensormill.recipes.unfolding import stacked_rows
+from tensormill.spec.errors import InputError
+from tensormill.store.arrays import loaded
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+
+_INHERITED = ("weights", "component_ids", "term_weights", "language_maps", "language_means", "whitening")
+
+
+def open_index(model: ModelData, memory: int | None = None) -> Index:
+    return (Collection if model.model == "collection" else Index)(model, memory)
+
+
+def empty_collection(model: ModelData, layout: dict[str, Any], *, centre: bool) -> ModelData:
+    """It keeps all that it needs of `model`."""
+    if model.model == "collection":
+        raise InputError("this is a collection already: `add` gives it more documents")
+    if not is_parallel(model):
+        raise InputError(
+            f"a collection is indexed by a model of a parallel corpus, which this {model.model} is not: "
+            "use `ingest text --parallel`, and then `fit parafac2`; `add` extends an index"
+        )
+    terms = model.modes[0] if model.model == "svd" else stacked_rows(model.modes)
+    languages, rank = model.arrays["language_means"].shape
+    arrays = {name: model.arrays[name] for name in _INHERITED if name in model.arrays} | {
+        "language_offsets": np.zeros((languages, rank)),
+        "language_sums": np.zeros((languages, rank)),
+        "language_counts": np.zeros(languages, np.int64),
+        "document_counts": np.zeros(terms.length, np.int64),
+        "document_norms": np.zeros(0),
+    }
+    return ModelData(
+        "collection",
+        (terms, Mode("document", 0, np.zeros(0, object), columns={"language": np.zeros(0, object)})),
+        (model.factors[0], np.zeros((0, rank), model.factors[0].dtype)),
+        arrays,
+        metrics={"indexed_by": model.model, "centre": centre, "languages": {}},
+        options=model.options,
+        input=model.input | {"layout": layout},
+    )
+
+
+class Collection(Index):
+    @cached_property
+    def languages(self) -> np.ndarray:
+        """Each document's, by its number in the model, or -1."""
+        return self.vocabulary.numbers_of(loaded(self.model.modes[1].columns["language"]))
+
+    def recentred(
+        self, vectors: np.ndarray, languages: np.ndarray, covered: dict[str, Any]
+    ) -> tuple[ModelData, tuple[np.ndarray, np.ndarray]]:
+        """The model with the means and coverage of these documents too, which are centred as its own are.
+
+        Also how far each language's vectors must then move, and the language of every document.
+        """
+        arrays, has_vector = self.model.arrays, vectors.any(axis=1)
+        members = grouping(languages[has_vector], len(arrays["language_counts"]))
+        sums = (
+            arrays["language_sums"]
+            + members @ shifted(vectors, arrays["language_offsets"], languages)[has_vector]
+        )
+        counts = arrays["language_counts"] + members.sum(axis=1)
+        means = offsets(sums, counts) * self.model.metrics["centre"]
+        model = replace(
+            self.model,
+            arrays=arrays | {"language_sums": sums, "language_counts": counts, "language_offsets": means},
+            metrics=self.model.metrics | {"languages": self._described(counts, covered)},
+        )
+        return model, (arrays["language_offsets"] - means, np.append(self.languages, languages))
+
+    def _described(self, counts: np.ndarray, covered: dict[str, Any]) -> dict[str, Any]:
+        """Each language's documents and coverage, given that of the newest documents."""
+        described = dict(self.model.metrics["languages"])
+        for name, new in covered.items():
+            old = described.get(name, {"words": 0, "known_share": 0, "unknown": []})
+            words, count = old["words"] + new["words"], int(counts[self.vocabulary.number_of(name)])
+            described[name] = {
+                "documents": count,
+                "centred": self.model.metrics["centre"] and count >= LEAST_DOCUMENTS,
+                "words": words,
+                "known_share": sum(own["words"] * own["known_share"] for own in (old, new)) / words,
+                "unknown": (old if old["words"] > new["words"] else new)["unknown"],
+            }
+        return described
+
+    def document_scale(self, exponent: float) -> np.ndarray:
+        if exponent != 1:
+            raise InputError("exponent does not apply to a collection, whose vectors are whitened")
+        return np.ones(self.documents.width)
+
+    def best_documents(
+        self,
+        asked: Asked,
+        top: int,
+        exponent: float,
+        blend: float | None,
+        executor: Executor,
+        allowed: np.ndarray | None = None,
+    ) -> Iterator[Hits]:
+        """Matching words would favour the query's language, so by default only untrained ones do."""
+        terms, scale = unit_rows(asked.terms), self.document_scale(exponent)
+        is_document = asked.kind == "document"
+        vectors = self.documents.take(asked.own) if is_document else self.space.vectors(terms, asked.language)
+        postings: Postings | None = None if blend == 1 else self.postings
+        if blend is None:
+            terms = terms.copy()  # It shares its indices with `asked`, which may be ranked again.
+            terms.data *= terms.indices >= self.vocabulary.trained
+            terms.eliminate_zeros()
+            share = np.square(row_norms(terms))
+            terms, mix = unit_rows(terms), np.column_stack([1 - share, 0 * share, share])
+        else:
+            mix = mix_for(np.ones(len(vectors)), 1, blend)
+        own = asked.own if is_document else np.full(len(vectors), -1)
+        queries = Queries(unit(vectors, scale), own, terms, mix)
+        return Candidates(self.documents, scale, postings, allowed).best(queries, top, executor)

@@ -1,0 +1,80 @@
+"""Making the SVD of a text tensor an index: it keeps its own copy of the weighted entries."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
+from tensormill.kernels.coordinates import Entries, Tally, merge
+from tensormill.store.arrays import loaded
+from tensormill.store.location import Location
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+from tensormill.store.ragged import stacked
+from tensormill.store.tensors import Measure, MemoryPartition, Partition, StoredPartition, TensorData
+
+
+def is_parallel(model: ModelData) -> bool:
+    """Whether its rows are the terms of several languages, one language after another."""
+    return bool(model.input.get("recipe", {}).get("parallel")) and model.modes[0].row_offsets is not None
+
+
+def has_term_rows(model: ModelData) -> bool:
+    return is_parallel(model) or (model.model == "svd" and model.modes[0].name.casefold() == "term")
+
+
+def labelled_by_language(documents: Mode) -> Mode:
+    """Translations share an id, so a label is language:id."""
+    if documents.labels is None:
+        return documents
+    return replace(documents, labels=loaded(documents.columns["language"]) + ":" + documents.texts())
+
+
+def has_language_labels(model: ModelData) -> bool:
+    """Whether new documents are to be labelled language:id."""
+    return is_parallel(model) or bool(model.input.get("language_labels"))
+
+
+def indexed(model: ModelData, matrix: TensorData, folder: Location | None, executor: Executor) -> ModelData:
+    """`matrix` is what was fitted. Its copy goes to `folder`, or else to memory."""
+    matrix = stacked(matrix)
+    postings, counts, norms = copied(matrix.partitions, matrix.shape, folder, executor)
+    arrays, (terms, documents, *_) = {"document_counts": counts, "document_norms": norms}, model.modes
+    is_mixed = not is_parallel(model) and "language" in documents.columns
+    if is_mixed and len(set(documents.texts().tolist())) < documents.length:
+        modes = terms, labelled_by_language(documents)
+        model = replace(model, modes=modes, input=model.input | {"language_labels": True})
+    return replace(model, postings=postings, arrays=model.arrays | arrays)
+
+
+def copied(
+    partitions: Sequence[Partition], shape: tuple[int, ...], folder: Location | None, executor: Executor
+) -> tuple[list[Partition], np.ndarray, np.ndarray]:
+    """Postings sorted by term; the number of documents that hold each term; and each document's norm."""
+    nodes = [
+        Node(_copy, executor.load(own, number), shape, folder, number, lane=number)
+        for number, own in enumerate(partitions)
+    ]
+    postings, terms, squares = executor.reduce(nodes, _totals, "indexing")
+    return postings, terms.dense(shape[0]).astype(np.int64), np.sqrt(squares.dense(shape[1]))
+
+
+_Copied = tuple[list[Partition], Tally, Tally]
+
+
+def _copy(entries: Entries, shape: tuple[int, ...], folder: Location | None, number: int) -> _Copied:
+    entries = Entries(*merge(*entries))
+    partition: Partition = (
+        StoredPartition.write(folder, number, entries, shape)
+        if folder
+        else MemoryPartition(entries, Measure.of(entries))
+    )
+    terms, documents = entries.indices
+    return [partition], Tally.of(terms), Tally.of(documents, np.square(entries.values))
+
+
+def _totals(parts: list[_Copied]) -> _Copied:
+    postings, terms, squares = zip(*parts, strict=True)
+    return [own for group in postings for own in group], Tally.total(terms), Tally.total(squares)

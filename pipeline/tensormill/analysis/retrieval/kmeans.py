@@ -1,0 +1,103 @@
+"""Spherical k-means (Dhillon and Modha 2001), over vectors that are read a block at a time.
+
+Starts are tried on a sample, each seeded by greedy k-means++. The best then goes on over all the vectors.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.analysis.retrieval.vectors import Block, Vectors, grouping, unit
+from tensormill.engine.execution.executor import Executor
+from tensormill.spec.errors import InputError
+
+_SAMPLE, _SAMPLE_PER_CLUSTER = 20_000, 10
+_MOST_UNASKED = 100
+_COSINES_AT_ONCE = 1 << 21
+_SETTLED, _MOST_ROUNDS = 1e-5, 100
+
+
+class Assignment(NamedTuple):
+    clusters: np.ndarray
+    """-1 for a zero vector."""
+    cosines: np.ndarray
+    """With the cluster's centre."""
+    sums: np.ndarray
+
+
+def cluster_vectors(
+    vectors: Vectors, scale: np.ndarray, count: int | None, seed: int, starts: int, executor: Executor
+) -> Assignment:
+    """Clusters are numbered from the largest."""
+    length = vectors.blocks[-1].rows.stop
+    count = count or min(round((length / 2) ** 0.5), _MOST_UNASKED)
+    size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * count)
+    rows = np.sort(np.random.default_rng(seed).choice(length, min(length, size), replace=False))
+    sample = unit(vectors.take(rows), scale)
+    sample = sample[sample.any(axis=1)]
+    if len(sample) < count:
+        raise InputError(f"{len(sample):,} document(s) with known words cannot form {count:,} clusters")
+    shared = executor.share(sample)
+    tried = executor.map(_from_one_start, [(shared, count, (seed, own)) for own in range(starts)], "starting")
+    _, centres = max(tried, key=lambda own: round(own[0], 9))
+
+    def assign(centres: np.ndarray) -> Assignment:
+        calls = [(block, scale, centres) for block in vectors.blocks]
+        return executor.map_reduce(_assign_block, calls, _joined, "clustering")
+
+    found = _settled(centres, assign)
+    sizes = np.bincount(found.clusters[found.clusters >= 0], minlength=count)
+    order = np.argsort(-sizes, kind="stable")
+    numbers = np.append(np.argsort(order), -1)
+    return Assignment(numbers[found.clusters], found.cosines, found.sums[order][: np.count_nonzero(sizes)])
+
+
+def _from_one_start(units: np.ndarray, count: int, seed: tuple[int, int]) -> tuple[float, np.ndarray]:
+    found = _settled(_seeds(units, count, np.random.default_rng(seed)), lambda own: _assign(units, own))
+    return float(found.cosines.mean()), _centres(found.sums)
+
+
+def _seeds(units: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+    """Each is the best of a few, drawn in proportion to their distance from those before."""
+    chosen, distances = [], np.full(len(units), 2.0)
+    for _ in range(count):
+        ends = np.cumsum(distances)
+        drawn = ends.searchsorted(generator.random(2 + int(np.log(count))) * ends[-1])
+        trials = np.minimum(distances, (1 - units[drawn] @ units.T).clip(0))
+        best = int(trials.sum(axis=1).round(9).argmin())
+        chosen.append(drawn[best])
+        distances = trials[best]
+    return units[chosen]
+
+
+def _centres(sums: np.ndarray) -> np.ndarray:
+    return unit(sums, np.ones(sums.shape[1]))
+
+
+def _settled(centres: np.ndarray, assign: Callable[[np.ndarray], Assignment]) -> Assignment:
+    found = assign(centres)
+    for _ in range(_MOST_ROUNDS):
+        before, found = found.cosines.mean(), assign(_centres(found.sums))
+        if found.cosines.mean() - before <= _SETTLED * abs(before):
+            break
+    return found
+
+
+def _assign_block(block: Block, scale: np.ndarray, centres: np.ndarray) -> Assignment:
+    return _assign(unit(block.values(), scale), centres)
+
+
+def _assign(units: np.ndarray, centres: np.ndarray) -> Assignment:
+    clusters, cosines = np.empty(len(units), np.int64), np.empty(len(units))
+    step = max(1, _COSINES_AT_ONCE // len(centres))
+    for first in range(0, len(units), step):
+        own = units[first : first + step] @ centres.T
+        clusters[first : first + step], cosines[first : first + step] = own.argmax(axis=1), own.max(axis=1)
+    sums = grouping(clusters, len(centres)) @ units
+    return Assignment(np.where(units.any(axis=1), clusters, -1), cosines, sums)
+
+
+def _joined(parts: list[Assignment]) -> Assignment:
+    clusters, cosines, sums = zip(*parts, strict=True)
+    return Assignment(np.concatenate(clusters), np.concatenate(cosines), np.sum(sums, axis=0))

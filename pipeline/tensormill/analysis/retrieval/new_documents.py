@@ -1,0 +1,132 @@
+"""New documents, read and counted as a model's own were."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensormill.analysis.retrieval.new_terms import NO_LANGUAGE
+from tensormill.analysis.retrieval.text_space import Vocabulary, some_of
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.ingest.io.files import name_parts
+from tensormill.ingest.readers.text.reader import read
+from tensormill.ingest.readers.text.sources import TABLES
+from tensormill.kernels.coordinates import Entries, merge
+from tensormill.recipes.spellings import spelling_columns
+from tensormill.spec.errors import InputError
+from tensormill.spec.languages import language_code
+from tensormill.spec.options.retrieval import NewDocumentOptions
+from tensormill.spec.options.text import DocumentOptions, TextOptions
+from tensormill.store.arrays import METADATA, loaded
+from tensormill.store.generations import Draft, Generation
+from tensormill.store.input_files import find_files
+from tensormill.store.location import Location
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import Measure, MemoryPartition, TensorData, read_tensor
+
+_INHERITED = ("id", "keep", "entities", "entity_separator", "language_column")
+
+
+def count_texts(vocabulary: Vocabulary, texts: Sequence[str], language: str | None) -> TensorData:
+    if vocabulary.languages:
+        vocabulary.number_of(language)
+    counted, spellings = vocabulary.tokeniser.count_and_spell(texts, language)
+    labels = np.array(counted.labels.to_pylist(), object)
+    indices = np.stack([counted.terms, counted.documents]).astype(np.uint32)
+    entries = Entries(*merge(indices, counted.counts.astype(np.float64)))
+    modes = (
+        Mode("term", len(labels), labels, columns=spelling_columns(spellings)),
+        Mode("document", len(texts)),
+    )
+    counts = TensorData(modes, [MemoryPartition(entries, Measure.of(entries))] if len(labels) else [])
+    if not _usual_layout(vocabulary).get("language_column"):
+        return counts
+    return _in_language(counts, language or vocabulary.tokeniser.recipe["language"])
+
+
+def _usual_layout(vocabulary: Vocabulary) -> dict[str, Any]:
+    """The options that described the index's own documents."""
+    described, recipe = vocabulary.model.input, vocabulary.model.input["recipe"]
+    if vocabulary.languages:  # The training corpus says nothing of how a collection is laid out.
+        return {"language_column": "language", **described.get("layout", {})}
+    if recipe["reader"] != "text":
+        return {}
+    layout = {name: recipe[name] for name in _INHERITED}
+    if recipe["text_columns"] != ["text"]:  # Naming the usual column would make tables of some text files.
+        layout["text"] = recipe["text_columns"]
+    return layout | ({"language_column": "language"} if recipe.get("in_language") else {})
+
+
+def named_layout(options: NewDocumentOptions) -> dict[str, Any]:
+    """What a new collection remembers for the documents that join it later."""
+    return options.model_dump(
+        mode="json", include=options.model_fields_set & {"text", *_INHERITED}, exclude_none=True
+    )
+
+
+def count_files(
+    vocabulary: Vocabulary, options: NewDocumentOptions, root: Location, work: Workspace
+) -> TensorData:
+    """In a store at `root`. Columns that are not named are those of the model's own documents."""
+    recipe, usual = vocabulary.model.input["recipe"], _usual_layout(vocabulary)
+    for language in filter(None, (options.language, *options.in_language) if vocabulary.languages else ()):
+        vocabulary.number_of(language)
+    overruled = usual.pop("language_column", None) if options.language or options.in_language else None
+    files = find_files(options.files, of="text") if options.files or not options.in_language else []
+    kinds = {name_parts(file)[1] for file in files}
+    if recipe.get("format") == "lines" and kinds == {"txt"}:
+        usual["format"] = "lines"
+    if recipe["reader"] == "mail" and not (options.format or kinds <= TABLES.keys()):
+        raise InputError(
+            "new mail would be read as plain text, a mailbox as one document: ingest it with the rest, "
+            "and fit again. For documents that are not mail, give --format"
+        )
+    given = options.model_dump(include=options.model_fields_set & DocumentOptions.model_fields.keys())
+    reading = TextOptions.parse(usual | given)
+    fallback = options.language or (NO_LANGUAGE if vocabulary.languages else recipe["text"]["language"])
+    # Not `drafting`, which refuses a place inside a store: this one is scratch, and goes with that.
+    draft = Draft(root, "tensor", 1, root / f"generations/{1:08}-{0:012}")
+    (draft.folder / METADATA).write(b"{}")
+    work.executor.check_sees([draft.folder / METADATA, *files])
+    try:
+        read(files, reading, {"text": recipe["text"] | {"language": fallback}}, draft, work.executor)
+    except InputError as error:
+        if not (remedies := _remedies(str(error), reading)):
+            raise
+        raise InputError("; ".join([str(error), *remedies])) from None
+    counts = read_tensor(Generation.open(root))
+    if not overruled or reading.in_language or reading.language_column:
+        return counts
+    _check_one_language(counts.modes[1], overruled, fallback)
+    return _in_language(counts, fallback)
+
+
+def _remedies(message: str, reading: TextOptions) -> list[str]:
+    """For columns that are missed, and which the user may never have named."""
+    missing = "".join(re.findall(r"no column (.*?) among ", message))
+    remedies: dict[str, Sequence[str | None]] = {
+        "give their language with --language, --language-column or --in-language": [reading.language_column],
+        "pass --id none to number them": [reading.id],
+        "pass --entities none if they list no entities": [own.column for own in reading.entity_columns],
+        "pass --keep none to keep no columns": reading.keep or (),
+    }
+    return [remedy for remedy, names in remedies.items() if any(repr(name) in missing for name in names)]
+
+
+def _check_one_language(documents: Mode, column: str, language: str) -> None:
+    for name in (name for name in documents.columns if name.casefold() == column.casefold()):
+        stated = set(map(language_code, set(loaded(documents.columns[name]))))
+        if others := sorted(stated - {language_code(language), ""}):
+            raise InputError(
+                f"language is {language}, but the column {name!r} also has {some_of(others)}: "
+                f"pass --language-column {name} to follow it, or --keep none to ignore it"
+            )
+
+
+def _in_language(counts: TensorData, language: str) -> TensorData:
+    terms, documents = counts.modes
+    columns = {name: own for name, own in documents.columns.items() if name.casefold() != "language"}
+    columns["language"] = np.full(documents.length, language_code(language), object)
+    return replace(counts, modes=(terms, replace(documents, columns=columns)))

@@ -1,0 +1,1 @@
+"""What each kind of model says: its listing, its tables and its graph."""

@@ -1,0 +1,142 @@
+"""What a DEDICOM model says: who has each role, how much traffic goes between roles, and when."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensormill.analysis.summaries.graphs import Graph
+from tensormill.analysis.summaries.parts import shown_weights
+from tensormill.analysis.summaries.top_labels import components, leaders_of
+from tensormill.kernels.role_traffic import member_sums, summed_mixer, traffic_from
+from tensormill.store.arrays import chunks_of, loaded
+from tensormill.store.models import ModelData
+
+_NAMED_MEMBERS = 3
+_LEAST_AGREEMENT = 0.8
+_LEAST_NET = 1e-3
+"""As a share of the largest traffic. Less is lost in the three digits that are printed."""
+
+
+def with_traffic(model: ModelData) -> ModelData:
+    """A model that was stored without `traffic`, with that derived from its parts.
+
+    All else stays as stored, since programs know the columns of its factors and of `transform` by place.
+    """
+    flow = model.arrays["flow"]
+    mixer = summed_mixer(flow, loaded(model.factors[2])) if len(model.modes) > 2 else flow
+    sums = np.sum([member_sums(chunk, mixer) for _, chunk in chunks_of(model.factors[0])], axis=0)
+    traffic = traffic_from(sums, mixer, model.metrics.get("diagonal") == "skip")
+    return replace(model, arrays=model.arrays | {"traffic": traffic})
+
+
+def units(model: ModelData) -> dict[str, str]:
+    """In words, what the model's `traffic` and the `counted` amounts are measured in."""
+    recipe = model.input.get("recipe", {})
+    weight = recipe.get("weight") or "none"
+    is_weighted = weight != "none" or bool(recipe.get("normalize"))
+    if recipe.get("reader") == "mail":
+        counted = "mails (one for each recipient)"
+        is_weighted |= recipe.get("share", True) or "scale" in model.modes[0].columns
+    elif weight == "binary":
+        counted, is_weighted = "nonzero cells", bool(recipe.get("normalize"))
+    elif recipe.get("reader") == "table":
+        counted = f"sums of column {recipe['value']}" if recipe.get("value") else "rows"
+    else:
+        counted = "the input's values"
+    if recipe.get("symmetrize"):
+        counted += " (taken both ways)"
+    return {"traffic": "the tensor's weighted values" if is_weighted else counted, "counted": counted}
+
+
+def disagreement(model: ModelData) -> str | None:
+    """A sentence for the reader, if the model's traffic has another pattern than the data's."""
+    if "counted" not in model.arrays:
+        return None
+    patterns = [
+        part.ravel() / (np.abs(part).max() or 1)
+        for part in (model.arrays["traffic"], model.arrays["counted"])
+    ]
+    if (
+        min(map(np.ptp, patterns)) < _LEAST_NET
+        or (agreement := np.corrcoef(patterns)[0, 1]) >= _LEAST_AGREEMENT
+    ):
+        return None
+    sentence = f"the model misses much of the traffic (correlation {agreement:.2f}), so rely on the counts"
+    if "scale" in model.modes[0].columns:
+        sentence += "; ingest with --no-balance for roles that follow the busiest people"
+    return sentence
+
+
+def borne_out(modelled: np.ndarray, counted: np.ndarray | None) -> np.ndarray:
+    """`modelled`, with zero wherever what was `counted` is zero or has the other sign."""
+    return modelled if counted is None else np.where(np.sign(modelled) == np.sign(counted), modelled, 0)
+
+
+def asymmetries(model: ModelData, top: int) -> list[dict[str, Any]]:
+    """The pairs of roles with the most net traffic, if the data leans that way too.
+
+    The sender is the one with the count of larger size, so where that is negative the net is too.
+    """
+    traffic, counted, ids = model.arrays["traffic"], model.arrays.get("counted"), model.component_ids
+    net = borne_out(traffic - traffic.T, None if counted is None else _difference(counted, counted.T))
+    pairs = np.argwhere(net > _LEAST_NET * np.abs(traffic).max())
+    pairs = pairs[np.argsort(-net[tuple(pairs.T)], kind="stable")[:top]]
+    if counted is not None:
+        is_negative = _difference(counted, -counted.T)[tuple(pairs.T)] < 0
+        pairs[is_negative] = pairs[is_negative, ::-1]
+    return [
+        {
+            "from": ids.item(p),
+            "to": ids.item(q),
+            "sent": traffic.item(p, q),
+            "returned": traffic.item(q, p),
+            "net": net.item(p, q),
+            "counted_sent": None if counted is None else counted.item(p, q),
+            "counted_returned": None if counted is None else counted.item(q, p),
+        }
+        for p, q in pairs
+    ]
+
+
+def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`first` less `second`, with zero where they differ only by rounding."""
+    return np.where(np.isclose(first, second, rtol=1e-12, atol=0), 0, first - second)
+
+
+def roles(model: ModelData, top: int) -> dict[str, Any]:
+    counted, profiles = model.arrays.get("counted"), None
+    if len(model.modes) > 2:
+        profiles = {
+            "mode": model.modes[2].name,
+            "labels": model.modes[2].texts().tolist(),
+            "activity": loaded(model.factors[2]).T.tolist(),
+        }
+    return {
+        "components": components(model, top),
+        "flow": model.arrays["flow"].tolist(),
+        "traffic": model.arrays["traffic"].tolist(),
+        "counted": None if counted is None else counted.tolist(),
+        "counted_without_role": model.metrics.get("counted_without_role"),
+        "units": units(model),
+        "disagreement": disagreement(model),
+        "asymmetries": asymmetries(model, top),
+        "profiles": profiles,
+    }
+
+
+def role_graph(model: ModelData) -> Graph:
+    """Roles, joined where the data bears out their traffic; and every pair of them in the table `traffic`."""
+    ids, traffic = model.component_ids, model.arrays["traffic"]
+    counted = model.arrays.get("counted", np.full(traffic.shape, np.nan))
+    members = [", ".join(item["label"] for item in items) for items in leaders_of(model, 0, _NAMED_MEMBERS)]
+    nodes = {
+        "label": ids.astype(str).astype(object),
+        "weight": shown_weights(model),
+        "members": np.array(members, object),
+    }
+    joined = np.nonzero(borne_out(traffic, model.arrays.get("counted")))
+    edges = {"source": joined[0], "target": joined[1], "weight": traffic[joined], "counted": counted[joined]}
+    pairs = {"from": ids.repeat(len(ids)), "to": np.tile(ids, len(ids))}
+    table = pairs | {"value": traffic.ravel(), "counted": counted.ravel()}
+    return Graph(nodes, edges, directed=True, more={"traffic": table})

@@ -1,0 +1,115 @@
+"""The labels that matter most to each component of a model, or to a tensor."""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+
+from tensormill.analysis.summaries.graphs import records_of
+from tensormill.analysis.summaries.parts import columns_of, has_core, loadings_of
+from tensormill.kernels.coordinates import Tally
+from tensormill.recipes.weights import slice_squares
+from tensormill.store.arrays import take
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+from tensormill.store.ragged import offsets_of, slice_labels
+from tensormill.store.tensors import TensorData
+
+Item = dict[str, Any]
+
+_SPELLINGS = ("name", "word")
+_LISTED_SLICES = 10
+"""A ragged mode with no more slices, such as languages, has leaders in each."""
+
+
+def largest(sizes: np.ndarray, top: int) -> np.ndarray:
+    """Positions of the `top` largest nonzero sizes, largest first, and of equal ones the earliest."""
+    least = np.partition(sizes, -top)[-top] if len(sizes) > top else 0
+    candidates = np.flatnonzero((sizes >= least) & (sizes > 0))
+    return candidates[np.argsort(-sizes[candidates], kind="stable")[:top]]
+
+
+def described_rows(modes: Sequence[Mode], at: int, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The rows' `label`, and where the mode has them their `slice`, display `name` and usual `word`."""
+    mode = modes[at]
+    found = {"label": mode.texts(rows), "slice": slice_labels(modes, at, rows)}
+    if mode.row_offsets is not None and "language" in mode.columns:  # Stacked, with no mode of languages.
+        found["slice"] = take(mode.columns["language"], rows)
+    found |= {name: take(mode.columns[name], rows) for name in _SPELLINGS if name in mode.columns}
+    return {name: texts for name, texts in found.items() if texts is not None}
+
+
+def items_at(modes: Sequence[Mode], at: int, rows: np.ndarray) -> list[Item]:
+    return records_of(described_rows(modes, at, rows))
+
+
+def _items(modes: Sequence[Mode], at: int, rows: np.ndarray, key: str, values: np.ndarray) -> list[Item]:
+    described = described_rows(modes, at, rows)
+    return [
+        {name: texts[place] for name, texts in described.items() if texts[place] or name == "label"}
+        | {key: value}
+        for place, value in enumerate(values.tolist())
+    ]
+
+
+def is_listed_by_slice(mode: Mode) -> bool:
+    return mode.row_offsets is not None and mode.row_offsets.shape[0] <= _LISTED_SLICES + 1
+
+
+def leaders_of(model: ModelData, at: int, top: int, scales: np.ndarray | None = None) -> list[list[Item]]:
+    """Per component, its largest loadings, from one pass over the factor and one over the labels.
+
+    Each row is first multiplied by its entry of `scales`, if there are any.
+    """
+    mode, factor = model.modes[at], model.factors[at]
+    groups = list(pairwise(offsets_of(mode).tolist() if is_listed_by_slice(mode) else [0, mode.length]))
+    best = dict.fromkeys(product(range(factor.shape[1]), groups), (np.zeros(0, np.int64), np.zeros(0)))
+    for held, plain in loadings_of(model, at):
+        chunk = plain if scales is None else plain * scales[held.start : held.stop, None]
+        for (column, group), (rows, loadings) in best.items():
+            first, end = (max(0, edge - held.start) for edge in group)
+            found = first + largest(np.abs(chunk[first:end, column]), top)
+            rows, loadings = np.r_[rows, found + held.start], np.r_[loadings, chunk[found, column]]
+            kept = largest(np.abs(loadings), top)
+            best[column, group] = rows[kept], loadings[kept]
+    rows, loadings = map(np.concatenate, zip(*best.values(), strict=True))
+    items = iter(_items(model.modes, at, rows, "loading", loadings))
+    return [
+        [next(items) for group in groups for _ in best[column, group][0]] for column in range(factor.shape[1])
+    ]
+
+
+def components(model: ModelData, top: int) -> list[Item]:
+    """By magnitude, since a strongly negative loading says as much as a positive one."""
+    modes, described = range(len(model.modes)), []
+    for together in [[at] for at in modes] if has_core(model) else [list(modes)]:
+        leaders = {model.modes[at].name: leaders_of(model, at, top) for at in together}
+        ids, weights, drifts = columns_of(model, together[0])
+        described += [
+            {
+                "component": ids.item(column),
+                "weight": weights.item(column),
+                "drift": drift,
+                "modes": {name: own[column] for name, own in leaders.items()},
+            }
+            for column, drift in enumerate(drifts)
+        ]
+    return described
+
+
+def heaviest_labels(tensor: TensorData, top: int) -> dict[str, list[Item]]:
+    """Per mode, the labels with the greatest share of the squared norm."""
+    totals = [Tally(np.zeros(0, np.uint32), np.zeros(0)) for _ in tensor.modes]
+    for partition in tensor.partitions if tensor.norm else ():
+        entries = partition.load()
+        totals = [
+            Tally.total([total, slice_squares(entries, at, tensor.norm)]) for at, total in enumerate(totals)
+        ]
+    described = {}
+    for at, (mode, total) in enumerate(zip(tensor.modes, totals, strict=True)):
+        heaviest = largest(total.sums, top)
+        described[mode.name] = _items(
+            tensor.modes, at, total.indices[heaviest], "share", total.sums[heaviest]
+        )
+    return described

@@ -1,0 +1,1 @@
+"""Tensors, models and results as tables and graphs that other programs read."""

@@ -1,0 +1,45 @@
+"""The .map files that hold the labels of a .tns file."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from tensormill.spec.errors import InputError, OutputExistsError
+from tensormill.store.location import Location
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import TensorData
+
+_LABELS_PER_PIECE = 1 << 16
+_UNFIT_FOR_A_MAP = re.compile(r"[\r\n]|^\s|\s$|^$")
+
+
+def map_files(tensor: TensorData, target: Location) -> dict[Location, Mode]:
+    """Named as `ingest tns` looks for them. A numbered mode needs one only to keep empty rows at its end."""
+    stem = re.sub(r"(\.tns)?(\.gz)?$", "", target.name, count=1, flags=re.IGNORECASE)
+    last = np.zeros(len(tensor.modes), np.int64)
+    if any(mode.labels is None for mode in tensor.modes):
+        for partition in tensor.partitions:
+            last = np.maximum(last, partition.load().indices.max(axis=1))
+    maps = {
+        target.parent / f"{stem}.mode-{at + 1}-{re.sub(r'[^A-Za-z0-9_-]', '_', mode.name)}.map": mode
+        for at, mode in enumerate(tensor.modes)
+        if mode.labels is not None or last[at] + 1 < mode.length
+    }
+    is_map = re.compile(rf"{re.escape(stem)}(?i:\.mode-\d+(-.+)?\.map)").fullmatch
+    for name in filter(is_map, target.parent.children()):
+        if (stale := target.parent / name) not in maps:
+            raise OutputExistsError(f"{stale} would be read as this tensor's labels; remove it first")
+    return maps
+
+
+def write_map(mode: Mode, stream: Any) -> None:
+    mode = mode.detached()
+    for first in range(0, mode.length, _LABELS_PER_PIECE):
+        labels = mode.texts(np.arange(first, min(first + _LABELS_PER_PIECE, mode.length)))
+        if lossy := list(filter(_UNFIT_FOR_A_MAP.search, labels)):
+            raise InputError(
+                f"a .map file cannot hold the label {lossy[0]!r}: it is blank, padded or has a line break; "
+                "export as Parquet"
+            )
+        stream.write(("\n".join(labels) + "\n").encode())

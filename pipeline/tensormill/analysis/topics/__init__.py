@@ -1,0 +1,1 @@
+"""Documents by their topics: proportions, matches and classes."""

@@ -1,0 +1,106 @@
+"""The documents that `match` compares: a topic model's own, and new ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from tensormill.analysis.retrieval.text_space import Vocabulary
+from tensormill.analysis.topics.similar_documents import Documents, Matcher
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.match import MatchOptions
+from tensormill.spec.sizes import in_units
+from tensormill.store.arrays import loaded
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import Partition
+
+_BYTES_PER_ENTRY, _BYTES_PER_SHARE, _BYTES_PER_PAIR = 40, 56, 200
+_BYTES_PER_LISTED_PAIR = 2000
+
+
+class NewDocuments(NamedTuple):
+    names: Mode
+    documents: Documents
+    facts: dict[str, Any]
+
+
+def rows_of(documents: Mode, labels: tuple[str, ...]) -> np.ndarray:
+    rows = dict(zip(documents.texts().tolist(), range(documents.length), strict=True))
+    if missing := [label for label in labels if label not in rows]:
+        raise InputError(
+            f"the model has no {documents.name} {missing[0]!r}; its first is {next(iter(rows))!r}"
+        )
+    return np.array([rows[label] for label in dict.fromkeys(labels)])
+
+
+def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> NewDocuments:
+    from tensormill.analysis.retrieval.new_documents import count_files, count_texts
+    from tensormill.analysis.retrieval.new_terms import coverage, matched
+    from tensormill.analysis.topics.proportions import counted_proportions
+
+    vocabulary, facts = Vocabulary(model), {}
+    root, work = work.scratch / "counts", replace(work, scratch=work.scratch / "folding")
+    if options.files:
+        counts = count_files(vocabulary, options, root, work)
+        names, facts["skipped"] = counts.modes[1], counts.summary["rows_skipped"]
+        columns = {name: loaded(own) for name, own in names.columns.items()}
+        names = replace(names, labels=names.texts(), columns=columns)
+    else:
+        counts = count_texts(vocabulary, options.query, options.language)
+        names = Mode("document", len(options.query), np.array(options.query, object))
+    new = matched(vocabulary, counts, work.executor)
+    if counts.nnz:
+        facts |= coverage(vocabulary, counts.modes[0], new, work.executor)
+    own = _over_model_terms(model, _counts(counts.partitions, counts.shape), new.rows)
+    return NewDocuments(names, Documents(counted_proportions(vocabulary, new, work), own), facts)
+
+
+def _over_model_terms(model: ModelData, counts: csr_array, rows: np.ndarray) -> csr_array:
+    """Words that the model lacks go to a last column, unless it may lack them by a limit of frequency."""
+    terms, recipe = model.modes[0].length, model.input["recipe"]
+    is_whole = (recipe.get("min_df"), recipe.get("max_df"), recipe.get("max_terms")) == (1, 1, None)
+    places = np.arange(len(rows)), np.where(rows < 0, terms, rows)
+    to_model = csr_array((1.0 * (is_whole | (rows >= 0)), places), (len(rows), terms + 1))
+    has_known = counts @ (rows >= 0) > 0  # A text with no known word counts as empty.
+    return csr_array(diags_array(1.0 * has_known) @ counts @ to_model)
+
+
+def check_room(model: ModelData, options: MatchOptions, is_listed: bool, executor: Executor) -> None:
+    (length, rank), resources = model.factors[1].shape, executor.resources
+    pairs = min(length**2, options.listed * (length if options.each else 1))
+    needed = _BYTES_PER_ENTRY * sum(own.measure.nnz for own in model.postings)
+    needed += _BYTES_PER_SHARE * length * rank
+    needed += pairs * (_BYTES_PER_LISTED_PAIR if is_listed else _BYTES_PER_PAIR)
+    if needed > resources.usable:
+        raise InputError(
+            f"matching {length:,} documents needs about {in_units(resources.limit_for(needed))} of memory, "
+            f"and the limit is {in_units(resources.memory)}: raise --memory-limit, or lower --top and give "
+            "an output"
+        )
+
+
+def matcher_of(model: ModelData, overlap: float) -> Matcher:
+    proportions = loaded(model.factors[1])
+    counts = _counts(model.postings, (model.modes[0].length + 1, model.modes[1].length))
+    correlation = model.arrays.get("correlation")
+    if correlation is None:
+        from tensormill.models.topics.ctm import correlation_of
+
+        logs = np.log(proportions[np.diff(counts.indptr) > 0].clip(np.finfo(np.float32).tiny), dtype=float)
+        correlation = correlation_of(np.atleast_2d(np.cov(logs, rowvar=False, bias=True)))
+    return Matcher(Documents(proportions, counts), correlation, overlap)
+
+
+def _counts(partitions: Sequence[Partition], shape: Sequence[int]) -> csr_array:
+    """Transposed to documents x terms, a partition at a time and in 32 bits, which halves the peak."""
+    ends = np.cumsum([0, *(own.measure.nnz for own in partitions)])
+    indices, values = np.empty((2, ends[-1]), np.int32), np.empty(ends[-1], np.float32)
+    for own, (first, end) in zip(partitions, pairwise(ends), strict=True):
+        indices[::-1, first:end], values[first:end] = own.load()
+    return csr_array((values, tuple(indices)), (shape[1], shape[0]))

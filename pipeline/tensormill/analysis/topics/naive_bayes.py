@@ -1,0 +1,118 @@
+"""Naive Bayes over term x document counts. In a class of n documents, term w has the chance
+
+    multinomial    (1 + uses_w) / (terms + all uses)    for each token
+    bernoulli      (1 + documents_w) / (2 + n)          of being present
+    higher-order   (1 + paths_w) / (2 + all paths)      of being present (Ganiz, Lytkin and Pottenger 2009)
+
+Paths are counted within the class, and one that has none keeps its Bernoulli chances. Terms that no labelled
+document has are left out. The memory is a few numbers per class for each term and each document.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from tensormill.engine.execution.executor import Executor, added
+from tensormill.engine.execution.graph import Node
+from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.recipes.path_counts import path_counts
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.base import suggestion
+from tensormill.spec.options.topics import BayesMethod
+from tensormill.store.arrays import loaded
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import Measure, Partition, TensorData
+
+
+class Classifier(NamedTuple):
+    """A document's log odds are `bias + counts @ weights`."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+    by_presence: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _ByClass:
+    """The labelled documents, where each class has terms of its own."""
+
+    source: Partition
+    measure: Measure
+    classes: np.ndarray
+    terms: int
+
+    def load(self) -> Entries:
+        (terms, documents), values = self.source.load()
+        kept = (own := self.classes[documents]) >= 0
+        rows = own[kept].astype(np.uint32) * np.uint32(self.terms) + terms[kept]
+        return Entries(np.stack([rows, documents[kept]]), values[kept])
+
+
+def train(
+    matrix: TensorData, classes: np.ndarray, count: int, method: BayesMethod, executor: Executor
+) -> Classifier:
+    """`classes` has each document's, below `count`, or -1."""
+    terms, documents = matrix.shape
+    partitions = [_ByClass(own, own.measure, classes, terms) for own in matrix.partitions]
+    by_presence, sizes = method != "multinomial", np.bincount(classes[classes >= 0], minlength=count)
+    nodes = [
+        Node(_uses, executor.load(own, lane), by_presence, lane=lane) for lane, own in enumerate(partitions)
+    ]
+    uses = executor.reduce(nodes, Tally.total, "counting").dense(count * terms).reshape(count, terms)
+    is_seen, totals = uses.any(axis=0), 2.0 + sizes
+    if method == "multinomial":
+        totals = max(1, is_seen.sum()) + uses.sum(axis=1)
+    elif method == "higher-order":
+        paths = path_counts(partitions, (count * terms, documents), executor).reshape(count, terms)
+        has_paths = paths.any(axis=1)
+        uses[has_paths], totals[has_paths] = paths[has_paths], 2 + paths[has_paths].sum(axis=1) / 3
+    chances = (1 + uses[:, is_seen]) / totals[:, None]
+    absent = np.log1p(-chances) if by_presence else np.zeros((count, 1))
+    weights = np.zeros((terms, count))
+    weights[is_seen] = (np.log(chances) - absent).T
+    with np.errstate(divide="ignore"):  # A class without documents is never chosen.
+        return Classifier(weights, np.log(sizes) + absent.sum(axis=1), by_presence)
+
+
+def _uses(entries: Entries, by_presence: bool) -> Tally:
+    return Tally.of(entries.indices[0], np.sign(entries.values) if by_presence else entries.values)
+
+
+def log_odds(classifier: Classifier, matrix: TensorData, executor: Executor) -> np.ndarray:
+    """documents x classes"""
+    shared = executor.share(classifier)
+    nodes = [
+        Node(_evidence, executor.load(own, lane), matrix.shape, shared, lane=lane)
+        for lane, own in enumerate(matrix.partitions)
+    ]
+    return np.asarray(executor.reduce(nodes, added, "classifying") + classifier.bias)
+
+
+def _evidence(entries: Entries, shape: tuple[int, int], classifier: Classifier) -> np.ndarray:
+    values = np.sign(entries.values) if classifier.by_presence else entries.values
+    return np.asarray(coo_array((values, tuple(entries.indices)), shape).T @ classifier.weights)
+
+
+def classes_of(documents: Mode, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """Their names, and each document's number among those, or -1. Letter case does not part them."""
+    columns = {name.casefold(): own for name, own in documents.columns.items()}
+    if column.casefold() not in columns:
+        raise InputError(
+            f"the documents have no column {column!r}{suggestion(column, documents.columns)}; "
+            f"they have {', '.join(documents.columns) or 'none'}"
+        )
+    labels = [own.strip() for own in loaded(columns[column.casefold()])]
+    keys, firsts, numbers = np.unique(np.array(list(map(str.casefold, labels)), object), True, True)
+    blanks = int(keys[0] == "")
+    if len(keys) - blanks < 2:
+        raise InputError(f"the column {column!r} must name at least two classes")
+    return np.array(labels, object)[firsts[blanks:]], (numbers - blanks).astype(np.int32)
+
+
+def held_out(classes: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """That share of each class, but never its last document."""
+    order = np.lexsort([np.random.default_rng(seed).random(len(classes)), classes])
+    groups = np.split(order, classes[order].searchsorted(np.arange(classes.max() + 1)))[1:]
+    return np.concatenate([own[: min(round(share * len(own)), len(own) - 1)] for own in groups])

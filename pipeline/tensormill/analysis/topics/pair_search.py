@@ -1,0 +1,141 @@
+"""The best pairs of documents by overlap and by divergence, found in tiles and never all held."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.kernels.buffers import frozen
+from tensormill.kernels.nearest_pairs import Heaps, Side, Words, offer
+
+_TILE_ROWS, _TILE_COLUMNS, _TASK_ROWS = 256, 8192, 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """Documents as they are compared."""
+
+    proportions: np.ndarray
+    shares: np.ndarray
+    words: csr_array
+    keys: list[bytes]
+    """Equal for equal counts, and empty for no counts."""
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Summed in float64, as what two documents share is."""
+        lengths, filled = np.zeros(len(self.keys)), np.flatnonzero(np.diff(self.words.indptr))
+        lengths[filled] = np.add.reduceat(self.words.data, self.words.indptr[filled], dtype=np.float64)
+        return lengths
+
+    def side(self, rows: np.ndarray, numbers: np.ndarray) -> Side:
+        shares, words = self.shares[rows], self.words[rows]
+        return Side(numbers, shares, np.log(shares), _words(words), self.lengths[rows])
+
+
+class _Best(NamedTuple):
+    """What `Heaps` held."""
+
+    keys: np.ndarray
+    pairs: np.ndarray
+    kinds: np.ndarray
+
+
+@dataclass(frozen=True)
+class Search:
+    documents: Described
+    candidates: np.ndarray
+    """Rows of `documents`."""
+    top: int
+    least_overlap: float
+    is_joint: bool
+    """The queries are the candidates, and `top` is of all pairs and not of each query's."""
+
+    def best(
+        self, queries: Described, rows: np.ndarray, numbers: np.ndarray, executor: Executor
+    ) -> np.ndarray:
+        """Places in `rows`, places in `candidates`, and kinds: by kind and then best first.
+
+        `numbers` has the place in `candidates` that each of `rows` must not be paired with, or -1.
+        """
+        if not len(rows):
+            return np.zeros((3, 0), np.int64)
+        blocks, calls = [], []
+        for first in range(0, len(self.candidates), _TILE_COLUMNS):
+            own = self.candidates[first : first + _TILE_COLUMNS]
+            side = self.documents.side(own, first + np.arange(len(own)))
+            blocks.append(executor.share((side, _words(self.documents.words[own].tocsc()), _right(side))))
+        for first in range(0, len(rows), _TASK_ROWS):
+            side = queries.side(rows[first : first + _TASK_ROWS], numbers[first : first + _TASK_ROWS])
+            met = blocks[first // _TILE_COLUMNS :] if self.is_joint else blocks
+            calls.append((side, first, self.top, self.least_overlap, self.is_joint, *met))
+        merge = partial(_merged, self.top if self.is_joint else None)
+        _, pairs, kinds = executor.map_reduce(_best, calls, merge, "matching")
+        return np.stack([*np.divmod(pairs, 1 << 32), kinds])
+
+
+def ranks_within(groups: np.ndarray) -> np.ndarray:
+    """From 0, within each run of equal values."""
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    return np.asarray(np.arange(len(groups)) - np.repeat(starts, np.diff(starts, append=len(groups))))
+
+
+def _words(matrix: csr_array | csc_array) -> Words:
+    return Words(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
+
+
+def _own_terms(side: Side) -> np.ndarray:
+    return np.asarray(np.einsum("ij,ij->i", side.shares, side.logs))
+
+
+def _left(side: Side) -> np.ndarray:
+    """Its product with `_right` is the divergence: (p.log p + q.log q - p.log q - q.log p) / 2."""
+    columns = [side.shares, side.logs, _own_terms(side), np.ones(len(side.logs))]
+    return np.column_stack(columns).astype(np.float32) / 2
+
+
+def _right(side: Side) -> np.ndarray:
+    columns = [-side.logs, -side.shares, np.ones(len(side.logs)), _own_terms(side)]
+    return np.column_stack(columns).astype(np.float32)
+
+
+def _read_only(value: Any) -> Any:
+    """Of a `Side` or `Words`, so that the kernel compiles once."""
+    return type(value)(*(_read_only(own) if isinstance(own, Words) else frozen(own) for own in value))
+
+
+def _best(
+    queries: Side,
+    first: int,
+    top: int,
+    least_overlap: float,
+    is_joint: bool,
+    *blocks: tuple[Side, Words, np.ndarray],
+) -> _Best:
+    """For queries that are numbered on from `first`."""
+    left, candidates = _left(queries), sum(len(right) for *_, right in blocks)
+    shape = (1, 2, min(top, len(left) * candidates)) if is_joint else (len(left), 2, top)
+    heaps = Heaps(np.full(shape, np.inf), np.zeros(shape, np.int64))
+    tile = np.empty(_TILE_ROWS * _TILE_COLUMNS, np.float32)
+    for side, holders, right in blocks:
+        # Every term of the product is rounded, and their sizes sum to at most twice the largest logarithm.
+        largest = -min(side.logs.min(), queries.logs.min())
+        error = (left.shape[1] + 4) * float(np.finfo(np.float32).eps) * largest
+        operands = tuple(map(_read_only, (queries, side, holders)))
+        for row in range(0, len(left), _TILE_ROWS):
+            own = left[row : row + _TILE_ROWS]
+            estimates = np.matmul(own, right.T, out=tile[: len(own) * len(right)].reshape(len(own), -1))
+            offer(estimates, error, row, *operands, least_overlap, is_joint, heaps)
+    filled = np.nonzero(np.isfinite(heaps.keys))
+    return _merged(None, [_Best(heaps.keys[filled], heaps.pairs[filled] + (first << 32), filled[1])])
+
+
+def _merged(top: int | None, parts: list[_Best]) -> _Best:
+    """By kind and then best first, up to `top` of each kind."""
+    keys, pairs, kinds = map(np.concatenate, zip(*parts, strict=True))
+    order = np.lexsort((pairs, keys, kinds))
+    order = order if top is None else order[ranks_within(kinds[order]) < top]
+    return _Best(keys[order], pairs[order], kinds[order])

@@ -1,0 +1,79 @@
+"""Matched pairs as a list or a table, each with the topics and words that it shares."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tensormill.analysis.retrieval.answers import described_documents
+from tensormill.analysis.summaries.topics import topic_words, words_of
+from tensormill.analysis.topics.pair_search import Described
+from tensormill.analysis.topics.similar_documents import RELATIONS, Evidence, Matcher, Pairs
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+
+_PAIRS_AT_ONCE = 1 << 13
+
+
+class Found(NamedTuple):
+    model: ModelData
+    matcher: Matcher
+    queries: Described
+    names: Mode
+    """Of the queries."""
+    pairs: Pairs
+    ranks: np.ndarray
+
+
+def _rows(matrix: csr_array, items: np.ndarray) -> list[list[Any]]:
+    """`items`, which has one for each entry, by row."""
+    listed = items.tolist()
+    return [listed[first:end] for first, end in pairwise(matrix.indptr.tolist())]
+
+
+def _explained(found: Found) -> Iterator[tuple[Pairs, Evidence, dict[str, np.ndarray], list[list[str]]]]:
+    """Pieces, at least one, with the columns that a table and a list share, and each pair's words."""
+    for first in range(0, max(1, len(found.ranks)), _PAIRS_AT_ONCE):
+        part = slice(first, first + _PAIRS_AT_ONCE)
+        pairs = found.pairs.take(part)
+        evidence = found.matcher.explain(pairs, found.queries)
+        columns = {
+            "rank": found.ranks[part],
+            "relation": np.array(RELATIONS, object)[pairs.relation],
+            "duplicate": pairs.relation == RELATIONS.index("duplicate"),
+            "divergence": evidence.divergences,
+            "overlap": evidence.overlaps,
+            "copies": found.matcher.copies(pairs.second),
+        }
+        yield pairs, evidence, columns, _rows(evidence.words, words_of(found.model, evidence.words.indices))
+
+
+def as_list(found: Found) -> Iterator[dict[str, Any]]:
+    known = list(zip(found.model.component_ids.tolist(), topic_words(found.model), strict=True))
+    for pairs, evidence, columns, words in _explained(found):
+        shared = zip(evidence.topics.indices.tolist(), evidence.topics.data.tolist(), strict=True)
+        topics = [{"topic": known[at][0], "share": share, "words": known[at][1]} for at, share in shared]
+        lists = {
+            "first": described_documents(found.names, pairs.first),
+            "second": described_documents(found.model.modes[1], pairs.second),
+            **{name: own.tolist() for name, own in columns.items()},
+            "topics": _rows(evidence.topics, np.array(topics, object)),
+            "words": words,
+        }
+        yield from (dict(zip(lists, own, strict=True)) for own in zip(*lists.values(), strict=True))
+
+
+def as_table(found: Found) -> Iterator[dict[str, np.ndarray]]:
+    known = zip(found.model.component_ids.tolist(), topic_words(found.model), strict=True)
+    names = np.array([f"{topic} ({' '.join(words)})" for topic, words in known], object)
+    for pairs, evidence, columns, words in _explained(found):
+        topics = _rows(evidence.topics, names[evidence.topics.indices])
+        yield {
+            "first": found.names.texts(pairs.first),
+            "second": found.model.modes[1].texts(pairs.second),
+            **columns,
+            "topics": np.array(list(map(", ".join, topics)), object),
+            "words": np.array(list(map(", ".join, words)), object),
+        }

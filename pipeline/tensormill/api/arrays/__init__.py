@@ -1,0 +1,1 @@
+"""Tensors to and from the arrays of other libraries."""

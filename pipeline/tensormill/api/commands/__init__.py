@@ -1,0 +1,1 @@
+"""One module for each command, which opens its input and returns its result."""

@@ -1,0 +1,121 @@
+"""`anomalies`: from a tensor or a CP model to ranked findings."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensormill.analysis.anomalies.detection import detect
+from tensormill.analysis.anomalies.findings import Describer
+from tensormill.analysis.anomalies.timeline import clock_of
+from tensormill.api.commands.fit import fit_in
+from tensormill.api.opening import fitted_tensor, tensor_or_model
+from tensormill.api.runs import Run
+from tensormill.api.tensor import as_tensor
+from tensormill.engine.fitting.workspace import workspace
+from tensormill.models.cp import solver as cp
+from tensormill.recipes.time_axis import time_mode
+from tensormill.recipes.weighting import scheme_for, weighted_like
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.anomalies import DEFAULT_RANK, AnomalyOptions
+from tensormill.store.location import PathLike
+from tensormill.store.models import ModelData
+from tensormill.store.ragged import refuse_ragged
+from tensormill.store.tensors import TensorData
+
+_WITHOUT_TENSOR = (
+    "the model's tensor was not found, so only bursts and shifts of components were sought, and chance "
+    "peaks that the model has fitted may be among them; give it with --tensor"
+)
+_COLUMNS = {
+    "kind": str,
+    "score": float,
+    "time": str,
+    "until": str,
+    "component": int,
+    "from_component": int,
+    "mode": str,
+    "label": str,
+    "usual": float,
+    "found": float,
+    "summary": str,
+    "labels": str,
+}
+
+
+def anomalies(store: Any, output: PathLike | None, options: AnomalyOptions, run: Run) -> dict[str, Any]:
+    subject = tensor_or_model(store)
+    model, tensor = _given(subject.data, store, options)
+    modes = (model or subject.data).modes
+    time = time_mode(modes, options.time)
+    recipe = tensor.recipe if tensor else model.input.get("recipe", {}) if model else {}
+    clock = clock_of(modes[time], is_sorted_text=recipe.get("reader") == "table")
+    with workspace(options) as work:
+        if model is None:
+            assert tensor
+            rank = options.rank or min(DEFAULT_RANK, max(2, max(np.delete(tensor.shape, time)) // 4))
+            settings = options.of_fit(int(rank))
+            model = fit_in(cp, tensor, scheme_for(tensor, settings), settings, work, None)
+        if tensor and "weighting" in model.input:
+            tensor = weighted_like(model, tensor, work.executor)
+        timeline, findings = detect(model, tensor, time, clock, options.false_alarms, options.labels, work)
+    describer = Describer(model, time, timeline, options.labels, is_mail=recipe.get("reader") == "mail")
+    rows = [describer.row(own) for own in (findings if output else findings[: options.top])]
+    result = {
+        "kind": "anomalies",
+        "time_mode": modes[time].name,
+        "rank": len(model.component_ids),
+        "bins": len(timeline.observed),
+        "period": timeline.period if timeline.period > 1 else None,
+        "gaps": [describer.times[gap[[0, -1]]].tolist() for gap in timeline.gaps],
+        "false_alarms": options.false_alarms,
+        "alarmed_bins": len({row for own in findings for row in own.bins.tolist()}),
+        "sought": ["burst", "shift", "slice", "change"] if tensor else ["burst", "shift"],
+        "found": len(findings),
+        "findings": rows[: options.top],
+        "warnings": [] if tensor else [_WITHOUT_TENSOR],
+    }
+    if output is None:
+        return result
+    from tensormill.analysis.tables.frames import as_columns
+    from tensormill.api.result_tables import write_table
+
+    flat = [
+        row | {"labels": "; ".join(f"{name}: {', '.join(own)}" for name, own in row["labels"].items())}
+        for row in rows
+    ]
+    return write_table([as_columns(flat, _COLUMNS)], output, options, run, result)
+
+
+def _given(
+    subject: ModelData | TensorData, store: Any, options: AnomalyOptions
+) -> tuple[ModelData | None, TensorData | None]:
+    if isinstance(subject, TensorData):
+        if options.tensor is not None:
+            raise InputError("tensor is for a model, and this is a tensor")
+        return None, _checked(subject)
+    if subject.model != "cp" or len(subject.modes) < 3:
+        raise InputError(
+            f"anomalies needs a tensor or a CP model with 3 or more modes, and this is a {subject.model} "
+            f"model with {len(subject.modes)}"
+        )
+    if options.rank is not None:
+        raise InputError("rank is for a tensor, and this model has been fitted already")
+    tensor = fitted_tensor(subject, store, options.tensor)
+    if tensor is None and options.tensor is not None:
+        tensor = as_tensor(options.tensor).data
+        # A model that another library has fitted knows its tensor only by the shape.
+        if subject.input or tensor.shape != tuple(mode.length for mode in subject.modes):
+            raise InputError("the given tensor is not the one that this model was fitted to")
+        subject = replace(subject, modes=tensor.modes)
+    return subject, tensor and _checked(tensor)
+
+
+def _checked(tensor: TensorData) -> TensorData:
+    refuse_ragged(tensor, "anomalies")
+    if len(tensor.modes) < 3:
+        raise InputError(
+            f"anomalies needs time and 2 or more other modes; this tensor has {len(tensor.modes)} in all"
+        )
+    tensor.refuse_unobserved("anomalies")
+    return tensor

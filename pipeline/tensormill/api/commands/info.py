@@ -1,0 +1,53 @@
+"""`info`: the description of a tensor or a model."""
+
+import os
+from copy import deepcopy
+from typing import Any
+
+from tensormill.analysis.summaries.parts import shown_weights
+from tensormill.api.model import Model
+from tensormill.api.opening import tensor_or_model
+from tensormill.api.tensor import Tensor
+from tensormill.spec.options.stores import InfoOptions
+from tensormill.store.generations import Generation, repair
+from tensormill.store.location import Location
+
+
+def info(store: Any, options: InfoOptions) -> dict[str, Any]:
+    if options.repair and isinstance(store, str | os.PathLike):
+        repair(Location.of(store))
+    subject = tensor_or_model(store)
+    # A model is read whole when it is opened, so it keeps no tie to its store.
+    origin = subject.data.origin if isinstance(subject, Tensor) else None
+    if options.verify and isinstance(store, str | os.PathLike):
+        origin = origin or Generation.open(Location.of(store))
+    if options.verify and origin:
+        origin.verify()
+    return deepcopy(describe(subject)) | {"verified": options.verify and origin is not None}
+
+
+def describe(subject: Tensor | Model) -> dict[str, Any]:
+    common: dict[str, Any] = {"shape": list(subject.shape), "modes": list(subject.modes)}
+    if (offsets := subject.row_offsets) is not None:
+        heights = offsets[1:] - offsets[:-1]
+        common["rows_per_slice"] = {"least": int(heights.min()), "most": int(heights.max())}
+    if isinstance(subject, Model):
+        model = subject.data
+        return {
+            "kind": "model",
+            "model": model.model,
+            "rank": subject.rank,
+            **common,
+            **model.metrics,
+            "weights": shown_weights(model).tolist(),
+            "component_ids": subject.component_ids.tolist(),
+            "warnings": model.warnings,
+            "options": model.options,
+            "input": model.input,
+        }
+    tensor = subject.data
+    spans = {mode.name: mode.texts()[[0, -1]].tolist() for mode in tensor.modes if mode.unit}
+    facts = {
+        name: getattr(tensor, name) for name in ("nnz", "norm", "absent", "fingerprint", "recipe", "summary")
+    }
+    return {"kind": "tensor", **common, "time_spans": spans, **facts}

@@ -1,0 +1,44 @@
+"""An ingest command, from its paths to a committed store."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tensormill.api.opening import committed_tensor
+from tensormill.api.provenance import input_marks, stored_marks
+from tensormill.api.tensor import Tensor
+from tensormill.engine.execution.session import session
+from tensormill.ingest.assembly.build import ingest
+from tensormill.ingest.io.watching import watching
+from tensormill.spec.options.base import IsLabelled, marked
+from tensormill.spec.options.ingest import IngestOptions, ReaderOptions, recipe_of
+from tensormill.spec.registry import Command
+from tensormill.store.arrays import METADATA
+from tensormill.store.file_marks import file_marks
+from tensormill.store.generations import Generation, drafting
+from tensormill.store.input_files import find_files
+from tensormill.store.location import Location, PathLike
+
+_WATCHED_FILES = 1000
+
+
+def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOptions) -> Tensor:
+    root = Location.of(output)
+    is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
+    paths = list(paths) if is_many else [paths]
+    is_labelled = any(getattr(options, name) for name in marked(command.options, IsLabelled))
+    files = [] if is_labelled and not paths else find_files(paths, outside=root, of=command.file_kind)
+    overwrite = options.overwrite or getattr(options, "append", False)
+    recipe = {"reader": command.name.removeprefix("ingest "), **recipe_of(options)}
+    # The session ends first, so that no task is still writing when a failed draft is removed.
+    with drafting(root, "tensor", overwrite=overwrite) as draft, session(options) as executor:
+        draft.made_from.extend([file_marks(map(str, files)), input_marks(options)])
+        if getattr(options, "append", False) and draft.number > 1:
+            draft.made_from.append(stored_marks(Generation.open(root)))
+        executor.check_sees([draft.folder / METADATA])
+        if isinstance(options, IngestOptions):
+            ingest(command.load(), files, options, recipe, draft, executor)
+        else:
+            # So many files are documents or messages, each of which is read in one piece.
+            with watching(files if len(files) <= _WATCHED_FILES else []) as draft.last_check:
+                command.load()(files, options, recipe, draft, executor)
+    return committed_tensor(draft)

@@ -1,0 +1,60 @@
+"""`records`: the messages behind a cell, a person, a period or a component."""
+
+from typing import Any
+
+import numpy as np
+
+from tensormill.analysis.messages.evidence import Finding
+from tensormill.analysis.messages.selection import described_messages, matching, message_scores
+from tensormill.api.model import Model
+from tensormill.api.opening import fitted_tensor, tensor_or_model
+from tensormill.api.tensor import Tensor
+from tensormill.ingest.readers.mail.fetching import Place, fetch
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.mail import RecordsOptions
+from tensormill.store.arrays import take
+from tensormill.store.input_files import find_files
+from tensormill.store.messages import MessageIndex
+from tensormill.store.models import ModelData
+from tensormill.store.tensors import TensorData
+
+
+def records(store: Any, options: RecordsOptions) -> dict[str, Any]:
+    subject = tensor_or_model(store)
+    if isinstance(subject, Tensor) and (options.chosen or options.tensor):
+        raise InputError("component, role, topic and tensor are for a model, and this is a tensor")
+    tensor = _fitted(subject.data, store, options.tensor) if isinstance(subject, Model) else subject.data
+    index = MessageIndex.of(tensor)
+    dates = index.columns["date"].read()
+    wanted = matching(tensor, index, dates, options.where)
+    if isinstance(subject, Model) and options.chosen:
+        scores = message_scores(
+            tensor, index, Finding(subject.data, tensor.modes, options.chosen, options.to_role)
+        )
+        messages = np.flatnonzero(wanted & (scores > 0))
+        listed = messages[np.argsort(-scores[messages], kind="stable")[: options.top]]
+    else:
+        scores, messages = None, np.flatnonzero(wanted)
+        listed = messages[np.argsort(dates[messages], kind="stable")[: options.top]]
+    described = described_messages(index, listed)
+    for own, message in zip(described, listed, strict=True):
+        own["score"] = None if scores is None else float(scores[message])
+    if options.text:
+        assert tensor.origin
+        places = zip(*(take(index.columns[name], listed).tolist() for name in Place._fields), strict=True)
+        mailboxes = find_files(options.mail, of="mail") if options.mail else []
+        texts = fetch(list(map(Place._make, places)), tensor.origin.root, mailboxes)
+        described = [own | text for own, text in zip(described, texts, strict=True)]
+    return {"kind": "records", "matched": len(messages), "messages": described}
+
+
+def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:
+    """The model's tensor: where it was, or beside the model if both have moved."""
+    if model.input.get("recipe", {}).get("reader") != "mail":
+        raise InputError("this model has no messages behind it: its tensor was not made by `ingest mail`")
+    if tensor := fitted_tensor(model, store, given):
+        return tensor
+    raise InputError(
+        f"{given or model.input.get('location') or ''} is not the tensor that this model was fitted to; "
+        "give that with --tensor, or fit the model again"
+    )

@@ -1,0 +1,105 @@
+"""`report` and `figures`: a store's views, with the answers that they need from other commands."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from tensormill.analysis.retrieval.document_sample import Documents
+from tensormill.api.dispatch import execute
+from tensormill.api.model import Model
+from tensormill.api.opening import fitted_tensor, tensor_or_model
+from tensormill.api.provenance import check_output
+from tensormill.api.runs import Run
+from tensormill.api.tensor import Tensor
+from tensormill.report import page
+from tensormill.report.figure import Figure
+from tensormill.report.subject import Subject
+from tensormill.report.views import view_of
+from tensormill.report.views.rank import rank_sweep
+from tensormill.spec.errors import InputError, hiding_credentials, redact
+from tensormill.spec.options.base import ComputeOptions
+from tensormill.spec.options.report import FigureOptions, ReportOptions, report_format
+from tensormill.spec.registry import COMMANDS
+from tensormill.store.files import Staged
+from tensormill.store.location import Location, PathLike
+
+
+@dataclass(frozen=True)
+class _Inquiry:
+    model: Model
+    store: Any
+    options: FigureOptions
+
+    def ask(self, command: str, **options: Any) -> dict[str, Any]:
+        declared = COMMANDS[command].options
+        where = self.options.model_dump(include=ComputeOptions.model_fields.keys() & declared.model_fields)
+        return dict(execute(COMMANDS[command], self.model, None, declared.parse(where | options)))
+
+    def anomalies(self, top: int) -> dict[str, Any] | None:
+        if not self.options.anomalies:
+            return None
+        if (tensor := self.options.tensor) is None and (
+            found := fitted_tensor(self.model.data, self.store, None)
+        ):
+            tensor = Tensor(found)
+        return self.ask("anomalies", top=top, labels=3, tensor=tensor)
+
+    def documents(self, most: int) -> Documents:
+        from tensormill.analysis.retrieval.document_sample import sample_documents
+        from tensormill.api.opening import index_of
+        from tensormill.engine.execution.session import session
+
+        with session(self.options) as executor:
+            return sample_documents(index_of(self.model, self.options.memory_limit), most, executor)
+
+
+def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> page.Report:
+    more = []
+    if options.ranks is not None:
+        from tensormill.report.sweep_table import read_sweep
+
+        more.append(rank_sweep(*read_sweep(options.ranks)))
+    if isinstance(subject, Tensor):
+        return page.of_tensor(subject.data, options.top, more)
+    inquiry = _Inquiry(subject, store, options)
+    return page.of_model(Subject(subject.data, view_of(subject.kind), options.top, inquiry), more)
+
+
+@hiding_credentials()
+def figures(store: Any, **options: Any) -> dict[str, Figure]:
+    """The figures of a tensor's or a model's report, by name. `options` are those of `tm.report`."""
+    subject, parsed = tensor_or_model(store), FigureOptions.parse(options)
+    check = partial(check_output, store=subject, options=parsed)
+    drawn = _contents(subject, store, parsed).figures
+    return {name: replace(figure, check_output=check) for name, figure in drawn.items()}
+
+
+def report(store: Any, output: PathLike, options: ReportOptions, run: Run) -> dict[str, Any]:
+    def may_replace(file: Location) -> bool:
+        return options.overwrite or run.wrote(file)
+
+    subject, target = tensor_or_model(store), Location.of(output)
+    kind = report_format(target.name, options.figure)
+    contents = _contents(subject, store, options)
+    result: dict[str, Any] = {
+        "kind": "report",
+        "format": kind,
+        "file": str(target),
+        "figures": list(contents.figures),
+    }
+    if kind == "html":
+        place = redact(str(Location.of(store))) if isinstance(store, str | os.PathLike) else ""
+        content = page.html(contents, place.rpartition("/")[2]).encode()
+    else:
+        result["figure"] = name = options.figure or next(iter(contents.figures))
+        if name not in contents.figures:
+            raise InputError(f"there is no figure {name!r}; this store has {', '.join(contents.figures)}")
+        content = contents.figures[name].image(kind)
+    result |= {"bytes": len(content), "warnings": list(contents.notes), "run_id": run.id}
+    with Staged([target]) as staged:
+        with staged.writing(target) as stream:
+            stream.write(content)
+        run.will_publish(staged, result)
+        staged.publish(may_replace)
+    return result

@@ -1,0 +1,98 @@
+"""Running any registered command. Python calls, the command line and job files all come through here."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from tensormill.api.model import Model
+from tensormill.api.runs import Run
+from tensormill.api.tensor import Tensor
+from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
+from tensormill.spec.options.base import Options, Positional, WriteOptions, marked
+from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.options.ingest import ReaderOptions
+from tensormill.spec.options.report import ReportOptions
+from tensormill.spec.options.retrieval import table_format
+from tensormill.spec.options.stores import ExportOptions
+from tensormill.spec.registry import Command
+from tensormill.store.location import Location, PathLike
+
+
+@hiding_credentials()
+def execute(
+    command: Command, source: Any, output: PathLike | None, options: Options, run: Run | None = None
+) -> Any:
+    """A `Tensor` from an ingest, a `Model` from a fit, and a dict from a dry run or anything else."""
+    if isinstance(options, FitOptions):
+        from tensormill.api.commands.fit import run_fit
+
+        return run_fit(command, source, output, options)
+    if command.writes is None:
+        return command.load()(source, options)
+    if output is None:
+        if command.needs_output:
+            raise InputError(f"{command.name} needs an output")
+        return command.load()(source, None, options, Run())
+    if isinstance(options, ReaderOptions):
+        from tensormill.api.commands.ingest import run_ingest
+
+        return run_ingest(command, source, output, options)
+    run = run or Run()
+    if command.writes == "file":
+        from tensormill.api.provenance import check_output
+
+        assert isinstance(options, WriteOptions)
+        target = Location.of(output)
+        if not isinstance(options, ExportOptions | ReportOptions):
+            table_format(target.name)
+        check_output(target, source, options, overwrite=options.overwrite or run.wrote(target))
+    return command.load()(source, output, options, run)
+
+
+def warnings_of(result: Any) -> list[str]:
+    if isinstance(result, Tensor):
+        return list(result.summary.get("warnings", []))
+    return result.warnings if isinstance(result, Model) else []
+
+
+def function_for(command: Command) -> Callable[..., Any]:
+    """The command as a Python function, with a signature and a docstring made from its options."""
+    fields, parameter = command.options.model_fields, inspect.Parameter
+    first = {"files": "files", "file": "file", "tensor": "x", "store": "store"}[command.reads]
+    is_fit = issubclass(command.options, FitOptions)
+    first = "x" if is_fit else first
+    last = ["rank"] if is_fit else ["output"] * bool(command.writes and command.needs_output)
+    leading = [first, *marked(command.options, Positional), *last]
+    parameters = [parameter(name, parameter.POSITIONAL_OR_KEYWORD) for name in leading]
+    if is_fit or not command.needs_output:
+        parameters.append(parameter("output", parameter.KEYWORD_ONLY, default=None))
+    parameters += [
+        parameter(
+            name, parameter.KEYWORD_ONLY, default=parameter.empty if field.is_required() else field.default
+        )
+        for name, field in fields.items()
+        if name not in leading
+    ]
+
+    def call(*args: Any, **given: Any) -> Any:
+        if len(args) > len(leading) or given.keys() & leading[: len(args)]:
+            raise TypeError(
+                f"{command.function_name}() takes only {' and '.join(leading)} by position, once each"
+            )
+        given |= zip(leading, args, strict=False)
+        if first not in given and command.needs_source:
+            raise TypeError(f"{command.function_name}() is missing its first argument, {first!r}")
+        source, output = given.pop(first, []), given.pop("output", None) if command.writes else None
+        result = execute(command, source, output, command.options.parse(given))
+        for message in warnings_of(result):
+            warnings.warn(message, TensormillWarning, stacklevel=2)
+        return result
+
+    call.__name__ = call.__qualname__ = command.function_name
+    call.__module__ = "tensormill"
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__doc__ = "\n".join(
+        [command.summary, "", *(f"{name}: {field.description}" for name, field in fields.items())]
+    )
+    return call

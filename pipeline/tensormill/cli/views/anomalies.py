@@ -1,0 +1,37 @@
+"""Anomalies as text for people."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from tensormill.cli.views.fields import Views, field, notes, written
+
+_LISTED_GAPS = 3
+
+
+def _span(first: str, last: str | None) -> str:
+    return first if last in (None, first) else f"{first} to {last}"
+
+
+def _anomalies(result: dict[str, Any]) -> Iterator[str]:
+    for row in result["findings"]:
+        yield f"{row['score']:5.1f}  {row['kind']:<6}  {_span(row['time'], row['until'])}  {row['summary']}"
+        for name, labels in row["labels"].items() if row["kind"] != "change" else ():
+            yield f"       {name}: {', '.join(labels)}"
+        if "where" in row:
+            yield f"       records: {shlex.join(part for own in row['where'] for part in ('--where', own))}"
+    more = "; --top lists more" * (len(result["findings"]) < result["found"])
+    yield field(
+        "found", f"{result['found']:,}, in {result['alarmed_bins']:,} of {result['bins']:,} bins{more}"
+    )
+    yield field("model", f"rank {result['rank']}, with {result['time_mode']} as time")
+    if result["period"]:
+        yield field("cycle", f"{result['period']} bins")
+    if gaps := result["gaps"]:
+        others = f" and {len(gaps) - _LISTED_GAPS:,} more" * (len(gaps) > _LISTED_GAPS)
+        yield field("gaps", ", ".join(_span(*gap) for gap in gaps[:_LISTED_GAPS]) + others)
+    yield from notes(result)
+    yield from written(result)
+
+
+VIEWS: Views = {"anomalies": _anomalies}

@@ -1,0 +1,46 @@
+"""Granger graphs and their clusters as text for people."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tensormill.cli.views.fields import Views, field, notes, runs_on
+from tensormill.spec.wording import spelt
+
+
+def summary(result: dict[str, Any], edges: int) -> Iterator[str]:
+    yield field("lags", result["lags"])
+    yield field("edges", f"{edges:,} of {result['tests']:,} tested pairs")
+    if own := result.get("stability"):
+        shuffled = f"shuffled times give {own['shuffled']:.2f}, and up to {own['shuffled_high']:.2f}"
+        yield field("stability", f"{own['mean']:.2f} over {own['resamples']} resamples; {shuffled}")
+
+
+def _stability(item: dict[str, Any]) -> str:
+    return "" if item.get("stability") is None else f", stability {item['stability']:.2f}"
+
+
+def _systems(result: dict[str, Any]) -> Iterator[str]:
+    yield from summary(result, result["edge_count"])
+    for at, (cluster, sent) in enumerate(zip(result["clusters"], result["flow"], strict=True)):
+        edges = f"{sent[at]:,} edges within and {sum(sent) - sent[at]:,} out"
+        yield f"cluster {cluster['cluster']}, {cluster['size']:,} series, {edges}{_stability(cluster)}"
+        for member in cluster["members"]:
+            yield f"  {spelt(member)}: drives {member['drives']:,}{_stability(member)}"
+    for split in result["splits"]:
+        yield field("split", "{new} from {cluster}, saving {saving:.4g}".format(**split))
+    if result["edges"]:
+        yield f"strongest edges, at a false-discovery rate of {result['fdr']:g}"
+    for edge in result["edges"]:
+        yield "  {source} -> {target}: effect {effect:+.2f}, F {f:.1f}, q {q:.2g}".format(**edge)
+    yield from notes(result)
+
+
+def _plan(result: dict[str, Any]) -> Iterator[str]:
+    count, length = result["shape"]
+    yield field("series", f"{result['series']:,} of {count:,}, over {length:,} times")
+    yield field("regressions", "{lags} lag(s) of {candidates} candidates, ridge {ridge:.3g}".format(**result))
+    yield field("resamples", result["resamples"])
+    yield from runs_on(result)
+
+
+VIEWS: Views = {"systems": _systems, "series plan": _plan}

@@ -1,0 +1,56 @@
+"""Messages as text for people."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tensormill.cli.views.fields import Views, field
+
+_LISTED_RECIPIENTS = 3
+
+
+def _records(result: dict[str, Any]) -> Iterator[str]:
+    for message in result["messages"]:
+        yield from _whole(message) if "text" in message else _brief(message)
+    shown = len(result["messages"])
+    yield f"{shown:,} of {result['matched']:,} message(s)" + "; --top lists more" * (
+        shown < result["matched"]
+    )
+
+
+def _recipients(message: dict[str, Any], most: int) -> str:
+    named, left_out = message["recipients"], message["recipients_left_out"]
+    parts = [", ".join(named[:most])] if named else []
+    if len(named) > most:
+        parts.append(f"{len(named) - most:,} more")
+    if left_out:
+        parts.append(f"{left_out:,} left out")
+    return " and ".join(parts)
+
+
+def _brief(message: dict[str, Any]) -> Iterator[str]:
+    recipients, score = _recipients(message, _LISTED_RECIPIENTS), message["score"]
+    yield f"{message['date'] or 'undated'}  {message['sender']}" + (f" -> {recipients}" if recipients else "")
+    yield "    " + ("" if score is None else f"{score:.3g}  ") + (message["subject"] or "(no subject)")
+
+
+def _whole(message: dict[str, Any]) -> Iterator[str]:
+    member = f", {message['member']}" * bool(message["member"])
+    fields = {
+        "from": f"{message['name']} <{message['sender']}>".lstrip(),
+        "to": _recipients(message, len(message["recipients"])),
+        **{name: message[name] for name in ("date", "subject", "id")},
+        "score": message["score"] and f"{message['score']:.3g}",
+        "copies": message["copies"] > 1 and message["copies"],
+        "attachments": ", ".join(message["attachments"]),
+        "source": f"{message['file']}{member}, byte {message['start']:,}",
+    }
+    yield from (field(name, value) for name, value in fields.items() if value)
+    if message["text"] is None:
+        yield field("text", "not found at its source; give the mailbox with --mail")
+    else:
+        # The margin keeps a body from passing for the fields of another message.
+        yield from (f"  | {line.expandtabs()}".rstrip() for line in message["text"].split("\n"))
+    yield ""
+
+
+VIEWS: Views = {"records": _records}

@@ -1,0 +1,113 @@
+"""Hits, relations and scores as text for people."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tensormill.cli.views.fields import Views, field, notes, written
+
+_MEASURES = {
+    "map": "MAP",
+    "ndcg_10": "nDCG@10",
+    "precision_10": "P@10",
+    "reciprocal_rank": "MRR",
+    "recall": "recall",
+}
+_MATRIX_ROWS, _MATRIX_COLUMNS = 30, 8
+_TITLE_LENGTH = 80
+
+
+def listed(hits: list[dict[str, Any]], indent: str) -> Iterator[str]:
+    width = max((len(hit["label"]) for hit in hits), default=0)
+    for hit in hits:
+        note = f"in {hit['documents']:,} documents" if "documents" in hit else hit.get("title", "")
+        note = " ".join(str(note).split())[:_TITLE_LENGTH]
+        yield f"{indent}{hit['score']:6.3f}  {hit['label']:<{width}}  {note}".rstrip()
+
+
+def _hits(result: dict[str, Any]) -> Iterator[str]:
+    for query in result["queries"]:
+        if query["hits"] is not None or query["unknown"]:
+            yield f"{query['by']}: {query['query']}"
+        if query["unknown"]:
+            yield f"  unknown: {', '.join(query['unknown'])}"
+        if query["hits"] is not None:
+            yield from listed(query["hits"], "  ") if query["hits"] else ["  no hits"]
+    yield from written(result)
+
+
+def _vectors(result: dict[str, Any]) -> Iterator[str]:
+    yield field("documents", f"{result['documents']:,}")
+    for reason, count in result["skipped"].items():
+        yield field("skipped", f"{count:,}: {reason}")
+    yield field("known", f"{result['known_share']:.1%} of their words")
+    if result["unknown"]:
+        yield field("unknown", f"{result['unknown_terms']:,} term(s): {', '.join(result['unknown'])}")
+    for name, own in result.get("languages", {}).items():
+        yield field(f"  {name}", f"{own['known_share']:.1%} known")
+    yield from notes(result)
+    yield from written(result)
+
+
+def _evaluation(result: dict[str, Any]) -> Iterator[str]:
+    yield field("queries", f"{result['queries']:,}, each to a depth of {result['depth']:,}")
+    yield field("", "".join(f"{name:<9}" for name in _MEASURES.values())).rstrip()
+    for method, scores in {"search": result, **result["baselines"]}.items():
+        yield field(method, "    ".join(f"{scores[name]:.3f}" for name in _MEASURES))
+    remarks = {
+        "queries have no relevant document, and are left out": result["unjudged_queries"],
+        "judged queries are not in the file of queries": len(result["missing_queries"]),
+        "relevant documents are not in the index, and count as missed": result["missing_documents"],
+    }
+    yield from (field("note", f"{count:,} {note}") for note, count in remarks.items() if count)
+    yield from written(result)
+
+
+def _matrix(result: dict[str, Any]) -> Iterator[str]:
+    rows, columns = (
+        [f"{own['label']} ({own['documents']:,})" for own in result[side]] for side in ("rows", "columns")
+    )
+    lines = [["cosine (documents)", *columns]]
+    for name, cosines, counts in zip(rows, result["cosines"], result["together"], strict=True):
+        lines.append([name, *(f"{own:.3f} ({count:,})" for own, count in zip(cosines, counts, strict=True))])
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for line in lines:
+        yield "  ".join(map(str.ljust, line, widths)).rstrip()
+
+
+def _pairs(title: str, pairs: list[dict[str, Any]]) -> Iterator[str]:
+    yield title
+    yield "  cosine  together  in text  link       entities (documents)"
+    for pair in pairs:
+        row, column = (f"{pair[side]} ({pair[f'{side}_documents']:,})" for side in ("row", "column"))
+        counts = f"{pair['together']:8,}  {pair['in_text']:7,}"
+        yield f"  {pair['cosine']:6.3f}  {counts}  {pair['link']:<9}  {row}  {column}"
+        headings = {
+            "both": "both are named in",
+            "row_only": f"{pair['row']} is named, close to {pair['column']}, in",
+            "column_only": f"{pair['column']} is named, close to {pair['row']}, in",
+        }
+        for name, documents in pair.get("documents", {}).items():
+            if documents:
+                yield f"    {headings[name]}"
+                yield from listed(documents, "    ")
+
+
+def _relations(result: dict[str, Any]) -> Iterator[str]:
+    rows, columns = len(result["rows"]), len(result["columns"])
+    yield field("entities", f"{rows:,} x {columns:,}")
+    if result["rare"]:
+        yield field("left out", f"{result['rare']:,} in under {result['min_documents']:,} documents")
+    if result["unknown"]:
+        yield field("unknown", ", ".join(result["unknown"]))
+    if rows * columns > 1 and rows <= _MATRIX_ROWS and columns <= _MATRIX_COLUMNS:
+        yield from _matrix(result)
+    if result["closest"]:
+        yield from _pairs("closest", result["closest"])
+    if result["unseen"] and len(result["closest"]) > 1:
+        yield from _pairs(
+            "closest of those never seen in one document: leads, not evidence", result["unseen"]
+        )
+    yield from written(result)
+
+
+VIEWS: Views = {"hits": _hits, "vectors": _vectors, "evaluation": _evaluation, "relations": _relations}

@@ -1,0 +1,71 @@
+"""Topic models, path counts and naive Bayes as text."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from tensormill.cli.views.fields import Views, field, heading, notes, written
+from tensormill.spec.wording import spelt
+
+_DOCUMENTS, _PREDICTIONS = 3, 10
+
+
+def summary(result: dict[str, Any]) -> Iterator[str]:
+    """Of `info`."""
+    yield field("tokens", f"{result['tokens']:,}")
+    if "inference" in result:
+        yield field("inference", f"{result['inference']}, with eta {result['eta']:.3g}")
+    yield field("coherence", f"{result['coherence']:.3f}")
+    if "perplexity" in result:
+        yield from _perplexity(result)
+
+
+def _perplexity(result: dict[str, Any]) -> Iterator[str]:
+    scored = f"{result['scored_tokens']:,} tokens of {result['held_out_documents']:,} held-out documents"
+    yield field("perplexity", f"{result['perplexity']:.1f}, on {scored}")
+    if result.get("unknown_terms"):
+        yield field("not scored", f"{result['unknown_terms']:,} terms that the model does not know")
+    yield from written(result)
+
+
+def _edges(edges: list[dict[str, Any]]) -> Iterator[str]:
+    yield "topics that go together" if edges else "no topics go together"
+    for edge in edges:
+        ends = zip((edge["source"], edge["target"]), edge["words"], strict=True)
+        yield f"  {edge['correlation']:5.2f}  " + " and ".join(f"{topic} ({words})" for topic, words in ends)
+
+
+def _topics(result: dict[str, Any]) -> Iterator[str]:
+    for topic in result["components"]:
+        words, documents = topic["modes"].values()
+        yield f"{heading('topic', topic)}, coherence {topic['coherence']:.2f}"
+        yield f"  {', '.join(own.get('word', own['label']) for own in words)}"
+        yield f"  most in: {', '.join(map(spelt, documents[:_DOCUMENTS]))}"
+    if "edges" in result:
+        yield from _edges(result["edges"])
+    yield from notes(result)
+
+
+def _paths(result: dict[str, Any]) -> Iterator[str]:
+    yield field("paths", f"{result['paths']:,.0f}")
+    yield field("on none", f"{result['terms_without']:,} terms")
+    for term in result["leaders"]:
+        yield f"  {term['paths']:>21,.0f}  {spelt(term)}"
+    yield from written(result)
+
+
+def _classes(result: dict[str, Any]) -> Iterator[str]:
+    yield field("labelled", f"{sum(result['classes'].values()):,}, in {len(result['classes']):,} classes")
+    yield field("unlabelled", f"{result['unlabelled']:,}, predicted by the {result['method']} method")
+    if result["accuracy"]:
+        yield f"accuracy on {result['held_out_documents']:,} held-out documents"
+    for method, accuracy in result["accuracy"].items():
+        yield f"  {accuracy:6.1%}  {method}"
+    for document, name in islice(result.get("predicted", {}).items(), _PREDICTIONS):
+        yield f"{document}: {name}"
+    if len(result.get("predicted", ())) > _PREDICTIONS:
+        yield "give --output to write them all"
+    yield from written(result)
+
+
+VIEWS: Views = {"paths": _paths, "classes": _classes, "topics": _topics, "perplexity": _perplexity}

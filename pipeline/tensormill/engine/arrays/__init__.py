@@ -1,0 +1,1 @@
+"""Tensors as blocks and factors as panels, with their products."""

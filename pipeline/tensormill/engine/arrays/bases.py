@@ -1,0 +1,61 @@
+"""Several panelled matrices side by side, used as one without being copied into one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensormill.engine.arrays.panels import Panels, summed
+from tensormill.engine.execution.graph import Node
+from tensormill.kernels import dense_products
+
+
+@dataclass(frozen=True)
+class Basis:
+    """`blocks` are one or more matrices on the same axis."""
+
+    blocks: Sequence[Panels]
+
+    def inner(self, other: Panels) -> Node:
+        """`basis.T @ other`."""
+        calls = zip(other.parts, self._parts, other.axis.lanes, strict=True)
+        parts = [
+            Node(_inner, own, other.width, self._widths, *parts, lane=lane) for own, parts, lane in calls
+        ]
+        return summed(parts, None)
+
+    def times(self, matrix: np.ndarray) -> Panels:
+        calls = [(matrix, self._widths, *parts) for parts in self._parts]
+        return self.blocks[0].axis.fill(matrix.shape[1], _combine, calls)
+
+    def taken_from(self, other: Panels, amounts: Node) -> Panels:
+        """`other - basis @ amounts`."""
+        pairs = zip(other.parts, self._parts, strict=True)
+        calls = [(own, amounts, self._widths, *parts) for own, parts in pairs]
+        return other.axis.fill(other.width, _subtract, calls)
+
+    @property
+    def _widths(self) -> list[int]:
+        return [block.width for block in self.blocks]
+
+    @property
+    def _parts(self) -> list[tuple[Node, ...]]:
+        return list(zip(*(block.parts for block in self.blocks), strict=True))
+
+
+def _inner(other: np.ndarray, width: int, widths: list[int], *panels: np.ndarray) -> np.ndarray:
+    pairs = zip(panels, widths, strict=True)
+    return np.concatenate([dense_products.inner(panel, other)[:own, :width] for panel, own in pairs])
+
+
+def _combine(out: np.ndarray, matrix: np.ndarray, widths: list[int], *panels: np.ndarray) -> None:
+    unpadded = [panel[:, :width] for panel, width in zip(panels, widths, strict=True)]
+    dense_products.multiply_joined(unpadded, matrix, out)
+
+
+def _subtract(
+    out: np.ndarray, base: np.ndarray, amounts: np.ndarray, widths: list[int], *panels: np.ndarray
+) -> None:
+    for panel, own in zip(panels, np.split(-amounts, np.cumsum(widths)[:-1]), strict=True):
+        dense_products.multiply(panel, own, out, base)
+        base = out

@@ -1,0 +1,178 @@
+"""A tensor laid out on the workers, and the products that models take with it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.engine.arrays.panels import Axis, Panels, summed
+from tensormill.engine.execution.graph import Lane, Node
+from tensormill.engine.planning.plan import Cell, Plan
+from tensormill.kernels import sparse_products
+from tensormill.store.spill import resident
+
+
+@dataclass(eq=False)
+class Blocks(ABC):
+    """The values are the tensor's times `scale`, a power of two that brings its norm near 1."""
+
+    plan: Plan
+    scale: float
+    norm: float
+    side_axes: tuple[Axis, ...] = field(default=(), kw_only=True)
+    """Of the columns of matrices that are fitted with it. A checkpoint holds factors on these too."""
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.plan.axes
+
+    @abstractmethod
+    def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
+        """The tensor, unfolded along `mode`, times the Khatri-Rao product of the other factors.
+
+        `factors[mode]` is not read. For a matrix X, mode 0 gives `X @ factors[1]` and mode 1 gives
+        `X.T @ factors[0]`.
+        """
+
+    def times(self, factor: Panels, mode: int) -> Panels:
+        """Of a matrix X: `X @ factor` for mode 0 and `X.T @ factor` for mode 1, to be multiplied again."""
+        return self.mttkrp([factor, factor], mode)
+
+    def _others(self, factors: Sequence[Panels | None], *skipped: int) -> dict[int, Panels]:
+        others = {}
+        for mode, (factor, axis) in enumerate(zip(factors, self.axes, strict=True)):
+            if mode not in skipped:
+                # Kernels do not check bounds, so a factor of the wrong height must stop here.
+                if factor is None or factor.axis.length != axis.length:
+                    raise ValueError(f"mode {mode} needs a factor of {axis.length} rows")
+                others[mode] = factor
+        return others
+
+
+def strips_product(
+    kernel: Callable[..., np.ndarray], count: int, *operands: Any, out: np.ndarray | None = None
+) -> np.ndarray:
+    """`operands` are `count` runs of a strip and its factors. One run at a time is in memory."""
+    step = len(operands) // count
+    for first in range(0, len(operands), step):
+        strip, *factors = map(resident, operands[first : first + step])
+        out = kernel(strip, factors, out)
+    assert out is not None
+    return out
+
+
+def _write_product(out: np.ndarray, *operands: Any) -> None:
+    out.fill(0)
+    strips_product(sparse_products.mttkrp, len(operands) // 2, *operands, out=out)
+
+
+class Placed(NamedTuple):
+    """A strip: entries of `cell` that lie within `rows` of one mode. Those are one or more whole panels."""
+
+    cell: Cell
+    rows: range
+    lane: Lane
+    node: Node
+
+
+class RowsOf(NamedTuple):
+    """An argument to `StripBlocks.map`: the rows of `factor` that a strip's indices in `mode` refer to."""
+
+    factor: Panels
+    mode: int
+
+
+@dataclass(eq=False)
+class PerStrip:
+    """One lazy value per strip of a mode: partial results, or state such as a sampler's labels."""
+
+    axis: Axis
+    strips: list[Placed]
+    parts: list[Node]
+
+    def __getitem__(self, item: int) -> "PerStrip":
+        return PerStrip(self.axis, self.strips, [part[item] for part in self.parts])
+
+    def total(self) -> Node:
+        return summed(self.parts, None)
+
+    def to_panels(self, width: int) -> Panels:
+        """Sum parts that each hold one padded row per row of their strip."""
+        return self.axis.sum_of(width, zip((strip.rows for strip in self.strips), self.parts, strict=True))
+
+
+@dataclass(eq=False)
+class StripBlocks(Blocks):
+    """Each block's nonzeros, sorted once per mode, in memory or in scratch files."""
+
+    strips: list[list[Placed]]
+
+    def map(self, kernel: Callable[..., Any], mode: int, *args: Any) -> PerStrip:
+        """`kernel(strip, *args)` for each strip of `mode`.
+
+        A `RowsOf` argument becomes padded rows, a `PerStrip` the strip's own part, and a Node its value.
+        """
+        calls = zip(self.strips[mode], self._operands(mode, args), strict=True)
+        parts = [Node(kernel, *operands, lane=strip.lane) for strip, operands in calls]
+        return PerStrip(self.axes[mode], self.strips[mode], parts)
+
+    def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
+        width = next(iter(self._others(factors, mode).values())).width
+        return self.product(sparse_products.mttkrp, factors, mode, width)
+
+    def product(
+        self,
+        kernel: Callable[..., np.ndarray],
+        factors: Sequence[Panels | None],
+        mode: int,
+        width: int,
+        *,
+        with_own: bool = False,
+    ) -> Panels:
+        """The sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds up.
+
+        `with_own` adds the strip's rows of `factors[mode]` to the end of the other factors.
+        """
+        step = len(self.axes) + with_own
+        parts = [
+            (rows, Node(strips_product, kernel, len(own) // step, *own, lane=lane, streams=True))
+            for (rows, lane), own in self._by_job(factors, mode, with_own).items()
+        ]
+        return self.axes[mode].sum_of(width, parts)
+
+    def times(self, factor: Panels, mode: int) -> Panels:
+        """Where each thread makes one panel, they fill one array, so the next product need not join those."""
+        axis, jobs = self.axes[mode], self._by_job([factor, factor], mode)
+        if axis.shares_memory and axis.dtype == "float64" and [rows for rows, _ in jobs] == axis.ranges:
+            return axis.fill(factor.width, _write_product, list(jobs.values()), streams=True)
+        return super().times(factor, mode)
+
+    def _by_job(
+        self, factors: Sequence[Panels | None], mode: int, with_own: bool = False
+    ) -> dict[tuple[range, Lane], list[Any]]:
+        """Runs of a strip and its other factors, for the rows that each lane adds to."""
+        reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
+        if with_own:
+            reads.append(RowsOf(self._others(factors)[mode], mode))
+        jobs: dict[tuple[range, Lane], list[Any]] = {}
+        for strip, operands in zip(self.strips[mode], self._operands(mode, reads), strict=True):
+            jobs.setdefault((strip.rows, strip.lane), []).extend(operands)
+        return jobs
+
+    def _operands(self, mode: int, args: Sequence[Any]) -> Iterator[list[Any]]:
+        joined: dict[tuple[Panels, range, Lane], Node] = {}  # The layers of a block share one copy.
+        for number, strip in enumerate(self.strips[mode]):
+            operands = [strip.node]
+            for arg in args:
+                if isinstance(arg, RowsOf):
+                    key = (
+                        arg.factor,
+                        strip.rows if arg.mode == mode else strip.cell.rows[arg.mode],
+                        strip.lane,
+                    )
+                    operands.append(joined.get(key) or joined.setdefault(key, Panels.rows(*key)))
+                else:
+                    operands.append(arg.parts[number] if isinstance(arg, PerStrip) else arg)
+            yield operands

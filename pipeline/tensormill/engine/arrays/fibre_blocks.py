@@ -1,0 +1,98 @@
+"""Blocks kept as long fibres, for which a sweep reads the nonzeros twice at any order.
+
+Number the fibres along the *leaf* mode. A block is then a sparse fibres x leaf matrix U, and a selector
+tensor with a 1 at each fibre's other indices and its number. The leaf's product is U' times the
+selector's product. Every other mode's is the selector's product with U @ leaf factor, which is kept
+until that factor changes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.arrays.blocks import Blocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.graph import Node
+from tensormill.kernels.coordinates import Entries, distinct
+from tensormill.kernels.fibres import number_fibres, renumbered
+from tensormill.kernels.sparse_products import mttkrp
+from tensormill.kernels.strips import Strip, StripFormat, build_strip
+
+
+class FibreBlock(NamedTuple):
+    to_fibres: Strip
+    to_leaf: Strip
+    selector: list[Strip]
+    """One per mode. In the leaf's place, indices are fibre numbers."""
+
+    @classmethod
+    def build(
+        cls, pieces: Sequence[Entries], shape: Sequence[int], leaf: int, form: StripFormat
+    ) -> "FibreBlock":
+        numbered = [number_fibres(piece.indices, leaf) for piece in pieces]
+        seen = np.concatenate([own for _, own in numbered], 1)
+        # Pieces numbered their own fibres. Sorting them together finds those that several pieces share.
+        fibres, fibre_of = distinct(seen)
+        count = fibres.shape[1]
+        fibres[leaf] = np.arange(count)
+
+        matrix, offset = [], 0
+        for piece in pieces:
+            numbers, own = numbered.pop(0)
+            matrix.append(Entries(renumbered(numbers, fibre_of[offset:], piece.indices[leaf]), piece.values))
+            offset += own.shape[1]
+        selector_shape = [count if mode == leaf else length for mode, length in enumerate(shape)]
+        ones, plain = [Entries(fibres, np.ones(count))], form._replace(scale=1.0)
+        return cls(
+            build_strip(matrix, (count, shape[leaf]), 0, range(count), form),
+            build_strip(matrix, (count, shape[leaf]), 1, range(shape[leaf]), form),
+            [
+                build_strip(ones, selector_shape, mode, range(rows), plain)
+                for mode, rows in enumerate(selector_shape)
+            ],
+        )
+
+
+def _contract_leaf(block: FibreBlock, factor: np.ndarray) -> np.ndarray:
+    return mttkrp(block.to_fibres, [factor]).astype(factor.dtype, copy=False)
+
+
+def _product(block: FibreBlock, mode: int, *factors: np.ndarray) -> np.ndarray:
+    return mttkrp(block.selector[mode], factors)
+
+
+def _leaf_product(block: FibreBlock, leaf: int, *factors: np.ndarray) -> np.ndarray:
+    return mttkrp(block.to_leaf, [_product(block, leaf, *factors).astype(factors[0].dtype, copy=False)])
+
+
+@dataclass(eq=False)
+class FibreBlocks(Blocks):
+    blocks: list[Node]
+    """One per cell of the plan, and so one per panel of the leaf mode."""
+
+    def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
+        leaf, others = self.plan.leaf, self._others(factors, mode)
+        parts = []
+        for number, (cell, block) in enumerate(zip(self.plan.cells, self.blocks, strict=True)):
+            operands = [
+                self._contracted(factor, number)
+                if other == leaf
+                else factor.rows(cell.rows[other], block.lane)
+                for other, factor in others.items()
+            ]
+            parts.append(
+                Node(_leaf_product if mode == leaf else _product, block, mode, *operands, lane=block.lane)
+            )
+        rows = (cell.rows[mode] for cell in self.plan.cells)
+        return self.axes[mode].sum_of(next(iter(others.values())).width, zip(rows, parts, strict=True))
+
+    def _contracted(self, factor: Panels, number: int) -> Node:
+        block = self.blocks[number]
+        if block not in factor.derived:
+            assert self.plan.leaf is not None
+            rows = factor.rows(self.plan.cells[number].rows[self.plan.leaf], block.lane)
+            factor.derived[block] = Node(_contract_leaf, block, rows, lane=block.lane, keep=True)
+        contracted: Node = factor.derived[block]
+        return contracted

@@ -1,0 +1,193 @@
+"""From a tensor's partitions to blocks held on the workers."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tensormill.engine.arrays.blocks import Blocks, Placed, StripBlocks
+from tensormill.engine.arrays.fibre_blocks import FibreBlock, FibreBlocks
+from tensormill.engine.execution.executor import Executor, held
+from tensormill.engine.execution.graph import Node
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.costs import describe_plan
+from tensormill.engine.planning.memory_plan import Demands, Holding, choose_holding
+from tensormill.engine.planning.plan import Cell, Job, Plan, choose_plan
+from tensormill.engine.planning.survey import Survey
+from tensormill.kernels.coordinates import Entries
+from tensormill.kernels.splitting import share_of, split
+from tensormill.kernels.strips import Strip, StripFormat, build_strip
+from tensormill.spec.errors import InputError
+from tensormill.store.location import Location
+from tensormill.store.ragged import is_ragged, stacked
+from tensormill.store.spill import Spilled, spill
+from tensormill.store.tensors import Partition, TensorData
+
+
+def lay_out(tensor: TensorData, demands: Demands, work: Workspace) -> Blocks:
+    """Read `tensor`, plan, and build its blocks. Unless `products_only`, they are `StripBlocks`."""
+    tensor, executor = _regular(tensor), work.executor
+    executor.scratch = None
+    holding = _holding(tensor, demands, executor)
+    work.check_room(holding, sum(tensor.shape) * demands.of_factors.row_bytes)
+    plan, form, partitions = _plan(tensor, demands, holding, executor, keep=not holding.layer_entries)
+    norm = tensor.norm * form.scale
+    if holding.layer_entries:
+        strips = _stream_strips(tensor.partitions, plan, form, demands, work)
+        executor.scratch = work.scratch / "panels" if holding.panel_rows else None
+        return StripBlocks(plan, form.scale, norm, strips)
+
+    pieces = list(zip(plan.cells, _gather(partitions, plan, executor), strict=True))
+    del partitions
+    if plan.leaf is not None:
+        blocks = [
+            Node(FibreBlock.build, own, _lengths(cell.rows), plan.leaf, form, lane=cell.lane)
+            for cell, own in pieces
+        ]
+        executor.compute(blocks, "block", stage="sorting")
+        return FibreBlocks(plan, form.scale, norm, blocks)
+    strips = [
+        [
+            Placed(cell, job.rows, job.lane, Node(_build, own, cell.rows, mode, job, form, lane=job.lane))
+            for cell, own in pieces
+            for job in cell.jobs[mode]
+        ]
+        for mode in range(len(plan.axes))
+    ]
+    executor.compute([strip.node for mode in strips for strip in mode], "strip", stage="sorting")
+    return StripBlocks(plan, form.scale, norm, strips)
+
+
+def dry_run(tensor: TensorData, demands: Demands, executor: Executor) -> dict[str, Any]:
+    tensor = _regular(tensor)
+    plan, _, _ = _plan(tensor, demands, _holding(tensor, demands, executor), executor, keep=False)
+    return describe_plan(plan, tensor.nnz, demands, executor.resources)
+
+
+def _regular(tensor: TensorData) -> TensorData:
+    """A ragged tensor's rows imply their slices, so it is laid out as the matrix of its stacked slices."""
+    return stacked(tensor) if is_ragged(tensor.modes) else tensor
+
+
+def _holding(tensor: TensorData, demands: Demands, executor: Executor) -> Holding:
+    if not tensor.norm:
+        raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
+    holding = choose_holding(tensor.shape, tensor.nnz, demands, executor.resources)
+    if tensor.origin:
+        executor.check_sees([tensor.origin.manifest])
+    return holding
+
+
+def _plan(
+    tensor: TensorData, demands: Demands, holding: Holding, executor: Executor, *, keep: bool
+) -> tuple[Plan, StripFormat, list[Node]]:
+    scale = math.ldexp(1.0, min(-math.frexp(tensor.norm)[1], 1023))
+    partitions = [executor.load(partition, lane) for lane, partition in enumerate(tensor.partitions)]
+    for partition in partitions:
+        partition.keep = keep
+    surveys = [Node(Survey.of, part, tensor.shape, scale, lane=lane) for lane, part in enumerate(partitions)]
+    survey = executor.reduce(surveys, Survey.total, "loading")
+    plan = choose_plan(tensor.shape, tensor.nnz, survey, demands, holding, executor.resources)
+    dtype = "float32" if survey.exact_in_float32 else demands.dtype
+    form = StripFormat(scale, dtype, demands.row_bytes, demands.whole_rows)
+    return plan, form, partitions
+
+
+def _lengths(rows: Sequence[range]) -> list[int]:
+    return list(map(len, rows))
+
+
+def _as_list(*pieces: Entries) -> list[Entries]:
+    return list(pieces)
+
+
+def _gather(partitions: list[Node], plan: Plan, executor: Executor) -> list[Node]:
+    """Per cell, the list of its pieces, with indices counted from the cell's first rows."""
+    if len(plan.cells) == 1:
+        by_cell = [partitions]
+    else:
+        firsts = plan.firsts
+        splits = [Node(split, partition, firsts, lane=lane) for lane, partition in enumerate(partitions)]
+        by_cell = [[pieces[number] for pieces in splits] for number in range(len(plan.cells))]
+    gathered = [Node(_as_list, *own, lane=cell.lane) for cell, own in zip(plan.cells, by_cell, strict=True)]
+    executor.compute(gathered, "cell")
+    return gathered
+
+
+def _build(pieces: Sequence[Entries], rows: Sequence[range], mode: int, job: Job, form: StripFormat) -> Strip:
+    local = range(job.rows.start - rows[mode].start, job.rows.stop - rows[mode].start)
+    positions = None if job.shares == 1 else share_of(pieces, mode, local, job.share, job.shares)
+    return build_strip(pieces, _lengths(rows), mode, local, form, positions)
+
+
+class _Piece(NamedTuple):
+    entries: int
+    source: Partition | Spilled
+
+
+def _stream_strips(
+    partitions: Sequence[Partition], plan: Plan, form: StripFormat, demands: Demands, work: Workspace
+) -> list[list[Placed]]:
+    """Sort each block a layer at a time into scratch files. A product adds the layers up."""
+    executor, pieces_folder = work.executor, work.scratch / "pieces"
+    by_cell: list[list[_Piece]] = [[] for _ in plan.cells]
+    if len(plan.cells) == 1:
+        by_cell[0] = [_Piece(partition.measure.nnz, partition) for partition in partitions]
+    else:
+        firsts = plan.firsts
+        splits = [
+            Node(_split_to_disk, executor.load(partition, lane), firsts, pieces_folder, lane=lane)
+            for lane, partition in enumerate(partitions)
+        ]
+        executor.compute(splits, "split", stage="splitting")
+        for pieces in executor.values(splits):
+            for number, piece in pieces.items():
+                by_cell[number].append(piece)
+
+    most = math.inf if demands.whole_rows is not None else plan.holding.layer_entries or 0
+    layers = [
+        (cell, layer) for cell, own in zip(plan.cells, by_cell, strict=True) for layer in _layers(own, most)
+    ]
+    built = []
+    for lane, (cell, layer) in enumerate(layers):
+        sources = [own if isinstance(own, Spilled) else executor.load(own, lane) for _, own in layer]
+        built.append(Node(_build_layer, cell, form, work.scratch / "strips", *sources, lane=lane))
+    executor.compute(built, "layer", stage="sorting")
+    strips: list[list[Placed]] = [[] for _ in plan.axes]
+    for (cell, _), handles in zip(layers, executor.values(built), strict=True):
+        for mode, job, handle in handles:
+            strips[mode].append(Placed(cell, job.rows, job.lane, held(handle)))
+    pieces_folder.remove()
+    return strips
+
+
+def _split_to_disk(entries: Entries, firsts: list[list[int]], folder: Location) -> dict[int, _Piece]:
+    pieces = {number: piece for number, piece in enumerate(split(entries, firsts)) if len(piece.values)}
+    handles = spill(list(pieces.values()), folder)
+    return {
+        number: _Piece(len(piece.values), handle)
+        for (number, piece), handle in zip(pieces.items(), handles, strict=True)
+    }
+
+
+def _layers(pieces: list[_Piece], most: float) -> Iterator[list[_Piece]]:
+    layer: list[_Piece] = []
+    room = most
+    for piece in pieces:
+        if layer and piece.entries > room:
+            yield layer
+            layer, room = [], most
+        layer.append(piece)
+        room -= piece.entries
+    if layer:
+        yield layer
+
+
+def _build_layer(
+    cell: Cell, form: StripFormat, folder: Location, *pieces: Entries
+) -> list[tuple[int, Job, Spilled]]:
+    handles = []
+    for mode, jobs in enumerate(cell.jobs):
+        for job in jobs:
+            if len((strip := _build(pieces, cell.rows, mode, job, form)).values):
+                handles.append((mode, job, spill([strip], folder)[0]))
+    return handles

@@ -1,0 +1,285 @@
+"""Tall matrices as lazy row panels, with the dense algebra that models do on them."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tensormill.engine.execution.graph import Lane, Node, small
+from tensormill.kernels import dense_products
+from tensormill.kernels.buffers import allocate
+from tensormill.store.arrays import AnyArray, RowSelection, StoredArray
+from tensormill.store.spill import resident
+
+_SMALL_ELEMENTS = 1 << 12
+"""Aligning a sum smaller than this costs more than a kernel's copy of it."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """How the rows of one mode are cut into panels, and where each panel is worked on."""
+
+    cuts: tuple[int, ...]
+    lanes: tuple[Lane, ...]
+    dtype: str
+    shares_memory: bool
+
+    @property
+    def length(self) -> int:
+        return self.cuts[-1]
+
+    @property
+    def ranges(self) -> list[range]:
+        return [range(first, end) for first, end in pairwise(self.cuts)]
+
+    def fill(
+        self, width: int, write: Callable[..., None], args: Sequence[Sequence[Any]], *, streams: bool = False
+    ) -> "Panels":
+        """Panels that `write(out, *args[panel])` fills, padding included.
+
+        Threads fill their own rows of one array, so a product can read the whole factor without a copy.
+        """
+        whole = allocate(self.length, width, self.dtype, zeroed=False) if self.shares_memory else None
+        parts = [
+            Node(
+                _fill,
+                (len(rows), width, self.dtype) if whole is None else whole[rows.start : rows.stop],
+                write,
+                *own,
+                lane=lane,
+                streams=streams,
+            )
+            for rows, lane, own in zip(self.ranges, self.lanes, args, strict=True)
+        ]
+        return Panels(self, width, parts, whole)
+
+    def sum_of(self, width: int, parts: Iterable[tuple[range, Node]]) -> "Panels":
+        """Add up padded arrays, each of which covers the given rows: one or more whole panels."""
+        terms: list[list[Node]] = [[] for _ in self.lanes]
+        for rows, part in parts:
+            first, end = self.cuts.index(rows.start), self.cuts.index(rows.stop)
+            for at in range(first, end):
+                window = slice(self.cuts[at] - rows.start, self.cuts[at + 1] - rows.start)
+                terms[at].append(part if end - first == 1 else part[window])
+        panels = [
+            summed(own, lane) if own else Node(allocate, len(rows), width, "float64", lane=lane)
+            for own, rows, lane in zip(terms, self.ranges, self.lanes, strict=True)
+        ]
+        return Panels(self, width, panels)
+
+    def from_array(self, array: AnyArray | RowSelection) -> "Panels":
+        """Of a stored array, each panel's task reads its own rows."""
+        if isinstance(array, StoredArray):
+            array = RowSelection(array, range(self.length))
+        return self.fill(array.shape[1], _copy, [(array[rows.start : rows.stop],) for rows in self.ranges])
+
+    def random(self, width: int, seed: Sequence[int], *, signed: bool = False) -> "Panels":
+        """Uniform in [0, 1), less a half if `signed`. A row depends on `seed` and its number, not on cuts."""
+        return self.fill(width, _draw, [(width, tuple(seed), rows.start, signed) for rows in self.ranges])
+
+
+class Panels:
+    """A lazy `axis.length` x `width` matrix. Each part is padded with zero columns, as kernels need."""
+
+    def __init__(self, axis: Axis, width: int, parts: list[Node], whole: np.ndarray | None = None) -> None:
+        self.axis, self.width, self.parts, self._whole = axis, width, parts, whole
+        self.derived: dict[Hashable, Any] = {}
+        """Lazy values that depend on this matrix alone, and live as long as it does."""
+
+    def __matmul__(self, matrix: Node | np.ndarray) -> "Panels":
+        return self.times(matrix, self.width)
+
+    def times(self, matrix: Node | np.ndarray, width: int) -> "Panels":
+        """The product with a small matrix of `width` columns."""
+        return self.axis.fill(width, _multiply, [(part, matrix) for part in self.parts])
+
+    def times_plus(self, matrix: Node, base: "Panels", share: Node | float) -> "Panels":
+        """`self @ matrix + share * base`, in one pass."""
+        pairs = zip(self.parts, base.recut(self.axis).parts, strict=True)
+        return self.axis.fill(base.width, _multiply, [(own, matrix, other, share) for own, other in pairs])
+
+    def scaled(self, scales: np.ndarray, order: np.ndarray | None = None) -> "Panels":
+        """Each column times its scale, and then those in `order`."""
+        order = np.arange(self.width) if order is None else order
+        return self.axis.fill(len(order), _scale, [(part, scales[order], order) for part in self.parts])
+
+    def map(self, function: Callable[..., np.ndarray], *args: Any, width: int | None = None) -> "Panels":
+        """`function(panel, *args)`, which treats each row on its own and leaves its arguments unchanged.
+
+        Of any `Panels` in `args` it gets the matching rows.
+        """
+        calls = [(function, *call) for call in self._calls(args)]
+        return self.axis.fill(width or self.width, _apply, calls)
+
+    def total(self, function: Callable[..., Any], *args: Any) -> Node:
+        """The sum of `function(panel, *args)` over the panels, in their order."""
+        return summed(self.each(function, *args), None)
+
+    def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
+        """`function(panel, *args)` for each panel."""
+        calls = zip(self._calls(args), self.axis.lanes, strict=True)
+        return [Node(function, *call, lane=lane) for call, lane in calls]
+
+    def inner(self, other: "Panels") -> Node:
+        """`self.T @ other`."""
+        pairs = zip(self.parts, other.recut(self.axis).parts, strict=True)
+        return self._sum([(_inner, *pair, self.width, other.width) for pair in pairs])
+
+    def gram(self) -> Node:
+        return self.inner(self)
+
+    def column_dots(self, other: "Panels") -> Node:
+        """The diagonal of `self.T @ other`."""
+        pairs = zip(self.parts, other.recut(self.axis).parts, strict=True)
+        return self._sum([(_column_dots, *pair, self.width) for pair in pairs])
+
+    def qr(self) -> tuple["Panels", Node]:
+        """The thin QR factors, with R's diagonal non-negative: a QR per panel, then one of their Rs."""
+        own = [Node(_panel_qr, part, self.width, lane=part.lane) for part in self.parts]
+        joint = small(_joint_qr, *(pair[1] for pair in own))
+        calls = [(np.matmul, pair[0], joint[0][number]) for number, pair in enumerate(own)]
+        return self.axis.fill(self.width, _apply, calls), joint[1]
+
+    def polar(self) -> "Panels":
+        """The nearest matrix with orthonormal columns."""
+        basis, triangle = self.qr()
+        return basis @ small(_polar, triangle)
+
+    def rows(self, rows: range, lane: Lane) -> Node:
+        """The given rows as one padded array, made from just the panels that hold them."""
+        touched = [
+            (part, held)
+            for part, held in zip(self.parts, self.axis.ranges, strict=True)
+            if held.start < rows.stop and rows.start < held.stop
+        ]
+        if len(touched) == 1 and touched[0][1] == rows:
+            return touched[0][0]
+        parts = [part for part, _ in touched]
+        if self._whole is not None:
+            return Node(_once_filled, self._whole[rows.start : rows.stop], *parts, lane=lane)
+        return Node(_join, rows.start - touched[0][1].start, len(rows), *parts, lane=lane)
+
+    def recut(self, axis: Axis) -> "Panels":
+        """The same matrix in the panels of another mode, or of another tensor."""
+        if axis.length != self.axis.length:
+            raise ValueError(
+                f"a matrix of {self.axis.length} rows cannot serve a mode of length {axis.length}"
+            )
+        if axis.cuts == self.axis.cuts:
+            return self
+        parts = [self.rows(rows, lane) for rows, lane in zip(axis.ranges, axis.lanes, strict=True)]
+        return Panels(axis, self.width, parts, self._whole)
+
+    def assemble(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """The matrix, from the computed values of its parts."""
+        return (np.concatenate(parts) if self._whole is None else self._whole)[:, : self.width]
+
+    def _calls(self, args: Sequence[Any]) -> list[list[Any]]:
+        operands = [arg.recut(self.axis) if isinstance(arg, Panels) else arg for arg in (self, *args)]
+        return [
+            [
+                Node(_unpadded, arg.parts[number], arg.width, lane=lane) if isinstance(arg, Panels) else arg
+                for arg in operands
+            ]
+            for number, lane in enumerate(self.axis.lanes)
+        ]
+
+    def _sum(self, calls: Sequence[tuple[Any, ...]]) -> Node:
+        parts = [Node(*call, lane=lane) for call, lane in zip(calls, self.axis.lanes, strict=True)]
+        return summed(parts, None)
+
+
+def summed(parts: Sequence[Node], lane: Lane) -> Node:
+    """Added in the order given, so that the result never depends on which task finished first."""
+    return (
+        parts[0] if len(parts) == 1 and parts[0].lane == lane else Node(_add, *parts, lane=lane, streams=True)
+    )
+
+
+def _add(first: Any, *others: Any) -> Any:
+    first = resident(first)
+    if np.ndim(first) != 2 or not others or np.size(first) <= _SMALL_ELEMENTS:
+        return sum(map(resident, others), first)
+    total = allocate(len(first), first.shape[1], np.float64, zeroed=False)[:, : first.shape[1]]
+    np.add(first, resident(others[0]), out=total)
+    for other in others[1:]:
+        total += resident(other)
+    return total
+
+
+def _fill(target: np.ndarray | tuple[int, int, str], write: Callable[..., None], *args: Any) -> np.ndarray:
+    out = allocate(*target, zeroed=False) if isinstance(target, tuple) else target
+    write(out, *args)
+    return out
+
+
+def _copy(out: np.ndarray, array: np.ndarray | RowSelection) -> None:
+    out[:, : array.shape[1]] = array
+    out[:, array.shape[1] :] = 0
+
+
+def _apply(out: np.ndarray, function: Callable[..., np.ndarray], *args: Any) -> None:
+    _copy(out, function(*args))
+
+
+def _draw(out: np.ndarray, width: int, seed: tuple[int, ...], first_row: int, signed: bool) -> None:
+    bits = np.random.PCG64(seed)
+    bits.advance(first_row * width)
+    generator, step = np.random.Generator(bits), max(1, 2**16 // width)
+    for first in range(0, len(out), step):
+        chunk = out[first : first + step]
+        drawn = generator.random((len(chunk), width))
+        _copy(chunk, np.subtract(drawn, 0.5, out=drawn) if signed else drawn)
+
+
+def _multiply(out: np.ndarray, panel: np.ndarray, matrix: np.ndarray, *base: Any) -> None:
+    dense_products.multiply(panel, matrix, out, *base)
+
+
+def _scale(out: np.ndarray, panel: np.ndarray, scales: np.ndarray, order: np.ndarray) -> None:
+    dense_products.scale_columns(panel, order, scales, out)
+
+
+def _inner(left: np.ndarray, right: np.ndarray, height: int, width: int) -> np.ndarray:
+    return dense_products.inner(left, right)[:height, :width]
+
+
+def _column_dots(left: np.ndarray, right: np.ndarray, width: int) -> np.ndarray:
+    return dense_products.column_dots(left, right)[:width]
+
+
+def _unpadded(panel: np.ndarray, width: int) -> np.ndarray:
+    view = panel[:, :width]
+    view.flags.writeable = False
+    return view
+
+
+def _once_filled(rows: np.ndarray, *_panels: np.ndarray) -> np.ndarray:
+    return rows
+
+
+def _join(skip: int, count: int, *panels: np.ndarray) -> np.ndarray:
+    out = allocate(count, panels[0].shape[1], panels[0].dtype, zeroed=False)
+    filled = 0
+    for panel in (panels[0][skip:], *panels[1:]):
+        out[filled : filled + len(panel)] = panel[: count - filled]
+        filled += len(panel)
+    return out
+
+
+def _panel_qr(panel: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    return tuple(np.linalg.qr(panel[:, :width].astype(np.float64)))  # type: ignore[return-value]
+
+
+def _joint_qr(*triangles: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    basis, triangle = np.linalg.qr(np.concatenate(triangles))
+    signs = np.where(np.diag(triangle) < 0, -1.0, 1.0)
+    ends = np.cumsum([len(part) for part in triangles])
+    return np.split(basis * signs, ends[:-1]), triangle * signs[:, None]
+
+
+def _polar(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix)
+    return np.asarray(left @ right)

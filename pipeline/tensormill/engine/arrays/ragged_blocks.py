@@ -1,0 +1,180 @@
+"""A ragged tensor laid out as its stacked slices, with a third axis that has a row per slice.
+
+Row panels are cut for balance, with no regard to slices. A slice belongs to the panel in which it begins,
+so a panel's rows are a *head*, which continues an earlier panel's last slice, and then its own slices.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.engine.arrays.blocks import Blocks
+from tensormill.engine.arrays.layout import lay_out
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.memory_plan import Demands
+from tensormill.store.ragged import ROW, SLICE, offsets_of, slices_of
+from tensormill.store.tensors import TensorData
+
+_BATCH_ELEMENTS = 1 << 16
+"""A batch's temporaries stay in the cache."""
+
+
+class Batch(NamedTuple):
+    """Slices of one height, with their numbers and first rows counted within the panel."""
+
+    slices: np.ndarray
+    firsts: np.ndarray
+    height: int
+
+    @property
+    def rows(self) -> Any:
+        """An index that gives slices x height x columns of a panel; of a single slice, as a view."""
+        if len(self.firsts) == 1:
+            return np.newaxis, slice(self.firsts[0], self.firsts[0] + self.height)
+        return self.firsts[:, np.newaxis] + np.arange(self.height)
+
+
+class PanelSlices(NamedTuple):
+    head: int
+    heights: np.ndarray
+    """Of its own slices, within the panel."""
+    batches: list[Batch]
+    """All own slices that have rows. One that goes on in later panels is the last batch, alone."""
+
+    @classmethod
+    def of(cls, offsets: np.ndarray, height: int, width: int) -> "PanelSlices":
+        bounds, goes_on = offsets.clip(max=height), int(offsets[-1] > height and len(offsets) > 1)
+        heights = np.diff(bounds)
+        order = np.argsort(heights[: len(heights) - goes_on], kind="stable")
+        groups = [
+            group
+            for alike in np.split(order, np.flatnonzero(np.diff(heights[order])) + 1)
+            if len(alike) and (own := heights[alike[0]])
+            for group in np.array_split(
+                alike, min(len(alike), -(-len(alike) * own * width // _BATCH_ELEMENTS))
+            )
+        ] + [np.array([len(heights) - 1])] * goes_on
+        return cls(int(bounds[0]), heights, [Batch(own, bounds[own], int(heights[own[0]])) for own in groups])
+
+
+@dataclass(eq=False)
+class RaggedBlocks(Blocks):
+    matrix: Blocks
+    layouts: list[Node]
+    """Each row panel's `PanelSlices`."""
+    owners: list[int | None]
+    """For each row panel that has a head, the panel whose last slice it continues."""
+
+    def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
+        """The products of the stacked matrix: there are two factors."""
+        return self.matrix.mttkrp(factors, mode)
+
+    def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
+        """`function(layout, *args)` per row panel. Of `Panels` and lists it gets the panel's own part."""
+        calls = zip(self.calls(*args), self.axes[ROW].lanes, strict=True)
+        return [Node(function, *call, lane=lane) for call, lane in calls]
+
+    def calls(self, *args: Any) -> list[list[Any]]:
+        parts = [arg.parts if isinstance(arg, Panels) else arg for arg in (self.layouts, *args)]
+        return [
+            [arg[at] if isinstance(arg, list) else arg for arg in parts] for at in range(len(self.layouts))
+        ]
+
+    def to_owners(self, heads: Sequence[Node], meanwhile: Sequence[Node] = ()) -> list[Node | None]:
+        """From a value per head, for each panel the list of those that continue its last slice, if any do.
+
+        The panels' other work, `meanwhile`, goes into the same tasks as the heads, which evens those out.
+        """
+        found: dict[int, list[Node]] = {}
+        for head, owner in zip(heads, self.owners, strict=True):
+            if owner is not None:
+                found.setdefault(owner, []).append(head)
+        lists = [
+            Node(_listed, *found[at], lane=lane) if at in found else None
+            for at, lane in enumerate(self.axes[ROW].lanes)
+        ]
+        return self._in_step(lists, [*itertools.chain(*found.values()), *meanwhile])
+
+    def to_heads(self, lasts: Sequence[Node]) -> list[Node | None]:
+        """From a value per panel's last slice, that of each head's slice."""
+        sent = [None if owner is None else lasts[owner] for owner in self.owners]
+        return self._in_step(sent, [own for own in sent if own])
+
+    def _in_step(self, received: list[Node | None], sent: Sequence[Node]) -> list[Node | None]:
+        """Every lane waits. One that did not would go on within its sending task, and hold the others up."""
+        if not any(received):
+            return received
+        done = small(_first, None, *(Node(_first, None, own, lane=own.lane) for own in sent))
+        return [
+            Node(_first, own, done, lane=lane)
+            for own, lane in zip(received, self.axes[ROW].lanes, strict=True)
+        ]
+
+    def squares(self, rows: Panels) -> Panels:
+        """Per slice, the squared norms of its part of each column."""
+        own = self.each(_squares, rows)
+        later = self.to_owners([pair[0] for pair in own])
+        return Panels(self.axes[SLICE], rows.width, self.each(_joined, [pair[1] for pair in own], later))
+
+    def times_slices(self, rows: Panels, scales: Panels) -> Panels:
+        """Each row times its slice's row of `scales`, elementwise."""
+        heads = self.to_heads([part[-1] for part in scales.parts])
+        return self.axes[ROW].fill(rows.width, _times_slices, self.calls(rows, scales, heads))
+
+
+def lay_out_ragged(tensor: TensorData, demands: Demands, work: Workspace) -> RaggedBlocks:
+    matrix, offsets = lay_out(tensor, demands, work), offsets_of(tensor.modes[ROW])
+    rows = matrix.axes[ROW]
+    cuts = (*offsets[:-1].searchsorted(rows.cuts[:-1]).tolist(), len(offsets) - 1)
+    slices = replace(rows, cuts=cuts)
+    layouts = [
+        Node(
+            PanelSlices.of,
+            offsets[own.start : own.stop + 1] - held.start,
+            len(held),
+            demands.width,
+            lane=lane,
+        )
+        for own, held, lane in zip(slices.ranges, rows.ranges, rows.lanes, strict=True)
+    ]
+    work.executor.compute(layouts, "slices")
+    owners = [
+        int(slices_of(np.array(cuts), np.array(cut - 1))) if offsets[cut] > first else None
+        for cut, first in zip(cuts[:-1], rows.cuts[:-1], strict=True)
+    ]
+    plan = replace(matrix.plan, axes=(*matrix.axes, slices))
+    return RaggedBlocks(plan, matrix.scale, matrix.norm, matrix, layouts, owners)
+
+
+def _first(value: Any, *_awaited: Any) -> Any:
+    return value
+
+
+def _listed(*values: Any) -> list[Any]:
+    return list(values)
+
+
+def _squares(layout: PanelSlices, panel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    own, head = np.zeros((len(layout.heights), panel.shape[1])), panel[: layout.head]
+    for batch in layout.batches:
+        rows = panel[batch.rows]
+        own[batch.slices] = np.einsum("kir,kir->kr", rows, rows, dtype=np.float64)
+    return np.einsum("ir,ir->r", head, head, dtype=np.float64), own
+
+
+def _joined(_: PanelSlices, own: np.ndarray, later: list[np.ndarray] | None) -> np.ndarray:
+    return own if later is None else np.vstack([own[:-1], sum(later, own[-1])])
+
+
+def _times_slices(
+    out: np.ndarray, layout: PanelSlices, panel: np.ndarray, scales: np.ndarray, head: np.ndarray | None
+) -> None:
+    if head is not None:
+        np.multiply(panel[: layout.head], head, out=out[: layout.head])
+    for batch in layout.batches:
+        out[batch.rows] = panel[batch.rows] * scales[batch.slices, np.newaxis]

@@ -1,0 +1,1 @@
+"""Lazy graphs, and what runs them: threads or a cluster."""

@@ -1,0 +1,151 @@
+"""Running graphs on `distributed`. Imported only when a cluster is used."""
+
+import asyncio
+import concurrent.futures
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+from distributed import Client
+from distributed.comm import CommClosedError
+
+from tensormill.engine.execution import preflight
+from tensormill.engine.execution.executor import Executor, held
+from tensormill.engine.execution.graph import Graph, Key, Node, Remote
+from tensormill.engine.execution.resources import Resources
+from tensormill.spec import progress
+from tensormill.spec.errors import RunError
+from tensormill.store.location import Location
+from tensormill.store.spill import resident
+from tensormill.store.tensors import Partition
+
+WORKER_WAIT_SECONDS = 300
+"""How long a run waits while the cluster has no worker."""
+_ROLL_CALL_SECONDS = 1
+_RESIZED = 1.5
+_SCHEDULER_LOST = "the connection to the scheduler was lost"
+
+
+class ClusterExecutor(Executor):
+    def __init__(self, client: Client, memory_limit: int | None) -> None:
+        self._client, self._memory_limit = client, memory_limit
+        self._workers: dict[str, Any] = {}
+        self._homes: list[str] = []
+        self._last_call = self._last_worker = time.monotonic()
+        self._roll_call()
+        while not self._workers:
+            progress.report("waiting for a worker", 0, 1)
+            time.sleep(_ROLL_CALL_SECONDS / 4)
+            self._roll_call()
+        self._take_stock()
+
+    def _roll_call(self) -> None:
+        """A worker that has joined takes over the lanes of one that has left."""
+        try:
+            if self._client.status != "running":
+                raise ConnectionError
+            # Unlike `scheduler_info`, this fails when the scheduler is gone.
+            self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+        except OSError:
+            raise RunError(_SCHEDULER_LOST) from None
+        self._last_call = time.monotonic()
+        if self._workers:
+            self._last_worker = self._last_call
+        elif self._last_call - self._last_worker > WORKER_WAIT_SECONDS:
+            raise RunError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} seconds")
+        idle = iter(sorted(self._workers.keys() - self._homes))
+        self._homes = [home if home in self._workers else next(idle, home) for home in self._homes]
+
+    def _take_stock(self) -> None:
+        self._homes, workers = sorted(self._workers), self._workers.values()
+        preflight.check_versions(self._client)
+        memory = min(filter(None, [self._memory_limit, 2**60, *(own["memory_limit"] for own in workers)]))
+        threads = min(own["nthreads"] for own in workers)
+        self.resources = Resources(len(workers), threads, memory, shares_memory=False)
+
+    def is_resized(self) -> bool:
+        self._roll_call()
+        fewer, more = sorted([len(self._workers), self.resources.workers])
+        if resized := 0 < _RESIZED * fewer <= more:
+            self._take_stock()
+        return resized
+
+    def check_sees(self, files: Sequence[Location]) -> None:
+        preflight.check_files(self._client, files)
+
+    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
+        if time.monotonic() - self._last_call > _ROLL_CALL_SECONDS:
+            self._roll_call()
+        # A lane prefers one worker, so that its nonzeros never move; if that one is lost any will do.
+        homes = {
+            key: [self._homes[lane // self.resources.threads % len(self._homes)]]
+            for key, lane in graph.lanes.items()
+            if lane is not None and not self.scratch
+        }
+        with (
+            dask.annotate(workers=defaultdict(list, homes).__getitem__, allow_other_workers=True),
+            _sending_data(),
+        ):
+            futures = self._client.get(graph.tasks, keys, sync=False)
+        try:
+            if self.scratch:
+                # Handles come to the caller: a lost one could not be made again, as its inputs' files go.
+                return self._gather(futures, stage)
+            if stage is not None:
+                self._watch(_all_done(futures), futures, stage)
+        except BaseException:
+            for future in futures:
+                future.release()  # The traceback would keep their tasks running.
+            raise
+        return list(map(Remote, futures))
+
+    def _gather(self, futures: list[Any], stage: str | None = None) -> list[Any]:
+        return list(self._watch(self._client.gather(futures, asynchronous=True), futures, stage))
+
+    def _watch(self, waiting: Coroutine[Any, Any, Any], futures: list[Any], stage: str | None) -> Any:
+        """The result of `waiting`. Dask alone would wait for ever for a worker to come back."""
+        outcome = asyncio.run_coroutine_threadsafe(waiting, self._client.loop.asyncio_loop)
+        try:
+            while True:
+                is_done = concurrent.futures.wait([outcome], _ROLL_CALL_SECONDS / 4).done
+                if stage is not None:
+                    progress.report(stage, sum(future.done() for future in futures), len(futures))
+                if is_done:
+                    return outcome.result()
+                self._roll_call()
+        except CommClosedError:
+            raise RunError(_SCHEDULER_LOST) from None
+        finally:
+            outcome.cancel()
+
+    def values(self, nodes: Sequence[Node]) -> list[Any]:
+        futures = [node.result.future for node in nodes if type(node.result) is Remote]
+        fetched = iter(self._gather(futures) if futures else [])
+        return [next(fetched) if type(node.result) is Remote else resident(node.result) for node in nodes]
+
+    def load(self, partition: Partition, lane: int) -> Node:
+        if (delayed := getattr(partition, "delayed", None)) is None:
+            return super().load(partition, lane)
+        return held(Remote(self._client.compute(delayed)))
+
+
+async def _all_done(futures: list[Any]) -> None:
+    """Raise the first error at once, and fetch no result."""
+
+    async def done(future: Any) -> None:
+        if error := await future.exception(asynchronous=True):
+            raise error
+
+    await asyncio.gather(*map(done, futures))
+
+
+@contextmanager
+def _sending_data() -> Iterator[None]:
+    """A tensor given in memory travels inside its graph on purpose: scattered data cannot be recomputed."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield

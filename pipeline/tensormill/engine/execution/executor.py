@@ -1,0 +1,210 @@
+"""What runs graphs: the interface, and Dask's threaded scheduler behind it."""
+
+import itertools
+import uuid
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import dask.local
+
+from tensormill.engine.execution.graph import Graph, Key, Node, compile_graph, small
+from tensormill.engine.execution.resources import Resources
+from tensormill.kernels.coordinates import Entries
+from tensormill.spec import progress
+from tensormill.spec.errors import TensormillError
+from tensormill.store.location import Location
+from tensormill.store.spill import Spilled, resident
+from tensormill.store.tensors import Measure, Partition
+
+Result = TypeVar("Result")
+_FAN_IN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """A partition that is `function(entries, *args)` of another, or of a held node, whenever it is loaded."""
+
+    source: Partition | Node
+    function: Callable[..., Entries]
+    args: tuple[Any, ...]
+    measure: Measure
+
+    def load(self) -> Entries:
+        raise AssertionError("its inputs may be on the workers, so only their executor can load it")
+
+
+class Executor(ABC):
+    resources: Resources
+    scratch: Location | None = None
+    """While this is set, large values live in files there, and held nodes have handles to them."""
+
+    @property
+    def has_ancestry(self) -> bool:
+        """Whether a held node keeps the tasks that led to it on a scheduler."""
+        return not (self.resources.shares_memory or self.scratch)
+
+    def compute(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
+        """Run one graph and hold `nodes` where they were made. With `stage`, wait and report progress."""
+        folder = self.scratch and self.scratch / uuid.uuid4().hex
+        graph = compile_graph(nodes, name, remote=self.has_ancestry, scratch=folder)
+        if not graph.tasks:
+            return
+        keys = list({key: None for key, _ in graph.outputs.values()})
+        results = dict(zip(keys, self._run(graph, keys, stage), strict=True))
+        for node, (key, item) in graph.outputs.items():
+            node.hold(results[key] if item is None else results[key][item])
+        if folder:
+            _keep_while_held(folder, [node.result for node in graph.outputs])
+
+    @abstractmethod
+    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
+        """The results of `keys`. They may be `Remote`, unless there is a `scratch`."""
+
+    def values(self, nodes: Sequence[Node]) -> list[Any]:
+        """Bring held nodes to the caller."""
+        return [resident(node.result) for node in nodes]
+
+    def check_sees(self, files: Sequence[Location]) -> None:  # noqa: B027
+        """Stop unless every worker finds these files as the caller does."""
+
+    def is_resized(self) -> bool:
+        """Whether so many workers have come or gone that a new plan would pay. Updates `resources`."""
+        return False
+
+    def load(self, partition: Partition, lane: int) -> Node:
+        if not isinstance(partition, Derived):
+            return Node(partition.load, lane=lane)
+        source = partition.source if isinstance(partition.source, Node) else self.load(partition.source, lane)
+        return Node(partition.function, source, *partition.args, lane=lane)
+
+    def derive(
+        self, sources: Sequence[Partition | Node], function: Callable[..., Entries], *args: Any
+    ) -> list[Partition]:
+        """Those of the `Derived` partitions that have entries. One pass measures them."""
+        parts = [Derived(source, function, args, Measure(0, 0, "", 0, 0)) for source in sources]
+        nodes = [Node(Measure.of, self.load(part, lane), lane=lane) for lane, part in enumerate(parts)]
+        measured = zip(parts, self.fetch(*nodes, name="measuring"), strict=True)
+        return [replace(part, measure=measure) for part, measure in measured if measure.nnz]
+
+    def fetch(self, *nodes: Node, keep: Iterable[Node] = (), name: str = "fetch") -> list[Any]:
+        """Compute `nodes` and return their values, holding `keep` from the same graph."""
+        self.compute([*nodes, *keep], name)
+        return self.values(nodes)
+
+    def map(
+        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]], stage: str
+    ) -> list[Result]:
+        """One task per tuple of arguments. Every result comes back, so each should be small."""
+        nodes = [Node(function, *args, lane=lane) for lane, args in enumerate(calls)]
+        self.compute(nodes, _task_name(stage), stage=stage)
+        return self.values(nodes)
+
+    def reduce(self, nodes: Sequence[Node], combine: Callable[[list[Result]], Result], stage: str) -> Result:
+        """Combine lazy values in their order, a few at a time, so that they are never all in memory."""
+        lanes = itertools.count(-1, -1)
+        while len(nodes) > 1:
+            groups = [nodes[first : first + _FAN_IN] for first in range(0, len(nodes), _FAN_IN)]
+            nodes = [Node(_combine, combine, *group, lane=next(lanes)) for group in groups]
+        self.compute(nodes, _task_name(stage), stage=stage)
+        result: Result = self.values(nodes)[0]
+        return result
+
+    def map_reduce(
+        self,
+        function: Callable[..., Result],
+        calls: Iterable[tuple[Any, ...]],
+        combine: Callable[[list[Result]], Result],
+        stage: str,
+    ) -> Result:
+        return self.reduce(
+            [Node(function, *args, lane=lane) for lane, args in enumerate(calls)], combine, stage
+        )
+
+    def share(self, value: Any) -> Node:
+        """Send a large argument once, rather than inside each task that reads it."""
+        node = small(identity, value)
+        self.compute([node], "shared")
+        return node
+
+
+def identity(value: Any) -> Any:
+    return value
+
+
+def added(parts: list[Any]) -> Any:
+    return sum(parts[1:], parts[0])
+
+
+def held(result: Any) -> Node:
+    node = small(identity)
+    node.hold(result)
+    return node
+
+
+def _combine(combine: Callable[[list[Result]], Result], *parts: Result) -> Result:
+    return combine(list(parts))
+
+
+def _task_name(stage: str) -> str:
+    return stage.replace(" ", "_")
+
+
+def _keep_while_held(folder: Location, results: Sequence[Any]) -> None:
+    """Delete a graph's files: each result's when its handle goes, and the others now."""
+    handles = {result.file.name: result for result in results if type(result) is Spilled}
+    for name, handle in handles.items():
+        weakref.finalize(handle, _remove, folder, [name])
+    _remove(folder, [name for name in folder.children() if name not in handles])
+
+
+def _remove(folder: Location, names: list[str]) -> None:
+    with suppress(OSError, TensormillError):  # The whole scratch folder goes when the run ends.
+        folder.remove_files((folder / name).path for name in names)
+        folder.remove_if_empty()
+
+
+class _WorkingCaller:
+    """Runs the last task of each round that Dask hands out on the scheduling thread itself.
+
+    With a thread for every lane there is nothing to schedule meanwhile, and a hand-over to a sleeping
+    thread and back takes as long as a small tensor's product.
+    """
+
+    def __init__(self, pool: ThreadPoolExecutor) -> None:
+        self._pool, self._expected = pool, 0
+
+    def expect(self, *_: object) -> None:
+        self._expected += 1
+
+    def submit(self, function: Callable[..., Any], /, *args: Any) -> Future[Any]:
+        self._expected -= 1
+        return (self._pool if self._expected else dask.local.synchronous_executor).submit(function, *args)
+
+
+class ThreadExecutor(Executor):
+    def __init__(self, pool: ThreadPoolExecutor, threads: int, memory: int) -> None:
+        self._pool = pool
+        self.resources = Resources(1, threads, memory, shares_memory=True)
+
+    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
+        threads = self.resources.threads
+        submit: Callable[..., Any] = self._pool.submit
+        callbacks: list[tuple[Any, ...]] = []
+        if len(set(graph.lanes.values()) - {None}) <= threads:
+            caller = _WorkingCaller(self._pool)
+            submit, callbacks = caller.submit, [(None, None, caller.expect, None, None)]
+            threads += 1  # Or a task of small arrays would take a lane's turn.
+        if stage is not None:
+            done = itertools.count(1)
+            progress.report(stage, 0, len(graph.tasks))
+            callbacks.append(
+                (None, None, None, lambda *_: progress.report(stage, next(done), len(graph.tasks)), None)
+            )
+        return list(
+            dask.local.get_async(submit, threads, graph.tasks, keys, callbacks=callbacks, chunksize=1)
+        )

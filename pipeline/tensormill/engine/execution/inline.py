@@ -1,0 +1,46 @@
+"""Running a small fit's graphs inside one task, with no scheduler between its sweeps."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tensormill.engine.arrays.blocks import Blocks, StripBlocks
+from tensormill.engine.execution.executor import Executor, held
+from tensormill.engine.execution.graph import Graph, Key, Node
+from tensormill.engine.execution.resources import Resources
+
+
+class InlineExecutor(Executor):
+    resources = Resources(1, 1, 0, shares_memory=True)
+
+    def compute(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
+        for node in nodes:
+            _value(node)
+
+    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
+        raise AssertionError("nodes are evaluated without a graph")
+
+
+def _value(node: Node) -> Any:
+    if node.function is not None:
+        node.hold(node.function(*[_value(arg) if type(arg) is Node else arg for arg in node.args]))
+    return node.result
+
+
+def is_one_task(x: Blocks) -> bool:
+    """Whether the plan found a sweep too short to be worth cutting up, and it reads nothing but `x`."""
+    is_all_there = not (x.plan.holding.layer_entries or x.side_axes)
+    return isinstance(x, StripBlocks) and x.plan.is_serial and is_all_there
+
+
+def with_blocks(function: Callable[..., Any], x: Blocks, lane: int, *args: Any) -> Node:
+    """`function(x, executor, *args)` as one node. `x` must be `is_one_task`."""
+    assert isinstance(x, StripBlocks)
+    bare = replace(x, strips=[[strip._replace(node=held(None)) for strip in own] for own in x.strips])
+    return Node(_call, function, bare, args, *(strip.node for own in x.strips for strip in own), lane=lane)
+
+
+def _call(function: Callable[..., Any], bare: StripBlocks, args: tuple[Any, ...], *values: Any) -> Any:
+    nodes = map(held, values)
+    strips = [[strip._replace(node=next(nodes)) for strip in own] for own in bare.strips]
+    return function(replace(bare, strips=strips), InlineExecutor(), *args)

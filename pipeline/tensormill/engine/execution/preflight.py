@@ -1,0 +1,89 @@
+"""Checks that a cluster can do a job, made before any of it starts."""
+
+import asyncio
+import hashlib
+import importlib.metadata
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tensormill.spec.errors import RunError
+from tensormill.store.location import Location
+
+ANSWER_SECONDS = 120
+_PACKAGE = "tensormill"
+_SOURCES = "".join(path.read_text("utf-8") for path in sorted(Path(__file__).parents[2].rglob("*.py")))
+_REVISION = hashlib.sha256(_SOURCES.encode()).hexdigest()[:8]
+
+
+def revision() -> str:
+    """Tasks are pickled by name, so two checkouts with one version number must still agree."""
+    return f"revision {_REVISION}"
+
+
+def _ask(client: Any, run: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Dask itself would wait for ever for a process that is frozen, or stuck on a dead mount."""
+    try:
+        return client.sync(lambda: run(*args, **options), callback_timeout=ANSWER_SECONDS)
+    except TimeoutError:
+        raise RunError(
+            f"a worker or the scheduler has not answered a check in {ANSWER_SECONDS} seconds; "
+            "it is frozen, or cannot reach the files"
+        ) from None
+
+
+def _ask_workers(client: Any, question: Callable[..., Any], *args: Any) -> dict[str, Any]:
+    """Each one's answer or error. A broken connection means that the worker has just left."""
+    answers = _ask(client, client.run, question, *args, on_error="return")
+    return {f"worker {at}": answer for at, answer in answers.items() if not isinstance(answer, OSError)}
+
+
+def check_versions(client: Any) -> None:
+    # The first question uses none of our code, so that a process which lacks it can answer.
+    _check_same(client, importlib.metadata.version, _PACKAGE)
+    _check_same(client, revision)
+
+
+def _check_same(client: Any, question: Callable[..., str], *args: str) -> None:
+    ours = question(*args)
+    answers = _ask_workers(client, question, *args)
+    try:
+        answers["the scheduler"] = _ask(client, client.run_on_scheduler, question, *args)
+    except (ImportError, AttributeError) as error:
+        answers["the scheduler"] = error
+    for who, theirs in answers.items():
+        if theirs != ours:
+            is_version = isinstance(theirs, str)
+            found = f"runs {_PACKAGE} {theirs}" if is_version else f"has no usable {_PACKAGE} ({theirs})"
+            raise RunError(f"{who} {found}, and this is {ours}; install one version everywhere")
+
+
+def _sizes(files: Sequence[Location]) -> list[int | str]:
+    sizes: list[int | str] = []
+    for file in files:
+        try:
+            file.fs.invalidate_cache(file.path)
+            sizes.append(file.fs.size(file.path))
+        except Exception as error:  # Each filesystem has errors of its own for missing credentials.
+            sizes.append("it is not there" if isinstance(error, FileNotFoundError) else repr(error))
+    return sizes
+
+
+async def _sizes_on_worker(files: Sequence[Location]) -> list[int | str]:
+    """In a thread, since a worker whose event loop waits on a filesystem sends no heartbeat."""
+    return await asyncio.to_thread(_sizes, files)
+
+
+def check_files(client: Any, files: Sequence[Location]) -> None:
+    """One file of each folder stands for the rest. A log may have grown since the caller looked."""
+    files = list({file.parent.path: file for file in files}.values())
+    ours = _sizes(files)
+    for who, theirs in _ask_workers(client, _sizes_on_worker, files).items():
+        for at, (file, own) in enumerate(zip(files, ours, strict=True)):
+            other = theirs[at] if isinstance(theirs, list) else repr(theirs)
+            if isinstance(own, int) and (isinstance(other, str) or other < own):
+                reason = other if isinstance(other, str) else "it finds another file there"
+                raise RunError(
+                    f"{who} cannot see {file} ({reason}); "
+                    "use a folder that all workers share, or an object store to which they have access"
+                )

@@ -1,0 +1,1 @@
+"""The iteration loop, its starts and its checkpoints."""

@@ -1,0 +1,170 @@
+"""Saving a fit's state inside its output store, and finding it again.
+
+Factors are saved whole, so another plan and other workers can go on from them.
+"""
+
+import copy
+import time
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from tensormill.engine.arrays.blocks import Blocks, PerStrip, StripBlocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.arrays.writing import write_panels
+from tensormill.engine.execution.executor import Executor, identity
+from tensormill.engine.execution.graph import Node, small
+from tensormill.spec.errors import DamagedStoreError, TensormillWarning
+from tensormill.store.arrays import StoredArray
+from tensormill.store.commits import remove_abandoned_drafts
+from tensormill.store.failures import STORAGE_ERRORS
+from tensormill.store.generations import (
+    CHECKPOINT,
+    CHECKPOINTS,
+    Draft,
+    Generation,
+    drafting,
+    is_finished,
+    remove_store,
+)
+from tensormill.store.location import Location
+
+LEAST_SECONDS = 5
+_WORK_PER_SAVE = 30
+
+
+class Checkpoints:
+    """`key` stands for the data, the options and the start. Each key has a folder, which no other reads."""
+
+    def __init__(self, output: Draft, key: str, seconds: float | None) -> None:
+        self._root, self._seconds = output.root / CHECKPOINTS / key, seconds
+        self._permissions = output.permissions
+        self._saved_at, self._cost = time.monotonic(), 0.0
+
+    def beside(self, name: str) -> "Checkpoints":
+        """Those of a fit from which this one starts."""
+        other = copy.copy(self)
+        other._root = self._root.parent / f"{self._root.name}-{name}"
+        return other
+
+    @property
+    def is_due(self) -> bool:
+        wait = max(LEAST_SECONDS, _WORK_PER_SAVE * self._cost) if self._seconds is None else self._seconds
+        return time.monotonic() - self._saved_at >= wait
+
+    def save(self, tree: Any, x: Blocks | None, executor: Executor) -> None:
+        began = time.monotonic()
+        with drafting(self._root, CHECKPOINT, overwrite=True, permissions=self._permissions) as draft:
+            writer = _Writer(x, draft.folder, executor)
+            description = {"state": writer.describe(tree), "layout": writer.layout}
+            draft.commit(
+                description, [*writer.arrays, *write_panels(writer.matrices, draft.folder, executor)]
+            )
+        self._saved_at = time.monotonic()
+        self._cost = self._saved_at - began
+
+    def load(self, x: Blocks | None) -> Any:
+        """What was last saved, as lazy values."""
+        generation = Generation.open(self._root)
+        return _restore(generation.description["state"], generation.arrays, x)
+
+    def can_resume(self, x: Blocks | None) -> bool:
+        self._saved_at = time.monotonic()
+        if not is_finished(self._root):
+            return False
+        commits = (self._root / "commits").children()
+        try:
+            generation = Generation.open(self._root)
+            generation.verify()
+        except DamagedStoreError as error:
+            if (self._root / "commits").children() != commits:
+                raise  # It is not damaged: a live run has replaced it.
+            warnings.warn(f"starting again, since {error}", TensormillWarning, stacklevel=2)
+            remove_store(self._root)
+            return False
+        return generation.description["layout"] in (None, _layout(x))
+
+
+def remove_unfinished_checkpoints(output: Location) -> None:
+    """Those that runs were saving when they were killed."""
+    with suppress(*STORAGE_ERRORS):
+        for name in (output / CHECKPOINTS).children():
+            remove_abandoned_drafts(output / CHECKPOINTS / name)
+
+
+def remove_checkpoints(output: Location) -> None:
+    """Once the output is committed, no other run that has begun can commit it."""
+    with suppress(*STORAGE_ERRORS):
+        for name in (output / CHECKPOINTS).children():
+            remove_store(output / CHECKPOINTS / name)
+        (output / CHECKPOINTS).remove_if_empty()
+
+
+def _layout(x: Blocks | None) -> str | None:
+    """State per strip means nothing to other strips."""
+    if x is None:
+        return None
+    return xxhash.xxh3_64_hexdigest(repr((x.plan.cells, x.plan.holding.layer_entries)).encode())
+
+
+class _Writer:
+    def __init__(self, x: Blocks | None, folder: Location, executor: Executor) -> None:
+        self._x, self._folder, self._executor = x, folder, executor
+        self.matrices: dict[str, Panels] = {}
+        self.arrays: list[StoredArray] = []
+        self.layout: str | None = None
+
+    def describe(self, value: Any) -> Any:
+        """JSON, in which each array has become its path."""
+        if isinstance(value, Panels):
+            path = f"panels_{len(self.matrices)}"
+            self.matrices[path] = value
+            return {"panels": path, "mode": self._mode(value)}
+        if isinstance(value, PerStrip):
+            self.layout, first = _layout(self._x), len(self.arrays)
+            writes = [
+                Node(StoredArray.write, self._folder, f"array_{first + at}", part, lane=part.lane)
+                for at, part in enumerate(value.parts)
+            ]
+            self.arrays += self._executor.fetch(*writes, name="write")
+            return {"strips": [array.path for array in self.arrays[first:]], "mode": self._mode(value)}
+        if isinstance(value, Node):
+            return {"node": self.describe(self._executor.fetch(value)[0])}
+        if isinstance(value, np.ndarray) and value.ndim:
+            self.arrays.append(StoredArray.write(self._folder, f"array_{len(self.arrays)}", value))
+            return {"array": self.arrays[-1].path}
+        if isinstance(value, Mapping):
+            return {"dict": {name: self.describe(item) for name, item in value.items()}}
+        if isinstance(value, list | tuple):
+            return list(map(self.describe, value))
+        return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+    def _mode(self, value: Panels | PerStrip) -> int:
+        assert self._x
+        return [axis is value.axis for axis in (*self._x.axes, *self._x.side_axes)].index(True)
+
+
+def _restore(saved: Any, arrays: Mapping[str, StoredArray], x: Blocks | None) -> Any:
+    match saved:
+        case {"panels": path, "mode": mode}:
+            assert x
+            return (*x.axes, *x.side_axes)[mode].from_array(arrays[path])
+        case {"strips": paths, "mode": mode}:
+            assert isinstance(x, StripBlocks)
+            pairs = zip(paths, x.strips[mode], strict=True)
+            return PerStrip(
+                x.axes[mode], x.strips[mode], [Node(arrays[at].read, lane=own.lane) for at, own in pairs]
+            )
+        case {"node": value}:
+            return small(identity, _restore(value, arrays, x))
+        case {"array": path}:
+            return arrays[path].read()
+        case {"dict": items}:
+            return {name: _restore(item, arrays, x) for name, item in items.items()}
+        case list():
+            return [_restore(item, arrays, x) for item in saved]
+    return saved

@@ -1,0 +1,251 @@
+"""The one iteration loop: starts, sweeps, history and stopping."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from tensormill.engine.arrays.blocks import Blocks, PerStrip
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import Executor, identity
+from tensormill.engine.execution.graph import Node
+from tensormill.engine.execution.inline import is_one_task, with_blocks
+from tensormill.engine.fitting.checkpoints import Checkpoints
+from tensormill.engine.fitting.successive_halving import Heat, current_heat, field_sizes, is_better
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.spec import progress
+from tensormill.spec.errors import RunError
+from tensormill.spec.options.fit import FitOptions
+
+State = dict[str, Any]
+"""Named `Panels`, `PerStrip`s, Nodes, plain values and lists of those: all that the next step needs."""
+
+_SWEEPS_PER_ANCESTRY = 20
+"""A future keeps every task that led to it on the scheduler, so the state is loaded afresh this often."""
+_WHOLE_RUNS_PER_WORKER = 8
+"""In one graph, between which a checkpoint can be saved."""
+
+
+class Algorithm(Protocol):
+    results: tuple[str, ...]
+    """The names in the state that make up the answer."""
+    noise: float
+    """Changes of the objective below this are rounding."""
+
+    @property
+    def x(self) -> Blocks | None:
+        """None if the state has nothing that is cut as a tensor is."""
+
+    def start(self, number: int) -> State: ...
+
+    def step(self, state: State, sweep: int) -> State:
+        """The next state. Its "metrics" is a Node for a dict of numbers with "objective", to be minimised.
+
+        If they include a "residual", that must come within `tol`, and not the objective's change. An
+        algorithm may also have `finish(state)`, which gives the state that a run's last sweep ends in.
+        """
+
+
+class ResizedError(Exception):
+    """The cluster has grown or shrunk, and there is a checkpoint from which a new plan can go on."""
+
+
+@dataclass
+class Outcome:
+    results: State
+    history: dict[str, np.ndarray]
+    metrics: dict[str, Any]
+
+
+class _Position(NamedTuple):
+    """All that a checkpoint holds. It is replaced in one step, so an interrupt never finds it half made."""
+
+    objectives: list[float]
+    """Of the runs that have ended: one per start, or with pruning one per start and heat."""
+    best: dict[str, Any] | None = None
+    state: State | None = None
+    history: dict[str, list[float]] = {}  # noqa: RUF012
+    converged: bool = False
+
+    @property
+    def sweeps(self) -> int:
+        return len(self.history.get("sweep", ()))
+
+
+def _lazy_items(value: Any) -> Iterator[Node | Panels | PerStrip]:
+    if isinstance(value, Node | Panels | PerStrip):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _lazy_items(item)
+
+
+def nodes_of(value: Any) -> list[Node]:
+    return [
+        node for item in _lazy_items(value) for node in ([item] if isinstance(item, Node) else item.parts)
+    ]
+
+
+def gather(value: Any, executor: Executor) -> Any:
+    """`value`, with each lazy item in it computed and brought to the caller."""
+    if isinstance(value, list | tuple):
+        executor.compute(nodes_of(value), "result")
+        return [gather(item, executor) for item in value]
+    parts = executor.fetch(*nodes_of(value), name="result")
+    if isinstance(value, Panels):
+        return value.assemble(parts)
+    return parts if isinstance(value, PerStrip) else parts[0] if parts else value
+
+
+def iterate(
+    algorithm: Algorithm, options: FitOptions, work: Workspace, *, prune: bool = False, stage: str = "fitting"
+) -> Outcome:
+    """Run every start, from a checkpoint if there is one, and return that whose objective is lowest.
+
+    With `prune`, starts compete in heats and only the winner is finished. `algorithm` must then be a
+    dataclass with the fields `x` and `executor`, which are replaced where a run is one task.
+    """
+
+    def heat_at(position: _Position) -> Heat:
+        if prune:
+            return current_heat(position.objectives, options.starts, options.max_iter, algorithm.noise)
+        waiting = list(range(len(position.objectives), options.starts))
+        return Heat(waiting, options.max_iter, True, position.objectives)
+
+    x, executor, checkpoints = algorithm.x, work.executor, work.checkpoints
+    position, resumed, unsaved = _Position([]), {}, 0
+    if checkpoints and checkpoints.can_resume(x):
+        position = _load(checkpoints, x, executor)
+        resumed = {"resumed_from": {"start": heat_at(position).waiting[0], "sweep": position.sweeps}}
+        progress.report("resuming", 1, 1, f"after sweep {position.sweeps}")
+    try:
+        while (heat := heat_at(position)).waiting:
+            if position.converged or position.sweeps == heat.sweeps:
+                position = _end_run(position, algorithm, heat)
+                continue
+            if position.state is None and not heat.is_final and x and is_one_task(x):
+                position = _Position(position.objectives + _whole_runs(algorithm, options, heat, executor))
+            else:
+                position = _sweep(position, algorithm, heat.waiting[0], heat.sweeps, options, executor)
+            unsaved += 1
+            _report(position, options, heat, prune, stage)
+            is_old = executor.has_ancestry and unsaved >= _SWEEPS_PER_ANCESTRY
+            if checkpoints and (is_old or checkpoints.is_due):
+                checkpoints.save(position, x, executor)
+                unsaved = 0
+                if executor.is_resized():
+                    raise ResizedError
+                if executor.has_ancestry:
+                    position = _load(checkpoints, x, executor)
+            elif is_old:
+                _pass_through_caller(position, executor)
+                unsaved = 0
+    except KeyboardInterrupt:
+        if checkpoints and unsaved:
+            progress.report("saving a checkpoint", 0, 1)
+            checkpoints.save(position, x, executor)
+        raise
+    assert position.best
+    history = {name: np.array(column) for name, column in position.best["history"].items()}
+    metrics = {**position.best["metrics"], "start_objectives": heat.standings, **resumed}
+    return Outcome(position.best["results"], history, metrics)
+
+
+def _load(checkpoints: Checkpoints, x: Blocks | None, executor: Executor) -> _Position:
+    position = _Position(*checkpoints.load(x))
+    executor.compute(nodes_of(position), "state")
+    return position
+
+
+def _whole_runs(algorithm: Any, options: FitOptions, heat: Heat, executor: Executor) -> list[float]:
+    """The objectives of the heat's next few runs, each of which is one task."""
+    resources, bare = executor.resources, replace(algorithm, x=None, executor=None)
+    # Threads would only queue for the interpreter, which is where so small a sweep spends its time.
+    lanes = range(0, resources.workers * resources.threads, resources.threads)
+    runs = zip(heat.waiting, [*lanes] * _WHOLE_RUNS_PER_WORKER, strict=False)
+    nodes = [with_blocks(_whole_run, algorithm.x, lane, bare, at, heat.sweeps, options) for at, lane in runs]
+    return executor.fetch(*nodes, name="starts")
+
+
+def _whole_run(
+    x: Blocks, executor: Executor, bare: Any, number: int, sweeps: int, options: FitOptions
+) -> float:
+    position, algorithm = _Position([]), replace(bare, x=x, executor=executor)
+    while not position.converged and position.sweeps < sweeps:
+        position = _sweep(position, algorithm, number, sweeps, options, executor)
+    return position.history["objective"][-1]
+
+
+def _sweep(
+    position: _Position, algorithm: Algorithm, number: int, most: int, options: FitOptions, executor: Executor
+) -> _Position:
+    if (state := position.state) is None:
+        state = algorithm.start(number)
+        executor.compute(nodes_of(state), "start")
+    began, history = time.perf_counter(), position.history
+    state = algorithm.step(state, position.sweeps)
+    (metrics,) = executor.fetch(state["metrics"], keep=nodes_of(state), name="sweep")
+    if not np.isfinite(objective := metrics["objective"]):
+        raise RunError(f"the objective became {objective} in sweep {position.sweeps + 1}")
+    converged = False
+    if "residual" in metrics:
+        converged = bool(options.tol and metrics["residual"] <= options.tol)
+    elif history and options.tol:
+        before = history["objective"][-1]
+        converged = bool(abs(before - objective) <= options.tol * abs(before) + algorithm.noise)
+    if (converged or position.sweeps + 1 == most) and hasattr(algorithm, "finish"):
+        state = algorithm.finish(state)
+        (metrics,) = executor.fetch(state["metrics"], keep=nodes_of(state), name="finish")
+    row = {"sweep": position.sweeps + 1, "seconds": time.perf_counter() - began, **metrics}
+    history = {name: [*history.get(name, ()), value] for name, value in row.items()}
+    return position._replace(state=state, history=history, converged=converged)
+
+
+def _last_metrics(position: _Position) -> dict[str, float]:
+    return {name: column[-1] for name, column in position.history.items() if name not in ("sweep", "seconds")}
+
+
+def _report(position: _Position, options: FitOptions, heat: Heat, prune: bool, stage: str) -> None:
+    if not heat.is_final:
+        progress.report("trying starts", len(position.objectives), sum(field_sizes(options.starts)) - 1)
+        return
+    is_only = prune or options.starts == 1
+    stage = stage if is_only else f"start {heat.waiting[0] + 1} of {options.starts}"
+    detail = ", ".join(
+        f"{name.replace('_', ' ')} {value:.6g}" for name, value in _last_metrics(position).items()
+    )
+    progress.report(
+        stage, position.sweeps, position.sweeps if position.converged else options.max_iter, detail
+    )
+
+
+def _end_run(position: _Position, algorithm: Algorithm, heat: Heat) -> _Position:
+    assert position.state is not None
+    best, objective = position.best, position.history["objective"][-1]
+    if heat.is_final and (not best or is_better(objective, best["metrics"]["objective"], algorithm.noise)):
+        facts = {
+            "converged": position.converged,
+            "sweeps": position.sweeps,
+            "best_start": heat.waiting[0],
+        }
+        results = {name: position.state[name] for name in algorithm.results}
+        _forget_derived(results)
+        best = {"results": results, "history": position.history, "metrics": _last_metrics(position) | facts}
+    return _Position([*position.objectives, objective], best)
+
+
+def _forget_derived(value: Any) -> None:
+    for item in _lazy_items(value):
+        if isinstance(item, Panels):
+            item.derived.clear()
+
+
+def _pass_through_caller(position: _Position, executor: Executor) -> None:
+    """Without checkpoints, each value moves into a task of its own, which a lost worker can run again."""
+    _forget_derived(position)
+    for node in dict.fromkeys(nodes_of(position)):
+        copy = Node(identity, *executor.values([node]), lane=node.lane)
+        executor.compute([copy], "state")
+        node.hold(copy.result)

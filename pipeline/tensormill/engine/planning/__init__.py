@@ -1,0 +1,1 @@
+"""How a fit is cut into blocks and panels, and what it holds in memory."""

@@ -1,0 +1,155 @@
+"""What a fit keeps in memory and what it streams, and the refusal of one that cannot run either way."""
+
+import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tensormill.engine.execution.resources import Resources
+from tensormill.kernels.buffers import padded_width
+from tensormill.kernels.recycling import recycling
+from tensormill.spec.errors import InputError
+from tensormill.spec.sizes import in_units
+
+LAYER_ENTRIES = 1 << 23
+"""Streamed nonzeros are sorted and read in layers of at most this many."""
+LEAST_TASK_BYTES = 96 << 20
+MOST_CELLS = 20_000
+_LAYER_BYTES_PER_ENTRY = 80
+_UNEVEN = 1.3
+"""The allowance for a worker's share being larger than the mean."""
+_MOSTLY_EMPTY = 20
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a model needs of a plan."""
+
+    width: int
+    dtype: str = "float64"
+    whole_rows: int | None = None
+    """A mode whose every row, or slice, must lie within one strip of that mode."""
+    products_only: bool = False
+    """The model calls only `mttkrp`, so the nonzeros may be kept as fibres."""
+    copies: float = 3
+    """Of the factors, at once: before a sweep, after it, and one to work on or to write."""
+    rank: int | None = None
+    """The width of the factors, if they are built up from narrower products."""
+    passes: int = 1
+    """How often a sweep takes each mode's product."""
+    named_rank: str | None = None
+    """The rank as the user gave it, if that is not the width of the factors."""
+    state_bytes: int = 0
+    """What the model keeps for each nonzero, such as a sampler's labels."""
+
+    @property
+    def of_factors(self) -> "Demands":
+        return replace(self, width=self.rank or self.width)
+
+    @property
+    def row_bytes(self) -> int:
+        return padded_width(self.width) * np.dtype(self.dtype).itemsize
+
+    @property
+    def product_row_bytes(self) -> int:
+        return padded_width(self.width) * 8
+
+
+@dataclass(frozen=True)
+class Holding:
+    memory: int
+    """The estimated peak of arrays on each worker."""
+    layer_entries: int | None = None
+    """Set if the nonzeros stream from scratch files."""
+    panel_rows: int | None = None
+    """Set if the factors do too: the most rows that a panel may have."""
+    scratch: int = 0
+
+    def recycling(self, resources: Resources) -> AbstractContextManager[None]:
+        """For steps that repeat their arrays. Idle ones are not in `memory`, so as much must be spare."""
+        has_room = resources.shares_memory and 2 * self.memory <= resources.usable
+        return recycling() if has_room else nullcontext()
+
+
+def grid_of(shape: Sequence[int], blocks: int, only: int | None = None) -> list[int]:
+    """Cut whichever mode has the longest segments: that keeps the panels a block must read smallest."""
+    grid, primes, divisor = [1] * len(shape), [], 2
+    while blocks > 1:
+        while blocks % divisor == 0:
+            primes.append(divisor)
+            blocks //= divisor
+        divisor += 1
+    for prime in reversed(primes):
+        grid[int(np.argmax(np.divide(shape, grid))) if only is None else only] *= prime
+    return grid
+
+
+def strip_bytes(order: int) -> int:
+    """Per nonzero, at most, over all modes."""
+    return order * (4 * (order - 1) + 8)
+
+
+def _panel_memory(shape: Sequence[int], demands: Demands, resources: Resources) -> float:
+    """Factors before, during and after a sweep, and on a worker the rows that its block reads and adds to."""
+    own = demands.copies * sum(shape) * demands.row_bytes / resources.workers
+    if resources.shares_memory:
+        return own + max(shape) * demands.product_row_bytes
+    segments = np.divide(shape, grid_of(shape, resources.workers, demands.whole_rows))
+    return float(_UNEVEN * (own + (2 + resources.threads) * segments.sum() * demands.product_row_bytes))
+
+
+def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: Resources) -> Holding:
+    order, threads, demands = len(shape), resources.threads, demands.of_factors
+    squares = (order + 4) * demands.product_row_bytes * padded_width(demands.width) * threads
+    piece_bytes, panels = 4 * order + 8, _panel_memory(shape, demands, resources) + squares
+    one_copy = nnz * (piece_bytes + strip_bytes(order) + demands.state_bytes)
+    entries: float = one_copy
+    if not resources.shares_memory:
+        entries = _UNEVEN * (entries + nnz * piece_bytes) / resources.workers
+    if panels + entries <= resources.usable:
+        return Holding(int(panels + entries))
+
+    def refusal(array_bytes: float, remedy: str) -> InputError:
+        size, each = (
+            " x ".join(f"{length:,}" for length in shape),
+            " a worker" * (not resources.shares_memory),
+        )
+        return InputError(
+            f"fitting {size} at rank {demands.named_rank or f'{demands.width:,}'} needs at least "
+            f"{resources.named_limit_for(array_bytes)} of memory{each}, and the limit is "
+            f"{in_units(resources.memory)}: {remedy}"
+        )
+
+    if (least := threads * LEAST_TASK_BYTES + 2 * squares) > resources.usable:
+        remedy = "raise --memory-limit, or use fewer threads or a lower rank"
+        raise refusal(min(least, panels + entries), remedy)
+    layer = max(
+        1, min(LAYER_ENTRIES, resources.task_memory // (_LAYER_BYTES_PER_ENTRY + demands.state_bytes))
+    )
+    layers = threads * min(layer, nnz)
+    sorting, reading = (
+        layers * _LAYER_BYTES_PER_ENTRY,
+        layers * (strip_bytes(order) / order + demands.state_bytes),
+    )
+    if panels + reading <= resources.usable:
+        return Holding(int(max(sorting, panels + reading)), layer, scratch=one_copy)
+
+    if max(shape) > _MOSTLY_EMPTY * nnz:
+        remedy = (
+            "most rows are empty; if the indices are ids or times, `ingest table` makes them labels or bins"
+        )
+        raise refusal(panels + min(entries, reading), remedy)
+    # A task holds a panel of each mode, or up to five of one mode.
+    rows = max(1, (resources.task_memory - squares // threads) // (order + 4) // demands.product_row_bytes)
+    cells = math.prod(-(-length // rows) for length in shape)
+    if cells > MOST_CELLS or (
+        demands.whole_rows is not None and cells > -(-shape[demands.whole_rows] // rows)
+    ):
+        raise refusal(
+            resources.usable * max(2, (cells / MOST_CELLS) ** (1 / sum(length > rows for length in shape))),
+            "use more memory, fewer threads, a lower rank or --dtype float32",
+        )
+    spilled = int((demands.copies + 1) * demands.row_bytes + demands.product_row_bytes) * sum(shape)
+    return Holding(resources.usable, layer, rows, one_copy + spilled)

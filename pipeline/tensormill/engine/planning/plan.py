@@ -1,0 +1,239 @@
+"""Choosing the grid of blocks and the panels of each mode, from the data and the workers."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.arrays.panels import Axis
+from tensormill.engine.execution.graph import Lane
+from tensormill.engine.execution.resources import Resources
+from tensormill.engine.planning.cuts import ModeWork, Span, even_parts, ranges_of
+from tensormill.engine.planning.memory_plan import Demands, Holding, grid_of
+from tensormill.engine.planning.survey import Survey
+from tensormill.kernels.buffers import padded_width
+from tensormill.kernels.fibres import estimate_fibres
+from tensormill.spec.errors import InputError
+from tensormill.spec.sizes import in_units
+
+BLOCK_ENTRIES = 1 << 28
+"""More blocks are used past this, which keeps positions within a block in 32 bits."""
+SERIAL_SECONDS = {"threads": 0.0015, "cluster": 0.01}
+"""A sweep estimated to be shorter runs as one task: scheduling more would cost more than it saves."""
+SHARED_PANEL_BYTES = 1 << 21
+"""Workers that add to the same rows share their solving, in panels of at least this size."""
+_SECONDS_PER_ELEMENT = 0.07e-9
+_FIBRE_BYTES_PER_ENTRY = 40
+_SLICE_WORK = 5
+"""How much more a sweep over square slices does per entry and row than two products with a matrix."""
+_SLICE_COPIES = 10
+"""Of a rank x rank matrix per slice, at once."""
+
+
+@dataclass(frozen=True)
+class SliceDemands(Demands):
+    """The tensor is a stack of square slices: modes 0 and 1 get one axis, and the third is never cut."""
+
+
+class Job(NamedTuple):
+    """A lane's part in a block's product along one mode: some rows, or one of `shares` of their entries."""
+
+    rows: range
+    lane: Lane
+    share: int = 0
+    shares: int = 1
+
+
+class Cell(NamedTuple):
+    """A block: its rows in each mode, the lane that builds it, and each mode's jobs."""
+
+    rows: tuple[range, ...]
+    lane: Lane
+    jobs: tuple[tuple[Job, ...], ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    axes: tuple[Axis, ...]
+    cells: tuple[Cell, ...]
+    """The grid, last mode fastest."""
+    holding: Holding
+    leaf: int | None = None
+    """If set, blocks are kept as fibres along this mode, which is the only one that the grid cuts."""
+    is_serial: bool = False
+    """A sweep is too short to be worth cutting up."""
+
+    @property
+    def firsts(self) -> list[list[int]]:
+        """Per mode, the rows at which the grid's segments begin."""
+        return [sorted({cell.rows[mode].start for cell in self.cells}) for mode in range(len(self.axes))]
+
+
+def choose_plan(
+    shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, holding: Holding, resources: Resources
+) -> Plan:
+    if isinstance(demands, SliceDemands):
+        return _plan_slices(shape, nnz, survey, demands, holding, resources)
+    return _plan_grid(shape, nnz, survey, demands, holding, resources)
+
+
+def _plan_slices(
+    shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, holding: Holding, resources: Resources
+) -> Plan:
+    """The grid of the slices' sum, cut alike in both modes."""
+    stack = math.prod(shape[2:]) * padded_width(demands.width) * demands.product_row_bytes
+    if (stacks := stack * (_SLICE_COPIES + 3 * resources.threads)) > resources.usable:
+        raise InputError(
+            f"{math.prod(shape[2:]):,} slices at rank {demands.width:,} need at least "
+            f"{in_units(resources.limit_for(stacks))} of memory, and the limit is "
+            f"{in_units(resources.memory)}: use wider time bins or a lower rank"
+        )
+    holding = replace(holding, memory=holding.memory + stacks)
+    either = survey._replace(counts=[survey.counts[0] + survey.counts[1]] * 2)
+    plan = _plan_grid(shape[:2], nnz, either, demands, holding, resources, _SLICE_WORK)
+    cuts = sorted({*plan.axes[0].cuts, *plan.axes[1].cuts})
+    shared = _axis(cuts, 0, plan.cells, demands.dtype, plan.axes[0].shares_memory)
+    uncut = [Axis((0, length), (None,), demands.dtype, False) for length in shape[2:]]
+    cells = [
+        Cell((*cell.rows, *map(range, shape[2:])), cell.lane, (*cell.jobs, *[()] * len(uncut)))
+        for cell in plan.cells
+    ]
+    return replace(plan, axes=(shared, shared, *uncut), cells=tuple(cells))
+
+
+def _plan_grid(
+    shape: Sequence[int],
+    nnz: int,
+    survey: Survey,
+    demands: Demands,
+    holding: Holding,
+    resources: Resources,
+    effort: int = 1,
+) -> Plan:
+    if holding.panel_rows:
+        return _plan_on_disk(shape, nnz, demands, holding, resources)
+    order, width = len(shape), padded_width(demands.width)
+    # Costs are in factor rows read. Solving for a row costs more as the rank grows.
+    row_cost = 6 + width / 2
+    work = nnz * order * (order - 1) + sum(shape) * row_cost
+    limit = SERIAL_SECONDS["threads" if resources.shares_memory else "cluster"]
+    serial = effort * work * width * _SECONDS_PER_ELEMENT < limit
+    workers, threads = (1, 1) if serial else (resources.workers, resources.threads)
+    # Layers would cut a row's entries apart, so a model that needs them whole gets small blocks instead.
+    most = (holding.layer_entries or BLOCK_ENTRIES) if demands.whole_rows is not None else BLOCK_ENTRIES
+    layered = holding.layer_entries and demands.whole_rows is None
+    blocks = workers if layered else workers * math.ceil(nnz / most / workers)
+
+    is_all_products = demands.products_only and order > 2
+
+    def fibres_for(threads: int) -> tuple[int | None, float]:
+        if is_all_products and not holding.layer_entries:
+            return _fibre_mode(shape, nnz, survey, blocks * threads, demands, row_cost)
+        return None, nnz * order * (order - 1)
+
+    def seconds_on(threads: int) -> float:
+        reads = fibres_for(threads)[1] + sum(shape) * row_cost
+        return reads * width * _SECONDS_PER_ELEMENT / threads + threads * limit / 2
+
+    if is_all_products and resources.shares_memory and limit:
+        # Each lane adds its tasks to what one thread must schedule, so a small tensor is slower on many.
+        threads = min(range(min(2, threads), threads + 1), key=seconds_on)
+    if (leaf := fibres_for(threads)[0]) is not None:
+        blocks, workers, threads = blocks * threads, workers * threads, 1
+    grid = grid_of(shape, blocks, demands.whole_rows if leaf is None else leaf)
+
+    edges, spans = [], []
+    for mode, (length, segments) in enumerate(zip(shape, grid, strict=True)):
+        mode_work = ModeWork(survey.counts[mode] * (2 if mode == leaf else order - 1), length, row_cost)
+        parts = mode_work.parts(range(length), segments)
+        if mode == demands.whole_rows:
+            own = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in parts}
+        elif segments == 1 and length * row_cost * threads < nnz / 50:
+            own = {range(length): [Span(range(length), threads)]}
+        else:
+            own = {rows: mode_work.spans(rows, threads) for rows in parts}
+        firsts = [span.rows.start for span in itertools.chain(*own.values())]
+        sharers = 1 if resources.shares_memory else min(workers, blocks // segments)
+        panels = min(sharers, length * demands.row_bytes // len(firsts) // SHARED_PANEL_BYTES)
+        edges.append(even_parts([*firsts, length], max(1, panels)))
+        spans.append(own)
+
+    one_lane = threads == 1 and all(len(own) == 1 for own in spans)
+    cells = []
+    for number, rows in enumerate(itertools.product(*spans)):
+        first = number % workers * threads
+        lanes: Sequence[Lane] = [None] if one_lane else range(first, first + threads)
+        jobs = tuple(_jobs(own[segment], lanes) for own, segment in zip(spans, rows, strict=True))
+        cells.append(Cell(rows, lanes[0], jobs))
+    axes = tuple(
+        _axis(own, mode, cells, demands.dtype, resources.shares_memory) for mode, own in enumerate(edges)
+    )
+    return Plan(axes, tuple(cells), holding, leaf, serial and blocks == 1)
+
+
+def _jobs(spans: Sequence[Span], lanes: Sequence[Lane]) -> tuple[Job, ...]:
+    free = iter(lanes)
+    return tuple(Job(rows, next(free), share, shares) for rows, shares in spans for share in range(shares))
+
+
+def _plan_on_disk(
+    shape: Sequence[int], nnz: int, demands: Demands, holding: Holding, resources: Resources
+) -> Plan:
+    """Panels of even height, each with tasks of its own, which any free thread may run."""
+    assert holding.panel_rows
+    assert holding.layer_entries
+    grid, threads = (
+        [-(-length // holding.panel_rows) for length in shape],
+        resources.workers * resources.threads,
+    )
+    longest = int(np.argmax(shape)) if demands.whole_rows is None else demands.whole_rows
+    least = threads if demands.whole_rows is None else max(threads, nnz // holding.layer_entries + 1)
+    grid[longest] *= math.ceil(least / math.prod(grid))
+    edges = [even_parts([0, length], count) for length, count in zip(shape, grid, strict=True)]
+    lanes: dict[tuple[int, range, int], int] = {}
+    dealt: dict[tuple[int, range], int] = {}
+
+    def job(mode: int, rows: range) -> Job:
+        """A mode with few panels deals each one's blocks out to several lanes, to keep all threads busy."""
+        turn = dealt[mode, rows] = (dealt.get((mode, rows), -1) + 1) % math.ceil(threads / grid[mode])
+        return Job(rows, lanes.setdefault((mode, rows, turn), len(lanes)))
+
+    cells = [
+        Cell(rows, number, tuple((job(mode, own),) for mode, own in enumerate(rows)))
+        for number, rows in enumerate(itertools.product(*map(ranges_of, edges)))
+    ]
+    axes = tuple(_axis(own, mode, cells, demands.dtype, False) for mode, own in enumerate(edges))
+    return Plan(axes, tuple(cells), holding)
+
+
+def _fibre_mode(
+    shape: Sequence[int], nnz: int, survey: Survey, blocks: int, demands: Demands, row_cost: float
+) -> tuple[int | None, float]:
+    """Any mode whose fibres are so long that two passes serve a whole sweep, and the cost of the products."""
+    order, fibres = len(shape), estimate_fibres(survey.fibres)
+    leaf = int(np.argmin(fibres))
+    held = blocks * fibres[leaf]  # At worst every block has a part of every fibre.
+    cost = 2 * nnz + held * (order**2 + 8) + blocks * (sum(shape) - shape[leaf]) * row_cost
+    fits = 2 * demands.product_row_bytes * held <= _FIBRE_BYTES_PER_ENTRY * nnz
+    balanced = survey.counts[leaf].max() <= nnz / blocks
+    as_strips = nnz * order * (order - 1)
+    return (leaf, cost) if cost < 0.8 * as_strips and fits and balanced else (None, as_strips)
+
+
+def _axis(edges: Sequence[int], mode: int, cells: Sequence[Cell], dtype: str, shares_memory: bool) -> Axis:
+    """Each panel is solved in a lane that has just computed a part of its product, and they take turns."""
+    cuts = tuple(dict.fromkeys(edges))
+    if len(cuts) == 2:
+        return Axis(cuts, (None,), dtype, shares_memory)
+    adders: dict[range, list[Lane]] = {}
+    for cell in cells:
+        for job in cell.jobs[mode]:
+            adders.setdefault(job.rows, []).append(job.lane)
+    lanes = [
+        next(own[(number + mode) % len(own)] for rows, own in adders.items() if first in rows)
+        for number, first in enumerate(cuts[:-1])
+    ]
+    return Axis(cuts, tuple(lanes), dtype, shares_memory)

@@ -1,0 +1,1 @@
+"""Which rows of a store an append keeps, replaces or adds."""

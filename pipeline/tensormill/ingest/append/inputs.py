@@ -1,0 +1,181 @@
+"""The sources of a tensor: the files that were given, after those of the store that is appended to."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.append.lineage import Lineage, identity, place_of
+from tensormill.ingest.formats.partition_columns import partition_columns
+from tensormill.ingest.io.contents import survey
+from tensormill.ingest.io.copies import rereadable
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions
+from tensormill.store.generations import Draft, Generation, understanding
+from tensormill.store.location import Location
+from tensormill.store.sources import Piece, SourceRecord, StoredSources
+from tensormill.store.table_formats import delta_tables, live_files
+
+AFRESH = "ingest every source afresh, with --overwrite in place of --append"
+WITHDRAWN = -1
+"""The source number of stored rows whose file a Delta table has given up."""
+
+
+@dataclass(frozen=True)
+class Input:
+    record: SourceRecord
+    file: Location | None
+    """None for an earlier source that was not given."""
+    change: str = "added"
+    """Or `replaced`, or `kept`, in which case the record is complete and the store has its rows."""
+
+
+@dataclass
+class Inputs:
+    sources: list[Input]
+    earlier: StoredSources | None = None
+    """Its sources come first, and keep their numbers."""
+    warnings: list[str] = field(default_factory=list)
+    rewritten: Sequence[int] = ()
+    """The replaced sources that have not simply grown, so that their earlier rows must be accounted for."""
+    choice: str | None = None
+    """What the user said of those."""
+    recipe: dict[str, Any] = field(default_factory=dict)
+    """Of the store that is appended to."""
+
+    @property
+    def files(self) -> dict[int, Location]:
+        return {number: own.file for number, own in enumerate(self.sources) if own.file}
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return self.earlier.pieces if self.earlier else []
+
+    def named(self, change: str) -> list[str]:
+        return [own.record.name for own in self.sources if own.change == change]
+
+    def read_again(self, number: int, reason: str) -> None:
+        own = self.sources[number]
+        if own.file is None:
+            raise InputError(
+                f"{own.record.name} must be read again, since {reason}: give it too, or {AFRESH}"
+            )
+        self.sources[number] = replace(own, change="replaced")
+
+
+def gather(
+    files: Sequence[Location],
+    options: IngestOptions,
+    recipe: dict[str, Any],
+    draft: Draft,
+    executor: Executor,
+) -> Inputs:
+    earlier, stored_recipe = None, {}
+    if isinstance(options, AppendOptions) and options.append and draft.number > 1:
+        generation = Generation.open(draft.root)
+        earlier = _without_withdrawn(_earlier(generation, options, recipe), files)
+        stored_recipe = generation.description["recipe"]
+        if not all(source.checksum for source in earlier.files):
+            files, earlier = _with_earlier_files(earlier, files), None
+    files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
+    executor.check_sees(files)
+    known = {identity(own.name): [own.bytes] for own in earlier.files if not own.displaced} if earlier else {}
+    sizes = [known.get(identity(str(file)), []) for file in files]
+    given = survey(files, sizes, draft.scratch / "unpacked", executor)
+    if earlier is None:
+        return Inputs([Input(own.record(), own.file) for own in given], recipe=stored_recipe)
+
+    assert isinstance(options, AppendOptions)
+    lineage = Lineage(earlier.files, given, draft.scratch / "rotated", executor)
+    lineage.trace(
+        options.rewritten, names_matter=isinstance(options, TableOptions) and options.uses_file_names
+    )
+    names, sources = {identity(str(own.file)) for own in given}, []
+    for old, source in enumerate(earlier.files):
+        if old not in lineage.heirs:
+            displaced = source.displaced or identity(source.name) in names
+            sources.append(Input(replace(source, displaced=displaced), None, "kept"))
+        elif (heir := given[lineage.heirs[old]]).size == source.bytes and heir.continues(source):
+            record = replace(source, name=str(heir.file), displaced=False)
+            sources.append(
+                Input(replace(record, last_lines=source.last_lines or heir.last_lines), heir.file, "kept")
+            )
+        else:
+            sources.append(Input(heir.record(), heir.file, "replaced"))
+    heirs = set(lineage.heirs.values())
+    sources += [Input(own.record(), own.file) for at, own in enumerate(given) if at not in heirs]
+    return Inputs(
+        sources, earlier, lineage.warnings, sorted(lineage.rewritten), options.rewritten, stored_recipe
+    )
+
+
+def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:
+    """A Delta table that is given says which of its files count. Compacting it moves rows to new files."""
+    if not (tables := delta_tables(files)):
+        return earlier
+    names, given = (
+        [identity(source.name) for source in earlier.files],
+        {identity(str(file)) for file in files},
+    )
+    withdrawn = {name for table in tables for name in _withdrawn_from(table, set(names), given)}
+    staying = [old for old, name in enumerate(names) if name not in withdrawn]
+    numbers = {old: new for new, old in enumerate(staying)}
+    pieces = [
+        replace(piece, segments=[(numbers.get(old, WITHDRAWN), rows) for old, rows in piece.segments])
+        for piece in earlier.pieces
+    ]
+    return replace(earlier, files=[earlier.files[old] for old in staying], pieces=pieces)
+
+
+def _withdrawn_from(table: Location, stored: set[str], given: set[str]) -> set[str]:
+    """The `stored` files that the table has given up, and whose rows, if it still has them, are `given`."""
+    prefix, live = f"{identity(str(table))}/", {identity(str(file)) for file in live_files(table)}
+    dead = {name for name in stored - live if name.startswith(prefix)}
+
+    def partition(name: str) -> frozenset[tuple[str, str]]:
+        return frozenset(partition_columns(name.removeprefix(prefix)).items())
+
+    arriving, unread = (
+        set(map(partition, names)) for names in ((live & given) - stored, live - given - stored)
+    )
+    for name in dead:
+        if partition(name) in arriving & unread:
+            raise InputError(
+                f"the Delta table {table} has rewritten {name}, and only some of the files that may now hold "
+                f"its rows are given: give all of {posixpath.dirname(name)}, or the whole table"
+            )
+    return {name for name in dead if partition(name) not in unread}
+
+
+def _earlier(generation: Generation, options: AppendOptions, recipe: dict[str, Any]) -> StoredSources:
+    with understanding(generation.folder):
+        stored = generation.description["recipe"]
+        if stored.get("reader") != recipe["reader"] or not generation.description["sources"]:
+            raise InputError(
+                f"cannot append to {generation.root}: it was not made by `ingest {recipe['reader']}`"
+            )
+        differing = [
+            f"{name} is {recipe[name]!r} and was {stored[name]!r}"
+            for name in recipe
+            if name not in options.after_reading
+            and stored.get(name, recipe[name]) != recipe[name]
+            and not (name == "timezone" and recipe[name] is None)  # The store's own zone then holds.
+        ]
+        if differing:
+            raise InputError(
+                f"cannot append to {generation.root}: {', '.join(differing)}; "
+                f"use the same options, or {AFRESH}"
+            )
+        return StoredSources.read(generation.description["sources"], generation.arrays)
+
+
+def _with_earlier_files(earlier: StoredSources, files: Sequence[Location]) -> list[Location]:
+    """A store without checksums of its sources cannot tell what has changed, so all are read again."""
+    places = {}
+    for source in earlier.files:
+        place = place_of(source.name, files)
+        if place is None or not place.is_file or place.size < source.bytes:
+            raise InputError(f"{source.name} must be read again, but it is gone or has shrunk: {AFRESH}")
+        places[identity(source.name)] = place
+    return list((places | {identity(str(file)): file for file in files}).values())

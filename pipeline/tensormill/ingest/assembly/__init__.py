@@ -1,0 +1,1 @@
+"""From rows to a stored tensor: numbering labels, sorting, merging and weighting."""

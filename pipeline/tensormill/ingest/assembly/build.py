@@ -1,0 +1,198 @@
+"""The whole of an ingest: read the sources, number the labels, sort, merge, weigh and commit."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.append.inputs import Inputs, gather
+from tensormill.ingest.assembly.domains import Numbered, mode_number, resolve
+from tensormill.ingest.assembly.finishing import Written, finish
+from tensormill.ingest.assembly.scanning import Scan, no_entries
+from tensormill.ingest.assembly.shuffle import RowRules, plan_buckets, sort_piece
+from tensormill.ingest.io.watching import watching
+from tensormill.kernels.coordinates import Tally
+from tensormill.recipes.ragged import as_ragged
+from tensormill.spec.options.ingest import IngestOptions
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+from tensormill.store.modes import Mode
+from tensormill.store.sources import StoredSources
+from tensormill.store.tensors import StoredPartition, TensorData, commit_tensor
+
+Reader = Callable[[Inputs, Any, Draft, Executor], Scan]
+_FEW_LABELS = 5
+_LISTED_REMARKS = 20
+
+
+def ingest(
+    read: Reader,
+    files: Sequence[Location],
+    options: IngestOptions,
+    recipe: dict[str, Any],
+    draft: Draft,
+    executor: Executor,
+) -> None:
+    with watching(files) as check_unchanged:
+        inputs = gather(files, options, recipe, draft, executor)
+        scan = read(inputs, options, draft, executor)
+        check_unchanged()
+    recipe = recipe | scan.settled_options
+    if getattr(options, "ragged", False):
+        regular = assemble(scan, options, recipe, replace(draft, folder=draft.scratch / "regular"), executor)
+        tensor = _ragged(regular, draft, executor)
+    else:
+        tensor = assemble(scan, options, recipe, draft, executor)
+    if getattr(options, "append", False):
+        _note_changes(tensor.summary, inputs, scan)
+    arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
+    commit_tensor(draft, tensor, _sources(scan), arrays)
+
+
+def assemble(
+    scan: Scan,
+    options: IngestOptions,
+    recipe: dict[str, Any],
+    draft: Draft,
+    executor: Executor,
+    numbered: Mapping[int, Numbered] | None = None,
+) -> TensorData:
+    """The tensor of the scanned rows. Its partitions and labels are in the draft, which is not committed."""
+    domains, rules = (
+        resolve(scan, options, numbered or {}, draft.scratch, executor),
+        _row_rules(scan, options),
+    )
+    far_dates = domains.far_dates
+    calls = [
+        (piece, domains.numberings[number], rules, draft.scratch / f"run-{number}")
+        for number, piece in enumerate(scan.pieces)
+    ]
+    runs = executor.map(sort_piece, calls, "sorting")
+    skipped, used = sum((run.skipped for run in runs), scan.skipped), sum(run.rows for run in runs)
+    if not used:
+        raise no_entries(scan, skipped)
+
+    largest = max(run.largest for run in runs)
+    final_modes, written = finish(
+        [own.run for own in runs],
+        plan_buckets(runs, rules),
+        domains,
+        scan.modes,
+        largest,
+        options,
+        draft,
+        executor,
+    )
+    if rules.count_rows:
+        distinct, frequent = written.counts["distinct"], written.counts["frequent"]
+        skipped += Counter({"repeat": used - distinct, "rare label": distinct - frequent})
+        used = frequent
+    if not written.partitions:
+        raise no_entries(scan, skipped + Counter({"cells that sum to zero": written.counts["cancelled"]}))
+
+    summary: dict[str, Any] = {
+        "files": len(scan.files),
+        "rows_read": scan.rows,
+        "rows_used": used,
+        "rows_merged": used - written.counts["cells"],
+        "rows_skipped": dict(skipped.most_common()),
+        "cells_cancelled": written.counts["cancelled"],
+        "far_dates": far_dates,
+        "remarks": shortened(scan.remarks),
+        "warnings": shortened(scan.warnings)
+        + _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
+    }
+    return TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
+
+
+def _ragged(regular: TensorData, draft: Draft, executor: Executor) -> TensorData:
+    """The table's modes are (slice, row, column)."""
+    tensor = as_ragged(regular, executor, (1, 2, 0))
+    calls = [
+        (draft.folder, number, executor.load(partition, number), tensor.shape)
+        for number, partition in enumerate(tensor.partitions)
+    ]
+    return replace(tensor, partitions=executor.map(StoredPartition.write, calls, "writing slices"))
+
+
+def _row_rules(scan: Scan, options: IngestOptions) -> RowRules:
+    drop_repeats = getattr(options, "drop_repeats", False)
+    return RowRules(
+        order=len(scan.modes),
+        pair=tuple(mode_number(name, scan.modes) for name in options.same[0]) if options.same else (),
+        drop_self_loops=options.drop_self_loops,
+        symmetrize=options.symmetrize,
+        drop_repeats=drop_repeats,
+        drop_zeros=scan.absent == "zero",
+        count_rows=bool(drop_repeats or options.symmetrize or options.min_count),
+    )
+
+
+def _sources(scan: Scan) -> dict[str, Any]:
+    mapped = [at for at, mode in enumerate(scan.modes) if mode.labels is not None]
+    codes: list[str] = [mode.kind for mode in scan.modes]
+    return StoredSources(scan.files, codes, scan.index_base, scan.pieces, mapped).description()
+
+
+def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
+    summary["sources"] = {change: inputs.named(change) for change in ("added", "replaced", "kept")}
+    for change, names in summary["sources"].items():
+        if names:
+            listed = ", ".join(names[:_FEW_LABELS]) + ", ..." * (len(names) > _FEW_LABELS)
+            summary["remarks"].append(f"{change} {len(names):,} source(s): {listed}")
+    summary["rows_removed"] = sum(scan.removed.values())
+    summary["remarks"] += shortened(
+        [
+            f"{rows:,} earlier rows have left {name}, and stay in the tensor "
+            "(to be rid of them, ingest afresh; --rewritten replace keeps no more such rows)"
+            for name, rows in scan.staying.items()
+        ]
+    )
+    removals = [
+        f"{rows:,} earlier rows of {name} were corrected or removed, and leave the tensor"
+        for name, rows in scan.removed.items()
+    ]
+    summary["warnings"] += shortened(inputs.warnings + removals)
+
+
+def shortened(remarks: list[str]) -> list[str]:
+    hidden = len(remarks) - _LISTED_REMARKS
+    return remarks if hidden <= 0 else [*remarks[:_LISTED_REMARKS], f"and {hidden:,} more remarks"]
+
+
+def _warnings(
+    modes: Sequence[Mode],
+    written: Written,
+    far_dates: list[dict[str, Any]],
+    far_rows: int,
+    options: IngestOptions,
+) -> list[str]:
+    warnings = []
+    if far_dates:
+        dates = ", ".join(own["date"] for own in far_dates[:_FEW_LABELS]) + ", ..." * (
+            len(far_dates) > _FEW_LABELS
+        )
+        warnings.append(
+            f"{far_rows:,} rows with far-off dates ({dates}) are set aside; --keep-far-dates keeps them"
+        )
+    remedy = (
+        "--weight log would even this out" if options.weight == "none" else "they will dominate any model"
+    )
+    for mode, squares in zip(modes, written.heavy, strict=True):
+        if dominant := _dominant(mode, squares, written.squares):
+            warnings.append(f"{dominant}; {remedy}")
+    return warnings
+
+
+def _dominant(mode: Mode, squares: Tally, total: float) -> str | None:
+    """Words for the few labels, if there are such, that hold over half of the squared norm."""
+    heaviest = np.argsort(-squares.sums, kind="stable")[: min(_FEW_LABELS, len(squares.sums) // 8)]
+    shares = np.cumsum(squares.sums[heaviest]) / (total or 1)
+    if not (shares > 0.5).any():
+        return None
+    count = int((shares > 0.5).argmax()) + 1
+    labels = ", ".join(repr(label[:60]) for label in mode.texts(squares.indices[heaviest[:count]]))
+    return f"in {mode.name}, {shares[count - 1]:.0%} of the weight (squared norm) lies with {labels}"

@@ -1,0 +1,192 @@
+"""What each mode ranges over, once all rows have been seen, and how a piece's codes become indices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.assembly.label_sort import Ranks, Spans, sort_labels
+from tensormill.ingest.assembly.scanning import RawMode, Scan
+from tensormill.ingest.assembly.slice_totals import DROPPED
+from tensormill.ingest.assembly.stored_labels import PendingLabels, write_labels
+from tensormill.ingest.io.exchange import Inbox, Shelf
+from tensormill.kernels.coordinates import Tally
+from tensormill.recipes.time_bins import bin_labels, main_span
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import find_mode
+from tensormill.spec.options.ingest import IngestOptions, TableOptions
+from tensormill.store.location import Location
+from tensormill.store.modes import Mode
+from tensormill.store.sources import Piece, Rows
+
+MAX_TIME_BINS = 2_000_000
+_LISTED_DATES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The indices of the labels in a piece's dictionary. A row with a `DROPPED` label is left out."""
+
+    replies: Inbox
+    """Places in the dictionary, and their indices counted from the sender's first."""
+    firsts: np.ndarray
+
+    def indices(self, size: int) -> np.ndarray:
+        indices = np.empty(size, np.uint32)
+        for first, (places, own) in zip(self.firsts.tolist(), self.replies, strict=False):
+            indices[places] = own + np.uint32(first) * (own != DROPPED)
+        return indices
+
+
+class Numbered(NamedTuple):
+    """A mode that its reader has numbered, with a lookup for each piece."""
+
+    mode: Mode
+    lookups: Sequence[Lookup]
+
+
+@dataclass
+class Numbering:
+    """Per mode, the ranks to look a piece's codes up in, or the number to take from them."""
+
+    offsets: dict[int, int] = field(default_factory=dict)
+    spans: Spans = field(default_factory=dict)
+    ranks: Sequence[Ranks] = ()
+    lookups: dict[int, Lookup] = field(default_factory=dict)
+
+    def write_indices(self, piece: Piece, rows: Rows, out: np.ndarray) -> None:
+        """Those of rows outside the `spans` are meaningless."""
+        for ranks in self.ranks:
+            for mode, indices in ranks.by_mode(piece).items():
+                indices.take(rows.codes[mode], out=out[mode], mode="clip")
+        for mode, lookup in self.lookups.items():
+            lookup.indices(piece.dictionary_size(mode)[0]).take(rows.codes[mode], out=out[mode], mode="clip")
+        for mode, offset in self.offsets.items():
+            np.subtract(rows.codes[mode], offset, out=out[mode].view(np.int32))
+
+
+class Domains(NamedTuple):
+    modes: tuple[Mode, ...]
+    labels: dict[int, Shelf]
+    """By the first mode of each set, the labels that `modes` do not have yet."""
+    numberings: list[Numbering]
+    """One for each piece."""
+    far_dates: list[dict[str, Any]]
+
+
+def mode_number(reference: str, modes: Sequence[RawMode]) -> int:
+    return find_mode(reference, [mode.name for mode in modes], [mode.column for mode in modes])
+
+
+def label_sets(modes: Sequence[RawMode], options: IngestOptions) -> list[list[int]]:
+    """The modes, grouped by the label set that they share."""
+    if len({mode.name.casefold() for mode in modes}) < len(modes):
+        raise InputError(f"two modes have one name: {', '.join(mode.name for mode in modes)}")
+    groups = [{at} for at in range(len(modes))]
+    for names in options.same:
+        named = {mode_number(name, modes) for name in names}
+        if len(named) < len(names):
+            raise InputError(f"same names one mode twice: {','.join(names)}")
+        if len({(modes[at].kind, modes[at].unit) for at in named}) > 1:
+            raise InputError(f"{','.join(names)} cannot share labels: they are not the same kind of mode")
+        groups = [group for group in groups if not group & named] + [
+            set().union(*(g for g in groups if g & named))
+        ]
+    return sorted(sorted(group) for group in groups)
+
+
+def resolve(
+    scan: Scan,
+    options: IngestOptions,
+    numbered: Mapping[int, Numbered],
+    scratch: Location,
+    executor: Executor,
+) -> Domains:
+    numbering, far_dates, modes = (
+        Numbering(),
+        list[dict[str, Any]](),
+        {at: own.mode for at, own in numbered.items()},
+    )
+    groups = label_sets(scan.modes, options)
+    labels: dict[int, Shelf] = {}
+    labelled = [group for group in groups if scan.modes[group[0]].kind in ("sorted", "listed")]
+    for group in groups:
+        if scan.modes[group[0]].kind == "time":
+            assert isinstance(options, TableOptions)
+            modes[group[0]] = _time_mode(scan, group, options, numbering, far_dates)
+        elif scan.modes[group[0]].kind == "index":
+            modes[group[0]], mapped = _index_mode(scan, group, scratch, executor)
+            labels |= {group[0]: mapped} if mapped else {}
+            numbering.offsets |= dict.fromkeys(group, scan.index_base)
+    sets = [(group, scan.modes[group[0]].kind == "sorted") for group in labelled]
+    shelves, ranks = sort_labels(scan.pieces, sets, numbering.spans, scratch, executor)
+    for group, shelf in zip(labelled, shelves, strict=True):
+        modes[group[0]], labels[group[0]] = Mode("", len(shelf)), shelf
+    for group in groups:
+        shared = scan.modes[group[0]].name if len(group) > 1 else None
+        modes |= {at: replace(modes[group[0]], name=scan.modes[at].name, label_set=shared) for at in group}
+    numberings = [
+        replace(numbering, ranks=own, lookups={at: one.lookups[piece] for at, one in numbered.items()})
+        for piece, own in enumerate(ranks)
+    ]
+    return Domains(tuple(modes[at] for at in range(len(modes))), labels, numberings, far_dates)
+
+
+def time_span(
+    raw: RawMode, rows: Tally, options: TableOptions, bounded: bool, far_dates: list[dict[str, Any]]
+) -> tuple[int, int]:
+    """The first and last bins to keep. Those outside are added to `far_dates`."""
+    assert raw.unit
+    first, last = int(rows.indices[0]), int(rows.indices[-1])
+    if not options.keep_far_dates:
+        usual = main_span(rows, raw.unit)
+        # A bound that the user gave already says which dates are wanted on that side.
+        first = first if bounded and options.since else usual[0]
+        last = last if bounded and options.until else usual[1]
+    if (far := np.flatnonzero((rows.indices < first) | (rows.indices > last))[:_LISTED_DATES]).size:
+        listed = zip(bin_labels(rows.indices[far], raw.unit), rows.sums[far], strict=True)
+        far_dates += [{"mode": raw.name, "date": label, "rows": int(count)} for label, count in listed]
+    return first, last
+
+
+def _time_mode(
+    scan: Scan, group: list[int], options: TableOptions, numbering: Numbering, far_dates: list[dict[str, Any]]
+) -> Mode:
+    raw, rows = scan.modes[group[0]], scan.extent(group)
+    assert raw.unit
+    bounded = raw is next(mode for mode in scan.modes if mode.unit)
+    first, last = time_span(raw, rows, options, bounded, far_dates)
+    if first > rows.indices[0] or last < rows.indices[-1]:
+        numbering.spans |= dict.fromkeys(group, (first, last))
+    if last - first >= MAX_TIME_BINS:
+        ends = " to ".join(bin_labels(np.array([first, last]), raw.unit))
+        raise InputError(
+            f"{raw.name} runs from {ends}: {last - first + 1:,} bins, where the limit is {MAX_TIME_BINS:,}; "
+            "use longer bins, or --since and --until"
+        )
+    numbering.offsets |= dict.fromkeys(group, first)
+    return Mode("", last - first + 1, bin_labels(np.arange(first, last + 1), raw.unit), unit=raw.unit)
+
+
+def _index_mode(
+    scan: Scan, group: list[int], scratch: Location, executor: Executor
+) -> tuple[Mode, Shelf | None]:
+    raws = [scan.modes[at] for at in group]
+    maps = [raw.labels for raw in raws if raw.labels is not None]
+    if not any(scan.extents[at] for at in group):
+        raise InputError("no entries: every cell is blank")
+    length = max(
+        int(scan.extent(group).indices[-1]) + 1 - scan.index_base, *(raw.length or 0 for raw in raws)
+    )
+    compared = dict(enumerate(map(PendingLabels, maps))) if len(maps) > 1 else {}
+    versions = {
+        own.record.checksums
+        for own in write_labels(compared, scratch / f"maps-{group[0]}", executor).values()
+    }
+    if len(versions) > 1 or any(len(labels) != length for labels in maps):
+        raise InputError(
+            f"{','.join(raw.name for raw in raws)} cannot share labels: their maps or lengths differ"
+        )
+    return Mode("", length, first_label=scan.index_base), maps[0] if maps else None

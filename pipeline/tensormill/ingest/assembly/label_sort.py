@@ -1,0 +1,174 @@
+"""Numbering labels by a bucketed sort, so that no task and no client holds them all.
+
+Pieces deal their dictionaries into ranges of labels. Each range is sorted, and tells the pieces the ranks.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.assembly.labels import are_numbers, natural_order
+from tensormill.ingest.assembly.stored_labels import LABEL_TYPES
+from tensormill.ingest.io.exchange import Inbox, Shelf, inboxes, post
+from tensormill.recipes.columns import from_dictionary, from_numpy, to_dictionary, to_numpy
+from tensormill.store.location import Location
+from tensormill.store.sources import Dictionary, Piece, Rows
+
+BUCKET_BYTES = 128 << 20
+"""Of labels, as often as pieces hold them, each with `_BYTES_BESIDE` for its offset, code and hash."""
+_BYTES_BESIDE = 32
+_WORKING_COPIES = 4
+_SAMPLES_PER_BUCKET = 256
+Spans = dict[int, tuple[int, int]]
+"""Of time modes with far-off dates, the first and last bins that are kept."""
+
+
+def in_span(rows: Rows, spans: Spans) -> np.ndarray:
+    inside = np.ones(len(rows), bool)
+    for mode, (first, last) in spans.items():
+        inside &= (rows.codes[mode] >= first) & (rows.codes[mode] <= last)
+    return inside
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Where one piece finds the indices of its labels in one set."""
+
+    modes: list[int]
+    replies: Inbox
+    firsts: np.ndarray
+
+    def by_mode(self, piece: Piece) -> dict[int, np.ndarray]:
+        ends = np.cumsum([piece.dictionary_size(mode)[0] for mode in self.modes])
+        indices = np.zeros(ends[-1], np.uint32)
+        for first, reply in zip(self.firsts.tolist(), self.replies, strict=False):
+            if reply:
+                indices[reply[0]] = reply[1] + np.uint32(first)
+        return dict(zip(self.modes, np.split(indices, ends[:-1]), strict=True))
+
+
+class _Plan(NamedTuple):
+    modes: list[int]
+    folder: Location
+    is_sorted: bool
+    """Otherwise labels stay in order of first appearance, in one bucket."""
+    fences: Dictionary | None = None
+    """The last label of each bucket but the last."""
+    by_value: bool | None = None
+    """None leaves it to the only bucket."""
+
+
+def sort_labels(
+    pieces: Sequence[Piece],
+    sets: Sequence[tuple[list[int], bool]],
+    spans: Spans,
+    scratch: Location,
+    executor: Executor,
+) -> tuple[list[Shelf], list[list[Ranks]]]:
+    """For `sets` of (modes, whether to sort), the labels of each, and for each piece its ranks in each."""
+    plans = [
+        _fenced(_Plan(modes, scratch / f"labels-{modes[0]}", is_sorted), pieces, spans, executor)
+        for modes, is_sorted in sets
+    ]
+    calls = [(piece, number, plans, spans) for number, piece in enumerate(pieces)]
+    dealt = zip(*executor.map(_deal, calls, "listing labels"), strict=True) if plans else ()
+    buckets = [
+        [(plan, *own) for own in enumerate(inboxes(plan.folder / "dealt", (*LABEL_TYPES, "u4"), bounds))]
+        for plan, bounds in zip(plans, dealt, strict=True)
+    ]
+    results = iter(executor.map(_sort_bucket, itertools.chain(*buckets), "labelling"))
+    shelves, ranks = [], list[list[Ranks]]([] for _ in pieces)
+    for plan, own in zip(plans, buckets, strict=True):
+        counts, labels, replies = zip(*itertools.islice(results, len(own)), strict=True)
+        shelves.append(shelf := Shelf.of(plan.folder / "sorted", LABEL_TYPES, labels, counts))
+        for of_piece, inbox in zip(ranks, inboxes(plan.folder / "ranks", ("u4", "u4"), replies), strict=True):
+            of_piece.append(Ranks(plan.modes, inbox, shelf.firsts))
+    return shelves, ranks
+
+
+def _fenced(plan: _Plan, pieces: Sequence[Piece], spans: Spans, executor: Executor) -> _Plan:
+    count, utf8 = np.sum([piece.dictionary_size(mode) for piece in pieces for mode in plan.modes], axis=0)
+    buckets = -(
+        -int(utf8 + count * _BYTES_BESIDE)
+        // min(BUCKET_BYTES, executor.resources.task_memory // _WORKING_COPIES)
+    )
+    if buckets < 2 or not plan.is_sorted:
+        return plan
+    share = min(1.0, buckets * _SAMPLES_PER_BUCKET / count)
+    calls = [(piece, number, plan.modes, spans, share) for number, piece in enumerate(pieces)]
+    samples, numeric = zip(*executor.map(_sample, calls, "sampling labels"), strict=True)
+    sample = pa.concat_arrays(list(map(from_dictionary, samples)))
+    if not len(sample):
+        return plan
+    picked = natural_order(sample, by_value=all(numeric))[np.arange(1, buckets) * len(sample) // buckets]
+    return plan._replace(fences=to_dictionary(sample.take(from_numpy(picked))), by_value=all(numeric))
+
+
+def _labels(piece: Piece, modes: list[int], spans: Spans) -> tuple[pa.Array, np.ndarray]:
+    """The labels of rows that are not far off, and their places in the modes' joined dictionaries."""
+    own = [from_dictionary(piece.dictionary(mode)) for mode in modes]
+    labels = own[0] if len(own) == 1 else pa.concat_arrays(own)
+    if not spans:
+        return labels, np.arange(len(labels), dtype=np.uint32)
+    inside = in_span(rows := piece.load(labels=False), spans)
+    uses = [np.bincount(rows.codes[at][inside], minlength=len(own[n])) for n, at in enumerate(modes)]
+    places = np.flatnonzero(np.concatenate(uses)).astype(np.uint32)
+    return labels.take(from_numpy(places)), places
+
+
+def _sample(piece: Piece, seed: int, modes: list[int], spans: Spans, share: float) -> tuple[Dictionary, bool]:
+    labels, _ = _labels(piece, modes, spans)
+    chosen = np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < share)
+    return to_dictionary(labels.take(from_numpy(chosen))), are_numbers(labels)
+
+
+def _deal(piece: Piece, number: int, plans: Sequence[_Plan], spans: Spans) -> list[np.ndarray]:
+    return [
+        post(plan.folder / "dealt", number, _by_bucket(*_labels(piece, plan.modes, spans), plan))
+        for plan in plans
+    ]
+
+
+def _by_bucket(labels: pa.Array, places: np.ndarray, plan: _Plan) -> Iterator[list[np.ndarray]]:
+    cuts = [0, len(labels)]
+    if plan.fences is not None:
+        fences = from_dictionary(plan.fences)
+        if plan.by_value:
+            buckets = to_numpy(fences.cast(pa.float64())).searchsorted(to_numpy(labels.cast(pa.float64())))
+        else:
+            import polars as pl
+
+            buckets = pl.Series(fences).search_sorted(pl.Series(labels), "left").to_numpy()
+        # NumPy sorts 16-bit keys by radix.
+        order = np.argsort(buckets.astype(np.min_scalar_type(len(fences))), kind="stable")
+        labels, places = labels.take(from_numpy(order)), places[order]
+        cuts = [0, *np.cumsum(np.bincount(buckets, minlength=len(fences) + 1)).tolist()]
+    for first, end in itertools.pairwise(cuts):
+        yield [*to_dictionary(labels[first:end]), places[first:end]] if first < end else []
+
+
+def _sort_bucket(plan: _Plan, number: int, inbox: Inbox) -> tuple[int, np.ndarray, np.ndarray]:
+    """How many labels it has, and where it has posted them and their ranks."""
+    messages = list(inbox)
+    dealt = [from_dictionary(Dictionary(*message[:2])) for message in messages if message]
+    encoded = pc.dictionary_encode(pa.chunked_array(dealt, pa.large_string())).chunks
+    labels = encoded[-1].dictionary if encoded else pa.nulls(0, pa.large_string())
+    ranks = np.arange(len(labels), dtype=np.uint32)
+    if plan.is_sorted:
+        order = natural_order(
+            labels, by_value=are_numbers(labels) if plan.by_value is None else plan.by_value
+        )
+        labels, ranks[order] = labels.take(from_numpy(order)), ranks.copy()
+    codes = (to_numpy(chunk.indices) for chunk in encoded)
+    replies = ([message[2], ranks.take(next(codes))] if message else [] for message in messages)
+    return (
+        len(labels),
+        post(plan.folder / "sorted", number, [to_dictionary(labels)]),
+        post(plan.folder / "ranks", number, replies),
+    )

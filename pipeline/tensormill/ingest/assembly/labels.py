@@ -1,0 +1,90 @@
+"""Labels: cleaning them, numbering them within a piece, and ordering the whole set."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.recipes.columns import (
+    from_numpy,
+    is_text,
+    joined,
+    matches,
+    to_numpy,
+    try_cast,
+)
+
+
+def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    """Each row's code, the labels that the codes stand for, and which rows have none.
+
+    Labels lose the blanks around them and take one Unicode form, so two codes may share a label.
+    """
+    if (numbered := _encode_small_numbers(column)) is not None:
+        return *numbered, np.zeros(len(column), bool)
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    distinct, codes = chunks[-1].dictionary, np.concatenate([to_numpy(own.indices) for own in chunks])
+    labels = (distinct if is_text(column) else _as_text(distinct)).cast(pa.large_string())
+    if labels.null_count:
+        labels = labels.fill_null("")
+    if pc.any(pc.starts_with(labels, ' "')).as_py():  # After ", " a parser leaves the quotes in place.
+        bare = pc.replace_substring_regex(labels, r'^ "(.*)"\s*$', r"\1")
+        labels = pc.if_else(pc.equal(bare, labels), labels, pc.replace_substring(bare, '""', '"'))
+    labels = pc.utf8_trim_whitespace(labels)
+    if not pc.all(pc.string_is_ascii(labels), min_count=0).as_py():
+        import polars as pl  # Arrow's own NFC leaves some marks uncomposed.
+
+        # Joining files leaves each one's byte-order mark before its first label.
+        composed = pl.Series(labels).str.strip_prefix("\ufeff").str.normalize("NFC")
+        labels = composed.to_arrow(compat_level=pl.CompatLevel.oldest())
+    blank = to_numpy(pc.binary_length(labels)) == 0
+    return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
+
+
+def _encode_small_numbers(column: pa.Array) -> tuple[np.ndarray, pa.Array] | None:
+    """Plain integer ids need no hashing. Any other spelling, such as 007, has more characters than digits."""
+    is_spelt = is_text(column)
+    numbers = (
+        try_cast(column, pa.uint32()) if is_spelt else column if pa.types.is_int64(column.type) else None
+    )
+    if numbers is None or numbers.null_count or not len(numbers):
+        return None
+    if (ids := to_numpy(numbers)).view(f"u{ids.itemsize}").max() > 4 * len(ids):
+        return None
+    counts = np.bincount(ids)
+    distinct = np.flatnonzero(counts)
+    labels = from_numpy(distinct).cast(pa.large_string())
+    if is_spelt:
+        has_letters = np.frombuffer(joined(column).buffers()[2], np.uint8).max() > ord("9")  # As in 0xFF.
+        digits = counts[distinct] @ to_numpy(pc.binary_length(labels))
+        if has_letters or digits != pc.sum(pc.binary_length(column)).as_py():
+            return None
+    return (np.cumsum(counts > 0, dtype=np.int32) - 1).take(ids, mode="clip"), labels
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    """Ids that became floats beside a missing value, or decimals, read as the integers that they were."""
+    if pa.types.is_decimal(values.type):
+        return pc.replace_substring_regex(values.cast(pa.string()), r"^(-?\d+)(?:\.0+)$|^(0)E-\d+$", r"\1\2")
+    if not pa.types.is_floating(values.type):
+        return values.cast(pa.string())
+    values = pc.if_else(pc.is_nan(values), None, values)
+    whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
+    return pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), values.cast(pa.string()))
+
+
+def used_only(codes: np.ndarray, labels: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    used = np.bincount(codes, minlength=len(labels)) > 0
+    return (np.cumsum(used, dtype=np.int32) - 1)[codes], labels.take(from_numpy(np.flatnonzero(used)))
+
+
+def are_numbers(labels: pa.Array) -> bool:
+    # The first few usually settle it.
+    return all(matches(part, r"^-?\d+(\.\d+)?$").all() for part in (labels[:64], labels) if len(part))
+
+
+def natural_order(labels: pa.Array, *, by_value: bool) -> np.ndarray:
+    """By value, so that 2 comes before 10, or else by code point."""
+    keys = {"value": labels.cast(pa.float64()), "text": labels} if by_value else {"text": labels}
+    table = pa.Table.from_arrays(list(keys.values()), list(keys))
+    return to_numpy(pc.sort_indices(table, [(name, "ascending") for name in keys]))

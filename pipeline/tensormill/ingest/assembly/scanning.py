@@ -1,0 +1,334 @@
+"""The first pass: tasks read parts of files and store their rows as pieces."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.append.changes import count_withdrawn, judge_changes
+from tensormill.ingest.append.inputs import Inputs
+from tensormill.ingest.assembly.labels import used_only
+from tensormill.ingest.formats.batches import Batch, Notes, Part
+from tensormill.ingest.formats.row_lines import lines_of
+from tensormill.ingest.io import text_files
+from tensormill.ingest.io.exchange import Shelf
+from tensormill.ingest.io.memory import limit_tasks, reuse_freed_memory
+from tensormill.ingest.io.witnesses import RowLines
+from tensormill.kernels.coordinates import Tally
+from tensormill.recipes.columns import from_dictionary, to_dictionary
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import TimeUnit
+from tensormill.spec.options.ingest import Absent
+from tensormill.store.location import Location
+from tensormill.store.sources import Piece, Rows, SourceRecord
+
+PIECE_ROWS = 1 << 20
+Convert = Callable[[Batch], Rows]
+Settled = dict[tuple[str, str], str]
+
+
+@dataclass(frozen=True)
+class Source:
+    file: Location
+    parts: list[Part]
+    convert: Convert
+    remarks: list[str] = field(default_factory=list)
+    sampled_rows: tuple[list[str], list[str]] | None = None
+    """Of a file without lines: hashes of its first and last rows."""
+    zones: Collection[str] = ()
+    """The time zones that its time columns state."""
+    row_lines: RowLines | None = None
+    """Of a workbook or a JSON array, whose rows are not the lines of the file."""
+
+
+@dataclass(frozen=True, eq=False)
+class RawMode:
+    """A mode as its reader knows it, before all the rows have been seen."""
+
+    name: str
+    kind: Literal["sorted", "listed", "time", "index", "numbered"]
+    """Labels to be sorted, labels in the file's order, time bins, indices, or numbered by the reader."""
+    column: str = ""
+    unit: TimeUnit | None = None
+    length: int | None = None
+    labels: Shelf | None = None
+    """Of an index mode, if known."""
+
+
+@dataclass
+class Scan:
+    modes: Sequence[RawMode]
+    files: list[SourceRecord] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
+    extents: dict[int, list[Tally]] = field(default_factory=lambda: defaultdict(list))
+    """Per piece: of a time mode the rows in each bin, of an index mode the least and greatest."""
+    notes: dict[int, Notes] = field(default_factory=lambda: defaultdict(Notes))
+    """By source."""
+    doubtful: bool = False
+    remarks: list[str] = field(default_factory=list)
+    absent: Absent = "zero"
+    index_base: int = 0
+    settled_options: dict[str, Any] = field(default_factory=dict)
+    """Options that were left to the sources, and that the recipe must record."""
+    removed: dict[str, int] = field(default_factory=dict)
+    """In an append: the earlier rows that leave the tensor, by what they came from."""
+    staying: dict[str, int] = field(default_factory=dict)
+    """Likewise, those that stay although their file no longer has them."""
+
+    @property
+    def rows(self) -> int:
+        return sum(own.rows for own in self.files)
+
+    @property
+    def skipped(self) -> Counter[str]:
+        return sum((Counter(own.skipped) for own in self.files), Counter())
+
+    @property
+    def mirrored(self) -> int:
+        return sum(own.mirrored for own in self.notes.values())
+
+    @property
+    def warnings(self) -> list[str]:
+        return [warning for notes in self.notes.values() for warning in notes.warnings()]
+
+    def must_reread(self, settled: dict[int, Settled]) -> bool:
+        return self.doubtful or any(_overturned(own.assumed, settled[at]) for at, own in self.notes.items())
+
+    def extent(self, modes: Sequence[int]) -> Tally:
+        return Tally.total([tally for mode in modes for tally in self.extents[mode]])
+
+    def store(self, folder: Location, name: str, rows: Rows, segments: list[tuple[int, int]]) -> None:
+        self.pieces.append(Piece.write(folder, name, rows, segments))
+        for at, (mode, codes) in enumerate(zip(self.modes, rows.codes, strict=True)):
+            if mode.kind in ("time", "index") and len(codes):
+                self.extents[at].append(
+                    Tally.of(codes if mode.unit else np.array([codes.min(), codes.max()]))
+                )
+
+
+def _overturned(assumed: Iterable[tuple[str, str, str]], settled: Settled) -> bool:
+    return any(settled.get((option, column), value) != value for option, column, value in assumed)
+
+
+def scan(
+    inputs: Inputs,
+    sources: Mapping[int, Source],
+    modes: Sequence[RawMode],
+    folder: Location,
+    executor: Executor,
+    *,
+    lenient: bool,
+) -> Scan:
+    """Read the `sources` that are new or have changed, and carry over the stored rows of the others."""
+    limit_tasks(executor, len(modes))
+    kept = {at: own.record for at, own in enumerate(inputs.sources) if own.change == "kept"}
+    tasks = _bundles({at: source for at, source in sources.items() if at not in kept})
+
+    def run(numbers: Sequence[int], settled: dict[int, Settled] | None) -> list[Scan]:
+        calls = [(folder, number, tasks[number], modes, lenient, settled) for number in numbers]
+        return executor.map(_read_bundle, calls, "reading")
+
+    results = run(range(len(tasks)), None)
+    shown = {(at, *fact) for result in results for at, own in result.notes.items() for fact in own.shown}
+    shown |= {(at, *fact) for at, record in kept.items() for fact in record.shown}
+    settled = _settle([own.record.name for own in inputs.sources], shown)
+    for at in [at for at, record in kept.items() if _overturned(record.assumed, settled[at])]:
+        inputs.read_again(at, "another source shows that its dates or numbers are written another way")
+        del kept[at]
+        tasks += _bundles({at: sources[at]})
+    results += [Scan(modes, doubtful=True) for _ in tasks[len(results) :]]
+    # A task that met only dates such as 01/02/2024 runs again, with what the others have learnt.
+    if again := [number for number, result in enumerate(results) if result.must_reread(settled)]:
+        for piece in (piece for number in again for piece in results[number].pieces):
+            (folder / piece.description()["group"]).remove()
+        for number, result in zip(again, run(again, settled), strict=True):
+            results[number] = result
+    total = Scan(modes)
+    carried: list[tuple[Any, ...]] = [
+        (folder, f"kept-{number}", piece, modes, {at: at for at, _ in piece.segments if at in kept})
+        for number, piece in enumerate(inputs.pieces)
+        if any(at in kept for at, _ in piece.segments)
+    ]
+    fresh = [piece for result in results for piece in result.pieces]
+    if withdrawn := count_withdrawn(inputs, fresh, len(modes), executor):
+        total.removed["the Delta table"] = withdrawn
+    remainders: list[SourceRecord] = []
+    lines = {at: sources[at].row_lines or partial(lines_of, sources[at].file) for at in inputs.rewritten}
+    for at, change in judge_changes(inputs, lines, fresh, len(modes), executor).items():
+        if change.removed:
+            total.removed[change.source.name] = change.removed
+        if change.staying:
+            # They become a source of their own, which no later file replaces.
+            number = len(inputs.sources) + len(remainders)
+            remainders.append(change.remainder)
+            total.staying[change.source.name] = remainders[-1].rows
+            carried += [
+                (folder, f"stayed-{number}-{position}", piece, modes, {at: number}, bits)
+                for position, (piece, bits) in enumerate(change.staying)
+            ]
+
+    for result in executor.map(_carry, carried, "keeping") + results:
+        total.pieces += result.pieces
+        for at, notes in result.notes.items():
+            total.notes[at].add(notes)
+        for mode, tallies in result.extents.items():
+            total.extents[mode] += tallies
+    for at, option, column, value in shown:
+        total.notes[at].shown.add((option, column, value))
+    total.files = [
+        _sampled(
+            kept.get(at) or _completed(own.record, total.notes[at], sources[at].remarks), sources.get(at)
+        )
+        for at, own in enumerate(inputs.sources)
+    ] + remainders
+    total.remarks = [remark for record in total.files for remark in record.remarks]
+    if not total.pieces:
+        raise no_entries(total, total.skipped)
+    return total
+
+
+def _completed(record: SourceRecord, notes: Notes, remarks: list[str]) -> SourceRecord:
+    return replace(
+        record,
+        rows=notes.rows,
+        skipped=dict(+notes.skipped),
+        shown=sorted(notes.shown),
+        assumed=sorted(notes.assumed),
+        remarks=remarks,
+    )
+
+
+def _sampled(record: SourceRecord, source: Source | None) -> SourceRecord:
+    if source is None or source.sampled_rows is None:
+        return record
+    return replace(record, lines=source.sampled_rows[0], last_lines=source.sampled_rows[1])
+
+
+def _carry(
+    folder: Location,
+    name: str,
+    piece: Piece,
+    modes: Sequence[RawMode],
+    numbers: Mapping[int, int],
+    chosen: np.ndarray | None = None,
+) -> Scan:
+    """Copy a piece of the last generation, with the rows of the sources that have new `numbers`.
+
+    If there is only one such source, `chosen` may have packed bits that say which of its rows to copy.
+    """
+    rows, keep = piece.load(), piece.rows_of(numbers)
+    segments = [(numbers[at], count) for at, count in piece.segments if at in numbers]
+    if chosen is not None:
+        keep[keep] = np.unpackbits(chosen, count=np.count_nonzero(keep))
+        segments = [(segments[0][0], int(np.count_nonzero(keep)))]
+    if not keep.all():
+        codes, dictionaries = [own[keep] for own in rows.codes], {}
+        for mode, dictionary in rows.dictionaries.items():
+            codes[mode], labels = used_only(codes[mode], from_dictionary(dictionary))
+            dictionaries[mode] = to_dictionary(labels)
+        instants = {mode: own[keep] for mode, own in rows.instants.items()}
+        rows = Rows(codes, dictionaries, None if rows.values is None else rows.values[keep], instants)
+    (result := Scan(modes)).store(folder, name, rows, segments)
+    return result
+
+
+def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common() if count)
+    files = scan.files[0].name + f" and {len(scan.files) - 1:,} more" * (len(scan.files) > 1)
+    return InputError(
+        f"no entries in {files}: {scan.rows:,} rows were read"
+        + f", and these skipped: {reasons}" * bool(reasons)
+    )
+
+
+def _bundles(sources: Mapping[int, Source]) -> list[list[tuple[int, Part, Convert]]]:
+    """Small files share a task and a piece, which would otherwise cost more than their rows."""
+    bundles: list[list[Any]] = []
+    room = 0
+    for number, source in sources.items():
+        for at, part in enumerate(source.parts):
+            if at or part.size >= room:
+                bundles.append([])
+                room = text_files.CHUNK_BYTES // 8
+            bundles[-1].append((number, part, source.convert))
+            room -= part.size + text_files.CHUNK_BYTES // 2048
+    return bundles
+
+
+def _settle(names: Sequence[str], shown: set[tuple[int, str, str, str]]) -> dict[int, Settled]:
+    """Per source, the conventions that its own values prove, or else that all the other sources agree on."""
+    own: dict[int, Settled] = defaultdict(dict)
+    pooled: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for source, option, column, value in sorted(shown):
+        if (other := own[source].setdefault((option, column), value)) != value:
+            raise InputError(
+                f"{names[source]}: column {column} is written both as {other!r} and as {value!r}; "
+                f"pass --{option.replace('_', '-')} to find the rows that differ"
+            )
+        pooled[option, column].add(value)
+    agreed = {key: next(iter(values)) for key, values in pooled.items() if len(values) == 1}
+    return {source: agreed | own[source] for source in range(len(names))}
+
+
+def _read_bundle(
+    folder: Location,
+    number: int,
+    bundle: list[tuple[int, Part, Convert]],
+    modes: Sequence[RawMode],
+    lenient: bool,
+    settled: dict[int, Settled] | None,
+) -> Scan:
+    reuse_freed_memory()
+    result = Scan(modes)
+    waiting: list[tuple[int, Rows]] = []
+
+    def flush() -> None:
+        if waiting and not result.doubtful:
+            rows, segments = (
+                _joined([rows for _, rows in waiting]),
+                [(source, len(rows)) for source, rows in waiting],
+            )
+            result.store(folder, f"{number}-{len(result.pieces)}", rows, segments)
+        waiting.clear()
+
+    for source, part, convert in bundle:
+        for batch in part.batches(lenient=lenient):
+            batch.lenient, batch.settled = lenient, settled[source] if settled else {}
+            rows = convert(batch) if batch.size else None
+            if batch.notes.doubt and settled is not None:
+                raise InputError(batch.notes.doubt())
+            result.doubtful |= batch.notes.doubt is not None
+            result.notes[source].add(batch.notes)
+            if batch.notes.height:
+                result.extents[0].append(Tally.of(np.array([batch.notes.height], np.int32)))
+            if rows is not None and (len(rows) or any(len(own.utf8) for own in rows.dictionaries.values())):
+                waiting.append((source, rows))
+            if sum(len(rows) for _, rows in waiting) >= PIECE_ROWS:
+                flush()
+    flush()
+    return result
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    codes, dictionaries = [], {}
+    for at in first.dictionaries:
+        dictionaries[at] = to_dictionary(
+            pa.concat_arrays([from_dictionary(own.dictionaries[at]) for own in parts])
+        )
+    for mode in range(len(first.codes)):
+        own = [rows.codes[mode] for rows in parts]
+        if mode in first.dictionaries:
+            offsets = np.cumsum([0, *(len(rows.dictionaries[mode].offsets) - 1 for rows in parts)]).tolist()
+            own = [local + offset for local, offset in zip(own, offsets, strict=False)]
+        codes.append(np.concatenate(own))
+    values = [rows.values for rows in parts if rows.values is not None]
+    instants = {mode: np.concatenate([rows.instants[mode] for rows in parts]) for mode in first.instants}
+    return Rows(codes, dictionaries, np.concatenate(values) if values else None, instants)

@@ -1,0 +1,119 @@
+"""A sheet of an Excel workbook as CSV, so that it is read by the same rules as any other table."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from functools import partial, reduce
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from tensormill.ingest.io.files import BLOCK_BYTES, opened, reading, zip_member
+from tensormill.spec.errors import InputError
+from tensormill.store.location import Location
+
+MAX_BYTES = 1 << 30
+"""Unpacked."""
+MAX_CELLS = 30_000_000
+"""From A1 to the farthest filled cell: a sheet is held as that whole rectangle, at 32 bytes a cell."""
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,20})(\d{1,20})"[^>/]*>')
+_LONGEST_TAG = 256
+_EXACT_INTEGERS = 2.0**53
+
+
+def write_sheet(file: Location, sheet: str | None, target: Location) -> None:
+    """Rows keep their numbers, as lines, unless a cell holds a line break."""
+    with opened(file) as stream:
+        content = io.BytesIO(stream.read(MAX_BYTES + 1))
+    _check_size(file, content)
+    content.seek(0)
+    try:
+        cells = _chosen(CalamineWorkbook.from_filelike(content), sheet, file)
+    except CalamineError as error:
+        raise InputError(f"cannot read {file} as a workbook: {error}") from None
+    with target.create() as stream:
+        text = io.TextIOWrapper(stream, "utf-8", newline="")
+        csv.writer(text).writerows(_rows(cells, file) if cells.height else ())
+        text.detach()
+
+
+def _rows(cells: Any, file: Location) -> Iterator[list[Any]]:
+    """A label that is merged over several rows is stored in the first, and stands for all."""
+    merged: dict[int, dict[int, int]] = {}
+    for (top, left), (bottom, _) in cells.merged_cell_ranges:
+        if bottom > top and 0 <= (column := left - cells.start[1]) < cells.width:
+            merged.setdefault(top, {})[column] = bottom
+    carried: dict[int, tuple[int, Any]] = {}
+    for number, own in enumerate(cells.iter_rows(preserve_errors=True)):
+        row = [_spelt(cell) for cell in own]
+        carried = {column: held for column, held in carried.items() if held[0] >= number}
+        for column, (_, label) in carried.items():
+            row[column] = label
+        for column, bottom in merged.get(number, {}).items():
+            if type(row[column]) in (int, float):
+                raise InputError(
+                    f"{file}, row {number + 1}: the number {row[column]} is merged over several rows, and "
+                    "could count once or in each; unmerge it"
+                )
+            carried[column] = bottom, row[column]
+        yield row
+
+
+def _spelt(cell: Any) -> Any:
+    """A sheet stores the id 17 as 17.0."""
+    if type(cell) is float and cell.is_integer() and abs(cell) < _EXACT_INTEGERS:
+        return int(cell)
+    return cell.value if type(cell) is CellError else cell
+
+
+def _chosen(book: CalamineWorkbook, wanted: str | None, file: Location) -> Any:
+    sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+    load = partial(book.get_sheet_by_name, load_merged_cells=True)
+    if wanted is None:
+        visible = [own.name for own in sheets if own.visible == SheetVisibleEnum.Visible]
+        filled = (cells for cells in map(load, visible) if cells.height)
+        if (first := next(filled, None)) is None:
+            raise InputError(f"{file} has no visible sheet with anything in it")
+        if next(filled, None) is None:
+            return first
+        problem = "has several sheets; choose one with --sheet"
+    else:
+        names = {str(number): own.name for number, own in enumerate(sheets, 1)}
+        names |= {own.name.strip().casefold(): own.name for own in sheets}
+        if name := names.get(wanted.strip().casefold()):
+            return load(name)
+        problem = f"has no sheet {wanted!r}"
+    raise InputError(f"{file} {problem} (it has {', '.join(repr(own.name) for own in sheets[:30])})")
+
+
+def _check_size(file: Location, content: io.BytesIO) -> None:
+    """The parser would end the process if it ran out of memory. The old .xls has small sheets only."""
+    too_large = InputError(f"{file} holds over {MAX_BYTES >> 30} GiB; save the sheet as CSV")
+    if content.getbuffer().nbytes > MAX_BYTES:
+        raise too_large
+    if not zipfile.is_zipfile(content):
+        return
+    with reading(file), zipfile.ZipFile(content) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise too_large
+        for member in archive.infolist():
+            with zip_member(archive, member) as stream:
+                column, row = _far_corner(stream)
+            width = reduce(lambda number, letter: 26 * number + letter - 64, column, 0)
+            if width * row > MAX_CELLS:
+                raise InputError(
+                    f"{file} has a sheet that reaches column {column.decode()} and row {row:,}, which is "
+                    f"over {MAX_CELLS:,} cells; delete any stray cells, or save it as CSV"
+                )
+
+
+def _far_corner(stream: Any) -> tuple[bytes, int]:
+    columns, last_row, block = {b""}, 0, b""
+    while more := stream.read(BLOCK_BYTES):
+        if found := _FILLED_CELL.findall(block := block[-_LONGEST_TAG:] + more):
+            letters, rows = zip(*found, strict=True)
+            columns.update(letters)
+            last_row = max(last_row, *map(int, set(rows)))
+    return max(columns, key=lambda own: (len(own), own)), last_row

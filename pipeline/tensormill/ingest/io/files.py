@@ -1,0 +1,145 @@
+"""Input files: their names, and their bytes through any compression."""
+
+import io
+import lzma
+import math
+import posixpath
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from tensormill.ingest.io.copies import Copy
+from tensormill.spec.errors import InputError, RunError
+from tensormill.store.failures import is_transient
+from tensormill.store.location import Location
+
+_ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
+_COMPRESSIONS = {*_ARROW_CODECS, "xz", "zip"}
+_DAMAGE = (lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+BLOCK_BYTES = 1 << 20
+MAX_EXPANSION = 200
+FREE_BYTES = 256 << 20
+"""Any file may unpack to this much; a larger one, to `MAX_EXPANSION` times its size."""
+
+
+class Allowance:
+    """What a file may unpack to, for as much of it as is read, so that a bomb is stopped early."""
+
+    def __init__(self, file: Location, packed: Any) -> None:
+        self._file, self._packed, self._spent, self._limit = file, packed, 0, FREE_BYTES
+
+    def spend(self, size: int) -> None:
+        self._spent += size
+        if self._spent > self._limit:
+            self._limit = max(self._limit, MAX_EXPANSION * self._packed.tell())
+            if self._spent > self._limit:
+                raise InputError(
+                    f"{self._file} unpacks to more than {MAX_EXPANSION} times its size; if that is right, "
+                    "unpack it first"
+                )
+
+
+class _Unpacking(io.BufferedIOBase):
+    def __init__(self, stream: Any, allowance: Allowance) -> None:
+        self._stream, self._allowance = stream, allowance
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or not 0 <= size <= BLOCK_BYTES:
+            blocks, left = [], size if size and size > 0 else math.inf
+            while block := self.read(int(min(left, BLOCK_BYTES))):
+                blocks.append(block)
+                left -= len(block)
+            return b"".join(blocks)
+        self._allowance.spend(len(block := self._stream.read(size)))
+        return bytes(block)
+
+    read1 = read
+
+
+def without_compression(name: str) -> str:
+    rest, extension = posixpath.splitext(name)
+    return rest if extension[1:].lower() in _COMPRESSIONS else name
+
+
+def name_parts(file: Location) -> tuple[str, str, str]:
+    """`logs.2001.CSV.gz` gives ("logs.2001", "csv", "gz"), with no "gz" once it is unpacked."""
+    name = without_compression(file.name)
+    compression = "" if isinstance(file, Copy) and file.is_unpacked else file.name[len(name) + 1 :].lower()
+    return *stem_and_extension(file.name), compression
+
+
+def stem_and_extension(path: str) -> tuple[str, str]:
+    stem, extension = posixpath.splitext(name := without_compression(posixpath.basename(path)))
+    return (stem, extension[1:].lower()) if extension[1:2].isalpha() else (name, "")
+
+
+def file_labels(paths: Sequence[str]) -> list[str]:
+    """Names without extensions; where two would be equal, paths from the folder that all share."""
+    stems = [stem_and_extension(path)[0] for path in paths]
+    if len(set(stems)) == len(set(paths)):
+        return stems
+    common = posixpath.commonpath([posixpath.dirname(path) for path in paths])
+    return [posixpath.relpath(path, common or ".") for path in paths]
+
+
+@contextmanager
+def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
+    """The file's bytes, decompressed as its extension says."""
+    compression, no_read_ahead = name_parts(file)[2], {"cache_type": "none"} if seeks else {}
+    with reading(file), ExitStack() as stack:
+        stream = stack.enter_context(file.open(**no_read_ahead))
+        allowance = Allowance(file, stream)
+        if compression == "zip":
+            archive = stack.enter_context(zipfile.ZipFile(stream))
+            members = [
+                name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
+            ]
+            if len(members) != 1:
+                raise InputError(f"{file} holds {len(members)} files; unpack it and name those to read")
+            stream = stack.enter_context(zip_member(archive, members[0]))
+        elif compression:
+            stream = stack.enter_context(decompressed(stream, compression))
+        yield _Unpacking(stream, allowance) if compression and not seeks else stream
+
+
+def decompressed(stream: Any, compression: str) -> Any:
+    if compression == "xz":
+        return lzma.open(stream)
+    return pa.CompressedInputStream(stream, _ARROW_CODECS[compression])
+
+
+@contextmanager
+def reading(file: Location) -> Iterator[None]:
+    """Names the file in the errors of filesystems and decompressors."""
+    try:
+        yield
+    except (OSError, EOFError, NotImplementedError, *_DAMAGE) as error:
+        # A failing network or disk is no fault of the input, and a scheduler should try again.
+        raise (RunError if is_transient(error) else InputError)(f"cannot read {file}: {error}") from None
+
+
+def zip_member(archive: zipfile.ZipFile, member: str | zipfile.ZipInfo) -> Any:
+    if (archive.getinfo(member) if isinstance(member, str) else member).flag_bits & 1:
+        raise zipfile.BadZipFile("it is encrypted")
+    return archive.open(member)
+
+
+def utf8_blocks(file: Location, encoding: str) -> Iterator[bytes]:
+    with opened(file) as stream:
+        if encoding == "utf-8":
+            yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+            return
+        text = io.TextIOWrapper(stream, encoding, newline="")
+        try:
+            while block := text.read(BLOCK_BYTES):
+                yield block.encode()
+        except UnicodeError as error:
+            raise InputError(f"{file} is not {encoding} text: {error}") from None

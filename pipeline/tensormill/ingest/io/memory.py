@@ -1,0 +1,39 @@
+"""The memory of ingest's tasks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.spec.errors import InputError
+from tensormill.spec.sizes import in_units
+
+_TASK_BYTES = 128 << 20
+_BYTES_PER_MODE = 32 << 20
+"""Measured. Pieces and partitions have a bounded number of rows, so a task does not grow with the input."""
+
+
+def reuse_freed_memory() -> None:
+    """glibc unmaps large freed blocks, to be faulted in again, until it has freed a larger one."""
+    np.empty(31 << 20, np.uint8)
+
+
+def limit_tasks(executor: Executor, order: int, more_bytes: int = 0) -> None:
+    """Keep the tasks that run at once within the limit."""
+    resources, needed = executor.resources, _TASK_BYTES + order * _BYTES_PER_MODE + more_bytes
+    # A worker runs as many tasks as it has threads, but our own threads can be left idle.
+    threads = (
+        max(1, min(resources.threads, resources.usable // needed))
+        if resources.shares_memory
+        else resources.threads
+    )
+    if threads * needed > resources.usable:
+        each, remedy = ("", "") if resources.shares_memory else (" a worker", " or that of the workers")
+        raise InputError(
+            f"ingesting {order} modes on {threads} thread(s) needs at least "
+            f"{in_units(resources.limit_for(threads * needed))} of memory{each}, and the limit is "
+            f"{in_units(resources.memory)}: raise --memory-limit{remedy}"
+            + ", or give workers fewer threads"
+            * (threads > 1)
+        )
+    executor.resources = replace(resources, threads=threads)

@@ -1,5 +1,0 @@
-"""`ingest mail`: mailboxes to a tensor, with an index of the messages behind it."""
-
-from tensormill.ingest.mail.reader import read
-
-__all__ = ["read"]

@@ -1,0 +1,1 @@
+"""`ingest mail`: mailboxes to a tensor, with an index of the messages behind it."""

@@ -1,0 +1,103 @@
+"""Reading indexed messages again. Only bytes that match a message's digest are ever returned."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import xxhash
+
+from tensormill.ingest.append.lineage import place_of
+from tensormill.ingest.io.archives import Archive
+from tensormill.ingest.io.files import reading
+from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
+from tensormill.ingest.readers.mail.mailboxes import (
+    MAX_MESSAGE_BYTES,
+    in_parts,
+    is_packed,
+    open_files,
+    read_part,
+)
+from tensormill.spec.errors import InputError
+from tensormill.store.location import Location
+from tensormill.store.scratch import temporary_folder
+
+
+class Place(NamedTuple):
+    file: str
+    member: str
+    start: int
+    size: int
+    digest: int
+
+
+def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location]) -> list[dict[str, Any]]:
+    """Each one's `attachments` and `text`, which is None if it is neither in its file nor in `mailboxes`."""
+    by_file, found, changed = defaultdict(list), dict[int, bytes](), []
+    for place in places:
+        by_file[place.file].append(place)
+    for name, own in by_file.items():
+        if (place_then := place_of(name, [store, *mailboxes])) and (file := _present(place_then)):
+            with suppress(InputError), reading(file):
+                found |= {xxhash.xxh3_64_intdigest(data): data for data in _at_places(file, own)}
+                changed += [file] * any(place.digest not in found for place in own)
+    wanted = {own.digest for own in places}
+    found |= _searched(mailboxes, wanted - found.keys())
+    with suppress(InputError):  # Deleting one message from an mbox moves all the later ones.
+        found |= _searched(changed, wanted - found.keys())
+    messages = [found.get(own.digest) for own in places]
+    mails = parse_bodies([own or b"" for own in messages])
+    return [
+        {
+            "text": data and (text.rstrip() if mail else data.decode(errors="replace")),
+            "attachments": [own.filename or own.mimetype for own in mail.attachments]
+            if data and mail
+            else [],
+        }
+        for data, mail, text in zip(messages, mails, texts_of(mails), strict=True)
+    ]
+
+
+def _present(file: Location) -> Location | None:
+    """A Maildir renames a message when it is read or flagged."""
+    if file.is_file:
+        return file
+    if file.parent.name not in ("new", "cur") or not (read := file.parent.parent / "cur").is_folder:
+        return None
+    unique = file.name.partition(":")[0]
+    return next((read / name for name in read.children() if name.partition(":")[0] == unique), None)
+
+
+def _at_places(file: Location, places: Sequence[Place]) -> Iterator[bytes]:
+    places = sorted(own for own in places if 0 <= own.size <= MAX_MESSAGE_BYTES)
+    if not is_packed(file):
+        yield from (file.read(own.start, own.start + own.size) for own in places)
+        return
+    by_member = defaultdict(list)
+    for place in places:
+        by_member[place.member].append(place)
+    for name, blocks in Archive(file).members():
+        if name in by_member:
+            yield from _ranges(blocks, by_member[name])
+
+
+def _ranges(blocks: Iterable[bytes], places: Sequence[Place]) -> Iterator[bytes]:
+    pieces, position = [bytearray() for _ in places], 0
+    for block in blocks:
+        for piece, own in zip(pieces, places, strict=True):
+            piece += block[max(0, own.start - position) : max(0, own.start + own.size - position)]
+        if (position := position + len(block)) >= places[-1].start + places[-1].size:
+            break
+    return map(bytes, pieces)
+
+
+def _searched(mailboxes: Sequence[Location], digests: set[int]) -> dict[int, bytes]:
+    found: dict[int, bytes] = {}
+    if not digests:
+        return found
+    with temporary_folder() as scratch:
+        for part in in_parts(*open_files(mailboxes, scratch, None)):
+            found |= read_part(part).by_digest(digests)
+            if len(found) == len(digests):
+                break
+    return found

@@ -1,0 +1,226 @@
+"""Where the messages lie: in mbox files, which tasks share by byte ranges, or one to a file."""
+
+import itertools
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.io.archives import Member, Unpacked, is_archive, unpack
+from tensormill.ingest.io.copies import rereadable
+from tensormill.ingest.io.files import name_parts, reading, stem_and_extension
+from tensormill.spec.errors import InputError
+from tensormill.store.location import Location
+
+PART_BYTES = 16 << 20
+PART_FILES = 4096
+MAX_MESSAGE_BYTES = 256 << 20
+_TITLE_BYTES = 1 << 10
+_CACHED_BYTES = 1 << 20
+_LOOKAHEAD = 1 << 16
+"""Whether a line parts two messages depends on this much after it, and never on where a range was cut."""
+
+_FIELD = rb"[A-Za-z][!-9;-~]{0,75}[ \t]*:"
+_UP_TO_SENDER = rb"(?:(?:" + _FIELD + rb"|[ \t])[^\n]*\n)*?(?i:From)[ \t]*:"
+_ASCTIME = (
+    rb"[^\n]{0,320}? [A-Z][a-z]{2} +[A-Z][a-z]{2} +\d\d? +\d\d?:\d\d[^\n]*\n(?:>From [^\n]*\n)?" + _FIELD
+)
+_OTHER_TIME = rb"(?=[^\n]*\d{4})(?=[^\n]*\d:\d\d:\d\d)[^\n]*\d\)?\r?\n" + _UP_TO_SENDER
+_DATED = b"(?:" + _ASCTIME + b"|" + _OTHER_TIME + b")"
+_GIT = rb" [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001"
+_BARE = rb" (?:-|MAILER-DAEMON|[^\s@]+@\S+(?<!:))?[ \r]*\n" + _UP_TO_SENDER
+"""Thunderbird writes these among dated ones."""
+_USUAL = b"(?!" + _GIT + b")" + _DATED + b"|" + _BARE
+"""A body may hold prose that begins with "From ", or a whole patch with the line that git gives it."""
+_SEPARATOR, *_RARER_SEPARATORS = (
+    re.compile(rb"From(?= )(?:" + forms + b")")
+    for forms in (_USUAL, _DATED + b"|" + _BARE, _USUAL + rb"| \S*(?<!:)[ \r]*\n" + _UP_TO_SENDER)
+)
+"""Git's line, and one with a single word, part messages only in a file that begins with the like."""
+_LEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
+_ONE_MESSAGE = re.compile(rb"(?:(?P<length>\d{1,18}) *\n|>?From [^\n]*\n)?(?=" + _FIELD + b")")
+"""Apple Mail puts a length first."""
+_MAILDIR_FLAGS = re.compile("[:!;]2,")
+"""Where a filesystem forbids the colon, another mark stands for it."""
+
+
+class Stretch(NamedTuple):
+    """The messages that begin from `first` up to `end` in a file, or in a member of an archive."""
+
+    file: str
+    plain: Location
+    member: Member
+    first: int
+    end: int
+
+    def read(self, start: int, end: int) -> bytes:
+        end = min(end, self.member.size)
+        with reading(self.plain):
+            data = self.plain.read(self.member.start + start, self.member.start + end)
+        if len(data) != end - start:
+            raise InputError(f"{self.file} shrank while it was being read")
+        return data
+
+
+def open_files(
+    files: Sequence[Location], scratch: Location, executor: Executor | None
+) -> tuple[list[Stretch], Counter[str]]:
+    """Each file or member as one stretch, and the number left out. Packed files go to `scratch`."""
+    files = [rereadable(file, scratch / f"pipe-{number}") for number, file in enumerate(files)]
+    if executor:
+        executor.check_sees(files)
+    packed = [number for number, file in enumerate(files) if is_packed(file)]
+    calls = [(files[number], scratch / str(number)) for number in packed]
+    results = executor.map(unpack, calls, "unpacking") if executor else itertools.starmap(unpack, calls)
+    unpacked = dict(zip(packed, results, strict=True))
+    stretches, skipped = [], Counter[str]()
+    for number, file in enumerate(files):
+        with reading(file):
+            own = unpacked.get(number) or Unpacked(file, [Member("", 0, file.size)], Counter())
+        skipped += own.skipped
+        stretches += [Stretch(str(file), own.plain, member, 0, member.size) for member in own.members]
+    return stretches, skipped
+
+
+def is_packed(file: Location) -> bool:
+    return is_archive(file.name) or bool(name_parts(file)[2])
+
+
+def in_parts(wholes: Sequence[Stretch], skipped: Counter[str]) -> list[list[Stretch]]:
+    """What each task reads: a range of a large file, or many small files."""
+    folders = [posixpath.split(posixpath.dirname(_path(own))) for own in wholes]
+    maildirs = {parent for parent, name in folders if name in ("cur", "new")}
+    parts: list[list[Stretch]] = []
+    room = 0
+    for whole, (parent, name) in zip(wholes, folders, strict=True):
+        if name == "tmp" and parent in maildirs:
+            skipped["undelivered, in a Maildir's tmp"] += 1
+            continue
+        if not whole.end:
+            skipped["empty"] += 1
+        for first in range(0, whole.end, PART_BYTES):
+            size = min(PART_BYTES, whole.end - first)
+            if size > room or len(parts[-1]) == PART_FILES:
+                parts.append([])
+                room = PART_BYTES
+            parts[-1].append(whole._replace(first=first, end=first + size))
+            room -= size
+    return parts
+
+
+def _path(stretch: Stretch) -> str:
+    return f"{stretch.file}/{stretch.member.name}".rstrip("/")
+
+
+@dataclass
+class Messages:
+    data: bytes
+    stretches: np.ndarray
+    offsets: np.ndarray
+    """Of each message, in its file or member."""
+    starts: np.ndarray
+    ends: np.ndarray
+    """In `data`."""
+    is_alone: np.ndarray
+    """Whether it is a whole file, which may yet prove to be something else."""
+    skipped_files: Counter[str]
+    oversized: int
+
+    def digests(self) -> np.ndarray:
+        ranges = map(memoryview(self.data).__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
+        return np.fromiter(map(xxhash.xxh3_64_intdigest, ranges), np.uint64, len(self.starts))
+
+    def by_digest(self, wanted: set[int]) -> dict[int, bytes]:
+        rows = zip(self.digests().tolist(), self.starts.tolist(), self.ends.tolist(), strict=True)
+        return {digest: self.data[start:end] for digest, start, end in rows if digest in wanted}
+
+
+def read_part(part: Sequence[Stretch]) -> Messages:
+    blocks, rows, filled, skipped, oversized = [], [], 0, Counter[str](), 0
+    for number, stretch in enumerate(part):
+        base = max(0, stretch.first - 1)
+        data = stretch.read(base, stretch.end + _LOOKAHEAD)
+        head = stretch.read(0, _LOOKAHEAD) if stretch.first else data[:_LOOKAHEAD]
+        lead = _LEAD.match(head).end()  # type: ignore[union-attr]
+        if separator := _separator_of(head, lead, _path(stretch)):
+            spans = _split(stretch, data, separator, lead)
+            if not stretch.first and not separator.match(head, lead):
+                spans = _unannounced(head, lead) + spans
+        elif not stretch.first and (match := _ONE_MESSAGE.match(head, lead)):
+            spans = [(match.end(), _end_of_only_message(stretch, match))]
+        else:
+            skipped["not mail"] += not stretch.first
+            continue
+        if spans and spans[-1][1] - spans[-1][0] > MAX_MESSAGE_BYTES:
+            oversized += 1
+            spans.pop()
+        if spans:
+            if spans[-1][1] > base + len(data):
+                data = stretch.read(base, spans[-1][1])
+            shift = filled - base
+            rows += [(number, start, start + shift, end + shift, not separator) for start, end in spans]
+            blocks.append(data)
+            filled += len(data)
+    stretches, offsets, starts, ends, alone = np.array(rows, np.int64).reshape(-1, 5).T.copy()
+    return Messages(b"".join(blocks), stretches, offsets, starts, ends, alone > 0, +skipped, oversized)
+
+
+def _end_of_only_message(stretch: Stretch, opening: re.Match[bytes]) -> int:
+    """In Apple Mail's .emlx, a list of properties in XML follows it."""
+    end = opening.end() + int(opening["length"] or stretch.member.size)
+    has_properties = end < stretch.member.size and stretch.read(end, end + 64).lstrip().startswith(b"<?xml")
+    return end if has_properties else stretch.member.size
+
+
+def _separator_of(head: bytes, lead: int, path: str) -> re.Pattern[bytes] | None:
+    """None unless the file is an mbox, which may have a few words above its first message."""
+    folder, name = posixpath.split(path)
+    if posixpath.basename(folder) in ("cur", "new") and _MAILDIR_FLAGS.search(name):
+        return None
+    for separator in (_SEPARATOR, *_RARER_SEPARATORS):
+        if separator.match(head, lead):
+            return separator
+    is_announced = head.startswith(b"From ", lead) or stem_and_extension(path)[1] in ("mbox", "mbx")
+    if _ONE_MESSAGE.match(head, lead) and not is_announced:
+        return None
+    return _SEPARATOR if any(_separators(head, _SEPARATOR, len(head))) else None
+
+
+def _unannounced(head: bytes, lead: int) -> list[tuple[int, int]]:
+    """What stands above the first separator is a title, or else a message that has lost its own."""
+    end = next(_separators(head, _SEPARATOR, len(head)))
+    return [(lead, end)] if end > _TITLE_BYTES or re.search(rb"(?mi)^From:", head[lead:end]) else []
+
+
+def _separators(data: bytes, separator: re.Pattern[bytes], before: int) -> Iterator[int]:
+    codes = np.frombuffer(data, np.uint8)[:before]
+    for first in range(1, len(codes), _CACHED_BYTES):  # Unlike `bytes.find`, this lets other threads run.
+        capitals = first + np.flatnonzero(codes[first : first + _CACHED_BYTES] == ord("F"))
+        for at in capitals[codes[capitals - 1] == ord("\n")].tolist():
+            if separator.match(data, at, at + _LOOKAHEAD):
+                yield at
+
+
+def _split(stretch: Stretch, data: bytes, separator: re.Pattern[bytes], lead: int) -> list[tuple[int, int]]:
+    """The messages' ranges, without their separators. The last may end far past the stretch."""
+    base = max(0, stretch.first - 1)
+    lines = set(_separators(data, separator, stretch.end - base))
+    if stretch.first <= lead < stretch.end and separator.match(data, lead - base):
+        lines.add(lead - base)
+    if not lines:
+        return []
+    begins, last, step = sorted(lines), stretch.end, _LOOKAHEAD
+    while last < stretch.member.size and last - stretch.end <= MAX_MESSAGE_BYTES:
+        further = stretch.read(last - 1, last + step + _LOOKAHEAD)
+        if found := next(_separators(further, separator, step + 1), 0):
+            last += found - 1
+            break
+        last, step = min(last + step, stretch.member.size), min(4 * step, PART_BYTES)
+    ends = [*(base + at for at in begins[1:]), last]
+    return [(base + data.index(b"\n", at) + 1, end) for at, end in zip(begins, ends, strict=True)]

@@ -1,0 +1,184 @@
+"""The steps of `ingest mail`: parse, select, index, make rows, and assemble those as any table's."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.resources import return_freed_memory
+from tensormill.ingest.assembly.build import assemble
+from tensormill.ingest.assembly.scanning import Scan
+from tensormill.ingest.io.memory import limit_tasks
+from tensormill.ingest.readers.mail.graph import graph_rows
+from tensormill.ingest.readers.mail.indexing import write_index
+from tensormill.ingest.readers.mail.mailboxes import in_parts, open_files
+from tensormill.ingest.readers.mail.parsing import parse_part
+from tensormill.ingest.readers.mail.people import People, Roster
+from tensormill.ingest.readers.mail.selection import Selection
+from tensormill.ingest.readers.text.token_recipe import token_recipe
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.ingest import TableOptions
+from tensormill.spec.options.mail import MailOptions
+from tensormill.store.arrays import AnyArray, StoredArray
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+from tensormill.store.messages import MessageIndex
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import TensorData, commit_tensor
+
+DOMINANT_SHARE = 0.05
+_NAMED = 5
+
+
+def read(
+    files: Sequence[Location], options: MailOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+) -> None:
+    limit_tasks(executor, 3)
+    roster = Roster.read(options)
+    tokens = {} if options.tensor == "graph" else token_recipe(options, draft.scratch / "lists")
+    wholes, unread = open_files(files, draft.scratch / "unpacked", executor)
+    parts = in_parts(wholes, unread)
+    calls = [(part, options.recipients, draft.scratch / f"parsed-{at}") for at, part in enumerate(parts)]
+    parsed = executor.map(parse_part, calls, "reading")
+    return_freed_memory()
+    unread = sum((own.skipped_files for own in parsed), unread)
+    if not any(len(own.addresses) or own.skipped for own in parsed):
+        nothing = _nothing(files, "no message with an address was found", unread)
+        hint = "; convert PST, MSG, UTF-16 or lines that end in a bare CR first" * ("not mail" in unread)
+        raise InputError(f"{nothing}{hint}")
+    selection = Selection(parsed, People.of(parsed, roster), options)
+    if not selection.keep.any():
+        raise _nothing(files, f"all {selection.read:,} messages were skipped", selection.skipped)
+
+    columns = write_index(selection, parts, parsed, draft.folder)
+    if options.tensor == "graph":
+        tensor, scan, facts = _graph(selection, options, recipe, draft, executor)
+    else:
+        from tensormill.ingest.readers.mail.terms import term_rows
+
+        recipe = recipe | {"text": tokens, "weight": options.weight or "none"}
+        scan, numbered, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
+        tensor = assemble(scan, _rules(recipe["weight"]), recipe, draft, executor, numbered)
+    modes = _described(tensor.modes, selection, columns)
+    summary = _summary(selection, len(wholes), unread)
+    summary["remarks"] += facts.pop("remarks")
+    summary["warnings"] += facts.pop("warnings", [])
+    index = MessageIndex(columns, scan.pieces)
+    # A Maildir's files are too many for a manifest, and the index names them.
+    mailboxes = {part[at].file for part, own in zip(parts, parsed, strict=True) for at in own.shared}
+    sources = index.description() | {"files": [{"name": name} for name in sorted(mailboxes)]}
+    commit_tensor(
+        draft, replace(tensor, modes=modes, summary=tensor.summary | summary | facts), sources, index.arrays
+    )
+
+
+def _nothing(files: Sequence[Location], problem: str, counts: Counter[str]) -> InputError:
+    named = f"{files[0]}" + f" and {len(files) - 1:,} more" * (len(files) > 1)
+    reasons = "; ".join(f"{count:,}: {reason}" for reason, count in counts.most_common())
+    return InputError(f"no entries in {named}: {problem}" + f" ({reasons})" * bool(reasons))
+
+
+def _rules(weight: str, *same: tuple[str, str]) -> TableOptions:
+    return TableOptions.model_construct(same=same, weight=weight, keep_far_dates=True)
+
+
+def _graph(
+    selection: Selection, options: MailOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+) -> tuple[TensorData, Scan, dict[str, Any]]:
+    recipe = recipe | {"weight": options.weight or "log"}
+    scan, scales = graph_rows(selection, options, draft.folder)
+    rules = _rules(recipe["weight"] if scales is None else "none", ("sender", "recipient"))
+    return_freed_memory()
+    tensor = assemble(scan, rules, recipe, draft, executor)
+    facts = {"remarks": _weighting(options, recipe["weight"], scales)}
+    if scales is None:
+        return tensor, scan, facts | {"warnings": tensor.summary["warnings"]}
+    columns = {"scale": scales[selection.people.rows_of(tensor.modes[0])]}
+    modes = tuple(own if own.unit else replace(own, columns=columns) for own in tensor.modes)
+    return replace(tensor, modes=modes), scan, facts
+
+
+def _weighting(options: MailOptions, weight: str, scales: np.ndarray | None) -> list[str]:
+    """A remark, unless the values are plain counts."""
+    steps = ["a message is shared among its recipients"] * options.share
+    steps += [f"sums are {weight}-weighted"] * (weight != "none")
+    if scales is not None:
+        hubs = np.count_nonzero(scales < 1)
+        steps.append(f"the {hubs:,} busiest people are scaled down lest each be a role alone (--no-balance)")
+    return [f"values are not counts: {', '.join(steps)}; --weight none --no-share gives counts"] * bool(steps)
+
+
+def _described(
+    modes: Sequence[Mode], selection: Selection, index: dict[str, StoredArray]
+) -> tuple[Mode, ...]:
+    people = selection.people
+    if modes[1].name == "message":
+        kept = selection.keep
+        dates = pl.from_epoch(pl.Series(selection.dates[kept])).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+        columns: dict[str, AnyArray] = {
+            "subject": index["subject"],
+            "sender": people.labels.gather(selection.senders[kept]).to_numpy(),
+            "date": np.where(selection.is_dated[kept], dates.to_numpy(), ""),
+        }
+        labels = _distinct(index["id"]) if selection.has_shared_ids else index["id"]
+        return modes[0], replace(modes[1], labels=labels, columns=columns)
+    names = {"name": people.names.gather(people.rows_of(modes[0])).to_numpy()}
+    return tuple(
+        replace(own, columns={**names, **own.columns}) if own.name in ("sender", "recipient") else own
+        for own in modes
+    )
+
+
+def _distinct(ids: StoredArray) -> np.ndarray:
+    """Where messages share an id, the second and later get their number after it."""
+    number = pl.int_range(1, pl.len() + 1).over("id")
+    labels = pl.when(number == 1).then("id").otherwise(pl.format("{} {}", "id", number))
+    return pl.DataFrame({"id": ids.read()}, {"id": pl.String}).select(labels).to_series().to_numpy()
+
+
+def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str, Any]:
+    used, sent, labels = int(selection.keep.sum()), selection.sent(), selection.people.labels
+
+    def leading(counts: np.ndarray) -> list[dict[str, Any]]:
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+        return [
+            {"address": labels[at], "messages": int(counts[at]), "share": counts[at] / used} for at in order
+        ]
+
+    # Among a handful of people, everyone has a large share.
+    dominant = leading(sent * (sent >= used * max(DOMINANT_SHARE, 2 / np.count_nonzero(sent))))
+    lists = leading((sent + selection.received()) * (selection.is_list & selection.is_wanted))
+    remarks = [f"{count:,} file(s) not read: {reason}" for reason, count in unread.most_common()]
+    remarks += selection.people.remarks
+    if left_out := +selection.left_out:
+        counted = "; ".join(f"{count:,}: {reason}" for reason, count in left_out.items())
+        remarks.append(f"people left out, whom the store does not name ({counted})")
+    if redated := int((selection.is_redated & selection.keep).sum()):
+        remarks.append(f"{redated:,} message(s) without a usable Date are dated by their last Received field")
+    for title, named, remedy in (
+        ("dominant senders", dominant, "--exclude"),
+        ("lists", lists, "--exclude-lists"),
+    ):
+        if named:
+            listed = ", ".join(f"{own['address']} ({own['share']:.0%})" for own in named[:_NAMED])
+            more = f" and {len(named) - _NAMED:,} more" * (len(named) > _NAMED)
+            remarks.append(f"{title}, by share of messages: {listed}{more}; {remedy} leaves them out")
+    return {
+        "unit": "messages",
+        "files": files,
+        "files_skipped": dict(unread.most_common()),
+        "rows_read": selection.read,
+        "rows_used": used,
+        "rows_merged": 0,
+        "rows_skipped": dict(selection.skipped.most_common()),
+        "far_dates": selection.far_dates,
+        "people_left_out": dict(left_out),
+        "dominant_senders": dominant,
+        "lists": lists,
+        "remarks": remarks,
+        "warnings": selection.warnings,
+    }

@@ -1,0 +1,96 @@
+"""A slower, more lenient reading of the few bodies that the fast parser loses or garbles."""
+
+import binascii
+import email
+import re
+from collections.abc import Iterator
+from email.message import Message
+from typing import Any, NamedTuple
+
+from tensormill.ingest.readers.mail.charsets import decoded, text_of
+
+_GARBLED = re.compile(
+    "\ufffd|[\xc2-\xf4][\x80-\xbf" + bytes(range(0x80, 0xA0)).decode("cp1252", "ignore") + "]"
+)
+"""A byte that had no character, or the start of a character in UTF-8 that was read as Windows-1252."""
+_DELSP = re.compile(rb'=(?<=[Dd][Ee][Ll][Ss][Pp]=)"?[Yy]')
+"""It begins with the rarest byte, which is quick to look for."""
+_BASE64 = re.compile(rb"\s*+(?:[A-Za-z0-9+/]{20,}+=*+\s++)*+(?:[A-Za-z0-9+/]++=*+[ \t\r]*+(?:\n|\Z))?")
+
+
+class Attachment(NamedTuple):
+    filename: str
+    mimetype: str
+
+
+class Repaired(NamedTuple):
+    """With the names that the fast parser gives its results."""
+
+    text_plain: list[str]
+    text_html: list[str]
+    attachments: list[Attachment]
+
+
+def is_doubtful(message: bytes, mail: Any) -> bool:
+    """Whether the text of the parsed `mail` is garbled, split in mid-word, or missing."""
+    if not (texts := mail.text_plain or mail.text_html):
+        kinds = [part.mimetype for part in mail.attachments]
+        return all("/" not in kind or kind.startswith("multipart") for kind in kinds)
+    is_garbled = any(not text.isascii() and _GARBLED.search(text) for text in texts)
+    return is_garbled or bool(_DELSP.search(message))
+
+
+def repaired(message: bytes) -> Repaired | None:
+    """None if this cannot decode it either."""
+    result = Repaired([], [], [])
+    try:
+        for part in _leaves(email.message_from_bytes(message)):
+            # A multipart without parts has lost its boundaries, and is plain text.
+            kind = "text/plain" if part.get_content_maintype() == "multipart" else part.get_content_type()
+            if kind not in ("text/plain", "text/html") or part.get_content_disposition() == "attachment":
+                result.attachments.append(Attachment(decoded(part.get_filename("")), kind))
+            else:
+                (result.text_plain if kind == "text/plain" else result.text_html).append(_text(part))
+    except (ValueError, TypeError, RecursionError):  # Muddled parameters give a TypeError.
+        return None
+    return result
+
+
+def _leaves(part: Message) -> Iterator[Message]:
+    if part.get_content_maintype() == "multipart" and part.is_multipart():
+        children: Any = part.get_payload()
+        for child in children:
+            yield from _leaves(child)
+    else:
+        yield part
+
+
+def _text(part: Message) -> str:
+    if is_base64 := str(part.get("content-transfer-encoding")).strip().lower() == "base64":
+        del part["content-transfer-encoding"]
+    data: Any = part.get_payload(decode=True)
+    text = text_of(_from_base64(data) if is_base64 else data, part.get_content_charset())
+    is_flowed = [str(part.get_param(name)).lower() for name in ("format", "delsp")] == ["flowed", "yes"]
+    return _unflowed(text) if is_flowed else text
+
+
+def _from_base64(data: bytes) -> bytes:
+    """A list may have put its footer below, as it is."""
+    encoded = _BASE64.match(data)[0]  # type: ignore[index]
+    if data.strip() and not encoded.strip():
+        raise ValueError("the part is not in base64")
+    runs = re.findall(rb"[^=]+", b"".join(encoded.split()))
+    return b"".join(binascii.a2b_base64(run + b"==") for run in runs) + b"\n" + data[len(encoded) :]
+
+
+def _unflowed(text: str) -> str:
+    """With `delsp=yes` (RFC 3676), a space at the end of a line joins it to the next, even within a word."""
+    pieces, open_marks = list[str](), None
+    for line in text.replace("\r\n", "\n").split("\n"):
+        marks = line[: len(line) - len(line.lstrip(">"))]
+        words = line[len(marks) :].removeprefix(" ")
+        if marks != open_marks or words == "-- ":
+            pieces.append(f"\n{marks} " if marks else "\n")
+        open_marks = marks if words.endswith(" ") and words != "-- " else None
+        pieces.append(words if open_marks is None else words[:-1])
+    return "".join(pieces)[1:]

@@ -1,0 +1,127 @@
+"""The rows of sender x term x time and of term x message: a second pass, over the messages that count."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.assembly.domains import Numbered
+from tensormill.ingest.assembly.scanning import RawMode, Scan
+from tensormill.ingest.io.memory import reuse_freed_memory
+from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
+from tensormill.ingest.readers.mail.charsets import all_decoded
+from tensormill.ingest.readers.mail.mailboxes import Stretch, read_part
+from tensormill.ingest.readers.mail.parsing import Parsed, read_details
+from tensormill.ingest.readers.mail.passages import own_words
+from tensormill.ingest.readers.mail.rows import Coded, as_arrow, dictionary_of, keep_rows
+from tensormill.ingest.readers.mail.selection import Selection
+from tensormill.ingest.readers.text.vocabulary import SPELLINGS, Corpus, choose_terms
+from tensormill.recipes.columns import to_dictionary
+from tensormill.recipes.tokens import Tokeniser
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.mail import MailOptions
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+
+
+class _Wanted(NamedTuple):
+    """The messages of one part that count."""
+
+    part: Sequence[Stretch]
+    details: Location
+    rows: np.ndarray
+    first: int
+    """The number of the first in the index."""
+    others: dict[int, Coded]
+    """Each one's place in the modes other than the terms."""
+
+
+def term_rows(
+    selection: Selection,
+    parts: Sequence[Sequence[Stretch]],
+    parsed: Sequence[Parsed],
+    options: MailOptions,
+    tokens: Mapping[str, Any],
+    draft: Draft,
+    executor: Executor,
+) -> tuple[Scan, dict[int, Numbered], dict[str, Any]]:
+    """With the vocabulary, and what the summary has to say of the text."""
+    term, kept = RawMode("term", "numbered"), np.flatnonzero(selection.keep)
+    if options.tensor == "messages":
+        modes = [term, RawMode("message", "index", length=len(kept))]
+    else:
+        modes = [
+            RawMode("sender", "sorted"),
+            term,
+            *[RawMode("time", "time", unit=options.unit)] * bool(options.unit),
+        ]
+    calls, bounds = [], kept.searchsorted(selection.firsts).tolist()
+    for at in np.flatnonzero(np.diff(bounds)).tolist():
+        messages = kept[bounds[at] : bounds[at + 1]]
+        rows, others = messages - selection.firsts[at], dict[int, Coded]()
+        if options.tensor == "messages":
+            others[1] = np.arange(bounds[at], bounds[at + 1]), None
+        else:
+            others[0] = dictionary_of(selection.senders[messages], selection.people.labels)
+        if options.unit:
+            others[2] = selection.bins(messages, options.unit), None
+        wanted = _Wanted(parts[at], parsed[at].folder, rows, bounds[at], others)
+        calls.append((wanted, modes, tokens, options.keep, draft.folder))
+    scan, counts = Scan(modes), Counter[str]()
+    for own, more in executor.map(_count, calls, "reading text"):
+        scan.pieces += own.pieces
+        counts.update(more)
+        for mode, tallies in own.extents.items():
+            scan.extents[mode] += tallies
+    if not scan.pieces:
+        raise InputError(f"no entries: none of the {len(kept):,} messages has a word of its own")
+    terms, _, dropped, *_ = choose_terms(
+        [Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor
+    )
+    return scan, {modes.index(term): terms}, _summary(counts, len(kept), dropped)
+
+
+def _count(
+    wanted: _Wanted, modes: list[RawMode], tokens: Mapping[str, Any], keep: Sequence[str], folder: Location
+) -> tuple[Scan, Counter[str]]:
+    reuse_freed_memory()
+    details = read_details(wanted.details, wanted.rows)
+    digests = details["digest"].to_list()
+    found = read_part(wanted.part).by_digest(set(digests))
+    if not found.keys() >= set(digests):
+        raise InputError(f"{wanted.part[0].file} changed while it was being read")
+    mails = parse_bodies([found[digest] for digest in digests])
+    texts, counts = own_words(all_decoded(details["subject"]), texts_of(mails), keep)
+    counts["undecodable"] = mails.count(None)
+    del found, mails
+    terms, spellings = Tokeniser(tokens).count_and_spell(as_arrow(texts))
+    counts["worded"], scan = int(np.count_nonzero(np.bincount(terms.documents))), Scan(modes)
+    if len(terms.counts):
+        coded = {at: (codes[terms.documents], labels) for at, (codes, labels) in wanted.others.items()}
+        columns = [coded.get(at) or (terms.terms, to_dictionary(terms.labels)) for at in range(len(modes))]
+        spelt = {SPELLINGS: to_dictionary(spellings)}
+        keep_rows(
+            scan, folder, str(wanted.first), columns, terms.counts, terms.documents + wanted.first, spelt
+        )
+    return scan, counts
+
+
+def _summary(counts: Counter[str], messages: int, dropped: int) -> dict[str, Any]:
+    size, undecodable, empty = counts.pop("all"), counts.pop("undecodable"), messages - counts.pop("worded")
+    shares = {name: count / size for name, count in counts.items()}
+    listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+    remarks = {
+        f"left out, by share of the text: {listed}; --keep keeps them": shares,
+        f"{undecodable:,} message(s) cannot be decoded, and give only their subject": undecodable,
+        f"{empty:,} message(s) have no term": empty,
+        f"{dropped:,} term(s) lie outside the frequency limits": dropped,
+    }
+    return {
+        "text_left_out": shares,
+        "undecodable_messages": undecodable,
+        "empty_messages": empty,
+        "terms_dropped": dropped,
+        "remarks": [text for text, applies in remarks.items() if applies],
+    }

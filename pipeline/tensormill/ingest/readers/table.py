@@ -1,0 +1,235 @@
+"""`ingest table`: one row per event or edge, with columns that become modes."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.append.inputs import Inputs
+from tensormill.ingest.assembly.labels import encode, used_only
+from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
+from tensormill.ingest.formats.batches import Batch, Part
+from tensormill.ingest.formats.delimited import Candidates, delimited_parts
+from tensormill.ingest.formats.dialects import SPACES, Dialect, Sample, by_header, by_position
+from tensormill.ingest.formats.json_arrays import as_lines, object_ranges, top_of
+from tensormill.ingest.formats.partition_columns import partition_values, with_values
+from tensormill.ingest.formats.row_lines import lines_of
+from tensormill.ingest.io.files import file_labels, name_parts, opened
+from tensormill.ingest.io.text_files import WORKBOOKS, TextFile
+from tensormill.ingest.io.witnesses import sample_of
+from tensormill.recipes.columns import blank_among, to_dictionary
+from tensormill.recipes.time_bins import bin_numbers
+from tensormill.recipes.times import AFTER_CLOCK, PATTERNS_SHOWN, PLAIN_TIME_TYPES, TimeRule, parse_times
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
+from tensormill.spec.options.ingest import TableOptions
+from tensormill.spec.period import checked_zone, period
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+from tensormill.store.sources import Rows, SourceRecord
+
+FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
+DELIMITED = ("csv", "tsv", "tab", *WORKBOOKS)
+"""The extensions that say that a file has columns, where it could also be prose."""
+_JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
+_CLOCK = re.compile(r"\d\d?:\d\d")
+
+
+def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor) -> Scan:
+    if options.uses_file_names:
+        _label_sources(inputs)
+    calls = [
+        (file, inputs.sources[number].record, options, draft.scratch / f"text-{number}")
+        for number, file in inputs.files.items()
+    ]
+    modes = [
+        RawMode(mode.name, "time" if mode.unit else "sorted", mode.column, mode.unit)
+        for mode in options.columns
+    ]
+    sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
+    zone = options.timezone or inputs.recipe.get("timezone")
+    zone = zone or agreed_zone((source.file, source.zones) for source in sources.values())
+    options = options.model_copy(update={"timezone": zone})
+    for number, source in sources.items():
+        sources[number] = replace(source, convert=Converter(options, inputs.sources[number].record.label))
+    result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
+    result.absent, result.settled_options = options.absent or "zero", {"timezone": zone}
+    return result
+
+
+def agreed_zone(stated: Iterable[tuple[Location, Collection[str]]]) -> str:
+    """The one time zone that the files state, or UTC if they state none."""
+    files_by_zone = {zone: file for file, zones in stated for zone in sorted(zones)}
+    if len(files_by_zone) > 1:
+        examples = " and ".join(f"{zone} in {file}" for zone, file in list(files_by_zone.items())[:2])
+        raise InputError(
+            f"the times state different zones, {examples}; choose that of the bins with --timezone"
+        )
+    for zone, file in files_by_zone.items():
+        try:
+            return checked_zone(zone)
+        except ValueError:
+            raise InputError(f"{file} states the unknown time zone {zone!r}; pass --timezone") from None
+    return "UTC"
+
+
+def _label_sources(inputs: Inputs) -> None:
+    for number, label in enumerate(file_labels([own.record.name for own in inputs.sources])):
+        if (own := inputs.sources[number]).change == "kept" and own.record.label != label:
+            inputs.read_again(number, f"its label changes from {own.record.label!r} to {label!r}")
+        inputs.sources[number] = replace(inputs.sources[number], record=replace(own.record, label=label))
+
+
+def table_format(file: Location) -> str:
+    if known := FORMATS.get(name_parts(file)[1]):
+        return known
+    with opened(file) as stream:
+        head = stream.read(64)
+    return "parquet" if head.startswith(b"PAR1") else "jsonl" if _JSON_OPENING.match(head) else "csv"
+
+
+def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:
+    kind, convert = options.format or table_format(file), Converter(options, record.label)
+    if kind == "parquet":
+        from tensormill.ingest.formats.parquet import open_parquet
+
+        found = open_parquet(file, options.wanted, options.columns, sample=record.lines is None)
+        return Source(file, found.parts, convert, [], found.sampled_rows, found.zones)
+    text = TextFile.of_table(file, options.encoding, spare, options.sheet)
+    try:
+        parts, remarks = _text_parts(file, text, kind, options.wanted, options)
+    except InputError:
+        # A column of the file's own comes before one that its folders give.
+        values = partition_values(options.wanted, str(file))
+        if not 0 < len(values) < len(options.wanted):
+            raise
+        parts, remarks = _text_parts(
+            file, text, kind, [name for name in options.wanted if name not in values], options
+        )
+        parts = with_values(parts, values)
+    if name_parts(file)[1] in WORKBOOKS:
+        rows = ends = partial(lines_of, text.plain)
+    elif kind == "jsonl" and top_of(text).lstrip().startswith(b"["):
+        rows = partial(_objects, text)
+        ends = partial(_objects, text, only_ends=True)
+    else:
+        return Source(file, parts, convert, remarks)
+    return Source(file, parts, convert, remarks, sample_of(ends), row_lines=rows)
+
+
+def _objects(array: TextFile, *, only_ends: bool = False) -> Iterator[list[bytes]]:
+    """The objects of a JSON array as lines; with `only_ends`, those of its first and last parts."""
+    spans = object_ranges(array)
+    for span in spans[:1] + spans[1:][-2:] if only_ends else spans:
+        yield as_lines(array.read(*span)).split(b"\n")
+
+
+def _text_parts(
+    file: Location, text: TextFile, kind: str, wanted: Sequence[str], options: TableOptions
+) -> tuple[list[Part], list[str]]:
+    """The parts of a file of JSON or delimited text, and remarks on it."""
+    if kind == "jsonl":
+        from tensormill.ingest.formats.json_lines import json_parts
+
+        return json_parts(text, wanted), []
+    sample = Sample(text, options.separator, options.quotes)
+    if sample.is_empty:
+        return [], [f"{file} is empty"]
+    dialect = _positions(sample, options) if is_position(wanted[0]) else by_header(sample, wanted)
+    return delimited_parts(text, dialect, _typed_columns(dialect, options)), dialect.remarks(file)
+
+
+def _typed_columns(dialect: Dialect, options: TableOptions) -> Candidates:
+    """Values and times, unless the same field has another use."""
+    typed: dict[str, Sequence[pa.DataType]] = {options.value: [pa.int64()]} if options.value else {}
+    if options.time_format in (None, "epoch"):
+        typed |= {mode.column: PLAIN_TIME_TYPES for mode in options.columns if mode.unit}
+    uses = [
+        dialect.columns.get(name) for name in (options.value or "", *(own.column for own in options.columns))
+    ]
+    return {name: kinds for name, kinds in typed.items() if uses.count(dialect.columns.get(name, -1)) == 1}
+
+
+def _positions(sample: Sample, options: TableOptions) -> Dialect:
+    columns = {column: int(column) - 1 for column in options.wanted}
+    dialect, rows = by_position(sample, max(columns.values()) + 1, options.header)
+    times = [columns[mode.column] for mode in options.columns if mode.unit and mode.column in columns]
+    first = next((row.fields for row in rows if len(row.fields) == dialect.width), [])
+    spans = {at: _span(first, at, set(columns.values())) for at in times if dialect.separator == SPACES}
+    return replace(dialect, columns=columns, spans={at: span for at, span in spans.items() if span > 1})
+
+
+def _span(fields: list[str], at: int, used: set[int]) -> int:
+    """How many fields a time takes where spaces part them, as in `5/14/2001 4:39 PM -0700`."""
+    end, patterns = at + 1, [] if _CLOCK.search("".join(fields[at : at + 1])) else [_CLOCK.match]
+    while end < len(fields) and end not in used and (patterns or [AFTER_CLOCK.fullmatch]).pop()(fields[end]):
+        end += 1
+    return end - at
+
+
+@dataclass(frozen=True)
+class Converter:
+    options: TableOptions
+    file_label: str | None
+
+    def __call__(self, batch: Batch) -> Rows:
+        options = self.options
+        modes = options.columns
+        if options.uses_file_names:
+            batch.columns[FILE_COLUMN] = pa.repeat(self.file_label, batch.size)
+        codes, labels, instants = {}, {}, {}
+        # Times go first: a row outside the period is not needed, whatever else is wrong with it.
+        for at, mode in sorted(enumerate(modes), key=lambda pair: pair[1].unit is None):
+            if mode.unit:
+                codes[at], exact = self._times(batch, mode)
+                if exact is not None:
+                    instants[at] = exact
+            else:
+                with batch.reading(mode.column, "labels"):
+                    codes[at], labels[at], blank = encode(batch.columns[mode.column])
+                batch.skip(blank, f"no {mode.name}")
+        values = batch.kept(self._values(batch, options.value)) if options.value else None
+        kept = [batch.kept(codes[at]) for at in range(len(modes))]
+        if not batch.keep.all():
+            for at in labels:
+                kept[at], labels[at] = used_only(kept[at], labels[at])
+        dictionaries = {at: to_dictionary(own) for at, own in labels.items()}
+        return Rows(kept, dictionaries, values, {at: batch.kept(own) for at, own in instants.items()})
+
+    def _times(self, batch: Batch, mode: ModeColumn) -> tuple[np.ndarray, np.ndarray | None]:
+        options, column, zone = self.options, batch.columns[mode.column], self.options.timezone or "UTC"
+        assert mode.unit
+        shown = batch.settled.get(("time_format", mode.column))
+        rule = TimeRule(
+            options.time_format or PATTERNS_SHOWN.get(shown or ""),
+            options.date_order or batch.settled.get(("date_order", mode.column)),
+        )
+        with batch.reading(mode.column, "times"):
+            times = parse_times(column, rule)
+        for option, spelling in times.spellings.items():
+            batch.note(option, mode.column, spelling)
+        batch.skip(blank_among(column, ~times.valid), f"no {mode.name}")
+        hint = "give its pattern with --time-format, or pass --skip-bad-rows"
+        if is_position(mode.column) and not times.valid[0]:
+            hint = f"if this line is a header, pass --header; otherwise {hint}"
+        batch.reject(~times.valid, mode.column, "not a date or time", hint)
+        wall_clock = times.wall_clock(zone)
+        if mode == next(own for own in options.columns if own.unit):
+            if options.since:
+                first = np.datetime64(period(options.since, zone)[0], "us").astype(np.int64)
+                batch.skip(wall_clock < first, f"before {options.since}")
+            if options.until:
+                last = np.datetime64(period(options.until, zone)[1], "us").astype(np.int64)
+                batch.skip(wall_clock > last, f"after {options.until}")
+        return bin_numbers(wall_clock, mode.unit), times.instants(zone) if options.drop_repeats else None
+
+    def _values(self, batch: Batch, column: str) -> np.ndarray:
+        values, blank = batch.numbers(column, self.options.decimal)
+        if self.options.absent == "unobserved":
+            batch.skip(blank, "no value")
+        batch.reject(blank, column, "no value", "pass --skip-bad-rows, or --absent unobserved")
+        return values

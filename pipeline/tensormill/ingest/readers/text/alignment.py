@@ -1,0 +1,125 @@
+"""Giving documents their rows, in the order in which they first appear, and storing their columns.
+
+Tasks sort the ids. The caller then holds five bytes for each document, and no text.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.engine.execution.executor import Executor, added
+from tensormill.ingest.assembly.domains import Lookup, Numbered
+from tensormill.ingest.assembly.label_sort import sort_labels
+from tensormill.ingest.assembly.slice_totals import DROPPED
+from tensormill.ingest.assembly.stored_labels import LABEL_TYPES, PendingLabels, write_texts
+from tensormill.ingest.io.exchange import Inbox, Shelf, inboxes, post
+from tensormill.ingest.readers.text.documents import DOCUMENT, IDS, THIRD
+from tensormill.recipes.columns import from_dictionary, from_numpy, to_dictionary
+from tensormill.spec.errors import InputError
+from tensormill.store.generations import Draft
+from tensormill.store.location import Location
+from tensormill.store.modes import Mode
+from tensormill.store.sources import Piece
+from tensormill.store.tensors import Partition, TensorData
+
+LISTED_GAPS = 20
+
+
+class Aligned(NamedTuple):
+    documents: Numbered
+    gaps: list[np.ndarray]
+    """For each group, the first few rows that it lacks."""
+    empty: list[int]
+    """For each group, its documents that have no term."""
+
+
+def documents_in(piece: Piece) -> int:
+    return piece.dictionary_size(DOCUMENT)[0]
+
+
+def align(
+    groups: Sequence[Sequence[Piece]],
+    columns: Sequence[str],
+    repeated: Callable[[int, str], InputError] | None,
+    draft: Draft,
+    executor: Executor,
+) -> Aligned:
+    """An id names one document in all groups, and is `repeated` if one has it twice.
+
+    With None, a document's place in its group is its id.
+    """
+    folder, pieces = draft.scratch / "documents", [piece for group in groups for piece in group]
+    ranks: Iterator[np.ndarray]
+    if repeated:
+        (distinct,), sorted_ranks = sort_labels(pieces, [([DOCUMENT], True)], {}, folder, executor)
+        ranks = (own.by_mode(piece)[DOCUMENT] for (own,), piece in zip(sorted_ranks, pieces, strict=True))
+        length = len(distinct)
+    else:
+        ends = [np.cumsum([0, *map(documents_in, group)]).tolist() for group in groups]
+        ranks = (np.arange(*span) for own in ends for span in itertools.pairwise(own))
+        length = max(own[-1] for own in ends)
+    rows, firsts, gaps = np.full(length, DROPPED, np.uint32), [0], []
+
+    def messages() -> Iterator[list[np.ndarray]]:
+        for number, group in enumerate(groups):
+            seen = np.zeros(length, bool)
+            for piece, own in zip(group, ranks, strict=False):
+                is_first = np.zeros(len(own), bool)
+                is_first[np.unique(own, return_index=True)[1]] = True
+                if repeated and (again := seen[own] | ~is_first).any():
+                    raise repeated(
+                        number, from_dictionary(piece.dictionary(IDS))[int(again.argmax())].as_py()
+                    )
+                seen[own], new = True, own[rows[own] == DROPPED]
+                rows[new] = np.arange(firsts[-1], firsts[-1] + len(new))
+                firsts.append(firsts[-1] + len(new))
+                yield [np.arange(len(own), dtype=np.uint32), rows[own]]
+            gaps.append(np.flatnonzero(~seen)[:LISTED_GAPS])
+
+    replies = inboxes(folder / "rows", ("u4", "u4"), [post(folder / "rows", 0, messages())])
+    paths = {IDS: f"labels_{DOCUMENT}"} if repeated else {}
+    paths |= {IDS + 1 + at: f"columns_{DOCUMENT}/{at}" for at in range(len(columns))}
+    calls = [(piece, replies[at], firsts[at], list(paths), folder, at) for at, piece in enumerate(pieces)]
+    empty, *posted = zip(*executor.map(_shelve, calls, "listing documents"), strict=True)
+    pending = {
+        path: PendingLabels(Shelf.of(folder / str(key), LABEL_TYPES, bounds, np.diff(firsts).tolist()))
+        for (key, path), bounds in zip(paths.items(), posted, strict=True)
+    }
+    arrays = write_texts(pending, draft.folder, executor)
+    labels = arrays.pop(0) if repeated else None
+    mode = Mode("", length, labels, int(not repeated), columns=dict(zip(columns, arrays, strict=True)))
+    counts = iter(empty)
+    return Aligned(
+        Numbered(mode, [Lookup(inbox, np.zeros(1)) for inbox in replies]),
+        [np.sort(rows[own]) for own in gaps],
+        [sum(next(counts) for _ in group) for group in groups],
+    )
+
+
+def _shelve(
+    piece: Piece, reply: Inbox, first: int, keys: list[int], folder: Location, number: int
+) -> list[Any]:
+    """How many of its documents are empty, and where it has posted each column of those that are new."""
+    rows = reply.message(0)[1]
+    new = from_numpy(np.flatnonzero(rows >= first))
+    filled = np.count_nonzero(np.bincount(piece.arrays[f"codes_{DOCUMENT}"].read()))
+    columns = {key: to_dictionary(from_dictionary(piece.dictionary(key)).take(new)) for key in keys}
+    return [
+        len(rows) - int(filled),
+        *(post(folder / str(key), number, [own]) for key, own in columns.items()),
+    ]
+
+
+def filled_documents(tensor: TensorData, corpora: int, executor: Executor) -> list[int]:
+    """How many of each corpus's documents have an entry."""
+    calls = [(own, corpora, tensor.shape[DOCUMENT]) for own in tensor.partitions]
+    marks = executor.map_reduce(_filled, calls, added, "counting")  # Booleans add as `or`.
+    return list(marks.sum(axis=1).tolist())
+
+
+def _filled(partition: Partition, corpora: int, documents: int) -> np.ndarray:
+    indices, marks = partition.load().indices, np.zeros((corpora, documents), bool)
+    marks[indices[THIRD] if corpora > 1 else 0, indices[DOCUMENT]] = True
+    return marks

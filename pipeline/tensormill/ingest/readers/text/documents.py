@@ -1,0 +1,208 @@
+"""From a batch of documents to rows of (term, document, count), with what is known of each document."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.ingest.assembly.labels import encode
+from tensormill.ingest.formats.batches import Batch
+from tensormill.ingest.readers.table import Converter
+from tensormill.ingest.readers.text.vocabulary import SPELLINGS
+from tensormill.recipes.columns import (
+    from_dictionary,
+    from_numpy,
+    from_strings,
+    is_blank,
+    is_text,
+    joined,
+    to_dictionary,
+    to_numpy,
+)
+from tensormill.recipes.entities import Mentions, entity_label, entity_spelling
+from tensormill.recipes.tokens import TermCounts, Tokeniser
+from tensormill.spec.errors import InputError
+from tensormill.spec.languages import language_code
+from tensormill.spec.options.text import TextOptions
+from tensormill.store.sources import Rows
+
+TERM, DOCUMENT, THIRD = range(3)
+BINS = SPELLINGS + 1
+"""Beside those of its modes, a piece has dictionaries with an item for each document: its time bin..."""
+IDS = BINS + 1
+"""...its id, and after that one for each of its columns."""
+LANGUAGE = "language"
+MAX_LANGUAGES = 1000
+CUT_AT = 500
+"""Characters, of a column that is kept without being asked for. It may be a second copy of the text."""
+_MAX_LIST_CHARACTERS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class DocumentCounter:
+    options: TextOptions
+    tokeniser: Tokeniser
+    id: str | None
+    columns: Sequence[str | None]
+    """For each column of the document mode, its name in this source, if it is there."""
+    language: str | None = None
+    """Of the whole source."""
+    slice: int | None = None
+    span: tuple[int, int] | None = None
+    """The first and last time bins to keep."""
+
+    def __call__(self, batch: Batch) -> Rows:
+        options = self.options
+        ids = self._ids(batch)
+        third = self._third(batch)
+        rows = from_numpy(np.flatnonzero(batch.keep))
+        if not len(rows):
+            return Rows([np.zeros(0, np.int32)], {}, None, {})
+
+        def kept(column: pa.Array) -> pa.Array:
+            return column if len(rows) == batch.size else column.take(rows)
+
+        texts = [kept(_as_text(batch, name)) for name in options.text]
+        text = texts[0] if len(texts) == 1 else _joined(texts, "\n")
+        listed = [kept(_as_text(batch, own.column)) for own in options.entity_columns]
+        languages, keys = self._languages(batch), (ids := kept(ids))
+        described = [ids, *(kept(self._column(batch, name)) for name in self.columns)]
+        if languages is not None and self.slice is None:
+            described.append(languages := kept(languages))
+            keys = _joined([languages, ids], " ")  # Translations may share an id.
+
+        def where(row: int) -> str:
+            return batch.where(rows[row].as_py())
+
+        found = list(self._count(text, listed, languages if options.language_column else None, where))
+        firsts = np.cumsum([0, *(len(own.labels) for own, _ in found)], dtype=np.int32)
+        terms = np.concatenate([own.terms + first for (own, _), first in zip(found, firsts, strict=False)])
+        documents = np.concatenate([own.documents for own, _ in found])
+        codes = [terms, documents]
+        labels = {
+            TERM: pa.concat_arrays([own.labels for own, _ in found]),
+            DOCUMENT: keys,
+            SPELLINGS: pa.concat_arrays([own for _, own in found]),
+            **dict(enumerate(described, IDS)),
+        }
+        dictionaries = {at: to_dictionary(own) for at, own in labels.items()}
+        if third is not None:
+            codes.append(third.codes[0].take(documents))
+            if third.dictionaries:
+                dictionaries[THIRD] = third.dictionaries[0]
+            else:
+                dictionaries[BINS] = to_dictionary(from_numpy(third.codes[0]).cast(pa.large_string()))
+        elif self.slice is not None:
+            codes.append(np.full(len(terms), self.slice, np.int32))
+        return Rows(codes, dictionaries, np.concatenate([own.counts for own, _ in found]), {})
+
+    def _ids(self, batch: Batch) -> pa.Array:
+        if self.id is None:
+            return _repeated("-", batch.size)
+        with batch.reading(self.id, "labels"):
+            codes, labels, blank = encode(batch.columns[self.id])
+        batch.reject(blank, self.id, "no id", "pass --skip-bad-rows, or --id none to number the documents")
+        return labels.take(from_numpy(codes))
+
+    def _third(self, batch: Batch) -> Rows | None:
+        if not self.options.by:
+            return None
+        third = Converter(self.options.as_table(), None)(batch)
+        if self.span:
+            far, bins = np.zeros(batch.size, bool), third.codes[0]
+            far[batch.keep] = outside = (bins < self.span[0]) | (bins > self.span[1])
+            batch.skip(far, "far-off date")
+            third.codes[0] = bins[~outside]
+        return third
+
+    def _languages(self, batch: Batch) -> pa.Array | None:
+        if not (name := self.options.language_column):
+            return _repeated(language_code(self.language), batch.size) if self.language else None
+        with batch.reading(name, "languages"):
+            codes, labels, _ = encode(batch.columns[name])
+        if len(labels) > MAX_LANGUAGES:
+            raise InputError(f"{batch.where(0)}: {name} has over {MAX_LANGUAGES:,} values, so is no language")
+        usual = self.tokeniser.recipe["language"]
+        return from_strings(language_code(own) or usual for own in labels.to_pylist()).take(from_numpy(codes))
+
+    def _column(self, batch: Batch, name: str | None) -> pa.Array:
+        if name is None:
+            return _repeated("", batch.size)
+        column = _as_text(batch, name)
+        if self.options.keep is None and pc.max(pc.utf8_length(column)).as_py() > CUT_AT:
+            batch.notes.shown.add(("keep", name, "cut"))
+            return pc.utf8_slice_codeunits(column, 0, CUT_AT)
+        return column
+
+    def _count(
+        self, text: pa.Array, listed: list[pa.Array], languages: pa.Array | None, where: Callable[[int], str]
+    ) -> Iterator[tuple[TermCounts, pa.Array]]:
+        kinds = [own.name for own in self.options.entity_columns]
+        groups = [(self.language, np.arange(len(text), dtype=np.int32))]
+        if languages is not None:
+            encoded = pc.dictionary_encode(languages)
+            groups = [
+                (language, np.flatnonzero(to_numpy(encoded.indices) == code).astype(np.int32))
+                for code, language in enumerate(encoded.dictionary.to_pylist())
+            ]
+        for language, rows in groups:
+            is_all = len(rows) == len(text)
+            own, *cells = (one if is_all else one.take(from_numpy(rows)) for one in (text, *listed))
+            mentions = [self._mentions(*pair, rows, where) for pair in zip(kinds, cells, strict=True)]
+            counts, spellings = self.tokeniser.count_and_spell(own, language, mentions)
+            yield counts._replace(documents=rows.take(counts.documents)), spellings
+
+    def _mentions(
+        self, kind: str, cells: pa.Array, rows: np.ndarray, where: Callable[[int], str]
+    ) -> Mentions:
+        """Each distinct cell is parsed once."""
+        encoded, parsed = pc.dictionary_encode(cells), []
+        codes = to_numpy(encoded.indices)
+        for code, cell in enumerate(encoded.dictionary.to_pylist()):
+            if (names := listed_names(cell, self.options.entity_separator)) is None:
+                place = where(int(rows[(codes == code).argmax()]))
+                raise InputError(f"{place}: {kind} holds {cell[:60]!r}, where a list of names is needed")
+            spellings = [entity_spelling(kind, name) for name in reversed(names) if name.strip()]
+            parsed.append(list({entity_label(own): own for own in spellings}.values()))
+        return Mentions.of((row, own) for row, code in enumerate(codes.tolist()) for own in parsed[code])
+
+
+def listed_names(cell: str, separators: str) -> list[str] | None:
+    """A list as JSON or Python writes it, or names between separators. None for a list of other things."""
+    if re.match(r"\s*\{", cell) or len(cell) > _MAX_LIST_CHARACTERS:
+        return None
+    if re.match(r"""\s*\[\s*(?:[]["'{]|null\b|[-\d,\s]+\])""", cell):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                items = [item for item in parse(cell.strip()) if item is not None]
+            except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                continue
+            return list(map(str, items)) if all(isinstance(item, str | int) for item in items) else None
+        return None
+    return [] if is_blank(cell) else re.split(f"[{re.escape(separators)}]", cell)
+
+
+def _as_text(batch: Batch, name: str) -> pa.Array:
+    column = joined(batch.columns[name])
+    if not is_text(column):
+        try:
+            column = column.cast(pa.large_string())
+        except pa.ArrowException:  # A list, a record, or bytes that are no text.
+            values = column.to_pylist()
+            return from_strings(
+                "" if own is None else json.dumps(own, ensure_ascii=False, default=str) for own in values
+            )
+    return from_dictionary(to_dictionary(column))
+
+
+def _repeated(text: str, times: int) -> pa.Array:
+    return pa.repeat(from_strings([text])[0], times)
+
+
+def _joined(columns: Sequence[pa.Array], separator: str) -> pa.Array:
+    return pc.binary_join_element_wise(*columns, from_strings([separator])[0])

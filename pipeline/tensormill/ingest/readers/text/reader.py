@@ -1,0 +1,284 @@
+"""Documents to a tensor of counts: term x document, with a third mode if there is a column or languages."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.append.inputs import Input, Inputs
+from tensormill.ingest.assembly.build import assemble, shortened
+from tensormill.ingest.assembly.domains import time_span
+from tensormill.ingest.assembly.labels import encode
+from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, no_entries, scan
+from tensormill.ingest.formats.batches import Part
+from tensormill.ingest.formats.dialects import fold_name
+from tensormill.ingest.io import text_files
+from tensormill.ingest.io.memory import limit_tasks
+from tensormill.ingest.readers.table import agreed_zone
+from tensormill.ingest.readers.text.alignment import Aligned, align, documents_in, filled_documents
+from tensormill.ingest.readers.text.documents import (
+    BINS,
+    CUT_AT,
+    DOCUMENT,
+    LANGUAGE,
+    TERM,
+    THIRD,
+    DocumentCounter,
+)
+from tensormill.ingest.readers.text.portions import Portioned
+from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, open_sources
+from tensormill.ingest.readers.text.token_recipe import token_recipe
+from tensormill.ingest.readers.text.vocabulary import Corpus, choose_terms
+from tensormill.kernels.coordinates import Tally
+from tensormill.recipes.columns import from_dictionary, from_strings, positions_in, to_numpy
+from tensormill.recipes.stems import stemmer_for
+from tensormill.recipes.tokens import Tokeniser
+from tensormill.spec.errors import InputError
+from tensormill.spec.languages import language_code
+from tensormill.spec.options.text import TextOptions
+from tensormill.store.generations import Draft
+from tensormill.store.input_files import find_files
+from tensormill.store.location import Location
+from tensormill.store.sources import Piece, SourceRecord, StoredSources
+from tensormill.store.tensors import TensorData, commit_tensor
+
+MAX_COLUMNS = 200
+_FEW = 5
+_TOKENISING_BYTES = 64 << 20
+"""Measured: what a task takes beyond one that reads a log."""
+
+
+def read(
+    files: Sequence[Location], options: TextOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+) -> None:
+    """The recipe's "text" becomes the tokeniser's. One that is so already, as in a store, is followed."""
+    labelled = options.parallel or options.in_language
+    if files and labelled:
+        raise InputError("give every file a language, as LANGUAGE=PATH, or none")
+    if not isinstance(recipe.get("text"), dict):
+        recipe = recipe | {"text": token_recipe(options, draft.scratch / "lists")}
+    recipe = recipe | {"text_columns": list(options.text)}
+    groups = [find_files(paths, outside=draft.root, of="text") for paths in labelled.values()] or [
+        list(files)
+    ]
+    named = [[Location.of(path) for path in paths] for paths in labelled.values()] or [[]]
+    opened, passed_over = open_sources(groups, named, options, draft.scratch, executor)
+    if not options.timezone:
+        zone = agreed_zone((source.file, source.zones) for group in opened for source in group)
+        options, recipe = options.model_copy(update={"timezone": zone}), recipe | {"timezone": zone}
+    reading = _Reading(options, Tokeniser(recipe["text"]), opened, draft.scratch / "pieces", executor)
+    found, far_dates = reading.scan_without_far_dates()
+    found.files[0] = replace(
+        first := found.files[0],
+        rows=first.rows + passed_over.total(),
+        skipped=passed_over + Counter(first.skipped),
+    )
+    corpora = reading.corpora(found)
+    repeated = reading.repeated if reading.has_ids else None
+    aligned = align([own.pieces for own in corpora], reading.columns, repeated, draft, executor)
+    if len(corpora) > 1:
+        _check_translations([own.documents for own in corpora], aligned, options)
+    vocabulary = choose_terms(corpora, TERM, options, draft, executor)
+    rules = options.as_table().model_copy(update={"keep_far_dates": True})
+    tensor = assemble(
+        found, rules, recipe, draft, executor, {TERM: vocabulary.terms, DOCUMENT: aligned.documents}
+    )
+    if vocabulary.dropped:  # Some documents may have had only such terms.
+        filled = filled_documents(tensor, len(corpora), executor)
+        aligned = aligned._replace(
+            empty=[own.documents - count for own, count in zip(corpora, filled, strict=True)]
+        )
+    summary = tensor.summary | {
+        "unit": "documents",
+        "files": sum(own.files for group in opened for own in group),
+        "rows_used": sum(own.documents for own in corpora),
+        "rows_merged": 0,
+        "rows_skipped": dict(found.skipped.most_common()),
+        "far_dates": far_dates,
+        "empty_documents": sum(aligned.empty),
+        "terms_dropped": vocabulary.dropped,
+        "common_terms": vocabulary.common,
+        "remarks": shortened(
+            [*_remarks(found, aligned, vocabulary.dropped, options, recipe), *found.remarks]
+        ),
+        "warnings": [*shortened(found.warnings), *_warnings(found.skipped)],
+    }
+    tensor = replace(tensor, summary=summary)
+    if options.parallel:
+        tensor = _ragged(tensor, list(options.parallel), vocabulary.offsets, corpora, aligned)
+    commit_tensor(draft, tensor, StoredSources(found.files, [], 0, [], []).description())
+
+
+class _Reading:
+    """The sources, each with the number of its group: its language, if files were given by language."""
+
+    def __init__(
+        self,
+        options: TextOptions,
+        tokeniser: Tokeniser,
+        groups: Sequence[Sequence[Opened]],
+        folder: Location,
+        executor: Executor,
+    ) -> None:
+        self.options, self.tokeniser, self.folder, self.executor = options, tokeniser, folder, executor
+        self.sources = [(number, own) for number, group in enumerate(groups) for own in group]
+        self.languages = list(options.parallel or options.in_language)
+        if not self.sources:
+            raise InputError("no entries: the archives hold no file")
+        filled = [own for _, own in self.sources if own.parts]
+        self.has_ids = any(own.id for own in filled)
+        needs_ids = self.has_ids or (options.parallel and options.format != "lines")
+        if needs_ids and (bare := [own.file for own in filled if not own.id]):
+            remedy = "" if options.parallel else ", or pass --id none to number all the documents"
+            raise InputError(f"{bare[0]} has no column 'id': name the one that has the ids with --id{remedy}")
+        names = {fold_name(name): name for own in reversed(filled) for name in own.kept}
+        is_mixed = bool(options.in_language or options.language_column)
+        self._kept = [own for own in names if not (is_mixed and own == LANGUAGE)]
+        self.columns = [names[own] for own in self._kept] + [LANGUAGE] * is_mixed
+        if len(self.columns) > MAX_COLUMNS:
+            raise InputError(f"documents can keep {MAX_COLUMNS} columns, not {len(names):,}: pass --keep")
+
+    def scan_without_far_dates(self) -> tuple[Scan, list[dict[str, Any]]]:
+        """Far-off dates are rare and known only at the end, so the documents are then read again."""
+        found, far_dates = self._scan(None), list[dict[str, Any]]()
+        if (by := self.options.by_column) and by.unit:
+            bins = self.executor.map(_bins, [(piece,) for piece in found.pieces], "dating")
+            span = time_span(found.modes[THIRD], Tally.total(bins), self.options.as_table(), True, far_dates)
+            if far_dates:
+                self.folder.remove()
+                found = self._scan(span)
+        return found, far_dates
+
+    def _scan(self, span: tuple[int, int] | None) -> Scan:
+        options, sources, begun = self.options, {}, set[int]()
+        for at, (number, own) in enumerate(self.sources):
+            names = {fold_name(name): name for name in own.kept}
+            counter = DocumentCounter(
+                options,
+                self.tokeniser,
+                own.id,
+                list(map(names.get, self._kept)),
+                self.languages[number] if self.languages else None,
+                number if options.parallel else None,
+                span,
+            )
+            # The languages of a parallel corpus must not share a piece.
+            least = text_files.CHUNK_BYTES * bool(options.parallel and number not in begun)
+            begun |= {number} if own.parts else set()
+            parts: list[Part] = [
+                Portioned(part, options.text, max(least, part.size * WORK_PER_BYTE)) for part in own.parts
+            ]
+            sources[at] = Source(own.file, parts, counter, own.remarks)
+        modes = [RawMode("term", "numbered"), RawMode("document", "numbered")]
+        if by := options.by_column:
+            modes.append(RawMode(by.name, "time" if by.unit else "sorted", by.column, by.unit))
+        elif options.parallel:
+            modes.append(RawMode(LANGUAGE, "index", length=len(self.languages)))
+        records = [
+            SourceRecord(str(own.file), sum(part.size for part in own.parts)) for _, own in self.sources
+        ]
+        inputs = Inputs([Input(record, None) for record in records])
+        limit_tasks(self.executor, len(modes), _TOKENISING_BYTES)
+        found = scan(inputs, sources, modes, self.folder, self.executor, lenient=options.skip_bad_rows)
+        if not any(piece.dictionary_size(TERM)[0] for piece in found.pieces):
+            raise InputError(f"{no_entries(found, found.skipped)}; no document has a term")
+        return found
+
+    def _group(self, source: int) -> int:
+        return self.sources[source][0] if self.options.parallel else 0
+
+    def corpora(self, found: Scan) -> list[Corpus]:
+        groups: list[list[Piece]] = [[] for _ in self.options.parallel or [None]]
+        for piece in found.pieces:
+            groups[self._group(piece.segments[0][0])].append(piece)
+        for language, pieces in zip(self.options.parallel, groups, strict=False):
+            if not any(piece.dictionary_size(TERM)[0] for piece in pieces):
+                raise InputError(f"no entries for {language}: none of its documents has a term")
+        return [Corpus(pieces, sum(map(documents_in, pieces))) for pieces in groups]
+
+    def repeated(self, group: int, label: str) -> InputError:
+        calls = [
+            (part, own.id, label)
+            for at, (_, own) in enumerate(self.sources)
+            if self._group(at) == group
+            for part in own.parts
+        ]
+        places = list(itertools.chain(*self.executor.map(_places, calls, "finding an id")))
+        remedy = "" if self.options.parallel else ", or pass --id none to number the documents"
+        return InputError(
+            f"the id {label[:80]!r} names several documents ({'; '.join(places[:_FEW])}): "
+            f"make the ids distinct, name another column with --id{remedy}"
+        )
+
+
+def _check_translations(counts: list[int], aligned: Aligned, options: TextOptions) -> None:
+    if options.format == "lines" and len(set(counts)) > 1:
+        listed = ", ".join(f"{own} {count:,}" for own, count in zip(options.parallel, counts, strict=True))
+        raise InputError(f"translations are aligned by line, but their numbers of lines differ: {listed}")
+    if aligned.documents.mode.length == sum(counts):
+        raise InputError(
+            "no id is in two languages: give translations the same id or file name, "
+            "or pass --format lines if they are aligned by line"
+        )
+
+
+def _bins(piece: Piece) -> Tally:
+    return Tally.of(to_numpy(from_dictionary(piece.dictionary(BINS)).cast(pa.int32())))
+
+
+def _places(part: Part, column: str, label: str) -> list[str]:
+    places: list[str] = []
+    for batch in part.batches(lenient=True):
+        if batch.size:
+            codes, labels, _ = encode(batch.columns[column])
+            rows = np.flatnonzero((positions_in(labels, from_strings([label])) >= 0).take(codes))
+            places += map(batch.where, rows[:_FEW].tolist())
+    return places
+
+
+def _remarks(
+    found: Scan, aligned: Aligned, dropped: int, options: TextOptions, recipe: dict[str, Any]
+) -> Iterator[str]:
+    if empty := sum(aligned.empty):
+        yield f"{empty:,} document(s) have no term, and keep their place"
+    if aligned.documents.mode.length == 1 and not options.format:
+        yield "there is one document; --format lines reads each line of a text file as one"
+    if dropped:
+        yield f"{dropped:,} term(s) lie outside the frequency limits"
+    for name in sorted({name for own in found.files for option, name, _ in own.shown if option == "keep"}):
+        yield f"column {name!r} is cut at {CUT_AT} characters; --keep keeps a column whole"
+    languages = list(options.parallel or options.in_language) or [recipe["text"]["language"]]
+    if recipe["text"]["stem"] and (bare := [own for own in languages if not stemmer_for(language_code(own))]):
+        yield f"there is no stemmer for {', '.join(bare)}, so words are kept whole"
+
+
+def _warnings(skipped: Counter[str]) -> Iterator[str]:
+    if binary := sum(count for reason, count in skipped.items() if reason.startswith("not a text file")):
+        yield f"{binary:,} file(s) are not plain text and were skipped; convert them to text first"
+    if far := skipped["far-off date"]:
+        yield f"{far:,} document(s) with far-off dates are set aside; --keep-far-dates keeps them"
+
+
+def _ragged(
+    tensor: TensorData, languages: list[str], offsets: np.ndarray, corpora: Sequence[Corpus], aligned: Aligned
+) -> TensorData:
+    terms, documents, slices = tensor.modes
+    gaps, warnings = {}, []
+    for language, corpus, rows, empty in zip(languages, corpora, aligned.gaps, aligned.empty, strict=True):
+        missing, ids = documents.length - corpus.documents, documents.texts(rows).tolist()
+        gaps[language] = {"missing": missing, "empty": empty, "ids": ids}
+        if missing:
+            listed = ", ".join(repr(own[:60]) for own in ids[:_FEW]) + ", ..." * (missing > _FEW)
+            warnings.append(f"{language} lacks {missing:,} of the {documents.length:,} documents: {listed}")
+    modes = (
+        replace(terms, ragged_over=THIRD, row_offsets=offsets),
+        documents,
+        replace(slices, labels=np.array(languages, object)),
+    )
+    summary = tensor.summary | {"gaps": gaps, "warnings": tensor.summary["warnings"] + shortened(warnings)}
+    return replace(tensor, modes=modes, summary=summary)

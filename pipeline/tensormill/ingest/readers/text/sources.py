@@ -1,0 +1,276 @@
+"""From files, folders and archives to batches of documents, in columns named by their roles."""
+
+import itertools
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.formats.batches import Batch, Part
+from tensormill.ingest.formats.delimited import delimited_parts
+from tensormill.ingest.formats.dialects import Sample, find_columns, fold_name, missing_columns
+from tensormill.ingest.io import text_files
+from tensormill.ingest.io.archives import Archive, is_archive
+from tensormill.ingest.io.copies import Copy, rereadable, was_pipe
+from tensormill.ingest.io.files import opened, stem_and_extension
+from tensormill.ingest.io.text_files import TextFile
+from tensormill.ingest.readers.table import DELIMITED, FORMATS, table_format
+from tensormill.ingest.readers.text.layout import prose_dialect
+from tensormill.ingest.readers.text.whole_files import FOLDER, Document, documents_of, file_parts
+from tensormill.recipes.columns import from_strings
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import is_position
+from tensormill.spec.options.text import TextOptions
+from tensormill.store.location import Location
+
+WORK_PER_BYTE = 8
+"""Tokenising takes this many times the memory and time of a log's bytes, so tasks get fewer of them."""
+TABLES = FORMATS | dict.fromkeys(DELIMITED, "csv")
+_FILES_PER_TASK = 2000
+_HEADER_BYTES = 4096
+_FIELDS = re.compile(r'[\t,;|"]')
+
+
+class Opened(NamedTuple):
+    file: Location
+    parts: list[Part]
+    id: str | None
+    """The column that names the documents, if one does."""
+    kept: list[str]
+    remarks: list[str]
+    files: int = 1
+    zones: Collection[str] = ()
+    """The time zones that the column of `by` states."""
+
+
+@dataclass
+class _Found:
+    tables: list[Opened] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+def open_sources(
+    groups: Sequence[Sequence[Location]],
+    named: Sequence[Sequence[Location]],
+    options: TextOptions,
+    scratch: Location,
+    executor: Executor,
+) -> tuple[list[list[Opened]], Counter[str]]:
+    """For each group of files, its tables and then its text files; and what archives hold that is no file.
+
+    Ids begin at the folders `named` for a group, so they still agree if a language lacks a subfolder.
+    """
+    spares = (scratch / f"opened-{number}" for number in itertools.count())
+    calls = []
+    for group in groups:
+        # Pipes are named one by one, so a large folder is spared the look.
+        files = group if len(group) > _FILES_PER_TASK else [rereadable(file, next(spares)) for file in group]
+        plain: list[Location] = []
+        others: list[Location] = []
+        for file in files:
+            (plain if _is_plain(file, options) else others).append(file)
+        tasks = [[file] for file in others]
+        tasks += [plain[first : first + _FILES_PER_TASK] for first in range(0, len(plain), _FILES_PER_TASK)]
+        calls.append([(task, options, next(spares)) for task in tasks])
+    executor.check_sees([files[0] for own in calls for files, *_ in own])
+    results = iter(executor.map(_open, itertools.chain(*calls), "opening"))
+    sources, skipped = [], Counter[str]()
+    for own, places in zip(calls, named, strict=True):
+        folders = [f"{place}/" for place in places if place.is_folder]
+        found = list(itertools.islice(results, len(own)))
+        documents = [document for one in found for document in one.documents]
+        tables = [table for one in found for table in one.tables]
+        sources.append(tables + ([_open_files(documents, folders, options)] if documents else []))
+        skipped = sum((one.skipped for one in found), skipped)
+    return sources, skipped
+
+
+def _extensions(path: str) -> tuple[str, bool]:
+    """Its format's, and whether it is an archive. The files of a folder have few, which are parsed once."""
+    return _parsed(".".join(["name", *path.rpartition("/")[2].split(".")[1:][-2:]]))
+
+
+@lru_cache
+def _parsed(name: str) -> tuple[str, bool]:
+    return stem_and_extension(name)[1], is_archive(name)
+
+
+def _format(path: str, options: TextOptions) -> str | None:
+    """None if the contents must tell, since columns are named and the extension is not a table's."""
+    return options.format or TABLES.get(_extensions(path)[0], None if options.names_columns else "text")
+
+
+def _format_by_contents(file: Location, options: TextOptions) -> str:
+    """A table's. But a text file has a column `text` too, so for that one a table must begin by naming it."""
+    if (kind := table_format(file)) == "parquet" or options.text != ("text",):
+        return kind
+    with opened(file) as stream:
+        # Without its zero bytes, a header in UTF-16 reads like any other.
+        head = stream.read(_HEADER_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+    header = list(map(fold_name, _FIELDS.split(head.partition("\n")[0])))
+    return kind if len(header) > 1 and "text" in header else "text"
+
+
+def _is_plain(file: Location, options: TextOptions) -> bool:
+    """Whether it is likely to be one document, so that a task can open it with many others."""
+    if was_pipe(file) or _extensions(file.path)[1]:
+        return False
+    return _format(file.path, options) in ("text", None)
+
+
+def _open(files: list[Location], options: TextOptions, spare: Location) -> _Found:
+    if is_archive(files[0].name):
+        return _open_archive(files[0], options, spare)
+    found, plain = _Found(), []
+    for file in files:
+        kind = options.format or (table_format(file) if was_pipe(file) else _format(file.name, options))
+        if (kind := kind or _format_by_contents(file, options)) == "text":
+            plain.append(file)
+        else:
+            found.tables.append(_open_table(file, kind, options, spare / str(len(found.tables))))
+    found.documents = documents_of(plain) if plain else []
+    return found
+
+
+def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Found:
+    archive, end = Archive(file), 0
+    found = _Found(skipped=archive.skipped)
+    with (plain := spare / "documents").create() as documents:
+        for name, blocks in archive.members():
+            if any(part.startswith(".") for part in name.split("/")):
+                found.skipped["hidden file"] += 1
+            elif (kind := _format(name, options)) == "text":
+                start, end = end, end + sum(map(documents.write, blocks))
+                found.documents.append(Document(f"{file}/{name}", plain, end - start, start))
+            else:
+                place = spare / f"table-{len(found.tables)}"
+                with place.create() as copy:
+                    for block in blocks:
+                        copy.write(block)
+                table = Copy(place.fs, place.path, file / name, is_unpacked=True)
+                if (kind := kind or _format_by_contents(table, options)) == "text":
+                    start, end = end, end + documents.write(table.read())
+                    found.documents.append(Document(f"{file}/{name}", plain, end - start, start))
+                else:
+                    found.tables.append(
+                        _open_table(table, kind, options, spare / f"text-{len(found.tables)}")
+                    )
+    found.documents.sort(key=lambda document: document.path)
+    return found
+
+
+def _text_remedy(options: TextOptions) -> str:
+    """The end of the message for a column that text files or lines cannot have."""
+    if options.format:
+        return f"; --format {options.format} reads no table, so leave it out if these are tables"
+    return "; pass --format csv if these are tables"
+
+
+def _table_remedy(header: Sequence[str], options: TextOptions, where: str) -> str:
+    """The end of the message for a column that a table's `header` lacks."""
+    if find_columns(options.text, header, where):
+        return ""
+    whole = "--format text" if options.text == ("text",) else "--format text --text text"
+    return f"; name the one that has the text with --text, or pass {whole} if each file is one document"
+
+
+def _columns(
+    header: Sequence[str], options: TextOptions, where: str, *, is_table: bool = True
+) -> tuple[list[str], str | None, list[str]]:
+    """All the columns to read, the one with the ids, and those to keep."""
+    if (places := find_columns(options.required, header, where)) is None:
+        missing = missing_columns(options.required, header, where)
+        remedy = _table_remedy(header, options, where) if is_table else _text_remedy(options)
+        raise InputError(f"{missing}{remedy}")
+    id_column = None if options.is_numbered else options.id
+    if options.id is None and (places_of_id := find_columns(["id"], header, where)):
+        id_column, places = "id", places | places_of_id
+    kept = list(options.keep or ())
+    if options.keep is None:
+        used = {places[name] for name in (*options.text, id_column) if name}
+        spellings = Counter(map(fold_name, header))
+        kept = [
+            name
+            for at, name in enumerate(header)
+            if at not in used and name.strip() and spellings[fold_name(name)] == 1
+        ]
+    return list(dict.fromkeys([*places, *kept])), id_column, kept
+
+
+def _open_table(file: Location, kind: str, options: TextOptions, spare: Location) -> Opened:
+    if kind == "parquet":
+        from tensormill.ingest.formats.parquet import open_parquet, parquet_header
+
+        wanted, id_column, kept = _columns(parquet_header(file, options.required), options, str(file))
+        modes, lists = options.as_table().columns, _lists(wanted, options)
+        found = open_parquet(file, wanted, modes, nested=lists, batch_bytes=_task_bytes())
+        return Opened(file, found.parts, id_column, kept, [], zones=found.zones)
+    text = replace(
+        TextFile.of_table(file, options.encoding, spare, options.sheet), work_per_byte=WORK_PER_BYTE
+    )
+    if kind == "lines":
+        _columns(["text"], options, str(file), is_table=False)
+        return Opened(
+            file, [_Lines(text, options.text[0], *span) for span in text.ranges(text.start)], None, [], []
+        )
+    if kind == "jsonl":
+        from tensormill.ingest.formats.json_lines import json_keys, json_parts
+
+        if (keys := json_keys(text)) is not None:
+            wanted, id_column, kept = _columns(keys, options, text.name)
+            return Opened(file, json_parts(text, wanted, _lists(wanted, options)), id_column, kept, [])
+    elif not (sample := Sample(text, options.separator, options.quotes)).is_empty:
+        dialect = prose_dialect(sample, options)
+        header = list(dialect.columns) if is_position(options.text[0]) else dialect.header or []
+        wanted, id_column, kept = _columns(header, options, text.name)
+        dialect = replace(dialect, columns=find_columns(wanted, header, text.name) or {})
+        return Opened(file, delimited_parts(text, dialect), id_column, kept, dialect.remarks(file))
+    return Opened(file, [], None, [], [f"{file} is empty"])
+
+
+def _lists(wanted: Sequence[str], options: TextOptions) -> set[str]:
+    """The columns that may hold lists."""
+    single = [options.id or "id", options.language_column, options.by_column and options.by_column.column]
+    return set(wanted) - {*options.text, *single}
+
+
+def _task_bytes() -> int:
+    return text_files.CHUNK_BYTES // WORK_PER_BYTE
+
+
+@dataclass(frozen=True)
+class _Lines:
+    file: TextFile
+    column: str
+    start: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    def batches(self, *, lenient: bool) -> Iterator[Batch]:
+        data = self.file.read(self.start, self.end)
+        lines = self.file.decode(data, self.start).removesuffix("\n").split("\n")
+        yield Batch(
+            {self.column: from_strings(lines)},
+            len(lines),
+            lambda row: f"{self.file.name}, line {self.file.line_at(self.start) + row}",
+        )
+
+
+def _open_files(documents: list[Document], folders: list[str], options: TextOptions) -> Opened:
+    """Each is named by its path from the folder that holds them all, and all the `folders`."""
+    root = posixpath.dirname(posixpath.commonprefix(folders + [document.path for document in documents]))
+    first = len(root.rstrip("/")) + 1
+    has_folders = any("/" in document.path[first:] for document in documents)
+    wanted, id_column, kept = _columns(
+        ["id", "text", *[FOLDER] * has_folders], options, f"the text files of {root}", is_table=False
+    )
+    parts = file_parts(documents, wanted, first, options.encoding, _task_bytes())
+    return Opened(Location(documents[0].file.fs, root), parts, id_column, kept, [], len(documents))

@@ -1,0 +1,72 @@
+"""The recipe of a `Tokeniser`. It holds the lists that the options name, so a store needs no other file."""
+
+from typing import Any
+
+from tensormill.ingest.formats.delimited import delimited_parts
+from tensormill.ingest.formats.dialects import Sample, by_header, fold_name, headers
+from tensormill.ingest.io.text_files import TextFile
+from tensormill.recipes.entities import NameList, entity_label, entity_spelling, spacy_pipeline
+from tensormill.recipes.tokens import RULES
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.text import TokenOptions
+from tensormill.store.location import Location
+
+MAX_LIST_BYTES = 32 << 20
+
+
+def token_recipe(options: TokenOptions, scratch: Location) -> dict[str, Any]:
+    if options.spacy:
+        spacy_pipeline(options.spacy)
+    return {
+        **options.model_dump(include={"language", "stem", "spacy"}),
+        "rules": RULES,
+        # The lists of two languages differ, which would unbalance translations.
+        "stop_words": not getattr(options, "parallel", None)
+        if options.stop_words is None
+        else options.stop_words,
+        "stop_list": _stop_list(_list_file(options.stop_list, scratch / "stop")) if options.stop_list else [],
+        "names": _names(_list_file(options.names, scratch / "names")) if options.names else {},
+    }
+
+
+def _list_file(path: str, spare: Location) -> TextFile:
+    file = TextFile.of_table(Location.of(path), "utf-8", spare)
+    if file.size > MAX_LIST_BYTES:
+        raise InputError(f"{file.name} is larger than {MAX_LIST_BYTES >> 20} MiB, the limit for a list")
+    try:
+        file.read(0, file.size).decode()
+    except UnicodeDecodeError as error:  # --encoding is that of the documents, so it would not help.
+        raise InputError(f"{file.name}, line {file.line_at(error.start)}: save this list as UTF-8") from None
+    return file
+
+
+def _stop_list(file: TextFile) -> list[str]:
+    lines = file.decode(file.read(file.start, file.size), file.start).splitlines()
+    return sorted({word for line in lines for word in line.partition("#")[0].split()})
+
+
+def _names(file: TextFile) -> dict[str, list[str]]:
+    """Each entity's phrases: its name, and its aliases. An entity may have several rows."""
+    sample = Sample(file)
+    if not (header := next((own.header for own, _ in headers(sample, ["type", "name"])), None)):
+        raise InputError(f"{file.name} needs a header with the columns type and name, and perhaps aliases")
+    aliases = [name for name in header if fold_name(name) in ("alias", "aliases")]
+    spellings: dict[str, str] = {}
+    names: dict[str, list[str]] = {}
+    for part in delimited_parts(file, by_header(sample, ["type", "name", *aliases])):
+        for batch in part.batches(lenient=False):
+            rows = zip(*(batch.columns[own].to_pylist() for own in ("type", "name", *aliases)), strict=True)
+            for row, (kind, name, *more) in enumerate(rows):
+                if not batch.keep[row]:
+                    continue
+                if not (kind.strip() and name.strip()) or ":" in kind:
+                    raise InputError(
+                        f"{batch.where(row)}: an entity needs a name, and a type without a colon"
+                    )
+                spelling = entity_spelling(kind, name)
+                phrases = names.setdefault(spellings.setdefault(entity_label(spelling), spelling), [])
+                phrases += filter(None, map(str.strip, [name, *"|".join(more).replace(";", "|").split("|")]))
+    if not names:
+        raise InputError(f"{file.name} lists no entity")
+    NameList(names)  # Refuses a name that two entities share.
+    return names

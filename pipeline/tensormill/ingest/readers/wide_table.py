@@ -1,0 +1,142 @@
+"""A matrix as a spreadsheet holds it: labels along the top and the side, and a value in each cell."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensormill.ingest.assembly.labels import encode
+from tensormill.ingest.assembly.scanning import RawMode, Source
+from tensormill.ingest.formats.batches import Batch, InOrder
+from tensormill.ingest.formats.delimited import delimited_parts
+from tensormill.ingest.formats.dialects import Sample
+from tensormill.ingest.formats.indexed import BAD_CELL, BLANK_CELL
+from tensormill.ingest.formats.wide_layout import TOTAL, TOTAL_HINT, find_layout
+from tensormill.ingest.io.text_files import TextFile
+from tensormill.ingest.readers.row_metadata import RowFilter
+from tensormill.recipes.columns import (
+    from_dictionary,
+    from_numpy,
+    from_strings,
+    joined,
+    matches,
+    to_dictionary,
+    to_numpy,
+)
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.ingest import MatrixOptions
+from tensormill.store.location import Location
+from tensormill.store.sources import Piece, Rows
+
+_CELLS = "values"
+
+
+def open_wide_table(
+    file: Location, text: TextFile, options: MatrixOptions, spare: Location
+) -> tuple[Source, list[RawMode]]:
+    if (sample := Sample(text, options.separator, options.quotes)).is_empty:
+        raise InputError(f"no entries: {file} is empty")
+    layout = find_layout(sample, options)
+    row_filter = RowFilter.read(layout, options, spare) if options.metadata else None
+    key = {row_filter.column: int(row_filter.column) - 1} if row_filter else {}
+    parts = delimited_parts(text, replace(layout.dialect, columns=layout.dialect.columns | key))
+    names = None if layout.names is None else _labels(from_strings(layout.names))
+    convert = _Converter(layout.labels, layout.cells, layout.margin, layout.words, names, row_filter, options)
+    modes = [
+        RawMode("", "listed" if layout.labels else "index"),
+        RawMode("", "index", length=len(layout.cells)) if names is None else RawMode("", "listed"),
+    ]
+    remarks = layout.dialect.remarks(file) + layout.remarks
+    return Source(file, parts if layout.labels else [InOrder(parts)], convert, remarks), modes
+
+
+@dataclass(frozen=True)
+class _Converter:
+    labels: list[str]
+    columns: list[str]
+    margin: list[str]
+    words: list[str]
+    names: pa.Array | None
+    row_filter: RowFilter | None
+    options: MatrixOptions
+
+    def __call__(self, batch: Batch) -> Rows:
+        height, width, dictionaries = batch.size, len(self.columns), {}
+        if self.row_filter:
+            self.row_filter.apply(batch)
+        for name in self.margin:
+            filled = matches(batch.columns[name], r"\S")
+            batch.reject(filled, name, "a value beyond the last column", "name its column in a header")
+        if self.labels:
+            # Each row has an entry, even if its cells are all blank or its label is another's.
+            dictionaries[0] = to_dictionary(self._row_labels(batch))
+            rows = np.cumsum(batch.keep, dtype=np.int32) - 1
+        else:
+            # With no labels, a row of blank cells still has its number.
+            rows = (batch.first_row + 1 + np.arange(height)).astype(np.int32)
+            batch.notes.height = int(batch.kept(rows).max(initial=0))
+        columns = np.arange(1, width + 1, dtype=np.int32)
+        if self.names is not None:
+            columns, dictionaries[1] = columns - 1, to_dictionary(self.names)
+
+        # From here on the things counted are cells, in one column, so that all share one decimal mark.
+        counted = batch.notes.rows + int(batch.keep.sum()) * (width - 1)
+        cells = replace(
+            batch,
+            columns={_CELLS: pa.concat_arrays([joined(batch.columns[name]) for name in self.columns])},
+            size=height * width,
+            names_columns=False,
+            where=lambda cell: f"{batch.where(cell % height)}, field {self.columns[cell // height]}",
+        )
+        cells.keep, cells.notes.rows = np.tile(batch.keep, width), counted
+        values, blank = cells.numbers(_CELLS, self.options.decimal, BAD_CELL)
+        cells.skip(blank, BLANK_CELL)
+        codes = [cells.kept(np.tile(rows, width)), cells.kept(np.repeat(columns, height))]
+        return Rows(codes, dictionaries, cells.kept(values), {})
+
+    def _row_labels(self, batch: Batch) -> pa.Array:
+        """Those of the rows that are kept."""
+        parts = [_labels(batch.columns[column]) for column in self.labels]
+        batch.reject(to_numpy(pc.binary_length(parts[0])) == 0, self.labels[0], "no row label")
+        for column, part in zip(self.labels, parts, strict=True):
+            if self.options.totals == "drop":
+                batch.skip(matches(part, TOTAL), "total row")
+            elif self.options.totals is None:
+                batch.reject(matches(part, TOTAL), column, "total row", TOTAL_HINT)
+        labels = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, from_strings([" "])[0]))
+        return labels.take(from_numpy(np.flatnonzero(batch.keep)))
+
+
+def _labels(column: pa.Array) -> pa.Array:
+    """Each row's text, cleaned as any label is."""
+    codes, labels, _ = encode(column)
+    return labels.take(from_numpy(codes))
+
+
+def refuse_repeated_rows(source: Source, pieces: list[Piece]) -> None:
+    """Stop at two rows with one label, which would be summed. Only then is the file read again."""
+    labels = pa.chunked_array([from_dictionary(piece.dictionary(0)) for piece in pieces])
+    counts = pc.value_counts(labels)
+    if not len(repeated := np.flatnonzero(to_numpy(counts.field("counts")) > 1)):
+        return
+    label, convert = counts.field("values")[int(repeated[0])], source.convert
+    assert isinstance(convert, _Converter)
+    first, second = itertools.islice(_places(source, label), 2)
+    columns = sorted({*convert.labels, *(convert.words or convert.columns[:1])}, key=int)
+    raise InputError(
+        f"{second}: {label.as_py()!r} also labels{first.rpartition(',')[2]}; rename one or, if other columns "
+        f"tell the two apart, join them to the label, as in --label-column {','.join(columns)}"
+    )
+
+
+def _places(source: Source, label: pa.Scalar) -> Iterator[str]:
+    """The file and line of each row with that label."""
+    for part in source.parts:
+        for batch in part.batches(lenient=True):
+            batch.lenient = True
+            if batch.size:
+                labels = from_dictionary(source.convert(batch).dictionaries[0])
+                yield from map(batch.where, np.flatnonzero(batch.keep)[to_numpy(pc.equal(labels, label))])

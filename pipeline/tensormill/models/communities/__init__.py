@@ -1,0 +1,1 @@
+"""The communities of a graph with one or more views."""

@@ -1,0 +1,65 @@
+"""What a graph's edges say of an assignment of its nodes: which views bear it out, and how it looks."""
+
+import numpy as np
+
+from tensormill.engine.execution.executor import Executor, added
+from tensormill.engine.execution.graph import Node
+from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.models.communities.views import Views
+from tensormill.models.shared.algebra import reciprocal
+from tensormill.recipes.weighting import tallied
+
+_DEVIATIONS = 2
+"""Of chance, by which a community's weight in a view must exceed what is expected."""
+_PICTURE_BINS = 128
+
+
+def judged(views: Views, assignment: np.ndarray, rank: int, executor: Executor) -> tuple[np.ndarray, float]:
+    """Each view's influence on each community, and the mean of the views' modularities.
+
+    Influence is the weight within a community that is clearly more than the view's rate between communities
+    would give, with all views at one norm. CP's own view factor would credit noise for its mean.
+    """
+    count, groups = len(views.totals), assignment % (rank + 1)
+    *sums, by_view = tallied(_sums, views.edges, executor, executor.share(groups), rank + 1)
+    inside, volumes = (own.dense(count * (rank + 1)).reshape(count, -1) for own in sums)
+    inside, squares = inside[:, :rank], by_view.dense(count)[:, None]
+    totals = volumes.sum(axis=1, keepdims=True) / 2
+    sizes = np.bincount(groups, minlength=rank)[:rank].astype(np.float64)
+    pairs = sizes * (sizes - 1) / 2
+    others = max(1.0, len(groups) * (len(groups) - 1) / 2 - pairs.sum())
+    expected = (totals - inside.sum(axis=1, keepdims=True)).clip(0) / others * pairs
+    deviations = np.sqrt(expected * squares * reciprocal(totals))
+    excess = (inside - expected - _DEVIATIONS * deviations).clip(0) * reciprocal(np.sqrt(squares))
+    shares = inside * reciprocal(totals) - (volumes[:, :rank] * reciprocal(2 * totals)) ** 2
+    return excess * reciprocal(excess.sum(axis=0)), float(shares.sum() / np.count_nonzero(totals))
+
+
+def _sums(edges: Entries, groups: np.ndarray, width: int) -> list[Tally]:
+    cells = groups[edges.indices[:2]] + edges.indices[2].astype(np.int64) * width
+    return [
+        Tally.of(cells[0], edges.values * (cells[0] == cells[1])),
+        Tally.of(cells.ravel(), np.tile(edges.values, 2)),
+        Tally.of(edges.indices[2], edges.values**2),
+    ]
+
+
+def adjacency(views: Views, order: np.ndarray, chosen: np.ndarray, executor: Executor) -> np.ndarray:
+    """Of the `chosen` views, the mean weight between bins of the nodes in this `order`."""
+    count = min(len(order), _PICTURE_BINS)
+    bins = np.argsort(order) * count // len(order)
+    slots = np.full(len(views.totals), len(chosen))
+    slots[chosen] = np.arange(len(chosen))
+    places, shape = [executor.share(own) for own in (bins, slots)], (len(chosen) + 1, count, count)
+    nodes = [
+        Node(_binned, executor.load(partition, lane), *places, shape, lane=lane)
+        for lane, partition in enumerate(views.edges)
+    ]
+    sums, sizes = executor.reduce(nodes, added, "picturing")[:-1], np.bincount(bins)
+    return np.asarray((sums + sums.transpose(0, 2, 1)) / np.outer(sizes, sizes))
+
+
+def _binned(edges: Entries, bins: np.ndarray, slots: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+    source, target, view = edges.indices
+    cells = np.ravel_multi_index((slots[view], bins[source], bins[target]), shape)
+    return np.bincount(cells, edges.values, np.prod(shape)).reshape(shape)

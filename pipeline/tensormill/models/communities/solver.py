@@ -1,0 +1,140 @@
+"""From a graph's views, and perhaps its nodes' features, to a model of who belongs where."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensormill.engine.arrays.layout import lay_out
+from tensormill.engine.execution.executor import Executor, added
+from tensormill.engine.execution.resources import Resources
+from tensormill.engine.fitting.loop import gather, iterate
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.memory_plan import Demands, choose_holding
+from tensormill.kernels.coordinates import Entries
+from tensormill.models.communities.graphfuse import GraphFuse
+from tensormill.models.communities.modularity import adjacency, judged
+from tensormill.models.communities.refinement import Ties
+from tensormill.models.communities.views import (
+    HELD_BYTES_PER_EDGE,
+    Ends,
+    most_degrees,
+    views_of,
+    weighted_features,
+)
+from tensormill.models.cp.coupling import Match, joint_plan
+from tensormill.models.cp.sides import SideMatrix, lay_out_sides, with_room_for
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.communities import CommunityOptions
+from tensormill.store.models import ModelData
+from tensormill.store.tensors import TensorData
+
+_PICTURED_VIEWS = 12
+_SETTLING_COPIES = 6
+"""Of both node modes. Settling holds the cores, the best and the tried memberships, and a round's steps."""
+
+
+def demands(tensor: TensorData, options: CommunityOptions) -> Demands:
+    if options.rank > (nodes := Ends.of(tensor).nodes.length):
+        raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
+    return Demands(options.rank, options.dtype, products_only=True, copies=_SETTLING_COPIES)
+
+
+def plan(tensor: TensorData, options: CommunityOptions, executor: Executor) -> dict[str, Any]:
+    """For the most entries that there can be, which is if no edge is listed in both directions."""
+    ends = Ends.of(tensor)
+    shared = executor.share(ends.bare)
+    halves = [
+        executor.derive(tensor.partitions, _directed, shared, order, 1) for order in ([0, 1, 2], [1, 0, 2])
+    ]
+    share = most_degrees(tensor.nnz, ends.nodes.length, ends.views.length) / max(1, 2 * tensor.nnz)
+    diagonal = [
+        executor.derive(tensor.partitions, _directed, shared, order, share)
+        for order in ([0, 0, 2], [1, 1, 2])
+    ]
+    both = TensorData((ends.nodes, ends.nodes, ends.views), added(halves + diagonal))
+    return joint_plan(
+        both, demands(tensor, options), _features(ends, options, executor)[0], options, executor
+    )
+
+
+def _directed(entries: Entries, ends: Ends, order: list[int], share: float) -> Entries:
+    """That `share` of the entries, with their source, target and view in this `order`."""
+    count = round(share * len(entries.values))
+    return Entries(ends.indices(entries)[order, :count], entries.values[:count])
+
+
+def fit(tensor: TensorData, options: CommunityOptions, work: Workspace, init: None) -> ModelData:
+    ends, executor, rank = Ends.of(tensor), work.executor, options.rank
+    wanted = demands(tensor, options)
+    in_scratch = _needs_scratch(tensor, ends, wanted, executor.resources)
+    matrices, facts = _features(ends, options, executor)
+    views = views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"), in_scratch=in_scratch)
+    work = replace(work, scratch=work.scratch / "views")
+    x = lay_out(views.tensor, with_room_for(matrices, wanted), work)
+    features = lay_out_sides(x, matrices, options, work)
+
+    outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
+    ties = Ties.of(x, views.totals, rank, executor)
+    rows = ties.settled(outcome.results["nodes"], features, options.rounds)
+    columns, strengths = map(np.concatenate, zip(*gather(rows.each(_strongest), executor), strict=True))
+    sizes = np.bincount(columns[columns >= 0], minlength=rank)
+    order = np.argsort(-sizes, kind="stable")
+    assignment = np.append(np.argsort(order), -1)[columns]
+    influence, modularity = judged(views, assignment, rank, executor)
+
+    facts |= {
+        "edges": sum(part.measure.nnz for part in views.edges),
+        "self_loops": views.self_loops,
+        "umbrella": int((columns < 0).sum()),
+        "modularity": modularity,
+    }
+    pictured = np.sort(np.argsort(-(influence @ sizes[order]), kind="stable")[:_PICTURED_VIEWS])
+    places = np.lexsort((-strengths, assignment % (rank + 1)))
+    parts = {
+        "weights": sizes[order].astype(np.float64),
+        "assignment": assignment,
+        "degrees": gather(ties.degrees, executor)[:, 0].astype(np.float64),
+        "adjacency": adjacency(views, places, pictured, executor) * tensor.norm,
+        "adjacency_views": pictured,
+    }
+    empty = int((sizes == 0).sum())
+    return ModelData(
+        "communities",
+        (ends.nodes, ends.views),
+        (*work.deliver_factors([rows.scaled(np.ones(rank), order)]), influence),
+        parts,
+        outcome.history,
+        outcome.metrics | facts,
+        [f"{empty} of {rank} communities have no member; lower the rank"] * bool(empty),
+    )
+
+
+def _needs_scratch(tensor: TensorData, ends: Ends, wanted: Demands, resources: Resources) -> bool:
+    """Whether the edges must wait in files, beside the largest fit that they can make.
+
+    A fit that cannot run at all is refused here, before any row is allocated.
+    """
+    nodes, views = ends.nodes.length, ends.views.length
+    entries = 2 * tensor.nnz + most_degrees(tensor.nnz, nodes, views)
+    holding = choose_holding((nodes, nodes, views), entries, wanted, resources)
+    edges = tensor.nnz * HELD_BYTES_PER_EDGE / resources.workers
+    return bool(holding.layer_entries) or holding.memory + edges > resources.usable
+
+
+def _strongest(memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's column, or -1, and its membership there."""
+    # Rounded, so that a tie does not fall with the plan.
+    rounded = memberships.round(9)
+    return np.where(memberships.any(axis=1), rounded.argmax(axis=1), -1), rounded.max(axis=1)
+
+
+def _features(
+    ends: Ends, options: CommunityOptions, executor: Executor
+) -> tuple[list[SideMatrix], dict[str, Any]]:
+    if options.features is None or not options.feature_weight:
+        return [], {}
+    match = Match.of(options.features.data, ends.nodes, "the feature matrix")
+    side = match.side(0, options.feature_weight, executor)
+    matrix, known = weighted_features(side.matrix, executor)
+    return [side._replace(matrix=matrix, known=known)], {"features": match.counts}

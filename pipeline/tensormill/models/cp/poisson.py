@@ -1,0 +1,169 @@
+"""CP of counts by Poisson likelihood (CP-APR; Chi and Kolda 2012).
+
+    maximise  sum_nonzeros x log m - sum_cells m,    where m = sum_r a1_r x ... x aN_r and every A_n >= 0
+
+For each mode in turn, with p the product of a nonzero's rows in the other modes and s that of their column
+sums:
+
+    Phi[i] = sum_{nonzeros of row i} p x / m,    A_n = A_n * Phi / s
+
+Such steps are short and keep their direction, so each also repeats most of the one before, until the
+objective rises. The objective is the Kullback-Leibler divergence of the model from the counts, per count. A
+sweep reads the nonzeros once per mode: the pass that measures its result also begins the next.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.arrays.blocks import StripBlocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import Executor, added
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.loop import State, gather, nodes_of
+from tensormill.kernels import poisson
+from tensormill.kernels.coordinates import Entries
+from tensormill.kernels.nonnegative import column_sums
+from tensormill.models.cp.constraints import Constraints, starting_factors
+from tensormill.models.shared.algebra import hadamard, reciprocal
+from tensormill.models.shared.kruskal import metrics
+from tensormill.models.shared.least_squares import Small
+from tensormill.models.shared.warm_start import WarmStart
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.cp import CpOptions
+from tensormill.store.tensors import TensorData
+
+_LEAST_START = 1e-9
+"""A multiplicative update cannot move a zero, and an earlier model may have some."""
+_MOST_INERTIA = 0.95
+
+
+class Counts(NamedTuple):
+    total: float
+    logs: float
+    """The sum of x log x."""
+
+    @classmethod
+    def of(cls, tensor: TensorData, executor: Executor) -> "Counts":
+        """Refuses what cannot be counts."""
+        nodes = [
+            Node(_count, executor.load(partition, lane), lane=lane)
+            for lane, partition in enumerate(tensor.partitions)
+        ]
+        total, logs, negative = added([np.zeros(3), *executor.fetch(*nodes, name="counting")]).tolist()
+        if negative:
+            raise InputError(
+                f"the Poisson loss is for counts, but {negative:,.0f} of {tensor.nnz:,} entries are negative"
+            )
+        return cls(total, logs)
+
+
+def _count(entries: Entries) -> np.ndarray:
+    positive = entries.values[entries.values > 0]
+    return np.array([positive.sum(), positive @ np.log(positive), (entries.values < 0).sum()])
+
+
+def ratios(x: StripBlocks, factors: Sequence[Panels], mode: int, *, logs: bool = False) -> Panels:
+    """Phi, and with `logs` a further column that holds each row's sum of x log m."""
+    rank = factors[mode].width
+    return x.product(partial(poisson.add_ratios, rank * logs), factors, mode, rank + logs, with_own=True)
+
+
+def multiplied(
+    old: Panels, phi: Panels, totals: Small, older: Panels | None = None, inertia: Node | float = 0.0
+) -> Panels:
+    parts = zip(old.parts, (older or old).parts, phi.parts, strict=True)
+    return old.axis.fill(old.width, poisson.multiply_rows, [(*own, totals, inertia) for own in parts])
+
+
+@dataclass
+class Apr:
+    x: StripBlocks
+    options: CpOptions
+    executor: Executor
+    init: WarmStart | None
+    constraints: Constraints
+    counts: Counts
+    results: tuple[str, ...] = ("factors", "sums")
+
+    def __post_init__(self) -> None:
+        self.noise = 1e-14 if self.options.dtype == "float64" else 1e-8
+        # The pass that measures has a wider result, so a short mode goes first.
+        free = set(range(len(self.x.axes))) - self.constraints.fixed
+        self._order = sorted(free, key=lambda mode: (self.x.axes[mode].length, mode))
+
+    def start(self, number: int) -> State:
+        factors = starting_factors(self.x.axes, self.options, number, self.init, self.constraints)
+        for mode in self.constraints.fixed:
+            if min(gather(factors[mode].each(np.min), self.executor)) < 0:
+                raise InputError("the Poisson loss cannot keep a mode fixed whose rows in init are negative")
+        if self.init and number == 0:
+            for mode in self._order:
+                factors[mode] = factors[mode].map(np.maximum, _LEAST_START)
+            weights = self.init.weights(self.options.rank)
+            shares = np.maximum(weights * reciprocal(weights.max(keepdims=True)), _LEAST_START)
+            factors[self._order[0]] = factors[self._order[0]].scaled(shares)
+        sums = [factor.total(column_sums) for factor in factors]
+        phi = ratios(self.x, factors, self._order[0])
+        return {"factors": factors, "previous": factors, "sums": sums, "phi": phi, "gains": 0}
+
+    def step(self, state: State, sweep: int) -> State:
+        factors, sums = list(state["factors"]), list(state["sums"])
+        inertia = small(_inertia, state["gains"])
+        for mode in self._order:
+            phi = state["phi"] if mode == self._order[0] else ratios(self.x, factors, mode)
+            totals = small(hadamard, *sums[:mode], *sums[mode + 1 :])
+            factors[mode] = multiplied(factors[mode], phi, totals, state["previous"][mode], inertia)
+            sums[mode] = factors[mode].total(column_sums)
+        phi = ratios(self.x, factors, self._order[0], logs=True)
+        fit = small(_likelihood, self.counts, self.x.scale, phi.total(_last_column_sum), *sums)
+        gains = small(_gains, state["gains"], state.get("metrics"), fit)
+        return {
+            "factors": factors,
+            "previous": state["factors"],
+            "sums": sums,
+            "phi": phi,
+            "gains": gains,
+            "metrics": fit,
+        }
+
+    def verdict(self, results: State) -> tuple[list[Node], dict[str, float]]:
+        """The Gram matrices of a finished fit, and how far it is from optimal and from the data."""
+        x, factors, sums = self.x, results["factors"], results["sums"]
+        breaches = []
+        for mode in self._order:
+            totals = small(hadamard, *sums[:mode], *sums[mode + 1 :])
+            own = factors[mode].each(_violation, ratios(x, factors, mode), totals, x.scale)
+            breaches += self.executor.fetch(*own, name="checking")
+        grams, dots = [factor.gram() for factor in factors], x.mttkrp(factors, 0).column_dots(factors[0])
+        (fit,) = self.executor.fetch(small(metrics, x.norm, 0.0, dots, *grams), keep=nodes_of(grams))
+        return grams, {"kkt_violation": max(breaches), "relative_error": fit["relative_error"]}
+
+
+def _gains(count: int, before: dict[str, float] | None, after: dict[str, float]) -> int:
+    """The sweeps since the objective last rose."""
+    return 0 if before and after["objective"] > before["objective"] else count + 1
+
+
+def _inertia(gains: int) -> float:
+    """Nesterov's schedule."""
+    return min(_MOST_INERTIA, max(0.0, (gains - 1) / (gains + 2)))
+
+
+def _last_column_sum(panel: np.ndarray) -> float:
+    return float(panel[:, -1].sum())
+
+
+def _likelihood(counts: Counts, scale: float, logs: float, *sums: np.ndarray) -> dict[str, float]:
+    """`logs` and `sums` are those of the tensor times `scale`."""
+    likelihood = (logs - float(hadamard(*sums).sum())) / scale - counts.total * math.log(scale)
+    return {"objective": (counts.logs - likelihood) / counts.total - 1, "log_likelihood": likelihood}
+
+
+def _violation(rows: np.ndarray, phi: np.ndarray, totals: np.ndarray, scale: float) -> float:
+    """At an optimum, each entry's expected count is zero or else its slope is."""
+    return float(np.abs(np.minimum(rows * totals / scale, 1 - phi * reciprocal(totals))).max())

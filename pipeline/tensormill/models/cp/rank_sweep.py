@@ -1,0 +1,233 @@
+"""Fitting CP at several ranks from several starts, on one layout, and scoring each rank's best fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.engine.arrays.blocks import Blocks, StripBlocks
+from tensormill.engine.arrays.layout import lay_out
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.inline import is_one_task, with_blocks
+from tensormill.engine.fitting.loop import State, gather, iterate
+from tensormill.engine.fitting.successive_halving import is_better
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.kernels.strips import Strip
+from tensormill.models.cp import solver as cp
+from tensormill.models.cp.als import Als
+from tensormill.models.cp.constraints import Constraints
+from tensormill.models.shared.algebra import gram_inverse, hadamard, reciprocal
+from tensormill.models.shared.kruskal import DEAD, DEGENERATE, unit_columns
+from tensormill.models.tucker.solver import compressed
+from tensormill.spec import progress
+from tensormill.spec.options.rank import RankOptions
+from tensormill.store.location import Location
+from tensormill.store.tensors import TensorData
+
+MOST_CORE_CELLS = 1 << 20
+_DEPENDENT = 1e-12
+"""Columns are dependent if their cosines have an eigenvalue this small."""
+_GROWN_STARTS = 2
+_SAME_FIT = 0.95
+_RESOLUTION = {"float64": 1e-12, "float32": 1e-6}
+"""A smaller gain is rounding."""
+
+
+class Trial(NamedTuple):
+    metrics: dict[str, Any]
+    factors: Sequence[Any]
+    grams: list[np.ndarray]
+
+    @property
+    def norms(self) -> np.ndarray:
+        return np.sqrt([gram.diagonal() for gram in self.grams])
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.asarray(self.norms.prod(axis=0))
+
+
+@dataclass
+class _OneStart(Als):
+    """The loop's only start is the one that `fit cp` gives this number.
+
+    With `lower`, the factors of a lower rank take the place of its first columns.
+    """
+
+    number: int = 0
+    lower: Sequence[Panels | np.ndarray] = ()
+
+    def start(self, number: int) -> State:
+        if not self.lower:
+            return super().start(self.number)
+        factors = []
+        for mode, (axis, old) in enumerate(zip(self.x.axes, _placed(self.x, self.lower), strict=True)):
+            new = axis.random(self.options.rank, (self.options.seed, self.number, mode))
+            centre = 0.5 * (mode not in self.constraints.nonnegative)
+            factors.append(unit_columns(new.map(_grown, old, old.column_dots(old), centre)))
+        return self.first_state(factors)
+
+
+def _grown(new: np.ndarray, old: np.ndarray, squares: np.ndarray, centre: float) -> np.ndarray:
+    grown = new - centre
+    np.copyto(grown[:, : len(squares)], old, where=squares > 0)
+    return grown
+
+
+def _placed(x: Blocks, factors: Sequence[Panels | np.ndarray]) -> list[Panels]:
+    return [
+        own if isinstance(own, Panels) else axis.from_array(own)
+        for axis, own in zip(x.axes, factors, strict=True)
+    ]
+
+
+def _trial(x: StripBlocks, executor: Executor, scratch: Location, bare: _OneStart) -> Trial:
+    with progress.listening(lambda *_: None):
+        outcome = iterate(replace(bare, x=x, executor=executor), bare.options, Workspace(executor, scratch))
+    return Trial(outcome.metrics, outcome.results["factors"], gather(outcome.results["grams"], executor))
+
+
+def _whole_trial(x: StripBlocks, executor: Executor, scratch: Location, bare: _OneStart) -> Trial:
+    trial = _trial(x, executor, scratch, bare)
+    return trial._replace(factors=gather(trial.factors, executor))
+
+
+def _trials(x: StripBlocks, starts: Sequence[_OneStart], work: Workspace) -> list[Trial]:
+    """Small ones run side by side, each as one task, and their factors come back. Large ones run in turn."""
+    executor, resources = work.executor, work.executor.resources
+    if not is_one_task(x):
+        return [_trial(x, executor, work.scratch, bare) for bare in starts]
+    # Threads would only queue for the interpreter, so there is one lane a worker.
+    lanes = cycle(range(0, resources.workers * resources.threads, resources.threads))
+    nodes = [with_blocks(_whole_trial, x, next(lanes), work.scratch, bare) for bare in starts]
+    return executor.fetch(*nodes, name="trials")
+
+
+def core_consistency(x: StripBlocks, trial: Trial, executor: Executor) -> float | None:
+    """Of Bro and Kiers (2003), with the weights spread evenly. None where the core is not determined."""
+    norms, order = trial.norms, len(x.axes)
+    rank, weights = norms.shape[1], trial.weights
+    if rank**order > MOST_CORE_CELLS or not weights.all():
+        return None
+    inverses: list[Panels] = []
+    for factor, gram, own in zip(_placed(x, trial.factors), trial.grams, norms, strict=True):
+        if np.linalg.eigvalsh(gram / np.outer(own, own))[0] < _DEPENDENT:
+            return None
+        inverses.append(factor @ (gram_inverse(gram) * own / weights ** (1 / order)))
+    shortest = int(np.argmin([axis.length for axis in x.axes]))
+    if x.axes[shortest].length * rank ** (order - 1) * 8 > executor.resources.task_memory:
+        return None
+    core = gather(inverses[shortest].inner(compressed(x, inverses, shortest)), executor).reshape(
+        [rank] * order
+    )
+    ideal = np.zeros(core.shape)
+    np.fill_diagonal(ideal, 1)
+    return float(100 * (1 - np.square(core - ideal).sum() / rank))
+
+
+def factor_match(x: Blocks, first: Trial, second: Trial, executor: Executor) -> float:
+    """Over the best pairs of components: the product of their cosines, times the ratio of their weights."""
+    from scipy.optimize import linear_sum_assignment
+
+    pairs = zip(_placed(x, first.factors), _placed(x, second.factors), strict=True)
+    inners = gather([own.inner(other) for own, other in pairs], executor)
+    scores = np.abs(hadamard(*inners)) * reciprocal(np.maximum.outer(first.weights, second.weights)) ** 2
+    return min(1.0, float(scores[linear_sum_assignment(scores, maximize=True)].mean()))
+
+
+def noise_gain(x: Blocks, trial: Trial, mass: float | None, executor: Executor) -> float:
+    """The share of the squared norm that one more component would gain, were the residual only noise.
+
+    Of noise with variance v in a block of sides n_m, that is about v (sum_m sqrt(n_m))^2. Without negative
+    values, whose sum is then `mass`, the variance may instead follow the mean, as a count's does. It is then
+    highest where a component lies, and each of those is a block too.
+    """
+    sides = np.array([axis.length for axis in x.axes], np.float64)
+    spread = np.sqrt(sides).sum() ** 2 / sides.prod()
+    if mass:
+        scales = map(reciprocal, trial.norms)
+        squares = [
+            own.map(_unit_squares, scale)
+            for own, scale in zip(_placed(x, trial.factors), scales, strict=True)
+        ]
+        means, *fourths = gather(
+            [x.mttkrp(squares, 0).column_dots(squares[0]), *(own.column_dots(own) for own in squares)],
+            executor,
+        )
+        blocks = means / mass * np.sqrt(reciprocal(np.array(fourths))).sum(axis=0) ** 2
+        spread = max(spread, blocks.max())
+    return float(spread * trial.metrics["relative_error"] ** 2)
+
+
+def _unit_squares(panel: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return np.asarray(np.square(panel * scales))
+
+
+def _sums_by_sign(strip: Strip) -> np.ndarray:
+    return np.array(
+        [own.sum(dtype=np.float64) for own in (strip.values.clip(min=0), strip.values.clip(max=0))]
+    )
+
+
+def _soundness(best: Trial) -> dict[str, Any]:
+    weights = best.weights
+    alive = reciprocal(weights) * (weights > DEAD * weights.max())
+    congruences = (hadamard(*best.grams) * np.outer(alive, alive))[np.triu_indices(len(weights), 1)]
+    return {
+        "congruence": float(congruences.min()) if len(congruences) else None,
+        "degenerate": bool((congruences < DEGENERATE).any()),
+        "dead": int((alive == 0).sum()),
+        "converged": best.metrics["converged"],
+    }
+
+
+def sweep(tensor: TensorData, options: RankOptions, work: Workspace) -> list[dict[str, Any]]:
+    """One row for each rank. Besides its random starts, each has two that grow from the rank before.
+
+    Those find weak components, in whose place a random start often splits a strong one.
+    """
+    widest, executor = options.of_fit(options.ranks[-1]), work.executor
+    demands, rules = cp.demands(tensor, widest), Constraints.of(widest, tensor.modes)
+    held = demands.copies + 2 * (options.starts + _GROWN_STARTS)
+    x = lay_out(tensor, replace(demands, products_only=False, copies=held), work)
+    assert isinstance(x, StripBlocks)
+    positive, negative = gather(x.map(_sums_by_sign, 0).total(), executor)
+    mass = None if negative else positive
+    resolution = _RESOLUTION[options.dtype]
+    rows: list[dict[str, Any]] = []
+    best: Trial | None = None
+    for done, rank in enumerate(options.ranks):
+        progress.report("trying ranks", done, len(options.ranks), f"rank {rank}")
+        own, lower = options.of_fit(rank).model_copy(update={"starts": 1}), best.factors if best else ()
+        bare = _OneStart(None, own, None, None, rules, cp.loss_of(tensor, x, own, executor), tensor.nnz)  # type: ignore[arg-type]
+        starts = [replace(bare, number=number) for number in range(options.starts)]
+        starts += [replace(bare, number=number, lower=lower) for number in range(_GROWN_STARTS) if lower]
+        trials = _trials(x, starts, work)
+        best = trials[0]
+        for trial in trials:
+            best = (
+                trial
+                if is_better(trial.metrics["objective"], best.metrics["objective"], bare.noise)
+                else best
+            )
+        others = [trial for trial in trials[: options.starts] if trial is not best]
+        matches = [factor_match(x, best, trial, executor) for trial in others]
+        error = best.metrics["relative_error"]
+        before = rows[-1] if rows else {"rank": 0, "relative_error": 1}
+        rows.append(
+            {
+                "rank": rank,
+                "relative_error": error,
+                "gain": (before["relative_error"] ** 2 - error**2) / (rank - before["rank"]),
+                "noise_gain": max(noise_gain(x, best, mass, executor), resolution),
+                "core_consistency": core_consistency(x, best, executor),
+                "factor_match": max(matches),
+                "starts_at_best": options.starts - sum(match < _SAME_FIT for match in matches),
+                **_soundness(best),
+            }
+        )
+    progress.report("trying ranks", len(rows), len(rows))
+    return rows

@@ -1,0 +1,128 @@
+"""A side matrix Y, fitted as A D' where A is a factor of the tensor's model and D is its own.
+
+A row of A that Y lacks gets nothing from it, and neither does a cell of Y that is unobserved. Then each row
+has a Gram matrix of its own, as in completion. A sweep reads Y twice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tensormill.engine.arrays.blocks import Blocks, StripBlocks
+from tensormill.engine.arrays.layout import lay_out
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.memory_plan import Demands
+from tensormill.kernels import row_grams
+from tensormill.models.cp.completion import CompletionDemands, RowEquations
+from tensormill.models.shared.least_squares import Equations, constant, squared_error
+from tensormill.spec.options.fit import FitOptions
+from tensormill.store.tensors import TensorData
+
+_PASSES = 8
+_LEAST_SHARE = 0.25
+
+
+class SideMatrix(NamedTuple):
+    matrix: TensorData
+    """Its rows are those of the tensor's `mode`."""
+    mode: int
+    weight: float
+    """Of its squared relative error, beside the tensor's."""
+    known: np.ndarray
+    """Which of those rows it had."""
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.matrix.absent != "zero" or not self.known.all()
+
+    def demands(self, options: FitOptions) -> Demands:
+        return (Demands if self.matrix.absent == "zero" else CompletionDemands)(options.rank, options.dtype)
+
+
+class Columns(NamedTuple):
+    factor: Panels
+    error: Node
+    """Squared, and relative to the side matrix."""
+
+
+@dataclass(frozen=True)
+class Side:
+    y: Blocks
+    mode: int
+    weight: float
+    known: Panels | None
+    """A column of ones and zeros, if rows are missing."""
+    is_complete: bool
+    """Whether an absent cell of a known row is zero."""
+
+    def added_to(self, equations: Equations, columns: Panels, norm: float) -> Equations:
+        """The equations of A, for a tensor of that `norm`, with this matrix's term in them."""
+        weight, axis = self.weight * (norm / self.y.norm) ** 2, equations.product.axis
+        product = self.y.mttkrp([None, columns], 0).map(np.multiply, weight)
+        if not self.is_complete:
+            own = self._triangles([None, columns], 0).recut(axis).map(np.multiply, weight)
+        else:
+            gram = small(np.multiply, columns.gram(), weight)
+            if self.known is None:
+                return equations.plus(product, gram)
+            width = row_grams.triangle_width(columns.width)
+            own = self.known.recut(axis).map(np.multiply, small(_triangle, gram), width=width)
+        if isinstance(equations, RowEquations):
+            own = own.map(np.add, equations.triangles)
+        return RowEquations(equations.product.map(np.add, product), equations.gram, own)
+
+    def columns(self, rows: Panels, old: Panels | None = None, *, nonnegative: bool = False) -> Columns:
+        """The best D for A; or if `nonnegative`, `old` moved towards it."""
+        product, known = self.y.mttkrp([rows, None], 1), rows
+        if self.is_complete:
+            known = rows if self.known is None else rows.map(np.multiply, self.known)
+            equations = Equations(product, known.gram())
+        else:
+            equations = RowEquations(product, np.zeros((rows.width,) * 2), self._triangles([rows, None], 1))
+        if nonnegative:
+            new = equations.descended(old or constant(product.axis, np.zeros(rows.width)), _PASSES)
+        else:
+            new = equations.exact()
+        overlaps = equations.overlaps(new, new.gram())
+        return Columns(new, small(squared_error, self.y.norm, product.column_dots(new), overlaps))
+
+    def _triangles(self, factors: Sequence[Panels | None], mode: int) -> Panels:
+        assert isinstance(self.y, StripBlocks)
+        (rank,) = (factor.width for factor in factors if factor)
+        kernel = partial(row_grams.add_grams, rank)
+        return self.y.product(kernel, factors, mode, row_grams.triangle_width(rank))
+
+
+def _triangle(gram: np.ndarray) -> np.ndarray:
+    return np.asarray(gram[np.tril_indices(len(gram))])
+
+
+def with_room_for(sides: Sequence[SideMatrix], demands: Demands) -> Demands:
+    """A tensor's demands, given that gaps in a side matrix make its rows' Gram matrices differ."""
+    if isinstance(demands, CompletionDemands) or not any(side.has_gaps for side in sides):
+        return demands
+    return CompletionDemands(**vars(demands))
+
+
+def lay_out_sides(x: Blocks, sides: Sequence[SideMatrix], options: FitOptions, work: Workspace) -> list[Side]:
+    """Each in the memory that `x` and those before it have left. `x` learns the axes of their columns."""
+    executor, laid_out = work.executor, []
+    resources, scratch, taken = executor.resources, executor.scratch, x.plan.holding.memory
+    for number, side in enumerate(sides):
+        room = max(resources.usable - taken, _LEAST_SHARE * resources.usable)
+        executor.resources = replace(resources, memory=resources.limit_for(room))
+        y = lay_out(
+            side.matrix, side.demands(options), replace(work, scratch=work.scratch / f"side-{number}")
+        )
+        scratch, taken = scratch or executor.scratch, taken + y.plan.holding.memory
+        known = None if side.known.all() else x.axes[side.mode].from_array(side.known[:, None])
+        laid_out.append(Side(y, side.mode, side.weight, known, side.matrix.absent == "zero"))
+    executor.resources, executor.scratch = resources, scratch
+    executor.compute([part for side in laid_out if side.known for part in side.known.parts], "known-rows")
+    x.side_axes = tuple(side.y.axes[1] for side in laid_out)
+    return laid_out

@@ -1,0 +1,62 @@
+"""New slices, or new columns, against a PARAFAC2 or Tucker1 model that stays fixed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.arrays.ragged_blocks import RaggedBlocks, lay_out_ragged
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.memory_plan import Demands
+from tensormill.models.parafac2.bases import Projected
+from tensormill.models.parafac2.slicing import check_slices
+from tensormill.models.shared.algebra import gram_of, reciprocal
+from tensormill.models.shared.least_squares import constant, settled, solved
+from tensormill.store.arrays import RowSelection
+from tensormill.store.models import ModelData
+from tensormill.store.ragged import COLUMN, SLICE
+from tensormill.store.tensors import TensorData
+
+
+def transform(
+    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[RowSelection | None], work: Workspace
+) -> np.ndarray:
+    """Rows of W for new slices, or of V for new columns. `aligned` has the factors that they need."""
+    check_slices(tensor)
+    weights = model.arrays["weights"]
+    if not tensor.norm:
+        return np.zeros((tensor.shape[mode], len(weights)))
+    x = lay_out_ragged(tensor, Demands(len(weights)), work)
+    u, v, w = (
+        None if own is None else axis.from_array(own) for axis, own in zip(x.axes, aligned, strict=True)
+    )
+    if u and w:
+        rows = _columns(x, model, u, w, work.executor)
+    else:
+        assert v
+        rows = _slices(x, model, v, work.executor)
+    return np.array(gather(rows.scaled(reciprocal(weights * x.scale)), work.executor))
+
+
+def _columns(x: RaggedBlocks, model: ModelData, u: Panels, w: Panels, executor: Executor) -> Panels:
+    h = model.arrays.get("h", np.eye(u.width))
+    product = x.mttkrp([x.times_slices(u @ h, w), None], COLUMN)
+    grams, nonnegative = [h.T @ h, gram_of(model.factors[SLICE])], model.options.get("nonnegative", False)
+    executor.compute(product.parts, "projecting")
+    start = constant(x.axes[COLUMN], np.zeros(u.width))
+    return settled(lambda v: solved(v, product, grams, nonnegative), start, executor)
+
+
+def _slices(x: RaggedBlocks, model: ModelData, v: Panels, executor: Executor) -> Panels:
+    projected = Projected.of(x, v)
+    if model.model == "tucker1":
+        return x.squares(projected.product).map(np.sqrt)
+    h, nonnegative = model.arrays["h"], model.options["nonnegative"]
+    grams = [h.T @ h, gram_of(model.factors[COLUMN])]
+    executor.compute(projected.roots, "projecting")
+    start = constant(x.axes[SLICE], model.arrays["weights"] / model.arrays["weights"][0])
+    return settled(
+        lambda w: solved(w, projected.bases(h, w).w_product(h), grams, nonnegative), start, executor
+    )

@@ -1,0 +1,1 @@
+"""The algebra and the starts that several models use."""

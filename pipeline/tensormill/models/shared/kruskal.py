@@ -1,0 +1,132 @@
+"""A sum of rank-one terms: its start, error and canonical form, and signs that it is not to be trusted."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import small
+from tensormill.engine.fitting.loop import gather
+from tensormill.kernels.dense_products import column_extremes
+from tensormill.models.shared.algebra import hadamard, reciprocal
+from tensormill.models.shared.least_squares import squared_error
+from tensormill.store.arrays import AnyArray, take
+
+DEGENERATE = -0.85
+"""The usual threshold on the product, over the modes, of two components' cosines."""
+DEAD = 1e-12
+_GATHERED = 1 << 22
+"""The most numbers that are taken from one factor at a time."""
+
+
+def metrics(norm: float, ridge: float, dots: np.ndarray, *grams: np.ndarray) -> dict[str, float]:
+    """`dots` pairs the columns of any one factor with those of its mttkrp."""
+    gamma = hadamard(*grams)
+    error = squared_error(norm, dots, gamma)
+    return {"objective": error + ridge * float(gamma.trace()) / norm**2, "relative_error": error**0.5}
+
+
+def values_at(weights: np.ndarray, factors: Sequence[AnyArray], indices: np.ndarray) -> np.ndarray:
+    """The model at each column of `indices`, which is modes x cells."""
+    values, step = np.empty(indices.shape[1]), max(1, _GATHERED // len(weights))
+    for first in range(0, len(values), step):
+        terms = weights
+        for factor, rows in zip(factors, indices[:, first : first + step], strict=True):
+            terms = terms * take(factor, rows)
+        values[first : first + step] = terms.sum(axis=1)
+    return values
+
+
+def unit_columns(factor: Panels) -> Panels:
+    return factor @ small(_inverse_norms, factor.column_dots(factor))
+
+
+def _inverse_norms(squares: np.ndarray) -> np.ndarray:
+    return np.diag(reciprocal(np.sqrt(squares)))
+
+
+def _first_signs(panel: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """Per column, the sign of the first entry whose magnitude reaches `least`, or 0."""
+    if not len(panel):  # No slice begins in this panel of a ragged tensor.
+        return np.zeros(len(least))
+    reaches = np.abs(panel) >= least
+    return np.asarray(np.sign(panel[reaches.argmax(axis=0), np.arange(len(least))]) * reaches.any(axis=0))
+
+
+def leading_signs(factor: Panels, executor: Executor) -> np.ndarray:
+    """The sign of each column's largest magnitude; of the first such entry if both signs tie."""
+    tie = float(np.sqrt(np.finfo(factor.axis.dtype).eps))
+    highest, lowest = np.max(gather(factor.each(column_extremes), executor), axis=0)
+    signs = np.where(highest >= lowest, 1.0, -1.0)
+    if (tied := np.isclose(highest, lowest, rtol=tie, atol=0)).any():
+        for own in reversed(gather(factor.each(_first_signs, (1 - 2 * tie) * highest), executor)):
+            signs = np.where(tied & (own != 0), own, signs)
+    return signs
+
+
+def canonical(
+    factors: Sequence[Panels],
+    grams: Sequence[np.ndarray],
+    executor: Executor,
+    keep_signs: Collection[int] = (),
+) -> tuple[np.ndarray, list[Panels], np.ndarray]:
+    """Descending weights, unit columns, and the congruence of each pair of components."""
+    norms = np.sqrt([gram.diagonal() for gram in grams])
+    weights = norms.prod(axis=0)
+    order, descending, units = in_order(factors, norms, weights, executor, keep_signs)
+    congruence = hadamard(*grams) * np.outer(reciprocal(weights), reciprocal(weights))
+    return descending, units, congruence[np.ix_(order, order)]
+
+
+def heaviest_first(weights: np.ndarray) -> np.ndarray:
+    """Weights that agree to rounding keep their first order, whichever way the rounding fell."""
+    order = np.argsort(-weights, kind="stable")
+    level = np.cumsum(np.append(False, weights[order][1:] < weights[order][:-1] * (1 - 1e-12)))
+    return np.asarray(order[np.lexsort((order, level))])
+
+
+def in_order(
+    factors: Sequence[Panels],
+    norms: np.ndarray,
+    weights: np.ndarray,
+    executor: Executor,
+    keep_signs: Collection[int] = (),
+) -> tuple[np.ndarray, np.ndarray, list[Panels]]:
+    """The components' order by weight, and in that order their weights and their unit columns.
+
+    Modes in `keep_signs` are not flipped. In the others each column's largest entry is positive, except in
+    the last of them, which absorbs the signs.
+    """
+    order = heaviest_first(weights)
+    signs = np.ones(norms.shape)
+    flipped = [mode for mode in range(len(factors)) if mode not in keep_signs]
+    for mode in flipped[:-1]:
+        signs[mode] = leading_signs(factors[mode], executor)
+        signs[flipped[-1]] *= signs[mode]
+    units = [
+        factor.scaled(sign * reciprocal(norm) * (weights > 0), order)
+        for factor, norm, sign in zip(factors, norms, signs, strict=True)
+    ]
+    return order, np.minimum.accumulate(weights[order]), units
+
+
+def diagnose(
+    weights: np.ndarray,
+    congruence: np.ndarray,
+    ids: np.ndarray,
+    remedy: str = "set a ridge",
+    dead_remedy: str = "lower the rank",
+) -> list[str]:
+    warnings = []
+    dead = weights <= DEAD * weights[0]
+    pairs = np.argwhere(np.triu(congruence < DEGENERATE) & ~dead & ~dead[:, None])
+    if len(pairs):
+        named = ", ".join(f"{ids[a]} and {ids[b]} (congruence {congruence[a, b]:.2f})" for a, b in pairs[:5])
+        warnings.append(
+            f"degenerate components: {named}{', and more' if len(pairs) > 5 else ''} largely cancel, "
+            f"so do not interpret them; lower the rank or {remedy}"
+        )
+    if dead.any():
+        warnings.append(f"{dead.sum()} of {len(weights)} components are dead, with no weight; {dead_remedy}")
+    return warnings

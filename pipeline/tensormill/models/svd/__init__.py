@@ -1,0 +1,1 @@
+"""The truncated singular value decomposition."""

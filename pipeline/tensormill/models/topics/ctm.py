@@ -1,0 +1,204 @@
+"""The correlated topic model (Blei and Lafferty 2006) of term x document counts, by variational EM.
+
+    xi_d ~ Normal(mu, Sigma),  theta_d = softmax(xi_d);  a token draws t from theta_d, then a term from beta_t
+
+A sweep raises each document's bound in the means m and variances v of its xi (`logistic_normal`), and sets
+
+    beta ~ eta + beta * (X / (beta exp(m)')) exp(m)
+    mu = mean m,   Sigma = (sum [(m - mu)(m - mu)' + diag v] + k I) / (D + k)
+
+where k, a small share of D, shrinks Sigma. The objective is minus the bound per token, with the
+terms of those two priors, and never rises. No coordinate of xi is pinned, so no topic is special. A sweep
+reads the nonzeros a few times by document and once by term, and holds two numbers per document and topic.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.special import softmax
+
+from tensormill.engine.arrays.blocks import RowsOf, StripBlocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import identity
+from tensormill.engine.execution.graph import small
+from tensormill.engine.fitting.loop import State, gather, iterate
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.memory_plan import Demands
+from tensormill.kernels.logistic_normal import Prior, ascend
+from tensormill.kernels.mixtures import shared_out, stepped, widened
+from tensormill.kernels.strips import Strip
+from tensormill.models.shared.warm_start import WarmStart
+from tensormill.models.topics.corpus import (
+    DOCUMENTS,
+    TERMS,
+    document_demands,
+    lay_out_documents,
+    prepare,
+    training,
+)
+from tensormill.models.topics.lda import starting_topics
+from tensormill.models.topics.priors import given_topics
+from tensormill.models.topics.results import largest_first, topic_model, transform_with
+from tensormill.models.topics.scores import Infer
+from tensormill.spec.options.topics import CtmOptions, LdaOptions
+from tensormill.store.models import ModelData
+from tensormill.store.tensors import TensorData
+
+__all__ = ["correlation_of", "demands", "fit", "inference", "prepare", "transform"]
+
+_SHRINKAGE = 0.05
+"""It curbs the variances of rare topics, which otherwise grow with every sweep."""
+_TOKENS_PER_ENTRY = 200
+"""In stopping, a larger corpus counts as if it had this many for each entry of the topics."""
+_STEPS_IN_A_SWEEP, _STEPS_TO_SETTLE, _LEAST_GAIN = 4, 300, 1e-3
+
+
+def demands(matrix: TensorData, options: CtmOptions) -> Demands:
+    usual = document_demands(stepped(options.rank), options.dtype)
+    return replace(usual, copies=usual.copies + 3, named_rank=f"{options.rank:,}")
+
+
+def fit(matrix: TensorData, options: CtmOptions, work: Workspace, init: WarmStart | None) -> ModelData:
+    x = lay_out_documents(training(matrix, options, work.executor), demands(matrix, options), work)
+    outcome = iterate(_Em(matrix, x, options, init, work), options, work)
+    counts, normal = gather([outcome.results["counts"], outcome.results["normal"]], work.executor)
+    topics, weights, order = largest_first(counts.astype(options.dtype), options.rank, options.eta)
+    covariance = normal["covariance"][np.ix_(order, order)]
+    arrays = {"weights": weights, "mean": normal["mean"][order], "covariance": covariance}
+    arrays["correlation"] = correlation_of(covariance)
+    return topic_model("ctm", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)
+
+
+def correlation_of(covariance: np.ndarray) -> np.ndarray:
+    """Of log proportions less their mean: what is added to every topic's log-odds changes nothing."""
+    means = covariance.mean(axis=0)
+    centred = (covariance + covariance.T) / 2 - (means + means[:, None]) + means.mean()
+    spreads = np.sqrt(np.diag(centred).clip(min=1e-12))
+    correlation = np.clip(centred / np.outer(spreads, spreads), -1, 1)
+    np.fill_diagonal(correlation, 1)
+    return np.asarray(correlation)
+
+
+@dataclass
+class _Em:
+    matrix: TensorData
+    x: StripBlocks
+    options: CtmOptions
+    init: WarmStart | None
+    work: Workspace
+    results: tuple[str, ...] = ("counts", "normal")
+    noise = 0.0
+
+    def start(self, number: int) -> State:
+        (terms, documents), options, rank = self.x.axes, self.options, self.options.rank
+        if self.init and not number:
+            topics = given_topics(self.init, terms, options)
+        else:
+            lda = LdaOptions.parse({"rank": rank, "seed": options.seed, "max_iter": options.lda_sweeps})
+            topics = terms.from_array(starting_topics(self.matrix, self.x, lda, number, self.work))
+        return {
+            "counts": topics.map(np.multiply, self.matrix.summary["tokens"] / rank),
+            "beliefs": documents.sum_of(2 * rank, ()),
+            "normal": {"mean": np.zeros(rank), "covariance": np.eye(rank)},
+            "metrics": None,
+        }
+
+    def step(self, state: State, sweep: int) -> State:
+        x, rank, eta, normal = self.x, self.options.rank, self.options.eta, state["normal"]
+        smoothed = state["counts"].map(_smoothed, rank, eta, width=rank)
+        topics = smoothed.map(_divided, smoothed.total(np.sum, 0, np.float64), width=stepped(rank))
+        prior, begun = small(_prior, normal), RowsOf(state["beliefs"], DOCUMENTS)
+        raised = x.map(
+            ascend, DOCUMENTS, x.scale, RowsOf(topics, TERMS), prior, begun, _STEPS_IN_A_SWEEP, _LEAST_GAIN
+        )
+        beliefs = raised[0].to_panels(2 * rank)
+        odds = beliefs.map(_odds, width=stepped(rank))
+        shared = x.map(shared_out, TERMS, x.scale, RowsOf(topics, TERMS), RowsOf(odds, DOCUMENTS))
+        counts, moments = shared[0].to_panels(stepped(rank)), beliefs.total(_moments, prior)
+        bounds = raised[1].total(), shared[1].total(), topics.total(_smoothing, rank, eta)
+        tokens = counts.total(np.sum)
+        objective = small(_objective, prior, moments, tokens, *bounds)
+        metrics = small(_metrics, objective, state["metrics"], tokens, x.axes[TERMS].length * rank)
+        return {
+            "counts": counts,
+            "beliefs": beliefs,
+            "normal": small(_normal, prior, moments),
+            "metrics": metrics,
+        }
+
+
+def _smoothed(counts: np.ndarray, rank: int, eta: float) -> np.ndarray:
+    return counts[:, :rank] + eta
+
+
+def _smoothing(topics: np.ndarray, rank: int, eta: float) -> float:
+    return float(eta * np.log(topics[:, :rank]).sum(dtype=np.float64))
+
+
+def _divided(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    return widened(counts / totals)
+
+
+def _odds(beliefs: np.ndarray) -> np.ndarray:
+    return widened(np.exp(np.hsplit(beliefs, 2)[0]))
+
+
+def _prior(normal: Mapping[str, np.ndarray]) -> Prior:
+    precision = np.linalg.inv(normal["covariance"])
+    return Prior(normal["mean"], (precision + precision.T) / 2)
+
+
+def _moments(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
+    """The expected sum of (xi - mu, 1)(xi - mu, 1)' over the documents that are not empty."""
+    means, variances = np.hsplit(beliefs[beliefs[:, -1] > 0], 2)
+    gaps = np.column_stack([means - prior.mean, np.ones(len(means))])
+    return np.asarray(gaps.T @ gaps + np.diag([*variances.sum(axis=0), 0]))
+
+
+def _shrunk(moments: np.ndarray) -> tuple[np.ndarray, float]:
+    """The scatter and the number of documents, each with the prior's part."""
+    added = 1 + _SHRINKAGE * moments[-1, -1]
+    return moments[:-1, :-1] + added * np.eye(len(moments) - 1), moments[-1, -1] + added
+
+
+def _normal(prior: Prior, moments: np.ndarray) -> dict[str, np.ndarray]:
+    (scatter, weight), shift = _shrunk(moments), moments[-1, :-1] / moments[-1, -1]
+    return {"mean": prior.mean + shift, "covariance": (scatter - np.outer(shift, moments[-1, :-1])) / weight}
+
+
+def _objective(prior: Prior, moments: np.ndarray, tokens: float, *bounds: float) -> float:
+    (scatter, weight), rank = _shrunk(moments), len(prior.mean)
+    normal = weight * (np.linalg.slogdet(prior.precision)[1] + rank) - np.vdot(prior.precision, scatter)
+    return float(-(sum(bounds) + normal / 2) / tokens)
+
+
+def _metrics(objective: float, before: dict[str, float] | None, tokens: float, size: int) -> dict[str, float]:
+    """The residual is the bound's gain for each entry of the topics. A small one is only fitting noise."""
+    gain = before["objective"] - objective if before else 1.0
+    return {"objective": objective, "residual": float(gain * np.clip(tokens / size, 1, _TOKENS_PER_ENTRY))}
+
+
+def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
+    return partial(_infer, _prior(arrays))
+
+
+def _infer(prior: Prior, x: StripBlocks, topics: np.ndarray) -> Panels:
+    rank = len(prior.mean)
+    beliefs = x.map(_settled, DOCUMENTS, x.scale, small(identity, topics), prior).to_panels(2 * rank)
+    return beliefs.map(_proportions, prior, width=rank)
+
+
+def _settled(strip: Strip, scale: float, topics: np.ndarray, prior: Prior) -> np.ndarray:
+    return ascend(strip, scale, topics, prior, None, _STEPS_TO_SETTLE, _LEAST_GAIN)[0]
+
+
+def _proportions(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
+    """In proportion to the expected odds, which predict unseen words better than exp(m) does."""
+    means, variances = np.hsplit(beliefs, 2)
+    if_empty = prior.mean + 1 / np.diag(prior.precision) / 2
+    return np.asarray(softmax(np.where(variances > 0, means + variances / 2, if_empty), axis=1))
+
+
+transform = transform_with(inference)

@@ -1,0 +1,163 @@
+"""Latent Dirichlet allocation of term x document counts.
+
+    theta_d ~ Dirichlet(alpha),  beta_t ~ Dirichlet(eta);  a token draws t from theta_d, then w from beta_t
+
+`topics.gibbs` and `topics.variational` infer the topics. A document's proportions are then the fixed point of
+theta ~ alpha + its tokens, each shared out among the topics by theta_t beta_wt.
+
+From a random start either tends to settle with two true topics in one and another cut in two, which further
+sweeps seldom undo. So a fit begins with spare topics, and then merges those that are most alike.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tensormill.engine.arrays.blocks import StripBlocks
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import Executor, identity
+from tensormill.engine.execution.graph import small
+from tensormill.engine.fitting.loop import State, gather, iterate
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.memory_plan import Demands
+from tensormill.kernels.mixtures import settle, stepped
+from tensormill.kernels.strips import Strip
+from tensormill.models.shared.warm_start import WarmStart
+from tensormill.models.topics.corpus import (
+    DOCUMENTS,
+    TERMS,
+    document_demands,
+    lay_out_documents,
+    prepare,
+    training,
+)
+from tensormill.models.topics.gibbs import Gibbs
+from tensormill.models.topics.merging import merged
+from tensormill.models.topics.priors import broad_priors, given_topics
+from tensormill.models.topics.results import largest_first, topic_model, transform_with
+from tensormill.models.topics.scores import Infer
+from tensormill.models.topics.variational import Variational
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.topics import LdaOptions
+from tensormill.store.models import ModelData
+from tensormill.store.tensors import TensorData
+
+__all__ = ["demands", "fit", "inference", "prepare", "starting_topics", "transform"]
+
+_FEW_TOKENS, _TOKENS_IF_ASKED, _TOKENS_PER_ENTRY = 10**6, 10**8, 20
+_BYTES_PER_TOKEN = 20
+_MOST_SPARE, _SPARE_SWEEPS = 50, 30
+_TOKENS_TO_LEARN = 1000
+"""From fewer, eta grows until all topics are alike."""
+_ROUNDS, _TOLERANCE = 200, 2e-3
+
+
+def _is_sampled(matrix: TensorData, options: LdaOptions) -> bool:
+    """Sampling takes time and memory for each token, and variational steps for each nonzero."""
+    if options.inference == "variational":
+        return False
+    tokens, is_asked = matrix.summary["tokens"], bool(options.inference or options.higher_order)
+    most = max(_TOKENS_IF_ASKED if is_asked else _FEW_TOKENS, _TOKENS_PER_ENTRY * matrix.nnz)
+    if is_asked and tokens > most:
+        raise InputError(
+            f"{tokens:,.0f} tokens in {matrix.nnz:,} counts are too many to sample: use inference variational"
+        )
+    return bool(tokens <= most)
+
+
+def _with_spare(rank: int) -> int:
+    return rank + min(rank // 2 + 2, _MOST_SPARE)
+
+
+def demands(matrix: TensorData, options: LdaOptions) -> Demands:
+    is_sampled, is_large = _is_sampled(matrix, options), matrix.summary["commonest"] >= 2**24
+    if is_sampled and is_large and options.dtype == "float32":
+        raise InputError("a term has more tokens than float32 can count: use dtype float64")
+    dtype = options.dtype or ("float32" if is_sampled and not is_large else "float64")
+    labels = math.ceil(_BYTES_PER_TOKEN * matrix.summary["tokens"] / matrix.nnz) * is_sampled
+    wanted = document_demands(stepped(_with_spare(options.rank)), dtype)
+    return replace(wanted, named_rank=f"{options.rank:,}", state_bytes=labels, copies=5 if is_sampled else 8)
+
+
+def fit(matrix: TensorData, options: LdaOptions, work: Workspace, init: WarmStart | None) -> ModelData:
+    x = lay_out_documents(training(matrix, options, work.executor), demands(matrix, options), work)
+    method = _method(matrix, x, options, work, init)
+    if options.tol is None:
+        options = options.model_copy(update={"tol": method.usual_tol})
+    outcome = iterate(method, options, work)
+    topics, arrays, eta = _estimates(outcome.results, work.executor)
+    outcome.metrics |= {"inference": type(method).__name__.lower(), "eta": eta}
+    return topic_model("lda", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)
+
+
+def _method(
+    matrix: TensorData, x: StripBlocks, options: LdaOptions, work: Workspace, init: WarmStart | None
+) -> Gibbs | Variational:
+    terms, tokens = x.axes[TERMS], matrix.summary["tokens"]
+    method = Gibbs if _is_sampled(matrix, options) else Variational
+    mean_length = tokens / x.axes[DOCUMENTS].length
+    if tokens < _TOKENS_TO_LEARN:
+        broad = broad_priors(options.rank, mean_length)
+        options = options.model_copy(update={name: getattr(options, name) or broad[name] for name in broad})
+
+    def first_topics(number: int) -> Panels:
+        if init and not number:
+            return given_topics(init, terms, options)
+        rank, sweeps = _with_spare(options.rank), min(options.max_iter, _SPARE_SWEEPS)
+        priors = broad_priors(rank, mean_length)  # Fixed, so the topics stay loose.
+        changes = priors | {"rank": rank, "max_iter": sweeps, "higher_order": None}
+        spare, own_work = _before_start(number, options.model_copy(update=changes), work)
+        outcome = iterate(method(x, spare, tokens), spare, own_work, stage="trying spare topics")
+        topics, arrays, _ = _estimates(outcome.results, work.executor)
+        return terms.from_array(merged(topics, arrays["weights"], options.rank))
+
+    return method(x, options, tokens, first_topics)
+
+
+def _before_start(number: int, options: LdaOptions, work: Workspace) -> tuple[LdaOptions, Workspace]:
+    """For the fit from which that start begins: a seed and checkpoints of its own, and no early stop."""
+    changes = {"seed": options.seed + (number << 32), "starts": 1, "tol": 0}
+    checkpoints = work.checkpoints and work.checkpoints.beside(str(number))
+    return options.model_copy(update=changes), replace(work, checkpoints=checkpoints)
+
+
+def _estimates(state: State, executor: Executor) -> tuple[np.ndarray, dict[str, np.ndarray], float]:
+    """The topics, largest first; their shares and alpha; and eta."""
+    counts, priors = gather([state["topics"], state["priors"]], executor)
+    topics, weights, order = largest_first(counts, len(priors["alpha"]), priors["eta"])
+    return topics, {"weights": weights, "alpha": priors["alpha"][order]}, priors["eta"]
+
+
+def starting_topics(
+    matrix: TensorData, x: StripBlocks, options: LdaOptions, number: int, work: Workspace
+) -> np.ndarray:
+    """The topics after `max_iter` sweeps, for that start of another model."""
+    axes = tuple(replace(axis, dtype=demands(matrix, options).dtype) for axis in x.axes)
+    x = replace(x, plan=replace(x.plan, axes=axes))
+    options, work = _before_start(number, options, work)
+    outcome = iterate(_method(matrix, x, options, work, None), options, work, stage="finding first topics")
+    return _estimates(outcome.results, work.executor)[0]
+
+
+def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
+    return partial(_infer, arrays["alpha"])
+
+
+def _infer(alpha: np.ndarray, x: StripBlocks, topics: np.ndarray) -> Panels:
+    found = x.map(_shared_counts, DOCUMENTS, x.scale, small(identity, topics), alpha).to_panels(len(alpha))
+    return found.map(_proportions, alpha)
+
+
+def _shared_counts(strip: Strip, scale: float, topics: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    return settle(strip, scale, topics, alpha, None, _ROUNDS, _TOLERANCE)
+
+
+def _proportions(counts: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    gamma = counts + alpha
+    return np.asarray(gamma / gamma.sum(axis=1, keepdims=True))
+
+
+transform = transform_with(inference)

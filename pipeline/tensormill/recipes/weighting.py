@@ -1,0 +1,200 @@
+"""Term weighting for a fit: two passes of tasks gather the sums, and partitions are weighted as they load."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
+from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.recipes.label_alignment import counterparts, match_mode, take_rows
+from tensormill.recipes.term_weights import Scheme
+from tensormill.recipes.unfolding import as_matrix
+from tensormill.recipes.weights import divided_by_norms
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.sizes import in_units
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+from tensormill.store.ragged import is_ragged
+from tensormill.store.tensors import Measure, Partition, TensorData
+
+_PATH_BYTES_PER_ROW = 48
+
+
+class Weighted(NamedTuple):
+    tensor: TensorData
+    term_weights: np.ndarray
+
+
+def scheme_for(tensor: TensorData, options: FitOptions) -> Scheme | None:
+    """None if the values are to be fitted as they are."""
+    is_weighted = tensor.recipe.get("weight", "none") != "none" or any(
+        mode.slice_norms is not None for mode in tensor.modes
+    )
+    usual = Scheme("log-entropy", 1.0, True)
+    if (is_text := "text" in tensor.recipe) and is_ragged(tensor.modes):
+        usual = Scheme("binary-entropy", 1.8, False)
+    wants_counts = getattr(options, "loss", None) == "poisson"
+    name = options.weighting or (usual.name if is_text and not (is_weighted or wants_counts) else "none")
+    if name != "none" and is_weighted:
+        raise InputError(f"{name} needs raw counts, but ingest has weighted this tensor already")
+    if name == "none" and options.weight_exponent is not None:
+        raise InputError("weight_exponent needs a weighting, such as tf-idf or log-entropy")
+    given = {"name": name, "exponent": options.weight_exponent, "unit_length": options.unit_length}
+    scheme = Scheme() if name == "none" else usual
+    scheme = scheme._replace(**{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+    return None if scheme == Scheme() else scheme
+
+
+def term_mode(modes: Sequence[Mode]) -> int:
+    return next((at for at, mode in enumerate(modes) if mode.name.casefold() == "term"), 0)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """A document is a combination of all the other modes: a verse in a language, or a sender in a month."""
+
+    term: int
+    shape: tuple[int, ...]
+
+    def documents(self, entries: Entries) -> np.ndarray:
+        others = [at for at in range(len(self.shape)) if at != self.term]
+        if len(others) == 1:
+            return np.asarray(entries.indices[others[0]])
+        return np.asarray(
+            np.ravel_multi_index(tuple(entries.indices[others]), [self.shape[at] for at in others])
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _WeightedPartition:
+    source: Partition
+    measure: Measure
+    layout: _Layout
+    scheme: Scheme
+    first_term: int
+    term_weights: np.ndarray
+    norms: Tally | None = None
+
+    def load(self) -> Entries:
+        entries = self.source.load()
+        terms = entries.indices[self.layout.term] - np.uint32(self.first_term)
+        values = self.scheme.local(entries.values) * self.term_weights.take(terms)
+        if self.norms is not None and len(self.norms.sums):
+            values = divided_by_norms(values, self.norms.at(self.layout.documents(entries)))
+        return Entries(entries.indices, values)
+
+
+def _count(entries: Entries, layout: _Layout, scheme: Scheme) -> list[Tally]:
+    return [Tally.of(layout.documents(entries)), *scheme.tally(entries.indices[layout.term], entries.values)]
+
+
+def _squares(entries: Entries, layout: _Layout) -> list[Tally]:
+    return [Tally.of(layout.documents(entries), np.square(entries.values))]
+
+
+def _totals(parts: list[list[Tally]]) -> list[Tally]:
+    return [Tally.total(own) for own in zip(*parts, strict=True)]
+
+
+def tallied(
+    function: Callable[..., list[Tally]], partitions: Sequence[Partition], executor: Executor, *arguments: Any
+) -> list[Tally]:
+    nodes = [
+        Node(function, executor.load(partition, lane), *arguments, lane=lane)
+        for lane, partition in enumerate(partitions)
+    ]
+    return executor.reduce(nodes, _totals, "weighting")
+
+
+def term_weights(tensor: TensorData, scheme: Scheme, executor: Executor, documents: int | None) -> np.ndarray:
+    """In a corpus of that many `documents`: by default, those of the tensor that have a term."""
+    layout = _Layout(term_mode(tensor.modes), tensor.shape)
+    if scheme.name == "higher-order":
+        return _path_weights(tensor, layout.term, executor) ** scheme.exponent
+    filled, *sums = tallied(_count, tensor.partitions, executor, layout, scheme)
+    return scheme.weights(sums, tensor.shape[layout.term], documents or len(filled.indices))
+
+
+def _uses(entries: Entries, term: int) -> list[Tally]:
+    return [Tally.of(entries.indices[term], np.abs(entries.values))]
+
+
+def term_paths(tensor: TensorData, term: int, executor: Executor) -> np.ndarray:
+    """The second-order paths through each term."""
+    from tensormill.recipes.path_counts import path_counts
+
+    if len(tensor.modes) > 2:
+        tensor, term = as_matrix(tensor, tensor.modes[term].name, executor), 0
+    if (needed := _PATH_BYTES_PER_ROW * sum(tensor.shape)) > executor.resources.usable:
+        raise InputError(
+            f"the paths of {tensor.shape[term]:,} terms in {tensor.shape[1 - term]:,} documents would take "
+            f"{in_units(needed)} of memory: if the indices are ids or times, `ingest table` makes them labels"
+        )
+    return path_counts(tensor.partitions, tensor.shape, executor, term)
+
+
+def _path_weights(tensor: TensorData, term: int, executor: Executor) -> np.ndarray:
+    """Under these each term's share of the counts is its share of the paths. Without any path, ones."""
+    if not (paths := term_paths(tensor, term, executor)).any():
+        return np.ones(len(paths))
+    uses = tallied(_uses, tensor.partitions, executor, term)[0].dense(len(paths))
+    return np.asarray(paths / np.where(uses > 0, uses, 1) * (uses.sum() / paths.sum()))
+
+
+def weighted(
+    tensor: TensorData, scheme: Scheme, executor: Executor, known: tuple[int, np.ndarray] | None = None
+) -> Weighted:
+    """`known` is the term mode and its weights, if they are not to come from this tensor."""
+    if not tensor.norm:
+        raise InputError("the tensor has no nonzero entries, so there is nothing to weight")
+    layout = _Layout(known[0] if known else term_mode(tensor.modes), tensor.shape)
+    terms = tensor.shape[layout.term]
+    if math.prod(tensor.shape) // terms >= 2**63:
+        raise InputError("term weighting takes under 2**63 combinations of the modes other than the terms")
+    if tensor.origin:
+        executor.check_sees([tensor.origin.manifest])
+    if known:
+        weights = known[1]
+    else:
+        # A term that is a row of a ragged tensor can occur in its own slice alone.
+        are_ragged_rows = is_ragged(tensor.modes) and layout.term == 0
+        weights = term_weights(tensor, scheme, executor, tensor.shape[1] if are_ragged_rows else None)
+    partitions = []
+    for part in tensor.partitions:
+        first, last = (0, terms) if layout.term else (part.measure.first_row, part.measure.last_row)
+        partitions.append(
+            _WeightedPartition(part, part.measure, layout, scheme, first, weights[first : last + 1])
+        )
+    (squares,) = tallied(_squares, partitions, executor, layout)
+    norms = Tally(squares.indices, np.sqrt(squares.sums))
+    # Only the whole tensor's norm is ever used, so a third pass to find each partition's is saved.
+    each = math.sqrt((len(norms.sums) if scheme.unit_length else squares.sums.sum()) / len(partitions))
+    partitions = [
+        replace(part, measure=replace(part.measure, norm=each), norms=norms if scheme.unit_length else None)
+        for part in partitions
+    ]
+    return Weighted(replace(tensor, partitions=partitions), weights)
+
+
+def weighted_like(
+    model: ModelData, tensor: TensorData, executor: Executor, *, has_own_rows: bool = False
+) -> TensorData:
+    """New counts, with the weights of the model's fit. Terms that it does not know get none.
+
+    If the terms are the rows, and these are new slices with their own, they are weighted afresh.
+    """
+    described = model.input["weighting"]
+    names = [mode.name for mode in model.modes]
+    if described["mode"] not in names:
+        raise InputError("new counts cannot be weighted: the model's unfolding has no mode of terms alone")
+    place = names.index(described["mode"])
+    if has_own_rows and not place:
+        return weighted(tensor, Scheme(**described["scheme"]), executor).tensor
+    term = counterparts(model, tensor.modes).index(place)
+    weights = take_rows(model.arrays["term_weights"], match_mode(model.modes, place, tensor.modes, term))
+    return weighted(tensor, Scheme(**described["scheme"]), executor, (term, weights)).tensor

@@ -1,0 +1,46 @@
+"""Reading back what `rank` has found."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tensormill.report.views.rank import COLUMNS
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.retrieval import table_format
+from tensormill.store.location import Location
+
+_MOST_BYTES = 1 << 22
+
+
+def read_sweep(given: Any) -> tuple[dict[str, np.ndarray], str]:
+    """The scores and the reason for the choice, from the result of `tm.rank` or the table that it wrote."""
+    is_result = isinstance(given, Mapping)
+    name = "the given result" if is_result else str(Location.of(given))
+    try:
+        table = _as_table(given) if is_result else _read(Location.of(given))
+        columns, reasons = table.select(COLUMNS).cast(pl.Float64), table["reason"]
+    except (KeyError, OSError, pl.exceptions.PolarsError) as error:
+        problem = str(error).partition("\n")[0]
+        raise InputError(
+            f"ranks: {name} is not a sweep as `rank` writes it, with commas and one header: {problem}"
+        ) from None
+    if columns.is_empty() or columns["rank"].has_nulls():
+        raise InputError(f"ranks: {name} has no rows, or one without a rank")
+    return {own.name: own.to_numpy() for own in columns.sort("rank")}, str(reasons[0])
+
+
+def _as_table(result: Mapping[str, Any]) -> pl.DataFrame:
+    return pl.DataFrame(result["ranks"], infer_schema_length=None).with_columns(
+        reason=pl.lit(result["reason"])
+    )
+
+
+def _read(file: Location) -> pl.DataFrame:
+    read = pl.read_csv if table_format(file.name) == "csv" else pl.read_parquet
+    with file.open(compression="infer") as stream:
+        if len(content := stream.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+            raise InputError(f"ranks: {file} is larger than {_MOST_BYTES >> 20} MiB, so it is no sweep")
+    table = read(content).filter(~pl.all_horizontal(pl.all().is_null()))
+    return table.rename(lambda name: "_".join(name.lower().split()))

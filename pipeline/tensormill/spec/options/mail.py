@@ -1,0 +1,154 @@
+"""The options of `ingest mail` and `records`."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tensormill.spec.modes import TimeUnit
+from tensormill.spec.options.base import (
+    AnyCase,
+    IsPath,
+    IsPrivate,
+    IsTensor,
+    Options,
+    Repeatable,
+    Text,
+    as_list,
+    masked,
+    split_commas,
+)
+from tensormill.spec.options.ingest import Period, ReaderOptions, Weight
+from tensormill.spec.options.text import TokenOptions
+from tensormill.spec.period import period
+
+
+def _listed(value: Any) -> Any:
+    """A list, whose items may themselves be lists written with commas."""
+    if not isinstance(items := as_list(value), list | tuple):
+        return value
+    return [own for item in items for own in split_commas(str(item)) if own]
+
+
+def _conditions(value: Any) -> Any:
+    if isinstance(value, dict):
+        return [f"{mode}={label}" for mode, labels in value.items() for label in as_list(labels)]
+    return as_list(value)
+
+
+_Listed = BeforeValidator(_listed)
+_Field = Annotated[Literal["to", "cc", "bcc", "reply"], AnyCase]
+_Passage = Annotated[Literal["quotations", "signatures", "patches"], AnyCase]
+
+
+class MailOptions(TokenOptions, ReaderOptions):
+    tensor: Annotated[Literal["graph", "terms", "messages"], AnyCase] = Field(
+        "graph",
+        description="What to make: graph is sender x recipient x time, terms is sender x term x time, "
+        "and messages is term x message.",
+    )
+    by: Annotated[TimeUnit | Literal["none"], AnyCase] = Field(
+        "month", description="Bins of the time mode, in UTC; none leaves that mode out."
+    )
+    recipients: Annotated[tuple[_Field, ...], _Listed, Repeatable] = Field(
+        ("to", "cc", "bcc"),
+        min_length=1,
+        description="Who counts as a recipient. Reply is the author who is answered, who always counts "
+        "where a message has no To, Cc or Bcc.",
+    )
+    share: bool = Field(True, description="Share each message's weight among its recipients.")
+    weight: Annotated[Weight | None, AnyCase] = Field(
+        None, description="Applied to each summed value. Default: log for a graph; terms keep raw counts."
+    )
+    balance: bool | None = Field(
+        None,
+        description="Scale down the people who would dominate a graph of 100 or more. "
+        "Default: yes, unless weight is given or most recipients are known only from replies.",
+    )
+    keep_copies: bool = Field(False, description="Count every copy of a message.")
+    keep_self: bool = Field(False, description="Count senders among their own recipients.")
+    keep: Annotated[tuple[_Passage, ...], _Listed, Repeatable] = Field(
+        (), description="Passages to keep in the text."
+    )
+    aliases: Annotated[Text | None, IsPath] = Field(
+        None, description="A file with the addresses of one person on each line, which are merged."
+    )
+    people: Annotated[Text | None, IsPath] = Field(
+        None, description="A file of addresses. Everyone else is left out."
+    )
+    domains: Annotated[tuple[str, ...], _Listed, Repeatable] = Field(
+        (), description="Keep only people in these domains and their subdomains."
+    )
+    exclude: Annotated[tuple[str, ...], _Listed, Repeatable, IsPrivate] = Field(
+        (), description="Addresses to leave out; * stands for any text."
+    )
+    exclude_lists: bool = Field(False, description="Leave out the addresses of mailing lists.")
+    min_messages: int = Field(0, ge=0, description="Leave out people who sent or received fewer messages.")
+    min_sent: int = Field(0, ge=0, description="Leave out people who sent fewer messages.")
+    since: Period = Field(None, description="Skip messages before this year, quarter, month, week or day.")
+    until: Period = Field(None, description="Skip messages after this period, which is included.")
+    keep_far_dates: bool = Field(
+        False, description="Keep impossible and isolated far-off dates, which stretch the time mode."
+    )
+
+    @property
+    def balances(self) -> bool:
+        return self.weight is None if self.balance is None else self.balance
+
+    @property
+    def unit(self) -> TimeUnit | None:
+        return None if self.by == "none" or self.tensor == "messages" else self.by
+
+    @model_validator(mode="after")
+    def _options_apply(self) -> Self:
+        if self.since and self.until and period(self.since)[0] > period(self.until)[1]:
+            raise ValueError(f"since ({self.since}) is after until ({self.until})")
+        fields = type(self).model_fields
+        of_text = [
+            own for own in ("keep", *TokenOptions.model_fields) if getattr(self, own) != fields[own].default
+        ]
+        if self.tensor == "graph" and of_text:
+            raise ValueError(f"{of_text[0]} is about text: set tensor to terms or messages")
+        return self
+
+
+def without_excluded(recipe: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
+    """The `recipe` and `summary` of mail without the excluded addresses, which older stores have in both."""
+    warnings = [
+        re.sub(r"^(exclude: no address matches) ['\"].*", r"\1 an item", text) for text in summary["warnings"]
+    ]
+    return {"recipe": masked(recipe, MailOptions), "summary": summary | {"warnings": warnings}}
+
+
+class RecordsOptions(Options):
+    where: Annotated[tuple[str, ...], BeforeValidator(_conditions), Repeatable] = Field(
+        (),
+        description="MODE=LABEL, where the mode is sender, recipient, person (either of those), time, term "
+        "or message. A message must match one label of every mode that is named.",
+    )
+    component: int | None = Field(None, ge=1, description="Rank messages by their part in this component.")
+    role: int | None = Field(None, ge=1, description="Likewise, for a role.")
+    topic: int | None = Field(None, ge=1, description="Likewise, for a topic.")
+    to_role: int | None = Field(None, ge=1, description="With role: only the flow from it to this one.")
+    top: int = Field(20, ge=1, description="Messages to list.")
+    text: bool = Field(False, description="Print each message, read again from its mailbox.")
+    tensor: Annotated[Any, IsPath, IsTensor] = Field(
+        None, description="The tensor that the model was fitted to. Default: where it was then."
+    )
+    mail: Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable, IsPath] = Field(
+        (), description="With text: mailboxes to search for messages that have moved."
+    )
+
+    @property
+    def chosen(self) -> int | None:
+        return self.component or self.role or self.topic
+
+    @model_validator(mode="after")
+    def _one_finding(self) -> Self:
+        if sum(map(bool, (self.component, self.role, self.topic))) > 1:
+            raise ValueError("give only one of component, role and topic")
+        if self.to_role and not self.role:
+            raise ValueError("to_role needs role")
+        if wrong := [own for own in self.where if not all(own.partition("="))]:
+            raise ValueError(f"write where as MODE=LABEL (got {wrong[0]!r})")
+        return self

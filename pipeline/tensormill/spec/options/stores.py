@@ -1,0 +1,55 @@
+"""The options of the commands that read a store, and of a run of a job."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.base import AnyCase, IsPath, Options, Text, WriteOptions
+
+
+class InfoOptions(Options):
+    verify: bool = Field(False, description="Read every array and compare it with its checksum.")
+    repair: bool = Field(False, description="Restore a store's lost commit, if all its data is still sound.")
+
+
+class ShowOptions(Options):
+    top: int = Field(5, ge=1, description="Labels to list per mode.")
+
+
+class ExportOptions(WriteOptions):
+    format: Annotated[Literal["csv", "parquet", "tns", "graphml"] | None, AnyCase] = Field(
+        None, description="Default: by the output's extension."
+    )
+    part: Text | None = Field(
+        None,
+        description="Write this table of a model, such as flow, core, nodes or edges, and not its factors.",
+    )
+
+
+class RunOptions(Options):
+    force: bool = Field(False, description="Run every step, even one that is up to date.")
+    dry_run: bool = Field(
+        False, description="Check the job, say what would run, give the plan of each fit, and write nothing."
+    )
+    records: Annotated[Text | None, IsPath] = Field(
+        None,
+        description="Folder or URL for the record. Default: .tensormill/runs beside the first output.",
+    )
+
+
+def export_format(name: str, given: str | None, *, of_model: bool) -> str:
+    extension = name.lower().removesuffix(".gz").rpartition(".")[2]
+    if not given and extension not in ("csv", "parquet", "tns", "graphml"):
+        raise InputError(
+            f"cannot tell a format from {name!r}: end it in .csv, .parquet, .tns or .graphml, or use --format"
+        )
+    if extension in ("bz2", "zst", "lz4", "xz", "zip") or (
+        (given or extension) == "parquet" and name.lower().endswith(".gz")
+    ):
+        raise InputError(f"cannot compress {name!r} as its name says: only text formats, and only as .gz")
+    if of_model and (given or extension) == "tns":
+        raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
+    if not of_model and (given or extension) == "graphml":
+        raise InputError("GraphML holds a model's graph; export a tensor as CSV, Parquet or .tns")
+    return given or extension

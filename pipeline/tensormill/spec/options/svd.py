@@ -1,0 +1,22 @@
+"""The options of `fit svd`."""
+
+from pydantic import Field
+
+from tensormill.spec.options.base import Text
+from tensormill.spec.options.fit import FitOptions
+
+
+class LanczosOptions(FitOptions):
+    tol: float = Field(
+        1e-6,
+        ge=0,
+        description="Stop when each residual is within this share of its singular value; "
+        "0 runs max_iter sweeps.",
+    )
+
+
+class SvdOptions(LanczosOptions):
+    unfold: Text | None = Field(
+        None,
+        description="Of a tensor with 3 or more modes, the mode that gives the rows. Default: the first.",
+    )

@@ -1,0 +1,73 @@
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+from distributed import Client
+
+import tensormill as tm
+from support import MODELS, assert_same_model, local_cluster, on_sweep, random_sparse
+
+pytestmark = pytest.mark.usefixtures("spread")
+DENSE = random_sparse((20, 15, 10))
+SQUARE = random_sparse((12, 12, 3), 0.3)
+
+
+def scheduler_load(dask_scheduler):
+    return len(dask_scheduler.tasks)
+
+
+def test_an_active_client_is_used(cluster):
+    with Client(cluster) as client:
+        tasks = []
+        with on_sweep(lambda _: tasks.append(client.run_on_scheduler(scheduler_load))):
+            tm.cp(DENSE, 2, max_iter=2, tol=0)
+    assert min(tasks) > 0
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_scheduler_holds_a_bounded_number_of_tasks(cluster, name, monkeypatch):
+    monkeypatch.setattr("tensormill.engine.fitting.loop._SWEEPS_PER_ANCESTRY", 2)
+    tasks = []
+    with on_sweep(lambda _: tasks.append(len(cluster.scheduler.tasks))):
+        getattr(tm, name)(SQUARE, 2, max_iter=8, tol=0, starts=1, scheduler=cluster.scheduler_address)
+    assert min(tasks[6:]) <= 1.2 * min(tasks[2:4])
+
+
+def test_two_fits_share_a_client(cluster):
+    def fit(seed):
+        return tm.cp(random_sparse((20, 15, 10), seed=seed), 3, seed=seed, max_iter=8, tol=0)
+
+    alone = [fit(seed) for seed in range(2)]
+    with Client(cluster), ThreadPoolExecutor(2) as pool:
+        for together, own in zip(pool.map(fit, range(2)), alone, strict=True):
+            assert_same_model(together, own)
+
+
+@pytest.mark.parametrize(("names", "when"), [(MODELS, 1), (["cp"], 3)])
+def test_fits_that_share_a_client_outlive_a_killed_worker(names, when, monkeypatch):
+    monkeypatch.setattr("tensormill.engine.fitting.loop._SWEEPS_PER_ANCESTRY", 2)
+
+    def fit(name, **where):
+        return getattr(tm, name)(SQUARE, 2, max_iter=when + 2, tol=0, starts=1, **where)
+
+    def fit_through_the_kill(name):
+        with on_sweep(lambda sweep: sweep == when and kill.wait()):
+            return fit(name)
+
+    alone = [fit(name, threads=1) for name in names]
+    with local_cluster() as own, Client(own), ThreadPoolExecutor(len(names)) as pool:
+        kill = Barrier(len(names), lambda: os.kill(own.workers[0].pid, signal.SIGKILL), timeout=120)
+        for model, reference in zip(pool.map(fit_through_the_kill, names), alone, strict=True):
+            assert_same_model(model, reference)
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr("tensormill.engine.execution.connecting.CONNECT_SECONDS", 0.5)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(tm.RunError, match=address):
+            tm.cp(DENSE, 2, scheduler=address)

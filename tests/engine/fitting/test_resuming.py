@@ -1,0 +1,327 @@
+"""Whatever stops a fit, running it again ends in the model of an undisturbed run."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+import pytest
+from distributed import Client
+
+import tensormill as tm
+from support import assert_same_model, local_cluster, on_sweep, random_sparse
+from tensormill.engine.arrays import layout
+from tensormill.engine.arrays.blocks import Blocks
+from tensormill.engine.execution.graph import small
+from tensormill.engine.fitting.loop import iterate
+from tensormill.engine.fitting.workspace import resumable
+from tensormill.engine.planning.memory_plan import Demands
+from tensormill.spec.options.fit import FitOptions
+from tensormill.store.arrays import StoredArray
+from tensormill.store.location import Location
+
+pytestmark = pytest.mark.usefixtures("spread")
+DENSE = random_sparse((20, 15, 10))
+OPTIONS = {"rank": 3, "max_iter": 12, "tol": 0, "extrapolate": True}
+
+# Sends itself a signal at the given call of the given function.
+DISTURBED = """
+import itertools, os, pkgutil, sys
+from tensormill.cli.main import main
+from tensormill.engine.planning import plan
+
+if __name__ == "__main__":
+    target, when, number = sys.argv[1].rsplit(".", 1), int(sys.argv[2]), int(sys.argv[3])
+    owner = pkgutil.resolve_name("tensormill." + target[0])
+    original, calls = getattr(owner, target[1]), itertools.count(1)
+
+    def disturbed(*args, **options):
+        if next(calls) == when:
+            os.killpg(0, number)
+        return original(*args, **options)
+
+    setattr(owner, target[1], disturbed)
+    plan.SERIAL_SECONDS = dict.fromkeys(plan.SERIAL_SECONDS, 0)
+    del sys.argv[1:4]
+    main()
+"""
+
+
+class StoppedError(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return tm.cp(DENSE, **OPTIONS)
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "m.zarr"
+
+
+def stop_after(sweeps, x=DENSE, **options):
+    """Fail in the given sweep, counted over all starts, with a checkpoint of the one before."""
+    seen = []
+
+    def listener(stage, *_):
+        seen.extend([stage] * stage.startswith(("fitting", "start")))
+        if len(seen) == sweeps:
+            raise StoppedError
+
+    with tm.listening(listener), pytest.raises(StoppedError):
+        tm.cp(x, **OPTIONS | options, checkpoint_seconds=0)
+
+
+def resumed_after(model):
+    return tm.info(model).get("resumed_from", {}).get("sweep")
+
+
+def assert_unfinished(output):
+    with pytest.raises(tm.InputError, match=r"unfinished|does not exist"):
+        tm.open(output)
+
+
+def disturb(tmp_path, *how, flags=()):
+    tm.tensor(DENSE).save(tmp_path / "x.zarr")
+    line = [
+        "fit",
+        "cp",
+        "x.zarr",
+        "-o",
+        "m.zarr",
+        "--rank=3",
+        "--max-iter=12",
+        "--tol=0",
+        "--extrapolate",
+        *flags,
+    ]
+    arguments = [sys.executable, "-c", DISTURBED, *map(str, how), *line]
+    return subprocess.run(
+        arguments, cwd=tmp_path, capture_output=True, text=True, start_new_session=True, check=False
+    )
+
+
+def test_a_fit_goes_on_under_any_plan(reference, output, held_in, where):
+    stop_after(9, output=output, **where)
+    assert_unfinished(output)
+    sweeps = []
+    with on_sweep(sweeps.append):
+        model = tm.cp(DENSE, **OPTIONS, output=output, threads=3)
+    assert sweeps == [9, 10, 11, 12]
+    assert_same_model(model, reference)
+    np.testing.assert_allclose(model.history["objective"], reference.history["objective"])
+    assert not (output / "checkpoints").exists()
+
+
+def test_earlier_starts_are_not_repeated(output):
+    stop_after(29, output=output, starts=4)
+    model, expected = tm.cp(DENSE, **OPTIONS, starts=4, output=output), tm.cp(DENSE, **OPTIONS, starts=4)
+    assert tm.info(model)["resumed_from"] == {"start": 2, "sweep": 4}
+    assert tm.info(model)["start_objectives"] == tm.info(expected)["start_objectives"]
+    assert_same_model(model, expected, tolerance=0)
+
+
+@pytest.mark.parametrize("change", ["seed", "ridge", "dtype", "values", "init"])
+def test_other_data_or_options_never_resume(change, output):
+    starts = [tm.cp(DENSE, 3, seed=seed, max_iter=1) for seed in range(2)]
+    stop_after(5, output=output, init=starts[0])
+    x = np.where(DENSE.max() == DENSE, 1.0, DENSE) if change == "values" else DENSE
+    changes = {"seed": 1, "ridge": 0.1, "dtype": "float32", "init": starts[1]}
+    options = OPTIONS | {"init": starts[0]} | {name: changes[name] for name in changes.keys() & {change}}
+    model = tm.cp(x, **options, output=output)
+    assert resumed_after(model) is None
+    assert_same_model(model, tm.cp(x, **options), tolerance=0)
+
+
+def test_a_damaged_checkpoint_is_reported_and_not_used(reference, output):
+    stop_after(5, output=output)
+    next(output.glob("checkpoints/*/generations/*/panels_0/c/0/0")).unlink()
+    with pytest.warns(tm.TensormillWarning, match="starting again.*panels_0"):
+        assert_same_model(tm.cp(DENSE, **OPTIONS, output=output), reference)
+
+
+def test_the_old_model_opens_until_the_new_one_is_whole(reference, output):
+    old = tm.cp(DENSE, 2, max_iter=1, output=output)
+    stop_after(5, output=output, overwrite=True)
+    assert_same_model(tm.open(output), old, tolerance=0)
+    model = tm.cp(DENSE, **OPTIONS, output=output, overwrite=True)
+    assert resumed_after(model) == 4
+    assert_same_model(model, reference)
+
+
+@pytest.mark.parametrize(
+    ("function", "call", "last_saved"),
+    [
+        ("models.least_squares.gram_inverse", 14, 4),
+        ("store.arrays:StoredArray.write_chunk", 16, 2),
+        ("store.generations:Draft._create_commit", 4, 3),
+        ("store.models.write_modes", 1, 12),
+        ("store.generations:Draft._create_commit", 13, 12),
+    ],
+    ids=["sweep", "checkpoint", "checkpoint's commit", "final write", "final commit"],
+)
+def test_a_killed_client(reference, tmp_path, output, function, call, last_saved):
+    done = disturb(tmp_path, function, call, signal.SIGKILL.value, flags=["--checkpoint-seconds=0"])
+    assert done.returncode == -signal.SIGKILL, done.stderr
+    assert_unfinished(output)
+    model = tm.cp(tmp_path / "x.zarr", **OPTIONS, output=output)
+    assert resumed_after(model) == last_saved
+    assert_same_model(model, reference)
+    assert len(list(output.glob("*/*/"))) == 2, "one commit and one generation"
+
+
+@pytest.mark.parametrize("flags", [[], ["--workers=2"]], ids=["threads", "workers"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_every_finished_sweep(reference, tmp_path, output, number, flags):
+    done = disturb(tmp_path, "engine.loop._sweep", 6, number.value, flags=flags)
+    assert done.returncode == 128 + number, done.stderr
+    assert "Traceback" not in done.stderr
+    model = tm.cp(tmp_path / "x.zarr", **OPTIONS, output=output)
+    assert resumed_after(model) == 5
+    assert_same_model(model, reference)
+
+
+@pytest.mark.parametrize("full_from", ["checkpoints", "factor_1"])
+def test_a_full_disk(reference, output, monkeypatch, full_from):
+    write, sweeps = StoredArray.write_chunk, []
+
+    def failing(array, *args):
+        if len(sweeps) > 4 and full_from in str(array.generation / array.path):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(array, *args)
+
+    with monkeypatch.context() as patch, on_sweep(sweeps.append), pytest.raises(OSError, match="No space"):
+        patch.setattr(StoredArray, "write_chunk", failing)
+        tm.cp(DENSE, **OPTIONS, output=output, checkpoint_seconds=0)
+    assert_unfinished(output)
+    model = tm.cp(DENSE, **OPTIONS, output=output)
+    assert resumed_after(model) >= 4
+    assert_same_model(model, reference)
+
+
+def test_a_worker_killed_in_mid_sweep(reference, output, held_in):
+    with local_cluster() as own:
+        victim = psutil.Process(own.workers[0].pid)
+
+        def kill_soon(sweep):
+            if sweep == 5:
+                threading.Timer(0.03, os.kill, (victim.pid, signal.SIGKILL)).start()
+
+        with on_sweep(kill_soon):
+            model = tm.cp(
+                DENSE, **OPTIONS, output=output, checkpoint_seconds=1, scheduler=own.scheduler_address
+            )
+        assert not victim.is_running()
+    assert_same_model(model, reference)
+
+
+def test_workers_that_join_are_put_to_work(reference, output, monkeypatch):
+    blocks, choose = [], layout.choose_plan
+
+    def recording(*args):
+        blocks.append(len((plan := choose(*args)).cells))
+        return plan
+
+    monkeypatch.setattr(layout, "choose_plan", recording)
+    with local_cluster(workers=1) as own, Client(own) as client:
+
+        def resize(sweep):
+            if count := {3: 2, 8: 1}.get(sweep):
+                own.scale(count)
+                while len(client.nthreads()) != count:
+                    time.sleep(0.05)
+
+        with on_sweep(resize):
+            model = tm.cp(DENSE, **OPTIONS, output=output, checkpoint_seconds=0)
+    assert blocks == [1, 2, 1]
+    assert_same_model(model, reference)
+
+
+@contextmanager
+def dask_processes(file):
+    """A scheduler and one worker, as `dask scheduler` and `dask worker` start them."""
+    common = [
+        "--scheduler-file",
+        file,
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+    ]
+    flags = {"scheduler": ["--port", "0"], "worker": ["--no-nanny", "--nthreads", "2"]}
+    processes = {
+        name: subprocess.Popen([sys.executable, "-m", "dask", name, *common, *own])
+        for name, own in flags.items()
+    }
+    try:
+        with Client(scheduler_file=file, set_as_default=False, timeout=120) as client:
+            client.wait_for_workers(1)
+            address = client.scheduler.address
+        yield address, processes
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.wait()
+
+
+@pytest.mark.parametrize("lost", ["scheduler", "worker"])
+def test_a_lost_cluster_is_an_error_and_a_new_one_goes_on(
+    reference, tmp_path, output, cluster, monkeypatch, lost
+):
+    monkeypatch.setattr("tensormill.engine.execution.cluster.WORKER_WAIT_SECONDS", 1)
+    with (
+        dask_processes(str(tmp_path / "scheduler.json")) as (address, processes),
+        on_sweep(lambda sweep: sweep == 5 and processes[lost].kill()),
+        pytest.raises(tm.RunError, match=lost),
+    ):
+        tm.cp(DENSE, **OPTIONS, output=output, checkpoint_seconds=0, scheduler=address)
+    assert_unfinished(output)
+    model = tm.cp(DENSE, **OPTIONS, output=output, scheduler=cluster.scheduler_address)
+    assert resumed_after(model) == 4
+    assert_same_model(model, reference)
+
+
+@dataclass
+class Halving:
+    """A model whose state is a number per nonzero, as a sampler's is."""
+
+    x: Blocks
+    results = ("values",)
+    noise = 0.0
+
+    def start(self, number):
+        return {"values": self.x.map(lambda strip: np.abs(strip.values), 0)}
+
+    def step(self, state, sweep):
+        values = self.x.map(lambda _, own: own / 2, 0, state["values"])
+        total = self.x.map(lambda _, own: own.sum(), 0, values).total()
+        return {"values": values, "metrics": small(lambda own: {"objective": float(own)}, total)}
+
+
+@pytest.mark.parametrize(("threads", "resumes"), [(2, True), (3, False)])
+def test_state_per_strip_resumes_only_on_the_same_strips(output, threads, resumes):
+    def run(threads):
+        options = FitOptions(rank=1, max_iter=6, tol=0, checkpoint_seconds=0, threads=threads)
+        with resumable(options, Location.of(output), "key") as work:
+            x = layout.lay_out(tm.tensor(DENSE).data, Demands(1), work)
+            return iterate(Halving(x), options, work).metrics, x.scale
+
+    def stop(sweep):
+        if sweep == 4:
+            raise StoppedError
+
+    with on_sweep(stop), pytest.raises(StoppedError):
+        run(2)
+    metrics, scale = run(threads)
+    assert ("resumed_from" in metrics) == resumes
+    assert metrics["objective"] == pytest.approx(np.abs(DENSE).sum() * scale / 2**6)
