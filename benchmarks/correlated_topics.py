@@ -17,8 +17,8 @@ from inputs import THREADS, arguments, machine, print_header, print_row
 from lda import CORPORA, corpus_counts, split_counts
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.models.topics import ctm, lda
-from tensormill.models.topics.results import laid_out_for
 from tensormill.models.topics.scores import completion
+from tensormill.models.topics.solver import laid_out_for
 from tensormill.spec.options.base import ComputeOptions
 
 RANK, PEER_SWEEPS, SWEEPS_AT_ONCE = 50, 200, 4

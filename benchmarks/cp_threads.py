@@ -52,7 +52,11 @@ def projected(x, rank, threads):
     """Median seconds of a sweep's tasks, of their longest chain, and outside them."""
     executor, options = OneAtATime(threads), CpOptions(rank=rank, max_iter=SWEEPS, tol=0)
     with tempfile.TemporaryDirectory() as scratch:
-        whole = cp.fit(x.data, options, Workspace(executor, Location.of(scratch)), None).history["seconds"]
+        whole = (
+            cp.CpSolver()
+            .fit(x.data, options, Workspace(executor, Location.of(scratch)), None)
+            .history["seconds"]
+        )
     tasks, chain = np.transpose(executor.sweeps)
     return [np.median(own[1:]) for own in (tasks, chain, whole - tasks)]
 

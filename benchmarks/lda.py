@@ -17,8 +17,8 @@ import tensormill as tm
 from inputs import THREADS, arguments, machine, print_header, print_row
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.models.topics import lda
-from tensormill.models.topics.results import laid_out_for
 from tensormill.models.topics.scores import completion
+from tensormill.models.topics.solver import laid_out_for
 from tensormill.spec.options.base import ComputeOptions
 
 CORPORA = {"20news": "news20", "reuters": "news"}

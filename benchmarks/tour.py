@@ -16,7 +16,7 @@ from inputs import THREADS, arguments, machine, print_header, print_row
 from processes import TENSORMILL, run
 from tensormill.engine.execution.connecting import WORKLOAD_SETTINGS
 from tensormill.spec.options.base import Positional, marked
-from tensormill.spec.registry import COMMANDS
+from tensormill.spec.registry import commands
 from tour_inputs import GROUPS, SCALES, write_inputs
 
 SWEEPS = {"max_iter": 5, "tol": 0}
@@ -91,7 +91,7 @@ def clear(stop):
 
 
 def in_python(stop, options):
-    function, began = getattr(tm, COMMANDS[stop.command].function_name), time.perf_counter()
+    function, began = getattr(tm, commands()[stop.command].function_name), time.perf_counter()
     function(*filter(None, [stop.source]), **options, **({"output": stop.output} if stop.output else {}))
     return time.perf_counter() - began
 
@@ -99,7 +99,7 @@ def in_python(stop, options):
 def on_command_line(stop, options):
     line, positional = (
         [*stop.command.split(), stop.source],
-        marked(COMMANDS[stop.command].options, Positional),
+        marked(commands()[stop.command].options, Positional),
     )
     for name, value in options.items():
         flag = None if name in positional else "--" + name.replace("_", "-")
@@ -120,7 +120,7 @@ def timings(stop, places, interfaces):
     for where in places:
         for interface in interfaces:
             clear(stop)
-            if "scheduler" in COMMANDS[stop.command].options.model_fields:
+            if "scheduler" in commands()[stop.command].options.model_fields:
                 yield f"{interface(stop, stop.options | where):.2f}"
             else:
                 yield "" if "scheduler" in where else f"{interface(stop, stop.options):.2f}"
@@ -131,10 +131,10 @@ def main():
     parser.add_argument("--sizes", nargs="*", default=list(SCALES), choices=SCALES)
     parser.add_argument("--only", nargs="+", help="commands to time; the rest must have run before")
     args = parser.parse_args()
-    if missing := COMMANDS.keys() - {stop.command for stop in STOPS}:
+    if missing := commands().keys() - {stop.command for stop in STOPS}:
         raise SystemExit(f"the tour lacks {', '.join(missing)}")
     warnings.simplefilter("ignore", tm.TensormillWarning)
-    work, stops = args.work.resolve(), [own for own in STOPS if own.command in (args.only or COMMANDS)]
+    work, stops = args.work.resolve(), [own for own in STOPS if own.command in (args.only or commands())]
     with dask.config.set(WORKLOAD_SETTINGS):
         cluster = LocalCluster(
             n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"

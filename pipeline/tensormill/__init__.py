@@ -38,7 +38,7 @@ _NAMES = {
 
 
 def _commands() -> dict[str, Any]:
-    registry = resolve_name("tensormill.spec.registry:COMMANDS")
+    registry = resolve_name("tensormill.spec.registry:commands")()
     return {command.function_name: command for command in registry.values()}
 
 

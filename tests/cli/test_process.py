@@ -12,7 +12,7 @@ import pytest
 
 import tensormill as tm
 from support import command
-from tensormill.spec.registry import COMMANDS
+from tensormill.spec.registry import commands
 
 HELP = """
 import json, sys
@@ -52,7 +52,7 @@ def on_terminal(line, **streams):
 
 
 def test_help_at_every_level_imports_nothing_numerical():
-    lines = ["", "ingest", "fit", "run", "status", *COMMANDS]
+    lines = ["", "ingest", "fit", "run", "status", *commands()]
     output = subprocess.check_output([sys.executable, "-c", HELP, *lines], text=True)
     assert json.loads(output.splitlines()[-1]) == [[0], []]
     assert output.count("Usage: tensormill") == len(lines)

@@ -61,9 +61,9 @@ def cut(request):
 
     def cut(chunk_bytes, entries=97, more=None):
         sizes = {
-            ("ingest.text_files", "CHUNK_BYTES"): chunk_bytes,
-            ("ingest.text_files", "READ_BYTES"): chunk_bytes // 2,
-            ("ingest.scanning", "PIECE_ROWS"): entries,
+            ("ingest.io.text_files", "CHUNK_BYTES"): chunk_bytes,
+            ("ingest.io.text_files", "READ_BYTES"): chunk_bytes // 2,
+            ("ingest.assembly.scanning", "PIECE_ROWS"): entries,
             ("store.tensors", "PARTITION_ENTRIES"): entries,
             **(more or {}),
         }

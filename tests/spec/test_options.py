@@ -5,7 +5,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import recorded
 from tensormill.spec.options.cp import CpOptions
 from tensormill.spec.progress import listening, report
-from tensormill.spec.registry import COMMANDS
+from tensormill.spec.registry import commands
 
 
 def test_one_message_lists_every_fault():
@@ -37,7 +37,7 @@ def test_scheduler_and_workers_exclude_each_other():
         CpOptions.parse({"rank": 2, "scheduler": "tcp://127.0.0.1:1", "workers": 2})
 
 
-@pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+@pytest.mark.parametrize("command", commands().values(), ids=commands())
 def test_every_command_loads_and_describes_its_options(command):
     assert callable(getattr(command.load(), "fit", command.load()))
     assert all(field.description for field in command.options.model_fields.values())

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import tensormill as tm
-from tensormill.spec.registry import COMMANDS
+from tensormill.spec.registry import commands
 from tensormill.store.generations import Draft
 
 FIT = {"rank": 1, "max_iter": 1, "tol": 0}
@@ -56,7 +56,7 @@ def test_every_command_that_writes_a_file_spares_the_log():
     from tensormill.api.dispatch import execute
 
     fitted()
-    for command in COMMANDS.values():
+    for command in commands().values():
         for store in ("x.zarr", "m.zarr") if command.writes == "file" else ():
             options = command.options.model_construct(overwrite=True)
             with pytest.raises(tm.OutputExistsError, match=f"log.csv is a source of {store}"):

@@ -9,23 +9,14 @@ import numpy as np
 
 from tensormill.analysis.partition_scores import accuracy, nmi
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.models.communities import solver
+from tensormill.models.communities.solver import CommunitySolver
 from tensormill.models.communities.views import Ends
+from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.communities import CommunityOptions
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
-
-demands, plan = solver.demands, solver.plan
-
-
-def fit(tensor: TensorData, options: CommunityOptions, work: Workspace, init: None) -> ModelData:
-    if options.labels is None:
-        return solver.fit(tensor, options, work, init)
-    groups = _known_groups(options.labels, Ends.of(tensor).nodes)  # Bad labels are refused before the fit.
-    model = solver.fit(tensor, options, work, init)
-    return replace(model, metrics=model.metrics | {"scores": _scores(model.arrays["assignment"], *groups)})
 
 
 def _known_groups(given: Any, nodes: Mode) -> tuple[np.ndarray, int]:
@@ -67,3 +58,20 @@ def _scores(assignment: np.ndarray, groups: np.ndarray, unknown: int) -> dict[st
         "unlabelled": len(groups) - len(numbers),
         "unknown": unknown,
     }
+
+
+class ScoringSolver(CommunitySolver):
+    """Finds communities, and scores them if `labels` gives known groups."""
+
+    def fit(
+        self, tensor: TensorData, options: CommunityOptions, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        if options.labels is None:
+            return super().fit(tensor, options, work, init)
+        groups = _known_groups(
+            options.labels, Ends.of(tensor).nodes
+        )  # Bad labels are refused before the fit.
+        model = super().fit(tensor, options, work, init)
+        return replace(
+            model, metrics=model.metrics | {"scores": _scores(model.arrays["assignment"], *groups)}
+        )

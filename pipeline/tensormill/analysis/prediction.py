@@ -22,7 +22,7 @@ _NAMED = 5
 
 class Predictor:
     def __init__(self, model: ModelData) -> None:
-        if model.model not in ("cp", "cmtf"):
+        if not model.kind.predicts:
             raise InputError(f"only a CP model predicts, and this is a {model.model} model")
         self._model, self._known = model, [replace(mode, labels=mode.texts()) for mode in model.modes]
         self.unknown: dict[str, set[str]] = {mode.name: set() for mode in model.modes}

@@ -9,13 +9,13 @@ import numpy as np
 
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.kernels.coordinates import Entries
+from tensormill.models.shared.solver import solver_of
 from tensormill.recipes.label_alignment import counterparts, match_tensor, take_rows
 from tensormill.recipes.ragged import as_ragged
 from tensormill.recipes.weighting import weighted_like
 from tensormill.recipes.weights import rescale_slices, slice_norms, weigh
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.options.base import ComputeOptions
-from tensormill.spec.registry import COMMANDS
 from tensormill.store.arrays import RowSelection, loaded
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
@@ -25,8 +25,6 @@ from tensormill.store.tensors import Measure, MemoryPartition, Partition, Tensor
 
 def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str, Any]) -> np.ndarray:
     options = ComputeOptions.parse(given)
-    if model.model == "communities":
-        raise InputError("communities take no new nodes or views: find them again in the whole graph")
     if len(tensor.modes) == len(model.modes) - 1:
         tensor = _as_one_slice(tensor, mode, model.modes[mode].name)
     tensor = _in_model_order(model, tensor)
@@ -45,10 +43,7 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
         tensor = _weighted_like(model, tensor, rows)
         if "weighting" in model.input and tensor.norm:
             tensor = weighted_like(model, tensor, work.executor, has_own_rows=len(new) > 1)
-        projected: np.ndarray = (
-            COMMANDS[f"fit {model.model}"].load().transform(model, tensor, mode, aligned, work)
-        )
-    return projected
+        return solver_of(model.kind).transform(model, tensor, mode, aligned, work)
 
 
 def _matched(model: ModelData, tensor: TensorData, at: int) -> np.ndarray:

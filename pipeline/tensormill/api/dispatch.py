@@ -10,7 +10,6 @@ from tensormill.api.runs import Run
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.options.base import Options, Positional, WriteOptions, marked
-from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.ingest import ReaderOptions
 from tensormill.spec.options.report import ReportOptions
 from tensormill.spec.options.retrieval import table_format
@@ -24,10 +23,8 @@ def execute(
     command: Command, source: Any, output: PathLike | None, options: Options, run: Run | None = None
 ) -> Any:
     """A `Tensor` from an ingest, a `Model` from a fit, and a dict from a dry run or anything else."""
-    if isinstance(options, FitOptions):
-        from tensormill.api.commands.fit import run_fit
-
-        return run_fit(command, source, output, options)
+    if command.kind:
+        return command.load()(command.kind, source, output, options)
     if command.writes is None:
         return command.load()(source, options)
     if output is None:
@@ -60,7 +57,7 @@ def function_for(command: Command) -> Callable[..., Any]:
     """The command as a Python function, with a signature and a docstring made from its options."""
     fields, parameter = command.options.model_fields, inspect.Parameter
     first = {"files": "files", "file": "file", "tensor": "x", "store": "store"}[command.reads]
-    is_fit = issubclass(command.options, FitOptions)
+    is_fit = command.kind is not None
     first = "x" if is_fit else first
     last = ["rank"] if is_fit else ["output"] * bool(command.writes and command.needs_output)
     leading = [first, *marked(command.options, Positional), *last]

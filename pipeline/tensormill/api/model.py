@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tensormill.api.arrays import to_decompositions
 from tensormill.api.labelled import Labelled, mode_at, read_only
 from tensormill.api.tensor import as_tensor
 from tensormill.spec.errors import InputError, hiding_credentials
 from tensormill.spec.options.retrieval import IndexOptions, ProjectionOptions, RelateOptions, SearchOptions
-from tensormill.spec.options.topics import TOPIC_MODELS
 from tensormill.store.arrays import loaded
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model
-from tensormill.store.ragged import ROW, offsets_of
 
 if TYPE_CHECKING:
     from tensormill.analysis.retrieval.index import Index
@@ -40,10 +40,8 @@ class Model(Labelled):
 
     def __init__(self, data: ModelData) -> None:
         super().__init__(data.modes)
-        if data.model == "dedicom" and "traffic" not in data.arrays:
-            from tensormill.analysis.summaries.dedicom import with_traffic
-
-            data = with_traffic(data)
+        if data.kind.upgrade:
+            data = resolve_name(data.kind.upgrade)(data)
         self.data = data
         self.kind = data.model
         self.component_ids = read_only(data.component_ids)
@@ -107,18 +105,18 @@ class Model(Labelled):
         if _are_texts(slices) or (isinstance(slices, str) and takes_text):
             from tensormill.analysis.retrieval.text_space import text_list
 
-            if self.kind in TOPIC_MODELS:
+            if self.data.kind.has_topics:
                 from tensormill.analysis.topics.proportions import text_proportions
 
                 return text_proportions(self.data, text_list(slices), IndexOptions.parse(options))
             parsed = ProjectionOptions.parse(options)
             return self.index.projecting(parsed).space.transform(text_list(slices), parsed.language)
-        if self.kind == "collection":
-            raise InputError("a collection takes texts, and not tensors")
+        if self.data.kind.why_no_transform:
+            raise InputError(self.data.kind.why_no_transform)
         from tensormill.analysis.projection import project
         from tensormill.api.arrays.from_slices import stacked_for
 
-        tensor = as_tensor(stacked_for(self.data.model, slices))
+        tensor = as_tensor(stacked_for(self.data.kind, slices))
         return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
 
     def predict(self, cells: Any) -> np.ndarray:
@@ -173,41 +171,9 @@ class Model(Labelled):
         return matrices(self.index, RelateOptions.parse({"rows": rows, "columns": columns, **options}))
 
     def to_tensorly(self) -> Any:
-        """A `CPTensor`, a `TuckerTensor` or a `Parafac2Tensor`."""
-        from tensorly.cp_tensor import CPTensor
-        from tensorly.tucker_tensor import TuckerTensor
-
-        if self.kind == "parafac2":
-            return self._parafac2_tensor()
-        return (TuckerTensor if self.kind == "tucker" else CPTensor)(self._core_and_factors())
+        """Return a `CPTensor`, a `TuckerTensor` or a `Parafac2Tensor`."""
+        return to_decompositions.to_tensorly(self.data)
 
     def to_pyttb(self) -> Any:
-        """A `ktensor`, or of a Tucker model a `ttensor`."""
-        import pyttb
-
-        core, factors = self._core_and_factors()
-        factors = [np.asfortranarray(factor, np.float64) for factor in factors]
-        if self.kind == "tucker":
-            return pyttb.ttensor(pyttb.tensor(core.astype(np.float64)), factors)
-        return pyttb.ktensor(factors, core)
-
-    def _parafac2_tensor(self) -> Any:
-        from tensorly.parafac2_tensor import Parafac2Tensor
-
-        u, v, w = (factor.astype(np.float64) for factor in self.factors)
-        bases = np.split(u, offsets_of(self.data.modes[ROW])[1:-1])
-        try:
-            return Parafac2Tensor((self.weights.copy(), [w, self.parts["h"].copy(), v], bases))
-        except ValueError:
-            raise InputError(
-                f"TensorLy needs every slice to have rank {self.rank}; use the model's factors and parts"
-            ) from None
-
-    def _core_and_factors(self) -> tuple[np.ndarray, list[np.ndarray]]:
-        if self.kind not in ("cp", "cmtf", "svd", "tucker"):
-            raise InputError(
-                f"a {self.kind} model is neither a sum of rank-one terms nor a Tucker model; "
-                "use its factors and parts"
-            )
-        core = self.parts["core"] if self.kind == "tucker" else self.weights
-        return core.copy(), [factor.copy() for factor in self.factors]
+        """Return a `ktensor`, or of a Tucker model a `ttensor`."""
+        return to_decompositions.to_pyttb(self.data)

@@ -12,6 +12,7 @@ from tensormill.api.model import Model
 from tensormill.api.opening import tensor_places
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, OutputExistsError
+from tensormill.spec.kinds import kind_named
 from tensormill.spec.options.base import (
     IsLabelled,
     IsPath,
@@ -22,7 +23,7 @@ from tensormill.spec.options.base import (
     paths_in,
     store_options,
 )
-from tensormill.spec.registry import COMMANDS
+from tensormill.spec.registry import commands
 from tensormill.store.file_marks import MADE_FROM, file_marks, no_marks
 from tensormill.store.files import check_target
 from tensormill.store.generations import Generation, understanding
@@ -114,14 +115,14 @@ def _names_without_marks(generation: Generation) -> Iterator[str]:
     description = generation.description
     described = description.get("input", description)
     recipe = described.get("recipe", {})
-    kind = description.get("model")
+    known = commands()
     for command, values in (
         (f"ingest {recipe.get('reader')}", recipe),
-        (kind if kind in COMMANDS else f"fit {kind}", description.get("options", {})),
+        (kind_named(description.get("model", "")).command, description.get("options", {})),
         ("add", described.get("added", {})),
     ):
-        if command in COMMANDS:
-            for path in _patterns(COMMANDS[command].options, values):
+        if command in known:
+            for path in _patterns(known[command].options, values):
                 yield path if "://" in path else os.path.abspath(os.path.expanduser(path))
     for remark in described.get("summary", {}).get("remarks", ()):
         if match := _MAP_REMARK.fullmatch(remark):

@@ -19,7 +19,7 @@ from tensormill.cli.views.render import render, render_step
 from tensormill.spec.errors import InputError, RunError, TensormillWarning, Terminated, redact
 from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions, marked
 from tensormill.spec.options.stores import RunOptions
-from tensormill.spec.registry import COMMANDS, Command
+from tensormill.spec.registry import Command, commands
 from tensormill.spec.wording import printable
 
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_TERMINATED = 1, 2, 130, 143
@@ -218,7 +218,7 @@ def build() -> click.Group:
     )
     click.version_option(package_name="tensormill", prog_name="tensormill")(root)
     groups = {name: click.Group(name, help=summary) for name, summary in _GROUPS.items()}
-    for command in COMMANDS.values():
+    for command in commands().values():
         groups.get(command.name.split()[0], root).add_command(_command(command))
     for own in (*groups.values(), *_job_commands()):
         root.add_command(own)

@@ -7,7 +7,7 @@ from pydantic.fields import FieldInfo
 from tensormill.cli.flags import declared, described, flag_name, placeholder
 from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions
 from tensormill.spec.options.stores import RunOptions
-from tensormill.spec.registry import COMMANDS
+from tensormill.spec.registry import commands
 
 _SHARED = ComputeOptions.model_fields | WriteOptions.model_fields
 _INTRODUCTION = """# Options
@@ -32,7 +32,7 @@ def _table(fields: dict[str, FieldInfo]) -> Iterator[str]:
 
 def _lines() -> Iterator[str]:
     yield _INTRODUCTION
-    for command in COMMANDS.values():
+    for command in commands().values():
         fields = declared(command.options)
         shared = ", ".join(f"`--{name}`" for name in _SHARED if name in fields)
         yield f"## {command.name}\n\n{command.summary} In Python: `tm.{command.function_name}`.\n"

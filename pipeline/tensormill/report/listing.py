@@ -10,7 +10,6 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from tensormill.analysis.summaries.parts import columns_of, has_core, loadings_of
 from tensormill.analysis.summaries.top_labels import is_listed_by_slice, items_at, largest
 from tensormill.kernels.coordinates import Tally
 from tensormill.report.names import Item, cut
@@ -115,7 +114,7 @@ def tensor_listing(tensor: TensorData, shares: Sequence[Tally], top: int) -> Lis
 
 
 def _anchor(subject: Subject, at: int) -> str:
-    return f"component-{at}-" if has_core(subject.model) else "component-"
+    return "component-" if subject.summary.modes_share_components else f"component-{at}-"
 
 
 def _lists(mode: Mode, items: list[Item]) -> Iterator[tuple[str, list[Line]]]:
@@ -128,8 +127,10 @@ def _lists(mode: Mode, items: list[Item]) -> Iterator[tuple[str, list[Line]]]:
 
 def _cards(subject: Subject) -> Iterator[Card]:
     model = subject.model
-    for together in [[at] for at in subject.modes] if has_core(model) else [subject.modes]:
-        for column, (number, weight, drift) in enumerate(zip(*columns_of(model, together[0]), strict=True)):
+    for together in subject.summary.mode_groups(subject.modes):
+        for column, (number, weight, drift) in enumerate(
+            zip(*subject.summary.columns(together[0]), strict=True)
+        ):
             lists = [own for at in together for own in _lists(model.modes[at], subject.listed[at][column])]
             title = f"{subject.view.noun.capitalize()} {number}"
             shown = np.rint(weight) if 1000 <= weight < 1e12 else weight  # Not 1.663e+04 beside 9,792.
@@ -155,10 +156,10 @@ def _largest_columns(sizes: np.ndarray, count: int) -> np.ndarray:
 
 def _strongest_rows(subject: Subject, at: int, count: int) -> list[list[Any]]:
     """From one pass over the factor, which keeps only each row's few largest entries."""
-    ids = columns_of(subject.model, at).ids
+    ids = subject.summary.columns(at).ids
     width = min(_PLACES, len(ids))
     rows, columns, values = np.zeros(0, np.int64), np.zeros((0, width), np.int64), np.zeros((0, width))
-    for held, chunk in loadings_of(subject.model, at):
+    for held, chunk in subject.summary.loadings(at):
         # Adding one lets in the rows of zeros, after all the others.
         found = largest(np.maximum(chunk.max(axis=1), -chunk.min(axis=1)) + np.float64(1), count)
         own = _largest_columns(np.abs(chunk[found]), width)

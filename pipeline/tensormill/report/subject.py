@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tensormill.analysis.summaries.top_labels import leaders_of
+from tensormill.analysis.summaries.base import Summary, summary_of
 from tensormill.report.figure import Figure
 from tensormill.report.names import Item, brief, joined, with_titles
 from tensormill.report.timeline import Timeline, timelines_of
@@ -64,6 +64,10 @@ class Subject:
         return replace(model, modes=tuple(map(with_titles, model.modes)))
 
     @cached_property
+    def summary(self) -> Summary:
+        return summary_of(self.model)
+
+    @cached_property
     def modes(self) -> list[int]:
         """Those that are worth listing."""
         return [at for at in range(len(self.model.modes)) if at != self.view.unlisted_mode]
@@ -75,7 +79,7 @@ class Subject:
         if self.view.precedence:  # Too small to be printed, they only break ties.
             precedence = self.view.precedence(self.model)
             nudges[0] = 1 + 1e-5 * precedence / (precedence.max() or 1)
-        return {at: leaders_of(self.model, at, self.top, nudges.get(at)) for at in self.modes}
+        return {at: self.summary.leaders(at, self.top, nudges.get(at)) for at in self.modes}
 
     @cached_property
     def timelines(self) -> dict[int, Timeline]:

@@ -36,3 +36,7 @@ def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "removed", f"{summary['rows_removed']:,} earlier rows, by the last append"
     for remark in summary["remarks"]:
         yield "note", remark
+
+
+def unlike(name: str, taken: list[str]) -> str:
+    return unlike(f"{name}_", taken) if name in taken else name

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensormill.spec.kinds import Kind, kind_named
 from tensormill.store.arrays import HELD_CHUNKS, AnyArray, loaded_if_small, stored_in
 from tensormill.store.file_marks import MADE_FROM, no_marks
 from tensormill.store.generations import Draft, Generation
@@ -42,6 +43,10 @@ class ModelData:
     sides: tuple[SideFactor, ...] = ()
     made_from: np.ndarray = field(default_factory=no_marks)
     """The `file_marks` of its sources."""
+
+    @property
+    def kind(self) -> Kind:
+        return kind_named(self.model)
 
     def with_sides(self) -> "ModelData":
         """As it is listed: with the columns of each side matrix as one more mode."""
@@ -96,3 +101,8 @@ def read_model(generation: Generation) -> ModelData:
         ),
         **{name: description[name] for name in _DESCRIBED},
     )
+
+
+def is_parallel(model: ModelData) -> bool:
+    """Whether its rows are the terms of several languages, one language after another."""
+    return bool(model.input.get("recipe", {}).get("parallel")) and model.modes[0].row_offsets is not None

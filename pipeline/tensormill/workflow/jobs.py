@@ -19,7 +19,7 @@ from tensormill.spec.options.base import (
     store_options,
     suggestion,
 )
-from tensormill.spec.registry import COMMANDS, Command
+from tensormill.spec.registry import Command, commands
 from tensormill.store.location import Location, PathLike
 from tensormill.workflow.parameters import expand, leading_parameter, refers_to_parameter
 
@@ -186,8 +186,8 @@ class _StepReader:
         table = _by_key(table)
         table.pop("name", None)
         spelling = table.pop("command", None)
-        if (command := COMMANDS.get(" ".join(str(spelling).lower().split()))) is None:
-            raise InputError(f"command must be one of {', '.join(COMMANDS)} (got {spelling!r})")
+        if (command := commands().get(" ".join(str(spelling).lower().split()))) is None:
+            raise InputError(f"command must be one of {', '.join(commands())} (got {spelling!r})")
         values = self._values(name, table, command)
         inputs, output = as_list(values.pop("input", [])), values.pop("output", None)
         if isinstance(output, str):

@@ -13,7 +13,6 @@ from tensormill.api.opening import open_store
 from tensormill.api.runs import Run
 from tensormill.spec.errors import DamagedStoreError, InputError, RunError, TensormillWarning
 from tensormill.spec.options.base import recorded
-from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.ingest import recipe_of
 from tensormill.store.files import Staged
 from tensormill.store.generations import Generation
@@ -171,10 +170,10 @@ class Writer(Run):
         return {"run_id": self.id, **self.fingerprint.outline, "contents": self.fingerprint.contents()}
 
     def _write_store(self, step: Step, source: Any) -> Any:
-        if isinstance(step.options, FitOptions):
+        if step.command.kind:
             from tensormill.api.commands.fit import to_be_fitted
 
-            source = to_be_fitted(source, step.options)
+            source = to_be_fitted(step.command.kind, source, step.options)
             expected = {"options": recorded(step.options), "input": {"fingerprint": source.data.fingerprint}}
             claim = self._new_receipt()
         elif step.command.writes == "model":

@@ -22,7 +22,7 @@ def _model_without_tensor(step: Step) -> ModelData | None:
     if isinstance(options, ReportOptions) and not options.anomalies:
         return None
     subject = open_store(step.inputs[0])
-    return subject.data if isinstance(subject, Model) and subject.kind == "cp" else None
+    return subject.data if isinstance(subject, Model) and subject.data.kind.finds_anomalies else None
 
 
 def places_searched(step: Step) -> list[Location]:

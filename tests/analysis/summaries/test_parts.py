@@ -87,7 +87,7 @@ def test_each_slice_of_a_ragged_mode_has_leaders_in_their_usual_spelling(tmp_pat
     )
     modes = (terms, Mode("document", 1), Mode("language", 2, texts("en", "es")))
     factors = (np.c_[[0.8, 0.6, 0.1]], np.ones((1, 1)), np.ones((2, 1)))
-    model = tm.Model(ModelData("parafac2", modes, factors, {"weights": np.ones(1)}))
+    model = tm.Model(ModelData("parafac2", modes, factors, {"weights": np.ones(1), "h": np.eye(1)}))
     text = render(tm.show(model, top=1))
     assert ("en: city" in text, "es: ciudades" in text, "sea" in text) == (True, True, False)
     rows = exported(model, tmp_path)[1].filter(mode="term").select("label", "slice", "word").rows()

@@ -161,7 +161,7 @@ def test_the_old_model_opens_until_the_new_one_is_whole(reference, output):
 @pytest.mark.parametrize(
     ("function", "call", "last_saved"),
     [
-        ("models.least_squares.gram_inverse", 14, 4),
+        ("models.shared.least_squares.gram_inverse", 14, 4),
         ("store.arrays:StoredArray.write_chunk", 16, 2),
         ("store.generations:Draft._create_commit", 4, 3),
         ("store.models.write_modes", 1, 12),
@@ -182,7 +182,7 @@ def test_a_killed_client(reference, tmp_path, output, function, call, last_saved
 @pytest.mark.parametrize("flags", [[], ["--workers=2"]], ids=["threads", "workers"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_keeps_every_finished_sweep(reference, tmp_path, output, number, flags):
-    done = disturb(tmp_path, "engine.loop._sweep", 6, number.value, flags=flags)
+    done = disturb(tmp_path, "engine.fitting.loop._sweep", 6, number.value, flags=flags)
     assert done.returncode == 128 + number, done.stderr
     assert "Traceback" not in done.stderr
     model = tm.cp(tmp_path / "x.zarr", **OPTIONS, output=output)

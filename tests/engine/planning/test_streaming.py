@@ -41,8 +41,8 @@ def test_where_things_are_held_does_not_change_the_model(reference, spread, held
 )
 def test_a_fit_stays_within_its_limit(shape, count, factors_in, tmp_path, monkeypatch):
     for name, value in {
-        "engine.resources.INTERPRETER_BYTES": 0,
-        "engine.holding.LEAST_TASK_BYTES": 0,
+        "engine.execution.resources.INTERPRETER_BYTES": 0,
+        "engine.planning.memory_plan.LEAST_TASK_BYTES": 0,
         "store.tensors.PARTITION_ENTRIES": 30_000,
         "store.arrays._CHUNK_ELEMENTS": 1 << 17,
     }.items():

@@ -7,8 +7,8 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import ComputeOptions
 
 SMALL = {
-    ("ingest.label_sort", "BUCKET_BYTES"): 3000,
-    ("ingest.slice_totals", "RANGE_ROWS"): 50,
+    ("ingest.assembly.label_sort", "BUCKET_BYTES"): 3000,
+    ("ingest.assembly.slice_totals", "RANGE_ROWS"): 50,
     ("store.arrays", "_CHUNK_LABELS"): 64,
     ("store.arrays", "_CHUNK_ELEMENTS"): 100,
 }
@@ -46,7 +46,7 @@ def test_a_long_map_and_a_numbered_mode(tns, write, cut, where):
 
 
 def test_a_dominant_label_is_found_among_more_than_are_tracked(table, cut):
-    cut(1000, 100, {("ingest.finishing", "HEAVY_SLICES"): 40})
+    cut(1000, 100, {("ingest.assembly.finishing", "HEAVY_SLICES"): 40})
     x = table("a,b,v\n" + "".join(f"{n},{n},1\n{n},hub,2\n" for n in range(300)), "a,b", value="v")
     assert "in b, 80% of the weight (squared norm) lies with 'hub'" in x.summary["warnings"][0]
 

@@ -242,7 +242,7 @@ def test_patterns_that_would_misread(table, time, pattern, message):
 
 @pytest.mark.parametrize("time", ["1500000000", "2017-07-14T23:59:59.5", "2017-07-15T01:00+02:00"])
 def test_columns_that_change_their_type(table, cut, time):
-    cut(2_000_000, 10_000, {("ingest.text_files", "READ_BYTES"): 20_000})
+    cut(2_000_000, 10_000, {("ingest.io.text_files", "READ_BYTES"): 20_000})
     text = "a,t,v\n" + f"007,{time},2\n" * 3000
     x = table(text + "a,t,v\n7,15 July 2017,0.5\n", "a,t:day", value="v")
     assert (list(x.labels[0]), x.to_sparse().todense().tolist()) == (["007", "7"], [[6000, 0], [0, 0.5]])

@@ -14,7 +14,7 @@ DENSE = random_sparse((12, 10, 8), 0.7)
 KILLED = """
 import os, signal
 from tensormill.cli.main import main
-from tensormill.engine.checkpoints import Checkpoints
+from tensormill.engine.fitting.checkpoints import Checkpoints
 
 save, saves = Checkpoints.save, []
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.analysis.anomalies.detection import Finding
 from tensormill.analysis.anomalies.timeline import Timeline
-from tensormill.analysis.summaries.top_labels import components
+from tensormill.analysis.summaries.base import summary_of
 from tensormill.store.models import ModelData
 
 _LEADING = 0.3
@@ -18,7 +18,7 @@ class Describer:
         self, model: ModelData, time: int, timeline: Timeline, labels: int, *, is_mail: bool
     ) -> None:
         self._model, self._time, self._timeline, self._is_mail = model, time, timeline, is_mail
-        self._components = components(model, labels)
+        self._components = summary_of(model).components(labels)
         self.times = model.modes[time].texts()
 
     def row(self, finding: Finding) -> dict[str, Any]:

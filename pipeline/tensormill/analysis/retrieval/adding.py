@@ -116,7 +116,7 @@ def fold_in(
 ) -> tuple[TensorData, np.ndarray]:
     """The documents weighted, and their vectors."""
     matrix = weighted(new.counts, index.vocabulary.scheme, work.executor, (0, weights)).tensor
-    folded = svd.transform(
+    folded = svd.SvdSolver().transform(
         index.model, matrix, 1, [RowSelection(index.model.factors[0], new.rows), None], work
     )
     return matrix, index.space.finished(folded, new.languages)

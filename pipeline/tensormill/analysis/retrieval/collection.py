@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.retrieval.index import Asked, Index
-from tensormill.analysis.retrieval.indexing import is_parallel
 from tensormill.analysis.retrieval.languages import LEAST_DOCUMENTS, offsets, shifted
 from tensormill.analysis.retrieval.postings import Postings
 from tensormill.analysis.retrieval.ranking import Candidates, Hits, Queries, mix_for
@@ -18,26 +17,27 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.recipes.unfolding import stacked_rows
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import loaded
-from tensormill.store.models import ModelData
+from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.modes import Mode
+from tensormill.store.ragged import SLICE
 
 _INHERITED = ("weights", "component_ids", "term_weights", "language_maps", "language_means", "whitening")
 
 
 def open_index(model: ModelData, memory: int | None = None) -> Index:
-    return (Collection if model.model == "collection" else Index)(model, memory)
+    return (Index if model.kind.is_fitted else Collection)(model, memory)
 
 
 def empty_collection(model: ModelData, layout: dict[str, Any], *, centre: bool) -> ModelData:
     """It keeps all that it needs of `model`."""
-    if model.model == "collection":
+    if not model.kind.is_fitted:
         raise InputError("this is a collection already: `add` gives it more documents")
     if not is_parallel(model):
         raise InputError(
             f"a collection is indexed by a model of a parallel corpus, which this {model.model} is not: "
             "use `ingest text --parallel`, and then `fit parafac2`; `add` extends an index"
         )
-    terms = model.modes[0] if model.model == "svd" else stacked_rows(model.modes)
+    terms = stacked_rows(model.modes) if len(model.modes) > SLICE else model.modes[0]
     languages, rank = model.arrays["language_means"].shape
     arrays = {name: model.arrays[name] for name in _INHERITED if name in model.arrays} | {
         "language_offsets": np.zeros((languages, rank)),

@@ -40,7 +40,7 @@ def _singular_and_plural(kind: str) -> list[str]:
 
 class Relating:
     def __init__(self, index: Index, options: RelateOptions, executor: Executor) -> None:
-        if index.model.model == "collection":
+        if not index.model.kind.is_fitted:
             raise InputError("relate needs a model that was fitted to these documents: `fit svd` makes one")
         self.index, self.options, self.executor = index, options, executor
         self.unknown: list[str] = []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.retrieval.indexing import has_language_labels, is_parallel
+from tensormill.analysis.retrieval.indexing import has_language_labels
 from tensormill.analysis.retrieval.language_space import LanguageSpace, projecting
 from tensormill.analysis.retrieval.postings import Postings
 from tensormill.analysis.retrieval.ranking import Candidates, Hits, Queries, mix_for
@@ -20,7 +20,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.options.retrieval import ProjectionOptions
 from tensormill.store.arrays import loaded
-from tensormill.store.models import ModelData
+from tensormill.store.models import ModelData, is_parallel
 
 _KEPT_SHARE = 0.5
 

@@ -10,19 +10,14 @@ from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries, Tally, merge
 from tensormill.store.arrays import loaded
 from tensormill.store.location import Location
-from tensormill.store.models import ModelData
+from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import stacked
 from tensormill.store.tensors import Measure, MemoryPartition, Partition, StoredPartition, TensorData
 
 
-def is_parallel(model: ModelData) -> bool:
-    """Whether its rows are the terms of several languages, one language after another."""
-    return bool(model.input.get("recipe", {}).get("parallel")) and model.modes[0].row_offsets is not None
-
-
 def has_term_rows(model: ModelData) -> bool:
-    return is_parallel(model) or (model.model == "svd" and model.modes[0].name.casefold() == "term")
+    return is_parallel(model) or (model.kind.indexes_text and model.modes[0].name.casefold() == "term")
 
 
 def labelled_by_language(documents: Mode) -> Mode:

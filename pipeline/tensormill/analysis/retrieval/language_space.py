@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.retrieval.indexing import is_parallel
 from tensormill.analysis.retrieval.languages import Whitening, shifted
 from tensormill.analysis.retrieval.text_space import TextSpace
 from tensormill.analysis.retrieval.vectors import unit
@@ -16,7 +15,7 @@ from tensormill.models.shared.algebra import reciprocal
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import ProjectionOptions
 from tensormill.store.arrays import loaded
-from tensormill.store.models import ModelData
+from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.ragged import COLUMN, ROW, SLICE
 from tensormill.store.tensors import TensorData
 
@@ -52,16 +51,16 @@ def _maps(model: ModelData, *, least_squares: bool) -> np.ndarray:
     """Per language, the matrix that takes U'x / sigma to the model's own estimate of the row of V."""
     sigma = model.arrays["weights"]
     shared = np.eye(len(sigma))
-    if model.model == "svd":
+    if len(model.modes) <= SLICE:  # The languages are stacked, so they have no weights of their own.
         return np.tile(shared, (len(model.input["recipe"]["parallel"]), 1, 1))
-    if least_squares and "h" in model.arrays:
+    if least_squares and model.kind.form == "parafac2":
         shared = sigma[:, None] * np.linalg.pinv(model.arrays["h"], hermitian=True) * reciprocal(sigma)
     return np.asarray(shared * reciprocal(loaded(model.factors[SLICE]))[:, None])
 
 
 def projecting(model: ModelData, options: ProjectionOptions) -> ModelData:
     """The model, made to project texts as `options` say."""
-    if not is_parallel(model) or model.model == "collection":
+    if not is_parallel(model) or not model.kind.is_fitted:
         raise InputError("whiten and projection are for a model that was fitted to a parallel corpus")
     maps = _maps(model, least_squares=options.projection == "least-squares")
     plain = {} if options.whiten else Whitening.none(*maps.shape[:2])._asdict()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.retrieval.indexing import has_term_rows, is_parallel
+from tensormill.analysis.retrieval.indexing import has_term_rows
 from tensormill.analysis.retrieval.vectors import Vectors
 from tensormill.recipes.accents import AccentVariants
 from tensormill.recipes.entities import entity_label
@@ -21,7 +21,7 @@ from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.languages import language_code
 from tensormill.store.arrays import loaded
-from tensormill.store.models import ModelData
+from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.ragged import offsets_of
 
 _LISTED = 10

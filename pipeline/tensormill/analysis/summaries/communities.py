@@ -4,45 +4,63 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.summaries.graphs import Frame
-from tensormill.analysis.summaries.top_labels import components, described_rows, items_at
+from tensormill.analysis.summaries.base import RankOneTerm, Summary, Tables
+from tensormill.analysis.summaries.parts import Frame
+from tensormill.analysis.summaries.top_labels import described_rows, items_at
 from tensormill.store.arrays import loaded
-from tensormill.store.models import ModelData
 
 
-def described(model: ModelData, top: int) -> dict[str, Any]:
-    """Each community's surest members and most influential views, and the first nodes of the umbrella."""
-    assignment, memberships = model.arrays["assignment"], loaded(model.factors[0])
-    strengths, communities = memberships.max(axis=1), []
-    order = np.lexsort((-model.arrays["degrees"], -strengths.round(9)))
-    for number, component in enumerate(components(model, top)):
-        rows = order[assignment[order] == number][:top]
-        members = zip(items_at(model.modes, 0, rows), strengths[rows].tolist(), strict=True)
-        communities.append(
-            {
-                "community": number + 1,
-                "size": int(component["weight"]),
-                "members": [node | {"membership": share} for node, share in members],
-                "views": [
-                    {"label": view["label"], "influence": view["loading"]}
-                    for view in component["modes"][model.modes[1].name]
-                ],
-            }
-        )
-    outside = np.flatnonzero(assignment < 0)
-    umbrella = {"size": len(outside), "members": items_at(model.modes, 0, outside[:top])}
-    return {"communities": communities, "umbrella": umbrella, "scores": model.metrics.get("scores")}
-
-
-def community_tables(model: ModelData) -> dict[str, Frame]:
+class CommunitySummary(Summary):
     """Communities are numbered from 1, and the umbrella is 0."""
-    memberships, influence = (loaded(factor).astype(np.float64) for factor in model.factors)
-    views, columns = np.indices(influence.shape).reshape(2, -1)
-    nodes = {
-        **described_rows(model.modes, 0, np.arange(len(memberships))),
-        "community": model.arrays["assignment"] + 1,
-        "membership": memberships.max(axis=1),
-        **{f"in_{number}": column for number, column in enumerate(memberships.T, 1)},
-    }
-    by_view = {"view": model.modes[1].texts(views), "community": columns + 1, "influence": influence.ravel()}
-    return {"nodes": nodes, "influence": by_view}
+
+    has_one_node_mode = True
+    default_table = "nodes"
+
+    def listing(self, top: int) -> dict[str, Any]:
+        """List each community's surest members and most influential views, and the umbrella's first nodes."""
+        model = self.model
+        assignment, memberships = model.arrays["assignment"], loaded(model.factors[0])
+        strengths, communities = memberships.max(axis=1), []
+        order = np.lexsort((-model.arrays["degrees"], -strengths.round(9)))
+        for number, component in enumerate(self.components(top)):
+            rows = order[assignment[order] == number][:top]
+            members = zip(items_at(model.modes, 0, rows), strengths[rows].tolist(), strict=True)
+            communities.append(
+                {
+                    "community": number + 1,
+                    "size": int(component["weight"]),
+                    "members": [node | {"membership": share} for node, share in members],
+                    "views": [
+                        {"label": view["label"], "influence": view["loading"]}
+                        for view in component["modes"][model.modes[1].name]
+                    ],
+                }
+            )
+        outside = np.flatnonzero(assignment < 0)
+        umbrella = {"size": len(outside), "members": items_at(model.modes, 0, outside[:top])}
+        scores = model.metrics.get("scores")
+        return {"kind": "communities", "communities": communities, "umbrella": umbrella, "scores": scores}
+
+    def tables(self) -> Tables:
+        return {"nodes": self._nodes, "influence": self._influence}
+
+    def _nodes(self) -> Frame:
+        memberships = loaded(self.model.factors[0]).astype(np.float64)
+        return {
+            **described_rows(self.model.modes, 0, np.arange(len(memberships))),
+            "community": self.model.arrays["assignment"] + 1,
+            "membership": memberships.max(axis=1),
+            **{f"in_{number}": column for number, column in enumerate(memberships.T, 1)},
+        }
+
+    def _influence(self) -> Frame:
+        influence = loaded(self.model.factors[1]).astype(np.float64)
+        views, columns = np.indices(influence.shape).reshape(2, -1)
+        return {
+            "view": self.model.modes[1].texts(views),
+            "community": columns + 1,
+            "influence": influence.ravel(),
+        }
+
+    def evidence(self, column: int) -> list[RankOneTerm]:
+        return [(1.0, [self._members(column)] * 2)]

@@ -5,10 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.summaries.graphs import Graph
-from tensormill.analysis.summaries.parts import shown_weights
-from tensormill.analysis.summaries.top_labels import components, leaders_of
-from tensormill.kernels.role_traffic import member_sums, summed_mixer, traffic_from
+from tensormill.analysis.summaries.base import GraphSummary, RankOneTerm, Tables
+from tensormill.analysis.summaries.parts import Frame, Graph, Table
+from tensormill.kernels.role_traffic import (
+    member_sums,
+    strongest_roles,
+    summed_mixer,
+    traffic_from,
+    traffic_weights,
+)
 from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData
 
@@ -19,10 +24,12 @@ _LEAST_NET = 1e-3
 
 
 def with_traffic(model: ModelData) -> ModelData:
-    """A model that was stored without `traffic`, with that derived from its parts.
+    """Return the model with `traffic`, derived from its parts if it was stored without.
 
     All else stays as stored, since programs know the columns of its factors and of `transform` by place.
     """
+    if "traffic" in model.arrays:
+        return model
     flow = model.arrays["flow"]
     mixer = summed_mixer(flow, loaded(model.factors[2])) if len(model.modes) > 2 else flow
     sums = np.sum([member_sums(chunk, mixer) for _, chunk in chunks_of(model.factors[0])], axis=0)
@@ -104,39 +111,71 @@ def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.where(np.isclose(first, second, rtol=1e-12, atol=0), 0, first - second)
 
 
-def roles(model: ModelData, top: int) -> dict[str, Any]:
-    counted, profiles = model.arrays.get("counted"), None
-    if len(model.modes) > 2:
-        profiles = {
-            "mode": model.modes[2].name,
-            "labels": model.modes[2].texts().tolist(),
-            "activity": loaded(model.factors[2]).T.tolist(),
+class DedicomSummary(GraphSummary):
+    def weights(self) -> np.ndarray:
+        """A role's weight follows from its traffic, though older stores hold the size of its R."""
+        return traffic_weights(self.model.arrays["traffic"])
+
+    def parts(self) -> dict[str, Table]:
+        return self._square("flow", ("from", "to"))
+
+    def listing(self, top: int) -> dict[str, Any]:
+        model = self.model
+        counted, profiles = model.arrays.get("counted"), None
+        if len(model.modes) > 2:
+            profiles = {
+                "mode": model.modes[2].name,
+                "labels": model.modes[2].texts().tolist(),
+                "activity": loaded(model.factors[2]).T.tolist(),
+            }
+        return {
+            "kind": "roles",
+            "components": self.components(top),
+            "flow": model.arrays["flow"].tolist(),
+            "traffic": model.arrays["traffic"].tolist(),
+            "counted": None if counted is None else counted.tolist(),
+            "counted_without_role": model.metrics.get("counted_without_role"),
+            "units": units(model),
+            "disagreement": disagreement(model),
+            "asymmetries": asymmetries(model, top),
+            "profiles": profiles,
         }
-    return {
-        "components": components(model, top),
-        "flow": model.arrays["flow"].tolist(),
-        "traffic": model.arrays["traffic"].tolist(),
-        "counted": None if counted is None else counted.tolist(),
-        "counted_without_role": model.metrics.get("counted_without_role"),
-        "units": units(model),
-        "disagreement": disagreement(model),
-        "asymmetries": asymmetries(model, top),
-        "profiles": profiles,
-    }
 
+    def tables(self) -> Tables:
+        return super().tables() | {"traffic": self._traffic_table}
 
-def role_graph(model: ModelData) -> Graph:
-    """Roles, joined where the data bears out their traffic; and every pair of them in the table `traffic`."""
-    ids, traffic = model.component_ids, model.arrays["traffic"]
-    counted = model.arrays.get("counted", np.full(traffic.shape, np.nan))
-    members = [", ".join(item["label"] for item in items) for items in leaders_of(model, 0, _NAMED_MEMBERS)]
-    nodes = {
-        "label": ids.astype(str).astype(object),
-        "weight": shown_weights(model),
-        "members": np.array(members, object),
-    }
-    joined = np.nonzero(borne_out(traffic, model.arrays.get("counted")))
-    edges = {"source": joined[0], "target": joined[1], "weight": traffic[joined], "counted": counted[joined]}
-    pairs = {"from": ids.repeat(len(ids)), "to": np.tile(ids, len(ids))}
-    table = pairs | {"value": traffic.ravel(), "counted": counted.ravel()}
-    return Graph(nodes, edges, directed=True, more={"traffic": table})
+    def _counted(self) -> np.ndarray:
+        return self.model.arrays.get("counted", np.full(self.model.arrays["traffic"].shape, np.nan))
+
+    def _traffic_table(self) -> Frame:
+        return self._square("traffic", ("from", "to"))["traffic"].frame() | {
+            "counted": self._counted().ravel()
+        }
+
+    def _graph(self) -> Graph:
+        """Roles are joined where the data bears out their traffic."""
+        traffic = self.model.arrays["traffic"]
+        members = [", ".join(item["label"] for item in items) for items in self.leaders(0, _NAMED_MEMBERS)]
+        nodes = {
+            "label": self.model.component_ids.astype(str).astype(object),
+            "weight": self.weights(),
+            "members": np.array(members, object),
+        }
+        joined = np.nonzero(borne_out(traffic, self.model.arrays.get("counted")))
+        amounts = {"weight": traffic[joined], "counted": self._counted()[joined]}
+        return Graph(nodes, {"source": joined[0], "target": joined[1], **amounts}, directed=True)
+
+    def evidence(self, column: int) -> list[RankOneTerm]:
+        """A role's terms are its flows to and from every role."""
+        flow, (senders, recipients, *activity) = self.model.arrays["flow"], map(loaded, self.model.factors)
+        pairs = sorted({pair for other in range(len(flow)) for pair in ((column, other), (other, column))})
+        return [
+            (flow[p, q], [senders[:, p], recipients[:, q], *(d[:, p] * d[:, q] for d in activity)])
+            for p, q in pairs
+        ]
+
+    def evidence_towards(self, column: int, to_role: int) -> list[RankOneTerm]:
+        """Just the messages that the counted traffic has are evidence."""
+        roles = strongest_roles(loadings := loaded(self.model.factors[0]))
+        ends = [np.abs(loadings[:, role]) * (roles == role) for role in (column, self.column_of(to_role))]
+        return [(1.0, [*ends, *(np.ones(mode.length) for mode in self.model.modes[2:])])]

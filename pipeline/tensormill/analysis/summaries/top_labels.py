@@ -1,17 +1,15 @@
 """The labels that matter most to each component of a model, or to a tensor."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.summaries.graphs import records_of
-from tensormill.analysis.summaries.parts import columns_of, has_core, loadings_of
+from tensormill.analysis.summaries.parts import records_of
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import slice_squares
 from tensormill.store.arrays import take
-from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import offsets_of, slice_labels
 from tensormill.store.tensors import TensorData
@@ -57,16 +55,17 @@ def is_listed_by_slice(mode: Mode) -> bool:
     return mode.row_offsets is not None and mode.row_offsets.shape[0] <= _LISTED_SLICES + 1
 
 
-def leaders_of(model: ModelData, at: int, top: int, scales: np.ndarray | None = None) -> list[list[Item]]:
-    """Per component, its largest loadings, from one pass over the factor and one over the labels.
+def leaders_in(
+    chunks: Iterable[tuple[range, np.ndarray]], modes: Sequence[Mode], at: int, rank: int, top: int
+) -> list[list[Item]]:
+    """Return the `top` rows of each column of a factor, from one pass over it and one over the labels.
 
-    Each row is first multiplied by its entry of `scales`, if there are any.
+    They go by magnitude, since a strongly negative loading says as much as a positive one.
     """
-    mode, factor = model.modes[at], model.factors[at]
+    mode = modes[at]
     groups = list(pairwise(offsets_of(mode).tolist() if is_listed_by_slice(mode) else [0, mode.length]))
-    best = dict.fromkeys(product(range(factor.shape[1]), groups), (np.zeros(0, np.int64), np.zeros(0)))
-    for held, plain in loadings_of(model, at):
-        chunk = plain if scales is None else plain * scales[held.start : held.stop, None]
+    best = dict.fromkeys(product(range(rank), groups), (np.zeros(0, np.int64), np.zeros(0)))
+    for held, chunk in chunks:
         for (column, group), (rows, loadings) in best.items():
             first, end = (max(0, edge - held.start) for edge in group)
             found = first + largest(np.abs(chunk[first:end, column]), top)
@@ -74,28 +73,8 @@ def leaders_of(model: ModelData, at: int, top: int, scales: np.ndarray | None = 
             kept = largest(np.abs(loadings), top)
             best[column, group] = rows[kept], loadings[kept]
     rows, loadings = map(np.concatenate, zip(*best.values(), strict=True))
-    items = iter(_items(model.modes, at, rows, "loading", loadings))
-    return [
-        [next(items) for group in groups for _ in best[column, group][0]] for column in range(factor.shape[1])
-    ]
-
-
-def components(model: ModelData, top: int) -> list[Item]:
-    """By magnitude, since a strongly negative loading says as much as a positive one."""
-    modes, described = range(len(model.modes)), []
-    for together in [[at] for at in modes] if has_core(model) else [list(modes)]:
-        leaders = {model.modes[at].name: leaders_of(model, at, top) for at in together}
-        ids, weights, drifts = columns_of(model, together[0])
-        described += [
-            {
-                "component": ids.item(column),
-                "weight": weights.item(column),
-                "drift": drift,
-                "modes": {name: own[column] for name, own in leaders.items()},
-            }
-            for column, drift in enumerate(drifts)
-        ]
-    return described
+    items = iter(_items(modes, at, rows, "loading", loadings))
+    return [[next(items) for group in groups for _ in best[column, group][0]] for column in range(rank)]
 
 
 def heaviest_labels(tensor: TensorData, top: int) -> dict[str, list[Item]]:

@@ -1,10 +1,11 @@
-"""Which topics go together."""
+"""What a topic model says: the words of each topic, and which topics go together."""
 
 from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.summaries.graphs import Frame, Graph
+from tensormill.analysis.summaries.base import GraphSummary, Summary
+from tensormill.analysis.summaries.parts import Frame, Graph, Table
 from tensormill.analysis.summaries.top_labels import described_rows, largest
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
@@ -37,20 +38,46 @@ def topic_edges(model: ModelData) -> Frame:
     return {"source": source[order], "target": target[order], "weight": correlation[source, target][order]}
 
 
-def topic_graph(model: ModelData) -> Graph:
-    nodes = {
-        "label": model.component_ids.astype(str).astype(object),
-        "words": np.array([" ".join(words) for words in topic_words(model)], object),
-        "share": model.arrays["weights"],
-    }
-    return Graph(nodes, topic_edges(model), directed=False)
+class TopicSummary(Summary):
+    def listing(self, top: int) -> dict[str, Any]:
+        scored = zip(self.components(top), self.model.arrays["coherence"].tolist(), strict=True)
+        return {"kind": "topics", "components": [topic | {"coherence": score} for topic, score in scored]}
+
+    def correlation(self, is_counted: np.ndarray) -> np.ndarray:
+        """Return the correlation of the topics' log shares in the documents that count."""
+        from tensormill.models.topics.ctm import correlation_of
+
+        shares = loaded(self.model.factors[1])[is_counted]
+        logs = np.log(shares.clip(np.finfo(np.float32).tiny), dtype=float)
+        return correlation_of(np.atleast_2d(np.cov(logs, rowvar=False, bias=True)))
 
 
-def listed_edges(model: ModelData) -> list[dict[str, Any]]:
-    """For `show`."""
-    nodes, edges, *_ = topic_graph(model)
-    ids, words = model.component_ids.tolist(), nodes["words"]
-    return [
-        {"source": ids[one], "target": ids[other], "correlation": weight, "words": [words[one], words[other]]}
-        for one, other, weight in zip(*(own.tolist() for own in edges.values()), strict=True)
-    ]
+class CtmSummary(TopicSummary, GraphSummary):
+    def parts(self) -> dict[str, Table]:
+        return self._square("correlation", ("first", "second"))
+
+    def correlation(self, is_counted: np.ndarray) -> np.ndarray:
+        return self.model.arrays["correlation"]
+
+    def listing(self, top: int) -> dict[str, Any]:
+        ids, words = self.model.component_ids.tolist(), self.graph.nodes["words"]
+        edges = [
+            {
+                "source": ids[one],
+                "target": ids[other],
+                "correlation": weight,
+                "words": [words[one], words[other]],
+            }
+            for one, other, weight in zip(
+                *(column.tolist() for column in self.graph.edges.values()), strict=True
+            )
+        ]
+        return super().listing(top) | {"edges": edges}
+
+    def _graph(self) -> Graph:
+        nodes = {
+            "label": self.model.component_ids.astype(str).astype(object),
+            "words": np.array([" ".join(words) for words in topic_words(self.model)], object),
+            "share": self.weights(),
+        }
+        return Graph(nodes, topic_edges(self.model), directed=False)

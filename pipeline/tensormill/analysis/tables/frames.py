@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tensormill.spec.wording import unlike
+
 
 def as_columns(rows: Sequence[Mapping[str, Any]], types: Mapping[str, Any]) -> dict[str, Any]:
     """A piece for `write_table`, from rows in which any value may be None."""
@@ -55,7 +57,3 @@ def cells(texts: Any, kind: str) -> pl.Series:
     if kind != "csv":
         return series
     return ("'" + series).zip_with(series.str.contains(r"^'*(?:\s*[=+\-@]|[\t\r])"), series)
-
-
-def unlike(name: str, taken: list[str]) -> str:
-    return unlike(f"{name}_", taken) if name in taken else name

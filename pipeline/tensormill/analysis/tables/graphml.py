@@ -5,7 +5,7 @@ from typing import Any
 
 import networkx as nx
 
-from tensormill.analysis.summaries.graphs import Frame, Graph, records_of
+from tensormill.analysis.summaries.parts import Frame, Graph, records_of
 from tensormill.spec.wording import printable
 
 

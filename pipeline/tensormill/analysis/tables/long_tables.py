@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
-from tensormill.analysis.summaries.parts import Table, columns_of, loadings_of
+from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.top_labels import described_rows
-from tensormill.analysis.tables.frames import cells, unlike
+from tensormill.analysis.tables.frames import cells
+from tensormill.spec.wording import unlike
 from tensormill.store.arrays import loaded_if_small
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
@@ -43,14 +44,14 @@ def entry_frames(tensor: TensorData, kind: str, run_id: str) -> Iterator[pl.Data
 
 
 def factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
-    modes = model.modes
+    modes, summary = model.modes, summary_of(model)
     known = [described_rows(modes, at, np.zeros(0, np.int64)) for at in range(len(modes))]
     extras = sorted({name for own in known for name in own} - {"label"})
     for at, mode in enumerate(modes):
-        ids, weights, drifts = columns_of(model, at)
+        ids, weights, drifts = summary.columns(at)
         rank, drift = len(ids), pl.Series(drifts, dtype=pl.Float64)
         step = max(1, _ROWS_PER_PIECE // rank)
-        for rows, chunk in loadings_of(model, at):
+        for rows, chunk in summary.loadings(at):
             described = described_rows(modes, at, np.arange(rows.start, rows.stop))
             texts = {name: cells(own, kind) for name, own in described.items()}
             for first in range(0, len(rows), step):
@@ -72,11 +73,3 @@ def factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataF
                         for name in extras
                     },
                 )
-
-
-def table_frames(table: Table, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
-    names = list(table.axes)
-    header = cells([*names, unlike("value", names)], kind).to_list()
-    columns = [own.ravel() for own in (*np.meshgrid(*table.ids, indexing="ij"), table.values)]
-    stamp = {unlike("run_id", names): pl.lit(run_id)}
-    yield pl.DataFrame(dict(zip(header, columns, strict=True))).with_columns(**stamp)

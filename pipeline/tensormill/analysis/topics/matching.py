@@ -9,6 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from tensormill.analysis.retrieval.text_space import Vocabulary
+from tensormill.analysis.summaries.base import summary_of
+from tensormill.analysis.summaries.topics import TopicSummary
 from tensormill.analysis.topics.similar_documents import Documents, Matcher
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.workspace import Workspace
@@ -88,12 +90,9 @@ def check_room(model: ModelData, options: MatchOptions, is_listed: bool, executo
 def matcher_of(model: ModelData, overlap: float) -> Matcher:
     proportions = loaded(model.factors[1])
     counts = _counts(model.postings, (model.modes[0].length + 1, model.modes[1].length))
-    correlation = model.arrays.get("correlation")
-    if correlation is None:
-        from tensormill.models.topics.ctm import correlation_of
-
-        logs = np.log(proportions[np.diff(counts.indptr) > 0].clip(np.finfo(np.float32).tiny), dtype=float)
-        correlation = correlation_of(np.atleast_2d(np.cov(logs, rowvar=False, bias=True)))
+    summary = summary_of(model)
+    assert isinstance(summary, TopicSummary)
+    correlation = summary.correlation(np.diff(counts.indptr) > 0)
     return Matcher(Documents(proportions, counts), correlation, overlap)
 
 

@@ -10,25 +10,23 @@ from tensormill.analysis.retrieval.new_terms import Matched
 from tensormill.analysis.retrieval.text_space import Vocabulary, warn_of_unknown
 from tensormill.engine.fitting.workspace import Workspace, workspace
 from tensormill.kernels.coordinates import Entries, merge
-from tensormill.models.topics.corpus import DOCUMENTS, TERMS
-from tensormill.recipes.label_alignment import take_rows
+from tensormill.models.shared.solver import solver_of
+from tensormill.models.topics.corpus import DOCUMENTS, TERMS, as_counts
+from tensormill.models.topics.scores import completion
+from tensormill.models.topics.solver import TopicSolver, laid_out_for
+from tensormill.recipes.label_alignment import match_tensor, take_rows
 from tensormill.recipes.weighting import weighted
 from tensormill.spec.options.retrieval import IndexOptions
-from tensormill.spec.registry import COMMANDS
 from tensormill.store.arrays import RowSelection
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData, in_memory
 
 
-def module_of(model: ModelData) -> Any:
-    return COMMANDS[f"fit {model.model}"].load()
-
-
 def _proportions(model: ModelData, matrix: TensorData, rows: np.ndarray, work: Workspace) -> np.ndarray:
     """`rows` are the model's, or -1, for each term of `matrix`."""
     aligned = [RowSelection(model.factors[TERMS], rows), None]
-    return np.asarray(module_of(model).transform(model, matrix, DOCUMENTS, aligned, work))
+    return solver_of(model.kind).transform(model, matrix, DOCUMENTS, aligned, work)
 
 
 def text_proportions(model: ModelData, texts: Sequence[str], options: IndexOptions) -> np.ndarray:
@@ -52,3 +50,13 @@ def counted_proportions(vocabulary: Vocabulary, new: Matched, work: Workspace) -
         weights = take_rows(vocabulary.weights, new.rows)
         matrix = weighted(matrix, vocabulary.scheme, work.executor, (TERMS, weights)).tensor
     return _proportions(vocabulary.model, matrix, new.rows, work)
+
+
+def perplexity_on(model: ModelData, documents: TensorData, work: Workspace) -> dict[str, Any]:
+    """Return the model's scores on new documents, and the number of their terms that it lacks."""
+    matrix, solver = as_counts(documents, work.executor), solver_of(model.kind)
+    assert isinstance(solver, TopicSolver)
+    rows = match_tensor(model, TERMS, matrix, TERMS)
+    topics, infer = take_rows(model.factors[TERMS], rows), solver.inference(model.arrays)
+    scores = completion(laid_out_for(topics, matrix, work), topics, infer, 0, work.executor)
+    return scores | {"unknown_terms": int((rows < 0).sum())}

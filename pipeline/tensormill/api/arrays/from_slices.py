@@ -10,13 +10,13 @@ from tensormill.api.arrays.from_arrays import Labels, describe_modes, from_array
 from tensormill.api.arrays.to_arrays import all_entries
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
+from tensormill.spec.kinds import Kind
 from tensormill.spec.options.ingest import Absent
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import ROW, SLICE, numbered_within, slices_of
 from tensormill.store.tensors import Measure, MemoryPartition, TensorData
 
 _NAMES = ("row", "column", "slice")
-_STACKED_ALONG = {"cp": 0, "cmtf": 0, "tucker": 0, "dedicom": 2, "communities": 2}
 
 
 def is_slices(value: Any) -> bool:
@@ -47,14 +47,14 @@ def from_slices(
     return TensorData(_modes(offsets, matrix.shape[1], names, labels), partitions, absent)
 
 
-def stacked_for(model: str, source: Any) -> Any:
+def stacked_for(kind: Kind, source: Any) -> Any:
     """To a model that fits no ragged tensor, a list of matrices of one shape is a regular one."""
-    if model not in _STACKED_ALONG or not is_slices(source) or len(set(map(np.shape, source))) > 1:
+    if (axis := kind.stacks_along) is None or not is_slices(source) or len(set(map(np.shape, source))) > 1:
         return source
     import scipy.sparse
 
     (rows, columns, slices), values = all_entries(from_slices(source, None, None, "zero"))
-    shape, axis = list(np.shape(source[0])), _STACKED_ALONG[model]
+    shape = list(np.shape(source[0]))
     indices = [rows % shape[ROW], columns]
     indices.insert(axis, slices)
     shape.insert(axis, len(source))

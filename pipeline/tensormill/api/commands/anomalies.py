@@ -13,7 +13,7 @@ from tensormill.api.opening import fitted_tensor, tensor_or_model
 from tensormill.api.runs import Run
 from tensormill.api.tensor import as_tensor
 from tensormill.engine.fitting.workspace import workspace
-from tensormill.models.cp import solver as cp
+from tensormill.models.cp.solver import CpSolver
 from tensormill.recipes.time_axis import time_mode
 from tensormill.recipes.weighting import scheme_for, weighted_like
 from tensormill.spec.errors import InputError
@@ -55,7 +55,7 @@ def anomalies(store: Any, output: PathLike | None, options: AnomalyOptions, run:
             assert tensor
             rank = options.rank or min(DEFAULT_RANK, max(2, max(np.delete(tensor.shape, time)) // 4))
             settings = options.of_fit(int(rank))
-            model = fit_in(cp, tensor, scheme_for(tensor, settings), settings, work, None)
+            model = fit_in(CpSolver(), tensor, scheme_for(tensor, settings), settings, work, None)
         if tensor and "weighting" in model.input:
             tensor = weighted_like(model, tensor, work.executor)
         timeline, findings = detect(model, tensor, time, clock, options.false_alarms, options.labels, work)
@@ -94,7 +94,7 @@ def _given(
         if options.tensor is not None:
             raise InputError("tensor is for a model, and this is a tensor")
         return None, _checked(subject)
-    if subject.model != "cp" or len(subject.modes) < 3:
+    if not subject.kind.finds_anomalies or len(subject.modes) < 3:
         raise InputError(
             f"anomalies needs a tensor or a CP model with 3 or more modes, and this is a {subject.model} "
             f"model with {len(subject.modes)}"

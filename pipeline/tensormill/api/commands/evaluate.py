@@ -10,7 +10,7 @@ from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.retrieval_scores import MEASURES, measures
 from tensormill.analysis.retrieval.text_space import some_of
 from tensormill.analysis.retrieval.translations import translation_results
-from tensormill.analysis.topics.proportions import module_of
+from tensormill.analysis.topics.proportions import perplexity_on
 from tensormill.api.model import Model
 from tensormill.api.opening import index_of, opened
 from tensormill.api.result_tables import write_table
@@ -19,19 +19,14 @@ from tensormill.api.tensor import as_tensor
 from tensormill.engine.execution.session import session
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.ingest.readers.small_files import read_queries
-from tensormill.models.topics.corpus import TERMS, as_counts
-from tensormill.models.topics.results import laid_out_for
-from tensormill.models.topics.scores import completion
-from tensormill.recipes.label_alignment import match_tensor, take_rows
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import EvaluateOptions
-from tensormill.spec.options.topics import TOPIC_MODELS
 from tensormill.store.location import PathLike
 from tensormill.store.models import ModelData
 
 
 def evaluate(store: Any, output: PathLike | None, options: EvaluateOptions, run: Run) -> dict[str, Any]:
-    if isinstance(store := opened(store), Model) and store.kind in TOPIC_MODELS:
+    if isinstance(store := opened(store), Model) and store.data.kind.has_topics:
         result = evaluate_topics(store.data, options)
         row = {name: np.array([value]) for name, value in result.items() if name != "kind"}
         return result if output is None else write_table([row], output, options, run, result)
@@ -105,8 +100,4 @@ def evaluate_topics(model: ModelData, options: EvaluateOptions) -> dict[str, Any
     if options.documents is None or options.queries or options.qrels:
         raise InputError("a topic model is scored on new documents alone: give their tensor with --documents")
     with workspace(options) as work:
-        matrix = as_counts(as_tensor(options.documents).data, work.executor)
-        rows = match_tensor(model, TERMS, matrix, TERMS)
-        topics, infer = take_rows(model.factors[TERMS], rows), module_of(model).inference(model.arrays)
-        scores = completion(laid_out_for(topics, matrix, work), topics, infer, 0, work.executor)
-    return {"kind": "perplexity", **scores, "unknown_terms": int((rows < 0).sum())}
+        return {"kind": "perplexity", **perplexity_on(model, as_tensor(options.documents).data, work)}

@@ -1,14 +1,12 @@
 """`export`: a tensor's entries or a model's factors as a long table, a piece at a time."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from tensormill.analysis.summaries.communities import community_tables
-from tensormill.analysis.summaries.graphs import Frame, graph_of
-from tensormill.analysis.summaries.parts import Table, tables
+from tensormill.analysis.summaries.base import GraphSummary, Tables, summary_of
+from tensormill.analysis.summaries.parts import Frame
 from tensormill.analysis.tables.frames import frames_of, write_frames
 from tensormill.analysis.tables.label_maps import map_files, write_map
-from tensormill.analysis.tables.long_tables import entry_frames, factor_frames, table_frames
+from tensormill.analysis.tables.long_tables import entry_frames, factor_frames
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.provenance import check_output
 from tensormill.api.runs import Run
@@ -26,21 +24,14 @@ def export(store: Any, output: PathLike, options: ExportOptions, run: Run) -> di
     data, target = tensor_or_model(store).data, Location.of(output)
     maps = {}
     kind = export_format(target.name, options.format, of_model=isinstance(data, ModelData))
-    graph = graph_of(data) if isinstance(data, ModelData) else None
-    parts: dict[str, Table | Frame] = {
-        **(tables(data) if isinstance(data, ModelData) else {}),
-        **(graph.tables() if graph else {}),
-    }
-    wanted = options.part
-    if isinstance(data, ModelData) and data.model == "communities":
-        parts, wanted = {**community_tables(data)}, wanted or "nodes"
+    summary = summary_of(data) if isinstance(data, ModelData) else None
+    parts = summary.tables() if summary else {}
+    wanted = options.part or (summary.default_table if summary else None)
+    graph = summary.graph if kind == "graphml" and isinstance(summary, GraphSummary) else None
     if kind == "graphml" and (graph is None or options.part is not None):
         raise InputError("GraphML holds a whole graph, and no part" if graph else "this model has no graph")
     if wanted is not None:
-        part = _part(parts, wanted)
-        frames = (
-            table_frames(part, kind, run.id) if isinstance(part, Table) else frames_of([part], kind, run.id)
-        )
+        frames = frames_of([_part(parts, wanted)], kind, run.id)
     elif isinstance(data, ModelData):
         frames = factor_frames(data.with_sides(), kind, run.id)
     else:
@@ -69,8 +60,8 @@ def export(store: Any, output: PathLike, options: ExportOptions, run: Run) -> di
     return result
 
 
-def _part(parts: Mapping[str, Table | Frame], wanted: str) -> Table | Frame:
+def _part(parts: Tables, wanted: str) -> Frame:
     for name, table in parts.items():
         if name.casefold() == wanted.casefold():
-            return table
+            return table()
     raise InputError(f"there is no part {wanted!r} to export; this store has {', '.join(parts) or 'none'}")

@@ -8,66 +8,63 @@ from typing import Any
 
 import xxhash
 
-from tensormill.analysis.retrieval.indexing import copied, has_term_rows, indexed, is_parallel
+from tensormill.analysis.retrieval.indexing import copied, has_term_rows, indexed
 from tensormill.api.arrays.from_slices import stacked_for
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, committed_model, opened
 from tensormill.api.provenance import made_from
 from tensormill.api.tensor import Tensor, as_tensor
-from tensormill.engine.arrays.layout import dry_run
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.session import session
 from tensormill.engine.fitting.loop import ResizedError
 from tensormill.engine.fitting.workspace import Workspace, resumable, workspace
-from tensormill.models.dedicom.counted_traffic import with_counts
+from tensormill.models.shared.solver import Solver, solver_of
 from tensormill.models.shared.warm_start import warm_start
 from tensormill.recipes.term_weights import Scheme
 from tensormill.recipes.weighting import Weighted, scheme_for, term_mode, weighted
 from tensormill.spec.errors import InputError, redact
+from tensormill.spec.kinds import Kind
 from tensormill.spec.options.base import IsTensor, marked, recorded
 from tensormill.spec.options.fit import FitOptions
-from tensormill.spec.options.granger import GrangerOptions
-from tensormill.spec.options.topics import TOPIC_MODELS
-from tensormill.spec.registry import Command
 from tensormill.store.arrays import StoredArray, checksum
 from tensormill.store.generations import check_writable
 from tensormill.store.location import Location, PathLike
-from tensormill.store.models import ModelData, commit_model
+from tensormill.store.models import ModelData, commit_model, is_parallel
 from tensormill.store.tensors import TensorData
 
 
-def run_fit(
-    command: Command, source: Any, output: PathLike | None, options: FitOptions
-) -> Model | dict[str, Any]:
+def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -> Model | dict[str, Any]:
     if output is not None:
         check_writable(Location.of(output), "model", overwrite=options.overwrite or options.dry_run)
-    source = to_be_fitted(source, options)
-    tensor = as_tensor(stacked_for(command.function_name, source)).data
+    source = to_be_fitted(kind, source, options)
+    tensor = as_tensor(stacked_for(kind, source)).data
     options = _with_tensors(options)
-    scheme, module = scheme_for(tensor, options), command.load()
-    if not (hasattr(module, "cut") or hasattr(module, "prepare")):
-        module.demands(tensor, options)  # It refuses what it cannot fit, before any worker starts.
+    scheme, solver = scheme_for(tensor, options), solver_of(kind)
+    solver.check(tensor, options)
     if options.dry_run:
         with session(options) as executor:
-            prepared, _ = _prepared(module, tensor, scheme, options, executor)
-            if hasattr(module, "plan"):
-                return dict(module.plan(prepared, options, executor))
-            return dry_run(prepared, module.demands(prepared, options), executor)
+            prepared, _ = _prepared(solver, tensor, scheme, options, executor)
+            return solver.plan(prepared, options, executor)
     tensor = replace(tensor, modes=tuple(mode.detached() for mode in tensor.modes))
     start = None if options.init is None else as_model(options.init).data
-    if start and start.model == "tucker" and command.name != "fit tucker":
-        raise InputError(
-            "a Tucker model has other components in each mode, so it can start only a Tucker fit"
-        )
+    if start and start.kind != kind:
+        _check_start(start.kind, kind)
     marks = made_from(Tensor(tensor), options)
     if output is None:
         with workspace(options) as work:
-            return Model(replace(fit_in(module, tensor, scheme, options, work, start), made_from=marks))
-    with resumable(options, Location.of(output), _key(command, tensor, options, start)) as work:
+            return Model(replace(fit_in(solver, tensor, scheme, options, work, start), made_from=marks))
+    with resumable(options, Location.of(output), _key(kind, tensor, options, start)) as work:
         assert work.draft
         work.draft.made_from.append(marks)
-        commit_model(work.draft, fitted := fit_in(module, tensor, scheme, options, work, start))
+        commit_model(work.draft, fitted := fit_in(solver, tensor, scheme, options, work, start))
     return committed_model(work.draft, fitted)
+
+
+def _check_start(given: Kind, kind: Kind) -> None:
+    if given.why_no_start:
+        raise InputError(given.why_no_start)
+    if not kind.starts_from_others:
+        raise InputError(f"a {kind.name} fit starts only from a {kind.name} model, not from {given.name}")
 
 
 def _with_tensors(options: FitOptions) -> FitOptions:
@@ -81,9 +78,9 @@ def _with_tensors(options: FitOptions) -> FitOptions:
     return options.model_copy(update=tensors)
 
 
-def to_be_fitted(source: Any, options: FitOptions) -> Any:
+def to_be_fitted(kind: Kind, source: Any, options: Any) -> Any:
     """A model stands for its time factors where series are wanted."""
-    if isinstance(options, GrangerOptions) and isinstance(source := opened(source), Model):
+    if kind.fits_time_factors and isinstance(source := opened(source), Model):
         from tensormill.api.time_factors import time_factors
 
         return time_factors(source.data, options.time)
@@ -91,33 +88,29 @@ def to_be_fitted(source: Any, options: FitOptions) -> Any:
 
 
 def _prepared(
-    module: Any, tensor: TensorData, scheme: Scheme | None, options: FitOptions, executor: Executor
+    solver: Solver[Any], tensor: TensorData, scheme: Scheme | None, options: FitOptions, executor: Executor
 ) -> tuple[TensorData, Weighted | None]:
     """What the model is fitted to. Terms are weighted after it `cut`s slices, and before it `prepare`s."""
-    if hasattr(module, "cut"):
-        tensor = module.cut(tensor, options, executor)
+    tensor = solver.cut(tensor, options, executor)
     weighting = weighted(tensor, scheme, executor) if scheme else None
-    tensor = weighting.tensor if weighting else tensor
-    if hasattr(module, "prepare"):
-        tensor = module.prepare(tensor, options, executor)
-    return tensor, weighting
+    return solver.prepare(weighting.tensor if weighting else tensor, options, executor), weighting
 
 
 def fit_in(
-    module: Any,
+    solver: Solver[Any],
     tensor: TensorData,
     scheme: Scheme | None,
     options: FitOptions,
     work: Workspace,
     start: ModelData | None,
 ) -> ModelData:
-    prepared, weighting = _prepared(module, tensor, scheme, options, work.executor)
+    prepared, weighting = _prepared(solver, tensor, scheme, options, work.executor)
     init = None if start is None else warm_start(start, prepared)
     fitted: ModelData | None = None
     while fitted is None:
         with suppress(ResizedError):
-            fitted = module.fit(prepared, options, work, init)
-    if options.tol != 0 and not fitted.metrics["converged"]:
+            fitted = solver.fit(prepared, options, work, init)
+    if options.tol != 0 and not fitted.metrics.get("converged", True):
         fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
     described = {name: getattr(tensor, name) for name in ("fingerprint", "nnz", "norm", "recipe", "summary")}
     described["location"] = tensor.origin and redact(str(tensor.origin.root.resolved))
@@ -131,11 +124,10 @@ def fit_in(
     folder = work.draft.folder if work.draft else None
     if "text" in tensor.recipe and has_term_rows(fitted):
         fitted = indexed(fitted, prepared, folder, work.executor)
-    elif fitted.model in TOPIC_MODELS:  # `match` compares documents by their raw counts too.
-        counts = module.prepare(tensor, options, work.executor) if weighting else prepared
+    elif fitted.kind.has_topics:  # `match` compares documents by their raw counts too.
+        counts = solver.prepare(tensor, options, work.executor) if weighting else prepared
         fitted = replace(fitted, postings=copied(counts.partitions, counts.shape, folder, work.executor)[0])
-    if fitted.model == "dedicom":
-        fitted = with_counts(fitted, tensor, work.executor)
+    fitted = solver.finish(fitted, tensor, work.executor)
     if is_parallel(fitted):
         from tensormill.analysis.retrieval.language_space import with_whitening
 
@@ -143,7 +135,7 @@ def fit_in(
     return fitted
 
 
-def _key(command: Command, tensor: TensorData, options: FitOptions, init: ModelData | None) -> str:
+def _key(kind: Kind, tensor: TensorData, options: FitOptions, init: ModelData | None) -> str:
     """Changes with anything that could change the numbers of the fit."""
     given = [getattr(options, name) or () for name in marked(type(options), IsTensor)]
     sides = [side.data for own in given for side in (own if isinstance(own, tuple) else [own])]
@@ -158,7 +150,7 @@ def _key(command: Command, tensor: TensorData, options: FitOptions, init: ModelD
         start.append([(mode.name, mode.first_label) for mode in modes])
     for array in (*arrays, *(mode.labels for mode in modes if mode.labels is not None)):
         start.append(array.record.checksums if isinstance(array, StoredArray) else checksum(array))
-    facts = [version("tensormill"), command.name, recorded(options), tensor.fingerprint, start]
-    if revision := getattr(command.load(), "REVISION", None):
+    facts: list[Any] = [version("tensormill"), kind.command, recorded(options), tensor.fingerprint, start]
+    if revision := solver_of(kind).revision:
         facts.append(revision)
     return xxhash.xxh3_128_hexdigest(json.dumps(facts).encode())

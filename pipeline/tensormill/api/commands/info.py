@@ -4,7 +4,7 @@ import os
 from copy import deepcopy
 from typing import Any
 
-from tensormill.analysis.summaries.parts import shown_weights
+from tensormill.analysis.summaries.base import summary_of
 from tensormill.api.model import Model
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.tensor import Tensor
@@ -39,7 +39,7 @@ def describe(subject: Tensor | Model) -> dict[str, Any]:
             "rank": subject.rank,
             **common,
             **model.metrics,
-            "weights": shown_weights(model).tolist(),
+            "weights": summary_of(model).weights().tolist(),
             "component_ids": subject.component_ids.tolist(),
             "warnings": model.warnings,
             "options": model.options,

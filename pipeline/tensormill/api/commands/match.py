@@ -14,7 +14,6 @@ from tensormill.api.runs import Run
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.match import MatchOptions
-from tensormill.spec.options.topics import TOPIC_MODELS
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.scratch import scratch_beside
@@ -22,7 +21,7 @@ from tensormill.store.scratch import scratch_beside
 
 def match(store: Any, output: PathLike | None, options: MatchOptions, run: Run) -> dict[str, Any]:
     model = tensor_or_model(store).data
-    if not isinstance(model, ModelData) or model.model not in TOPIC_MODELS:
+    if not isinstance(model, ModelData) or not model.kind.has_topics:
         what = f"a {model.model} model" if isinstance(model, ModelData) else "a tensor"
         raise InputError(f"this is {what}, where topics are needed: `fit ctm` or `fit lda` finds them")
     documents = model.modes[1]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.summaries.graphs import records_of
+from tensormill.analysis.summaries.parts import records_of
 from tensormill.analysis.summaries.top_labels import described_rows
 from tensormill.api.result_tables import write_table
 from tensormill.api.runs import Run

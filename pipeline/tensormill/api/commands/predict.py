@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.prediction import Column, Predictor
-from tensormill.analysis.tables.frames import unlike
 from tensormill.api.opening import as_model
 from tensormill.api.result_tables import write_table
 from tensormill.api.runs import Run
@@ -19,6 +18,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.options.predict import READING, PredictOptions
+from tensormill.spec.wording import unlike
 from tensormill.store.arrays import METADATA
 from tensormill.store.generations import Draft
 from tensormill.store.input_files import find_files

@@ -32,7 +32,7 @@ _COLUMNS = {
 def rank(x: Any, output: PathLike | None, options: RankOptions, run: Run) -> dict[str, Any]:
     tensor, widest = as_tensor(x).data, options.of_fit(options.ranks[-1])
     tensor.refuse_unobserved("rank", ", or else compare the held-out errors of `fit cp --holdout 0.1`")
-    cp.demands(tensor, widest)  # It refuses what it cannot fit, before any worker starts.
+    cp.CpSolver().check(tensor, widest)
     scheme = scheme_for(tensor, widest)
     with workspace(options) as work:
         rows = sweep(weighted(tensor, scheme, work.executor).tensor if scheme else tensor, options, work)

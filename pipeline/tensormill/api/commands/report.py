@@ -20,7 +20,7 @@ from tensormill.report.views.rank import rank_sweep
 from tensormill.spec.errors import InputError, hiding_credentials, redact
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.report import FigureOptions, ReportOptions, report_format
-from tensormill.spec.registry import COMMANDS
+from tensormill.spec.registry import commands
 from tensormill.store.files import Staged
 from tensormill.store.location import Location, PathLike
 
@@ -32,9 +32,10 @@ class _Inquiry:
     options: FigureOptions
 
     def ask(self, command: str, **options: Any) -> dict[str, Any]:
-        declared = COMMANDS[command].options
+        asked = commands()[command]
+        declared = asked.options
         where = self.options.model_dump(include=ComputeOptions.model_fields.keys() & declared.model_fields)
-        return dict(execute(COMMANDS[command], self.model, None, declared.parse(where | options)))
+        return dict(execute(asked, self.model, None, declared.parse(where | options)))
 
     def anomalies(self, top: int) -> dict[str, Any] | None:
         if not self.options.anomalies:
@@ -63,7 +64,7 @@ def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> pa
     if isinstance(subject, Tensor):
         return page.of_tensor(subject.data, options.top, more)
     inquiry = _Inquiry(subject, store, options)
-    return page.of_model(Subject(subject.data, view_of(subject.kind), options.top, inquiry), more)
+    return page.of_model(Subject(subject.data, view_of(subject.data.kind), options.top, inquiry), more)
 
 
 @hiding_credentials()

@@ -17,7 +17,6 @@ from tensormill.api.runs import Run
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.recipes.label_alignment import take_rows
 from tensormill.spec.options.retrieval import TransformOptions
-from tensormill.spec.options.topics import TOPIC_MODELS
 from tensormill.store.location import Location, PathLike
 from tensormill.store.scratch import scratch_beside
 
@@ -25,7 +24,7 @@ _ROWS_PER_PIECE = 1 << 12
 
 
 def transform(store: Any, output: PathLike, options: TransformOptions, run: Run) -> dict[str, Any]:
-    if isinstance(store := opened(store), Model) and store.kind in TOPIC_MODELS:
+    if isinstance(store := opened(store), Model) and store.data.kind.has_topics:
         index, vocabulary = None, Vocabulary(store.data)
     else:
         index = index_of(store, options.memory_limit).projecting(options)

@@ -1,16 +1,11 @@
-"""Communities and side matrices as text for people."""
+"""Communities as text for people."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import Views, field, notes, ranked
+from tensormill.cli.views.cp import matched_rows_of
+from tensormill.cli.views.fields import ModelText, field, fitted, notes, ranked
 from tensormill.spec.wording import spelt
-
-
-def _matched(counts: dict[str, Any]) -> str:
-    return "{matched_rows:,} rows matched, {missing_rows:,} missing, {dropped_rows:,} dropped".format(
-        **counts
-    )
 
 
 def _scores(scores: dict[str, Any] | None) -> Iterator[str]:
@@ -24,18 +19,13 @@ def _scores(scores: dict[str, Any] | None) -> Iterator[str]:
         yield field("scored", counts.format(**scores))
 
 
-def summary(result: dict[str, Any]) -> Iterator[str]:
-    """What a coupled model, or one of communities, adds to a model's description."""
-    for number, side in enumerate(result.get("sides", ()), 1):
-        fit = "{mode} x {columns}, weight {weight:g}, relative error {relative_error:.6f}".format(**side)
-        yield field(f"side {number}", f"{fit}; {_matched(side)}")
-    if result["model"] == "communities":
-        yield field("edges", "{edges:,}, and {self_loops:,} self-loops left out".format(**result))
-        if "features" in result:
-            yield field("features", _matched(result["features"]))
-        yield field("modularity", f"{result['modularity']:.3f}")
-        yield field("umbrella", f"{result['umbrella']:,} nodes")
-        yield from _scores(result.get("scores"))
+def _graph(result: dict[str, Any]) -> Iterator[str]:
+    yield field("edges", "{edges:,}, and {self_loops:,} self-loops left out".format(**result))
+    if "features" in result:
+        yield field("features", matched_rows_of(result["features"]))
+    yield field("modularity", f"{result['modularity']:.3f}")
+    yield field("umbrella", f"{result['umbrella']:,} nodes")
+    yield from _scores(result.get("scores"))
 
 
 def _communities(result: dict[str, Any]) -> Iterator[str]:
@@ -50,4 +40,4 @@ def _communities(result: dict[str, Any]) -> Iterator[str]:
     yield from notes(result)
 
 
-VIEWS: Views = {"communities": _communities}
+COMMUNITIES = ModelText(lambda model: fitted(model, _graph(model)), {"communities": _communities})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import Views, heading, notes, ranked
+from tensormill.cli.views.fields import ModelText, fitted, heading, notes, ranked
 from tensormill.spec.sizes import amount
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -62,4 +62,4 @@ def _roles(result: dict[str, Any]) -> Iterator[str]:
     yield from notes(result)
 
 
-VIEWS: Views = {"roles": _roles}
+DEDICOM = ModelText(fitted, {"roles": _roles})

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import Views, field, notes, runs_on
+from tensormill.cli.views.fields import ModelText, field, fitted, notes, runs_on
 from tensormill.spec.wording import spelt
 
 
-def summary(result: dict[str, Any], edges: int) -> Iterator[str]:
+def _tests(result: dict[str, Any], edges: int) -> Iterator[str]:
     yield field("lags", result["lags"])
     yield field("edges", f"{edges:,} of {result['tests']:,} tested pairs")
     if own := result.get("stability"):
@@ -20,7 +20,7 @@ def _stability(item: dict[str, Any]) -> str:
 
 
 def _systems(result: dict[str, Any]) -> Iterator[str]:
-    yield from summary(result, result["edge_count"])
+    yield from _tests(result, result["edge_count"])
     for at, (cluster, sent) in enumerate(zip(result["clusters"], result["flow"], strict=True)):
         edges = f"{sent[at]:,} edges within and {sum(sent) - sent[at]:,} out"
         yield f"cluster {cluster['cluster']}, {cluster['size']:,} series, {edges}{_stability(cluster)}"
@@ -43,4 +43,6 @@ def _plan(result: dict[str, Any]) -> Iterator[str]:
     yield from runs_on(result)
 
 
-VIEWS: Views = {"systems": _systems, "series plan": _plan}
+GRANGER = ModelText(
+    lambda model: fitted(model, _tests(model, model["edges"])), {"systems": _systems, "series plan": _plan}
+)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import Views, field, written
+from tensormill.cli.views.fields import ModelText, Views, field, written
 from tensormill.cli.views.retrieval import listed
 
 
-def collection(result: dict[str, Any]) -> Iterator[str]:
+def _collection(result: dict[str, Any]) -> Iterator[str]:
     for name, own in result["languages"].items():
         centred = (
             "centred"
@@ -55,4 +55,5 @@ def _clusters(result: dict[str, Any]) -> Iterator[str]:
     yield from written(result)
 
 
+COLLECTION = ModelText(_collection)
 VIEWS: Views = {"translations": _translations, "clusters": _clusters}

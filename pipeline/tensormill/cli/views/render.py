@@ -2,14 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
+from pkgutil import resolve_name
 from typing import Any
 
 from tensormill.cli.views import (
     anomalies,
-    communities,
     cp,
-    dedicom,
-    granger,
     languages,
     match,
     rank,
@@ -17,16 +15,14 @@ from tensormill.cli.views import (
     retrieval,
     topics,
 )
-from tensormill.cli.views.fields import Views, field, heading, notes, ranked, runs_on
-from tensormill.spec.options.topics import TOPIC_MODELS
+from tensormill.cli.views.fields import ModelText, Views, field, fitted, heading, notes, ranked, runs_on
+from tensormill.spec.kinds import KINDS, Kind, kind_named
 from tensormill.spec.sizes import in_units
 from tensormill.spec.wording import ingest_facts, printable
 
-_LISTED_WEIGHTS = 12
-
 
 def render(result: dict[str, Any]) -> str:
-    lines = list(_RENDERERS[result["kind"]](result))
+    lines = list(_lines(result))
     if result.get("verified"):
         lines.append(field("verified", "every array matches its checksums"))
     return "\n".join(map(printable, lines))
@@ -49,36 +45,20 @@ def _tensor(result: dict[str, Any]) -> Iterator[str]:
     yield from (field(*fact) for fact in ingest_facts(result["summary"]))
 
 
+def _text_of(kind: Kind) -> ModelText:
+    return resolve_name(kind.text) if kind.text else ModelText(fitted)
+
+
+def _lines(result: dict[str, Any]) -> Iterator[str]:
+    of_models = {name: lines for kind in KINDS.values() for name, lines in _text_of(kind).views.items()}
+    return (_RENDERERS | of_models)[result["kind"]](result)
+
+
 def _model(result: dict[str, Any]) -> Iterator[str]:
     ranks = " x ".join(map(str, result.get("ranks", [result["rank"]])))
     yield field("model", f"{result['model']} of rank {ranks}")
     yield from _shape(result)
-    if "indexed_by" in result:
-        yield from languages.collection(result)
-        return
-    if "relative_error" in result:
-        yield field("relative error", f"{result['relative_error']:.6f}")
-    if "relative_error" in result or result["model"] in TOPIC_MODELS:
-        yield field(
-            "sweeps", f"{result['sweeps']} ({'converged' if result['converged'] else 'stopped at max_iter'})"
-        )
-    if result["model"] == "granger":
-        yield from granger.summary(result, result["edges"])
-    if result["model"] in TOPIC_MODELS:
-        yield from topics.summary(result)
-    yield from cp.losses(result)
-    yield from communities.summary(result)
-    if resumed := result.get("resumed_from"):
-        yield field("resumed", f"after sweep {resumed['sweep']} of start {resumed['start'] + 1}")
-    if "drift" in result:
-        pairs = zip(result["component_ids"], result["drift"], strict=True)
-        yield field(
-            "drift", ", ".join(f"{id_}: {'new' if own is None else f'{own:.3f}'}" for id_, own in pairs)
-        )
-        if retired := result["retired_component_ids"]:
-            yield field("retired", ", ".join(map(str, retired)))
-    weights = [f"{weight:.5g}" for weight in result["weights"]]
-    yield field("weights", " ".join(weights[:_LISTED_WEIGHTS]) + " ..." * (len(weights) > _LISTED_WEIGHTS))
+    yield from _text_of(kind_named(result["model"])).description(result)
 
 
 def _components(result: dict[str, Any]) -> Iterator[str]:
@@ -144,7 +124,7 @@ def _job(result: dict[str, Any]) -> Iterator[str]:
         if step["progress"]:
             yield step["progress"]
         if step.get("plan"):
-            yield from _RENDERERS[step["plan"]["kind"]](step["plan"])
+            yield from _lines(step["plan"])
 
 
 def _examples(result: dict[str, Any]) -> Iterator[str]:
@@ -165,12 +145,9 @@ _RENDERERS: Views = {
     **cp.VIEWS,
     **rank.VIEWS,
     **anomalies.VIEWS,
-    **communities.VIEWS,
     **languages.VIEWS,
     **records.VIEWS,
     **match.VIEWS,
-    **dedicom.VIEWS,
     **retrieval.VIEWS,
-    **granger.VIEWS,
     **topics.VIEWS,
 }

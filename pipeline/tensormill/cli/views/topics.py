@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from tensormill.cli.views.fields import Views, field, heading, notes, written
+from tensormill.cli.views.fields import ModelText, Views, field, fitted, heading, notes, sweeps, written
 from tensormill.spec.wording import spelt
 
 _DOCUMENTS, _PREDICTIONS = 3, 10
 
 
-def summary(result: dict[str, Any]) -> Iterator[str]:
-    """Of `info`."""
+def _scores(result: dict[str, Any]) -> Iterator[str]:
+    yield sweeps(result)
     yield field("tokens", f"{result['tokens']:,}")
     if "inference" in result:
         yield field("inference", f"{result['inference']}, with eta {result['eta']:.3g}")
@@ -68,4 +68,7 @@ def _classes(result: dict[str, Any]) -> Iterator[str]:
     yield from written(result)
 
 
-VIEWS: Views = {"paths": _paths, "classes": _classes, "topics": _topics, "perplexity": _perplexity}
+TOPICS = ModelText(
+    lambda model: fitted(model, _scores(model)), {"topics": _topics, "perplexity": _perplexity}
+)
+VIEWS: Views = {"paths": _paths, "classes": _classes}

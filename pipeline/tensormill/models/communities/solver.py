@@ -24,6 +24,8 @@ from tensormill.models.communities.views import (
 )
 from tensormill.models.cp.coupling import Match, joint_plan
 from tensormill.models.cp.sides import SideMatrix, lay_out_sides, with_room_for
+from tensormill.models.shared.solver import Solver
+from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.communities import CommunityOptions
 from tensormill.store.models import ModelData
@@ -34,80 +36,10 @@ _SETTLING_COPIES = 6
 """Of both node modes. Settling holds the cores, the best and the tried memberships, and a round's steps."""
 
 
-def demands(tensor: TensorData, options: CommunityOptions) -> Demands:
-    if options.rank > (nodes := Ends.of(tensor).nodes.length):
-        raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
-    return Demands(options.rank, options.dtype, products_only=True, copies=_SETTLING_COPIES)
-
-
-def plan(tensor: TensorData, options: CommunityOptions, executor: Executor) -> dict[str, Any]:
-    """For the most entries that there can be, which is if no edge is listed in both directions."""
-    ends = Ends.of(tensor)
-    shared = executor.share(ends.bare)
-    halves = [
-        executor.derive(tensor.partitions, _directed, shared, order, 1) for order in ([0, 1, 2], [1, 0, 2])
-    ]
-    share = most_degrees(tensor.nnz, ends.nodes.length, ends.views.length) / max(1, 2 * tensor.nnz)
-    diagonal = [
-        executor.derive(tensor.partitions, _directed, shared, order, share)
-        for order in ([0, 0, 2], [1, 1, 2])
-    ]
-    both = TensorData((ends.nodes, ends.nodes, ends.views), added(halves + diagonal))
-    return joint_plan(
-        both, demands(tensor, options), _features(ends, options, executor)[0], options, executor
-    )
-
-
 def _directed(entries: Entries, ends: Ends, order: list[int], share: float) -> Entries:
     """That `share` of the entries, with their source, target and view in this `order`."""
     count = round(share * len(entries.values))
     return Entries(ends.indices(entries)[order, :count], entries.values[:count])
-
-
-def fit(tensor: TensorData, options: CommunityOptions, work: Workspace, init: None) -> ModelData:
-    ends, executor, rank = Ends.of(tensor), work.executor, options.rank
-    wanted = demands(tensor, options)
-    in_scratch = _needs_scratch(tensor, ends, wanted, executor.resources)
-    matrices, facts = _features(ends, options, executor)
-    views = views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"), in_scratch=in_scratch)
-    work = replace(work, scratch=work.scratch / "views")
-    x = lay_out(views.tensor, with_room_for(matrices, wanted), work)
-    features = lay_out_sides(x, matrices, options, work)
-
-    outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
-    ties = Ties.of(x, views.totals, rank, executor)
-    rows = ties.settled(outcome.results["nodes"], features, options.rounds)
-    columns, strengths = map(np.concatenate, zip(*gather(rows.each(_strongest), executor), strict=True))
-    sizes = np.bincount(columns[columns >= 0], minlength=rank)
-    order = np.argsort(-sizes, kind="stable")
-    assignment = np.append(np.argsort(order), -1)[columns]
-    influence, modularity = judged(views, assignment, rank, executor)
-
-    facts |= {
-        "edges": sum(part.measure.nnz for part in views.edges),
-        "self_loops": views.self_loops,
-        "umbrella": int((columns < 0).sum()),
-        "modularity": modularity,
-    }
-    pictured = np.sort(np.argsort(-(influence @ sizes[order]), kind="stable")[:_PICTURED_VIEWS])
-    places = np.lexsort((-strengths, assignment % (rank + 1)))
-    parts = {
-        "weights": sizes[order].astype(np.float64),
-        "assignment": assignment,
-        "degrees": gather(ties.degrees, executor)[:, 0].astype(np.float64),
-        "adjacency": adjacency(views, places, pictured, executor) * tensor.norm,
-        "adjacency_views": pictured,
-    }
-    empty = int((sizes == 0).sum())
-    return ModelData(
-        "communities",
-        (ends.nodes, ends.views),
-        (*work.deliver_factors([rows.scaled(np.ones(rank), order)]), influence),
-        parts,
-        outcome.history,
-        outcome.metrics | facts,
-        [f"{empty} of {rank} communities have no member; lower the rank"] * bool(empty),
-    )
 
 
 def _needs_scratch(tensor: TensorData, ends: Ends, wanted: Demands, resources: Resources) -> bool:
@@ -138,3 +70,78 @@ def _features(
     side = match.side(0, options.feature_weight, executor)
     matrix, known = weighted_features(side.matrix, executor)
     return [side._replace(matrix=matrix, known=known)], {"features": match.counts}
+
+
+class CommunitySolver(Solver[CommunityOptions]):
+    def check(self, tensor: TensorData, options: CommunityOptions) -> None:
+        self.demands(tensor, options)
+
+    def demands(self, tensor: TensorData, options: CommunityOptions) -> Demands:
+        if options.rank > (nodes := Ends.of(tensor).nodes.length):
+            raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
+        return Demands(options.rank, options.dtype, products_only=True, copies=_SETTLING_COPIES)
+
+    def plan(self, tensor: TensorData, options: CommunityOptions, executor: Executor) -> dict[str, Any]:
+        """For the most entries that there can be, which is if no edge is listed in both directions."""
+        ends = Ends.of(tensor)
+        shared = executor.share(ends.bare)
+        halves = [
+            executor.derive(tensor.partitions, _directed, shared, order, 1)
+            for order in ([0, 1, 2], [1, 0, 2])
+        ]
+        share = most_degrees(tensor.nnz, ends.nodes.length, ends.views.length) / max(1, 2 * tensor.nnz)
+        diagonal = [
+            executor.derive(tensor.partitions, _directed, shared, order, share)
+            for order in ([0, 0, 2], [1, 1, 2])
+        ]
+        both = TensorData((ends.nodes, ends.nodes, ends.views), added(halves + diagonal))
+        return joint_plan(
+            both, self.demands(tensor, options), _features(ends, options, executor)[0], options, executor
+        )
+
+    def fit(
+        self, tensor: TensorData, options: CommunityOptions, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        ends, executor, rank = Ends.of(tensor), work.executor, options.rank
+        wanted = self.demands(tensor, options)
+        in_scratch = _needs_scratch(tensor, ends, wanted, executor.resources)
+        matrices, facts = _features(ends, options, executor)
+        views = views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"), in_scratch=in_scratch)
+        work = replace(work, scratch=work.scratch / "views")
+        x = lay_out(views.tensor, with_room_for(matrices, wanted), work)
+        features = lay_out_sides(x, matrices, options, work)
+
+        outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
+        ties = Ties.of(x, views.totals, rank, executor)
+        rows = ties.settled(outcome.results["nodes"], features, options.rounds)
+        columns, strengths = map(np.concatenate, zip(*gather(rows.each(_strongest), executor), strict=True))
+        sizes = np.bincount(columns[columns >= 0], minlength=rank)
+        order = np.argsort(-sizes, kind="stable")
+        assignment = np.append(np.argsort(order), -1)[columns]
+        influence, modularity = judged(views, assignment, rank, executor)
+
+        facts |= {
+            "edges": sum(part.measure.nnz for part in views.edges),
+            "self_loops": views.self_loops,
+            "umbrella": int((columns < 0).sum()),
+            "modularity": modularity,
+        }
+        pictured = np.sort(np.argsort(-(influence @ sizes[order]), kind="stable")[:_PICTURED_VIEWS])
+        places = np.lexsort((-strengths, assignment % (rank + 1)))
+        parts = {
+            "weights": sizes[order].astype(np.float64),
+            "assignment": assignment,
+            "degrees": gather(ties.degrees, executor)[:, 0].astype(np.float64),
+            "adjacency": adjacency(views, places, pictured, executor) * tensor.norm,
+            "adjacency_views": pictured,
+        }
+        empty = int((sizes == 0).sum())
+        return ModelData(
+            "communities",
+            (ends.nodes, ends.views),
+            (*work.deliver_factors([rows.scaled(np.ones(rank), order)]), influence),
+            parts,
+            outcome.history,
+            outcome.metrics | facts,
+            [f"{empty} of {rank} communities have no member; lower the rank"] * bool(empty),
+        )

@@ -11,9 +11,10 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.kernels.coordinates import Entries
-from tensormill.models.cp import solver as cp
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.sides import SideMatrix, with_room_for
+from tensormill.models.cp.solver import CpSolver
+from tensormill.models.shared.solver import Solver
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.recipes.label_alignment import match_rows
 from tensormill.spec.errors import InputError
@@ -24,7 +25,7 @@ from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
 
-demands, transform = cp.demands, cp.transform
+_CP = CpSolver()
 _UNNAMED = ["mode1", "mode2"]
 """These say nothing of which of a tensor's modes, also unnamed, a matrix describes."""
 _ADDED_UP = ("memory_bytes", "scratch_bytes", "network_bytes_per_sweep", "scratch_bytes_per_sweep")
@@ -130,21 +131,25 @@ def joint_plan(
     return plans[0] | {name: sum(own[name] for own in plans) for name in _ADDED_UP}
 
 
-def plan(tensor: TensorData, options: CmtfOptions, executor: Executor) -> dict[str, Any]:
-    sides, _ = _sides(tensor, options, executor)
-    return joint_plan(tensor, demands(tensor, options), sides, options, executor)
+class CmtfSolver(Solver[CmtfOptions]):
+    check, demands, transform = _CP.check, _CP.demands, _CP.transform
 
+    def plan(self, tensor: TensorData, options: CmtfOptions, executor: Executor) -> dict[str, Any]:
+        sides, _ = _sides(tensor, options, executor)
+        return joint_plan(tensor, self.demands(tensor, options), sides, options, executor)
 
-def fit(tensor: TensorData, options: CmtfOptions, work: Workspace, init: WarmStart | None) -> ModelData:
-    sides, matches = _sides(tensor, options, work.executor)
-    model = cp.fit(tensor, options, work, init, sides)
-    metrics, taken = dict(model.metrics), {mode.name.casefold() for mode in tensor.modes}
-    factors, described = [], []
-    for number, (own, side, match) in enumerate(zip(model.sides, sides, matches, strict=True), 1):
-        name = own.mode.name + f" of side {number}" * (own.mode.name.casefold() in taken)
-        taken.add(name.casefold())
-        factors.append(own._replace(mode=replace(own.mode, name=name)))
-        error = metrics.pop(f"side_{number}_error")
-        facts = {"mode": match.mode.name, "columns": name, "weight": side.weight, "relative_error": error}
-        described.append(facts | match.counts)
-    return replace(model, model="cmtf", sides=tuple(factors), metrics=metrics | {"sides": described})
+    def fit(
+        self, tensor: TensorData, options: CmtfOptions, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        sides, matches = _sides(tensor, options, work.executor)
+        model = _CP.fit(tensor, options, work, init, sides)
+        metrics, taken = dict(model.metrics), {mode.name.casefold() for mode in tensor.modes}
+        factors, described = [], []
+        for number, (own, side, match) in enumerate(zip(model.sides, sides, matches, strict=True), 1):
+            name = own.mode.name + f" of side {number}" * (own.mode.name.casefold() in taken)
+            taken.add(name.casefold())
+            factors.append(own._replace(mode=replace(own.mode, name=name)))
+            error = metrics.pop(f"side_{number}_error")
+            facts = {"mode": match.mode.name, "columns": name, "weight": side.weight, "relative_error": error}
+            described.append(facts | match.counts)
+        return replace(model, model="cmtf", sides=tuple(factors), metrics=metrics | {"sides": described})

@@ -22,10 +22,10 @@ from tensormill.models.cp.projection import least_squares_rows, poisson_rows
 from tensormill.models.cp.sides import SideMatrix, lay_out_sides, with_room_for
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.kruskal import canonical, diagnose, heaviest_first
+from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.cp import CpOptions
-from tensormill.store.arrays import RowSelection
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import refuse_ragged
 from tensormill.store.tensors import TensorData
@@ -39,21 +39,6 @@ def _check(tensor: TensorData) -> None:
 
 def completes(tensor: TensorData, options: CpOptions) -> bool:
     return options.complete or tensor.absent != "zero"
-
-
-def demands(tensor: TensorData, options: CpOptions) -> Demands:
-    _check(tensor)
-    if Constraints.of(options, tensor.modes).fixed and options.init is None:
-        raise InputError("fixed modes take their rows from a model: give init")
-    if options.holdout and not completes(tensor, options):
-        raise InputError("holdout is for completion, but this tensor's absent entries are zero: add complete")
-    if options.orthogonal and completes(tensor, options):
-        raise InputError("completion cannot keep a mode orthogonal")
-    if options.solver == "accelerated" and completes(tensor, options):
-        raise InputError("the accelerated solver reads an absent entry as zero, but these are unobserved")
-    # The best start so far is kept, and so are the sweep before last and a trial step beyond it.
-    copies = Demands.copies + (options.starts > 1) + 2 * options.extrapolate + (options.init is not None)
-    return _demands(tensor, options, options.dtype, copies + (options.loss == "poisson"))
 
 
 def _demands(tensor: TensorData, options: CpOptions, dtype: str, copies: float = Demands.copies) -> Demands:
@@ -82,7 +67,7 @@ def _loop(
     init: WarmStart | None,
     sides: Sequence[SideMatrix],
 ) -> Als | Apr:
-    x = lay_out(tensor, with_room_for(sides, demands(tensor, options)), work)
+    x = lay_out(tensor, with_room_for(sides, CpSolver().demands(tensor, options)), work)
     rules, executor = Constraints.of(options, tensor.modes), work.executor
     if options.loss == "poisson":
         assert isinstance(x, StripBlocks)
@@ -94,49 +79,6 @@ def _loop(
         sides = [side._replace(weight=side.weight * share) for side in sides]
     terms = x, options, executor, init, rules, loss, tensor.nnz
     return CoupledAls(*terms, sides=lay_out_sides(x, sides, options, work)) if sides else Als(*terms)
-
-
-def fit(
-    tensor: TensorData,
-    options: CpOptions,
-    work: Workspace,
-    init: WarmStart | None,
-    sides: Sequence[SideMatrix] = (),
-) -> ModelData:
-    rules, executor = Constraints.of(options, tensor.modes), work.executor
-    warnings, held_out = (
-        rules.check_start(options, tensor.modes, init),
-        HeldOut(options.holdout, options.seed),
-    )
-    training = held_out.training(tensor, executor)
-    loop = _loop(training, options, work, init, sides)
-    with loop.x.plan.holding.recycling(executor.resources):
-        outcome, scale = iterate(loop, options, work), loop.x.scale
-    grams, verdict = (
-        loop.verdict(outcome.results) if isinstance(loop, Apr) else (outcome.results["grams"], {})
-    )
-    side_scales = [side.y.scale for side in loop.sides] if isinstance(loop, CoupledAls) else []
-    if isinstance(loop, Als) and isinstance(loop.loss, ObservedCells):
-        verdict = {"observed": training.nnz, "observed_mean": loop.loss.mean / scale}
-    del loop
-    grams = gather(grams, executor)
-    weights, factors, congruence = canonical(outcome.results["factors"], grams, executor, rules.keep_signs)
-    of_sides = side_factors(sides, side_scales, outcome.results, grams, factors, work)
-    del outcome.results["factors"]
-    ids, lineage = _lineage(init, rules, factors, grams, executor)
-    delivered = work.deliver_factors(factors)
-    verdict |= held_out.scores(tensor, weights / scale, delivered, executor)
-    remedy = "lower the rank or l1" if options.l1 else "lower the rank"
-    return ModelData(
-        "cp",
-        tensor.modes,
-        delivered,
-        {"weights": weights / scale, "component_ids": ids},
-        outcome.history,
-        outcome.metrics | verdict | lineage,
-        warnings + diagnose(weights, congruence, ids, dead_remedy=remedy),
-        sides=of_sides,
-    )
 
 
 def _lineage(
@@ -153,34 +95,96 @@ def _lineage(
     return lineage_of(init, factors, executor)
 
 
-def transform(
-    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[RowSelection | None], work: Workspace
-) -> np.ndarray:
-    """The best rows of factor `mode` for the slices of `tensor`, with the rest of the model fixed.
+class CpSolver(Solver[CpOptions]):
+    def check(self, tensor: TensorData, options: CpOptions) -> None:
+        self.demands(tensor, options)
 
-    `aligned` holds the other factors in the order of `tensor`'s modes and labels, and None for the new one.
-    """
-    _check(tensor)
-    weights, executor = model.arrays["weights"], work.executor
-    if not tensor.norm:
-        return np.zeros((tensor.shape[mode], len(weights)))
-    kept = {name: own for name, own in model.options.items() if name in CpOptions.model_fields}
-    options = CpOptions.parse(kept | {"rank": len(weights)})
-    x = lay_out(tensor, _demands(tensor, options, "float64"), work)
-    factors = [
-        None if rows is None else axis.from_array(rows) for axis, rows in zip(x.axes, aligned, strict=True)
-    ]
-    if options.loss == "poisson":
-        Counts.of(tensor, executor)
-        rows = poisson_rows(x, model, factors, mode, executor)
-    else:
-        facts, shape = model.metrics, tuple(own.length for own in model.modes)
-        ridge = facts.get("ridge", options.ridge or 0.0)
-        observed, mean = facts.get("observed", prod(shape)), facts.get("observed_mean", 0.0) * x.scale
-        loss = (
-            ObservedCells(ridge, shape, observed, mean)
-            if completes(tensor, options)
-            else AllCells(ridge, observed / prod(shape))
+    def demands(self, tensor: TensorData, options: CpOptions) -> Demands:
+        _check(tensor)
+        if Constraints.of(options, tensor.modes).fixed and options.init is None:
+            raise InputError("fixed modes take their rows from a model: give init")
+        if options.holdout and not completes(tensor, options):
+            raise InputError(
+                "holdout is for completion, but this tensor's absent entries are zero: add complete"
+            )
+        if options.orthogonal and completes(tensor, options):
+            raise InputError("completion cannot keep a mode orthogonal")
+        if options.solver == "accelerated" and completes(tensor, options):
+            raise InputError("the accelerated solver reads an absent entry as zero, but these are unobserved")
+        # The best start so far is kept, and so are the sweep before last and a trial step beyond it.
+        copies = Demands.copies + (options.starts > 1) + 2 * options.extrapolate + (options.init is not None)
+        return _demands(tensor, options, options.dtype, copies + (options.loss == "poisson"))
+
+    def fit(
+        self,
+        tensor: TensorData,
+        options: CpOptions,
+        work: Workspace,
+        init: WarmStart | None,
+        sides: Sequence[SideMatrix] = (),
+    ) -> ModelData:
+        rules, executor = Constraints.of(options, tensor.modes), work.executor
+        warnings, held_out = (
+            rules.check_start(options, tensor.modes, init),
+            HeldOut(options.holdout, options.seed),
         )
-        rows = least_squares_rows(x, model, options, loss, factors, mode, executor)
-    return np.array(gather(rows.scaled(reciprocal(weights * x.scale)), executor))
+        training = held_out.training(tensor, executor)
+        loop = _loop(training, options, work, init, sides)
+        with loop.x.plan.holding.recycling(executor.resources):
+            outcome, scale = iterate(loop, options, work), loop.x.scale
+        grams, verdict = (
+            loop.verdict(outcome.results) if isinstance(loop, Apr) else (outcome.results["grams"], {})
+        )
+        side_scales = [side.y.scale for side in loop.sides] if isinstance(loop, CoupledAls) else []
+        if isinstance(loop, Als) and isinstance(loop.loss, ObservedCells):
+            verdict = {"observed": training.nnz, "observed_mean": loop.loss.mean / scale}
+        del loop
+        grams = gather(grams, executor)
+        weights, factors, congruence = canonical(
+            outcome.results["factors"], grams, executor, rules.keep_signs
+        )
+        of_sides = side_factors(sides, side_scales, outcome.results, grams, factors, work)
+        del outcome.results["factors"]
+        ids, lineage = _lineage(init, rules, factors, grams, executor)
+        delivered = work.deliver_factors(factors)
+        verdict |= held_out.scores(tensor, weights / scale, delivered, executor)
+        remedy = "lower the rank or l1" if options.l1 else "lower the rank"
+        return ModelData(
+            "cp",
+            tensor.modes,
+            delivered,
+            {"weights": weights / scale, "component_ids": ids},
+            outcome.history,
+            outcome.metrics | verdict | lineage,
+            warnings + diagnose(weights, congruence, ids, dead_remedy=remedy),
+            sides=of_sides,
+        )
+
+    def transform(
+        self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
+    ) -> np.ndarray:
+        _check(tensor)
+        weights, executor = model.arrays["weights"], work.executor
+        if not tensor.norm:
+            return np.zeros((tensor.shape[mode], len(weights)))
+        kept = {name: own for name, own in model.options.items() if name in CpOptions.model_fields}
+        options = CpOptions.parse(kept | {"rank": len(weights)})
+        x = lay_out(tensor, _demands(tensor, options, "float64"), work)
+        factors = [
+            None if rows is None else axis.from_array(rows)
+            for axis, rows in zip(x.axes, aligned, strict=True)
+        ]
+        if options.loss == "poisson":
+            Counts.of(tensor, executor)
+            rows = poisson_rows(x, model, factors, mode, executor)
+        else:
+            facts, shape = model.metrics, tuple(own.length for own in model.modes)
+            ridge = facts.get("ridge", options.ridge or 0.0)
+            observed, mean = facts.get("observed", prod(shape)), facts.get("observed_mean", 0.0) * x.scale
+            loss = (
+                ObservedCells(ridge, shape, observed, mean)
+                if completes(tensor, options)
+                else AllCells(ridge, observed / prod(shape))
+            )
+            rows = least_squares_rows(x, model, options, loss, factors, mode, executor)
+        return np.array(gather(rows.scaled(reciprocal(weights * x.scale)), executor))

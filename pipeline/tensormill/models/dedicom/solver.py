@@ -16,34 +16,22 @@ from tensormill.engine.fitting.loop import gather, iterate
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.plan import SliceDemands
 from tensormill.models.dedicom.asalsan import Asalsan
+from tensormill.models.dedicom.counted_traffic import with_counts
 from tensormill.models.dedicom.form import cancelling_flows, canonical, lone_roles
 from tensormill.models.dedicom.penalty import strength_for
 from tensormill.models.dedicom.projection import transform
 from tensormill.models.dedicom.square import check_square, observed_part
 from tensormill.models.shared.kruskal import diagnose
+from tensormill.models.shared.solver import Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.dedicom import DedicomOptions
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
-__all__ = ["demands", "fit", "transform"]
-
-REVISION = 2
-"""Of the objective and the state. A checkpoint of another is not resumed."""
-
 _FEWEST_STARTS, _MOST_STARTS = 4, 32
 _SEARCH_WORK = 2.5e7
 _LEAST_TURN_WORK = 4e6
-
-
-def demands(tensor: TensorData, options: DedicomOptions) -> SliceDemands:
-    check_square(tensor)
-    if options.rank > tensor.shape[0]:
-        raise InputError(
-            f"the rank, {options.rank:,}, is more than the {tensor.shape[0]:,} rows of {tensor.modes[0].name}"
-        )
-    return SliceDemands(options.rank, options.dtype, copies=4)
 
 
 def default_starts(tensor: TensorData, rank: int) -> int:
@@ -58,44 +46,61 @@ def _filled_slices(x: SliceBlocks, options: DedicomOptions, executor: Executor) 
     return int(gather(x.compressed(probe), executor).any(axis=(1, 2)).sum())
 
 
-def fit(tensor: TensorData, options: DedicomOptions, work: Workspace, init: WarmStart | None) -> ModelData:
-    executor = work.executor
-    observed, skips_diagonal = observed_part(tensor, options.diagonal, executor)
-    x = lay_out_slices(observed, demands(tensor, options), work)
-    starts = options.starts or (1 if init else default_starts(tensor, options.rank))
-    # Around a list or a mailbox's owner all groups overlap, and free roles would cancel one another.
-    nonnegative = (
-        tensor.recipe.get("reader") == "mail" if options.nonnegative is None else options.nonnegative
-    )
-    options = options.model_copy(update={"starts": starts, "nonnegative": nonnegative})
-    noise = 1e-14 if options.dtype == "float64" else 1e-9
-    turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz
-    strength = strength_for(_filled_slices(x, options, executor))
-    algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work, strength)
-    outcome = iterate(algorithm, options, work, prune=True)
-    results = [outcome.results[name] for name in algorithm.results[1:]]
-    flow, activity, (_, excess), penalty = gather(results, executor)
-    unpenalised = outcome.metrics["objective"] / (1 + penalty / x.norm**2)
-    error = math.sqrt(max(0.0, unpenalised - excess / x.norm**2))
-    roles = outcome.results.pop("roles")
-    form = canonical(roles, flow / x.scale, activity, executor, nonnegative, skips_diagonal)
-    factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
-    del x, algorithm, roles
-    ids, lineage = lineage_of(init, factors, executor)
-    warnings = diagnose(form.sizes, form.congruence, ids, "fit with --nonnegative")
-    warnings = warnings or cancelling_flows(form, observed.norm)
-    return ModelData(
-        "dedicom",
-        tensor.modes,
-        work.deliver_factors(factors),
-        {"weights": form.weights, "component_ids": ids, "flow": form.flow, "traffic": form.traffic},
-        outcome.history,
-        outcome.metrics
-        | lineage
-        | {
-            "relative_error": error,
-            "diagonal": "skip" if skips_diagonal else "fit",
-            "nonnegative": nonnegative,
-        },
-        warnings + (lone_roles(form, ids, executor) if skips_diagonal else []),
-    )
+class DedicomSolver(Solver[DedicomOptions]):
+    revision = 2
+    finish, transform = staticmethod(with_counts), staticmethod(transform)
+
+    def check(self, tensor: TensorData, options: DedicomOptions) -> None:
+        self.demands(tensor, options)
+
+    def demands(self, tensor: TensorData, options: DedicomOptions) -> SliceDemands:
+        check_square(tensor)
+        if options.rank > (mode := tensor.modes[0]).length:
+            raise InputError(
+                f"the rank, {options.rank:,}, is more than the {mode.length:,} rows of {mode.name}"
+            )
+        return SliceDemands(options.rank, options.dtype, copies=4)
+
+    def fit(
+        self, tensor: TensorData, options: DedicomOptions, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        executor = work.executor
+        observed, skips_diagonal = observed_part(tensor, options.diagonal, executor)
+        x = lay_out_slices(observed, self.demands(tensor, options), work)
+        starts = options.starts or (1 if init else default_starts(tensor, options.rank))
+        # Around a list or a mailbox's owner all groups overlap, and free roles would cancel one another.
+        nonnegative = (
+            tensor.recipe.get("reader") == "mail" if options.nonnegative is None else options.nonnegative
+        )
+        options = options.model_copy(update={"starts": starts, "nonnegative": nonnegative})
+        noise = 1e-14 if options.dtype == "float64" else 1e-9
+        turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz
+        strength = strength_for(_filled_slices(x, options, executor))
+        algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work, strength)
+        outcome = iterate(algorithm, options, work, prune=True)
+        results = [outcome.results[name] for name in algorithm.results[1:]]
+        flow, activity, (_, excess), penalty = gather(results, executor)
+        unpenalised = outcome.metrics["objective"] / (1 + penalty / x.norm**2)
+        error = math.sqrt(max(0.0, unpenalised - excess / x.norm**2))
+        roles = outcome.results.pop("roles")
+        form = canonical(roles, flow / x.scale, activity, executor, nonnegative, skips_diagonal)
+        factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
+        del x, algorithm, roles
+        ids, lineage = lineage_of(init, factors, executor)
+        warnings = diagnose(form.sizes, form.congruence, ids, "fit with --nonnegative")
+        warnings = warnings or cancelling_flows(form, observed.norm)
+        return ModelData(
+            "dedicom",
+            tensor.modes,
+            work.deliver_factors(factors),
+            {"weights": form.weights, "component_ids": ids, "flow": form.flow, "traffic": form.traffic},
+            outcome.history,
+            outcome.metrics
+            | lineage
+            | {
+                "relative_error": error,
+                "diagonal": "skip" if skips_diagonal else "fit",
+                "nonnegative": nonnegative,
+            },
+            warnings + (lone_roles(form, ids, executor) if skips_diagonal else []),
+        )

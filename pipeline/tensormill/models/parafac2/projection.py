@@ -1,7 +1,5 @@
 """New slices, or new columns, against a PARAFAC2 or Tucker1 model that stays fixed."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from tensormill.engine.arrays.panels import Panels
@@ -14,16 +12,16 @@ from tensormill.models.parafac2.bases import Projected
 from tensormill.models.parafac2.slicing import check_slices
 from tensormill.models.shared.algebra import gram_of, reciprocal
 from tensormill.models.shared.least_squares import constant, settled, solved
-from tensormill.store.arrays import RowSelection
+from tensormill.models.shared.solver import Aligned
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import COLUMN, SLICE
 from tensormill.store.tensors import TensorData
 
 
-def transform(
-    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[RowSelection | None], work: Workspace
+def new_rows(
+    model: ModelData, h: np.ndarray | None, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
 ) -> np.ndarray:
-    """Rows of W for new slices, or of V for new columns. `aligned` has the factors that they need."""
+    """Return rows of W for new slices, or of V for new columns. Without an `h`, the model is Tucker1."""
     check_slices(tensor)
     weights = model.arrays["weights"]
     if not tensor.norm:
@@ -33,15 +31,16 @@ def transform(
         None if own is None else axis.from_array(own) for axis, own in zip(x.axes, aligned, strict=True)
     )
     if u and w:
-        rows = _columns(x, model, u, w, work.executor)
+        rows = _columns(x, model, np.eye(u.width) if h is None else h, u, w, work.executor)
     else:
         assert v
-        rows = _slices(x, model, v, work.executor)
+        rows = _slices(x, model, h, v, work.executor)
     return np.array(gather(rows.scaled(reciprocal(weights * x.scale)), work.executor))
 
 
-def _columns(x: RaggedBlocks, model: ModelData, u: Panels, w: Panels, executor: Executor) -> Panels:
-    h = model.arrays.get("h", np.eye(u.width))
+def _columns(
+    x: RaggedBlocks, model: ModelData, h: np.ndarray, u: Panels, w: Panels, executor: Executor
+) -> Panels:
     product = x.mttkrp([x.times_slices(u @ h, w), None], COLUMN)
     grams, nonnegative = [h.T @ h, gram_of(model.factors[SLICE])], model.options.get("nonnegative", False)
     executor.compute(product.parts, "projecting")
@@ -49,11 +48,11 @@ def _columns(x: RaggedBlocks, model: ModelData, u: Panels, w: Panels, executor: 
     return settled(lambda v: solved(v, product, grams, nonnegative), start, executor)
 
 
-def _slices(x: RaggedBlocks, model: ModelData, v: Panels, executor: Executor) -> Panels:
+def _slices(x: RaggedBlocks, model: ModelData, h: np.ndarray | None, v: Panels, executor: Executor) -> Panels:
     projected = Projected.of(x, v)
-    if model.model == "tucker1":
+    if h is None:
         return x.squares(projected.product).map(np.sqrt)
-    h, nonnegative = model.arrays["h"], model.options["nonnegative"]
+    nonnegative = model.options["nonnegative"]
     grams = [h.T @ h, gram_of(model.factors[COLUMN])]
     executor.compute(projected.roots, "projecting")
     start = constant(x.axes[SLICE], model.arrays["weights"] / model.arrays["weights"][0])

@@ -29,6 +29,7 @@ from tensormill.models.parafac2.bases import Projected
 from tensormill.models.shared.kruskal import canonical, diagnose, leading_signs, metrics, unit_columns
 from tensormill.models.shared.least_squares import constant, inverse, objective_noise, solved
 from tensormill.models.shared.rotation import varimax
+from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.models.svd import solver as svd
 from tensormill.spec.options.parafac2 import Parafac2Options
@@ -40,8 +41,6 @@ _PLAIN_SWEEPS = 2
 _VARIMAX_STEPS = 15
 _TOL, _PARALLEL_TOL = 1e-6, 1e-3
 """On text, later sweeps gain next to nothing by making H ill-conditioned, which harms retrieval."""
-
-cut, transform = slicing.sliced, projection.transform
 
 
 def _beyond(new: np.ndarray, old: np.ndarray, jump: float) -> np.ndarray:
@@ -121,37 +120,48 @@ def _warm(init: WarmStart, v: Panels, w: Panels) -> tuple[Panels, Panels, np.nda
     return v, unit_columns(w), h
 
 
-def demands(tensor: TensorData, options: Parafac2Options) -> Demands:
-    starting = svd.demands(stacked(tensor), options)
-    return Demands(options.rank, options.dtype, copies=max(starting.copies, 4 + (options.starts > 1)))
+class Parafac2Solver(Solver[Parafac2Options]):
+    cut = staticmethod(slicing.sliced)
 
+    def demands(self, tensor: TensorData, options: Parafac2Options) -> Demands:
+        starting = svd.SvdSolver().demands(stacked(tensor), options)
+        return Demands(options.rank, options.dtype, copies=max(starting.copies, 4 + (options.starts > 1)))
 
-def fit(tensor: TensorData, options: Parafac2Options, work: Workspace, init: WarmStart | None) -> ModelData:
-    if options.tol is None:
-        options = options.model_copy(update={"tol": _PARALLEL_TOL if tensor.recipe.get("parallel") else _TOL})
-    x, executor = lay_out_ragged(tensor, demands(tensor, options), work), work.executor
-    noise = objective_noise(options.dtype)
-    outcome = iterate(DirectFit(x, options, executor, init, noise), options, work)
-    found = [outcome.results.pop(name) for name in ("v", "w")]
-    whole = Axis((0, options.rank), (None,), "float64", shares_memory=False)
-    found.append(whole.from_array(gather(outcome.results["h"], executor)))
-    grams = gather([own.gram() for own in found], executor)
-    weights, (v, w, unit), congruence = canonical(found, grams, executor)
-    del found
-    # Any rotation of H can pass to the bases. The symmetric H leaves each U_k nearest to U_k H.
-    _, values, vectors = np.linalg.svd(gather(unit, executor))
-    h = vectors.T * values @ vectors * (weights > 0)
-    bases = Projected.of(x, v).bases(h * weights, w)
-    u, overlaps = bases.times(np.eye(options.rank), None), bases.overlaps(h * weights, w)
-    sums, v_gram = executor.fetch(overlaps, v.gram(), keep=nodes_of([u, v, w]))
-    error = metrics(x.norm, 0.0, sums[-1], sums[:-1], v_gram)["relative_error"]
-    ids, lineage = lineage_of(init and _shared(init), [v, w], executor)
-    return ModelData(
-        "parafac2",
-        tensor.modes,
-        work.deliver_factors((u, v, w)),
-        {"weights": weights / x.scale, "h": h, "component_ids": ids},
-        outcome.history,
-        outcome.metrics | lineage | {"relative_error": error},
-        diagnose(weights, congruence, ids),
-    )
+    def fit(
+        self, tensor: TensorData, options: Parafac2Options, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        if options.tol is None:
+            options = options.model_copy(
+                update={"tol": _PARALLEL_TOL if tensor.recipe.get("parallel") else _TOL}
+            )
+        x, executor = lay_out_ragged(tensor, self.demands(tensor, options), work), work.executor
+        noise = objective_noise(options.dtype)
+        outcome = iterate(DirectFit(x, options, executor, init, noise), options, work)
+        found = [outcome.results.pop(name) for name in ("v", "w")]
+        whole = Axis((0, options.rank), (None,), "float64", shares_memory=False)
+        found.append(whole.from_array(gather(outcome.results["h"], executor)))
+        grams = gather([own.gram() for own in found], executor)
+        weights, (v, w, unit), congruence = canonical(found, grams, executor)
+        del found
+        # Any rotation of H can pass to the bases. The symmetric H leaves each U_k nearest to U_k H.
+        _, values, vectors = np.linalg.svd(gather(unit, executor))
+        h = vectors.T * values @ vectors * (weights > 0)
+        bases = Projected.of(x, v).bases(h * weights, w)
+        u, overlaps = bases.times(np.eye(options.rank), None), bases.overlaps(h * weights, w)
+        sums, v_gram = executor.fetch(overlaps, v.gram(), keep=nodes_of([u, v, w]))
+        error = metrics(x.norm, 0.0, sums[-1], sums[:-1], v_gram)["relative_error"]
+        ids, lineage = lineage_of(init and _shared(init), [v, w], executor)
+        return ModelData(
+            "parafac2",
+            tensor.modes,
+            work.deliver_factors((u, v, w)),
+            {"weights": weights / x.scale, "h": h, "component_ids": ids},
+            outcome.history,
+            outcome.metrics | lineage | {"relative_error": error},
+            diagnose(weights, congruence, ids),
+        )
+
+    def transform(
+        self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
+    ) -> np.ndarray:
+        return projection.new_rows(model, model.arrays["h"], tensor, mode, aligned, work)

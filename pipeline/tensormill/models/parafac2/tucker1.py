@@ -15,6 +15,7 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.models.parafac2 import projection, slicing
 from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.models.svd import solver as svd
 from tensormill.spec.options.parafac2 import Tucker1Options
@@ -22,26 +23,33 @@ from tensormill.store.models import ModelData
 from tensormill.store.ragged import COLUMN, SLICE, stacked
 from tensormill.store.tensors import TensorData
 
-cut, transform = slicing.sliced, projection.transform
 
+class Tucker1Solver(Solver[Tucker1Options]):
+    cut = staticmethod(slicing.sliced)
 
-def demands(tensor: TensorData, options: Tucker1Options) -> Demands:
-    return svd.demands(stacked(tensor), options)
+    def demands(self, tensor: TensorData, options: Tucker1Options) -> Demands:
+        return svd.SvdSolver().demands(stacked(tensor), options)
 
+    def fit(
+        self, tensor: TensorData, options: Tucker1Options, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        x = lay_out_ragged(tensor, self.demands(tensor, options), work)
+        values, (u, v), outcome = svd.decompose(x.matrix, options, work, init)
+        w = x.squares(u).map(np.sqrt)
+        factors = (x.times_slices(u, w.map(reciprocal)), v, w)
+        shared = init and replace(init, factors=init.factors[COLUMN:SLICE])
+        ids, lineage = lineage_of(shared, [v], work.executor)
+        return ModelData(
+            "tucker1",
+            tensor.modes,
+            work.deliver_factors(factors),
+            {"weights": values, "component_ids": ids},
+            outcome.history,
+            outcome.metrics | lineage,
+            svd.rank_warnings(values),
+        )
 
-def fit(tensor: TensorData, options: Tucker1Options, work: Workspace, init: WarmStart | None) -> ModelData:
-    x = lay_out_ragged(tensor, demands(tensor, options), work)
-    values, (u, v), outcome = svd.decompose(x.matrix, options, work, init)
-    w = x.squares(u).map(np.sqrt)
-    factors = (x.times_slices(u, w.map(reciprocal)), v, w)
-    shared = init and replace(init, factors=init.factors[COLUMN:SLICE])
-    ids, lineage = lineage_of(shared, [v], work.executor)
-    return ModelData(
-        "tucker1",
-        tensor.modes,
-        work.deliver_factors(factors),
-        {"weights": values, "component_ids": ids},
-        outcome.history,
-        outcome.metrics | lineage,
-        svd.rank_warnings(values),
-    )
+    def transform(
+        self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
+    ) -> np.ndarray:
+        return projection.new_rows(model, None, tensor, mode, aligned, work)

@@ -115,10 +115,6 @@ def _same_rows(known: Mode, wanted: Mode) -> bool:
 
 
 def warm_start(model: ModelData, tensor: TensorData) -> WarmStart:
-    if model.model == "collection":
-        raise InputError("a collection cannot start a fit: give the model that indexed it")
-    if model.model == "communities":
-        raise InputError("a model of communities cannot start a fit: its factors are shares, not loadings")
     factors, shared, modes = [], False, tensor.modes
     has_new_data = model.input.get("fingerprint") not in (None, tensor.fingerprint)
     for place, (mode, at) in enumerate(zip(modes, counterparts(model, modes), strict=True)):

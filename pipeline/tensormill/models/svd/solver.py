@@ -7,8 +7,6 @@ back, which leaves exact zeros for empty rows. A sweep reads the nonzeros twice 
 basis holds 2 x rank vectors of the shorter side, and the longer side is held only at the end.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from tensormill.engine.arrays.bases import Basis
@@ -23,35 +21,15 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.kruskal import in_order
+from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.models.svd.lanczos import ROUNDING, Lanczos, Sizes, short_mode
 from tensormill.recipes.unfolding import as_matrix
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.svd import SvdOptions
-from tensormill.store.arrays import RowSelection
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
-
-
-def prepare(tensor: TensorData, options: SvdOptions, executor: Executor) -> TensorData:
-    return as_matrix(tensor, options.unfold, executor)
-
-
-def demands(matrix: TensorData, options: FitOptions) -> Demands:
-    matrix.refuse_unobserved("an SVD")
-    (short, long), rank, sizes = sorted(matrix.shape), options.rank, Sizes.of(options.rank)
-    if rank > short:
-        raise InputError(
-            f"a {' x '.join(f'{own:,}' for own in matrix.shape)} matrix has a rank of at most {short:,}"
-        )
-    # The engine adds the long side's product to these.
-    iterating = (
-        sizes.basis + sizes.kept + 4 * sizes.block + rank * (options.starts > 1)
-    ) / rank * short - long
-    copies = max(iterating, long + 3 * short) / (long + short)
-    passes = (sizes.basis - sizes.kept) // sizes.block
-    return Demands(sizes.block, options.dtype, products_only=True, copies=copies, rank=rank, passes=passes)
 
 
 def _scaled_left_vectors(matrix: np.ndarray) -> np.ndarray:
@@ -105,29 +83,53 @@ def rank_warnings(values: np.ndarray) -> list[str]:
     return [f"the matrix has rank {rank:,}, so the other components are zero"] * bool(rank < len(values))
 
 
-def fit(matrix: TensorData, options: SvdOptions, work: Workspace, init: WarmStart | None) -> ModelData:
-    values, factors, outcome = decompose(lay_out(matrix, demands(matrix, options), work), options, work, init)
-    ids, lineage = lineage_of(init, factors, work.executor)
-    return ModelData(
-        "svd",
-        matrix.modes,
-        work.deliver_factors(factors),
-        {"weights": values, "component_ids": ids},
-        outcome.history,
-        outcome.metrics | lineage,
-        rank_warnings(values),
-    )
+class SvdSolver(Solver[SvdOptions]):
+    def prepare(self, tensor: TensorData, options: SvdOptions, executor: Executor) -> TensorData:
+        return as_matrix(tensor, options.unfold, executor)
 
+    def demands(self, matrix: TensorData, options: FitOptions) -> Demands:
+        matrix.refuse_unobserved("an SVD")
+        (short, long), rank, sizes = sorted(matrix.shape), options.rank, Sizes.of(options.rank)
+        if rank > short:
+            raise InputError(
+                f"a {' x '.join(f'{own:,}' for own in matrix.shape)} matrix has a rank of at most {short:,}"
+            )
+        # The engine adds the long side's product to these.
+        iterating = (
+            sizes.basis + sizes.kept + 4 * sizes.block + rank * (options.starts > 1)
+        ) / rank * short - long
+        copies = max(iterating, long + 3 * short) / (long + short)
+        passes = (sizes.basis - sizes.kept) // sizes.block
+        return Demands(
+            sizes.block, options.dtype, products_only=True, copies=copies, rank=rank, passes=passes
+        )
 
-def transform(
-    model: ModelData, matrix: TensorData, mode: int, aligned: Sequence[RowSelection | None], work: Workspace
-) -> np.ndarray:
-    """Fold in new rows or columns: X V / sigma, or X'U / sigma."""
-    matrix.refuse_unobserved("an SVD")
-    values, new = model.arrays["weights"], [rows is None for rows in aligned].index(True)
-    if not matrix.norm:
-        return np.zeros((matrix.shape[new], len(values)))
-    x, known = lay_out(matrix, Demands(len(values)), work), aligned[1 - new]
-    assert known is not None
-    folded = x.times(x.axes[1 - new].from_array(known), new).scaled(reciprocal(values * x.scale))
-    return np.array(gather(folded, work.executor))
+    def fit(
+        self, matrix: TensorData, options: SvdOptions, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        values, factors, outcome = decompose(
+            lay_out(matrix, self.demands(matrix, options), work), options, work, init
+        )
+        ids, lineage = lineage_of(init, factors, work.executor)
+        return ModelData(
+            "svd",
+            matrix.modes,
+            work.deliver_factors(factors),
+            {"weights": values, "component_ids": ids},
+            outcome.history,
+            outcome.metrics | lineage,
+            rank_warnings(values),
+        )
+
+    def transform(
+        self, model: ModelData, matrix: TensorData, mode: int, aligned: Aligned, work: Workspace
+    ) -> np.ndarray:
+        """Fold in new rows or columns: X V / sigma, or X'U / sigma."""
+        matrix.refuse_unobserved("an SVD")
+        values, new = model.arrays["weights"], [rows is None for rows in aligned].index(True)
+        if not matrix.norm:
+            return np.zeros((matrix.shape[new], len(values)))
+        x, known = lay_out(matrix, Demands(len(values)), work), aligned[1 - new]
+        assert known is not None
+        folded = x.times(x.axes[1 - new].from_array(known), new).scaled(reciprocal(values * x.scale))
+        return np.array(gather(folded, work.executor))

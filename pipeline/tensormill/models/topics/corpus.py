@@ -22,10 +22,6 @@ from tensormill.store.tensors import Measure, Partition, TensorData
 TERMS, DOCUMENTS = 0, 1
 
 
-def prepare(tensor: TensorData, options: TopicOptions, executor: Executor) -> TensorData:
-    return as_counts(tensor, executor, may_be_fractions=options.weighting != "none")
-
-
 def as_counts(tensor: TensorData, executor: Executor, *, may_be_fractions: bool = False) -> TensorData:
     """Its summary gains the number of `tokens`, and the uses of the `commonest` term."""
     names = [mode.name.casefold() for mode in tensor.modes]

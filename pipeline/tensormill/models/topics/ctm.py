@@ -35,40 +35,21 @@ from tensormill.models.topics.corpus import (
     TERMS,
     document_demands,
     lay_out_documents,
-    prepare,
     training,
 )
 from tensormill.models.topics.lda import starting_topics
 from tensormill.models.topics.priors import given_topics
-from tensormill.models.topics.results import largest_first, topic_model, transform_with
 from tensormill.models.topics.scores import Infer
+from tensormill.models.topics.solver import TopicSolver, largest_first, topic_model
 from tensormill.spec.options.topics import CtmOptions, LdaOptions
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
-
-__all__ = ["correlation_of", "demands", "fit", "inference", "prepare", "transform"]
 
 _SHRINKAGE = 0.05
 """It curbs the variances of rare topics, which otherwise grow with every sweep."""
 _TOKENS_PER_ENTRY = 200
 """In stopping, a larger corpus counts as if it had this many for each entry of the topics."""
 _STEPS_IN_A_SWEEP, _STEPS_TO_SETTLE, _LEAST_GAIN = 4, 300, 1e-3
-
-
-def demands(matrix: TensorData, options: CtmOptions) -> Demands:
-    usual = document_demands(stepped(options.rank), options.dtype)
-    return replace(usual, copies=usual.copies + 3, named_rank=f"{options.rank:,}")
-
-
-def fit(matrix: TensorData, options: CtmOptions, work: Workspace, init: WarmStart | None) -> ModelData:
-    x = lay_out_documents(training(matrix, options, work.executor), demands(matrix, options), work)
-    outcome = iterate(_Em(matrix, x, options, init, work), options, work)
-    counts, normal = gather([outcome.results["counts"], outcome.results["normal"]], work.executor)
-    topics, weights, order = largest_first(counts.astype(options.dtype), options.rank, options.eta)
-    covariance = normal["covariance"][np.ix_(order, order)]
-    arrays = {"weights": weights, "mean": normal["mean"][order], "covariance": covariance}
-    arrays["correlation"] = correlation_of(covariance)
-    return topic_model("ctm", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)
 
 
 def correlation_of(covariance: np.ndarray) -> np.ndarray:
@@ -201,4 +182,21 @@ def _proportions(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
     return np.asarray(softmax(np.where(variances > 0, means + variances / 2, if_empty), axis=1))
 
 
-transform = transform_with(inference)
+class CtmSolver(TopicSolver[CtmOptions]):
+    inference = staticmethod(inference)
+
+    def demands(self, matrix: TensorData, options: CtmOptions) -> Demands:
+        usual = document_demands(stepped(options.rank), options.dtype)
+        return replace(usual, copies=usual.copies + 3, named_rank=f"{options.rank:,}")
+
+    def fit(
+        self, matrix: TensorData, options: CtmOptions, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        x = lay_out_documents(training(matrix, options, work.executor), self.demands(matrix, options), work)
+        outcome = iterate(_Em(matrix, x, options, init, work), options, work)
+        counts, normal = gather([outcome.results["counts"], outcome.results["normal"]], work.executor)
+        topics, weights, order = largest_first(counts.astype(options.dtype), options.rank, options.eta)
+        covariance = normal["covariance"][np.ix_(order, order)]
+        arrays = {"weights": weights, "mean": normal["mean"][order], "covariance": covariance}
+        arrays["correlation"] = correlation_of(covariance)
+        return topic_model("ctm", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)

@@ -31,21 +31,18 @@ from tensormill.models.topics.corpus import (
     TERMS,
     document_demands,
     lay_out_documents,
-    prepare,
     training,
 )
 from tensormill.models.topics.gibbs import Gibbs
 from tensormill.models.topics.merging import merged
 from tensormill.models.topics.priors import broad_priors, given_topics
-from tensormill.models.topics.results import largest_first, topic_model, transform_with
 from tensormill.models.topics.scores import Infer
+from tensormill.models.topics.solver import TopicSolver, largest_first, topic_model
 from tensormill.models.topics.variational import Variational
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.topics import LdaOptions
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
-
-__all__ = ["demands", "fit", "inference", "prepare", "starting_topics", "transform"]
 
 _FEW_TOKENS, _TOKENS_IF_ASKED, _TOKENS_PER_ENTRY = 10**6, 10**8, 20
 _BYTES_PER_TOKEN = 20
@@ -70,27 +67,6 @@ def _is_sampled(matrix: TensorData, options: LdaOptions) -> bool:
 
 def _with_spare(rank: int) -> int:
     return rank + min(rank // 2 + 2, _MOST_SPARE)
-
-
-def demands(matrix: TensorData, options: LdaOptions) -> Demands:
-    is_sampled, is_large = _is_sampled(matrix, options), matrix.summary["commonest"] >= 2**24
-    if is_sampled and is_large and options.dtype == "float32":
-        raise InputError("a term has more tokens than float32 can count: use dtype float64")
-    dtype = options.dtype or ("float32" if is_sampled and not is_large else "float64")
-    labels = math.ceil(_BYTES_PER_TOKEN * matrix.summary["tokens"] / matrix.nnz) * is_sampled
-    wanted = document_demands(stepped(_with_spare(options.rank)), dtype)
-    return replace(wanted, named_rank=f"{options.rank:,}", state_bytes=labels, copies=5 if is_sampled else 8)
-
-
-def fit(matrix: TensorData, options: LdaOptions, work: Workspace, init: WarmStart | None) -> ModelData:
-    x = lay_out_documents(training(matrix, options, work.executor), demands(matrix, options), work)
-    method = _method(matrix, x, options, work, init)
-    if options.tol is None:
-        options = options.model_copy(update={"tol": method.usual_tol})
-    outcome = iterate(method, options, work)
-    topics, arrays, eta = _estimates(outcome.results, work.executor)
-    outcome.metrics |= {"inference": type(method).__name__.lower(), "eta": eta}
-    return topic_model("lda", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)
 
 
 def _method(
@@ -135,7 +111,7 @@ def starting_topics(
     matrix: TensorData, x: StripBlocks, options: LdaOptions, number: int, work: Workspace
 ) -> np.ndarray:
     """The topics after `max_iter` sweeps, for that start of another model."""
-    axes = tuple(replace(axis, dtype=demands(matrix, options).dtype) for axis in x.axes)
+    axes = tuple(replace(axis, dtype=LdaSolver().demands(matrix, options).dtype) for axis in x.axes)
     x = replace(x, plan=replace(x.plan, axes=axes))
     options, work = _before_start(number, options, work)
     outcome = iterate(_method(matrix, x, options, work, None), options, work, stage="finding first topics")
@@ -160,4 +136,28 @@ def _proportions(counts: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     return np.asarray(gamma / gamma.sum(axis=1, keepdims=True))
 
 
-transform = transform_with(inference)
+class LdaSolver(TopicSolver[LdaOptions]):
+    inference = staticmethod(inference)
+
+    def demands(self, matrix: TensorData, options: LdaOptions) -> Demands:
+        is_sampled, is_large = _is_sampled(matrix, options), matrix.summary["commonest"] >= 2**24
+        if is_sampled and is_large and options.dtype == "float32":
+            raise InputError("a term has more tokens than float32 can count: use dtype float64")
+        dtype = options.dtype or ("float32" if is_sampled and not is_large else "float64")
+        labels = math.ceil(_BYTES_PER_TOKEN * matrix.summary["tokens"] / matrix.nnz) * is_sampled
+        wanted = document_demands(stepped(_with_spare(options.rank)), dtype)
+        return replace(
+            wanted, named_rank=f"{options.rank:,}", state_bytes=labels, copies=5 if is_sampled else 8
+        )
+
+    def fit(
+        self, matrix: TensorData, options: LdaOptions, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        x = lay_out_documents(training(matrix, options, work.executor), self.demands(matrix, options), work)
+        method = _method(matrix, x, options, work, init)
+        if options.tol is None:
+            options = options.model_copy(update={"tol": method.usual_tol})
+        outcome = iterate(method, options, work)
+        topics, arrays, eta = _estimates(outcome.results, work.executor)
+        outcome.metrics |= {"inference": type(method).__name__.lower(), "eta": eta}
+        return topic_model("lda", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)

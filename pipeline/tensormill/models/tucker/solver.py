@@ -29,11 +29,11 @@ from tensormill.engine.planning.memory_plan import Demands
 from tensormill.kernels.kronecker import kronecker_product
 from tensormill.models.shared.algebra import gram_inverse, reciprocal, unfolded
 from tensormill.models.shared.kruskal import leading_signs
+from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.models.svd.lanczos import ROUNDING
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.tucker import TuckerOptions
-from tensormill.store.arrays import RowSelection
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import refuse_ragged
 from tensormill.store.tensors import TensorData
@@ -71,11 +71,6 @@ def _demands(shape: Sequence[int], ranks: Sequence[int], dtype: str) -> Demands:
     grams = 3 * max(min(own, length) * own for own, length in zip(widths, shape, strict=True))
     copies = (4 * max(ranks) + grams / sum(shape)) / width
     return Demands(max(ranks), dtype, rank=width, copies=copies, named_rank=",".join(map(str, ranks)))
-
-
-def demands(tensor: TensorData, options: TuckerOptions) -> Demands:
-    _check(tensor)
-    return _demands(tensor.shape, ranks_of(tensor, options.rank), options.dtype)
 
 
 def compressed(x: StripBlocks, factors: Sequence[Panels | None], mode: int) -> Panels:
@@ -163,43 +158,52 @@ def _rotated(core: np.ndarray, factors: list[Panels], executor: Executor) -> np.
     return np.ascontiguousarray(core)
 
 
-def fit(tensor: TensorData, options: TuckerOptions, work: Workspace, init: WarmStart | None) -> ModelData:
-    x, ranks = lay_out(tensor, demands(tensor, options), work), ranks_of(tensor, options.rank)
-    assert isinstance(x, StripBlocks)
-    noise = 1e-14 if options.dtype == "float64" else 1e-7
-    outcome = iterate(Hooi(x, ranks, options.seed, work.executor, init, noise), options, work)
-    factors = outcome.results["factors"]
-    core = _rotated(gather(outcome.results["core"], work.executor).reshape(ranks), factors, work.executor)
-    norms = [np.linalg.norm(unfolded(core, mode), axis=1) for mode in range(core.ndim)]
-    return ModelData(
-        "tucker",
-        tensor.modes,
-        work.deliver_factors(factors),
-        {"weights": max(norms, key=len) / x.scale, "core": core / x.scale},
-        outcome.history,
-        outcome.metrics | {"ranks": ranks},
-        [
-            f"{mode.name} has rank {np.count_nonzero(own):,}, so its other components are zero"
-            for mode, own in zip(tensor.modes, norms, strict=True)
-            if not own.all()
-        ],
-    )
+class TuckerSolver(Solver[TuckerOptions]):
+    def check(self, tensor: TensorData, options: TuckerOptions) -> None:
+        self.demands(tensor, options)
 
+    def demands(self, tensor: TensorData, options: TuckerOptions) -> Demands:
+        _check(tensor)
+        return _demands(tensor.shape, ranks_of(tensor, options.rank), options.dtype)
 
-def transform(
-    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[RowSelection | None], work: Workspace
-) -> np.ndarray:
-    """Least-squares rows of factor `mode` for the slices of `tensor`: Y G_(n)^+."""
-    _check(tensor)
-    core = model.arrays["core"]
-    if not tensor.norm:
-        return np.zeros((tensor.shape[mode], core.shape[mode]))
-    x = lay_out(tensor, _demands(tensor.shape, core.shape, "float64"), work)
-    assert isinstance(x, StripBlocks)
-    factors = [
-        None if own is None else axis.from_array(own) for axis, own in zip(x.axes, aligned, strict=True)
-    ]
-    largest = np.abs(core).max()
-    slices = unfolded(core, mode) / largest
-    solver = slices.T @ gram_inverse(slices @ slices.T) / (largest * x.scale)
-    return np.array(gather(compressed(x, factors, mode).times(solver, len(slices)), work.executor))
+    def fit(
+        self, tensor: TensorData, options: TuckerOptions, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        x, ranks = lay_out(tensor, self.demands(tensor, options), work), ranks_of(tensor, options.rank)
+        assert isinstance(x, StripBlocks)
+        noise = 1e-14 if options.dtype == "float64" else 1e-7
+        outcome = iterate(Hooi(x, ranks, options.seed, work.executor, init, noise), options, work)
+        factors = outcome.results["factors"]
+        core = _rotated(gather(outcome.results["core"], work.executor).reshape(ranks), factors, work.executor)
+        norms = [np.linalg.norm(unfolded(core, mode), axis=1) for mode in range(core.ndim)]
+        return ModelData(
+            "tucker",
+            tensor.modes,
+            work.deliver_factors(factors),
+            {"weights": max(norms, key=len) / x.scale, "core": core / x.scale},
+            outcome.history,
+            outcome.metrics | {"ranks": ranks},
+            [
+                f"{mode.name} has rank {np.count_nonzero(own):,}, so its other components are zero"
+                for mode, own in zip(tensor.modes, norms, strict=True)
+                if not own.all()
+            ],
+        )
+
+    def transform(
+        self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
+    ) -> np.ndarray:
+        """Least-squares rows of factor `mode` for the slices of `tensor`: Y G_(n)^+."""
+        _check(tensor)
+        core = model.arrays["core"]
+        if not tensor.norm:
+            return np.zeros((tensor.shape[mode], core.shape[mode]))
+        x = lay_out(tensor, _demands(tensor.shape, core.shape, "float64"), work)
+        assert isinstance(x, StripBlocks)
+        factors = [
+            None if own is None else axis.from_array(own) for axis, own in zip(x.axes, aligned, strict=True)
+        ]
+        largest = np.abs(core).max()
+        slices = unfolded(core, mode) / largest
+        solver = slices.T @ gram_inverse(slices @ slices.T) / (largest * x.scale)
+        return np.array(gather(compressed(x, factors, mode).times(solver, len(slices)), work.executor))

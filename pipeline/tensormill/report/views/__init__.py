@@ -1,45 +1,21 @@
 """The view of each kind of model. One that has none gets the figures that any model has."""
 
 from collections.abc import Iterator
+from pkgutil import resolve_name
 
 from tensormill.report.figure import Figure
 from tensormill.report.subject import Subject, View
-from tensormill.report.views import (
-    common,
-    communities,
-    cp,
-    dedicom,
-    granger,
-    languages,
-    profiles,
-    svd,
-    topics,
-    tucker,
-)
-from tensormill.report.views import parafac2 as slices
-
-_VIEWS = {
-    "cp": cp.CP,
-    "cmtf": cp.CMTF,
-    "communities": communities.COMMUNITIES,
-    "dedicom": dedicom.DEDICOM,
-    "svd": svd.SVD,
-    "parafac2": slices.PARAFAC2,
-    "tucker1": slices.TUCKER1,
-    "tucker": tucker.TUCKER,
-    "granger": granger.GRANGER,
-    "lda": topics.LDA,
-    "ctm": topics.CTM,
-    "collection": View("Multilingual collection", lambda _: iter(())),
-}
+from tensormill.report.views import common, languages, profiles
+from tensormill.spec.kinds import Kind
+from tensormill.store.models import is_parallel
 
 
-def view_of(kind: str) -> View:
-    return _VIEWS.get(kind) or View(f"Model of kind {kind}", profiles.profiles)
+def view_of(kind: Kind) -> View:
+    return resolve_name(kind.view) if kind.view else View(f"Model of kind {kind.name}", profiles.profiles)
 
 
 def figures_of(subject: Subject) -> Iterator[Figure]:
-    if "language_maps" in subject.model.arrays:
+    if is_parallel(subject.model):
         yield from languages.multilingual(subject)
     yield from subject.view.figures(subject)
     yield common.top_labels(subject)

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.summaries.parts import columns_of, loadings_of
 from tensormill.analysis.summaries.top_labels import items_at
 from tensormill.report.charts.axes import counting, logarithmic
 from tensormill.report.charts.bars import Panel, draw_panels, height_of, room_in
@@ -32,7 +31,7 @@ def top_labels(subject: Subject, modes: Sequence[int] | None = None) -> Figure:
     count, room, by_mode = min(total, _MOST_PANELS // len(modes)), room_in(columns), []
     for at in modes:
         suffix = f" · {short(model.modes[at].name, room - 14)}" * (len(modes) > 1)
-        components = zip(range(count), columns_of(model, at).ids, subject.leaders(at), strict=False)
+        components = zip(range(count), subject.summary.columns(at).ids, subject.leaders(at), strict=False)
         by_mode.append(
             [
                 Panel(
@@ -58,8 +57,8 @@ def top_labels(subject: Subject, modes: Sequence[int] | None = None) -> Figure:
 
 def strengths(subject: Subject, at: int, title: str, caption: str) -> Figure:
     """A short mode's factor as a heat map. Of a long one, the rows that are strongest."""
-    model, ids = subject.model, columns_of(subject.model, at).ids
-    norms = np.concatenate([np.linalg.norm(chunk, axis=1) for _, chunk in loadings_of(model, at)])
+    model, ids = subject.model, subject.summary.columns(at).ids
+    norms = np.concatenate([np.linalg.norm(chunk, axis=1) for _, chunk in subject.summary.loadings(at)])
     rows = np.sort(np.argsort(-norms, kind="stable")[:_MOST_SLICES])
     values = take(model.factors[at], rows)[:, :_MOST_COLUMNS]
     names = brief(items_at(model.modes, at, rows), 28)

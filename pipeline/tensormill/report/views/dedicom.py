@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
+from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.dedicom import asymmetries, borne_out, disagreement, units
-from tensormill.analysis.summaries.parts import loadings_of, shown_weights
 from tensormill.analysis.summaries.top_labels import items_at, largest
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.charts.points import name_points, settle
@@ -34,7 +34,7 @@ def _prepared(model: ModelData) -> ModelData:
     modes = replace(model.modes[0], name="member"), *model.modes[1:]
     factors = *model.factors[:2], *(np.abs(loaded(activity)) for activity in model.factors[2:])
     return replace(
-        model, modes=modes, factors=factors, arrays=model.arrays | {"weights": shown_weights(model)}
+        model, modes=modes, factors=factors, arrays=model.arrays | {"weights": summary_of(model).weights()}
     )
 
 
@@ -120,7 +120,7 @@ def _biplots(subject: Subject) -> Iterator[Figure]:
     model, ids = subject.model, subject.model.component_ids
     if (count := min(len(ids), _MOST_ROLES)) < 2:
         return
-    peaks = np.concatenate([np.abs(chunk[:, :count]).max(axis=1) for _, chunk in loadings_of(model, 0)])
+    peaks = np.concatenate([np.abs(chunk[:, :count]).max(axis=1) for _, chunk in subject.summary.loadings(0)])
     rows = largest(peaks, _MOST_POINTS)
     loadings, names = take(model.factors[0], rows), brief(items_at(model.modes, 0, rows), 22)
     roles = np.abs(loadings).argmax(axis=1)

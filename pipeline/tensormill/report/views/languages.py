@@ -12,7 +12,7 @@ from tensormill.report.embedding import embedded
 from tensormill.report.figure import Figure
 from tensormill.report.names import joined, short
 from tensormill.report.style import FAINT, colour
-from tensormill.report.subject import Subject
+from tensormill.report.subject import Subject, View
 
 _MOST_SCORED, _MOST_MAPPED, _LEAST_MAPPED = 3000, 600, 4
 _MOST_TOPICS = 8
@@ -20,7 +20,7 @@ _MARKERS = "os^DvP<X>"
 
 
 def _source(subject: Subject, documents: int) -> str:
-    if subject.model.model == "collection":
+    if not subject.model.kind.is_fitted:
         total = subject.model.modes[1].length
         return (
             f"a sample of {documents:,} of the {total:,} documents" if documents < total else "the documents"
@@ -94,7 +94,7 @@ def _pairs(subject: Subject, sample: Documents) -> Iterator[Figure]:
         f"Among {_source(subject, len(groups))}, the share that find their own translation. "
         "Over all pairs, P1 is {p1:.3f} and MP5 is {mp5:.3f}.".format(**found.overall())
     )
-    if subject.model.model != "collection":
+    if subject.model.kind.is_fitted:
         caption += " The model has seen these, so for a fair test index other documents and report on those."
     yield Figure("languages", "Finding translations", caption, min(6, 1.4 + 0.38 * len(names)), draw)
 
@@ -106,3 +106,6 @@ def multilingual(subject: Subject) -> Iterator[Figure]:
         return
     yield _map(subject, sample)
     yield from _pairs(subject, sample)
+
+
+COLLECTION = View("Multilingual collection", lambda _: iter(()))

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.summaries.parts import columns_of, has_core, loadings_of
 from tensormill.report.figure import Figure
 from tensormill.report.names import short
 from tensormill.report.style import FAINT, INK, MUTED, colour
@@ -35,15 +34,15 @@ def profile(
     meaning: str = _MEANING,
     marks: Sequence[Mark] = (),
 ) -> Figure:
-    model, timeline, ids = subject.model, subject.timelines[at], columns_of(subject.model, at).ids
+    model, timeline, ids = subject.model, subject.timelines[at], subject.summary.columns(at).ids
     count, number = min(len(ids), _MOST_PROFILES), list(subject.timelines).index(at)
     naming = (
         []
-        if has_core(model)
+        if not subject.summary.modes_share_components
         else [own for own in subject.modes if own not in subject.timelines][:_NAMING_MODES]
     )
     gists = [subject.gists(own, 128 // len(naming) - 8, count) for own in naming]
-    bounds = timeline.envelope(loadings_of(model, at), count)
+    bounds = timeline.envelope(subject.summary.loadings(at), count)
     lows, highs = bounds[0].min(axis=0), bounds[1].max(axis=0)
     spans = np.where(highs > lows, highs - lows, 1) / _CURVE_SHARE
     floors = np.arange(count)[::-1]

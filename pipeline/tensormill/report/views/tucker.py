@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.summaries.parts import columns_of
 from tensormill.report.charts.matrix import colour_key, heat_map
 from tensormill.report.figure import Figure
 from tensormill.report.names import short
@@ -48,7 +47,7 @@ def _weights(subject: Subject) -> Figure:
 
     def draw(canvas: Canvas) -> None:
         for at, axes in enumerate(canvas.subplots(1, len(modes))):
-            plot_weights(axes, *columns_of(subject.model, at)[:2], "component")
+            plot_weights(axes, *subject.summary.columns(at)[:2], "component")
             axes.set_title(short(modes[at].name, 22))
 
     caption = (

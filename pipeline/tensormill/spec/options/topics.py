@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, model_validator
 from tensormill.spec.options.base import AnyCase, ComputeOptions, Text, WriteOptions
 from tensormill.spec.options.fit import FitOptions, dtype_name
 
-TOPIC_MODELS = ("lda", "ctm")
 BayesMethod = Literal["multinomial", "bernoulli", "higher-order"]
 
 

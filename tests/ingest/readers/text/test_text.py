@@ -194,8 +194,8 @@ def zipf_records(count=150, seed=0):
 @pytest.fixture
 def shredded(cut):
     sizes = {
-        ("ingest.text.vocabulary", "RANGE_TERMS"): 90,
-        ("ingest.label_sort", "BUCKET_BYTES"): 8000,
+        ("ingest.readers.text.vocabulary", "RANGE_TERMS"): 90,
+        ("ingest.assembly.label_sort", "BUCKET_BYTES"): 8000,
         ("store.arrays", "_CHUNK_LABELS"): 100,
     }
     cut(32_000, 400, sizes)

@@ -1,13 +1,17 @@
 """From fitted topics to a model, and from a model to the proportions of new documents."""
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TypeVar
 
 import numpy as np
 
 from tensormill.engine.arrays.blocks import StripBlocks
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.loop import Outcome, gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
+from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.models.topics.corpus import (
     DOCUMENTS,
@@ -21,11 +25,11 @@ from tensormill.models.topics.corpus import (
 from tensormill.models.topics.scores import Infer, coherence, completion
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.topics import TopicOptions
-from tensormill.store.arrays import RowSelection
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import Measure, MemoryPartition, TensorData
 
+Topics_contra = TypeVar("Topics_contra", bound=TopicOptions, contravariant=True)
 _ENTRY = Entries(np.zeros((2, 1), np.uint32), np.ones(1))
 _ONE_TOKEN = TensorData((Mode("term", 1), Mode("document", 1)), [MemoryPartition(_ENTRY, Measure.of(_ENTRY))])
 
@@ -79,24 +83,24 @@ def laid_out_for(topics: np.ndarray, matrix: TensorData, work: Workspace) -> Str
     return lay_out_documents(matrix, document_demands(topics.shape[1], topics.dtype.name), work)
 
 
-def transform_with(inference: Callable[[Mapping[str, np.ndarray]], Infer]) -> Callable[..., np.ndarray]:
-    """A model's `transform`, given how its arrays turn documents into proportions."""
+class TopicSolver(Solver[Topics_contra]):
+    @staticmethod
+    @abstractmethod
+    def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
+        """Return how a model with these arrays turns documents into proportions."""
+
+    def prepare(self, tensor: TensorData, options: Topics_contra, executor: Executor) -> TensorData:
+        return as_counts(tensor, executor, may_be_fractions=options.weighting != "none")
 
     def transform(
-        model: ModelData,
-        tensor: TensorData,
-        mode: int,
-        aligned: Sequence[RowSelection | None],
-        work: Workspace,
+        self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
     ) -> np.ndarray:
         if mode != DOCUMENTS:
             raise InputError("a topic model takes new documents, and not new terms")
-        infer, topics = inference(model.arrays), np.asarray(aligned[TERMS])
+        infer, topics = self.inference(model.arrays), np.asarray(aligned[TERMS])
         if not tensor.norm:  # Nothing could be laid out, so one token of an unknown term stands in.
             stand_in = laid_out_for(topics, _ONE_TOKEN, work)
             prior = gather(infer(stand_in, np.zeros_like(topics, shape=(1, topics.shape[1]))), work.executor)
             return np.repeat(prior, tensor.shape[DOCUMENTS], axis=0)
         matrix = as_counts(tensor, work.executor, may_be_fractions="weighting" in model.input)
         return np.array(gather(infer(laid_out_for(topics, matrix, work), topics), work.executor))
-
-    return transform
