@@ -14,6 +14,7 @@ del report
 _NAMES = {
     "Tensor": "api.tensor:Tensor",
     "Model": "api.model:Model",
+    "Result": "api.results:Result",
     "open": "api.opening:open_store",
     "tensor": "api.tensor:as_tensor",
     "model": "api.opening:as_model",

@@ -44,7 +44,7 @@ def test_an_unusable_input_is_named(folder, pattern, message):
 
 def test_a_file_that_appears_during_a_write_is_kept(tmp_path):
     target = tmp_path / "out.csv"
-    with Staged([Location.of(target)]) as staged:
+    with Staged(Location.of(target)) as staged:
         with staged.writing(Location.of(target)) as stream:
             stream.write(b"ours")
         target.write_text("theirs")

@@ -36,7 +36,7 @@ with ExitStack() as stack:
     places = [enter(drafting(at(name), kind, overwrite=True)).scratch for name, kind in stores.items()]
     for place in [*places, enter(scratch_beside(at("scratch/tensormill"))), enter(temporary_folder())]:
         (place / "large").write(b"left")
-    stream = enter(enter(Staged([at("out/monday.csv")])).writing(at("out/monday.csv")))
+    stream = enter(enter(Staged(at("out/monday.csv"))).writing(at("out/monday.csv")))
     stream.write(b"left")
     stream.flush()
     print(flush=True)
@@ -132,7 +132,7 @@ def test_a_lease_without_a_lock_is_kept_fresh(tmp_path, monkeypatch, scheme):
 
 
 def test_two_exports_to_one_folder_leave_each_other_alone():
-    with Staged([target := Location.of("x.csv")]) as staged:
+    with Staged(target := Location.of("x.csv")) as staged:
         with staged.writing(target) as stream:
             stream.write(b"slow")
         tm.export(tm.tensor([[1]]), "x.csv")

@@ -50,7 +50,7 @@ def test_a_file_keeps_its_mode_and_gives_it_to_new_maps(tmp_path, wanted):
 
 def test_nobody_else_can_read_a_file_while_it_is_written(tmp_path):
     tmp_path.chmod(0o755)
-    with Staged([target := Location.of(tmp_path / "x.csv")]) as staged, staged.writing(target):
+    with Staged(target := Location.of(tmp_path / "x.csv")) as staged, staged.writing(target):
         assert readable_by_others(tmp_path) == []
 
 

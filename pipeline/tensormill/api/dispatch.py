@@ -5,24 +5,25 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from tensormill.api.commands.info import describe
+from tensormill.api.commands.show import unsaved
 from tensormill.api.model import Model
+from tensormill.api.outputs import Output
+from tensormill.api.results import Result
 from tensormill.api.runs import Run
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.options.base import Options, Positional, WriteOptions, marked
 from tensormill.spec.options.ingest import ReaderOptions
-from tensormill.spec.options.report import ReportOptions
-from tensormill.spec.options.retrieval import table_format
-from tensormill.spec.options.stores import ExportOptions
 from tensormill.spec.registry import Command
-from tensormill.store.location import Location, PathLike
+from tensormill.store.location import PathLike
 
 
 @hiding_credentials()
 def execute(
     command: Command, source: Any, output: PathLike | None, options: Options, run: Run | None = None
 ) -> Any:
-    """A `Tensor` from an ingest, a `Model` from a fit, and a dict from a dry run or anything else."""
+    """Return a `Tensor` from an ingest, a `Model` from a fit, and a `Result` from anything else."""
     if command.kind:
         return command.load()(command.kind, source, output, options)
     if command.writes is None:
@@ -30,21 +31,25 @@ def execute(
     if output is None:
         if command.needs_output:
             raise InputError(f"{command.name} needs an output")
-        return command.load()(source, None, options, Run())
-    if isinstance(options, ReaderOptions):
-        from tensormill.api.commands.ingest import run_ingest
+        return command.load()(source, None, options)
+    if command.writes == "tensor":
+        from tensormill.api.commands.ingest import ingest
 
-        return run_ingest(command, source, output, options)
-    run = run or Run()
-    if command.writes == "file":
-        from tensormill.api.provenance import check_output
+        assert isinstance(options, ReaderOptions)
+        return ingest(command, source, output, options)
+    if command.writes == "model":
+        return command.load()(source, output, options)
+    assert isinstance(options, WriteOptions)
+    with Output(output, source, options, run) as staged:
+        staged.publish(result := command.load()(source, staged, options))
+    return result
 
-        assert isinstance(options, WriteOptions)
-        target = Location.of(output)
-        if not isinstance(options, ExportOptions | ReportOptions):
-            table_format(target.name)
-        check_output(target, source, options, overwrite=options.overwrite or run.wrote(target))
-    return command.load()(source, output, options, run)
+
+def as_result(returned: Tensor | Model | Result, *, is_stored: bool) -> Result:
+    """Return what the command line prints, and a job records, of what `execute` returned."""
+    if isinstance(returned, Result):
+        return returned
+    return unsaved(returned) if isinstance(returned, Model) and not is_stored else describe(returned)
 
 
 def warnings_of(result: Any) -> list[str]:

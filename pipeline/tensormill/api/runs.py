@@ -1,4 +1,4 @@
-"""The run that an export belongs to."""
+"""The run that an output belongs to."""
 
 import uuid
 from datetime import UTC, datetime

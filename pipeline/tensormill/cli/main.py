@@ -97,12 +97,10 @@ def _command(command: Command) -> click.Command:
         if needs_output and output is None:
             raise click.UsageError("Missing option '--output' / '-o'.")
         with showing_progress(quiet=quiet):
-            from tensormill.api.commands.info import describe
-            from tensormill.api.commands.show import unsaved
-            from tensormill.api.dispatch import execute, warnings_of
+            from tensormill.api.dispatch import as_result, execute, warnings_of
 
             result = execute(command, source, output, options)
-        _print(result if isinstance(result, dict) else (describe if output else unsaved)(result), as_json)
+        _print(as_result(result, is_stored=bool(output)), as_json)
         _warn(warnings_of(result))
 
     many = command.reads == "files"

@@ -12,9 +12,7 @@ from matplotlib.figure import Figure as Canvas
 
 from tensormill.report.style import WIDTH, styled
 from tensormill.spec.errors import TensormillWarning, hiding_credentials
-from tensormill.spec.options.report import image_format
-from tensormill.store.files import Staged, check_target
-from tensormill.store.location import Location, PathLike
+from tensormill.store.location import PathLike
 
 _TITLE_HEIGHT = 0.35
 _NO_METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "png": {"Software": None}}
@@ -31,8 +29,8 @@ class Figure:
     draw: Callable[[Canvas], None]
     table: Sequence[Sequence[str]] = ()
     """Rows that a page lists below it, after their headings."""
-    check_output: Callable[..., None] = check_target
-    """Refuses a file that `save` may not write."""
+    saver: Callable[["Figure", PathLike, bool], None] | None = None
+    """Writes it for `save`. `tm.figures` supplies one that knows which files are its sources."""
 
     def __repr__(self) -> str:
         return f"<Figure {self.name}: {self.title}>"
@@ -76,10 +74,5 @@ class Figure:
     @hiding_credentials()
     def save(self, url: PathLike, *, overwrite: bool = False) -> None:
         """As PNG or SVG, by the name's extension."""
-        target = Location.of(url)
-        self.check_output(target, overwrite=overwrite)
-        image = self.image(image_format(target.name))
-        with Staged([target]) as staged:
-            with staged.writing(target) as stream:
-                stream.write(image)
-            staged.publish(lambda _: overwrite)
+        assert self.saver
+        self.saver(self, url, overwrite)

@@ -8,7 +8,7 @@ import polars as pl
 
 from tensormill.report.views.rank import COLUMNS
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.retrieval import table_format
+from tensormill.spec.options.base import table_format
 from tensormill.store.location import Location
 
 _MOST_BYTES = 1 << 22

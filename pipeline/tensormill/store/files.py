@@ -4,7 +4,7 @@ import fcntl
 import gzip
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, Self
@@ -41,14 +41,14 @@ def digest(file: Location, stop: threading.Event | None = None) -> str:
 
 
 class Staged:
-    """Files of one folder, which no other user can read until `publish`. The first needs the others."""
+    """A file and its companions in one folder, which no other user can read until `publish`."""
 
-    def __init__(self, targets: Sequence[Location]) -> None:
-        self._targets, self._stack = targets, ExitStack()
+    def __init__(self, target: Location) -> None:
+        self._target, self._stack = target, ExitStack()
 
     def __enter__(self) -> Self:
-        scratch = self._stack.enter_context(scratch_beside(self._targets[0], private=True))
-        self._partials = {target: scratch / str(at) for at, target in enumerate(self._targets)}
+        self._scratch = self._stack.enter_context(scratch_beside(self._target, private=True))
+        self._partials = {self._target: self._scratch / "0"}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -57,9 +57,10 @@ class Staged:
     @contextmanager
     def writing(self, target: Location) -> Iterator[Any]:
         """A stream, compressed if the name ends in .gz."""
+        partial = self._partials.setdefault(target, self._scratch / str(len(self._partials)))
         compress = target.name.lower().endswith(".gz")
         with (
-            self._partials[target].create() as raw,
+            partial.create() as raw,
             gzip.GzipFile(target.name, "wb", 4, raw) if compress else nullcontext(raw) as stream,
         ):
             yield stream

@@ -5,10 +5,7 @@ from fnmatch import fnmatch
 
 from tensormill.api.provenance import check_output
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.base import store_options
-from tensormill.spec.options.report import ReportOptions, report_format
-from tensormill.spec.options.retrieval import table_format
-from tensormill.spec.options.stores import ExportOptions, export_format
+from tensormill.spec.options.base import WriteOptions, store_options
 from tensormill.store.generations import Generation, check_writable, is_finished
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
@@ -95,12 +92,8 @@ class _Rehearsal:
             stores = dict.fromkeys(store_options(step.command.options))
             store = None if is_made or not is_finished(Location.of(step.inputs[0])) else step.inputs[0]
             check_output(target, store, options.model_copy(update=stores), overwrite=may_replace)
-        if isinstance(options, ExportOptions):
-            export_format(target.name, options.format, of_model=self._is_model(step.inputs[0]))
-        elif isinstance(options, ReportOptions):
-            report_format(target.name, options.figure)
-        elif step.command.writes == "file":
-            table_format(target.name)
+            assert isinstance(options, WriteOptions)
+            options.output_format(target.name, of_model=self._is_model(step.inputs[0]))
         else:
             check_writable(target, step.command.writes, overwrite=may_replace or step.appends)
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensormill.api.commands.info import describe
-from tensormill.api.commands.show import unsaved
-from tensormill.api.dispatch import execute, warnings_of
+from tensormill.api.dispatch import as_result, execute, warnings_of
 from tensormill.api.opening import open_store
 from tensormill.api.runs import Run
 from tensormill.spec.errors import DamagedStoreError, InputError, RunError, TensormillWarning
@@ -34,6 +33,7 @@ class Outcome:
     status: str
     reason: str | None
     result: dict[str, Any]
+    """A plain dict, since the table of a `Result` would keep its model in memory for the whole run."""
     warnings: list[str]
 
 
@@ -55,8 +55,7 @@ def run_step(job: Location, step: Step, run_id: str, made: Versions, *, force: b
         if step.output is None:
             result = execute(step.command, step.inputs[0], None, step.options)
             _check_kept(paths, made)
-            described = result if isinstance(result, dict) else unsaved(result)
-            return Outcome("done", None, described, warnings_of(result))
+            return Outcome("done", None, dict(as_result(result, is_stored=False)), warnings_of(result))
         with examining(job, step, run_id) as writer:
             _check_kept([*paths, *writer.fingerprint.files], made)
             reason = "it is forced" if force else writer.reason_to_run()
@@ -144,8 +143,7 @@ class Writer(Run):
             result = self._write_store(step, source)
         for place, version in earlier.items() - self.versions.items():
             self._receipts.remove(place, version)
-        described = result if isinstance(result, dict) else describe(result)
-        return Outcome("done", reason, described, warnings_of(result))
+        return Outcome("done", reason, dict(as_result(result, is_stored=True)), warnings_of(result))
 
     def _open(self, role: str) -> Any:
         """An opened store never turns into its successor, as its path may."""

@@ -1,5 +1,6 @@
 """Findings as people read them, with their dates and labels."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,25 @@ import numpy as np
 from tensormill.analysis.anomalies.detection import Finding
 from tensormill.analysis.anomalies.timeline import Timeline
 from tensormill.analysis.summaries.base import summary_of
+from tensormill.analysis.summaries.parts import as_columns
 from tensormill.store.models import ModelData
 
 _LEADING = 0.3
 """A component's labels are those that load at least this share of its first one's loading."""
+_COLUMNS = {
+    "kind": str,
+    "score": float,
+    "time": str,
+    "until": str,
+    "component": int,
+    "from_component": int,
+    "mode": str,
+    "label": str,
+    "usual": float,
+    "found": float,
+    "summary": str,
+    "labels": str,
+}
 
 
 class Describer:
@@ -42,6 +58,14 @@ class Describer:
         }
         row["summary"] = _summary(row)
         return row | ({"where": self._where(finding, labels)} if self._is_mail else {})
+
+    def table(self, findings: Iterable[Finding]) -> dict[str, Any]:
+        rows = [
+            row
+            | {"labels": "; ".join(f"{mode}: {', '.join(labels)}" for mode, labels in row["labels"].items())}
+            for row in map(self.row, findings)
+        ]
+        return as_columns(rows, _COLUMNS)
 
     def _labels(self, finding: Finding) -> dict[str, list[str]]:
         modes = self._model.modes

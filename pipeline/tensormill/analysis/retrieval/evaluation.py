@@ -3,9 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
-from tensormill.ingest.readers.small_files import read_judgements
+import numpy as np
+
+from tensormill.analysis.retrieval.index import Index
+from tensormill.analysis.retrieval.retrieval_scores import measures
+from tensormill.analysis.retrieval.text_space import some_of
+from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.readers.small_files import read_judgements, read_queries
 from tensormill.spec.errors import InputError
+from tensormill.spec.options.retrieval import EvaluateOptions
 
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0+)?")
 
@@ -26,7 +34,7 @@ def _respelt(names: Iterable[str], known: Collection[str]) -> dict[str, str]:
     return spellings
 
 
-def relevant_documents(
+def _relevant(
     path: str, encoding: str, queries: Collection[str], documents: Collection[str]
 ) -> dict[str, dict[str, float]]:
     judged = read_judgements(path, encoding)
@@ -40,3 +48,42 @@ def relevant_documents(
     if not relevant:
         raise InputError(f"{path} judges no document relevant: that takes a relevance above 0")
     return relevant
+
+
+class Scored(NamedTuple):
+    queries: list[str]
+    """The names of those that have judgements."""
+    scores: dict[str, np.ndarray]
+    """By method, queries x `MEASURES`."""
+    unjudged_queries: int
+    missing_queries: list[str]
+    missing_documents: int
+
+
+def score_rankings(index: Index, options: EvaluateOptions, executor: Executor) -> Scored:
+    assert options.queries and options.qrels
+    queries = read_queries(options.queries, options.encoding)
+    rows = index.document_rows
+    relevant = _relevant(options.qrels, options.encoding, queries, rows)
+    if not (names := [name for name in queries if name in relevant]):
+        raise InputError(
+            f"{options.qrels} judges the queries {some_of(list(relevant))}, "
+            f"and {options.queries} has none of those: it has {some_of(list(queries)) or 'no query'}"
+        )
+    documents = {document for name in names for document in relevant[name]}
+    if len(absent := sorted(documents - rows.keys())) == len(documents):
+        raise InputError(
+            f"the index has none of the documents that {options.qrels} judges relevant, such as "
+            f"{absent[0]!r}; its first is {next(iter(rows))!r}"
+        )
+    asked, scores = index.by_text([queries[name] for name in names], options.language), {}
+    for method, blend in {"search": options.blend, "term matching": 0, "latent": 1}.items():
+        scored = []
+        ranked = index.best_documents(asked, options.depth, options.exponent, blend, executor)
+        for name, hits in zip(names, ranked, strict=True):
+            grades = {rows[label]: grade for label, grade in relevant[name].items() if label in rows}
+            found = np.array([grades.get(row, 0.0) for row in hits.rows.tolist()])
+            scored.append(measures(found, np.array(list(relevant[name].values()))))
+        scores[method] = np.array(scored)
+    missing = [name for name in relevant if name not in queries]
+    return Scored(names, scores, len(queries) - len(names), missing, len(absent))

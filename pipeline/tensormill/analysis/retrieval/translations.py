@@ -39,7 +39,6 @@ def translation_results(collection: Collection, scale: np.ndarray, executor: Exe
         if sought and pair[0] != pair[1]
     ]
     return {
-        "kind": "translations",
         "documents": len(rows),
         "queries": len(queries),
         **found.overall(),

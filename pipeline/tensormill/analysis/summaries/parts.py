@@ -1,5 +1,6 @@
 """The forms in which a model's parts are shown: frames, tables between components, and graphs."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,3 +51,14 @@ class Graph(NamedTuple):
 
     def labelled_edges(self) -> Frame:
         return self.edges | {end: self.nodes["label"][self.edges[end]] for end in ("source", "target")}
+
+
+def as_columns(rows: Sequence[Mapping[str, Any]], types: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a piece of a table, from rows in which any value may be None."""
+    import polars as pl  # A command that writes no table never needs it.
+
+    columns = {name: [row[name] for row in rows] for name in types}
+    return {
+        name: np.array(own, object) if types[name] is str else pl.Series(own, dtype=types[name])
+        for name, own in columns.items()
+    }

@@ -1,22 +1,12 @@
 """Tables as CSV or Parquet, in which text stays text."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tensormill.spec.wording import unlike
-
-
-def as_columns(rows: Sequence[Mapping[str, Any]], types: Mapping[str, Any]) -> dict[str, Any]:
-    """A piece for `write_table`, from rows in which any value may be None."""
-    columns = {name: [row[name] for row in rows] for name in types}
-    return {
-        name: np.array(own, object) if types[name] is str else pl.Series(own, dtype=types[name])
-        for name, own in columns.items()
-    }
 
 
 def write_frames(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
@@ -40,11 +30,16 @@ def write_frames(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
     return rows
 
 
-def frames_of(pieces: Iterable[Mapping[str, np.ndarray]], kind: str, run_id: str) -> Iterator[pl.DataFrame]:
-    """Each piece has the same columns, of which object arrays are text. NaN becomes an empty cell."""
+def frame_of(piece: Mapping[str, Any], kind: str = "parquet") -> pl.DataFrame:
+    """Return the columns as a frame for a file of that `kind`. Object arrays are text; NaN is no value."""
+    columns = [cells(column, kind) if column.dtype == object else column for column in piece.values()]
+    return pl.DataFrame(dict(zip(cells(piece, kind), columns, strict=True)), nan_to_null=True)
+
+
+def frames_of(pieces: Iterable[Mapping[str, Any]], kind: str, run_id: str) -> Iterator[pl.DataFrame]:
+    """Yield the frame of each piece, with a last column that names the run."""
     for piece in pieces:
-        columns = {name: cells(own, kind) if own.dtype == object else own for name, own in piece.items()}
-        frame = pl.DataFrame(dict(zip(cells(columns, kind), columns.values(), strict=True)), nan_to_null=True)
+        frame = frame_of(piece, kind)
         yield frame.with_columns(pl.lit(run_id).alias(unlike("run_id", frame.columns)))
 
 

@@ -11,7 +11,6 @@ from tensormill.analysis.retrieval.new_documents import count_files
 from tensormill.api.model import Model
 from tensormill.api.opening import committed_model, index_of
 from tensormill.api.provenance import made_from
-from tensormill.api.runs import Run
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import recorded
@@ -21,7 +20,7 @@ from tensormill.store.location import Location, PathLike
 from tensormill.store.models import commit_model
 
 
-def add(store: Any, output: PathLike, options: NewDocumentOptions, run: Run) -> Model:
+def add(store: Any, output: PathLike, options: NewDocumentOptions) -> Model:
     def checked(index: Index) -> Index:
         if index.vocabulary.languages and not isinstance(index, Collection):
             raise InputError("this model was fitted to a parallel corpus: `index` makes a collection with it")

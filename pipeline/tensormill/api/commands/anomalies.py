@@ -10,7 +10,8 @@ from tensormill.analysis.anomalies.findings import Describer
 from tensormill.analysis.anomalies.timeline import clock_of
 from tensormill.api.commands.fit import fit_in
 from tensormill.api.opening import fitted_tensor, tensor_or_model
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.models.cp.solver import CpSolver
@@ -18,7 +19,6 @@ from tensormill.recipes.time_axis import time_mode
 from tensormill.recipes.weighting import scheme_for, weighted_like
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.anomalies import DEFAULT_RANK, AnomalyOptions
-from tensormill.store.location import PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import refuse_ragged
 from tensormill.store.tensors import TensorData
@@ -27,23 +27,24 @@ _WITHOUT_TENSOR = (
     "the model's tensor was not found, so only bursts and shifts of components were sought, and chance "
     "peaks that the model has fitted may be among them; give it with --tensor"
 )
-_COLUMNS = {
-    "kind": str,
-    "score": float,
-    "time": str,
-    "until": str,
-    "component": int,
-    "from_component": int,
-    "mode": str,
-    "label": str,
-    "usual": float,
-    "found": float,
-    "summary": str,
-    "labels": str,
-}
 
 
-def anomalies(store: Any, output: PathLike | None, options: AnomalyOptions, run: Run) -> dict[str, Any]:
+class Anomalies(Result, kind="anomalies"):
+    time_mode: str
+    rank: int
+    bins: int
+    period: int | None
+    gaps: list[list[str]]
+    false_alarms: float
+    alarmed_bins: int
+    sought: list[str]
+    found: int
+    findings: list[Item]
+    """The `top` ones. Its table has all."""
+    warnings: list[str]
+
+
+def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Anomalies:
     subject = tensor_or_model(store)
     model, tensor = _given(subject.data, store, options)
     modes = (model or subject.data).modes
@@ -60,31 +61,20 @@ def anomalies(store: Any, output: PathLike | None, options: AnomalyOptions, run:
             tensor = weighted_like(model, tensor, work.executor)
         timeline, findings = detect(model, tensor, time, clock, options.false_alarms, options.labels, work)
     describer = Describer(model, time, timeline, options.labels, is_mail=recipe.get("reader") == "mail")
-    rows = [describer.row(own) for own in (findings if output else findings[: options.top])]
-    result = {
-        "kind": "anomalies",
-        "time_mode": modes[time].name,
-        "rank": len(model.component_ids),
-        "bins": len(timeline.observed),
-        "period": timeline.period if timeline.period > 1 else None,
-        "gaps": [describer.times[gap[[0, -1]]].tolist() for gap in timeline.gaps],
-        "false_alarms": options.false_alarms,
-        "alarmed_bins": len({row for own in findings for row in own.bins.tolist()}),
-        "sought": ["burst", "shift", "slice", "change"] if tensor else ["burst", "shift"],
-        "found": len(findings),
-        "findings": rows[: options.top],
-        "warnings": [] if tensor else [_WITHOUT_TENSOR],
-    }
-    if output is None:
-        return result
-    from tensormill.analysis.tables.frames import as_columns
-    from tensormill.api.result_tables import write_table
-
-    flat = [
-        row | {"labels": "; ".join(f"{name}: {', '.join(own)}" for name, own in row["labels"].items())}
-        for row in rows
-    ]
-    return write_table([as_columns(flat, _COLUMNS)], output, options, run, result)
+    result = Anomalies(
+        time_mode=modes[time].name,
+        rank=len(model.component_ids),
+        bins=len(timeline.observed),
+        period=timeline.period if timeline.period > 1 else None,
+        gaps=[describer.times[gap[[0, -1]]].tolist() for gap in timeline.gaps],
+        false_alarms=options.false_alarms,
+        alarmed_bins=len({row for own in findings for row in own.bins.tolist()}),
+        sought=["burst", "shift", "slice", "change"] if tensor else ["burst", "shift"],
+        found=len(findings),
+        findings=list(map(describer.row, findings[: options.top])),
+        warnings=[] if tensor else [_WITHOUT_TENSOR],
+    )
+    return result.with_table(lambda: [describer.table(findings)])
 
 
 def _given(

@@ -6,21 +6,30 @@ import numpy as np
 from scipy.special import softmax
 
 from tensormill.analysis.topics.naive_bayes import classes_of, held_out, log_odds, train
-from tensormill.api.result_tables import write_table
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Result
 from tensormill.api.tensor import as_tensor
 from tensormill.engine.execution.session import session
 from tensormill.models.topics.corpus import DOCUMENTS, as_counts
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.topics import BayesMethod, ClassifyOptions
 from tensormill.spec.sizes import in_units
-from tensormill.store.location import PathLike
 
 _BYTES_PER_CELL = 100
 """Of classes x (terms + documents), at the peak of counting paths."""
 
 
-def classify(x: Any, output: PathLike | None, options: ClassifyOptions, run: Run) -> dict[str, Any]:
+class Classes(Result, kind="classes"):
+    method: str
+    classes: dict[str, int]
+    unlabelled: int
+    held_out_documents: int
+    accuracy: dict[str, float]
+    predicted: dict[str, str] | None = None
+    """For the documents without a class, unless they go to an output."""
+
+
+def classify(x: Any, output: Output | None, options: ClassifyOptions) -> Classes:
     with session(options) as executor:
         matrix = as_counts(as_tensor(x).data, executor)
         names, classes = classes_of(matrix.modes[DOCUMENTS], options.label)
@@ -43,15 +52,14 @@ def classify(x: Any, output: PathLike | None, options: ClassifyOptions, run: Run
         }
         chances = softmax(odds(classes, options.method), axis=1)
     labels, predicted = matrix.modes[DOCUMENTS].texts(), names[chances.argmax(axis=1)]
-    result = {
-        "kind": "classes",
-        "method": options.method,
-        "classes": dict(zip(names, np.bincount(classes + 1)[1:].tolist(), strict=True)),
-        "unlabelled": int((classes < 0).sum()),
-        "held_out_documents": len(tested),
-        "accuracy": accuracy,
-    }
+    result = Classes(
+        method=options.method,
+        classes=dict(zip(names, np.bincount(classes + 1)[1:].tolist(), strict=True)),
+        unlabelled=int((classes < 0).sum()),
+        held_out_documents=len(tested),
+        accuracy=accuracy,
+    )
     if output is None:
-        return result | {"predicted": dict(zip(labels[classes < 0], predicted[classes < 0], strict=True))}
+        result["predicted"] = dict(zip(labels[classes < 0], predicted[classes < 0], strict=True))
     table = {"document": labels, "label": np.append(names, "")[classes], "predicted": predicted}
-    return write_table([table | {"probability": chances.max(axis=1)}], output, options, run, result)
+    return result.with_table(lambda: [table | {"probability": chances.max(axis=1)}])

@@ -5,99 +5,106 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.retrieval.collection import Collection
-from tensormill.analysis.retrieval.evaluation import relevant_documents
+from tensormill.analysis.retrieval.evaluation import score_rankings
 from tensormill.analysis.retrieval.index import Index
-from tensormill.analysis.retrieval.retrieval_scores import MEASURES, measures
-from tensormill.analysis.retrieval.text_space import some_of
+from tensormill.analysis.retrieval.retrieval_scores import MEASURES
 from tensormill.analysis.retrieval.translations import translation_results
+from tensormill.analysis.summaries.parts import as_columns
 from tensormill.analysis.topics.proportions import perplexity_on
 from tensormill.api.model import Model
 from tensormill.api.opening import index_of, opened
-from tensormill.api.result_tables import write_table
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor
 from tensormill.engine.execution.session import session
 from tensormill.engine.fitting.workspace import workspace
-from tensormill.ingest.readers.small_files import read_queries
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import EvaluateOptions
-from tensormill.store.location import PathLike
 from tensormill.store.models import ModelData
 
 
-def evaluate(store: Any, output: PathLike | None, options: EvaluateOptions, run: Run) -> dict[str, Any]:
+class Evaluation(Result, kind="evaluation"):
+    queries: int
+    depth: int
+    map: float
+    ndcg_10: float
+    precision_10: float
+    reciprocal_rank: float
+    recall: float
+    baselines: dict[str, dict[str, float]]
+    unjudged_queries: int
+    missing_queries: list[str]
+    missing_documents: int
+
+
+class Translations(Result, kind="translations"):
+    documents: int
+    queries: int
+    p1: float
+    p0: float
+    mp5: float
+    best_mp5: float
+    uncentred: dict[str, float]
+    pairs: list[Item]
+
+
+class Perplexity(Result, kind="perplexity"):
+    perplexity: float
+    held_out_documents: int
+    scored_tokens: int
+    unknown_terms: int
+
+
+def evaluate(
+    store: Any, output: Output | None, options: EvaluateOptions
+) -> Evaluation | Translations | Perplexity:
     if isinstance(store := opened(store), Model) and store.data.kind.has_topics:
-        result = evaluate_topics(store.data, options)
-        row = {name: np.array([value]) for name, value in result.items() if name != "kind"}
-        return result if output is None else write_table([row], output, options, run, result)
+        return _perplexity(store.data, options)
     if options.documents is not None:
         raise InputError("documents is for scoring a topic model")
     index = index_of(store, options.memory_limit)
-    if not (options.queries and options.qrels):
-        return evaluate_translations(index, output, options, run)
-    queries = read_queries(options.queries, options.encoding)
-    rows = index.document_rows
-    relevant = relevant_documents(options.qrels, options.encoding, queries, rows)
-    if not (names := [name for name in queries if name in relevant]):
-        raise InputError(
-            f"{options.qrels} judges the queries {some_of(list(relevant))}, "
-            f"and {options.queries} has none of those: it has {some_of(list(queries)) or 'no query'}"
-        )
-    documents = {document for name in names for document in relevant[name]}
-    if len(absent := sorted(documents - rows.keys())) == len(documents):
-        raise InputError(
-            f"the index has none of the documents that {options.qrels} judges relevant, such as "
-            f"{absent[0]!r}; its first is {next(iter(rows))!r}"
-        )
-    asked, scores = index.by_text([queries[name] for name in names], options.language), {}
+    return (_rankings if options.queries and options.qrels else _translations)(index, options)
+
+
+def _rankings(index: Index, options: EvaluateOptions) -> Evaluation:
     with session(options) as executor:
-        for method, blend in {"search": options.blend, "term matching": 0, "latent": 1}.items():
-            scored = []
-            ranked = index.best_documents(asked, options.depth, options.exponent, blend, executor)
-            for name, hits in zip(names, ranked, strict=True):
-                grades = {rows[own]: grade for own, grade in relevant[name].items() if own in rows}
-                found = np.array([grades.get(row, 0.0) for row in hits.rows.tolist()])
-                scored.append(measures(found, np.array(list(relevant[name].values()))))
-            scores[method] = np.array(scored)
+        names, by_method, unjudged, missing_queries, missing_documents = score_rankings(
+            index, options, executor
+        )
     means = {
-        method: dict(zip(MEASURES, own.mean(axis=0).tolist(), strict=True)) for method, own in scores.items()
+        method: dict(zip(MEASURES, scores.mean(axis=0).tolist(), strict=True))
+        for method, scores in by_method.items()
     }
-    result = {
-        "kind": "evaluation",
-        "queries": len(names),
-        "depth": options.depth,
-        **means.pop("search"),
-        "baselines": means,
-        "unjudged_queries": len(queries) - len(names),
-        "missing_queries": [name for name in relevant if name not in queries],
-        "missing_documents": len(absent),
-    }
-    if output is None:
-        return result
-    tables = (
+    pieces = [
         {"query": np.array(names, object), "method": np.full(len(names), method, object)}
-        | dict(zip(["average_precision", *MEASURES[1:]], own.T, strict=True))
-        for method, own in scores.items()
-    )
-    return write_table(tables, output, options, run, result)
+        | dict(zip(["average_precision", *MEASURES[1:]], scores.T, strict=True))
+        for method, scores in by_method.items()
+    ]
+    return Evaluation(
+        queries=len(names),
+        depth=options.depth,
+        **means.pop("search"),
+        baselines=means,
+        unjudged_queries=unjudged,
+        missing_queries=missing_queries,
+        missing_documents=missing_documents,
+    ).with_table(lambda: pieces)
 
 
-def evaluate_translations(
-    index: Index, output: PathLike | None, options: EvaluateOptions, run: Run
-) -> dict[str, Any]:
+def _translations(index: Index, options: EvaluateOptions) -> Translations:
     if options.queries or options.qrels or not isinstance(index, Collection):
         raise InputError("give both queries and qrels; or neither, for a collection that `index` has made")
     with session(options) as executor:
-        result = translation_results(index, index.document_scale(options.exponent), executor)
-    if output is None:
-        return result
-    columns = {name: [own[name] for own in result["pairs"]] for name in result["pairs"][0]}
-    table = {name: np.array(own, object if name in ("from", "to") else None) for name, own in columns.items()}
-    return write_table([table], output, options, run, result)
+        result = Translations(**translation_results(index, index.document_scale(options.exponent), executor))
+    pairs, types = result.pairs, {name: type(value) for name, value in result.pairs[0].items()}
+    return result.with_table(lambda: [as_columns(pairs, types)])
 
 
-def evaluate_topics(model: ModelData, options: EvaluateOptions) -> dict[str, Any]:
+def _perplexity(model: ModelData, options: EvaluateOptions) -> Perplexity:
     if options.documents is None or options.queries or options.qrels:
         raise InputError("a topic model is scored on new documents alone: give their tensor with --documents")
     with workspace(options) as work:
-        return {"kind": "perplexity", **perplexity_on(model, as_tensor(options.documents).data, work)}
+        scores = perplexity_on(model, as_tensor(options.documents).data, work)
+    return Perplexity(**scores).with_table(
+        lambda: [{name: np.array([value]) for name, value in scores.items()}]
+    )

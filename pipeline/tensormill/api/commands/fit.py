@@ -13,6 +13,7 @@ from tensormill.api.arrays.from_slices import stacked_for
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, committed_model, opened
 from tensormill.api.provenance import made_from
+from tensormill.api.results import Result
 from tensormill.api.tensor import Tensor, as_tensor
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.session import session
@@ -33,7 +34,16 @@ from tensormill.store.models import ModelData, commit_model, is_parallel
 from tensormill.store.tensors import TensorData
 
 
-def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -> Model | dict[str, Any]:
+class Plan(Result, kind="plan"):
+    """What a fit would need. Its other keys depend on the kind of model."""
+
+    shape: list[int]
+    nnz: int
+    memory_bytes: int
+    memory_limit_bytes: int
+
+
+def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -> Model | Plan:
     if output is not None:
         check_writable(Location.of(output), "model", overwrite=options.overwrite or options.dry_run)
     source = to_be_fitted(kind, source, options)
@@ -44,7 +54,7 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
     if options.dry_run:
         with session(options) as executor:
             prepared, _ = _prepared(solver, tensor, scheme, options, executor)
-            return solver.plan(prepared, options, executor)
+            return Plan(**solver.plan(prepared, options, executor))
     tensor = replace(tensor, modes=tuple(mode.detached() for mode in tensor.modes))
     start = None if options.init is None else as_model(options.init).data
     if start and start.kind != kind:

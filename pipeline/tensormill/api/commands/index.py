@@ -7,13 +7,12 @@ from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.new_documents import named_layout
 from tensormill.api.commands.add import commit_extended
 from tensormill.api.model import Model
-from tensormill.api.runs import Run
 from tensormill.spec.errors import OutputExistsError
 from tensormill.spec.options.retrieval import CollectionOptions
 from tensormill.store.location import Location, PathLike
 
 
-def index(store: Any, output: PathLike, options: CollectionOptions, run: Run) -> Model:
+def index(store: Any, output: PathLike, options: CollectionOptions) -> Model:
     def empty(trained: Index) -> Collection:
         if not isinstance(store, Model) and Location.of(store).resolved == Location.of(output).resolved:
             raise OutputExistsError(f"{Location.of(output)} is the model itself; choose another output")

@@ -7,13 +7,22 @@ from typing import Any
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.api.model import Model
 from tensormill.api.opening import tensor_or_model
+from tensormill.api.results import Result
 from tensormill.api.tensor import Tensor
 from tensormill.spec.options.stores import InfoOptions
 from tensormill.store.generations import Generation, repair
 from tensormill.store.location import Location
 
 
-def info(store: Any, options: InfoOptions) -> dict[str, Any]:
+class Description(Result):
+    """Of a tensor or a model, as its kind says. A model's has that model's metrics too."""
+
+    shape: list[int]
+    modes: list[str]
+    verified: bool | None = None
+
+
+def info(store: Any, options: InfoOptions) -> Description:
     if options.repair and isinstance(store, str | os.PathLike):
         repair(Location.of(store))
     subject = tensor_or_model(store)
@@ -23,31 +32,29 @@ def info(store: Any, options: InfoOptions) -> dict[str, Any]:
         origin = origin or Generation.open(Location.of(store))
     if options.verify and origin:
         origin.verify()
-    return deepcopy(describe(subject)) | {"verified": options.verify and origin is not None}
+    return Description(**deepcopy(describe(subject)), verified=options.verify and origin is not None)
 
 
-def describe(subject: Tensor | Model) -> dict[str, Any]:
+def describe(subject: Tensor | Model) -> Description:
     common: dict[str, Any] = {"shape": list(subject.shape), "modes": list(subject.modes)}
     if (offsets := subject.row_offsets) is not None:
         heights = offsets[1:] - offsets[:-1]
         common["rows_per_slice"] = {"least": int(heights.min()), "most": int(heights.max())}
     if isinstance(subject, Model):
         model = subject.data
-        return {
-            "kind": "model",
-            "model": model.model,
-            "rank": subject.rank,
-            **common,
-            **model.metrics,
+        facts = {"kind": "model", "model": model.model, "rank": subject.rank, **common, **model.metrics}
+        facts |= {
             "weights": summary_of(model).weights().tolist(),
             "component_ids": subject.component_ids.tolist(),
             "warnings": model.warnings,
             "options": model.options,
             "input": model.input,
         }
+        return Description(**facts)
     tensor = subject.data
     spans = {mode.name: mode.texts()[[0, -1]].tolist() for mode in tensor.modes if mode.unit}
     facts = {
         name: getattr(tensor, name) for name in ("nnz", "norm", "absent", "fingerprint", "recipe", "summary")
     }
-    return {"kind": "tensor", **common, "time_spans": spans, **facts}
+    common["time_spans"] = spans
+    return Description(kind="tensor", **common, **facts)

@@ -7,7 +7,7 @@ from tensormill.api.opening import committed_tensor
 from tensormill.api.provenance import input_marks, stored_marks
 from tensormill.api.tensor import Tensor
 from tensormill.engine.execution.session import session
-from tensormill.ingest.assembly.build import ingest
+from tensormill.ingest.assembly import build
 from tensormill.ingest.io.watching import watching
 from tensormill.spec.options.base import IsLabelled, marked
 from tensormill.spec.options.ingest import IngestOptions, ReaderOptions, recipe_of
@@ -21,7 +21,7 @@ from tensormill.store.location import Location, PathLike
 _WATCHED_FILES = 1000
 
 
-def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOptions) -> Tensor:
+def ingest(command: Command, paths: Any, output: PathLike, options: ReaderOptions) -> Tensor:
     root = Location.of(output)
     is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     paths = list(paths) if is_many else [paths]
@@ -36,7 +36,7 @@ def run_ingest(command: Command, paths: Any, output: PathLike, options: ReaderOp
             draft.made_from.append(stored_marks(Generation.open(root)))
         executor.check_sees([draft.folder / METADATA])
         if isinstance(options, IngestOptions):
-            ingest(command.load(), files, options, recipe, draft, executor)
+            build.ingest(command.load(), files, options, recipe, draft, executor)
         else:
             # So many files are documents or messages, each of which is read in one piece.
             with watching(files if len(files) <= _WATCHED_FILES else []) as draft.last_check:

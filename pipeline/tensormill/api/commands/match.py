@@ -1,6 +1,5 @@
 """`match`: the closest documents of a topic model."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -10,26 +9,37 @@ from tensormill.analysis.topics.matching import check_room, matcher_of, new_docu
 from tensormill.analysis.topics.pair_search import ranks_within
 from tensormill.analysis.topics.similar_pairs import Found, as_list, as_table
 from tensormill.api.opening import tensor_or_model
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Item, Result
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.match import MatchOptions
-from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
-from tensormill.store.scratch import scratch_beside
 
 
-def match(store: Any, output: PathLike | None, options: MatchOptions, run: Run) -> dict[str, Any]:
+class Matches(Result, kind="matches"):
+    """Of new documents, it also says what was `skipped` and how much of their text the model knows."""
+
+    found: str
+    """Whether it has the closest "pairs" of all, or the "neighbours" of some documents."""
+    documents: int
+    empty: int
+    duplicates: dict[str, int]
+    unmatched: list[str]
+    pairs: list[Item] | None
+    """None if they go to an output."""
+
+
+def match(store: Any, output: Output | None, options: MatchOptions) -> Matches:
     model = tensor_or_model(store).data
     if not isinstance(model, ModelData) or not model.kind.has_topics:
         what = f"a {model.model} model" if isinstance(model, ModelData) else "a tensor"
         raise InputError(f"this is {what}, where topics are needed: `fit ctm` or `fit lda` finds them")
     documents = model.modes[1]
     rows = rows_of(documents, options.like) if options.like else None
-    with ExitStack() as stack:
-        work = stack.enter_context(workspace(options))
-        if options.files and output is not None:  # Workers may share no other folder.
-            work = replace(work, scratch=stack.enter_context(scratch_beside(Location.of(output))))
+    with workspace(options) as work:
+        if options.files and output:
+            work = replace(work, scratch=output.scratch)
         check_room(model, options, output is None, work.executor)
         new = new_documents(model, options, work) if options.query or options.files else None
         matcher = matcher_of(model, options.overlap)
@@ -43,18 +53,14 @@ def match(store: Any, output: PathLike | None, options: MatchOptions, run: Run) 
             pairs = matcher.closest(options.listed, work.executor)
             kind, ranks = "pairs", ranks_within(pairs.relation)
     found = Found(model, matcher, queries, names, pairs, ranks + 1)
-    asked = np.arange(names.length * bool(new)) if rows is None else rows
-    result = {
-        "kind": "matches",
-        "found": kind,
-        "documents": documents.length,
-        "empty": int(np.count_nonzero(matcher.groups < 0)),
-        "duplicates": matcher.duplicates(),
-        "unmatched": names.texts(np.setdiff1d(asked, pairs.first)).tolist(),
+    asked = np.arange(names.length if new else 0) if rows is None else rows
+    result = Matches(
+        found=kind,
+        documents=documents.length,
+        empty=int(np.count_nonzero(matcher.groups < 0)),
+        duplicates=matcher.duplicates(),
+        unmatched=names.texts(np.setdiff1d(asked, pairs.first)).tolist(),
         **facts,
-    }
-    if output is None:
-        return result | {"pairs": list(as_list(found))}
-    from tensormill.api.result_tables import write_table
-
-    return write_table(as_table(found), output, options, run, result | {"pairs": None})
+        pairs=None if output else list(as_list(found)),
+    )
+    return result.with_table(lambda: as_table(found))

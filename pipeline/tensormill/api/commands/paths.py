@@ -6,17 +6,24 @@ import numpy as np
 
 from tensormill.analysis.summaries.parts import records_of
 from tensormill.analysis.summaries.top_labels import described_rows
-from tensormill.api.result_tables import write_table
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor
 from tensormill.engine.execution.session import session
 from tensormill.recipes.weighting import term_mode, term_paths
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.topics import PathOptions
-from tensormill.store.location import PathLike
 
 
-def paths(x: Any, output: PathLike | None, options: PathOptions, run: Run) -> dict[str, Any]:
+class Paths(Result, kind="paths"):
+    paths: float
+    terms_without: int
+    leaders: list[Item]
+    counts: list[float] | None = None
+    """Of every term, unless they go to an output."""
+
+
+def paths(x: Any, output: Output | None, options: PathOptions) -> Paths:
     tensor = as_tensor(x).data
     if not tensor.norm:
         raise InputError("the tensor has no nonzero entries, so there are no paths to count")
@@ -24,13 +31,11 @@ def paths(x: Any, output: PathLike | None, options: PathOptions, run: Run) -> di
         counts = term_paths(tensor, term := term_mode(tensor.modes), executor)
     leaders = np.argsort(-counts, kind="stable")[: options.top]
     columns = described_rows(tensor.modes, term, leaders) | {"paths": counts[leaders]}
-    result = {
-        "kind": "paths",
-        "paths": float(counts.sum() / 3),
-        "terms_without": int((counts == 0).sum()),
-        "leaders": records_of(columns),
-    }
+    result = Paths(
+        paths=float(counts.sum() / 3), terms_without=int((counts == 0).sum()), leaders=records_of(columns)
+    )
     if output is None:
-        return result | {"counts": counts.tolist()}
-    table = described_rows(tensor.modes, term, np.arange(len(counts))) | {"paths": counts}
-    return write_table([table], output, options, run, result)
+        result["counts"] = counts.tolist()
+    return result.with_table(
+        lambda: [described_rows(tensor.modes, term, np.arange(len(counts))) | {"paths": counts}]
+    )

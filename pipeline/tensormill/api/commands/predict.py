@@ -7,8 +7,8 @@ import numpy as np
 
 from tensormill.analysis.prediction import Column, Predictor
 from tensormill.api.opening import as_model
-from tensormill.api.result_tables import write_table
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Result
 from tensormill.engine.execution.session import session
 from tensormill.ingest.append.inputs import gather
 from tensormill.ingest.readers import table
@@ -22,11 +22,19 @@ from tensormill.spec.wording import unlike
 from tensormill.store.arrays import METADATA
 from tensormill.store.generations import Draft
 from tensormill.store.input_files import find_files
-from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
-from tensormill.store.scratch import scratch_beside
 from tensormill.store.sources import Rows
+
+
+class Predictions(Result, kind="predictions"):
+    """The predictions themselves are only in the output, since they may not fit in memory."""
+
+    skipped: dict[str, int]
+    cells: int
+    unpredicted: int
+    unknown_labels: dict[str, int]
+    warnings: list[str]
 
 
 def _reading(model: ModelData, options: PredictOptions) -> TableOptions:
@@ -56,26 +64,27 @@ def _columns(rows: Rows, modes: Sequence[Mode]) -> Iterator[Column]:
             yield codes, from_dictionary(rows.dictionaries[at]).to_numpy(zero_copy_only=False)
 
 
-def predict(store: Any, output: PathLike, options: PredictOptions, run: Run) -> dict[str, Any]:
-    model, target = as_model(store).data, Location.of(output)
+def predict(store: Any, output: Output, options: PredictOptions) -> Predictions:
+    model = as_model(store).data
     predictor, reading = Predictor(model), _reading(model, options)
     files, names = find_files(options.files), [mode.name for mode in model.modes]
-    with scratch_beside(target) as scratch:
-        with session(options) as executor:
-            draft = Draft(scratch, "tensor", 1, scratch / "rows")
-            (draft.folder / METADATA).write(b"{}")
-            executor.check_sees([draft.folder / METADATA])
-            scan = table.read(gather(files, reading, {}, draft, executor), reading, draft, executor)
-        result: dict[str, Any] = {"kind": "predictions", "skipped": dict(scan.skipped)}
+    draft = Draft(output.scratch, "tensor", 1, output.scratch / "rows")
+    with session(options) as executor:
+        (draft.folder / METADATA).write(b"{}")
+        executor.check_sees([draft.folder / METADATA])
+        scan = table.read(gather(files, reading, {}, draft, executor), reading, draft, executor)
 
-        def pieces() -> Iterator[dict[str, np.ndarray]]:
-            for piece in scan.pieces:
-                columns = list(_columns(piece.load(), model.modes))
-                labels = {name: own[codes] for name, (codes, own) in zip(names, columns, strict=True)}
-                yield labels | {unlike("prediction", names): predictor.values(columns)}
-            # The result is recorded once the table is written, and these are known only then.
-            unknown = {name: len(own) for name, own in predictor.unknown.items()}
-            result.update(cells=predictor.cells, unpredicted=predictor.unpredicted, unknown_labels=unknown)
-            result["warnings"] = scan.remarks + predictor.warnings()
+    def predicted(rows: Rows) -> dict[str, np.ndarray]:
+        columns = list(_columns(rows, model.modes))
+        labels = {name: labels[codes] for name, (codes, labels) in zip(names, columns, strict=True)}
+        return labels | {unlike("prediction", names): predictor.values(columns)}
 
-        return write_table(pieces(), output, options, run, result)
+    written = output.write_table(predicted(piece.load()) for piece in scan.pieces)
+    return Predictions(
+        skipped=dict(scan.skipped),
+        cells=predictor.cells,
+        unpredicted=predictor.unpredicted,
+        unknown_labels={name: len(labels) for name, labels in predictor.unknown.items()},
+        warnings=scan.remarks + predictor.warnings(),
+        table=written,
+    )

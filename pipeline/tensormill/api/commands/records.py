@@ -8,6 +8,7 @@ from tensormill.analysis.messages.evidence import Finding
 from tensormill.analysis.messages.selection import described_messages, matching, message_scores
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, tensor_or_model
+from tensormill.api.results import Item, Result
 from tensormill.api.tensor import Tensor
 from tensormill.ingest.readers.mail.fetching import Place, fetch
 from tensormill.spec.errors import InputError
@@ -19,7 +20,12 @@ from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
 
-def records(store: Any, options: RecordsOptions) -> dict[str, Any]:
+class Records(Result, kind="records"):
+    matched: int
+    messages: list[Item]
+
+
+def records(store: Any, options: RecordsOptions) -> Records:
     subject = tensor_or_model(store)
     if isinstance(subject, Tensor) and (options.chosen or options.tensor):
         raise InputError("component, role, topic and tensor are for a model, and this is a tensor")
@@ -45,7 +51,7 @@ def records(store: Any, options: RecordsOptions) -> dict[str, Any]:
         mailboxes = find_files(options.mail, of="mail") if options.mail else []
         texts = fetch(list(map(Place._make, places)), tensor.origin.root, mailboxes)
         described = [own | text for own, text in zip(described, texts, strict=True)]
-    return {"kind": "records", "matched": len(messages), "messages": described}
+    return Records(matched=len(messages), messages=described)
 
 
 def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:

@@ -7,17 +7,31 @@ import numpy as np
 from tensormill.analysis.retrieval.entities import Relating
 from tensormill.analysis.retrieval.relations import Entities, closest_pairs, pair_tables, relations
 from tensormill.api.opening import index_of
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Item, Result
 from tensormill.engine.execution.session import session
 from tensormill.spec.options.retrieval import RelateOptions
-from tensormill.store.location import PathLike
 
 _LISTED_PAIRS = 50_000
 """A larger matrix is left out of a result, and goes to a table."""
 _EXPLAINED = 5
 
 
-def relate(store: Any, output: PathLike | None, options: RelateOptions, run: Run) -> dict[str, Any]:
+class Related(Result, kind="relations"):
+    rows: list[Item]
+    columns: list[Item]
+    closest: list[Item]
+    unseen: list[Item]
+    rare: int
+    min_documents: int
+    unknown: list[str]
+    cosines: list[list[float]] | None
+    """Rows x columns, as are `together` and `in_text`. They are None if there are very many pairs."""
+    together: list[list[int]] | None
+    in_text: list[list[int]] | None
+
+
+def relate(store: Any, output: Output | None, options: RelateOptions) -> Related:
     with session(options) as executor:
         relating = Relating(index_of(store, options.memory_limit), options, executor)
         rows, columns = relating.rows, relating.columns
@@ -25,22 +39,19 @@ def relate(store: Any, output: PathLike | None, options: RelateOptions, run: Run
         explained = _EXPLAINED * (len(best["closest"]) == 1) if options.explain is None else options.explain
         for pair in (pair for pairs in best.values() for pair in pairs if explained):
             pair.facts["documents"] = relating.explanation(pair, explained)
-    result: dict[str, Any] = {
-        "kind": "relations",
-        "rows": _listed(rows),
-        "columns": _listed(columns),
-        **{name: [pair.facts for pair in pairs] for name, pairs in best.items()},
-        "rare": len(relating.rare),
-        "min_documents": options.min_documents,
-        "unknown": relating.unknown,
-    }
     whole = relations(rows, columns) if len(rows.names) * len(columns.names) <= _LISTED_PAIRS else None
-    result |= {name: whole and getattr(whole, name).tolist() for name in ("cosines", "together", "in_text")}
-    if output is None:
-        return result
-    from tensormill.api.result_tables import write_table
-
-    return write_table((table for _, table in pair_tables(rows, columns)), output, options, run, result)
+    return Related(
+        rows=_listed(rows),
+        columns=_listed(columns),
+        closest=[pair.facts for pair in best["closest"]],
+        unseen=[pair.facts for pair in best["unseen"]],
+        rare=len(relating.rare),
+        min_documents=options.min_documents,
+        unknown=relating.unknown,
+        cosines=whole.cosines.tolist() if whole else None,
+        together=whole.together.tolist() if whole else None,
+        in_text=whole.in_text.tolist() if whole else None,
+    ).with_table(lambda: (table for _, table in pair_tables(rows, columns)))
 
 
 def _listed(entities: Entities) -> list[dict[str, Any]]:

@@ -2,15 +2,13 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from tensormill.analysis.retrieval.document_sample import Documents
-from tensormill.api.dispatch import execute
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, tensor_or_model
-from tensormill.api.provenance import check_output
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Result
 from tensormill.api.tensor import Tensor
 from tensormill.report import page
 from tensormill.report.figure import Figure
@@ -19,10 +17,20 @@ from tensormill.report.views import view_of
 from tensormill.report.views.rank import rank_sweep
 from tensormill.spec.errors import InputError, hiding_credentials, redact
 from tensormill.spec.options.base import ComputeOptions
-from tensormill.spec.options.report import FigureOptions, ReportOptions, report_format
+from tensormill.spec.options.report import FigureOptions, ReportOptions
 from tensormill.spec.registry import commands
-from tensormill.store.files import Staged
 from tensormill.store.location import Location, PathLike
+
+
+class Report(Result, kind="report"):
+    format: str
+    file: str
+    figures: list[str]
+    figure: str | None = None
+    """The one that was written, if the output is an image."""
+    bytes: int
+    warnings: list[str]
+    run_id: str
 
 
 @dataclass(frozen=True)
@@ -32,10 +40,9 @@ class _Inquiry:
     options: FigureOptions
 
     def ask(self, command: str, **options: Any) -> dict[str, Any]:
-        asked = commands()[command]
-        declared = asked.options
+        declared = (asked := commands()[command]).options
         where = self.options.model_dump(include=ComputeOptions.model_fields.keys() & declared.model_fields)
-        return dict(execute(asked, self.model, None, declared.parse(where | options)))
+        return dict(asked.load()(self.model, None, declared.parse(where | options)))
 
     def anomalies(self, top: int) -> dict[str, Any] | None:
         if not self.options.anomalies:
@@ -71,36 +78,36 @@ def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> pa
 def figures(store: Any, **options: Any) -> dict[str, Figure]:
     """The figures of a tensor's or a model's report, by name. `options` are those of `tm.report`."""
     subject, parsed = tensor_or_model(store), FigureOptions.parse(options)
-    check = partial(check_output, store=subject, options=parsed)
+
+    def save(figure: Figure, url: PathLike, overwrite: bool) -> None:
+        settings = ReportOptions.parse({**options, "figure": figure.name, "overwrite": overwrite})
+        with Output(url, subject, settings) as output:
+            with output.writing() as stream:
+                stream.write(figure.image(output.format))
+            output.publish(Result())
+
     drawn = _contents(subject, store, parsed).figures
-    return {name: replace(figure, check_output=check) for name, figure in drawn.items()}
+    return {name: replace(figure, saver=save) for name, figure in drawn.items()}
 
 
-def report(store: Any, output: PathLike, options: ReportOptions, run: Run) -> dict[str, Any]:
-    def may_replace(file: Location) -> bool:
-        return options.overwrite or run.wrote(file)
-
-    subject, target = tensor_or_model(store), Location.of(output)
-    kind = report_format(target.name, options.figure)
-    contents = _contents(subject, store, options)
-    result: dict[str, Any] = {
-        "kind": "report",
-        "format": kind,
-        "file": str(target),
-        "figures": list(contents.figures),
-    }
-    if kind == "html":
+def report(store: Any, output: Output, options: ReportOptions) -> Report:
+    contents, chosen = _contents(tensor_or_model(store), store, options), dict[str, Any]()
+    if output.format == "html":
         place = redact(str(Location.of(store))) if isinstance(store, str | os.PathLike) else ""
         content = page.html(contents, place.rpartition("/")[2]).encode()
     else:
-        result["figure"] = name = options.figure or next(iter(contents.figures))
+        chosen["figure"] = name = options.figure or next(iter(contents.figures))
         if name not in contents.figures:
             raise InputError(f"there is no figure {name!r}; this store has {', '.join(contents.figures)}")
-        content = contents.figures[name].image(kind)
-    result |= {"bytes": len(content), "warnings": list(contents.notes), "run_id": run.id}
-    with Staged([target]) as staged:
-        with staged.writing(target) as stream:
-            stream.write(content)
-        run.will_publish(staged, result)
-        staged.publish(may_replace)
-    return result
+        content = contents.figures[name].image(output.format)
+    with output.writing() as stream:
+        stream.write(content)
+    return Report(
+        format=output.format,
+        file=str(output.file),
+        figures=list(contents.figures),
+        **chosen,
+        bytes=len(content),
+        warnings=list(contents.notes),
+        run_id=output.run.id,
+    )

@@ -7,17 +7,29 @@ from tensormill.analysis.summaries.top_labels import heaviest_labels
 from tensormill.api.commands.info import describe
 from tensormill.api.model import Model
 from tensormill.api.opening import tensor_or_model
+from tensormill.api.results import Item, Result
 from tensormill.spec.options.stores import ShowOptions
 
 
-def unsaved(model: Model) -> dict[str, Any]:
-    """All that a command which clusters has found, since no store will keep it."""
+class Listing(Result):
+    """A tensor's heaviest labels, or the `Summary.listing` of a model."""
+
+    modes: dict[str, list[Item]] | None = None
+    components: list[Item] | None = None
+    warnings: list[str] | None = None
+
+
+def unsaved(model: Model) -> Listing:
+    """Return all that a command which clusters has found, since no store will keep it."""
     assignment = dict(zip(model.labels[0], (model.assignment + 1).tolist(), strict=True))
-    return describe(model) | show(model, ShowOptions.parse({})) | {"assignment": assignment}
+    found: Item = {**describe(model), **show(model, ShowOptions.parse({})), "assignment": assignment}
+    return Listing(**found)
 
 
-def show(store: Any, options: ShowOptions) -> dict[str, Any]:
+def show(store: Any, options: ShowOptions) -> Listing:
     subject = tensor_or_model(store)
     if not isinstance(subject, Model):
-        return {"kind": "labels", "modes": heaviest_labels(subject.data, options.top)}
-    return summary_of(subject.data.with_sides()).listing(options.top) | {"warnings": list(subject.warnings)}
+        return Listing(kind="labels", modes=heaviest_labels(subject.data, options.top))
+    return Listing(
+        **summary_of(subject.data.with_sides()).listing(options.top), warnings=list(subject.warnings)
+    )

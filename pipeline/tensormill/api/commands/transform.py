@@ -1,8 +1,10 @@
 """`transform`: new documents as vectors, or as topic proportions."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from tensormill.analysis.retrieval.adding import fold_in
 from tensormill.analysis.retrieval.indexing import has_language_labels, labelled_by_language
@@ -12,28 +14,36 @@ from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.topics.proportions import counted_proportions
 from tensormill.api.model import Model
 from tensormill.api.opening import index_of, opened
-from tensormill.api.result_tables import write_table
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Output
+from tensormill.api.results import Item, Result
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.recipes.label_alignment import take_rows
 from tensormill.spec.options.retrieval import TransformOptions
-from tensormill.store.location import Location, PathLike
-from tensormill.store.scratch import scratch_beside
 
 _ROWS_PER_PIECE = 1 << 12
 
 
-def transform(store: Any, output: PathLike, options: TransformOptions, run: Run) -> dict[str, Any]:
+class Vectors(Result, kind="vectors"):
+    documents: int
+    skipped: dict[str, int]
+    words: int
+    known_share: float
+    unknown_terms: int
+    unknown: list[str]
+    languages: dict[str, Item] | None = None
+    warnings: list[str]
+
+
+def transform(store: Any, output: Output, options: TransformOptions) -> Vectors:
     if isinstance(store := opened(store), Model) and store.data.kind.has_topics:
         index, vocabulary = None, Vocabulary(store.data)
     else:
         index = index_of(store, options.memory_limit).projecting(options)
         vocabulary = index.vocabulary
     model = vocabulary.model
-    with ExitStack() as stack:
-        # Workers may share no other folder.
-        scratch = stack.enter_context(scratch_beside(Location.of(output)))
-        work = replace(stack.enter_context(workspace(options)), scratch=scratch / "folding")
+    scratch = output.scratch
+    with workspace(options) as work:
+        work = replace(work, scratch=scratch / "folding")
         counts = count_files(vocabulary, options, scratch / "counts", work)
         new, (terms, documents) = matched(vocabulary, counts, work.executor), counts.modes
         if index is None:
@@ -41,14 +51,13 @@ def transform(store: Any, output: PathLike, options: TransformOptions, run: Run)
         else:
             _, vectors = fold_in(index, new, take_rows(vocabulary.weights, new.rows), work)
         labels = (labelled_by_language(documents) if has_language_labels(model) else documents).texts()
-        result = {"kind": "vectors", "documents": len(labels), "skipped": counts.summary["rows_skipped"]}
-        result |= coverage(vocabulary, terms, new, work.executor) | {
-            "warnings": foreign_warnings(documents, new)
-        }
-    names = [f"component_{own}" for own in model.component_ids.tolist()]
-    pieces = (
-        {"document": labels[part], **dict(zip(names, vectors[part].T, strict=True))}
-        for first in range(0, len(labels), _ROWS_PER_PIECE)
-        for part in [slice(first, first + _ROWS_PER_PIECE)]
-    )
-    return write_table(pieces, output, options, run, result)
+        covered = coverage(vocabulary, terms, new, work.executor)
+    names = [f"component_{number}" for number in model.component_ids.tolist()]
+
+    def pieces() -> Iterator[dict[str, np.ndarray]]:
+        for first in range(0, len(labels), _ROWS_PER_PIECE):
+            rows = slice(first, first + _ROWS_PER_PIECE)
+            yield {"document": labels[rows], **dict(zip(names, vectors[rows].T, strict=True))}
+
+    skipped, warnings = counts.summary["rows_skipped"], foreign_warnings(documents, new)
+    return Vectors(documents=len(labels), skipped=skipped, **covered, warnings=warnings).with_table(pieces)

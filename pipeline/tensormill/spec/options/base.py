@@ -162,6 +162,10 @@ class ComputeOptions(Options):
 class WriteOptions(Options):
     overwrite: bool = Field(False, description="Replace the output if it exists.")
 
+    def output_format(self, name: str, *, of_model: bool | None = None) -> str:
+        """Return the format of an output file with this name, or refuse the name."""
+        return table_format(name)
+
 
 def borrowed(source: type[Options], names: Iterable[str]) -> Any:
     """A base class with these options of another command, so that each is declared once."""
@@ -203,3 +207,12 @@ def paths_in(value: Any) -> list[str]:
     if isinstance(value, dict):
         return [path for paths in value.values() for path in paths]
     return list(as_list(value) or ())
+
+
+def table_format(name: str) -> str:
+    """Of a table of results."""
+    if name.lower().endswith((".csv", ".csv.gz")):
+        return "csv"
+    if name.lower().endswith(".parquet"):
+        return "parquet"
+    raise InputError(f"cannot tell a format from {name!r}: end it in .csv, .csv.gz or .parquet")

@@ -26,18 +26,13 @@ class ReportOptions(FigureOptions, WriteOptions):
         None, description="The figure to write, if the output ends in .png or .svg. Default: the first."
     )
 
-
-def image_format(name: str) -> str:
-    if not name.lower().endswith((".png", ".svg")):
-        raise InputError(f"cannot tell a figure's format from {name!r}: end it in .png or .svg")
-    return name[-3:].lower()
-
-
-def report_format(name: str, figure: str | None) -> str:
-    if figure or name.lower().endswith((".png", ".svg")):
-        return image_format(name)
-    if not name.lower().endswith((".html", ".htm")):
-        raise InputError(
-            f"cannot tell a format from {name!r}: end it in .html, or in .png or .svg for one figure"
-        )
-    return "html"
+    def output_format(self, name: str, *, of_model: bool | None = None) -> str:
+        if name.lower().endswith((".png", ".svg")):
+            return name[-3:].lower()
+        if self.figure:
+            raise InputError(f"cannot tell a figure's format from {name!r}: end it in .png or .svg")
+        if not name.lower().endswith((".html", ".htm")):
+            raise InputError(
+                f"cannot tell a format from {name!r}: end it in .html, or in .png or .svg for one figure"
+            )
+        return "html"

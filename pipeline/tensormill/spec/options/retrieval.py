@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import (
     AnyCase,
     ComputeOptions,
@@ -136,12 +135,3 @@ class TransformOptions(NewDocumentOptions, ProjectionOptions):
 
 class CollectionOptions(TransformOptions):
     centre: bool = Field(True, description="Whether to remove each language's mean over the collection.")
-
-
-def table_format(name: str) -> str:
-    """Of a table of results."""
-    if name.lower().endswith((".csv", ".csv.gz")):
-        return "csv"
-    if name.lower().endswith(".parquet"):
-        return "parquet"
-    raise InputError(f"cannot tell a format from {name!r}: end it in .csv, .csv.gz or .parquet")

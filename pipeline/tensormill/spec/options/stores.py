@@ -26,6 +26,24 @@ class ExportOptions(WriteOptions):
         description="Write this table of a model, such as flow, core, nodes or edges, and not its factors.",
     )
 
+    def output_format(self, name: str, *, of_model: bool | None = None) -> str:
+        extension = name.lower().removesuffix(".gz").rpartition(".")[2]
+        chosen = self.format or extension
+        if not self.format and extension not in ("csv", "parquet", "tns", "graphml"):
+            raise InputError(
+                f"cannot tell a format from {name!r}: end it in .csv, .parquet, .tns or .graphml, "
+                "or use --format"
+            )
+        if extension in ("bz2", "zst", "lz4", "xz", "zip") or (
+            chosen == "parquet" and name.lower().endswith(".gz")
+        ):
+            raise InputError(f"cannot compress {name!r} as its name says: only text formats, and only as .gz")
+        if of_model and chosen == "tns":
+            raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
+        if of_model is False and chosen == "graphml":
+            raise InputError("GraphML holds a model's graph; export a tensor as CSV, Parquet or .tns")
+        return chosen
+
 
 class RunOptions(Options):
     force: bool = Field(False, description="Run every step, even one that is up to date.")
@@ -36,20 +54,3 @@ class RunOptions(Options):
         None,
         description="Folder or URL for the record. Default: .tensormill/runs beside the first output.",
     )
-
-
-def export_format(name: str, given: str | None, *, of_model: bool) -> str:
-    extension = name.lower().removesuffix(".gz").rpartition(".")[2]
-    if not given and extension not in ("csv", "parquet", "tns", "graphml"):
-        raise InputError(
-            f"cannot tell a format from {name!r}: end it in .csv, .parquet, .tns or .graphml, or use --format"
-        )
-    if extension in ("bz2", "zst", "lz4", "xz", "zip") or (
-        (given or extension) == "parquet" and name.lower().endswith(".gz")
-    ):
-        raise InputError(f"cannot compress {name!r} as its name says: only text formats, and only as .gz")
-    if of_model and (given or extension) == "tns":
-        raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
-    if not of_model and (given or extension) == "graphml":
-        raise InputError("GraphML holds a model's graph; export a tensor as CSV, Parquet or .tns")
-    return given or extension

@@ -1,0 +1,63 @@
+"""What a command returns, unless that is a tensor or a model."""
+
+from collections.abc import Callable, Iterable, Mapping
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, Self, TypedDict, dataclass_transform
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Pieces = Callable[[], Iterable[Mapping[str, Any]]]
+"""Yields a table a few rows at a time, as columns by name. Object arrays are text."""
+Item = dict[str, Any]
+
+
+class WrittenTable(TypedDict):
+    file: str
+    rows: int
+    run_id: str
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class _Declared(dict[str, Any]):
+    """A dict whose keys are declared as annotations. Each is an attribute too, which is None if absent."""
+
+    _kind = ""
+
+    def __init_subclass__(cls, kind: str = "") -> None:
+        cls._kind = kind
+        for name in vars(cls).get("__annotations__", ()):
+            setattr(cls, name, property(methodcaller("get", name)))
+
+    def __init__(self, **facts: Any) -> None:
+        super().__init__({"kind": self._kind} | facts)
+
+
+class Result(_Declared):
+    """The dict that `--json` prints. Each command has a subclass that declares its keys."""
+
+    kind: str = ""
+    table: WrittenTable | None = None
+    """Where its table was written, if the command had an output."""
+
+    _pieces = None  # type: Pieces | None
+
+    def with_table(self, pieces: Pieces) -> Self:
+        self._pieces = pieces
+        return self
+
+    def pieces(self) -> Iterable[Mapping[str, Any]]:
+        return self._pieces() if self._pieces else ()
+
+    def tables(self) -> dict[str, "pl.DataFrame"]:
+        """Return the table that an `output` gets, under the result's kind; or none, if it is no table."""
+        import polars as pl
+
+        from tensormill.analysis.tables.frames import frame_of
+
+        frames = [frame_of(piece) for piece in self.pieces()]
+        return {self.kind: pl.concat(frames)} if frames else {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a deep copy is the plain dict, without the model that its table may hold on to."""
+        return dict, (dict(self),)
