@@ -92,7 +92,7 @@ def scale(args):
         brief = ["--lda-sweeps", 30, "--max-iter", 3]
         run([*TENSORMILL, "fit", "ctm", counts, "--rank", RANK, *brief, "-o", store])
     model = tm.open(store)
-    print(f"\n{args.documents:,} documents, {model.data.input['nnz']:,} nonzeros\n")
+    print(f"\n{args.documents:,} documents, {model.data.input.nnz:,} nonzeros\n")
     print_header("work", "seconds", "peak GB")
     line = [*TENSORMILL, "match", store, "--threads", THREADS, "--quiet"]
     each = ["--each", "--top", TOP, "-o", args.work / "neighbours.parquet", "--overwrite"]

@@ -7,6 +7,7 @@ from scipy.sparse import coo_array
 
 import tensormill as tm
 from tensormill.cli.main import invoke
+from tensormill.store.recipe import ModelInput
 
 
 @pytest.fixture
@@ -77,11 +78,17 @@ def test_a_page_says_what_was_skipped_and_holds_no_credentials(small, tmp_path):
     url = "s3://key:hunter2@bucket/names.csv?X-Signature=hunter2"
     fitted = {
         "summary": x.summary,
-        "recipe": x.data.recipe | {"names": [url], "long": "x" * 5000 + " " + url},
+        "recipe": x.data.recipe.stored | {"names": [url], "long": "x" * 5000 + " " + url},
         "location": url,
     }
     store = tmp_path / "own.zarr?signature=hunter2"
-    tm.Model(replace(small.data, input=fitted, warnings=[f"could not read {url}"])).save(store)
+    tm.Model(
+        replace(
+            small.data,
+            input=ModelInput.parse(small.data.input.stored | fitted),
+            warnings=[f"could not read {url}"],
+        )
+    ).save(store)
     tm.report(store, "m.html")
     page = (tmp_path / "m.html").read_text()
     assert "<dd>2: self-loop</dd>" in page

@@ -48,12 +48,8 @@ class Predictor:
             for name, labels in self.unknown.items()
             if labels
         ]
-        recipe = self._model.input.get("recipe", {})
-        if (
-            recipe.get("weight", "none") != "none"
-            or recipe.get("normalize")
-            or "weighting" in self._model.input
-        ):
+        recipe = self._model.input.recipe
+        if recipe.weight != "none" or recipe.normalize or self._model.input.weighting is not None:
             messages.append(
                 "the tensor was weighted or normalised, and the predictions are on that scale too"
             )

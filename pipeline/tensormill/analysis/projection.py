@@ -41,7 +41,7 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
         pairs = zip(model.factors, rows, strict=True)
         aligned = [None if own is None else RowSelection(factor, own) for factor, own in pairs]
         tensor = _weighted_like(model, tensor, rows)
-        if "weighting" in model.input and tensor.norm:
+        if model.input.weighting and tensor.norm:
             tensor = weighted_like(model, tensor, work.executor, has_own_rows=len(new) > 1)
         return solver_of(model.kind).transform(model, tensor, mode, aligned, work)
 
@@ -122,12 +122,12 @@ def _reweighted(tensor: TensorData, weight: str, *scalings: tuple[int, np.ndarra
 
 def _weighted_like(model: ModelData, tensor: TensorData, rows: list[np.ndarray | None]) -> TensorData:
     """Apply what ingest did to the model's tensor and not to this one. Arrays are taken as they are."""
-    if not tensor.recipe or not model.input.get("recipe"):
+    if not tensor.recipe or not model.input.recipe:
         return tensor
     for option in ("symmetrize", "drop_self_loops"):
-        if (used := bool(model.input["recipe"].get(option))) != bool(tensor.recipe.get(option)):
+        if (used := getattr(model.input.recipe, option)) != getattr(tensor.recipe, option):
             raise InputError(f"ingest these slices with{'' if used else 'out'} {option}, as the model's were")
-    wanted, applied = model.input["recipe"].get("weight", "none"), tensor.recipe.get("weight", "none")
+    wanted, applied = model.input.recipe.weight, tensor.recipe.weight
     if applied not in (wanted, "none"):
         raise InputError(f"the model was fitted with weight {wanted!r}, but these slices have {applied!r}")
     for at, mode in enumerate(tensor.modes):

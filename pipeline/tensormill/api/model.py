@@ -101,7 +101,7 @@ class Model(Labelled):
         A text index or topic model also takes texts, and their `language`; each gives a document's row.
         """
         # To any other model, a lone string is the path of a tensor store.
-        takes_text = self.data.postings and "text" in self.data.input.get("recipe", {})
+        takes_text = self.data.postings and self.data.input.recipe.text is not None
         if _are_texts(slices) or (isinstance(slices, str) and takes_text):
             from tensormill.analysis.retrieval.text_space import text_list
 

@@ -1,7 +1,7 @@
 """Getting a `Tensor` or a `Model` from a store or from another library's object."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from tensormill.store.generations import Draft, Generation
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.reading import read_store
+from tensormill.store.recipe import ModelInput
 from tensormill.store.tensors import TensorData
 
 if TYPE_CHECKING:
@@ -56,9 +57,9 @@ def tensor_or_model(source: Any) -> Tensor | Model:
     return subject if isinstance(subject, Model) else as_tensor(subject)
 
 
-def tensor_places(described: Mapping[str, Any], store: Any) -> list[Location]:
+def tensor_places(fitted: ModelInput, store: Any) -> list[Location]:
     """Where the tensor of a model's `input` may be: where it was, or beside `store` if both have moved."""
-    if not (name := described.get("location")):
+    if not (name := fitted.location):
         return []
     from tensormill.ingest.append.lineage import place_of
 
@@ -71,7 +72,7 @@ def fitted_tensor(model: ModelData, store: Any, given: Any) -> TensorData | None
     """The model's tensor: the `given` one, or the one at its `tensor_places`."""
     found = (str(place) for place in tensor_places(model.input, store) if place.exists())
     for candidate in [given] if given is not None else found:
-        if (tensor := as_tensor(candidate).data).fingerprint == model.input.get("fingerprint"):
+        if (tensor := as_tensor(candidate).data).fingerprint == model.input.fingerprint:
             return tensor
     return None
 

@@ -30,6 +30,7 @@ from tensormill.store.generations import Generation, understanding
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.messages import GROUP
+from tensormill.store.recipe import ModelInput
 
 _MAP_REMARK = re.compile(r"labels of .* are from (.+)")
 
@@ -80,18 +81,18 @@ def _named_tensors(options: Options) -> Iterator[Any]:
 
 def _marks_behind(subject: Any) -> Iterator[np.ndarray]:
     """Of a `Tensor`, a `Model` or the path of either. An array has none."""
-    described: Mapping[str, Any] = {}
+    fitted = ModelInput()
     if isinstance(subject, Tensor):
         yield stored_marks(subject.data.origin) if subject.data.origin else subject.data.made_from
     elif isinstance(subject, Model):
-        described = subject.data.input
+        fitted = subject.data.input
         yield subject.data.made_from
     elif isinstance(subject, str | os.PathLike):
         generation = Generation.open(Location.of(subject))
-        described = generation.description.get("input", {})
+        fitted = ModelInput.parse(generation.description.get("input", {}))
         yield stored_marks(generation)
     # The model's tensor may have gained sources since the fit, and an older model has no marks.
-    for place in tensor_places(described, subject):
+    for place in tensor_places(fitted, subject):
         with suppress(InputError, PermissionError):
             yield stored_marks(Generation.open(place))
 

@@ -74,14 +74,15 @@ def match_tensor(model: ModelData, at: int, tensor: TensorData, place: int) -> n
     A term that the model then lacks gets the row that the model's own rules give its usual word.
     """
     rows, terms = match_mode(model.modes, at, tensor.modes, place), tensor.modes[place]
-    known, wanted = model.input.get("recipe", {}).get("text"), tensor.recipe.get("text")
+    known, wanted = model.input.recipe.text, tensor.recipe.text
     if not (known and wanted and "word" in terms.columns) or known.get("rules") == wanted.get("rules"):
         return rows
     from tensormill.recipes.tokens import Tokeniser
 
     labels = terms.texts().copy()
     spans = pairwise(offsets_of(terms).tolist()) if terms.row_offsets is not None else [(0, terms.length)]
-    for language, (first, end) in zip(tensor.recipe.get("parallel") or [None], spans, strict=False):
+    languages: Sequence[str | None] = tensor.recipe.parallel or (None,)
+    for language, (first, end) in zip(languages, spans, strict=False):
         lacking = [
             row for row in (first + np.flatnonzero(rows[first:end] < 0)).tolist() if ":" not in labels[row]
         ]

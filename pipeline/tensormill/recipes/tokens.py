@@ -1,8 +1,8 @@
 """Text to counts of terms, by a recipe that a store keeps, so that new text is treated as its own was."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from tensormill.recipes.stop_words import StopList, function_words, listed_stop_
 from tensormill.recipes.words import Words, split_words
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
+from tensormill.store.recipe import TokenRecipe
 
 RULES = 2
 """Which rules a new recipe follows, under its key `rules`. A recipe without that key follows the first.
@@ -44,7 +45,7 @@ class _Tokens(NamedTuple):
 
 
 class Tokeniser:
-    def __init__(self, recipe: Mapping[str, Any]) -> None:
+    def __init__(self, recipe: TokenRecipe) -> None:
         self.recipe, self.rules = recipe, recipe.get("rules", 1)
         if self.rules not in range(1, RULES + 1):
             raise InputError(

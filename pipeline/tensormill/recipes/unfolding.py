@@ -25,7 +25,7 @@ def as_matrix(tensor: TensorData, rows: str | None, executor: Executor) -> Tenso
         raise InputError("unfold is for tensors with 3 or more modes; this one is a matrix already")
     if len(tensor.modes) == 2:
         return tensor
-    if not mode and tensor.recipe.get("reader") == "text" and not is_ragged(tensor.modes):
+    if not mode and tensor.recipe.reader == "text" and not is_ragged(tensor.modes):
         return stacked(tensor)  # A document lies in one slice, so the columns are the documents themselves.
     if not mode and is_ragged(tensor.modes):
         return replace(stacked(tensor), modes=(stacked_rows(tensor.modes), tensor.modes[COLUMN]))

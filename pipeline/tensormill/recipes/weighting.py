@@ -32,11 +32,9 @@ class Weighted(NamedTuple):
 
 def scheme_for(tensor: TensorData, options: FitOptions) -> Scheme | None:
     """None if the values are to be fitted as they are."""
-    is_weighted = tensor.recipe.get("weight", "none") != "none" or any(
-        mode.slice_norms is not None for mode in tensor.modes
-    )
+    is_weighted = tensor.recipe.weight != "none" or any(mode.slice_norms is not None for mode in tensor.modes)
     usual = Scheme("log-entropy", 1.0, True)
-    if (is_text := "text" in tensor.recipe) and is_ragged(tensor.modes):
+    if (is_text := tensor.recipe.text is not None) and is_ragged(tensor.modes):
         usual = Scheme("binary-entropy", 1.8, False)
     wants_counts = getattr(options, "loss", None) == "poisson"
     name = options.weighting or (usual.name if is_text and not (is_weighted or wants_counts) else "none")
@@ -188,7 +186,8 @@ def weighted_like(
 
     If the terms are the rows, and these are new slices with their own, they are weighted afresh.
     """
-    described = model.input["weighting"]
+    described = model.input.weighting
+    assert described
     names = [mode.name for mode in model.modes]
     if described["mode"] not in names:
         raise InputError("new counts cannot be weighted: the model's unfolding has no mode of terms alone")

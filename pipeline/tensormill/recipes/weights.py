@@ -1,8 +1,5 @@
 """Weights applied to a tensor's summed values."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from tensormill.kernels.coordinates import Entries, Tally
@@ -58,8 +55,3 @@ def divided_by_norms(values: np.ndarray, norms: np.ndarray) -> np.ndarray:
 
 def rescale_slices(entries: Entries, mode: int, norms: np.ndarray) -> Entries:
     return Entries(entries.indices, divided_by_norms(entries.values, norms[entries.indices[mode]]))
-
-
-def counts_rows(recipe: Mapping[str, Any]) -> bool:
-    """Whether the tensor's values began as counts."""
-    return recipe.get("reader") in ("table", "mail") and not recipe.get("value")

@@ -10,6 +10,7 @@ from tensormill.spec.options.base import MASK
 from tensormill.spec.wording import ingest_facts
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import TensorData
 
 Facts = list[tuple[str, str]]
@@ -61,17 +62,17 @@ def _modes(modes: Sequence[Mode]) -> Iterator[tuple[str, str]]:
         yield mode.name, f"{mode.length:,} " + (f"{mode.unit}(s), {span}" if mode.unit else "label(s)")
 
 
-def _data(modes: Sequence[Mode], recipe: Mapping[str, Any], summary: dict[str, Any]) -> dict[str, Facts]:
+def _data(modes: Sequence[Mode], recipe: Recipe, summary: dict[str, Any]) -> dict[str, Facts]:
     files = (
         ("skipped", f"{count:,} file(s): {reason}")
         for reason, count in summary.get("files_skipped", {}).items()
     )
-    tokens = recipe["text"] if isinstance(recipe.get("text"), Mapping) else {}
+    options = {**recipe.text, **recipe.stored, "text": None} if recipe.text else recipe.stored
     return {
         "Modes": _tidy(_modes(modes)),
         "What was read and skipped": _tidy([*ingest_facts(summary), *files])
         or [("source", "an array, with its values as given")],
-        "How it was prepared": _tidy(_settings({**tokens, **recipe} | ({"text": None} if tokens else {}))),
+        "How it was prepared": _tidy(_settings(options)),
     }
 
 
@@ -115,11 +116,11 @@ def model_facts(model: ModelData) -> dict[str, Facts]:
     }
     return {
         "Languages": _tidy(coverage),
-        **_data(model.modes, fitted.get("recipe", {}), fitted.get("summary", {})),
-        "Term weighting": _tidy(_settings(fitted.get("weighting", {}).get("scheme", {}))),
+        **_data(model.modes, fitted.recipe, fitted.summary),
+        "Term weighting": _tidy(_settings(fitted.weighting["scheme"] if fitted.weighting else {})),
         "Side matrices": _tidy(sides),
         "Options of the fit": _tidy(_settings(model.options)),
         "Result of the fit": _tidy(
-            _settings({"nonzeros": fitted.get("nnz")} | numbers | model.metrics.get("scores", {}))
+            _settings({"nonzeros": fitted.nnz} | numbers | model.metrics.get("scores", {}))
         ),
     }

@@ -64,7 +64,7 @@ def of_model(subject: Subject, more: Sequence[Figure]) -> Report:
     return Report(
         subject.view.title,
         facts.model_headlines(model),
-        [*model.warnings, *subject.notes, *model.input.get("summary", {}).get("warnings", [])],
+        [*model.warnings, *subject.notes, *model.input.summary.get("warnings", [])],
         figures,
         listing.model_listing(subject),
         facts.model_facts(model),

@@ -11,9 +11,10 @@ from tensormill.store.arrays import HELD_CHUNKS, AnyArray, loaded_if_small, stor
 from tensormill.store.file_marks import MADE_FROM, no_marks
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.modes import Mode, read_modes, write_modes
+from tensormill.store.recipe import ModelInput
 from tensormill.store.tensors import MemoryPartition, Partition, read_partitions, write_partitions
 
-_DESCRIBED = ("model", "options", "metrics", "warnings", "input")
+_DESCRIBED = ("model", "options", "metrics", "warnings")
 
 
 class SideFactor(NamedTuple):
@@ -36,8 +37,7 @@ class ModelData:
     metrics: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
-    input: dict[str, Any] = field(default_factory=dict)
-    """The fingerprint, size, recipe and summary of the tensor that was fitted."""
+    input: ModelInput = field(default_factory=ModelInput)
     postings: Sequence[Partition] = ()
     """In a text index, the weighted entries of (term, document), each partition sorted by term."""
     sides: tuple[SideFactor, ...] = ()
@@ -67,7 +67,7 @@ def commit_model(draft: Draft, model: ModelData) -> None:
         **{f"history/{name}": column for name, column in model.history.items()},
     }
     modes, mode_arrays = write_modes(draft.folder, model.modes)
-    description = {name: getattr(model, name) for name in _DESCRIBED}
+    description = {name: getattr(model, name) for name in _DESCRIBED} | {"input": model.input.stored}
     description |= {"modes": modes, "parts": list(model.arrays), "history": list(model.history)}
     written = [stored_in(draft.folder, path, array) for path, array in contents.items()]
     if model.sides:
@@ -93,6 +93,7 @@ def read_model(generation: Generation) -> ModelData:
         factors=tuple(loaded_if_small(arrays[f"factor_{mode}"]) for mode in range(len(modes))),
         arrays={name: arrays[name].read() for name in description["parts"]},
         history={name: arrays[f"history/{name}"].read() for name in description["history"]},
+        input=ModelInput.parse(description["input"]),
         postings=postings,
         made_from=arrays[MADE_FROM].read() if MADE_FROM in arrays else no_marks(),
         sides=tuple(
@@ -105,4 +106,4 @@ def read_model(generation: Generation) -> ModelData:
 
 def is_parallel(model: ModelData) -> bool:
     """Whether its rows are the terms of several languages, one language after another."""
-    return bool(model.input.get("recipe", {}).get("parallel")) and model.modes[0].row_offsets is not None
+    return bool(model.input.recipe.parallel) and model.modes[0].row_offsets is not None

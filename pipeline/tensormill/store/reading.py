@@ -1,12 +1,18 @@
 """Reading whichever of a tensor and a model a store holds."""
 
+import re
 from dataclasses import replace
+from typing import TypeVar
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.mail import without_excluded
+from tensormill.spec.options.base import masked
+from tensormill.spec.options.mail import MailOptions
 from tensormill.store.generations import Generation, understanding
 from tensormill.store.models import ModelData, read_model
+from tensormill.store.recipe import ModelInput, Recipe
 from tensormill.store.tensors import TensorData, read_tensor
+
+_Ingested = TypeVar("_Ingested", TensorData, ModelInput)
 
 
 def read_store(generation: Generation) -> TensorData | ModelData:
@@ -15,11 +21,18 @@ def read_store(generation: Generation) -> TensorData | ModelData:
         raise InputError(f"{generation.root} holds a {generation.kind}: upgrade tensormill to use it")
     with understanding(generation.folder):
         if generation.kind == "tensor":
-            tensor = read_tensor(generation)
-            if tensor.recipe.get("reader") == "mail":
-                tensor = replace(tensor, **without_excluded(tensor.recipe, tensor.summary))
-            return tensor
+            return _without_excluded(read_tensor(generation))
         model = read_model(generation)
-        if (fitted := model.input).get("recipe", {}).get("reader") == "mail":
-            model = replace(model, input=fitted | without_excluded(fitted["recipe"], fitted["summary"]))
-        return model
+        return replace(model, input=_without_excluded(model.input))
+
+
+def _without_excluded(described: _Ingested) -> _Ingested:
+    """Older stores of mail have the excluded addresses in their recipe and in their summary."""
+    if not described.recipe.is_mail:
+        return described
+    warnings = [
+        re.sub(r"^(exclude: no address matches) ['\"].*", r"\1 an item", text)
+        for text in described.summary["warnings"]
+    ]
+    recipe = Recipe.parse(masked(described.recipe.stored, MailOptions))
+    return replace(described, recipe=recipe, summary=described.summary | {"warnings": warnings})

@@ -16,6 +16,7 @@ from tensormill.store.file_marks import no_marks
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode, read_modes, write_modes
+from tensormill.store.recipe import Recipe
 
 PARTITION_ENTRIES = 1 << 20
 """The size that writers aim for."""
@@ -123,8 +124,7 @@ class TensorData:
     modes: tuple[Mode, ...]
     partitions: Sequence[Partition]
     absent: Absent = "zero"
-    recipe: dict[str, Any] = field(default_factory=dict)
-    """The reader and options that made it; empty when the values were given as they are."""
+    recipe: Recipe = field(default_factory=Recipe)
     summary: dict[str, Any] = field(default_factory=dict)
     origin: Generation | None = None
     made_from: np.ndarray = field(default_factory=no_marks)
@@ -202,7 +202,7 @@ def commit_tensor(
         "absent": tensor.absent,
         "modes": modes,
         "partitions": partitions,
-        "recipe": tensor.recipe,
+        "recipe": tensor.recipe.stored,
         "summary": tensor.summary,
         "sources": sources,
     }
@@ -214,5 +214,10 @@ def read_tensor(generation: Generation) -> TensorData:
     modes = read_modes(description["modes"], generation.arrays)
     partitions = read_partitions(description["partitions"], generation, modes)
     return TensorData(
-        modes, partitions, description["absent"], description["recipe"], description["summary"], generation
+        modes,
+        partitions,
+        description["absent"],
+        Recipe.parse(description["recipe"]),
+        description["summary"],
+        generation,
     )

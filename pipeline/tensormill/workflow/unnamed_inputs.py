@@ -11,6 +11,7 @@ from tensormill.spec.options.report import ReportOptions
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
 from tensormill.store.models import ModelData
+from tensormill.store.recipe import ModelInput
 from tensormill.workflow.jobs import Step
 
 
@@ -48,8 +49,8 @@ def surroundings(step: Step, stores: dict[str, Generation]) -> dict[str, str | N
         except InputError as error:  # A report goes on without it, and is out of date once it is mended.
             found["damage"] = str(error)
     described = stores["input"].description if "input" in stores else {}
-    tokens = described.get("input", {}).get("recipe", {}).get("text", {})
-    if pipeline := getattr(step.options, "spacy", None) or tokens.get("spacy"):
+    tokens = ModelInput.parse(described.get("input", {})).recipe.text
+    if pipeline := getattr(step.options, "spacy", None) or (tokens and tokens["spacy"]):
         found["spacy"] = None
         with suppress(PackageNotFoundError):
             found["spacy"] = version(pipeline)

@@ -58,7 +58,7 @@ def test_sources_are_added_replaced_and_kept(write, append, fresh, where):
     options = {"drop_repeats": True, "min_count": 2, "weight": "log"}
     texts = {"gone": log(0, 20), "grown": log(15, 30), "fixed": log(30, 50), "same": log(50, 60)}
     files = {name: write(f"{name}.csv", text) for name, text in texts.items()}
-    assert "append" not in append(list(files.values()), **options, **where).data.recipe
+    assert "append" not in append(list(files.values()), **options, **where).data.recipe.stored
     before = files["fixed"].stat()
     texts |= {"grown": log(15, 36), "fixed": texts["fixed"].replace("q1", "z1", 2), "new": log(90, 110)}
     files = {name: write(f"{name}.csv", text) for name, text in texts.items()}

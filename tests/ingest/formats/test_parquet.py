@@ -61,7 +61,7 @@ def test_an_end_of_time_marker_is_no_date(parquet, ingest):
 def test_times_are_binned_in_the_zone_that_their_column_states(parquet, ingest, zone, option, hour):
     x = ingest("table", parquet(zoned(zone)), modes="u,t:hour", timezone=option, drop_repeats=True)
     assert cells(x) == {("ann", hour): 1}
-    assert x.data.recipe["timezone"] == (option or zone)
+    assert x.data.recipe.stored["timezone"] == (option or zone)
 
 
 def test_documents_are_binned_in_their_zone_too(parquet, ingest):

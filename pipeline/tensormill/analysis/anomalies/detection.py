@@ -90,9 +90,9 @@ def detect(
     sides = np.where(profiles.sum(axis=0) < 0, -1, 1) * np.sqrt(overlaps.diagonal())
     activities = (profiles * sides).clip(0)
     if tensor is None:
-        volume, cells = activities.sum(axis=1), model.input.get("nnz") or _ASSUMED_CELLS * len(clock)
+        volume, cells = activities.sum(axis=1), model.input.nnz or _ASSUMED_CELLS * len(clock)
         timeline = Timeline.of(model.modes[time], clock, volume * cells / (volume.sum() or 1), volume)
-        grain = model.input.get("norm", norm) / norm / cells**0.5
+        grain = (model.input.norm or norm) / norm / cells**0.5
         tests = _component_tests(activities, timeline, grain)
         findings = [own for own, _ in _episodes(tests, timeline, rate)]
     else:

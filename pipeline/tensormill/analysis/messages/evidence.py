@@ -29,7 +29,7 @@ class Finding:
         self._model, self._modes = model, [_labelled(model.modes, at) for at in range(len(model.modes))]
         summary = summary_of(model)
         column = summary.column_of(component)
-        if weighting := model.input.get("weighting"):
+        if weighting := model.input.weighting:
             self._weighted = _weighted_mode(model, of_tensor, weighting["mode"])
         self._terms = summary.evidence_towards(column, to_role) if to_role else summary.evidence(column)
         if summary.has_one_node_mode:
@@ -39,7 +39,7 @@ class Finding:
         """Per row. `messages` count from 0, and a message has all its rows here if it has terms."""
         rows = [self._rows(labels, [modes[name] for name in names]) for names, labels in self._modes]
         values = values * np.all([own >= 0 for own in rows], axis=0)
-        if weighting := self._model.input.get("weighting"):
+        if weighting := self._model.input.weighting:
             names, labels = self._weighted
             terms = self._rows(labels, [modes[name] for name in names])
             values = Scheme(**weighting["scheme"]).local(values) * self._model.arrays["term_weights"][terms]

@@ -85,7 +85,7 @@ class _Terms(NamedTuple):
 
 def _with_terms(index: Index, counts: TensorData, new: Matched, documents: int, executor: Executor) -> _Terms:
     old, vocabulary = index.model.modes[0], index.vocabulary
-    common = set(index.model.input.get("summary", {}).get("common_terms", ()))
+    common = set(index.model.input.summary.get("common_terms", ()))
     is_wanted = np.array([label not in common for label in counts.modes[0].texts().tolist()])
     is_new, places = (new.exact_rows < 0) & is_wanted[new.terms], new.exact_rows.copy()
     added, numbers = np.unique(new.terms[is_new], return_inverse=True)

@@ -53,7 +53,7 @@ def empty_collection(model: ModelData, layout: dict[str, Any], *, centre: bool) 
         arrays,
         metrics={"indexed_by": model.model, "centre": centre, "languages": {}},
         options=model.options,
-        input=model.input | {"layout": layout},
+        input=replace(model.input, layout=layout),
     )
 
 

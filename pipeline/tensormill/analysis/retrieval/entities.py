@@ -85,7 +85,7 @@ class Relating:
         """The index's types, or else how to give it some."""
         if types := ", ".join(f"{kind} ({len(rows):,})" for kind, rows in self._known.by_type.items()):
             return f"its types are {types}"
-        is_mail = self.index.model.input["recipe"].get("reader") == "mail"
+        is_mail = self.index.model.input.recipe.is_mail
         flags = "--names or --spacy" if is_mail else "--entities, --names or --spacy"
         return f"it has no entities: ingest with {flags}, and fit again"
 
@@ -148,7 +148,7 @@ class Relating:
     def _name_holders(self, terms: np.ndarray) -> tuple[csr_array, np.ndarray]:
         """The documents with all the words of a name or an alias, anywhere; and which names have words."""
         vocabulary, language = self.index.vocabulary, self.options.language
-        has_limits = self.index.model.input.get("summary", {}).get("terms_dropped")
+        has_limits = self.index.model.input.summary.get("terms_dropped")
         labels = vocabulary.labels[terms].tolist()
         searched = np.array([":" not in label for label in labels])
         phrases_for = vocabulary.tokeniser.phrases_for

@@ -29,7 +29,7 @@ def labelled_by_language(documents: Mode) -> Mode:
 
 def has_language_labels(model: ModelData) -> bool:
     """Whether new documents are to be labelled language:id."""
-    return is_parallel(model) or bool(model.input.get("language_labels"))
+    return is_parallel(model) or bool(model.input.language_labels)
 
 
 def indexed(model: ModelData, matrix: TensorData, folder: Location | None, executor: Executor) -> ModelData:
@@ -40,7 +40,7 @@ def indexed(model: ModelData, matrix: TensorData, folder: Location | None, execu
     is_mixed = not is_parallel(model) and "language" in documents.columns
     if is_mixed and len(set(documents.texts().tolist())) < documents.length:
         modes = terms, labelled_by_language(documents)
-        model = replace(model, modes=modes, input=model.input | {"language_labels": True})
+        model = replace(model, modes=modes, input=replace(model.input, language_labels=True))
     return replace(model, postings=postings, arrays=model.arrays | arrays)
 
 

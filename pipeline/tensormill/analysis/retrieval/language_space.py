@@ -52,7 +52,7 @@ def _maps(model: ModelData, *, least_squares: bool) -> np.ndarray:
     sigma = model.arrays["weights"]
     shared = np.eye(len(sigma))
     if len(model.modes) <= SLICE:  # The languages are stacked, so they have no weights of their own.
-        return np.tile(shared, (len(model.input["recipe"]["parallel"]), 1, 1))
+        return np.tile(shared, (len(model.input.recipe.parallel), 1, 1))
     if least_squares and model.kind.form == "parafac2":
         shared = sigma[:, None] * np.linalg.pinv(model.arrays["h"], hermitian=True) * reciprocal(sigma)
     return np.asarray(shared * reciprocal(loaded(model.factors[SLICE]))[:, None])

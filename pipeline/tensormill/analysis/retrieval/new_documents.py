@@ -24,6 +24,7 @@ from tensormill.store.generations import Draft, Generation
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
+from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import Measure, MemoryPartition, TensorData, read_tensor
 
 _INHERITED = ("id", "keep", "entities", "entity_separator", "language_column")
@@ -48,10 +49,10 @@ def count_texts(vocabulary: Vocabulary, texts: Sequence[str], language: str | No
 
 def _usual_layout(vocabulary: Vocabulary) -> dict[str, Any]:
     """The options that described the index's own documents."""
-    described, recipe = vocabulary.model.input, vocabulary.model.input["recipe"]
+    described, recipe = vocabulary.model.input, vocabulary.model.input.recipe.stored
     if vocabulary.languages:  # The training corpus says nothing of how a collection is laid out.
-        return {"language_column": "language", **described.get("layout", {})}
-    if recipe["reader"] != "text":
+        return {"language_column": "language", **(described.layout or {})}
+    if described.recipe.reader != "text":
         return {}
     layout = {name: recipe[name] for name in _INHERITED}
     if recipe["text_columns"] != ["text"]:  # Naming the usual column would make tables of some text files.
@@ -70,28 +71,29 @@ def count_files(
     vocabulary: Vocabulary, options: NewDocumentOptions, root: Location, work: Workspace
 ) -> TensorData:
     """In a store at `root`. Columns that are not named are those of the model's own documents."""
-    recipe, usual = vocabulary.model.input["recipe"], _usual_layout(vocabulary)
+    recipe, usual = vocabulary.model.input.recipe, _usual_layout(vocabulary)
     for language in filter(None, (options.language, *options.in_language) if vocabulary.languages else ()):
         vocabulary.number_of(language)
     overruled = usual.pop("language_column", None) if options.language or options.in_language else None
     files = find_files(options.files, of="text") if options.files or not options.in_language else []
     kinds = {name_parts(file)[1] for file in files}
-    if recipe.get("format") == "lines" and kinds == {"txt"}:
+    if recipe.stored.get("format") == "lines" and kinds == {"txt"}:
         usual["format"] = "lines"
-    if recipe["reader"] == "mail" and not (options.format or kinds <= TABLES.keys()):
+    if recipe.is_mail and not (options.format or kinds <= TABLES.keys()):
         raise InputError(
             "new mail would be read as plain text, a mailbox as one document: ingest it with the rest, "
             "and fit again. For documents that are not mail, give --format"
         )
     given = options.model_dump(include=options.model_fields_set & DocumentOptions.model_fields.keys())
     reading = TextOptions.parse(usual | given)
-    fallback = options.language or (NO_LANGUAGE if vocabulary.languages else recipe["text"]["language"])
+    tokens = vocabulary.tokeniser.recipe
+    fallback = options.language or (NO_LANGUAGE if vocabulary.languages else tokens["language"])
     # Not `drafting`, which refuses a place inside a store: this one is scratch, and goes with that.
     draft = Draft(root, "tensor", 1, root / f"generations/{1:08}-{0:012}")
     (draft.folder / METADATA).write(b"{}")
     work.executor.check_sees([draft.folder / METADATA, *files])
     try:
-        read(files, reading, {"text": recipe["text"] | {"language": fallback}}, draft, work.executor)
+        read(files, reading, Recipe.parse({"text": tokens | {"language": fallback}}), draft, work.executor)
     except InputError as error:
         if not (remedies := _remedies(str(error), reading)):
             raise

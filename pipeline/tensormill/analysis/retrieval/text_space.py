@@ -78,15 +78,15 @@ class Vocabulary:
     """The terms of any model of text, and their weights. Those of a parallel corpus go by language."""
 
     def __init__(self, model: ModelData) -> None:
-        if "text" not in model.input.get("recipe", {}):
+        if not (tokens := model.input.recipe.text):
             raise InputError(
                 f"this {model.model} model was not fitted to text, so it has no words: "
                 "use `ingest text`, and then `fit svd`"
             )
-        self.mode, self.tokeniser = model.modes[0], Tokeniser(model.input["recipe"]["text"])
-        self.scheme = Scheme(**model.input.get("weighting", {}).get("scheme", {}))
+        self.mode, self.tokeniser = model.modes[0], Tokeniser(tokens)
+        self.scheme = Scheme(**model.input.weighting["scheme"]) if model.input.weighting else Scheme()
         if self.scheme.name == "none":  # Ingest may have damped the counts instead.
-            self.scheme = self.scheme._replace(name=model.input["recipe"].get("weight") or "none")
+            self.scheme = self.scheme._replace(name=model.input.recipe.weight)
         self.weights = model.arrays.get("term_weights", np.ones(self.mode.length))
         self.model = model
         self._rows: dict[int, dict[str, int]] = {}
@@ -100,7 +100,7 @@ class Vocabulary:
         """Each one's rows, if the corpus was parallel."""
         if not is_parallel(self.model):
             return {}
-        names = map(language_code, self.model.input["recipe"]["parallel"])
+        names = map(language_code, self.model.input.recipe.parallel)
         return dict(zip(names, starmap(range, pairwise(offsets_of(self.mode).tolist())), strict=True))
 
     @cached_property

@@ -39,19 +39,19 @@ def with_traffic(model: ModelData) -> ModelData:
 
 def units(model: ModelData) -> dict[str, str]:
     """In words, what the model's `traffic` and the `counted` amounts are measured in."""
-    recipe = model.input.get("recipe", {})
-    weight = recipe.get("weight") or "none"
-    is_weighted = weight != "none" or bool(recipe.get("normalize"))
-    if recipe.get("reader") == "mail":
+    recipe = model.input.recipe
+    weight = recipe.weight
+    is_weighted = weight != "none" or bool(recipe.normalize)
+    if recipe.is_mail:
         counted = "mails (one for each recipient)"
-        is_weighted |= recipe.get("share", True) or "scale" in model.modes[0].columns
+        is_weighted |= recipe.share or "scale" in model.modes[0].columns
     elif weight == "binary":
-        counted, is_weighted = "nonzero cells", bool(recipe.get("normalize"))
-    elif recipe.get("reader") == "table":
-        counted = f"sums of column {recipe['value']}" if recipe.get("value") else "rows"
+        counted, is_weighted = "nonzero cells", bool(recipe.normalize)
+    elif recipe.reader == "table":
+        counted = f"sums of column {recipe.value}" if recipe.value else "rows"
     else:
         counted = "the input's values"
-    if recipe.get("symmetrize"):
+    if recipe.symmetrize:
         counted += " (taken both ways)"
     return {"traffic": "the tensor's weighted values" if is_weighted else counted, "counted": counted}
 

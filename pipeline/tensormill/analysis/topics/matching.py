@@ -65,7 +65,7 @@ def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> N
 
 def _over_model_terms(model: ModelData, counts: csr_array, rows: np.ndarray) -> csr_array:
     """Words that the model lacks go to a last column, unless it may lack them by a limit of frequency."""
-    terms, recipe = model.modes[0].length, model.input["recipe"]
+    terms, recipe = model.modes[0].length, model.input.recipe.stored
     is_whole = (recipe.get("min_df"), recipe.get("max_df"), recipe.get("max_terms")) == (1, 1, None)
     places = np.arange(len(rows)), np.where(rows < 0, terms, rows)
     to_model = csr_array((1.0 * (is_whole | (rows >= 0)), places), (len(rows), terms + 1))

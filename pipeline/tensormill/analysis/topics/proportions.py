@@ -46,7 +46,7 @@ def _as_matrix(counts: coo_array) -> TensorData:
 
 def counted_proportions(vocabulary: Vocabulary, new: Matched, work: Workspace) -> np.ndarray:
     matrix = new.counts
-    if "weighting" in vocabulary.model.input:
+    if vocabulary.model.input.weighting is not None:
         weights = take_rows(vocabulary.weights, new.rows)
         matrix = weighted(matrix, vocabulary.scheme, work.executor, (TERMS, weights)).tensor
     return _proportions(vocabulary.model, matrix, new.rows, work)

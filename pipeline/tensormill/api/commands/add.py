@@ -43,7 +43,7 @@ def commit_extended(
         counts = count_files(index.vocabulary, options, draft.scratch / "counts", work)
         model = extended(index, counts, draft.folder, work)
         skipped = [f"{count:,} skipped: {reason}" for reason, count in counts.summary["rows_skipped"].items()]
-        described = model.input | {"added": recorded(options)}
+        described = replace(model.input, added=recorded(options))
         draft.made_from.append(made_from(store, options))
         commit_model(draft, model := replace(model, input=described, warnings=model.warnings + skipped))
     return committed_model(draft, model)

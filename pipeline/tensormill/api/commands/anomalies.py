@@ -21,6 +21,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.anomalies import DEFAULT_RANK, AnomalyOptions
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import refuse_ragged
+from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import TensorData
 
 _WITHOUT_TENSOR = (
@@ -49,18 +50,18 @@ def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Ano
     model, tensor = _given(subject.data, store, options)
     modes = (model or subject.data).modes
     time = time_mode(modes, options.time)
-    recipe = tensor.recipe if tensor else model.input.get("recipe", {}) if model else {}
-    clock = clock_of(modes[time], is_sorted_text=recipe.get("reader") == "table")
+    recipe = tensor.recipe if tensor else model.input.recipe if model else Recipe()
+    clock = clock_of(modes[time], is_sorted_text=recipe.reader == "table")
     with workspace(options) as work:
         if model is None:
             assert tensor
             rank = options.rank or min(DEFAULT_RANK, max(2, max(np.delete(tensor.shape, time)) // 4))
             settings = options.of_fit(int(rank))
             model = fit_in(CpSolver(), tensor, scheme_for(tensor, settings), settings, work, None)
-        if tensor and "weighting" in model.input:
+        if tensor and model.input.weighting is not None:
             tensor = weighted_like(model, tensor, work.executor)
         timeline, findings = detect(model, tensor, time, clock, options.false_alarms, options.labels, work)
-    describer = Describer(model, time, timeline, options.labels, is_mail=recipe.get("reader") == "mail")
+    describer = Describer(model, time, timeline, options.labels, is_mail=recipe.is_mail)
     result = Anomalies(
         time_mode=modes[time].name,
         rank=len(model.component_ids),

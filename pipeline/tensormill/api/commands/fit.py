@@ -31,6 +31,7 @@ from tensormill.store.arrays import StoredArray, checksum
 from tensormill.store.generations import check_writable
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model, is_parallel
+from tensormill.store.recipe import ModelInput, Weighting
 from tensormill.store.tensors import TensorData
 
 
@@ -122,17 +123,17 @@ def fit_in(
             fitted = solver.fit(prepared, options, work, init)
     if options.tol != 0 and not fitted.metrics.get("converged", True):
         fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
-    described = {name: getattr(tensor, name) for name in ("fingerprint", "nnz", "norm", "recipe", "summary")}
-    described["location"] = tensor.origin and redact(str(tensor.origin.root.resolved))
+    location = redact(str(tensor.origin.root.resolved)) if tensor.origin else None
+    described = ModelInput(
+        tensor.fingerprint, tensor.nnz, tensor.norm, tensor.recipe, tensor.summary, location
+    )
     if scheme and weighting:
-        described["weighting"] = {
-            "mode": weighting.tensor.modes[term_mode(weighting.tensor.modes)].name,
-            "scheme": scheme._asdict(),
-        }
+        terms = weighting.tensor.modes[term_mode(weighting.tensor.modes)]
+        described = replace(described, weighting=Weighting(mode=terms.name, scheme=scheme._asdict()))
         fitted = replace(fitted, arrays=fitted.arrays | {"term_weights": weighting.term_weights})
     fitted = replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
     folder = work.draft.folder if work.draft else None
-    if "text" in tensor.recipe and has_term_rows(fitted):
+    if tensor.recipe.text is not None and has_term_rows(fitted):
         fitted = indexed(fitted, prepared, folder, work.executor)
     elif fitted.kind.has_topics:  # `match` compares documents by their raw counts too.
         counts = solver.prepare(tensor, options, work.executor) if weighting else prepared
@@ -152,7 +153,7 @@ def _key(kind: Kind, tensor: TensorData, options: FitOptions, init: ModelData | 
     start: list[Any] = [side.fingerprint for side in sides]
     modes, arrays = [mode for side in sides for mode in side.modes], []
     if init:
-        start.append(init.input.get("fingerprint"))
+        start.append(init.input.fingerprint)
         modes += init.modes
         arrays += [init.arrays["weights"], *init.factors]
     if modes:  # Their rows are matched with the tensor's by label.

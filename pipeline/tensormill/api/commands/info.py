@@ -48,13 +48,12 @@ def describe(subject: Tensor | Model) -> Description:
             "component_ids": subject.component_ids.tolist(),
             "warnings": model.warnings,
             "options": model.options,
-            "input": model.input,
+            "input": model.input.stored,
         }
         return Description(**facts)
     tensor = subject.data
     spans = {mode.name: mode.texts()[[0, -1]].tolist() for mode in tensor.modes if mode.unit}
-    facts = {
-        name: getattr(tensor, name) for name in ("nnz", "norm", "absent", "fingerprint", "recipe", "summary")
-    }
+    facts = {name: getattr(tensor, name) for name in ("nnz", "norm", "absent", "fingerprint")}
+    facts |= {"recipe": tensor.recipe.stored, "summary": tensor.summary}
     common["time_spans"] = spans
     return Description(kind="tensor", **common, **facts)

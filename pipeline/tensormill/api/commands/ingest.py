@@ -17,6 +17,7 @@ from tensormill.store.file_marks import file_marks
 from tensormill.store.generations import Generation, drafting
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location, PathLike
+from tensormill.store.recipe import Recipe
 
 _WATCHED_FILES = 1000
 
@@ -28,7 +29,7 @@ def ingest(command: Command, paths: Any, output: PathLike, options: ReaderOption
     is_labelled = any(getattr(options, name) for name in marked(command.options, IsLabelled))
     files = [] if is_labelled and not paths else find_files(paths, outside=root, of=command.file_kind)
     overwrite = options.overwrite or getattr(options, "append", False)
-    recipe = {"reader": command.name.removeprefix("ingest "), **recipe_of(options)}
+    recipe = Recipe.parse({"reader": command.name.removeprefix("ingest "), **recipe_of(options)})
     # The session ends first, so that no task is still writing when a failed draft is removed.
     with drafting(root, "tensor", overwrite=overwrite) as draft, session(options) as executor:
         draft.made_from.extend([file_marks(map(str, files)), input_marks(options)])

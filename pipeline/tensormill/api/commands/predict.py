@@ -38,8 +38,8 @@ class Predictions(Result, kind="predictions"):
 
 
 def _reading(model: ModelData, options: PredictOptions) -> TableOptions:
-    recipe, names = model.input.get("recipe", {}), [mode.name for mode in model.modes]
-    usual = recipe["modes"] if recipe.get("reader") == "table" else names
+    recipe, names = model.input.recipe, [mode.name for mode in model.modes]
+    usual = recipe.modes if recipe.reader == "table" else names
     columns = [ModeColumn.parse(own).column for own in options.modes or usual]
     if len(columns) != len(names):
         raise InputError(f"modes needs one column for each of {', '.join(names)}")
@@ -49,7 +49,7 @@ def _reading(model: ModelData, options: PredictOptions) -> TableOptions:
         f"{mode.name}={column}" + f":{mode.unit}" * bool(mode.unit)
         for mode, column in zip(model.modes, columns, strict=True)
     ]
-    inherited = {name: recipe[name] for name in ("timezone", "date_order") if recipe.get(name)}
+    inherited = {name: value for name in ("timezone", "date_order") if (value := getattr(recipe, name))}
     return TableOptions.parse(
         inherited | options.model_dump(include={*READING}, exclude_none=True) | {"modes": modes}
     )

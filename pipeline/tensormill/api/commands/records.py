@@ -56,11 +56,11 @@ def records(store: Any, options: RecordsOptions) -> Records:
 
 def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:
     """The model's tensor: where it was, or beside the model if both have moved."""
-    if model.input.get("recipe", {}).get("reader") != "mail":
+    if not model.input.recipe.is_mail:
         raise InputError("this model has no messages behind it: its tensor was not made by `ingest mail`")
     if tensor := fitted_tensor(model, store, given):
         return tensor
     raise InputError(
-        f"{given or model.input.get('location') or ''} is not the tensor that this model was fitted to; "
+        f"{given or model.input.location or ''} is not the tensor that this model was fitted to; "
         "give that with --tensor, or fit the model again"
     )

@@ -1,7 +1,7 @@
 """The sources of a tensor: the files that were given, after those of the store that is appended to."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -67,7 +67,7 @@ class Inputs:
 def gather(
     files: Sequence[Location],
     options: IngestOptions,
-    recipe: dict[str, Any],
+    recipe: Mapping[str, Any],
     draft: Draft,
     executor: Executor,
 ) -> Inputs:
@@ -148,7 +148,7 @@ def _withdrawn_from(table: Location, stored: set[str], given: set[str]) -> set[s
     return {name for name in dead if partition(name) not in unread}
 
 
-def _earlier(generation: Generation, options: AppendOptions, recipe: dict[str, Any]) -> StoredSources:
+def _earlier(generation: Generation, options: AppendOptions, recipe: Mapping[str, Any]) -> StoredSources:
     with understanding(generation.folder):
         stored = generation.description["recipe"]
         if stored.get("reader") != recipe["reader"] or not generation.description["sources"]:

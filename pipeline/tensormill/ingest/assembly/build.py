@@ -20,6 +20,7 @@ from tensormill.spec.options.ingest import IngestOptions
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
+from tensormill.store.recipe import Recipe
 from tensormill.store.sources import StoredSources
 from tensormill.store.tensors import StoredPartition, TensorData, commit_tensor
 
@@ -32,15 +33,15 @@ def ingest(
     read: Reader,
     files: Sequence[Location],
     options: IngestOptions,
-    recipe: dict[str, Any],
+    recipe: Recipe,
     draft: Draft,
     executor: Executor,
 ) -> None:
     with watching(files) as check_unchanged:
-        inputs = gather(files, options, recipe, draft, executor)
+        inputs = gather(files, options, recipe.stored, draft, executor)
         scan = read(inputs, options, draft, executor)
         check_unchanged()
-    recipe = recipe | scan.settled_options
+    recipe = recipe.updated(**scan.settled_options)
     if getattr(options, "ragged", False):
         regular = assemble(scan, options, recipe, replace(draft, folder=draft.scratch / "regular"), executor)
         tensor = _ragged(regular, draft, executor)
@@ -55,7 +56,7 @@ def ingest(
 def assemble(
     scan: Scan,
     options: IngestOptions,
-    recipe: dict[str, Any],
+    recipe: Recipe,
     draft: Draft,
     executor: Executor,
     numbered: Mapping[int, Numbered] | None = None,

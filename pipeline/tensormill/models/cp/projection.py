@@ -57,7 +57,7 @@ def least_squares_rows(
             spreads(_sums(factor), grams[at]) if at in rules.sparse else None
             for at, factor in enumerate(model.factors)
         ]
-        norm = model.input["norm"] * x.scale * (loss.density * (1 - options.holdout)) ** 0.5
+        norm = (model.input.norm or 0.0) * x.scale * (loss.density * (1 - options.holdout)) ** 0.5
         grams[mode] = np.diag(np.square(model.arrays["weights"] * x.scale))
         equations, thresholds = penalised(
             equations, mode, Prices.of(options.l1 * norm, lengths, *by_mode), grams

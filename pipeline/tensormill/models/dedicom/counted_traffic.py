@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.role_traffic import strongest_roles
-from tensormill.recipes.weights import counts_rows, unweigh
+from tensormill.recipes.weights import unweigh
 from tensormill.spec.errors import DamagedStoreError
 from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.messages import MessageIndex
@@ -38,13 +38,13 @@ class _Members:
 
 def with_counts(model: ModelData, tensor: TensorData, executor: Executor) -> ModelData:
     """`model` with the part `counted`, from one pass over the messages or the entries of its `tensor`."""
-    count = _count_mail if tensor.recipe.get("reader") == "mail" else _count_entries
+    count = _count_mail if tensor.recipe.is_mail else _count_entries
     try:
         sums = count(tensor, _Members(model), executor)
     except DamagedStoreError as error:
         # An append may have replaced the tensor during a long fit, which is too much to lose for this.
         return replace(model, warnings=[*model.warnings, f"the traffic was not counted in the data: {error}"])
-    if counts_rows(tensor.recipe):
+    if tensor.recipe.counts_rows:
         sums = np.rint(sums)
     without_role = float(sums[-1].sum() + sums[:-1, -1].sum())
     return replace(
@@ -58,7 +58,7 @@ def _count_entries(tensor: TensorData, members: _Members, executor: Executor) ->
     norms = {
         at: loaded(mode.slice_norms) for at, mode in enumerate(tensor.modes) if mode.slice_norms is not None
     }
-    shared = executor.share(members), executor.share(norms), tensor.recipe.get("weight", "none")
+    shared = executor.share(members), executor.share(norms), tensor.recipe.weight
     calls = [(executor.load(partition, lane), *shared) for lane, partition in enumerate(tensor.partitions)]
     return np.asarray(sum(executor.map(_sum_entries, calls, "counting")))
 

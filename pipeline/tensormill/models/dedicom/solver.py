@@ -69,9 +69,7 @@ class DedicomSolver(Solver[DedicomOptions]):
         x = lay_out_slices(observed, self.demands(tensor, options), work)
         starts = options.starts or (1 if init else default_starts(tensor, options.rank))
         # Around a list or a mailbox's owner all groups overlap, and free roles would cancel one another.
-        nonnegative = (
-            tensor.recipe.get("reader") == "mail" if options.nonnegative is None else options.nonnegative
-        )
+        nonnegative = tensor.recipe.is_mail if options.nonnegative is None else options.nonnegative
         options = options.model_copy(update={"starts": starts, "nonnegative": nonnegative})
         noise = 1e-14 if options.dtype == "float64" else 1e-9
         turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz

@@ -77,7 +77,7 @@ def _inspect(entries: Entries, measured: bool) -> _Diagonal:
 def observed_part(tensor: TensorData, choice: str, executor: Executor) -> tuple[TensorData, bool]:
     """The entries to fit, and whether the diagonal is unobserved. `choice` is the `diagonal` option."""
     has_gaps = tensor.absent != "zero"
-    is_known_empty = tensor.recipe.get("drop_self_loops") and _are_one_set(*tensor.modes[:2])
+    is_known_empty = tensor.recipe.drop_self_loops and _are_one_set(*tensor.modes[:2])
     if not has_gaps and (choice == "fit" or is_known_empty):
         return tensor, choice != "fit"
     nodes = [

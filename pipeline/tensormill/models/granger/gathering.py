@@ -51,7 +51,7 @@ def series_and_time(tensor: TensorData, options: GrangerOptions) -> tuple[int, i
 
 def is_measured(tensor: TensorData) -> bool:
     """Whether it holds a table's value column, and nobody has said that a missing row is a zero."""
-    return bool(tensor.recipe.get("value")) and not tensor.recipe.get("absent")
+    return bool(tensor.recipe.value) and not tensor.recipe.absent
 
 
 def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) -> TensorData:
@@ -112,9 +112,7 @@ def _cells_with_rows(
     tensor: TensorData, pair: tuple[int, int], executor: Executor
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Ingest stores no zeros, but its sources still say which absent cells were measured."""
-    if not (
-        tensor.origin and tensor.recipe.get("reader") == "table" and tensor.origin.description["sources"]
-    ):
+    if not (tensor.origin and tensor.recipe.reader == "table" and tensor.origin.description["sources"]):
         raise InputError(
             "this tensor's zeros cannot be told from its gaps: ingest it with --absent unobserved"
         )
@@ -154,7 +152,7 @@ def _in_order(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those of `columns` that lie in the period, earliest first, and their steps."""
     if moments is None:
-        if tensor.recipe.get("reader") == "table" or options.since or options.until:
+        if tensor.recipe.reader == "table" or options.since or options.until:
             raise InputError(
                 f"the labels of {time.name} are neither dates nor numbers, so their times are unknown: "
                 f"`ingest table` reads other spellings with {time.name}:day and --time-format"

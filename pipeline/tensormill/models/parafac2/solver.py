@@ -131,9 +131,7 @@ class Parafac2Solver(Solver[Parafac2Options]):
         self, tensor: TensorData, options: Parafac2Options, work: Workspace, init: WarmStart | None
     ) -> ModelData:
         if options.tol is None:
-            options = options.model_copy(
-                update={"tol": _PARALLEL_TOL if tensor.recipe.get("parallel") else _TOL}
-            )
+            options = options.model_copy(update={"tol": _PARALLEL_TOL if tensor.recipe.parallel else _TOL})
         x, executor = lay_out_ragged(tensor, self.demands(tensor, options), work), work.executor
         noise = objective_noise(options.dtype)
         outcome = iterate(DirectFit(x, options, executor, init, noise), options, work)

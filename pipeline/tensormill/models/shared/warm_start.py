@@ -116,7 +116,7 @@ def _same_rows(known: Mode, wanted: Mode) -> bool:
 
 def warm_start(model: ModelData, tensor: TensorData) -> WarmStart:
     factors, shared, modes = [], False, tensor.modes
-    has_new_data = model.input.get("fingerprint") not in (None, tensor.fingerprint)
+    has_new_data = model.input.fingerprint not in (None, tensor.fingerprint)
     for place, (mode, at) in enumerate(zip(modes, counterparts(model, modes), strict=True)):
         is_same = _same_rows(model.modes[at], mode)
         rows = range(mode.length) if is_same else match_tensor(model, at, tensor, place)

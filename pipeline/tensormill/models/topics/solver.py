@@ -102,5 +102,5 @@ class TopicSolver(Solver[Topics_contra]):
             stand_in = laid_out_for(topics, _ONE_TOKEN, work)
             prior = gather(infer(stand_in, np.zeros_like(topics, shape=(1, topics.shape[1]))), work.executor)
             return np.repeat(prior, tensor.shape[DOCUMENTS], axis=0)
-        matrix = as_counts(tensor, work.executor, may_be_fractions="weighting" in model.input)
+        matrix = as_counts(tensor, work.executor, may_be_fractions=model.input.weighting is not None)
         return np.array(gather(infer(laid_out_for(topics, matrix, work), topics), work.executor))

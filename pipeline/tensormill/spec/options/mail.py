@@ -1,6 +1,5 @@
 """The options of `ingest mail` and `records`."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -15,7 +14,6 @@ from tensormill.spec.options.base import (
     Repeatable,
     Text,
     as_list,
-    masked,
     split_commas,
 )
 from tensormill.spec.options.ingest import Period, ReaderOptions, Weight
@@ -110,14 +108,6 @@ class MailOptions(TokenOptions, ReaderOptions):
         if self.tensor == "graph" and of_text:
             raise ValueError(f"{of_text[0]} is about text: set tensor to terms or messages")
         return self
-
-
-def without_excluded(recipe: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
-    """The `recipe` and `summary` of mail without the excluded addresses, which older stores have in both."""
-    warnings = [
-        re.sub(r"^(exclude: no address matches) ['\"].*", r"\1 an item", text) for text in summary["warnings"]
-    ]
-    return {"recipe": masked(recipe, MailOptions), "summary": summary | {"warnings": warnings}}
 
 
 class RecordsOptions(Options):

@@ -289,7 +289,7 @@ def test_entities_from_a_list_of_names(text, write):
     x = text(records, names=names, entities="person")
     found = {key: count for key, count in cells(x).items() if ":" in key[0]}
     assert found == {("person:ada byron", "1"): 2, ("person:bo", "2"): 1}
-    assert x.data.recipe["text"]["names"]["person:Ada Byron"] == ["Ada Byron", "Lovelace", "A. B."]
+    assert x.data.recipe.stored["text"]["names"]["person:Ada Byron"] == ["Ada Byron", "Lovelace", "A. B."]
     with pytest.raises(tm.InputError, match="'Li' stands for both person:Al Li and person:Bo Li"):
         text(records, names=write("n.csv", "type,name,alias\nperson,Al Li,Li\nperson,Bo Li,Li\n"))
     with pytest.raises(tm.InputError, match="line 3: an entity needs a name"):

@@ -28,6 +28,7 @@ from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.messages import MessageIndex
 from tensormill.store.modes import Mode
+from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import TensorData, commit_tensor
 
 DOMINANT_SHARE = 0.05
@@ -35,11 +36,11 @@ _NAMED = 5
 
 
 def read(
-    files: Sequence[Location], options: MailOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+    files: Sequence[Location], options: MailOptions, recipe: Recipe, draft: Draft, executor: Executor
 ) -> None:
     limit_tasks(executor, 3)
     roster = Roster.read(options)
-    tokens = {} if options.tensor == "graph" else token_recipe(options, draft.scratch / "lists")
+    tokens = None if options.tensor == "graph" else token_recipe(options, draft.scratch / "lists")
     wholes, unread = open_files(files, draft.scratch / "unpacked", executor)
     parts = in_parts(wholes, unread)
     calls = [(part, options.recipients, draft.scratch / f"parsed-{at}") for at, part in enumerate(parts)]
@@ -55,14 +56,14 @@ def read(
         raise _nothing(files, f"all {selection.read:,} messages were skipped", selection.skipped)
 
     columns = write_index(selection, parts, parsed, draft.folder)
-    if options.tensor == "graph":
+    if tokens is None:
         tensor, scan, facts = _graph(selection, options, recipe, draft, executor)
     else:
         from tensormill.ingest.readers.mail.terms import term_rows
 
-        recipe = recipe | {"text": tokens, "weight": options.weight or "none"}
+        recipe = recipe.updated(text=tokens, weight=options.weight or "none")
         scan, numbered, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
-        tensor = assemble(scan, _rules(recipe["weight"]), recipe, draft, executor, numbered)
+        tensor = assemble(scan, _rules(recipe.weight), recipe, draft, executor, numbered)
     modes = _described(tensor.modes, selection, columns)
     summary = _summary(selection, len(wholes), unread)
     summary["remarks"] += facts.pop("remarks")
@@ -87,14 +88,14 @@ def _rules(weight: str, *same: tuple[str, str]) -> TableOptions:
 
 
 def _graph(
-    selection: Selection, options: MailOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+    selection: Selection, options: MailOptions, recipe: Recipe, draft: Draft, executor: Executor
 ) -> tuple[TensorData, Scan, dict[str, Any]]:
-    recipe = recipe | {"weight": options.weight or "log"}
+    recipe = recipe.updated(weight=options.weight or "log")
     scan, scales = graph_rows(selection, options, draft.folder)
-    rules = _rules(recipe["weight"] if scales is None else "none", ("sender", "recipient"))
+    rules = _rules(recipe.weight if scales is None else "none", ("sender", "recipient"))
     return_freed_memory()
     tensor = assemble(scan, rules, recipe, draft, executor)
-    facts = {"remarks": _weighting(options, recipe["weight"], scales)}
+    facts = {"remarks": _weighting(options, recipe.weight, scales)}
     if scales is None:
         return tensor, scan, facts | {"warnings": tensor.summary["warnings"]}
     columns = {"scale": scales[selection.people.rows_of(tensor.modes[0])]}

@@ -1,7 +1,7 @@
 """The rows of sender x term x time and of term x message: a second pass, over the messages that count."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
+from tensormill.store.recipe import TokenRecipe
 
 
 class _Wanted(NamedTuple):
@@ -43,7 +44,7 @@ def term_rows(
     parts: Sequence[Sequence[Stretch]],
     parsed: Sequence[Parsed],
     options: MailOptions,
-    tokens: Mapping[str, Any],
+    tokens: TokenRecipe,
     draft: Draft,
     executor: Executor,
 ) -> tuple[Scan, dict[int, Numbered], dict[str, Any]]:
@@ -84,7 +85,7 @@ def term_rows(
 
 
 def _count(
-    wanted: _Wanted, modes: list[RawMode], tokens: Mapping[str, Any], keep: Sequence[str], folder: Location
+    wanted: _Wanted, modes: list[RawMode], tokens: TokenRecipe, keep: Sequence[str], folder: Location
 ) -> tuple[Scan, Counter[str]]:
     reuse_freed_memory()
     details = read_details(wanted.details, wanted.rows)

@@ -44,6 +44,7 @@ from tensormill.spec.options.text import TextOptions
 from tensormill.store.generations import Draft
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
+from tensormill.store.recipe import Recipe, TokenRecipe
 from tensormill.store.sources import Piece, SourceRecord, StoredSources
 from tensormill.store.tensors import TensorData, commit_tensor
 
@@ -54,15 +55,14 @@ _TOKENISING_BYTES = 64 << 20
 
 
 def read(
-    files: Sequence[Location], options: TextOptions, recipe: dict[str, Any], draft: Draft, executor: Executor
+    files: Sequence[Location], options: TextOptions, recipe: Recipe, draft: Draft, executor: Executor
 ) -> None:
     """The recipe's "text" becomes the tokeniser's. One that is so already, as in a store, is followed."""
     labelled = options.parallel or options.in_language
     if files and labelled:
         raise InputError("give every file a language, as LANGUAGE=PATH, or none")
-    if not isinstance(recipe.get("text"), dict):
-        recipe = recipe | {"text": token_recipe(options, draft.scratch / "lists")}
-    recipe = recipe | {"text_columns": list(options.text)}
+    tokens = recipe.text or token_recipe(options, draft.scratch / "lists")
+    recipe = recipe.updated(text=tokens, text_columns=list(options.text))
     groups = [find_files(paths, outside=draft.root, of="text") for paths in labelled.values()] or [
         list(files)
     ]
@@ -70,8 +70,8 @@ def read(
     opened, passed_over = open_sources(groups, named, options, draft.scratch, executor)
     if not options.timezone:
         zone = agreed_zone((source.file, source.zones) for group in opened for source in group)
-        options, recipe = options.model_copy(update={"timezone": zone}), recipe | {"timezone": zone}
-    reading = _Reading(options, Tokeniser(recipe["text"]), opened, draft.scratch / "pieces", executor)
+        options, recipe = options.model_copy(update={"timezone": zone}), recipe.updated(timezone=zone)
+    reading = _Reading(options, Tokeniser(tokens), opened, draft.scratch / "pieces", executor)
     found, far_dates = reading.scan_without_far_dates()
     found.files[0] = replace(
         first := found.files[0],
@@ -104,7 +104,7 @@ def read(
         "terms_dropped": vocabulary.dropped,
         "common_terms": vocabulary.common,
         "remarks": shortened(
-            [*_remarks(found, aligned, vocabulary.dropped, options, recipe), *found.remarks]
+            [*_remarks(found, aligned, vocabulary.dropped, options, tokens), *found.remarks]
         ),
         "warnings": [*shortened(found.warnings), *_warnings(found.skipped)],
     }
@@ -242,7 +242,7 @@ def _places(part: Part, column: str, label: str) -> list[str]:
 
 
 def _remarks(
-    found: Scan, aligned: Aligned, dropped: int, options: TextOptions, recipe: dict[str, Any]
+    found: Scan, aligned: Aligned, dropped: int, options: TextOptions, tokens: TokenRecipe
 ) -> Iterator[str]:
     if empty := sum(aligned.empty):
         yield f"{empty:,} document(s) have no term, and keep their place"
@@ -252,8 +252,8 @@ def _remarks(
         yield f"{dropped:,} term(s) lie outside the frequency limits"
     for name in sorted({name for own in found.files for option, name, _ in own.shown if option == "keep"}):
         yield f"column {name!r} is cut at {CUT_AT} characters; --keep keeps a column whole"
-    languages = list(options.parallel or options.in_language) or [recipe["text"]["language"]]
-    if recipe["text"]["stem"] and (bare := [own for own in languages if not stemmer_for(language_code(own))]):
+    languages = list(options.parallel or options.in_language) or [tokens["language"]]
+    if tokens["stem"] and (bare := [own for own in languages if not stemmer_for(language_code(own))]):
         yield f"there is no stemmer for {', '.join(bare)}, so words are kept whole"
 
 

@@ -1,7 +1,5 @@
 """The recipe of a `Tokeniser`. It holds the lists that the options name, so a store needs no other file."""
 
-from typing import Any
-
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.dialects import Sample, by_header, fold_name, headers
 from tensormill.ingest.io.text_files import TextFile
@@ -10,15 +8,18 @@ from tensormill.recipes.tokens import RULES
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.text import TokenOptions
 from tensormill.store.location import Location
+from tensormill.store.recipe import TokenRecipe
 
 MAX_LIST_BYTES = 32 << 20
 
 
-def token_recipe(options: TokenOptions, scratch: Location) -> dict[str, Any]:
+def token_recipe(options: TokenOptions, scratch: Location) -> TokenRecipe:
     if options.spacy:
         spacy_pipeline(options.spacy)
     return {
-        **options.model_dump(include={"language", "stem", "spacy"}),
+        "language": options.language,
+        "stem": options.stem,
+        "spacy": options.spacy,
         "rules": RULES,
         # The lists of two languages differ, which would unbalance translations.
         "stop_words": not getattr(options, "parallel", None)
