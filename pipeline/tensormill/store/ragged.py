@@ -1,7 +1,7 @@
 """Ragged tensors: (row, column, slice), where each slice owns a range of the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import loaded
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import TensorData
 
 ROW, COLUMN, SLICE = range(3)
 
@@ -50,17 +50,11 @@ def slice_labels(modes: Sequence[Mode], at: int, rows: np.ndarray) -> np.ndarray
     return modes[over].texts(slices_of(offsets_of(modes[at]), rows))
 
 
-@dataclass(frozen=True, eq=False)
-class _Stacked:
-    source: Partition
-    measure: Measure
-
-    def load(self) -> Entries:
-        indices, values = self.source.load()
-        return Entries(indices[:SLICE], values)
+def _without_slices(entries: Entries) -> Entries:
+    return Entries(entries.indices[:SLICE], entries.values)
 
 
 def stacked(tensor: TensorData) -> TensorData:
     """A ragged tensor's slices, one below another, as a lazy matrix."""
-    partitions = [_Stacked(partition, partition.measure) for partition in tensor.partitions]
+    partitions = tensor.map(_without_slices).partitions
     return replace(tensor, modes=tensor.modes[:SLICE], partitions=partitions)

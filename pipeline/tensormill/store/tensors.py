@@ -1,8 +1,8 @@
 """Tensors: COO partitions with their modes, recipe and summary, in memory or in a store."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -67,6 +67,31 @@ class MemoryPartition:
 
     def load(self) -> Entries:
         return self.entries
+
+
+class Each(tuple[Any, ...]):
+    """An argument of a map over partitions that has one item for each of them."""
+
+
+def arguments_at(number: int, args: Sequence[Any]) -> tuple[Any, ...]:
+    """Return the `args` that the partition with this number gets."""
+    return tuple(arg[number] if isinstance(arg, Each) else arg for arg in args)
+
+
+@dataclass(frozen=True, eq=False)
+class MappedPartition:
+    """`function(entries, *args)` of another partition, computed whenever it is loaded.
+
+    If the source or an argument is a lazy value, only an executor can load it.
+    """
+
+    source: Any
+    function: Callable[..., Entries]
+    args: tuple[Any, ...]
+    measure: Measure
+
+    def load(self) -> Entries:
+        return self.function(self.source.load(), *self.args)
 
 
 def in_memory(entries: Entries) -> list[Partition]:
@@ -146,6 +171,20 @@ class TensorData:
     def fingerprint(self) -> str:
         """Changes with the shape, the coordinates or the values."""
         return _combined([str(self.shape), self.absent, *(part.measure.checksum for part in self.partitions)])
+
+    def map(
+        self, function: Callable[..., Entries], *args: Any, measures: Iterable[Measure] | None = None
+    ) -> "TensorData":
+        """Return a lazy view whose partitions are `function(entries, *args)` of these. Views compose.
+
+        Each partition keeps its measure, unless it is given another here or by `Executor.measured`.
+        """
+        measures = [partition.measure for partition in self.partitions] if measures is None else measures
+        partitions = [
+            MappedPartition(partition, function, arguments_at(number, args), measure)
+            for number, (partition, measure) in enumerate(zip(self.partitions, measures, strict=True))
+        ]
+        return replace(self, partitions=partitions)
 
     def refuse_overflow(self) -> None:
         if self.norm > MAX_NORM:

@@ -127,7 +127,7 @@ class ClusterExecutor(Executor):
         fetched = iter(self._gather(futures) if futures else [])
         return [next(fetched) if type(node.result) is Remote else resident(node.result) for node in nodes]
 
-    def load(self, partition: Partition, lane: int) -> Node:
+    def load(self, partition: Partition | Node, lane: int) -> Node:
         if (delayed := getattr(partition, "delayed", None)) is None:
             return super().load(partition, lane)
         return held(Remote(self._client.compute(delayed)))

@@ -4,11 +4,11 @@ import itertools
 import uuid
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import dask.local
 
@@ -19,23 +19,10 @@ from tensormill.spec import progress
 from tensormill.spec.errors import TensormillError
 from tensormill.store.location import Location
 from tensormill.store.spill import Spilled, resident
-from tensormill.store.tensors import Measure, Partition
+from tensormill.store.tensors import MappedPartition, Measure, Partition, TensorData, arguments_at
 
 Result = TypeVar("Result")
 _FAN_IN = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Derived:
-    """A partition that is `function(entries, *args)` of another, or of a held node, whenever it is loaded."""
-
-    source: Partition | Node
-    function: Callable[..., Entries]
-    args: tuple[Any, ...]
-    measure: Measure
-
-    def load(self) -> Entries:
-        raise AssertionError("its inputs may be on the workers, so only their executor can load it")
 
 
 class Executor(ABC):
@@ -76,20 +63,42 @@ class Executor(ABC):
         """Whether so many workers have come or gone that a new plan would pay. Updates `resources`."""
         return False
 
-    def load(self, partition: Partition, lane: int) -> Node:
-        if not isinstance(partition, Derived):
-            return Node(partition.load, lane=lane)
-        source = partition.source if isinstance(partition.source, Node) else self.load(partition.source, lane)
-        return Node(partition.function, source, *partition.args, lane=lane)
+    def load(self, partition: Partition | Node, lane: int) -> Node:
+        """Return the lazy entries of a partition."""
+        if isinstance(partition, Node):
+            return partition
+        if isinstance(partition, MappedPartition):
+            return Node(partition.function, self.load(partition.source, lane), *partition.args, lane=lane)
+        return Node(partition.load, lane=lane)
+
+    def over(
+        self, tensor: TensorData | Sequence[Partition], function: Callable[..., Result], *args: Any
+    ) -> "Pass[Result]":
+        """Return the lazy `function(entries, *args)` of every partition, each in a lane of its own."""
+        partitions = tensor.partitions if isinstance(tensor, TensorData) else tensor
+        return Pass(
+            self,
+            [
+                Node(function, self.load(partition, lane), *arguments_at(lane, args), lane=lane)
+                for lane, partition in enumerate(partitions)
+            ],
+        )
+
+    def measured(self, view: TensorData) -> TensorData:
+        """Return a `TensorData.map` with true measures, from one pass, and without its empty partitions."""
+        return replace(view, partitions=self._measured(view.partitions))
 
     def derive(
         self, sources: Sequence[Partition | Node], function: Callable[..., Entries], *args: Any
     ) -> list[Partition]:
-        """Those of the `Derived` partitions that have entries. One pass measures them."""
-        parts = [Derived(source, function, args, Measure(0, 0, "", 0, 0)) for source in sources]
-        nodes = [Node(Measure.of, self.load(part, lane), lane=lane) for lane, part in enumerate(parts)]
-        measured = zip(parts, self.fetch(*nodes, name="measuring"), strict=True)
-        return [replace(part, measure=measure) for part, measure in measured if measure.nnz]
+        """Return the `measured` partitions `function(source, *args)`, whose sources may be held nodes."""
+        return self._measured(
+            [MappedPartition(source, function, args, Measure(0, 0, "", 0, 0)) for source in sources]
+        )
+
+    def _measured(self, partitions: Sequence[Any]) -> list[Partition]:
+        pairs = zip(partitions, self.over(partitions, Measure.of).results(), strict=True)
+        return [replace(partition, measure=measure) for partition, measure in pairs if measure.nnz]
 
     def fetch(self, *nodes: Node, keep: Iterable[Node] = (), name: str = "fetch") -> list[Any]:
         """Compute `nodes` and return their values, holding `keep` from the same graph."""
@@ -104,13 +113,15 @@ class Executor(ABC):
         self.compute(nodes, _task_name(stage), stage=stage)
         return self.values(nodes)
 
-    def reduce(self, nodes: Sequence[Node], combine: Callable[[list[Result]], Result], stage: str) -> Result:
+    def reduce(
+        self, nodes: Sequence[Node], combine: Callable[[list[Result]], Result], stage: str | None
+    ) -> Result:
         """Combine lazy values in their order, a few at a time, so that they are never all in memory."""
         lanes = itertools.count(-1, -1)
         while len(nodes) > 1:
             groups = [nodes[first : first + _FAN_IN] for first in range(0, len(nodes), _FAN_IN)]
             nodes = [Node(_combine, combine, *group, lane=next(lanes)) for group in groups]
-        self.compute(nodes, _task_name(stage), stage=stage)
+        self.compute(nodes, _task_name(stage or "sum"), stage=stage)
         result: Result = self.values(nodes)[0]
         return result
 
@@ -132,12 +143,36 @@ class Executor(ABC):
         return node
 
 
-def identity(value: Any) -> Any:
-    return value
-
-
 def added(parts: list[Any]) -> Any:
     return sum(parts[1:], parts[0])
+
+
+@dataclass(frozen=True)
+class Pass(Generic[Result]):
+    """One pass over a tensor, which runs when its results are asked for. A `stage` shows its progress."""
+
+    executor: Executor
+    nodes: list[Node]
+
+    def results(self, stage: str | None = None) -> list[Result]:
+        """Return every partition's result, so each should be small."""
+        self.executor.compute(self.nodes, _task_name(stage or "pass"), stage=stage)
+        return self.executor.values(self.nodes)
+
+    def total(self, stage: str | None = None, combine: Callable[[list[Result]], Result] = added) -> Result:
+        """Return the results combined in their order. There must be at least one."""
+        return self.executor.reduce(self.nodes, combine, stage)
+
+    def stream(self) -> Iterator[Result]:
+        """Yield the results in their order, holding no more than one for each thread."""
+        resources = self.executor.resources
+        while batch := self.nodes[: resources.workers * resources.threads]:
+            del self.nodes[: len(batch)]
+            yield from self.executor.fetch(*batch, name="pass")
+
+
+def identity(value: Any) -> Any:
+    return value
 
 
 def held(result: Any) -> Node:

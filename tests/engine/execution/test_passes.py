@@ -1,0 +1,57 @@
+"""Lazy views of a tensor, and passes over them."""
+
+from operator import attrgetter
+
+import numpy as np
+import pytest
+
+import tensormill as tm
+from support import random_sparse
+from tensormill.engine.execution.session import session
+from tensormill.kernels.coordinates import Entries
+from tensormill.spec.options.base import ComputeOptions
+from tensormill.store.tensors import Each
+
+DENSE = random_sparse((20, 15, 10))
+
+
+def scaled(entries, factor):
+    return Entries(entries.indices, entries.values * factor)
+
+
+def from_row(entries, first):
+    kept = entries.indices[0] >= first
+    return Entries(entries.indices[:, kept], entries.values[kept])
+
+
+def value_sum(entries):
+    return entries.values.sum()
+
+
+@pytest.fixture
+def x(spread):
+    return tm.tensor(DENSE).data
+
+
+@pytest.fixture
+def executor(where):
+    with session(ComputeOptions.parse(where)) as executor:
+        yield executor
+
+
+def test_views_compose_and_are_measured_on_request(x, executor):
+    view = x.map(scaled, executor.share(3.0)).map(from_row, 12)
+    assert view.nnz == x.nnz
+    measured = executor.measured(view)
+    assert 1 < len(measured.partitions) < len(x.partitions)
+    assert measured.nnz == np.count_nonzero(DENSE[12:])
+    assert measured.norm == pytest.approx(3 * np.linalg.norm(DENSE[12:]))
+    assert executor.over(measured, value_sum).total() == pytest.approx(3 * DENSE[12:].sum())
+
+
+def test_each_partition_gets_its_own_argument_and_results_keep_their_order(x, executor):
+    view = x.map(scaled, Each(range(len(x.partitions))))
+    expected = [number * partition.load().values for number, partition in enumerate(x.partitions)]
+    np.testing.assert_equal([partition.load().values for partition in view.partitions], expected)
+    np.testing.assert_equal(executor.over(view, attrgetter("values")).results(), expected)
+    np.testing.assert_equal(list(executor.over(view, attrgetter("values")).stream()), expected)
