@@ -15,7 +15,7 @@ from tensormill.engine.arrays.blocks import Placed, StripBlocks
 from tensormill.engine.execution.executor import held
 from tensormill.engine.execution.graph import compile_graph
 from tensormill.engine.execution.resources import Resources
-from tensormill.engine.fitting.loop import nodes_of
+from tensormill.engine.fitting.state import nodes_of
 from tensormill.engine.planning.costs import describe_plan
 from tensormill.engine.planning.memory_plan import Demands, choose_holding
 from tensormill.engine.planning.plan import choose_plan

@@ -10,7 +10,8 @@ from support import dense_mttkrp, random_sparse
 from tensormill.engine.arrays.blocks import Blocks, RowsOf
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import gather, iterate
+from tensormill.engine.fitting.loop import iterate_dicts
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.spec.options.base import ComputeOptions
@@ -55,7 +56,7 @@ def negative_trace(triangle):
 def test_power_iteration_finds_the_leading_singular_vectors(work, executor):
     dense = random_sparse((60, 40), 0.3) * 0.4 ** np.arange(40)
     x = lay_out(tm.tensor(dense).data, Demands(3), work)
-    outcome = iterate(PowerIteration(x, 3), FitOptions(rank=3, tol=0, max_iter=30), work)
+    outcome = iterate_dicts(PowerIteration(x, 3), FitOptions(rank=3, tol=0, max_iter=30), work)
     _, values, right = np.linalg.svd(dense)
     np.testing.assert_allclose(
         np.sqrt(gather(outcome.results["triangle"], executor).diagonal()) / x.scale, values[:3]

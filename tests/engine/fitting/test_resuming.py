@@ -20,7 +20,7 @@ from support import assert_same_model, local_cluster, on_sweep, random_sparse
 from tensormill.engine.arrays import layout
 from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import iterate
+from tensormill.engine.fitting.loop import iterate_dicts
 from tensormill.engine.fitting.workspace import resumable
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.spec.options.fit import FitOptions
@@ -314,7 +314,7 @@ def test_state_per_strip_resumes_only_on_the_same_strips(output, threads, resume
         options = FitOptions(rank=1, max_iter=6, tol=0, checkpoint_seconds=0, threads=threads)
         with resumable(options, Location.of(output), "key") as work:
             x = layout.lay_out(tm.tensor(DENSE).data, Demands(1), work)
-            return iterate(Halving(x), options, work).metrics, x.scale
+            return iterate_dicts(Halving(x), options, work).metrics, x.scale
 
     def stop(sweep):
         if sweep == 4:

@@ -8,7 +8,7 @@ from tensormill.analysis.anomalies.timeline import Timeline
 from tensormill.engine.arrays.blocks import PerStrip, RowsOf, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
-from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.kernels.histories import best_splits, excess_blocks, grouped

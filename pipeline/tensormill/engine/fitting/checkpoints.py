@@ -18,6 +18,7 @@ from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.arrays.writing import write_panels
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.state import SAVED_TYPES, Saved
 from tensormill.spec.errors import DamagedStoreError, TensormillWarning
 from tensormill.store.arrays import StoredArray
 from tensormill.store.commits import remove_abandoned_drafts
@@ -137,6 +138,8 @@ class _Writer:
         if isinstance(value, np.ndarray) and value.ndim:
             self.arrays.append(StoredArray.write(self._folder, f"array_{len(self.arrays)}", value))
             return {"array": self.arrays[-1].path}
+        if isinstance(value, Saved):
+            return {"type": value.saved_name(), "fields": self.describe(vars(value))}
         if isinstance(value, Mapping):
             return {"dict": {name: self.describe(item) for name, item in value.items()}}
         if isinstance(value, list | tuple):
@@ -163,6 +166,8 @@ def _restore(saved: Any, arrays: Mapping[str, StoredArray], x: Blocks | None) ->
             return small(identity, _restore(value, arrays, x))
         case {"array": path}:
             return arrays[path].read()
+        case {"type": name, "fields": fields}:
+            return SAVED_TYPES[name](**_restore(fields, arrays, x))
         case {"dict": items}:
             return {name: _restore(item, arrays, x) for name, item in items.items()}
         case list():

@@ -1,26 +1,23 @@
 """The one iteration loop: starts, sweeps, history and stopping."""
 
 import time
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from tensormill.engine.arrays.blocks import Blocks, PerStrip
+from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.execution.inline import is_one_task, with_blocks
 from tensormill.engine.fitting.checkpoints import Checkpoints
+from tensormill.engine.fitting.state import State, lazy_items, nodes_of
 from tensormill.engine.fitting.successive_halving import Heat, current_heat, field_sizes, is_better
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.spec import progress
 from tensormill.spec.errors import RunError
 from tensormill.spec.options.fit import FitOptions
-
-State = dict[str, Any]
-"""Named `Panels`, `PerStrip`s, Nodes, plain values and lists of those: all that the next step needs."""
 
 _SWEEPS_PER_ANCESTRY = 20
 """A future keeps every task that led to it on the scheduler, so the state is loaded afresh this often."""
@@ -28,9 +25,14 @@ _WHOLE_RUNS_PER_WORKER = 8
 """In one graph, between which a checkpoint can be saved."""
 
 
-class Algorithm(Protocol):
-    results: tuple[str, ...]
-    """The names in the state that make up the answer."""
+StateT = TypeVar("StateT", bound=State)
+Answer_co = TypeVar("Answer_co", covariant=True)
+DictState = dict[str, Any]
+
+
+class Algorithm(Protocol[StateT, Answer_co]):
+    """What `iterate` runs."""
+
     noise: float
     """Changes of the objective below this are rounding."""
 
@@ -38,14 +40,17 @@ class Algorithm(Protocol):
     def x(self) -> Blocks | None:
         """None if the state has nothing that is cut as a tensor is."""
 
-    def start(self, number: int) -> State: ...
+    def start(self, number: int, /) -> StateT: ...
 
-    def step(self, state: State, sweep: int) -> State:
-        """The next state. Its "metrics" is a Node for a dict of numbers with "objective", to be minimised.
+    def step(self, state: StateT, sweep: int, /) -> StateT:
+        """Return the state after one more sweep, with its `metrics`."""
 
-        If they include a "residual", that must come within `tol`, and not the objective's change. An
-        algorithm may also have `finish(state)`, which gives the state that a run's last sweep ends in.
-        """
+    def finish(self, state: StateT, /) -> StateT:
+        """Return the state that a run's last sweep ends in."""
+        return state
+
+    def answer(self, state: StateT, /) -> Answer_co:
+        """Return the part of a run's last state that is kept, as a field of `Saved` could hold it."""
 
 
 class ResizedError(Exception):
@@ -53,8 +58,8 @@ class ResizedError(Exception):
 
 
 @dataclass
-class Outcome:
-    results: State
+class Outcome(Generic[Answer_co]):
+    results: Answer_co
     history: dict[str, np.ndarray]
     metrics: dict[str, Any]
 
@@ -65,7 +70,7 @@ class _Position(NamedTuple):
     objectives: list[float]
     """Of the runs that have ended: one per start, or with pruning one per start and heat."""
     best: dict[str, Any] | None = None
-    state: State | None = None
+    state: Any = None
     history: dict[str, list[float]] = {}  # noqa: RUF012
     converged: bool = False
 
@@ -74,34 +79,14 @@ class _Position(NamedTuple):
         return len(self.history.get("sweep", ()))
 
 
-def _lazy_items(value: Any) -> Iterator[Node | Panels | PerStrip]:
-    if isinstance(value, Node | Panels | PerStrip):
-        yield value
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _lazy_items(item)
-
-
-def nodes_of(value: Any) -> list[Node]:
-    return [
-        node for item in _lazy_items(value) for node in ([item] if isinstance(item, Node) else item.parts)
-    ]
-
-
-def gather(value: Any, executor: Executor) -> Any:
-    """`value`, with each lazy item in it computed and brought to the caller."""
-    if isinstance(value, list | tuple):
-        executor.compute(nodes_of(value), "result")
-        return [gather(item, executor) for item in value]
-    parts = executor.fetch(*nodes_of(value), name="result")
-    if isinstance(value, Panels):
-        return value.assemble(parts)
-    return parts if isinstance(value, PerStrip) else parts[0] if parts else value
-
-
 def iterate(
-    algorithm: Algorithm, options: FitOptions, work: Workspace, *, prune: bool = False, stage: str = "fitting"
-) -> Outcome:
+    algorithm: Algorithm[Any, Answer_co],
+    options: FitOptions,
+    work: Workspace,
+    *,
+    prune: bool = False,
+    stage: str = "fitting",
+) -> Outcome[Answer_co]:
     """Run every start, from a checkpoint if there is one, and return that whose objective is lowest.
 
     With `prune`, starts compete in heats and only the winner is finished. `algorithm` must then be a
@@ -186,7 +171,7 @@ def _sweep(
         executor.compute(nodes_of(state), "start")
     began, history = time.perf_counter(), position.history
     state = algorithm.step(state, position.sweeps)
-    (metrics,) = executor.fetch(state["metrics"], keep=nodes_of(state), name="sweep")
+    (metrics,) = executor.fetch(_metrics_of(state), keep=nodes_of(state), name="sweep")
     if not np.isfinite(objective := metrics["objective"]):
         raise RunError(f"the objective became {objective} in sweep {position.sweeps + 1}")
     converged = False
@@ -195,9 +180,13 @@ def _sweep(
     elif history and options.tol:
         before = history["objective"][-1]
         converged = bool(abs(before - objective) <= options.tol * abs(before) + algorithm.noise)
-    if (converged or position.sweeps + 1 == most) and hasattr(algorithm, "finish"):
-        state = algorithm.finish(state)
-        (metrics,) = executor.fetch(state["metrics"], keep=nodes_of(state), name="finish")
+    if (
+        (converged or position.sweeps + 1 == most)
+        and hasattr(algorithm, "finish")
+        and (finished := algorithm.finish(state)) is not state
+    ):
+        state = finished
+        (metrics,) = executor.fetch(_metrics_of(state), keep=nodes_of(state), name="finish")
     row = {"sweep": position.sweeps + 1, "seconds": time.perf_counter() - began, **metrics}
     history = {name: [*history.get(name, ()), value] for name, value in row.items()}
     return position._replace(state=state, history=history, converged=converged)
@@ -230,14 +219,17 @@ def _end_run(position: _Position, algorithm: Algorithm, heat: Heat) -> _Position
             "sweeps": position.sweeps,
             "best_start": heat.waiting[0],
         }
-        results = {name: position.state[name] for name in algorithm.results}
+        names = getattr(algorithm, "results", None)
+        results = (
+            {name: position.state[name] for name in names} if names else algorithm.answer(position.state)
+        )
         _forget_derived(results)
         best = {"results": results, "history": position.history, "metrics": _last_metrics(position) | facts}
     return _Position([*position.objectives, objective], best)
 
 
 def _forget_derived(value: Any) -> None:
-    for item in _lazy_items(value):
+    for item in lazy_items(value):
         if isinstance(item, Panels):
             item.derived.clear()
 
@@ -249,3 +241,12 @@ def _pass_through_caller(position: _Position, executor: Executor) -> None:
         copy = Node(identity, *executor.values([node]), lane=node.lane)
         executor.compute([copy], "state")
         node.hold(copy.result)
+
+
+def _metrics_of(state: Any) -> Node:
+    return state["metrics"] if isinstance(state, dict) else state.metrics
+
+
+def iterate_dicts(algorithm: Any, *args: Any, **options: Any) -> Outcome[Any]:
+    """`iterate`, for an algorithm whose state is still a dict."""
+    return iterate(algorithm, *args, **options)

@@ -16,7 +16,8 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import State, nodes_of
+from tensormill.engine.fitting.loop import DictState
+from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.sides import Side
 from tensormill.models.shared.algebra import hadamard
@@ -40,7 +41,7 @@ class GraphFuse:
     def __post_init__(self) -> None:
         self.noise = objective_noise(self.options.dtype)
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         drawn = self.x.axes[0].random(self.options.rank, (self.options.seed, number))
         state = self._at(unit_columns(drawn.map(np.square)), None)
         for _ in range(_ALIKE_SWEEPS):
@@ -48,10 +49,10 @@ class GraphFuse:
             state = self._at(self._next_nodes(state), None)
         return state
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         return self._at(self._next_nodes(state), state["views"])
 
-    def _next_nodes(self, state: State) -> Panels:
+    def _next_nodes(self, state: DictState) -> Panels:
         nodes, views = state["nodes"], state["views"]
         product = self.x.mttkrp([None, state["mirror"], views], 0)
         equations = Equations(product, small(hadamard, state["gram"], views.gram()))
@@ -63,7 +64,7 @@ class GraphFuse:
         thresholds = small(np.multiply, pull, self.options.l1 / nodes.axis.length**0.5)
         return unit_columns(equations.descended(nodes, _PASSES, thresholds))
 
-    def _at(self, nodes: Panels, views: Panels | None) -> State:
+    def _at(self, nodes: Panels, views: Panels | None) -> DictState:
         """The state for these `nodes`. Without earlier `views`, all get the same weights."""
         mirror, gram = nodes.recut(self.x.axes[1]), nodes.gram()
         product = self.x.mttkrp([nodes, mirror, None], 2)

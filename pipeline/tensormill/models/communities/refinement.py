@@ -24,7 +24,7 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import gather, nodes_of
+from tensormill.engine.fitting.state import gather, nodes_of
 from tensormill.models.cp.sides import Side
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.least_squares import constant

@@ -25,7 +25,8 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import State, nodes_of
+from tensormill.engine.fitting.loop import DictState
+from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.buffers import allocate
 from tensormill.kernels.nonnegative import column_sums, descend
 from tensormill.models.cp.completion import ObservedCells
@@ -59,14 +60,14 @@ class AllCells:
     density: float = 1.0
     """The share of the cells that the model was fitted to, which scales its penalties."""
 
-    def summary(self, _state: State) -> State:
+    def summary(self, _state: DictState) -> DictState:
         return {}
 
-    def equations(self, x: Blocks, state: State, mode: int) -> Equations:
+    def equations(self, x: Blocks, state: DictState, mode: int) -> Equations:
         others = [gram for at, gram in enumerate(state["grams"]) if at != mode]
         return Equations(x.mttkrp(state["factors"], mode), small(_ridged, self.ridge * self.density, *others))
 
-    def metrics(self, x: Blocks, state: State, mode: int, equations: Equations) -> Node:
+    def metrics(self, x: Blocks, state: DictState, mode: int, equations: Equations) -> Node:
         dots = equations.product.column_dots(state["factors"][mode])
         return small(metrics, x.norm, self.ridge, dots, *state["grams"])
 
@@ -91,7 +92,7 @@ class Als:
     def is_accelerated(self) -> bool:
         return isinstance(self.loss, AllCells) and self.options.accelerates
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         options, shape = self.options, [axis.length for axis in self.x.axes]
         width = search_width(shape, self.nnz, options.rank)
         if self.is_accelerated and has_room(shape, width) and not (self.init and number == 0):
@@ -109,7 +110,7 @@ class Als:
             state = dense._prepared(state)
         return self._described(state, state["factors"]) if self.constraints.sparse else state
 
-    def first_state(self, factors: Sequence[Panels]) -> State:
+    def first_state(self, factors: Sequence[Panels]) -> DictState:
         pace = {"pace": small(first_pace)} if self.is_accelerated else {}
         return self._described({"failures": 0} | pace, factors)
 
@@ -119,13 +120,13 @@ class Als:
         is_centred = isinstance(self.loss, ObservedCells) and self.loss.variation > _CENTRED
         return is_centred and not self.constraints.nonnegative
 
-    def _prepared(self, state: State) -> State:
+    def _prepared(self, state: DictState) -> DictState:
         for sweep in range(_PREPARING_SWEEPS):
             state = self._sweep(state, sweep)
             self.executor.compute(nodes_of(state), "start")
         return state
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         equations, before = None, state["factors"]
         if "previous" in state:
             state, equations = self._extrapolate(state, sweep)
@@ -136,7 +137,7 @@ class Als:
             state["pace"] = small(next_pace, state["pace"], state["metrics"], sweep, self.noise)
         return state
 
-    def finish(self, state: State) -> State:
+    def finish(self, state: DictState) -> DictState:
         """The last mode gets its solution itself, so that `transform` gives a fitted slice its own row."""
         if "pace" not in state:
             return state
@@ -145,7 +146,7 @@ class Als:
         state = self.with_factor(state, last, equations.exact())
         return state | {"metrics": self.measure(state, last, equations)}
 
-    def update(self, state: State, mode: int, equations: Equations, sweep: int) -> State:
+    def update(self, state: DictState, mode: int, equations: Equations, sweep: int) -> DictState:
         """`state` with a new factor for `mode`."""
         rules = self.constraints
         descends = mode in rules.nonnegative | rules.sparse
@@ -169,7 +170,7 @@ class Als:
             new = unit_columns(new)
         return self.with_factor(state, mode, new)
 
-    def measure(self, state: State, mode: int, equations: Equations) -> Node:
+    def measure(self, state: DictState, mode: int, equations: Equations) -> Node:
         """The metrics of `state`. `equations` are the tensor's own for `mode`, at the other factors."""
         fit = self.loss.metrics(self.x, state, mode, equations)
         if not self.constraints.sparse:
@@ -182,20 +183,20 @@ class Als:
         free = (mode for mode in range(len(self.x.axes)) if mode not in self.constraints.fixed)
         return sorted(free, key=self.constraints.nonnegative.__contains__)
 
-    def _sweep(self, state: State, sweep: int, first: Equations | None = None) -> State:
+    def _sweep(self, state: DictState, sweep: int, first: Equations | None = None) -> DictState:
         for mode in self.free_modes:
             equations, first = first or self.loss.equations(self.x, state, mode), None
             state = self.update(state, mode, equations, sweep)
         state = state | self.loss.summary(state)
         return state | {"metrics": self.measure(state, mode, equations)}
 
-    def _described(self, state: State, factors: Sequence[Panels]) -> State:
+    def _described(self, state: DictState, factors: Sequence[Panels]) -> DictState:
         state = state | {name: [None] * len(factors) for name in ("factors", "grams", "spreads")}
         for mode, factor in enumerate(factors):
             state = self.with_factor(state, mode, factor)
         return state
 
-    def with_factor(self, state: State, mode: int, factor: Panels) -> State:
+    def with_factor(self, state: DictState, mode: int, factor: Panels) -> DictState:
         new: dict[str, Any] = {"factors": factor, "grams": factor.gram()}
         if mode in self.constraints.sparse:
             new["spreads"] = small(spreads, factor.total(column_sums), new["grams"])
@@ -206,11 +207,11 @@ class Als:
         work = self.nnz * (len(self.x.axes) - 1) * factor.width // 8 + _FREE_WORK
         return min(_MOST_PASSES, 1 + work // (factor.axis.length * factor.width**2))
 
-    def _prices(self, state: State) -> Node:
+    def _prices(self, state: DictState) -> Node:
         strength = self.options.l1 * self.x.norm * self.loss.density**0.5
         return small(Prices.of, strength, [axis.length for axis in self.x.axes], *state["spreads"])
 
-    def rescaled(self, state: State, mode: int, equations: Equations) -> State:
+    def rescaled(self, state: DictState, mode: int, equations: Equations) -> DictState:
         """With the best weights for the present directions.
 
         A solver that only moves from the old rows needs that of a start. Under L1 it is also the step that
@@ -224,7 +225,7 @@ class Als:
         scaled, gram = old @ small(np.diag, scales), small(_scaled_gram, grams[mode], scales)
         return _replaced(state, mode, factors=scaled, grams=gram)
 
-    def _extrapolate(self, state: State, sweep: int) -> tuple[State, Equations | None]:
+    def _extrapolate(self, state: DictState, sweep: int) -> tuple[DictState, Equations | None]:
         """Bro's line search. If the trial is kept, the product that judged it also begins the sweep."""
         state, rules, first = dict(state), self.constraints, self.free_modes[0]
         jump, trial = sweep ** (1 / (2 + state["failures"] // _FAILURES_PER_POWER)), state
@@ -244,7 +245,7 @@ class Als:
         return state | {"failures": state["failures"] + 1}, None
 
 
-def _replaced(state: State, mode: int, **items: Any) -> State:
+def _replaced(state: DictState, mode: int, **items: Any) -> DictState:
     return state | {name: [*state[name][:mode], own, *state[name][mode + 1 :]] for name, own in items.items()}
 
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import State, gather
+from tensormill.engine.fitting.loop import DictState
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.cp.als import Als
 from tensormill.models.cp.sides import Side, SideMatrix
@@ -27,7 +28,7 @@ class CoupledAls(Als):
     results: tuple[str, ...] = ("factors", "grams", "sides")
     sides: Sequence[Side] = field(default_factory=list)
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         state = super().start(number)
         if number or not self.init or self.init.factors[0].shape[1] < self.options.rank:
             return state
@@ -41,25 +42,25 @@ class CoupledAls(Als):
         """Side matrices would take over the components that damping has made light."""
         return super().needs_damping and not any(side.weight for side in self.sides)
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         for mode in self.constraints.fixed:  # A non-negative D has not yet reached its optimum.
             state = self._with_sides(state, mode)
         return super().step(state, sweep)
 
-    def update(self, state: State, mode: int, equations: Equations, sweep: int) -> State:
+    def update(self, state: DictState, mode: int, equations: Equations, sweep: int) -> DictState:
         for side, (columns, _) in zip(self.sides, state["sides"], strict=True):
             if side.mode == mode and side.weight:
                 equations = side.added_to(equations, columns, self.x.norm)
         return super().update(state, mode, equations, sweep)
 
-    def with_factor(self, state: State, mode: int, factor: Panels) -> State:
+    def with_factor(self, state: DictState, mode: int, factor: Panels) -> DictState:
         return self._with_sides(super().with_factor(state, mode, factor), mode)
 
-    def measure(self, state: State, mode: int, equations: Equations) -> Node:
+    def measure(self, state: DictState, mode: int, equations: Equations) -> Node:
         weights, errors = [side.weight for side in self.sides], [error for _, error in state["sides"]]
         return small(_with_errors, super().measure(state, mode, equations), weights, *errors)
 
-    def _with_sides(self, state: State, mode: int) -> State:
+    def _with_sides(self, state: DictState, mode: int) -> DictState:
         rows, nonnegative = state["factors"][mode], self.options.nonnegative is True
         pairs = zip(self.sides, state.get("sides") or [(None, None)] * len(self.sides), strict=True)
         return state | {
@@ -78,7 +79,7 @@ def _with_errors(fit: dict[str, float], weights: Sequence[float], *errors: float
 def side_factors(
     sides: Sequence[SideMatrix],
     scales: Sequence[float],
-    results: State,
+    results: DictState,
     grams: Sequence[np.ndarray],
     units: Sequence[Panels],
     work: Workspace,

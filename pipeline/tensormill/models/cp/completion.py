@@ -21,7 +21,8 @@ from tensormill.engine.arrays.blocks import Blocks, StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import State, gather
+from tensormill.engine.fitting.loop import DictState
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.kernels import row_grams
 from tensormill.kernels.buffers import allocate, padded_width
@@ -110,11 +111,11 @@ class ObservedCells:
     def density(self) -> float:
         return self.observed / math.prod(self.shape)
 
-    def summary(self, state: State) -> State:
+    def summary(self, state: DictState) -> DictState:
         """What the next equations need of factors whose scale is right, as it is after a sweep."""
         return {"means": small(hadamard, *map(_column_means, state["factors"]))}
 
-    def equations(self, x: Blocks, state: State, mode: int) -> RowEquations:
+    def equations(self, x: Blocks, state: DictState, mode: int) -> RowEquations:
         assert isinstance(x, StripBlocks)
         factors, product = state["factors"], x.mttkrp(state["factors"], mode)
         kernel, width = partial(row_grams.add_grams, product.width), row_grams.triangle_width(product.width)
@@ -126,7 +127,7 @@ class ObservedCells:
         penalty, triangles = small(self._penalty, ridge, *others), x.product(kernel, factors, mode, width)
         return _DrawnEquations(product.map(np.add, pull), penalty, triangles, product)
 
-    def metrics(self, x: Blocks, state: State, mode: int, equations: Equations) -> Node:
+    def metrics(self, x: Blocks, state: DictState, mode: int, equations: Equations) -> Node:
         assert isinstance(equations, _DrawnEquations)
         factor = state["factors"][mode]
         dots = equations.data_product.column_dots(factor)

@@ -22,7 +22,7 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import nodes_of
+from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.buffers import padded_width
 from tensormill.models.shared.algebra import hadamard, reciprocal
 from tensormill.models.shared.kruskal import heaviest_first

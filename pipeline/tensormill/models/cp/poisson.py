@@ -24,7 +24,8 @@ from tensormill.engine.arrays.blocks import StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, added
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import State, gather, nodes_of
+from tensormill.engine.fitting.loop import DictState
+from tensormill.engine.fitting.state import gather, nodes_of
 from tensormill.kernels import poisson
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.nonnegative import column_sums
@@ -96,7 +97,7 @@ class Apr:
         free = set(range(len(self.x.axes))) - self.constraints.fixed
         self._order = sorted(free, key=lambda mode: (self.x.axes[mode].length, mode))
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         factors = starting_factors(self.x.axes, self.options, number, self.init, self.constraints)
         for mode in self.constraints.fixed:
             if min(gather(factors[mode].each(np.min), self.executor)) < 0:
@@ -111,7 +112,7 @@ class Apr:
         phi = ratios(self.x, factors, self._order[0])
         return {"factors": factors, "previous": factors, "sums": sums, "phi": phi, "gains": 0}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         factors, sums = list(state["factors"]), list(state["sums"])
         inertia = small(_inertia, state["gains"])
         for mode in self._order:
@@ -131,7 +132,7 @@ class Apr:
             "metrics": fit,
         }
 
-    def verdict(self, results: State) -> tuple[list[Node], dict[str, float]]:
+    def verdict(self, results: DictState) -> tuple[list[Node], dict[str, float]]:
         """The Gram matrices of a finished fit, and how far it is from optimal and from the data."""
         x, factors, sums = self.x, results["factors"], results["sums"]
         breaches = []

@@ -11,7 +11,7 @@ import numpy as np
 from tensormill.engine.arrays.blocks import Blocks, StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import nodes_of
+from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.completion import ObservedCells

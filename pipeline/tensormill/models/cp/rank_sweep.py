@@ -12,7 +12,8 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.inline import is_one_task, with_blocks
-from tensormill.engine.fitting.loop import State, gather, iterate
+from tensormill.engine.fitting.loop import DictState, iterate_dicts
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.successive_halving import is_better
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.strips import Strip
@@ -60,7 +61,7 @@ class _OneStart(Als):
     number: int = 0
     lower: Sequence[Panels | np.ndarray] = ()
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         if not self.lower:
             return super().start(self.number)
         factors = []
@@ -86,7 +87,9 @@ def _placed(x: Blocks, factors: Sequence[Panels | np.ndarray]) -> list[Panels]:
 
 def _trial(x: StripBlocks, executor: Executor, scratch: Location, bare: _OneStart) -> Trial:
     with progress.listening(lambda *_: None):
-        outcome = iterate(replace(bare, x=x, executor=executor), bare.options, Workspace(executor, scratch))
+        outcome = iterate_dicts(
+            replace(bare, x=x, executor=executor), bare.options, Workspace(executor, scratch)
+        )
     return Trial(outcome.metrics, outcome.results["factors"], gather(outcome.results["grams"], executor))
 
 

@@ -10,7 +10,8 @@ from tensormill.engine.arrays.blocks import Blocks, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import gather, iterate
+from tensormill.engine.fitting.loop import iterate_dicts
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.models.cp.als import AllCells, Als
@@ -131,7 +132,7 @@ class CpSolver(Solver[CpOptions]):
         training = held_out.training(tensor, executor)
         loop = _loop(training, options, work, init, sides)
         with loop.x.plan.holding.recycling(executor.resources):
-            outcome, scale = iterate(loop, options, work), loop.x.scale
+            outcome, scale = iterate_dicts(loop, options, work), loop.x.scale
         grams, verdict = (
             loop.verdict(outcome.results) if isinstance(loop, Apr) else (outcome.results["grams"], {})
         )

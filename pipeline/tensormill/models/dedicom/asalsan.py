@@ -26,7 +26,8 @@ from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.arrays.slice_blocks import SliceBlocks
 from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import State, nodes_of
+from tensormill.engine.fitting.loop import DictState
+from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels import role_steps
 from tensormill.models.dedicom.penalty import ridges
 from tensormill.models.dedicom.slices import Rules, improve_slices, mixers, summed_products
@@ -124,7 +125,7 @@ class Asalsan:
     penalty_strength: float
     results: tuple[str, ...] = ("roles", "flow", "activity", "diagonal_squares", "penalty")
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         """No kind of start is the best on all data, so three take turns.
 
         The first is plain. But roles that may cancel while they are still vague often collapse into one, so
@@ -147,7 +148,7 @@ class Asalsan:
         turning = {"turned": 0, "wait": _TURN_SWEEPS, "damping": FIRST_DAMPING}
         return state | opening | turning | {"previous": state["roles"], "run": 0}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         before = self._error(state)
         state = self._moved(state, before, rules := self._rules(state, sweep))
         gain, since = before - self._error(state), sweep + 1 - state["turned"]
@@ -161,7 +162,7 @@ class Asalsan:
                 state = self._turned(state, steps, gain + self.noise, rules) | {"turned": sweep + 1}
         return state
 
-    def _moved(self, state: State, error: float, rules: Rules) -> State:
+    def _moved(self, state: DictState, error: float, rules: Rules) -> DictState:
         """`run` counts the sweeps since one overshot, and momentum grows with it."""
         run = state["run"]
         tries = [(1.0, min(_MOST_MOMENTUM, run / (run + 3)))] * bool(run) + [(own, 0.0) for own in _STRIDES]
@@ -175,7 +176,7 @@ class Asalsan:
                 return state | result | {"previous": state["roles"], "run": 0 if number else run + 1}
         return state
 
-    def _turned(self, state: State, steps: int, sweep_gain: float, rules: Rules) -> State:
+    def _turned(self, state: DictState, steps: int, sweep_gain: float, rules: Rules) -> DictState:
         """A turn costs another sweep, so it must gain more than one. If not, the next waits longer."""
         least, span = sweep_gain * self.x.norm**2, small(Span, *(state[name] for name in Span._fields))
         weight = self._error_weight(state)
@@ -192,16 +193,16 @@ class Asalsan:
                 return state | result | {"previous": roles, "wait": _TURN_SWEEPS, "damping": turn.damping}
         return state | {"wait": 2 * state["wait"], "damping": turn.damping}
 
-    def _error(self, state: State) -> float:
+    def _error(self, state: DictState) -> float:
         """Computes `state`, and keeps its metrics here so that no one has to ask the workers again."""
         (metrics,) = self.executor.fetch(state["metrics"], keep=nodes_of(state), name="sweep")
         state["metrics"] = held(metrics)
         return float(metrics["objective"])
 
-    def _error_weight(self, state: State) -> Node:
+    def _error_weight(self, state: DictState) -> Node:
         return small(_error_weight, self.x.norm, state["metrics"], state["penalty"])
 
-    def _rules(self, state: State, sweep: int) -> Rules:
+    def _rules(self, state: DictState, sweep: int) -> Rules:
         is_opening = sweep < state["opening"]
         nonnegative = self.options.nonnegative or (is_opening and state["opens_nonnegative"])
         return Rules(nonnegative, not (nonnegative or is_opening), _FLOW_STEPS)
@@ -214,7 +215,7 @@ class Asalsan:
         limits: Panels | None,
         error_weight: Node | float,
         rules: Rules,
-    ) -> State:
+    ) -> DictState:
         """The state at these roles: better R and D, their error, and where A goes next."""
         x = self.x
         diagonal = x.compressed_diagonal(roles, limits, small(mixers, flow, activity)) if limits else 0.0

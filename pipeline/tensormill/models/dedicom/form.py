@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.state import gather
 from tensormill.kernels.role_traffic import member_sums, summed_mixer, traffic_from, traffic_weights
 from tensormill.models.dedicom.slices import mixers
 from tensormill.models.shared.algebra import reciprocal

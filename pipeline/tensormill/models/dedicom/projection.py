@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tensormill.engine.arrays.slice_blocks import lay_out_slices
-from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.plan import SliceDemands
 from tensormill.kernels.coordinates import Entries

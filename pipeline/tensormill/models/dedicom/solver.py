@@ -12,7 +12,8 @@ import numpy as np
 
 from tensormill.engine.arrays.slice_blocks import SliceBlocks, lay_out_slices
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import gather, iterate
+from tensormill.engine.fitting.loop import iterate_dicts
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.plan import SliceDemands
 from tensormill.models.dedicom.asalsan import Asalsan
@@ -75,7 +76,7 @@ class DedicomSolver(Solver[DedicomOptions]):
         turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz
         strength = strength_for(_filled_slices(x, options, executor))
         algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work, strength)
-        outcome = iterate(algorithm, options, work, prune=True)
+        outcome = iterate_dicts(algorithm, options, work, prune=True)
         results = [outcome.results[name] for name in algorithm.results[1:]]
         flow, activity, (_, excess), penalty = gather(results, executor)
         unpenalised = outcome.metrics["objective"] / (1 + penalty / x.norm**2)

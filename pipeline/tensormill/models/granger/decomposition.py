@@ -17,7 +17,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import Outcome, State, gather, iterate
+from tensormill.engine.fitting.loop import DictState, Outcome, iterate_dicts
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.independent_sets import Children, move_independent_sets
 from tensormill.kernels.masked_ridge import Fit
@@ -90,11 +91,11 @@ class Decomposition:
             return halves(self._affinity, self.pieces)
         return spectral_clusters(self._vectors, (self.options.seed, number) if number else None)
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         shares = np.eye(self.options.rank)[self.first_clusters(number)]
         return {"shares": shares, "fits": self.regressions.fits(self.undivided)}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         before, options, forms = state["shares"], self.options, self.regressions.forms(state["fits"])
         shares = small(_moved, self._family, before, self.size_penalty, options.method, options.tol, *forms)
         fitted_to = before if sweep else np.ones((len(self.regressions), 1))
@@ -103,7 +104,7 @@ class Decomposition:
         return {"shares": shares, "fits": fits, "metrics": small(_metrics, shares, self.size_penalty, *costs)}
 
     def run(self, work: Workspace) -> Partition:
-        outcome = iterate(self, self.options, work)
+        outcome = iterate_dicts(self, self.options, work)
         return Partition(gather(outcome.results["shares"], work.executor), outcome)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.engine.execution.executor import held
-from tensormill.engine.fitting.loop import Outcome, State, iterate
+from tensormill.engine.fitting.loop import DictState, Outcome, iterate_dicts
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.granger.decomposition import Decomposition, Partition, hard_cost
 from tensormill.spec import progress
@@ -28,12 +28,12 @@ class Hierarchy:
     results: tuple[str, ...] = ("clusters", "splits")
     x, noise = None, 0.0
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         clusters = np.zeros(len(self.whole.regressions), np.int64)
         cost = hard_cost(self.whole.undivided, clusters, self.whole.size_penalty)
         return {"clusters": clusters, "splits": [], "cost": cost}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         clusters, new = state["clusters"].copy(), sweep + 1
         divisions = [self._divide(np.flatnonzero(clusters == own)) for own in range(new)]
         best = int(np.argmax([own.saving for own in divisions]))
@@ -63,6 +63,6 @@ class Hierarchy:
     def run(self) -> Partition:
         rank = self.whole.options.rank
         steps = self.whole.options.model_copy(update={"starts": 1, "max_iter": rank - 1, "tol": 0})
-        outcome = iterate(self, steps, self.work)
+        outcome = iterate_dicts(self, steps, self.work)
         metrics = outcome.metrics | {"converged": True, "splits": outcome.results["splits"]}
         return Partition(np.eye(rank)[outcome.results["clusters"]], Outcome({}, outcome.history, metrics))

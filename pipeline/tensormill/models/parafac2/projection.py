@@ -5,7 +5,7 @@ import numpy as np
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.arrays.ragged_blocks import RaggedBlocks, lay_out_ragged
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.models.parafac2.bases import Projected

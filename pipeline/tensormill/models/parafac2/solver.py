@@ -21,7 +21,8 @@ from tensormill.engine.arrays.panels import Axis, Panels
 from tensormill.engine.arrays.ragged_blocks import RaggedBlocks, lay_out_ragged
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import State, gather, iterate, nodes_of
+from tensormill.engine.fitting.loop import DictState, iterate_dicts
+from tensormill.engine.fitting.state import gather, nodes_of
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.models.parafac2 import projection, slicing
@@ -60,7 +61,7 @@ class DirectFit:
     noise: float
     results: tuple[str, ...] = ("v", "w", "h")
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         options, axes = self.options, self.x.axes
         v, w = (axes[mode].random(options.rank, (options.seed, number, mode)) for mode in (COLUMN, SLICE))
         h = np.eye(options.rank)
@@ -77,7 +78,7 @@ class DirectFit:
             v = v.scaled(leading_signs(v, self.executor)).map(np.maximum, 0)
         return {"v": unit_columns(v), "w": w, "h": small(identity, h), "run": 0}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         """Sweep from a little beyond the state (Nesterov's momentum), or if that gains too little, from it.
 
         So the objective never rises, and only a plain sweep ends a fit. `run` counts sweeps since the last.
@@ -96,7 +97,7 @@ class DirectFit:
             run = 0
         return self._sweep(v, w, h) | {"previous": [v, w, h], "run": run + 1}
 
-    def _sweep(self, v: Panels, w: Panels, h: Node) -> State:
+    def _sweep(self, v: Panels, w: Panels, h: Node) -> DictState:
         bases, v_gram = Projected.of(self.x, v).bases(h, w), v.gram()
         w = solved(w, bases.w_product(h), [small(_gram, h), v_gram], self.options.nonnegative)
         w_gram = w.gram()
@@ -134,7 +135,7 @@ class Parafac2Solver(Solver[Parafac2Options]):
             options = options.model_copy(update={"tol": _PARALLEL_TOL if tensor.recipe.parallel else _TOL})
         x, executor = lay_out_ragged(tensor, self.demands(tensor, options), work), work.executor
         noise = objective_noise(options.dtype)
-        outcome = iterate(DirectFit(x, options, executor, init, noise), options, work)
+        outcome = iterate_dicts(DirectFit(x, options, executor, init, noise), options, work)
         found = [outcome.results.pop(name) for name in ("v", "w")]
         whole = Axis((0, options.rank), (None,), "float64", shares_memory=False)
         found.append(whole.from_array(gather(outcome.results["h"], executor)))

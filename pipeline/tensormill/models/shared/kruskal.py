@@ -7,7 +7,7 @@ import numpy as np
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.state import gather
 from tensormill.kernels.dense_products import column_extremes
 from tensormill.models.shared.algebra import hadamard, reciprocal
 from tensormill.models.shared.least_squares import squared_error

@@ -9,7 +9,7 @@ import numpy as np
 from tensormill.engine.arrays.panels import Axis, Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import nodes_of
+from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.nonnegative import descend
 from tensormill.models.shared.algebra import gram_inverse, hadamard, reciprocal
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.state import gather
 from tensormill.models.shared.algebra import reciprocal
 
 _SETTLED = 1e-12

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensormill.engine.arrays.panels import Axis, Panels
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import gather
+from tensormill.engine.fitting.state import gather
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.recipes.label_alignment import counterparts, match_tensor
 from tensormill.spec.errors import InputError

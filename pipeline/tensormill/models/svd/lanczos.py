@@ -24,7 +24,7 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import State
+from tensormill.engine.fitting.loop import DictState
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.options.fit import FitOptions
 
@@ -112,10 +112,10 @@ class Lanczos:
         self.axis, self.eps = self.x.axes[self.mode], float(np.finfo(self.options.dtype).eps)
         self.block, self.negligible = Sizes.of(self.options.rank).block, 8 * ROUNDING * self.eps
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         return self._begin([], np.zeros(0), number)
 
-    def _begin(self, locked: list[Panels], values: np.ndarray, number: int) -> State:
+    def _begin(self, locked: list[Panels], values: np.ndarray, number: int) -> DictState:
         seed = (self.options.seed, number, len(values))
         block = self._random(min(self.block, self.axis.length - len(values)), seed)
         if self.init and not locked and not number:
@@ -126,7 +126,7 @@ class Lanczos:
         empty = {"wanted": [], "spare": [], "theta": np.zeros(0), "certain": 0, "residuals": []}
         return {"locked": locked, "values": values, "next": block, "start": number, **empty}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         if certain := state["certain"]:
             sure = Basis(state["wanted"]).times(np.eye(state["wanted"][0].width, certain))
             values = np.append(state["values"], state["theta"][:certain])

@@ -16,7 +16,8 @@ from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import small
 from tensormill.engine.execution.resources import return_freed_memory
-from tensormill.engine.fitting.loop import Outcome, State, gather, iterate, nodes_of
+from tensormill.engine.fitting.loop import DictState, Outcome, iterate_dicts
+from tensormill.engine.fitting.state import gather, nodes_of
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.models.shared.algebra import reciprocal
@@ -37,7 +38,7 @@ def _scaled_left_vectors(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(left * values)
 
 
-def triplets(x: Blocks, found: State, executor: Executor) -> tuple[np.ndarray, list[Panels]]:
+def triplets(x: Blocks, found: DictState, executor: Executor) -> tuple[np.ndarray, list[Panels]]:
     """The singular values of the scaled matrix, and U and V, from the results of `Lanczos`."""
     short, blocks = (
         short_mode(tuple(axis.length for axis in x.axes)),
@@ -63,7 +64,7 @@ def decompose(
     x: Blocks, options: FitOptions, work: Workspace, init: WarmStart | None
 ) -> tuple[np.ndarray, list[Panels], Outcome]:
     """The singular values, U and V, and the course of the iteration."""
-    outcome = iterate(Lanczos(x, options, work.executor, init), options, work)
+    outcome = iterate_dicts(Lanczos(x, options, work.executor, init), options, work)
     values, factors = triplets(x, outcome.results, work.executor)
     unexplained = max(0.0, float(1 - np.square(values / x.norm).sum()))
     outcome.metrics |= {"objective": unexplained, "relative_error": unexplained**0.5}

@@ -23,7 +23,8 @@ from tensormill.engine.arrays.blocks import RowsOf, StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import identity
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import State, gather, iterate
+from tensormill.engine.fitting.loop import DictState, iterate_dicts
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.kernels.logistic_normal import Prior, ascend
@@ -72,7 +73,7 @@ class _Em:
     results: tuple[str, ...] = ("counts", "normal")
     noise = 0.0
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         (terms, documents), options, rank = self.x.axes, self.options, self.options.rank
         if self.init and not number:
             topics = given_topics(self.init, terms, options)
@@ -86,7 +87,7 @@ class _Em:
             "metrics": None,
         }
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         x, rank, eta, normal = self.x, self.options.rank, self.options.eta, state["normal"]
         smoothed = state["counts"].map(_smoothed, rank, eta, width=rank)
         topics = smoothed.map(_divided, smoothed.total(np.sum, 0, np.float64), width=stepped(rank))
@@ -193,7 +194,7 @@ class CtmSolver(TopicSolver[CtmOptions]):
         self, matrix: TensorData, options: CtmOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
         x = lay_out_documents(training(matrix, options, work.executor), self.demands(matrix, options), work)
-        outcome = iterate(_Em(matrix, x, options, init, work), options, work)
+        outcome = iterate_dicts(_Em(matrix, x, options, init, work), options, work)
         counts, normal = gather([outcome.results["counts"], outcome.results["normal"]], work.executor)
         topics, weights, order = largest_first(counts.astype(options.dtype), options.rank, options.eta)
         covariance = normal["covariance"][np.ix_(order, order)]

@@ -18,7 +18,7 @@ from scipy.special import digamma
 from tensormill.engine.arrays.blocks import PerStrip, RowsOf, StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import State
+from tensormill.engine.fitting.loop import DictState
 from tensormill.kernels.gibbs import BIN_VALUES, Chances, Sampled, Tokens, apply_moves, sample, spread_of
 from tensormill.kernels.mixtures import stepped, widened
 from tensormill.kernels.strips import Strip
@@ -47,7 +47,7 @@ class Gibbs:
     results: tuple[str, ...] = ("topics", "priors")
     noise, usual_tol = 0.0, 1e-4
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         axis, rank = self.x.axes[TERMS], self.options.rank
         empty = axis.sum_of(stepped(rank), ()).map(np.asarray)
         priors = first_priors(self.options, self.tokens / self.x.axes[DOCUMENTS].length)
@@ -61,7 +61,7 @@ class Gibbs:
         state = {"labels": drawn[0], "counts": counts, "topics": counts, "sizes": drawn[3].total()}
         return state | {"priors": priors, "start": number, "objectives": []}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         terms, priors, topics = self.x.axes[TERMS].length, state["priors"], state["topics"]
         table, totals, own = self._table(state)
         chances = small(_chances, priors, totals, own, terms)
@@ -89,7 +89,7 @@ class Gibbs:
             part.keep = True
         return tokens
 
-    def _table(self, state: State) -> tuple[Panels, Node, Any]:
+    def _table(self, state: DictState) -> tuple[Panels, Node, Any]:
         """What tokens are drawn by; its columns' totals; and for each topic whether those count tokens."""
         counts, sizes, rank = state["counts"], state["sizes"], self.options.rank
         if not (kind := self.options.higher_order):

@@ -20,7 +20,8 @@ from tensormill.engine.arrays.blocks import StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import State, gather, iterate
+from tensormill.engine.fitting.loop import DictState, iterate_dicts
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.kernels.mixtures import settle, stepped
@@ -86,7 +87,7 @@ def _method(
         priors = broad_priors(rank, mean_length)  # Fixed, so the topics stay loose.
         changes = priors | {"rank": rank, "max_iter": sweeps, "higher_order": None}
         spare, own_work = _before_start(number, options.model_copy(update=changes), work)
-        outcome = iterate(method(x, spare, tokens), spare, own_work, stage="trying spare topics")
+        outcome = iterate_dicts(method(x, spare, tokens), spare, own_work, stage="trying spare topics")
         topics, arrays, _ = _estimates(outcome.results, work.executor)
         return terms.from_array(merged(topics, arrays["weights"], options.rank))
 
@@ -100,7 +101,7 @@ def _before_start(number: int, options: LdaOptions, work: Workspace) -> tuple[Ld
     return options.model_copy(update=changes), replace(work, checkpoints=checkpoints)
 
 
-def _estimates(state: State, executor: Executor) -> tuple[np.ndarray, dict[str, np.ndarray], float]:
+def _estimates(state: DictState, executor: Executor) -> tuple[np.ndarray, dict[str, np.ndarray], float]:
     """The topics, largest first; their shares and alpha; and eta."""
     counts, priors = gather([state["topics"], state["priors"]], executor)
     topics, weights, order = largest_first(counts, len(priors["alpha"]), priors["eta"])
@@ -114,7 +115,9 @@ def starting_topics(
     axes = tuple(replace(axis, dtype=LdaSolver().demands(matrix, options).dtype) for axis in x.axes)
     x = replace(x, plan=replace(x.plan, axes=axes))
     options, work = _before_start(number, options, work)
-    outcome = iterate(_method(matrix, x, options, work, None), options, work, stage="finding first topics")
+    outcome = iterate_dicts(
+        _method(matrix, x, options, work, None), options, work, stage="finding first topics"
+    )
     return _estimates(outcome.results, work.executor)[0]
 
 
@@ -157,7 +160,7 @@ class LdaSolver(TopicSolver[LdaOptions]):
         method = _method(matrix, x, options, work, init)
         if options.tol is None:
             options = options.model_copy(update={"tol": method.usual_tol})
-        outcome = iterate(method, options, work)
+        outcome = iterate_dicts(method, options, work)
         topics, arrays, eta = _estimates(outcome.results, work.executor)
         outcome.metrics |= {"inference": type(method).__name__.lower(), "eta": eta}
         return topic_model("lda", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)

@@ -8,7 +8,8 @@ import numpy as np
 
 from tensormill.engine.arrays.blocks import StripBlocks
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import Outcome, gather
+from tensormill.engine.fitting.loop import Outcome
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.shared.solver import Aligned, Solver

@@ -17,7 +17,7 @@ from scipy.special import digamma, gammaln, zeta
 from tensormill.engine.arrays.blocks import RowsOf, StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import State
+from tensormill.engine.fitting.loop import DictState
 from tensormill.kernels.mixtures import least_log, settle, shared_out, stepped, widened
 from tensormill.models.topics.corpus import DOCUMENTS, TERMS
 from tensormill.models.topics.priors import PRIOR_RANGE, first_priors
@@ -37,7 +37,7 @@ class Variational:
     results: tuple[str, ...] = ("topics", "priors")
     noise, usual_tol = 0.0, 1e-5
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         (terms, documents), rank = self.x.axes, self.options.rank
         priors = first_priors(self.options, self.tokens / documents.length)
         topics = terms.random(rank, [self.options.seed, number]).map(np.add, 2.0)
@@ -45,7 +45,7 @@ class Variational:
             topics = self.first_topics(number).map(np.multiply, self.tokens / rank)
         return {"topics": topics, "gamma": documents.sum_of(rank, ()).map(np.add, 1.0), "priors": priors}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         x, rank, priors = self.x, self.options.rank, state["priors"]
         lambdas = state["topics"].map(_plus, priors["eta"])
         totals = lambdas.total(np.sum, 0, np.float64)

@@ -23,7 +23,8 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import State, gather, iterate
+from tensormill.engine.fitting.loop import DictState, iterate_dicts
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Demands
 from tensormill.kernels.kronecker import kronecker_product
@@ -128,14 +129,14 @@ class Hooi:
     noise: float
     results: tuple[str, ...] = ("factors", "core")
 
-    def start(self, number: int) -> State:
+    def start(self, number: int) -> DictState:
         pairs = enumerate(zip(self.x.axes, self.ranks, strict=True))
         factors = [axis.random(rank, (self.seed, number, mode)) for mode, (axis, rank) in pairs]
         if self.init and not number:
             factors = self.init.fill_in(factors)
         return {"factors": [factor.qr()[0] for factor in factors]}
 
-    def step(self, state: State, sweep: int) -> State:
+    def step(self, state: DictState, sweep: int) -> DictState:
         factors = list(state["factors"])
         for mode, rank in enumerate(self.ranks[:-1]):
             factors[mode] = leading_vectors(compressed(self.x, factors, mode), rank, self.executor)[1]
@@ -172,7 +173,7 @@ class TuckerSolver(Solver[TuckerOptions]):
         x, ranks = lay_out(tensor, self.demands(tensor, options), work), ranks_of(tensor, options.rank)
         assert isinstance(x, StripBlocks)
         noise = 1e-14 if options.dtype == "float64" else 1e-7
-        outcome = iterate(Hooi(x, ranks, options.seed, work.executor, init, noise), options, work)
+        outcome = iterate_dicts(Hooi(x, ranks, options.seed, work.executor, init, noise), options, work)
         factors = outcome.results["factors"]
         core = _rotated(gather(outcome.results["core"], work.executor).reshape(ranks), factors, work.executor)
         norms = [np.linalg.norm(unfolded(core, mode), axis=1) for mode in range(core.ndim)]
