@@ -17,7 +17,7 @@ from tensormill.engine.execution.graph import compile_graph
 from tensormill.engine.execution.resources import Resources
 from tensormill.engine.fitting.state import nodes_of
 from tensormill.engine.planning.costs import describe_plan
-from tensormill.engine.planning.memory_plan import Demands, choose_holding
+from tensormill.engine.planning.memory_plan import Requirements, plan_memory
 from tensormill.engine.planning.plan import choose_plan
 from tensormill.engine.planning.survey import Survey, bucket_shift
 from tensormill.models.cp.als import Als
@@ -51,8 +51,10 @@ def projected(shape, nnz, resources):
     """The planner's answer for nonzeros that are spread evenly, and the tasks of one of its sweeps."""
     buckets = [((side - 1) >> bucket_shift(side)) + 1 for side in shape]
     survey = Survey([np.full(count, nnz / count) for count in buckets], None, True)
-    demands = Demands(RANK)
-    plan = choose_plan(shape, nnz, survey, demands, choose_holding(shape, nnz, demands, resources), resources)
+    requirements = Requirements(RANK)
+    plan = choose_plan(
+        shape, nnz, survey, requirements, plan_memory(shape, nnz, requirements, resources), resources
+    )
     strips = [
         [Placed(cell, job.rows, job.lane, held(None)) for cell in plan.cells for job in cell.jobs[mode]]
         for mode in range(len(shape))
@@ -61,7 +63,7 @@ def projected(shape, nnz, resources):
     for node in nodes_of(state := als.start(0)):
         node.hold(None)
     tasks = compile_graph(nodes_of(als.step(state, 1)), "sweep", remote=True).tasks
-    return describe_plan(plan, nnz, demands, resources), len(tasks)
+    return describe_plan(plan, nnz, requirements, resources), len(tasks)
 
 
 def main():

@@ -54,12 +54,10 @@ def spread(monkeypatch):
 @pytest.fixture(params=["memory", "streamed", "on disk"])
 def held_in(request, monkeypatch):
     """Treat any tensor as one whose nonzeros, or whose factors too, are larger than memory."""
-    from tensormill.engine.planning.memory_plan import Holding
+    from tensormill.engine.planning.memory_plan import MemoryPlan
 
-    holdings = {"streamed": Holding(0, 200, scratch=1), "on disk": Holding(0, 200, 16, scratch=1)}
-    if request.param in holdings:
-        monkeypatch.setattr(
-            "tensormill.engine.arrays.layout.choose_holding", lambda *_: holdings[request.param]
-        )
+    plans = {"streamed": MemoryPlan(0, 200, scratch=1), "on disk": MemoryPlan(0, 200, 16, scratch=1)}
+    if request.param in plans:
+        monkeypatch.setattr("tensormill.engine.arrays.layout.plan_memory", lambda *_: plans[request.param])
         monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 97)
     return request.param

@@ -13,7 +13,7 @@ from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.loop import iterate_dicts
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.fit import FitOptions
 
@@ -55,7 +55,7 @@ def negative_trace(triangle):
 
 def test_power_iteration_finds_the_leading_singular_vectors(work, executor):
     dense = random_sparse((60, 40), 0.3) * 0.4 ** np.arange(40)
-    x = lay_out(tm.tensor(dense).data, Demands(3), work)
+    x = lay_out(tm.tensor(dense).data, Requirements(3), work)
     outcome = iterate_dicts(PowerIteration(x, 3), FitOptions(rank=3, tol=0, max_iter=30), work)
     _, values, right = np.linalg.svd(dense)
     np.testing.assert_allclose(
@@ -71,7 +71,7 @@ def test_power_iteration_finds_the_leading_singular_vectors(work, executor):
 def test_mttkrp_matches_the_dense_product(work, executor, shape):
     dense = random_sparse(shape, 0.5)
     arrays = [np.random.default_rng(side).normal(size=(side, 3)) for side in shape]
-    x = lay_out(tm.tensor(dense).data, Demands(3), work)
+    x = lay_out(tm.tensor(dense).data, Requirements(3), work)
     factors = [axis.from_array(array) for axis, array in zip(x.axes, arrays, strict=True)]
     for mode in range(len(shape)):
         product = gather(x.mttkrp(factors, mode), executor) / x.scale
@@ -79,7 +79,7 @@ def test_mttkrp_matches_the_dense_product(work, executor, shape):
 
 
 def test_dense_algebra_on_panels(work, executor):
-    x = lay_out(tm.tensor(random_sparse((50, 50)) * (np.arange(50) < 9)).data, Demands(4), work)
+    x = lay_out(tm.tensor(random_sparse((50, 50)) * (np.arange(50) < 9)).data, Requirements(4), work)
     first, second = np.random.default_rng(0).normal(size=(2, 50, 4))
     a, b = x.axes[0].from_array(first), x.axes[1].from_array(second)
     left, _, right = np.linalg.svd(first, full_matrices=False)
@@ -109,7 +109,7 @@ def weighted_sum(strip, state):
 def test_a_kernel_keeps_state_per_strip(work, executor):
     dense = random_sparse((30, 20))
     left, right = (np.random.default_rng(side).normal(size=(side, 2)) for side in dense.shape)
-    x = lay_out(tm.tensor(dense).data, Demands(2), work)
+    x = lay_out(tm.tensor(dense).data, Requirements(2), work)
     reads = [RowsOf(x.axes[mode].from_array(array), mode) for mode, array in enumerate([left, right])]
     state = x.map(model_at_nonzeros, 0, *reads)
     assert sum(map(len, gather(state, executor))) == np.count_nonzero(dense)
@@ -118,11 +118,11 @@ def test_a_kernel_keeps_state_per_strip(work, executor):
 
 
 def test_a_model_can_demand_whole_slices(work, executor):
-    x = lay_out(tm.tensor(random_sparse((7, 6, 4), 0.9)).data, Demands(2, whole_rows=2), work)
+    x = lay_out(tm.tensor(random_sparse((7, 6, 4), 0.9)).data, Requirements(2, whole_rows=2), work)
     assert sorted(row for strip in x.strips[2] for row in strip.rows) == [0, 1, 2, 3]
 
 
 def test_a_factor_of_the_wrong_height_never_reaches_a_kernel(work, executor):
-    x = lay_out(tm.tensor(random_sparse((30, 20))).data, Demands(2), work)
+    x = lay_out(tm.tensor(random_sparse((30, 20))).data, Requirements(2), work)
     with pytest.raises(ValueError, match="20 rows"):
         x.mttkrp([None, x.axes[0].random(2, (0,))], 0)

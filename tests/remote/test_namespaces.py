@@ -19,7 +19,7 @@ SCHEDULER = f"tls://{HEAD}:8786"
 CLIENT = """
 import sys, pytest, s3fs, tensormill as tm
 from tensormill.engine.arrays import layout
-from tensormill.engine.planning import memory_plan as holding, plan
+from tensormill.engine.planning import memory_plan, plan
 from tensormill.store import tensors
 
 folder, where = sys.argv[1], {"scheduler": sys.argv[2]}
@@ -34,7 +34,7 @@ with pytest.raises(tm.RunError, match="cannot see .*log.csv"):
 x = tm.ingest_table("s3://data/log.csv", "s3://data/x.zarr", modes="a,b,c", **where)
 fit = {"rank": 3, "max_iter": 4, "tol": 0, **where}
 tm.cp(x, output="s3://data/held.zarr", checkpoint_seconds=0, **fit).save(f"{folder}/held.zarr")
-layout.choose_holding = lambda *_: holding.Holding(0, 200, scratch=1)
+layout.plan_memory = lambda *_: memory_plan.MemoryPlan(0, 200, scratch=1)
 tm.cp(x, output="s3://data/streamed.zarr", **fit).save(f"{folder}/streamed.zarr")
 """
 

@@ -10,7 +10,7 @@ from tensormill.store.tensors import TensorData
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class Marginals:
     entries: list[Tally]
     """Per mode, how many each label has."""
     sums: list[Tally]
@@ -20,7 +20,7 @@ class Census:
     """How many nonzero values lie in size from 2^k up to 2^(k + 1)."""
 
     @classmethod
-    def of(cls, tensor: TensorData) -> "Census":
+    def of(cls, tensor: TensorData) -> "Marginals":
         order = len(tensor.modes)
         totals = [Tally(np.zeros(0, np.uint32), np.zeros(0))] * (3 * order) + [
             Tally(np.zeros(0, np.int32), np.zeros(0))

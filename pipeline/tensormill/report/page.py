@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from tensormill.report import facts, listing, views
 from tensormill.report.figure import Figure
-from tensormill.report.marginals import Census
+from tensormill.report.marginals import Marginals
 from tensormill.report.names import with_titles
 from tensormill.report.subject import Subject
 from tensormill.report.views import tensor as tensor_views
@@ -48,13 +48,13 @@ class Report(NamedTuple):
 
 
 def of_tensor(tensor: TensorData, top: int, more: Sequence[Figure]) -> Report:
-    tensor, census = replace(tensor, modes=tuple(map(with_titles, tensor.modes))), Census.of(tensor)
+    tensor, marginals = replace(tensor, modes=tuple(map(with_titles, tensor.modes))), Marginals.of(tensor)
     return Report(
         "Tensor",
         facts.tensor_headlines(tensor),
         tensor.summary.get("warnings", []),
-        {own.name: own for own in (*tensor_views.figures_of(tensor, census, top), *more)},
-        listing.tensor_listing(tensor, census.shares, top),
+        {own.name: own for own in (*tensor_views.figures_of(tensor, marginals, top), *more)},
+        listing.tensor_listing(tensor, marginals.shares, top),
         facts.tensor_facts(tensor),
     )
 

@@ -81,10 +81,10 @@ def test_every_place_finds_the_same(findings, model, where, monkeypatch):
 
 
 def test_streaming_finds_the_same(findings, monkeypatch):
-    from tensormill.engine.planning.memory_plan import Holding
+    from tensormill.engine.planning.memory_plan import MemoryPlan
 
     monkeypatch.setattr(
-        "tensormill.engine.arrays.layout.choose_holding", lambda *_: Holding(0, 4000, scratch=1)
+        "tensormill.engine.arrays.layout.plan_memory", lambda *_: MemoryPlan(0, 4000, scratch=1)
     )
     assert outline(found(tm.tensor(eventful(), modes=MODES), threads=2)) == outline(findings)
 

@@ -22,7 +22,7 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.loop import iterate_dicts
 from tensormill.engine.fitting.workspace import resumable
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.spec.options.fit import FitOptions
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
@@ -313,7 +313,7 @@ def test_state_per_strip_resumes_only_on_the_same_strips(output, threads, resume
     def run(threads):
         options = FitOptions(rank=1, max_iter=6, tol=0, checkpoint_seconds=0, threads=threads)
         with resumable(options, Location.of(output), "key") as work:
-            x = layout.lay_out(tm.tensor(DENSE).data, Demands(1), work)
+            x = layout.lay_out(tm.tensor(DENSE).data, Requirements(1), work)
             return iterate_dicts(Halving(x), options, work).metrics, x.scale
 
     def stop(sweep):

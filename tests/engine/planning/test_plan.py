@@ -8,19 +8,21 @@ from support import assert_same_model, on_sweep, random_sparse
 from tensormill.engine.arrays import layout
 from tensormill.engine.execution.resources import Resources
 from tensormill.engine.planning.cuts import ModeWork
-from tensormill.engine.planning.memory_plan import Demands, Holding
+from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements
 from tensormill.engine.planning.plan import choose_plan
 from tensormill.engine.planning.survey import Survey
 from tensormill.kernels import recycling
 from tensormill.kernels.coordinates import Entries
 
 
-def plan_for(indices, shape, nnz, demands):
+def plan_for(indices, shape, nnz, requirements):
     """For 16 threads, and `nnz` entries that lie as the sample `indices` do."""
     survey = Survey.of(Entries(indices.astype(np.uint32), np.ones(indices.shape[1])), shape, 1.0)
     counts = [own * (nnz // indices.shape[1]) for own in survey.counts]
     survey = survey._replace(counts=counts, fibres=survey.fibres // np.uint64(nnz // indices.shape[1]))
-    return choose_plan(shape, nnz, survey, demands, Holding(0), Resources(1, 16, 2**40, shares_memory=True))
+    return choose_plan(
+        shape, nnz, survey, requirements, MemoryPlan(0), Resources(1, 16, 2**40, shares_memory=True)
+    )
 
 
 @given(
@@ -40,25 +42,25 @@ def test_a_heavy_row_is_shared_unless_rows_must_be_whole(hub):
     shape, indices = (50_000,) * 3, np.random.default_rng(0).integers(0, 50_000, (3, 100_000))
     indices[0, ::3] = hub
 
-    def largest_share(demands):
-        (cell,) = plan_for(indices, shape, 10**8, demands).cells
+    def largest_share(requirements):
+        (cell,) = plan_for(indices, shape, 10**8, requirements).cells
         assert len({job.lane for job in cell.jobs[0]}) == len(cell.jobs[0])
         return max(np.isin(indices[0], job.rows).mean() / job.shares for job in cell.jobs[0])
 
-    assert largest_share(Demands(32)) < 1.15 / 16
-    assert largest_share(Demands(32, whole_rows=0)) > 1 / 3
+    assert largest_share(Requirements(32)) < 1.15 / 16
+    assert largest_share(Requirements(32, whole_rows=0)) > 1 / 3
 
 
 @pytest.mark.parametrize(("nnz", "lanes"), [(400_000, range(2, 5)), (10**8, [16])])
 def test_a_small_tensor_takes_few_of_many_threads(nnz, lanes):
     indices = np.random.default_rng(0).integers(0, 10_000, (3, 100_000))
-    (cell,) = plan_for(indices, (10_000,) * 3, nnz, Demands(16, products_only=True)).cells
+    (cell,) = plan_for(indices, (10_000,) * 3, nnz, Requirements(16, products_only=True)).cells
     assert len(cell.jobs[0]) in lanes
 
 
 @pytest.mark.parametrize(("planned", "is_recycled"), [(0.3, True), (0.7, False)])
 def test_arrays_are_recycled_only_with_memory_to_spare(planned, is_recycled, monkeypatch):
-    monkeypatch.setattr(layout, "choose_holding", lambda *args: Holding(int(planned * args[-1].usable)))
+    monkeypatch.setattr(layout, "plan_memory", lambda *args: MemoryPlan(int(planned * args[-1].usable)))
     seen = []
     with on_sweep(lambda _: seen.append(bool(recycling._pools))):
         tm.cp(random_sparse((5, 4, 3), 0.5), 2, max_iter=1, tol=0)

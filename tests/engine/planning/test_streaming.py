@@ -8,7 +8,7 @@ import scipy.sparse
 import tensormill as tm
 from support import assert_same_model, on_sweep, random_sparse
 from tensormill.engine.execution.resources import Resources
-from tensormill.engine.planning.memory_plan import Demands, choose_holding
+from tensormill.engine.planning.memory_plan import Requirements, plan_memory
 
 DENSE = random_sparse((40, 20, 10))
 OPTIONS = {"rank": 3, "max_iter": 9, "tol": 0, "extrapolate": True, "starts": 2}
@@ -118,9 +118,9 @@ def test_scratch_files_do_not_pile_up(tmp_path, monkeypatch):
     ],
 )
 def test_what_streams_follows_from_the_sizes(shape, nnz, resources, streams):
-    holding = choose_holding(shape, nnz, Demands(16), resources)
-    assert (bool(holding.layer_entries), bool(holding.panel_rows)) == streams
-    assert holding.memory <= resources.usable
+    memory_plan = plan_memory(shape, nnz, Requirements(16), resources)
+    assert (bool(memory_plan.layer_entries), bool(memory_plan.panel_rows)) == streams
+    assert memory_plan.memory <= resources.usable
 
 
 def test_a_limit_that_is_too_low_is_refused_with_one_that_works(tmp_path):

@@ -24,7 +24,7 @@ SAVED = {
     "continental": CLEAN.replace(",", ";").replace("1.5", "1,5").replace("2250", "2.250"),
     "trailing commas": CLEAN.replace("\n", ",\r\n"),
     "titles": "Growth,,,\nUpdated,2017-04-27\nExported,1 May 2017 09:30\nRows,3\n\n" + CLEAN,
-    "comments": "# Exported: 2017-04-27\n# Source: census\n"
+    "comments": "# Exported: 2017-04-27\n# Source: marginals\n"
     + CLEAN.replace("% of", '"% of').replace("GDP", 'GDP"'),
     "empty rows": CLEAN.replace("\n", "\n,,,\n"),
     "header again": CLEAN + HEADER,

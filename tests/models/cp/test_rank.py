@@ -42,7 +42,7 @@ def test_scores_are_those_of_fit_cp_and_of_dense_algebra(shape, options):
 def test_factor_match_ignores_order_and_sign_but_not_weight():
     from tensormill.engine.arrays.layout import lay_out
     from tensormill.engine.fitting.workspace import workspace
-    from tensormill.engine.planning.memory_plan import Demands
+    from tensormill.engine.planning.memory_plan import Requirements
     from tensormill.models.cp.rank_sweep import Trial, factor_match
 
     def trial(factors):
@@ -51,7 +51,7 @@ def test_factor_match_ignores_order_and_sign_but_not_weight():
     own = [np.eye(3)[:, :2]] * 3
     other = [own[0][:, ::-1] * [-2, 1], -own[1][:, ::-1], own[2][:, ::-1]]
     with workspace(RankOptions()) as work:
-        x = lay_out(tm.tensor(np.ones((3, 3, 3))).data, Demands(2), work)
+        x = lay_out(tm.tensor(np.ones((3, 3, 3))).data, Requirements(2), work)
         assert factor_match(x, trial(own), trial(other), work.executor) == pytest.approx((1 + 1 / 2) / 2)
 
 

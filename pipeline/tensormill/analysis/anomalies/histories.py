@@ -10,7 +10,7 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.histories import best_splits, excess_blocks, grouped
 from tensormill.kernels.strips import Strip
 from tensormill.store.models import ModelData
@@ -57,7 +57,7 @@ class Splits(NamedTuple):
 
 
 def _whole_rows(tensor: TensorData, mode: int, width: int, work: Workspace) -> StripBlocks:
-    x = lay_out(tensor, Demands(width, whole_rows=mode), work)
+    x = lay_out(tensor, Requirements(width, whole_rows=mode), work)
     assert isinstance(x, StripBlocks)
     return x
 

@@ -10,7 +10,7 @@ from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.costs import describe_plan
-from tensormill.engine.planning.memory_plan import Demands, Holding, choose_holding
+from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements, plan_memory
 from tensormill.engine.planning.plan import Cell, Job, Plan, choose_plan
 from tensormill.engine.planning.survey import Survey
 from tensormill.kernels.coordinates import Entries
@@ -23,17 +23,19 @@ from tensormill.store.spill import Spilled, spill
 from tensormill.store.tensors import Partition, TensorData
 
 
-def lay_out(tensor: TensorData, demands: Demands, work: Workspace) -> Blocks:
+def lay_out(tensor: TensorData, requirements: Requirements, work: Workspace) -> Blocks:
     """Read `tensor`, plan, and build its blocks. Unless `products_only`, they are `StripBlocks`."""
     tensor, executor = _regular(tensor), work.executor
     executor.scratch = None
-    holding = _holding(tensor, demands, executor)
-    work.check_room(holding, sum(tensor.shape) * demands.of_factors.row_bytes)
-    plan, form, partitions = _plan(tensor, demands, holding, executor, keep=not holding.layer_entries)
+    memory_plan = _memory_plan(tensor, requirements, executor)
+    work.check_room(memory_plan, sum(tensor.shape) * requirements.of_factors.row_bytes)
+    plan, form, partitions = _plan(
+        tensor, requirements, memory_plan, executor, keep=not memory_plan.layer_entries
+    )
     norm = tensor.norm * form.scale
-    if holding.layer_entries:
-        strips = _stream_strips(tensor.partitions, plan, form, demands, work)
-        executor.scratch = work.scratch / "panels" if holding.panel_rows else None
+    if memory_plan.layer_entries:
+        strips = _stream_strips(tensor.partitions, plan, form, requirements, work)
+        executor.scratch = work.scratch / "panels" if memory_plan.panel_rows else None
         return StripBlocks(plan, form.scale, norm, strips)
 
     pieces = list(zip(plan.cells, _gather(partitions, plan, executor), strict=True))
@@ -57,10 +59,12 @@ def lay_out(tensor: TensorData, demands: Demands, work: Workspace) -> Blocks:
     return StripBlocks(plan, form.scale, norm, strips)
 
 
-def dry_run(tensor: TensorData, demands: Demands, executor: Executor) -> dict[str, Any]:
+def dry_run(tensor: TensorData, requirements: Requirements, executor: Executor) -> dict[str, Any]:
     tensor = _regular(tensor)
-    plan, _, _ = _plan(tensor, demands, _holding(tensor, demands, executor), executor, keep=False)
-    return describe_plan(plan, tensor.nnz, demands, executor.resources)
+    plan, _, _ = _plan(
+        tensor, requirements, _memory_plan(tensor, requirements, executor), executor, keep=False
+    )
+    return describe_plan(plan, tensor.nnz, requirements, executor.resources)
 
 
 def _regular(tensor: TensorData) -> TensorData:
@@ -68,17 +72,17 @@ def _regular(tensor: TensorData) -> TensorData:
     return stacked(tensor) if is_ragged(tensor.modes) else tensor
 
 
-def _holding(tensor: TensorData, demands: Demands, executor: Executor) -> Holding:
+def _memory_plan(tensor: TensorData, requirements: Requirements, executor: Executor) -> MemoryPlan:
     if not tensor.norm:
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
-    holding = choose_holding(tensor.shape, tensor.nnz, demands, executor.resources)
+    memory_plan = plan_memory(tensor.shape, tensor.nnz, requirements, executor.resources)
     if tensor.origin:
         executor.check_sees([tensor.origin.manifest])
-    return holding
+    return memory_plan
 
 
 def _plan(
-    tensor: TensorData, demands: Demands, holding: Holding, executor: Executor, *, keep: bool
+    tensor: TensorData, requirements: Requirements, memory_plan: MemoryPlan, executor: Executor, *, keep: bool
 ) -> tuple[Plan, StripFormat, list[Node]]:
     scale = math.ldexp(1.0, min(-math.frexp(tensor.norm)[1], 1023))
     partitions = [executor.load(partition, lane) for lane, partition in enumerate(tensor.partitions)]
@@ -86,9 +90,9 @@ def _plan(
         partition.keep = keep
     surveys = [Node(Survey.of, part, tensor.shape, scale, lane=lane) for lane, part in enumerate(partitions)]
     survey = executor.reduce(surveys, Survey.total, "loading")
-    plan = choose_plan(tensor.shape, tensor.nnz, survey, demands, holding, executor.resources)
-    dtype = "float32" if survey.exact_in_float32 else demands.dtype
-    form = StripFormat(scale, dtype, demands.row_bytes, demands.whole_rows)
+    plan = choose_plan(tensor.shape, tensor.nnz, survey, requirements, memory_plan, executor.resources)
+    dtype = "float32" if survey.exact_in_float32 else requirements.dtype
+    form = StripFormat(scale, dtype, requirements.row_bytes, requirements.whole_rows)
     return plan, form, partitions
 
 
@@ -125,7 +129,11 @@ class _Piece(NamedTuple):
 
 
 def _stream_strips(
-    partitions: Sequence[Partition], plan: Plan, form: StripFormat, demands: Demands, work: Workspace
+    partitions: Sequence[Partition],
+    plan: Plan,
+    form: StripFormat,
+    requirements: Requirements,
+    work: Workspace,
 ) -> list[list[Placed]]:
     """Sort each block a layer at a time into scratch files. A product adds the layers up."""
     executor, pieces_folder = work.executor, work.scratch / "pieces"
@@ -143,7 +151,7 @@ def _stream_strips(
             for number, piece in pieces.items():
                 by_cell[number].append(piece)
 
-    most = math.inf if demands.whole_rows is not None else plan.holding.layer_entries or 0
+    most = math.inf if requirements.whole_rows is not None else plan.memory_plan.layer_entries or 0
     layers = [
         (cell, layer) for cell, own in zip(plan.cells, by_cell, strict=True) for layer in _layers(own, most)
     ]

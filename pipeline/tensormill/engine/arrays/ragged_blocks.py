@@ -16,7 +16,7 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.store.ragged import ROW, SLICE, offsets_of, slices_of
 from tensormill.store.tensors import TensorData
 
@@ -127,8 +127,8 @@ class RaggedBlocks(Blocks):
         return self.axes[ROW].fill(rows.width, _times_slices, self.calls(rows, scales, heads))
 
 
-def lay_out_ragged(tensor: TensorData, demands: Demands, work: Workspace) -> RaggedBlocks:
-    matrix, offsets = lay_out(tensor, demands, work), offsets_of(tensor.modes[ROW])
+def lay_out_ragged(tensor: TensorData, requirements: Requirements, work: Workspace) -> RaggedBlocks:
+    matrix, offsets = lay_out(tensor, requirements, work), offsets_of(tensor.modes[ROW])
     rows = matrix.axes[ROW]
     cuts = (*offsets[:-1].searchsorted(rows.cuts[:-1]).tolist(), len(offsets) - 1)
     slices = replace(rows, cuts=cuts)
@@ -137,7 +137,7 @@ def lay_out_ragged(tensor: TensorData, demands: Demands, work: Workspace) -> Rag
             PanelSlices.of,
             offsets[own.start : own.stop + 1] - held.start,
             len(held),
-            demands.width,
+            requirements.width,
             lane=lane,
         )
         for own, held, lane in zip(slices.ranges, rows.ranges, rows.lanes, strict=True)

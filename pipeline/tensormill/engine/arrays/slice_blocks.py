@@ -12,7 +12,7 @@ from tensormill.engine.arrays.panels import Panels, summed
 from tensormill.engine.execution.executor import held
 from tensormill.engine.execution.graph import Lane, Node
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.plan import SliceDemands
+from tensormill.engine.planning.plan import SliceRequirements
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.quadratic_forms import plus_gradients, weighted_grams
 from tensormill.kernels.slice_products import compress_slices, mix_slices
@@ -106,11 +106,11 @@ def _to_scratch(strip: Strip, slices: int, row_bytes: int, folder: Location) -> 
     return handle
 
 
-def lay_out_slices(tensor: TensorData, demands: SliceDemands, work: Workspace) -> SliceBlocks:
-    x, executor = lay_out(tensor, demands, work), work.executor
+def lay_out_slices(tensor: TensorData, requirements: SliceRequirements, work: Workspace) -> SliceBlocks:
+    x, executor = lay_out(tensor, requirements, work), work.executor
     assert isinstance(x, StripBlocks)
     slices = tensor.shape[2] if len(tensor.shape) > 2 else 1
-    is_streamed, arguments = x.plan.holding.layer_entries, (slices, demands.row_bytes)
+    is_streamed, arguments = x.plan.memory_plan.layer_entries, (slices, requirements.row_bytes)
     strips: list[list[Placed]] = []
     for _ in range(2):
         plain = x.strips.pop(0)

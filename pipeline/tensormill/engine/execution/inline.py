@@ -29,7 +29,7 @@ def _value(node: Node) -> Any:
 
 def is_one_task(x: Blocks) -> bool:
     """Whether the plan found a sweep too short to be worth cutting up, and it reads nothing but `x`."""
-    is_all_there = not (x.plan.holding.layer_entries or x.side_axes)
+    is_all_there = not (x.plan.memory_plan.layer_entries or x.side_axes)
     return isinstance(x, StripBlocks) and x.plan.is_serial and is_all_there
 
 

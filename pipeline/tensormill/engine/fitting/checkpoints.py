@@ -109,7 +109,7 @@ def _layout(x: Blocks | None) -> str | None:
     """State per strip means nothing to other strips."""
     if x is None:
         return None
-    return xxhash.xxh3_64_hexdigest(repr((x.plan.cells, x.plan.holding.layer_entries)).encode())
+    return xxhash.xxh3_64_hexdigest(repr((x.plan.cells, x.plan.memory_plan.layer_entries)).encode())
 
 
 class _Writer:

@@ -17,7 +17,7 @@ SAVED_TYPES: dict[str, type["Saved"]] = {}
 class Saved:
     """Base of the dataclasses that a checkpoint holds.
 
-    A field is `Panels`, a `PerStrip`, a Node, an array, a plain value, another `Saved`, or a list or dict of those.
+    A field is `Panels`, a `PerStrip`, a Node, an array, a plain value, a `Saved`, or a list or dict of those.
     """
 
     def __init_subclass__(cls) -> None:

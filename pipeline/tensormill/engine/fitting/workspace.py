@@ -17,7 +17,7 @@ from tensormill.engine.fitting.checkpoints import (
     remove_checkpoints,
     remove_unfinished_checkpoints,
 )
-from tensormill.engine.planning.memory_plan import Holding
+from tensormill.engine.planning.memory_plan import MemoryPlan
 from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.fit import FitOptions
@@ -36,22 +36,25 @@ class Workspace:
     """The output. Without one, results come to the caller and nothing can be resumed."""
     checkpoints: Checkpoints | None = None
 
-    def check_room(self, holding: Holding, result_bytes: int) -> None:
+    def check_room(self, memory_plan: MemoryPlan, result_bytes: int) -> None:
         """Refuse, before reading anything, a fit whose scratch files or results have nowhere to go."""
         resources = self.executor.resources
         room = resources.usable if resources.shares_memory else machine_memory()
-        if self.draft is None and holding.panel_rows and 2 * result_bytes > room:
+        if self.draft is None and memory_plan.panel_rows and 2 * result_bytes > room:
             raise InputError(
                 f"the factors take {in_units(result_bytes)}, which is too much to return: give an output"
             )
-        if not holding.scratch:
+        if not memory_plan.scratch:
             return
         self.scratch.remove()  # What an earlier plan left.
         (self.scratch / "probe").write(b"probe")
         self.executor.check_sees([self.scratch / "probe"])
-        if self.scratch.is_local and (free := shutil.disk_usage(self.scratch.path).free) < holding.scratch:
+        if (
+            self.scratch.is_local
+            and (free := shutil.disk_usage(self.scratch.path).free) < memory_plan.scratch
+        ):
             raise InputError(
-                f"the fit needs up to {in_units(holding.scratch)} of scratch files, and "
+                f"the fit needs up to {in_units(memory_plan.scratch)} of scratch files, and "
                 f"{self.scratch.parent} has {in_units(free)} free: pass --scratch with a larger disk"
             )
 

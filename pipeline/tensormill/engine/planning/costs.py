@@ -5,15 +5,15 @@ from typing import Any
 
 from tensormill.engine.execution.graph import Lane
 from tensormill.engine.execution.resources import Resources
-from tensormill.engine.planning.memory_plan import Demands, strip_bytes
+from tensormill.engine.planning.memory_plan import Requirements, strip_bytes
 from tensormill.engine.planning.plan import Plan
 
 
-def describe_plan(plan: Plan, nnz: int, demands: Demands, resources: Resources) -> dict[str, Any]:
-    holding = plan.holding
-    on_disk = _panel_file_bytes(plan, demands) if holding.panel_rows else 0
-    network = 0 if on_disk else sum(_network_bytes(plan, demands, resources))
-    streamed = nnz * strip_bytes(len(plan.axes)) * bool(holding.layer_entries)
+def describe_plan(plan: Plan, nnz: int, requirements: Requirements, resources: Resources) -> dict[str, Any]:
+    memory_plan = plan.memory_plan
+    on_disk = _panel_file_bytes(plan, requirements) if memory_plan.panel_rows else 0
+    network = 0 if on_disk else sum(_network_bytes(plan, requirements, resources))
+    streamed = nnz * strip_bytes(len(plan.axes)) * bool(memory_plan.layer_entries)
     return {
         "kind": "plan",
         "shape": [axis.length for axis in plan.axes],
@@ -22,17 +22,17 @@ def describe_plan(plan: Plan, nnz: int, demands: Demands, resources: Resources) 
         "threads": resources.threads,
         "grid": list(map(len, plan.firsts)),
         "panels": [len(axis.lanes) for axis in plan.axes],
-        "nonzeros_in": "scratch" if holding.layer_entries else "memory",
-        "factors_in": "scratch" if holding.panel_rows else "memory",
-        "memory_bytes": min(resources.memory, resources.limit_for(holding.memory)),
+        "nonzeros_in": "scratch" if memory_plan.layer_entries else "memory",
+        "factors_in": "scratch" if memory_plan.panel_rows else "memory",
+        "memory_bytes": min(resources.memory, resources.limit_for(memory_plan.memory)),
         "memory_limit_bytes": resources.memory,
-        "scratch_bytes": holding.scratch,
-        "network_bytes_per_sweep": demands.passes * network,
-        "scratch_bytes_per_sweep": demands.passes * (on_disk + streamed),
+        "scratch_bytes": memory_plan.scratch,
+        "network_bytes_per_sweep": requirements.passes * network,
+        "scratch_bytes_per_sweep": requirements.passes * (on_disk + streamed),
     }
 
 
-def _network_bytes(plan: Plan, demands: Demands, resources: Resources) -> Iterator[int]:
+def _network_bytes(plan: Plan, requirements: Requirements, resources: Resources) -> Iterator[int]:
     """A panel's partial products come to its owner, and its new rows go back to the same workers."""
 
     def worker(lane: Lane) -> int:
@@ -44,10 +44,12 @@ def _network_bytes(plan: Plan, demands: Demands, resources: Resources) -> Iterat
             others = [
                 worker(lane) for own, lane in adders if rows.start in own and worker(lane) != worker(owner)
             ]
-            yield len(rows) * (len(others) * demands.product_row_bytes + len(set(others)) * demands.row_bytes)
+            yield len(rows) * (
+                len(others) * requirements.product_row_bytes + len(set(others)) * requirements.row_bytes
+            )
 
 
-def _panel_file_bytes(plan: Plan, demands: Demands) -> int:
+def _panel_file_bytes(plan: Plan, requirements: Requirements) -> int:
     """Each block reads its panels of the other modes, and each factor and its product are written."""
     reads = sum(len(rows) for cell in plan.cells for rows in cell.rows) * (len(plan.axes) - 1)
-    return (reads + 3 * sum(axis.length for axis in plan.axes)) * demands.row_bytes
+    return (reads + 3 * sum(axis.length for axis in plan.axes)) * requirements.row_bytes

@@ -24,7 +24,7 @@ _MOSTLY_EMPTY = 20
 
 
 @dataclass(frozen=True)
-class Demands:
+class Requirements:
     """What a model needs of a plan."""
 
     width: int
@@ -45,7 +45,7 @@ class Demands:
     """What the model keeps for each nonzero, such as a sampler's labels."""
 
     @property
-    def of_factors(self) -> "Demands":
+    def of_factors(self) -> "Requirements":
         return replace(self, width=self.rank or self.width)
 
     @property
@@ -58,7 +58,7 @@ class Demands:
 
 
 @dataclass(frozen=True)
-class Holding:
+class MemoryPlan:
     memory: int
     """The estimated peak of arrays on each worker."""
     layer_entries: int | None = None
@@ -91,25 +91,27 @@ def strip_bytes(order: int) -> int:
     return order * (4 * (order - 1) + 8)
 
 
-def _panel_memory(shape: Sequence[int], demands: Demands, resources: Resources) -> float:
+def _panel_memory(shape: Sequence[int], requirements: Requirements, resources: Resources) -> float:
     """Factors before, during and after a sweep, and on a worker the rows that its block reads and adds to."""
-    own = demands.copies * sum(shape) * demands.row_bytes / resources.workers
+    own = requirements.copies * sum(shape) * requirements.row_bytes / resources.workers
     if resources.shares_memory:
-        return own + max(shape) * demands.product_row_bytes
-    segments = np.divide(shape, grid_of(shape, resources.workers, demands.whole_rows))
-    return float(_UNEVEN * (own + (2 + resources.threads) * segments.sum() * demands.product_row_bytes))
+        return own + max(shape) * requirements.product_row_bytes
+    segments = np.divide(shape, grid_of(shape, resources.workers, requirements.whole_rows))
+    return float(_UNEVEN * (own + (2 + resources.threads) * segments.sum() * requirements.product_row_bytes))
 
 
-def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: Resources) -> Holding:
-    order, threads, demands = len(shape), resources.threads, demands.of_factors
-    squares = (order + 4) * demands.product_row_bytes * padded_width(demands.width) * threads
-    piece_bytes, panels = 4 * order + 8, _panel_memory(shape, demands, resources) + squares
-    one_copy = nnz * (piece_bytes + strip_bytes(order) + demands.state_bytes)
+def plan_memory(
+    shape: Sequence[int], nnz: int, requirements: Requirements, resources: Resources
+) -> MemoryPlan:
+    order, threads, requirements = len(shape), resources.threads, requirements.of_factors
+    squares = (order + 4) * requirements.product_row_bytes * padded_width(requirements.width) * threads
+    piece_bytes, panels = 4 * order + 8, _panel_memory(shape, requirements, resources) + squares
+    one_copy = nnz * (piece_bytes + strip_bytes(order) + requirements.state_bytes)
     entries: float = one_copy
     if not resources.shares_memory:
         entries = _UNEVEN * (entries + nnz * piece_bytes) / resources.workers
     if panels + entries <= resources.usable:
-        return Holding(int(panels + entries))
+        return MemoryPlan(int(panels + entries))
 
     def refusal(array_bytes: float, remedy: str) -> InputError:
         size, each = (
@@ -117,7 +119,7 @@ def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: 
             " a worker" * (not resources.shares_memory),
         )
         return InputError(
-            f"fitting {size} at rank {demands.named_rank or f'{demands.width:,}'} needs at least "
+            f"fitting {size} at rank {requirements.named_rank or f'{requirements.width:,}'} needs at least "
             f"{resources.named_limit_for(array_bytes)} of memory{each}, and the limit is "
             f"{in_units(resources.memory)}: {remedy}"
         )
@@ -126,15 +128,15 @@ def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: 
         remedy = "raise --memory-limit, or use fewer threads or a lower rank"
         raise refusal(min(least, panels + entries), remedy)
     layer = max(
-        1, min(LAYER_ENTRIES, resources.task_memory // (_LAYER_BYTES_PER_ENTRY + demands.state_bytes))
+        1, min(LAYER_ENTRIES, resources.task_memory // (_LAYER_BYTES_PER_ENTRY + requirements.state_bytes))
     )
     layers = threads * min(layer, nnz)
     sorting, reading = (
         layers * _LAYER_BYTES_PER_ENTRY,
-        layers * (strip_bytes(order) / order + demands.state_bytes),
+        layers * (strip_bytes(order) / order + requirements.state_bytes),
     )
     if panels + reading <= resources.usable:
-        return Holding(int(max(sorting, panels + reading)), layer, scratch=one_copy)
+        return MemoryPlan(int(max(sorting, panels + reading)), layer, scratch=one_copy)
 
     if max(shape) > _MOSTLY_EMPTY * nnz:
         remedy = (
@@ -142,14 +144,18 @@ def choose_holding(shape: Sequence[int], nnz: int, demands: Demands, resources: 
         )
         raise refusal(panels + min(entries, reading), remedy)
     # A task holds a panel of each mode, or up to five of one mode.
-    rows = max(1, (resources.task_memory - squares // threads) // (order + 4) // demands.product_row_bytes)
+    rows = max(
+        1, (resources.task_memory - squares // threads) // (order + 4) // requirements.product_row_bytes
+    )
     cells = math.prod(-(-length // rows) for length in shape)
     if cells > MOST_CELLS or (
-        demands.whole_rows is not None and cells > -(-shape[demands.whole_rows] // rows)
+        requirements.whole_rows is not None and cells > -(-shape[requirements.whole_rows] // rows)
     ):
         raise refusal(
             resources.usable * max(2, (cells / MOST_CELLS) ** (1 / sum(length > rows for length in shape))),
             "use more memory, fewer threads, a lower rank or --dtype float32",
         )
-    spilled = int((demands.copies + 1) * demands.row_bytes + demands.product_row_bytes) * sum(shape)
-    return Holding(resources.usable, layer, rows, one_copy + spilled)
+    spilled = int((requirements.copies + 1) * requirements.row_bytes + requirements.product_row_bytes) * sum(
+        shape
+    )
+    return MemoryPlan(resources.usable, layer, rows, one_copy + spilled)

@@ -12,7 +12,7 @@ from tensormill.engine.arrays.panels import Axis
 from tensormill.engine.execution.graph import Lane
 from tensormill.engine.execution.resources import Resources
 from tensormill.engine.planning.cuts import ModeWork, Span, even_parts, ranges_of
-from tensormill.engine.planning.memory_plan import Demands, Holding, grid_of
+from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements, grid_of
 from tensormill.engine.planning.survey import Survey
 from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.fibres import estimate_fibres
@@ -34,7 +34,7 @@ _SLICE_COPIES = 10
 
 
 @dataclass(frozen=True)
-class SliceDemands(Demands):
+class SliceRequirements(Requirements):
     """The tensor is a stack of square slices: modes 0 and 1 get one axis, and the third is never cut."""
 
 
@@ -60,7 +60,7 @@ class Plan:
     axes: tuple[Axis, ...]
     cells: tuple[Cell, ...]
     """The grid, last mode fastest."""
-    holding: Holding
+    memory_plan: MemoryPlan
     leaf: int | None = None
     """If set, blocks are kept as fibres along this mode, which is the only one that the grid cuts."""
     is_serial: bool = False
@@ -73,30 +73,40 @@ class Plan:
 
 
 def choose_plan(
-    shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, holding: Holding, resources: Resources
+    shape: Sequence[int],
+    nnz: int,
+    survey: Survey,
+    requirements: Requirements,
+    memory_plan: MemoryPlan,
+    resources: Resources,
 ) -> Plan:
-    if isinstance(demands, SliceDemands):
-        return _plan_slices(shape, nnz, survey, demands, holding, resources)
-    return _plan_grid(shape, nnz, survey, demands, holding, resources)
+    if isinstance(requirements, SliceRequirements):
+        return _plan_slices(shape, nnz, survey, requirements, memory_plan, resources)
+    return _plan_grid(shape, nnz, survey, requirements, memory_plan, resources)
 
 
 def _plan_slices(
-    shape: Sequence[int], nnz: int, survey: Survey, demands: Demands, holding: Holding, resources: Resources
+    shape: Sequence[int],
+    nnz: int,
+    survey: Survey,
+    requirements: Requirements,
+    memory_plan: MemoryPlan,
+    resources: Resources,
 ) -> Plan:
     """The grid of the slices' sum, cut alike in both modes."""
-    stack = math.prod(shape[2:]) * padded_width(demands.width) * demands.product_row_bytes
+    stack = math.prod(shape[2:]) * padded_width(requirements.width) * requirements.product_row_bytes
     if (stacks := stack * (_SLICE_COPIES + 3 * resources.threads)) > resources.usable:
         raise InputError(
-            f"{math.prod(shape[2:]):,} slices at rank {demands.width:,} need at least "
+            f"{math.prod(shape[2:]):,} slices at rank {requirements.width:,} need at least "
             f"{in_units(resources.limit_for(stacks))} of memory, and the limit is "
             f"{in_units(resources.memory)}: use wider time bins or a lower rank"
         )
-    holding = replace(holding, memory=holding.memory + stacks)
+    memory_plan = replace(memory_plan, memory=memory_plan.memory + stacks)
     either = survey._replace(counts=[survey.counts[0] + survey.counts[1]] * 2)
-    plan = _plan_grid(shape[:2], nnz, either, demands, holding, resources, _SLICE_WORK)
+    plan = _plan_grid(shape[:2], nnz, either, requirements, memory_plan, resources, _SLICE_WORK)
     cuts = sorted({*plan.axes[0].cuts, *plan.axes[1].cuts})
-    shared = _axis(cuts, 0, plan.cells, demands.dtype, plan.axes[0].shares_memory)
-    uncut = [Axis((0, length), (None,), demands.dtype, False) for length in shape[2:]]
+    shared = _axis(cuts, 0, plan.cells, requirements.dtype, plan.axes[0].shares_memory)
+    uncut = [Axis((0, length), (None,), requirements.dtype, False) for length in shape[2:]]
     cells = [
         Cell((*cell.rows, *map(range, shape[2:])), cell.lane, (*cell.jobs, *[()] * len(uncut)))
         for cell in plan.cells
@@ -108,14 +118,14 @@ def _plan_grid(
     shape: Sequence[int],
     nnz: int,
     survey: Survey,
-    demands: Demands,
-    holding: Holding,
+    requirements: Requirements,
+    memory_plan: MemoryPlan,
     resources: Resources,
     effort: int = 1,
 ) -> Plan:
-    if holding.panel_rows:
-        return _plan_on_disk(shape, nnz, demands, holding, resources)
-    order, width = len(shape), padded_width(demands.width)
+    if memory_plan.panel_rows:
+        return _plan_on_disk(shape, nnz, requirements, memory_plan, resources)
+    order, width = len(shape), padded_width(requirements.width)
     # Costs are in factor rows read. Solving for a row costs more as the rank grows.
     row_cost = 6 + width / 2
     work = nnz * order * (order - 1) + sum(shape) * row_cost
@@ -123,15 +133,17 @@ def _plan_grid(
     serial = effort * work * width * _SECONDS_PER_ELEMENT < limit
     workers, threads = (1, 1) if serial else (resources.workers, resources.threads)
     # Layers would cut a row's entries apart, so a model that needs them whole gets small blocks instead.
-    most = (holding.layer_entries or BLOCK_ENTRIES) if demands.whole_rows is not None else BLOCK_ENTRIES
-    layered = holding.layer_entries and demands.whole_rows is None
+    most = (
+        (memory_plan.layer_entries or BLOCK_ENTRIES) if requirements.whole_rows is not None else BLOCK_ENTRIES
+    )
+    layered = memory_plan.layer_entries and requirements.whole_rows is None
     blocks = workers if layered else workers * math.ceil(nnz / most / workers)
 
-    is_all_products = demands.products_only and order > 2
+    is_all_products = requirements.products_only and order > 2
 
     def fibres_for(threads: int) -> tuple[int | None, float]:
-        if is_all_products and not holding.layer_entries:
-            return _fibre_mode(shape, nnz, survey, blocks * threads, demands, row_cost)
+        if is_all_products and not memory_plan.layer_entries:
+            return _fibre_mode(shape, nnz, survey, blocks * threads, requirements, row_cost)
         return None, nnz * order * (order - 1)
 
     def seconds_on(threads: int) -> float:
@@ -143,13 +155,13 @@ def _plan_grid(
         threads = min(range(min(2, threads), threads + 1), key=seconds_on)
     if (leaf := fibres_for(threads)[0]) is not None:
         blocks, workers, threads = blocks * threads, workers * threads, 1
-    grid = grid_of(shape, blocks, demands.whole_rows if leaf is None else leaf)
+    grid = grid_of(shape, blocks, requirements.whole_rows if leaf is None else leaf)
 
     edges, spans = [], []
     for mode, (length, segments) in enumerate(zip(shape, grid, strict=True)):
         mode_work = ModeWork(survey.counts[mode] * (2 if mode == leaf else order - 1), length, row_cost)
         parts = mode_work.parts(range(length), segments)
-        if mode == demands.whole_rows:
+        if mode == requirements.whole_rows:
             own = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in parts}
         elif segments == 1 and length * row_cost * threads < nnz / 50:
             own = {range(length): [Span(range(length), threads)]}
@@ -157,7 +169,7 @@ def _plan_grid(
             own = {rows: mode_work.spans(rows, threads) for rows in parts}
         firsts = [span.rows.start for span in itertools.chain(*own.values())]
         sharers = 1 if resources.shares_memory else min(workers, blocks // segments)
-        panels = min(sharers, length * demands.row_bytes // len(firsts) // SHARED_PANEL_BYTES)
+        panels = min(sharers, length * requirements.row_bytes // len(firsts) // SHARED_PANEL_BYTES)
         edges.append(even_parts([*firsts, length], max(1, panels)))
         spans.append(own)
 
@@ -169,9 +181,9 @@ def _plan_grid(
         jobs = tuple(_jobs(own[segment], lanes) for own, segment in zip(spans, rows, strict=True))
         cells.append(Cell(rows, lanes[0], jobs))
     axes = tuple(
-        _axis(own, mode, cells, demands.dtype, resources.shares_memory) for mode, own in enumerate(edges)
+        _axis(own, mode, cells, requirements.dtype, resources.shares_memory) for mode, own in enumerate(edges)
     )
-    return Plan(axes, tuple(cells), holding, leaf, serial and blocks == 1)
+    return Plan(axes, tuple(cells), memory_plan, leaf, serial and blocks == 1)
 
 
 def _jobs(spans: Sequence[Span], lanes: Sequence[Lane]) -> tuple[Job, ...]:
@@ -180,17 +192,17 @@ def _jobs(spans: Sequence[Span], lanes: Sequence[Lane]) -> tuple[Job, ...]:
 
 
 def _plan_on_disk(
-    shape: Sequence[int], nnz: int, demands: Demands, holding: Holding, resources: Resources
+    shape: Sequence[int], nnz: int, requirements: Requirements, memory_plan: MemoryPlan, resources: Resources
 ) -> Plan:
     """Panels of even height, each with tasks of its own, which any free thread may run."""
-    assert holding.panel_rows
-    assert holding.layer_entries
+    assert memory_plan.panel_rows
+    assert memory_plan.layer_entries
     grid, threads = (
-        [-(-length // holding.panel_rows) for length in shape],
+        [-(-length // memory_plan.panel_rows) for length in shape],
         resources.workers * resources.threads,
     )
-    longest = int(np.argmax(shape)) if demands.whole_rows is None else demands.whole_rows
-    least = threads if demands.whole_rows is None else max(threads, nnz // holding.layer_entries + 1)
+    longest = int(np.argmax(shape)) if requirements.whole_rows is None else requirements.whole_rows
+    least = threads if requirements.whole_rows is None else max(threads, nnz // memory_plan.layer_entries + 1)
     grid[longest] *= math.ceil(least / math.prod(grid))
     edges = [even_parts([0, length], count) for length, count in zip(shape, grid, strict=True)]
     lanes: dict[tuple[int, range, int], int] = {}
@@ -205,19 +217,19 @@ def _plan_on_disk(
         Cell(rows, number, tuple((job(mode, own),) for mode, own in enumerate(rows)))
         for number, rows in enumerate(itertools.product(*map(ranges_of, edges)))
     ]
-    axes = tuple(_axis(own, mode, cells, demands.dtype, False) for mode, own in enumerate(edges))
-    return Plan(axes, tuple(cells), holding)
+    axes = tuple(_axis(own, mode, cells, requirements.dtype, False) for mode, own in enumerate(edges))
+    return Plan(axes, tuple(cells), memory_plan)
 
 
 def _fibre_mode(
-    shape: Sequence[int], nnz: int, survey: Survey, blocks: int, demands: Demands, row_cost: float
+    shape: Sequence[int], nnz: int, survey: Survey, blocks: int, requirements: Requirements, row_cost: float
 ) -> tuple[int | None, float]:
     """Any mode whose fibres are so long that two passes serve a whole sweep, and the cost of the products."""
     order, fibres = len(shape), estimate_fibres(survey.fibres)
     leaf = int(np.argmin(fibres))
     held = blocks * fibres[leaf]  # At worst every block has a part of every fibre.
     cost = 2 * nnz + held * (order**2 + 8) + blocks * (sum(shape) - shape[leaf]) * row_cost
-    fits = 2 * demands.product_row_bytes * held <= _FIBRE_BYTES_PER_ENTRY * nnz
+    fits = 2 * requirements.product_row_bytes * held <= _FIBRE_BYTES_PER_ENTRY * nnz
     balanced = survey.counts[leaf].max() <= nnz / blocks
     as_strips = nnz * order * (order - 1)
     return (leaf, cost) if cost < 0.8 * as_strips and fits and balanced else (None, as_strips)

@@ -11,7 +11,7 @@ from tensormill.engine.execution.resources import Resources
 from tensormill.engine.fitting.loop import iterate_dicts
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands, choose_holding
+from tensormill.engine.planning.memory_plan import Requirements, plan_memory
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.communities.graphfuse import GraphFuse
 from tensormill.models.communities.modularity import adjacency, judged
@@ -43,16 +43,16 @@ def _directed(entries: Entries, ends: Ends, order: list[int], share: float) -> E
     return Entries(ends.indices(entries)[order, :count], entries.values[:count])
 
 
-def _needs_scratch(tensor: TensorData, ends: Ends, wanted: Demands, resources: Resources) -> bool:
+def _needs_scratch(tensor: TensorData, ends: Ends, wanted: Requirements, resources: Resources) -> bool:
     """Whether the edges must wait in files, beside the largest fit that they can make.
 
     A fit that cannot run at all is refused here, before any row is allocated.
     """
     nodes, views = ends.nodes.length, ends.views.length
     entries = 2 * tensor.nnz + most_degrees(tensor.nnz, nodes, views)
-    holding = choose_holding((nodes, nodes, views), entries, wanted, resources)
+    memory_plan = plan_memory((nodes, nodes, views), entries, wanted, resources)
     edges = tensor.nnz * HELD_BYTES_PER_EDGE / resources.workers
-    return bool(holding.layer_entries) or holding.memory + edges > resources.usable
+    return bool(memory_plan.layer_entries) or memory_plan.memory + edges > resources.usable
 
 
 def _strongest(memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,12 +75,12 @@ def _features(
 
 class CommunitySolver(Solver[CommunityOptions]):
     def check(self, tensor: TensorData, options: CommunityOptions) -> None:
-        self.demands(tensor, options)
+        self.requirements(tensor, options)
 
-    def demands(self, tensor: TensorData, options: CommunityOptions) -> Demands:
+    def requirements(self, tensor: TensorData, options: CommunityOptions) -> Requirements:
         if options.rank > (nodes := Ends.of(tensor).nodes.length):
             raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
-        return Demands(options.rank, options.dtype, products_only=True, copies=_SETTLING_COPIES)
+        return Requirements(options.rank, options.dtype, products_only=True, copies=_SETTLING_COPIES)
 
     def plan(self, tensor: TensorData, options: CommunityOptions, executor: Executor) -> dict[str, Any]:
         """For the most entries that there can be, which is if no edge is listed in both directions."""
@@ -97,14 +97,14 @@ class CommunitySolver(Solver[CommunityOptions]):
         ]
         both = TensorData((ends.nodes, ends.nodes, ends.views), added(halves + diagonal))
         return joint_plan(
-            both, self.demands(tensor, options), _features(ends, options, executor)[0], options, executor
+            both, self.requirements(tensor, options), _features(ends, options, executor)[0], options, executor
         )
 
     def fit(
         self, tensor: TensorData, options: CommunityOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
         ends, executor, rank = Ends.of(tensor), work.executor, options.rank
-        wanted = self.demands(tensor, options)
+        wanted = self.requirements(tensor, options)
         in_scratch = _needs_scratch(tensor, ends, wanted, executor.resources)
         matrices, facts = _features(ends, options, executor)
         views = views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"), in_scratch=in_scratch)

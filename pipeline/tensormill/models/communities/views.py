@@ -10,7 +10,7 @@ from tensormill.engine.execution.executor import Executor, added, held, identity
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.execution.resources import Resources
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import LEAST_TASK_BYTES, Holding
+from tensormill.engine.planning.memory_plan import LEAST_TASK_BYTES, MemoryPlan
 from tensormill.kernels.coordinates import Entries, Tally, merge
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.recipes.label_alignment import match_rows
@@ -104,7 +104,7 @@ def views_of(tensor: TensorData, ends: Ends, work: Workspace, *, in_scratch: boo
     if tensor.origin:
         executor.check_sees([tensor.origin.manifest])
     if in_scratch:
-        work.check_room(Holding(0, scratch=tensor.nnz * HELD_BYTES_PER_EDGE), 0)
+        work.check_room(MemoryPlan(0, scratch=tensor.nnz * HELD_BYTES_PER_EDGE), 0)
         executor.scratch = work.scratch / "edges"
     batches, self_loops = _undirected(tensor, ends, executor) if tensor.norm else ([], 0)
     if not any(batches):

@@ -96,7 +96,7 @@ class Als:
         options, shape = self.options, [axis.length for axis in self.x.axes]
         width = search_width(shape, self.nnz, options.rank)
         if self.is_accelerated and has_room(shape, width) and not (self.init and number == 0):
-            with self.x.plan.holding.recycling(self.executor.resources):  # Its arrays suit no sweep.
+            with self.x.plan.memory_plan.recycling(self.executor.resources):  # Its arrays suit no sweep.
                 found = search(self.x, options.rank, width, (options.seed, number), self.executor)
             return self.first_state(found) | {"is_scaled": True}
         state = self.first_state(starting_factors(self.x.axes, options, number, self.init, self.constraints))

@@ -23,7 +23,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.loop import DictState
 from tensormill.engine.fitting.state import gather
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels import row_grams
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.coordinates import Entries
@@ -43,7 +43,7 @@ _LEAST_VARIATION = 1e-12
 
 
 @dataclass(frozen=True)
-class CompletionDemands(Demands):
+class CompletionRequirements(Requirements):
     passes: int = 2
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from tensormill.engine.arrays.layout import dry_run
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.sides import SideMatrix, with_room_for
@@ -123,20 +123,24 @@ def _sides(
 
 
 def joint_plan(
-    tensor: TensorData, wanted: Demands, sides: Sequence[SideMatrix], options: FitOptions, executor: Executor
+    tensor: TensorData,
+    wanted: Requirements,
+    sides: Sequence[SideMatrix],
+    options: FitOptions,
+    executor: Executor,
 ) -> dict[str, Any]:
     """The tensor's plan, with the memory and traffic of its side matrices added."""
     plans = [dry_run(tensor, with_room_for(sides, wanted), executor)]
-    plans += [dry_run(side.matrix, side.demands(options), executor) for side in sides]
+    plans += [dry_run(side.matrix, side.requirements(options), executor) for side in sides]
     return plans[0] | {name: sum(own[name] for own in plans) for name in _ADDED_UP}
 
 
 class CmtfSolver(Solver[CmtfOptions]):
-    check, demands, transform = _CP.check, _CP.demands, _CP.transform
+    check, requirements, transform = _CP.check, _CP.requirements, _CP.transform
 
     def plan(self, tensor: TensorData, options: CmtfOptions, executor: Executor) -> dict[str, Any]:
         sides, _ = _sides(tensor, options, executor)
-        return joint_plan(tensor, self.demands(tensor, options), sides, options, executor)
+        return joint_plan(tensor, self.requirements(tensor, options), sides, options, executor)
 
     def fit(
         self, tensor: TensorData, options: CmtfOptions, work: Workspace, init: WarmStart | None

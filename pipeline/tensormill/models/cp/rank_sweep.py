@@ -193,9 +193,9 @@ def sweep(tensor: TensorData, options: RankOptions, work: Workspace) -> list[dic
     Those find weak components, in whose place a random start often splits a strong one.
     """
     widest, executor = options.of_fit(options.ranks[-1]), work.executor
-    demands, rules = cp.CpSolver().demands(tensor, widest), Constraints.of(widest, tensor.modes)
-    held = demands.copies + 2 * (options.starts + _GROWN_STARTS)
-    x = lay_out(tensor, replace(demands, products_only=False, copies=held), work)
+    requirements, rules = cp.CpSolver().requirements(tensor, widest), Constraints.of(widest, tensor.modes)
+    held = requirements.copies + 2 * (options.starts + _GROWN_STARTS)
+    x = lay_out(tensor, replace(requirements, products_only=False, copies=held), work)
     assert isinstance(x, StripBlocks)
     positive, negative = gather(x.map(_sums_by_sign, 0).total(), executor)
     mass = None if negative else positive

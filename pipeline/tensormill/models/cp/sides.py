@@ -16,9 +16,9 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels import row_grams
-from tensormill.models.cp.completion import CompletionDemands, RowEquations
+from tensormill.models.cp.completion import CompletionRequirements, RowEquations
 from tensormill.models.shared.least_squares import Equations, constant, squared_error
 from tensormill.spec.options.fit import FitOptions
 from tensormill.store.tensors import TensorData
@@ -40,8 +40,10 @@ class SideMatrix(NamedTuple):
     def has_gaps(self) -> bool:
         return self.matrix.absent != "zero" or not self.known.all()
 
-    def demands(self, options: FitOptions) -> Demands:
-        return (Demands if self.matrix.absent == "zero" else CompletionDemands)(options.rank, options.dtype)
+    def requirements(self, options: FitOptions) -> Requirements:
+        return (Requirements if self.matrix.absent == "zero" else CompletionRequirements)(
+            options.rank, options.dtype
+        )
 
 
 class Columns(NamedTuple):
@@ -102,24 +104,24 @@ def _triangle(gram: np.ndarray) -> np.ndarray:
     return np.asarray(gram[np.tril_indices(len(gram))])
 
 
-def with_room_for(sides: Sequence[SideMatrix], demands: Demands) -> Demands:
-    """A tensor's demands, given that gaps in a side matrix make its rows' Gram matrices differ."""
-    if isinstance(demands, CompletionDemands) or not any(side.has_gaps for side in sides):
-        return demands
-    return CompletionDemands(**vars(demands))
+def with_room_for(sides: Sequence[SideMatrix], requirements: Requirements) -> Requirements:
+    """A tensor's requirements, given that gaps in a side matrix make its rows' Gram matrices differ."""
+    if isinstance(requirements, CompletionRequirements) or not any(side.has_gaps for side in sides):
+        return requirements
+    return CompletionRequirements(**vars(requirements))
 
 
 def lay_out_sides(x: Blocks, sides: Sequence[SideMatrix], options: FitOptions, work: Workspace) -> list[Side]:
     """Each in the memory that `x` and those before it have left. `x` learns the axes of their columns."""
     executor, laid_out = work.executor, []
-    resources, scratch, taken = executor.resources, executor.scratch, x.plan.holding.memory
+    resources, scratch, taken = executor.resources, executor.scratch, x.plan.memory_plan.memory
     for number, side in enumerate(sides):
         room = max(resources.usable - taken, _LEAST_SHARE * resources.usable)
         executor.resources = replace(resources, memory=resources.limit_for(room))
         y = lay_out(
-            side.matrix, side.demands(options), replace(work, scratch=work.scratch / f"side-{number}")
+            side.matrix, side.requirements(options), replace(work, scratch=work.scratch / f"side-{number}")
         )
-        scratch, taken = scratch or executor.scratch, taken + y.plan.holding.memory
+        scratch, taken = scratch or executor.scratch, taken + y.plan.memory_plan.memory
         known = None if side.known.all() else x.axes[side.mode].from_array(side.known[:, None])
         laid_out.append(Side(y, side.mode, side.weight, known, side.matrix.absent == "zero"))
     executor.resources, executor.scratch = resources, scratch

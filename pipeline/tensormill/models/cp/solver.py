@@ -13,10 +13,10 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.loop import iterate_dicts
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.cp.als import AllCells, Als
 from tensormill.models.cp.cmtf import CoupledAls, side_factors
-from tensormill.models.cp.completion import CompletionDemands, HeldOut, ObservedCells
+from tensormill.models.cp.completion import CompletionRequirements, HeldOut, ObservedCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.poisson import Apr, Counts
 from tensormill.models.cp.projection import least_squares_rows, poisson_rows
@@ -42,15 +42,17 @@ def completes(tensor: TensorData, options: CpOptions) -> bool:
     return options.complete or tensor.absent != "zero"
 
 
-def _demands(tensor: TensorData, options: CpOptions, dtype: str, copies: float = Demands.copies) -> Demands:
+def _requirements(
+    tensor: TensorData, options: CpOptions, dtype: str, copies: float = Requirements.copies
+) -> Requirements:
     if not completes(tensor, options):
-        return Demands(options.rank, dtype, products_only=options.loss == "squares", copies=copies)
+        return Requirements(options.rank, dtype, products_only=options.loss == "squares", copies=copies)
     if options.loss == "poisson":
         raise InputError(
             "the Poisson loss reads an absent entry as a count of zero, but this tensor's are unobserved: "
             "if they are zeros, ingest again with --absent zero"
         )
-    return CompletionDemands(options.rank, dtype, copies=copies)
+    return CompletionRequirements(options.rank, dtype, copies=copies)
 
 
 def loss_of(
@@ -68,7 +70,7 @@ def _loop(
     init: WarmStart | None,
     sides: Sequence[SideMatrix],
 ) -> Als | Apr:
-    x = lay_out(tensor, with_room_for(sides, CpSolver().demands(tensor, options)), work)
+    x = lay_out(tensor, with_room_for(sides, CpSolver().requirements(tensor, options)), work)
     rules, executor = Constraints.of(options, tensor.modes), work.executor
     if options.loss == "poisson":
         assert isinstance(x, StripBlocks)
@@ -98,9 +100,9 @@ def _lineage(
 
 class CpSolver(Solver[CpOptions]):
     def check(self, tensor: TensorData, options: CpOptions) -> None:
-        self.demands(tensor, options)
+        self.requirements(tensor, options)
 
-    def demands(self, tensor: TensorData, options: CpOptions) -> Demands:
+    def requirements(self, tensor: TensorData, options: CpOptions) -> Requirements:
         _check(tensor)
         if Constraints.of(options, tensor.modes).fixed and options.init is None:
             raise InputError("fixed modes take their rows from a model: give init")
@@ -113,8 +115,10 @@ class CpSolver(Solver[CpOptions]):
         if options.solver == "accelerated" and completes(tensor, options):
             raise InputError("the accelerated solver reads an absent entry as zero, but these are unobserved")
         # The best start so far is kept, and so are the sweep before last and a trial step beyond it.
-        copies = Demands.copies + (options.starts > 1) + 2 * options.extrapolate + (options.init is not None)
-        return _demands(tensor, options, options.dtype, copies + (options.loss == "poisson"))
+        copies = (
+            Requirements.copies + (options.starts > 1) + 2 * options.extrapolate + (options.init is not None)
+        )
+        return _requirements(tensor, options, options.dtype, copies + (options.loss == "poisson"))
 
     def fit(
         self,
@@ -131,7 +135,7 @@ class CpSolver(Solver[CpOptions]):
         )
         training = held_out.training(tensor, executor)
         loop = _loop(training, options, work, init, sides)
-        with loop.x.plan.holding.recycling(executor.resources):
+        with loop.x.plan.memory_plan.recycling(executor.resources):
             outcome, scale = iterate_dicts(loop, options, work), loop.x.scale
         grams, verdict = (
             loop.verdict(outcome.results) if isinstance(loop, Apr) else (outcome.results["grams"], {})
@@ -170,7 +174,7 @@ class CpSolver(Solver[CpOptions]):
             return np.zeros((tensor.shape[mode], len(weights)))
         kept = {name: own for name, own in model.options.items() if name in CpOptions.model_fields}
         options = CpOptions.parse(kept | {"rank": len(weights)})
-        x = lay_out(tensor, _demands(tensor, options, "float64"), work)
+        x = lay_out(tensor, _requirements(tensor, options, "float64"), work)
         factors = [
             None if rows is None else axis.from_array(rows)
             for axis, rows in zip(x.axes, aligned, strict=True)

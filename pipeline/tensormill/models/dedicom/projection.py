@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.engine.arrays.slice_blocks import lay_out_slices
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.plan import SliceDemands
+from tensormill.engine.planning.plan import SliceRequirements
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.role_steps import improve_activity
 from tensormill.models.dedicom.form import mostly_positive
@@ -59,7 +59,7 @@ def transform(
     tensor, rank = _aligned(model, tensor, aligned), len(model.component_ids)
     if not tensor.norm:
         return np.zeros((tensor.shape[2], rank))
-    x = lay_out_slices(tensor, SliceDemands(rank), work)
+    x = lay_out_slices(tensor, SliceRequirements(rank), work)
     roles, fitted = x.axes[0].from_array(model.factors[0]), loaded(model.factors[2]).astype(np.float64)
     largest = np.abs(model.arrays["flow"]).max() or 1.0
     flow = model.arrays["flow"] / largest

@@ -15,7 +15,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.loop import iterate_dicts
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.plan import SliceDemands
+from tensormill.engine.planning.plan import SliceRequirements
 from tensormill.models.dedicom.asalsan import Asalsan
 from tensormill.models.dedicom.counted_traffic import with_counts
 from tensormill.models.dedicom.form import cancelling_flows, canonical, lone_roles
@@ -52,22 +52,22 @@ class DedicomSolver(Solver[DedicomOptions]):
     finish, transform = staticmethod(with_counts), staticmethod(transform)
 
     def check(self, tensor: TensorData, options: DedicomOptions) -> None:
-        self.demands(tensor, options)
+        self.requirements(tensor, options)
 
-    def demands(self, tensor: TensorData, options: DedicomOptions) -> SliceDemands:
+    def requirements(self, tensor: TensorData, options: DedicomOptions) -> SliceRequirements:
         check_square(tensor)
         if options.rank > (mode := tensor.modes[0]).length:
             raise InputError(
                 f"the rank, {options.rank:,}, is more than the {mode.length:,} rows of {mode.name}"
             )
-        return SliceDemands(options.rank, options.dtype, copies=4)
+        return SliceRequirements(options.rank, options.dtype, copies=4)
 
     def fit(
         self, tensor: TensorData, options: DedicomOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
         executor = work.executor
         observed, skips_diagonal = observed_part(tensor, options.diagonal, executor)
-        x = lay_out_slices(observed, self.demands(tensor, options), work)
+        x = lay_out_slices(observed, self.requirements(tensor, options), work)
         starts = options.starts or (1 if init else default_starts(tensor, options.rank))
         # Around a list or a mailbox's owner all groups overlap, and free roles would cancel one another.
         nonnegative = tensor.recipe.is_mail if options.nonnegative is None else options.nonnegative

@@ -7,7 +7,7 @@ from tensormill.engine.arrays.ragged_blocks import RaggedBlocks, lay_out_ragged
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.parafac2.bases import Projected
 from tensormill.models.parafac2.slicing import check_slices
 from tensormill.models.shared.algebra import gram_of, reciprocal
@@ -26,7 +26,7 @@ def new_rows(
     weights = model.arrays["weights"]
     if not tensor.norm:
         return np.zeros((tensor.shape[mode], len(weights)))
-    x = lay_out_ragged(tensor, Demands(len(weights)), work)
+    x = lay_out_ragged(tensor, Requirements(len(weights)), work)
     u, v, w = (
         None if own is None else axis.from_array(own) for axis, own in zip(x.axes, aligned, strict=True)
     )

@@ -2,7 +2,7 @@
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.resources import Resources
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.recipes.ragged import as_ragged
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
@@ -45,7 +45,7 @@ def sliced(tensor: TensorData, options: Parafac2Options | Tucker1Options, execut
 
 def _check_room(slices: Mode, rank: int, resources: Resources) -> None:
     """The engine plans for rows and columns, but an empty slice has weights too."""
-    size = slices.length * _WEIGHT_COPIES * Demands(rank).row_bytes / resources.workers
+    size = slices.length * _WEIGHT_COPIES * Requirements(rank).row_bytes / resources.workers
     if size > resources.usable:
         raise InputError(
             f"{slices.length:,} slices at rank {rank:,} need at least {in_units(resources.limit_for(size))} "

@@ -24,7 +24,7 @@ from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.loop import DictState, iterate_dicts
 from tensormill.engine.fitting.state import gather, nodes_of
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.parafac2 import projection, slicing
 from tensormill.models.parafac2.bases import Projected
 from tensormill.models.shared.kruskal import canonical, diagnose, leading_signs, metrics, unit_columns
@@ -124,16 +124,18 @@ def _warm(init: WarmStart, v: Panels, w: Panels) -> tuple[Panels, Panels, np.nda
 class Parafac2Solver(Solver[Parafac2Options]):
     cut = staticmethod(slicing.sliced)
 
-    def demands(self, tensor: TensorData, options: Parafac2Options) -> Demands:
-        starting = svd.SvdSolver().demands(stacked(tensor), options)
-        return Demands(options.rank, options.dtype, copies=max(starting.copies, 4 + (options.starts > 1)))
+    def requirements(self, tensor: TensorData, options: Parafac2Options) -> Requirements:
+        starting = svd.SvdSolver().requirements(stacked(tensor), options)
+        return Requirements(
+            options.rank, options.dtype, copies=max(starting.copies, 4 + (options.starts > 1))
+        )
 
     def fit(
         self, tensor: TensorData, options: Parafac2Options, work: Workspace, init: WarmStart | None
     ) -> ModelData:
         if options.tol is None:
             options = options.model_copy(update={"tol": _PARALLEL_TOL if tensor.recipe.parallel else _TOL})
-        x, executor = lay_out_ragged(tensor, self.demands(tensor, options), work), work.executor
+        x, executor = lay_out_ragged(tensor, self.requirements(tensor, options), work), work.executor
         noise = objective_noise(options.dtype)
         outcome = iterate_dicts(DirectFit(x, options, executor, init, noise), options, work)
         found = [outcome.results.pop(name) for name in ("v", "w")]

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensormill.engine.arrays.ragged_blocks import lay_out_ragged
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.parafac2 import projection, slicing
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.solver import Aligned, Solver
@@ -27,13 +27,13 @@ from tensormill.store.tensors import TensorData
 class Tucker1Solver(Solver[Tucker1Options]):
     cut = staticmethod(slicing.sliced)
 
-    def demands(self, tensor: TensorData, options: Tucker1Options) -> Demands:
-        return svd.SvdSolver().demands(stacked(tensor), options)
+    def requirements(self, tensor: TensorData, options: Tucker1Options) -> Requirements:
+        return svd.SvdSolver().requirements(stacked(tensor), options)
 
     def fit(
         self, tensor: TensorData, options: Tucker1Options, work: Workspace, init: WarmStart | None
     ) -> ModelData:
-        x = lay_out_ragged(tensor, self.demands(tensor, options), work)
+        x = lay_out_ragged(tensor, self.requirements(tensor, options), work)
         values, (u, v), outcome = svd.decompose(x.matrix, options, work, init)
         w = x.squares(u).map(np.sqrt)
         factors = (x.times_slices(u, w.map(reciprocal)), v, w)

@@ -10,7 +10,7 @@ import numpy as np
 from tensormill.engine.arrays.layout import dry_run
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.errors import InputError
 from tensormill.spec.kinds import Kind
@@ -42,13 +42,13 @@ class Solver(Protocol[Options_contra]):
         """Return a lazy view of the weighted tensor to fit instead, such as an unfolding."""
         return tensor
 
-    def demands(self, tensor: TensorData, options: Options_contra, /) -> Demands:
+    def requirements(self, tensor: TensorData, options: Options_contra, /) -> Requirements:
         """Return what the engine must make room for."""
-        return Demands(options.rank, options.dtype)
+        return Requirements(options.rank, options.dtype)
 
     def plan(self, tensor: TensorData, options: Options_contra, executor: Executor, /) -> dict[str, Any]:
         """Return what `--dry-run` prints."""
-        return dry_run(tensor, self.demands(tensor, options), executor)
+        return dry_run(tensor, self.requirements(tensor, options), executor)
 
     @abstractmethod
     def fit(

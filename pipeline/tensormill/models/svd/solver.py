@@ -19,7 +19,7 @@ from tensormill.engine.execution.resources import return_freed_memory
 from tensormill.engine.fitting.loop import DictState, Outcome, iterate_dicts
 from tensormill.engine.fitting.state import gather, nodes_of
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.kruskal import in_order
 from tensormill.models.shared.solver import Aligned, Solver
@@ -88,7 +88,7 @@ class SvdSolver(Solver[SvdOptions]):
     def prepare(self, tensor: TensorData, options: SvdOptions, executor: Executor) -> TensorData:
         return as_matrix(tensor, options.unfold, executor)
 
-    def demands(self, matrix: TensorData, options: FitOptions) -> Demands:
+    def requirements(self, matrix: TensorData, options: FitOptions) -> Requirements:
         matrix.refuse_unobserved("an SVD")
         (short, long), rank, sizes = sorted(matrix.shape), options.rank, Sizes.of(options.rank)
         if rank > short:
@@ -101,7 +101,7 @@ class SvdSolver(Solver[SvdOptions]):
         ) / rank * short - long
         copies = max(iterating, long + 3 * short) / (long + short)
         passes = (sizes.basis - sizes.kept) // sizes.block
-        return Demands(
+        return Requirements(
             sizes.block, options.dtype, products_only=True, copies=copies, rank=rank, passes=passes
         )
 
@@ -109,7 +109,7 @@ class SvdSolver(Solver[SvdOptions]):
         self, matrix: TensorData, options: SvdOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
         values, factors, outcome = decompose(
-            lay_out(matrix, self.demands(matrix, options), work), options, work, init
+            lay_out(matrix, self.requirements(matrix, options), work), options, work, init
         )
         ids, lineage = lineage_of(init, factors, work.executor)
         return ModelData(
@@ -130,7 +130,7 @@ class SvdSolver(Solver[SvdOptions]):
         values, new = model.arrays["weights"], [rows is None for rows in aligned].index(True)
         if not matrix.norm:
             return np.zeros((matrix.shape[new], len(values)))
-        x, known = lay_out(matrix, Demands(len(values)), work), aligned[1 - new]
+        x, known = lay_out(matrix, Requirements(len(values)), work), aligned[1 - new]
         assert known is not None
         folded = x.times(x.axes[1 - new].from_array(known), new).scaled(reciprocal(values * x.scale))
         return np.array(gather(folded, work.executor))

@@ -11,7 +11,7 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.unfolding import as_matrix
 from tensormill.spec.errors import InputError
@@ -58,15 +58,15 @@ def _uses(may_be_fractions: bool, entries: Entries) -> Tally:
     return Tally.of(entries.indices[TERMS], values)
 
 
-def document_demands(rank: int, dtype: str) -> Demands:
-    return Demands(rank, dtype, whole_rows=DOCUMENTS, copies=5)
+def document_requirements(rank: int, dtype: str) -> Requirements:
+    return Requirements(rank, dtype, whole_rows=DOCUMENTS, copies=5)
 
 
-def lay_out_documents(matrix: TensorData, demands: Demands, work: Workspace) -> StripBlocks:
+def lay_out_documents(matrix: TensorData, requirements: Requirements, work: Workspace) -> StripBlocks:
     """Each document is one run of a strip of `DOCUMENTS`, whose indices are those of the terms."""
-    x = lay_out(matrix, demands, work)
+    x = lay_out(matrix, requirements, work)
     assert isinstance(x, StripBlocks)
-    if x.plan.holding.layer_entries:  # What each strip yields is as large as a strip, so it streams too.
+    if x.plan.memory_plan.layer_entries:  # What each strip yields is as large as a strip, so it streams too.
         work.executor.scratch = work.scratch / "panels"
     return x
 

@@ -26,7 +26,7 @@ from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.loop import DictState, iterate_dicts
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.logistic_normal import Prior, ascend
 from tensormill.kernels.mixtures import shared_out, stepped, widened
 from tensormill.kernels.strips import Strip
@@ -34,7 +34,7 @@ from tensormill.models.shared.warm_start import WarmStart
 from tensormill.models.topics.corpus import (
     DOCUMENTS,
     TERMS,
-    document_demands,
+    document_requirements,
     lay_out_documents,
     training,
 )
@@ -186,14 +186,16 @@ def _proportions(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
 class CtmSolver(TopicSolver[CtmOptions]):
     inference = staticmethod(inference)
 
-    def demands(self, matrix: TensorData, options: CtmOptions) -> Demands:
-        usual = document_demands(stepped(options.rank), options.dtype)
+    def requirements(self, matrix: TensorData, options: CtmOptions) -> Requirements:
+        usual = document_requirements(stepped(options.rank), options.dtype)
         return replace(usual, copies=usual.copies + 3, named_rank=f"{options.rank:,}")
 
     def fit(
         self, matrix: TensorData, options: CtmOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
-        x = lay_out_documents(training(matrix, options, work.executor), self.demands(matrix, options), work)
+        x = lay_out_documents(
+            training(matrix, options, work.executor), self.requirements(matrix, options), work
+        )
         outcome = iterate_dicts(_Em(matrix, x, options, init, work), options, work)
         counts, normal = gather([outcome.results["counts"], outcome.results["normal"]], work.executor)
         topics, weights, order = largest_first(counts.astype(options.dtype), options.rank, options.eta)

@@ -23,14 +23,14 @@ from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.loop import DictState, iterate_dicts
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.mixtures import settle, stepped
 from tensormill.kernels.strips import Strip
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.models.topics.corpus import (
     DOCUMENTS,
     TERMS,
-    document_demands,
+    document_requirements,
     lay_out_documents,
     training,
 )
@@ -112,7 +112,7 @@ def starting_topics(
     matrix: TensorData, x: StripBlocks, options: LdaOptions, number: int, work: Workspace
 ) -> np.ndarray:
     """The topics after `max_iter` sweeps, for that start of another model."""
-    axes = tuple(replace(axis, dtype=LdaSolver().demands(matrix, options).dtype) for axis in x.axes)
+    axes = tuple(replace(axis, dtype=LdaSolver().requirements(matrix, options).dtype) for axis in x.axes)
     x = replace(x, plan=replace(x.plan, axes=axes))
     options, work = _before_start(number, options, work)
     outcome = iterate_dicts(
@@ -142,13 +142,13 @@ def _proportions(counts: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 class LdaSolver(TopicSolver[LdaOptions]):
     inference = staticmethod(inference)
 
-    def demands(self, matrix: TensorData, options: LdaOptions) -> Demands:
+    def requirements(self, matrix: TensorData, options: LdaOptions) -> Requirements:
         is_sampled, is_large = _is_sampled(matrix, options), matrix.summary["commonest"] >= 2**24
         if is_sampled and is_large and options.dtype == "float32":
             raise InputError("a term has more tokens than float32 can count: use dtype float64")
         dtype = options.dtype or ("float32" if is_sampled and not is_large else "float64")
         labels = math.ceil(_BYTES_PER_TOKEN * matrix.summary["tokens"] / matrix.nnz) * is_sampled
-        wanted = document_demands(stepped(_with_spare(options.rank)), dtype)
+        wanted = document_requirements(stepped(_with_spare(options.rank)), dtype)
         return replace(
             wanted, named_rank=f"{options.rank:,}", state_bytes=labels, copies=5 if is_sampled else 8
         )
@@ -156,7 +156,9 @@ class LdaSolver(TopicSolver[LdaOptions]):
     def fit(
         self, matrix: TensorData, options: LdaOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
-        x = lay_out_documents(training(matrix, options, work.executor), self.demands(matrix, options), work)
+        x = lay_out_documents(
+            training(matrix, options, work.executor), self.requirements(matrix, options), work
+        )
         method = _method(matrix, x, options, work, init)
         if options.tol is None:
             options = options.model_copy(update={"tol": method.usual_tol})

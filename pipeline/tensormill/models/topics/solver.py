@@ -18,7 +18,7 @@ from tensormill.models.topics.corpus import (
     DOCUMENTS,
     TERMS,
     as_counts,
-    document_demands,
+    document_requirements,
     held_out,
     lay_out_documents,
     only,
@@ -81,7 +81,7 @@ def topic_model(
 
 
 def laid_out_for(topics: np.ndarray, matrix: TensorData, work: Workspace) -> StripBlocks:
-    return lay_out_documents(matrix, document_demands(topics.shape[1], topics.dtype.name), work)
+    return lay_out_documents(matrix, document_requirements(topics.shape[1], topics.dtype.name), work)
 
 
 class TopicSolver(Solver[Topics_contra]):

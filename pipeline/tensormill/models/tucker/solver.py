@@ -26,7 +26,7 @@ from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.loop import DictState, iterate_dicts
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.engine.planning.memory_plan import Demands
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.kronecker import kronecker_product
 from tensormill.models.shared.algebra import gram_inverse, reciprocal, unfolded
 from tensormill.models.shared.kruskal import leading_signs
@@ -65,13 +65,13 @@ def ranks_of(tensor: TensorData, given: Sequence[int]) -> list[int]:
     return list(given)
 
 
-def _demands(shape: Sequence[int], ranks: Sequence[int], dtype: str) -> Demands:
+def _requirements(shape: Sequence[int], ranks: Sequence[int], dtype: str) -> Requirements:
     """The engine allows for a product of the longest mode, so that is as wide as makes it the largest Y."""
     widths = [math.prod(ranks) // rank for rank in ranks]
     width = max(*ranks, *(-(-own * length // max(shape)) for own, length in zip(widths, shape, strict=True)))
     grams = 3 * max(min(own, length) * own for own, length in zip(widths, shape, strict=True))
     copies = (4 * max(ranks) + grams / sum(shape)) / width
-    return Demands(max(ranks), dtype, rank=width, copies=copies, named_rank=",".join(map(str, ranks)))
+    return Requirements(max(ranks), dtype, rank=width, copies=copies, named_rank=",".join(map(str, ranks)))
 
 
 def compressed(x: StripBlocks, factors: Sequence[Panels | None], mode: int) -> Panels:
@@ -161,16 +161,16 @@ def _rotated(core: np.ndarray, factors: list[Panels], executor: Executor) -> np.
 
 class TuckerSolver(Solver[TuckerOptions]):
     def check(self, tensor: TensorData, options: TuckerOptions) -> None:
-        self.demands(tensor, options)
+        self.requirements(tensor, options)
 
-    def demands(self, tensor: TensorData, options: TuckerOptions) -> Demands:
+    def requirements(self, tensor: TensorData, options: TuckerOptions) -> Requirements:
         _check(tensor)
-        return _demands(tensor.shape, ranks_of(tensor, options.rank), options.dtype)
+        return _requirements(tensor.shape, ranks_of(tensor, options.rank), options.dtype)
 
     def fit(
         self, tensor: TensorData, options: TuckerOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
-        x, ranks = lay_out(tensor, self.demands(tensor, options), work), ranks_of(tensor, options.rank)
+        x, ranks = lay_out(tensor, self.requirements(tensor, options), work), ranks_of(tensor, options.rank)
         assert isinstance(x, StripBlocks)
         noise = 1e-14 if options.dtype == "float64" else 1e-7
         outcome = iterate_dicts(Hooi(x, ranks, options.seed, work.executor, init, noise), options, work)
@@ -199,7 +199,7 @@ class TuckerSolver(Solver[TuckerOptions]):
         core = model.arrays["core"]
         if not tensor.norm:
             return np.zeros((tensor.shape[mode], core.shape[mode]))
-        x = lay_out(tensor, _demands(tensor.shape, core.shape, "float64"), work)
+        x = lay_out(tensor, _requirements(tensor.shape, core.shape, "float64"), work)
         assert isinstance(x, StripBlocks)
         factors = [
             None if own is None else axis.from_array(own) for axis, own in zip(x.axes, aligned, strict=True)

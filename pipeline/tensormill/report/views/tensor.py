@@ -11,7 +11,7 @@ from tensormill.report.charts.axes import logarithmic
 from tensormill.report.charts.bars import Panel, draw_panels, height_of, room_in
 from tensormill.report.charts.matrix import colour_key, heat_map
 from tensormill.report.figure import Figure
-from tensormill.report.marginals import Census
+from tensormill.report.marginals import Marginals
 from tensormill.report.names import brief, short
 from tensormill.report.style import BLUE, colour
 from tensormill.report.timeline import Timeline, timelines_of
@@ -39,9 +39,9 @@ def _over_time(name: str, mode: str, timeline: Timeline, sums: Tally) -> Figure:
     return Figure(name, f"Total by {short(mode, 40)}", caption + timeline.remark, 2.6, draw)
 
 
-def _corner(tensor: TensorData, census: Census, pair: list[int]) -> Figure:
+def _corner(tensor: TensorData, marginals: Marginals, pair: list[int]) -> Figure:
     first, second = (tensor.modes[at] for at in pair)
-    shares = [census.shares[at] for at in pair]
+    shares = [marginals.shares[at] for at in pair]
     if first.label_set and first.label_set == second.label_set:
         shares = [Tally.total(shares)] * 2
     chosen = [heaviest(own, _MOST_ROWS).indices for own in shares]
@@ -68,19 +68,19 @@ def _corner(tensor: TensorData, census: Census, pair: list[int]) -> Figure:
     return Figure("heaviest", "The busiest corner", caption, 2 + 0.16 * len(rows), draw)
 
 
-def _spread(tensor: TensorData, census: Census) -> Figure:
+def _spread(tensor: TensorData, marginals: Marginals) -> Figure:
     def draw(canvas: Canvas) -> None:
         left, right = canvas.subplots(1, 2)
         curves = []
-        for at, own in enumerate(census.entries):
+        for at, own in enumerate(marginals.entries):
             ranks = np.unique(np.geomspace(1, len(own.sums), _CURVE_POINTS).round().astype(np.int64))
             curves += left.plot(
                 ranks, np.sort(own.sums)[-ranks], color=colour(at), marker="." * (len(ranks) < 20)
             )
         left.legend(curves, [short(own.name, 20) for own in tensor.modes[:8]], fontsize=8)
         left.set(title="entries of each label", xlabel="labels, fullest first")
-        lows = np.ldexp(1.0, census.magnitudes.indices)
-        right.bar(lows, census.magnitudes.sums, 0.9 * lows, align="edge", color=BLUE)
+        lows = np.ldexp(1.0, marginals.magnitudes.indices)
+        right.bar(lows, marginals.magnitudes.sums, 0.9 * lows, align="edge", color=BLUE)
         right.set(title="entries of each size", xlabel="absolute value")
         for axes in (left, right):
             logarithmic(axes, "x")
@@ -94,10 +94,10 @@ def _spread(tensor: TensorData, census: Census) -> Figure:
     return Figure("spread", "How the entries are spread", caption, 3, draw)
 
 
-def _top_labels(tensor: TensorData, census: Census, top: int) -> Figure:
+def _top_labels(tensor: TensorData, marginals: Marginals, top: int) -> Figure:
     columns, panels = min(len(tensor.modes), _PANEL_COLUMNS), []
     for at, mode in enumerate(tensor.modes):
-        rows, shares = heaviest(census.shares[at], top)
+        rows, shares = heaviest(marginals.shares[at], top)
         names = brief(items_at(tensor.modes, at, rows), room_in(columns))
         panels.append(Panel(short(mode.name, 22), colour(at), names, shares.tolist()))
     caption = "Each label's share of the squared norm, which is its pull on a least-squares fit."
@@ -110,12 +110,12 @@ def _top_labels(tensor: TensorData, census: Census, top: int) -> Figure:
     )
 
 
-def figures_of(tensor: TensorData, census: Census, top: int) -> Iterator[Figure]:
+def figures_of(tensor: TensorData, marginals: Marginals, top: int) -> Iterator[Figure]:
     if tensor.norm:
         timelines = timelines_of(tensor.modes)
         for number, (at, timeline) in enumerate(timelines.items()):
             name = f"time-{number + 1}" if number else "time"
-            yield _over_time(name, tensor.modes[at].name, timeline, census.sums[at])
-        yield _corner(tensor, census, sorted(range(len(tensor.modes)), key=timelines.__contains__)[:2])
-        yield _spread(tensor, census)
-    yield _top_labels(tensor, census, top)
+            yield _over_time(name, tensor.modes[at].name, timeline, marginals.sums[at])
+        yield _corner(tensor, marginals, sorted(range(len(tensor.modes)), key=timelines.__contains__)[:2])
+        yield _spread(tensor, marginals)
+    yield _top_labels(tensor, marginals, top)
