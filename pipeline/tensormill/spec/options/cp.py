@@ -83,6 +83,10 @@ class CpOptions(FitOptions):
     fixed: Modes = Field((), description="Keep these modes as they are in init, with rows matched by label.")
 
     @property
+    def wants_counts(self) -> bool:
+        return self.loss == "poisson"
+
+    @property
     def accelerates(self) -> bool:
         """Whether the accelerated solver is chosen. A tensor with unobserved entries overrules it."""
         return self.solver == "accelerated" or not (
@@ -91,9 +95,8 @@ class CpOptions(FitOptions):
 
     def _plain_only(self) -> list[str]:
         names = ("complete", "nonnegative", "l1", "orthogonal", "fixed")
-        return [name for name in names if getattr(self, name)] + ["the Poisson loss"] * (
-            self.loss == "poisson"
-        )
+        given = [name for name in names if getattr(self, name)]
+        return [*given, "the Poisson loss"] if self.loss == "poisson" else given
 
     @model_validator(mode="before")
     @classmethod
@@ -137,7 +140,7 @@ class CmtfOptions(CpOptions):
     )
 
     def _plain_only(self) -> list[str]:
-        return super()._plain_only() + ["a side matrix"] * any(self.side_weights)
+        return super()._plain_only() + (["a side matrix"] if any(self.side_weights) else [])
 
     @model_validator(mode="before")
     @classmethod
@@ -157,6 +160,7 @@ class CmtfOptions(CpOptions):
         return self
 
 
-def as_cp_options(options: Options, **own: Any) -> CpOptions:
+def as_cp_options(options: Options, **changes: Any) -> CpOptions:
+    """Return the options of a CP fit that another command makes, from those that the two share."""
     shared = type(options).model_fields.keys() & CpOptions.model_fields.keys()
-    return CpOptions.parse({name: getattr(options, name) for name in shared} | own)
+    return CpOptions.parse({name: getattr(options, name) for name in shared} | changes)

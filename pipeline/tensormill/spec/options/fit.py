@@ -67,3 +67,8 @@ class FitOptions(WriteOptions, ComputeOptions):
     dry_run: bool = Field(
         False, exclude=True, description="Give the plan, with its memory and traffic, and fit nothing."
     )
+
+    @property
+    def wants_counts(self) -> bool:
+        """Whether the terms of text are left unweighted by default."""
+        return False

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.base import AnyCase, IsPath, Options, Text, WriteOptions
+from tensormill.spec.options.base import AnyCase, ComputeOptions, IsPath, Options, Text, WriteOptions
 
 
 class InfoOptions(Options):
@@ -13,11 +13,11 @@ class InfoOptions(Options):
     repair: bool = Field(False, description="Restore a store's lost commit, if all its data is still sound.")
 
 
-class ShowOptions(Options):
+class ShowOptions(ComputeOptions):
     top: int = Field(5, ge=1, description="Labels to list per mode.")
 
 
-class ExportOptions(WriteOptions):
+class ExportOptions(WriteOptions, ComputeOptions):
     format: Annotated[Literal["csv", "parquet", "tns", "graphml"] | None, AnyCase] = Field(
         None, description="Default: by the output's extension."
     )
