@@ -18,6 +18,7 @@ from tensormill.cli.progress import showing_progress
 from tensormill.cli.views.render import render, render_step
 from tensormill.spec.errors import InputError, RunError, TensormillWarning, Terminated, redact
 from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions, marked
+from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.stores import RunOptions
 from tensormill.spec.registry import Command, commands
 from tensormill.spec.wording import printable
@@ -93,8 +94,8 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 def _command(command: Command) -> click.Command:
     def callback(source: Any, as_json: bool, quiet: bool, output: str | None = None, **values: Any) -> None:
         options = command.options.parse(_given(values))
-        needs_output = command.writes and command.needs_output and not getattr(options, "dry_run", False)
-        if needs_output and output is None:
+        is_dry_run = isinstance(options, FitOptions) and options.dry_run
+        if command.writes and command.needs_output and not is_dry_run and output is None:
             raise click.UsageError("Missing option '--output' / '-o'.")
         with showing_progress(quiet=quiet):
             from tensormill.api.dispatch import as_result, execute, warnings_of

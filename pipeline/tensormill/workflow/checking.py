@@ -56,10 +56,10 @@ class _Rehearsal:
             kind = self.kind(step.inputs[0])
             if kind == "file" or (command.reads == "tensor" and kind != "tensor"):
                 raise InputError(f"{command.name} needs a {command.reads}, but {step.inputs[0]} is a {kind}")
-        for name, path in step.named_stores.items():
-            kind = store_options(command.options)[name.split()[0]]
+        for role, path in step.named_stores.items():
+            kind = store_options(command.options)[role.option]
             if not isinstance(path, str) or self.kind(path) != kind:
-                raise InputError(f"{name} needs one {kind}, but {path} is not one")
+                raise InputError(f"{role} needs one {kind}, but {path} is not one")
         for pattern in step.file_patterns:
             place = Location.of(pattern).resolved
             if self.made.get(place, "file") != "file":
@@ -85,14 +85,14 @@ class _Rehearsal:
                 raise InputError(f"{target} and an earlier step's {other} lie one inside the other")
         if target.resolved in self.files_read:
             raise InputError(f"{target} is also an input of the job; choose another output")
-        may_replace = getattr(options, "overwrite", False) or Receipts(self.job, step).owns_output()
+        assert isinstance(options, WriteOptions)
+        may_replace = options.overwrite or Receipts(self.job, step).owns_output()
         if step.command.writes == "file":
             # A store that the job has yet to make has no sources but the job's inputs.
             is_made = Location.of(step.inputs[0]).resolved in self.made
             stores = dict.fromkeys(store_options(step.command.options))
             store = None if is_made or not is_finished(Location.of(step.inputs[0])) else step.inputs[0]
             check_output(target, store, options.model_copy(update=stores), overwrite=may_replace)
-            assert isinstance(options, WriteOptions)
             options.output_format(target.name, of_model=self._is_model(step.inputs[0]))
         else:
             check_writable(target, step.command.writes, overwrite=may_replace or step.appends)

@@ -9,12 +9,12 @@ from tensormill.store.location import Location
 from tensormill.workflow.checking import check_job, will_match
 from tensormill.workflow.jobs import Job, Step, blaming
 from tensormill.workflow.receipts import identity
-from tensormill.workflow.records import Record, step_entry
+from tensormill.workflow.records import Record, RunRecord, step_entry
 from tensormill.workflow.steps import UNCHANGED, examining, stores_read
 from tensormill.workflow.unnamed_inputs import places_searched, with_tensor_named
 
 
-def rehearse(job: Job, *, force: bool) -> Record:
+def rehearse(job: Job, *, force: bool) -> RunRecord:
     check_job(job)
     entries: list[Record] = []
     changing: dict[Location, str] = {}
@@ -27,7 +27,7 @@ def rehearse(job: Job, *, force: bool) -> Record:
             )
         if reason and step.output:
             changing[Location.of(step.output).resolved] = step.name
-    return {"kind": "job", "job": str(job.file.resolved), "status": "checked", "steps": entries}
+    return RunRecord(job=str(job.file.resolved), status="checked", steps=entries)
 
 
 def _reason_to_run(job: Job, step: Step, changing: dict[Location, str]) -> str | None:
@@ -50,7 +50,7 @@ def _maker(places: Iterable[Location], changing: dict[Location, str]) -> str | N
 
 
 def _plan(step: Step) -> dict[str, Any] | None:
-    needed = [path for role, path in stores_read(step).items() if role != "init"]
+    needed = [path for role, path in stores_read(step).items() if role.option != "init"]
     if not isinstance(step.options, FitOptions) or not all(identity(Location.of(path)) for path in needed):
         return None
     plan: dict[str, Any] = execute(

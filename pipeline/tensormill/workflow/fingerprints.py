@@ -18,7 +18,7 @@ from tensormill.store.files import digest
 from tensormill.store.generations import Generation
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
-from tensormill.workflow.jobs import Step
+from tensormill.workflow.jobs import Role, Step
 from tensormill.workflow.unnamed_inputs import surroundings
 
 
@@ -62,14 +62,14 @@ def _states(files: list[Location]) -> list[dict[str, Any]]:
 class Fingerprint:
     """`outline` is known at once. The files are hashed by a thread, while the step is already running."""
 
-    def __init__(self, step: Step, stores: dict[str, Generation]) -> None:
+    def __init__(self, step: Step, stores: dict[Role, Generation]) -> None:
         self._step, self.files = step, files_read(step)
         self._states = _states(self.files)
         self.outline = {
             "version": version("tensormill"),
             "options": _options_digest(step),
             "inputs": digest_of(
-                {role: store_digest(store, step) for role, store in stores.items()},
+                {str(role): store_digest(store, step) for role, store in stores.items()},
                 [(str(file), state["size"]) for file, state in zip(self.files, self._states, strict=True)],
                 surroundings(step, stores),
             ),

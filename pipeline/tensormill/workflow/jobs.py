@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensormill.spec.errors import InputError, RunError, TensormillError
 from tensormill.spec.options.base import (
@@ -19,12 +19,28 @@ from tensormill.spec.options.base import (
     store_options,
     suggestion,
 )
+from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.options.ingest import AppendOptions
 from tensormill.spec.registry import Command, commands
 from tensormill.store.location import Location, PathLike
 from tensormill.workflow.parameters import expand, leading_parameter, refers_to_parameter
 
 MAX_JOB_BYTES = 1 << 20
 _OWN_OUTPUT = object()
+
+
+class Role(NamedTuple):
+    """What a store is to a step: its input, or the value of an option."""
+
+    option: str
+    number: int = 0
+    """From 1, if the option is a list."""
+
+    def __str__(self) -> str:
+        return f"{self.option} {self.number}" if self.number else self.option
+
+
+INPUT = Role("input")
 
 
 @dataclass(frozen=True)
@@ -38,14 +54,14 @@ class Step:
     @property
     def continues(self) -> bool:
         """Whether it is a fit that starts from its own previous output."""
-        init = getattr(self.options, "init", None)
+        init = self.options.init if isinstance(self.options, FitOptions) else None
         if not (isinstance(init, str) and self.output):
             return False
         return Location.of(init).resolved == Location.of(self.output).resolved
 
     @property
     def appends(self) -> bool:
-        return getattr(self.options, "append", False)
+        return isinstance(self.options, AppendOptions) and self.options.append
 
     @property
     def file_patterns(self) -> list[str]:
@@ -57,24 +73,20 @@ class Step:
         return patterns
 
     @property
-    def named_stores(self) -> dict[str, Any]:
-        """The stores that its options name, other than its own previous output.
-
-        Each goes by its option's name, followed by a space and a number if that is a list.
-        """
-        named: dict[str, Any] = {}
+    def named_stores(self) -> dict[Role, Any]:
+        """The stores that its options name, other than its own previous output."""
+        named: dict[Role, Any] = {}
         for name in store_options(self.command.options):
             if isinstance(given := getattr(self.options, name), tuple):
-                named |= {f"{name} {number}": path for number, path in enumerate(given, 1)}
+                named |= {Role(name, number): path for number, path in enumerate(given, 1)}
             elif given is not None and not (name == "init" and self.continues):
-                named[name] = given
+                named[Role(name)] = given
         return named
 
-    def with_stores(self, opened: Mapping[str, Any]) -> "Step":
-        """With these in the place of its `named_stores`."""
+    def with_stores(self, opened: Mapping[Role, Any]) -> "Step":
+        """Return the step with these in the place of its `named_stores`."""
         changes: dict[str, Any] = {}
-        for role, store in opened.items():
-            name, _, number = role.partition(" ")
+        for (name, number), store in opened.items():
             changes[name] = (*changes.get(name, ()), store) if number else store
         return self.with_options(**changes)
 
@@ -207,7 +219,7 @@ class _StepReader:
             raise InputError(
                 f"{command.name} " + ("needs one output" if command.writes else "takes no output")
             )
-        if getattr(options, "dry_run", False):
+        if isinstance(options, FitOptions) and options.dry_run:
             raise InputError("dry_run is for the whole job: use `run --dry-run`")
         return Step(name, command, inputs, output, options)
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import psutil
 
+from tensormill.api.results import Result
 from tensormill.spec.errors import InputError, TensormillError, TensormillWarning, hiding_credentials, redact
 from tensormill.spec.progress import also_listening
 from tensormill.store.failures import STORAGE_ERRORS, AccessError
@@ -30,8 +31,20 @@ _SECRET_NAME = re.compile(r"passw|secret|token|credential|(api|access)[_-]?key",
 Record = dict[str, Any]
 
 
+class RunRecord(Result, kind="job"):
+    """How a run of a job stands. That of a dry run has only its `job`, `status` and `steps`."""
+
+    job: str
+    status: str
+    steps: list[Record]
+    run_id: str | None = None
+    record: str | None = None
+    """The file that holds it."""
+    error: str | None = None
+
+
 def records_folder(job: Job) -> Location:
-    """Beside an output, since the job can write there and a cluster's workers can see it."""
+    """Return the folder for its records: by default beside an output, which the job and its workers can reach."""
     if job.records:
         return Location.of(job.records)
     if output := next((step.output for step in job.steps if step.output), None):
@@ -59,7 +72,7 @@ def _now() -> str:
 
 
 def _public_settings(job: Job) -> Record:
-    """A parameter may be a password on its own, which only the URL that it goes into gives away."""
+    """Return the settings without secrets. A bare password is known only by the URL that it goes into."""
     urls = [path for step in job.steps for path in (*step.inputs, *step.file_patterns, step.output or "")]
     urls += [job.records or "", *(getattr(step.options, "scratch", None) or "" for step in job.steps)]
 
@@ -86,8 +99,7 @@ def _ending(error: BaseException) -> Record:
 class Recorder:
     def __init__(self, job: Job, run_id: str) -> None:
         self._file, self._lock = record_file(records_folder(job), run_id), threading.Lock()
-        self.record: Record = {
-            "kind": "job",
+        facts: Record = {
             "run_id": run_id,
             "job": str(job.file.resolved),
             "record": str(self._file),
@@ -100,6 +112,7 @@ class Recorder:
             "process_started": psutil.Process().create_time(),
             "steps": [step_entry(step) for step in job.steps],
         }
+        self.record = RunRecord(**facts)
 
     def _save(self) -> None:
         with self._lock:
@@ -112,7 +125,7 @@ class Recorder:
 
     @contextmanager
     def following(self, step: Record) -> Iterator[None]:
-        """The block sets the step's status, unless it raises."""
+        """Record the step's time and progress. The block sets its status, unless it raises."""
 
         def note(stage: str, done: int, total: int, detail: str) -> None:
             step["progress"] = redact(f"{stage} {done}/{total} {detail}".rstrip())
@@ -166,8 +179,8 @@ class Recorder:
 @hiding_credentials()
 def status(
     source: PathLike, settings: Mapping[str, Any] | None = None, *, run_id: str | None = None
-) -> Record:
-    """A run's record, from its file; or the latest of a job file or of a folder of records.
+) -> RunRecord:
+    """Return a run's record, from its file; or the latest of a job file or of a folder of records.
 
     The status is "died" if the run has stopped without saying so.
     """
@@ -184,7 +197,7 @@ def status(
     raise InputError(f"{folder} has no record of " + (f"the run {run_id}" if run_id else f"a run of {place}"))
 
 
-def read_record(file: Location) -> Record:
+def read_record(file: Location) -> RunRecord:
     def load() -> Record:
         file.fs.invalidate_cache()
         return dict(json.loads(file.read()))
@@ -205,7 +218,7 @@ def read_record(file: Location) -> Record:
         raise InputError(f"{file} does not exist") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{file} is not the record of a run") from None
-    return record
+    return RunRecord(**record)
 
 
 def _is_alive(record: Record) -> bool:

@@ -14,7 +14,7 @@ from tensormill.store.scratch import remove_abandoned_beside
 from tensormill.workflow.checking import check_job
 from tensormill.workflow.dry_run import rehearse
 from tensormill.workflow.jobs import Job, blaming, read_job
-from tensormill.workflow.records import Record, Recorder, records_folder
+from tensormill.workflow.records import Record, Recorder, RunRecord, records_folder
 from tensormill.workflow.steps import Versions, run_step
 
 
@@ -26,7 +26,7 @@ def run(
     dry_run: bool = False,
     records: PathLike | None = None,
     **more: Any,
-) -> Record:
+) -> RunRecord:
     """Run a job file and return its record. `settings`, and other keywords, are what `--set` gives."""
     messages: list[str] = []
     options = RunOptions.parse({"force": force, "dry_run": dry_run, "records": records})
@@ -42,7 +42,7 @@ def run(
 @hiding_credentials()
 def run_job(
     path: PathLike, settings: Mapping[str, Any], options: RunOptions, on_step: Callable[[Record], None]
-) -> Record:
+) -> RunRecord:
     if options.dry_run:
         return rehearse(_read(path, settings, options), force=options.force)
     return run_steps(checked_job(path, settings, options), new_run_id(), on_step, force=options.force)
@@ -77,7 +77,7 @@ def _free_room(job: Job) -> None:
             remove(Location.of(step.output))
 
 
-def run_steps(job: Job, run_id: str, on_step: Callable[[Record], None], *, force: bool) -> Record:
+def run_steps(job: Job, run_id: str, on_step: Callable[[Record], None], *, force: bool) -> RunRecord:
     _free_room(job)
     recorder = Recorder(job, run_id)
     made: Versions = {}

@@ -17,7 +17,7 @@ from tensormill.store.files import Staged
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
 from tensormill.workflow.fingerprints import Fingerprint
-from tensormill.workflow.jobs import Step
+from tensormill.workflow.jobs import INPUT, Role, Step
 from tensormill.workflow.receipts import Receipt, Receipts, identity, is_described_by
 from tensormill.workflow.unnamed_inputs import with_tensor_named
 
@@ -37,8 +37,8 @@ class Outcome:
     warnings: list[str]
 
 
-def stores_read(step: Step) -> dict[str, str]:
-    stores = {} if step.command.writes == "tensor" else {"input": step.inputs[0]}
+def stores_read(step: Step) -> dict[Role, str]:
+    stores = {} if step.command.writes == "tensor" else {INPUT: step.inputs[0]}
     return stores | step.named_stores
 
 
@@ -92,7 +92,7 @@ class Writer(Run):
         self,
         step: Step,
         receipts: Receipts,
-        stores: dict[str, Generation],
+        stores: dict[Role, Generation],
         fingerprint: Fingerprint,
         run_id: str | None,
     ) -> None:
@@ -136,7 +136,7 @@ class Writer(Run):
         if step.continues:
             step = step.with_options(init=self._previous_model())
         step = step.with_stores({role: opened[role] for role in self._step.named_stores})
-        source = opened.get("input") or (step.inputs if step.command.reads == "files" else step.inputs[0])
+        source = opened.get(INPUT) or (step.inputs if step.command.reads == "files" else step.inputs[0])
         if step.command.writes == "file":
             result = execute(step.command, source, step.output, step.options, self)
         else:
@@ -145,7 +145,7 @@ class Writer(Run):
             self._receipts.remove(place, version)
         return Outcome("done", reason, dict(as_result(result, is_stored=True)), warnings_of(result))
 
-    def _open(self, role: str) -> Any:
+    def _open(self, role: Role) -> Any:
         """An opened store never turns into its successor, as its path may."""
         path, store = stores_read(self._step)[role], self._stores[role]
         subject = open_store(path)

@@ -12,7 +12,7 @@ from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.stores import RunOptions
 from tensormill.store.location import PathLike
 from tensormill.workflow.jobs import Job
-from tensormill.workflow.records import Record, read_record, record_file, records_folder
+from tensormill.workflow.records import RunRecord, read_record, record_file, records_folder
 from tensormill.workflow.running import checked_job, run_job, run_steps
 
 _POLL_SECONDS = 0.1
@@ -26,14 +26,14 @@ def submit(
     force: bool = False,
     records: PathLike | None = None,
     **more: Any,
-) -> Record:
+) -> RunRecord:
     """Like `run`, but return the record as soon as the cluster has begun. `status` reads it again."""
     options = RunOptions.parse({"force": force, "records": records})
     return submit_job(job, {**(settings or {}), **more, "scheduler": scheduler}, options)
 
 
 @hiding_credentials()
-def submit_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions) -> Record:
+def submit_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions) -> RunRecord:
     if not settings.get("scheduler"):
         raise InputError("--detach needs --scheduler: the cluster that will run the job")
     if options.dry_run:

@@ -12,7 +12,7 @@ from tensormill.store.generations import Generation
 from tensormill.store.location import Location
 from tensormill.store.models import ModelData
 from tensormill.store.recipe import ModelInput
-from tensormill.workflow.jobs import Step
+from tensormill.workflow.jobs import INPUT, Role, Step
 
 
 def _model_without_tensor(step: Step) -> ModelData | None:
@@ -40,15 +40,15 @@ def with_tensor_named(step: Step) -> Step:
     return step
 
 
-def surroundings(step: Step, stores: dict[str, Generation]) -> dict[str, str | None]:
+def surroundings(step: Step, stores: dict[Role, Generation]) -> dict[str, str | None]:
     """What else the step's result depends on, beyond its options and the contents of its inputs."""
     found: dict[str, str | None] = {}
-    if isinstance(step.options, ReportOptions) and "tensor" in stores:
+    if isinstance(step.options, ReportOptions) and (tensor := stores.get(Role("tensor"))):
         try:
-            stores["tensor"].verify()
+            tensor.verify()
         except InputError as error:  # A report goes on without it, and is out of date once it is mended.
             found["damage"] = str(error)
-    described = stores["input"].description if "input" in stores else {}
+    described = stores[INPUT].description if INPUT in stores else {}
     tokens = ModelInput.parse(described.get("input", {})).recipe.text
     if pipeline := getattr(step.options, "spacy", None) or (tokens and tokens["spacy"]):
         found["spacy"] = None
