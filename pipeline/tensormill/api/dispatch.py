@@ -59,12 +59,12 @@ def warnings_of(result: Any) -> list[str]:
 
 
 def function_for(command: Command) -> Callable[..., Any]:
-    """The command as a Python function, with a signature and a docstring made from its options."""
+    """Return the command as a Python function, with a signature and a docstring made from its options."""
     fields, parameter = command.options.model_fields, inspect.Parameter
     first = {"files": "files", "file": "file", "tensor": "x", "store": "store"}[command.reads]
     is_fit = command.kind is not None
     first = "x" if is_fit else first
-    last = ["rank"] if is_fit else ["output"] * bool(command.writes and command.needs_output)
+    last = ["rank"] if is_fit else ["output"] if command.writes and command.needs_output else []
     leading = [first, *marked(command.options, Positional), *last]
     parameters = [parameter(name, parameter.POSITIONAL_OR_KEYWORD) for name in leading]
     if is_fit or not command.needs_output:

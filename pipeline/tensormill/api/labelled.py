@@ -61,7 +61,7 @@ class Labelled:
         return read_only(offsets_of(self._modes[ROW])) if is_ragged(self._modes) else None
 
     def columns(self, mode: int | str) -> dict[str, np.ndarray]:
-        """What else is known of each row of `mode`, such as a person's `name`."""
+        """Return what else is known of each row of `mode`, such as a person's `name`."""
         known = self._modes[mode_at(self._modes, mode)].columns
         return {name: read_only(loaded(column)) for name, column in known.items()}
 

@@ -35,13 +35,13 @@ def _read(generation: Generation) -> Tensor | Model:
 
 
 def committed_tensor(draft: Draft) -> Tensor:
-    """From the manifest at hand, so that an outage after the commit does not fail a finished ingest."""
+    """Return the draft's tensor from the manifest at hand, so that an outage now fails no finished ingest."""
     assert draft.committed
     return as_tensor(_read(draft.committed))
 
 
 def committed_model(draft: Draft, model: ModelData) -> Model:
-    """As read back from its store; or `model` itself, since an outage now must not fail a finished fit."""
+    """Return the model as read back from its store; or itself, so that an outage fails no finished fit."""
     try:
         return as_model(_read(Generation.open(draft.root)))
     except OutageError:
@@ -58,7 +58,7 @@ def tensor_or_model(source: Any) -> Tensor | Model:
 
 
 def tensor_places(fitted: ModelInput, store: Any) -> list[Location]:
-    """Where the tensor of a model's `input` may be: where it was, or beside `store` if both have moved."""
+    """Return where a model's tensor may be: where it was, or beside `store` if both have moved."""
     if not (name := fitted.location):
         return []
     from tensormill.ingest.append.lineage import place_of
@@ -69,7 +69,7 @@ def tensor_places(fitted: ModelInput, store: Any) -> list[Location]:
 
 
 def fitted_tensor(model: ModelData, store: Any, given: Any) -> TensorData | None:
-    """The model's tensor: the `given` one, or the one at its `tensor_places`."""
+    """Return the model's tensor: the `given` one, or the one at its `tensor_places`."""
     found = (str(place) for place in tensor_places(model.input, store) if place.exists())
     for candidate in [given] if given is not None else found:
         if (tensor := as_tensor(candidate).data).fingerprint == model.input.fingerprint:
@@ -78,7 +78,7 @@ def fitted_tensor(model: ModelData, store: Any, given: Any) -> TensorData | None
 
 
 def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels = None) -> Model:
-    """A CP model from a TensorLy `CPTensor`, a pyttb `ktensor`, `(weights, factors)` or a list of factors."""
+    """Make a CP model from a TensorLy `CPTensor`, a pyttb `ktensor`, `(weights, factors)` or factors."""
     source = opened(parts)
     if isinstance(source, Model):
         return source
@@ -106,7 +106,7 @@ def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels =
 
 
 def index_of(store: Any, memory: int | None) -> "Index":
-    """The text index of a `Model`, or of the one at a path."""
+    """Return the text index of a `Model`, or of the one at a path."""
     model = opened(store)
     if not isinstance(model, Model):
         what = "a tensor" if isinstance(model, Tensor) else f"a {type(model).__name__}"

@@ -49,13 +49,13 @@ def check_output(target: Location, store: Any, options: Options, *, overwrite: b
 
 
 def made_from(subject: Any, options: Options) -> np.ndarray:
-    """The marks for a result that is computed from `subject` with these options."""
+    """Return the marks for a result that is computed from `subject` with these options."""
     inherited = [known for each in (subject, *_named_tensors(options)) for known in _marks_behind(each)]
     return np.concatenate([input_marks(options), *inherited])
 
 
 def input_marks(options: Options) -> np.ndarray:
-    """The marks of the files that the options name."""
+    """Return the marks of the files that the options name."""
     names: list[str] = []
     for pattern in _patterns(type(options), dict(options)):
         with suppress(InputError):  # Whatever reads it says what is wrong.
@@ -64,7 +64,7 @@ def input_marks(options: Options) -> np.ndarray:
 
 
 def _patterns(declared: type[Options], values: Mapping[str, Any]) -> Iterator[str]:
-    """The paths among these values of options, other than those of stores."""
+    """Yield the paths among these values of options, other than those of stores."""
     lists = {*marked(declared, Repeatable), *marked(declared, IsLabelled)}
     for name in values.keys() & marked(declared, IsPath) - store_options(declared).keys():
         if isinstance(value := values[name], str | os.PathLike):
@@ -80,7 +80,7 @@ def _named_tensors(options: Options) -> Iterator[Any]:
 
 
 def _marks_behind(subject: Any) -> Iterator[np.ndarray]:
-    """Of a `Tensor`, a `Model` or the path of either. An array has none."""
+    """Yield the marks of the sources of a `Tensor`, a `Model` or the path of either. An array has none."""
     fitted = ModelInput()
     if isinstance(subject, Tensor):
         yield stored_marks(subject.data.origin) if subject.data.origin else subject.data.made_from
@@ -98,7 +98,7 @@ def _marks_behind(subject: Any) -> Iterator[np.ndarray]:
 
 
 def stored_marks(generation: Generation) -> np.ndarray:
-    """The marks that a store keeps, and those that its named sources have now."""
+    """Return the marks that a store keeps, and those that its named sources have now."""
     kept = generation.arrays.get(MADE_FROM)
     with understanding(generation.folder):
         names = _source_names(generation)
@@ -112,7 +112,7 @@ def _source_names(generation: Generation) -> list[str]:
 
 
 def _names_without_marks(generation: Generation) -> Iterator[str]:
-    """The further files that a store without marks tells of. It has side files as they were typed."""
+    """Yield the further files that a store without marks tells of. It has side files as they were typed."""
     description = generation.description
     described = description.get("input", description)
     recipe = described.get("recipe", {})

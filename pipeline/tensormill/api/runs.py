@@ -9,7 +9,7 @@ from tensormill.store.location import Location
 
 
 def new_run_id() -> str:
-    """Ids sort by the time at which they were made."""
+    """Return an id that sorts by the time at which it was made."""
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z-{uuid.uuid4().hex[:6]}"
 
 

@@ -46,22 +46,22 @@ class Tensor(Labelled):
         return Tensor(read_tensor(Generation.open(root)))
 
     def to_coo(self) -> tuple[np.ndarray, np.ndarray]:
-        """Indices (modes x nonzeros, from 0) and values, for a shape of any size."""
+        """Return the indices (modes x nonzeros, from 0) and values, for a shape of any size."""
         return to_arrays.all_entries(self.data)
 
     def to_sparse(self) -> Any:
-        """A `sparse.COO`, which is also what TensorLy's sparse backend takes."""
+        """Return a `sparse.COO`, which is also what TensorLy's sparse backend takes."""
         return to_arrays.to_sparse(self.data)
 
     def to_scipy(self) -> Any:
-        """A `scipy.sparse.coo_array`."""
+        """Return a `scipy.sparse.coo_array`."""
         import scipy.sparse
 
         indices, values = self.to_coo()
         return scipy.sparse.coo_array((values, tuple(indices)), shape=self.shape)
 
     def to_slices(self) -> list[Any]:
-        """Of a ragged tensor, a `scipy.sparse.csr_array` per slice."""
+        """Return a `scipy.sparse.csr_array` for each slice of a ragged tensor."""
         import scipy.sparse
 
         if (offsets := self.row_offsets) is None:
@@ -71,11 +71,11 @@ class Tensor(Labelled):
         return [stack[first:end] for first, end in pairwise(offsets)]
 
     def to_dask(self) -> Any:
-        """A lazy Dask array of `sparse.COO` chunks, cut along the first mode."""
+        """Return a lazy Dask array of `sparse.COO` chunks, cut along the first mode."""
         return to_arrays.to_dask(self.data)
 
     def to_pyttb(self) -> Any:
-        """A `pyttb.sptensor`."""
+        """Return a `pyttb.sptensor`."""
         import pyttb
 
         indices, values = self.to_coo()
@@ -90,7 +90,7 @@ class Tensor(Labelled):
 def as_tensor(
     array: Any, *, modes: Sequence[str] | None = None, labels: Labels = None, absent: Absent = "zero"
 ) -> Tensor:
-    """A tensor from `sparse`, SciPy, NumPy, pyttb or a Dask array of those, with its values as given.
+    """Make a tensor from `sparse`, SciPy, NumPy, pyttb or a Dask array of those, with its values as given.
 
     Duplicate coordinates are summed. `labels` has one sequence per mode, in a list or by mode name.
     A list of matrices is a ragged tensor (row, column, slice), whose rows have a sequence per slice.

@@ -12,7 +12,7 @@ from tensormill.store.models import ModelData
 
 
 def time_factors(model: ModelData, time: str | None) -> Tensor:
-    """Component x time, labelled by the components' ids."""
+    """Return the component x time matrix, labelled by the components' ids."""
     at, summary = time_mode(model.modes, time), summary_of(model)
     factor = np.concatenate([chunk for _, chunk in summary.loadings(at)])
     tensor = from_array(factor.T, ["component", "time"], [summary.columns(at).ids.tolist(), None], "zero")

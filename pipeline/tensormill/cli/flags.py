@@ -21,9 +21,9 @@ def _types(annotation: Any) -> Iterator[Any]:
 
 
 def placeholder(field: FieldInfo) -> str:
-    """What a flag takes, in a word; nothing for a switch."""
+    """Return what a flag takes, in a word; nothing for a switch."""
     types = list(_types(field.annotation))
-    if choices := [choice for own in types if get_origin(own) is Literal for choice in get_args(own)]:
+    if choices := [choice for type_ in types if get_origin(type_) is Literal for choice in get_args(type_)]:
         return "{" + "|".join(choices) + "}"
     if bool in types:
         return _OPTIONAL_LIST if str in types else ""
@@ -32,12 +32,12 @@ def placeholder(field: FieldInfo) -> str:
     if ByteSize in types:
         return "SIZE"
     word = "PATH" if IsPath in field.metadata else "N" if int in types else "X" if float in types else "TEXT"
-    is_list = sum(get_origin(own) is tuple for own in types) > (Repeatable in field.metadata)
+    is_list = sum(get_origin(type_) is tuple for type_ in types) > (Repeatable in field.metadata)
     return ("N,N..." if word == "N" else "A,B...") if is_list else word
 
 
 def declared(options: type[Options]) -> dict[str, FieldInfo]:
-    """A command's own options first, and those that it shares with others last."""
+    """Return the fields, with a command's own first, and those that it shares with others last."""
     order = [name for owner in options.__mro__ for name in vars(owner).get("__annotations__", {})]
     fields = options.model_fields
     return {
@@ -48,7 +48,7 @@ def declared(options: type[Options]) -> dict[str, FieldInfo]:
 
 def flag_name(name: str, field: FieldInfo) -> str:
     if Positional in field.metadata:
-        word = name.upper() + "..." * (Repeatable in field.metadata)
+        word = name.upper() + ("..." if Repeatable in field.metadata else "")
         return word if field.is_required() else f"[{word}]"
     flag = name.replace("_", "-")
     return f"--{flag}/--no-{flag}" if not placeholder(field) and field.default is not False else f"--{flag}"
@@ -58,11 +58,8 @@ def described(field: FieldInfo) -> str:
     takes_value = placeholder(field) not in ("", _OPTIONAL_LIST)
     has_default = not field.is_required() and field.default not in (None, (), {}) and takes_value
     default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
-    return (
-        f"{field.description}"
-        + f" Default: {default}." * bool(has_default)
-        + " Repeatable." * (Repeatable in field.metadata)
-    )
+    text = f"{field.description} Default: {default}." if has_default else f"{field.description}"
+    return f"{text} Repeatable." if Repeatable in field.metadata else text
 
 
 def _switching(field: FieldInfo) -> dict[str, Any]:
@@ -75,7 +72,7 @@ class FlagCommand(click.Command):
     """Says so when a flag that may stand alone has taken an argument for its list."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        greedy = {own.opts[0] for own in self.params if own.metavar == _OPTIONAL_LIST}
+        greedy = {parameter.opts[0] for parameter in self.params if parameter.metavar == _OPTIONAL_LIST}
         taken = [(flag, word) for flag, word in pairwise(args) if flag in greedy and not word.startswith("-")]
         try:
             return super().parse_args(ctx, args)

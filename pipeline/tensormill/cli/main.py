@@ -45,7 +45,7 @@ def _print(result: dict[str, Any], as_json: bool) -> None:
 
 
 def _explain(error: BaseException) -> tuple[int, str]:
-    """The exit code and the message."""
+    """Return the exit code and the message."""
     if isinstance(error, click.Abort) and isinstance(error.__cause__, EOFError):
         error = error.__cause__  # Click takes it for Ctrl-D at a prompt, but no command prompts.
     if isinstance(error.__cause__ if isinstance(error, click.Abort) else error, Terminated):
@@ -82,7 +82,7 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
-    """Only what was typed, so that each default stands in one place."""
+    """Return only what was typed, so that each default stands in one place."""
     source = click.get_current_context().get_parameter_source
     return {
         name: value
@@ -179,7 +179,7 @@ def _job_commands() -> list[click.Command]:
         is_flag=True,
         help="Hand the job to the cluster at --scheduler, and return once it runs.",
     )
-    flags = [flag for own in (RunOptions, ComputeOptions, WriteOptions) for flag in flags_for(own)]
+    flags = [flag for options in (RunOptions, ComputeOptions, WriteOptions) for flag in flags_for(options)]
     run_id = click.Option(["--run-id"], metavar="ID", help="The run to report. Default: the latest.")
     return [
         click.Command(
@@ -219,13 +219,13 @@ def build() -> click.Group:
     groups = {name: click.Group(name, help=summary) for name, summary in _GROUPS.items()}
     for command in commands().values():
         groups.get(command.name.split()[0], root).add_command(_command(command))
-    for own in (*groups.values(), *_job_commands()):
-        root.add_command(own)
+    for added in (*groups.values(), *_job_commands()):
+        root.add_command(added)
     return root
 
 
 def _repeat_lost_interrupt(unraisable: Any) -> None:
-    """Python drops an interrupt that lands in a `__del__`, and a sweep on a cluster runs many of those."""
+    """Send an interrupt again that Python dropped in a `__del__`, of which a cluster's sweep runs many."""
     if isinstance(unraisable.exc_value, KeyboardInterrupt):
         number = signal.SIGTERM if isinstance(unraisable.exc_value, Terminated) else signal.SIGINT
         threading.Timer(0.01, os.kill, (os.getpid(), number)).start()

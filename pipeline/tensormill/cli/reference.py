@@ -25,8 +25,10 @@ def _table(fields: dict[str, FieldInfo]) -> Iterator[str]:
     yield "| Flag | Meaning |"
     yield "| --- | --- |"
     for name, field in fields.items():
-        flag = f"{flag_name(name, field)} {placeholder(field) * (Positional not in field.metadata)}".strip()
-        meaning = described(field).replace("*", r"\*") + " Required." * field.is_required()
+        flag = (
+            f"{flag_name(name, field)} {'' if Positional in field.metadata else placeholder(field)}".strip()
+        )
+        meaning = described(field).replace("*", r"\*") + (" Required." if field.is_required() else "")
         yield "| " + " | ".join(cell.replace("|", r"\|") for cell in (f"`{flag}`", meaning)) + " |"
 
 

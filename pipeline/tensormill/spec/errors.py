@@ -49,7 +49,7 @@ class TensormillWarning(UserWarning):
 
 @contextmanager
 def hiding_credentials() -> Iterator[None]:
-    """Other libraries quote whole URLs in their errors, which a caller's traceback would then print."""
+    """Replace any error that quotes a URL's secrets, as other libraries' do, by one that does not."""
     try:
         yield
     except Exception as error:

@@ -16,7 +16,7 @@ _CODES = {name: names.split()[0] for names in _NAMES.split(";") for name in name
 
 
 def language_code(name: str) -> str:
-    """`English`, `eng` and `en-GB` are all `en`. A name that is not known is only put in lower case."""
+    """Return the code, as `en` for `English`, `eng` or `en-GB`; or an unknown name in lower case."""
     name = name.strip().lower()
     return _CODES.get(re.split(r"[-_]| \(", name)[0], name)
 

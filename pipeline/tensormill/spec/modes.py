@@ -35,7 +35,7 @@ def is_position(column: str) -> bool:
 
 
 def find_mode(reference: str, names: Sequence[str], columns: Sequence[str] = ()) -> int:
-    """The mode that `reference` means: by name, else by its column, else by number from 1."""
+    """Return the mode that `reference` means: by name, else by its column, else by number from 1."""
     numbers = [str(number + 1) for number in range(len(names))]
     for spellings in (names, columns or numbers):
         folded = [spelling.casefold() for spelling in spellings]

@@ -17,7 +17,7 @@ _TICK = timedelta(microseconds=1)
 
 
 def period(text: str, zone: str = "UTC") -> tuple[datetime, datetime]:
-    """The first and last wall-clock moments in `zone` of an ISO time, or of a time bin by its label."""
+    """Return the first and last wall-clock moments in `zone` of an ISO time, or of a time bin's label."""
     text = text.upper()
     try:
         if match := _MONTHS.fullmatch(text):
@@ -27,7 +27,7 @@ def period(text: str, zone: str = "UTC") -> tuple[datetime, datetime]:
                 date(year, last, monthrange(year, last)[1]), time.max
             )
         moment = datetime.fromisoformat(text)
-        length = next((own for form, own in _LENGTHS.items() if re.fullmatch(form, text)), _TICK)
+        length = next((span for form, span in _LENGTHS.items() if re.fullmatch(form, text)), _TICK)
         if moment.tzinfo:
             moment = moment.astimezone(fixed_offset(zone) or ZoneInfo(zone)).replace(tzinfo=None)
         return moment, moment + (length - _TICK)
@@ -38,7 +38,7 @@ def period(text: str, zone: str = "UTC") -> tuple[datetime, datetime]:
 
 
 def checked_period(value: Any) -> Any:
-    """A period's text, also from the date and number types that TOML and Python callers use."""
+    """Return a period's text, also from the date and number types that TOML and Python callers use."""
     if value is None:
         return None
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
@@ -47,7 +47,7 @@ def checked_period(value: Any) -> Any:
 
 
 def fixed_offset(zone: str) -> tzinfo | None:
-    """The zone that a name such as +05:30 stands for; None for any other name."""
+    """Return the zone that a name such as +05:30 stands for; None for any other name."""
     return datetime.strptime(zone, "%z").tzinfo if _OFFSET.fullmatch(zone) else None
 
 

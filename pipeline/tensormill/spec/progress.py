@@ -29,8 +29,8 @@ def also_listening(listener: Listener) -> Iterator[None]:
     listeners = [listener, *filter(None, [_listener.get()])]
 
     def tell_all(stage: str, done: int, total: int, detail: str) -> None:
-        for own in listeners:
-            own(stage, done, total, detail)
+        for hearer in listeners:
+            hearer(stage, done, total, detail)
 
     with listening(tell_all):
         yield

@@ -51,12 +51,12 @@ class Command:
 
     @property
     def needs_source(self) -> bool:
-        """Labelled paths may stand in for input files."""
+        """False if labelled paths may stand in for its input files."""
         return not (self.reads == "files" and marked(self.options, IsLabelled))
 
     @property
     def file_kind(self) -> FileKind:
-        """It decides which names in an input folder are hidden."""
+        """The kind of its input files, which decides the names that are hidden in a folder."""
         if issubclass(self.options, DocumentOptions):
             return "text"
         return "mail" if self.options in (MailOptions, RecordsOptions) else "tables"

@@ -11,7 +11,7 @@ def in_units(size: float) -> str:
 
 
 def amount(value: float, peak: float | None = None) -> str:
-    """`value` with as many decimals as give three digits to `peak`, the largest of those it stands among."""
+    """Write `value` with as many decimals as give three digits to `peak`, the largest beside it."""
     peak = abs(value if peak is None else peak) or 1
     if not 0.01 <= peak < 1e9:
         return f"{value:z.3g}"

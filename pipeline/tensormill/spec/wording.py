@@ -8,19 +8,19 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\ufff
 
 
 def printable(text: str) -> str:
-    """Labels come from users' files, so characters that would steer a terminal or a page are spelt out."""
+    """Spell out the characters that would steer a terminal or a page, which users' labels may hold."""
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def spelt(item: dict[str, Any]) -> str:
-    """A row as people know it: a word and not its stem, an address with its owner's name."""
+    """Return a row as people know it: a word and not its stem, an address with its owner's name."""
     name = f" ({item['name']})" if item.get("name") else ""
     word = item.get("word") or item["label"]
     return (f"{item['slice']}: " if "slice" in item else "") + f"{word}{name}"
 
 
 def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """What an ingest read, skipped and used. A tensor made from an array has no summary."""
+    """Yield what an ingest read, skipped and used. A tensor made from an array has no summary."""
     if not summary:
         return
     yield "read", f"{summary['rows_read']:,} {summary.get('unit', 'rows')} from {summary['files']:,} file(s)"
@@ -29,7 +29,7 @@ def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for far in summary["far_dates"]:
         yield "set aside", f"{far['rows']:,} dated {far['date']}"
     merged = f", of which {summary['rows_merged']:,} merged into another's cell"
-    yield "used", f"{summary['rows_used']:,}" + merged * ("unit" not in summary)
+    yield "used", f"{summary['rows_used']:,}" + ("" if "unit" in summary else merged)
     if summary["cells_cancelled"]:
         yield "cancelled", f"{summary['cells_cancelled']:,} cells summed to zero"
     if summary.get("rows_removed"):
@@ -39,4 +39,5 @@ def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def unlike(name: str, taken: list[str]) -> str:
+    """Return `name`, with as many underscores after it as set it apart from those that are `taken`."""
     return unlike(f"{name}_", taken) if name in taken else name

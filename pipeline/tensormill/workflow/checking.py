@@ -20,16 +20,16 @@ def check_job(job: Job) -> None:
 
 
 def _problems_of(job: Job) -> Iterator[str]:
-    rehearsal = _Rehearsal(job.file)
+    outputs = _Outputs(job.file)
     for step in job.steps:
-        for check in (rehearsal.read, rehearsal.write):
+        for check in (outputs.read, outputs.write):
             try:
                 check(step)
             except InputError as error:
                 yield f"step {step.name!r}: {error}"
     if job.records:
         try:
-            rehearsal.keep_records(Location.of(job.records))
+            outputs.keep_records(Location.of(job.records))
         except InputError as error:
             yield f"records: {error}"
 
@@ -38,7 +38,7 @@ def will_match(pattern: Location, output: Location) -> bool:
     return pattern.holds(output) or fnmatch(str(output), str(pattern))
 
 
-class _Rehearsal:
+class _Outputs:
     """What will be where, as the steps take their turns."""
 
     def __init__(self, job: Location) -> None:

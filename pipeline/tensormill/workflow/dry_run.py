@@ -14,7 +14,7 @@ from tensormill.workflow.steps import UNCHANGED, examining, stores_read
 from tensormill.workflow.unnamed_inputs import places_searched, with_tensor_named
 
 
-def rehearse(job: Job, *, force: bool) -> RunRecord:
+def dry_run_of(job: Job, *, force: bool) -> RunRecord:
     check_job(job)
     entries: list[Record] = []
     changing: dict[Location, str] = {}
@@ -42,7 +42,7 @@ def _reason_to_run(job: Job, step: Step, changing: dict[Location, str]) -> str |
 
 
 def _maker(places: Iterable[Location], changing: dict[Location, str]) -> str | None:
-    """The first of the steps that would run whose output is among the `places`."""
+    """Return the first of the steps that would run whose output is among the `places`."""
     reads = [place.resolved for place in places]
     return next(
         (name for output, name in changing.items() if any(will_match(read, output) for read in reads)), None

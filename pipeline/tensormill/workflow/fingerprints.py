@@ -27,10 +27,10 @@ def digest_of(*facts: Any) -> str:
 
 
 def store_digest(store: Generation, step: Step) -> str:
-    """Of the data and the labels. How a tensor's rows were read counts only for a file, such as a report."""
+    """Return a digest of the data and labels, and of how the rows were read if the step writes a file."""
     ignored = ("sources",) if step.command.writes == "file" else ("sources", "summary")
-    described = {name: own for name, own in store.description.items() if name not in ignored}
-    arrays = {path: own.record for path, own in store.arrays.items() if not path.startswith("sources/")}
+    described = {name: part for name, part in store.description.items() if name not in ignored}
+    arrays = {path: array.record for path, array in store.arrays.items() if not path.startswith("sources/")}
     return digest_of(described, arrays)
 
 
@@ -50,7 +50,7 @@ def files_read(step: Step) -> list[Location]:
         owners = ("",) if step.appends else ("mode-", name_parts(files[0])[0].lower())
         beside = (files[0].parent / name for name in files[0].parent.children())
         files += [
-            own for own in beside if name_parts(own)[1] == "map" and own.name.lower().startswith(owners)
+            file for file in beside if name_parts(file)[1] == "map" and file.name.lower().startswith(owners)
         ]
     return files
 
@@ -60,7 +60,7 @@ def _states(files: list[Location]) -> list[dict[str, Any]]:
 
 
 class Fingerprint:
-    """`outline` is known at once. The files are hashed by a thread, while the step is already running."""
+    """What a step depends on. `outline` is known at once, and a thread hashes the files while it runs."""
 
     def __init__(self, step: Step, stores: dict[Role, Generation]) -> None:
         self._step, self.files = step, files_read(step)
@@ -93,7 +93,7 @@ class Fingerprint:
             return None  # The step says why, when it reads the file itself.
 
     def contents(self) -> str | None:
-        """None if the files cannot be vouched for: the step and the hash may have read different bytes."""
+        """Return a digest of the files; or None if the step and the hash may have read different bytes."""
         digests = self._digests.result()
         try:
             is_steady = files_read(self._step) == self.files and _states(self.files) == self._states

@@ -96,7 +96,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Job:
-    """Every path in it is absolute, so that it means the same to any process."""
+    """A job file's steps. Every path is absolute, so that it means the same to any process."""
 
     file: Location
     steps: list[Step]
@@ -105,7 +105,7 @@ class Job:
 
 
 def read_job(path: PathLike, settings: Mapping[str, Any]) -> Job:
-    """The job, or an error that lists what is wrong with each step.
+    """Return the job, or raise an error that lists what is wrong with each step.
 
     A key of `settings` is a parameter, `step.option`, or an option for every step that has it.
     """
@@ -244,7 +244,7 @@ class _StepReader:
         ]
 
     def _values(self, name: str, table: dict[str, Any], command: Command) -> dict[str, Any]:
-        """From weakest to strongest: defaults, the step, settings for every step, settings for this one."""
+        """Merge, from weakest to strongest: defaults, the step, settings for all steps, settings for this."""
         fields = command.options.model_fields
         self.known_options |= fields.keys()
         paths = {"input", "output", "scratch", *marked(command.options, IsPath)}
@@ -272,7 +272,7 @@ class _StepReader:
         return values
 
     def _written_paths(self, value: Any) -> Any:
-        """Relative to the job file; but what the caller set is relative to the caller's folder."""
+        """Resolve paths against the job file's folder, or against the caller's if the caller set them."""
         if isinstance(value, list):
             return [path for item in value for path in as_list(self._written_paths(item))]
         folder = None if leading_parameter(value) in self.settings else self.folder
@@ -285,7 +285,7 @@ class _StepReader:
             raise InputError(f"expected a path (got {value!r})")
         if path.startswith("@"):
             if (output := self.outputs.get(path[1:])) is None:
-                earlier = ", ".join(repr(name) for name, own in self.outputs.items() if own) or "none"
+                earlier = ", ".join(repr(name) for name, made in self.outputs.items() if made) or "none"
                 raise InputError(f"{path} names no earlier step with an output (those are: {earlier})")
             return output
         if "://" in path or os.path.isabs(path):
@@ -301,11 +301,11 @@ def _labelled(key: str, value: Any, resolve: Callable[[Any], Any]) -> dict[str, 
         paths = by_label(value).items()
     except (ValueError, AttributeError):
         raise InputError(f"{key}: expected a table of paths, or LABEL=PATH (got {value!r})") from None
-    return {label: resolve(own) for label, own in paths}
+    return {label: resolve(given) for label, given in paths}
 
 
 def _key(key: str) -> str:
-    """Options may be spelt as their flags are."""
+    """Return an option's name, which a job may spell as its flag."""
     key = key.lower().replace("-", "_")
     return "input" if key == "inputs" else key
 

@@ -11,7 +11,7 @@ _PARAMETER = re.compile(r"\$\{([^}]*)\}")
 
 
 def expand(value: Any, parameters: Mapping[str, Any]) -> Any:
-    """A parameter that stands alone keeps its type."""
+    """Return `value` with its parameters put in. One that stands alone keeps its type."""
 
     def lookup(name: str) -> Any:
         if name not in parameters:

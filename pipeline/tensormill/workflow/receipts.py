@@ -23,7 +23,7 @@ Receipt = dict[str, Any]
 
 
 def identity(place: Location) -> str | None:
-    """A file's digest, or the name of a store's generation; None if there is neither."""
+    """Return a file's digest, or the name of a store's generation; None if there is neither."""
     place.fs.invalidate_cache()
     try:
         return digest(place) if place.is_file else Generation.open(place).folder.name
@@ -35,7 +35,9 @@ def identity(place: Location) -> str | None:
 
 def is_described_by(store: Generation, expected: dict[str, Any]) -> bool:
     """Whether each part of the store's description has at least the expected entries."""
-    return all(store.description.get(part, {}).items() >= own.items() for part, own in expected.items())
+    return all(
+        store.description.get(part, {}).items() >= entries.items() for part, entries in expected.items()
+    )
 
 
 class Receipts:
@@ -58,7 +60,7 @@ class Receipts:
         return None
 
     def of(self, place: Location, version: str | None) -> Receipt | None:
-        """The receipt for this version of an output, if this step wrote it."""
+        """Return the receipt for this version of an output, if this step wrote it."""
         if version is None:
             return None
         if (receipt := self._read(place, version)) or not self._is_store:
@@ -79,7 +81,7 @@ class Receipts:
             self._file(place, version).remove()
 
     def claim(self, receipt: Receipt, replaces: str | None, expected: dict[str, Any]) -> None:
-        """Stands for the receipt of a store whose run is killed just after the commit."""
+        """Write what stands for the receipt, should the run be killed just after the store's commit."""
         self.write(self.output, _CLAIM, receipt | {"replaces": replaces, "expected": expected})
 
     def drop_claim(self) -> None:

@@ -12,7 +12,7 @@ from tensormill.store.commits import remove_abandoned_drafts
 from tensormill.store.location import Location, PathLike
 from tensormill.store.scratch import remove_abandoned_beside
 from tensormill.workflow.checking import check_job
-from tensormill.workflow.dry_run import rehearse
+from tensormill.workflow.dry_run import dry_run_of
 from tensormill.workflow.jobs import Job, blaming, read_job
 from tensormill.workflow.records import Record, Recorder, RunRecord, records_folder
 from tensormill.workflow.steps import Versions, run_step
@@ -44,7 +44,7 @@ def run_job(
     path: PathLike, settings: Mapping[str, Any], options: RunOptions, on_step: Callable[[Record], None]
 ) -> RunRecord:
     if options.dry_run:
-        return rehearse(_read(path, settings, options), force=options.force)
+        return dry_run_of(_read(path, settings, options), force=options.force)
     return run_steps(checked_job(path, settings, options), new_run_id(), on_step, force=options.force)
 
 
@@ -57,7 +57,7 @@ def _read(path: PathLike, settings: Mapping[str, Any], options: RunOptions) -> J
 
 
 def checked_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions) -> Job:
-    """A refusal is recorded only where records are kept already, so that a slip leaves no new folders."""
+    """Read and check the job. A refusal is recorded only in a folder that exists, so a slip makes none."""
     job = _read(path, settings, options)
     try:
         check_job(job)
@@ -70,7 +70,7 @@ def checked_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions
 
 
 def _free_room(job: Job) -> None:
-    """What a killed run has left may fill the disk, so that not even a record or a receipt can be written."""
+    """Remove what killed runs have left, which may leave no room even for a record or a receipt."""
     for step in job.steps:
         if step.output:
             remove = remove_abandoned_beside if step.command.writes == "file" else remove_abandoned_drafts

@@ -47,7 +47,7 @@ def _places_read(step: Step) -> list[Location]:
 
 
 def run_step(job: Location, step: Step, run_id: str, made: Versions, *, force: bool) -> Outcome:
-    """Adds the step's outputs to `made`."""
+    """Run or skip the step, and add its outputs to `made`."""
     paths = _places_read(step)
     try:
         step = with_tensor_named(step)
@@ -118,7 +118,9 @@ class Writer(Run):
 
     def _is_intact(self) -> bool:
         if self._step.command.writes == "file":
-            return all(identity(file) == own for file, own in self.versions.items() if file != self._output)
+            return all(
+                identity(file) == version for file, version in self.versions.items() if file != self._output
+            )
         try:
             Generation.open(self._output).verify()
         except DamagedStoreError:
@@ -146,7 +148,7 @@ class Writer(Run):
         return Outcome("done", reason, dict(as_result(result, is_stored=True)), warnings_of(result))
 
     def _open(self, role: Role) -> Any:
-        """An opened store never turns into its successor, as its path may."""
+        """Open the store now, since its path may come to hold a successor."""
         path, store = stores_read(self._step)[role], self._stores[role]
         subject = open_store(path)
         if identity(store.root) != store.folder.name:
@@ -179,7 +181,9 @@ class Writer(Run):
         else:
             # A reader fills in what was left open, and keeps its tokeniser as "text".
             stated = recipe_of(step.options).items()
-            expected = {"recipe": {name: own for name, own in stated if own is not None and name != "text"}}
+            expected = {
+                "recipe": {name: value for name, value in stated if value is not None and name != "text"}
+            }
             claim = {"run_id": self.id, **self.fingerprint.outline}
         if self._receipt is not None and self._found:
             # It may be the claim of a killed run, which the next line replaces.
@@ -204,7 +208,7 @@ class Writer(Run):
 
     def will_publish(self, staged: Staged, result: dict[str, Any]) -> None:
         self.versions = staged.digests
-        companions = {file.name: own for file, own in self.versions.items() if file != self._output}
+        companions = {file.name: version for file, version in self.versions.items() if file != self._output}
         receipt = self._new_receipt() | {"companions": companions, "result": result}
         for file, version in self.versions.items():
             self._receipts.write(file, version, receipt)

@@ -62,7 +62,7 @@ def submit_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions)
 
 
 def _drive(job: Job, run_id: str, force: bool) -> None:
-    """If its worker is lost, Dask starts this again on another, where it skips and resumes as any rerun."""
+    """Run the job on a worker. If that is lost, Dask starts it on another, where it skips and resumes."""
     from distributed import get_worker, secede
 
     secede()  # The worker's thread is needed for the job's own tasks.

@@ -16,7 +16,7 @@ from tensormill.workflow.jobs import INPUT, Role, Step
 
 
 def _model_without_tensor(step: Step) -> ModelData | None:
-    """The step's CP model, if the step would look for that model's tensor itself."""
+    """Return the step's model, if the step would look for that model's tensor itself."""
     options = step.options
     if not isinstance(options, AnomalyOptions | ReportOptions) or options.tensor is not None:
         return None
@@ -27,12 +27,12 @@ def _model_without_tensor(step: Step) -> ModelData | None:
 
 
 def places_searched(step: Step) -> list[Location]:
-    """Where the step would look for its model's tensor."""
+    """Return where the step would look for its model's tensor."""
     return tensor_places(model.input, step.inputs[0]) if (model := _model_without_tensor(step)) else []
 
 
 def with_tensor_named(step: Step) -> Step:
-    """The step, naming the tensor that it would find by itself, which is then an input like any other."""
+    """Return the step with the tensor named that it would find, which is then an input like any other."""
     if model := _model_without_tensor(step):
         with suppress(InputError):  # The command meets the same fault, and says so.
             if (tensor := fitted_tensor(model, step.inputs[0], None)) and tensor.origin:
@@ -41,7 +41,7 @@ def with_tensor_named(step: Step) -> Step:
 
 
 def surroundings(step: Step, stores: dict[Role, Generation]) -> dict[str, str | None]:
-    """What else the step's result depends on, beyond its options and the contents of its inputs."""
+    """Return what the step's result depends on, beyond its options and the contents of its inputs."""
     found: dict[str, str | None] = {}
     if isinstance(step.options, ReportOptions) and (tensor := stores.get(Role("tensor"))):
         try:

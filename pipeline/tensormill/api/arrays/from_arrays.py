@@ -30,7 +30,7 @@ class DaskPartition:
 
 
 def library_of(value: Any) -> str:
-    """Telling types apart by their module saves importing libraries that the caller does not use."""
+    """Return the package of the value's type, which tells it apart without importing any library."""
     return type(value).__module__.partition(".")[0]
 
 
@@ -57,14 +57,11 @@ def from_array(array: Any, modes: Sequence[str] | None, labels: Labels, absent: 
             f"a tensor has 2 to {MAX_ORDER} modes of 1 to {MAX_MODE_LENGTH:,} rows (got {array.shape})"
         )
     described = describe_modes([int(side) for side in array.shape], modes, labels)
-    partition = _dask_partitions if library_of(array) == "dask" else _memory_partitions
-    tensor = TensorData(described, partition(array, absent), absent)
+    is_lazy, origin = library_of(array) == "dask", [0] * len(described)
+    partitions = _dask_partitions(array, absent) if is_lazy else in_memory(_entries(array, origin, absent))
+    tensor = TensorData(described, partitions, absent)
     tensor.refuse_overflow()
     return tensor
-
-
-def _memory_partitions(array: Any, absent: Absent) -> list[Partition]:
-    return in_memory(_entries(array, [0] * len(array.shape), absent))
 
 
 def describe_modes(shape: Sequence[int], names: Sequence[str] | None, labels: Labels) -> tuple[Mode, ...]:
@@ -81,12 +78,12 @@ def describe_modes(shape: Sequence[int], names: Sequence[str] | None, labels: La
     if len(given) != len(shape):
         raise InputError(f"labels has {len(given)} items, but there are {len(shape)} modes")
     modes = []
-    for name, length, own in zip(names, shape, given, strict=True):
-        if isinstance(own, set | frozenset | Mapping):
+    for name, length, texts in zip(names, shape, given, strict=True):
+        if isinstance(texts, set | frozenset | Mapping):
             raise InputError(f"the labels of {name} must be a sequence, in the order of its rows")
-        if own is not None and len(own) != length:
-            raise InputError(f"{name} has {length:,} rows, but {len(own):,} labels")
-        modes.append(Mode(name, length, None if own is None else _texts(name, own)))
+        if texts is not None and len(texts) != length:
+            raise InputError(f"{name} has {length:,} rows, but {len(texts):,} labels")
+        modes.append(Mode(name, length, None if texts is None else _texts(name, texts)))
     return tuple(modes)
 
 
@@ -123,10 +120,10 @@ def _entries(array: Any, offsets: Sequence[int], absent: Absent) -> Entries:
     if values.dtype.kind not in "biuf":
         raise InputError(f"values must be real numbers (got {values.dtype})")
     indices = np.empty((len(offsets), len(values)), np.uint32)
-    for mode, (own, length, offset) in enumerate(zip(coordinates, array.shape, offsets, strict=True)):
-        if len(own) and not 0 <= own.min() <= own.max() < length:
+    for mode, (rows, length, offset) in enumerate(zip(coordinates, array.shape, offsets, strict=True)):
+        if len(rows) and not 0 <= rows.min() <= rows.max() < length:
             raise InputError(f"an index of mode {mode} lies outside 0 to {length - 1}")
-        indices[mode] = own
+        indices[mode] = rows
         indices[mode] += np.uint32(offset)
     if not (finite := np.isfinite(values)).all():
         at = int(finite.argmin())

@@ -26,29 +26,30 @@ def is_slices(value: Any) -> bool:
 def from_slices(
     slices: Sequence[Any], names: Sequence[str] | None, labels: Labels, absent: Absent
 ) -> TensorData:
-    """The labels of the rows are one sequence per slice."""
-    shapes = [np.shape(own) for own in slices]
+    """Return the ragged tensor of these matrices. The labels of its rows are one sequence per slice."""
+    shapes = [np.shape(matrix) for matrix in slices]
     for at, shape in enumerate(shapes):
         if len(shape) != 2 or shape[1:] != shapes[0][1:]:
-            raise InputError(
-                f"slices must be matrices with the same columns: slice {at} has shape {shape}"
-                + f", and slice 0 has {shapes[0]}" * bool(at)
-            )
+            found = f"slice {at} has shape {shape}" + (f", and slice 0 has {shapes[0]}" if at else "")
+            raise InputError(f"slices must be matrices with the same columns: {found}")
     offsets = np.cumsum([0, *(height for height, _ in shapes)])
     try:
         matrix = from_array(_stacked(slices, absent), None, None, absent)
     except InputError:
         _name_bad_slice(slices, absent)
         raise
-    partitions = []
-    for indices, values in (partition.load() for partition in matrix.partitions):
-        entries = Entries(np.vstack([indices, slices_of(offsets, indices[ROW]).astype(np.uint32)]), values)
-        partitions.append(MemoryPartition(entries, Measure.of(entries)))
+    pieces = [partition.load() for partition in matrix.map(_with_slices, offsets).partitions]
+    partitions = [MemoryPartition(entries, Measure.of(entries)) for entries in pieces]
     return TensorData(_modes(offsets, matrix.shape[1], names, labels), partitions, absent)
 
 
+def _with_slices(entries: Entries, offsets: np.ndarray) -> Entries:
+    slices = slices_of(offsets, entries.indices[ROW]).astype(np.uint32)
+    return Entries(np.vstack([entries.indices, slices]), entries.values)
+
+
 def stacked_for(kind: Kind, source: Any) -> Any:
-    """To a model that fits no ragged tensor, a list of matrices of one shape is a regular one."""
+    """Stack a list of matrices of one shape, if the kind of model fits no ragged tensor."""
     if (axis := kind.stacks_along) is None or not is_slices(source) or len(set(map(np.shape, source))) > 1:
         return source
     import scipy.sparse
@@ -62,26 +63,26 @@ def stacked_for(kind: Kind, source: Any) -> Any:
 
 
 def _name_bad_slice(slices: Sequence[Any], absent: Absent) -> None:
-    for at, own in enumerate(slices):
+    for at, matrix in enumerate(slices):
         try:
-            if np.shape(own)[0]:
-                from_array(own, None, None, absent)
+            if np.shape(matrix)[0]:
+                from_array(matrix, None, None, absent)
         except InputError as error:
             raise InputError(f"slice {at} is unusable: {error}") from None
 
 
 def _stacked(slices: Sequence[Any], absent: Absent) -> Any:
-    if all(library_of(own) in ("numpy", "builtins") for own in slices):
+    if all(library_of(matrix) in ("numpy", "builtins") for matrix in slices):
         return np.ma.concatenate(slices)
     import scipy.sparse
 
-    def as_scipy(own: Any) -> Any:
-        if library_of(own) == "scipy":
-            return own
-        if not own.shape[0]:
-            return scipy.sparse.coo_array(own.shape)
-        indices, values = all_entries(from_array(own, None, None, absent))
-        return scipy.sparse.coo_array((values, tuple(indices)), shape=own.shape)
+    def as_scipy(matrix: Any) -> Any:
+        if library_of(matrix) == "scipy":
+            return matrix
+        if not matrix.shape[0]:
+            return scipy.sparse.coo_array(matrix.shape)
+        indices, values = all_entries(from_array(matrix, None, None, absent))
+        return scipy.sparse.coo_array((values, tuple(indices)), shape=matrix.shape)
 
     return scipy.sparse.vstack(list(map(as_scipy, slices)))
 
@@ -94,12 +95,12 @@ def _modes(offsets: np.ndarray, width: int, names: Sequence[str] | None, labels:
     shape = (int(offsets[-1]), width, len(heights))
     key: Any = describe_modes(shape, names, None)[ROW].name if isinstance(labels, Mapping) else ROW
     given: Any = dict(labels) if isinstance(labels, Mapping) else list(labels or [None] * 3)
-    if (own := given.get(key) if isinstance(given, dict) else given[key]) is not None:
+    if (by_slice := given.get(key) if isinstance(given, dict) else given[key]) is not None:
         if [
-            -1 if isinstance(one, str) or not hasattr(one, "__len__") else len(one) for one in own
+            -1 if isinstance(one, str) or not hasattr(one, "__len__") else len(one) for one in by_slice
         ] != heights.tolist():
             raise InputError("the labels of the rows must be one sequence per slice, as long as it has rows")
-        given[key] = [label for one in own for label in one]
+        given[key] = [label for one in by_slice for label in one]
     rows, *others = describe_modes(shape, names, given)
     if rows.labels is None:
         rows = replace(rows, labels=numbered_within(offsets))

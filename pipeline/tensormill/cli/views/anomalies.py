@@ -19,8 +19,8 @@ def _anomalies(result: dict[str, Any]) -> Iterator[str]:
         for name, labels in row["labels"].items() if row["kind"] != "change" else ():
             yield f"       {name}: {', '.join(labels)}"
         if "where" in row:
-            yield f"       records: {shlex.join(part for own in row['where'] for part in ('--where', own))}"
-    more = "; --top lists more" * (len(result["findings"]) < result["found"])
+            yield f"       records: {shlex.join(part for condition in row['where'] for part in ('--where', condition))}"
+    more = "; --top lists more" if len(result["findings"]) < result["found"] else ""
     yield field(
         "found", f"{result['found']:,}, in {result['alarmed_bins']:,} of {result['bins']:,} bins{more}"
     )
@@ -28,7 +28,7 @@ def _anomalies(result: dict[str, Any]) -> Iterator[str]:
     if result["period"]:
         yield field("cycle", f"{result['period']} bins")
     if gaps := result["gaps"]:
-        others = f" and {len(gaps) - _LISTED_GAPS:,} more" * (len(gaps) > _LISTED_GAPS)
+        others = f" and {len(gaps) - _LISTED_GAPS:,} more" if len(gaps) > _LISTED_GAPS else ""
         yield field("gaps", ", ".join(_span(*gap) for gap in gaps[:_LISTED_GAPS]) + others)
     yield from notes(result)
     yield from written(result)

@@ -11,7 +11,7 @@ _MOST_BARS = 80
 
 
 def _bars(activity: list[float]) -> str:
-    """One bar for each slice, or for the busiest of a few. A role that is all but idle gets a dot."""
+    """Return a bar for each slice, or for the busiest of a few. A role that is all but idle gets a dot."""
     step, sizes = -(-len(activity) // _MOST_BARS), list(map(abs, activity))
     peak = max(sizes) or 1
     levels = (round(max(sizes[at : at + step]) / peak * len(_BARS)) for at in range(0, len(sizes), step))

@@ -30,7 +30,7 @@ def runs_on(plan: dict[str, Any]) -> Iterator[str]:
     workers, threads = plan["workers"], f"{plan['threads']} thread(s)"
     memory = f"{in_units(plan['memory_bytes'])} of {in_units(plan['memory_limit_bytes'])}"
     yield field("runs on", f"{workers} worker(s) of {threads}" if workers else threads)
-    yield field("memory", f"up to {memory}" + " a worker" * bool(workers))
+    yield field("memory", f"up to {memory} a worker" if workers else f"up to {memory}")
 
 
 def ranked(modes: dict[str, list[dict[str, Any]]], key: str, pattern: str) -> Iterator[str]:

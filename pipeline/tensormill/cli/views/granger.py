@@ -10,9 +10,9 @@ from tensormill.spec.wording import spelt
 def _tests(result: dict[str, Any], edges: int) -> Iterator[str]:
     yield field("lags", result["lags"])
     yield field("edges", f"{edges:,} of {result['tests']:,} tested pairs")
-    if own := result.get("stability"):
-        shuffled = f"shuffled times give {own['shuffled']:.2f}, and up to {own['shuffled_high']:.2f}"
-        yield field("stability", f"{own['mean']:.2f} over {own['resamples']} resamples; {shuffled}")
+    if scores := result.get("stability"):
+        shuffled = f"shuffled times give {scores['shuffled']:.2f}, and up to {scores['shuffled_high']:.2f}"
+        yield field("stability", f"{scores['mean']:.2f} over {scores['resamples']} resamples; {shuffled}")
 
 
 def _stability(item: dict[str, Any]) -> str:

@@ -8,27 +8,21 @@ from tensormill.cli.views.retrieval import listed
 
 
 def _collection(result: dict[str, Any]) -> Iterator[str]:
-    for name, own in result["languages"].items():
-        centred = (
-            "centred"
-            if own["centred"]
-            else "too few for a mean of their own"
-            if result["centre"]
-            else "uncentred"
-        )
-        yield field(
-            name,
-            f"{own['documents']:,} document(s), {centred}; {own['known_share']:.1%} of their words are known",
-        )
-        if own["unknown"]:
-            yield field("  unknown", ", ".join(own["unknown"][:10]))
-    if lacking := result["shape"][1] - sum(own["documents"] for own in result["languages"].values()):
+    for name, language in result["languages"].items():
+        uncentred = "too few for a mean of their own" if result["centre"] else "uncentred"
+        count = f"{language['documents']:,} document(s), {'centred' if language['centred'] else uncentred}"
+        yield field(name, f"{count}; {language['known_share']:.1%} of their words are known")
+        if language["unknown"]:
+            yield field("  unknown", ", ".join(language["unknown"][:10]))
+    if lacking := result["shape"][1] - sum(
+        language["documents"] for language in result["languages"].values()
+    ):
         yield field("no vector", f"{lacking:,} document(s) have no word that the model knows")
 
 
 def _translations(result: dict[str, Any]) -> Iterator[str]:
     def line(name: str, scores: dict[str, Any]) -> str:
-        return field(name, "   ".join(f"{scores[own]:.3f}" for own in ("p1", "p0", "mp5")))
+        return field(name, "   ".join(f"{scores[measure]:.3f}" for measure in ("p1", "p0", "mp5")))
 
     yield field("queries", f"{result['queries']:,} of {result['documents']:,} documents")
     yield field("", "P1      P0      MP5")
@@ -43,13 +37,12 @@ def _translations(result: dict[str, Any]) -> Iterator[str]:
 
 
 def _clusters(result: dict[str, Any]) -> Iterator[str]:
-    for own in result["clusters"]:
-        languages = ", ".join(f"{name} {count:,}" for name, count in own["languages"].items())
-        yield f"cluster {own['cluster']}, {own['documents']:,} document(s)" + f" ({languages})" * bool(
-            languages
-        )
-        yield "  " + " ".join(own["words"])
-        yield from listed(own["central"], "  ")
+    for cluster in result["clusters"]:
+        languages = ", ".join(f"{name} {count:,}" for name, count in cluster["languages"].items())
+        title = "cluster {cluster}, {documents:,} document(s)".format(**cluster)
+        yield f"{title} ({languages})" if languages else title
+        yield "  " + " ".join(cluster["words"])
+        yield from listed(cluster["central"], "  ")
     if result["unclustered"]:
         yield f"{result['unclustered']:,} document(s) have no known word, and are given cluster 0"
     yield from written(result)

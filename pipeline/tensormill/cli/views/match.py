@@ -19,21 +19,25 @@ def _named(document: dict[str, Any]) -> str:
 
 
 def _pair(pair: dict[str, Any], shows_first: bool) -> Iterator[str]:
-    copies = f" (one of {pair['copies']:,} duplicates)" * (pair["copies"] > 1)
+    copies = f" (one of {pair['copies']:,} duplicates)" if pair["copies"] > 1 else ""
     lead = f"{pair['rank']:4}  "
     if shows_first:
         yield lead + _named(pair["first"])
         lead = " " * len(lead)
     yield lead + _named(pair["second"]) + copies
     yield f"        {pair['relation']}: divergence {pair['divergence']:.3g}, overlap {pair['overlap']:.0%}"
-    topics = (f"{own['topic']} ({' '.join(own['words'])}) {own['share']:.0%}" for own in pair["topics"])
+    topics = (
+        f"{topic['topic']} ({' '.join(topic['words'])}) {topic['share']:.0%}" for topic in pair["topics"]
+    )
     yield f"        topics: {', '.join(topics)}"
     yield f"        words: {', '.join(pair['words']) or 'none in common'}"
 
 
 def _matches(result: dict[str, Any]) -> Iterator[str]:
     empty, twins, are_pairs = result["empty"], result["duplicates"], result["found"] == "pairs"
-    yield field("documents", f"{result['documents']:,}" + f", of which {empty:,} are empty" * bool(empty))
+    yield field(
+        "documents", f"{result['documents']:,}" + (f", of which {empty:,} are empty" if empty else "")
+    )
     yield field("duplicates", f"{twins['documents']:,} in {twins['groups']:,} group(s)")
     for reason, count in result.get("skipped", {}).items():
         yield field("skipped", f"{count:,}: {reason}")

@@ -11,10 +11,8 @@ _LISTED_RECIPIENTS = 3
 def _records(result: dict[str, Any]) -> Iterator[str]:
     for message in result["messages"]:
         yield from _whole(message) if "text" in message else _brief(message)
-    shown = len(result["messages"])
-    yield f"{shown:,} of {result['matched']:,} message(s)" + "; --top lists more" * (
-        shown < result["matched"]
-    )
+    shown, matched = len(result["messages"]), result["matched"]
+    yield f"{shown:,} of {matched:,} message(s)" + ("; --top lists more" if shown < matched else "")
 
 
 def _recipients(message: dict[str, Any], most: int) -> str:
@@ -34,7 +32,7 @@ def _brief(message: dict[str, Any]) -> Iterator[str]:
 
 
 def _whole(message: dict[str, Any]) -> Iterator[str]:
-    member = f", {message['member']}" * bool(message["member"])
+    member = f", {message['member']}" if message["member"] else ""
     fields = {
         "from": f"{message['name']} <{message['sender']}>".lstrip(),
         "to": _recipients(message, len(message["recipients"])),

@@ -38,7 +38,8 @@ def _shape(result: dict[str, Any]) -> Iterator[str]:
 
 def _tensor(result: dict[str, Any]) -> Iterator[str]:
     yield from _shape(result)
-    yield field("nonzeros", f"{result['nnz']:,}" + " (others are unobserved)" * (result["absent"] != "zero"))
+    others = "" if result["absent"] == "zero" else " (others are unobserved)"
+    yield field("nonzeros", f"{result['nnz']:,}{others}")
     yield field("norm", f"{result['norm']:.7g}")
     for name, (first, last) in result["time_spans"].items():
         yield field("span", f"{first} to {last} ({name})")

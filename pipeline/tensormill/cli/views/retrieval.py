@@ -42,8 +42,8 @@ def _vectors(result: dict[str, Any]) -> Iterator[str]:
     yield field("known", f"{result['known_share']:.1%} of their words")
     if result["unknown"]:
         yield field("unknown", f"{result['unknown_terms']:,} term(s): {', '.join(result['unknown'])}")
-    for name, own in result.get("languages", {}).items():
-        yield field(f"  {name}", f"{own['known_share']:.1%} known")
+    for name, language in result.get("languages", {}).items():
+        yield field(f"  {name}", f"{language['known_share']:.1%} known")
     yield from notes(result)
     yield from written(result)
 
@@ -64,11 +64,12 @@ def _evaluation(result: dict[str, Any]) -> Iterator[str]:
 
 def _matrix(result: dict[str, Any]) -> Iterator[str]:
     rows, columns = (
-        [f"{own['label']} ({own['documents']:,})" for own in result[side]] for side in ("rows", "columns")
+        [f"{entity['label']} ({entity['documents']:,})" for entity in result[side]]
+        for side in ("rows", "columns")
     )
     lines = [["cosine (documents)", *columns]]
     for name, cosines, counts in zip(rows, result["cosines"], result["together"], strict=True):
-        lines.append([name, *(f"{own:.3f} ({count:,})" for own, count in zip(cosines, counts, strict=True))])
+        lines.append([name, *map("{:.3f} ({:,})".format, cosines, counts)])
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for line in lines:
         yield "  ".join(map(str.ljust, line, widths)).rstrip()

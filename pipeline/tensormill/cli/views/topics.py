@@ -39,7 +39,7 @@ def _topics(result: dict[str, Any]) -> Iterator[str]:
     for topic in result["components"]:
         words, documents = topic["modes"].values()
         yield f"{heading('topic', topic)}, coherence {topic['coherence']:.2f}"
-        yield f"  {', '.join(own.get('word', own['label']) for own in words)}"
+        yield f"  {', '.join(term.get('word', term['label']) for term in words)}"
         yield f"  most in: {', '.join(map(spelt, documents[:_DOCUMENTS]))}"
     if "edges" in result:
         yield from _edges(result["edges"])

@@ -73,7 +73,7 @@ def as_list(value: Any) -> Any:
 
 
 def by_label(value: Any) -> Any:
-    """`LABEL=PATH` items, or a mapping, as the paths of each label."""
+    """Return the paths of each label, from `LABEL=PATH` items or a mapping."""
     if isinstance(value, Mapping):
         return {label: as_list(paths) for label, paths in value.items()}
     if not isinstance(items := as_list(value), list | tuple):
@@ -168,15 +168,15 @@ class WriteOptions(Options):
 
 
 def borrowed(source: type[Options], names: Iterable[str]) -> Any:
-    """A base class with these options of another command, so that each is declared once."""
+    """Return a base class with these options of another command, so that each is declared once."""
     fields: dict[str, Any] = {
-        name: (own.annotation, own) for name in names for own in [source.model_fields[name]]
+        name: (source.model_fields[name].annotation, source.model_fields[name]) for name in names
     }
     return create_model(f"From{source.__name__}", __base__=Options, **fields)
 
 
 def recorded(options: Options) -> dict[str, Any]:
-    """The options that shape a result, as a store keeps them."""
+    """Return the options that shape a result, as a store keeps them."""
     left_out = {*ComputeOptions.model_fields, *WriteOptions.model_fields, *store_options(type(options))}
     kept = options.model_dump(mode="json", exclude=left_out)
     for name in kept.keys() & marked(type(options), IsPath):
@@ -188,7 +188,7 @@ def recorded(options: Options) -> dict[str, Any]:
 
 
 def masked(recipe: Mapping[str, Any], options: type[Options]) -> dict[str, Any]:
-    """The recipe without the items of its private options."""
+    """Return the recipe without the items of its private options."""
     return {**recipe, **{name: [MASK] * len(recipe[name]) for name in marked(options, IsPrivate)}}
 
 
@@ -197,20 +197,20 @@ def marked(options: type[Options], marker: type) -> list[str]:
 
 
 def store_options(options: type[Options]) -> dict[str, str]:
-    """The kind of store that each such option names."""
+    """Return, for each option that names a store, the kind of that store."""
     kinds = {"tensor": IsTensor, "model": IsModel}
     return {name: kind for kind, marker in kinds.items() for name in marked(options, marker)}
 
 
 def paths_in(value: Any) -> list[str]:
-    """Every path in the value of a path option."""
+    """Return every path in the value of a path option."""
     if isinstance(value, dict):
         return [path for paths in value.values() for path in paths]
     return list(as_list(value) or ())
 
 
 def table_format(name: str) -> str:
-    """Of a table of results."""
+    """Return the format of a file that holds a table of results."""
     if name.lower().endswith((".csv", ".csv.gz")):
         return "csv"
     if name.lower().endswith(".parquet"):

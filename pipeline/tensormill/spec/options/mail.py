@@ -25,7 +25,7 @@ def _listed(value: Any) -> Any:
     """A list, whose items may themselves be lists written with commas."""
     if not isinstance(items := as_list(value), list | tuple):
         return value
-    return [own for item in items for own in split_commas(str(item)) if own]
+    return [part for item in items for part in split_commas(str(item)) if part]
 
 
 def _conditions(value: Any) -> Any:
@@ -103,7 +103,9 @@ class MailOptions(TokenOptions, ReaderOptions):
             raise ValueError(f"since ({self.since}) is after until ({self.until})")
         fields = type(self).model_fields
         of_text = [
-            own for own in ("keep", *TokenOptions.model_fields) if getattr(self, own) != fields[own].default
+            name
+            for name in ("keep", *TokenOptions.model_fields)
+            if getattr(self, name) != fields[name].default
         ]
         if self.tensor == "graph" and of_text:
             raise ValueError(f"{of_text[0]} is about text: set tensor to terms or messages")
@@ -139,6 +141,6 @@ class RecordsOptions(Options):
             raise ValueError("give only one of component, role and topic")
         if self.to_role and not self.role:
             raise ValueError("to_role needs role")
-        if wrong := [own for own in self.where if not all(own.partition("="))]:
+        if wrong := [condition for condition in self.where if not all(condition.partition("="))]:
             raise ValueError(f"write where as MODE=LABEL (got {wrong[0]!r})")
         return self

@@ -102,7 +102,7 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
     @property
     def required(self) -> list[str]:
         """The columns that every table must have."""
-        modes = [own.column for own in (*self.entity_columns, self.by_column) if own]
+        modes = [mode.column for mode in (*self.entity_columns, self.by_column) if mode]
         names = [
             *self.text,
             None if self.is_numbered else self.id,
@@ -139,6 +139,6 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
             raise ValueError("since and until need a time mode, such as --by date:month")
         if not all(self.text) or len({is_position(name) for name in self.required}) > 1:
             raise ValueError("name every column by its header, or every column by its position")
-        if any(":" in own.name or own.unit for own in self.entity_columns):
+        if any(":" in mode.name or mode.unit for mode in self.entity_columns):
             raise ValueError("an entity's type cannot have a colon: write type=column")
         return self
