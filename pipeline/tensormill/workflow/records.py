@@ -44,7 +44,7 @@ class RunRecord(Result, kind="job"):
 
 
 def records_folder(job: Job) -> Location:
-    """Return the folder for its records: by default beside an output, which the job and its workers can reach."""
+    """Return the folder for its records: by default beside an output, which the workers can reach too."""
     if job.records:
         return Location.of(job.records)
     if output := next((step.output for step in job.steps if step.output), None):

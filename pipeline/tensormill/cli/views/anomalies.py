@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import Views, field, notes, written
+from tensormill.cli.views.fields import Views, field, notes
 
 _LISTED_GAPS = 3
 
@@ -19,7 +19,8 @@ def _anomalies(result: dict[str, Any]) -> Iterator[str]:
         for name, labels in row["labels"].items() if row["kind"] != "change" else ():
             yield f"       {name}: {', '.join(labels)}"
         if "where" in row:
-            yield f"       records: {shlex.join(part for condition in row['where'] for part in ('--where', condition))}"
+            flags = (word for condition in row["where"] for word in ("--where", condition))
+            yield f"       records: {shlex.join(flags)}"
     more = "; --top lists more" if len(result["findings"]) < result["found"] else ""
     yield field(
         "found", f"{result['found']:,}, in {result['alarmed_bins']:,} of {result['bins']:,} bins{more}"
@@ -31,7 +32,6 @@ def _anomalies(result: dict[str, Any]) -> Iterator[str]:
         others = f" and {len(gaps) - _LISTED_GAPS:,} more" if len(gaps) > _LISTED_GAPS else ""
         yield field("gaps", ", ".join(_span(*gap) for gap in gaps[:_LISTED_GAPS]) + others)
     yield from notes(result)
-    yield from written(result)
 
 
 VIEWS: Views = {"anomalies": _anomalies}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import ModelText, Views, field, fitted, notes, written
+from tensormill.cli.views.fields import ModelText, Views, field, fitted, notes, skipped
 
 
 def matched_rows_of(counts: dict[str, Any]) -> str:
@@ -29,10 +29,8 @@ def _losses(model: dict[str, Any]) -> Iterator[str]:
 
 def _predictions(result: dict[str, Any]) -> Iterator[str]:
     yield field("predicted", f"{result['cells'] - result['unpredicted']:,} of {result['cells']:,} cells")
-    for reason, count in result["skipped"].items():
-        yield field("skipped", f"{count:,}: {reason}")
+    yield from skipped(result)
     yield from notes(result)
-    yield from written(result)
 
 
 CP = ModelText(lambda model: fitted(model, _losses(model)))

@@ -49,11 +49,6 @@ def notes(result: dict[str, Any]) -> Iterator[str]:
     return (f"note: {warning}" for warning in result["warnings"])
 
 
-def written(result: dict[str, Any]) -> Iterator[str]:
-    if table := result.get("table"):
-        yield f"wrote {table['rows']:,} rows to {table['file']}"
-
-
 def sweeps(model: dict[str, Any]) -> str:
     return field(
         "sweeps", f"{model['sweeps']} ({'converged' if model['converged'] else 'stopped at max_iter'})"
@@ -79,3 +74,7 @@ def fitted(model: dict[str, Any], particulars: Iterable[str] = ()) -> Iterator[s
     yield field(
         "weights", " ".join(weights[:_LISTED_WEIGHTS]) + (" ..." if len(weights) > _LISTED_WEIGHTS else "")
     )
+
+
+def skipped(result: dict[str, Any]) -> Iterator[str]:
+    return (field("skipped", f"{count:,}: {reason}") for reason, count in result.get("skipped", {}).items())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import ModelText, Views, field, written
+from tensormill.cli.views.fields import ModelText, Views, field
 from tensormill.cli.views.retrieval import listed
 
 
@@ -33,7 +33,6 @@ def _translations(result: dict[str, Any]) -> Iterator[str]:
         yield field(
             "note", f"with under five versions of a document, MP5 is at most {result['best_mp5']:.3f}"
         )
-    yield from written(result)
 
 
 def _clusters(result: dict[str, Any]) -> Iterator[str]:
@@ -45,7 +44,6 @@ def _clusters(result: dict[str, Any]) -> Iterator[str]:
         yield from listed(cluster["central"], "  ")
     if result["unclustered"]:
         yield f"{result['unclustered']:,} document(s) have no known word, and are given cluster 0"
-    yield from written(result)
 
 
 COLLECTION = ModelText(_collection)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import Views, field, written
+from tensormill.cli.views.fields import Views, field, skipped
 
 _TITLE_LENGTH = 80
 _HEADINGS = {
@@ -39,8 +39,7 @@ def _matches(result: dict[str, Any]) -> Iterator[str]:
         "documents", f"{result['documents']:,}" + (f", of which {empty:,} are empty" if empty else "")
     )
     yield field("duplicates", f"{twins['documents']:,} in {twins['groups']:,} group(s)")
-    for reason, count in result.get("skipped", {}).items():
-        yield field("skipped", f"{count:,}: {reason}")
+    yield from skipped(result)
     if result.get("unknown"):
         yield field("unknown", ", ".join(result["unknown"]))
     for pair in result["pairs"] or ():
@@ -48,7 +47,6 @@ def _matches(result: dict[str, Any]) -> Iterator[str]:
             yield _HEADINGS[pair["relation"]] if are_pairs else f"nearest to {_named(pair['first'])}"
         yield from _pair(pair, are_pairs)
     yield from (f"nothing matches {label}" for label in result["unmatched"])
-    yield from written(result)
 
 
 VIEWS: Views = {"matches": _matches}

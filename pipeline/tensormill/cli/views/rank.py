@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import Views, written
+from tensormill.cli.views.fields import Views
 
 
 def _ranks(result: dict[str, Any]) -> Iterator[str]:
@@ -23,7 +23,6 @@ def _ranks(result: dict[str, Any]) -> Iterator[str]:
             + ", ".join(remark for remark, holds in remarks.items() if holds)
         ).rstrip()
     yield result["reason"]
-    yield from written(result)
 
 
 VIEWS: Views = {"ranks": _ranks}

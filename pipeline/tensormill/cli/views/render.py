@@ -23,6 +23,8 @@ from tensormill.spec.wording import ingest_facts, printable
 
 def render(result: dict[str, Any]) -> str:
     lines = list(_lines(result))
+    if table := result.get("table"):
+        lines.append(f"wrote {table['rows']:,} rows to {table['file']}")
     if result.get("verified"):
         lines.append(field("verified", "every array matches its checksums"))
     return "\n".join(map(printable, lines))

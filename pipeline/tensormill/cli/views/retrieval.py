@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tensormill.cli.views.fields import Views, field, notes, written
+from tensormill.cli.views.fields import Views, field, notes, skipped
 
 _MEASURES = {
     "map": "MAP",
@@ -32,20 +32,17 @@ def _hits(result: dict[str, Any]) -> Iterator[str]:
             yield f"  unknown: {', '.join(query['unknown'])}"
         if query["hits"] is not None:
             yield from listed(query["hits"], "  ") if query["hits"] else ["  no hits"]
-    yield from written(result)
 
 
 def _vectors(result: dict[str, Any]) -> Iterator[str]:
     yield field("documents", f"{result['documents']:,}")
-    for reason, count in result["skipped"].items():
-        yield field("skipped", f"{count:,}: {reason}")
+    yield from skipped(result)
     yield field("known", f"{result['known_share']:.1%} of their words")
     if result["unknown"]:
         yield field("unknown", f"{result['unknown_terms']:,} term(s): {', '.join(result['unknown'])}")
     for name, language in result.get("languages", {}).items():
         yield field(f"  {name}", f"{language['known_share']:.1%} known")
     yield from notes(result)
-    yield from written(result)
 
 
 def _evaluation(result: dict[str, Any]) -> Iterator[str]:
@@ -59,7 +56,6 @@ def _evaluation(result: dict[str, Any]) -> Iterator[str]:
         "relevant documents are not in the index, and count as missed": result["missing_documents"],
     }
     yield from (field("note", f"{count:,} {note}") for note, count in remarks.items() if count)
-    yield from written(result)
 
 
 def _matrix(result: dict[str, Any]) -> Iterator[str]:
@@ -108,7 +104,6 @@ def _relations(result: dict[str, Any]) -> Iterator[str]:
         yield from _pairs(
             "closest of those never seen in one document: leads, not evidence", result["unseen"]
         )
-    yield from written(result)
 
 
 VIEWS: Views = {"hits": _hits, "vectors": _vectors, "evaluation": _evaluation, "relations": _relations}

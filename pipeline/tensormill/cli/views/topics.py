@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from tensormill.cli.views.fields import ModelText, Views, field, fitted, heading, notes, sweeps, written
+from tensormill.cli.views.fields import ModelText, Views, field, fitted, heading, notes, sweeps
 from tensormill.spec.wording import spelt
 
 _DOCUMENTS, _PREDICTIONS = 3, 10
@@ -25,7 +25,6 @@ def _perplexity(result: dict[str, Any]) -> Iterator[str]:
     yield field("perplexity", f"{result['perplexity']:.1f}, on {scored}")
     if result.get("unknown_terms"):
         yield field("not scored", f"{result['unknown_terms']:,} terms that the model does not know")
-    yield from written(result)
 
 
 def _edges(edges: list[dict[str, Any]]) -> Iterator[str]:
@@ -51,7 +50,6 @@ def _paths(result: dict[str, Any]) -> Iterator[str]:
     yield field("on none", f"{result['terms_without']:,} terms")
     for term in result["leaders"]:
         yield f"  {term['paths']:>21,.0f}  {spelt(term)}"
-    yield from written(result)
 
 
 def _classes(result: dict[str, Any]) -> Iterator[str]:
@@ -65,7 +63,6 @@ def _classes(result: dict[str, Any]) -> Iterator[str]:
         yield f"{document}: {name}"
     if len(result.get("predicted", ())) > _PREDICTIONS:
         yield "give --output to write them all"
-    yield from written(result)
 
 
 TOPICS = ModelText(
