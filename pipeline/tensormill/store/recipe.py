@@ -99,7 +99,7 @@ class ModelInput:
         return cls(**known)
 
     def __bool__(self) -> bool:
-        return self.fingerprint is not None
+        return self != ModelInput()
 
     @property
     def stored(self) -> dict[str, Any]:
