@@ -1,8 +1,14 @@
+import os
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import tensormill as tm
 from support import reconstruct
+from tensormill.api.tensor import Tensor
+from tensormill.kernels.coordinates import Entries
+from tensormill.store.tensors import Measure, MemoryPartition
 
 LABELS = {"who": list("abcdef"), "what": list("vwxyz"), "when": list("1234")}
 _random = np.random.default_rng(0)
@@ -100,3 +106,26 @@ def test_slices_from_another_recipe_are_refused(ingest, recipe, other, message):
     model = tm.cp(ingest("training", **recipe), 1, max_iter=1)
     with pytest.raises(tm.InputError, match=message):
         model.transform(ingest("other", **other))
+
+
+def test_slices_in_many_partitions_are_weighted_in_tasks(ingest, where):
+    model = tm.cp(ingest("training", weight="log1p", normalize="day"), 2, max_iter=5)
+    raw, caller = ingest("raw").data, os.getpid()
+    indices, values = raw.partitions[0].load()
+    pieces = [Entries(indices[:, at : at + 7].copy(), values[at : at + 7]) for at in range(0, len(values), 7)]
+    cut = replace(raw, partitions=[MemoryPartition(piece, Measure.of(piece)) for piece in pieces])
+
+    def check_process(entries):
+        assert (os.getpid() != caller) == ("scheduler" in where)
+        return entries
+
+    rows = model.transform(Tensor(cut.map(check_process)), **where)
+    np.testing.assert_allclose(rows, model.factors[2], atol=1e-9)
+
+
+@pytest.mark.parametrize("mode", [0, 2])
+def test_one_turned_slice_may_have_many_partitions(model, where, monkeypatch, mode):
+    monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 7)
+    names = [name for name in model.modes if name != model.modes[mode]]
+    turned = tm.tensor(DENSE.take(3, mode).T, modes=names[::-1])
+    np.testing.assert_allclose(model.transform(turned, mode, **where), model.factors[mode][[3]], atol=1e-8)

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.shared.solver import solver_of
@@ -20,7 +21,10 @@ from tensormill.store.arrays import RowSelection, loaded
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import ROW, SLICE, is_ragged
-from tensormill.store.tensors import Measure, MemoryPartition, Partition, TensorData
+from tensormill.store.tensors import TensorData
+
+Rows = list[np.ndarray | None]
+"""For each mode, the model's row of each label, or -1. A mode with new labels has None."""
 
 
 def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str, Any]) -> np.ndarray:
@@ -32,15 +36,17 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
     if of_slices and mode == ROW:
         raise InputError(f"a {model.model} model takes new slices or new columns, and not new rows")
     with workspace(options) as work:
+        if tensor.origin:
+            work.executor.check_sees([tensor.origin.manifest])
         tensor = as_ragged(tensor, work.executor) if of_slices else tensor
         # New slices bring rows of their own.
         new = {mode, ROW} if of_slices and mode == SLICE else {mode}
-        rows: list[np.ndarray | None] = [None] * len(model.modes)
+        rows: Rows = [None] * len(model.modes)
         for at in sorted(set(range(len(rows))) - new):
             rows[at] = _matched(model, tensor, at)
         pairs = zip(model.factors, rows, strict=True)
         aligned = [None if own is None else RowSelection(factor, own) for factor, own in pairs]
-        tensor = _weighted_like(model, tensor, rows)
+        tensor = _scaled_like(model, tensor, rows, work.executor)
         if model.input.weighting and tensor.norm:
             tensor = weighted_like(model, tensor, work.executor, has_own_rows=len(new) > 1)
         return solver_of(model.kind).transform(model, tensor, mode, aligned, work)
@@ -59,15 +65,16 @@ def _matched(model: ModelData, tensor: TensorData, at: int) -> np.ndarray:
     return matched
 
 
-@dataclass(frozen=True)
-class _Transposed:
-    source: Partition
-    order: list[int]
-    measure: Measure
+def _transposed(entries: Entries, order: list[int]) -> Entries:
+    return Entries(entries.indices[order], entries.values)
 
-    def load(self) -> Entries:
-        indices, values = self.source.load()
-        return Entries(indices[self.order], values)
+
+def _with_mode(entries: Entries, mode: int) -> Entries:
+    return Entries(np.insert(entries.indices, mode, 0, axis=0), entries.values)
+
+
+def _weighed(entries: Entries, weight: str) -> Entries:
+    return Entries(entries.indices, weigh(entries.values, weight))
 
 
 def _in_model_order(model: ModelData, tensor: TensorData) -> TensorData:
@@ -79,48 +86,21 @@ def _in_model_order(model: ModelData, tensor: TensorData) -> TensorData:
             f"the modes must be in the model's order: {', '.join(own.name for own in model.modes)}"
         )
     modes = tuple(tensor.modes[at] for at in order)
-    partitions = [
-        _Transposed(part, order, replace(part.measure, first_row=0, last_row=modes[0].length - 1))
-        for part in tensor.partitions
+    measures = [
+        replace(part.measure, first_row=0, last_row=modes[0].length - 1) for part in tensor.partitions
     ]
-    return replace(tensor, modes=modes, partitions=partitions)
+    return replace(tensor.map(_transposed, order, measures=measures), modes=modes)
 
 
 def _as_one_slice(tensor: TensorData, mode: int, name: str) -> TensorData:
     if name.casefold() in (own.name.casefold() for own in tensor.modes):
         raise InputError(f"the slices have a {name} mode, so they need every other mode of the model too")
-    pieces = [
-        Entries(np.insert(indices, mode, 0, axis=0), values)
-        for indices, values in (partition.load() for partition in tensor.partitions)
-    ]
-    return replace(
-        tensor,
-        modes=(*tensor.modes[:mode], Mode(name, 1), *tensor.modes[mode:]),
-        partitions=[MemoryPartition(piece, Measure.of(piece)) for piece in pieces],
-    )
+    modes = (*tensor.modes[:mode], Mode(name, 1), *tensor.modes[mode:])
+    measures = [replace(part.measure, first_row=0, last_row=0) for part in tensor.partitions]
+    return replace(tensor.map(_with_mode, mode, measures=None if mode else measures), modes=modes)
 
 
-@dataclass(frozen=True)
-class _Reweighted:
-    source: Partition
-    weight: str
-    scalings: tuple[tuple[int, np.ndarray], ...]
-    measure: Measure
-
-    def load(self) -> Entries:
-        indices, values = self.source.load()
-        entries = Entries(indices, weigh(values, self.weight))
-        for scaling in self.scalings:
-            entries = rescale_slices(entries, *scaling)
-        return entries
-
-
-def _reweighted(tensor: TensorData, weight: str, *scalings: tuple[int, np.ndarray]) -> TensorData:
-    partitions = [_Reweighted(part, weight, scalings, part.measure) for part in tensor.partitions]
-    return replace(tensor, partitions=[replace(part, measure=Measure.of(part.load())) for part in partitions])
-
-
-def _weighted_like(model: ModelData, tensor: TensorData, rows: list[np.ndarray | None]) -> TensorData:
+def _scaled_like(model: ModelData, tensor: TensorData, rows: Rows, executor: Executor) -> TensorData:
     """Apply what ingest did to the model's tensor and not to this one. Arrays are taken as they are."""
     if not tensor.recipe or not model.input.recipe:
         return tensor
@@ -130,27 +110,31 @@ def _weighted_like(model: ModelData, tensor: TensorData, rows: list[np.ndarray |
     wanted, applied = model.input.recipe.weight, tensor.recipe.weight
     if applied not in (wanted, "none"):
         raise InputError(f"the model was fitted with weight {wanted!r}, but these slices have {applied!r}")
+    view = tensor
     for at, mode in enumerate(tensor.modes):
         if mode.slice_norms is not None:  # The slices' own norms give way to the model's.
             norms = loaded(mode.slice_norms)
-            tensor = _reweighted(tensor, "none", (at, 1 / np.where(norms == 0, 1, norms)))
+            view = view.map(rescale_slices, at, 1 / np.where(norms == 0, 1, norms))
     if applied != wanted:
-        tensor = _reweighted(tensor, wanted)
+        view = view.map(_weighed, wanted)
+    for at, (mode, matched) in enumerate(zip(model.modes, rows, strict=True)):
+        if mode.slice_norms is None:
+            continue
+        if matched is not None:
+            view = view.map(rescale_slices, at, take_rows(loaded(mode.slice_norms), matched))
+        elif mode.ragged_over is None:
+            view = view.map(rescale_slices, at, _slice_norms(view, at, rows, executor))
+        else:
+            raise InputError(f"new slices cannot be scaled as the model's were, by {mode.name}")
+    return tensor if view is tensor else executor.measured(view)
+
+
+def _slice_norms(tensor: TensorData, mode: int, rows: Rows, executor: Executor) -> np.ndarray:
+    """Return them over the labels that the model knows, as in training, which dropped rare ones first."""
     for at, matched in enumerate(rows):
-        if (known := model.modes[at].slice_norms) is not None:
-            if matched is None and model.modes[at].ragged_over is not None:
-                raise InputError(
-                    f"new slices cannot be scaled as the model's were, by {model.modes[at].name}"
-                )
-            norms = _slice_norms(tensor, at, rows) if matched is None else take_rows(loaded(known), matched)
-            tensor = _reweighted(tensor, "none", (at, norms))
-    return tensor
-
-
-def _slice_norms(tensor: TensorData, mode: int, rows: list[np.ndarray | None]) -> np.ndarray:
-    """Over the labels that the model knows, as in training, where rare ones were dropped first."""
-    dropping = [(at, np.where(own < 0, np.inf, 1.0)) for at, own in enumerate(rows) if own is not None]
+        if matched is not None:
+            tensor = tensor.map(rescale_slices, at, np.where(matched < 0, np.inf, 1.0))
     norms = np.zeros(tensor.shape[mode])
-    for part in _reweighted(tensor, "none", *dropping).partitions:
-        np.hypot(norms, slice_norms(part.load(), mode).dense(len(norms)), out=norms)
+    for slices, sizes in executor.over(tensor, slice_norms, mode).stream():
+        norms[slices] = np.hypot(norms[slices], sizes)
     return norms

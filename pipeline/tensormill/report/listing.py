@@ -10,12 +10,11 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from tensormill.analysis.summaries.top_labels import is_listed_by_slice, items_at, largest
+from tensormill.analysis.summaries.top_labels import heaviest, is_listed_by_slice, items_at, largest
 from tensormill.kernels.coordinates import Tally
 from tensormill.report.names import Item, cut
 from tensormill.report.style import colour
 from tensormill.report.subject import Subject
-from tensormill.report.views.tensor import heaviest
 from tensormill.spec.wording import spelt
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData

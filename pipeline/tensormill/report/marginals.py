@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensormill.kernels.coordinates import Tally
-from tensormill.recipes.weights import slice_squares
-from tensormill.store.tensors import TensorData
+from tensormill.analysis.scanning import Scan
+from tensormill.analysis.summaries.top_labels import squares_by_mode
+from tensormill.kernels.coordinates import Entries, Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,18 +20,16 @@ class Marginals:
     """How many nonzero values lie in size from 2^k up to 2^(k + 1)."""
 
     @classmethod
-    def of(cls, tensor: TensorData) -> "Marginals":
-        order = len(tensor.modes)
-        totals = [Tally(np.zeros(0, np.uint32), np.zeros(0))] * (3 * order) + [
-            Tally(np.zeros(0, np.int32), np.zeros(0))
-        ]
-        for partition in tensor.partitions:
-            indices, values = entries = partition.load()
-            tallies = [
-                *(Tally.of(own) for own in indices),
-                *(Tally.of(own, values) for own in indices),
-                *(slice_squares(entries, at, tensor.norm or 1) for at in range(order)),
-                Tally.of(np.frexp(values[values != 0])[1] - 1),
-            ]
-            totals = list(map(Tally.total, zip(totals, tallies, strict=True)))
+    def of(cls, scan: Scan) -> "Marginals":
+        order, totals = len(scan.tensor.modes), scan.tallies(_tallies, scan.tensor.norm)
         return cls(totals[:order], totals[order : 2 * order], totals[2 * order : -1], totals[-1])
+
+
+def _tallies(entries: Entries, norm: float) -> list[Tally]:
+    indices, values = entries
+    return [
+        *(Tally.of(rows) for rows in indices),
+        *(Tally.of(rows, values) for rows in indices),
+        *squares_by_mode(entries, norm),
+        Tally.of(np.frexp(values[values != 0])[1] - 1),
+    ]

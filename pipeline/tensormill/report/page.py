@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from tensormill.analysis.scanning import scanning
 from tensormill.report import facts, listing, views
 from tensormill.report.figure import Figure
 from tensormill.report.marginals import Marginals
 from tensormill.report.names import with_titles
 from tensormill.report.subject import Subject
 from tensormill.report.views import tensor as tensor_views
+from tensormill.spec.options.report import FigureOptions
 from tensormill.spec.progress import report
 from tensormill.store.tensors import TensorData
 
@@ -47,14 +49,17 @@ class Report(NamedTuple):
     """Those of the warnings that concern the report itself."""
 
 
-def of_tensor(tensor: TensorData, top: int, more: Sequence[Figure]) -> Report:
-    tensor, marginals = replace(tensor, modes=tuple(map(with_titles, tensor.modes))), Marginals.of(tensor)
+def of_tensor(tensor: TensorData, options: FigureOptions, more: Sequence[Figure]) -> Report:
+    tensor = replace(tensor, modes=tuple(map(with_titles, tensor.modes)))
+    with scanning(tensor, options) as scan:
+        marginals = Marginals.of(scan)
+        figures = [*tensor_views.figures_of(scan, marginals, options.top), *more]
     return Report(
         "Tensor",
         facts.tensor_headlines(tensor),
         tensor.summary.get("warnings", []),
-        {own.name: own for own in (*tensor_views.figures_of(tensor, marginals, top), *more)},
-        listing.tensor_listing(tensor, marginals.shares, top),
+        {figure.name: figure for figure in figures},
+        listing.tensor_listing(tensor, marginals.shares, options.top),
         facts.tensor_facts(tensor),
     )
 

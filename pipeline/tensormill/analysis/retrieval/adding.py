@@ -53,7 +53,7 @@ def extended(index: Index, counts: TensorData, folder: Location | None, work: Wo
     new, documents = matched(index.vocabulary, counts, executor), _with_documents(index, counts.modes[1])
     terms = _with_terms(index, counts, new, documents.length, executor)
     matrix, vectors = fold_in(index, new, take_rows(terms.weights, terms.places), work)
-    entries = joined_postings(model.postings, matrix.partitions, terms.places, model.modes[1].length)
+    entries = joined_postings(model, matrix, terms.places, executor)
     postings, holders, norms = copied(entries, (terms.mode.length, documents.length), folder, executor)
     if isinstance(index, Collection):
         covered = coverage(index.vocabulary, counts.modes[0], new, executor)["languages"]

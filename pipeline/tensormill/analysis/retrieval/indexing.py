@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries, Tally, merge
 from tensormill.store.arrays import loaded
 from tensormill.store.location import Location
 from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import stacked
-from tensormill.store.tensors import Measure, MemoryPartition, Partition, StoredPartition, TensorData
+from tensormill.store.tensors import Each, Measure, MemoryPartition, Partition, StoredPartition, TensorData
 
 
 def has_term_rows(model: ModelData) -> bool:
@@ -45,14 +45,11 @@ def indexed(model: ModelData, matrix: TensorData, folder: Location | None, execu
 
 
 def copied(
-    partitions: Sequence[Partition], shape: tuple[int, ...], folder: Location | None, executor: Executor
+    partitions: Sequence[Any], shape: tuple[int, ...], folder: Location | None, executor: Executor
 ) -> tuple[list[Partition], np.ndarray, np.ndarray]:
-    """Postings sorted by term; the number of documents that hold each term; and each document's norm."""
-    nodes = [
-        Node(_copy, executor.load(own, number), shape, folder, number, lane=number)
-        for number, own in enumerate(partitions)
-    ]
-    postings, terms, squares = executor.reduce(nodes, _totals, "indexing")
+    """Return postings sorted by term, how many documents hold each term, and each document's norm."""
+    copies = executor.over(partitions, _copy, shape, folder, Each(range(len(partitions))))
+    postings, terms, squares = copies.total("indexing", _totals)
     return postings, terms.dense(shape[0]).astype(np.int64), np.sqrt(squares.dense(shape[1]))
 
 

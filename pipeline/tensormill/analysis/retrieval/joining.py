@@ -1,19 +1,22 @@
 """The labels, factors and postings of an index, with those of new documents after them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from tensormill.analysis.retrieval.languages import shifted
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries
 from tensormill.recipes.spellings import UNACCENTED, unaccented_column, unaccented_words
 from tensormill.store import tensors
 from tensormill.store.arrays import AnyArray, StoredArray, loaded, take
 from tensormill.store.location import Location
+from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import Measure, Partition
+from tensormill.store.tensors import Each, TensorData
 
 
 def joined_modes(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
@@ -70,46 +73,29 @@ def joined_factor(
     return array.finished(array.write_chunk(rows, chunk(rows)) for rows in array.chunk_ranges)
 
 
-@dataclass(frozen=True, eq=False)
-class _Moved:
-    """New documents' entries, numbered as the index will have them."""
-
-    source: Partition
-    terms: np.ndarray
-    """From the partition's first term on; -1 for one that is left out."""
-    first_document: int
-    measure: Measure
-
-    def load(self) -> Entries:
-        (terms, documents), values = self.source.load()
-        terms = self.terms[terms - np.uint32(self.measure.first_row)]
-        indices = np.stack([terms, documents + np.uint32(self.first_document)])[:, terms >= 0]
-        return Entries(indices.astype(np.uint32), values[terms >= 0])
+def _renumbered(entries: Entries, places: np.ndarray, first_term: int, first_document: int) -> Entries:
+    """Number new documents' entries as the index will. `places` begins at the partition's `first_term`."""
+    (terms, documents), values = entries
+    terms = places[terms - np.uint32(first_term)]
+    indices = np.stack([terms, documents + np.uint32(first_document)])[:, terms >= 0]
+    return Entries(indices.astype(np.uint32), values[terms >= 0])
 
 
-@dataclass(frozen=True)
-class _Together:
-    parts: tuple[Partition, ...]
-    measure: Measure
-
-    def load(self) -> Entries:
-        return Entries.joined([own.load() for own in self.parts])
+def _together(*pieces: Entries) -> Entries:
+    return Entries.joined(pieces)
 
 
-def joined_postings(
-    old: Sequence[Partition], new: Sequence[Partition], terms: np.ndarray, first_document: int
-) -> list[Partition]:
-    """`terms` has the place of each row of `new`, or -1 to leave it out."""
-    moved = [
-        _Moved(own, terms[own.measure.first_row : own.measure.last_row + 1], first_document, own.measure)
-        for own in new
-    ]
+def joined_postings(model: ModelData, new: TensorData, places: np.ndarray, executor: Executor) -> list[Node]:
+    """Return the lazy entries of both. `places` has the index's row for each row of `new`, or -1."""
+    firsts = Each(part.measure.first_row for part in new.partitions)
+    spans = Each(places[part.measure.first_row : part.measure.last_row + 1] for part in new.partitions)
     # Small neighbours become one, or every addition would leave a file more for each query to read.
-    groups: list[_Together] = []
-    partitions: list[Partition] = [*old, *moved]
-    for own in partitions:
-        if groups and (nnz := groups[-1].measure.nnz + own.measure.nnz) <= tensors.PARTITION_ENTRIES:
-            groups[-1] = _Together((*groups[-1].parts, own), replace(own.measure, nnz=nnz))
-        else:
-            groups.append(_Together((own,), own.measure))
-    return list(groups)
+    groups: list[list[Node]] = []
+    room = 0
+    for part in (*model.postings, *new.map(_renumbered, spans, firsts, model.modes[1].length).partitions):
+        if not groups or part.measure.nnz > room:
+            groups.append([])
+            room = tensors.PARTITION_ENTRIES
+        groups[-1].append(executor.load(part, len(groups) - 1))
+        room -= part.measure.nnz
+    return [Node(_together, *group, lane=lane) for lane, group in enumerate(groups)]

@@ -8,8 +8,7 @@ from scipy.sparse import csr_array
 from tensormill.analysis.retrieval.languages import Whitening, shifted
 from tensormill.analysis.retrieval.text_space import TextSpace
 from tensormill.analysis.retrieval.vectors import unit
-from tensormill.engine.execution.executor import Executor, added
-from tensormill.engine.execution.graph import Node
+from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.spec.errors import InputError
@@ -74,11 +73,7 @@ def with_whitening(model: ModelData, counts: TensorData, executor: Executor) -> 
         model, arrays=model.arrays | Whitening.none(*maps.shape[:2])._asdict() | {"language_maps": maps}
     )
     space, passages = LanguageSpace(model, keeps=False), executor.share(_passages(counts))
-    nodes = [
-        Node(_pooled, executor.load(partition, lane), passages, counts.shape, lane=lane)
-        for lane, partition in enumerate(counts.partitions)
-    ]
-    terms = executor.reduce(nodes, added, "whitening")
+    terms = executor.over(counts, _pooled, passages, counts.shape).total("whitening")
     terms.data = space.vocabulary.scheme.local(terms.data) * space.vocabulary.weights[terms.indices]
     vectors = [
         space.vectors(terms[number * _PASSAGES : (number + 1) * _PASSAGES], language)

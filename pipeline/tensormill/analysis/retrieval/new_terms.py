@@ -1,6 +1,6 @@
 """The terms of new documents, matched with a model's, and how much of their text those cover."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +8,9 @@ import numpy as np
 from tensormill.analysis.retrieval.text_space import Vocabulary, some_of
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
-from tensormill.recipes.weighting import tallied
 from tensormill.store.arrays import loaded, take
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import Each, TensorData
 
 NO_LANGUAGE = "und"
 """The ISO 639 code for one that is undetermined."""
@@ -42,59 +41,50 @@ def matched(vocabulary: Vocabulary, counts: TensorData, executor: Executor) -> M
         rows = vocabulary.with_stand_ins(exact, words.tolist(), None)
         languages = np.zeros(documents.length, np.int64)
         return Matched(counts, np.arange(len(rows)), 0 * rows, exact, rows, languages)
-    languages, count = (
-        vocabulary.numbers_of(loaded(documents.columns["language"])),
-        len(vocabulary.languages) + 1,
-    )
-    places = (languages + 1).astype(np.uint16)
-    (used,) = tallied(_pairs, counts.partitions, executor, places, count)
-    own_terms, own_places = np.divmod(used.indices, count)
-    exact, rows = np.empty((2, len(own_terms)), np.int64)
-    for place in np.unique(own_places).tolist():
-        spoken = own_terms[is_spoken := own_places == place]
+    languages = vocabulary.numbers_of(loaded(documents.columns["language"]))
+    places, count = (languages + 1).astype(np.uint16), len(vocabulary.languages) + 1
+    keys = executor.over(counts, _used_keys, places, count).total("weighting", Tally.total).indices
+    key_terms, key_places = np.divmod(keys, count)
+    exact, rows = np.empty((2, len(keys)), np.int64)
+    for place in np.unique(key_places).tolist():
+        spoken = key_terms[is_spoken := key_places == place]
         exact[is_spoken] = rows[is_spoken] = vocabulary.rows_in(labels[spoken].tolist(), place - 1)
         if place:
             language = list(vocabulary.languages)[place - 1]
             rows[is_spoken] = vocabulary.with_stand_ins(exact[is_spoken], words[spoken].tolist(), language)
-    partitions = []
-    for own in counts.partitions:
-        first, end = own_terms.searchsorted([own.measure.first_row, own.measure.last_row + 1]).tolist()
-        measure = replace(own.measure, first_row=first, last_row=end - 1)
-        partitions.append(_ByLanguage(own, places, count, used.indices[first:end], measure))
-    split = replace(counts, modes=(Mode(terms.name, len(rows)), documents), partitions=partitions)
-    return Matched(split, own_terms, own_places - 1, exact, rows, languages)
+    measures, spans = [], []
+    for part in counts.partitions:
+        first, end = key_terms.searchsorted([part.measure.first_row, part.measure.last_row + 1]).tolist()
+        measures.append(replace(part.measure, first_row=first, last_row=end - 1))
+        spans.append((first, keys[first:end]))
+    split = counts.map(_by_language, places, count, Each(spans), measures=measures)
+    split = replace(split, modes=(Mode(terms.name, len(rows)), documents))
+    return Matched(split, key_terms, key_places - 1, exact, rows, languages)
 
 
 def _keys(entries: Entries, places: np.ndarray, count: int) -> np.ndarray:
+    """Return a number for each entry's term and language. `places` has each document's, below `count`."""
     return np.asarray(entries.indices[0].astype(np.int64) * count + places[entries.indices[1]])
 
 
-def _pairs(entries: Entries, places: np.ndarray, count: int) -> list[Tally]:
-    return [Tally.of(_keys(entries, places, count))]
+def _used_keys(entries: Entries, places: np.ndarray, count: int) -> Tally:
+    return Tally.of(_keys(entries, places, count))
 
 
-@dataclass(frozen=True, eq=False)
-class _ByLanguage:
-    source: Partition
-    places: np.ndarray
-    count: int
-    keys: np.ndarray
-    """Of its rows."""
-    measure: Measure
-
-    def load(self) -> Entries:
-        entries = self.source.load()
-        rows = self.keys.searchsorted(_keys(entries, self.places, self.count)) + self.measure.first_row
-        return Entries(np.stack([rows.astype(np.uint32), entries.indices[1]]), entries.values)
+def _by_language(entries: Entries, places: np.ndarray, count: int, span: tuple[int, np.ndarray]) -> Entries:
+    """Give each key a row. `span` has the partition's first row, and the keys of its rows."""
+    first, keys = span
+    rows = keys.searchsorted(_keys(entries, places, count)) + first
+    return Entries(np.stack([rows.astype(np.uint32), entries.indices[1]]), entries.values)
 
 
-def _totals(entries: Entries) -> list[Tally]:
-    return [Tally.of(entries.indices[0], entries.values)]
+def _term_counts(entries: Entries) -> Tally:
+    return Tally.of(entries.indices[0], entries.values)
 
 
 def coverage(vocabulary: Vocabulary, terms: Mode, new: Matched, executor: Executor) -> dict[str, Any]:
     """How much of the text the model knows, and the commonest words that it does not; also by language."""
-    (totals,) = tallied(_totals, new.counts.partitions, executor)
+    totals = executor.over(new.counts, _term_counts).total("weighting", Tally.total)
     uses, is_unknown = totals.dense(len(new.rows)), (new.rows < 0) | (new.rows >= vocabulary.trained)
 
     def of(wanted: np.ndarray) -> dict[str, Any]:

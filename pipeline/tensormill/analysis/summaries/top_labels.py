@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.parts import records_of
-from tensormill.kernels.coordinates import Tally
+from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.weights import slice_squares
 from tensormill.store.arrays import take
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import offsets_of, slice_labels
-from tensormill.store.tensors import TensorData
 
 Item = dict[str, Any]
 
@@ -42,7 +42,7 @@ def items_at(modes: Sequence[Mode], at: int, rows: np.ndarray) -> list[Item]:
     return records_of(described_rows(modes, at, rows))
 
 
-def _items(modes: Sequence[Mode], at: int, rows: np.ndarray, key: str, values: np.ndarray) -> list[Item]:
+def _items(modes: Sequence[Mode], at: int, key: str, rows: np.ndarray, values: np.ndarray) -> list[Item]:
     described = described_rows(modes, at, rows)
     return [
         {name: texts[place] for name, texts in described.items() if texts[place] or name == "label"}
@@ -73,22 +73,23 @@ def leaders_in(
             kept = largest(np.abs(loadings), top)
             best[column, group] = rows[kept], loadings[kept]
     rows, loadings = map(np.concatenate, zip(*best.values(), strict=True))
-    items = iter(_items(modes, at, rows, "loading", loadings))
+    items = iter(_items(modes, at, "loading", rows, loadings))
     return [[next(items) for group in groups for _ in best[column, group][0]] for column in range(rank)]
 
 
-def heaviest_labels(tensor: TensorData, top: int) -> dict[str, list[Item]]:
-    """Per mode, the labels with the greatest share of the squared norm."""
-    totals = [Tally(np.zeros(0, np.uint32), np.zeros(0)) for _ in tensor.modes]
-    for partition in tensor.partitions if tensor.norm else ():
-        entries = partition.load()
-        totals = [
-            Tally.total([total, slice_squares(entries, at, tensor.norm)]) for at, total in enumerate(totals)
-        ]
-    described = {}
-    for at, (mode, total) in enumerate(zip(tensor.modes, totals, strict=True)):
-        heaviest = largest(total.sums, top)
-        described[mode.name] = _items(
-            tensor.modes, at, total.indices[heaviest], "share", total.sums[heaviest]
-        )
-    return described
+def squares_by_mode(entries: Entries, norm: float) -> list[Tally]:
+    """Return, for each mode, its rows' shares of the squared `norm`."""
+    return [slice_squares(entries, mode, norm or 1) for mode in range(len(entries.indices))]
+
+
+def heaviest(shares: Tally, count: int) -> Tally:
+    places = largest(shares.sums, count)
+    return Tally(shares.indices[places], shares.sums[places])
+
+
+def heaviest_labels(scan: Scan, top: int) -> dict[str, list[Item]]:
+    """Return, for each mode, the labels with the greatest share of the squared norm."""
+    modes, shares = scan.tensor.modes, scan.tallies(squares_by_mode, scan.tensor.norm)
+    return {
+        mode.name: _items(modes, at, "share", *heaviest(shares[at], top)) for at, mode in enumerate(modes)
+    }

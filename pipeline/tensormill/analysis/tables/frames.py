@@ -2,32 +2,46 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from tensormill.spec.wording import unlike
 
 
-def write_frames(frames: Iterator[pl.DataFrame], kind: str, stream: Any) -> int:
-    rows = 0
-    with ExitStack() as stack:
-        writer = None
-        for number, frame in enumerate(frames):
-            rows += frame.height
-            if kind == "parquet":
-                import pyarrow.parquet
+class Encoded(NamedTuple):
+    """Rows of a table, ready to be written."""
 
-                table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
-                writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(stream, table.schema))
-                writer.write_table(table)
+    rows: int
+    content: Any
+    """An Arrow table for Parquet, and otherwise bytes."""
+
+
+def encoded(frame: pl.DataFrame, kind: str, is_first: bool) -> Encoded:
+    if kind == "parquet":
+        return Encoded(frame.height, frame.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    text = frame.write_csv(separator="," if kind == "csv" else " ", include_header=kind == "csv" and is_first)
+    return Encoded(frame.height, text.encode())
+
+
+def write_encoded(pieces: Iterable[Encoded], kind: str, stream: Any) -> int:
+    """Write the pieces as one table, and return the number of its rows."""
+    total, writer = 0, None
+    with ExitStack() as stack:
+        for rows, content in pieces:
+            total += rows
+            if kind == "parquet":
+                from pyarrow.parquet import ParquetWriter
+
+                writer = writer or stack.enter_context(ParquetWriter(stream, content.schema))
+                writer.write_table(content)
             else:
-                is_csv = kind == "csv"
-                text = frame.write_csv(
-                    separator="," if is_csv else " ", include_header=is_csv and number == 0
-                )
-                stream.write(text.encode())
-    return rows
+                stream.write(content)
+    return total
+
+
+def write_frames(frames: Iterable[pl.DataFrame], kind: str, stream: Any) -> int:
+    return write_encoded((encoded(frame, kind, at == 0) for at, frame in enumerate(frames)), kind, stream)
 
 
 def frame_of(piece: Mapping[str, Any], kind: str = "parquet") -> pl.DataFrame:

@@ -5,25 +5,29 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.scanning import Scan
+from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import TensorData
 
 _LABELS_PER_PIECE = 1 << 16
 _UNFIT_FOR_A_MAP = re.compile(r"[\r\n]|^\s|\s$|^$")
 
 
-def map_files(tensor: TensorData, target: Location) -> dict[Location, Mode]:
-    """Named as `ingest tns` looks for them. A numbered mode needs one only to keep empty rows at its end."""
+def _last_rows(entries: Entries) -> np.ndarray:
+    return np.asarray(entries.indices.max(axis=1, initial=0), np.int64)
+
+
+def map_files(scan: Scan, target: Location) -> dict[Location, Mode]:
+    """Return the modes that need a map, by the file in which `ingest tns` looks for it."""
     stem = re.sub(r"(\.tns)?(\.gz)?$", "", target.name, count=1, flags=re.IGNORECASE)
-    last = np.zeros(len(tensor.modes), np.int64)
-    if any(mode.labels is None for mode in tensor.modes):
-        for partition in tensor.partitions:
-            last = np.maximum(last, partition.load().indices.max(axis=1))
+    modes, last = scan.tensor.modes, np.zeros(len(scan.tensor.modes), np.int64)
+    if any(mode.labels is None for mode in modes):  # Such a mode needs one to keep empty rows at its end.
+        last = np.max(list(scan.stream(_last_rows)), axis=0)
     maps = {
         target.parent / f"{stem}.mode-{at + 1}-{re.sub(r'[^A-Za-z0-9_-]', '_', mode.name)}.map": mode
-        for at, mode in enumerate(tensor.modes)
+        for at, mode in enumerate(modes)
         if mode.labels is not None or last[at] + 1 < mode.length
     }
     is_map = re.compile(rf"{re.escape(stem)}(?i:\.mode-\d+(-.+)?\.map)").fullmatch

@@ -1,46 +1,68 @@
 """A tensor's entries, and a model's factors and parts, as long tables, a piece at a time."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.top_labels import described_rows
-from tensormill.analysis.tables.frames import cells
+from tensormill.analysis.tables.frames import Encoded, cells, encoded
+from tensormill.kernels.coordinates import Entries
 from tensormill.spec.wording import unlike
 from tensormill.store.arrays import loaded_if_small
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import TensorData
+from tensormill.store.tensors import Each
 
+Labeller = Callable[[np.ndarray], pl.Series]
+"""Turns a partition's indices in one mode into a column."""
 _ROWS_PER_PIECE = 1 << 18
 
 
-def _labeller(mode: Mode, kind: str) -> Callable[[np.ndarray], pl.Series]:
-    """A function from a partition's indices in this mode to its column."""
+def _numbers(first: int, indices: np.ndarray) -> pl.Series:
+    return pl.Series(indices + np.uint32(first))
 
-    def read_for(indices: np.ndarray) -> pl.Series:
-        rows, places = np.unique(indices, return_inverse=True)
-        return cells(mode.texts(rows), kind).gather(places)
 
+def _read_labels(mode: Mode, kind: str, indices: np.ndarray) -> pl.Series:
+    rows, places = np.unique(indices, return_inverse=True)
+    return cells(mode.texts(rows), kind).gather(places)
+
+
+def _labeller(mode: Mode, kind: str) -> Labeller:
     if kind == "tns" or mode.labels is None:
-        return lambda indices: pl.Series(indices + np.uint32(1 if kind == "tns" else mode.first_label))
+        return partial(_numbers, 1 if kind == "tns" else mode.first_label)
     labels = loaded_if_small(mode.labels)
-    return cells(labels, kind).gather if isinstance(labels, np.ndarray) else read_for
+    return cells(labels, kind).gather if isinstance(labels, np.ndarray) else partial(_read_labels, mode, kind)
 
 
-def entry_frames(tensor: TensorData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
-    names = [mode.name for mode in tensor.modes]
+def encoded_entries(scan: Scan, kind: str, run_id: str) -> Iterator[Encoded]:
+    """Yield the rows of each partition in turn. They are labelled and formatted in tasks."""
+    names = [mode.name for mode in scan.tensor.modes]
     header = cells([*names, unlike("value", names)], kind).to_list()
-    stamp = {} if kind == "tns" else {unlike("run_id", names): pl.lit(run_id)}
-    labellers = [_labeller(mode, kind) for mode in tensor.modes]
-    empty = (np.zeros((len(names), 0), np.uint32), np.zeros(0))
-    for indices, values in (part.load() for part in tensor.partitions) if tensor.partitions else [empty]:
-        columns = [labeller(own) for labeller, own in zip(labellers, indices, strict=True)]
-        if kind == "parquet":
-            columns = [column.cast(pl.String) for column in columns]
-        yield pl.DataFrame(dict(zip(header, [*columns, values], strict=True))).with_columns(**stamp)
+    stamp = {} if kind == "tns" else {unlike("run_id", names): run_id}
+    labellers = scan.share([_labeller(mode, kind) for mode in scan.tensor.modes])
+    is_first = Each([True, *(False for _ in scan.tensor.partitions[1:])])
+    return scan.stream(_encoded_partition, labellers, header, stamp, kind, is_first)
+
+
+def _encoded_partition(
+    entries: Entries,
+    labellers: list[Labeller],
+    header: list[str],
+    stamp: dict[str, str],
+    kind: str,
+    is_first: bool,
+) -> Encoded:
+    columns = [labeller(indices) for labeller, indices in zip(labellers, entries.indices, strict=True)]
+    if kind == "parquet":
+        columns = [column.cast(pl.String) for column in columns]
+    frame = pl.DataFrame(dict(zip(header, [*columns, entries.values], strict=True)))
+    return encoded(
+        frame.with_columns(pl.lit(text).alias(name) for name, text in stamp.items()), kind, is_first
+    )
 
 
 def factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:

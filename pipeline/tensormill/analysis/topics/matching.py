@@ -1,6 +1,6 @@
 """The documents that `match` compares: a topic model's own, and new ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -12,8 +12,9 @@ from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.topics import TopicSummary
 from tensormill.analysis.topics.similar_documents import Documents, Matcher
-from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.fitting.workspace import Workspace
+from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.match import MatchOptions
 from tensormill.spec.sizes import in_units
@@ -59,7 +60,7 @@ def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> N
     new = matched(vocabulary, counts, work.executor)
     if counts.nnz:
         facts |= coverage(vocabulary, counts.modes[0], new, work.executor)
-    own = _over_model_terms(model, _counts(counts.partitions, counts.shape), new.rows)
+    own = _over_model_terms(model, _counts(counts.partitions, counts.shape, work.executor), new.rows)
     return NewDocuments(names, Documents(counted_proportions(vocabulary, new, work), own), facts)
 
 
@@ -87,19 +88,22 @@ def check_room(model: ModelData, options: MatchOptions, is_listed: bool, executo
         )
 
 
-def matcher_of(model: ModelData, overlap: float) -> Matcher:
+def matcher_of(model: ModelData, overlap: float, executor: Executor) -> Matcher:
     proportions = loaded(model.factors[1])
-    counts = _counts(model.postings, (model.modes[0].length + 1, model.modes[1].length))
+    counts = _counts(model.postings, (model.modes[0].length + 1, model.modes[1].length), executor)
     summary = summary_of(model)
     assert isinstance(summary, TopicSummary)
     correlation = summary.correlation(np.diff(counts.indptr) > 0)
     return Matcher(Documents(proportions, counts), correlation, overlap)
 
 
-def _counts(partitions: Sequence[Partition], shape: Sequence[int]) -> csr_array:
-    """Transposed to documents x terms, a partition at a time and in 32 bits, which halves the peak."""
-    ends = np.cumsum([0, *(own.measure.nnz for own in partitions)])
+def _counts(partitions: Sequence[Partition], shape: Sequence[int], executor: Executor) -> csr_array:
+    """Return documents x terms, filled a partition at a time and in 32 bits, which halves the peak."""
+    ends = np.cumsum([0, *(part.measure.nnz for part in partitions)])
     indices, values = np.empty((2, ends[-1]), np.int32), np.empty(ends[-1], np.float32)
-    for own, (first, end) in zip(partitions, pairwise(ends), strict=True):
-        indices[::-1, first:end], values[first:end] = own.load()
+    pieces: Iterator[Entries] = (part.load() for part in partitions)
+    if executor.resources.shares_memory:  # Workers would only send them here, and may not see the store.
+        pieces = executor.over(partitions, identity).stream()
+    for entries, (first, end) in zip(pieces, pairwise(ends), strict=True):
+        indices[::-1, first:end], values[first:end] = entries
     return csr_array((values, tuple(indices)), (shape[1], shape[0]))

@@ -8,14 +8,12 @@ Paths are counted within the class, and one that has none keeps its Bernoulli ch
 document has are left out. The memory is a few numbers per class for each term and each document.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 
-from tensormill.engine.execution.executor import Executor, added
-from tensormill.engine.execution.graph import Node
+from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.path_counts import path_counts
 from tensormill.spec.errors import InputError
@@ -23,7 +21,7 @@ from tensormill.spec.options.base import suggestion
 from tensormill.spec.options.topics import BayesMethod
 from tensormill.store.arrays import loaded
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import TensorData
 
 
 class Classifier(NamedTuple):
@@ -34,20 +32,12 @@ class Classifier(NamedTuple):
     by_presence: bool
 
 
-@dataclass(frozen=True, eq=False)
-class _ByClass:
-    """The labelled documents, where each class has terms of its own."""
-
-    source: Partition
-    measure: Measure
-    classes: np.ndarray
-    terms: int
-
-    def load(self) -> Entries:
-        (terms, documents), values = self.source.load()
-        kept = (own := self.classes[documents]) >= 0
-        rows = own[kept].astype(np.uint32) * np.uint32(self.terms) + terms[kept]
-        return Entries(np.stack([rows, documents[kept]]), values[kept])
+def _by_class(entries: Entries, classes: np.ndarray, term_count: int) -> Entries:
+    """Return the labelled documents' entries, with a separate range of terms for each class."""
+    (terms, documents), values = entries
+    kept = (numbers := classes[documents]) >= 0
+    rows = numbers[kept].astype(np.uint32) * np.uint32(term_count) + terms[kept]
+    return Entries(np.stack([rows, documents[kept]]), values[kept])
 
 
 def train(
@@ -55,12 +45,10 @@ def train(
 ) -> Classifier:
     """`classes` has each document's, below `count`, or -1."""
     terms, documents = matrix.shape
-    partitions = [_ByClass(own, own.measure, classes, terms) for own in matrix.partitions]
+    partitions = matrix.map(_by_class, classes, terms).partitions
     by_presence, sizes = method != "multinomial", np.bincount(classes[classes >= 0], minlength=count)
-    nodes = [
-        Node(_uses, executor.load(own, lane), by_presence, lane=lane) for lane, own in enumerate(partitions)
-    ]
-    uses = executor.reduce(nodes, Tally.total, "counting").dense(count * terms).reshape(count, terms)
+    tally = executor.over(partitions, _uses, by_presence).total("counting", Tally.total)
+    uses = tally.dense(count * terms).reshape(count, terms)
     is_seen, totals = uses.any(axis=0), 2.0 + sizes
     if method == "multinomial":
         totals = max(1, is_seen.sum()) + uses.sum(axis=1)
@@ -82,12 +70,8 @@ def _uses(entries: Entries, by_presence: bool) -> Tally:
 
 def log_odds(classifier: Classifier, matrix: TensorData, executor: Executor) -> np.ndarray:
     """documents x classes"""
-    shared = executor.share(classifier)
-    nodes = [
-        Node(_evidence, executor.load(own, lane), matrix.shape, shared, lane=lane)
-        for lane, own in enumerate(matrix.partitions)
-    ]
-    return np.asarray(executor.reduce(nodes, added, "classifying") + classifier.bias)
+    evidence = executor.over(matrix, _evidence, matrix.shape, executor.share(classifier))
+    return np.asarray(evidence.total("classifying") + classifier.bias)
 
 
 def _evidence(entries: Entries, shape: tuple[int, int], classifier: Classifier) -> np.ndarray:

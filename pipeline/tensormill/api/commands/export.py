@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from tensormill.analysis.scanning import scanning
 from tensormill.analysis.summaries.base import GraphSummary, Summary, Tables, summary_of
 from tensormill.analysis.summaries.parts import Frame
-from tensormill.analysis.tables.frames import frames_of, write_frames
+from tensormill.analysis.tables.frames import frames_of, write_encoded, write_frames
 from tensormill.analysis.tables.label_maps import map_files, write_map
-from tensormill.analysis.tables.long_tables import entry_frames, factor_frames
+from tensormill.analysis.tables.long_tables import encoded_entries, factor_frames
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.outputs import Output
 from tensormill.api.results import Result
@@ -54,18 +55,16 @@ def _written(output: Output, rows: int, companions: Iterable[Location] = ()) -> 
 def _tensor(tensor: TensorData, output: Output, options: ExportOptions) -> Export:
     if options.part is not None:
         _part({}, options.part)
-    maps = map_files(tensor, output.file) if output.format == "tns" else {}
-    for file in maps:
-        output.check(file)
-    for file, mode in maps.items():
-        with output.writing(file) as stream:
-            write_map(mode, stream)
-    with output.writing() as stream:
-        return _written(
-            output,
-            write_frames(entry_frames(tensor, output.format, output.run.id), output.format, stream),
-            maps,
-        )
+    with scanning(tensor, options) as scan:
+        maps = map_files(scan, output.file) if output.format == "tns" else {}
+        for file in maps:
+            output.check(file)
+        for file, mode in maps.items():
+            with output.writing(file) as stream:
+                write_map(mode, stream)
+        with output.writing() as stream:
+            rows = write_encoded(encoded_entries(scan, output.format, output.run.id), output.format, stream)
+    return _written(output, rows, maps)
 
 
 def _graph(summary: Summary, output: Output, options: ExportOptions) -> Export:

@@ -42,7 +42,7 @@ def match(store: Any, output: Output | None, options: MatchOptions) -> Matches:
             work = replace(work, scratch=output.scratch)
         check_room(model, options, output is None, work.executor)
         new = new_documents(model, options, work) if options.query or options.files else None
-        matcher = matcher_of(model, options.overlap)
+        matcher = matcher_of(model, options.overlap, work.executor)
         names, queries, facts = documents, matcher.documents, {}
         if new:
             names, queries, facts = new.names, matcher.describe(new.documents), new.facts

@@ -69,7 +69,7 @@ def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> pa
 
         more.append(rank_sweep(*read_sweep(options.ranks)))
     if isinstance(subject, Tensor):
-        return page.of_tensor(subject.data, options.top, more)
+        return page.of_tensor(subject.data, options, more)
     inquiry = _Inquiry(subject, store, options)
     return page.of_model(Subject(subject.data, view_of(subject.data.kind), options.top, inquiry), more)
 

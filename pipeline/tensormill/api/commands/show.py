@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tensormill.analysis.scanning import scanning
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.top_labels import heaviest_labels
 from tensormill.api.commands.info import describe
@@ -28,8 +29,8 @@ def unsaved(model: Model) -> Listing:
 
 def show(store: Any, options: ShowOptions) -> Listing:
     subject = tensor_or_model(store)
-    if not isinstance(subject, Model):
-        return Listing(kind="labels", modes=heaviest_labels(subject.data, options.top))
-    return Listing(
-        **summary_of(subject.data.with_sides()).listing(options.top), warnings=list(subject.warnings)
-    )
+    if isinstance(subject, Model):
+        listing = summary_of(subject.data.with_sides()).listing(options.top)
+        return Listing(**listing, warnings=list(subject.warnings))
+    with scanning(subject.data, options) as scan:
+        return Listing(kind="labels", modes=heaviest_labels(scan, options.top))

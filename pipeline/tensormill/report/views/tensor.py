@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.summaries.top_labels import items_at, largest
-from tensormill.kernels.coordinates import Tally
+from tensormill.analysis.scanning import Scan
+from tensormill.analysis.summaries.top_labels import heaviest, items_at
+from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.report.charts.axes import logarithmic
 from tensormill.report.charts.bars import Panel, draw_panels, height_of, room_in
 from tensormill.report.charts.matrix import colour_key, heat_map
@@ -18,11 +19,6 @@ from tensormill.report.timeline import Timeline, timelines_of
 from tensormill.store.tensors import TensorData
 
 _MOST_ROWS, _CURVE_POINTS, _PANEL_COLUMNS = 30, 200, 4
-
-
-def heaviest(shares: Tally, count: int) -> Tally:
-    places = largest(shares.sums, count)
-    return Tally(shares.indices[places], shares.sums[places])
 
 
 def _over_time(name: str, mode: str, timeline: Timeline, sums: Tally) -> Figure:
@@ -39,21 +35,26 @@ def _over_time(name: str, mode: str, timeline: Timeline, sums: Tally) -> Figure:
     return Figure(name, f"Total by {short(mode, 40)}", caption + timeline.remark, 2.6, draw)
 
 
-def _corner(tensor: TensorData, marginals: Marginals, pair: list[int]) -> Figure:
+def _corner_sums(entries: Entries, pair: list[int], chosen: list[np.ndarray]) -> np.ndarray:
+    """Return the sums over the other modes, at the `chosen` rows of a `pair` of modes."""
+    indices, sums = entries.indices[pair], np.zeros(tuple(map(len, chosen)))
+    kept = np.isin(indices[0], chosen[0]) & np.isin(indices[1], chosen[1])
+    places = (
+        order[rows.searchsorted(found, sorter=order)]
+        for rows, order, found in zip(chosen, map(np.argsort, chosen), indices[:, kept], strict=True)
+    )
+    np.add.at(sums, tuple(places), entries.values[kept])
+    return sums
+
+
+def _corner(scan: Scan, marginals: Marginals, pair: list[int]) -> Figure:
+    tensor = scan.tensor
     first, second = (tensor.modes[at] for at in pair)
     shares = [marginals.shares[at] for at in pair]
     if first.label_set and first.label_set == second.label_set:
         shares = [Tally.total(shares)] * 2
     chosen = [heaviest(own, _MOST_ROWS).indices for own in shares]
-    sums, orders = np.zeros(tuple(map(len, chosen))), list(map(np.argsort, chosen))
-    for partition in tensor.partitions:
-        indices, values = partition.load()
-        kept = np.isin(indices[pair[0]], chosen[0]) & np.isin(indices[pair[1]], chosen[1])
-        places = (
-            order[own.searchsorted(indices[at, kept], sorter=order)]
-            for at, own, order in zip(pair, chosen, orders, strict=True)
-        )
-        np.add.at(sums, tuple(places), values[kept])
+    sums = np.asarray(sum(scan.stream(_corner_sums, pair, chosen)))
     rows, columns = (brief(items_at(tensor.modes, at, own), 24) for at, own in zip(pair, chosen, strict=True))
 
     def draw(canvas: Canvas) -> None:
@@ -110,12 +111,13 @@ def _top_labels(tensor: TensorData, marginals: Marginals, top: int) -> Figure:
     )
 
 
-def figures_of(tensor: TensorData, marginals: Marginals, top: int) -> Iterator[Figure]:
+def figures_of(scan: Scan, marginals: Marginals, top: int) -> Iterator[Figure]:
+    tensor = scan.tensor
     if tensor.norm:
         timelines = timelines_of(tensor.modes)
         for number, (at, timeline) in enumerate(timelines.items()):
             name = f"time-{number + 1}" if number else "time"
             yield _over_time(name, tensor.modes[at].name, timeline, marginals.sums[at])
-        yield _corner(tensor, marginals, sorted(range(len(tensor.modes)), key=timelines.__contains__)[:2])
+        yield _corner(scan, marginals, sorted(range(len(tensor.modes)), key=timelines.__contains__)[:2])
         yield _spread(tensor, marginals)
     yield _top_labels(tensor, marginals, top)

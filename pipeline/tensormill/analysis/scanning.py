@@ -1,0 +1,58 @@
+"""Passes over a tensor for `show`, `export` and `report`, which start no Dask for a single partition."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.spec.options.base import ComputeOptions
+from tensormill.store.tensors import TensorData, arguments_at
+
+if TYPE_CHECKING:
+    from tensormill.engine.execution.executor import Executor
+
+Result = TypeVar("Result")
+
+
+class Scan(NamedTuple):
+    tensor: TensorData
+    executor: "Executor | None" = None
+    """None if there is at most one partition, which the caller reads itself."""
+
+    def share(self, value: Any) -> Any:
+        """Return a large argument in the form in which it is sent to the workers only once."""
+        return self.executor.share(value) if self.executor else value
+
+    def stream(self, function: Callable[..., Result], *args: Any) -> Iterator[Result]:
+        """Yield `function(entries, *args)` of each partition in order, or of no entries if there is none."""
+        if self.executor:
+            return self.executor.over(self.tensor, function, *args).stream()
+        entries = Entries(np.zeros((len(self.tensor.modes), 0), np.uint32), np.zeros(0))
+        if self.tensor.partitions:
+            entries = self.tensor.partitions[0].load()
+        return iter([function(entries, *arguments_at(0, args))])
+
+    def tallies(self, function: Callable[..., list[Tally]], *args: Any) -> list[Tally]:
+        """Return the totals of the tallies that `function(entries, *args)` makes of each partition."""
+        if self.executor:
+            return self.executor.over(self.tensor, function, *args).total(combine=_totals)
+        return next(self.stream(function, *args))
+
+
+def _totals(parts: list[list[Tally]]) -> list[Tally]:
+    return list(map(Tally.total, zip(*parts, strict=True)))
+
+
+@contextmanager
+def scanning(tensor: TensorData, options: ComputeOptions) -> Iterator[Scan]:
+    if len(tensor.partitions) < 2:
+        yield Scan(tensor)
+        return
+    from tensormill.engine.execution.session import session
+
+    with session(options) as executor:
+        if tensor.origin:
+            executor.check_sees([tensor.origin.manifest])
+        yield Scan(tensor, executor)
