@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -36,9 +36,11 @@ class Algorithm(Protocol[StateT, Answer_co]):
     noise: float
     """Changes of the objective below this are rounding."""
 
-    @property
-    def x(self) -> Blocks | None:
-        """None if the state has nothing that is cut as a tensor is."""
+    if TYPE_CHECKING:  # An inherited property would stop a subclass from having `x` as a field.
+
+        @property
+        def x(self) -> Blocks | None:
+            """The blocks, or None if the state has nothing that is cut as a tensor is."""
 
     def start(self, number: int, /) -> StateT: ...
 
