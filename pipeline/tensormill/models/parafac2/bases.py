@@ -23,7 +23,7 @@ _LEAST_WEIGHT = 1e-6
 
 
 class _Basis(NamedTuple):
-    """Of a batch of slices: O = R left right, and so U = P left right."""
+    """The bases of a batch of slices: O = R left right, and so U = P left right."""
 
     polar: np.ndarray
     left: np.ndarray
@@ -55,21 +55,21 @@ class Bases:
     parts: list[Node]
 
     def h_product(self, w: Panels) -> Node:
-        """The sum of U_k' P_k S_k."""
+        """Return the sum of U_k' P_k S_k."""
         return summed(self.projected.x.each(_h_product, self.projected.roots, self.parts, w), None)
 
     def w_product(self, h: Node | np.ndarray) -> Panels:
-        """Row k is the diagonal of H' U_k' P_k."""
+        """Return the matrix whose row k is the diagonal of H' U_k' P_k."""
         x = self.projected.x
         calls = x.calls(self.projected.roots, self.parts, h)
         return x.axes[SLICE].fill(self.projected.product.width, _w_product, calls)
 
     def overlaps(self, h: Node | np.ndarray, w: Panels) -> Node:
-        """With F = the stacked U_k H S_k: F'F, and below it the diagonal of F'P."""
+        """Return F'F, and below it the diagonal of F'P, where F stacks the U_k H S_k."""
         return summed(self.projected.x.each(_overlaps, self.projected.roots, self.parts, h, w), None)
 
     def times(self, h: Node | np.ndarray, w: Panels | None) -> Panels:
-        """The stacked U_k H S_k. Without `w`, S_k is the identity."""
+        """Return the stacked U_k H S_k. Without `w`, S_k is the identity."""
         x, product = self.projected.x, self.projected.product
         heads = x.to_heads(x.each(_last_multiplier, self.parts, h, w))
         return x.axes[ROW].fill(product.width, _times, x.calls(product, self.parts, h, w, heads))
@@ -96,12 +96,12 @@ def _flat(batch: np.ndarray) -> np.ndarray:
 
 
 def _times_one(batch: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """As one product, where `@` would take one per slice."""
+    """Multiply a whole batch in one product, where `@` would take one per slice."""
     return np.asarray(_flat(batch) @ matrix).reshape(batch.shape)
 
 
 def _unit_scale(batch: np.ndarray) -> np.ndarray:
-    """What brings each matrix's norm to 1, so that nothing underflows in a slice of tiny values."""
+    """Return 1 / each matrix's norm. Scaled by that, a slice of tiny values does not underflow."""
     return reciprocal(np.sqrt(np.einsum("kir,kir->k", batch, batch)))[:, np.newaxis, np.newaxis]
 
 

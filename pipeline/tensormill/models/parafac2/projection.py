@@ -27,9 +27,7 @@ def new_rows(
     if not tensor.norm:
         return np.zeros((tensor.shape[mode], len(weights)))
     x = lay_out_ragged(tensor, Requirements(len(weights)), work)
-    u, v, w = (
-        None if own is None else axis.from_array(own) for axis, own in zip(x.axes, aligned, strict=True)
-    )
+    u, v, w = (axis.from_array(rows) if rows else None for axis, rows in zip(x.axes, aligned, strict=True))
     if u and w:
         rows = _columns(x, model, np.eye(u.width) if h is None else h, u, w, work.executor)
     else:

@@ -24,11 +24,12 @@ def check_slices(tensor: TensorData) -> None:
 
 
 def sliced(tensor: TensorData, options: Parafac2Options | Tucker1Options, executor: Executor) -> TensorData:
+    """Return the tensor as ragged rows x columns x slices, with the modes that the options name."""
     check_slices(tensor)
     names = [mode.name for mode in tensor.modes]
     if not tensor.norm:
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
-    columns, slices = (find_mode(own, names) if own else None for own in (options.columns, options.slices))
+    columns, slices = (find_mode(name, names) if name else None for name in (options.columns, options.slices))
     if columns == slices and slices is not None:
         raise InputError(f"{names[slices]} cannot be both the columns and the slices")
     left = [at for at in range(3) if at not in (columns, slices)]
@@ -44,7 +45,7 @@ def sliced(tensor: TensorData, options: Parafac2Options | Tucker1Options, execut
 
 
 def _check_room(slices: Mode, rank: int, resources: Resources) -> None:
-    """The engine plans for rows and columns, but an empty slice has weights too."""
+    """Refuse more slices than W has room for. The engine plans only for rows and columns."""
     size = slices.length * _WEIGHT_COPIES * Requirements(rank).row_bytes / resources.workers
     if size > resources.usable:
         raise InputError(

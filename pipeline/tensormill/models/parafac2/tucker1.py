@@ -39,15 +39,9 @@ class Tucker1Solver(Solver[Tucker1Options]):
         factors = (x.times_slices(u, w.map(reciprocal)), v, w)
         shared = init and replace(init, factors=init.factors[COLUMN:SLICE])
         ids, lineage = lineage_of(shared, [v], work.executor)
-        return ModelData(
-            "tucker1",
-            tensor.modes,
-            work.deliver_factors(factors),
-            {"weights": values, "component_ids": ids},
-            outcome.history,
-            outcome.metrics | lineage,
-            svd.rank_warnings(values),
-        )
+        arrays, metrics = {"weights": values, "component_ids": ids}, outcome.metrics | lineage
+        stored, warnings = work.deliver_factors(factors), svd.rank_warnings(values)
+        return ModelData("tucker1", tensor.modes, stored, arrays, outcome.history, metrics, warnings)
 
     def transform(
         self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace

@@ -3,8 +3,7 @@
     minimise  |X - U diag(sigma) V'|^2,  where U and V have orthonormal columns
 
 Lanczos finds the vectors of the shorter side. One product gives the other side's, and one more takes those
-back, which leaves exact zeros for empty rows. A sweep reads the nonzeros twice per block of the basis. The
-basis holds 2 x rank vectors of the shorter side, and the longer side is held only at the end.
+back, which leaves exact zeros for empty rows. So the longer side's vectors are held only at the end.
 """
 
 import numpy as np
@@ -16,7 +15,7 @@ from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import small
 from tensormill.engine.execution.resources import return_freed_memory
-from tensormill.engine.fitting.loop import DictState, Outcome, iterate_dicts
+from tensormill.engine.fitting.loop import Outcome, iterate
 from tensormill.engine.fitting.state import gather, nodes_of
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
@@ -24,7 +23,8 @@ from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.kruskal import in_order
 from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
-from tensormill.models.svd.lanczos import ROUNDING, Lanczos, Sizes, short_mode
+from tensormill.models.svd.lanczos import Lanczos, error_metrics, short_mode
+from tensormill.models.svd.safeguards import Sizes, rounding
 from tensormill.recipes.unfolding import as_matrix
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.fit import FitOptions
@@ -38,23 +38,20 @@ def _scaled_left_vectors(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(left * values)
 
 
-def triplets(x: Blocks, found: DictState, executor: Executor) -> tuple[np.ndarray, list[Panels]]:
-    """The singular values of the scaled matrix, and U and V, from the results of `Lanczos`."""
-    short, blocks = (
-        short_mode(tuple(axis.length for axis in x.axes)),
-        found.pop("locked") + found.pop("wanted"),
-    )
+def triplets(x: Blocks, blocks: list[Panels], executor: Executor) -> tuple[np.ndarray, list[Panels]]:
+    """Return the scaled matrix's singular values, and U and V. This empties `blocks`, Lanczos's answer."""
+    short = short_mode(x)
     was_locked, rank = len(blocks) > 1, sum(block.width for block in blocks)
     return_freed_memory()  # The basis has gone, and the largest arrays of the fit come next.
     long = x.times(Basis(blocks).times(np.eye(rank)) if was_locked else blocks[0], 1 - short)
-    del blocks
+    blocks.clear()
     if was_locked:  # Vectors of different rounds are coupled, within the tolerance.
         basis, triangle = long.qr()
         long = basis @ small(_scaled_left_vectors, triangle)
     back = x.times(long, short)
     squares = executor.fetch(long.column_dots(long), back.column_dots(back), keep=long.parts + back.parts)
     norms = np.sqrt(squares)
-    is_live = norms[0] > ROUNDING * np.finfo(long.axis.dtype).eps * norms[0].max()
+    is_live = norms[0] > rounding(long.axis.dtype) * norms[0].max()
     values = norms[1] * reciprocal(norms[0]) * is_live
     factors, norms = ([long, back], norms) if short else ([back, long], norms[::-1])
     return in_order(factors, norms, values, executor)[1:]
@@ -63,25 +60,24 @@ def triplets(x: Blocks, found: DictState, executor: Executor) -> tuple[np.ndarra
 def decompose(
     x: Blocks, options: FitOptions, work: Workspace, init: WarmStart | None
 ) -> tuple[np.ndarray, list[Panels], Outcome]:
-    """The singular values, U and V, and the course of the iteration."""
-    outcome = iterate_dicts(Lanczos(x, options, work.executor, init), options, work)
+    """Return the singular values, U and V, and the course of the iteration."""
+    outcome = iterate(Lanczos(x, options, work.executor, init), options, work)
     values, factors = triplets(x, outcome.results, work.executor)
-    unexplained = max(0.0, float(1 - np.square(values / x.norm).sum()))
-    outcome.metrics |= {"objective": unexplained, "relative_error": unexplained**0.5}
+    outcome.metrics |= error_metrics(np.square(values / x.norm).sum())
     return values / x.scale, factors, outcome
 
 
 def rough_factors(x: Blocks, options: FitOptions, executor: Executor) -> list[Panels]:
-    """After one sweep, with no history or checkpoints: a start for another model."""
+    """Return U and V after one sweep, with no history or checkpoints, as a start for another model."""
     lanczos = Lanczos(x, options, executor)
-    state = lanczos.step(lanczos.start(0), 0)
-    executor.compute(nodes_of(state), "start")
-    return triplets(x, state, executor)[1]
+    blocks = lanczos.answer(lanczos.step(lanczos.start(0), 0))
+    executor.compute(nodes_of(blocks), "start")
+    return triplets(x, blocks, executor)[1]
 
 
 def rank_warnings(values: np.ndarray) -> list[str]:
     rank = np.count_nonzero(values)
-    return [f"the matrix has rank {rank:,}, so the other components are zero"] * bool(rank < len(values))
+    return [] if values.all() else [f"the matrix has rank {rank:,}, so the other components are zero"]
 
 
 class SvdSolver(Solver[SvdOptions]):
@@ -92,13 +88,10 @@ class SvdSolver(Solver[SvdOptions]):
         matrix.refuse_unobserved("an SVD")
         (short, long), rank, sizes = sorted(matrix.shape), options.rank, Sizes.of(options.rank)
         if rank > short:
-            raise InputError(
-                f"a {' x '.join(f'{own:,}' for own in matrix.shape)} matrix has a rank of at most {short:,}"
-            )
-        # The engine adds the long side's product to these.
-        iterating = (
-            sizes.basis + sizes.kept + 4 * sizes.block + rank * (options.starts > 1)
-        ) / rank * short - long
+            shape = " x ".join(f"{length:,}" for length in matrix.shape)
+            raise InputError(f"a {shape} matrix has a rank of at most {short:,}")
+        columns = sizes.basis + sizes.kept + 4 * sizes.block + (rank if options.starts > 1 else 0)
+        iterating = columns / rank * short - long  # The engine adds the long side's product to this.
         copies = max(iterating, long + 3 * short) / (long + short)
         passes = (sizes.basis - sizes.kept) // sizes.block
         return Requirements(
@@ -108,19 +101,12 @@ class SvdSolver(Solver[SvdOptions]):
     def fit(
         self, matrix: TensorData, options: SvdOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
-        values, factors, outcome = decompose(
-            lay_out(matrix, self.requirements(matrix, options), work), options, work, init
-        )
+        x = lay_out(matrix, self.requirements(matrix, options), work)
+        values, factors, outcome = decompose(x, options, work, init)
         ids, lineage = lineage_of(init, factors, work.executor)
-        return ModelData(
-            "svd",
-            matrix.modes,
-            work.deliver_factors(factors),
-            {"weights": values, "component_ids": ids},
-            outcome.history,
-            outcome.metrics | lineage,
-            rank_warnings(values),
-        )
+        arrays, metrics = {"weights": values, "component_ids": ids}, outcome.metrics | lineage
+        stored = work.deliver_factors(factors)
+        return ModelData("svd", matrix.modes, stored, arrays, outcome.history, metrics, rank_warnings(values))
 
     def transform(
         self, model: ModelData, matrix: TensorData, mode: int, aligned: Aligned, work: Workspace
