@@ -1,4 +1,4 @@
-"""What the data itself holds from role to role, to stand beside a DEDICOM model's traffic."""
+"""What the data holds from role to role, to stand beside a DEDICOM model's traffic."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -29,7 +29,7 @@ class _Members:
         self.skips_diagonal = model.metrics["diagonal"] == "skip"
 
     def sums(self, senders: np.ndarray, recipients: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        """The `amounts`, summed by the roles of their senders and recipients."""
+        """Sum the `amounts` by the roles of their senders and recipients."""
         if self.skips_diagonal:
             amounts = np.where(senders == recipients, 0, amounts)
         pairs = self.roles[senders] * self.size + self.roles[recipients]
@@ -37,7 +37,7 @@ class _Members:
 
 
 def with_counts(model: ModelData, tensor: TensorData, executor: Executor) -> ModelData:
-    """`model` with the part `counted`, from one pass over the messages or the entries of its `tensor`."""
+    """Return `model` with the part `counted`, from one pass over the messages or entries of `tensor`."""
     count = _count_mail if tensor.recipe.is_mail else _count_entries
     try:
         sums = count(tensor, _Members(model), executor)
@@ -59,14 +59,13 @@ def _count_entries(tensor: TensorData, members: _Members, executor: Executor) ->
         at: loaded(mode.slice_norms) for at, mode in enumerate(tensor.modes) if mode.slice_norms is not None
     }
     shared = executor.share(members), executor.share(norms), tensor.recipe.weight
-    calls = [(executor.load(partition, lane), *shared) for lane, partition in enumerate(tensor.partitions)]
-    return np.asarray(sum(executor.map(_sum_entries, calls, "counting")))
+    return executor.over(tensor, _sum_entries, *shared).total("counting")
 
 
 def _sum_entries(
     entries: Entries, members: _Members, norms: dict[int, np.ndarray], weight: str
 ) -> np.ndarray:
-    """Undoing the weights gives the sums of just those rows that ingest kept."""
+    """Sum the values with their weights undone, which counts just those rows that ingest kept."""
     indices, values = entries
     for mode, divisors in norms.items():
         values = values * divisors[indices[mode]]
@@ -74,7 +73,7 @@ def _sum_entries(
 
 
 def _count_mail(tensor: TensorData, members: _Members, executor: Executor) -> np.ndarray:
-    """Shares cannot be undone, but the store has a row for each message and recipient."""
+    """Count the store's rows, one for each message and recipient, since shares cannot be undone."""
     from tensormill.recipes.columns import from_strings
 
     shared = executor.share(members), executor.share(from_strings(tensor.modes[0].texts().tolist()))

@@ -21,13 +21,13 @@ _CANCELLING = 2
 class RoleForm(NamedTuple):
     weights: np.ndarray
     sizes: np.ndarray
-    """Of each role's row and column of R. A role that is no label's strongest has a size, but no weight."""
+    """The norm of each role's row and column of R. One that is no label's strongest has no weight."""
     roles: Panels
     flow: np.ndarray
     activity: np.ndarray
     traffic: np.ndarray
     congruence: np.ndarray
-    """Of what each pair of roles sends."""
+    """The cosine between what each pair of roles sends."""
 
 
 def _fourth_powers(panel: np.ndarray) -> np.ndarray:
@@ -35,7 +35,7 @@ def _fourth_powers(panel: np.ndarray) -> np.ndarray:
 
 
 def lone_roles(form: RoleForm, ids: np.ndarray, executor: Executor) -> list[str]:
-    """A warning of roles whose weight lies mostly on a skipped diagonal, where there is nothing to fit."""
+    """Warn of roles whose weight lies mostly on a skipped diagonal, where there is nothing to fit."""
     shares = gather(form.roles.total(_fourth_powers), executor)
     lone = ids[(shares > _ALONE) & (np.abs(form.flow.diagonal()) > form.sizes / 2)]
     return [
@@ -46,22 +46,24 @@ def lone_roles(form: RoleForm, ids: np.ndarray, executor: Executor) -> list[str]
 
 
 def cancelling_flows(form: RoleForm, norm: float) -> list[str]:
-    """A warning if the flows, taken one at a time, are far larger than the data."""
+    """Warn if the flows, taken one at a time, are far larger than the data."""
     squares = form.activity**2
     ratio = np.sqrt(np.vdot((form.flow / norm) ** 2, squares.T @ squares))
+    if ratio <= _CANCELLING:
+        return []
     return [
         f"degenerate roles: their flows are {ratio:.1f} times the size of the data and largely cancel, "
         "so do not interpret them; lower the rank or fit with --nonnegative"
-    ] * bool(ratio > _CANCELLING)
+    ]
 
 
 def mostly_positive(activity: np.ndarray) -> np.ndarray:
-    """A slice is the same with d_k as with -d_k."""
+    """Flip each d_k whose sum is negative, which leaves its slice the same."""
     return np.asarray(np.where(activity.sum(axis=1, keepdims=True) < 0, -activity, activity) + 0.0)
 
 
 def _agreeing_signs(activity: np.ndarray) -> np.ndarray:
-    """Signs for the columns of D, such that none goes against the sum of the others."""
+    """Return signs for the columns of D, such that none goes against the sum of the others."""
     overlaps, signs = activity.T @ activity, np.ones(activity.shape[1])
     np.fill_diagonal(overlaps, 0)
     while (agreement := signs * (overlaps @ signs)).min() < -_SETTLED:
@@ -84,9 +86,10 @@ def canonical(
     nonnegative: bool,
     skips_diagonal: bool,
 ) -> RoleForm:
-    """Unit columns whose largest entries are positive, in order of traffic. R takes the scale and the signs.
+    """Return the model with unit columns whose largest entries are positive, in order of traffic.
 
-    One slice determines only the span of A, so unless that must stay non-negative it is rotated.
+    R takes the scale and the signs. One slice determines only the span of A, so A is then rotated, unless it
+    must stay non-negative.
     """
     gram = gather(roles.gram(), executor)
     if len(activity) == 1 and not nonnegative:

@@ -20,15 +20,12 @@ STRENGTH = 0.03
 
 
 class Ridges(NamedTuple):
-    """A penalty, and its derivatives by the squares of the unknowns."""
+    """A penalty, and its derivatives by the squares of each entry of R, column of D and column of A."""
 
     value: float
     flow: np.ndarray
-    """For each entry of R."""
     activity: np.ndarray
-    """For each column of D."""
     roles: np.ndarray
-    """For each column of A."""
 
 
 def strength_for(filled_slices: int) -> float:
@@ -36,7 +33,7 @@ def strength_for(filled_slices: int) -> float:
 
 
 def ridges(flow: np.ndarray, activity: np.ndarray, gram: np.ndarray, weight: float) -> Ridges:
-    """Of `weight` times the squares off the diagonal of R, as it would be with unit columns in A and D."""
+    """Penalise by `weight` the squares off R's diagonal, as they would be with unit columns in A and D."""
     role_squares, time_squares = gram.diagonal(), np.einsum("kp,kp->p", activity, activity)
     sizes = role_squares * time_squares
     between = np.full(flow.shape, weight)

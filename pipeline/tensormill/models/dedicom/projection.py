@@ -1,7 +1,6 @@
 """The activity of a DEDICOM model's roles in new slices."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,49 +13,33 @@ from tensormill.kernels.role_steps import improve_activity
 from tensormill.models.dedicom.form import mostly_positive
 from tensormill.models.dedicom.slices import mixers
 from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.solver import Aligned
 from tensormill.spec.errors import InputError
-from tensormill.store.arrays import RowSelection, loaded
+from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import TensorData
 
 _MOST_STEPS = 1000
 _SETTLED = 1e-10
 
 
-@dataclass(frozen=True, eq=False)
-class _OnKnownRows:
-    source: Partition
-    measure: Measure
-    order: list[int]
-    rows: list[np.ndarray]
-    skips_diagonal: bool
-
-    def load(self) -> Entries:
-        indices, values = self.source.load()
-        senders, recipients, slices = indices[self.order]
-        known = np.array([self.rows[0][senders], self.rows[1][recipients], slices])
-        kept = (known.min(axis=0) >= 0) & ~(self.skips_diagonal & (known[0] == known[1]))
-        return Entries(known.compress(kept, axis=1).astype(np.uint32), values[kept])
-
-
-def _aligned(model: ModelData, tensor: TensorData, aligned: Sequence[RowSelection | None]) -> TensorData:
-    """`tensor` as sender x recipient x slice, on the model's rows."""
-    rows = {at: np.asarray(own.rows) for at, own in enumerate(aligned) if own is not None}
-    (first, second), (new,) = rows, {0, 1, 2} - set(rows)
-    known, given = ([mode.name.casefold() for mode in own.modes] for own in (model, tensor))
-    order = [second, first] if known[1] == given[first] or known[0] == given[second] else [first, second]
-    arguments = ([*order, new], [rows[at] for at in order], model.metrics["diagonal"] == "skip")
-    partitions = [_OnKnownRows(partition, partition.measure, *arguments) for partition in tensor.partitions]
-    return replace(tensor, modes=(*model.modes[:2], tensor.modes[new]), partitions=partitions)
+def _on_known_rows(entries: Entries, rows: list[np.ndarray], skips_diagonal: bool) -> Entries:
+    indices, values = entries
+    known = np.array([rows[0][indices[0]], rows[1][indices[1]], indices[2]])
+    kept = (known.min(axis=0) >= 0) & ~(skips_diagonal & (known[0] == known[1]))
+    return Entries(known.compress(kept, axis=1).astype(np.uint32), values[kept])
 
 
 def transform(
-    model: ModelData, tensor: TensorData, mode: int, aligned: Sequence[RowSelection | None], work: Workspace
+    model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
 ) -> np.ndarray:
-    """Least-squares rows of D, with A and R fixed. Each begins as the fitted slice that is most like it."""
+    """Return least-squares rows of D, with A and R fixed. Each begins as the most similar fitted slice."""
     if mode != 2 or tensor.absent != "zero":
         raise InputError("DEDICOM projects only new slices of its third mode, whose absent entries are zeros")
-    tensor, rank = _aligned(model, tensor, aligned), len(model.component_ids)
+    rank, skips_diagonal = len(model.component_ids), model.metrics["diagonal"] == "skip"
+    rows = [np.asarray(known.rows) for known in aligned if known]
+    modes = (*model.modes[:2], tensor.modes[2])
+    tensor = replace(tensor.map(_on_known_rows, rows, skips_diagonal), modes=modes)
     if not tensor.norm:
         return np.zeros((tensor.shape[2], rank))
     x = lay_out_slices(tensor, SliceRequirements(rank), work)
@@ -66,7 +49,7 @@ def transform(
     gram, compressed = work.executor.fetch(roles.gram(), x.compressed(roles), keep=roles.parts)
 
     def diagonal(activity: np.ndarray) -> np.ndarray:
-        if model.metrics["diagonal"] == "fit":
+        if not skips_diagonal:
             return np.zeros((len(activity), rank, rank))
         return np.asarray(gather(x.compressed_diagonal(roles, None, mixers(flow, activity)), work.executor))
 

@@ -15,16 +15,16 @@ _SOLVED = 1e-26
 class Rules(NamedTuple):
     nonnegative: bool
     signed_activity: bool
-    flow_steps: int
+    flow_steps: int = 2
 
 
 def mixers(flow: np.ndarray, activity: np.ndarray) -> np.ndarray:
-    """The stack of M_k = D_k R D_k."""
+    """Return the stack of M_k = D_k R D_k."""
     return np.asarray(activity[:, :, None] * activity[:, None, :] * flow)
 
 
 def summed_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The sum of `left[k].T @ right[k]`."""
+    """Return the sum of `left[k].T @ right[k]`."""
     return np.asarray(left.reshape(-1, left.shape[-1]).T @ right.reshape(-1, right.shape[-1]))
 
 
@@ -36,7 +36,7 @@ def improve_flow(
     ridge: np.ndarray,
     rules: Rules,
 ) -> np.ndarray:
-    """Steps of conjugate gradients on `sum(H_k R H_k) + ridge * R = sum(D_k Y_k D_k)`; H_k = D_k G D_k.
+    """Take steps of conjugate gradients on sum(H_k R H_k) + ridge * R = sum(D_k Y_k D_k); H_k = D_k G D_k.
 
     The preconditioner is exact if the roles are orthogonal, and also if their activity never changes.
     """
@@ -73,24 +73,35 @@ def improve_flow(
     return flow
 
 
-def improve_slices(
+def update_slices(
     flow: np.ndarray,
     activity: np.ndarray,
     gram: np.ndarray,
     compressed: np.ndarray,
     diagonal: np.ndarray | float,
-    penalty_weight: float,
+    strength: float,
+    error_weight: float,
     rules: Rules,
-) -> tuple[np.ndarray, np.ndarray]:
-    """R, then every d_k. D keeps unit columns, and R their scale."""
-    if len(activity) > 1:
+) -> tuple[np.ndarray | float, ...]:
+    """Update R, then every D_k. D keeps unit columns, and R their scale.
+
+    Return R, D, the M_k, the M_k', S with its ridge, S^+, 2 <X, model> - |model|^2, and |X|^2 P.
+    """
+    is_stack, weight = len(activity) > 1, strength * error_weight
+    if is_stack:
         activity = activity * compressed.any(axis=(1, 2)).reshape(-1, 1)  # Zeros fit an empty slice.
-    compressed = compressed + diagonal * activity.any(axis=1).reshape(-1, 1, 1)
-    ridge = ridges(flow, activity, gram, penalty_weight).flow
-    flow = improve_flow(flow, activity, gram, compressed, ridge, rules)
-    if len(activity) == 1:
-        return flow, activity
-    ridge = ridges(flow, activity, gram, penalty_weight).activity
-    activity = improve_activity(activity, flow, gram, compressed, signed=rules.signed_activity, ridge=ridge)
-    norms = np.linalg.norm(activity, axis=0)
-    return flow * np.outer(norms, norms), activity * reciprocal(norms)
+    filled = compressed + diagonal * activity.any(axis=1).reshape(-1, 1, 1)
+    flow = improve_flow(flow, activity, gram, filled, ridges(flow, activity, gram, weight).flow, rules)
+    if is_stack:
+        ridge = ridges(flow, activity, gram, weight).activity
+        activity = improve_activity(activity, flow, gram, filled, signed=rules.signed_activity, ridge=ridge)
+        norms = np.linalg.norm(activity, axis=0)
+        flow, activity = flow * np.outer(norms, norms), activity * reciprocal(norms)
+    del filled
+
+    forward, backward = mixers(flow, activity), mixers(flow.T, activity)
+    system = summed_products(backward, gram @ backward) + summed_products(forward, gram @ forward)
+    explained = float(2 * np.vdot(compressed, forward) - np.vdot(system, gram) / 2)
+    penalty = ridges(flow, activity, gram, strength)
+    system += np.diag(error_weight * penalty.roles)
+    return flow, activity, forward, backward, system, gram_inverse(system), explained, penalty.value

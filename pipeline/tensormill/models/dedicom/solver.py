@@ -12,15 +12,15 @@ import numpy as np
 
 from tensormill.engine.arrays.slice_blocks import SliceBlocks, lay_out_slices
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import iterate_dicts
+from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.plan import SliceRequirements
-from tensormill.models.dedicom.asalsan import Asalsan
 from tensormill.models.dedicom.counted_traffic import with_counts
 from tensormill.models.dedicom.form import cancelling_flows, canonical, lone_roles
 from tensormill.models.dedicom.penalty import strength_for
 from tensormill.models.dedicom.projection import transform
+from tensormill.models.dedicom.search import Search
 from tensormill.models.dedicom.square import check_square, observed_part
 from tensormill.models.shared.kruskal import diagnose
 from tensormill.models.shared.solver import Solver
@@ -36,13 +36,13 @@ _LEAST_TURN_WORK = 4e6
 
 
 def default_starts(tensor: TensorData, rank: int) -> int:
-    """As many as a fixed amount of work allows. It depends on the data alone, as the answer must."""
+    """Return as many starts as a fixed amount of work allows, so that the machine has no say in them."""
     sweep = rank * (tensor.nnz + rank * tensor.shape[0] + rank**2 * math.prod(tensor.shape[2:]))
     return int(np.clip(_SEARCH_WORK // sweep, _FEWEST_STARTS, _MOST_STARTS))
 
 
 def _filled_slices(x: SliceBlocks, options: DedicomOptions, executor: Executor) -> int:
-    """The number of slices that hold data. Seen through random roles, signed values do not cancel."""
+    """Count the slices that hold data. Seen through random roles, signed values do not cancel."""
     probe = x.axes[0].random(options.rank, (0,))
     return int(gather(x.compressed(probe), executor).any(axis=(1, 2)).sum())
 
@@ -72,34 +72,26 @@ class DedicomSolver(Solver[DedicomOptions]):
         # Around a list or a mailbox's owner all groups overlap, and free roles would cancel one another.
         nonnegative = tensor.recipe.is_mail if options.nonnegative is None else options.nonnegative
         options = options.model_copy(update={"starts": starts, "nonnegative": nonnegative})
-        noise = 1e-14 if options.dtype == "float64" else 1e-9
         turn_work = _LEAST_TURN_WORK + options.rank * tensor.nnz
         strength = strength_for(_filled_slices(x, options, executor))
-        algorithm = Asalsan(x, executor, options, skips_diagonal, init, noise, turn_work, strength)
-        outcome = iterate_dicts(algorithm, options, work, prune=True)
-        results = [outcome.results[name] for name in algorithm.results[1:]]
-        flow, activity, (_, excess), penalty = gather(results, executor)
+        search = Search(x, executor, options, init, skips_diagonal, strength, turn_work)
+        outcome = iterate(search, options, work, prune=True)
+        found = outcome.results
+        flow, activity, (_, excess), penalty = gather(
+            [found.flow, found.activity, found.diagonal_squares, found.penalty], executor
+        )
         unpenalised = outcome.metrics["objective"] / (1 + penalty / x.norm**2)
         error = math.sqrt(max(0.0, unpenalised - excess / x.norm**2))
-        roles = outcome.results.pop("roles")
-        form = canonical(roles, flow / x.scale, activity, executor, nonnegative, skips_diagonal)
+        form = canonical(found.roles, flow / x.scale, activity, executor, nonnegative, skips_diagonal)
         factors = [form.roles, form.roles, *(axis.from_array(form.activity) for axis in x.axes[2:])]
-        del x, algorithm, roles
+        del x, search, found, outcome.results
         ids, lineage = lineage_of(init, factors, executor)
+        stored = work.deliver_factors(factors)
+        arrays = {"weights": form.weights, "component_ids": ids, "flow": form.flow, "traffic": form.traffic}
+        metrics = outcome.metrics | lineage | {"relative_error": error}
+        metrics |= {"diagonal": "skip" if skips_diagonal else "fit", "nonnegative": nonnegative}
         warnings = diagnose(form.sizes, form.congruence, ids, "fit with --nonnegative")
         warnings = warnings or cancelling_flows(form, observed.norm)
-        return ModelData(
-            "dedicom",
-            tensor.modes,
-            work.deliver_factors(factors),
-            {"weights": form.weights, "component_ids": ids, "flow": form.flow, "traffic": form.traffic},
-            outcome.history,
-            outcome.metrics
-            | lineage
-            | {
-                "relative_error": error,
-                "diagonal": "skip" if skips_diagonal else "fit",
-                "nonnegative": nonnegative,
-            },
-            warnings + (lone_roles(form, ids, executor) if skips_diagonal else []),
-        )
+        if skips_diagonal:
+            warnings += lone_roles(form, ids, executor)
+        return ModelData("dedicom", tensor.modes, stored, arrays, outcome.history, metrics, warnings)

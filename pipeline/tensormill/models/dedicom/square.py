@@ -1,18 +1,15 @@
 """Whether a tensor is a stack of square slices, and what its diagonal is."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import refuse_ragged
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import MappedPartition, Measure, TensorData
 
 
 def _are_one_set(first: Mode, second: Mode) -> bool:
@@ -24,9 +21,9 @@ def _difference(first: Mode, second: Mode) -> str | None:
         return f"they have {first.length:,} and {second.length:,} rows"
     if _are_one_set(first, second) or first.labels is None or second.labels is None:
         return None
-    own, other = first.texts(), second.texts()
-    row = (own != other).argmax()
-    return None if own[row] == other[row] else f"row {row + 1:,} is {own[row]!r} and {other[row]!r}"
+    left, right = first.texts(), second.texts()
+    row = (left != right).argmax()
+    return None if left[row] == right[row] else f"row {row + 1:,} is {left[row]!r} and {right[row]!r}"
 
 
 def check_square(tensor: TensorData) -> None:
@@ -52,40 +49,27 @@ def _off_diagonal(entries: Entries) -> Entries:
     return Entries(entries.indices.compress(kept, axis=1), entries.values[kept])
 
 
-@dataclass(frozen=True)
-class _OffDiagonal:
-    source: Partition
-    measure: Measure
-
-    def load(self) -> Entries:
-        return _off_diagonal(self.source.load())
-
-
 class _Diagonal(NamedTuple):
     cells: int
-    nonzeros: int
+    is_zero: bool
     rest: Measure | None
-    """Of the other entries, if they were measured and the diagonal is not zero."""
+    """The measure of the other entries, if it was asked for and the diagonal is not zero."""
 
 
 def _inspect(entries: Entries, measured: bool) -> _Diagonal:
     values = entries.values[entries.indices[0] == entries.indices[1]]
     rest = Measure.of(_off_diagonal(entries)) if measured and values.any() else None
-    return _Diagonal(len(values), int(np.count_nonzero(values)), rest)
+    return _Diagonal(len(values), not values.any(), rest)
 
 
 def observed_part(tensor: TensorData, choice: str, executor: Executor) -> tuple[TensorData, bool]:
-    """The entries to fit, and whether the diagonal is unobserved. `choice` is the `diagonal` option."""
+    """Return the entries to fit, and whether the diagonal is unobserved, by the `diagonal` option."""
     has_gaps = tensor.absent != "zero"
     is_known_empty = tensor.recipe.drop_self_loops and _are_one_set(*tensor.modes[:2])
     if not has_gaps and (choice == "fit" or is_known_empty):
         return tensor, choice != "fit"
-    nodes = [
-        Node(_inspect, executor.load(partition, lane), has_gaps or choice == "skip", lane=lane)
-        for lane, partition in enumerate(tensor.partitions)
-    ]
-    diagonals: list[_Diagonal] = executor.fetch(*nodes, name="diagonal")
-    cells, whole = sum(own.cells for own in diagonals), math.prod(tensor.shape[1:])
+    diagonals = executor.over(tensor, _inspect, has_gaps or choice == "skip").results()
+    cells, whole = sum(diagonal.cells for diagonal in diagonals), math.prod(tensor.shape[1:])
     if has_gaps and (missing := whole * (tensor.shape[0] - 1) - (tensor.nnz - cells)):
         raise InputError(
             f"DEDICOM can leave only the diagonal unobserved, but {missing:,} other cells are too: "
@@ -97,10 +81,11 @@ def observed_part(tensor: TensorData, choice: str, executor: Executor) -> tuple[
             f"{whole - cells:,} cells of the diagonal are unobserved, so it cannot be fitted: "
             "leave out --diagonal, or ingest again with --absent zero"
         )
-    if choice == "fit" or (choice == "auto" and not is_incomplete and any(own.nonzeros for own in diagonals)):
+    is_zero = all(diagonal.is_zero for diagonal in diagonals)
+    if choice == "fit" or (choice == "auto" and not is_incomplete and not is_zero):
         return tensor, False
     partitions = [
-        partition if own.rest is None else _OffDiagonal(partition, own.rest)
-        for partition, own in zip(tensor.partitions, diagonals, strict=True)
+        MappedPartition(partition, _off_diagonal, (), diagonal.rest) if diagonal.rest else partition
+        for partition, diagonal in zip(tensor.partitions, diagonals, strict=True)
     ]
     return replace(tensor, partitions=partitions), True

@@ -18,12 +18,12 @@ _FOUNDERS_SHARE = 0.25
 
 class Start(NamedTuple):
     roles: Panels
-    flow: Node | np.ndarray
+    flow: np.ndarray
     activity: Node | np.ndarray
 
 
 def _odds(traffic: np.ndarray) -> np.ndarray:
-    """Busy rows are likelier founders, but not so much that the same few found every role."""
+    """Make busy rows likelier founders, but not so much that the same few found every role."""
     return np.asarray(np.sqrt(np.abs(traffic)))
 
 
@@ -32,7 +32,7 @@ def _column_sums(panel: np.ndarray) -> np.ndarray:
 
 
 def _founders(uniform: np.ndarray, odds: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """Near 1 for a few rows, drawn by their odds, and near 0 for the rest: a weighted sample with no sort."""
+    """Return near 1 for a few rows, drawn by their odds, and near 0 for the rest. It needs no sort."""
     return np.asarray(uniform ** (totals / _FOUNDERS * reciprocal(odds)) * (odds > 0))
 
 
@@ -57,21 +57,21 @@ def _from_roles(roles: Panels, x: SliceBlocks, options: DedicomOptions) -> Start
     return Start(_allowed(roles, options), np.zeros((rank, rank)), np.full((x.slices, rank), x.slices**-0.5))
 
 
-def everyone(x: SliceBlocks, options: DedicomOptions, number: int) -> Start:
-    """Uniform random roles, which suit traffic that has no distinct groups."""
+def everyone(x: SliceBlocks, traffic: Panels, options: DedicomOptions, number: int) -> Start:
+    """Begin with uniform random roles, which suit traffic that has no distinct groups."""
     uniform = x.axes[0].random(options.rank, (options.seed, number))
-    return _from_roles(uniform.map(_where_active, x.traffic()), x, options)
+    return _from_roles(uniform.map(_where_active, traffic), x, options)
 
 
 def neighbourhoods(x: SliceBlocks, options: DedicomOptions, number: int) -> Start:
-    """Each role begins as a few random rows and their contacts.
+    """Begin each role as a few random rows and their contacts.
 
     That finds quiet groups, which `everyone` seldom does: its columns all turn towards the busiest.
     """
     rank, seed = options.rank, (options.seed, number)
     # Unequal weights keep slices, and the two directions, from cancelling.
     weights = np.random.default_rng((*seed, 1)).uniform(0.5, 1.5, (2, x.slices, rank))
-    spread = [small(_diagonals, own) for own in weights]
+    spread = [small(_diagonals, direction) for direction in weights]
     uniform = x.axes[0].random(rank, seed)
     odds = x.mixed(uniform.map(np.ones_like), spread).map(_odds)
     founders = unit_columns(uniform.map(_founders, odds, odds.total(_column_sums)))
@@ -84,7 +84,7 @@ def _activity(panel: np.ndarray, rank: int, nonnegative: bool) -> np.ndarray:
 
 
 def continued(init: WarmStart, fresh: Start, x: SliceBlocks, options: DedicomOptions) -> Start:
-    """The heaviest roles of an earlier model, and for any more those of `fresh`."""
+    """Begin with the heaviest roles of an earlier model, and for any more those of `fresh`."""
     rank, flow, activity = options.rank, np.zeros((options.rank,) * 2), fresh.activity
     others = [axis.random(rank, (options.seed, 0, mode)) for mode, axis in enumerate(x.axes)]
     roles, _, *slices = init.fill_in([fresh.roles, *others[1:]])

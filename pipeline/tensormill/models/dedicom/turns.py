@@ -28,7 +28,7 @@ class Span(NamedTuple):
     compressed: np.ndarray
 
     def merit(self, penalty_weight: float) -> float:
-        """What the model takes off the squared error, less its penalty."""
+        """Return what the model takes off the squared error, less its penalty."""
         forward = mixers(self.flow, self.activity)
         explained = float(np.vdot(2 * self.compressed - self.gram @ forward @ self.gram, forward))
         return explained - ridges(self.flow, self.activity, self.gram, penalty_weight).value
@@ -43,20 +43,20 @@ class Turn(NamedTuple):
 
 
 def affordable_steps(work: float, slices: int, rank: int) -> int:
-    """Within that many multiplications. One slice has nothing to turn, and memory sets a limit too."""
+    """Return the steps that `work` multiplications, and memory, allow. One slice has nothing to turn."""
     if slices == 1 or (slices + 4 * rank) * rank**3 > _MOST_ELEMENTS:
         return 0
     return min(_MOST_STEPS, int(work // ((4 * slices + 3 * rank) * rank**5 + 200 * slices * rank**2)))
 
 
 def _damped(matrix: np.ndarray, damping: float) -> np.ndarray:
-    """An unknown that has no effect stays as it is."""
+    """Add Marquardt's damping to the diagonal, and 1 for an unknown with no effect, which then stays."""
     sizes = np.einsum("...ii->...i", matrix)
     return np.asarray(matrix + (damping * sizes + (sizes <= 0))[..., None] * np.eye(sizes.shape[-1]))
 
 
 def _step(span: Span, penalty_weight: float, damping: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The changes to T, R and D. Each d_k touches only its own slice, so all are eliminated first."""
+    """Return the changes to T, R and D. Each d_k touches only one slice, so all are eliminated first."""
     flow, d, g, compressed = span
     (slices, rank), size = d.shape, flow.size
     m, p, q, h = mixers(flow, d), flow * d[:, None, :], d[:, :, None] * flow, mixers(g, d)
@@ -96,27 +96,24 @@ def _step(span: Span, penalty_weight: float, damping: float) -> tuple[np.ndarray
 
 
 def _outers(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """For each slice and each row, the outer product of that row of both, flattened."""
+    """Return, for each slice and row, the flattened outer product of that row of both."""
     products = left[..., :, None] * right[..., None, :]
     return products.reshape(*products.shape[:2], -1)
 
 
 def _moved(span: Span, penalty_weight: float, damping: float) -> tuple[Span, np.ndarray]:
-    """After one step, with unit columns in A T and in D; and that T."""
+    """Return the span after one step, with unit columns in A T and in D; and that T."""
     turn, flow, activity = _step(span, penalty_weight, damping)
     turn, flow, activity = turn + np.eye(len(turn)), flow + span.flow, activity + span.activity
-    lengths = np.sqrt(np.abs(((span.gram @ turn) * turn).sum(axis=0))), np.linalg.norm(activity, axis=0)
-    turn, activity, scales = (
-        turn * reciprocal(lengths[0]),
-        activity * reciprocal(lengths[1]),
-        np.prod(lengths, 0),
-    )
-    seen = (turn.T @ own @ turn for own in (span.gram, span.compressed))
-    return Span(flow * np.outer(scales, scales), activity, *seen), turn
+    role_norms = np.sqrt(np.abs(((span.gram @ turn) * turn).sum(axis=0)))
+    time_norms = np.linalg.norm(activity, axis=0)
+    turn, activity = turn * reciprocal(role_norms), activity * reciprocal(time_norms)
+    flow = flow * np.outer(role_norms * time_norms, role_norms * time_norms)
+    return Span(flow, activity, turn.T @ span.gram @ turn, turn.T @ span.compressed @ turn), turn
 
 
 def best_turn(span: Span, penalty_weight: float, damping: float, steps: int, least_gain: float) -> Turn:
-    """Go on while a step takes `least_gain` off the squared error and the penalty."""
+    """Take steps for as long as one takes `least_gain` off the squared error and the penalty."""
     matrix = np.eye(len(span.flow))
     first = merit = span.merit(penalty_weight)
     for _ in range(steps):
