@@ -47,17 +47,17 @@ def scipy_asalsan(indices, values, shape, seed):
         for halvings in range(10):
             a, d = roles + (target - roles) / 2**halvings, activity
             gram, sent = a.T @ a, [x @ a for x in slices]
-            compressed = np.array([a.T @ own for own in sent])
+            compressed = np.array([a.T @ x_a for x_a in sent])
             outer = d[:, :, None] * d[:, None, :]
-            system = sum(np.kron(own, own) for own in outer * gram)
+            system = sum(np.kron(h, h) for h in outer * gram)
             flow = np.linalg.solve(system, (outer * compressed).sum(axis=0).ravel()).reshape(RANK, RANK)
-            d = np.array([newton_step(own, flow, gram, y) for own, y in zip(d, compressed, strict=True)])
+            d = np.array([newton_step(d_k, flow, gram, y) for d_k, y in zip(d, compressed, strict=True)])
             mixers = d[:, :, None] * flow * d[:, None, :]
             if (trial := total + np.vdot(gram @ mixers @ gram - 2 * compressed, mixers)) <= error:
                 break
         roles, activity, error = a, d, trial
         yield (error / total) ** 0.5
-        product = sum(own @ m.T + x.T @ (a @ m) for x, own, m in zip(slices, sent, mixers, strict=True))
+        product = sum(x_a @ m.T + x.T @ (a @ m) for x, x_a, m in zip(slices, sent, mixers, strict=True))
         target = product @ np.linalg.pinv((mixers @ gram @ mixers.mT + mixers.mT @ gram @ mixers).sum(axis=0))
 
 
@@ -90,8 +90,9 @@ def race(x, args):
     for sweeps in (args.peer_sweeps // 10, args.peer_sweeps // 3, args.peer_sweeps):
         error = min(curve[max(sweeps, 1) - 1, 1] for curve in peer)
         theirs = min(seconds_to(error, curve) for curve in peer)
-        ours = [np.median([seconds_to(error, curve) for curve in own]) for own in (single, default)]
-        print_row(f"{error:.5f}", f"{theirs:.2f}", *(f"{n:.2f}" for own in ours for n in (own, theirs / own)))
+        ours = [np.median([seconds_to(error, curve) for curve in curves]) for curves in (single, default)]
+        cells = (f"{n:.2f}" for seconds in ours for n in (seconds, theirs / seconds))
+        print_row(f"{error:.5f}", f"{theirs:.2f}", *cells)
 
 
 def sweep_row(name, x, sweeps, rounds):
@@ -99,10 +100,11 @@ def sweep_row(name, x, sweeps, rounds):
     fits = [(tm.cp, {}), (tm.dedicom, {"diagonal": "fit"}), (tm.dedicom, {"diagonal": "skip"})]
     options = {"starts": 1, "max_iter": sweeps, "tol": 0, "threads": THREADS}
     seconds = [
-        [fit(x, RANK, **options, **own).history["seconds"][1:] for fit, own in fits] for _ in range(rounds)
+        [fit(x, RANK, **options, **extra).history["seconds"][1:] for fit, extra in fits]
+        for _ in range(rounds)
     ]
     cp, *others = 1000 * np.min([np.median(seconds, axis=2), np.mean(seconds, axis=2)], axis=1).T
-    cells = [cell for own in others for cell in (f"{own[0]:,.1f}", "{:.1f} ({:.1f})".format(*own / cp))]
+    cells = [cell for times in others for cell in (f"{times[0]:,.1f}", "{:.1f} ({:.1f})".format(*times / cp))]
     print_row(name, f"{x.nnz:,}", f"{cp[0]:,.1f}", *cells)
 
 
@@ -122,7 +124,7 @@ def enron(args):
     for seed in range(10):
         model = tm.dedicom(x, 4, seed=seed, threads=THREADS)
         leaders = model.labels[0][(-model.factors[0]).argsort(axis=0)[:2].T]
-        names = (", ".join(own.partition("@")[0] for own in role) for role in leaders)
+        names = (", ".join(label.partition("@")[0] for label in role) for role in leaders)
         print_row(seed, f"{model.relative_error:.5f}", *names)
 
 

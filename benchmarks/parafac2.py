@@ -32,8 +32,8 @@ def bible_slices(args):
     if not (args.work / "bibles.zarr").exists():
         watched(ingest_line(args))
     slices = tm.open(args.work / "bibles.zarr").to_slices()
-    idfs = [np.log(own.shape[1] / np.diff(own.indptr)) for own in slices]
-    return [scipy.sparse.diags_array(idf) @ own.log1p() for own, idf in zip(slices, idfs, strict=True)]
+    idfs = [np.log(x.shape[1] / np.diff(x.indptr)) for x in slices]
+    return [scipy.sparse.diags_array(idf) @ x.log1p() for x, idf in zip(slices, idfs, strict=True)]
 
 
 def memory(args):
@@ -58,14 +58,14 @@ def polar_by_gram(matrix):
 def scipy_sweep(slices, h, v, w, polar):
     """Never forms a dense slice or U_k'X_k, and reads the nonzeros twice."""
     bases, projected = [], []
-    for own, weights in zip(slices, w, strict=True):
-        product = own @ v
+    for x, weights in zip(slices, w, strict=True):
+        product = x @ v
         bases.append(polar(product @ (h * weights).T))
         projected.append(bases[-1].T @ product)
     v_gram = v.T @ v
     w = np.einsum("ir,kir->kr", h, projected) @ np.linalg.inv(h.T @ h * v_gram)
     h = np.einsum("kir,kr->ir", projected, w) @ np.linalg.inv(w.T @ w * v_gram)
-    product = sum(own.T @ (u @ (h * weights)) for own, u, weights in zip(slices, bases, w, strict=True))
+    product = sum(x.T @ (u @ (h * weights)) for x, u, weights in zip(slices, bases, w, strict=True))
     return h, product @ np.linalg.inv(h.T @ h * (w.T @ w)), w
 
 
@@ -86,17 +86,17 @@ def sweep(args):
             times[polar].append(timed(scipy_sweep, slices, *state, polar)[1])
     ours, *theirs = map(statistics.median, times.values())
     print_header("rank", "tensormill, s", "SciPy, polar by Gram matrix", "SciPy, polar by SVD", "ratios")
-    ratios = ", ".join(f"{own / ours:.1f}" for own in theirs)
-    print_row(args.rank, *(f"{own:.2f}" for own in (ours, *theirs)), ratios)
+    ratios = ", ".join(f"{seconds / ours:.1f}" for seconds in theirs)
+    print_row(args.rank, *(f"{seconds:.2f}" for seconds in (ours, *theirs)), ratios)
 
 
 def first_verses(args):
     """As many verses as fill the given memory when dense, with the terms that they use."""
     slices, verses = bible_slices(args), 31_000
     while True:
-        cut = [own[:, :verses] for own in slices]
-        cut = [own[np.diff(own.indptr) > 0] for own in cut]
-        if sum(own.shape[0] for own in cut) * verses * 8 <= args.gigabytes * 1e9:
+        cut = [x[:, :verses] for x in slices]
+        cut = [x[np.diff(x.indptr) > 0] for x in cut]
+        if sum(x.shape[0] for x in cut) * verses * 8 <= args.gigabytes * 1e9:
             return cut
         verses = int(0.95 * verses)
 
@@ -116,7 +116,7 @@ def histories(args):
 def race(slices, rank, iterations):
     """tensormill's time is that of a whole call, from the list of matrices, with just enough sweeps."""
     errors = tm.parafac2(slices, rank, max_iter=4 * iterations, threads=THREADS).history["relative_error"]
-    dense = [own.toarray() for own in slices]
+    dense = [x.toarray() for x in slices]
     print(f"{len(slices):,} slices, {sum(map(len, dense)):,} x {dense[0].shape[1]:,}, rank {rank}\n")
     print_header("TensorLy's start", "iterations", "error", "seconds", "sweeps to it", "seconds", "ratio")
     for init in ("random", "svd"):

@@ -75,11 +75,12 @@ def main():
             for method in METHODS:
                 # SciPy's solvers may be faster with one BLAS thread, so the rounds alternate.
                 blas_threads = 1 if turn % 2 and method.endswith("PACK") else THREADS
-                own, values[method] = timed(method, matrix, rank, blas_threads)
-                seconds[method].append(own)
-        best = {method: min(own) for method, own in seconds.items()}
-        errors = {method: np.abs(own / values["ARPACK"] - 1).max() for method, own in values.items()}
-        cells = [f"{best[own]:.2f}" + f" ({errors[own]:.0e})" * (own != "ARPACK") for own in METHODS]
+                elapsed, values[method] = timed(method, matrix, rank, blas_threads)
+                seconds[method].append(elapsed)
+        best = {method: min(times) for method, times in seconds.items()}
+        errors = {method: np.abs(found / values["ARPACK"] - 1).max() for method, found in values.items()}
+        notes = {method: "" if method == "ARPACK" else f" ({errors[method]:.0e})" for method in METHODS}
+        cells = [f"{best[method]:.2f}{notes[method]}" for method in METHODS]
         ratio = min(best["ARPACK"], best["PROPACK"]) / best["tensormill"]
         print_row(case, f"{matrix.nnz / 1e6:.2f} M", rank, *cells, f"{ratio:.1f}")
 

@@ -24,7 +24,7 @@ def heaviest(x, rank, elements):
     (indices, values), shape = x.to_coo(), list(x.shape)
     while max(math.prod(shape) // min(shape) * rank, max(shape) ** 2 * 8) > elements:
         shape[np.argmax(shape)] //= 2
-    places = np.array([np.argsort(np.argsort(-np.bincount(own), kind="stable"))[own] for own in indices])
+    places = np.array([np.argsort(np.argsort(-np.bincount(rows), kind="stable"))[rows] for rows in indices])
     kept = (shape > places.T).all(axis=1)
     return tm.tensor(scipy.sparse.coo_array((values[kept], tuple(places[:, kept])), shape=shape))
 

@@ -103,7 +103,7 @@ def test_a_rank_wider_than_one_pass_of_the_kernels(monkeypatch):
 
 def test_only_an_empty_diagonal_is_skipped_by_default():
     hollow = off_diagonal(DENSE)
-    assert [tm.info(tm.dedicom(own, 2, **FIXED))["diagonal"] for own in (DENSE, hollow)] == ["fit", "skip"]
+    assert [tm.info(tm.dedicom(x, 2, **FIXED))["diagonal"] for x in (DENSE, hollow)] == ["fit", "skip"]
     assert_same_roles(tm.dedicom(DENSE, 2, diagonal="skip", **FIXED), tm.dedicom(hollow, 2, **FIXED))
     zeros = tm.dedicom(hollow, 2, diagonal="fit", **FIXED)
     assert zeros.relative_error == pytest.approx(
@@ -133,7 +133,7 @@ def test_the_flow_has_the_symmetry_and_the_direction_of_the_data():
         shown = tm.show(model, top=6)
         (pair,) = shown["asymmetries"]
         members = shown["components"][pair["from"] - 1]["modes"]["mode1"]
-        assert senders in [own["label"] for own in members if own["loading"] > 0.4]
+        assert senders in [row["label"] for row in members if row["loading"] > 0.4]
         np.testing.assert_allclose(rebuilt(model), dense, atol=1e-6)
 
 

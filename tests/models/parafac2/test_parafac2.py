@@ -27,8 +27,8 @@ def planted(seed, noise=0.0, count=20):
     v = generator.random((14, 3)) * (generator.random((14, 3)) < 0.5)
     w, h = generator.random((count, 3)) + 0.2, np.eye(3) + 0.2 * generator.normal(size=(3, 3))
     loadings = [np.linalg.qr(generator.normal(size=(generator.integers(6, 20), 3)))[0] @ h for _ in w]
-    slices = [own * weights @ v.T for own, weights in zip(loadings, w, strict=True)]
-    return [own + noise * generator.normal(size=own.shape) for own in slices], (np.vstack(loadings), v, w)
+    slices = [u * weights @ v.T for u, weights in zip(loadings, w, strict=True)]
+    return [x + noise * generator.normal(size=x.shape) for x in slices], (np.vstack(loadings), v, w)
 
 
 def bases(model):
@@ -37,7 +37,7 @@ def bases(model):
 
 def rebuilt(model):
     (_, v, w), h = model.factors, model.parts.get("h", np.eye(model.rank))
-    return np.vstack([u @ h * (own * model.weights) @ v.T for u, own in zip(bases(model), w, strict=True)])
+    return np.vstack([u @ h * (row * model.weights) @ v.T for u, row in zip(bases(model), w, strict=True)])
 
 
 def true_error(model, slices):
@@ -45,7 +45,7 @@ def true_error(model, slices):
 
 
 def congruences(found, given):
-    found, given = (own / np.linalg.norm(own, axis=0) for own in (found, given))
+    found, given = (factor / np.linalg.norm(factor, axis=0) for factor in (found, given))
     return np.abs(found.T @ given).max(axis=0)
 
 
@@ -81,9 +81,9 @@ def test_the_model_is_that_of_tensorly():
 def test_a_sweep_follows_the_equations():
     start = tm.parafac2(SLICES, 4, max_iter=1, tol=0)
     (_, v, w), h = start.factors, start.parts["h"] * start.weights
-    targets = [own @ v * weights @ h.T for own, weights in zip(SLICES, w, strict=True)]
-    u = [np.matmul(*np.linalg.svd(own, full_matrices=False)[::2]) for own in targets]
-    y = np.array([basis.T @ own for basis, own in zip(u, SLICES, strict=True)])
+    targets = [x @ v * weights @ h.T for x, weights in zip(SLICES, w, strict=True)]
+    u = [np.matmul(*np.linalg.svd(target, full_matrices=False)[::2]) for target in targets]
+    y = np.array([basis.T @ x for basis, x in zip(u, SLICES, strict=True)])
     w = np.einsum("kij,ir,jr->kr", y, h, v) @ np.linalg.inv(h.T @ h * (v.T @ v))
     h = np.einsum("kij,jr,kr->ir", y, v, w) @ np.linalg.inv(w.T @ w * (v.T @ v))
     v = np.einsum("kij,ir,kr->jr", y, h, w) @ np.linalg.inv(w.T @ w * (h.T @ h))
@@ -109,7 +109,7 @@ def test_tucker1_splits_the_svd_of_the_stacked_slices():
     assert model.weights == pytest.approx(values[:4])
     np.testing.assert_allclose(rebuilt(model), u[:, :4] * values[:4] @ v[:4], atol=1e-9)
     assert model.relative_error == pytest.approx(true_error(model, SLICES))
-    assert np.array([np.linalg.norm(own, axis=0) for own in bases(model) if len(own)]) == pytest.approx(1)
+    assert np.array([np.linalg.norm(u, axis=0) for u in bases(model) if len(u)]) == pytest.approx(1)
 
 
 @pytest.mark.usefixtures("spread")
@@ -160,7 +160,7 @@ def test_components_beyond_the_rank_of_the_data_are_reported(fit):
 
 def test_a_slice_of_ones_is_fitted_beside_billions():
     slices, _ = planted(0)
-    model = tm.parafac2([own * (1e9 if at else 1) for at, own in enumerate(slices)], 3, max_iter=150)
+    model = tm.parafac2([x * (1e9 if at else 1) for at, x in enumerate(slices)], 3, max_iter=150)
     np.testing.assert_allclose(rebuilt(model)[: len(slices[0])], slices[0], atol=1e-3)
 
 
@@ -171,7 +171,7 @@ def test_training_slices_and_columns_project_to_their_own_rows(options):
     new = model.transform([slices[4][::-1], np.zeros((0, 14)), slices[7]])
     np.testing.assert_allclose(new, [model.factors[2][4], np.zeros(3), model.factors[2][7]], atol=1e-5)
     np.testing.assert_allclose(model.transform(slices[4]), new[:1], atol=1e-7)
-    columns = model.transform([own[:, 2:5] for own in slices], "column")
+    columns = model.transform([x[:, 2:5] for x in slices], "column")
     np.testing.assert_allclose(columns, model.factors[1][2:5], atol=1e-5)
 
 

@@ -101,9 +101,9 @@ def test_scale_changes_only_the_weights(scale, dtype, tolerance):
     dense = zipf_counts((300, 200), 5000)
     reference, model = tm.svd(dense, 5), tm.svd(dense * scale, 5, dtype=dtype)
     assert model.weights / scale == pytest.approx(reference.weights, rel=tolerance)
-    for own, other in zip(model.factors, reference.factors, strict=True):
-        assert own.dtype == dtype
-        np.testing.assert_allclose(own, other, atol=tolerance)
+    for factor, other in zip(model.factors, reference.factors, strict=True):
+        assert factor.dtype == dtype
+        np.testing.assert_allclose(factor, other, atol=tolerance)
 
 
 @pytest.mark.usefixtures("spread")
