@@ -21,7 +21,7 @@ import tensormill as tm
 from corpora import topical_corpus
 from inputs import THREADS, arguments, machine, print_header, print_row
 from processes import TENSORMILL, run, watched
-from tensormill.analysis.topics.similar_documents import correlation_transform
+from tensormill.analysis.topics.matcher import correlation_transform
 
 RANK, CHANGED, COPIES, TOP = 50, (0.1, 0.2, 0.4), 1000, 3
 

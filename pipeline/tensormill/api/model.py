@@ -19,8 +19,8 @@ from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model
 
 if TYPE_CHECKING:
+    from tensormill.analysis.retrieval.entity_pairs import Relations
     from tensormill.analysis.retrieval.index import Index
-    from tensormill.analysis.retrieval.relations import Relations
 
 
 def _are_texts(given: Any) -> bool:
@@ -146,7 +146,7 @@ class Model(Labelled):
 
         `options` are those of `tm.search`. Words that the index does not know are named in a warning.
         """
-        from tensormill.analysis.retrieval.answers import answers
+        from tensormill.analysis.retrieval.search import answers
         from tensormill.analysis.retrieval.text_space import text_list, warn_of_unknown
 
         parsed = SearchOptions.parse({"query": text_list(queries), "top": top, **options})
@@ -159,14 +159,14 @@ class Model(Labelled):
 
         Of a model of a parallel corpus, it is a collection of just these.
         """
-        from tensormill.analysis.retrieval.adding import add_texts
+        from tensormill.analysis.retrieval.add_documents import add_texts
         from tensormill.analysis.retrieval.text_space import text_list
 
         return Model(add_texts(self.index, text_list(texts), labels, IndexOptions.parse(options)))
 
     def relate(self, rows: Any, columns: Any = (), **options: Any) -> "Relations":
         """The cosines and co-occurrences of two lists or types of entity, as arrays."""
-        from tensormill.analysis.retrieval.entities import matrices
+        from tensormill.analysis.retrieval.entity_lookup import matrices
 
         return matrices(self.index, RelateOptions.parse({"rows": rows, "columns": columns, **options}))
 

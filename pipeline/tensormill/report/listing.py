@@ -10,7 +10,8 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from tensormill.analysis.summaries.top_labels import heaviest, is_listed_by_slice, items_at, largest
+from tensormill.analysis.labels import items_at
+from tensormill.analysis.summaries.top_labels import heaviest, is_listed_by_slice, largest
 from tensormill.kernels.coordinates import Tally
 from tensormill.report.names import Item, cut
 from tensormill.report.style import colour

@@ -14,7 +14,7 @@ from tensormill.report.timeline import Timeline, timelines_of
 from tensormill.store.models import ModelData
 
 if TYPE_CHECKING:
-    from tensormill.analysis.retrieval.document_sample import Documents
+    from tensormill.analysis.retrieval.multilingual_sample import Sample
 
 _NAMING_SHARE = 0.15
 
@@ -28,7 +28,7 @@ class Inquiry(Protocol):
     def anomalies(self, top: int) -> dict[str, Any] | None:
         """The result of that command, unless the user has turned it off."""
 
-    def documents(self, most: int) -> "Documents": ...
+    def documents(self, most: int) -> "Sample": ...
 
 
 class View(NamedTuple):

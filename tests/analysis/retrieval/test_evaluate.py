@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tensormill as tm
 from support import ROOT
-from tensormill.analysis.retrieval.retrieval_scores import measures
+from tensormill.analysis.retrieval.relevance_scores import measures
 from tensormill.ingest.readers.small_files import read_judgements, read_queries
 
 GRADES = {"1": {"d7": 2.0, "d8": 0.0}, "2": {"d7": 1.0}}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tensormill as tm
 from support import ROOT
-from tensormill.analysis.retrieval.translation_scores import Found, sums_found
+from tensormill.analysis.retrieval.translation_scores import ScoreSums, sums_found
 
 LANGUAGES, TOPICS, RANK = ["aa", "bb", "cc"], 4, 12
 FITS = {"svd": tm.svd, "tucker1": tm.tucker1, "parafac2": tm.parafac2}
@@ -231,14 +231,14 @@ def test_scores_equal_those_from_sorted_lists(count, documents, seed):
         for language in set(languages[ids == ids[row]]) - {languages[row]}:
             ranks.append(1 + ids[order[languages[order] == language]].tolist().index(ids[row]))
     expected = {"p1": np.mean(np.equal(ranks, 1)), "p0": np.mean(1 / np.array(ranks)), "mp5": np.mean(shares)}
-    assert Found(*sums_found(units, languages, np.arange(len(ids)), table[ids])).overall() == pytest.approx(
-        expected
-    )
+    assert ScoreSums(
+        *sums_found(units, languages, np.arange(len(ids)), table[ids])
+    ).overall() == pytest.approx(expected)
 
 
 def test_documents_without_vectors_find_nothing():
     versions = np.tile(np.arange(8).reshape(2, 4).T, (2, 1))
-    found = Found(*sums_found(np.zeros((8, 2)), np.repeat([0, 1], 4), np.arange(8), versions))
+    found = ScoreSums(*sums_found(np.zeros((8, 2)), np.repeat([0, 1], 4), np.arange(8), versions))
     assert found.overall() == {"p1": 0, "p0": 0.25, "mp5": 0}
 
 

@@ -109,8 +109,8 @@ def test_a_lone_pair_is_explained(corpus, cli):
 
 def test_the_table_has_every_pair(corpus, tmp_path, monkeypatch):
     whole = tm.relate(corpus.model, "person,place")
-    monkeypatch.setattr("tensormill.analysis.retrieval.relations._PAIRS_AT_ONCE", 15)
-    monkeypatch.setattr("tensormill.analysis.retrieval.entities._NAMES_AT_ONCE", 2)
+    monkeypatch.setattr("tensormill.analysis.retrieval.entity_pairs._PAIRS_AT_ONCE", 15)
+    monkeypatch.setattr("tensormill.analysis.retrieval.entity_lookup._NAMES_AT_ONCE", 2)
     result = tm.relate(corpus.model, "person,place", output=tmp_path / "pairs.parquet")
     assert list(pairs(result["unseen"])) == list(pairs(whole["unseen"]))
     table, others = pl.read_parquet(tmp_path / "pairs.parquet"), ~np.eye(7, dtype=bool)

@@ -52,8 +52,8 @@ def folder(tmp_path_factory):
 @pytest.fixture
 def tiles(monkeypatch):
     for name, size in {"_TILE_ROWS": 3, "_TILE_COLUMNS": 20, "_TASK_ROWS": 10}.items():
-        monkeypatch.setattr(f"tensormill.analysis.topics.pair_search.{name}", size)
-    monkeypatch.setattr("tensormill.analysis.topics.similar_pairs._PAIRS_AT_ONCE", 50)
+        monkeypatch.setattr(f"tensormill.analysis.topics.match_search.{name}", size)
+    monkeypatch.setattr("tensormill.analysis.topics.match_results._PAIRS_AT_ONCE", 50)
 
 
 def dense(folder, kind):

@@ -20,7 +20,7 @@ Coded = tuple[np.ndarray, pa.Array]
 """Each row's code in a mode, and the labels of the codes."""
 
 
-class Finding:
+class MessageScorer:
     """A sum of rank-one terms, each with a coefficient and one vector for each of the model's modes."""
 
     def __init__(

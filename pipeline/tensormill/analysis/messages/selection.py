@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tensormill.analysis.messages.evidence import Coded, Finding
+from tensormill.analysis.messages.evidence import Coded, MessageScorer
 from tensormill.recipes.columns import from_dictionary, from_strings, positions_in
 from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError
@@ -106,7 +106,7 @@ def _rows(
         yield modes, rows.values, piece.arrays["message"].read()
 
 
-def message_scores(tensor: TensorData, index: MessageIndex, finding: Finding) -> np.ndarray:
+def message_scores(tensor: TensorData, index: MessageIndex, finding: MessageScorer) -> np.ndarray:
     scores = np.zeros(index.columns["date"].shape)
     for modes, values, messages in _rows(tensor, index):
         own = messages - (first := messages.min())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.retrieval.index import Asked, Index
-from tensormill.analysis.retrieval.languages import LEAST_DOCUMENTS, offsets, shifted
+from tensormill.analysis.retrieval.language_space import LEAST_DOCUMENTS, offsets, shifted
 from tensormill.analysis.retrieval.postings import Postings
 from tensormill.analysis.retrieval.ranking import Candidates, Hits, Queries, mix_for
 from tensormill.analysis.retrieval.text_space import row_norms, unit_rows

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.retrieval.indexing import has_language_labels
+from tensormill.analysis.retrieval.build_index import has_language_labels
 from tensormill.analysis.retrieval.language_space import LanguageSpace, projecting
 from tensormill.analysis.retrieval.postings import Postings
 from tensormill.analysis.retrieval.ranking import Candidates, Hits, Queries, mix_for

@@ -1,11 +1,16 @@
-"""The latent space of a model of a parallel corpus, in which translations lie close together."""
+"""The latent space of a model of a parallel corpus, in which translations lie close together.
+
+A vector of unit length v, in language k, becomes  (v - mean_k) W - offset_k.  The means and the whitening W
+are learnt from the training corpus. W shrinks the directions in which translations of one passage differ.
+The offsets are the means that then remain in a searched collection, whose subject and style have their own.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.retrieval.languages import Whitening, shifted
 from tensormill.analysis.retrieval.text_space import TextSpace
 from tensormill.analysis.retrieval.vectors import unit
 from tensormill.engine.execution.executor import Executor
@@ -18,10 +23,54 @@ from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.ragged import COLUMN, ROW, SLICE
 from tensormill.store.tensors import TensorData
 
+LEAST_DOCUMENTS = 20
+"""The mean of fewer documents holds more of their topics than of their language."""
+_SHRINKAGE = 1.0
+"""Times the mean variance, this is added in every direction, so that none is magnified without bound."""
 _PASSAGES = 500
 _PASSAGE_TERMS = (40, 4000)
 _LEAST_DOCUMENTS_PER_PASSAGE = 20
 """A passage that took in more than one in this many of the documents would be like every other."""
+
+
+class Whitening(NamedTuple):
+    language_means: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def none(cls, languages: int, rank: int) -> "Whitening":
+        return cls(np.zeros((languages, rank)), np.eye(rank))
+
+    @classmethod
+    def learnt_from(cls, passages: np.ndarray) -> "Whitening":
+        """`passages` is languages x passages x rank, with a zero vector where a language lacks one."""
+        exists = passages.any(axis=2, keepdims=True)
+        means = passages.sum(axis=1) / exists.sum(axis=1).clip(1)
+        centred = (passages - means[:, None]) * exists
+        differences = (centred - centred.sum(axis=0) / exists.sum(axis=0).clip(1)) * exists
+        flat = differences.reshape(-1, passages.shape[2])
+        variances, directions = np.linalg.eigh(flat.T @ flat / len(flat))
+        if variances.mean() < np.finfo(np.float32).eps ** 2:  # The translations agree but for rounding.
+            return cls.none(*means.shape)
+        scales = (variances / variances.mean() + _SHRINKAGE) ** -0.5
+        return cls(means, directions * scales @ directions.T)
+
+    def applied(self, units: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        return np.asarray(shifted(units, -self.language_means, languages) @ self.whitening)
+
+
+def shifted(vectors: np.ndarray, shifts: np.ndarray, languages: np.ndarray) -> np.ndarray:
+    """Each vector plus its language's shift. A zero vector stands for no known word, and stays zero."""
+    return np.asarray(vectors + shifts[languages] * vectors.any(axis=1, keepdims=True))
+
+
+def offsets(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each language's mean. One with too few documents takes the others', to stay level with them."""
+    is_sound = counts >= LEAST_DOCUMENTS
+    if not is_sound.any():
+        return np.zeros(sums.shape)
+    means = sums / counts.clip(1)[:, None]
+    return np.asarray(np.where(is_sound[:, None], means, means[is_sound].mean(axis=0)))
 
 
 class LanguageSpace(TextSpace):

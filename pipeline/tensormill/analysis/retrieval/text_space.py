@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.retrieval.indexing import has_term_rows
+from tensormill.analysis.retrieval.build_index import has_term_rows
 from tensormill.analysis.retrieval.vectors import Vectors
 from tensormill.recipes.accents import AccentVariants
 from tensormill.recipes.entities import entity_label

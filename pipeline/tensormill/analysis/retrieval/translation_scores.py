@@ -4,19 +4,27 @@
     P0   the mean of 1 / that translation's rank there
     MP5  of a document's five nearest in all languages, itself included, the share that are its versions
 
-A tie counts against the translation, so a document with no known word finds nothing.
+Documents that share an id are translations. A tie counts against the translation, so a document with no
+known word finds nothing.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from tensormill.analysis.retrieval.collection import Collection
+from tensormill.analysis.retrieval.language_space import shifted
+from tensormill.analysis.retrieval.vectors import unit
+from tensormill.engine.execution.executor import Executor, added
+from tensormill.spec.errors import InputError
 
 NEAREST = 5
 _SCORES_AT_ONCE = 1 << 22
 _TIE = 1e-9
+_MOST_QUERIES, _QUERIES_PER_TASK = 10_000, 1_000
 
 
-class Found(NamedTuple):
+class ScoreSums(NamedTuple):
     """Sums over queries, by the language of the query and that of the version sought."""
 
     sought: np.ndarray
@@ -37,12 +45,15 @@ class Found(NamedTuple):
 def sums_found(
     units: np.ndarray, languages: np.ndarray, queries: np.ndarray, versions: np.ndarray
 ) -> np.ndarray:
-    """The parts of a `Found`. `units` are in order of their `languages`.
+    """The parts of a `ScoreSums`. `units` are in order of their `languages`.
 
     `versions` has, for each of the rows `queries`, its document's row in every language, or -1.
     """
     count = versions.shape[1]
-    edges, sums = languages.searchsorted(np.arange(count + 1)), np.zeros((len(Found._fields), count, count))
+    edges, sums = (
+        languages.searchsorted(np.arange(count + 1)),
+        np.zeros((len(ScoreSums._fields), count, count)),
+    )
     step = max(1, _SCORES_AT_ONCE // len(units))
     for first in range(0, len(queries), step):
         rows, sought = queries[first : first + step], versions[first : first + step]
@@ -54,3 +65,59 @@ def sums_found(
             for total, values in zip(sums, (1, ranks == 1, 1 / ranks, own > sixth), strict=True):
                 total[:, language] += np.bincount(languages[rows], exists * values, count)
     return sums
+
+
+def translation_results(collection: Collection, scale: np.ndarray, executor: Executor) -> dict[str, Any]:
+    names, model = list(collection.vocabulary.languages), collection.model
+    rows = np.flatnonzero(collection.languages >= 0)
+    rows = rows[np.argsort(collection.languages[rows], kind="stable")]
+    languages = collection.languages[rows]
+    queries, versions = _versions(model.modes[1].texts(rows), languages, len(names))
+
+    def found_by(vectors: np.ndarray) -> ScoreSums:
+        units = executor.share(unit(vectors, scale))
+        parts = [
+            slice(first, first + _QUERIES_PER_TASK) for first in range(0, len(queries), _QUERIES_PER_TASK)
+        ]
+        calls = [(units, languages, queries[part], versions[part]) for part in parts]
+        return ScoreSums(*executor.map_reduce(sums_found, calls, added, "scoring"))
+
+    vectors, offsets = collection.documents.take(rows), model.arrays["language_offsets"]
+    found = found_by(vectors)
+    uncentred = found_by(shifted(vectors, offsets, languages)) if offsets.any() else found
+    pairs = [
+        {"from": names[pair[0]], "to": names[pair[1]], "queries": int(sought)}
+        | {name: float(own[pair] / sought) for name, own in zip(("p1", "p0", "mp5"), found[1:], strict=True)}
+        for pair, sought in np.ndenumerate(found.sought)
+        if sought and pair[0] != pair[1]
+    ]
+    return {
+        "documents": len(rows),
+        "queries": len(queries),
+        **found.overall(),
+        "best_mp5": float((versions >= 0).sum(axis=1).clip(max=NEAREST).mean() / NEAREST),
+        "uncentred": uncentred.overall(),
+        "pairs": pairs,
+    }
+
+
+def translation_groups(labels: np.ndarray) -> np.ndarray:
+    """A number for each label language:id, which the versions of one document share."""
+    ids = np.array([label.partition(":")[2] or f":{label}" for label in labels], object)
+    return np.unique(ids, return_inverse=True)[1]
+
+
+def _versions(labels: np.ndarray, languages: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have a translation, or a sample of them; and each one's row in every language, or -1."""
+    sizes = np.bincount(groups := translation_groups(labels))
+    if not len(queries := np.flatnonzero(sizes[groups] > 1)):
+        raise InputError(
+            "no id occurs in two languages of the collection, so it has no translations to look for; "
+            "give --queries and --qrels"
+        )
+    queries = np.sort(
+        np.random.default_rng(0).choice(queries, min(len(queries), _MOST_QUERIES), replace=False)
+    )
+    table = np.full((len(sizes), count), -1)
+    table[groups, languages] = np.arange(len(groups))
+    return queries, table[groups[queries]]

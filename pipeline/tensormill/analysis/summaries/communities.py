@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.labels import described_rows, items_at
 from tensormill.analysis.summaries.base import RankOneTerm, Summary, Tables
 from tensormill.analysis.summaries.parts import Frame
-from tensormill.analysis.summaries.top_labels import described_rows, items_at
 from tensormill.store.arrays import loaded
 
 

@@ -2,21 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise, product
-from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.labels import Item, described_rows
 from tensormill.analysis.scanning import Scan
-from tensormill.analysis.summaries.parts import records_of
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.weights import slice_squares
-from tensormill.store.arrays import take
 from tensormill.store.modes import Mode
-from tensormill.store.ragged import offsets_of, slice_labels
+from tensormill.store.ragged import offsets_of
 
-Item = dict[str, Any]
-
-_SPELLINGS = ("name", "word")
 _LISTED_SLICES = 10
 """A ragged mode with no more slices, such as languages, has leaders in each."""
 
@@ -26,20 +21,6 @@ def largest(sizes: np.ndarray, top: int) -> np.ndarray:
     least = np.partition(sizes, -top)[-top] if len(sizes) > top else 0
     candidates = np.flatnonzero((sizes >= least) & (sizes > 0))
     return candidates[np.argsort(-sizes[candidates], kind="stable")[:top]]
-
-
-def described_rows(modes: Sequence[Mode], at: int, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """The rows' `label`, and where the mode has them their `slice`, display `name` and usual `word`."""
-    mode = modes[at]
-    found = {"label": mode.texts(rows), "slice": slice_labels(modes, at, rows)}
-    if mode.row_offsets is not None and "language" in mode.columns:  # Stacked, with no mode of languages.
-        found["slice"] = take(mode.columns["language"], rows)
-    found |= {name: take(mode.columns[name], rows) for name in _SPELLINGS if name in mode.columns}
-    return {name: texts for name, texts in found.items() if texts is not None}
-
-
-def items_at(modes: Sequence[Mode], at: int, rows: np.ndarray) -> list[Item]:
-    return records_of(described_rows(modes, at, rows))
 
 
 def _items(modes: Sequence[Mode], at: int, key: str, rows: np.ndarray, values: np.ndarray) -> list[Item]:

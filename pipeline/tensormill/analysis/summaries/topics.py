@@ -4,20 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.labels import words_of
 from tensormill.analysis.summaries.base import GraphSummary, Summary
 from tensormill.analysis.summaries.parts import Frame, Graph, Table
-from tensormill.analysis.summaries.top_labels import described_rows, largest
+from tensormill.analysis.summaries.top_labels import largest
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
 
 _NEIGHBOURS, _LEAST_CORRELATION, _WORDS = 3, 0.1, 3
-
-
-def words_of(model: ModelData, rows: np.ndarray) -> np.ndarray:
-    """Terms as people know them: a stem's usual spelling."""
-    described = described_rows(model.modes, 0, rows)
-    words = described.get("word", described["label"])
-    return np.where(words == "", described["label"], words)
 
 
 def topic_words(model: ModelData) -> list[list[str]]:

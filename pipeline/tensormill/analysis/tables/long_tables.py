@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from tensormill.analysis.labels import described_rows
 from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.base import summary_of
-from tensormill.analysis.summaries.top_labels import described_rows
 from tensormill.analysis.tables.frames import Encoded, cells, encoded
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.wording import unlike

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from tensormill.analysis.retrieval.adding import extended
+from tensormill.analysis.retrieval.add_documents import extended
 from tensormill.analysis.retrieval.collection import Collection
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.new_documents import count_files

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensormill.analysis.retrieval.clusters import cluster_documents
+from tensormill.analysis.retrieval.clustering import cluster_documents
 from tensormill.api.opening import index_of
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result

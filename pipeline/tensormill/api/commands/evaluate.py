@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.retrieval.collection import Collection
-from tensormill.analysis.retrieval.evaluation import score_rankings
 from tensormill.analysis.retrieval.index import Index
-from tensormill.analysis.retrieval.retrieval_scores import MEASURES
-from tensormill.analysis.retrieval.translations import translation_results
+from tensormill.analysis.retrieval.relevance_scores import MEASURES, score_rankings
+from tensormill.analysis.retrieval.translation_scores import translation_results
 from tensormill.analysis.summaries.parts import as_columns
 from tensormill.analysis.topics.proportions import perplexity_on
 from tensormill.api.model import Model

@@ -8,7 +8,7 @@ from typing import Any
 
 import xxhash
 
-from tensormill.analysis.retrieval.indexing import copied, has_term_rows, indexed
+from tensormill.analysis.retrieval.build_index import copied, has_term_rows, indexed
 from tensormill.api.arrays.from_slices import stacked_for
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, committed_model, opened

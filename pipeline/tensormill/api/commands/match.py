@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.topics.matching import check_room, matcher_of, new_documents, rows_of
-from tensormill.analysis.topics.pair_search import ranks_within
-from tensormill.analysis.topics.similar_pairs import Found, as_list, as_table
+from tensormill.analysis.topics.match_inputs import check_room, matcher_of, new_documents, rows_of
+from tensormill.analysis.topics.match_results import Found, as_list, as_table
+from tensormill.analysis.topics.match_search import ranks_within
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.labels import described_rows
 from tensormill.analysis.summaries.parts import records_of
-from tensormill.analysis.summaries.top_labels import described_rows
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor

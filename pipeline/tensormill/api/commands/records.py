@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.messages.evidence import Finding
+from tensormill.analysis.messages.evidence import MessageScorer
 from tensormill.analysis.messages.selection import described_messages, matching, message_scores
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, tensor_or_model
@@ -35,7 +35,7 @@ def records(store: Any, options: RecordsOptions) -> Records:
     wanted = matching(tensor, index, dates, options.where)
     if isinstance(subject, Model) and options.chosen:
         scores = message_scores(
-            tensor, index, Finding(subject.data, tensor.modes, options.chosen, options.to_role)
+            tensor, index, MessageScorer(subject.data, tensor.modes, options.chosen, options.to_role)
         )
         messages = np.flatnonzero(wanted & (scores > 0))
         listed = messages[np.argsort(-scores[messages], kind="stable")[: options.top]]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.retrieval.entities import Relating
-from tensormill.analysis.retrieval.relations import Entities, closest_pairs, pair_tables, relations
+from tensormill.analysis.retrieval.entity_lookup import Relating
+from tensormill.analysis.retrieval.entity_pairs import Entities, closest_pairs, pair_tables, relations
 from tensormill.api.opening import index_of
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tensormill.analysis.retrieval.document_sample import Documents
+from tensormill.analysis.retrieval.multilingual_sample import Sample
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, tensor_or_model
 from tensormill.api.outputs import Output
@@ -53,8 +53,8 @@ class _Inquiry:
             tensor = Tensor(found)
         return self.ask("anomalies", top=top, labels=3, tensor=tensor)
 
-    def documents(self, most: int) -> Documents:
-        from tensormill.analysis.retrieval.document_sample import sample_documents
+    def documents(self, most: int) -> Sample:
+        from tensormill.analysis.retrieval.multilingual_sample import sample_documents
         from tensormill.api.opening import index_of
         from tensormill.engine.execution.session import session
 

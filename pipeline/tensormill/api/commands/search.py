@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.retrieval.answers import answers
+from tensormill.analysis.retrieval.search import answers
 from tensormill.api.model import Model
 from tensormill.api.opening import index_of
 from tensormill.api.outputs import Output

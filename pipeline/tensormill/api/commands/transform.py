@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.retrieval.adding import fold_in
-from tensormill.analysis.retrieval.indexing import has_language_labels, labelled_by_language
+from tensormill.analysis.retrieval.add_documents import fold_in
+from tensormill.analysis.retrieval.build_index import has_language_labels, labelled_by_language
 from tensormill.analysis.retrieval.new_documents import count_files
 from tensormill.analysis.retrieval.new_terms import coverage, foreign_warnings, matched
 from tensormill.analysis.retrieval.text_space import Vocabulary

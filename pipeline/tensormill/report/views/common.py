@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.summaries.top_labels import items_at
+from tensormill.analysis.labels import items_at
 from tensormill.report.charts.axes import counting, logarithmic
 from tensormill.report.charts.bars import Panel, draw_panels, height_of, room_in
 from tensormill.report.charts.matrix import colour_key, fixed_point, heat_map

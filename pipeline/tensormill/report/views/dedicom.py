@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
+from tensormill.analysis.labels import items_at
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.dedicom import asymmetries, borne_out, disagreement, units
-from tensormill.analysis.summaries.top_labels import items_at, largest
+from tensormill.analysis.summaries.top_labels import largest
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.charts.points import name_points, settle
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring

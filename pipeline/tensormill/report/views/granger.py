@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.summaries.top_labels import items_at
+from tensormill.analysis.labels import items_at
 from tensormill.report.charts.adjacency import draw_adjacency
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.analysis.retrieval.document_sample import Documents
-from tensormill.analysis.retrieval.translation_scores import Found, sums_found
+from tensormill.analysis.retrieval.multilingual_sample import Sample
+from tensormill.analysis.retrieval.translation_scores import ScoreSums, sums_found
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.embedding import embedded
 from tensormill.report.figure import Figure
@@ -28,7 +28,7 @@ def _source(subject: Subject, documents: int) -> str:
     return f"{documents:,} training documents"
 
 
-def _map(subject: Subject, sample: Documents) -> Figure:
+def _map(subject: Subject, sample: Sample) -> Figure:
     points, languages = embedded(sample.vectors[:_MOST_MAPPED]), sample.languages[:_MOST_MAPPED]
     distinct = sample.groups[-1] + 1
     found = subject.inquiry.ask("cluster", clusters=int(np.clip(distinct // 6, 1, _MOST_TOPICS)), starts=2)
@@ -68,7 +68,7 @@ def _map(subject: Subject, sample: Documents) -> Figure:
     return Figure("map", "Documents by language and by topic", caption, 5.4, draw)
 
 
-def _pairs(subject: Subject, sample: Documents) -> Iterator[Figure]:
+def _pairs(subject: Subject, sample: Sample) -> Iterator[Figure]:
     order = np.argsort(sample.languages, kind="stable")
     languages, groups = sample.languages[order], sample.groups[order]
     versions = np.full((groups.max() + 1, len(sample.language_names)), -1)
@@ -76,7 +76,7 @@ def _pairs(subject: Subject, sample: Documents) -> Iterator[Figure]:
     if not len(queries := np.flatnonzero((versions >= 0).sum(axis=1)[groups] > 1)):
         subject.notes.append("No id occurs in two languages, so there is no table of language pairs.")
         return
-    found = Found(*sums_found(sample.vectors[order], languages, queries, versions[groups[queries]]))
+    found = ScoreSums(*sums_found(sample.vectors[order], languages, queries, versions[groups[queries]]))
     used = np.flatnonzero(found.sought.diagonal())
     sought = np.where(np.eye(len(versions.T), dtype=bool) | (found.sought == 0), np.nan, found.sought)
     tables = {

@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
+from tensormill.analysis.labels import items_at
 from tensormill.analysis.retrieval.vectors import unit
-from tensormill.analysis.summaries.top_labels import items_at, largest
+from tensormill.analysis.summaries.top_labels import largest
 from tensormill.report.charts.axes import counting
 from tensormill.report.charts.matrix import colour_key, heat_map, seriated
 from tensormill.report.figure import Figure

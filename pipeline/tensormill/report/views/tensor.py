@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
+from tensormill.analysis.labels import items_at
 from tensormill.analysis.scanning import Scan
-from tensormill.analysis.summaries.top_labels import heaviest, items_at
+from tensormill.analysis.summaries.top_labels import heaviest
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.report.charts.axes import logarithmic
 from tensormill.report.charts.bars import Panel, draw_panels, height_of, room_in

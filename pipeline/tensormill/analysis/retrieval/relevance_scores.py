@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.analysis.retrieval.index import Index
-from tensormill.analysis.retrieval.retrieval_scores import measures
 from tensormill.analysis.retrieval.text_space import some_of
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.readers.small_files import read_judgements, read_queries
@@ -16,6 +15,8 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import EvaluateOptions
 
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0+)?")
+MEASURES = ("map", "ndcg_10", "precision_10", "reciprocal_rank", "recall")
+_CUT = 10
 
 
 def _loose(name: str) -> str:
@@ -87,3 +88,20 @@ def score_rankings(index: Index, options: EvaluateOptions, executor: Executor) -
         scores[method] = np.array(scored)
     missing = [name for name in relevant if name not in queries]
     return Scored(names, scores, len(queries) - len(names), missing, len(absent))
+
+
+def measures(found: np.ndarray, relevant: np.ndarray) -> list[float]:
+    """`found` has each hit's grade, 0 if it is not relevant; `relevant` has all the positive grades."""
+    ranks = np.flatnonzero(found) + 1
+    return [
+        float((np.arange(1, len(ranks) + 1) / ranks).sum() / len(relevant)),
+        _discounted(found) / _discounted(np.sort(relevant)[::-1]),
+        float((ranks <= _CUT).sum() / _CUT),
+        float(1 / ranks[0]) if len(ranks) else 0.0,
+        len(ranks) / len(relevant),
+    ]
+
+
+def _discounted(grades: np.ndarray) -> float:
+    first = grades[:_CUT]
+    return float((first / np.log2(np.arange(len(first)) + 2)).sum())

@@ -8,15 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from tensormill.analysis.retrieval.answers import described_documents
+from tensormill.analysis.labels import described_documents
+from tensormill.analysis.retrieval.entity_pairs import Entities, Pair, Relations, relations
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.ranking import Candidates, Queries
-from tensormill.analysis.retrieval.relations import (
-    Entities,
-    Pair,
-    Relations,
-    relations,
-)
 from tensormill.analysis.retrieval.text_space import some_of, warn_of_unknown
 from tensormill.analysis.retrieval.vectors import grouping, unit
 from tensormill.engine.execution.executor import Executor

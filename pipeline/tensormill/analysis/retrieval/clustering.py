@@ -1,21 +1,75 @@
-"""Spherical k-means (Dhillon and Modha 2001), over vectors that are read a block at a time.
+"""Clusters of documents, each with its words and its centre, by spherical k-means (Dhillon and Modha 2001).
 
-Starts are tried on a sample, each seeded by greedy k-means++. The best then goes on over all the vectors.
+Starts are tried on a sample, each seeded by greedy k-means++. The best then goes on over all the vectors,
+which are read a block at a time.
 """
 
+from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from tensormill.analysis.labels import described_documents
+from tensormill.analysis.retrieval.index import Index
+from tensormill.analysis.retrieval.ranking import leading
+from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.retrieval.vectors import Block, Vectors, grouping, unit
 from tensormill.engine.execution.executor import Executor
 from tensormill.spec.errors import InputError
+from tensormill.spec.options.retrieval import ClusterOptions
 
+_WORDS = 10
 _SAMPLE, _SAMPLE_PER_CLUSTER = 20_000, 10
 _MOST_UNASKED = 100
 _COSINES_AT_ONCE = 1 << 21
 _SETTLED, _MOST_ROUNDS = 1e-5, 100
+
+
+def _marking_words(holders: csr_array, documents: int, usual: np.ndarray) -> np.ndarray:
+    """Those that many of a cluster's documents hold, and more of them than is `usual`."""
+    is_marking = holders.data / documents > usual[holders.indices]
+    terms, shares = holders.indices[is_marking], holders.data[is_marking] / documents
+    return leading(terms, shares * np.log(shares / usual[terms]), _WORDS).rows
+
+
+def _function_words(vocabulary: Vocabulary) -> np.ndarray:
+    """Their rows. A parallel corpus keeps them, but they say nothing of a topic."""
+    rows = [np.zeros(0, np.int64)]
+    for language in vocabulary.languages:
+        rows.append(vocabulary.rows(vocabulary.tokeniser.function_terms(language), language))
+    return np.setdiff1d(np.concatenate(rows), -1)
+
+
+def cluster_documents(
+    index: Index, options: ClusterOptions, executor: Executor
+) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
+    """Return the clusters, and a table of the documents, in which those without a vector have cluster 0."""
+    documents, scale = index.model.modes[1], index.document_scale(options.exponent)
+    found = cluster_vectors(index.documents, scale, options.clusters, options.seed, options.starts, executor)
+    holders = index.postings.by_group(found.clusters, len(found.sums), executor)
+    languages = index.stated_languages()
+    order = np.argsort(found.clusters, kind="stable")
+    _, *groups = np.split(order, found.clusters[order].searchsorted(np.arange(len(found.sums))))
+    usual = index.document_counts / documents.length
+    usual[_function_words(index.vocabulary)] = 1
+    words = [_marking_words(held, len(rows), usual) for held, rows in zip(holders, groups, strict=True)]
+    central = [leading(rows, found.cosines[rows], options.top) for rows in groups]
+    spelt = iter(index.vocabulary.spellings(np.concatenate(words)))
+    described = iter(described_documents(documents, np.concatenate([hits.rows for hits in central])))
+    clusters = [
+        {
+            "cluster": at + 1,
+            "documents": len(rows),
+            "languages": {} if languages is None else dict(Counter(languages[rows]).most_common()),
+            "words": list(dict.fromkeys(next(spelt) for _ in words[at])),
+            "central": [next(described) | {"score": score} for score in central[at].scores.tolist()],
+        }
+        for at, rows in enumerate(groups)
+    ]
+    table = {"document": documents.texts(), "cluster": found.clusters + 1, "cosine": found.cosines}
+    return clusters, table | ({} if languages is None else {"language": languages})
 
 
 class Assignment(NamedTuple):

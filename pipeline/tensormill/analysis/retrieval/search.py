@@ -5,21 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.labels import described_documents
 from tensormill.analysis.retrieval.index import Index
 from tensormill.engine.execution.session import session
 from tensormill.spec.options.retrieval import SearchOptions
-from tensormill.store.arrays import take
-from tensormill.store.modes import Mode
-
-_TITLES = ("title", "subject")
-
-
-def described_documents(mode: Mode, rows: np.ndarray) -> list[dict[str, Any]]:
-    """Each one's label, and its title if the documents have those."""
-    title = next((own for name, own in mode.columns.items() if name.casefold() in _TITLES), None)
-    columns = {"label": mode.texts(rows)} | ({} if title is None else {"title": take(title, rows)})
-    values = zip(*(own.tolist() for own in columns.values()), strict=True)
-    return [dict(zip(columns, own, strict=True)) for own in values]
 
 
 def answers(index: Index, options: SearchOptions) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ import numpy as np
 import xxhash
 from scipy.sparse import csr_array
 
-from tensormill.analysis.topics.pair_search import Described, Search, ranks_within
+from tensormill.analysis.topics.match_search import Described, Search, ranks_within
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import sort_order
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, diags_array
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.topics import TopicSummary
-from tensormill.analysis.topics.similar_documents import Documents, Matcher
+from tensormill.analysis.topics.matcher import Documents, Matcher
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.coordinates import Entries

@@ -6,12 +6,12 @@ import numpy as np
 
 from tensormill.analysis.retrieval.collection import Collection
 from tensormill.analysis.retrieval.index import Index
-from tensormill.analysis.retrieval.translations import translation_groups
+from tensormill.analysis.retrieval.translation_scores import translation_groups
 from tensormill.analysis.retrieval.vectors import unit
 from tensormill.engine.execution.executor import Executor
 
 
-class Documents(NamedTuple):
+class Sample(NamedTuple):
     """Some documents of a multilingual model, in random order, with the versions of each side by side."""
 
     vectors: np.ndarray
@@ -23,7 +23,7 @@ class Documents(NamedTuple):
     language_names: list[str]
 
 
-def sample_documents(index: Index, most: int, executor: Executor) -> Documents:
+def sample_documents(index: Index, most: int, executor: Executor) -> Sample:
     """Those with no known word have no vector, and are left out."""
     if isinstance(index, Collection):
         rows, groups = _collected(index, most)
@@ -33,7 +33,7 @@ def sample_documents(index: Index, most: int, executor: Executor) -> Documents:
     vectors = unit(vectors, np.ones(index.documents.width))
     kept = vectors.any(axis=1)
     labels, numbers = index.model.modes[1].texts(rows[kept]), np.unique(groups[kept], return_inverse=True)[1]
-    return Documents(vectors[kept], labels, numbers, languages[kept], list(index.vocabulary.languages))
+    return Sample(vectors[kept], labels, numbers, languages[kept], list(index.vocabulary.languages))
 
 
 def _collected(collection: Collection, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.retrieval.answers import described_documents
-from tensormill.analysis.summaries.topics import topic_words, words_of
-from tensormill.analysis.topics.pair_search import Described
-from tensormill.analysis.topics.similar_documents import RELATIONS, Evidence, Matcher, Pairs
+from tensormill.analysis.labels import described_documents, words_of
+from tensormill.analysis.summaries.topics import topic_words
+from tensormill.analysis.topics.match_search import Described
+from tensormill.analysis.topics.matcher import RELATIONS, Evidence, Matcher, Pairs
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 
