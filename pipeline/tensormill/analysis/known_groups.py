@@ -27,9 +27,7 @@ def _known_groups(given: Any, nodes: Mode) -> tuple[np.ndarray, int]:
 
         given = read_groups(os.fspath(given), set(names))
     # A pandas Series goes by its index, unless that only numbers the rows.
-    if isinstance(given, Mapping) or (
-        hasattr(given, "keys") and list(given.keys()) != list(range(len(names)))
-    ):
+    if isinstance(given, Mapping) or (hasattr(given, "keys") and [*given.keys()] != [*range(len(names))]):
         known = {str(node): _group(label) for node, label in given.items()}
         groups = [known.pop(node, "") for node in names]
     elif np.shape(given) == (nodes.length,):
@@ -68,10 +66,7 @@ class ScoringSolver(CommunitySolver):
     ) -> ModelData:
         if options.labels is None:
             return super().fit(tensor, options, work, init)
-        groups = _known_groups(
-            options.labels, Ends.of(tensor).nodes
-        )  # Bad labels are refused before the fit.
+        groups = _known_groups(options.labels, Ends.of(tensor).nodes)  # Before the fit, as it may refuse.
         model = super().fit(tensor, options, work, init)
-        return replace(
-            model, metrics=model.metrics | {"scores": _scores(model.arrays["assignment"], *groups)}
-        )
+        scores = _scores(model.arrays["assignment"], *groups)
+        return replace(model, metrics=model.metrics | {"scores": scores})

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.summaries.parts import records_of
-from tensormill.store.arrays import take
-from tensormill.store.models import ModelData
+from tensormill.store.arrays import AnyArray, take
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import slice_labels
 
@@ -32,16 +31,18 @@ def items_at(modes: Sequence[Mode], at: int, rows: np.ndarray) -> list[Item]:
 _TITLES = ("title", "subject")
 
 
-def described_documents(mode: Mode, rows: np.ndarray) -> list[dict[str, Any]]:
-    """Each one's label, and its title if the documents have those."""
-    title = next((own for name, own in mode.columns.items() if name.casefold() in _TITLES), None)
-    columns = {"label": mode.texts(rows)} | ({} if title is None else {"title": take(title, rows)})
-    values = zip(*(own.tolist() for own in columns.values()), strict=True)
-    return [dict(zip(columns, own, strict=True)) for own in values]
+def titles_of(documents: Mode) -> AnyArray | None:
+    return next((column for name, column in documents.columns.items() if name.casefold() in _TITLES), None)
 
 
-def words_of(model: ModelData, rows: np.ndarray) -> np.ndarray:
-    """Terms as people know them: a stem's usual spelling."""
-    described = described_rows(model.modes, 0, rows)
-    words = described.get("word", described["label"])
-    return np.where(words == "", described["label"], words)
+def described_documents(mode: Mode, rows: np.ndarray, **more: np.ndarray) -> list[Item]:
+    """Return each document's label, its title if they have those, and its entry of each of `more`."""
+    titles = {} if (column := titles_of(mode)) is None else {"title": take(column, rows)}
+    return records_of({"label": mode.texts(rows), **titles, **more})
+
+
+def words_of(terms: Mode, rows: np.ndarray) -> np.ndarray:
+    """Return terms as people know them: a stem by its usual word, and an entity with its own capitals."""
+    labels = terms.texts(rows)
+    words = take(terms.columns["word"], rows) if "word" in terms.columns else labels
+    return np.where(words == "", labels, words)

@@ -10,14 +10,21 @@ import pyarrow as pa
 
 from tensormill.ingest.assembly.labels import encode
 from tensormill.models.shared.kruskal import values_at
+from tensormill.recipes.columns import from_dictionary
 from tensormill.recipes.label_alignment import match_rows
+from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError, TensormillWarning
+from tensormill.spec.modes import FILE_COLUMN, ModeColumn
+from tensormill.spec.options.ingest import TableOptions
+from tensormill.spec.options.predict import READING, PredictOptions
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
+from tensormill.store.sources import Rows
 
 Column = tuple[np.ndarray, np.ndarray]
 """Each cell's code in one mode, and the labels that the codes stand for."""
 _NAMED = 5
+_ON_ANOTHER_SCALE = "the tensor was weighted or normalised, and the predictions are on that scale too"
 
 
 class Predictor:
@@ -44,15 +51,13 @@ class Predictor:
         messages = [
             f"{len(labels):,} label(s) of {name} are unknown to the model, so cells lack a prediction: "
             + ", ".join(map(repr, sorted(labels)[:_NAMED]))
-            + ", ..." * (len(labels) > _NAMED)
+            + (", ..." if len(labels) > _NAMED else "")
             for name, labels in self.unknown.items()
             if labels
         ]
         recipe = self._model.input.recipe
         if recipe.weight != "none" or recipe.normalize or self._model.input.weighting is not None:
-            messages.append(
-                "the tensor was weighted or normalised, and the predictions are on that scale too"
-            )
+            messages.append(_ON_ANOTHER_SCALE)
         return messages
 
 
@@ -60,11 +65,8 @@ def predict_cells(model: ModelData, cells: Any) -> np.ndarray:
     predictor, names = Predictor(model), [mode.name for mode in model.modes]
     if hasattr(cells, "keys") or hasattr(cells, "columns"):
         keys = {str(key).casefold(): key for key in (cells.columns if hasattr(cells, "columns") else cells)}
-        given = [
-            np.atleast_1d(np.array(cells[keys[own]], object))
-            for own in map(str.casefold, names)
-            if own in keys
-        ]
+        found = [keys[name] for name in map(str.casefold, names) if name in keys]
+        given = [np.atleast_1d(np.array(cells[key], object)) for key in found]
     else:
         rows = np.array(list(cells) if isinstance(cells, Iterator) else cells, object)
         given = list(np.atleast_2d(rows).T) if rows.size else [rows.ravel()] * len(names)
@@ -84,3 +86,30 @@ def _encoded(given: np.ndarray) -> Column:
         column = pa.array(map(str, given))
     codes, labels, _ = encode(column)
     return codes, labels.to_numpy(zero_copy_only=False)
+
+
+def reading_for(model: ModelData, options: PredictOptions) -> TableOptions:
+    """Return the options that read a table of cells as the model's own table was read."""
+    recipe, names = model.input.recipe, [mode.name for mode in model.modes]
+    usual = recipe.modes if recipe.reader == "table" else names
+    columns = [ModeColumn.parse(own).column for own in options.modes or usual]
+    if len(columns) != len(names):
+        raise InputError(f"modes needs one column for each of {', '.join(names)}")
+    if not options.modes and FILE_COLUMN in columns:
+        columns = names
+    modes = [
+        f"{mode.name}={column}:{mode.unit}" if mode.unit else f"{mode.name}={column}"
+        for mode, column in zip(model.modes, columns, strict=True)
+    ]
+    inherited = {name: value for name in ("timezone", "date_order") if (value := getattr(recipe, name))}
+    given = options.model_dump(include={*READING}, exclude_none=True)
+    return TableOptions.parse(inherited | given | {"modes": modes})
+
+
+def columns_of(rows: Rows, modes: Sequence[Mode]) -> Iterator[Column]:
+    for at, (mode, codes) in enumerate(zip(modes, rows.codes, strict=True)):
+        if mode.unit:
+            bins, places = np.unique(codes, return_inverse=True)
+            yield places, bin_labels(bins, mode.unit)
+        else:
+            yield codes, from_dictionary(rows.dictionaries[at]).to_numpy(zero_copy_only=False)

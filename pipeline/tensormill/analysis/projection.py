@@ -58,10 +58,8 @@ def _matched(model: ModelData, tensor: TensorData, at: int) -> np.ndarray:
         raise InputError(f"{own.name} is by {own.unit}, but the model's is by {known.unit}")
     matched = match_tensor(model, at, tensor, at)
     if unknown := int((matched < 0).sum()):
-        message = (
-            f"{unknown:,} of {own.length:,} labels of {own.name} are unknown to the model and are dropped"
-        )
-        warnings.warn(message, TensormillWarning, stacklevel=4)
+        count = f"{unknown:,} of {own.length:,} labels of {own.name}"
+        warnings.warn(f"{count} are unknown to the model and are dropped", TensormillWarning, stacklevel=4)
     return matched
 
 
@@ -82,9 +80,8 @@ def _in_model_order(model: ModelData, tensor: TensorData) -> TensorData:
     if order == sorted(order):
         return tensor
     if is_ragged(tensor.modes):
-        raise InputError(
-            f"the modes must be in the model's order: {', '.join(own.name for own in model.modes)}"
-        )
+        names = ", ".join(mode.name for mode in model.modes)
+        raise InputError(f"the modes must be in the model's order: {names}")
     modes = tuple(tensor.modes[at] for at in order)
     measures = [
         replace(part.measure, first_row=0, last_row=modes[0].length - 1) for part in tensor.partitions

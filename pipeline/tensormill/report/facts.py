@@ -16,6 +16,7 @@ from tensormill.store.tensors import TensorData
 Facts = list[tuple[str, str]]
 
 _MOST_FACTS, _MOST_LISTED, _LONGEST = 60, 8, 400
+_TIMES = " \u00d7 "
 _HEADLINES = (
     "relative_error",
     "held_out_rmse",
@@ -41,8 +42,8 @@ def _words(value: Any) -> str:
     if isinstance(value, list | tuple):
         if value and all(item == MASK for item in value):
             return f"{len(value):,} item(s), not shown"
-        more = len(value) - _MOST_LISTED
-        return ", ".join(map(_words, value[:_MOST_LISTED])) + f" and {more:,} more" * (more > 0)
+        listed, more = ", ".join(map(_words, value[:_MOST_LISTED])), len(value) - _MOST_LISTED
+        return f"{listed} and {more:,} more" if more > 0 else listed
     return format(value, ".6g" if isinstance(value, float) else "," if isinstance(value, int) else "")
 
 
@@ -62,41 +63,30 @@ def _modes(modes: Sequence[Mode]) -> Iterator[tuple[str, str]]:
         yield mode.name, f"{mode.length:,} " + (f"{mode.unit}(s), {span}" if mode.unit else "label(s)")
 
 
-def _data(modes: Sequence[Mode], recipe: Recipe, summary: dict[str, Any]) -> dict[str, Facts]:
-    files = (
-        ("skipped", f"{count:,} file(s): {reason}")
-        for reason, count in summary.get("files_skipped", {}).items()
-    )
+def data_facts(modes: Sequence[Mode], recipe: Recipe, summary: dict[str, Any]) -> dict[str, Facts]:
+    skipped = summary.get("files_skipped", {})
+    files = (("skipped", f"{count:,} file(s): {reason}") for reason, count in skipped.items())
+    read = _tidy([*ingest_facts(summary), *files])
     options = {**recipe.text, **recipe.stored, "text": None} if recipe.text else recipe.stored
     return {
         "Modes": _tidy(_modes(modes)),
-        "What was read and skipped": _tidy([*ingest_facts(summary), *files])
-        or [("source", "an array, with its values as given")],
+        "What was read and skipped": read or [("source", "an array, with its values as given")],
         "How it was prepared": _tidy(_settings(options)),
     }
 
 
 def _shape(modes: Sequence[Mode]) -> tuple[str, str]:
-    return cut(" \u00d7 ".join(own.name for own in modes), 120), " \u00d7 ".join(
-        f"{own.length:,}" for own in modes
-    )
+    names = _TIMES.join(mode.name for mode in modes)
+    return cut(names, 120), _TIMES.join(f"{mode.length:,}" for mode in modes)
 
 
 def tensor_headlines(tensor: TensorData) -> Facts:
-    return [
-        _shape(tensor.modes),
-        ("nonzeros", f"{tensor.nnz:,}"),
-        ("norm", f"{tensor.norm:.6g}"),
-        ("absent entries", tensor.absent),
-    ]
-
-
-def tensor_facts(tensor: TensorData) -> dict[str, Facts]:
-    return _data(tensor.modes, tensor.recipe, tensor.summary)
+    sizes = ("nonzeros", f"{tensor.nnz:,}"), ("norm", f"{tensor.norm:.6g}")
+    return [_shape(tensor.modes), *sizes, ("absent entries", tensor.absent)]
 
 
 def model_headlines(model: ModelData) -> Facts:
-    rank = " \u00d7 ".join(map(str, model.metrics.get("ranks", [len(model.component_ids)])))
+    rank = _TIMES.join(map(str, model.metrics.get("ranks", [len(model.component_ids)])))
     scores = {name: model.metrics.get(name) for name in _HEADLINES}
     rounded = {name: f"{own:.4g}" if isinstance(own, float) else own for name, own in scores.items()}
     return [_shape(model.modes), ("rank", rank), *_tidy(_settings(rounded))]
@@ -109,18 +99,13 @@ def model_facts(model: ModelData) -> dict[str, Facts]:
         for name, own in model.metrics.get("languages", {}).items()
     )
     sides = ((own["mode"], _words(own | {"mode": None})) for own in model.metrics.get("sides", ()))
-    numbers = {
-        name: own
-        for name, own in model.metrics.items()
-        if isinstance(own, int | float | str) and name != "best_start"
-    }
+    numbers = {name: value for name, value in model.metrics.items() if isinstance(value, int | float | str)}
+    result = {"nonzeros": fitted.nnz} | numbers | {"best_start": None} | model.metrics.get("scores", {})
     return {
         "Languages": _tidy(coverage),
-        **_data(model.modes, fitted.recipe, fitted.summary),
+        **data_facts(model.modes, fitted.recipe, fitted.summary),
         "Term weighting": _tidy(_settings(fitted.weighting["scheme"] if fitted.weighting else {})),
         "Side matrices": _tidy(sides),
         "Options of the fit": _tidy(_settings(model.options)),
-        "Result of the fit": _tidy(
-            _settings({"nonzeros": fitted.nnz} | numbers | model.metrics.get("scores", {}))
-        ),
+        "Result of the fit": _tidy(_settings(result)),
     }

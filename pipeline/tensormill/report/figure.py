@@ -42,7 +42,7 @@ class Figure:
         """A new `matplotlib.figure.Figure`, to change as you like."""
         with styled(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", _MISSING_GLYPH)
-            canvas = Canvas((WIDTH, self.height + _TITLE_HEIGHT * titled))
+            canvas = Canvas((WIDTH, self.height + _TITLE_HEIGHT if titled else self.height))
             FigureCanvasAgg(canvas)
             if titled:
                 canvas.suptitle(self.title, x=0.008, ha="left", fontsize=12, fontweight="bold")
@@ -60,13 +60,10 @@ class Figure:
         ):
             warnings.filterwarnings("always", _MISSING_GLYPH)
             self.to_matplotlib(titled=titled).savefig(stream, format=kind, metadata=_NO_METADATA[kind])
-        lacks_glyphs = False
-        for own in caught:
-            if re.match(_MISSING_GLYPH, str(own.message)):
-                lacks_glyphs = True
-            else:
-                warnings.warn(own.message, stacklevel=2)
-        if lacks_glyphs and kind == "png":
+        others = [found.message for found in caught if not re.match(_MISSING_GLYPH, str(found.message))]
+        for other in others:
+            warnings.warn(other, stacklevel=2)
+        if len(others) < len(caught) and kind == "png":
             message = f"no installed font has all the characters in {self.name}; save it as SVG"
             warnings.warn(message, TensormillWarning, stacklevel=2)
         return stream.getvalue()

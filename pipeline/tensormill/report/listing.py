@@ -10,12 +10,13 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from tensormill.analysis.labels import items_at
+from tensormill.analysis.labels import Item, items_at
 from tensormill.analysis.summaries.top_labels import heaviest, is_listed_by_slice, largest
 from tensormill.kernels.coordinates import Tally
-from tensormill.report.names import Item, cut
+from tensormill.report.names import cut
 from tensormill.report.style import colour
 from tensormill.report.subject import Subject
+from tensormill.report.views.tensor import SHARES_CAPTION
 from tensormill.spec.wording import spelt
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
@@ -96,21 +97,17 @@ def tensor_listing(tensor: TensorData, shares: Sequence[Tally], top: int) -> Lis
         # Labels with no entry come last. They are among the first `count`, if there is room for any.
         idle = np.setdiff1d(np.arange(min(count, tensor.shape[at])), rows)[: count - len(rows)]
         items = items_at(tensor.modes, at, np.r_[rows, idle])
-        return (
-            [_searched(item), f"{100 * share:.2g}%"]
-            for item, share in zip(items, np.r_[own, 0 * idle], strict=True)
-        )
+        pairs = zip(items, np.r_[own, 0 * idle], strict=True)
+        return ([_searched(item), f"{100 * share:.2g}%"] for item, share in pairs)
 
     cards = []
     for at, mode in enumerate(tensor.modes):
         rows, own = heaviest(shares[at], top)
         lines = _lines(items_at(tensor.modes, at, rows), own.tolist(), ".1%")
-        cards.append(
-            Card(f"mode-{at}", cut(mode.name, 60), f"{mode.length:,} labels", colour(at), [("", lines)])
-        )
-    caption = "Each label's share of the squared norm, which is its pull on a least-squares fit."
+        detail = f"{mode.length:,} labels"
+        cards.append(Card(f"mode-{at}", cut(mode.name, 60), detail, colour(at), [("", lines)]))
     sources = [Source(mode, "", partial(entries, at)) for at, mode in enumerate(tensor.modes)]
-    return Listing("Heaviest labels", caption, "mode", cards, sources)
+    return Listing("Heaviest labels", SHARES_CAPTION, "mode", cards, sources)
 
 
 def _anchor(subject: Subject, at: int) -> str:
@@ -128,15 +125,14 @@ def _lists(mode: Mode, items: list[Item]) -> Iterator[tuple[str, list[Line]]]:
 def _cards(subject: Subject) -> Iterator[Card]:
     model = subject.model
     for together in subject.summary.mode_groups(subject.modes):
-        for column, (number, weight, drift) in enumerate(
-            zip(*subject.summary.columns(together[0]), strict=True)
-        ):
+        components = zip(*subject.summary.columns(together[0]), strict=True)
+        for column, (number, weight, drift) in enumerate(components):
             lists = [own for at in together for own in _lists(model.modes[at], subject.listed[at][column])]
             title = f"{subject.view.noun.capitalize()} {number}"
             shown = np.rint(weight) if 1000 <= weight < 1e12 else weight  # Not 1.663e+04 beside 9,792.
-            detail = f"{subject.view.weight} {shown:,.{4 if shown % 1 else 12}g}" + (
-                "" if drift is None else f", drift {drift:.3f}"
-            )
+            detail = f"{subject.view.weight} {shown:,.{4 if shown % 1 else 12}g}"
+            if drift is not None:
+                detail += f", drift {drift:.3f}"
             yield Card(f"{_anchor(subject, together[0])}{number}", title, detail, colour(column), lists)
 
 

@@ -5,22 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate, takewhile
-from typing import Any
 
 from matplotlib.font_manager import findfont
 from matplotlib.ft2font import FT2Font
 
+from tensormill.analysis.labels import Item, titles_of
 from tensormill.spec.wording import printable
 from tensormill.store.modes import Mode
-
-Item = dict[str, Any]
 
 _LEFT_TO_RIGHT = "\u200e"
 _FONT = FT2Font(findfont("DejaVu Sans"))
 _FONT.set_size(1, 72)
 _USUAL_ADVANCE = 0.58 * 2**16
 """Of a small letter, in the 16.16 fixed-point ems that the font reports."""
-_TITLES = ("title", "subject")
 
 
 @cache
@@ -49,9 +46,8 @@ def cut(text: str, room: int) -> str:
     if _fitting(text, room) == len(text):
         return text
     tail = 0 if " " in text[:room] else _fitting(text[::-1], room / 3)
-    return (
-        text[: _fitting(text, (room * 2 / 3 if tail else room) - 1)].rstrip() + "…" + text[len(text) - tail :]
-    )
+    head = _fitting(text, (room * 2 / 3 if tail else room) - 1)
+    return text[:head].rstrip() + "…" + text[len(text) - tail :]
 
 
 def short(text: str, room: int) -> str:
@@ -77,5 +73,5 @@ def joined(names: Sequence[str], room: int) -> str:
 
 def with_titles(mode: Mode) -> Mode:
     """A document's title then serves as a person's name does."""
-    titles = [own for name, own in mode.columns.items() if name.casefold() in _TITLES]
-    return replace(mode, columns={"name": titles[0], **mode.columns}) if titles else mode
+    titles = titles_of(mode)
+    return mode if titles is None else replace(mode, columns={"name": titles, **mode.columns})

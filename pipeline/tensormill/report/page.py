@@ -60,7 +60,7 @@ def of_tensor(tensor: TensorData, options: FigureOptions, more: Sequence[Figure]
         tensor.summary.get("warnings", []),
         {figure.name: figure for figure in figures},
         listing.tensor_listing(tensor, marginals.shares, options.top),
-        facts.tensor_facts(tensor),
+        facts.data_facts(tensor.modes, tensor.recipe, tensor.summary),
     )
 
 
@@ -82,8 +82,8 @@ def _drawn(figures: Sequence[Figure]) -> list[tuple[Figure, Markup | None]]:
     drawn, room = [], _FIGURE_BYTES
     for done, figure in enumerate(figures, 1):
         svg = _SVG_CLUTTER.sub("", figure.image("svg", titled=False).decode())
-        fits = (size := len(svg.encode())) <= room
-        room -= size * fits
+        if fits := (size := len(svg.encode())) <= room:
+            room -= size
         drawn.append((figure, Markup(svg) if fits else None))
         report("drawing", done, len(figures))
     return drawn

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from tensormill.analysis.labels import Item
+from tensormill.analysis.retrieval.multilingual_sample import Sample
 from tensormill.analysis.summaries.base import Summary, summary_of
+from tensormill.analysis.summaries.top_labels import strong_items
 from tensormill.report.figure import Figure
-from tensormill.report.names import Item, brief, joined, with_titles
+from tensormill.report.names import brief, joined, with_titles
 from tensormill.report.timeline import Timeline, timelines_of
 from tensormill.store.models import ModelData
-
-if TYPE_CHECKING:
-    from tensormill.analysis.retrieval.multilingual_sample import Sample
 
 _NAMING_SHARE = 0.15
 
@@ -28,7 +28,7 @@ class Inquiry(Protocol):
     def anomalies(self, top: int) -> dict[str, Any] | None:
         """The result of that command, unless the user has turned it off."""
 
-    def documents(self, most: int) -> "Sample": ...
+    def documents(self, most: int) -> Sample: ...
 
 
 class View(NamedTuple):
@@ -90,11 +90,8 @@ class Subject:
 
     def namesakes(self, at: int, room: int, count: int) -> list[list[str]]:
         """For each of the first columns, the top labels that are strong enough to name it."""
-        strong = (
-            [item for item in own if abs(item["loading"]) >= _NAMING_SHARE * abs(own[0]["loading"])]
-            for own in self.leaders(at)[:count]
-        )
-        return [list(dict.fromkeys(brief(own, room))) for own in strong]
+        strong = (strong_items(items, _NAMING_SHARE) for items in self.leaders(at)[:count])
+        return [list(dict.fromkeys(brief(items, room))) for items in strong]
 
     def gists(self, at: int, room: int, count: int) -> list[str]:
         """As many of those as fit on a line."""

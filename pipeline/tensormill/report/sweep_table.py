@@ -19,7 +19,11 @@ def read_sweep(given: Any) -> tuple[dict[str, np.ndarray], str]:
     is_result = isinstance(given, Mapping)
     name = "the given result" if is_result else str(Location.of(given))
     try:
-        table = _as_table(given) if is_result else _read(Location.of(given))
+        if is_result:
+            table = pl.DataFrame(given["ranks"], infer_schema_length=None)
+            table = table.with_columns(reason=pl.lit(given["reason"]))
+        else:
+            table = _read(Location.of(given))
         columns, reasons = table.select(COLUMNS).cast(pl.Float64), table["reason"]
     except (KeyError, OSError, pl.exceptions.PolarsError) as error:
         problem = str(error).partition("\n")[0]
@@ -29,12 +33,6 @@ def read_sweep(given: Any) -> tuple[dict[str, np.ndarray], str]:
     if columns.is_empty() or columns["rank"].has_nulls():
         raise InputError(f"ranks: {name} has no rows, or one without a rank")
     return {own.name: own.to_numpy() for own in columns.sort("rank")}, str(reasons[0])
-
-
-def _as_table(result: Mapping[str, Any]) -> pl.DataFrame:
-    return pl.DataFrame(result["ranks"], infer_schema_length=None).with_columns(
-        reason=pl.lit(result["reason"])
-    )
 
 
 def _read(file: Location) -> pl.DataFrame:

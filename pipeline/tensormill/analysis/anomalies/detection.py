@@ -17,6 +17,7 @@ from tensormill.analysis.anomalies.timeline import Timeline, runs_of
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.shared.algebra import gram_of, hadamard
 from tensormill.models.shared.kruskal import DEAD
+from tensormill.spec.options.anomalies import AnomalyOptions
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
@@ -55,11 +56,6 @@ class Finding:
         return float(np.logaddexp(0, self.rarity * np.log(10)) / np.log(10))
 
 
-class Detected(NamedTuple):
-    timeline: Timeline
-    findings: list[Finding]
-
-
 class _Test(NamedTuple):
     """Of each observed bin."""
 
@@ -76,11 +72,11 @@ def detect(
     tensor: TensorData | None,
     time: int,
     clock: np.ndarray,
-    rate: float,
-    labels: int,
+    options: AnomalyOptions,
     work: Workspace,
-) -> Detected:
-    """Without its tensor, a model shows only the bursts and shifts of its components."""
+) -> tuple[Timeline, list[Finding]]:
+    """Return the findings, rarest first. Without its tensor, a model shows only bursts and shifts."""
+    rate = options.false_alarms
     others = [at for at in range(len(model.modes)) if at != time]
     overlaps = hadamard(*(gram_of(model.factors[at]) for at in others))
     profiles = loaded(model.factors[time]) * model.arrays["weights"]
@@ -100,7 +96,7 @@ def detect(
         timeline = Timeline.of(model.modes[time], clock, slices.cells, slices.volume)
         usual = np.zeros(profiles.shape)
         usual[timeline.observed] = timeline.usual(profiles[timeline.observed])
-        excess, residuals = slices.excess(usual, labels), slices.residuals(profiles, overlaps)
+        excess, residuals = slices.excess(usual, options.labels), slices.residuals(profiles, overlaps)
         volume, grain = slices.volume, max(excess.total.sum() / (excess.cells.sum() or 1), _ROUNDING)
         del slices
         tests = _component_tests(activities, timeline, grain)
@@ -117,7 +113,7 @@ def detect(
     if tensor:
         by_mode = {mode: splits(tensor, model, mode, time, timeline, work) for mode in others}
         findings += _changes(by_mode, model, timeline, rate)
-    return Detected(timeline, sorted(findings, key=lambda own: (-round(own.rarity, 6), clock[own.bins[0]])))
+    return timeline, sorted(findings, key=lambda found: (-round(found.rarity, 6), clock[found.bins[0]]))
 
 
 def _component_tests(activities: np.ndarray, timeline: Timeline, grain: float) -> list[_Test]:
@@ -176,9 +172,8 @@ def _shifts(components: list[_Test], timeline: Timeline, grain: float, rate: flo
         for at, before, after, chance in steps(test.rises.series, timeline):
             low, high = sorted((before, after))
             if chance * len(components) < rate and high > _LEAST_STEP * low + grain / 2:
-                rarity = test.rises.rarity(_STEP_AS_BURST * (high - low))[at] - np.log10(
-                    _TESTS * len(components)
-                )
+                rarity = test.rises.rarity(_STEP_AS_BURST * (high - low))[at]
+                rarity -= np.log10(_TESTS * len(components))
                 yield Finding("shift", rarity, timeline.observed[at : at + 1], before, after, test.column)
 
 
@@ -196,9 +191,8 @@ def _changes(by_mode: dict[int, Splits], model: ModelData, timeline: Timeline, r
         if len(ratio) >= LEAST_PEERS:
             # The model sees some communities better than others, so the partners themselves set the score.
             strength = np.sqrt(own.evidence * independent) * own.turnover**2
-            rarities = Tail.of(strength, _LEAST_CHANGE_SCALE).rarity(strength) - np.log10(
-                _TESTS * entities / bins
-            )
+            tail = Tail.of(strength, _LEAST_CHANGE_SCALE)
+            rarities = tail.rarity(strength) - np.log10(_TESTS * entities / bins)
         is_new = own.turnover > _NEW_PARTNERS
         least_move = np.where(is_new, _MOVED_TO_NEW_PARTNERS, _MOVED)
         has_moved = (own.moved >= least_move) & (chances < rate / _SEARCHED_CUTS)

@@ -9,6 +9,7 @@ from tensormill.analysis.anomalies.detection import Finding
 from tensormill.analysis.anomalies.timeline import Timeline
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.parts import as_columns
+from tensormill.analysis.summaries.top_labels import strong_items
 from tensormill.store.models import ModelData
 
 _LEADING = 0.3
@@ -30,9 +31,7 @@ _COLUMNS = {
 
 
 class Describer:
-    def __init__(
-        self, model: ModelData, time: int, timeline: Timeline, labels: int, *, is_mail: bool
-    ) -> None:
+    def __init__(self, model: ModelData, time: int, timeline: Timeline, labels: int, is_mail: bool) -> None:
         self._model, self._time, self._timeline, self._is_mail = model, time, timeline, is_mail
         self._components = summary_of(model).components(labels)
         self.times = model.modes[time].texts()
@@ -60,21 +59,14 @@ class Describer:
         return row | ({"where": self._where(finding, labels)} if self._is_mail else {})
 
     def table(self, findings: Iterable[Finding]) -> dict[str, Any]:
-        rows = [
-            row
-            | {"labels": "; ".join(f"{mode}: {', '.join(labels)}" for mode, labels in row["labels"].items())}
-            for row in map(self.row, findings)
-        ]
-        return as_columns(rows, _COLUMNS)
+        return as_columns([row | {"labels": _listed(row)} for row in map(self.row, findings)], _COLUMNS)
 
     def _labels(self, finding: Finding) -> dict[str, list[str]]:
         modes = self._model.modes
         if finding.rows or finding.column is None:
             return {modes[at].name: modes[at].texts(rows).tolist() for at, rows in finding.rows.items()}
         return {
-            name: [
-                own["label"] for own in items if abs(own["loading"]) >= _LEADING * abs(items[0]["loading"])
-            ]
+            name: [item["label"] for item in strong_items(items, _LEADING)]
             for name, items in self._components[finding.column]["modes"].items()
             if name != modes[self._time].name
         }
@@ -88,6 +80,10 @@ class Describer:
             bins = earlier[-count:] if finding.found < finding.usual else np.union1d(bins, later[:count])
         named = {"time": self.times[bins].tolist()} | labels
         return [f"{name}={label}" for name, own in named.items() for label in own]
+
+
+def _listed(row: dict[str, Any]) -> str:
+    return "; ".join(f"{mode}: {', '.join(labels)}" for mode, labels in row["labels"].items())
 
 
 def _summary(row: dict[str, Any]) -> str:

@@ -18,6 +18,7 @@ from tensormill.store.ragged import SLICE, slice_labels
 
 Coded = tuple[np.ndarray, pa.Array]
 """Each row's code in a mode, and the labels of the codes."""
+ByMode = Mapping[str, Coded]
 
 
 class MessageScorer:
@@ -35,13 +36,12 @@ class MessageScorer:
         if summary.has_one_node_mode:
             self._modes = [([mode.name], self._modes[0][1]) for mode in of_tensor[:2]]
 
-    def scores(self, modes: Mapping[str, Coded], values: np.ndarray, messages: np.ndarray) -> np.ndarray:
+    def scores(self, modes: ByMode, values: np.ndarray, messages: np.ndarray) -> np.ndarray:
         """Per row. `messages` count from 0, and a message has all its rows here if it has terms."""
-        rows = [self._rows(labels, [modes[name] for name in names]) for names, labels in self._modes]
+        rows = [_rows(modes, *labelled) for labelled in self._modes]
         values = values * np.all([own >= 0 for own in rows], axis=0)
         if weighting := self._model.input.weighting:
-            names, labels = self._weighted
-            terms = self._rows(labels, [modes[name] for name in names])
+            terms = _rows(modes, *self._weighted)
             values = Scheme(**weighting["scheme"]).local(values) * self._model.arrays["term_weights"][terms]
         if "term" in modes:  # Or the longest messages would lead every topic.
             lengths = np.sqrt(np.bincount(messages, np.square(values)))
@@ -52,13 +52,14 @@ class MessageScorer:
         )
         return np.asarray(values * sum(products))
 
-    @staticmethod
-    def _rows(labels: pa.Array, parts: Sequence[Coded]) -> np.ndarray:
-        """A mode of an unfolding joins the labels of several."""
-        if len(parts) == 1:
-            return np.asarray(positions_in(parts[0][1], labels)[parts[0][0]])
-        texts = [own.take(from_numpy(codes)) for codes, own in parts]
-        return positions_in(pc.binary_join_element_wise(*texts, from_strings([SEPARATOR])[0]), labels)
+
+def _rows(modes: ByMode, names: list[str], labels: pa.Array) -> np.ndarray:
+    """Return places among the `labels` of a model's mode, or -1. In an unfolding it joins several `names`."""
+    parts = [modes[name] for name in names]
+    if len(parts) == 1:
+        return np.asarray(positions_in(parts[0][1], labels)[parts[0][0]])
+    texts = [known.take(from_numpy(codes)) for codes, known in parts]
+    return positions_in(pc.binary_join_element_wise(*texts, from_strings([SEPARATOR])[0]), labels)
 
 
 def _weighted_mode(model: ModelData, of_tensor: Sequence[Mode], name: str) -> tuple[list[str], pa.Array]:

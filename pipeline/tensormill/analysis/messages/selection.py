@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tensormill.analysis.messages.evidence import Coded, MessageScorer
+from tensormill.analysis.labels import Item
+from tensormill.analysis.messages.evidence import ByMode, MessageScorer
+from tensormill.analysis.summaries.parts import records_of
 from tensormill.recipes.columns import from_dictionary, from_strings, positions_in
 from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError
@@ -21,11 +22,10 @@ from tensormill.store.tensors import TensorData
 _MODES = ("sender", "recipient", "person", "time", "term", "message")
 
 
-def matching(
-    tensor: TensorData, index: MessageIndex, dates: np.ndarray, conditions: Sequence[str]
-) -> np.ndarray:
+def matching(tensor: TensorData, index: MessageIndex, dates: np.ndarray, where: Sequence[str]) -> np.ndarray:
+    """Return a mask of the messages that meet, for each mode, any of its conditions mode=label."""
     by_mode = defaultdict(list)
-    for condition in conditions:
+    for condition in where:
         mode, _, label = (part.strip() for part in condition.partition("="))
         if mode.lower() not in _MODES:
             raise InputError(f"where: there is no mode {mode!r}; use one of {', '.join(_MODES)}")
@@ -57,9 +57,8 @@ def _involving(index: MessageIndex, mode: str, labels: Sequence[str]) -> np.ndar
     is_meant = np.zeros(len(addresses), bool)
     for label in map(str.lower, labels):
         if not (own := ((addresses == label) | (names.str.to_lowercase() == label)).to_numpy()).any():
-            raise InputError(
-                f"nobody has the address or name {label!r}{suggestion(label, addresses[:100_000])}"
-            )
+            hint = suggestion(label, addresses[:100_000])
+            raise InputError(f"nobody has the address or name {label!r}{hint}")
         is_meant |= own
     found = is_meant[index.columns["sender"].read()] & (mode != "recipient")
     if mode != "sender":
@@ -90,9 +89,8 @@ def _using(tensor: TensorData, index: MessageIndex, words: Sequence[str]) -> np.
     return found
 
 
-def _rows(
-    tensor: TensorData, index: MessageIndex
-) -> Iterator[tuple[dict[str, Coded], np.ndarray, np.ndarray]]:
+def _rows(tensor: TensorData, index: MessageIndex) -> Iterator[tuple[ByMode, np.ndarray, np.ndarray]]:
+    """Yield each piece's rows: their labels, their values and their messages."""
     for piece in index.pieces:
         rows, modes = piece.load(), {}
         for at, (mode, codes) in enumerate(zip(tensor.modes, rows.codes, strict=True)):
@@ -106,35 +104,27 @@ def _rows(
         yield modes, rows.values, piece.arrays["message"].read()
 
 
-def message_scores(tensor: TensorData, index: MessageIndex, finding: MessageScorer) -> np.ndarray:
+def message_scores(tensor: TensorData, index: MessageIndex, scorer: MessageScorer) -> np.ndarray:
     scores = np.zeros(index.columns["date"].shape)
     for modes, values, messages in _rows(tensor, index):
         own = messages - (first := messages.min())
-        sums = np.bincount(own, finding.scores(modes, values, own))
+        sums = np.bincount(own, scorer.scores(modes, values, own))
         scores[first : first + len(sums)] += sums
     return scores
 
 
-def described_messages(index: MessageIndex, messages: np.ndarray) -> list[dict[str, Any]]:
+def described_messages(index: MessageIndex, messages: np.ndarray) -> list[Item]:
     columns = index.columns
     facts = ("id", "subject", "copies", "file", "member", "start", "date", "sender")
-    rows = [
-        dict(zip(facts, own, strict=True))
-        for own in zip(*(take(columns[name], messages).tolist() for name in facts), strict=True)
-    ]
+    rows = records_of({name: take(columns[name], messages) for name in facts})
     people, names, offsets, recipients = (
         columns[name].read() for name in ("people", "names", "recipient_offsets", "recipients")
     )
     # An older index names every recipient, and so has no such column.
     left_out = columns["recipients_left_out"].read() if "recipients_left_out" in columns else None
-    return [
-        own
-        | {
-            "date": None if own["date"] == NO_DATE else f"{np.datetime64(own['date'], 's')}Z",
-            "sender": people[own["sender"]],
-            "name": names[own["sender"]],
-            "recipients": people[recipients[offsets[at] : offsets[at + 1]]].tolist(),
-            "recipients_left_out": 0 if left_out is None else int(left_out[at]),
-        }
-        for own, at in zip(rows, messages, strict=True)
-    ]
+    for row, at in zip(rows, messages, strict=True):
+        row["date"] = None if row["date"] == NO_DATE else f"{np.datetime64(row['date'], 's')}Z"
+        row["sender"], row["name"] = people[row["sender"]], names[row["sender"]]
+        row["recipients"] = people[recipients[offsets[at] : offsets[at + 1]]].tolist()
+        row["recipients_left_out"] = 0 if left_out is None else int(left_out[at])
+    return rows

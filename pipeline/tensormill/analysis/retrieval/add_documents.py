@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tensormill.analysis.retrieval.build_index import copied, has_language_labels, labelled_by_language
-from tensormill.analysis.retrieval.collection import Collection, empty_collection
+from tensormill.analysis.retrieval.collection import Collection, Shifts, empty_collection
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.language_space import shifted
 from tensormill.analysis.retrieval.new_documents import count_texts
@@ -51,48 +51,43 @@ def add_texts(
 def extended(index: Index, counts: TensorData, folder: Location | None, work: Workspace) -> ModelData:
     model, executor = index.model, work.executor
     new, documents = matched(index.vocabulary, counts, executor), _with_documents(index, counts.modes[1])
-    terms = _with_terms(index, counts, new, documents.length, executor)
-    matrix, vectors = fold_in(index, new, take_rows(terms.weights, terms.places), work)
-    entries = joined_postings(model, matrix, terms.places, executor)
-    postings, holders, norms = copied(entries, (terms.mode.length, documents.length), folder, executor)
+    terms, weights, places = _with_terms(index, counts, new, documents.length, executor)
+    matrix, vectors = fold_in(index, new, take_rows(weights, places), work)
+    entries = _joined_postings(model, matrix, places, executor)
+    postings, holders, norms = copied(entries, (terms.length, documents.length), folder, executor)
     if isinstance(index, Collection):
         covered = coverage(index.vocabulary, counts.modes[0], new, executor)["languages"]
         model, shifts = index.recentred(vectors, new.languages, covered)
     else:
         added = {"documents_added": model.metrics.get("documents_added", 0) + len(vectors)}
         model, shifts = replace(model, metrics=model.metrics | added), None
-    unfitted = np.broadcast_to(0.0, (terms.mode.length - model.modes[0].length, vectors.shape[1]))
+    unfitted = np.broadcast_to(0.0, (terms.length - model.modes[0].length, vectors.shape[1]))
     return replace(
         model,
-        modes=(terms.mode, documents),
+        modes=(terms, documents),
         factors=(
-            joined_factor(model.factors[0], unfitted, folder, "factor_0"),
-            joined_factor(model.factors[1], vectors, folder, "factor_1", shifts),
+            _joined_factor(model.factors[0], unfitted, folder, "factor_0", None),
+            _joined_factor(model.factors[1], vectors, folder, "factor_1", shifts),
         ),
-        arrays=model.arrays
-        | {"term_weights": terms.weights, "document_counts": holders, "document_norms": norms},
+        arrays=model.arrays | {"term_weights": weights, "document_counts": holders, "document_norms": norms},
         warnings=foreign_warnings(counts.modes[1], new),
         postings=postings,
     )
 
 
-class _Terms(NamedTuple):
-    mode: Mode
-    weights: np.ndarray
-    places: np.ndarray
-    """Of each matched row; -1 for a term that ingest left out of the index as too common."""
-
-
-def _with_terms(index: Index, counts: TensorData, new: Matched, documents: int, executor: Executor) -> _Terms:
-    old, vocabulary = index.model.modes[0], index.vocabulary
+def _with_terms(
+    index: Index, counts: TensorData, new: Matched, documents: int, executor: Executor
+) -> tuple[Mode, np.ndarray, np.ndarray]:
+    """Return all the terms, their weights, and each matched row's place: -1 if ingest found it too common."""
+    old, terms, vocabulary = index.model.modes[0], counts.modes[0], index.vocabulary
     common = set(index.model.input.summary.get("common_terms", ()))
-    is_wanted = np.array([label not in common for label in counts.modes[0].texts().tolist()])
+    is_wanted = np.array([label not in common for label in terms.texts().tolist()])
     is_new, places = (new.exact_rows < 0) & is_wanted[new.terms], new.exact_rows.copy()
     added, numbers = np.unique(new.terms[is_new], return_inverse=True)
     places[is_new] = old.length + numbers
     weights = term_weights(counts, vocabulary.scheme, executor, documents)[added]
-    mode = with_new_spellings(joined_modes(old, counts.modes[0], added), counts.modes[0], new.terms, places)
-    return _Terms(mode, np.append(vocabulary.weights, weights), places)
+    mode = _with_new_spellings(_joined_modes(old, terms, added), terms, new.terms, places)
+    return mode, np.append(vocabulary.weights, weights), places
 
 
 def _with_documents(index: Index, new: Mode) -> Mode:
@@ -108,7 +103,7 @@ def _with_documents(index: Index, new: Mode) -> Mode:
             f"the index already has {len(taken):,} of these documents, such as {taken[0]!r}; "
             "a new document needs an id of its own"
         )
-    return joined_modes(old, new, np.arange(new.length))
+    return _joined_modes(old, new, np.arange(new.length))
 
 
 def fold_in(
@@ -116,13 +111,12 @@ def fold_in(
 ) -> tuple[TensorData, np.ndarray]:
     """The documents weighted, and their vectors."""
     matrix = weighted(new.counts, index.vocabulary.scheme, work.executor, (0, weights)).tensor
-    folded = svd.SvdSolver().transform(
-        index.model, matrix, 1, [RowSelection(index.model.factors[0], new.rows), None], work
-    )
+    aligned = [RowSelection(index.model.factors[0], new.rows), None]
+    folded = svd.SvdSolver().transform(index.model, matrix, 1, aligned, work)
     return matrix, index.space.finished(folded, new.languages)
 
 
-def joined_modes(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
+def _joined_modes(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
     """A column that one side lacks is blank there."""
 
     def column(own: Mapping[str, AnyArray], name: str, length: int) -> np.ndarray:
@@ -138,7 +132,7 @@ def joined_modes(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
     return replace(old, length=len(labels), labels=labels, columns=columns).detached()
 
 
-def with_new_spellings(mode: Mode, new: Mode, terms: np.ndarray, places: np.ndarray) -> Mode:
+def _with_new_spellings(mode: Mode, new: Mode, terms: np.ndarray, places: np.ndarray) -> Mode:
     """The `mode` of terms, with the unaccented words of these `terms` of `new` in its rows at `places`."""
     if UNACCENTED not in new.columns:
         return mode
@@ -151,17 +145,10 @@ def with_new_spellings(mode: Mode, new: Mode, terms: np.ndarray, places: np.ndar
     return replace(mode, columns={**mode.columns, UNACCENTED: joined})
 
 
-def joined_factor(
-    old: AnyArray,
-    new: np.ndarray,
-    folder: Location | None,
-    path: str,
-    shifts: tuple[np.ndarray, np.ndarray] | None = None,
+def _joined_factor(
+    old: AnyArray, new: np.ndarray, folder: Location | None, path: str, shifts: Shifts | None
 ) -> AnyArray:
-    """One array above the other, written to `folder` a chunk at a time.
-
-    `shifts` are what to add in each language, and each row's language.
-    """
+    """Return one array above the other, written to `folder` a chunk at a time."""
     length = old.shape[0]
 
     def chunk(rows: range) -> np.ndarray:
@@ -188,7 +175,7 @@ def _together(*pieces: Entries) -> Entries:
     return Entries.joined(pieces)
 
 
-def joined_postings(model: ModelData, new: TensorData, places: np.ndarray, executor: Executor) -> list[Node]:
+def _joined_postings(model: ModelData, new: TensorData, places: np.ndarray, executor: Executor) -> list[Node]:
     """Return the lazy entries of both. `places` has the index's row for each row of `new`, or -1."""
     firsts = Each(part.measure.first_row for part in new.partitions)
     spans = Each(places[part.measure.first_row : part.measure.last_row + 1] for part in new.partitions)

@@ -6,16 +6,17 @@ which are read a block at a time.
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.labels import described_documents
+from tensormill.analysis.labels import Item, described_documents, words_of
 from tensormill.analysis.retrieval.index import Index
-from tensormill.analysis.retrieval.ranking import leading
+from tensormill.analysis.retrieval.ranking import Hits, leading
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.retrieval.vectors import Block, Vectors, grouping, unit
+from tensormill.analysis.summaries.parts import Frame
 from tensormill.engine.execution.executor import Executor
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import ClusterOptions
@@ -35,19 +36,15 @@ def _marking_words(holders: csr_array, documents: int, usual: np.ndarray) -> np.
 
 
 def _function_words(vocabulary: Vocabulary) -> np.ndarray:
-    """Their rows. A parallel corpus keeps them, but they say nothing of a topic."""
-    rows = [np.zeros(0, np.int64)]
-    for language in vocabulary.languages:
-        rows.append(vocabulary.rows(vocabulary.tokeniser.function_terms(language), language))
-    return np.setdiff1d(np.concatenate(rows), -1)
+    """Return their rows. A parallel corpus keeps such words, but they say nothing of a topic."""
+    rows = [vocabulary.rows(vocabulary.tokeniser.function_terms(name), name) for name in vocabulary.languages]
+    return np.setdiff1d(np.concatenate([[-1], *rows]), -1)
 
 
-def cluster_documents(
-    index: Index, options: ClusterOptions, executor: Executor
-) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
+def cluster_documents(index: Index, options: ClusterOptions, executor: Executor) -> tuple[list[Item], Frame]:
     """Return the clusters, and a table of the documents, in which those without a vector have cluster 0."""
     documents, scale = index.model.modes[1], index.document_scale(options.exponent)
-    found = cluster_vectors(index.documents, scale, options.clusters, options.seed, options.starts, executor)
+    found = _kmeans(index.documents, scale, options, executor)
     holders = index.postings.by_group(found.clusters, len(found.sums), executor)
     languages = index.stated_languages()
     order = np.argsort(found.clusters, kind="stable")
@@ -56,15 +53,16 @@ def cluster_documents(
     usual[_function_words(index.vocabulary)] = 1
     words = [_marking_words(held, len(rows), usual) for held, rows in zip(holders, groups, strict=True)]
     central = [leading(rows, found.cosines[rows], options.top) for rows in groups]
-    spelt = iter(index.vocabulary.spellings(np.concatenate(words)))
-    described = iter(described_documents(documents, np.concatenate([hits.rows for hits in central])))
+    spelt = iter(words_of(index.model.modes[0], np.concatenate(words)))
+    listed, scores = Hits.joined(central)
+    described = iter(described_documents(documents, listed, score=scores))
     clusters = [
         {
             "cluster": at + 1,
             "documents": len(rows),
             "languages": {} if languages is None else dict(Counter(languages[rows]).most_common()),
             "words": list(dict.fromkeys(next(spelt) for _ in words[at])),
-            "central": [next(described) | {"score": score} for score in central[at].scores.tolist()],
+            "central": [next(described) for _ in central[at].rows],
         }
         for at, rows in enumerate(groups)
     ]
@@ -80,21 +78,19 @@ class Assignment(NamedTuple):
     sums: np.ndarray
 
 
-def cluster_vectors(
-    vectors: Vectors, scale: np.ndarray, count: int | None, seed: int, starts: int, executor: Executor
-) -> Assignment:
+def _kmeans(vectors: Vectors, scale: np.ndarray, options: ClusterOptions, executor: Executor) -> Assignment:
     """Clusters are numbered from the largest."""
     length = vectors.blocks[-1].rows.stop
-    count = count or min(round((length / 2) ** 0.5), _MOST_UNASKED)
+    count = options.clusters or min(round((length / 2) ** 0.5), _MOST_UNASKED)
     size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * count)
-    rows = np.sort(np.random.default_rng(seed).choice(length, min(length, size), replace=False))
+    rows = np.sort(np.random.default_rng(options.seed).choice(length, min(length, size), replace=False))
     sample = unit(vectors.take(rows), scale)
     sample = sample[sample.any(axis=1)]
     if len(sample) < count:
         raise InputError(f"{len(sample):,} document(s) with known words cannot form {count:,} clusters")
     shared = executor.share(sample)
-    tried = executor.map(_from_one_start, [(shared, count, (seed, own)) for own in range(starts)], "starting")
-    _, centres = max(tried, key=lambda own: round(own[0], 9))
+    starts = [(shared, count, (options.seed, start)) for start in range(options.starts)]
+    _, centres = max(executor.map(_from_one_start, starts, "starting"), key=lambda tried: round(tried[0], 9))
 
     def assign(centres: np.ndarray) -> Assignment:
         calls = [(block, scale, centres) for block in vectors.blocks]

@@ -1,19 +1,17 @@
 """A user's documents in several languages, indexed by a model of a parallel corpus."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.retrieval.index import Asked, Index
+from tensormill.analysis.labels import Item
+from tensormill.analysis.retrieval.index import Asked, Index, Scaled
 from tensormill.analysis.retrieval.language_space import LEAST_DOCUMENTS, offsets, shifted
-from tensormill.analysis.retrieval.postings import Postings
-from tensormill.analysis.retrieval.ranking import Candidates, Hits, Queries, mix_for
-from tensormill.analysis.retrieval.text_space import row_norms, unit_rows
+from tensormill.analysis.retrieval.ranking import Queries, mix_for
+from tensormill.analysis.retrieval.text_space import row_norms, terms_within, unit_rows
 from tensormill.analysis.retrieval.vectors import grouping, unit
-from tensormill.engine.execution.executor import Executor
 from tensormill.recipes.unfolding import stacked_rows
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import loaded
@@ -21,6 +19,8 @@ from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import SLICE
 
+Shifts = tuple[np.ndarray, np.ndarray]
+"""How far each language's vectors must move, and the language of every document."""
 _INHERITED = ("weights", "component_ids", "term_weights", "language_maps", "language_means", "whitening")
 
 
@@ -63,29 +63,22 @@ class Collection(Index):
         """Each document's, by its number in the model, or -1."""
         return self.vocabulary.numbers_of(loaded(self.model.modes[1].columns["language"]))
 
-    def recentred(
-        self, vectors: np.ndarray, languages: np.ndarray, covered: dict[str, Any]
-    ) -> tuple[ModelData, tuple[np.ndarray, np.ndarray]]:
-        """The model with the means and coverage of these documents too, which are centred as its own are.
-
-        Also how far each language's vectors must then move, and the language of every document.
-        """
+    def recentred(self, vectors: np.ndarray, numbers: np.ndarray, covered: Item) -> tuple[ModelData, Shifts]:
+        """Return the model with the means and coverage of these documents too, centred as its own are."""
         arrays, has_vector = self.model.arrays, vectors.any(axis=1)
-        members = grouping(languages[has_vector], len(arrays["language_counts"]))
-        sums = (
-            arrays["language_sums"]
-            + members @ shifted(vectors, arrays["language_offsets"], languages)[has_vector]
-        )
+        members = grouping(numbers[has_vector], len(arrays["language_counts"]))
+        uncentred = shifted(vectors, arrays["language_offsets"], numbers)
+        sums = arrays["language_sums"] + members @ uncentred[has_vector]
         counts = arrays["language_counts"] + members.sum(axis=1)
-        means = offsets(sums, counts) * self.model.metrics["centre"]
+        means = offsets(sums, counts) if self.model.metrics["centre"] else np.zeros(sums.shape)
         model = replace(
             self.model,
             arrays=arrays | {"language_sums": sums, "language_counts": counts, "language_offsets": means},
             metrics=self.model.metrics | {"languages": self._described(counts, covered)},
         )
-        return model, (arrays["language_offsets"] - means, np.append(self.languages, languages))
+        return model, (arrays["language_offsets"] - means, np.append(self.languages, numbers))
 
-    def _described(self, counts: np.ndarray, covered: dict[str, Any]) -> dict[str, Any]:
+    def _described(self, counts: np.ndarray, covered: Item) -> Item:
         """Each language's documents and coverage, given that of the newest documents."""
         described = dict(self.model.metrics["languages"])
         for name, new in covered.items():
@@ -105,28 +98,17 @@ class Collection(Index):
             raise InputError("exponent does not apply to a collection, whose vectors are whitened")
         return np.ones(self.documents.width)
 
-    def best_documents(
-        self,
-        asked: Asked,
-        top: int,
-        exponent: float,
-        blend: float | None,
-        executor: Executor,
-        allowed: np.ndarray | None = None,
-    ) -> Iterator[Hits]:
-        """Matching words would favour the query's language, so by default only untrained ones do."""
+    def _document_queries(self, asked: Asked, exponent: float, blend: float | None) -> Scaled:
+        """Match only untrained words by default, since the others would favour the query's language."""
         terms, scale = unit_rows(asked.terms), self.document_scale(exponent)
-        is_document = asked.kind == "document"
-        vectors = self.documents.take(asked.own) if is_document else self.space.vectors(terms, asked.language)
-        postings: Postings | None = None if blend == 1 else self.postings
+        if asked.kind == "document":
+            vectors, selves = self.documents.take(asked.rows), asked.rows
+        else:
+            vectors, selves = self.space.vectors(terms, asked.language), np.full(len(asked.rows), -1)
         if blend is None:
-            terms = terms.copy()  # It shares its indices with `asked`, which may be ranked again.
-            terms.data *= terms.indices >= self.vocabulary.trained
-            terms.eliminate_zeros()
+            terms = terms_within(terms, range(self.vocabulary.trained, terms.shape[1]))
             share = np.square(row_norms(terms))
             terms, mix = unit_rows(terms), np.column_stack([1 - share, 0 * share, share])
         else:
             mix = mix_for(np.ones(len(vectors)), 1, blend)
-        own = asked.own if is_document else np.full(len(vectors), -1)
-        queries = Queries(unit(vectors, scale), own, terms, mix)
-        return Candidates(self.documents, scale, postings, allowed).best(queries, top, executor)
+        return Queries(unit(vectors, scale), selves, terms, mix), scale

@@ -3,12 +3,11 @@
 from collections.abc import Sequence, Sized
 from difflib import get_close_matches
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from tensormill.analysis.labels import described_documents
+from tensormill.analysis.labels import Item, described_documents, words_of
 from tensormill.analysis.retrieval.entity_pairs import Entities, Pair, Relations, relations
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.ranking import Candidates, Queries
@@ -65,9 +64,8 @@ class Relating:
         close = get_close_matches(kind, self._known.by_type, 1, _CLOSE)
         # `palace` is a word, but `persn` is none, and `persone` has only the stem of `person`.
         is_mistyped = close and (row < 0 or row == vocabulary.find(close[0], language))
-        if not (
-            is_mistyped or columns or name.rstrip().endswith(":") or _USUAL_TYPES.intersection(spellings)
-        ):
+        looks_like_type = name.rstrip().endswith(":") or _USUAL_TYPES.intersection(spellings)
+        if not (is_mistyped or columns or looks_like_type):
             return
         parts = [f"the index has no type {kind!r}{suggestion(kind, close)}", self._types()]
         if columns and not self._known.by_type:
@@ -91,7 +89,7 @@ class Relating:
             return [row]
         if name.strip().lower().startswith(_WORD):
             row = self.index.vocabulary.find(name.partition(":")[2], self.options.language)
-        if not (rows := self._known.called(name) or [row] * (row >= 0)):
+        if not (rows := self._known.called(name) or ([row] if row >= 0 else [])):
             self.unknown.append(name)
         return rows
 
@@ -107,32 +105,26 @@ class Relating:
 
             chosen += [row for name in read_names(file) for row in self._called(name)]
         if not chosen:
-            raise self._nothing_chosen()
+            raise InputError(self._why_none_is_chosen())
         terms, space = np.array(list(dict.fromkeys(chosen))), self.index.space
         tagged = self._holders(terms)
-        parts = [
-            self._name_holders(terms[first : first + _NAMES_AT_ONCE])
-            for first in range(0, len(terms), _NAMES_AT_ONCE)
-        ]
-        in_words, searched = zip(*parts, strict=True)
+        batches = np.split(terms, range(_NAMES_AT_ONCE, len(terms), _NAMES_AT_ONCE))
+        in_words, searched = zip(*map(self._name_holders, batches), strict=True)
         return Entities(
             terms,
-            self.index.vocabulary.spellings(terms),
+            words_of(self.index.model.modes[0], terms).tolist(),
             unit(space.terms.take(terms), space.power(self.options.exponent)),
             tagged,
             (tagged + vstack(in_words)).sign(),
             np.concatenate(searched),
         )
 
-    def _nothing_chosen(self) -> InputError:
-        has = self._types()
+    def _why_none_is_chosen(self) -> str:
         if self.unknown:
-            return InputError(f"the index does not know {some_of(self.unknown)}; {has}")
+            return f"the index does not know {some_of(self.unknown)}; {self._types()}"
         if self.rare:
-            return InputError(
-                f"no such entity is in {self.options.min_documents} documents: lower --min-documents"
-            )
-        return InputError(f"name the types or the entities of the index to relate; {has}")
+            return f"no such entity is in {self.options.min_documents} documents: lower --min-documents"
+        return f"name the types or the entities of the index to relate; {self._types()}"
 
     def _holders(self, terms: np.ndarray) -> csr_array:
         """terms x documents, of ones."""
@@ -164,7 +156,7 @@ class Relating:
         held.eliminate_zeros()
         return grouping(np.array(owners, np.int64), len(terms)) @ held, searched
 
-    def explanation(self, pair: Pair, top: int) -> dict[str, list[dict[str, Any]]]:
+    def explanation(self, pair: Pair, top: int) -> dict[str, list[Item]]:
         """The documents that name both; and those that name one, by their closeness to the other."""
         index, sides = self.index, ((self.rows, pair.row), (self.columns, pair.column))
         first, second = (own.named[[at]].toarray()[0] > 0 for own, at in sides)
@@ -179,10 +171,7 @@ class Relating:
         for name, (allowed, vector) in groups.items():
             candidates = Candidates(index.documents, scale, allowed=allowed)
             (hits,) = candidates.best(Queries(vector[None], np.array([-1])), top, self.executor, -np.inf)
-            described = described_documents(index.model.modes[1], hits.rows)
-            found[name] = [
-                own | {"score": score} for own, score in zip(described, hits.scores.tolist(), strict=True)
-            ]
+            found[name] = described_documents(index.model.modes[1], hits.rows, score=hits.scores)
         return found
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from tensormill.analysis.labels import Item
 from tensormill.analysis.retrieval.ranking import leading
 
 LINKS = np.array(["direct", "text", "unchecked", "unseen"], object)
@@ -61,39 +62,36 @@ def pair_tables(rows: Entities, columns: Entities) -> Iterator[tuple[np.ndarray,
     """Every pair of different entities, a few rows at a time: their 2 x pairs places, and their columns."""
     step, column_names = max(1, _PAIRS_AT_ONCE // len(columns.names)), np.array(columns.names, object)
     for first in range(0, len(rows.names), step):
-        own = relations(rows, columns, part := slice(first, first + step))
-        at = np.nonzero(rows.terms[part, None] != columns.terms)
-        yield (
-            np.stack([first + at[0], at[1]]),
-            {
-                "row": np.array(own.rows, object)[at[0]],
-                "column": column_names[at[1]],
-                "cosine": own.cosines[at],
-                "together": own.together[at],
-                "in_text": own.in_text[at],
-                "link": own.links[at],
-                "row_documents": own.row_documents[at[0]],
-                "column_documents": own.column_documents[at[1]],
-            },
-        )
+        found = relations(rows, columns, part := slice(first, first + step))
+        row, column = at = np.nonzero(rows.terms[part, None] != columns.terms)
+        table = {
+            "row": np.array(found.rows, object)[row],
+            "column": column_names[column],
+            "cosine": found.cosines[at],
+            "together": found.together[at],
+            "in_text": found.in_text[at],
+            "link": found.links[at],
+            "row_documents": found.row_documents[row],
+            "column_documents": found.column_documents[column],
+        }
+        yield np.stack([first + row, column]), table
 
 
 class Pair(NamedTuple):
     row: int
     column: int
-    facts: dict[str, object]
+    facts: Item
 
 
 def closest_pairs(rows: Entities, columns: Entities, top: int) -> dict[str, list[Pair]]:
     """Those with the highest cosines, of all and of the unseen. A pair there both ways counts once."""
-    best: dict[str, list[tuple[float, Pair]]] = {"closest": [], "unseen": []}
+    best: dict[str, list[Pair]] = {"closest": [], "unseen": []}
     is_column, is_row = np.isin(rows.terms, columns.terms), np.isin(columns.terms, rows.terms)
     for (row, column), table in pair_tables(rows, columns):
         is_first = ~(is_column[row] & is_row[column] & (rows.terms[row] > columns.terms[column]))
         for name, wanted in (("closest", is_first), ("unseen", is_first & (table["link"] == "unseen"))):
-            hits = leading(np.flatnonzero(wanted), table["cosine"][wanted], top)
-            for at, cosine in zip(hits.rows.tolist(), hits.scores.tolist(), strict=True):
-                facts = {key: own.item(at) for key, own in table.items()}
-                best[name].append((cosine, Pair(int(row[at]), int(column[at]), facts)))
-            best[name] = sorted(best[name], key=lambda own: -round(own[0], 12))[:top]
-    return {name: [pair for _, pair in own] for name, own in best.items()}
+            for at in leading(np.flatnonzero(wanted), table["cosine"][wanted], top).rows.tolist():
+                facts = {key: values.item(at) for key, values in table.items()}
+                best[name].append(Pair(int(row[at]), int(column[at]), facts))
+            best[name] = sorted(best[name], key=lambda pair: -round(pair.facts["cosine"], 12))[:top]
+    return best

@@ -22,6 +22,8 @@ from tensormill.spec.options.retrieval import ProjectionOptions
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData, is_parallel
 
+Scaled = tuple[Queries, np.ndarray]
+"""Queries, and the scale of each column in comparing them with the candidates."""
 _KEPT_SHARE = 0.5
 
 
@@ -32,7 +34,7 @@ class Asked(NamedTuple):
     terms: csr_array
     """queries x terms, weighted"""
     unknown: list[list[str]]
-    own: np.ndarray
+    rows: np.ndarray
     """The row of each query that is a document or a term of the index, or -1."""
     language: str | None = None
 
@@ -67,10 +69,8 @@ class Index:
 
     def by_document(self, labels: Sequence[str], executor: Executor) -> Asked:
         if missing := [label for label in labels if label not in self.document_rows]:
-            first = next(iter(self.document_rows))
-            raise InputError(
-                f"the index has no {self.model.modes[1].name} {missing[0]!r}; its first is {first!r}"
-            )
+            noun, first = self.model.modes[1].name, next(iter(self.document_rows))
+            raise InputError(f"the index has no {noun} {missing[0]!r}; its first is {first!r}")
         rows = np.array([self.document_rows[label] for label in labels])
         return Asked("document", self.postings.of_documents(rows, executor), [[] for _ in labels], rows)
 
@@ -81,10 +81,9 @@ class Index:
             for at in np.flatnonzero(rows < 0).tolist():
                 rows[at] = max(entities.called(names[at]), key=self.document_counts.item, default=-1)
         (known,) = np.nonzero(rows >= 0)
-        terms = csr_array(
-            (np.ones(len(known)), (known, rows[known])), (len(rows), self.model.modes[0].length)
-        )
-        unknown = [[name] * int(row < 0) for name, row in zip(names, rows, strict=True)]
+        shape = len(rows), self.model.modes[0].length
+        terms = csr_array((np.ones(len(known)), (known, rows[known])), shape)
+        unknown = [[name] if row < 0 else [] for name, row in zip(names, rows, strict=True)]
         return Asked("term", terms, unknown, rows, language)
 
     def stated_languages(self) -> np.ndarray | None:
@@ -116,15 +115,16 @@ class Index:
         executor: Executor,
         allowed: np.ndarray | None = None,
     ) -> Iterator[Hits]:
+        queries, scale = self._document_queries(asked, exponent, blend)
+        postings = None if blend == 1 else self.postings
+        return Candidates(self.documents, scale, postings, allowed).best(queries, top, executor)
+
+    def _document_queries(self, asked: Asked, exponent: float, blend: float | None) -> Scaled:
         terms, is_term = unit_rows(asked.terms), asked.kind == "term"
         scale = self.space.power(exponent / 2 if is_term else exponent)
         vectors, captured = self._vectors(terms, is_term, scale)
-        own = np.full(len(vectors), -1) if is_term else asked.own
-        queries = Queries(
-            vectors, own, terms, mix_for(captured, 1 - self.model.metrics["relative_error"] ** 2, blend)
-        )
-        postings = None if blend == 1 else self.postings
-        return Candidates(self.documents, scale, postings, allowed).best(queries, top, executor)
+        mix = mix_for(captured, 1 - self.model.metrics["relative_error"] ** 2, blend)
+        return Queries(vectors, np.full(len(vectors), -1) if is_term else asked.rows, terms, mix), scale
 
     def best_terms(
         self, asked: Asked, top: int, exponent: float, min_documents: int, executor: Executor
@@ -132,7 +132,7 @@ class Index:
         is_term = asked.kind == "term"
         scale = self.space.power(exponent if is_term else exponent / 2)
         vectors, _ = self._vectors(unit_rows(asked.terms), is_term, scale)
-        queries = Queries(vectors, asked.own if is_term else np.full(len(vectors), -1))
+        queries = Queries(vectors, asked.rows if is_term else np.full(len(vectors), -1))
         allowed = self.document_counts >= min_documents
         return Candidates(self.space.terms, scale, allowed=allowed).best(queries, top, executor)
 

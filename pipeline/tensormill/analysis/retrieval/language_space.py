@@ -118,9 +118,8 @@ def projecting(model: ModelData, options: ProjectionOptions) -> ModelData:
 def with_whitening(model: ModelData, counts: TensorData, executor: Executor) -> ModelData:
     """Learn it from passages of many lengths, each made of random documents of the training `counts`."""
     maps = _maps(model, least_squares=True)
-    model = replace(
-        model, arrays=model.arrays | Whitening.none(*maps.shape[:2])._asdict() | {"language_maps": maps}
-    )
+    plain = Whitening.none(*maps.shape[:2])._asdict()
+    model = replace(model, arrays=model.arrays | plain | {"language_maps": maps})
     space, passages = LanguageSpace(model, keeps=False), executor.share(_passages(counts))
     terms = executor.over(counts, _pooled, passages, counts.shape).total("whitening")
     terms.data = space.vocabulary.scheme.local(terms.data) * space.vocabulary.weights[terms.indices]

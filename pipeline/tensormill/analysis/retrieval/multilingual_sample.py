@@ -6,6 +6,7 @@ import numpy as np
 
 from tensormill.analysis.retrieval.collection import Collection
 from tensormill.analysis.retrieval.index import Index
+from tensormill.analysis.retrieval.text_space import terms_within
 from tensormill.analysis.retrieval.translation_scores import translation_groups
 from tensormill.analysis.retrieval.vectors import unit
 from tensormill.engine.execution.executor import Executor
@@ -48,11 +49,7 @@ def _trained_on(index: Index, most: int, executor: Executor) -> tuple[np.ndarray
     """A training document holds all languages, so each language's terms are projected on their own."""
     spans, length = index.vocabulary.languages, index.model.modes[1].length
     rows = np.random.default_rng(0).choice(length, min(length, max(1, most // len(spans))), replace=False)
-    terms, vectors = index.postings.of_documents(rows, executor), []
-    for language, span in spans.items():
-        own = terms.copy()
-        own.data *= (own.indices >= span.start) & (own.indices < span.stop)
-        own.eliminate_zeros()
-        vectors.append(index.space.vectors(own, language))
+    terms = index.postings.of_documents(rows, executor)
+    vectors = [index.space.vectors(terms_within(terms, span), name) for name, span in spans.items()]
     groups, languages = np.divmod(np.arange(len(rows) * len(spans)), len(spans))
     return rows[groups], groups, np.array(vectors)[languages, groups], languages

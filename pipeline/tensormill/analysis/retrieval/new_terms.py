@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensormill.analysis.labels import words_of
 from tensormill.analysis.retrieval.text_space import Vocabulary, some_of
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
@@ -22,15 +23,15 @@ class Matched(NamedTuple):
 
     counts: TensorData
     terms: np.ndarray
-    """For each of those rows: the term as it was counted,"""
+    """Each row's term as it was counted."""
     term_languages: np.ndarray
-    """its language's number in the model, or -1,"""
+    """The number of each row's language in the model, or -1."""
     exact_rows: np.ndarray
-    """its row in the model, or -1,"""
+    """Each row's row in the model, or -1."""
     rows: np.ndarray
-    """and the row that gives its vector, which may be that of its word with other accents."""
+    """The model's row that gives each its vector, which may be that of its word with other accents."""
     languages: np.ndarray
-    """Of each document."""
+    """The number of each document's language."""
 
 
 def matched(vocabulary: Vocabulary, counts: TensorData, executor: Executor) -> Matched:
@@ -90,12 +91,11 @@ def coverage(vocabulary: Vocabulary, terms: Mode, new: Matched, executor: Execut
     def of(wanted: np.ndarray) -> dict[str, Any]:
         unknown = np.flatnonzero(wanted & is_unknown)
         commonest = new.terms[unknown[np.argsort(-uses[unknown], kind="stable")[:_LISTED]]]
-        words = take(terms.columns["word"], commonest) if "word" in terms.columns else terms.texts(commonest)
         return {
             "words": int(uses[wanted].sum()),
             "known_share": float(1 - uses[unknown].sum() / uses[wanted].sum()),
             "unknown_terms": len(unknown),
-            "unknown": [word or label for word, label in zip(words, terms.texts(commonest), strict=True)],
+            "unknown": words_of(terms, commonest).tolist(),
         }
 
     masks = {name: new.term_languages == number for number, name in enumerate(vocabulary.languages)}
@@ -106,9 +106,7 @@ def coverage(vocabulary: Vocabulary, terms: Mode, new: Matched, executor: Execut
 def foreign_warnings(documents: Mode, new: Matched) -> list[str]:
     if not len(rows := np.flatnonzero(new.languages < 0)):
         return []
-    names = set(take(documents.columns["language"], rows))
-    blanks = f"; {NO_LANGUAGE} is a blank, which --language fills" * (NO_LANGUAGE in names)
-    lacked = some_of(sorted(names))
-    return [
-        f"{len(rows):,} document(s) have no vector, since the model lacks their language: {lacked}{blanks}"
-    ]
+    lacked = some_of(names := sorted(set(take(documents.columns["language"], rows))))
+    if NO_LANGUAGE in names:
+        lacked += f"; {NO_LANGUAGE} is a blank, which --language fills"
+    return [f"{len(rows):,} document(s) have no vector, since the model lacks their language: {lacked}"]

@@ -9,7 +9,7 @@ and coverage is the query's share on terms of the document. A rare name has c ne
 and a document with nearly all of a query's terms is not outranked by those that only share its topic.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -32,13 +32,17 @@ class Hits(NamedTuple):
     rows: np.ndarray
     scores: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: Sequence["Hits"]) -> "Hits":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 @dataclass(frozen=True, eq=False)
 class Queries:
     vectors: np.ndarray
     """queries x rank, of unit length or zero"""
-    own: np.ndarray
-    """For each, the candidate that it is itself, and which is no hit; or -1."""
+    selves: np.ndarray
+    """For each query, the candidate that it is itself, and which is no hit; or -1."""
     terms: csr_array | None = None
     """queries x terms, of unit length. Without them the latent cosine alone is the score."""
     mix: np.ndarray | None = None
@@ -68,23 +72,20 @@ class Candidates:
 
     def best(self, queries: Queries, top: int, executor: Executor, floor: float = NOISE) -> Iterator[Hits]:
         """For each query, its best candidates among those that score above `floor`."""
-        for first in range(0, len(queries.own), _QUERIES_AT_ONCE):
+        for first in range(0, len(queries.selves), _QUERIES_AT_ONCE):
             batch, matches = queries[first : first + _QUERIES_AT_ONCE], None
             if self.postings and batch.terms is not None:
                 used = np.unique(batch.terms.indices)
-                batch, matches = (
-                    replace(batch, terms=batch.terms[:, used]),
-                    self.postings.of_terms(used, executor),
-                )
+                matches = self.postings.of_terms(used, executor)
+                batch = replace(batch, terms=batch.terms[:, used])
             calls = []
             for block in self.vectors.blocks:
                 part = slice(block.rows.start, block.rows.stop)
-                own = None if matches is None else matches[:, part]
+                matching = None if matches is None else matches[:, part]
                 allowed = None if self.allowed is None else self.allowed[part]
-                calls.append((block, self.scale, batch, own, allowed, top, floor))
+                calls.append((block, self.scale, batch, matching, allowed, top, floor))
             for found in zip(*executor.map(_best_in, calls, "ranking"), strict=True):
-                rows, scores = map(np.concatenate, zip(*found, strict=True))
-                yield leading(rows, scores, top)
+                yield leading(*Hits.joined(found), top)
 
 
 def leading(rows: np.ndarray, scores: np.ndarray, top: int) -> Hits:
@@ -107,9 +108,9 @@ def _best_in(
 ) -> list[Hits]:
     hits, step = [], max(1, _SCORES_AT_ONCE // len(block.rows))
     cosines = block.comparer(scale)
-    for first in range(0, len(queries.own), step):
+    for first in range(0, len(queries.selves), step):
         part = queries[first : first + step]
-        for scores, own in zip(_scores(cosines, part, matches), part.own.tolist(), strict=True):
+        for scores, own in zip(_scores(cosines, part, matches), part.selves.tolist(), strict=True):
             is_hit = scores > floor if allowed is None else (scores > floor) & allowed
             if own in block.rows:
                 is_hit[own - block.rows.start] = False

@@ -51,17 +51,16 @@ def _relevant(
     return relevant
 
 
-class Scored(NamedTuple):
-    queries: list[str]
-    """The names of those that have judgements."""
-    scores: dict[str, np.ndarray]
-    """By method, queries x `MEASURES`."""
+class Unscored(NamedTuple):
     unjudged_queries: int
     missing_queries: list[str]
     missing_documents: int
 
 
-def score_rankings(index: Index, options: EvaluateOptions, executor: Executor) -> Scored:
+def score_rankings(
+    index: Index, options: EvaluateOptions, executor: Executor
+) -> tuple[list[str], dict[str, np.ndarray], Unscored]:
+    """Return the judged queries' names, each method's queries x `MEASURES`, and what could not be scored."""
     assert options.queries and options.qrels
     queries = read_queries(options.queries, options.encoding)
     rows = index.document_rows
@@ -87,7 +86,7 @@ def score_rankings(index: Index, options: EvaluateOptions, executor: Executor) -
             scored.append(measures(found, np.array(list(relevant[name].values()))))
         scores[method] = np.array(scored)
     missing = [name for name in relevant if name not in queries]
-    return Scored(names, scores, len(queries) - len(names), missing, len(absent))
+    return names, scores, Unscored(len(queries) - len(names), missing, len(absent))
 
 
 def measures(found: np.ndarray, relevant: np.ndarray) -> list[float]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from tensormill.analysis.labels import words_of
 from tensormill.analysis.retrieval.build_index import has_term_rows
 from tensormill.analysis.retrieval.vectors import Vectors
 from tensormill.recipes.accents import AccentVariants
@@ -20,18 +21,12 @@ from tensormill.recipes.tokens import TermCounts, Tokeniser
 from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.languages import language_code
-from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.ragged import offsets_of
 
+Weighed = tuple[csr_array, list[list[str]]]
+"""A matrix of texts x the model's terms, and for each text the words that were dropped."""
 _LISTED = 10
-
-
-class Weighed(NamedTuple):
-    terms: csr_array
-    """texts x the model's terms"""
-    unknown: list[list[str]]
-    """For each text, the words that were dropped."""
 
 
 def text_list(texts: Any) -> list[str]:
@@ -42,8 +37,8 @@ def text_list(texts: Any) -> list[str]:
 
 
 def some_of(names: Sequence[str]) -> str:
-    more = len(names) - _LISTED
-    return ", ".join(names[:_LISTED]) + f" and {more:,} more" * (more > 0)
+    listed, more = ", ".join(names[:_LISTED]), len(names) - _LISTED
+    return f"{listed} and {more:,} more" if more > 0 else listed
 
 
 def warn_of_unknown(unknown: Iterable[Iterable[str]]) -> None:
@@ -59,6 +54,14 @@ def row_norms(matrix: csr_array) -> np.ndarray:
 def unit_rows(matrix: csr_array) -> csr_array:
     values = divided_by_norms(matrix.data, np.repeat(row_norms(matrix), np.diff(matrix.indptr)))
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def terms_within(terms: csr_array, span: range) -> csr_array:
+    """Return a copy with just the entries whose columns lie in `span`."""
+    kept = terms.copy()
+    kept.data *= (kept.indices >= span.start) & (kept.indices < span.stop)
+    kept.eliminate_zeros()
+    return kept
 
 
 def _plain(name: str) -> str:
@@ -112,7 +115,7 @@ class Vocabulary:
     def _untrained(self) -> dict[str, int]:
         """Those rows by their usual spelling, since each language's stemmer cuts a name in its own way."""
         rows = np.arange(self.trained, self.mode.length)
-        return dict(zip(self.spellings(rows), rows.tolist(), strict=True)) if len(rows) else {}
+        return dict(zip(words_of(self.mode, rows), rows.tolist(), strict=True)) if len(rows) else {}
 
     def numbers_of(self, languages: Sequence[str] | np.ndarray) -> np.ndarray:
         """Each language's place among the model's, or -1."""
@@ -158,10 +161,7 @@ class Vocabulary:
         labels = list({label for terms in found for variants in terms.values() for label in variants})
         rows = dict(zip(labels, self.rows(labels, language).tolist(), strict=True))
         return [
-            {
-                term: [rows[label] for label in variants if rows[label] >= 0]
-                for term, variants in terms.items()
-            }
+            {term: [rows[name] for name in variants if rows[name] >= 0] for term, variants in terms.items()}
             for terms in found
         ]
 
@@ -172,17 +172,14 @@ class Vocabulary:
         if not (lacking and self._variants.exist(language)):
             return rows
         lacking, rows = [at for at in lacking if ":" not in words[at]], rows.copy()
-        for at, terms in zip(
-            lacking, self.rows_by_term([words[at] for at in lacking], language), strict=True
-        ):
+        found = self.rows_by_term([words[at] for at in lacking], language)
+        for at, terms in zip(lacking, found, strict=True):
             rows[at] = next((row for row in chain(*terms.values()) if row < self.trained), rows[at])
         return rows
 
     def entities(self, language: str | None) -> EntityRows:
-        labels, found = (
-            list(dict.fromkeys(own for own in self.labels.tolist() if ":" in own)),
-            EntityRows({}, {}),
-        )
+        labels = list(dict.fromkeys(label for label in self.labels.tolist() if ":" in label))
+        found = EntityRows({}, {})
         for label, row in zip(labels, self.rows(labels, language).tolist(), strict=True):
             kind, _, name = label.partition(":")
             if row >= 0:
@@ -190,11 +187,6 @@ class Vocabulary:
                 for key in (_plain(name), f"{kind}:{_plain(name)}"):
                     found.by_name.setdefault(key, []).append(row)
         return found
-
-    def spellings(self, rows: np.ndarray) -> list[str]:
-        """A stem's usual word, and an entity's own capitals."""
-        words = loaded(self.mode.columns["word"])[rows] if "word" in self.mode.columns else repeat("")
-        return [word or label for word, label in zip(words, self.labels[rows], strict=False)]
 
     def weigh(self, texts: Sequence[str], language: str | None, *, as_queries: bool = False) -> Weighed:
         """The weighted terms of documents; or of queries, whose words match with any accents or none."""
@@ -216,18 +208,17 @@ class Vocabulary:
         values = self.scheme.local(counted.counts[entries].astype(np.float64)) / np.sqrt(variants[entries])
         places = counted.documents[entries], rows
         terms = csr_array((values * self.weights[rows], places), (len(texts), self.mode.length))
-        return Weighed(unit_rows(terms) if self.scheme.unit_length else terms, unknown)
+        return unit_rows(terms) if self.scheme.unit_length else terms, unknown
 
     def _widened(
         self, texts: Sequence[str], counted: TermCounts, rows: np.ndarray, language: str | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of an entry of `counted` and a row: that of its term in `rows`, and each variant's."""
         variants, labels = self.rows_by_term(texts, language), counted.labels.to_pylist()
+        counts = zip(counted.documents.tolist(), counted.terms.tolist(), strict=True)
         pairs = [
             (entry, row)
-            for entry, (text, term) in enumerate(
-                zip(counted.documents.tolist(), counted.terms.tolist(), strict=True)
-            )
+            for entry, (text, term) in enumerate(counts)
             for row in {int(rows[term]), *variants[text].get(labels[term], ())} - {-1}
         ]
         entries, found = np.array(pairs, np.int64).reshape(-1, 2).T

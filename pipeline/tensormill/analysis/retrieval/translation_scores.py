@@ -72,14 +72,18 @@ def translation_results(collection: Collection, scale: np.ndarray, executor: Exe
     rows = np.flatnonzero(collection.languages >= 0)
     rows = rows[np.argsort(collection.languages[rows], kind="stable")]
     languages = collection.languages[rows]
-    queries, versions = _versions(model.modes[1].texts(rows), languages, len(names))
+    queries, versions = versions_of(translation_groups(model.modes[1].texts(rows)), languages, len(names))
+    if not len(queries):
+        raise InputError(
+            "no id occurs in two languages of the collection, so it has no translations to look for; "
+            "give --queries and --qrels"
+        )
 
     def found_by(vectors: np.ndarray) -> ScoreSums:
         units = executor.share(unit(vectors, scale))
-        parts = [
-            slice(first, first + _QUERIES_PER_TASK) for first in range(0, len(queries), _QUERIES_PER_TASK)
-        ]
-        calls = [(units, languages, queries[part], versions[part]) for part in parts]
+        cuts = range(_QUERIES_PER_TASK, len(queries), _QUERIES_PER_TASK)
+        batches = zip(np.split(queries, cuts), np.split(versions, cuts), strict=True)
+        calls = [(units, languages, *batch) for batch in batches]
         return ScoreSums(*executor.map_reduce(sums_found, calls, added, "scoring"))
 
     vectors, offsets = collection.documents.take(rows), model.arrays["language_offsets"]
@@ -107,17 +111,14 @@ def translation_groups(labels: np.ndarray) -> np.ndarray:
     return np.unique(ids, return_inverse=True)[1]
 
 
-def _versions(labels: np.ndarray, languages: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that have a translation, or a sample of them; and each one's row in every language, or -1."""
-    sizes = np.bincount(groups := translation_groups(labels))
-    if not len(queries := np.flatnonzero(sizes[groups] > 1)):
-        raise InputError(
-            "no id occurs in two languages of the collection, so it has no translations to look for; "
-            "give --queries and --qrels"
-        )
-    queries = np.sort(
-        np.random.default_rng(0).choice(queries, min(len(queries), _MOST_QUERIES), replace=False)
-    )
+def versions_of(groups: np.ndarray, languages: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that have a translation, and each one's row in each of `count` languages, or -1.
+
+    Of very many such rows, it returns a sample.
+    """
+    sizes = np.bincount(groups)
+    if len(queries := np.flatnonzero(sizes[groups] > 1)) > _MOST_QUERIES:
+        queries = np.sort(np.random.default_rng(0).choice(queries, _MOST_QUERIES, replace=False))
     table = np.full((len(sizes), count), -1)
     table[groups, languages] = np.arange(len(groups))
     return queries, table[groups[queries]]

@@ -116,14 +116,13 @@ class Summary:
             raise InputError(f"the model has no component {component}; it has {known}")
         return int(ids.index(component))
 
-    def _square(self, part: str, axes: tuple[str, str]) -> dict[str, Table]:
-        return {part: Table(axes, [self.model.component_ids] * 2, self.model.arrays[part])}
+    def _square(self, part: str, axes: tuple[str, str]) -> Table:
+        return Table(axes, [self.model.component_ids] * 2, self.model.arrays[part])
 
     def _members(self, column: int) -> np.ndarray:
         """Return the membership of each row that is assigned to this cluster, and 0 for the others."""
-        return np.where(
-            self.model.arrays["assignment"] == column, loaded(self.model.factors[0])[:, column], 0
-        )
+        memberships = loaded(self.model.factors[0])[:, column]
+        return np.where(self.model.arrays["assignment"] == column, memberships, 0)
 
 
 class GraphSummary(Summary, ABC):
@@ -137,10 +136,8 @@ class GraphSummary(Summary, ABC):
         return self._graph()
 
     def tables(self) -> Tables:
-        return super().tables() | {
-            "nodes": lambda: self.graph.nodes,
-            "edges": lambda: self.graph.labelled_edges(),
-        }
+        graph: Tables = {"nodes": lambda: self.graph.nodes, "edges": lambda: self.graph.labelled_edges()}
+        return super().tables() | graph
 
 
 def summary_of(model: ModelData) -> Summary:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.analysis.labels import described_rows, items_at
 from tensormill.analysis.summaries.base import RankOneTerm, Summary, Tables
-from tensormill.analysis.summaries.parts import Frame
+from tensormill.analysis.summaries.parts import Frame, records_of
 from tensormill.store.arrays import loaded
 
 
@@ -24,18 +24,11 @@ class CommunitySummary(Summary):
         order = np.lexsort((-model.arrays["degrees"], -strengths.round(9)))
         for number, component in enumerate(self.components(top)):
             rows = order[assignment[order] == number][:top]
-            members = zip(items_at(model.modes, 0, rows), strengths[rows].tolist(), strict=True)
-            communities.append(
-                {
-                    "community": number + 1,
-                    "size": int(component["weight"]),
-                    "members": [node | {"membership": share} for node, share in members],
-                    "views": [
-                        {"label": view["label"], "influence": view["loading"]}
-                        for view in component["modes"][model.modes[1].name]
-                    ],
-                }
-            )
+            members = records_of(described_rows(model.modes, 0, rows) | {"membership": strengths[rows]})
+            leaders = component["modes"][model.modes[1].name]
+            views = [{"label": view["label"], "influence": view["loading"]} for view in leaders]
+            size = int(component["weight"])
+            communities.append({"community": number + 1, "size": size, "members": members, "views": views})
         outside = np.flatnonzero(assignment < 0)
         umbrella = {"size": len(outside), "members": items_at(model.modes, 0, outside[:top])}
         scores = model.metrics.get("scores")
@@ -56,11 +49,8 @@ class CommunitySummary(Summary):
     def _influence(self) -> Frame:
         influence = loaded(self.model.factors[1]).astype(np.float64)
         views, columns = np.indices(influence.shape).reshape(2, -1)
-        return {
-            "view": self.model.modes[1].texts(views),
-            "community": columns + 1,
-            "influence": influence.ravel(),
-        }
+        labels = self.model.modes[1].texts(views)
+        return {"view": labels, "community": columns + 1, "influence": influence.ravel()}
 
     def evidence(self, column: int) -> list[RankOneTerm]:
         return [(1.0, [self._members(column)] * 2)]

@@ -40,12 +40,11 @@ def with_traffic(model: ModelData) -> ModelData:
 def units(model: ModelData) -> dict[str, str]:
     """In words, what the model's `traffic` and the `counted` amounts are measured in."""
     recipe = model.input.recipe
-    weight = recipe.weight
-    is_weighted = weight != "none" or bool(recipe.normalize)
+    is_weighted = recipe.weight != "none" or bool(recipe.normalize)
     if recipe.is_mail:
         counted = "mails (one for each recipient)"
         is_weighted |= recipe.share or "scale" in model.modes[0].columns
-    elif weight == "binary":
+    elif recipe.weight == "binary":
         counted, is_weighted = "nonzero cells", bool(recipe.normalize)
     elif recipe.reader == "table":
         counted = f"sums of column {recipe.value}" if recipe.value else "rows"
@@ -60,14 +59,10 @@ def disagreement(model: ModelData) -> str | None:
     """A sentence for the reader, if the model's traffic has another pattern than the data's."""
     if "counted" not in model.arrays:
         return None
-    patterns = [
-        part.ravel() / (np.abs(part).max() or 1)
-        for part in (model.arrays["traffic"], model.arrays["counted"])
-    ]
-    if (
-        min(map(np.ptp, patterns)) < _LEAST_NET
-        or (agreement := np.corrcoef(patterns)[0, 1]) >= _LEAST_AGREEMENT
-    ):
+    amounts = model.arrays["traffic"], model.arrays["counted"]
+    patterns = [part.ravel() / (np.abs(part).max() or 1) for part in amounts]
+    is_flat = min(map(np.ptp, patterns)) < _LEAST_NET
+    if is_flat or (agreement := np.corrcoef(patterns)[0, 1]) >= _LEAST_AGREEMENT:
         return None
     sentence = f"the model misses much of the traffic (correlation {agreement:.2f}), so rely on the counts"
     if "scale" in model.modes[0].columns:
@@ -117,7 +112,7 @@ class DedicomSummary(GraphSummary):
         return traffic_weights(self.model.arrays["traffic"])
 
     def parts(self) -> dict[str, Table]:
-        return self._square("flow", ("from", "to"))
+        return {"flow": self._square("flow", ("from", "to"))}
 
     def listing(self, top: int) -> dict[str, Any]:
         model = self.model
@@ -148,9 +143,7 @@ class DedicomSummary(GraphSummary):
         return self.model.arrays.get("counted", np.full(self.model.arrays["traffic"].shape, np.nan))
 
     def _traffic_table(self) -> Frame:
-        return self._square("traffic", ("from", "to"))["traffic"].frame() | {
-            "counted": self._counted().ravel()
-        }
+        return self._square("traffic", ("from", "to")).frame() | {"counted": self._counted().ravel()}
 
     def _graph(self) -> Graph:
         """Roles are joined where the data bears out their traffic."""

@@ -19,28 +19,22 @@ class GrangerSummary(GraphSummary):
         model = self.model
         (nodes, edges, _), metrics = self.graph, model.metrics
         clusters, rank = model.arrays["assignment"], len(model.arrays["weights"])
-        stability = nodes.get("stability", np.zeros(len(clusters)))
+        is_rated, stability = "stability" in nodes, nodes.get("stability", np.zeros(len(clusters)))
         order = np.lexsort((-nodes["membership"], -stability, -nodes["drives"]))
-        shown = {
-            name: nodes[name] for name in ("label", "name", "word", "drives", "stability") if name in nodes
-        }
+        shown = [name for name in ("label", "name", "word", "drives", "stability") if name in nodes]
         flow = np.zeros((rank, rank), np.int64)
         np.add.at(flow, (clusters[edges["source"]], clusters[edges["target"]]), 1)
-        strongest = Graph(
-            nodes, {name: column[:top] for name, column in edges.items()}, True
-        ).labelled_edges()
+        strongest = self.graph._replace(edges={name: column[:top] for name, column in edges.items()})
         members = [order[clusters[order] == cluster] for cluster in range(rank)]
-        absent = {why: nodes["label"][nodes["left_out"] == why].tolist() for why in LEFT_OUT.values()}
+        out = {why: nodes["label"][nodes["left_out"] == why].tolist() for why in LEFT_OUT.values()}
         return {
             "kind": "systems",
             "clusters": [
                 {
                     "cluster": cluster + 1,
                     "size": len(rows),
-                    "stability": float(stability[rows].mean())
-                    if "stability" in nodes and len(rows)
-                    else None,
-                    "members": records_of({name: column[rows[:top]] for name, column in shown.items()}),
+                    "stability": float(stability[rows].mean()) if is_rated and len(rows) else None,
+                    "members": records_of({name: nodes[name][rows[:top]] for name in shown}),
                 }
                 for cluster, rows in enumerate(members)
             ],
@@ -48,13 +42,11 @@ class GrangerSummary(GraphSummary):
             "fdr": model.options["fdr"],
             "tests": metrics["tests"],
             "edge_count": metrics["edges"],
-            "edges": records_of(strongest),
+            "edges": records_of(strongest.labelled_edges()),
             "flow": flow.tolist(),
             "splits": metrics.get("splits", []),
             "stability": metrics.get("stability"),
-            "left_out": {
-                why: {"count": len(labels), "labels": labels} for why, labels in absent.items() if labels
-            },
+            "left_out": {why: {"count": len(found), "labels": found} for why, found in out.items() if found},
         }
 
     def _graph(self) -> Graph:
@@ -71,10 +63,8 @@ class GrangerSummary(GraphSummary):
             **({"stability": parts["stability"]} if "stability" in parts else {}),
             "left_out": np.array(["", *LEFT_OUT.values()], object)[parts["left_out"]],
         }
-        edges = {"source": sources, "target": targets} | {
-            name: parts[f"edge_{name}"] for name in _TEST_COLUMNS
-        }
-        return Graph(nodes, edges, directed=True)
+        tests = {name: parts[f"edge_{name}"] for name in _TEST_COLUMNS}
+        return Graph(nodes, {"source": sources, "target": targets, **tests}, directed=True)
 
     def tables(self) -> Tables:
         return super().tables() | {"coefficients": self._coefficients}
@@ -83,12 +73,8 @@ class GrangerSummary(GraphSummary):
         values, labels = self.model.arrays["coefficients"], self.model.modes[0].texts()
         targets, slots, lags = places = np.nonzero(values)
         sources = self.model.arrays["parents"][targets, slots]
-        return {
-            "source": labels[sources],
-            "target": labels[targets],
-            "lag": lags + 1,
-            "coefficient": values[places],
-        }
+        ends = {"source": labels[sources], "target": labels[targets]}
+        return ends | {"lag": lags + 1, "coefficient": values[places]}
 
     def evidence(self, column: int) -> list[RankOneTerm]:
         """A cluster is a set of series, over all the times that were fitted."""

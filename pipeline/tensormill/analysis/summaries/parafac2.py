@@ -15,4 +15,4 @@ class Parafac2Summary(Summary):
             yield rows, chunk @ self.model.arrays["h"] if mode == ROW else chunk
 
     def parts(self) -> dict[str, Table]:
-        return self._square("h", ("row", "column"))
+        return {"h": self._square("h", ("row", "column"))}

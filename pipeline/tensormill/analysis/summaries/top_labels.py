@@ -32,6 +32,11 @@ def _items(modes: Sequence[Mode], at: int, key: str, rows: np.ndarray, values: n
     ]
 
 
+def strong_items(items: list[Item], share: float) -> list[Item]:
+    """Return those that load at least this `share` of what the first does."""
+    return [item for item in items if abs(item["loading"]) >= share * abs(items[0]["loading"])]
+
+
 def is_listed_by_slice(mode: Mode) -> bool:
     return mode.row_offsets is not None and mode.row_offsets.shape[0] <= _LISTED_SLICES + 1
 

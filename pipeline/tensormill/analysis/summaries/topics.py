@@ -1,5 +1,6 @@
 """What a topic model says: the words of each topic, and which topics go together."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from tensormill.analysis.labels import words_of
 from tensormill.analysis.summaries.base import GraphSummary, Summary
 from tensormill.analysis.summaries.parts import Frame, Graph, Table
 from tensormill.analysis.summaries.top_labels import largest
-from tensormill.store.arrays import loaded
+from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData
 
 _NEIGHBOURS, _LEAST_CORRELATION, _WORDS = 3, 0.1, 3
@@ -19,7 +20,7 @@ def topic_words(model: ModelData) -> list[list[str]]:
     topics = loaded(model.factors[0])
     usual = topics @ model.arrays["weights"]
     rows = np.array([largest(own * own / usual, _WORDS) for own in topics.T])
-    return list(words_of(model, rows.ravel()).reshape(rows.shape).tolist())
+    return list(words_of(model.modes[0], rows.ravel()).reshape(rows.shape).tolist())
 
 
 def topic_edges(model: ModelData) -> Frame:
@@ -30,6 +31,22 @@ def topic_edges(model: ModelData) -> Frame:
     source, target = np.nonzero(np.triu((joined | joined.T) & (correlation >= _LEAST_CORRELATION)))
     order = np.argsort(-correlation[source, target], kind="stable")
     return {"source": source[order], "target": target[order], "weight": correlation[source, target][order]}
+
+
+def with_root_correlation(model: ModelData) -> ModelData:
+    """Return an LDA model with the `correlation` that a report draws: that of the roots of the shares.
+
+    Roots give little weight to the tiny shares of topics that a document lacks. `TopicSummary.correlation`
+    takes logarithms instead, since `match` uses it in place of a CTM's, which is one of logarithms.
+    """
+    count, rank = model.factors[1].shape
+    sums, products = np.zeros(rank), np.zeros((rank, rank))
+    for _, shares in chunks_of(model.factors[1]):
+        roots = np.sqrt(shares, dtype=np.float64)
+        sums, products = sums + roots.sum(axis=0), products + roots.T @ roots
+    covariance = (products - np.outer(sums, sums) / count) / count
+    spreads = np.sqrt(covariance.diagonal().clip(1e-12))
+    return replace(model, arrays=model.arrays | {"correlation": covariance / np.outer(spreads, spreads)})
 
 
 class TopicSummary(Summary):
@@ -48,23 +65,17 @@ class TopicSummary(Summary):
 
 class CtmSummary(TopicSummary, GraphSummary):
     def parts(self) -> dict[str, Table]:
-        return self._square("correlation", ("first", "second"))
+        return {"correlation": self._square("correlation", ("first", "second"))}
 
     def correlation(self, is_counted: np.ndarray) -> np.ndarray:
         return self.model.arrays["correlation"]
 
     def listing(self, top: int) -> dict[str, Any]:
         ids, words = self.model.component_ids.tolist(), self.graph.nodes["words"]
+        links = zip(*(column.tolist() for column in self.graph.edges.values()), strict=True)
         edges = [
-            {
-                "source": ids[one],
-                "target": ids[other],
-                "correlation": weight,
-                "words": [words[one], words[other]],
-            }
-            for one, other, weight in zip(
-                *(column.tolist() for column in self.graph.edges.values()), strict=True
-            )
+            {"source": ids[p], "target": ids[q], "correlation": weight, "words": [words[p], words[q]]}
+            for p, q, weight in links
         ]
         return super().listing(top) | {"edges": edges}
 

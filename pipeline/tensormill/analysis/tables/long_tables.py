@@ -68,7 +68,7 @@ def _encoded_partition(
 def factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
     modes, summary = model.modes, summary_of(model)
     known = [described_rows(modes, at, np.zeros(0, np.int64)) for at in range(len(modes))]
-    extras = sorted({name for own in known for name in own} - {"label"})
+    extra, blank = sorted({name for names in known for name in names} - {"label"}), pl.lit(None, pl.String)
     for at, mode in enumerate(modes):
         ids, weights, drifts = summary.columns(at)
         rank, drift = len(ids), pl.Series(drifts, dtype=pl.Float64)
@@ -79,19 +79,15 @@ def factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataF
             for first in range(0, len(rows), step):
                 loadings = chunk[first : first + step]
                 places, columns = np.divmod(np.arange(loadings.size), rank)
-                yield pl.DataFrame(
-                    {
-                        "mode": cells([mode.name], kind).new_from_index(0, loadings.size),
-                        "label": texts["label"].gather(first + places),
-                        "component": ids[columns],
-                        "loading": loadings.ravel().astype(np.float64),
-                        "weight": weights[columns],
-                        "drift": drift.gather(columns),
-                    }
-                ).with_columns(
-                    run_id=pl.lit(run_id),
-                    **{
-                        name: texts[name].gather(first + places) if name in texts else pl.lit(None, pl.String)
-                        for name in extras
-                    },
-                )
+                table = {
+                    "mode": cells([mode.name], kind).new_from_index(0, loadings.size),
+                    "label": texts["label"].gather(first + places),
+                    "component": ids[columns],
+                    "loading": loadings.ravel().astype(np.float64),
+                    "weight": weights[columns],
+                    "drift": drift.gather(columns),
+                }
+                more = {
+                    name: texts[name].gather(first + places) if name in texts else blank for name in extra
+                }
+                yield pl.DataFrame(table).with_columns(run_id=pl.lit(run_id), **more)

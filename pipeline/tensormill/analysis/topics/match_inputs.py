@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
+from tensormill.analysis.labels import Item
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.topics import TopicSummary
@@ -27,22 +27,16 @@ _BYTES_PER_ENTRY, _BYTES_PER_SHARE, _BYTES_PER_PAIR = 40, 56, 200
 _BYTES_PER_LISTED_PAIR = 2000
 
 
-class NewDocuments(NamedTuple):
-    names: Mode
-    documents: Documents
-    facts: dict[str, Any]
-
-
 def rows_of(documents: Mode, labels: tuple[str, ...]) -> np.ndarray:
     rows = dict(zip(documents.texts().tolist(), range(documents.length), strict=True))
     if missing := [label for label in labels if label not in rows]:
-        raise InputError(
-            f"the model has no {documents.name} {missing[0]!r}; its first is {next(iter(rows))!r}"
-        )
+        first = next(iter(rows))
+        raise InputError(f"the model has no {documents.name} {missing[0]!r}; its first is {first!r}")
     return np.array([rows[label] for label in dict.fromkeys(labels)])
 
 
-def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> NewDocuments:
+def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> tuple[Mode, Documents, Item]:
+    """Return their names, the documents, and what was skipped and how much of their text the model knows."""
     from tensormill.analysis.retrieval.new_documents import count_files, count_texts
     from tensormill.analysis.retrieval.new_terms import coverage, matched
     from tensormill.analysis.topics.proportions import counted_proportions
@@ -60,8 +54,8 @@ def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> N
     new = matched(vocabulary, counts, work.executor)
     if counts.nnz:
         facts |= coverage(vocabulary, counts.modes[0], new, work.executor)
-    own = _over_model_terms(model, _counts(counts.partitions, counts.shape, work.executor), new.rows)
-    return NewDocuments(names, Documents(counted_proportions(vocabulary, new, work), own), facts)
+    known = _over_model_terms(model, _counts(counts.partitions, counts.shape, work.executor), new.rows)
+    return names, Documents(counted_proportions(vocabulary, new, work), known), facts
 
 
 def _over_model_terms(model: ModelData, counts: csr_array, rows: np.ndarray) -> csr_array:

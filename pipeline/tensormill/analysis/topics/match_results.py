@@ -1,4 +1,4 @@
-"""Matched pairs as a list or a table, each with the topics and words that it shares."""
+"""What `match` finds: pairs as a list or a table, each with the topics and words that it shares."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.labels import described_documents, words_of
+from tensormill.analysis.labels import Item, described_documents, words_of
+from tensormill.analysis.summaries.parts import Frame
 from tensormill.analysis.summaries.topics import topic_words
-from tensormill.analysis.topics.match_search import Described
-from tensormill.analysis.topics.matcher import RELATIONS, Evidence, Matcher, Pairs
+from tensormill.analysis.topics.match_inputs import matcher_of, new_documents
+from tensormill.analysis.topics.match_search import Described, Pairs, ranks_within
+from tensormill.analysis.topics.matcher import RELATIONS, Evidence, Matcher
+from tensormill.engine.fitting.workspace import Workspace
+from tensormill.spec.options.match import MatchOptions
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 
@@ -25,6 +29,25 @@ class Found(NamedTuple):
     """Of the queries."""
     pairs: Pairs
     ranks: np.ndarray
+    facts: Item
+
+
+def find_matches(model: ModelData, rows: np.ndarray | None, options: MatchOptions, work: Workspace) -> Found:
+    """Return the neighbours of new documents, of these `rows` or of all; or else the closest pairs."""
+    names, new, facts = model.modes[1], None, Item()
+    if options.query or options.files:
+        names, new, facts = new_documents(model, options, work)
+    matcher = matcher_of(model, options.overlap, work.executor)
+    queries = matcher.describe(new) if new else matcher.documents
+    if new or options.like or options.each:
+        pairs = matcher.neighbours(options.listed, work.executor, rows, queries if new else None)
+        facts["found"], ranks = "neighbours", ranks_within(pairs.first)
+    else:
+        pairs = matcher.closest(options.listed, work.executor)
+        facts["found"], ranks = "pairs", ranks_within(pairs.relation)
+    asked = np.arange(names.length if new else 0) if rows is None else rows
+    facts["unmatched"] = names.texts(np.setdiff1d(asked, pairs.first)).tolist()
+    return Found(model, matcher, queries, names, pairs, ranks + 1, facts)
 
 
 def _rows(matrix: csr_array, items: np.ndarray) -> list[list[Any]]:
@@ -33,7 +56,7 @@ def _rows(matrix: csr_array, items: np.ndarray) -> list[list[Any]]:
     return [listed[first:end] for first, end in pairwise(matrix.indptr.tolist())]
 
 
-def _explained(found: Found) -> Iterator[tuple[Pairs, Evidence, dict[str, np.ndarray], list[list[str]]]]:
+def _explained(found: Found) -> Iterator[tuple[Pairs, Evidence, Frame, list[list[str]]]]:
     """Pieces, at least one, with the columns that a table and a list share, and each pair's words."""
     for first in range(0, max(1, len(found.ranks)), _PAIRS_AT_ONCE):
         part = slice(first, first + _PAIRS_AT_ONCE)
@@ -47,7 +70,8 @@ def _explained(found: Found) -> Iterator[tuple[Pairs, Evidence, dict[str, np.nda
             "overlap": evidence.overlaps,
             "copies": found.matcher.copies(pairs.second),
         }
-        yield pairs, evidence, columns, _rows(evidence.words, words_of(found.model, evidence.words.indices))
+        words = words_of(found.model.modes[0], evidence.words.indices)
+        yield pairs, evidence, columns, _rows(evidence.words, words)
 
 
 def as_list(found: Found) -> Iterator[dict[str, Any]]:

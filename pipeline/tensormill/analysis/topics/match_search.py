@@ -12,6 +12,8 @@ from tensormill.kernels.buffers import frozen
 from tensormill.kernels.nearest_pairs import Heaps, Side, Words, offer
 
 _TILE_ROWS, _TILE_COLUMNS, _TASK_ROWS = 256, 8192, 1024
+_Block = tuple[Side, Words, np.ndarray]
+"""Some candidates, the holders of each word among them, and their `_right`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +33,20 @@ class Described:
         lengths[filled] = np.add.reduceat(self.words.data, self.words.indptr[filled], dtype=np.float64)
         return lengths
 
-    def side(self, rows: np.ndarray, numbers: np.ndarray) -> Side:
-        shares, words = self.shares[rows], self.words[rows]
+    def side(self, rows: np.ndarray, numbers: np.ndarray, words: csr_array) -> Side:
+        """Return these `rows`, whose `words` the caller has sliced, as the kernel takes them."""
+        shares = self.shares[rows]
         return Side(numbers, shares, np.log(shares), _words(words), self.lengths[rows])
+
+
+class Pairs(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+    relation: np.ndarray
+    """A place in `RELATIONS`."""
+
+    def take(self, places: np.ndarray | slice) -> "Pairs":
+        return Pairs(*(own[places] for own in self))
 
 
 class _Best(NamedTuple):
@@ -54,27 +67,27 @@ class Search:
     is_joint: bool
     """The queries are the candidates, and `top` is of all pairs and not of each query's."""
 
-    def best(
-        self, queries: Described, rows: np.ndarray, numbers: np.ndarray, executor: Executor
-    ) -> np.ndarray:
-        """Places in `rows`, places in `candidates`, and kinds: by kind and then best first.
+    def best(self, queries: Described, rows: np.ndarray, numbers: np.ndarray, executor: Executor) -> Pairs:
+        """Return pairs of a place in `rows` and a candidate, by relation and then best first.
 
         `numbers` has the place in `candidates` that each of `rows` must not be paired with, or -1.
         """
         if not len(rows):
-            return np.zeros((3, 0), np.int64)
+            return Pairs(*np.zeros((3, 0), np.int64))
         blocks, calls = [], []
         for first in range(0, len(self.candidates), _TILE_COLUMNS):
-            own = self.candidates[first : first + _TILE_COLUMNS]
-            side = self.documents.side(own, first + np.arange(len(own)))
-            blocks.append(executor.share((side, _words(self.documents.words[own].tocsc()), _right(side))))
+            words = self.documents.words[columns := self.candidates[first : first + _TILE_COLUMNS]]
+            side = self.documents.side(columns, first + np.arange(len(columns)), words)
+            blocks.append(executor.share((side, _words(words.tocsc()), _right(side))))
         for first in range(0, len(rows), _TASK_ROWS):
-            side = queries.side(rows[first : first + _TASK_ROWS], numbers[first : first + _TASK_ROWS])
+            part = slice(first, first + _TASK_ROWS)
+            side = queries.side(rows[part], numbers[part], queries.words[rows[part]])
             met = blocks[first // _TILE_COLUMNS :] if self.is_joint else blocks
             calls.append((side, first, self.top, self.least_overlap, self.is_joint, *met))
         merge = partial(_merged, self.top if self.is_joint else None)
         _, pairs, kinds = executor.map_reduce(_best, calls, merge, "matching")
-        return np.stack([*np.divmod(pairs, 1 << 32), kinds])
+        places, others = np.divmod(pairs, 1 << 32)
+        return Pairs(places, self.candidates[others], kinds + 1)
 
 
 def ranks_within(groups: np.ndarray) -> np.ndarray:
@@ -87,18 +100,18 @@ def _words(matrix: csr_array | csc_array) -> Words:
     return Words(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
 
 
-def _own_terms(side: Side) -> np.ndarray:
+def _negentropies(side: Side) -> np.ndarray:
     return np.asarray(np.einsum("ij,ij->i", side.shares, side.logs))
 
 
 def _left(side: Side) -> np.ndarray:
     """Its product with `_right` is the divergence: (p.log p + q.log q - p.log q - q.log p) / 2."""
-    columns = [side.shares, side.logs, _own_terms(side), np.ones(len(side.logs))]
+    columns = [side.shares, side.logs, _negentropies(side), np.ones(len(side.logs))]
     return np.column_stack(columns).astype(np.float32) / 2
 
 
 def _right(side: Side) -> np.ndarray:
-    columns = [-side.logs, -side.shares, np.ones(len(side.logs)), _own_terms(side)]
+    columns = [-side.logs, -side.shares, np.ones(len(side.logs)), _negentropies(side)]
     return np.column_stack(columns).astype(np.float32)
 
 
@@ -108,12 +121,7 @@ def _read_only(value: Any) -> Any:
 
 
 def _best(
-    queries: Side,
-    first: int,
-    top: int,
-    least_overlap: float,
-    is_joint: bool,
-    *blocks: tuple[Side, Words, np.ndarray],
+    queries: Side, first: int, top: int, least_overlap: float, is_joint: bool, *blocks: _Block
 ) -> _Best:
     """For queries that are numbered on from `first`."""
     left, candidates = _left(queries), sum(len(right) for *_, right in blocks)

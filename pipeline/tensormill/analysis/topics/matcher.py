@@ -13,7 +13,7 @@ import numpy as np
 import xxhash
 from scipy.sparse import csr_array
 
-from tensormill.analysis.topics.match_search import Described, Search, ranks_within
+from tensormill.analysis.topics.match_search import Described, Pairs, Search, ranks_within
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import sort_order
 
@@ -26,16 +26,6 @@ class Documents(NamedTuple):
     """documents x topics"""
     counts: csr_array
     """documents x terms"""
-
-
-class Pairs(NamedTuple):
-    first: np.ndarray
-    second: np.ndarray
-    relation: np.ndarray
-    """A place in `RELATIONS`."""
-
-    def take(self, places: np.ndarray | slice) -> "Pairs":
-        return Pairs(*(own[places] for own in self))
 
 
 def correlation_transform(correlation: np.ndarray) -> np.ndarray:
@@ -98,9 +88,8 @@ class Matcher:
         repeated = np.argsort(-self._sizes, kind="stable")[: min(top, np.count_nonzero(self._sizes > 1))]
         twins = Pairs(self._firsts[repeated], self._seconds[repeated], np.zeros(len(repeated), np.int64))
         numbers = np.arange(len(self._firsts))
-        found = self._search(
-            self.documents, self._firsts, numbers, min(top, len(numbers) ** 2), True, executor
-        )
+        search = Search(self.documents, self._firsts, min(top, len(numbers) ** 2), self._least_overlap, True)
+        found = search.best(self.documents, self._firsts, numbers, executor)
         return _joined(twins, found._replace(first=self._firsts[found.first]))
 
     def neighbours(
@@ -116,7 +105,8 @@ class Matcher:
             twins = np.where(twins == rows[known], self._seconds[groups[known]], twins)
             known, twins = known[twins != rows[known]], twins[twins != rows[known]]
         live = np.flatnonzero(queries.lengths[rows] > 0)
-        found = self._search(queries, rows[live], groups[live], min(top, len(self._firsts)), False, executor)
+        search = Search(self.documents, self._firsts, min(top, len(self._firsts)), self._least_overlap, False)
+        found = search.best(queries, rows[live], groups[live], executor)
         found = _joined(Pairs(known, twins, np.zeros_like(known)), found._replace(first=live[found.first]))
         found = found.take(np.argsort(found.first, kind="stable"))
         found = found.take(ranks_within(found.first) < top)
@@ -140,20 +130,6 @@ class Matcher:
 
     def _groups_of(self, documents: Described) -> np.ndarray:
         return np.array([self._groups.get(key, -1) for key in documents.keys], np.int64)
-
-    def _search(
-        self,
-        queries: Described,
-        rows: np.ndarray,
-        numbers: np.ndarray,
-        top: int,
-        is_joint: bool,
-        executor: Executor,
-    ) -> Pairs:
-        """`first` is a place in `rows`."""
-        search = Search(self.documents, self._firsts, top, self._least_overlap, is_joint)
-        places, others, kinds = search.best(queries, rows, numbers, executor)
-        return Pairs(places, self._firsts[others], kinds + 1)
 
 
 def _largest(matrix: csr_array, most: int) -> csr_array:

@@ -8,20 +8,25 @@ Paths are counted within the class, and one that has none keeps its Bernoulli ch
 document has are left out. The memory is a few numbers per class for each term and each document.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from scipy.sparse import coo_array
+from scipy.special import softmax
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.path_counts import path_counts
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import suggestion
-from tensormill.spec.options.topics import BayesMethod
+from tensormill.spec.options.topics import BayesMethod, ClassifyOptions
+from tensormill.spec.sizes import in_units
 from tensormill.store.arrays import loaded
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
+
+_BYTES_PER_CELL = 100
+"""The memory for each of classes x (terms + documents), at the peak of counting paths."""
 
 
 class Classifier(NamedTuple):
@@ -95,8 +100,32 @@ def classes_of(documents: Mode, column: str) -> tuple[np.ndarray, np.ndarray]:
     return np.array(labels, object)[firsts[blanks:]], (numbers - blanks).astype(np.int32)
 
 
-def held_out(classes: np.ndarray, share: float, seed: int) -> np.ndarray:
+def _held_out(classes: np.ndarray, share: float, seed: int) -> np.ndarray:
     """That share of each class, but never its last document."""
     order = np.lexsort([np.random.default_rng(seed).random(len(classes)), classes])
     groups = np.split(order, classes[order].searchsorted(np.arange(classes.max() + 1)))[1:]
     return np.concatenate([own[: min(round(share * len(own)), len(own) - 1)] for own in groups])
+
+
+def classified(
+    matrix: TensorData, classes: np.ndarray, count: int, options: ClassifyOptions, executor: Executor
+) -> tuple[np.ndarray, dict[str, float], int]:
+    """Return chances of documents x classes, each method's held-out accuracy, and how many were tested."""
+    cells = count * sum(matrix.shape)
+    if _BYTES_PER_CELL * cells > executor.resources.usable or cells >= 2**32:
+        raise InputError(
+            f"the {count:,} classes of {options.label!r} would take "
+            f"{in_units(_BYTES_PER_CELL * cells)} of memory: use fewer classes or terms"
+        )
+
+    def odds(known: np.ndarray, method: BayesMethod) -> np.ndarray:
+        return log_odds(train(matrix, known, count, method, executor), matrix, executor)
+
+    known, tested = classes.copy(), _held_out(classes, options.held_out, options.seed)
+    known[tested] = -1
+    accuracy = {
+        method: float(np.mean(odds(known, method)[tested].argmax(axis=1) == classes[tested]))
+        for method in get_args(BayesMethod)
+        if len(tested)
+    }
+    return softmax(odds(classes, options.method), axis=1), accuracy, len(tested)

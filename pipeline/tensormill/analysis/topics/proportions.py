@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from tensormill.analysis.retrieval.new_terms import Matched
 from tensormill.analysis.retrieval.text_space import Vocabulary, warn_of_unknown
@@ -35,13 +34,11 @@ def text_proportions(model: ModelData, texts: Sequence[str], options: IndexOptio
     terms, unknown = Vocabulary(model).weigh(texts, options.language)
     warn_of_unknown(unknown)
     used = np.union1d(terms.indices, [0])  # A tensor needs a row, even if no word is known.
-    with workspace(options) as work:
-        return _proportions(model, _as_matrix(terms[:, used].T.tocoo()), used, work)
-
-
-def _as_matrix(counts: coo_array) -> TensorData:
+    counts = terms[:, used].T.tocoo()
     entries = Entries(*merge(np.array(counts.coords, np.uint32), counts.data.astype(np.float64)))
-    return TensorData((Mode("term", counts.shape[0]), Mode("document", counts.shape[1])), in_memory(entries))
+    matrix = TensorData((Mode("term", len(used)), Mode("document", len(texts))), in_memory(entries))
+    with workspace(options) as work:
+        return _proportions(model, matrix, used, work)
 
 
 def counted_proportions(vocabulary: Vocabulary, new: Matched, work: Workspace) -> np.ndarray:

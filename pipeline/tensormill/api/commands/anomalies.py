@@ -60,7 +60,7 @@ def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Ano
             model = fit_in(CpSolver(), tensor, scheme_for(tensor, settings), settings, work, None)
         if tensor and model.input.weighting is not None:
             tensor = weighted_like(model, tensor, work.executor)
-        timeline, findings = detect(model, tensor, time, clock, options.false_alarms, options.labels, work)
+        timeline, findings = detect(model, tensor, time, clock, options, work)
     describer = Describer(model, time, timeline, options.labels, is_mail=recipe.is_mail)
     result = Anomalies(
         time_mode=modes[time].name,

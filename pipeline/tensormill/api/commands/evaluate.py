@@ -67,27 +67,14 @@ def evaluate(
 
 def _rankings(index: Index, options: EvaluateOptions) -> Evaluation:
     with session(options) as executor:
-        names, by_method, unjudged, missing_queries, missing_documents = score_rankings(
-            index, options, executor
-        )
-    means = {
-        method: dict(zip(MEASURES, scores.mean(axis=0).tolist(), strict=True))
-        for method, scores in by_method.items()
-    }
-    pieces = [
-        {"query": np.array(names, object), "method": np.full(len(names), method, object)}
-        | dict(zip(["average_precision", *MEASURES[1:]], scores.T, strict=True))
-        for method, scores in by_method.items()
-    ]
-    return Evaluation(
-        queries=len(names),
-        depth=options.depth,
-        **means.pop("search"),
-        baselines=means,
-        unjudged_queries=unjudged,
-        missing_queries=missing_queries,
-        missing_documents=missing_documents,
-    ).with_table(lambda: pieces)
+        names, by_method, unscored = score_rankings(index, options, executor)
+    means, pieces = {}, []
+    for method, scores in by_method.items():
+        means[method] = dict(zip(MEASURES, scores.mean(axis=0).tolist(), strict=True))
+        keys = {"query": np.array(names, object), "method": np.full(len(names), method, object)}
+        pieces.append(keys | dict(zip(["average_precision", *MEASURES[1:]], scores.T, strict=True)))
+    found: Item = {**means.pop("search"), "baselines": means, **unscored._asdict()}
+    return Evaluation(queries=len(names), depth=options.depth, **found).with_table(lambda: pieces)
 
 
 def _translations(index: Index, options: EvaluateOptions) -> Translations:
@@ -104,6 +91,5 @@ def _perplexity(model: ModelData, options: EvaluateOptions) -> Perplexity:
         raise InputError("a topic model is scored on new documents alone: give their tensor with --documents")
     with workspace(options) as work:
         scores = perplexity_on(model, as_tensor(options.documents).data, work)
-    return Perplexity(**scores).with_table(
-        lambda: [{name: np.array([value]) for name, value in scores.items()}]
-    )
+    table = {name: np.array([value]) for name, value in scores.items()}
+    return Perplexity(**scores).with_table(lambda: [table])

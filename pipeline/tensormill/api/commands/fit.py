@@ -58,8 +58,9 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
             return Plan(**solver.plan(prepared, options, executor))
     tensor = replace(tensor, modes=tuple(mode.detached() for mode in tensor.modes))
     start = None if options.init is None else as_model(options.init).data
-    if start and start.kind != kind:
-        _check_start(start.kind, kind)
+    if start and start.kind != kind and (start.kind.why_no_start or not kind.starts_from_others):
+        usual = f"a {kind.name} fit starts only from a {kind.name} model, not from {start.kind.name}"
+        raise InputError(start.kind.why_no_start or usual)
     marks = made_from(Tensor(tensor), options)
     if output is None:
         with workspace(options) as work:
@@ -69,13 +70,6 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
         work.draft.made_from.append(marks)
         commit_model(work.draft, fitted := fit_in(solver, tensor, scheme, options, work, start))
     return committed_model(work.draft, fitted)
-
-
-def _check_start(given: Kind, kind: Kind) -> None:
-    if given.why_no_start:
-        raise InputError(given.why_no_start)
-    if not kind.starts_from_others:
-        raise InputError(f"a {kind.name} fit starts only from a {kind.name} model, not from {given.name}")
 
 
 def _with_tensors(options: FitOptions) -> FitOptions:
@@ -123,10 +117,8 @@ def fit_in(
             fitted = solver.fit(prepared, options, work, init)
     if options.tol != 0 and not fitted.metrics.get("converged", True):
         fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
-    location = redact(str(tensor.origin.root.resolved)) if tensor.origin else None
-    described = ModelInput(
-        tensor.fingerprint, tensor.nnz, tensor.norm, tensor.recipe, tensor.summary, location
-    )
+    place = redact(str(tensor.origin.root.resolved)) if tensor.origin else None
+    described = ModelInput(tensor.fingerprint, tensor.nnz, tensor.norm, tensor.recipe, tensor.summary, place)
     if scheme and weighting:
         terms = weighting.tensor.modes[term_mode(weighting.tensor.modes)]
         described = replace(described, weighting=Weighting(mode=terms.name, scheme=scheme._asdict()))

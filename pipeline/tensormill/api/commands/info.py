@@ -36,24 +36,19 @@ def info(store: Any, options: InfoOptions) -> Description:
 
 
 def describe(subject: Tensor | Model) -> Description:
-    common: dict[str, Any] = {"shape": list(subject.shape), "modes": list(subject.modes)}
+    facts: dict[str, Any] = {"shape": list(subject.shape), "modes": list(subject.modes)}
     if (offsets := subject.row_offsets) is not None:
         heights = offsets[1:] - offsets[:-1]
-        common["rows_per_slice"] = {"least": int(heights.min()), "most": int(heights.max())}
-    if isinstance(subject, Model):
-        model = subject.data
-        facts = {"kind": "model", "model": model.model, "rank": subject.rank, **common, **model.metrics}
-        facts |= {
-            "weights": summary_of(model).weights().tolist(),
-            "component_ids": subject.component_ids.tolist(),
-            "warnings": model.warnings,
-            "options": model.options,
-            "input": model.input.stored,
-        }
-        return Description(**facts)
-    tensor = subject.data
-    spans = {mode.name: mode.texts()[[0, -1]].tolist() for mode in tensor.modes if mode.unit}
-    facts = {name: getattr(tensor, name) for name in ("nnz", "norm", "absent", "fingerprint")}
-    facts |= {"recipe": tensor.recipe.stored, "summary": tensor.summary}
-    common["time_spans"] = spans
-    return Description(kind="tensor", **common, **facts)
+        facts["rows_per_slice"] = {"least": int(heights.min()), "most": int(heights.max())}
+    if isinstance(subject, Tensor):
+        tensor = subject.data
+        spans = {mode.name: mode.texts()[[0, -1]].tolist() for mode in tensor.modes if mode.unit}
+        facts |= {"time_spans": spans, "nnz": tensor.nnz, "norm": tensor.norm, "absent": tensor.absent}
+        facts |= {"fingerprint": tensor.fingerprint, "recipe": tensor.recipe.stored}
+        facts["summary"] = tensor.summary
+        return Description(kind="tensor", **facts)
+    model = subject.data
+    facts = {"kind": "model", "model": model.model, "rank": subject.rank, **facts, **model.metrics}
+    facts |= {"weights": summary_of(model).weights().tolist(), "component_ids": model.component_ids.tolist()}
+    facts |= {"warnings": model.warnings, "options": model.options, "input": model.input.stored}
+    return Description(**facts)

@@ -10,7 +10,7 @@ from tensormill.engine.execution.session import session
 from tensormill.ingest.assembly import build
 from tensormill.ingest.io.watching import watching
 from tensormill.spec.options.base import IsLabelled, marked
-from tensormill.spec.options.ingest import IngestOptions, ReaderOptions, recipe_of
+from tensormill.spec.options.ingest import AppendOptions, IngestOptions, ReaderOptions, recipe_of
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA
 from tensormill.store.file_marks import file_marks
@@ -28,12 +28,15 @@ def ingest(command: Command, paths: Any, output: PathLike, options: ReaderOption
     paths = list(paths) if is_many else [paths]
     is_labelled = any(getattr(options, name) for name in marked(command.options, IsLabelled))
     files = [] if is_labelled and not paths else find_files(paths, outside=root, of=command.file_kind)
-    overwrite = options.overwrite or getattr(options, "append", False)
+    appends = isinstance(options, AppendOptions) and options.append
     recipe = Recipe.parse({"reader": command.name.removeprefix("ingest "), **recipe_of(options)})
     # The session ends first, so that no task is still writing when a failed draft is removed.
-    with drafting(root, "tensor", overwrite=overwrite) as draft, session(options) as executor:
+    with (
+        drafting(root, "tensor", overwrite=options.overwrite or appends) as draft,
+        session(options) as executor,
+    ):
         draft.made_from.extend([file_marks(map(str, files)), input_marks(options)])
-        if getattr(options, "append", False) and draft.number > 1:
+        if appends and draft.number > 1:
             draft.made_from.append(stored_marks(Generation.open(root)))
         executor.check_sees([draft.folder / METADATA])
         if isinstance(options, IngestOptions):

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.topics.match_inputs import check_room, matcher_of, new_documents, rows_of
-from tensormill.analysis.topics.match_results import Found, as_list, as_table
-from tensormill.analysis.topics.match_search import ranks_within
+from tensormill.analysis.topics.match_inputs import check_room, rows_of
+from tensormill.analysis.topics.match_results import as_list, as_table, find_matches
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
@@ -41,26 +40,12 @@ def match(store: Any, output: Output | None, options: MatchOptions) -> Matches:
         if options.files and output:
             work = replace(work, scratch=output.scratch)
         check_room(model, options, output is None, work.executor)
-        new = new_documents(model, options, work) if options.query or options.files else None
-        matcher = matcher_of(model, options.overlap, work.executor)
-        names, queries, facts = documents, matcher.documents, {}
-        if new:
-            names, queries, facts = new.names, matcher.describe(new.documents), new.facts
-        if new or options.like or options.each:
-            pairs = matcher.neighbours(options.listed, work.executor, rows, queries if new else None)
-            kind, ranks = "neighbours", ranks_within(pairs.first)
-        else:
-            pairs = matcher.closest(options.listed, work.executor)
-            kind, ranks = "pairs", ranks_within(pairs.relation)
-    found = Found(model, matcher, queries, names, pairs, ranks + 1)
-    asked = np.arange(names.length if new else 0) if rows is None else rows
+        found = find_matches(model, rows, options, work)
     result = Matches(
-        found=kind,
+        **found.facts,
         documents=documents.length,
-        empty=int(np.count_nonzero(matcher.groups < 0)),
-        duplicates=matcher.duplicates(),
-        unmatched=names.texts(np.setdiff1d(asked, pairs.first)).tolist(),
-        **facts,
+        empty=int(np.count_nonzero(found.matcher.groups < 0)),
+        duplicates=found.matcher.duplicates(),
         pairs=None if output else list(as_list(found)),
     )
     return result.with_table(lambda: as_table(found))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.labels import described_rows
-from tensormill.analysis.summaries.parts import records_of
+from tensormill.analysis.summaries.parts import Frame, records_of
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor
@@ -29,13 +29,12 @@ def paths(x: Any, output: Output | None, options: PathOptions) -> Paths:
         raise InputError("the tensor has no nonzero entries, so there are no paths to count")
     with session(options) as executor:
         counts = term_paths(tensor, term := term_mode(tensor.modes), executor)
-    leaders = np.argsort(-counts, kind="stable")[: options.top]
-    columns = described_rows(tensor.modes, term, leaders) | {"paths": counts[leaders]}
-    result = Paths(
-        paths=float(counts.sum() / 3), terms_without=int((counts == 0).sum()), leaders=records_of(columns)
-    )
+
+    def table(rows: np.ndarray) -> Frame:
+        return described_rows(tensor.modes, term, rows) | {"paths": counts[rows]}
+
+    leaders = records_of(table(np.argsort(-counts, kind="stable")[: options.top]))
+    result = Paths(paths=float(counts.sum() / 3), terms_without=int((counts == 0).sum()), leaders=leaders)
     if output is None:
         result["counts"] = counts.tolist()
-    return result.with_table(
-        lambda: [described_rows(tensor.modes, term, np.arange(len(counts))) | {"paths": counts}]
-    )
+    return result.with_table(lambda: [table(np.arange(len(counts)))])

@@ -34,9 +34,8 @@ def records(store: Any, options: RecordsOptions) -> Records:
     dates = index.columns["date"].read()
     wanted = matching(tensor, index, dates, options.where)
     if isinstance(subject, Model) and options.chosen:
-        scores = message_scores(
-            tensor, index, MessageScorer(subject.data, tensor.modes, options.chosen, options.to_role)
-        )
+        scorer = MessageScorer(subject.data, tensor.modes, options.chosen, options.to_role)
+        scores = message_scores(tensor, index, scorer)
         messages = np.flatnonzero(wanted & (scores > 0))
         listed = messages[np.argsort(-scores[messages], kind="stable")[: options.top]]
     else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tensormill.analysis.retrieval.entity_lookup import Relating
 from tensormill.analysis.retrieval.entity_pairs import Entities, closest_pairs, pair_tables, relations
+from tensormill.analysis.summaries.parts import records_of
 from tensormill.api.opening import index_of
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
@@ -36,9 +37,10 @@ def relate(store: Any, output: Output | None, options: RelateOptions) -> Related
         relating = Relating(index_of(store, options.memory_limit), options, executor)
         rows, columns = relating.rows, relating.columns
         best = closest_pairs(rows, columns, options.top)
-        explained = _EXPLAINED * (len(best["closest"]) == 1) if options.explain is None else options.explain
-        for pair in (pair for pairs in best.values() for pair in pairs if explained):
-            pair.facts["documents"] = relating.explanation(pair, explained)
+        unasked = _EXPLAINED if len(best["closest"]) == 1 else 0
+        if explained := unasked if options.explain is None else options.explain:
+            for pair in best["closest"] + best["unseen"]:
+                pair.facts["documents"] = relating.explanation(pair, explained)
     whole = relations(rows, columns) if len(rows.names) * len(columns.names) <= _LISTED_PAIRS else None
     return Related(
         rows=_listed(rows),
@@ -54,8 +56,6 @@ def relate(store: Any, output: Output | None, options: RelateOptions) -> Related
     ).with_table(lambda: (table for _, table in pair_tables(rows, columns)))
 
 
-def _listed(entities: Entities) -> list[dict[str, Any]]:
-    counts = zip(
-        entities.names, entities.documents.tolist(), np.diff(entities.named.indptr).tolist(), strict=True
-    )
-    return [{"label": name, "documents": tagged, "in_text": named} for name, tagged, named in counts]
+def _listed(entities: Entities) -> list[Item]:
+    labels, named = np.array(entities.names, object), np.diff(entities.named.indptr)
+    return records_of({"label": labels, "documents": entities.documents, "in_text": named})

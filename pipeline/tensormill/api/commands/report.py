@@ -4,12 +4,13 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tensormill.analysis.retrieval.multilingual_sample import Sample
+from tensormill.analysis.retrieval.multilingual_sample import Sample, sample_documents
 from tensormill.api.model import Model
-from tensormill.api.opening import fitted_tensor, tensor_or_model
+from tensormill.api.opening import fitted_tensor, index_of, tensor_or_model
 from tensormill.api.outputs import Output
 from tensormill.api.results import Result
 from tensormill.api.tensor import Tensor
+from tensormill.engine.execution.session import session
 from tensormill.report import page
 from tensormill.report.figure import Figure
 from tensormill.report.subject import Subject
@@ -47,17 +48,12 @@ class _Inquiry:
     def anomalies(self, top: int) -> dict[str, Any] | None:
         if not self.options.anomalies:
             return None
-        if (tensor := self.options.tensor) is None and (
-            found := fitted_tensor(self.model.data, self.store, None)
-        ):
+        tensor = self.options.tensor
+        if tensor is None and (found := fitted_tensor(self.model.data, self.store, None)):
             tensor = Tensor(found)
         return self.ask("anomalies", top=top, labels=3, tensor=tensor)
 
     def documents(self, most: int) -> Sample:
-        from tensormill.analysis.retrieval.multilingual_sample import sample_documents
-        from tensormill.api.opening import index_of
-        from tensormill.engine.execution.session import session
-
         with session(self.options) as executor:
             return sample_documents(index_of(self.model, self.options.memory_limit), most, executor)
 

@@ -40,8 +40,7 @@ def transform(store: Any, output: Output, options: TransformOptions) -> Vectors:
     else:
         index = index_of(store, options.memory_limit).projecting(options)
         vocabulary = index.vocabulary
-    model = vocabulary.model
-    scratch = output.scratch
+    model, scratch = vocabulary.model, output.scratch
     with workspace(options) as work:
         work = replace(work, scratch=scratch / "folding")
         counts = count_files(vocabulary, options, scratch / "counts", work)

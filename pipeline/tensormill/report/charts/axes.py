@@ -1,12 +1,26 @@
 """Small settings of axes that several figures use."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+
+def panel_grid(canvas: Canvas, count: int, columns: int) -> list[Axes]:
+    return [canvas.add_subplot(-(-count // columns), min(count, columns), at + 1) for at in range(count)]
 
 
 def counting(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def over_counts(axes: Axes, **settings: Any) -> None:
+    """Finish a plot whose x axis counts something, with these `settings` of the axes."""
+    axes.set(**settings)
+    axes.grid(axis="y")
+    counting(axes.xaxis)
 
 
 def logarithmic(axes: Axes, which: str) -> None:

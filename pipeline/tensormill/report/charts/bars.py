@@ -6,6 +6,7 @@ from typing import NamedTuple
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure as Canvas
 
+from tensormill.report.figure import Figure
 from tensormill.report.style import MUTED
 
 _LINE_HEIGHT, _HEADING_LINES, _GAP = 0.2, 2, 0.06
@@ -27,11 +28,14 @@ def room_in(columns: int) -> int:
     return 112 // columns - 6
 
 
-def height_of(panels: Sequence[Panel], columns: int) -> float:
-    return -(-len(panels) // columns) * _lines(panels) * _LINE_HEIGHT + 0.1
+def bar_figure(
+    name: str, title: str, caption: str, panels: Sequence[Panel], columns: int, pattern: str
+) -> Figure:
+    height = -(-len(panels) // columns) * _lines(panels) * _LINE_HEIGHT + 0.1
+    return Figure(name, title, caption, height, lambda canvas: _draw(canvas, panels, columns, pattern))
 
 
-def draw_panels(canvas: Canvas, panels: Sequence[Panel], columns: int, pattern: str) -> None:
+def _draw(canvas: Canvas, panels: Sequence[Panel], columns: int, pattern: str) -> None:
     """All on one pair of axes, since a pair for each would take many times as long."""
     axes, lines = canvas.subplots(), _lines(panels)
     axes.set(xlim=(0, columns - _GAP), ylim=(-(-len(panels) // columns) * lines, 0))

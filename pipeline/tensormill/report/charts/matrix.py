@@ -28,15 +28,8 @@ def heat_map(
     """
     limits = values if limits is None else limits
     peak = float(np.abs(limits).max()) or 1
-    is_signed = limits.min() < -1e-9 * peak
-    image = axes.imshow(
-        values,
-        DIVERGING if is_signed else SEQUENTIAL,
-        vmin=-peak * is_signed,
-        vmax=peak,
-        aspect="auto",
-        interpolation="none",
-    )
+    colours, least = (DIVERGING, -peak) if limits.min() < -1e-9 * peak else (SEQUENTIAL, 0)
+    image = axes.imshow(values, colours, vmin=least, vmax=peak, aspect="auto", interpolation="none")
     for axis, names in ((axes.yaxis, rows), (axes.xaxis, columns)):
         step = -(-len(names) // _MOST_NAMED) or 1
         axis.set_ticks(range(0, len(names), step), names[::step], color=INK)
@@ -45,17 +38,21 @@ def heat_map(
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     if pattern and max(values.shape) <= _MOST_WRITTEN:
-        _write_cells(axes, values, peak, pattern)
+        texts = {at: format(value, pattern) for at, value in np.ndenumerate(values) if np.isfinite(value)}
+        size = min(8, cell_width(axes, values) / 0.6 / max(map(len, texts.values()), default=1))
+        if size >= _SMALLEST_FONT:
+            write_cells(axes, values / peak, texts, size)
     return image
 
 
-def _write_cells(axes: Axes, values: np.ndarray, peak: float, pattern: str) -> None:
-    """Unless they would have to be too small to read."""
-    texts = {place: format(value, pattern) for place, value in np.ndenumerate(values) if np.isfinite(value)}
-    room = axes.bbox.width / axes.figure.dpi * 72 / values.shape[1]
-    size = min(8, room / 0.6 / max(map(len, texts.values()), default=1))
-    for (row, column), text in texts.items() if size >= _SMALLEST_FONT else ():
-        ink = "white" if abs(values[row, column]) > 0.65 * peak else INK
+def cell_width(axes: Axes, values: np.ndarray) -> float:
+    return float(axes.bbox.width / axes.figure.dpi * 72 / values.shape[1])
+
+
+def write_cells(axes: Axes, shades: np.ndarray, texts: dict[tuple[int, ...], str], size: float) -> None:
+    """Write each text in its cell, in white where the shade, which is at most 1 in size, is dark."""
+    for (row, column), text in texts.items():
+        ink = "white" if abs(shades[row, column]) > 0.65 else INK
         axes.text(column, row, text, color=ink, ha="center", va="center", size=size)
 
 

@@ -1,7 +1,6 @@
 """Names beside the points of a scatter plot, none on top of another."""
 
-from collections.abc import Sequence
-from typing import Any
+from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,29 +20,21 @@ def settle(canvas: Canvas) -> None:
     canvas.set_layout_engine("none")
 
 
-def name_points(
-    axes: Axes, points: np.ndarray, names: Sequence[str], others: np.ndarray, **style: Any
-) -> None:
+def name_points(axes: Axes, points: np.ndarray, names: list[str], others: np.ndarray, size: float) -> None:
     """In order, each takes the nearest free place that hides few `others`, or else is left out."""
     pixels, scale = axes.transData.transform(points), axes.figure.dpi / 72
     dots = axes.transData.transform(others)
     taken = [Bbox([own - 2 * scale, own + 2 * scale]) for own in pixels]
+    style = {"textcoords": "offset points", "ha": "center", "va": "center", "size": size}
     for point, pixel, name in zip(points, pixels, names, strict=True):
-        text = axes.annotate(
-            name, point, (0, 0), textcoords="offset points", ha="center", va="center", **style
-        )
+        text = axes.annotate(name, point, (0, 0), **style)
         half = text.get_window_extent().size / 2 + (2.5 * scale, scale)
         places = []
-        for reach in _REACHES:
-            for direction in _DIRECTIONS:
-                offset = np.multiply(direction, reach * scale) + np.sign(direction) * half
-                box = Bbox([pixel + offset - half, pixel + offset + half])
-                if (
-                    axes.bbox.contains(*box.p0)
-                    and axes.bbox.contains(*box.p1)
-                    and not box.count_overlaps(taken)
-                ):
-                    places.append((reach + 5 * box.count_contains(dots), reach, direction, offset, box))
+        for reach, direction in product(_REACHES, _DIRECTIONS):
+            offset = np.multiply(direction, reach * scale) + np.sign(direction) * half
+            box = Bbox([pixel + offset - half, pixel + offset + half])
+            if axes.bbox.contains(*box.p0) and axes.bbox.contains(*box.p1) and not box.count_overlaps(taken):
+                places.append((reach + 5 * box.count_contains(dots), reach, direction, offset, box))
         if not places:
             text.remove()
             continue
@@ -51,6 +42,5 @@ def name_points(
         text.set_position(offset / scale)
         taken.append(box)
         end = axes.transData.inverted().transform(pixel + np.multiply(direction, (reach + 1) * scale))
-        axes.plot(
-            *np.transpose([point, end]), color=MUTED, linewidth=0.4, zorder=0, scalex=False, scaley=False
-        )
+        line = np.transpose([point, end])
+        axes.plot(*line, color=MUTED, linewidth=0.4, zorder=0, scalex=False, scaley=False)

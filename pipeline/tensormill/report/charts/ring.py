@@ -11,6 +11,7 @@ from tensormill.report.names import width_of
 
 _NAME_POINTS = 5
 """The width of a usual letter in a name."""
+_NAME_STYLE = {"textcoords": "offset points", "va": "center", "size": 8, "in_layout": False}
 
 
 class Nodes(NamedTuple):
@@ -34,8 +35,8 @@ class Edge(NamedTuple):
 
 def _places(count: int) -> np.ndarray:
     arcs = []
-    for side, own in ((1, count - count // 2), (-1, count // 2)):
-        heights = side * np.linspace(1, -1, own) * (own > 1) * (0.95 - 0.3 / max(own, 1))
+    for side, nodes in ((1, count - count // 2), (-1, count // 2)):
+        heights = side * np.linspace(1, -1, nodes) * (0.95 - 0.3 / nodes) if nodes > 1 else np.zeros(nodes)
         arcs.append(np.column_stack([side * np.sqrt(1 - heights**2), heights]))
     return np.concatenate(arcs)
 
@@ -53,14 +54,14 @@ def draw_ring(axes: Axes, nodes: Nodes, edges: Sequence[Edge], *, directed: bool
         along, size = end - start, abs(edge.strength)
         # Neighbours bow inwards, and the two ways between a pair bow apart.
         inwards = np.clip(-0.3 * (start + end) @ (along[1], -along[0]) / (along @ along), -1.5, 1.5)
-        apart = directed * np.clip(0.18 / np.linalg.norm(along), 0.13, 0.45)
+        apart = np.clip(0.18 / np.linalg.norm(along), 0.13, 0.45) if directed else 0.0
         stroke = 0.4 + widest * size
         style = f"-|>,head_length={3.5 + 0.8 * stroke},head_width={1.6 + 0.4 * stroke}" if directed else "-"
         arrow = FancyArrowPatch(
             start,
             end,
             arrowstyle=style,
-            connectionstyle=f"arc3,rad={inwards * (len(places) > 6) + apart}",
+            connectionstyle=f"arc3,rad={inwards + apart if len(places) > 6 else apart}",
             shrinkA=nodes.diameters[edge.source] / 2 + 1,
             shrinkB=nodes.diameters[edge.target] / 2 + 1,
             color=edge.colour,
@@ -78,13 +79,5 @@ def draw_ring(axes: Axes, nodes: Nodes, edges: Sequence[Edge], *, directed: bool
         axes.text(*place, number, color="white", weight="bold", size=size, ha="center", va="center_baseline")
     for place, name, diameter in zip(places, nodes.names, nodes.diameters, strict=True):
         side = np.sign(place[0])
-        axes.annotate(
-            name,
-            place,
-            (side * (diameter / 2 + 4), 0),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            va="center",
-            size=8,
-            in_layout=False,
-        )
+        offset, align = (side * (diameter / 2 + 4), 0), "left" if side > 0 else "right"
+        axes.annotate(name, place, offset, ha=align, **_NAME_STYLE)

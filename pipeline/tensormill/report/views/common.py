@@ -1,7 +1,6 @@
 """The figures that any model has."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -9,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.labels import items_at
-from tensormill.report.charts.axes import counting, logarithmic
-from tensormill.report.charts.bars import Panel, draw_panels, height_of, room_in
+from tensormill.report.charts.axes import counting, logarithmic, over_counts
+from tensormill.report.charts.bars import Panel, bar_figure, room_in
 from tensormill.report.charts.matrix import colour_key, fixed_point, heat_map
 from tensormill.report.figure import Figure
 from tensormill.report.names import brief, short
@@ -28,31 +27,22 @@ def top_labels(subject: Subject, modes: Sequence[int] | None = None) -> Figure:
     model, view = subject.model, subject.view
     modes = (subject.modes if modes is None else modes)[:_PANEL_COLUMNS]
     total, columns = max(len(subject.listed[at]) for at in modes), len(modes) if modes[1:] else _PANEL_COLUMNS
-    count, room, by_mode = min(total, _MOST_PANELS // len(modes)), room_in(columns), []
-    for at in modes:
-        suffix = f" · {short(model.modes[at].name, room - 14)}" * (len(modes) > 1)
+    count, room = min(total, _MOST_PANELS // len(modes)), room_in(columns)
+
+    def panels_of(at: int) -> Iterator[Panel]:
+        suffix = f" · {short(model.modes[at].name, room - 14)}" if len(modes) > 1 else ""
         components = zip(range(count), subject.summary.columns(at).ids, subject.leaders(at), strict=False)
-        by_mode.append(
-            [
-                Panel(
-                    f"{view.noun.capitalize()} {number}{suffix}",
-                    colour(column),
-                    brief(items[: subject.top], room),
-                    [own["loading"] for own in items[: subject.top]],
-                )
-                for column, number, items in components
-            ]
-        )
-    panels = list(chain(*zip_longest(*by_mode, fillvalue=Panel("", MUTED, [], []))))
-    return Figure(
-        "components",
-        f"{view.nouns.capitalize()} by their top labels",
-        f"A bar's length is the {view.measure}, beside the largest in its list."
-        + " Grey bars are negative." * any(value < 0 for own in panels for value in own.values)
-        + subject.of_the_first(count, total),
-        height_of(panels, columns),
-        partial(draw_panels, panels=panels, columns=columns, pattern=".3f"),
-    )
+        for column, number, leaders in components:
+            heading, items = f"{view.noun.capitalize()} {number}{suffix}", leaders[: subject.top]
+            yield Panel(heading, colour(column), brief(items, room), [item["loading"] for item in items])
+
+    panels = list(chain(*zip_longest(*map(panels_of, modes), fillvalue=Panel("", MUTED, [], []))))
+    caption = f"A bar's length is the {view.measure}, beside the largest in its list."
+    if any(value < 0 for panel in panels for value in panel.values):
+        caption += " Grey bars are negative."
+    caption += subject.of_the_first(count, total)
+    title = f"{view.nouns.capitalize()} by their top labels"
+    return bar_figure("components", title, caption, panels, columns, ".3f")
 
 
 def strengths(subject: Subject, at: int, title: str, caption: str) -> Figure:
@@ -128,20 +118,15 @@ def convergence(subject: Subject) -> Iterator[Figure]:
             logarithmic(axes, "y")
         for axes in panels:
             axes.plot(np.arange(1, len(starts) + 1), sorted(starts), "o", color=MUTED, markersize=3.5)
-            axes.set(title="last objective of each start", xlabel="start, best first")
-            axes.grid(axis="y")
-            counting(axes.xaxis)
+            over_counts(axes, title="last objective of each start", xlabel="start, best first")
 
     caption = "The best start, sweep by sweep. A curve that has flattened has little more to gain."
     caption += " The dashed line is the tolerance at which it stops." * bool(tolerance and len(moving))
-    caption += " If several starts end level with the best, a better fit is unlikely to be found." * (
-        len(starts) > 1
-    )
+    if len(starts) > 1:
+        caption += " If several starts end level with the best, a better fit is unlikely to be found."
     yield Figure("convergence", "Convergence", caption, 2.6, draw)
 
 
 def _plot_sweeps(axes: Axes, sweeps: np.ndarray, values: np.ndarray, title: str) -> None:
     axes.plot(sweeps, values, color=BLUE, marker="o" if len(sweeps) < 30 else "", markersize=3)
-    axes.set(title=title, xlabel="sweep")
-    axes.grid(axis="y")
-    counting(axes.xaxis)
+    over_counts(axes, title=title, xlabel="sweep")

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.labels import items_at
 from tensormill.report.charts.adjacency import draw_adjacency
+from tensormill.report.charts.axes import panel_grid
 from tensormill.report.figure import Figure
 from tensormill.report.names import brief
 from tensormill.report.subject import Subject, View
@@ -26,8 +27,7 @@ def _adjacency(subject: Subject) -> Figure:
     lines = -(-len(views) // columns)
 
     def draw(canvas: Canvas) -> None:
-        for place, (cells, title) in enumerate(zip(pictures, titles, strict=True), 1):
-            axes = canvas.add_subplot(lines, min(columns, len(views)), place)
+        for axes, cells, title in zip(panel_grid(canvas, len(views), columns), pictures, titles, strict=True):
             draw_adjacency(axes, cells, sizes, list(map(str, model.component_ids)))
             axes.set_title(title)
 

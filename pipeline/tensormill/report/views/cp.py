@@ -22,21 +22,17 @@ _KINDS = {
 
 
 def _time_profile(subject: Subject, at: int) -> Figure:
-    """The first of them: with the anomalies, or with the reason why it has none."""
+    """Return the first time profile, with the anomalies or with the reason why it has none."""
     modes = subject.model.modes
-    if len(modes) < 3:
-        return profile(subject, at)
     try:
-        found = subject.inquiry.anomalies(_MOST_FINDINGS)
+        found = subject.inquiry.anomalies(_MOST_FINDINGS) if len(modes) > 2 else None
     except InputError as error:
         return _unmarked(subject, at, str(error))
     if found is None:
         return profile(subject, at)
     subject.notes.extend(f"Anomalies: {warning}" for warning in found["warnings"])
-    if found["time_mode"] != modes[at].name:
-        return _unmarked(
-            subject, at, f"{found['found']:,} lie along {found['time_mode']}, which is not drawn"
-        )
+    if (along := found["time_mode"]) != modes[at].name:
+        return _unmarked(subject, at, f"{found['found']:,} lie along {along}, which is not drawn")
     return _with_anomalies(subject, at, found)
 
 
@@ -61,20 +57,19 @@ def _with_anomalies(subject: Subject, at: int, found: dict[str, Any]) -> Figure:
         for own in findings
     ]
     figure = profile(subject, at, marks=marks)
-    is_partial = "change" not in found["sought"]
-    if is_partial:
-        limit = " Without the tensor, only bursts and shifts of the components were sought"
-        figure = replace(
-            figure, caption=figure.caption + limit + ("." if findings else ", and they have none.")
-        )
+    caption = figure.caption
+    if "change" not in found["sought"]:
+        caption += " Without the tensor, only bursts and shifts of the components were sought"
+        caption += "." if findings else ", and they have none."
+    elif not findings:
+        caption += " No anomaly was found."
     if not findings:
-        return figure if is_partial else replace(figure, caption=f"{figure.caption} No anomaly was found.")
-    caption = (
+        return replace(figure, caption=caption)
+    caption += (
         f" The strongest {len(findings)} of {found['found']:,} anomalies are marked, on a dotted line if "
         "they belong to no component. A score of 3 is as rare as one bin in a thousand."
     )
-    table = [("when", "score", "kind", "what"), *map(_row, findings)]
-    return replace(figure, caption=figure.caption + caption, table=table)
+    return replace(figure, caption=caption, table=[("when", "score", "kind", "what"), *map(_row, findings)])
 
 
 def _figures(subject: Subject) -> Iterator[Figure]:

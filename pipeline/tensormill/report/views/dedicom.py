@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.labels import items_at
-from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.summaries.dedicom import asymmetries, borne_out, disagreement, units
 from tensormill.analysis.summaries.top_labels import largest
-from tensormill.report.charts.matrix import heat_map
+from tensormill.report.charts.axes import panel_grid
+from tensormill.report.charts.matrix import cell_width, heat_map, write_cells
 from tensormill.report.charts.points import name_points, settle
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring
 from tensormill.report.figure import Figure
 from tensormill.report.names import brief
-from tensormill.report.style import FAINT, INK, colour
+from tensormill.report.style import FAINT, colour
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.common import strengths
 from tensormill.report.views.profiles import profiles
@@ -34,9 +34,7 @@ def _prepared(model: ModelData) -> ModelData:
     """A role's traffic goes with the square of its activity, so only the size of that is shown."""
     modes = replace(model.modes[0], name="member"), *model.modes[1:]
     factors = *model.factors[:2], *(np.abs(loaded(activity)) for activity in model.factors[2:])
-    return replace(
-        model, modes=modes, factors=factors, arrays=model.arrays | {"weights": summary_of(model).weights()}
-    )
+    return replace(model, modes=modes, factors=factors)
 
 
 def _write_amounts(axes: Axes, traffic: np.ndarray, counted: np.ndarray | None) -> None:
@@ -46,12 +44,8 @@ def _write_amounts(axes: Axes, traffic: np.ndarray, counted: np.ndarray | None) 
         texts[place] = amount(float(value), peak)
         if counted is not None:
             texts[place] += f"\n({amount(counted.item(place), np.abs(counted).max())})"
-    room = axes.bbox.width / axes.figure.dpi * 72 / len(traffic)
     longest = max(len(line) for text in texts.values() for line in text.split("\n"))
-    size = min(8, room / 0.58 / max(longest, 4))
-    for (row, column), text in texts.items():
-        ink = "white" if abs(traffic[row, column]) > 0.65 * peak else INK
-        axes.text(column, row, text, color=ink, ha="center", va="center", size=size)
+    write_cells(axes, traffic / peak, texts, min(8, cell_width(axes, traffic) / 0.58 / max(longest, 4)))
 
 
 def _traffic_words(model: ModelData) -> str:
@@ -82,7 +76,7 @@ def _traffic_words(model: ModelData) -> str:
 
 def _flow(subject: Subject) -> Figure:
     arrays, ids, shown = subject.model.arrays, subject.model.component_ids, slice(_MOST_ROLES)
-    traffic, weights = arrays["traffic"][shown, shown], arrays["weights"][shown]
+    traffic, weights = arrays["traffic"][shown, shown], subject.summary.weights()[shown]
     counted, count = arrays["counted"][shown, shown] if "counted" in arrays else None, len(traffic)
     between = borne_out(traffic - np.diag(traffic.diagonal()), counted)
     # Beside the traffic within roles too, or a few stray mails would be drawn as a torrent.
@@ -124,19 +118,16 @@ def _biplots(subject: Subject) -> Iterator[Figure]:
     peaks = np.concatenate([np.abs(chunk[:, :count]).max(axis=1) for _, chunk in subject.summary.loadings(0)])
     rows = largest(peaks, _MOST_POINTS)
     loadings, names = take(model.factors[0], rows), brief(items_at(model.modes, 0, rows), 22)
-    roles = np.abs(loadings).argmax(axis=1)
+    colours, is_heavy = list(map(colour, np.abs(loadings).argmax(axis=1))), len(rows) > 400
     pairs = [(first, (first + 1) % count) for first in range(0, count, 2)]
     lines = -(-len(pairs) // 2)
 
     def draw(canvas: Canvas) -> None:
-        panels = [canvas.add_subplot(lines, min(2, len(pairs)), place + 1) for place in range(len(pairs))]
+        panels = panel_grid(canvas, len(pairs), 2)
         for axes, (p, q) in zip(panels, pairs, strict=True):
             axes.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
             axes.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
-            colours = list(map(colour, roles))
-            axes.scatter(
-                *loadings[:, [p, q]].T, 16, colours, alpha=0.8, linewidths=0, rasterized=len(rows) > 400
-            )
+            axes.scatter(*loadings[:, [p, q]].T, 16, colours, alpha=0.8, linewidths=0, rasterized=is_heavy)
             axes.set(xlabel=f"role {ids[p]}", ylabel=f"role {ids[q]}")
             axes.margins(0.08)
         settle(canvas)
@@ -151,9 +142,8 @@ def _biplots(subject: Subject) -> Iterator[Figure]:
         "Those along an axis have that role alone, and those between the axes bridge the two."
     )
     caption += f" The strongest {len(rows):,} are drawn." * (len(rows) == _MOST_POINTS)
-    yield Figure(
-        "roles", "Who has which role", caption + subject.of_the_first(count, len(ids)), 4.2 * lines, draw
-    )
+    caption += subject.of_the_first(count, len(ids))
+    yield Figure("roles", "Who has which role", caption, 4.2 * lines, draw)
 
 
 def _figures(subject: Subject) -> Iterator[Figure]:

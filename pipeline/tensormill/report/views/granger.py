@@ -55,19 +55,16 @@ def _graph(subject: Subject) -> Figure:
     diameters = 10 + 4 * np.sqrt(degrees[rows] / max(1, degrees.max()))
     nodes = Nodes(names, list(map(colour, clusters[rows])), diameters, list(map(str, clusters[rows] + 1)))
 
+    def draw(canvas: Canvas) -> None:
+        draw_ring(canvas.subplots(), nodes, edges, directed=True, widest=1.6)
+
     caption = (
         "An arrow leads from a series to one that its past helps to predict, which is no proof of cause. "
         "It is wider the stronger the evidence, dashed if the effect is negative, and grey between clusters. "
         f"Shown are {len(rows)} of {len(clusters):,} series, with their clusters' numbers, "
         f"and {len(drawn)} of {len(pairs):,} significant edges."
     )
-    return Figure(
-        "graph",
-        "The clustered graph",
-        caption,
-        max(3.5, 0.125 * len(rows)),
-        lambda canvas: draw_ring(canvas.subplots(), nodes, edges, directed=True, widest=1.6),
-    )
+    return Figure("graph", "The clustered graph", caption, max(3.5, 0.125 * len(rows)), draw)
 
 
 def _cells(groups: np.ndarray, degrees: np.ndarray, count: int, pooled: int) -> tuple[np.ndarray, np.ndarray]:
@@ -85,16 +82,9 @@ def _counts(pairs: np.ndarray, side: int) -> np.ndarray:
 
 def _blocks(subject: Subject) -> Figure:
     model = subject.model
-    clusters, pairs, numbers = (
-        model.arrays["assignment"],
-        model.arrays["edges"],
-        list(map(str, model.component_ids)),
-    )
-    groups, pooled, count = (
-        len(numbers) + 1,
-        -(-len(clusters) // _MOST_CELLS),
-        min(len(numbers), _MOST_CLUSTERS),
-    )
+    clusters, pairs = model.arrays["assignment"], model.arrays["edges"]
+    numbers, pooled = list(map(str, model.component_ids)), -(-len(clusters) // _MOST_CELLS)
+    groups, count = len(numbers) + 1, min(len(numbers), _MOST_CLUSTERS)
     cells, lengths = _cells(clusters % groups, _degrees(model), groups, pooled)
 
     def draw(canvas: Canvas) -> None:
@@ -112,9 +102,8 @@ def _blocks(subject: Subject) -> Figure:
 def _figures(subject: Subject) -> Iterator[Figure]:
     yield _graph(subject)
     yield _blocks(subject)
-    yield from profiles(
-        subject, "The course of each cluster", "The mean of each cluster's standardised series."
-    )
+    meaning = "The mean of each cluster's standardised series."
+    yield from profiles(subject, "The course of each cluster", meaning)
 
 
 GRANGER = View(

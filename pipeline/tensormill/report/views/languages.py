@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.retrieval.multilingual_sample import Sample
-from tensormill.analysis.retrieval.translation_scores import ScoreSums, sums_found
+from tensormill.analysis.retrieval.translation_scores import ScoreSums, sums_found, versions_of
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.embedding import embedded
 from tensormill.report.figure import Figure
@@ -17,15 +17,14 @@ from tensormill.report.subject import Subject, View
 _MOST_SCORED, _MOST_MAPPED, _LEAST_MAPPED = 3000, 600, 4
 _MOST_TOPICS = 8
 _MARKERS = "os^DvP<X>"
+_LEGEND = {"fontsize": 7.5, "markerscale": 1.6, "handletextpad": 0.1, "columnspacing": 0.8}
 
 
 def _source(subject: Subject, documents: int) -> str:
-    if not subject.model.kind.is_fitted:
-        total = subject.model.modes[1].length
-        return (
-            f"a sample of {documents:,} of the {total:,} documents" if documents < total else "the documents"
-        )
-    return f"{documents:,} training documents"
+    if subject.model.kind.is_fitted:
+        return f"{documents:,} training documents"
+    total = subject.model.modes[1].length
+    return f"a sample of {documents:,} of the {total:,} documents" if documents < total else "the documents"
 
 
 def _map(subject: Subject, sample: Sample) -> Figure:
@@ -33,32 +32,21 @@ def _map(subject: Subject, sample: Sample) -> Figure:
     distinct = sample.groups[-1] + 1
     found = subject.inquiry.ask("cluster", clusters=int(np.clip(distinct // 6, 1, _MOST_TOPICS)), starts=2)
     topics = np.array([found["assignment"][label] for label in sample.labels[:_MOST_MAPPED]])
-    words = {
-        own["cluster"]: joined([short(word, 16) for word in own["words"]], 30) for own in found["clusters"]
-    }
+    words = {topic["cluster"]: [short(word, 16) for word in topic["words"]] for topic in found["clusters"]}
     colourings = {
         "by language": {short(name, 12): languages == at for at, name in enumerate(sample.language_names)},
-        "by topic": {f"{number}  {text}": topics == number for number, text in words.items()},
+        "by topic": {f"{number}  {joined(words[number], 30)}": topics == number for number in words},
     }
 
     def draw(canvas: Canvas) -> None:
-        for axes, (title, groups), columns in zip(
-            canvas.subplots(1, 2), colourings.items(), (5, 2), strict=True
-        ):
+        panels = zip(canvas.subplots(1, 2), colourings.items(), (5, 2), strict=True)
+        for axes, (title, groups), columns in panels:
             for place, (name, own) in enumerate(groups.items()):
                 style = {"marker": _MARKERS[place % len(_MARKERS)], "alpha": 0.8, "linewidths": 0}
                 axes.scatter(*points[own].T, 14, colour(place), label=name, **style)
             axes.set(title=title, xticks=[], yticks=[])
             axes.spines[:].set(visible=True, color=FAINT)
-            axes.legend(
-                loc="upper center",
-                bbox_to_anchor=(0.5, 0),
-                ncols=columns,
-                fontsize=7.5,
-                markerscale=1.6,
-                handletextpad=0.1,
-                columnspacing=0.8,
-            )
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, **_LEGEND)
 
     caption = (
         f"One map (t-SNE) of {_source(subject, len(points))}, coloured twice. Similar documents lie close "
@@ -71,12 +59,11 @@ def _map(subject: Subject, sample: Sample) -> Figure:
 def _pairs(subject: Subject, sample: Sample) -> Iterator[Figure]:
     order = np.argsort(sample.languages, kind="stable")
     languages, groups = sample.languages[order], sample.groups[order]
-    versions = np.full((groups.max() + 1, len(sample.language_names)), -1)
-    versions[groups, languages] = np.arange(len(groups))
-    if not len(queries := np.flatnonzero((versions >= 0).sum(axis=1)[groups] > 1)):
+    queries, versions = versions_of(groups, languages, len(sample.language_names))
+    if not len(queries):
         subject.notes.append("No id occurs in two languages, so there is no table of language pairs.")
         return
-    found = ScoreSums(*sums_found(sample.vectors[order], languages, queries, versions[groups[queries]]))
+    found = ScoreSums(*sums_found(sample.vectors[order], languages, queries, versions))
     used = np.flatnonzero(found.sought.diagonal())
     sought = np.where(np.eye(len(versions.T), dtype=bool) | (found.sought == 0), np.nan, found.sought)
     tables = {

@@ -17,6 +17,7 @@ _TITLE, _MEANING = "Time profiles", "When each component is active."
 _MOST_PROFILES, _NAMING_MODES = 32, 3
 _CURVE_SHARE, _HEADING_AT = 0.6, 0.81
 """Of the height of a component's strip."""
+_HEADING = {"va": "center_baseline", "textcoords": "offset points"}
 
 
 class Mark(NamedTuple):
@@ -28,19 +29,12 @@ class Mark(NamedTuple):
 
 
 def profile(
-    subject: Subject,
-    at: int,
-    title: str = _TITLE,
-    meaning: str = _MEANING,
-    marks: Sequence[Mark] = (),
+    subject: Subject, at: int, title: str = _TITLE, meaning: str = _MEANING, marks: Sequence[Mark] = ()
 ) -> Figure:
     model, timeline, ids = subject.model, subject.timelines[at], subject.summary.columns(at).ids
     count, number = min(len(ids), _MOST_PROFILES), list(subject.timelines).index(at)
-    naming = (
-        []
-        if not subject.summary.modes_share_components
-        else [own for own in subject.modes if own not in subject.timelines][:_NAMING_MODES]
-    )
+    others = [mode for mode in subject.modes if mode not in subject.timelines]
+    naming = others[:_NAMING_MODES] if subject.summary.modes_share_components else []
     gists = [subject.gists(own, 128 // len(naming) - 8, count) for own in naming]
     bounds = timeline.envelope(subject.summary.loadings(at), count)
     lows, highs = bounds[0].min(axis=0), bounds[1].max(axis=0)
@@ -53,31 +47,24 @@ def profile(
         axes.hlines(floors - lows / spans, *timeline.edges[[0, -1]], FAINT, linewidth=0.8, zorder=0.9)
         for column, floor in enumerate(floors):
             timeline.fill(axes, heights[:, :, column], colour(column))
-            place = {
-                "xy": (0, floor + _HEADING_AT),
-                "xycoords": axes.get_yaxis_transform(),
-                "va": "center_baseline",
-                "textcoords": "offset points",
-            }
+            place = {"xy": (0, floor + _HEADING_AT), "xycoords": axes.get_yaxis_transform(), **_HEADING}
             axes.annotate(str(ids[column]), xytext=(-6, 0), ha="right", weight="bold", **place)
             heading = "  |  ".join(own[column] for own in gists)
             axes.annotate(heading, xytext=(2, 0), size=8, in_layout=False, **place)
         _mark(axes, timeline, heights[1], marks)
-        axes.set(ylim=(-0.05, count + 0.1 * bool(marks)), yticks=[])
+        axes.set(ylim=(-0.05, count + 0.1 if marks else count), yticks=[])
         axes.spines["left"].set_visible(False)
         timeline.label(axes)
 
     caption = f"{meaning} Each is scaled to its own peak, so compare shapes and not heights."
     if naming:
         names = " | ".join(short(model.modes[own].name, 30) for own in naming)
-        caption += " Above each stand its leading labels" + f" ({names})" * (len(naming) > 1) + "."
-    return Figure(
-        f"time-{number + 1}" if number else "time",
-        title + f", by {short(model.modes[at].name, 40)}" * (len(subject.timelines) > 1),
-        caption + timeline.remark + subject.of_the_first(count, len(ids)),
-        0.5 + count * (0.72 if count > 4 else 1) + 0.3 * bool(marks),
-        draw,
-    )
+        caption += " Above each stand its leading labels" + (f" ({names})." if len(naming) > 1 else ".")
+    caption += timeline.remark + subject.of_the_first(count, len(ids))
+    if len(subject.timelines) > 1:
+        title += f", by {short(model.modes[at].name, 40)}"
+    height = 0.5 + count * (0.72 if count > 4 else 1) + (0.3 if marks else 0)
+    return Figure(f"time-{number + 1}" if number else "time", title, caption, height, draw)
 
 
 def profiles(subject: Subject, title: str = _TITLE, meaning: str = _MEANING) -> Iterator[Figure]:

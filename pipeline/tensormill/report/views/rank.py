@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from tensormill.report.charts.axes import counting
+from tensormill.report.charts.axes import over_counts
 from tensormill.report.facts import said
 from tensormill.report.figure import Figure
 from tensormill.report.style import BLUE, PALETTE, RED
@@ -31,15 +31,14 @@ def rank_sweep(sweep: Mapping[str, np.ndarray], reason: str) -> Figure:
             axes.plot(ranks[is_degenerate], values[is_degenerate], "X", color=RED, markersize=7)
             for rank in recommended:
                 axes.axvline(rank, color=PALETTE[2], linestyle="dashed", linewidth=1.2)
-            axes.set(title=title, xlabel="rank", ylim=limits)
-            axes.grid(axis="y")
-            counting(axes.xaxis)
+            over_counts(axes, title=title, xlabel="rank", ylim=limits)
 
     caption = (
         "The error falls with every rank. A rank is too high once the core consistency collapses "
         "(negative values are drawn as 0), or different starts no longer find the same components. "
     )
-    caption += "The dashed line is the recommended rank." * len(recommended[:1])
+    if len(recommended):
+        caption += "The dashed line is the recommended rank."
     caption += " A cross marks a fit whose components cancel each other." * bool(is_degenerate.any())
     caption += f" {said(reason)}"
     return Figure("ranks", "Rank sweep", caption, 2.7, draw)

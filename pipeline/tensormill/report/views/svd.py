@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from tensormill.analysis.labels import items_at
 from tensormill.analysis.retrieval.vectors import unit
 from tensormill.analysis.summaries.top_labels import largest
-from tensormill.report.charts.axes import counting
+from tensormill.report.charts.axes import over_counts
 from tensormill.report.charts.matrix import colour_key, heat_map, seriated
 from tensormill.report.figure import Figure
 from tensormill.report.names import brief
@@ -17,7 +17,7 @@ from tensormill.report.style import BLUE
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.profiles import profiles
 from tensormill.store.arrays import chunks_of, take
-from tensormill.store.models import ModelData
+from tensormill.store.models import ModelData, is_parallel
 
 _MOST_ENTITIES = 42
 
@@ -32,12 +32,9 @@ def spectrum(subject: Subject) -> Figure:
 
     def draw(canvas: Canvas) -> None:
         for axes, (title, curve) in zip(canvas.subplots(1, 2), curves.items(), strict=True):
-            axes.plot(
-                np.arange(1, len(curve) + 1), curve, color=BLUE, marker="o" * (len(curve) <= 40), markersize=3
-            )
-            axes.set(title=title, xlabel="component", ylim=(0, 1.06 * curve.max() or 1))
-            axes.grid(axis="y")
-            counting(axes.xaxis)
+            marker = "o" if len(curve) <= 40 else ""
+            axes.plot(np.arange(1, len(curve) + 1), curve, color=BLUE, marker=marker, markersize=3)
+            over_counts(axes, title=title, xlabel="component", ylim=(0, 1.06 * curve.max() or 1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
     caption = (
@@ -86,7 +83,7 @@ def _relations(subject: Subject) -> Figure:
 
 def _figures(subject: Subject) -> Iterator[Figure]:
     yield spectrum(subject)
-    if "document_counts" in subject.model.arrays and "language_maps" not in subject.model.arrays:
+    if subject.model.postings and not is_parallel(subject.model):
         yield _relations(subject)
     yield from profiles(subject)
 

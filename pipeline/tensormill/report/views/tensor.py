@@ -10,7 +10,7 @@ from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.top_labels import heaviest
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.report.charts.axes import logarithmic
-from tensormill.report.charts.bars import Panel, draw_panels, height_of, room_in
+from tensormill.report.charts.bars import Panel, bar_figure, room_in
 from tensormill.report.charts.matrix import colour_key, heat_map
 from tensormill.report.figure import Figure
 from tensormill.report.marginals import Marginals
@@ -20,6 +20,7 @@ from tensormill.report.timeline import Timeline, timelines_of
 from tensormill.store.tensors import TensorData
 
 _MOST_ROWS, _CURVE_POINTS, _PANEL_COLUMNS = 30, 200, 4
+SHARES_CAPTION = "Each label's share of the squared norm, which is its pull on a least-squares fit."
 
 
 def _over_time(name: str, mode: str, timeline: Timeline, sums: Tally) -> Figure:
@@ -63,9 +64,9 @@ def _corner(scan: Scan, marginals: Marginals, pair: list[int]) -> Figure:
         colour_key(heat_map(axes, sums, rows, columns), axes, "sum of values")
         axes.set(ylabel=short(first.name, 30), xlabel=short(second.name, 30))
 
-    caption = "The heaviest labels of two modes against each other" + ", summed over the rest" * (
-        len(tensor.modes) > 2
-    )
+    caption = "The heaviest labels of two modes against each other"
+    if len(tensor.modes) > 2:
+        caption += ", summed over the rest"
     caption += ". A few dark cells in a pale field will dominate a least-squares fit."
     return Figure("heaviest", "The busiest corner", caption, 2 + 0.16 * len(rows), draw)
 
@@ -76,9 +77,8 @@ def _spread(tensor: TensorData, marginals: Marginals) -> Figure:
         curves = []
         for at, own in enumerate(marginals.entries):
             ranks = np.unique(np.geomspace(1, len(own.sums), _CURVE_POINTS).round().astype(np.int64))
-            curves += left.plot(
-                ranks, np.sort(own.sums)[-ranks], color=colour(at), marker="." * (len(ranks) < 20)
-            )
+            marker = "." if len(ranks) < 20 else ""
+            curves += left.plot(ranks, np.sort(own.sums)[-ranks], color=colour(at), marker=marker)
         left.legend(curves, [short(own.name, 20) for own in tensor.modes[:8]], fontsize=8)
         left.set(title="entries of each label", xlabel="labels, fullest first")
         lows = np.ldexp(1.0, marginals.magnitudes.indices)
@@ -102,14 +102,7 @@ def _top_labels(tensor: TensorData, marginals: Marginals, top: int) -> Figure:
         rows, shares = heaviest(marginals.shares[at], top)
         names = brief(items_at(tensor.modes, at, rows), room_in(columns))
         panels.append(Panel(short(mode.name, 22), colour(at), names, shares.tolist()))
-    caption = "Each label's share of the squared norm, which is its pull on a least-squares fit."
-    return Figure(
-        "labels",
-        "Heaviest labels",
-        caption,
-        height_of(panels, columns),
-        lambda canvas: draw_panels(canvas, panels, columns, ".1%"),
-    )
+    return bar_figure("labels", "Heaviest labels", SHARES_CAPTION, panels, columns, ".1%")
 
 
 def figures_of(scan: Scan, marginals: Marginals, top: int) -> Iterator[Figure]:

@@ -8,52 +8,29 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
-from tensormill.analysis.summaries.topics import topic_edges
+from tensormill.analysis.summaries.topics import topic_edges, with_root_correlation
 from tensormill.report.charts.matrix import seriated
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring
 from tensormill.report.figure import Figure
 from tensormill.report.style import BLUE, MUTED
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.common import plot_weights, top_labels
-from tensormill.store.arrays import chunks_of
-from tensormill.store.models import ModelData
 
 _MOST_TOPICS = 60
-
-
-def _with_correlation(model: ModelData) -> ModelData:
-    """LDA has none of its own, so this is that of the roots of the topics' shares in the documents."""
-    count, rank = model.factors[1].shape
-    sums, products = np.zeros(rank), np.zeros((rank, rank))
-    for _, shares in chunks_of(model.factors[1]):
-        roots = np.sqrt(shares, dtype=np.float64)
-        sums, products = sums + roots.sum(axis=0), products + roots.T @ roots
-    covariance = (products - np.outer(sums, sums) / count) / count
-    deviations = np.sqrt(covariance.diagonal().clip(1e-12))
-    return replace(
-        model, arrays=model.arrays | {"correlation": covariance / np.outer(deviations, deviations)}
-    )
 
 
 def _graph(subject: Subject, source: str) -> Figure:
     model, links = subject.model, topic_edges(subject.model)
     order = seriated(model.arrays["correlation"][:_MOST_TOPICS, :_MOST_TOPICS])
-    places, shares, gists = (
-        np.argsort(order),
-        model.arrays["weights"][order],
-        subject.gists(0, 30, len(order)),
-    )
+    places, shares = np.argsort(order), model.arrays["weights"][order]
+    gists, numbers = subject.gists(0, 30, len(order)), list(map(str, model.component_ids[order]))
     edges = [
         Edge(places[p], places[q], weight, MUTED)
         for p, q, weight in zip(links["source"], links["target"], links["weight"], strict=True)
         if max(p, q) < len(order)
     ]
-    nodes = Nodes(
-        [gists[topic] for topic in order],
-        [BLUE] * len(order),
-        13 + 6 * np.sqrt(shares / shares.max()),
-        list(map(str, model.component_ids[order])),
-    )
+    diameters = 13 + 6 * np.sqrt(shares / shares.max())
+    nodes = Nodes([gists[topic] for topic in order], [BLUE] * len(order), diameters, numbers)
     caption = (
         f"A line joins topics that occur in the same documents, and is wider the higher {source}. "
         "Each topic is joined to those few that are most correlated with it, if any are."
@@ -90,18 +67,7 @@ def _figures(subject: Subject, source: str) -> Iterator[Figure]:
     yield _sizes(subject)
 
 
-LDA = View(
-    "LDA topic model",
-    partial(_figures, source="the correlation of the square roots of their shares"),
-    "topic",
-    "topics",
-    "probability",
-    prepared=_with_correlation,
-)
-CTM = View(
-    "Correlated topic model",
-    partial(_figures, source="their correlation in the model"),
-    "topic",
-    "topics",
-    "probability",
-)
+_of_model = partial(_figures, source="their correlation in the model")
+_of_roots = partial(_figures, source="the correlation of the square roots of their shares")
+CTM = View("Correlated topic model", _of_model, "topic", "topics", "probability")
+LDA = View("LDA topic model", _of_roots, "topic", "topics", "probability", prepared=with_root_correlation)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
+from tensormill.report.charts.axes import panel_grid
 from tensormill.report.charts.matrix import colour_key, heat_map
 from tensormill.report.figure import Figure
 from tensormill.report.names import short
@@ -25,9 +26,7 @@ def _core(subject: Subject) -> Figure:
     lines = -(-len(shown) // _PANEL_COLUMNS)
 
     def draw(canvas: Canvas) -> None:
-        panels = [
-            canvas.add_subplot(lines, min(len(shown), _PANEL_COLUMNS), at + 1) for at in range(len(shown))
-        ]
+        panels = panel_grid(canvas, len(shown), _PANEL_COLUMNS)
         for axes, own, number in zip(panels, values, shown, strict=True):
             image = heat_map(axes, own, rows, columns, limits=values)
             place = zip(names[2:], np.unravel_index(number, (*core.shape[2:], 1)), strict=False)
