@@ -20,7 +20,7 @@ from tensormill.store.tensors import TensorData
 
 
 def _known_groups(given: Any, nodes: Mode) -> tuple[np.ndarray, int]:
-    """Each node's group, or the empty text; and how many labelled nodes the graph does not have."""
+    """Return each node's group, or the empty text; and how many labelled nodes the graph does not have."""
     names = nodes.texts()
     if isinstance(given, str | os.PathLike):
         from tensormill.ingest.readers.small_files import read_groups
@@ -45,7 +45,7 @@ def _group(label: Any) -> str:
 
 
 def _scores(assignment: np.ndarray, groups: np.ndarray, unknown: int) -> dict[str, Any]:
-    """The umbrella counts as one more community."""
+    """Return the agreement with the known groups. The umbrella counts as one more community."""
     labelled = groups != ""
     names, numbers = np.unique(groups[labelled], return_inverse=True)
     return {

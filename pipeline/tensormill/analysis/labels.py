@@ -15,7 +15,7 @@ _SPELLINGS = ("name", "word")
 
 
 def described_rows(modes: Sequence[Mode], at: int, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """The rows' `label`, and where the mode has them their `slice`, display `name` and usual `word`."""
+    """Return the rows' `label`, and where the mode has them their `slice`, `name` and usual `word`."""
     mode = modes[at]
     found = {"label": mode.texts(rows), "slice": slice_labels(modes, at, rows)}
     if mode.row_offsets is not None and "language" in mode.columns:  # Stacked, with no mode of languages.

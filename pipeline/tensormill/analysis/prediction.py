@@ -36,12 +36,12 @@ class Predictor:
         self.cells = self.unpredicted = 0
 
     def values(self, columns: Sequence[Column]) -> np.ndarray:
-        """NaN where a label is unknown."""
+        """Return the model's value at each cell, or NaN where a label is unknown."""
         indices = np.empty((len(columns), len(columns[0][0])), np.int64)
-        for own, mode, (codes, labels) in zip(indices, self._known, columns, strict=True):
+        for mode_indices, mode, (codes, labels) in zip(indices, self._known, columns, strict=True):
             rows = match_rows(mode, Mode(mode.name, len(labels), labels))
             self.unknown[mode.name].update(labels[rows < 0])
-            own[:] = rows[codes]
+            mode_indices[:] = rows[codes]
         is_known, values = indices.min(axis=0) >= 0, np.full(indices.shape[1], np.nan)
         values[is_known] = values_at(self._model.arrays["weights"], self._model.factors, indices[:, is_known])
         self.cells, self.unpredicted = self.cells + len(values), self.unpredicted + int((~is_known).sum())
@@ -70,16 +70,16 @@ def predict_cells(model: ModelData, cells: Any) -> np.ndarray:
     else:
         rows = np.array(list(cells) if isinstance(cells, Iterator) else cells, object)
         given = list(np.atleast_2d(rows).T) if rows.size else [rows.ravel()] * len(names)
-    if len(given) != len(names) or len({own.shape for own in given}) > 1 or given[0].ndim != 1:
+    if len(given) != len(names) or len({labels.shape for labels in given}) > 1 or given[0].ndim != 1:
         raise InputError(f"each cell needs one label for each of {', '.join(names)}")
-    values = predictor.values([_encoded(own) for own in given]) if len(given[0]) else np.empty(0)
+    values = predictor.values([_encoded(labels) for labels in given]) if len(given[0]) else np.empty(0)
     for message in predictor.warnings():
         warnings.warn(message, TensormillWarning, stacklevel=3)
     return values
 
 
 def _encoded(given: np.ndarray) -> Column:
-    """Labels are cleaned as those of a table are."""
+    """Return the codes of these labels, which are cleaned as those of a table are."""
     try:
         column = pa.array(given)
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers beside text.
@@ -92,7 +92,7 @@ def reading_for(model: ModelData, options: PredictOptions) -> TableOptions:
     """Return the options that read a table of cells as the model's own table was read."""
     recipe, names = model.input.recipe, [mode.name for mode in model.modes]
     usual = recipe.modes if recipe.reader == "table" else names
-    columns = [ModeColumn.parse(own).column for own in options.modes or usual]
+    columns = [ModeColumn.parse(text).column for text in options.modes or usual]
     if len(columns) != len(names):
         raise InputError(f"modes needs one column for each of {', '.join(names)}")
     if not options.modes and FILE_COLUMN in columns:

@@ -45,7 +45,7 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
         for at in sorted(set(range(len(rows))) - new):
             rows[at] = _matched(model, tensor, at)
         pairs = zip(model.factors, rows, strict=True)
-        aligned = [None if own is None else RowSelection(factor, own) for factor, own in pairs]
+        aligned = [None if matched is None else RowSelection(factor, matched) for factor, matched in pairs]
         tensor = _scaled_like(model, tensor, rows, work.executor)
         if model.input.weighting and tensor.norm:
             tensor = weighted_like(model, tensor, work.executor, has_own_rows=len(new) > 1)
@@ -53,12 +53,12 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
 
 
 def _matched(model: ModelData, tensor: TensorData, at: int) -> np.ndarray:
-    known, own = model.modes[at], tensor.modes[at]
-    if own.unit != known.unit and own.unit and known.unit:
-        raise InputError(f"{own.name} is by {own.unit}, but the model's is by {known.unit}")
+    known, new = model.modes[at], tensor.modes[at]
+    if new.unit != known.unit and new.unit and known.unit:
+        raise InputError(f"{new.name} is by {new.unit}, but the model's is by {known.unit}")
     matched = match_tensor(model, at, tensor, at)
     if unknown := int((matched < 0).sum()):
-        count = f"{unknown:,} of {own.length:,} labels of {own.name}"
+        count = f"{unknown:,} of {new.length:,} labels of {new.name}"
         warnings.warn(f"{count} are unknown to the model and are dropped", TensormillWarning, stacklevel=4)
     return matched
 
@@ -90,7 +90,7 @@ def _in_model_order(model: ModelData, tensor: TensorData) -> TensorData:
 
 
 def _as_one_slice(tensor: TensorData, mode: int, name: str) -> TensorData:
-    if name.casefold() in (own.name.casefold() for own in tensor.modes):
+    if name.casefold() in (known.name.casefold() for known in tensor.modes):
         raise InputError(f"the slices have a {name} mode, so they need every other mode of the model too")
     modes = (*tensor.modes[:mode], Mode(name, 1), *tensor.modes[mode:])
     measures = [replace(part.measure, first_row=0, last_row=0) for part in tensor.partitions]

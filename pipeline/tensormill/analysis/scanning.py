@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 class Scan(NamedTuple):
     tensor: TensorData
     executor: "Executor | None" = None
-    """None if there is at most one partition, which the caller reads itself."""
+    """What runs the passes; or None if there is at most one partition, which the caller reads itself."""
 
     def share(self, value: Any) -> Any:
         """Return a large argument in the form in which it is sent to the workers only once."""

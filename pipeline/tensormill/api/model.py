@@ -31,7 +31,7 @@ def _are_texts(given: Any) -> bool:
 class Side(NamedTuple):
     mode: int
     labels: np.ndarray
-    """Of the side matrix's columns."""
+    """The labels of the side matrix's columns."""
     factor: np.ndarray
 
 
@@ -60,7 +60,7 @@ class Model(Labelled):
 
     @cached_property
     def factors(self) -> list[np.ndarray]:
-        """Large ones are read from the store only now."""
+        """One rows x rank array for each mode. Large ones are read from the store only now."""
         return [read_only(loaded(factor)) for factor in self.data.factors]
 
     @cached_property
@@ -120,7 +120,7 @@ class Model(Labelled):
         return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
 
     def predict(self, cells: Any) -> np.ndarray:
-        """A CP model's value at each cell: NaN, with a warning, if it has a label that the model lacks.
+        """Return a CP model's value at each cell: NaN, with a warning, at a label that the model lacks.
 
         `cells` are tuples of one label per mode, or columns by mode name in a dict or a data frame.
         """
@@ -136,13 +136,13 @@ class Model(Labelled):
         return open_index(self.data)
 
     def index_within(self, memory: int | None) -> "Index":
-        """`index`, or one for a single call if that sets a limit."""
+        """Return `index`, or one for a single call if that sets a limit."""
         from tensormill.analysis.retrieval.collection import open_index
 
         return self.index if memory is None else open_index(self.data, memory)
 
     def search(self, queries: Any = (), top: int = 10, **options: Any) -> list[list[tuple[str, float]]]:
-        """For each text, then each of `like` and each of `term`: (label, score) pairs, best first.
+        """Return (label, score) pairs, best first, for each text, then each of `like` and of `term`.
 
         `options` are those of `tm.search`. Words that the index does not know are named in a warning.
         """
@@ -151,11 +151,11 @@ class Model(Labelled):
 
         parsed = SearchOptions.parse({"query": text_list(queries), "top": top, **options})
         found = answers(self.index_within(parsed.memory_limit), parsed)
-        warn_of_unknown(own["unknown"] for own in found)
-        return [[(hit["label"], hit["score"]) for hit in own["hits"]] for own in found]
+        warn_of_unknown(answer["unknown"] for answer in found)
+        return [[(hit["label"], hit["score"]) for hit in answer["hits"]] for answer in found]
 
     def add(self, texts: Any, labels: Sequence[Any] | None = None, **options: Any) -> "Model":
-        """A new index in memory that has these documents too. Without `labels` they are numbered.
+        """Return a new index in memory that has these documents too. Without `labels` they are numbered.
 
         Of a model of a parallel corpus, it is a collection of just these.
         """
@@ -165,7 +165,7 @@ class Model(Labelled):
         return Model(add_texts(self.index, text_list(texts), labels, IndexOptions.parse(options)))
 
     def relate(self, rows: Any, columns: Any = (), **options: Any) -> "Relations":
-        """The cosines and co-occurrences of two lists or types of entity, as arrays."""
+        """Return the cosines and co-occurrences of two lists or types of entity, as arrays."""
         from tensormill.analysis.retrieval.entity_lookup import matrices
 
         return matrices(self.index, RelateOptions.parse({"rows": rows, "columns": columns, **options}))

@@ -9,7 +9,7 @@ _NUDGES, _LEAST_GAP = 30, 0.012
 
 
 def _affinities(units: np.ndarray) -> np.ndarray:
-    """Each row's Gaussian is narrowed until it spans about `_PERPLEXITY` neighbours."""
+    """Return t-SNE's P. Each row's Gaussian is narrowed until it spans about `_PERPLEXITY` neighbours."""
     count = len(units)
     distances = 1 - units @ units.T + 2 * np.eye(count, dtype=units.dtype)
     distances -= distances.min(axis=1, keepdims=True)
@@ -26,7 +26,7 @@ def _affinities(units: np.ndarray) -> np.ndarray:
 
 
 def _parted(points: np.ndarray) -> np.ndarray:
-    """Nudged apart, since near twins would be drawn one on top of another."""
+    """Return the points nudged apart, since near twins would be drawn one on top of another."""
     points = points / (np.ptp(points, axis=0) + 1e-9)
     for _ in range(_NUDGES):
         first, second = KDTree(points).query_pairs(_LEAST_GAP, output_type="ndarray").T
@@ -38,7 +38,7 @@ def _parted(points: np.ndarray) -> np.ndarray:
 
 
 def embedded(units: np.ndarray) -> np.ndarray:
-    """Two coordinates for each of two or more unit vectors."""
+    """Return two coordinates for each of two or more unit vectors."""
     affinities = _affinities(units.astype(np.float32))
     points = np.random.default_rng(0).normal(0, 1e-2, (len(units), 2)).astype(np.float32)
     move, rate = np.zeros_like(points), len(units) / _EXAGGERATION

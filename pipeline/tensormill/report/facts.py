@@ -30,7 +30,7 @@ _HEADLINES = (
 
 
 def said(text: str) -> str:
-    """Options and messages may quote a URL, and have any length."""
+    """Return an option or a message, which may quote a URL and have any length, redacted and cut."""
     return cut(redact(text), _LONGEST)
 
 
@@ -88,17 +88,17 @@ def tensor_headlines(tensor: TensorData) -> Facts:
 def model_headlines(model: ModelData) -> Facts:
     rank = _TIMES.join(map(str, model.metrics.get("ranks", [len(model.component_ids)])))
     scores = {name: model.metrics.get(name) for name in _HEADLINES}
-    rounded = {name: f"{own:.4g}" if isinstance(own, float) else own for name, own in scores.items()}
+    rounded = {name: f"{score:.4g}" if isinstance(score, float) else score for name, score in scores.items()}
     return [_shape(model.modes), ("rank", rank), *_tidy(_settings(rounded))]
 
 
 def model_facts(model: ModelData) -> dict[str, Facts]:
     fitted = model.input
     coverage = (
-        (name, f"{own['documents']:,} document(s); the model knows {own['known_share']:.1%} of their words")
-        for name, own in model.metrics.get("languages", {}).items()
+        (name, f"{seen['documents']:,} document(s); the model knows {seen['known_share']:.1%} of their words")
+        for name, seen in model.metrics.get("languages", {}).items()
     )
-    sides = ((own["mode"], _words(own | {"mode": None})) for own in model.metrics.get("sides", ()))
+    sides = ((side["mode"], _words(side | {"mode": None})) for side in model.metrics.get("sides", ()))
     numbers = {name: value for name, value in model.metrics.items() if isinstance(value, int | float | str)}
     result = {"nonzeros": fitted.nnz} | numbers | {"best_start": None} | model.metrics.get("scores", {})
     return {

@@ -39,7 +39,7 @@ class Figure:
         return self.image("svg").decode()
 
     def to_matplotlib(self, *, titled: bool = True) -> Canvas:
-        """A new `matplotlib.figure.Figure`, to change as you like."""
+        """Return a new `matplotlib.figure.Figure`, to change as you like."""
         with styled(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", _MISSING_GLYPH)
             canvas = Canvas((WIDTH, self.height + _TITLE_HEIGHT if titled else self.height))
@@ -50,7 +50,7 @@ class Figure:
         return canvas
 
     def image(self, kind: str, *, titled: bool = True) -> bytes:
-        """A PNG, or an SVG whose text is left for the viewer to shape with its own fonts."""
+        """Return a PNG, or an SVG whose text is left for the viewer to shape with its own fonts."""
         stream = io.BytesIO()
         # The salt keeps ids apart among the figures of a page, and the same from run to run.
         with (
@@ -70,6 +70,6 @@ class Figure:
 
     @hiding_credentials()
     def save(self, url: PathLike, *, overwrite: bool = False) -> None:
-        """As PNG or SVG, by the name's extension."""
+        """Write it as PNG or SVG, by the name's extension."""
         assert self.saver
         self.saver(self, url, overwrite)

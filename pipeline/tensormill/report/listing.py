@@ -23,9 +23,9 @@ from tensormill.store.tensors import TensorData
 
 LONGEST_LABEL = 160
 _PLACES = 3
-"""The components that are given for a label."""
+"""How many components are given for a label."""
 _LEAST_ENTRY_BYTES = 42
-"""Shorter entries would leave some room unused."""
+"""The size that is assumed of an entry for the search box. Shorter ones would leave some room unused."""
 
 _compact = partial(htmlsafe_json_dumps, dumps=json.dumps, ensure_ascii=False, separators=(",", ":"))
 
@@ -34,7 +34,7 @@ class Line(NamedTuple):
     label: str
     value: str
     bar: int
-    """In per cent of the longest, with the value's sign."""
+    """The bar's length in per cent of the longest, with the value's sign."""
 
 
 class Card(NamedTuple):
@@ -50,9 +50,9 @@ class Source(NamedTuple):
 
     mode: Mode
     anchor: str
-    """That of a card, but for the component's id."""
+    """The anchor of a card, but for the component's id."""
     entries: Callable[[int], Iterable[list[Any]]]
-    """So many of its strongest labels, in that order: each with a text, or with pairs of id and value."""
+    """Gives so many of its strongest labels, in order: each with a text, or with pairs of id and value."""
 
 
 class Searchable(NamedTuple):
@@ -72,14 +72,14 @@ class Listing(NamedTuple):
 
 
 def _label(item: Item) -> str:
-    """A name or a title comes first, since a card may have room for no more."""
+    """Return a row's text. A name or a title comes first, since a card may have room for no more."""
     if item.get("name"):
         item = item | {"word": item["name"], "name": item["label"]}
     return cut(spelt(item), LONGEST_LABEL)
 
 
 def _searched(item: Item) -> str:
-    """A word is also found by its stem, which is its label."""
+    """Return the text by which a row is found. That of a word also has its stem, which is its label."""
     text = _label(item)
     is_hidden = item.get("word") and item["label"] not in text.casefold()
     return f"{text} [{cut(item['label'], 40)}]" if is_hidden else text
@@ -93,17 +93,17 @@ def _lines(items: Sequence[Item], values: Sequence[float], pattern: str) -> list
 
 def tensor_listing(tensor: TensorData, shares: Sequence[Tally], top: int) -> Listing:
     def entries(at: int, count: int) -> Iterator[list[Any]]:
-        rows, own = heaviest(shares[at], count)
+        rows, sizes = heaviest(shares[at], count)
         # Labels with no entry come last. They are among the first `count`, if there is room for any.
         idle = np.setdiff1d(np.arange(min(count, tensor.shape[at])), rows)[: count - len(rows)]
         items = items_at(tensor.modes, at, np.r_[rows, idle])
-        pairs = zip(items, np.r_[own, 0 * idle], strict=True)
+        pairs = zip(items, np.r_[sizes, 0 * idle], strict=True)
         return ([_searched(item), f"{100 * share:.2g}%"] for item, share in pairs)
 
     cards = []
     for at, mode in enumerate(tensor.modes):
-        rows, own = heaviest(shares[at], top)
-        lines = _lines(items_at(tensor.modes, at, rows), own.tolist(), ".1%")
+        rows, sizes = heaviest(shares[at], top)
+        lines = _lines(items_at(tensor.modes, at, rows), sizes.tolist(), ".1%")
         detail = f"{mode.length:,} labels"
         cards.append(Card(f"mode-{at}", cut(mode.name, 60), detail, colour(at), [("", lines)]))
     sources = [Source(mode, "", partial(entries, at)) for at, mode in enumerate(tensor.modes)]
@@ -117,9 +117,9 @@ def _anchor(subject: Subject, at: int) -> str:
 def _lists(mode: Mode, items: list[Item]) -> Iterator[tuple[str, list[Line]]]:
     is_split = is_listed_by_slice(mode)
     for name, group in groupby(items, lambda item: item.get("slice") if is_split else None):
-        own = [{key: item[key] for key in item if key != "slice" or not is_split} for item in group]
+        shown = [{key: item[key] for key in item if key != "slice" or not is_split} for item in group]
         heading = f"{mode.name}, {name}" if name else mode.name
-        yield cut(heading, 60), _lines(own, [item["loading"] for item in own], "z.3f")
+        yield cut(heading, 60), _lines(shown, [item["loading"] for item in shown], "z.3f")
 
 
 def _cards(subject: Subject) -> Iterator[Card]:
@@ -127,7 +127,7 @@ def _cards(subject: Subject) -> Iterator[Card]:
     for together in subject.summary.mode_groups(subject.modes):
         components = zip(*subject.summary.columns(together[0]), strict=True)
         for column, (number, weight, drift) in enumerate(components):
-            lists = [own for at in together for own in _lists(model.modes[at], subject.listed[at][column])]
+            lists = [pair for at in together for pair in _lists(model.modes[at], subject.listed[at][column])]
             title = f"{subject.view.noun.capitalize()} {number}"
             shown = np.rint(weight) if 1000 <= weight < 1e12 else weight  # Not 1.663e+04 beside 9,792.
             detail = f"{subject.view.weight} {shown:,.{4 if shown % 1 else 12}g}"
@@ -142,7 +142,7 @@ def _two_digits(values: np.ndarray) -> np.ndarray:
 
 
 def _largest_columns(sizes: np.ndarray, count: int) -> np.ndarray:
-    """Of each row, in order. It spoils `sizes`, and at a high rank is much quicker than a sort."""
+    """Return each row's largest, in order. It spoils `sizes`, and at a high rank beats a sort by far."""
     columns = []
     for _ in range(count):
         columns.append(sizes.argmax(axis=1))
@@ -151,22 +151,22 @@ def _largest_columns(sizes: np.ndarray, count: int) -> np.ndarray:
 
 
 def _strongest_rows(subject: Subject, at: int, count: int) -> list[list[Any]]:
-    """From one pass over the factor, which keeps only each row's few largest entries."""
+    """Return entries for the search box, from a pass that keeps only each row's few largest loadings."""
     ids = subject.summary.columns(at).ids
     width = min(_PLACES, len(ids))
     rows, columns, values = np.zeros(0, np.int64), np.zeros((0, width), np.int64), np.zeros((0, width))
     for held, chunk in subject.summary.loadings(at):
         # Adding one lets in the rows of zeros, after all the others.
         found = largest(np.maximum(chunk.max(axis=1), -chunk.min(axis=1)) + np.float64(1), count)
-        own = _largest_columns(np.abs(chunk[found]), width)
-        rows, columns = np.r_[rows, held.start + found], np.r_[columns, own]
-        values = np.r_[values, chunk[found[:, None], own]]
+        strongest = _largest_columns(np.abs(chunk[found]), width)
+        rows, columns = np.r_[rows, held.start + found], np.r_[columns, strongest]
+        values = np.r_[values, chunk[found[:, None], strongest]]
         kept = largest(np.abs(values[:, 0]) + 1, count)
         rows, columns, values = rows[kept], columns[kept], values[kept]
     places = np.empty((len(rows), 2 * width), object)
     places[:, ::2], places[:, 1::2] = ids[columns], _two_digits(values)
     labels = map(_searched, items_at(subject.model.modes, at, rows))
-    return [[label, *own] for label, own in zip(labels, places.tolist(), strict=True)]
+    return [[label, *place] for label, place in zip(labels, places.tolist(), strict=True)]
 
 
 def model_listing(subject: Subject) -> Listing:
@@ -184,7 +184,7 @@ def model_listing(subject: Subject) -> Listing:
 
 
 def searchable(sources: Sequence[Source], room: int) -> list[Searchable]:
-    """The sources share so many bytes evenly, but for what a short mode leaves."""
+    """Return what fits in `room` bytes. The sources share it evenly, but for what a short mode leaves."""
     found = {}
     for done, at in enumerate(sorted(range(len(sources)), key=lambda at: sources[at].mode.length)):
         (mode, anchor, strongest), share = sources[at], room // (len(sources) - done)

@@ -12,10 +12,10 @@ from tensormill.kernels.coordinates import Entries, Tally
 @dataclass(frozen=True, eq=False)
 class Marginals:
     entries: list[Tally]
-    """Per mode, how many each label has."""
+    """For each mode, how many entries each label has."""
     sums: list[Tally]
     shares: list[Tally]
-    """Of the squared norm."""
+    """For each mode, each label's share of the squared norm."""
     magnitudes: Tally
     """How many nonzero values lie in size from 2^k up to 2^(k + 1)."""
 

@@ -17,12 +17,12 @@ _LEFT_TO_RIGHT = "\u200e"
 _FONT = FT2Font(findfont("DejaVu Sans"))
 _FONT.set_size(1, 72)
 _USUAL_ADVANCE = 0.58 * 2**16
-"""Of a small letter, in the 16.16 fixed-point ems that the font reports."""
+"""The width of a small letter, in the 16.16 fixed-point ems that the font reports."""
 
 
 @cache
 def _cells(character: str) -> float:
-    """Its width, where a usual small letter has 1. One that the font lacks is taken to be square."""
+    """Return its width, where a usual small letter has 1. One that the font lacks is taken to be square."""
     if not _FONT.get_char_index(ord(character)):
         return 1.75
     return min(2, max(0.5, _FONT.load_char(ord(character)).linearHoriAdvance / _USUAL_ADVANCE))
@@ -37,7 +37,7 @@ def _fitting(characters: str, room: float) -> int:
 
 
 def cut(text: str, room: int) -> str:
-    """Prose loses its end. An address or a path loses its middle, since two may differ only at the end."""
+    """Shorten prose at its end; and an address or a path in the middle, as two may differ only at the end."""
     if 2 * len(text) <= room and text.isprintable():
         return text
     if len(text) > 2 * room + 1:  # Its length then costs nothing.
@@ -51,27 +51,27 @@ def cut(text: str, room: int) -> str:
 
 
 def short(text: str, room: int) -> str:
-    """For a figure, where a right-to-left label would otherwise take the words beside it along."""
+    """Cut a label for a figure, where a right-to-left one would otherwise take the words beside it along."""
     text = cut(text, room)
-    is_reversed = any(unicodedata.bidirectional(own) in ("R", "AL") for own in text)
+    is_reversed = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in text)
     return _LEFT_TO_RIGHT + text + _LEFT_TO_RIGHT if is_reversed else text
 
 
 def brief(items: Sequence[Item], room: int) -> list[str]:
-    """The shortest name of each row. Addresses lose a domain that they all share."""
-    names = [str(own.get("name") or own.get("word") or own["label"]) for own in items]
+    """Return the shortest name of each row. Addresses lose a domain that they all share."""
+    names = [str(item.get("name") or item.get("word") or item["label"]) for item in items]
     if len({name.rpartition("@")[2] for name in names if "@" in name}) == 1:
         names = [name.rpartition("@")[0] or name for name in names]
     return [short(name, room) for name in names]
 
 
 def joined(names: Sequence[str], room: int) -> str:
-    """As many as fit, and at least one."""
+    """Return as many names as fit, and at least one, with commas between them."""
     ends = accumulate(width_of(name) + 2 for name in names)
     return ", ".join(names[: max(1, sum(end <= room + 2 for end in ends))])
 
 
 def with_titles(mode: Mode) -> Mode:
-    """A document's title then serves as a person's name does."""
+    """Return the mode with its documents' titles as `name`, so that they are shown as people's names are."""
     titles = titles_of(mode)
     return mode if titles is None else replace(mode, columns={"name": titles, **mode.columns})

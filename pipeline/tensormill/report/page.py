@@ -65,7 +65,7 @@ def of_tensor(tensor: TensorData, options: FigureOptions, more: Sequence[Figure]
 
 
 def of_model(subject: Subject, more: Sequence[Figure]) -> Report:
-    model, figures = subject.stored, {own.name: own for own in (*views.figures_of(subject), *more)}
+    model, figures = subject.stored, {figure.name: figure for figure in (*views.figures_of(subject), *more)}
     return Report(
         subject.view.title,
         facts.model_headlines(model),
@@ -78,7 +78,7 @@ def of_model(subject: Subject, more: Sequence[Figure]) -> Report:
 
 
 def _drawn(figures: Sequence[Figure]) -> list[tuple[Figure, Markup | None]]:
-    """One that would overfill the page is left out, and the page says how to get it."""
+    """Return each figure's SVG; or None if it would overfill the page, which then says how to get it."""
     drawn, room = [], _FIGURE_BYTES
     for done, figure in enumerate(figures, 1):
         svg = _SVG_CLUTTER.sub("", figure.image("svg", titled=False).decode())
@@ -97,17 +97,17 @@ def _within(pieces: Iterable[str], room: int) -> Iterator[Markup]:
 
 
 def html(contents: Report, name: str) -> str:
-    """The search box gets the room that the rest leaves."""
+    """Return the page. The search box gets the room that the rest leaves."""
     card, page = map(_TEMPLATES.get_template, ("card.html", "page.html"))
     folder = files(__package__) / "templates"
-    script, style = ((folder / own).read_text("utf-8") for own in ("search.js", "page.css"))
+    script, style = ((folder / file).read_text("utf-8") for file in ("search.js", "page.css"))
     fixed: dict[str, Any] = {
         "report": contents,
         "name": facts.said(name),
         "version": version("tensormill"),
         "warnings": list(map(facts.said, contents.warnings[:_MOST_WARNINGS])),
-        "figures": _drawn([own for own in contents.figures.values() if own.name not in _AS_CARDS]),
-        "cards": list(_within((card.render(card=own) for own in contents.listing.cards), _CARD_BYTES)),
+        "figures": _drawn([figure for figure in contents.figures.values() if figure.name not in _AS_CARDS]),
+        "cards": list(_within((card.render(card=item) for item in contents.listing.cards), _CARD_BYTES)),
         "open_cards": _OPEN_CARDS,
         "longest_label": listing.LONGEST_LABEL,
         "style": Markup(style),

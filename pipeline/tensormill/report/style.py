@@ -11,7 +11,7 @@ from matplotlib import font_manager
 from matplotlib.colors import LinearSegmentedColormap
 
 WIDTH = 10.0
-"""Of every figure, in inches."""
+"""The width of every figure, in inches."""
 INK, MUTED, FAINT = "#1c2430", "#5b6675", "#d9dee5"
 # Okabe and Ito's colours, and then four of Paul Tol's: both sets were made for colour-blind readers.
 PALETTE = "#0072b2 #e69f00 #009e73 #cc79a7 #d55e00 #56b4e9 #332288 #999933 #882255 #44aa99".split()  # noqa: SIM905
@@ -67,12 +67,12 @@ def colour(place: int) -> str:
 def _settings() -> Any:
     installed = font_manager.get_font_names()
     fonts = ["sans-serif", *(name for name in _WIDER_FONTS if name in installed)]
-    defaults = {name: own for name, own in matplotlib.rcParamsDefault.items() if name != "backend"}
+    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
     return defaults | _SETTINGS | {"font.family": fonts}
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Matplotlib's settings belong to the process, so one thread draws at a time."""
+    """Apply the shared look. Matplotlib's settings belong to the process, so one thread draws at a time."""
     with _lock, matplotlib.rc_context(_settings()):
         yield

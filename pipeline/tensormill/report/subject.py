@@ -23,10 +23,10 @@ class Inquiry(Protocol):
     """What a view cannot read from the model itself."""
 
     def ask(self, command: str, **options: Any) -> dict[str, Any]:
-        """The result of a command on the model."""
+        """Return the result of a command on the model."""
 
     def anomalies(self, top: int) -> dict[str, Any] | None:
-        """The result of that command, unless the user has turned it off."""
+        """Return the result of that command, unless the user has turned it off."""
 
     def documents(self, most: int) -> Sample: ...
 
@@ -42,11 +42,11 @@ class View(NamedTuple):
     """What an entry of a factor is."""
     weight: str = "weight"
     unlisted_mode: int | None = None
-    """One whose top labels would say nothing new."""
+    """A mode whose top labels would say nothing new."""
     prepared: Callable[[ModelData], ModelData] = lambda model: model
-    """The model as it is best shown."""
+    """Returns the model as it is best shown."""
     precedence: Callable[[ModelData], np.ndarray] | None = None
-    """Of the first mode's rows, where their entries are equal, as whole memberships are."""
+    """Ranks the first mode's rows where their entries are equal, as whole memberships are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Subject:
     top: int
     inquiry: Inquiry
     notes: list[str] = field(default_factory=list)
-    """Views say here why a figure is missing."""
+    """Why a figure is missing. Views add to it."""
 
     @cached_property
     def model(self) -> ModelData:
@@ -69,7 +69,7 @@ class Subject:
 
     @cached_property
     def modes(self) -> list[int]:
-        """Those that are worth listing."""
+        """The modes that are worth listing."""
         return [at for at in range(len(self.model.modes)) if at != self.view.unlisted_mode]
 
     @cached_property
@@ -86,17 +86,17 @@ class Subject:
         return timelines_of(self.model.modes)
 
     def leaders(self, at: int) -> list[list[Item]]:
-        return [sorted(own, key=lambda item: -abs(item["loading"])) for own in self.listed[at]]
+        return [sorted(items, key=lambda item: -abs(item["loading"])) for items in self.listed[at]]
 
     def namesakes(self, at: int, room: int, count: int) -> list[list[str]]:
-        """For each of the first columns, the top labels that are strong enough to name it."""
+        """Return, for each of the first columns, the top labels that are strong enough to name it."""
         strong = (strong_items(items, _NAMING_SHARE) for items in self.leaders(at)[:count])
         return [list(dict.fromkeys(brief(items, room))) for items in strong]
 
     def gists(self, at: int, room: int, count: int) -> list[str]:
-        """As many of those as fit on a line."""
-        return [joined(own, room) for own in self.namesakes(at, min(room, 28), count)]
+        """Return, for each of the first columns, as many of its `namesakes` as fit on a line."""
+        return [joined(names, room) for names in self.namesakes(at, min(room, 28), count)]
 
     def of_the_first(self, shown: int, total: int) -> str:
-        """The end of a caption, if some components are left out."""
-        return f" These are the first {shown} of {total:,} {self.view.nouns}." * (shown < total)
+        """Return the end of a caption, if some components are left out."""
+        return f" These are the first {shown} of {total:,} {self.view.nouns}." if shown < total else ""

@@ -15,7 +15,7 @@ _MOST_BYTES = 1 << 22
 
 
 def read_sweep(given: Any) -> tuple[dict[str, np.ndarray], str]:
-    """The scores and the reason for the choice, from the result of `tm.rank` or the table that it wrote."""
+    """Return the scores and the reason for the choice, from the result of `tm.rank` or from its table."""
     is_result = isinstance(given, Mapping)
     name = "the given result" if is_result else str(Location.of(given))
     try:
@@ -32,7 +32,7 @@ def read_sweep(given: Any) -> tuple[dict[str, np.ndarray], str]:
         ) from None
     if columns.is_empty() or columns["rank"].has_nulls():
         raise InputError(f"ranks: {name} has no rows, or one without a rank")
-    return {own.name: own.to_numpy() for own in columns.sort("rank")}, str(reasons[0])
+    return {column.name: column.to_numpy() for column in columns.sort("rank")}, str(reasons[0])
 
 
 def _read(file: Location) -> pl.DataFrame:

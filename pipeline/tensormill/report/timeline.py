@@ -39,13 +39,13 @@ class Timeline:
     @property
     def remark(self) -> str:
         stride = -(-len(self.steps) // (len(self.edges) - 1))
-        return f" Each step shows the extremes of {stride:,} bins." * (stride > 1)
+        return f" Each step shows the extremes of {stride:,} bins." if stride > 1 else ""
 
     def middle(self, row: int) -> float:
         return float(self.edges[self.steps[row] : self.steps[row] + 2].mean())
 
     def envelope(self, chunks: Iterable[tuple[range, np.ndarray]], columns: int) -> np.ndarray:
-        """The least and the greatest of zero and the values in each step: 2 x steps x columns."""
+        """Return the least and the greatest of zero and the values in each step: 2 x steps x columns."""
         bounds = np.zeros((2, len(self.edges) - 1, columns))
         for rows, chunk in chunks:
             steps = self.steps[rows.start : rows.stop]
@@ -74,5 +74,5 @@ class Timeline:
 
 
 def timelines_of(modes: Sequence[Mode]) -> dict[int, Timeline]:
-    """By place, the time modes that can be drawn. The one that every command takes for time is first."""
+    """Return the time modes that can be drawn, by place. The one that commands take for time is first."""
     return {at: timeline for at in time_modes(modes) if (timeline := Timeline.of(modes[at]))}

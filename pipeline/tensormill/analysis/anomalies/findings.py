@@ -37,7 +37,7 @@ class Describer:
         self.times = model.modes[time].texts()
 
     def row(self, finding: Finding) -> dict[str, Any]:
-        own, earlier = (
+        component, earlier = (
             None if column is None else self._components[column]["component"]
             for column in (finding.column, finding.from_column)
         )
@@ -47,7 +47,7 @@ class Describer:
             "score": finding.score,
             "time": self.times[finding.bins[0]],
             "until": self.times[finding.bins[-1]] if finding.kind in ("burst", "slice") else None,
-            "component": own,
+            "component": component,
             "from_component": earlier,
             "mode": next(iter(labels)) if is_change else None,
             "label": next(iter(labels.values()))[0] if is_change else None,
@@ -72,14 +72,14 @@ class Describer:
         }
 
     def _where(self, finding: Finding, labels: dict[str, list[str]]) -> list[str]:
-        """The conditions of `records`. Of what lasts, they take a few bins on its busier side."""
+        """Return the conditions of `records`. Of what lasts, they take a few bins on its busier side."""
         bins, seen = finding.bins, self._timeline.observed
         if finding.kind in ("shift", "change"):
             clock, count = self._timeline.clock, max(3, min(7, self._timeline.period))
             earlier, later = np.split(seen, [clock[seen].searchsorted(clock[bins[0]])])
             bins = earlier[-count:] if finding.found < finding.usual else np.union1d(bins, later[:count])
         named = {"time": self.times[bins].tolist()} | labels
-        return [f"{name}={label}" for name, own in named.items() for label in own]
+        return [f"{name}={label}" for name, texts in named.items() for label in texts]
 
 
 def _listed(row: dict[str, Any]) -> str:
@@ -92,7 +92,8 @@ def _summary(row: dict[str, Any]) -> str:
         if not (component or row["from_component"]):
             return f"{row['mode']} {row['label']} turns to new partners: the turnover is {row['found']:.0%}"
         left, joined = (
-            f"component {own}" if own else "no component" for own in (row["from_component"], component)
+            f"component {number}" if number else "no component"
+            for number in (row["from_component"], component)
         )
         return (
             f"{row['mode']} {row['label']} moves from {left} to {joined}, whose share of its partners goes "

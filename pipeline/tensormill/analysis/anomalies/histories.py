@@ -17,7 +17,7 @@ from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
 _LEAST_ACTIVE_BINS = 5
-"""On each side of a change."""
+"""The fewest bins with entries that a change needs on each side."""
 
 
 class Excess(NamedTuple):
@@ -66,29 +66,29 @@ def _collected(parts: PerStrip, work: Workspace) -> list[np.ndarray]:
     """Join what each strip gives: its own numbers of some rows, and arrays with a row for each."""
     pairs = zip(parts.strips, gather(parts, work.executor), strict=True)
     pieces = [(rows.astype(np.int64) + strip.rows.start, *others) for strip, (rows, *others) in pairs]
-    return [np.concatenate(own) for own in zip(*pieces, strict=True)]
+    return [np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
 
 
 class Slices:
-    """Every figure is a share of the tensor's norm, so no size of values can overflow."""
+    """A tensor's time slices. Every figure is a share of its norm, so no size of values can overflow."""
 
     def __init__(self, tensor: TensorData, model: ModelData, time: int, work: Workspace) -> None:
         self._time, self._work = time, work
         self._x = x = _whole_rows(tensor, time, len(model.component_ids), work)
-        self._factors = [axis.from_array(own) for axis, own in zip(x.axes, model.factors, strict=True)]
-        work.executor.compute([part for own in self._factors for part in own.parts], "factors")
+        self._factors = [axis.from_array(factor) for axis, factor in zip(x.axes, model.factors, strict=True)]
+        work.executor.compute([part for panels in self._factors for part in panels.parts], "factors")
         rows, sums = _collected(x.map(_slice_sums, time, x.norm), work)
         self.cells, self.volume, self._squares = self._on_all_bins(rows, sums).T
 
     def residuals(self, activities: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
-        """Each slice's distance from the model. `overlaps` is the product of the other modes' Grams."""
+        """Return each slice's distance from the model. `overlaps` multiplies the other modes' Grams."""
         products = gather(self._x.mttkrp(self._factors, self._time), self._work.executor) / self._x.norm
         squares = self._squares + (activities * (activities @ overlaps - 2 * products)).sum(axis=1)
         return np.asarray(np.sqrt(squares.clip(0)))
 
     def excess(self, usual: np.ndarray, labels: int) -> Excess:
         x, time = self._x, self._time
-        reads = [RowsOf(own, mode) for mode, own in enumerate(self._factors) if mode != time]
+        reads = [RowsOf(panels, mode) for mode, panels in enumerate(self._factors) if mode != time]
         expected = RowsOf(x.axes[time].from_array(usual), time)
         rows, facts, members = _collected(x.map(_excess, time, x.norm, labels, expected, *reads), self._work)
         return Excess._make([*self._on_all_bins(rows, facts).T, self._on_all_bins(rows, members, -1)])
@@ -100,25 +100,26 @@ class Slices:
 
 
 def _slice_sums(strip: Strip, norm: float) -> tuple[np.ndarray, np.ndarray]:
-    own, sizes = np.repeat(strip.rows, np.diff(strip.starts)), np.abs(strip.values, dtype=np.float64) / norm
-    sums = np.column_stack([np.bincount(own, sizes**power, strip.height) for power in range(3)])
+    bins, sizes = np.repeat(strip.rows, np.diff(strip.starts)), np.abs(strip.values, dtype=np.float64) / norm
+    sums = np.column_stack([np.bincount(bins, sizes**power, strip.height) for power in range(3)])
     return (rows := np.unique(strip.rows)), sums[rows].astype(np.float64)
 
 
 def _excess(
     strip: Strip, norm: float, labels: int, usual: np.ndarray, *factors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    own = grouped(strip, factors, usual.shape[1])
-    facts, members = np.zeros((len(own.rows), 5)), np.full((len(own.rows), len(factors), labels), -1)
-    excess_blocks(own.starts, own.places, own.values / norm, own.stack, usual[own.rows], facts, members)
+    groups = grouped(strip, factors, usual.shape[1])
+    facts, members = np.zeros((len(groups.rows), 5)), np.full((len(groups.rows), len(factors), labels), -1)
+    entries = groups.starts, groups.places, groups.values / norm, groups.stack
+    excess_blocks(*entries, usual[groups.rows], facts, members)
     firsts = np.cumsum([0, *map(len, factors[:-1])])
-    return own.rows, facts, np.maximum(members - firsts[:, None], -1)
+    return groups.rows, facts, np.maximum(members - firsts[:, None], -1)
 
 
 def splits(
     tensor: TensorData, model: ModelData, mode: int, time: int, timeline: Timeline, work: Workspace
 ) -> Splits:
-    """Of the entities of `mode`. Their partners are the rows of every other mode but time."""
+    """Return the best cut of each entity of `mode`. Its partners are the rows of the others but time."""
     weights = np.abs(model.arrays["weights"])
     x = _whole_rows(tensor, mode, len(weights) + 1, work)
     others = [at for at in range(len(x.axes)) if at != mode]
@@ -145,9 +146,9 @@ def _shares(panel: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _splits(
     strip: Strip, width: int, time: int, clock: np.ndarray, least_span: int, *memberships: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    own = grouped(strip, memberships, width, (time, clock.argsort().argsort()))
-    facts = np.zeros((len(own.rows), len(Splits._fields) - 1))
-    entries = own.starts, own.times, own.places, own.values, own.stack
+    groups = grouped(strip, memberships, width, (time, clock.argsort().argsort()))
+    facts = np.zeros((len(groups.rows), len(Splits._fields) - 1))
+    entries = groups.starts, groups.times, groups.places, groups.values, groups.stack
     best_splits(*entries, np.sort(clock), _LEAST_ACTIVE_BINS, least_span, facts)
     has_cut = facts[:, -1] > 0
-    return own.rows[has_cut], facts[has_cut]
+    return groups.rows[has_cut], facts[has_cut]

@@ -10,7 +10,7 @@ from tensormill.analysis.anomalies.timeline import Timeline, phase_means
 
 LEAST_PEERS = 8
 _BATCHES = range(3, 11)
-"""On each side of a step."""
+"""The least and the most batches of bins on each side of a step."""
 _BATCHES_IN_ALL = 24
 _DEPTH = 3
 
@@ -27,7 +27,7 @@ class Tail(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, least_scale: float, busy: float = 1) -> "Tail":
-        """Only the `busy` share of the values can be high, and the eighth is one of those."""
+        """Fit the tail. Only the `busy` share of the values can be high, and the eighth is of those."""
         count = max(int(len(values) * busy / 8), min(len(values) // 2, 14))
         highest, ignored = np.sort(values)[::-1][: count + 1], max(1, count // 5)
         # Of exponential values, these are independent and exponential too.
@@ -35,7 +35,7 @@ class Tail(NamedTuple):
         return cls(highest[-1], (count + 1) / len(values), max(spacings.mean(), least_scale), len(spacings))
 
     def rarity(self, values: np.ndarray) -> np.ndarray:
-        """-log10 of the chance of a value as high, allowing for the error of the scale."""
+        """Return -log10 of the chance of a value as high, allowing for the error of the scale."""
         beyond = (values - self.threshold).clip(0) / (self.scale * self.support)
         return np.asarray((beyond > 0) * -np.log10(self.share) + self.support * np.log10(1 + beyond))
 
@@ -57,7 +57,7 @@ class Rises:
         return np.asarray(np.sqrt(1 + excess / self._level))
 
     def rarity(self, excess: np.ndarray | float | None = None) -> np.ndarray:
-        """Of each bin's own excess, or of another in its place."""
+        """Return the rarity of each bin's own excess, or of another in its place."""
         return self._tail.rarity(self._roots(self.excess if excess is None else excess))
 
 
@@ -67,11 +67,11 @@ class Step(NamedTuple):
     before: float
     after: float
     chance: float
-    """Of so clear a step anywhere in a stationary series."""
+    """The chance of so clear a step anywhere in a stationary series."""
 
 
 def steps(series: np.ndarray, timeline: Timeline) -> Iterator[Step]:
-    """By binary segmentation of the square roots, with the cycle divided out.
+    """Yield its steps, by binary segmentation of the square roots, with the cycle divided out.
 
     The last bin may be unfinished, and is left out.
     """
@@ -88,7 +88,7 @@ def steps(series: np.ndarray, timeline: Timeline) -> Iterator[Step]:
             spans += [(first, at), (at, end)]
             early, late = (min(room // batch, _BATCHES[-1]) for room in (at - first, end - at))
             window = slice(at - early * batch, at + late * batch)
-            sums, weights = (own[window].reshape(-1, batch).sum(axis=1) for own in (roots, cycle))
+            sums, weights = (values[window].reshape(-1, batch).sum(axis=1) for values in (roots, cycle))
             chance = _chance_of_step(sums / weights.clip(1e-3 * batch * cycle.mean()), early)
             before, after = (float(side.mean()) for side in np.split(series[window], [early * batch]))
             yield Step(at, before, after, chance * 2 * len(roots) / batch)
@@ -103,7 +103,7 @@ def _best_cut(roots: np.ndarray, cycle: np.ndarray, least: int) -> int:
 
 
 def _chance_of_step(means: np.ndarray, early: int) -> float:
-    """By Student's t. It is 1 if a straight line fits better, since steady growth is no step."""
+    """Return it by Student's t; or 1 if a straight line fits better, since steady growth is no step."""
     count, is_late = len(means), np.arange(len(means)) >= early
     left = np.square(means - phase_means(means, is_late.astype(int))).sum()
     line = np.polynomial.Polynomial.fit(np.arange(count), means, 1)(np.arange(count))

@@ -20,7 +20,7 @@ _NEIGHBOURS = {"cycles": 9, "bins": 15}
 
 
 def clock_of(mode: Mode, *, is_sorted_text: bool) -> np.ndarray:
-    """Each row's distance from the earliest, in bins. A table's labels skip the bins that had no rows."""
+    """Return each row's distance from the earliest, in bins. A table's labels skip bins that had no rows."""
     rows = np.arange(mode.length)
     _check_length(mode, mode.length)
     if (moments := None if mode.unit else moments_of(mode, rows)) is not None:
@@ -48,12 +48,12 @@ def runs_of(mask: np.ndarray) -> list[slice]:
 
 
 def phase_means(series: np.ndarray, phases: np.ndarray) -> np.ndarray:
-    """At each bin, the mean of the bins that share its place in the cycle."""
+    """Return, at each bin, the mean of the bins that share its place in the cycle."""
     return np.asarray(np.bincount(phases, series)[phases] / np.bincount(phases)[phases])
 
 
 def _period(clock: np.ndarray, volume: np.ndarray, unit: str | None) -> int:
-    """Without a calendar, the cycle that explains most of the volume for the means that it takes."""
+    """Return the calendar's cycle, or else the one that explains most volume for the means that it takes."""
     known = _KNOWN_PERIODS.get(unit or "")
     possible = [period for period in known or _TRIED_PERIODS if _LEAST_CYCLES * period <= clock.max() + 1]
     if known:
@@ -63,14 +63,14 @@ def _period(clock: np.ndarray, volume: np.ndarray, unit: str | None) -> int:
 
     def cost(period: int) -> float:
         left = np.square(roots - phase_means(roots, clock % period)).mean()
-        return float(len(roots) * np.log(left + 1e-12) + 3 * period + 15 * (period > 1))
+        return float(len(roots) * np.log(left + 1e-12) + 3 * period + (15 if period > 1 else 0))
 
     return min([1, *possible], key=cost)
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """Its methods take series with one row for each of the `observed` bins."""
+    """The bins of a time mode. Its methods take series with one row for each of the `observed` bins."""
 
     clock: np.ndarray
     period: int
@@ -98,15 +98,15 @@ class Timeline:
         return np.asarray(self.clock[self.observed] % self.period)
 
     def usual(self, series: np.ndarray) -> np.ndarray:
-        """The running median of the bins at the same place in the cycle, which follows a step at once."""
+        """Return the running median of bins at the same place in the cycle. It follows a step at once."""
         usual, phases = _running(series, _NEIGHBOURS["bins"], 50), self.phases
         for phase in range(self.period) if self.period > 1 else ():
-            if len(own := np.flatnonzero(phases == phase)) >= _LEAST_CYCLES:
-                usual[own] = _running(series[own], _NEIGHBOURS["cycles"], 50)
+            if len(bins := np.flatnonzero(phases == phase)) >= _LEAST_CYCLES:
+                usual[bins] = _running(series[bins], _NEIGHBOURS["cycles"], 50)
         return usual
 
     def level(self, series: np.ndarray) -> np.ndarray:
-        """The size of the busy bins nearby, whatever their place in the cycle."""
+        """Return the size of the busy bins nearby, whatever their place in the cycle."""
         window = max(_NEIGHBOURS["bins"], _NEIGHBOURS["cycles"] * self.period // 2)
         return _running(series, window, 75 if self.period <= 7 else 90)
 
@@ -115,5 +115,5 @@ def _running(series: np.ndarray, window: int, percentile: int) -> np.ndarray:
     window = min(window, len(series))
     window -= 1 - window % 2
     columns = series.reshape(len(series), -1).T
-    filtered = [ndimage.percentile_filter(own, percentile, window, mode="mirror") for own in columns]
+    filtered = [ndimage.percentile_filter(column, percentile, window, mode="mirror") for column in columns]
     return np.transpose(filtered).reshape(series.shape)

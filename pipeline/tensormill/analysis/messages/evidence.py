@@ -22,7 +22,7 @@ ByMode = Mapping[str, Coded]
 
 
 class MessageScorer:
-    """A sum of rank-one terms, each with a coefficient and one vector for each of the model's modes."""
+    """Holds a component as a sum of rank-one terms, each a coefficient and a vector for every mode."""
 
     def __init__(
         self, model: ModelData, of_tensor: Sequence[Mode], component: int, to_role: int | None
@@ -37,9 +37,9 @@ class MessageScorer:
             self._modes = [([mode.name], self._modes[0][1]) for mode in of_tensor[:2]]
 
     def scores(self, modes: ByMode, values: np.ndarray, messages: np.ndarray) -> np.ndarray:
-        """Per row. `messages` count from 0, and a message has all its rows here if it has terms."""
+        """Return each row's score. `messages` count from 0, and one with terms has all its rows here."""
         rows = [_rows(modes, *labelled) for labelled in self._modes]
-        values = values * np.all([own >= 0 for own in rows], axis=0)
+        values = values * np.all([places >= 0 for places in rows], axis=0)
         if weighting := self._model.input.weighting:
             terms = _rows(modes, *self._weighted)
             values = Scheme(**weighting["scheme"]).local(values) * self._model.arrays["term_weights"][terms]
@@ -63,13 +63,13 @@ def _rows(modes: ByMode, names: list[str], labels: pa.Array) -> np.ndarray:
 
 
 def _weighted_mode(model: ModelData, of_tensor: Sequence[Mode], name: str) -> tuple[list[str], pa.Array]:
-    """The mode that has a weight for each row. A fit may since have unfolded it, or summed it away."""
+    """Return the mode that has a weight for each row. A fit may since have unfolded it or summed it away."""
     modes = model.modes if name in [mode.name for mode in model.modes] else of_tensor
     return _labelled(modes, [mode.name for mode in modes].index(name))
 
 
 def _labelled(modes: Sequence[Mode], at: int) -> tuple[list[str], pa.Array]:
-    """The tensor's modes that make up one of `modes`, and the labels of its rows."""
+    """Return the tensor's modes that make up one of `modes`, and the labels of its rows."""
     mode = modes[at]
     names, labels = mode.name.split(SEPARATOR), mode.texts()
     if (slices := slice_labels(modes, at, np.arange(mode.length))) is not None:

@@ -38,7 +38,7 @@ def matching(tensor: TensorData, index: MessageIndex, dates: np.ndarray, where: 
             wanted &= _using(tensor, index, labels)
         elif mode == "message":
             ids = pl.Series(index.columns["id"].read(), dtype=pl.String)
-            wanted &= ids.is_in([own.strip("<>").partition(" ")[0] for own in labels]).to_numpy()
+            wanted &= ids.is_in([label.strip("<>").partition(" ")[0] for label in labels]).to_numpy()
         else:
             wanted &= _involving(index, mode, labels)
     return wanted
@@ -46,20 +46,20 @@ def matching(tensor: TensorData, index: MessageIndex, dates: np.ndarray, where: 
 
 def _during(dates: np.ndarray, periods: Sequence[str]) -> np.ndarray:
     try:
-        spans = [[own.replace(tzinfo=UTC).timestamp() for own in period(text)] for text in periods]
+        spans = [[end.replace(tzinfo=UTC).timestamp() for end in period(text)] for text in periods]
     except ValueError as error:
         raise InputError(f"where: time: {error}") from None
     return np.any([(dates >= first) & (dates <= last) for first, last in spans], axis=0)
 
 
 def _involving(index: MessageIndex, mode: str, labels: Sequence[str]) -> np.ndarray:
-    addresses, names = (pl.Series(index.columns[own].read(), dtype=pl.String) for own in ("people", "names"))
+    addresses, names = (pl.Series(index.columns[key].read(), dtype=pl.String) for key in ("people", "names"))
     is_meant = np.zeros(len(addresses), bool)
     for label in map(str.lower, labels):
-        if not (own := ((addresses == label) | (names.str.to_lowercase() == label)).to_numpy()).any():
+        if not (is_named := ((addresses == label) | (names.str.to_lowercase() == label)).to_numpy()).any():
             hint = suggestion(label, addresses[:100_000])
             raise InputError(f"nobody has the address or name {label!r}{hint}")
-        is_meant |= own
+        is_meant |= is_named
     found = is_meant[index.columns["sender"].read()] & (mode != "recipient")
     if mode != "sender":
         pairs = np.flatnonzero(is_meant[index.columns["recipients"].read()])
@@ -68,7 +68,7 @@ def _involving(index: MessageIndex, mode: str, labels: Sequence[str]) -> np.ndar
 
 
 def _using(tensor: TensorData, index: MessageIndex, words: Sequence[str]) -> np.ndarray:
-    """A word is a term's label, or else text that gives one term."""
+    """Return a mask of the messages with any of the words: a term's label, or text that gives one term."""
     from tensormill.recipes.accents import AccentVariants
     from tensormill.recipes.tokens import Tokeniser
 
@@ -107,8 +107,8 @@ def _rows(tensor: TensorData, index: MessageIndex) -> Iterator[tuple[ByMode, np.
 def message_scores(tensor: TensorData, index: MessageIndex, scorer: MessageScorer) -> np.ndarray:
     scores = np.zeros(index.columns["date"].shape)
     for modes, values, messages in _rows(tensor, index):
-        own = messages - (first := messages.min())
-        sums = np.bincount(own, scorer.scores(modes, values, own))
+        numbers = messages - (first := messages.min())
+        sums = np.bincount(numbers, scorer.scores(modes, values, numbers))
         scores[first : first + len(sums)] += sums
     return scores
 

@@ -91,7 +91,7 @@ def _with_terms(
 
 
 def _with_documents(index: Index, new: Mode) -> Mode:
-    """Those without ids are numbered on from the index's count."""
+    """Return the index's documents and then the new ones. If these lack ids, its count is continued."""
     old = index.model.modes[1]
     if new.labels is None:
         new = replace(new, first_label=old.length + (old.first_label if old.labels is None else 1))
@@ -109,7 +109,7 @@ def _with_documents(index: Index, new: Mode) -> Mode:
 def fold_in(
     index: Index, new: Matched, weights: np.ndarray, work: Workspace
 ) -> tuple[TensorData, np.ndarray]:
-    """The documents weighted, and their vectors."""
+    """Return the documents weighted, and their vectors."""
     matrix = weighted(new.counts, index.vocabulary.scheme, work.executor, (0, weights)).tensor
     aligned = [RowSelection(index.model.factors[0], new.rows), None]
     folded = svd.SvdSolver().transform(index.model, matrix, 1, aligned, work)
@@ -117,10 +117,10 @@ def fold_in(
 
 
 def _joined_modes(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
-    """A column that one side lacks is blank there."""
+    """Return `old` and then these `rows` of `new`. A column that one side lacks is blank there."""
 
-    def column(own: Mapping[str, AnyArray], name: str, length: int) -> np.ndarray:
-        found = next((array for key, array in own.items() if key.casefold() == name.casefold()), None)
+    def column(columns: Mapping[str, AnyArray], name: str, length: int) -> np.ndarray:
+        found = next((array for key, array in columns.items() if key.casefold() == name.casefold()), None)
         return np.full(length, "", object) if found is None else loaded(found).astype(object)
 
     names = {name.casefold(): name for name in (*new.columns, *old.columns)}.values()
@@ -133,7 +133,7 @@ def _joined_modes(old: Mode, new: Mode, rows: np.ndarray) -> Mode:
 
 
 def _with_new_spellings(mode: Mode, new: Mode, terms: np.ndarray, places: np.ndarray) -> Mode:
-    """The `mode` of terms, with the unaccented words of these `terms` of `new` in its rows at `places`."""
+    """Return the `mode` of terms, with the unaccented words of these `terms` of `new` at `places`."""
     if UNACCENTED not in new.columns:
         return mode
     is_kept = places >= 0

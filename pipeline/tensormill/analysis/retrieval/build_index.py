@@ -21,19 +21,19 @@ def has_term_rows(model: ModelData) -> bool:
 
 
 def labelled_by_language(documents: Mode) -> Mode:
-    """Translations share an id, so a label is language:id."""
+    """Return the documents labelled language:id, since translations share an id."""
     if documents.labels is None:
         return documents
     return replace(documents, labels=loaded(documents.columns["language"]) + ":" + documents.texts())
 
 
 def has_language_labels(model: ModelData) -> bool:
-    """Whether new documents are to be labelled language:id."""
+    """Return whether new documents are to be labelled language:id."""
     return is_parallel(model) or bool(model.input.language_labels)
 
 
 def indexed(model: ModelData, matrix: TensorData, folder: Location | None, executor: Executor) -> ModelData:
-    """`matrix` is what was fitted. Its copy goes to `folder`, or else to memory."""
+    """Return the model with a copy of the `matrix` that was fitted, in `folder` or else in memory."""
     matrix = stacked(matrix)
     postings, counts, norms = copied(matrix.partitions, matrix.shape, folder, executor)
     arrays, (terms, documents, *_) = {"document_counts": counts, "document_norms": norms}, model.modes
@@ -69,4 +69,4 @@ def _copy(entries: Entries, shape: tuple[int, ...], folder: Location | None, num
 
 def _totals(parts: list[_Copied]) -> _Copied:
     postings, terms, squares = zip(*parts, strict=True)
-    return [own for group in postings for own in group], Tally.total(terms), Tally.total(squares)
+    return [part for group in postings for part in group], Tally.total(terms), Tally.total(squares)

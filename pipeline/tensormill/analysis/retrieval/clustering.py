@@ -6,6 +6,7 @@ which are read a block at a time.
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,11 @@ _WORDS = 10
 _SAMPLE, _SAMPLE_PER_CLUSTER = 20_000, 10
 _MOST_UNASKED = 100
 _COSINES_AT_ONCE = 1 << 21
-_SETTLED, _MOST_ROUNDS = 1e-5, 100
+_TOLERANCE, _MOST_ROUNDS = 1e-5, 100
 
 
 def _marking_words(holders: csr_array, documents: int, usual: np.ndarray) -> np.ndarray:
-    """Those that many of a cluster's documents hold, and more of them than is `usual`."""
+    """Return the terms that many of a cluster's documents hold, and more of them than is `usual`."""
     is_marking = holders.data / documents > usual[holders.indices]
     terms, shares = holders.indices[is_marking], holders.data[is_marking] / documents
     return leading(terms, shares * np.log(shares / usual[terms]), _WORDS).rows
@@ -72,14 +73,14 @@ def cluster_documents(index: Index, options: ClusterOptions, executor: Executor)
 
 class Assignment(NamedTuple):
     clusters: np.ndarray
-    """-1 for a zero vector."""
+    """Each vector's cluster, or -1 for a zero vector."""
     cosines: np.ndarray
-    """With the cluster's centre."""
+    """Each vector's cosine with its cluster's centre."""
     sums: np.ndarray
 
 
 def _kmeans(vectors: Vectors, scale: np.ndarray, options: ClusterOptions, executor: Executor) -> Assignment:
-    """Clusters are numbered from the largest."""
+    """Return the clusters of the vectors, numbered from the largest."""
     length = vectors.blocks[-1].rows.stop
     count = options.clusters or min(round((length / 2) ** 0.5), _MOST_UNASKED)
     size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * count)
@@ -96,7 +97,7 @@ def _kmeans(vectors: Vectors, scale: np.ndarray, options: ClusterOptions, execut
         calls = [(block, scale, centres) for block in vectors.blocks]
         return executor.map_reduce(_assign_block, calls, _joined, "clustering")
 
-    found = _settled(centres, assign)
+    found = _converged(centres, assign)
     sizes = np.bincount(found.clusters[found.clusters >= 0], minlength=count)
     order = np.argsort(-sizes, kind="stable")
     numbers = np.append(np.argsort(order), -1)
@@ -104,12 +105,12 @@ def _kmeans(vectors: Vectors, scale: np.ndarray, options: ClusterOptions, execut
 
 
 def _from_one_start(units: np.ndarray, count: int, seed: tuple[int, int]) -> tuple[float, np.ndarray]:
-    found = _settled(_seeds(units, count, np.random.default_rng(seed)), lambda own: _assign(units, own))
+    found = _converged(_seeds(units, count, np.random.default_rng(seed)), partial(_assign, units))
     return float(found.cosines.mean()), _centres(found.sums)
 
 
 def _seeds(units: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
-    """Each is the best of a few, drawn in proportion to their distance from those before."""
+    """Return first centres. Each is the best of a few, drawn in proportion to distance from those before."""
     chosen, distances = [], np.full(len(units), 2.0)
     for _ in range(count):
         ends = np.cumsum(distances)
@@ -125,11 +126,11 @@ def _centres(sums: np.ndarray) -> np.ndarray:
     return unit(sums, np.ones(sums.shape[1]))
 
 
-def _settled(centres: np.ndarray, assign: Callable[[np.ndarray], Assignment]) -> Assignment:
+def _converged(centres: np.ndarray, assign: Callable[[np.ndarray], Assignment]) -> Assignment:
     found = assign(centres)
     for _ in range(_MOST_ROUNDS):
         before, found = found.cosines.mean(), assign(_centres(found.sums))
-        if found.cosines.mean() - before <= _SETTLED * abs(before):
+        if found.cosines.mean() - before <= _TOLERANCE * abs(before):
             break
     return found
 
@@ -142,8 +143,8 @@ def _assign(units: np.ndarray, centres: np.ndarray) -> Assignment:
     clusters, cosines = np.empty(len(units), np.int64), np.empty(len(units))
     step = max(1, _COSINES_AT_ONCE // len(centres))
     for first in range(0, len(units), step):
-        own = units[first : first + step] @ centres.T
-        clusters[first : first + step], cosines[first : first + step] = own.argmax(axis=1), own.max(axis=1)
+        tile = units[first : first + step] @ centres.T
+        clusters[first : first + step], cosines[first : first + step] = tile.argmax(axis=1), tile.max(axis=1)
     sums = grouping(clusters, len(centres)) @ units
     return Assignment(np.where(units.any(axis=1), clusters, -1), cosines, sums)
 

@@ -29,7 +29,7 @@ def open_index(model: ModelData, memory: int | None = None) -> Index:
 
 
 def empty_collection(model: ModelData, layout: dict[str, Any], *, centre: bool) -> ModelData:
-    """It keeps all that it needs of `model`."""
+    """Return a collection with no documents, which keeps all that it needs of `model`."""
     if not model.kind.is_fitted:
         raise InputError("this is a collection already: `add` gives it more documents")
     if not is_parallel(model):
@@ -60,7 +60,7 @@ def empty_collection(model: ModelData, layout: dict[str, Any], *, centre: bool) 
 class Collection(Index):
     @cached_property
     def languages(self) -> np.ndarray:
-        """Each document's, by its number in the model, or -1."""
+        """The number of each document's language in the model, or -1."""
         return self.vocabulary.numbers_of(loaded(self.model.modes[1].columns["language"]))
 
     def recentred(self, vectors: np.ndarray, numbers: np.ndarray, covered: Item) -> tuple[ModelData, Shifts]:
@@ -79,7 +79,7 @@ class Collection(Index):
         return model, (arrays["language_offsets"] - means, np.append(self.languages, numbers))
 
     def _described(self, counts: np.ndarray, covered: Item) -> Item:
-        """Each language's documents and coverage, given that of the newest documents."""
+        """Return each language's documents and coverage, given that of the newest documents."""
         described = dict(self.model.metrics["languages"])
         for name, new in covered.items():
             old = described.get(name, {"words": 0, "known_share": 0, "unknown": []})
@@ -88,7 +88,7 @@ class Collection(Index):
                 "documents": count,
                 "centred": self.model.metrics["centre"] and count >= LEAST_DOCUMENTS,
                 "words": words,
-                "known_share": sum(own["words"] * own["known_share"] for own in (old, new)) / words,
+                "known_share": sum(part["words"] * part["known_share"] for part in (old, new)) / words,
                 "unknown": (old if old["words"] > new["words"] else new)["unknown"],
             }
         return described
@@ -99,7 +99,7 @@ class Collection(Index):
         return np.ones(self.documents.width)
 
     def _document_queries(self, asked: Asked, exponent: float, blend: float | None) -> Scaled:
-        """Match only untrained words by default, since the others would favour the query's language."""
+        """Return the queries. By default only untrained words match, as others favour their language."""
         terms, scale = unit_rows(asked.terms), self.document_scale(exponent)
         if asked.kind == "document":
             vectors, selves = self.documents.take(asked.rows), asked.rows

@@ -54,7 +54,7 @@ class Relating:
         return sorted((row for row in rows if row not in self.rare), key=lambda row: -counts[row])
 
     def _refuse_if_meant_as_type(self, name: str) -> None:
-        """A type that the index lacks would be taken for a word, which many texts have, or be dropped."""
+        """Refuse a type that the index lacks. It would be taken for a common word, or be dropped."""
         kind = name.strip().lower().removesuffix(":")
         if ":" in kind or self._known.called(name):
             return
@@ -75,7 +75,7 @@ class Relating:
         raise InputError("; ".join(parts))
 
     def _types(self) -> str:
-        """The index's types, or else how to give it some."""
+        """Return the index's types, or else how to give it some."""
         if types := ", ".join(f"{kind} ({len(rows):,})" for kind, rows in self._known.by_type.items()):
             return f"its types are {types}"
         is_mail = self.index.model.input.recipe.is_mail
@@ -83,7 +83,7 @@ class Relating:
         return f"it has no entities: ingest with {flags}, and fit again"
 
     def _called(self, name: str) -> list[int]:
-        """An entity by its label or its bare name, or else a word."""
+        """Return the rows of an entity by its label or its bare name, or else that of a word."""
         row = self.index.vocabulary.find(name, self.options.language)
         if ":" in name and row >= 0:
             return [row]
@@ -127,13 +127,13 @@ class Relating:
         return f"name the types or the entities of the index to relate; {self._types()}"
 
     def _holders(self, terms: np.ndarray) -> csr_array:
-        """terms x documents, of ones."""
+        """Return terms x documents, with 1 where a document has the term."""
         distinct, places = np.unique(terms, return_inverse=True)
         found = self.index.postings.of_terms(distinct, self.executor)[places]
         return csr_array((np.ones(found.nnz, np.int64), found.indices, found.indptr), shape=found.shape)
 
     def _name_holders(self, terms: np.ndarray) -> tuple[csr_array, np.ndarray]:
-        """The documents with all the words of a name or an alias, anywhere; and which names have words."""
+        """Return the documents with all words of a name or alias, anywhere; and which names have words."""
         vocabulary, language = self.index.vocabulary, self.options.language
         has_limits = self.index.model.input.summary.get("terms_dropped")
         labels = vocabulary.labels[terms].tolist()
@@ -157,11 +157,11 @@ class Relating:
         return grouping(np.array(owners, np.int64), len(terms)) @ held, searched
 
     def explanation(self, pair: Pair, top: int) -> dict[str, list[Item]]:
-        """The documents that name both; and those that name one, by their closeness to the other."""
+        """Return the documents that name both; and those that name one, by closeness to the other."""
         index, sides = self.index, ((self.rows, pair.row), (self.columns, pair.column))
-        first, second = (own.named[[at]].toarray()[0] > 0 for own, at in sides)
+        first, second = (side.named[[at]].toarray()[0] > 0 for side, at in sides)
         scale = index.space.power(self.options.exponent / 2)
-        vectors = unit(index.space.terms.take(np.array([own.terms[at] for own, at in sides])), scale)
+        vectors = unit(index.space.terms.take(np.array([side.terms[at] for side, at in sides])), scale)
         groups = {
             "both": (first & second, vectors.mean(axis=0)),
             "row_only": (first & ~second, vectors[1]),
@@ -176,7 +176,7 @@ class Relating:
 
 
 def _sums(groups: Sequence[Sized], rows: csr_array) -> csr_array:
-    """For each group in turn, the sum of as many of the `rows` as it has members."""
+    """Return, for each group in turn, the sum of as many of the `rows` as it has members."""
     sizes = np.fromiter(map(len, groups), np.int64)
     return grouping(np.repeat(np.arange(len(groups)), sizes), len(groups)) @ rows
 

@@ -19,11 +19,11 @@ class Entities:
     terms: np.ndarray
     names: list[str]
     vectors: np.ndarray
-    """Of unit length, or zero."""
+    """Each one's latent vector, of unit length or zero."""
     tagged: csr_array
     """entities x documents, 1 where a document has the entity as a term"""
     named: csr_array
-    """Likewise, also where it has the words of the entity's name."""
+    """As `tagged`, and also 1 where it has the words of the entity's name."""
     searched: np.ndarray
     """Whether the name could be looked for: it may consist of stop words."""
 
@@ -59,7 +59,7 @@ def relations(rows: Entities, columns: Entities, part: slice = slice(None)) -> R
 
 
 def pair_tables(rows: Entities, columns: Entities) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-    """Every pair of different entities, a few rows at a time: their 2 x pairs places, and their columns."""
+    """Yield all pairs of different entities, a few rows at a time: their 2 x pairs places, and a table."""
     step, column_names = max(1, _PAIRS_AT_ONCE // len(columns.names)), np.array(columns.names, object)
     for first in range(0, len(rows.names), step):
         found = relations(rows, columns, part := slice(first, first + step))
@@ -84,7 +84,7 @@ class Pair(NamedTuple):
 
 
 def closest_pairs(rows: Entities, columns: Entities, top: int) -> dict[str, list[Pair]]:
-    """Those with the highest cosines, of all and of the unseen. A pair there both ways counts once."""
+    """Return the pairs of highest cosine, of all and of the unseen. One there both ways counts once."""
     best: dict[str, list[Pair]] = {"closest": [], "unseen": []}
     is_column, is_row = np.isin(rows.terms, columns.terms), np.isin(columns.terms, rows.terms)
     for (row, column), table in pair_tables(rows, columns):

@@ -41,9 +41,9 @@ class Asked(NamedTuple):
 
 class Index:
     def __init__(self, model: ModelData, memory: int | None = None) -> None:
-        """What is read from the store is kept for later queries, if all of it would fit well in `memory`."""
+        """Open it. What it reads is kept for later queries, if all of it would fit well in `memory`."""
         size = sum(factor.shape[0] * factor.shape[1] * factor.dtype.itemsize for factor in model.factors)
-        size += 16 * sum(own.measure.nnz for own in model.postings)
+        size += 16 * sum(part.measure.nnz for part in model.postings)
         keeps = size < _KEPT_SHARE * (machine_memory() if memory is None else memory)
         self.model = model
         self.space = (LanguageSpace if is_parallel(model) else TextSpace)(model, keeps=keeps)
@@ -56,12 +56,12 @@ class Index:
 
     @cached_property
     def document_rows(self) -> dict[str, int]:
-        """A label language:id also goes by its id alone, where no other language has that."""
+        """Each label's row. A label language:id also goes by its id, if no other language has that."""
         labels = self.model.modes[1].texts().tolist()
         rows = dict(zip(labels, range(len(labels)), strict=True))
         ids = [label.partition(":")[2] for label in labels] if has_language_labels(self.model) else []
         uses = Counter(ids)
-        return rows | {own: row for row, own in enumerate(ids) if own and uses[own] == 1 and own not in rows}
+        return rows | {id_: row for row, id_ in enumerate(ids) if id_ and uses[id_] == 1 and id_ not in rows}
 
     def by_text(self, texts: Sequence[str], language: str | None) -> Asked:
         weighed = self.vocabulary.weigh(texts, language, as_queries=True)
@@ -87,14 +87,14 @@ class Index:
         return Asked("term", terms, unknown, rows, language)
 
     def stated_languages(self) -> np.ndarray | None:
-        """The code of each document's, if they have such a column."""
-        columns = {name.casefold(): own for name, own in self.model.modes[1].columns.items()}
+        """Return the code of each document's language, if they have such a column."""
+        columns = {name.casefold(): column for name, column in self.model.modes[1].columns.items()}
         if "language" not in columns:
             return None
         return np.array(list(map(cache(language_code), loaded(columns["language"]))), object)
 
     def in_languages(self, names: Sequence[str]) -> np.ndarray:
-        """A mask of the documents."""
+        """Return a mask of the documents that are in any of these languages."""
         if (languages := self.stated_languages()) is None:
             raise InputError("only is for documents that were read with their languages")
         wanted = set(map(language_code, names))
@@ -103,7 +103,7 @@ class Index:
         return np.isin(languages, list(wanted))
 
     def document_scale(self, exponent: float) -> np.ndarray:
-        """Of each column, in comparing two documents."""
+        """Return the scale of each column in comparing two documents."""
         return self.space.power(exponent)
 
     def best_documents(
@@ -137,7 +137,7 @@ class Index:
         return Candidates(self.space.terms, scale, allowed=allowed).best(queries, top, executor)
 
     def _vectors(self, terms: csr_array, is_term: bool, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A term is a row of U, and a text is folded in as a row of V. Also how much of each U captures."""
+        """Return unit vectors (a term's row of U, a text's of V), and how much of each U captures."""
         projected = self.space.project(terms)
         captured = np.square(projected).sum(axis=1)
         vectors = unit(projected if is_term else self.space.fold(terms, projected), scale)

@@ -43,7 +43,7 @@ class Whitening(NamedTuple):
 
     @classmethod
     def learnt_from(cls, passages: np.ndarray) -> "Whitening":
-        """`passages` is languages x passages x rank, with a zero vector where a language lacks one."""
+        """Learn it from languages x passages x rank, with a zero vector where a language lacks one."""
         exists = passages.any(axis=2, keepdims=True)
         means = passages.sum(axis=1) / exists.sum(axis=1).clip(1)
         centred = (passages - means[:, None]) * exists
@@ -60,12 +60,12 @@ class Whitening(NamedTuple):
 
 
 def shifted(vectors: np.ndarray, shifts: np.ndarray, languages: np.ndarray) -> np.ndarray:
-    """Each vector plus its language's shift. A zero vector stands for no known word, and stays zero."""
+    """Return each vector plus its language's shift. A zero one stands for no known word, and stays zero."""
     return np.asarray(vectors + shifts[languages] * vectors.any(axis=1, keepdims=True))
 
 
 def offsets(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Each language's mean. One with too few documents takes the others', to stay level with them."""
+    """Return each language's mean. One with too few documents takes the others', to stay level with them."""
     is_sound = counts >= LEAST_DOCUMENTS
     if not is_sound.any():
         return np.zeros(sums.shape)
@@ -80,11 +80,11 @@ class LanguageSpace(TextSpace):
         self._whitening = Whitening(*(model.arrays[name] for name in Whitening._fields))
 
     def fold(self, terms: csr_array, projected: np.ndarray) -> np.ndarray:
-        """Each language's part of U'x has a map of its own."""
+        """Return the rows of V, where each language's part of U'x has a map of its own."""
         folded = np.zeros(projected.shape)
         for span, matrix in zip(self.vocabulary.languages.values(), self._maps, strict=True):
-            if (own := terms[:, span.start : span.stop]).nnz:
-                folded += self.project(own, span.start) * self.power(-1) @ matrix
+            if (spoken := terms[:, span.start : span.stop]).nnz:
+                folded += self.project(spoken, span.start) * self.power(-1) @ matrix
         return folded
 
     def finished(self, folded: np.ndarray, languages: np.ndarray) -> np.ndarray:
@@ -96,7 +96,7 @@ class LanguageSpace(TextSpace):
 
 
 def _maps(model: ModelData, *, least_squares: bool) -> np.ndarray:
-    """Per language, the matrix that takes U'x / sigma to the model's own estimate of the row of V."""
+    """Return for each language the matrix that takes U'x / sigma to the model's estimate of the row of V."""
     sigma = model.arrays["weights"]
     shared = np.eye(len(sigma))
     if len(model.modes) <= SLICE:  # The languages are stacked, so they have no weights of their own.
@@ -107,7 +107,7 @@ def _maps(model: ModelData, *, least_squares: bool) -> np.ndarray:
 
 
 def projecting(model: ModelData, options: ProjectionOptions) -> ModelData:
-    """The model, made to project texts as `options` say."""
+    """Return the model, made to project texts as `options` say."""
     if not is_parallel(model) or not model.kind.is_fitted:
         raise InputError("whiten and projection are for a model that was fitted to a parallel corpus")
     maps = _maps(model, least_squares=options.projection == "least-squares")
@@ -116,7 +116,7 @@ def projecting(model: ModelData, options: ProjectionOptions) -> ModelData:
 
 
 def with_whitening(model: ModelData, counts: TensorData, executor: Executor) -> ModelData:
-    """Learn it from passages of many lengths, each made of random documents of the training `counts`."""
+    """Return the model with a whitening learnt from random training documents, pooled to many lengths."""
     maps = _maps(model, least_squares=True)
     plain = Whitening.none(*maps.shape[:2])._asdict()
     model = replace(model, arrays=model.arrays | plain | {"language_maps": maps})
@@ -131,7 +131,7 @@ def with_whitening(model: ModelData, counts: TensorData, executor: Executor) -> 
 
 
 def _passages(counts: TensorData) -> csr_array:
-    """documents x passages"""
+    """Return documents x passages: how often each is drawn for each."""
     generator, documents = np.random.default_rng(0), counts.shape[COLUMN]
     terms_per_document = counts.nnz / documents / counts.shape[SLICE]
     sizes = np.geomspace(*_PASSAGE_TERMS, _PASSAGES) / terms_per_document
@@ -142,7 +142,7 @@ def _passages(counts: TensorData) -> csr_array:
 
 
 def _pooled(entries: Entries, passages: csr_array, shape: tuple[int, ...]) -> csr_array:
-    """(language, passage) x terms"""
+    """Return the counts of (language, passage) x terms."""
     (terms, documents, languages), counts = entries
     uses = passages[documents].tocoo()
     places = languages[uses.row] * _PASSAGES + uses.col, terms[uses.row]

@@ -16,7 +16,7 @@ class Sample(NamedTuple):
     """Some documents of a multilingual model, in random order, with the versions of each side by side."""
 
     vectors: np.ndarray
-    """Of unit length."""
+    """Their latent vectors, of unit length."""
     labels: np.ndarray
     groups: np.ndarray
     """Versions of one document have one number, counted from 0."""
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
 
 
 def sample_documents(index: Index, most: int, executor: Executor) -> Sample:
-    """Those with no known word have no vector, and are left out."""
+    """Return up to `most` documents. Those with no known word have no vector, and are left out."""
     if isinstance(index, Collection):
         rows, groups = _collected(index, most)
         vectors, languages = index.documents.take(rows), index.languages[rows]
@@ -46,7 +46,7 @@ def _collected(collection: Collection, most: int) -> tuple[np.ndarray, np.ndarra
 
 
 def _trained_on(index: Index, most: int, executor: Executor) -> tuple[np.ndarray, ...]:
-    """A training document holds all languages, so each language's terms are projected on their own."""
+    """Sample the training documents. Each holds all languages, whose terms are projected separately."""
     spans, length = index.vocabulary.languages, index.model.modes[1].length
     rows = np.random.default_rng(0).choice(length, min(length, max(1, most // len(spans))), replace=False)
     terms = index.postings.of_documents(rows, executor)

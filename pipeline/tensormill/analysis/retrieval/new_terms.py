@@ -84,7 +84,7 @@ def _term_counts(entries: Entries) -> Tally:
 
 
 def coverage(vocabulary: Vocabulary, terms: Mode, new: Matched, executor: Executor) -> dict[str, Any]:
-    """How much of the text the model knows, and the commonest words that it does not; also by language."""
+    """Return how much of the text the model knows, and the commonest words it lacks; also by language."""
     totals = executor.over(new.counts, _term_counts).total("weighting", Tally.total)
     uses, is_unknown = totals.dense(len(new.rows)), (new.rows < 0) | (new.rows >= vocabulary.trained)
 

@@ -13,16 +13,16 @@ from tensormill.store.tensors import Partition
 
 
 class Postings:
-    """Its matrices hold each document at unit length."""
+    """The weighted entries of an index. The matrices that it returns hold each document at unit length."""
 
     def __init__(
         self, partitions: Sequence[Partition], terms: int, norms: np.ndarray, *, keeps: bool
     ) -> None:
-        self._parts = [(own.measure, Kept(own.load, keeps)) for own in partitions]
+        self._parts = [(part.measure, Kept(part.load, keeps)) for part in partitions]
         self._terms, self._norms = terms, norms
 
     def of_terms(self, terms: np.ndarray, executor: Executor) -> csr_array:
-        """terms x documents, from just the partitions that could hold these, which must be in order."""
+        """Return terms x documents for these sorted terms, from just the partitions that could hold them."""
         calls = []
         for measure, load in self._parts:
             first, end = terms.searchsorted([measure.first_row, measure.last_row + 1])
@@ -33,7 +33,7 @@ class Postings:
         return csr_array((values, (rows, documents)), shape=(len(terms), len(self._norms)))
 
     def of_documents(self, documents: np.ndarray, executor: Executor) -> csr_array:
-        """documents x terms, from a pass over every partition."""
+        """Return documents x terms, from a pass over every partition."""
         distinct, places = np.unique(documents, return_inverse=True)
         calls = [(load, distinct) for _, load in self._parts]
         (terms, found), values = _joined(executor.map(_with_documents, calls, "reading documents"))
@@ -41,7 +41,7 @@ class Postings:
         return csr_array(entries, shape=(len(distinct), self._terms))[places]
 
     def by_group(self, groups: np.ndarray, count: int, executor: Executor) -> csr_array:
-        """groups x terms: how many of each group's documents hold a term. Group -1 is left out."""
+        """Return groups x terms: how many of each group's documents hold a term. Group -1 is left out."""
         shared = executor.share(groups)
         calls = [(load, shared, (count, self._terms)) for _, load in self._parts]
         return executor.map_reduce(_holders, calls, added, "describing")
@@ -49,15 +49,15 @@ class Postings:
 
 def _holders(load: Kept[Entries], groups: np.ndarray, shape: tuple[int, int]) -> csr_array:
     terms, documents = load().indices
-    own = groups[documents]
-    return csr_array((1.0 * (own >= 0), (own.clip(0), terms)), shape)
+    numbers = groups[documents]
+    return csr_array((1.0 * (numbers >= 0), (numbers.clip(0), terms)), shape)
 
 
 def _with_terms(load: Kept[Entries], terms: np.ndarray, first: int) -> Entries:
-    """The terms are numbered on from `first`."""
-    (own, documents), values = load()
-    starts = own.searchsorted(terms)
-    counts = own.searchsorted(terms, "right") - starts
+    """Return the entries of these terms, which are numbered on from `first`."""
+    (held, documents), values = load()
+    starts = held.searchsorted(terms)
+    counts = held.searchsorted(terms, "right") - starts
     places = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
     rows = np.repeat(np.arange(first, first + len(terms), dtype=np.uint32), counts)
     return Entries(np.stack([rows, documents[places]]), values[places])

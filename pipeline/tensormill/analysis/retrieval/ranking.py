@@ -27,7 +27,7 @@ _SCORES_AT_ONCE = 1 << 21
 
 
 class Hits(NamedTuple):
-    """Best first. Equal scores go by row."""
+    """Candidates and their scores, best first. Equal scores go by row."""
 
     rows: np.ndarray
     scores: np.ndarray
@@ -49,7 +49,7 @@ class Queries:
     """queries x 3: the weights of the latent cosine, the matching cosine and the coverage"""
 
     def __getitem__(self, part: slice) -> "Queries":
-        return Queries(*(None if own is None else own[part] for own in vars(self).values()))  # type: ignore[arg-type]
+        return Queries(*(None if field is None else field[part] for field in vars(self).values()))  # type: ignore[arg-type]
 
 
 def mix_for(captured: np.ndarray, explained: float, blend: float | None) -> np.ndarray:
@@ -65,13 +65,13 @@ def mix_for(captured: np.ndarray, explained: float, blend: float | None) -> np.n
 class Candidates:
     vectors: Vectors
     scale: np.ndarray
-    """Of each column."""
+    """The scale of each column."""
     postings: Postings | None = None
     allowed: np.ndarray | None = None
-    """A mask, unless any row may be a hit."""
+    """A mask of the rows that may be hits, unless all may."""
 
     def best(self, queries: Queries, top: int, executor: Executor, floor: float = NOISE) -> Iterator[Hits]:
-        """For each query, its best candidates among those that score above `floor`."""
+        """Yield, for each query, its best candidates among those that score above `floor`."""
         for first in range(0, len(queries.selves), _QUERIES_AT_ONCE):
             batch, matches = queries[first : first + _QUERIES_AT_ONCE], None
             if self.postings and batch.terms is not None:
@@ -110,10 +110,10 @@ def _best_in(
     cosines = block.comparer(scale)
     for first in range(0, len(queries.selves), step):
         part = queries[first : first + step]
-        for scores, own in zip(_scores(cosines, part, matches), part.selves.tolist(), strict=True):
+        for scores, itself in zip(_scores(cosines, part, matches), part.selves.tolist(), strict=True):
             is_hit = scores > floor if allowed is None else (scores > floor) & allowed
-            if own in block.rows:
-                is_hit[own - block.rows.start] = False
+            if itself in block.rows:
+                is_hit[itself - block.rows.start] = False
             rows = np.flatnonzero(is_hit)
             hits.append(leading(rows + block.rows.start, scores[rows], top))
     return hits

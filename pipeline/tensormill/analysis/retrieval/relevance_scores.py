@@ -25,13 +25,13 @@ def _loose(name: str) -> str:
 
 
 def _respelt(names: Iterable[str], known: Collection[str]) -> dict[str, str]:
-    """A spreadsheet writes 007 as 7 or 7.0, so a name that is missing stands for the only one like it."""
+    """Map each name to itself or, if unknown, to the only one like it: a spreadsheet writes 007 as 7.0."""
     spellings = {name: name for name in names}
     if missing := [name for name in spellings if name not in known]:
         alike: dict[str, list[str]] = {}
         for name in known:
             alike.setdefault(_loose(name), []).append(name)
-        spellings |= {name: own[0] for name in missing if len(own := alike.get(_loose(name), [])) == 1}
+        spellings |= {name: like[0] for name in missing if len(like := alike.get(_loose(name), [])) == 1}
     return spellings
 
 
@@ -40,7 +40,7 @@ def _relevant(
 ) -> dict[str, dict[str, float]]:
     judged = read_judgements(path, encoding)
     query_names = _respelt(judged, queries)
-    document_names = _respelt((name for own in judged.values() for name in own), documents)
+    document_names = _respelt((name for grades in judged.values() for name in grades), documents)
     relevant: dict[str, dict[str, float]] = {}
     for query, grades in judged.items():
         for document, grade in grades.items():
@@ -90,7 +90,7 @@ def score_rankings(
 
 
 def measures(found: np.ndarray, relevant: np.ndarray) -> list[float]:
-    """`found` has each hit's grade, 0 if it is not relevant; `relevant` has all the positive grades."""
+    """Return the `MEASURES` of trec_eval. `found` has each hit's grade or 0; `relevant` all positive ones."""
     ranks = np.flatnonzero(found) + 1
     return [
         float((np.arange(1, len(ranks) + 1) / ranks).sum() / len(relevant)),

@@ -42,7 +42,7 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def warn_of_unknown(unknown: Iterable[Iterable[str]]) -> None:
-    if words := sorted({word for own in unknown for word in own}):
+    if words := sorted({word for dropped in unknown for word in dropped}):
         message = f"terms that the model does not know are dropped: {some_of(words)}"
         warnings.warn(message, TensormillWarning, stacklevel=3)
 
@@ -73,7 +73,7 @@ class EntityRows(NamedTuple):
     by_name: dict[str, list[int]]
 
     def called(self, name: str) -> list[int]:
-        """With or without a type, and with spaces, hyphens and underscores alike."""
+        """Return the rows of a name, with or without a type. Spaces, hyphens and underscores are alike."""
         return self.by_name.get(_plain(name), [])
 
 
@@ -100,7 +100,7 @@ class Vocabulary:
 
     @cached_property
     def languages(self) -> dict[str, range]:
-        """Each one's rows, if the corpus was parallel."""
+        """Each language's rows, if the corpus was parallel."""
         if not is_parallel(self.model):
             return {}
         names = map(language_code, self.model.input.recipe.parallel)
@@ -108,17 +108,17 @@ class Vocabulary:
 
     @cached_property
     def trained(self) -> int:
-        """Past this many rows come the terms that a collection has and its model lacks, of any language."""
+        """The number of the model's own rows. Those of terms that only a collection has come after them."""
         return max((span.stop for span in self.languages.values()), default=self.mode.length)
 
     @cached_property
     def _untrained(self) -> dict[str, int]:
-        """Those rows by their usual spelling, since each language's stemmer cuts a name in its own way."""
+        """The later rows by usual spelling, since each language's stemmer cuts a name in its own way."""
         rows = np.arange(self.trained, self.mode.length)
         return dict(zip(words_of(self.mode, rows), rows.tolist(), strict=True)) if len(rows) else {}
 
     def numbers_of(self, languages: Sequence[str] | np.ndarray) -> np.ndarray:
-        """Each language's place among the model's, or -1."""
+        """Return each language's place among the model's, or -1."""
         places = {name: number for number, name in enumerate(self.languages)}
         return np.fromiter(map(places.get, languages, repeat(-1)), np.int64, len(languages))
 
@@ -129,11 +129,11 @@ class Vocabulary:
         return number
 
     def rows(self, labels: Sequence[str], language: str | None) -> np.ndarray:
-        """The row of each term, or -1."""
+        """Return the row of each term, or -1."""
         return self.rows_in(labels, self.number_of(language) if self.languages else 0)
 
     def rows_in(self, labels: Sequence[str], language: int) -> np.ndarray:
-        """Likewise for a language by its number. One that the model lacks has only a collection's terms."""
+        """Return `rows` for a language by number. One that the model lacks has only a collection's terms."""
         if language not in self._rows:
             spans = [*(self.languages.values() or [range(self.trained)]), range(0)]
             rows = np.r_[self.trained : self.mode.length, spans[language].start : spans[language].stop]
@@ -141,7 +141,7 @@ class Vocabulary:
         return np.fromiter(map(self._rows[language].get, labels, repeat(-1)), np.int64, len(labels))
 
     def find(self, name: str, language: str | None) -> int:
-        """The row of an entity, of a word or of a stem as it is stored; or -1."""
+        """Return the row of an entity, of a word or of a stem as it is stored; or -1."""
         if ":" in name:
             return int(self.rows([entity_label(name)], language)[0])
         terms = self.tokeniser.count([name], language).labels.to_pylist()
@@ -156,7 +156,7 @@ class Vocabulary:
         return AccentVariants(self.tokeniser, self.mode)
 
     def rows_by_term(self, texts: Sequence[str], language: str | None) -> list[dict[str, list[int]]]:
-        """For each text, by term other than an entity: its row, and those of its words with other accents."""
+        """Return for each text, by term but no entity: its row, and those of its words with other accents."""
         found = self._variants.of(texts, language)
         labels = list({label for terms in found for variants in terms.values() for label in variants})
         rows = dict(zip(labels, self.rows(labels, language).tolist(), strict=True))
@@ -166,7 +166,7 @@ class Vocabulary:
         ]
 
     def with_stand_ins(self, rows: np.ndarray, words: Sequence[str], language: str | None) -> np.ndarray:
-        """The `rows` of terms that are spelt as `words`. One without a vector gives way, if it can, to the
+        """Return the `rows` of terms spelt as `words`. One without a vector gives way, if it can, to the
         row of its word with other accents."""
         lacking = np.flatnonzero((rows < 0) | (rows >= self.trained)).tolist()
         if not (lacking and self._variants.exist(language)):
@@ -189,7 +189,7 @@ class Vocabulary:
         return found
 
     def weigh(self, texts: Sequence[str], language: str | None, *, as_queries: bool = False) -> Weighed:
-        """The weighted terms of documents; or of queries, whose words match with any accents or none."""
+        """Return the weighted terms of documents; or of queries, whose words match with any accents."""
         counted, spellings = self.tokeniser.count_and_spell(texts, language)
         labels, words = counted.labels.to_pylist(), spelling_columns(spellings)["word"].tolist()
         rows = self.rows(labels, language)
@@ -213,7 +213,7 @@ class Vocabulary:
     def _widened(
         self, texts: Sequence[str], counted: TermCounts, rows: np.ndarray, language: str | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of an entry of `counted` and a row: that of its term in `rows`, and each variant's."""
+        """Return pairs of an entry of `counted` and a row: its term's in `rows`, and each variant's."""
         variants, labels = self.rows_by_term(texts, language), counted.labels.to_pylist()
         counts = zip(counted.documents.tolist(), counted.terms.tolist(), strict=True)
         pairs = [
@@ -239,21 +239,21 @@ class TextSpace:
         self.values, self.terms = model.arrays["weights"], Vectors(model.factors[0], keeps=keeps)
 
     def power(self, exponent: float) -> np.ndarray:
-        """Of the singular values. A zero one stays zero."""
+        """Return the singular values to this power. A zero one stays zero."""
         is_live = self.values > 0
         return np.asarray(np.power(self.values, exponent, out=np.zeros(len(is_live)), where=is_live))
 
     def project(self, terms: csr_array, first: int = 0) -> np.ndarray:
-        """U'x for each row x, reading only those rows of U that are needed. x begins at the `first` term."""
+        """Return U'x for each row x, which begins at the `first` term. Only the rows of U in use are read."""
         used = np.unique(terms.indices)
         return np.asarray(terms[:, used] @ self.terms.take(used + first))
 
     def fold(self, terms: csr_array, projected: np.ndarray) -> np.ndarray:
-        """U'x / sigma, given U'x. For one of the model's documents that is its row of V."""
+        """Return U'x / sigma, given U'x. For one of the model's documents that is its row of V."""
         return np.asarray(projected * self.power(-1))
 
     def finished(self, folded: np.ndarray, languages: np.ndarray) -> np.ndarray:
-        """What is given out for U'x / sigma, where each x is in one language."""
+        """Return the vectors to give out for U'x / sigma, where each x is in one language."""
         return folded
 
     def vectors(self, terms: csr_array, language: str | None) -> np.ndarray:

@@ -18,7 +18,7 @@ from tensormill.analysis.retrieval.vectors import unit
 from tensormill.engine.execution.executor import Executor, added
 from tensormill.spec.errors import InputError
 
-NEAREST = 5
+NEAREST, _SCORES = 5, ("p1", "p0", "mp5")
 _SCORES_AT_ONCE = 1 << 22
 _TIE = 1e-9
 _MOST_QUERIES, _QUERIES_PER_TASK = 10_000, 1_000
@@ -45,7 +45,7 @@ class ScoreSums(NamedTuple):
 def sums_found(
     units: np.ndarray, languages: np.ndarray, queries: np.ndarray, versions: np.ndarray
 ) -> np.ndarray:
-    """The parts of a `ScoreSums`. `units` are in order of their `languages`.
+    """Return the parts of a `ScoreSums`. `units` are in order of their `languages`.
 
     `versions` has, for each of the rows `queries`, its document's row in every language, or -1.
     """
@@ -60,9 +60,10 @@ def sums_found(
         cosines = units[rows] @ units.T
         sixth = np.partition(cosines, -NEAREST - 1)[:, -NEAREST - 1] if len(units) > NEAREST else -np.inf
         for language in np.flatnonzero(np.diff(edges)):
-            own, exists = cosines[np.arange(len(rows)), sought[:, language]] - _TIE, sought[:, language] >= 0
-            ranks = (cosines[:, edges[language] : edges[language + 1]] >= own[:, None]).sum(axis=1).clip(1)
-            for total, values in zip(sums, (1, ranks == 1, 1 / ranks, own > sixth), strict=True):
+            least = cosines[np.arange(len(rows)), sought[:, language]] - _TIE
+            exists = sought[:, language] >= 0
+            ranks = (cosines[:, edges[language] : edges[language + 1]] >= least[:, None]).sum(axis=1).clip(1)
+            for total, values in zip(sums, (1, ranks == 1, 1 / ranks, least > sixth), strict=True):
                 total[:, language] += np.bincount(languages[rows], exists * values, count)
     return sums
 
@@ -91,7 +92,7 @@ def translation_results(collection: Collection, scale: np.ndarray, executor: Exe
     uncentred = found_by(shifted(vectors, offsets, languages)) if offsets.any() else found
     pairs = [
         {"from": names[pair[0]], "to": names[pair[1]], "queries": int(sought)}
-        | {name: float(own[pair] / sought) for name, own in zip(("p1", "p0", "mp5"), found[1:], strict=True)}
+        | {name: float(sums[pair] / sought) for name, sums in zip(_SCORES, found[1:], strict=True)}
         for pair, sought in np.ndenumerate(found.sought)
         if sought and pair[0] != pair[1]
     ]
@@ -106,7 +107,7 @@ def translation_results(collection: Collection, scale: np.ndarray, executor: Exe
 
 
 def translation_groups(labels: np.ndarray) -> np.ndarray:
-    """A number for each label language:id, which the versions of one document share."""
+    """Return a number for each label language:id, which the versions of one document share."""
     ids = np.array([label.partition(":")[2] or f":{label}" for label in labels], object)
     return np.unique(ids, return_inverse=True)[1]
 

@@ -34,7 +34,7 @@ class Kept(Generic[Value]):
 
 
 def inverse_norms(rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Of `rows * scale`, and zero for a row with no direction."""
+    """Return 1 / the norm of each of `rows * scale`, and zero for a row with no direction."""
     norms = np.sqrt(np.einsum("ij,ij,j->i", rows, rows, np.square(scale)))
     is_real = (np.einsum("ij,ij->i", rows, rows) > NOISE**2) & (norms > 0)
     return np.asarray(np.divide(1, norms, out=np.zeros(len(norms)), where=is_real))
@@ -45,7 +45,7 @@ def unit(rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
 
 
 def grouping(groups: np.ndarray, count: int) -> csr_array:
-    """The matrix that sums rows by their groups."""
+    """Return the matrix that sums rows by their groups."""
     return csr_array((np.ones(len(groups), np.int64), (groups, np.arange(len(groups)))), (count, len(groups)))
 
 
@@ -55,7 +55,7 @@ class Block:
         self._norms = (b"", np.zeros(0))
 
     def comparer(self, scale: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from unit vectors to their cosines with these rows times `scale`."""
+        """Return a function from unit vectors to their cosines with these rows times `scale`."""
         values, (scaled_by, inverse) = self.values(), self._norms
         if scaled_by != scale.tobytes():
             inverse = inverse_norms(values, scale)

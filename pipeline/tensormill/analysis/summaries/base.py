@@ -27,7 +27,7 @@ class Columns(NamedTuple):
     ids: np.ndarray
     weights: np.ndarray
     drifts: list[float | None]
-    """None where no earlier model had it."""
+    """How far each has moved since an earlier model, or None where none had it."""
 
 
 class Summary:
@@ -126,7 +126,7 @@ class Summary:
 
 
 class GraphSummary(Summary, ABC):
-    """Of a model that describes a graph, which can be exported as GraphML."""
+    """The summary of a model that describes a graph, which can be exported as GraphML."""
 
     @abstractmethod
     def _graph(self) -> Graph: ...

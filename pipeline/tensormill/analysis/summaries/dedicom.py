@@ -20,7 +20,7 @@ from tensormill.store.models import ModelData
 _NAMED_MEMBERS = 3
 _LEAST_AGREEMENT = 0.8
 _LEAST_NET = 1e-3
-"""As a share of the largest traffic. Less is lost in the three digits that are printed."""
+"""The least net traffic, as a share of the largest. Less is lost in the three digits that are printed."""
 
 
 def with_traffic(model: ModelData) -> ModelData:
@@ -38,7 +38,7 @@ def with_traffic(model: ModelData) -> ModelData:
 
 
 def units(model: ModelData) -> dict[str, str]:
-    """In words, what the model's `traffic` and the `counted` amounts are measured in."""
+    """Return, in words, what the model's `traffic` and the `counted` amounts are measured in."""
     recipe = model.input.recipe
     is_weighted = recipe.weight != "none" or bool(recipe.normalize)
     if recipe.is_mail:
@@ -56,7 +56,7 @@ def units(model: ModelData) -> dict[str, str]:
 
 
 def disagreement(model: ModelData) -> str | None:
-    """A sentence for the reader, if the model's traffic has another pattern than the data's."""
+    """Return a sentence for the reader, if the model's traffic has another pattern than the data's."""
     if "counted" not in model.arrays:
         return None
     amounts = model.arrays["traffic"], model.arrays["counted"]
@@ -71,12 +71,12 @@ def disagreement(model: ModelData) -> str | None:
 
 
 def borne_out(modelled: np.ndarray, counted: np.ndarray | None) -> np.ndarray:
-    """`modelled`, with zero wherever what was `counted` is zero or has the other sign."""
+    """Return `modelled`, with zero wherever what was `counted` is zero or has the other sign."""
     return modelled if counted is None else np.where(np.sign(modelled) == np.sign(counted), modelled, 0)
 
 
 def asymmetries(model: ModelData, top: int) -> list[dict[str, Any]]:
-    """The pairs of roles with the most net traffic, if the data leans that way too.
+    """Return the pairs of roles with the most net traffic, if the data leans that way too.
 
     The sender is the one with the count of larger size, so where that is negative the net is too.
     """
@@ -102,13 +102,13 @@ def asymmetries(model: ModelData, top: int) -> list[dict[str, Any]]:
 
 
 def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """`first` less `second`, with zero where they differ only by rounding."""
+    """Return `first` less `second`, with zero where they differ only by rounding."""
     return np.where(np.isclose(first, second, rtol=1e-12, atol=0), 0, first - second)
 
 
 class DedicomSummary(GraphSummary):
     def weights(self) -> np.ndarray:
-        """A role's weight follows from its traffic, though older stores hold the size of its R."""
+        """Return the roles' weights, which follow from their traffic. Older stores hold the size of R."""
         return traffic_weights(self.model.arrays["traffic"])
 
     def parts(self) -> dict[str, Table]:
@@ -146,7 +146,7 @@ class DedicomSummary(GraphSummary):
         return self._square("traffic", ("from", "to")).frame() | {"counted": self._counted().ravel()}
 
     def _graph(self) -> Graph:
-        """Roles are joined where the data bears out their traffic."""
+        """Return the roles, joined where the data bears out their traffic."""
         traffic = self.model.arrays["traffic"]
         members = [", ".join(item["label"] for item in items) for items in self.leaders(0, _NAMED_MEMBERS)]
         nodes = {
@@ -159,7 +159,7 @@ class DedicomSummary(GraphSummary):
         return Graph(nodes, {"source": joined[0], "target": joined[1], **amounts}, directed=True)
 
     def evidence(self, column: int) -> list[RankOneTerm]:
-        """A role's terms are its flows to and from every role."""
+        """Return a term for the role's flow to and from every role."""
         flow, (senders, recipients, *activity) = self.model.arrays["flow"], map(loaded, self.model.factors)
         pairs = sorted({pair for other in range(len(flow)) for pair in ((column, other), (other, column))})
         return [
@@ -168,7 +168,7 @@ class DedicomSummary(GraphSummary):
         ]
 
     def evidence_towards(self, column: int, to_role: int) -> list[RankOneTerm]:
-        """Just the messages that the counted traffic has are evidence."""
+        """Return a term that picks just the messages that the counted traffic has."""
         roles = strongest_roles(loadings := loaded(self.model.factors[0]))
         ends = [np.abs(loadings[:, role]) * (roles == role) for role in (column, self.column_of(to_role))]
         return [(1.0, [*ends, *(np.ones(mode.length) for mode in self.model.modes[2:])])]

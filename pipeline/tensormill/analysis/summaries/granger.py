@@ -15,7 +15,7 @@ _TEST_COLUMNS = ("f", "p", "q", "effect")
 
 class GrangerSummary(GraphSummary):
     def listing(self, top: int) -> dict[str, Any]:
-        """Each cluster's members are those that drive the most series, and then the most stable."""
+        """List the clusters. Their members go by how many series they drive, and then by stability."""
         model = self.model
         (nodes, edges, _), metrics = self.graph, model.metrics
         clusters, rank = model.arrays["assignment"], len(model.arrays["weights"])
@@ -77,5 +77,5 @@ class GrangerSummary(GraphSummary):
         return ends | {"lag": lags + 1, "coefficient": values[places]}
 
     def evidence(self, column: int) -> list[RankOneTerm]:
-        """A cluster is a set of series, over all the times that were fitted."""
+        """Return the cluster's series, over all the times that were fitted."""
         return [(1.0, [self._members(column), np.ones(self.model.modes[1].length)])]

@@ -44,9 +44,9 @@ class Table(NamedTuple):
 
 class Graph(NamedTuple):
     nodes: Frame
-    """With a `label` column."""
+    """A row for each node, with a `label` column."""
     edges: Frame
-    """Its `source` and `target` are row numbers of `nodes`."""
+    """A row for each edge, whose `source` and `target` are row numbers of `nodes`."""
     directed: bool
 
     def labelled_edges(self) -> Frame:
@@ -59,6 +59,6 @@ def as_columns(rows: Sequence[Mapping[str, Any]], types: Mapping[str, Any]) -> d
 
     columns = {name: [row[name] for row in rows] for name in types}
     return {
-        name: np.array(own, object) if types[name] is str else pl.Series(own, dtype=types[name])
-        for name, own in columns.items()
+        name: np.array(values, object) if types[name] is str else pl.Series(values, dtype=types[name])
+        for name, values in columns.items()
     }

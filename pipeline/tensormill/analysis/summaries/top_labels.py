@@ -17,7 +17,7 @@ _LISTED_SLICES = 10
 
 
 def largest(sizes: np.ndarray, top: int) -> np.ndarray:
-    """Positions of the `top` largest nonzero sizes, largest first, and of equal ones the earliest."""
+    """Return the places of the `top` largest nonzero sizes, largest first, and of equal ones the earliest."""
     least = np.partition(sizes, -top)[-top] if len(sizes) > top else 0
     candidates = np.flatnonzero((sizes >= least) & (sizes > 0))
     return candidates[np.argsort(-sizes[candidates], kind="stable")[:top]]

@@ -16,15 +16,15 @@ _NEIGHBOURS, _LEAST_CORRELATION, _WORDS = 3, 0.1, 3
 
 
 def topic_words(model: ModelData) -> list[list[str]]:
-    """The few words by which each topic is known: likely in it, and more so than in the collection."""
+    """Return the few words by which each topic is known: likely in it, and more so than in the collection."""
     topics = loaded(model.factors[0])
     usual = topics @ model.arrays["weights"]
-    rows = np.array([largest(own * own / usual, _WORDS) for own in topics.T])
+    rows = np.array([largest(topic * topic / usual, _WORDS) for topic in topics.T])
     return list(words_of(model.modes[0], rows.ravel()).reshape(rows.shape).tolist())
 
 
 def topic_edges(model: ModelData) -> Frame:
-    """Each topic is joined to those few with which it is most correlated. The strongest edge is first."""
+    """Return edges, strongest first, that join each topic to the few with which it is most correlated."""
     correlation = model.arrays["correlation"] - 2 * np.eye(len(model.component_ids))
     joined = np.zeros(correlation.shape, bool)
     np.put_along_axis(joined, np.argsort(-correlation, axis=1, kind="stable")[:, :_NEIGHBOURS], True, axis=1)

@@ -11,7 +11,7 @@ class TuckerSummary(Summary):
     modes_share_components = False
 
     def columns(self, mode: int) -> Columns:
-        """A column weighs as much as its slice of the core."""
+        """Return the mode's columns, each of which weighs as much as its slice of the core."""
         core = np.moveaxis(self.model.arrays["core"], mode, 0)
         weights = np.hypot.reduce(core.reshape(len(core), -1), axis=1, initial=0)
         return Columns(np.arange(1, len(core) + 1), weights, [None] * len(core))

@@ -58,7 +58,7 @@ def frames_of(pieces: Iterable[Mapping[str, Any]], kind: str, run_id: str) -> It
 
 
 def cells(texts: Any, kind: str) -> pl.Series:
-    """In CSV, text that a spreadsheet would take for a formula or a sign gets an apostrophe in front.
+    """Return a column of text. In CSV, what looks like a formula or a sign gets an apostrophe in front.
 
     So does text that looks as if it had one already, which keeps different labels different.
     """

@@ -10,7 +10,7 @@ from tensormill.spec.wording import printable
 
 
 def write_graphml(graph: Graph, run_id: str, stream: Any) -> int:
-    """Nodes go by their labels, or by number if two are alike. Returns the count of edges."""
+    """Write the graph, and return its count of edges. Nodes go by label, or by number if two are alike."""
     labels = list(map(printable, graph.nodes["label"]))
     ids = labels if len(set(labels)) == len(labels) else range(len(labels))
     network = (nx.DiGraph if graph.directed else nx.Graph)(run_id=run_id)
@@ -23,7 +23,7 @@ def write_graphml(graph: Graph, run_id: str, stream: Any) -> int:
 
 
 def _attributes(frame: Frame) -> Iterator[dict[str, Any]]:
-    """XML cannot hold most control characters even as references, so they are spelt out."""
+    """Yield each row's known values. XML cannot hold most control characters, so they are spelt out."""
     for record in records_of(frame):
-        known = {name: own for name, own in record.items() if own == own and own != ""}
-        yield {name: printable(own) if isinstance(own, str) else own for name, own in known.items()}
+        known = {name: value for name, value in record.items() if value == value and value != ""}
+        yield {name: printable(value) if isinstance(value, str) else value for name, value in known.items()}

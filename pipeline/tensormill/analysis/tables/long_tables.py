@@ -75,7 +75,7 @@ def factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataF
         step = max(1, _ROWS_PER_PIECE // rank)
         for rows, chunk in summary.loadings(at):
             described = described_rows(modes, at, np.arange(rows.start, rows.stop))
-            texts = {name: cells(own, kind) for name, own in described.items()}
+            texts = {name: cells(labels, kind) for name, labels in described.items()}
             for first in range(0, len(rows), step):
                 loadings = chunk[first : first + step]
                 places, columns = np.divmod(np.arange(loadings.size), rank)

@@ -46,7 +46,7 @@ def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> t
     if options.files:
         counts = count_files(vocabulary, options, root, work)
         names, facts["skipped"] = counts.modes[1], counts.summary["rows_skipped"]
-        columns = {name: loaded(own) for name, own in names.columns.items()}
+        columns = {name: loaded(column) for name, column in names.columns.items()}
         names = replace(names, labels=names.texts(), columns=columns)
     else:
         counts = count_texts(vocabulary, options.query, options.language)
@@ -59,7 +59,7 @@ def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> t
 
 
 def _over_model_terms(model: ModelData, counts: csr_array, rows: np.ndarray) -> csr_array:
-    """Words that the model lacks go to a last column, unless it may lack them by a limit of frequency."""
+    """Renumber the terms. Unknown ones go to a last column, unless a frequency limit may explain them."""
     terms, recipe = model.modes[0].length, model.input.recipe.stored
     is_whole = (recipe.get("min_df"), recipe.get("max_df"), recipe.get("max_terms")) == (1, 1, None)
     places = np.arange(len(rows)), np.where(rows < 0, terms, rows)
@@ -71,7 +71,7 @@ def _over_model_terms(model: ModelData, counts: csr_array, rows: np.ndarray) -> 
 def check_room(model: ModelData, options: MatchOptions, is_listed: bool, executor: Executor) -> None:
     (length, rank), resources = model.factors[1].shape, executor.resources
     pairs = min(length**2, options.listed * (length if options.each else 1))
-    needed = _BYTES_PER_ENTRY * sum(own.measure.nnz for own in model.postings)
+    needed = _BYTES_PER_ENTRY * sum(part.measure.nnz for part in model.postings)
     needed += _BYTES_PER_SHARE * length * rank
     needed += pairs * (_BYTES_PER_LISTED_PAIR if is_listed else _BYTES_PER_PAIR)
     if needed > resources.usable:

@@ -26,7 +26,7 @@ class Found(NamedTuple):
     matcher: Matcher
     queries: Described
     names: Mode
-    """Of the queries."""
+    """The labels of the queries."""
     pairs: Pairs
     ranks: np.ndarray
     facts: Item
@@ -51,13 +51,13 @@ def find_matches(model: ModelData, rows: np.ndarray | None, options: MatchOption
 
 
 def _rows(matrix: csr_array, items: np.ndarray) -> list[list[Any]]:
-    """`items`, which has one for each entry, by row."""
+    """Return `items`, which has one for each entry of `matrix`, split by row."""
     listed = items.tolist()
     return [listed[first:end] for first, end in pairwise(matrix.indptr.tolist())]
 
 
 def _explained(found: Found) -> Iterator[tuple[Pairs, Evidence, Frame, list[list[str]]]]:
-    """Pieces, at least one, with the columns that a table and a list share, and each pair's words."""
+    """Yield at least one piece, with the columns that a table and a list share, and each pair's words."""
     for first in range(0, max(1, len(found.ranks)), _PAIRS_AT_ONCE):
         part = slice(first, first + _PAIRS_AT_ONCE)
         pairs = found.pairs.take(part)
@@ -82,11 +82,11 @@ def as_list(found: Found) -> Iterator[dict[str, Any]]:
         lists = {
             "first": described_documents(found.names, pairs.first),
             "second": described_documents(found.model.modes[1], pairs.second),
-            **{name: own.tolist() for name, own in columns.items()},
+            **{name: column.tolist() for name, column in columns.items()},
             "topics": _rows(evidence.topics, np.array(topics, object)),
             "words": words,
         }
-        yield from (dict(zip(lists, own, strict=True)) for own in zip(*lists.values(), strict=True))
+        yield from (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
 
 
 def as_table(found: Found) -> Iterator[dict[str, np.ndarray]]:

@@ -24,11 +24,11 @@ class Described:
     shares: np.ndarray
     words: csr_array
     keys: list[bytes]
-    """Equal for equal counts, and empty for no counts."""
+    """A hash of each one's counts, which is empty if it has none."""
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        """Summed in float64, as what two documents share is."""
+        """The total weight of each one's words, summed in float64 as what two documents share is."""
         lengths, filled = np.zeros(len(self.keys)), np.flatnonzero(np.diff(self.words.indptr))
         lengths[filled] = np.add.reduceat(self.words.data, self.words.indptr[filled], dtype=np.float64)
         return lengths
@@ -46,7 +46,7 @@ class Pairs(NamedTuple):
     """A place in `RELATIONS`."""
 
     def take(self, places: np.ndarray | slice) -> "Pairs":
-        return Pairs(*(own[places] for own in self))
+        return Pairs(*(column[places] for column in self))
 
 
 class _Best(NamedTuple):
@@ -65,7 +65,7 @@ class Search:
     top: int
     least_overlap: float
     is_joint: bool
-    """The queries are the candidates, and `top` is of all pairs and not of each query's."""
+    """Whether the queries are the candidates, and `top` is of all pairs and not of each query's."""
 
     def best(self, queries: Described, rows: np.ndarray, numbers: np.ndarray, executor: Executor) -> Pairs:
         """Return pairs of a place in `rows` and a candidate, by relation and then best first.
@@ -91,7 +91,7 @@ class Search:
 
 
 def ranks_within(groups: np.ndarray) -> np.ndarray:
-    """From 0, within each run of equal values."""
+    """Return each item's place, from 0, within its run of equal values."""
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     return np.asarray(np.arange(len(groups)) - np.repeat(starts, np.diff(starts, append=len(groups))))
 
@@ -105,7 +105,7 @@ def _negentropies(side: Side) -> np.ndarray:
 
 
 def _left(side: Side) -> np.ndarray:
-    """Its product with `_right` is the divergence: (p.log p + q.log q - p.log q - q.log p) / 2."""
+    """Return what, times `_right`, is the divergence: (p.log p + q.log q - p.log q - q.log p) / 2."""
     columns = [side.shares, side.logs, _negentropies(side), np.ones(len(side.logs))]
     return np.column_stack(columns).astype(np.float32) / 2
 
@@ -116,14 +116,14 @@ def _right(side: Side) -> np.ndarray:
 
 
 def _read_only(value: Any) -> Any:
-    """Of a `Side` or `Words`, so that the kernel compiles once."""
-    return type(value)(*(_read_only(own) if isinstance(own, Words) else frozen(own) for own in value))
+    """Return a `Side` or `Words` with read-only arrays, so that the kernel compiles once."""
+    return type(value)(*(_read_only(part) if isinstance(part, Words) else frozen(part) for part in value))
 
 
 def _best(
     queries: Side, first: int, top: int, least_overlap: float, is_joint: bool, *blocks: _Block
 ) -> _Best:
-    """For queries that are numbered on from `first`."""
+    """Return the best pairs of some queries, which are numbered on from `first`."""
     left, candidates = _left(queries), sum(len(right) for *_, right in blocks)
     shape = (1, 2, min(top, len(left) * candidates)) if is_joint else (len(left), 2, top)
     heaps = Heaps(np.full(shape, np.inf), np.zeros(shape, np.int64))
@@ -134,15 +134,15 @@ def _best(
         error = (left.shape[1] + 4) * float(np.finfo(np.float32).eps) * largest
         operands = tuple(map(_read_only, (queries, side, holders)))
         for row in range(0, len(left), _TILE_ROWS):
-            own = left[row : row + _TILE_ROWS]
-            estimates = np.matmul(own, right.T, out=tile[: len(own) * len(right)].reshape(len(own), -1))
+            rows = left[row : row + _TILE_ROWS]
+            estimates = np.matmul(rows, right.T, out=tile[: len(rows) * len(right)].reshape(len(rows), -1))
             offer(estimates, error, row, *operands, least_overlap, is_joint, heaps)
     filled = np.nonzero(np.isfinite(heaps.keys))
     return _merged(None, [_Best(heaps.keys[filled], heaps.pairs[filled] + (first << 32), filled[1])])
 
 
 def _merged(top: int | None, parts: list[_Best]) -> _Best:
-    """By kind and then best first, up to `top` of each kind."""
+    """Return the pairs by kind and then best first, up to `top` of each kind."""
     keys, pairs, kinds = map(np.concatenate, zip(*parts, strict=True))
     order = np.lexsort((pairs, keys, kinds))
     order = order if top is None else order[ranks_within(kinds[order]) < top]

@@ -29,7 +29,7 @@ class Documents(NamedTuple):
 
 
 def correlation_transform(correlation: np.ndarray) -> np.ndarray:
-    """K. A topic that is related to no other keeps about half of its share, however many topics there are."""
+    """Return K. A topic related to no other keeps about half of its share, however many topics there are."""
     spread = np.power(float(len(correlation)), correlation)
     return np.asarray(spread / spread.sum(axis=1, keepdims=True))
 
@@ -76,7 +76,7 @@ class Matcher:
         return Described(proportions, proportions @ self._transform, counts, keys)
 
     def copies(self, rows: np.ndarray) -> np.ndarray:
-        """How many documents of the collection have the counts of each of these."""
+        """Return how many documents of the collection have the counts of each of these."""
         return np.asarray(self._sizes[self.groups[rows]])
 
     def duplicates(self) -> dict[str, int]:
@@ -84,7 +84,7 @@ class Matcher:
         return {"groups": len(sizes), "documents": int(sizes.sum())}
 
     def closest(self, top: int, executor: Executor) -> Pairs:
-        """Up to `top` pairs of each relation. A group of duplicates is one pair, and the largest lead."""
+        """Return up to `top` pairs of each relation. A group of duplicates is one pair; the largest lead."""
         repeated = np.argsort(-self._sizes, kind="stable")[: min(top, np.count_nonzero(self._sizes > 1))]
         twins = Pairs(self._firsts[repeated], self._seconds[repeated], np.zeros(len(repeated), np.int64))
         numbers = np.arange(len(self._firsts))
@@ -95,7 +95,7 @@ class Matcher:
     def neighbours(
         self, top: int, executor: Executor, rows: np.ndarray | None = None, new: Described | None = None
     ) -> Pairs:
-        """The `top` nearest of these `rows` of the collection, or of `new` documents, in their order."""
+        """Return the `top` nearest of these `rows` of the collection, or of `new` documents, in order."""
         queries = new or self.documents
         rows = np.arange(len(queries.keys)) if rows is None else rows
         groups = (self._groups_of(new) if new else self.groups)[rows]
@@ -133,7 +133,7 @@ class Matcher:
 
 
 def _largest(matrix: csr_array, most: int) -> csr_array:
-    """Each row's largest entries, in that order."""
+    """Return each row's largest entries, in that order."""
     sizes = np.diff(matrix.indptr)
     rows = np.repeat(np.arange(len(sizes)), sizes)
     # Positive floats are ordered as their bits are.

@@ -48,7 +48,7 @@ def _by_class(entries: Entries, classes: np.ndarray, term_count: int) -> Entries
 def train(
     matrix: TensorData, classes: np.ndarray, count: int, method: BayesMethod, executor: Executor
 ) -> Classifier:
-    """`classes` has each document's, below `count`, or -1."""
+    """Return the classifier of `count` classes. `classes` has each document's, or -1."""
     terms, documents = matrix.shape
     partitions = matrix.map(_by_class, classes, terms).partitions
     by_presence, sizes = method != "multinomial", np.bincount(classes[classes >= 0], minlength=count)
@@ -74,7 +74,7 @@ def _uses(entries: Entries, by_presence: bool) -> Tally:
 
 
 def log_odds(classifier: Classifier, matrix: TensorData, executor: Executor) -> np.ndarray:
-    """documents x classes"""
+    """Return the log odds of documents x classes."""
     evidence = executor.over(matrix, _evidence, matrix.shape, executor.share(classifier))
     return np.asarray(evidence.total("classifying") + classifier.bias)
 
@@ -85,14 +85,14 @@ def _evidence(entries: Entries, shape: tuple[int, int], classifier: Classifier) 
 
 
 def classes_of(documents: Mode, column: str) -> tuple[np.ndarray, np.ndarray]:
-    """Their names, and each document's number among those, or -1. Letter case does not part them."""
-    columns = {name.casefold(): own for name, own in documents.columns.items()}
+    """Return the classes' names, and each document's number among them, or -1. Letter case is ignored."""
+    columns = {name.casefold(): values for name, values in documents.columns.items()}
     if column.casefold() not in columns:
         raise InputError(
             f"the documents have no column {column!r}{suggestion(column, documents.columns)}; "
             f"they have {', '.join(documents.columns) or 'none'}"
         )
-    labels = [own.strip() for own in loaded(columns[column.casefold()])]
+    labels = [label.strip() for label in loaded(columns[column.casefold()])]
     keys, firsts, numbers = np.unique(np.array(list(map(str.casefold, labels)), object), True, True)
     blanks = int(keys[0] == "")
     if len(keys) - blanks < 2:
@@ -101,10 +101,10 @@ def classes_of(documents: Mode, column: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _held_out(classes: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """That share of each class, but never its last document."""
+    """Return the rows of that share of each class, but never its last document."""
     order = np.lexsort([np.random.default_rng(seed).random(len(classes)), classes])
     groups = np.split(order, classes[order].searchsorted(np.arange(classes.max() + 1)))[1:]
-    return np.concatenate([own[: min(round(share * len(own)), len(own) - 1)] for own in groups])
+    return np.concatenate([rows[: min(round(share * len(rows)), len(rows) - 1)] for rows in groups])
 
 
 def classified(

@@ -23,7 +23,7 @@ from tensormill.store.tensors import TensorData, in_memory
 
 
 def _proportions(model: ModelData, matrix: TensorData, rows: np.ndarray, work: Workspace) -> np.ndarray:
-    """`rows` are the model's, or -1, for each term of `matrix`."""
+    """Return documents x topics. `rows` are the model's, or -1, for each term of `matrix`."""
     aligned = [RowSelection(model.factors[TERMS], rows), None]
     return solver_of(model.kind).transform(model, matrix, DOCUMENTS, aligned, work)
 

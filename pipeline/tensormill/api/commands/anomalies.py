@@ -41,7 +41,7 @@ class Anomalies(Result, kind="anomalies"):
     sought: list[str]
     found: int
     findings: list[Item]
-    """The `top` ones. Its table has all."""
+    """The `top` findings. The table has all."""
     warnings: list[str]
 
 
@@ -69,7 +69,7 @@ def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Ano
         period=timeline.period if timeline.period > 1 else None,
         gaps=[describer.times[gap[[0, -1]]].tolist() for gap in timeline.gaps],
         false_alarms=options.false_alarms,
-        alarmed_bins=len({row for own in findings for row in own.bins.tolist()}),
+        alarmed_bins=len({row for finding in findings for row in finding.bins.tolist()}),
         sought=["burst", "shift", "slice", "change"] if tensor else ["burst", "shift"],
         found=len(findings),
         findings=list(map(describer.row, findings[: options.top])),

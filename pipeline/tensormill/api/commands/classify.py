@@ -20,7 +20,7 @@ class Classes(Result, kind="classes"):
     held_out_documents: int
     accuracy: dict[str, float]
     predicted: dict[str, str] | None = None
-    """For the documents without a class, unless they go to an output."""
+    """The class found for each document that had none, unless those go to an output."""
 
 
 def classify(x: Any, output: Output | None, options: ClassifyOptions) -> Classes:

@@ -73,18 +73,18 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
 
 
 def _with_tensors(options: FitOptions) -> FitOptions:
-    """With each store or array that an option names as a `Tensor`."""
+    """Return the options with each store or array that they name as a `Tensor`."""
     given = {name: getattr(options, name) for name in marked(type(options), IsTensor)}
     tensors = {
-        name: tuple(map(as_tensor, own)) if isinstance(own, tuple) else as_tensor(own)
-        for name, own in given.items()
-        if own is not None
+        name: tuple(map(as_tensor, value)) if isinstance(value, tuple) else as_tensor(value)
+        for name, value in given.items()
+        if value is not None
     }
     return options.model_copy(update=tensors)
 
 
 def to_be_fitted(kind: Kind, source: Any, options: Any) -> Any:
-    """A model stands for its time factors where series are wanted."""
+    """Return the source, or the time factors of a model that is given where series are wanted."""
     if kind.fits_time_factors and isinstance(source := opened(source), Model):
         from tensormill.api.time_factors import time_factors
 
@@ -95,7 +95,7 @@ def to_be_fitted(kind: Kind, source: Any, options: Any) -> Any:
 def _prepared(
     solver: Solver[Any], tensor: TensorData, scheme: Scheme | None, options: FitOptions, executor: Executor
 ) -> tuple[TensorData, Weighted | None]:
-    """What the model is fitted to. Terms are weighted after it `cut`s slices, and before it `prepare`s."""
+    """Return what is fitted. Terms are weighted after the solver `cut`s slices, and before it `prepare`s."""
     tensor = solver.cut(tensor, options, executor)
     weighting = weighted(tensor, scheme, executor) if scheme else None
     return solver.prepare(weighting.tensor if weighting else tensor, options, executor), weighting
@@ -139,9 +139,9 @@ def fit_in(
 
 
 def _key(kind: Kind, tensor: TensorData, options: FitOptions, init: ModelData | None) -> str:
-    """Changes with anything that could change the numbers of the fit."""
+    """Return a hash that changes with anything that could change the numbers of the fit."""
     given = [getattr(options, name) or () for name in marked(type(options), IsTensor)]
-    sides = [side.data for own in given for side in (own if isinstance(own, tuple) else [own])]
+    sides = [side.data for value in given for side in (value if isinstance(value, tuple) else [value])]
     start: list[Any] = [side.fingerprint for side in sides]
     modes, arrays = [mode for side in sides for mode in side.modes], []
     if init:

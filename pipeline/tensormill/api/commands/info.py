@@ -15,7 +15,7 @@ from tensormill.store.location import Location
 
 
 class Description(Result):
-    """Of a tensor or a model, as its kind says. A model's has that model's metrics too."""
+    """The facts of a tensor or a model, as its kind says. A model's include that model's metrics."""
 
     shape: list[int]
     modes: list[str]

@@ -17,7 +17,7 @@ from tensormill.store.models import ModelData
 
 
 class Matches(Result, kind="matches"):
-    """Of new documents, it also says what was `skipped` and how much of their text the model knows."""
+    """Pairs of documents. Of new ones, it also says what was `skipped` and how much text the model knows."""
 
     found: str
     """Whether it has the closest "pairs" of all, or the "neighbours" of some documents."""
@@ -26,7 +26,7 @@ class Matches(Result, kind="matches"):
     duplicates: dict[str, int]
     unmatched: list[str]
     pairs: list[Item] | None
-    """None if they go to an output."""
+    """The pairs, or None if they go to an output."""
 
 
 def match(store: Any, output: Output | None, options: MatchOptions) -> Matches:

@@ -20,7 +20,7 @@ class Paths(Result, kind="paths"):
     terms_without: int
     leaders: list[Item]
     counts: list[float] | None = None
-    """Of every term, unless they go to an output."""
+    """The paths through every term, unless they go to an output."""
 
 
 def paths(x: Any, output: Output | None, options: PathOptions) -> Paths:

@@ -20,7 +20,7 @@ from tensormill.store.sources import Rows
 
 
 class Predictions(Result, kind="predictions"):
-    """The predictions themselves are only in the output, since they may not fit in memory."""
+    """What was predicted. The values themselves are only in the output, since they may not fit in memory."""
 
     skipped: dict[str, int]
     cells: int

@@ -42,19 +42,19 @@ def records(store: Any, options: RecordsOptions) -> Records:
         scores, messages = None, np.flatnonzero(wanted)
         listed = messages[np.argsort(dates[messages], kind="stable")[: options.top]]
     described = described_messages(index, listed)
-    for own, message in zip(described, listed, strict=True):
-        own["score"] = None if scores is None else float(scores[message])
+    for item, message in zip(described, listed, strict=True):
+        item["score"] = None if scores is None else float(scores[message])
     if options.text:
         assert tensor.origin
         places = zip(*(take(index.columns[name], listed).tolist() for name in Place._fields), strict=True)
         mailboxes = find_files(options.mail, of="mail") if options.mail else []
         texts = fetch(list(map(Place._make, places)), tensor.origin.root, mailboxes)
-        described = [own | text for own, text in zip(described, texts, strict=True)]
+        described = [item | text for item, text in zip(described, texts, strict=True)]
     return Records(matched=len(messages), messages=described)
 
 
 def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:
-    """The model's tensor: where it was, or beside the model if both have moved."""
+    """Return the model's tensor: where it was, or beside the model if both have moved."""
     if not model.input.recipe.is_mail:
         raise InputError("this model has no messages behind it: its tensor was not made by `ingest mail`")
     if tensor := fitted_tensor(model, store, given):

@@ -72,7 +72,7 @@ def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> pa
 
 @hiding_credentials()
 def figures(store: Any, **options: Any) -> dict[str, Figure]:
-    """The figures of a tensor's or a model's report, by name. `options` are those of `tm.report`."""
+    """Return the figures of a tensor's or a model's report, by name. `options` are those of `tm.report`."""
     subject, parsed = tensor_or_model(store), FigureOptions.parse(options)
 
     def save(figure: Figure, url: PathLike, overwrite: bool) -> None:

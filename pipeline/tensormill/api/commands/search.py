@@ -17,7 +17,7 @@ class Hits(Result, kind="hits"):
     found: str
     """Whether the hits are "documents" or "terms"."""
     queries: list[Item]
-    """Each has its `hits`, unless those go to an output."""
+    """The queries, each with its `hits` unless those go to an output."""
 
 
 def search(store: Any, output: Output | None, options: SearchOptions) -> Hits:

@@ -14,7 +14,7 @@ _LEAST_NAMED = 0.06
 
 
 def draw_adjacency(axes: Axes, cells: np.ndarray, sizes: np.ndarray, names: Sequence[str]) -> None:
-    """`sizes` are the groups' lengths along an axis, and then that of the nodes that are in none."""
+    """Draw the cells. `sizes` are the groups' lengths along an axis, and then that of the nodes in none."""
     edges, tied = np.r_[0, np.cumsum(sizes)] / sizes.sum(), cells[cells > 0]
     # A lone edge must be seen, and one crowded cell must not bleach the rest.
     full = np.quantile(tied, 0.98) if len(tied) else 1

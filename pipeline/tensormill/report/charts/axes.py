@@ -24,7 +24,7 @@ def over_counts(axes: Axes, **settings: Any) -> None:
 
 
 def logarithmic(axes: Axes, which: str) -> None:
-    """Call it after plotting. Matplotlib's own labels for such an axis are formulas, which are turned off."""
+    """Make a plotted axis logarithmic, with plain numbers: Matplotlib's are formulas, which are off."""
     axes.set(**{f"{which}scale": "log"})
     axis = getattr(axes, f"{which}axis")
     low, high = axis.get_view_interval()

@@ -20,11 +20,11 @@ class Panel(NamedTuple):
 
 
 def _lines(panels: Sequence[Panel]) -> int:
-    return max(len(own.names) for own in panels) + _HEADING_LINES
+    return max(len(panel.names) for panel in panels) + _HEADING_LINES
 
 
 def room_in(columns: int) -> int:
-    """For a name, in letters."""
+    """Return how many letters of a name fit in one of so many columns."""
     return 112 // columns - 6
 
 
@@ -36,7 +36,7 @@ def bar_figure(
 
 
 def _draw(canvas: Canvas, panels: Sequence[Panel], columns: int, pattern: str) -> None:
-    """All on one pair of axes, since a pair for each would take many times as long."""
+    """Draw the panels on one pair of axes, since a pair for each would take many times as long."""
     axes, lines = canvas.subplots(), _lines(panels)
     axes.set(xlim=(0, columns - _GAP), ylim=(-(-len(panels) // columns) * lines, 0))
     axes.set_axis_off()

@@ -22,7 +22,7 @@ def heat_map(
     limits: np.ndarray | None = None,
     pattern: str | None = None,
 ) -> AxesImage:
-    """Blue is positive and orange negative. NaN is left blank. Of very many names, only some are written.
+    """Draw positive values blue, negative ones orange and NaN blank. Of very many names, some are written.
 
     The colours span `limits`, or else the values.
     """
@@ -62,12 +62,12 @@ def colour_key(image: AxesImage, axes: Axes | Sequence[Axes], label: str) -> Non
 
 
 def fixed_point(peak: float) -> str:
-    """A format that gives the largest value three digits, and the rest as many decimals."""
+    """Return a format that gives the largest value three digits, and the rest as many decimals."""
     return f"z.{max(0, 2 - int(np.floor(np.log10(peak))))}f" if 0.01 <= peak < 1e5 else ".0e"
 
 
 def seriated(similarities: np.ndarray) -> np.ndarray:
-    """An order that puts similar rows side by side."""
+    """Return an order that puts similar rows side by side."""
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     if len(similarities) < 3:

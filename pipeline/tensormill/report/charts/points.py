@@ -10,7 +10,7 @@ from matplotlib.transforms import Bbox
 from tensormill.report.style import MUTED
 
 _REACHES = (7, 16, 28, 40, 56)
-"""From a point to its name, in points."""
+"""The distances that are tried from a point to its name, in points."""
 _DIRECTIONS = [(1, 0), (-1, 0), (0.7, 0.7), (0.7, -0.7), (-0.7, 0.7), (-0.7, -0.7), (0, 1), (0, -1)]
 
 
@@ -21,10 +21,10 @@ def settle(canvas: Canvas) -> None:
 
 
 def name_points(axes: Axes, points: np.ndarray, names: list[str], others: np.ndarray, size: float) -> None:
-    """In order, each takes the nearest free place that hides few `others`, or else is left out."""
+    """Put each name in turn in the nearest free place that hides few `others`, or else leave it out."""
     pixels, scale = axes.transData.transform(points), axes.figure.dpi / 72
     dots = axes.transData.transform(others)
-    taken = [Bbox([own - 2 * scale, own + 2 * scale]) for own in pixels]
+    taken = [Bbox([pixel - 2 * scale, pixel + 2 * scale]) for pixel in pixels]
     style = {"textcoords": "offset points", "ha": "center", "va": "center", "size": size}
     for point, pixel, name in zip(points, pixels, names, strict=True):
         text = axes.annotate(name, point, (0, 0), **style)
@@ -38,7 +38,7 @@ def name_points(axes: Axes, points: np.ndarray, names: list[str], others: np.nda
         if not places:
             text.remove()
             continue
-        _, reach, direction, offset, box = min(places, key=lambda own: own[0])
+        _, reach, direction, offset, box = min(places, key=lambda place: place[0])
         text.set_position(offset / scale)
         taken.append(box)
         end = axes.transData.inverted().transform(pixel + np.multiply(direction, (reach + 1) * scale))

@@ -15,21 +15,21 @@ _NAME_STYLE = {"textcoords": "offset points", "va": "center", "size": 8, "in_lay
 
 
 class Nodes(NamedTuple):
-    """Clockwise from the top."""
+    """The nodes of a ring, clockwise from the top."""
 
     names: Sequence[str]
     colours: Sequence[str]
     diameters: np.ndarray
-    """In points."""
+    """Their diameters, in points."""
     numbers: Sequence[str] = ()
-    """Written inside them."""
+    """What is written inside them."""
 
 
 class Edge(NamedTuple):
     source: int
     target: int
     strength: float
-    """At most 1 in size. A negative one is dashed."""
+    """Its weight, which is at most 1 in size. A negative one is dashed."""
     colour: str
 
 
@@ -42,14 +42,14 @@ def _places(count: int) -> np.ndarray:
 
 
 def draw_ring(axes: Axes, nodes: Nodes, edges: Sequence[Edge], *, directed: bool, widest: float) -> None:
-    """`widest` is the width of the strongest edge, in points."""
+    """Draw the graph. `widest` is the width of the strongest edge, in points."""
     places, (width, height) = _places(len(nodes.names)), axes.bbox.size / axes.figure.dpi * 72
     # Names lie outside the arcs, which take the room that those leave, up to that of a circle.
     names = _NAME_POINTS * max(width_of(line) for name in nodes.names for line in name.split("\n"))
     radius = min(0.6 * height, width / 2 - names - nodes.diameters.max() / 2) / np.abs(places[:, 0]).max()
     axes.set(xlim=(-width / 2 / radius, width / 2 / radius), ylim=(-1.02, 1.02))
     axes.set_axis_off()
-    for edge in sorted(edges, key=lambda own: abs(own.strength)):
+    for edge in sorted(edges, key=lambda edge: abs(edge.strength)):
         start, end = places[edge.source], places[edge.target]
         along, size = end - start, abs(edge.strength)
         # Neighbours bow inwards, and the two ways between a pair bow apart.

@@ -23,7 +23,7 @@ _TRACES = ("relative_error", "perplexity", "objective")
 
 
 def top_labels(subject: Subject, modes: Sequence[int] | None = None) -> Figure:
-    """A row of panels for each component, or with one mode a panel for each."""
+    """Return a row of panels for each component, or with one mode a panel for each."""
     model, view = subject.model, subject.view
     modes = (subject.modes if modes is None else modes)[:_PANEL_COLUMNS]
     total, columns = max(len(subject.listed[at]) for at in modes), len(modes) if modes[1:] else _PANEL_COLUMNS
@@ -46,7 +46,7 @@ def top_labels(subject: Subject, modes: Sequence[int] | None = None) -> Figure:
 
 
 def strengths(subject: Subject, at: int, title: str, caption: str) -> Figure:
-    """A short mode's factor as a heat map. Of a long one, the rows that are strongest."""
+    """Return a short mode's factor as a heat map. Of a long one, the rows that are strongest."""
     model, ids = subject.model, subject.summary.columns(at).ids
     norms = np.concatenate([np.linalg.norm(chunk, axis=1) for _, chunk in subject.summary.loadings(at)])
     rows = np.sort(np.argsort(-norms, kind="stable")[:_MOST_SLICES])
@@ -60,7 +60,8 @@ def strengths(subject: Subject, at: int, title: str, caption: str) -> Figure:
         axes.set(xlabel=subject.view.noun, ylabel=short(model.modes[at].name, 20))
         colour_key(image, axes, subject.view.measure)
 
-    caption += f" The strongest {len(rows)} of {len(norms):,} are shown." * (len(rows) < len(norms))
+    if len(rows) < len(norms):
+        caption += f" The strongest {len(rows)} of {len(norms):,} are shown."
     caption += subject.of_the_first(values.shape[1], len(ids))
     return Figure("slices", title, caption, max(1.9, 0.9 + 0.2 * len(rows)), draw)
 
@@ -121,7 +122,8 @@ def convergence(subject: Subject) -> Iterator[Figure]:
             over_counts(axes, title="last objective of each start", xlabel="start, best first")
 
     caption = "The best start, sweep by sweep. A curve that has flattened has little more to gain."
-    caption += " The dashed line is the tolerance at which it stops." * bool(tolerance and len(moving))
+    if tolerance and len(moving):
+        caption += " The dashed line is the tolerance at which it stops."
     if len(starts) > 1:
         caption += " If several starts end level with the best, a better fit is unlikely to be found."
     yield Figure("convergence", "Convergence", caption, 2.6, draw)

@@ -20,7 +20,7 @@ _COLUMNS = 3
 
 def _adjacency(subject: Subject) -> Figure:
     model, views = subject.model, subject.model.arrays["adjacency_views"]
-    nodes, total = (own.length for own in model.modes)
+    nodes, total = (mode.length for mode in model.modes)
     sizes = np.r_[model.arrays["weights"], nodes - model.arrays["weights"].sum()]
     pictures, titles = model.arrays["adjacency"], brief(items_at(model.modes, 1, views), 26)
     columns = 2 if len(views) in (1, 2, 4) else _COLUMNS
@@ -35,9 +35,12 @@ def _adjacency(subject: Subject) -> Figure:
         "Who is tied to whom, with the nodes in order of their communities. A view agrees with them where "
         "its ties lie inside the squares. Darker cells have more weight, on a scale for each view."
     )
-    caption += " The last, grey square is the umbrella of nodes in no community." * bool(sizes[-1])
-    caption += f" The {nodes:,} nodes are pooled into {pictures.shape[1]} bins." * (pictures.shape[1] < nodes)
-    caption += f" These are the most influential {len(views)} of {total:,} views." * (len(views) < total)
+    if sizes[-1]:
+        caption += " The last, grey square is the umbrella of nodes in no community."
+    if pictures.shape[1] < nodes:
+        caption += f" The {nodes:,} nodes are pooled into {pictures.shape[1]} bins."
+    if len(views) < total:
+        caption += f" These are the most influential {len(views)} of {total:,} views."
     return Figure("adjacency", "Ties in each view", caption, lines * 9.6 / columns + 0.2, draw)
 
 

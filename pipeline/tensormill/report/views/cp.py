@@ -53,8 +53,8 @@ def _with_anomalies(subject: Subject, at: int, found: dict[str, Any]) -> Figure:
     findings, times = found["findings"], subject.model.modes[at].texts().tolist()
     columns = {number: column for column, number in enumerate(subject.model.component_ids.tolist())}
     marks = [
-        Mark(columns.get(own["component"]), times.index(own["time"]), *_KINDS[own["kind"]])
-        for own in findings
+        Mark(columns.get(finding["component"]), times.index(finding["time"]), *_KINDS[finding["kind"]])
+        for finding in findings
     ]
     figure = profile(subject, at, marks=marks)
     caption = figure.caption

@@ -31,14 +31,14 @@ _MOST_POINTS, _NAMED_PER_ROLE = 3000, 7
 
 
 def _prepared(model: ModelData) -> ModelData:
-    """A role's traffic goes with the square of its activity, so only the size of that is shown."""
+    """Return the model with just the size of each activity, since a role's traffic goes with its square."""
     modes = replace(model.modes[0], name="member"), *model.modes[1:]
     factors = *model.factors[:2], *(np.abs(loaded(activity)) for activity in model.factors[2:])
     return replace(model, modes=modes, factors=factors)
 
 
 def _write_amounts(axes: Axes, traffic: np.ndarray, counted: np.ndarray | None) -> None:
-    """In each cell the model's traffic, and under it what was counted."""
+    """Write in each cell the model's traffic, and under it what was counted."""
     peak, texts = np.abs(traffic).max() or 1, {}
     for place, value in np.ndenumerate(traffic):
         texts[place] = amount(float(value), peak)
@@ -49,7 +49,7 @@ def _write_amounts(axes: Axes, traffic: np.ndarray, counted: np.ndarray | None) 
 
 
 def _traffic_words(model: ModelData) -> str:
-    """The units of the table, what it lacks, and the pair of roles whose traffic is most one-sided."""
+    """Return the table's units, what it lacks, and the pair of roles whose traffic is most one-sided."""
     unit = units(model)
     words = f" The table has the model's traffic, in {unit['traffic']}"
     if "counted" in model.arrays:
@@ -83,7 +83,7 @@ def _flow(subject: Subject) -> Figure:
     between /= np.abs(traffic).max() or 1
     pairs = zip(*np.unravel_index(largest(np.abs(between).ravel(), _MOST_ARROWS), traffic.shape), strict=True)
     edges = [Edge(p, q, between[p, q], colour(p)) for p, q in pairs if abs(between[p, q]) >= _LEAST_FLOW]
-    members = ["\n".join(own[:3]) for own in subject.namesakes(0, 19, count)]
+    members = ["\n".join(names[:3]) for names in subject.namesakes(0, 19, count)]
     diameters = 16 + (22 if count <= 6 else 12) * np.sqrt(weights / (weights.max() or 1))
     numbers = list(map(str, ids[:count]))
 
@@ -133,7 +133,7 @@ def _biplots(subject: Subject) -> Iterator[Figure]:
         settle(canvas)
         for axes, pair in zip(panels, pairs, strict=True):
             points = loadings[:, pair]
-            best = [largest(np.abs(own), _NAMED_PER_ROLE) for own in points.T]
+            best = [largest(np.abs(axis), _NAMED_PER_ROLE) for axis in points.T]
             named = list(dict.fromkeys(row for rank in zip(*best, strict=False) for row in rank))
             name_points(axes, points[named], [names[row] for row in named], points, size=7.5)
 
@@ -141,7 +141,8 @@ def _biplots(subject: Subject) -> Iterator[Figure]:
         "Each point is a member, placed by its loadings on two roles and coloured by its strongest of all. "
         "Those along an axis have that role alone, and those between the axes bridge the two."
     )
-    caption += f" The strongest {len(rows):,} are drawn." * (len(rows) == _MOST_POINTS)
+    if len(rows) == _MOST_POINTS:
+        caption += f" The strongest {len(rows):,} are drawn."
     caption += subject.of_the_first(count, len(ids))
     yield Figure("roles", "Who has which role", caption, 4.2 * lines, draw)
 

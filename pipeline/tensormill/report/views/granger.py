@@ -31,9 +31,9 @@ def _prepared(model: ModelData) -> ModelData:
 
 
 def _chosen(clusters: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """By cluster: all series, or the ends of the most significant edges and a few others of each cluster."""
+    """Return by cluster all series, or the ends of the most significant edges and a few others of each."""
     each = _MOST_NODES if len(clusters) <= _MOST_NODES else _LEAST_PER_CLUSTER
-    others = [np.flatnonzero(clusters == own)[:each] for own in range(min(clusters.max() + 1, _MOST_NODES))]
+    others = [np.flatnonzero(clusters == at)[:each] for at in range(min(clusters.max() + 1, _MOST_NODES))]
     rows = np.concatenate([pairs[: _MOST_NODES**2].ravel(), *others])
     rows = rows[np.sort(np.unique(rows, return_index=True)[1])][:_MOST_NODES]
     return np.asarray(rows[np.argsort(clusters[rows], kind="stable")])
@@ -68,7 +68,7 @@ def _graph(subject: Subject) -> Figure:
 
 
 def _cells(groups: np.ndarray, degrees: np.ndarray, count: int, pooled: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's place along an axis, and each group's length there. No cell pools nodes of two groups."""
+    """Return each node's place along an axis, and each group's length there. No cell pools two groups."""
     sizes, order = np.bincount(groups, minlength=count), np.lexsort((-degrees, groups))
     lengths, cells = -(-sizes // pooled), np.empty(len(groups), np.int64)
     within = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
@@ -95,7 +95,8 @@ def _blocks(subject: Subject) -> Figure:
         right.set(title="edges between clusters", xlabel="effect", ylabel="cause", box_aspect=1)
 
     caption = "All series, in order of their clusters. Good clusters keep most edges inside the squares."
-    caption += f" A cell pools {pooled:,} series each way." * (pooled > 1)
+    if pooled > 1:
+        caption += f" A cell pools {pooled:,} series each way."
     return Figure("blocks", "Edges within and between clusters", caption, 4.6, draw)
 
 

@@ -41,9 +41,9 @@ def _map(subject: Subject, sample: Sample) -> Figure:
     def draw(canvas: Canvas) -> None:
         panels = zip(canvas.subplots(1, 2), colourings.items(), (5, 2), strict=True)
         for axes, (title, groups), columns in panels:
-            for place, (name, own) in enumerate(groups.items()):
+            for place, (name, is_member) in enumerate(groups.items()):
                 style = {"marker": _MARKERS[place % len(_MARKERS)], "alpha": 0.8, "linewidths": 0}
-                axes.scatter(*points[own].T, 14, colour(place), label=name, **style)
+                axes.scatter(*points[is_member].T, 14, colour(place), label=name, **style)
             axes.set(title=title, xticks=[], yticks=[])
             axes.spines[:].set(visible=True, color=FAINT)
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, **_LEGEND)

@@ -19,10 +19,10 @@ COLUMNS = ("rank", *_SCORES, "degenerate", "recommended")
 
 
 def rank_sweep(sweep: Mapping[str, np.ndarray], reason: str) -> Figure:
-    """`sweep` has the `COLUMNS`, with NaN for a score that could not be computed."""
+    """Return the figure of a sweep that has the `COLUMNS`, with NaN for a score that was not computed."""
     ranks, is_degenerate = sweep["rank"], sweep["degenerate"] > 0
     recommended = ranks[sweep["recommended"] > 0]
-    scores = {name: own for name, own in _SCORES.items() if np.isfinite(sweep[name]).any()} or _SCORES
+    scores = {name: look for name, look in _SCORES.items() if np.isfinite(sweep[name]).any()} or _SCORES
 
     def draw(canvas: Canvas) -> None:
         for axes, name in zip(canvas.subplots(1, len(scores), squeeze=False)[0], scores, strict=True):
@@ -39,6 +39,7 @@ def rank_sweep(sweep: Mapping[str, np.ndarray], reason: str) -> Figure:
     )
     if len(recommended):
         caption += "The dashed line is the recommended rank."
-    caption += " A cross marks a fit whose components cancel each other." * bool(is_degenerate.any())
+    if is_degenerate.any():
+        caption += " A cross marks a fit whose components cancel each other."
     caption += f" {said(reason)}"
     return Figure("ranks", "Rank sweep", caption, 2.7, draw)

@@ -45,7 +45,7 @@ def spectrum(subject: Subject) -> Figure:
 
 
 def _commonest_entities(model: ModelData) -> np.ndarray:
-    """The types take turns, so that a common one does not fill the map."""
+    """Return their rows. The types take turns, so that a common one does not fill the map."""
     by_type: dict[str, list[int]] = {}
     counts, labels = model.arrays["document_counts"], model.modes[0].labels
     for rows, chunk in () if labels is None else chunks_of(labels):

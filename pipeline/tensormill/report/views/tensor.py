@@ -55,9 +55,9 @@ def _corner(scan: Scan, marginals: Marginals, pair: list[int]) -> Figure:
     shares = [marginals.shares[at] for at in pair]
     if first.label_set and first.label_set == second.label_set:
         shares = [Tally.total(shares)] * 2
-    chosen = [heaviest(own, _MOST_ROWS).indices for own in shares]
+    chosen = [heaviest(tally, _MOST_ROWS).indices for tally in shares]
     sums = np.asarray(sum(scan.stream(_corner_sums, pair, chosen)))
-    rows, columns = (brief(items_at(tensor.modes, at, own), 24) for at, own in zip(pair, chosen, strict=True))
+    rows, columns = (brief(items_at(tensor.modes, pair[side], chosen[side]), 24) for side in (0, 1))
 
     def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
@@ -75,11 +75,11 @@ def _spread(tensor: TensorData, marginals: Marginals) -> Figure:
     def draw(canvas: Canvas) -> None:
         left, right = canvas.subplots(1, 2)
         curves = []
-        for at, own in enumerate(marginals.entries):
-            ranks = np.unique(np.geomspace(1, len(own.sums), _CURVE_POINTS).round().astype(np.int64))
+        for at, counts in enumerate(marginals.entries):
+            ranks = np.unique(np.geomspace(1, len(counts.sums), _CURVE_POINTS).round().astype(np.int64))
             marker = "." if len(ranks) < 20 else ""
-            curves += left.plot(ranks, np.sort(own.sums)[-ranks], color=colour(at), marker=marker)
-        left.legend(curves, [short(own.name, 20) for own in tensor.modes[:8]], fontsize=8)
+            curves += left.plot(ranks, np.sort(counts.sums)[-ranks], color=colour(at), marker=marker)
+        left.legend(curves, [short(mode.name, 20) for mode in tensor.modes[:8]], fontsize=8)
         left.set(title="entries of each label", xlabel="labels, fullest first")
         lows = np.ldexp(1.0, marginals.magnitudes.indices)
         right.bar(lows, marginals.magnitudes.sums, 0.9 * lows, align="edge", color=BLUE)

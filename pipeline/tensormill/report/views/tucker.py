@@ -17,18 +17,18 @@ _MOST_PANELS, _PANEL_COLUMNS, _MOST_COMPONENTS = 8, 4, 12
 
 
 def _core(subject: Subject) -> Figure:
-    """The heaviest slices, over every combination of the modes past the second."""
-    core, names = subject.model.arrays["core"], [short(own.name, 16) for own in subject.model.modes]
+    """Return the heaviest slices, over every combination of the modes past the second."""
+    core, names = subject.model.arrays["core"], [short(mode.name, 16) for mode in subject.model.modes]
     slices = np.moveaxis(core.reshape(*core.shape[:2], -1), 2, 0)
     shown = np.sort(np.argsort(-np.abs(slices).max(axis=(1, 2)), kind="stable")[:_MOST_PANELS])
     values = slices[shown, :_MOST_COMPONENTS, :_MOST_COMPONENTS]
-    rows, columns = ([str(own + 1) for own in range(length)] for length in values.shape[1:])
+    rows, columns = ([str(at + 1) for at in range(length)] for length in values.shape[1:])
     lines = -(-len(shown) // _PANEL_COLUMNS)
 
     def draw(canvas: Canvas) -> None:
         panels = panel_grid(canvas, len(shown), _PANEL_COLUMNS)
-        for axes, own, number in zip(panels, values, shown, strict=True):
-            image = heat_map(axes, own, rows, columns, limits=values)
+        for axes, matrix, number in zip(panels, values, shown, strict=True):
+            image = heat_map(axes, matrix, rows, columns, limits=values)
             place = zip(names[2:], np.unravel_index(number, (*core.shape[2:], 1)), strict=False)
             axes.set(xlabel=names[1], ylabel=names[0], box_aspect=1)
             axes.set_title(short(", ".join(f"{name} {at + 1}" for name, at in place), 22))
@@ -37,7 +37,8 @@ def _core(subject: Subject) -> Figure:
     caption = (
         "Each cell joins one component of every mode. Dark cells are the combinations that make up the data."
     )
-    caption += " Only the heaviest part of the core is shown." * (values.size < core.size)
+    if values.size < core.size:
+        caption += " Only the heaviest part of the core is shown."
     return Figure("core", "The core", caption, 2.6 * lines, draw)
 
 
