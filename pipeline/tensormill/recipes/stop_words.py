@@ -1,8 +1,10 @@
 """The words to leave out of a text: function words, contractions, and those that a user lists."""
 
 import re
+import tomllib
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +27,7 @@ _SHORTENED = {
 """Function words that an apostrophe joins to any word. Alone they mean something else, as in vitamin D."""
 _LACKING = {"en": ("re",), "fr": ("ils", "les")}
 _HALVES = {"en": ("don",)}
-"""Whoosh's list has them for the sake of contractions."""
+"""Snowball's list has them for the sake of contractions."""
 _AT_PUNCTUATION = re.compile(r"^[\0-/:-@\[-`{-\x7f]|[\0-/:-@\[-`{-\x7f]$")
 
 
@@ -70,15 +72,21 @@ def listed_stop_words(entries: Iterable[str], *, whole_contractions: bool) -> St
     return StopList(words.folded.take(from_numpy(alone)), _with_apostrophe(*_around_apostrophes(words)))
 
 
+@cache
+def snowball_lists() -> dict[str, list[str]]:
+    """Return Snowball's stop words, by each code or name of a language."""
+    lists = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return {name: entry["words"].split() for code, entry in lists.items() for name in (code, *entry["names"])}
+
+
 def function_words(language: str, *, whole_contractions: bool) -> list[str]:
     """As they are spelt. Snowball's lists come first: those of stopwords-iso have nouns such as `world`."""
     import stopwordsiso
-    import whoosh.lang
 
     listed = set(stopwordsiso.stopwords(language))
     contractions = {word for word in listed if "'" in word[1:]}
-    if whoosh.lang.has_stopwords(language):
-        listed = {*whoosh.lang.stopwords_for_language(language), *_LACKING.get(language, ())}
+    if snowball := snowball_lists().get(language):
+        listed = {*snowball, *_LACKING.get(language, ())}
     if not whole_contractions:
         halves = {word.split("'")[0 if word.endswith("n't") else 1] for word in contractions}
         return sorted(listed | halves if language == "en" else listed)
