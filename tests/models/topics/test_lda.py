@@ -102,8 +102,8 @@ def test_the_bound_equals_a_dense_reference(monkeypatch):
     monkeypatch.setattr(lda.Variational, "step", lambda *args: states.append(step(*args)) or states[-1])
     model = tm.lda(SMALL, 3, inference="variational", alpha=0.2, eta=0.1, **FIXED)
     lambdas, gamma = (
-        states[-2]["topics"].parts[0].result[:, :3].T + 0.1,
-        states[-1]["gamma"].parts[0].result[:, :3],
+        states[-2].topics.parts[0].result[:, :3].T + 0.1,
+        states[-1].gamma.parts[0].result[:, :3],
     )
     bound, weights = 0, []
     for own, prior in ((lambdas, 0.1), (gamma, 0.2)):

@@ -11,14 +11,13 @@ coefficients that could justify a move.
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import DictState, Outcome, iterate_dicts
-from tensormill.engine.fitting.state import gather
+from tensormill.engine.fitting.loop import Algorithm, Outcome, iterate
+from tensormill.engine.fitting.state import State, gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.independent_sets import Children, move_independent_sets
 from tensormill.kernels.masked_ridge import Fit
@@ -29,13 +28,11 @@ from tensormill.models.granger.spectral import affinities, embedding, filled, ha
 from tensormill.spec.options.granger import GrangerOptions
 
 
-class Partition(NamedTuple):
-    shares: np.ndarray
-    outcome: Outcome
-
-    @property
-    def clusters(self) -> np.ndarray:
-        return np.asarray(self.shares.argmax(axis=1))
+class _Memberships(State):
+    shares: np.ndarray | Node
+    """P, which is series x clusters."""
+    fits: list[Node]
+    """Phi and the costs, by panel."""
 
 
 def hard_cost(solution: Solution, clusters: np.ndarray, size_penalty: float) -> float:
@@ -43,14 +40,13 @@ def hard_cost(solution: Solution, clusters: np.ndarray, size_penalty: float) -> 
 
 
 @dataclass(eq=False)
-class Decomposition:
+class Decomposition(Algorithm[_Memberships, np.ndarray | Node]):
     regressions: Regressions
     options: GrangerOptions
     init: np.ndarray | None = None
     """Earlier memberships, with zeros in the rows and columns that are new."""
     pieces: int = 0
     """Of a bipartition, how many clusters its series are expected to hold in the end."""
-    results: tuple[str, ...] = ("shares",)
     x, noise = None, 1e-12
 
     @cached_property
@@ -91,21 +87,25 @@ class Decomposition:
             return halves(self._affinity, self.pieces)
         return spectral_clusters(self._vectors, (self.options.seed, number) if number else None)
 
-    def start(self, number: int) -> DictState:
+    def start(self, number: int) -> _Memberships:
         shares = np.eye(self.options.rank)[self.first_clusters(number)]
-        return {"shares": shares, "fits": self.regressions.fits(self.undivided)}
+        return _Memberships(shares, self.regressions.fits(self.undivided))
 
-    def step(self, state: DictState, sweep: int) -> DictState:
-        before, options, forms = state["shares"], self.options, self.regressions.forms(state["fits"])
+    def step(self, state: _Memberships, sweep: int) -> _Memberships:
+        before, options, forms = state.shares, self.options, self.regressions.forms(state.fits)
         shares = small(_moved, self._family, before, self.size_penalty, options.method, options.tol, *forms)
         fitted_to = before if sweep else np.ones((len(self.regressions), 1))
-        fits = self.regressions.refits(state["fits"], fitted_to, shares)
+        fits = self.regressions.refits(state.fits, fitted_to, shares)
         costs = [Node(_cost_of, own, lane=own.lane) for own in fits]
-        return {"shares": shares, "fits": fits, "metrics": small(_metrics, shares, self.size_penalty, *costs)}
+        return _Memberships(shares, fits, metrics=small(_metrics, shares, self.size_penalty, *costs))
 
-    def run(self, work: Workspace) -> Partition:
-        outcome = iterate_dicts(self, self.options, work)
-        return Partition(gather(outcome.results["shares"], work.executor), outcome)
+    def answer(self, state: _Memberships) -> np.ndarray | Node:
+        return state.shares
+
+    def run(self, work: Workspace) -> Outcome[np.ndarray]:
+        """Return the outcome, whose results are the shares."""
+        outcome = iterate(self, self.options, work)
+        return Outcome(gather(outcome.results, work.executor), outcome.history, outcome.metrics)
 
 
 def _moved(

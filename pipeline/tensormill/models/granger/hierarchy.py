@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.engine.execution.executor import held
-from tensormill.engine.fitting.loop import DictState, Outcome, iterate_dicts
+from tensormill.engine.fitting.loop import Algorithm, Outcome, iterate
+from tensormill.engine.fitting.state import State
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.models.granger.decomposition import Decomposition, Partition, hard_cost
+from tensormill.models.granger.decomposition import Decomposition, hard_cost
 from tensormill.spec import progress
 
 
@@ -19,28 +20,36 @@ class _Division(NamedTuple):
     saving: float
 
 
+class _Tree(State):
+    clusters: np.ndarray
+    splits: list[dict[str, float]]
+    """The splits so far, as the model's metrics list them."""
+    cost: float
+
+
 @dataclass(eq=False)
-class Hierarchy:
+class Hierarchy(Algorithm[_Tree, _Tree]):
     whole: Decomposition
     work: Workspace
     _divisions: dict[bytes, _Division] = field(default_factory=dict)
     """By a cluster's members."""
-    results: tuple[str, ...] = ("clusters", "splits")
     x, noise = None, 0.0
 
-    def start(self, number: int) -> DictState:
+    def start(self, number: int) -> _Tree:
         clusters = np.zeros(len(self.whole.regressions), np.int64)
-        cost = hard_cost(self.whole.undivided, clusters, self.whole.size_penalty)
-        return {"clusters": clusters, "splits": [], "cost": cost}
+        return _Tree(clusters, [], hard_cost(self.whole.undivided, clusters, self.whole.size_penalty))
 
-    def step(self, state: DictState, sweep: int) -> DictState:
-        clusters, new = state["clusters"].copy(), sweep + 1
+    def step(self, state: _Tree, sweep: int) -> _Tree:
+        clusters, new = state.clusters.copy(), sweep + 1
         divisions = [self._divide(np.flatnonzero(clusters == own)) for own in range(new)]
         best = int(np.argmax([own.saving for own in divisions]))
         leaving, saving = divisions[best]
-        clusters[leaving], cost = new, state["cost"] - saving
-        splits = [*state["splits"], {"cluster": best + 1, "new": new + 1, "saving": saving}]
-        return {"clusters": clusters, "splits": splits, "cost": cost, "metrics": held({"objective": cost})}
+        clusters[leaving], cost = new, state.cost - saving
+        splits = [*state.splits, {"cluster": best + 1, "new": new + 1, "saving": saving}]
+        return _Tree(clusters, splits, cost, metrics=held({"objective": cost}))
+
+    def answer(self, state: _Tree) -> _Tree:
+        return state
 
     def _divide(self, members: np.ndarray) -> _Division:
         if len(members) < 2:
@@ -50,7 +59,7 @@ class Hierarchy:
             pieces = math.ceil(self.whole.options.rank * len(members) / len(self.whole.regressions))
             part = Decomposition(self.whole.regressions.among(members), options, pieces=pieces)
             with progress.listening(lambda *_: None):
-                sides = part.run(replace(self.work, checkpoints=None)).clusters
+                sides = part.run(replace(self.work, checkpoints=None)).results.argmax(axis=1)
             if sides.min() == sides.max():
                 sides = part.first_clusters(0)
             before = hard_cost(part.undivided, 0 * sides, penalty)
@@ -60,9 +69,10 @@ class Hierarchy:
             )
         return self._divisions[key]
 
-    def run(self) -> Partition:
+    def run(self) -> Outcome[np.ndarray]:
+        """Return the outcome, whose results are the shares."""
         rank = self.whole.options.rank
         steps = self.whole.options.model_copy(update={"starts": 1, "max_iter": rank - 1, "tol": 0})
-        outcome = iterate_dicts(self, steps, self.work)
-        metrics = outcome.metrics | {"converged": True, "splits": outcome.results["splits"]}
-        return Partition(np.eye(rank)[outcome.results["clusters"]], Outcome({}, outcome.history, metrics))
+        outcome = iterate(self, steps, self.work)
+        metrics = outcome.metrics | {"converged": True, "splits": outcome.results.splits}
+        return Outcome(np.eye(rank)[outcome.results.clusters], outcome.history, metrics)

@@ -59,14 +59,12 @@ class GrangerSolver(Solver[GrangerOptions]):
         series, shared, options, reasons = settled(tensor, options, work.executor)
         rows, rank = np.flatnonzero(reasons == 0), options.rank
         earlier = _earlier(init, rows, rank) if init else None
-        tests, whole, partition = find_clusters(series, shared, options, work, earlier)
-        solution, sizes = (
-            whole.regressions.solve(partition.clusters),
-            np.bincount(partition.clusters, None, rank),
-        )
+        tests, whole, outcome = find_clusters(series, shared, options, work, earlier)
+        found = outcome.results.argmax(axis=1)
+        solution, sizes = whole.regressions.solve(found), np.bincount(found, minlength=rank)
         # A hierarchy's numbers tell the order of its splits, and a warm start's are the earlier model's.
         order = np.arange(rank) if init or options.hierarchical else np.argsort(-sizes, kind="stable")
-        clusters, parents = np.argsort(order)[partition.clusters], whole.regressions.parents
+        clusters, parents = np.argsort(order)[found], whole.regressions.parents
 
         def aligned(values: np.ndarray, fill: float) -> np.ndarray:
             """With a row for every series of the input."""
@@ -85,7 +83,7 @@ class GrangerSolver(Solver[GrangerOptions]):
             **edge_parts(tests, rows, options),
         }
         error = solution.costs.sum() - whole.regressions.ridge * np.square(solution.coefficients).sum()
-        metrics = partition.outcome.metrics | {
+        metrics = outcome.metrics | {
             **options.model_dump(include={"lags", "candidates", "ridge"}),
             "size_penalty": whole.size_penalty,
             "cost": hard_cost(solution, clusters, whole.size_penalty),
@@ -97,13 +95,13 @@ class GrangerSolver(Solver[GrangerOptions]):
         if options.resamples:
             by_series, metrics["stability"] = stability(shared, clusters, options, work)
             parts["stability"] = aligned(by_series, np.nan)
-        factors = aligned(partition.shares[:, order], 0), courses(series, clusters, rank, tensor)
+        factors = aligned(outcome.results[:, order], 0), courses(series, clusters, rank, tensor)
         return ModelData(
             "granger",
             tensor.modes,
             tuple(own.astype(options.dtype) for own in factors),
             parts,
-            partition.outcome.history,
+            outcome.history,
             metrics,
             cautions(tensor, parts, metrics, options),
         )

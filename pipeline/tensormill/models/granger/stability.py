@@ -54,7 +54,8 @@ def _resample(
     def refit(**changes: np.ndarray) -> np.ndarray:
         with progress.listening(lambda *_: None):
             own = replace(series, **changes)  # type: ignore[arg-type]
-            return find_clusters(own, held(own), options, work).partition.clusters
+            *_, outcome = find_clusters(own, held(own), options, work)
+        return outcome.results.argmax(axis=1)
 
     chance = _overlaps(refit(times=times), refit(times=times, hidden=hidden))
     return _overlaps(clusters, refit(hidden=hidden)), float(chance.mean())

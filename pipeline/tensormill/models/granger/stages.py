@@ -1,12 +1,11 @@
 """A fit's stages in their order: test every pair, keep each series' best candidates, and decompose."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from tensormill.engine.execution.graph import Node
+from tensormill.engine.fitting.loop import Outcome
 from tensormill.engine.fitting.workspace import Workspace
-from tensormill.models.granger.decomposition import Decomposition, Partition
+from tensormill.models.granger.decomposition import Decomposition
 from tensormill.models.granger.hierarchy import Hierarchy
 from tensormill.models.granger.lagged import Series
 from tensormill.models.granger.pairwise import Tests, granger_tests
@@ -14,16 +13,10 @@ from tensormill.models.granger.regressions import Regressions
 from tensormill.spec.options.granger import GrangerOptions
 
 
-class Found(NamedTuple):
-    tests: Tests
-    decomposition: Decomposition
-    partition: Partition
-
-
 def find_clusters(
     series: Series, shared: Node, options: GrangerOptions, work: Workspace, init: np.ndarray | None = None
-) -> Found:
-    """`options` must have their lags, candidates and ridge settled."""
+) -> tuple[Tests, Decomposition, Outcome[np.ndarray]]:
+    """Return the tests, the problem and the shares. `options` must have their lags, candidates and ridge."""
     assert options.lags
     assert options.candidates is not None
     assert options.ridge is not None
@@ -35,4 +28,4 @@ def find_clusters(
     regressions = Regressions.of(shared, parents, significant, options.lags, options.ridge, work.executor)
     whole = Decomposition(regressions, options, init)
     is_split = options.hierarchical and options.rank > 1
-    return Found(tests, whole, Hierarchy(whole, work).run() if is_split else whole.run(work))
+    return tests, whole, Hierarchy(whole, work).run() if is_split else whole.run(work)

@@ -22,8 +22,15 @@ from tensormill.store.tensors import Measure, Partition, TensorData
 TERMS, DOCUMENTS = 0, 1
 
 
-def as_counts(tensor: TensorData, executor: Executor, *, may_be_fractions: bool = False) -> TensorData:
-    """Its summary gains the number of `tokens`, and the uses of the `commonest` term."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Corpus(TensorData):
+    tokens: float
+    commonest: float
+    """The tokens of the commonest term."""
+
+
+def as_counts(tensor: TensorData, executor: Executor, *, may_be_fractions: bool = False) -> Corpus:
+    """Return the tensor as a term x document matrix, or refuse it if its values are not raw counts."""
     names = [mode.name.casefold() for mode in tensor.modes]
     if is_ragged(tensor.modes):
         raise InputError("topics need one set of terms, and here each slice or language has its own")
@@ -38,7 +45,7 @@ def as_counts(tensor: TensorData, executor: Executor, *, may_be_fractions: bool 
         executor.check_sees([tensor.origin.manifest])
     matrix = as_matrix(tensor, "term" if "term" in names[1:] else None, executor)
     uses = _tally(matrix, partial(_uses, may_be_fractions), executor).sums
-    return replace(matrix, summary=matrix.summary | {"tokens": uses.sum(), "commonest": uses.max()})
+    return Corpus(**vars(matrix) | {"tokens": uses.sum(), "commonest": uses.max()})
 
 
 def _tally(matrix: TensorData, count: Callable[[Entries], Tally], executor: Executor) -> Tally:
@@ -91,11 +98,6 @@ def held_out(matrix: TensorData, options: TopicOptions, executor: Executor) -> n
 
 def _lengths(entries: Entries) -> Tally:
     return Tally.of(entries.indices[DOCUMENTS][entries.values > 0])
-
-
-def training(matrix: TensorData, options: TopicOptions, executor: Executor) -> TensorData:
-    """Documents that are held out keep their places, empty."""
-    return only(matrix, ~held_out(matrix, options, executor)) if options.held_out else matrix
 
 
 def only(matrix: TensorData, documents: np.ndarray) -> TensorData:

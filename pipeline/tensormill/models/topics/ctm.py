@@ -12,9 +12,10 @@ terms of those two priors, and never rises. No coordinate of xi is pinned, so no
 reads the nonzeros a few times by document and once by term, and holds two numbers per document and topic.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -22,28 +23,21 @@ from scipy.special import softmax
 from tensormill.engine.arrays.blocks import RowsOf, StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import identity
-from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import DictState, iterate_dicts
-from tensormill.engine.fitting.state import gather
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.loop import Algorithm, Outcome, iterate
+from tensormill.engine.fitting.state import Saved, State, gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.logistic_normal import Prior, ascend
 from tensormill.kernels.mixtures import shared_out, stepped, widened
 from tensormill.kernels.strips import Strip
 from tensormill.models.shared.warm_start import WarmStart
-from tensormill.models.topics.corpus import (
-    DOCUMENTS,
-    TERMS,
-    document_requirements,
-    lay_out_documents,
-    training,
-)
+from tensormill.models.topics.corpus import DOCUMENTS, TERMS, Corpus, document_requirements
 from tensormill.models.topics.lda import starting_topics
-from tensormill.models.topics.priors import given_topics
+from tensormill.models.topics.method import given_topics
 from tensormill.models.topics.scores import Infer
-from tensormill.models.topics.solver import TopicSolver, largest_first, topic_model
+from tensormill.models.topics.solver import Topics, TopicSolver, largest_first
 from tensormill.spec.options.topics import CtmOptions, LdaOptions
-from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
 _SHRINKAGE = 0.05
@@ -63,35 +57,43 @@ def correlation_of(covariance: np.ndarray) -> np.ndarray:
     return np.asarray(correlation)
 
 
+class _Normal(Saved):
+    mean: np.ndarray
+    covariance: np.ndarray
+
+
+class _EmState(State):
+    counts: Panels
+    """Term x topic."""
+    beliefs: Panels
+    """Each document's means m, and then its variances v."""
+    normal: _Normal | Node
+
+
 @dataclass
-class _Em:
-    matrix: TensorData
+class _Em(Algorithm[_EmState, Sequence[Any]]):
+    corpus: Corpus
     x: StripBlocks
     options: CtmOptions
     init: WarmStart | None
     work: Workspace
-    results: tuple[str, ...] = ("counts", "normal")
     noise = 0.0
 
-    def start(self, number: int) -> DictState:
+    def start(self, number: int) -> _EmState:
         (terms, documents), options, rank = self.x.axes, self.options, self.options.rank
         if self.init and not number:
             topics = given_topics(self.init, terms, options)
         else:
             lda = LdaOptions.parse({"rank": rank, "seed": options.seed, "max_iter": options.lda_sweeps})
-            topics = terms.from_array(starting_topics(self.matrix, self.x, lda, number, self.work))
-        return {
-            "counts": topics.map(np.multiply, self.matrix.summary["tokens"] / rank),
-            "beliefs": documents.sum_of(2 * rank, ()),
-            "normal": {"mean": np.zeros(rank), "covariance": np.eye(rank)},
-            "metrics": None,
-        }
+            topics = terms.from_array(starting_topics(self.corpus, self.x, lda, number, self.work))
+        counts = topics.map(np.multiply, self.corpus.tokens / rank)
+        return _EmState(counts, documents.sum_of(2 * rank, ()), _Normal(np.zeros(rank), np.eye(rank)))
 
-    def step(self, state: DictState, sweep: int) -> DictState:
-        x, rank, eta, normal = self.x, self.options.rank, self.options.eta, state["normal"]
-        smoothed = state["counts"].map(_smoothed, rank, eta, width=rank)
+    def step(self, state: _EmState, sweep: int) -> _EmState:
+        x, rank, eta, normal = self.x, self.options.rank, self.options.eta, state.normal
+        smoothed = state.counts.map(_smoothed, rank, eta, width=rank)
         topics = smoothed.map(_divided, smoothed.total(np.sum, 0, np.float64), width=stepped(rank))
-        prior, begun = small(_prior, normal), RowsOf(state["beliefs"], DOCUMENTS)
+        prior, begun = small(_prior, normal), RowsOf(state.beliefs, DOCUMENTS)
         raised = x.map(
             ascend, DOCUMENTS, x.scale, RowsOf(topics, TERMS), prior, begun, _STEPS_IN_A_SWEEP, _LEAST_GAIN
         )
@@ -102,13 +104,11 @@ class _Em:
         bounds = raised[1].total(), shared[1].total(), topics.total(_smoothing, rank, eta)
         tokens = counts.total(np.sum)
         objective = small(_objective, prior, moments, tokens, *bounds)
-        metrics = small(_metrics, objective, state["metrics"], tokens, x.axes[TERMS].length * rank)
-        return {
-            "counts": counts,
-            "beliefs": beliefs,
-            "normal": small(_normal, prior, moments),
-            "metrics": metrics,
-        }
+        metrics = small(_metrics, objective, state.metrics, tokens, x.axes[TERMS].length * rank)
+        return _EmState(counts, beliefs, small(_normal, prior, moments), metrics=metrics)
+
+    def answer(self, state: _EmState) -> Sequence[Any]:
+        return state.counts, state.normal
 
 
 def _smoothed(counts: np.ndarray, rank: int, eta: float) -> np.ndarray:
@@ -127,9 +127,9 @@ def _odds(beliefs: np.ndarray) -> np.ndarray:
     return widened(np.exp(np.hsplit(beliefs, 2)[0]))
 
 
-def _prior(normal: Mapping[str, np.ndarray]) -> Prior:
-    precision = np.linalg.inv(normal["covariance"])
-    return Prior(normal["mean"], (precision + precision.T) / 2)
+def _prior(normal: _Normal) -> Prior:
+    precision = np.linalg.inv(normal.covariance)
+    return Prior(normal.mean, (precision + precision.T) / 2)
 
 
 def _moments(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
@@ -145,9 +145,9 @@ def _shrunk(moments: np.ndarray) -> tuple[np.ndarray, float]:
     return moments[:-1, :-1] + added * np.eye(len(moments) - 1), moments[-1, -1] + added
 
 
-def _normal(prior: Prior, moments: np.ndarray) -> dict[str, np.ndarray]:
+def _normal(prior: Prior, moments: np.ndarray) -> _Normal:
     (scatter, weight), shift = _shrunk(moments), moments[-1, :-1] / moments[-1, -1]
-    return {"mean": prior.mean + shift, "covariance": (scatter - np.outer(shift, moments[-1, :-1])) / weight}
+    return _Normal(prior.mean + shift, (scatter - np.outer(shift, moments[-1, :-1])) / weight)
 
 
 def _objective(prior: Prior, moments: np.ndarray, tokens: float, *bounds: float) -> float:
@@ -163,7 +163,7 @@ def _metrics(objective: float, before: dict[str, float] | None, tokens: float, s
 
 
 def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
-    return partial(_infer, _prior(arrays))
+    return partial(_infer, _prior(_Normal(arrays["mean"], arrays["covariance"])))
 
 
 def _infer(prior: Prior, x: StripBlocks, topics: np.ndarray) -> Panels:
@@ -184,22 +184,20 @@ def _proportions(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
 
 
 class CtmSolver(TopicSolver[CtmOptions]):
+    model = "ctm"
     inference = staticmethod(inference)
 
     def requirements(self, matrix: TensorData, options: CtmOptions) -> Requirements:
         usual = document_requirements(stepped(options.rank), options.dtype)
         return replace(usual, copies=usual.copies + 3, named_rank=f"{options.rank:,}")
 
-    def fit(
-        self, matrix: TensorData, options: CtmOptions, work: Workspace, init: WarmStart | None
-    ) -> ModelData:
-        x = lay_out_documents(
-            training(matrix, options, work.executor), self.requirements(matrix, options), work
-        )
-        outcome = iterate_dicts(_Em(matrix, x, options, init, work), options, work)
-        counts, normal = gather([outcome.results["counts"], outcome.results["normal"]], work.executor)
+    def find_topics(
+        self, corpus: Corpus, x: StripBlocks, options: CtmOptions, work: Workspace, init: WarmStart | None
+    ) -> Outcome[Topics]:
+        outcome = iterate(_Em(corpus, x, options, init, work), options, work)
+        counts, normal = gather(outcome.results, work.executor)
         topics, weights, order = largest_first(counts.astype(options.dtype), options.rank, options.eta)
-        covariance = normal["covariance"][np.ix_(order, order)]
-        arrays = {"weights": weights, "mean": normal["mean"][order], "covariance": covariance}
+        covariance = normal.covariance[np.ix_(order, order)]
+        arrays = {"weights": weights, "mean": normal.mean[order], "covariance": covariance}
         arrays["correlation"] = correlation_of(covariance)
-        return topic_model("ctm", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)
+        return Outcome((topics, arrays), outcome.history, outcome.metrics)

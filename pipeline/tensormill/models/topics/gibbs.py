@@ -7,24 +7,21 @@ block. The topics are a running mean of n_wt that forgets the early sweeps. The 
 fixed-point steps. The objective is minus the mean log chance of a token, given all the others.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import digamma
 
-from tensormill.engine.arrays.blocks import PerStrip, RowsOf, StripBlocks
+from tensormill.engine.arrays.blocks import PerStrip, RowsOf
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import DictState
 from tensormill.kernels.gibbs import BIN_VALUES, Chances, Sampled, Tokens, apply_moves, sample, spread_of
 from tensormill.kernels.mixtures import stepped, widened
 from tensormill.kernels.strips import Strip
 from tensormill.models.topics.corpus import DOCUMENTS, TERMS, first_documents
 from tensormill.models.topics.higher_order import path_table, paths_by_topic
-from tensormill.models.topics.priors import PRIOR_RANGE, first_priors
+from tensormill.models.topics.method import PRIOR_RANGE, Estimate, Method, Priors
 from tensormill.spec.options.topics import LdaOptions
 from tensormill.store.spill import resident
 
@@ -37,50 +34,52 @@ _WINDOW = 30
 """One sweep's objective is noisy, so its fall is taken over this many."""
 
 
-@dataclass
-class Gibbs:
-    x: StripBlocks
-    options: LdaOptions
-    tokens: float
-    first_topics: Callable[[int], Panels] | None = None
-    """Of each start. Without them the first labels are random."""
-    results: tuple[str, ...] = ("topics", "priors")
-    noise, usual_tol = 0.0, 1e-4
+class _Chain(Estimate):
+    """A state of the sampler. Its `topics` are the running mean of the `counts`."""
 
-    def start(self, number: int) -> DictState:
-        axis, rank = self.x.axes[TERMS], self.options.rank
-        empty = axis.sum_of(stepped(rank), ()).map(np.asarray)
-        priors = first_priors(self.options, self.tokens / self.x.axes[DOCUMENTS].length)
+    labels: PerStrip
+    """The topic of each token."""
+    counts: Panels
+    sizes: Node
+    """The tokens of each topic."""
+    start: int
+    objectives: list[float] | Node
+
+
+class Gibbs(Method[_Chain]):
+    usual_tol = 1e-4
+
+    def start(self, number: int) -> _Chain:
+        rank, priors = self.options.rank, self.first_priors()
+        empty = self.x.axes[TERMS].sum_of(stepped(rank), ()).map(np.asarray)
         # Against an empty table and a vast alpha, every topic is as likely as any other.
         table, chances = empty, Chances(np.full(rank, 1e9), 1.0, np.ones(rank), np.zeros(rank))
         if self.first_topics:
             table = self.first_topics(number).map(widened, width=stepped(rank))
-            chances = chances._replace(alpha=priors["alpha"], eta=rank / self.tokens * priors["eta"])
+            chances = chances._replace(alpha=priors.alpha, eta=rank / self.tokens * priors.eta)
         drawn = self._sample(None, table, chances, number, 0)
         counts = _moved(empty, drawn[1])
-        state = {"labels": drawn[0], "counts": counts, "topics": counts, "sizes": drawn[3].total()}
-        return state | {"priors": priors, "start": number, "objectives": []}
+        return _Chain(counts, priors, drawn[0], counts, drawn[3].total(), number, [])
 
-    def step(self, state: DictState, sweep: int) -> DictState:
-        terms, priors, topics = self.x.axes[TERMS].length, state["priors"], state["topics"]
-        table, totals, own = self._table(state)
-        chances = small(_chances, priors, totals, own, terms)
-        drawn = self._sample(state["labels"], table, chances, state["start"], sweep + 1)
-        counts, sizes = _moved(state["counts"], drawn[1]), drawn[3].total()
-        if not (sweep + 1) % _PERIOD or sweep + 1 == self.options.max_iter:
+    def step(self, state: _Chain, sweep: int) -> _Chain:
+        terms, priors, topics = self.x.axes[TERMS].length, state.priors, state.topics
+        table, totals, counts_tokens = self._table(state)
+        chances = small(_chances, priors, totals, counts_tokens, terms)
+        drawn = self._sample(state.labels, table, chances, state.start, sweep + 1)
+        labels, moves, in_documents, by_strip, log_likelihood = (drawn[at] for at in range(5))
+        counts, sizes = _moved(state.counts, moves), by_strip.total()
+        is_due = (sweep + 1) % _PERIOD == 0
+        if is_due or sweep + 1 == self.options.max_iter:
             share = min(1.0, (_FORGETTING + 1) / (sweep // _PERIOD + 1))
-            topics = topics.axis.fill(
-                topics.width,
-                _blend,
-                [(*pair, share) for pair in zip(topics.parts, counts.parts, strict=True)],
-            )
-        is_learning = None in (self.options.alpha, self.options.eta) and not (sweep + 1) % _PERIOD
+            calls = [(*pair, share) for pair in zip(topics.parts, counts.parts, strict=True)]
+            topics = topics.axis.fill(topics.width, _blend, calls)
+        is_learning = is_due and None in (self.options.alpha, self.options.eta)
         if is_learning and sweep + 1 >= min(_BURN_IN, self.options.max_iter / 3):
-            spreads = drawn[2].total(), counts.total(spread_of)
+            spreads = in_documents.total(), counts.total(spread_of)
             priors = small(_learnt, priors, *spreads, sizes, terms, self.options)
-        objectives = small(_recent, state["objectives"], drawn[4].total(), sizes)
-        state = state | {"labels": drawn[0], "counts": counts, "topics": topics, "sizes": sizes}
-        return state | {"priors": priors, "objectives": objectives, "metrics": small(_metrics, objectives)}
+        objectives = small(_recent, state.objectives, log_likelihood.total(), sizes)
+        metrics = small(_metrics, objectives)
+        return _Chain(topics, priors, labels, counts, sizes, state.start, objectives, metrics=metrics)
 
     @cached_property
     def _tokens(self) -> PerStrip:
@@ -89,12 +88,12 @@ class Gibbs:
             part.keep = True
         return tokens
 
-    def _table(self, state: DictState) -> tuple[Panels, Node, Any]:
+    def _table(self, state: _Chain) -> tuple[Panels, Node, Any]:
         """What tokens are drawn by; its columns' totals; and for each topic whether those count tokens."""
-        counts, sizes, rank = state["counts"], state["sizes"], self.options.rank
+        counts, sizes, rank = state.counts, state.sizes, self.options.rank
         if not (kind := self.options.higher_order):
             return counts, sizes, np.ones(rank)
-        paths = paths_by_topic(self._tokens, state["labels"], counts.axis.length, rank, self.tokens)
+        paths = paths_by_topic(self._tokens, state.labels, counts.axis.length, rank, self.tokens)
         return path_table(paths, counts, sizes, rescaled=kind == "rescaled")
 
     def _sample(self, labels: PerStrip | None, table: Panels, chances: Any, *stream: int) -> PerStrip:
@@ -106,8 +105,8 @@ def _sample(_strip: Strip, *args: Any) -> Sampled:
     return sample(*args)
 
 
-def _chances(priors: dict[str, Any], totals: np.ndarray, own: np.ndarray, terms: int) -> Chances:
-    return Chances(priors["alpha"], priors["eta"], totals + terms * priors["eta"], own.astype(float))
+def _chances(priors: Priors, totals: np.ndarray, counts_tokens: np.ndarray, terms: int) -> Chances:
+    return Chances(priors.alpha, priors.eta, totals + terms * priors.eta, counts_tokens.astype(float))
 
 
 def _moved(counts: Panels, moves: PerStrip) -> Panels:
@@ -130,15 +129,15 @@ def _blend(out: np.ndarray, mean: np.ndarray, counts: np.ndarray, share: float) 
 
 
 def _learnt(
-    priors: dict[str, Any],
+    priors: Priors,
     in_documents: np.ndarray,
     in_table: np.ndarray,
     sizes: np.ndarray,
     terms: int,
     options: LdaOptions,
-) -> dict[str, Any]:
+) -> Priors:
     """Steps towards the priors under which the counts are likeliest, from how many have each value."""
-    alpha, eta = priors["alpha"], priors["eta"]
+    alpha, eta = priors.alpha, priors.eta
     topic, bins = np.nonzero(in_documents[:-1])
     for _ in range(_PRIOR_STEPS):
         if options.alpha is None:
@@ -150,7 +149,7 @@ def _learnt(
         if options.eta is None:
             scale = in_table @ _gain(BIN_VALUES, eta) / (terms * _gain(sizes, terms * eta).sum())
             eta = float(np.clip(eta * scale, *PRIOR_RANGE))
-    return {"alpha": alpha, "eta": eta}
+    return Priors(alpha, eta)
 
 
 def _gain(counts: np.ndarray, prior: Any) -> np.ndarray:

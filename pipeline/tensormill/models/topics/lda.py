@@ -20,29 +20,22 @@ from tensormill.engine.arrays.blocks import StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import DictState, iterate_dicts
+from tensormill.engine.fitting.loop import Outcome, iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.mixtures import settle, stepped
 from tensormill.kernels.strips import Strip
 from tensormill.models.shared.warm_start import WarmStart
-from tensormill.models.topics.corpus import (
-    DOCUMENTS,
-    TERMS,
-    document_requirements,
-    lay_out_documents,
-    training,
-)
+from tensormill.models.topics.corpus import DOCUMENTS, TERMS, Corpus, document_requirements
 from tensormill.models.topics.gibbs import Gibbs
 from tensormill.models.topics.merging import merged
-from tensormill.models.topics.priors import broad_priors, given_topics
+from tensormill.models.topics.method import Estimate, Method, given_topics, with_broad_priors
 from tensormill.models.topics.scores import Infer
-from tensormill.models.topics.solver import TopicSolver, largest_first, topic_model
+from tensormill.models.topics.solver import Topics, TopicSolver, largest_first
 from tensormill.models.topics.variational import Variational
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.topics import LdaOptions
-from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
 _FEW_TOKENS, _TOKENS_IF_ASKED, _TOKENS_PER_ENTRY = 10**6, 10**8, 20
@@ -53,15 +46,15 @@ _TOKENS_TO_LEARN = 1000
 _ROUNDS, _TOLERANCE = 200, 2e-3
 
 
-def _is_sampled(matrix: TensorData, options: LdaOptions) -> bool:
+def _is_sampled(corpus: Corpus, options: LdaOptions) -> bool:
     """Sampling takes time and memory for each token, and variational steps for each nonzero."""
     if options.inference == "variational":
         return False
-    tokens, is_asked = matrix.summary["tokens"], bool(options.inference or options.higher_order)
-    most = max(_TOKENS_IF_ASKED if is_asked else _FEW_TOKENS, _TOKENS_PER_ENTRY * matrix.nnz)
+    tokens, is_asked = corpus.tokens, bool(options.inference or options.higher_order)
+    most = max(_TOKENS_IF_ASKED if is_asked else _FEW_TOKENS, _TOKENS_PER_ENTRY * corpus.nnz)
     if is_asked and tokens > most:
         raise InputError(
-            f"{tokens:,.0f} tokens in {matrix.nnz:,} counts are too many to sample: use inference variational"
+            f"{tokens:,.0f} tokens in {corpus.nnz:,} counts are too many to sample: use inference variational"
         )
     return bool(tokens <= most)
 
@@ -71,24 +64,25 @@ def _with_spare(rank: int) -> int:
 
 
 def _method(
-    matrix: TensorData, x: StripBlocks, options: LdaOptions, work: Workspace, init: WarmStart | None
-) -> Gibbs | Variational:
-    terms, tokens = x.axes[TERMS], matrix.summary["tokens"]
-    method = Gibbs if _is_sampled(matrix, options) else Variational
+    corpus: Corpus, x: StripBlocks, options: LdaOptions, work: Workspace, init: WarmStart | None
+) -> Method:
+    terms, tokens = x.axes[TERMS], corpus.tokens
+    method = Gibbs if _is_sampled(corpus, options) else Variational
     mean_length = tokens / x.axes[DOCUMENTS].length
     if tokens < _TOKENS_TO_LEARN:
-        broad = broad_priors(options.rank, mean_length)
-        options = options.model_copy(update={name: getattr(options, name) or broad[name] for name in broad})
+        options = with_broad_priors(options, mean_length)
 
     def first_topics(number: int) -> Panels:
         if init and not number:
             return given_topics(init, terms, options)
         rank, sweeps = _with_spare(options.rank), min(options.max_iter, _SPARE_SWEEPS)
-        priors = broad_priors(rank, mean_length)  # Fixed, so the topics stay loose.
-        changes = priors | {"rank": rank, "max_iter": sweeps, "higher_order": None}
-        spare, own_work = _before_start(number, options.model_copy(update=changes), work)
-        outcome = iterate_dicts(method(x, spare, tokens), spare, own_work, stage="trying spare topics")
-        topics, arrays, _ = _estimates(outcome.results, work.executor)
+        changes = {"rank": rank, "max_iter": sweeps, "higher_order": None, "alpha": None, "eta": None}
+        loose = with_broad_priors(
+            options.model_copy(update=changes), mean_length
+        )  # Fixed, so they stay broad.
+        spare, spare_work = _before_start(number, loose, work)
+        outcome = iterate(method(x, spare, tokens), spare, spare_work, stage="trying spare topics")
+        topics, arrays, _ = _gathered(outcome.results, work.executor)
         return terms.from_array(merged(topics, arrays["weights"], options.rank))
 
     return method(x, options, tokens, first_topics)
@@ -101,24 +95,22 @@ def _before_start(number: int, options: LdaOptions, work: Workspace) -> tuple[Ld
     return options.model_copy(update=changes), replace(work, checkpoints=checkpoints)
 
 
-def _estimates(state: DictState, executor: Executor) -> tuple[np.ndarray, dict[str, np.ndarray], float]:
+def _gathered(estimate: Estimate, executor: Executor) -> tuple[np.ndarray, dict[str, np.ndarray], float]:
     """The topics, largest first; their shares and alpha; and eta."""
-    counts, priors = gather([state["topics"], state["priors"]], executor)
-    topics, weights, order = largest_first(counts, len(priors["alpha"]), priors["eta"])
-    return topics, {"weights": weights, "alpha": priors["alpha"][order]}, priors["eta"]
+    counts, priors = gather([estimate.topics, estimate.priors], executor)
+    topics, weights, order = largest_first(counts, len(priors.alpha), priors.eta)
+    return topics, {"weights": weights, "alpha": priors.alpha[order]}, priors.eta
 
 
 def starting_topics(
-    matrix: TensorData, x: StripBlocks, options: LdaOptions, number: int, work: Workspace
+    corpus: Corpus, x: StripBlocks, options: LdaOptions, number: int, work: Workspace
 ) -> np.ndarray:
     """The topics after `max_iter` sweeps, for that start of another model."""
-    axes = tuple(replace(axis, dtype=LdaSolver().requirements(matrix, options).dtype) for axis in x.axes)
+    axes = tuple(replace(axis, dtype=LdaSolver().requirements(corpus, options).dtype) for axis in x.axes)
     x = replace(x, plan=replace(x.plan, axes=axes))
     options, work = _before_start(number, options, work)
-    outcome = iterate_dicts(
-        _method(matrix, x, options, work, None), options, work, stage="finding first topics"
-    )
-    return _estimates(outcome.results, work.executor)[0]
+    outcome = iterate(_method(corpus, x, options, work, None), options, work, stage="finding first topics")
+    return _gathered(outcome.results, work.executor)[0]
 
 
 def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
@@ -140,29 +132,28 @@ def _proportions(counts: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 
 
 class LdaSolver(TopicSolver[LdaOptions]):
+    model = "lda"
     inference = staticmethod(inference)
 
-    def requirements(self, matrix: TensorData, options: LdaOptions) -> Requirements:
-        is_sampled, is_large = _is_sampled(matrix, options), matrix.summary["commonest"] >= 2**24
+    def requirements(self, corpus: TensorData, options: LdaOptions) -> Requirements:
+        assert isinstance(corpus, Corpus)
+        is_sampled, is_large = _is_sampled(corpus, options), corpus.commonest >= 2**24
         if is_sampled and is_large and options.dtype == "float32":
             raise InputError("a term has more tokens than float32 can count: use dtype float64")
         dtype = options.dtype or ("float32" if is_sampled and not is_large else "float64")
-        labels = math.ceil(_BYTES_PER_TOKEN * matrix.summary["tokens"] / matrix.nnz) * is_sampled
+        labels = math.ceil(_BYTES_PER_TOKEN * corpus.tokens / corpus.nnz) * is_sampled
         wanted = document_requirements(stepped(_with_spare(options.rank)), dtype)
         return replace(
             wanted, named_rank=f"{options.rank:,}", state_bytes=labels, copies=5 if is_sampled else 8
         )
 
-    def fit(
-        self, matrix: TensorData, options: LdaOptions, work: Workspace, init: WarmStart | None
-    ) -> ModelData:
-        x = lay_out_documents(
-            training(matrix, options, work.executor), self.requirements(matrix, options), work
-        )
-        method = _method(matrix, x, options, work, init)
+    def find_topics(
+        self, corpus: Corpus, x: StripBlocks, options: LdaOptions, work: Workspace, init: WarmStart | None
+    ) -> Outcome[Topics]:
+        method = _method(corpus, x, options, work, init)
         if options.tol is None:
             options = options.model_copy(update={"tol": method.usual_tol})
-        outcome = iterate_dicts(method, options, work)
-        topics, arrays, eta = _estimates(outcome.results, work.executor)
-        outcome.metrics |= {"inference": type(method).__name__.lower(), "eta": eta}
-        return topic_model("lda", matrix, x, topics, inference(arrays), arrays, outcome, options, work, init)
+        outcome = iterate(method, options, work)
+        topics, arrays, eta = _gathered(outcome.results, work.executor)
+        metrics = outcome.metrics | {"inference": type(method).__name__.lower(), "eta": eta}
+        return Outcome((topics, arrays), outcome.history, metrics)

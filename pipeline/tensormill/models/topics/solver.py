@@ -17,6 +17,7 @@ from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.models.topics.corpus import (
     DOCUMENTS,
     TERMS,
+    Corpus,
     as_counts,
     document_requirements,
     held_out,
@@ -33,6 +34,8 @@ from tensormill.store.tensors import Measure, MemoryPartition, TensorData
 Topics_contra = TypeVar("Topics_contra", bound=TopicOptions, contravariant=True)
 _ENTRY = Entries(np.zeros((2, 1), np.uint32), np.ones(1))
 _ONE_TOKEN = TensorData((Mode("term", 1), Mode("document", 1)), [MemoryPartition(_ENTRY, Measure.of(_ENTRY))])
+Topics = tuple[np.ndarray, dict[str, np.ndarray]]
+"""Term x topic probabilities, and the model's other arrays."""
 
 
 def largest_first(counts: np.ndarray, rank: int, eta: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -45,46 +48,19 @@ def largest_first(counts: np.ndarray, rank: int, eta: float) -> tuple[np.ndarray
     return topics, sizes[order] / sizes.sum(), order
 
 
-def topic_model(
-    name: str,
-    matrix: TensorData,
-    x: StripBlocks,
-    topics: np.ndarray,
-    infer: Infer,
-    arrays: dict[str, np.ndarray],
-    outcome: Outcome,
-    options: TopicOptions,
-    work: Workspace,
-    init: WarmStart | None,
-) -> ModelData:
-    """`x` holds the documents that were fitted. All get their proportions just as a new one would."""
-    metrics = outcome.metrics
-    if options.held_out:
-        x = laid_out_for(topics, only(matrix, held_out(matrix, options, work.executor)), work)
-        metrics = metrics | completion(x, topics, infer, options.seed, work.executor)
-        x = laid_out_for(topics, matrix, work)
-    scores, factors = (
-        coherence(x, topics, work.executor),
-        [x.axes[TERMS].from_array(topics), infer(x, topics)],
-    )
-    if init:
-        work.executor.compute([part for factor in factors for part in factor.parts], "proportions")
-    ids, lineage = lineage_of(init, factors, work.executor)
-    return ModelData(
-        name,
-        matrix.modes,
-        work.deliver_factors(factors),
-        arrays | {"coherence": scores, "component_ids": ids},
-        outcome.history,
-        metrics | lineage | {"tokens": round(matrix.summary["tokens"]), "coherence": float(scores.mean())},
-    )
-
-
 def laid_out_for(topics: np.ndarray, matrix: TensorData, work: Workspace) -> StripBlocks:
     return lay_out_documents(matrix, document_requirements(topics.shape[1], topics.dtype.name), work)
 
 
 class TopicSolver(Solver[Topics_contra]):
+    model: str
+
+    @abstractmethod
+    def find_topics(
+        self, corpus: Corpus, x: StripBlocks, options: Topics_contra, work: Workspace, init: WarmStart | None
+    ) -> Outcome[Topics]:
+        """Fit the documents that `x` holds."""
+
     @staticmethod
     @abstractmethod
     def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
@@ -92,6 +68,32 @@ class TopicSolver(Solver[Topics_contra]):
 
     def prepare(self, tensor: TensorData, options: Topics_contra, executor: Executor) -> TensorData:
         return as_counts(tensor, executor, may_be_fractions=options.weighting != "none")
+
+    def fit(
+        self, corpus: TensorData, options: Topics_contra, work: Workspace, init: WarmStart | None
+    ) -> ModelData:
+        """Find the topics. Every document then gets its proportions just as a new one would."""
+        assert isinstance(corpus, Corpus)
+        executor = work.executor
+        is_held_out = held_out(corpus, options, executor) if options.held_out else None
+        training = corpus if is_held_out is None else only(corpus, ~is_held_out)
+        x = lay_out_documents(training, self.requirements(corpus, options), work)
+        outcome = self.find_topics(corpus, x, options, work, init)
+        (topics, arrays), metrics = outcome.results, outcome.metrics
+        infer = self.inference(arrays)
+        if is_held_out is not None:
+            x = laid_out_for(topics, only(corpus, is_held_out), work)
+            metrics |= completion(x, topics, infer, options.seed, executor)
+            x = laid_out_for(topics, corpus, work)
+        scores = coherence(x, topics, executor)
+        factors = [x.axes[TERMS].from_array(topics), infer(x, topics)]
+        if init:
+            executor.compute([part for factor in factors for part in factor.parts], "proportions")
+        ids, lineage = lineage_of(init, factors, executor)
+        arrays |= {"coherence": scores, "component_ids": ids}
+        metrics |= lineage | {"tokens": round(corpus.tokens), "coherence": float(scores.mean())}
+        delivered = work.deliver_factors(factors)
+        return ModelData(self.model, corpus.modes, delivered, arrays, outcome.history, metrics)
 
     def transform(
         self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace

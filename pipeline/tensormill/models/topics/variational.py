@@ -7,53 +7,48 @@
 Each step, and Minka's for the priors, raises the bound. The objective is minus the bound per token.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
-from tensormill.engine.arrays.blocks import RowsOf, StripBlocks
+from tensormill.engine.arrays.blocks import RowsOf
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import DictState
 from tensormill.kernels.mixtures import least_log, settle, shared_out, stepped, widened
 from tensormill.models.topics.corpus import DOCUMENTS, TERMS
-from tensormill.models.topics.priors import PRIOR_RANGE, first_priors
+from tensormill.models.topics.method import PRIOR_RANGE, Estimate, Method, Priors
 from tensormill.spec.options.topics import LdaOptions
 
 _ROUNDS, _TOLERANCE = 10, 1e-2
 _BURN_IN = 3
 
 
-@dataclass
-class Variational:
-    x: StripBlocks
-    options: LdaOptions
-    tokens: float
-    first_topics: Callable[[int], Panels] | None = None
-    """Of each start. Without them it is random."""
-    results: tuple[str, ...] = ("topics", "priors")
-    noise, usual_tol = 0.0, 1e-5
+class _Posterior(Estimate):
+    gamma: Panels
 
-    def start(self, number: int) -> DictState:
+
+class Variational(Method[_Posterior]):
+    usual_tol = 1e-5
+
+    def start(self, number: int) -> _Posterior:
         (terms, documents), rank = self.x.axes, self.options.rank
-        priors = first_priors(self.options, self.tokens / documents.length)
         topics = terms.random(rank, [self.options.seed, number]).map(np.add, 2.0)
         if self.first_topics:
             topics = self.first_topics(number).map(np.multiply, self.tokens / rank)
-        return {"topics": topics, "gamma": documents.sum_of(rank, ()).map(np.add, 1.0), "priors": priors}
+        return _Posterior(topics, self.first_priors(), documents.sum_of(rank, ()).map(np.add, 1.0))
 
-    def step(self, state: DictState, sweep: int) -> DictState:
-        x, rank, priors = self.x, self.options.rank, state["priors"]
-        lambdas = state["topics"].map(_plus, priors["eta"])
+    def step(self, state: _Posterior, sweep: int) -> _Posterior:
+        x, rank, priors = self.x, self.options.rank, state.priors
+        alpha, eta = small(attrgetter("alpha"), priors), small(attrgetter("eta"), priors)
+        lambdas = state.topics.map(_plus, eta)
         totals = lambdas.total(np.sum, 0, np.float64)
         log_beta = lambdas.map(_log_means, totals)
         beta = RowsOf(log_beta.map(_weights, width=stepped(rank)), TERMS)
-        begun = RowsOf(state["gamma"], DOCUMENTS)
-        counts = x.map(settle, DOCUMENTS, x.scale, beta, priors["alpha"], begun, _ROUNDS, _TOLERANCE)
-        gamma = counts.to_panels(rank).map(_plus, priors["alpha"])
+        begun = RowsOf(state.gamma, DOCUMENTS)
+        counts = x.map(settle, DOCUMENTS, x.scale, beta, alpha, begun, _ROUNDS, _TOLERANCE)
+        gamma = counts.to_panels(rank).map(_plus, alpha)
         log_theta = gamma.map(_log_means)
         theta = RowsOf(log_theta.map(_weights, width=stepped(rank)), DOCUMENTS)
         shared = x.map(shared_out, TERMS, x.scale, beta, theta)
@@ -63,12 +58,7 @@ class Variational:
         if sweep >= _BURN_IN:
             priors = small(_learnt, priors, of_documents, of_terms, shape, self.options)
         sums = shared[1].total(), topics.total(np.sum, None, np.float64), of_documents, of_terms, totals
-        return {
-            "topics": topics,
-            "gamma": gamma,
-            "priors": priors,
-            "metrics": small(_metrics, priors, shape, *sums),
-        }
+        return _Posterior(topics, priors, gamma, metrics=small(_metrics, priors, shape, *sums))
 
 
 def _plus(counts: np.ndarray, prior: Any) -> np.ndarray:
@@ -108,23 +98,23 @@ def _inverse_digamma(values: Any) -> np.ndarray:
 
 
 def _learnt(
-    priors: dict[str, Any],
+    priors: Priors,
     of_documents: np.ndarray,
     of_terms: np.ndarray,
     shape: tuple[int, int],
     options: LdaOptions,
-) -> dict[str, Any]:
-    alpha, eta, (terms, documents) = priors["alpha"], priors["eta"], shape
+) -> Priors:
+    alpha, eta, (terms, documents) = priors.alpha, priors.eta, shape
     for _ in range(10):
         if options.alpha is None:
             alpha = _inverse_digamma(digamma(alpha.sum()) + of_documents[:-1] / documents)
         if options.eta is None:
             eta = float(_inverse_digamma(digamma(terms * eta) + of_terms[:-1].mean() / terms))
-    return {"alpha": alpha, "eta": eta}
+    return Priors(alpha, eta)
 
 
 def _metrics(
-    priors: dict[str, Any],
+    priors: Priors,
     shape: tuple[int, int],
     log_likelihood: float,
     tokens: float,
@@ -132,7 +122,7 @@ def _metrics(
     of_terms: np.ndarray,
     totals: np.ndarray,
 ) -> dict[str, float]:
-    alpha, eta, (terms, documents) = priors["alpha"], priors["eta"], shape
+    alpha, eta, (terms, documents) = priors.alpha, priors.eta, shape
     bound = log_likelihood + of_documents[-1] + of_terms[-1] - gammaln(totals).sum()
     bound += documents * (gammaln(alpha.sum()) - gammaln(alpha).sum()) + alpha @ of_documents[:-1]
     bound += len(alpha) * (gammaln(terms * eta) - terms * gammaln(eta)) + eta * of_terms[:-1].sum()
