@@ -9,14 +9,13 @@ q takes each pair of bands of terms in turn. The time is that of the pairs of te
 memory two bands and a few numbers for each term and document.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
-from tensormill.engine.execution.executor import Executor, added
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.overlaps import squared_overlaps
@@ -33,38 +32,31 @@ def path_counts(
     """The paths through each row of `mode`, as float64. A path has three, so there are a third as many."""
     terms, documents = shape[mode], shape[1 - mode]
 
-    def each(function: Callable[..., Any], *args: Any) -> list[Node]:
-        loads = (executor.load(own, lane) for lane, own in enumerate(partitions))
-        return [Node(function, own, *args, lane=own.lane) for own in loads]
-
     def product(side: int, *vectors: np.ndarray) -> np.ndarray:
         shared = executor.share(vectors)
-        return np.asarray(executor.reduce(each(_sums, side, shape[side], shared), added, "counting paths"))
+        return executor.over(partitions, _sums, side, shape[side], shared).total("counting paths")
 
     (m,) = product(1 - mode, np.ones(terms)) - 1
     f, s, t = product(mode, np.ones(documents), m, m * m)
     (onward,) = product(mode, *product(1 - mode, s))
-    spans = executor.fetch(*each(_span, mode), name="spans")
+    spans = executor.over(partitions, _span, mode).results()
 
     def band(rows: range, lane: int) -> Node:
-        held = zip(partitions, spans, strict=True)
-        loads = [
-            executor.load(own, lane)
-            for own, (first, last) in held
+        pieces = [
+            Node(_within, executor.load(partition, lane), mode, rows, lane=lane)
+            for partition, (first, last) in zip(partitions, spans, strict=True)
             if first < rows.stop and rows.start <= last
         ]
-        pieces = [Node(_within, own, mode, rows, lane=lane) for own in loads]
         return Node(_joined, (len(rows), documents), *pieces, lane=lane)
 
     bands, nodes = _bands(f, executor.resources.workers * executor.resources.threads), []
     for lane, rows in enumerate(bands):
-        own = band(rows, lane)
-        by_row = Node(coo_array.tocsr, own, lane=lane)
+        matrix = band(rows, lane)
+        by_row = Node(coo_array.tocsr, matrix, lane=lane)
         total = Node(np.zeros, len(rows), lane=lane)
         for others in bands:
-            total = Node(
-                _add_overlaps, total, by_row, own if others == rows else band(others, lane), lane=lane
-            )
+            partner = matrix if others == rows else band(others, lane)
+            total = Node(_add_overlaps, total, by_row, partner, lane=lane)
         nodes.append(total)
     executor.compute(nodes, "paths", stage="counting paths")
     q = np.concatenate(executor.values(nodes)) - f * f
@@ -105,5 +97,5 @@ def _joined(shape: tuple[int, int], *pieces: np.ndarray) -> coo_array:
     return coo_array((np.ones(len(rows), bool), (rows, columns)), shape)
 
 
-def _add_overlaps(total: np.ndarray, own: Any, others: coo_array) -> np.ndarray:
-    return np.asarray(total + squared_overlaps(own, others.tocsc()))
+def _add_overlaps(total: np.ndarray, band: csr_array, others: coo_array) -> np.ndarray:
+    return np.asarray(total + squared_overlaps(band, others.tocsc()))

@@ -1,7 +1,8 @@
 """Making an ordinary tensor of three modes ragged: each slice keeps just the rows that it uses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tensormill.spec.modes import MAX_MODE_LENGTH
 from tensormill.store.arrays import take
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import COLUMN, ROW, SLICE, is_ragged
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import Each, TensorData
 
 
 def _pairs(indices: np.ndarray, roles: Sequence[int]) -> np.ndarray:
@@ -24,23 +25,15 @@ def _distinct(pairs: np.ndarray) -> np.ndarray:
     return np.asarray(pairs[group_starts(pairs[np.newaxis])])
 
 
-def _pairs_in(partition: Partition, roles: Sequence[int]) -> np.ndarray:
-    return _distinct(_pairs(partition.load().indices, roles))
+def _pairs_in(entries: Entries, roles: Sequence[int]) -> np.ndarray:
+    return _distinct(_pairs(entries.indices, roles))
 
 
-@dataclass(frozen=True, eq=False)
-class _Renumbered:
-    source: Partition
-    roles: Sequence[int]
-    rows: np.ndarray
-    """The new row of each of the source's distinct (slice, row) pairs."""
-    measure: Measure
-
-    def load(self) -> Entries:
-        indices, values = self.source.load()
-        renumbered = indices[list(self.roles)]
-        renumbered[ROW] = self.rows[np.unique(_pairs(indices, self.roles), return_inverse=True)[1]]
-        return Entries(renumbered, values)
+def _renumbered(entries: Entries, roles: Sequence[int], rows: np.ndarray) -> Entries:
+    """Return the entries with new rows. `rows` has one for each of their distinct (slice, row) pairs."""
+    indices = entries.indices[list(roles)]
+    indices[ROW] = rows[np.unique(_pairs(entries.indices, roles), return_inverse=True)[1]]
+    return Entries(indices, entries.values)
 
 
 def as_ragged(
@@ -51,14 +44,15 @@ def as_ragged(
         return tensor
     if tensor.origin:
         executor.check_sees([tensor.origin.manifest])
-    found = executor.map(_pairs_in, [(part, roles) for part in tensor.partitions], "finding rows")
+    found = executor.over(tensor, _pairs_in, roles).results("finding rows")
     pairs = _distinct(np.concatenate([np.zeros(0, np.int64), *found]))
     if len(pairs) > MAX_MODE_LENGTH:
         raise InputError(f"the slices have {len(pairs):,} rows in all; the limit is {MAX_MODE_LENGTH:,}")
-    partitions = [
-        _Renumbered(part, roles, rows, replace(part.measure, first_row=int(rows[0]), last_row=int(rows[-1])))
-        for part, own in zip(tensor.partitions, found, strict=True)
-        if len(rows := pairs.searchsorted(own).astype(np.uint32))
+    tensor = replace(tensor, partitions=list(compress(tensor.partitions, map(len, found))))
+    rows = Each(pairs.searchsorted(held).astype(np.uint32) for held in found if len(held))
+    measures = [
+        replace(part.measure, first_row=int(new[0]), last_row=int(new[-1]))
+        for part, new in zip(tensor.partitions, rows, strict=True)
     ]
     shared, columns, slices = (tensor.modes[at] for at in roles)
     used, places = np.unique(pairs & 0xFFFFFFFF, return_inverse=True)
@@ -71,4 +65,4 @@ def as_ragged(
         row_offsets=(pairs >> 32).searchsorted(np.arange(slices.length + 1)),
         columns={name: take(column, used)[places] for name, column in shared.columns.items()},
     )
-    return replace(tensor, modes=(ragged, columns, slices), partitions=partitions)
+    return replace(tensor.map(_renumbered, roles, rows, measures=measures), modes=(ragged, columns, slices))

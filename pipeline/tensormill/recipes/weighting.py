@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.label_alignment import counterparts, match_mode, take_rows
 from tensormill.recipes.term_weights import Scheme
@@ -20,7 +20,7 @@ from tensormill.spec.sizes import in_units
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import is_ragged
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import Each, Partition, TensorData
 
 _PATH_BYTES_PER_ROW = 48
 
@@ -68,31 +68,21 @@ class _Layout:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _WeightedPartition:
-    source: Partition
-    measure: Measure
-    layout: _Layout
-    scheme: Scheme
-    first_term: int
-    term_weights: np.ndarray
-    norms: Tally | None = None
+def _weigh(entries: Entries, term: int, scheme: Scheme, first_term: int, weights: np.ndarray) -> Entries:
+    terms = entries.indices[term] - np.uint32(first_term)
+    return Entries(entries.indices, scheme.local(entries.values) * weights.take(terms))
 
-    def load(self) -> Entries:
-        entries = self.source.load()
-        terms = entries.indices[self.layout.term] - np.uint32(self.first_term)
-        values = self.scheme.local(entries.values) * self.term_weights.take(terms)
-        if self.norms is not None and len(self.norms.sums):
-            values = divided_by_norms(values, self.norms.at(self.layout.documents(entries)))
-        return Entries(entries.indices, values)
+
+def _normalised(entries: Entries, layout: _Layout, norms: Tally) -> Entries:
+    return Entries(entries.indices, divided_by_norms(entries.values, norms.at(layout.documents(entries))))
 
 
 def _count(entries: Entries, layout: _Layout, scheme: Scheme) -> list[Tally]:
     return [Tally.of(layout.documents(entries)), *scheme.tally(entries.indices[layout.term], entries.values)]
 
 
-def _squares(entries: Entries, layout: _Layout) -> list[Tally]:
-    return [Tally.of(layout.documents(entries), np.square(entries.values))]
+def _squares(entries: Entries, layout: _Layout) -> Tally:
+    return Tally.of(layout.documents(entries), np.square(entries.values))
 
 
 def _totals(parts: list[list[Tally]]) -> list[Tally]:
@@ -102,11 +92,8 @@ def _totals(parts: list[list[Tally]]) -> list[Tally]:
 def tallied(
     function: Callable[..., list[Tally]], partitions: Sequence[Partition], executor: Executor, *arguments: Any
 ) -> list[Tally]:
-    nodes = [
-        Node(function, executor.load(partition, lane), *arguments, lane=lane)
-        for lane, partition in enumerate(partitions)
-    ]
-    return executor.reduce(nodes, _totals, "weighting")
+    """Return the totals, over all partitions, of the tallies that `function(entries, *arguments)` lists."""
+    return executor.over(partitions, function, *arguments).total("weighting", _totals)
 
 
 def term_weights(tensor: TensorData, scheme: Scheme, executor: Executor, documents: int | None) -> np.ndarray:
@@ -118,8 +105,8 @@ def term_weights(tensor: TensorData, scheme: Scheme, executor: Executor, documen
     return scheme.weights(sums, tensor.shape[layout.term], documents or len(filled.indices))
 
 
-def _uses(entries: Entries, term: int) -> list[Tally]:
-    return [Tally.of(entries.indices[term], np.abs(entries.values))]
+def _uses(entries: Entries, term: int) -> Tally:
+    return Tally.of(entries.indices[term], np.abs(entries.values))
 
 
 def term_paths(tensor: TensorData, term: int, executor: Executor) -> np.ndarray:
@@ -140,7 +127,7 @@ def _path_weights(tensor: TensorData, term: int, executor: Executor) -> np.ndarr
     """Under these each term's share of the counts is its share of the paths. Without any path, ones."""
     if not (paths := term_paths(tensor, term, executor)).any():
         return np.ones(len(paths))
-    uses = tallied(_uses, tensor.partitions, executor, term)[0].dense(len(paths))
+    uses = executor.over(tensor, _uses, term).total("weighting", Tally.total).dense(len(paths))
     return np.asarray(paths / np.where(uses > 0, uses, 1) * (uses.sum() / paths.sum()))
 
 
@@ -162,21 +149,21 @@ def weighted(
         # A term that is a row of a ragged tensor can occur in its own slice alone.
         are_ragged_rows = is_ragged(tensor.modes) and layout.term == 0
         weights = term_weights(tensor, scheme, executor, tensor.shape[1] if are_ragged_rows else None)
-    partitions = []
-    for part in tensor.partitions:
-        first, last = (0, terms) if layout.term else (part.measure.first_row, part.measure.last_row)
-        partitions.append(
-            _WeightedPartition(part, part.measure, layout, scheme, first, weights[first : last + 1])
-        )
-    (squares,) = tallied(_squares, partitions, executor, layout)
-    norms = Tally(squares.indices, np.sqrt(squares.sums))
+    # Each partition is sent only the weights that it can need.
+    measures = [part.measure for part in tensor.partitions]
+    spans = [(0, terms) if layout.term else (measure.first_row, measure.last_row) for measure in measures]
+    firsts, needed = (
+        Each(first for first, _ in spans),
+        Each(weights[first : last + 1] for first, last in spans),
+    )
+    weigh = partial(tensor.map, _weigh, layout.term, scheme, firsts, needed)
+    squares = executor.over(weigh(), _squares, layout).total("weighting", Tally.total)
     # Only the whole tensor's norm is ever used, so a third pass to find each partition's is saved.
-    each = math.sqrt((len(norms.sums) if scheme.unit_length else squares.sums.sum()) / len(partitions))
-    partitions = [
-        replace(part, measure=replace(part.measure, norm=each), norms=norms if scheme.unit_length else None)
-        for part in partitions
-    ]
-    return Weighted(replace(tensor, partitions=partitions), weights)
+    norm = math.sqrt((len(squares.sums) if scheme.unit_length else squares.sums.sum()) / len(measures))
+    view = weigh(measures=[replace(measure, norm=norm) for measure in measures])
+    if scheme.unit_length and len(squares.sums):
+        view = view.map(_normalised, layout, Tally(squares.indices, np.sqrt(squares.sums)))
+    return Weighted(view, weights)
 
 
 def weighted_like(

@@ -64,8 +64,7 @@ def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) ->
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
     if tensor.origin:
         executor.check_sees([tensor.origin.manifest])
-    calls = [(executor.load(part, at), pair, is_summed) for at, part in enumerate(tensor.partitions)]
-    parts = executor.map(_projected, calls, "gathering series")
+    parts = executor.over(tensor, _projected, pair, is_summed).results("gathering series")
     has_zeros = tensor.summary.get("cells_cancelled") or tensor.summary.get("rows_skipped", {}).get("zero")
     if (absent, tensor.absent) == ("unobserved", "zero") and has_zeros:
         parts, is_summed = [*parts, *_cells_with_rows(tensor, pair, executor)], True

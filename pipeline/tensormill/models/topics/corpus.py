@@ -1,15 +1,12 @@
 """Raw counts as a term x document matrix: checked, split for scoring, and laid out by whole documents."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
 from tensormill.engine.arrays.blocks import PerStrip, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.execution.executor import Executor, held
-from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.coordinates import Entries, Tally
@@ -17,7 +14,7 @@ from tensormill.recipes.unfolding import as_matrix
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.topics import TopicOptions
 from tensormill.store.ragged import is_ragged
-from tensormill.store.tensors import Measure, Partition, TensorData
+from tensormill.store.tensors import TensorData
 
 TERMS, DOCUMENTS = 0, 1
 
@@ -44,17 +41,11 @@ def as_counts(tensor: TensorData, executor: Executor, *, may_be_fractions: bool 
     if tensor.origin:
         executor.check_sees([tensor.origin.manifest])
     matrix = as_matrix(tensor, "term" if "term" in names[1:] else None, executor)
-    uses = _tally(matrix, partial(_uses, may_be_fractions), executor).sums
+    uses = executor.over(matrix, _uses, may_be_fractions).total("checking counts", Tally.total).sums
     return Corpus(**vars(matrix) | {"tokens": uses.sum(), "commonest": uses.max()})
 
 
-def _tally(matrix: TensorData, count: Callable[[Entries], Tally], executor: Executor) -> Tally:
-    nodes = [Node(count, executor.load(own, lane), lane=lane) for lane, own in enumerate(matrix.partitions)]
-    total: Tally = executor.reduce(nodes, Tally.total, "checking counts")
-    return total
-
-
-def _uses(may_be_fractions: bool, entries: Entries) -> Tally:
+def _uses(entries: Entries, may_be_fractions: bool) -> Tally:
     values = entries.values
     is_wrong = (values < 0) | (values > 2**53) | (False if may_be_fractions else values != np.rint(values))
     if is_wrong.any():
@@ -86,7 +77,7 @@ def first_documents(x: StripBlocks) -> PerStrip:
 
 def held_out(matrix: TensorData, options: TopicOptions, executor: Executor) -> np.ndarray:
     """A mask of that share of the documents that are not empty, chosen by the seed."""
-    filled = _tally(matrix, _lengths, executor).indices
+    filled = executor.over(matrix, _lengths).total("checking counts", Tally.total).indices
     if not 0 < (count := round(options.held_out * len(filled))) < len(filled):
         raise InputError(
             f"held_out {options.held_out} of {len(filled):,} documents leaves none to score or to fit"
@@ -102,17 +93,9 @@ def _lengths(entries: Entries) -> Tally:
 
 def only(matrix: TensorData, documents: np.ndarray) -> TensorData:
     """The measures stay those of all documents: a plan needs only bounds."""
-    partitions = [_Chosen(own, own.measure, np.packbits(documents)) for own in matrix.partitions]
-    return replace(matrix, partitions=partitions)
+    return matrix.map(_chosen, np.packbits(documents))
 
 
-@dataclass(frozen=True, eq=False)
-class _Chosen:
-    source: Partition
-    measure: Measure
-    documents: np.ndarray
-
-    def load(self) -> Entries:
-        indices, values = self.source.load()
-        kept = np.unpackbits(self.documents).view(bool)[indices[DOCUMENTS]]
-        return Entries(indices.compress(kept, axis=1), values[kept])
+def _chosen(entries: Entries, documents: np.ndarray) -> Entries:
+    kept = np.unpackbits(documents).view(bool)[entries.indices[DOCUMENTS]]
+    return Entries(entries.indices.compress(kept, axis=1), entries.values[kept])
