@@ -26,7 +26,7 @@ RANK, PEER_SWEEPS, SWEEPS_AT_ONCE = 50, 200, 4
 
 def perplexities(topics, normal, test):
     topics = np.ascontiguousarray(topics / topics.sum(axis=0))
-    scorers = ctm.inference(normal), lda.inference({"alpha": np.full(RANK, 0.1)})
+    scorers = ctm.CtmSolver.inference(normal), lda.LdaSolver.inference({"alpha": np.full(RANK, 0.1)})
     with workspace(ComputeOptions()) as work:
         x = laid_out_for(topics, tm.tensor(test).data, work)
         return [round(completion(x, topics, own, 0, work.executor)["perplexity"]) for own in scorers]

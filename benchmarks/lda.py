@@ -45,7 +45,7 @@ def split_counts(tensor, documents=None):
 
 def perplexity(topics, alpha, test):
     topics = np.ascontiguousarray(topics / topics.sum(axis=0, dtype=float), np.float32)
-    infer = lda.inference({"alpha": np.broadcast_to(alpha, topics.shape[1]).astype(float)})
+    infer = lda.LdaSolver.inference({"alpha": np.broadcast_to(alpha, topics.shape[1]).astype(float)})
     with workspace(ComputeOptions()) as work:
         x = laid_out_for(topics, tm.tensor(test).data, work)
         return completion(x, topics, infer, 0, work.executor)["perplexity"]

@@ -9,14 +9,8 @@ from tensormill.recipes.columns import Spelling
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _DAY_NAMES = "monday tuesday wednesday thursday friday saturday sunday"
 _MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
-_FILLERS = {name[:size] for name in _DAY_NAMES.split() for size in (3, 4, 5, 9)} | {
-    "st",
-    "nd",
-    "rd",
-    "th",
-    "of",
-    "at",
-}
+_FILLERS = {name[:size] for name in _DAY_NAMES.split() for size in (3, 4, 5, 9)}
+_FILLERS |= {"st", "nd", "rd", "th", "of", "at"}
 _ALLOWED = re.compile(r"\w[a-z0-9\s,./_\-年月日]{0,60}")
 _TOKEN = re.compile(r"[a-z]+|[0-9]+")
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -32,10 +26,7 @@ def _date(year: str, month: str | int, day: str = "1") -> date:
 
 def _read(text: str, order: str) -> date:
     tokens = [token for token in _TOKEN.findall(text) if token not in _FILLERS]
-    words, numbers = (
-        [token for token in tokens if token.isalpha()],
-        [token for token in tokens if token.isdigit()],
-    )
+    words, numbers = list(filter(str.isalpha, tokens)), list(filter(str.isdigit, tokens))
     year_first = bool(numbers) and len(numbers[0]) == 4
     match words, numbers:
         case ["w"], [year, week, *day] if year_first and len(day) < 2:

@@ -61,7 +61,11 @@ def from_strings(texts: Iterable[str]) -> pa.Array:
 def from_utf8(texts: list[bytes]) -> pa.Array:
     offsets = np.zeros(len(texts) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=offsets[1:])
-    return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts)))
+    return from_buffers(offsets, b"".join(texts))
+
+
+def from_buffers(offsets: np.ndarray, utf8: np.ndarray | bytes) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(utf8))
 
 
 def string_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -117,4 +121,4 @@ def to_dictionary(labels: pa.Array) -> Dictionary:
 
 
 def from_dictionary(dictionary: Dictionary) -> pa.Array:
-    return pa.LargeStringArray.from_buffers(len(dictionary.offsets) - 1, *map(pa.py_buffer, dictionary))
+    return from_buffers(*dictionary)

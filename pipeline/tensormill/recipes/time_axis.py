@@ -177,9 +177,8 @@ def _even_steps(moments: np.ndarray) -> np.ndarray:
         # Decimals such as 2001.083 and 2001.167 are steps only to within their rounding.
         spans = moments - moments.min()
         least = np.diff(np.unique(spans)).min(initial=spans.max() or 1)
-        counted = np.cumsum(np.rint(np.diff(np.sort(spans), prepend=0) / least))[
-            np.argsort(np.argsort(spans))
-        ]
+        ranks = np.argsort(np.argsort(spans))
+        counted = np.cumsum(np.rint(np.diff(np.sort(spans), prepend=0) / least))[ranks]
         is_even = np.allclose(counted * spans.max() / (counted.max() or 1), spans, rtol=0, atol=least / 8)
         fine = spans if (spans % 1 == 0).all() else spans / spans.max() * 2**50
         ticks = [(counted if is_even else fine).clip(max=2**62).astype(np.int64)]

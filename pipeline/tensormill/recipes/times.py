@@ -64,9 +64,8 @@ class Times:
             return self.micros
         if offset := _offset_micros(zone):
             return np.where(self.zoned, (self.micros + offset).clip(_EARLIEST, _LATEST - 1), self.micros)
-        local = (
-            self._series().dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
-        )
+        zoned = self._series().dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        local = zoned.dt.replace_time_zone(None)
         return np.where(self.zoned, local.to_physical().to_numpy().clip(_EARLIEST, _LATEST - 1), self.micros)
 
     def instants(self, zone: str) -> np.ndarray:
@@ -75,9 +74,8 @@ class Times:
             return self.micros
         if offset := _offset_micros(zone):
             return np.where(self.zoned, self.micros, self.micros - offset)
-        placed = (
-            self._series().dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").to_physical()
-        )
+        placed = self._series().dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        placed = placed.to_physical()
         return np.where(self.zoned | placed.is_null().to_numpy(), self.micros, placed.fill_null(0).to_numpy())
 
     def _series(self) -> Any:
@@ -137,9 +135,8 @@ def _parse(column: pa.Array, rule: TimeRule) -> Times:
 
 def _from_column(micros: pa.Array, *, zoned: bool) -> Times:
     valid = to_numpy(micros.is_valid()) if micros.null_count else np.ones(len(micros), bool)
-    return Times(
-        to_numpy(micros.fill_null(0) if micros.null_count else micros), np.full(len(micros), zoned), valid
-    )
+    filled = micros.fill_null(0) if micros.null_count else micros
+    return Times(to_numpy(filled), np.full(len(micros), zoned), valid)
 
 
 def _from_pattern(column: pa.Array, pattern: str) -> Times:
@@ -176,11 +173,8 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
         dates = _from_digits(sample, digits).valid.mean() if digits in (4, 6, 8, 10, 12, 14) else 0
         could_be_days = _could_be_days(sample).mean()
         # 200105 is a month, unless it stands among such numbers as 200131. 190105 is hardly one in 1901.
-        is_day_likelier = (
-            digits == 6
-            and could_be_days > 0.75
-            and (could_be_days > dates or np.median(sample) // 10**4 != 20)
-        )
+        is_day_likelier = digits == 6 and could_be_days > 0.75
+        is_day_likelier &= could_be_days > dates or np.median(sample) // 10**4 != 20
         is_day_likelier |= digits == 4 and bool(_is_short_date(sample).all())
         if dates > 0.75 and not is_day_likelier:
             times = _from_digits(numbers, digits)
@@ -195,9 +189,8 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
     else:
         # 1e11 seconds is the year 5138, so larger numbers are milli-, micro- or nanoseconds.
         size = np.abs(numbers)
-        micros = np.where(
-            size < 1e17, numbers * np.select([size < 1e11, size < 1e14], [SECOND, 1000], 1), numbers // 1000
-        )
+        factors = np.select([size < 1e11, size < 1e14], [SECOND, 1000], 1)
+        micros = np.where(size < 1e17, numbers * factors, numbers // 1000)
     if micros.dtype.kind == "f":
         micros = np.rint(micros.clip(-(2.0**62), 2.0**62)).astype(np.int64)
     return Times(micros, np.full(len(micros), meaning != "excel"), valid, {"time_format": spelling})
@@ -211,9 +204,8 @@ def _could_be_days(numbers: np.ndarray) -> np.ndarray:
         return np.asarray(is_unusual)
     year = numbers % 10**4
     year_last = _is_day_and_month(numbers // 10**6, numbers // 10**4 % 100) & (year >= 1900) & (year < 2100)
-    ordinal = (
-        (numbers // 1000 >= 1900) & (numbers // 1000 < 2100) & (numbers % 1000 >= 1) & (numbers % 1000 <= 366)
-    )
+    year, day = numbers // 1000, numbers % 1000
+    ordinal = (year >= 1900) & (year < 2100) & (day >= 1) & (day <= 366)
     excel = (numbers > _EXCEL_LIKELY[0]) & (numbers < _EXCEL_LIKELY[1])
     short = _is_short_date(numbers) | _is_day_and_month(numbers // 10**4, numbers // 100 % 100)
     for clock in (2, 4, 6):  # YYMMDD with hh, hhmm or hhmmss.
@@ -235,10 +227,8 @@ def _is_day_and_month(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _from_digits(numbers: np.ndarray, digits: int) -> Times:
     """Numbers such as 2001, 20010514 or 20010514163900."""
     valid = (numbers % 1 == 0) & (numbers >= 10 ** (digits - 1)) & (numbers < 10**digits)
-    full = (
-        np.where(valid, numbers, 0).astype(np.int64) * 10 ** (14 - digits)
-        + {4: 101, 6: 1}.get(digits, 0) * 10**6
-    )
+    full = np.where(valid, numbers, 0).astype(np.int64) * 10 ** (14 - digits)
+    full += {4: 101, 6: 1}.get(digits, 0) * 10**6  # A year or a month begins on its first day.
     year = full // 10**10
     month, day, hour, minute, second = (full // 10**power % 100 for power in (8, 6, 4, 2, 0))
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")

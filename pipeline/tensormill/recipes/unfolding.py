@@ -42,22 +42,28 @@ def _unfolded(tensor: TensorData, mode: int, executor: Executor) -> TensorData:
     """Return a view with a column for each combination of the other modes that occurs: all could be 2^63."""
     if not tensor.nnz:
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
-    seen = executor.over(tensor, _fibres, mode).results()
-    fibres, places = distinct(np.concatenate(seen, axis=1))
-    numbers = Each(np.split(places, np.cumsum([found.shape[1] for found in seen])[:-1]))
-    others = tensor.modes[:mode] + tensor.modes[mode + 1 :]
-    parts = [other.texts(rows) for other, rows in zip(others, fibres, strict=True)]
+    others = [at for at in range(len(tensor.modes)) if at != mode]
+    fibres, numbers = combinations_in(tensor, others, executor)
+    parts = [tensor.modes[at].texts(rows) for at, rows in zip(others, fibres, strict=True)]
     labels = reduce(lambda head, tail: head + SEPARATOR + tail, parts)
-    columns = Mode(SEPARATOR.join(other.name for other in others), len(labels), labels)
+    columns = Mode(SEPARATOR.join(tensor.modes[at].name for at in others), len(labels), labels)
     rows = replace(tensor.modes[mode], label_set=None)
-    return replace(tensor.map(_in_columns, mode, numbers), modes=(rows, columns))
+    return replace(tensor.map(_in_columns, mode, others, numbers), modes=(rows, columns))
 
 
-def _fibres(entries: Entries, mode: int) -> np.ndarray:
-    return distinct(np.delete(entries.indices, mode, axis=0))[0]
-
-
-def _in_columns(entries: Entries, mode: int, columns: np.ndarray) -> Entries:
-    """Return the entries as a matrix's. `columns` has one for each of their `_fibres`."""
-    places = distinct(np.delete(entries.indices, mode, axis=0))[1]
+def _in_columns(entries: Entries, mode: int, others: list[int], columns: np.ndarray) -> Entries:
+    places = distinct(entries.indices[others])[1]
     return Entries(np.stack([entries.indices[mode], columns[places]]), entries.values)
+
+
+def combinations_in(
+    tensor: TensorData, modes: list[int], executor: Executor, stage: str | None = None
+) -> tuple[np.ndarray, Each]:
+    """Return the `distinct` combinations of indices in these modes, and the numbers of each partition's."""
+    seen = executor.over(tensor, _combinations, modes).results(stage)
+    found, numbers = distinct(np.concatenate([np.zeros((len(modes), 0), np.uint32), *seen], axis=1))
+    return found, Each(np.split(numbers, np.cumsum([part.shape[1] for part in seen], dtype=int))[:-1])
+
+
+def _combinations(entries: Entries, modes: list[int]) -> np.ndarray:
+    return distinct(entries.indices[modes])[0]

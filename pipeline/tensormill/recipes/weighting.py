@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -32,13 +32,12 @@ class Weighted(NamedTuple):
 
 def scheme_for(tensor: TensorData, options: FitOptions) -> Scheme | None:
     """None if the values are to be fitted as they are."""
-    is_weighted = tensor.recipe.weight != "none" or any(mode.slice_norms is not None for mode in tensor.modes)
     usual = Scheme("log-entropy", 1.0, True)
     if (is_text := tensor.recipe.text is not None) and is_ragged(tensor.modes):
         usual = Scheme("binary-entropy", 1.8, False)
-    wants_counts = getattr(options, "loss", None) == "poisson"
-    name = options.weighting or (usual.name if is_text and not (is_weighted or wants_counts) else "none")
-    if name != "none" and is_weighted:
+    is_by_default = is_text and not (tensor.is_weighted or options.wants_counts)
+    name = options.weighting or (usual.name if is_by_default else "none")
+    if name != "none" and tensor.is_weighted:
         raise InputError(f"{name} needs raw counts, but ingest has weighted this tensor already")
     if name == "none" and options.weight_exponent is not None:
         raise InputError("weight_exponent needs a weighting, such as tf-idf or log-entropy")
@@ -52,20 +51,12 @@ def term_mode(modes: Sequence[Mode]) -> int:
     return next((at for at, mode in enumerate(modes) if mode.name.casefold() == "term"), 0)
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """A document is a combination of all the other modes: a verse in a language, or a sender in a month."""
-
-    term: int
-    shape: tuple[int, ...]
-
-    def documents(self, entries: Entries) -> np.ndarray:
-        others = [at for at in range(len(self.shape)) if at != self.term]
-        if len(others) == 1:
-            return np.asarray(entries.indices[others[0]])
-        return np.asarray(
-            np.ravel_multi_index(tuple(entries.indices[others]), [self.shape[at] for at in others])
-        )
+def _documents(entries: Entries, term: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Return each entry's document, which is a combination of the other modes, as a verse in a language."""
+    others = [at for at in range(len(shape)) if at != term]
+    if len(others) == 1:
+        return entries.indices[others[0]]
+    return np.asarray(np.ravel_multi_index(tuple(entries.indices[others]), [shape[at] for at in others]))
 
 
 def _weigh(entries: Entries, term: int, scheme: Scheme, first_term: int, weights: np.ndarray) -> Entries:
@@ -73,16 +64,17 @@ def _weigh(entries: Entries, term: int, scheme: Scheme, first_term: int, weights
     return Entries(entries.indices, scheme.local(entries.values) * weights.take(terms))
 
 
-def _normalised(entries: Entries, layout: _Layout, norms: Tally) -> Entries:
-    return Entries(entries.indices, divided_by_norms(entries.values, norms.at(layout.documents(entries))))
+def _normalised(entries: Entries, term: int, shape: tuple[int, ...], norms: Tally) -> Entries:
+    lengths = norms.at(_documents(entries, term, shape))
+    return Entries(entries.indices, divided_by_norms(entries.values, lengths))
 
 
-def _count(entries: Entries, layout: _Layout, scheme: Scheme) -> list[Tally]:
-    return [Tally.of(layout.documents(entries)), *scheme.tally(entries.indices[layout.term], entries.values)]
+def _count(entries: Entries, term: int, shape: tuple[int, ...], scheme: Scheme) -> list[Tally]:
+    return [Tally.of(_documents(entries, term, shape)), *scheme.tally(entries.indices[term], entries.values)]
 
 
-def _squares(entries: Entries, layout: _Layout) -> Tally:
-    return Tally.of(layout.documents(entries), np.square(entries.values))
+def _squares(entries: Entries, term: int, shape: tuple[int, ...]) -> Tally:
+    return Tally.of(_documents(entries, term, shape), np.square(entries.values))
 
 
 def _totals(parts: list[list[Tally]]) -> list[Tally]:
@@ -98,11 +90,11 @@ def tallied(
 
 def term_weights(tensor: TensorData, scheme: Scheme, executor: Executor, documents: int | None) -> np.ndarray:
     """In a corpus of that many `documents`: by default, those of the tensor that have a term."""
-    layout = _Layout(term_mode(tensor.modes), tensor.shape)
+    term = term_mode(tensor.modes)
     if scheme.name == "higher-order":
-        return _path_weights(tensor, layout.term, executor) ** scheme.exponent
-    filled, *sums = tallied(_count, tensor.partitions, executor, layout, scheme)
-    return scheme.weights(sums, tensor.shape[layout.term], documents or len(filled.indices))
+        return _path_weights(tensor, term, executor) ** scheme.exponent
+    filled, *sums = tallied(_count, tensor.partitions, executor, term, tensor.shape, scheme)
+    return scheme.weights(sums, tensor.shape[term], documents or len(filled.indices))
 
 
 def _uses(entries: Entries, term: int) -> Tally:
@@ -137,8 +129,8 @@ def weighted(
     """`known` is the term mode and its weights, if they are not to come from this tensor."""
     if not tensor.norm:
         raise InputError("the tensor has no nonzero entries, so there is nothing to weight")
-    layout = _Layout(known[0] if known else term_mode(tensor.modes), tensor.shape)
-    terms = tensor.shape[layout.term]
+    term = known[0] if known else term_mode(tensor.modes)
+    terms = tensor.shape[term]
     if math.prod(tensor.shape) // terms >= 2**63:
         raise InputError("term weighting takes under 2**63 combinations of the modes other than the terms")
     if tensor.origin:
@@ -147,22 +139,22 @@ def weighted(
         weights = known[1]
     else:
         # A term that is a row of a ragged tensor can occur in its own slice alone.
-        are_ragged_rows = is_ragged(tensor.modes) and layout.term == 0
+        are_ragged_rows = is_ragged(tensor.modes) and term == 0
         weights = term_weights(tensor, scheme, executor, tensor.shape[1] if are_ragged_rows else None)
     # Each partition is sent only the weights that it can need.
     measures = [part.measure for part in tensor.partitions]
-    spans = [(0, terms) if layout.term else (measure.first_row, measure.last_row) for measure in measures]
+    spans = [(0, terms) if term else (measure.first_row, measure.last_row) for measure in measures]
     firsts, needed = (
         Each(first for first, _ in spans),
         Each(weights[first : last + 1] for first, last in spans),
     )
-    weigh = partial(tensor.map, _weigh, layout.term, scheme, firsts, needed)
-    squares = executor.over(weigh(), _squares, layout).total("weighting", Tally.total)
+    weigh = partial(tensor.map, _weigh, term, scheme, firsts, needed)
+    squares = executor.over(weigh(), _squares, term, tensor.shape).total("weighting", Tally.total)
     # Only the whole tensor's norm is ever used, so a third pass to find each partition's is saved.
     norm = math.sqrt((len(squares.sums) if scheme.unit_length else squares.sums.sum()) / len(measures))
     view = weigh(measures=[replace(measure, norm=norm) for measure in measures])
     if scheme.unit_length and len(squares.sums):
-        view = view.map(_normalised, layout, Tally(squares.indices, np.sqrt(squares.sums)))
+        view = view.map(_normalised, term, tensor.shape, Tally(squares.indices, np.sqrt(squares.sums)))
     return Weighted(view, weights)
 
 

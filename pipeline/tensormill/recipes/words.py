@@ -13,7 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import from_numpy, from_strings, matches, string_buffers, to_numpy
+from tensormill.recipes.columns import (
+    from_buffers,
+    from_numpy,
+    from_strings,
+    matches,
+    string_buffers,
+    to_numpy,
+)
 
 MAX_WORD_LENGTH = 64
 _BLANKED = bytes(
@@ -57,10 +64,8 @@ class Words(NamedTuple):
 def split_words(texts: Sequence[str] | pa.Array) -> Words:
     column = texts if isinstance(texts, pa.Array | pa.ChunkedArray) else from_strings(texts)
     offsets, utf8 = string_buffers(column)
-    blanked = pa.py_buffer(utf8.tobytes().translate(_BLANKED))
-    lists = pc.ascii_split_whitespace(
-        pa.LargeStringArray.from_buffers(len(column), pa.py_buffer(offsets), blanked)
-    )
+    blanked = utf8.tobytes().translate(_BLANKED)
+    lists = pc.ascii_split_whitespace(from_buffers(offsets, blanked))
     encoded = pc.dictionary_encode(lists.values)
     documents = np.repeat(np.arange(len(column), dtype=np.int32), np.diff(to_numpy(lists.offsets)))
     pieces, codes = encoded.dictionary, to_numpy(encoded.indices)
@@ -178,8 +183,7 @@ def _pairs(runs: pa.Array) -> Words:
     offsets, utf8 = string_buffers(runs)
 
     def cut_at(starts: np.ndarray) -> tuple[np.ndarray, pa.Array]:
-        buffers = map(pa.py_buffer, (np.append(starts, len(utf8)), utf8))
-        encoded = pc.dictionary_encode(pa.LargeStringArray.from_buffers(len(starts), *buffers))
+        encoded = pc.dictionary_encode(from_buffers(np.append(starts, len(utf8)), utf8))
         return to_numpy(encoded.indices), encoded.dictionary
 
     codes, characters = cut_at(starts := np.flatnonzero(utf8 & 0xC0 != 0x80))
@@ -188,14 +192,12 @@ def _pairs(runs: pa.Array) -> Words:
     lengths = np.diff(starts.searchsorted(offsets))
     owners = np.repeat(np.arange(len(runs), dtype=np.int32), lengths)
     paired = np.flatnonzero(owners[1:] == owners[:-1])
-    encoded = pc.dictionary_encode(
-        from_numpy(codes.take(paired).astype(np.int64) << 32 | codes.take(paired + 1))
-    )
+    keys = codes.take(paired).astype(np.int64) << 32 | codes.take(paired + 1)
+    encoded = pc.dictionary_encode(from_numpy(keys))
     halves = (characters.take(from_numpy(own)) for own in np.divmod(to_numpy(encoded.dictionary), 1 << 32))
     words = pa.concat_arrays([characters, pc.binary_join_element_wise(*halves, from_strings([""])[0])])
     both = np.full((len(codes), 2), -1, np.int32)
-    both[:, 0] = np.where(
-        matches(characters, r"\p{Han}").take(codes) | (lengths == 1).take(owners), codes, -1
-    )
+    stands_alone = matches(characters, r"\p{Han}").take(codes) | (lengths == 1).take(owners)
+    both[:, 0] = np.where(stands_alone, codes, -1)
     both[paired, 1] = to_numpy(encoded.indices) + len(characters)
     return Words(np.repeat(owners, 2)[is_word := both.ravel() >= 0], both.ravel()[is_word], words, words)

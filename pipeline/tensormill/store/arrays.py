@@ -49,24 +49,20 @@ class ArrayRecord(NamedTuple):
         """The array's `zarr.json`. It follows from the record, so a store cannot choose the codecs we run."""
         is_text = self.dtype == _TEXT
         serializer = {"name": "bytes", "configuration": {"endian": "little"}}
-        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": 0}
+        typesize = 1 if is_text else np.dtype(self.dtype).itemsize
+        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": 0, "typesize": typesize}
+        grid = {"chunk_shape": [self.chunk_rows, *self.shape[1:]]}
         return {
             "zarr_format": 3,
             "node_type": "array",
             "shape": list(self.shape),
             "data_type": self.dtype,
-            "chunk_grid": {
-                "name": "regular",
-                "configuration": {"chunk_shape": [self.chunk_rows, *self.shape[1:]]},
-            },
+            "chunk_grid": {"name": "regular", "configuration": grid},
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
             "fill_value": "" if is_text else np.dtype(self.dtype).type(0).item(),
             "codecs": [
                 {"name": "vlen-utf8", "configuration": {}} if is_text else serializer,
-                {
-                    "name": "blosc",
-                    "configuration": blosc | {"typesize": 1 if is_text else np.dtype(self.dtype).itemsize},
-                },
+                {"name": "blosc", "configuration": blosc},
                 {"name": "crc32c"},  # Keeps damaged bytes away from the decompressor.
             ],
             "attributes": {},
@@ -95,8 +91,7 @@ def _encoded(record: ArrayRecord, rows: range, chunk: np.ndarray) -> bytes:
     metadata: Any = record.metadata
     target = zarr.AsyncArray(metadata, StorePath(MemoryStore(buffers)), {"write_empty_chunks": True})
     zarr.Array(target)[rows.start : rows.stop] = chunk
-    content: bytes = buffers[record.chunk_key(rows.start // record.chunk_rows)].to_bytes()
-    return content
+    return buffers[record.chunk_key(rows.start // record.chunk_rows)].to_bytes()
 
 
 def _write(generation: Location, name: str, content: bytes) -> None:
@@ -121,7 +116,7 @@ def _decode(record: ArrayRecord, content: bytes, out: np.ndarray) -> None:
     elif len(out) == record.chunk_rows:
         blosc.decompress(compressed, out)
     else:  # The last chunk is stored at full length.
-        _decode(record, content, whole := np.empty((record.chunk_rows, *out.shape[1:]), out.dtype))
+        blosc.decompress(compressed, whole := np.empty((record.chunk_rows, *out.shape[1:]), out.dtype))
         out[:] = whole[: len(out)]
 
 
@@ -147,9 +142,8 @@ class StoredArray:
         """An array with no chunk yet. Give each to `write_chunk`, in any one task, then call `finished`."""
         is_text = np.dtype(dtype) == object
         most = _CHUNK_LABELS if is_text else _CHUNK_ELEMENTS // max(1, math.prod(shape[1:]))
-        record = ArrayRecord(
-            _TEXT if is_text else np.dtype(dtype).name, shape, max(1, min(shape[0], chunk_rows or most)), ()
-        )
+        chunk_rows = max(1, min(shape[0], chunk_rows or most))
+        record = ArrayRecord(_TEXT if is_text else np.dtype(dtype).name, shape, chunk_rows, ())
         _write(generation, f"{path}/{METADATA}", json.dumps(record.metadata).encode())
         return cls(generation, path, record)
 
@@ -219,11 +213,8 @@ def loaded(array: AnyArray) -> np.ndarray:
 
 def loaded_if_small(array: AnyArray) -> AnyArray:
     """What is in memory stays valid if its store is replaced. What is large must stay in the store."""
-    return (
-        array
-        if isinstance(array, StoredArray) and len(array.record.checksums) > HELD_CHUNKS
-        else loaded(array)
-    )
+    is_large = isinstance(array, StoredArray) and len(array.record.checksums) > HELD_CHUNKS
+    return array if is_large else loaded(array)
 
 
 def stored_in(generation: Location, path: str, array: AnyArray) -> StoredArray:

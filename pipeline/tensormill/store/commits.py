@@ -121,11 +121,8 @@ def remove_abandoned_drafts(root: Location) -> None:
         for generation in generations_of(root):
             with suppress(*STORAGE_ERRORS, InputError):
                 # In this order: a run that has ended can no longer turn its draft into the result.
-                if (
-                    not is_committed(root, generation)
-                    and is_abandoned(generation)
-                    and _is_draft(root, generation)
-                ):
+                has_ended = not is_committed(root, generation) and is_abandoned(generation)
+                if has_ended and _is_draft(root, generation):
                     remove_generation(generation, committed=False)
 
 

@@ -36,9 +36,8 @@ STORAGE_ERRORS = (OSError, AccessError, OutageError)
 
 def is_transient(error: BaseException) -> bool:
     """Whether an error from reading a file is the fault of a disk or a network, and not of the file."""
-    return (
-        isinstance(error, ConnectionError | TimeoutError) or getattr(error, "errno", 0) in _TRANSIENT_ERRNOS
-    )
+    is_network = isinstance(error, ConnectionError | TimeoutError)
+    return is_network or getattr(error, "errno", 0) in _TRANSIENT_ERRNOS
 
 
 def is_refusal(error: BaseException) -> bool:

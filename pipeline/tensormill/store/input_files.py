@@ -33,9 +33,8 @@ def find_files(
             raise InputError(f"the input {pattern} is the output, or lies inside it; choose another output")
         if place.is_folder and is_marked(place):
             raise InputError(f"{pattern} is a tensormill store, where files are needed")
-        if not (
-            files := _outside_stores([file for match in _matches(place) for file in _files_at(match, of)])
-        ):
+        files = _outside_stores([file for match in _matches(place) for file in _files_at(match, of)])
+        if not files:
             raise InputError(f"no file matches {pattern}")
         for file in files:
             found.setdefault(_identity(file, real_folder), file)
@@ -108,9 +107,6 @@ def _is_hidden(parts: list[str], of: FileKind) -> bool:
 
 
 def _outside_stores(files: list[Location]) -> list[Location]:
-    stores = tuple(
-        f"{file.parent.path}/"
-        for file in files
-        if file.path.endswith(f"/{METADATA}") and is_marked(file.parent)
-    )
+    groups = (file.parent for file in files if file.path.endswith(f"/{METADATA}"))
+    stores = tuple(f"{group.path}/" for group in groups if is_marked(group))
     return [file for file in files if not file.path.startswith(stores)]

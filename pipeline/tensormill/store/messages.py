@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import understanding
-from tensormill.store.sources import Piece
+from tensormill.store.sources import Piece, by_group
 from tensormill.store.tensors import TensorData
 
 GROUP = "sources/messages"
@@ -33,9 +33,6 @@ class MessageIndex:
         origin = tensor.origin
         if origin is None or "messages" not in (sources := origin.description["sources"] or {}):
             raise InputError("this tensor has no index of messages; only `ingest mail` keeps one")
-        groups: dict[str, dict[str, StoredArray]] = {}
-        for path, array in origin.arrays.items():
-            group, _, key = path.rpartition("/")
-            groups.setdefault(group, {})[key] = array
+        groups = by_group(origin.arrays)
         with understanding(origin.folder):
             return cls(groups[sources["messages"]], [Piece(groups[own], []) for own in sources["pieces"]])

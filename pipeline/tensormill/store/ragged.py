@@ -56,5 +56,4 @@ def _without_slices(entries: Entries) -> Entries:
 
 def stacked(tensor: TensorData) -> TensorData:
     """A ragged tensor's slices, one below another, as a lazy matrix."""
-    partitions = tensor.map(_without_slices).partitions
-    return replace(tensor, modes=tensor.modes[:SLICE], partitions=partitions)
+    return replace(tensor.map(_without_slices), modes=tensor.modes[:SLICE])

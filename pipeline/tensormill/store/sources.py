@@ -48,9 +48,8 @@ class Piece:
             contents |= {f"label_offsets_{mode}": dictionary.offsets, f"label_utf8_{mode}": dictionary.utf8}
         if rows.values is not None:
             contents["values"] = rows.values
-        arrays = {
-            key: StoredArray.write(folder, f"sources/{name}/{key}", array) for key, array in contents.items()
-        }
+        group = f"sources/{name}"
+        arrays = {key: StoredArray.write(folder, f"{group}/{key}", array) for key, array in contents.items()}
         return cls(arrays, segments)
 
     def rows_of(self, sources: Collection[int]) -> np.ndarray:
@@ -61,9 +60,7 @@ class Piece:
         return [int(key.removeprefix(prefix)) for key in self.arrays if key.startswith(prefix)]
 
     def dictionary(self, mode: int) -> Dictionary:
-        return Dictionary(
-            self.arrays[f"label_offsets_{mode}"].read(), self.arrays[f"label_utf8_{mode}"].read()
-        )
+        return Dictionary(*(self.arrays[f"label_{part}_{mode}"].read() for part in Dictionary._fields))
 
     def dictionary_size(self, mode: int) -> tuple[int, int]:
         """Its labels and their bytes."""
@@ -117,10 +114,7 @@ class StoredSources:
 
     @classmethod
     def read(cls, description: Mapping[str, Any], arrays: Mapping[str, StoredArray]) -> "StoredSources":
-        groups: dict[str, dict[str, StoredArray]] = {}
-        for path, array in arrays.items():
-            group, _, key = path.rpartition("/")
-            groups.setdefault(group, {})[key] = array
+        groups = by_group(arrays)
         return cls(
             [SourceRecord(**own) for own in description["files"]],
             description["codes"],
@@ -128,3 +122,12 @@ class StoredSources:
             [Piece(groups[own["group"]], own["segments"]) for own in description["pieces"]],
             description.get("mapped", []),
         )
+
+
+def by_group(arrays: Mapping[str, StoredArray]) -> dict[str, dict[str, StoredArray]]:
+    """Return a generation's arrays by the path of their group, and then by their name."""
+    groups: dict[str, dict[str, StoredArray]] = {}
+    for path, array in arrays.items():
+        group, _, name = path.rpartition("/")
+        groups.setdefault(group, {})[name] = array
+    return groups

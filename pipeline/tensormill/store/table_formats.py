@@ -9,7 +9,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tensormill.spec.errors import InputError
-from tensormill.store.location import AccessError, Location
+from tensormill.store.failures import AccessError
+from tensormill.store.location import Location
 
 _DELTA_LOG = "_delta_log"
 _ICEBERG_METADATA = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -115,12 +116,9 @@ class StoredPartition:
     def write(
         cls, folder: Location, number: int, entries: Entries, shape: tuple[int, ...]
     ) -> "StoredPartition":
-        contents = zip(
-            _array_paths(f"entries/{number}", len(shape)), [*entries.indices, entries.values], strict=True
-        )
-        return cls(
-            tuple(StoredArray.write(folder, *content) for content in contents), shape, Measure.of(entries)
-        )
+        paths = _array_paths(f"entries/{number}", len(shape))
+        arrays = map(partial(StoredArray.write, folder), paths, [*entries.indices, entries.values])
+        return cls(tuple(arrays), shape, Measure.of(entries))
 
     def load(self) -> Entries:
         values = self.arrays[-1].read().astype(np.float64, copy=False)
@@ -171,6 +169,11 @@ class TensorData:
     def fingerprint(self) -> str:
         """Changes with the shape, the coordinates or the values."""
         return _combined([str(self.shape), self.absent, *(part.measure.checksum for part in self.partitions)])
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether ingest has weighted the values, or normalised a mode."""
+        return self.recipe.weight != "none" or any(mode.slice_norms is not None for mode in self.modes)
 
     def map(
         self, function: Callable[..., Entries], *args: Any, measures: Iterable[Measure] | None = None
@@ -252,11 +255,5 @@ def read_tensor(generation: Generation) -> TensorData:
     description = generation.description
     modes = read_modes(description["modes"], generation.arrays)
     partitions = read_partitions(description["partitions"], generation, modes)
-    return TensorData(
-        modes,
-        partitions,
-        description["absent"],
-        Recipe.parse(description["recipe"]),
-        description["summary"],
-        generation,
-    )
+    recipe = Recipe.parse(description["recipe"])
+    return TensorData(modes, partitions, description["absent"], recipe, description["summary"], generation)

@@ -4,11 +4,10 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, merge
-from tensormill.recipes.columns import from_strings, positions_in
+from tensormill.recipes.columns import from_dictionary, from_strings, positions_in
 from tensormill.recipes.time_axis import (
     MOST_STEPS,
     among_dates,
@@ -85,13 +84,8 @@ def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) ->
     indices[1] = moved
     entries = Entries(indices, np.ascontiguousarray(values))
     is_whole = np.array_equal(steps, np.arange(len(steps))) and columns[-1] - columns[0] == steps[-1]
-    time = Mode(
-        time.name,
-        len(columns),
-        time.texts(columns),
-        unit=time.unit if is_whole else None,
-        columns={STEP: steps},
-    )
+    unit = time.unit if is_whole else None
+    time = Mode(time.name, len(columns), time.texts(columns), unit=unit, columns={STEP: steps})
     return replace(
         tensor,
         modes=(replace(series, label_set=None), time),
@@ -127,8 +121,7 @@ def _cells_of(piece: Piece, modes: dict[int, Mode]) -> tuple[np.ndarray, np.ndar
             bins, codes = np.unique(rows.codes[at], return_inverse=True)
             labels = from_strings(bin_labels(bins, mode.unit))
         else:
-            (offsets, utf8), codes = rows.dictionaries[at], rows.codes[at]
-            labels = pa.LargeStringArray.from_buffers(len(offsets) - 1, *map(pa.py_buffer, (offsets, utf8)))
+            labels, codes = from_dictionary(rows.dictionaries[at]), rows.codes[at]
         places.append(positions_in(labels, from_strings(mode.texts()))[codes])
     indices = np.array(places)
     indices = indices[:, (indices >= 0).all(axis=0)].astype(np.uint32)

@@ -64,9 +64,8 @@ class Hierarchy(Algorithm[_Tree, _Tree]):
                 sides = part.first_clusters(0)
             before = hard_cost(part.undivided, 0 * sides, penalty)
             saving = before - hard_cost(part.regressions.solve(sides), sides, penalty)
-            self._divisions[key] = _Division(
-                members[sides == np.bincount(sides, minlength=2).argmin()], saving
-            )
+            smaller = np.bincount(sides, minlength=2).argmin()
+            self._divisions[key] = _Division(members[sides == smaller], saving)
         return self._divisions[key]
 
     def run(self) -> Outcome[np.ndarray]:

@@ -41,10 +41,8 @@ def granger_tests(
 ) -> Tests:
     """`shared` is `series`, on the workers."""
     panels = batches(targets, len(series.times) * (lags + 2), _TARGETS)
-    *found, counts = zip(
-        *executor.map(_strongest, [(shared, rows, lags, kept) for rows in panels], "testing pairs"),
-        strict=True,
-    )
+    by_panel = executor.map(_strongest, [(shared, rows, lags, kept) for rows in panels], "testing pairs")
+    *found, counts = zip(*by_panel, strict=True)
     (sources, f, p, effect), tested = map(np.concatenate, found), sum(counts)
     passed = np.nonzero((q := _adjusted(p, tested)) <= fdr)
     pairs, checked = np.column_stack([targets[passed[0]], sources[passed]]), p.copy()

@@ -29,9 +29,7 @@ def intercepts(series: Series, parents: np.ndarray, coefficients: np.ndarray) ->
     tiles = batches(rows, len(series.times) * (lags + 1))
     means = np.concatenate([np.nanmean(series.lagged(own, lags), axis=2) for own in tiles])
     means += (series.means / series.deviations)[:, None]
-    return np.asarray(
-        series.deviations * (means[:, 0] - (coefficients * means[parents, 1:]).sum(axis=(1, 2)))
-    )
+    return series.deviations * (means[:, 0] - (coefficients * means[parents, 1:]).sum(axis=(1, 2)))
 
 
 def courses(series: Series, clusters: np.ndarray, rank: int, tensor: TensorData) -> np.ndarray:
@@ -45,10 +43,7 @@ def courses(series: Series, clusters: np.ndarray, rank: int, tensor: TensorData)
 
 
 def cautions(
-    tensor: TensorData,
-    parts: dict[str, np.ndarray],
-    metrics: dict[str, Any],
-    options: GrangerOptions,
+    tensor: TensorData, parts: dict[str, np.ndarray], metrics: dict[str, Any], options: GrangerOptions
 ) -> list[str]:
     found = []
     for code, why in LEFT_OUT.items():

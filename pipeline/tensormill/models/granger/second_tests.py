@@ -92,9 +92,8 @@ def _variables(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.n
 def _coincidence_p(sources: np.ndarray, target: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """That so many of a lag's spikes meet one of the target's, were those shuffled among nearby times."""
     causes, effects = (own > own.std(axis=2, keepdims=True) for own in (sources, target))
-    nearby, points = (
-        ndimage.convolve1d(1.0 * own, np.ones(_NEARBY), mode="constant") for own in (effects, seen)
-    )
+    window = np.ones(_NEARBY)
+    nearby, points = (ndimage.convolve1d(1.0 * mask, window, mode="constant") for mask in (effects, seen))
     trials, hits = causes.sum(axis=2), (causes & effects).sum(axis=2)
     chance = np.vecdot(causes, nearby / points.clip(1)) / trials.clip(1)
     return np.asarray(special.bdtrc(hits - 1, trials, chance.clip(0, 1)).min(axis=1) * sources.shape[1])

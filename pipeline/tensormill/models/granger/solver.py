@@ -95,13 +95,7 @@ class GrangerSolver(Solver[GrangerOptions]):
         if options.resamples:
             by_series, metrics["stability"] = stability(shared, clusters, options, work)
             parts["stability"] = aligned(by_series, np.nan)
-        factors = aligned(outcome.results[:, order], 0), courses(series, clusters, rank, tensor)
-        return ModelData(
-            "granger",
-            tensor.modes,
-            tuple(own.astype(options.dtype) for own in factors),
-            parts,
-            outcome.history,
-            metrics,
-            cautions(tensor, parts, metrics, options),
-        )
+        shares, by_time = aligned(outcome.results[:, order], 0), courses(series, clusters, rank, tensor)
+        factors = tuple(factor.astype(options.dtype) for factor in (shares, by_time))
+        warnings = cautions(tensor, parts, metrics, options)
+        return ModelData("granger", tensor.modes, factors, parts, outcome.history, metrics, warnings)

@@ -33,7 +33,7 @@ def as_counts(tensor: TensorData, executor: Executor, *, may_be_fractions: bool 
         raise InputError("topics need one set of terms, and here each slice or language has its own")
     if names[1:] == ["term"]:
         raise InputError(f"the terms must come first: give the modes as term,{tensor.modes[0].name}")
-    if tensor.recipe.weight != "none" or any(mode.slice_norms is not None for mode in tensor.modes):
+    if tensor.is_weighted:
         raise InputError("raw counts are needed, but ingest has weighted this tensor: ingest it as it is")
     tensor.refuse_unobserved("counting terms")
     if not tensor.norm:

@@ -93,13 +93,11 @@ class _Em(Algorithm[_EmState, Sequence[Any]]):
         x, rank, eta, normal = self.x, self.options.rank, self.options.eta, state.normal
         smoothed = state.counts.map(_smoothed, rank, eta, width=rank)
         topics = smoothed.map(_divided, smoothed.total(np.sum, 0, np.float64), width=stepped(rank))
-        prior, begun = small(_prior, normal), RowsOf(state.beliefs, DOCUMENTS)
-        raised = x.map(
-            ascend, DOCUMENTS, x.scale, RowsOf(topics, TERMS), prior, begun, _STEPS_IN_A_SWEEP, _LEAST_GAIN
-        )
+        beta, prior, begun = RowsOf(topics, TERMS), small(_prior, normal), RowsOf(state.beliefs, DOCUMENTS)
+        raised = x.map(ascend, DOCUMENTS, x.scale, beta, prior, begun, _STEPS_IN_A_SWEEP, _LEAST_GAIN)
         beliefs = raised[0].to_panels(2 * rank)
         odds = beliefs.map(_odds, width=stepped(rank))
-        shared = x.map(shared_out, TERMS, x.scale, RowsOf(topics, TERMS), RowsOf(odds, DOCUMENTS))
+        shared = x.map(shared_out, TERMS, x.scale, beta, RowsOf(odds, DOCUMENTS))
         counts, moments = shared[0].to_panels(stepped(rank)), beliefs.total(_moments, prior)
         bounds = raised[1].total(), shared[1].total(), topics.total(_smoothing, rank, eta)
         tokens = counts.total(np.sum)
@@ -162,10 +160,6 @@ def _metrics(objective: float, before: dict[str, float] | None, tokens: float, s
     return {"objective": objective, "residual": float(gain * np.clip(tokens / size, 1, _TOKENS_PER_ENTRY))}
 
 
-def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
-    return partial(_infer, _prior(_Normal(arrays["mean"], arrays["covariance"])))
-
-
 def _infer(prior: Prior, x: StripBlocks, topics: np.ndarray) -> Panels:
     rank = len(prior.mean)
     beliefs = x.map(_settled, DOCUMENTS, x.scale, small(identity, topics), prior).to_panels(2 * rank)
@@ -185,7 +179,10 @@ def _proportions(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
 
 class CtmSolver(TopicSolver[CtmOptions]):
     model = "ctm"
-    inference = staticmethod(inference)
+
+    @staticmethod
+    def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
+        return partial(_infer, _prior(_Normal(arrays["mean"], arrays["covariance"])))
 
     def requirements(self, matrix: TensorData, options: CtmOptions) -> Requirements:
         usual = document_requirements(stepped(options.rank), options.dtype)

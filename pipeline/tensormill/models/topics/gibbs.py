@@ -110,9 +110,8 @@ def _chances(priors: Priors, totals: np.ndarray, counts_tokens: np.ndarray, term
 
 
 def _moved(counts: Panels, moves: PerStrip) -> Panels:
-    calls = [
-        (part, rows.start, *moves.parts) for part, rows in zip(counts.parts, counts.axis.ranges, strict=True)
-    ]
+    panels = zip(counts.parts, counts.axis.ranges, strict=True)
+    calls = [(part, rows.start, *moves.parts) for part, rows in panels]
     return counts.axis.fill(counts.width, _write_moved, calls, streams=True)
 
 
@@ -142,9 +141,8 @@ def _learnt(
     for _ in range(_PRIOR_STEPS):
         if options.alpha is None:
             gains = in_documents[topic, bins] * _gain(BIN_VALUES[bins], alpha[topic])
-            scale = np.bincount(topic, gains, len(alpha)) / (
-                in_documents[-1] @ _gain(BIN_VALUES, alpha.sum())
-            )
+            of_lengths = in_documents[-1] @ _gain(BIN_VALUES, alpha.sum())
+            scale = np.bincount(topic, gains, len(alpha)) / of_lengths
             alpha = np.clip(alpha * scale, *PRIOR_RANGE)
         if options.eta is None:
             scale = in_table @ _gain(BIN_VALUES, eta) / (terms * _gain(sizes, terms * eta).sum())

@@ -51,9 +51,8 @@ def _paths(topics: range, shape: tuple[int, int], *sources: Any) -> np.ndarray:
     for held in zip(sources[::2], sources[1::2], strict=True):
         tokens, labels = map(resident, held)
         kept = np.flatnonzero((labels >= topics.start) & (labels < topics.stop))
-        places = np.stack(
-            [tokens.terms[kept], tokens.documents[tokens.starts.searchsorted(kept, "right") - 1]]
-        )
+        documents = tokens.documents[tokens.starts.searchsorted(kept, "right") - 1]
+        places = np.stack([tokens.terms[kept], documents])
         pieces.append((places + np.outer(shape, labels[kept] - topics.start)).astype(np.uint32))
     indices = np.concatenate(pieces, axis=1)
     pairs = Entries(*merge(indices, np.ones(indices.shape[1])))

@@ -113,10 +113,6 @@ def starting_topics(
     return _gathered(outcome.results, work.executor)[0]
 
 
-def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
-    return partial(_infer, arrays["alpha"])
-
-
 def _infer(alpha: np.ndarray, x: StripBlocks, topics: np.ndarray) -> Panels:
     found = x.map(_shared_counts, DOCUMENTS, x.scale, small(identity, topics), alpha).to_panels(len(alpha))
     return found.map(_proportions, alpha)
@@ -133,7 +129,10 @@ def _proportions(counts: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 
 class LdaSolver(TopicSolver[LdaOptions]):
     model = "lda"
-    inference = staticmethod(inference)
+
+    @staticmethod
+    def inference(arrays: Mapping[str, np.ndarray]) -> Infer:
+        return partial(_infer, arrays["alpha"])
 
     def requirements(self, corpus: TensorData, options: LdaOptions) -> Requirements:
         assert isinstance(corpus, Corpus)
@@ -143,9 +142,8 @@ class LdaSolver(TopicSolver[LdaOptions]):
         dtype = options.dtype or ("float32" if is_sampled and not is_large else "float64")
         labels = math.ceil(_BYTES_PER_TOKEN * corpus.tokens / corpus.nnz) * is_sampled
         wanted = document_requirements(stepped(_with_spare(options.rank)), dtype)
-        return replace(
-            wanted, named_rank=f"{options.rank:,}", state_bytes=labels, copies=5 if is_sampled else 8
-        )
+        copies = 5 if is_sampled else 8
+        return replace(wanted, named_rank=f"{options.rank:,}", state_bytes=labels, copies=copies)
 
     def find_topics(
         self, corpus: Corpus, x: StripBlocks, options: LdaOptions, work: Workspace, init: WarmStart | None

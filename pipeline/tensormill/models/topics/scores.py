@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.arrays.blocks import RowsOf, StripBlocks
+from tensormill.engine.arrays.blocks import PerStrip, RowsOf, StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.mixtures import shared_out
@@ -26,16 +26,12 @@ def completion(
 ) -> dict[str, Any]:
     """Perplexity of a random half of the tokens, given the proportions that the other half suggests."""
     halves = x.map(_halves, DOCUMENTS, first_documents(x), x.scale, topics.any(axis=1), seed)
-    seen, unseen = (
-        replace(
-            x,
-            strips=[
-                [],
-                [own._replace(node=node) for own, node in zip(halves.strips, halves[at].parts, strict=True)],
-            ],
-        )
-        for at in (0, 1)
-    )
+
+    def blocks_of(half: PerStrip) -> StripBlocks:
+        strips = [strip._replace(node=node) for strip, node in zip(half.strips, half.parts, strict=True)]
+        return replace(x, strips=[[], strips])
+
+    seen, unseen = blocks_of(halves[0]), blocks_of(halves[1])
     proportions, shared = RowsOf(infer(seen, topics), DOCUMENTS), executor.share(topics)
     (sums,) = executor.fetch(unseen.map(_scored, DOCUMENTS, x.scale, proportions, shared).total())
     log_likelihood, tokens, documents = sums.tolist()
@@ -93,6 +89,5 @@ def _together(strip: Strip, leaders: np.ndarray, terms: int) -> np.ndarray:
     documents = np.repeat(strip.rows, np.diff(strip.starts))[kept]
     bits = np.zeros((len(distinct), strip.height // 64 + 1), np.uint64)
     np.add.at(bits, (rows[kept], documents // 64), np.uint64(1) << documents % 64)
-    return np.array(
-        [np.bitwise_count(bits[own, None] & bits[own]).sum(axis=2, dtype=float) for own in places]
-    )
+    counts = [np.bitwise_count(bits[at, None] & bits[at]).sum(axis=2, dtype=float) for at in places]
+    return np.array(counts)

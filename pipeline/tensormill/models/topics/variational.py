@@ -82,9 +82,9 @@ def _weights(logs: np.ndarray) -> np.ndarray:
 def _sums(parameters: np.ndarray, logs: np.ndarray, of_rows: bool) -> np.ndarray:
     """Each column's sum of E log p; and last, the part of the bound that no prior enters."""
     parameters = parameters.astype(np.float64)
-    entropy = (gammaln(parameters) - parameters * logs).sum() - of_rows * gammaln(
-        parameters.sum(axis=1)
-    ).sum()
+    entropy = (gammaln(parameters) - parameters * logs).sum()
+    if of_rows:
+        entropy -= gammaln(parameters.sum(axis=1)).sum()
     return np.append(logs.sum(axis=0, dtype=np.float64), entropy)
 
 
