@@ -29,7 +29,7 @@ def perplexities(topics, normal, test):
     scorers = ctm.CtmSolver.inference(normal), lda.LdaSolver.inference({"alpha": np.full(RANK, 0.1)})
     with workspace(ComputeOptions()) as work:
         x = laid_out_for(topics, tm.tensor(test).data, work)
-        return [round(completion(x, topics, own, 0, work.executor)["perplexity"]) for own in scorers]
+        return [round(completion(x, topics, infer, 0, work.executor)["perplexity"]) for infer in scorers]
 
 
 def peer(train, samples, threads, budget):

@@ -47,12 +47,14 @@ def scores(case, seed):
     x = tm.tensor(values / values.std(axis=1, keepdims=True), absent="unobserved")
     whole = tm.granger(x, 1)
     fits = ({"method": "mwis"}, {"method": "newton"}, {"hierarchical": True})
-    found = [tm.granger(x, case.clusters, lags=tm.info(whole)["lags"], **own).assignment for own in fits]
+    found = [
+        tm.granger(x, case.clusters, lags=tm.info(whole)["lags"], **options).assignment for options in fits
+    ]
     start = spectral_clusters(
         embedding(affinities(whole.parts["parents"], whole.parts["coefficients"]), case.clusters)
     )
     found += [start, cor_ncut(values, case.clusters), dcut(graph, case.clusters)]
-    return [100 * accuracy(own, truth) for own in found]
+    return [100 * accuracy(clusters, truth) for clusters in found]
 
 
 def recovery(cases, seeds):
@@ -60,8 +62,10 @@ def recovery(cases, seeds):
     table = []
     for case in cases:
         table.append(np.mean([scores(case, seed) for seed in seeds], axis=0))
-        unusual = {name: own for name, own in case._asdict().items() if case._field_defaults.get(name) != own}
-        print_row(", ".join(f"{name} {own}" for name, own in unusual.items()), *table[-1].round(1))
+        unusual = {
+            name: value for name, value in case._asdict().items() if case._field_defaults.get(name) != value
+        }
+        print_row(", ".join(f"{name} {value}" for name, value in unusual.items()), *table[-1].round(1))
     print_row("mean", *np.mean(table, axis=0).round(1))
     print()
 
@@ -87,8 +91,10 @@ def false_edges(runs):
         found = []
         for run in range(runs):
             kinds = noises(np.random.default_rng([run, points]), (20, points))
-            fits = (tm.granger(tm.tensor(own, absent="unobserved"), threads=1) for own in kinds.values())
-            found.append([len(own.parts["edges"]) > 0 for own in fits])
+            fits = (
+                tm.granger(tm.tensor(series, absent="unobserved"), threads=1) for series in kinds.values()
+            )
+            found.append([len(model.parts["edges"]) > 0 for model in fits])
         if not number:
             print_header("points", *kinds)
         print_row(points, *(100 * np.mean(found, axis=0)).round(1))

@@ -27,7 +27,7 @@ def fastest(rounds, *args, **options):
         began = time.perf_counter()
         model = tm.granger(*args, threads=THREADS, **options)
         timed.append((time.perf_counter() - began, model))
-    return min(timed[1:], key=lambda own: own[0])
+    return min(timed[1:], key=lambda run: run[0])
 
 
 def all_pairs(series, rounds):
@@ -58,7 +58,14 @@ def membership_steps(series, rounds):
             seconds, model = fastest(rounds, x, 10, method=method, lags=1)
             times.append((seconds, model.history["seconds"].sum()))
             score = f"{100 * accuracy(model.assignment, truth):.1f}"
-            print_row(points, across, method, *(f"{own:.3f}" for own in times[-1]), len(model.history), score)
+            print_row(
+                points,
+                across,
+                method,
+                *(f"{seconds:.3f}" for seconds in times[-1]),
+                len(model.history),
+                score,
+            )
         ratios = (f"{newton / mwis:.1f}" for mwis, newton in zip(*times, strict=True))
         print_row(points, across, "ratio", *ratios, "", "")
 

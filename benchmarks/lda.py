@@ -38,7 +38,7 @@ def split_counts(tensor, documents=None):
     (terms, columns), values = tensor.to_coo()
     counts = csc_array((values, (terms, columns)), tensor.shape)
     order = np.random.default_rng(0).permutation(np.flatnonzero(counts.sum(axis=0)))[:documents]
-    test, train = (counts[:, np.sort(own)] for own in np.split(order, [len(order) // 10]))
+    test, train = (counts[:, np.sort(columns)] for columns in np.split(order, [len(order) // 10]))
     used = np.flatnonzero(train.sum(axis=1))
     return train[used], test[used]
 

@@ -18,7 +18,7 @@ COUNTS = np.random.default_rng(0).poisson(0.6, (14, 20))
 
 def enumerated(counts):
     """Each path u - d - v - e - w, walked once."""
-    paths, holds = np.zeros(len(counts)), [set(np.flatnonzero(own)) for own in np.transpose(counts)]
+    paths, holds = np.zeros(len(counts)), [set(np.flatnonzero(column)) for column in np.transpose(counts)]
     for first, second in itertools.combinations(holds, 2):
         for path in itertools.product(first, first & second, second):
             paths[list(path)] += len(set(path)) == 3
@@ -27,11 +27,14 @@ def enumerated(counts):
 
 def test_known_answers():
     chain, ring = (
-        [[term in own for own in texts] for term in "ABCD"]
+        [[term in text for text in texts] for term in "ABCD"]
         for texts in (["AB", "BC", "CD"], ["ABC", "BCD", "AD"])
     )
-    found = [tm.paths(np.array(own, float)) for own in (chain, ring)]
-    assert [(own["counts"], own["paths"]) for own in found] == [([1, 2, 2, 1], 2), ([8, 7, 7, 8], 10)]
+    found = [tm.paths(np.array(counts, float)) for counts in (chain, ring)]
+    assert [(result["counts"], result["paths"]) for result in found] == [
+        ([1, 2, 2, 1], 2),
+        ([8, 7, 7, 8], 10),
+    ]
 
 
 @given(
@@ -82,7 +85,7 @@ def test_higher_order_lda_samples_by_the_paths_of_each_topic(kind, monkeypatch):
 @pytest.fixture(scope="module")
 def labelled(tmp_path_factory):
     folder, labels = tmp_path_factory.mktemp("labelled"), ["Gas", "law", " gas", "LAW"] * 4 + [""] * 4
-    texts = [" ".join(np.repeat([f"w{term:02}" for term in range(14)], own)) for own in COUNTS.T]
+    texts = [" ".join(np.repeat([f"w{term:02}" for term in range(14)], column)) for column in COUNTS.T]
     (folder / "x.csv").write_text("kind,text\n" + "".join(map("{},{}\n".format, labels, texts)))
     tm.ingest_text(folder / "x.csv", folder / "x.zarr")
     return folder / "x.zarr"
@@ -93,10 +96,12 @@ def test_naive_bayes_equals_a_dense_reference(method, labelled, where, tmp_path)
     import polars as pl
 
     scores, present = [], COUNTS > 0
-    for own in (COUNTS[:, :16:2], COUNTS[:, 1:16:2]):
-        uses, paths = own.sum(axis=1), enumerated(own)
+    for of_class in (COUNTS[:, :16:2], COUNTS[:, 1:16:2]):
+        uses, paths = of_class.sum(axis=1), enumerated(of_class)
         chances = (
-            (1 + paths) / (2 + paths.sum() / 3) if method == "higher-order" else (1 + (own > 0).sum(1)) / 10
+            (1 + paths) / (2 + paths.sum() / 3)
+            if method == "higher-order"
+            else (1 + (of_class > 0).sum(1)) / 10
         )
         by_presence = np.log(chances) @ present + np.log(1 - chances) @ ~present
         scores.append(

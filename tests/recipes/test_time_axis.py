@@ -53,7 +53,11 @@ def test_times_that_fit_no_axis_are_refused(labels, message):
 
 def test_the_time_mode_is_found_on_either_side():
     years, names, numbered = mode(["2001", "2002"]), mode(["ana", "ben"]), mode(["s1", "s2"])
-    assert [time_mode(own, None) for own in ([names, years], [years, names], [years, numbered])] == [1, 0, 0]
+    assert [time_mode(modes, None) for modes in ([names, years], [years, names], [years, numbered])] == [
+        1,
+        0,
+        0,
+    ]
     assert time_mode([years, Mode("y", 9)], None) == 1
     with pytest.raises(InputError, match="--time"):
         time_mode([numbered, names], None)

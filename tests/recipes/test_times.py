@@ -137,7 +137,7 @@ def test_only_few_and_isolated_dates_are_far_off(rows_by_month, span):
 
 
 def test_damaged_times_are_read_or_marked():
-    rng, texts = random.Random(0), [text for own in SPELLINGS.values() for text in own]
+    rng, texts = random.Random(0), [text for spellings in SPELLINGS.values() for text in spellings]
     splices = [*"0123456789 :-/.,+TZ\u0663²é", "", "pm", "9" * 20]
     for _ in range(150):
         column = []

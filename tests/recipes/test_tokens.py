@@ -178,7 +178,9 @@ NAMES = {
 
 def test_names():
     texts = ["Who told the WHO? The new york times, in New\nYork.", "我在北京住 new", "York"]
-    assert [{term: n for term, n in own.items() if ":" in term} for own in bags(texts, names=NAMES)] == [
+    assert [
+        {term: n for term, n in counts.items() if ":" in term} for counts in bags(texts, names=NAMES)
+    ] == [
         {"org:world health organization": 1, "org:new york times": 1, "place:new york": 1},
         {"place:beijing": 1},
         {"place:york": 1},

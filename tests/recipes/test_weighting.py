@@ -33,7 +33,7 @@ def test_entropy_weights_apply_to_the_fit_and_to_new_counts(spread, name, local)
 
 
 def test_a_document_is_a_combination_of_the_other_modes():
-    flat, cube = (tm.svd(own, 4, weighting="log-entropy") for own in (COUNTS, COUNTS.reshape(30, 4, 3)))
+    flat, cube = (tm.svd(counts, 4, weighting="log-entropy") for counts in (COUNTS, COUNTS.reshape(30, 4, 3)))
     np.testing.assert_allclose(cube.weights, flat.weights)
 
 

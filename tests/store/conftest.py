@@ -14,7 +14,7 @@ def make(request):
         return tm.tensor(np.arange(1, 25).reshape(3, 2, 4) * level, labels=LABELS)
 
     def model(level=1.0):
-        factors = [np.arange(2.0 * len(own)).reshape(-1, 2) * level for own in LABELS.values()]
+        factors = [np.arange(2.0 * len(labels)).reshape(-1, 2) * level for labels in LABELS.values()]
         return tm.model(([2 * level, level], factors), labels=LABELS)
 
     return {"tensor": tensor, "model": model}[request.param]

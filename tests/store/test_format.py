@@ -102,9 +102,9 @@ def test_a_store_cannot_name_a_codec(make, contents, tmp_path):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda own, _: own["arrays"].update({"../../../out": own["arrays"]["labels_0"]}),
-        lambda own, _: own["arrays"].pop("labels_0"),
-        lambda own, _: own.pop("modes"),
+        lambda manifest, _: manifest["arrays"].update({"../../../out": manifest["arrays"]["labels_0"]}),
+        lambda manifest, _: manifest["arrays"].pop("labels_0"),
+        lambda manifest, _: manifest.pop("modes"),
     ],
 )
 def test_a_description_that_makes_no_sense_is_refused(make, tmp_path, change):
@@ -116,6 +116,6 @@ def test_a_description_that_makes_no_sense_is_refused(make, tmp_path, change):
 
 def test_an_index_past_its_mode_never_reaches_a_kernel(tmp_path):
     tm.tensor(np.ones((3, 3, 3))).save(store := tmp_path / "x.zarr")
-    rewrite_manifest(store, lambda own, _: own["modes"][1].update(length=2))
+    rewrite_manifest(store, lambda manifest, _: manifest["modes"][1].update(length=2))
     with pytest.raises(tm.DamagedStoreError, match="indices_1 indexes past 2"):
         tm.cp(store, 1)

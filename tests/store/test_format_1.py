@@ -34,7 +34,7 @@ def url(request, tmp_path):
 def test_the_tensor(url):
     x = tm.open(url("tensor.zarr"))
     assert (x.modes, x.shape, x.absent) == (("sender", "recipient", "time"), (3, 3, 3), "zero")
-    assert [own.tolist() for own in x.labels] == [PEOPLE, PEOPLE, MONTHS]
+    assert [labels.tolist() for labels in x.labels] == [PEOPLE, PEOPLE, MONTHS]
     assert cells(x) == {
         ("ana", "Zoë", "2024-01"): 3,
         ("ana", "Zoë", "2024-03"): 4,
@@ -45,7 +45,7 @@ def test_the_tensor(url):
 
 def test_the_model(url):
     model = tm.open(url("model.zarr"))
-    assert [own.tolist() for own in model.labels] == [PEOPLE, PEOPLE, MONTHS]
+    assert [labels.tolist() for labels in model.labels] == [PEOPLE, PEOPLE, MONTHS]
     np.testing.assert_allclose(model.weights, [5, 2])
     expected = [[[0, 1], [0, 0], [1, 0]], [[0, 0], [1, 0], [0, 1]], [[0.6, 0], [0, 0], [0.8, 1]]]
     np.testing.assert_allclose(model.factors, expected, atol=1e-12)

@@ -16,7 +16,7 @@ class AccentVariants:
         self._tokeniser, self._mode = tokeniser, mode
 
     def exist(self, language: str | None) -> bool:
-        """Whether a word can have any term but the one that it gives as it is written."""
+        """Return whether a word can have any term but the one that it gives as it is written."""
         return UNACCENTED in self._mode.columns or self._tokeniser.stems_with_marks(language)
 
     @cached_property
@@ -30,7 +30,7 @@ class AccentVariants:
         return found
 
     def of(self, texts: Sequence[str], language: str | None = None) -> list[dict[str, list[str]]]:
-        """For each text, by term other than an entity, the terms that it may stand for.
+        """Return for each text, by term other than an entity, the terms that it may stand for.
 
         They are the term itself, those that its words gave in documents where they had accents, and those
         that its words give without any. The mode need not have them.

@@ -56,7 +56,7 @@ def _day_number(text: str, order: str) -> int | None:
 
 
 def parse_dates(texts: Sequence[str], order: str | None) -> tuple[list[int | None], Spelling]:
-    """Days since 1970 for lower-case `texts`. Without `order`, the one that reads the most is taken."""
+    """Return days since 1970 for lower-case `texts`, by default in the `order` that reads the most."""
     if order:
         return [_day_number(text, order) for text in texts], Spelling()
     readings = {order: [_day_number(text, order) for text in texts] for order in ("dmy", "mdy", "ymd")}
@@ -65,7 +65,7 @@ def parse_dates(texts: Sequence[str], order: str | None) -> tuple[list[int | Non
     chosen = readings[best[0]]
     if len(best) == 1:
         return chosen, Spelling(best[0])
-    differing = [at for at, day in enumerate(chosen) if any(readings[own][at] != day for own in best)]
+    differing = [at for at, day in enumerate(chosen) if any(readings[other][at] != day for other in best)]
     # Where dates are written with points, the day comes first.
     doubtful = [at for at in differing if best[0] != "dmy" or texts[at].count(".") < 2]
     return chosen, Spelling(None, min(doubtful, default=None), "dmy" if differing else None)

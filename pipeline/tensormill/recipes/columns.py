@@ -31,20 +31,20 @@ def is_text(column: pa.Array) -> bool:
 
 
 def joined(column: pa.Array) -> pa.Array:
-    """A column may come in chunks, which most steps take as they are."""
+    """Return the column in one chunk. Most steps need not call this, and take chunks as they are."""
     if not isinstance(column, pa.ChunkedArray):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def from_numpy(numbers: np.ndarray) -> pa.Array:
-    """Unlike `pa.array`, this does not import pandas."""
+    """Convert to Arrow without importing pandas, as `pa.array` would."""
     buffer = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
 
 
 def to_numpy(column: pa.Array) -> np.ndarray:
-    """Unlike Arrow's own conversion, this does not import pandas when there is no null."""
+    """Convert to NumPy. Unlike Arrow's own conversion, this imports pandas only if there is a null."""
     column = joined(column)
     if column.null_count or not len(column):
         return np.asarray(column.to_numpy(zero_copy_only=False))
@@ -54,7 +54,7 @@ def to_numpy(column: pa.Array) -> np.ndarray:
 
 
 def from_strings(texts: Iterable[str]) -> pa.Array:
-    """As `from_numpy`. Half a surrogate pair, which is no character, becomes a question mark."""
+    """Convert to Arrow without pandas. Half a surrogate pair, being no character, becomes `?`."""
     return from_utf8([text.encode("utf-8", "replace") for text in texts])
 
 
@@ -69,7 +69,7 @@ def from_buffers(offsets: np.ndarray, utf8: np.ndarray | bytes) -> pa.Array:
 
 
 def string_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Offsets from 0, and the bytes. A null is the empty string."""
+    """Return offsets from 0, and the bytes. A null is the empty string."""
     if not len(text):
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
     text = joined(text).cast(pa.large_string())
@@ -80,7 +80,7 @@ def string_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def positions_in(values: pa.Array, known: pa.Array) -> np.ndarray:
-    """Where each value first stands in `known`, or -1."""
+    """Return where each value first stands in `known`, or -1."""
     places = pc.index_in(values, value_set=known)
     return to_numpy(pc.fill_null(places, from_numpy(np.array([-1], np.int32))[0]))
 
@@ -91,7 +91,7 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
 
 
 def try_cast(text: pa.Array, target: Any) -> pa.Array | None:
-    """`text` as `target`, with null for the empty string; None if anything else does not fit."""
+    """Return `text` as `target`, with null for the empty string; None if anything else does not fit."""
     # A failing cast is slow, so a few rows go first.
     for part in (text[:_TRIAL_ROWS], text):
         if pc.min(pc.binary_length(part)).as_py() == 0:
@@ -108,7 +108,7 @@ def is_blank(text: str) -> bool:
 
 
 def blank_among(column: pa.Array, unread: np.ndarray) -> np.ndarray:
-    """Which of the `unread` rows say that there is no value, rather than hold a wrong one."""
+    """Return which of the `unread` rows say that there is no value, rather than hold a wrong one."""
     blank = np.zeros(len(column), bool)
     if unread.any():
         rest = column.filter(pa.array(unread))

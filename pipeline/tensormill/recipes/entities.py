@@ -25,7 +25,7 @@ def entity_spelling(kind: str, name: str) -> str:
 
 
 def entity_label(spelling: str) -> str:
-    """The term for `type:name`, whatever its case and spacing."""
+    """Return the term for `type:name`, whatever its case and spacing."""
     kind, _, name = spelling.partition(":")
     return entity_spelling(kind, name.lower())
 
@@ -39,8 +39,8 @@ class Mentions(NamedTuple):
     def of(cls, found: Iterable[tuple[int, str]]) -> "Mentions":
         codes: dict[str, int] = {}
         pairs = [(document, codes.setdefault(spelling, len(codes))) for document, spelling in found]
-        documents, own = np.array(pairs, np.int32).reshape(-1, 2).T
-        return cls(documents, own, list(codes))
+        documents, numbers = np.array(pairs, np.int32).reshape(-1, 2).T
+        return cls(documents, numbers, list(codes))
 
 
 class NameList:
@@ -92,13 +92,15 @@ class NameList:
             done = live[found >= 0]
             entities[done], ends[done] = found[found >= 0], starts[done] + depth
         outermost = ends > np.append(0, np.maximum.accumulate(ends))[:-1]
-        used, own = np.unique(entities[outermost], return_inverse=True)
-        return Mentions(documents[starts[outermost]], own, [self._spellings[code] for code in used.tolist()])
+        used, numbers = np.unique(entities[outermost], return_inverse=True)
+        return Mentions(
+            documents[starts[outermost]], numbers, [self._spellings[code] for code in used.tolist()]
+        )
 
 
 @cache
 def spacy_pipeline(name: str) -> Any:
-    """The name may come from a store, so it is never taken for a path or for just any package."""
+    """Load an installed pipeline. The name may come from a store, so no path or other package is taken."""
     try:
         import spacy
     except ImportError:
@@ -120,10 +122,10 @@ def spacy_mentions(name: str, texts: Sequence[str] | pa.Array) -> Mentions:
         for part in _parts(text or "")
     )
     return Mentions.of(
-        (at, entity_spelling(_SPACY_TYPES.get(kind, kind), own))
+        (at, entity_spelling(_SPACY_TYPES.get(kind, kind), bare))
         for parsed, at in spacy_pipeline(name).pipe(parts, as_tuples=True, batch_size=16)
         for span in parsed.ents
-        if span.label_ not in _NOT_NAMES and (own := _bare_name(span)) and (kind := span.label_.lower())
+        if span.label_ not in _NOT_NAMES and (bare := _bare_name(span)) and (kind := span.label_.lower())
     )
 
 
@@ -138,6 +140,6 @@ def _parts(text: str) -> Iterable[str]:
 
 
 def _bare_name(span: Any) -> str:
-    """spaCy's spans take in an article and a possessive, which would make three entities of one."""
+    """Return a span without the article and the possessive, which would make three entities of one."""
     first, end = span[0].lower_ == "the", len(span) - (span[-1].norm_ in ("'s", "'"))
     return str(span[int(first) : end].text.strip())

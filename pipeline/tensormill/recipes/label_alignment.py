@@ -16,16 +16,16 @@ from tensormill.store.tensors import TensorData
 
 
 def counterparts(model: ModelData, modes: Sequence[Mode]) -> list[int]:
-    """For each of `modes`, the model's of the same name. Those with other names are paired in order."""
-    own, names = ([mode.name.casefold() for mode in side] for side in (model.modes, modes))
-    if len(own) != len(names):
-        raise InputError(f"the model has {len(own)} modes and the tensor has {len(names)}")
-    spare = (at for at, name in enumerate(own) if name not in names)
-    return [own.index(name) if name in own else next(spare) for name in names]
+    """Return for each of `modes` the model's of the same name. The others are paired in order."""
+    known, names = ([mode.name.casefold() for mode in side] for side in (model.modes, modes))
+    if len(known) != len(names):
+        raise InputError(f"the model has {len(known)} modes and the tensor has {len(names)}")
+    spare = (at for at, name in enumerate(known) if name not in names)
+    return [known.index(name) if name in known else next(spare) for name in names]
 
 
 def match_rows(known: Mode, wanted: Mode, owner: str = "the model") -> np.ndarray:
-    """For each row of `wanted`, the row of `known` with its label, or -1. Unlabelled rows go by position."""
+    """Return for each row of `wanted` that of `known` with its label, or -1. Unlabelled ones go by place."""
     rows = np.arange(wanted.length)
     if known.labels is None and wanted.labels is None:
         return np.where(rows < known.length, rows, -1)
@@ -41,35 +41,35 @@ def match_rows(known: Mode, wanted: Mode, owner: str = "the model") -> np.ndarra
     return _match_labels(known.name, known.texts(), wanted.texts(), owner)
 
 
-def _match_labels(name: str, own: np.ndarray, others: np.ndarray, owner: str = "the model") -> np.ndarray:
-    if np.array_equal(own, others):
+def _match_labels(name: str, known: np.ndarray, others: np.ndarray, owner: str = "the model") -> np.ndarray:
+    if np.array_equal(known, others):
         return np.arange(len(others))
-    places = dict(zip(own.tolist(), range(len(own)), strict=True))
-    if len(places) < len(own):
-        repeated = {label for label, count in Counter(own.tolist()).items() if count > 1}
+    places = dict(zip(known.tolist(), range(len(known)), strict=True))
+    if len(places) < len(known):
+        repeated = {label for label, count in Counter(known.tolist()).items() if count > 1}
         if ambiguous := repeated.intersection(others.tolist()):
             raise InputError(f"{owner} has several rows of {name} labelled {min(ambiguous)!r}")
     return np.fromiter(map(places.get, others.tolist(), repeat(-1)), np.int64, len(others))
 
 
 def match_mode(known: Sequence[Mode], at: int, wanted: Sequence[Mode], place: int) -> np.ndarray:
-    """`match_rows` of `known[at]` and `wanted[place]`. Ragged rows are known by their slice and label."""
+    """Return `match_rows` of `known[at]` and `wanted[place]`. Ragged rows match by slice and label."""
     if known[at].row_offsets is None or wanted[place].row_offsets is None:
         return match_rows(known[at], wanted[place])
-    offsets, own, others = offsets_of(wanted[ROW]), known[ROW].texts(), wanted[ROW].texts()
+    offsets, labels, others = offsets_of(wanted[ROW]), known[ROW].texts(), wanted[ROW].texts()
     # A model of stacked slices has no mode of slices, so there they go by position.
     slices = np.arange(len(offsets) - 1)
     if min(len(known), len(wanted)) > SLICE:
         slices = match_rows(known[SLICE], wanted[SLICE])
     heights, firsts = np.diff(offsets), offsets_of(known[ROW])
     if np.array_equal(offsets, firsts) and np.array_equal(others, numbered_within(offsets)):
-        own = others  # Rows that were given no labels go by position.
-    own = _with_slices(own, np.arange(len(firsts) - 1), np.diff(firsts))
-    return _match_labels(known[ROW].name, own, _with_slices(others, slices, heights))
+        labels = others  # Rows that were given no labels go by position.
+    labels = _with_slices(labels, np.arange(len(firsts) - 1), np.diff(firsts))
+    return _match_labels(known[ROW].name, labels, _with_slices(others, slices, heights))
 
 
 def match_tensor(model: ModelData, at: int, tensor: TensorData, place: int) -> np.ndarray:
-    """`match_mode` of a model's and a tensor's modes, whose terms may have been stemmed by other rules.
+    """Return `match_mode` of a model and a tensor, whose terms may have been stemmed by other rules.
 
     A term that the model then lacks gets the row that the model's own rules give its usual word.
     """
@@ -92,11 +92,11 @@ def match_tensor(model: ModelData, at: int, tensor: TensorData, place: int) -> n
 
 
 def _with_slices(labels: np.ndarray, slices: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    return np.asarray(labels + np.repeat(" in slice " + slices.astype(str).astype(object), heights))
+    return labels + np.repeat(" in slice " + slices.astype(str).astype(object), heights)
 
 
 def _labels_are_row_numbers(labelled: Mode, numbered: Mode) -> bool:
-    """A file's indices are ids, which another file may use as labels. An array's are only positions."""
+    """Return whether the labels name numbered rows. A file's indices are ids; an array's, only places."""
     labels = labelled.texts().tolist()
     if numbered.first_label:
         return all(map(str.isdecimal, labels))
@@ -104,5 +104,5 @@ def _labels_are_row_numbers(labelled: Mode, numbered: Mode) -> bool:
 
 
 def take_rows(factor: AnyArray, rows: range | np.ndarray) -> np.ndarray:
-    """Zeros stand for rows that the model does not have."""
+    """Return these rows, with zeros for row -1, which the model does not have."""
     return np.asarray(RowSelection(factor, rows))

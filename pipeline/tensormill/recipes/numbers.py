@@ -21,22 +21,22 @@ _VALUE = re.compile(
 
 
 def is_gap(text: str) -> bool:
-    """Whether it says that there is no number."""
+    """Return whether it says that there is no number."""
     return is_blank(text) or re.match(_NO_NUMBER, text) is not None
 
 
 def is_value(text: str) -> bool:
-    """Whether it is meant as a number. One that cannot be read must be reported, and not passed over."""
+    """Return whether it is meant as a number, and so must be reported if it cannot be read."""
     return _VALUE.fullmatch(text) is not None
 
 
 def is_word(text: str) -> bool:
-    """Whether it is neither a value nor a gap."""
+    """Return whether it is neither a value nor a gap."""
     return not (is_gap(text) or is_value(text))
 
 
 def gaps_among(column: pa.Array, unread: np.ndarray) -> np.ndarray:
-    """Which of the `unread` rows say that there is no number, rather than hold a wrong one."""
+    """Return which of the `unread` rows say that there is no number, rather than hold a wrong one."""
     gaps = blank_among(column, unread)
     if (others := unread & ~gaps).any():
         gaps[others] = matches(column.filter(pa.array(others)).cast(pa.string()), _NO_NUMBER)
@@ -52,7 +52,7 @@ def _grammar(mark: str) -> str:
 def parse_numbers(
     column: pa.Array, mark: str | None, *, trust_points: bool = True
 ) -> tuple[np.ndarray, Spelling]:
-    """Float64 values, with NaN for what cannot be read.
+    """Return float64 values, with NaN for what cannot be read.
 
     Without `mark`, the values decide it. 1.234 alone is then doubtful, unless `trust_points`.
     """

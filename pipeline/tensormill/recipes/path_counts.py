@@ -29,7 +29,7 @@ _SHARED_ENTRIES = 1 << 17
 def path_counts(
     partitions: Sequence[Partition], shape: Sequence[int], executor: Executor, mode: int = 0
 ) -> np.ndarray:
-    """The paths through each row of `mode`, as float64. A path has three, so there are a third as many."""
+    """Return the paths through each row of `mode`, as float64. Each path is counted at its three rows."""
     terms, documents = shape[mode], shape[1 - mode]
 
     def product(side: int, *vectors: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ def path_counts(
     executor.compute(nodes, "paths", stage="counting paths")
     q = np.concatenate(executor.values(nodes)) - f * f
     middle, end = (s * s - t - q + s) / 2, onward - f * s - t - q + s
-    return np.asarray(np.maximum(middle + end, 0))  # Sums past 2**53 are rounded.
+    return np.maximum(middle + end, 0)  # Sums past 2**53 are rounded.
 
 
 def _present(entries: Entries) -> np.ndarray:
@@ -70,7 +70,9 @@ def _present(entries: Entries) -> np.ndarray:
 
 def _sums(entries: Entries, side: int, length: int, vectors: Sequence[np.ndarray]) -> np.ndarray:
     indices = _present(entries).astype(np.intp)
-    return np.array([np.bincount(indices[side], own[indices[1 - side]], length) for own in vectors], float)
+    return np.array(
+        [np.bincount(indices[side], vector[indices[1 - side]], length) for vector in vectors], float
+    )
 
 
 def _span(entries: Entries, mode: int) -> tuple[int, int]:
@@ -79,7 +81,7 @@ def _span(entries: Entries, mode: int) -> tuple[int, int]:
 
 
 def _bands(entries: np.ndarray, threads: int) -> list[range]:
-    """Of rows, with about as many of their `entries` each."""
+    """Return bands of rows, with about as many of their `entries` each."""
     ends = np.cumsum(entries)
     count = max(int(ends[-1] // BAND_ENTRIES) + 1, min(threads, int(ends[-1] // _SHARED_ENTRIES)))
     cuts = ends.searchsorted(np.linspace(0, ends[-1], count + 1)[1:-1]).tolist()
@@ -98,4 +100,4 @@ def _joined(shape: tuple[int, int], *pieces: np.ndarray) -> coo_array:
 
 
 def _add_overlaps(total: np.ndarray, band: csr_array, others: coo_array) -> np.ndarray:
-    return np.asarray(total + squared_overlaps(band, others.tocsc()))
+    return total + squared_overlaps(band, others.tocsc())

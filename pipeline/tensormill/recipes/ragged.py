@@ -27,7 +27,7 @@ def _renumbered(entries: Entries, roles: Sequence[int], rows: np.ndarray) -> Ent
 def as_ragged(
     tensor: TensorData, executor: Executor, roles: Sequence[int] = (ROW, COLUMN, SLICE)
 ) -> TensorData:
-    """`roles` are the modes of the rows, the columns and the slices. The entries stay where they are."""
+    """Return a ragged view, in the same partitions. `roles` are the modes of rows, columns and slices."""
     if is_ragged(tensor.modes):
         return tensor
     if tensor.origin:

@@ -16,7 +16,7 @@ UNACCENTED = "unaccented"
 
 
 def with_unaccented(spellings: pa.Array, owners: np.ndarray, words: pa.Array) -> pa.Array:
-    """Each spelling, followed on lines of their own by the `words` of which it is the owner."""
+    """Return each spelling, followed on lines of their own by the `words` of which it is the owner."""
     owners = np.append(np.arange(len(spellings)), owners)
     order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
     lines = pa.concat_arrays([spellings, words]).take(from_numpy(order))
@@ -24,7 +24,7 @@ def with_unaccented(spellings: pa.Array, owners: np.ndarray, words: pa.Array) ->
 
 
 def split_spellings(spellings: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array]:
-    """Each term's usual spelling, and the owners and the words that `with_unaccented` has put with those."""
+    """Return each term's usual spelling, and the owners and the words that `with_unaccented` has added."""
     lines = pc.split_pattern(spellings, "\n")
     offsets = to_numpy(lines.offsets)
     others = np.delete(np.arange(len(lines.values)), offsets[:-1])
@@ -33,7 +33,7 @@ def split_spellings(spellings: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array
 
 
 def distinct_pairs(owners: np.ndarray, words: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    """Each pair of an owner and a word once, in order of owner and then of word."""
+    """Return each pair of an owner and a word once, in order of owner and then of word."""
     distinct = pc.unique(words)
     ordered = distinct.take(pc.sort_indices(distinct))
     keys = np.unique(owners.astype(np.int64) << 32 | positions_in(words, ordered))
@@ -41,19 +41,19 @@ def distinct_pairs(owners: np.ndarray, words: pa.Array) -> tuple[np.ndarray, pa.
 
 
 def unaccented_column(terms: int, owners: np.ndarray, words: pa.Array) -> pa.Array:
-    """For each of so many terms, the distinct `words` that it owns, between spaces."""
+    """Return for each of so many terms the distinct `words` that it owns, between spaces."""
     return _joined_by_owner(terms, *distinct_pairs(owners, words), " ")
 
 
 def unaccented_words(column: AnyArray) -> tuple[np.ndarray, pa.Array]:
-    """The owners and the words from which `unaccented_column` has made this one."""
+    """Return the owners and the words from which `unaccented_column` has made this one."""
     rows = np.flatnonzero((cells := loaded(column)) != "")
     lists = pc.split_pattern(from_strings(cells[rows]), " ")
     return np.repeat(rows, np.diff(to_numpy(lists.offsets))), lists.values
 
 
 def spelling_columns(spellings: pa.Array) -> dict[str, np.ndarray]:
-    """The columns of a mode of terms, from what `Tokeniser.count_and_spell` has given."""
+    """Return the columns of a mode of terms, from what `Tokeniser.count_and_spell` has given."""
     usual, owners, words = split_spellings(spellings)
     columns = {"word": usual}
     if len(words):

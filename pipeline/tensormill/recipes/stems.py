@@ -11,13 +11,13 @@ from tensormill.recipes.columns import from_numpy, from_utf8, to_numpy
 from tensormill.recipes.words import Words, fold
 
 _ALL_MARKS = frozenset("ca cs da de eo es et eu fi fr ga hu it lt nl no pl pt ro sr sv tr".split())  # noqa: SIM905
-"""Their stemmers know accented endings, or count accented letters as vowels."""
+"""The languages whose stemmers know accented endings, or count accented letters as vowels."""
 _SOME_MARKS = {"ar": "\u0624\u0626", "fa": "\u200c"}
 """Hamza on waw and yeh, and the non-joiner after a prefix. Writers put in or leave out the other marks."""
 
 
 def stemmer_for(language: str) -> Any:
-    """A new one, since threads cannot share it; None if the language has none."""
+    """Return a new stemmer, since threads cannot share one; or None if the language has none."""
     try:
         return Stemmer.Stemmer(language, 0) if language.isascii() else None
     except KeyError:
@@ -25,12 +25,12 @@ def stemmer_for(language: str) -> Any:
 
 
 def reads_marks(language: str) -> bool:
-    """Whether the language's stemmer needs marks that folding removes."""
+    """Return whether the language's stemmer needs marks that folding removes."""
     return (language in _ALL_MARKS or language in _SOME_MARKS) and stemmer_for(language) is not None
 
 
 def with_marks(words: Words, language: str) -> pa.Array:
-    """Each word in lower case, with the marks that the language's stemmer reads."""
+    """Return each word in lower case, with the marks that the language's stemmer reads."""
     if language in _SOME_MARKS:
         return fold(words.spelt, keeping=_SOME_MARKS[language])
     spelt = pc.replace_substring(words.spelt, "I", "\u0131") if language == "tr" else words.spelt
@@ -38,14 +38,14 @@ def with_marks(words: Words, language: str) -> pa.Array:
 
 
 def stems_of(words: pa.Array, language: str) -> pa.Array:
-    """The stem of each word, as the stemmer gives it. A language without one keeps its words."""
+    """Return the stem of each word, as the stemmer gives it. A language without one keeps its words."""
     if not (stemmer := stemmer_for(language)):
         return words
     return from_utf8(stemmer.stemWords(words.cast(pa.large_binary()).to_pylist()))
 
 
 def folded_stems(words: pa.Array, language: str) -> pa.Array:
-    """The stem of each word, folded after the stemmer has seen the word's marks."""
+    """Return the stem of each word, folded after the stemmer has seen the word's marks."""
     stems = stems_of(words, language)
     is_foreign = ~to_numpy(pc.string_is_ascii(stems))
     if not is_foreign.any():

@@ -27,12 +27,12 @@ _SHORTENED = {
 """Function words that an apostrophe joins to any word. Alone they mean something else, as in vitamin D."""
 _LACKING = {"en": ("re",), "fr": ("ils", "les")}
 _HALVES = {"en": ("don",)}
-"""Snowball's list has them for the sake of contractions."""
+"""Words that Snowball lists only for the sake of contractions."""
 _AT_PUNCTUATION = re.compile(r"^[\0-/:-@\[-`{-\x7f]|[\0-/:-@\[-`{-\x7f]$")
 
 
 class StopList(NamedTuple):
-    """Every word in it is folded."""
+    """What to leave out, in folded words."""
 
     words: pa.Array
     """Left out wherever they stand."""
@@ -43,7 +43,7 @@ class StopList(NamedTuple):
         return StopList(*map(pa.concat_arrays, zip(self, other, strict=True)))
 
     def contracted(self, words: Words) -> np.ndarray:
-        """The codes of the words that are left out because of an apostrophe beside them."""
+        """Return the codes of the words that are left out because of an apostrophe beside them."""
         if not (len(words.joins) and len(self.contractions)):
             return words.joins[:0]
         before, after = _around_apostrophes(words)
@@ -64,7 +64,7 @@ def _with_apostrophe(before: pa.Array | pa.Scalar, after: pa.Array | pa.Scalar) 
 
 
 def listed_stop_words(entries: Iterable[str], *, whole_contractions: bool) -> StopList:
-    """A user's list. Without `whole_contractions`, `won't` stands for `won` and for `t`."""
+    """Return a user's list. Without `whole_contractions`, `won't` stands for `won` and for `t`."""
     words = split_words(["", *entries])
     if not whole_contractions:
         return StopList(words.folded.take(from_numpy(words.codes)), from_strings([]))
@@ -80,7 +80,7 @@ def snowball_lists() -> dict[str, list[str]]:
 
 
 def function_words(language: str, *, whole_contractions: bool) -> list[str]:
-    """As they are spelt. Snowball's lists come first: those of stopwords-iso have nouns such as `world`."""
+    """Return them as spelt, from Snowball if it has a list: stopwords-iso has nouns such as `world`."""
     import stopwordsiso
 
     listed = set(stopwordsiso.stopwords(language))
@@ -100,7 +100,7 @@ def function_words(language: str, *, whole_contractions: bool) -> list[str]:
 
 @cache
 def stop_words(language: str, *, whole_contractions: bool) -> StopList:
-    """A language's own. Without `whole_contractions`, each half of one is left out wherever it stands."""
+    """Return a language's list. Without `whole_contractions`, each half of one is left out anywhere."""
     entries = function_words(language, whole_contractions=whole_contractions)
     # An abbreviation such as `etc.` is not the same as its letters alone.
     words = split_words([entry for entry in entries if not _AT_PUNCTUATION.search(entry)])

@@ -17,7 +17,7 @@ from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import weigh
 
 _ENTROPIES = {"log-entropy": "log1p", "binary-entropy": "binary"}
-"""With their local weights."""
+"""The schemes that weight by entropy, with their local weights."""
 _LOCALS = _ENTROPIES | {"higher-order": "none"}
 
 
@@ -25,17 +25,17 @@ class Scheme(NamedTuple):
     name: str = "none"
     """One of those above, or a weight of ingest, which is local alone."""
     exponent: float = 1.0
-    """Of the terms' weights."""
+    """The power to which the terms' weights are raised."""
     unit_length: bool = False
 
     def local(self, counts: np.ndarray) -> np.ndarray:
         if self.name != "tf-idf":
             return weigh(counts, _LOCALS.get(self.name, self.name))
         sizes = np.abs(counts)  # Those below 1 stay as they are, so that none changes its sign.
-        return np.asarray(np.copysign(np.minimum(sizes, 1) + np.log(np.maximum(sizes, 1)), counts))
+        return np.copysign(np.minimum(sizes, 1) + np.log(np.maximum(sizes, 1)), counts)
 
     def tally(self, terms: np.ndarray, counts: np.ndarray) -> list[Tally]:
-        """The sums, by term, that `weights` needs."""
+        """Return the sums, by term, that `weights` needs."""
         if self.name not in _ENTROPIES:
             return [Tally.of(terms)]
         sizes = np.abs(counts)
@@ -46,7 +46,7 @@ class Scheme(NamedTuple):
         if self.name not in ("tf-idf", *_ENTROPIES):
             return np.ones(terms)
         if self.name == "tf-idf":
-            return np.asarray((1 + np.log((documents + 1) / (sums[0] + 1))) ** self.exponent)
+            return (1 + np.log((documents + 1) / (sums[0] + 1))) ** self.exponent
         totals = np.where(sums[0] > 0, sums[0], 1)
         entropy = np.log(totals) - sums[1] / totals
-        return np.asarray((1 - entropy / np.log(documents + 1)).clip(0, 1) ** self.exponent)
+        return (1 - entropy / np.log(documents + 1)).clip(0, 1) ** self.exponent

@@ -45,7 +45,7 @@ _GUESSES = (_Sign.LAST_WITHOUT_LABELS, _Sign.LAST_WITH_NUMBERS)
 
 
 def time_mode(modes: Sequence[Mode], given: str | None) -> int:
-    """The place of the mode that is named, or else of the one that is most surely time."""
+    """Return the place of the mode that is named, or else of the one that is most surely time."""
     names = [mode.name for mode in modes]
     if given is not None:
         return find_mode(given, names)
@@ -58,14 +58,14 @@ def time_mode(modes: Sequence[Mode], given: str | None) -> int:
 
 
 def time_modes(modes: Sequence[Mode]) -> list[int]:
-    """The `time_mode`, and then the other modes that are time. A numbered last mode alone gives none."""
+    """Return the `time_mode`, then the other modes that are time. A numbered last mode alone gives none."""
     signs = _signs(modes)
     known = [at for at, sign in signs.items() if sign not in _GUESSES]
     return list(dict.fromkeys([next(iter(signs)), *known])) if known else []
 
 
 def _signs(modes: Sequence[Mode]) -> dict[int, _Sign]:
-    """By place, the modes that may be time, from the surest."""
+    """Return the signs of the modes that may be time, by place, from the surest."""
     ranked = []
     for at, mode in enumerate(modes):
         name = mode.name.casefold().removesuffix("s")
@@ -102,7 +102,7 @@ def _first_moments(mode: Mode) -> np.ndarray | None:
 
 
 def among_dates(mode: Mode, rows: np.ndarray) -> np.ndarray:
-    """Of `rows` that have no `moments_of`, a mask of the few, such as Average, without which all are dates.
+    """Return a mask of the few `rows`, such as Average, without which all have `moments_of` as dates.
 
     Words alone are tried first, and then every label that is not shaped like most.
     """
@@ -113,12 +113,12 @@ def among_dates(mode: Mode, rows: np.ndarray) -> np.ndarray:
         if 0 < strays.sum() <= len(rows) * _MOST_STRAYS:
             moments = moments_of(mode, rows[~strays])
             if moments is not None and _is_calendar(moments):
-                return np.asarray(strays)
+                return strays
     return np.zeros(len(rows), bool)
 
 
 def not_a_date(label: str, mode: Mode) -> InputError:
-    """The error for a label that `among_dates` finds."""
+    """Return the error for a label that `among_dates` finds."""
     return InputError(
         f"{label!r} is not a date, as the other labels of {mode.name} are: mend or remove it in the source"
     )
@@ -129,7 +129,7 @@ def _is_calendar(moments: np.ndarray) -> bool:
 
 
 def moments_of(mode: Mode, rows: np.ndarray) -> np.ndarray | None:
-    """These rows' labels as dates, or else as numbers; or None if they are neither."""
+    """Return these rows' labels as dates, or else as numbers; or None if they are neither."""
     if mode.labels is None:
         return rows + float(mode.first_label)
     if mode.unit:
@@ -145,13 +145,13 @@ def moments_of(mode: Mode, rows: np.ndarray) -> np.ndarray | None:
     with suppress(ValueError):
         return np.array([period(label)[0] for label in labels], "M8[us]")
     readings = [parse_times(from_strings(labels), TimeRule(None, order)) for order in ("dmy", "mdy", "ymd")]
-    dates = [own.micros.astype("M8[us]") for own in readings if own.valid.all()]
+    dates = [reading.micros.astype("M8[us]") for reading in readings if reading.valid.all()]
     # Read in the wrong order, the firsts of the months would lie in clumps.
-    return min(dates, key=lambda own: _even_steps(own).max(), default=None)
+    return min(dates, key=lambda moments: _even_steps(moments).max(), default=None)
 
 
 def steps_of(moments: np.ndarray, name: str, *, weekends: bool = True) -> np.ndarray:
-    """Each one's distance from the earliest, in the longest step that reaches them all.
+    """Return each one's distance from the earliest, in the longest step that reaches them all.
 
     Without `weekends`, Monday follows Friday if nothing is dated between them, as at an exchange.
     """
@@ -182,12 +182,12 @@ def _even_steps(moments: np.ndarray) -> np.ndarray:
         is_even = np.allclose(counted * spans.max() / (counted.max() or 1), spans, rtol=0, atol=least / 8)
         fine = spans if (spans % 1 == 0).all() else spans / spans.max() * 2**50
         ticks = [(counted if is_even else fine).clip(max=2**62).astype(np.int64)]
-    distinct = [own - own.min() for own in ticks if len(np.unique(own)) == len(np.unique(ticks[0]))]
-    return min((own // max(1, np.gcd.reduce(own)) for own in distinct), key=np.max)
+    distinct = [count - count.min() for count in ticks if len(np.unique(count)) == len(np.unique(ticks[0]))]
+    return min((count // max(1, np.gcd.reduce(count)) for count in distinct), key=np.max)
 
 
 def within(moments: np.ndarray, since: str | None, until: str | None) -> np.ndarray:
-    """Which of them lie in the period, whose ends are included."""
+    """Return which of them lie in the period, whose ends are included."""
     inside = np.ones(len(moments), bool)
     for end, (text, compare) in enumerate([(since, np.greater_equal), (until, np.less_equal)]):
         try:

@@ -14,7 +14,7 @@ _DAYS_SINCE_MONDAY_IN_1970 = 3
 
 
 def bin_numbers(wall_clock: np.ndarray, unit: TimeUnit) -> np.ndarray:
-    """The bin of each time, given in microseconds. Bin 0 holds the first moment of 1970."""
+    """Return the bin of each time, given in microseconds. Bin 0 holds the first moment of 1970."""
     if unit == "hour":
         return (wall_clock // _HOUR).astype(np.int32)
     days = wall_clock // (24 * _HOUR)
@@ -23,11 +23,11 @@ def bin_numbers(wall_clock: np.ndarray, unit: TimeUnit) -> np.ndarray:
     # Calendar arithmetic is slow, so it is done once per day and not once per row.
     first = days.min()
     months = np.arange(first, days.max() + 1).astype("M8[D]").astype("M8[M]").astype(np.int32)
-    return np.asarray((months // _MONTHS_PER_BIN[unit]).take(np.subtract(days, first, out=days), mode="clip"))
+    return (months // _MONTHS_PER_BIN[unit]).take(np.subtract(days, first, out=days), mode="clip")
 
 
 def bin_labels(bins: np.ndarray, unit: TimeUnit) -> np.ndarray:
-    """2001-05-14T16, 2001-05-14, 2001-W20 (ISO weeks), 2001-05, 2001-Q2 or 2001."""
+    """Return labels such as 2001-05-14T16, 2001-05-14, 2001-W20 (ISO weeks), 2001-05, 2001-Q2 or 2001."""
     if unit == "week":
         weeks = ((date(1970, 1, 1) + timedelta(weeks=number)).isocalendar() for number in bins.tolist())
         return np.array([f"{week.year:04}-W{week.week:02}" for week in weeks], object)
@@ -38,7 +38,7 @@ def bin_labels(bins: np.ndarray, unit: TimeUnit) -> np.ndarray:
 
 
 def bin_starts(labels: np.ndarray, unit: TimeUnit) -> np.ndarray:
-    """The first hour of each bin that `bin_labels` has named."""
+    """Return the first hour of each bin that `bin_labels` has named."""
     if unit == "week":
         labels = np.array([date.fromisoformat(label) for label in labels])
     elif unit == "quarter":
@@ -47,7 +47,7 @@ def bin_starts(labels: np.ndarray, unit: TimeUnit) -> np.ndarray:
 
 
 def main_span(rows: Tally, unit: TimeUnit) -> tuple[int, int]:
-    """The first and last bins once a few isolated far-off dates are left out.
+    """Return the first and last bins once a few isolated far-off dates are left out.
 
     Few: at most 1% of the rows at either end, or in a small log up to 5 rows and a fifth of it.
     Far off: beyond a gap longer than a year and than twice the span of the rows that are kept.

@@ -28,9 +28,9 @@ _EXCEL_LIKELY = (20_000, 60_000)
 _LIKELY_EPOCH = (315_532_800, 2_208_988_800)
 """1980 to 2040, in seconds."""
 _FIRST_YEARS = {4: 1000, 10: 1950}
-"""By the count of digits. Epoch seconds have ten, and begin with 18 from 2027 on."""
+"""The earliest year, by the count of digits. Epoch seconds have ten, and begin with 18 from 2027 on."""
 _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2} | {
-    f"{zone}{season}t": hours + (season == "d")
+    f"{zone}{season}t": hours + 1 if season == "d" else hours
     for zone, hours in {"e": -5, "c": -6, "m": -7, "p": -8}.items()
     for season in "sd"
 }
@@ -54,7 +54,7 @@ class TimeRule(NamedTuple):
 @dataclass
 class Times:
     micros: np.ndarray
-    """Since 1970: in UTC where `zoned`, and on the wall clock elsewhere."""
+    """Microseconds since 1970: in UTC where `zoned`, and on the wall clock elsewhere."""
     zoned: np.ndarray
     valid: np.ndarray
     spellings: dict[str, Spelling] = field(default_factory=dict)
@@ -69,7 +69,7 @@ class Times:
         return np.where(self.zoned, local.to_physical().to_numpy().clip(_EARLIEST, _LATEST - 1), self.micros)
 
     def instants(self, zone: str) -> np.ndarray:
-        """Equal for equal moments, however they were spelt."""
+        """Return numbers that are equal for equal moments, however those were spelt."""
         if zone == "UTC" or self.zoned.all():
             return self.micros
         if offset := _offset_micros(zone):
@@ -143,15 +143,15 @@ def _from_pattern(column: pa.Array, pattern: str) -> Times:
     import polars as pl
 
     # Polars counts %f in nanoseconds, and takes no hour without its minute.
-    text, own = pl.Series(column).str.strip_chars(), pattern.replace(".%f", "%.f")
+    text, spelt = pl.Series(column).str.strip_chars(), pattern.replace(".%f", "%.f")
     if re.fullmatch("(%[yYmdjHMS])+", pattern):  # As a number, 081109 loses its first digit.
         width = len(datetime(2001, 1, 1).strftime(pattern))
         is_number = text.str.contains(rf"^\d{{{max(1, width - 3)},}}$")
         text = text.str.zfill(width).zip_with(is_number.fill_null(False), text)
-    if re.search("%-?[HI]", own) and not re.search("%-?M", own):
-        text, own = text + " 00", own + " %M"
+    if re.search("%-?[HI]", spelt) and not re.search("%-?M", spelt):
+        text, spelt = text + " 00", spelt + " %M"
     try:
-        parsed = text.str.to_datetime(own, time_unit="us", strict=False)
+        parsed = text.str.to_datetime(spelt, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"time_format {pattern!r} cannot be used: {str(error).splitlines()[0]}") from None
     times = _parse(parsed.to_arrow(), TimeRule())
@@ -197,11 +197,11 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
 
 
 def _could_be_days(numbers: np.ndarray) -> np.ndarray:
-    """Numbers that are as likely a spreadsheet's day, 2001.05 or a date's digits as an unusual epoch time."""
+    """Return which are as likely a spreadsheet's day, 2001.05 or a date's digits as an unusual epoch time."""
     seconds = np.where(numbers < 1e11, numbers, numbers // 1000)
     is_unusual = (seconds < _LIKELY_EPOCH[0]) | (seconds > _LIKELY_EPOCH[1])
     if not is_unusual.any():
-        return np.asarray(is_unusual)
+        return is_unusual
     year = numbers % 10**4
     year_last = _is_day_and_month(numbers // 10**6, numbers // 10**4 % 100) & (year >= 1900) & (year < 2100)
     year, day = numbers // 1000, numbers % 1000
@@ -211,21 +211,21 @@ def _could_be_days(numbers: np.ndarray) -> np.ndarray:
     for clock in (2, 4, 6):  # YYMMDD with hh, hhmm or hhmmss.
         has_clock = _from_digits(numbers + 20 * 10 ** (6 + clock), 8 + clock).valid
         short |= has_clock & is_unusual & (numbers >= 10 ** (4 + clock)) & (numbers < 10 ** (6 + clock))
-    return np.asarray(excel | ((numbers >= 1900) & (numbers < 2100)) | year_last | ordinal | short)
+    return excel | ((numbers >= 1900) & (numbers < 2100)) | year_last | ordinal | short
 
 
 def _is_short_date(numbers: np.ndarray) -> np.ndarray:
-    """YYMMDD, which as a number has lost the zeros of the years 2000 to 2009."""
-    return np.asarray((numbers > 0) & (numbers < 10**6) & _from_digits(numbers + 20 * 10**6, 8).valid)
+    """Return which could be YYMMDD, which as a number has lost the zeros of the years 2000 to 2009."""
+    return (numbers > 0) & (numbers < 10**6) & _from_digits(numbers + 20 * 10**6, 8).valid
 
 
 def _is_day_and_month(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     low, high = np.minimum(first, second), np.maximum(first, second)
-    return np.asarray((low >= 1) & (low <= 12) & (high <= 31))
+    return (low >= 1) & (low <= 12) & (high <= 31)
 
 
 def _from_digits(numbers: np.ndarray, digits: int) -> Times:
-    """Numbers such as 2001, 20010514 or 20010514163900."""
+    """Read numbers such as 2001, 20010514 or 20010514163900."""
     valid = (numbers % 1 == 0) & (numbers >= 10 ** (digits - 1)) & (numbers < 10**digits)
     full = np.where(valid, numbers, 0).astype(np.int64) * 10 ** (14 - digits)
     full += {4: 101, 6: 1}.get(digits, 0) * 10**6  # A year or a month begins on its first day.

@@ -40,7 +40,7 @@ class _Tokens(NamedTuple):
     documents: np.ndarray
     codes: np.ndarray
     labels: pa.Array
-    """By code, with the empty string for what is left out."""
+    """The term of each code, with the empty string for what is left out."""
     spelt: pa.Array
 
 
@@ -58,7 +58,7 @@ class Tokeniser:
     def count_and_spell(
         self, texts: Sequence[str] | pa.Array, language: str | None = None, listed: Sequence[Mentions] = ()
     ) -> tuple[TermCounts, pa.Array]:
-        """The counts, and for each label its spellings as one text, which `split_spellings` reads.
+        """Return the counts, and for each label its spellings as one text, which `split_spellings` reads.
 
         `listed` entities come from beside the text. Each counts once, unless the text names it too.
         """
@@ -68,9 +68,11 @@ class Tokeniser:
             found.append(spacy_mentions(self.recipe["spacy"], texts))
         terms, is_marked = self._terms(words, language)
         sources = [_Tokens(words.documents, words.codes, terms, pc.utf8_lower(words.spelt))]
-        for own in (*found, *listed):
-            labels = from_strings(list(map(entity_label, own.spellings)))
-            sources.append(_Tokens(own.documents, own.codes, labels, from_strings(own.spellings)))
+        for mentions in (*found, *listed):
+            labels = from_strings(list(map(entity_label, mentions.spellings)))
+            sources.append(
+                _Tokens(mentions.documents, mentions.codes, labels, from_strings(mentions.spellings))
+            )
         counts, spellings = _counted(sources)
         if len(marked := from_numpy(np.flatnonzero(is_marked))):
             owners = positions_in(terms.take(marked), counts.labels)
@@ -78,7 +80,7 @@ class Tokeniser:
         return counts, spellings
 
     def words_by_term(self, texts: Sequence[str], language: str | None = None) -> list[dict[str, set[str]]]:
-        """For each text, its terms other than entities, each with the folded words that gave it."""
+        """Return each text's terms other than entities, each with the folded words that gave it."""
         words = split_words(texts)
         terms, folded = self._terms(words, language)[0].to_pylist(), words.folded.to_pylist()
         found: list[dict[str, set[str]]] = [{} for _ in texts]
@@ -88,16 +90,16 @@ class Tokeniser:
         return found
 
     def phrases_for(self, entity: str) -> list[str]:
-        """The entity's name, and each of its aliases."""
+        """Return the entity's name, and each of its aliases."""
         return [entity.partition(":")[2], *self._aliases.get(entity_label(entity), ())]
 
     def function_terms(self, language: str) -> list[str]:
-        """The terms that the language's stop words give where they are kept."""
+        """Return the terms that the language's stop words give where they are kept."""
         words = function_words(language, whole_contractions=False)
         return list(self.count([word for word in words if " " not in word], language).labels.to_pylist())
 
     def stems_with_marks(self, language: str | None) -> bool:
-        """Whether a word may give another term when it is written without its accents."""
+        """Return whether a word may give another term when it is written without its accents."""
         return bool(self.rules > 1 and self.recipe["stem"] and reads_marks(self._code(language)))
 
     def _code(self, language: str | None) -> str:
@@ -116,7 +118,7 @@ class Tokeniser:
         return listed_stop_words(self.recipe["stop_list"], whole_contractions=self.rules > 1)
 
     def _terms(self, words: Words, language: str | None) -> tuple[pa.Array, np.ndarray]:
-        """By code, each word's term or else the empty string; and whether it was stemmed with marks."""
+        """Return by code each word's term or the empty string, and whether it was stemmed with marks."""
         language, left_out = self._code(language), self._stop_list
         if self.recipe["stop_words"]:
             left_out = left_out.joined_with(stop_words(language, whole_contractions=self.rules > 1))
@@ -137,9 +139,9 @@ class Tokeniser:
 
 
 def _counted(sources: Sequence[_Tokens]) -> tuple[TermCounts, pa.Array]:
-    """Where two sources find one term in a text, they have seen the same mentions: the larger count holds."""
-    encoded = pc.dictionary_encode(pa.concat_arrays([own.labels for own in sources]))
-    uses = np.concatenate([np.bincount(own.codes, minlength=len(own.labels)) for own in sources])
+    """Count the terms. If two sources find one in a text, they saw the same mentions: the larger holds."""
+    encoded = pc.dictionary_encode(pa.concat_arrays([source.labels for source in sources]))
+    uses = np.concatenate([np.bincount(source.codes, minlength=len(source.labels)) for source in sources])
     stems = to_numpy(encoded.indices)
     uses[to_numpy(pc.binary_length(encoded.dictionary)).take(stems) == 0] = 0
     by_use = np.flatnonzero(uses)
@@ -149,19 +151,19 @@ def _counted(sources: Sequence[_Tokens]) -> tuple[TermCounts, pa.Array]:
     numbers[used] = np.arange(len(used))
 
     parts, first = [], 0
-    for own in sources:
-        terms = numbers.take(stems[first : (first := first + len(own.labels))]).take(own.codes)
+    for source in sources:
+        terms = numbers.take(stems[first : (first := first + len(source.labels))]).take(source.codes)
         kept = np.flatnonzero(terms >= 0)
         keys = np.empty((2, len(kept)), np.uint32)
-        keys[0], keys[1] = terms.take(kept), own.documents.take(kept)
+        keys[0], keys[1] = terms.take(kept), source.documents.take(kept)
         parts.append(merge(keys, np.ones(len(kept), np.int32)))
     keys, counts = parts[0]
     if len(parts) > 1:
-        more, amounts = (np.concatenate(own, axis=-1) for own in zip(*parts[1:], strict=True))
+        more, amounts = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts[1:], strict=True))
         order = np.argsort(-amounts, kind="stable")
         more, amounts = merge(more[:, order], amounts[order], add=False)
         keys, counts = np.concatenate([keys, more], axis=1), np.concatenate([counts, amounts])
     terms, documents = keys.view(np.int32)
-    spelt = pa.concat_arrays([own.spelt for own in sources]).take(from_numpy(by_use[commonest]))
+    spelt = pa.concat_arrays([source.spelt for source in sources]).take(from_numpy(by_use[commonest]))
     labels = encoded.dictionary.take(from_numpy(used))
     return TermCounts(documents, terms, counts, labels), spelt

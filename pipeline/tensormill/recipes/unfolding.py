@@ -18,8 +18,8 @@ SEPARATOR = " / "
 
 
 def as_matrix(tensor: TensorData, rows: str | None, executor: Executor) -> TensorData:
-    """The unfolding along the mode `rows`, by default the first. A ragged tensor's slices are stacked."""
-    mode = find_mode(rows, [own.name for own in tensor.modes]) if rows else 0
+    """Return the unfolding along the mode `rows`, by default the first. Ragged slices are stacked."""
+    mode = find_mode(rows, [named.name for named in tensor.modes]) if rows else 0
     if len(tensor.modes) == 2 and mode:
         raise InputError("unfold is for tensors with 3 or more modes; this one is a matrix already")
     if len(tensor.modes) == 2:
@@ -32,7 +32,7 @@ def as_matrix(tensor: TensorData, rows: str | None, executor: Executor) -> Tenso
 
 
 def stacked_rows(modes: Sequence[Mode]) -> Mode:
-    """The ragged mode, for a matrix: that has no mode of slices, so a column names each row's."""
+    """Return the ragged mode, for a matrix: that has no mode of slices, so a column names each row's."""
     rows, _, slices = modes
     owners = np.repeat(slices.texts(), np.diff(offsets_of(rows)))
     return replace(rows, ragged_over=None, columns={**rows.columns, slices.name: owners})

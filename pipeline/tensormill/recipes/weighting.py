@@ -31,7 +31,7 @@ class Weighted(NamedTuple):
 
 
 def scheme_for(tensor: TensorData, options: FitOptions) -> Scheme | None:
-    """None if the values are to be fitted as they are."""
+    """Return how a fit weights the terms, or None if the values are to be fitted as they are."""
     usual = Scheme("log-entropy", 1.0, True)
     if (is_text := tensor.recipe.text is not None) and is_ragged(tensor.modes):
         usual = Scheme("binary-entropy", 1.8, False)
@@ -78,7 +78,7 @@ def _squares(entries: Entries, term: int, shape: tuple[int, ...]) -> Tally:
 
 
 def _totals(parts: list[list[Tally]]) -> list[Tally]:
-    return [Tally.total(own) for own in zip(*parts, strict=True)]
+    return [Tally.total(tallies) for tallies in zip(*parts, strict=True)]
 
 
 def tallied(
@@ -89,7 +89,7 @@ def tallied(
 
 
 def term_weights(tensor: TensorData, scheme: Scheme, executor: Executor, documents: int | None) -> np.ndarray:
-    """In a corpus of that many `documents`: by default, those of the tensor that have a term."""
+    """Return the weights in a corpus of that many `documents`: by default, those that have a term."""
     term = term_mode(tensor.modes)
     if scheme.name == "higher-order":
         return _path_weights(tensor, term, executor) ** scheme.exponent
@@ -102,7 +102,7 @@ def _uses(entries: Entries, term: int) -> Tally:
 
 
 def term_paths(tensor: TensorData, term: int, executor: Executor) -> np.ndarray:
-    """The second-order paths through each term."""
+    """Return the second-order paths through each term."""
     from tensormill.recipes.path_counts import path_counts
 
     if len(tensor.modes) > 2:
@@ -116,17 +116,17 @@ def term_paths(tensor: TensorData, term: int, executor: Executor) -> np.ndarray:
 
 
 def _path_weights(tensor: TensorData, term: int, executor: Executor) -> np.ndarray:
-    """Under these each term's share of the counts is its share of the paths. Without any path, ones."""
+    """Return weights that make each term's share of the counts its share of the paths; or ones, if none."""
     if not (paths := term_paths(tensor, term, executor)).any():
         return np.ones(len(paths))
     uses = executor.over(tensor, _uses, term).total("weighting", Tally.total).dense(len(paths))
-    return np.asarray(paths / np.where(uses > 0, uses, 1) * (uses.sum() / paths.sum()))
+    return paths / np.where(uses > 0, uses, 1) * (uses.sum() / paths.sum())
 
 
 def weighted(
     tensor: TensorData, scheme: Scheme, executor: Executor, known: tuple[int, np.ndarray] | None = None
 ) -> Weighted:
-    """`known` is the term mode and its weights, if they are not to come from this tensor."""
+    """Return a weighted view. `known` is the term mode and its weights, if not to come from this tensor."""
     if not tensor.norm:
         raise InputError("the tensor has no nonzero entries, so there is nothing to weight")
     term = known[0] if known else term_mode(tensor.modes)
@@ -161,7 +161,7 @@ def weighted(
 def weighted_like(
     model: ModelData, tensor: TensorData, executor: Executor, *, has_own_rows: bool = False
 ) -> TensorData:
-    """New counts, with the weights of the model's fit. Terms that it does not know get none.
+    """Return new counts, with the weights of the model's fit. Terms that it does not know get none.
 
     If the terms are the rows, and these are new slices with their own, they are weighted afresh.
     """

@@ -8,32 +8,32 @@ _LEAST_SQUARABLE = 1e-150
 
 
 def weigh(values: np.ndarray, weight: str) -> np.ndarray:
-    """Logarithms keep a value's sign, and `log` leaves magnitudes below 1 as they are."""
+    """Return the weighted values. Logarithms keep signs, and `log` leaves sizes below 1 as they are."""
     if weight == "none":
         return values
     if weight == "binary":
         return (values != 0).astype(np.float64)
     size = np.abs(values)
     damped = np.log1p(size) if weight == "log1p" else np.minimum(size, 1) + np.log2(np.maximum(size, 1))
-    return np.asarray(np.copysign(damped, values))
+    return np.copysign(damped, values)
 
 
 def unweigh(values: np.ndarray, weight: str) -> np.ndarray:
-    """The values that `weigh` was given. Binary ones cannot be undone, and stay as they are."""
+    """Return the values that `weigh` was given. Binary ones cannot be undone, and stay as they are."""
     if weight in ("none", "binary"):
         return values
     size = np.abs(values)
     plain = np.expm1(size) if weight == "log1p" else np.where(size > 1, np.exp2(size - 1), size)
-    return np.asarray(np.copysign(plain, values))
+    return np.copysign(plain, values)
 
 
 def slice_squares(entries: Entries, mode: int, scale: float) -> Tally:
-    """The squared norm of each slice, in units of `scale` so that it cannot overflow."""
+    """Return the squared norm of each slice, in units of `scale` so that it cannot overflow."""
     return Tally.of(entries.indices[mode], np.square(entries.values / scale))
 
 
 def slice_norms(entries: Entries, mode: int) -> Tally:
-    """The norm of each slice that has a nonzero. It is infinite where float64 cannot hold it."""
+    """Return the norm of each slice that has a nonzero. It is infinite where float64 cannot hold it."""
     indices, sizes = entries.indices[mode], np.abs(entries.values)
     largest = sizes.max(initial=0) or 1.0
     if sizes.min(initial=largest, where=sizes > 0) >= largest * _LEAST_SQUARABLE:
@@ -49,8 +49,8 @@ def slice_norms(entries: Entries, mode: int) -> Tally:
 
 
 def divided_by_norms(values: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    """Each value over the norm of its slice, unless that is zero."""
-    return np.asarray(values / np.where(norms == 0, 1, norms))
+    """Return each value over the norm of its slice, unless that is zero."""
+    return values / np.where(norms == 0, 1, norms)
 
 
 def rescale_slices(entries: Entries, mode: int, norms: np.ndarray) -> Entries:

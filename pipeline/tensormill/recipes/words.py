@@ -35,7 +35,7 @@ _ACCENTS = (
     r"[[\u0300-\u036f\u0483-\u0489\u0591-\u08ff\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
     r"&&\p{M}--\p{Thaana}]"
 )
-"""With Hebrew and Arabic points. The marks of other scripts are vowels or voicing, and stay."""
+"""Accents, with Hebrew and Arabic points. The marks of other scripts are vowels or voicing, and stay."""
 _LETTERS = {
     "\u0438\u0306": "\u0439",  # Short i is a letter of its own, which the Russian stemmer needs.
     **dict(zip("ßæœøłđħıςٱکی", "ss ae oe o l d h i σ ا ك ي".split(), strict=True)),  # noqa: RUF001, SIM905
@@ -56,7 +56,7 @@ class Words(NamedTuple):
     folded: pa.Array
     """The empty string stands for no word."""
     spelt: pa.Array
-    """As written."""
+    """The words as they were written."""
     joins: np.ndarray = np.zeros(0, np.int32)
     """The codes of the words that an apostrophe joins to the next word, which has the next code."""
 
@@ -79,14 +79,16 @@ def split_words(texts: Sequence[str] | pa.Array) -> Words:
         words = Words(documents, codes, pc.ascii_lower(pieces), pieces)
     if (pc.max(pc.binary_length(words.spelt)).as_py() or 0) <= MAX_WORD_LENGTH:
         return words
-    folded, spelt = (pc.utf8_slice_codeunits(own, 0, MAX_WORD_LENGTH) for own in (words.folded, words.spelt))
+    folded, spelt = (
+        pc.utf8_slice_codeunits(form, 0, MAX_WORD_LENGTH) for form in (words.folded, words.spelt)
+    )
     return words._replace(folded=folded, spelt=spelt)
 
 
 def _expanded(
     documents: np.ndarray, codes: np.ndarray, pieces: pa.Array, is_compound: np.ndarray, inner: Words
 ) -> Words:
-    """The words of the texts, where each compound piece gives way to its `inner` words."""
+    """Return the words of the texts, where each compound piece gives way to its `inner` words."""
     simple = pieces.take(from_numpy(np.flatnonzero(~is_compound)))
     lengths = np.ones(len(pieces), np.int32)
     lengths[is_compound] = np.bincount(inner.documents, minlength=len(pieces) - len(simple))
@@ -126,7 +128,7 @@ def _ascii_words(pieces: pa.Array) -> Words:
 
 
 def fold(words: pa.Array, keeping: str = "") -> pa.Array:
-    """The words without case, accents or points, apart from the letters or the non-joiner in `keeping`."""
+    """Remove case, accents and points, apart from the letters or the non-joiner in `keeping`."""
     import polars as pl
 
     letters = _LETTERS | {unicodedata.normalize("NFD", letter): letter for letter in keeping}
@@ -179,7 +181,7 @@ def _unicode_words(pieces: pa.Array) -> Words:
 
 
 def _pairs(runs: pa.Array) -> Words:
-    """Scripts without spaces give each pair of characters, and each ideograph or lone character too."""
+    """Split scripts without spaces into each pair of characters, and each ideograph or lone character."""
     offsets, utf8 = string_buffers(runs)
 
     def cut_at(starts: np.ndarray) -> tuple[np.ndarray, pa.Array]:
@@ -194,7 +196,7 @@ def _pairs(runs: pa.Array) -> Words:
     paired = np.flatnonzero(owners[1:] == owners[:-1])
     keys = codes.take(paired).astype(np.int64) << 32 | codes.take(paired + 1)
     encoded = pc.dictionary_encode(from_numpy(keys))
-    halves = (characters.take(from_numpy(own)) for own in np.divmod(to_numpy(encoded.dictionary), 1 << 32))
+    halves = (characters.take(from_numpy(half)) for half in np.divmod(to_numpy(encoded.dictionary), 1 << 32))
     words = pa.concat_arrays([characters, pc.binary_join_element_wise(*halves, from_strings([""])[0])])
     both = np.full((len(codes), 2), -1, np.int32)
     stands_alone = matches(characters, r"\p{Han}").take(codes) | (lengths == 1).take(owners)

@@ -83,7 +83,7 @@ def checksum(array: np.ndarray) -> str:
 
 
 def _encoded(record: ArrayRecord, rows: range, chunk: np.ndarray) -> bytes:
-    """Zarr codes a chunk in memory, so that only `Location` ever touches the files."""
+    """Return the chunk as Zarr codes it, in memory, so that only `Location` ever touches the files."""
     import zarr
     from zarr.storage import MemoryStore, StorePath
 
@@ -95,7 +95,7 @@ def _encoded(record: ArrayRecord, rows: range, chunk: np.ndarray) -> bytes:
 
 
 def _write(generation: Location, name: str, content: bytes) -> None:
-    """A commit syncs all that its process wrote, at once. It cannot reach the cache of another host."""
+    """Write a file, and sync it if another process will commit: that cannot reach this host's cache."""
     file = generation / name
     file.write(content)
     # Without a lease it is scratch.
@@ -104,7 +104,7 @@ def _write(generation: Location, name: str, content: bytes) -> None:
 
 
 def _decode(record: ArrayRecord, content: bytes, out: np.ndarray) -> None:
-    """With Zarr's codecs, but not its reader, which copies a chunk twice and serves all threads from one."""
+    """Fill `out` by Zarr's codecs. Its reader would copy a chunk twice, and serve all threads from one."""
     import google_crc32c
     from numcodecs import VLenUTF8, blosc
 
@@ -139,7 +139,7 @@ class StoredArray:
     def create(
         cls, generation: Location, path: str, shape: tuple[int, ...], dtype: DTypeLike, chunk_rows: int = 0
     ) -> "StoredArray":
-        """An array with no chunk yet. Give each to `write_chunk`, in any one task, then call `finished`."""
+        """Make an array with no chunk. Give each to `write_chunk`, in any one task, then call `finished`."""
         is_text = np.dtype(dtype) == object
         most = _CHUNK_LABELS if is_text else _CHUNK_ELEMENTS // max(1, math.prod(shape[1:]))
         chunk_rows = max(1, min(shape[0], chunk_rows or most))
@@ -175,7 +175,7 @@ class StoredArray:
     def chunks(
         self, numbers: Iterable[int] | None = None, out: np.ndarray | None = None
     ) -> Iterator[tuple[range, np.ndarray]]:
-        """The rows and the verified contents of every chunk, or of those with the given numbers.
+        """Yield the rows and the verified contents of every chunk, or of those with the given numbers.
 
         They are views of `out`, if it is given: a contiguous array of this one's shape and type.
         """
@@ -212,25 +212,25 @@ def loaded(array: AnyArray) -> np.ndarray:
 
 
 def loaded_if_small(array: AnyArray) -> AnyArray:
-    """What is in memory stays valid if its store is replaced. What is large must stay in the store."""
+    """Load the array unless it is large, so that it stays valid if its store is replaced."""
     is_large = isinstance(array, StoredArray) and len(array.record.checksums) > HELD_CHUNKS
     return array if is_large else loaded(array)
 
 
 def stored_in(generation: Location, path: str, array: AnyArray) -> StoredArray:
-    """`array` itself if tasks have written it to this generation already, and otherwise a copy at `path`."""
+    """Return `array` itself if tasks have written it to this generation, and otherwise a copy at `path`."""
     if isinstance(array, StoredArray) and array.generation == generation:
         return array
     return StoredArray.write(generation, path, array)
 
 
 def chunks_of(array: AnyArray) -> Iterator[tuple[range, np.ndarray]]:
-    """An array in pieces of bounded size, or whole if it is in memory already."""
+    """Return an array in pieces of bounded size, or whole if it is in memory already."""
     return array.chunks() if isinstance(array, StoredArray) else iter([(range(len(array)), array)])
 
 
 def take(array: AnyArray, rows: range | np.ndarray) -> np.ndarray:
-    """The given rows, reading only the chunks that hold them."""
+    """Return the given rows, reading only the chunks that hold them."""
     if not isinstance(array, StoredArray):
         return array[rows.start : rows.stop] if isinstance(rows, range) else array[rows]
     wanted = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows

@@ -41,7 +41,7 @@ def number_of(generation: Location) -> int:
 
 
 def generations_of(root: Location) -> list[Location]:
-    """Committed or not, lowest number first."""
+    """Return the generations, committed or not, lowest number first."""
     parent = root / "generations"
     return [parent / name for name in filter(GENERATION.fullmatch, parent.children())]
 
@@ -69,7 +69,7 @@ def read_commit(root: Location, number: int) -> dict[str, Any]:
 
 
 def _winner(root: Location, number: int) -> str | None:
-    """The name of the generation that was committed with this number."""
+    """Return the name of the generation that was committed with this number."""
     with suppress(DamagedStoreError):
         return str(read_commit(root, number)["generation"])
     return None
@@ -80,7 +80,7 @@ def is_committed(root: Location, generation: Location) -> bool:
 
 
 def described_kind(generation: Location) -> str | None:
-    """The kind in its manifest, which a draft gets only when all its arrays are written."""
+    """Return the kind in its manifest, which a draft gets only when all its arrays are written."""
     with suppress(
         FileNotFoundError, NotADirectoryError, json.JSONDecodeError, UnicodeError, KeyError, TypeError
     ):
@@ -89,12 +89,12 @@ def described_kind(generation: Location) -> str | None:
 
 
 def _is_pending(generation: Location) -> bool:
-    """Whether it bears the sign that its commit takes away."""
+    """Return whether it bears the sign that its commit takes away."""
     return (generation / PENDING).is_folder if generation.is_local else (generation / LEASE).is_file
 
 
 def lost_generation(root: Location) -> Location | None:
-    """The newest generation, if it was committed and its record has since gone or become unreadable."""
+    """Return the newest generation, if it was committed and its record is since gone or unreadable."""
     last = last_commit(root)
     for generation in reversed(generations_of(root)):
         number = number_of(generation)

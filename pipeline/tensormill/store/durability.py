@@ -53,7 +53,7 @@ def _sync_one(path: str, *, drive_cache: bool = False) -> None:
 
 
 def folders_above(path: str) -> list[str]:
-    """The folders that lead to `path` on its filesystem, nearest first.
+    """Return the folders that lead to `path` on its filesystem, nearest first.
 
     One that exists may still be only in memory, so all are synced. That costs little where nothing changed.
     """
@@ -64,7 +64,7 @@ def folders_above(path: str) -> list[str]:
 
 
 def tree(folder: str) -> list[str]:
-    """`folder`, and every file and folder below it."""
+    """Return `folder`, and every file and folder below it."""
     paths = [folder]
     for entry in list(os.scandir(folder)):
         paths += tree(entry.path) if entry.is_dir(follow_symlinks=False) else [entry.path]

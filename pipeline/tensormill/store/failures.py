@@ -19,7 +19,7 @@ _CREDENTIAL_CLASS = re.compile(
     r"Credential|Authentication|RefreshError|ProfileNotFound|NoAuthToken|TokenRetrieval|SSOError|LoginError"
 )
 _S3_REFUSALS = {"InvalidToken", "TokenRefreshRequired", "AuthorizationHeaderMalformed"}
-"""Those that come with status 400, and that s3fs does not turn into a `PermissionError`."""
+"""The refusals that come with status 400, and that s3fs does not turn into a `PermissionError`."""
 
 
 class AccessError(InputError):
@@ -35,19 +35,19 @@ STORAGE_ERRORS = (OSError, AccessError, OutageError)
 
 
 def is_transient(error: BaseException) -> bool:
-    """Whether an error from reading a file is the fault of a disk or a network, and not of the file."""
+    """Return whether an error in reading a file is the fault of a disk or a network, not of the file."""
     is_network = isinstance(error, ConnectionError | TimeoutError)
     return is_network or getattr(error, "errno", 0) in _TRANSIENT_ERRNOS
 
 
 def is_refusal(error: BaseException) -> bool:
-    """Whether a server refused the credentials, or none were found. Failing to fetch them is no refusal."""
+    """Return whether the credentials were refused or not found. Failing to fetch them is no refusal."""
     causes = list(_causes(error))
     return any(map(_refuses, causes)) and not any(map(_is_outage, causes))
 
 
 def remote_error(error: Exception, place: object) -> Exception:
-    """What to raise for an error of the remote filesystem that holds `place`."""
+    """Return what to raise for an error of the remote filesystem that holds `place`."""
     if is_refusal(error):
         return AccessError(f"no access to {place} ({error}); check the credentials")
     # Over HTTP, fsspec reports any failure as a missing file.
@@ -59,14 +59,14 @@ def remote_error(error: Exception, place: object) -> Exception:
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The error and those that it was raised from. adlfs wraps Azure's in `ValueError` and `RuntimeError`."""
+    """Yield the error and its causes. adlfs wraps Azure's in `ValueError` and `RuntimeError`."""
     while error is not None:
         yield error
         error = error.__cause__
 
 
 def _status(error: BaseException) -> int:
-    """The HTTP status, as botocore, Azure, aiohttp or gcsfs keeps it; or 0."""
+    """Return the HTTP status, as botocore, Azure, aiohttp or gcsfs keeps it; or 0."""
     if isinstance(response := getattr(error, "response", None), dict):
         return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
     statuses = (str(getattr(error, name, "")) for name in ("status_code", "status", "code"))

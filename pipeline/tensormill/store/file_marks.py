@@ -21,7 +21,7 @@ def no_marks() -> np.ndarray:
 
 
 def file_marks(names: Iterable[str]) -> np.ndarray:
-    """The marks of the files with these absolute paths or URLs. Two names of one file share at least one.
+    """Return the marks of the files at these absolute paths or URLs. Two names of one file share a mark.
 
     A URL is only hashed: a name in a store must never make us connect to anything.
     """
@@ -40,7 +40,7 @@ def file_marks(names: Iterable[str]) -> np.ndarray:
 
 
 def _facts(folder: str, bases: list[str]) -> list[str]:
-    """What is hashed of these files of one folder. A file that is gone still has its path."""
+    """Return what is hashed of these files of one folder. A file that is gone still has its path."""
     prefix = folder.rstrip("/") + "/"
     facts = [prefix + base for base in bases]
     try:

@@ -32,7 +32,7 @@ def check_target(target: Location, *, overwrite: bool) -> None:
 
 
 def digest(file: Location, stop: threading.Event | None = None) -> str:
-    """Of the file's bytes; it means nothing if `stop` is set meanwhile."""
+    """Return a hash of the file's bytes, which means nothing if `stop` is set meanwhile."""
     state = xxhash.xxh3_128()
     with file.open() as stream:
         while not (stop and stop.is_set()) and (block := stream.read(_DIGEST_BYTES)):
@@ -56,7 +56,7 @@ class Staged:
 
     @contextmanager
     def writing(self, target: Location) -> Iterator[Any]:
-        """A stream, compressed if the name ends in .gz."""
+        """Yield a stream, compressed if the name ends in .gz."""
         partial = self._partials.setdefault(target, self._scratch / str(len(self._partials)))
         compress = target.name.lower().endswith(".gz")
         with (
@@ -87,14 +87,14 @@ class Staged:
                 self._partials[target].move_to(target)
         if first.is_local:
             sync([first.parent.path])
-        if any(not target.exists() or digest(target) != own for target, own in expected.items()):
+        if any(not target.exists() or digest(target) != wanted for target, wanted in expected.items()):
             first.remove()
             raise RunError(f"another run was writing {first} at the same time; export it again")
 
 
 @contextmanager
 def _locked(folder: Location) -> Iterator[None]:
-    """The kernel's lock, which leaves no file and ends with the process."""
+    """Hold the kernel's lock on the folder, which leaves no file and ends with the process."""
     descriptor = os.open(folder.path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

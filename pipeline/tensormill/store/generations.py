@@ -61,7 +61,7 @@ def is_finished(root: Location) -> bool:
 
 @contextmanager
 def understanding(folder: Location) -> Iterator[None]:
-    """A description can match its checksum and still be nonsense, if another program wrote both."""
+    """Report a senseless description as damage. It can match its checksum if another program wrote both."""
     try:
         yield
     except InputError:
@@ -104,16 +104,16 @@ class Draft:
     number: int
     folder: Location
     made_from: list[np.ndarray] = field(default_factory=list)
-    """Whatever reads a source adds its `file_marks`."""
+    """The `file_marks` of its sources, to which whatever reads one adds."""
     permissions: TreePermissions | None = None
-    """Of the generation that it replaces."""
+    """Those of the generation that it replaces."""
     last_check: Callable[[], None] | None = None
-    """It may raise, and so prevent the commit."""
+    """Called before the commit, which it may prevent by raising."""
     committed: "Generation | None" = None
 
     @property
     def scratch(self) -> Location:
-        """Working files that every worker can reach. They go when the draft ends."""
+        """A folder for working files that every worker can reach. It goes when the draft ends."""
         return self.folder / "scratch"
 
     def commit(self, description: dict[str, Any], arrays: Iterable[StoredArray]) -> None:
@@ -143,7 +143,7 @@ class Draft:
                     remove_generation(other, committed=is_committed(self.root, other))
 
     def _check_present(self, arrays: list[StoredArray]) -> None:
-        """Workers with a disk of their own write without error, and the commit would replace a good store."""
+        """Refuse to replace a good store if files are missing, as when workers have separate disks."""
         present = set(self.folder.files())
         for array in arrays:
             for key in (METADATA, *array.record.chunk_keys):
@@ -210,7 +210,7 @@ def drafting(
 
 
 def _permissions(root: Location, number: int) -> TreePermissions | None:
-    """Of the local generation with this number."""
+    """Return the permissions of the local generation with this number."""
     if not (root.is_local and number):
         return None
     paths = []
@@ -320,7 +320,7 @@ class Generation:
             kind, records = description.pop("kind"), description.pop("arrays")
             if not all(map(_ARRAY_PATH.fullmatch, records)):
                 raise ValueError("an array lies outside the store")
-            arrays = {path: StoredArray(folder, path, ArrayRecord(**own)) for path, own in records.items()}
+            arrays = {path: StoredArray(folder, path, ArrayRecord(**records[path])) for path in records}
         return cls(root, folder, kind, format_version, description, arrays)
 
     @property

@@ -21,7 +21,7 @@ _BOOKKEEPING = re.compile(
 def find_files(
     patterns: Sequence[PathLike], outside: Location | None = None, *, of: FileKind = "tables"
 ) -> list[Location]:
-    """Each file once, in the order given. A folder stands for the visible files below it.
+    """Return each file once, in the order given. A folder stands for the visible files below it.
 
     Files within a store, or within `outside` where one is about to be written, are never inputs.
     """
@@ -46,7 +46,7 @@ def find_files(
 
 
 def _identity(file: Location, real_folder: Callable[[str], str]) -> str:
-    """Following the links of every path anew would take longer than reading a short file."""
+    """Return a file's one name. Following every path's links anew would take longer than a short read."""
     if not file.is_local:
         return str(file.fs.unstrip_protocol(file.path))
     folder, _, name = file.path.rpartition("/")
@@ -54,7 +54,7 @@ def _identity(file: Location, real_folder: Callable[[str], str]) -> str:
 
 
 def _matches(place: Location) -> list[Location]:
-    """As in a shell, a wildcard passes over hidden files; but a name that exists is never a pattern."""
+    """Expand a pattern, passing over hidden files as a shell does. A name that exists is no pattern."""
     if place.exists() or not glob.has_magic(place.path):
         return [place]
     pattern = place.path
@@ -81,7 +81,7 @@ def _files_at(place: Location, of: FileKind) -> list[Location]:
 
 
 def _local_files(folder: str) -> Iterator[str]:
-    """fsspec's `find` is far slower, and passes over a folder that it cannot read without a word."""
+    """Yield the files below it. fsspec's `find` is far slower, and silently skips an unreadable folder."""
     try:
         entries = list(os.scandir(folder))
     except OSError:
@@ -95,7 +95,7 @@ def _local_files(folder: str) -> Iterator[str]:
 
 
 def _is_hidden(parts: list[str], of: FileKind) -> bool:
-    """People name folders `_posts` or `_sent_mail`, and a Maildir keeps its subfolders as `.Sent/cur`."""
+    """Return whether to skip it. People name folders `_posts`, and a Maildir has `.Sent/cur`."""
     if parts[-1].startswith("~$"):  # Office keeps one beside each file that is open.
         return True
     if of == "tables":

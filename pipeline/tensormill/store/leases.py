@@ -31,7 +31,7 @@ _held: set[str] = set()
 
 @cache
 def _machine() -> frozenset[bytes]:
-    """The host's name, which outlasts a restart, and the kernel's, which its containers share."""
+    """Return the host's name, which outlasts a restart, and the kernel's, which its containers share."""
     names = [socket.gethostname().encode()]
     with suppress(OSError):
         names.append(Path("/proc/sys/kernel/random/boot_id").read_bytes())
@@ -39,7 +39,7 @@ def _machine() -> frozenset[bytes]:
 
 
 def is_held_here(folder: Location) -> bool:
-    """Whether this very process has the lease on `folder`."""
+    """Return whether this very process has the lease on `folder`."""
     return folder.path in _held
 
 
@@ -80,7 +80,7 @@ def _take_remotely(file: Location) -> Callable[[], None]:
 
 
 def is_abandoned(place: Location) -> bool:
-    """Whether the run that was writing this folder or file has ended."""
+    """Return whether the run that was writing this folder or file has ended."""
     lease = place / LEASE
     if not lease.is_file:
         changes = [Location(place.fs, path).modified for path in place.files()]

@@ -83,7 +83,7 @@ class Location:
 
     @property
     def ancestors(self) -> list["Location"]:
-        """Nearest first."""
+        """The folders above it, nearest first."""
         parent = self.parent
         return [] if parent.path in (self.path, "") else [parent, *parent.ancestors]
 
@@ -125,7 +125,7 @@ class Location:
         return time.time()
 
     def holds(self, other: "Location") -> bool:
-        """Whether `other` is this place or lies below it."""
+        """Return whether `other` is this place or lies below it."""
         return f"{other.resolved}/".startswith(f"{str(self.resolved).rstrip('/')}/")
 
     def __truediv__(self, child: str) -> "Location":
@@ -136,7 +136,7 @@ class Location:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        """Remote filesystems raise errors of their own libraries, which seldom name the place."""
+        """Translate the errors of a remote filesystem's library, which seldom name the place."""
         try:
             yield
         except (TensormillError, MemoryError):
@@ -148,7 +148,7 @@ class Location:
 
     @contextmanager
     def _asking_for_key(self) -> Iterator[None]:
-        """Under a policy for some prefixes, a server may refuse a key that is merely missing."""
+        """Tell a missing key from a refused one: under a policy for some prefixes, both may be refused."""
         try:
             with self._reaching():
                 yield
@@ -158,7 +158,7 @@ class Location:
             raise FileNotFoundError(errno.ENOENT, "No such file", str(self)) from None
 
     def _is_unlisted(self) -> bool:
-        """Whether a listing that the server allows shows that nothing has this name."""
+        """Return whether a listing that the server allows shows that nothing has this name."""
         if self.parent.path:  # A bucket of another account is in no listing.
             with suppress(AccessError):
                 return self.name not in self.parent.children()
@@ -167,7 +167,7 @@ class Location:
         return False
 
     def info(self) -> dict[str, Any]:
-        """What the filesystem says of this place now."""
+        """Return what the filesystem says of this place now."""
         self.fs.invalidate_cache(self.path)
         with self._asking_for_key():
             try:
@@ -197,21 +197,21 @@ class Location:
         return []
 
     def filled_children(self) -> list[str]:
-        """Without the empty folders that some object stores go on listing after their files are deleted."""
+        """Return `children` without the empty folders that some object stores list after a deletion."""
         if not self.is_object_store:
             return self.children()
         below = [path for path in self.files() if path != self.path and not path.endswith("/")]
         return sorted({posixpath.relpath(path, self.path).partition("/")[0] for path in below})
 
     def files(self) -> list[str]:
-        """The path of this file, or of every file below this folder."""
+        """Return the path of this file, or of every file below this folder."""
         self.fs.invalidate_cache()
         with suppress(FileNotFoundError), self._asking_for_key():
             return list(self.fs.find(self.path))
         return []
 
     def matches(self) -> list[str]:
-        """The paths of the files and folders that this pattern stands for."""
+        """Return the paths of the files and folders that this pattern stands for."""
         try:
             with self._reaching():
                 return list(self.fs.glob(self.path))
@@ -225,7 +225,7 @@ class Location:
         return list(filter(re.compile(glob_translate(self.path)).match, paths))
 
     def contents(self) -> tuple[set[str], set[str]]:
-        """The paths of the files below this folder, and of the folders, with itself. A link is a file."""
+        """Return the paths of the files below it, and of the folders, with itself. A link is a file."""
         if self.is_object_store:
             return set(self.files()), set()
         with self._reaching():
@@ -238,7 +238,7 @@ class Location:
             return bytes(self.fs.cat_file(self.path, start=start, end=end))
 
     def open(self, **options: Any) -> Any:
-        """A stream of the file's bytes. `options` are fsspec's."""
+        """Return a stream of the file's bytes. `options` are fsspec's."""
         with self._asking_for_key():
             stream = self.fs.open(self.path, "rb", **options)
         return stream if self.is_local else _RemoteStream(self, stream)
@@ -257,11 +257,11 @@ class Location:
             yield guarded
 
     def partial(self) -> "Location":
-        """A fresh name beside this one, for a file that is still being written."""
+        """Return a fresh name beside this one, for a file that is still being written."""
         return self.parent / f".{self.name[:40]}.{uuid.uuid4().hex[:8]}.partial"
 
     def write(self, content: bytes, *, durable: bool = False) -> None:
-        """Readers see the whole of the old content or of the new; if `durable`, even after a power cut."""
+        """Write so that readers see all the old content or all the new; if `durable`, past a power cut."""
         if not self.is_local:
             with self.create() as file:
                 file.write(content)

@@ -22,11 +22,11 @@ class MessageIndex:
     """The tensor's rows before they were summed. Each has the number of its `message`."""
 
     def description(self) -> dict[str, Any]:
-        return {"messages": GROUP, "pieces": [own.description()["group"] for own in self.pieces]}
+        return {"messages": GROUP, "pieces": [piece.description()["group"] for piece in self.pieces]}
 
     @property
     def arrays(self) -> list[StoredArray]:
-        return [*self.columns.values(), *(array for own in self.pieces for array in own.arrays.values())]
+        return [*self.columns.values(), *(array for piece in self.pieces for array in piece.arrays.values())]
 
     @classmethod
     def of(cls, tensor: TensorData) -> "MessageIndex":
@@ -35,4 +35,4 @@ class MessageIndex:
             raise InputError("this tensor has no index of messages; only `ingest mail` keeps one")
         groups = by_group(origin.arrays)
         with understanding(origin.folder):
-            return cls(groups[sources["messages"]], [Piece(groups[own], []) for own in sources["pieces"]])
+            return cls(groups[sources["messages"]], [Piece(groups[path], []) for path in sources["pieces"]])

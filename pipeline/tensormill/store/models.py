@@ -49,7 +49,7 @@ class ModelData:
         return kind_named(self.model)
 
     def with_sides(self) -> "ModelData":
-        """As it is listed: with the columns of each side matrix as one more mode."""
+        """Return the model as it is listed: with the columns of each side matrix as one more mode."""
         modes, factors = zip(*zip(self.modes, self.factors, strict=True), *self.sides, strict=True)
         return replace(self, modes=modes, factors=factors, sides=())
 
@@ -71,7 +71,7 @@ def commit_model(draft: Draft, model: ModelData) -> None:
     description |= {"modes": modes, "parts": list(model.arrays), "history": list(model.history)}
     written = [stored_in(draft.folder, path, array) for path, array in contents.items()]
     if model.sides:
-        description["sides"], labels = write_modes(draft.folder, [own.mode for own in model.sides], "side_")
+        description["sides"], labels = write_modes(draft.folder, [side.mode for side in model.sides], "side_")
         written += labels
     if model.postings:
         shape = tuple(mode.length for mode in model.modes[:2])
@@ -87,7 +87,7 @@ def read_model(generation: Generation) -> ModelData:
     modes = tuple(mode.detached() for mode in read_modes(description["modes"], arrays))
     postings: Sequence[Partition] = read_partitions(description.get("postings", ()), generation, modes[:2])
     if len(postings) <= HELD_CHUNKS:
-        postings = [MemoryPartition(own.load(), own.measure) for own in postings]
+        postings = [MemoryPartition(part.load(), part.measure) for part in postings]
     return ModelData(
         modes=modes,
         factors=tuple(loaded_if_small(arrays[f"factor_{mode}"]) for mode in range(len(modes))),
@@ -105,5 +105,5 @@ def read_model(generation: Generation) -> ModelData:
 
 
 def is_parallel(model: ModelData) -> bool:
-    """Whether its rows are the terms of several languages, one language after another."""
+    """Return whether its rows are the terms of several languages, one language after another."""
     return bool(model.input.recipe.parallel) and model.modes[0].row_offsets is not None

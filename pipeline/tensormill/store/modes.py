@@ -34,7 +34,7 @@ class Mode:
     """What else is known of each row, such as a document's title."""
 
     def texts(self, rows: np.ndarray | None = None) -> np.ndarray:
-        """The labels of `rows`, or of every row, as an array of `str`."""
+        """Return the labels of `rows`, or of every row, as an array of `str`."""
         if self.labels is None:
             numbers = np.arange(self.length) if rows is None else rows.astype(np.int64)
             return (numbers + self.first_label).astype(np.dtypes.StringDType()).astype(object)
@@ -44,7 +44,7 @@ class Mode:
         return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
 
     def detached(self) -> "Mode":
-        """With its arrays in memory, unless they are large."""
+        """Return the mode with its arrays in memory, unless they are large."""
         contents: dict[str, Any] = {name: loaded_if_small(array) for name, array in self.arrays().items()}
         columns = {name: loaded_if_small(array) for name, array in self.columns.items()}
         return replace(self, **contents, columns=columns)

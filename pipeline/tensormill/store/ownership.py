@@ -62,10 +62,10 @@ def check_surroundings(target: Location) -> None:
 
 
 def _ours_within(generation: Location, *, committed: bool) -> Callable[[str], object]:
-    """A finished generation lists its files. Those of an unfinished one are known by their names."""
+    """Return a test for our files. A finished generation lists them; a draft's are known by their names."""
     try:
         records = json.loads((generation / METADATA).read())["attributes"]["arrays"]
-        chunks = [f"{path}/{key}" for path, own in records.items() for key in ArrayRecord(**own).chunk_keys]
+        chunks = [f"{path}/{key}" for path in records for key in ArrayRecord(**records[path]).chunk_keys]
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return (lambda _: False) if committed else _DRAFT_FILE.fullmatch
     nodes = ["", "commit", *records, *group_paths(records)]

@@ -15,11 +15,11 @@ class Permissions:
     user: int
     group: int
     acl: bytes | None
-    """As Linux keeps it. With one, the mode's group bits limit everyone whom it names."""
+    """The access list, as Linux keeps it. With one, the mode's group bits limit everyone whom it names."""
 
     @classmethod
     def of(cls, path: str) -> "Permissions | None":
-        """None if there is nothing at `path`."""
+        """Return those of `path`, or None if there is nothing there."""
         try:
             status, acl = os.stat(path), None
         except OSError:
@@ -30,7 +30,7 @@ class Permissions:
 
     @classmethod
     def common_to(cls, paths: Iterable[str]) -> "Permissions | None":
-        """What all of these allow. If they differ in their group or their ACL, no group gets anything."""
+        """Return what all of these allow. If their groups or ACLs differ, no group gets anything."""
         common = None
         for other in filter(None, map(cls.of, paths)):
             common = common or other
@@ -40,7 +40,7 @@ class Permissions:
         return common
 
     def for_folder(self, like: "Permissions | None" = None) -> "Permissions":
-        """For a folder, `like` another, that only its owner and those who may read such a file can enter."""
+        """Return those of a folder, `like` another, that only its owner and this file's readers enter."""
         readers = self.mode & 0o044
         if like is None:  # A file's ACL would not let anyone pass through a folder.
             mode = 0o700 | self.mode & 0o066 | readers >> 2
@@ -50,7 +50,7 @@ class Permissions:
         return replace(like, mode=0o700 | like.mode & (stat.S_ISGID | readers | readers >> 1 | readers >> 2))
 
     def apply(self, path: str) -> None:
-        """As far as this process and the filesystem can. Nobody gains by what cannot be kept."""
+        """Set them as far as this process and the filesystem can. Nobody gains by what cannot be kept."""
         if (found := Permissions.of(path)) in (self, None):
             return
         assert found
@@ -79,7 +79,7 @@ class TreePermissions:
 
     @classmethod
     def of(cls, paths: Sequence[str]) -> "TreePermissions | None":
-        """The narrowest that these files and folders have."""
+        """Return the narrowest that these files and folders have."""
         if (file := Permissions.common_to(filter(os.path.isfile, paths))) is None:
             return None
         return cls(file, file.for_folder(Permissions.common_to(filter(os.path.isdir, paths))))
@@ -90,5 +90,5 @@ class TreePermissions:
 
 
 def _without_group(mode: int) -> int:
-    """Members of a group that loses the file count among the others, who thus get no more than it had."""
+    """Remove the group's rights. Its members then count among the others, who get no more than it had."""
     return mode & ~0o077 | mode & mode >> 3 & 0o007

@@ -32,18 +32,18 @@ def offsets_of(mode: Mode) -> np.ndarray:
 
 
 def slices_of(offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.asarray(offsets.searchsorted(rows, "right") - 1)
+    return offsets.searchsorted(rows, "right") - 1
 
 
 def numbered_within(offsets: np.ndarray) -> np.ndarray:
-    """The labels of rows that were given none: each slice counts its own from 0."""
+    """Return the labels of rows that were given none: each slice counts its own from 0."""
     heights = np.diff(offsets)
     numbers = Mode("", int(heights.max())).texts()
-    return np.asarray(numbers[np.arange(offsets[-1]) - np.repeat(offsets[:-1], heights)])
+    return numbers[np.arange(offsets[-1]) - np.repeat(offsets[:-1], heights)]
 
 
 def slice_labels(modes: Sequence[Mode], at: int, rows: np.ndarray) -> np.ndarray | None:
-    """The label of each row's slice, if mode `at` is ragged. A row's own label is unique only with it."""
+    """Return the label of each row's slice, if mode `at` is ragged. A row's label is unique only with it."""
     over = modes[at].ragged_over
     if over is None or over >= len(modes):
         return None
@@ -55,5 +55,5 @@ def _without_slices(entries: Entries) -> Entries:
 
 
 def stacked(tensor: TensorData) -> TensorData:
-    """A ragged tensor's slices, one below another, as a lazy matrix."""
+    """Return a ragged tensor's slices, one below another, as a lazy matrix."""
     return replace(tensor.map(_without_slices), modes=tensor.modes[:SLICE])

@@ -27,7 +27,7 @@ def read_store(generation: Generation) -> TensorData | ModelData:
 
 
 def _without_excluded(described: _Ingested) -> _Ingested:
-    """Older stores of mail have the excluded addresses in their recipe and in their summary."""
+    """Remove the excluded addresses, which older stores of mail have in their recipe and their summary."""
     if not described.recipe.is_mail:
         return described
     warnings = [

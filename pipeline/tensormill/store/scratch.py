@@ -18,7 +18,7 @@ _PARTIAL = re.compile(r"\.(.{1,40})\.[0-9a-f]{8}\.partial", re.DOTALL)
 def scratch_beside(
     place: Location, permissions: Permissions | None = None, *, private: bool = False
 ) -> Iterator[Location]:
-    """A place for files, in a hidden folder beside `place` that goes when the block ends.
+    """Yield a place for files, in a hidden folder beside `place` that goes when the block ends.
 
     If it is `private`, only this user can enter the folder. Otherwise it has the given `permissions`, or
     admits those who may read the file at `place`.
@@ -42,7 +42,7 @@ def scratch_beside(
 
 @contextmanager
 def temporary_folder() -> Iterator[Location]:
-    """A place for files on this machine, which only this user can read."""
+    """Yield a place for files on this machine, which only this user can read."""
     with scratch_beside(Location.of(tempfile.gettempdir()) / "tensormill", private=True) as folder:
         yield folder
 
@@ -64,7 +64,7 @@ def remove_abandoned_beside(place: Location) -> None:
 
 
 def _remove(folder: Location) -> None:
-    """The lease goes last, so that what a kill leaves now is still known to be abandoned."""
+    """Delete the folder, with its lease last, so that what a kill leaves is still known to be abandoned."""
     if folder.is_local:
         (folder / "files").remove()
     folder.remove()

@@ -53,7 +53,7 @@ class Piece:
         return cls(arrays, segments)
 
     def rows_of(self, sources: Collection[int]) -> np.ndarray:
-        """A mask of the rows that come from those sources."""
+        """Return a mask of the rows that come from those sources."""
         return np.repeat([at in sources for at, _ in self.segments], [rows for _, rows in self.segments])
 
     def _modes(self, prefix: str) -> list[int]:
@@ -63,7 +63,7 @@ class Piece:
         return Dictionary(*(self.arrays[f"label_{part}_{mode}"].read() for part in Dictionary._fields))
 
     def dictionary_size(self, mode: int) -> tuple[int, int]:
-        """Its labels and their bytes."""
+        """Return the number of its labels, and of their bytes."""
         return self.arrays[f"label_offsets_{mode}"].shape[0] - 1, self.arrays[f"label_utf8_{mode}"].shape[0]
 
     def load(self, *, labels: bool = True) -> Rows:
@@ -83,7 +83,7 @@ class SourceRecord:
     name: str
     bytes: int
     checksum: str | None = None
-    """Of its bytes, unpacked."""
+    """A hash of its bytes, unpacked."""
     lines: list[str] | None = None
     last_lines: list[str] | None = None
     """Hashes of its first and last lines or rows, which tell a corrected file from another of its name."""
@@ -109,17 +109,17 @@ class StoredSources:
     """The modes whose labels came from a map."""
 
     def description(self) -> dict[str, Any]:
-        files, pieces = [vars(own) for own in self.files], [own.description() for own in self.pieces]
-        return vars(self) | {"files": files, "pieces": pieces}
+        pieces = [piece.description() for piece in self.pieces]
+        return vars(self) | {"files": list(map(vars, self.files)), "pieces": pieces}
 
     @classmethod
     def read(cls, description: Mapping[str, Any], arrays: Mapping[str, StoredArray]) -> "StoredSources":
         groups = by_group(arrays)
         return cls(
-            [SourceRecord(**own) for own in description["files"]],
+            [SourceRecord(**file) for file in description["files"]],
             description["codes"],
             description["index_base"],
-            [Piece(groups[own["group"]], own["segments"]) for own in description["pieces"]],
+            [Piece(groups[piece["group"]], piece["segments"]) for piece in description["pieces"]],
             description.get("mapped", []),
         )
 

@@ -25,7 +25,7 @@ class Spilled:
     spans: tuple[range, ...]
 
     def load(self) -> Any:
-        """A local file is mapped, so it is not copied and takes memory only while the value is alive."""
+        """Return the value. A local file is mapped, not copied, and takes memory only while that lives."""
         first, end = self.spans[0].start, self.spans[-1].stop
         try:
             if self.file.is_local and end > first:
@@ -51,7 +51,7 @@ def resident(value: Any) -> Any:
 
 
 def spill(values: Sequence[Any], folder: Location, least: int = 0) -> list[Any]:
-    """Handles to `values`, which share one new file. Any whose arrays take under `least` bytes stays."""
+    """Write `values` to one new file, and return handles. Any whose arrays take under `least` bytes stays."""
     file, results = folder / uuid.uuid4().hex, []
     contents: list[memoryview] = []
     end = 0

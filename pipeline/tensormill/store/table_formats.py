@@ -18,7 +18,7 @@ _EXPORT = "write its rows out as plain Parquet files, and ingest those"
 
 
 def delta_tables(files: Sequence[Location]) -> list[Location]:
-    """The Delta Lake tables that `files` lie in. Files of an Iceberg or a Hudi table are refused."""
+    """Return the Delta Lake tables that `files` lie in. Files of an Iceberg or a Hudi table are refused."""
 
     @cache
     def table_of(folder: Location, may_be_prefix: bool) -> Location | None:
@@ -47,7 +47,7 @@ def _other_format(folder: Location) -> str | None:
 
 
 def without_dead_files(files: list[Location]) -> list[Location]:
-    """`files`, less those that lie in a Delta table and are no part of its latest version."""
+    """Return `files`, less those that lie in a Delta table and are no part of its latest version."""
     for table in delta_tables(files):
         live = live_files(table)
         if lost := next((file for file in live - set(files) if not file.exists()), None):
@@ -57,7 +57,7 @@ def without_dead_files(files: list[Location]) -> list[Location]:
 
 
 def live_files(table: Location) -> set[Location]:
-    """The data files of a Delta table's latest version."""
+    """Return the data files of a Delta table's latest version."""
     try:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError

@@ -26,7 +26,7 @@ MAX_NORM = 1e300
 
 
 def too_large(amount: str, limit: str = "a float64 can hold") -> InputError:
-    """The error for finite values from which too large an `amount` is made."""
+    """Return the error for finite values from which too large an `amount` is made."""
     return InputError(
         f"the values are too large: {amount} is more than {limit}; divide them by a constant, or remove "
         "any that stand for a missing value"
@@ -167,7 +167,7 @@ class TensorData:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the shape, the coordinates or the values."""
+        """A hash that changes with the shape, the coordinates or the values."""
         return _combined([str(self.shape), self.absent, *(part.measure.checksum for part in self.partitions)])
 
     @property
@@ -211,8 +211,8 @@ def write_partitions(
         else StoredPartition.write(folder, number, partition.load(), shape)
         for number, partition in enumerate(partitions)
     ]
-    described = [{"group": own.arrays[0].path.rpartition("/")[0], **vars(own.measure)} for own in stored]
-    return described, [array for own in stored for array in own.arrays]
+    described = [{"group": part.arrays[0].path.rpartition("/")[0], **vars(part.measure)} for part in stored]
+    return described, [array for part in stored for array in part.arrays]
 
 
 def read_partitions(

@@ -19,7 +19,7 @@ def simulate(effects, points, seed=0):
     """`effects` is lags x effect x cause."""
     values = np.random.default_rng(seed).normal(size=(points + 50, effects.shape[1]))
     for at in range(len(effects), len(values)):
-        values[at] += sum(own @ values[at - lag] for lag, own in enumerate(effects, 1))
+        values[at] += sum(effect @ values[at - lag] for lag, effect in enumerate(effects, 1))
     return values[50:].T
 
 
@@ -78,8 +78,8 @@ def test_each_pair_is_tested_on_the_times_that_it_has():
     found = by_edge(tm.granger(x, lags=2, **EVERY_PAIR), "p")
     assert len(found) == 12
     for (cause, target), p in found.items():
-        own, other = values[target], values[cause]
-        table = np.column_stack([own[2:], np.ones(88), own[1:-1], own[:-2], other[1:-1], other[:-2]])
+        caused, other = values[target], values[cause]
+        table = np.column_stack([caused[2:], np.ones(88), caused[1:-1], caused[:-2], other[1:-1], other[:-2]])
         table = table[~np.isnan(table).any(axis=1)]
         without, full = (np.linalg.lstsq(table[:, 1:end], table[:, 0])[1][0] for end in (4, 6))
         freedom = len(table) - 5
@@ -104,7 +104,7 @@ def test_independent_noise_seldom_gives_an_edge(kind):
     """At the stated rate, over 4 runs of 20 happen 3 times in 1,000."""
     generator = np.random.default_rng(0)
     models = [tm.granger(noise(kind, generator), lags=1, candidates=1, threads=1) for _ in range(20)]
-    assert sum(len(own.parts["edges"]) > 0 for own in models) <= 4
+    assert sum(len(fitted.parts["edges"]) > 0 for fitted in models) <= 4
 
 
 @pytest.mark.parametrize("kind", ["walks", "counts"])
@@ -167,7 +167,7 @@ def test_the_kernels_follow_the_cost_as_it_is_written():
 
     def slopes(function, at):
         steps = 1e-6 * np.eye(at.size).reshape(-1, *at.shape)
-        return np.reshape([function(at + own) - function(at - own) for own in steps], at.shape) / 2e-6
+        return np.reshape([function(at + step) - function(at - step) for step in steps], at.shape) / 2e-6
 
     def penalised(coefficients):
         return written(shares, coefficients) + ridge * np.square(coefficients).sum()
@@ -180,13 +180,13 @@ def test_the_kernels_follow_the_cost_as_it_is_written():
     forms = masked_ridge.forms_of(moments, fitted)
     value, gradient = memberships.cost(forms, parents, shares, penalty)
     assert value == pytest.approx(written(shares, fitted))
-    np.testing.assert_allclose(gradient, slopes(lambda own: written(own, fitted), shares), atol=1e-7)
+    np.testing.assert_allclose(gradient, slopes(lambda trial: written(trial, fitted), shares), atol=1e-7)
     for start in np.eye(3)[generator.integers(0, 3, (10, 7))]:
         moved = independent_sets.move_independent_sets(
             np.split(forms, [4]), parents, children, start, penalty
         )
         others = [np.where(np.arange(7)[:, None] == row, to, moved) for row in range(7) for to in np.eye(3)]
-        assert written(moved, fitted) == min(written(own, fitted) for own in [start, *others])
+        assert written(moved, fitted) == min(written(trial, fitted) for trial in [start, *others])
 
 
 def test_the_moves_repair_a_wrong_start():
@@ -233,7 +233,8 @@ def test_an_interrupted_fit_resumes(options, tmp_path):
 
 def test_stability_tells_clusters_from_chance():
     real, chance = (
-        tm.granger(own, 3, lags=1, resamples=8) for own in (PLANTED, noise("white", np.random.default_rng(0)))
+        tm.granger(series, 3, lags=1, resamples=8)
+        for series in (PLANTED, noise("white", np.random.default_rng(0)))
     )
     assert tm.info(real)["stability"]["mean"] > 0.95 > tm.info(real)["stability"]["shuffled_high"]
     assert not real.warnings
@@ -249,7 +250,7 @@ def test_unusable_series_are_listed_and_the_rest_stay_aligned():
     assert np.flatnonzero(model.assignment < 0).tolist() == [0, 6, 7]
     assert accuracy(np.delete(model.assignment, [0, 6, 7]), TRUTH) == 1
     assert not np.isin(model.parts["edges"], [0, 6, 7]).any()
-    left_out = {why: own["labels"] for why, own in tm.show(model)["left_out"].items()}
+    left_out = {why: entry["labels"] for why, entry in tm.show(model)["left_out"].items()}
     assert left_out == {"too few points": ["6", "7"], "constant": ["0"]}
 
 
@@ -262,7 +263,7 @@ def test_scale_changes_nothing(scale):
 def test_copies_and_straight_lines_give_a_finite_model(options):
     values = np.vstack([SMALL[[0, 0]], np.roll(SMALL[0], 1), np.arange(90), np.arange(90) % 2])
     model = tm.granger(values, 5 if "hierarchical" in options else 2, **options)
-    assert all(np.isfinite(own).all() for own in model.parts.values())
+    assert all(np.isfinite(part).all() for part in model.parts.values())
     assert (0, 2) in by_edge(model, "f")
 
 

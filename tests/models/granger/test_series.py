@@ -153,7 +153,8 @@ def test_the_gdp_job_reports_each_period_with_its_stability(data, tmp_path):
         shown = results[f"clusters-{year}"]
         assert results[f"model-{year}"]["shape"] == [217, length]
         assert (
-            sum(own["size"] for own in shown["clusters"]) + shown["left_out"]["too few points"]["count"]
+            sum(cluster["size"] for cluster in shown["clusters"])
+            + shown["left_out"]["too few points"]["count"]
             == 217
         )
         assert 0.2 < shown["stability"]["mean"] < 1

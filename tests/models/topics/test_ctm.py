@@ -171,7 +171,7 @@ def test_the_higher_order_weighting_changes_the_topics_and_not_what_is_matched(s
     assert np.diff(model.history["objective"]).max() < 0
     assert np.abs(model.factors[0] - small.factors[0]).max() > 0.01
     np.testing.assert_allclose(model.transform(SMALL), model.factors[1], atol=1e-12)
-    overlaps = [[pair["overlap"] for pair in tm.match(own)["pairs"][:5]] for own in (model, small)]
+    overlaps = [[pair["overlap"] for pair in tm.match(fitted)["pairs"][:5]] for fitted in (model, small)]
     assert overlaps[0] == overlaps[1]
 
 

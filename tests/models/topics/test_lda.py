@@ -76,8 +76,8 @@ def test_a_token_is_drawn_with_its_collapsed_chances(rank):
     chances = Chances(0.2 + generator.random(rank), 0.3, 5 + 4 * generator.random(rank), np.ones(rank))
     tokens = Tokens(np.arange(copies), 2 * np.arange(copies + 1), np.tile(np.uint32([1, 0]), copies))
     drawn = sample(tokens, np.tile(np.uint16([2, 1]), copies), table, chances, 5)
-    own, other = np.eye(rank)[[2, 1]]
-    odds = (other + chances.alpha) * (table[1, :rank] - own + 0.3) / (chances.totals - own)
+    itself, other = np.eye(rank)[[2, 1]]
+    odds = (other + chances.alpha) * (table[1, :rank] - itself + 0.3) / (chances.totals - itself)
     assert (
         chisquare(np.bincount(drawn.labels[::2], minlength=rank), copies * odds / odds.sum()).pvalue > 0.001
     )
@@ -106,10 +106,13 @@ def test_the_bound_equals_a_dense_reference(monkeypatch):
         states[-1].gamma.parts[0].result[:, :3],
     )
     bound, weights = 0, []
-    for own, prior in ((lambdas, 0.1), (gamma, 0.2)):
-        logs, width = digamma(own) - digamma(own.sum(axis=1, keepdims=True)), own.shape[1]
-        bound += ((prior - own) * logs + gammaln(own) - gammaln(prior)).sum()
-        bound += (gammaln(width * prior) - gammaln(own.sum(axis=1))).sum()
+    for dirichlets, prior in ((lambdas, 0.1), (gamma, 0.2)):
+        logs, width = (
+            digamma(dirichlets) - digamma(dirichlets.sum(axis=1, keepdims=True)),
+            dirichlets.shape[1],
+        )
+        bound += ((prior - dirichlets) * logs + gammaln(dirichlets) - gammaln(prior)).sum()
+        bound += (gammaln(width * prior) - gammaln(dirichlets.sum(axis=1))).sum()
         weights.append(np.exp(logs))
     assert model.history["bound"][-1] == pytest.approx(
         bound + (SMALL.T * np.log(weights[1] @ weights[0])).sum()
@@ -240,7 +243,7 @@ def test_from_real_text_to_words_and_new_text(data, tmp_path, monkeypatch, capsy
     assert model.converged
     topic = model.transform("Autistic children and their mothers")[0].argmax()
     words = json.loads(run("show m.zarr --json"))["components"][topic]["modes"]["term"]
-    assert "children" in [own["word"] for own in words]
+    assert "children" in [entry["word"] for entry in words]
     with pytest.warns(tm.TensormillWarning, match="dropped: zzzz"):
         np.testing.assert_allclose(*model.transform(["zzzz", ""]))
     run(f"transform m.zarr {texts} -o t.csv")

@@ -46,7 +46,7 @@ class Decomposition(Algorithm[_Memberships, np.ndarray | Node]):
     init: np.ndarray | None = None
     """Earlier memberships, with zeros in the rows and columns that are new."""
     pieces: int = 0
-    """Of a bipartition, how many clusters its series are expected to hold in the end."""
+    """How many clusters the series of a bipartition are expected to hold in the end."""
     x, noise = None, 1e-12
 
     @cached_property
@@ -55,7 +55,7 @@ class Decomposition(Algorithm[_Memberships, np.ndarray | Node]):
 
     @cached_property
     def size_penalty(self) -> float:
-        """By default a cluster must hold more of the others' help than chance would put there."""
+        """The given one, or one by which a cluster must hold more of the others' help than chance would."""
         if self.options.size_penalty is not None:
             return self.options.size_penalty
         alone, whole = self.regressions.solve(np.arange(len(self.regressions))), self.undivided
@@ -79,7 +79,7 @@ class Decomposition(Algorithm[_Memberships, np.ndarray | Node]):
     def first_clusters(self, number: int) -> np.ndarray:
         rank, rows = self.options.rank, np.arange(len(self.regressions))
         if rank == 1:
-            return 0 * rows
+            return np.zeros_like(rows)
         if self.init is not None and not number:
             earlier = np.where(self.init.any(axis=1), self.init.argmax(axis=1), rows % rank)
             return filled(earlier, self._affinity, rank)
@@ -96,7 +96,7 @@ class Decomposition(Algorithm[_Memberships, np.ndarray | Node]):
         shares = small(_moved, self._family, before, self.size_penalty, options.method, options.tol, *forms)
         fitted_to = before if sweep else np.ones((len(self.regressions), 1))
         fits = self.regressions.refits(state.fits, fitted_to, shares)
-        costs = [Node(_cost_of, own, lane=own.lane) for own in fits]
+        costs = [Node(_cost_of, fit, lane=fit.lane) for fit in fits]
         return _Memberships(shares, fits, metrics=small(_metrics, shares, self.size_penalty, *costs))
 
     def answer(self, state: _Memberships) -> np.ndarray | Node:

@@ -49,12 +49,12 @@ def series_and_time(tensor: TensorData, options: GrangerOptions) -> tuple[int, i
 
 
 def is_measured(tensor: TensorData) -> bool:
-    """Whether it holds a table's value column, and nobody has said that a missing row is a zero."""
+    """Return whether it holds a table's value column, and nobody has said that a missing row is a zero."""
     return bool(tensor.recipe.value) and not tensor.recipe.absent
 
 
 def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) -> TensorData:
-    """Series x time, in one partition. A time at which nothing was observed has no row."""
+    """Return series x time, in one partition. A time at which nothing was observed has no row."""
     pair = series_and_time(tensor, options)
     series, time = (tensor.modes[at] for at in pair)
     is_summed = math.prod(tensor.shape) > series.length * time.length
@@ -67,7 +67,7 @@ def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) ->
     has_zeros = tensor.summary.get("cells_cancelled") or tensor.summary.get("rows_skipped", {}).get("zero")
     if (absent, tensor.absent) == ("unobserved", "zero") and has_zeros:
         parts, is_summed = [*parts, *_cells_with_rows(tensor, pair, executor)], True
-    indices, amounts = (np.concatenate(own, axis=1) for own in zip(*parts, strict=True))
+    indices, amounts = (np.concatenate(pieces, axis=1) for pieces in zip(*parts, strict=True))
     del parts
     if is_summed:
         indices, amounts = merge(indices, amounts)
@@ -96,7 +96,7 @@ def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) ->
 
 
 def _projected(entries: Entries, pair: tuple[int, int], is_summed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each (series, time), with the sum and the count of its entries."""
+    """Return each (series, time), with the sum and the count of its entries."""
     indices, amounts = entries.indices[list(pair)], np.stack([entries.values, np.ones_like(entries.values)])
     return merge(indices, amounts) if is_summed else (indices, amounts)
 
@@ -104,7 +104,7 @@ def _projected(entries: Entries, pair: tuple[int, int], is_summed: bool) -> tupl
 def _cells_with_rows(
     tensor: TensorData, pair: tuple[int, int], executor: Executor
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Ingest stores no zeros, but its sources still say which absent cells were measured."""
+    """Return the cells that were measured. Ingest stores no zeros, but its sources still have them."""
     if not (tensor.origin and tensor.recipe.reader == "table" and tensor.origin.description["sources"]):
         raise InputError(
             "this tensor's zeros cannot be told from its gaps: ingest it with --absent unobserved"
@@ -129,7 +129,7 @@ def _cells_of(piece: Piece, modes: dict[int, Mode]) -> tuple[np.ndarray, np.ndar
 
 
 def _dated(time: Mode, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
-    """The `columns` but for words among dates, such as Average; their moments, if any; and those words."""
+    """Return `columns` less words among dates, such as Average; their moments, if any; and those words."""
     moments = moments_of(time, columns)
     if moments is not None or not (strays := among_dates(time, columns)).any():
         return columns, moments, []
@@ -142,7 +142,7 @@ def _dated(time: Mode, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | No
 def _in_order(
     time: Mode, columns: np.ndarray, moments: np.ndarray | None, tensor: TensorData, options: GrangerOptions
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Those of `columns` that lie in the period, earliest first, and their steps."""
+    """Return those of `columns` that lie in the period, earliest first, and their steps."""
     if moments is None:
         if tensor.recipe.reader == "table" or options.since or options.until:
             raise InputError(
@@ -152,9 +152,7 @@ def _in_order(
         moments = columns.astype(np.float64)
     inside = np.flatnonzero(within(moments, options.since, options.until))
     if len(inside) < options.min_points:
-        raise InputError(
-            f"{time.name} has {len(inside)} point(s){' in this period' * (len(inside) < len(columns))}, "
-            f"and min_points is {options.min_points}"
-        )
+        points = "point(s) in this period" if len(inside) < len(columns) else "point(s)"
+        raise InputError(f"{time.name} has {len(inside)} {points}, and min_points is {options.min_points}")
     order = inside[np.argsort(moments[inside])]
     return columns[order], steps_of(moments[order], time.name, weekends=False)

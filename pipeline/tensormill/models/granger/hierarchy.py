@@ -32,7 +32,7 @@ class Hierarchy(Algorithm[_Tree, _Tree]):
     whole: Decomposition
     work: Workspace
     _divisions: dict[bytes, _Division] = field(default_factory=dict)
-    """By a cluster's members."""
+    """The divisions found so far, by a cluster's members."""
     x, noise = None, 0.0
 
     def start(self, number: int) -> _Tree:
@@ -41,8 +41,8 @@ class Hierarchy(Algorithm[_Tree, _Tree]):
 
     def step(self, state: _Tree, sweep: int) -> _Tree:
         clusters, new = state.clusters.copy(), sweep + 1
-        divisions = [self._divide(np.flatnonzero(clusters == own)) for own in range(new)]
-        best = int(np.argmax([own.saving for own in divisions]))
+        divisions = [self._divide(np.flatnonzero(clusters == cluster)) for cluster in range(new)]
+        best = int(np.argmax([division.saving for division in divisions]))
         leaving, saving = divisions[best]
         clusters[leaving], cost = new, state.cost - saving
         splits = [*state.splits, {"cluster": best + 1, "new": new + 1, "saving": saving}]
@@ -62,7 +62,7 @@ class Hierarchy(Algorithm[_Tree, _Tree]):
                 sides = part.run(replace(self.work, checkpoints=None)).results.argmax(axis=1)
             if sides.min() == sides.max():
                 sides = part.first_clusters(0)
-            before = hard_cost(part.undivided, 0 * sides, penalty)
+            before = hard_cost(part.undivided, np.zeros_like(sides), penalty)
             saving = before - hard_cost(part.regressions.solve(sides), sides, penalty)
             smaller = np.bincount(sides, minlength=2).argmin()
             self._divisions[key] = _Division(members[sides == smaller], saving)

@@ -34,7 +34,7 @@ class Series:
 
     @classmethod
     def of(cls, values: csr_array, has_gaps: bool, times: np.ndarray) -> "Series":
-        """No series may be constant."""
+        """Measure the series, of which none may be constant."""
         (count, length), stored = values.shape, np.diff(values.indptr)
         points, starts = stored if has_gaps else np.full(count, length), values.indptr[:-1]
         sizes = np.maximum.reduceat(np.abs(values.data), starts)  # Squares of values past 1e154 overflow.
@@ -78,7 +78,7 @@ class Series:
         return np.asarray(dense)
 
     def read(self, rows: np.ndarray) -> np.ndarray:
-        """Standardised, at every step, with NaN in the gaps."""
+        """Return these series, standardised, at every step, with NaN in the gaps."""
         dense = self._standardised(rows)
         if self._is_in_order:
             return dense
@@ -87,7 +87,7 @@ class Series:
         return np.where(self.times < 0, np.nan, dense[:, self.times])
 
     def windows(self, rows: np.ndarray, lags: int) -> np.ndarray:
-        """At how many times each of these has its value and all its lags."""
+        """Return at how many times each of these has its value and all its lags."""
         counts = []
         for batch in batches(rows, len(self.times)):
             missed = np.pad(np.isnan(self.read(batch)), ((0, 0), (1, 0))).cumsum(axis=1)
@@ -95,7 +95,7 @@ class Series:
         return np.concatenate(counts)
 
     def lagged(self, rows: np.ndarray, lags: int) -> np.ndarray:
-        """`[i, u, t]` is series `rows[i]`, u steps before the t-th predicted time; u is 0 to `lags`."""
+        """Return `[i, u, t]`: series `rows[i]`, u steps before the t-th predicted time, u = 0 to `lags`."""
         windows = np.lib.stride_tricks.sliding_window_view(self.read(rows), len(self.times) - lags, axis=1)
         predicted = np.convolve(self.times < 0, np.ones(lags + 1), "valid") == 0
         predicted[self.hidden[self.hidden >= lags] - lags] = False
@@ -105,7 +105,7 @@ class Series:
         return windows[:, ::-1] if predicted.all() else windows[:, ::-1].compress(predicted, axis=2)
 
     def lagged_in_spans(self, rows: np.ndarray, lags: int) -> Iterator[np.ndarray]:
-        """`lagged(rows, lags)`, cut along time into pieces of at most a tile."""
+        """Yield `lagged(rows, lags)`, cut along time into pieces of at most a tile."""
         span = max(1, TILE_ELEMENTS // (len(rows) * (lags + 1)))
         if len(self.times) - lags <= span:
             yield self.lagged(rows, lags)
@@ -128,13 +128,13 @@ class Series:
 
 
 def batches(rows: np.ndarray, elements_each: int, most: int = TILE_ELEMENTS) -> list[np.ndarray]:
-    """They depend on the data alone, as the answer must."""
+    """Cut `rows` into batches of about a tile. The cuts depend on the data alone, as the answer must."""
     step = min(most, max(1, TILE_ELEMENTS // elements_each))
     return [rows[first : first + step] for first in range(0, len(rows), step)]
 
 
 def complete(lagged: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """Zero at each time at which a series lacks any of its lags; and 1 at the others, or None if at all."""
+    """Zero the times at which a series lacks a lag. Also return 1 at the others, or None if none lacks."""
     missing = np.isnan(lagged).any(axis=1)
     if not missing.any():
         return lagged, None

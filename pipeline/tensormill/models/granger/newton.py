@@ -10,11 +10,11 @@ from tensormill.kernels.memberships import onto_simplex
 Cost = Callable[[np.ndarray], tuple[float, np.ndarray]]
 _REMEMBERED, _MOST_STEPS, _HALVINGS = 8, 100, 20
 _ENOUGH = 1e-4
-"""Of the fall that the slope promises (Armijo)."""
+"""The share that a step must reach of the fall that the slope promises (Armijo)."""
 
 
 def minimise(cost: Cost, shares: np.ndarray, tol: float) -> np.ndarray:
-    """Until a step lowers `cost`, which also gives its gradient, by less than the share `tol`."""
+    """Return the shares once a step lowers `cost`, which also gives its gradient, by under a share `tol`."""
     value, gradient = cost(shares)
     pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_REMEMBERED)
     for _ in range(_MOST_STEPS):
@@ -38,16 +38,16 @@ def _row_means(rows: np.ndarray, counted: np.ndarray) -> np.ndarray:
 
 
 def _along_rows(rows: np.ndarray, is_free: np.ndarray) -> np.ndarray:
-    """The part that moves only free shares and keeps each row's sum, which eliminates the multipliers."""
-    return np.asarray((rows - _row_means(rows, is_free)) * is_free)
+    """Return the part that moves only free shares and keeps each row's sum. It has no multipliers."""
+    return (rows - _row_means(rows, is_free)) * is_free
 
 
 def _damped(step: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """The cost is not convex, and the update needs positive curvature along the step."""
+    """Return the gradient's change with the positive curvature that BFGS needs: the cost is not convex."""
     change = _along_rows(change, (step != 0) | ~step.any(axis=1, keepdims=True)) * (step != 0)
     length = np.vdot(step, step)
     least = 0.2 * np.sqrt(length * np.vdot(change, change)) + 1e-12 * length
-    return np.asarray(change + max(0, least - np.vdot(step, change)) / length * step)
+    return change + max(0, least - np.vdot(step, change)) / length * step
 
 
 def _direction(

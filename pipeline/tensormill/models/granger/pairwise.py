@@ -39,7 +39,7 @@ class Tests(NamedTuple):
 def granger_tests(
     series: Series, shared: Node, targets: np.ndarray, lags: int, kept: int, fdr: float, executor: Executor
 ) -> Tests:
-    """`shared` is `series`, on the workers."""
+    """Test every series as a cause of each of `targets`. `shared` is `series`, on the workers."""
     panels = batches(targets, len(series.times) * (lags + 2), _TARGETS)
     by_panel = executor.map(_strongest, [(shared, rows, lags, kept) for rows in panels], "testing pairs")
     *found, counts = zip(*by_panel, strict=True)
@@ -53,7 +53,7 @@ def granger_tests(
 
 
 def _adjusted(p: np.ndarray, tested: int) -> np.ndarray:
-    """Tests that were not kept count as failures, which can only lower the rate of false edges."""
+    """Return q. Tests that were not kept count as failures, which can only lower the rate of false edges."""
     order = np.argsort(p, axis=None)[: np.count_nonzero(~np.isnan(p))]
     scaled = p.ravel()[order] * tested / np.arange(1, len(order) + 1)
     q = np.full(p.shape, np.nan)
@@ -64,13 +64,13 @@ def _adjusted(p: np.ndarray, tested: int) -> np.ndarray:
 def _strongest(
     series: Series, targets: np.ndarray, lags: int, kept: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
-    own, seen = complete(series.lagged(targets, lags))
+    predicted, seen = complete(series.lagged(targets, lags))
     pairs = min(_CACHED_PAIRS, 2 * TILE_ELEMENTS // (lags + 2) ** 2)
     tiles = batches(np.arange(len(series)), len(series.times) * (lags + 1), max(1, pairs // len(targets)))
     held: list[np.ndarray] = []
     tested = 0
     for sources in tiles:
-        gain, freedom, effect = _regressions(own, seen, *complete(series.lagged(sources, lags)[:, 1:]))
+        gain, freedom, effect = _regressions(predicted, seen, *complete(series.lagged(sources, lags)[:, 1:]))
         # Bartlett's corrected likelihood ratio orders tests of unequal freedom almost as their p would.
         strength = np.log1p(gain) * (freedom + lags / 2 - 1)
         strength[np.isnan(strength) | (freedom < 1) | (targets[:, None] == sources)] = -1
@@ -88,18 +88,18 @@ def _strongest(
 
 
 def _regressions(
-    own: np.ndarray, own_seen: np.ndarray | None, other: np.ndarray, other_seen: np.ndarray | None
+    targets: np.ndarray, targets_seen: np.ndarray | None, sources: np.ndarray, sources_seen: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each target and source: RSS_0 / RSS_1 - 1, the residual freedom, and the source's effect.
+    """Return for each target and source RSS_0 / RSS_1 - 1, the residual freedom, and the source's effect.
 
     The variables are the constant, the target's lags, the source's lags and the target. Where one side has
     no gaps, the other's sums are the same for all of its pairs, and broadcast.
     """
-    lags, ones = other.shape[1], np.ones((1, own.shape[2]))
-    left = {0: ones if own_seen is None else own_seen, 2 * lags + 1: own[:, 0]}
-    left |= {lag: own[:, lag] for lag in range(1, lags + 1)}
-    right = {lags + 1 + lag: other[:, lag] for lag in range(lags)}
-    present, target = ones if other_seen is None else other_seen, 2 * lags + 1
+    lags, ones = sources.shape[1], np.ones((1, targets.shape[2]))
+    left = {0: ones if targets_seen is None else targets_seen, 2 * lags + 1: targets[:, 0]}
+    left |= {lag: targets[:, lag] for lag in range(1, lags + 1)}
+    right = {lags + 1 + lag: sources[:, lag] for lag in range(lags)}
+    present, target = ones if sources_seen is None else sources_seen, 2 * lags + 1
     sums = {}
     for pair in combinations_with_replacement(range(target + 1), 2):
         first, second = sorted(pair, key=right.__contains__)

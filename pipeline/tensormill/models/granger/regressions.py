@@ -26,7 +26,7 @@ class Solution(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Regressions:
     parents: np.ndarray
-    """Of each series: itself, then its candidates. A spare slot repeats the series, with zero moments."""
+    """Each series, and then its candidates. A spare slot repeats the series, with zero moments."""
     significant: np.ndarray
     panels: list[np.ndarray]
     """The rows of each part of `moments`."""
@@ -59,7 +59,7 @@ class Regressions:
         return nodes
 
     def forms(self, fits: list[Node]) -> list[Node]:
-        """Per panel, the errors of its fit as forms in the masks."""
+        """Return for each panel the errors of its fit, as forms in the masks."""
         pairs = zip(self.moments, fits, strict=True)
         return [Node(_forms, *pair, lane=at) for at, pair in enumerate(pairs)]
 
@@ -68,18 +68,18 @@ class Regressions:
         return [Node(tuple, part, lane=at) for at, part in enumerate(parts)]
 
     def refits(self, fits: list[Node], before: Node | np.ndarray, shares: Node) -> list[Node]:
-        """Per panel, the ridge step for `shares`, from the `fits` to those `before`."""
+        """Return for each panel the ridge step for `shares`, from the `fits` to those `before`."""
         parts = zip(fits, self.moments, self._parents_by_panel, strict=True)
         return [Node(_refit, *part, before, shares, self.ridge, lane=at) for at, part in enumerate(parts)]
 
     def solve(self, clusters: np.ndarray) -> Solution:
-        """Ridge regression of each series on those of its parents that share its cluster."""
+        """Return the ridge regression of each series on those of its parents that share its cluster."""
         pairs = zip(self.moments, self._parents_by_panel, strict=True)
         nodes = [Node(_solve, *pair, clusters, self.ridge, lane=at) for at, pair in enumerate(pairs)]
         return Solution(*map(np.concatenate, zip(*self.executor.fetch(*nodes), strict=True)))
 
     def among(self, members: np.ndarray) -> "Regressions":
-        """Those of the ascending `members`, numbered from 0, without their parents outside."""
+        """Return those of the ascending `members`, numbered from 0, without their parents outside."""
         numbers = np.full(len(self), -1)
         numbers[members] = np.arange(len(members))
         parents = numbers[self.parents[members]]
@@ -94,7 +94,7 @@ class Regressions:
 
 
 def covariances(series: Series, parents: np.ndarray, lags: int) -> np.ndarray:
-    """For each row of `parents`, of their lags and, last, of the first of them now."""
+    """Return for each row of `parents` the covariances of their lags and, last, of the first of them now."""
     size = parents.shape[1] * lags + 1
     moments = np.empty((len(parents), size, size))
     # Batches that stay in the cache.
@@ -104,7 +104,7 @@ def covariances(series: Series, parents: np.ndarray, lags: int) -> np.ndarray:
 
 
 def _covariances_over_time(series: Series, parents: np.ndarray, lags: int) -> np.ndarray:
-    """Each covariance over the times that have both values and the target, so that no gap is filled in."""
+    """Return each covariance over the times that have both values and the target, so no gap is filled in."""
     products = sums = points = np.zeros((1, 1, 1))
     has_gaps = False
     for lagged in series.lagged_in_spans(parents.ravel(), lags):
@@ -123,16 +123,16 @@ def _covariances_over_time(series: Series, parents: np.ndarray, lags: int) -> np
     means = sums / points.clip(1)
     moments = products / points.clip(1) - means * means.mT
     if not has_gaps:
-        return np.asarray(moments)
+        return moments
     # With gaps the matrix can be indefinite, which would let a regression's error fall without end.
     scales, axes = np.linalg.eigh(moments)
-    return np.asarray(axes * np.abs(scales)[:, None] @ axes.mT)
+    return axes * np.abs(scales)[:, None] @ axes.mT
 
 
 def _restricted(moments: np.ndarray, rows: np.ndarray | slice, slots: np.ndarray) -> np.ndarray:
     terms = np.repeat(slots, (moments.shape[1] - 1) // slots.shape[1], axis=1)
     terms = np.pad(terms, ((0, 0), (0, 1)), constant_values=True)
-    return np.asarray(moments[rows] * (terms[:, :, None] & terms[:, None]))
+    return moments[rows] * (terms[:, :, None] & terms[:, None])
 
 
 def _forms(moments: np.ndarray, fit: Fit) -> np.ndarray:
@@ -142,7 +142,7 @@ def _forms(moments: np.ndarray, fit: Fit) -> np.ndarray:
 def _refit(
     fit: Fit, moments: np.ndarray, parents: np.ndarray, before: np.ndarray, shares: np.ndarray, ridge: float
 ) -> Fit:
-    """Only a series that has moved, or one of whose parents has, is fitted again."""
+    """Fit again only the series that have moved, or one of whose parents has."""
     stale = np.flatnonzero((shares != before).any(axis=1)[parents].any(axis=1))
     return regress_again(fit, stale, moments, parents, shares, ridge)
 

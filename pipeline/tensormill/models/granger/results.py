@@ -15,7 +15,7 @@ _NAMED = 5
 
 
 def edge_parts(tests: Tests, rows: np.ndarray, options: GrangerOptions) -> dict[str, np.ndarray]:
-    """The most significant first."""
+    """Return the model's arrays of significant edges, the most significant first."""
     targets, slots = np.nonzero(tests.q[:, : options.max_causes] <= options.fdr)
     order = np.lexsort((-tests.f[targets, slots], tests.q[targets, slots]))
     places = targets[order], slots[order]
@@ -24,16 +24,16 @@ def edge_parts(tests: Tests, rows: np.ndarray, options: GrangerOptions) -> dict[
 
 
 def intercepts(series: Series, parents: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """In the series' own units."""
+    """Return each regression's constant, in the units of its series."""
     lags, rows = coefficients.shape[2], np.arange(len(series))
     tiles = batches(rows, len(series.times) * (lags + 1))
-    means = np.concatenate([np.nanmean(series.lagged(own, lags), axis=2) for own in tiles])
+    means = np.concatenate([np.nanmean(series.lagged(tile, lags), axis=2) for tile in tiles])
     means += (series.means / series.deviations)[:, None]
     return series.deviations * (means[:, 0] - (coefficients * means[parents, 1:]).sum(axis=(1, 2)))
 
 
 def courses(series: Series, clusters: np.ndarray, rank: int, tensor: TensorData) -> np.ndarray:
-    """At each time, the mean of each cluster's standardised series, over those that were observed."""
+    """Return at each time the mean of each cluster's standardised series, over those that were observed."""
     sums, counts = np.zeros((2, len(series.times), rank))
     for rows in batches(np.arange(len(series)), len(series.times)):
         values, members = series.read(rows).T, np.eye(rank)[clusters[rows]]
@@ -63,11 +63,11 @@ def cautions(
         found.append(f"{empty} of {options.rank} clusters are empty")
     if forced := sum(split["saving"] < 0 for split in metrics.get("splits", ())):
         found.append(f"{forced} of the splits raised the cost, so the data support fewer clusters")
-    if (own := metrics.get("stability")) and own["mean"] <= own["shuffled_high"]:
+    if (stability := metrics.get("stability")) and stability["mean"] <= stability["shuffled_high"]:
         found.append(
-            f"the clusters' stability, {own['mean']:.2f}, is within what shuffled times give "
-            f"(up to {own['shuffled_high']:.2f}), so they may be chance"
+            f"the clusters' stability, {stability['mean']:.2f}, is within what shuffled times give "
+            f"(up to {stability['shuffled_high']:.2f}), so they may be chance"
         )
-    elif not own and options.rank > 1 and not len(parts["edges"]):
+    elif not stability and options.rank > 1 and not len(parts["edges"]):
         found.append("no edge is significant, so the clusters may be chance; --resamples 20 measures them")
     return found

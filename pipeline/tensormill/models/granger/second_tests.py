@@ -25,25 +25,25 @@ _NEARBY = 21
 def checked_p(
     series: Series, shared: Node, pairs: np.ndarray, plain: np.ndarray, lags: int, executor: Executor
 ) -> np.ndarray:
-    """For each (target, source): the `plain` p of its F test, or a larger one where that is too small."""
+    """Return for each (target, source) the `plain` p of its F test, or a larger one if that is too small."""
     if not len(pairs):
         return plain
     rows, places = np.unique(pairs, return_inverse=True)
-    found = [_memory(series.read(own)) for own in batches(rows, len(series.times))]
+    found = [_autocorrelations(series.read(batch)) for batch in batches(rows, len(series.times))]
     points, correlations, wanders = map(np.concatenate, zip(*found, strict=True))
-    overlap = sum(own[places].prod(axis=1) for own in correlations.T)
+    overlap = sum(at_lag[places].prod(axis=1) for at_lag in correlations.T)
     excess = np.where(overlap > _SLIGHT, _EXCESS * overlap + lags - 1, 0) / points[places].min(axis=1)
     p = plain ** (1 / (1 + excess))  # Far in the tail, log p is about proportional to F.
     are_spiky, both_wander = series.is_spiky[pairs].all(axis=1), wanders[places].all(axis=1)
     for spare, chosen in enumerate([are_spiky & ~both_wander, both_wander]):
         tasks = batches(pairs[chosen], len(series.times) * lags // 4 + 1)
-        if again := executor.map(_retest, [(shared, own, lags, spare) for own in tasks], "testing again"):
+        if again := executor.map(_retest, [(shared, task, lags, spare) for task in tasks], "testing again"):
             p[chosen] = np.maximum(p[chosen], np.concatenate(again))
-    return np.asarray(p)
+    return p
 
 
-def _memory(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each series' pairs of consecutive points, its first autocorrelations, and whether it wanders.
+def _autocorrelations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each series' pairs of consecutive points, its first autocorrelations, and whether it wanders.
 
     It does if it is clearly autocorrelated, and over a span that it does not hold many times.
     """
@@ -69,16 +69,16 @@ def _retest_tile(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np
     rest -= rest @ known.mT @ _inverse(known) @ known
     tested, target = rest[:, :-1], rest[:, -1:]
     scores, whole = tested @ target.mT, np.square(target).sum(axis=(1, 2))
-    explained, robust = ((scores.mT @ _inverse(own) @ scores).ravel() for own in (tested, tested * target))
+    explained, robust = ((scores.mT @ _inverse(rows) @ scores).ravel() for rows in (tested, tested * target))
     freedom = values[:, 0].sum(axis=1) - values.shape[1] + 1
     left = (1 - explained / np.where(whole > 0, whole, np.inf)).clip(0, 1)
     p = np.where(freedom > 0, special.betainc(freedom.clip(1) / 2, lags / 2, left), 1)
     either = np.minimum(special.chdtrc(lags, robust.clip(0)), _coincidence_p(tested, target, values[:, :1]))
-    return np.asarray(np.maximum(p, series.is_spiky[pairs].all(axis=1) * (2 * either).clip(max=1)))
+    return np.maximum(p, series.is_spiky[pairs].all(axis=1) * (2 * either).clip(max=1))
 
 
 def _variables(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.ndarray:
-    """Per pair: the constant, the lags that are only fitted, those that are tested, and the target.
+    """Return for each pair the constant, the lags that are only fitted, those tested, and the target.
 
     All are zero at a time that lacks any of them.
     """
@@ -90,15 +90,15 @@ def _variables(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.n
 
 
 def _coincidence_p(sources: np.ndarray, target: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """That so many of a lag's spikes meet one of the target's, were those shuffled among nearby times."""
-    causes, effects = (own > own.std(axis=2, keepdims=True) for own in (sources, target))
+    """Return the chance that so many of a lag's spikes meet the target's, if shuffled among nearby times."""
+    causes, effects = (values > values.std(axis=2, keepdims=True) for values in (sources, target))
     window = np.ones(_NEARBY)
     nearby, points = (ndimage.convolve1d(1.0 * mask, window, mode="constant") for mask in (effects, seen))
     trials, hits = causes.sum(axis=2), (causes & effects).sum(axis=2)
     chance = np.vecdot(causes, nearby / points.clip(1)) / trials.clip(1)
-    return np.asarray(special.bdtrc(hits - 1, trials, chance.clip(0, 1)).min(axis=1) * sources.shape[1])
+    return special.bdtrc(hits - 1, trials, chance.clip(0, 1)).min(axis=1) * sources.shape[1]
 
 
 def _inverse(rows: np.ndarray) -> np.ndarray:
-    """Of their Gram matrix."""
+    """Return the pseudo-inverse of their Gram matrix."""
     return np.linalg.pinv(rows @ rows.mT, COLLINEAR, hermitian=True)

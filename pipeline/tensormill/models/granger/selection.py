@@ -24,7 +24,7 @@ _NOTHING = 1e-8
 
 
 def usable_series(tensor: TensorData, options: GrangerOptions) -> tuple[Series | None, np.ndarray]:
-    """Of a `gathered` tensor: those that vary over enough points; and why each row is left out, or 0."""
+    """Return the `gathered` series that vary over enough points, and why each row is left out, or 0."""
     indices, data = tensor.partitions[0].load()
     values, has_gaps = csr_array((data, tuple(indices)), tensor.shape), tensor.absent == "unobserved"
     steps = loaded(tensor.modes[1].columns[STEP])
@@ -37,14 +37,14 @@ def usable_series(tensor: TensorData, options: GrangerOptions) -> tuple[Series |
     stored, length = np.diff(values.indptr), values.shape[1]
     reasons = np.full(len(stored), CONSTANT, np.int8)
     if values.nnz:
-        low, high = (own(axis=1, explicit=has_gaps).toarray() for own in (values.min, values.max))
+        low, high = (extreme(axis=1, explicit=has_gaps).toarray() for extreme in (values.min, values.max))
         reasons[high / 2 - low / 2 > 1e-13 * sizes] = 0
     reasons[(stored if has_gaps else np.full(len(stored), length)) < options.min_points] = TOO_FEW_POINTS
     return None if reasons.all() else Series.of(values[reasons == 0], has_gaps, times), reasons
 
 
 def _changes(values: csr_array, has_gaps: bool, follows: np.ndarray) -> csr_array:
-    """A column for each time that `follows` the one before it."""
+    """Return the differences, with a column for each time that `follows` the one before it."""
     length = len(follows)
     operator = (eye_array(length) - eye_array(length, k=1)).tocsc()[:, follows]
     changes = csr_array(values @ operator)
@@ -57,12 +57,12 @@ def _changes(values: csr_array, has_gaps: bool, follows: np.ndarray) -> csr_arra
 
 
 def most_lags(steps: int, options: GrangerOptions) -> int:
-    """The highest order that `choose_lags` tries on a time axis of so many steps."""
+    """Return the highest order that `choose_lags` tries on a time axis of so many steps."""
     return max(1, min(options.max_lags, (steps - 1) // _POINTS_PER_LAG))
 
 
 def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor: Executor) -> int:
-    """The order at which a sample of the series has the least extended BIC (Chen and Chen 2008).
+    """Return the order at which a sample of the series has the least extended BIC (Chen and Chen 2008).
 
     Each series takes only the terms that pay for themselves. Plain BIC would charge it for all the series
     at each lag, and so miss a late effect of a few.
@@ -70,10 +70,12 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
     targets = np.unique(np.linspace(0, len(series) - 1, SAMPLED_TARGETS).astype(np.int64))
     orders = range(1, most_lags(len(series.times), options) + 1)
     points = {lags: series.windows(targets, lags) for lags in orders}
-    most = max([lags for lags, own in points.items() if np.median(own) >= _POINTS_PER_LAG * lags], default=1)
+    most = max(
+        [lags for lags, found in points.items() if np.median(found) >= _POINTS_PER_LAG * lags], default=1
+    )
     if most == 1:
         return 1
-    targets, counts = (own[points[most] >= np.median(points[most])] for own in (targets, points[most]))
+    targets, counts = (array[points[most] >= np.median(points[most])] for array in (targets, points[most]))
     width = min(SAMPLED_PARENTS, int(counts.min()) // 6)
     tests = granger_tests(series, shared, targets, most, width, 0.05, executor)
     # Spikes coincide by chance at some lag or other.
@@ -82,16 +84,16 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
     slots, earlier = np.divmod(np.arange(moments.shape[1] - 1), most)
     prices = np.where((slots > 0) & (earlier > 0), np.log(counts[:, None] * float(len(series)) ** 2), _CHEAP)
     offered = [(slots == 0) & (earlier == 0), *(earlier < lags for lags in orders[:most])]
-    own, *savings = _forward_selection(
+    by_itself, *savings = _forward_selection(
         moments, [np.where(terms, prices, np.inf) for terms in offered], counts
     )
-    echoes = _ECHO * (savings[0] - own) * (width < len(series) - 1)
+    echoes = _ECHO * (savings[0] - by_itself) if width < len(series) - 1 else 0
     price_per_lag = np.log(counts.mean()) + len(targets) / 2 + echoes
     return int(np.argmax(savings - np.array(orders[:most]) * price_per_lag)) + 1
 
 
 def _forward_selection(moments: np.ndarray, offers: list[np.ndarray], points: np.ndarray) -> np.ndarray:
-    """The criterion's total fall after each list of prices, at which regressions take their best terms."""
+    """Return the criterion's total fall as regressions take their best terms at each list of prices."""
     rows, size = np.arange(len(moments)), moments.shape[1]
     variances, with_target = moments.diagonal(axis1=1, axis2=2).copy(), moments[:, -1].copy()
     taken, savings = np.zeros((len(rows), 0, size)), np.zeros(len(offers))

@@ -33,7 +33,7 @@ _LAGGED_TILES, _PAIR_TILES, _SQUARES = 6, 4, 6
 class Extent(NamedTuple):
     series: int
     steps: int
-    """Of the time axis, with those that were skipped."""
+    """The steps of the time axis, with those that were skipped."""
     entries: int
 
     @classmethod
@@ -51,10 +51,10 @@ def check_gathering(tensor: TensorData, options: GrangerOptions, resources: Reso
     _check_memory(needed, Extent(count, length, min(entries, count * length)), options, resources)
 
 
-def settled(
+def choose_defaults(
     tensor: TensorData, options: GrangerOptions, executor: Executor
 ) -> tuple[Series, Node, GrangerOptions, np.ndarray]:
-    """The series, here and on the workers; `options` with every default chosen; why each row is left out."""
+    """Return the series, here and shared; `options` with every default; and why each row is left out."""
     series, reasons = usable_series(tensor, options)
     _check_count(reasons, options)
     assert series
@@ -75,15 +75,16 @@ def settled(
 
 
 def _with_defaults(options: GrangerOptions, lags: int, count: int, usual: int) -> GrangerOptions:
-    """`options` as settled for `count` series, of which the median one has `usual` points to predict."""
+    """Fill in the defaults for `count` series, of which the median one has `usual` points to predict."""
     candidates = options.candidates or min(_MOST_CANDIDATES, max(3, min(_MOST_TERMS, usual // 2) // lags))
-    resamples = _RESAMPLES * (count <= _FEW_SERIES and usual + lags < _FEW_POINTS)
+    if (resamples := options.resamples) is None:
+        resamples = _RESAMPLES if count <= _FEW_SERIES and usual + lags < _FEW_POINTS else 0
     return options.model_copy(
         update={
             "lags": lags,
             "candidates": min(candidates, count - 1),
             "ridge": 0.1 + 8 / usual if options.ridge is None else options.ridge,
-            "resamples": (options.rank > 1) * (resamples if options.resamples is None else options.resamples),
+            "resamples": resamples if options.rank > 1 else 0,
         }
     )
 
@@ -91,26 +92,26 @@ def _with_defaults(options: GrangerOptions, lags: int, count: int, usual: int) -
 def _check_count(reasons: np.ndarray, options: GrangerOptions) -> None:
     if (count := int((reasons == 0).sum())) < max(2, options.rank):
         counts = (f"{(reasons == code).sum():,} ({why})" for code, why in LEFT_OUT.items() if code in reasons)
-        raise InputError(
-            f"{count:,} series can be fitted, and rank {options.rank:,} needs {max(2, options.rank):,}"
-            + f"; left out: {', '.join(counts)}" * bool(reasons.any())
-        )
+        message = f"{count:,} series can be fitted, and rank {options.rank:,} needs {max(2, options.rank):,}"
+        raise InputError(f"{message}; left out: {', '.join(counts)}" if reasons.any() else message)
 
 
 def fit_memory(extent: Extent, options: GrangerOptions, resources: Resources) -> float:
-    """On the worker that also moves the memberships, for which it holds every series' form twice."""
+    """Return the bytes on the worker that moves the memberships, which holds every series' form twice."""
     width, lags = (options.candidates or 0) + 1, options.lags or 1
     tests = _BYTES_PER_TEST * min(extent.series, max(options.max_causes, width))
-    moments = 8 * (width * lags + 1) ** 2 * (1 + 2 * options.hierarchical) / resources.workers
-    each = tests + moments + 8 * (2 * width**2 + options.rank * (width + 24))
-    fits = 1 + resources.threads * bool(options.resamples)
+    moments = 8 * (width * lags + 1) ** 2 * (3 if options.hierarchical else 1) / resources.workers
+    per_series = tests + moments + 8 * (2 * width**2 + options.rank * (width + 24))
+    fits = 1 + resources.threads if options.resamples else 1
     tasks = resources.threads * _task_memory(extent, width, lags)
     courses = 40 * options.rank * extent.steps
-    return _held_memory(extent) + fits * (extent.series * each + 24 * extent.steps) + max(tasks, courses)
+    return (
+        _held_memory(extent) + fits * (extent.series * per_series + 24 * extent.steps) + max(tasks, courses)
+    )
 
 
 def peak_memory(extent: Extent, asked: GrangerOptions, chosen: GrangerOptions, resources: Resources) -> float:
-    """The most that any stage takes, where `chosen` are the `asked` options with their defaults settled."""
+    """Return the most bytes that a stage takes. `chosen` are the `asked` options with their defaults."""
     gathering = extent.entries * _BYTES_PER_ENTRY + extent.steps * _BYTES_PER_STEP
     return max(gathering, _selection_memory(extent, asked, resources), fit_memory(extent, chosen, resources))
 
@@ -120,7 +121,7 @@ def _held_memory(extent: Extent) -> float:
 
 
 def _selection_memory(extent: Extent, options: GrangerOptions, resources: Resources) -> float:
-    """Of choosing the lags: the tests of a sample at the most lags, and then all its moments, twice."""
+    """Return the bytes to choose lags: a sample's tests at the most lags, then all its moments, twice."""
     if options.lags:
         return 0
     lags, width = most_lags(extent.steps, options), min(extent.series, SAMPLED_PARENTS) + 1

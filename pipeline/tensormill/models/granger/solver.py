@@ -17,7 +17,7 @@ from tensormill.models.granger.decomposition import hard_cost
 from tensormill.models.granger.gathering import gathered
 from tensormill.models.granger.lagged import COLLINEAR
 from tensormill.models.granger.results import cautions, courses, edge_parts, intercepts
-from tensormill.models.granger.sizing import Extent, check_gathering, peak_memory, settled
+from tensormill.models.granger.sizing import Extent, check_gathering, choose_defaults, peak_memory
 from tensormill.models.granger.stability import stability
 from tensormill.models.granger.stages import find_clusters
 from tensormill.models.shared.solver import Solver
@@ -38,7 +38,7 @@ class GrangerSolver(Solver[GrangerOptions]):
         return gathered(tensor, options, executor)
 
     def plan(self, tensor: TensorData, options: GrangerOptions, executor: Executor) -> dict[str, Any]:
-        series, _, chosen, _ = settled(tensor, options, executor)
+        series, _, chosen, _ = choose_defaults(tensor, options, executor)
         resources = executor.resources
         peak = peak_memory(Extent.of(tensor, len(series)), options, chosen, resources)
         return {
@@ -56,7 +56,7 @@ class GrangerSolver(Solver[GrangerOptions]):
     def fit(
         self, tensor: TensorData, options: GrangerOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
-        series, shared, options, reasons = settled(tensor, options, work.executor)
+        series, shared, options, reasons = choose_defaults(tensor, options, work.executor)
         rows, rank = np.flatnonzero(reasons == 0), options.rank
         earlier = _earlier(init, rows, rank) if init else None
         tests, whole, outcome = find_clusters(series, shared, options, work, earlier)
@@ -67,7 +67,7 @@ class GrangerSolver(Solver[GrangerOptions]):
         clusters, parents = np.argsort(order)[found], whole.regressions.parents
 
         def aligned(values: np.ndarray, fill: float) -> np.ndarray:
-            """With a row for every series of the input."""
+            """Return `values` with a row for every series of the input."""
             out = np.full((len(reasons), *values.shape[1:]), fill, values.dtype)
             out[rows] = values
             return out

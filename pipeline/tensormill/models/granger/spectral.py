@@ -19,7 +19,7 @@ def affinities(parents: np.ndarray, coefficients: np.ndarray) -> csr_array:
 
 
 def embedding(affinity: csr_array, rank: int) -> np.ndarray:
-    """Leading eigenvectors of the normalised affinities.
+    """Return the leading eigenvectors of the normalised affinities.
 
     The mean degree is added to each, or a few series that only touch each other would take an eigenvector.
     """
@@ -30,13 +30,13 @@ def embedding(affinity: csr_array, rank: int) -> np.ndarray:
     scales = (degrees + degrees.mean()) ** -0.5
     affinity = (affinity * scales * scales[:, None]).tocsr()
     if count <= max(_DENSE_ROWS, 4 * rank):
-        return np.asarray(scipy.linalg.eigh(affinity.toarray(), subset_by_index=(count - rank, count - 1))[1])
+        return scipy.linalg.eigh(affinity.toarray(), subset_by_index=(count - rank, count - 1))[1]
     start = np.random.default_rng(0).random(count)
-    return np.asarray(eigsh(affinity, rank, which="LA", v0=start, tol=1e-6)[1])
+    return eigsh(affinity, rank, which="LA", v0=start, tol=1e-6)[1]
 
 
 def spectral_clusters(vectors: np.ndarray, seed: tuple[int, ...] | None = None) -> np.ndarray:
-    """k-means of the rows at unit length: from the pivots of their QR factors, or from random rows."""
+    """Cluster the rows at unit length by k-means, from the pivots of their QR factors or random rows."""
     count, rank = vectors.shape
     if seed is None:
         firsts = scipy.linalg.qr(vectors.T, mode="r", pivoting=True)[1][:rank]
@@ -55,7 +55,7 @@ def spectral_clusters(vectors: np.ndarray, seed: tuple[int, ...] | None = None) 
 
 
 def filled(clusters: np.ndarray, affinity: csr_array, rank: int) -> np.ndarray:
-    """With the largest cluster split in two for each one that is empty."""
+    """Return the clusters, with the largest split in two for each one that is empty."""
     clusters = clusters.copy()
     for empty in np.setdiff1d(np.arange(rank), clusters):
         members = np.flatnonzero(clusters == np.bincount(clusters).argmax())
@@ -64,13 +64,13 @@ def filled(clusters: np.ndarray, affinity: csr_array, rank: int) -> np.ndarray:
 
 
 def halves(affinity: csr_array, pieces: int) -> np.ndarray:
-    """Spectral clusters, joined by average linkage until two are left.
+    """Return spectral clusters, joined by average linkage until two are left.
 
     Of three or more clusters, a single eigenvector would often cut through one.
     """
     _, clusters = np.unique(spectral_clusters(embedding(affinity, pieces)), return_inverse=True)
     if clusters.max() < 2:
-        return np.asarray(clusters)
+        return clusters
     means = np.eye(clusters.max() + 1)[clusters] / np.bincount(clusters)
     links = (means.T @ (affinity @ means))[np.triu_indices(means.shape[1], 1)]
-    return np.asarray(cut_tree(linkage(links.max() - links, "average"), 2)[clusters, 0])
+    return cut_tree(linkage(links.max() - links, "average"), 2)[clusters, 0]

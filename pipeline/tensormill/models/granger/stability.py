@@ -26,7 +26,7 @@ _BLOCKS, _HIDDEN_SHARE = 20, 0.2
 def stability(
     shared: Node, clusters: np.ndarray, options: GrangerOptions, work: Workspace
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    """Of each series, and a summary. Each resample is one task, of three fits."""
+    """Return the stability of each series, and a summary. Each resample is one task, of three fits."""
     assert options.resamples
     plain = options.model_copy(update={"init": None})
     calls = [(shared, clusters, plain, work.scratch, number) for number in range(options.resamples)]
@@ -53,8 +53,8 @@ def _resample(
 
     def refit(**changes: np.ndarray) -> np.ndarray:
         with progress.listening(lambda *_: None):
-            own = replace(series, **changes)  # type: ignore[arg-type]
-            *_, outcome = find_clusters(own, held(own), options, work)
+            changed = replace(series, **changes)  # type: ignore[arg-type]
+            *_, outcome = find_clusters(changed, held(changed), options, work)
         return outcome.results.argmax(axis=1)
 
     chance = _overlaps(refit(times=times), refit(times=times, hidden=hidden))
@@ -62,7 +62,7 @@ def _resample(
 
 
 def _overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """A series that is alone both times scores 1."""
+    """Return the Jaccard overlap of each series' companions, which is 1 if it is alone both times."""
     pairs = first * (second.max() + 1) + second
-    both, left, right = (np.bincount(own)[own] - 1 for own in (pairs, first, second))
+    both, left, right = (np.bincount(labels)[labels] - 1 for labels in (pairs, first, second))
     return np.where(left + right, both / np.maximum(left + right - both, 1), 1.0)

@@ -61,7 +61,7 @@ def document_requirements(rank: int, dtype: str) -> Requirements:
 
 
 def lay_out_documents(matrix: TensorData, requirements: Requirements, work: Workspace) -> StripBlocks:
-    """Each document is one run of a strip of `DOCUMENTS`, whose indices are those of the terms."""
+    """Lay the matrix out so that each document is one run, of terms, in a strip of `DOCUMENTS`."""
     x = lay_out(matrix, requirements, work)
     assert isinstance(x, StripBlocks)
     if x.plan.memory_plan.layer_entries:  # What each strip yields is as large as a strip, so it streams too.
@@ -70,13 +70,13 @@ def lay_out_documents(matrix: TensorData, requirements: Requirements, work: Work
 
 
 def first_documents(x: StripBlocks) -> PerStrip:
-    """An argument of `x.map`: the number of each strip's first document."""
+    """Return the number of each strip's first document, as an argument of `x.map`."""
     strips = x.strips[DOCUMENTS]
     return PerStrip(x.axes[DOCUMENTS], strips, [held(strip.rows.start) for strip in strips])
 
 
 def held_out(matrix: TensorData, options: TopicOptions, executor: Executor) -> np.ndarray:
-    """A mask of that share of the documents that are not empty, chosen by the seed."""
+    """Return a mask of the documents to hold out: a share of the nonempty ones, chosen by the seed."""
     filled = executor.over(matrix, _lengths).total("checking counts", Tally.total).indices
     if not 0 < (count := round(options.held_out * len(filled))) < len(filled):
         raise InputError(
@@ -92,7 +92,7 @@ def _lengths(entries: Entries) -> Tally:
 
 
 def only(matrix: TensorData, documents: np.ndarray) -> TensorData:
-    """The measures stay those of all documents: a plan needs only bounds."""
+    """Return a view of these documents. It keeps the measures of all: a plan needs only bounds."""
     return matrix.map(_chosen, np.packbits(documents))
 
 

@@ -44,17 +44,17 @@ _SHRINKAGE = 0.05
 """It curbs the variances of rare topics, which otherwise grow with every sweep."""
 _TOKENS_PER_ENTRY = 200
 """In stopping, a larger corpus counts as if it had this many for each entry of the topics."""
-_STEPS_IN_A_SWEEP, _STEPS_TO_SETTLE, _LEAST_GAIN = 4, 300, 1e-3
+_STEPS_IN_A_SWEEP, _STEPS_TO_CONVERGE, _LEAST_GAIN = 4, 300, 1e-3
 
 
 def correlation_of(covariance: np.ndarray) -> np.ndarray:
-    """Of log proportions less their mean: what is added to every topic's log-odds changes nothing."""
+    """Return the correlations of log proportions less their mean, since a common shift changes nothing."""
     means = covariance.mean(axis=0)
     centred = (covariance + covariance.T) / 2 - (means + means[:, None]) + means.mean()
     spreads = np.sqrt(np.diag(centred).clip(min=1e-12))
     correlation = np.clip(centred / np.outer(spreads, spreads), -1, 1)
     np.fill_diagonal(correlation, 1)
-    return np.asarray(correlation)
+    return correlation
 
 
 class _Normal(Saved):
@@ -131,14 +131,14 @@ def _prior(normal: _Normal) -> Prior:
 
 
 def _moments(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
-    """The expected sum of (xi - mu, 1)(xi - mu, 1)' over the documents that are not empty."""
+    """Return the expected sum of (xi - mu, 1)(xi - mu, 1)' over the documents that are not empty."""
     means, variances = np.hsplit(beliefs[beliefs[:, -1] > 0], 2)
     gaps = np.column_stack([means - prior.mean, np.ones(len(means))])
-    return np.asarray(gaps.T @ gaps + np.diag([*variances.sum(axis=0), 0]))
+    return gaps.T @ gaps + np.diag([*variances.sum(axis=0), 0])
 
 
 def _shrunk(moments: np.ndarray) -> tuple[np.ndarray, float]:
-    """The scatter and the number of documents, each with the prior's part."""
+    """Return the scatter and the number of documents, each with the prior's part."""
     added = 1 + _SHRINKAGE * moments[-1, -1]
     return moments[:-1, :-1] + added * np.eye(len(moments) - 1), moments[-1, -1] + added
 
@@ -155,26 +155,28 @@ def _objective(prior: Prior, moments: np.ndarray, tokens: float, *bounds: float)
 
 
 def _metrics(objective: float, before: dict[str, float] | None, tokens: float, size: int) -> dict[str, float]:
-    """The residual is the bound's gain for each entry of the topics. A small one is only fitting noise."""
+    """Return as residual the bound's gain for each entry of the topics. A small one only fits noise."""
     gain = before["objective"] - objective if before else 1.0
     return {"objective": objective, "residual": float(gain * np.clip(tokens / size, 1, _TOKENS_PER_ENTRY))}
 
 
 def _infer(prior: Prior, x: StripBlocks, topics: np.ndarray) -> Panels:
     rank = len(prior.mean)
-    beliefs = x.map(_settled, DOCUMENTS, x.scale, small(identity, topics), prior).to_panels(2 * rank)
+    beliefs = x.map(_converged_beliefs, DOCUMENTS, x.scale, small(identity, topics), prior).to_panels(
+        2 * rank
+    )
     return beliefs.map(_proportions, prior, width=rank)
 
 
-def _settled(strip: Strip, scale: float, topics: np.ndarray, prior: Prior) -> np.ndarray:
-    return ascend(strip, scale, topics, prior, None, _STEPS_TO_SETTLE, _LEAST_GAIN)[0]
+def _converged_beliefs(strip: Strip, scale: float, topics: np.ndarray, prior: Prior) -> np.ndarray:
+    return ascend(strip, scale, topics, prior, None, _STEPS_TO_CONVERGE, _LEAST_GAIN)[0]
 
 
 def _proportions(beliefs: np.ndarray, prior: Prior) -> np.ndarray:
-    """In proportion to the expected odds, which predict unseen words better than exp(m) does."""
+    """Return the shares of the expected odds, which predict unseen words better than exp(m) does."""
     means, variances = np.hsplit(beliefs, 2)
     if_empty = prior.mean + 1 / np.diag(prior.precision) / 2
-    return np.asarray(softmax(np.where(variances > 0, means + variances / 2, if_empty), axis=1))
+    return softmax(np.where(variances > 0, means + variances / 2, if_empty), axis=1)
 
 
 class CtmSolver(TopicSolver[CtmOptions]):

@@ -89,7 +89,7 @@ class Gibbs(Method[_Chain]):
         return tokens
 
     def _table(self, state: _Chain) -> tuple[Panels, Node, Any]:
-        """What tokens are drawn by; its columns' totals; and for each topic whether those count tokens."""
+        """Return the table to draw by, its columns' totals, and whether each column counts tokens."""
         counts, sizes, rank = state.counts, state.sizes, self.options.rank
         if not (kind := self.options.higher_order):
             return counts, sizes, np.ones(rank)
@@ -117,8 +117,8 @@ def _moved(counts: Panels, moves: PerStrip) -> Panels:
 
 def _write_moved(out: np.ndarray, counts: Any, first: int, *moves: Any) -> None:
     out[:] = resident(counts)
-    for own in moves:
-        apply_moves(out, first, resident(own))
+    for of_strip in moves:
+        apply_moves(out, first, resident(of_strip))
 
 
 def _blend(out: np.ndarray, mean: np.ndarray, counts: np.ndarray, share: float) -> None:
@@ -135,7 +135,7 @@ def _learnt(
     terms: int,
     options: LdaOptions,
 ) -> Priors:
-    """Steps towards the priors under which the counts are likeliest, from how many have each value."""
+    """Return priors under which the counts are likelier, from how many counts have each value."""
     alpha, eta = priors.alpha, priors.eta
     topic, bins = np.nonzero(in_documents[:-1])
     for _ in range(_PRIOR_STEPS):
@@ -159,7 +159,7 @@ def _recent(objectives: list[float], log_likelihood: float, sizes: np.ndarray) -
 
 
 def _metrics(objectives: list[float]) -> dict[str, float]:
-    """The residual is the share by which a sweep has lately lowered the objective."""
+    """Return as residual the share by which a sweep has lately lowered the objective."""
     if len(objectives) < 2 * _WINDOW:
         return {"objective": objectives[-1], "residual": 1.0}
     before, now = np.reshape(objectives, (2, -1)).mean(axis=1).tolist()

@@ -21,7 +21,7 @@ from tensormill.store.tensors import Measure, MemoryPartition
 
 
 def paths_by_topic(tokens: PerStrip, labels: PerStrip, terms: int, rank: int, total: float) -> list[Node]:
-    """Term x topic path counts, in groups of topics that each fit a task. There are `total` tokens."""
+    """Return the term x topic path counts of `total` tokens, in groups of topics that each fit a task."""
     shape, lanes = (terms, tokens.axis.length), len({strip.lane for strip in tokens.strips})
     size = math.ceil(rank / max(lanes, max(total, rank * max(shape)) / BAND_ENTRIES))
     sources = list(chain(*zip(tokens.parts, labels.parts, strict=True)))
@@ -34,11 +34,11 @@ def paths_by_topic(tokens: PerStrip, labels: PerStrip, terms: int, rank: int, to
 def path_table(
     groups: list[Node], counts: Panels, sizes: Node, *, rescaled: bool
 ) -> tuple[Panels, Node, Node]:
-    """The table, its columns' totals, and for each topic whether it kept its counts."""
-    totals = small(_side_by_side, *(Node(np.sum, own, 0, lane=own.lane) for own in groups))
+    """Return the table, its columns' totals, and for each topic whether it kept its counts."""
+    totals = small(_side_by_side, *(Node(np.sum, group, 0, lane=group.lane) for group in groups))
     scales = small(_scales, totals, sizes, rescaled)
     calls = [
-        (part, scales, *(own[rows.start : rows.stop] for own in groups))
+        (part, scales, *(group[rows.start : rows.stop] for group in groups))
         for part, rows in zip(counts.parts, counts.axis.ranges, strict=True)
     ]
     table = counts.axis.fill(counts.width, _write_table, calls)
@@ -46,7 +46,7 @@ def path_table(
 
 
 def _paths(topics: range, shape: tuple[int, int], *sources: Any) -> np.ndarray:
-    """terms x topics. Each topic gets terms and documents of its own, so one count serves them all."""
+    """Return term x topic paths, in one count for which each topic gets separate terms and documents."""
     pieces = []
     for held in zip(sources[::2], sources[1::2], strict=True):
         tokens, labels = map(resident, held)
@@ -66,8 +66,8 @@ def _side_by_side(*parts: np.ndarray) -> np.ndarray:
 
 
 def _scales(totals: np.ndarray, sizes: np.ndarray, rescaled: bool) -> np.ndarray:
-    """Zero for a topic without paths."""
-    return np.asarray((totals > 0) * (sizes / np.maximum(totals, 1) if rescaled else 1.0))
+    """Return what each topic's paths are multiplied by, which is zero if it has none."""
+    return (totals > 0) * (sizes / np.maximum(totals, 1) if rescaled else 1.0)
 
 
 def _totals(totals: np.ndarray, scales: np.ndarray, sizes: np.ndarray) -> np.ndarray:

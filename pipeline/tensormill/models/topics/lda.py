@@ -47,7 +47,7 @@ _ROUNDS, _TOLERANCE = 200, 2e-3
 
 
 def _is_sampled(corpus: Corpus, options: LdaOptions) -> bool:
-    """Sampling takes time and memory for each token, and variational steps for each nonzero."""
+    """Return whether to sample. That costs time and memory by token, and variational steps by nonzero."""
     if options.inference == "variational":
         return False
     tokens, is_asked = corpus.tokens, bool(options.inference or options.higher_order)
@@ -89,14 +89,14 @@ def _method(
 
 
 def _before_start(number: int, options: LdaOptions, work: Workspace) -> tuple[LdaOptions, Workspace]:
-    """For the fit from which that start begins: a seed and checkpoints of its own, and no early stop."""
+    """Return the setting of the fit that precedes a start: another seed, checkpoints, no early stop."""
     changes = {"seed": options.seed + (number << 32), "starts": 1, "tol": 0}
     checkpoints = work.checkpoints and work.checkpoints.beside(str(number))
     return options.model_copy(update=changes), replace(work, checkpoints=checkpoints)
 
 
 def _gathered(estimate: Estimate, executor: Executor) -> tuple[np.ndarray, dict[str, np.ndarray], float]:
-    """The topics, largest first; their shares and alpha; and eta."""
+    """Return the topics, largest first; their shares and alpha; and eta."""
     counts, priors = gather([estimate.topics, estimate.priors], executor)
     topics, weights, order = largest_first(counts, len(priors.alpha), priors.eta)
     return topics, {"weights": weights, "alpha": priors.alpha[order]}, priors.eta
@@ -105,7 +105,7 @@ def _gathered(estimate: Estimate, executor: Executor) -> tuple[np.ndarray, dict[
 def starting_topics(
     corpus: Corpus, x: StripBlocks, options: LdaOptions, number: int, work: Workspace
 ) -> np.ndarray:
-    """The topics after `max_iter` sweeps, for that start of another model."""
+    """Return the topics after `max_iter` sweeps, for that start of another model."""
     axes = tuple(replace(axis, dtype=LdaSolver().requirements(corpus, options).dtype) for axis in x.axes)
     x = replace(x, plan=replace(x.plan, axes=axes))
     options, work = _before_start(number, options, work)
@@ -124,7 +124,7 @@ def _shared_counts(strip: Strip, scale: float, topics: np.ndarray, alpha: np.nda
 
 def _proportions(counts: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     gamma = counts + alpha
-    return np.asarray(gamma / gamma.sum(axis=1, keepdims=True))
+    return gamma / gamma.sum(axis=1, keepdims=True)
 
 
 class LdaSolver(TopicSolver[LdaOptions]):
@@ -140,7 +140,7 @@ class LdaSolver(TopicSolver[LdaOptions]):
         if is_sampled and is_large and options.dtype == "float32":
             raise InputError("a term has more tokens than float32 can count: use dtype float64")
         dtype = options.dtype or ("float32" if is_sampled and not is_large else "float64")
-        labels = math.ceil(_BYTES_PER_TOKEN * corpus.tokens / corpus.nnz) * is_sampled
+        labels = math.ceil(_BYTES_PER_TOKEN * corpus.tokens / corpus.nnz) if is_sampled else 0
         wanted = document_requirements(stepped(_with_spare(options.rank)), dtype)
         copies = 5 if is_sampled else 8
         return replace(wanted, named_rank=f"{options.rank:,}", state_bytes=labels, copies=copies)

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def merged(topics: np.ndarray, shares: np.ndarray, rank: int) -> np.ndarray:
-    """Ward's method on the square roots of term x topic chances: twins and slight topics are joined first."""
+    """Join topics by Ward's method on the square roots of their chances: twins and slight ones first."""
     roots, sizes = np.sqrt(topics, dtype=np.float64), shares + 1e-12
     gram, joined = roots.T @ roots, topics.copy()
     is_gone = np.zeros(len(sizes), bool)

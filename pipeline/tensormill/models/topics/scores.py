@@ -24,7 +24,7 @@ LEADING_TERMS = 10
 def completion(
     x: StripBlocks, topics: np.ndarray, infer: Infer, seed: int, executor: Executor
 ) -> dict[str, Any]:
-    """Perplexity of a random half of the tokens, given the proportions that the other half suggests."""
+    """Return the perplexity of a random half of the tokens, given the proportions of the other half."""
     halves = x.map(_halves, DOCUMENTS, first_documents(x), x.scale, topics.any(axis=1), seed)
 
     def blocks_of(half: PerStrip) -> StripBlocks:
@@ -62,7 +62,7 @@ def _scored(strip: Strip, scale: float, proportions: np.ndarray, topics: np.ndar
 
 
 def coherence(x: StripBlocks, topics: np.ndarray, executor: Executor) -> np.ndarray:
-    """Per topic, the mean normalised pointwise mutual information of its leading terms, over documents."""
+    """Return each topic's mean normalised pointwise mutual information of leading terms, by documents."""
     if (count := min(LEADING_TERMS, x.axes[TERMS].length)) < 2:
         return np.zeros(topics.shape[1])
     leaders = np.array([np.argpartition(-column, count - 1)[:count] for column in topics.T])
@@ -72,7 +72,7 @@ def coherence(x: StripBlocks, topics: np.ndarray, executor: Executor) -> np.ndar
     joint, apart = both[:, first, second] / documents, both[:, first, first] * both[:, second, second]
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = np.log(joint * documents**2 / apart) / -np.log(joint)
-    return np.asarray(np.select([joint == 0, joint == 1], [-1, 1], scores).mean(axis=1))
+    return np.select([joint == 0, joint == 1], [-1, 1], scores).mean(axis=1)
 
 
 def _filled(strip: Strip) -> int:
@@ -80,7 +80,7 @@ def _filled(strip: Strip) -> int:
 
 
 def _together(strip: Strip, leaders: np.ndarray, terms: int) -> np.ndarray:
-    """topics x leaders x leaders: the documents that hold both, counted in one bit for each document."""
+    """Count the documents that hold both of two leaders, in one bit each, as topics x leaders x leaders."""
     distinct, places = np.unique(leaders, return_inverse=True)
     numbers = np.full(terms, -1, np.int32)
     numbers[distinct] = np.arange(len(distinct))

@@ -39,7 +39,7 @@ Topics = tuple[np.ndarray, dict[str, np.ndarray]]
 
 
 def largest_first(counts: np.ndarray, rank: int, eta: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From term x topic counts: the smoothed topics by size, their shares, and the columns they came from."""
+    """Return the smoothed topics of term x topic counts by size, their shares, and their old columns."""
     sizes = counts[:, :rank].sum(axis=0, dtype=np.float64)
     order = np.argsort(-sizes, kind="stable")
     topics = counts.take(order, axis=1)

@@ -70,7 +70,7 @@ def _first(panel: np.ndarray, rank: int) -> np.ndarray:
 
 
 def _log_means(parameters: np.ndarray, totals: np.ndarray | None = None) -> np.ndarray:
-    """E log p under Dirichlets: those of the columns, given their `totals`, or else those of the rows."""
+    """Return E log p under the Dirichlets of the columns, given their `totals`, or else of the rows."""
     totals = parameters.sum(axis=1, keepdims=True) if totals is None else totals
     return np.asarray(digamma(parameters) - digamma(totals))
 
@@ -80,7 +80,7 @@ def _weights(logs: np.ndarray) -> np.ndarray:
 
 
 def _sums(parameters: np.ndarray, logs: np.ndarray, of_rows: bool) -> np.ndarray:
-    """Each column's sum of E log p; and last, the part of the bound that no prior enters."""
+    """Return each column's sum of E log p; and last, the part of the bound that no prior enters."""
     parameters = parameters.astype(np.float64)
     entropy = (gammaln(parameters) - parameters * logs).sum()
     if of_rows:
@@ -89,7 +89,7 @@ def _sums(parameters: np.ndarray, logs: np.ndarray, of_rows: bool) -> np.ndarray
 
 
 def _inverse_digamma(values: Any) -> np.ndarray:
-    """By Newton's method from Minka's first guess, and within the range of a prior."""
+    """Invert digamma by Newton's method from Minka's first guess, within the range of a prior."""
     values = np.clip(values, *digamma(PRIOR_RANGE))
     guess = np.where(values >= -2.22, np.exp(values) + 0.5, -1 / (np.minimum(values, -2.22) + np.euler_gamma))
     for _ in range(4):
