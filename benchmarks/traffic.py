@@ -20,7 +20,7 @@ from tensormill.engine.planning.costs import describe_plan
 from tensormill.engine.planning.memory_plan import Requirements, plan_memory
 from tensormill.engine.planning.plan import choose_plan
 from tensormill.engine.planning.survey import Survey, bucket_shift
-from tensormill.models.cp.als import Als
+from tensormill.models.cp.plain import PlainCp
 from tensormill.spec.options.cp import CpOptions
 
 RANK, SWEEPS = 16, 12
@@ -59,10 +59,10 @@ def projected(shape, nnz, resources):
         [Placed(cell, job.rows, job.lane, held(None)) for cell in plan.cells for job in cell.jobs[mode]]
         for mode in range(len(shape))
     ]
-    als = Als(StripBlocks(plan, 1, 1, strips), CpOptions(rank=RANK, solver="plain"), None)
-    for node in nodes_of(state := als.start(0)):
+    cp = PlainCp(StripBlocks(plan, 1, 1, strips), CpOptions(rank=RANK, solver="plain"), None)
+    for node in nodes_of(state := cp.step(cp.start(0), 0)):
         node.hold(None)
-    tasks = compile_graph(nodes_of(als.step(state, 1)), "sweep", remote=True).tasks
+    tasks = compile_graph(nodes_of(cp.step(state, 1)), "sweep", remote=True).tasks
     return describe_plan(plan, nnz, requirements, resources), len(tasks)
 
 

@@ -8,8 +8,8 @@ import sparse
 
 import tensormill as tm
 from support import assert_same_model, dense_mttkrp, random_sparse, reconstruct, resumed
+from tensormill.models.cp.accelerated import first_relaxation, next_relaxation
 from tensormill.models.cp.overfactoring import search_width
-from tensormill.models.cp.relaxation import first_pace, next_pace
 
 
 def blocks(levels, side=4):
@@ -115,19 +115,19 @@ def test_plans_agree_where_rounding_could_decide(make, spread, monkeypatch):
         assert_same_model(one, three)
 
 
-def test_a_fit_resumes_at_its_pace(tmp_path, where):
+def test_a_fit_resumes_with_its_omega(tmp_path, where):
     dense, options = planted((12, 11, 10), 3, 0, lowest=0), {"max_iter": 9, "tol": 0, **where}
     assert_same_model(
         resumed(tm.cp, 5, dense, 3, output=tmp_path / "m.zarr", **options), tm.cp(dense, 3, **options)
     )
 
 
-@pytest.mark.parametrize(("rate", "length"), [(0.6, 1.0), (0.6 + 1e-9, 1.0), (0.9, 1.75), (2.0, 1.95)])
-def test_the_length_follows_how_fast_the_steps_shrink(rate, length):
-    pace = first_pace()
+@pytest.mark.parametrize(("rate", "omega"), [(0.6, 1.0), (0.6 + 1e-9, 1.0), (0.9, 1.75), (2.0, 1.95)])
+def test_omega_follows_how_fast_the_steps_shrink(rate, omega):
+    relaxation = first_relaxation()
     for objective in (0.5, 0.49, 0.49 - 0.01 * rate**2):
-        pace = next_pace(pace, {"objective": objective}, 100, 1e-15)
-    assert pace[0] == pytest.approx(length)
+        relaxation = next_relaxation(relaxation, {"objective": objective}, 100, 1e-15)
+    assert relaxation[0] == pytest.approx(omega)
 
 
 def test_spare_columns_take_no_more_memory_than_the_nonzeros_call_for():

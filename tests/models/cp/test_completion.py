@@ -6,7 +6,7 @@ import scipy.sparse
 
 import tensormill as tm
 from support import assert_same_model, dense_mttkrp, reconstruct, resumed
-from tensormill.models.cp.completion import HeldOut
+from tensormill.models.cp.holdout import HeldOut
 
 RANK, SHAPE = 3, (16, 12, 9)
 FIXED = {"max_iter": 2, "tol": 0, "holdout": 0.2}

@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.execution.executor import Executor, added
 from tensormill.engine.execution.resources import Resources
-from tensormill.engine.fitting.loop import iterate_dicts
+from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements, plan_memory
@@ -112,9 +112,9 @@ class CommunitySolver(Solver[CommunityOptions]):
         x = lay_out(views.tensor, with_room_for(matrices, wanted), work)
         features = lay_out_sides(x, matrices, options, work)
 
-        outcome = iterate_dicts(GraphFuse(x, options, executor, features), options, work, prune=True)
+        outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
         ties = Ties.of(x, views.totals, rank, executor)
-        rows = ties.settled(outcome.results["nodes"], features, options.rounds)
+        rows = ties.settled(outcome.results, features, options.rounds)
         columns, strengths = map(np.concatenate, zip(*gather(rows.each(_strongest), executor), strict=True))
         sizes = np.bincount(columns[columns >= 0], minlength=rank)
         order = np.argsort(-sizes, kind="stable")

@@ -3,15 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from tensormill.engine.arrays.panels import Axis, Panels
-from tensormill.models.shared.kruskal import unit_columns
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
 from tensormill.spec.options.cp import CpOptions
-from tensormill.spec.options.fit import FitOptions
 from tensormill.store.modes import Mode
 
 _CONFLICTS = [
@@ -83,18 +78,3 @@ class Constraints:
                     "so their rows are zero"
                 )
         return warnings
-
-
-def starting_factors(
-    axes: Sequence[Axis], options: FitOptions, number: int, init: WarmStart | None, constraints: Constraints
-) -> list[Panels]:
-    """Unit columns: uniform random, but `init`'s in the first start and in the fixed modes of every start."""
-    factors = [axis.random(options.rank, (options.seed, number, mode)) for mode, axis in enumerate(axes)]
-    if init is not None:
-        if number == 0:
-            factors = init.fill_in(factors)
-        for mode in constraints.nonnegative:
-            factors[mode] = factors[mode].map(np.abs)
-        for mode in constraints.fixed:
-            factors[mode] = axes[mode].from_array(init.factors[mode])
-    return [unit_columns(factor) for factor in factors]

@@ -9,7 +9,8 @@ sums:
 
 Such steps are short and keep their direction, so each also repeats most of the one before, until the
 objective rises. The objective is the Kullback-Leibler divergence of the model from the counts, per count. A
-sweep reads the nonzeros once per mode: the pass that measures its result also begins the next.
+sweep reads the nonzeros once per mode: the pass that measures its result also begins the next. It holds
+the factors three times, since it needs those of the sweep before last.
 """
 
 import math
@@ -24,12 +25,14 @@ from tensormill.engine.arrays.blocks import StripBlocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, added
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.loop import DictState
-from tensormill.engine.fitting.state import gather, nodes_of
+from tensormill.engine.fitting.loop import Algorithm
+from tensormill.engine.fitting.state import State, gather, nodes_of
 from tensormill.kernels import poisson
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.nonnegative import column_sums
-from tensormill.models.cp.constraints import Constraints, starting_factors
+from tensormill.models.cp.constraints import Constraints
+from tensormill.models.cp.plain import starting_factors
+from tensormill.models.cp.state import CpAnswer
 from tensormill.models.shared.algebra import hadamard, reciprocal
 from tensormill.models.shared.kruskal import metrics
 from tensormill.models.shared.least_squares import Small
@@ -50,12 +53,8 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, tensor: TensorData, executor: Executor) -> "Counts":
-        """Refuses what cannot be counts."""
-        nodes = [
-            Node(_count, executor.load(partition, lane), lane=lane)
-            for lane, partition in enumerate(tensor.partitions)
-        ]
-        total, logs, negative = added([np.zeros(3), *executor.fetch(*nodes, name="counting")]).tolist()
+        """Add up the counts, and refuse what cannot be counts."""
+        total, logs, negative = added([np.zeros(3), *executor.over(tensor, _count).results()]).tolist()
         if negative:
             raise InputError(
                 f"the Poisson loss is for counts, but {negative:,.0f} of {tensor.nnz:,} entries are negative"
@@ -69,27 +68,39 @@ def _count(entries: Entries) -> np.ndarray:
 
 
 def ratios(x: StripBlocks, factors: Sequence[Panels], mode: int, *, logs: bool = False) -> Panels:
-    """Phi, and with `logs` a further column that holds each row's sum of x log m."""
+    """Return Phi, and with `logs` a further column that holds each row's sum of x log m."""
     rank = factors[mode].width
-    return x.product(partial(poisson.add_ratios, rank * logs), factors, mode, rank + logs, with_own=True)
+    log_column, width = (rank, rank + 1) if logs else (0, rank)
+    return x.product(partial(poisson.add_ratios, log_column), factors, mode, width, with_own=True)
 
 
 def multiplied(
     old: Panels, phi: Panels, totals: Small, older: Panels | None = None, inertia: Node | float = 0.0
 ) -> Panels:
     parts = zip(old.parts, (older or old).parts, phi.parts, strict=True)
-    return old.axis.fill(old.width, poisson.multiply_rows, [(*own, totals, inertia) for own in parts])
+    return old.axis.fill(old.width, poisson.multiply_rows, [(*rows, totals, inertia) for rows in parts])
+
+
+class AprState(State):
+    factors: list[Panels]
+    previous: list[Panels]
+    """The factors before the last sweep."""
+    sums: list[Node]
+    """The sums of each factor's columns."""
+    phi: Panels
+    """The first mode's Phi at these factors."""
+    gains: Node | int = 0
+    """The number of sweeps since the objective last rose."""
 
 
 @dataclass
-class Apr:
+class Apr(Algorithm[AprState, CpAnswer]):
     x: StripBlocks
     options: CpOptions
     executor: Executor
     init: WarmStart | None
     constraints: Constraints
     counts: Counts
-    results: tuple[str, ...] = ("factors", "sums")
 
     def __post_init__(self) -> None:
         self.noise = 1e-14 if self.options.dtype == "float64" else 1e-8
@@ -97,7 +108,7 @@ class Apr:
         free = set(range(len(self.x.axes))) - self.constraints.fixed
         self._order = sorted(free, key=lambda mode: (self.x.axes[mode].length, mode))
 
-    def start(self, number: int) -> DictState:
+    def start(self, number: int) -> AprState:
         factors = starting_factors(self.x.axes, self.options, number, self.init, self.constraints)
         for mode in self.constraints.fixed:
             if min(gather(factors[mode].each(np.min), self.executor)) < 0:
@@ -109,49 +120,43 @@ class Apr:
             shares = np.maximum(weights * reciprocal(weights.max(keepdims=True)), _LEAST_START)
             factors[self._order[0]] = factors[self._order[0]].scaled(shares)
         sums = [factor.total(column_sums) for factor in factors]
-        phi = ratios(self.x, factors, self._order[0])
-        return {"factors": factors, "previous": factors, "sums": sums, "phi": phi, "gains": 0}
+        return AprState(factors, factors, sums, ratios(self.x, factors, self._order[0]))
 
-    def step(self, state: DictState, sweep: int) -> DictState:
-        factors, sums = list(state["factors"]), list(state["sums"])
-        inertia = small(_inertia, state["gains"])
+    def step(self, state: AprState, sweep: int) -> AprState:
+        factors, sums, first = list(state.factors), list(state.sums), self._order[0]
+        inertia = small(_inertia, state.gains)
         for mode in self._order:
-            phi = state["phi"] if mode == self._order[0] else ratios(self.x, factors, mode)
+            phi = state.phi if mode == first else ratios(self.x, factors, mode)
             totals = small(hadamard, *sums[:mode], *sums[mode + 1 :])
-            factors[mode] = multiplied(factors[mode], phi, totals, state["previous"][mode], inertia)
+            factors[mode] = multiplied(factors[mode], phi, totals, state.previous[mode], inertia)
             sums[mode] = factors[mode].total(column_sums)
-        phi = ratios(self.x, factors, self._order[0], logs=True)
+        phi = ratios(self.x, factors, first, logs=True)
         fit = small(_likelihood, self.counts, self.x.scale, phi.total(_last_column_sum), *sums)
-        gains = small(_gains, state["gains"], state.get("metrics"), fit)
-        return {
-            "factors": factors,
-            "previous": state["factors"],
-            "sums": sums,
-            "phi": phi,
-            "gains": gains,
-            "metrics": fit,
-        }
+        gains = small(_gains, state.gains, state.metrics, fit)
+        return AprState(factors, state.factors, sums, phi, gains, metrics=fit)
 
-    def verdict(self, results: DictState) -> tuple[list[Node], dict[str, float]]:
-        """The Gram matrices of a finished fit, and how far it is from optimal and from the data."""
-        x, factors, sums = self.x, results["factors"], results["sums"]
-        breaches = []
+    def answer(self, state: AprState) -> CpAnswer:
+        return CpAnswer(state.factors)
+
+    def verdict(self, answer: CpAnswer) -> tuple[Sequence[Node], dict[str, float]]:
+        """Return the Gram matrices of a finished fit, and how far it is from optimal and from the data."""
+        x, factors, breaches = self.x, answer.factors, []
+        sums = gather([factor.total(column_sums) for factor in factors], self.executor)
         for mode in self._order:
-            totals = small(hadamard, *sums[:mode], *sums[mode + 1 :])
-            own = factors[mode].each(_violation, ratios(x, factors, mode), totals, x.scale)
-            breaches += self.executor.fetch(*own, name="checking")
+            totals = hadamard(*sums[:mode], *sums[mode + 1 :])
+            by_panel = factors[mode].each(_violation, ratios(x, factors, mode), totals, x.scale)
+            breaches += self.executor.fetch(*by_panel, name="checking")
         grams, dots = [factor.gram() for factor in factors], x.mttkrp(factors, 0).column_dots(factors[0])
         (fit,) = self.executor.fetch(small(metrics, x.norm, 0.0, dots, *grams), keep=nodes_of(grams))
         return grams, {"kkt_violation": max(breaches), "relative_error": fit["relative_error"]}
 
 
 def _gains(count: int, before: dict[str, float] | None, after: dict[str, float]) -> int:
-    """The sweeps since the objective last rose."""
     return 0 if before and after["objective"] > before["objective"] else count + 1
 
 
 def _inertia(gains: int) -> float:
-    """Nesterov's schedule."""
+    """Return the share of the last step to repeat, by Nesterov's schedule."""
     return min(_MOST_INERTIA, max(0.0, (gains - 1) / (gains + 2)))
 
 
@@ -160,11 +165,11 @@ def _last_column_sum(panel: np.ndarray) -> float:
 
 
 def _likelihood(counts: Counts, scale: float, logs: float, *sums: np.ndarray) -> dict[str, float]:
-    """`logs` and `sums` are those of the tensor times `scale`."""
+    """Return the metrics. `logs` and `sums` are those of the tensor times `scale`."""
     likelihood = (logs - float(hadamard(*sums).sum())) / scale - counts.total * math.log(scale)
     return {"objective": (counts.logs - likelihood) / counts.total - 1, "log_likelihood": likelihood}
 
 
 def _violation(rows: np.ndarray, phi: np.ndarray, totals: np.ndarray, scale: float) -> float:
-    """At an optimum, each entry's expected count is zero or else its slope is."""
+    """Return the KKT violation: at an optimum, each entry's expected count or else its slope is zero."""
     return float(np.abs(np.minimum(rows * totals / scale, 1 - phi * reciprocal(totals))).max())

@@ -4,13 +4,16 @@ Here `factors` has None for the new mode, and the rows that come back carry the 
 """
 
 from collections.abc import Sequence
+from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from tensormill.engine.arrays.blocks import Blocks, StripBlocks
 from tensormill.engine.arrays.panels import Panels
-from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.executor import Executor, held
+from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.als import AllCells
@@ -18,6 +21,7 @@ from tensormill.models.cp.completion import ObservedCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.poisson import multiplied, ratios
 from tensormill.models.cp.sparsity import Prices, penalised, spreads
+from tensormill.models.cp.state import CpState
 from tensormill.models.shared.algebra import gram_of, hadamard
 from tensormill.models.shared.least_squares import constant, settled
 from tensormill.spec.options.cp import CpOptions
@@ -36,40 +40,37 @@ def _means(factor: AnyArray) -> np.ndarray:
 
 
 def least_squares_rows(
-    x: Blocks,
-    model: ModelData,
-    options: CpOptions,
-    loss: AllCells | ObservedCells,
-    factors: Sequence[Panels | None],
-    mode: int,
-    executor: Executor,
+    x: Blocks, model: ModelData, options: CpOptions, factors: list[Any], mode: int, executor: Executor
 ) -> Panels:
-    rules, grams = Constraints.of(options, model.modes), [gram_of(factor) for factor in model.factors]
-    means = [_means(factor) for factor in model.factors]
-    state = {"factors": factors, "grams": grams, "column_means": means}
-    equations = loss.equations(
-        x, state | {"means": hadamard(model.arrays["weights"] * x.scale, *means)}, mode
+    """Return the rows of `mode`, from the observed entries only if `options.complete`."""
+    rules, facts, weights = (
+        Constraints.of(options, model.modes),
+        model.metrics,
+        model.arrays["weights"] * x.scale,
     )
-    thresholds: Any = 0.0
+    shape = tuple(factor.shape[0] for factor in model.factors)
+    ridge, observed = facts.get("ridge", options.ridge or 0.0), int(facts.get("observed", prod(shape)))
+    grams = [gram_of(factor) for factor in model.factors]
+    state = CpState(factors, [*map(held, grams)])
+    loss: AllCells | ObservedCells = AllCells(ridge, observed / prod(shape))
+    if options.complete:
+        mean, means = facts.get("observed_mean", 0.0) * x.scale, [*map(_means, model.factors)]
+        loss = ObservedCells(ridge, shape, observed, mean, column_means=means)
+        state.means = small(hadamard, weights, *means)
+    equations = loss.equations(x, state, mode)
     if rules.sparse:
-        lengths = [own.length for own in model.modes]
         by_mode = [
             spreads(_sums(factor), grams[at]) if at in rules.sparse else None
             for at, factor in enumerate(model.factors)
         ]
         norm = (model.input.norm or 0.0) * x.scale * (loss.density * (1 - options.holdout)) ** 0.5
-        grams[mode] = np.diag(np.square(model.arrays["weights"] * x.scale))
-        equations, thresholds = penalised(
-            equations, mode, Prices.of(options.l1 * norm, lengths, *by_mode), grams
-        )
+        grams[mode] = np.diag(np.square(weights))
+        equations = penalised(equations, mode, Prices.of(options.l1 * norm, shape, *by_mode), grams)
     if mode not in rules.nonnegative | rules.sparse:
         return equations.exact()
     executor.compute(nodes_of(vars(equations)), "projecting")
-    return settled(
-        lambda old: equations.descended(old, _PASSES, thresholds, signed=mode not in rules.nonnegative),
-        constant(x.axes[mode], np.zeros(options.rank)),
-        executor,
-    )
+    update = partial(equations.descended, passes=_PASSES, signed=mode not in rules.nonnegative)
+    return settled(update, constant(x.axes[mode], np.zeros(options.rank)), executor)
 
 
 def poisson_rows(

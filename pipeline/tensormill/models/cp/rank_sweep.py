@@ -12,18 +12,23 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.inline import is_one_task, with_blocks
-from tensormill.engine.fitting.loop import DictState, iterate_dicts
+from tensormill.engine.fitting.loop import Algorithm, iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.successive_halving import is_better
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.strips import Strip
-from tensormill.models.cp import solver as cp
-from tensormill.models.cp.als import Als
+from tensormill.models.cp.accelerated import AcceleratedCp
+from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.constraints import Constraints
-from tensormill.models.shared.algebra import gram_inverse, hadamard, reciprocal
+from tensormill.models.cp.plain import PlainCp
+from tensormill.models.cp.solver import CpSolver
+from tensormill.models.cp.state import CpAnswer, CpState
+from tensormill.models.shared.algebra import column_norms, gram_inverse, hadamard, reciprocal, scaled_gram
 from tensormill.models.shared.kruskal import DEAD, DEGENERATE, unit_columns
+from tensormill.models.shared.least_squares import objective_noise
 from tensormill.models.tucker.solver import compressed
 from tensormill.spec import progress
+from tensormill.spec.options.cp import CpOptions
 from tensormill.spec.options.rank import RankOptions
 from tensormill.store.location import Location
 from tensormill.store.tensors import TensorData
@@ -44,105 +49,115 @@ class Trial(NamedTuple):
 
     @property
     def norms(self) -> np.ndarray:
-        return np.sqrt([gram.diagonal() for gram in self.grams])
+        return column_norms(self.grams)
 
     @property
     def weights(self) -> np.ndarray:
         return np.asarray(self.norms.prod(axis=0))
 
 
-@dataclass
-class _OneStart(Als):
-    """The loop's only start is the one that `fit cp` gives this number.
+@dataclass(frozen=True)
+class _Start:
+    """The start that `fit cp` gives this number. The factors of a `lower` rank replace its first columns."""
 
-    With `lower`, the factors of a lower rank take the place of its first columns.
-    """
-
-    number: int = 0
+    options: CpOptions
+    rules: Constraints
+    nnz: int
+    number: int
     lower: Sequence[Panels | np.ndarray] = ()
 
-    def start(self, number: int) -> DictState:
-        if not self.lower:
-            return super().start(self.number)
+    def trial(self, x: Blocks, executor: Executor, scratch: Location, is_whole: bool = False) -> Trial:
+        """Fit from this start. If `is_whole`, the factors come back as arrays."""
+        options, loss = self.options, AllCells(self.options.ridge or 0.0)
+        kind = AcceleratedCp if options.accelerates else PlainCp
+        cp = kind(x, options, executor, None, self.rules, loss, self.nnz)
+        with progress.listening(lambda *_: None):
+            outcome = iterate(_FromStart(cp, self), options, Workspace(executor, scratch))
+        factors, grams = outcome.results.factors, gather(outcome.results.grams, executor)
+        return Trial(outcome.metrics, gather(factors, executor) if is_whole else factors, grams)
+
+
+class _FromStart(Algorithm[CpState, CpAnswer]):
+    def __init__(self, cp: PlainCp, start: _Start) -> None:
+        self.x, self.noise, self._cp, self._start = cp.x, cp.noise, cp, start
+
+    def start(self, _: int) -> CpState:
+        cp, number, lower = self._cp, self._start.number, self._start.lower
+        if not lower:
+            return cp.start(number)
         factors = []
-        for mode, (axis, old) in enumerate(zip(self.x.axes, _placed(self.x, self.lower), strict=True)):
-            new = axis.random(self.options.rank, (self.options.seed, self.number, mode))
-            centre = 0.5 * (mode not in self.constraints.nonnegative)
-            factors.append(unit_columns(new.map(_grown, old, old.column_dots(old), centre)))
-        return self.first_state(factors)
+        for mode, (axis, old) in enumerate(zip(cp.x.axes, _placed(cp.x, lower), strict=True)):
+            signed = mode not in cp.constraints.nonnegative
+            new = axis.random(cp.options.rank, (cp.options.seed, number, mode), signed=signed)
+            factors.append(unit_columns(new.map(_grown, old, old.column_dots(old))))
+        return cp.first_state(factors)
+
+    def step(self, state: CpState, sweep: int) -> CpState:
+        return self._cp.step(state, sweep)
+
+    def finish(self, state: CpState) -> CpState:
+        return self._cp.finish(state)
+
+    def answer(self, state: CpState) -> CpAnswer:
+        return self._cp.answer(state)
 
 
-def _grown(new: np.ndarray, old: np.ndarray, squares: np.ndarray, centre: float) -> np.ndarray:
-    grown = new - centre
+def _grown(new: np.ndarray, old: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    grown = new.copy()
     np.copyto(grown[:, : len(squares)], old, where=squares > 0)
     return grown
 
 
 def _placed(x: Blocks, factors: Sequence[Panels | np.ndarray]) -> list[Panels]:
     return [
-        own if isinstance(own, Panels) else axis.from_array(own)
-        for axis, own in zip(x.axes, factors, strict=True)
+        factor if isinstance(factor, Panels) else axis.from_array(factor)
+        for axis, factor in zip(x.axes, factors, strict=True)
     ]
 
 
-def _trial(x: StripBlocks, executor: Executor, scratch: Location, bare: _OneStart) -> Trial:
-    with progress.listening(lambda *_: None):
-        outcome = iterate_dicts(
-            replace(bare, x=x, executor=executor), bare.options, Workspace(executor, scratch)
-        )
-    return Trial(outcome.metrics, outcome.results["factors"], gather(outcome.results["grams"], executor))
-
-
-def _whole_trial(x: StripBlocks, executor: Executor, scratch: Location, bare: _OneStart) -> Trial:
-    trial = _trial(x, executor, scratch, bare)
-    return trial._replace(factors=gather(trial.factors, executor))
-
-
-def _trials(x: StripBlocks, starts: Sequence[_OneStart], work: Workspace) -> list[Trial]:
-    """Small ones run side by side, each as one task, and their factors come back. Large ones run in turn."""
+def _trials(x: StripBlocks, starts: Sequence[_Start], work: Workspace) -> list[Trial]:
+    """Run small fits side by side, each as one task whose factors come back, and large ones in turn."""
     executor, resources = work.executor, work.executor.resources
     if not is_one_task(x):
-        return [_trial(x, executor, work.scratch, bare) for bare in starts]
+        return [start.trial(x, executor, work.scratch) for start in starts]
     # Threads would only queue for the interpreter, so there is one lane a worker.
     lanes = cycle(range(0, resources.workers * resources.threads, resources.threads))
-    nodes = [with_blocks(_whole_trial, x, next(lanes), work.scratch, bare) for bare in starts]
+    nodes = [with_blocks(start.trial, x, next(lanes), work.scratch, True) for start in starts]
     return executor.fetch(*nodes, name="trials")
 
 
 def core_consistency(x: StripBlocks, trial: Trial, executor: Executor) -> float | None:
-    """Of Bro and Kiers (2003), with the weights spread evenly. None where the core is not determined."""
+    """Return that of Bro and Kiers (2003) with the weights spread evenly, or None if it is undetermined."""
     norms, order = trial.norms, len(x.axes)
     rank, weights = norms.shape[1], trial.weights
     if rank**order > MOST_CORE_CELLS or not weights.all():
         return None
     inverses: list[Panels] = []
-    for factor, gram, own in zip(_placed(x, trial.factors), trial.grams, norms, strict=True):
-        if np.linalg.eigvalsh(gram / np.outer(own, own))[0] < _DEPENDENT:
+    for factor, gram, lengths in zip(_placed(x, trial.factors), trial.grams, norms, strict=True):
+        if np.linalg.eigvalsh(gram / np.outer(lengths, lengths))[0] < _DEPENDENT:
             return None
-        inverses.append(factor @ (gram_inverse(gram) * own / weights ** (1 / order)))
+        inverses.append(factor @ (gram_inverse(gram) * lengths / weights ** (1 / order)))
     shortest = int(np.argmin([axis.length for axis in x.axes]))
     if x.axes[shortest].length * rank ** (order - 1) * 8 > executor.resources.task_memory:
         return None
-    core = gather(inverses[shortest].inner(compressed(x, inverses, shortest)), executor).reshape(
-        [rank] * order
-    )
-    ideal = np.zeros(core.shape)
+    core = gather(inverses[shortest].inner(compressed(x, inverses, shortest)), executor)
+    ideal = np.zeros([rank] * order)
     np.fill_diagonal(ideal, 1)
-    return float(100 * (1 - np.square(core - ideal).sum() / rank))
+    return float(100 * (1 - np.square(core.reshape(ideal.shape) - ideal).sum() / rank))
 
 
 def factor_match(x: Blocks, first: Trial, second: Trial, executor: Executor) -> float:
-    """Over the best pairs of components: the product of their cosines, times the ratio of their weights."""
+    """Return the mean over paired components of the product of their cosines and their weights' ratio."""
     from scipy.optimize import linear_sum_assignment
 
     pairs = zip(_placed(x, first.factors), _placed(x, second.factors), strict=True)
-    inners = gather([own.inner(other) for own, other in pairs], executor)
+    inners = gather([factor.inner(other) for factor, other in pairs], executor)
     scores = np.abs(hadamard(*inners)) * reciprocal(np.maximum.outer(first.weights, second.weights)) ** 2
     return min(1.0, float(scores[linear_sum_assignment(scores, maximize=True)].mean()))
 
 
 def noise_gain(x: Blocks, trial: Trial, mass: float | None, executor: Executor) -> float:
-    """The share of the squared norm that one more component would gain, were the residual only noise.
+    """Return the share of the squared norm that one more component would gain from a residual of noise.
 
     Of noise with variance v in a block of sides n_m, that is about v (sum_m sqrt(n_m))^2. Without negative
     values, whose sum is then `mass`, the variance may instead follow the mean, as a count's does. It is then
@@ -151,15 +166,10 @@ def noise_gain(x: Blocks, trial: Trial, mass: float | None, executor: Executor) 
     sides = np.array([axis.length for axis in x.axes], np.float64)
     spread = np.sqrt(sides).sum() ** 2 / sides.prod()
     if mass:
-        scales = map(reciprocal, trial.norms)
-        squares = [
-            own.map(_unit_squares, scale)
-            for own, scale in zip(_placed(x, trial.factors), scales, strict=True)
-        ]
-        means, *fourths = gather(
-            [x.mttkrp(squares, 0).column_dots(squares[0]), *(own.column_dots(own) for own in squares)],
-            executor,
-        )
+        pairs = zip(_placed(x, trial.factors), reciprocal(trial.norms), strict=True)
+        squares = [factor.map(_unit_squares, scales) for factor, scales in pairs]
+        dots = [square.column_dots(square) for square in squares]
+        means, *fourths = gather([x.mttkrp(squares, 0).column_dots(squares[0]), *dots], executor)
         blocks = means / mass * np.sqrt(reciprocal(np.array(fourths))).sum(axis=0) ** 2
         spread = max(spread, blocks.max())
     return float(spread * trial.metrics["relative_error"] ** 2)
@@ -170,15 +180,14 @@ def _unit_squares(panel: np.ndarray, scales: np.ndarray) -> np.ndarray:
 
 
 def _sums_by_sign(strip: Strip) -> np.ndarray:
-    return np.array(
-        [own.sum(dtype=np.float64) for own in (strip.values.clip(min=0), strip.values.clip(max=0))]
-    )
+    parts = strip.values.clip(min=0), strip.values.clip(max=0)
+    return np.array([part.sum(dtype=np.float64) for part in parts])
 
 
 def _soundness(best: Trial) -> dict[str, Any]:
     weights = best.weights
     alive = reciprocal(weights) * (weights > DEAD * weights.max())
-    congruences = (hadamard(*best.grams) * np.outer(alive, alive))[np.triu_indices(len(weights), 1)]
+    congruences = scaled_gram(hadamard(*best.grams), alive)[np.triu_indices(len(weights), 1)]
     return {
         "congruence": float(congruences.min()) if len(congruences) else None,
         "degenerate": bool((congruences < DEGENERATE).any()),
@@ -188,12 +197,12 @@ def _soundness(best: Trial) -> dict[str, Any]:
 
 
 def sweep(tensor: TensorData, options: RankOptions, work: Workspace) -> list[dict[str, Any]]:
-    """One row for each rank. Besides its random starts, each has two that grow from the rank before.
+    """Return one row for each rank. Besides its random starts, each has two that grow from the rank before.
 
     Those find weak components, in whose place a random start often splits a strong one.
     """
     widest, executor = options.of_fit(options.ranks[-1]), work.executor
-    requirements, rules = cp.CpSolver().requirements(tensor, widest), Constraints.of(widest, tensor.modes)
+    requirements, rules = CpSolver().requirements(tensor, widest), Constraints.of(widest, tensor.modes)
     held = requirements.copies + 2 * (options.starts + _GROWN_STARTS)
     x = lay_out(tensor, replace(requirements, products_only=False, copies=held), work)
     assert isinstance(x, StripBlocks)
@@ -204,18 +213,14 @@ def sweep(tensor: TensorData, options: RankOptions, work: Workspace) -> list[dic
     best: Trial | None = None
     for done, rank in enumerate(options.ranks):
         progress.report("trying ranks", done, len(options.ranks), f"rank {rank}")
-        own, lower = options.of_fit(rank).model_copy(update={"starts": 1}), best.factors if best else ()
-        bare = _OneStart(None, own, None, None, rules, cp.loss_of(tensor, x, own, executor), tensor.nnz)  # type: ignore[arg-type]
-        starts = [replace(bare, number=number) for number in range(options.starts)]
-        starts += [replace(bare, number=number, lower=lower) for number in range(_GROWN_STARTS) if lower]
+        one, lower = options.of_fit(rank).model_copy(update={"starts": 1}), best.factors if best else ()
+        starts = [_Start(one, rules, tensor.nnz, number) for number in range(options.starts)]
+        starts += [_Start(one, rules, tensor.nnz, number, lower) for number in range(_GROWN_STARTS) if lower]
         trials = _trials(x, starts, work)
         best = trials[0]
         for trial in trials:
-            best = (
-                trial
-                if is_better(trial.metrics["objective"], best.metrics["objective"], bare.noise)
-                else best
-            )
+            if is_better(trial.metrics["objective"], best.metrics["objective"], objective_noise(one.dtype)):
+                best = trial
         others = [trial for trial in trials[: options.starts] if trial is not best]
         matches = [factor_match(x, best, trial, executor) for trial in others]
         error = best.metrics["relative_error"]

@@ -6,19 +6,19 @@ has a Gram matrix of its own, as in completion. A sweep reads Y twice.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.arrays.blocks import Blocks, StripBlocks
+from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
-from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels import row_grams
-from tensormill.models.cp.completion import CompletionRequirements, RowEquations
+from tensormill.models.cp.completion import CompletionRequirements, RowEquations, triangles_of
+from tensormill.models.cp.state import SideFit
 from tensormill.models.shared.least_squares import Equations, constant, squared_error
 from tensormill.spec.options.fit import FitOptions
 from tensormill.store.tensors import TensorData
@@ -32,7 +32,7 @@ class SideMatrix(NamedTuple):
     """Its rows are those of the tensor's `mode`."""
     mode: int
     weight: float
-    """Of its squared relative error, beside the tensor's."""
+    """The weight of its squared relative error, beside the tensor's."""
     known: np.ndarray
     """Which of those rows it had."""
 
@@ -41,19 +41,14 @@ class SideMatrix(NamedTuple):
         return self.matrix.absent != "zero" or not self.known.all()
 
     def requirements(self, options: FitOptions) -> Requirements:
-        return (Requirements if self.matrix.absent == "zero" else CompletionRequirements)(
-            options.rank, options.dtype
-        )
-
-
-class Columns(NamedTuple):
-    factor: Panels
-    error: Node
-    """Squared, and relative to the side matrix."""
+        kind = Requirements if self.matrix.absent == "zero" else CompletionRequirements
+        return kind(options.rank, options.dtype)
 
 
 @dataclass(frozen=True)
 class Side:
+    """A side matrix that is laid out."""
+
     y: Blocks
     mode: int
     weight: float
@@ -63,41 +58,42 @@ class Side:
     """Whether an absent cell of a known row is zero."""
 
     def added_to(self, equations: Equations, columns: Panels, norm: float) -> Equations:
-        """The equations of A, for a tensor of that `norm`, with this matrix's term in them."""
+        """Return the equations of A, for a tensor of that `norm`, with this matrix's term in them."""
         weight, axis = self.weight * (norm / self.y.norm) ** 2, equations.product.axis
         product = self.y.mttkrp([None, columns], 0).map(np.multiply, weight)
         if not self.is_complete:
-            own = self._triangles([None, columns], 0).recut(axis).map(np.multiply, weight)
+            triangles = (
+                triangles_of(self.y, [None, columns], 0, columns.width).recut(axis).map(np.multiply, weight)
+            )
         else:
             gram = small(np.multiply, columns.gram(), weight)
             if self.known is None:
                 return equations.plus(product, gram)
             width = row_grams.triangle_width(columns.width)
-            own = self.known.recut(axis).map(np.multiply, small(_triangle, gram), width=width)
+            triangles = self.known.recut(axis).map(np.multiply, small(_triangle, gram), width=width)
         if isinstance(equations, RowEquations):
-            own = own.map(np.add, equations.triangles)
-        return RowEquations(equations.product.map(np.add, product), equations.gram, own)
+            triangles = triangles.map(np.add, equations.triangles)
+        return RowEquations(equations.product.map(np.add, product), equations.gram, triangles)
 
-    def columns(self, rows: Panels, old: Panels | None = None, *, nonnegative: bool = False) -> Columns:
-        """The best D for A; or if `nonnegative`, `old` moved towards it."""
-        product, known = self.y.mttkrp([rows, None], 1), rows
+    def fit(self, rows: Panels, old: SideFit | None = None, *, nonnegative: bool = False) -> SideFit:
+        """Return the best D for A; or if `nonnegative`, `old` moved towards it."""
+        product = self.y.mttkrp([rows, None], 1)
         if self.is_complete:
             known = rows if self.known is None else rows.map(np.multiply, self.known)
             equations = Equations(product, known.gram())
         else:
-            equations = RowEquations(product, np.zeros((rows.width,) * 2), self._triangles([rows, None], 1))
+            triangles = triangles_of(self.y, [rows, None], 1, rows.width)
+            equations = RowEquations(product, np.zeros((rows.width,) * 2), triangles)
         if nonnegative:
-            new = equations.descended(old or constant(product.axis, np.zeros(rows.width)), _PASSES)
+            new = equations.descended(
+                old.factor if old else constant(product.axis, np.zeros(rows.width)), _PASSES
+            )
         else:
             new = equations.exact()
         overlaps = equations.overlaps(new, new.gram())
-        return Columns(new, small(squared_error, self.y.norm, product.column_dots(new), overlaps))
-
-    def _triangles(self, factors: Sequence[Panels | None], mode: int) -> Panels:
-        assert isinstance(self.y, StripBlocks)
-        (rank,) = (factor.width for factor in factors if factor)
-        kernel = partial(row_grams.add_grams, rank)
-        return self.y.product(kernel, factors, mode, row_grams.triangle_width(rank))
+        return SideFit(
+            new, self.y.scale, small(squared_error, self.y.norm, product.column_dots(new), overlaps)
+        )
 
 
 def _triangle(gram: np.ndarray) -> np.ndarray:
@@ -105,14 +101,14 @@ def _triangle(gram: np.ndarray) -> np.ndarray:
 
 
 def with_room_for(sides: Sequence[SideMatrix], requirements: Requirements) -> Requirements:
-    """A tensor's requirements, given that gaps in a side matrix make its rows' Gram matrices differ."""
+    """Return a tensor's requirements, with a Gram matrix for each row if a side matrix has gaps."""
     if isinstance(requirements, CompletionRequirements) or not any(side.has_gaps for side in sides):
         return requirements
     return CompletionRequirements(**vars(requirements))
 
 
 def lay_out_sides(x: Blocks, sides: Sequence[SideMatrix], options: FitOptions, work: Workspace) -> list[Side]:
-    """Each in the memory that `x` and those before it have left. `x` learns the axes of their columns."""
+    """Lay out each in the memory left by `x` and those before it, and tell `x` their columns' axes."""
     executor, laid_out = work.executor, []
     resources, scratch, taken = executor.resources, executor.scratch, x.plan.memory_plan.memory
     for number, side in enumerate(sides):

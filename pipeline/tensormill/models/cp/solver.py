@@ -1,27 +1,26 @@
 """PARAFAC (CP): a tensor as a weighted sum of outer products of one column per mode."""
 
 from collections.abc import Sequence
-from math import prod
-from typing import Any
 
 import numpy as np
 
 from tensormill.engine.arrays.blocks import Blocks, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
-from tensormill.engine.arrays.panels import Panels
-from tensormill.engine.execution.executor import Executor
-from tensormill.engine.fitting.loop import iterate_dicts
+from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
-from tensormill.models.cp.als import AllCells, Als
-from tensormill.models.cp.cmtf import CoupledAls, side_factors
-from tensormill.models.cp.completion import CompletionRequirements, HeldOut, ObservedCells
+from tensormill.models.cp.accelerated import AcceleratedCp
+from tensormill.models.cp.als import AllCells
+from tensormill.models.cp.cmtf import side_factors
+from tensormill.models.cp.completion import CompletionRequirements, ObservedCells
 from tensormill.models.cp.constraints import Constraints
+from tensormill.models.cp.holdout import HeldOut
+from tensormill.models.cp.plain import PlainCp
 from tensormill.models.cp.poisson import Apr, Counts
 from tensormill.models.cp.projection import least_squares_rows, poisson_rows
 from tensormill.models.cp.sides import SideMatrix, lay_out_sides, with_room_for
-from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.algebra import column_norms, reciprocal
 from tensormill.models.shared.kruskal import canonical, diagnose, heaviest_first
 from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
@@ -38,14 +37,14 @@ def _check(tensor: TensorData) -> None:
         raise InputError(f"CP needs a tensor with 3 or more modes; this one has {len(tensor.modes)}")
 
 
-def completes(tensor: TensorData, options: CpOptions) -> bool:
+def _completes(tensor: TensorData, options: CpOptions) -> bool:
     return options.complete or tensor.absent != "zero"
 
 
 def _requirements(
     tensor: TensorData, options: CpOptions, dtype: str, copies: float = Requirements.copies
 ) -> Requirements:
-    if not completes(tensor, options):
+    if not _completes(tensor, options):
         return Requirements(options.rank, dtype, products_only=options.loss == "squares", copies=copies)
     if options.loss == "poisson":
         raise InputError(
@@ -55,47 +54,27 @@ def _requirements(
     return CompletionRequirements(options.rank, dtype, copies=copies)
 
 
-def loss_of(
-    tensor: TensorData, x: Blocks, options: CpOptions, executor: Executor
-) -> AllCells | ObservedCells:
-    if completes(tensor, options):
-        return ObservedCells.of(tensor, x, options, executor)
-    return AllCells(options.ridge or 0.0)
-
-
-def _loop(
+def _algorithm(
     tensor: TensorData,
+    x: Blocks,
     options: CpOptions,
     work: Workspace,
     init: WarmStart | None,
+    rules: Constraints,
     sides: Sequence[SideMatrix],
-) -> Als | Apr:
-    x = lay_out(tensor, with_room_for(sides, CpSolver().requirements(tensor, options)), work)
-    rules, executor = Constraints.of(options, tensor.modes), work.executor
+) -> PlainCp | Apr:
+    executor = work.executor
     if options.loss == "poisson":
         assert isinstance(x, StripBlocks)
         return Apr(x, options, executor, init, rules, Counts.of(tensor, executor))
-    loss = loss_of(tensor, x, options, executor)
-    if isinstance(loss, ObservedCells):
+    loss: AllCells | ObservedCells = AllCells(options.ridge or 0.0)
+    kind = AcceleratedCp if options.accelerates else PlainCp
+    if _completes(tensor, options):
+        kind, loss = PlainCp, ObservedCells.of(tensor, x, options, executor)
         # Only the entries' variation says how rows differ, and side matrices would soon outvote it.
         share = loss.variation / max(1, sum(side.weight > 0 for side in sides))
         sides = [side._replace(weight=side.weight * share) for side in sides]
-    terms = x, options, executor, init, rules, loss, tensor.nnz
-    return CoupledAls(*terms, sides=lay_out_sides(x, sides, options, work)) if sides else Als(*terms)
-
-
-def _lineage(
-    init: WarmStart | None,
-    rules: Constraints,
-    factors: Sequence[Panels],
-    grams: Sequence[np.ndarray],
-    executor: Executor,
-) -> tuple[np.ndarray, dict[str, Any]]:
-    if init and rules.fixed:  # A component is its fixed columns, whatever became of the others.
-        order = heaviest_first(np.sqrt([gram.diagonal() for gram in grams]).prod(axis=0))
-        known = {name: own for name, own in init.model.metrics.items() if name == "next_component_id"}
-        return init.model.component_ids[order], known
-    return lineage_of(init, factors, executor)
+    return kind(x, options, executor, init, rules, loss, tensor.nnz, lay_out_sides(x, sides, options, work))
 
 
 class CpSolver(Solver[CpOptions]):
@@ -106,19 +85,18 @@ class CpSolver(Solver[CpOptions]):
         _check(tensor)
         if Constraints.of(options, tensor.modes).fixed and options.init is None:
             raise InputError("fixed modes take their rows from a model: give init")
-        if options.holdout and not completes(tensor, options):
+        if options.holdout and not _completes(tensor, options):
             raise InputError(
                 "holdout is for completion, but this tensor's absent entries are zero: add complete"
             )
-        if options.orthogonal and completes(tensor, options):
+        if options.orthogonal and _completes(tensor, options):
             raise InputError("completion cannot keep a mode orthogonal")
-        if options.solver == "accelerated" and completes(tensor, options):
+        if options.solver == "accelerated" and _completes(tensor, options):
             raise InputError("the accelerated solver reads an absent entry as zero, but these are unobserved")
         # The best start so far is kept, and so are the sweep before last and a trial step beyond it.
-        copies = (
-            Requirements.copies + (options.starts > 1) + 2 * options.extrapolate + (options.init is not None)
-        )
-        return _requirements(tensor, options, options.dtype, copies + (options.loss == "poisson"))
+        kept = sum([options.starts > 1, options.init is not None, options.loss == "poisson"])
+        copies = Requirements.copies + kept + (2 if options.extrapolate else 0)
+        return _requirements(tensor, options, options.dtype, copies)
 
     def fit(
         self,
@@ -129,28 +107,26 @@ class CpSolver(Solver[CpOptions]):
         sides: Sequence[SideMatrix] = (),
     ) -> ModelData:
         rules, executor = Constraints.of(options, tensor.modes), work.executor
-        warnings, held_out = (
-            rules.check_start(options, tensor.modes, init),
-            HeldOut(options.holdout, options.seed),
-        )
+        warnings = rules.check_start(options, tensor.modes, init)
+        held_out = HeldOut(options.holdout, options.seed)
         training = held_out.training(tensor, executor)
-        loop = _loop(training, options, work, init, sides)
-        with loop.x.plan.memory_plan.recycling(executor.resources):
-            outcome, scale = iterate_dicts(loop, options, work), loop.x.scale
-        grams, verdict = (
-            loop.verdict(outcome.results) if isinstance(loop, Apr) else (outcome.results["grams"], {})
-        )
-        side_scales = [side.y.scale for side in loop.sides] if isinstance(loop, CoupledAls) else []
-        if isinstance(loop, Als) and isinstance(loop.loss, ObservedCells):
-            verdict = {"observed": training.nnz, "observed_mean": loop.loss.mean / scale}
-        del loop
-        grams = gather(grams, executor)
-        weights, factors, congruence = canonical(
-            outcome.results["factors"], grams, executor, rules.keep_signs
-        )
-        of_sides = side_factors(sides, side_scales, outcome.results, grams, factors, work)
-        del outcome.results["factors"]
-        ids, lineage = _lineage(init, rules, factors, grams, executor)
+        x = lay_out(training, with_room_for(sides, self.requirements(training, options)), work)
+        algorithm, scale = _algorithm(training, x, options, work, init, rules, sides), x.scale
+        with x.plan.memory_plan.recycling(executor.resources):
+            outcome = iterate(algorithm, options, work)
+        answer = outcome.results
+        lazy_grams, verdict = algorithm.verdict(answer)
+        del algorithm, x
+        grams = gather(lazy_grams, executor)
+        weights, factors, congruence = canonical(answer.factors, grams, executor, rules.keep_signs)
+        order = heaviest_first(column_norms(grams).prod(axis=0))
+        of_sides = side_factors(sides, answer, factors, order, work)
+        del answer.factors
+        if init and rules.fixed:  # A component is its fixed columns, whatever became of the others.
+            ids = init.model.component_ids[order]
+            lineage = {name: fact for name, fact in init.model.metrics.items() if name == "next_component_id"}
+        else:
+            ids, lineage = lineage_of(init, factors, executor)
         delivered = work.deliver_factors(factors)
         verdict |= held_out.scores(tensor, weights / scale, delivered, executor)
         remedy = "lower the rank or l1" if options.l1 else "lower the rank"
@@ -172,7 +148,7 @@ class CpSolver(Solver[CpOptions]):
         weights, executor = model.arrays["weights"], work.executor
         if not tensor.norm:
             return np.zeros((tensor.shape[mode], len(weights)))
-        kept = {name: own for name, own in model.options.items() if name in CpOptions.model_fields}
+        kept = {name: value for name, value in model.options.items() if name in CpOptions.model_fields}
         options = CpOptions.parse(kept | {"rank": len(weights)})
         x = lay_out(tensor, _requirements(tensor, options, "float64"), work)
         factors = [
@@ -183,13 +159,6 @@ class CpSolver(Solver[CpOptions]):
             Counts.of(tensor, executor)
             rows = poisson_rows(x, model, factors, mode, executor)
         else:
-            facts, shape = model.metrics, tuple(own.length for own in model.modes)
-            ridge = facts.get("ridge", options.ridge or 0.0)
-            observed, mean = facts.get("observed", prod(shape)), facts.get("observed_mean", 0.0) * x.scale
-            loss = (
-                ObservedCells(ridge, shape, observed, mean)
-                if completes(tensor, options)
-                else AllCells(ridge, observed / prod(shape))
-            )
-            rows = least_squares_rows(x, model, options, loss, factors, mode, executor)
+            options = options.model_copy(update={"complete": _completes(tensor, options)})
+            rows = least_squares_rows(x, model, options, factors, mode, executor)
         return np.array(gather(rows.scaled(reciprocal(weights * x.scale)), executor))

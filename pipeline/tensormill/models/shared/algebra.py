@@ -1,5 +1,7 @@
 """Rank x rank algebra that models share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tensormill.store.arrays import AnyArray, chunks_of
@@ -12,6 +14,22 @@ def hadamard(*matrices: np.ndarray) -> np.ndarray:
     for matrix in matrices[1:]:
         product = product * matrix
     return product
+
+
+def ridged(ridge: float, *grams: np.ndarray) -> np.ndarray:
+    """Return the elementwise product of `grams`, with its diagonal raised by the share `ridge`."""
+    gamma = hadamard(*grams)
+    return gamma + ridge * np.diag(gamma.diagonal()) if ridge else gamma
+
+
+def scaled_gram(gram: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Return the Gram matrix of the same columns, each times its scale."""
+    return np.asarray(gram * np.outer(scales, scales))
+
+
+def column_norms(grams: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the lengths of the columns of the factors with these Gram matrices, as modes x rank."""
+    return np.asarray(np.sqrt([gram.diagonal() for gram in grams]))
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One factor's least-squares rows, given its product with the data and the others' Gram matrices."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.nonnegative import descend
-from tensormill.models.shared.algebra import gram_inverse, hadamard, reciprocal
+from tensormill.models.shared.algebra import gram_inverse, hadamard
 
 Small = Node | np.ndarray
 _PASSES = 8
@@ -20,10 +20,12 @@ _MOST_STEPS, _SETTLED = 500, 1e-9
 
 @dataclass(frozen=True)
 class Equations:
-    """Row i of a factor is the `a` that minimises `a gram a' / 2 - a . product[i]`."""
+    """Row i of a factor is the `a` that minimises `a gram a' / 2 - a . product[i] + thresholds . |a|`."""
 
     product: Panels
     gram: Small
+    thresholds: Small | float = field(default=0.0, kw_only=True)
+    """The L1 penalty of each column. Only `descended` heeds it."""
 
     def plus(self, product: Panels, gram: Small) -> Self:
         """With a second sum of squares in the same rows, such as that of a coupled matrix."""
@@ -36,36 +38,20 @@ class Equations:
     def exact(self) -> Panels:
         return self.product @ small(inverse, self.gram)
 
-    def relaxed(self, old: Panels, length: Node) -> Panels:
-        """`old`, moved `length` times the way to the solution."""
-        terms = small(_relaxed_terms, self.gram, length)
+    def relaxed(self, old: Panels, omega: Node) -> Panels:
+        """Return `old`, moved `omega` times the way to the solution."""
+        terms = small(_relaxed_terms, self.gram, omega)
         return self.product.times_plus(terms[0], old, terms[1])
 
-    def descended(
-        self, old: Panels, passes: int, thresholds: Small | float = 0.0, *, signed: bool = False
-    ) -> Panels:
-        """`old`, moved towards the solution with a penalty `thresholds . |a|`; unless `signed`, a >= 0."""
+    def descended(self, old: Panels, passes: int, *, signed: bool = False) -> Panels:
+        """Return `old`, moved towards the solution by coordinate descent. Unless `signed`, a >= 0."""
         pairs = zip(old.parts, self.product.recut(old.axis).parts, strict=True)
-        return old.axis.fill(
-            old.width, descend, [(*pair, self.gram, passes, thresholds, signed) for pair in pairs]
-        )
-
-    def orthogonal(self, old_gram: Small) -> Panels:
-        """Orthogonal columns: the best directions for the old lengths, then the best lengths for those."""
-        directions = (self.product @ small(_lengths, old_gram)).polar()
-        return directions @ small(_best_lengths, directions.column_dots(self.product), self.gram)
+        calls = [(*pair, self.gram, passes, self.thresholds, signed) for pair in pairs]
+        return old.axis.fill(old.width, descend, calls)
 
 
-def _relaxed_terms(gram: np.ndarray, length: float) -> tuple[np.ndarray, float]:
-    return length * gram_inverse(gram), 1 - length
-
-
-def _lengths(gram: np.ndarray) -> np.ndarray:
-    return np.diag(np.sqrt(gram.diagonal()))
-
-
-def _best_lengths(dots: np.ndarray, gram: np.ndarray) -> np.ndarray:
-    return np.diag(dots * reciprocal(gram.diagonal()))
+def _relaxed_terms(gram: np.ndarray, omega: float) -> tuple[np.ndarray, float]:
+    return omega * gram_inverse(gram), 1 - omega
 
 
 def squared_error(norm: float, dots: np.ndarray, overlaps: np.ndarray) -> float:
