@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tensormill.engine.execution.executor import Executor, added
-from tensormill.engine.execution.graph import Node
+from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.models.communities.views import Views
 from tensormill.models.shared.algebra import reciprocal
@@ -50,12 +49,9 @@ def adjacency(views: Views, order: np.ndarray, chosen: np.ndarray, executor: Exe
     bins = np.argsort(order) * count // len(order)
     slots = np.full(len(views.totals), len(chosen))
     slots[chosen] = np.arange(len(chosen))
-    places, shape = [executor.share(own) for own in (bins, slots)], (len(chosen) + 1, count, count)
-    nodes = [
-        Node(_binned, executor.load(partition, lane), *places, shape, lane=lane)
-        for lane, partition in enumerate(views.edges)
-    ]
-    sums, sizes = executor.reduce(nodes, added, "picturing")[:-1], np.bincount(bins)
+    shape, sizes = (len(chosen) + 1, count, count), np.bincount(bins)
+    binned = executor.over(views.edges, _binned, executor.share(bins), executor.share(slots), shape)
+    sums = binned.total("picturing")[:-1]
     return np.asarray((sums + sums.transpose(0, 2, 1)) / np.outer(sizes, sizes))
 
 

@@ -180,10 +180,7 @@ def _undirected(tensor: TensorData, ends: Ends, executor: Executor) -> tuple[lis
     """By batch of views, each edge once, from its lower node; and the number of self-loops."""
     piles = _Piles.of(tensor, ends, executor)
     shared, count = executor.share(ends.bare), int(piles.bounds[-1])
-    dealt = [
-        Node(_deal, executor.load(partition, lane), shared, tensor.norm, piles, lane=lane)
-        for lane, partition in enumerate(tensor.partitions)
-    ]
+    dealt = executor.over(tensor, _deal, shared, tensor.norm, piles).nodes
     merged = [Node(_heavier, *(own[at] for own in dealt), lane=len(dealt) + at) for at in range(count)]
     self_loops = executor.fetch(*(own[count] for own in dealt), keep=merged, name="merging-edges")
     batches = [executor.derive(merged[first:end], identity) for first, end in pairwise(piles.bounds)]

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from tensormill.engine.arrays.blocks import Blocks
-from tensormill.engine.arrays.panels import Axis, Panels
+from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.loop import Algorithm
@@ -19,8 +17,8 @@ from tensormill.models.cp.extrapolation import extrapolated_sweep
 from tensormill.models.cp.row_solvers import RowSolver, rescaled, row_solver
 from tensormill.models.cp.sides import Side
 from tensormill.models.cp.sparsity import L1Penalty
+from tensormill.models.cp.starts import starting_factors
 from tensormill.models.cp.state import CpAnswer, CpState
-from tensormill.models.shared.kruskal import unit_columns
 from tensormill.models.shared.least_squares import objective_noise
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.options.cp import CpOptions
@@ -32,21 +30,6 @@ _DAMPING = 30.0
 _MOST_PASSES = 10
 _FREE_WORK = 1 << 16
 """Multiplications that take no longer than scheduling a solve does."""
-
-
-def starting_factors(
-    axes: Sequence[Axis], options: CpOptions, number: int, init: WarmStart | None, constraints: Constraints
-) -> list[Panels]:
-    """Return unit columns: uniform random, but `init`'s in the first start, and always in fixed modes."""
-    factors = [axis.random(options.rank, (options.seed, number, mode)) for mode, axis in enumerate(axes)]
-    if init is not None:
-        if number == 0:
-            factors = init.fill_in(factors)
-        for mode in constraints.nonnegative:
-            factors[mode] = factors[mode].map(np.abs)
-        for mode in constraints.fixed:
-            factors[mode] = axes[mode].from_array(init.factors[mode])
-    return [unit_columns(factor) for factor in factors]
 
 
 @dataclass

@@ -31,7 +31,7 @@ from tensormill.kernels import poisson
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.constraints import Constraints
-from tensormill.models.cp.plain import starting_factors
+from tensormill.models.cp.starts import starting_factors
 from tensormill.models.cp.state import CpAnswer
 from tensormill.models.shared.algebra import hadamard, reciprocal
 from tensormill.models.shared.kruskal import metrics

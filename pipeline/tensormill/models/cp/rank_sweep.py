@@ -22,9 +22,10 @@ from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.plain import PlainCp
 from tensormill.models.cp.solver import CpSolver
+from tensormill.models.cp.starts import grown_factors
 from tensormill.models.cp.state import CpAnswer, CpState
 from tensormill.models.shared.algebra import column_norms, gram_inverse, hadamard, reciprocal, scaled_gram
-from tensormill.models.shared.kruskal import DEAD, DEGENERATE, unit_columns
+from tensormill.models.shared.kruskal import DEAD, DEGENERATE
 from tensormill.models.shared.least_squares import objective_noise
 from tensormill.models.tucker.solver import compressed
 from tensormill.spec import progress
@@ -85,12 +86,7 @@ class _FromStart(Algorithm[CpState, CpAnswer]):
         cp, number, lower = self._cp, self._start.number, self._start.lower
         if not lower:
             return cp.start(number)
-        factors = []
-        for mode, (axis, old) in enumerate(zip(cp.x.axes, _placed(cp.x, lower), strict=True)):
-            signed = mode not in cp.constraints.nonnegative
-            new = axis.random(cp.options.rank, (cp.options.seed, number, mode), signed=signed)
-            factors.append(unit_columns(new.map(_grown, old, old.column_dots(old))))
-        return cp.first_state(factors)
+        return cp.first_state(grown_factors(_placed(cp.x, lower), cp.options, number, cp.constraints))
 
     def step(self, state: CpState, sweep: int) -> CpState:
         return self._cp.step(state, sweep)
@@ -100,12 +96,6 @@ class _FromStart(Algorithm[CpState, CpAnswer]):
 
     def answer(self, state: CpState) -> CpAnswer:
         return self._cp.answer(state)
-
-
-def _grown(new: np.ndarray, old: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    grown = new.copy()
-    np.copyto(grown[:, : len(squares)], old, where=squares > 0)
-    return grown
 
 
 def _placed(x: Blocks, factors: Sequence[Panels | np.ndarray]) -> list[Panels]:
