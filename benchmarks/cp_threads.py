@@ -58,7 +58,7 @@ def projected(x, rank, threads):
             .history["seconds"]
         )
     tasks, chain = np.transpose(executor.sweeps)
-    return [np.median(own[1:]) for own in (tasks, chain, whole - tasks)]
+    return [np.median(seconds[1:]) for seconds in (tasks, chain, whole - tasks)]
 
 
 def measured(x, rank, threads):
@@ -82,7 +82,7 @@ def main():
         x = tm.open(store)
         one, every = (measured(x, args.rank, threads) for threads in (1, CPU_COUNT))
         tasks, chain, serial = projected(x, args.rank, args.threads)
-        times = [f"{1000 * own:,.1f}" for own in (one, every, tasks, chain, serial)]
+        times = [f"{1000 * seconds:,.1f}" for seconds in (one, every, tasks, chain, serial)]
         ratios = f"{one / every:.1f}", f"{one / (chain + serial):.1f}"
         print_row(case, f"{x.nnz / 1e6:.1f} M", *times[:2], ratios[0], *times[2:], ratios[1])
 

@@ -68,7 +68,7 @@ def test_a_shape_whose_product_overflows_is_exact(name):
     x = coo([[0, 7, row], [0, 7, column], [shape[2] - 1, 0, 7]], [1.0, 2.0, 2.0**33 + 1], shape)
     model = getattr(tm, name)(x, 1, **FIXED | {"max_iter": 1})
     assert model.weights == pytest.approx([2**33 + 1], rel=1e-12)
-    rows = [own.argmax() for own in model.factors]
+    rows = [factor.argmax() for factor in model.factors]
     if name == "svd":
         assert (rows[0], model.labels[1][rows[1]]) == (row, f"{column} / 7")
     else:
@@ -139,9 +139,9 @@ def test_scale_changes_only_the_weights(fit, scale, dtype):
     assert model.weights / scale == pytest.approx(reference.weights, rel=tolerance)
     for name in {"flow", "core"} & set(model.parts):
         np.testing.assert_allclose(model.parts[name] / scale, reference.parts[name], atol=10 * tolerance)
-    for own, other in zip(model.factors, reference.factors, strict=True):
-        assert own.dtype == dtype
-        np.testing.assert_allclose(own, other, atol=tolerance)
+    for factor, other in zip(model.factors, reference.factors, strict=True):
+        assert factor.dtype == dtype
+        np.testing.assert_allclose(factor, other, atol=tolerance)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])

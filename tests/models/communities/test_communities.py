@@ -38,8 +38,8 @@ def reference():
 
 def assert_same(model, reference):
     np.testing.assert_array_equal(model.assignment, reference.assignment)
-    for own, other in zip(model.factors, reference.factors, strict=True):
-        np.testing.assert_allclose(own, other, atol=1e-9)
+    for factor, other in zip(model.factors, reference.factors, strict=True):
+        np.testing.assert_allclose(factor, other, atol=1e-9)
 
 
 def test_planted_blocks_are_found_and_isolated_nodes_join_the_umbrella():
@@ -72,7 +72,7 @@ def test_a_view_of_noise_gets_little_influence(density):
 
 @pytest.mark.parametrize("between", [0, 0.03])
 def test_each_view_gets_the_community_that_it_sees(between):
-    model = find(np.dstack([view(0.7, between, [own], own) for own in range(3)]))
+    model = find(np.dstack([view(0.7, between, [number], number) for number in range(3)]))
     assert (model.assignment != GROUPS).sum() <= bool(between)
     assert model.factors[1].diagonal().min() > 0.9
 

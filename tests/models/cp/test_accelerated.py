@@ -43,7 +43,9 @@ def test_equal_components_are_all_found(seed):
 def test_collinear_components_take_far_fewer_sweeps_from_one_start():
     dense = planted((20, 18, 16), 3, 0, lowest=0.1, noise=0.01)
     start = tm.cp(dense, 3, max_iter=10, tol=0)
-    plain, faster = (tm.cp(dense, 3, init=start, max_iter=3000, solver=own) for own in (None, "accelerated"))
+    plain, faster = (
+        tm.cp(dense, 3, init=start, max_iter=3000, solver=name) for name in (None, "accelerated")
+    )
     assert len(faster.history) < len(plain.history) / 2
     assert faster.relative_error <= plain.relative_error * (1 + 1e-6)
 
@@ -53,7 +55,7 @@ def test_the_answer_solves_the_exact_equations_of_every_mode(ridge):
     dense = planted((30, 11, 10), 3, 1, noise=0.3)
     model = tm.cp(dense, 3, ridge=ridge, max_iter=200, tol=0)
     for mode, factor in enumerate(model.factors):
-        gamma = np.prod([own.T @ own for at, own in enumerate(model.factors) if at != mode], axis=0)
+        gamma = np.prod([factor.T @ factor for at, factor in enumerate(model.factors) if at != mode], axis=0)
         solved = factor * model.weights @ (gamma + ridge * np.eye(3))
         np.testing.assert_allclose(solved, dense_mttkrp(dense, model.factors, mode), atol=1e-9)
 
@@ -86,7 +88,7 @@ def test_plans_stay_together_on_an_exact_model_that_is_not_unique(spread, monkey
     monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 1 << 20)
     dense = planted((40, 30, 20), 2, 0)
     for seed in range(6):
-        one, three = (tm.cp(dense, 6, seed=seed, max_iter=40, tol=0, threads=own) for own in (1, 3))
+        one, three = (tm.cp(dense, 6, seed=seed, max_iter=40, tol=0, threads=count) for count in (1, 3))
         assert_same_model(one, three, 1e-6)
 
 
@@ -111,7 +113,7 @@ def test_empty_rows_are_exactly_zero():
 def test_plans_agree_where_rounding_could_decide(make, spread, monkeypatch):
     monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 1 << 20)
     for seed in range(8):
-        one, three = (tm.cp(make(seed), 4, seed=seed, max_iter=12, tol=0, threads=own) for own in (1, 3))
+        one, three = (tm.cp(make(seed), 4, seed=seed, max_iter=12, tol=0, threads=count) for count in (1, 3))
         assert_same_model(one, three)
 
 

@@ -13,7 +13,7 @@ def planted(seed=0, noise=0.1):
     rng = np.random.default_rng(seed)
     factors = [rng.random((length, RANK)) ** 2 for length in SHAPE]
     exact = [reconstruct(np.ones(RANK), factors), *(factors[at] @ rng.random((RANK, 5)) for at in (0, 2))]
-    return [own + noise * own.std() * rng.normal(size=own.shape) for own in exact]
+    return [array + noise * array.std() * rng.normal(size=array.shape) for array in exact]
 
 
 DENSE, FIRST, LAST = planted()
@@ -33,7 +33,7 @@ def errors(model, *sides):
     fitted = [reconstruct(model.weights, model.factors)]
     fitted += [model.factors[side.mode] @ side.factor.T for side in model.sides]
     pairs = zip([DENSE, *sides], fitted, strict=True)
-    return np.array([np.nansum((given - own) ** 2) / np.nansum(given**2) for given, own in pairs])
+    return np.array([np.nansum((given - fitted) ** 2) / np.nansum(given**2) for given, fitted in pairs])
 
 
 @pytest.mark.parametrize(
@@ -123,8 +123,8 @@ def reference():
 
 def assert_same_coupled(model, reference):
     assert_same_model(model, reference)
-    for own, other in zip(model.sides, reference.sides, strict=True):
-        np.testing.assert_allclose(own.factor, other.factor, atol=1e-8)
+    for side, other in zip(model.sides, reference.sides, strict=True):
+        np.testing.assert_allclose(side.factor, other.factor, atol=1e-8)
 
 
 def test_any_plan_gives_the_same_model(reference, where, spread):

@@ -44,16 +44,16 @@ def test_optimality_conditions_hold(options):
     residual = (reconstruct(weights, factors) - NOISY) * SEEN
     assert model.relative_error == pytest.approx(np.linalg.norm(residual) / norm)
     prices = [options.get("l1", 0) * norm * (SEEN.mean() / side) ** 0.5 for side in SHAPE]
-    penalties = [price * np.abs(own).sum(axis=0) for price, own in zip(prices, factors, strict=True)]
+    penalties = [price * np.abs(factor).sum(axis=0) for price, factor in zip(prices, factors, strict=True)]
     ridge, means = tm.info(model)["ridge"] * SEEN.mean(), weights * np.prod([a.mean(0) for a in factors], 0)
     levels = means + (NOISY[SEEN].mean() - means.sum()) / RANK
-    for mode, own in enumerate(factors):
+    for mode, factor in enumerate(factors):
         slope = dense_mttkrp(residual, factors, mode) - ridge * levels * dense_mttkrp(
             np.ones(SHAPE), factors, mode
         )
-        slope += (ridge * weights + sum(penalties) - penalties[mode]) * own
+        slope += (ridge * weights + sum(penalties) - penalties[mode]) * factor
         at_zero = (-slope if "nonnegative" in options else np.abs(slope)) - prices[mode]
-        assert np.where(own, np.abs(slope + prices[mode] * np.sign(own)), at_zero).max() < 1e-6 * norm
+        assert np.where(factor, np.abs(slope + prices[mode] * np.sign(factor)), at_zero).max() < 1e-6 * norm
     np.testing.assert_allclose(model.transform(observed(NOISY), 1), factors[1], atol=1e-5)
 
 
@@ -79,7 +79,7 @@ def test_held_out_entries_are_scored_and_never_fitted(early):
 
 
 def test_rows_without_entries_do_not_raise_the_ridge():
-    wide = observed(*(np.pad(own, ((0, 2000), (0, 0), (0, 0))) for own in (NOISY, SEEN)))
+    wide = observed(*(np.pad(array, ((0, 2000), (0, 0), (0, 0))) for array in (NOISY, SEEN)))
     facts = tm.info(tm.cp(wide, RANK, **FIXED | {"max_iter": 25}))
     assert facts["held_out_rmse"] < 0.2 * facts["baseline_rmse"]
 

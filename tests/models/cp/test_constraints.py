@@ -33,13 +33,13 @@ def violation(dense, model, nonnegative=(), sparse=(), l1=0.0, ridge=0.0, fixed=
     """The largest breach of the first-order conditions, with the weights in each mode in turn."""
     weights, factors, worst = model.weights, model.factors, 0
     prices = [l1 * np.linalg.norm(dense) / side**0.5 * (at in sparse) for at, side in enumerate(dense.shape)]
-    penalties = [price * np.abs(own).sum(axis=0) for price, own in zip(prices, factors, strict=True)]
+    penalties = [price * np.abs(factor).sum(axis=0) for price, factor in zip(prices, factors, strict=True)]
     for mode in set(range(dense.ndim)) - set(fixed):
-        own = factors[mode]
+        factor = factors[mode]
         slope = dense_mttkrp(reconstruct(weights, factors) - dense, factors, mode)
-        slope += (ridge * weights + sum(penalties) - penalties[mode]) * own
+        slope += (ridge * weights + sum(penalties) - penalties[mode]) * factor
         at_zero = -slope if mode in nonnegative else np.abs(slope)
-        breach = np.where(own != 0, np.abs(slope + prices[mode] * np.sign(own)), at_zero - prices[mode])
+        breach = np.where(factor != 0, np.abs(slope + prices[mode] * np.sign(factor)), at_zero - prices[mode])
         worst = max(worst, breach.max())
     return worst / np.linalg.norm(dense)
 
@@ -103,7 +103,7 @@ def test_objectives_are_no_worse_than_tensorlys():
     assert ours.relative_error <= error(constrained_parafac(DENSE, RANK, 30, non_negative=True))
     start = tm.cp(planted(seed=1), RANK, **FIXED)
     theirs = parafac(
-        DENSE, RANK, init=(np.ones(RANK), [own.copy() for own in start.factors]), fixed_modes=[0]
+        DENSE, RANK, init=(np.ones(RANK), [factor.copy() for factor in start.factors]), fixed_modes=[0]
     )
     assert tm.cp(DENSE, RANK, init=start, fixed=1, tol=1e-10).relative_error <= error(theirs)
 
@@ -130,8 +130,8 @@ def test_fixed_rows_follow_their_labels_and_keep_their_signs_and_ids():
 def test_a_free_mode_takes_the_signs(free):
     held = [mode for mode in (1, 2, 3) if mode != free + 1]
     model, mirror = (tm.cp(dense, RANK, nonnegative=held, **FIXED) for dense in (-DENSE, DENSE))
-    for mode, (own, other) in enumerate(zip(model.factors, mirror.factors, strict=True)):
-        np.testing.assert_allclose(own, -other if mode == free else other, atol=1e-9)
+    for mode, (factor, other) in enumerate(zip(model.factors, mirror.factors, strict=True)):
+        np.testing.assert_allclose(factor, -other if mode == free else other, atol=1e-9)
     assert model.relative_error < 0.3
 
 
@@ -146,7 +146,7 @@ def test_dead_components_are_reported(dense, options):
     with pytest.warns(tm.TensormillWarning, match="3 of 3 components are dead"):
         model = tm.cp(dense, RANK, **options)
     assert model.relative_error == 1
-    assert not any(own.any() for own in (model.weights, *model.factors, model.transform(dense)))
+    assert not any(array.any() for array in (model.weights, *model.factors, model.transform(dense)))
 
 
 @pytest.mark.parametrize(("scale", "dtype"), [(1e-200, "float64"), (1e20, "float32")])
@@ -154,9 +154,9 @@ def test_scale_changes_only_the_weights(scale, dtype):
     reference = tm.cp(DENSE, RANK, **KINDS["both"], **FIXED)
     model = tm.cp(DENSE * scale, RANK, dtype=dtype, **KINDS["both"], **FIXED)
     assert model.weights / scale == pytest.approx(reference.weights, rel=1e-3)
-    for own, other in zip(model.factors, reference.factors, strict=True):
-        np.testing.assert_allclose(own, other, atol=1e-3)
-        assert np.array_equal(own == 0, other == 0)
+    for factor, other in zip(model.factors, reference.factors, strict=True):
+        np.testing.assert_allclose(factor, other, atol=1e-3)
+        assert np.array_equal(factor == 0, other == 0)
 
 
 @pytest.mark.filterwarnings("ignore:.*components are dead")

@@ -21,10 +21,10 @@ def likelihood(weights, factors):
 def violation(model):
     rates, breaches = reconstruct(model.weights, model.factors), []
     ratios = np.divide(COUNTS, rates, out=np.zeros(rates.shape), where=COUNTS > 0)
-    shares = [own / own.sum(axis=0) for own in model.factors]
-    masses = model.weights * np.prod([own.sum(axis=0) for own in model.factors], axis=0)
-    for mode, own in enumerate(shares):
-        breaches.append(np.abs(np.minimum(own * masses, 1 - dense_mttkrp(ratios, shares, mode))).max())
+    shares = [factor / factor.sum(axis=0) for factor in model.factors]
+    masses = model.weights * np.prod([factor.sum(axis=0) for factor in model.factors], axis=0)
+    for mode, share in enumerate(shares):
+        breaches.append(np.abs(np.minimum(share * masses, 1 - dense_mttkrp(ratios, shares, mode))).max())
     return max(breaches)
 
 
@@ -44,7 +44,7 @@ def test_reported_figures_are_the_dense_ones(early):
     assert facts["kkt_violation"] == pytest.approx(violation(early))
     assert early.relative_error == pytest.approx(np.linalg.norm(COUNTS - rates) / np.linalg.norm(COUNTS))
     assert rates.sum() == pytest.approx(COUNTS.sum())
-    assert min(own.min() for own in early.factors) == early.factors[0][0].max() == 0
+    assert min(factor.min() for factor in early.factors) == early.factors[0][0].max() == 0
 
 
 def test_the_defaults_reach_the_optimum_and_are_no_worse_than_pyttbs(best):
@@ -69,7 +69,7 @@ def test_an_optimum_is_kept_by_warm_starts_fixed_modes_and_projection(best):
 
 
 def test_zeros_of_a_start_do_not_stick(best):
-    factors = [own.copy() for own in best.factors]
+    factors = [factor.copy() for factor in best.factors]
     factors[1][factors[1].argmax(axis=0), range(RANK)] = factors[2][0] = 0
     model = tm.cp(COUNTS, RANK, init=(best.weights, factors), loss="poisson", tol=1e-10)
     assert tm.info(model)["log_likelihood"] == pytest.approx(tm.info(best)["log_likelihood"], abs=1e-2)

@@ -48,11 +48,11 @@ def test_factor_match_ignores_order_and_sign_but_not_weight():
     def trial(factors):
         return Trial({}, factors, [factor.T @ factor for factor in factors])
 
-    own = [np.eye(3)[:, :2]] * 3
-    other = [own[0][:, ::-1] * [-2, 1], -own[1][:, ::-1], own[2][:, ::-1]]
+    factors = [np.eye(3)[:, :2]] * 3
+    other = [factors[0][:, ::-1] * [-2, 1], -factors[1][:, ::-1], factors[2][:, ::-1]]
     with workspace(RankOptions()) as work:
         x = lay_out(tm.tensor(np.ones((3, 3, 3))).data, Requirements(2), work)
-        assert factor_match(x, trial(own), trial(other), work.executor) == pytest.approx((1 + 1 / 2) / 2)
+        assert factor_match(x, trial(factors), trial(other), work.executor) == pytest.approx((1 + 1 / 2) / 2)
 
 
 def test_amino_has_three_components(data, tmp_path):

@@ -17,7 +17,9 @@ def week(weights, people=PEOPLE, days=6):
 
 def ids_by_team(model):
     leaders = model.labels[0][model.factors[0].argmax(axis=0)]
-    return {int(name.split()[1]) // 3: own for name, own in zip(leaders, model.component_ids, strict=True)}
+    return {
+        int(name.split()[1]) // 3: number for name, number in zip(leaders, model.component_ids, strict=True)
+    }
 
 
 @pytest.fixture(scope="module")

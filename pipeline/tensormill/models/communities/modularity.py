@@ -9,19 +9,19 @@ from tensormill.models.shared.algebra import reciprocal
 from tensormill.recipes.weighting import tallied
 
 _DEVIATIONS = 2
-"""Of chance, by which a community's weight in a view must exceed what is expected."""
+"""The standard deviations by which a community's weight in a view must exceed what is expected."""
 _PICTURE_BINS = 128
 
 
 def judged(views: Views, assignment: np.ndarray, rank: int, executor: Executor) -> tuple[np.ndarray, float]:
-    """Each view's influence on each community, and the mean of the views' modularities.
+    """Return each view's influence on each community, and the mean of the views' modularities.
 
     Influence is the weight within a community that is clearly more than the view's rate between communities
     would give, with all views at one norm. CP's own view factor would credit noise for its mean.
     """
     count, groups = len(views.totals), assignment % (rank + 1)
     *sums, by_view = tallied(_sums, views.edges, executor, executor.share(groups), rank + 1)
-    inside, volumes = (own.dense(count * (rank + 1)).reshape(count, -1) for own in sums)
+    inside, volumes = (tally.dense(count * (rank + 1)).reshape(count, -1) for tally in sums)
     inside, squares = inside[:, :rank], by_view.dense(count)[:, None]
     totals = volumes.sum(axis=1, keepdims=True) / 2
     sizes = np.bincount(groups, minlength=rank)[:rank].astype(np.float64)
@@ -44,7 +44,7 @@ def _sums(edges: Entries, groups: np.ndarray, width: int) -> list[Tally]:
 
 
 def adjacency(views: Views, order: np.ndarray, chosen: np.ndarray, executor: Executor) -> np.ndarray:
-    """Of the `chosen` views, the mean weight between bins of the nodes in this `order`."""
+    """Return, for the `chosen` views, the mean weight between bins of the nodes in this `order`."""
     count = min(len(order), _PICTURE_BINS)
     bins = np.argsort(order) * count // len(order)
     slots = np.full(len(views.totals), len(chosen))

@@ -32,16 +32,16 @@ from tensormill.models.shared.least_squares import constant
 _EVENNESS = 0.75
 """A view's weight is its total to minus this power. At 1, a view of a few stray edges would count in full."""
 _INERTIA = 0.2
-"""Of a node's degree, the share that holds it where it is. All nodes move at once, and would swing."""
+"""The share of a node's degree that holds it where it is. All nodes move at once, and would swing."""
 _BOLDNESS = (0.7, 0.85, 1.1, 1.5, 2.5)
-"""Of the way from the rate between communities to Newman's resolution, which favours equal sizes. The next is
-tried if one leaves a community empty, since the rank says how many are wanted."""
+"""Shares of the way from the rate between communities to Newman's resolution, which favours equal sizes. The
+next is tried if one leaves a community empty, since the rank says how many are wanted."""
 _LEAST_GAIN = 1e-4
 
 
 @dataclass(frozen=True)
 class Ties:
-    """W, which is never formed."""
+    """The weighted sum W of the views, which is never formed."""
 
     x: Blocks
     executor: Executor
@@ -51,15 +51,16 @@ class Ties:
 
     @classmethod
     def of(cls, x: Blocks, totals: np.ndarray, rank: int, executor: Executor) -> "Ties":
-        """`totals` are the sums of the views' entries."""
-        each = reciprocal(totals**_EVENNESS)
-        weights = x.axes[2].from_array(np.repeat(each[:, None] / (each @ totals) / x.scale, rank, axis=1))
+        """Weigh the views, whose entries add up to `totals`."""
+        per_view = reciprocal(totals**_EVENNESS)
+        per_view = per_view / (per_view @ totals) / x.scale
+        weights = x.axes[2].from_array(np.repeat(per_view[:, None], rank, axis=1))
         degrees = x.mttkrp([None, constant(x.axes[1], np.ones(rank)), weights], 0).map(_first_column, width=1)
         executor.compute(nodes_of([weights, degrees]), "degrees")
         return cls(x, executor, weights, degrees)
 
-    def settled(self, cores: Panels, features: Sequence[Side], rounds: int) -> Panels:
-        """The memberships, whose rows sum to 1 or are zero."""
+    def refine(self, cores: Panels, features: Sequence[Side], rounds: int) -> Panels:
+        """Return the memberships, whose rows sum to 1 or are zero."""
         rows = self._filled(rounds, cores.map(_unit_rows), features)
         if rounds and not features and cores.width > 1:  # Edges cannot judge what features have parted.
             rows = self._mended(rounds, rows, cores)
@@ -73,7 +74,7 @@ class Ties:
         return rows
 
     def _mended(self, rounds: int, rows: Panels, cores: Panels) -> Panels:
-        """A new community stays if the communities then say more of where the ties run."""
+        """Offer neglected nodes a community, for as long as that tells more of where the ties run."""
         strays, flows = self.degrees.map(_neglect, cores), self._flows(rows)
         for _ in range(rows.width):
             if not (neglect := gather(strays, self.executor)).any():
@@ -89,7 +90,7 @@ class Ties:
         return rows
 
     def _flows(self, rows: Panels) -> np.ndarray:
-        """The share of W between each two communities."""
+        """Return the share of W between each two communities."""
         chosen = rows.map(_chosen)
         return np.asarray(gather(chosen.inner(self._ties(chosen)), self.executor))
 
@@ -106,7 +107,7 @@ class Ties:
                 scale = small(_equal_gain, side.weight, rows.column_dots(likeness), *sums)
                 pulls = pulls.map(_plus_scaled, likeness, scale)
             rows = pulls.map(_turned, ties)
-            self.executor.compute(rows.parts, "settling")
+            self.executor.compute(rows.parts, "refine")
         return rows
 
 
@@ -128,12 +129,12 @@ def _outside(neglect: np.ndarray, rows: np.ndarray, column: int) -> np.ndarray:
 
 
 def _information(flows: np.ndarray) -> float:
-    """Of a tie's two communities: the likelihood of a block model (Karrer and Newman 2011)."""
+    """Return a block model's likelihood, the mutual information of a tie's ends (Karrer and Newman 2011)."""
     return float(entr(flows.sum(axis=0)).sum() * 2 - entr(flows).sum())
 
 
 def _likest(flows: np.ndarray) -> tuple[int, int]:
-    """An empty community and another, or else the two that are most tied for their volumes."""
+    """Return an empty community and another, or else the two that are most tied for their volumes."""
     volumes = flows.sum(axis=0)
     chance = np.outer(volumes, volumes)
     likeness = np.where(chance > 0, flows * reciprocal(chance), np.inf).round(6)
@@ -154,7 +155,7 @@ def _first_column(panel: np.ndarray) -> np.ndarray:
 
 
 def _turned(pulls: np.ndarray, ties: np.ndarray) -> np.ndarray:
-    """A node that no community draws more than chance would goes by its ties alone."""
+    """Return unit rows along the pulls; along its ties, for a node that none draws more than chance."""
     return _unit_rows(np.where((pulls > 0).any(axis=1, keepdims=True), pulls, ties))
 
 
@@ -168,12 +169,12 @@ def _volumes(rows: np.ndarray, degrees: np.ndarray) -> np.ndarray:
 
 
 def _shares(dots: np.ndarray, volumes: np.ndarray) -> tuple[float, float]:
-    """Of W, the share that lies within communities, and the share that chance would put there."""
+    """Return the share of W that lies within communities, and the share that chance would put there."""
     return float(dots.sum()), float(volumes @ volumes)
 
 
 def _chance(boldness: float, dots: np.ndarray, volumes: np.ndarray) -> np.ndarray:
-    """Per unit of degree. The resolution follows from the rates within and between communities."""
+    """Return the ties expected per unit of degree, times a resolution from the rates within and between."""
     found, expected = _shares(dots, volumes)
     within = max(found / (expected or 1), 1.01)
     between = np.clip((1 - found) / max(1 - expected, 1e-9), 0.02, 0.99)
@@ -186,7 +187,7 @@ def _beyond_chance(ties: np.ndarray, rows: np.ndarray, degrees: np.ndarray, chan
 
 
 def _likeness(rows: Panels, side: Side) -> Panels:
-    """`Y Y' U`, with Y centred over the nodes that have features."""
+    """Return `Y Y' U`, with Y centred over the nodes that have features."""
     known = side.known or constant(rows.axis, np.ones(1))
 
     def centred(matrix: Panels) -> Panels:
@@ -205,7 +206,7 @@ def _less_mean(panel: np.ndarray, known: np.ndarray, sums: np.ndarray, count: in
 
 
 def _equal_gain(weight: float, dots: np.ndarray, *sums: Any) -> float:
-    """The scale at which the features gain as much from the communities as the views do."""
+    """Return the scale at which the features gain as much from the communities as the views do."""
     found, expected = _shares(*sums)
     return weight * max(0.0, found - expected) / dots.sum() if dots.sum() > 1e-12 else 0.0
 

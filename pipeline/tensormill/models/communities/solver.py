@@ -33,12 +33,12 @@ from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
 _PICTURED_VIEWS = 12
-_SETTLING_COPIES = 6
-"""Of both node modes. Settling holds the cores, the best and the tried memberships, and a round's steps."""
+_REFINING_COPIES = 6
+"""Copies of both node modes: the cores, the best and the tried memberships, and a round's steps."""
 
 
 def _directed(entries: Entries, ends: Ends, order: list[int], share: float) -> Entries:
-    """That `share` of the entries, with their source, target and view in this `order`."""
+    """Return that `share` of the entries, with their source, target and view in this `order`."""
     count = round(share * len(entries.values))
     return Entries(ends.indices(entries)[order, :count], entries.values[:count])
 
@@ -80,10 +80,10 @@ class CommunitySolver(Solver[CommunityOptions]):
     def requirements(self, tensor: TensorData, options: CommunityOptions) -> Requirements:
         if options.rank > (nodes := Ends.of(tensor).nodes.length):
             raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
-        return Requirements(options.rank, options.dtype, products_only=True, copies=_SETTLING_COPIES)
+        return Requirements(options.rank, options.dtype, products_only=True, copies=_REFINING_COPIES)
 
     def plan(self, tensor: TensorData, options: CommunityOptions, executor: Executor) -> dict[str, Any]:
-        """For the most entries that there can be, which is if no edge is listed in both directions."""
+        """Plan for the most entries that there can be, which is if no edge is listed in both directions."""
         ends = Ends.of(tensor)
         shared = executor.share(ends.bare)
         halves = [
@@ -114,7 +114,7 @@ class CommunitySolver(Solver[CommunityOptions]):
 
         outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
         ties = Ties.of(x, views.totals, rank, executor)
-        rows = ties.settled(outcome.results, features, options.rounds)
+        rows = ties.refine(outcome.results, features, options.rounds)
         columns, strengths = map(np.concatenate, zip(*gather(rows.each(_strongest), executor), strict=True))
         sizes = np.bincount(columns[columns >= 0], minlength=rank)
         order = np.argsort(-sizes, kind="stable")
@@ -144,5 +144,5 @@ class CommunitySolver(Solver[CommunityOptions]):
             parts,
             outcome.history,
             outcome.metrics | facts,
-            [f"{empty} of {rank} communities have no member; lower the rank"] * bool(empty),
+            [f"{empty} of {rank} communities have no member; lower the rank"] if empty else [],
         )

@@ -21,7 +21,7 @@ from tensormill.store.ragged import refuse_ragged
 from tensormill.store.tensors import PARTITION_ENTRIES, Partition, TensorData
 
 HELD_BYTES_PER_EDGE = 52
-"""An edge, and a scale for each of its ends."""
+"""The bytes of an edge, and of a scale for each of its ends."""
 _TASK_BYTES_PER_EDGE = 500
 """A task sorts both directions of a pile's edges, and their copies linger in its thread's heap."""
 _BYTES_PER_DEGREE = 200
@@ -55,11 +55,11 @@ class Ends:
 
     @property
     def bare(self) -> "Ends":
-        """Without the labels, which workers do not need."""
+        """These ends without the labels, which workers do not need."""
         return replace(self, nodes=Mode("", 0), views=Mode("", 0))
 
     def indices(self, entries: Entries) -> np.ndarray:
-        """Source, target and view."""
+        """Return each entry's source, target and view."""
         found = np.zeros((3, len(entries.values)), np.uint32)
         found[: len(self.places)] = entries.indices[list(self.places)]
         if self.targets is not None:
@@ -68,7 +68,7 @@ class Ends:
 
 
 def _united(first: Mode, second: Mode, *, are_ids: bool) -> tuple[Mode, np.ndarray | None]:
-    """The first mode's nodes, and then those that only the second has."""
+    """Return the first mode's nodes followed by those that only the second has, and `Ends.targets`."""
     needed = f"communities needs the same nodes in its first two modes, but {first.name} and {second.name}"
     if first.labels is None or second.labels is None:
         if first.length != second.length and not (are_ids and first.labels is second.labels):
@@ -88,15 +88,15 @@ def _united(first: Mode, second: Mode, *, are_ids: bool) -> tuple[Mode, np.ndarr
 class Views(NamedTuple):
     tensor: TensorData
     totals: np.ndarray
-    """Of each view's entries."""
+    """The sum of each view's entries."""
     edges: list[Partition]
-    """Each once, with its weight as given, over the input's norm."""
+    """Each edge once, with its weight as given, over the input's norm."""
     self_loops: int
-    """Those of the input, which are left out."""
+    """The number of the input's loops, which are left out."""
 
 
 def views_of(tensor: TensorData, ends: Ends, work: Workspace, *, in_scratch: bool) -> Views:
-    """An edge weighs as the heavier of its two directions, so it may be listed once or twice.
+    """Return the views. An edge weighs as the heavier of its two directions, so it may be listed twice.
 
     With `in_scratch`, the edges and their scales are kept in files.
     """
@@ -118,12 +118,12 @@ def views_of(tensor: TensorData, ends: Ends, work: Workspace, *, in_scratch: boo
 
 
 def most_degrees(edges: int, nodes: int, views: int) -> int:
-    """How many pairs of node and view so many edges can touch. Each pair gets an entry on the diagonal."""
+    """Return how many pairs of node and view the edges can touch. Each gets an entry on the diagonal."""
     return min(2 * edges, nodes * views)
 
 
 def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple[list[Partition], np.ndarray]:
-    """The entries to fit for the views whose edges these are, and their total in each of `count` views."""
+    """Return the entries to fit for these edges, and their total in each of `count` views."""
     degrees, sizes = tallied(_degrees, edges, executor, count)
     views = degrees.indices % count
     totals = np.bincount(views, degrees.sums, count)
@@ -135,7 +135,7 @@ def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple
     diagonal = mean_weights[views] * scales.sums**2
 
     shared = executor.share(scales)
-    sums, squares = (2 * own.dense(count) for own in tallied(_moments, edges, executor, shared, count))
+    sums, squares = (2 * tally.dense(count) for tally in tallied(_moments, edges, executor, shared, count))
     per_view = reciprocal(np.sqrt(squares + np.bincount(views, diagonal**2, count)))
     step = 2 * _pile_size(executor.resources)
     spans = [held(slice(first, first + step)) for first in range(0, len(views), step)]
@@ -159,7 +159,7 @@ class _Piles(NamedTuple):
 
     @classmethod
     def of(cls, tensor: TensorData, ends: Ends, executor: Executor) -> "_Piles":
-        """There is one batch, unless the degrees of all views would not fit in memory together."""
+        """Make one batch, unless the degrees of all views would not fit in memory together."""
         nodes, count = ends.nodes.length, ends.views.length
         room = max(executor.resources.usable, LEAST_TASK_BYTES) // _BYTES_PER_DEGREE
         batch_of_view, sizes = np.zeros(count, np.int64), np.array([tensor.nnz])
@@ -177,18 +177,18 @@ def _view_sizes(entries: Entries, place: int) -> list[Tally]:
 
 
 def _undirected(tensor: TensorData, ends: Ends, executor: Executor) -> tuple[list[list[Partition]], int]:
-    """By batch of views, each edge once, from its lower node; and the number of self-loops."""
+    """Return each edge once, from its lower node, by batch of views; and the number of self-loops."""
     piles = _Piles.of(tensor, ends, executor)
     shared, count = executor.share(ends.bare), int(piles.bounds[-1])
     dealt = executor.over(tensor, _deal, shared, tensor.norm, piles).nodes
-    merged = [Node(_heavier, *(own[at] for own in dealt), lane=len(dealt) + at) for at in range(count)]
-    self_loops = executor.fetch(*(own[count] for own in dealt), keep=merged, name="merging-edges")
+    merged = [Node(_heavier, *(split[at] for split in dealt), lane=len(dealt) + at) for at in range(count)]
+    self_loops = executor.fetch(*(split[count] for split in dealt), keep=merged, name="merging-edges")
     batches = [executor.derive(merged[first:end], identity) for first, end in pairwise(piles.bounds)]
     return batches, sum(self_loops)
 
 
 def _deal(entries: Entries, ends: Ends, norm: float, piles: _Piles) -> list[Entries | int]:
-    """The entries of each pile, and last the number of self-loops.
+    """Return the entries of each pile, and last the number of self-loops.
 
     An entry that runs downwards is turned round, and its sign says so.
     """
@@ -198,15 +198,14 @@ def _deal(entries: Entries, ends: Ends, norm: float, piles: _Piles) -> list[Entr
     source, target, view = indices
     np.negative(values, out=values, where=source >= target)
     source[:], target[:] = np.minimum(source, target), np.maximum(source, target)
-    firsts, widths = (
-        own[piles.batch_of_view].astype(np.uint32) for own in (piles.bounds, np.diff(piles.bounds))
-    )
+    firsts = piles.bounds[piles.batch_of_view].astype(np.uint32)
+    widths = np.diff(piles.bounds)[piles.batch_of_view].astype(np.uint32)
     places = (firsts[view] + (source + target) % widths[view]).astype(np.min_scalar_type(count))
     places[(source == target) | (values == 0)] = count
     sizes = np.bincount(places, minlength=count + 1)
     groups = np.split(np.argsort(places, kind="stable"), np.cumsum(sizes)[:-1])[:count]
     loops = int(np.count_nonzero(values[source == target]))
-    return [*(Entries(indices.take(own, axis=1), values[own]) for own in groups), loops]
+    return [*(Entries(indices.take(group, axis=1), values[group]) for group in groups), loops]
 
 
 def _heavier(*piles: Entries) -> Entries:
@@ -216,7 +215,7 @@ def _heavier(*piles: Entries) -> Entries:
 
 
 def _keys(entries: Entries, views: int) -> np.ndarray:
-    """For both ends of each edge, a number for the pair of node and view."""
+    """Return, for both ends of each edge, a number for the pair of node and view."""
     return np.asarray(entries.indices[:2].astype(np.int64) * views + entries.indices[2])
 
 
@@ -231,7 +230,7 @@ def _evened(entries: Entries, scales: Tally, views: int) -> np.ndarray:
 
 def _moments(entries: Entries, scales: Tally, views: int) -> list[Tally]:
     values = _evened(entries, scales, views)
-    return [Tally.of(entries.indices[2], own) for own in (values, values**2)]
+    return [Tally.of(entries.indices[2], powers) for powers in (values, values**2)]
 
 
 def _both_ways(entries: Entries, scales: Tally, per_view: np.ndarray) -> Entries:
@@ -241,23 +240,25 @@ def _both_ways(entries: Entries, scales: Tally, per_view: np.ndarray) -> Entries
 
 
 def _diagonal(span: slice, scales: Tally, weights: np.ndarray) -> Entries:
-    """A loop, of its view's weight, for each pair of node and view in this `span` of the `scales`."""
+    """Return a loop of its view's weight for each pair of node and view in this `span` of the `scales`."""
     nodes, views = np.divmod(scales.indices[span], len(weights))
     return Entries(np.array([nodes, nodes, views], np.uint32), weights[views] * scales.sums[span] ** 2)
 
 
 def weighted_features(matrix: TensorData, executor: Executor) -> tuple[TensorData, np.ndarray]:
-    """In no unit, with rare features counting more and rows of like length; and which rows have any."""
+    """Return the matrix free of units, with rare features counting more and rows of like length.
+
+    With it comes a mask of the rows that have any feature.
+    """
     (height, width), norm = matrix.shape, matrix.norm
-    counts, squares = (own.dense(width) for own in tallied(_column_sizes, matrix.partitions, executor, norm))
+    sizes = tallied(_column_sizes, matrix.partitions, executor, norm)
+    counts, squares = (tally.dense(width) for tally in sizes)
     by_column = (1 + np.log(height / counts.clip(1))) * np.sqrt(counts * reciprocal(squares)) / norm
     shared = executor.share(by_column)
     squares = tallied(_row_squares, matrix.partitions, executor, shared)[0].dense(height)
     # Rows of exactly one length would leave nothing of a single feature.
     by_row = executor.share((squares + squares[squares > 0].mean()) ** -0.5)
-    return replace(
-        matrix, partitions=executor.derive(matrix.partitions, _scaled, by_row, shared)
-    ), squares > 0
+    return executor.measured(matrix.map(_scaled, by_row, shared)), squares > 0
 
 
 def _column_sizes(entries: Entries, norm: float) -> list[Tally]:

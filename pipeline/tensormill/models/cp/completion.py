@@ -34,7 +34,7 @@ from tensormill.store.tensors import TensorData
 _LEAST_NOISE = 0.1
 """The share of noise assumed of a fit that has a parameter per observation, and so can show none."""
 _LEAST_VARIATION = 1e-12
-"""Less is rounding."""
+"""The least variation that is more than rounding."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class CompletionRequirements(Requirements):
 
 @dataclass(frozen=True)
 class RowEquations(Equations):
-    """Each row's own Gram matrix is added to `gram`."""
+    """Equations in which each row has a further Gram matrix, whose lower half is its row of `triangles`."""
 
     triangles: Panels
 
@@ -82,7 +82,7 @@ class ObservedCells:
     """The squared error over the entries that are stored."""
 
     ridge: float | None
-    """None follows the noise that the fit shows."""
+    """The ridge, or None for one that follows the noise that the fit shows."""
     shape: tuple[int, ...]
     observed: int
     mean: float

@@ -20,7 +20,7 @@ _CONFLICTS = [
 
 @dataclass(frozen=True)
 class Constraints:
-    """Sets of mode numbers."""
+    """The numbers of the modes that are under each constraint."""
 
     nonnegative: frozenset[int] = frozenset()
     sparse: frozenset[int] = frozenset()
@@ -32,7 +32,7 @@ class Constraints:
         names, every = [mode.name for mode in modes], frozenset(range(len(modes)))
 
         def chosen(given: bool | tuple[str, ...], among: frozenset[int]) -> frozenset[int]:
-            return among if given is True else frozenset(find_mode(own, names) for own in given or ())
+            return among if given is True else frozenset(find_mode(name, names) for name in given or ())
 
         fixed = chosen(options.fixed, every)
         if fixed == every:

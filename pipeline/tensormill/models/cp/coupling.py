@@ -27,7 +27,7 @@ from tensormill.store.tensors import TensorData
 
 _CP = CpSolver()
 _UNNAMED = ["mode1", "mode2"]
-"""These say nothing of which of a tensor's modes, also unnamed, a matrix describes."""
+"""The default names of a matrix's modes, which do not tell which mode of a tensor it describes."""
 _ADDED_UP = ("memory_bytes", "scratch_bytes", "network_bytes_per_sweep", "scratch_bytes_per_sweep")
 
 
@@ -43,20 +43,20 @@ class Match(NamedTuple):
 
     @classmethod
     def of(cls, matrix: TensorData, mode: Mode, name: str) -> "Match":
-        """Its rows are matched, unless only its columns have the mode's name."""
+        """Match the matrix's rows, unless only its columns have the mode's name."""
         if len(matrix.modes) != 2:
             raise InputError(f"{name} must be a matrix, and has {len(matrix.modes)} modes")
-        names = [own.name.casefold() for own in matrix.modes]
+        names = [matrix_mode.name.casefold() for matrix_mode in matrix.modes]
         along = int(names != _UNNAMED and names[0] != names[1] == mode.name.casefold())
-        own = matrix.modes[along]
-        if own.labels is None and mode.labels is None and own.length != mode.length:
+        labelled = matrix.modes[along]
+        if labelled.labels is None and mode.labels is None and labelled.length != mode.length:
             raise InputError(
-                f"{name} has {own.length:,} rows and {mode.name} has {mode.length:,}, and neither has labels "
-                "to match them by; if the tensor's last rows are empty, give its shape to ingest"
+                f"{name} has {labelled.length:,} rows and {mode.name} has {mode.length:,}, and neither has "
+                "labels to match them by; if the tensor's last rows are empty, give its shape to ingest"
             )
-        rows = match_rows(mode, replace(own, name=name), "the tensor")
+        rows = match_rows(mode, replace(labelled, name=name), "the tensor")
         if (rows < 0).all():
-            raise InputError(f"{name} shares no label with {mode.name}: its first is {own.texts()[0]!r}")
+            raise InputError(f"{name} shares no label with {mode.name}: its first is {labelled.texts()[0]!r}")
         if (counts := np.bincount(rows[rows >= 0])).max() > 1:
             raise InputError(f"{name} has several rows labelled {mode.texts()[counts.argmax()]!r}")
         return cls(matrix, along, rows, mode)
@@ -81,18 +81,18 @@ class Match(NamedTuple):
 
 
 def _aligned(entries: Entries, along: int, rows: np.ndarray) -> Entries:
-    kept = (own := rows[entries.indices[along]]) >= 0
-    indices = np.array([own[kept], entries.indices[1 - along][kept]], np.uint32)
+    kept = (matched := rows[entries.indices[along]]) >= 0
+    indices = np.array([matched[kept], entries.indices[1 - along][kept]], np.uint32)
     return Entries(indices, entries.values[kept])
 
 
 def _named_mode(matrix: TensorData, names: Sequence[str], name: str) -> int:
-    folded = [own.casefold() for own in names]
-    for own in matrix.modes:
-        if own.name.casefold() in folded:
-            return folded.index(own.name.casefold())
+    folded = [*map(str.casefold, names)]
+    for mode in matrix.modes:
+        if mode.name.casefold() in folded:
+            return folded.index(mode.name.casefold())
     raise InputError(
-        f"{name} has the modes {', '.join(own.name for own in matrix.modes)}, and the tensor has "
+        f"{name} has the modes {', '.join(mode.name for mode in matrix.modes)}, and the tensor has "
         f"{', '.join(names)}: say which of those it describes with side_modes"
     )
 
@@ -129,10 +129,10 @@ def joint_plan(
     options: FitOptions,
     executor: Executor,
 ) -> dict[str, Any]:
-    """The tensor's plan, with the memory and traffic of its side matrices added."""
+    """Return the tensor's plan, with the memory and traffic of its side matrices added."""
     plans = [dry_run(tensor, with_room_for(sides, wanted), executor)]
     plans += [dry_run(side.matrix, side.requirements(options), executor) for side in sides]
-    return plans[0] | {name: sum(own[name] for own in plans) for name in _ADDED_UP}
+    return plans[0] | {name: sum(plan[name] for plan in plans) for name in _ADDED_UP}
 
 
 class CmtfSolver(Solver[CmtfOptions]):
@@ -149,10 +149,11 @@ class CmtfSolver(Solver[CmtfOptions]):
         model = _CP.fit(tensor, options, work, init, sides)
         metrics, taken = dict(model.metrics), {mode.name.casefold() for mode in tensor.modes}
         factors, described = [], []
-        for number, (own, side, match) in enumerate(zip(model.sides, sides, matches, strict=True), 1):
-            name = own.mode.name + f" of side {number}" * (own.mode.name.casefold() in taken)
+        for number, (factor, side, match) in enumerate(zip(model.sides, sides, matches, strict=True), 1):
+            if (name := factor.mode.name).casefold() in taken:
+                name += f" of side {number}"
             taken.add(name.casefold())
-            factors.append(own._replace(mode=replace(own.mode, name=name)))
+            factors.append(factor._replace(mode=replace(factor.mode, name=name)))
             error = metrics.pop(f"side_{number}_error")
             facts = {"mode": match.mode.name, "columns": name, "weight": side.weight, "relative_error": error}
             described.append(facts | match.counts)

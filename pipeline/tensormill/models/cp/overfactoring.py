@@ -37,25 +37,25 @@ _TIE = 1e-8
 
 
 def search_width(shape: Sequence[int], nnz: int, rank: int) -> int:
-    """Twice the rank, within limits. The spare columns hold at most two numbers per nonzero, and padding."""
+    """Return up to twice the rank. Spare columns hold at most two numbers a nonzero, and padding."""
     affordable = (2 * nnz + _FREE_NUMBERS) // sum(shape)
     return padded_width(rank + min(max(rank, _FEWEST_SPARES), _MOST_SPARES, affordable))
 
 
 def has_room(shape: Sequence[int], width: int) -> bool:
-    """Without a mode long enough for orthogonal columns, all of them would cut up the heaviest pattern."""
+    """Whether a mode is long enough for orthogonal columns. Else they all cut up the heaviest pattern."""
     return max(shape) > 2 * width
 
 
 def search(x: Blocks, rank: int, width: int, seed: Sequence[int], executor: Executor) -> list[Panels]:
-    """The shortest mode holds the weights."""
+    """Return the best `rank` of `width` components, with the weights in the shortest mode."""
     order = len(x.axes)
     *turns, (_, last) = product(range(_SWEEPS), sorted(range(order), key=lambda mode: -x.axes[mode].length))
     factors = {mode: axis.random(width, (*seed, mode), signed=True) for mode, axis in enumerate(x.axes)}
     grams = {mode: factor.gram() for mode, factor in factors.items()}
 
     def begin(mode: int) -> tuple[Node, Node]:
-        """The mode's product takes its factor's place. Gives its Gram matrix, and Gamma."""
+        """Put the mode's product in its factor's place, and return its Gram matrix and Gamma."""
         del factors[mode], grams[mode]
         factors[mode] = x.mttkrp([factors.get(at) for at in range(order)], mode)
         return factors[mode].gram(), small(hadamard, *grams.values())
@@ -82,13 +82,13 @@ def search(x: Blocks, rank: int, width: int, seed: Sequence[int], executor: Exec
 
 
 def _blurred(factor: Panels, picker: Node, rank: int, seed: Sequence[int]) -> Panels:
-    """Components that found one pattern are twins, which only rounding would otherwise part."""
+    """Return the picked columns plus noise, which parts components that found the same pattern."""
     noise = factor.axis.random(rank, seed, signed=True)
     return factor.times_plus(picker, noise, _BLUR * (12 / factor.axis.length) ** 0.5)
 
 
 def _normalised(mixer: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`mixer`, scaled to make unit columns of those whose Gram matrix is `squares`; and their Gram matrix."""
+    """Scale `mixer` to make unit columns of those with the Gram matrix `squares`, and return theirs too."""
     gram = mixer.T @ squares @ mixer
     scales = reciprocal(np.sqrt(gram.diagonal().clip(0)))
     return mixer * scales, gram * np.outer(scales, scales)
@@ -105,7 +105,7 @@ def _damped_inverse(gram: np.ndarray, ridge: float) -> np.ndarray:
 
 
 def _orthogonalising(gram: np.ndarray) -> np.ndarray:
-    """Gram-Schmidt as a matrix, from the longest column to the shortest."""
+    """Return Gram-Schmidt as a matrix, from the longest column to the shortest."""
     cosines, scales = _damped_cosines(gram, _ORTHOGONAL_RIDGE)
     order = heaviest_first(gram.diagonal())
     cells, mixer = np.ix_(order, order), np.empty_like(gram)
@@ -114,7 +114,7 @@ def _orthogonalising(gram: np.ndarray) -> np.ndarray:
 
 
 def _survivors(squares: np.ndarray, gamma: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
-    """Backward elimination: a matrix that picks `rank` columns, and one that solves for the last factor.
+    """Return a matrix that picks `rank` columns by backward elimination, and one that solves the last mode.
 
     With P the inverse of `gamma`, dropping component r and solving again adds (P squares P)_rr / P_rr to the
     squared error.

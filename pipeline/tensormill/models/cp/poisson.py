@@ -42,7 +42,7 @@ from tensormill.spec.options.cp import CpOptions
 from tensormill.store.tensors import TensorData
 
 _LEAST_START = 1e-9
-"""A multiplicative update cannot move a zero, and an earlier model may have some."""
+"""The least entry of a warm start, since a multiplicative update cannot move a zero."""
 _MOST_INERTIA = 0.95
 
 

@@ -18,7 +18,7 @@ def _is_signal(row: Row) -> bool:
 
 
 def _fault(row: Row) -> str | None:
-    """Correlated components lower the core consistency of a true model too, but starts then agree."""
+    """Say what makes a rank unsound, if anything does."""
     if not _is_signal(row):
         return "gains no more than noise would give"
     if row["degenerate"]:
@@ -26,6 +26,7 @@ def _fault(row: Row) -> str | None:
     if row["dead"]:
         return "has a dead component"
     consistency, match = row["core_consistency"], row["factor_match"]
+    # Correlated components lower the core consistency of a true model too, but starts then agree.
     if match < _REPEATED and (consistency is None or consistency < _CONSISTENT):
         low = "no core consistency" if consistency is None else f"a core consistency of {consistency:.3g}"
         return f"has {low}, and its starts disagree"
@@ -33,13 +34,16 @@ def _fault(row: Row) -> str | None:
 
 
 def _drop(rows: Sequence[Row], at: int) -> float:
-    """The log of how much more rank `at` gains than any later one."""
+    """Return the log of how much more rank `at` gains than any later one."""
     later = max((max(row["gain"], row["noise_gain"]) for row in rows[at + 1 :]), default=rows[at]["gain"])
     return math.log(rows[at]["gain"] / later)
 
 
 def _last_cliff(rows: Sequence[Row], sound: Sequence[int]) -> int:
-    """Real noise has structure, so later ranks may look sound. The first rank often just fits the mean."""
+    """Return the sound rank after which the gains drop steeply, or else the last.
+
+    Real noise has structure, so later ranks may look sound. The first rank often just fits the mean.
+    """
     drops = [_drop(rows, at) for at in sound]
     for place, at in enumerate(sound):
         least = max([math.log(_CLIFF), *(_MUCH_STEEPER * drop for drop in drops[place + 1 :])])
@@ -49,7 +53,7 @@ def _last_cliff(rows: Sequence[Row], sound: Sequence[int]) -> int:
 
 
 def recommend(rows: Sequence[Row], starts: int) -> tuple[int | None, str]:
-    """The highest sound rank; but if what follows it is not plain noise, the one before a cliff."""
+    """Return the highest sound rank, or the one before a cliff if more than noise follows; and why."""
     sound = [at for at, row in enumerate(rows) if not _fault(row)]
     if not sound:
         lower = "try lower ranks" if rows[0]["rank"] > 1 else "the tensor may have no low-rank structure"

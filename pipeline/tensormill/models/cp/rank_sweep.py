@@ -40,7 +40,7 @@ _DEPENDENT = 1e-12
 _GROWN_STARTS = 2
 _SAME_FIT = 0.95
 _RESOLUTION = {"float64": 1e-12, "float32": 1e-6}
-"""A smaller gain is rounding."""
+"""The least gain that is more than rounding."""
 
 
 class Trial(NamedTuple):

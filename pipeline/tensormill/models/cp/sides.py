@@ -29,7 +29,7 @@ _LEAST_SHARE = 0.25
 
 class SideMatrix(NamedTuple):
     matrix: TensorData
-    """Its rows are those of the tensor's `mode`."""
+    """The matrix, on the rows of the tensor's `mode`."""
     mode: int
     weight: float
     """The weight of its squared relative error, beside the tensor's."""

@@ -14,7 +14,7 @@ class SideFit(Saved):
     """D, such that `scale` times the side matrix is near A D'."""
     scale: float
     error: Node
-    """Squared, and relative to the side matrix."""
+    """The squared error, relative to the side matrix."""
 
 
 class CpState(State):

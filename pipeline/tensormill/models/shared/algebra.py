@@ -33,22 +33,22 @@ def column_norms(grams: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
-    """`1 / values`, and 0 for 0."""
+    """Return `1 / values`, and 0 for 0."""
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
 
 
 def unfolded(core: np.ndarray, mode: int) -> np.ndarray:
-    """A Tucker core with one row per component of `mode`."""
+    """Return a Tucker core with one row per component of `mode`."""
     return np.moveaxis(core, mode, 0).reshape(core.shape[mode], -1)
 
 
 def gram_of(factor: AnyArray) -> np.ndarray:
-    """Of a model's factor, a chunk at a time."""
+    """Return the Gram matrix of a model's factor, which is read a chunk at a time."""
     return np.asarray(sum(np.matmul(chunk.T, chunk, dtype=np.float64) for _, chunk in chunks_of(factor)))
 
 
 def gram_inverse(gram: np.ndarray) -> np.ndarray:
-    """The pseudo-inverse of `gram`.
+    """Return the pseudo-inverse of `gram`.
 
     It is taken at unit diagonal, so that a weak component is not mistaken for a dependent one.
     """

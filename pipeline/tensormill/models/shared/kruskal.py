@@ -16,19 +16,20 @@ from tensormill.store.arrays import AnyArray, take
 DEGENERATE = -0.85
 """The usual threshold on the product, over the modes, of two components' cosines."""
 DEAD = 1e-12
+"""The share of the heaviest weight at which a component counts as having none."""
 _GATHERED = 1 << 22
 """The most numbers that are taken from one factor at a time."""
 
 
 def metrics(norm: float, ridge: float, dots: np.ndarray, *grams: np.ndarray) -> dict[str, float]:
-    """`dots` pairs the columns of any one factor with those of its mttkrp."""
+    """Return the objective and error. `dots` pairs the columns of any one factor with those of its mttkrp."""
     gamma = hadamard(*grams)
     error = squared_error(norm, dots, gamma)
     return {"objective": error + ridge * float(gamma.trace()) / norm**2, "relative_error": error**0.5}
 
 
 def values_at(weights: np.ndarray, factors: Sequence[AnyArray], indices: np.ndarray) -> np.ndarray:
-    """The model at each column of `indices`, which is modes x cells."""
+    """Return the model at each column of `indices`, which is modes x cells."""
     values, step = np.empty(indices.shape[1]), max(1, _GATHERED // len(weights))
     for first in range(0, len(values), step):
         terms = weights
@@ -47,7 +48,7 @@ def _inverse_norms(squares: np.ndarray) -> np.ndarray:
 
 
 def _first_signs(panel: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """Per column, the sign of the first entry whose magnitude reaches `least`, or 0."""
+    """Return, per column, the sign of the first entry whose magnitude reaches `least`, or 0."""
     if not len(panel):  # No slice begins in this panel of a ragged tensor.
         return np.zeros(len(least))
     reaches = np.abs(panel) >= least
@@ -55,13 +56,13 @@ def _first_signs(panel: np.ndarray, least: np.ndarray) -> np.ndarray:
 
 
 def leading_signs(factor: Panels, executor: Executor) -> np.ndarray:
-    """The sign of each column's largest magnitude; of the first such entry if both signs tie."""
+    """Return the sign of each column's largest magnitude; of the first such entry if both signs tie."""
     tie = float(np.sqrt(np.finfo(factor.axis.dtype).eps))
     highest, lowest = np.max(gather(factor.each(column_extremes), executor), axis=0)
     signs = np.where(highest >= lowest, 1.0, -1.0)
     if (tied := np.isclose(highest, lowest, rtol=tie, atol=0)).any():
-        for own in reversed(gather(factor.each(_first_signs, (1 - 2 * tie) * highest), executor)):
-            signs = np.where(tied & (own != 0), own, signs)
+        for firsts in reversed(gather(factor.each(_first_signs, (1 - 2 * tie) * highest), executor)):
+            signs = np.where(tied & (firsts != 0), firsts, signs)
     return signs
 
 
@@ -71,7 +72,7 @@ def canonical(
     executor: Executor,
     keep_signs: Collection[int] = (),
 ) -> tuple[np.ndarray, list[Panels], np.ndarray]:
-    """Descending weights, unit columns, and the congruence of each pair of components."""
+    """Return descending weights, unit columns, and the congruence of each pair of components."""
     norms = np.sqrt([gram.diagonal() for gram in grams])
     weights = norms.prod(axis=0)
     order, descending, units = in_order(factors, norms, weights, executor, keep_signs)
@@ -80,7 +81,7 @@ def canonical(
 
 
 def heaviest_first(weights: np.ndarray) -> np.ndarray:
-    """Weights that agree to rounding keep their first order, whichever way the rounding fell."""
+    """Return the order of descending weight. Weights that agree to rounding keep their given order."""
     order = np.argsort(-weights, kind="stable")
     level = np.cumsum(np.append(False, weights[order][1:] < weights[order][:-1] * (1 - 1e-12)))
     return np.asarray(order[np.lexsort((order, level))])
@@ -93,7 +94,7 @@ def in_order(
     executor: Executor,
     keep_signs: Collection[int] = (),
 ) -> tuple[np.ndarray, np.ndarray, list[Panels]]:
-    """The components' order by weight, and in that order their weights and their unit columns.
+    """Return the components' order by weight, and in that order their weights and their unit columns.
 
     Modes in `keep_signs` are not flipped. In the others each column's largest entry is positive, except in
     the last of them, which absorbs the signs.

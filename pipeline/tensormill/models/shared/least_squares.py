@@ -28,11 +28,11 @@ class Equations:
     """The L1 penalty of each column. Only `descended` heeds it."""
 
     def plus(self, product: Panels, gram: Small) -> Self:
-        """With a second sum of squares in the same rows, such as that of a coupled matrix."""
+        """Return these with a second sum of squares in the same rows, such as that of a coupled matrix."""
         return replace(self, product=self.product.map(np.add, product), gram=small(np.add, self.gram, gram))
 
     def overlaps(self, factor: Panels, gram: Small) -> Node:
-        """The quadratic term at `factor`, whose Gram matrix is `gram`, by pair of columns."""
+        """Return the quadratic term at `factor`, whose Gram matrix is `gram`, by pair of columns."""
         return small(hadamard, self.gram, gram)
 
     def exact(self) -> Panels:
@@ -55,12 +55,12 @@ def _relaxed_terms(gram: np.ndarray, omega: float) -> tuple[np.ndarray, float]:
 
 
 def squared_error(norm: float, dots: np.ndarray, overlaps: np.ndarray) -> float:
-    """Relative to the data's `norm`, from a factor's dots with its product, and its `overlaps`."""
+    """Return the error relative to `norm`, from a factor's dots with its product and its `overlaps`."""
     return max(0.0, float(1 + (overlaps.sum() - 2 * dots.sum()) / norm**2))
 
 
 def objective_noise(dtype: str) -> float:
-    """A change in the relative squared error that rounding alone can make."""
+    """Return the change in the relative squared error that rounding alone can make."""
     return 1e-15 if dtype == "float64" else 1e-9
 
 
@@ -69,7 +69,7 @@ def inverse(*grams: np.ndarray) -> np.ndarray:
 
 
 def solved(old: Panels, product: Panels, grams: Sequence[Small], nonnegative: bool) -> Panels:
-    """If `nonnegative`, the rows only move from `old` towards the solution."""
+    """Return the least-squares rows; or if `nonnegative`, `old` moved towards them."""
     equations = Equations(product, small(hadamard, *grams))
     return equations.descended(old, _PASSES) if nonnegative else equations.exact()
 
@@ -83,7 +83,7 @@ def _moving(new: np.ndarray, old: np.ndarray) -> int:
 
 
 def settled(update: Callable[[Panels], Panels], rows: Panels, executor: Executor) -> Panels:
-    """`rows`, updated until none moves."""
+    """Return `rows`, updated until none moves."""
     for _ in range(_MOST_STEPS):
         old, rows = rows, update(rows)
         if not executor.fetch(rows.total(_moving, old), keep=nodes_of(rows), name="projecting")[0]:

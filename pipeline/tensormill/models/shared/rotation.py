@@ -17,7 +17,7 @@ def _cubes(panel: np.ndarray, turn: np.ndarray) -> np.ndarray:
 
 
 def varimax(factor: Panels, gram: np.ndarray, executor: Executor, steps: int = 200) -> np.ndarray:
-    """The T for which `factor @ T` has orthonormal columns whose squares vary most.
+    """Return the T for which `factor @ T` has orthonormal columns whose squares vary most.
 
     For such columns that is the greatest sum of fourth powers.
     """

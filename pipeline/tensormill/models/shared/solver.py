@@ -28,7 +28,7 @@ class Solver(Protocol[Options_contra]):
     """The steps of a fit, in their order. A subclass needs only `fit`."""
 
     revision: int = 0
-    """Of the objective and the state. A checkpoint of another revision is not resumed."""
+    """The version of the objective and the state. A checkpoint of another is not resumed."""
 
     def check(self, tensor: TensorData, options: Options_contra, /) -> None:
         """Refuse what cannot be fitted, before any worker starts."""

@@ -9,7 +9,7 @@ import numpy as np
 from tensormill.engine.arrays.panels import Axis, Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.state import gather
-from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.algebra import hadamard, reciprocal
 from tensormill.recipes.label_alignment import counterparts, match_tensor
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import RowSelection, StoredArray
@@ -25,34 +25,28 @@ SAME_COMPONENT = 0.25
 class WarmStart:
     model: ModelData
     factors: Sequence[RowSelection]
-    """The model's, on the rows of the new tensor. Those that it lacks are zero."""
+    """The model's factors, on the rows of the new tensor. Those that it lacks are zero."""
     has_new_data: bool
-    """Then rows of zeros start at random: entries that lie only in such rows could never move them."""
+    """Whether rows of zeros must start at random: entries that lie only in those could never move them."""
 
     def fill_in(self, random: Sequence[Panels]) -> list[Panels]:
-        """The heaviest components. A column of zeros would stay dead, so it keeps its random start."""
+        """Return the heaviest components. A column of zeros would stay dead, so it keeps its random start."""
         earlier = self._on([factor.axis for factor in random])
-        given = [self._heaviest(own, factor.width) for own, factor in zip(earlier, random, strict=True)]
-        return [
-            factor.map(_filled, own, own.column_dots(own), self.has_new_data / own.axis.length)
-            for factor, own in zip(random, given, strict=True)
-        ]
+        factors = []
+        for new, old in zip(random, earlier, strict=True):
+            given, share = self._heaviest(old, new.width), 1 / new.axis.length if self.has_new_data else 0.0
+            factors.append(new.map(_filled, given, given.column_dots(given), share))
+        return factors
 
     def lineage(self, factors: Sequence[Panels], executor: Executor) -> tuple[np.ndarray, dict[str, Any]]:
-        """Each new component's id, and a report of its drift: 1 - congruence, over the rows both know."""
+        """Return each new component's id, and its drift: 1 - congruence, over the rows both know."""
         from scipy.optimize import linear_sum_assignment
 
         earlier = self._on([factor.axis for factor in factors])
         sums = gather([new.total(_overlap, old) for new, old in zip(factors, earlier, strict=True)], executor)
         # A mode with no known row says nothing. If no mode has one, every congruence is 0.
-        sums = [own for own in sums if own[-1].any()] or sums
-        congruence = np.prod(
-            [
-                np.abs(own[:-1, :-1]) * reciprocal(np.sqrt(np.outer(own[:-1, -1], own[-1, :-1])))
-                for own in sums
-            ],
-            0,
-        )
+        sums = [overlap for overlap in sums if overlap[-1].any()] or sums
+        congruence = hadamard(*map(_cosines, sums))
         old_ids = self.model.component_ids.tolist()
         next_id = self.model.metrics.get("next_component_id", max(old_ids) + 1)
         ids: list[int] = []
@@ -70,7 +64,7 @@ class WarmStart:
         return np.array(ids), {"drift": drift, "retired_component_ids": retired, "next_component_id": next_id}
 
     def weights(self, rank: int) -> np.ndarray:
-        """The sizes of the components that `fill_in` takes. Those that it adds are as light as the least."""
+        """Return the weights of the components that `fill_in` takes. Those that it adds get the least."""
         sizes = np.abs(self.model.arrays["weights"][self._columns(self.factors[0].shape[1], rank)])
         return np.pad(sizes, (0, rank - len(sizes)), "minimum")
 
@@ -90,25 +84,30 @@ class WarmStart:
 def lineage_of(
     init: WarmStart | None, factors: Sequence[Panels], executor: Executor
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    """As `WarmStart.lineage`. Without an earlier model, components are numbered from 1."""
+    """Return `WarmStart.lineage`. Without an earlier model, components are numbered from 1."""
     return init.lineage(factors, executor) if init else (np.arange(1, factors[0].width + 1), {})
 
 
 def _filled(random: np.ndarray, given: np.ndarray, squares: np.ndarray, share: float) -> np.ndarray:
-    """A row of zeros gets up to `share` of each column's squared norm."""
+    """Fill each row of zeros at random, with up to `share` of each column's squared norm."""
     rows = np.where(given.any(axis=1, keepdims=True), given, random * np.sqrt(squares * share))
     return np.where(squares > 0, rows, random)
 
 
 def _overlap(new: np.ndarray, old: np.ndarray) -> np.ndarray:
-    """`new.T @ old`, bordered by the squared norms of both over the rows that `old` has."""
+    """Return `new.T @ old`, bordered by the squared norms of both over the rows that `old` has."""
     known = old.any(axis=1)
     new, old = new[known].astype(np.float64), old[known].astype(np.float64)
     return np.block([[new.T @ old, (new**2).sum(axis=0)[:, None]], [(old**2).sum(axis=0), 0]])
 
 
+def _cosines(overlap: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.outer(overlap[:-1, -1], overlap[-1, :-1]))
+    return np.asarray(np.abs(overlap[:-1, :-1]) * reciprocal(lengths))
+
+
 def _same_rows(known: Mode, wanted: Mode) -> bool:
-    """Told without reading labels, or numbering rows, which for a long mode would fill the memory."""
+    """Compare without reading labels or numbering rows, which for a long mode would fill the memory."""
     if isinstance(known.labels, StoredArray) and isinstance(wanted.labels, StoredArray):
         return list(known.labels.record.checksums) == list(wanted.labels.record.checksums)
     return known.labels is None and wanted.labels is None and wanted.length <= known.length
