@@ -111,9 +111,15 @@ class Ties:
         return rows
 
 
+def strongest(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's strongest column, or -1 if it has none, and its membership there."""
+    rounded = rows.round(9)  # So that a tie does not fall with the plan.
+    strengths = rounded.max(axis=1)
+    return np.where(strengths > 0, rounded.argmax(axis=1), -1), strengths
+
+
 def _chosen(rows: np.ndarray) -> np.ndarray:
-    """1 in each node's strongest column. Rounded, so that a tie does not fall with the plan."""
-    return np.asarray((rows.round(9).argmax(axis=1)[:, None] == np.arange(rows.shape[1])) & (rows > 0), float)
+    return np.asarray(strongest(rows)[0][:, None] == np.arange(rows.shape[1]), float)
 
 
 def _sizes(rows: np.ndarray) -> np.ndarray:
@@ -191,14 +197,10 @@ def _likeness(rows: Panels, side: Side) -> Panels:
     known = side.known or constant(rows.axis, np.ones(1))
 
     def centred(matrix: Panels) -> Panels:
-        return matrix.map(_less_mean, known, matrix.total(_volumes, known), known.total(_count))
+        return matrix.map(_less_mean, known, matrix.total(_volumes, known), known.total(np.count_nonzero))
 
     profiles = side.y.mttkrp([centred(rows), None], 1).map(np.asarray)  # As a factor, in the fit's dtype.
     return centred(side.y.mttkrp([None, profiles], 0))
-
-
-def _count(known: np.ndarray) -> int:
-    return int(np.count_nonzero(known))
 
 
 def _less_mean(panel: np.ndarray, known: np.ndarray, sums: np.ndarray, count: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from tensormill.engine.planning.memory_plan import Requirements, plan_memory
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.communities.graphfuse import GraphFuse
 from tensormill.models.communities.modularity import adjacency, judged
-from tensormill.models.communities.refinement import Ties
+from tensormill.models.communities.refinement import Ties, strongest
 from tensormill.models.communities.views import (
     HELD_BYTES_PER_EDGE,
     Ends,
@@ -53,13 +53,6 @@ def _needs_scratch(tensor: TensorData, ends: Ends, wanted: Requirements, resourc
     memory_plan = plan_memory((nodes, nodes, views), entries, wanted, resources)
     edges = tensor.nnz * HELD_BYTES_PER_EDGE / resources.workers
     return bool(memory_plan.layer_entries) or memory_plan.memory + edges > resources.usable
-
-
-def _strongest(memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's column, or -1, and its membership there."""
-    # Rounded, so that a tie does not fall with the plan.
-    rounded = memberships.round(9)
-    return np.where(memberships.any(axis=1), rounded.argmax(axis=1), -1), rounded.max(axis=1)
 
 
 def _features(
@@ -115,7 +108,7 @@ class CommunitySolver(Solver[CommunityOptions]):
         outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
         ties = Ties.of(x, views.totals, rank, executor)
         rows = ties.refine(outcome.results, features, options.rounds)
-        columns, strengths = map(np.concatenate, zip(*gather(rows.each(_strongest), executor), strict=True))
+        columns, strengths = map(np.concatenate, zip(*gather(rows.each(strongest), executor), strict=True))
         sizes = np.bincount(columns[columns >= 0], minlength=rank)
         order = np.argsort(-sizes, kind="stable")
         assignment = np.append(np.argsort(order), -1)[columns]

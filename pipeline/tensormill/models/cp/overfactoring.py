@@ -24,7 +24,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.buffers import padded_width
-from tensormill.models.shared.algebra import hadamard, reciprocal
+from tensormill.models.shared.algebra import hadamard, reciprocal, scaled_gram
 from tensormill.models.shared.kruskal import heaviest_first
 
 _SWEEPS = 3
@@ -91,17 +91,17 @@ def _normalised(mixer: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.
     """Scale `mixer` to make unit columns of those with the Gram matrix `squares`, and return theirs too."""
     gram = mixer.T @ squares @ mixer
     scales = reciprocal(np.sqrt(gram.diagonal().clip(0)))
-    return mixer * scales, gram * np.outer(scales, scales)
+    return mixer * scales, scaled_gram(gram, scales)
 
 
 def _damped_cosines(gram: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
     scales = reciprocal(np.sqrt(gram.diagonal()))
-    return gram * np.outer(scales, scales) + ridge * np.eye(len(gram)), scales
+    return scaled_gram(gram, scales) + ridge * np.eye(len(gram)), scales
 
 
 def _damped_inverse(gram: np.ndarray, ridge: float) -> np.ndarray:
     cosines, scales = _damped_cosines(gram, ridge)
-    return np.asarray(np.linalg.inv(cosines) * np.outer(scales, scales))
+    return scaled_gram(np.linalg.inv(cosines), scales)
 
 
 def _orthogonalising(gram: np.ndarray) -> np.ndarray:

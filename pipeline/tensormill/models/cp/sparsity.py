@@ -15,7 +15,7 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.execution.graph import Node, small
 from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.state import CpState
-from tensormill.models.shared.algebra import hadamard, reciprocal
+from tensormill.models.shared.algebra import column_norms, hadamard, reciprocal
 from tensormill.models.shared.least_squares import Equations, Small
 
 
@@ -80,7 +80,7 @@ def _terms(gram: np.ndarray, mode: int, prices: Prices, *grams: np.ndarray) -> t
     The other modes' penalties grow with the length of this one's column. A parabola that touches that length
     from above keeps the rows apart, and makes those penalties a ridge.
     """
-    norms = np.sqrt([factor_gram.diagonal() for factor_gram in grams])
+    norms = column_norms(grams)
     others, alive = np.delete(norms, mode, 0).prod(axis=0), norms.all(axis=0)
     ridge = np.delete(prices.of_weights, mode, 0).sum(axis=0) * others * reciprocal(norms[mode])
     return (gram + np.diag(ridge)) * np.outer(alive, alive), prices.of_entries[mode] * others

@@ -9,7 +9,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.state import gather
 from tensormill.kernels.dense_products import column_extremes
-from tensormill.models.shared.algebra import hadamard, reciprocal
+from tensormill.models.shared.algebra import column_norms, hadamard, reciprocal, scaled_gram
 from tensormill.models.shared.least_squares import squared_error
 from tensormill.store.arrays import AnyArray, take
 
@@ -73,10 +73,10 @@ def canonical(
     keep_signs: Collection[int] = (),
 ) -> tuple[np.ndarray, list[Panels], np.ndarray]:
     """Return descending weights, unit columns, and the congruence of each pair of components."""
-    norms = np.sqrt([gram.diagonal() for gram in grams])
+    norms = column_norms(grams)
     weights = norms.prod(axis=0)
     order, descending, units = in_order(factors, norms, weights, executor, keep_signs)
-    congruence = hadamard(*grams) * np.outer(reciprocal(weights), reciprocal(weights))
+    congruence = scaled_gram(hadamard(*grams), reciprocal(weights))
     return descending, units, congruence[np.ix_(order, order)]
 
 
