@@ -40,11 +40,11 @@ class AcceleratedCp(PlainCp):
     def solver(self, mode: int) -> RowSolver:
         return OverRelaxed(mode)
 
-    def start(self, number: int) -> CpState:
+    def fresh_start(self, number: int) -> CpState:
         shape, rank = [axis.length for axis in self.x.axes], self.options.rank
         width = search_width(shape, self.nnz, rank)
         if not has_room(shape, width) or (self.init and number == 0):
-            return super().start(number)
+            return super().fresh_start(number)
         with self.x.plan.memory_plan.recycling(self.executor.resources):  # Its arrays suit no sweep.
             factors = search(self.x, rank, width, (self.options.seed, number), self.executor)
         return replace(self.first_state(factors), is_scaled=True)

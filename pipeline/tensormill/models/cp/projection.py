@@ -49,7 +49,8 @@ def least_squares_rows(
         model.arrays["weights"] * x.scale,
     )
     shape = tuple(factor.shape[0] for factor in model.factors)
-    ridge, observed = facts.get("ridge", options.ridge or 0.0), int(facts.get("observed", prod(shape)))
+    ridge = facts.get("ridge", options.ridge or 0.0)
+    observed: int = facts.get("observed", prod(shape))
     grams = [gram_of(factor) for factor in model.factors]
     state = CpState(factors, [*map(held, grams)])
     loss: AllCells | ObservedCells = AllCells(ridge, observed / prod(shape))

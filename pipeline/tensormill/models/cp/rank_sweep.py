@@ -1,7 +1,8 @@
 """Fitting CP at several ranks from several starts, on one layout, and scoring each rank's best fit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.inline import is_one_task, with_blocks
-from tensormill.engine.fitting.loop import Algorithm, iterate
+from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.successive_halving import is_better
 from tensormill.engine.fitting.workspace import Workspace
@@ -22,14 +23,12 @@ from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.plain import PlainCp
 from tensormill.models.cp.solver import CpSolver
-from tensormill.models.cp.starts import grown_factors
-from tensormill.models.cp.state import CpAnswer, CpState
+from tensormill.models.cp.starts import placed
 from tensormill.models.shared.algebra import column_norms, gram_inverse, hadamard, reciprocal, scaled_gram
 from tensormill.models.shared.kruskal import DEAD, DEGENERATE
 from tensormill.models.shared.least_squares import objective_noise
 from tensormill.models.tucker.solver import compressed
 from tensormill.spec import progress
-from tensormill.spec.options.cp import CpOptions
 from tensormill.spec.options.rank import RankOptions
 from tensormill.store.location import Location
 from tensormill.store.tensors import TensorData
@@ -41,6 +40,8 @@ _GROWN_STARTS = 2
 _SAME_FIT = 0.95
 _RESOLUTION = {"float64": 1e-12, "float32": 1e-6}
 """The least gain that is more than rounding."""
+_Maker = Callable[..., PlainCp]
+"""Makes a fit with one start, given the `x` and `executor` of the place where it runs."""
 
 
 class Trial(NamedTuple):
@@ -57,62 +58,22 @@ class Trial(NamedTuple):
         return np.asarray(self.norms.prod(axis=0))
 
 
-@dataclass(frozen=True)
-class _Start:
-    """The start that `fit cp` gives this number. The factors of a `lower` rank replace its first columns."""
-
-    options: CpOptions
-    rules: Constraints
-    nnz: int
-    number: int
-    lower: Sequence[Panels | np.ndarray] = ()
-
-    def trial(self, x: Blocks, executor: Executor, scratch: Location, is_whole: bool = False) -> Trial:
-        """Fit from this start. If `is_whole`, the factors come back as arrays."""
-        options, loss = self.options, AllCells(self.options.ridge or 0.0)
-        kind = AcceleratedCp if options.accelerates else PlainCp
-        cp = kind(x, options, executor, None, self.rules, loss, self.nnz)
-        with progress.listening(lambda *_: None):
-            outcome = iterate(_FromStart(cp, self), options, Workspace(executor, scratch))
-        factors, grams = outcome.results.factors, gather(outcome.results.grams, executor)
-        return Trial(outcome.metrics, gather(factors, executor) if is_whole else factors, grams)
+def _trial(x: Blocks, executor: Executor, scratch: Location, make: _Maker, is_whole: bool) -> Trial:
+    cp = make(x=x, executor=executor)
+    with progress.listening(lambda *_: None):
+        outcome = iterate(cp, cp.options, Workspace(executor, scratch))
+    factors, grams = outcome.results.factors, gather(outcome.results.grams, executor)
+    return Trial(outcome.metrics, gather(factors, executor) if is_whole else factors, grams)
 
 
-class _FromStart(Algorithm[CpState, CpAnswer]):
-    def __init__(self, cp: PlainCp, start: _Start) -> None:
-        self.x, self.noise, self._cp, self._start = cp.x, cp.noise, cp, start
-
-    def start(self, _: int) -> CpState:
-        cp, number, lower = self._cp, self._start.number, self._start.lower
-        if not lower:
-            return cp.start(number)
-        return cp.first_state(grown_factors(_placed(cp.x, lower), cp.options, number, cp.constraints))
-
-    def step(self, state: CpState, sweep: int) -> CpState:
-        return self._cp.step(state, sweep)
-
-    def finish(self, state: CpState) -> CpState:
-        return self._cp.finish(state)
-
-    def answer(self, state: CpState) -> CpAnswer:
-        return self._cp.answer(state)
-
-
-def _placed(x: Blocks, factors: Sequence[Panels | np.ndarray]) -> list[Panels]:
-    return [
-        factor if isinstance(factor, Panels) else axis.from_array(factor)
-        for axis, factor in zip(x.axes, factors, strict=True)
-    ]
-
-
-def _trials(x: StripBlocks, starts: Sequence[_Start], work: Workspace) -> list[Trial]:
+def _trials(x: StripBlocks, starts: Sequence[_Maker], work: Workspace) -> list[Trial]:
     """Run small fits side by side, each as one task whose factors come back, and large ones in turn."""
     executor, resources = work.executor, work.executor.resources
     if not is_one_task(x):
-        return [start.trial(x, executor, work.scratch) for start in starts]
+        return [_trial(x, executor, work.scratch, make, is_whole=False) for make in starts]
     # Threads would only queue for the interpreter, so there is one lane a worker.
     lanes = cycle(range(0, resources.workers * resources.threads, resources.threads))
-    nodes = [with_blocks(start.trial, x, next(lanes), work.scratch, True) for start in starts]
+    nodes = [with_blocks(_trial, x, next(lanes), work.scratch, make, True) for make in starts]
     return executor.fetch(*nodes, name="trials")
 
 
@@ -123,7 +84,7 @@ def core_consistency(x: StripBlocks, trial: Trial, executor: Executor) -> float 
     if rank**order > MOST_CORE_CELLS or not weights.all():
         return None
     inverses: list[Panels] = []
-    for factor, gram, lengths in zip(_placed(x, trial.factors), trial.grams, norms, strict=True):
+    for factor, gram, lengths in zip(placed(x.axes, trial.factors), trial.grams, norms, strict=True):
         if np.linalg.eigvalsh(gram / np.outer(lengths, lengths))[0] < _DEPENDENT:
             return None
         inverses.append(factor @ (gram_inverse(gram) * lengths / weights ** (1 / order)))
@@ -140,7 +101,7 @@ def factor_match(x: Blocks, first: Trial, second: Trial, executor: Executor) -> 
     """Return the mean over paired components of the product of their cosines and their weights' ratio."""
     from scipy.optimize import linear_sum_assignment
 
-    pairs = zip(_placed(x, first.factors), _placed(x, second.factors), strict=True)
+    pairs = zip(placed(x.axes, first.factors), placed(x.axes, second.factors), strict=True)
     inners = gather([factor.inner(other) for factor, other in pairs], executor)
     scores = np.abs(hadamard(*inners)) * reciprocal(np.maximum.outer(first.weights, second.weights)) ** 2
     return min(1.0, float(scores[linear_sum_assignment(scores, maximize=True)].mean()))
@@ -156,7 +117,7 @@ def noise_gain(x: Blocks, trial: Trial, mass: float | None, executor: Executor) 
     sides = np.array([axis.length for axis in x.axes], np.float64)
     spread = np.sqrt(sides).sum() ** 2 / sides.prod()
     if mass:
-        pairs = zip(_placed(x, trial.factors), reciprocal(trial.norms), strict=True)
+        pairs = zip(placed(x.axes, trial.factors), reciprocal(trial.norms), strict=True)
         squares = [factor.map(_unit_squares, scales) for factor, scales in pairs]
         dots = [square.column_dots(square) for square in squares]
         means, *fourths = gather([x.mttkrp(squares, 0).column_dots(squares[0]), *dots], executor)
@@ -198,14 +159,16 @@ def sweep(tensor: TensorData, options: RankOptions, work: Workspace) -> list[dic
     assert isinstance(x, StripBlocks)
     positive, negative = gather(x.map(_sums_by_sign, 0).total(), executor)
     mass = None if negative else positive
-    resolution = _RESOLUTION[options.dtype]
+    kind, loss = AcceleratedCp if widest.accelerates else PlainCp, AllCells(widest.ridge or 0.0)
     rows: list[dict[str, Any]] = []
     best: Trial | None = None
     for done, rank in enumerate(options.ranks):
         progress.report("trying ranks", done, len(options.ranks), f"rank {rank}")
         one, lower = options.of_fit(rank).model_copy(update={"starts": 1}), best.factors if best else ()
-        starts = [_Start(one, rules, tensor.nnz, number) for number in range(options.starts)]
-        starts += [_Start(one, rules, tensor.nnz, number, lower) for number in range(_GROWN_STARTS) if lower]
+        make = partial(kind, options=one, constraints=rules, loss=loss, nnz=tensor.nnz)
+        starts = [partial(make, first_start=number) for number in range(options.starts)]
+        if lower:
+            starts += [partial(make, first_start=number, lower=lower) for number in range(_GROWN_STARTS)]
         trials = _trials(x, starts, work)
         best = trials[0]
         for trial in trials:
@@ -220,7 +183,7 @@ def sweep(tensor: TensorData, options: RankOptions, work: Workspace) -> list[dic
                 "rank": rank,
                 "relative_error": error,
                 "gain": (before["relative_error"] ** 2 - error**2) / (rank - before["rank"]),
-                "noise_gain": max(noise_gain(x, best, mass, executor), resolution),
+                "noise_gain": max(noise_gain(x, best, mass, executor), _RESOLUTION[options.dtype]),
                 "core_consistency": core_consistency(x, best, executor),
                 "factor_match": max(matches),
                 "starts_at_best": options.starts - sum(match < _SAME_FIT for match in matches),

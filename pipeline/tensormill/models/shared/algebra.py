@@ -1,6 +1,7 @@
 """Rank x rank algebra that models share."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -10,10 +11,7 @@ _SINGULAR = 1e-13
 
 
 def hadamard(*matrices: np.ndarray) -> np.ndarray:
-    product = matrices[0]
-    for matrix in matrices[1:]:
-        product = product * matrix
-    return product
+    return reduce(np.multiply, matrices)
 
 
 def ridged(ridge: float, *grams: np.ndarray) -> np.ndarray:
