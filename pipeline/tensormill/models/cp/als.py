@@ -1,4 +1,4 @@
-"""A sweep of alternating least squares for CP (Kolda and Bader 2009, figure 3.3).
+"""A sweep of alternating least squares for CP (Kolda and Bader 2009): product, solve, normalise, Gram.
 
     minimise  (|X - sum_r w_r a1_r x ... x aN_r|^2 + ridge * sum_r w_r^2) / |X|^2,    with unit columns an_r
 
@@ -38,16 +38,17 @@ class Als:
 
     def sweep(self, state: CpState, first: Equations | None = None) -> CpState:
         """Solve once for each factor. `first` are the first mode's equations, if they are known."""
-        *_, last = self.solvers
         for mode, solver in self.solvers.items():
             equations, first = first or self.loss.equations(self.x, state, mode), None
             factor = solver.solve(equations, state)
-            if state.is_start and not state.is_scaled and mode != last:
-                factor = unit_columns(
-                    factor
-                )  # A poor start explains so little that products could underflow.
+            factor = self.normalised(state, mode, factor)
             state = self.with_factor(state, mode, factor)
-        return self.measured(replace(self.loss.summarised(state), is_start=False), last, equations)
+        return self.measured(replace(self.loss.summarised(state), is_start=False), mode, equations)
+
+    def normalised(self, state: CpState, mode: int, factor: Panels) -> Panels:
+        """Return unit columns in a first sweep, where products of a poor start's factors could underflow."""
+        keeps_weights = not state.is_start or state.is_scaled or mode == list(self.solvers)[-1]
+        return factor if keeps_weights else unit_columns(factor)
 
     def with_factor(self, state: CpState, mode: int, factor: Panels) -> CpState:
         """Return the state with this factor and its Gram matrix."""

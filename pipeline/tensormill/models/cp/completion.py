@@ -91,7 +91,7 @@ class ObservedCells:
     """The share of their squares that the mean leaves unexplained."""
     rows: int = 0
     """The number of rows that have an entry, in all modes."""
-    column_means: Sequence[np.ndarray] = ()
+    column_means: Sequence[Small] = ()
     """By mode, the means of the columns of a model that new slices are projected on."""
 
     @classmethod
@@ -115,7 +115,7 @@ class ObservedCells:
         rank, others = product.width, [at for at in range(len(self.shape)) if at != mode]
         ridge = small(self._ridge, state.metrics, rank)
         levels = small(self._levels, np.zeros(rank) if state.means is None else state.means)
-        means: Sequence[Small] = self.column_means or tuple(map(_column_means, state.factors))
+        means = self.column_means or [*map(_column_means, state.factors)]
         pull = small(self._pull, ridge, self.shape[mode], levels, *(means[at] for at in others))
         penalty = small(self._penalty, ridge, *(state.grams[at] for at in others))
         triangles = triangles_of(x, state.factors, mode, rank)

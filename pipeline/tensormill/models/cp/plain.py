@@ -77,17 +77,15 @@ class PlainCp(Algorithm[CpState, CpAnswer]):
         return self.first_state(grown_factors(lower, self.options, number, self.constraints))
 
     def fresh_start(self, number: int) -> CpState:
-        rank, init = self.options.rank, self.init if number == 0 else None
-        state = self.first_state(
-            starting_factors(self.x.axes, self.options, number, self.init, self.constraints)
-        )
+        axes, rank, init = self.x.axes, self.options.rank, self.init if number == 0 else None
+        state = self.first_state(starting_factors(axes, self.options, number, self.init, self.constraints))
         if self._needs_damping and not init:
             state = self._prepared(state, replace(self.loss, ridge=_DAMPING))
         if self.l1:
             if not (init and init.model.options.get("l1") and init.model.options["rank"] >= rank):
                 # A random start explains so little that the penalty would end every component at once.
                 state = self._prepared(state, self.loss)
-            state = self.als.refreshed(state, *range(len(self.x.axes)))
+            state = self.als.refreshed(state, *range(len(axes)))
         if self.sides and init and init.factors[0].shape[1] >= rank:
             # Unit columns have lost the model's weights, and the first solves would undo its balance.
             last = self.modes[-1]

@@ -49,11 +49,11 @@ def least_squares_rows(
         model.arrays["weights"] * x.scale,
     )
     shape = tuple(factor.shape[0] for factor in model.factors)
-    ridge = facts.get("ridge", options.ridge or 0.0)
-    observed: int = facts.get("observed", prod(shape))
+    cells: int = prod(shape)
+    ridge, observed = facts.get("ridge", options.ridge or 0.0), facts.get("observed", cells)
     grams = [gram_of(factor) for factor in model.factors]
     state = CpState(factors, [*map(held, grams)])
-    loss: AllCells | ObservedCells = AllCells(ridge, observed / prod(shape))
+    loss: AllCells | ObservedCells = AllCells(ridge, observed / cells)
     if options.complete:
         mean, means = facts.get("observed_mean", 0.0) * x.scale, [*map(_means, model.factors)]
         loss = ObservedCells(ridge, shape, observed, mean, column_means=means)

@@ -93,7 +93,7 @@ class CpSolver(Solver[CpOptions]):
             raise InputError("completion cannot keep a mode orthogonal")
         if options.solver == "accelerated" and _completes(tensor, options):
             raise InputError("the accelerated solver reads an absent entry as zero, but these are unobserved")
-        # The best start so far is kept, and so are the sweep before last and a trial step beyond it.
+        # Also kept are the best start, init, the sweep before last (CP-APR, extrapolation) and a trial step.
         kept = sum([options.starts > 1, options.init is not None, options.loss == "poisson"])
         copies = Requirements.copies + kept + (2 if options.extrapolate else 0)
         return _requirements(tensor, options, options.dtype, copies)
