@@ -35,8 +35,8 @@ def scheme_for(tensor: TensorData, options: FitOptions) -> Scheme | None:
     usual = Scheme("log-entropy", 1.0, True)
     if (is_text := tensor.recipe.text is not None) and is_ragged(tensor.modes):
         usual = Scheme("binary-entropy", 1.8, False)
-    is_by_default = is_text and not (tensor.is_weighted or options.wants_counts)
-    name = options.weighting or (usual.name if is_by_default else "none")
+    has_default = is_text and not (tensor.is_weighted or options.wants_counts)
+    name = options.weighting or (usual.name if has_default else "none")
     if name != "none" and tensor.is_weighted:
         raise InputError(f"{name} needs raw counts, but ingest has weighted this tensor already")
     if name == "none" and options.weight_exponent is not None:
@@ -144,11 +144,8 @@ def weighted(
     # Each partition is sent only the weights that it can need.
     measures = [part.measure for part in tensor.partitions]
     spans = [(0, terms) if term else (measure.first_row, measure.last_row) for measure in measures]
-    firsts, needed = (
-        Each(first for first, _ in spans),
-        Each(weights[first : last + 1] for first, last in spans),
-    )
-    weigh = partial(tensor.map, _weigh, term, scheme, firsts, needed)
+    needed = Each(weights[first : last + 1] for first, last in spans)
+    weigh = partial(tensor.map, _weigh, term, scheme, Each(first for first, _ in spans), needed)
     squares = executor.over(weigh(), _squares, term, tensor.shape).total("weighting", Tally.total)
     # Only the whole tensor's norm is ever used, so a third pass to find each partition's is saved.
     norm = math.sqrt((len(squares.sums) if scheme.unit_length else squares.sums.sum()) / len(measures))

@@ -17,23 +17,19 @@ _REFUSED_FOR_FOLDERS = {errno.EACCES, errno.EPERM, errno.EBADF, errno.EISDIR, er
 
 def sync(paths: Sequence[str]) -> None:
     """Wait until the disk has these files, and the names in these folders."""
-    _sync_paths(paths)
+    if len(paths) <= 2:
+        _sync_each(paths)
+    else:
+        with ThreadPoolExecutor(_THREADS, "tensormill-sync") as pool:
+            list(pool.map(_sync_each, (paths[first::_THREADS] for first in range(min(_THREADS, len(paths))))))
     # On macOS, fsync leaves the data in the drive's cache. Emptying that is slow, and once serves for all.
     if hasattr(fcntl, "F_FULLFSYNC"):
         _sync_one(paths[0], drive_cache=True)
 
 
-def _sync_paths(paths: Sequence[str]) -> None:
-    def sync_share(first: int) -> None:
-        for path in paths[first::_THREADS]:
-            _sync_one(path)
-
-    if len(paths) <= 2:
-        for path in paths:
-            _sync_one(path)
-        return
-    with ThreadPoolExecutor(_THREADS, "tensormill-sync") as pool:
-        list(pool.map(sync_share, range(min(_THREADS, len(paths)))))
+def _sync_each(paths: Sequence[str]) -> None:
+    for path in paths:
+        _sync_one(path)
 
 
 def _sync_one(path: str, *, drive_cache: bool = False) -> None:

@@ -44,6 +44,7 @@ def spectral_clusters(vectors: np.ndarray, seed: tuple[int, ...] | None = None) 
         firsts = np.random.default_rng(seed).choice(count, rank, replace=False)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
     clusters = vq(units, units[firsts])[0]
+    # SciPy's kmeans2 never stops early, and it warns of an empty cluster, which sparse affinities can give.
     for _ in range(_ROUNDS):
         members = np.eye(rank)[clusters]
         sizes = members.sum(axis=0)[:, None]

@@ -77,9 +77,8 @@ def _method(
             return given_topics(init, terms, options)
         rank, sweeps = _with_spare(options.rank), min(options.max_iter, _SPARE_SWEEPS)
         changes = {"rank": rank, "max_iter": sweeps, "higher_order": None, "alpha": None, "eta": None}
-        loose = with_broad_priors(
-            options.model_copy(update=changes), mean_length
-        )  # Fixed, so they stay broad.
+        # The priors are fixed, so the topics stay loose.
+        loose = with_broad_priors(options.model_copy(update=changes), mean_length)
         spare, spare_work = _before_start(number, loose, work)
         outcome = iterate(method(x, spare, tokens), spare, spare_work, stage="trying spare topics")
         topics, arrays, _ = _gathered(outcome.results, work.executor)
