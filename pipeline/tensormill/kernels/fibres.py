@@ -35,10 +35,8 @@ def number_fibres(indices: np.ndarray, leaf: int) -> tuple[np.ndarray, np.ndarra
     others = tuple(frozen(own) for mode, own in enumerate(indices) if mode != leaf)
     numbers, hashes = np.empty(count, np.uint32), np.empty(_BATCH, np.uint64)
     for most in (count // _ROOM, count):
-        table, fibres = (
-            np.zeros(1 << (2 * most).bit_length(), np.uint32),
-            np.empty((most, len(others)), np.uint32),
-        )
+        table = np.zeros(1 << (2 * most).bit_length(), np.uint32)
+        fibres = np.empty((most, len(others)), np.uint32)
         if (found := _number(frozen(indices), others, multipliers, hashes, table, numbers, fibres)) >= 0:
             break
     return numbers, np.insert(fibres[:found].T, leaf, 0, axis=0)

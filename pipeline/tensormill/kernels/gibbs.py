@@ -82,10 +82,9 @@ def sample(
     # Rounding can carry a draw into the padding, or past the end.
     by_lane = np.append(np.arange(width).reshape(-1, STEP).T, width).clip(max=rank - 1).astype(np.uint64)
     scratch = by_lane, allocate(_SLOTS, width, table.dtype), allocate(width // STEP + 1, STEP, table.dtype)
-    arrays = map(frozen, (*tokens, table, chances.alpha, chances.totals, chances.own))
-    moved, log_likelihood = _sample(
-        *arrays, float(chances.eta), np.uint64(key), labels, moves, spread, sizes, *scratch, STEP_LANES
-    )
+    chances = Chances(frozen(chances.alpha), float(chances.eta), frozen(chances.totals), frozen(chances.own))
+    tokens, sampled = Tokens(*map(frozen, tokens)), (labels, moves, spread, sizes)
+    moved, log_likelihood = _sample(tokens, table, chances, np.uint64(key), sampled, scratch, STEP_LANES)
     return Sampled(labels, moves[:moved], spread, sizes, log_likelihood)
 
 
@@ -114,28 +113,14 @@ def _bin(count: int) -> Any:
 
 @kernel
 def _sample(
-    documents: np.ndarray,
-    starts: np.ndarray,
-    terms: np.ndarray,
-    table: np.ndarray,
-    alpha: np.ndarray,
-    totals: np.ndarray,
-    own: np.ndarray,
-    eta: float,
-    key: Any,
-    labels: np.ndarray,
-    moves: np.ndarray,
-    spread: np.ndarray,
-    sizes: np.ndarray,
-    by_lane: np.ndarray,
-    weights: np.ndarray,
-    running: np.ndarray,
-    lanes: Any,
+    corpus: Tokens, table: np.ndarray, chances: Chances, key: Any, sampled: Any, scratch: Any, lanes: Any
 ) -> tuple[Any, float]:
     """A draw must wait for the one before it, so a few documents take turns, each in a slot.
 
     Each lane keeps running sums of its topics' chances, and a draw counts those that a random number passes.
     """
+    (documents, starts, terms), (alpha, eta, totals, own) = corpus, chances
+    (labels, moves, spread, sizes), (by_lane, weights, running) = sampled, scratch
     steps, smoothing = table.shape[1] // STEP, broadcast(eta, table, lanes)
     rank, one, inverse, prior = len(alpha), np.uint64(1), 1 / totals, alpha.sum()
     tallies, (tokens, ends, streams) = np.zeros((_SLOTS, rank), np.int64), np.zeros((3, _SLOTS), np.uint64)
@@ -164,12 +149,8 @@ def _sample(
             tallies[slot, new] += 1
             weights[slot, new] = (tallies[slot, new] + alpha[new]) * inverse[new]
             labels[token], moves[moved, 0], moves[moved, 1] = new, term, np.uint64(old) << 16 | new
-            token, left, moved, product = (
-                token + one,
-                left - 1,
-                moved + np.uint64(new != old),
-                product * total,
-            )
+            token, left, product = token + one, left - 1, product * total
+            moved += np.uint64(new != old)
             if not 1e-200 < product < 1e200:
                 log_likelihood, product = log_likelihood + math.log(product), 1.0
             if token == ends[slot]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, frozen, operand, vector_length
+from tensormill.kernels.buffers import LANES, allocate, operand, vector_length
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.dense_products import inner_tile
-from tensormill.kernels.strips import LOOKAHEAD, Strip
+from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, lanes_for, load, prefetch, store, times
 
 _FIBRES = 32
@@ -27,26 +27,22 @@ def kronecker_product(
     out = allocate(strip.height, math.prod(ranks), np.float64) if out is None else out
     height, width = math.prod(ranks[:-1]), operands[-1].shape[1]
     lefts, rights = allocate(_FIBRES, height, np.float64), allocate(_FIBRES, width, np.float64)
-    tile = allocate(-(-height // LANES) * LANES, width, np.float64)
-    arrays = [frozen(array) for array in (strip.starts, strip.rows, strip.indices, strip.values)]
-    _accumulate(*arrays, operands, np.array(ranks), lefts, rights, tile, out, lanes_for(vector_length(width)))
+    scratch = lefts, rights, allocate(-(-height // LANES) * LANES, width, np.float64)
+    _accumulate(strip.runs, operands, np.array(ranks), scratch, out, lanes_for(vector_length(width)))
     return out
 
 
 @kernel
 def _accumulate(
-    starts: np.ndarray,
-    rows: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
+    runs: Runs,
     factors: tuple[np.ndarray, ...],
     ranks: np.ndarray,
-    lefts: np.ndarray,
-    rights: np.ndarray,
-    tile: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
     out: np.ndarray,
     lanes: Any,
 ) -> None:
+    starts, rows, indices, values = runs
+    lefts, rights, tile = scratch
     leaf, step = len(factors) - 1, len(lanes) * LANES
     last, size = factors[leaf], np.uint64(1)
     for run in range(len(rows)):

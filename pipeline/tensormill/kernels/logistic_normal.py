@@ -16,8 +16,8 @@ import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.mixtures import STEP, STEP_LANES, pull, stepped_rows, strip_arrays
-from tensormill.kernels.strips import Strip
+from tensormill.kernels.mixtures import STEP, STEP_LANES, count_runs, pull, stepped_rows
+from tensormill.kernels.strips import Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, load, store, times
 
 _HALVINGS = 12
@@ -52,15 +52,12 @@ def ascend(
         beliefs[:] = begun
     given = topics, frozen(prior.mean), stepped_rows(prior.precision, np.float64), steps, tolerance
     work = allocate(_ROWS, topics.shape[1], np.float64)
-    return beliefs, _ascend(*strip_arrays(strip, scale), *given, beliefs, work, STEP_LANES)
+    return beliefs, _ascend(count_runs(strip, scale), *given, beliefs, work, STEP_LANES)
 
 
 @kernel
 def _ascend(
-    starts: np.ndarray,
-    rows: np.ndarray,
-    terms: np.ndarray,
-    counts: np.ndarray,
+    runs: Runs,
     topics: np.ndarray,
     mean: np.ndarray,
     precision: np.ndarray,
@@ -70,6 +67,7 @@ def _ascend(
     work: np.ndarray,
     lanes: Any,
 ) -> float:
+    starts, rows, terms, counts = runs
     rank, total, ratios = len(mean), 0.0, np.empty(len(counts))
     for run in range(len(rows)):
         own, entries, tokens = beliefs[rows[run]], slice(starts[run], starts[run + 1]), 0.0

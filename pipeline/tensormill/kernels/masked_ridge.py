@@ -120,11 +120,8 @@ def _fill_forms(moments: np.ndarray, coefficients: np.ndarray, forms: np.ndarray
         size = 0
         for slot in range(width):
             for lag in range(lags):
-                terms[size], slots[size], values[size] = (
-                    slot * lags + lag,
-                    slot,
-                    coefficients[series, slot, lag],
-                )
+                terms[size], slots[size] = slot * lags + lag, slot
+                values[size] = coefficients[series, slot, lag]
                 size += values[size] != 0
         forms[series, 0, 0] = moments[series, target, target]
         for row in range(size):

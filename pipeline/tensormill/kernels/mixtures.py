@@ -10,7 +10,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen, operand, padded_width
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.strips import Strip
+from tensormill.kernels.strips import Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, lane_sum, lanes_for, load, store, times
 
 STEP = 16
@@ -32,9 +32,10 @@ def stepped_rows(matrix: np.ndarray, dtype: Any) -> np.ndarray:
     return operand(widened(matrix), dtype)
 
 
-def strip_arrays(strip: Strip, scale: float) -> list[np.ndarray]:
+def count_runs(strip: Strip, scale: float) -> Runs:
+    """Return the runs of a matrix's strip, with its values as the counts that they were before scaling."""
     counts = strip.values.astype(np.float64) / scale
-    return [frozen(own) for own in (strip.starts, strip.rows, strip.indices[:, 0].astype(np.uint32), counts)]
+    return tuple(map(frozen, (strip.starts, strip.rows, strip.indices[:, 0].astype(np.uint32), counts)))
 
 
 def least_log(dtype: Any) -> float:
@@ -63,17 +64,8 @@ def settle(
         gamma[strip.rows, :rank] = begun[strip.rows, :rank]
     floor = 0.0 if begun is None else least_log(topics.dtype)
     scratch = allocate(2, topics.shape[1], topics.dtype)
-    _settle(
-        *strip_arrays(strip, scale),
-        topics,
-        frozen(alpha),
-        floor,
-        rounds,
-        tolerance,
-        gamma,
-        scratch,
-        STEP_LANES,
-    )
+    given = topics, frozen(alpha), floor, rounds, tolerance
+    _settle(count_runs(strip, scale), *given, gamma, scratch, STEP_LANES)
     gamma[:, :rank] -= alpha
     return np.ascontiguousarray(gamma[:, : padded_width(rank)])
 
@@ -82,7 +74,7 @@ def shared_out(strip: Strip, scale: float, own: np.ndarray, others: np.ndarray) 
     """Each row's counts by topic, and the sum of count x log(own . other) over the entries."""
     own, others = stepped_rows(own, others.dtype), stepped_rows(others, others.dtype)
     out, scratch = allocate(strip.height, own.shape[1], np.float64), allocate(2, own.shape[1], own.dtype)
-    return out, _shared_out(*strip_arrays(strip, scale), own, others, out, scratch, STEP_LANES)
+    return out, _shared_out(count_runs(strip, scale), own, others, out, scratch, STEP_LANES)
 
 
 @kernel
@@ -123,10 +115,7 @@ def pull(
 
 @kernel
 def _settle(
-    starts: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    counts: np.ndarray,
+    runs: Runs,
     table: np.ndarray,
     alpha: np.ndarray,
     floor: float,
@@ -136,6 +125,7 @@ def _settle(
     scratch: np.ndarray,
     lanes: Any,
 ) -> None:
+    starts, rows, columns, counts = runs
     ratios, theta, pulled = np.empty(len(counts), table.dtype), scratch[0], scratch[1]
     for run in range(len(rows)):
         gamma, entries = gammas[rows[run]], slice(starts[run], starts[run + 1])
@@ -159,16 +149,9 @@ def _settle(
 
 @kernel
 def _shared_out(
-    starts: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    counts: np.ndarray,
-    own: np.ndarray,
-    table: np.ndarray,
-    out: np.ndarray,
-    scratch: np.ndarray,
-    lanes: Any,
+    runs: Runs, own: np.ndarray, table: np.ndarray, out: np.ndarray, scratch: np.ndarray, lanes: Any
 ) -> float:
+    starts, rows, columns, counts = runs
     ratios, log_likelihood = np.empty(len(counts), table.dtype), 0.0
     for run in range(len(rows)):
         row, entries = rows[run], slice(starts[run], starts[run + 1])

@@ -7,7 +7,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen, operand
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.strips import LOOKAHEAD, Strip
+from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, lane_sum, lanes_for, load, prefetch, store, times
 
 _FLOOR = 1e-12
@@ -27,8 +27,7 @@ def add_ratios(
     """
     *others, own = (operand(factor, factors[0].dtype) for factor in factors)
     out = allocate(strip.height, max(own.shape[1], log_column + 1), np.float64) if out is None else out
-    arrays = map(frozen, (strip.starts, strip.rows, strip.indices, strip.values))
-    _add_ratios(*arrays, tuple(others), own, out, log_column, lanes_for(own.shape[1]))
+    _add_ratios(strip.runs, tuple(others), own, out, log_column, lanes_for(own.shape[1]))
     return out
 
 
@@ -50,16 +49,9 @@ def multiply_rows(
 
 @kernel
 def _add_ratios(
-    starts: np.ndarray,
-    rows: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    factors: tuple[np.ndarray, ...],
-    own: np.ndarray,
-    out: np.ndarray,
-    log_column: int,
-    lanes: Any,
+    runs: Runs, factors: tuple[np.ndarray, ...], own: np.ndarray, out: np.ndarray, log_column: int, lanes: Any
 ) -> None:
+    starts, rows, indices, values = runs
     flat, modes, one = indices.reshape(-1), len(factors), broadcast(1, out, lanes)
     for run in range(len(rows)):
         ahead = rows[min(run + 2, len(rows) - 1)]

@@ -105,7 +105,7 @@ def weighted_grams(panel: np.ndarray, limits: np.ndarray | None, matrices: np.nd
         return np.asarray(grams + _summed_grams(panel, rank, _direct(panel, matrices)))
     quartic = _quartic(rank)
     sums = allocate(len(quartic.terms), _QUARTER, np.float64)
-    _sum_terms(frozen(panel), quartic.pairs, quartic.terms, sums, *_buffers(rank), lanes_for(_QUARTER))
+    _sum_terms(frozen(panel), quartic.pairs, quartic.terms, sums, _buffers(rank), lanes_for(_QUARTER))
     moments = (sums @ np.ones(_QUARTER))[quartic.term_of]
     return np.asarray(grams + (_coefficients(matrices, quartic) @ moments)[:, quartic.pair_of])
 
@@ -124,7 +124,7 @@ def plus_gradients(
         forms = _coefficients(matrices, quartic)
         weights = np.bincount(quartic.term_of.ravel(), (forms.T @ forms).ravel())[quartic.uses[:, 0]] / 2
         tables = (quartic.pairs, quartic.starts, quartic.uses, weights)
-        squares = _add_gradients(frozen(base), frozen(panel), *tables, out, gradients, *_buffers(rank))
+        squares = _add_gradients(frozen(base), frozen(panel), tables, out, gradients, _buffers(rank))
     else:
         out[:] = base
         squares = _add_chunks(out, _direct(panel, matrices), 1)
@@ -152,15 +152,9 @@ def _pair_products(
 
 @kernel
 def _sum_terms(
-    panel: np.ndarray,
-    pairs: np.ndarray,
-    terms: np.ndarray,
-    sums: np.ndarray,
-    entries: np.ndarray,
-    products: np.ndarray,
-    lanes: Any,
-    quarter: Any,
+    panel: np.ndarray, pairs: np.ndarray, terms: np.ndarray, sums: np.ndarray, buffers: Any, quarter: Any
 ) -> None:
+    entries, products, lanes = buffers
     for first in range(0, len(panel), _ROWS):
         _pair_products(panel, first, pairs, entries, products, lanes)
         for term in range(len(terms)):
@@ -173,18 +167,9 @@ def _sum_terms(
 
 @kernel
 def _add_gradients(
-    base: np.ndarray,
-    panel: np.ndarray,
-    pairs: np.ndarray,
-    starts: np.ndarray,
-    uses: np.ndarray,
-    weights: np.ndarray,
-    out: np.ndarray,
-    gradients: np.ndarray,
-    entries: np.ndarray,
-    products: np.ndarray,
-    lanes: Any,
+    base: np.ndarray, panel: np.ndarray, tables: Any, out: np.ndarray, gradients: np.ndarray, buffers: Any
 ) -> float:
+    (pairs, starts, uses, weights), (entries, products, lanes) = tables, buffers
     zero, squares = broadcast(0, products, lanes), 0.0
     for first in range(0, len(panel), _ROWS):
         _pair_products(panel, first, pairs, entries, products, lanes)

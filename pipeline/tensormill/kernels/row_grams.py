@@ -11,7 +11,7 @@ import numpy as np
 from tensormill.kernels.buffers import LANES, allocate, frozen, operand, vector_length
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.dense_products import inner_tile
-from tensormill.kernels.strips import Strip
+from tensormill.kernels.strips import Runs, Strip
 from tensormill.kernels.vectors import broadcast, lanes_for, load, store, times
 
 _BATCH = 48
@@ -29,8 +29,7 @@ def add_grams(rank: int, strip: Strip, factors: Sequence[np.ndarray], out: np.nd
     width = operands[0].shape[1]
     out = allocate(strip.height, triangle_width(rank), np.float64) if out is None else out
     terms, square = allocate(_BATCH, width, np.float64), allocate(width, width, np.float64)
-    arrays = map(frozen, (strip.starts, strip.rows, strip.indices))
-    _add_grams(*arrays, operands, rank, out, terms, square, lanes_for(vector_length(width)))
+    _add_grams(strip.runs[:3], operands, rank, out, terms, square, lanes_for(vector_length(width)))
     return out
 
 
@@ -65,9 +64,7 @@ def overlaps(rows: np.ndarray, triangles: np.ndarray) -> np.ndarray:
 
 @kernel
 def _add_grams(
-    starts: np.ndarray,
-    rows: np.ndarray,
-    indices: np.ndarray,
+    runs: Runs,
     factors: tuple[np.ndarray, ...],
     rank: int,
     out: np.ndarray,
@@ -75,6 +72,7 @@ def _add_grams(
     square: np.ndarray,
     lanes: Any,
 ) -> None:
+    starts, rows, indices = runs
     for run in range(len(rows)):
         square.fill(0)
         end: Any = np.int64(starts[run + 1])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, frozen, operand
+from tensormill.kernels.buffers import LANES, allocate, operand
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.dense_products import column_tiles, inner_tile, multiply_tile
 from tensormill.kernels.slice_strips import SliceStrip
@@ -21,12 +21,12 @@ _BATCH = 32
 def mix_slices(strip: SliceStrip, right: np.ndarray, mixers: np.ndarray, out: np.ndarray) -> None:
     """`out += sum(X_k @ right @ mixers[k])`. All are padded, but for the mixers' rows."""
     stacked = operand(mixers.reshape(-1, mixers.shape[-1]), np.float64).reshape(*mixers.shape[:2], -1)
-    _mix(*map(frozen, strip[1:]), operand(right), stacked, out, *_buffers(out.shape[1]))
+    _mix(strip.fibres, operand(right), stacked, out, _buffers(out.shape[1]))
 
 
 def compress_slices(strip: SliceStrip, left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     """`out[k] += left.T @ X_k @ right`, padded."""
-    _compress(*map(frozen, strip[1:]), operand(left), operand(right), out, *_buffers(out.shape[1]))
+    _compress(strip.fibres, operand(left), operand(right), out, _buffers(out.shape[1]))
 
 
 def _buffers(width: int) -> tuple[Any, ...]:
@@ -75,20 +75,10 @@ def _take_rows(
 
 @kernel
 def _mix(
-    groups: np.ndarray,
-    slices: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    right: np.ndarray,
-    mixers: np.ndarray,
-    out: np.ndarray,
-    sums: np.ndarray,
-    mixed: np.ndarray,
-    full: Any,
-    last: Any,
+    fibres: tuple[np.ndarray, ...], right: np.ndarray, mixers: np.ndarray, out: np.ndarray, buffers: Any
 ) -> None:
+    groups, slices, starts, rows, columns, values = fibres
+    sums, mixed, full, last = buffers
     last_column, step = out.shape[1] - len(last) * LANES, len(full) * LANES
     for group in range(len(slices)):
         mixer, end = mixers[slices[group]], np.int64(groups[group + 1])
@@ -106,20 +96,10 @@ def _mix(
 
 @kernel
 def _compress(
-    groups: np.ndarray,
-    slices: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    out: np.ndarray,
-    sums: np.ndarray,
-    taken: np.ndarray,
-    full: Any,
-    last: Any,
+    fibres: tuple[np.ndarray, ...], left: np.ndarray, right: np.ndarray, out: np.ndarray, buffers: Any
 ) -> None:
+    groups, slices, starts, rows, columns, values = fibres
+    sums, taken, full, last = buffers
     last_column, step, zero = out.shape[1] - len(last) * LANES, len(full) * LANES, np.int64(0)
     for group in range(len(slices)):
         own, end = out[slices[group]], np.int64(groups[group + 1])

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.strips import LOOKAHEAD, Strip
+from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
 
 _TILE_BYTES = 1 << 18
 _SHORTEST_MEAN_GROUP = 200
@@ -27,19 +27,23 @@ class SliceStrip(NamedTuple):
     columns: np.ndarray
     values: np.ndarray
 
+    @property
+    def fibres(self) -> tuple[np.ndarray, ...]:
+        return tuple(map(frozen, self[1:]))
+
 
 def by_slice(strip: Strip, slices: int, row_bytes: int) -> SliceStrip:
     """Rearrange a strip whose indices are a column and, unless it is of a matrix, a slice."""
     size = len(strip.values)
     most_tiles = max(1, size // (_SHORTEST_MEAN_GROUP * slices))
     shift = (max(1, _TILE_BYTES // row_bytes, -(-strip.height // most_tiles)) - 1).bit_length()
-    runs = (np.argsort(strip.rows, kind="stable"), *map(frozen, (strip.starts, strip.rows, strip.indices)))
+    order, runs = np.argsort(strip.rows, kind="stable"), strip.runs[:3]
     counts = np.zeros(((strip.height >> shift) + 1) * slices, np.int64)
-    _count(*runs, shift, slices, counts)
+    _deal(order, runs, shift, slices, counts, None)
     occupied = np.flatnonzero(counts)
     ends = np.cumsum(counts)
     rows, sources = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    _place(*runs, shift, slices, ends - counts, rows, sources)
+    _deal(order, runs, shift, slices, ends - counts, (rows, sources))
     groups, starts = np.zeros(len(occupied) + 1, np.uint32), np.zeros(size + 1, np.uint32)
     count = _into_fibres(ends[occupied], rows, sources, groups, starts)
     columns = np.zeros(size + 2 * LOOKAHEAD, strip.indices.dtype)
@@ -64,36 +68,14 @@ def row_squares(strip: SliceStrip) -> np.ndarray:
 
 
 @kernel
-def _count(
-    order: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    indices: np.ndarray,
-    shift: int,
-    slices: int,
-    counts: np.ndarray,
-) -> None:
-    for run in order:
-        for entry in range(starts[run], starts[run + 1]):
-            counts[(rows[run] >> shift) * slices + (indices[entry, 1] if slices > 1 else 0)] += 1
-
-
-@kernel
-def _place(
-    order: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    indices: np.ndarray,
-    shift: int,
-    slices: int,
-    cursors: np.ndarray,
-    placed_rows: np.ndarray,
-    sources: np.ndarray,
-) -> None:
+def _deal(order: np.ndarray, runs: Runs, shift: int, slices: int, cursors: np.ndarray, placed: Any) -> None:
+    """Count each group's entries in `cursors`, and write their rows and positions to `placed`, if given."""
+    starts, rows, indices = runs
     for run in order:
         for entry in range(starts[run], starts[run + 1]):
             group = (rows[run] >> shift) * slices + (indices[entry, 1] if slices > 1 else 0)
-            placed_rows[cursors[group]], sources[cursors[group]] = rows[run], entry
+            if placed is not None:
+                placed[0][cursors[group]], placed[1][cursors[group]] = rows[run], entry
             cursors[group] += 1
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import allocate, frozen, operand, vector_length
+from tensormill.kernels.buffers import allocate, operand, vector_length
 from tensormill.kernels.compiling import SPARSE_TILE, inlined, kernel
-from tensormill.kernels.strips import LOOKAHEAD, Strip
+from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, lanes_for, load, prefetch, store, times
 
 _BATCH = 64
@@ -25,7 +25,6 @@ def mttkrp(strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None =
     operands = tuple(operand(factor, factors[0].dtype) for factor in factors)
     width = operands[0].shape[1]
     out = allocate(strip.height, width, np.float64) if out is None else out
-    arrays = [frozen(array) for array in (strip.starts, strip.rows, strip.indices, strip.values)]
     distant = sum(
         (factor.nbytes > _PREFETCH_BYTES and mode != strip.cached) << mode
         for mode, factor in enumerate(operands)
@@ -33,7 +32,7 @@ def mttkrp(strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None =
     passes, step = -(-width // SPARSE_TILE), vector_length(width)
     edges = [width // step * done // passes * step for done in range(passes + 1)]
     for column, end in pairwise(edges):
-        _accumulate(*arrays, operands, distant, out, column, lanes_for(end - column))
+        _accumulate(strip.runs, operands, distant, out, column, lanes_for(end - column))
     return out
 
 
@@ -61,17 +60,10 @@ def _term(
 
 @kernel
 def _accumulate(
-    starts: np.ndarray,
-    rows: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    factors: tuple[np.ndarray, ...],
-    distant: int,
-    out: np.ndarray,
-    column: int,
-    lanes: Any,
+    runs: Runs, factors: tuple[np.ndarray, ...], distant: int, out: np.ndarray, column: int, lanes: Any
 ) -> None:
     """`distant` has a bit set for each factor whose rows are worth prefetching."""
+    starts, rows, indices, values = runs
     flat = indices.reshape(-1)
     for run in range(len(rows)):
         prefetch(out, rows[min(run + 2, len(rows) - 1)], column, lanes)

@@ -17,22 +17,21 @@ def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
     `firsts[mode]` are the rows at which that mode's segments begin.
     """
     grid = [len(rows) for rows in firsts]
-    source, source_values = frozen(entries.indices), frozen(entries.values)
-    cells = np.zeros(len(source_values), np.uint32)
+    source = Entries(*map(frozen, entries))
+    cells = np.zeros(len(source.values), np.uint32)
     for mode, rows in enumerate(firsts):
         if len(rows) > 1:
-            _locate(source[mode], np.array(rows, np.uint32), cells)
+            _locate(source.indices[mode], np.array(rows, np.uint32), cells)
     counts = bucket_counts(cells, 0, math.prod(grid))
     ends = np.cumsum(counts)
     order = np.empty(len(cells), np.uint32)
     _group(cells, ends - counts, order)
     pieces = []
     for position, own in zip(np.ndindex(*grid), np.split(order, ends[:-1]), strict=True):
-        pieces.append(
-            Entries(np.empty((len(grid), len(own)), np.uint32), np.empty(len(own), source_values.dtype))
-        )
+        piece = Entries(np.empty((len(grid), len(own)), np.uint32), np.empty(len(own), source.values.dtype))
         corner = np.array([rows[at] for rows, at in zip(firsts, position, strict=True)], np.uint32)
-        _take(source, source_values, own, corner, *pieces[-1])
+        _take(source, own, corner, piece)
+        pieces.append(piece)
     return pieces
 
 
@@ -73,14 +72,8 @@ def _group(cells: np.ndarray, cursors: np.ndarray, order: np.ndarray) -> None:
 
 
 @kernel
-def _take(
-    source: np.ndarray,
-    source_values: np.ndarray,
-    chosen: np.ndarray,
-    corner: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-) -> None:
+def _take(entries: Entries, chosen: np.ndarray, corner: np.ndarray, taken: Entries) -> None:
+    (source, source_values), (indices, values) = entries, taken
     for mode in range(len(source)):
         own, first, out = source[mode], corner[mode], indices[mode]
         for at in range(len(chosen)):

@@ -17,6 +17,11 @@ _LONG_RUN = 64
 _CACHED_BYTES = 1 << 22
 """Below this size a factor's rows are near enough that tiling pays only if runs stay four times as long."""
 
+Runs = tuple[np.ndarray, ...]
+"""A strip as kernels take it: its starts, rows, indices and values."""
+_Source = tuple[np.ndarray, int, int]
+_Window = tuple[int, int, int, int, int]
+
 
 class Strip(NamedTuple):
     """Entries `starts[k]:starts[k + 1]` are a run that adds to row `rows[k]`. A row may have many runs."""
@@ -29,6 +34,10 @@ class Strip(NamedTuple):
     values: np.ndarray
     cached: int | None = None
     """The column of `indices`, if any, whose rows come in tiles that stay in the cache."""
+
+    @property
+    def runs(self) -> Runs:
+        return tuple(map(frozen, (self.starts, self.rows, self.indices, self.values)))
 
 
 class StripFormat(NamedTuple):
@@ -63,16 +72,12 @@ def build_strip(
     Only those at `positions`, counted through all pieces, are considered. The sort is stable, so the
     entries of a run keep the order, and the locality, that they came with.
     """
-    offsets = np.cumsum([0, *(len(piece.values) for piece in pieces)])
-    positions = range(offsets[-1]) if positions is None else positions
-    sources = [
-        (
-            frozen(piece.indices),
-            max(0, positions.start - offset),
-            min(len(piece.values), positions.stop - offset),
-        )
-        for piece, offset in zip(pieces, offsets.tolist(), strict=False)
-    ]
+    positions = range(sum(len(piece.values) for piece in pieces)) if positions is None else positions
+    sources, offset = [], 0
+    for indices, values in pieces:
+        begin, end = max(0, positions.start - offset), min(len(values), positions.stop - offset)
+        sources.append((frozen(indices), begin, end))
+        offset += len(values)
     height = len(rows)
     tiled, shift = _tiling(shape, mode, shape[mode], len(positions), form.row_bytes)
     shift = 32 if mode == form.whole_rows else shift
@@ -80,7 +85,7 @@ def build_strip(
     # The last slot takes the entries of other strips: that is cheaper than a branch that cannot be predicted.
     counts = np.zeros(((shape[tiled] >> shift) + 1) * height + 1, np.uint32)
     for source in sources:
-        _count(*source, *window, counts)
+        _count(source, window, counts)
     occupied = np.flatnonzero(counts[:-1])
     if height * form.row_bytes <= _CACHED_BYTES:
         # While the output stays cached, runs of one length go together, so that their ends are predicted.
@@ -94,7 +99,7 @@ def build_strip(
     indices = np.empty((size + LOOKAHEAD, len(others)), np.uint16 if narrow else np.uint32)
     values = np.empty(size + 1, form.dtype)
     for source, piece in zip(sources, pieces, strict=True):
-        _place(*source, *window, frozen(piece.values), form.scale, others, cursors, indices, values)
+        _place(source, window, frozen(piece.values), form.scale, others, cursors, indices, values)
     indices[size:] = 0
     is_cached = min(form.row_bytes, 8 * SPARSE_TILE) << shift <= 2 * _TILE_BYTES
     run_rows = (occupied % max(height, 1)).astype(np.uint32)
@@ -102,17 +107,8 @@ def build_strip(
 
 
 @kernel
-def _count(
-    source: np.ndarray,
-    begin: int,
-    end: int,
-    mode: int,
-    first: int,
-    height: int,
-    tiled: int,
-    shift: int,
-    counts: np.ndarray,
-) -> None:
+def _count(piece: _Source, window: _Window, counts: np.ndarray) -> None:
+    (source, begin, end), (mode, first, height, tiled, shift) = piece, window
     elsewhere, own, tiles = len(counts) - 1, source[mode], source[tiled]
     for entry in range(begin, end):
         row = own[np.uint64(entry)] - first
@@ -122,14 +118,8 @@ def _count(
 
 @kernel
 def _place(
-    source: np.ndarray,
-    begin: int,
-    end: int,
-    mode: int,
-    first: int,
-    height: int,
-    tiled: int,
-    shift: int,
+    piece: _Source,
+    window: _Window,
     source_values: np.ndarray,
     scale: float,
     others: tuple[int, ...],
@@ -137,6 +127,7 @@ def _place(
     indices: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    (source, begin, end), (mode, first, height, tiled, shift) = piece, window
     elsewhere, own, tiles = len(cursors) - 1, source[mode], source[tiled]
     for signed in range(begin, end):
         entry = np.uint64(signed)

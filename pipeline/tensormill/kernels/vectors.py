@@ -5,7 +5,7 @@ array of short LLVM vectors rather than one long one, which LLVM spills at width
 Its width is the length of a tuple, `lanes`, because a tuple's length is part of its type.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -119,11 +119,8 @@ def lane_sum(_: Any, row: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = reduce(partial(builder.fadd, flags=["contract"]), cgutils.unpack_tuple(builder, args[0]))
-        while half := vector.type.count // 2:
-            low, high = (
-                _shuffled(builder, vector, vector, range(first, first + half)) for first in (0, half)
-            )
-            vector = builder.fadd(low, high)
+        while vector.type.count > 1:
+            vector = builder.fadd(*_halves(builder, vector))
         return builder.extract_element(vector, _INT32(0))
 
     return row.dtype(row), emit
@@ -135,13 +132,13 @@ def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     result = types.UniTuple(a, LANES)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def picked(first: Any, second: Any, *places: int) -> Any:
-            return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, LANES), places))
-
+        picked = partial(_shuffled, builder)
         rows = [builder.extract_value(arg, 0) for arg in args]
-        pairs = [[picked(*own, at, at + 4, at + 2, at + 6) for own in (rows[:2], rows[2:])] for at in (0, 1)]
-        columns = [picked(*pair, at, at + 1, at + 4, at + 5) for at in (0, 2) for pair in pairs]
-        return context.make_tuple(builder, result, [cgutils.pack_array(builder, [own]) for own in columns])
+        pairs = [
+            [picked(*two, (at, at + 4, at + 2, at + 6)) for two in (rows[:2], rows[2:])] for at in (0, 1)
+        ]
+        columns = [picked(*pair, (at, at + 1, at + 4, at + 5)) for at in (0, 2) for pair in pairs]
+        return context.make_tuple(builder, result, [cgutils.pack_array(builder, [one]) for one in columns])
 
     return result(a, b, c, d), emit
 
@@ -152,7 +149,12 @@ def _joined(builder: Any, row: Any) -> Any:
     return _shuffled(builder, low, high, range(2 * low.type.count))
 
 
-def _shuffled(builder: Any, first: Any, second: Any, places: range) -> Any:
+def _halves(builder: Any, vector: Any) -> list[Any]:
+    half = vector.type.count // 2
+    return [_shuffled(builder, vector, vector, range(first, first + half)) for first in (0, half)]
+
+
+def _shuffled(builder: Any, first: Any, second: Any, places: Sequence[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, len(places)), [*places]))
 
 
@@ -165,10 +167,7 @@ def running_sums(_: Any, row: Any) -> Any:
         for power in range(width.bit_length() - 1):
             earlier = range(width - 2**power, 2 * width - 2**power)
             sums = builder.fadd(sums, _shuffled(builder, ir.Constant(sums.type, None), sums, earlier))
-        halves = [
-            _shuffled(builder, sums, sums, range(first, first + row.length)) for first in (0, row.length)
-        ]
-        return cgutils.pack_array(builder, halves)
+        return cgutils.pack_array(builder, _halves(builder, sums))
 
     return row(row), emit
 
