@@ -19,7 +19,7 @@ from inputs import CASES, THREADS, arguments, machine, print_header, print_row, 
 from tensormill.kernels import sparse_products
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.compiling import has_wide_registers
-from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
+from tensormill.kernels.vectors import add, broadcast, load, packs_for, store, times
 
 WIDTH = 32
 TABLE_BYTES = {
@@ -33,20 +33,20 @@ FIRST_LEVEL_BYTES = 32 << 10
 
 
 @numba.njit(nogil=True)
-def multiply_add(table, repeats, lanes):
-    total, term = load(table, 0, 0, lanes), broadcast(table[1, 0], table, lanes)
+def multiply_add(table, repeats, packs):
+    total, term = load(table, 0, 0, packs), broadcast(table[1, 0], table, packs)
     for _ in range(repeats):
         total = add(times(total, term), term)
     store(table, 0, 0, total)
 
 
 @numba.njit(nogil=True)
-def read_rows(table, rows, repeats, lanes):
-    even = odd = broadcast(0, table, lanes)
+def read_rows(table, rows, repeats, packs):
+    even = odd = broadcast(0, table, packs)
     for _ in range(repeats):
         for at in range(len(rows)):
-            even = add(even, load(table, rows[at, 0], 0, lanes))
-            odd = add(odd, load(table, rows[at, 1], 0, lanes))
+            even = add(even, load(table, rows[at, 0], 0, packs))
+            odd = add(odd, load(table, rows[at, 1], 0, packs))
     store(table, 0, 0, add(even, odd))
 
 
@@ -69,14 +69,14 @@ def reading_rate(size, *, in_order):
     return rate(
         8 * WIDTH * count * repeats,
         read_rows,
-        lambda: (allocate(height, WIDTH, np.float64), pairs, repeats, lanes_for(WIDTH)),
+        lambda: (allocate(height, WIDTH, np.float64), pairs, repeats, packs_for(WIDTH)),
     )
 
 
 def multiply_add_rate():
     width, repeats = 96 if has_wide_registers() else 48, 10**7
     return rate(
-        width * repeats, multiply_add, lambda: (allocate(2, width, np.float64), repeats, lanes_for(width))
+        width * repeats, multiply_add, lambda: (allocate(2, width, np.float64), repeats, packs_for(width))
     )
 
 

@@ -5,24 +5,27 @@ from numpy.typing import DTypeLike
 
 from tensormill.kernels.recycling import raw_bytes
 
-LANES = 4
+PACK = 4
 """Kernels work on multiples of this many columns."""
 _CACHE_LINE = 64
 
 
 def padded_width(width: int) -> int:
-    """Rows of up to 12 columns touch as few cache lines packed as aligned. Wider ones are aligned."""
-    step = LANES if width <= 3 * LANES else 2 * LANES
+    """Return `width` with padding.
+
+    Rows of up to 12 columns touch as few cache lines packed as aligned. Wider ones are aligned.
+    """
+    step = PACK if width <= 3 * PACK else 2 * PACK
     return -(-width // step) * step
 
 
 def vector_length(width: int) -> int:
-    """The longest vectors that rows of this padded width are made of."""
-    return LANES if width % (2 * LANES) else 2 * LANES
+    """Return the longest vectors that rows of this padded width are made of."""
+    return PACK if width % (2 * PACK) else 2 * PACK
 
 
 def allocate(rows: int, width: int, dtype: DTypeLike, *, zeroed: bool = True) -> np.ndarray:
-    """A `rows` x `padded_width(width)` array. Misaligned rows halve a kernel's speed."""
+    """Return a `rows` x `padded_width(width)` array. Misaligned rows halve a kernel's speed."""
     size = rows * padded_width(width) * np.dtype(dtype).itemsize
     raw = raw_bytes(size + _CACHE_LINE)
     if zeroed:
@@ -32,7 +35,7 @@ def allocate(rows: int, width: int, dtype: DTypeLike, *, zeroed: bool = True) ->
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
-    """A read-only, contiguous view. Arrays from other workers are read-only, and one type compiles once."""
+    """Return a read-only, contiguous view, as arrays from other workers are, so that kernels compile once."""
     flags = array.flags
     view = array.view() if flags.c_contiguous and flags.aligned else array.copy()
     view.flags.writeable = False
@@ -40,7 +43,7 @@ def frozen(array: np.ndarray) -> np.ndarray:
 
 
 def operand(matrix: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
-    """`matrix` as a kernel reads it, copied only if it is unpadded, misaligned or of another type."""
+    """Return `matrix` as a kernel reads it, copied only if it is unpadded, misaligned or of another type."""
     rows, width = matrix.shape
     wanted = matrix.dtype if dtype is None else np.dtype(dtype)
     alignment = vector_length(width) * wanted.itemsize

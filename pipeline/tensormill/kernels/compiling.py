@@ -23,7 +23,7 @@ _CHECKSUM_BYTES = 8
 
 @cache
 def _revision(file: Path) -> str:
-    """Changes with `file`, and with whatever it imports from this folder."""
+    """Return a hash of `file` and of whatever it imports from this folder."""
     source = file.read_text("utf-8")
     imported = [_revision(Path(__file__).with_name(f"{name}.py")) for name in _SIBLING.findall(source)]
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
@@ -37,7 +37,7 @@ class _CheckedCache(FunctionCache):
     """
 
     def _entry(self, signature: Any, codegen: Any) -> tuple[Any, Path]:
-        """All that the code depends on, and its file. The source's revision is in the kernel's name."""
+        """Return all that the code depends on, and its file. The kernel's name has the source's revision."""
         key = numba.__version__, self._index_key(signature, codegen)
         name = f"{self._impl.filename_base}.{xxh3_64(repr(key).encode()).hexdigest()}.nbc"
         return key, Path(self.cache_path, name)
@@ -85,7 +85,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A part of an inner loop, which a call would slow down. It is compiled only within its callers."""
+    """Compile a part of an inner loop only within its callers, since a call would slow the loop down."""
     return numba.njit(inline="always", error_model="numpy")(function)
 
 

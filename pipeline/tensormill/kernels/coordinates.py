@@ -34,7 +34,7 @@ class _Digit(NamedTuple):
 
 
 def _packings(keys: np.ndarray, position_bits: int) -> list[list[_Digit]]:
-    """The keys, last first, in groups that fit one 64-bit word above an entry's position."""
+    """Group the keys, last first, so that each group fits one 64-bit word above an entry's position."""
     words: list[list[_Digit]] = [[]]
     used = position_bits
     for row in reversed(range(len(keys))):
@@ -76,7 +76,7 @@ def _positions(words: np.ndarray, position_bits: int) -> np.ndarray:
 
 
 def sort_order(keys: np.ndarray) -> np.ndarray:
-    """The stable lexicographic order of the columns of `keys` (uint32).
+    """Return the stable lexicographic order of the columns of `keys` (uint32).
 
     NumPy sorts 64-bit words with SIMD, several times faster than it finds an order. So each pass packs
     as many keys as fit above the entry's position, and sorts the words.
@@ -91,7 +91,7 @@ def sort_order(keys: np.ndarray) -> np.ndarray:
 
 
 def group_starts(keys: np.ndarray) -> np.ndarray:
-    """For sorted `keys`, a mask of the columns that differ from the one before."""
+    """Return a mask of the columns of the sorted `keys` that differ from the one before."""
     differs = np.zeros(keys.shape[1], bool)
     differs[:1] = True
     for key in keys:
@@ -100,7 +100,7 @@ def group_starts(keys: np.ndarray) -> np.ndarray:
 
 
 def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct columns of `keys` in order, and each column's place among them."""
+    """Return the distinct columns of `keys` in order, and each column's place among them."""
     order = sort_order(keys)
     starts, places = group_starts(keys[:, order]), np.empty(len(order), np.uint32)
     places[order] = np.cumsum(starts) - 1
@@ -148,13 +148,13 @@ def _per_group(amounts: np.ndarray, first: np.ndarray, add: bool) -> np.ndarray:
         later = np.flatnonzero(~first)
         groups = later - np.arange(1, len(later) + 1)
         with np.errstate(over="ignore", invalid="ignore"):  # Callers check that values are finite.
-            for totals, own in zip(np.atleast_2d(merged), np.atleast_2d(amounts), strict=True):
-                np.add.at(totals, groups, own[later])
+            for totals, terms in zip(np.atleast_2d(merged), np.atleast_2d(amounts), strict=True):
+                np.add.at(totals, groups, terms[later])
     return merged
 
 
 def count_before(keys: np.ndarray, bound: Sequence[int]) -> int:
-    """How many columns of the sorted `keys` come before `bound`, which may be a prefix of a key."""
+    """Count the columns of the sorted `keys` that come before `bound`, which may be a prefix of a key."""
     low, high = 0, keys.shape[1]
     for key, value in zip(keys, bound, strict=False):
         window, needle = key[low:high], np.uint32(value)
@@ -190,7 +190,7 @@ class Tally(NamedTuple):
         return cls.of(np.concatenate(indices), np.concatenate(sums))
 
     def at(self, indices: np.ndarray) -> np.ndarray:
-        """The sums of `indices`, and 0 for those that do not occur."""
+        """Return the sums of `indices`, and 0 for those that do not occur."""
         if (length := int(indices.max(initial=0)) + 1) > 8 * len(indices):
             places = self.indices.searchsorted(indices)
             return self.sums.take(places, mode="clip") * (self.indices.take(places, mode="clip") == indices)

@@ -7,7 +7,7 @@ from tensormill.kernels.compiling import kernel
 
 
 def bucket_counts(indices: np.ndarray, shift: int, buckets: int) -> np.ndarray:
-    """`np.bincount(indices >> shift, minlength=buckets)`, for indices that are known to be in range."""
+    """Return `np.bincount(indices >> shift, minlength=buckets)`, for indices known to be in range."""
     counts = np.zeros(buckets, np.int64)
     _count(frozen(indices), shift, counts)
     return counts

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, frozen, operand, vector_length
+from tensormill.kernels.buffers import PACK, allocate, frozen, operand, vector_length
 from tensormill.kernels.compiling import BLAS_WIDTH, DENSE_TILE, kernel
-from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
+from tensormill.kernels.vectors import add, broadcast, load, packs_for, store, times
 
 _CHUNK = 48
 """Rows that pass through every column tile while they are in the first-level cache."""
@@ -19,15 +19,15 @@ _WIDE_CHUNK = 1024
 
 
 def column_tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Lanes of the full column tiles, and of the last tile."""
-    tile = min(width, DENSE_TILE) if width % (2 * LANES) == 0 else width
-    return lanes_for(tile), lanes_for((width - 1) % tile + 1)
+    """Return the packs of the full column tiles, and of the last tile."""
+    tile = min(width, DENSE_TILE) if width % (2 * PACK) == 0 else width
+    return packs_for(tile), packs_for((width - 1) % tile + 1)
 
 
 def multiply(
     panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.ndarray | None = None, share: float = 1.0
 ) -> None:
-    """`out = share * base + panel @ matrix`. All but `matrix` are padded, and `base` may be `out`."""
+    """Set `out = share * base + panel @ matrix`. All but `matrix` are padded, and `base` may be `out`."""
     if base is None and min(matrix.shape) >= BLAS_WIDTH:
         return multiply_joined([panel[:, : len(matrix)]], matrix, out)
     start = None if base is None else (operand(base), float(share))
@@ -36,11 +36,11 @@ def multiply(
 
 
 def multiply_joined(panels: Sequence[np.ndarray], matrix: np.ndarray, out: np.ndarray) -> None:
-    """`out = hstack(panels) @ matrix`, where only `out` is padded."""
+    """Set `out = hstack(panels) @ matrix`, where only `out` is padded."""
     matrix = operand(matrix, np.float64)
     for rows in _wide_chunks(len(out)):
-        own = [panel[rows] for panel in panels]
-        np.matmul(own[0] if len(own) == 1 else np.hstack(own), matrix, out=out[rows])
+        chunks = [panel[rows] for panel in panels]
+        np.matmul(chunks[0] if len(chunks) == 1 else np.hstack(chunks), matrix, out=out[rows])
 
 
 def _wide_chunks(height: int) -> Iterator[slice]:
@@ -48,7 +48,7 @@ def _wide_chunks(height: int) -> Iterator[slice]:
 
 
 def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left.T @ right`, padded. Half the work is saved when both are one array."""
+    """Return `left.T @ right`, padded. Half the work is saved when both are one array."""
     symmetric = left is right
     left = operand(left)
     right = left if symmetric else operand(right)
@@ -57,27 +57,27 @@ def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         _inner(left, right, out, symmetric, *column_tiles(out.shape[1]))
         return out
     for rows in [slice(None)] if left.dtype == right.dtype == np.float64 else _wide_chunks(len(left)):
-        own = left[rows].astype(np.float64, copy=False)
-        out += own.T @ (own if symmetric else right[rows])
+        chunk = left[rows].astype(np.float64, copy=False)
+        out += chunk.T @ (chunk if symmetric else right[rows])
     return out
 
 
 def column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The diagonal of `left.T @ right`, padded."""
+    """Return the diagonal of `left.T @ right`, padded."""
     out = allocate(1, left.shape[1], np.float64)
-    _column_dots(operand(left), operand(right), out, lanes_for(vector_length(out.shape[1])))
+    _column_dots(operand(left), operand(right), out, packs_for(vector_length(out.shape[1])))
     return out[0]
 
 
 def column_extremes(panel: np.ndarray) -> np.ndarray:
-    """The greatest magnitude of each column's positive entries, above that of its negative ones."""
+    """Return the greatest magnitude of each column's positive entries, above that of its negative ones."""
     out = np.zeros((2, panel.shape[1]), panel.dtype)
     _column_extremes(panel, *out)
     return out
 
 
 def scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
-    """`out = panel[:, order] * scales`, padded."""
+    """Set `out = panel[:, order] * scales`, padded."""
     _scale_columns(frozen(panel), frozen(order.astype(np.uint32)), frozen(scales), out)
 
 
@@ -106,25 +106,25 @@ def multiply_tile(
     first: int,
     end: int,
     column: int,
-    lanes: Any,
+    packs: Any,
 ) -> None:
     for row in range(first, end, 4):
         # Past the end the last row is computed again, which saves a loop for the remainder.
         a, b = np.uint64(row), np.uint64(min(row + 1, end - 1))
         c, d = np.uint64(min(row + 2, end - 1)), np.uint64(min(row + 3, end - 1))
-        sum_a = sum_b = sum_c = sum_d = broadcast(0, matrix, lanes)
+        sum_a = sum_b = sum_c = sum_d = broadcast(0, matrix, packs)
         for at in range(len(matrix)):
-            weights = load(matrix, at, column, lanes)
-            sum_a = add(sum_a, times(broadcast(panel[a, at], matrix, lanes), weights))
-            sum_b = add(sum_b, times(broadcast(panel[b, at], matrix, lanes), weights))
-            sum_c = add(sum_c, times(broadcast(panel[c, at], matrix, lanes), weights))
-            sum_d = add(sum_d, times(broadcast(panel[d, at], matrix, lanes), weights))
+            weights = load(matrix, at, column, packs)
+            sum_a = add(sum_a, times(broadcast(panel[a, at], matrix, packs), weights))
+            sum_b = add(sum_b, times(broadcast(panel[b, at], matrix, packs), weights))
+            sum_c = add(sum_c, times(broadcast(panel[c, at], matrix, packs), weights))
+            sum_d = add(sum_d, times(broadcast(panel[d, at], matrix, packs), weights))
         if base is not None:
-            old, share = base[0], broadcast(base[1], matrix, lanes)
-            sum_a = add(sum_a, times(share, load(old, a, column, lanes)))
-            sum_b = add(sum_b, times(share, load(old, b, column, lanes)))
-            sum_c = add(sum_c, times(share, load(old, c, column, lanes)))
-            sum_d = add(sum_d, times(share, load(old, d, column, lanes)))
+            old, share = base[0], broadcast(base[1], matrix, packs)
+            sum_a = add(sum_a, times(share, load(old, a, column, packs)))
+            sum_b = add(sum_b, times(share, load(old, b, column, packs)))
+            sum_c = add(sum_c, times(share, load(old, c, column, packs)))
+            sum_d = add(sum_d, times(share, load(old, d, column, packs)))
         store(out, a, column, sum_a)
         store(out, b, column, sum_b)
         store(out, c, column, sum_c)
@@ -135,10 +135,10 @@ def multiply_tile(
 def _multiply(
     panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: Any, full: Any, last: Any
 ) -> None:
-    last_column = out.shape[1] - len(last) * LANES
+    last_column = out.shape[1] - len(last) * PACK
     for first in range(0, len(panel), _CHUNK):
         end = min(first + _CHUNK, len(panel))
-        for column in range(0, last_column, len(full) * LANES):
+        for column in range(0, last_column, len(full) * PACK):
             multiply_tile(panel, matrix, out, base, first, end, column, full)
         multiply_tile(panel, matrix, out, base, first, end, last_column, last)
 
@@ -152,18 +152,18 @@ def inner_tile(
     end: int,
     column: int,
     top: int,
-    lanes: Any,
+    packs: Any,
 ) -> None:
     for row in range(top, len(out), 4):
         a, b, c, d = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2), np.uint64(row + 3)
-        sum_a, sum_b = load(out, a, column, lanes), load(out, b, column, lanes)
-        sum_c, sum_d = load(out, c, column, lanes), load(out, d, column, lanes)
+        sum_a, sum_b = load(out, a, column, packs), load(out, b, column, packs)
+        sum_c, sum_d = load(out, c, column, packs), load(out, d, column, packs)
         for at in range(np.uint64(first), np.uint64(end)):
-            terms = load(right, at, column, lanes)
-            sum_a = add(sum_a, times(broadcast(left[at, a], out, lanes), terms))
-            sum_b = add(sum_b, times(broadcast(left[at, b], out, lanes), terms))
-            sum_c = add(sum_c, times(broadcast(left[at, c], out, lanes), terms))
-            sum_d = add(sum_d, times(broadcast(left[at, d], out, lanes), terms))
+            terms = load(right, at, column, packs)
+            sum_a = add(sum_a, times(broadcast(left[at, a], out, packs), terms))
+            sum_b = add(sum_b, times(broadcast(left[at, b], out, packs), terms))
+            sum_c = add(sum_c, times(broadcast(left[at, c], out, packs), terms))
+            sum_d = add(sum_d, times(broadcast(left[at, d], out, packs), terms))
         store(out, a, column, sum_a)
         store(out, b, column, sum_b)
         store(out, c, column, sum_c)
@@ -174,10 +174,10 @@ def inner_tile(
 def _inner(
     left: np.ndarray, right: np.ndarray, out: np.ndarray, symmetric: bool, full: Any, last: Any
 ) -> None:
-    last_column = out.shape[1] - len(last) * LANES
+    last_column = out.shape[1] - len(last) * PACK
     for first in range(0, len(left), _CHUNK):
         end = min(first + _CHUNK, len(left))
-        for column in range(0, last_column, len(full) * LANES):
+        for column in range(0, last_column, len(full) * PACK):
             inner_tile(left, right, out, first, end, column, column * symmetric, full)
         inner_tile(left, right, out, first, end, last_column, last_column * symmetric, last)
     if symmetric:
@@ -187,11 +187,11 @@ def _inner(
 
 
 @kernel
-def _column_dots(left: np.ndarray, right: np.ndarray, out: np.ndarray, lanes: Any) -> None:
+def _column_dots(left: np.ndarray, right: np.ndarray, out: np.ndarray, packs: Any) -> None:
     for first in range(0, len(left), _CHUNK):
-        for column in range(0, out.shape[1], len(lanes) * LANES):
-            total = broadcast(0, out, lanes)
+        for column in range(0, out.shape[1], len(packs) * PACK):
+            total = broadcast(0, out, packs)
             for row in range(first, min(first + _CHUNK, len(left))):
-                widened = times(broadcast(1, out, lanes), load(left, row, column, lanes))
-                total = add(total, times(widened, load(right, row, column, lanes)))
-            store(out, 0, column, add(total, load(out, 0, column, lanes)))
+                widened = times(broadcast(1, out, packs), load(left, row, column, packs))
+                total = add(total, times(widened, load(right, row, column, packs)))
+            store(out, 0, column, add(total, load(out, 0, column, packs)))

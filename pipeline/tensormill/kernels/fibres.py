@@ -14,14 +14,14 @@ _ROOM = 16
 
 
 def sketch_fibres(indices: np.ndarray) -> np.ndarray:
-    """Per mode, the least hash of a fibre in each register. Sketches combine by their minimum."""
+    """Return, per mode, the least hash of a fibre in each register. Sketches combine by their minimum."""
     lowest = np.full((len(indices), 1 << _REGISTER_BITS), 1 << _SKIPPED_BITS, np.uint64)
     _sketch(frozen(indices), _multipliers(len(indices)), lowest, np.empty((2, _BATCH), np.uint64))
     return lowest
 
 
 def estimate_fibres(sketch: np.ndarray) -> np.ndarray:
-    """The number of fibres along each mode, to about 3%."""
+    """Return the number of fibres along each mode, to about 3%."""
     least = np.ldexp(sketch.astype(np.float64), -_SKIPPED_BITS).mean(axis=1)
     # A register keeps the least of a Poisson number of uniform draws, whose mean is (1 - exp(-n)) / n.
     draws = np.geomspace(1 / sketch.shape[1], 1e12, 1000)
@@ -29,10 +29,10 @@ def estimate_fibres(sketch: np.ndarray) -> np.ndarray:
 
 
 def number_fibres(indices: np.ndarray, leaf: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each entry's fibre along `leaf`, and the indices of each fibre, which are 0 in that mode."""
+    """Return each entry's fibre along `leaf`, and the indices of each fibre, which are 0 in that mode."""
     count, multipliers = indices.shape[1], _multipliers(len(indices))
     multipliers[leaf] = 0
-    others = tuple(frozen(own) for mode, own in enumerate(indices) if mode != leaf)
+    others = tuple(frozen(rows) for mode, rows in enumerate(indices) if mode != leaf)
     numbers, hashes = np.empty(count, np.uint32), np.empty(_BATCH, np.uint64)
     for most in (count // _ROOM, count):
         table = np.zeros(1 << (2 * most).bit_length(), np.uint32)
@@ -43,7 +43,7 @@ def number_fibres(indices: np.ndarray, leaf: int) -> tuple[np.ndarray, np.ndarra
 
 
 def renumbered(numbers: np.ndarray, new: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The indices of a matrix: `new[numbers]` above `columns`."""
+    """Return the indices of a matrix: `new[numbers]` above `columns`."""
     out = np.empty((2, len(numbers)), np.uint32)
     _renumber(frozen(numbers), frozen(new), out[0])
     out[1] = columns
@@ -70,9 +70,9 @@ def _mix(value: np.uint64) -> np.uint64:
 def _combine(indices: np.ndarray, first: int, multipliers: np.ndarray, out: np.ndarray) -> None:
     out[:] = 1
     for mode in range(len(indices)):
-        own, multiplier = indices[mode, first : first + len(out)], multipliers[mode]
+        rows, multiplier = indices[mode, first : first + len(out)], multipliers[mode]
         for at in range(len(out)):
-            out[at] += multiplier * own[at]
+            out[at] += multiplier * rows[at]
 
 
 @kernel
@@ -82,9 +82,13 @@ def _sketch(indices: np.ndarray, multipliers: np.ndarray, lowest: np.ndarray, wo
         totals, hashes = work[0, :count], work[1, :count]
         _combine(indices, first, multipliers, totals)
         for mode in range(len(indices)):
-            own, multiplier, registers = indices[mode, first : first + count], multipliers[mode], lowest[mode]
+            rows, multiplier, registers = (
+                indices[mode, first : first + count],
+                multipliers[mode],
+                lowest[mode],
+            )
             for at in range(count):
-                hashes[at] = _mix(totals[at] - multiplier * own[at])
+                hashes[at] = _mix(totals[at] - multiplier * rows[at])
             for at in range(count):
                 register = hashes[at] >> np.uint64(_SKIPPED_BITS)
                 rest = hashes[at] & np.uint64((1 << _SKIPPED_BITS) - 1)
@@ -102,7 +106,7 @@ def _number(
     numbers: np.ndarray,
     fibres: np.ndarray,
 ) -> int:
-    """Open addressing; a slot holds a fibre's number plus one. Gives -1 if `fibres` is too short."""
+    """Number fibres in a hash table of their numbers plus one. Return the count, or -1 if out of room."""
     found, mask = 0, np.uint64(len(table) - 1)
     for first in range(0, len(numbers), _BATCH):
         count = min(_BATCH, len(numbers) - first)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen, operand
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.mixtures import STEP, STEP_LANES
+from tensormill.kernels.mixtures import STEP, STEP_PACKS
 from tensormill.kernels.strips import Strip
 from tensormill.kernels.vectors import (
     add,
@@ -38,7 +38,7 @@ class Chances(NamedTuple):
     alpha: np.ndarray
     eta: float
     totals: np.ndarray
-    own: np.ndarray
+    itself: np.ndarray
     """For each topic, how much of the table and of its total a token itself accounts for."""
 
 
@@ -63,7 +63,7 @@ class Tokens(NamedTuple):
 
     @classmethod
     def of(cls, strip: Strip, first: int, scale: float) -> "Tokens":
-        """A fraction counts as a whole token."""
+        """Expand a strip's counts into tokens. A fraction counts as a whole token."""
         counts = np.ceil(strip.values.astype(np.float64) / scale).astype(np.int64)
         starts = np.append(0, np.cumsum(counts))[strip.starts]
         filled = np.flatnonzero(np.diff(starts))
@@ -80,27 +80,28 @@ def sample(
     moves, spread = np.empty((len(labels), 2), np.uint32), np.zeros((rank + 1, len(BIN_VALUES)), np.int64)
     sizes, width = np.zeros(rank, np.int64), table.shape[1]
     # Rounding can carry a draw into the padding, or past the end.
-    by_lane = np.append(np.arange(width).reshape(-1, STEP).T, width).clip(max=rank - 1).astype(np.uint64)
-    scratch = by_lane, allocate(_SLOTS, width, table.dtype), allocate(width // STEP + 1, STEP, table.dtype)
-    chances = Chances(frozen(chances.alpha), float(chances.eta), frozen(chances.totals), frozen(chances.own))
+    topic_at = np.append(np.arange(width).reshape(-1, STEP).T, width).clip(max=rank - 1).astype(np.uint64)
+    scratch = topic_at, allocate(_SLOTS, width, table.dtype), allocate(width // STEP + 1, STEP, table.dtype)
+    alpha, eta, totals, itself = chances
+    chances = Chances(frozen(alpha), float(eta), frozen(totals), frozen(itself))
     tokens, sampled = Tokens(*map(frozen, tokens)), (labels, moves, spread, sizes)
-    moved, log_likelihood = _sample(tokens, table, chances, np.uint64(key), sampled, scratch, STEP_LANES)
+    moved, log_likelihood = _sample(tokens, table, chances, np.uint64(key), sampled, scratch, STEP_PACKS)
     return Sampled(labels, moves[:moved], spread, sizes, log_likelihood)
 
 
 def apply_moves(table: np.ndarray, first: int, moves: np.ndarray) -> None:
-    """To the rows of the terms from number `first`."""
+    """Apply `moves` to `table`, whose rows are those of the terms from number `first`."""
     _apply_moves(table, first, frozen(moves))
 
 
 def spread_of(table: np.ndarray) -> np.ndarray:
-    """How many of its counts fall in each bin."""
+    """Return how many of the table's counts fall in each bin."""
     return np.asarray(_spread_of(frozen(table).reshape(-1), np.zeros((8, len(BIN_VALUES)), np.int64)).sum(0))
 
 
 @kernel
 def _scrambled(bits: Any) -> Any:
-    """The output function of SplitMix64."""
+    """Apply the output function of SplitMix64."""
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return bits ^ bits >> np.uint64(31)
@@ -113,15 +114,15 @@ def _bin(count: int) -> Any:
 
 @kernel
 def _sample(
-    corpus: Tokens, table: np.ndarray, chances: Chances, key: Any, sampled: Any, scratch: Any, lanes: Any
+    corpus: Tokens, table: np.ndarray, chances: Chances, key: Any, sampled: Any, scratch: Any, packs: Any
 ) -> tuple[Any, float]:
-    """A draw must wait for the one before it, so a few documents take turns, each in a slot.
+    """Draw every token. A draw waits for the one before, so a few documents take turns, each in a slot.
 
-    Each lane keeps running sums of its topics' chances, and a draw counts those that a random number passes.
+    Each vector element keeps running sums of its topics' chances; a draw counts those below a random number.
     """
-    (documents, starts, terms), (alpha, eta, totals, own) = corpus, chances
-    (labels, moves, spread, sizes), (by_lane, weights, running) = sampled, scratch
-    steps, smoothing = table.shape[1] // STEP, broadcast(eta, table, lanes)
+    (documents, starts, terms), (alpha, eta, totals, itself) = corpus, chances
+    (labels, moves, spread, sizes), (topic_at, weights, running) = sampled, scratch
+    steps, smoothing = table.shape[1] // STEP, broadcast(eta, table, packs)
     rank, one, inverse, prior = len(alpha), np.uint64(1), 1 / totals, alpha.sum()
     tallies, (tokens, ends, streams) = np.zeros((_SLOTS, rank), np.int64), np.zeros((3, _SLOTS), np.uint64)
     waiting, left, turn, moved, product, log_likelihood = 0, len(terms), 0, np.uint64(0), 1.0, 0.0
@@ -131,19 +132,19 @@ def _sample(
         if token < ends[slot]:
             term, old = terms[token], labels[token]
             streams[slot] += np.uint64(0x9E3779B97F4A7C15)
-            sums = broadcast(0, table, lanes)
+            sums = broadcast(0, table, packs)
             for step in range(steps):
-                smoothed = add(load(table, term, step * STEP, lanes), smoothing)
-                sums = add(sums, times(smoothed, load(weights, slot, step * STEP, lanes)))
+                smoothed = add(load(table, term, step * STEP, packs), smoothing)
+                sums = add(sums, times(smoothed, load(weights, slot, step * STEP, packs)))
                 store(running, step, 0, sums)
             through = running_sums(sums)
             store(running, steps, 0, through)
             total, bits = running[steps, STEP - 1], _scrambled(streams[slot]) >> np.uint64(41)
-            target = broadcast(np.float32(np.int32(bits)) * np.float32(2**-23) * total, table, lanes)
+            target = broadcast(np.float32(np.int32(bits)) * np.float32(2**-23) * total, table, packs)
             limits, passed = add(minus(target, through), sums), 0
             for step in range(steps):
-                passed += count_at_most(load(running, step, 0, lanes), limits)
-            new = by_lane[np.uint64(passed)]
+                passed += count_at_most(load(running, step, 0, packs), limits)
+            new = topic_at[np.uint64(passed)]
             if old != UNLABELLED:
                 weights[slot, old] = (tallies[slot, old] + alpha[old]) * inverse[old]
             tallies[slot, new] += 1
@@ -173,13 +174,12 @@ def _sample(
         if token < ends[slot] and labels[token] != UNLABELLED:
             old, coming = labels[token], terms[min(token + one, ends[slot] - one)]
             for step in range(steps):
-                prefetch(table, coming, step * STEP, lanes)
+                prefetch(table, coming, step * STEP, packs)
             # The next token leaves the counts: all three corrections go into one weight.
             tallies[slot, old] -= 1
-            cell = table[terms[token], old] + eta
-            weights[slot, old] = (
-                (tallies[slot, old] + alpha[old]) * (cell - own[old]) / (cell * (totals[old] - own[old]))
-            )
+            cell, taken = table[terms[token], old] + eta, itself[old]
+            in_document = tallies[slot, old] + alpha[old]
+            weights[slot, old] = in_document * (cell - taken) / (cell * (totals[old] - taken))
     return moved, log_likelihood + math.log(product)
 
 
@@ -200,7 +200,7 @@ def _apply_moves(table: np.ndarray, first: int, moves: np.ndarray) -> None:
 
 @kernel
 def _spread_of(counts: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """Most counts are zero, and one tally of those would wait on itself, so eight take turns."""
+    """Tally `counts` in eight rows by turns: most are zero, and one tally of those would wait on itself."""
     for at in range(len(counts)):
         spreads[at & 7, _bin(np.int64(counts[at]))] += 1
     return spreads

@@ -30,10 +30,10 @@ class Grouped(NamedTuple):
 def grouped(
     strip: Strip, factors: Sequence[np.ndarray], width: int, time: tuple[int, np.ndarray] | None = None
 ) -> Grouped:
-    """`time` is a column of the strip's indices that has no factor, and the turn of each of its rows."""
+    """Group entries by row. `time` is a column of indices that has no factor, and each of its rows' turn."""
     indices = strip.indices[: len(strip.values)]
-    own = np.repeat(strip.rows, np.diff(strip.starts))
-    keys = np.stack([own, time[1].astype(np.uint32)[indices[:, time[0]]]] if time else [own])
+    rows = np.repeat(strip.rows, np.diff(strip.starts))
+    keys = np.stack([rows, time[1].astype(np.uint32)[indices[:, time[0]]]] if time else [rows])
     order = sort_order(keys)
     keys = keys.take(order, axis=1)
     starts = np.flatnonzero(group_starts(keys[:1]))
@@ -58,7 +58,7 @@ def excess_blocks(
     facts: np.ndarray,
     members: np.ndarray,
 ) -> None:
-    """What each slice has above the model at its `usual` activities. `values` are overwritten.
+    """Find what each slice has above the model at its `usual` activities. `values` are overwritten.
 
     A slice's block is the best rank-one fit to the square roots of its excess. `facts` get the block's
     norm, the largest excess of a cell, the sum and number of all of them, and the largest load of a row.
@@ -66,12 +66,12 @@ def excess_blocks(
     """
     modes, loads, terms = places.shape[1], np.zeros(len(stack)), np.empty(stack.shape[1])
     for k in range(len(starts) - 1):
-        own, roots = places[starts[k] : starts[k + 1]], values[starts[k] : starts[k + 1]]
-        for entry in range(len(own)):
+        cells, roots = places[starts[k] : starts[k + 1]], values[starts[k] : starts[k + 1]]
+        for entry in range(len(cells)):
             for r in range(len(terms)):
                 terms[r] = usual[k, r]
             for mode in range(modes):
-                row = own[entry, mode]
+                row = cells[entry, mode]
                 loads[row] = 1
                 for r in range(len(terms)):
                     terms[r] *= stack[row, r]
@@ -86,9 +86,9 @@ def excess_blocks(
         if facts[k, 1] == 0:
             continue
         for step in range(_POWER_STEPS * modes):
-            facts[k, 0] = _power_step(own, roots, loads, step % modes)
+            facts[k, 0] = _power_step(cells, roots, loads, step % modes)
         for mode in range(modes):
-            facts[k, 4] = max(facts[k, 4], _list_members(own, loads, mode, members[k, mode]))
+            facts[k, 4] = max(facts[k, 4], _list_members(cells, loads, mode, members[k, mode]))
 
 
 @kernel
@@ -115,7 +115,7 @@ def _power_step(places: np.ndarray, roots: np.ndarray, loads: np.ndarray, mode: 
 
 @kernel
 def _list_members(places: np.ndarray, loads: np.ndarray, mode: int, leaders: np.ndarray) -> float:
-    """Returns the largest load."""
+    """Put the rows of `mode` with the largest loads in `leaders`, and return the largest load."""
     most = 0.0
     for entry in range(len(places)):
         most = max(most, loads[places[entry, mode]])
@@ -199,9 +199,10 @@ def best_splits(
 
 @kernel
 def _turnover(times: np.ndarray, places: np.ndarray, cut: int, ties: np.ndarray) -> float:
-    """From 0 for the same partners on both sides, as often, to 1 for none in common: in the mode where most.
+    """Return how far the partners change at `cut`, in the mode where they change most.
 
-    It is the squared Hellinger distance. `ties` is scratch, of zeros.
+    It is the squared Hellinger distance: 0 for the same partners on both sides, as often, and 1 for none in
+    common. `ties` is scratch, of zeros.
     """
     most = 0.0
     for mode in range(places.shape[1]):
@@ -219,7 +220,9 @@ def _turnover(times: np.ndarray, places: np.ndarray, cut: int, ties: np.ndarray)
 
 @kernel
 def _compare(mixes: np.ndarray, cut: int, facts: np.ndarray) -> None:
-    """The log likelihood ratio of two mixes against one, each bin being one draw; the communities in use;
+    """Compare the mixes on both sides of `cut`. `facts` get, in this order:
+
+    The log likelihood ratio of two mixes against one, each bin being one draw; the communities in use;
     the correlation of successive bins; the share that moved; the communities that lost and gained most;
     and the latter's share before and after.
     """

@@ -35,7 +35,7 @@ class Children(NamedTuple):
 def move_independent_sets(
     panels: Sequence[np.ndarray], parents: np.ndarray, children: Children, shares: np.ndarray, penalty: float
 ) -> np.ndarray:
-    """From hard `shares`, to those from which no series gains by moving alone. `panels` hold the forms."""
+    """Return hard `shares` improved until no series gains by moving alone. `panels` hold the forms."""
     clusters, sizes, prices = shares.argmax(axis=1), shares.sum(axis=0), np.zeros(shares.shape)
     parents, children, first, forms = frozen(parents), Children(*map(frozen, children)), 0, None
     for panel in panels:
@@ -56,7 +56,7 @@ def _gains(prices: np.ndarray, clusters: np.ndarray, sizes: np.ndarray, penalty:
 
 
 def _degrees(children: Children) -> np.ndarray:
-    """A series is linked to the rest of its own family, and of the family of each of its children."""
+    """Count each series' links: to the rest of its family, and of the family of each of its children."""
     count, links = len(children.starts) - 1, children.series[children.significant]
     owners = np.repeat(np.arange(count), np.diff(children.starts))[children.significant]
     families = np.bincount(links, minlength=count)
@@ -85,14 +85,14 @@ def _pull(
     form: np.ndarray, family: np.ndarray, clusters: np.ndarray, prices: np.ndarray, sign: float
 ) -> None:
     """Add to each parent's price what its presence in the series' cluster adds to the series' error."""
-    own, sums = clusters[family[0]], np.zeros(len(family))
+    home, sums = clusters[family[0]], np.zeros(len(family))
     for slot in range(len(family)):
-        if clusters[family[slot]] == own:
+        if clusters[family[slot]] == home:
             for other in range(len(family)):
                 sums[other] += 2 * form[slot, other]
     for slot in range(1, len(family)):
-        alone = -form[slot, slot] if clusters[family[slot]] == own else form[slot, slot]
-        prices[family[slot], own] += sign * (sums[slot] + alone)
+        alone = -form[slot, slot] if clusters[family[slot]] == home else form[slot, slot]
+        prices[family[slot], home] += sign * (sums[slot] + alone)
 
 
 @kernel

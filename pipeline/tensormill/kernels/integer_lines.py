@@ -9,7 +9,7 @@ _ZERO, _NEWLINE, _RETURN = b"0\n\r"
 
 
 def parse_integer_lines(text: bytes, separator: str, width: int) -> np.ndarray | None:
-    """`width` x lines. None unless each line is that many numbers, spelt as `str` would, and its end."""
+    """Return `width` x lines, or None unless each line is that many numbers, spelt as by `str`, and ends."""
     if not text.endswith(b"\n"):
         return None
     codes = np.frombuffer(text, np.uint8)
@@ -19,7 +19,7 @@ def parse_integer_lines(text: bytes, separator: str, width: int) -> np.ndarray |
 
 @kernel
 def _parse(codes: np.ndarray, separator: int, columns: np.ndarray) -> bool:
-    """Never reads past the end: the last byte is a newline, and each line takes exactly one."""
+    """Fill `columns`. No read passes the end: the last byte is a newline, and each line takes just one."""
     at, one = np.uint64(0), np.uint64(1)
     for line in range(columns.shape[1]):
         for field in range(len(columns)):

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, operand, vector_length
+from tensormill.kernels.buffers import PACK, allocate, operand, vector_length
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.dense_products import inner_tile
 from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
-from tensormill.kernels.vectors import add, broadcast, lanes_for, load, prefetch, store, times
+from tensormill.kernels.vectors import add, broadcast, load, packs_for, prefetch, store, times
 
 _FIBRES = 32
 """Gathered before their outer products are summed, in registers."""
@@ -19,7 +19,7 @@ _FIBRES = 32
 def kronecker_product(
     ranks: Sequence[int], strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None = None
 ) -> np.ndarray:
-    """`out[i] += sum(value * kron(factors[m][index[m]]))` over the entries of row i; padded, float64.
+    """Add `value * kron(factors[m][index[m]])` to `out[i]` for each entry of row i; padded, float64.
 
     Neighbouring entries that differ in the last index alone share one outer product.
     """
@@ -27,8 +27,8 @@ def kronecker_product(
     out = allocate(strip.height, math.prod(ranks), np.float64) if out is None else out
     height, width = math.prod(ranks[:-1]), operands[-1].shape[1]
     lefts, rights = allocate(_FIBRES, height, np.float64), allocate(_FIBRES, width, np.float64)
-    scratch = lefts, rights, allocate(-(-height // LANES) * LANES, width, np.float64)
-    _accumulate(strip.runs, operands, np.array(ranks), scratch, out, lanes_for(vector_length(width)))
+    scratch = lefts, rights, allocate(-(-height // PACK) * PACK, width, np.float64)
+    _accumulate(strip.runs, operands, np.array(ranks), scratch, out, packs_for(vector_length(width)))
     return out
 
 
@@ -39,11 +39,11 @@ def _accumulate(
     ranks: np.ndarray,
     scratch: tuple[np.ndarray, ...],
     out: np.ndarray,
-    lanes: Any,
+    packs: Any,
 ) -> None:
     starts, rows, indices, values = runs
     lefts, rights, tile = scratch
-    leaf, step = len(factors) - 1, len(lanes) * LANES
+    leaf, step = len(factors) - 1, len(packs) * PACK
     last, size = factors[leaf], np.uint64(1)
     for run in range(len(rows)):
         entry, end, count = np.int64(starts[run]), np.int64(starts[run + 1]), 0
@@ -54,17 +54,17 @@ def _accumulate(
                     is_alike &= indices[np.uint64(stop), mode] == indices[np.uint64(entry), mode]
                 stop += is_alike
             for column in range(0, last.shape[1], step):
-                total = broadcast(0, last, lanes)
+                total = broadcast(0, last, packs)
                 for at in range(np.uint64(entry), np.uint64(stop)):
-                    prefetch(last, indices[at + np.uint64(LOOKAHEAD), leaf], column, lanes)
-                    row = load(last, indices[at, leaf], column, lanes)
-                    total = add(total, times(broadcast(values[at], last, lanes), row))
+                    prefetch(last, indices[at + np.uint64(LOOKAHEAD), leaf], column, packs)
+                    row = load(last, indices[at, leaf], column, packs)
+                    total = add(total, times(broadcast(values[at], last, packs), row))
                 store(rights, count, column, total)
             size = _kronecker_row(factors, ranks, indices, np.uint64(entry), lefts, np.uint64(count))
             entry, count = stop, count + 1
             if count == len(lefts) or entry == end:
                 for column in range(0, last.shape[1], step):
-                    inner_tile(lefts, rights, tile, 0, count, column, 0, lanes)
+                    inner_tile(lefts, rights, tile, 0, count, column, 0, packs)
                 count = 0
         rank, target = np.uint64(ranks[leaf]), rows[run]
         for line in range(size):
@@ -82,7 +82,10 @@ def _kronecker_row(
     out: np.ndarray,
     at: Any,
 ) -> Any:
-    """Of all factors but the last. It grows in place, so each part is written before the first is lost."""
+    """Write the Kronecker product of an entry's rows of all factors but the last, and return its length.
+
+    It grows in place, so each part is written before the first is lost.
+    """
     out[at, 0], size = 1, np.uint64(1)
     for mode in range(len(factors) - 2, -1, -1):
         factor, row, rank = factors[mode], indices[entry, mode], np.uint64(ranks[mode])

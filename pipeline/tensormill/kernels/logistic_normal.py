@@ -16,7 +16,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.mixtures import STEP, STEP_LANES, count_runs, pull, stepped_rows
+from tensormill.kernels.mixtures import STEP, STEP_PACKS, count_runs, pull, stepped_rows
 from tensormill.kernels.strips import Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, load, store, times
 
@@ -42,7 +42,7 @@ def ascend(
     steps: int,
     tolerance: float,
 ) -> tuple[np.ndarray, float]:
-    """Padded rows of m and then v; and the sum over documents of sum(log v)/2 - N log sum exp(m + v/2).
+    """Return padded rows of m and then v, and the total of sum(log v)/2 - N log sum exp(m + v/2).
 
     A document stops once a step gains under `tolerance`. One whose row is zero, or that has not `begun`,
     starts at the prior, and an empty one stays zero.
@@ -52,7 +52,7 @@ def ascend(
         beliefs[:] = begun
     given = topics, frozen(prior.mean), stepped_rows(prior.precision, np.float64), steps, tolerance
     work = allocate(_ROWS, topics.shape[1], np.float64)
-    return beliefs, _ascend(count_runs(strip, scale), *given, beliefs, work, STEP_LANES)
+    return beliefs, _ascend(count_runs(strip, scale), *given, beliefs, work, STEP_PACKS)
 
 
 @kernel
@@ -65,25 +65,25 @@ def _ascend(
     tolerance: float,
     beliefs: np.ndarray,
     work: np.ndarray,
-    lanes: Any,
+    packs: Any,
 ) -> float:
     starts, rows, terms, counts = runs
     rank, total, ratios = len(mean), 0.0, np.empty(len(counts))
     for run in range(len(rows)):
-        own, entries, tokens = beliefs[rows[run]], slice(starts[run], starts[run + 1]), 0.0
-        is_new = own[rank] == 0
+        belief, entries, tokens = beliefs[rows[run]], slice(starts[run], starts[run + 1]), 0.0
+        is_new = belief[rank] == 0
         for t in range(rank):
-            work[_MEANS, t] = mean[t] if is_new else own[t]
-            work[_VARIANCES, t] = 1 / precision[t, t] if is_new else own[rank + t]
+            work[_MEANS, t] = mean[t] if is_new else belief[t]
+            work[_VARIANCES, t] = 1 / precision[t, t] if is_new else belief[rank + t]
             work[_RATES, t] = math.exp(work[_MEANS, t] + work[_VARIANCES, t] / 2)
             work[_MOVE, t] = work[_MEANS, t] - mean[t]
-        _turn(precision, work, lanes)
+        _turn(precision, work, packs)
         for t in range(rank):
             work[_FORCE, t] = work[_TURN, t]
         for _ in range(steps):
             for t in range(rank):
                 work[_ODDS, t] = math.exp(work[_MEANS, t])
-            pull(terms[entries], counts[entries], topics, work, ratios, lanes)
+            pull(terms[entries], counts[entries], topics, work, ratios, packs)
             tokens = 0.0
             for t in range(rank):
                 work[_TOKENS, t] *= work[_ODDS, t]
@@ -91,12 +91,12 @@ def _ascend(
             if not tokens:  # The model knows none of its terms.
                 break
             _aim(precision, tokens, work)
-            _turn(precision, work, lanes)
+            _turn(precision, work, packs)
             if _advance(precision, tokens, work) < tolerance:
                 break
         rate = 0.0
         for t in range(rank):
-            own[t], own[rank + t] = work[_MEANS, t], work[_VARIANCES, t]
+            belief[t], belief[rank + t] = work[_MEANS, t], work[_VARIANCES, t]
             rate += work[_RATES, t]
             total += math.log(work[_VARIANCES, t]) / 2
         total -= tokens * math.log(rate)
@@ -104,11 +104,11 @@ def _ascend(
 
 
 @kernel
-def _turn(precision: np.ndarray, work: np.ndarray, lanes: Any) -> None:
+def _turn(precision: np.ndarray, work: np.ndarray, packs: Any) -> None:
     for first in range(0, work.shape[1], STEP):
-        even = odd = broadcast(0, work, lanes)
+        even = odd = broadcast(0, work, packs)
         for t in range(len(precision)):
-            term = times(load(precision, t, first, lanes), broadcast(work[_MOVE, t], work, lanes))
+            term = times(load(precision, t, first, packs), broadcast(work[_MOVE, t], work, packs))
             even, odd = odd, add(even, term)
         store(work, _TURN, first, add(even, odd))
 
@@ -123,7 +123,7 @@ def _rate(work: np.ndarray, rank: int) -> float:
 
 @kernel
 def _aim(precision: np.ndarray, tokens: float, work: np.ndarray) -> None:
-    """Newton's steps. That in m inverts diag(curvature) - N pp' by Sherman and Morrison's formula."""
+    """Find Newton's steps. That in m inverts diag(curvature) - N pp' by Sherman and Morrison's formula."""
     rank, along, slack = len(precision), 0.0, 0.0
     scale = 1 / _rate(work, rank)
     for t in range(rank):

@@ -17,7 +17,7 @@ Fit = tuple[np.ndarray, np.ndarray]
 
 
 def regress(moments: np.ndarray, parents: np.ndarray, shares: np.ndarray, ridge: float) -> Fit:
-    """The generalised ridge regression of every series."""
+    """Return the generalised ridge regression of every series."""
     count, width = parents.shape
     empty = np.zeros((count, width, (moments.shape[1] - 1) // width)), np.zeros(count)
     return regress_again(empty, np.arange(count), moments, parents, shares, ridge)
@@ -26,7 +26,7 @@ def regress(moments: np.ndarray, parents: np.ndarray, shares: np.ndarray, ridge:
 def regress_again(
     earlier: Fit, rows: np.ndarray, moments: np.ndarray, parents: np.ndarray, shares: np.ndarray, ridge: float
 ) -> Fit:
-    """As `earlier`, but for these `rows`."""
+    """Return `earlier`, with the series in `rows` fitted again."""
     coefficients, costs = map(np.array, earlier)
     _regress(*map(frozen, (rows, moments, parents, shares)), float(ridge), coefficients, costs)
     return coefficients, costs
@@ -48,12 +48,12 @@ def _regress(
     terms, owners = np.empty(target + 1, np.uint64), np.empty(target, np.uint64)
     right = np.empty(target)
     for series in rows:
-        own, size = parents[series, 0], 0
+        itself, size = parents[series, 0], 0
         # A parent that shares no cluster with the series drops out.
         for slot in range(width):
             overlap = 0.0
             for cluster in range(shares.shape[1]):
-                overlap += shares[own, cluster] * shares[parents[series, slot], cluster]
+                overlap += shares[itself, cluster] * shares[parents[series, slot], cluster]
             for lag in range(lags):
                 coefficients[series, slot, lag] = 0
                 terms[size], owners[size] = slot * lags + lag, parents[series, slot]
@@ -62,11 +62,11 @@ def _regress(
         system = room[: size * (size + 1)].reshape(size, size + 1)
         system.fill(0)
         for cluster in range(shares.shape[1]):
-            if shares[own, cluster]:
+            if shares[itself, cluster]:
                 for row in range(lags, size):
                     masks[row] = shares[owners[row], cluster]
                 for row in range(size):
-                    weight = shares[own, cluster] * masks[row]
+                    weight = shares[itself, cluster] * masks[row]
                     for column in range(np.uint64(row), np.uint64(size + 1)):
                         system[row, column] += weight * masks[column]
         for row in range(size):
@@ -83,7 +83,7 @@ def _regress(
 
 @kernel
 def _solve(system: np.ndarray, solved: np.ndarray) -> None:
-    """Of a semidefinite matrix's upper half, with its right side appended. A repeated term gets 0."""
+    """Solve a semidefinite system, given as its upper half and right side. A repeated term gets 0."""
     size = len(solved)
     above = np.empty(size + 1)  # A copy cannot overlap the row that it is taken from, so the loop vectorises.
     for row in range(size):

@@ -9,7 +9,7 @@ from tensormill.kernels.compiling import kernel
 def cost(
     forms: np.ndarray, parents: np.ndarray, shares: np.ndarray, size_penalty: float
 ) -> tuple[float, np.ndarray]:
-    """The prediction errors plus the size term, and their gradient in `shares`."""
+    """Return the prediction errors plus the size term, and their gradient in `shares`."""
     sizes = shares.sum(axis=0)
     gradient = np.tile(2 * size_penalty * sizes, (len(shares), 1))
     errors = _errors(frozen(forms), frozen(parents), frozen(shares), gradient)
@@ -18,7 +18,7 @@ def cost(
 
 @kernel
 def _errors(forms: np.ndarray, parents: np.ndarray, shares: np.ndarray, gradient: np.ndarray) -> float:
-    """Their sum; and its gradient, added. Most shares are 0, and so are most rows of the forms."""
+    """Return the errors' sum, and add its gradient. Most shares are 0, as are most rows of the forms."""
     width, rank, total = parents.shape[1], shares.shape[1], 0.0
     slots, masks = np.empty((rank, width), np.uint64), np.empty((rank, width))
     counts, product = np.empty(rank, np.uint64), np.empty(width)
@@ -51,7 +51,7 @@ def _errors(forms: np.ndarray, parents: np.ndarray, shares: np.ndarray, gradient
 
 
 def onto_simplex(rows: np.ndarray) -> np.ndarray:
-    """The nearest rows that are non-negative and sum to 1."""
+    """Return the nearest rows that are non-negative and sum to 1."""
     out = np.array(rows, order="C")
     _project_rows(out)
     return out
@@ -59,7 +59,7 @@ def onto_simplex(rows: np.ndarray) -> np.ndarray:
 
 @kernel
 def _project_rows(rows: np.ndarray) -> None:
-    """Michelot's projection."""
+    """Project each row in place, by Michelot's method."""
     for row in rows:
         level = -np.inf
         for _ in range(len(row)):

@@ -11,19 +11,19 @@ import numpy as np
 from tensormill.kernels.buffers import allocate, frozen, operand, padded_width
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.strips import Runs, Strip
-from tensormill.kernels.vectors import add, broadcast, lane_sum, lanes_for, load, store, times
+from tensormill.kernels.vectors import add, broadcast, load, packs_for, row_sum, store, times
 
 STEP = 16
-STEP_LANES = lanes_for(STEP)
+STEP_PACKS = packs_for(STEP)
 
 
 def stepped(rank: int) -> int:
-    """The width of these kernels' rows."""
+    """Return the width of these kernels' rows."""
     return -(-rank // STEP) * STEP
 
 
 def widened(matrix: np.ndarray) -> np.ndarray:
-    """To that width, with zeros."""
+    """Pad `matrix` with zeros to the width of these kernels' rows."""
     spare = -matrix.shape[1] % STEP
     return np.pad(matrix, ((0, 0), (0, spare))) if spare else matrix
 
@@ -39,7 +39,7 @@ def count_runs(strip: Strip, scale: float) -> Runs:
 
 
 def least_log(dtype: Any) -> float:
-    """Weights are kept above its exponential, so that no product of two underflows."""
+    """Return the log of the least weight allowed, so that no product of two underflows."""
     return math.log(np.finfo(dtype).tiny) / 2.5
 
 
@@ -52,7 +52,7 @@ def settle(
     rounds: int,
     tolerance: float,
 ) -> np.ndarray:
-    """Each document's counts by topic, shared out again and again until under `tolerance` of them move.
+    """Return each document's counts by topic, shared out repeatedly until under `tolerance` of them move.
 
     With gamma = alpha + those counts, theta = gamma has just one fixed point. From a gamma that has `begun`,
     the steps are variational instead: theta = exp(digamma(gamma)).
@@ -65,21 +65,26 @@ def settle(
     floor = 0.0 if begun is None else least_log(topics.dtype)
     scratch = allocate(2, topics.shape[1], topics.dtype)
     given = topics, frozen(alpha), floor, rounds, tolerance
-    _settle(count_runs(strip, scale), *given, gamma, scratch, STEP_LANES)
+    _settle(count_runs(strip, scale), *given, gamma, scratch, STEP_PACKS)
     gamma[:, :rank] -= alpha
     return np.ascontiguousarray(gamma[:, : padded_width(rank)])
 
 
-def shared_out(strip: Strip, scale: float, own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, float]:
-    """Each row's counts by topic, and the sum of count x log(own . other) over the entries."""
-    own, others = stepped_rows(own, others.dtype), stepped_rows(others, others.dtype)
-    out, scratch = allocate(strip.height, own.shape[1], np.float64), allocate(2, own.shape[1], own.dtype)
-    return out, _shared_out(count_runs(strip, scale), own, others, out, scratch, STEP_LANES)
+def shared_out(
+    strip: Strip, scale: float, factor: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return each row's counts by topic, and the sum of count x log(factor . other) over the entries."""
+    factor, others = stepped_rows(factor, others.dtype), stepped_rows(others, others.dtype)
+    out, scratch = (
+        allocate(strip.height, factor.shape[1], np.float64),
+        allocate(2, factor.shape[1], factor.dtype),
+    )
+    return out, _shared_out(count_runs(strip, scale), factor, others, out, scratch, STEP_PACKS)
 
 
 @kernel
 def _digamma(value: float) -> float:
-    """By six steps of its recurrence, and then the asymptotic series."""
+    """Return digamma, by six steps of its recurrence and then the asymptotic series."""
     steps = 0.0
     for step in range(0, 6, 2):
         steps += (2 * (value + step) + 1) / ((value + step) * (value + step + 1))
@@ -96,19 +101,19 @@ def pull(
     table: np.ndarray,
     scratch: np.ndarray,
     ratios: np.ndarray,
-    lanes: Any,
+    packs: Any,
 ) -> None:
-    """`ratios = counts / (table[columns] @ scratch[0])`, and `scratch[1] = ratios @ table[columns]`."""
+    """Set `ratios = counts / (table[columns] @ scratch[0])` and `scratch[1] = ratios @ table[columns]`."""
     for entry in range(len(columns)):
-        dot = broadcast(0, table, lanes)
+        dot = broadcast(0, table, packs)
         for first in range(0, table.shape[1], STEP):
-            dot = add(dot, times(load(table, columns[entry], first, lanes), load(scratch, 0, first, lanes)))
-        total = lane_sum(dot)
+            dot = add(dot, times(load(table, columns[entry], first, packs), load(scratch, 0, first, packs)))
+        total = row_sum(dot)
         ratios[entry] = counts[entry] / total if total else 0  # No topic has a term that the model lacks.
     for first in range(0, table.shape[1], STEP):
-        even = odd = broadcast(0, table, lanes)
+        even = odd = broadcast(0, table, packs)
         for entry in range(len(columns)):
-            term = times(load(table, columns[entry], first, lanes), broadcast(ratios[entry], table, lanes))
+            term = times(load(table, columns[entry], first, packs), broadcast(ratios[entry], table, packs))
             even, odd = odd, add(even, term)
         store(scratch, 1, first, add(even, odd))
 
@@ -123,7 +128,7 @@ def _settle(
     tolerance: float,
     gammas: np.ndarray,
     scratch: np.ndarray,
-    lanes: Any,
+    packs: Any,
 ) -> None:
     starts, rows, columns, counts = runs
     ratios, theta, pulled = np.empty(len(counts), table.dtype), scratch[0], scratch[1]
@@ -138,7 +143,7 @@ def _settle(
             else:
                 for topic in range(len(alpha)):
                     theta[topic] = gamma[topic] * (1 / total)
-            pull(columns[entries], counts[entries], table, scratch, ratios, lanes)
+            pull(columns[entries], counts[entries], table, scratch, ratios, packs)
             change = 0.0
             for topic in range(len(alpha)):
                 value = alpha[topic] + theta[topic] * pulled[topic]
@@ -149,16 +154,16 @@ def _settle(
 
 @kernel
 def _shared_out(
-    runs: Runs, own: np.ndarray, table: np.ndarray, out: np.ndarray, scratch: np.ndarray, lanes: Any
+    runs: Runs, factor: np.ndarray, table: np.ndarray, out: np.ndarray, scratch: np.ndarray, packs: Any
 ) -> float:
     starts, rows, columns, counts = runs
     ratios, log_likelihood = np.empty(len(counts), table.dtype), 0.0
     for run in range(len(rows)):
         row, entries = rows[run], slice(starts[run], starts[run + 1])
-        for topic in range(own.shape[1]):
-            scratch[0, topic] = own[row, topic]
-        pull(columns[entries], counts[entries], table, scratch, ratios, lanes)
-        for topic in range(own.shape[1]):
+        for topic in range(factor.shape[1]):
+            scratch[0, topic] = factor[row, topic]
+        pull(columns[entries], counts[entries], table, scratch, ratios, packs)
+        for topic in range(factor.shape[1]):
             out[row, topic] += scratch[0, topic] * scratch[1, topic]
         for entry, count in enumerate(counts[entries]):
             if ratios[entry]:

@@ -23,7 +23,7 @@ class Words(NamedTuple):
 
 
 class Side(NamedTuple):
-    """Documents."""
+    """The documents on one side of a tile."""
 
     numbers: np.ndarray
     """Each one's place among the candidates, or -1."""
@@ -54,7 +54,7 @@ def offer(
     is_joint: bool,
     heaps: Heaps,
 ) -> None:
-    """Row r of `estimates` has, to within `error`, the divergences of query `first_row + r`.
+    """Offer pairs to `heaps`. Row r of `estimates` has query `first_row + r`'s divergences, to `error`.
 
     `holders` is the candidates' words by term. If `is_joint`, all queries share one list and meet only
     later candidates. A rewording's key is minus its overlap, and any other pair's is its divergence.
@@ -66,7 +66,7 @@ def offer(
     flags = np.zeros(-(-count // 8) * 8, np.uint8)
     eights = flags.view(np.uint64)
     for row in range(first_row, first_row + len(estimates)):
-        own, at, scores = queries.numbers[row], 0 if is_joint else row, estimates[row - first_row]
+        query, at, scores = queries.numbers[row], 0 if is_joint else row, estimates[row - first_row]
         length = np.float32(queries.lengths[row])
         # The shortest document that could be a rewording still shares more than this.
         enough = 0.7 * length * least_overlap / (2 - least_overlap)
@@ -83,7 +83,7 @@ def offer(
                 if not flags[column]:
                     continue
                 other = candidates.numbers[column]
-                if other == own or (is_joint and other < own):
+                if other == query or (is_joint and other < query):
                     continue
                 pair = row << 32 | other
                 if min(common[column] + rest, lengths[column]) >= needs[column]:
@@ -104,7 +104,7 @@ def offer(
 def _share_rarest(
     words: Words, row: int, rest: float, enough: float, holders: Words, common: np.ndarray
 ) -> float:
-    """What each candidate shares of the row's rarest words, which few hold; and the weight of the rest."""
+    """Set what each candidate shares of the row's rarest words, which few hold; return the rest's weight."""
     common[:] = 0
     for entry in range(words.starts[row], words.starts[row + 1]):
         if rest < enough:

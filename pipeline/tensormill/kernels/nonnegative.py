@@ -1,21 +1,21 @@
 """Non-negative and L1-penalised least squares for many rows that share one Gram matrix (HALS).
 
-Coordinate descent is serial within a row, so a tile of rows is transposed and takes one row to a SIMD lane.
+Coordinate descent is serial within a row, so a tile of rows is transposed and takes one row to a SIMD slot.
 """
 
 from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, frozen, operand
+from tensormill.kernels.buffers import PACK, allocate, frozen, operand
 from tensormill.kernels.compiling import DENSE_TILE, kernel
 from tensormill.kernels.vectors import (
     add,
     broadcast,
-    lanes_for,
     larger,
     load,
     minus,
+    packs_for,
     store,
     times,
     transposed,
@@ -38,13 +38,11 @@ def descend(
     entries, wanted = np.split(allocate(2 * out.shape[1], DENSE_TILE, np.float64, zeroed=False), 2)
     operands = operand(start, out.dtype), operand(product, np.float64), frozen(gram)
     penalty = np.full(len(gram), thresholds, np.float64)
-    _descend(
-        out, *operands, penalty, signed, passes, entries, wanted, lanes_for(DENSE_TILE), lanes_for(LANES)
-    )
+    _descend(out, *operands, penalty, signed, passes, entries, wanted, packs_for(DENSE_TILE), packs_for(PACK))
 
 
 def column_sums(panel: np.ndarray) -> np.ndarray:
-    """Of the magnitudes, in float64."""
+    """Return each column's sum of magnitudes, in float64."""
     sums = np.zeros(panel.shape[1])
     _column_sums(frozen(panel), sums)
     return sums
@@ -61,46 +59,46 @@ def _column_sums(panel: np.ndarray, sums: np.ndarray) -> None:
 def _turn(
     source: np.ndarray, rows: Any, column: int, target: np.ndarray, to: Any, at: int, four: Any
 ) -> None:
-    """Four rows of `source`, from `column` on, become the columns from `at` on of four rows of `target`."""
+    """Copy four rows of `source`, from `column` on, to the columns from `at` on of four rows of `target`."""
     turned = transposed(
         load(source, rows[0], column, four),
         load(source, rows[1], column, four),
         load(source, rows[2], column, four),
         load(source, rows[3], column, four),
     )
-    for number in range(LANES):
+    for number in range(PACK):
         store(target, to[number], at, turned[number])
 
 
 @kernel
-def _shrunk(value: Any, upper: float, lower: float, like: np.ndarray, lanes: Any) -> Any:
-    zero = broadcast(0, like, lanes)
-    above, below = minus(value, broadcast(upper, like, lanes)), minus(broadcast(lower, like, lanes), value)
+def _shrunk(value: Any, upper: float, lower: float, like: np.ndarray, packs: Any) -> Any:
+    zero = broadcast(0, like, packs)
+    above, below = minus(value, broadcast(upper, like, packs)), minus(broadcast(lower, like, packs), value)
     return minus(larger(above, zero), larger(below, zero))
 
 
 @kernel
-def _pass(entries: np.ndarray, wanted: np.ndarray, rank: int, steps: Any, lanes: Any) -> None:
-    """Four coordinates at a time share the loads of the others, and then hear of each other's new values."""
+def _pass(entries: np.ndarray, wanted: np.ndarray, rank: int, steps: Any, packs: Any) -> None:
+    """Update each coordinate once. Four share the loads of the others, then take in each other's values."""
     scales, pulls, within, upper, lower = steps
-    for first in range(0, rank, LANES):
+    for first in range(0, rank, PACK):
         p, q, r, s = np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
-        a = times(broadcast(scales[p], entries, lanes), load(wanted, p, 0, lanes))
-        b = times(broadcast(scales[q], entries, lanes), load(wanted, q, 0, lanes))
-        c = times(broadcast(scales[r], entries, lanes), load(wanted, r, 0, lanes))
-        d = times(broadcast(scales[s], entries, lanes), load(wanted, s, 0, lanes))
+        a = times(broadcast(scales[p], entries, packs), load(wanted, p, 0, packs))
+        b = times(broadcast(scales[q], entries, packs), load(wanted, q, 0, packs))
+        c = times(broadcast(scales[r], entries, packs), load(wanted, r, 0, packs))
+        d = times(broadcast(scales[s], entries, packs), load(wanted, s, 0, packs))
         for other in range(np.uint64(rank)):
-            own = load(entries, other, 0, lanes)
-            a = add(a, times(broadcast(pulls[p, other], entries, lanes), own))
-            b = add(b, times(broadcast(pulls[q, other], entries, lanes), own))
-            c = add(c, times(broadcast(pulls[r, other], entries, lanes), own))
-            d = add(d, times(broadcast(pulls[s, other], entries, lanes), own))
-        for at in range(np.uint64(first), np.uint64(first + LANES)):
-            new = _shrunk(a, upper[at], lower[at], entries, lanes)
+            values = load(entries, other, 0, packs)
+            a = add(a, times(broadcast(pulls[p, other], entries, packs), values))
+            b = add(b, times(broadcast(pulls[q, other], entries, packs), values))
+            c = add(c, times(broadcast(pulls[r, other], entries, packs), values))
+            d = add(d, times(broadcast(pulls[s, other], entries, packs), values))
+        for at in range(np.uint64(first), np.uint64(first + PACK)):
+            new = _shrunk(a, upper[at], lower[at], entries, packs)
             store(entries, at, 0, new)
-            a = add(b, times(broadcast(within[at, 0], entries, lanes), new))
-            b = add(c, times(broadcast(within[at, 1], entries, lanes), new))
-            c = add(d, times(broadcast(within[at, 2], entries, lanes), new))
+            a = add(b, times(broadcast(within[at, 0], entries, packs), new))
+            b = add(c, times(broadcast(within[at, 1], entries, packs), new))
+            c = add(d, times(broadcast(within[at, 2], entries, packs), new))
 
 
 @kernel
@@ -114,12 +112,12 @@ def _descend(
     passes: int,
     entries: np.ndarray,
     wanted: np.ndarray,
-    lanes: Any,
+    packs: Any,
     four: Any,
 ) -> None:
     rank, width, last = len(gram), out.shape[1], len(out) - 1
     scales, upper, lower = np.zeros(width), np.zeros(width), np.zeros(width)
-    pulls, within = np.zeros((width, width)), np.zeros((width, LANES))
+    pulls, within = np.zeros((width, width)), np.zeros((width, PACK))
     for p in range(rank):
         if gram[p, p] > 0:
             scales[p] = 1 / gram[p, p]
@@ -128,22 +126,22 @@ def _descend(
         upper[p] = thresholds[p] * scales[p]
         lower[p] = -upper[p] if signed else -np.inf
         for q in range(rank):
-            if p - p % LANES <= q < p:
+            if p - p % PACK <= q < p:
                 within[q, p - q - 1] = -scales[p] * gram[p, q]
             elif q != p:
                 pulls[p, q] = -scales[p] * gram[p, q]
     for first in range(0, len(out), entries.shape[1]):
         # Past the end the last row is solved again, which saves a loop for the remainder.
-        for at in range(0, entries.shape[1], LANES):
+        for at in range(0, entries.shape[1], PACK):
             row = first + at
             rows = min(row, last), min(row + 1, last), min(row + 2, last), min(row + 3, last)
-            for p in range(0, width, LANES):
+            for p in range(0, width, PACK):
                 _turn(start, rows, p, entries, (p, p + 1, p + 2, p + 3), at, four)
                 _turn(product, rows, p, wanted, (p, p + 1, p + 2, p + 3), at, four)
         for _ in range(passes):
-            _pass(entries, wanted, rank, (scales, pulls, within, upper, lower), lanes)
-        for at in range(0, entries.shape[1], LANES):
+            _pass(entries, wanted, rank, (scales, pulls, within, upper, lower), packs)
+        for at in range(0, entries.shape[1], PACK):
             row = first + at
             rows = min(row, last), min(row + 1, last), min(row + 2, last), min(row + 3, last)
-            for p in range(0, width, LANES):
+            for p in range(0, width, PACK):
                 _turn(entries, (p, p + 1, p + 2, p + 3), at, out, rows, p, four)

@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.kernels.buffers import allocate, frozen, operand
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
-from tensormill.kernels.vectors import add, broadcast, lane_sum, lanes_for, load, prefetch, store, times
+from tensormill.kernels.vectors import add, broadcast, load, packs_for, prefetch, row_sum, store, times
 
 _FLOOR = 1e-12
 """No entry falls below this share of its row, so a count is never impossible and no number is subnormal."""
@@ -20,14 +20,14 @@ From near the floor it would take so many sweeps that the fit seemed to have con
 def add_ratios(
     log_column: int, strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None
 ) -> np.ndarray:
-    """`out[i] += p * value / m` over the entries of row i.
+    """Add `p * value / m` to `out[i]` for each entry of row i.
 
     The last of `factors` has the strip's own rows, p is the product of an entry's rows of the others, and m
     is the model's value. Unless it is 0, `log_column` gets the sum of `value * log(m)`.
     """
-    *others, own = (operand(factor, factors[0].dtype) for factor in factors)
-    out = allocate(strip.height, max(own.shape[1], log_column + 1), np.float64) if out is None else out
-    _add_ratios(strip.runs, tuple(others), own, out, log_column, lanes_for(own.shape[1]))
+    *others, factor = (operand(factor, factors[0].dtype) for factor in factors)
+    out = allocate(strip.height, max(factor.shape[1], log_column + 1), np.float64) if out is None else out
+    _add_ratios(strip.runs, tuple(others), factor, out, log_column, packs_for(factor.shape[1]))
     return out
 
 
@@ -39,7 +39,7 @@ def multiply_rows(
     totals: np.ndarray,
     inertia: float,
 ) -> None:
-    """`out = old * ratios / totals`, with that share of the step from `older` to `old` taken again.
+    """Set `out = old * ratios / totals`, with that share of the step from `older` to `old` taken again.
 
     `totals` are the sums of p over all cells of a row.
     """
@@ -49,23 +49,28 @@ def multiply_rows(
 
 @kernel
 def _add_ratios(
-    runs: Runs, factors: tuple[np.ndarray, ...], own: np.ndarray, out: np.ndarray, log_column: int, lanes: Any
+    runs: Runs,
+    factors: tuple[np.ndarray, ...],
+    factor: np.ndarray,
+    out: np.ndarray,
+    log_column: int,
+    packs: Any,
 ) -> None:
     starts, rows, indices, values = runs
-    flat, modes, one = indices.reshape(-1), len(factors), broadcast(1, out, lanes)
+    flat, modes, one = indices.reshape(-1), len(factors), broadcast(1, out, packs)
     for run in range(len(rows)):
         ahead = rows[min(run + 2, len(rows) - 1)]
-        prefetch(out, ahead, 0, lanes)
-        prefetch(own, ahead, 0, lanes)
-        row, total, logs = times(one, load(own, rows[run], 0, lanes)), load(out, rows[run], 0, lanes), 0.0
+        prefetch(out, ahead, 0, packs)
+        prefetch(factor, ahead, 0, packs)
+        row, total, logs = times(one, load(factor, rows[run], 0, packs)), load(out, rows[run], 0, packs), 0.0
         for entry in range(np.int64(starts[run]), np.int64(starts[run + 1])):
             term = one  # In float64, since a product of probabilities can underflow float32.
             for mode in range(modes):
-                prefetch(factors[mode], flat[np.uint64((entry + LOOKAHEAD) * modes + mode)], 0, lanes)
-                term = times(term, load(factors[mode], flat[np.uint64(entry * modes + mode)], 0, lanes))
-            value, model = values[np.uint64(entry)], lane_sum(times(term, row))
+                prefetch(factors[mode], flat[np.uint64((entry + LOOKAHEAD) * modes + mode)], 0, packs)
+                term = times(term, load(factors[mode], flat[np.uint64(entry * modes + mode)], 0, packs))
+            value, model = values[np.uint64(entry)], row_sum(times(term, row))
             if model > 0:
-                total = add(total, times(term, broadcast(value / model, out, lanes)))
+                total = add(total, times(term, broadcast(value / model, out, packs)))
                 if log_column:
                     logs += value * np.log(model)
         store(out, rows[run], 0, total)

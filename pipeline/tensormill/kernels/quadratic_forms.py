@@ -14,12 +14,12 @@ import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
+from tensormill.kernels.vectors import add, broadcast, load, packs_for, store, times
 
 _CHUNK_ELEMENTS = 1 << 16
 _MOST_TERMS = 250_000
 _ROWS = 32
-"""Taken at a time, one to a SIMD lane."""
+"""Taken at a time, one to a SIMD slot."""
 _QUARTER = _ROWS // 4
 _Chunk = tuple[slice | np.ndarray, np.ndarray, np.ndarray]
 
@@ -49,7 +49,7 @@ def _quartic(rank: int) -> _Quartic:
     order = np.argsort(terms, axis=None, kind="stable")
     starts = terms.flat[order].searchsorted(np.arange(len(pairs) + 1))
     uses = np.transpose([order // 2, terms.flat[order ^ 1]])
-    pairs, terms, starts, uses = (frozen(own.astype(np.uint32)) for own in (pairs, terms, starts, uses))
+    pairs, terms, starts, uses = (frozen(array.astype(np.uint32)) for array in (pairs, terms, starts, uses))
     return _Quartic(pairs, pair_of, term_of.reshape(len(pairs), -1), terms, starts, uses)
 
 
@@ -58,13 +58,13 @@ def _is_polynomial_cheaper(matrices: np.ndarray) -> bool:
 
 
 def _coefficients(matrices: np.ndarray, quartic: _Quartic) -> np.ndarray:
-    """The m_k for which v_ik = z_i . m_k."""
+    """Return the m_k for which v_ik = z_i . m_k."""
     p, q = quartic.pairs.T
     return np.asarray((matrices[:, p, q] + matrices[:, q, p]) / (1 + (p == q)))
 
 
 def _direct(panel: np.ndarray, matrices: np.ndarray) -> Iterator[_Chunk]:
-    """For each chunk of rows, its v_ik and its (M_k + M_k') a_i."""
+    """Yield, for each chunk of rows, its v_ik and its (M_k + M_k') a_i."""
     slices, rank, _ = matrices.shape
     both, step = (matrices + matrices.mT).reshape(-1, rank).T, max(16, _CHUNK_ELEMENTS // (slices * rank))
     for first in range(0, len(panel), step):
@@ -74,7 +74,7 @@ def _direct(panel: np.ndarray, matrices: np.ndarray) -> Iterator[_Chunk]:
 
 
 def _excess(panel: np.ndarray, limits: np.ndarray | None, matrices: np.ndarray) -> Iterator[_Chunk]:
-    """`_direct`, for just the part of each row's v_ik by which their norm is above the row's limit."""
+    """Yield `_direct` for just the part of each row's v_ik by which their norm is above the row's limit."""
     if limits is None:
         return
     bounds = np.einsum("ip,ip->i", panel, panel) * np.linalg.norm(matrices)
@@ -98,14 +98,14 @@ def _add_chunks(out: np.ndarray, chunks: Iterator[_Chunk], sign: int) -> float:
 
 
 def weighted_grams(panel: np.ndarray, limits: np.ndarray | None, matrices: np.ndarray) -> np.ndarray:
-    """For each k, the sum over i of v_ik a_i a_i'."""
+    """Return, for each k, the sum over i of v_ik a_i a_i'."""
     rank = matrices.shape[1]
     grams = np.zeros(matrices.shape) - _summed_grams(panel, rank, _excess(panel, limits, matrices))
     if not _is_polynomial_cheaper(matrices):
         return np.asarray(grams + _summed_grams(panel, rank, _direct(panel, matrices)))
     quartic = _quartic(rank)
     sums = allocate(len(quartic.terms), _QUARTER, np.float64)
-    _sum_terms(frozen(panel), quartic.pairs, quartic.terms, sums, _buffers(rank), lanes_for(_QUARTER))
+    _sum_terms(frozen(panel), quartic.pairs, quartic.terms, sums, _buffers(rank), packs_for(_QUARTER))
     moments = (sums @ np.ones(_QUARTER))[quartic.term_of]
     return np.asarray(grams + (_coefficients(matrices, quartic) @ moments)[:, quartic.pair_of])
 
@@ -113,7 +113,7 @@ def weighted_grams(panel: np.ndarray, limits: np.ndarray | None, matrices: np.nd
 def plus_gradients(
     base: np.ndarray, panel: np.ndarray, limits: np.ndarray, matrices: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`base[i] + sum(v_ik (M_k + M_k') a_i)`, padded like `base`.
+    """Return `base[i] + sum(v_ik (M_k + M_k') a_i)`, padded like `base`.
 
     With it come the sums of the squares of every v_ik before it is limited, and of what was taken off.
     """
@@ -133,20 +133,20 @@ def plus_gradients(
 
 def _buffers(rank: int) -> tuple[Any, ...]:
     products = allocate(rank * (rank + 1) // 2, _ROWS, np.float64)
-    return allocate(rank, _ROWS, np.float64), products, lanes_for(_ROWS)
+    return allocate(rank, _ROWS, np.float64), products, packs_for(_ROWS)
 
 
 @kernel
 def _pair_products(
-    panel: np.ndarray, first: int, pairs: np.ndarray, entries: np.ndarray, products: np.ndarray, lanes: Any
+    panel: np.ndarray, first: int, pairs: np.ndarray, entries: np.ndarray, products: np.ndarray, packs: Any
 ) -> None:
-    """A few rows from `first`, and their pairs, as columns. Those past the panel's end are zero."""
+    """Write a few rows from `first`, and their pairs, as columns. Those past the panel's end are zero."""
     for at in range(_ROWS):
         row, is_inside = np.uint64(min(first + at, len(panel) - 1)), first + at < len(panel)
         for p in range(len(entries)):
             entries[p, at] = panel[row, p] if is_inside else 0.0
     for pair in range(len(pairs)):
-        left, right = load(entries, pairs[pair, 0], 0, lanes), load(entries, pairs[pair, 1], 0, lanes)
+        left, right = load(entries, pairs[pair, 0], 0, packs), load(entries, pairs[pair, 1], 0, packs)
         store(products, pair, 0, times(left, right))
 
 
@@ -154,14 +154,14 @@ def _pair_products(
 def _sum_terms(
     panel: np.ndarray, pairs: np.ndarray, terms: np.ndarray, sums: np.ndarray, buffers: Any, quarter: Any
 ) -> None:
-    entries, products, lanes = buffers
+    entries, products, packs = buffers
     for first in range(0, len(panel), _ROWS):
-        _pair_products(panel, first, pairs, entries, products, lanes)
+        _pair_products(panel, first, pairs, entries, products, packs)
         for term in range(len(terms)):
             total, left, right = load(sums, term, 0, quarter), terms[term, 0], terms[term, 1]
             for at in range(0, _ROWS, _QUARTER):
-                own = times(load(products, left, at, quarter), load(products, right, at, quarter))
-                total = add(total, own)
+                product = times(load(products, left, at, quarter), load(products, right, at, quarter))
+                total = add(total, product)
             store(sums, term, 0, total)
 
 
@@ -169,22 +169,22 @@ def _sum_terms(
 def _add_gradients(
     base: np.ndarray, panel: np.ndarray, tables: Any, out: np.ndarray, gradients: np.ndarray, buffers: Any
 ) -> float:
-    (pairs, starts, uses, weights), (entries, products, lanes) = tables, buffers
-    zero, squares = broadcast(0, products, lanes), 0.0
+    (pairs, starts, uses, weights), (entries, products, packs) = tables, buffers
+    zero, squares = broadcast(0, products, packs), 0.0
     for first in range(0, len(panel), _ROWS):
-        _pair_products(panel, first, pairs, entries, products, lanes)
+        _pair_products(panel, first, pairs, entries, products, packs)
         for p in range(len(entries)):
             store(gradients, p, 0, zero)
         value = zero
         for pair in range(len(pairs)):
             slope = zero
             for use in range(np.uint64(starts[pair]), np.uint64(starts[pair + 1])):
-                other = load(products, uses[use, 1], 0, lanes)
-                slope = add(slope, times(broadcast(weights[use], products, lanes), other))
-            value = add(value, times(slope, load(products, pair, 0, lanes)))
+                other = load(products, uses[use, 1], 0, packs)
+                slope = add(slope, times(broadcast(weights[use], products, packs), other))
+            value = add(value, times(slope, load(products, pair, 0, packs)))
             for side in range(2):
-                p, partner = pairs[pair, side], load(entries, pairs[pair, 1 - side], 0, lanes)
-                store(gradients, p, 0, add(load(gradients, p, 0, lanes), times(slope, partner)))
+                p, partner = pairs[pair, side], load(entries, pairs[pair, 1 - side], 0, packs)
+                store(gradients, p, 0, add(load(gradients, p, 0, packs), times(slope, partner)))
         store(products, 0, 0, value)
         for at in range(min(_ROWS, len(panel) - first)):
             row, squares = np.uint64(first + at), squares + products[0, at]

@@ -60,7 +60,7 @@ _pools: list[_Pool] = []
 
 @contextmanager
 def recycling() -> Iterator[None]:
-    """Idle buffers are freed when the block ends."""
+    """Reuse large buffers within the block, and free the idle ones when it ends."""
     _pools.append(pool := _Pool())
     try:
         yield
@@ -69,7 +69,7 @@ def recycling() -> Iterator[None]:
 
 
 def raw_bytes(size: int) -> np.ndarray:
-    """Uninitialised, and recycled while any thread is within `recycling`."""
+    """Return uninitialised bytes, which are recycled while any thread is within `recycling`."""
     if size >= _LEAST_BYTES and (pools := _pools[-1:]):
         return pools[0].lend(size)
     return np.empty(size, np.uint8)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, frozen
+from tensormill.kernels.buffers import PACK, allocate, frozen
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.vectors import add, broadcast, lanes_for, load, store, times
+from tensormill.kernels.vectors import add, broadcast, load, packs_for, store, times
 
 _TIE = 1e-9
 """Of two minima that are equal but for rounding the greater is taken, so that the plan has no say."""
@@ -36,33 +36,33 @@ def improve_activity(
 
 
 def combine(out: np.ndarray, panels: Sequence[np.ndarray], scales: Sequence[np.ndarray | float]) -> None:
-    """`out = sum(panel * scale)` in one pass. The first scale has a number per column; all else is padded."""
+    """Set `out = sum(panel * scale)` in one pass. The first scale is per column; all else is padded."""
     table = allocate(len(scales), out.shape[1], np.float64)
     table[:, : np.size(scales[0])] = np.broadcast_arrays(*scales)
-    _combine(out, tuple(map(frozen, panels)), table, lanes_for(LANES))
+    _combine(out, tuple(map(frozen, panels)), table, packs_for(PACK))
 
 
 @kernel
-def _combine(out: np.ndarray, panels: tuple[np.ndarray, ...], scales: np.ndarray, lanes: Any) -> None:
+def _combine(out: np.ndarray, panels: tuple[np.ndarray, ...], scales: np.ndarray, packs: Any) -> None:
     for row in range(len(out)):
-        for column in range(0, out.shape[1], LANES):
-            total = broadcast(0, scales, lanes)
+        for column in range(0, out.shape[1], PACK):
+            total = broadcast(0, scales, packs)
             for at in range(len(panels)):
-                term = times(load(scales, at, column, lanes), load(panels[at], row, column, lanes))
+                term = times(load(scales, at, column, packs), load(panels[at], row, column, packs))
                 total = add(total, term)
             store(out, row, column, total)
 
 
 @kernel
 def _polished(t: float, c1: float, c2: float, c3: float, c4: float) -> float:
-    """A Newton step restores the digits that the closed form cancels."""
+    """Return `t` after a Newton step, which restores the digits that the closed form cancels."""
     curvature = 2 * c2 + t * (6 * c3 + 12 * c4 * t)
     return t - (c1 + t * (2 * c2 + t * (3 * c3 + 4 * c4 * t))) / curvature if curvature > 0 else t
 
 
 @kernel
 def _quartic_minimum(now: float, c1: float, c2: float, c3: float, c4: float, least: float) -> float:
-    """The t >= `least` at which `c1 t + c2 t^2 + c3 t^3 + c4 t^4` is lowest; at worst `now`."""
+    """Return the t >= `least` at which `c1 t + c2 t^2 + c3 t^3 + c4 t^4` is lowest; at worst `now`."""
     high = low = -c1 / (2 * c2) if c2 > 0 else now
     if c4 > 0 and c4 * c1 * c1 >= _NEGLIGIBLE * c2 * c2 * c2:
         # The outer roots of the derivative, which is u^3 + 3 p u + 2 q in u = t + shift.
@@ -95,7 +95,10 @@ def _improve_activity(
     ridge: np.ndarray,
     signed: bool,
 ) -> None:
-    """With entry p at t, M is M0 + t (e_p u' + v e_p') + t^2 R_pp e_p e_p'. Below, g is column p of G."""
+    """Minimise over each entry p of each row in turn.
+
+    With it at t, M is M0 + t (e_p u' + v e_p') + t^2 R_pp e_p e_p'. Below, g is column p of G.
+    """
     rank = len(flow)
     u, v, dg = np.empty(rank), np.empty(rank), np.empty(rank)
     for k in range(len(activity)):
@@ -107,7 +110,7 @@ def _improve_activity(
                 u[q], v[q], dg[q] = flow[p, q] * d[q], backflow[p, q] * d[q], gram[p, q] * d[q]
                 gu, gv = gu + gram[p, q] * u[q], gv + gram[p, q] * v[q]
                 data += y[p, q] * u[q] + y[q, p] * v[q]
-            overlap = squares = own = 0.0
+            overlap = squares = diagonal = 0.0
             for q in range(rank):
                 gram_u = gram_v = sent = received = 0.0
                 for s in range(rank):
@@ -115,12 +118,12 @@ def _improve_activity(
                     sent, received = sent + flow[q, s] * dg[s], received + backflow[q, s] * dg[s]
                 overlap += d[q] * (received * gram_u + sent * gram_v)
                 squares += u[q] * gram_u + v[q] * gram_v
-                own += dg[q] * sent
+                diagonal += dg[q] * sent
             within, size = flow[p, p], gram[p, p]
             d[p] = _quartic_minimum(
                 now,
                 2 * (overlap - data),
-                2 * within * (own - y[p, p]) + size * squares + 2 * gu * gv + ridge[p],
+                2 * within * (diagonal - y[p, p]) + size * squares + 2 * gu * gv + ridge[p],
                 2 * within * size * (gu + gv),
                 (within * size) ** 2,
                 -np.inf if signed else 0.0,

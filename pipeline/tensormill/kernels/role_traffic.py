@@ -16,7 +16,7 @@ def _batches(loadings: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def strongest_roles(loadings: np.ndarray) -> np.ndarray:
-    """Each row's column of largest magnitude, and of equal ones the first. A row of zeros gets the rank."""
+    """Return each row's first column of largest magnitude. A row of zeros gets the rank."""
     rank, found = loadings.shape[1], [np.zeros(0, np.int32)]
     for sizes in map(np.abs, _batches(loadings)):
         peaks = sizes.max(axis=1)
@@ -26,7 +26,7 @@ def strongest_roles(loadings: np.ndarray) -> np.ndarray:
 
 
 def member_sums(loadings: np.ndarray, mixer: np.ndarray) -> np.ndarray:
-    """Per role, the sum of its members' rows a, and in one more column that of their `a @ mixer @ a`."""
+    """Return, per role, the sum of its members' rows a, and in one more column that of `a @ mixer @ a`."""
     rank = len(mixer)
     sums = np.zeros((rank, rank + 1))
     for rows in _batches(loadings):
@@ -36,12 +36,12 @@ def member_sums(loadings: np.ndarray, mixer: np.ndarray) -> np.ndarray:
 
 
 def summed_mixer(flow: np.ndarray, activity: np.ndarray) -> np.ndarray:
-    """The sum of D_k R D_k over all slices."""
+    """Return the sum of D_k R D_k over all slices."""
     return np.asarray(flow * np.matmul(activity.T, activity, dtype=np.float64))
 
 
 def traffic_from(sums: np.ndarray, mixer: np.ndarray, skips_diagonal: bool) -> np.ndarray:
-    """Entry [p, q] sums `A @ mixer @ A'` over rows of role p and columns of role q. See `member_sums`."""
+    """Return at [p, q] the sum of `A @ mixer @ A'` from role p to role q, given the `member_sums`."""
     traffic = sums[:, :-1] @ mixer @ sums[:, :-1].T
     if skips_diagonal:
         traffic -= np.diag(sums[:, -1])
@@ -51,6 +51,6 @@ def traffic_from(sums: np.ndarray, mixer: np.ndarray, skips_diagonal: bool) -> n
 
 
 def traffic_weights(traffic: np.ndarray) -> np.ndarray:
-    """Per role, the mean of what it sends and what it receives, each pair of roles by magnitude."""
+    """Return, per role, the mean of what it sends and what it receives, each pair of roles by magnitude."""
     halves = np.abs(traffic) / 2
     return np.asarray(halves.sum(axis=0) + halves.sum(axis=1))

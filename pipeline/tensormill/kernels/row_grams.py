@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, frozen, operand, vector_length
+from tensormill.kernels.buffers import PACK, allocate, frozen, operand, vector_length
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.dense_products import inner_tile
 from tensormill.kernels.strips import Runs, Strip
-from tensormill.kernels.vectors import broadcast, lanes_for, load, store, times
+from tensormill.kernels.vectors import broadcast, load, packs_for, store, times
 
 _BATCH = 48
 _DEPENDENT = 1e-12
@@ -24,17 +24,17 @@ def triangle_width(rank: int) -> int:
 
 
 def add_grams(rank: int, strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None) -> np.ndarray:
-    """`out[i] += p'p` over the entries of row i, where p is the product of an entry's rows of `factors`."""
+    """Add `p'p` to `out[i]` for each entry of row i, where p is the product of its rows of `factors`."""
     operands = tuple(operand(factor, factors[0].dtype) for factor in factors)
     width = operands[0].shape[1]
     out = allocate(strip.height, triangle_width(rank), np.float64) if out is None else out
     terms, square = allocate(_BATCH, width, np.float64), allocate(width, width, np.float64)
-    _add_grams(strip.runs[:3], operands, rank, out, terms, square, lanes_for(vector_length(width)))
+    _add_grams(strip.runs[:3], operands, rank, out, terms, square, packs_for(vector_length(width)))
     return out
 
 
 def solve_rows(out: np.ndarray, product: np.ndarray, triangles: np.ndarray, shared: np.ndarray) -> None:
-    """`out[i] (triangles[i] + shared) = product[i]`, by Cholesky's method."""
+    """Solve `out[i] (triangles[i] + shared) = product[i]` by Cholesky's method."""
     out.fill(0)
     _solve_rows(out, *map(frozen, (product, triangles, shared)))
 
@@ -49,14 +49,14 @@ def descend_rows(
     thresholds: np.ndarray | float,
     signed: bool,
 ) -> None:
-    """As `nonnegative.descend`, where row i's Gram matrix is `triangles[i] + shared`."""
+    """Do as `nonnegative.descend` does, where row i's Gram matrix is `triangles[i] + shared`."""
     out[:] = start
     penalty = np.full(len(shared), thresholds, np.float64)
     _descend_rows(out, *map(frozen, (product, triangles, shared)), passes, penalty, signed)
 
 
 def overlaps(rows: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    """The sum of `outer(rows[i], rows[i]) * triangles[i]`, as a square."""
+    """Return the sum of `outer(rows[i], rows[i]) * triangles[i]`, as a square."""
     lower = np.zeros((rows.shape[1],) * 2)
     _overlaps(frozen(rows), frozen(triangles), lower)
     return lower + np.tril(lower, -1).T
@@ -70,7 +70,7 @@ def _add_grams(
     out: np.ndarray,
     terms: np.ndarray,
     square: np.ndarray,
-    lanes: Any,
+    packs: Any,
 ) -> None:
     starts, rows, indices = runs
     for run in range(len(rows)):
@@ -78,14 +78,14 @@ def _add_grams(
         end: Any = np.int64(starts[run + 1])
         for first in range(np.int64(starts[run]), end, _BATCH):
             count = min(_BATCH, end - first)
-            for column in range(0, len(square), len(lanes) * LANES):
+            for column in range(0, len(square), len(packs) * PACK):
                 for at in range(count):
-                    term = broadcast(1, terms, lanes)
+                    term = broadcast(1, terms, packs)
                     for mode in range(len(factors)):
-                        term = times(term, load(factors[mode], indices[first + at, mode], column, lanes))
+                        term = times(term, load(factors[mode], indices[first + at, mode], column, packs))
                     store(terms, at, column, term)
-            for column in range(0, len(square), len(lanes) * LANES):
-                inner_tile(terms, terms, square, 0, count, column, column, lanes)
+            for column in range(0, len(square), len(packs) * PACK):
+                inner_tile(terms, terms, square, 0, count, column, column, packs)
         for p in range(rank):
             for q in range(p + 1):
                 out[rows[run], np.uint64(p * (p + 1) // 2 + q)] += square[p, q]
@@ -100,7 +100,7 @@ def _unpack(triangles: np.ndarray, row: int, shared: np.ndarray, gram: np.ndarra
 
 @kernel
 def _solve_rows(out: np.ndarray, product: np.ndarray, triangles: np.ndarray, shared: np.ndarray) -> None:
-    """Each root on the diagonal is kept as its reciprocal."""
+    # Each root on the diagonal is kept as its reciprocal.
     rank = len(shared)
     gram, solution = np.empty((rank, rank)), np.empty(rank)
     for row in range(len(out)):

@@ -4,11 +4,12 @@ A batch of fibres is summed into a buffer that stays in the first-level cache, a
 a dense kernel.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tensormill.kernels.buffers import LANES, allocate, operand
+from tensormill.kernels.buffers import PACK, allocate, operand
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.dense_products import column_tiles, inner_tile, multiply_tile
 from tensormill.kernels.slice_strips import SliceStrip
@@ -18,15 +19,19 @@ from tensormill.kernels.vectors import add, broadcast, load, prefetch, store, ti
 _BATCH = 32
 
 
-def mix_slices(strip: SliceStrip, right: np.ndarray, mixers: np.ndarray, out: np.ndarray) -> None:
-    """`out += sum(X_k @ right @ mixers[k])`. All are padded, but for the mixers' rows."""
+def mix_slices(strip: SliceStrip, operands: Sequence[np.ndarray], out: np.ndarray | None) -> np.ndarray:
+    """Add `sum(X_k @ right @ mixers[k])` to `out`. All are padded, but for the mixers' rows."""
+    right, mixers = operands
+    out = allocate(strip.height, right.shape[1], np.float64) if out is None else out
     stacked = operand(mixers.reshape(-1, mixers.shape[-1]), np.float64).reshape(*mixers.shape[:2], -1)
     _mix(strip.fibres, operand(right), stacked, out, _buffers(out.shape[1]))
+    return out
 
 
-def compress_slices(strip: SliceStrip, left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """`out[k] += left.T @ X_k @ right`, padded."""
-    _compress(strip.fibres, operand(left), operand(right), out, _buffers(out.shape[1]))
+def compress_slices(strip: SliceStrip, factors: Sequence[np.ndarray], out: np.ndarray) -> np.ndarray:
+    """Add `factors[0].T @ X_k @ factors[1]` to `out[k]`, padded."""
+    _compress(strip.fibres, *map(operand, factors), out, _buffers(out.shape[1]))
+    return out
 
 
 def _buffers(width: int) -> tuple[Any, ...]:
@@ -43,34 +48,34 @@ def _sum_fibres(
     first: int,
     count: int,
     column: int,
-    lanes: Any,
+    packs: Any,
 ) -> None:
     entry = np.uint64(starts[first])
     for at in range(count):
-        total, end = broadcast(0, sums, lanes), np.uint64(starts[np.uint64(first + at + 1)])
+        total, end = broadcast(0, sums, packs), np.uint64(starts[np.uint64(first + at + 1)])
         while entry < end:
-            prefetch(right, columns[entry + np.uint64(2 * LOOKAHEAD)], column, lanes)
-            value = broadcast(values[entry], sums, lanes)
-            total = add(total, times(value, load(right, columns[entry], column, lanes)))
+            prefetch(right, columns[entry + np.uint64(2 * LOOKAHEAD)], column, packs)
+            value = broadcast(values[entry], sums, packs)
+            total = add(total, times(value, load(right, columns[entry], column, packs)))
             entry += np.uint64(1)
         store(sums, at, column, total)
 
 
 @kernel
 def _add_rows(
-    batch: np.ndarray, rows: np.ndarray, out: np.ndarray, first: int, count: int, column: int, lanes: Any
+    batch: np.ndarray, rows: np.ndarray, out: np.ndarray, first: int, count: int, column: int, packs: Any
 ) -> None:
     for at in range(count):
         row = rows[np.uint64(first + at)]
-        store(out, row, column, add(load(out, row, column, lanes), load(batch, at, column, lanes)))
+        store(out, row, column, add(load(out, row, column, packs), load(batch, at, column, packs)))
 
 
 @kernel
 def _take_rows(
-    source: np.ndarray, rows: np.ndarray, batch: np.ndarray, first: int, count: int, column: int, lanes: Any
+    source: np.ndarray, rows: np.ndarray, batch: np.ndarray, first: int, count: int, column: int, packs: Any
 ) -> None:
     for at in range(count):
-        store(batch, at, column, load(source, rows[np.uint64(first + at)], column, lanes))
+        store(batch, at, column, load(source, rows[np.uint64(first + at)], column, packs))
 
 
 @kernel
@@ -79,7 +84,7 @@ def _mix(
 ) -> None:
     groups, slices, starts, rows, columns, values = fibres
     sums, mixed, full, last = buffers
-    last_column, step = out.shape[1] - len(last) * LANES, len(full) * LANES
+    last_column, step = out.shape[1] - len(last) * PACK, len(full) * PACK
     for group in range(len(slices)):
         mixer, end = mixers[slices[group]], np.int64(groups[group + 1])
         for first in range(np.int64(groups[group]), end, _BATCH):
@@ -100,9 +105,9 @@ def _compress(
 ) -> None:
     groups, slices, starts, rows, columns, values = fibres
     sums, taken, full, last = buffers
-    last_column, step, zero = out.shape[1] - len(last) * LANES, len(full) * LANES, np.int64(0)
+    last_column, step, zero = out.shape[1] - len(last) * PACK, len(full) * PACK, np.int64(0)
     for group in range(len(slices)):
-        own, end = out[slices[group]], np.int64(groups[group + 1])
+        square, end = out[slices[group]], np.int64(groups[group + 1])
         for first in range(np.int64(groups[group]), end, _BATCH):
             count = min(_BATCH, end - first)
             for column in range(0, last_column, step):
@@ -111,5 +116,5 @@ def _compress(
             _take_rows(left, rows, taken, first, count, last_column, last)
             _sum_fibres(starts, columns, values, right, sums, first, count, last_column, last)
             for column in range(0, last_column, step):
-                inner_tile(taken, sums, own, zero, count, column, zero, full)
-            inner_tile(taken, sums, own, zero, count, last_column, zero, last)
+                inner_tile(taken, sums, square, zero, count, column, zero, full)
+            inner_tile(taken, sums, square, zero, count, last_column, zero, last)

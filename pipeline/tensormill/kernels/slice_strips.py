@@ -1,6 +1,6 @@
 """Nonzeros arranged for products with each slice of a stack of matrices."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def by_slice(strip: Strip, slices: int, row_bytes: int) -> SliceStrip:
 
 
 def row_squares(strip: SliceStrip) -> np.ndarray:
-    """Each row's sum of squares, as a padded column."""
+    """Return each row's sum of squares, as a padded column."""
     out = allocate(strip.height, 1, np.float64)
     fibres = np.add.reduceat(np.square(strip.values, dtype=np.float64), strip.starts[:-1])
     out[:, 0] = np.bincount(strip.rows, fibres, strip.height)
@@ -87,19 +87,19 @@ def _into_fibres(
     first = count = 0
     places = np.empty((2, _LONG_FIBRE + 2), np.int64)
     for group, end in enumerate(ends):
-        own_rows, own_sources = rows[first:end].copy(), sources[first:end].copy()
+        old_rows, old_sources = rows[first:end].copy(), sources[first:end].copy()
         places[:] = 0
         for is_placing in (False, True):
             begin = 0
             for stop in range(1, end - first + 1):
-                if stop < end - first and own_rows[stop] == own_rows[begin]:
+                if stop < end - first and old_rows[stop] == old_rows[begin]:
                     continue
                 kind = min(stop - begin, _LONG_FIBRE) - is_placing
                 if is_placing:
                     fibre, entry = count + places[0, kind], first + places[1, kind]
-                    rows[fibre], starts[fibre] = own_rows[begin], entry
+                    rows[fibre], starts[fibre] = old_rows[begin], entry
                     for at in range(stop - begin):
-                        sources[entry + at] = own_sources[begin + at]
+                        sources[entry + at] = old_sources[begin + at]
                 places[0, kind] += 1
                 places[1, kind] += stop - begin
                 begin = stop

@@ -10,12 +10,12 @@ _LARGE_ELEMENTS = 1 << 12
 _CHOLESKY_CONDITION = 1e4
 """Up to this condition of a Gram matrix at unit diagonal, its Cholesky factor is as good as a QR's."""
 _JACOBI_WIDTH, _JACOBI_COUNT = 32, 12
-_LANES = 64
+_SLOTS = 64
 _MOST_SWEEPS = 40
 
 
 def roots(batch: np.ndarray) -> np.ndarray:
-    """For each P, an R of min(P.shape) rows with R'R = P'P. A short P is its own."""
+    """Return, for each P, an R of min(P.shape) rows with R'R = P'P. For a short P that is P itself."""
     _, height, width = batch.shape
     if height <= width:
         return np.ascontiguousarray(batch)
@@ -31,7 +31,7 @@ def roots(batch: np.ndarray) -> np.ndarray:
 
 
 def orthogonal_rows(batch: np.ndarray) -> np.ndarray:
-    """For each T, no taller than wide, its right singular vectors as rows, each times its value."""
+    """Return, for each T, no taller than wide, its right singular vectors as rows, each times its value."""
     if batch.shape[2] <= _JACOBI_WIDTH and len(batch) >= _JACOBI_COUNT:
         out = np.array(batch, np.float64, order="C")
         _jacobi(out)
@@ -42,18 +42,18 @@ def orthogonal_rows(batch: np.ndarray) -> np.ndarray:
 
 @kernel
 def _jacobi(batch: np.ndarray) -> None:
-    """One-sided Jacobi with a matrix in each SIMD lane, several times as fast as LAPACK at these sizes."""
+    """Run one-sided Jacobi with a matrix in each SIMD slot, which beats LAPACK severalfold at these sizes."""
     count, height, width = batch.shape
-    blocks = -(-count // _LANES)
-    lanes = -(-count // (8 * blocks)) * 8
-    work, squares = np.zeros((height, width, lanes)), np.empty((height, lanes))
-    dots, cosines, sines = np.empty(lanes), np.empty(lanes), np.empty(lanes)
-    for first in range(0, count, lanes):
-        own = batch[first : first + lanes]
-        for lane in range(len(own)):
+    blocks = -(-count // _SLOTS)
+    slots = -(-count // (8 * blocks)) * 8
+    work, squares = np.zeros((height, width, slots)), np.empty((height, slots))
+    dots, cosines, sines = np.empty(slots), np.empty(slots), np.empty(slots)
+    for first in range(0, count, slots):
+        block = batch[first : first + slots]
+        for slot in range(len(block)):
             for row in range(height):
                 for column in range(width):
-                    work[row, column, lane] = own[lane, row, column]
+                    work[row, column, slot] = block[slot, row, column]
         for _ in range(_MOST_SWEEPS):
             for row in range(height):
                 _dots(work[row], work[row], squares[row])
@@ -65,42 +65,42 @@ def _jacobi(batch: np.ndarray) -> None:
                     _rotate(work[upper], work[lower], cosines, sines)
             if not unsettled:
                 break
-        for lane in range(len(own)):
+        for slot in range(len(block)):
             for row in range(height):
                 for column in range(width):
-                    own[lane, row, column] = work[row, column, lane]
+                    block[slot, row, column] = work[row, column, slot]
 
 
 @kernel
 def _dots(upper: np.ndarray, lower: np.ndarray, out: np.ndarray) -> None:
-    for lane in range(len(out)):
-        out[lane] = 0
+    for slot in range(len(out)):
+        out[slot] = 0
     for column in range(len(upper)):
-        for lane in range(len(out)):
-            out[lane] += upper[column, lane] * lower[column, lane]
+        for slot in range(len(out)):
+            out[slot] += upper[column, slot] * lower[column, slot]
 
 
 @kernel
 def _angles(
     upper: np.ndarray, lower: np.ndarray, dots: np.ndarray, cosines: np.ndarray, sines: np.ndarray
 ) -> int:
-    """Also updates the squared norms, and counts the pairs that one rotation may not settle."""
+    """Find the rotations, update the squared norms, and count the pairs that may need another."""
     unsettled = 0
-    for lane in range(len(dots)):
-        first, second, dot = upper[lane], lower[lane], dots[lane]
+    for slot in range(len(dots)):
+        first, second, dot = upper[slot], lower[slot], dots[slot]
         unsettled += dot * dot > 1e-18 * abs(first * second) + 1e-48 * (first + second) ** 2 + 1e-120
         gap = second - first
         tangent = 2 * dot / (gap + np.copysign(np.sqrt(gap * gap + 4 * dot * dot + 1e-280), gap))
-        cosines[lane] = cosine = 1 / np.sqrt(1 + tangent * tangent)
-        sines[lane] = cosine * tangent
-        upper[lane], lower[lane] = first - tangent * dot, second + tangent * dot
+        cosines[slot] = cosine = 1 / np.sqrt(1 + tangent * tangent)
+        sines[slot] = cosine * tangent
+        upper[slot], lower[slot] = first - tangent * dot, second + tangent * dot
     return unsettled
 
 
 @kernel
 def _rotate(upper: np.ndarray, lower: np.ndarray, cosines: np.ndarray, sines: np.ndarray) -> None:
     for column in range(len(upper)):
-        for lane in range(len(cosines)):
-            first, second = upper[column, lane], lower[column, lane]
-            upper[column, lane] = cosines[lane] * first - sines[lane] * second
-            lower[column, lane] = sines[lane] * first + cosines[lane] * second
+        for slot in range(len(cosines)):
+            first, second = upper[column, slot], lower[column, slot]
+            upper[column, slot] = cosines[slot] * first - sines[slot] * second
+            lower[column, slot] = sines[slot] * first + cosines[slot] * second

@@ -12,7 +12,7 @@ from tensormill.kernels.counting import bucket_counts
 
 
 def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
-    """The entries of each cell, last mode fastest, with indices counted from the cell's first rows.
+    """Return the entries of each cell, last mode fastest, with indices counted from the cell's first rows.
 
     `firsts[mode]` are the rows at which that mode's segments begin.
     """
@@ -26,17 +26,17 @@ def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
     ends = np.cumsum(counts)
     order = np.empty(len(cells), np.uint32)
     _group(cells, ends - counts, order)
-    pieces = []
-    for position, own in zip(np.ndindex(*grid), np.split(order, ends[:-1]), strict=True):
-        piece = Entries(np.empty((len(grid), len(own)), np.uint32), np.empty(len(own), source.values.dtype))
+    pieces, dtype = [], source.values.dtype
+    for position, chosen in zip(np.ndindex(*grid), np.split(order, ends[:-1]), strict=True):
+        piece = Entries(np.empty((len(grid), len(chosen)), np.uint32), np.empty(len(chosen), dtype))
         corner = np.array([rows[at] for rows, at in zip(firsts, position, strict=True)], np.uint32)
-        _take(source, own, corner, piece)
+        _take(source, chosen, corner, piece)
         pieces.append(piece)
     return pieces
 
 
 def share_of(pieces: Sequence[Entries], mode: int, rows: range, share: int, shares: int) -> range:
-    """Positions, counted through all pieces, that hold an even share of the entries in `rows`."""
+    """Return the positions, counted through all pieces, that hold an even share of the entries in `rows`."""
 
     def inside(piece: Entries) -> np.ndarray:
         return np.asarray((piece.indices[mode] >= rows.start) & (piece.indices[mode] < rows.stop))
@@ -50,7 +50,7 @@ def share_of(pieces: Sequence[Entries], mode: int, rows: range, share: int, shar
         at = int(before.searchsorted(entry, "right")) - 1
         return int(offsets[at] + np.flatnonzero(inside(pieces[at]))[entry - before[at]])
 
-    return range(*(position(before[-1] * own // shares) for own in (share, share + 1)))
+    return range(*(position(before[-1] * part // shares) for part in (share, share + 1)))
 
 
 @kernel
@@ -75,8 +75,8 @@ def _group(cells: np.ndarray, cursors: np.ndarray, order: np.ndarray) -> None:
 def _take(entries: Entries, chosen: np.ndarray, corner: np.ndarray, taken: Entries) -> None:
     (source, source_values), (indices, values) = entries, taken
     for mode in range(len(source)):
-        own, first, out = source[mode], corner[mode], indices[mode]
+        rows, first, out = source[mode], corner[mode], indices[mode]
         for at in range(len(chosen)):
-            out[at] = own[chosen[at]] - first
+            out[at] = rows[chosen[at]] - first
     for at in range(len(chosen)):
         values[at] = source_values[chosen[at]]

@@ -51,7 +51,7 @@ class StripFormat(NamedTuple):
 
 
 def _tiling(shape: Sequence[int], mode: int, height: int, entries: int, row_bytes: int) -> tuple[int, int]:
-    """The longest other mode, and log2 of how many of its rows can stay in the cache at a time."""
+    """Return the longest other mode, and log2 of how many of its rows can stay in the cache at a time."""
     tiled = max((other for other in range(len(shape)) if other != mode), key=shape.__getitem__)
     shortest = _SHORTEST_MEAN_RUN * (1 if shape[tiled] * row_bytes > _CACHED_BYTES else 4)
     most_tiles = max(1, entries // (shortest * max(height, 1)))
@@ -67,7 +67,7 @@ def build_strip(
     form: StripFormat,
     positions: range | None = None,
 ) -> Strip:
-    """The entries whose index in `mode` lies in `rows`, ordered by tile and then by row.
+    """Return the entries whose index in `mode` lies in `rows`, ordered by tile and then by row.
 
     Only those at `positions`, counted through all pieces, are considered. The sort is stable, so the
     entries of a run keep the order, and the locality, that they came with.
@@ -109,9 +109,9 @@ def build_strip(
 @kernel
 def _count(piece: _Source, window: _Window, counts: np.ndarray) -> None:
     (source, begin, end), (mode, first, height, tiled, shift) = piece, window
-    elsewhere, own, tiles = len(counts) - 1, source[mode], source[tiled]
+    elsewhere, rows, tiles = len(counts) - 1, source[mode], source[tiled]
     for entry in range(begin, end):
-        row = own[np.uint64(entry)] - first
+        row = rows[np.uint64(entry)] - first
         slot = (tiles[np.uint64(entry)] >> shift) * height + row
         counts[np.uint64(slot if np.uint64(row) < np.uint64(height) else elsewhere)] += 1
 
@@ -128,10 +128,10 @@ def _place(
     values: np.ndarray,
 ) -> None:
     (source, begin, end), (mode, first, height, tiled, shift) = piece, window
-    elsewhere, own, tiles = len(cursors) - 1, source[mode], source[tiled]
+    elsewhere, rows, tiles = len(cursors) - 1, source[mode], source[tiled]
     for signed in range(begin, end):
         entry = np.uint64(signed)
-        row = own[entry] - first
+        row = rows[entry] - first
         inside = np.uint64(row) < np.uint64(height)
         slot = np.uint64((tiles[entry] >> shift) * height + row if inside else elsewhere)
         position = cursors[slot]

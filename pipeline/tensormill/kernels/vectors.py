@@ -2,7 +2,8 @@
 
 Numba's own loops over the rank keep their sums in memory and are 4 to 12 times slower. A `Row` is an
 array of short LLVM vectors rather than one long one, which LLVM spills at widths such as 104.
-Its width is the length of a tuple, `lanes`, because a tuple's length is part of its type.
+Its width is given by a tuple, `packs`, with one item for each `PACK` columns, because a tuple's length is
+part of its type.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,14 +15,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from tensormill.kernels.buffers import LANES, vector_length
+from tensormill.kernels.buffers import PACK, vector_length
 
 _INT32 = ir.IntType(32)
 
 
-def lanes_for(width: int) -> tuple[int, ...]:
-    """The argument that tells a kernel to work on `width` columns at a time."""
-    return (0,) * (width // LANES)
+def packs_for(width: int) -> tuple[int, ...]:
+    """Return the argument that tells a kernel to work on `width` columns at a time."""
+    return (0,) * (width // PACK)
 
 
 class Row(types.Type):
@@ -41,7 +42,7 @@ class _RowModel(models.PrimitiveModel):
 
 
 def _pointers(context: Any, builder: Any, signature: Any, args: Any, like: Row) -> list[Any]:
-    """Addresses of a row's vectors, where `args` begins (matrix, row, column)."""
+    """Return the addresses of a row's vectors, where `args` begins (matrix, row, column)."""
     matrix_type = signature.args[0]
     matrix = context.make_array(matrix_type)(context, builder, args[0])
     row, column = (context.cast(builder, args[at], signature.args[at], types.intp) for at in (1, 2))
@@ -60,14 +61,14 @@ def _convert(context: Any, builder: Any, vector: Any, source: Any, target: Any) 
 
 
 @intrinsic
-def load(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
-    result = Row(matrix.dtype, lanes.count * LANES)
+def load(_: Any, matrix: Any, row: Any, column: Any, packs: Any) -> Any:
+    result = Row(matrix.dtype, packs.count * PACK)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointers = _pointers(context, builder, signature, args, result)
         return cgutils.pack_array(builder, [builder.load(pointer, align=4) for pointer in pointers])
 
-    return result(matrix, row, column, lanes), emit
+    return result(matrix, row, column, packs), emit
 
 
 @intrinsic
@@ -83,25 +84,25 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+def prefetch(_: Any, matrix: Any, row: Any, column: Any, packs: Any) -> Any:
     """Start bringing into the cache what the same `load` will read. Never faults."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         byte_pointer = ir.IntType(8).as_pointer()
         declaration = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
-        like = Row(matrix.dtype, lanes.count * LANES)
+        like = Row(matrix.dtype, packs.count * PACK)
         vectors_per_line = 512 // (like.length * matrix.dtype.bitwidth)
         for pointer in _pointers(context, builder, signature, args, like)[::vectors_per_line]:
             builder.call(function, [builder.bitcast(pointer, byte_pointer), _INT32(0), _INT32(3), _INT32(1)])
 
-    return types.void(matrix, row, column, lanes), emit
+    return types.void(matrix, row, column, packs), emit
 
 
 @intrinsic
-def broadcast(_: Any, value: Any, like: Any, lanes: Any) -> Any:
-    """`value` in every lane, in the type of the array `like`."""
-    result = Row(like.dtype, lanes.count * LANES)
+def broadcast(_: Any, value: Any, like: Any, packs: Any) -> Any:
+    """Return a row of `value`, in the type of the array `like`."""
+    result = Row(like.dtype, packs.count * PACK)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         scalar = context.cast(builder, args[0], value, like.dtype)
@@ -110,12 +111,12 @@ def broadcast(_: Any, value: Any, like: Any, lanes: Any) -> Any:
         vector = builder.shuffle_vector(builder.insert_element(empty, scalar, _INT32(0)), empty, zeros)
         return cgutils.pack_array(builder, [vector] * result.count)
 
-    return result(value, like, lanes), emit
+    return result(value, like, packs), emit
 
 
 @intrinsic
-def lane_sum(_: Any, row: Any) -> Any:
-    """The sum of a row's numbers, added in pairs. `lane_sum(times(a, b))` is a dot product."""
+def row_sum(_: Any, row: Any) -> Any:
+    """Return the sum of a row's numbers, added in pairs. `row_sum(times(a, b))` is a dot product."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = reduce(partial(builder.fadd, flags=["contract"]), cgutils.unpack_tuple(builder, args[0]))
@@ -128,8 +129,8 @@ def lane_sum(_: Any, row: Any) -> Any:
 
 @intrinsic
 def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The columns of four rows of four numbers."""
-    result = types.UniTuple(a, LANES)
+    """Return the columns of four rows of four numbers."""
+    result = types.UniTuple(a, PACK)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         picked = partial(_shuffled, builder)
@@ -144,7 +145,7 @@ def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 def _joined(builder: Any, row: Any) -> Any:
-    """A row of two vectors as one."""
+    """Return a row of two vectors as one."""
     low, high = cgutils.unpack_tuple(builder, row)
     return _shuffled(builder, low, high, range(2 * low.type.count))
 
@@ -160,7 +161,7 @@ def _shuffled(builder: Any, first: Any, second: Any, places: Sequence[int]) -> A
 
 @intrinsic
 def running_sums(_: Any, row: Any) -> Any:
-    """Of a row of two vectors: each number plus all that come before it."""
+    """Return, for a row of two vectors, each number plus all that come before it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums, width = _joined(builder, args[0]), 2 * row.length
@@ -174,7 +175,7 @@ def running_sums(_: Any, row: Any) -> Any:
 
 @intrinsic
 def count_at_most(_: Any, row: Any, limits: Any) -> Any:
-    """Of rows of two vectors: how many numbers do not pass their limits."""
+    """Count the numbers in a row of two vectors that do not pass their limits."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         mask = builder.fcmp_ordered("<=", *(_joined(builder, arg) for arg in args))
@@ -191,8 +192,8 @@ def _greater(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
-def _lanewise(operation: Callable[..., Any]) -> Callable[..., Any]:
-    """An operation on two rows, done in the type of the first."""
+def _elementwise(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """Make an operation on two rows, which is done in the type of the first."""
 
     def typer(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -207,7 +208,7 @@ def _lanewise(operation: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(typer)
 
 
-add = _lanewise(_contracted("fadd"))
-minus = _lanewise(_contracted("fsub"))
-times = _lanewise(_contracted("fmul"))
-larger = _lanewise(_greater)
+add = _elementwise(_contracted("fadd"))
+minus = _elementwise(_contracted("fsub"))
+times = _elementwise(_contracted("fmul"))
+larger = _elementwise(_greater)

@@ -13,6 +13,9 @@ from tensormill.engine.planning.plan import Cell, Plan
 from tensormill.kernels import sparse_products
 from tensormill.store.spill import resident
 
+Jobs = dict[tuple[range, Lane], list[Any]]
+"""For the rows that each lane adds to: its strips, each followed by its factors."""
+
 
 @dataclass(eq=False)
 class Blocks(ABC):
@@ -52,10 +55,12 @@ class Blocks(ABC):
 
 
 def strips_product(
-    kernel: Callable[..., np.ndarray], count: int, *operands: Any, out: np.ndarray | None = None
+    kernel: Callable[..., np.ndarray], step: int, *operands: Any, out: np.ndarray | None = None
 ) -> np.ndarray:
-    """`operands` are `count` runs of a strip and its factors. One run at a time is in memory."""
-    step = len(operands) // count
+    """Return the sum that `kernel` builds from each `step` operands: a strip and its factors.
+
+    One strip at a time is in memory.
+    """
     for first in range(0, len(operands), step):
         strip, *factors = map(resident, operands[first : first + step])
         out = kernel(strip, factors, out)
@@ -65,7 +70,7 @@ def strips_product(
 
 def _write_product(out: np.ndarray, *operands: Any) -> None:
     out.fill(0)
-    strips_product(sparse_products.mttkrp, len(operands) // 2, *operands, out=out)
+    strips_product(sparse_products.mttkrp, 2, *operands, out=out)
 
 
 class Placed(NamedTuple):
@@ -135,31 +140,33 @@ class StripBlocks(Blocks):
 
         `with_own` adds the strip's rows of `factors[mode]` to the end of the other factors.
         """
-        step = len(self.axes) + with_own
-        parts = [
-            (rows, Node(strips_product, kernel, len(own) // step, *own, lane=lane, streams=True))
-            for (rows, lane), own in self._by_job(factors, mode, with_own).items()
-        ]
-        return self.axes[mode].sum_of(width, parts)
+        jobs = self._jobs(factors, mode, with_own)
+        return self._sum_jobs(kernel, len(self.axes) + 1 if with_own else len(self.axes), jobs, mode, width)
 
     def times(self, factor: Panels, mode: int) -> Panels:
         """Where each thread makes one panel, they fill one array, so the next product need not join those."""
-        axis, jobs = self.axes[mode], self._by_job([factor, factor], mode)
+        axis, jobs = self.axes[mode], self._jobs([factor, factor], mode)
         if axis.shares_memory and axis.dtype == "float64" and [rows for rows, _ in jobs] == axis.ranges:
             return axis.fill(factor.width, _write_product, list(jobs.values()), streams=True)
         return super().times(factor, mode)
 
-    def _by_job(
-        self, factors: Sequence[Panels | None], mode: int, with_own: bool = False
-    ) -> dict[tuple[range, Lane], list[Any]]:
-        """Runs of a strip and its other factors, for the rows that each lane adds to."""
+    def _jobs(self, factors: Sequence[Panels | None], mode: int, with_own: bool = False) -> Jobs:
         reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
         if with_own:
             reads.append(RowsOf(self._others(factors)[mode], mode))
-        jobs: dict[tuple[range, Lane], list[Any]] = {}
-        for strip, operands in zip(self.strips[mode], self._operands(mode, reads), strict=True):
+        return self._add_jobs({}, mode, reads)
+
+    def _add_jobs(self, jobs: Jobs, mode: int, args: Sequence[Any]) -> Jobs:
+        for strip, operands in zip(self.strips[mode], self._operands(mode, args), strict=True):
             jobs.setdefault((strip.rows, strip.lane), []).extend(operands)
         return jobs
+
+    def _sum_jobs(self, kernel: Callable[..., Any], step: int, jobs: Jobs, mode: int, width: int) -> Panels:
+        parts = [
+            (rows, Node(strips_product, kernel, step, *operands, lane=lane, streams=True))
+            for (rows, lane), operands in jobs.items()
+        ]
+        return self.axes[mode].sum_of(width, parts)
 
     def _operands(self, mode: int, args: Sequence[Any]) -> Iterator[list[Any]]:
         joined: dict[tuple[Panels, range, Lane], Node] = {}  # The layers of a block share one copy.
@@ -167,11 +174,8 @@ class StripBlocks(Blocks):
             operands = [strip.node]
             for arg in args:
                 if isinstance(arg, RowsOf):
-                    key = (
-                        arg.factor,
-                        strip.rows if arg.mode == mode else strip.cell.rows[arg.mode],
-                        strip.lane,
-                    )
+                    rows = strip.rows if arg.mode == mode else strip.cell.rows[arg.mode]
+                    key = arg.factor, rows, strip.lane
                     operands.append(joined.get(key) or joined.setdefault(key, Panels.rows(*key)))
                 else:
                     operands.append(arg.parts[number] if isinstance(arg, PerStrip) else arg)

@@ -1,12 +1,12 @@
 """A stack of square slices X_k laid out on the workers, and its products with one factor on both sides."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tensormill.engine.arrays.blocks import Placed, RowsOf, StripBlocks
+from tensormill.engine.arrays.blocks import Jobs, Placed, RowsOf, StripBlocks, strips_product
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels, summed
 from tensormill.engine.execution.executor import held
@@ -19,7 +19,7 @@ from tensormill.kernels.slice_products import compress_slices, mix_slices
 from tensormill.kernels.slice_strips import SliceStrip, by_slice, row_squares
 from tensormill.kernels.strips import Strip
 from tensormill.store.location import Location
-from tensormill.store.spill import Spilled, resident, spill
+from tensormill.store.spill import Spilled, spill
 from tensormill.store.tensors import TensorData
 
 
@@ -44,16 +44,10 @@ class SliceBlocks(StripBlocks):
 
     def mixed(self, factor: Panels, mixers: Sequence[Node]) -> Panels:
         """`sum(X_k @ factor @ mixers[0][k] + X_k' @ factor @ mixers[1][k])`."""
-        groups: dict[tuple[range, Lane], list[Any]] = {}
+        jobs: Jobs = {}
         for mode, mixer in enumerate(mixers):
-            reads = self._operands(mode, [RowsOf(factor, 1 - mode), mixer])
-            for strip, operands in zip(self.strips[mode], reads, strict=True):
-                groups.setdefault((strip.rows, strip.lane), []).extend(operands)
-        parts = [
-            (rows, Node(_mixed, len(rows), factor.width, *own, lane=lane, streams=True))
-            for (rows, lane), own in groups.items()
-        ]
-        return self.axes[0].sum_of(factor.width, parts)
+            self._add_jobs(jobs, mode, [RowsOf(factor, 1 - mode), mixer])
+        return self._sum_jobs(mix_slices, 3, jobs, 0, factor.width)
 
     def traffic(self) -> Panels:
         """One column: the norm of each label's row, over all slices, plus that of its column."""
@@ -80,21 +74,10 @@ def _summed_roots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.asarray(np.sqrt(first) + np.sqrt(second))
 
 
-def _accumulated(add: Callable[..., None], out: np.ndarray, operands: Sequence[Any]) -> np.ndarray:
-    """Each strip comes with two more operands. One strip at a time is in memory."""
-    for first in range(0, len(operands), 3):
-        add(*map(resident, operands[first : first + 3]), out)
-    return out
-
-
 def _compressed(slices: int, width: int, *operands: Any) -> np.ndarray:
     padded = padded_width(width)
     out = allocate(slices * padded, width, np.float64).reshape(slices, padded, padded)
-    return np.ascontiguousarray(_accumulated(compress_slices, out, operands)[:, :width, :width])
-
-
-def _mixed(height: int, width: int, *operands: Any) -> np.ndarray:
-    return _accumulated(mix_slices, allocate(height, width, np.float64), operands)
+    return np.ascontiguousarray(strips_product(compress_slices, 3, *operands, out=out)[:, :width, :width])
 
 
 def _lowest(strip: SliceStrip) -> float:
