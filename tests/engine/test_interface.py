@@ -9,9 +9,10 @@ import tensormill as tm
 from support import dense_mttkrp, random_sparse
 from tensormill.engine.arrays.blocks import Blocks, RowsOf
 from tensormill.engine.arrays.layout import lay_out
-from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import iterate_dicts
-from tensormill.engine.fitting.state import gather
+from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.fitting.loop import Algorithm, iterate
+from tensormill.engine.fitting.state import State, gather
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.spec.options.base import ComputeOptions
@@ -31,22 +32,29 @@ def executor(work):
     return work.executor
 
 
+class Subspace(State):
+    basis: Panels
+    triangle: Node | None = None
+
+
 @dataclass
-class PowerIteration:
+class PowerIteration(Algorithm[Subspace, Subspace]):
     """Subspace iteration on X'X: its R factors converge to the squared singular values."""
 
     x: Blocks
     rank: int
-    results = ("basis", "triangle")
     noise = 0.0
 
     def start(self, number):
-        return {"basis": self.x.axes[1].random(self.rank, (number,))}
+        return Subspace(self.x.axes[1].random(self.rank, (number,)))
 
     def step(self, state, sweep):
-        image = self.x.mttkrp([None, state["basis"]], 0)
+        image = self.x.mttkrp([None, state.basis], 0)
         basis, triangle = self.x.mttkrp([image, None], 1).qr()
-        return {"basis": basis, "triangle": triangle, "metrics": small(negative_trace, triangle)}
+        return Subspace(basis, triangle, metrics=small(negative_trace, triangle))
+
+    def answer(self, state):
+        return state
 
 
 def negative_trace(triangle):
@@ -56,13 +64,13 @@ def negative_trace(triangle):
 def test_power_iteration_finds_the_leading_singular_vectors(work, executor):
     dense = random_sparse((60, 40), 0.3) * 0.4 ** np.arange(40)
     x = lay_out(tm.tensor(dense).data, Requirements(3), work)
-    outcome = iterate_dicts(PowerIteration(x, 3), FitOptions(rank=3, tol=0, max_iter=30), work)
+    outcome = iterate(PowerIteration(x, 3), FitOptions(rank=3, tol=0, max_iter=30), work)
     _, values, right = np.linalg.svd(dense)
     np.testing.assert_allclose(
-        np.sqrt(gather(outcome.results["triangle"], executor).diagonal()) / x.scale, values[:3]
+        np.sqrt(gather(outcome.results.triangle, executor).diagonal()) / x.scale, values[:3]
     )
     np.testing.assert_allclose(
-        np.abs(right[:3] @ gather(outcome.results["basis"], executor)), np.eye(3), atol=1e-8
+        np.abs(right[:3] @ gather(outcome.results.basis, executor)), np.eye(3), atol=1e-8
     )
     assert list(outcome.history["sweep"]) == list(range(1, 31))
 

@@ -18,9 +18,11 @@ from distributed import Client
 import tensormill as tm
 from support import assert_same_model, local_cluster, on_sweep, random_sparse
 from tensormill.engine.arrays import layout
-from tensormill.engine.arrays.blocks import Blocks
+from tensormill.engine.arrays.blocks import Blocks, PerStrip
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.loop import iterate_dicts
+from tensormill.engine.fitting.checkpoints import Checkpoints, remove_checkpoints
+from tensormill.engine.fitting.loop import Algorithm, iterate
+from tensormill.engine.fitting.state import SAVED_TYPES, Saved, State, gather
 from tensormill.engine.fitting.workspace import resumable
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.spec.options.fit import FitOptions
@@ -291,37 +293,91 @@ def test_a_lost_cluster_is_an_error_and_a_new_one_goes_on(
     assert_same_model(model, reference)
 
 
+class Tally(Saved):
+    sweeps: np.ndarray
+    by_name: dict
+
+
+class Halves(State):
+    values: PerStrip
+    tallies: list[Tally]
+
+
 @dataclass
-class Halving:
+class Halving(Algorithm[Halves, list[Tally]]):
     """A model whose state is a number per nonzero, as a sampler's is."""
 
     x: Blocks
-    results = ("values",)
     noise = 0.0
 
     def start(self, number):
-        return {"values": self.x.map(lambda strip: np.abs(strip.values), 0)}
+        return Halves(self.x.map(lambda strip: np.abs(strip.values), 0), [])
 
     def step(self, state, sweep):
-        values = self.x.map(lambda _, own: own / 2, 0, state["values"])
-        total = self.x.map(lambda _, own: own.sum(), 0, values).total()
-        return {"values": values, "metrics": small(lambda own: {"objective": float(own)}, total)}
+        values = self.x.map(lambda _, part: part / 2, 0, state.values)
+        total = self.x.map(lambda _, part: part.sum(), 0, values).total()
+        tally = Tally(np.arange(sweep + 1), {"total": total, "rows": self.x.axes[0].random(2, (sweep,))})
+        metrics = small(lambda total: {"objective": float(total)}, total)
+        return Halves(values, [*state.tallies, tally], metrics=metrics)
+
+    def answer(self, state):
+        return state.tallies
 
 
-@pytest.mark.parametrize(("threads", "resumes"), [(2, True), (3, False)])
-def test_state_per_strip_resumes_only_on_the_same_strips(output, threads, resumes):
-    def run(threads):
-        options = FitOptions(rank=1, max_iter=6, tol=0, checkpoint_seconds=0, threads=threads)
-        with resumable(options, Location.of(output), "key") as work:
-            x = layout.lay_out(tm.tensor(DENSE).data, Requirements(1), work)
-            return iterate_dicts(Halving(x), options, work).metrics, x.scale
+@contextmanager
+def halving(output, threads=2):
+    options = FitOptions(rank=1, max_iter=6, tol=0, checkpoint_seconds=0, threads=threads)
+    with resumable(options, Location.of(output), "key") as work:
+        x = layout.lay_out(tm.tensor(DENSE).data, Requirements(1), work)
+        yield iterate(Halving(x), options, work), x, work.executor
+
+
+@pytest.fixture
+def stopped(output):
+    """An output with a checkpoint of three sweeps of `Halving`."""
 
     def stop(sweep):
         if sweep == 4:
             raise StoppedError
 
-    with on_sweep(stop), pytest.raises(StoppedError):
-        run(2)
-    metrics, scale = run(threads)
-    assert ("resumed_from" in metrics) == resumes
-    assert metrics["objective"] == pytest.approx(np.abs(DENSE).sum() * scale / 2**6)
+    with on_sweep(stop), pytest.raises(StoppedError), halving(output):
+        pass
+    return output
+
+
+@pytest.mark.parametrize(("threads", "resumes"), [(2, True), (3, False)])
+def test_state_per_strip_resumes_only_on_the_same_strips(stopped, threads, resumes):
+    with halving(stopped, threads) as (outcome, x, _):
+        assert ("resumed_from" in outcome.metrics) == resumes
+        assert outcome.metrics["objective"] == pytest.approx(np.abs(DENSE).sum() * x.scale / 2**6)
+
+
+def test_a_checkpoint_restores_nested_types(stopped):
+    with halving(stopped) as (outcome, x, executor):
+        assert outcome.metrics["resumed_from"]["sweep"] == 3
+        assert [type(tally) for tally in outcome.results] == [Tally] * 6
+        for sweep, tally in enumerate(outcome.results):
+            np.testing.assert_array_equal(tally.sweeps, np.arange(sweep + 1))
+            assert gather(tally.by_name["total"], executor) == outcome.history["objective"][sweep]
+            expected = x.axes[0].random(2, (sweep,))
+            np.testing.assert_array_equal(*gather([tally.by_name["rows"], expected], executor))
+
+
+def test_a_checkpoint_of_an_unknown_type_is_reported_and_not_used(stopped, monkeypatch):
+    monkeypatch.delitem(SAVED_TYPES, Tally.saved_name())
+    with pytest.warns(tm.TensormillWarning, match="starting again.*Tally"), halving(stopped) as (outcome, *_):
+        assert "resumed_from" not in outcome.metrics
+
+
+def test_a_checkpoint_that_another_run_removes_names_that_run(output, where, monkeypatch):
+    stop_after(5, output=output)
+    resume = Checkpoints.resume
+
+    def overtaken(checkpoints, x):
+        saved = resume(checkpoints, x)
+        remove_checkpoints(Location.of(output))
+        return saved
+
+    monkeypatch.setattr(Checkpoints, "resume", overtaken)
+    with pytest.raises(tm.OutputExistsError, match="another run of this same fit"):
+        tm.cp(DENSE, **OPTIONS, output=output, **where)

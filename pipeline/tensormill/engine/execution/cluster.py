@@ -14,7 +14,7 @@ from distributed import Client
 from distributed.comm import CommClosedError
 
 from tensormill.engine.execution import preflight
-from tensormill.engine.execution.executor import Executor, held
+from tensormill.engine.execution.executor import DelayedPartition, Executor, held
 from tensormill.engine.execution.graph import Graph, Key, Node, Remote
 from tensormill.engine.execution.resources import Resources
 from tensormill.spec import progress
@@ -128,9 +128,9 @@ class ClusterExecutor(Executor):
         return [next(fetched) if type(node.result) is Remote else resident(node.result) for node in nodes]
 
     def load(self, partition: Partition | Node, lane: int) -> Node:
-        if (delayed := getattr(partition, "delayed", None)) is None:
-            return super().load(partition, lane)
-        return held(Remote(self._client.compute(delayed)))
+        if isinstance(partition, DelayedPartition):
+            return held(Remote(self._client.compute(partition.delayed)))
+        return super().load(partition, lane)
 
 
 async def _all_done(futures: list[Any]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import dask.local
 
@@ -23,6 +23,14 @@ from tensormill.store.tensors import MappedPartition, Measure, Partition, Tensor
 
 Result = TypeVar("Result")
 _FAN_IN = 8
+
+
+@runtime_checkable
+class DelayedPartition(Protocol):
+    """A partition that Dask holds already, so that a cluster can use it where it lies."""
+
+    @property
+    def delayed(self) -> Any: ...
 
 
 class Executor(ABC):

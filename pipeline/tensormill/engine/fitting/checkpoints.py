@@ -6,8 +6,8 @@ Factors are saved whole, so another plan and other workers can go on from them.
 import copy
 import time
 import warnings
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from tensormill.engine.arrays.writing import write_panels
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.state import SAVED_TYPES, Saved
-from tensormill.spec.errors import DamagedStoreError, TensormillWarning
+from tensormill.spec.errors import DamagedStoreError, OutputExistsError, TensormillWarning
 from tensormill.store.arrays import StoredArray
 from tensormill.store.commits import remove_abandoned_drafts
 from tensormill.store.failures import STORAGE_ERRORS
@@ -31,11 +31,32 @@ from tensormill.store.generations import (
     drafting,
     is_finished,
     remove_store,
+    understanding,
 )
 from tensormill.store.location import Location
 
 LEAST_SECONDS = 5
 _WORK_PER_SAVE = 30
+
+
+class TwinRunError(OutputExistsError):
+    """A checkpoint was replaced or removed while in use, which only another run of the same fit does."""
+
+
+@contextmanager
+def _blaming_a_twin(symptom: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except symptom as error:
+        raise TwinRunError(str(error)) from error
+
+
+class _SavedArray(StoredArray):
+    """An array of a verified checkpoint. Any task may read it, and long after it was restored."""
+
+    def chunks(self, *args: Any, **options: Any) -> Iterator[tuple[range, np.ndarray]]:
+        with _blaming_a_twin(DamagedStoreError):
+            yield from super().chunks(*args, **options)
 
 
 class Checkpoints:
@@ -59,35 +80,40 @@ class Checkpoints:
 
     def save(self, tree: Any, x: Blocks | None, executor: Executor) -> None:
         began = time.monotonic()
-        with drafting(self._root, CHECKPOINT, overwrite=True, permissions=self._permissions) as draft:
+        with (
+            _blaming_a_twin(OutputExistsError),
+            drafting(self._root, CHECKPOINT, overwrite=True, permissions=self._permissions) as draft,
+        ):
             writer = _Writer(x, draft.folder, executor)
             description = {"state": writer.describe(tree), "layout": writer.layout}
-            draft.commit(
-                description, [*writer.arrays, *write_panels(writer.matrices, draft.folder, executor)]
-            )
+            panels = write_panels(writer.matrices, draft.folder, executor)
+            draft.commit(description, [*writer.arrays, *panels])
         self._saved_at = time.monotonic()
         self._cost = self._saved_at - began
 
     def load(self, x: Blocks | None) -> Any:
         """What was last saved, as lazy values."""
-        generation = Generation.open(self._root)
-        return _restore(generation.description["state"], generation.arrays, x)
+        with _blaming_a_twin(DamagedStoreError):
+            return _state_in(Generation.open(self._root), x)
 
-    def can_resume(self, x: Blocks | None) -> bool:
+    def resume(self, x: Blocks | None) -> Any:
+        """Return what an earlier run saved, or None if there is nothing that this one can use."""
         self._saved_at = time.monotonic()
         if not is_finished(self._root):
-            return False
+            return None
         commits = (self._root / "commits").children()
         try:
             generation = Generation.open(self._root)
             generation.verify()
+            return (
+                _state_in(generation, x) if generation.description["layout"] in (None, _layout(x)) else None
+            )
         except DamagedStoreError as error:
             if (self._root / "commits").children() != commits:
-                raise  # It is not damaged: a live run has replaced it.
+                raise TwinRunError(str(error)) from error
             warnings.warn(f"starting again, since {error}", TensormillWarning, stacklevel=2)
             remove_store(self._root)
-            return False
-        return generation.description["layout"] in (None, _layout(x))
+            return None
 
 
 def remove_unfinished_checkpoints(output: Location) -> None:
@@ -151,6 +177,12 @@ class _Writer:
         return [axis is value.axis for axis in (*self._x.axes, *self._x.side_axes)].index(True)
 
 
+def _state_in(generation: Generation, x: Blocks | None) -> Any:
+    arrays = {path: _SavedArray(**vars(array)) for path, array in generation.arrays.items()}
+    with understanding(generation.folder):  # It may name a type or a field that this version lacks.
+        return _restore(generation.description["state"], arrays, x)
+
+
 def _restore(saved: Any, arrays: Mapping[str, StoredArray], x: Blocks | None) -> Any:
     match saved:
         case {"panels": path, "mode": mode}:
@@ -159,9 +191,8 @@ def _restore(saved: Any, arrays: Mapping[str, StoredArray], x: Blocks | None) ->
         case {"strips": paths, "mode": mode}:
             assert isinstance(x, StripBlocks)
             pairs = zip(paths, x.strips[mode], strict=True)
-            return PerStrip(
-                x.axes[mode], x.strips[mode], [Node(arrays[at].read, lane=own.lane) for at, own in pairs]
-            )
+            parts = [Node(arrays[path].read, lane=strip.lane) for path, strip in pairs]
+            return PerStrip(x.axes[mode], x.strips[mode], parts)
         case {"node": value}:
             return small(identity, _restore(value, arrays, x))
         case {"array": path}:

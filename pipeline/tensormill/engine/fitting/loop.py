@@ -11,8 +11,7 @@ from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.execution.inline import is_one_task, with_blocks
-from tensormill.engine.fitting.checkpoints import Checkpoints
-from tensormill.engine.fitting.state import State, lazy_items, nodes_of
+from tensormill.engine.fitting.state import Saved, State, lazy_items, nodes_of
 from tensormill.engine.fitting.successive_halving import Heat, current_heat, field_sizes, is_better
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.spec import progress
@@ -66,12 +65,18 @@ class Outcome(Generic[Answer_co]):
     metrics: dict[str, Any]
 
 
+class _Run(Saved):
+    results: Any
+    history: dict[str, list[float]]
+    metrics: dict[str, Any]
+
+
 class _Position(NamedTuple):
     """All that a checkpoint holds. It is replaced in one step, so an interrupt never finds it half made."""
 
     objectives: list[float]
     """Of the runs that have ended: one per start, or with pruning one per start and heat."""
-    best: dict[str, Any] | None = None
+    best: _Run | None = None
     state: Any = None
     history: dict[str, list[float]] = {}  # noqa: RUF012
     converged: bool = False
@@ -103,8 +108,9 @@ def iterate(
 
     x, executor, checkpoints = algorithm.x, work.executor, work.checkpoints
     position, resumed, unsaved = _Position([]), {}, 0
-    if checkpoints and checkpoints.can_resume(x):
-        position = _load(checkpoints, x, executor)
+    if checkpoints and (saved := checkpoints.resume(x)):
+        position = _restored(saved, executor)
+        del saved  # Or it would keep the first state in memory throughout.
         resumed = {"resumed_from": {"start": heat_at(position).waiting[0], "sweep": position.sweeps}}
         progress.report("resuming", 1, 1, f"after sweep {position.sweeps}")
     try:
@@ -125,7 +131,7 @@ def iterate(
                 if executor.is_resized():
                     raise ResizedError
                 if executor.has_ancestry:
-                    position = _load(checkpoints, x, executor)
+                    position = _restored(checkpoints.load(x), executor)
             elif is_old:
                 _pass_through_caller(position, executor)
                 unsaved = 0
@@ -135,13 +141,13 @@ def iterate(
             checkpoints.save(position, x, executor)
         raise
     assert position.best
-    history = {name: np.array(column) for name, column in position.best["history"].items()}
-    metrics = {**position.best["metrics"], "start_objectives": heat.standings, **resumed}
-    return Outcome(position.best["results"], history, metrics)
+    history = {name: np.array(column) for name, column in position.best.history.items()}
+    metrics = {**position.best.metrics, "start_objectives": heat.standings, **resumed}
+    return Outcome(position.best.results, history, metrics)
 
 
-def _load(checkpoints: Checkpoints, x: Blocks | None, executor: Executor) -> _Position:
-    position = _Position(*checkpoints.load(x))
+def _restored(saved: list[Any], executor: Executor) -> _Position:
+    position = _Position(*saved)
     executor.compute(nodes_of(position), "state")
     return position
 
@@ -215,18 +221,14 @@ def _report(position: _Position, options: FitOptions, heat: Heat, prune: bool, s
 def _end_run(position: _Position, algorithm: Algorithm, heat: Heat) -> _Position:
     assert position.state is not None
     best, objective = position.best, position.history["objective"][-1]
-    if heat.is_final and (not best or is_better(objective, best["metrics"]["objective"], algorithm.noise)):
-        facts = {
-            "converged": position.converged,
-            "sweeps": position.sweeps,
-            "best_start": heat.waiting[0],
-        }
+    if heat.is_final and (not best or is_better(objective, best.metrics["objective"], algorithm.noise)):
+        facts = {"converged": position.converged, "sweeps": position.sweeps, "best_start": heat.waiting[0]}
         names = getattr(algorithm, "results", None)
         results = (
             {name: position.state[name] for name in names} if names else algorithm.answer(position.state)
         )
         _forget_derived(results)
-        best = {"results": results, "history": position.history, "metrics": _last_metrics(position) | facts}
+        best = _Run(results, position.history, _last_metrics(position) | facts)
     return _Position([*position.objectives, objective], best)
 
 

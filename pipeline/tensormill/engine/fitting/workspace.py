@@ -14,16 +14,18 @@ from tensormill.engine.execution.resources import machine_memory
 from tensormill.engine.execution.session import session
 from tensormill.engine.fitting.checkpoints import (
     Checkpoints,
+    TwinRunError,
     remove_checkpoints,
     remove_unfinished_checkpoints,
 )
 from tensormill.engine.planning.memory_plan import MemoryPlan
-from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError
+from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.options.rank import RankOptions
 from tensormill.spec.sizes import in_units
 from tensormill.store.arrays import METADATA, AnyArray
-from tensormill.store.generations import CHECKPOINTS, Draft, drafting
+from tensormill.store.generations import Draft, drafting
 from tensormill.store.location import Location
 from tensormill.store.scratch import scratch_beside, temporary_folder
 
@@ -73,13 +75,9 @@ class Workspace:
 
 @contextmanager
 def workspace(options: ComputeOptions) -> Iterator[Workspace]:
-    parent = getattr(options, "scratch", None)
-    with (
-        temporary_folder()
-        if parent is None
-        else scratch_beside(Location.of(parent) / "tensormill") as scratch,
-        session(options) as executor,
-    ):
+    parent = options.scratch if isinstance(options, FitOptions | RankOptions) else None
+    folder = temporary_folder() if parent is None else scratch_beside(Location.of(parent) / "tensormill")
+    with folder as scratch, session(options) as executor:
         yield Workspace(executor, scratch)
 
 
@@ -92,15 +90,12 @@ def resumable(options: FitOptions, output: Location, key: str) -> Iterator[Works
         scratch = draft.scratch
         if options.scratch:
             permissions = draft.permissions.folder if draft.permissions else None
-            scratch = stack.enter_context(
-                scratch_beside(Location.of(options.scratch) / "tensormill", permissions)
-            )
+            folder = scratch_beside(Location.of(options.scratch) / "tensormill", permissions)
+            scratch = stack.enter_context(folder)
         executor = stack.enter_context(session(options))
         executor.check_sees([draft.folder / METADATA])
         try:
             yield Workspace(executor, scratch, draft, Checkpoints(draft, key, options.checkpoint_seconds))
-        except (DamagedStoreError, OutputExistsError) as error:
-            if str(output / CHECKPOINTS) not in str(error):
-                raise
+        except TwinRunError as error:
             raise OutputExistsError(f"another run of this same fit is writing {output}") from error
     remove_checkpoints(output)
