@@ -1,5 +1,6 @@
 """Lazy views of a tensor, and passes over them."""
 
+import weakref
 from operator import attrgetter
 
 import numpy as np
@@ -7,9 +8,11 @@ import pytest
 
 import tensormill as tm
 from support import random_sparse
+from tensormill.engine.execution import graph
 from tensormill.engine.execution.session import session
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.options.base import ComputeOptions
+from tensormill.store.location import Location
 from tensormill.store.tensors import Each
 
 DENSE = random_sparse((20, 15, 10))
@@ -55,3 +58,20 @@ def test_each_partition_gets_its_own_argument_and_results_keep_their_order(x, ex
     np.testing.assert_equal([partition.load().values for partition in view.partitions], expected)
     np.testing.assert_equal(executor.over(view, attrgetter("values")).results(), expected)
     np.testing.assert_equal(list(executor.over(view, attrgetter("values")).stream()), expected)
+
+
+def test_a_chain_of_views_is_one_task_that_keeps_and_spills_no_step(x, tmp_path, monkeypatch):
+    made, spilled = [], []
+
+    def step(entries):
+        assert sum(earlier() is not None for earlier in made) <= 1
+        made.append(weakref.ref(values := entries.values + 1))
+        return Entries(entries.indices, values)
+
+    monkeypatch.setattr(graph, "spill", lambda values, *_: spilled.extend(values) or values)
+    with session(ComputeOptions(threads=1)) as executor:
+        executor.scratch = Location.of(tmp_path)
+        sums = executor.over(x.map(step).map(step).map(step), value_sum)
+        assert len(graph.compile_graph(sums.nodes, "sum", remote=True).tasks) == len(x.partitions)
+        assert sorted(sums.results()) == sorted(spilled)
+    assert len(made) == 3 * len(x.partitions)

@@ -29,12 +29,11 @@ def lay_out(tensor: TensorData, requirements: Requirements, work: Workspace) -> 
     executor.scratch = None
     memory_plan = _memory_plan(tensor, requirements, executor)
     work.check_room(memory_plan, sum(tensor.shape) * requirements.of_factors.row_bytes)
-    plan, form, partitions = _plan(
-        tensor, requirements, memory_plan, executor, keep=not memory_plan.layer_entries
-    )
+    in_memory = not memory_plan.layer_entries
+    plan, form, partitions = _plan(tensor, requirements, memory_plan, executor, keep=in_memory)
     norm = tensor.norm * form.scale
-    if memory_plan.layer_entries:
-        strips = _stream_strips(tensor.partitions, plan, form, requirements, work)
+    if not in_memory:
+        strips = _stream_strips(tensor.partitions, plan, form, work)
         executor.scratch = work.scratch / "panels" if memory_plan.panel_rows else None
         return StripBlocks(plan, form.scale, norm, strips)
 
@@ -61,9 +60,8 @@ def lay_out(tensor: TensorData, requirements: Requirements, work: Workspace) -> 
 
 def dry_run(tensor: TensorData, requirements: Requirements, executor: Executor) -> dict[str, Any]:
     tensor = _regular(tensor)
-    plan, _, _ = _plan(
-        tensor, requirements, _memory_plan(tensor, requirements, executor), executor, keep=False
-    )
+    memory_plan = _memory_plan(tensor, requirements, executor)
+    plan, _, _ = _plan(tensor, requirements, memory_plan, executor, keep=False)
     return describe_plan(plan, tensor.nnz, requirements, executor.resources)
 
 
@@ -88,8 +86,7 @@ def _plan(
     partitions = [executor.load(partition, lane) for lane, partition in enumerate(tensor.partitions)]
     for partition in partitions:
         partition.keep = keep
-    surveys = [Node(Survey.of, part, tensor.shape, scale, lane=lane) for lane, part in enumerate(partitions)]
-    survey = executor.reduce(surveys, Survey.total, "loading")
+    survey = executor.over(partitions, Survey.of, tensor.shape, scale).total("loading", Survey.total)
     plan = choose_plan(tensor.shape, tensor.nnz, survey, requirements, memory_plan, executor.resources)
     dtype = "float32" if survey.exact_in_float32 else requirements.dtype
     form = StripFormat(scale, dtype, requirements.row_bytes, requirements.whole_rows)
@@ -109,8 +106,7 @@ def _gather(partitions: list[Node], plan: Plan, executor: Executor) -> list[Node
     if len(plan.cells) == 1:
         by_cell = [partitions]
     else:
-        firsts = plan.firsts
-        splits = [Node(split, partition, firsts, lane=lane) for lane, partition in enumerate(partitions)]
+        splits = executor.over(partitions, split, plan.firsts).nodes
         by_cell = [[pieces[number] for pieces in splits] for number in range(len(plan.cells))]
     gathered = [Node(_as_list, *own, lane=cell.lane) for cell, own in zip(plan.cells, by_cell, strict=True)]
     executor.compute(gathered, "cell")
@@ -129,29 +125,19 @@ class _Piece(NamedTuple):
 
 
 def _stream_strips(
-    partitions: Sequence[Partition],
-    plan: Plan,
-    form: StripFormat,
-    requirements: Requirements,
-    work: Workspace,
+    partitions: Sequence[Partition], plan: Plan, form: StripFormat, work: Workspace
 ) -> list[list[Placed]]:
     """Sort each block a layer at a time into scratch files. A product adds the layers up."""
-    executor, pieces_folder = work.executor, work.scratch / "pieces"
+    executor, folder = work.executor, work.scratch / "pieces"
     by_cell: list[list[_Piece]] = [[] for _ in plan.cells]
     if len(plan.cells) == 1:
         by_cell[0] = [_Piece(partition.measure.nnz, partition) for partition in partitions]
     else:
-        firsts = plan.firsts
-        splits = [
-            Node(_split_to_disk, executor.load(partition, lane), firsts, pieces_folder, lane=lane)
-            for lane, partition in enumerate(partitions)
-        ]
-        executor.compute(splits, "split", stage="splitting")
-        for pieces in executor.values(splits):
+        for pieces in executor.over(partitions, _split_to_disk, plan.firsts, folder).results("splitting"):
             for number, piece in pieces.items():
                 by_cell[number].append(piece)
 
-    most = math.inf if requirements.whole_rows is not None else plan.memory_plan.layer_entries or 0
+    most = math.inf if form.whole_rows is not None else plan.memory_plan.layer_entries or 0
     layers = [
         (cell, layer) for cell, own in zip(plan.cells, by_cell, strict=True) for layer in _layers(own, most)
     ]
@@ -164,7 +150,7 @@ def _stream_strips(
     for (cell, _), handles in zip(layers, executor.values(built), strict=True):
         for mode, job, handle in handles:
             strips[mode].append(Placed(cell, job.rows, job.lane, held(handle)))
-    pieces_folder.remove()
+    folder.remove()
     return strips
 
 

@@ -22,6 +22,8 @@ from tensormill.store.spill import Spilled, resident
 from tensormill.store.tensors import MappedPartition, Measure, Partition, TensorData, arguments_at
 
 Result = TypeVar("Result")
+Calls = Iterable[tuple[Any, ...]]
+Combine = Callable[[list[Result]], Result]
 _FAN_IN = 8
 
 
@@ -80,17 +82,15 @@ class Executor(ABC):
         return Node(partition.load, lane=lane)
 
     def over(
-        self, tensor: TensorData | Sequence[Partition], function: Callable[..., Result], *args: Any
+        self, tensor: TensorData | Sequence[Partition | Node], function: Callable[..., Result], *args: Any
     ) -> "Pass[Result]":
         """Return the lazy `function(entries, *args)` of every partition, each in a lane of its own."""
         partitions = tensor.partitions if isinstance(tensor, TensorData) else tensor
-        return Pass(
-            self,
-            [
-                Node(function, self.load(partition, lane), *arguments_at(lane, args), lane=lane)
-                for lane, partition in enumerate(partitions)
-            ],
-        )
+        calls = ((self.load(source, at), *arguments_at(at, args)) for at, source in enumerate(partitions))
+        return self._pass(function, calls)
+
+    def _pass(self, function: Callable[..., Result], calls: Calls) -> "Pass[Result]":
+        return Pass(self, [Node(function, *args, lane=lane) for lane, args in enumerate(calls)])
 
     def measured(self, view: TensorData) -> TensorData:
         """Return a `TensorData.map` with true measures, from one pass, and without its empty partitions."""
@@ -100,9 +100,8 @@ class Executor(ABC):
         self, sources: Sequence[Partition | Node], function: Callable[..., Entries], *args: Any
     ) -> list[Partition]:
         """Return the `measured` partitions `function(source, *args)`, whose sources may be held nodes."""
-        return self._measured(
-            [MappedPartition(source, function, args, Measure(0, 0, "", 0, 0)) for source in sources]
-        )
+        unknown = Measure(0, 0, "", 0, 0)
+        return self._measured([MappedPartition(source, function, args, unknown) for source in sources])
 
     def _measured(self, partitions: Sequence[Any]) -> list[Partition]:
         pairs = zip(partitions, self.over(partitions, Measure.of).results(), strict=True)
@@ -113,17 +112,11 @@ class Executor(ABC):
         self.compute([*nodes, *keep], name)
         return self.values(nodes)
 
-    def map(
-        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]], stage: str
-    ) -> list[Result]:
-        """One task per tuple of arguments. Every result comes back, so each should be small."""
-        nodes = [Node(function, *args, lane=lane) for lane, args in enumerate(calls)]
-        self.compute(nodes, _task_name(stage), stage=stage)
-        return self.values(nodes)
+    def map(self, function: Callable[..., Result], calls: Calls, stage: str) -> list[Result]:
+        """Run one task per tuple of arguments. Every result comes back, so each should be small."""
+        return self._pass(function, calls).results(stage)
 
-    def reduce(
-        self, nodes: Sequence[Node], combine: Callable[[list[Result]], Result], stage: str | None
-    ) -> Result:
+    def reduce(self, nodes: Sequence[Node], combine: Combine[Result], stage: str | None) -> Result:
         """Combine lazy values in their order, a few at a time, so that they are never all in memory."""
         lanes = itertools.count(-1, -1)
         while len(nodes) > 1:
@@ -134,15 +127,9 @@ class Executor(ABC):
         return result
 
     def map_reduce(
-        self,
-        function: Callable[..., Result],
-        calls: Iterable[tuple[Any, ...]],
-        combine: Callable[[list[Result]], Result],
-        stage: str,
+        self, function: Callable[..., Result], calls: Calls, combine: Combine[Result], stage: str
     ) -> Result:
-        return self.reduce(
-            [Node(function, *args, lane=lane) for lane, args in enumerate(calls)], combine, stage
-        )
+        return self._pass(function, calls).total(stage, combine)
 
     def share(self, value: Any) -> Node:
         """Send a large argument once, rather than inside each task that reads it."""
@@ -167,7 +154,7 @@ class Pass(Generic[Result]):
         self.executor.compute(self.nodes, _task_name(stage or "pass"), stage=stage)
         return self.executor.values(self.nodes)
 
-    def total(self, stage: str | None = None, combine: Callable[[list[Result]], Result] = added) -> Result:
+    def total(self, stage: str | None = None, combine: Combine[Result] = added) -> Result:
         """Return the results combined in their order. There must be at least one."""
         return self.executor.reduce(self.nodes, combine, stage)
 
@@ -189,7 +176,7 @@ def held(result: Any) -> Node:
     return node
 
 
-def _combine(combine: Callable[[list[Result]], Result], *parts: Result) -> Result:
+def _combine(combine: Combine[Result], *parts: Result) -> Result:
     return combine(list(parts))
 
 
@@ -235,7 +222,7 @@ class ThreadExecutor(Executor):
         self.resources = Resources(1, threads, memory, shares_memory=True)
 
     def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
-        threads = self.resources.threads
+        tasks, threads = graph.tasks, self.resources.threads
         submit: Callable[..., Any] = self._pool.submit
         callbacks: list[tuple[Any, ...]] = []
         if len(set(graph.lanes.values()) - {None}) <= threads:
@@ -243,11 +230,7 @@ class ThreadExecutor(Executor):
             submit, callbacks = caller.submit, [(None, None, caller.expect, None, None)]
             threads += 1  # Or a task of small arrays would take a lane's turn.
         if stage is not None:
-            done = itertools.count(1)
-            progress.report(stage, 0, len(graph.tasks))
-            callbacks.append(
-                (None, None, None, lambda *_: progress.report(stage, next(done), len(graph.tasks)), None)
-            )
-        return list(
-            dask.local.get_async(submit, threads, graph.tasks, keys, callbacks=callbacks, chunksize=1)
-        )
+            done, count = itertools.count(1), len(tasks)
+            progress.report(stage, 0, count)
+            callbacks.append((None, None, None, lambda *_: progress.report(stage, next(done), count), None))
+        return list(dask.local.get_async(submit, threads, tasks, keys, callbacks=callbacks, chunksize=1))
