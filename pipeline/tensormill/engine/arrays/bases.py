@@ -18,43 +18,34 @@ class Basis:
 
     def inner(self, other: Panels) -> Node:
         """`basis.T @ other`."""
-        calls = zip(other.parts, self._parts, other.axis.lanes, strict=True)
-        parts = [
-            Node(_inner, own, other.width, self._widths, *parts, lane=lane) for own, parts, lane in calls
-        ]
-        return summed(parts, None)
+        return summed(other.axis.each(_inner, other, other.width, self._widths, *self.blocks), None)
 
     def times(self, matrix: np.ndarray) -> Panels:
-        calls = [(matrix, self._widths, *parts) for parts in self._parts]
-        return self.blocks[0].axis.fill(matrix.shape[1], _combine, calls)
+        axis = self.blocks[0].axis
+        return axis.fill(matrix.shape[1], _combine, axis.calls(matrix, self._widths, *self.blocks))
 
     def taken_from(self, other: Panels, amounts: Node) -> Panels:
         """`other - basis @ amounts`."""
-        pairs = zip(other.parts, self._parts, strict=True)
-        calls = [(own, amounts, self._widths, *parts) for own, parts in pairs]
+        calls = other.axis.calls(other, amounts, self._widths, *self.blocks)
         return other.axis.fill(other.width, _subtract, calls)
 
     @property
-    def _widths(self) -> list[int]:
-        return [block.width for block in self.blocks]
-
-    @property
-    def _parts(self) -> list[tuple[Node, ...]]:
-        return list(zip(*(block.parts for block in self.blocks), strict=True))
+    def _widths(self) -> tuple[int, ...]:
+        return tuple(block.width for block in self.blocks)
 
 
-def _inner(other: np.ndarray, width: int, widths: list[int], *panels: np.ndarray) -> np.ndarray:
+def _inner(other: np.ndarray, width: int, widths: Sequence[int], *panels: np.ndarray) -> np.ndarray:
     pairs = zip(panels, widths, strict=True)
     return np.concatenate([dense_products.inner(panel, other)[:own, :width] for panel, own in pairs])
 
 
-def _combine(out: np.ndarray, matrix: np.ndarray, widths: list[int], *panels: np.ndarray) -> None:
+def _combine(out: np.ndarray, matrix: np.ndarray, widths: Sequence[int], *panels: np.ndarray) -> None:
     unpadded = [panel[:, :width] for panel, width in zip(panels, widths, strict=True)]
     dense_products.multiply_joined(unpadded, matrix, out)
 
 
 def _subtract(
-    out: np.ndarray, base: np.ndarray, amounts: np.ndarray, widths: list[int], *panels: np.ndarray
+    out: np.ndarray, base: np.ndarray, amounts: np.ndarray, widths: Sequence[int], *panels: np.ndarray
 ) -> None:
     for panel, own in zip(panels, np.split(-amounts, np.cumsum(widths)[:-1]), strict=True):
         dense_products.multiply(panel, own, out, base)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tensormill.engine.arrays.blocks import Blocks, Placed, StripBlocks
 from tensormill.engine.arrays.fibre_blocks import FibreBlock, FibreBlocks
 from tensormill.engine.execution.executor import Executor, held
-from tensormill.engine.execution.graph import Node
+from tensormill.engine.execution.graph import Node, listed
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.costs import describe_plan
 from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements, plan_memory
@@ -97,10 +97,6 @@ def _lengths(rows: Sequence[range]) -> list[int]:
     return list(map(len, rows))
 
 
-def _as_list(*pieces: Entries) -> list[Entries]:
-    return list(pieces)
-
-
 def _gather(partitions: list[Node], plan: Plan, executor: Executor) -> list[Node]:
     """Per cell, the list of its pieces, with indices counted from the cell's first rows."""
     if len(plan.cells) == 1:
@@ -108,14 +104,19 @@ def _gather(partitions: list[Node], plan: Plan, executor: Executor) -> list[Node
     else:
         splits = executor.over(partitions, split, plan.firsts).nodes
         by_cell = [[pieces[number] for pieces in splits] for number in range(len(plan.cells))]
-    gathered = [Node(_as_list, *own, lane=cell.lane) for cell, own in zip(plan.cells, by_cell, strict=True)]
+    gathered = [Node(listed, *own, lane=cell.lane) for cell, own in zip(plan.cells, by_cell, strict=True)]
     executor.compute(gathered, "cell")
     return gathered
 
 
 def _build(pieces: Sequence[Entries], rows: Sequence[range], mode: int, job: Job, form: StripFormat) -> Strip:
     local = range(job.rows.start - rows[mode].start, job.rows.stop - rows[mode].start)
-    positions = None if job.shares == 1 else share_of(pieces, mode, local, job.share, job.shares)
+    positions: range | None
+    if job.rows == rows[mode]:  # Every entry is within them, so none need be looked at.
+        count = sum(len(piece.values) for piece in pieces)
+        positions = range(count * job.share // job.shares, count * (job.share + 1) // job.shares)
+    else:
+        positions = None if job.shares == 1 else share_of(pieces, mode, local, job.share, job.shares)
     return build_strip(pieces, _lengths(rows), mode, local, form, positions)
 
 

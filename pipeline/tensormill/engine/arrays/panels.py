@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.execution.graph import Lane, Node, small
+from tensormill.engine.execution.graph import Lane, Node, after, small
 from tensormill.kernels import dense_products
 from tensormill.kernels.buffers import allocate
 from tensormill.store.arrays import AnyArray, RowSelection, StoredArray
@@ -34,6 +34,16 @@ class Axis:
     def ranges(self) -> list[range]:
         return [range(first, end) for first, end in pairwise(self.cuts)]
 
+    def calls(self, *args: Any) -> list[list[Any]]:
+        """Return each panel's arguments: its padded part of `Panels`, its item of a list, all else whole."""
+        args = tuple(arg.parts if isinstance(arg, Panels) else arg for arg in args)
+        return [[arg[at] if isinstance(arg, list) else arg for arg in args] for at in range(len(self.lanes))]
+
+    def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
+        """Return `function` of each panel's `calls`."""
+        calls = zip(self.calls(*args), self.lanes, strict=True)
+        return [Node(function, *call, lane=lane) for call, lane in calls]
+
     def fill(
         self, width: int, write: Callable[..., None], args: Sequence[Sequence[Any]], *, streams: bool = False
     ) -> "Panels":
@@ -42,17 +52,10 @@ class Axis:
         Threads fill their own rows of one array, so a product can read the whole factor without a copy.
         """
         whole = allocate(self.length, width, self.dtype, zeroed=False) if self.shares_memory else None
-        parts = [
-            Node(
-                _fill,
-                (len(rows), width, self.dtype) if whole is None else whole[rows.start : rows.stop],
-                write,
-                *own,
-                lane=lane,
-                streams=streams,
-            )
-            for rows, lane, own in zip(self.ranges, self.lanes, args, strict=True)
-        ]
+        parts = []
+        for rows, lane, call in zip(self.ranges, self.lanes, args, strict=True):
+            target = (len(rows), width, self.dtype) if whole is None else whole[rows.start : rows.stop]
+            parts.append(Node(_fill, target, write, *call, lane=lane, streams=streams))
         return Panels(self, width, parts, whole)
 
     def sum_of(self, width: int, parts: Iterable[tuple[range, Node]]) -> "Panels":
@@ -97,8 +100,8 @@ class Panels:
 
     def times_plus(self, matrix: Node, base: "Panels", share: Node | float) -> "Panels":
         """`self @ matrix + share * base`, in one pass."""
-        pairs = zip(self.parts, base.recut(self.axis).parts, strict=True)
-        return self.axis.fill(base.width, _multiply, [(own, matrix, other, share) for own, other in pairs])
+        calls = self.axis.calls(self, matrix, base.recut(self.axis), share)
+        return self.axis.fill(base.width, _multiply, calls)
 
     def scaled(self, scales: np.ndarray, order: np.ndarray | None = None) -> "Panels":
         """Each column times its scale, and then those in `order`."""
@@ -110,8 +113,7 @@ class Panels:
 
         Of any `Panels` in `args` it gets the matching rows.
         """
-        calls = [(function, *call) for call in self._calls(args)]
-        return self.axis.fill(width or self.width, _apply, calls)
+        return self.axis.fill(width or self.width, _apply, self.axis.calls(function, *self._unpadded(args)))
 
     def total(self, function: Callable[..., Any], *args: Any) -> Node:
         """The sum of `function(panel, *args)` over the panels, in their order."""
@@ -119,21 +121,18 @@ class Panels:
 
     def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
         """`function(panel, *args)` for each panel."""
-        calls = zip(self._calls(args), self.axis.lanes, strict=True)
-        return [Node(function, *call, lane=lane) for call, lane in calls]
+        return self.axis.each(function, *self._unpadded(args))
 
     def inner(self, other: "Panels") -> Node:
         """`self.T @ other`."""
-        pairs = zip(self.parts, other.recut(self.axis).parts, strict=True)
-        return self._sum([(_inner, *pair, self.width, other.width) for pair in pairs])
+        return summed(self.axis.each(_inner, self, other.recut(self.axis), self.width, other.width), None)
 
     def gram(self) -> Node:
         return self.inner(self)
 
     def column_dots(self, other: "Panels") -> Node:
         """The diagonal of `self.T @ other`."""
-        pairs = zip(self.parts, other.recut(self.axis).parts, strict=True)
-        return self._sum([(_column_dots, *pair, self.width) for pair in pairs])
+        return summed(self.axis.each(_column_dots, self, other.recut(self.axis), self.width), None)
 
     def qr(self) -> tuple["Panels", Node]:
         """The thin QR factors, with R's diagonal non-negative: a QR per panel, then one of their Rs."""
@@ -158,7 +157,7 @@ class Panels:
             return touched[0][0]
         parts = [part for part, _ in touched]
         if self._whole is not None:
-            return Node(_once_filled, self._whole[rows.start : rows.stop], *parts, lane=lane)
+            return Node(after, self._whole[rows.start : rows.stop], *parts, lane=lane)
         return Node(_join, rows.start - touched[0][1].start, len(rows), *parts, lane=lane)
 
     def recut(self, axis: Axis) -> "Panels":
@@ -176,26 +175,22 @@ class Panels:
         """The matrix, from the computed values of its parts."""
         return (np.concatenate(parts) if self._whole is None else self._whole)[:, : self.width]
 
-    def _calls(self, args: Sequence[Any]) -> list[list[Any]]:
-        operands = [arg.recut(self.axis) if isinstance(arg, Panels) else arg for arg in (self, *args)]
+    def _unpadded(self, args: Sequence[Any]) -> list[list[Any]]:
+        """Return a list with an item per panel for this matrix and for each of `args`."""
+        axis = self.axis
         return [
-            [
-                Node(_unpadded, arg.parts[number], arg.width, lane=lane) if isinstance(arg, Panels) else arg
-                for arg in operands
-            ]
-            for number, lane in enumerate(self.axis.lanes)
+            axis.each(_unpad, arg.recut(axis), arg.width)
+            if isinstance(arg, Panels)
+            else [arg] * len(axis.lanes)
+            for arg in (self, *args)
         ]
-
-    def _sum(self, calls: Sequence[tuple[Any, ...]]) -> Node:
-        parts = [Node(*call, lane=lane) for call, lane in zip(calls, self.axis.lanes, strict=True)]
-        return summed(parts, None)
 
 
 def summed(parts: Sequence[Node], lane: Lane) -> Node:
     """Added in the order given, so that the result never depends on which task finished first."""
-    return (
-        parts[0] if len(parts) == 1 and parts[0].lane == lane else Node(_add, *parts, lane=lane, streams=True)
-    )
+    if len(parts) == 1 and parts[0].lane == lane:
+        return parts[0]
+    return Node(_add, *parts, lane=lane, streams=True)
 
 
 def _add(first: Any, *others: Any) -> Any:
@@ -250,14 +245,10 @@ def _column_dots(left: np.ndarray, right: np.ndarray, width: int) -> np.ndarray:
     return dense_products.column_dots(left, right)[:width]
 
 
-def _unpadded(panel: np.ndarray, width: int) -> np.ndarray:
+def _unpad(panel: np.ndarray, width: int) -> np.ndarray:
     view = panel[:, :width]
     view.flags.writeable = False
     return view
-
-
-def _once_filled(rows: np.ndarray, *_panels: np.ndarray) -> np.ndarray:
-    return rows
 
 
 def _join(skip: int, count: int, *panels: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
-from tensormill.engine.execution.graph import Node, small
+from tensormill.engine.execution.graph import Node, after, listed, small
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.store.ragged import ROW, SLICE, offsets_of, slices_of
@@ -48,18 +48,16 @@ class PanelSlices(NamedTuple):
 
     @classmethod
     def of(cls, offsets: np.ndarray, height: int, width: int) -> "PanelSlices":
-        bounds, goes_on = offsets.clip(max=height), int(offsets[-1] > height and len(offsets) > 1)
+        bounds, goes_on = offsets.clip(max=height), offsets[-1] > height and len(offsets) > 1
         heights = np.diff(bounds)
-        order = np.argsort(heights[: len(heights) - goes_on], kind="stable")
-        groups = [
-            group
-            for alike in np.split(order, np.flatnonzero(np.diff(heights[order])) + 1)
-            if len(alike) and (own := heights[alike[0]])
-            for group in np.array_split(
-                alike, min(len(alike), -(-len(alike) * own * width // _BATCH_ELEMENTS))
-            )
-        ] + [np.array([len(heights) - 1])] * goes_on
-        return cls(int(bounds[0]), heights, [Batch(own, bounds[own], int(heights[own[0]])) for own in groups])
+        order, groups = np.argsort(heights[:-1] if goes_on else heights, kind="stable"), []
+        for alike in np.split(order, np.flatnonzero(np.diff(heights[order])) + 1):
+            if len(alike) and (elements := len(alike) * heights[alike[0]] * width):
+                groups += np.array_split(alike, min(len(alike), -(-elements // _BATCH_ELEMENTS)))
+        if goes_on:
+            groups.append(np.array([len(heights) - 1]))
+        batches = [Batch(group, bounds[group], int(heights[group[0]])) for group in groups]
+        return cls(int(bounds[0]), heights, batches)
 
 
 @dataclass(eq=False)
@@ -76,14 +74,10 @@ class RaggedBlocks(Blocks):
 
     def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
         """`function(layout, *args)` per row panel. Of `Panels` and lists it gets the panel's own part."""
-        calls = zip(self.calls(*args), self.axes[ROW].lanes, strict=True)
-        return [Node(function, *call, lane=lane) for call, lane in calls]
+        return self.axes[ROW].each(function, self.layouts, *args)
 
     def calls(self, *args: Any) -> list[list[Any]]:
-        parts = [arg.parts if isinstance(arg, Panels) else arg for arg in (self.layouts, *args)]
-        return [
-            [arg[at] if isinstance(arg, list) else arg for arg in parts] for at in range(len(self.layouts))
-        ]
+        return self.axes[ROW].calls(self.layouts, *args)
 
     def to_owners(self, heads: Sequence[Node], meanwhile: Sequence[Node] = ()) -> list[Node | None]:
         """From a value per head, for each panel the list of those that continue its last slice, if any do.
@@ -95,7 +89,7 @@ class RaggedBlocks(Blocks):
             if owner is not None:
                 found.setdefault(owner, []).append(head)
         lists = [
-            Node(_listed, *found[at], lane=lane) if at in found else None
+            Node(listed, *found[at], lane=lane) if at in found else None
             for at, lane in enumerate(self.axes[ROW].lanes)
         ]
         return self._in_step(lists, [*itertools.chain(*found.values()), *meanwhile])
@@ -109,11 +103,8 @@ class RaggedBlocks(Blocks):
         """Every lane waits. One that did not would go on within its sending task, and hold the others up."""
         if not any(received):
             return received
-        done = small(_first, None, *(Node(_first, None, own, lane=own.lane) for own in sent))
-        return [
-            Node(_first, own, done, lane=lane)
-            for own, lane in zip(received, self.axes[ROW].lanes, strict=True)
-        ]
+        done = small(after, None, *(Node(after, None, own, lane=own.lane) for own in sent))
+        return [*self.axes[ROW].each(after, received, done)]
 
     def squares(self, rows: Panels) -> Panels:
         """Per slice, the squared norms of its part of each column."""
@@ -132,16 +123,9 @@ def lay_out_ragged(tensor: TensorData, requirements: Requirements, work: Workspa
     rows = matrix.axes[ROW]
     cuts = (*offsets[:-1].searchsorted(rows.cuts[:-1]).tolist(), len(offsets) - 1)
     slices = replace(rows, cuts=cuts)
-    layouts = [
-        Node(
-            PanelSlices.of,
-            offsets[own.start : own.stop + 1] - held.start,
-            len(held),
-            requirements.width,
-            lane=lane,
-        )
-        for own, held, lane in zip(slices.ranges, rows.ranges, rows.lanes, strict=True)
-    ]
+    pairs = zip(slices.ranges, rows.ranges, strict=True)
+    local = [offsets[owned.start : owned.stop + 1] - panel.start for owned, panel in pairs]
+    layouts = rows.each(PanelSlices.of, local, list(map(len, rows.ranges)), requirements.width)
     work.executor.compute(layouts, "slices")
     owners = [
         int(slices_of(np.array(cuts), np.array(cut - 1))) if offsets[cut] > first else None
@@ -149,14 +133,6 @@ def lay_out_ragged(tensor: TensorData, requirements: Requirements, work: Workspa
     ]
     plan = replace(matrix.plan, axes=(*matrix.axes, slices))
     return RaggedBlocks(plan, matrix.scale, matrix.norm, matrix, layouts, owners)
-
-
-def _first(value: Any, *_awaited: Any) -> Any:
-    return value
-
-
-def _listed(*values: Any) -> list[Any]:
-    return list(values)
 
 
 def _squares(layout: PanelSlices, panel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

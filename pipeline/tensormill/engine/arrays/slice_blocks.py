@@ -56,16 +56,13 @@ class SliceBlocks(StripBlocks):
 
     def compressed_diagonal(self, factor: Panels, limits: Panels | None, mixers: Node | np.ndarray) -> Node:
         """`compressed`, were each X_k the diagonal of `factor @ mixers[k] @ factor'`, within `limits`."""
-        parts = limits.parts if limits else [None] * len(factor.parts)
-        panels = zip(factor.parts, parts, factor.axis.lanes, strict=True)
-        return summed([Node(weighted_grams, *own, mixers, lane=lane) for *own, lane in panels], None)
+        return summed(factor.axis.each(weighted_grams, factor, limits, mixers), None)
 
     def plus_diagonal(
         self, product: Panels, factor: Panels, limits: Panels, mixers: Node
     ) -> tuple[Panels, Node]:
         """`product` plus what that diagonal adds to `mixed`; and the squares of it all, and of its excess."""
-        panels = zip(product.parts, factor.parts, limits.parts, factor.axis.lanes, strict=True)
-        pairs = [Node(plus_gradients, *own, mixers, lane=lane) for *own, lane in panels]
+        pairs = factor.axis.each(plus_gradients, product, factor, limits, mixers)
         sums = Panels(factor.axis, factor.width, [pair[0] for pair in pairs])
         return sums, summed([pair[1] for pair in pairs], None)
 

@@ -73,6 +73,15 @@ def small(function: Callable[..., Any], *args: Any) -> Node:
     return Node(function, *args)
 
 
+def after(value: Any, *_awaited: Any) -> Any:
+    """Return `value`. As a node's function, this makes it wait for its other arguments."""
+    return value
+
+
+def listed(*values: Any) -> list[Any]:
+    return list(values)
+
+
 @dataclass
 class _Slot:
     """Where a task finds an argument: among its inputs and earlier results, perhaps inside a tuple."""
@@ -99,9 +108,8 @@ class _Program:
                 slots[number] = spill([slots[number]], self.scratch, SPILLED_BYTES)[0]
             for slot in dead:
                 slots[slot] = None
-        return (
-            slots[self.exports[0]] if len(self.exports) == 1 else tuple(slots[slot] for slot in self.exports)
-        )
+        results = tuple(slots[slot] for slot in self.exports)
+        return results[0] if len(results) == 1 else results
 
 
 def _read(arg: Any, slots: list[Any], streams: bool) -> Any:
@@ -120,9 +128,8 @@ class Graph:
 
 def _in_dependency_order(outputs: Sequence[Node]) -> dict[Node, list[Node]]:
     ordered: dict[Node, list[Node]] = {}
-    stack: list[tuple[Node, list[Node] | None]] = [
-        (node, None) for node in reversed(outputs) if not node.held
-    ]
+    stack: list[tuple[Node, list[Node] | None]]
+    stack = [(node, None) for node in reversed(outputs) if not node.held]
     while stack:
         node, inputs = stack.pop()
         if inputs is not None:

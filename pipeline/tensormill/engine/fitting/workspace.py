@@ -18,6 +18,7 @@ from tensormill.engine.fitting.checkpoints import (
     remove_checkpoints,
     remove_unfinished_checkpoints,
 )
+from tensormill.engine.fitting.state import gather
 from tensormill.engine.planning.memory_plan import MemoryPlan
 from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.options.base import ComputeOptions
@@ -67,10 +68,7 @@ class Workspace:
         """Have the workers write these to the output, or else bring them here."""
         if self.draft:
             return list(write_panels(matrices, self.draft.folder, self.executor))
-        return [
-            np.ascontiguousarray(matrix.assemble(self.executor.fetch(*matrix.parts, name="result")))
-            for matrix in matrices.values()
-        ]
+        return [np.ascontiguousarray(gather(matrix, self.executor)) for matrix in matrices.values()]
 
 
 @contextmanager
