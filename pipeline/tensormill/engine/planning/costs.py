@@ -13,7 +13,7 @@ def describe_plan(plan: Plan, nnz: int, requirements: Requirements, resources: R
     memory_plan = plan.memory_plan
     on_disk = _panel_file_bytes(plan, requirements) if memory_plan.panel_rows else 0
     network = 0 if on_disk else sum(_network_bytes(plan, requirements, resources))
-    streamed = nnz * strip_bytes(len(plan.axes)) * bool(memory_plan.layer_entries)
+    streamed = nnz * strip_bytes(len(plan.axes)) if memory_plan.layer_entries else 0
     return {
         "kind": "plan",
         "shape": [axis.length for axis in plan.axes],
@@ -41,12 +41,10 @@ def _network_bytes(plan: Plan, requirements: Requirements, resources: Resources)
     for mode, axis in enumerate(plan.axes):
         adders = {(job.rows, job.lane) for cell in plan.cells for job in cell.jobs[mode]}
         for rows, owner in zip(axis.ranges, axis.lanes, strict=True):
-            others = [
-                worker(lane) for own, lane in adders if rows.start in own and worker(lane) != worker(owner)
-            ]
-            yield len(rows) * (
-                len(others) * requirements.product_row_bytes + len(set(others)) * requirements.row_bytes
-            )
+            others = [worker(lane) for added, lane in adders if rows.start in added]
+            others = [other for other in others if other != worker(owner)]
+            yield len(rows) * len(others) * requirements.product_row_bytes
+            yield len(rows) * len(set(others)) * requirements.row_bytes
 
 
 def _panel_file_bytes(plan: Plan, requirements: Requirements) -> int:

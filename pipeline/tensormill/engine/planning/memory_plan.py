@@ -114,10 +114,8 @@ def plan_memory(
         return MemoryPlan(int(panels + entries))
 
     def refusal(array_bytes: float, remedy: str) -> InputError:
-        size, each = (
-            " x ".join(f"{length:,}" for length in shape),
-            " a worker" * (not resources.shares_memory),
-        )
+        size = " x ".join(f"{length:,}" for length in shape)
+        each = "" if resources.shares_memory else " a worker"
         return InputError(
             f"fitting {size} at rank {requirements.named_rank or f'{requirements.width:,}'} needs at least "
             f"{resources.named_limit_for(array_bytes)} of memory{each}, and the limit is "
@@ -127,14 +125,11 @@ def plan_memory(
     if (least := threads * LEAST_TASK_BYTES + 2 * squares) > resources.usable:
         remedy = "raise --memory-limit, or use fewer threads or a lower rank"
         raise refusal(min(least, panels + entries), remedy)
-    layer = max(
-        1, min(LAYER_ENTRIES, resources.task_memory // (_LAYER_BYTES_PER_ENTRY + requirements.state_bytes))
-    )
+    layer = resources.task_memory // (_LAYER_BYTES_PER_ENTRY + requirements.state_bytes)
+    layer = max(1, min(LAYER_ENTRIES, layer))
     layers = threads * min(layer, nnz)
-    sorting, reading = (
-        layers * _LAYER_BYTES_PER_ENTRY,
-        layers * (strip_bytes(order) / order + requirements.state_bytes),
-    )
+    sorting = layers * _LAYER_BYTES_PER_ENTRY
+    reading = layers * (strip_bytes(order) / order + requirements.state_bytes)
     if panels + reading <= resources.usable:
         return MemoryPlan(int(max(sorting, panels + reading)), layer, scratch=one_copy)
 
@@ -144,18 +139,14 @@ def plan_memory(
         )
         raise refusal(panels + min(entries, reading), remedy)
     # A task holds a panel of each mode, or up to five of one mode.
-    rows = max(
-        1, (resources.task_memory - squares // threads) // (order + 4) // requirements.product_row_bytes
-    )
+    panel_bytes = (resources.task_memory - squares // threads) // (order + 4)
+    rows = max(1, panel_bytes // requirements.product_row_bytes)
     cells = math.prod(-(-length // rows) for length in shape)
-    if cells > MOST_CELLS or (
-        requirements.whole_rows is not None and cells > -(-shape[requirements.whole_rows] // rows)
-    ):
+    whole = requirements.whole_rows
+    if cells > MOST_CELLS or (whole is not None and cells > -(-shape[whole] // rows)):
         raise refusal(
             resources.usable * max(2, (cells / MOST_CELLS) ** (1 / sum(length > rows for length in shape))),
             "use more memory, fewer threads, a lower rank or --dtype float32",
         )
-    spilled = int((requirements.copies + 1) * requirements.row_bytes + requirements.product_row_bytes) * sum(
-        shape
-    )
-    return MemoryPlan(resources.usable, layer, rows, one_copy + spilled)
+    spilled_row = int((requirements.copies + 1) * requirements.row_bytes + requirements.product_row_bytes)
+    return MemoryPlan(resources.usable, layer, rows, one_copy + spilled_row * sum(shape))

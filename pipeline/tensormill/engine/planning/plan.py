@@ -80,20 +80,9 @@ def choose_plan(
     memory_plan: MemoryPlan,
     resources: Resources,
 ) -> Plan:
-    if isinstance(requirements, SliceRequirements):
-        return _plan_slices(shape, nnz, survey, requirements, memory_plan, resources)
-    return _plan_grid(shape, nnz, survey, requirements, memory_plan, resources)
-
-
-def _plan_slices(
-    shape: Sequence[int],
-    nnz: int,
-    survey: Survey,
-    requirements: Requirements,
-    memory_plan: MemoryPlan,
-    resources: Resources,
-) -> Plan:
-    """The grid of the slices' sum, cut alike in both modes."""
+    """Return the plan. That of a stack of slices is the grid of their sum, cut alike in both modes."""
+    if not isinstance(requirements, SliceRequirements):
+        return _plan_grid(shape, nnz, survey, requirements, memory_plan, resources)
     stack = math.prod(shape[2:]) * padded_width(requirements.width) * requirements.product_row_bytes
     if (stacks := stack * (_SLICE_COPIES + 3 * resources.threads)) > resources.usable:
         raise InputError(
@@ -126,28 +115,28 @@ def _plan_grid(
     if memory_plan.panel_rows:
         return _plan_on_disk(shape, nnz, requirements, memory_plan, resources)
     order, width = len(shape), padded_width(requirements.width)
-    # Costs are in factor rows read. Solving for a row costs more as the rank grows.
-    row_cost = 6 + width / 2
-    work = nnz * order * (order - 1) + sum(shape) * row_cost
+    row_cost = _row_cost(requirements)
+    as_strips, solving = nnz * order * (order - 1), sum(shape) * row_cost
     limit = SERIAL_SECONDS["threads" if resources.shares_memory else "cluster"]
-    serial = effort * work * width * _SECONDS_PER_ELEMENT < limit
+    serial = effort * (as_strips + solving) * width * _SECONDS_PER_ELEMENT < limit
     workers, threads = (1, 1) if serial else (resources.workers, resources.threads)
     # Layers would cut a row's entries apart, so a model that needs them whole gets small blocks instead.
-    most = (
-        (memory_plan.layer_entries or BLOCK_ENTRIES) if requirements.whole_rows is not None else BLOCK_ENTRIES
-    )
     layered = memory_plan.layer_entries and requirements.whole_rows is None
+    most = memory_plan.layer_entries or BLOCK_ENTRIES
     blocks = workers if layered else workers * math.ceil(nnz / most / workers)
 
     is_all_products = requirements.products_only and order > 2
+    fibres = estimate_fibres(survey.fibres) if is_all_products and not memory_plan.layer_entries else None
 
     def fibres_for(threads: int) -> tuple[int | None, float]:
-        if is_all_products and not memory_plan.layer_entries:
-            return _fibre_mode(shape, nnz, survey, blocks * threads, requirements, row_cost)
-        return None, nnz * order * (order - 1)
+        if fibres is not None:
+            leaf, cost = _fibre_mode(shape, nnz, survey, fibres, blocks * threads, requirements)
+            if cost < 0.8 * as_strips:
+                return leaf, cost
+        return None, as_strips
 
     def seconds_on(threads: int) -> float:
-        reads = fibres_for(threads)[1] + sum(shape) * row_cost
+        reads = fibres_for(threads)[1] + solving
         return reads * width * _SECONDS_PER_ELEMENT / threads + threads * limit / 2
 
     if is_all_products and resources.shares_memory and limit:
@@ -186,6 +175,11 @@ def _plan_grid(
     return Plan(axes, tuple(cells), memory_plan, leaf, serial and blocks == 1)
 
 
+def _row_cost(requirements: Requirements) -> float:
+    """Return the cost of solving for a row, which grows with the rank. Costs are in factor rows read."""
+    return 6 + padded_width(requirements.width) / 2
+
+
 def _jobs(spans: Sequence[Span], lanes: Sequence[Lane]) -> tuple[Job, ...]:
     free = iter(lanes)
     return tuple(Job(rows, next(free), share, shares) for rows, shares in spans for share in range(shares))
@@ -197,10 +191,8 @@ def _plan_on_disk(
     """Panels of even height, each with tasks of its own, which any free thread may run."""
     assert memory_plan.panel_rows
     assert memory_plan.layer_entries
-    grid, threads = (
-        [-(-length // memory_plan.panel_rows) for length in shape],
-        resources.workers * resources.threads,
-    )
+    grid = [-(-length // memory_plan.panel_rows) for length in shape]
+    threads = resources.workers * resources.threads
     longest = int(np.argmax(shape)) if requirements.whole_rows is None else requirements.whole_rows
     least = threads if requirements.whole_rows is None else max(threads, nnz // memory_plan.layer_entries + 1)
     grid[longest] *= math.ceil(least / math.prod(grid))
@@ -222,17 +214,20 @@ def _plan_on_disk(
 
 
 def _fibre_mode(
-    shape: Sequence[int], nnz: int, survey: Survey, blocks: int, requirements: Requirements, row_cost: float
-) -> tuple[int | None, float]:
-    """Any mode whose fibres are so long that two passes serve a whole sweep, and the cost of the products."""
-    order, fibres = len(shape), estimate_fibres(survey.fibres)
-    leaf = int(np.argmin(fibres))
+    shape: Sequence[int],
+    nnz: int,
+    survey: Survey,
+    fibres: np.ndarray,
+    blocks: int,
+    requirements: Requirements,
+) -> tuple[int, float]:
+    """Return the mode with the fewest fibres, and the cost of a sweep's products if blocks are kept so."""
+    order, leaf = len(shape), int(np.argmin(fibres))
     held = blocks * fibres[leaf]  # At worst every block has a part of every fibre.
-    cost = 2 * nnz + held * (order**2 + 8) + blocks * (sum(shape) - shape[leaf]) * row_cost
+    cost = 2 * nnz + held * (order**2 + 8) + blocks * (sum(shape) - shape[leaf]) * _row_cost(requirements)
     fits = 2 * requirements.product_row_bytes * held <= _FIBRE_BYTES_PER_ENTRY * nnz
     balanced = survey.counts[leaf].max() <= nnz / blocks
-    as_strips = nnz * order * (order - 1)
-    return (leaf, cost) if cost < 0.8 * as_strips and fits and balanced else (None, as_strips)
+    return leaf, cost if fits and balanced else math.inf
 
 
 def _axis(edges: Sequence[int], mode: int, cells: Sequence[Cell], dtype: str, shares_memory: bool) -> Axis:
