@@ -8,10 +8,10 @@ from tensormill.engine.arrays.blocks import Blocks, Placed, StripBlocks
 from tensormill.engine.arrays.fibre_blocks import FibreBlock, FibreBlocks
 from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import Node, listed
-from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.costs import describe_plan
 from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements, plan_memory
 from tensormill.engine.planning.plan import Cell, Job, Plan, choose_plan
+from tensormill.engine.planning.room import Room
 from tensormill.engine.planning.survey import Survey
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.splitting import share_of, split
@@ -23,7 +23,7 @@ from tensormill.store.spill import Spilled, spill
 from tensormill.store.tensors import Partition, TensorData
 
 
-def lay_out(tensor: TensorData, requirements: Requirements, work: Workspace) -> Blocks:
+def lay_out(tensor: TensorData, requirements: Requirements, work: Room) -> Blocks:
     """Read `tensor`, plan, and build its blocks. Unless `products_only`, they are `StripBlocks`."""
     tensor, executor = _regular(tensor), work.executor
     executor.scratch = None
@@ -126,7 +126,7 @@ class _Piece(NamedTuple):
 
 
 def _stream_strips(
-    partitions: Sequence[Partition], plan: Plan, form: StripFormat, work: Workspace
+    partitions: Sequence[Partition], plan: Plan, form: StripFormat, work: Room
 ) -> list[list[Placed]]:
     """Sort each block a layer at a time into scratch files. A product adds the layers up."""
     executor, folder = work.executor, work.scratch / "pieces"

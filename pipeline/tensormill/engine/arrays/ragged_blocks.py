@@ -15,8 +15,8 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import Node, after, listed, small
-from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
+from tensormill.engine.planning.room import Room
 from tensormill.store.ragged import ROW, SLICE, offsets_of, slices_of
 from tensormill.store.tensors import TensorData
 
@@ -118,7 +118,7 @@ class RaggedBlocks(Blocks):
         return self.axes[ROW].fill(rows.width, _times_slices, self.calls(rows, scales, heads))
 
 
-def lay_out_ragged(tensor: TensorData, requirements: Requirements, work: Workspace) -> RaggedBlocks:
+def lay_out_ragged(tensor: TensorData, requirements: Requirements, work: Room) -> RaggedBlocks:
     matrix, offsets = lay_out(tensor, requirements, work), offsets_of(tensor.modes[ROW])
     rows = matrix.axes[ROW]
     cuts = (*offsets[:-1].searchsorted(rows.cuts[:-1]).tolist(), len(offsets) - 1)

@@ -11,8 +11,8 @@ from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels, summed
 from tensormill.engine.execution.executor import held
 from tensormill.engine.execution.graph import Lane, Node
-from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.plan import SliceRequirements
+from tensormill.engine.planning.room import Room
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.quadratic_forms import plus_gradients, weighted_grams
 from tensormill.kernels.slice_products import compress_slices, mix_slices
@@ -86,7 +86,7 @@ def _to_scratch(strip: Strip, slices: int, row_bytes: int, folder: Location) -> 
     return handle
 
 
-def lay_out_slices(tensor: TensorData, requirements: SliceRequirements, work: Workspace) -> SliceBlocks:
+def lay_out_slices(tensor: TensorData, requirements: SliceRequirements, work: Room) -> SliceBlocks:
     x, executor = lay_out(tensor, requirements, work), work.executor
     assert isinstance(x, StripBlocks)
     slices = tensor.shape[2] if len(tensor.shape) > 2 else 1

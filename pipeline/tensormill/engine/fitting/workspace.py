@@ -1,6 +1,5 @@
 """Where one fit computes, sets things aside and leaves its results."""
 
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,8 +8,6 @@ import numpy as np
 
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.arrays.writing import write_panels
-from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.resources import machine_memory
 from tensormill.engine.execution.session import session
 from tensormill.engine.fitting.checkpoints import (
     Checkpoints,
@@ -19,47 +16,20 @@ from tensormill.engine.fitting.checkpoints import (
     remove_unfinished_checkpoints,
 )
 from tensormill.engine.fitting.state import gather
-from tensormill.engine.planning.memory_plan import MemoryPlan
-from tensormill.spec.errors import InputError, OutputExistsError
+from tensormill.engine.planning.room import Room
+from tensormill.spec.errors import OutputExistsError
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.rank import RankOptions
-from tensormill.spec.sizes import in_units
 from tensormill.store.arrays import METADATA, AnyArray
-from tensormill.store.generations import Draft, drafting
+from tensormill.store.generations import drafting
 from tensormill.store.location import Location
 from tensormill.store.scratch import scratch_beside, temporary_folder
 
 
 @dataclass(frozen=True)
-class Workspace:
-    executor: Executor
-    scratch: Location
-    draft: Draft | None = None
-    """The output. Without one, results come to the caller and nothing can be resumed."""
+class Workspace(Room):
     checkpoints: Checkpoints | None = None
-
-    def check_room(self, memory_plan: MemoryPlan, result_bytes: int) -> None:
-        """Refuse, before reading anything, a fit whose scratch files or results have nowhere to go."""
-        resources = self.executor.resources
-        room = resources.usable if resources.shares_memory else machine_memory()
-        if self.draft is None and memory_plan.panel_rows and 2 * result_bytes > room:
-            raise InputError(
-                f"the factors take {in_units(result_bytes)}, which is too much to return: give an output"
-            )
-        if not memory_plan.scratch:
-            return
-        self.scratch.remove()  # What an earlier plan left.
-        (self.scratch / "probe").write(b"probe")
-        self.executor.check_sees([self.scratch / "probe"])
-        if (
-            self.scratch.is_local
-            and (free := shutil.disk_usage(self.scratch.path).free) < memory_plan.scratch
-        ):
-            raise InputError(
-                f"the fit needs up to {in_units(memory_plan.scratch)} of scratch files, and "
-                f"{self.scratch.parent} has {in_units(free)} free: pass --scratch with a larger disk"
-            )
 
     def deliver_factors(self, factors: Sequence[Panels]) -> tuple[AnyArray, ...]:
         return tuple(self.deliver({f"factor_{mode}": factor for mode, factor in enumerate(factors)}))
