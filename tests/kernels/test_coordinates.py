@@ -69,9 +69,9 @@ def test_sketches_estimate_the_fibres_of_their_union():
 def test_split_deals_each_entry_to_its_cell():
     keys = np.random.default_rng(0).integers(0, 20, (3, 500)).astype(np.uint32)
     edges = [[0, 5, 6, 20], [0, 20], [0, 11, 20]]
-    pieces = split(Entries(keys, np.arange(500.0)), [own[:-1] for own in edges])
+    pieces = split(Entries(keys, np.arange(500.0)), [cuts[:-1] for cuts in edges])
     assert sorted(np.concatenate([piece.values for piece in pieces])) == list(range(500))
     for cell, piece in zip(np.ndindex(3, 1, 2), pieces, strict=True):
-        first, end = np.array([own[at : at + 2] for own, at in zip(edges, cell, strict=True)]).T[:, :, None]
+        first, end = np.array([cuts[at : at + 2] for cuts, at in zip(edges, cell, strict=True)]).T[:, :, None]
         np.testing.assert_array_equal(piece.indices + first, keys[:, piece.values.astype(int)])
         assert (piece.indices + first < end).all()

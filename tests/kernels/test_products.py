@@ -17,7 +17,9 @@ FORM = StripFormat(1.0, "float64", 64)
 def pieces_of(dense, count=3):
     indices = np.array(dense.nonzero(), np.uint32)
     order = np.random.default_rng(0).permutation(indices.shape[1])
-    return [Entries(indices[:, own], dense[tuple(indices[:, own])]) for own in np.array_split(order, count)]
+    return [
+        Entries(indices[:, part], dense[tuple(indices[:, part])]) for part in np.array_split(order, count)
+    ]
 
 
 def assert_product(dense, width, mode, rows=None, form=FORM, dtype="float64", tolerance=1e-12):
@@ -74,7 +76,7 @@ def test_shares_of_the_entries_add_up():
 @given(st.integers(0, 2), st.integers(1, 9), st.integers(0, 3), st.integers(1, 5))
 def test_shares_of_some_rows_are_even_even_if_those_lie_together(mode, shares, first, count):
     indices = np.array(random_sparse((5, 9, 5), 0.5).nonzero(), np.uint32)
-    pieces = [Entries(own, np.ones(own.shape[1])) for own in np.array_split(indices, count, axis=1)]
+    pieces = [Entries(part, np.ones(part.shape[1])) for part in np.array_split(indices, count, axis=1)]
     inside = np.flatnonzero((indices[mode] >= first) & (indices[mode] < first + 2))
     dealt = [
         np.intersect1d(inside, share_of(pieces, mode, range(first, first + 2), share, shares))
@@ -104,7 +106,7 @@ def test_dense_products_match_numpy(rows, inner, outer):
     for result, expected in [
         (out, np.pad(left @ matrix, ((0, 0), (0, padded_width(outer) - outer)))),
         (mixed[:, :outer], left @ matrix - right / 2),
-        (dense_products.column_extremes(left), [own.max(axis=0, initial=0) for own in (left, -left)]),
+        (dense_products.column_extremes(left), [side.max(axis=0, initial=0) for side in (left, -left)]),
         (dense_products.inner(left, right)[:inner, :outer], left.T @ right),
         (dense_products.inner(left, left)[:inner, :inner], left.T @ left),
         (dense_products.column_dots(left, 2 * left)[:inner], 2 * (left**2).sum(axis=0)),

@@ -68,8 +68,8 @@ def requests(server_log):
 @pytest.fixture(scope="session")
 def cluster(s3_port):
     """Workers of our own, since those of other tests may have begun without the endpoint."""
-    with local_cluster() as own:
-        yield own
+    with local_cluster() as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="session")

@@ -60,7 +60,9 @@ def s3_server(host, port):
 def listening(process):
     """The (address, port) pairs on which a psutil process and all below it listen."""
     family = [process, *process.children(recursive=True)]
-    return {tuple(own.laddr) for each in family for own in each.net_connections() if own.status == "LISTEN"}
+    return {
+        tuple(port.laddr) for each in family for port in each.net_connections() if port.status == "LISTEN"
+    }
 
 
 def as_client(folder):

@@ -86,11 +86,11 @@ def test_three_hosts_with_tls_and_s3_give_the_model_of_threads(
         with_tls_or_s3 = {"9000", *re.findall(r"tls://[\d.]+:(\d+)", dask_log.read_text()), "8786"}
         for there in hosts.values():
             lines = subprocess.check_output([*there, "ss", "-Hltn"], text=True).splitlines()
-            exposed = {own.split()[3].rpartition(":")[2] for own in lines if "127.0.0.1:" not in own}
+            exposed = {line.split()[3].rpartition(":")[2] for line in lines if "127.0.0.1:" not in line}
             assert exposed and exposed <= with_tls_or_s3
 
     x = tm.ingest_table(log_file, tmp_path / "x.zarr", modes="a,b,c")
     for name in ("held", "streamed"):
         assert_same_model(tm.open(tmp_path / f"{name}.zarr"), tm.cp(x, 3, max_iter=4, tol=0))
-    writers = {own.split()[0] for own in s3_log.read_text().splitlines() if "PUT /data/streamed" in own}
+    writers = {line.split()[0] for line in s3_log.read_text().splitlines() if "PUT /data/streamed" in line}
     assert writers == set(ADDRESSES)

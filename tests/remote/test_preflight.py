@@ -17,8 +17,8 @@ X = [[[1, 2], [3, 4]]]
 
 @pytest.fixture(scope="module")
 def scheduler():
-    with local_cluster(workers=0) as own:
-        yield own
+    with local_cluster(workers=0) as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ FIT = {"rank": 2, "max_iter": 3, "tol": 0}
 def flattened(tree, prefix=""):
     if not isinstance(tree, dict):
         return {prefix[1:]: tree}
-    return {key: own for name in tree for key, own in flattened(tree[name], f"{prefix}.{name}").items()}
+    return {key: value for name in tree for key, value in flattened(tree[name], f"{prefix}.{name}").items()}
 
 
 def test_dask_knows_every_setting():
@@ -90,8 +90,8 @@ def test_the_slurm_job_script(certificates):
 
 def test_the_kubernetes_manifests_agree_with_each_other_and_with_the_commands():
     files = [RECIPES / "kubernetes" / name for name in ("cluster.yaml", "fit.yaml")]
-    service, *workloads = [own for file in files for own in yaml.safe_load_all(file.read_text())]
-    pods = [own["spec"]["template"] for own in workloads]
+    service, *workloads = [document for file in files for document in yaml.safe_load_all(file.read_text())]
+    pods = [workload["spec"]["template"] for workload in workloads]
     scheduler, worker, client = [pod["spec"]["containers"][0] for pod in pods]
     for deployment, pod in zip(workloads[:2], pods, strict=False):
         assert deployment["spec"]["selector"]["matchLabels"] == pod["metadata"]["labels"]

@@ -17,5 +17,5 @@ def test_mail_in_a_bucket_is_ingested_and_read_again(s3, bucket, where):
     x = tm.ingest_mail(f"{bucket}/in", f"{bucket}/x.zarr", weight="none", **where)
     assert cells(x) == {("ann@a.example", "bob@b.example", "2001-05"): 3}
     found = tm.records(x, text=True, mail=f"{bucket}/in")["messages"]
-    assert [own["text"] for own in found] == ["plain", "packed", "single"]
+    assert [mail["text"] for mail in found] == ["plain", "packed", "single"]
     assert not [path for path in s3.find(bucket) if "scratch" in path]

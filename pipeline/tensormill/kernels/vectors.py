@@ -133,12 +133,10 @@ def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     result = types.UniTuple(a, PACK)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        picked = partial(_shuffled, builder)
-        rows = [builder.extract_value(arg, 0) for arg in args]
-        pairs = [
-            [picked(*two, (at, at + 4, at + 2, at + 6)) for two in (rows[:2], rows[2:])] for at in (0, 1)
-        ]
-        columns = [picked(*pair, (at, at + 1, at + 4, at + 5)) for at in (0, 2) for pair in pairs]
+        p, q, r, s = (builder.extract_value(arg, 0) for arg in args)
+        orders = (0, 4, 2, 6), (1, 5, 3, 7)
+        pairs = [(_shuffled(builder, p, q, order), _shuffled(builder, r, s, order)) for order in orders]
+        columns = [_shuffled(builder, *pair, (at, at + 1, at + 4, at + 5)) for at in (0, 2) for pair in pairs]
         return context.make_tuple(builder, result, [cgutils.pack_array(builder, [one]) for one in columns])
 
     return result(a, b, c, d), emit

@@ -42,8 +42,8 @@ def test_two_fits_share_a_client(cluster):
 
     alone = [fit(seed) for seed in range(2)]
     with Client(cluster), ThreadPoolExecutor(2) as pool:
-        for together, own in zip(pool.map(fit, range(2)), alone, strict=True):
-            assert_same_model(together, own)
+        for together, expected in zip(pool.map(fit, range(2)), alone, strict=True):
+            assert_same_model(together, expected)
 
 
 @pytest.mark.parametrize(("names", "when"), [(MODELS, 1), (["cp"], 3)])
@@ -58,8 +58,8 @@ def test_fits_that_share_a_client_outlive_a_killed_worker(names, when, monkeypat
             return fit(name)
 
     alone = [fit(name, threads=1) for name in names]
-    with local_cluster() as own, Client(own), ThreadPoolExecutor(len(names)) as pool:
-        kill = Barrier(len(names), lambda: os.kill(own.workers[0].pid, signal.SIGKILL), timeout=120)
+    with local_cluster() as private, Client(private), ThreadPoolExecutor(len(names)) as pool:
+        kill = Barrier(len(names), lambda: os.kill(private.workers[0].pid, signal.SIGKILL), timeout=120)
         for model, reference in zip(pool.map(fit_through_the_kill, names), alone, strict=True):
             assert_same_model(model, reference)
 

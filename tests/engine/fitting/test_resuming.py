@@ -211,8 +211,8 @@ def test_a_full_disk(reference, output, monkeypatch, full_from):
 
 
 def test_a_worker_killed_in_mid_sweep(reference, output, held_in):
-    with local_cluster() as own:
-        victim = psutil.Process(own.workers[0].pid)
+    with local_cluster() as private:
+        victim = psutil.Process(private.workers[0].pid)
 
         def kill_soon(sweep):
             if sweep == 5:
@@ -220,7 +220,7 @@ def test_a_worker_killed_in_mid_sweep(reference, output, held_in):
 
         with on_sweep(kill_soon):
             model = tm.cp(
-                DENSE, **OPTIONS, output=output, checkpoint_seconds=1, scheduler=own.scheduler_address
+                DENSE, **OPTIONS, output=output, checkpoint_seconds=1, scheduler=private.scheduler_address
             )
         assert not victim.is_running()
     assert_same_model(model, reference)
@@ -234,11 +234,11 @@ def test_workers_that_join_are_put_to_work(reference, output, monkeypatch):
         return plan
 
     monkeypatch.setattr(layout, "choose_plan", recording)
-    with local_cluster(workers=1) as own, Client(own) as client:
+    with local_cluster(workers=1) as private, Client(private) as client:
 
         def resize(sweep):
             if count := {3: 2, 8: 1}.get(sweep):
-                own.scale(count)
+                private.scale(count)
                 while len(client.nthreads()) != count:
                     time.sleep(0.05)
 
@@ -262,8 +262,8 @@ def dask_processes(file):
     ]
     flags = {"scheduler": ["--port", "0"], "worker": ["--no-nanny", "--nthreads", "2"]}
     processes = {
-        name: subprocess.Popen([sys.executable, "-m", "dask", name, *common, *own])
-        for name, own in flags.items()
+        name: subprocess.Popen([sys.executable, "-m", "dask", name, *common, *extra])
+        for name, extra in flags.items()
     }
     try:
         with Client(scheduler_file=file, set_as_default=False, timeout=120) as client:

@@ -1,11 +1,11 @@
-from tensormill.engine.fitting.successive_halving import current_heat
+from tensormill.engine.fitting.successive_halving import current_rung
 
 
 def contest(objective, starts, max_iter=500):
     """Every run that is asked for, as (start, sweeps)."""
     runs, objectives = [], []
-    while (heat := current_heat(objectives, starts, max_iter, 0.0)).waiting:
-        runs.append((heat.waiting[0], heat.sweeps))
+    while (rung := current_rung(objectives, starts, max_iter, 0.0)).waiting:
+        runs.append((rung.waiting[0], rung.sweeps))
         objectives.append(objective(*runs[-1]))
     return runs
 
@@ -15,5 +15,5 @@ def test_the_best_quarter_go_on_and_a_late_leader_wins():
     assert runs == [*((start, 20) for start in range(8)), (3, 40), (6, 40), (6, 500)]
 
 
-def test_rounding_does_not_choose_the_winner_and_max_iter_bounds_every_heat():
+def test_rounding_does_not_choose_the_winner_and_max_iter_bounds_every_rung():
     assert contest(lambda start, _: 1 - 1e-13 * start, 3, max_iter=7) == [(0, 7), (1, 7), (2, 7), (0, 7)]

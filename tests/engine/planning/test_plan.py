@@ -18,7 +18,7 @@ from tensormill.kernels.coordinates import Entries
 def plan_for(indices, shape, nnz, requirements):
     """For 16 threads, and `nnz` entries that lie as the sample `indices` do."""
     survey = Survey.of(Entries(indices.astype(np.uint32), np.ones(indices.shape[1])), shape, 1.0)
-    counts = [own * (nnz // indices.shape[1]) for own in survey.counts]
+    counts = [buckets * (nnz // indices.shape[1]) for buckets in survey.counts]
     survey = survey._replace(counts=counts, fibres=survey.fibres // np.uint64(nnz // indices.shape[1]))
     return choose_plan(
         shape, nnz, survey, requirements, MemoryPlan(0), Resources(1, 16, 2**40, shares_memory=True)

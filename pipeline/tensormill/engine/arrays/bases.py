@@ -12,12 +12,12 @@ from tensormill.kernels import dense_products
 
 @dataclass(frozen=True)
 class Basis:
-    """`blocks` are one or more matrices on the same axis."""
+    """One or more matrices on the same axis, side by side."""
 
     blocks: Sequence[Panels]
 
     def inner(self, other: Panels) -> Node:
-        """`basis.T @ other`."""
+        """Return `basis.T @ other`."""
         return summed(other.axis.each(_inner, other, other.width, self._widths, *self.blocks), None)
 
     def times(self, matrix: np.ndarray) -> Panels:
@@ -25,7 +25,7 @@ class Basis:
         return axis.fill(matrix.shape[1], _combine, axis.calls(matrix, self._widths, *self.blocks))
 
     def taken_from(self, other: Panels, amounts: Node) -> Panels:
-        """`other - basis @ amounts`."""
+        """Return `other - basis @ amounts`."""
         calls = other.axis.calls(other, amounts, self._widths, *self.blocks)
         return other.axis.fill(other.width, _subtract, calls)
 
@@ -36,7 +36,7 @@ class Basis:
 
 def _inner(other: np.ndarray, width: int, widths: Sequence[int], *panels: np.ndarray) -> np.ndarray:
     pairs = zip(panels, widths, strict=True)
-    return np.concatenate([dense_products.inner(panel, other)[:own, :width] for panel, own in pairs])
+    return np.concatenate([dense_products.inner(panel, other)[:height, :width] for panel, height in pairs])
 
 
 def _combine(out: np.ndarray, matrix: np.ndarray, widths: Sequence[int], *panels: np.ndarray) -> None:
@@ -47,6 +47,6 @@ def _combine(out: np.ndarray, matrix: np.ndarray, widths: Sequence[int], *panels
 def _subtract(
     out: np.ndarray, base: np.ndarray, amounts: np.ndarray, widths: Sequence[int], *panels: np.ndarray
 ) -> None:
-    for panel, own in zip(panels, np.split(-amounts, np.cumsum(widths)[:-1]), strict=True):
-        dense_products.multiply(panel, own, out, base)
+    for panel, negated in zip(panels, np.split(-amounts, np.cumsum(widths)[:-1]), strict=True):
+        dense_products.multiply(panel, negated, out, base)
         base = out

@@ -19,13 +19,13 @@ Jobs = dict[tuple[range, Lane], list[Any]]
 
 @dataclass(eq=False)
 class Blocks(ABC):
-    """The values are the tensor's times `scale`, a power of two that brings its norm near 1."""
+    """A tensor on the workers. Its values are times `scale`, a power of two that brings its norm near 1."""
 
     plan: Plan
     scale: float
     norm: float
     side_axes: tuple[Axis, ...] = field(default=(), kw_only=True)
-    """Of the columns of matrices that are fitted with it. A checkpoint holds factors on these too."""
+    """The axes of the columns of matrices that are fitted with it. A checkpoint holds their factors too."""
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -33,14 +33,14 @@ class Blocks(ABC):
 
     @abstractmethod
     def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
-        """The tensor, unfolded along `mode`, times the Khatri-Rao product of the other factors.
+        """Return the tensor, unfolded along `mode`, times the Khatri-Rao product of the other factors.
 
         `factors[mode]` is not read. For a matrix X, mode 0 gives `X @ factors[1]` and mode 1 gives
         `X.T @ factors[0]`.
         """
 
     def times(self, factor: Panels, mode: int) -> Panels:
-        """Of a matrix X: `X @ factor` for mode 0 and `X.T @ factor` for mode 1, to be multiplied again."""
+        """Return `X @ factor` for mode 0 of a matrix, or `X.T @ factor` for mode 1, to multiply again."""
         return self.mttkrp([factor, factor], mode)
 
     def _others(self, factors: Sequence[Panels | None], *skipped: int) -> dict[int, Panels]:
@@ -115,7 +115,7 @@ class StripBlocks(Blocks):
     strips: list[list[Placed]]
 
     def map(self, kernel: Callable[..., Any], mode: int, *args: Any) -> PerStrip:
-        """`kernel(strip, *args)` for each strip of `mode`.
+        """Return `kernel(strip, *args)` for each strip of `mode`.
 
         A `RowsOf` argument becomes padded rows, a `PerStrip` the strip's own part, and a Node its value.
         """
@@ -136,7 +136,7 @@ class StripBlocks(Blocks):
         *,
         with_own: bool = False,
     ) -> Panels:
-        """The sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds up.
+        """Return the sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds up.
 
         `with_own` adds the strip's rows of `factors[mode]` to the end of the other factors.
         """
@@ -144,7 +144,7 @@ class StripBlocks(Blocks):
         return self._sum_jobs(kernel, len(self.axes) + 1 if with_own else len(self.axes), jobs, mode, width)
 
     def times(self, factor: Panels, mode: int) -> Panels:
-        """Where each thread makes one panel, they fill one array, so the next product need not join those."""
+        """Return the product. Where each thread makes one panel they fill one array, which saves joining."""
         axis, jobs = self.axes[mode], self._jobs([factor, factor], mode)
         if axis.shares_memory and axis.dtype == "float64" and [rows for rows, _ in jobs] == axis.ranges:
             return axis.fill(factor.width, _write_product, list(jobs.values()), streams=True)

@@ -32,7 +32,7 @@ class FibreBlock(NamedTuple):
         cls, pieces: Sequence[Entries], shape: Sequence[int], leaf: int, form: StripFormat
     ) -> "FibreBlock":
         numbered = [number_fibres(piece.indices, leaf) for piece in pieces]
-        seen = np.concatenate([own for _, own in numbered], 1)
+        seen = np.concatenate([fibres for _, fibres in numbered], 1)
         # Pieces numbered their own fibres. Sorting them together finds those that several pieces share.
         fibres, fibre_of = distinct(seen)
         count = fibres.shape[1]
@@ -40,9 +40,9 @@ class FibreBlock(NamedTuple):
 
         matrix, offset = [], 0
         for piece in pieces:
-            numbers, own = numbered.pop(0)
+            numbers, found = numbered.pop(0)
             matrix.append(Entries(renumbered(numbers, fibre_of[offset:], piece.indices[leaf]), piece.values))
-            offset += own.shape[1]
+            offset += found.shape[1]
         selector_shape = [count if mode == leaf else length for mode, length in enumerate(shape)]
         ones, plain = [Entries(fibres, np.ones(count))], form._replace(scale=1.0)
         return cls(

@@ -41,15 +41,15 @@ def lay_out(tensor: TensorData, requirements: Requirements, work: Room) -> Block
     del partitions
     if plan.leaf is not None:
         blocks = [
-            Node(FibreBlock.build, own, _lengths(cell.rows), plan.leaf, form, lane=cell.lane)
-            for cell, own in pieces
+            Node(FibreBlock.build, entries, _lengths(cell.rows), plan.leaf, form, lane=cell.lane)
+            for cell, entries in pieces
         ]
         executor.compute(blocks, "block", stage="sorting")
         return FibreBlocks(plan, form.scale, norm, blocks)
     strips = [
         [
-            Placed(cell, job.rows, job.lane, Node(_build, own, cell.rows, mode, job, form, lane=job.lane))
-            for cell, own in pieces
+            Placed(cell, job.rows, job.lane, Node(_build, entries, cell.rows, mode, job, form, lane=job.lane))
+            for cell, entries in pieces
             for job in cell.jobs[mode]
         ]
         for mode in range(len(plan.axes))
@@ -66,7 +66,7 @@ def dry_run(tensor: TensorData, requirements: Requirements, executor: Executor) 
 
 
 def _regular(tensor: TensorData) -> TensorData:
-    """A ragged tensor's rows imply their slices, so it is laid out as the matrix of its stacked slices."""
+    """Return a ragged tensor as the matrix of its stacked slices, whose rows imply their slices."""
     return stacked(tensor) if is_ragged(tensor.modes) else tensor
 
 
@@ -98,13 +98,13 @@ def _lengths(rows: Sequence[range]) -> list[int]:
 
 
 def _gather(partitions: list[Node], plan: Plan, executor: Executor) -> list[Node]:
-    """Per cell, the list of its pieces, with indices counted from the cell's first rows."""
+    """Return, per cell, the list of its pieces, with indices counted from the cell's first rows."""
     if len(plan.cells) == 1:
         by_cell = [partitions]
     else:
         splits = executor.over(partitions, split, plan.firsts).nodes
         by_cell = [[pieces[number] for pieces in splits] for number in range(len(plan.cells))]
-    gathered = [Node(listed, *own, lane=cell.lane) for cell, own in zip(plan.cells, by_cell, strict=True)]
+    gathered = [Node(listed, *parts, lane=cell.lane) for cell, parts in zip(plan.cells, by_cell, strict=True)]
     executor.compute(gathered, "cell")
     return gathered
 
@@ -134,17 +134,18 @@ def _stream_strips(
     if len(plan.cells) == 1:
         by_cell[0] = [_Piece(partition.measure.nnz, partition) for partition in partitions]
     else:
-        for pieces in executor.over(partitions, _split_to_disk, plan.firsts, folder).results("splitting"):
-            for number, piece in pieces.items():
+        for split_up in executor.over(partitions, _split_to_disk, plan.firsts, folder).results("splitting"):
+            for number, piece in split_up.items():
                 by_cell[number].append(piece)
 
     most = math.inf if form.whole_rows is not None else plan.memory_plan.layer_entries or 0
-    layers = [
-        (cell, layer) for cell, own in zip(plan.cells, by_cell, strict=True) for layer in _layers(own, most)
-    ]
+    cells = zip(plan.cells, by_cell, strict=True)
+    layers = [(cell, layer) for cell, pieces in cells for layer in _layers(pieces, most)]
     built = []
     for lane, (cell, layer) in enumerate(layers):
-        sources = [own if isinstance(own, Spilled) else executor.load(own, lane) for _, own in layer]
+        sources = [
+            source if isinstance(source, Spilled) else executor.load(source, lane) for _, source in layer
+        ]
         built.append(Node(_build_layer, cell, form, work.scratch / "strips", *sources, lane=lane))
     executor.compute(built, "layer", stage="sorting")
     strips: list[list[Placed]] = [[] for _ in plan.axes]

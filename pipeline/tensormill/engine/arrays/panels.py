@@ -47,7 +47,7 @@ class Axis:
     def fill(
         self, width: int, write: Callable[..., None], args: Sequence[Sequence[Any]], *, streams: bool = False
     ) -> "Panels":
-        """Panels that `write(out, *args[panel])` fills, padding included.
+        """Return panels that `write(out, *args[panel])` fills, padding included.
 
         Threads fill their own rows of one array, so a product can read the whole factor without a copy.
         """
@@ -67,19 +67,19 @@ class Axis:
                 window = slice(self.cuts[at] - rows.start, self.cuts[at + 1] - rows.start)
                 terms[at].append(part if end - first == 1 else part[window])
         panels = [
-            summed(own, lane) if own else Node(allocate, len(rows), width, "float64", lane=lane)
-            for own, rows, lane in zip(terms, self.ranges, self.lanes, strict=True)
+            summed(addends, lane) if addends else Node(allocate, len(rows), width, "float64", lane=lane)
+            for addends, rows, lane in zip(terms, self.ranges, self.lanes, strict=True)
         ]
         return Panels(self, width, panels)
 
     def from_array(self, array: AnyArray | RowSelection) -> "Panels":
-        """Of a stored array, each panel's task reads its own rows."""
+        """Return `array` as panels. If it is stored, each panel's task reads just its rows."""
         if isinstance(array, StoredArray):
             array = RowSelection(array, range(self.length))
         return self.fill(array.shape[1], _copy, [(array[rows.start : rows.stop],) for rows in self.ranges])
 
     def random(self, width: int, seed: Sequence[int], *, signed: bool = False) -> "Panels":
-        """Uniform in [0, 1), less a half if `signed`. A row depends on `seed` and its number, not on cuts."""
+        """Draw from [0, 1), less a half if `signed`. A row depends on `seed` and its number, not on cuts."""
         return self.fill(width, _draw, [(width, tuple(seed), rows.start, signed) for rows in self.ranges])
 
 
@@ -95,59 +95,59 @@ class Panels:
         return self.times(matrix, self.width)
 
     def times(self, matrix: Node | np.ndarray, width: int) -> "Panels":
-        """The product with a small matrix of `width` columns."""
+        """Return the product with a small matrix of `width` columns."""
         return self.axis.fill(width, _multiply, [(part, matrix) for part in self.parts])
 
     def times_plus(self, matrix: Node, base: "Panels", share: Node | float) -> "Panels":
-        """`self @ matrix + share * base`, in one pass."""
+        """Return `self @ matrix + share * base`, in one pass."""
         calls = self.axis.calls(self, matrix, base.recut(self.axis), share)
         return self.axis.fill(base.width, _multiply, calls)
 
     def scaled(self, scales: np.ndarray, order: np.ndarray | None = None) -> "Panels":
-        """Each column times its scale, and then those in `order`."""
+        """Return each column times its scale, and then those in `order`."""
         order = np.arange(self.width) if order is None else order
         return self.axis.fill(len(order), _scale, [(part, scales[order], order) for part in self.parts])
 
     def map(self, function: Callable[..., np.ndarray], *args: Any, width: int | None = None) -> "Panels":
-        """`function(panel, *args)`, which treats each row on its own and leaves its arguments unchanged.
+        """Return `function(panel, *args)`, which must treat rows separately and change no argument.
 
         Of any `Panels` in `args` it gets the matching rows.
         """
         return self.axis.fill(width or self.width, _apply, self.axis.calls(function, *self._unpadded(args)))
 
     def total(self, function: Callable[..., Any], *args: Any) -> Node:
-        """The sum of `function(panel, *args)` over the panels, in their order."""
+        """Return the sum of `function(panel, *args)` over the panels, in their order."""
         return summed(self.each(function, *args), None)
 
     def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
-        """`function(panel, *args)` for each panel."""
+        """Return `function(panel, *args)` for each panel."""
         return self.axis.each(function, *self._unpadded(args))
 
     def inner(self, other: "Panels") -> Node:
-        """`self.T @ other`."""
+        """Return `self.T @ other`."""
         return summed(self.axis.each(_inner, self, other.recut(self.axis), self.width, other.width), None)
 
     def gram(self) -> Node:
         return self.inner(self)
 
     def column_dots(self, other: "Panels") -> Node:
-        """The diagonal of `self.T @ other`."""
+        """Return the diagonal of `self.T @ other`."""
         return summed(self.axis.each(_column_dots, self, other.recut(self.axis), self.width), None)
 
     def qr(self) -> tuple["Panels", Node]:
-        """The thin QR factors, with R's diagonal non-negative: a QR per panel, then one of their Rs."""
-        own = [Node(_panel_qr, part, self.width, lane=part.lane) for part in self.parts]
-        joint = small(_joint_qr, *(pair[1] for pair in own))
-        calls = [(np.matmul, pair[0], joint[0][number]) for number, pair in enumerate(own)]
+        """Return the thin QR factors, R's diagonal non-negative: a QR per panel, then one of their Rs."""
+        pairs = [Node(_panel_qr, part, self.width, lane=part.lane) for part in self.parts]
+        joint = small(_joint_qr, *(pair[1] for pair in pairs))
+        calls = [(np.matmul, pair[0], joint[0][number]) for number, pair in enumerate(pairs)]
         return self.axis.fill(self.width, _apply, calls), joint[1]
 
     def polar(self) -> "Panels":
-        """The nearest matrix with orthonormal columns."""
+        """Return the nearest matrix with orthonormal columns."""
         basis, triangle = self.qr()
         return basis @ small(_polar, triangle)
 
     def rows(self, rows: range, lane: Lane) -> Node:
-        """The given rows as one padded array, made from just the panels that hold them."""
+        """Return the given rows as one padded array, made from just the panels that hold them."""
         touched = [
             (part, held)
             for part, held in zip(self.parts, self.axis.ranges, strict=True)
@@ -161,7 +161,7 @@ class Panels:
         return Node(_join, rows.start - touched[0][1].start, len(rows), *parts, lane=lane)
 
     def recut(self, axis: Axis) -> "Panels":
-        """The same matrix in the panels of another mode, or of another tensor."""
+        """Return the same matrix in the panels of another mode, or of another tensor."""
         if axis.length != self.axis.length:
             raise ValueError(
                 f"a matrix of {self.axis.length} rows cannot serve a mode of length {axis.length}"
@@ -172,7 +172,7 @@ class Panels:
         return Panels(axis, self.width, parts, self._whole)
 
     def assemble(self, parts: Sequence[np.ndarray]) -> np.ndarray:
-        """The matrix, from the computed values of its parts."""
+        """Return the matrix, from the computed values of its parts."""
         return (np.concatenate(parts) if self._whole is None else self._whole)[:, : self.width]
 
     def _unpadded(self, args: Sequence[Any]) -> list[list[Any]]:
@@ -187,7 +187,7 @@ class Panels:
 
 
 def summed(parts: Sequence[Node], lane: Lane) -> Node:
-    """Added in the order given, so that the result never depends on which task finished first."""
+    """Add `parts` in the order given, so that the result never depends on which task finished first."""
     if len(parts) == 1 and parts[0].lane == lane:
         return parts[0]
     return Node(_add, *parts, lane=lane, streams=True)

@@ -42,7 +42,7 @@ class Batch(NamedTuple):
 class PanelSlices(NamedTuple):
     head: int
     heights: np.ndarray
-    """Of its own slices, within the panel."""
+    """The heights of its own slices, within the panel."""
     batches: list[Batch]
     """All own slices that have rows. One that goes on in later panels is the last batch, alone."""
 
@@ -69,18 +69,18 @@ class RaggedBlocks(Blocks):
     """For each row panel that has a head, the panel whose last slice it continues."""
 
     def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
-        """The products of the stacked matrix: there are two factors."""
+        """Return a product of the stacked matrix, so there are two factors."""
         return self.matrix.mttkrp(factors, mode)
 
     def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
-        """`function(layout, *args)` per row panel. Of `Panels` and lists it gets the panel's own part."""
+        """Return `function(layout, *args)` per row panel. Of `Panels` and lists it gets the panel's part."""
         return self.axes[ROW].each(function, self.layouts, *args)
 
     def calls(self, *args: Any) -> list[list[Any]]:
         return self.axes[ROW].calls(self.layouts, *args)
 
     def to_owners(self, heads: Sequence[Node], meanwhile: Sequence[Node] = ()) -> list[Node | None]:
-        """From a value per head, for each panel the list of those that continue its last slice, if any do.
+        """Return, for each panel, the list of the `heads` that continue its last slice, if any do.
 
         The panels' other work, `meanwhile`, goes into the same tasks as the heads, which evens those out.
         """
@@ -95,25 +95,25 @@ class RaggedBlocks(Blocks):
         return self._in_step(lists, [*itertools.chain(*found.values()), *meanwhile])
 
     def to_heads(self, lasts: Sequence[Node]) -> list[Node | None]:
-        """From a value per panel's last slice, that of each head's slice."""
+        """Return, for each head, the value of its slice, given `lasts` for the panels' last slices."""
         sent = [None if owner is None else lasts[owner] for owner in self.owners]
-        return self._in_step(sent, [own for own in sent if own])
+        return self._in_step(sent, [last for last in sent if last])
 
     def _in_step(self, received: list[Node | None], sent: Sequence[Node]) -> list[Node | None]:
-        """Every lane waits. One that did not would go on within its sending task, and hold the others up."""
+        """Make every lane wait. One that did not would go on within its sending task, and hold others up."""
         if not any(received):
             return received
-        done = small(after, None, *(Node(after, None, own, lane=own.lane) for own in sent))
-        return [*self.axes[ROW].each(after, received, done)]
+        done = small(after, None, *(Node(after, None, value, lane=value.lane) for value in sent))
+        return list(self.axes[ROW].each(after, received, done))
 
     def squares(self, rows: Panels) -> Panels:
-        """Per slice, the squared norms of its part of each column."""
-        own = self.each(_squares, rows)
-        later = self.to_owners([pair[0] for pair in own])
-        return Panels(self.axes[SLICE], rows.width, self.each(_joined, [pair[1] for pair in own], later))
+        """Return, per slice, the squared norms of its part of each column."""
+        pairs = self.each(_squares, rows)
+        later = self.to_owners([pair[0] for pair in pairs])
+        return Panels(self.axes[SLICE], rows.width, self.each(_joined, [pair[1] for pair in pairs], later))
 
     def times_slices(self, rows: Panels, scales: Panels) -> Panels:
-        """Each row times its slice's row of `scales`, elementwise."""
+        """Return each row times its slice's row of `scales`, elementwise."""
         heads = self.to_heads([part[-1] for part in scales.parts])
         return self.axes[ROW].fill(rows.width, _times_slices, self.calls(rows, scales, heads))
 
@@ -136,15 +136,15 @@ def lay_out_ragged(tensor: TensorData, requirements: Requirements, work: Room) -
 
 
 def _squares(layout: PanelSlices, panel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    own, head = np.zeros((len(layout.heights), panel.shape[1])), panel[: layout.head]
+    sums, head = np.zeros((len(layout.heights), panel.shape[1])), panel[: layout.head]
     for batch in layout.batches:
         rows = panel[batch.rows]
-        own[batch.slices] = np.einsum("kir,kir->kr", rows, rows, dtype=np.float64)
-    return np.einsum("ir,ir->r", head, head, dtype=np.float64), own
+        sums[batch.slices] = np.einsum("kir,kir->kr", rows, rows, dtype=np.float64)
+    return np.einsum("ir,ir->r", head, head, dtype=np.float64), sums
 
 
-def _joined(_: PanelSlices, own: np.ndarray, later: list[np.ndarray] | None) -> np.ndarray:
-    return own if later is None else np.vstack([own[:-1], sum(later, own[-1])])
+def _joined(_: PanelSlices, sums: np.ndarray, later: list[np.ndarray] | None) -> np.ndarray:
+    return sums if later is None else np.vstack([sums[:-1], sum(later, sums[-1])])
 
 
 def _times_slices(

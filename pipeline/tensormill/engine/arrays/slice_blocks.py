@@ -31,37 +31,37 @@ class SliceBlocks(StripBlocks):
     is_nonnegative: bool
 
     def compressed(self, factor: Panels) -> Node:
-        """The stack of `factor' X_k factor`."""
+        """Return the stack of `factor' X_k factor`."""
         groups: dict[Lane, list[Any]] = {}
         reads = self._operands(0, [RowsOf(factor, 0), RowsOf(factor, 1)])
         for strip, operands in zip(self.strips[0], reads, strict=True):
             groups.setdefault(strip.lane, []).extend(operands)
         parts = [
-            Node(_compressed, self.slices, factor.width, *own, lane=lane, streams=True)
-            for lane, own in groups.items()
+            Node(_compressed, self.slices, factor.width, *operands, lane=lane, streams=True)
+            for lane, operands in groups.items()
         ]
         return summed(parts, None)
 
     def mixed(self, factor: Panels, mixers: Sequence[Node]) -> Panels:
-        """`sum(X_k @ factor @ mixers[0][k] + X_k' @ factor @ mixers[1][k])`."""
+        """Return `sum(X_k @ factor @ mixers[0][k] + X_k' @ factor @ mixers[1][k])`."""
         jobs: Jobs = {}
         for mode, mixer in enumerate(mixers):
             self._add_jobs(jobs, mode, [RowsOf(factor, 1 - mode), mixer])
         return self._sum_jobs(mix_slices, 3, jobs, 0, factor.width)
 
     def traffic(self) -> Panels:
-        """One column: the norm of each label's row, over all slices, plus that of its column."""
+        """Return one column: the norm of each label's row, over all slices, plus that of its column."""
         sent, received = (self.map(row_squares, mode).to_panels(1) for mode in range(2))
         return sent.map(_summed_roots, received)
 
     def compressed_diagonal(self, factor: Panels, limits: Panels | None, mixers: Node | np.ndarray) -> Node:
-        """`compressed`, were each X_k the diagonal of `factor @ mixers[k] @ factor'`, within `limits`."""
+        """Return `compressed`, were each X_k the diagonal of `factor @ mixers[k] @ factor'` in `limits`."""
         return summed(factor.axis.each(weighted_grams, factor, limits, mixers), None)
 
     def plus_diagonal(
         self, product: Panels, factor: Panels, limits: Panels, mixers: Node
     ) -> tuple[Panels, Node]:
-        """`product` plus what that diagonal adds to `mixed`; and the squares of it all, and of its excess."""
+        """Return `product` plus that diagonal's part of `mixed`; and the squares of it, and of its excess."""
         pairs = factor.axis.each(plus_gradients, product, factor, limits, mixers)
         sums = Panels(factor.axis, factor.width, [pair[0] for pair in pairs])
         return sums, summed([pair[1] for pair in pairs], None)

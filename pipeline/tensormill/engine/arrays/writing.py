@@ -12,7 +12,7 @@ from tensormill.store.location import Location
 
 
 def write_panels(matrices: Mapping[str, Panels], folder: Location, executor: Executor) -> list[StoredArray]:
-    """One array per path. A chunk's one writer is the lane that holds its first row."""
+    """Write one array per path. A chunk's one writer is the lane that holds its first row."""
     arrays, chunks = [], []
     for path, matrix in matrices.items():
         axis = matrix.axis

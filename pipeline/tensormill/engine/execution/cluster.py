@@ -44,7 +44,7 @@ class ClusterExecutor(Executor):
         self._take_stock()
 
     def _roll_call(self) -> None:
-        """A worker that has joined takes over the lanes of one that has left."""
+        """Ask the scheduler for its workers. One that has joined takes the lanes of one that has left."""
         try:
             if self._client.status != "running":
                 raise ConnectionError
@@ -63,8 +63,10 @@ class ClusterExecutor(Executor):
     def _take_stock(self) -> None:
         self._homes, workers = sorted(self._workers), self._workers.values()
         preflight.check_versions(self._client)
-        memory = min(filter(None, [self._memory_limit, 2**60, *(own["memory_limit"] for own in workers)]))
-        threads = min(own["nthreads"] for own in workers)
+        memory = min(
+            filter(None, [self._memory_limit, 2**60, *(worker["memory_limit"] for worker in workers)])
+        )
+        threads = min(worker["nthreads"] for worker in workers)
         self.resources = Resources(len(workers), threads, memory, shares_memory=False)
 
     def is_resized(self) -> bool:
@@ -107,7 +109,7 @@ class ClusterExecutor(Executor):
         return list(self._watch(self._client.gather(futures, asynchronous=True), futures, stage))
 
     def _watch(self, waiting: Coroutine[Any, Any, Any], futures: list[Any], stage: str | None) -> Any:
-        """The result of `waiting`. Dask alone would wait for ever for a worker to come back."""
+        """Return the result of `waiting`. Dask alone would wait for ever for a worker to come back."""
         outcome = asyncio.run_coroutine_threadsafe(waiting, self._client.loop.asyncio_loop)
         try:
             while True:
@@ -145,7 +147,7 @@ async def _all_done(futures: list[Any]) -> None:
 
 @contextmanager
 def _sending_data() -> Iterator[None]:
-    """A tensor given in memory travels inside its graph on purpose: scattered data cannot be recomputed."""
+    """Silence Dask about a tensor that travels inside its graph, as scattered data cannot be recomputed."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield

@@ -45,8 +45,8 @@ _LOCAL_KEYS = "~/.local/state/tensormill/cluster-{host}-{port}"
 """Where cluster/local.sh keeps its certificates while it runs."""
 
 
-class _LeftToTheCaller(WorkerPlugin):
-    """A terminal signals the workers too, but the caller needs them for its last checkpoint."""
+class _IgnoreSignals(WorkerPlugin):
+    """Makes workers ignore a terminal's signals, since the caller needs them for its last checkpoint."""
 
     def setup(self, worker: Any) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -55,7 +55,7 @@ class _LeftToTheCaller(WorkerPlugin):
 
 @contextmanager
 def _local_cluster(workers: int, options: ComputeOptions) -> Iterator[LocalCluster]:
-    """New workers, whose ports all ask for a certificate that only this cluster's processes hold."""
+    """Start workers whose ports all ask for a certificate that only this cluster's processes hold."""
     parent = dask.config.get("temporary-directory") or tempfile.gettempdir()
     os.makedirs(parent, exist_ok=True)  # Dask would make it too.
     # Workers import from their scratch folder, and Dask's usual one belongs to whichever user made it first.
@@ -70,14 +70,14 @@ def _local_cluster(workers: int, options: ComputeOptions) -> Iterator[LocalClust
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL,
-                plugins=[_LeftToTheCaller()],
+                plugins=[_IgnoreSignals()],
             )
         with cluster:
             yield cluster
 
 
 def _route_to(address: str) -> tuple[str, Security]:
-    """The address to dial and the certificates to show there.
+    """Return the address to dial and the certificates to show there.
 
     While this user's cluster/local.sh runs at `address`, they are its own. Otherwise Dask's configuration
     names them.
@@ -123,7 +123,7 @@ def _check_certificates(address: str, security: Security) -> None:
 
 
 def client_of(address: str) -> Client:
-    """A client of a running scheduler."""
+    """Return a client of a running scheduler."""
     address, security = _route_to(address)
     _check_certificates(address, security)
     try:

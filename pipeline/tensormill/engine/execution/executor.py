@@ -60,7 +60,7 @@ class Executor(ABC):
 
     @abstractmethod
     def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
-        """The results of `keys`. They may be `Remote`, unless there is a `scratch`."""
+        """Return the results of `keys`. They may be `Remote`, unless there is a `scratch`."""
 
     def values(self, nodes: Sequence[Node]) -> list[Any]:
         """Bring held nodes to the caller."""
@@ -70,7 +70,7 @@ class Executor(ABC):
         """Stop unless every worker finds these files as the caller does."""
 
     def is_resized(self) -> bool:
-        """Whether so many workers have come or gone that a new plan would pay. Updates `resources`."""
+        """Return whether so many workers have come or gone that a new plan would pay; update `resources`."""
         return False
 
     def load(self, partition: Partition | Node, lane: int) -> Node:

@@ -50,7 +50,7 @@ class Node:
         return self.function is None
 
     def hold(self, result: Any) -> None:
-        """`result` is the value, or a `Spilled` or `Remote` one."""
+        """Keep `result`, which is the value or a `Spilled` or `Remote` one, and forget how it was made."""
         self.function, self.args, self.result = None, (), result
 
     def pending(self) -> list["Node"]:
@@ -69,7 +69,7 @@ class Remote(NamedTuple):
 
 
 def small(function: Callable[..., Any], *args: Any) -> Node:
-    """A lazy value that is cheap to compute and to send, such as a rank x rank matrix."""
+    """Return a lazy value that is cheap to compute and to send, such as a rank x rank matrix."""
     return Node(function, *args)
 
 
@@ -142,7 +142,10 @@ def _in_dependency_order(outputs: Sequence[Node]) -> dict[Node, list[Node]]:
 
 
 def _stages(inputs: dict[Node, list[Node]], users: dict[Node, list[Node]]) -> dict[Node, int]:
-    """A stage ends wherever a value changes lanes. What only its own lane reads waits until it is needed."""
+    """Return each node's stage.
+
+    A stage ends wherever a value changes lanes. What only its own lane reads waits until it is needed.
+    """
     stage: dict[Node, int] = {}
     for node, sources in inputs.items():
         stage[node] = max([stage[source] + (source.lane != node.lane) for source in sources], default=0)
@@ -155,7 +158,7 @@ def _stages(inputs: dict[Node, list[Node]], users: dict[Node, list[Node]]) -> di
 def compile_graph(
     outputs: Sequence[Node], name: str, *, remote: bool, scratch: Location | None = None
 ) -> Graph:
-    """The tasks that compute `outputs`.
+    """Return the tasks that compute `outputs`.
 
     With `remote`, each value that leaves a task gets a key of its own, so that a worker which needs a
     Gram matrix is not sent the panel as well. With `scratch`, large values pass between tasks as files.
@@ -203,16 +206,16 @@ def compile_graph(
 def _program(
     nodes: list[Node], exported: list[Node], places: dict[Node, Any], scratch: Location | None
 ) -> tuple[_Program, list[Any]]:
-    own = {node: number for number, node in enumerate(nodes)}
+    numbers = {node: number for number, node in enumerate(nodes)}
     references: dict[Any, tuple[int, Any]] = {}
     last_reader: dict[int, int] = {}
 
     def argument(arg: Any, reader: int) -> Any:
         if not isinstance(arg, Node):
             return arg
-        if arg in own:
-            last_reader[own[arg]] = reader
-            return _Slot(own[arg])
+        if arg in numbers:
+            last_reader[numbers[arg]] = reader
+            return _Slot(numbers[arg])
         if arg.held and type(arg.result) is not Remote:
             return arg.result
         key, item = (arg.result.future.key, None) if arg.held else places[arg]
@@ -220,7 +223,7 @@ def _program(
             references[key] = (len(nodes) + len(references), arg.result.future if arg.held else TaskRef(key))
         return _Slot(references[key][0], item)
 
-    program = _Program([own[node] for node in exported], scratch)
+    program = _Program([numbers[node] for node in exported], scratch)
     for number, node in enumerate(nodes):
         assert node.function is not None
         program.steps.append((node.function, [argument(arg, number) for arg in node.args], node.streams, []))

@@ -28,19 +28,19 @@ def _value(node: Node) -> Any:
 
 
 def is_one_task(x: Blocks) -> bool:
-    """Whether the plan found a sweep too short to be worth cutting up, and it reads nothing but `x`."""
+    """Return whether the plan found a sweep too short to be worth cutting up, and it reads only `x`."""
     is_all_there = not (x.plan.memory_plan.layer_entries or x.side_axes)
     return isinstance(x, StripBlocks) and x.plan.is_serial and is_all_there
 
 
 def with_blocks(function: Callable[..., Any], x: Blocks, lane: int, *args: Any) -> Node:
-    """`function(x, executor, *args)` as one node. `x` must be `is_one_task`."""
+    """Return `function(x, executor, *args)` as one node. `x` must be `is_one_task`."""
     assert isinstance(x, StripBlocks)
-    bare = replace(x, strips=[[strip._replace(node=held(None)) for strip in own] for own in x.strips])
-    return Node(_call, function, bare, args, *(strip.node for own in x.strips for strip in own), lane=lane)
+    bare = replace(x, strips=[[strip._replace(node=held(None)) for strip in mode] for mode in x.strips])
+    return Node(_call, function, bare, args, *(strip.node for mode in x.strips for strip in mode), lane=lane)
 
 
 def _call(function: Callable[..., Any], bare: StripBlocks, args: tuple[Any, ...], *values: Any) -> Any:
     nodes = map(held, values)
-    strips = [[strip._replace(node=next(nodes)) for strip in own] for own in bare.strips]
+    strips = [[strip._replace(node=next(nodes)) for strip in mode] for mode in bare.strips]
     return function(replace(bare, strips=strips), InlineExecutor(), *args)

@@ -17,12 +17,12 @@ _REVISION = hashlib.sha256(_SOURCES.encode()).hexdigest()[:8]
 
 
 def revision() -> str:
-    """Tasks are pickled by name, so two checkouts with one version number must still agree."""
+    """Return a hash of the sources. Tasks are pickled by name, so one version number is not enough."""
     return f"revision {_REVISION}"
 
 
 def _ask(client: Any, run: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """Dask itself would wait for ever for a process that is frozen, or stuck on a dead mount."""
+    """Call `run` with a time limit. Dask would wait for ever for a frozen process, or one on a dead mount."""
     try:
         return client.sync(lambda: run(*args, **options), callback_timeout=ANSWER_SECONDS)
     except TimeoutError:
@@ -33,7 +33,7 @@ def _ask(client: Any, run: Callable[..., Any], *args: Any, **options: Any) -> An
 
 
 def _ask_workers(client: Any, question: Callable[..., Any], *args: Any) -> dict[str, Any]:
-    """Each one's answer or error. A broken connection means that the worker has just left."""
+    """Return each worker's answer or error. A broken connection means that the worker has just left."""
     answers = _ask(client, client.run, question, *args, on_error="return")
     return {f"worker {at}": answer for at, answer in answers.items() if not isinstance(answer, OSError)}
 
@@ -70,18 +70,18 @@ def _sizes(files: Sequence[Location]) -> list[int | str]:
 
 
 async def _sizes_on_worker(files: Sequence[Location]) -> list[int | str]:
-    """In a thread, since a worker whose event loop waits on a filesystem sends no heartbeat."""
+    """Return `_sizes` from a thread: a worker whose event loop waits on a filesystem sends no heartbeat."""
     return await asyncio.to_thread(_sizes, files)
 
 
 def check_files(client: Any, files: Sequence[Location]) -> None:
-    """One file of each folder stands for the rest. A log may have grown since the caller looked."""
+    """Check that workers see one file of each folder. A log may have grown since the caller looked."""
     files = list({file.parent.path: file for file in files}.values())
     ours = _sizes(files)
     for who, theirs in _ask_workers(client, _sizes_on_worker, files).items():
-        for at, (file, own) in enumerate(zip(files, ours, strict=True)):
+        for at, (file, size) in enumerate(zip(files, ours, strict=True)):
             other = theirs[at] if isinstance(theirs, list) else repr(theirs)
-            if isinstance(own, int) and (isinstance(other, str) or other < own):
+            if isinstance(size, int) and (isinstance(other, str) or other < size):
                 reason = other if isinstance(other, str) else "it finds another file there"
                 raise RunError(
                     f"{who} cannot see {file} ({reason}); "

@@ -13,7 +13,7 @@ import psutil
 from tensormill.spec.sizes import in_units
 
 INTERPRETER_BYTES = 300 << 20
-"""A process with its libraries and kernels loaded."""
+"""The size of a process with its libraries and kernels loaded."""
 _WORKER_SHARE, _THREADS_SHARE = 0.7, 0.9
 """Past 70% of its limit a Dask worker spills, and past 80% it pauses."""
 _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -23,7 +23,7 @@ _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 class Resources:
     workers: int
     threads: int
-    """Per worker. Lanes are dealt out a worker at a time."""
+    """The threads of each worker. Lanes are dealt out a worker at a time."""
     memory: int
     """The limit of each worker, in bytes."""
     shares_memory: bool
@@ -38,11 +38,11 @@ class Resources:
         return self.usable // self.threads
 
     def limit_for(self, array_bytes: float) -> int:
-        """The least `memory` in which arrays may take that much."""
+        """Return the least `memory` in which arrays may take that much."""
         return int((array_bytes + INTERPRETER_BYTES) / self._share)
 
     def named_limit_for(self, array_bytes: float) -> str:
-        """`limit_for` as text, rounded up so that the figure is enough when it is typed back."""
+        """Return `limit_for` as text, rounded up so that the figure is enough when it is typed back."""
         limit = self.limit_for(array_bytes) + 2
         last_digit = 1000 ** max(2, int(math.log10(limit)) // 3) // 10
         return in_units(math.ceil(limit / last_digit) * last_digit)
@@ -53,18 +53,18 @@ class Resources:
 
 
 def return_freed_memory() -> None:
-    """glibc keeps freed arrays of up to 32 MB for reuse, which larger ones cannot make."""
+    """Hand freed memory back. glibc keeps arrays of up to 32 MB for reuse, which larger ones cannot make."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 
 
 def machine_memory() -> int:
-    """What is free, or less within a container or a batch job."""
+    """Return the bytes that are free, or fewer within a container or a batch job."""
     return int(min([psutil.virtual_memory().available + INTERPRETER_BYTES, *_cgroup_limits()]))
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """The memory limits of this process's control groups and of all above them, in version 1 or 2.
+    """Yield the memory limits of this process's control groups and of all above them, in version 1 or 2.
 
     Dask's own answer is slow to import, and misses a batch job's, as it reads only the topmost group.
     """

@@ -50,7 +50,7 @@ _serial_blas = _SerialBlas()
 
 @contextmanager
 def session(options: ComputeOptions) -> Iterator[Executor]:
-    """An executor for one call. On threads, no task is still running when the block ends."""
+    """Yield an executor for one call. On threads, no task is still running when the block ends."""
     active = _active_client()
     if options.scheduler or options.workers or active:
         from tensormill.engine.execution.connecting import on_cluster

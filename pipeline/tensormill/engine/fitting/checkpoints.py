@@ -60,7 +60,7 @@ class _SavedArray(StoredArray):
 
 
 class Checkpoints:
-    """`key` stands for the data, the options and the start. Each key has a folder, which no other reads."""
+    """The checkpoints of one fit. `key` stands for its data, options and start, and names their folder."""
 
     def __init__(self, output: Draft, key: str, seconds: float | None) -> None:
         self._root, self._seconds = output.root / CHECKPOINTS / key, seconds
@@ -68,7 +68,7 @@ class Checkpoints:
         self._saved_at, self._cost = time.monotonic(), 0.0
 
     def beside(self, name: str) -> "Checkpoints":
-        """Those of a fit from which this one starts."""
+        """Return the checkpoints of a fit from which this one starts."""
         other = copy.copy(self)
         other._root = self._root.parent / f"{self._root.name}-{name}"
         return other
@@ -92,7 +92,7 @@ class Checkpoints:
         self._cost = self._saved_at - began
 
     def load(self, x: Blocks | None) -> Any:
-        """What was last saved, as lazy values."""
+        """Return what was last saved, as lazy values."""
         with _blaming_a_twin(DamagedStoreError):
             return _state_in(Generation.open(self._root), x)
 
@@ -117,14 +117,14 @@ class Checkpoints:
 
 
 def remove_unfinished_checkpoints(output: Location) -> None:
-    """Those that runs were saving when they were killed."""
+    """Remove the checkpoints that runs were saving when they were killed."""
     with suppress(*STORAGE_ERRORS):
         for name in (output / CHECKPOINTS).children():
             remove_abandoned_drafts(output / CHECKPOINTS / name)
 
 
 def remove_checkpoints(output: Location) -> None:
-    """Once the output is committed, no other run that has begun can commit it."""
+    """Remove them all. Once the output is committed, no other run that has begun can commit it."""
     with suppress(*STORAGE_ERRORS):
         for name in (output / CHECKPOINTS).children():
             remove_store(output / CHECKPOINTS / name)
@@ -132,7 +132,7 @@ def remove_checkpoints(output: Location) -> None:
 
 
 def _layout(x: Blocks | None) -> str | None:
-    """State per strip means nothing to other strips."""
+    """Return a hash of the strips, since state per strip means nothing to other strips."""
     if x is None:
         return None
     return xxhash.xxh3_64_hexdigest(repr((x.plan.cells, x.plan.memory_plan.layer_entries)).encode())
@@ -146,7 +146,7 @@ class _Writer:
         self.layout: str | None = None
 
     def describe(self, value: Any) -> Any:
-        """JSON, in which each array has become its path."""
+        """Return `value` as JSON, in which each array has become its path."""
         if isinstance(value, Panels):
             path = f"panels_{len(self.matrices)}"
             self.matrices[path] = value

@@ -12,7 +12,7 @@ from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.execution.inline import is_one_task, with_blocks
 from tensormill.engine.fitting.state import Saved, State, lazy_items, nodes_of
-from tensormill.engine.fitting.successive_halving import Heat, current_heat, field_sizes, is_better
+from tensormill.engine.fitting.successive_halving import Rung, current_rung, is_better, rung_sizes
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.spec import progress
 from tensormill.spec.errors import RunError
@@ -75,7 +75,7 @@ class _Position(NamedTuple):
     """All that a checkpoint holds. It is replaced in one step, so an interrupt never finds it half made."""
 
     objectives: list[float]
-    """Of the runs that have ended: one per start, or with pruning one per start and heat."""
+    """The objectives of the runs that have ended: one per start, or with pruning one per start and rung."""
     best: _Run | None = None
     state: Any = None
     history: dict[str, list[float]] = {}  # noqa: RUF012
@@ -96,34 +96,34 @@ def iterate(
 ) -> Outcome[Answer_co]:
     """Run every start, from a checkpoint if there is one, and return that whose objective is lowest.
 
-    With `prune`, starts compete in heats and only the winner is finished. `algorithm` must then be a
-    dataclass with the fields `x` and `executor`, which are replaced where a run is one task.
+    With `prune`, starts compete by successive halving and only the winner is finished. `algorithm` must then
+    be a dataclass with the fields `x` and `executor`, which are replaced where a run is one task.
     """
 
-    def heat_at(position: _Position) -> Heat:
+    def rung_at(position: _Position) -> Rung:
         if prune:
-            return current_heat(position.objectives, options.starts, options.max_iter, algorithm.noise)
+            return current_rung(position.objectives, options.starts, options.max_iter, algorithm.noise)
         waiting = list(range(len(position.objectives), options.starts))
-        return Heat(waiting, options.max_iter, True, position.objectives)
+        return Rung(waiting, options.max_iter, True, position.objectives)
 
     x, executor, checkpoints = algorithm.x, work.executor, work.checkpoints
     position, resumed, unsaved = _Position([]), {}, 0
     if checkpoints and (saved := checkpoints.resume(x)):
         position = _restored(saved, executor)
         del saved  # Or it would keep the first state in memory throughout.
-        resumed = {"resumed_from": {"start": heat_at(position).waiting[0], "sweep": position.sweeps}}
+        resumed = {"resumed_from": {"start": rung_at(position).waiting[0], "sweep": position.sweeps}}
         progress.report("resuming", 1, 1, f"after sweep {position.sweeps}")
     try:
-        while (heat := heat_at(position)).waiting:
-            if position.converged or position.sweeps == heat.sweeps:
-                position = _end_run(position, algorithm, heat)
+        while (rung := rung_at(position)).waiting:
+            if position.converged or position.sweeps == rung.sweeps:
+                position = _end_run(position, algorithm, rung)
                 continue
-            if position.state is None and not heat.is_final and x and is_one_task(x):
-                position = _Position(position.objectives + _whole_runs(algorithm, options, heat, executor))
+            if position.state is None and not rung.is_final and x and is_one_task(x):
+                position = _Position(position.objectives + _whole_runs(algorithm, options, rung, executor))
             else:
-                position = _sweep(position, algorithm, heat.waiting[0], heat.sweeps, options, executor)
+                position = _sweep(position, algorithm, rung.waiting[0], rung.sweeps, options, executor)
             unsaved += 1
-            _report(position, options, heat, prune, stage)
+            _report(position, options, rung, prune, stage)
             is_old = executor.has_ancestry and unsaved >= _SWEEPS_PER_ANCESTRY
             if checkpoints and (is_old or checkpoints.is_due):
                 checkpoints.save(position, x, executor)
@@ -142,7 +142,7 @@ def iterate(
         raise
     assert position.best
     history = {name: np.array(column) for name, column in position.best.history.items()}
-    metrics = {**position.best.metrics, "start_objectives": heat.standings, **resumed}
+    metrics = {**position.best.metrics, "start_objectives": rung.standings, **resumed}
     return Outcome(position.best.results, history, metrics)
 
 
@@ -152,13 +152,13 @@ def _restored(saved: list[Any], executor: Executor) -> _Position:
     return position
 
 
-def _whole_runs(algorithm: Any, options: FitOptions, heat: Heat, executor: Executor) -> list[float]:
-    """The objectives of the heat's next few runs, each of which is one task."""
+def _whole_runs(algorithm: Any, options: FitOptions, rung: Rung, executor: Executor) -> list[float]:
+    """Return the objectives of the rung's next few runs, each of which is one task."""
     resources, bare = executor.resources, replace(algorithm, x=None, executor=None)
     # Threads would only queue for the interpreter, which is where so small a sweep spends its time.
     lanes = range(0, resources.workers * resources.threads, resources.threads)
-    runs = zip(heat.waiting, [*lanes] * _WHOLE_RUNS_PER_WORKER, strict=False)
-    nodes = [with_blocks(_whole_run, algorithm.x, lane, bare, at, heat.sweeps, options) for at, lane in runs]
+    runs = zip(rung.waiting, [*lanes] * _WHOLE_RUNS_PER_WORKER, strict=False)
+    nodes = [with_blocks(_whole_run, algorithm.x, lane, bare, at, rung.sweeps, options) for at, lane in runs]
     return executor.fetch(*nodes, name="starts")
 
 
@@ -204,12 +204,12 @@ def _last_metrics(position: _Position) -> dict[str, float]:
     return {name: column[-1] for name, column in position.history.items() if name not in ("sweep", "seconds")}
 
 
-def _report(position: _Position, options: FitOptions, heat: Heat, prune: bool, stage: str) -> None:
-    if not heat.is_final:
-        progress.report("trying starts", len(position.objectives), sum(field_sizes(options.starts)) - 1)
+def _report(position: _Position, options: FitOptions, rung: Rung, prune: bool, stage: str) -> None:
+    if not rung.is_final:
+        progress.report("trying starts", len(position.objectives), sum(rung_sizes(options.starts)) - 1)
         return
     is_only = prune or options.starts == 1
-    stage = stage if is_only else f"start {heat.waiting[0] + 1} of {options.starts}"
+    stage = stage if is_only else f"start {rung.waiting[0] + 1} of {options.starts}"
     detail = ", ".join(
         f"{name.replace('_', ' ')} {value:.6g}" for name, value in _last_metrics(position).items()
     )
@@ -218,11 +218,11 @@ def _report(position: _Position, options: FitOptions, heat: Heat, prune: bool, s
     )
 
 
-def _end_run(position: _Position, algorithm: Algorithm, heat: Heat) -> _Position:
+def _end_run(position: _Position, algorithm: Algorithm, rung: Rung) -> _Position:
     assert position.state is not None
     best, objective = position.best, position.history["objective"][-1]
-    if heat.is_final and (not best or is_better(objective, best.metrics["objective"], algorithm.noise)):
-        facts = {"converged": position.converged, "sweeps": position.sweeps, "best_start": heat.waiting[0]}
+    if rung.is_final and (not best or is_better(objective, best.metrics["objective"], algorithm.noise)):
+        facts = {"converged": position.converged, "sweeps": position.sweeps, "best_start": rung.waiting[0]}
         names = getattr(algorithm, "results", None)
         results = (
             {name: position.state[name] for name in names} if names else algorithm.answer(position.state)
@@ -239,7 +239,7 @@ def _forget_derived(value: Any) -> None:
 
 
 def _pass_through_caller(position: _Position, executor: Executor) -> None:
-    """Without checkpoints, each value moves into a task of its own, which a lost worker can run again."""
+    """Move each value into a new task, which a lost worker can run again even without a checkpoint."""
     _forget_derived(position)
     for node in dict.fromkeys(nodes_of(position)):
         copy = Node(identity, *executor.values([node]), lane=node.lane)

@@ -55,7 +55,7 @@ def nodes_of(value: Any) -> list[Node]:
 
 
 def gather(value: Any, executor: Executor) -> Any:
-    """`value`, with each lazy item in it computed and brought to the caller."""
+    """Return `value`, with each lazy item in it computed and brought to the caller."""
     if isinstance(value, list | tuple):
         executor.compute(nodes_of(value), "result")
         return [gather(item, executor) for item in value]

@@ -35,7 +35,7 @@ class Workspace(Room):
         return tuple(self.deliver({f"factor_{mode}": factor for mode, factor in enumerate(factors)}))
 
     def deliver(self, matrices: Mapping[str, Panels]) -> list[AnyArray]:
-        """Have the workers write these to the output, or else bring them here."""
+        """Have the workers write `matrices` to the output, or else bring them here."""
         if self.draft:
             return list(write_panels(matrices, self.draft.folder, self.executor))
         return [np.ascontiguousarray(gather(matrix, self.executor)) for matrix in matrices.values()]
@@ -51,7 +51,7 @@ def workspace(options: ComputeOptions) -> Iterator[Workspace]:
 
 @contextmanager
 def resumable(options: FitOptions, output: Location, key: str) -> Iterator[Workspace]:
-    """The block must commit the draft. If it does not, the checkpoints stay for the next run with `key`."""
+    """Yield a workspace whose draft the block must commit, or else its checkpoints stay under `key`."""
     # The session ends first, so that no task is still writing when files are removed.
     with drafting(output, "model", overwrite=options.overwrite) as draft, ExitStack() as stack:
         remove_unfinished_checkpoints(output)

@@ -33,7 +33,7 @@ def describe_plan(plan: Plan, nnz: int, requirements: Requirements, resources: R
 
 
 def _network_bytes(plan: Plan, requirements: Requirements, resources: Resources) -> Iterator[int]:
-    """A panel's partial products come to its owner, and its new rows go back to the same workers."""
+    """Yield the bytes of each panel's partial products, sent to its owner, and of its rows, sent back."""
 
     def worker(lane: Lane) -> int:
         return (lane or 0) // resources.threads % resources.workers
@@ -48,6 +48,6 @@ def _network_bytes(plan: Plan, requirements: Requirements, resources: Resources)
 
 
 def _panel_file_bytes(plan: Plan, requirements: Requirements) -> int:
-    """Each block reads its panels of the other modes, and each factor and its product are written."""
+    """Return the bytes of a pass: blocks read other modes' panels; factors and products are written."""
     reads = sum(len(rows) for cell in plan.cells for rows in cell.rows) * (len(plan.axes) - 1)
     return (reads + 3 * sum(axis.length for axis in plan.axes)) * requirements.row_bytes

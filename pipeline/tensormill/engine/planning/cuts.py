@@ -24,24 +24,24 @@ def ranges_of(edges: Sequence[int]) -> list[range]:
 
 
 def even_parts(edges: Sequence[int], parts: int) -> list[int]:
-    """`edges`, with each gap cut into that many."""
+    """Return `edges`, with each gap cut into that many parts."""
     pairs = pairwise(edges)
     return [*(first + (end - first) * at // parts for first, end in pairs for at in range(parts)), edges[-1]]
 
 
 class ModeWork:
-    """`costs` are those of the entries in each of the survey's buckets, and cuts fall between buckets."""
+    """The work along a mode. `costs` are those of the survey's buckets, between which all cuts fall."""
 
     def __init__(self, costs: np.ndarray, length: int, row_cost: float) -> None:
         self._edges = np.minimum(np.arange(len(costs) + 1) << bucket_shift(length), length)
         self._before, self._row_cost = np.append(0, np.cumsum(costs)) + self._edges * row_cost, row_cost
 
     def parts(self, rows: range, count: int) -> list[range]:
-        """There are fewer where the rows are too few or too uneven."""
+        """Return `count` parts of `rows`, or fewer where the rows are too few or too uneven."""
         return ranges_of(self._cuts(rows, count)[0].tolist())
 
     def spans(self, rows: range, threads: int) -> list[Span]:
-        """One for each thread, but where a cut would fall within a heavy row, its neighbours share."""
+        """Return a span for each thread, but where a cut would fall within a heavy row, neighbours share."""
         cuts, misses = self._cuts(rows, threads)
         part = np.diff(np.interp([rows.start, rows.stop], self._edges, self._before))[0] / threads
         kept = [0]
@@ -56,7 +56,7 @@ class ModeWork:
         ]
 
     def _cuts(self, rows: range, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """`count + 1` row numbers, and how much work lies between each and its aim."""
+        """Return `count + 1` row numbers, and how much work lies between each and its aim."""
         first, end = np.interp([rows.start, rows.stop], self._edges, self._before)
         aims = np.linspace(first, end, count + 1)
         nearest = np.rint(np.interp(aims, self._before, np.arange(len(self._edges)))).astype(int)

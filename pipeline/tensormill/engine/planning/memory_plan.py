@@ -34,7 +34,7 @@ class Requirements:
     products_only: bool = False
     """The model calls only `mttkrp`, so the nonzeros may be kept as fibres."""
     copies: float = 3
-    """Of the factors, at once: before a sweep, after it, and one to work on or to write."""
+    """How many copies of the factors are held: before a sweep, after it, and one to work on or to write."""
     rank: int | None = None
     """The width of the factors, if they are built up from narrower products."""
     passes: int = 1
@@ -68,13 +68,13 @@ class MemoryPlan:
     scratch: int = 0
 
     def recycling(self, resources: Resources) -> AbstractContextManager[None]:
-        """For steps that repeat their arrays. Idle ones are not in `memory`, so as much must be spare."""
+        """Return a context that reuses arrays. Idle ones are not in `memory`, so as much must be spare."""
         has_room = resources.shares_memory and 2 * self.memory <= resources.usable
         return recycling() if has_room else nullcontext()
 
 
 def grid_of(shape: Sequence[int], blocks: int, only: int | None = None) -> list[int]:
-    """Cut whichever mode has the longest segments: that keeps the panels a block must read smallest."""
+    """Return each mode's segments. The mode with the longest is cut, which keeps a block's reads smallest."""
     grid, primes, divisor = [1] * len(shape), [], 2
     while blocks > 1:
         while blocks % divisor == 0:
@@ -87,17 +87,19 @@ def grid_of(shape: Sequence[int], blocks: int, only: int | None = None) -> list[
 
 
 def strip_bytes(order: int) -> int:
-    """Per nonzero, at most, over all modes."""
+    """Return the most that a nonzero takes in the strips of all modes."""
     return order * (4 * (order - 1) + 8)
 
 
 def _panel_memory(shape: Sequence[int], requirements: Requirements, resources: Resources) -> float:
-    """Factors before, during and after a sweep, and on a worker the rows that its block reads and adds to."""
-    own = requirements.copies * sum(shape) * requirements.row_bytes / resources.workers
+    """Return the bytes of the factors' copies, and on a worker of the rows its block reads and adds to."""
+    factors = requirements.copies * sum(shape) * requirements.row_bytes / resources.workers
     if resources.shares_memory:
-        return own + max(shape) * requirements.product_row_bytes
+        return factors + max(shape) * requirements.product_row_bytes
     segments = np.divide(shape, grid_of(shape, resources.workers, requirements.whole_rows))
-    return float(_UNEVEN * (own + (2 + resources.threads) * segments.sum() * requirements.product_row_bytes))
+    return float(
+        _UNEVEN * (factors + (2 + resources.threads) * segments.sum() * requirements.product_row_bytes)
+    )
 
 
 def plan_memory(

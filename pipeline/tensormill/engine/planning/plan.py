@@ -30,7 +30,7 @@ _FIBRE_BYTES_PER_ENTRY = 40
 _SLICE_WORK = 5
 """How much more a sweep over square slices does per entry and row than two products with a matrix."""
 _SLICE_COPIES = 10
-"""Of a rank x rank matrix per slice, at once."""
+"""How many rank x rank matrices per slice are held at once."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Plan:
     leaf: int | None = None
     """If set, blocks are kept as fibres along this mode, which is the only one that the grid cuts."""
     is_serial: bool = False
-    """A sweep is too short to be worth cutting up."""
+    """Whether a sweep is too short to be worth cutting up."""
 
     @property
     def firsts(self) -> list[list[int]]:
@@ -94,7 +94,7 @@ def choose_plan(
     either = survey._replace(counts=[survey.counts[0] + survey.counts[1]] * 2)
     plan = _plan_grid(shape[:2], nnz, either, requirements, memory_plan, resources, _SLICE_WORK)
     cuts = sorted({*plan.axes[0].cuts, *plan.axes[1].cuts})
-    shared = _axis(cuts, 0, plan.cells, requirements.dtype, plan.axes[0].shares_memory)
+    (shared,) = _axes([cuts], plan.cells, requirements.dtype, plan.axes[0].shares_memory)
     uncut = [Axis((0, length), (None,), requirements.dtype, False) for length in shape[2:]]
     cells = [
         Cell((*cell.rows, *map(range, shape[2:])), cell.lane, (*cell.jobs, *[()] * len(uncut)))
@@ -151,27 +151,25 @@ def _plan_grid(
         mode_work = ModeWork(survey.counts[mode] * (2 if mode == leaf else order - 1), length, row_cost)
         parts = mode_work.parts(range(length), segments)
         if mode == requirements.whole_rows:
-            own = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in parts}
+            by_segment = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in parts}
         elif segments == 1 and length * row_cost * threads < nnz / 50:
-            own = {range(length): [Span(range(length), threads)]}
+            by_segment = {range(length): [Span(range(length), threads)]}
         else:
-            own = {rows: mode_work.spans(rows, threads) for rows in parts}
-        firsts = [span.rows.start for span in itertools.chain(*own.values())]
+            by_segment = {rows: mode_work.spans(rows, threads) for rows in parts}
+        firsts = [span.rows.start for span in itertools.chain(*by_segment.values())]
         sharers = 1 if resources.shares_memory else min(workers, blocks // segments)
         panels = min(sharers, length * requirements.row_bytes // len(firsts) // SHARED_PANEL_BYTES)
         edges.append(even_parts([*firsts, length], max(1, panels)))
-        spans.append(own)
+        spans.append(by_segment)
 
-    one_lane = threads == 1 and all(len(own) == 1 for own in spans)
+    one_lane = threads == 1 and all(len(segments) == 1 for segments in spans)
     cells = []
     for number, rows in enumerate(itertools.product(*spans)):
         first = number % workers * threads
         lanes: Sequence[Lane] = [None] if one_lane else range(first, first + threads)
-        jobs = tuple(_jobs(own[segment], lanes) for own, segment in zip(spans, rows, strict=True))
+        jobs = tuple(_jobs(segments[segment], lanes) for segments, segment in zip(spans, rows, strict=True))
         cells.append(Cell(rows, lanes[0], jobs))
-    axes = tuple(
-        _axis(own, mode, cells, requirements.dtype, resources.shares_memory) for mode, own in enumerate(edges)
-    )
+    axes = _axes(edges, cells, requirements.dtype, resources.shares_memory)
     return Plan(axes, tuple(cells), memory_plan, leaf, serial and blocks == 1)
 
 
@@ -188,7 +186,7 @@ def _jobs(spans: Sequence[Span], lanes: Sequence[Lane]) -> tuple[Job, ...]:
 def _plan_on_disk(
     shape: Sequence[int], nnz: int, requirements: Requirements, memory_plan: MemoryPlan, resources: Resources
 ) -> Plan:
-    """Panels of even height, each with tasks of its own, which any free thread may run."""
+    """Plan panels of even height, each with tasks of its own, which any free thread may run."""
     assert memory_plan.panel_rows
     assert memory_plan.layer_entries
     grid = [-(-length // memory_plan.panel_rows) for length in shape]
@@ -201,16 +199,15 @@ def _plan_on_disk(
     dealt: dict[tuple[int, range], int] = {}
 
     def job(mode: int, rows: range) -> Job:
-        """A mode with few panels deals each one's blocks out to several lanes, to keep all threads busy."""
+        """Deal a panel's blocks out to several lanes if its mode has few panels, to keep threads busy."""
         turn = dealt[mode, rows] = (dealt.get((mode, rows), -1) + 1) % math.ceil(threads / grid[mode])
         return Job(rows, lanes.setdefault((mode, rows, turn), len(lanes)))
 
     cells = [
-        Cell(rows, number, tuple((job(mode, own),) for mode, own in enumerate(rows)))
+        Cell(rows, number, tuple((job(mode, segment),) for mode, segment in enumerate(rows)))
         for number, rows in enumerate(itertools.product(*map(ranges_of, edges)))
     ]
-    axes = tuple(_axis(own, mode, cells, requirements.dtype, False) for mode, own in enumerate(edges))
-    return Plan(axes, tuple(cells), memory_plan)
+    return Plan(_axes(edges, cells, requirements.dtype, False), tuple(cells), memory_plan)
 
 
 def _fibre_mode(
@@ -230,17 +227,20 @@ def _fibre_mode(
     return leaf, cost if fits and balanced else math.inf
 
 
-def _axis(edges: Sequence[int], mode: int, cells: Sequence[Cell], dtype: str, shares_memory: bool) -> Axis:
-    """Each panel is solved in a lane that has just computed a part of its product, and they take turns."""
-    cuts = tuple(dict.fromkeys(edges))
+def _axes(edges: list[list[int]], cells: Sequence[Cell], dtype: str, shares_memory: bool) -> tuple[Axis, ...]:
+    cuts = [tuple(dict.fromkeys(rows)) for rows in edges]
+    return tuple(Axis(at, _owners(at, mode, cells), dtype, shares_memory) for mode, at in enumerate(cuts))
+
+
+def _owners(cuts: Sequence[int], mode: int, cells: Sequence[Cell]) -> tuple[Lane, ...]:
+    """Return each panel's lane: one that has just computed a part of its product. Those take turns."""
     if len(cuts) == 2:
-        return Axis(cuts, (None,), dtype, shares_memory)
+        return (None,)
     adders: dict[range, list[Lane]] = {}
     for cell in cells:
         for job in cell.jobs[mode]:
             adders.setdefault(job.rows, []).append(job.lane)
-    lanes = [
-        next(own[(number + mode) % len(own)] for rows, own in adders.items() if first in rows)
+    return tuple(
+        next(lanes[(number + mode) % len(lanes)] for rows, lanes in adders.items() if first in rows)
         for number, first in enumerate(cuts[:-1])
-    ]
-    return Axis(cuts, tuple(lanes), dtype, shares_memory)
+    )

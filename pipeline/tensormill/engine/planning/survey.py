@@ -13,7 +13,7 @@ _BUCKET_BITS = 12
 
 
 def bucket_shift(length: int) -> int:
-    """Rows are counted in buckets of `2**shift`, so that a survey stays small however long the mode."""
+    """Return log2 of the rows in a bucket, chosen so that a survey stays small however long the mode."""
     return max(0, (length - 1).bit_length() - _BUCKET_BITS)
 
 
@@ -22,7 +22,7 @@ class Survey(NamedTuple):
     """Per mode, the nonzeros in each bucket of rows."""
     fibres: np.ndarray
     exact_in_float32: bool
-    """True of counts, which then take half the memory at no loss."""
+    """Whether float32 holds the values at no loss, as it does counts. They then take half the memory."""
 
     @classmethod
     def of(cls, entries: Entries, shape: Sequence[int], scale: float) -> "Survey":
