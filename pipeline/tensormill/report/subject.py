@@ -37,7 +37,6 @@ class View(NamedTuple):
     title: str
     figures: Callable[["Subject"], Iterator[Figure]]
     noun: str = "component"
-    nouns: str = "components"
     measure: str = "loading"
     """What an entry of a factor is."""
     weight: str = "weight"
@@ -47,6 +46,10 @@ class View(NamedTuple):
     """Returns the model as it is best shown."""
     precedence: Callable[[ModelData], np.ndarray] | None = None
     """Ranks the first mode's rows where their entries are equal, as whole memberships are."""
+
+    @property
+    def nouns(self) -> str:
+        return f"{self.noun[:-1]}ies" if self.noun.endswith("y") else f"{self.noun}s"
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,6 @@ import numpy as np
 from tensormill.analysis.anomalies.timeline import Timeline
 from tensormill.engine.arrays.blocks import PerStrip, RowsOf, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
-from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
@@ -123,18 +122,12 @@ def splits(
     weights = np.abs(model.arrays["weights"])
     x = _whole_rows(tensor, mode, len(weights) + 1, work)
     others = [at for at in range(len(x.axes)) if at != mode]
-    partners = [
-        RowsOf(_memberships(x.axes[at].from_array(model.factors[at]), weights), at)
-        for at in others
-        if at != time
-    ]
+    factors = {at: x.axes[at].from_array(model.factors[at]) for at in others if at != time}
+    scaled, width = weights / (weights.max() or 1), len(weights) + 1
+    partners = [RowsOf(factor.map(_shares, scaled, width=width), at) for at, factor in factors.items()]
     calendar = others.index(time), work.executor.share(timeline.clock), timeline.period - 1
-    rows, facts = _collected(x.map(_splits, mode, len(weights) + 1, *calendar, *partners), work)
+    rows, facts = _collected(x.map(_splits, mode, width, *calendar, *partners), work)
     return Splits(rows, *facts.T)
-
-
-def _memberships(factor: Panels, weights: np.ndarray) -> Panels:
-    return factor.map(_shares, weights / (weights.max() or 1), width=len(weights) + 1)
 
 
 def _shares(panel: np.ndarray, weights: np.ndarray) -> np.ndarray:

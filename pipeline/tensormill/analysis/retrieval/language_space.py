@@ -117,9 +117,7 @@ def projecting(model: ModelData, options: ProjectionOptions) -> ModelData:
 
 def with_whitening(model: ModelData, counts: TensorData, executor: Executor) -> ModelData:
     """Return the model with a whitening learnt from random training documents, pooled to many lengths."""
-    maps = _maps(model, least_squares=True)
-    plain = Whitening.none(*maps.shape[:2])._asdict()
-    model = replace(model, arrays=model.arrays | plain | {"language_maps": maps})
+    model = projecting(model, ProjectionOptions.parse({"whiten": False}))
     space, passages = LanguageSpace(model, keeps=False), executor.share(_passages(counts))
     terms = executor.over(counts, _pooled, passages, counts.shape).total("whitening")
     terms.data = space.vocabulary.scheme.local(terms.data) * space.vocabulary.weights[terms.indices]

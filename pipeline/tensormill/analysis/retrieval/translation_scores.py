@@ -50,10 +50,8 @@ def sums_found(
     `versions` has, for each of the rows `queries`, its document's row in every language, or -1.
     """
     count = versions.shape[1]
-    edges, sums = (
-        languages.searchsorted(np.arange(count + 1)),
-        np.zeros((len(ScoreSums._fields), count, count)),
-    )
+    edges = languages.searchsorted(np.arange(count + 1))
+    sums = np.zeros((len(ScoreSums._fields), count, count))
     step = max(1, _SCORES_AT_ONCE // len(units))
     for first in range(0, len(queries), step):
         rows, sought = queries[first : first + step], versions[first : first + step]

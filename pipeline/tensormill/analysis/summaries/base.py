@@ -119,6 +119,9 @@ class Summary:
     def _square(self, part: str, axes: tuple[str, str]) -> Table:
         return Table(axes, [self.model.component_ids] * 2, self.model.arrays[part])
 
+    def _id_labels(self) -> np.ndarray:
+        return self.model.component_ids.astype(str).astype(object)
+
     def _members(self, column: int) -> np.ndarray:
         """Return the membership of each row that is assigned to this cluster, and 0 for the others."""
         memberships = loaded(self.model.factors[0])[:, column]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.summaries.base import GraphSummary, RankOneTerm, Tables
-from tensormill.analysis.summaries.parts import Frame, Graph, Table
+from tensormill.analysis.summaries.parts import Graph, Table
 from tensormill.kernels.role_traffic import (
     member_sums,
     strongest_roles,
@@ -137,23 +137,17 @@ class DedicomSummary(GraphSummary):
         }
 
     def tables(self) -> Tables:
-        return super().tables() | {"traffic": self._traffic_table}
+        traffic = self._square("traffic", ("from", "to"))
+        return super().tables() | {"traffic": lambda: traffic.frame() | {"counted": self._counted().ravel()}}
 
     def _counted(self) -> np.ndarray:
         return self.model.arrays.get("counted", np.full(self.model.arrays["traffic"].shape, np.nan))
-
-    def _traffic_table(self) -> Frame:
-        return self._square("traffic", ("from", "to")).frame() | {"counted": self._counted().ravel()}
 
     def _graph(self) -> Graph:
         """Return the roles, joined where the data bears out their traffic."""
         traffic = self.model.arrays["traffic"]
         members = [", ".join(item["label"] for item in items) for items in self.leaders(0, _NAMED_MEMBERS)]
-        nodes = {
-            "label": self.model.component_ids.astype(str).astype(object),
-            "weight": self.weights(),
-            "members": np.array(members, object),
-        }
+        nodes = {"label": self._id_labels(), "weight": self.weights(), "members": np.array(members, object)}
         joined = np.nonzero(borne_out(traffic, self.model.arrays.get("counted")))
         amounts = {"weight": traffic[joined], "counted": self._counted()[joined]}
         return Graph(nodes, {"source": joined[0], "target": joined[1], **amounts}, directed=True)

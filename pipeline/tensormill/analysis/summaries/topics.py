@@ -80,9 +80,6 @@ class CtmSummary(TopicSummary, GraphSummary):
         return super().listing(top) | {"edges": edges}
 
     def _graph(self) -> Graph:
-        nodes = {
-            "label": self.model.component_ids.astype(str).astype(object),
-            "words": np.array([" ".join(words) for words in topic_words(self.model)], object),
-            "share": self.weights(),
-        }
+        words = np.array([" ".join(words) for words in topic_words(self.model)], object)
+        nodes = {"label": self._id_labels(), "words": words, "share": self.weights()}
         return Graph(nodes, topic_edges(self.model), directed=False)

@@ -50,11 +50,13 @@ def frame_of(piece: Mapping[str, Any], kind: str = "parquet") -> pl.DataFrame:
     return pl.DataFrame(dict(zip(cells(piece, kind), columns, strict=True)), nan_to_null=True)
 
 
+def stamped(frame: pl.DataFrame, run_id: str) -> pl.DataFrame:
+    """Return the frame with a last column that names the run."""
+    return frame.with_columns(pl.lit(run_id).alias(unlike("run_id", frame.columns)))
+
+
 def frames_of(pieces: Iterable[Mapping[str, Any]], kind: str, run_id: str) -> Iterator[pl.DataFrame]:
-    """Yield the frame of each piece, with a last column that names the run."""
-    for piece in pieces:
-        frame = frame_of(piece, kind)
-        yield frame.with_columns(pl.lit(run_id).alias(unlike("run_id", frame.columns)))
+    return (stamped(frame_of(piece, kind), run_id) for piece in pieces)
 
 
 def cells(texts: Any, kind: str) -> pl.Series:

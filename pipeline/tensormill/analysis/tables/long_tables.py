@@ -9,7 +9,7 @@ import polars as pl
 from tensormill.analysis.labels import described_rows
 from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.base import summary_of
-from tensormill.analysis.tables.frames import Encoded, cells, encoded
+from tensormill.analysis.tables.frames import Encoded, cells, encoded, stamped
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.wording import unlike
 from tensormill.store.arrays import loaded_if_small
@@ -42,27 +42,19 @@ def encoded_entries(scan: Scan, kind: str, run_id: str) -> Iterator[Encoded]:
     """Yield the rows of each partition in turn. They are labelled and formatted in tasks."""
     names = [mode.name for mode in scan.tensor.modes]
     header = cells([*names, unlike("value", names)], kind).to_list()
-    stamp = {} if kind == "tns" else {unlike("run_id", names): run_id}
     labellers = scan.share([_labeller(mode, kind) for mode in scan.tensor.modes])
     is_first = Each([True, *(False for _ in scan.tensor.partitions[1:])])
-    return scan.stream(_encoded_partition, labellers, header, stamp, kind, is_first)
+    return scan.stream(_encoded_partition, labellers, header, kind, run_id, is_first)
 
 
 def _encoded_partition(
-    entries: Entries,
-    labellers: list[Labeller],
-    header: list[str],
-    stamp: dict[str, str],
-    kind: str,
-    is_first: bool,
+    entries: Entries, labellers: list[Labeller], header: list[str], kind: str, run_id: str, is_first: bool
 ) -> Encoded:
     columns = [labeller(indices) for labeller, indices in zip(labellers, entries.indices, strict=True)]
     if kind == "parquet":
         columns = [column.cast(pl.String) for column in columns]
     frame = pl.DataFrame(dict(zip(header, [*columns, entries.values], strict=True)))
-    return encoded(
-        frame.with_columns(pl.lit(text).alias(name) for name, text in stamp.items()), kind, is_first
-    )
+    return encoded(frame if kind == "tns" else stamped(frame, run_id), kind, is_first)
 
 
 def factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataFrame]:
@@ -78,16 +70,14 @@ def factor_frames(model: ModelData, kind: str, run_id: str) -> Iterator[pl.DataF
             texts = {name: cells(labels, kind) for name, labels in described.items()}
             for first in range(0, len(rows), step):
                 loadings = chunk[first : first + step]
-                places, columns = np.divmod(np.arange(loadings.size), rank)
+                places, columns = np.divmod(first * rank + np.arange(loadings.size), rank)
                 table = {
                     "mode": cells([mode.name], kind).new_from_index(0, loadings.size),
-                    "label": texts["label"].gather(first + places),
+                    "label": texts["label"].gather(places),
                     "component": ids[columns],
                     "loading": loadings.ravel().astype(np.float64),
                     "weight": weights[columns],
                     "drift": drift.gather(columns),
                 }
-                more = {
-                    name: texts[name].gather(first + places) if name in texts else blank for name in extra
-                }
-                yield pl.DataFrame(table).with_columns(run_id=pl.lit(run_id), **more)
+                more = {name: texts[name].gather(places) if name in texts else blank for name in extra}
+                yield stamped(pl.DataFrame(table), run_id).with_columns(**more)

@@ -16,7 +16,7 @@ from tensormill.api.tensor import as_tensor
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.models.cp.solver import CpSolver
 from tensormill.recipes.time_axis import time_mode
-from tensormill.recipes.weighting import scheme_for, weighted_like
+from tensormill.recipes.weighting import weighted_like
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.anomalies import DEFAULT_RANK, AnomalyOptions
 from tensormill.store.models import ModelData
@@ -56,8 +56,7 @@ def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Ano
         if model is None:
             assert tensor
             rank = options.rank or min(DEFAULT_RANK, max(2, max(np.delete(tensor.shape, time)) // 4))
-            settings = options.of_fit(int(rank))
-            model = fit_in(CpSolver(), tensor, scheme_for(tensor, settings), settings, work, None)
+            model = fit_in(CpSolver(), tensor, options.of_fit(int(rank)), work, None)
         if tensor and model.input.weighting is not None:
             tensor = weighted_like(model, tensor, work.executor)
         timeline, findings = detect(model, tensor, time, clock, options, work)

@@ -64,11 +64,11 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
     marks = made_from(Tensor(tensor), options)
     if output is None:
         with workspace(options) as work:
-            return Model(replace(fit_in(solver, tensor, scheme, options, work, start), made_from=marks))
+            return Model(replace(fit_in(solver, tensor, options, work, start), made_from=marks))
     with resumable(options, Location.of(output), _key(kind, tensor, options, start)) as work:
         assert work.draft
         work.draft.made_from.append(marks)
-        commit_model(work.draft, fitted := fit_in(solver, tensor, scheme, options, work, start))
+        commit_model(work.draft, fitted := fit_in(solver, tensor, options, work, start))
     return committed_model(work.draft, fitted)
 
 
@@ -102,13 +102,9 @@ def _prepared(
 
 
 def fit_in(
-    solver: Solver[Any],
-    tensor: TensorData,
-    scheme: Scheme | None,
-    options: FitOptions,
-    work: Workspace,
-    start: ModelData | None,
+    solver: Solver[Any], tensor: TensorData, options: FitOptions, work: Workspace, start: ModelData | None
 ) -> ModelData:
+    scheme = scheme_for(tensor, options)
     prepared, weighting = _prepared(solver, tensor, scheme, options, work.executor)
     init = None if start is None else warm_start(start, prepared)
     fitted: ModelData | None = None

@@ -53,11 +53,5 @@ def _figures(subject: Subject) -> Iterator[Figure]:
 
 
 COMMUNITIES = View(
-    "Communities",
-    _figures,
-    "community",
-    "communities",
-    "share",
-    precedence=lambda model: model.arrays["degrees"],
-    weight="size",
+    "Communities", _figures, "community", "share", "size", precedence=lambda model: model.arrays["degrees"]
 )

@@ -155,6 +155,4 @@ def _figures(subject: Subject) -> Iterator[Figure]:
         yield strengths(subject, 2, "Activity by slice", "How active each role is in each slice.")
 
 
-DEDICOM = View(
-    "DEDICOM model", _figures, "role", "roles", weight="traffic", unlisted_mode=1, prepared=_prepared
-)
+DEDICOM = View("DEDICOM model", _figures, "role", weight="traffic", unlisted_mode=1, prepared=_prepared)

@@ -111,7 +111,6 @@ GRANGER = View(
     "Granger model",
     _figures,
     "cluster",
-    "clusters",
     "membership",
     "size",
     unlisted_mode=1,

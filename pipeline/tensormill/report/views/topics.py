@@ -31,17 +31,16 @@ def _graph(subject: Subject, source: str) -> Figure:
     ]
     diameters = 13 + 6 * np.sqrt(shares / shares.max())
     nodes = Nodes([gists[topic] for topic in order], [BLUE] * len(order), diameters, numbers)
+
+    def draw(canvas: Canvas) -> None:
+        draw_ring(canvas.subplots(), nodes, edges, directed=False, widest=3)
+
     caption = (
         f"A line joins topics that occur in the same documents, and is wider the higher {source}. "
         "Each topic is joined to those few that are most correlated with it, if any are."
     )
-    return Figure(
-        "correlations",
-        "Which topics go together",
-        caption + subject.of_the_first(len(order), len(model.component_ids)),
-        max(2.5, 0.15 * len(order)),
-        lambda canvas: draw_ring(canvas.subplots(), nodes, edges, directed=False, widest=3),
-    )
+    caption += subject.of_the_first(len(order), len(model.component_ids))
+    return Figure("correlations", "Which topics go together", caption, max(2.5, 0.15 * len(order)), draw)
 
 
 def _sizes(subject: Subject) -> Figure:
@@ -69,5 +68,5 @@ def _figures(subject: Subject, source: str) -> Iterator[Figure]:
 
 _of_model = partial(_figures, source="their correlation in the model")
 _of_roots = partial(_figures, source="the correlation of the square roots of their shares")
-CTM = View("Correlated topic model", _of_model, "topic", "topics", "probability")
-LDA = View("LDA topic model", _of_roots, "topic", "topics", "probability", prepared=with_root_correlation)
+CTM = View("Correlated topic model", _of_model, "topic", "probability")
+LDA = View("LDA topic model", _of_roots, "topic", "probability", prepared=with_root_correlation)
