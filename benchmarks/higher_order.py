@@ -41,10 +41,12 @@ def accuracies(counts, classes, size):
     """Trained on the first `size` documents and tested on the others."""
     matrix, executor = tm.tensor(counts).data, InlineExecutor()
     known = np.where(np.arange(len(classes)) < size, classes, -1)
-    classifiers = (train(matrix, known, classes.max() + 1, own, executor) for own in get_args(BayesMethod))
+    classifiers = (
+        train(matrix, known, classes.max() + 1, method, executor) for method in get_args(BayesMethod)
+    )
     return [
-        100 * np.mean((log_odds(own, matrix, executor).argmax(axis=1) == classes)[size:])
-        for own in classifiers
+        100 * np.mean((log_odds(classifier, matrix, executor).argmax(axis=1) == classes)[size:])
+        for classifier in classifiers
     ]
 
 
@@ -71,7 +73,8 @@ def print_means(name, size, trials, digits):
     means, errors = np.mean(trials, axis=0), np.std(trials, axis=0, ddof=1) / len(trials) ** 0.5
     places = [digits] * len(KINDS) + [1] * len(get_args(BayesMethod))
     cells = (
-        f"{mean:.{own}f} ± {error:.{own}f}" for mean, error, own in zip(means, errors, places, strict=True)
+        f"{mean:.{digits}f} ± {error:.{digits}f}"
+        for mean, error, digits in zip(means, errors, places, strict=True)
     )
     print_row(name, size, *cells)
 

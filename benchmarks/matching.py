@@ -40,14 +40,14 @@ def planted(args):
     corpus = stories["text"].str.extract_all(r"\S+").explode()
     originals = stories[generator.permutation(len(stories))[: COPIES * len(CHANGED)]]
     shares = np.resize(CHANGED, len(originals))
-    texts = [reworded(*own, corpus, generator) for own in zip(originals["text"], shares, strict=True)]
+    texts = [reworded(*pair, corpus, generator) for pair in zip(originals["text"], shares, strict=True)]
     copies = originals.with_columns(id="copy of " + pl.col("id"), text=pl.Series(texts))
     pl.concat([stories, copies]).write_ndjson(file := args.work / "planted.jsonl")
     shutil.rmtree(store := args.work / "planted.zarr", ignore_errors=True)
     model = getattr(tm, args.model)(counts := tm.ingest_text(file, store), RANK)
 
     keys = [
-        (own.indices.tobytes(), own.data.tobytes()) for own in counts.to_scipy().T.tocsr().sorted_indices()
+        (row.indices.tobytes(), row.data.tobytes()) for row in counts.to_scipy().T.tocsr().sorted_indices()
     ]
     key, uses = dict(zip(model.labels[1], keys, strict=True)), Counter(keys[: len(stories)])
     ends = list(zip(originals["id"], copies["id"], strict=True))
@@ -56,18 +56,18 @@ def planted(args):
     print_header("ranking", "words changed", "mutual", "mutual, all stories", "the copy finds its story")
     for name, options in {"default": {}, "divergence alone": {"overlap": 1}}.items():
         pairs = tm.match(model, like=[*originals["id"], *copies["id"]], top=1, **options)["pairs"]
-        nearest = {own["first"]["label"]: own["second"]["label"] for own in pairs}
+        nearest = {pair["first"]["label"]: pair["second"]["label"] for pair in pairs}
         mutual = np.array([(nearest.get(one), nearest.get(copy)) == (copy, one) for one, copy in ends])
         found = np.array([key.get(nearest.get(copy)) == key[one] for one, copy in ends])
         for share in CHANGED:
             rates = mutual[(shares == share) & is_single], mutual[shares == share], found[shares == share]
-            print_row(name, f"{share:.0%}", *(f"{own.mean():.1%}" for own in rates))
+            print_row(name, f"{share:.0%}", *(f"{rate.mean():.1%}" for rate in rates))
 
 
 def by_products(shares):
     logs = np.log(shares)
-    own, right = (shares * logs).sum(axis=1), np.column_stack([-logs, -shares]).T
-    return lambda rows: np.column_stack([shares[rows], logs[rows]]) @ right + own
+    negentropies, right = (shares * logs).sum(axis=1), np.column_stack([-logs, -shares]).T
+    return lambda rows: np.column_stack([shares[rows], logs[rows]]) @ right + negentropies
 
 
 def by_scipy(shares):

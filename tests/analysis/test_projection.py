@@ -12,7 +12,7 @@ from tensormill.store.tensors import Measure, MemoryPartition
 
 LABELS = {"who": list("abcdef"), "what": list("vwxyz"), "when": list("1234")}
 _random = np.random.default_rng(0)
-_factors = [np.linalg.qr(_random.normal(size=(len(own), 2)))[0] for own in LABELS.values()]
+_factors = [np.linalg.qr(_random.normal(size=(len(labels), 2)))[0] for labels in LABELS.values()]
 DENSE = reconstruct(np.array([5.0, 2.0]), _factors)
 DENSE += 0.05 * _random.normal(size=DENSE.shape)
 

@@ -59,14 +59,14 @@ def stores(tmp_path_factory):
     folder, generator = tmp_path_factory.mktemp("stores"), np.random.default_rng(0)
     words = generator.integers(5, size=(45, 12))
     texts = {
-        language: [" ".join(np.array(topics[at % 3].split())[own]) for at, own in enumerate(words)]
+        language: [" ".join(np.array(topics[at % 3].split())[chosen]) for at, chosen in enumerate(words)]
         for language, topics in (("en", TOPICS), ("es", SPANISH))
     }
 
     def text():
         records = [
-            {"id": at, "title": HOSTILE[at % 12], "text": own, "tag": [HOSTILE[at % 9]]}
-            for at, own in enumerate(texts["en"])
+            {"id": at, "title": HOSTILE[at % 12], "text": text, "tag": [HOSTILE[at % 9]]}
+            for at, text in enumerate(texts["en"])
         ]
         return tm.ingest_text(
             write_lines(folder / "a.jsonl", records), folder / "text.zarr", entities="tag=tag"
@@ -74,9 +74,9 @@ def stores(tmp_path_factory):
 
     files = {
         language: write_lines(
-            folder / f"{language}.jsonl", [{"id": at, "text": text} for at, text in enumerate(own)]
+            folder / f"{language}.jsonl", [{"id": at, "text": text} for at, text in enumerate(lines)]
         )
-        for language, own in texts.items()
+        for language, lines in texts.items()
     }
 
     def series():
@@ -139,7 +139,7 @@ class Browser:
         return reply["result"]
 
     def seen(self, method):
-        return [own["params"] for own in self.events if own.get("method") == method]
+        return [event["params"] for event in self.events if event.get("method") == method]
 
     def open(self, file):
         self.events.clear()
@@ -162,7 +162,7 @@ class Browser:
         return self.evaluate("[...hits.rows].map(row => [...row.cells].map(cell => cell.textContent))")
 
     def requests(self):
-        urls = [own["request"]["url"] for own in self.seen("Network.requestWillBeSent")]
+        urls = [event["request"]["url"] for event in self.seen("Network.requestWillBeSent")]
         return [url for url in urls if not url.startswith("data:")]
 
     def complaints(self):

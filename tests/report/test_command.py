@@ -46,7 +46,7 @@ def test_a_page_and_its_figures_from_the_command_line(small, capsys, tmp_path):
 def test_a_wrong_output_is_refused(small, capsys, tmp_path, arguments, message):
     assert invoke(["report", "m.zarr", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
-    assert [own.name for own in tmp_path.iterdir()] == ["m.zarr"]
+    assert [file.name for file in tmp_path.iterdir()] == ["m.zarr"]
 
 
 def test_a_file_is_replaced_only_on_request(small, tmp_path):

@@ -18,11 +18,11 @@ from tensormill.store.modes import Mode
 
 def texts_of(figure):
     root = ElementTree.fromstring(figure._repr_svg_())
-    return [own.text.strip("\u200e") for own in root.iter("{http://www.w3.org/2000/svg}text")]
+    return [element.text.strip("\u200e") for element in root.iter("{http://www.w3.org/2000/svg}text")]
 
 
 def ticks(axis):
-    return [own.get_text().strip("\u200e") for own in axis.get_ticklabels()]
+    return [label.get_text().strip("\u200e") for label in axis.get_ticklabels()]
 
 
 def test_labels_are_never_formulas_whatever_the_users_settings(stores):
@@ -71,7 +71,7 @@ def test_a_tensors_busiest_corner_is_its_sum_over_the_other_modes(spread):
     dense = np.random.default_rng(0).poisson(1, (5, 40, 9))
     x = tm.tensor(dense, modes=["day", "who", "what"])
     axes = tm.figures(x)["heaviest"].to_matplotlib().axes[0]
-    rows, columns = (list(map(int, ticks(own))) for own in (axes.yaxis, axes.xaxis))
+    rows, columns = (list(map(int, ticks(axis))) for axis in (axes.yaxis, axes.xaxis))
     squares = np.square(dense).sum(axis=(0, 2))
     assert squares[rows].tolist() == sorted(squares, reverse=True)[:30]
     np.testing.assert_array_equal(axes.images[0].get_array(), dense.sum(axis=0)[np.ix_(rows, columns)])
@@ -80,7 +80,9 @@ def test_a_tensors_busiest_corner_is_its_sum_over_the_other_modes(spread):
 def test_an_anomaly_is_marked_on_its_date_and_listed(stores, where):
     figure = tm.figures(stores("cp"), **where)["time"]
     assert figure.table[1][0] == "2020-06"
-    (marks, *_) = (own for own in figure.to_matplotlib().axes[0].collections if own.get_label() == "burst")
+    (marks, *_) = (
+        drawn for drawn in figure.to_matplotlib().axes[0].collections if drawn.get_label() == "burst"
+    )
     assert f"{dates.num2date(marks.get_offsets()[0, 0]):%Y-%m}" == "2020-06"
     assert not tm.figures(stores("cp"), anomalies=False)["time"].table
 
@@ -125,7 +127,7 @@ def test_a_sweep_is_drawn_from_its_result_or_its_table(stores, tmp_path):
     for ranks in (sweep, tmp_path / "ranks.csv.gz"):
         figure = tm.figures(x, ranks=ranks)["ranks"]
         errors = figure.to_matplotlib().axes[0].lines[0].get_xydata().tolist()
-        assert errors == [[own["rank"], own["relative_error"]] for own in sweep["ranks"]]
+        assert errors == [[row["rank"], row["relative_error"]] for row in sweep["ranks"]]
         assert sweep["reason"] in figure.caption
 
 
@@ -177,8 +179,8 @@ def test_the_language_table_has_the_scores_of_evaluate(stores, where):
     panels = tm.figures(stores("collection"), **where)["languages"].to_matplotlib().axes
     for axes, score in zip(panels, ("p1", "mp5"), strict=True):
         names, table = ticks(axes.yaxis), axes.images[0].get_array()
-        drawn = [table[names.index(own["from"]), names.index(own["to"])] for own in pairs]
-        assert drawn == pytest.approx([own[score] for own in pairs])
+        drawn = [table[names.index(pair["from"]), names.index(pair["to"])] for pair in pairs]
+        assert drawn == pytest.approx([pair[score] for pair in pairs])
 
 
 def test_the_map_keeps_planted_groups_together():

@@ -80,7 +80,7 @@ def test_hostile_labels_are_shown_and_found_as_they_were_written(browser, pages,
         assert [hit[:2] for hit in browser.search(label)] == [[label, "<i>from</i> $a$"], [label, "to"]]
     assert browser.search("evil")[0][0] == r"\u202eevil\x1b[31m\nnext"
     assert browser.search("ZOE")[0][0] == "_Zoë"
-    drawn = {own.strip("\u200e") for own in browser.texts("svg text")}
+    drawn = {text.strip("\u200e") for text in browser.texts("svg text")}
     assert {label for label in plain if len(label) < 24} <= drawn
 
 

@@ -68,7 +68,7 @@ def test_each_event_is_found_with_its_date_and_labels(findings):
     assert step["found"] / step["usual"] == pytest.approx(2, rel=0.15)
     assert (change["mode"], change["label"], change["component"]) == ("sender", "20", team["component"])
     assert strangers["usual"] < strangers["found"] / 10
-    assert {name: sorted(map(int, own)) for name, own in strangers["labels"].items()} == {
+    assert {name: sorted(map(int, labels)) for name, labels in strangers["labels"].items()} == {
         "sender": [1, 9, 17],
         "recipient": [20, 21, 22],
     }
@@ -106,7 +106,7 @@ def test_slice_figures_match_dense_algebra():
     x, left = tm.tensor(dense), dense - reconstruct(np.ones(2), factors)
     with workspace(ComputeOptions()) as work:
         slices = Slices(x.data, tm.model(factors).data, 2, work)
-        overlaps = np.prod([own.T @ own for own in factors[:2]], axis=0)
+        overlaps = np.prod([factor.T @ factor for factor in factors[:2]], axis=0)
         residuals, excess = (
             slices.residuals(factors[2] / x.norm, overlaps),
             slices.excess(factors[2] / x.norm, 1),
@@ -244,7 +244,7 @@ def test_records_reach_the_messages_of_a_finding(tmp_path):
     x = tm.ingest_mail(tmp_path / "box", tmp_path / "x", by="day")
     first = tm.anomalies(x, labels=7)["findings"][0]
     messages = tm.records(x, where=first["where"], top=100)["messages"]
-    assert sorted(own["subject"] for own in messages) == sorted(f"sale {at}" for at in range(40))
+    assert sorted(message["subject"] for message in messages) == sorted(f"sale {at}" for at in range(40))
 
 
 def test_the_enron_job(data, tmp_path):

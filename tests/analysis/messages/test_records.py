@@ -31,7 +31,7 @@ def box(tmp_path):
 
 
 def subjects(store, **options):
-    return [own["subject"] for own in tm.records(store, **options)["messages"]]
+    return [message["subject"] for message in tm.records(store, **options)["messages"]]
 
 
 def test_a_cell_has_exactly_its_messages(box, tmp_path):
@@ -53,7 +53,7 @@ def test_the_scores_of_a_role_or_flow_add_up_to_its_inner_product_with_the_tenso
     products *= model.parts["flow"]
 
     def total(**options):
-        return sum(own["score"] for own in tm.records(model, top=999, **options)["messages"])
+        return sum(message["score"] for message in tm.records(model, top=999, **options)["messages"])
 
     for sender, recipient in np.ndindex(2, 2):
         found = tm.records(model, role=sender + 1, to_role=recipient + 1)
@@ -116,13 +116,15 @@ def test_parafac2_scores_a_message_by_its_senders_row_in_its_month(box, tmp_path
     u, v, w = model.factors
     months = np.repeat(model.labels[2], np.diff(model.row_offsets))
     rows = dict(zip(zip(model.labels[0], months, strict=True), (u @ model.parts["h"])[:, 0], strict=True))
-    columns, slices = (dict(zip(model.labels[at], own[:, 0], strict=True)) for at, own in ((1, v), (2, w)))
+    columns, slices = (
+        dict(zip(model.labels[at], factor[:, 0], strict=True)) for at, factor in ((1, v), (2, w))
+    )
     found = tm.records(model, component=1)["messages"]
     assert len(found) == 20
-    for own in found:
-        month = own["date"][:7]
-        part = rows[own["sender"], month] * columns[own["recipients"][0]] * slices[month]
-        assert own["score"] == pytest.approx(model.weights[0] * part)
+    for mail in found:
+        month = mail["date"][:7]
+        part = rows[mail["sender"], month] * columns[mail["recipients"][0]] * slices[month]
+        assert mail["score"] == pytest.approx(model.weights[0] * part)
 
 
 def test_a_job_is_skipped_until_its_mailbox_changes(box, tmp_path):
@@ -132,7 +134,7 @@ def test_a_job_is_skipped_until_its_mailbox_changes(box, tmp_path):
             {"mail": str(box), "out": str(tmp_path / "out"), "roles.rank": 2, "roles.starts": 2},
         )["steps"]
         return [step["status"] for step in steps[:2]], {
-            own["subject"] for own in steps[-1]["result"]["messages"]
+            message["subject"] for message in steps[-1]["result"]["messages"]
         }
 
     assert run() == (["done", "done"], {"law"})

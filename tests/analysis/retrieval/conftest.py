@@ -68,8 +68,8 @@ def corpus(tmp_path_factory):
     terms = list(x.labels[0])
 
     def query(text):
-        own = np.array([text.split().count(term) for term in terms])
-        return unit(np.log1p(own) * weights)
+        uses = np.array([text.split().count(term) for term in terms])
+        return unit(np.log1p(uses) * weights)
 
     return SimpleNamespace(
         records=records,

@@ -24,8 +24,8 @@ def test_added_documents_are_found_and_the_old_ones_stay(corpus, tmp_path, where
         ["theatre 19", "wreck", ""],
         ["", "", "night"],
     ]
-    for own, before in zip(model.factors, old.factors, strict=True):
-        np.testing.assert_array_equal(own[: len(before)], before)
+    for factor, before in zip(model.factors, old.factors, strict=True):
+        np.testing.assert_array_equal(factor[: len(before)], before)
     found = model.search(["vexmoor", "quibbleton"], term="person:flo newt")
     assert [[label for label, _ in hits] for hits in found] == [["n1"], ["n2"], ["n1"]]
     assert model.search(term="Flo Newt") == found[-1:]

@@ -28,9 +28,9 @@ def ideas(count, length, seed):
 
 def records(documents, languages=LANGUAGES, first=0):
     return [
-        {"id": f"d{first + at}", "language": language, "text": spelt(own, language)}
+        {"id": f"d{first + at}", "language": language, "text": spelt(ideas, language)}
         for language in languages
-        for at, own in enumerate(documents)
+        for at, ideas in enumerate(documents)
     ]
 
 
@@ -46,11 +46,11 @@ def unit(rows):
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     folder, training, documents = tmp_path_factory.mktemp("languages"), ideas(300, 5, 0), ideas(24, 5, 1)
-    parallel = {own: write(folder / f"{own}.jsonl", records(training, [own])) for own in LANGUAGES}
+    parallel = {name: write(folder / f"{name}.jsonl", records(training, [name])) for name in LANGUAGES}
     x = tm.ingest_text([], folder / "x.zarr", parallel=parallel, keep="none")
     models = {name: fit(x, RANK, output=folder / name) for name, fit in FITS.items()}
     file = write(folder / "documents.jsonl", records(documents))
-    texts = {own: [spelt(ideas, own) for ideas in documents] for own in LANGUAGES}
+    texts = {name: [spelt(ideas, name) for ideas in documents] for name in LANGUAGES}
     collection = tm.index(models["parafac2"], file, folder / "collection")
     return SimpleNamespace(**locals())
 
@@ -90,7 +90,7 @@ def test_a_model_finds_its_own_documents_and_words(world, kind):
 def test_a_collection_holds_its_documents_less_their_language_means(world, where, tmp_path):
     model = world.models["parafac2"]
     collection = tm.index(model, world.file, tmp_path / "c", **where)
-    vectors = np.array([model.transform(world.texts[own], language=own) for own in LANGUAGES])
+    vectors = np.array([model.transform(world.texts[name], language=name) for name in LANGUAGES])
     centred = vectors - vectors.mean(axis=1, keepdims=True)
     np.testing.assert_allclose(collection.factors[1], centred.reshape(-1, RANK), atol=1e-9)
     np.testing.assert_allclose(collection.transform(world.texts["cc"][:1], language="cc"), centred[2, :1])
@@ -114,17 +114,17 @@ def test_adding_in_steps_gives_the_same_collection(world, tmp_path):
     in_memory = model
     for language in LANGUAGES:
         in_memory = in_memory.add(world.texts[language], [f"d{at}" for at in range(24)], language=language)
-    for own in (grown, in_memory):
-        order = [own.labels[1].tolist().index(label) for label in world.collection.labels[1]]
-        np.testing.assert_allclose(own.factors[1][order], world.collection.factors[1], atol=1e-9)
-        assert tm.info(own)["languages"] == tm.info(world.collection)["languages"]
+    for extended in (grown, in_memory):
+        order = [extended.labels[1].tolist().index(label) for label in world.collection.labels[1]]
+        np.testing.assert_allclose(extended.factors[1][order], world.collection.factors[1], atol=1e-9)
+        assert tm.info(extended)["languages"] == tm.info(world.collection)["languages"]
 
 
 def test_a_file_for_each_language_is_as_a_language_column(world, tmp_path):
     files = {}
     for language, texts in world.texts.items():
         files[language] = tmp_path / f"{language}.csv"
-        files[language].write_text("Id;Text\n" + "".join(f"d{at};{own}\n" for at, own in enumerate(texts)))
+        files[language].write_text("Id;Text\n" + "".join(f"d{at};{text}\n" for at, text in enumerate(texts)))
     collection = tm.index(world.models["parafac2"], [], tmp_path / "c", in_language=files)
     assert collection.labels[1].tolist() == world.collection.labels[1].tolist()
     np.testing.assert_allclose(collection.factors[1], world.collection.factors[1], atol=1e-9)
@@ -146,10 +146,13 @@ def test_coverage_unknown_names_and_unknown_languages(world, tmp_path):
     languages, offsets = tm.info(collection)["languages"], collection.parts["language_offsets"]
     assert languages["aa"]["known_share"] == pytest.approx(1 - 2 / (24 * 5 + 3))
     assert languages["aa"]["unknown"] == ["zorblat"]
-    assert [own["centred"] for own in languages.values()] == [True, True, False]
+    assert [facts["centred"] for facts in languages.values()] == [True, True, False]
     np.testing.assert_allclose(offsets[2], offsets[:2].mean(axis=0))
     assert not collection.factors[1][-2:].any()
-    assert [own for own, _ in collection.search("zorblat", language="bb")[0]] == ["aa:named", "dd:foreign"]
+    assert [label for label, _ in collection.search("zorblat", language="bb")[0]] == [
+        "aa:named",
+        "dd:foreign",
+    ]
     assert collection.search("unheard", language="bb") == [[]]
     clusters = tm.cluster(collection, clusters=TOPICS)
     assert (clusters["unclustered"], clusters["assignment"]["bb:empty"]) == (2, 0)
@@ -173,14 +176,14 @@ def test_judgements_of_a_collection_take_bare_ids_and_leave_the_baselines_alone(
     queries = write(tmp_path / "q.jsonl", [{"id": at, "text": world.texts["aa"][at]} for at in range(4)])
     qrels = write(tmp_path / "r.jsonl", [{"qid": at, "doc": f"d{at}"} for at in range(4)])
     result = tm.evaluate(collection, queries=queries, qrels=qrels, language="aa")
-    assert [own["map"] for own in (result, *result["baselines"].values())] == [1, 1, 1]
+    assert [scores["map"] for scores in (result, *result["baselines"].values())] == [1, 1, 1]
 
 
 def test_a_name_is_found_from_a_language_that_stems_it_otherwise(tmp_path):
     sides = {"en": ["red fox", "old hen"], "es": ["zorro rojo", "gallina vieja"]}
     files = {
-        own: write(tmp_path / f"{own}.jsonl", [{"id": at, "text": text} for at, text in enumerate(texts)])
-        for own, texts in sides.items()
+        name: write(tmp_path / f"{name}.jsonl", [{"id": at, "text": text} for at, text in enumerate(texts)])
+        for name, texts in sides.items()
     }
     model = tm.svd(tm.ingest_text([], tmp_path / "x", parallel=files), 2)
     collection = model.add(["Morgan has a hen", "a fox"], ["named", "other"], language="en")
@@ -189,28 +192,35 @@ def test_a_name_is_found_from_a_language_that_stems_it_otherwise(tmp_path):
 
 def test_clusters_are_topics_whatever_the_language(world, where):
     result = tm.cluster(world.collection, clusters=TOPICS, **where)
-    assert len({(int(label[4:]) % TOPICS, own) for label, own in result["assignment"].items()}) == TOPICS
-    assert [own["languages"] for own in result["clusters"]] == [dict.fromkeys(LANGUAGES, 6)] * TOPICS
+    assert (
+        len({(int(label[4:]) % TOPICS, cluster) for label, cluster in result["assignment"].items()}) == TOPICS
+    )
+    assert [cluster["languages"] for cluster in result["clusters"]] == [dict.fromkeys(LANGUAGES, 6)] * TOPICS
     assert result["assignment"] == tm.cluster(world.collection, clusters=TOPICS, threads=1)["assignment"]
 
 
 def test_function_words_do_not_describe_a_cluster(tmp_path):
     texts = {"en": ["the ship", "a pear"], "fr": ["le navire", "une poire"]}
     files = {
-        language: write(tmp_path / f"{language}.jsonl", [{"id": at, "text": own[at]} for at in range(2)])
-        for language, own in texts.items()
+        language: write(tmp_path / f"{language}.jsonl", [{"id": at, "text": lines[at]} for at in range(2)])
+        for language, lines in texts.items()
     }
     clusters = tm.cluster(tm.svd(tm.ingest_text([], tmp_path / "x", parallel=files), 2), clusters=2)
-    assert sorted(own["words"] for own in clusters["clusters"]) == [["pear", "poire"], ["ship", "navire"]]
+    assert sorted(cluster["words"] for cluster in clusters["clusters"]) == [
+        ["pear", "poire"],
+        ["ship", "navire"],
+    ]
 
 
 def test_clusters_of_one_language(corpus):
     result = tm.cluster(corpus.model, clusters=3)
-    assert len({(at % 3, own) for at, own in enumerate(list(result["assignment"].values())[:59])}) == 3
-    for own in result["clusters"]:
+    assert (
+        len({(at % 3, cluster) for at, cluster in enumerate(list(result["assignment"].values())[:59])}) == 3
+    )
+    for cluster in result["clusters"]:
         assert (
-            own["words"][0] == "place:" + own["central"][0]["title"].split()[0]
-            or own["words"][0][:7] == "person:"
+            cluster["words"][0] == "place:" + cluster["central"][0]["title"].split()[0]
+            or cluster["words"][0][:7] == "person:"
         )
     with pytest.raises(tm.InputError, match=r"59 document.*cannot form 60"):
         tm.cluster(corpus.model, clusters=60)
@@ -249,7 +259,7 @@ def test_the_command_line(world, cli, tmp_path):
     assert "cluster 2, " in cli("cluster", tmp_path / "c", "-o", tmp_path / "clusters.csv").out
     assert "MP5 is at most 0.600" in cli("evaluate", tmp_path / "c", "-o", tmp_path / "pairs.csv").out
     pairs = list(csv.DictReader((tmp_path / "pairs.csv").open()))
-    assert [own["from"] + own["to"] for own in pairs] == ["aabb", "aacc", "bbaa", "bbcc", "ccaa", "ccbb"]
+    assert [pair["from"] + pair["to"] for pair in pairs] == ["aabb", "aacc", "bbaa", "bbcc", "ccaa", "ccbb"]
     for command in (["show"], ["info", "--verify"], ["export", "-o", tmp_path / "all.parquet"]):
         assert cli(command[0], tmp_path / "c", *command[1:]).code == 0
 
@@ -293,4 +303,4 @@ def test_the_bible_finds_the_qurans_translations(data, tmp_path):
     for name in ("lsa", "tucker1", "parafac2"):
         assert results[f"{name}-scores"]["mp5"] >= 0.93
         assert results[f"{name}-scores"]["uncentred"]["mp5"] >= 0.785
-    assert all(len(own["languages"]) == 5 for own in results["clusters"]["clusters"])
+    assert all(len(cluster["languages"]) == 5 for cluster in results["clusters"]["clusters"])

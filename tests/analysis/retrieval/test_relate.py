@@ -9,14 +9,14 @@ from support import ROOT
 
 
 def pairs(listed):
-    return {frozenset((own["row"], own["column"])): own for own in listed}
+    return {frozenset((pair["row"], pair["column"])): pair for pair in listed}
 
 
 def test_the_matrices_are_cosines_and_counts(corpus, where):
     found = corpus.model.relate("person", "place,ship", **where)
     assert found.rows == ["person:Cy Wren", "person:Di Lark", "person:Ada Quill", "person:Bo Finch"]
     rows, columns = (
-        [corpus.terms.index(name.lower()) for name in own] for own in (found.rows, found.columns)
+        [corpus.terms.index(name.lower()) for name in names] for names in (found.rows, found.columns)
     )
     vectors, has = corpus.unit(corpus.u * corpus.s), (corpus.matrix > 0).astype(int)
     np.testing.assert_allclose(found.cosines, vectors[rows] @ vectors[columns].T, atol=1e-9)
@@ -52,7 +52,7 @@ def test_rare_entities_are_left_out_unless_asked_for(corpus, tmp_path):
         b"\xef\xbb\xbfeve once\r\n\r\nNobody, Jr\r\nPERSON:Bo Finch\r\n"
     )
     result = tm.relate(corpus.model, "place", columns_file=names)
-    assert [(own["label"], own["documents"]) for own in result["columns"]] == [
+    assert [(item["label"], item["documents"]) for item in result["columns"]] == [
         ("person:Eve Once", 1),
         ("person:Bo Finch", 10),
     ]
@@ -96,7 +96,7 @@ def test_a_type_that_is_lacking_or_mistyped_is_refused(untagged):
 
 def test_a_lone_pair_is_explained(corpus, cli):
     (pair,) = json.loads(cli("relate", corpus.path, "Ada Quill", "cy wren", "--json").out)["closest"]
-    found = {name: [own["label"] for own in listed] for name, listed in pair["documents"].items()}
+    found = {name: [item["label"] for item in listed] for name, listed in pair["documents"].items()}
     root, row = corpus.s**0.5, corpus.terms.index("person:cy wren")
     closeness = corpus.unit(corpus.v * root) @ corpus.unit(corpus.u[row] * root)
     assert found["both"] == ["s0"]
@@ -123,7 +123,7 @@ def test_the_reuters_job_finds_ministers_with_their_countries(data, tmp_path):
     record = tm.run(ROOT / "jobs/reuters.toml", stories=stories, out=tmp_path, rank=50)
     table = pl.read_csv(tmp_path / "people.csv")
     for person, place in {"ongpin": "philippines", "nakasone": "japan", "lawson": "uk"}.items():
-        own = table.filter(pl.col("row") == f"person:{person}", pl.col("column").str.starts_with("place:"))
-        assert f"place:{place}" in own.top_k(3, by="cosine")["column"]
+        places = table.filter(pl.col("row") == f"person:{person}", pl.col("column").str.starts_with("place:"))
+        assert f"place:{place}" in places.top_k(3, by="cosine")["column"]
     assert (table["link"] == "text").sum() > 100  # The tags miss these.
     assert "ECUADOR" in record["steps"][-2]["result"]["closest"][0]["documents"]["both"][0]["title"]

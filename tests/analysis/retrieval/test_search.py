@@ -69,7 +69,7 @@ def test_a_query_reads_only_its_own_postings_and_only_once(chunked, tmp_path, mo
     assert len(loads) == 1
     monkeypatch.setattr(StoredArray, "chunks", lambda self, *some: reads.append(self) or chunks(self, *some))
     assert model.search("zorblat") == first
-    assert not [own for own in reads if own.path.startswith(("factor", "entries"))]
+    assert not [array for array in reads if array.path.startswith(("factor", "entries"))]
 
 
 def test_a_term_is_compared_with_documents_and_with_terms(corpus):
@@ -95,7 +95,7 @@ def test_unknown_words_are_reported_and_find_nothing(corpus):
     assert unknown == empty == stopped == []
     assert dict(partly) == pytest.approx(dict(corpus.model.search(["ship"])[0]))
     result = tm.search(corpus.path, "xyzzy ship", term="person:nobody")
-    assert [own["unknown"] for own in result["queries"]] == [["xyzzy"], ["person:nobody"]]
+    assert [answer["unknown"] for answer in result["queries"]] == [["xyzzy"], ["person:nobody"]]
     assert result["queries"][1]["hits"] == []
     assert corpus.model.search([]) == []
 
@@ -124,7 +124,7 @@ def test_transform_writes_the_vectors_of_files(corpus, tmp_path, where):
     expected = [*corpus.model.factors[1][:3], np.zeros(6)]
     np.testing.assert_allclose(np.array([row[1:-1] for row in rows], float), expected, atol=1e-9)
     assert result["unknown"] == ["xyzzy"]
-    assert sorted(own.name for own in tmp_path.iterdir()) == ["new.jsonl", "v.csv"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["new.jsonl", "v.csv"]
 
 
 def test_an_index_needs_its_tensor_no_longer(corpus, chunked, tmp_path):
@@ -172,9 +172,9 @@ def test_a_parallel_corpus_is_searched_in_either_language(tmp_path):
         "en": ["red bread", "cold rain", "rain bread"],
         "fr": ["pain rouge", "pluie froide", "pluie pain"],
     }
-    for language, own in texts.items():
+    for language, lines in texts.items():
         (tmp_path / f"{language}.csv").write_text(
-            "id,text\n" + "\n".join(map(",".join, zip("abc", own, strict=True)))
+            "id,text\n" + "\n".join(map(",".join, zip("abc", lines, strict=True)))
         )
     files = {language: tmp_path / f"{language}.csv" for language in texts}
     model = tm.svd(tm.ingest_text(output=tmp_path / "x.zarr", parallel=files), 3)

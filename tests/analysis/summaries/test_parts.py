@@ -68,7 +68,7 @@ def test_with_a_core_each_mode_has_its_own_components(tmp_path):
     factors = tuple(np.eye(3, width) for width in core.shape)
     model = tm.Model(ModelData("tucker", modes, factors, {"weights": np.array([5.0, 1]), "core": core}))
     shown = tm.show(model, top=2)
-    weights = [(*own["modes"], own["component"], own["weight"]) for own in shown["components"]]
+    weights = [(*item["modes"], item["component"], item["weight"]) for item in shown["components"]]
     assert weights[:5] == [("a", 1, 5), ("a", 2, 1), ("b", 1, 3), ("b", 2, 1), ("b", 3, 4)]
     assert shown["parts"]["core"]["largest"][0] == {"components": [1, 3, 1], "value": -4}
     assert "-4  1, 3, 1" in render(shown)

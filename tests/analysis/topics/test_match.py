@@ -89,24 +89,26 @@ def test_pairs_and_neighbours_are_those_of_a_dense_search(folder, tiles, where, 
     assert [numbers(pair)[0] for pair in pairs] == np.repeat(range(64), 4).tolist()
     for one in distinct[2:]:
         expected = sorted(keys[one, other] for other in distinct if other != one)[:4]
-        assert [keys[numbers(own)] for own in pairs[4 * one : 4 * one + 4]] == pytest.approx(
+        assert [keys[numbers(pair)] for pair in pairs[4 * one : 4 * one + 4]] == pytest.approx(
             expected, rel=1e-5
         )
     for name, table in {"divergence": divergences, "overlap": overlaps}.items():
-        assert [own[name] for own in pairs] == pytest.approx([table[numbers(own)] for own in pairs], rel=1e-5)
+        assert [pair[name] for pair in pairs] == pytest.approx(
+            [table[numbers(pair)] for pair in pairs], rel=1e-5
+        )
 
 
 def test_duplicates_are_flagged_and_empty_documents_match_nothing(folder):
     result = tm.match(folder / "ctm.zarr", top=10**9)
     assert (result["empty"], result["duplicates"]) == (2, {"groups": 2, "documents": 5})
     flagged = [
-        (numbers(own), own["copies"], own["divergence"]) for own in result["pairs"] if own["duplicate"]
+        (numbers(pair), pair["copies"], pair["divergence"]) for pair in result["pairs"] if pair["duplicate"]
     ]
     assert flagged == [((0, 60), 3, 0), ((1, 62), 2, 0)]
     assert len(result["pairs"]) == 2 + 61 * 60 / 2
     assert (numbers(result["pairs"][2]), result["pairs"][2]["relation"]) == ((2, 63), "reworded")
     result = tm.match(folder / "ctm.zarr", like=["p61", "p64", "p0"], top=2)
-    assert [numbers(own) for own in result["pairs"] if own["duplicate"]] == [(61, 0), (0, 60)]
+    assert [numbers(pair) for pair in result["pairs"] if pair["duplicate"]] == [(61, 0), (0, 60)]
     assert (len(result["pairs"]), result["unmatched"]) == (4, ["p64"])
 
 
@@ -114,7 +116,7 @@ def test_equal_proportions_are_no_duplicate_and_a_crowd_of_duplicates_is_one_pai
     counts = np.zeros((4, 3000))
     counts[0], counts[1:, :3] = 1, 9 * np.eye(3)
     pairs = tm.match(tm.ctm(counts, 1, **QUICK), top=3)["pairs"]
-    assert [(own["relation"], own["divergence"]) for own in pairs] == [("duplicate", 0)] + [
+    assert [(pair["relation"], pair["divergence"]) for pair in pairs] == [("duplicate", 0)] + [
         ("topical", 0)
     ] * 3
     assert pairs[0]["copies"] == 2997
@@ -126,12 +128,12 @@ def test_pairs_too_close_for_float32_are_ranked_exactly():
     shares = model.factors[1][:40, 0]
     gaps = np.abs(shares[:, None] - shares) + np.eye(40)
     pairs = tm.match(model, each=True, overlap=1)["pairs"][:40]
-    assert [int(own["second"]["label"]) for own in pairs] == gaps.argmin(axis=1).tolist()
-    assert 0 < max(own["divergence"] for own in pairs) < 1e-8
+    assert [int(pair["second"]["label"]) for pair in pairs] == gaps.argmin(axis=1).tolist()
+    assert 0 < max(pair["divergence"] for pair in pairs) < 1e-8
 
 
 def test_a_pair_has_its_shared_topics_and_words(folder):
-    model, texts = tm.open(folder / "ctm.zarr"), [set(own["text"].lower().split()) for own in posts()]
+    model, texts = tm.open(folder / "ctm.zarr"), [set(post["text"].lower().split()) for post in posts()]
     for pair in tm.match(model, like=["p4", "p5"], top=40)["pairs"]:
         one, other = numbers(pair)
         assert set(pair["words"]) <= texts[one] & texts[other]
@@ -145,7 +147,7 @@ def test_new_reports_match_as_texts_and_as_files(folder, tmp_path, where):
     kind = "lda" if "threads" in where else "ctm"
     texts = [posts()[5]["text"], posts()[7]["text"] + " dock zorblat", "zorblat", "plum"]
     result = tm.match(folder / f"{kind}.zarr", texts, top=1, **where)
-    found = [(own["second"]["label"], own["relation"]) for own in result["pairs"]]
+    found = [(pair["second"]["label"], pair["relation"]) for pair in result["pairs"]]
     assert found[:2] == [("p5", "duplicate"), ("p7", "reworded")]
     assert (found[2][1], result["unmatched"], result["unknown"]) == ("topical", ["zorblat"], ["zorblat"])
     pl.DataFrame({"id": ["=a", "b", "c", "d"], "subject": "s", "text": texts}).write_csv(tmp_path / "new.csv")
@@ -154,7 +156,7 @@ def test_new_reports_match_as_texts_and_as_files(folder, tmp_path, where):
         rows = list(csv.DictReader(stream))
     assert [row["first"] for row in rows] == ["'=a", "b", "d"]
     assert [(row["second"], row["relation"]) for row in rows] == found
-    assert sorted(own.name for own in tmp_path.iterdir()) == ["new.csv", "out.csv"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["new.csv", "out.csv"]
 
 
 def test_unknown_words_make_a_text_no_duplicate_unless_ingest_dropped_such_words(folder, tmp_path):

@@ -197,10 +197,10 @@ def test_a_shape_whose_product_passes_63_bits_is_exact(tmp_path):
     indices, values = [[0, 7, last], [last, 7, 0], [5, last, last - 1]], [2.0**40 + 1, 3.0, 2.0]
     x = tm.tensor(scipy.sparse.coo_array((values, indices), (last + 1,) * 3)).save(tmp_path / "x.zarr")
     tm.export(x, tmp_path / "x.tns")
-    for own in (x, tm.ingest_tns(tmp_path / "x.tns", tmp_path / "again.zarr")):
-        assert (own.shape, [array.tolist() for array in own.to_coo()]) == (x.shape, [indices, values])
+    for tensor in (x, tm.ingest_tns(tmp_path / "x.tns", tmp_path / "again.zarr")):
+        assert (tensor.shape, [array.tolist() for array in tensor.to_coo()]) == (x.shape, [indices, values])
     with pytest.raises(tm.InputError, match="to_coo"):
         x.to_sparse()
     (component,) = tm.show(tm.cp(x, 1, max_iter=3), top=1)["components"]
     assert component["weight"] == pytest.approx(values[0], rel=1e-13)
-    assert [own[0]["label"] for own in component["modes"].values()] == ["0", str(last), "5"]
+    assert [items[0]["label"] for items in component["modes"].values()] == ["0", str(last), "5"]
