@@ -105,6 +105,19 @@ def test_a_collection_holds_its_documents_less_their_language_means(world, where
     assert tm.evaluate(collection, **where)["uncentred"]["p0"] == pytest.approx(tm.evaluate(plain)["p0"])
 
 
+def test_many_partitions_give_the_same_whitening_and_collection(world, spread, where, tmp_path):
+    x = tm.ingest_text([], tmp_path / "x.zarr", parallel=world.parallel, keep="none")
+    assert len(x.data.partitions) > 2
+    model, whole = FITS["svd"](x, RANK, **where), world.models["svd"]
+    found, expected = (fit.transform(world.texts["bb"], language="bb") for fit in (model, whole))
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-6)
+    collection = tm.index(world.models["parafac2"], world.file, tmp_path / "c", **where)
+    assert len(collection.data.postings) > 1
+    np.testing.assert_allclose(collection.factors[1], world.collection.factors[1], atol=1e-9)
+    for name in ("document_counts", "document_norms"):
+        np.testing.assert_allclose(collection.parts[name], world.collection.parts[name])
+
+
 def test_adding_in_steps_gives_the_same_collection(world, tmp_path):
     model = world.models["parafac2"]
     few = tm.index(model, write(tmp_path / "few.jsonl", records(world.documents[:9])), tmp_path / "c")

@@ -1,6 +1,7 @@
 import csv
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,10 @@ from scipy.stats import entropy
 
 import tensormill as tm
 from support import ROOT
+from tensormill.api.model import Model
 from tensormill.cli.main import invoke
+from tensormill.kernels.coordinates import Entries
+from tensormill.store.tensors import in_memory
 
 SUBJECTS = [
     "ship cargo dock tide crew mast port hull rope deck keel sail",
@@ -204,3 +208,10 @@ def test_the_newsgroups_job_finds_neighbours_in_the_same_group(data, tmp_path):
     group = dict(posts.select("id", "label").iter_rows())
     pairs = pl.read_csv(tmp_path / "neighbours.csv").select("first", "second").rows()
     assert np.mean([group[one] == group[other] for one, other in pairs]) > 0.85
+
+
+def test_postings_in_many_partitions_give_the_same_pairs(folder, spread, where):
+    whole = tm.open(folder / "ctm.zarr")
+    postings = in_memory(Entries.joined([part.load() for part in whole.data.postings]))
+    assert len(postings) > 2
+    assert tm.match(Model(replace(whole.data, postings=postings)), **where) == tm.match(whole)
