@@ -60,7 +60,7 @@ def frames_of(pieces: Iterable[Mapping[str, Any]], kind: str, run_id: str) -> It
 
 
 def cells(texts: Any, kind: str) -> pl.Series:
-    """Return a column of text. In CSV, what looks like a formula or a sign gets an apostrophe in front.
+    """Return text cells. In CSV, what a spreadsheet would take for a formula or sign gets an apostrophe.
 
     So does text that looks as if it had one already, which keeps different labels different.
     """
