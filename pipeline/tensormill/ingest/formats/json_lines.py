@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from tensormill.ingest.formats.batches import Batch, Notes, Part
-from tensormill.ingest.formats.dialects import find_columns, missing_columns
+from tensormill.ingest.formats.column_names import find_columns, missing_columns
 from tensormill.ingest.formats.json_arrays import as_lines, is_spread, object_ends, object_ranges, top_of
 from tensormill.ingest.io.text_files import TextFile
 from tensormill.spec.errors import InputError

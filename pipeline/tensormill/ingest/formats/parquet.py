@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from tensormill.ingest.formats.batches import Batch, Part, numbered
-from tensormill.ingest.formats.dialects import find_columns, missing_columns
+from tensormill.ingest.formats.column_names import find_columns, missing_columns
 from tensormill.ingest.formats.partition_columns import partition_columns, partition_values, with_values
 from tensormill.ingest.io.files import opened
 from tensormill.ingest.io.witnesses import FIRST_ROWS, LAST_ROWS, line_hashes

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from tensormill.ingest.formats.batches import Batch, Part
-from tensormill.ingest.formats.dialects import find_columns
+from tensormill.ingest.formats.column_names import find_columns
 from tensormill.recipes.columns import from_strings
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -8,16 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tensormill.ingest.formats.column_names import find_columns, missing_columns
 from tensormill.ingest.formats.commented_headers import names_in_comment
-from tensormill.ingest.formats.dialects import (
-    SPACES,
-    Dialect,
-    Record,
-    Sample,
-    find_columns,
-    is_title,
-    missing_columns,
-)
+from tensormill.ingest.formats.dialects import SPACES, Dialect, Record, Sample, is_title
 from tensormill.ingest.formats.stacked_headers import StackedHeader, stacked_header
 from tensormill.recipes.numbers import is_value, is_word, parse_numbers
 from tensormill.spec.errors import InputError

@@ -42,16 +42,6 @@ class TextFile:
     """Whether a quote after a backslash is text, and so has no bearing on where the file may be cut."""
 
     @classmethod
-    def of_table(cls, file: Location, encoding: str, spare: Location, sheet: str | None = None) -> "TextFile":
-        """As `prepare`, but it may also be a workbook."""
-        if name_parts(file)[1] not in WORKBOOKS:
-            return cls.prepare(file, encoding, spare)
-        from tensormill.ingest.formats.workbooks import write_sheet
-
-        write_sheet(file, sheet, spare)
-        return cls(str(file), spare, spare.size, 0, b"\n", separator=",")
-
-    @classmethod
     def prepare(cls, file: Location, encoding: str, spare: Location) -> "TextFile":
         """A file that is compressed, or in another encoding, is first copied to `spare`."""
         plain, (_, extension, compression) = file, name_parts(file)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import Inputs
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
+from tensormill.ingest.formats.detection import table_text
 from tensormill.ingest.formats.indexed import BAD_CELL, BLANK_CELL, check_length
-from tensormill.ingest.formats.npz import open_npz
 from tensormill.ingest.io.files import name_parts
-from tensormill.ingest.io.text_files import TextFile
 from tensormill.ingest.readers.matrix_market import is_matrix_market, open_matrix_market
+from tensormill.ingest.readers.npz import open_npz
 from tensormill.ingest.readers.wide_table import open_wide_table, refuse_repeated_rows
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import MatrixOptions
@@ -53,7 +53,7 @@ def _open(
     if name_parts(file)[1] == "npz":
         source, shape = open_npz(file, has_gaps)
         return source, [RawMode("", "index", length=length) for length in shape], 0, None
-    text = TextFile.of_table(file, options.encoding, spare, options.sheet)
+    text = table_text(file, options.encoding, spare, options.sheet)
     if is_matrix_market(text):
         source, shape, promised = open_matrix_market(file, text, options.decimal, has_gaps)
         return source, [RawMode("", "index", length=length) for length in shape], 1, promised

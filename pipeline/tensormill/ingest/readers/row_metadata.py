@@ -6,11 +6,12 @@ import pyarrow as pa
 
 from tensormill.ingest.assembly.labels import encode
 from tensormill.ingest.formats.batches import Batch
+from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.delimited import delimited_parts
-from tensormill.ingest.formats.dialects import Sample, by_header, fold_name
+from tensormill.ingest.formats.detection import table_text
+from tensormill.ingest.formats.dialects import Sample, by_header
 from tensormill.ingest.formats.wide_layout import Layout
 from tensormill.ingest.io.copies import rereadable
-from tensormill.ingest.io.text_files import TextFile
 from tensormill.recipes.columns import from_strings, positions_in
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import MatrixOptions
@@ -33,7 +34,7 @@ class RowFilter:
         assert options.require
         if len(files := find_files([options.metadata])) != 1:
             raise InputError(f"metadata is read from one file, not {len(files)}")
-        text = TextFile.of_table(rereadable(files[0], spare / "pipe"), options.encoding, spare / "text")
+        text = table_text(rereadable(files[0], spare / "pipe"), options.encoding, spare / "text")
         if (sample := Sample(text)).is_empty:
             raise InputError(f"{text.name} is empty")
         dialect = by_header(sample, [options.require])

@@ -10,11 +10,11 @@ from unicodedata import normalize
 
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.delimited import delimited_parts
+from tensormill.ingest.formats.detection import DELIMITED, table_format, table_text
 from tensormill.ingest.formats.dialects import SPACES, Sample, by_header, by_position
 from tensormill.ingest.io.copies import rereadable
 from tensormill.ingest.io.files import name_parts
 from tensormill.ingest.io.text_files import TextFile
-from tensormill.ingest.readers.table import DELIMITED, table_format
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.text import DocumentOptions
 from tensormill.store.input_files import find_files
@@ -55,7 +55,7 @@ class _File:
         self.format, self._encoding, self._scratch = table_format(self.file), encoding, scratch
 
     def text(self) -> TextFile:
-        text = TextFile.of_table(self.file, self._encoding, self._scratch / "plain")
+        text = table_text(self.file, self._encoding, self._scratch / "plain")
         if text.size > MAX_BYTES:
             raise InputError(f"{text.name} is larger than {MAX_BYTES >> 20} MiB, the limit for such a file")
         return text

@@ -14,11 +14,12 @@ from tensormill.ingest.assembly.labels import encode, used_only
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.delimited import Candidates, delimited_parts
+from tensormill.ingest.formats.detection import table_format, table_text
 from tensormill.ingest.formats.dialects import SPACES, Dialect, Sample, by_header, by_position
 from tensormill.ingest.formats.json_arrays import as_lines, object_ranges, top_of
 from tensormill.ingest.formats.partition_columns import partition_values, with_values
 from tensormill.ingest.formats.row_lines import lines_of
-from tensormill.ingest.io.files import file_labels, name_parts, opened
+from tensormill.ingest.io.files import file_labels, name_parts
 from tensormill.ingest.io.text_files import WORKBOOKS, TextFile
 from tensormill.ingest.io.witnesses import sample_of
 from tensormill.recipes.columns import blank_among, to_dictionary
@@ -32,10 +33,6 @@ from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.sources import Rows, SourceRecord
 
-FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}
-DELIMITED = ("csv", "tsv", "tab", *WORKBOOKS)
-"""The extensions that say that a file has columns, where it could also be prose."""
-_JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
 
@@ -84,14 +81,6 @@ def _label_sources(inputs: Inputs) -> None:
         inputs.sources[number] = replace(inputs.sources[number], record=replace(own.record, label=label))
 
 
-def table_format(file: Location) -> str:
-    if known := FORMATS.get(name_parts(file)[1]):
-        return known
-    with opened(file) as stream:
-        head = stream.read(64)
-    return "parquet" if head.startswith(b"PAR1") else "jsonl" if _JSON_OPENING.match(head) else "csv"
-
-
 def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:
     kind, convert = options.format or table_format(file), Converter(options, record.label)
     if kind == "parquet":
@@ -99,7 +88,7 @@ def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Lo
 
         found = open_parquet(file, options.wanted, options.columns, sample=record.lines is None)
         return Source(file, found.parts, convert, [], found.sampled_rows, found.zones)
-    text = TextFile.of_table(file, options.encoding, spare, options.sheet)
+    text = table_text(file, options.encoding, spare, options.sheet)
     try:
         parts, remarks = _text_parts(file, text, kind, options.wanted, options)
     except InputError:

@@ -16,7 +16,7 @@ from tensormill.ingest.assembly.domains import time_span
 from tensormill.ingest.assembly.labels import encode
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, no_entries, scan
 from tensormill.ingest.formats.batches import Part
-from tensormill.ingest.formats.dialects import fold_name
+from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.readers.table import agreed_zone

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.formats.batches import Batch, Part
+from tensormill.ingest.formats.column_names import find_columns, fold_name, missing_columns
 from tensormill.ingest.formats.delimited import delimited_parts
-from tensormill.ingest.formats.dialects import Sample, find_columns, fold_name, missing_columns
+from tensormill.ingest.formats.detection import DELIMITED, FORMATS, table_format, table_text
+from tensormill.ingest.formats.dialects import Sample
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.archives import Archive, is_archive
 from tensormill.ingest.io.copies import Copy, rereadable, was_pipe
 from tensormill.ingest.io.files import opened, stem_and_extension
 from tensormill.ingest.io.text_files import TextFile
-from tensormill.ingest.readers.table import DELIMITED, FORMATS, table_format
 from tensormill.ingest.readers.text.layout import prose_dialect
 from tensormill.ingest.readers.text.whole_files import FOLDER, Document, documents_of, file_parts
 from tensormill.recipes.columns import from_strings
@@ -210,9 +211,7 @@ def _open_table(file: Location, kind: str, options: TextOptions, spare: Location
         modes, lists = options.as_table().columns, _lists(wanted, options)
         found = open_parquet(file, wanted, modes, nested=lists, batch_bytes=_task_bytes())
         return Opened(file, found.parts, id_column, kept, [], zones=found.zones)
-    text = replace(
-        TextFile.of_table(file, options.encoding, spare, options.sheet), work_per_byte=WORK_PER_BYTE
-    )
+    text = replace(table_text(file, options.encoding, spare, options.sheet), work_per_byte=WORK_PER_BYTE)
     if kind == "lines":
         _columns(["text"], options, str(file), is_table=False)
         return Opened(

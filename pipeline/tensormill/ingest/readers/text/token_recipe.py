@@ -1,7 +1,9 @@
 """The recipe of a `Tokeniser`. It holds the lists that the options name, so a store needs no other file."""
 
+from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.delimited import delimited_parts
-from tensormill.ingest.formats.dialects import Sample, by_header, fold_name, headers
+from tensormill.ingest.formats.detection import table_text
+from tensormill.ingest.formats.dialects import Sample, by_header, headers
 from tensormill.ingest.io.text_files import TextFile
 from tensormill.recipes.entities import NameList, entity_label, entity_spelling, spacy_pipeline
 from tensormill.recipes.tokens import RULES
@@ -31,7 +33,7 @@ def token_recipe(options: TokenOptions, scratch: Location) -> TokenRecipe:
 
 
 def _list_file(path: str, spare: Location) -> TextFile:
-    file = TextFile.of_table(Location.of(path), "utf-8", spare)
+    file = table_text(Location.of(path), "utf-8", spare)
     if file.size > MAX_LIST_BYTES:
         raise InputError(f"{file.name} is larger than {MAX_LIST_BYTES >> 20} MiB, the limit for a list")
     try:

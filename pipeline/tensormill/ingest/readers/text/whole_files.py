@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from tensormill.ingest.formats.batches import Batch, Notes, Part
-from tensormill.ingest.formats.dialects import fold_name
+from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.io.files import opened, reading, stem_and_extension, without_compression
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.errors import InputError

@@ -1,0 +1,36 @@
+"""Finding the columns that the user names among those of a header."""
+
+import re
+from collections.abc import Sequence
+
+from tensormill.spec.errors import InputError
+
+
+def fold_name(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name.strip().casefold())
+
+
+def find_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> dict[str, int] | None:
+    """Each wanted name's position: spelt exactly, or else but for case, spaces, hyphens and underscores."""
+    folded, found = [fold_name(name) for name in header], {}
+    for name in wanted:
+        places = [at for at, own in enumerate(header) if own == name]
+        found[name] = places or [at for at, own in enumerate(folded) if own == fold_name(name)]
+    if not all(found.values()):
+        return None
+    for name, places in found.items():
+        if len(places) > 1:
+            raise InputError(f"{where}: {len(places)} columns are named {name!r}")
+    return {name: places[0] for name, places in found.items()}
+
+
+def missing_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> InputError:
+    known = {fold_name(name) for name in header}
+    missing = [name for name in wanted if fold_name(name) not in known]
+    hint = (
+        "; time bins are hour, day, week, month, quarter and year"
+        if any(":" in name for name in missing)
+        else ""
+    )
+    listed = ", ".join(repr(name[:40]) for name in header[:30])
+    return InputError(f"{where}: no column {', '.join(map(repr, missing))} among {listed}{hint}")
