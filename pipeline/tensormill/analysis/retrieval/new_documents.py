@@ -1,6 +1,5 @@
 """New documents, read and counted as a model's own were."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from tensormill.analysis.retrieval.new_terms import NO_LANGUAGE
 from tensormill.analysis.retrieval.text_space import Vocabulary, some_of
 from tensormill.engine.fitting.workspace import Workspace
+from tensormill.ingest.errors import MissingColumnsError
 from tensormill.ingest.io.files import name_parts
 from tensormill.ingest.readers.text.reader import read
 from tensormill.ingest.readers.text.sources import TABLES
@@ -94,10 +94,8 @@ def count_files(
     work.executor.check_sees([draft.folder / METADATA, *files])
     try:
         read(files, reading, Recipe.parse({"text": tokens | {"language": fallback}}), draft, work.executor)
-    except InputError as error:
-        if not (remedies := _remedies(str(error), reading)):
-            raise
-        raise InputError("; ".join([str(error), *remedies])) from None
+    except MissingColumnsError as error:
+        raise InputError("; ".join([str(error), *_remedies(error.columns, reading)])) from None
     counts = read_tensor(Generation.open(root))
     if not overruled or reading.in_language or reading.language_column:
         return counts
@@ -105,16 +103,15 @@ def count_files(
     return _in_language(counts, fallback)
 
 
-def _remedies(message: str, reading: TextOptions) -> list[str]:
-    """For columns that are missed, and which the user may never have named."""
-    missing = "".join(re.findall(r"no column (.*?) among ", message))
+def _remedies(missing: Sequence[str], reading: TextOptions) -> list[str]:
+    """Return what to do about `missing` columns, which the user may never have named."""
     remedies: dict[str, Sequence[str | None]] = {
         "give their language with --language, --language-column or --in-language": [reading.language_column],
         "pass --id none to number them": [reading.id],
         "pass --entities none if they list no entities": [own.column for own in reading.entity_columns],
         "pass --keep none to keep no columns": reading.keep or (),
     }
-    return [remedy for remedy, names in remedies.items() if any(repr(name) in missing for name in names)]
+    return [remedy for remedy, names in remedies.items() if any(name in missing for name in names)]
 
 
 def _check_one_language(documents: Mode, column: str, language: str) -> None:

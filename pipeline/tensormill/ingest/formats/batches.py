@@ -14,7 +14,7 @@ from tensormill.recipes.columns import Spelling
 from tensormill.recipes.numbers import gaps_among, parse_numbers
 from tensormill.spec.errors import InputError
 
-STRAY_QUOTE_REMEDY = "mend the quote, or pass --no-quotes if this file encloses no field in quotes"
+NO_QUOTES_HINT = ", or pass --no-quotes if this file encloses no field in quotes"
 _REMEDIES = {
     "decimal": "could have a decimal mark or a thousands mark; pass --decimal . or --decimal ,",
     "date_order": "could be read in more than one order; pass --date-order dmy, mdy or ymd",
@@ -50,7 +50,7 @@ class Notes:
         more = f", as do {self.stray_quotes - 1:,} more in this file" if self.stray_quotes > 1 else ""
         return [
             f"{self.first_stray()}: a quoted field takes in later lines that look like rows{more}; "
-            f"if they are rows, {STRAY_QUOTE_REMEDY}"
+            f"if they are rows, mend the quote{NO_QUOTES_HINT}"
         ]
 
     def add(self, other: "Notes") -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from tensormill.ingest.errors import MissingColumnsError
 from tensormill.spec.errors import InputError
 
 
@@ -24,13 +25,17 @@ def find_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> di
     return {name: places[0] for name, places in found.items()}
 
 
-def missing_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> InputError:
+def require_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> dict[str, int]:
+    if (places := find_columns(wanted, header, where)) is None:
+        raise missing_columns(wanted, header, where)
+    return places
+
+
+def missing_columns(wanted: Sequence[str], header: Sequence[str], where: str, remedy: str = "") -> InputError:
     known = {fold_name(name) for name in header}
     missing = [name for name in wanted if fold_name(name) not in known]
-    hint = (
-        "; time bins are hour, day, week, month, quarter and year"
-        if any(":" in name for name in missing)
-        else ""
-    )
+    if any(":" in name for name in missing):
+        remedy = f"; time bins are hour, day, week, month, quarter and year{remedy}"
     listed = ", ".join(repr(name[:40]) for name in header[:30])
-    return InputError(f"{where}: no column {', '.join(map(repr, missing))} among {listed}{hint}")
+    message = f"{where}: no column {', '.join(map(repr, missing))} among {listed}{remedy}"
+    return MissingColumnsError(message, missing)

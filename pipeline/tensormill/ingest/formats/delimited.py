@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tensormill.ingest.formats.batches import STRAY_QUOTE_REMEDY, Batch, Notes, Part, concatenated
+from tensormill.ingest.errors import LayoutError
+from tensormill.ingest.formats.batches import NO_QUOTES_HINT, Batch, Notes, Part, concatenated
 from tensormill.ingest.formats.commented_headers import MARKED_LINE
 from tensormill.ingest.formats.dialects import COMMENT, SPACED_COMMENT, SPACES, Dialect, squeeze
 from tensormill.ingest.io import text_files
@@ -267,10 +268,8 @@ class DelimitedPart:
             if fields and not look_like_rows(lines[first : last + 1], self.dialect.separator, width):
                 continue
             if fields is None or len(fields) != width:
-                raise InputError(
-                    f"{self._place(first)}: a quoted field begins here and is not closed properly; "
-                    f"{STRAY_QUOTE_REMEDY}"
-                )
+                problem = "a quoted field begins here and is not closed properly; mend the quote"
+                raise LayoutError(f"{self._place(first)}: {problem}", NO_QUOTES_HINT)
             strays.append(first)
         return strays
 
@@ -279,11 +278,9 @@ class DelimitedPart:
         for line, _, fields in self._records(data):
             wrong = fields is not None and len(fields) != self.dialect.width
             if fields and wrong and self._not_a_row(self.dialect.separator.join(fields)) == _WRONG_WIDTH:
-                remedy = "" if self.dialect.is_positional else ", or pass --skip-bad-rows"
-                return InputError(
-                    f"{self._place(line)}: {len(fields)} fields where {self.dialect.width} are expected; "
-                    f"mend the row{remedy}"
-                )
+                hint = "" if self.dialect.is_positional else ", or pass --skip-bad-rows"
+                problem = f"{len(fields)} fields where {self.dialect.width} are expected; mend the row"
+                return LayoutError(f"{self._place(line)}: {problem}", hint)
         return InputError(f"{self._place(0)}: the rows from here on are not delimited text")
 
 

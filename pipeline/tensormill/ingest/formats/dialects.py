@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensormill.ingest.errors import LayoutError, TooFewFieldsError
 from tensormill.ingest.formats.column_names import find_columns, fold_name, missing_columns
 from tensormill.ingest.formats.commented_headers import DIRECTIVES, MARKED_LINE, names_in_comment
 from tensormill.ingest.formats.units import are_units
@@ -65,10 +66,6 @@ class Dialect:
     def remarks(self, file: object) -> list[str]:
         remark = f"{file}: {self.titles} title, header or comment line(s) at the top are not read as rows"
         return [remark] if self.titles else []
-
-
-class TooFewFieldsError(InputError):
-    """No separator gives the rows as many fields as are needed."""
 
 
 def _field_ends(separator: str) -> bytes:
@@ -203,7 +200,7 @@ class Sample:
                 best = split if best is None else self._better(best, split)
         if best is None:
             raise TooFewFieldsError(
-                f"{self.file.name}: no row has {least_width} fields; is --separator needed?"
+                f"{self.file.name}: no row has {least_width} fields", "; is --separator needed?"
             )
         return best
 
@@ -216,9 +213,9 @@ class Sample:
         if all(later.numeric_columns()) and not all(first.numeric_columns()):
             return later
         if first.separator in ";|" and later.separator == "," and not any(first.numeric_columns()):
-            raise InputError(
-                f"{self.file.name}, line 1: the separator could be {first.separator!r} or ','; "
-                "pass --separator"
+            raise LayoutError(
+                f"{self.file.name}, line 1: the separator could be {first.separator!r} or ','",
+                "; pass --separator",
             )
         return first
 
@@ -279,8 +276,8 @@ def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
         if len(names) == width
     )
     names, start = next(commented, (records[top].fields, records[top].start))
-    error = missing_columns(wanted, names, f"{sample.file.name}, line {sample.file.line_at(start)}")
-    raise InputError(f"{error}; if there is no header, name columns by position, as in 1,2,3:day")
+    remedy = "; if there is no header, name columns by position, as in 1,2,3:day"
+    raise missing_columns(wanted, names, f"{sample.file.name}, line {sample.file.line_at(start)}", remedy)
 
 
 def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:

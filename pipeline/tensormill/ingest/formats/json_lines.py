@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from tensormill.ingest.formats.batches import Batch, Notes, Part
-from tensormill.ingest.formats.column_names import find_columns, missing_columns
+from tensormill.ingest.formats.column_names import require_columns
 from tensormill.ingest.formats.json_arrays import as_lines, is_spread, object_ends, object_ranges, top_of
 from tensormill.ingest.io.text_files import TextFile
 from tensormill.spec.errors import InputError
@@ -60,9 +60,7 @@ def json_parts(file: TextFile, wanted: Sequence[str], nested: Collection[str] = 
     """Lists and objects in the `nested` columns are read as JSON text."""
     if (keys := json_keys(file)) is None:
         return []
-    if (places := find_columns(wanted, keys, file.name)) is None:
-        raise missing_columns(wanted, keys, file.name)
-    fields = {name: keys[at] for name, at in places.items()}
+    fields = {name: keys[at] for name, at in require_columns(wanted, keys, file.name).items()}
     spread = is_spread(top_of(file))
     spans = object_ranges(file) if spread else file.ranges(file.start)
     return [JsonPart(file, fields, *span, nested, spread) for span in spans]

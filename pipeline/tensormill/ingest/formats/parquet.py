@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from tensormill.ingest.formats.batches import Batch, Part, numbered
-from tensormill.ingest.formats.column_names import find_columns, missing_columns
+from tensormill.ingest.formats.column_names import find_columns, require_columns
 from tensormill.ingest.formats.partition_columns import partition_columns, partition_values, with_values
 from tensormill.ingest.io.files import opened
 from tensormill.ingest.io.witnesses import FIRST_ROWS, LAST_ROWS, line_hashes
@@ -122,9 +122,7 @@ def open_parquet(
         for column, value in partition_values(wanted, name).items()
         if not find_columns([column], header, name)
     }
-    stored = [column for column in wanted if column not in values]
-    if (places := find_columns(stored, header, name)) is None:
-        raise missing_columns(stored, header, name)
+    places = require_columns([column for column in wanted if column not in values], header, name)
     for column, at in places.items():
         if column not in nested and pa.types.is_nested(schema.types[at]):
             raise InputError(f"{name}: {column} holds lists or objects; give one row per value")

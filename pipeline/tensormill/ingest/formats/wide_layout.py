@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tensormill.ingest.formats.column_names import find_columns, missing_columns
+from tensormill.ingest.formats.column_names import find_columns, require_columns
 from tensormill.ingest.formats.commented_headers import names_in_comment
 from tensormill.ingest.formats.dialects import SPACES, Dialect, Record, Sample, is_title
 from tensormill.ingest.formats.stacked_headers import StackedHeader, stacked_header
@@ -207,9 +207,7 @@ def _label_columns(given: str | None, header: list[str], where: str, usual: bool
 def _position(name: str, header: list[str], where: str) -> int:
     if is_position(name) and int(name) <= len(header):
         return int(name) - 1
-    if (found := find_columns([name], header, where)) is None:
-        raise missing_columns([name], header, where)
-    return found[name]
+    return require_columns([name], header, where)[name]
 
 
 def _holds_text(rows: list[list[str]], at: int, *, whole: bool) -> bool:

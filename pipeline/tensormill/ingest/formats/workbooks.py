@@ -10,6 +10,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from tensormill.ingest.errors import LayoutError
 from tensormill.ingest.io.files import BLOCK_BYTES, opened, reading, zip_member
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
@@ -71,21 +72,20 @@ def _spelt(cell: Any) -> Any:
 def _chosen(book: CalamineWorkbook, wanted: str | None, file: Location) -> Any:
     sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
     load = partial(book.get_sheet_by_name, load_merged_cells=True)
-    if wanted is None:
-        visible = [own.name for own in sheets if own.visible == SheetVisibleEnum.Visible]
-        filled = (cells for cells in map(load, visible) if cells.height)
-        if (first := next(filled, None)) is None:
-            raise InputError(f"{file} has no visible sheet with anything in it")
-        if next(filled, None) is None:
-            return first
-        problem = "has several sheets; choose one with --sheet"
-    else:
-        names = {str(number): own.name for number, own in enumerate(sheets, 1)}
-        names |= {own.name.strip().casefold(): own.name for own in sheets}
+    listed = f"(it has {', '.join(repr(sheet.name) for sheet in sheets[:30])})"
+    if wanted is not None:
+        names = {str(number): sheet.name for number, sheet in enumerate(sheets, 1)}
+        names |= {sheet.name.strip().casefold(): sheet.name for sheet in sheets}
         if name := names.get(wanted.strip().casefold()):
             return load(name)
-        problem = f"has no sheet {wanted!r}"
-    raise InputError(f"{file} {problem} (it has {', '.join(repr(own.name) for own in sheets[:30])})")
+        raise InputError(f"{file} has no sheet {wanted!r} {listed}")
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    filled = (cells for cells in map(load, visible) if cells.height)
+    if (first := next(filled, None)) is None:
+        raise InputError(f"{file} has no visible sheet with anything in it")
+    if next(filled, None) is not None:
+        raise LayoutError(f"{file} has several sheets", f"; choose one with --sheet {listed}")
+    return first
 
 
 def _check_size(file: Location, content: io.BytesIO) -> None:

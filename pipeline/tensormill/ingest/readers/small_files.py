@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from unicodedata import normalize
 
+from tensormill.ingest.errors import without_hints
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import DELIMITED, table_format, table_text
@@ -35,8 +36,6 @@ _SPELLINGS = {
 }
 """For each column, its usual names without case or punctuation. The earliest that a file has is taken."""
 _TREC_LINE = re.compile(rb"\s*[^\s,;]+\s+Q?[\d.]+\s+\S+\s+-?[\d.]+\s*")
-_INGEST_HINTS = re.compile(r"(, or pass|; pass|; is|; choose)[ a-z]* --(skip|separator|no-quotes|sheet).*")
-"""The table readers suggest flags that only ingest has."""
 _GRADES = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -135,11 +134,8 @@ def _opened(path: str, encoding: str) -> Iterator[_File]:
     encoding = DocumentOptions.parse({"encoding": encoding}).encoding
     if len(files := find_files([path])) > 1:
         raise InputError(f"{path} stands for {len(files):,} files, where one is needed")
-    with temporary_folder() as scratch:
-        try:
-            yield _File(files[0], encoding, scratch)
-        except InputError as error:
-            raise InputError(_INGEST_HINTS.sub("", str(error))) from None
+    with temporary_folder() as scratch, without_hints():
+        yield _File(files[0], encoding, scratch)
 
 
 def _rows(parts: list[Part], names: dict[str, str]) -> Iterator[_Row]:

@@ -10,8 +10,9 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import AFRESH, Inputs
 from tensormill.ingest.append.lineage import place_of
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
+from tensormill.ingest.errors import TooFewFieldsError
 from tensormill.ingest.formats.delimited import delimited_parts
-from tensormill.ingest.formats.dialects import Dialect, Sample, TooFewFieldsError, by_position
+from tensormill.ingest.formats.dialects import Dialect, Sample, by_position
 from tensormill.ingest.formats.indexed import IndexedRows, check_length
 from tensormill.ingest.io.copies import original
 from tensormill.ingest.io.files import name_parts, stem_and_extension

@@ -23,7 +23,6 @@ from tensormill.ingest.io.text_files import TextFile
 from tensormill.ingest.readers.text.layout import prose_dialect
 from tensormill.ingest.readers.text.whole_files import FOLDER, Document, documents_of, file_parts
 from tensormill.recipes.columns import from_strings
-from tensormill.spec.errors import InputError
 from tensormill.spec.modes import is_position
 from tensormill.spec.options.text import TextOptions
 from tensormill.store.location import Location
@@ -185,9 +184,8 @@ def _columns(
 ) -> tuple[list[str], str | None, list[str]]:
     """All the columns to read, the one with the ids, and those to keep."""
     if (places := find_columns(options.required, header, where)) is None:
-        missing = missing_columns(options.required, header, where)
         remedy = _table_remedy(header, options, where) if is_table else _text_remedy(options)
-        raise InputError(f"{missing}{remedy}")
+        raise missing_columns(options.required, header, where, remedy)
     id_column = None if options.is_numbered else options.id
     if options.id is None and (places_of_id := find_columns(["id"], header, where)):
         id_column, places = "id", places | places_of_id
