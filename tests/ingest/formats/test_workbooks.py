@@ -87,3 +87,12 @@ def test_a_stray_far_cell_is_refused_before_the_sheet_is_held(ingest, tmp_path):
 def test_an_empty_workbook_is_named(book, ingest):
     with pytest.raises(tm.InputError, match="no visible sheet"):
         ingest("table", book(), **OPTIONS)
+
+
+def test_no_flag_is_suggested_for_a_workbook_that_it_does_not_apply_to(book, write, ingest, matrix):
+    file = book(Notes=[["read me"]], Words=[["the"]])
+    for option in ("stop_list", "names"):
+        with pytest.raises(tm.InputError, match=r"book\.xlsx has several sheets$"):
+            ingest("text", write("a.txt", "some words"), **{option: file})
+    with pytest.raises(tm.InputError, match=r"book\.xlsx has several sheets$"):
+        matrix("id,x,y\na,1,2\nb,3,4\n", metadata=file, require="region")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from tensormill.ingest.assembly.labels import encode
+from tensormill.ingest.errors import without_hints
 from tensormill.ingest.formats.batches import Batch
 from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.delimited import delimited_parts
@@ -28,6 +29,7 @@ class RowFilter:
     required: str
 
     @classmethod
+    @without_hints()
     def read(cls, layout: Layout, options: MatrixOptions, spare: Location) -> "RowFilter":
         """Rows are matched by the first column that both tables name, or else by label and first column."""
         assert options.metadata

@@ -1,5 +1,6 @@
 """The recipe of a `Tokeniser`. It holds the lists that the options name, so a store needs no other file."""
 
+from tensormill.ingest.errors import without_hints
 from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import table_text
@@ -15,6 +16,7 @@ from tensormill.store.recipe import TokenRecipe
 MAX_LIST_BYTES = 32 << 20
 
 
+@without_hints()
 def token_recipe(options: TokenOptions, scratch: Location) -> TokenRecipe:
     if options.spacy:
         spacy_pipeline(options.spacy)
