@@ -14,7 +14,7 @@ from tensormill.ingest.assembly.finishing import Written, finish
 from tensormill.ingest.assembly.scanning import Scan, no_entries
 from tensormill.ingest.assembly.shuffle import RowRules, plan_buckets, sort_piece
 from tensormill.ingest.io.watching import watching
-from tensormill.kernels.coordinates import Tally
+from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.ragged import as_ragged
 from tensormill.spec.options.ingest import IngestOptions
 from tensormill.store.generations import Draft
@@ -22,7 +22,7 @@ from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
 from tensormill.store.sources import StoredSources
-from tensormill.store.tensors import StoredPartition, TensorData, commit_tensor
+from tensormill.store.tensors import Each, StoredPartition, TensorData, commit_tensor
 
 Reader = Callable[[Inputs, Any, Draft, Executor], Scan]
 _FEW_LABELS = 5
@@ -112,11 +112,15 @@ def assemble(
 def _ragged(regular: TensorData, draft: Draft, executor: Executor) -> TensorData:
     """The table's modes are (slice, row, column)."""
     tensor = as_ragged(regular, executor, (1, 2, 0))
-    calls = [
-        (draft.folder, number, executor.load(partition, number), tensor.shape)
-        for number, partition in enumerate(tensor.partitions)
-    ]
-    return replace(tensor, partitions=executor.map(StoredPartition.write, calls, "writing slices"))
+    numbers = Each(range(len(tensor.partitions)))
+    writes = executor.over(tensor, _write_partition, draft.folder, numbers, tensor.shape)
+    return replace(tensor, partitions=writes.results("writing slices"))
+
+
+def _write_partition(
+    entries: Entries, folder: Location, number: int, shape: tuple[int, ...]
+) -> StoredPartition:
+    return StoredPartition.write(folder, number, entries, shape)
 
 
 def _row_rules(scan: Scan, options: IngestOptions) -> RowRules:

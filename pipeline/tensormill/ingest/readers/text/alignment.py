@@ -9,20 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.engine.execution.executor import Executor, added
+from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.assembly.domains import Lookup, Numbered
 from tensormill.ingest.assembly.label_sort import sort_labels
 from tensormill.ingest.assembly.slice_totals import DROPPED
 from tensormill.ingest.assembly.stored_labels import LABEL_TYPES, PendingLabels, write_texts
 from tensormill.ingest.io.exchange import Inbox, Shelf, inboxes, post
 from tensormill.ingest.readers.text.documents import DOCUMENT, IDS, THIRD
+from tensormill.kernels.coordinates import Entries
 from tensormill.recipes.columns import from_dictionary, from_numpy, to_dictionary
 from tensormill.spec.errors import InputError
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 from tensormill.store.sources import Piece
-from tensormill.store.tensors import Partition, TensorData
+from tensormill.store.tensors import TensorData
 
 LISTED_GAPS = 20
 
@@ -114,12 +115,13 @@ def _shelve(
 
 def filled_documents(tensor: TensorData, corpora: int, executor: Executor) -> list[int]:
     """How many of each corpus's documents have an entry."""
-    calls = [(own, corpora, tensor.shape[DOCUMENT]) for own in tensor.partitions]
-    marks = executor.map_reduce(_filled, calls, added, "counting")  # Booleans add as `or`.
+    marks = executor.over(tensor, _filled, corpora, tensor.shape[DOCUMENT]).total(
+        "counting"
+    )  # Booleans add as `or`.
     return list(marks.sum(axis=1).tolist())
 
 
-def _filled(partition: Partition, corpora: int, documents: int) -> np.ndarray:
-    indices, marks = partition.load().indices, np.zeros((corpora, documents), bool)
+def _filled(entries: Entries, corpora: int, documents: int) -> np.ndarray:
+    indices, marks = entries.indices, np.zeros((corpora, documents), bool)
     marks[indices[THIRD] if corpora > 1 else 0, indices[DOCUMENT]] = True
     return marks
