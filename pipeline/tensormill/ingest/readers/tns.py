@@ -1,6 +1,5 @@
 """`ingest tns`: FROSTT's format, one nonzero a line, with a label map per mode."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +15,7 @@ from tensormill.ingest.formats.dialects import Dialect, Sample, by_position
 from tensormill.ingest.formats.indexed import IndexedRows, check_length
 from tensormill.ingest.io.copies import original
 from tensormill.ingest.io.files import name_parts, stem_and_extension
+from tensormill.ingest.io.map_files import MAP_NAME, maps_in
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.io.text_files import TextFile
 from tensormill.ingest.readers.label_maps import LabelMap, read_map
@@ -27,8 +27,6 @@ from tensormill.store.generations import Draft
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece
-
-_MAP_NAME = re.compile(r"(?:(?P<tensor>.*)\.)?mode-(?P<mode>[1-9]\d*)(?:-(?P<name>.+))?", re.IGNORECASE)
 
 
 def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) -> Scan:
@@ -134,7 +132,7 @@ def _maps(inputs: Inputs, options: TnsOptions, order: int) -> dict[int, Location
         given = [file for pattern in options.labels for file in find_files([pattern])]
     else:
         given = _maps_beside(inputs) if options.find_labels else []
-    numbers = [_MAP_NAME.fullmatch(name_parts(file)[0]) for file in given]
+    numbers = [MAP_NAME.fullmatch(name_parts(file)[0]) for file in given]
     if all(numbers):
         maps = {int(match["mode"]) - 1: file for match, file in zip(numbers, given, strict=True) if match}
         if len(maps) == len(given) and max(maps, default=0) < order:
@@ -148,21 +146,9 @@ def _maps(inputs: Inputs, options: TnsOptions, order: int) -> dict[int, Location
 
 
 def _maps_beside(inputs: Inputs) -> list[Location]:
-    """Those named after the tensor; or FROSTT's unnamed ones, if no other tensor could own them."""
-    files, stems = (
-        list(inputs.files.values()),
-        [stem_and_extension(own.record.name)[0] for own in inputs.sources],
-    )
-    first = inputs.files.get(0) or place_of(inputs.sources[0].record.name, files) or files[0]
-    folder, stem = original(first).parent, stems[0]
-    by_owner: dict[str | None, list[Location]] = {}
-    others = False
-    for name in folder.children():
-        own_stem, extension, _ = name_parts(folder / name)
-        if extension == "map" and (match := _MAP_NAME.fullmatch(own_stem)):
-            by_owner.setdefault(match["tensor"], []).append(folder / name)
-        others |= extension == "tns" and own_stem not in stems
-    return by_owner.get(stem) or ([] if others else by_owner.get(None, []))
+    files, names = list(inputs.files.values()), [source.record.name for source in inputs.sources]
+    first = inputs.files.get(0) or place_of(names[0], files) or files[0]
+    return maps_in(original(first).parent, [stem_and_extension(name)[0] for name in names])
 
 
 def _modes(
@@ -178,7 +164,7 @@ def _modes(
             labels = read[at].labels
             if length not in (None, len(labels)):
                 raise InputError(f"{maps[at]} has {len(labels):,} labels, but shape says {length:,}")
-            match = _MAP_NAME.fullmatch(name_parts(maps[at])[0])
+            match = MAP_NAME.fullmatch(name_parts(maps[at])[0])
             if match and match["name"]:
                 taken = any(mode.name == match["name"] for mode in modes)
                 name = f"{match['name']}{at + 1}" if taken else match["name"]
