@@ -22,7 +22,7 @@ WITHDRAWN = -1
 """The source number of stored rows whose file a Delta table has given up."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Input:
     record: SourceRecord
     file: Location | None
@@ -41,8 +41,8 @@ class Inputs:
     """The replaced sources that have not simply grown, so that their earlier rows must be accounted for."""
     choice: str | None = None
     """What the user said of those."""
-    recipe: dict[str, Any] = field(default_factory=dict)
-    """Of the store that is appended to."""
+    timezone: str | None = None
+    """The zone of the store that is appended to."""
 
     @property
     def files(self) -> dict[int, Location]:
@@ -56,12 +56,11 @@ class Inputs:
         return [own.record.name for own in self.sources if own.change == change]
 
     def read_again(self, number: int, reason: str) -> None:
-        own = self.sources[number]
-        if own.file is None:
-            raise InputError(
-                f"{own.record.name} must be read again, since {reason}: give it too, or {AFRESH}"
-            )
-        self.sources[number] = replace(own, change="replaced")
+        source = self.sources[number]
+        if source.file is None:
+            name = source.record.name
+            raise InputError(f"{name} must be read again, since {reason}: give it too, or {AFRESH}")
+        source.change = "replaced"
 
 
 def gather(
@@ -71,11 +70,11 @@ def gather(
     draft: Draft,
     executor: Executor,
 ) -> Inputs:
-    earlier, stored_recipe = None, {}
+    earlier, zone = None, None
     if isinstance(options, AppendOptions) and options.append and draft.number > 1:
         generation = Generation.open(draft.root)
         earlier = _without_withdrawn(_earlier(generation, options, recipe), files)
-        stored_recipe = generation.description["recipe"]
+        zone = generation.description["recipe"].get("timezone")
         if not all(source.checksum for source in earlier.files):
             files, earlier = _with_earlier_files(earlier, files), None
     files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
@@ -84,40 +83,34 @@ def gather(
     sizes = [known.get(identity(str(file)), []) for file in files]
     given = survey(files, sizes, draft.scratch / "unpacked", executor)
     if earlier is None:
-        return Inputs([Input(own.record(), own.file) for own in given], recipe=stored_recipe)
+        return Inputs([Input(own.record(), own.file) for own in given], timezone=zone)
 
     assert isinstance(options, AppendOptions)
     lineage = Lineage(earlier.files, given, draft.scratch / "rotated", executor)
-    lineage.trace(
-        options.rewritten, names_matter=isinstance(options, TableOptions) and options.uses_file_names
-    )
+    names_matter = isinstance(options, TableOptions) and options.uses_file_names
+    lineage.trace(options.rewritten, names_matter=names_matter)
     names, sources = {identity(str(own.file)) for own in given}, []
     for old, source in enumerate(earlier.files):
         if old not in lineage.heirs:
             displaced = source.displaced or identity(source.name) in names
             sources.append(Input(replace(source, displaced=displaced), None, "kept"))
         elif (heir := given[lineage.heirs[old]]).size == source.bytes and heir.continues(source):
-            record = replace(source, name=str(heir.file), displaced=False)
-            sources.append(
-                Input(replace(record, last_lines=source.last_lines or heir.last_lines), heir.file, "kept")
-            )
+            last_lines = source.last_lines or heir.last_lines
+            record = replace(source, name=str(heir.file), displaced=False, last_lines=last_lines)
+            sources.append(Input(record, heir.file, "kept"))
         else:
             sources.append(Input(heir.record(), heir.file, "replaced"))
     heirs = set(lineage.heirs.values())
     sources += [Input(own.record(), own.file) for at, own in enumerate(given) if at not in heirs]
-    return Inputs(
-        sources, earlier, lineage.warnings, sorted(lineage.rewritten), options.rewritten, stored_recipe
-    )
+    return Inputs(sources, earlier, lineage.warnings, sorted(lineage.rewritten), options.rewritten, zone)
 
 
 def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:
     """A Delta table that is given says which of its files count. Compacting it moves rows to new files."""
     if not (tables := delta_tables(files)):
         return earlier
-    names, given = (
-        [identity(source.name) for source in earlier.files],
-        {identity(str(file)) for file in files},
-    )
+    names = [identity(source.name) for source in earlier.files]
+    given = {identity(str(file)) for file in files}
     withdrawn = {name for table in tables for name in _withdrawn_from(table, set(names), given)}
     staying = [old for old, name in enumerate(names) if name not in withdrawn]
     numbers = {old: new for new, old in enumerate(staying)}
@@ -136,9 +129,8 @@ def _withdrawn_from(table: Location, stored: set[str], given: set[str]) -> set[s
     def partition(name: str) -> frozenset[tuple[str, str]]:
         return frozenset(partition_columns(name.removeprefix(prefix)).items())
 
-    arriving, unread = (
-        set(map(partition, names)) for names in ((live & given) - stored, live - given - stored)
-    )
+    arriving = set(map(partition, (live & given) - stored))
+    unread = set(map(partition, live - given - stored))
     for name in dead:
         if partition(name) in arriving & unread:
             raise InputError(
@@ -151,10 +143,9 @@ def _withdrawn_from(table: Location, stored: set[str], given: set[str]) -> set[s
 def _earlier(generation: Generation, options: AppendOptions, recipe: Mapping[str, Any]) -> StoredSources:
     with understanding(generation.folder):
         stored = generation.description["recipe"]
+        refusal = f"cannot append to {generation.root}"
         if stored.get("reader") != recipe["reader"] or not generation.description["sources"]:
-            raise InputError(
-                f"cannot append to {generation.root}: it was not made by `ingest {recipe['reader']}`"
-            )
+            raise InputError(f"{refusal}: it was not made by `ingest {recipe['reader']}`")
         differing = [
             f"{name} is {recipe[name]!r} and was {stored[name]!r}"
             for name in recipe
@@ -163,10 +154,7 @@ def _earlier(generation: Generation, options: AppendOptions, recipe: Mapping[str
             and not (name == "timezone" and recipe[name] is None)  # The store's own zone then holds.
         ]
         if differing:
-            raise InputError(
-                f"cannot append to {generation.root}: {', '.join(differing)}; "
-                f"use the same options, or {AFRESH}"
-            )
+            raise InputError(f"{refusal}: {', '.join(differing)}; use the same options, or {AFRESH}")
         return StoredSources.read(generation.description["sources"], generation.arrays)
 
 

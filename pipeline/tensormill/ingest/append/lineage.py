@@ -68,7 +68,11 @@ class Lineage:
         return sorted(set(range(len(self.given))) - set(self.heirs.values()))
 
     def _namesake(self, at: int) -> int | None:
-        old = self._holders.get(identity(str(self.given[at].file)))
+        return self._holder(str(self.given[at].file))
+
+    def _holder(self, name: str) -> int | None:
+        """Return the earlier source of that name, unless it has an heir."""
+        old = self._holders.get(identity(name))
         return None if old in self.heirs else old
 
     def _place(self, source: SourceRecord) -> Location | None:
@@ -90,9 +94,8 @@ class Lineage:
             if own := set().union(*(sizes[tuple(lines[:count])] for count in range(3))):
                 wanted[at] = own
         files = [self.given[at].file for at in wanted]
-        for at, again in zip(
-            wanted, survey(files, list(wanted.values()), self.scratch, self.executor), strict=True
-        ):
+        surveyed = survey(files, list(wanted.values()), self.scratch, self.executor)
+        for at, again in zip(wanted, surveyed, strict=True):
             self.given[at] = again
 
     def _follow_moves(self, *, names_matter: bool, is_added: bool) -> None:
@@ -144,14 +147,10 @@ class Lineage:
         if at in self.heirs.values():
             return
         old = self._namesake(at)
-        if old is None:
-            packed = self._holders.get(identity(without_compression(str(new.file))))
-            if (
-                packed is not None
-                and packed not in self.heirs
-                and not self._is_in_place(self.earlier[packed])
-            ):
-                old = packed
+        if old is None:  # The file may have been compressed since.
+            old = self._holder(without_compression(str(new.file)))
+            if old is not None and self._is_in_place(self.earlier[old]):
+                old = None
         if old is None or was_pipe(new.file):
             if twin := next((own for own in self.earlier if own.rows and new.continues(own)), None):
                 self.warnings.append(f"{new.file} begins with all of {twin.name}, and both are counted")
@@ -167,9 +166,8 @@ class Lineage:
         if len(candidates) == 1 or not source.rows:
             return namesake
         calls = [(source, partial(lines_of, self.given[at].file)) for at in candidates]
-        counts = [
-            sum(seen.first + seen.last) for seen in self.executor.map(Witnesses.find, calls, "checking")
-        ]
+        witnesses = self.executor.map(Witnesses.find, calls, "checking")
+        counts = [sum(seen.first + seen.last) for seen in witnesses]
         return candidates[counts.index(max(counts))]
 
 

@@ -9,14 +9,15 @@ import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import Inputs, gather
-from tensormill.ingest.assembly.domains import Numbered, mode_number, resolve
+from tensormill.ingest.assembly.domains import FarDate, Numbered, mode_number, resolve
 from tensormill.ingest.assembly.finishing import Written, finish
 from tensormill.ingest.assembly.scanning import Scan, no_entries
-from tensormill.ingest.assembly.shuffle import RowRules, plan_buckets, sort_piece
+from tensormill.ingest.assembly.shuffle import RowRules, sort_piece
 from tensormill.ingest.io.watching import watching
+from tensormill.ingest.wording import FEW, first_few, shortened
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.ragged import as_ragged
-from tensormill.spec.options.ingest import IngestOptions
+from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
@@ -25,8 +26,6 @@ from tensormill.store.sources import StoredSources
 from tensormill.store.tensors import Each, StoredPartition, TensorData, commit_tensor
 
 Reader = Callable[[Inputs, Any, Draft, Executor], Scan]
-_FEW_LABELS = 5
-_LISTED_REMARKS = 20
 
 
 def ingest(
@@ -41,13 +40,14 @@ def ingest(
         inputs = gather(files, options, recipe.stored, draft, executor)
         scan = read(inputs, options, draft, executor)
         check_unchanged()
-    recipe = recipe.updated(**scan.settled_options)
-    if getattr(options, "ragged", False):
+    if scan.timezone:
+        recipe = recipe.updated(timezone=scan.timezone)
+    if isinstance(options, TableOptions) and options.ragged:
         regular = assemble(scan, options, recipe, replace(draft, folder=draft.scratch / "regular"), executor)
         tensor = _ragged(regular, draft, executor)
     else:
         tensor = assemble(scan, options, recipe, draft, executor)
-    if getattr(options, "append", False):
+    if isinstance(options, AppendOptions) and options.append:
         _note_changes(tensor.summary, inputs, scan)
     arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
     commit_tensor(draft, tensor, _sources(scan), arrays)
@@ -62,11 +62,8 @@ def assemble(
     numbered: Mapping[int, Numbered] | None = None,
 ) -> TensorData:
     """The tensor of the scanned rows. Its partitions and labels are in the draft, which is not committed."""
-    domains, rules = (
-        resolve(scan, options, numbered or {}, draft.scratch, executor),
-        _row_rules(scan, options),
-    )
-    far_dates = domains.far_dates
+    domains = resolve(scan, options, numbered or {}, draft.scratch, executor)
+    rules = _row_rules(scan, options)
     calls = [
         (piece, domains.numberings[number], rules, draft.scratch / f"run-{number}")
         for number, piece in enumerate(scan.pieces)
@@ -76,17 +73,7 @@ def assemble(
     if not used:
         raise no_entries(scan, skipped)
 
-    largest = max(run.largest for run in runs)
-    final_modes, written = finish(
-        [own.run for own in runs],
-        plan_buckets(runs, rules),
-        domains,
-        scan.modes,
-        largest,
-        options,
-        draft,
-        executor,
-    )
+    final_modes, written = finish(runs, rules, domains, scan.modes, options, draft, executor)
     if rules.count_rows:
         distinct, frequent = written.counts["distinct"], written.counts["frequent"]
         skipped += Counter({"repeat": used - distinct, "rare label": distinct - frequent})
@@ -101,10 +88,10 @@ def assemble(
         "rows_merged": used - written.counts["cells"],
         "rows_skipped": dict(skipped.most_common()),
         "cells_cancelled": written.counts["cancelled"],
-        "far_dates": far_dates,
+        "far_dates": domains.far_dates,
         "remarks": shortened(scan.remarks),
         "warnings": shortened(scan.warnings)
-        + _warnings(final_modes, written, far_dates, skipped["far-off date"], options),
+        + _warnings(final_modes, written, domains.far_dates, skipped["far-off date"], options.weight),
     }
     return TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
 
@@ -124,7 +111,7 @@ def _write_partition(
 
 
 def _row_rules(scan: Scan, options: IngestOptions) -> RowRules:
-    drop_repeats = getattr(options, "drop_repeats", False)
+    drop_repeats = isinstance(options, TableOptions) and options.drop_repeats
     return RowRules(
         order=len(scan.modes),
         pair=tuple(mode_number(name, scan.modes) for name in options.same[0]) if options.same else (),
@@ -146,16 +133,14 @@ def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
     summary["sources"] = {change: inputs.named(change) for change in ("added", "replaced", "kept")}
     for change, names in summary["sources"].items():
         if names:
-            listed = ", ".join(names[:_FEW_LABELS]) + ", ..." * (len(names) > _FEW_LABELS)
-            summary["remarks"].append(f"{change} {len(names):,} source(s): {listed}")
+            summary["remarks"].append(f"{change} {len(names):,} source(s): {first_few(names)}")
     summary["rows_removed"] = sum(scan.removed.values())
-    summary["remarks"] += shortened(
-        [
-            f"{rows:,} earlier rows have left {name}, and stay in the tensor "
-            "(to be rid of them, ingest afresh; --rewritten replace keeps no more such rows)"
-            for name, rows in scan.staying.items()
-        ]
-    )
+    staying = [
+        f"{rows:,} earlier rows have left {name}, and stay in the tensor "
+        "(to be rid of them, ingest afresh; --rewritten replace keeps no more such rows)"
+        for name, rows in scan.staying.items()
+    ]
+    summary["remarks"] += shortened(staying)
     removals = [
         f"{rows:,} earlier rows of {name} were corrected or removed, and leave the tensor"
         for name, rows in scan.removed.items()
@@ -163,29 +148,16 @@ def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
     summary["warnings"] += shortened(inputs.warnings + removals)
 
 
-def shortened(remarks: list[str]) -> list[str]:
-    hidden = len(remarks) - _LISTED_REMARKS
-    return remarks if hidden <= 0 else [*remarks[:_LISTED_REMARKS], f"and {hidden:,} more remarks"]
-
-
 def _warnings(
-    modes: Sequence[Mode],
-    written: Written,
-    far_dates: list[dict[str, Any]],
-    far_rows: int,
-    options: IngestOptions,
+    modes: Sequence[Mode], written: Written, far_dates: list[FarDate], far_rows: int, weight: str
 ) -> list[str]:
     warnings = []
     if far_dates:
-        dates = ", ".join(own["date"] for own in far_dates[:_FEW_LABELS]) + ", ..." * (
-            len(far_dates) > _FEW_LABELS
-        )
+        dates = first_few([far["date"] for far in far_dates])
         warnings.append(
             f"{far_rows:,} rows with far-off dates ({dates}) are set aside; --keep-far-dates keeps them"
         )
-    remedy = (
-        "--weight log would even this out" if options.weight == "none" else "they will dominate any model"
-    )
+    remedy = "--weight log would even this out" if weight == "none" else "they will dominate any model"
     for mode, squares in zip(modes, written.heavy, strict=True):
         if dominant := _dominant(mode, squares, written.squares):
             warnings.append(f"{dominant}; {remedy}")
@@ -194,7 +166,7 @@ def _warnings(
 
 def _dominant(mode: Mode, squares: Tally, total: float) -> str | None:
     """Words for the few labels, if there are such, that hold over half of the squared norm."""
-    heaviest = np.argsort(-squares.sums, kind="stable")[: min(_FEW_LABELS, len(squares.sums) // 8)]
+    heaviest = np.argsort(-squares.sums, kind="stable")[: min(FEW, len(squares.sums) // 8)]
     shares = np.cumsum(squares.sums[heaviest]) / (total or 1)
     if not (shares > 0.5).any():
         return None

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.label_sort import Ranks, Spans, sort_labels
+from tensormill.ingest.assembly.label_sort import Lookup, Spans, sort_labels
 from tensormill.ingest.assembly.scanning import RawMode, Scan
-from tensormill.ingest.assembly.slice_totals import DROPPED
 from tensormill.ingest.assembly.stored_labels import PendingLabels, write_labels
-from tensormill.ingest.io.exchange import Inbox, Shelf
+from tensormill.ingest.io.exchange import Shelf
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.time_bins import bin_labels, main_span
 from tensormill.spec.errors import InputError
@@ -25,19 +24,10 @@ MAX_TIME_BINS = 2_000_000
 _LISTED_DATES = 100
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
-    """The indices of the labels in a piece's dictionary. A row with a `DROPPED` label is left out."""
-
-    replies: Inbox
-    """Places in the dictionary, and their indices counted from the sender's first."""
-    firsts: np.ndarray
-
-    def indices(self, size: int) -> np.ndarray:
-        indices = np.empty(size, np.uint32)
-        for first, (places, own) in zip(self.firsts.tolist(), self.replies, strict=False):
-            indices[places] = own + np.uint32(first) * (own != DROPPED)
-        return indices
+class FarDate(TypedDict):
+    mode: str
+    date: str
+    rows: int
 
 
 class Numbered(NamedTuple):
@@ -49,20 +39,19 @@ class Numbered(NamedTuple):
 
 @dataclass
 class Numbering:
-    """Per mode, the ranks to look a piece's codes up in, or the number to take from them."""
+    """Per mode, a lookup for a piece's codes, or the offset to subtract from them."""
 
     offsets: dict[int, int] = field(default_factory=dict)
     spans: Spans = field(default_factory=dict)
-    ranks: Sequence[Ranks] = ()
-    lookups: dict[int, Lookup] = field(default_factory=dict)
+    lookups: Sequence[Lookup] = ()
+    numbered: Sequence[int] = ()
+    """The modes that the reader has numbered, of which it may have dropped labels."""
 
     def write_indices(self, piece: Piece, rows: Rows, out: np.ndarray) -> None:
         """Those of rows outside the `spans` are meaningless."""
-        for ranks in self.ranks:
-            for mode, indices in ranks.by_mode(piece).items():
+        for lookup in self.lookups:
+            for mode, indices in lookup.by_mode(piece).items():
                 indices.take(rows.codes[mode], out=out[mode], mode="clip")
-        for mode, lookup in self.lookups.items():
-            lookup.indices(piece.dictionary_size(mode)[0]).take(rows.codes[mode], out=out[mode], mode="clip")
         for mode, offset in self.offsets.items():
             np.subtract(rows.codes[mode], offset, out=out[mode].view(np.int32))
 
@@ -73,7 +62,7 @@ class Domains(NamedTuple):
     """By the first mode of each set, the labels that `modes` do not have yet."""
     numberings: list[Numbering]
     """One for each piece."""
-    far_dates: list[dict[str, Any]]
+    far_dates: list[FarDate]
 
 
 def mode_number(reference: str, modes: Sequence[RawMode]) -> int:
@@ -91,9 +80,8 @@ def label_sets(modes: Sequence[RawMode], options: IngestOptions) -> list[list[in
             raise InputError(f"same names one mode twice: {','.join(names)}")
         if len({(modes[at].kind, modes[at].unit) for at in named}) > 1:
             raise InputError(f"{','.join(names)} cannot share labels: they are not the same kind of mode")
-        groups = [group for group in groups if not group & named] + [
-            set().union(*(g for g in groups if g & named))
-        ]
+        shared = set().union(*(group for group in groups if group & named))
+        groups = [*(group for group in groups if not group & named), shared]
     return sorted(sorted(group) for group in groups)
 
 
@@ -104,11 +92,9 @@ def resolve(
     scratch: Location,
     executor: Executor,
 ) -> Domains:
-    numbering, far_dates, modes = (
-        Numbering(),
-        list[dict[str, Any]](),
-        {at: own.mode for at, own in numbered.items()},
-    )
+    numbering, far_dates = Numbering(numbered=list(numbered)), list[FarDate]()
+    modes = {at: given.mode for at, given in numbered.items()}
+    lookups = [given.lookups for given in numbered.values()]
     groups = label_sets(scan.modes, options)
     labels: dict[int, Shelf] = {}
     labelled = [group for group in groups if scan.modes[group[0]].kind in ("sorted", "listed")]
@@ -121,21 +107,21 @@ def resolve(
             labels |= {group[0]: mapped} if mapped else {}
             numbering.offsets |= dict.fromkeys(group, scan.index_base)
     sets = [(group, scan.modes[group[0]].kind == "sorted") for group in labelled]
-    shelves, ranks = sort_labels(scan.pieces, sets, numbering.spans, scratch, executor)
-    for group, shelf in zip(labelled, shelves, strict=True):
+    sorted_sets = sort_labels(scan.pieces, sets, numbering.spans, scratch, executor)
+    for group, (shelf, by_piece) in zip(labelled, sorted_sets, strict=True):
         modes[group[0]], labels[group[0]] = Mode("", len(shelf)), shelf
+        lookups.append(by_piece)
     for group in groups:
         shared = scan.modes[group[0]].name if len(group) > 1 else None
         modes |= {at: replace(modes[group[0]], name=scan.modes[at].name, label_set=shared) for at in group}
     numberings = [
-        replace(numbering, ranks=own, lookups={at: one.lookups[piece] for at, one in numbered.items()})
-        for piece, own in enumerate(ranks)
+        replace(numbering, lookups=[by_piece[at] for by_piece in lookups]) for at in range(len(scan.pieces))
     ]
     return Domains(tuple(modes[at] for at in range(len(modes))), labels, numberings, far_dates)
 
 
 def time_span(
-    raw: RawMode, rows: Tally, options: TableOptions, bounded: bool, far_dates: list[dict[str, Any]]
+    raw: RawMode, rows: Tally, options: TableOptions, bounded: bool, far_dates: list[FarDate]
 ) -> tuple[int, int]:
     """The first and last bins to keep. Those outside are added to `far_dates`."""
     assert raw.unit
@@ -147,12 +133,12 @@ def time_span(
         last = last if bounded and options.until else usual[1]
     if (far := np.flatnonzero((rows.indices < first) | (rows.indices > last))[:_LISTED_DATES]).size:
         listed = zip(bin_labels(rows.indices[far], raw.unit), rows.sums[far], strict=True)
-        far_dates += [{"mode": raw.name, "date": label, "rows": int(count)} for label, count in listed]
+        far_dates += [FarDate(mode=raw.name, date=label, rows=int(count)) for label, count in listed]
     return first, last
 
 
 def _time_mode(
-    scan: Scan, group: list[int], options: TableOptions, numbering: Numbering, far_dates: list[dict[str, Any]]
+    scan: Scan, group: list[int], options: TableOptions, numbering: Numbering, far_dates: list[FarDate]
 ) -> Mode:
     raw, rows = scan.modes[group[0]], scan.extent(group)
     assert raw.unit
@@ -177,16 +163,12 @@ def _index_mode(
     maps = [raw.labels for raw in raws if raw.labels is not None]
     if not any(scan.extents[at] for at in group):
         raise InputError("no entries: every cell is blank")
-    length = max(
-        int(scan.extent(group).indices[-1]) + 1 - scan.index_base, *(raw.length or 0 for raw in raws)
-    )
+    reached = int(scan.extent(group).indices[-1]) + 1 - scan.index_base
+    length = max(reached, *(raw.length or 0 for raw in raws))
     compared = dict(enumerate(map(PendingLabels, maps))) if len(maps) > 1 else {}
-    versions = {
-        own.record.checksums
-        for own in write_labels(compared, scratch / f"maps-{group[0]}", executor).values()
-    }
+    written = write_labels(compared, scratch / f"maps-{group[0]}", executor)
+    versions = {array.record.checksums for array in written.values()}
     if len(versions) > 1 or any(len(labels) != length for labels in maps):
-        raise InputError(
-            f"{','.join(raw.name for raw in raws)} cannot share labels: their maps or lengths differ"
-        )
+        names = ",".join(raw.name for raw in raws)
+        raise InputError(f"{names} cannot share labels: their maps or lengths differ")
     return Mode("", length, first_label=scan.index_base), maps[0] if maps else None

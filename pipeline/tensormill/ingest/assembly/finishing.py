@@ -1,7 +1,7 @@
 """From merged buckets to stored partitions: minimum counts, weights and slice norms."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,17 +9,11 @@ import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
+from tensormill.ingest.assembly import slice_totals
 from tensormill.ingest.assembly.domains import Domains, label_sets, mode_number
 from tensormill.ingest.assembly.scanning import RawMode
-from tensormill.ingest.assembly.shuffle import Bucket, Run
-from tensormill.ingest.assembly.slice_totals import (
-    DROPPED,
-    Answers,
-    post_tally,
-    ranges_of,
-    renumber_frequent,
-    write_norms,
-)
+from tensormill.ingest.assembly.shuffle import Bucket, RowRules, Run, Sorted, plan_buckets
+from tensormill.ingest.assembly.slice_totals import DROPPED, Answers, post_tally, ranges_of
 from tensormill.ingest.assembly.stored_labels import PendingLabels, write_labels
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.weights import divided_by_norms, slice_norms, weigh
@@ -93,17 +87,17 @@ class Written(NamedTuple):
 
 
 def finish(
-    runs: Sequence[Run],
-    buckets: Sequence[Bucket],
+    runs: Sequence[Sorted],
+    rules: RowRules,
     domains: Domains,
     raws: Sequence[RawMode],
-    largest: float,
     options: IngestOptions,
     draft: Draft,
     executor: Executor,
 ) -> tuple[list[Mode], Written]:
     """Each step that needs a total over all buckets merges them once more, and so holds none for long."""
-    modes, shared = list(domains.modes), executor.share(runs)
+    modes, shared = list(domains.modes), executor.share([piece.run for piece in runs])
+    buckets, largest = plan_buckets(runs, rules), max(piece.largest for piece in runs)
     scale = float(weigh(np.array([largest]), options.weight)[0]) or 1.0
     steps = [Finish(bucket, options.weight, scale) for bucket in buckets]
     pending = {at: PendingLabels(shelf) for at, shelf in domains.labels.items()}
@@ -114,7 +108,7 @@ def finish(
         calls = [(shared, bucket, number, counted) for number, bucket in enumerate(buckets)]
         posted = executor.map(_post_occurrences, calls, "counting")
         for (group, least, length, folder), bounds in zip(counted, zip(*posted, strict=True), strict=True):
-            kept, answers = renumber_frequent(bounds, ranges_of(length), least, folder, executor)
+            kept, answers = slice_totals.renumber_frequent(bounds, length, least, folder, executor)
             if not kept:
                 raise InputError(f"no entries: no label of {raws[group[0]].name} occurs {least:,} times")
             pending[group[0]] = PendingLabels(domains.labels.get(group[0], modes[group[0]]), kept)
@@ -145,10 +139,9 @@ def _normalized(
     folder, ranges = draft.scratch / "norms", norms.chunk_ranges
     calls = [(runs, own, at, ranges, folder, number) for number, own in enumerate(steps)]
     bounds = executor.map(_post_norms, calls, "weighing")
-    norms, answers = write_norms(bounds, norms, folder, executor)
-    return replace(mode, slice_norms=norms), [
-        replace(own, norms=(at, answer), scale=1.0) for own, answer in zip(steps, answers, strict=True)
-    ]
+    norms, answers = slice_totals.write_norms(bounds, norms, folder, executor)
+    steps = [replace(step, norms=(at, answers[number]), scale=1.0) for number, step in enumerate(steps)]
+    return replace(mode, slice_norms=norms), steps
 
 
 class _Counted(NamedTuple):
@@ -170,7 +163,8 @@ def _post_occurrences(
     return bounds
 
 
-def _thresholds(raws: Sequence[RawMode], options: IngestOptions) -> list[tuple[list[int], int]]:
+def _thresholds(raws: Sequence[RawMode], options: IngestOptions) -> Iterator[tuple[list[int], int]]:
+    """Yield each set of modes that has a minimum count, with that count."""
     general, named = 0, {}
     for text in options.min_count:
         name, _, count = (part.strip() for part in text.rpartition("="))
@@ -180,14 +174,10 @@ def _thresholds(raws: Sequence[RawMode], options: IngestOptions) -> list[tuple[l
             raise InputError(f"min_count cannot apply to {name}: a time mode keeps its empty bins")
         else:
             named[at] = int(count)
-    thresholds = [
-        (
-            group,
-            max([named[at] for at in group if at in named], default=0 if raws[group[0]].unit else general),
-        )
-        for group in label_sets(raws, options)
-    ]
-    return [(group, least) for group, least in thresholds if least]
+    for group in label_sets(raws, options):
+        usual = 0 if raws[group[0]].unit else general
+        if least := max([named[at] for at in group if at in named], default=usual):
+            yield group, least
 
 
 def _post_norms(

@@ -4,6 +4,7 @@ Pieces deal their dictionaries into ranges of labels. Each range is sorted, and 
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.labels import are_numbers, natural_order
+from tensormill.ingest.assembly.labels import are_numbers, labels_of, natural_order
+from tensormill.ingest.assembly.slice_totals import shifted
 from tensormill.ingest.assembly.stored_labels import LABEL_TYPES
 from tensormill.ingest.io.exchange import Inbox, Shelf, inboxes, post
 from tensormill.recipes.columns import from_dictionary, from_numpy, to_dictionary, to_numpy
@@ -37,11 +39,12 @@ def in_span(rows: Rows, spans: Spans) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Ranks:
-    """Where one piece finds the indices of its labels in one set."""
+class Lookup:
+    """Where one piece finds the indices of its labels in one set. A row with a `DROPPED` one is left out."""
 
     modes: list[int]
     replies: Inbox
+    """Places in the modes' joined dictionaries, and their indices counted from the sender's first."""
     firsts: np.ndarray
 
     def by_mode(self, piece: Piece) -> dict[int, np.ndarray]:
@@ -49,8 +52,15 @@ class Ranks:
         indices = np.zeros(ends[-1], np.uint32)
         for first, reply in zip(self.firsts.tolist(), self.replies, strict=False):
             if reply:
-                indices[reply[0]] = reply[1] + np.uint32(first)
+                indices[reply[0]] = shifted(reply[1], first)
         return dict(zip(self.modes, np.split(indices, ends[:-1]), strict=True))
+
+
+def lookups(
+    modes: list[int], folder: Location, bounds: Sequence[np.ndarray], firsts: np.ndarray
+) -> list[Lookup]:
+    """Return each piece's lookup, from the `bounds` of the replies that were posted to `folder`."""
+    return [Lookup(modes, inbox, firsts) for inbox in inboxes(folder, ("u4", "u4"), bounds)]
 
 
 class _Plan(NamedTuple):
@@ -70,8 +80,8 @@ def sort_labels(
     spans: Spans,
     scratch: Location,
     executor: Executor,
-) -> tuple[list[Shelf], list[list[Ranks]]]:
-    """For `sets` of (modes, whether to sort), the labels of each, and for each piece its ranks in each."""
+) -> list[tuple[Shelf, list[Lookup]]]:
+    """Return the labels of each of the `sets` of (modes, whether to sort), with a lookup for each piece."""
     plans = [
         _fenced(_Plan(modes, scratch / f"labels-{modes[0]}", is_sorted), pieces, spans, executor)
         for modes, is_sorted in sets
@@ -83,21 +93,18 @@ def sort_labels(
         for plan, bounds in zip(plans, dealt, strict=True)
     ]
     results = iter(executor.map(_sort_bucket, itertools.chain(*buckets), "labelling"))
-    shelves, ranks = [], list[list[Ranks]]([] for _ in pieces)
-    for plan, own in zip(plans, buckets, strict=True):
-        counts, labels, replies = zip(*itertools.islice(results, len(own)), strict=True)
-        shelves.append(shelf := Shelf.of(plan.folder / "sorted", LABEL_TYPES, labels, counts))
-        for of_piece, inbox in zip(ranks, inboxes(plan.folder / "ranks", ("u4", "u4"), replies), strict=True):
-            of_piece.append(Ranks(plan.modes, inbox, shelf.firsts))
-    return shelves, ranks
+    sorted_sets = []
+    for plan, of_plan in zip(plans, buckets, strict=True):
+        counts, labels, replies = zip(*itertools.islice(results, len(of_plan)), strict=True)
+        shelf = Shelf.of(plan.folder / "sorted", LABEL_TYPES, labels, counts)
+        sorted_sets.append((shelf, lookups(plan.modes, plan.folder / "ranks", replies, shelf.firsts)))
+    return sorted_sets
 
 
 def _fenced(plan: _Plan, pieces: Sequence[Piece], spans: Spans, executor: Executor) -> _Plan:
     count, utf8 = np.sum([piece.dictionary_size(mode) for piece in pieces for mode in plan.modes], axis=0)
-    buckets = -(
-        -int(utf8 + count * _BYTES_BESIDE)
-        // min(BUCKET_BYTES, executor.resources.task_memory // _WORKING_COPIES)
-    )
+    bucket_bytes = min(BUCKET_BYTES, executor.resources.task_memory // _WORKING_COPIES)
+    buckets = math.ceil((utf8 + count * _BYTES_BESIDE) / bucket_bytes)
     if buckets < 2 or not plan.is_sorted:
         return plan
     share = min(1.0, buckets * _SAMPLES_PER_BUCKET / count)
@@ -112,7 +119,7 @@ def _fenced(plan: _Plan, pieces: Sequence[Piece], spans: Spans, executor: Execut
 
 def _labels(piece: Piece, modes: list[int], spans: Spans) -> tuple[pa.Array, np.ndarray]:
     """The labels of rows that are not far off, and their places in the modes' joined dictionaries."""
-    own = [from_dictionary(piece.dictionary(mode)) for mode in modes]
+    own = [labels_of(piece, mode) for mode in modes]
     labels = own[0] if len(own) == 1 else pa.concat_arrays(own)
     if not spans:
         return labels, np.arange(len(labels), dtype=np.uint32)
@@ -161,9 +168,8 @@ def _sort_bucket(plan: _Plan, number: int, inbox: Inbox) -> tuple[int, np.ndarra
     labels = encoded[-1].dictionary if encoded else pa.nulls(0, pa.large_string())
     ranks = np.arange(len(labels), dtype=np.uint32)
     if plan.is_sorted:
-        order = natural_order(
-            labels, by_value=are_numbers(labels) if plan.by_value is None else plan.by_value
-        )
+        by_value = are_numbers(labels) if plan.by_value is None else plan.by_value
+        order = natural_order(labels, by_value=by_value)
         labels, ranks[order] = labels.take(from_numpy(order)), ranks.copy()
     codes = (to_numpy(chunk.indices) for chunk in encoded)
     replies = ([message[2], ranks.take(next(codes))] if message else [] for message in messages)

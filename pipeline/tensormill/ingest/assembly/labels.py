@@ -4,7 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tensormill.ingest.formats.batches import as_arrow
 from tensormill.recipes.columns import (
+    from_dictionary,
     from_numpy,
     is_text,
     joined,
@@ -12,6 +14,7 @@ from tensormill.recipes.columns import (
     to_numpy,
     try_cast,
 )
+from tensormill.store.sources import Piece
 
 
 def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
@@ -35,8 +38,7 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
         import polars as pl  # Arrow's own NFC leaves some marks uncomposed.
 
         # Joining files leaves each one's byte-order mark before its first label.
-        composed = pl.Series(labels).str.strip_prefix("\ufeff").str.normalize("NFC")
-        labels = composed.to_arrow(compat_level=pl.CompatLevel.oldest())
+        labels = as_arrow(pl.Series(labels).str.strip_prefix("\ufeff").str.normalize("NFC"))
     blank = to_numpy(pc.binary_length(labels)) == 0
     return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
 
@@ -88,3 +90,7 @@ def natural_order(labels: pa.Array, *, by_value: bool) -> np.ndarray:
     keys = {"value": labels.cast(pa.float64()), "text": labels} if by_value else {"text": labels}
     table = pa.Table.from_arrays(list(keys.values()), list(keys))
     return to_numpy(pc.sort_indices(table, [(name, "ascending") for name in keys]))
+
+
+def labels_of(piece: Piece, mode: int) -> pa.Array:
+    return from_dictionary(piece.dictionary(mode))

@@ -19,6 +19,7 @@ from tensormill.ingest.io import text_files
 from tensormill.ingest.io.exchange import Shelf
 from tensormill.ingest.io.memory import limit_tasks, reuse_freed_memory
 from tensormill.ingest.io.witnesses import RowLines
+from tensormill.ingest.wording import and_more
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_dictionary, to_dictionary
 from tensormill.spec.errors import InputError
@@ -73,8 +74,8 @@ class Scan:
     remarks: list[str] = field(default_factory=list)
     absent: Absent = "zero"
     index_base: int = 0
-    settled_options: dict[str, Any] = field(default_factory=dict)
-    """Options that were left to the sources, and that the recipe must record."""
+    timezone: str | None = None
+    """The zone of a table's time bins, which may come from its sources, and which the recipe must record."""
     removed: dict[str, int] = field(default_factory=dict)
     """In an append: the earlier rows that leave the tensor, by what they came from."""
     staying: dict[str, int] = field(default_factory=dict)
@@ -89,10 +90,6 @@ class Scan:
         return sum((Counter(own.skipped) for own in self.files), Counter())
 
     @property
-    def mirrored(self) -> int:
-        return sum(own.mirrored for own in self.notes.values())
-
-    @property
     def warnings(self) -> list[str]:
         return [warning for notes in self.notes.values() for warning in notes.warnings()]
 
@@ -102,13 +99,19 @@ class Scan:
     def extent(self, modes: Sequence[int]) -> Tally:
         return Tally.total([tally for mode in modes for tally in self.extents[mode]])
 
+    def add(self, other: "Scan") -> None:
+        self.pieces += other.pieces
+        for at, notes in other.notes.items():
+            self.notes[at].add(notes)
+        for mode, tallies in other.extents.items():
+            self.extents[mode] += tallies
+
     def store(self, folder: Location, name: str, rows: Rows, segments: list[tuple[int, int]]) -> None:
         self.pieces.append(Piece.write(folder, name, rows, segments))
         for at, (mode, codes) in enumerate(zip(self.modes, rows.codes, strict=True)):
             if mode.kind in ("time", "index") and len(codes):
-                self.extents[at].append(
-                    Tally.of(codes if mode.unit else np.array([codes.min(), codes.max()]))
-                )
+                counted = codes if mode.unit else np.array([codes.min(), codes.max()])
+                self.extents[at].append(Tally.of(counted))
 
 
 def _overturned(assumed: Iterable[tuple[str, str, str]], settled: Settled) -> bool:
@@ -173,19 +176,15 @@ def scan(
             ]
 
     for result in executor.map(_carry, carried, "keeping") + results:
-        total.pieces += result.pieces
-        for at, notes in result.notes.items():
-            total.notes[at].add(notes)
-        for mode, tallies in result.extents.items():
-            total.extents[mode] += tallies
+        total.add(result)
     for at, option, column, value in shown:
         total.notes[at].shown.add((option, column, value))
-    total.files = [
-        _sampled(
-            kept.get(at) or _completed(own.record, total.notes[at], sources[at].remarks), sources.get(at)
-        )
-        for at, own in enumerate(inputs.sources)
-    ] + remainders
+    for at, given in enumerate(inputs.sources):
+        record = kept.get(at) or _completed(given.record, total.notes[at], sources[at].remarks)
+        if at in sources and (sample := sources[at].sampled_rows):
+            record = replace(record, lines=sample[0], last_lines=sample[1])
+        total.files.append(record)
+    total.files += remainders
     total.remarks = [remark for record in total.files for remark in record.remarks]
     if not total.pieces:
         raise no_entries(total, total.skipped)
@@ -201,12 +200,6 @@ def _completed(record: SourceRecord, notes: Notes, remarks: list[str]) -> Source
         assumed=sorted(notes.assumed),
         remarks=remarks,
     )
-
-
-def _sampled(record: SourceRecord, source: Source | None) -> SourceRecord:
-    if source is None or source.sampled_rows is None:
-        return record
-    return replace(record, lines=source.sampled_rows[0], last_lines=source.sampled_rows[1])
 
 
 def _carry(
@@ -239,11 +232,8 @@ def _carry(
 
 def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common() if count)
-    files = scan.files[0].name + f" and {len(scan.files) - 1:,} more" * (len(scan.files) > 1)
-    return InputError(
-        f"no entries in {files}: {scan.rows:,} rows were read"
-        + f", and these skipped: {reasons}" * bool(reasons)
-    )
+    read = f"no entries in {scan.files[0].name}{and_more(len(scan.files) - 1)}: {scan.rows:,} rows were read"
+    return InputError(f"{read}, and these skipped: {reasons}" if reasons else read)
 
 
 def _bundles(sources: Mapping[int, Source]) -> list[list[tuple[int, Part, Convert]]]:
@@ -289,10 +279,8 @@ def _read_bundle(
 
     def flush() -> None:
         if waiting and not result.doubtful:
-            rows, segments = (
-                _joined([rows for _, rows in waiting]),
-                [(source, len(rows)) for source, rows in waiting],
-            )
+            rows = _joined([rows for _, rows in waiting])
+            segments = [(source, len(rows)) for source, rows in waiting]
             result.store(folder, f"{number}-{len(result.pieces)}", rows, segments)
         waiting.clear()
 
@@ -318,15 +306,12 @@ def _joined(parts: list[Rows]) -> Rows:
     first = parts[0]
     if len(parts) == 1:
         return first
-    codes, dictionaries = [], {}
-    for at in first.dictionaries:
-        dictionaries[at] = to_dictionary(
-            pa.concat_arrays([from_dictionary(own.dictionaries[at]) for own in parts])
-        )
+    labels = {at: [from_dictionary(rows.dictionaries[at]) for rows in parts] for at in first.dictionaries}
+    codes, dictionaries = [], {at: to_dictionary(pa.concat_arrays(arrays)) for at, arrays in labels.items()}
     for mode in range(len(first.codes)):
         own = [rows.codes[mode] for rows in parts]
         if mode in first.dictionaries:
-            offsets = np.cumsum([0, *(len(rows.dictionaries[mode].offsets) - 1 for rows in parts)]).tolist()
+            offsets = np.cumsum([0, *map(len, labels[mode])]).tolist()
             own = [local + offset for local, offset in zip(own, offsets, strict=False)]
         codes.append(np.concatenate(own))
     values = [rows.values for rows in parts if rows.values is not None]

@@ -51,10 +51,8 @@ class Run:
 
     def read_into(self, first: int, keys: np.ndarray, amounts: np.ndarray) -> None:
         with self.file.open(cache_type="none") as stream:
-            offset = 0
-            for out, dtype in zip(
-                (*keys, *amounts), map(np.dtype, self.key_types + self.amount_types), strict=True
-            ):
+            offset, types = 0, map(np.dtype, self.key_types + self.amount_types)
+            for out, dtype in zip((*keys, *amounts), types, strict=True):
                 stream.seek(offset + first * dtype.itemsize)
                 out[:] = np.frombuffer(stream.read(len(out) * dtype.itemsize), dtype, len(out))
                 offset += self.size * dtype.itemsize
@@ -86,12 +84,14 @@ def _identity_keys(rows: Rows) -> list[np.ndarray]:
 
 def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Location) -> Sorted:
     rows, skipped = piece.load(labels=False), Counter[str]()
-    extra: list[Any] = [*_identity_keys(rows), *([0] * rules.symmetrize)] if rules.drop_repeats else []
+    extra: list[Any] = _identity_keys(rows) if rules.drop_repeats else []
+    if rules.drop_repeats and rules.symmetrize:
+        extra.append(0)  # A mirror image has 1 here.
     keys = np.empty((rules.order + len(extra), len(rows)), np.uint32)
     numbering.write_indices(piece, rows, keys)
     for at, key in enumerate(extra, rules.order):
         keys[at] = key
-    amounts = np.ones((1 + rules.count_rows, len(rows)))
+    amounts = np.ones((2 if rules.count_rows else 1, len(rows)))
     if rows.values is not None:
         amounts[0] = rows.values
 
@@ -99,7 +99,7 @@ def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Locati
     skipped["far-off date"] = len(rows) - int(np.count_nonzero(keep))
     loops = keys[rules.pair[0]] == keys[rules.pair[1]] if rules.drop_self_loops else False
     zeros = amounts[0] == 0 if rules.drop_zeros else False
-    dropped = [("term outside the limits", keys[mode] == DROPPED) for mode in numbering.lookups]
+    dropped = [("term outside the limits", keys[mode] == DROPPED) for mode in numbering.numbered]
     for reason, unwanted in (*dropped, ("self-loop", loops), ("zero", zeros)):
         skipped[reason] += int(np.count_nonzero(keep & unwanted))
         keep &= np.logical_not(unwanted)
@@ -140,11 +140,8 @@ class Bucket:
     def load(self, runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
         """Distinct coordinates in order, and their summed amounts."""
         run, total = runs[0], int(np.diff(self.stretches).sum())
-        keys, amounts, filled = (
-            np.empty((len(run.key_types), total), np.uint32),
-            np.empty((len(run.amount_types), total)),
-            0,
-        )
+        keys = np.empty((len(run.key_types), total), np.uint32)
+        amounts, filled = np.empty((len(run.amount_types), total)), 0
         for run, (first, end) in zip(runs, self.stretches.tolist(), strict=True):
             if first < end:
                 window = slice(filled, filled := filled + end - first)

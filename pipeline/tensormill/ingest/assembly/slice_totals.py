@@ -25,6 +25,11 @@ def ranges_of(length: int) -> list[range]:
     return [range(first, min(first + RANGE_ROWS, length)) for first in range(0, length, RANGE_ROWS)]
 
 
+def shifted(indices: np.ndarray, first: int) -> np.ndarray:
+    """Add `first` to the indices that are not `DROPPED`."""
+    return indices + np.uint32(first) * (indices != DROPPED) if first else indices
+
+
 def post_tally(tally: Tally, ranges: Sequence[range], folder: Location, bucket: int) -> np.ndarray:
     cuts = tally.indices.searchsorted([rows.start for rows in ranges[1:]])
     parts = zip(np.split(tally.indices, cuts), np.split(tally.sums, cuts), strict=True)
@@ -44,24 +49,22 @@ class Answers:
         for number, reply in enumerate(self.replies):
             if reply:
                 known.append(reply[0])
-                shift = 0 if self.firsts is None else np.uint32(self.firsts[number]) * (reply[1] != DROPPED)
-                answers.append(reply[1] + shift)
+                answers.append(reply[1] if self.firsts is None else shifted(reply[1], self.firsts[number]))
         if not known:
             return np.zeros(len(indices), self.replies.types[1])
         return Tally(np.concatenate(known), np.concatenate(answers)).at(indices)
 
 
 def renumber_frequent(
-    bounds: Sequence[np.ndarray], ranges: Sequence[range], least: int, folder: Location, executor: Executor
+    bounds: Sequence[np.ndarray], length: int, least: int, folder: Location, executor: Executor
 ) -> tuple[Shelf, list[Answers]]:
     """The indices whose totals reach `least`; and for each bucket, the new indices or `DROPPED`."""
-    sums = inboxes(folder / "sums", _TALLY_TYPES, bounds)
+    sums, ranges = inboxes(folder / "sums", _TALLY_TYPES, bounds), ranges_of(length)
     calls = [(inbox, ranges[number], least, folder, number) for number, inbox in enumerate(sums)]
     counts, kept, replies = zip(*executor.map(_renumber, calls, "dropping"), strict=True)
     shelf = Shelf.of(folder / "kept", ["u4"], kept, counts)
-    return shelf, [
-        Answers(inbox, shelf.firsts) for inbox in inboxes(folder / "answers", ("u4", "u4"), replies)
-    ]
+    answers = inboxes(folder / "answers", ("u4", "u4"), replies)
+    return shelf, [Answers(inbox, shelf.firsts) for inbox in answers]
 
 
 def write_norms(

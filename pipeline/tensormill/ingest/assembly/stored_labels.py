@@ -1,6 +1,6 @@
 """Writing a mode's labels from scratch files to the store, a chunk to a task."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,10 @@ class PendingLabels(NamedTuple):
         if isinstance(self.labels, Mode):
             return self.labels.texts(rows)
         return np.array(texts_at(self.labels, rows).to_pylist(), object)
+
+
+def shelved_labels(folder: Location, bounds: Sequence[np.ndarray], counts: Sequence[int]) -> PendingLabels:
+    return PendingLabels(Shelf.of(folder, LABEL_TYPES, bounds, counts))
 
 
 def texts_at(shelf: Shelf, rows: np.ndarray) -> pa.Array:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from tensormill.recipes.numbers import gaps_among, parse_numbers
 from tensormill.spec.errors import InputError
 
 NO_QUOTES_HINT = ", or pass --no-quotes if this file encloses no field in quotes"
+NESTED_VALUES = "holds lists or objects; give one row per value"
 _REMEDIES = {
     "decimal": "could have a decimal mark or a thousands mark; pass --decimal . or --decimal ,",
     "date_order": "could be read in more than one order; pass --date-order dmy, mdy or ymd",
@@ -129,13 +130,22 @@ class Batch:
         self.reject(unread & ~blank, column, problem)
         return values, blank
 
+    def values(self, column: str, decimal: str | None, *, has_gaps: bool) -> np.ndarray:
+        """Return the values of entries. A blank one is rejected, unless the tensor may have gaps."""
+        values, blank = self.numbers(column, decimal)
+        if has_gaps:
+            self.skip(blank, "no value")
+        self.reject(blank, column, "no value", "pass --skip-bad-rows, or --absent unobserved")
+        return values
+
     def _quote(self, column: str, row: int) -> str:
         try:
             value = self.columns[column][row].as_py()
         except OverflowError:  # A time beyond Python's years.
             value = self.columns[column][row].value
         text = "" if value is None else str(value)
-        return repr(text[:60] + "..." * (len(text) > 60)) + f" in column {column}" * self.names_columns
+        quoted = repr(text if len(text) <= 60 else f"{text[:60]}...")
+        return f"{quoted} in column {column}" if self.names_columns else quoted
 
 
 def concatenated(batches: Sequence[Batch]) -> Batch:
@@ -185,9 +195,18 @@ class InOrder:
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         first_row = 0
-        for part in self.parts:
-            # Skipping a malformed row would shift all that follow.
-            for batch in part.batches(lenient=False):
-                batch.first_row = first_row
-                first_row += batch.size
-                yield batch
+        for batch in all_batches(self.parts):  # Skipping a malformed row would shift all that follow.
+            batch.first_row = first_row
+            first_row += batch.size
+            yield batch
+
+
+def all_batches(parts: Sequence[Part], *, lenient: bool = False) -> Iterator[Batch]:
+    return (batch for part in parts for batch in part.batches(lenient=lenient))
+
+
+def as_arrow(series: Any) -> pa.Array:
+    """Return a Polars series as one Arrow array, without the string views that few kernels take."""
+    import polars as pl
+
+    return series.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())

@@ -21,7 +21,7 @@ from tensormill.ingest.formats.commented_headers import MARKED_LINE
 from tensormill.ingest.formats.dialects import COMMENT, SPACED_COMMENT, SPACES, Dialect, squeeze
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.quoting import ends_inside_quotes, look_like_rows, standard_quotes, without_escapes
-from tensormill.ingest.io.text_files import TextFile
+from tensormill.ingest.io.text_files import TextFile, TextRange
 from tensormill.recipes.columns import from_numpy, is_text, matches, to_numpy, try_cast
 from tensormill.spec.errors import InputError
 
@@ -44,12 +44,9 @@ def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | N
     if candidates is not None and file.size > text_files.READ_BYTES:
         head = _typed_head(file, dialect)
     types = _first_types(file, dialect, head, candidates) if head and candidates else {}
-    integers = (
-        file.size > COMPILED_BYTES
-        and bool(head)
-        and not head.strip(b"0123456789\r\n" + dialect.separator.encode())
-    )
-    return [DelimitedPart(file, dialect, *span, types, integers) for span in spans]
+    is_digits = bool(head) and not head.strip(b"0123456789\r\n" + dialect.separator.encode())
+    integers = is_digits and file.size > COMPILED_BYTES
+    return [DelimitedPart(file, *span, dialect, types, integers) for span in spans]
 
 
 def _typed_head(file: TextFile, dialect: Dialect) -> bytes:
@@ -63,7 +60,7 @@ def _typed_head(file: TextFile, dialect: Dialect) -> bytes:
 def _first_types(
     file: TextFile, dialect: Dialect, head: bytes, candidates: Candidates
 ) -> dict[int, pa.DataType]:
-    if (parsed := DelimitedPart(file, dialect, 0, 0, {})._parse(head, lenient=True)) is None or not parsed[1]:
+    if (parsed := DelimitedPart(file, 0, 0, dialect, {})._parse(head, lenient=True)) is None or not parsed[1]:
         return {}
     return {
         dialect.columns[name]: kind
@@ -74,19 +71,12 @@ def _first_types(
 
 
 @dataclass(frozen=True)
-class DelimitedPart:
-    file: TextFile
+class DelimitedPart(TextRange):
     dialect: Dialect
-    start: int
-    end: int
     types: dict[int, pa.DataType]
     """Of fields that need not be made text first. A block in which one does not fit is all text."""
     integers: bool = False
     """The file begins with plain integers alone. They keep their spelling, so they can be labels too."""
-
-    @property
-    def size(self) -> int:
-        return self.end - self.start
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         """One batch, parsed in blocks that become the chunks of its columns."""
@@ -99,7 +89,7 @@ class DelimitedPart:
         yield concatenated(batches)
 
     def _find(self, lenient: bool, row: int) -> str:
-        return self._batch(self.file.read(self.start, self.end), lenient=lenient).where(row)
+        return self._batch(self.read(), lenient=lenient).where(row)
 
     def _batch(self, data: bytes, *, lenient: bool) -> Batch:
         if not data.isascii():
@@ -126,20 +116,15 @@ class DelimitedPart:
             _count(data.rstrip(), "\n") >= size + skipped.total() - _count(data, '"') % 2
         )
         if may_span_lines and (strays := self._check_quotes(data)):
-            notes.stray_quotes, notes.first_stray = len(strays), partial(self._place, strays[0])
+            notes.stray_quotes, notes.first_stray = len(strays), partial(self.place, strays[0])
         columns = {
             name: pc.binary_join_element_wise(*(fields[at + more] for more in range(span)), " ")
             if (span := self.dialect.spans.get(at))
             else fields[at]
             for name, at in self.dialect.columns.items()
         }
-        batch = Batch(
-            columns,
-            size,
-            lambda row: self._where(data, row),
-            notes,
-            trust_points=self.dialect.separator != ";",
-        )
+        trust_points = self.dialect.separator != ";"
+        batch = Batch(columns, size, partial(self._where, data), notes, trust_points)
         self._skip_non_rows(batch, data)
         return batch
 
@@ -157,10 +142,8 @@ class DelimitedPart:
         plain = without_escapes(data) if escaped else data
         for match in (MARKED_LINE if self.dialect.has_directives else _UNINDENTED_COMMENT).finditer(data):
             between, seen = plain[seen : match.start()], match.start()
-            if not (
-                inside := self.dialect.quoted
-                and ends_inside_quotes(between, self.dialect.quoted_after, inside)
-            ):
+            inside = self.dialect.quoted and ends_inside_quotes(between, self.dialect.quoted_after, inside)
+            if not inside:
                 kept.append(data[done : match.start()])
                 done = seen = match.end()
         return b"".join([*kept, data[done:]]), len(kept)
@@ -182,11 +165,8 @@ class DelimitedPart:
             return "error" if reason == _WRONG_WIDTH and not lenient else "skip"
 
         names, quoted = [str(at) for at in range(dialect.width)], self._has_quotes(data)
-        read = (
-            names
-            if dialect.separator == SPACES
-            else [str(at) for at in sorted(set(dialect.columns.values()))]
-        )
+        used = [str(at) for at in sorted(set(dialect.columns.values()))]
+        read = names if dialect.separator == SPACES else used
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data or b"\n"),
@@ -225,9 +205,8 @@ class DelimitedPart:
             if all(map(is_text, used.values())) and _spell(header, used).any():
                 # The columns that are not used tell a header from a row whose labels are the same words.
                 every = {str(at): at for at in range(min(len(header), self.dialect.width))}
-                whole = replace(self, dialect=replace(self.dialect, columns=every), types={})._parse(
-                    data, lenient=True
-                )
+                part = replace(self, dialect=replace(self.dialect, columns=every), types={})
+                whole = part._parse(data, lenient=True)
                 assert whole
                 batch.skip(_spell(header, whole[0]), "repeated header")
 
@@ -242,18 +221,16 @@ class DelimitedPart:
             except StopIteration:
                 return
             except csv.Error as error:
+                # The csv module has one class for all its errors.
                 yield above, reader.line_num - ("end of data" not in str(error)), None
             else:
                 if fields:
                     yield above, reader.line_num - 1, fields
             above = reader.line_num
 
-    def _place(self, line: int) -> str:
-        return f"{self.file.name}, line {self.file.line_at(self.start) + line}"
-
     def _where(self, data: bytes, row: int) -> str:
         lines = (line for line, _, fields in self._records(data) if len(fields or ()) == self.dialect.width)
-        return self._place(next(itertools.islice(lines, row, None), 0))
+        return self.place(next(itertools.islice(lines, row, None), 0))
 
     def _check_quotes(self, data: bytes) -> list[int]:
         """The lines at which a quoted field begins to take in what look like rows.
@@ -269,7 +246,7 @@ class DelimitedPart:
                 continue
             if fields is None or len(fields) != width:
                 problem = "a quoted field begins here and is not closed properly; mend the quote"
-                raise LayoutError(f"{self._place(first)}: {problem}", NO_QUOTES_HINT)
+                raise LayoutError(f"{self.place(first)}: {problem}", NO_QUOTES_HINT)
             strays.append(first)
         return strays
 
@@ -280,8 +257,8 @@ class DelimitedPart:
             if fields and wrong and self._not_a_row(self.dialect.separator.join(fields)) == _WRONG_WIDTH:
                 hint = "" if self.dialect.is_positional else ", or pass --skip-bad-rows"
                 problem = f"{len(fields)} fields where {self.dialect.width} are expected; mend the row"
-                return LayoutError(f"{self._place(line)}: {problem}", hint)
-        return InputError(f"{self._place(0)}: the rows from here on are not delimited text")
+                return LayoutError(f"{self.place(line)}: {problem}", hint)
+        return InputError(f"{self.place(0)}: the rows from here on are not delimited text")
 
 
 def _count(data: bytes, character: str) -> int:

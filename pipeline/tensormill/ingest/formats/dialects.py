@@ -83,6 +83,10 @@ class Record(NamedTuple):
         return sum(map(bool, self.fields))
 
 
+def full_rows(records: Sequence[Record], width: int) -> list[list[str]]:
+    return [row.fields for row in records if len(row.fields) == width and not row.is_comment]
+
+
 class Split(NamedTuple):
     separator: str
     width: int
@@ -90,7 +94,7 @@ class Split(NamedTuple):
 
     @property
     def rows(self) -> list[list[str]]:
-        return [row.fields for row in self.records if len(row.fields) == self.width and not row.is_comment]
+        return full_rows(self.records, self.width)
 
     def numeric_columns(self) -> Iterator[bool]:
         """Judged without the first row, which may be a header."""
@@ -162,10 +166,8 @@ class Sample:
         return self._records[separator]
 
     def _split(self, separator: str) -> list[Record]:
-        comments, quoted = (
-            [bool(self._comment.match(line)) for line in self.lines],
-            self._is_quoted(separator),
-        )
+        comments = [bool(self._comment.match(line)) for line in self.lines]
+        quoted = self._is_quoted(separator)
         text = b"".join(
             (line.replace(b'"', b"") if comment and line.count(b'"') % 2 else line).rstrip(b"\r\n") + b"\n"
             for line, comment in zip(self.lines, comments, strict=True)
@@ -244,15 +246,11 @@ def headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bo
                     width = _width_under(header, rows)
                     agree = 2 * sum(len(row.fields) == width for row in rows) > len(rows)
                     # A title can mention every name too, and then the real header follows it.
-                    is_title = (
-                        bool(rows) and rows[0].fields != header and find_columns(wanted, rows[0].fields, "")
-                    )
+                    is_title = rows and rows[0].fields != header and find_columns(wanted, rows[0].fields, "")
                     dialect = sample.dialect(separator, width, record.end, records[:number])
                     commented = dialect.commented or record.is_comment
-                    yield (
-                        replace(dialect, columns=columns, header=header, commented=commented),
-                        agree and not is_title,
-                    )
+                    dialect = replace(dialect, columns=columns, header=header, commented=commented)
+                    yield dialect, agree and not is_title
 
 
 def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
@@ -277,7 +275,7 @@ def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
     )
     names, start = next(commented, (records[top].fields, records[top].start))
     remedy = "; if there is no header, name columns by position, as in 1,2,3:day"
-    raise missing_columns(wanted, names, f"{sample.file.name}, line {sample.file.line_at(start)}", remedy)
+    raise missing_columns(wanted, names, sample.file.place(start), remedy)
 
 
 def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:
@@ -291,9 +289,8 @@ def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:
     for record in records[:_DESCRIPTIONS] if rows else ():
         if len(record.fields) != dialect.width or not _is_words(record.fields):
             break
-        words = {
-            word for at, word in enumerate(record.fields) if all(_NUMERAL.fullmatch(row[at]) for row in rows)
-        }
+        numeric = [at for at in range(dialect.width) if all(_NUMERAL.fullmatch(row[at]) for row in rows)]
+        words = {record.fields[at] for at in numeric}
         if not are_units(words) or len(words) < (1 if COMMENT.match(record.fields[0]) else 2):
             break
         dialect = replace(dialect, start=record.end, titles=dialect.titles + 1)
@@ -333,7 +330,8 @@ def by_position(sample: Sample, least_width: int, header: bool | None = None) ->
         is_title(records[titles], width) or (header is None and _heads_numbers(records, titles, width))
     ):
         titles += 1
-    above, rows = records[: titles + bool(header)], records[titles + bool(header) :]
+    first_row = titles + 1 if header else titles
+    above, rows = records[:first_row], records[first_row:]
     dialect = sample.dialect(separator, width, above[-1].end if header else rows[0].start, above)
     names = above[-1].fields if above and len(above[-1].fields) == width else None
     return replace(dialect, columns={str(at + 1): at for at in range(width)}, header=names), rows
@@ -342,7 +340,7 @@ def by_position(sample: Sample, least_width: int, header: bool | None = None) ->
 def _heads_numbers(records: list[Record], number: int, width: int) -> bool:
     """Whether a line near the top has words where the rows have numbers or dates, so is no row itself."""
     fields = records[number].fields
-    full = [row.fields for row in records[number + 1 :] if len(row.fields) == width and not row.is_comment]
+    full = full_rows(records[number + 1 :], width)
     rows = list(itertools.dropwhile(_is_words, full))
     if number >= _HEADER_LINES or not rows or len(full) - len(rows) > 2:
         return False

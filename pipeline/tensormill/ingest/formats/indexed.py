@@ -31,16 +31,11 @@ class IndexedRows:
     def __call__(self, batch: Batch) -> Rows:
         order = len(self.lengths)
         indices = [self._indices(batch, str(mode + 1), length) for mode, length in enumerate(self.lengths)]
-        last = str(order + 1)
-        values = self._values(batch, last) if last in batch.columns else np.ones(batch.size)
+        if (last := str(order + 1)) in batch.columns:
+            values = batch.values(last, self.decimal, has_gaps=self.has_gaps)
+        else:
+            values = np.ones(batch.size)
         return Rows([batch.kept(own).astype(np.int32) for own in indices], {}, batch.kept(values), {})
-
-    def _values(self, batch: Batch, column: str) -> np.ndarray:
-        values, blank = batch.numbers(column, self.decimal)
-        if self.has_gaps:
-            batch.skip(blank, "no value")
-        batch.reject(blank, column, "no value", "pass --skip-bad-rows, or --absent unobserved")
-        return values
 
     def _indices(self, batch: Batch, column: str, length: int | None) -> np.ndarray:
         given = batch.columns[column]
@@ -62,7 +57,7 @@ class IndexedRows:
 
 def check_length(length: int, what: object) -> None:
     if not 1 <= length <= MAX_MODE_LENGTH:
-        cost = f"; {_cost(length)}" * (length > 0)
+        cost = f"; {_cost(length)}" if length > 0 else ""
         raise InputError(
             f"{what} has a side of {length:,}, outside the limits of 1 to {MAX_MODE_LENGTH:,}{cost}"
         )

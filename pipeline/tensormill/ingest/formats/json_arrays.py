@@ -62,7 +62,7 @@ def object_ends(file: TextFile) -> Iterator[int]:
             size = min(4 * size, MAX_RECORD_BYTES)
         else:
             raise InputError(
-                f"{file.name}, line {file.line_at(position)}: an object is not closed within "
+                f"{file.place(position)}: an object is not closed within "
                 f"{MAX_RECORD_BYTES >> 20} MiB; each row must be an object of the outermost array"
             )
     yield file.size
@@ -72,7 +72,7 @@ def object_ranges(file: TextFile) -> list[tuple[int, int]]:
     """Byte ranges of whole objects, for one task each. They are short, since finding objects takes memory."""
     tail = file.read(max(file.start, file.size - _EDGE_BYTES), file.size).rstrip()
     if top_of(file).lstrip().startswith(b"[") and tail and not tail.endswith(b"]"):
-        raise InputError(f"{file.name}, line {file.line_at(file.size - 1)}: the array is not closed")
+        raise InputError(f"{file.place(file.size - 1)}: the array is not closed")
     ranges, start = [], file.start
     for end in object_ends(file):
         if end - start >= text_files.CHUNK_BYTES // 8 // file.work_per_byte or end == file.size:

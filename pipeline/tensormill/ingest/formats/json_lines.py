@@ -7,15 +7,16 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tensormill.ingest.formats.batches import Batch, Notes, Part
+from tensormill.ingest.formats.batches import NESTED_VALUES, Batch, Notes, Part, as_arrow
 from tensormill.ingest.formats.column_names import require_columns
 from tensormill.ingest.formats.json_arrays import as_lines, is_spread, object_ends, object_ranges, top_of
-from tensormill.ingest.io.text_files import TextFile
+from tensormill.ingest.io.text_files import TextFile, TextRange
 from tensormill.spec.errors import InputError
 
 MAX_NESTING = 100
@@ -44,8 +45,8 @@ def json_keys(file: TextFile) -> list[str] | None:
     """Those of the first lines; None if the file is empty."""
     spread = is_spread(top_of(file))
     end = next(object_ends(file)) if spread else file.start + sum(map(len, file.head(_SAMPLE_LINES)))
-    file.decode(file.read(file.start, end), file.start)
-    part = JsonPart(file, {}, file.start, end, is_spread=spread)
+    file.text(file.start, end)  # Refuses bytes that are not UTF-8.
+    part = JsonPart(file, file.start, end, {}, is_spread=spread)
     if not (top := part.lines()).strip() and end == file.size:
         return None
     part.check_nesting(top)
@@ -63,27 +64,19 @@ def json_parts(file: TextFile, wanted: Sequence[str], nested: Collection[str] = 
     fields = {name: keys[at] for name, at in require_columns(wanted, keys, file.name).items()}
     spread = is_spread(top_of(file))
     spans = object_ranges(file) if spread else file.ranges(file.start)
-    return [JsonPart(file, fields, *span, nested, spread) for span in spans]
+    return [JsonPart(file, *span, fields, nested, spread) for span in spans]
 
 
 @dataclass(frozen=True)
-class JsonPart:
-    file: TextFile
+class JsonPart(TextRange):
     fields: dict[str, str]
-    start: int
-    end: int
     nested: Collection[str] = ()
     is_spread: bool = False
     """Whether the file's objects are laid out in some other way than one to a line."""
 
-    @property
-    def size(self) -> int:
-        return self.end - self.start
-
     def lines(self) -> bytes:
         """The range as JSON Lines."""
-        data = self.file.read(self.start, self.end)
-        return as_lines(data) if self.is_spread else data
+        return as_lines(self.read()) if self.is_spread else self.read()
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         data, skipped = self.lines(), Counter[str]()
@@ -91,23 +84,18 @@ class JsonPart:
         try:
             frame = self._parse(data)
         except pl.exceptions.PolarsError:
-            self.file.decode(self.file.read(self.start, self.end), self.start)
+            self.file.text(self.start, self.end)  # Refuses bytes that are not UTF-8.
             lines = [_standard(line) for line in data.split(b"\n")]
             for number in self._unreadable(lines):
                 # Where no line ends it, a broken object may have taken in any number of others.
                 if not lenient or (self.is_spread and b"{" in lines[number]):
-                    raise InputError(f"{self._place(number)}: not a JSON object") from None
+                    raise InputError(f"{self.place(number)}: not a JSON object") from None
                 skipped["not a JSON object"] += 1
                 lines[number] = b""
             frame = self._parse(data := b"\n".join(lines))
         self._check_flat(frame, data)
-        oldest = pl.CompatLevel.oldest()
-        columns = {
-            name: frame[key].rechunk().to_arrow(compat_level=oldest) for name, key in self.fields.items()
-        }
-        yield Batch(
-            columns, frame.height, lambda row: self._where(data, row), Notes(skipped.total(), skipped)
-        )
+        columns = {name: as_arrow(frame[key]) for name, key in self.fields.items()}
+        yield Batch(columns, frame.height, partial(self._where, data), Notes(skipped.total(), skipped))
 
     def _parse(self, data: bytes) -> pl.DataFrame:
         schema = dict.fromkeys(self.fields.values(), pl.String)
@@ -131,17 +119,13 @@ class JsonPart:
         """The parser turns a list into text, so the line itself must tell it from a label like [deleted]."""
         for name, key in self.fields.items():
             text = frame[key]
-            if (
-                name not in self.nested
-                and (bracketed := text.str.starts_with("[") | text.str.starts_with("{")).any()
-            ):
-                rows = bracketed.arg_true()
+            if name in self.nested:
+                continue
+            if len(rows := (text.str.starts_with("[") | text.str.starts_with("{")).arg_true()):
                 lines = list(_filled_lines(data))
                 for number, line in (lines[row] for row in rows.gather(text.gather(rows).arg_unique())):
                     if isinstance((_object(line) or {}).get(key), list | dict):
-                        raise InputError(
-                            f"{self._place(number)}: {name} holds lists or objects; give one row per value"
-                        )
+                        raise InputError(f"{self.place(number)}: {name} {NESTED_VALUES}")
 
     def check_nesting(self, data: bytes) -> None:
         """The parser recurses, so a deep enough line would end the process. Few lines need a close look."""
@@ -152,21 +136,19 @@ class JsonPart:
             line = data[ends[number - 1] + 1 if number else 0 : ends[number]]
             bare = np.frombuffer(line.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
             brackets = (bare | 0x20)[~np.bitwise_xor.accumulate(bare == ord('"'))]
-            if (
-                np.cumsum((brackets == ord("{")).astype(int) - (brackets == ord("}"))).max(initial=0)
-                > MAX_NESTING
-            ):
-                raise InputError(f"{self._place(int(number))}: nested more than {MAX_NESTING} deep")
+            depths = np.cumsum((brackets == ord("{")).astype(int) - (brackets == ord("}")))
+            if depths.max(initial=0) > MAX_NESTING:
+                raise InputError(f"{self.place(int(number))}: nested more than {MAX_NESTING} deep")
 
-    def _place(self, line: int) -> str:
+    def place(self, line: int) -> str:
         """Where in the file one of the `lines` begins."""
         if self.is_spread:
             rest = self.lines().split(b"\n", line)[-1].lstrip(b" \t")
-            return f"{self.file.name}, line {self.file.line_at(self.end - len(rest))}"
-        return f"{self.file.name}, line {self.file.line_at(self.start) + line}"
+            return self.file.place(self.end - len(rest))
+        return super().place(line)
 
     def _where(self, data: bytes, row: int) -> str:
-        return self._place(next(itertools.islice(_filled_lines(data), row, None), (0,))[0])
+        return self.place(next(itertools.islice(_filled_lines(data), row, None), (0,))[0])
 
 
 def _filled_lines(data: bytes) -> Iterator[tuple[int, bytes]]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from tensormill.ingest.formats.batches import Batch, Part, numbered
+from tensormill.ingest.formats.batches import NESTED_VALUES, Batch, Part, numbered
 from tensormill.ingest.formats.column_names import find_columns, require_columns
 from tensormill.ingest.formats.partition_columns import partition_columns, partition_values, with_values
 from tensormill.ingest.io.files import opened
@@ -30,7 +30,7 @@ _SAMPLED_GROUP_BYTES = 4 << 20
 
 
 @contextmanager
-def _reading(file: Location, name: str) -> Iterator[pyarrow.parquet.ParquetFile]:
+def _reading(file: Location) -> Iterator[pyarrow.parquet.ParquetFile]:
     try:
         with opened(file, seeks=True) as stream:
             # In nanoseconds, an INT96 time outside 1677 to 2262 would wrap around.
@@ -38,17 +38,16 @@ def _reading(file: Location, name: str) -> Iterator[pyarrow.parquet.ParquetFile]
                 stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
             )
     except pa.ArrowException as error:
-        raise InputError(f"cannot read {name} as Parquet: {error}") from None
+        raise InputError(f"cannot read {file} as Parquet: {error}") from None
 
 
 def parquet_header(file: Location, wanted: Sequence[str]) -> list[str]:
-    with _reading(file, str(file)) as reader:
+    with _reading(file) as reader:
         header = _header(reader.schema_arrow, wanted)
     if is_position(wanted[0]):
         return header
-    return header + [
-        name for name in partition_columns(str(file)) if not find_columns([name], header, str(file))
-    ]
+    path = str(file)
+    return header + [name for name in partition_columns(path) if not find_columns([name], header, path)]
 
 
 def _stated_zones(schema: pa.Schema, modes: Sequence[ModeColumn], name: str) -> set[str]:
@@ -73,7 +72,7 @@ def _sampled_rows(reader: pyarrow.parquet.ParquetFile) -> tuple[list[str], list[
 
 def rows_as_lines(file: Location) -> Iterator[list[bytes]]:
     """All rows, a batch at a time, as `_sampled_rows` hashes them."""
-    with _reading(file, str(file)) as reader:
+    with _reading(file) as reader:
         yield from map(_as_lines, reader.iter_batches(use_threads=False))
 
 
@@ -113,19 +112,16 @@ def open_parquet(
 ) -> OpenedParquet:
     """`nested` columns may hold lists. `batch_bytes` is for rows that are long, and slow to work on."""
     name = str(file)
-    with _reading(file, name) as reader:
+    with _reading(file) as reader:
         schema, metadata = reader.schema_arrow, reader.metadata
         sampled_rows = _sampled_rows(reader) if sample else None
     header = _header(schema, wanted)
-    values = {
-        column: value
-        for column, value in partition_values(wanted, name).items()
-        if not find_columns([column], header, name)
-    }
+    of_folders = partition_values(wanted, name).items()
+    values = {column: value for column, value in of_folders if not find_columns([column], header, name)}
     places = require_columns([column for column in wanted if column not in values], header, name)
     for column, at in places.items():
         if column not in nested and pa.types.is_nested(schema.types[at]):
-            raise InputError(f"{name}: {column} holds lists or objects; give one row per value")
+            raise InputError(f"{name}: {column} {NESTED_VALUES}")
     fields = {column: schema.names[at] for column, at in places.items()}
     parts: list[Part] = []
     groups, first_row, rows, size = [], 0, 0, 0
@@ -140,7 +136,7 @@ def open_parquet(
                 shares = min(_MAX_SHARES, -(-rows // step))
             cuts = [-(-rows // step) * share // shares for share in range(shares + 1)] if rows else []
             parts += [
-                ParquetPart(name, file, fields, groups, first_row, size // shares, step, span)
+                ParquetPart(file, fields, groups, first_row, size // shares, step, span)
                 for span in itertools.pairwise(cuts)
             ]
             groups, first_row, rows, size = [], first_row + rows, 0, 0
@@ -149,7 +145,6 @@ def open_parquet(
 
 @dataclass(frozen=True)
 class ParquetPart:
-    name: str
     file: Location
     fields: dict[str, str]
     groups: list[int]
@@ -161,12 +156,11 @@ class ParquetPart:
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         above, (first, end) = self.first_row, (own * self.step + self.first_row for own in self.span)
-        with _reading(self.file, self.name) as reader:
+        with _reading(self.file) as reader:
             # Spark and Hive write instants as INT96, in UTC.
             instants = {column.path for column in reader.schema if column.physical_type == "INT96"}
-            for rows in reader.iter_batches(
-                self.step, self.groups, list(set(self.fields.values())), use_threads=False
-            ):
+            read = list(set(self.fields.values()))
+            for rows in reader.iter_batches(self.step, self.groups, read, use_threads=False):
                 if above >= end:
                     break
                 if above >= first:
@@ -176,7 +170,7 @@ class ParquetPart:
                         else _plain(rows[field])
                         for name, field in self.fields.items()
                     }
-                    yield Batch(columns, len(rows), numbered(f"{self.name}, row", above))
+                    yield Batch(columns, len(rows), numbered(f"{self.file}, row", above))
                 above += len(rows)
 
 
@@ -207,7 +201,6 @@ def _uuid_text(column: pa.Array) -> pa.Array:
     octets = column.buffers()[1][16 * column.offset : 16 * (column.offset + len(column))]
     digits = np.frombuffer(octets.to_pybytes().hex().encode(), np.uint8).reshape(-1, 32)
     text = np.ascontiguousarray(np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1))
-    ids = pa.Array.from_buffers(pa.binary(36), len(column), [None, pa.py_buffer(text)]).cast(
-        pa.large_string()
-    )
+    spelt = pa.Array.from_buffers(pa.binary(36), len(column), [None, pa.py_buffer(text)])
+    ids = spelt.cast(pa.large_string())
     return pc.if_else(column.is_valid(), ids, None) if column.null_count else ids

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,10 +42,11 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
     used = max(len(row.fields) - _trailing_blanks(row) for row in records if len(row.fields) == width)
     titles = _count_titles(records, used, separator, options.header)
     top, rows = records[titles], [row.fields for row in records[titles + 1 :] if len(row.fields) == width]
-    place = f"{sample.file.name}, line {sample.file.line_at(top.start)}"
+    place = sample.file.place(top.start)
     # R leaves out the corner above the row labels.
     lacks_corner = len(top.fields) == width - 1 and used == width
-    first = ([""] * lacks_corner + top.fields + [""] * width)[:used]
+    fields = ["", *top.fields] if lacks_corner else top.fields
+    first = (fields + [""] * width)[:used]
     has_header = _is_header(first, rows) if options.header is None else options.header
     commented = _names_above(first, records[:titles], separator) if options.header is None else None
     if commented and has_header is not False:
@@ -52,7 +54,7 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
         has_header = None if separator == SPACES and not sample.has_directives else False
     if has_header is None:
         raise InputError(f"{place}: could be column labels or values; pass --header or --no-header")
-    if has_header and (any(top.fields[width:]) or len(top.fields) + lacks_corner < used):
+    if has_header and (any(top.fields[width:]) or len(fields) < used):
         raise InputError(f"{place}: the header has {len(top.fields)} fields, and the rows {width}")
     start, remarks = top.start, []
     if has_header:
@@ -89,22 +91,18 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
             )
         remarks.append("the numbers in column 1 are row labels; --label-column 0 reads them as values")
 
-    margin = range(used, width)
+    margin, words = range(used, width), [at for at, reason in unread.items() if reason == "holds text"]
     dialect = replace(
         sample.dialect(separator, width, start, records[:titles]),
         columns={str(at + 1): at for at in (*labels, *cells, *margin)},
         header=header if has_header and is_word(header[0]) else None,
         is_positional=not labels,
     )
-    return Layout(
-        dialect,
-        [str(at + 1) for at in labels],
-        [str(at + 1) for at in cells],
-        [str(at + 1) for at in margin],
-        names,
-        remarks,
-        [str(at + 1) for at, reason in unread.items() if reason == "holds text"],
-    )
+    return Layout(dialect, _named(labels), _named(cells), _named(margin), names, remarks, _named(words))
+
+
+def _named(positions: Iterable[int]) -> list[str]:
+    return [str(at + 1) for at in positions]
 
 
 def _names_above(first: list[str], titles: list[Record], separator: str) -> list[str] | None:
@@ -144,9 +142,8 @@ def _count_titles(records: list[Record], used: int, separator: str, header: bool
         if header is not False and _heads_values(record.fields, records[-1].fields):
             return number
         sparse = any(map(is_word, record.fields)) and record.filled <= used / 2 and record.filled < used - 1
-        if not (
-            (sparse and header is not False) or (is_title(record, used) and (record.fields[0] or used > 2))
-        ):
+        is_heading = is_title(record, used) and (record.fields[0] or used > 2)
+        if not (is_heading or (sparse and header is not False)):
             return number
     return len(records) - 1
 

@@ -52,10 +52,7 @@ def unpack(file: Location, spare: Location) -> Unpacked:
     archive, members, end = Archive(file), [], 0
     with spare.create() as copy:
         for name, blocks in archive.members():
-            start = end
-            for block in blocks:
-                copy.write(block)
-                end += len(block)
+            start, end = end, end + sum(map(copy.write, blocks))
             members.append(Member(name, start, end - start))
     return Unpacked(spare, members, archive.skipped)
 

@@ -61,16 +61,13 @@ def survey(
             edges = [0, *range(SECTION_BYTES, size := file.size, SECTION_BYTES), size]
             calls.append([(file, *section, sizes[number], None) for section in itertools.pairwise(edges)])
     results = iter(executor.map(hashed, itertools.chain(*calls), "checking"))
-    sections = [list(itertools.islice(results, len(own))) for own in calls]
-    return [
-        Contents(
-            parts[0].file,
-            {end: digest for part in parts for end, digest in part.digests.items()},
-            parts[0].lines,
-            parts[0].lines and parts[-1].last_lines,
-        )
-        for parts in sections
-    ]
+    return [_joined(list(itertools.islice(results, len(sections)))) for sections in calls]
+
+
+def _joined(sections: list[Contents]) -> Contents:
+    digests = {end: digest for section in sections for end, digest in section.digests.items()}
+    first = sections[0]
+    return Contents(first.file, digests, first.lines, first.lines and sections[-1].last_lines)
 
 
 def hashed(

@@ -37,11 +37,9 @@ class Allowance:
         self._spent += size
         if self._spent > self._limit:
             self._limit = max(self._limit, MAX_EXPANSION * self._packed.tell())
-            if self._spent > self._limit:
-                raise InputError(
-                    f"{self._file} unpacks to more than {MAX_EXPANSION} times its size; if that is right, "
-                    "unpack it first"
-                )
+        if self._spent > self._limit:
+            problem = f"{self._file} unpacks to more than {MAX_EXPANSION} times its size"
+            raise InputError(f"{problem}; if that is right, unpack it first")
 
 
 class _Unpacking(io.BufferedIOBase):
@@ -99,9 +97,8 @@ def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
         allowance = Allowance(file, stream)
         if compression == "zip":
             archive = stack.enter_context(zipfile.ZipFile(stream))
-            members = [
-                name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
-            ]
+            names = archive.namelist()
+            members = [name for name in names if not name.endswith("/") and "__MACOSX" not in name]
             if len(members) != 1:
                 raise InputError(f"{file} holds {len(members)} files; unpack it and name those to read")
             stream = stack.enter_context(zip_member(archive, members[0]))

@@ -21,19 +21,15 @@ def reuse_freed_memory() -> None:
 def limit_tasks(executor: Executor, order: int, more_bytes: int = 0) -> None:
     """Keep the tasks that run at once within the limit."""
     resources, needed = executor.resources, _TASK_BYTES + order * _BYTES_PER_MODE + more_bytes
-    # A worker runs as many tasks as it has threads, but our own threads can be left idle.
-    threads = (
-        max(1, min(resources.threads, resources.usable // needed))
-        if resources.shares_memory
-        else resources.threads
-    )
+    threads = resources.threads
+    if resources.shares_memory:  # A worker runs as many tasks as it has threads, but ours can be left idle.
+        threads = max(1, min(threads, resources.usable // needed))
     if threads * needed > resources.usable:
         each, remedy = ("", "") if resources.shares_memory else (" a worker", " or that of the workers")
         raise InputError(
             f"ingesting {order} modes on {threads} thread(s) needs at least "
             f"{in_units(resources.limit_for(threads * needed))} of memory{each}, and the limit is "
             f"{in_units(resources.memory)}: raise --memory-limit{remedy}"
-            + ", or give workers fewer threads"
-            * (threads > 1)
+            f"{', or give workers fewer threads' if threads > 1 else ''}"
         )
     executor.resources = replace(resources, threads=threads)

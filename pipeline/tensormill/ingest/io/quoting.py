@@ -78,9 +78,8 @@ def _unescaped(lines: bytes, separators: bytes, *, backslashes: bool) -> bytes:
     codes, plain = np.frombuffer(lines, np.uint8).copy(), without_escapes(lines)
     inside = inside_quotes(plain, separators)
     escapes = inside & (codes != np.frombuffer(lines.replace(b"\\\\", b"_\\"), np.uint8))
-    codes[np.flatnonzero(inside & (codes == _QUOTE) & (np.frombuffer(plain, np.uint8) != _QUOTE)) - 1] = (
-        _QUOTE
-    )
+    escaped_quotes = np.flatnonzero(inside & (codes == _QUOTE) & (np.frombuffer(plain, np.uint8) != _QUOTE))
+    codes[escaped_quotes - 1] = _QUOTE
     return bytes((codes[~escapes] if backslashes else codes).tobytes())
 
 

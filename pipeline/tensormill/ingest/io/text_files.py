@@ -19,6 +19,7 @@ CHUNK_LINES = 1_250_000
 READ_BYTES = 4 << 20
 """Memory of this size is reused and stays near the processor, where a whole chunk's would be mapped anew."""
 MAX_RECORD_BYTES = 8 << 20
+ENCODING_HINT = "name the encoding, as in --encoding cp1252 or utf-16"
 WORKBOOKS = ("xlsx", "xlsm", "xls")
 _NOT_TEXT = {
     **dict.fromkeys((*WORKBOOKS, "xlsb", "ods", "numbers"), "a workbook; save the sheet as CSV"),
@@ -82,20 +83,22 @@ class TextFile:
 
     def line_at(self, offset: int) -> int:
         """Counted only when an error must be placed."""
-        blocks = (
-            self.read(first, min(first + CHUNK_BYTES, offset)) for first in range(0, offset, CHUNK_BYTES)
-        )
+        blocks = (self.read(at, min(at + CHUNK_BYTES, offset)) for at in range(0, offset, CHUNK_BYTES))
         return 1 + sum(block.count(b"\n") for block in blocks)
+
+    def place(self, offset: int, lines: int = 0) -> str:
+        """Name the file and the line that lies so many `lines` below `offset`."""
+        return f"{self.name}, line {self.line_at(offset) + lines}"
 
     def ranges(self, start: int, quoted_after: bytes = b"") -> list[tuple[int, int]]:
         """Even byte ranges from `start` on. If fields may be `quoted_after` separators, none is cut."""
         remaining, chunk = self.size - start, max(1, CHUNK_BYTES // self.work_per_byte)
         sample = self.read(start, min(self.size, start + (1 << 16)))
-        most = min(
-            chunk, CHUNK_LINES // self.work_per_byte * max(1, len(sample) // (1 + sample.count(b"\n")))
-        )
+        line_bytes = max(1, len(sample) // (1 + sample.count(b"\n")))
+        most = min(chunk, CHUNK_LINES // self.work_per_byte * line_bytes)
         count = max(math.ceil(remaining / most), min(4, 16 * remaining // chunk))
-        count += count % 2 * (count > 4)  # An odd range would be read alone at the end.
+        if count > 4:
+            count += count % 2  # An odd range would be read alone at the end.
         cuts = list(self._cuts(start, remaining // count, quoted_after)) if count > 1 else []
         return [(first, end) for first, end in itertools.pairwise([start, *cuts, self.size]) if first < end]
 
@@ -125,10 +128,8 @@ class TextFile:
             block = self.read(max(start, end - BLOCK_BYTES), end)
             if b'"' in block:
                 lines = self._plain(block[block.find(b"\n") + 1 : (after := block.rfind(b"\n") + 1)])
-                is_outside = lines and not any(
-                    ends_inside_quotes(lines, quoted_after, own) for own in (False, True)
-                )
-                return end - len(block) + after if is_outside else start
+                endings = (ends_inside_quotes(lines, quoted_after, inside) for inside in (False, True))
+                return end - len(block) + after if lines and not any(endings) else start
         # One byte back, since a quote at the start of a block would be taken to begin a field.
         return goal - 1
 
@@ -155,17 +156,34 @@ class TextFile:
         raise self._too_long(position)
 
     def _too_long(self, offset: int) -> InputError:
-        return InputError(
-            f"{self.name}, line {self.line_at(offset)}: longer than {MAX_RECORD_BYTES >> 20} MiB"
-        )
+        return InputError(f"{self.place(offset)}: longer than {MAX_RECORD_BYTES >> 20} MiB")
 
     def decode(self, data: bytes, offset: int) -> str:
-        """`data`, which begins at `offset`, as text."""
+        """Return `data`, which begins at `offset`, as text."""
         try:
             return data.decode()
         except UnicodeDecodeError as error:
-            line = self.line_at(offset) + data.count(b"\n", 0, error.start)
-            raise InputError(
-                f"{self.name}, line {line}: not UTF-8 text; name the encoding, as in --encoding cp1252 "
-                "or utf-16"
-            ) from None
+            place = self.place(offset, data.count(b"\n", 0, error.start))
+            raise InputError(f"{place}: not UTF-8 text; {ENCODING_HINT}") from None
+
+    def text(self, start: int, end: int) -> str:
+        return self.decode(self.read(start, end), start)
+
+
+@dataclass(frozen=True)
+class TextRange:
+    """The bytes of a text file that one task reads."""
+
+    file: TextFile
+    start: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    def read(self) -> bytes:
+        return self.file.read(self.start, self.end)
+
+    def place(self, line: int) -> str:
+        return self.file.place(self.start, line)

@@ -65,7 +65,6 @@ def _state(file: Location, earlier: _State | None) -> _State | None:
                 status = os.fstat(stream.fileno())
                 end = earlier.size if earlier else status.st_size
                 length = min(end, _TAIL_BYTES)
-                return _State(
-                    status.st_size, status.st_mtime_ns, os.pread(stream.fileno(), length, end - length)
-                )
+                tail = os.pread(stream.fileno(), length, end - length)
+                return _State(status.st_size, status.st_mtime_ns, tail)
     return None

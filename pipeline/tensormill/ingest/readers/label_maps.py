@@ -11,6 +11,7 @@ from tensormill.ingest.assembly.stored_labels import LABEL_TYPES
 from tensormill.ingest.io.copies import rereadable
 from tensormill.ingest.io.exchange import Shelf, post
 from tensormill.ingest.io.text_files import TextFile
+from tensormill.recipes.columns import from_strings, to_dictionary
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
@@ -46,11 +47,9 @@ class _Range(NamedTuple):
 
 
 def _read_range(text: TextFile, start: int, end: int, folder: Location, number: int) -> _Range:
-    content = normalize("NFC", text.decode(text.read(start, end), start))
-    labels = [
-        line.strip().encode() for line in re.sub(r"\r\n?", "\n", content).removesuffix("\n").split("\n")
-    ]
-    lengths = np.fromiter(map(len, labels), np.int64, len(labels))
-    message = [np.append(0, np.cumsum(lengths)), np.frombuffer(b"".join(labels), np.uint8)]
+    content = normalize("NFC", text.text(start, end))
+    lines = re.sub(r"\r\n?", "\n", content).removesuffix("\n").split("\n")
+    labels = to_dictionary(from_strings(map(str.strip, lines)))
+    lengths = np.diff(labels.offsets)
     solid, filled = np.append(lengths, 0).argmin(), np.flatnonzero(lengths).max(initial=-1) + 1
-    return _Range(post(folder, number, [message]), len(labels), int(solid), int(filled))
+    return _Range(post(folder, number, [labels]), len(lines), int(solid), int(filled))

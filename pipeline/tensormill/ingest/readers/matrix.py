@@ -21,9 +21,8 @@ def read(inputs: Inputs, options: MatrixOptions, draft: Draft, executor: Executo
     files = inputs.files
     if len(files) != 1:
         raise InputError(f"a matrix is read from one file, not {len(files)}")
-    ((source, modes, base, promised),) = executor.map(
-        _open, [(files[0], options, draft.scratch / "text")], "opening"
-    )
+    calls = [(files[0], options, draft.scratch / "text")]
+    ((source, modes, base, promised),) = executor.map(_open, calls, "opening")
     for length in (mode.length for mode in modes if mode.length is not None):
         check_length(length, files[0])
     modes = [
@@ -33,13 +32,15 @@ def read(inputs: Inputs, options: MatrixOptions, draft: Draft, executor: Executo
     result = scan(inputs, {0: source}, modes, draft.folder, executor, lenient=options.skip_bad_rows)
     if modes[0].kind == "listed":
         executor.map(refuse_repeated_rows, [(source, result.pieces)], "checking labels")
-    found = result.rows - result.mirrored - result.skipped["comment"] - result.skipped["empty row"]
+    mirrored = result.notes[0].mirrored
+    found = result.rows - mirrored - result.skipped["comment"] - result.skipped["empty row"]
     if promised is not None and found != promised:
         raise InputError(f"{files[0]} says that it has {promised:,} entries, but has {found:,}")
     result.index_base = base
     unknown = result.skipped[BLANK_CELL] + result.skipped[BAD_CELL]
     result.absent = options.absent or ("unobserved" if unknown else "zero")
-    result.remarks += [f"{result.mirrored:,} of the entries read are mirror images"] * (result.mirrored > 0)
+    if mirrored:
+        result.remarks.append(f"{mirrored:,} of the entries read are mirror images")
     return result
 
 

@@ -49,10 +49,8 @@ def _slices(archive: zipfile.ZipFile, name: str, kinds: str, row: int | None = N
 
 def open_npz(file: Location, has_gaps: bool) -> tuple[scanning.Source, tuple[int, int]]:
     with _archive(file) as archive:
-        layout, (height, width) = (
-            _whole(archive, "format").astype(str).item(),
-            _whole(archive, "shape").astype(np.int64, casting="same_kind").tolist(),
-        )
+        layout = _whole(archive, "format").astype(str).item()
+        height, width = _whole(archive, "shape").astype(np.int64, casting="same_kind").tolist()
     if layout not in ("coo", "csr", "csc"):
         raise InputError(f"{file} is in the {layout} layout; save `matrix.tocsr()` instead")
     part = _NpzPart(file, layout, file.size)
@@ -68,9 +66,8 @@ class _NpzPart:
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         above = 0
         with _archive(self.file) as archive:
-            for values, (rows, columns) in zip(
-                _slices(archive, "data", "biuf"), self._indices(archive), strict=True
-            ):
+            slices = zip(_slices(archive, "data", "biuf"), self._indices(archive), strict=True)
+            for values, (rows, columns) in slices:
                 if not len(rows) == len(columns) == len(values):
                     raise ValueError("its arrays differ in length")
                 fields = {"1": pa.array(rows), "2": pa.array(columns), "3": pa.array(values)}
@@ -79,11 +76,8 @@ class _NpzPart:
 
     def _indices(self, archive: zipfile.ZipFile) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         if self.layout == "coo":
-            names = (
-                [("coords", 0), ("coords", 1)]
-                if "coords.npy" in archive.namelist()
-                else [("row", 0), ("col", 0)]
-            )
+            has_coords = "coords.npy" in archive.namelist()
+            names = [("coords", 0), ("coords", 1)] if has_coords else [("row", 0), ("col", 0)]
             yield from zip(*(_slices(archive, name, "iu", row) for name, row in names), strict=True)
             return
         starts, above = _whole(archive, "indptr"), 0

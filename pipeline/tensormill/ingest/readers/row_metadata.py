@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from tensormill.ingest.assembly.labels import encode
 from tensormill.ingest.errors import without_hints
-from tensormill.ingest.formats.batches import Batch
+from tensormill.ingest.formats.batches import Batch, all_batches
 from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import table_text
@@ -48,9 +48,7 @@ class RowFilter:
             raise InputError(f"the table has neither row labels nor a column of {text.name} to be matched by")
         dialect = replace(dialect, columns={"key": key, "required": dialect.columns[options.require]})
         described, kept = [], []
-        for batch in (
-            batch for part in delimited_parts(text, dialect) for batch in part.batches(lenient=False)
-        ):
+        for batch in all_batches(delimited_parts(text, dialect)):
             codes, labels, _ = encode(batch.columns["key"])
             described += (keys := labels.take(batch.kept(codes)).to_pylist())
             values = batch.columns["required"].filter(batch.keep).to_pylist()

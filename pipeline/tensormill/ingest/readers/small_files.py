@@ -9,10 +9,10 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from tensormill.ingest.errors import without_hints
-from tensormill.ingest.formats.batches import Batch, Part
+from tensormill.ingest.formats.batches import Batch, Part, all_batches
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import DELIMITED, table_format, table_text
-from tensormill.ingest.formats.dialects import SPACES, Sample, by_header, by_position
+from tensormill.ingest.formats.dialects import SPACES, Sample, by_header, by_position, full_rows
 from tensormill.ingest.io.copies import rereadable
 from tensormill.ingest.io.files import name_parts
 from tensormill.ingest.io.text_files import TextFile
@@ -23,11 +23,10 @@ from tensormill.store.location import Location
 from tensormill.store.scratch import temporary_folder
 
 MAX_BYTES = 128 << 20
-_QUERY_IDS = "queryid qid topicid query topic querynumber queryno"
 _SPELLINGS = {
     "id": "id queryid qid topicid number num topic",
     "text": "text query querytext question title",
-    "query": _QUERY_IDS,
+    "query": "queryid qid topicid query topic querynumber queryno",
     "document": "docid documentid corpusid docno doc document did pid",
     "relevance": "relevance rel score grade relevant label judgement judgment rating",
     "node": "node nodeid vertex id name series",
@@ -61,7 +60,7 @@ class _File:
 
     def lines(self) -> list[str]:
         text = self.text()
-        lines = text.decode(text.read(text.start, text.size), text.start).split("\n")
+        lines = text.text(text.start, text.size).split("\n")
         return [line for line in map(str.strip, lines) if line]
 
     def by_name(
@@ -102,11 +101,16 @@ class _File:
         is_trec = all(_TREC_LINE.fullmatch(line) for line in lines if line.strip())
         dialect, rows = by_position(Sample(text, SPACES if is_trec else None), 2)
         if expected and dialect.header and all(dialect.header):
-            raise InputError(
-                f"{text.name}: the columns should be {expected}, not {', '.join(dialect.header)}"
-            )
-        full = [row.fields for row in rows if len(row.fields) == dialect.width and not row.is_comment]
-        return full, delimited_parts(text, replace(dialect, header=None))
+            given = ", ".join(dialect.header)
+            raise InputError(f"{text.name}: the columns should be {expected}, not {given}")
+        return full_rows(rows, dialect.width), delimited_parts(text, replace(dialect, header=None))
+
+    def pairs(self, columns: str, *, allows_header: bool) -> list[Part]:
+        """Return the parts of a table whose two `columns` have none of their usual names."""
+        rows, parts = self.by_position(None if allows_header else columns)
+        if any(any(row[2:]) for row in rows):
+            raise InputError(f"{self.file} has over two columns, so it needs a header with {columns}")
+        return parts
 
     def _required(self, header: list[str], needed: Sequence[str], optional: str) -> dict[str, str]:
         if not (names := _roles(header, needed, optional)):
@@ -139,7 +143,7 @@ def _opened(path: str, encoding: str) -> Iterator[_File]:
 
 
 def _rows(parts: list[Part], names: dict[str, str]) -> Iterator[_Row]:
-    for batch in (batch for part in parts for batch in part.batches(lenient=False)):
+    for batch in all_batches(parts):
         columns = [batch.columns[name].to_pylist() for name in names.values()]
         for number, cells in enumerate(zip(*columns, strict=True)):
             texts = ["" if cell is None else str(cell).strip() for cell in cells]
@@ -163,10 +167,7 @@ def read_queries(path: str, encoding: str) -> dict[str, str]:
             if "id" not in names and len(list(filter(None, header))) > 1:
                 raise InputError(f"{file.file}: name the column of the queries' ids `id`")
         else:
-            rows, parts = file.by_position("id and text")
-            if any(any(row[2:]) for row in rows):
-                raise InputError(f"{file.file} has over two columns, so it needs a header with id and text")
-            names = {"id": "1", "text": "2"}
+            names, parts = {"id": "1", "text": "2"}, file.pairs("id and text", allows_header=False)
         queries: dict[str, str] = {}
         for row in _rows(parts, names):
             name = row.cells.get("id", str(len(queries) + 1))
@@ -205,12 +206,7 @@ def read_groups(path: str, nodes: Container[str]) -> dict[str, str]:
         if found := file.by_name(["node", "group"], "unused"):
             names, _, parts = found
         else:
-            rows, parts = file.by_position(None)
-            if any(any(row[2:]) for row in rows):
-                raise InputError(
-                    f"{file.file} has over two columns, so it needs a header with node and label"
-                )
-            names = {"node": "1", "group": "2"}
+            names, parts = {"node": "1", "group": "2"}, file.pairs("node and label", allows_header=True)
         groups: dict[str, str] = {}
         for row in _rows(parts, names):
             node, group = (normalize("NFC", row.cells[role]) for role in ("node", "group"))

@@ -48,13 +48,13 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
         for mode in options.columns
     ]
     sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
-    zone = options.timezone or inputs.recipe.get("timezone")
+    zone = options.timezone or inputs.timezone
     zone = zone or agreed_zone((source.file, source.zones) for source in sources.values())
     options = options.model_copy(update={"timezone": zone})
     for number, source in sources.items():
         sources[number] = replace(source, convert=Converter(options, inputs.sources[number].record.label))
     result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
-    result.absent, result.settled_options = options.absent or "zero", {"timezone": zone}
+    result.absent, result.timezone = options.absent or "zero", zone
     return result
 
 
@@ -78,7 +78,7 @@ def _label_sources(inputs: Inputs) -> None:
     for number, label in enumerate(file_labels([own.record.name for own in inputs.sources])):
         if (own := inputs.sources[number]).change == "kept" and own.record.label != label:
             inputs.read_again(number, f"its label changes from {own.record.label!r} to {label!r}")
-        inputs.sources[number] = replace(inputs.sources[number], record=replace(own.record, label=label))
+        own.record = replace(own.record, label=label)
 
 
 def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:
@@ -96,9 +96,8 @@ def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Lo
         values = partition_values(options.wanted, str(file))
         if not 0 < len(values) < len(options.wanted):
             raise
-        parts, remarks = _text_parts(
-            file, text, kind, [name for name in options.wanted if name not in values], options
-        )
+        stored = [name for name in options.wanted if name not in values]
+        parts, remarks = _text_parts(file, text, kind, stored, options)
         parts = with_values(parts, values)
     if name_parts(file)[1] in WORKBOOKS:
         rows = ends = partial(lines_of, text.plain)
@@ -137,9 +136,8 @@ def _typed_columns(dialect: Dialect, options: TableOptions) -> Candidates:
     typed: dict[str, Sequence[pa.DataType]] = {options.value: [pa.int64()]} if options.value else {}
     if options.time_format in (None, "epoch"):
         typed |= {mode.column: PLAIN_TIME_TYPES for mode in options.columns if mode.unit}
-    uses = [
-        dialect.columns.get(name) for name in (options.value or "", *(own.column for own in options.columns))
-    ]
+    used = [options.value or "", *(mode.column for mode in options.columns)]
+    uses = [dialect.columns.get(name) for name in used]
     return {name: kinds for name, kinds in typed.items() if uses.count(dialect.columns.get(name, -1)) == 1}
 
 
@@ -166,8 +164,7 @@ class Converter:
     file_label: str | None
 
     def __call__(self, batch: Batch) -> Rows:
-        options = self.options
-        modes = options.columns
+        options, modes = self.options, self.options.columns
         if options.uses_file_names:
             batch.columns[FILE_COLUMN] = pa.repeat(self.file_label, batch.size)
         codes, labels, instants = {}, {}, {}
@@ -181,7 +178,9 @@ class Converter:
                 with batch.reading(mode.column, "labels"):
                     codes[at], labels[at], blank = encode(batch.columns[mode.column])
                 batch.skip(blank, f"no {mode.name}")
-        values = batch.kept(self._values(batch, options.value)) if options.value else None
+        values, has_gaps = None, options.absent == "unobserved"
+        if options.value:
+            values = batch.kept(batch.values(options.value, options.decimal, has_gaps=has_gaps))
         kept = [batch.kept(codes[at]) for at in range(len(modes))]
         if not batch.keep.all():
             for at in labels:
@@ -215,10 +214,3 @@ class Converter:
                 last = np.datetime64(period(options.until, zone)[1], "us").astype(np.int64)
                 batch.skip(wall_clock > last, f"after {options.until}")
         return bin_numbers(wall_clock, mode.unit), times.instants(zone) if options.drop_repeats else None
-
-    def _values(self, batch: Batch, column: str) -> np.ndarray:
-        values, blank = batch.numbers(column, self.options.decimal)
-        if self.options.absent == "unobserved":
-            batch.skip(blank, "no value")
-        batch.reject(blank, column, "no value", "pass --skip-bad-rows, or --absent unobserved")
-        return values

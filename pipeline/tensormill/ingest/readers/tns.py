@@ -40,9 +40,8 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
     if not widths:
         raise InputError(f"no entries: {', '.join(map(str, files[:3]))} is empty")
     if len(widths) > 1:
-        raise InputError(
-            "the files differ: " + ", ".join(f"{file} has {n - 1} modes" for n, file in widths.items())
-        )
+        orders = ", ".join(f"{file} has {width - 1} modes" for width, file in widths.items())
+        raise InputError(f"the files differ: {orders}")
     order = next(iter(widths)) - 1
     if order > MAX_ORDER:
         raise InputError(f"{files[0]}, line 1: {order} modes; at most {MAX_ORDER} are supported")
@@ -74,9 +73,8 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
         base = min(1, int(result.extent(range(order)).indices[0]))
         if base == 0 and any(result.extent([at]).indices[-1] == mode.length for at, mode in enumerate(modes)):
             base = _likelier_base(result, executor)
-            result = attempt(
-                base, f"most indices fit a count from {base}; if that is wrong, pass --index-base"
-            )
+            hint = f"most indices fit a count from {base}; if that is wrong, pass --index-base"
+            result = attempt(base, hint)
     for at, mode in enumerate(modes):
         indices = result.extent([at]).indices.astype(np.int64) - base
         if indices[0] < 0 or (mode.length and indices[-1] >= mode.length):
@@ -87,7 +85,8 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
         if gap is not None and not options.shape and result.extent([at]).indices[-1] + 1 - base < len(labels):
             raise InputError(f"{file}, line {gap + 1}: no label; remove the line, or confirm it with --shape")
     result.index_base, result.absent = base, options.absent or "zero"
-    result.remarks += ["indices count from 0"] * (base == 0)
+    if base == 0:
+        result.remarks.append("indices count from 0")
     result.remarks += [f"labels of {modes[at].name} are from {file}" for at, file in maps.items()]
     return result
 
@@ -119,12 +118,8 @@ def _open(file: Location, encoding: str, spare: Location) -> tuple[Source, Diale
         ) from None
     if dialect.width > 3 and not any(row.fields[-1] for row in rows):  # Every line ends with a separator.
         dialect = replace(dialect, columns={str(at + 1): at for at in range(dialect.width - 1)})
-    return Source(
-        file,
-        delimited_parts(text, dialect, dict.fromkeys(dialect.columns, (pa.int64(),))),
-        unset,
-        dialect.remarks(file),
-    ), dialect
+    parts = delimited_parts(text, dialect, dict.fromkeys(dialect.columns, (pa.int64(),)))
+    return Source(file, parts, unset, dialect.remarks(file)), dialect
 
 
 def _maps(inputs: Inputs, options: TnsOptions, order: int) -> dict[int, Location]:
@@ -139,9 +134,8 @@ def _maps(inputs: Inputs, options: TnsOptions, order: int) -> dict[int, Location
             return maps
     if len(given) != order or not options.labels:
         hint = "" if options.labels else "; pass --no-find-labels if they belong to another tensor"
-        raise InputError(
-            f"{len(given)} label maps do not fit {order} modes: {', '.join(map(str, given))}{hint}"
-        )
+        listed = ", ".join(map(str, given))
+        raise InputError(f"{len(given)} label maps do not fit {order} modes: {listed}{hint}")
     return dict(enumerate(given))
 
 
@@ -154,8 +148,8 @@ def _maps_beside(inputs: Inputs) -> list[Location]:
 def _modes(
     maps: dict[int, Location], read: dict[int, LabelMap], options: TnsOptions, order: int
 ) -> list[RawMode]:
-    for option in ("modes", "shape"):
-        if (given := getattr(options, option)) and len(given) != order:
+    for option, given in (("modes", options.modes), ("shape", options.shape)):
+        if given and len(given) != order:
             raise InputError(f"{option} has {len(given)} items, but the tensor has {order} modes")
     modes: list[RawMode] = []
     for at in range(order):
@@ -170,7 +164,6 @@ def _modes(
                 name = f"{match['name']}{at + 1}" if taken else match["name"]
             length = len(labels)
         check_length(length or 1, "the shape")
-        modes.append(
-            RawMode(options.modes[at] if options.modes else name, "index", str(at + 1), None, length, labels)
-        )
+        name = options.modes[at] if options.modes else name
+        modes.append(RawMode(name, "index", str(at + 1), None, length, labels))
     return modes

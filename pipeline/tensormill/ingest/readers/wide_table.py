@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.ingest.assembly.labels import encode
+from tensormill.ingest.assembly.labels import encode, labels_of
 from tensormill.ingest.assembly.scanning import RawMode, Source
-from tensormill.ingest.formats.batches import Batch, InOrder
+from tensormill.ingest.formats.batches import Batch, InOrder, all_batches
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.dialects import Sample
 from tensormill.ingest.formats.indexed import BAD_CELL, BLANK_CELL
-from tensormill.ingest.formats.wide_layout import TOTAL, TOTAL_HINT, find_layout
+from tensormill.ingest.formats.wide_layout import TOTAL, TOTAL_HINT, Layout, find_layout
 from tensormill.ingest.io.text_files import TextFile
 from tensormill.ingest.readers.row_metadata import RowFilter
 from tensormill.recipes.columns import (
@@ -44,7 +44,7 @@ def open_wide_table(
     key = {row_filter.column: int(row_filter.column) - 1} if row_filter else {}
     parts = delimited_parts(text, replace(layout.dialect, columns=layout.dialect.columns | key))
     names = None if layout.names is None else _labels(from_strings(layout.names))
-    convert = _Converter(layout.labels, layout.cells, layout.margin, layout.words, names, row_filter, options)
+    convert = _Converter(layout, names, row_filter, options)
     modes = [
         RawMode("", "listed" if layout.labels else "index"),
         RawMode("", "index", length=len(layout.cells)) if names is None else RawMode("", "listed"),
@@ -55,22 +55,19 @@ def open_wide_table(
 
 @dataclass(frozen=True)
 class _Converter:
-    labels: list[str]
-    columns: list[str]
-    margin: list[str]
-    words: list[str]
+    layout: Layout
     names: pa.Array | None
     row_filter: RowFilter | None
     options: MatrixOptions
 
     def __call__(self, batch: Batch) -> Rows:
-        height, width, dictionaries = batch.size, len(self.columns), {}
+        height, width, dictionaries = batch.size, len(self.layout.cells), {}
         if self.row_filter:
             self.row_filter.apply(batch)
-        for name in self.margin:
+        for name in self.layout.margin:
             filled = matches(batch.columns[name], r"\S")
             batch.reject(filled, name, "a value beyond the last column", "name its column in a header")
-        if self.labels:
+        if self.layout.labels:
             # Each row has an entry, even if its cells are all blank or its label is another's.
             dictionaries[0] = to_dictionary(self._row_labels(batch))
             rows = np.cumsum(batch.keep, dtype=np.int32) - 1
@@ -86,10 +83,10 @@ class _Converter:
         counted = batch.notes.rows + int(batch.keep.sum()) * (width - 1)
         cells = replace(
             batch,
-            columns={_CELLS: pa.concat_arrays([joined(batch.columns[name]) for name in self.columns])},
+            columns={_CELLS: pa.concat_arrays([joined(batch.columns[name]) for name in self.layout.cells])},
             size=height * width,
             names_columns=False,
-            where=lambda cell: f"{batch.where(cell % height)}, field {self.columns[cell // height]}",
+            where=lambda cell: f"{batch.where(cell % height)}, field {self.layout.cells[cell // height]}",
         )
         cells.keep, cells.notes.rows = np.tile(batch.keep, width), counted
         values, blank = cells.numbers(_CELLS, self.options.decimal, BAD_CELL)
@@ -99,9 +96,9 @@ class _Converter:
 
     def _row_labels(self, batch: Batch) -> pa.Array:
         """Those of the rows that are kept."""
-        parts = [_labels(batch.columns[column]) for column in self.labels]
-        batch.reject(to_numpy(pc.binary_length(parts[0])) == 0, self.labels[0], "no row label")
-        for column, part in zip(self.labels, parts, strict=True):
+        parts = [_labels(batch.columns[column]) for column in self.layout.labels]
+        batch.reject(to_numpy(pc.binary_length(parts[0])) == 0, self.layout.labels[0], "no row label")
+        for column, part in zip(self.layout.labels, parts, strict=True):
             if self.options.totals == "drop":
                 batch.skip(matches(part, TOTAL), "total row")
             elif self.options.totals is None:
@@ -118,14 +115,15 @@ def _labels(column: pa.Array) -> pa.Array:
 
 def refuse_repeated_rows(source: Source, pieces: list[Piece]) -> None:
     """Stop at two rows with one label, which would be summed. Only then is the file read again."""
-    labels = pa.chunked_array([from_dictionary(piece.dictionary(0)) for piece in pieces])
+    labels = pa.chunked_array([labels_of(piece, 0) for piece in pieces])
     counts = pc.value_counts(labels)
     if not len(repeated := np.flatnonzero(to_numpy(counts.field("counts")) > 1)):
         return
     label, convert = counts.field("values")[int(repeated[0])], source.convert
     assert isinstance(convert, _Converter)
     first, second = itertools.islice(_places(source, label), 2)
-    columns = sorted({*convert.labels, *(convert.words or convert.columns[:1])}, key=int)
+    layout = convert.layout
+    columns = sorted({*layout.labels, *(layout.words or layout.cells[:1])}, key=int)
     raise InputError(
         f"{second}: {label.as_py()!r} also labels{first.rpartition(',')[2]}; rename one or, if other columns "
         f"tell the two apart, join them to the label, as in --label-column {','.join(columns)}"
@@ -134,9 +132,8 @@ def refuse_repeated_rows(source: Source, pieces: list[Piece]) -> None:
 
 def _places(source: Source, label: pa.Scalar) -> Iterator[str]:
     """The file and line of each row with that label."""
-    for part in source.parts:
-        for batch in part.batches(lenient=True):
-            batch.lenient = True
-            if batch.size:
-                labels = from_dictionary(source.convert(batch).dictionaries[0])
-                yield from map(batch.where, np.flatnonzero(batch.keep)[to_numpy(pc.equal(labels, label))])
+    for batch in all_batches(source.parts, lenient=True):
+        batch.lenient = True
+        if batch.size:
+            labels = from_dictionary(source.convert(batch).dictionaries[0])
+            yield from map(batch.where, np.flatnonzero(batch.keep)[to_numpy(pc.equal(labels, label))])

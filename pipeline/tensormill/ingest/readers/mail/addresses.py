@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from tensormill.ingest.readers.mail.charsets import all_decoded, decoded
+from tensormill.ingest.readers.mail.charsets import Column, all_decoded, decoded
 
 _ADDRESS = r"[A-Za-z0-9_.+'=&%#/!-]+@[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*"
 _NAME = r'(?:"[^"\\]*"|[^"(),:;<>@\[\]\\])*'
@@ -47,7 +47,7 @@ def parse_addresses(fields: pl.DataFrame) -> pl.DataFrame:
     is_usual = distinct["text"].str.contains(_USUAL_FIELD)
     odd = [(field, *own) for field, _, text in distinct.filter(~is_usual).iter_rows() for own in _odd(text)]
     parsed = pl.concat([_usual(distinct.filter(is_usual)), pl.DataFrame(odd, _SCHEMA, orient="row")])
-    parsed = parsed.with_columns(folded(pl.lit(_told_apart(parsed["address"], parsed["name"]))))
+    parsed = parsed.with_columns(folded(_told_apart(parsed["address"], parsed["name"])))
     return fields.join(parsed, on="field", maintain_order="left_right").drop("field")
 
 
@@ -64,12 +64,12 @@ def as_written(addresses: pl.Expr) -> pl.Expr:
     return addresses.str.replace(f"^.* ({_CUT_SHORT})", "${1}")
 
 
-def with_at_signs(fields: pl.Expr) -> pl.Expr:
+def with_at_signs(fields: Column) -> Column:
     """Pipermail writes `user at host`. Neighbours share their comma, so a second pass is needed."""
     return fields.str.replace_all(_PIPERMAIL, _RESTORED).str.replace_all(_PIPERMAIL, _RESTORED)
 
 
-def folded(addresses: pl.Expr) -> pl.Expr:
+def folded(addresses: Column) -> Column:
     """Outlook puts quotes round an address."""
     return addresses.str.to_lowercase().str.strip_chars("' ").str.normalize("NFC")
 

@@ -14,7 +14,7 @@ VIA = r"(?:^| \(?)via "
 LIST_ADDRESS = r"([^ <>:;,?]+@[A-Za-z0-9.-]+)"
 
 
-def authors(headers: Headers, boxes: pl.DataFrame) -> pl.DataFrame:
+def of_messages(headers: Headers, boxes: pl.DataFrame) -> pl.DataFrame:
     """The `address` and `name` of the author of each `message`, from the `boxes` in its `SENDER_FIELDS`."""
     is_from, is_addressed = boxes["header"] == "from", boxes["address"].str.contains("@", literal=True)
     boxes = boxes.drop("header")

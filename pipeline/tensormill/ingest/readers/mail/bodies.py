@@ -62,5 +62,5 @@ def _with_quote_marks(text: str) -> str:
         if line.startswith("\t"):  # Only the edges of quotations have a tab left.
             depth = max(0, depth + (1 if line == "\tquote" else -1))
         elif line.strip():
-            lines.append("> " * bool(depth) + html.unescape(line.strip()))
+            lines.append(("> " if depth else "") + html.unescape(line.strip()))
     return "\n".join(lines)

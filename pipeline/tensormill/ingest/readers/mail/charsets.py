@@ -5,6 +5,7 @@ import email.header
 import re
 from contextlib import suppress
 from functools import cache
+from typing import TypeVar
 
 import polars as pl
 import webencodings
@@ -53,3 +54,6 @@ def _spelt_out(words: re.Match[str]) -> str:
     except email.errors.MessageError:
         return words[0]
     return "".join(text_of(data, charset and charset.partition("*")[0]) for data, charset in pieces)
+
+
+Column = TypeVar("Column", pl.Expr, pl.Series)

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
+from tensormill.ingest.readers.mail.charsets import Column
+
 _USUAL = r"^(?:[A-Za-z]{3}, +)?([0-9]{1,2} [A-Za-z]{3} [12][0-9]{3} [0-9:]{8} [+-][01][0-9][0-5][0-9])(?: |$)"
 _ASCTIME = r"^[A-Za-z]{3} ([A-Za-z]{3} [ 0-9]?[0-9] [0-9:]{8} [12][0-9]{3})$"
 _CLOCK = re.compile(
@@ -72,9 +74,9 @@ def parse_dates(dates: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"seconds": seconds, "has_unknown_zone": has_unknown_zone})
 
 
-def is_possible(seconds: pl.Expr) -> pl.Expr:
+def is_possible(seconds: Column) -> Column:
     """There was no mail before 1971, which rules out a clock at zero; and none comes from next year."""
-    return seconds.is_between(_YEAR, int(time.time()) + _YEAR)
+    return seconds.is_between(_YEAR, int(time.time()) + _YEAR).fill_null(False)
 
 
 def _odd_date(text: str) -> tuple[int | None, bool]:
@@ -104,9 +106,8 @@ def _has_year(day: str) -> bool:
 def _day(text: str) -> datetime:
     if numbers := re.search(r"\b(\d{4})[-/.](\d\d?)[-/.](\d\d?)\b", text):
         return datetime(int(numbers[1]), int(numbers[2]), int(numbers[3]))
-    if not (
-        _has_year(text) and (parts := email.utils.parsedate_tz(f"{text.replace(',', ', ')} 00:00 +0000"))
-    ):
+    midnight = f"{text.replace(',', ', ')} 00:00 +0000"
+    if not (_has_year(text) and (parts := email.utils.parsedate_tz(midnight))):
         raise ValueError(text)
     return datetime(parts[0] + (1900 if 100 <= parts[0] < 200 else 0), *parts[1:3])  # As RFC 5322 says.
 

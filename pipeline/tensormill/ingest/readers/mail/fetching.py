@@ -40,7 +40,8 @@ def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location
         if (place_then := place_of(name, [store, *mailboxes])) and (file := _present(place_then)):
             with suppress(InputError), reading(file):
                 found |= {xxhash.xxh3_64_intdigest(data): data for data in _at_places(file, own)}
-                changed += [file] * any(place.digest not in found for place in own)
+                if any(place.digest not in found for place in own):
+                    changed.append(file)
     wanted = {own.digest for own in places}
     found |= _searched(mailboxes, wanted - found.keys())
     with suppress(InputError):  # Deleting one message from an mbox moves all the later ones.

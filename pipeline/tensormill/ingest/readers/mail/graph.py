@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.ingest.assembly import scanning
 from tensormill.ingest.assembly.scanning import RawMode, Scan
-from tensormill.ingest.readers.mail.rows import dictionary_of, keep_rows
+from tensormill.ingest.readers.mail.rows import dictionary_of, keep_rows, with_time
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.kernels.coordinates import distinct, group_starts, merge, sort_order
 from tensormill.recipes.weights import weigh
@@ -25,13 +25,8 @@ def graph_rows(
     # An archive of replies has no owner. With its hubs scaled down, its roles would be single threads.
     balances = options.balance or (options.balances and not selection.is_linked_by_replies)
     scales = _scales(selection, options, weight) if balances else None
-    names = ("sender", "recipient")
-    scan = Scan(
-        [
-            *(RawMode(name, "sorted") for name in names),
-            *(RawMode("time", "time", unit=options.unit) for _ in range(bool(options.unit))),
-        ]
-    )
+    modes = [RawMode("sender", "sorted"), RawMode("recipient", "sorted")]
+    scan = Scan(with_time(modes, options.unit))
     numbers = np.cumsum(selection.keep) - 1
     for messages, keys, values in _runs(selection, options):
         if scales is not None:
@@ -40,10 +35,9 @@ def graph_rows(
             values *= (weigh(sums, weight) / sums)[cells] * scales[keys[0]] * scales[keys[1]]
         for first in range(0, len(messages), scanning.PIECE_ROWS):
             rows = slice(first, first + scanning.PIECE_ROWS)
-            modes = [
-                dictionary_of(own, labels) if at < 2 else (own, None) for at, own in enumerate(keys[:, rows])
-            ]
-            keep_rows(scan, folder, str(len(scan.pieces)), modes, values[rows], numbers[messages[rows]])
+            people = [dictionary_of(persons, labels) for persons in keys[:2, rows]]
+            coded = [*people, *((bins, None) for bins in keys[2:, rows])]
+            keep_rows(scan, folder, str(len(scan.pieces)), coded, values[rows], numbers[messages[rows]])
     return scan, scales
 
 

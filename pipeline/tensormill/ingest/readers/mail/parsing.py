@@ -9,14 +9,8 @@ import polars as pl
 import xxhash
 
 from tensormill.ingest.io.memory import reuse_freed_memory
+from tensormill.ingest.readers.mail import authors
 from tensormill.ingest.readers.mail.addresses import folded, parse_addresses
-from tensormill.ingest.readers.mail.authors import (
-    AUTHOR_FIELDS,
-    LIST_ADDRESS,
-    SENDER_FIELDS,
-    authors,
-    personal_relays,
-)
 from tensormill.ingest.readers.mail.dates import is_possible, parse_dates
 from tensormill.ingest.readers.mail.headers import MAX_FIELD_BYTES, Headers, message_ids
 from tensormill.ingest.readers.mail.mailboxes import MAX_MESSAGE_BYTES, Messages, Stretch, read_part
@@ -27,7 +21,7 @@ _UNSTABLE = b" \t\r\n>"
 _RECIPIENTS = ("to", "cc", "bcc")
 _OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
 _OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
-_FIELDS = (*_OF_MAIL, *_OF_LISTS, "list-id", "in-reply-to", "references", *AUTHOR_FIELDS)
+_FIELDS = (*_OF_MAIL, *_OF_LISTS, "list-id", "in-reply-to", "references", *authors.AUTHOR_FIELDS)
 _PLACE = ("stretch", "start", "size", "digest")
 
 
@@ -116,18 +110,16 @@ def _mailboxes(
     headers: Headers, recipients: Sequence[str], keep: np.ndarray
 ) -> tuple[pl.DataFrame, dict[str, str]]:
     """The author of each message, which is `sent`, and then its recipients; and the authors' relays."""
-    boxes = parse_addresses(headers.every([*SENDER_FIELDS, *recipients], keep))
-    is_sender = boxes["header"].is_in(SENDER_FIELDS)
-    senders = authors(headers, stated := boxes.filter(is_sender))
+    boxes = parse_addresses(headers.every([*authors.SENDER_FIELDS, *recipients], keep))
+    is_sender = boxes["header"].is_in(authors.SENDER_FIELDS)
+    senders = authors.of_messages(headers, stated := boxes.filter(is_sender))
     addressed = boxes.filter(~is_sender).drop("header").with_columns(sent=False)
-    return pl.concat([senders.with_columns(sent=True), addressed]), personal_relays(stated, senders)
+    return pl.concat([senders.with_columns(sent=True), addressed]), authors.personal_relays(stated, senders)
 
 
 def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.DataFrame:
     stated = parse_dates(headers.first("date"))
-    is_sound = stated.select(
-        is_possible(pl.col("seconds")).fill_null(False) & ~pl.col("has_unknown_zone")
-    ).to_series()
+    is_sound = is_possible(stated["seconds"]) & ~stated["has_unknown_zone"]
     received = headers.first("received", ~is_sound.to_numpy()).str.extract(r"; *([^;]*)$")
     bodies = map(messages.data.__getitem__, map(slice, headers.bodies, messages.ends.tolist()))
     digests = (xxhash.xxh3_64_intdigest(body.translate(None, _UNSTABLE)) for body in bodies)
@@ -150,10 +142,8 @@ def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.Da
 
 
 def _links(table: pl.DataFrame) -> pl.DataFrame:
-    date, subject = (
-        pl.coalesce(pl.when(is_possible(pl.col("received"))).then("received"), "stated"),
-        pl.col("subject").str.replace_all(r"[ \t]", ""),
-    )
+    date = pl.coalesce(pl.when(is_possible(pl.col("received"))).then("received"), "stated")
+    subject = pl.col("subject").str.replace_all(r"[ \t]", "")
     links = table.select(
         "sender",
         "id",
@@ -174,7 +164,7 @@ def _hashed(texts: pl.Series) -> pl.Series:
 
 def _lists(headers: Headers) -> set[str]:
     """A list's id is usually its address, with a dot for the @."""
-    posts = headers.every(_OF_LISTS)["value"].unique().str.extract(LIST_ADDRESS)
+    posts = headers.every(_OF_LISTS)["value"].unique().str.extract(authors.LIST_ADDRESS)
     ids = headers.every(["list-id"])["value"].unique().str.extract(r"([^ <>]+)>?$")
     found = pl.concat([posts, ids.str.replace(".", "@", literal=True)]).drop_nulls()
-    return set(pl.select(folded(pl.lit(found))).to_series())
+    return set(folded(found))

@@ -35,9 +35,8 @@ class Roster(NamedTuple):
 
     @classmethod
     def read(cls, options: MailOptions) -> "Roster":
-        wanted = (
-            [own for addresses, _ in _lines(options.people) for own in addresses] if options.people else []
-        )
+        listed = _lines(options.people) if options.people else ()
+        wanted = [address for addresses, _ in listed for address in addresses]
         labels, names = _aliases(options.aliases) if options.aliases else ({}, {})
         return cls(labels, names, wanted)
 
@@ -79,9 +78,8 @@ class People:
             .sort("person")  # Older versions of Polars scatter text only in order.
         )
         names = pl.repeat("", len(labels), eager=True).scatter(usual["person"], _shown(usual))
-        names = (
-            labels.replace_strict(given_names, default=names.str.strip_chars("' ")) if given_names else names
-        )
+        if given_names:
+            names = labels.replace_strict(given_names, default=names.str.strip_chars("' "))
         changed = int((seen.replace(merged) != seen).sum())
         remarks = [f"aliases merged {changed:,} address(es)"] if merged else []
         is_seen = labels.is_in(seen.replace(owner_of).implode()).to_numpy()
@@ -153,8 +151,8 @@ def _in_any_order(names: pl.Series) -> pl.Series:
 
 
 def _folded(addresses: Sequence[str]) -> list[str]:
-    bare = pl.lit(pl.Series(addresses, dtype=pl.String)).str.replace(r"^.*<(.+)>$", "${1}")
-    return pl.select(folded(with_at_signs(bare))).to_series().to_list()
+    bare = pl.Series(addresses, dtype=pl.String).str.replace(r"^.*<(.+)>$", "${1}")
+    return folded(with_at_signs(bare)).to_list()
 
 
 def _lines(path: str) -> Iterator[tuple[list[str], str]]:
@@ -165,9 +163,7 @@ def _lines(path: str) -> Iterator[tuple[list[str], str]]:
         except UnicodeError:
             raise InputError(f"{file} is not UTF-8 text; save it as that") from None
     main, above, has_begun = 0, set(), False
-    for number, line in enumerate(
-        pl.select(with_at_signs(pl.lit(pl.Series(lines, dtype=pl.String)))).to_series(), 1
-    ):
+    for number, line in enumerate(with_at_signs(pl.Series(lines, dtype=pl.String)), 1):
         if line.lstrip().startswith("#") or not re.search(r"\w", line) or line in above:
             continue
         cells = _CELLS.split(line)

@@ -1,7 +1,7 @@
 """The steps of `ingest mail`: parse, select, index, make rows, and assemble those as any table's."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from tensormill.ingest.readers.mail.parsing import parse_part
 from tensormill.ingest.readers.mail.people import People, Roster
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.token_recipe import token_recipe
+from tensormill.ingest.wording import FEW, and_more
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.options.mail import MailOptions
@@ -32,7 +33,6 @@ from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import TensorData, commit_tensor
 
 DOMINANT_SHARE = 0.05
-_NAMED = 5
 
 
 def read(
@@ -49,8 +49,8 @@ def read(
     unread = sum((own.skipped_files for own in parsed), unread)
     if not any(len(own.addresses) or own.skipped for own in parsed):
         nothing = _nothing(files, "no message with an address was found", unread)
-        hint = "; convert PST, MSG, UTF-16 or lines that end in a bare CR first" * ("not mail" in unread)
-        raise InputError(f"{nothing}{hint}")
+        hint = "convert PST, MSG, UTF-16 or lines that end in a bare CR first"
+        raise InputError(f"{nothing}; {hint}") if "not mail" in unread else nothing
     selection = Selection(parsed, People.of(parsed, roster), options)
     if not selection.keep.any():
         raise _nothing(files, f"all {selection.read:,} messages were skipped", selection.skipped)
@@ -72,15 +72,17 @@ def read(
     # A Maildir's files are too many for a manifest, and the index names them.
     mailboxes = {part[at].file for part, own in zip(parts, parsed, strict=True) for at in own.shared}
     sources = index.description() | {"files": [{"name": name} for name in sorted(mailboxes)]}
-    commit_tensor(
-        draft, replace(tensor, modes=modes, summary=tensor.summary | summary | facts), sources, index.arrays
-    )
+    tensor = replace(tensor, modes=modes, summary=tensor.summary | summary | facts)
+    commit_tensor(draft, tensor, sources, index.arrays)
 
 
 def _nothing(files: Sequence[Location], problem: str, counts: Counter[str]) -> InputError:
-    named = f"{files[0]}" + f" and {len(files) - 1:,} more" * (len(files) > 1)
-    reasons = "; ".join(f"{count:,}: {reason}" for reason, count in counts.most_common())
-    return InputError(f"no entries in {named}: {problem}" + f" ({reasons})" * bool(reasons))
+    reasons = f" ({_counted(counts.most_common())})" if counts else ""
+    return InputError(f"no entries in {files[0]}{and_more(len(files) - 1)}: {problem}{reasons}")
+
+
+def _counted(counts: Iterable[tuple[str, int]]) -> str:
+    return "; ".join(f"{count:,}: {reason}" for reason, count in counts)
 
 
 def _rules(weight: str, *same: tuple[str, str]) -> TableOptions:
@@ -105,12 +107,14 @@ def _graph(
 
 def _weighting(options: MailOptions, weight: str, scales: np.ndarray | None) -> list[str]:
     """A remark, unless the values are plain counts."""
-    steps = ["a message is shared among its recipients"] * options.share
-    steps += [f"sums are {weight}-weighted"] * (weight != "none")
+    steps = ["a message is shared among its recipients"] if options.share else []
+    if weight != "none":
+        steps.append(f"sums are {weight}-weighted")
     if scales is not None:
         hubs = np.count_nonzero(scales < 1)
         steps.append(f"the {hubs:,} busiest people are scaled down lest each be a role alone (--no-balance)")
-    return [f"values are not counts: {', '.join(steps)}; --weight none --no-share gives counts"] * bool(steps)
+    remark = f"values are not counts: {', '.join(steps)}; --weight none --no-share gives counts"
+    return [remark] if steps else []
 
 
 def _described(
@@ -156,17 +160,14 @@ def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str
     remarks = [f"{count:,} file(s) not read: {reason}" for reason, count in unread.most_common()]
     remarks += selection.people.remarks
     if left_out := +selection.left_out:
-        counted = "; ".join(f"{count:,}: {reason}" for reason, count in left_out.items())
-        remarks.append(f"people left out, whom the store does not name ({counted})")
+        remarks.append(f"people left out, whom the store does not name ({_counted(left_out.items())})")
     if redated := int((selection.is_redated & selection.keep).sum()):
         remarks.append(f"{redated:,} message(s) without a usable Date are dated by their last Received field")
-    for title, named, remedy in (
-        ("dominant senders", dominant, "--exclude"),
-        ("lists", lists, "--exclude-lists"),
-    ):
+    prominent = [("dominant senders", dominant, "--exclude"), ("lists", lists, "--exclude-lists")]
+    for title, named, remedy in prominent:
         if named:
-            listed = ", ".join(f"{own['address']} ({own['share']:.0%})" for own in named[:_NAMED])
-            more = f" and {len(named) - _NAMED:,} more" * (len(named) > _NAMED)
+            listed = ", ".join(f"{own['address']} ({own['share']:.0%})" for own in named[:FEW])
+            more = and_more(len(named) - FEW)
             remarks.append(f"{title}, by share of messages: {listed}{more}; {remedy} leaves them out")
     return {
         "unit": "messages",

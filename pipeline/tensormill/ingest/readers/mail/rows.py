@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from tensormill.ingest.assembly.scanning import Scan
+from tensormill.ingest.assembly.scanning import RawMode, Scan
+from tensormill.ingest.formats.batches import as_arrow
 from tensormill.recipes.columns import to_dictionary
+from tensormill.spec.modes import TimeUnit
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
 from tensormill.store.sources import Dictionary, Rows
@@ -15,8 +16,8 @@ from tensormill.store.sources import Dictionary, Rows
 Coded = tuple[np.ndarray, Dictionary | None]
 
 
-def as_arrow(texts: pl.Series) -> pa.Array:
-    return texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+def with_time(modes: list[RawMode], unit: TimeUnit | None) -> list[RawMode]:
+    return [*modes, RawMode("time", "time", unit=unit)] if unit else modes
 
 
 def dictionary_of(numbers: np.ndarray, labels: pl.Series) -> Coded:
@@ -36,6 +37,5 @@ def keep_rows(
     codes = [own.astype(np.int32, copy=False) for own, _ in modes]
     dictionaries = {at: own for at, (_, own) in enumerate(modes) if own} | (beside or {})
     scan.store(folder, name, Rows(codes, dictionaries, values, {}), [])
-    scan.pieces[-1].arrays["message"] = StoredArray.write(
-        folder, f"sources/{name}/message", messages.astype(np.uint32)
-    )
+    stored = StoredArray.write(folder, f"sources/{name}/message", messages.astype(np.uint32))
+    scan.pieces[-1].arrays["message"] = stored

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tensormill.ingest.assembly.domains import time_span
+from tensormill.ingest.assembly.domains import FarDate, time_span
 from tensormill.ingest.assembly.scanning import RawMode
 from tensormill.ingest.readers.mail.dates import is_possible
 from tensormill.ingest.readers.mail.parsing import Parsed
@@ -38,14 +37,9 @@ class Selection:
         self.skipped = sum((own.skipped for own in parts), Counter[str]())
         self.read = len(links) + self.skipped.total()
         self.has_shared_ids = options.keep_copies
-        self.far_dates: list[dict[str, Any]] = []
+        self.far_dates: list[FarDate] = []
 
-        self.senders = np.concatenate(
-            [
-                self._numbers(own)[own.links["sender"].fill_null(len(own.addresses)).to_numpy()]
-                for own in parts
-            ]
-        )
+        self.senders = np.concatenate(list(map(self._senders, parts)))
         self.skip(self.senders < 0, "no sender")
         originals = self._originals(links)
         self.copies = np.bincount(originals, minlength=len(links))
@@ -60,9 +54,8 @@ class Selection:
         self._leave_out(unwanted)
         if options.min_messages or options.min_sent:
             sent = self.sent()
-            self._leave_out(
-                {"too inactive": (sent < options.min_sent) | (sent + self.received() < options.min_messages)}
-            )
+            is_inactive = (sent < options.min_sent) | (sent + self.received() < options.min_messages)
+            self._leave_out({"too inactive": is_inactive})
         if options.unit and not options.keep_far_dates and self.keep.any():
             self._set_aside(options.unit)
 
@@ -98,6 +91,9 @@ class Selection:
         """The person of each of its addresses, and then -1 for nobody."""
         return np.append(self.people.numbers(part.addresses).astype(np.int32), np.int32(-1))
 
+    def _senders(self, part: Parsed) -> np.ndarray:
+        return self._numbers(part).take(part.links["sender"].fill_null(len(part.addresses)).to_numpy())
+
     def _originals(self, links: pl.DataFrame) -> np.ndarray:
         """For each message, the first of its copies."""
         own = np.arange(len(links))
@@ -108,7 +104,7 @@ class Selection:
         dates = links["date"].fill_null(0).to_numpy()
         is_namesake = (self.senders[by_id] != self.senders) & (dates[by_id] != dates)
         # One sender's copies differ in date by a lost zone at most, so such an id tells nothing.
-        is_sound = links.select(is_possible(pl.col("date")).fill_null(False)).to_series().to_numpy()
+        is_sound = is_possible(links["date"]).to_numpy()
         is_reused = is_sound & is_sound[by_id] & (np.abs(dates[by_id] - dates) > _DAY) & ~is_namesake
         is_namesake |= np.isin(by_id, by_id[is_reused]) & (dates[by_id] != dates)
         by_id[is_namesake], self.has_shared_ids = own[is_namesake], bool(is_namesake.any())
@@ -154,7 +150,7 @@ class Selection:
         options = self._options
         # Of copies, the earliest possible date counts.
         stated, earliest = links["date"].fill_null(0).to_numpy(), np.full(len(links), _NEVER)
-        is_sound = links.select(is_possible(pl.col("date")).fill_null(False)).to_series().to_numpy()
+        is_sound = is_possible(links["date"]).to_numpy()
         np.minimum.at(earliest, originals[is_sound], stated[is_sound])
         is_sound = earliest < _NEVER
         self.is_dated = is_sound | links["date"].is_not_null().to_numpy()
@@ -165,15 +161,11 @@ class Selection:
             if not options.keep_far_dates:
                 self.skip(~is_sound, "impossible date")
         if options.since:
-            self.skip(
-                self.dates < period(options.since)[0].replace(tzinfo=UTC).timestamp(),
-                f"before {options.since}",
-            )
+            first = period(options.since)[0].replace(tzinfo=UTC).timestamp()
+            self.skip(self.dates < first, f"before {options.since}")
         if options.until:
-            self.skip(
-                self.dates > period(options.until)[1].replace(tzinfo=UTC).timestamp(),
-                f"after {options.until}",
-            )
+            last = period(options.until)[1].replace(tzinfo=UTC).timestamp()
+            self.skip(self.dates > last, f"after {options.until}")
 
     def _leave_out(self, unwanted: dict[str, np.ndarray]) -> None:
         for reason, people in unwanted.items():

@@ -9,13 +9,14 @@ import numpy as np
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.assembly.domains import Numbered
 from tensormill.ingest.assembly.scanning import RawMode, Scan
+from tensormill.ingest.formats.batches import as_arrow
 from tensormill.ingest.io.memory import reuse_freed_memory
 from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
 from tensormill.ingest.readers.mail.charsets import all_decoded
 from tensormill.ingest.readers.mail.mailboxes import Stretch, read_part
 from tensormill.ingest.readers.mail.parsing import Parsed, read_details
 from tensormill.ingest.readers.mail.passages import own_words
-from tensormill.ingest.readers.mail.rows import Coded, as_arrow, dictionary_of, keep_rows
+from tensormill.ingest.readers.mail.rows import Coded, dictionary_of, keep_rows, with_time
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.vocabulary import SPELLINGS, Corpus, choose_terms
 from tensormill.recipes.columns import to_dictionary
@@ -53,11 +54,7 @@ def term_rows(
     if options.tensor == "messages":
         modes = [term, RawMode("message", "index", length=len(kept))]
     else:
-        modes = [
-            RawMode("sender", "sorted"),
-            term,
-            *[RawMode("time", "time", unit=options.unit)] * bool(options.unit),
-        ]
+        modes = with_time([RawMode("sender", "sorted"), term], options.unit)
     calls, bounds = [], kept.searchsorted(selection.firsts).tolist()
     for at in np.flatnonzero(np.diff(bounds)).tolist():
         messages = kept[bounds[at] : bounds[at + 1]]
@@ -71,17 +68,13 @@ def term_rows(
         wanted = _Wanted(parts[at], parsed[at].folder, rows, bounds[at], others)
         calls.append((wanted, modes, tokens, options.keep, draft.folder))
     scan, counts = Scan(modes), Counter[str]()
-    for own, more in executor.map(_count, calls, "reading text"):
-        scan.pieces += own.pieces
+    for scanned, more in executor.map(_count, calls, "reading text"):
+        scan.add(scanned)
         counts.update(more)
-        for mode, tallies in own.extents.items():
-            scan.extents[mode] += tallies
     if not scan.pieces:
         raise InputError(f"no entries: none of the {len(kept):,} messages has a word of its own")
-    terms, _, dropped, *_ = choose_terms(
-        [Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor
-    )
-    return scan, {modes.index(term): terms}, _summary(counts, len(kept), dropped)
+    vocabulary = choose_terms([Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor)
+    return scan, {modes.index(term): vocabulary.terms}, _summary(counts, len(kept), vocabulary.dropped)
 
 
 def _count(
@@ -102,10 +95,8 @@ def _count(
     if len(terms.counts):
         coded = {at: (codes[terms.documents], labels) for at, (codes, labels) in wanted.others.items()}
         columns = [coded.get(at) or (terms.terms, to_dictionary(terms.labels)) for at in range(len(modes))]
-        spelt = {SPELLINGS: to_dictionary(spellings)}
-        keep_rows(
-            scan, folder, str(wanted.first), columns, terms.counts, terms.documents + wanted.first, spelt
-        )
+        messages, spelt = terms.documents + wanted.first, {SPELLINGS: to_dictionary(spellings)}
+        keep_rows(scan, folder, str(wanted.first), columns, terms.counts, messages, spelt)
     return scan, counts
 
 

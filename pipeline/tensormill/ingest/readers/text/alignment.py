@@ -5,19 +5,20 @@ Tasks sort the ids. The caller then holds five bytes for each document, and no t
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.domains import Lookup, Numbered
-from tensormill.ingest.assembly.label_sort import sort_labels
+from tensormill.ingest.assembly.domains import Numbered
+from tensormill.ingest.assembly.label_sort import Lookup, lookups, sort_labels
+from tensormill.ingest.assembly.labels import labels_of
 from tensormill.ingest.assembly.slice_totals import DROPPED
-from tensormill.ingest.assembly.stored_labels import LABEL_TYPES, PendingLabels, write_texts
-from tensormill.ingest.io.exchange import Inbox, Shelf, inboxes, post
+from tensormill.ingest.assembly.stored_labels import shelved_labels, write_texts
+from tensormill.ingest.io.exchange import post
 from tensormill.ingest.readers.text.documents import DOCUMENT, IDS, THIRD
 from tensormill.kernels.coordinates import Entries
-from tensormill.recipes.columns import from_dictionary, from_numpy, to_dictionary
+from tensormill.recipes.columns import from_numpy, to_dictionary
 from tensormill.spec.errors import InputError
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
@@ -54,8 +55,8 @@ def align(
     folder, pieces = draft.scratch / "documents", [piece for group in groups for piece in group]
     ranks: Iterator[np.ndarray]
     if repeated:
-        (distinct,), sorted_ranks = sort_labels(pieces, [([DOCUMENT], True)], {}, folder, executor)
-        ranks = (own.by_mode(piece)[DOCUMENT] for (own,), piece in zip(sorted_ranks, pieces, strict=True))
+        ((distinct, by_id),) = sort_labels(pieces, [([DOCUMENT], True)], {}, folder, executor)
+        ranks = (lookup.by_mode(piece)[DOCUMENT] for lookup, piece in zip(by_id, pieces, strict=True))
         length = len(distinct)
     else:
         ends = [np.cumsum([0, *map(documents_in, group)]).tolist() for group in groups]
@@ -70,47 +71,43 @@ def align(
                 is_first = np.zeros(len(own), bool)
                 is_first[np.unique(own, return_index=True)[1]] = True
                 if repeated and (again := seen[own] | ~is_first).any():
-                    raise repeated(
-                        number, from_dictionary(piece.dictionary(IDS))[int(again.argmax())].as_py()
-                    )
+                    raise repeated(number, labels_of(piece, IDS)[int(again.argmax())].as_py())
                 seen[own], new = True, own[rows[own] == DROPPED]
                 rows[new] = np.arange(firsts[-1], firsts[-1] + len(new))
                 firsts.append(firsts[-1] + len(new))
                 yield [np.arange(len(own), dtype=np.uint32), rows[own]]
             gaps.append(np.flatnonzero(~seen)[:LISTED_GAPS])
 
-    replies = inboxes(folder / "rows", ("u4", "u4"), [post(folder / "rows", 0, messages())])
+    by_piece = lookups([DOCUMENT], folder / "rows", [post(folder / "rows", 0, messages())], np.zeros(1))
     paths = {IDS: f"labels_{DOCUMENT}"} if repeated else {}
     paths |= {IDS + 1 + at: f"columns_{DOCUMENT}/{at}" for at in range(len(columns))}
-    calls = [(piece, replies[at], firsts[at], list(paths), folder, at) for at, piece in enumerate(pieces)]
-    empty, *posted = zip(*executor.map(_shelve, calls, "listing documents"), strict=True)
+    calls = [(piece, by_piece[at], firsts[at], list(paths), folder, at) for at, piece in enumerate(pieces)]
+    empty, posted = zip(*executor.map(_shelve, calls, "listing documents"), strict=True)
     pending = {
-        path: PendingLabels(Shelf.of(folder / str(key), LABEL_TYPES, bounds, np.diff(firsts).tolist()))
-        for (key, path), bounds in zip(paths.items(), posted, strict=True)
+        path: shelved_labels(folder / str(key), [bounds[key] for bounds in posted], np.diff(firsts).tolist())
+        for key, path in paths.items()
     }
     arrays = write_texts(pending, draft.folder, executor)
     labels = arrays.pop(0) if repeated else None
     mode = Mode("", length, labels, int(not repeated), columns=dict(zip(columns, arrays, strict=True)))
     counts = iter(empty)
     return Aligned(
-        Numbered(mode, [Lookup(inbox, np.zeros(1)) for inbox in replies]),
+        Numbered(mode, by_piece),
         [np.sort(rows[own]) for own in gaps],
         [sum(next(counts) for _ in group) for group in groups],
     )
 
 
 def _shelve(
-    piece: Piece, reply: Inbox, first: int, keys: list[int], folder: Location, number: int
-) -> list[Any]:
+    piece: Piece, lookup: Lookup, first: int, keys: list[int], folder: Location, number: int
+) -> tuple[int, dict[int, np.ndarray]]:
     """How many of its documents are empty, and where it has posted each column of those that are new."""
-    rows = reply.message(0)[1]
+    rows = lookup.replies.message(0)[1]
     new = from_numpy(np.flatnonzero(rows >= first))
     filled = np.count_nonzero(np.bincount(piece.arrays[f"codes_{DOCUMENT}"].read()))
-    columns = {key: to_dictionary(from_dictionary(piece.dictionary(key)).take(new)) for key in keys}
-    return [
-        len(rows) - int(filled),
-        *(post(folder / str(key), number, [own]) for key, own in columns.items()),
-    ]
+    columns = {key: to_dictionary(labels_of(piece, key).take(new)) for key in keys}
+    bounds = {key: post(folder / str(key), number, [column]) for key, column in columns.items()}
+    return len(rows) - int(filled), bounds
 
 
 def filled_documents(tensor: TensorData, corpora: int, executor: Executor) -> list[int]:

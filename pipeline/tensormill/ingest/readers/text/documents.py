@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -58,8 +59,7 @@ class DocumentCounter:
 
     def __call__(self, batch: Batch) -> Rows:
         options = self.options
-        ids = self._ids(batch)
-        third = self._third(batch)
+        ids, third = self._ids(batch), self._third(batch)
         rows = from_numpy(np.flatnonzero(batch.keep))
         if not len(rows):
             return Rows([np.zeros(0, np.int32)], {}, None, {})
@@ -193,10 +193,8 @@ def _as_text(batch: Batch, name: str) -> pa.Array:
         try:
             column = column.cast(pa.large_string())
         except pa.ArrowException:  # A list, a record, or bytes that are no text.
-            values = column.to_pylist()
-            return from_strings(
-                "" if own is None else json.dumps(own, ensure_ascii=False, default=str) for own in values
-            )
+            as_json = partial(json.dumps, ensure_ascii=False, default=str)
+            return from_strings("" if value is None else as_json(value) for value in column.to_pylist())
     return from_dictionary(to_dictionary(column))
 
 

@@ -4,16 +4,15 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import Input, Inputs
-from tensormill.ingest.assembly.build import assemble, shortened
-from tensormill.ingest.assembly.domains import time_span
-from tensormill.ingest.assembly.labels import encode
+from tensormill.ingest.assembly.build import assemble
+from tensormill.ingest.assembly.domains import FarDate, time_span
+from tensormill.ingest.assembly.labels import encode, labels_of
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, no_entries, scan
 from tensormill.ingest.formats.batches import Part
 from tensormill.ingest.formats.column_names import fold_name
@@ -34,8 +33,9 @@ from tensormill.ingest.readers.text.portions import Portioned
 from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, open_sources
 from tensormill.ingest.readers.text.token_recipe import token_recipe
 from tensormill.ingest.readers.text.vocabulary import Corpus, choose_terms
+from tensormill.ingest.wording import FEW, first_few, shortened
 from tensormill.kernels.coordinates import Tally
-from tensormill.recipes.columns import from_dictionary, from_strings, positions_in, to_numpy
+from tensormill.recipes.columns import from_strings, positions_in, to_numpy
 from tensormill.recipes.stems import stemmer_for
 from tensormill.recipes.tokens import Tokeniser
 from tensormill.spec.errors import InputError
@@ -49,7 +49,6 @@ from tensormill.store.sources import Piece, SourceRecord, StoredSources
 from tensormill.store.tensors import TensorData, commit_tensor
 
 MAX_COLUMNS = 200
-_FEW = 5
 _TOKENISING_BYTES = 64 << 20
 """Measured: what a task takes beyond one that reads a log."""
 
@@ -63,21 +62,18 @@ def read(
         raise InputError("give every file a language, as LANGUAGE=PATH, or none")
     tokens = recipe.text or token_recipe(options, draft.scratch / "lists")
     recipe = recipe.updated(text=tokens, text_columns=list(options.text))
-    groups = [find_files(paths, outside=draft.root, of="text") for paths in labelled.values()] or [
-        list(files)
-    ]
-    named = [[Location.of(path) for path in paths] for paths in labelled.values()] or [[]]
-    opened, passed_over = open_sources(groups, named, options, draft.scratch, executor)
+    groups = [find_files(paths, outside=draft.root, of="text") for paths in labelled.values()]
+    named = [[Location.of(path) for path in paths] for paths in labelled.values()]
+    opened, passed_over = open_sources(
+        groups or [list(files)], named or [[]], options, draft.scratch, executor
+    )
     if not options.timezone:
         zone = agreed_zone((source.file, source.zones) for group in opened for source in group)
         options, recipe = options.model_copy(update={"timezone": zone}), recipe.updated(timezone=zone)
     reading = _Reading(options, Tokeniser(tokens), opened, draft.scratch / "pieces", executor)
     found, far_dates = reading.scan_without_far_dates()
-    found.files[0] = replace(
-        first := found.files[0],
-        rows=first.rows + passed_over.total(),
-        skipped=passed_over + Counter(first.skipped),
-    )
+    skipped = passed_over + Counter((first := found.files[0]).skipped)
+    found.files[0] = replace(first, rows=first.rows + passed_over.total(), skipped=skipped)
     corpora = reading.corpora(found)
     repeated = reading.repeated if reading.has_ids else None
     aligned = align([own.pieces for own in corpora], reading.columns, repeated, draft, executor)
@@ -85,14 +81,12 @@ def read(
         _check_translations([own.documents for own in corpora], aligned, options)
     vocabulary = choose_terms(corpora, TERM, options, draft, executor)
     rules = options.as_table().model_copy(update={"keep_far_dates": True})
-    tensor = assemble(
-        found, rules, recipe, draft, executor, {TERM: vocabulary.terms, DOCUMENT: aligned.documents}
-    )
+    numbered = {TERM: vocabulary.terms, DOCUMENT: aligned.documents}
+    tensor = assemble(found, rules, recipe, draft, executor, numbered)
     if vocabulary.dropped:  # Some documents may have had only such terms.
         filled = filled_documents(tensor, len(corpora), executor)
-        aligned = aligned._replace(
-            empty=[own.documents - count for own, count in zip(corpora, filled, strict=True)]
-        )
+        aligned.empty[:] = [corpus.documents - count for corpus, count in zip(corpora, filled, strict=True)]
+    remarks = [*_remarks(found, aligned, vocabulary.dropped, options, tokens), *found.remarks]
     summary = tensor.summary | {
         "unit": "documents",
         "files": sum(own.files for group in opened for own in group),
@@ -103,9 +97,7 @@ def read(
         "empty_documents": sum(aligned.empty),
         "terms_dropped": vocabulary.dropped,
         "common_terms": vocabulary.common,
-        "remarks": shortened(
-            [*_remarks(found, aligned, vocabulary.dropped, options, tokens), *found.remarks]
-        ),
+        "remarks": shortened(remarks),
         "warnings": [*shortened(found.warnings), *_warnings(found.skipped)],
     }
     tensor = replace(tensor, summary=summary)
@@ -139,13 +131,13 @@ class _Reading:
         names = {fold_name(name): name for own in reversed(filled) for name in own.kept}
         is_mixed = bool(options.in_language or options.language_column)
         self._kept = [own for own in names if not (is_mixed and own == LANGUAGE)]
-        self.columns = [names[own] for own in self._kept] + [LANGUAGE] * is_mixed
+        self.columns = [names[own] for own in self._kept] + ([LANGUAGE] if is_mixed else [])
         if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"documents can keep {MAX_COLUMNS} columns, not {len(names):,}: pass --keep")
 
-    def scan_without_far_dates(self) -> tuple[Scan, list[dict[str, Any]]]:
+    def scan_without_far_dates(self) -> tuple[Scan, list[FarDate]]:
         """Far-off dates are rare and known only at the end, so the documents are then read again."""
-        found, far_dates = self._scan(None), list[dict[str, Any]]()
+        found, far_dates = self._scan(None), list[FarDate]()
         if (by := self.options.by_column) and by.unit:
             bins = self.executor.map(_bins, [(piece,) for piece in found.pieces], "dating")
             span = time_span(found.modes[THIRD], Tally.total(bins), self.options.as_table(), True, far_dates)
@@ -168,7 +160,7 @@ class _Reading:
                 span,
             )
             # The languages of a parallel corpus must not share a piece.
-            least = text_files.CHUNK_BYTES * bool(options.parallel and number not in begun)
+            least = text_files.CHUNK_BYTES if options.parallel and number not in begun else 0
             begun |= {number} if own.parts else set()
             parts: list[Part] = [
                 Portioned(part, options.text, max(least, part.size * WORK_PER_BYTE)) for part in own.parts
@@ -179,10 +171,8 @@ class _Reading:
             modes.append(RawMode(by.name, "time" if by.unit else "sorted", by.column, by.unit))
         elif options.parallel:
             modes.append(RawMode(LANGUAGE, "index", length=len(self.languages)))
-        records = [
-            SourceRecord(str(own.file), sum(part.size for part in own.parts)) for _, own in self.sources
-        ]
-        inputs = Inputs([Input(record, None) for record in records])
+        sizes = [(str(source.file), sum(part.size for part in source.parts)) for _, source in self.sources]
+        inputs = Inputs([Input(SourceRecord(name, size), None) for name, size in sizes])
         limit_tasks(self.executor, len(modes), _TOKENISING_BYTES)
         found = scan(inputs, sources, modes, self.folder, self.executor, lenient=options.skip_bad_rows)
         if not any(piece.dictionary_size(TERM)[0] for piece in found.pieces):
@@ -211,7 +201,7 @@ class _Reading:
         places = list(itertools.chain(*self.executor.map(_places, calls, "finding an id")))
         remedy = "" if self.options.parallel else ", or pass --id none to number the documents"
         return InputError(
-            f"the id {label[:80]!r} names several documents ({'; '.join(places[:_FEW])}): "
+            f"the id {label[:80]!r} names several documents ({'; '.join(places[:FEW])}): "
             f"make the ids distinct, name another column with --id{remedy}"
         )
 
@@ -228,7 +218,7 @@ def _check_translations(counts: list[int], aligned: Aligned, options: TextOption
 
 
 def _bins(piece: Piece) -> Tally:
-    return Tally.of(to_numpy(from_dictionary(piece.dictionary(BINS)).cast(pa.int32())))
+    return Tally.of(to_numpy(labels_of(piece, BINS).cast(pa.int32())))
 
 
 def _places(part: Part, column: str, label: str) -> list[str]:
@@ -237,7 +227,7 @@ def _places(part: Part, column: str, label: str) -> list[str]:
         if batch.size:
             codes, labels, _ = encode(batch.columns[column])
             rows = np.flatnonzero((positions_in(labels, from_strings([label])) >= 0).take(codes))
-            places += map(batch.where, rows[:_FEW].tolist())
+            places += map(batch.where, rows[:FEW].tolist())
     return places
 
 
@@ -273,7 +263,7 @@ def _ragged(
         missing, ids = documents.length - corpus.documents, documents.texts(rows).tolist()
         gaps[language] = {"missing": missing, "empty": empty, "ids": ids}
         if missing:
-            listed = ", ".join(repr(own[:60]) for own in ids[:_FEW]) + ", ..." * (missing > _FEW)
+            listed = first_few([repr(label[:60]) for label in ids], missing)
             warnings.append(f"{language} lacks {missing:,} of the {documents.length:,} documents: {listed}")
     modes = (
         replace(terms, ragged_over=THIRD, row_offsets=offsets),

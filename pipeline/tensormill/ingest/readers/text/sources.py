@@ -19,7 +19,7 @@ from tensormill.ingest.io import text_files
 from tensormill.ingest.io.archives import Archive, is_archive
 from tensormill.ingest.io.copies import Copy, rereadable, was_pipe
 from tensormill.ingest.io.files import opened, stem_and_extension
-from tensormill.ingest.io.text_files import TextFile
+from tensormill.ingest.io.text_files import TextRange
 from tensormill.ingest.readers.text.layout import prose_dialect
 from tensormill.ingest.readers.text.whole_files import FOLDER, Document, documents_of, file_parts
 from tensormill.recipes.columns import from_strings
@@ -144,22 +144,19 @@ def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Fou
         for name, blocks in archive.members():
             if any(part.startswith(".") for part in name.split("/")):
                 found.skipped["hidden file"] += 1
-            elif (kind := _format(name, options)) == "text":
-                start, end = end, end + sum(map(documents.write, blocks))
-                found.documents.append(Document(f"{file}/{name}", plain, end - start, start))
-            else:
-                place = spare / f"table-{len(found.tables)}"
+                continue
+            if (kind := _format(name, options)) != "text":
+                place = spare / f"table-{(number := len(found.tables))}"
                 with place.create() as copy:
                     for block in blocks:
                         copy.write(block)
                 table = Copy(place.fs, place.path, file / name, is_unpacked=True)
-                if (kind := kind or _format_by_contents(table, options)) == "text":
-                    start, end = end, end + documents.write(table.read())
-                    found.documents.append(Document(f"{file}/{name}", plain, end - start, start))
-                else:
-                    found.tables.append(
-                        _open_table(table, kind, options, spare / f"text-{len(found.tables)}")
-                    )
+                if (kind := kind or _format_by_contents(table, options)) != "text":
+                    found.tables.append(_open_table(table, kind, options, spare / f"text-{number}"))
+                    continue
+                blocks = iter([table.read()])
+            start, end = end, end + sum(map(documents.write, blocks))
+            found.documents.append(Document(f"{file}/{name}", plain, end - start, start))
     found.documents.sort(key=lambda document: document.path)
     return found
 
@@ -212,9 +209,8 @@ def _open_table(file: Location, kind: str, options: TextOptions, spare: Location
     text = replace(table_text(file, options.encoding, spare, options.sheet), work_per_byte=WORK_PER_BYTE)
     if kind == "lines":
         _columns(["text"], options, str(file), is_table=False)
-        return Opened(
-            file, [_Lines(text, options.text[0], *span) for span in text.ranges(text.start)], None, [], []
-        )
+        parts: list[Part] = [_Lines(text, *span, options.text[0]) for span in text.ranges(text.start)]
+        return Opened(file, parts, None, [], [])
     if kind == "jsonl":
         from tensormill.ingest.formats.json_lines import json_keys, json_parts
 
@@ -241,24 +237,12 @@ def _task_bytes() -> int:
 
 
 @dataclass(frozen=True)
-class _Lines:
-    file: TextFile
+class _Lines(TextRange):
     column: str
-    start: int
-    end: int
-
-    @property
-    def size(self) -> int:
-        return self.end - self.start
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        data = self.file.read(self.start, self.end)
-        lines = self.file.decode(data, self.start).removesuffix("\n").split("\n")
-        yield Batch(
-            {self.column: from_strings(lines)},
-            len(lines),
-            lambda row: f"{self.file.name}, line {self.file.line_at(self.start) + row}",
-        )
+        lines = self.file.text(self.start, self.end).removesuffix("\n").split("\n")
+        yield Batch({self.column: from_strings(lines)}, len(lines), self.place)
 
 
 def _open_files(documents: list[Document], folders: list[str], options: TextOptions) -> Opened:
@@ -266,8 +250,7 @@ def _open_files(documents: list[Document], folders: list[str], options: TextOpti
     root = posixpath.dirname(posixpath.commonprefix(folders + [document.path for document in documents]))
     first = len(root.rstrip("/")) + 1
     has_folders = any("/" in document.path[first:] for document in documents)
-    wanted, id_column, kept = _columns(
-        ["id", "text", *[FOLDER] * has_folders], options, f"the text files of {root}", is_table=False
-    )
+    header = ["id", "text", FOLDER] if has_folders else ["id", "text"]
+    wanted, id_column, kept = _columns(header, options, f"the text files of {root}", is_table=False)
     parts = file_parts(documents, wanted, first, options.encoding, _task_bytes())
     return Opened(Location(documents[0].file.fs, root), parts, id_column, kept, [], len(documents))

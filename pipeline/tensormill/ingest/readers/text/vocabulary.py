@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.domains import Lookup, Numbered
-from tensormill.ingest.assembly.label_sort import Ranks, sort_labels
+from tensormill.ingest.assembly.domains import Numbered
+from tensormill.ingest.assembly.label_sort import Lookup, lookups, sort_labels
+from tensormill.ingest.assembly.labels import labels_of
 from tensormill.ingest.assembly.slice_totals import DROPPED
-from tensormill.ingest.assembly.stored_labels import LABEL_TYPES, PendingLabels, texts_at, write_texts
+from tensormill.ingest.assembly.stored_labels import LABEL_TYPES, shelved_labels, texts_at, write_texts
 from tensormill.ingest.io.exchange import Inbox, Shelf, inboxes, post
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import (
@@ -74,27 +75,25 @@ class _Chosen(NamedTuple):
 def choose_terms(
     corpora: Sequence[Corpus], mode: int, options: TokenOptions, draft: Draft, executor: Executor
 ) -> Vocabulary:
-    folder, lookups, offsets, dropped = draft.scratch / "terms", [], [0], 0
+    folder, by_piece, offsets, dropped = draft.scratch / "terms", [], [0], 0
     shelved: list[_Chosen] = []
     common: list[str] = []
-    for number, corpus in enumerate(corpora):
-        own = folder / str(number)
-        (labels,), ranks = sort_labels(corpus.pieces, [([mode], True)], {}, own, executor)
+    for number, (pieces, documents) in enumerate(corpora):
+        work = folder / str(number)
+        ((labels, ranks),) = sort_labels(pieces, [([mode], True)], {}, work, executor)
         firsts = range(0, max(1, len(labels)), RANGE_TERMS)
         ranges = [range(first, min(first + RANGE_TERMS, len(labels))) for first in firsts]
-        posts = [
-            (piece, mode, *ranks[at], firsts, own / "uses", at) for at, piece in enumerate(corpus.pieces)
-        ]
-        uses = inboxes(own / "uses", _USES, executor.map(_post_uses, posts, "counting terms"))
-        limits = _limits(uses, ranges, corpus.documents, options, executor)
+        posts = [(piece, mode, ranks[at], firsts, work / "uses", at) for at, piece in enumerate(pieces)]
+        uses = inboxes(work / "uses", _USES, executor.map(_post_uses, posts, "counting terms"))
+        limits = _limits(uses, ranges, documents, options, executor)
         calls = [
-            (uses[at], rows, limits[at], labels, folder, len(shelved) + at, own / "answers", at)
+            (uses[at], rows, limits[at], labels, folder, len(shelved) + at, work / "answers", at)
             for at, rows in enumerate(ranges)
         ]
         shelved += (chosen := executor.map(_choose, calls, "choosing terms"))
         counts, replies = [one.terms for one in chosen], [one.replies for one in chosen]
         starts = offsets[-1] + np.cumsum([0, *counts])
-        lookups += [Lookup(inbox, starts) for inbox in inboxes(own / "answers", ("u4", "u4"), replies)]
+        by_piece += lookups([mode], work / "answers", replies, starts)
         common += [term for one in chosen for term in one.common][: LISTED_COMMON - len(common)]
         offsets.append(int(starts[-1]))
         dropped += len(labels) - sum(counts)
@@ -104,20 +103,18 @@ def choose_terms(
     paths = {"labels": f"labels_{mode}"} | {name: f"columns_{mode}/{at}" for at, name in enumerate(columns)}
     counts = [one.terms for one in shelved]
     pending = {
-        path: PendingLabels(
-            Shelf.of(folder / name, LABEL_TYPES, [one.bounds[name] for one in shelved], counts)
-        )
+        path: shelved_labels(folder / name, [one.bounds[name] for one in shelved], counts)
         for name, path in paths.items()
     }
     terms, *spelt = write_texts(pending, draft.folder, executor)
-    numbered = Numbered(Mode("", offsets[-1], terms, columns=dict(zip(columns, spelt, strict=True))), lookups)
-    return Vocabulary(numbered, np.array(offsets), dropped, common)
+    term_mode = Mode("", offsets[-1], terms, columns=dict(zip(columns, spelt, strict=True)))
+    return Vocabulary(Numbered(term_mode, by_piece), np.array(offsets), dropped, common)
 
 
 def _post_uses(
-    piece: Piece, mode: int, ranks: Ranks, firsts: range, folder: Location, number: int
+    piece: Piece, mode: int, ranks: Lookup, firsts: range, folder: Location, number: int
 ) -> np.ndarray:
-    own, words = ranks.by_mode(piece)[mode], from_dictionary(piece.dictionary(SPELLINGS))
+    own, words = ranks.by_mode(piece)[mode], labels_of(piece, SPELLINGS)
     documents = np.bincount(piece.arrays[f"codes_{mode}"].read(), minlength=len(own)).astype(np.uint32)
     order = np.argsort(own).astype(np.uint32)
     messages = (

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.io.files import opened, reading, stem_and_extension, without_compression
+from tensormill.ingest.io.text_files import ENCODING_HINT
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
@@ -106,9 +107,8 @@ class _Files:
                 paths, texts, skipped, size = [], [], Counter(), 0
 
     def _text(self, path: str, data: bytes, skipped: Counter[str], *, lenient: bool) -> str | None:
-        is_wide = self.encoding.startswith(("utf-16", "utf-32")) or data.startswith(
-            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        )
+        has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        is_wide = has_mark or self.encoding.startswith(("utf-16", "utf-32"))
         if data.startswith(b"%PDF-") or (data.find(b"\0", 0, 4096) >= 0 and not is_wide):
             skipped[f"not a text file ({stem_and_extension(path)[1][:8] or 'no extension'})"] += 1
             return None
@@ -124,7 +124,5 @@ class _Files:
                 skipped[f"not {self.encoding} text"] += 1
                 return None
             line = 1 + data.count(b"\n", 0, getattr(error, "start", 0))
-            raise InputError(
-                f"{path}, line {line}: not {self.encoding} text; name the encoding, as in "
-                "--encoding cp1252 or utf-16, or pass --skip-bad-rows"
-            ) from None
+            problem = f"{path}, line {line}: not {self.encoding} text"
+            raise InputError(f"{problem}; {ENCODING_HINT}, or pass --skip-bad-rows") from None
