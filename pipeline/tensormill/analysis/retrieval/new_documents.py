@@ -48,7 +48,7 @@ def count_texts(vocabulary: Vocabulary, texts: Sequence[str], language: str | No
 
 
 def _usual_layout(vocabulary: Vocabulary) -> dict[str, Any]:
-    """The options that described the index's own documents."""
+    """Return the options that described the index's own documents."""
     described, recipe = vocabulary.model.input, vocabulary.model.input.recipe.stored
     if vocabulary.languages:  # The training corpus says nothing of how a collection is laid out.
         return {"language_column": "language", **(described.layout or {})}
@@ -61,7 +61,7 @@ def _usual_layout(vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def named_layout(options: NewDocumentOptions) -> dict[str, Any]:
-    """What a new collection remembers for the documents that join it later."""
+    """Return what a new collection remembers for the documents that join it later."""
     return options.model_dump(
         mode="json", include=options.model_fields_set & {"text", *_INHERITED}, exclude_none=True
     )
@@ -70,7 +70,7 @@ def named_layout(options: NewDocumentOptions) -> dict[str, Any]:
 def count_files(
     vocabulary: Vocabulary, options: NewDocumentOptions, root: Location, work: Workspace
 ) -> TensorData:
-    """In a store at `root`. Columns that are not named are those of the model's own documents."""
+    """Count the files into a store at `root`. Columns that are not named are those of the model's own."""
     recipe, usual = vocabulary.model.input.recipe, _usual_layout(vocabulary)
     for language in filter(None, (options.language, *options.in_language) if vocabulary.languages else ()):
         vocabulary.number_of(language)
@@ -108,7 +108,7 @@ def _remedies(missing: Sequence[str], reading: TextOptions) -> list[str]:
     remedies: dict[str, Sequence[str | None]] = {
         "give their language with --language, --language-column or --in-language": [reading.language_column],
         "pass --id none to number them": [reading.id],
-        "pass --entities none if they list no entities": [own.column for own in reading.entity_columns],
+        "pass --entities none if they list no entities": [entity.column for entity in reading.entity_columns],
         "pass --keep none to keep no columns": reading.keep or (),
     }
     return [remedy for remedy, names in remedies.items() if any(name in missing for name in names)]
@@ -126,6 +126,6 @@ def _check_one_language(documents: Mode, column: str, language: str) -> None:
 
 def _in_language(counts: TensorData, language: str) -> TensorData:
     terms, documents = counts.modes
-    columns = {name: own for name, own in documents.columns.items() if name.casefold() != "language"}
+    columns = {name: column for name, column in documents.columns.items() if name.casefold() != "language"}
     columns["language"] = np.full(documents.length, language_code(language), object)
     return replace(counts, modes=(terms, replace(documents, columns=columns)))

@@ -41,13 +41,13 @@ class StoredRows(NamedTuple):
         return sum(rows for piece in self.pieces for at, rows in piece.segments if at in self.sources)
 
     def chosen(self, mask: np.ndarray) -> list[tuple[Piece, np.ndarray]]:
-        """The pieces that hold rows of `mask`, each with its share of the mask as packed bits."""
+        """Return the pieces that hold rows of `mask`, each with its share of the mask as packed bits."""
         ends = np.cumsum([StoredRows([piece], self.sources).size for piece in self.pieces])
         shares = zip(self.pieces, np.split(mask, ends[:-1]), strict=True)
         return [(piece, np.packbits(share)) for piece, share in shares if share.any()]
 
     def fields(self, width: int) -> np.ndarray:
-        """A hash of each label, time and value: `width` x rows."""
+        """Return a hash of each label, time and value: `width` x rows."""
         return np.concatenate([np.zeros((width, 0), np.uint64), *self._fields_by_piece()], axis=1)
 
     def _fields_by_piece(self) -> Iterator[np.ndarray]:
@@ -69,9 +69,9 @@ class Change(NamedTuple):
 
     source: SourceRecord
     removed: int
-    """Those that leave the tensor. A corrected row counts, since its earlier form leaves."""
+    """How many leave the tensor. A corrected row counts, since its earlier form leaves."""
     staying: Sequence[tuple[Piece, np.ndarray]] = ()
-    """Those that the file no longer has and that stay all the same, as `StoredRows.chosen` gives them."""
+    """The rows that the file no longer has and that stay all the same, as `StoredRows.chosen` gives them."""
 
     @property
     def remainder(self) -> SourceRecord:
@@ -83,7 +83,7 @@ class Change(NamedTuple):
 def judge_changes(
     inputs: Inputs, lines: Mapping[int, RowLines], pieces: Sequence[Piece], order: int, executor: Executor
 ) -> dict[int, Change]:
-    """By source number, for those that were rewritten, and are now in `pieces`. Stops if one is unclear."""
+    """Return the change of each rewritten source, whose rows are now in `pieces`. Stop if one is unclear."""
     changes = {}
     for number in inputs.rewritten:
         assert inputs.earlier
@@ -108,7 +108,7 @@ def judge_changes(
 
 
 def count_withdrawn(inputs: Inputs, pieces: Sequence[Piece], order: int, executor: Executor) -> int:
-    """How many rows of the files that a Delta table has given up are in none of its new files."""
+    """Count the rows of the files that a Delta table has given up which are in none of its new files."""
     old = StoredRows.of([WITHDRAWN], inputs.pieces)
     new = StoredRows.of({at for at, source in enumerate(inputs.sources) if source.change == "added"}, pieces)
     if not old.size or _memory(old, new, order) > executor.resources.usable:

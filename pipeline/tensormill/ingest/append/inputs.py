@@ -26,16 +26,16 @@ WITHDRAWN = -1
 class Input:
     record: SourceRecord
     file: Location | None
-    """None for an earlier source that was not given."""
+    """The file, or None for an earlier source that was not given."""
     change: str = "added"
-    """Or `replaced`, or `kept`, in which case the record is complete and the store has its rows."""
+    """`added`, `replaced` or `kept`. In the last case the record is complete and the store has its rows."""
 
 
 @dataclass
 class Inputs:
     sources: list[Input]
     earlier: StoredSources | None = None
-    """Its sources come first, and keep their numbers."""
+    """The sources of the store that is appended to. They come first, and keep their numbers."""
     warnings: list[str] = field(default_factory=list)
     rewritten: Sequence[int] = ()
     """The replaced sources that have not simply grown, so that their earlier rows must be accounted for."""
@@ -46,14 +46,14 @@ class Inputs:
 
     @property
     def files(self) -> dict[int, Location]:
-        return {number: own.file for number, own in enumerate(self.sources) if own.file}
+        return {number: source.file for number, source in enumerate(self.sources) if source.file}
 
     @property
     def pieces(self) -> list[Piece]:
         return self.earlier.pieces if self.earlier else []
 
     def named(self, change: str) -> list[str]:
-        return [own.record.name for own in self.sources if own.change == change]
+        return [source.record.name for source in self.sources if source.change == change]
 
     def read_again(self, number: int, reason: str) -> None:
         source = self.sources[number]
@@ -79,17 +79,18 @@ def gather(
             files, earlier = _with_earlier_files(earlier, files), None
     files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
     executor.check_sees(files)
-    known = {identity(own.name): [own.bytes] for own in earlier.files if not own.displaced} if earlier else {}
+    stored = earlier.files if earlier else []
+    known = {identity(source.name): [source.bytes] for source in stored if not source.displaced}
     sizes = [known.get(identity(str(file)), []) for file in files]
     given = survey(files, sizes, draft.scratch / "unpacked", executor)
     if earlier is None:
-        return Inputs([Input(own.record(), own.file) for own in given], timezone=zone)
+        return Inputs([Input(contents.record(), contents.file) for contents in given], timezone=zone)
 
     assert isinstance(options, AppendOptions)
     lineage = Lineage(earlier.files, given, draft.scratch / "rotated", executor)
     names_matter = isinstance(options, TableOptions) and options.uses_file_names
     lineage.trace(options.rewritten, names_matter=names_matter)
-    names, sources = {identity(str(own.file)) for own in given}, []
+    names, sources = {identity(str(contents.file)) for contents in given}, []
     for old, source in enumerate(earlier.files):
         if old not in lineage.heirs:
             displaced = source.displaced or identity(source.name) in names
@@ -101,12 +102,12 @@ def gather(
         else:
             sources.append(Input(heir.record(), heir.file, "replaced"))
     heirs = set(lineage.heirs.values())
-    sources += [Input(own.record(), own.file) for at, own in enumerate(given) if at not in heirs]
+    sources += [Input(new.record(), new.file) for at, new in enumerate(given) if at not in heirs]
     return Inputs(sources, earlier, lineage.warnings, sorted(lineage.rewritten), options.rewritten, zone)
 
 
 def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:
-    """A Delta table that is given says which of its files count. Compacting it moves rows to new files."""
+    """Drop the sources that a given Delta table no longer counts. Compacting moves rows to new files."""
     if not (tables := delta_tables(files)):
         return earlier
     names = [identity(source.name) for source in earlier.files]
@@ -122,7 +123,7 @@ def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> Sto
 
 
 def _withdrawn_from(table: Location, stored: set[str], given: set[str]) -> set[str]:
-    """The `stored` files that the table has given up, and whose rows, if it still has them, are `given`."""
+    """Return the `stored` files that the table has given up, and whose rows, if they remain, are `given`."""
     prefix, live = f"{identity(str(table))}/", {identity(str(file)) for file in live_files(table)}
     dead = {name for name in stored - live if name.startswith(prefix)}
 
@@ -159,7 +160,7 @@ def _earlier(generation: Generation, options: AppendOptions, recipe: Mapping[str
 
 
 def _with_earlier_files(earlier: StoredSources, files: Sequence[Location]) -> list[Location]:
-    """A store without checksums of its sources cannot tell what has changed, so all are read again."""
+    """Add all the earlier sources to `files`: a store without checksums cannot tell what has changed."""
     places = {}
     for source in earlier.files:
         place = place_of(source.name, files)

@@ -20,12 +20,12 @@ from tensormill.store.sources import SourceRecord
 
 
 def place_of(name: str, files: Sequence[Location]) -> Location | None:
-    """Where an earlier source lay. A name in a store never makes us connect to anything new."""
+    """Return where an earlier source lay. A name in a store never makes us connect to anything new."""
     if os.path.isabs(name):
         return None if OWN_DESCRIPTOR.fullmatch(name) else Location.of(name)
     folder, base = posixpath.split(name)
     folders = (original(file).parent for file in files)
-    return next((own / base for own in folders if str(own) == folder), None)
+    return next((parent / base for parent in folders if str(parent) == folder), None)
 
 
 def identity(name: str) -> str:
@@ -33,7 +33,7 @@ def identity(name: str) -> str:
 
 
 def _family(name: str) -> str:
-    """What the names of a log's rotations begin with: `app` of app.log, app.log.2.gz and app.1.log."""
+    """Return what the names of a log's rotations begin with: `app` of app.log, app.log.2.gz and app.1.log."""
     return re.split(r"(?<=.)\.", posixpath.basename(name))[0]
 
 
@@ -76,7 +76,7 @@ class Lineage:
         return None if old in self.heirs else old
 
     def _place(self, source: SourceRecord) -> Location | None:
-        return place_of(source.name, [own.file for own in self.given])
+        return place_of(source.name, [contents.file for contents in self.given])
 
     def _is_in_place(self, source: SourceRecord) -> bool:
         place = None if source.displaced else self._place(source)
@@ -91,8 +91,8 @@ class Lineage:
         wanted = {}
         for at in self._unmatched():
             lines = self.given[at].lines or []
-            if own := set().union(*(sizes[tuple(lines[:count])] for count in range(3))):
-                wanted[at] = own
+            if lengths := set().union(*(sizes[tuple(lines[:count])] for count in range(3))):
+                wanted[at] = lengths
         files = [self.given[at].file for at in wanted]
         surveyed = survey(files, list(wanted.values()), self.scratch, self.executor)
         for at, again in zip(wanted, surveyed, strict=True):
@@ -118,12 +118,12 @@ class Lineage:
                     self.warnings.append(f"{name} is taken to be {source.name} renamed, and counts once")
 
     def _find_rotations(self) -> None:
-        """Where another log has begun under a source's name, look beside it for the old one."""
+        """Look for the old log beside a source under whose name another has begun."""
         for at in self._unmatched():
             file = self.given[at].file
             if (old := self._namesake(at)) is None or was_pipe(file):
                 continue
-            source, known = self.earlier[old], {identity(str(own.file)) for own in self.given}
+            source, known = self.earlier[old], {identity(str(contents.file)) for contents in self.given}
             place = self._place(source)
             if not source.rows or place is None:
                 continue
@@ -152,14 +152,14 @@ class Lineage:
             if old is not None and self._is_in_place(self.earlier[old]):
                 old = None
         if old is None or was_pipe(new.file):
-            if twin := next((own for own in self.earlier if own.rows and new.continues(own)), None):
+            if twin := next((past for past in self.earlier if past.rows and new.continues(past)), None):
                 self.warnings.append(f"{new.file} begins with all of {twin.name}, and both are counted")
         elif rewritten != "add":
             self.heirs[old] = self._likeliest_heir(self.earlier[old], at)
             self.rewritten.add(old)
 
     def _likeliest_heir(self, source: SourceRecord, namesake: int) -> int:
-        """The file under the source's name, unless a rotation of it has more of the source's rows."""
+        """Return the file under the source's name, unless a rotation of it has more of the source's rows."""
         name = posixpath.basename(source.name)
         rotations = [at for at in self._unmatched() if _is_rotation(self.given[at].file.name, name)]
         candidates = list(dict.fromkeys([namesake, *rotations]))
@@ -177,7 +177,7 @@ def _lie_in_other_partitions(path: str, other_path: str) -> bool:
 
 
 def _is_rotation(name: str, original: str) -> bool:
-    """app.log.1, app.log-20240102.gz and app-2024-01-02.log of app.log; app.log.2 of app.log.1."""
+    """Match app.log.1, app.log-20240102.gz and app-2024-01-02.log to app.log; app.log.2 to app.log.1."""
     stem, extension = posixpath.splitext(re.sub(r"\.\d+$", "", without_compression(original)))
     number = r"(?:[-._]\d[-._\dT]*)?"
     pattern = re.escape(stem) + number + re.escape(extension) + number

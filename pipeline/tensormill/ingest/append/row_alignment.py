@@ -12,7 +12,7 @@ import numpy as np
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _CHANCE = 1e-3
-"""Of two unrelated files sharing one stretch of rows that is long enough to line them up by."""
+"""The chance that two unrelated files share a stretch of rows that is long enough to line them up by."""
 _LONGEST_STRETCH = 64
 _CHANGED_SHARE = 0.25
 _FEWEST_ROWS = 4
@@ -31,7 +31,7 @@ class Alignment(NamedTuple):
 
 
 def align(old_fields: np.ndarray, new_fields: np.ndarray) -> Alignment:
-    """Which earlier rows are found again, and whether the rest are clearly accounted for."""
+    """Return which earlier rows are found again, and whether the rest are clearly accounted for."""
     old, new = row_hashes(old_fields), row_hashes(new_fields)
     nothing = np.zeros(len(old), bool)
     if np.array_equal(old, new[: len(old)]):
@@ -67,7 +67,7 @@ def align(old_fields: np.ndarray, new_fields: np.ndarray) -> Alignment:
 
 
 def row_hashes(fields: np.ndarray) -> np.ndarray:
-    """One hash for each column of `fields`."""
+    """Return one hash for each column of `fields`."""
     hashes = np.zeros(fields.shape[1], np.uint64)
     for field in fields:
         hashes = _mixed(hashes, field)
@@ -80,7 +80,7 @@ def _mixed(hashes: np.ndarray, more: np.ndarray) -> np.ndarray:
 
 
 def recurring(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Which of the hashes in `old` are in `new`, in any order. Each of `new` accounts for one."""
+    """Return which of the hashes in `old` are in `new`, in any order. Each of `new` accounts for one."""
     order, new = np.argsort(old, kind="stable"), np.sort(new)
     ordered = old[order]
     repeats = np.arange(len(old)) - np.searchsorted(ordered, ordered)
@@ -90,12 +90,12 @@ def recurring(old: np.ndarray, new: np.ndarray) -> np.ndarray:
 
 
 def _runs(hashes: np.ndarray) -> int:
-    """The rows that differ from the one above. A repeated row is no further evidence."""
+    """Count the rows that differ from the one above. A repeated row is no further evidence."""
     return int(np.count_nonzero(hashes[1:] != hashes[:-1])) + min(1, len(hashes))
 
 
 def _unique_in_both(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The positions in `old`, in order, and in `new`, of the hashes that each has exactly once."""
+    """Return the positions in `old`, in order, and in `new`, of the hashes that each has exactly once."""
     sides = []
     for hashes in (old, new):
         distinct, first, counts = np.unique(hashes, return_index=True, return_counts=True)
@@ -106,7 +106,7 @@ def _unique_in_both(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _anchors(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The earlier rows that begin a stretch which both versions have once, and how far each has moved."""
+    """Return the earlier rows that begin a stretch both versions have once, and how far each has moved."""
     counts = np.unique(old, return_counts=True)[1].astype(float)
     # The chance that two rows are alike. One pair is added, since few rows cannot show that it is small.
     alike = min(0.99, (counts @ (counts - 1) + 1) / (len(old) ** 2 + 1))
@@ -128,7 +128,7 @@ def _anchors(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _places(old: np.ndarray, new: np.ndarray, candidates: list[np.ndarray]) -> np.ndarray:
-    """For each earlier row, the first of its candidate places in `new` that holds it and is free, or -1."""
+    """Return each earlier row's first candidate place in `new` that holds it and is free, or -1."""
     places, taken = np.full(len(old), -1), np.zeros(len(new), bool)
     for candidate in candidates:
         rows = np.flatnonzero((places < 0) & (candidate >= 0) & (candidate < len(new)))
@@ -139,7 +139,7 @@ def _places(old: np.ndarray, new: np.ndarray, candidates: list[np.ndarray]) -> n
 
 
 def _is_corrected(old_fields: np.ndarray, new_fields: np.ndarray, places: np.ndarray) -> bool:
-    """Whether few rows differ, and those were edited where they stand, or only removed, or only inserted.
+    """Return whether few rows differ, and those were edited in place, or only removed, or only inserted.
 
     Rows that go while others come between them are what a rolling export looks like if it is not in order
     of time.

@@ -61,7 +61,7 @@ def assemble(
     executor: Executor,
     numbered: Mapping[int, Numbered] | None = None,
 ) -> TensorData:
-    """The tensor of the scanned rows. Its partitions and labels are in the draft, which is not committed."""
+    """Return the tensor of the scanned rows. Its partitions and labels are in the uncommitted draft."""
     domains = resolve(scan, options, numbered or {}, draft.scratch, executor)
     rules = _row_rules(scan, options)
     calls = [
@@ -97,7 +97,7 @@ def assemble(
 
 
 def _ragged(regular: TensorData, draft: Draft, executor: Executor) -> TensorData:
-    """The table's modes are (slice, row, column)."""
+    """Write the ragged form of a table whose modes are (slice, row, column)."""
     tensor = as_ragged(regular, executor, (1, 2, 0))
     numbers = Each(range(len(tensor.partitions)))
     writes = executor.over(tensor, _write_partition, draft.folder, numbers, tensor.shape)
@@ -165,7 +165,7 @@ def _warnings(
 
 
 def _dominant(mode: Mode, squares: Tally, total: float) -> str | None:
-    """Words for the few labels, if there are such, that hold over half of the squared norm."""
+    """Name the few labels, if there are such, that hold over half of the squared norm."""
     heaviest = np.argsort(-squares.sums, kind="stable")[: min(FEW, len(squares.sums) // 8)]
     shares = np.cumsum(squares.sums[heaviest]) / (total or 1)
     if not (shares > 0.5).any():

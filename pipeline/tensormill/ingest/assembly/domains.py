@@ -48,7 +48,7 @@ class Numbering:
     """The modes that the reader has numbered, of which it may have dropped labels."""
 
     def write_indices(self, piece: Piece, rows: Rows, out: np.ndarray) -> None:
-        """Those of rows outside the `spans` are meaningless."""
+        """Turn the codes of `rows` into indices in `out`. Those of rows outside `spans` are meaningless."""
         for lookup in self.lookups:
             for mode, indices in lookup.by_mode(piece).items():
                 indices.take(rows.codes[mode], out=out[mode], mode="clip")
@@ -61,7 +61,7 @@ class Domains(NamedTuple):
     labels: dict[int, Shelf]
     """By the first mode of each set, the labels that `modes` do not have yet."""
     numberings: list[Numbering]
-    """One for each piece."""
+    """The numbering of each piece."""
     far_dates: list[FarDate]
 
 
@@ -70,7 +70,7 @@ def mode_number(reference: str, modes: Sequence[RawMode]) -> int:
 
 
 def label_sets(modes: Sequence[RawMode], options: IngestOptions) -> list[list[int]]:
-    """The modes, grouped by the label set that they share."""
+    """Return the modes, grouped by the label set that they share."""
     if len({mode.name.casefold() for mode in modes}) < len(modes):
         raise InputError(f"two modes have one name: {', '.join(mode.name for mode in modes)}")
     groups = [{at} for at in range(len(modes))]
@@ -123,7 +123,7 @@ def resolve(
 def time_span(
     raw: RawMode, rows: Tally, options: TableOptions, bounded: bool, far_dates: list[FarDate]
 ) -> tuple[int, int]:
-    """The first and last bins to keep. Those outside are added to `far_dates`."""
+    """Return the first and last bins to keep. Those outside are added to `far_dates`."""
     assert raw.unit
     first, last = int(rows.indices[0]), int(rows.indices[-1])
     if not options.keep_far_dates:

@@ -38,7 +38,7 @@ class Finish:
     scale: float
     """About the size of the largest weighted value."""
     kept: dict[int, Answers] = field(default_factory=dict)
-    """Of modes with a minimum count, the new indices."""
+    """The new indices of each mode that has a minimum count."""
     norms: tuple[int, Answers] | None = None
 
     def apply(self, runs: Sequence[Run]) -> tuple[Entries, Counter[str]]:
@@ -79,7 +79,7 @@ class Written(NamedTuple):
     def total(cls, parts: Sequence["Written"]) -> "Written":
         partitions, counts, heavy, squares = zip(*parts, strict=True)
         return cls(
-            [one for own in partitions for one in own],
+            [one for written in partitions for one in written],
             sum(counts, Counter()),
             [Tally.total(tallies).heaviest(HEAVY_SLICES) for tallies in zip(*heavy, strict=True)],
             sum(squares),
@@ -95,7 +95,7 @@ def finish(
     draft: Draft,
     executor: Executor,
 ) -> tuple[list[Mode], Written]:
-    """Each step that needs a total over all buckets merges them once more, and so holds none for long."""
+    """Write the labels and partitions. Each total over all buckets merges them again, so none is held."""
     modes, shared = list(domains.modes), executor.share([piece.run for piece in runs])
     buckets, largest = plan_buckets(runs, rules), max(piece.largest for piece in runs)
     scale = float(weigh(np.array([largest]), options.weight)[0]) or 1.0
@@ -112,8 +112,8 @@ def finish(
             if not kept:
                 raise InputError(f"no entries: no label of {raws[group[0]].name} occurs {least:,} times")
             pending[group[0]] = PendingLabels(domains.labels.get(group[0], modes[group[0]]), kept)
-            for own, answer in zip(steps, answers, strict=True):
-                own.kept.update(dict.fromkeys(group, answer))
+            for step, answer in zip(steps, answers, strict=True):
+                step.kept.update(dict.fromkeys(group, answer))
     labels = write_labels(pending, draft.folder, executor)
     for group in label_sets(raws, options):
         if array := labels.get(group[0]):
@@ -123,7 +123,7 @@ def finish(
         at = mode_number(options.normalize, raws)
         modes[at], steps = _normalized(modes[at], at, shared, steps, draft, executor)
     shape = tuple(mode.length for mode in modes)
-    writes = [(shared, own, draft.folder, number, shape) for number, own in enumerate(steps)]
+    writes = [(shared, step, draft.folder, number, shape) for number, step in enumerate(steps)]
     return modes, executor.map_reduce(_write, writes, Written.total, "writing")
 
 
@@ -137,7 +137,7 @@ def _normalized(
         )
     norms = StoredArray.create(draft.folder, f"slice_norms_{at}", (mode.length,), np.float64)
     folder, ranges = draft.scratch / "norms", norms.chunk_ranges
-    calls = [(runs, own, at, ranges, folder, number) for number, own in enumerate(steps)]
+    calls = [(runs, step, at, ranges, folder, number) for number, step in enumerate(steps)]
     bounds = executor.map(_post_norms, calls, "weighing")
     norms, answers = slice_totals.write_norms(bounds, norms, folder, executor)
     steps = [replace(step, norms=(at, answers[number]), scale=1.0) for number, step in enumerate(steps)]
@@ -154,7 +154,7 @@ class _Counted(NamedTuple):
 def _post_occurrences(
     runs: Sequence[Run], bucket: Bucket, number: int, counted: Sequence[_Counted]
 ) -> list[np.ndarray]:
-    """A label's occurrences are counted over all the modes that share it."""
+    """Post how often each label occurs in a bucket, over all the modes that share it."""
     (keys, amounts), bounds = bucket.load(runs), []
     for modes, _, length, folder in counted:
         # A tally leaves out sums of 0, as of mirror images, yet every index needs its answer.

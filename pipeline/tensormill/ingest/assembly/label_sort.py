@@ -23,12 +23,13 @@ from tensormill.store.location import Location
 from tensormill.store.sources import Dictionary, Piece, Rows
 
 BUCKET_BYTES = 128 << 20
-"""Of labels, as often as pieces hold them, each with `_BYTES_BESIDE` for its offset, code and hash."""
+"""A bucket's labels, as often as pieces hold them, each with `_BYTES_BESIDE` for offset, code and hash."""
 _BYTES_BESIDE = 32
 _WORKING_COPIES = 4
 _SAMPLES_PER_BUCKET = 256
+_DEALT = (*LABEL_TYPES, "u4")
 Spans = dict[int, tuple[int, int]]
-"""Of time modes with far-off dates, the first and last bins that are kept."""
+"""The first and last bins that are kept of each time mode with far-off dates."""
 
 
 def in_span(rows: Rows, spans: Spans) -> np.ndarray:
@@ -67,11 +68,11 @@ class _Plan(NamedTuple):
     modes: list[int]
     folder: Location
     is_sorted: bool
-    """Otherwise labels stay in order of first appearance, in one bucket."""
+    """Whether labels are sorted. Otherwise they stay in order of first appearance, in one bucket."""
     fences: Dictionary | None = None
     """The last label of each bucket but the last."""
     by_value: bool | None = None
-    """None leaves it to the only bucket."""
+    """Whether labels are ordered as numbers. None leaves it to the only bucket."""
 
 
 def sort_labels(
@@ -89,7 +90,7 @@ def sort_labels(
     calls = [(piece, number, plans, spans) for number, piece in enumerate(pieces)]
     dealt = zip(*executor.map(_deal, calls, "listing labels"), strict=True) if plans else ()
     buckets = [
-        [(plan, *own) for own in enumerate(inboxes(plan.folder / "dealt", (*LABEL_TYPES, "u4"), bounds))]
+        [(plan, at, inbox) for at, inbox in enumerate(inboxes(plan.folder / "dealt", _DEALT, bounds))]
         for plan, bounds in zip(plans, dealt, strict=True)
     ]
     results = iter(executor.map(_sort_bucket, itertools.chain(*buckets), "labelling"))
@@ -118,13 +119,13 @@ def _fenced(plan: _Plan, pieces: Sequence[Piece], spans: Spans, executor: Execut
 
 
 def _labels(piece: Piece, modes: list[int], spans: Spans) -> tuple[pa.Array, np.ndarray]:
-    """The labels of rows that are not far off, and their places in the modes' joined dictionaries."""
-    own = [labels_of(piece, mode) for mode in modes]
-    labels = own[0] if len(own) == 1 else pa.concat_arrays(own)
+    """Return the labels of rows that are not far off, and their places in the modes' joined dictionaries."""
+    by_mode = [labels_of(piece, mode) for mode in modes]
+    labels = by_mode[0] if len(by_mode) == 1 else pa.concat_arrays(by_mode)
     if not spans:
         return labels, np.arange(len(labels), dtype=np.uint32)
     inside = in_span(rows := piece.load(labels=False), spans)
-    uses = [np.bincount(rows.codes[at][inside], minlength=len(own[n])) for n, at in enumerate(modes)]
+    uses = [np.bincount(rows.codes[at][inside], minlength=len(by_mode[n])) for n, at in enumerate(modes)]
     places = np.flatnonzero(np.concatenate(uses)).astype(np.uint32)
     return labels.take(from_numpy(places)), places
 
@@ -161,7 +162,7 @@ def _by_bucket(labels: pa.Array, places: np.ndarray, plan: _Plan) -> Iterator[li
 
 
 def _sort_bucket(plan: _Plan, number: int, inbox: Inbox) -> tuple[int, np.ndarray, np.ndarray]:
-    """How many labels it has, and where it has posted them and their ranks."""
+    """Return how many labels it has, and where it has posted them and their ranks."""
     messages = list(inbox)
     dealt = [from_dictionary(Dictionary(*message[:2])) for message in messages if message]
     encoded = pc.dictionary_encode(pa.chunked_array(dealt, pa.large_string())).chunks

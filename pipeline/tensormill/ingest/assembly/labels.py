@@ -18,7 +18,7 @@ from tensormill.store.sources import Piece
 
 
 def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
-    """Each row's code, the labels that the codes stand for, and which rows have none.
+    """Return each row's code, the labels that the codes stand for, and which rows have none.
 
     Labels lose the blanks around them and take one Unicode form, so two codes may share a label.
     """
@@ -26,7 +26,7 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
         return *numbered, np.zeros(len(column), bool)
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
-    distinct, codes = chunks[-1].dictionary, np.concatenate([to_numpy(own.indices) for own in chunks])
+    distinct, codes = chunks[-1].dictionary, np.concatenate([to_numpy(chunk.indices) for chunk in chunks])
     labels = (distinct if is_text(column) else _as_text(distinct)).cast(pa.large_string())
     if labels.null_count:
         labels = labels.fill_null("")
@@ -43,8 +43,14 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
     return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
 
 
+def cleaned(column: pa.Array) -> pa.Array:
+    """Return each row's label, which is empty if it has none."""
+    codes, labels, _ = encode(column)
+    return labels.take(from_numpy(codes))
+
+
 def _encode_small_numbers(column: pa.Array) -> tuple[np.ndarray, pa.Array] | None:
-    """Plain integer ids need no hashing. Any other spelling, such as 007, has more characters than digits."""
+    """Encode plain integer ids without hashing. Any other spelling, such as 007, is longer, and fails."""
     is_spelt = is_text(column)
     numbers = (
         try_cast(column, pa.uint32()) if is_spelt else column if pa.types.is_int64(column.type) else None
@@ -65,7 +71,7 @@ def _encode_small_numbers(column: pa.Array) -> tuple[np.ndarray, pa.Array] | Non
 
 
 def _as_text(values: pa.Array) -> pa.Array:
-    """Ids that became floats beside a missing value, or decimals, read as the integers that they were."""
+    """Spell values as labels. Ids that became decimals, or floats beside a gap, read as integers again."""
     if pa.types.is_decimal(values.type):
         return pc.replace_substring_regex(values.cast(pa.string()), r"^(-?\d+)(?:\.0+)$|^(0)E-\d+$", r"\1\2")
     if not pa.types.is_floating(values.type):
@@ -86,7 +92,7 @@ def are_numbers(labels: pa.Array) -> bool:
 
 
 def natural_order(labels: pa.Array, *, by_value: bool) -> np.ndarray:
-    """By value, so that 2 comes before 10, or else by code point."""
+    """Return the order of the labels: by value, so that 2 comes before 10, or else by code point."""
     keys = {"value": labels.cast(pa.float64()), "text": labels} if by_value else {"text": labels}
     table = pa.Table.from_arrays(list(keys.values()), list(keys))
     return to_numpy(pc.sort_indices(table, [(name, "ascending") for name in keys]))

@@ -40,11 +40,11 @@ class Source:
     convert: Convert
     remarks: list[str] = field(default_factory=list)
     sampled_rows: tuple[list[str], list[str]] | None = None
-    """Of a file without lines: hashes of its first and last rows."""
+    """The hashes of the first and last rows of a file without lines."""
     zones: Collection[str] = ()
     """The time zones that its time columns state."""
     row_lines: RowLines | None = None
-    """Of a workbook or a JSON array, whose rows are not the lines of the file."""
+    """The reader of a workbook or a JSON array, whose rows are not the lines of the file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class RawMode:
     unit: TimeUnit | None = None
     length: int | None = None
     labels: Shelf | None = None
-    """Of an index mode, if known."""
+    """The labels of an index mode, if known."""
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Scan:
     extents: dict[int, list[Tally]] = field(default_factory=lambda: defaultdict(list))
     """Per piece: of a time mode the rows in each bin, of an index mode the least and greatest."""
     notes: dict[int, Notes] = field(default_factory=lambda: defaultdict(Notes))
-    """By source."""
+    """What reading each source has shown."""
     doubtful: bool = False
     remarks: list[str] = field(default_factory=list)
     absent: Absent = "zero"
@@ -79,22 +79,22 @@ class Scan:
     removed: dict[str, int] = field(default_factory=dict)
     """In an append: the earlier rows that leave the tensor, by what they came from."""
     staying: dict[str, int] = field(default_factory=dict)
-    """Likewise, those that stay although their file no longer has them."""
+    """In an append: the earlier rows that stay although their file no longer has them."""
 
     @property
     def rows(self) -> int:
-        return sum(own.rows for own in self.files)
+        return sum(record.rows for record in self.files)
 
     @property
     def skipped(self) -> Counter[str]:
-        return sum((Counter(own.skipped) for own in self.files), Counter())
+        return sum((Counter(record.skipped) for record in self.files), Counter())
 
     @property
     def warnings(self) -> list[str]:
         return [warning for notes in self.notes.values() for warning in notes.warnings()]
 
     def must_reread(self, settled: dict[int, Settled]) -> bool:
-        return self.doubtful or any(_overturned(own.assumed, settled[at]) for at, own in self.notes.items())
+        return self.doubtful or any(_overturned(self.notes[at].assumed, settled[at]) for at in self.notes)
 
     def extent(self, modes: Sequence[int]) -> Tally:
         return Tally.total([tally for mode in modes for tally in self.extents[mode]])
@@ -129,7 +129,7 @@ def scan(
 ) -> Scan:
     """Read the `sources` that are new or have changed, and carry over the stored rows of the others."""
     limit_tasks(executor, len(modes))
-    kept = {at: own.record for at, own in enumerate(inputs.sources) if own.change == "kept"}
+    kept = {at: given.record for at, given in enumerate(inputs.sources) if given.change == "kept"}
     tasks = _bundles({at: source for at, source in sources.items() if at not in kept})
 
     def run(numbers: Sequence[int], settled: dict[int, Settled] | None) -> list[Scan]:
@@ -137,9 +137,9 @@ def scan(
         return executor.map(_read_bundle, calls, "reading")
 
     results = run(range(len(tasks)), None)
-    shown = {(at, *fact) for result in results for at, own in result.notes.items() for fact in own.shown}
+    shown = {(at, *fact) for result in results for at, notes in result.notes.items() for fact in notes.shown}
     shown |= {(at, *fact) for at, record in kept.items() for fact in record.shown}
-    settled = _settle([own.record.name for own in inputs.sources], shown)
+    settled = _settle([given.record.name for given in inputs.sources], shown)
     for at in [at for at, record in kept.items() if _overturned(record.assumed, settled[at])]:
         inputs.read_again(at, "another source shows that its dates or numbers are written another way")
         del kept[at]
@@ -151,6 +151,7 @@ def scan(
             (folder / piece.description()["group"]).remove()
         for number, result in zip(again, run(again, settled), strict=True):
             results[number] = result
+
     total = Scan(modes)
     carried: list[tuple[Any, ...]] = [
         (folder, f"kept-{number}", piece, modes, {at: at for at, _ in piece.segments if at in kept})
@@ -220,11 +221,11 @@ def _carry(
         keep[keep] = np.unpackbits(chosen, count=np.count_nonzero(keep))
         segments = [(segments[0][0], int(np.count_nonzero(keep)))]
     if not keep.all():
-        codes, dictionaries = [own[keep] for own in rows.codes], {}
+        codes, dictionaries = [column[keep] for column in rows.codes], {}
         for mode, dictionary in rows.dictionaries.items():
             codes[mode], labels = used_only(codes[mode], from_dictionary(dictionary))
             dictionaries[mode] = to_dictionary(labels)
-        instants = {mode: own[keep] for mode, own in rows.instants.items()}
+        instants = {mode: times[keep] for mode, times in rows.instants.items()}
         rows = Rows(codes, dictionaries, None if rows.values is None else rows.values[keep], instants)
     (result := Scan(modes)).store(folder, name, rows, segments)
     return result
@@ -237,7 +238,7 @@ def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:
 
 
 def _bundles(sources: Mapping[int, Source]) -> list[list[tuple[int, Part, Convert]]]:
-    """Small files share a task and a piece, which would otherwise cost more than their rows."""
+    """Group the parts into tasks. Small files share one, and a piece, which cost more than their rows."""
     bundles: list[list[Any]] = []
     room = 0
     for number, source in sources.items():
@@ -251,18 +252,18 @@ def _bundles(sources: Mapping[int, Source]) -> list[list[tuple[int, Part, Conver
 
 
 def _settle(names: Sequence[str], shown: set[tuple[int, str, str, str]]) -> dict[int, Settled]:
-    """Per source, the conventions that its own values prove, or else that all the other sources agree on."""
-    own: dict[int, Settled] = defaultdict(dict)
+    """Return the conventions that each source's values prove, or else that all the others agree on."""
+    proved: dict[int, Settled] = defaultdict(dict)
     pooled: dict[tuple[str, str], set[str]] = defaultdict(set)
     for source, option, column, value in sorted(shown):
-        if (other := own[source].setdefault((option, column), value)) != value:
+        if (other := proved[source].setdefault((option, column), value)) != value:
             raise InputError(
                 f"{names[source]}: column {column} is written both as {other!r} and as {value!r}; "
                 f"pass --{option.replace('_', '-')} to find the rows that differ"
             )
         pooled[option, column].add(value)
     agreed = {key: next(iter(values)) for key, values in pooled.items() if len(values) == 1}
-    return {source: agreed | own[source] for source in range(len(names))}
+    return {source: agreed | proved[source] for source in range(len(names))}
 
 
 def _read_bundle(
@@ -294,7 +295,7 @@ def _read_bundle(
             result.notes[source].add(batch.notes)
             if batch.notes.height:
                 result.extents[0].append(Tally.of(np.array([batch.notes.height], np.int32)))
-            if rows is not None and (len(rows) or any(len(own.utf8) for own in rows.dictionaries.values())):
+            if rows is not None and (len(rows) or any(len(utf8) for _, utf8 in rows.dictionaries.values())):
                 waiting.append((source, rows))
             if sum(len(rows) for _, rows in waiting) >= PIECE_ROWS:
                 flush()
@@ -309,11 +310,11 @@ def _joined(parts: list[Rows]) -> Rows:
     labels = {at: [from_dictionary(rows.dictionaries[at]) for rows in parts] for at in first.dictionaries}
     codes, dictionaries = [], {at: to_dictionary(pa.concat_arrays(arrays)) for at, arrays in labels.items()}
     for mode in range(len(first.codes)):
-        own = [rows.codes[mode] for rows in parts]
+        by_part = [rows.codes[mode] for rows in parts]
         if mode in first.dictionaries:
             offsets = np.cumsum([0, *map(len, labels[mode])]).tolist()
-            own = [local + offset for local, offset in zip(own, offsets, strict=False)]
-        codes.append(np.concatenate(own))
+            by_part = [local + offset for local, offset in zip(by_part, offsets, strict=False)]
+        codes.append(np.concatenate(by_part))
     values = [rows.values for rows in parts if rows.values is not None]
     instants = {mode: np.concatenate([rows.instants[mode] for rows in parts]) for mode in first.instants}
     return Rows(codes, dictionaries, np.concatenate(values) if values else None, instants)

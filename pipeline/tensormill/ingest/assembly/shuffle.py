@@ -27,7 +27,7 @@ class RowRules(NamedTuple):
     drop_repeats: bool
     drop_zeros: bool
     count_rows: bool
-    """Carry, beside each value, the number of input rows behind it."""
+    """Whether to carry, beside each value, the number of input rows behind it."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Run:
 
     @classmethod
     def write(cls, file: Location, keys: np.ndarray, amounts: np.ndarray) -> "Run":
-        """Each column in the narrowest type that holds it exactly, which halves the traffic of most runs."""
+        """Write each column in the narrowest type that is exact, which halves the traffic of most runs."""
         types = []
         with file.create() as stream:
             for column in map(_narrowed, (*keys, *amounts)):
@@ -77,7 +77,7 @@ class Sorted(NamedTuple):
 
 
 def _identity_keys(rows: Rows) -> list[np.ndarray]:
-    """What tells two rows of one cell apart: their exact times and values, as 32-bit halves."""
+    """Return what tells two rows of one cell apart: their exact times and values, as 32-bit halves."""
     words = [*rows.instants.values(), *([] if rows.values is None else [rows.values + 0.0])]
     return [half for word in words for half in word.view(np.uint32).reshape(-1, 2).T[::-1]]
 
@@ -138,7 +138,7 @@ class Bucket:
     rules: RowRules
 
     def load(self, runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
-        """Distinct coordinates in order, and their summed amounts."""
+        """Return the distinct coordinates in order, and their summed amounts."""
         run, total = runs[0], int(np.diff(self.stretches).sum())
         keys = np.empty((len(run.key_types), total), np.uint32)
         amounts, filled = np.empty((len(run.amount_types), total)), 0
@@ -147,23 +147,23 @@ class Bucket:
                 window = slice(filled, filled := filled + end - first)
                 run.read_into(first, keys[:, window], amounts[:, window])
         keys, amounts = merge(keys, amounts, add=not self.rules.drop_repeats)
-        own = slice(self.low and count_before(keys, self.low), self.high and count_before(keys, self.high))
-        keys, amounts = keys[: self.rules.order, own], amounts[:, own]
+        within = slice(self.low and count_before(keys, self.low), self.high and count_before(keys, self.high))
+        keys, amounts = keys[: self.rules.order, within], amounts[:, within]
         return merge_sorted(keys, amounts) if self.rules.drop_repeats else (keys, amounts)
 
 
 def plan_buckets(runs: Sequence[Sorted], rules: RowRules) -> list[Bucket]:
-    """Even ranges of cells, each of at most about one partition."""
-    fences = np.concatenate([own.fences for own in runs], axis=1)
+    """Cut the cells into even ranges, each of at most about one partition."""
+    fences = np.concatenate([piece.fences for piece in runs], axis=1)
     order = sort_order(fences)
     fences, ranks = fences[:, order], np.empty(len(order), np.int64)
     ranks[order] = ascending = np.cumsum(group_starts(fences))
-    sizes, steps = np.array([(own.run.size, own.step) for own in runs]).T
+    sizes, steps = np.array([(piece.run.size, piece.step) for piece in runs]).T
     count = -(-int(sizes.sum()) // tensors.PARTITION_ENTRIES)
     picked = np.unique(ascending[np.arange(1, count) * len(order) // count])
     bounds = [None, *fences[:, ascending.searchsorted(picked)].T.tolist(), None]
-    by_run = np.split(ranks, np.cumsum([own.fences.shape[1] for own in runs])[:-1])
-    before = np.stack([own.searchsorted([0, *picked, len(order) + 1]) for own in by_run], axis=1)
+    by_run = np.split(ranks, np.cumsum([piece.fences.shape[1] for piece in runs])[:-1])
+    before = np.stack([of_run.searchsorted([0, *picked, len(order) + 1]) for of_run in by_run], axis=1)
     firsts, ends = np.maximum(before[:-1] - 1, 0) * steps, np.minimum(before[1:] * steps, sizes)
     return [
         Bucket(stretches, bounds[at], bounds[at + 1], rules)

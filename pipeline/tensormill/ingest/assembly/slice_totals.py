@@ -58,7 +58,7 @@ class Answers:
 def renumber_frequent(
     bounds: Sequence[np.ndarray], length: int, least: int, folder: Location, executor: Executor
 ) -> tuple[Shelf, list[Answers]]:
-    """The indices whose totals reach `least`; and for each bucket, the new indices or `DROPPED`."""
+    """Return the indices whose totals reach `least`; and for each bucket, the new indices or `DROPPED`."""
     sums, ranges = inboxes(folder / "sums", _TALLY_TYPES, bounds), ranges_of(length)
     calls = [(inbox, ranges[number], least, folder, number) for number, inbox in enumerate(sums)]
     counts, kept, replies = zip(*executor.map(_renumber, calls, "dropping"), strict=True)
@@ -86,7 +86,7 @@ def _totals(inbox: Inbox, rows: range, combine: np.ufunc = np.add) -> np.ndarray
 
 
 def _replies(inbox: Inbox, rows: range, answers: np.ndarray) -> Iterator[list[np.ndarray]]:
-    return ([own[0], answers[own[0] - np.uint32(rows.start)]] if own else [] for own in inbox)
+    return ([tally[0], answers[tally[0] - np.uint32(rows.start)]] if tally else [] for tally in inbox)
 
 
 def _renumber(

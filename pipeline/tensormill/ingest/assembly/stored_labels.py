@@ -52,14 +52,14 @@ def texts_at(shelf: Shelf, rows: np.ndarray) -> pa.Array:
 def write_labels(
     pending: Mapping[int, PendingLabels], folder: Location, executor: Executor
 ) -> dict[int, StoredArray]:
-    by_path = {f"labels_{at}": own for at, own in pending.items()}
+    by_path = {f"labels_{at}": labels for at, labels in pending.items()}
     return dict(zip(pending, write_texts(by_path, folder, executor), strict=True))
 
 
 def write_texts(
     pending: Mapping[str, PendingLabels], folder: Location, executor: Executor
 ) -> list[StoredArray]:
-    arrays = [StoredArray.create(folder, path, (own.length,), object) for path, own in pending.items()]
+    arrays = [StoredArray.create(folder, path, (labels.length,), object) for path, labels in pending.items()]
     calls = [(array, rows, pending[array.path]) for array in arrays for rows in array.chunk_ranges]
     checksums = iter(executor.map(_write_chunk, calls, "writing labels"))
     return [array.finished([next(checksums) for _ in array.chunk_ranges]) for array in arrays]

@@ -35,7 +35,7 @@ class Notes:
     assumed: set[tuple[str, str, str]] = field(default_factory=set)
     """Likewise, a usual convention that was taken for want of proof."""
     mirrored: int = 0
-    """Of the rows, those that a symmetric matrix implies and does not list."""
+    """How many of the rows a symmetric matrix implies and does not list."""
     height: int = 0
     """The number of the last row of a matrix without labels, which may have no entry to show it."""
     doubt: Callable[[], str] | None = None
@@ -73,7 +73,7 @@ class Batch:
     notes: Notes = field(default_factory=Notes)
     trust_points: bool = True
     names_columns: bool = True
-    """False if `where` already says which field is meant."""
+    """Whether errors name the column. They need not if `where` says which field is meant."""
     first_row: int = 0
     """Rows before this batch in the same part of the file."""
     lenient: bool = False
@@ -110,7 +110,7 @@ class Batch:
 
     @contextmanager
     def reading(self, column: str, meaning: str) -> Iterator[None]:
-        """Around a conversion that a column's type may not allow."""
+        """Turn the failure of a conversion that a column's type does not allow into an `InputError`."""
         try:
             yield
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid, pa.ArrowTypeError):
@@ -120,7 +120,7 @@ class Batch:
     def numbers(
         self, column: str, decimal: str | None, problem: str = "not a finite number"
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The column's finite values, and which rows are blank. Anything else is rejected."""
+        """Return the column's finite values, and which rows are blank. Anything else is rejected."""
         mark = decimal or self.settled.get(("decimal", column))
         with self.reading(column, "numbers"):
             values, spelling = parse_numbers(self.columns[column], mark, trust_points=self.trust_points)
@@ -149,8 +149,8 @@ class Batch:
 
 
 def concatenated(batches: Sequence[Batch]) -> Batch:
-    """Of batches with chunked columns, which are not copied."""
-    firsts = np.cumsum([0, *(own.size for own in batches)]).tolist()
+    """Join batches with chunked columns, without copying those."""
+    firsts = np.cumsum([0, *(batch.size for batch in batches)]).tolist()
 
     def where(row: int) -> str:
         at = bisect_right(firsts, row, hi=len(batches)) - 1
@@ -158,18 +158,18 @@ def concatenated(batches: Sequence[Batch]) -> Batch:
 
     columns = {}
     for name in batches[0].columns:
-        parts = [own.columns[name] for own in batches]
+        parts = [batch.columns[name] for batch in batches]
         kind = parts[0].type if len({part.type for part in parts}) == 1 else pa.string()
         columns[name] = pa.chunked_array([chunk for part in parts for chunk in part.cast(kind).chunks], kind)
     whole = Batch(columns, firsts[-1], where, trust_points=batches[0].trust_points)
-    whole.keep, whole.notes = np.concatenate([own.keep for own in batches]), Notes()
-    for own in batches:
-        whole.notes.add(own.notes)
+    whole.keep, whole.notes = np.concatenate([batch.keep for batch in batches]), Notes()
+    for batch in batches:
+        whole.notes.add(batch.notes)
     return whole
 
 
 def numbered(place: str, above: int) -> Callable[[int], str]:
-    """A `Batch.where` for formats that have no lines."""
+    """Return a `Batch.where` for formats that have no lines."""
     return lambda row: f"{place} {above + row + 1}"
 
 
@@ -178,7 +178,7 @@ class Part(Protocol):
 
     @property
     def size(self) -> int:
-        """Roughly, in bytes."""
+        """Its rough size in bytes."""
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]: ...
 

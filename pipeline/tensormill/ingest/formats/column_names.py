@@ -12,11 +12,11 @@ def fold_name(name: str) -> str:
 
 
 def find_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> dict[str, int] | None:
-    """Each wanted name's position: spelt exactly, or else but for case, spaces, hyphens and underscores."""
+    """Return each wanted name's position: exact, or else but for case, spaces, hyphens and underscores."""
     folded, found = [fold_name(name) for name in header], {}
     for name in wanted:
-        places = [at for at, own in enumerate(header) if own == name]
-        found[name] = places or [at for at, own in enumerate(folded) if own == fold_name(name)]
+        places = [at for at, column in enumerate(header) if column == name]
+        found[name] = places or [at for at, column in enumerate(folded) if column == fold_name(name)]
     if not all(found.values()):
         return None
     for name, places in found.items():

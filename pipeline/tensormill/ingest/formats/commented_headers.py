@@ -11,7 +11,7 @@ _CAPTION = re.compile(rf"(?:[\w ]{{1,30}}:(?!\S)|{_TAG})\s*", re.IGNORECASE)
 
 
 def names_in_comment(fields: list[str], *, spaced: bool) -> list[list[str]]:
-    """The `fields` behind a comment mark: first without a caption such as `Fields:`, if there is one.
+    """Return the `fields` behind a comment mark: first without a caption such as `Fields:`, if there is one.
 
     If spaces separate the fields, the mark and the caption may take up several.
     """
@@ -23,7 +23,7 @@ def names_in_comment(fields: list[str], *, spaced: bool) -> list[list[str]]:
 
 
 def _after(fields: list[str], characters: int) -> list[str]:
-    """What is left of fields with a space between them, when that many characters are cut from the start."""
+    """Cut that many characters from the start of fields, counting a space between each two."""
     for at, text in enumerate(fields):
         if characters < len(text):
             return [text[characters:], *fields[at + 1 :]]

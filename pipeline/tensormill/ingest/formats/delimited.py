@@ -34,7 +34,7 @@ _UNINDENTED_COMMENT = re.compile(rb"(?=[#%])" + SPACED_COMMENT.pattern, re.MULTI
 
 
 Candidates = Mapping[str, Sequence[pa.DataType]]
-"""Of columns whose spelling does not matter, the types that they may come in instead of text."""
+"""The types that each column whose spelling does not matter may come in, instead of text."""
 
 
 def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | None = None) -> list[Part]:
@@ -50,7 +50,7 @@ def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | N
 
 
 def _typed_head(file: TextFile, dialect: Dialect) -> bytes:
-    """The first lines, or nothing if the file must be read as text."""
+    """Return the first lines, or nothing if the file must be read as text."""
     head = file.read(dialect.start, min(file.size, dialect.start + _TRIAL_BYTES))
     # A repeat of a header such as 2001 would pass for a row.
     is_numbered = any(name.strip().lstrip("-")[:1].isdigit() for name in dialect.header or ())
@@ -74,12 +74,12 @@ def _first_types(
 class DelimitedPart(TextRange):
     dialect: Dialect
     types: dict[int, pa.DataType]
-    """Of fields that need not be made text first. A block in which one does not fit is all text."""
+    """The types of fields that need not be made text first. A block in which one does not fit is all text."""
     integers: bool = False
-    """The file begins with plain integers alone. They keep their spelling, so they can be labels too."""
+    """Whether the file begins with plain integers alone. They keep their spelling, so can be labels too."""
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        """One batch, parsed in blocks that become the chunks of its columns."""
+        """Yield one batch, parsed in blocks that become the chunks of its columns."""
         batches = []
         for start, data in self.file.blocks(self.start, self.end, self.dialect.quoted_after):
             part = replace(self, start=start, end=start + len(data))
@@ -132,7 +132,7 @@ class DelimitedPart(TextRange):
         return self.dialect.quoted and b'"' in data
 
     def _without_comments(self, data: bytes, *, escaped: bool) -> tuple[bytes, int]:
-        """Comments become empty lines, which keeps the numbering. Lines inside quotes must stay."""
+        """Empty and count the comments, which keeps the lines' numbers. Lines inside quotes must stay."""
         marked = self.dialect.commented and any(
             mark in data and (data.startswith(mark) or b"\n" + mark in data) for mark in (b"#", b"%")
         )
@@ -149,7 +149,7 @@ class DelimitedPart(TextRange):
         return b"".join([*kept, data[done:]]), len(kept)
 
     def _parse(self, data: bytes, *, lenient: bool) -> tuple[dict[int, pa.Array], int, Counter[str]] | None:
-        """Fields by position, the number of rows, and the lines that were not rows; None for bad text."""
+        """Return the fields by position, the number of rows, and the lines skipped; None for bad text."""
         dialect = self.dialect
         skipped: Counter[str] = Counter()
         if self.integers:
@@ -196,7 +196,7 @@ class DelimitedPart(TextRange):
         return "comment" if COMMENT.match(text) else _WRONG_WIDTH
 
     def _skip_non_rows(self, batch: Batch, data: bytes) -> None:
-        """Rows of separators alone, and the header again where files were joined."""
+        """Skip rows of separators alone, and the header again where files were joined."""
         if all(map(_has_empty, batch.columns.values())):
             empty = np.logical_and.reduce([matches(column, r"^\s*$") for column in batch.columns.values()])
             batch.skip(empty, "empty row")
@@ -211,7 +211,7 @@ class DelimitedPart(TextRange):
                 batch.skip(_spell(header, whole[0]), "repeated header")
 
     def _records(self, data: bytes, *, strict: bool = False) -> Iterator[tuple[int, int, list[str] | None]]:
-        """First line, last line and fields, by a slow reader that counts lines. None for broken quoting."""
+        """Yield each record's first line, last line and fields, slowly. Broken quoting has no fields."""
         lines = io.StringIO(data.decode(), newline="")
         quoting: Any = csv.QUOTE_MINIMAL if self.dialect.quoted else csv.QUOTE_NONE
         reader, above = csv.reader(lines, delimiter=self.dialect.separator, strict=strict, quoting=quoting), 0
@@ -233,7 +233,7 @@ class DelimitedPart(TextRange):
         return self.place(next(itertools.islice(lines, row, None), 0))
 
     def _check_quotes(self, data: bytes) -> list[int]:
-        """The lines at which a quoted field begins to take in what look like rows.
+        """Return the lines at which a quoted field begins to take in what look like rows.
 
         A stray quote swallows the rows after it, often without changing any row's width. If nothing closes
         it, or the record that it makes is no row either, that is an error.
@@ -262,12 +262,12 @@ class DelimitedPart(TextRange):
 
 
 def _count(data: bytes, character: str) -> int:
-    """Several times faster than `bytes.count`."""
+    """Count a character, several times faster than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def _block_size(data: bytes, quoted: bool) -> int:
-    """Blocks that stay in the cache parse a third faster, but each must hold the end of a record."""
+    """Choose blocks that stay in the cache, which parse a third faster, if each holds a record's end."""
     half = _CACHED_BYTES // 2
     if quoted or any(data.find(b"\n", first, first + half) < 0 for first in range(0, len(data) - half, half)):
         return len(data) + 64
@@ -275,7 +275,7 @@ def _block_size(data: bytes, quoted: bool) -> int:
 
 
 def _spell(header: list[str], columns: dict[int, pa.Array]) -> np.ndarray:
-    """The rows whose `columns` all equal the header's."""
+    """Return the rows whose `columns` all equal the header's."""
     same = np.ones(len(next(iter(columns.values()))), bool)
     for at in sorted(columns.keys() & range(len(header)), reverse=True):
         same &= to_numpy(pc.ends_with(columns[at], header[at]))

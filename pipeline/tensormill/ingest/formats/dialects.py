@@ -27,7 +27,7 @@ _HEADER_LINES = 100
 _DESCRIPTIONS = 2
 COMMENT = re.compile(r"\s*[#%]")
 SPACED_COMMENT = re.compile(rb"^[ \t]*[#%]+(?: [^\r\n]*)?(?=\r?$)", re.MULTILINE)
-"""`#python` is not one: it is a comment only if it is not a full row."""
+"""A comment mark with a space after it. `#python` is a comment only if it is not a full row."""
 _NUMERAL = re.compile(r"[-+.]?\d[-+\d.,:/ etz]*", re.IGNORECASE)
 """A number, or a date in digits."""
 _PLAIN_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
@@ -47,7 +47,7 @@ class Dialect:
     titles: int = 0
     """Lines above the header or the first row."""
     spans: dict[int, int] = field(default_factory=dict)
-    """Of columns whose date has its time of day in the next fields, how many fields they take."""
+    """How many fields each column takes whose date has its time of day in the next fields."""
     quoted: bool = True
     commented: bool = True
     """Whether a full row that begins with `# ` is a comment, and not a label such as `# of users`."""
@@ -97,7 +97,7 @@ class Split(NamedTuple):
         return full_rows(self.records, self.width)
 
     def numeric_columns(self) -> Iterator[bool]:
-        """Judged without the first row, which may be a header."""
+        """Yield whether each column has only numbers below the first row, which may be a header."""
         rows = self.rows[1:] or self.rows
         return (all(_PLAIN_NUMBER.fullmatch(row[at]) for row in rows) for at in range(self.width))
 
@@ -146,7 +146,7 @@ class Sample:
         return self._is_quoted(separator) and has_escapes(self._text, _field_ends(separator))
 
     def dialect(self, separator: str, width: int, start: int, titles: Sequence[Record]) -> Dialect:
-        """For rows that begin at `start`, below `titles`; its columns are still to be named."""
+        """Return the dialect of rows that begin at `start`, below `titles`, with no column named yet."""
         return Dialect(
             separator,
             width,
@@ -160,7 +160,7 @@ class Sample:
         )
 
     def records(self, separator: str) -> list[Record]:
-        """Those that are not empty, with their fields stripped."""
+        """Return the records that are not empty, with their fields stripped."""
         if separator not in self._records:
             self._records[separator] = self._split(separator)
         return self._records[separator]
@@ -188,11 +188,11 @@ class Sample:
         return [record for record in records if record.filled]
 
     def separators_for(self, width: int) -> list[str]:
-        """Those that could give a line so many fields."""
+        """Return the separators that could give a line so many fields."""
         return [one for one in self.separators if width < 2 or one == SPACES or one.encode() in self._text]
 
     def best_split(self, least_width: int) -> Split:
-        """The separator that gives the most rows one width of at least `least_width`."""
+        """Return the separator that gives the most rows one width of at least `least_width`."""
         best: Split | None = None
         for separator in self.separators_for(least_width):
             records = self.records(separator)
@@ -207,7 +207,7 @@ class Sample:
         return best
 
     def _better(self, first: Split, later: Split) -> Split:
-        """Spaces and commas also occur inside fields, so a later separator must do clearly better."""
+        """Choose a split. Spaces and commas also occur in fields, so a later one must do clearly better."""
         if len(later.rows) > 1.5 * len(first.rows):
             return later
         if len(later.rows) < len(first.rows) or later.width <= first.width:
@@ -223,7 +223,7 @@ class Sample:
 
 
 def _header_fields(record: Record, separator: str, below: Sequence[Record]) -> Iterator[list[str]]:
-    """The ways to read a line as a header. One behind a comment mark need not be separated as rows are."""
+    """Yield the ways to read a line as a header. One behind a comment mark may be separated unlike rows."""
     behind_mark = names_in_comment(record.fields, spaced=separator == SPACES)
     yield from behind_mark[:-1]
     if not (record.is_comment and separator == SPACES):
@@ -236,7 +236,7 @@ def _header_fields(record: Record, separator: str, below: Sequence[Record]) -> I
 
 
 def headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bool]]:
-    """Each line near the top that has every wanted name, and whether the rows below it agree with it."""
+    """Yield each line near the top that has every wanted name, and whether the rows below agree with it."""
     for separator in sample.separators_for(len(set(map(fold_name, wanted)))):
         records = sample.records(separator)
         for number, record in enumerate(records[:_HEADER_LINES]):
@@ -279,7 +279,7 @@ def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
 
 
 def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:
-    """The dialect with its rows beginning after any further lines of the header, such as units or types.
+    """Move the start of the rows past any further lines of the header, such as units or types.
 
     Such a line has them above every column of numbers. A row may have `guest` or `K2` there, so they must be
     well known, and two must differ unless the line is marked as a comment.
@@ -298,7 +298,7 @@ def _below_descriptions(sample: Sample, dialect: Dialect) -> Dialect:
 
 
 def _check_header_width(sample: Sample, dialect: Dialect) -> None:
-    """If the rows agree with each other and none with the header, skipping bad rows would skip them all."""
+    """Stop if the rows agree with each other and none with the header: all would be skipped as bad."""
     below = [row for row in sample.records(dialect.separator) if row.start >= dialect.start]
     widths = Counter(len(row.fields) for row in below if not COMMENT.match(row.fields[0]))
     if widths.total() > 1 and all(len(row.fields) != dialect.width for row in below):
@@ -313,7 +313,7 @@ def _check_header_width(sample: Sample, dialect: Dialect) -> None:
 
 
 def _width_under(header: list[str], rows: Sequence[Record]) -> int:
-    """The header's, allowing for a separator that ends only the header, or only the rows."""
+    """Return the header's width, allowing for a separator that ends only the header, or only the rows."""
     widths = Counter(len(row.fields) for row in rows)
     usual = widths.most_common(1)[0][0] if rows else len(header)
     longer = [header] if usual < len(header) else [row.fields for row in rows if len(row.fields) == usual]
@@ -321,7 +321,7 @@ def _width_under(header: list[str], rows: Sequence[Record]) -> int:
 
 
 def by_position(sample: Sample, least_width: int, header: bool | None = None) -> tuple[Dialect, list[Record]]:
-    """A file whose columns are named by their numbers from 1; and its first rows."""
+    """Return the dialect of a file whose columns are named by their numbers from 1, and its first rows."""
     separator, width, records = sample.best_split(least_width)
     titles = 0
     if sample.has_directives:  # They hold the header, so the first row is never one.
@@ -338,7 +338,7 @@ def by_position(sample: Sample, least_width: int, header: bool | None = None) ->
 
 
 def _heads_numbers(records: list[Record], number: int, width: int) -> bool:
-    """Whether a line near the top has words where the rows have numbers or dates, so is no row itself."""
+    """Return whether a line near the top has words where the rows have numbers or dates, so is no row."""
     fields = records[number].fields
     full = full_rows(records[number + 1 :], width)
     rows = list(itertools.dropwhile(_is_words, full))
@@ -359,7 +359,7 @@ def _is_words(fields: list[str]) -> bool:
 
 
 def is_title(record: Record, width: int) -> bool:
-    """A comment, or a line of words that is not a row. A short line of numbers is a bad row."""
+    """Return whether it is a comment, or words that are no row. A short line of numbers is a bad row."""
     if record.is_comment or (len(record.fields) != width and COMMENT.match(record.fields[0])):
         return True
     has_words = any(re.search(r"[^\W\d]{2}", text) for text in record.fields)

@@ -21,12 +21,12 @@ class IndexedRows:
 
     lengths: Sequence[int | None]
     base: int | None
-    """None admits what either base would."""
+    """The first index. None admits what either base would."""
     decimal: str | None = None
     has_gaps: bool = False
     """Whether absent entries are unobserved, so that an entry without a value can be one of them."""
     base_hint: str = ""
-    """For an index out of range, if the base was a guess."""
+    """The hint for an index out of range, if the base was a guess."""
 
     def __call__(self, batch: Batch) -> Rows:
         order = len(self.lengths)
@@ -35,7 +35,7 @@ class IndexedRows:
             values = batch.values(last, self.decimal, has_gaps=self.has_gaps)
         else:
             values = np.ones(batch.size)
-        return Rows([batch.kept(own).astype(np.int32) for own in indices], {}, batch.kept(values), {})
+        return Rows([batch.kept(index).astype(np.int32) for index in indices], {}, batch.kept(values), {})
 
     def _indices(self, batch: Batch, column: str, length: int | None) -> np.ndarray:
         given = batch.columns[column]

@@ -20,7 +20,7 @@ _NEWLINE = ord("\n")
 
 
 def is_spread(head: bytes) -> bool:
-    """Whether a file that begins so has such objects."""
+    """Return whether a file that begins so has such objects."""
     return _OPENING.match(head) is not None
 
 
@@ -29,7 +29,7 @@ def top_of(file: TextFile) -> bytes:
 
 
 def _structure(data: bytes, marks: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """Where the braces and other `marks` lie outside strings, and how many objects are open after each."""
+    """Return where the braces and other `marks` lie outside strings, and the depth of objects after each."""
     codes = np.frombuffer(without_escapes(data) if b"\\" in data else data, np.uint8)
     is_mark = codes == ord('"')
     for code in b"{}" + marks:
@@ -42,7 +42,7 @@ def _structure(data: bytes, marks: bytes) -> tuple[np.ndarray, np.ndarray]:
 
 
 def as_lines(data: bytes) -> bytes:
-    """Whole objects, each on a line of its own. Every byte keeps its offset."""
+    """Put whole objects each on a line of its own. Every byte keeps its offset."""
     codes = np.frombuffer(data, np.uint8).copy()
     places, depths = _structure(data, b",[]\n\r")
     found = codes[places]
@@ -52,7 +52,7 @@ def as_lines(data: bytes) -> bytes:
 
 
 def object_ends(file: TextFile) -> Iterator[int]:
-    """Offsets between objects, a block apart, of which the last is the end of the file."""
+    """Yield offsets between objects, a block apart, of which the last is the end of the file."""
     position, size = file.start, min(text_files.READ_BYTES, BLOCK_BYTES)
     while position + size < file.size:
         places, depths = _structure(file.read(position, position + size), b"")
@@ -69,7 +69,7 @@ def object_ends(file: TextFile) -> Iterator[int]:
 
 
 def object_ranges(file: TextFile) -> list[tuple[int, int]]:
-    """Byte ranges of whole objects, for one task each. They are short, since finding objects takes memory."""
+    """Return a range of whole objects for each task. They are short, since finding objects takes memory."""
     tail = file.read(max(file.start, file.size - _EDGE_BYTES), file.size).rstrip()
     if top_of(file).lstrip().startswith(b"[") and tail and not tail.endswith(b"]"):
         raise InputError(f"{file.place(file.size - 1)}: the array is not closed")

@@ -23,7 +23,7 @@ MAX_NESTING = 100
 _SAMPLE_LINES = 1000
 _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]|\\.)*+"?|NaN|-?Infinity')
 _STANDARD = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
-"""Python writes these three, which JSON lacks."""
+"""The replacements for three constants that Python writes and JSON lacks."""
 
 
 def _object(line: bytes) -> dict[str, Any] | None:
@@ -35,14 +35,14 @@ def _object(line: bytes) -> dict[str, Any] | None:
 
 
 def _standard(line: bytes) -> bytes:
-    """Without Python's constants, or the byte-order mark that joining files leaves."""
+    """Replace Python's constants, and drop the byte-order mark that joining files leaves."""
     if b"NaN" in line or b"Infinity" in line:
         line = _STRING_OR_CONSTANT.sub(lambda match: _STANDARD.get(match[0], match[0]), line)
     return line.removeprefix(codecs.BOM_UTF8)
 
 
 def json_keys(file: TextFile) -> list[str] | None:
-    """Those of the first lines; None if the file is empty."""
+    """Return the keys of the first objects, or None if the file is empty."""
     spread = is_spread(top_of(file))
     end = next(object_ends(file)) if spread else file.start + sum(map(len, file.head(_SAMPLE_LINES)))
     file.text(file.start, end)  # Refuses bytes that are not UTF-8.
@@ -58,7 +58,7 @@ def json_keys(file: TextFile) -> list[str] | None:
 
 
 def json_parts(file: TextFile, wanted: Sequence[str], nested: Collection[str] = ()) -> list[Part]:
-    """Lists and objects in the `nested` columns are read as JSON text."""
+    """Cut a file into parts. Lists and objects in the `nested` columns are read as JSON text."""
     if (keys := json_keys(file)) is None:
         return []
     fields = {name: keys[at] for name, at in require_columns(wanted, keys, file.name).items()}
@@ -75,7 +75,7 @@ class JsonPart(TextRange):
     """Whether the file's objects are laid out in some other way than one to a line."""
 
     def lines(self) -> bytes:
-        """The range as JSON Lines."""
+        """Return the range as JSON Lines."""
         return as_lines(self.read()) if self.is_spread else self.read()
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
@@ -102,7 +102,7 @@ class JsonPart(TextRange):
         return pl.read_ndjson(data, schema=schema) if data.strip() else pl.DataFrame(schema=schema)
 
     def _unreadable(self, lines: list[bytes]) -> Iterator[int]:
-        """The caller empties each line that is named. Python's parser finds most, and halving the rest."""
+        """Yield each bad line, for the caller to empty. Python's parser finds most, and halving the rest."""
         yield from (number for number, line in enumerate(lines) if line.strip() and _object(line) is None)
         spans = [(0, len(lines))]
         while spans:
@@ -116,7 +116,7 @@ class JsonPart(TextRange):
                     spans += [(middle, end), (first, middle)]
 
     def _check_flat(self, frame: pl.DataFrame, data: bytes) -> None:
-        """The parser turns a list into text, so the line itself must tell it from a label like [deleted]."""
+        """Refuse lists and objects. The parser makes them text, so only the line tells one from [deleted]."""
         for name, key in self.fields.items():
             text = frame[key]
             if name in self.nested:
@@ -128,7 +128,7 @@ class JsonPart(TextRange):
                         raise InputError(f"{self.place(number)}: {name} {NESTED_VALUES}")
 
     def check_nesting(self, data: bytes) -> None:
-        """The parser recurses, so a deep enough line would end the process. Few lines need a close look."""
+        """Refuse a line so deep that the parser's recursion would end the process. Few need a close look."""
         codes = np.frombuffer(data, np.uint8)
         ends = np.append(np.flatnonzero(codes == ord("\n")), len(data))
         openers = np.flatnonzero((codes | 0x20) == ord("{"))
@@ -141,7 +141,7 @@ class JsonPart(TextRange):
                 raise InputError(f"{self.place(int(number))}: nested more than {MAX_NESTING} deep")
 
     def place(self, line: int) -> str:
-        """Where in the file one of the `lines` begins."""
+        """Return where in the file one of the `lines` begins."""
         if self.is_spread:
             rest = self.lines().split(b"\n", line)[-1].lstrip(b" \t")
             return self.file.place(self.end - len(rest))

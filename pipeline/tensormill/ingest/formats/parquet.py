@@ -24,7 +24,7 @@ from tensormill.store.location import Location
 _BATCH_ROWS = 1 << 20
 _BYTES_PER_ROW = 32
 _MAX_SHARES = 16
-"""Of the tasks that share a row group, each must decode the rows before its own."""
+"""The most tasks that share a row group, since each must decode the rows before its own."""
 _SAMPLED_GROUP_BYTES = 4 << 20
 """The last rows can only be reached by decoding their whole row group, so a larger one is not sampled."""
 
@@ -51,7 +51,7 @@ def parquet_header(file: Location, wanted: Sequence[str]) -> list[str]:
 
 
 def _stated_zones(schema: pa.Schema, modes: Sequence[ModeColumn], name: str) -> set[str]:
-    """The time zones of the time modes' columns. UTC is left out: writers give it to any instant."""
+    """Return the time zones of the time modes' columns. UTC is left out: writers give it to any instant."""
     columns = [mode.column for mode in modes if mode.unit and mode.column != FILE_COLUMN]
     places = (find_columns([column], _header(schema, columns), name) or {} for column in columns)
     zones = {getattr(schema.types[at], "tz", None) for place in places for at in place.values()}
@@ -59,7 +59,7 @@ def _stated_zones(schema: pa.Schema, modes: Sequence[ModeColumn], name: str) -> 
 
 
 def _sampled_rows(reader: pyarrow.parquet.ParquetFile) -> tuple[list[str], list[str]]:
-    """Hashes of the first and the last rows, with all their columns."""
+    """Hash the first and the last rows, with all their columns."""
     if not reader.metadata.num_rows:
         return [], []
     last_group = reader.num_row_groups - 1
@@ -71,13 +71,13 @@ def _sampled_rows(reader: pyarrow.parquet.ParquetFile) -> tuple[list[str], list[
 
 
 def rows_as_lines(file: Location) -> Iterator[list[bytes]]:
-    """All rows, a batch at a time, as `_sampled_rows` hashes them."""
+    """Yield all rows, a batch at a time, as `_sampled_rows` hashes them."""
     with _reading(file) as reader:
         yield from map(_as_lines, reader.iter_batches(use_threads=False))
 
 
 def _as_lines(rows: pa.RecordBatch | pa.Table) -> list[bytes]:
-    """The rows' plain values, joined. Lists and records are left out."""
+    """Return the rows' plain values, joined. Lists and records are left out."""
     fields = []
     for column in rows.columns:
         if pa.types.is_timestamp(column.type):  # Its text would depend on the database of zones.
@@ -110,7 +110,7 @@ def open_parquet(
     batch_bytes: int | None = None,
     sample: bool = False,
 ) -> OpenedParquet:
-    """`nested` columns may hold lists. `batch_bytes` is for rows that are long, and slow to work on."""
+    """Cut a file into parts. `nested` columns may hold lists. `batch_bytes` is for long, slow rows."""
     name = str(file)
     with _reading(file) as reader:
         schema, metadata = reader.schema_arrow, reader.metadata
@@ -155,7 +155,7 @@ class ParquetPart:
     """Its first and end batches, of `step` rows each."""
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        above, (first, end) = self.first_row, (own * self.step + self.first_row for own in self.span)
+        above, (first, end) = self.first_row, (batch * self.step + self.first_row for batch in self.span)
         with _reading(self.file) as reader:
             # Spark and Hive write instants as INT96, in UTC.
             instants = {column.path for column in reader.schema if column.physical_type == "INT96"}
@@ -197,7 +197,7 @@ def _is_utf8(column: pa.Array) -> bool:
 
 
 def _uuid_text(column: pa.Array) -> pa.Array:
-    """Ids of 16 bytes as 8-4-4-4-12 hexadecimal digits."""
+    """Spell ids of 16 bytes as 8-4-4-4-12 hexadecimal digits."""
     octets = column.buffers()[1][16 * column.offset : 16 * (column.offset + len(column))]
     digits = np.frombuffer(octets.to_pybytes().hex().encode(), np.uint8).reshape(-1, 32)
     text = np.ascontiguousarray(np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1))

@@ -14,20 +14,20 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def partition_columns(path: str) -> dict[str, str]:
-    """By name, the value that each `name=value` folder of `path` gives to all the file's rows."""
+    """Return, by name, the value that each `name=value` folder of `path` gives to all the file's rows."""
     folders = (folder.partition("=") for folder in path.split("/")[:-1] if "=" in folder[1:])
     return {unquote(name): "" if value == _NULL else unquote(value) for name, _, value in folders}
 
 
 def partition_values(wanted: Sequence[str], path: str) -> dict[str, str]:
-    """The values of those `wanted` columns that the folders of `path` name."""
+    """Return the values of those `wanted` columns that the folders of `path` name."""
     columns = partition_columns(path)
     places = (find_columns([name], list(columns), path) for name in wanted) if columns else ()
     return {name: list(columns.values())[at] for place in places for name, at in (place or {}).items()}
 
 
 def with_values(parts: list[Part], values: dict[str, str]) -> list[Part]:
-    """`parts`, with a further column for each of `values`."""
+    """Give `parts` a further column for each of `values`."""
     return [_PartitionedPart(part, values) for part in parts] if values else parts
 
 

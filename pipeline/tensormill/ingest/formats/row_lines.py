@@ -8,7 +8,7 @@ from tensormill.store.location import Location
 
 
 def lines_of(file: Location) -> Iterator[list[bytes]]:
-    """The file's lines, or its rows as lines, a block at a time."""
+    """Yield the file's lines, or its rows as lines, a block at a time."""
     with opened(file) as stream:
         block, rest = stream.read(BLOCK_BYTES), b""
         if not block.startswith(PARQUET_MAGIC):

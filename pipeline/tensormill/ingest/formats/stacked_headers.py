@@ -17,20 +17,20 @@ _DATE = re.compile(rf"\b{_YEAR.pattern}|\d[-/.]\d+[-/.]\d")
 @dataclass(frozen=True)
 class StackedHeader:
     levels: list[list[str]]
-    """From the top down, each with a field for every column."""
+    """The rows from the top down, each with a field for every column."""
     above: int = 0
     below: int = 0
     """How many records the header takes on either side of the one that was first found."""
 
     def parts(self, at: int) -> list[str]:
-        """A column's labels from the top down. One that is merged over several levels is given once."""
+        """Return a column's labels from the top down. One merged over several levels is given once."""
         return [text for text, _ in itertools.groupby(level[at] for level in self.levels) if text]
 
     def name(self, at: int) -> str:
         return " ".join(self.parts(at))
 
     def names(self, columns: list[int]) -> list[str]:
-        """The first level that tells the `columns` apart, so that years stay years; or else all, joined."""
+        """Return the first level that tells the `columns` apart, so years stay years, or else all joined."""
         for level in self.levels:
             if len({level[at] for at in columns} - {""}) == len(columns):
                 return [level[at] for at in columns]
@@ -45,7 +45,7 @@ class StackedHeader:
 def stacked_header(
     first: list[str], titles: Sequence[Record], later: Sequence[Record], width: int
 ) -> StackedHeader:
-    """The header `first`, with those of the `titles` and of the `later` records that belong to it."""
+    """Return the header `first`, with those of the `titles` and of the `later` records that belong to it."""
     rows = [record.fields[: len(first)] for record in later if len(record.fields) == width]
     columns = [at for at in range(1, len(first)) if any(is_value(row[at]) for row in rows)]
     levels = [first]
@@ -64,7 +64,7 @@ def stacked_header(
 
 
 def _continues(levels: list[list[str]], row: list[str], rest: list[list[str]], columns: list[int]) -> bool:
-    """Whether `row` is a further level of the header, and not the first row of values."""
+    """Return whether `row` is a further level of the header, and not the first row of values."""
     cells = [row[at] for at in columns]
     if not any(levels[-1][at] for at in columns):
         return False
@@ -92,13 +92,13 @@ def _has_digit(text: str) -> bool:
 
 
 def _distinct(levels: list[list[str]], columns: list[int]) -> int:
-    """How many labels the `columns` have, where a blank stands for the label to its left."""
+    """Count the labels of the `columns`, where a blank stands for the label to its left."""
     spread = _spread([*levels, ["x"] * len(levels[0])])
     return len({tuple(level[at] for level in spread) for at in columns})
 
 
 def _spread(levels: list[list[str]]) -> list[list[str]]:
-    """With each group's label, which is written above its first column, copied to its other columns."""
+    """Copy each group's label, which is written above its first column, to its other columns."""
     spread = [list(level) for level in levels]
     for at in range(2, len(levels[0])):
         for depth, level in enumerate(spread):

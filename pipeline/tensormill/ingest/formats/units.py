@@ -18,5 +18,5 @@ _UNIT = re.compile(
 
 
 def are_units(words: Collection[str]) -> bool:
-    """Whether at least half of the `words` are well-known units or types."""
+    """Return whether at least half of the `words` are well-known units or types."""
     return 0 < len(words) <= 2 * sum(_UNIT.fullmatch(word) is not None for word in words)

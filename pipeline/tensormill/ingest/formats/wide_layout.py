@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
     dialect: Dialect
     labels: list[str]
-    """Those that together label a row."""
+    """The columns that together label a row."""
     cells: list[str]
     margin: list[str]
     """Columns after the last that the first lines fill, such as a separator ending each line makes."""
@@ -106,7 +106,7 @@ def _named(positions: Iterable[int]) -> list[str]:
 
 
 def _names_above(first: list[str], titles: list[Record], separator: str) -> list[str] | None:
-    """If `first` could be values, the words of a comment that has a different one for each column."""
+    """Return the words of a comment that has a different one for each column, if `first` could be values."""
     values = [cell for cell in first[1:] if is_value(cell)]
     if not values or not first[0] or _are_years(_ascending(sorted(set(values)))):
         return None
@@ -118,7 +118,7 @@ def _names_above(first: list[str], titles: list[Record], separator: str) -> list
 
 
 def _refuse_repeats(names: list[str], cells: list[int], place: str) -> None:
-    """Columns that shared a label would be summed."""
+    """Stop at two columns that share a label, which would be summed."""
     fields: dict[str, int] = {}
     for name, at in zip(names, cells, strict=False):
         if (first := fields.setdefault(unicodedata.normalize("NFC", name), at)) != at:
@@ -132,7 +132,7 @@ def _trailing_blanks(row: Record) -> int:
 
 
 def _count_titles(records: list[Record], used: int, separator: str, header: bool | None) -> int:
-    """Lines of words that fill at most half the width come before the table."""
+    """Count the lines above the table, which are words that fill at most half the width."""
     for number, record in enumerate(records[:-1]):
         below = records[number + 1].fields
         # Above a labelled row of values, `% of GDP,2001,2002` is the header.
@@ -149,13 +149,13 @@ def _count_titles(records: list[Record], used: int, separator: str, header: bool
 
 
 def _heads_values(fields: list[str], row: list[str]) -> bool:
-    """Whether a line is blank at its start, and has a word above each of a row's several values."""
+    """Return whether a line is blank at its start, and has a word above each of a row's several values."""
     above = [field for field, cell in zip(fields, row, strict=False) if is_value(cell)]
     return not fields[0] and len(fields) == len(row) and len(above) > 1 and all(map(is_word, above))
 
 
 def _is_header(fields: list[str], rows: list[list[str]]) -> bool | None:
-    """None if the line could as well be a row of values."""
+    """Return whether a line is the header, or None if it could as well be a row of values."""
     corner, cells = fields[0], fields[1:]
     numbers = [cell for cell in cells if is_value(cell)]
     words = [cell for cell in cells if is_word(cell)]
@@ -175,7 +175,7 @@ def _is_header(fields: list[str], rows: list[list[str]]) -> bool | None:
 
 
 def _ascending(fields: list[str]) -> np.ndarray:
-    """The fields as numbers if each is greater than the one before, and otherwise none."""
+    """Return the fields as numbers if each is greater than the one before, and otherwise none."""
     values = parse_numbers(pa.array(fields, pa.string()), None)[0]
     return values if (np.abs(values) < 1e15).all() and (np.diff(values) > 0).all() else values[:0]
 
@@ -185,7 +185,7 @@ def _is_even(run: np.ndarray) -> bool:
 
 
 def _could_be_ids(fields: list[str]) -> bool:
-    """Distinct whole numbers, or the steps of a scale."""
+    """Return whether the fields are distinct whole numbers, or the steps of a scale."""
     return (all(map(str.isdigit, fields)) and len(set(fields)) == len(fields)) or _is_even(_ascending(fields))
 
 
@@ -208,7 +208,7 @@ def _position(name: str, header: list[str], where: str) -> int:
 
 
 def _holds_text(rows: list[list[str]], at: int, *, whole: bool) -> bool:
-    """Codes, units or notes. Unless `rows` are the `whole` table, numbers may yet follow a few words."""
+    """Detect codes, units or notes. Unless `rows` are the `whole` table, numbers may follow a few words."""
     if any(is_value(row[at]) for row in rows):
         return False
     words = sum(is_word(row[at]) and any(map(str.isalnum, row[at])) for row in rows)

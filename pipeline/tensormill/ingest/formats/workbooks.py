@@ -16,16 +16,16 @@ from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
 MAX_BYTES = 1 << 30
-"""Unpacked."""
+"""The most that a workbook may unpack to."""
 MAX_CELLS = 30_000_000
-"""From A1 to the farthest filled cell: a sheet is held as that whole rectangle, at 32 bytes a cell."""
+"""The most cells from A1 to the farthest filled one: that whole rectangle is held, at 32 bytes a cell."""
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,20})(\d{1,20})"[^>/]*>')
 _LONGEST_TAG = 256
 _EXACT_INTEGERS = 2.0**53
 
 
 def write_sheet(file: Location, sheet: str | None, target: Location) -> None:
-    """Rows keep their numbers, as lines, unless a cell holds a line break."""
+    """Write a sheet as CSV. Rows keep their numbers, as lines, unless a cell holds a line break."""
     with opened(file) as stream:
         content = io.BytesIO(stream.read(MAX_BYTES + 1))
     _check_size(file, content)
@@ -41,14 +41,14 @@ def write_sheet(file: Location, sheet: str | None, target: Location) -> None:
 
 
 def _rows(cells: Any, file: Location) -> Iterator[list[Any]]:
-    """A label that is merged over several rows is stored in the first, and stands for all."""
+    """Yield the rows. A label that is merged over several is stored in the first, and stands for all."""
     merged: dict[int, dict[int, int]] = {}
     for (top, left), (bottom, _) in cells.merged_cell_ranges:
         if bottom > top and 0 <= (column := left - cells.start[1]) < cells.width:
             merged.setdefault(top, {})[column] = bottom
     carried: dict[int, tuple[int, Any]] = {}
-    for number, own in enumerate(cells.iter_rows(preserve_errors=True)):
-        row = [_spelt(cell) for cell in own]
+    for number, raw_row in enumerate(cells.iter_rows(preserve_errors=True)):
+        row = [_spelt(cell) for cell in raw_row]
         carried = {column: held for column, held in carried.items() if held[0] >= number}
         for column, (_, label) in carried.items():
             row[column] = label
@@ -63,14 +63,14 @@ def _rows(cells: Any, file: Location) -> Iterator[list[Any]]:
 
 
 def _spelt(cell: Any) -> Any:
-    """A sheet stores the id 17 as 17.0."""
+    """Return a cell as it should be written: a sheet stores the id 17 as 17.0."""
     if type(cell) is float and cell.is_integer() and abs(cell) < _EXACT_INTEGERS:
         return int(cell)
     return cell.value if type(cell) is CellError else cell
 
 
 def _chosen(book: CalamineWorkbook, wanted: str | None, file: Location) -> Any:
-    sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     load = partial(book.get_sheet_by_name, load_merged_cells=True)
     listed = f"(it has {', '.join(repr(sheet.name) for sheet in sheets[:30])})"
     if wanted is not None:
@@ -89,7 +89,7 @@ def _chosen(book: CalamineWorkbook, wanted: str | None, file: Location) -> Any:
 
 
 def _check_size(file: Location, content: io.BytesIO) -> None:
-    """The parser would end the process if it ran out of memory. The old .xls has small sheets only."""
+    """Refuse a book that would end the process for want of memory. The old .xls has small sheets only."""
     too_large = InputError(f"{file} holds over {MAX_BYTES >> 30} GiB; save the sheet as CSV")
     if content.getbuffer().nbytes > MAX_BYTES:
         raise too_large
@@ -116,4 +116,4 @@ def _far_corner(stream: Any) -> tuple[bytes, int]:
             letters, rows = zip(*found, strict=True)
             columns.update(letters)
             last_row = max(last_row, *map(int, set(rows)))
-    return max(columns, key=lambda own: (len(own), own)), last_row
+    return max(columns, key=lambda letters: (len(letters), letters)), last_row

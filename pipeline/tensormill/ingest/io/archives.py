@@ -65,7 +65,7 @@ class Archive:
         self._members = 0
 
     def members(self) -> Iterator[tuple[str, Iterator[bytes]]]:
-        """Each file's name and decompressed blocks, which are valid until the next is asked for."""
+        """Yield each file's name and decompressed blocks, which are valid until the next is asked for."""
         with reading(self.file), self.file.open() as stream:
             self._allowance = Allowance(self.file, stream)
             yield from self._within(stream, self.file.name, "", 0)
@@ -81,17 +81,17 @@ class Archive:
         if depth == MAX_NESTING:
             raise InputError(f"{self.file} has archives more than {MAX_NESTING} deep; unpack it first")
         entries = self._zipped(stream, depth) if compression == "zip" else self._tarred(stream)
-        for own, content in entries:
+        for member, content in entries:
             self._members += 1
             if self._members > MAX_MEMBERS:
                 raise InputError(f"{self.file} has more than {MAX_MEMBERS:,} members; unpack it first")
-            own = posixpath.normpath(own.encode(errors="replace").decode()).lstrip("/")
-            if "__MACOSX/" in own or posixpath.basename(own).startswith("._"):
+            member = posixpath.normpath(member.encode(errors="replace").decode()).lstrip("/")
+            if "__MACOSX/" in member or posixpath.basename(member).startswith("._"):
                 continue  # macOS keeps a file's attributes in these.
             if content is None:
                 self.skipped["link or device in an archive"] += 1
             else:
-                yield from self._within(content, own, posixpath.join(path, own), depth + 1)
+                yield from self._within(content, member, posixpath.join(path, member), depth + 1)
 
     def _blocks(self, stream: Any) -> Iterator[bytes]:
         with reading(self.file):

@@ -23,7 +23,7 @@ SECTION_BYTES = 1 << 27
 class Contents:
     file: Location
     digests: dict[int, bytes]
-    """By offset: of the unpacked bytes from the start of that section."""
+    """By offset, the hash of the unpacked bytes from the start of its section up to it."""
     lines: list[str] | None
     last_lines: list[str] | None
     """Hashes of the lines at each end; None for Parquet, whose reader samples rows instead."""

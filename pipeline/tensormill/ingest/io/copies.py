@@ -31,7 +31,7 @@ def was_pipe(file: Location) -> bool:
 
 
 def rereadable(file: Location, spare: Location) -> Location:
-    """`file`, or if it is a pipe, a copy at `spare` that any worker can read."""
+    """Return `file`, or if it is a pipe, a copy at `spare` that any worker can read."""
     if not file.is_local or (file.is_file and not OWN_DESCRIPTOR.fullmatch(file.path)):
         return file
     with spare.create() as copy:

@@ -46,7 +46,7 @@ class Inbox:
 
 
 def inboxes(folder: Location, types: Sequence[str], bounds: Sequence[np.ndarray]) -> list[Inbox]:
-    """One for each receiver, from what each sender's `post` returned."""
+    """Return each receiver's inbox, from what each sender's `post` returned."""
     return [Inbox(folder, types, np.stack(ends, axis=1)) for ends in itertools.pairwise(np.stack(bounds).T)]
 
 
@@ -68,7 +68,7 @@ class Shelf:
         return int(self.firsts[-1])
 
     def holding(self, rows: np.ndarray) -> Iterator[tuple[list[np.ndarray], np.ndarray]]:
-        """Each part that has some of the ascending `rows`, with their places in it."""
+        """Yield each part that has some of the ascending `rows`, with their places in it."""
         cuts = rows.searchsorted(self.firsts)
         for part in np.flatnonzero(np.diff(cuts)).tolist():
             yield self.parts.message(part), rows[cuts[part] : cuts[part + 1]] - self.firsts[part]

@@ -68,7 +68,7 @@ def without_compression(name: str) -> str:
 
 
 def name_parts(file: Location) -> tuple[str, str, str]:
-    """`logs.2001.CSV.gz` gives ("logs.2001", "csv", "gz"), with no "gz" once it is unpacked."""
+    """Split `logs.2001.CSV.gz` into ("logs.2001", "csv", "gz"), with no "gz" once it is unpacked."""
     name = without_compression(file.name)
     compression = "" if isinstance(file, Copy) and file.is_unpacked else file.name[len(name) + 1 :].lower()
     return *stem_and_extension(file.name), compression
@@ -80,7 +80,7 @@ def stem_and_extension(path: str) -> tuple[str, str]:
 
 
 def file_labels(paths: Sequence[str]) -> list[str]:
-    """Names without extensions; where two would be equal, paths from the folder that all share."""
+    """Return names without extensions; where two would be equal, paths from the folder that all share."""
     stems = [stem_and_extension(path)[0] for path in paths]
     if len(set(stems)) == len(set(paths)):
         return stems
@@ -90,7 +90,7 @@ def file_labels(paths: Sequence[str]) -> list[str]:
 
 @contextmanager
 def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
-    """The file's bytes, decompressed as its extension says."""
+    """Open the file's bytes, decompressed as its extension says."""
     compression, no_read_ahead = name_parts(file)[2], {"cache_type": "none"} if seeks else {}
     with reading(file), ExitStack() as stack:
         stream = stack.enter_context(file.open(**no_read_ahead))
@@ -115,7 +115,7 @@ def decompressed(stream: Any, compression: str) -> Any:
 
 @contextmanager
 def reading(file: Location) -> Iterator[None]:
-    """Names the file in the errors of filesystems and decompressors."""
+    """Name the file in the errors of filesystems and decompressors."""
     try:
         yield
     except (OSError, EOFError, NotImplementedError, *_DAMAGE) as error:

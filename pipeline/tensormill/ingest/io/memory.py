@@ -14,7 +14,7 @@ _BYTES_PER_MODE = 32 << 20
 
 
 def reuse_freed_memory() -> None:
-    """glibc unmaps large freed blocks, to be faulted in again, until it has freed a larger one."""
+    """Free one large block: until then glibc unmaps smaller freed ones, to be faulted in again."""
     np.empty(31 << 20, np.uint8)
 
 

@@ -11,7 +11,7 @@ _QUOTED = rb'"(?:[^"]++|"")*+"'
 
 
 def inside_quotes(lines: bytes, separators: bytes, inside: bool = False) -> np.ndarray:
-    """A mask over `lines`, which begin within a quoted field if `inside`.
+    """Mark the bytes within quoted fields. `lines` begin within one if `inside`.
 
     Only an odd run of quotes matters. At the start of a field it opens or closes one; anywhere else
     it closes one or is an inch mark, and either way what follows is outside.
@@ -26,7 +26,7 @@ def inside_quotes(lines: bytes, separators: bytes, inside: bool = False) -> np.n
 
 
 def ends_inside_quotes(lines: bytes, separators: bytes, inside: bool) -> bool:
-    """The last few lines usually settle it, whatever came before them."""
+    """Return whether `lines` end in a quoted field. The last few usually settle it, whatever came before."""
     if b'"' not in lines:
         return inside
     tail = lines[lines.rfind(b"\n", 0, -_TAIL_BYTES) + 1 :]
@@ -35,24 +35,24 @@ def ends_inside_quotes(lines: bytes, separators: bytes, inside: bool) -> bool:
 
 
 def quotes_are_text(lines: bytes) -> bool:
-    """Tab-separated files often have no quoting, and then a quote that begins a field seldom ends it."""
+    """Detect tab-separated text without quoting, in which a quote that begins a field seldom ends it."""
     closings = _closings(without_escapes(lines) if has_escapes(lines, b"\t") else lines, b"\t")
     return 2 * closings.count(False) > len(closings)
 
 
 def _closings(lines: bytes, separators: bytes) -> list[bool]:
-    """For each field that begins with a quote, whether one ends it."""
+    """Return, for each field that begins with a quote, whether one ends it."""
     ends = re.escape(separators) + rb"\r\n"
     return [*map(bool, re.findall(rb'(?<![^%s])(?:(%s)(?![^%s])|")' % (ends, _QUOTED, ends), lines))]
 
 
 def without_escapes(lines: bytes) -> bytes:
-    """Of the same length, with filler for each backslash and the quote or backslash that it escapes."""
+    """Put filler of the same length for each backslash and the quote or backslash that it escapes."""
     return lines.replace(b"\\\\", b"__").replace(b'\\"', b"__")
 
 
 def has_escapes(lines: bytes, separators: bytes) -> bool:
-    """Whether more quoted fields end properly if a backslash escapes a quote. In a path, it does not."""
+    """Return whether more quoted fields end properly if a backslash escapes a quote. In a path it won't."""
     if b"\\" not in lines or b'\\"' not in lines:
         return False
     unclosed = _closings(lines, separators).count(False)
@@ -60,7 +60,7 @@ def has_escapes(lines: bytes, separators: bytes) -> bool:
 
 
 def standard_quotes(lines: bytes, separators: bytes, *, escaped: bool) -> bytes:
-    """The same lines, quoted as RFC 4180 has it, since Arrow would drop or misplace other quotes.
+    """Return the same lines, quoted as RFC 4180 has it, since Arrow would drop or misplace other quotes.
 
     `escaped` says that the file is known to escape quotes and backslashes with a backslash. Otherwise
     only quotes are unescaped, where `lines` need it, so that a label is the same in every piece of a file.
@@ -84,7 +84,7 @@ def _unescaped(lines: bytes, separators: bytes, *, backslashes: bool) -> bytes:
 
 
 def _has_quote_within_text(lines: bytes, separators: bytes) -> bool:
-    """Whether some quote touches neither another nor an end of a field. A clean file has none."""
+    """Return whether some quote touches neither another nor an end of a field. A clean file has none."""
     whole = np.frombuffer(lines, np.uint8)
     for first in range(0, len(whole), _CACHED_BYTES):
         codes = whole[first : first + _CACHED_BYTES + 2]
@@ -98,14 +98,14 @@ def _has_quote_within_text(lines: bytes, separators: bytes) -> bool:
 
 
 def _unindented(lines: bytes, separator: bytes) -> bytes:
-    """Without the space between a separator and an opening quote."""
+    """Drop the space between a separator and an opening quote."""
     codes, moved = np.frombuffer(lines, np.uint8), lines.replace(separator + b' "', b" " + separator + b'"')
     indents = (codes == _BLANK) & (np.frombuffer(moved, np.uint8) != _BLANK)
     return bytes(codes[~indents | inside_quotes(moved, separator)].tobytes())
 
 
 def _quoted_whole(lines: bytes, separators: bytes) -> bytes:
-    """A field that goes on after its closing quote, as in `"Heroes" (live)`, is kept as it is written."""
+    """Quote each field that goes on after its closing quote, as in `"Heroes" (live)`, to keep it whole."""
     ends = re.escape(separators) + rb"\r\n"
     sound = rb'(?:%s *|(?!")[^%s]*+)[%s]' % (_QUOTED, ends, ends)
 
@@ -120,7 +120,7 @@ def _quoted_whole(lines: bytes, separators: bytes) -> bytes:
 
 
 def look_like_rows(lines: list[bytes], separator: str, width: int) -> bool:
-    """Whether nearly all the `lines` of one record would be full rows, if its open quote were text."""
+    """Return whether nearly all the `lines` of one record would be full rows, if its open quote were text."""
     mark = separator.encode()
     closed = re.compile(rb"(?<![^%s])%s(?![^%s])" % (re.escape(mark), _QUOTED, re.escape(mark)))
     widths = [closed.sub(b"", line).count(mark) + 1 for line in lines if line.strip()]

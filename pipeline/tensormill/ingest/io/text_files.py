@@ -33,18 +33,18 @@ class TextFile:
     plain: Location
     size: int
     start: int
-    """Past any byte-order mark."""
+    """The first byte after any byte-order mark."""
     newline: bytes
     work_per_byte: int = 1
-    """Compared with a log. Ranges are that many times shorter."""
+    """The work that a byte takes, compared with a log's. Ranges are that many times shorter."""
     separator: str | None = None
-    """Set if it is known, and is not to be found or chosen."""
+    """The separator, if it is known and is not to be found or chosen."""
     escaped: bool = False
     """Whether a quote after a backslash is text, and so has no bearing on where the file may be cut."""
 
     @classmethod
     def prepare(cls, file: Location, encoding: str, spare: Location) -> "TextFile":
-        """A file that is compressed, or in another encoding, is first copied to `spare`."""
+        """Prepare a file for reading. One that is compressed, or not UTF-8, is first copied to `spare`."""
         plain, (_, extension, compression) = file, name_parts(file)
         if extension in _NOT_TEXT:
             raise InputError(f"{file} is {_NOT_TEXT[extension]}")
@@ -69,7 +69,7 @@ class TextFile:
         return without_escapes(lines) if self.escaped else lines
 
     def head(self, lines: int) -> list[bytes]:
-        """About that many whole lines from the top, with their ends; fewer if they are long."""
+        """Return about that many whole lines from the top, with their ends; fewer if they are long."""
         for limit in (1 << 16, BLOCK_BYTES, MAX_RECORD_BYTES):
             end = min(self.size, self.start + limit)
             found = self.read(self.start, end).splitlines(keepends=True)
@@ -82,7 +82,7 @@ class TextFile:
         return found[:-1][:lines]
 
     def line_at(self, offset: int) -> int:
-        """Counted only when an error must be placed."""
+        """Return the number of the line at `offset`. Lines are counted only when an error must be placed."""
         blocks = (self.read(at, min(at + CHUNK_BYTES, offset)) for at in range(0, offset, CHUNK_BYTES))
         return 1 + sum(block.count(b"\n") for block in blocks)
 
@@ -91,7 +91,7 @@ class TextFile:
         return f"{self.name}, line {self.line_at(offset) + lines}"
 
     def ranges(self, start: int, quoted_after: bytes = b"") -> list[tuple[int, int]]:
-        """Even byte ranges from `start` on. If fields may be `quoted_after` separators, none is cut."""
+        """Return even byte ranges from `start`. If fields may be `quoted_after` separators, none is cut."""
         remaining, chunk = self.size - start, max(1, CHUNK_BYTES // self.work_per_byte)
         sample = self.read(start, min(self.size, start + (1 << 16)))
         line_bytes = max(1, len(sample) // (1 + sample.count(b"\n")))
@@ -119,7 +119,7 @@ class TextFile:
             position += len(lines)
 
     def _clear_of_quotes(self, start: int, goal: int, quoted_after: bytes) -> int:
-        """Where to begin looking for a cut at `goal`: there, unless a quoted field could reach it."""
+        """Return where to begin looking for a cut at `goal`: there, unless a quoted field could reach it."""
         if goal >= self.size or not quoted_after:
             return goal
         if goal - start <= MAX_RECORD_BYTES:
@@ -134,7 +134,7 @@ class TextFile:
         return goal - 1
 
     def blocks(self, start: int, end: int, quoted_after: bytes) -> Iterator[tuple[int, bytes]]:
-        """A range in blocks of whole records, with their offsets."""
+        """Yield a range in blocks of whole records, with their offsets."""
         while start < end:
             goal = min(end, start + READ_BYTES)
             found = self.read(goal, min(end, goal + (1 << 14))).find(b"\n")
@@ -148,7 +148,7 @@ class TextFile:
             start += len(block)
 
     def _lines_at(self, position: int, about: int) -> bytes:
-        """Whole lines; none if no line ends after `position`."""
+        """Return `about` so many bytes of whole lines; none if no line ends after `position`."""
         for limit in (about, 1 << 16, MAX_RECORD_BYTES):
             block = self.read(position, min(self.size, position + limit))
             if (end := block.rfind(b"\n") + 1) or position + limit >= self.size:

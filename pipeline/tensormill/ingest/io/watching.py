@@ -26,7 +26,7 @@ class _State(NamedTuple):
 
 @contextmanager
 def watching(files: Sequence[Location]) -> Iterator[Callable[[], None]]:
-    """Gives a check to call once all is read. Bad input in a file that was replaced becomes a `RunError`."""
+    """Give a check to call once all is read. Bad input in a file that was replaced becomes a `RunError`."""
     before = _states(files)
 
     def check(*, must_exist: bool = False) -> None:
@@ -55,7 +55,7 @@ def _states(files: Sequence[Location], before: Sequence[_State | None] | None = 
 
 
 def _state(file: Location, earlier: _State | None) -> _State | None:
-    """None for a pipe, and for what cannot be opened. The tail is taken where it was `earlier`."""
+    """Return a file's state, or None for a pipe or a failure. The tail is taken where it was `earlier`."""
     with suppress(OSError):
         if not file.is_local:
             info = file.info()

@@ -19,7 +19,7 @@ RowLines = Callable[[], Iterator[list[bytes]]]
 
 
 def line_hashes(lines: Iterable[bytes]) -> Iterator[str]:
-    """The hash of each line that is not blank."""
+    """Yield the hash of each line that is not blank."""
     return map(xxhash.xxh32_hexdigest, filter(None, map(bytes.strip, lines)))
 
 
@@ -28,7 +28,7 @@ def first_lines(head: bytes) -> list[str]:
 
 
 def last_lines(tail: bytes) -> list[str]:
-    """Of a file's last `TAIL_BYTES`, whose first line may be cut."""
+    """Hash the last lines of a file's last `TAIL_BYTES`, whose first line may be cut."""
     lines = tail.splitlines()[1 if len(tail) == TAIL_BYTES else 0 :]
     return list(line_hashes(lines[-4 * LAST_ROWS :]))[-LAST_ROWS:]
 
@@ -62,7 +62,7 @@ class Witnesses(NamedTuple):
         return cls(first, last, has_lost_head)
 
     def deny(self, found: np.ndarray) -> bool:
-        """Whether rows that were `found` again by the tensor's columns differ in the file's other columns."""
+        """Return whether rows `found` again by the tensor's columns differ in the file's others."""
         if self.has_lost_head and found[:FIRST_ROWS].all():
             return True  # In a log that repeats itself, later rows have passed for those that rolled off.
         for present, rows in ((self.last, found[-len(self.last) :]), (self.first, found[:FIRST_ROWS])):
@@ -72,7 +72,7 @@ class Witnesses(NamedTuple):
 
 
 def sample_of(rows: RowLines) -> tuple[list[str], list[str]]:
-    """Hashes of the first and the last rows."""
+    """Hash the first and the last rows."""
     head: list[bytes] = []
     tail: list[bytes] = []
     for lines in rows():

@@ -47,7 +47,7 @@ def read(inputs: Inputs, options: MatrixOptions, draft: Draft, executor: Executo
 def _open(
     file: Location, options: MatrixOptions, spare: Location
 ) -> tuple[Source, list[RawMode], int, int | None]:
-    """The source, its two modes, the base of its indices, and how many entries it claims to have."""
+    """Return the source, its two modes, the base of its indices, and how many entries it claims to have."""
     if options.metadata and name_parts(file)[1] in ("npz", "mtx"):
         raise InputError(f"metadata describes the rows of a wide table, which {file} is not")
     has_gaps = options.absent == "unobserved"

@@ -87,7 +87,7 @@ class _Converter:
         return Rows(codes, {}, np.append(values[listed], self.mirror * values[below]), {})
 
     def _dense(self, batch: Batch) -> Rows:
-        """Values come column by column; of a symmetric matrix, only those on or below the diagonal."""
+        """Place values that come column by column; if symmetric, only those on or below the diagonal."""
         tops = np.arange(self.width) + (self.mirror < 0) if self.mirror else np.zeros(self.width, int)
         ends = np.cumsum(self.height - tops)
         values, blank = batch.numbers("1", self.decimal, BAD_CELL)

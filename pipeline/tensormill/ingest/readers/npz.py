@@ -34,7 +34,7 @@ def _whole(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 
 def _slices(archive: zipfile.ZipFile, name: str, kinds: str, row: int | None = None) -> Iterator[np.ndarray]:
-    """A one-dimensional member, or one row of a two-dimensional one, a piece at a time."""
+    """Yield a one-dimensional member, or one row of a two-dimensional one, a piece at a time."""
     with zip_member(archive, f"{name}.npy") as member:
         np.lib.format.read_magic(member)
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)

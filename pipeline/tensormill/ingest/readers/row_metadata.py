@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from tensormill.ingest.assembly.labels import encode
+from tensormill.ingest.assembly.labels import cleaned, encode
 from tensormill.ingest.errors import without_hints
 from tensormill.ingest.formats.batches import Batch, all_batches
 from tensormill.ingest.formats.column_names import fold_name
@@ -23,7 +23,7 @@ from tensormill.store.location import Location
 @dataclass(frozen=True)
 class RowFilter:
     column: str
-    """Of the wide table, by its position from 1."""
+    """The wide table's column to match, by its position from 1."""
     described: pa.Array
     kept: pa.Array
     required: str
@@ -31,7 +31,7 @@ class RowFilter:
     @classmethod
     @without_hints()
     def read(cls, layout: Layout, options: MatrixOptions, spare: Location) -> "RowFilter":
-        """Rows are matched by the first column that both tables name, or else by label and first column."""
+        """Read it. Rows match by the first column that both tables name, or else label and first column."""
         assert options.metadata
         assert options.require
         if len(files := find_files([options.metadata])) != 1:
@@ -40,17 +40,16 @@ class RowFilter:
         if (sample := Sample(text)).is_empty:
             raise InputError(f"{text.name} is empty")
         dialect = by_header(sample, [options.require])
-        own = [fold_name(name) for name in layout.dialect.header or ()]
+        header = [fold_name(name) for name in layout.dialect.header or ()]
         names = enumerate(map(fold_name, dialect.header or ()))
-        shared = [(at, str(own.index(name) + 1)) for at, name in names if name and name in own]
+        shared = [(at, str(header.index(name) + 1)) for at, name in names if name and name in header]
         key, column = shared[0] if shared else (0, next(iter(layout.labels), None))
         if column is None:
             raise InputError(f"the table has neither row labels nor a column of {text.name} to be matched by")
         dialect = replace(dialect, columns={"key": key, "required": dialect.columns[options.require]})
         described, kept = [], []
         for batch in all_batches(delimited_parts(text, dialect)):
-            codes, labels, _ = encode(batch.columns["key"])
-            described += (keys := labels.take(batch.kept(codes)).to_pylist())
+            described += (keys := cleaned(batch.columns["key"]).filter(batch.keep).to_pylist())
             values = batch.columns["required"].filter(batch.keep).to_pylist()
             # Only an empty cell is missing, since NA may be a region's code.
             kept += [name for name, value in zip(keys, values, strict=True) if value and value.strip()]

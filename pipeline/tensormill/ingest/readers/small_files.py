@@ -66,7 +66,7 @@ class _File:
     def by_name(
         self, needed: Sequence[str], optional: str
     ) -> tuple[dict[str, str], list[str], list[Part]] | None:
-        """The column of each role, the header, and the parts; None for delimited text with no such header."""
+        """Return each role's column, the header and the parts; None for delimited text that has none."""
         if self.format == "parquet":
             from tensormill.ingest.formats.parquet import open_parquet, parquet_header
 
@@ -88,14 +88,14 @@ class _File:
             # Between spaces, a title or a query could pass for a header.
             if separator != " " or "text" not in needed
         )
-        found = [own for fields in records if (own := _roles(fields, needed, optional))]
+        found = [roles for fields in records if (roles := _roles(fields, needed, optional))]
         if not found:
             return None
         dialect = by_header(sample, list((names := max(found, key=len)).values()))
         return names, dialect.header or [], delimited_parts(text, dialect)
 
     def by_position(self, expected: str | None) -> tuple[list[list[str]], list[Part]]:
-        """The first rows, and parts with columns named 1, 2 and so on. `expected` refuses a header."""
+        """Return the first rows, and parts with columns named 1, 2 and so on. `expected` refuses a header."""
         lines = (text := self.text()).head(100)
         # TREC's files may mix tabs and spaces.
         is_trec = all(_TREC_LINE.fullmatch(line) for line in lines if line.strip())
@@ -125,10 +125,10 @@ def _bare(name: str) -> str:
 
 
 def _roles(header: Sequence[str], needed: Sequence[str], optional: str) -> dict[str, str]:
-    """Empty unless every needed one is there."""
+    """Return the column that has each role, or nothing unless every needed one is there."""
     free, names = {_bare(name): name for name in header}, {}
     for role in (*needed, optional):
-        if spelling := next((own for own in _SPELLINGS[role].split() if own in free), None):
+        if spelling := next((usual for usual in _SPELLINGS[role].split() if usual in free), None):
             names[role] = free.pop(spelling)
     return names if names.keys() >= set(needed) else {}
 
@@ -157,7 +157,7 @@ def read_names(path: str) -> list[str]:
 
 
 def read_queries(path: str, encoding: str) -> dict[str, str]:
-    """The texts by their ids. Without ids they are numbered from 1."""
+    """Return the texts by their ids. Without ids they are numbered from 1."""
     with _opened(path, encoding) as file:
         is_table = file.format != "csv" or name_parts(file.file)[1] in DELIMITED
         if not is_table and not ((lines := file.lines()) and all("\t" in line for line in lines)):
@@ -178,11 +178,11 @@ def read_queries(path: str, encoding: str) -> dict[str, str]:
 
 
 def read_judgements(path: str, encoding: str) -> dict[str, dict[str, float]]:
-    """For each query, the grade of each judged document. Of two grades for a pair, the higher holds."""
+    """Return each query's grade for each judged document. Of two grades for a pair, the higher holds."""
     with _opened(path, encoding) as file:
         if found := file.by_name(["query", "document"], "relevance"):
             names, header, parts = found
-            others = [own for own in header if own not in names.values() and _bare(own)]
+            others = [name for name in header if name not in names.values() and _bare(name)]
             if "relevance" not in names and set(map(_bare, others)) - set(_SPELLINGS["unused"].split()):
                 raise InputError(
                     f"{file.file}: if one of {', '.join(others)} holds grades, name it relevance"
@@ -195,13 +195,13 @@ def read_judgements(path: str, encoding: str) -> dict[str, dict[str, float]]:
             query, document, grade = row.cells["query"], row.cells["document"], _grade(row)
             if not (query and document):
                 raise row.error("a judgement needs a query and a document")
-            own = judgements.setdefault(query, {})
-            own[document] = max(grade, own.get(document, grade))
+            grades = judgements.setdefault(query, {})
+            grades[document] = max(grade, grades.get(document, grade))
         return judgements
 
 
 def read_groups(path: str, nodes: Container[str]) -> dict[str, str]:
-    """Each node's group, which is the empty text if it has none."""
+    """Return each node's group, which is the empty text if it has none."""
     with _opened(path, "utf-8") as file:
         if found := file.by_name(["node", "group"], "unused"):
             names, _, parts = found

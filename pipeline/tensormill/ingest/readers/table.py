@@ -59,7 +59,7 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
 
 
 def agreed_zone(stated: Iterable[tuple[Location, Collection[str]]]) -> str:
-    """The one time zone that the files state, or UTC if they state none."""
+    """Return the one time zone that the files state, or UTC if they state none."""
     files_by_zone = {zone: file for file, zones in stated for zone in sorted(zones)}
     if len(files_by_zone) > 1:
         examples = " and ".join(f"{zone} in {file}" for zone, file in list(files_by_zone.items())[:2])
@@ -75,10 +75,10 @@ def agreed_zone(stated: Iterable[tuple[Location, Collection[str]]]) -> str:
 
 
 def _label_sources(inputs: Inputs) -> None:
-    for number, label in enumerate(file_labels([own.record.name for own in inputs.sources])):
-        if (own := inputs.sources[number]).change == "kept" and own.record.label != label:
-            inputs.read_again(number, f"its label changes from {own.record.label!r} to {label!r}")
-        own.record = replace(own.record, label=label)
+    for number, label in enumerate(file_labels([source.record.name for source in inputs.sources])):
+        if (source := inputs.sources[number]).change == "kept" and source.record.label != label:
+            inputs.read_again(number, f"its label changes from {source.record.label!r} to {label!r}")
+        source.record = replace(source.record, label=label)
 
 
 def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:
@@ -110,7 +110,7 @@ def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Lo
 
 
 def _objects(array: TextFile, *, only_ends: bool = False) -> Iterator[list[bytes]]:
-    """The objects of a JSON array as lines; with `only_ends`, those of its first and last parts."""
+    """Yield the objects of a JSON array as lines; with `only_ends`, those of its first and last parts."""
     spans = object_ranges(array)
     for span in spans[:1] + spans[1:][-2:] if only_ends else spans:
         yield as_lines(array.read(*span)).split(b"\n")
@@ -119,7 +119,7 @@ def _objects(array: TextFile, *, only_ends: bool = False) -> Iterator[list[bytes
 def _text_parts(
     file: Location, text: TextFile, kind: str, wanted: Sequence[str], options: TableOptions
 ) -> tuple[list[Part], list[str]]:
-    """The parts of a file of JSON or delimited text, and remarks on it."""
+    """Return the parts of a file of JSON or delimited text, and remarks on it."""
     if kind == "jsonl":
         from tensormill.ingest.formats.json_lines import json_parts
 
@@ -132,7 +132,7 @@ def _text_parts(
 
 
 def _typed_columns(dialect: Dialect, options: TableOptions) -> Candidates:
-    """Values and times, unless the same field has another use."""
+    """Return the types that values and times may be parsed as, unless the same field has another use."""
     typed: dict[str, Sequence[pa.DataType]] = {options.value: [pa.int64()]} if options.value else {}
     if options.time_format in (None, "epoch"):
         typed |= {mode.column: PLAIN_TIME_TYPES for mode in options.columns if mode.unit}
@@ -151,7 +151,7 @@ def _positions(sample: Sample, options: TableOptions) -> Dialect:
 
 
 def _span(fields: list[str], at: int, used: set[int]) -> int:
-    """How many fields a time takes where spaces part them, as in `5/14/2001 4:39 PM -0700`."""
+    """Return how many fields a time takes where spaces part them, as in `5/14/2001 4:39 PM -0700`."""
     end, patterns = at + 1, [] if _CLOCK.search("".join(fields[at : at + 1])) else [_CLOCK.match]
     while end < len(fields) and end not in used and (patterns or [AFTER_CLOCK.fullmatch]).pop()(fields[end]):
         end += 1
@@ -185,8 +185,8 @@ class Converter:
         if not batch.keep.all():
             for at in labels:
                 kept[at], labels[at] = used_only(kept[at], labels[at])
-        dictionaries = {at: to_dictionary(own) for at, own in labels.items()}
-        return Rows(kept, dictionaries, values, {at: batch.kept(own) for at, own in instants.items()})
+        dictionaries = {at: to_dictionary(texts) for at, texts in labels.items()}
+        return Rows(kept, dictionaries, values, {at: batch.kept(times) for at, times in instants.items()})
 
     def _times(self, batch: Batch, mode: ModeColumn) -> tuple[np.ndarray, np.ndarray | None]:
         options, column, zone = self.options, batch.columns[mode.column], self.options.timezone or "UTC"
@@ -206,7 +206,7 @@ class Converter:
             hint = f"if this line is a header, pass --header; otherwise {hint}"
         batch.reject(~times.valid, mode.column, "not a date or time", hint)
         wall_clock = times.wall_clock(zone)
-        if mode == next(own for own in options.columns if own.unit):
+        if mode == next(column for column in options.columns if column.unit):
             if options.since:
                 first = np.datetime64(period(options.since, zone)[0], "us").astype(np.int64)
                 batch.skip(wall_clock < first, f"before {options.since}")

@@ -34,9 +34,9 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
     calls = [(file, options.encoding, draft.scratch / f"text-{at}") for at, file in inputs.files.items()]
     opened = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
     widths = {len(dialect.columns): str(source.file) for source, dialect in opened.values() if dialect}
-    for own in inputs.sources:
-        if earlier and own.change == "kept" and own.record.rows:
-            widths[len(earlier.codes) + 1] = own.record.name
+    for source in inputs.sources:
+        if earlier and source.change == "kept" and source.record.rows:
+            widths[len(earlier.codes) + 1] = source.record.name
     if not widths:
         raise InputError(f"no entries: {', '.join(map(str, files[:3]))} is empty")
     if len(widths) > 1:
@@ -52,8 +52,8 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
             f"mode {min(lost) + 1} had a label map, and none is found now: pass --labels or --no-find-labels"
         )
     for number in inputs.files:
-        own = inputs.sources[number]
-        if own.change == "kept" and any(reason.startswith("index is") for reason in own.record.skipped):
+        source = inputs.sources[number]
+        if source.change == "kept" and any(reason.startswith("index is") for reason in source.record.skipped):
             inputs.read_again(number, "the range of its indices may have changed")
     limit_tasks(executor, order)  # Maps are read before any row.
     label_maps = {
@@ -92,7 +92,7 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
 
 
 def _likelier_base(found: Scan, executor: Executor) -> int:
-    """Where one index is 0 and another is its mode's length, the base that makes fewer rows bad."""
+    """Return the base that makes fewer rows bad, where one index is 0 and another its mode's length."""
     lengths = [mode.length for mode in found.modes]
     misfits = sum(executor.map(_misfits, [(piece, lengths) for piece in found.pieces], "checking indices"))
     from_zero, from_one = np.asarray(misfits).tolist()
@@ -100,7 +100,7 @@ def _likelier_base(found: Scan, executor: Executor) -> int:
 
 
 def _misfits(piece: Piece, lengths: list[int | None]) -> np.ndarray:
-    """For a count from 0 and one from 1, how many rows and how many indices are out of range."""
+    """Count the rows and the indices that are out of range, if indices begin at 0 and if at 1."""
     codes = np.array(piece.load(labels=False).codes)
     ends = np.array([length or -1 for length in lengths])[:, np.newaxis]
     return np.array([[outside.any(axis=0).sum(), outside.sum()] for outside in (codes == ends, codes == 0)])

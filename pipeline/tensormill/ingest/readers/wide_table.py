@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.ingest.assembly.labels import encode, labels_of
+from tensormill.ingest.assembly.labels import cleaned, labels_of
 from tensormill.ingest.assembly.scanning import RawMode, Source
 from tensormill.ingest.formats.batches import Batch, InOrder, all_batches
 from tensormill.ingest.formats.delimited import delimited_parts
@@ -43,7 +43,7 @@ def open_wide_table(
     row_filter = RowFilter.read(layout, options, spare) if options.metadata else None
     key = {row_filter.column: int(row_filter.column) - 1} if row_filter else {}
     parts = delimited_parts(text, replace(layout.dialect, columns=layout.dialect.columns | key))
-    names = None if layout.names is None else _labels(from_strings(layout.names))
+    names = None if layout.names is None else cleaned(from_strings(layout.names))
     convert = _Converter(layout, names, row_filter, options)
     modes = [
         RawMode("", "listed" if layout.labels else "index"),
@@ -95,8 +95,8 @@ class _Converter:
         return Rows(codes, dictionaries, cells.kept(values), {})
 
     def _row_labels(self, batch: Batch) -> pa.Array:
-        """Those of the rows that are kept."""
-        parts = [_labels(batch.columns[column]) for column in self.layout.labels]
+        """Return the labels of the rows that are kept."""
+        parts = [cleaned(batch.columns[column]) for column in self.layout.labels]
         batch.reject(to_numpy(pc.binary_length(parts[0])) == 0, self.layout.labels[0], "no row label")
         for column, part in zip(self.layout.labels, parts, strict=True):
             if self.options.totals == "drop":
@@ -105,12 +105,6 @@ class _Converter:
                 batch.reject(matches(part, TOTAL), column, "total row", TOTAL_HINT)
         labels = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, from_strings([" "])[0]))
         return labels.take(from_numpy(np.flatnonzero(batch.keep)))
-
-
-def _labels(column: pa.Array) -> pa.Array:
-    """Each row's text, cleaned as any label is."""
-    codes, labels, _ = encode(column)
-    return labels.take(from_numpy(codes))
 
 
 def refuse_repeated_rows(source: Source, pieces: list[Piece]) -> None:
@@ -131,7 +125,7 @@ def refuse_repeated_rows(source: Source, pieces: list[Piece]) -> None:
 
 
 def _places(source: Source, label: pa.Scalar) -> Iterator[str]:
-    """The file and line of each row with that label."""
+    """Yield the file and line of each row with that label."""
     for batch in all_batches(source.parts, lenient=True):
         batch.lenient = True
         if batch.size:

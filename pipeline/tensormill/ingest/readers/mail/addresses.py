@@ -25,9 +25,9 @@ _WORD = re.compile(rf"(?=\()(?:{_ASIDE}|.*)|(?:(?!\()(?:{_ASIDE}|[^ ]))++")
 _ROUTE = re.compile(r"< ?@[^<>:]*+:|<(?:mailto|smtp):", re.IGNORECASE)
 _LINKED = re.compile(r"\[(?:mailto|smtp): ?([^\[\]]++)\]", re.IGNORECASE)
 _SPELT_AT = re.compile(r'(?<=[^ ]) ?[(\[]at[)\]] ?(?=[\w.-]++(?: ?[(,;>]|"? ?$))', re.IGNORECASE)
-"""Only a host follows it, which tells it from Austria in `Max Huber (AT) <max@a.example>`."""
+"""A spelt-out @. Only a host follows it, unlike Austria in `Max Huber (AT) <max@a.example>`."""
 _SPACES = re.compile(r"(?:^|(?<=[,;<]))\s*+([a-z][\w.'-]*+(?:\xa0[\w.'-]++)++(?=@))|\s+")
-"""Exports that make an address of a name may leave a no-break space in it."""
+"""Runs of spaces, but for the no-break ones that exports leave in an address made of a name."""
 _CUT_SHORT = r"[^ @]*[^ .@]\.\.\.@"
 _HIDDEN = re.compile(
     r"\[?(?:e-?mail|address)[ _](?:protected|hidden|removed)\]?|\[?hidden email\]?", re.IGNORECASE
@@ -38,21 +38,21 @@ _SCHEMA = {"field": pl.get_index_type(), "address": pl.String, "name": pl.String
 
 
 def parse_addresses(fields: pl.DataFrame) -> pl.DataFrame:
-    """A row, with `address` and `name`, for each mailbox in each `value` of `fields`, in their order."""
+    """Return a row, with `address` and `name`, for each mailbox in each `value` of `fields`, in order."""
     # Mailboxes refer to their field by number, since its text may be as long as they are many.
     distinct = fields.select(pl.col("value").unique()).with_row_index("field").with_columns(text="value")
     fields = fields.join(distinct.drop("text"), on="value", maintain_order="left").drop("value")
     if distinct["value"].str.contains(" at ", literal=True).any():
         distinct = distinct.with_columns(text=with_at_signs(pl.col("value")))
     is_usual = distinct["text"].str.contains(_USUAL_FIELD)
-    odd = [(field, *own) for field, _, text in distinct.filter(~is_usual).iter_rows() for own in _odd(text)]
+    odd = [(field, *box) for field, _, text in distinct.filter(~is_usual).iter_rows() for box in _odd(text)]
     parsed = pl.concat([_usual(distinct.filter(is_usual)), pl.DataFrame(odd, _SCHEMA, orient="row")])
     parsed = parsed.with_columns(folded(_told_apart(parsed["address"], parsed["name"])))
     return fields.join(parsed, on="field", maintain_order="left_right").drop("field")
 
 
 def _told_apart(addresses: pl.Series, names: pl.Series) -> pl.Series:
-    """Google Groups cuts addresses short, to a...@a.example, which many then share. Those get their name."""
+    """Put the name before each address that Google Groups has cut to a...@a.example, which many share."""
     cut = addresses.str.contains(f"^{_CUT_SHORT}").arg_true()
     if cut.is_empty():
         return addresses
@@ -60,17 +60,17 @@ def _told_apart(addresses: pl.Series, names: pl.Series) -> pl.Series:
 
 
 def as_written(addresses: pl.Expr) -> pl.Expr:
-    """Without the name that stands before an address which is cut short."""
+    """Drop the name that stands before an address which is cut short."""
     return addresses.str.replace(f"^.* ({_CUT_SHORT})", "${1}")
 
 
 def with_at_signs(fields: Column) -> Column:
-    """Pipermail writes `user at host`. Neighbours share their comma, so a second pass is needed."""
+    """Undo Pipermail's `user at host`. Neighbours share their comma, so a second pass is needed."""
     return fields.str.replace_all(_PIPERMAIL, _RESTORED).str.replace_all(_PIPERMAIL, _RESTORED)
 
 
 def folded(addresses: Column) -> Column:
-    """Outlook puts quotes round an address."""
+    """Put addresses in lower case and one Unicode form, without the quotes that Outlook puts round them."""
     return addresses.str.to_lowercase().str.strip_chars("' ").str.normalize("NFC")
 
 
@@ -93,7 +93,7 @@ def _usual(fields: pl.DataFrame) -> pl.DataFrame:
 
 
 def _odd(text: str) -> list[_Box]:
-    """On its own, the standard library takes a name with an @ for the address, and cuts bare names short."""
+    """Parse an unusual field. Python alone takes a name with an @ for the address, and cuts bare names."""
     text = _SURNAME_FIRST.sub(r'"\1"', _tidied(text))
     pieces = _PIECE.findall(text)
     is_by_semicolons = ";" in (marks := {mark for _, mark in pieces}) and ":" not in marks
@@ -119,19 +119,19 @@ def _odd(text: str) -> list[_Box]:
 
 
 def _ends_a_name(piece: str, name: str) -> bool:
-    """Whether the comma before `piece` is part of a name, as in `Lee, Ann <...>` or `Ann Lee, Jr., <...>`."""
+    """Return whether the comma before `piece` is in a name: `Lee, Ann <...>`, `Ann Lee, Jr., <...>`."""
     opening = piece.lstrip()[0]
     return opening == "<" or (bool(name) and opening != '"')
 
 
 def _tidied(text: str) -> str:
-    """Without runs of spaces, source routes, `mailto:` and spelt-out @ signs."""
+    """Remove runs of spaces, source routes and `mailto:`, and restore spelt-out @ signs."""
     text = _SPACES.sub(lambda match: match[1] or " ", text).strip()
     return _SPELT_AT.sub("@", _LINKED.sub(r"<\1>", _ROUTE.sub("<", text)))
 
 
 def _unaddressed(piece: str) -> _Box:
-    """A local user, an exported name, or an address that an archive has garbled or hidden."""
+    """Parse a local user, an exported name, or an address that an archive has garbled or hidden."""
     before, bracketed = _BEFORE_BRACKET.match(piece).groups()  # type: ignore[union-attr]
     outside, _, comment = before.replace('"', "").partition("(")
     name, inside = comment.strip().removesuffix(")"), bracketed[1:].partition(">")[0].replace('"', "")
@@ -143,7 +143,7 @@ def _unaddressed(piece: str) -> _Box:
 
 
 def _is_garbled(text: str) -> bool:
-    """Some archives put @ and | for several letters. No one word of what is left tells people apart."""
+    """Detect archives that put @ and | for several letters. No one word that is left tells people apart."""
     words = _ASIDES.sub("x", text).split()
     marked = [word for word in words if "@" in word and word != "@"]
     is_spoilt = any(word.startswith("@") or word.count("@") > 1 or "|" in word for word in marked)
@@ -151,7 +151,7 @@ def _is_garbled(text: str) -> bool:
 
 
 def _addressed(piece: str) -> list[_Box]:
-    """The mailboxes in a piece of a field, if it has a sound address."""
+    """Return the mailboxes in a piece of a field, if it has a sound address."""
     before, bracketed = _BEFORE_BRACKET.match(piece).groups()  # type: ignore[union-attr]
     name = email.utils.unquote(before.strip()).strip('"')
     if bracketed.startswith("</"):  # Exchange's /O=Firm/CN=Ann

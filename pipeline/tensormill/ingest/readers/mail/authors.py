@@ -15,7 +15,7 @@ LIST_ADDRESS = r"([^ <>:;,?]+@[A-Za-z0-9.-]+)"
 
 
 def of_messages(headers: Headers, boxes: pl.DataFrame) -> pl.DataFrame:
-    """The `address` and `name` of the author of each `message`, from the `boxes` in its `SENDER_FIELDS`."""
+    """Return the `address` and `name` of each `message`'s author, from the `boxes` in its `SENDER_FIELDS`."""
     is_from, is_addressed = boxes["header"] == "from", boxes["address"].str.contains("@", literal=True)
     boxes = boxes.drop("header")
     stated = _first(pl.concat([boxes.filter(is_from & is_addressed), boxes.filter(is_from & ~is_addressed)]))
@@ -28,7 +28,7 @@ def of_messages(headers: Headers, boxes: pl.DataFrame) -> pl.DataFrame:
 
 
 def personal_relays(boxes: pl.DataFrame, written_by: pl.DataFrame) -> dict[str, str]:
-    """The author for each From address that spells theirs, as ann=a.example@relay.example does.
+    """Return the author for each From address that spells theirs, as ann=a.example@relay.example does.
 
     Replies go to such an address, so it is an alias.
     """
@@ -50,7 +50,7 @@ def _plain(names: pl.Series) -> pl.Series:
 
 
 def _behind_relays(headers: Headers, stated: pl.DataFrame) -> pl.DataFrame:
-    """Mailboxes that stand for those of `stated` which are a relay's, with the best evidence first."""
+    """Return mailboxes that stand for those of `stated` which are a relay's, the best evidence first."""
     posts = headers.first("list-post")
     relayed = stated.select("message", "name", relay="address", post=posts.gather(stated["message"]))
     # Only a name that has the word, or may hide it in an encoded word, is worth decoding.

@@ -17,7 +17,7 @@ MAX_PARTS = 1000
 
 
 def parse_bodies(messages: Sequence[bytes]) -> list[Any]:
-    """Without the GIL, and without decoding attachments. None for a message that cannot be decoded."""
+    """Parse messages without the GIL, and without decoding attachments. One that fails gives None."""
     allowed = list(map(_is_within_limits, messages))
     parsed = iter(fast_mail_parser.parse_many(list(compress(messages, allowed)), mode="lazy", threads=1))
     return [
@@ -38,8 +38,8 @@ def _is_within_limits(message: bytes) -> bool:
 
 
 def texts_of(mails: Sequence[Any]) -> pl.Series:
-    """The plain parts of each, or failing those the HTML parts without their markup."""
-    texts = pl.Series(["\n".join(own.text_plain) if own else "" for own in mails], dtype=pl.String)
+    """Return the plain parts of each, or failing those the HTML parts without their markup."""
+    texts = pl.Series(["\n".join(mail.text_plain) if mail else "" for mail in mails], dtype=pl.String)
     marked_up = [at for at in (~texts.str.contains(r"\S")).arg_true() if mails[at] and mails[at].text_html]
     bare = (
         pl.Series(["\n".join(mails[at].text_html) for at in marked_up], dtype=pl.String)

@@ -34,7 +34,7 @@ def _undeclared(line: bytes) -> str:
 
 
 def decoded(text: str) -> str:
-    """The text on one line, with its encoded words (RFC 2047) spelt out."""
+    """Return the text on one line, with its encoded words (RFC 2047) spelt out."""
     if "=?" in text:
         text = _ENCODED_WORDS.sub(_spelt_out, text[:_MAX_SHOWN])
     return " ".join(text.split())
@@ -48,7 +48,7 @@ def all_decoded(texts: pl.Series) -> pl.Series:
 
 
 def _spelt_out(words: re.Match[str]) -> str:
-    """Neighbours are decoded together, since a character may lie across two. A language may follow a `*`."""
+    """Decode neighbouring words together, as a character may lie across two. A language may follow `*`."""
     try:
         pieces = email.header.decode_header(words[0])
     except email.errors.MessageError:

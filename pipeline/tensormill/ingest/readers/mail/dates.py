@@ -61,7 +61,7 @@ _YEARS_1_TO_9999 = (-62_135_596_800, 253_402_300_799)
 
 
 def parse_dates(dates: pl.Series) -> pl.DataFrame:
-    """The `seconds` since 1970 in UTC, or null; and whether each `has_unknown_zone`, which counts as UTC."""
+    """Return the `seconds` since 1970, or null, and whether each `has_unknown_zone` and so counts as UTC."""
     seconds = dates.str.extract(_USUAL).str.to_datetime("%d %b %Y %H:%M:%S %z", strict=False, cache=False)
     seconds, has_unknown_zone = seconds.dt.epoch("s"), np.zeros(len(dates), bool)
     if seconds.count() < dates.count():
@@ -75,12 +75,12 @@ def parse_dates(dates: pl.Series) -> pl.DataFrame:
 
 
 def is_possible(seconds: Column) -> Column:
-    """There was no mail before 1971, which rules out a clock at zero; and none comes from next year."""
+    """Rule out times before 1971, when there was no mail and a clock was at zero, and from next year."""
     return seconds.is_between(_YEAR, int(time.time()) + _YEAR).fill_null(False)
 
 
 def _odd_date(text: str) -> tuple[int | None, bool]:
-    """The clock and zone are read here, since the standard library passes over PM and most zones."""
+    """Parse an unusual date. The clock and zone are read here, as Python passes over PM and most zones."""
     with suppress(ValueError, OverflowError, IndexError):
         if clock := _CLOCK.search(text):
             before, after = text[: clock.start()], text[clock.end() :]
@@ -113,7 +113,7 @@ def _day(text: str) -> datetime:
 
 
 def _offset(text: str) -> int | None:
-    """The seconds east of UTC that `text` states: 0 if it has no zone, and None if that is unknown."""
+    """Return the seconds east of UTC that `text` states: 0 if it has no zone, and None if that is unknown."""
     if number := _OFFSET.search(text):
         seconds = int(number[2]) * _HOUR + int(number[3] or 0) * 60
         return None if seconds >= _DAY else -seconds if number[1] == "-" else seconds

@@ -32,26 +32,26 @@ class Place(NamedTuple):
 
 
 def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location]) -> list[dict[str, Any]]:
-    """Each one's `attachments` and `text`, which is None if it is neither in its file nor in `mailboxes`."""
+    """Return each one's `attachments` and `text`, which is None if not in its file or `mailboxes`."""
     by_file, found, changed = defaultdict(list), dict[int, bytes](), []
     for place in places:
         by_file[place.file].append(place)
-    for name, own in by_file.items():
+    for name, in_file in by_file.items():
         if (place_then := place_of(name, [store, *mailboxes])) and (file := _present(place_then)):
             with suppress(InputError), reading(file):
-                found |= {xxhash.xxh3_64_intdigest(data): data for data in _at_places(file, own)}
-                if any(place.digest not in found for place in own):
+                found |= {xxhash.xxh3_64_intdigest(data): data for data in _at_places(file, in_file)}
+                if any(place.digest not in found for place in in_file):
                     changed.append(file)
-    wanted = {own.digest for own in places}
+    wanted = {place.digest for place in places}
     found |= _searched(mailboxes, wanted - found.keys())
     with suppress(InputError):  # Deleting one message from an mbox moves all the later ones.
         found |= _searched(changed, wanted - found.keys())
-    messages = [found.get(own.digest) for own in places]
-    mails = parse_bodies([own or b"" for own in messages])
+    messages = [found.get(place.digest) for place in places]
+    mails = parse_bodies([data or b"" for data in messages])
     return [
         {
             "text": data and (text.rstrip() if mail else data.decode(errors="replace")),
-            "attachments": [own.filename or own.mimetype for own in mail.attachments]
+            "attachments": [part.filename or part.mimetype for part in mail.attachments]
             if data and mail
             else [],
         }
@@ -60,7 +60,7 @@ def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location
 
 
 def _present(file: Location) -> Location | None:
-    """A Maildir renames a message when it is read or flagged."""
+    """Return where a file is now: a Maildir renames a message when it is read or flagged."""
     if file.is_file:
         return file
     if file.parent.name not in ("new", "cur") or not (read := file.parent.parent / "cur").is_folder:
@@ -70,9 +70,9 @@ def _present(file: Location) -> Location | None:
 
 
 def _at_places(file: Location, places: Sequence[Place]) -> Iterator[bytes]:
-    places = sorted(own for own in places if 0 <= own.size <= MAX_MESSAGE_BYTES)
+    places = sorted(place for place in places if 0 <= place.size <= MAX_MESSAGE_BYTES)
     if not is_packed(file):
-        yield from (file.read(own.start, own.start + own.size) for own in places)
+        yield from (file.read(place.start, place.start + place.size) for place in places)
         return
     by_member = defaultdict(list)
     for place in places:
@@ -85,8 +85,8 @@ def _at_places(file: Location, places: Sequence[Place]) -> Iterator[bytes]:
 def _ranges(blocks: Iterable[bytes], places: Sequence[Place]) -> Iterator[bytes]:
     pieces, position = [bytearray() for _ in places], 0
     for block in blocks:
-        for piece, own in zip(pieces, places, strict=True):
-            piece += block[max(0, own.start - position) : max(0, own.start + own.size - position)]
+        for piece, place in zip(pieces, places, strict=True):
+            piece += block[max(0, place.start - position) : max(0, place.start + place.size - position)]
         if (position := position + len(block)) >= places[-1].start + places[-1].size:
             break
     return map(bytes, pieces)

@@ -20,7 +20,7 @@ _EVEN_SHARES, _LEAST_SCALE, _ROUNDS = 1.5, 0.05, 30
 def graph_rows(
     selection: Selection, options: MailOptions, folder: Location
 ) -> tuple[Scan, np.ndarray | None]:
-    """With each person's scale if the rows are balanced, in which case they are weighted already."""
+    """Store the rows. If they are balanced they are weighted already, and each person's scale is given."""
     labels, weight = selection.people.labels, options.weight or "log"
     # An archive of replies has no owner. With its hubs scaled down, its roles would be single threads.
     balances = options.balance or (options.balances and not selection.is_linked_by_replies)
@@ -42,7 +42,7 @@ def graph_rows(
 
 
 def _runs(selection: Selection, options: MailOptions) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """The messages, coordinates and values of the rows. All of a cell's rows are in one run."""
+    """Yield the messages, coordinates and values of the rows. All of a cell's rows are in one run."""
 
     def coordinates(messages: np.ndarray, *recipients: np.ndarray) -> np.ndarray:
         time = [selection.bins(messages, options.unit)] if options.unit else []
@@ -58,7 +58,7 @@ def _runs(selection: Selection, options: MailOptions) -> Iterator[tuple[np.ndarr
 
 
 def _scales(selection: Selection, options: MailOptions, weight: str) -> np.ndarray | None:
-    """None if nobody is scaled."""
+    """Return each person's scale, or None if nobody is scaled."""
     links = []
     for _, keys, values in _runs(selection, options):
         cells, sums = merge(keys.view(np.uint32), values)
@@ -68,7 +68,7 @@ def _scales(selection: Selection, options: MailOptions, weight: str) -> np.ndarr
 
 
 def _hub_scales(links: Sequence[tuple[np.ndarray, np.ndarray]], people: int) -> np.ndarray:
-    """Scales under which nobody holds much more than an even share of the squared norm.
+    """Return scales under which nobody holds much more than an even share of the squared norm.
 
     Even, that is, among the effective number of people: the exponential of the shares' entropy. A
     mailbox's owner is in all of its messages, and would otherwise be a role alone.

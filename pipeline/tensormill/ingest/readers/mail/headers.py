@@ -39,7 +39,7 @@ class Headers:
         )
 
     def count(self, names: Sequence[str]) -> np.ndarray:
-        """How many fields with these names each message has."""
+        """Count each message's fields with these names."""
         return self._counted(pl.col("name").is_in(names))
 
     def oversized(self) -> np.ndarray:
@@ -52,7 +52,7 @@ class Headers:
         return named.select("message", _UNFOLDED, header="name")
 
     def first(self, name: str, wanted: np.ndarray | None = None) -> pl.Series:
-        """Per message; null where there is none, or it is not `wanted`."""
+        """Return each message's first such field; null where there is none, or it is not `wanted`."""
         named = self._fields.filter(pl.col("name") == name)
         messages, rows = np.unique(named["message"].to_numpy(), return_index=True)
         if wanted is not None:
@@ -68,7 +68,7 @@ class Headers:
 
 
 def _text(header: bytes) -> str:
-    """Older programs write a header in the character set of the body, and not in UTF-8."""
+    """Decode a header. Older programs write it in the character set of the body, and not in UTF-8."""
     try:
         return header.decode()
     except UnicodeError:
@@ -77,7 +77,7 @@ def _text(header: bytes) -> str:
 
 
 def message_ids(values: pl.Series, *, last: bool = False) -> pl.Series:
-    """The first or last id in each value, without its brackets; null if there is none."""
+    """Return the first or last id in each value, without its brackets; null if there is none."""
     bracketed = values.str.extract(r"<([^<>]+)>[^<]*$" if last else r"<([^<>]+)>")
     bare = values.str.extract(r"^([^ <>]+)$")
     return bracketed.zip_with(bracketed.is_not_null(), bare).str.replace_all(" ", "", literal=True)

@@ -47,7 +47,7 @@ def write_index(
 
 
 def _correspondents(selection: Selection, kept: np.ndarray) -> dict[str, np.ndarray]:
-    """The columns that say who wrote the `kept` messages to whom. Nobody else is named in them."""
+    """Return the columns that say who wrote the `kept` messages to whom. Nobody else is named in them."""
     senders, audiences = selection.senders[kept], selection.audiences[kept]
     recipients = selection.recipients[np.repeat(selection.keep, selection.audiences)]
     unwanted = np.flatnonzero(~selection.is_wanted[recipients])
@@ -68,5 +68,6 @@ def _correspondents(selection: Selection, kept: np.ndarray) -> dict[str, np.ndar
 
 def _details(part: Sequence[Stretch], parsed: Parsed, rows: np.ndarray) -> pl.DataFrame:
     details = read_details(parsed.folder, rows)
-    places = pl.DataFrame({"file": [own.file for own in part], "member": [own.member.name for own in part]})
+    names = [(stretch.file, stretch.member.name) for stretch in part]
+    places = pl.DataFrame(names, ["file", "member"], orient="row")
     return details.with_columns(all_decoded(details["subject"]), *places[details["stretch"]])

@@ -35,7 +35,7 @@ _OTHER_TIME = rb"(?=[^\n]*\d{4})(?=[^\n]*\d:\d\d:\d\d)[^\n]*\d\)?\r?\n" + _UP_TO
 _DATED = b"(?:" + _ASCTIME + b"|" + _OTHER_TIME + b")"
 _GIT = rb" [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001"
 _BARE = rb" (?:-|MAILER-DAEMON|[^\s@]+@\S+(?<!:))?[ \r]*\n" + _UP_TO_SENDER
-"""Thunderbird writes these among dated ones."""
+"""A separator without a date, which Thunderbird writes among dated ones."""
 _USUAL = b"(?!" + _GIT + b")" + _DATED + b"|" + _BARE
 """A body may hold prose that begins with "From ", or a whole patch with the line that git gives it."""
 _SEPARATOR, *_RARER_SEPARATORS = (
@@ -45,7 +45,7 @@ _SEPARATOR, *_RARER_SEPARATORS = (
 """Git's line, and one with a single word, part messages only in a file that begins with the like."""
 _LEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
 _ONE_MESSAGE = re.compile(rb"(?:(?P<length>\d{1,18}) *\n|>?From [^\n]*\n)?(?=" + _FIELD + b")")
-"""Apple Mail puts a length first."""
+"""The start of a file with one message. Apple Mail puts a length first."""
 _MAILDIR_FLAGS = re.compile("[:!;]2,")
 """Where a filesystem forbids the colon, another mark stands for it."""
 
@@ -71,7 +71,7 @@ class Stretch(NamedTuple):
 def open_files(
     files: Sequence[Location], scratch: Location, executor: Executor | None
 ) -> tuple[list[Stretch], Counter[str]]:
-    """Each file or member as one stretch, and the number left out. Packed files go to `scratch`."""
+    """Return each file or member as one stretch, and the number left out. Packed files go to `scratch`."""
     files = [rereadable(file, scratch / f"pipe-{number}") for number, file in enumerate(files)]
     if executor:
         executor.check_sees(files)
@@ -82,9 +82,9 @@ def open_files(
     stretches, skipped = [], Counter[str]()
     for number, file in enumerate(files):
         with reading(file):
-            own = unpacked.get(number) or Unpacked(file, [Member("", 0, file.size)], Counter())
-        skipped += own.skipped
-        stretches += [Stretch(str(file), own.plain, member, 0, member.size) for member in own.members]
+            held = unpacked.get(number) or Unpacked(file, [Member("", 0, file.size)], Counter())
+        skipped += held.skipped
+        stretches += [Stretch(str(file), held.plain, member, 0, member.size) for member in held.members]
     return stretches, skipped
 
 
@@ -93,8 +93,8 @@ def is_packed(file: Location) -> bool:
 
 
 def in_parts(wholes: Sequence[Stretch], skipped: Counter[str]) -> list[list[Stretch]]:
-    """What each task reads: a range of a large file, or many small files."""
-    folders = [posixpath.split(posixpath.dirname(_path(own))) for own in wholes]
+    """Return what each task reads: a range of a large file, or many small files."""
+    folders = [posixpath.split(posixpath.dirname(_path(whole))) for whole in wholes]
     maildirs = {parent for parent, name in folders if name in ("cur", "new")}
     parts: list[list[Stretch]] = []
     room = 0
@@ -123,10 +123,10 @@ class Messages:
     data: bytes
     stretches: np.ndarray
     offsets: np.ndarray
-    """Of each message, in its file or member."""
+    """Where each message begins in its file or member."""
     starts: np.ndarray
     ends: np.ndarray
-    """In `data`."""
+    """Where each message begins and ends in `data`."""
     is_alone: np.ndarray
     """Whether it is a whole file, which may yet prove to be something else."""
     skipped_files: Counter[str]
@@ -172,14 +172,14 @@ def read_part(part: Sequence[Stretch]) -> Messages:
 
 
 def _end_of_only_message(stretch: Stretch, opening: re.Match[bytes]) -> int:
-    """In Apple Mail's .emlx, a list of properties in XML follows it."""
+    """Return where the message ends. In Apple Mail's .emlx, a list of properties in XML follows it."""
     end = opening.end() + int(opening["length"] or stretch.member.size)
     has_properties = end < stretch.member.size and stretch.read(end, end + 64).lstrip().startswith(b"<?xml")
     return end if has_properties else stretch.member.size
 
 
 def _separator_of(head: bytes, lead: int, path: str) -> re.Pattern[bytes] | None:
-    """None unless the file is an mbox, which may have a few words above its first message."""
+    """Return the separator if the file is an mbox, which may have a few words above its first message."""
     folder, name = posixpath.split(path)
     if posixpath.basename(folder) in ("cur", "new") and _MAILDIR_FLAGS.search(name):
         return None
@@ -193,7 +193,7 @@ def _separator_of(head: bytes, lead: int, path: str) -> re.Pattern[bytes] | None
 
 
 def _unannounced(head: bytes, lead: int) -> list[tuple[int, int]]:
-    """What stands above the first separator is a title, or else a message that has lost its own."""
+    """Return the span above the first separator, if it is no title but a message that has lost its own."""
     end = next(_separators(head, _SEPARATOR, len(head)))
     return [(lead, end)] if end > _TITLE_BYTES or re.search(rb"(?mi)^From:", head[lead:end]) else []
 
@@ -208,7 +208,7 @@ def _separators(data: bytes, separator: re.Pattern[bytes], before: int) -> Itera
 
 
 def _split(stretch: Stretch, data: bytes, separator: re.Pattern[bytes], lead: int) -> list[tuple[int, int]]:
-    """The messages' ranges, without their separators. The last may end far past the stretch."""
+    """Return the messages' ranges, without their separators. The last may end far past the stretch."""
     base = max(0, stretch.first - 1)
     lines = set(_separators(data, separator, stretch.end - base))
     if stretch.first <= lead < stretch.end and separator.match(data, lead - base):

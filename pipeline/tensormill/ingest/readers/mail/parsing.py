@@ -17,7 +17,7 @@ from tensormill.ingest.readers.mail.mailboxes import MAX_MESSAGE_BYTES, Messages
 from tensormill.store.location import Location
 
 _UNSTABLE = b" \t\r\n>"
-"""Mailboxes add these to a body, and take them away."""
+"""The bytes that mailboxes add to a body, and take away."""
 _RECIPIENTS = ("to", "cc", "bcc")
 _OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
 _OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
@@ -30,7 +30,7 @@ class Parsed:
     """Senders and recipients are positions in `addresses`."""
 
     folder: Location
-    """Holds the details and the recipients of the messages, so that the caller need not."""
+    """The folder with the details and the recipients of the messages, so that the caller need not."""
     links: pl.DataFrame
     """Per message: `sender`, `date`, `is_redated`, and the hashes `id`, `parent` and `content`."""
     pairs: int
@@ -47,7 +47,7 @@ class Parsed:
     skipped_files: Counter[str]
 
     def addressed(self) -> np.ndarray:
-        """A row of messages, and one of their recipients."""
+        """Return a row of messages, and one of their recipients."""
         return np.frombuffer((self.folder / "addressed").read(), np.uint32).reshape(2, -1)
 
 
@@ -86,7 +86,7 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], folder: Locat
         folder,
         _links(table),
         len(addressed),
-        [at for at, own in enumerate(part) if own.member.name or at in of_mboxes],
+        [at for at, stretch in enumerate(part) if stretch.member.name or at in of_mboxes],
         _compact(addresses.to_frame()).to_series(),
         _compact(names),
         relays,
@@ -97,19 +97,19 @@ def parse_part(part: Sequence[Stretch], recipients: Sequence[str], folder: Locat
 
 
 def read_details(folder: Location, rows: np.ndarray) -> pl.DataFrame:
-    """The `subject` and `id` of these messages of a part, as text, and their places."""
+    """Return the `subject` and `id` of these messages of a part, as text, and their places."""
     return pl.read_ipc((folder / "details").read())[rows]
 
 
 def _compact(table: pl.DataFrame) -> pl.DataFrame:
-    """Polars' strings are views, which would keep all the headers that they were cut from in memory."""
+    """Copy a table. Polars' strings are views, which would keep all the headers behind them in memory."""
     return pl.DataFrame(table.to_dict(as_series=False), table.schema)
 
 
 def _mailboxes(
     headers: Headers, recipients: Sequence[str], keep: np.ndarray
 ) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The author of each message, which is `sent`, and then its recipients; and the authors' relays."""
+    """Return each message's author, which is `sent`, and then its recipients; and the authors' relays."""
     boxes = parse_addresses(headers.every([*authors.SENDER_FIELDS, *recipients], keep))
     is_sender = boxes["header"].is_in(authors.SENDER_FIELDS)
     senders = authors.of_messages(headers, stated := boxes.filter(is_sender))
@@ -163,7 +163,7 @@ def _hashed(texts: pl.Series) -> pl.Series:
 
 
 def _lists(headers: Headers) -> set[str]:
-    """A list's id is usually its address, with a dot for the @."""
+    """Return the addresses of mailing lists. A list's id is usually its address, with a dot for the @."""
     posts = headers.every(_OF_LISTS)["value"].unique().str.extract(authors.LIST_ADDRESS)
     ids = headers.every(["list-id"])["value"].unique().str.extract(r"([^ <>]+)>?$")
     found = pl.concat([posts, ids.str.replace(".", "@", literal=True)]).drop_nulls()

@@ -13,7 +13,7 @@ _REST = r"(?s:.*)"
 _GIT = r"={9}|index |(?:new|old|deleted) (?:file )?mode |similarity |rename |Binary files "
 _OF_A_DIFF = rf"(?:[-+ \t@\\]|diff |Index: |{_GIT})"
 _QUOTED = rf"(?:[ \t]*(?:[A-Z][A-Za-z]{{1,3}}> |>){_LINE}| {{4}}[A-Za-z]+>(?: {_LINE}|\n))"
-"""Emacs puts the writer's initials or first name before the mark."""
+"""A quoted line. Emacs puts the writer's initials or first name before the mark."""
 
 _COLON = r"[ \xa0]?[:\uff1a]"
 _END = rf"{_COLON}[ \t]*\n"
@@ -98,7 +98,7 @@ _TAGS = rf"^(?:\s*(?:(?i:{_PREFIXES})(?:\[\d+\])?{_COLON}|\[[^\]]*\]))+"
 
 
 def own_words(subjects: pl.Series, texts: pl.Series, keep: Collection[str]) -> tuple[pl.Series, Counter[str]]:
-    """Each subject with its text; and the bytes of `all` the texts, and of each kind of passage left out."""
+    """Return each subject with its text, and the bytes of `all` texts and each kind of passage left out."""
     sizes = Counter[str]()
     texts = texts.str.replace_all(r"(?m)^>From ", "From ")  # An mbox's escape, which is no quotation.
     sizes["all"] = before = _size(texts)

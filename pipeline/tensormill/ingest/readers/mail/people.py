@@ -29,7 +29,7 @@ class Roster(NamedTuple):
     """What the user's files say. They are read first, so that a mistake in one costs no waiting."""
 
     labels: dict[str, str]
-    """By alias."""
+    """The main address for each alias."""
     names: dict[str, str]
     wanted: list[str]
 
@@ -49,13 +49,13 @@ class People:
     labels: pl.Series
     names: pl.Series
     is_seen: np.ndarray
-    """False for those who are only in the file of aliases."""
+    """Whether each person is in the mail, and not only in the file of aliases."""
     remarks: list[str]
 
     @classmethod
     def of(cls, parts: Sequence[Parsed], roster: Roster) -> "People":
         merged, given_names = roster.labels, roster.names
-        seen = pl.concat(own.addresses for own in parts).unique()
+        seen = pl.concat(part.addresses for part in parts).unique()
         relays = {
             relay: merged.get(author, author) for part in parts for relay, author in part.relays.items()
         }
@@ -68,7 +68,7 @@ class People:
             {"address": known, "person": labels.search_sorted(owners), "is_relay": is_relay}
         )
         usual = (
-            pl.concat(own.names for own in parts)
+            pl.concat(part.names for part in parts)
             .join(addresses, on="address")
             .filter(pl.col("name").str.strip_chars("'").str.to_lowercase() != pl.col("address"))
             .group_by("person", "name")
@@ -92,12 +92,12 @@ class People:
         return self.labels.search_sorted(pl.Series(mode.texts(), dtype=pl.String)).to_numpy()
 
     def having(self, condition: pl.Expr) -> np.ndarray:
-        """Whether each person has an `address` that meets the condition."""
+        """Return whether each person has an `address` that meets the condition."""
         found = self.addresses.filter(condition)["person"].to_numpy()
         return np.bincount(found, minlength=len(self.labels)) > 0
 
     def lists(self, named: set[str], sent: np.ndarray) -> np.ndarray:
-        """Those that headers name, and their silent neighbours on a host that has only lists."""
+        """Mark the lists that headers name, and their silent neighbours on a host that has only lists."""
         is_named = self.having(pl.col("address").is_in(list(named)))
         hosts = self.labels.str.extract(r"@([^@]*)$").fill_null("")
         # A host's robots may write, but one where people write is no mere list server.
@@ -107,11 +107,11 @@ class People:
         return is_named | (is_served.to_numpy() & (sent == 0))
 
     def unwanted(self, options: MailOptions, is_list: np.ndarray) -> tuple[dict[str, np.ndarray], list[str]]:
-        """By reason, who is left out; and warnings."""
+        """Return who is left out, by reason, and warnings."""
         address, reasons, warnings = pl.col("address"), {}, []
         written = as_written(address)
         if options.exclude:
-            patterns = [re.escape(own).replace(r"\*", ".*") for own in _folded(options.exclude)]
+            patterns = [re.escape(glob).replace(r"\*", ".*") for glob in _folded(options.exclude)]
             patterns = [f"{pattern}$" if pattern.startswith("@") else f"^{pattern}$" for pattern in patterns]
             each = [
                 self.having(address.str.contains(pattern) | written.str.contains(pattern))
@@ -131,7 +131,7 @@ class People:
         if options.exclude_lists:
             reasons["is a list"] = is_list
         if options.domains:
-            domains = "|".join(re.escape(own.lstrip("*@.")) for own in _folded(options.domains))
+            domains = "|".join(re.escape(domain.lstrip("*@.")) for domain in _folded(options.domains))
             is_inside = address.str.contains(f"[@.](?:{domains})$") & ~pl.col("is_relay")
             reasons["outside the domains"] = ~self.having(is_inside)
         if options.people:
@@ -140,13 +140,13 @@ class People:
 
 
 def _shown(usual: pl.DataFrame) -> pl.Series:
-    """Replies to a list may call it "Ann Lee via Dev", which is not its name."""
+    """Decode the names, but blank "Ann Lee via Dev", which is only what replies call a list."""
     names = all_decoded(usual["name"])
     return names.set(names.str.contains(VIA) & (usual["sent"] == 0), "")
 
 
 def _in_any_order(names: pl.Series) -> pl.Series:
-    """Each name's words, sorted, so that `Lee, Ann` is `Ann Lee`."""
+    """Return each name's words, sorted, so that `Lee, Ann` is `Ann Lee`."""
     return names.str.to_lowercase().str.extract_all(r"[^\s,]+").list.sort().list.join(" ")
 
 
@@ -156,7 +156,7 @@ def _folded(addresses: Sequence[str]) -> list[str]:
 
 
 def _lines(path: str) -> Iterator[tuple[list[str], str]]:
-    """The addresses on each line, the main one first, and the name beside them."""
+    """Yield the addresses on each line, the main one first, and the name beside them."""
     with opened(file := Location.of(path)) as stream:
         try:
             lines = stream.read().decode("utf-8-sig").splitlines()
@@ -168,7 +168,7 @@ def _lines(path: str) -> Iterator[tuple[list[str], str]]:
             continue
         cells = _CELLS.split(line)
         if addresses := _ADDRESS.findall("".join(cells[main : main + 1]) + "," + line if "@" in line else ""):
-            words = [own.strip(" \t,;|<>()\"':=-") for own in _ADDRESS.split(line)]
+            words = [text.strip(" \t,;|<>()\"':=-") for text in _ADDRESS.split(line)]
             words = words[:1] if len(words) > 2 else words  # After several addresses, words are a remark.
             has_begun = True
             yield list(dict.fromkeys(_folded(addresses))), next(filter(None, words), "")
@@ -182,14 +182,13 @@ def _lines(path: str) -> Iterator[tuple[list[str], str]]:
 
 
 def _aliases(path: str) -> tuple[dict[str, str], dict[str, str]]:
-    """Each address's label, and each label's name. Lines that share an address or a name are one person."""
+    """Return each address's label, and each label's name. Lines with one address or name are one person."""
     lines = list(_lines(path))
     numbers: dict[str, int] = {}
     # Namesakes with a line each stay apart, unless a line has no other address to be merged with.
-    keys = [own if len(own) > 1 or not name else [*own, f" {name.casefold()}"] for own, name in lines]
-    pairs = [
-        [numbers.setdefault(key, len(numbers)) for key in (own[0], other)] for own in keys for other in own
-    ]
+    people = [line if len(line) > 1 or not name else [*line, f" {name.casefold()}"] for line, name in lines]
+    links = [(keys[0], other) for keys in people for other in keys]
+    pairs = [[numbers.setdefault(key, len(numbers)) for key in link] for link in links]
     groups = first_linked(len(numbers), *np.array(pairs).T)
     uses = Counter(address for addresses, _ in lines for address in addresses)
     labels: dict[int, str] = {}

@@ -46,8 +46,8 @@ def read(
     calls = [(part, options.recipients, draft.scratch / f"parsed-{at}") for at, part in enumerate(parts)]
     parsed = executor.map(parse_part, calls, "reading")
     return_freed_memory()
-    unread = sum((own.skipped_files for own in parsed), unread)
-    if not any(len(own.addresses) or own.skipped for own in parsed):
+    unread = sum((part.skipped_files for part in parsed), unread)
+    if not any(len(part.addresses) or part.skipped for part in parsed):
         nothing = _nothing(files, "no message with an address was found", unread)
         hint = "convert PST, MSG, UTF-16 or lines that end in a bare CR first"
         raise InputError(f"{nothing}; {hint}") if "not mail" in unread else nothing
@@ -70,7 +70,7 @@ def read(
     summary["warnings"] += facts.pop("warnings", [])
     index = MessageIndex(columns, scan.pieces)
     # A Maildir's files are too many for a manifest, and the index names them.
-    mailboxes = {part[at].file for part, own in zip(parts, parsed, strict=True) for at in own.shared}
+    mailboxes = {part[at].file for part, result in zip(parts, parsed, strict=True) for at in result.shared}
     sources = index.description() | {"files": [{"name": name} for name in sorted(mailboxes)]}
     tensor = replace(tensor, modes=modes, summary=tensor.summary | summary | facts)
     commit_tensor(draft, tensor, sources, index.arrays)
@@ -101,12 +101,12 @@ def _graph(
     if scales is None:
         return tensor, scan, facts | {"warnings": tensor.summary["warnings"]}
     columns = {"scale": scales[selection.people.rows_of(tensor.modes[0])]}
-    modes = tuple(own if own.unit else replace(own, columns=columns) for own in tensor.modes)
+    modes = tuple(mode if mode.unit else replace(mode, columns=columns) for mode in tensor.modes)
     return replace(tensor, modes=modes), scan, facts
 
 
 def _weighting(options: MailOptions, weight: str, scales: np.ndarray | None) -> list[str]:
-    """A remark, unless the values are plain counts."""
+    """Return a remark on the weights, unless the values are plain counts."""
     steps = ["a message is shared among its recipients"] if options.share else []
     if weight != "none":
         steps.append(f"sums are {weight}-weighted")
@@ -133,13 +133,13 @@ def _described(
         return modes[0], replace(modes[1], labels=labels, columns=columns)
     names = {"name": people.names.gather(people.rows_of(modes[0])).to_numpy()}
     return tuple(
-        replace(own, columns={**names, **own.columns}) if own.name in ("sender", "recipient") else own
-        for own in modes
+        replace(mode, columns={**names, **mode.columns}) if mode.name in ("sender", "recipient") else mode
+        for mode in modes
     )
 
 
 def _distinct(ids: StoredArray) -> np.ndarray:
-    """Where messages share an id, the second and later get their number after it."""
+    """Return the ids, with its number after the second and each later use of one."""
     number = pl.int_range(1, pl.len() + 1).over("id")
     labels = pl.when(number == 1).then("id").otherwise(pl.format("{} {}", "id", number))
     return pl.DataFrame({"id": ids.read()}, {"id": pl.String}).select(labels).to_series().to_numpy()
@@ -166,7 +166,7 @@ def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str
     prominent = [("dominant senders", dominant, "--exclude"), ("lists", lists, "--exclude-lists")]
     for title, named, remedy in prominent:
         if named:
-            listed = ", ".join(f"{own['address']} ({own['share']:.0%})" for own in named[:FEW])
+            listed = ", ".join(f"{person['address']} ({person['share']:.0%})" for person in named[:FEW])
             more = and_more(len(named) - FEW)
             remarks.append(f"{title}, by share of messages: {listed}{more}; {remedy} leaves them out")
     return {

@@ -14,7 +14,7 @@ _GARBLED = re.compile(
 )
 """A byte that had no character, or the start of a character in UTF-8 that was read as Windows-1252."""
 _DELSP = re.compile(rb'=(?<=[Dd][Ee][Ll][Ss][Pp]=)"?[Yy]')
-"""It begins with the rarest byte, which is quick to look for."""
+"""The parameter `delsp=yes`. The pattern begins with the rarest byte, which is quick to look for."""
 _BASE64 = re.compile(rb"\s*+(?:[A-Za-z0-9+/]{20,}+=*+\s++)*+(?:[A-Za-z0-9+/]++=*+[ \t\r]*+(?:\n|\Z))?")
 
 
@@ -32,7 +32,7 @@ class Repaired(NamedTuple):
 
 
 def is_doubtful(message: bytes, mail: Any) -> bool:
-    """Whether the text of the parsed `mail` is garbled, split in mid-word, or missing."""
+    """Return whether the text of the parsed `mail` is garbled, split in mid-word, or missing."""
     if not (texts := mail.text_plain or mail.text_html):
         kinds = [part.mimetype for part in mail.attachments]
         return all("/" not in kind or kind.startswith("multipart") for kind in kinds)
@@ -41,7 +41,7 @@ def is_doubtful(message: bytes, mail: Any) -> bool:
 
 
 def repaired(message: bytes) -> Repaired | None:
-    """None if this cannot decode it either."""
+    """Parse a message leniently. Return None if this cannot decode it either."""
     result = Repaired([], [], [])
     try:
         for part in _leaves(email.message_from_bytes(message)):
@@ -75,7 +75,7 @@ def _text(part: Message) -> str:
 
 
 def _from_base64(data: bytes) -> bytes:
-    """A list may have put its footer below, as it is."""
+    """Decode a part, and keep any plain footer that a list has put below it."""
     encoded = _BASE64.match(data)[0]  # type: ignore[index]
     if data.strip() and not encoded.strip():
         raise ValueError("the part is not in base64")
@@ -84,7 +84,7 @@ def _from_base64(data: bytes) -> bytes:
 
 
 def _unflowed(text: str) -> str:
-    """With `delsp=yes` (RFC 3676), a space at the end of a line joins it to the next, even within a word."""
+    """Join each line that ends in a space to the next, even within a word, as `delsp=yes` (RFC 3676) says."""
     pieces, open_marks = list[str](), None
     for line in text.replace("\r\n", "\n").split("\n"):
         marks = line[: len(line) - len(line.lstrip(">"))]

@@ -34,8 +34,8 @@ def keep_rows(
     messages: np.ndarray,
     beside: dict[int, Dictionary] | None = None,
 ) -> None:
-    codes = [own.astype(np.int32, copy=False) for own, _ in modes]
-    dictionaries = {at: own for at, (_, own) in enumerate(modes) if own} | (beside or {})
+    codes = [column.astype(np.int32, copy=False) for column, _ in modes]
+    dictionaries = {at: labels for at, (_, labels) in enumerate(modes) if labels} | (beside or {})
     scan.store(folder, name, Rows(codes, dictionaries, values, {}), [])
     stored = StoredArray.write(folder, f"sources/{name}/message", messages.astype(np.uint32))
     scan.pieces[-1].arrays["message"] = stored

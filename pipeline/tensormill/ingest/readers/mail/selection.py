@@ -30,11 +30,11 @@ class Selection:
 
     def __init__(self, parts: Sequence[Parsed], people: People, options: MailOptions) -> None:
         self.people, self._options = people, options
-        self.firsts = np.cumsum([0, *(len(own.links) for own in parts)])
+        self.firsts = np.cumsum([0, *(len(part.links) for part in parts)])
         """The number of each part's first message."""
-        links = pl.concat(own.links for own in parts)
+        links = pl.concat(part.links for part in parts)
         self.keep = np.ones(len(links), bool)
-        self.skipped = sum((own.skipped for own in parts), Counter[str]())
+        self.skipped = sum((part.skipped for part in parts), Counter[str]())
         self.read = len(links) + self.skipped.total()
         self.has_shared_ids = options.keep_copies
         self.far_dates: list[FarDate] = []
@@ -46,7 +46,7 @@ class Selection:
         self._address(self._pair_keys(parts, links, originals))
         self._date(links, originals)
 
-        self.is_list = people.lists(set().union(*(own.lists for own in parts)), self.sent())
+        self.is_list = people.lists(set().union(*(part.lists for part in parts)), self.sent())
         unwanted, self.warnings = people.unwanted(options, self.is_list)
         self.is_wanted = np.ones(len(people.labels), bool)
         self.left_out = Counter[str]()
@@ -76,7 +76,7 @@ class Selection:
     def pairs(
         self, messages: np.ndarray, may_cut: np.ndarray | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """In runs, each message once for every recipient, and those. A run begins only where it `may_cut`."""
+        """Yield runs of each message once per recipient, and those. A run begins only where it `may_cut`."""
         cuts = np.arange(len(messages)) if may_cut is None else np.flatnonzero(may_cut)
         before = np.cumsum(self.audiences[messages]) - self.audiences[messages]
         for run in np.split(messages, cuts[1:][np.diff(before[cuts] // RUN_PAIRS) > 0]):
@@ -88,17 +88,17 @@ class Selection:
         return bin_numbers(self.dates[messages] * 1_000_000, unit)
 
     def _numbers(self, part: Parsed) -> np.ndarray:
-        """The person of each of its addresses, and then -1 for nobody."""
+        """Return the person of each of its addresses, and then -1 for nobody."""
         return np.append(self.people.numbers(part.addresses).astype(np.int32), np.int32(-1))
 
     def _senders(self, part: Parsed) -> np.ndarray:
         return self._numbers(part).take(part.links["sender"].fill_null(len(part.addresses)).to_numpy())
 
     def _originals(self, links: pl.DataFrame) -> np.ndarray:
-        """For each message, the first of its copies."""
-        own = np.arange(len(links))
+        """Return the first copy of each message, and skip the others."""
+        messages = np.arange(len(links))
         if self._options.keep_copies:
-            return own
+            return messages
         by_id, by_content = (_first_equal(links[name], self.keep) for name in ("id", "content"))
         # Some programs give all their messages one id. A list may change a copy's sender, but not its date.
         dates = links["date"].fill_null(0).to_numpy()
@@ -107,29 +107,29 @@ class Selection:
         is_sound = is_possible(links["date"]).to_numpy()
         is_reused = is_sound & is_sound[by_id] & (np.abs(dates[by_id] - dates) > _DAY) & ~is_namesake
         is_namesake |= np.isin(by_id, by_id[is_reused]) & (dates[by_id] != dates)
-        by_id[is_namesake], self.has_shared_ids = own[is_namesake], bool(is_namesake.any())
+        by_id[is_namesake], self.has_shared_ids = messages[is_namesake], bool(is_namesake.any())
         if (by_id[by_content] == by_content).all() and (by_content[by_id] == by_content).all():
             originals = by_content
         else:
-            originals = first_linked(len(own), np.tile(own, 2), np.concatenate([by_id, by_content]))
-        self.skip(by_id != own, "copy, by Message-ID")
-        self.skip(originals != own, "copy, by sender, date, subject and body")
+            originals = first_linked(len(messages), np.tile(messages, 2), np.concatenate([by_id, by_content]))
+        self.skip(by_id != messages, "copy, by Message-ID")
+        self.skip(originals != messages, "copy, by sender, date, subject and body")
         return originals
 
     def _pair_keys(self, parts: Sequence[Parsed], links: pl.DataFrame, originals: np.ndarray) -> np.ndarray:
-        """A message has the recipients of all its copies: only the sender's own may show the Bcc."""
+        """Return each (message, recipient) as a key. All copies count: only the sender's may show the Bcc."""
         replies = links.select("parent").with_row_index("message").drop_nulls()
         authors = links.select(parent="id", author=pl.Series(self.senders)).filter(
             pl.col("author") >= 0, pl.col("parent").is_in(replies["parent"].implode())
         )
         replies = replies.join(authors.unique("parent", keep="first"), on="parent")
-        ends = np.cumsum([len(replies), *(own.pairs for own in parts)])
+        ends = np.cumsum([len(replies), *(part.pairs for part in parts)])
         self.is_linked_by_replies = bool(2 * ends[0] > ends[-1])
         keys = np.empty(ends[-1], np.int64)
         keys[: ends[0]] = originals[replies["message"].to_numpy()] << 32 | replies["author"].to_numpy()
-        for own, first, end in zip(parts, self.firsts, ends[1:], strict=False):
-            messages, recipients = own.addressed()
-            keys[end - own.pairs : end] = originals[first:][messages] << 32 | self._numbers(own)[recipients]
+        for part, first, end in zip(parts, self.firsts, ends[1:], strict=False):
+            messages, recipients = part.addressed()
+            keys[end - part.pairs : end] = originals[first:][messages] << 32 | self._numbers(part)[recipients]
         return keys
 
     def _address(self, keys: np.ndarray) -> None:
@@ -144,7 +144,7 @@ class Selection:
             np.add.at(self.audiences, messages[is_counted[run]], 1)
         self._ends = np.cumsum(self.audiences)
         self.recipients = keys.astype(np.int32)[is_counted]
-        """In the order of the messages."""
+        """The recipients of each message in turn."""
 
     def _date(self, links: pl.DataFrame, originals: np.ndarray) -> None:
         options = self._options

@@ -49,7 +49,7 @@ def term_rows(
     draft: Draft,
     executor: Executor,
 ) -> tuple[Scan, dict[int, Numbered], dict[str, Any]]:
-    """With the vocabulary, and what the summary has to say of the text."""
+    """Store the rows, and return them with the vocabulary and what the summary says of the text."""
     term, kept = RawMode("term", "numbered"), np.flatnonzero(selection.keep)
     if options.tensor == "messages":
         modes = [term, RawMode("message", "index", length=len(kept))]

@@ -48,7 +48,7 @@ def align(
     draft: Draft,
     executor: Executor,
 ) -> Aligned:
-    """An id names one document in all groups, and is `repeated` if one has it twice.
+    """Number the documents. An id names one in all groups, and is `repeated` if a group has it twice.
 
     With None, a document's place in its group is its id.
     """
@@ -60,22 +60,22 @@ def align(
         length = len(distinct)
     else:
         ends = [np.cumsum([0, *map(documents_in, group)]).tolist() for group in groups]
-        ranks = (np.arange(*span) for own in ends for span in itertools.pairwise(own))
-        length = max(own[-1] for own in ends)
+        ranks = (np.arange(*span) for of_group in ends for span in itertools.pairwise(of_group))
+        length = max(of_group[-1] for of_group in ends)
     rows, firsts, gaps = np.full(length, DROPPED, np.uint32), [0], []
 
     def messages() -> Iterator[list[np.ndarray]]:
         for number, group in enumerate(groups):
             seen = np.zeros(length, bool)
-            for piece, own in zip(group, ranks, strict=False):
-                is_first = np.zeros(len(own), bool)
-                is_first[np.unique(own, return_index=True)[1]] = True
-                if repeated and (again := seen[own] | ~is_first).any():
+            for piece, ids in zip(group, ranks, strict=False):
+                is_first = np.zeros(len(ids), bool)
+                is_first[np.unique(ids, return_index=True)[1]] = True
+                if repeated and (again := seen[ids] | ~is_first).any():
                     raise repeated(number, labels_of(piece, IDS)[int(again.argmax())].as_py())
-                seen[own], new = True, own[rows[own] == DROPPED]
+                seen[ids], new = True, ids[rows[ids] == DROPPED]
                 rows[new] = np.arange(firsts[-1], firsts[-1] + len(new))
                 firsts.append(firsts[-1] + len(new))
-                yield [np.arange(len(own), dtype=np.uint32), rows[own]]
+                yield [np.arange(len(ids), dtype=np.uint32), rows[ids]]
             gaps.append(np.flatnonzero(~seen)[:LISTED_GAPS])
 
     by_piece = lookups([DOCUMENT], folder / "rows", [post(folder / "rows", 0, messages())], np.zeros(1))
@@ -93,7 +93,7 @@ def align(
     counts = iter(empty)
     return Aligned(
         Numbered(mode, by_piece),
-        [np.sort(rows[own]) for own in gaps],
+        [np.sort(rows[missing]) for missing in gaps],
         [sum(next(counts) for _ in group) for group in groups],
     )
 
@@ -101,7 +101,7 @@ def align(
 def _shelve(
     piece: Piece, lookup: Lookup, first: int, keys: list[int], folder: Location, number: int
 ) -> tuple[int, dict[int, np.ndarray]]:
-    """How many of its documents are empty, and where it has posted each column of those that are new."""
+    """Post each column of a piece's new documents. Return its number of empty ones, and the bounds."""
     rows = lookup.replies.message(0)[1]
     new = from_numpy(np.flatnonzero(rows >= first))
     filled = np.count_nonzero(np.bincount(piece.arrays[f"codes_{DOCUMENT}"].read()))
@@ -111,7 +111,7 @@ def _shelve(
 
 
 def filled_documents(tensor: TensorData, corpora: int, executor: Executor) -> list[int]:
-    """How many of each corpus's documents have an entry."""
+    """Count the documents of each corpus that have an entry."""
     marks = executor.over(tensor, _filled, corpora, tensor.shape[DOCUMENT]).total(
         "counting"
     )  # Booleans add as `or`.

@@ -34,13 +34,13 @@ from tensormill.store.sources import Rows
 
 TERM, DOCUMENT, THIRD = range(3)
 BINS = SPELLINGS + 1
-"""Beside those of its modes, a piece has dictionaries with an item for each document: its time bin..."""
+"""The number of the dictionary in which a piece has each document's time bin."""
 IDS = BINS + 1
-"""...its id, and after that one for each of its columns."""
+"""The number of the dictionary of its ids. One for each of the documents' columns follows it."""
 LANGUAGE = "language"
 MAX_LANGUAGES = 1000
 CUT_AT = 500
-"""Characters, of a column that is kept without being asked for. It may be a second copy of the text."""
+"""The most characters of a column that is kept without being asked for. It may be a second copy of the text."""
 _MAX_LIST_CHARACTERS = 1 << 20
 
 
@@ -52,7 +52,7 @@ class DocumentCounter:
     columns: Sequence[str | None]
     """For each column of the document mode, its name in this source, if it is there."""
     language: str | None = None
-    """Of the whole source."""
+    """The language of the whole source."""
     slice: int | None = None
     span: tuple[int, int] | None = None
     """The first and last time bins to keep."""
@@ -69,7 +69,7 @@ class DocumentCounter:
 
         texts = [kept(_as_text(batch, name)) for name in options.text]
         text = texts[0] if len(texts) == 1 else _joined(texts, "\n")
-        listed = [kept(_as_text(batch, own.column)) for own in options.entity_columns]
+        listed = [kept(_as_text(batch, entity.column)) for entity in options.entity_columns]
         languages, keys = self._languages(batch), (ids := kept(ids))
         described = [ids, *(kept(self._column(batch, name)) for name in self.columns)]
         if languages is not None and self.slice is None:
@@ -79,18 +79,19 @@ class DocumentCounter:
         def where(row: int) -> str:
             return batch.where(rows[row].as_py())
 
-        found = list(self._count(text, listed, languages if options.language_column else None, where))
-        firsts = np.cumsum([0, *(len(own.labels) for own, _ in found)], dtype=np.int32)
-        terms = np.concatenate([own.terms + first for (own, _), first in zip(found, firsts, strict=False)])
-        documents = np.concatenate([own.documents for own, _ in found])
+        by_language = languages if options.language_column else None
+        found, spellings = zip(*self._count(text, listed, by_language, where), strict=True)
+        firsts = np.cumsum([0, *(len(counts.labels) for counts in found)], dtype=np.int32)
+        terms = np.concatenate([counts.terms + first for counts, first in zip(found, firsts, strict=False)])
+        documents = np.concatenate([counts.documents for counts in found])
         codes = [terms, documents]
         labels = {
-            TERM: pa.concat_arrays([own.labels for own, _ in found]),
+            TERM: pa.concat_arrays([counts.labels for counts in found]),
             DOCUMENT: keys,
-            SPELLINGS: pa.concat_arrays([own for _, own in found]),
+            SPELLINGS: pa.concat_arrays(spellings),
             **dict(enumerate(described, IDS)),
         }
-        dictionaries = {at: to_dictionary(own) for at, own in labels.items()}
+        dictionaries = {at: to_dictionary(array) for at, array in labels.items()}
         if third is not None:
             codes.append(third.codes[0].take(documents))
             if third.dictionaries:
@@ -99,7 +100,7 @@ class DocumentCounter:
                 dictionaries[BINS] = to_dictionary(from_numpy(third.codes[0]).cast(pa.large_string()))
         elif self.slice is not None:
             codes.append(np.full(len(terms), self.slice, np.int32))
-        return Rows(codes, dictionaries, np.concatenate([own.counts for own, _ in found]), {})
+        return Rows(codes, dictionaries, np.concatenate([counts.counts for counts in found]), {})
 
     def _ids(self, batch: Batch) -> pa.Array:
         if self.id is None:
@@ -128,7 +129,8 @@ class DocumentCounter:
         if len(labels) > MAX_LANGUAGES:
             raise InputError(f"{batch.where(0)}: {name} has over {MAX_LANGUAGES:,} values, so is no language")
         usual = self.tokeniser.recipe["language"]
-        return from_strings(language_code(own) or usual for own in labels.to_pylist()).take(from_numpy(codes))
+        languages = from_strings(language_code(label) or usual for label in labels.to_pylist())
+        return languages.take(from_numpy(codes))
 
     def _column(self, batch: Batch, name: str | None) -> pa.Array:
         if name is None:
@@ -142,7 +144,7 @@ class DocumentCounter:
     def _count(
         self, text: pa.Array, listed: list[pa.Array], languages: pa.Array | None, where: Callable[[int], str]
     ) -> Iterator[tuple[TermCounts, pa.Array]]:
-        kinds = [own.name for own in self.options.entity_columns]
+        kinds = [entity.name for entity in self.options.entity_columns]
         groups = [(self.language, np.arange(len(text), dtype=np.int32))]
         if languages is not None:
             encoded = pc.dictionary_encode(languages)
@@ -152,15 +154,15 @@ class DocumentCounter:
             ]
         for language, rows in groups:
             is_all = len(rows) == len(text)
-            own, *cells = (one if is_all else one.take(from_numpy(rows)) for one in (text, *listed))
+            texts, *cells = (one if is_all else one.take(from_numpy(rows)) for one in (text, *listed))
             mentions = [self._mentions(*pair, rows, where) for pair in zip(kinds, cells, strict=True)]
-            counts, spellings = self.tokeniser.count_and_spell(own, language, mentions)
+            counts, spellings = self.tokeniser.count_and_spell(texts, language, mentions)
             yield counts._replace(documents=rows.take(counts.documents)), spellings
 
     def _mentions(
         self, kind: str, cells: pa.Array, rows: np.ndarray, where: Callable[[int], str]
     ) -> Mentions:
-        """Each distinct cell is parsed once."""
+        """Return the entities that the `cells` list. Each distinct cell is parsed once."""
         encoded, parsed = pc.dictionary_encode(cells), []
         codes = to_numpy(encoded.indices)
         for code, cell in enumerate(encoded.dictionary.to_pylist()):
@@ -168,12 +170,12 @@ class DocumentCounter:
                 place = where(int(rows[(codes == code).argmax()]))
                 raise InputError(f"{place}: {kind} holds {cell[:60]!r}, where a list of names is needed")
             spellings = [entity_spelling(kind, name) for name in reversed(names) if name.strip()]
-            parsed.append(list({entity_label(own): own for own in spellings}.values()))
-        return Mentions.of((row, own) for row, code in enumerate(codes.tolist()) for own in parsed[code])
+            parsed.append(list({entity_label(name): name for name in spellings}.values()))
+        return Mentions.of((row, name) for row, code in enumerate(codes.tolist()) for name in parsed[code])
 
 
 def listed_names(cell: str, separators: str) -> list[str] | None:
-    """A list as JSON or Python writes it, or names between separators. None for a list of other things."""
+    """Parse a JSON or Python list, or names between separators. Return None for a list of other things."""
     if re.match(r"\s*\{", cell) or len(cell) > _MAX_LIST_CHARACTERS:
         return None
     if re.match(r"""\s*\[\s*(?:[]["'{]|null\b|[-\d,\s]+\])""", cell):

@@ -11,28 +11,28 @@ from tensormill.spec.modes import is_position
 from tensormill.spec.options.text import TextOptions
 
 _STRAY_QUOTE = re.compile(rb'\t"(?:[^"\t\n]|"")*+(?!"(?:[\t\r\n]|\Z))')
-"""One that begins a field and does not end it."""
+"""A quote that begins a field and does not end it."""
 
 
 def prose_dialect(sample: Sample, options: TextOptions) -> Dialect:
-    """If no header has the required columns, its header is what the file has instead."""
+    """Find the dialect. If no header has the required columns, its header is what the file has instead."""
     if not options.separator:
-        sample.separators = tuple(own for own in sample.separators if own != SPACES)
+        sample.separators = tuple(mark for mark in sample.separators if mark != SPACES)
     if is_position(options.text[0]):
         dialect, _ = by_position(sample, max(map(int, options.required)), header=False)
     elif found := list(headers(sample, options.required)):
         # A document may have a line that is just the word `text`.
-        dialect, _ = min(found, key=lambda own: (not own[1], own[0].start, -own[0].width))
+        dialect, _ = min(found, key=lambda match: (not match[1], match[0].start, -match[0].width))
     else:
         splits = [(separator, sample.records(separator)) for separator in sample.separators]
-        separator, records = max(splits, key=lambda own: len(own[1][0].fields) if own[1] else 0)
+        separator, records = max(splits, key=lambda split: len(split[1][0].fields) if split[1] else 0)
         return Dialect(separator, 0, 0, {}, records[0].fields if records else [])
     is_open = options.quotes is None and dialect.separator == "\t" and dialect.width > 1
     return replace(dialect, quoted=False) if is_open and _quotes_are_speech(sample.file, dialect) else dialect
 
 
 def _quotes_are_speech(file: TextFile, dialect: Dialect) -> bool:
-    """Speech that runs over several rows looks like a quoted field, except that every line is a row."""
+    """Detect speech over several rows, which looks like a quoted field, except that every line is a row."""
     has_stray = False
     for _, block in file.blocks(dialect.start, file.size, b""):
         codes = np.frombuffer(block, np.uint8)

@@ -12,7 +12,7 @@ from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.recipes.columns import from_dictionary, is_text, joined, to_dictionary, to_numpy
 
 PORTION_BYTES = 10 << 20
-"""Of ASCII text."""
+"""The most ASCII text that is tokenised at once."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Portioned:
     text: tuple[str, ...]
     """The columns to tokenise."""
     size: int
-    """Decides whether it shares a task."""
+    """The size that decides whether it shares a task."""
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         for batch in self.part.batches(lenient=lenient):
@@ -32,7 +32,7 @@ class Portioned:
                 yield _sliced(batch, first, end)
 
     def _work(self, batch: Batch) -> np.ndarray:
-        """Measured: a byte of Chinese, a third of a character, takes the memory of nine of English."""
+        """Weigh each row. Measured: a byte of Chinese, a third of a character, costs nine of English."""
         work = np.zeros(batch.size)
         for name in self.text if batch.size else ():
             if is_text(column := joined(batch.columns[name])):
@@ -43,9 +43,9 @@ class Portioned:
 
 
 def _sliced(batch: Batch, first: int, end: int) -> Batch:
-    """The first slice has the notes of the whole."""
-    own = copy.copy(batch)
-    own.columns = {name: column.slice(first, end - first) for name, column in batch.columns.items()}
-    own.size, own.keep = end - first, batch.keep[first:end]
-    own.where, own.notes = lambda row: batch.where(first + row), Notes() if first else batch.notes
-    return own
+    """Return some rows of a batch. The first slice has the notes of the whole."""
+    portion = copy.copy(batch)
+    portion.columns = {name: column.slice(first, end - first) for name, column in batch.columns.items()}
+    portion.size, portion.keep = end - first, batch.keep[first:end]
+    portion.where, portion.notes = lambda row: batch.where(first + row), Notes() if first else batch.notes
+    return portion

@@ -56,7 +56,7 @@ _TOKENISING_BYTES = 64 << 20
 def read(
     files: Sequence[Location], options: TextOptions, recipe: Recipe, draft: Draft, executor: Executor
 ) -> None:
-    """The recipe's "text" becomes the tokeniser's. One that is so already, as in a store, is followed."""
+    """Ingest documents. If the recipe already has a tokeniser's, as in a store, that one is followed."""
     labelled = options.parallel or options.in_language
     if files and labelled:
         raise InputError("give every file a language, as LANGUAGE=PATH, or none")
@@ -76,9 +76,9 @@ def read(
     found.files[0] = replace(first, rows=first.rows + passed_over.total(), skipped=skipped)
     corpora = reading.corpora(found)
     repeated = reading.repeated if reading.has_ids else None
-    aligned = align([own.pieces for own in corpora], reading.columns, repeated, draft, executor)
+    aligned = align([corpus.pieces for corpus in corpora], reading.columns, repeated, draft, executor)
     if len(corpora) > 1:
-        _check_translations([own.documents for own in corpora], aligned, options)
+        _check_translations([corpus.documents for corpus in corpora], aligned, options)
     vocabulary = choose_terms(corpora, TERM, options, draft, executor)
     rules = options.as_table().model_copy(update={"keep_far_dates": True})
     numbered = {TERM: vocabulary.terms, DOCUMENT: aligned.documents}
@@ -89,8 +89,8 @@ def read(
     remarks = [*_remarks(found, aligned, vocabulary.dropped, options, tokens), *found.remarks]
     summary = tensor.summary | {
         "unit": "documents",
-        "files": sum(own.files for group in opened for own in group),
-        "rows_used": sum(own.documents for own in corpora),
+        "files": sum(source.files for group in opened for source in group),
+        "rows_used": sum(corpus.documents for corpus in corpora),
         "rows_merged": 0,
         "rows_skipped": dict(found.skipped.most_common()),
         "far_dates": far_dates,
@@ -118,25 +118,25 @@ class _Reading:
         executor: Executor,
     ) -> None:
         self.options, self.tokeniser, self.folder, self.executor = options, tokeniser, folder, executor
-        self.sources = [(number, own) for number, group in enumerate(groups) for own in group]
+        self.sources = [(number, source) for number, group in enumerate(groups) for source in group]
         self.languages = list(options.parallel or options.in_language)
         if not self.sources:
             raise InputError("no entries: the archives hold no file")
-        filled = [own for _, own in self.sources if own.parts]
-        self.has_ids = any(own.id for own in filled)
+        filled = [source for _, source in self.sources if source.parts]
+        self.has_ids = any(source.id for source in filled)
         needs_ids = self.has_ids or (options.parallel and options.format != "lines")
-        if needs_ids and (bare := [own.file for own in filled if not own.id]):
+        if needs_ids and (bare := [source.file for source in filled if not source.id]):
             remedy = "" if options.parallel else ", or pass --id none to number all the documents"
             raise InputError(f"{bare[0]} has no column 'id': name the one that has the ids with --id{remedy}")
-        names = {fold_name(name): name for own in reversed(filled) for name in own.kept}
+        names = {fold_name(name): name for source in reversed(filled) for name in source.kept}
         is_mixed = bool(options.in_language or options.language_column)
-        self._kept = [own for own in names if not (is_mixed and own == LANGUAGE)]
-        self.columns = [names[own] for own in self._kept] + ([LANGUAGE] if is_mixed else [])
+        self._kept = [name for name in names if not (is_mixed and name == LANGUAGE)]
+        self.columns = [names[name] for name in self._kept] + ([LANGUAGE] if is_mixed else [])
         if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"documents can keep {MAX_COLUMNS} columns, not {len(names):,}: pass --keep")
 
     def scan_without_far_dates(self) -> tuple[Scan, list[FarDate]]:
-        """Far-off dates are rare and known only at the end, so the documents are then read again."""
+        """Scan the documents, and again if some have far-off dates, which are rare and known only then."""
         found, far_dates = self._scan(None), list[FarDate]()
         if (by := self.options.by_column) and by.unit:
             bins = self.executor.map(_bins, [(piece,) for piece in found.pieces], "dating")
@@ -148,12 +148,12 @@ class _Reading:
 
     def _scan(self, span: tuple[int, int] | None) -> Scan:
         options, sources, begun = self.options, {}, set[int]()
-        for at, (number, own) in enumerate(self.sources):
-            names = {fold_name(name): name for name in own.kept}
+        for at, (number, source) in enumerate(self.sources):
+            names = {fold_name(name): name for name in source.kept}
             counter = DocumentCounter(
                 options,
                 self.tokeniser,
-                own.id,
+                source.id,
                 list(map(names.get, self._kept)),
                 self.languages[number] if self.languages else None,
                 number if options.parallel else None,
@@ -161,11 +161,11 @@ class _Reading:
             )
             # The languages of a parallel corpus must not share a piece.
             least = text_files.CHUNK_BYTES if options.parallel and number not in begun else 0
-            begun |= {number} if own.parts else set()
+            begun |= {number} if source.parts else set()
             parts: list[Part] = [
-                Portioned(part, options.text, max(least, part.size * WORK_PER_BYTE)) for part in own.parts
+                Portioned(part, options.text, max(least, part.size * WORK_PER_BYTE)) for part in source.parts
             ]
-            sources[at] = Source(own.file, parts, counter, own.remarks)
+            sources[at] = Source(source.file, parts, counter, source.remarks)
         modes = [RawMode("term", "numbered"), RawMode("document", "numbered")]
         if by := options.by_column:
             modes.append(RawMode(by.name, "time" if by.unit else "sorted", by.column, by.unit))
@@ -193,10 +193,10 @@ class _Reading:
 
     def repeated(self, group: int, label: str) -> InputError:
         calls = [
-            (part, own.id, label)
-            for at, (_, own) in enumerate(self.sources)
+            (part, source.id, label)
+            for at, (_, source) in enumerate(self.sources)
             if self._group(at) == group
-            for part in own.parts
+            for part in source.parts
         ]
         places = list(itertools.chain(*self.executor.map(_places, calls, "finding an id")))
         remedy = "" if self.options.parallel else ", or pass --id none to number the documents"
@@ -208,17 +208,13 @@ class _Reading:
 
 def _check_translations(counts: list[int], aligned: Aligned, options: TextOptions) -> None:
     if options.format == "lines" and len(set(counts)) > 1:
-        listed = ", ".join(f"{own} {count:,}" for own, count in zip(options.parallel, counts, strict=True))
+        listed = ", ".join(f"{name} {count:,}" for name, count in zip(options.parallel, counts, strict=True))
         raise InputError(f"translations are aligned by line, but their numbers of lines differ: {listed}")
     if aligned.documents.mode.length == sum(counts):
         raise InputError(
             "no id is in two languages: give translations the same id or file name, "
             "or pass --format lines if they are aligned by line"
         )
-
-
-def _bins(piece: Piece) -> Tally:
-    return Tally.of(to_numpy(labels_of(piece, BINS).cast(pa.int32())))
 
 
 def _places(part: Part, column: str, label: str) -> list[str]:
@@ -240,10 +236,11 @@ def _remarks(
         yield "there is one document; --format lines reads each line of a text file as one"
     if dropped:
         yield f"{dropped:,} term(s) lie outside the frequency limits"
-    for name in sorted({name for own in found.files for option, name, _ in own.shown if option == "keep"}):
+    cut = {name for record in found.files for option, name, _ in record.shown if option == "keep"}
+    for name in sorted(cut):
         yield f"column {name!r} is cut at {CUT_AT} characters; --keep keeps a column whole"
     languages = list(options.parallel or options.in_language) or [tokens["language"]]
-    if tokens["stem"] and (bare := [own for own in languages if not stemmer_for(language_code(own))]):
+    if tokens["stem"] and (bare := [name for name in languages if not stemmer_for(language_code(name))]):
         yield f"there is no stemmer for {', '.join(bare)}, so words are kept whole"
 
 
@@ -272,3 +269,7 @@ def _ragged(
     )
     summary = tensor.summary | {"gaps": gaps, "warnings": tensor.summary["warnings"] + shortened(warnings)}
     return replace(tensor, modes=modes, summary=summary)
+
+
+def _bins(piece: Piece) -> Tally:
+    return Tally.of(to_numpy(labels_of(piece, BINS).cast(pa.int32())))

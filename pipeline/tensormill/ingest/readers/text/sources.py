@@ -61,7 +61,7 @@ def open_sources(
     scratch: Location,
     executor: Executor,
 ) -> tuple[list[list[Opened]], Counter[str]]:
-    """For each group of files, its tables and then its text files; and what archives hold that is no file.
+    """Return each group's tables and then its text files, and count what archives hold that is no file.
 
     Ids begin at the folders `named` for a group, so they still agree if a language lacks a subfolder.
     """
@@ -77,12 +77,12 @@ def open_sources(
         tasks = [[file] for file in others]
         tasks += [plain[first : first + _FILES_PER_TASK] for first in range(0, len(plain), _FILES_PER_TASK)]
         calls.append([(task, options, next(spares)) for task in tasks])
-    executor.check_sees([files[0] for own in calls for files, *_ in own])
+    executor.check_sees([files[0] for of_group in calls for files, *_ in of_group])
     results = iter(executor.map(_open, itertools.chain(*calls), "opening"))
     sources, skipped = [], Counter[str]()
-    for own, places in zip(calls, named, strict=True):
+    for of_group, places in zip(calls, named, strict=True):
         folders = [f"{place}/" for place in places if place.is_folder]
-        found = list(itertools.islice(results, len(own)))
+        found = list(itertools.islice(results, len(of_group)))
         documents = [document for one in found for document in one.documents]
         tables = [table for one in found for table in one.tables]
         sources.append(tables + ([_open_files(documents, folders, options)] if documents else []))
@@ -91,7 +91,7 @@ def open_sources(
 
 
 def _extensions(path: str) -> tuple[str, bool]:
-    """Its format's, and whether it is an archive. The files of a folder have few, which are parsed once."""
+    """Return its format's extension, and whether it is an archive. A folder has few, each parsed once."""
     return _parsed(".".join(["name", *path.rpartition("/")[2].split(".")[1:][-2:]]))
 
 
@@ -101,12 +101,12 @@ def _parsed(name: str) -> tuple[str, bool]:
 
 
 def _format(path: str, options: TextOptions) -> str | None:
-    """None if the contents must tell, since columns are named and the extension is not a table's."""
+    """Return its format; None if columns are named and no extension tells, so the contents must."""
     return options.format or TABLES.get(_extensions(path)[0], None if options.names_columns else "text")
 
 
 def _format_by_contents(file: Location, options: TextOptions) -> str:
-    """A table's. But a text file has a column `text` too, so for that one a table must begin by naming it."""
+    """Return a file's format. A text file has a column `text` too, so a table must begin by naming that."""
     if (kind := table_format(file)) == "parquet" or options.text != ("text",):
         return kind
     with opened(file) as stream:
@@ -117,7 +117,7 @@ def _format_by_contents(file: Location, options: TextOptions) -> str:
 
 
 def _is_plain(file: Location, options: TextOptions) -> bool:
-    """Whether it is likely to be one document, so that a task can open it with many others."""
+    """Return whether it is likely to be one document, so that a task can open it with many others."""
     if was_pipe(file) or _extensions(file.path)[1]:
         return False
     return _format(file.path, options) in ("text", None)
@@ -162,14 +162,14 @@ def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Fou
 
 
 def _text_remedy(options: TextOptions) -> str:
-    """The end of the message for a column that text files or lines cannot have."""
+    """Return the end of the message for a column that text files or lines cannot have."""
     if options.format:
         return f"; --format {options.format} reads no table, so leave it out if these are tables"
     return "; pass --format csv if these are tables"
 
 
 def _table_remedy(header: Sequence[str], options: TextOptions, where: str) -> str:
-    """The end of the message for a column that a table's `header` lacks."""
+    """Return the end of the message for a column that a table's `header` lacks."""
     if find_columns(options.text, header, where):
         return ""
     whole = "--format text" if options.text == ("text",) else "--format text --text text"
@@ -179,7 +179,7 @@ def _table_remedy(header: Sequence[str], options: TextOptions, where: str) -> st
 def _columns(
     header: Sequence[str], options: TextOptions, where: str, *, is_table: bool = True
 ) -> tuple[list[str], str | None, list[str]]:
-    """All the columns to read, the one with the ids, and those to keep."""
+    """Return all the columns to read, the one with the ids, and those to keep."""
     if (places := find_columns(options.required, header, where)) is None:
         remedy = _table_remedy(header, options, where) if is_table else _text_remedy(options)
         raise missing_columns(options.required, header, where, remedy)
@@ -227,7 +227,7 @@ def _open_table(file: Location, kind: str, options: TextOptions, spare: Location
 
 
 def _lists(wanted: Sequence[str], options: TextOptions) -> set[str]:
-    """The columns that may hold lists."""
+    """Return the columns that may hold lists."""
     single = [options.id or "id", options.language_column, options.by_column and options.by_column.column]
     return set(wanted) - {*options.text, *single}
 
@@ -246,7 +246,7 @@ class _Lines(TextRange):
 
 
 def _open_files(documents: list[Document], folders: list[str], options: TextOptions) -> Opened:
-    """Each is named by its path from the folder that holds them all, and all the `folders`."""
+    """Open text files, each named by its path from the folder that holds them all, and the `folders`."""
     root = posixpath.dirname(posixpath.commonprefix(folders + [document.path for document in documents]))
     first = len(root.rstrip("/")) + 1
     has_folders = any("/" in document.path[first:] for document in documents)

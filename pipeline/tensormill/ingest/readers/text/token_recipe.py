@@ -53,9 +53,9 @@ def _stop_list(file: TextFile) -> list[str]:
 
 
 def _names(file: TextFile) -> dict[str, list[str]]:
-    """Each entity's phrases: its name, and its aliases. An entity may have several rows."""
+    """Return each entity's phrases: its name, and its aliases. An entity may have several rows."""
     sample = Sample(file)
-    if not (header := next((own.header for own, _ in headers(sample, ["type", "name"])), None)):
+    if not (header := next((dialect.header for dialect, _ in headers(sample, ["type", "name"])), None)):
         raise InputError(f"{file.name} needs a header with the columns type and name, and perhaps aliases")
     columns = ["type", "name", *(name for name in header if fold_name(name) in ("alias", "aliases"))]
     spellings: dict[str, str] = {}

@@ -46,7 +46,7 @@ class Corpus(NamedTuple):
 
 class Vocabulary(NamedTuple):
     terms: Numbered
-    """Those of each corpus in turn, with lookups for the pieces of each in turn."""
+    """The terms of each corpus in turn, with lookups for the pieces of each in turn."""
     offsets: np.ndarray
     """The row at which each corpus begins, and then the length."""
     dropped: int
@@ -66,7 +66,7 @@ class _Chosen(NamedTuple):
 
     terms: int
     bounds: dict[str, np.ndarray]
-    """Of what it has shelved: the labels, and each column of the mode."""
+    """The bounds of what it has shelved: the labels, and each column of the mode."""
     has_unaccented: bool
     replies: np.ndarray
     common: list[str]
@@ -114,12 +114,12 @@ def choose_terms(
 def _post_uses(
     piece: Piece, mode: int, ranks: Lookup, firsts: range, folder: Location, number: int
 ) -> np.ndarray:
-    own, words = ranks.by_mode(piece)[mode], labels_of(piece, SPELLINGS)
-    documents = np.bincount(piece.arrays[f"codes_{mode}"].read(), minlength=len(own)).astype(np.uint32)
-    order = np.argsort(own).astype(np.uint32)
+    terms, words = ranks.by_mode(piece)[mode], labels_of(piece, SPELLINGS)
+    documents = np.bincount(piece.arrays[f"codes_{mode}"].read(), minlength=len(terms)).astype(np.uint32)
+    order = np.argsort(terms).astype(np.uint32)
     messages = (
-        [own[places], places, documents[places], *to_dictionary(words.take(from_numpy(places)))]
-        for places in np.split(order, own[order].searchsorted(firsts[1:]))
+        [terms[places], places, documents[places], *to_dictionary(words.take(from_numpy(places)))]
+        for places in np.split(order, terms[order].searchsorted(firsts[1:]))
     )
     return post(folder, number, messages)
 
@@ -139,21 +139,21 @@ def _histogram(uses: Inbox, rows: range, limits: _Limits) -> Tally:
 def _limits(
     uses: Sequence[Inbox], ranges: Sequence[range], documents: int, options: TokenOptions, executor: Executor
 ) -> list[_Limits]:
-    """For each range. Of terms in equally many documents, `max_terms` keeps the first."""
+    """Return each range's limits. Of terms in equally many documents, `max_terms` keeps the first."""
     # The allowance is for a share such as 0.29, of which 100 times is below 29.
     limits = _Limits(options.min_df, options.max_df * (documents if options.max_df <= 1 else 1) + 1e-6)
     if options.max_terms:
-        calls = [(*own, limits) for own in zip(uses, ranges, strict=True)]
+        calls = [(*pair, limits) for pair in zip(uses, ranges, strict=True)]
         total = Tally.total(histograms := executor.map(_histogram, calls, "ranking terms"))
         if (over := np.flatnonzero(np.cumsum(total.sums[::-1])[::-1] > options.max_terms)).size:
             least, room = int(total.indices[over[-1]]), options.max_terms - total.sums[over[-1] + 1 :].sum()
-            before = np.cumsum([0, *(own.sums[own.indices == least].sum() for own in histograms[:-1])])
+            before = np.cumsum([0, *(tally.sums[tally.indices == least].sum() for tally in histograms[:-1])])
             return [_Limits(least, limits.most, int(max(0, room - taken))) for taken in before]
     return [limits] * len(ranges)
 
 
 def _spellings(uses: Inbox, rows: range) -> tuple[np.ndarray, pa.Array]:
-    """Each term's commonest spelling in the batch where most documents have it, and its unaccented words."""
+    """Return each term's commonest spelling in the batch with most of its documents, and unaccented words."""
     most, words = np.zeros(len(rows), np.uint32), np.empty(len(rows), object)
     owners, unaccented = [np.zeros(0, np.uint32)], [from_strings([])]
     for ranks, _, documents, *spellings in uses:

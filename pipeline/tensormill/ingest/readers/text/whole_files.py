@@ -59,7 +59,7 @@ def _document(file: Location) -> Document:
 
 
 def _for_each(ask: Callable[[Item], Answer], items: Sequence[Item], *, is_local: bool) -> Iterator[Answer]:
-    """A request to a server is mostly waiting, so several are made at once."""
+    """Yield the answer for each item. Requests to a server mostly wait, so several are made at once."""
     if is_local:
         yield from map(ask, items)
         return
@@ -71,10 +71,10 @@ def _for_each(ask: Callable[[Item], Answer], items: Sequence[Item], *, is_local:
 def file_parts(
     documents: Sequence[Document], wanted: list[str], first: int, encoding: str, task_bytes: int
 ) -> list[Part]:
-    """A document's id is its path from the character `first` on."""
+    """Group the documents into parts. A document's id is its path from the character `first` on."""
     ends = itertools.accumulate(document.size + _BYTES_PER_FILE for document in documents)
-    groups = itertools.groupby(zip(ends, documents, strict=True), lambda own: own[0] // task_bytes)
-    return [_Files([own for _, own in group], wanted, first, encoding, task_bytes) for _, group in groups]
+    groups = itertools.groupby(documents, lambda _: next(ends) // task_bytes)
+    return [_Files(list(group), wanted, first, encoding, task_bytes) for _, group in groups]
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class _Files:
         return sum(document.size for document in self.documents)
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        """Compressed files may hold far more than their sizes said, and then there are several."""
+        """Yield one batch, or several if compressed files hold far more than their sizes said."""
         paths, texts, skipped, size = [], [], Counter[str](), 0
         is_local = all(document.file.is_local for document in self.documents)
         contents = _for_each(Document.read, self.documents, is_local=is_local)
