@@ -76,7 +76,7 @@ def test_sources_are_added_replaced_and_kept(write, append, fresh, where):
 
 def test_an_unchanged_source_is_not_parsed(write, append, fresh, monkeypatch, cut):
     cut(200, 9)
-    monkeypatch.setattr("tensormill.ingest.io.contents.SECTION_BYTES", 64)
+    monkeypatch.setattr("tensormill.ingest.io.checksums.SECTION_BYTES", 64)
     file = write("a.csv", log(0, 30))
     append(file)
     expected = fresh(log(0, 30), weight="log")
@@ -162,7 +162,7 @@ def test_tns_with_a_growing_map_and_a_new_base(write, ingest, tmp_path):
 
 def test_a_store_without_checksums_is_read_again(write, append, fresh, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("tensormill.ingest.io.contents.Contents.checksum", lambda *_: None)
+        patch.setattr("tensormill.ingest.io.checksums.Contents.checksum", lambda *_: None)
         append(write("a.csv", log(0, 20)))
     assert content(append(write("b.csv", log(20, 30)))) == fresh(log(0, 20), log(20, 30))
 

@@ -10,8 +10,8 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import WITHDRAWN, Inputs
 from tensormill.ingest.append.row_alignment import align, recurring, row_hashes
 from tensormill.ingest.io.files import name_parts
+from tensormill.ingest.io.row_samples import RowLines, Witnesses
 from tensormill.ingest.io.text_files import WORKBOOKS
-from tensormill.ingest.io.witnesses import RowLines, Witnesses
 from tensormill.recipes.columns import from_dictionary
 from tensormill.spec.errors import InputError
 from tensormill.spec.sizes import in_units

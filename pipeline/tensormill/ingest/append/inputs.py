@@ -8,7 +8,7 @@ from typing import Any
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.lineage import Lineage, identity, place_of
 from tensormill.ingest.formats.partition_columns import partition_columns
-from tensormill.ingest.io.contents import survey
+from tensormill.ingest.io.checksums import survey
 from tensormill.ingest.io.copies import rereadable
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions

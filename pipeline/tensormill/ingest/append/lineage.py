@@ -11,10 +11,10 @@ from functools import partial
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.formats.partition_columns import partition_columns
 from tensormill.ingest.formats.row_lines import lines_of
-from tensormill.ingest.io.contents import Contents, hashed, survey
+from tensormill.ingest.io.checksums import Contents, hashed, survey
 from tensormill.ingest.io.copies import OWN_DESCRIPTOR, original, was_pipe
 from tensormill.ingest.io.files import without_compression
-from tensormill.ingest.io.witnesses import Witnesses
+from tensormill.ingest.io.row_samples import Witnesses
 from tensormill.store.location import Location
 from tensormill.store.sources import SourceRecord
 

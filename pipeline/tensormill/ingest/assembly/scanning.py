@@ -18,7 +18,7 @@ from tensormill.ingest.formats.row_lines import lines_of
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.exchange import Shelf
 from tensormill.ingest.io.memory import limit_tasks, reuse_freed_memory
-from tensormill.ingest.io.witnesses import RowLines
+from tensormill.ingest.io.row_samples import RowLines
 from tensormill.ingest.wording import and_more
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_dictionary, to_dictionary

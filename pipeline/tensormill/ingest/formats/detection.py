@@ -3,8 +3,8 @@
 import re
 
 from tensormill.ingest.io.files import name_parts, opened
+from tensormill.ingest.io.row_samples import PARQUET_MAGIC
 from tensormill.ingest.io.text_files import WORKBOOKS, TextFile
-from tensormill.ingest.io.witnesses import PARQUET_MAGIC
 from tensormill.store.location import Location
 
 FORMATS = {"parquet": "parquet", "pq": "parquet", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl"}

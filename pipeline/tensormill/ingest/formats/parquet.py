@@ -15,7 +15,7 @@ from tensormill.ingest.formats.batches import NESTED_VALUES, Batch, Part, number
 from tensormill.ingest.formats.column_names import find_columns, require_columns
 from tensormill.ingest.formats.partition_columns import partition_columns, partition_values, with_values
 from tensormill.ingest.io.files import opened
-from tensormill.ingest.io.witnesses import FIRST_ROWS, LAST_ROWS, line_hashes
+from tensormill.ingest.io.row_samples import FIRST_ROWS, LAST_ROWS, line_hashes
 from tensormill.recipes.columns import from_strings, joined
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position

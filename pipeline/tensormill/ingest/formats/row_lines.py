@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tensormill.ingest.io.files import BLOCK_BYTES, opened
-from tensormill.ingest.io.witnesses import HEAD_BYTES, PARQUET_MAGIC
+from tensormill.ingest.io.row_samples import HEAD_BYTES, PARQUET_MAGIC
 from tensormill.store.location import Location
 
 

@@ -20,8 +20,8 @@ from tensormill.ingest.formats.json_arrays import as_lines, object_ranges, top_o
 from tensormill.ingest.formats.partition_columns import partition_values, with_values
 from tensormill.ingest.formats.row_lines import lines_of
 from tensormill.ingest.io.files import file_labels, name_parts
+from tensormill.ingest.io.row_samples import sample_of
 from tensormill.ingest.io.text_files import WORKBOOKS, TextFile
-from tensormill.ingest.io.witnesses import sample_of
 from tensormill.recipes.columns import blank_among, to_dictionary
 from tensormill.recipes.time_bins import bin_numbers
 from tensormill.recipes.times import AFTER_CLOCK, PATTERNS_SHOWN, PLAIN_TIME_TYPES, TimeRule, parse_times

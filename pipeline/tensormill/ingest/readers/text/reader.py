@@ -19,7 +19,7 @@ from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.readers.table import agreed_zone
-from tensormill.ingest.readers.text.alignment import Aligned, align, documents_in, filled_documents
+from tensormill.ingest.readers.text.document_ids import Aligned, align, documents_in, filled_documents
 from tensormill.ingest.readers.text.documents import (
     BINS,
     CUT_AT,

@@ -20,7 +20,7 @@ from tensormill.ingest.io.archives import Archive, is_archive
 from tensormill.ingest.io.copies import Copy, rereadable, was_pipe
 from tensormill.ingest.io.files import opened, stem_and_extension
 from tensormill.ingest.io.text_files import TextRange
-from tensormill.ingest.readers.text.layout import prose_dialect
+from tensormill.ingest.readers.text.prose_dialects import prose_dialect
 from tensormill.ingest.readers.text.whole_files import FOLDER, Document, documents_of, file_parts
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.modes import is_position

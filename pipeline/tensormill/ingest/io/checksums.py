@@ -11,7 +11,7 @@ import xxhash
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.io.copies import Copy
 from tensormill.ingest.io.files import BLOCK_BYTES, name_parts, opened
-from tensormill.ingest.io.witnesses import PARQUET_MAGIC, TAIL_BYTES, first_lines, last_lines
+from tensormill.ingest.io.row_samples import PARQUET_MAGIC, TAIL_BYTES, first_lines, last_lines
 from tensormill.store.location import Location
 from tensormill.store.sources import SourceRecord
 
