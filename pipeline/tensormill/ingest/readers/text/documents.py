@@ -40,7 +40,7 @@ IDS = BINS + 1
 LANGUAGE = "language"
 MAX_LANGUAGES = 1000
 CUT_AT = 500
-"""The most characters of a column that is kept without being asked for. It may be a second copy of the text."""
+"""The most characters of a column that is kept unasked. It may be a second copy of the text."""
 _MAX_LIST_CHARACTERS = 1 << 20
 
 
