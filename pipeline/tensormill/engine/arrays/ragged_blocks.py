@@ -44,7 +44,7 @@ class PanelSlices(NamedTuple):
     heights: np.ndarray
     """The heights of its own slices, within the panel."""
     batches: list[Batch]
-    """All own slices that have rows. One that goes on in later panels is the last batch, alone."""
+    """Its slices that have rows. One that goes on in later panels is the last batch, alone."""
 
     @classmethod
     def of(cls, offsets: np.ndarray, height: int, width: int) -> "PanelSlices":

@@ -153,6 +153,7 @@ def _plan_grid(
         if mode == requirements.whole_rows:
             by_segment = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in parts}
         elif segments == 1 and length * row_cost * threads < nnz / 50:
+            # So few rows cannot be balanced, and are cheap to sum, so the threads share all their entries.
             by_segment = {range(length): [Span(range(length), threads)]}
         else:
             by_segment = {rows: mode_work.spans(rows, threads) for rows in parts}

@@ -14,6 +14,8 @@ from tensormill.store.location import Location
 
 @dataclass(frozen=True)
 class Room:
+    """The part of a workspace that laying out a tensor needs."""
+
     executor: Executor
     scratch: Location
     draft: Draft | None = None
