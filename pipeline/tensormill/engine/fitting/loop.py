@@ -26,7 +26,6 @@ _WHOLE_RUNS_PER_WORKER = 8
 
 StateT = TypeVar("StateT", bound=State)
 Answer_co = TypeVar("Answer_co", covariant=True)
-DictState = dict[str, Any]
 
 
 class Algorithm(Protocol[StateT, Answer_co]):
@@ -179,7 +178,7 @@ def _sweep(
         executor.compute(nodes_of(state), "start")
     began, history = time.perf_counter(), position.history
     state = algorithm.step(state, position.sweeps)
-    (metrics,) = executor.fetch(_metrics_of(state), keep=nodes_of(state), name="sweep")
+    (metrics,) = executor.fetch(state.metrics, keep=nodes_of(state), name="sweep")
     if not np.isfinite(objective := metrics["objective"]):
         raise RunError(f"the objective became {objective} in sweep {position.sweeps + 1}")
     converged = False
@@ -188,13 +187,10 @@ def _sweep(
     elif history and options.tol:
         before = history["objective"][-1]
         converged = bool(abs(before - objective) <= options.tol * abs(before) + algorithm.noise)
-    if (
-        (converged or position.sweeps + 1 == most)
-        and hasattr(algorithm, "finish")
-        and (finished := algorithm.finish(state)) is not state
-    ):
+    is_last = converged or position.sweeps + 1 == most
+    if is_last and (finished := algorithm.finish(state)) is not state:
         state = finished
-        (metrics,) = executor.fetch(_metrics_of(state), keep=nodes_of(state), name="finish")
+        (metrics,) = executor.fetch(state.metrics, keep=nodes_of(state), name="finish")
     row = {"sweep": position.sweeps + 1, "seconds": time.perf_counter() - began, **metrics}
     history = {name: [*history.get(name, ()), value] for name, value in row.items()}
     return position._replace(state=state, history=history, converged=converged)
@@ -223,10 +219,7 @@ def _end_run(position: _Position, algorithm: Algorithm, rung: Rung) -> _Position
     best, objective = position.best, position.history["objective"][-1]
     if rung.is_final and (not best or is_better(objective, best.metrics["objective"], algorithm.noise)):
         facts = {"converged": position.converged, "sweeps": position.sweeps, "best_start": rung.waiting[0]}
-        names = getattr(algorithm, "results", None)
-        results = (
-            {name: position.state[name] for name in names} if names else algorithm.answer(position.state)
-        )
+        results = algorithm.answer(position.state)
         _forget_derived(results)
         best = _Run(results, position.history, _last_metrics(position) | facts)
     return _Position([*position.objectives, objective], best)
@@ -245,12 +238,3 @@ def _pass_through_caller(position: _Position, executor: Executor) -> None:
         copy = Node(identity, *executor.values([node]), lane=node.lane)
         executor.compute([copy], "state")
         node.hold(copy.result)
-
-
-def _metrics_of(state: Any) -> Node:
-    return state["metrics"] if isinstance(state, dict) else state.metrics
-
-
-def iterate_dicts(algorithm: Any, *args: Any, **options: Any) -> Outcome[Any]:
-    """`iterate`, for an algorithm whose state is still a dict."""
-    return iterate(algorithm, *args, **options)
