@@ -15,7 +15,7 @@ import tensormill as tm
 from inputs import arguments, print_header, print_row
 from lda import corpus_counts, perplexity
 from tensormill.analysis.topics.naive_bayes import log_odds, train
-from tensormill.engine.execution.inline import InlineExecutor
+from tensormill.engine.fitting.inline import InlineExecutor
 from tensormill.spec.options.topics import BayesMethod
 
 KINDS = (None, "rescaled", "raw")

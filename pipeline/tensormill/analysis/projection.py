@@ -36,8 +36,6 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
     if of_slices and mode == ROW:
         raise InputError(f"a {model.model} model takes new slices or new columns, and not new rows")
     with workspace(options) as work:
-        if tensor.origin:
-            work.executor.check_sees([tensor.origin.manifest])
         tensor = as_ragged(tensor, work.executor) if of_slices else tensor
         # New slices bring rows of their own.
         new = {mode, ROW} if of_slices and mode == SLICE else {mode}

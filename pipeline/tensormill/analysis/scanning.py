@@ -37,12 +37,8 @@ class Scan(NamedTuple):
     def tallies(self, function: Callable[..., list[Tally]], *args: Any) -> list[Tally]:
         """Return the totals of the tallies that `function(entries, *args)` makes of each partition."""
         if self.executor:
-            return self.executor.over(self.tensor, function, *args).total(combine=_totals)
+            return self.executor.over(self.tensor, function, *args).tallies()
         return next(self.stream(function, *args))
-
-
-def _totals(parts: list[list[Tally]]) -> list[Tally]:
-    return list(map(Tally.total, zip(*parts, strict=True)))
 
 
 @contextmanager

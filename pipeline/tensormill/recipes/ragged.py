@@ -30,8 +30,6 @@ def as_ragged(
     """Return a ragged view, in the same partitions. `roles` are the modes of rows, columns and slices."""
     if is_ragged(tensor.modes):
         return tensor
-    if tensor.origin:
-        executor.check_sees([tensor.origin.manifest])
     (owners, old_rows), rows = combinations_in(tensor, [roles[SLICE], roles[ROW]], executor, "finding rows")
     if len(owners) > MAX_MODE_LENGTH:
         raise InputError(f"the slices have {len(owners):,} rows in all; the limit is {MAX_MODE_LENGTH:,}")

@@ -1,10 +1,10 @@
 """Term weighting for a fit: two passes of tasks gather the sums, and partitions are weighted as they load."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from tensormill.spec.sizes import in_units
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import is_ragged
-from tensormill.store.tensors import Each, Partition, TensorData
+from tensormill.store.tensors import Each, TensorData
 
 _PATH_BYTES_PER_ROW = 48
 
@@ -77,23 +77,12 @@ def _squares(entries: Entries, term: int, shape: tuple[int, ...]) -> Tally:
     return Tally.of(_documents(entries, term, shape), np.square(entries.values))
 
 
-def _totals(parts: list[list[Tally]]) -> list[Tally]:
-    return [Tally.total(tallies) for tallies in zip(*parts, strict=True)]
-
-
-def tallied(
-    function: Callable[..., list[Tally]], partitions: Sequence[Partition], executor: Executor, *arguments: Any
-) -> list[Tally]:
-    """Return the totals, over all partitions, of the tallies that `function(entries, *arguments)` lists."""
-    return executor.over(partitions, function, *arguments).total("weighting", _totals)
-
-
 def term_weights(tensor: TensorData, scheme: Scheme, executor: Executor, documents: int | None) -> np.ndarray:
     """Return the weights in a corpus of that many `documents`: by default, those that have a term."""
     term = term_mode(tensor.modes)
     if scheme.name == "higher-order":
         return _path_weights(tensor, term, executor) ** scheme.exponent
-    filled, *sums = tallied(_count, tensor.partitions, executor, term, tensor.shape, scheme)
+    filled, *sums = executor.over(tensor, _count, term, tensor.shape, scheme).tallies("weighting")
     return scheme.weights(sums, tensor.shape[term], documents or len(filled.indices))
 
 
@@ -133,8 +122,6 @@ def weighted(
     terms = tensor.shape[term]
     if math.prod(tensor.shape) // terms >= 2**63:
         raise InputError("term weighting takes under 2**63 combinations of the modes other than the terms")
-    if tensor.origin:
-        executor.check_sees([tensor.origin.manifest])
     if known:
         weights = known[1]
     else:

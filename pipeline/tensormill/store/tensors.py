@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import xxhash
@@ -257,3 +257,11 @@ def read_tensor(generation: Generation) -> TensorData:
     partitions = read_partitions(description["partitions"], generation, modes)
     recipe = Recipe.parse(description["recipe"])
     return TensorData(modes, partitions, description["absent"], recipe, description["summary"], generation)
+
+
+@runtime_checkable
+class DelayedPartition(Protocol):
+    """A partition that Dask holds already, so that a cluster can use it where it lies."""
+
+    @property
+    def delayed(self) -> Any: ...

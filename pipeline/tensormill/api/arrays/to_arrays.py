@@ -10,7 +10,7 @@ import numpy as np
 
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
-from tensormill.store.tensors import TensorData
+from tensormill.store.tensors import DelayedPartition, TensorData
 
 
 def _joined(pieces: Sequence[Entries], order: int) -> Entries:
@@ -50,9 +50,13 @@ def to_dask(tensor: TensorData) -> Any:
 
     shape, token = tensor.shape, uuid.uuid4().hex
     loads = [
-        (part.measure, dask.delayed(part.load, name=f"loader-{token}-{at}")() if lazy is None else lazy)
+        (
+            part.measure,
+            part.delayed
+            if isinstance(part, DelayedPartition)
+            else dask.delayed(part.load, name=f"loader-{token}-{at}")(),
+        )
         for at, part in enumerate(tensor.partitions)
-        for lazy in [getattr(part, "delayed", None)]
     ]
     cuts = sorted({0, shape[0], *(measure.first_row for measure, _ in loads)})
     meta, slabs = _coo(_joined([], len(shape)), (0,) * len(shape)), []

@@ -74,8 +74,7 @@ def _memory_plan(tensor: TensorData, requirements: Requirements, executor: Execu
     if not tensor.norm:
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
     memory_plan = plan_memory(tensor.shape, tensor.nnz, requirements, executor.resources)
-    if tensor.origin:
-        executor.check_sees([tensor.origin.manifest])
+    executor.check_sees_store(tensor)
     return memory_plan
 
 

@@ -14,14 +14,14 @@ from distributed import Client
 from distributed.comm import CommClosedError
 
 from tensormill.engine.execution import preflight
-from tensormill.engine.execution.executor import DelayedPartition, Executor, held
+from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import Graph, Key, Node, Remote
 from tensormill.engine.execution.resources import Resources
 from tensormill.spec import progress
 from tensormill.spec.errors import RunError
 from tensormill.store.location import Location
 from tensormill.store.spill import resident
-from tensormill.store.tensors import Partition
+from tensormill.store.tensors import DelayedPartition, Partition, TensorData
 
 WORKER_WAIT_SECONDS = 300
 """How long a run waits while the cluster has no worker."""
@@ -35,6 +35,7 @@ class ClusterExecutor(Executor):
         self._client, self._memory_limit = client, memory_limit
         self._workers: dict[str, Any] = {}
         self._homes: list[str] = []
+        self._seen_stores: set[Location] = set()
         self._last_call = self._last_worker = time.monotonic()
         self._roll_call()
         while not self._workers:
@@ -63,6 +64,7 @@ class ClusterExecutor(Executor):
     def _take_stock(self) -> None:
         self._homes, workers = sorted(self._workers), self._workers.values()
         preflight.check_versions(self._client)
+        self._seen_stores.clear()
         memory = min(
             filter(None, [self._memory_limit, 2**60, *(worker["memory_limit"] for worker in workers)])
         )
@@ -78,6 +80,11 @@ class ClusterExecutor(Executor):
 
     def check_sees(self, files: Sequence[Location]) -> None:
         preflight.check_files(self._client, files)
+
+    def check_sees_store(self, tensor: TensorData) -> None:
+        if tensor.origin and (manifest := tensor.origin.manifest) not in self._seen_stores:
+            self.check_sees([manifest])
+            self._seen_stores.add(manifest)
 
     def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
         if time.monotonic() - self._last_call > _ROLL_CALL_SECONDS:

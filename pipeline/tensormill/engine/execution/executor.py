@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, TypeVar
 
 import dask.local
 
 from tensormill.engine.execution.graph import Graph, Key, Node, compile_graph, small
 from tensormill.engine.execution.resources import Resources
-from tensormill.kernels.coordinates import Entries
+from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.spec import progress
 from tensormill.spec.errors import TensormillError
 from tensormill.store.location import Location
@@ -25,14 +25,6 @@ Result = TypeVar("Result")
 Calls = Iterable[tuple[Any, ...]]
 Combine = Callable[[list[Result]], Result]
 _FAN_IN = 8
-
-
-@runtime_checkable
-class DelayedPartition(Protocol):
-    """A partition that Dask holds already, so that a cluster can use it where it lies."""
-
-    @property
-    def delayed(self) -> Any: ...
 
 
 class Executor(ABC):
@@ -69,6 +61,9 @@ class Executor(ABC):
     def check_sees(self, files: Sequence[Location]) -> None:  # noqa: B027
         """Stop unless every worker finds these files as the caller does."""
 
+    def check_sees_store(self, tensor: TensorData) -> None:  # noqa: B027
+        """Stop unless every worker finds the store of the tensor, if it has one."""
+
     def is_resized(self) -> bool:
         """Return whether so many workers have come or gone that a new plan would pay; update `resources`."""
         return False
@@ -85,6 +80,8 @@ class Executor(ABC):
         self, tensor: TensorData | Sequence[Partition | Node], function: Callable[..., Result], *args: Any
     ) -> "Pass[Result]":
         """Return the lazy `function(entries, *args)` of every partition, each in a lane of its own."""
+        if isinstance(tensor, TensorData):
+            self.check_sees_store(tensor)
         partitions = tensor.partitions if isinstance(tensor, TensorData) else tensor
         calls = ((self.load(source, at), *arguments_at(at, args)) for at, source in enumerate(partitions))
         return self._pass(function, calls)
@@ -94,6 +91,7 @@ class Executor(ABC):
 
     def measured(self, view: TensorData) -> TensorData:
         """Return a `TensorData.map` with true measures, from one pass, and without its empty partitions."""
+        self.check_sees_store(view)
         return replace(view, partitions=self._measured(view.partitions))
 
     def derive(
@@ -158,6 +156,10 @@ class Pass(Generic[Result]):
         """Return the results combined in their order. There must be at least one."""
         return self.executor.reduce(self.nodes, combine, stage)
 
+    def tallies(self: "Pass[list[Tally]]", stage: str | None = None) -> list[Tally]:
+        """Return the totals of the tallies that each partition's result lists."""
+        return self.total(stage, _tally_totals)
+
     def stream(self) -> Iterator[Result]:
         """Yield the results in their order, holding no more than one for each thread."""
         resources = self.executor.resources
@@ -178,6 +180,10 @@ def held(result: Any) -> Node:
 
 def _combine(combine: Combine[Result], *parts: Result) -> Result:
     return combine(list(parts))
+
+
+def _tally_totals(parts: list[list[Tally]]) -> list[Tally]:
+    return list(map(Tally.total, zip(*parts, strict=True)))
 
 
 def _task_name(stage: str) -> str:

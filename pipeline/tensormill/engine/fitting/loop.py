@@ -10,7 +10,7 @@ from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node
-from tensormill.engine.execution.inline import is_one_task, with_blocks
+from tensormill.engine.fitting.inline import is_one_task, with_blocks
 from tensormill.engine.fitting.state import Saved, State, lazy_items, nodes_of
 from tensormill.engine.fitting.successive_halving import Rung, current_rung, is_better, rung_sizes
 from tensormill.engine.fitting.workspace import Workspace

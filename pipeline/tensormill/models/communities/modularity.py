@@ -6,7 +6,6 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.models.communities.views import Views
 from tensormill.models.shared.algebra import reciprocal
-from tensormill.recipes.weighting import tallied
 
 _DEVIATIONS = 2
 """The standard deviations by which a community's weight in a view must exceed what is expected."""
@@ -20,7 +19,7 @@ def judged(views: Views, assignment: np.ndarray, rank: int, executor: Executor) 
     would give, with all views at one norm. CP's own view factor would credit noise for its mean.
     """
     count, groups = len(views.totals), assignment % (rank + 1)
-    *sums, by_view = tallied(_sums, views.edges, executor, executor.share(groups), rank + 1)
+    *sums, by_view = executor.over(views.edges, _sums, executor.share(groups), rank + 1).tallies("weighting")
     inside, volumes = (tally.dense(count * (rank + 1)).reshape(count, -1) for tally in sums)
     inside, squares = inside[:, :rank], by_view.dense(count)[:, None]
     totals = volumes.sum(axis=1, keepdims=True) / 2

@@ -14,7 +14,6 @@ from tensormill.engine.planning.memory_plan import LEAST_TASK_BYTES, MemoryPlan
 from tensormill.kernels.coordinates import Entries, Tally, merge
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.recipes.label_alignment import match_rows
-from tensormill.recipes.weighting import tallied
 from tensormill.spec.errors import InputError
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import refuse_ragged
@@ -101,8 +100,7 @@ def views_of(tensor: TensorData, ends: Ends, work: Workspace, *, in_scratch: boo
     With `in_scratch`, the edges and their scales are kept in files.
     """
     executor, count = work.executor, ends.views.length
-    if tensor.origin:
-        executor.check_sees([tensor.origin.manifest])
+    executor.check_sees_store(tensor)
     if in_scratch:
         work.check_room(MemoryPlan(0, scratch=tensor.nnz * HELD_BYTES_PER_EDGE), 0)
         executor.scratch = work.scratch / "edges"
@@ -124,7 +122,7 @@ def most_degrees(edges: int, nodes: int, views: int) -> int:
 
 def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple[list[Partition], np.ndarray]:
     """Return the entries to fit for these edges, and their total in each of `count` views."""
-    degrees, sizes = tallied(_degrees, edges, executor, count)
+    degrees, sizes = executor.over(edges, _degrees, count).tallies("weighting")
     views = degrees.indices % count
     totals = np.bincount(views, degrees.sums, count)
     mean_degrees = totals * reciprocal(np.bincount(views, minlength=count))
@@ -135,7 +133,9 @@ def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple
     diagonal = mean_weights[views] * scales.sums**2
 
     shared = executor.share(scales)
-    sums, squares = (2 * tally.dense(count) for tally in tallied(_moments, edges, executor, shared, count))
+    sums, squares = (
+        2 * tally.dense(count) for tally in executor.over(edges, _moments, shared, count).tallies("weighting")
+    )
     per_view = reciprocal(np.sqrt(squares + np.bincount(views, diagonal**2, count)))
     step = 2 * _pile_size(executor.resources)
     spans = [held(slice(first, first + step)) for first in range(0, len(views), step)]
@@ -164,7 +164,7 @@ class _Piles(NamedTuple):
         room = max(executor.resources.usable, LEAST_TASK_BYTES) // _BYTES_PER_DEGREE
         batch_of_view, sizes = np.zeros(count, np.int64), np.array([tensor.nnz])
         if count > 1 and most_degrees(tensor.nnz, nodes, count) > room:
-            by_view = tallied(_view_sizes, tensor.partitions, executor, ends.places[2])[0].dense(count)
+            by_view = executor.over(tensor, _view_sizes, ends.places[2]).tallies("weighting")[0].dense(count)
             degrees = np.minimum(2 * by_view, nodes)
             _, batch_of_view = np.unique((degrees.cumsum() - degrees) // room, return_inverse=True)
             sizes = np.bincount(batch_of_view, by_view)
@@ -251,11 +251,11 @@ def weighted_features(matrix: TensorData, executor: Executor) -> tuple[TensorDat
     With it comes a mask of the rows that have any feature.
     """
     (height, width), norm = matrix.shape, matrix.norm
-    sizes = tallied(_column_sizes, matrix.partitions, executor, norm)
+    sizes = executor.over(matrix, _column_sizes, norm).tallies("weighting")
     counts, squares = (tally.dense(width) for tally in sizes)
     by_column = (1 + np.log(height / counts.clip(1))) * np.sqrt(counts * reciprocal(squares)) / norm
     shared = executor.share(by_column)
-    squares = tallied(_row_squares, matrix.partitions, executor, shared)[0].dense(height)
+    squares = executor.over(matrix, _row_squares, shared).tallies("weighting")[0].dense(height)
     # Rows of exactly one length would leave nothing of a single feature.
     by_row = executor.share((squares + squares[squares > 0].mean()) ** -0.5)
     return executor.measured(matrix.map(_scaled, by_row, shared)), squares > 0

@@ -71,8 +71,7 @@ class Match(NamedTuple):
         }
 
     def side(self, at: int, weight: float, executor: Executor) -> SideMatrix:
-        if self.matrix.origin:
-            executor.check_sees([self.matrix.origin.manifest])
+        executor.check_sees_store(self.matrix)
         partitions = executor.derive(self.matrix.partitions, _aligned, self.along, executor.share(self.rows))
         modes = (self.mode, self.matrix.modes[1 - self.along].detached())
         if not (matrix := TensorData(modes, partitions, self.matrix.absent)).norm:

@@ -12,7 +12,7 @@ from tensormill.engine.arrays.blocks import Blocks, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.inline import is_one_task, with_blocks
+from tensormill.engine.fitting.inline import is_one_task, with_blocks
 from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.successive_halving import is_better

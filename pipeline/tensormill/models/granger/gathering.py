@@ -61,8 +61,6 @@ def gathered(tensor: TensorData, options: GrangerOptions, executor: Executor) ->
     absent = options.absent or ("unobserved" if is_measured(tensor) and not is_summed else tensor.absent)
     if not tensor.partitions:
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
-    if tensor.origin:
-        executor.check_sees([tensor.origin.manifest])
     parts = executor.over(tensor, _projected, pair, is_summed).results("gathering series")
     has_zeros = tensor.summary.get("cells_cancelled") or tensor.summary.get("rows_skipped", {}).get("zero")
     if (absent, tensor.absent) == ("unobserved", "zero") and has_zeros:

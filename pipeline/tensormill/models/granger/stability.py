@@ -12,7 +12,7 @@ import numpy as np
 
 from tensormill.engine.execution.executor import held
 from tensormill.engine.execution.graph import Node
-from tensormill.engine.execution.inline import InlineExecutor
+from tensormill.engine.fitting.inline import InlineExecutor
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.granger.lagged import Series
 from tensormill.models.granger.stages import find_clusters

@@ -38,8 +38,6 @@ def as_counts(tensor: TensorData, executor: Executor, *, may_be_fractions: bool 
     tensor.refuse_unobserved("counting terms")
     if not tensor.norm:
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
-    if tensor.origin:
-        executor.check_sees([tensor.origin.manifest])
     matrix = as_matrix(tensor, "term" if "term" in names[1:] else None, executor)
     uses = executor.over(matrix, _uses, may_be_fractions).total("checking counts", Tally.total).sums
     return Corpus(**vars(matrix) | {"tokens": uses.sum(), "commonest": uses.max()})

@@ -13,7 +13,7 @@ import numpy as np
 from tensormill.engine.arrays.blocks import PerStrip
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.execution.inline import InlineExecutor
+from tensormill.engine.fitting.inline import InlineExecutor
 from tensormill.kernels.coordinates import Entries, merge
 from tensormill.recipes.path_counts import BAND_ENTRIES, path_counts
 from tensormill.store.spill import resident
