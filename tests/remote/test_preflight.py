@@ -6,7 +6,9 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
+from distributed import Client
 from tests.remote.processes import DASK, ON_LOOPBACK, free_port, running, wait_for
 
 import tensormill as tm
@@ -94,3 +96,14 @@ def test_workers_that_cannot_see_a_path(cluster, log_file, tmp_path, hidden):
         tm.ingest_table(f"{folders['input']}/x.csv", modes="a,b,c", **where)
     with pytest.raises(tm.RunError, match=r"cannot see memory://.*it is not there"):
         tm.cp(f"{folders['input']}/x.zarr", 1, **where)
+
+
+@pytest.mark.usefixtures("spread")
+def test_a_client_that_cannot_see_a_store_does_not_stop_a_look_at_it(cluster, tmp_path):
+    x = tm.tensor(np.arange(1.0, 601).reshape(10, 6, 10)).save(f"memory://{tmp_path.name}/x.zarr")
+    expected = tm.show(x)
+    with Client(cluster):
+        assert tm.show(x) == expected
+        assert tm.export(x, tmp_path / "x.csv")["rows"] == 600
+    with pytest.raises(tm.RunError, match="cannot see memory://"):
+        tm.show(x, scheduler=cluster.scheduler_address)

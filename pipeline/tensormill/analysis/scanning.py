@@ -1,12 +1,13 @@
 """Passes over a tensor for `show`, `export` and `report`, which start no Dask for a single partition."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.spec.errors import RunError
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.store.tensors import TensorData, arguments_at
 
@@ -46,9 +47,15 @@ def scanning(tensor: TensorData, options: ComputeOptions) -> Iterator[Scan]:
     if len(tensor.partitions) < 2:
         yield Scan(tensor)
         return
-    from tensormill.engine.execution.session import session
+    from tensormill.engine.execution.session import on_threads, session
 
-    with session(options) as executor:
-        if tensor.origin:
-            executor.check_sees([tensor.origin.manifest])
+    with ExitStack() as stack:
+        try:
+            executor = stack.enter_context(session(options))
+            executor.check_sees_store(tensor)
+        except RunError:
+            if options.scheduler or options.workers:
+                raise
+            # A Client that happens to be active must not stop a look at a store that only the caller sees.
+            executor = stack.enter_context(on_threads(options))
         yield Scan(tensor, executor)

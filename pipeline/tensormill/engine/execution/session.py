@@ -58,6 +58,12 @@ def session(options: ComputeOptions) -> Iterator[Executor]:
         with on_cluster(options, active) as executor:
             yield executor
     else:
-        threads = options.threads or CPU_COUNT
-        with _serial_blas, ThreadPoolExecutor(threads, "tensormill") as pool:
-            yield ThreadExecutor(pool, threads, options.memory_limit or machine_memory())
+        with on_threads(options) as executor:
+            yield executor
+
+
+@contextmanager
+def on_threads(options: ComputeOptions) -> Iterator[Executor]:
+    threads = options.threads or CPU_COUNT
+    with _serial_blas, ThreadPoolExecutor(threads, "tensormill") as pool:
+        yield ThreadExecutor(pool, threads, options.memory_limit or machine_memory())
