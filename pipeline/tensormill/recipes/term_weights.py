@@ -15,6 +15,7 @@ import numpy as np
 
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.weights import weigh
+from tensormill.store.recipe import ModelInput
 
 _ENTROPIES = {"log-entropy": "log1p", "binary-entropy": "binary"}
 """The schemes that weight by entropy, with their local weights."""
@@ -27,6 +28,11 @@ class Scheme(NamedTuple):
     exponent: float = 1.0
     """The power to which the terms' weights are raised."""
     unit_length: bool = False
+
+    @classmethod
+    def of(cls, fitted: ModelInput) -> "Scheme":
+        """Return how a model's fit weighted its terms, which may be not at all."""
+        return cls(**fitted.weighting["scheme"]) if fitted.weighting else cls()
 
     def local(self, counts: np.ndarray) -> np.ndarray:
         if self.name != "tf-idf":

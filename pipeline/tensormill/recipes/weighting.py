@@ -156,7 +156,7 @@ def weighted_like(
         raise InputError("new counts cannot be weighted: the model's unfolding has no mode of terms alone")
     place = names.index(described["mode"])
     if has_own_rows and not place:
-        return weighted(tensor, Scheme(**described["scheme"]), executor).tensor
+        return weighted(tensor, Scheme.of(model.input), executor).tensor
     term = counterparts(model, tensor.modes).index(place)
     weights = take_rows(model.arrays["term_weights"], match_mode(model.modes, place, tensor.modes, term))
-    return weighted(tensor, Scheme(**described["scheme"]), executor, (term, weights)).tensor
+    return weighted(tensor, Scheme.of(model.input), executor, (term, weights)).tensor

@@ -9,6 +9,7 @@ from typing import Any, Self
 import xxhash
 
 from tensormill.ingest.io.files import name_parts
+from tensormill.ingest.io.map_files import maps_in
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import recorded
 from tensormill.spec.options.ingest import TnsOptions
@@ -47,11 +48,7 @@ def files_read(step: Step) -> list[Location]:
     files = find_files(step.file_patterns, of=step.command.file_kind)
     if isinstance(step.options, TnsOptions) and step.options.find_labels and not step.options.labels:
         # An append takes its maps from the store's first source, which may have any name.
-        owners = ("",) if step.appends else ("mode-", name_parts(files[0])[0].lower())
-        beside = (files[0].parent / name for name in files[0].parent.children())
-        files += [
-            file for file in beside if name_parts(file)[1] == "map" and file.name.lower().startswith(owners)
-        ]
+        files += maps_in(files[0].parent, None if step.appends else [name_parts(file)[0] for file in files])
     return files
 
 

@@ -40,9 +40,9 @@ class MessageScorer:
         """Return each row's score. `messages` count from 0, and one with terms has all its rows here."""
         rows = [_rows(modes, *labelled) for labelled in self._modes]
         values = values * np.all([places >= 0 for places in rows], axis=0)
-        if weighting := self._model.input.weighting:
+        if self._model.input.weighting:
             terms = _rows(modes, *self._weighted)
-            values = Scheme(**weighting["scheme"]).local(values) * self._model.arrays["term_weights"][terms]
+            values = Scheme.of(self._model.input).local(values) * self._model.arrays["term_weights"][terms]
         if "term" in modes:  # Or the longest messages would lead every topic.
             lengths = np.sqrt(np.bincount(messages, np.square(values)))
             values = divided_by_norms(values, lengths[messages])

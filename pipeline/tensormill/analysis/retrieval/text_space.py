@@ -87,7 +87,7 @@ class Vocabulary:
                 "use `ingest text`, and then `fit svd`"
             )
         self.mode, self.tokeniser = model.modes[0], Tokeniser(tokens)
-        self.scheme = Scheme(**model.input.weighting["scheme"]) if model.input.weighting else Scheme()
+        self.scheme = Scheme.of(model.input)
         if self.scheme.name == "none":  # Ingest may have damped the counts instead.
             self.scheme = self.scheme._replace(name=model.input.recipe.weight)
         self.weights = model.arrays.get("term_weights", np.ones(self.mode.length))
