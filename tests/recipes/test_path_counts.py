@@ -72,7 +72,7 @@ def test_higher_order_lda_samples_by_the_paths_of_each_topic(kind, monkeypatch):
     tokens, labels, table, chances, _ = calls[-1]
     parts = np.zeros((16, *COUNTS.shape))
     np.add.at(parts, (labels, tokens.terms, np.repeat(tokens.documents, np.diff(tokens.starts))), 1)
-    assert 0 < chances.own.sum() < 16
+    assert 0 < chances.itself.sum() < 16
     for topic, part in enumerate(parts):
         paths = enumerated(part)
         scale = part.sum() / max(paths.sum(), 1) if kind == "rescaled" else 1

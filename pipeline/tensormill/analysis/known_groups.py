@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.partition_scores import accuracy, nmi
+from tensormill.analysis.group_scores import accuracy, nmi
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.communities.solver import CommunitySolver
 from tensormill.models.communities.views import Ends

@@ -38,7 +38,7 @@ class Chances(NamedTuple):
     alpha: np.ndarray
     eta: float
     totals: np.ndarray
-    own: np.ndarray
+    itself: np.ndarray
     """For each topic, how much of the table and of its total a token itself accounts for."""
 
 

@@ -1,9 +1,10 @@
 """Labels and counts in words, the same in a terminal and in a report."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+_LISTED = 10
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
@@ -41,3 +42,8 @@ def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def unlike(name: str, taken: list[str]) -> str:
     """Return `name`, with as many underscores after it as set it apart from those that are `taken`."""
     return unlike(f"{name}_", taken) if name in taken else name
+
+
+def some_of(names: Sequence[str]) -> str:
+    listed, more = ", ".join(names[:_LISTED]), len(names) - _LISTED
+    return f"{listed} and {more:,} more" if more > 0 else listed

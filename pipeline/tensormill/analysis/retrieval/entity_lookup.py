@@ -11,13 +11,14 @@ from tensormill.analysis.labels import Item, described_documents, words_of
 from tensormill.analysis.retrieval.entity_pairs import Entities, Pair, Relations, relations
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.ranking import Candidates, Queries
-from tensormill.analysis.retrieval.text_space import some_of, warn_of_unknown
+from tensormill.analysis.retrieval.text_space import warn_of_unknown
 from tensormill.analysis.retrieval.vectors import grouping, unit
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.session import session
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import suggestion
 from tensormill.spec.options.retrieval import RelateOptions
+from tensormill.spec.wording import some_of
 
 _NAMES_AT_ONCE = 1024
 _WORD = "word:"

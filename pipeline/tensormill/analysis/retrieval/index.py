@@ -12,13 +12,14 @@ from tensormill.analysis.retrieval.build_index import has_language_labels
 from tensormill.analysis.retrieval.language_space import LanguageSpace, projecting
 from tensormill.analysis.retrieval.postings import Postings
 from tensormill.analysis.retrieval.ranking import Candidates, Hits, Queries, mix_for
-from tensormill.analysis.retrieval.text_space import TextSpace, some_of, unit_rows
+from tensormill.analysis.retrieval.text_space import TextSpace, unit_rows
 from tensormill.analysis.retrieval.vectors import NOISE, Vectors, unit
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.resources import machine_memory
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.options.retrieval import ProjectionOptions
+from tensormill.spec.wording import some_of
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData, is_parallel
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.retrieval.new_terms import NO_LANGUAGE
-from tensormill.analysis.retrieval.text_space import Vocabulary, some_of
+from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.ingest.errors import MissingColumnsError
 from tensormill.ingest.io.files import name_parts
@@ -19,6 +19,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.options.retrieval import NewDocumentOptions
 from tensormill.spec.options.text import DocumentOptions, TextOptions
+from tensormill.spec.wording import some_of
 from tensormill.store.arrays import METADATA, loaded
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.input_files import find_files

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.analysis.labels import words_of
-from tensormill.analysis.retrieval.text_space import Vocabulary, some_of
+from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.spec.wording import some_of
 from tensormill.store.arrays import loaded, take
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import Each, TensorData

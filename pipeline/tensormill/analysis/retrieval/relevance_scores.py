@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.analysis.retrieval.index import Index
-from tensormill.analysis.retrieval.text_space import some_of
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.readers.small_files import read_judgements, read_queries
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import EvaluateOptions
+from tensormill.spec.wording import some_of
 
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0+)?")
 MEASURES = ("map", "ndcg_10", "precision_10", "reciprocal_rank", "recall")

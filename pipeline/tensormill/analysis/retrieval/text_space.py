@@ -21,12 +21,12 @@ from tensormill.recipes.tokens import TermCounts, Tokeniser
 from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.languages import language_code
+from tensormill.spec.wording import some_of
 from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.ragged import offsets_of
 
 Weighed = tuple[csr_array, list[list[str]]]
 """A matrix of texts x the model's terms, and for each text the words that were dropped."""
-_LISTED = 10
 
 
 def text_list(texts: Any) -> list[str]:
@@ -34,11 +34,6 @@ def text_list(texts: Any) -> list[str]:
     if wrong := [type(text).__name__ for text in listed if not isinstance(text, str)]:
         raise InputError(f"expected a list of texts, but one item is a {wrong[0]}")
     return listed
-
-
-def some_of(names: Sequence[str]) -> str:
-    listed, more = ", ".join(names[:_LISTED]), len(names) - _LISTED
-    return f"{listed} and {more:,} more" if more > 0 else listed
 
 
 def warn_of_unknown(unknown: Iterable[Iterable[str]]) -> None:

@@ -134,14 +134,14 @@ class StripBlocks(Blocks):
         mode: int,
         width: int,
         *,
-        with_own: bool = False,
+        with_rows: bool = False,
     ) -> Panels:
         """Return the sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds up.
 
-        `with_own` adds the strip's rows of `factors[mode]` to the end of the other factors.
+        `with_rows` adds the strip's rows of `factors[mode]` to the end of the other factors.
         """
-        jobs = self._jobs(factors, mode, with_own)
-        return self._sum_jobs(kernel, len(self.axes) + 1 if with_own else len(self.axes), jobs, mode, width)
+        jobs = self._jobs(factors, mode, with_rows)
+        return self._sum_jobs(kernel, len(self.axes) + 1 if with_rows else len(self.axes), jobs, mode, width)
 
     def times(self, factor: Panels, mode: int) -> Panels:
         """Return the product. Where each thread makes one panel they fill one array, which saves joining."""
@@ -150,9 +150,9 @@ class StripBlocks(Blocks):
             return axis.fill(factor.width, _write_product, list(jobs.values()), streams=True)
         return super().times(factor, mode)
 
-    def _jobs(self, factors: Sequence[Panels | None], mode: int, with_own: bool = False) -> Jobs:
+    def _jobs(self, factors: Sequence[Panels | None], mode: int, with_rows: bool = False) -> Jobs:
         reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
-        if with_own:
+        if with_rows:
             reads.append(RowsOf(self._others(factors)[mode], mode))
         return self._add_jobs({}, mode, reads)
 

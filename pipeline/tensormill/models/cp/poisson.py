@@ -71,7 +71,7 @@ def ratios(x: StripBlocks, factors: Sequence[Panels], mode: int, *, logs: bool =
     """Return Phi, and with `logs` a further column that holds each row's sum of x log m."""
     rank = factors[mode].width
     log_column, width = (rank, rank + 1) if logs else (0, rank)
-    return x.product(partial(poisson.add_ratios, log_column), factors, mode, width, with_own=True)
+    return x.product(partial(poisson.add_ratios, log_column), factors, mode, width, with_rows=True)
 
 
 def multiplied(

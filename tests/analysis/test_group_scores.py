@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import normalized_mutual_info_score
 
-from tensormill.analysis.partition_scores import accuracy, nmi
+from tensormill.analysis.group_scores import accuracy, nmi
 
 
 @pytest.mark.parametrize("seed", range(8))
