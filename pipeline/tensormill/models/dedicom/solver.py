@@ -48,7 +48,7 @@ def _filled_slices(x: SliceBlocks, options: DedicomOptions, executor: Executor) 
 
 
 class DedicomSolver(Solver[DedicomOptions]):
-    revision = 2
+    revision = 3
     finish, transform = staticmethod(with_counts), staticmethod(transform)
 
     def check(self, tensor: TensorData, options: DedicomOptions) -> None:

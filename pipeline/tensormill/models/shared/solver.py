@@ -27,7 +27,7 @@ Aligned = Sequence[RowSelection | None]
 class Solver(Protocol[Options_contra]):
     """The steps of a fit, in their order. A subclass needs only `fit`."""
 
-    revision: int = 0
+    revision: int = 1
     """The version of the objective and the state. A checkpoint of another is not resumed."""
 
     def check(self, tensor: TensorData, options: Options_contra, /) -> None:
