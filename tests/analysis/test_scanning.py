@@ -14,6 +14,8 @@ import tensormill as tm
 from support import random_sparse
 from tensormill.api.tensor import Tensor
 from tensormill.engine.execution.cluster import ClusterExecutor
+from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.resources import Resources
 from tensormill.kernels.coordinates import Entries
 from tensormill.store.tensors import Each, Measure, MemoryPartition
 
@@ -85,6 +87,24 @@ def test_a_report_is_summed_in_tasks(x, whole, where, tmp_path):
     for name in ("heaviest", "spread"):
         assert found[name].image("svg") == expected[name].image("svg")
     check()
+
+
+@pytest.mark.parametrize(("room", "held"), [(0.5, 1), (2.5, 2), (99, 4)])
+def test_an_export_holds_no_more_partitions_than_fit_in_the_memory_limit(
+    x, tmp_path, monkeypatch, room, held
+):
+    usable = Resources(1, 4, 10**9, shares_memory=True).usable
+    most = max(part.measure.nnz for part in x.data.partitions)
+    monkeypatch.setattr("tensormill.analysis.scanning._TASK_BYTES_PER_ENTRY", int(usable / room / most))
+    batches, fetch = [], Executor.fetch
+
+    def counted(executor, *nodes, **options):
+        batches.append(len(nodes))
+        return fetch(executor, *nodes, **options)
+
+    monkeypatch.setattr(Executor, "fetch", counted)
+    assert tm.export(x, tmp_path / "x.csv", threads=4, memory_limit=10**9)["rows"] == x.nnz
+    assert max(batches) == held
 
 
 def test_an_export_that_fails_midway_leaves_no_file(x, where, tmp_path):

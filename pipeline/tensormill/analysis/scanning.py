@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from tensormill.engine.execution.executor import Executor
 
 Result = TypeVar("Result")
+_TASK_BYTES_PER_ENTRY = 250
+"""What the largest task takes: that of an export, which holds its partition labelled and as text."""
 
 
 class Scan(NamedTuple):
@@ -44,6 +47,7 @@ class Scan(NamedTuple):
 
 @contextmanager
 def scanning(tensor: TensorData, options: ComputeOptions) -> Iterator[Scan]:
+    """Yield a scan that reads no more partitions at once than the memory limit has room for."""
     if len(tensor.partitions) < 2:
         yield Scan(tensor)
         return
@@ -58,4 +62,7 @@ def scanning(tensor: TensorData, options: ComputeOptions) -> Iterator[Scan]:
                 raise
             # A Client that happens to be active must not stop a look at a store that only the caller sees.
             executor = stack.enter_context(on_threads(options))
+        resources, most = executor.resources, max(part.measure.nnz for part in tensor.partitions)
+        room = max(1, resources.usable // (_TASK_BYTES_PER_ENTRY * most or 1))
+        executor.resources = replace(resources, threads=min(resources.threads, room))
         yield Scan(tensor, executor)
