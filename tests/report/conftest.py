@@ -153,7 +153,7 @@ class Browser:
         return reply["result"].get("value")
 
     def texts(self, selector):
-        return self.evaluate(f"[...document.querySelectorAll({selector!r})].map(own => own.textContent)")
+        return self.evaluate(f"[...document.querySelectorAll({selector!r})].map(node => node.textContent)")
 
     def search(self, text):
         """Types into the box, and returns the cells of each hit."""

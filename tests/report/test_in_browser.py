@@ -48,7 +48,7 @@ def pages(stores, tmp_path_factory):
 @pytest.mark.parametrize("kind", FIGURES)
 def test_a_page_loads_nothing_runs_no_label_and_has_no_text_on_top_of_another(browser, pages, kind):
     browser.open(pages(kind))
-    drawn = browser.evaluate("[...document.querySelectorAll('svg')].map(own => own.closest('section').id)")
+    drawn = browser.evaluate("[...document.querySelectorAll('svg')].map(svg => svg.closest('section').id)")
     assert drawn == FIGURES[kind].split()
     assert browser.search("e")
     assert browser.evaluate("[typeof pwned, document.querySelectorAll('img, b, i').length]") == [
@@ -94,7 +94,7 @@ def test_a_search_gives_a_labels_components_and_leaves_their_cards(browser, page
     order = np.argsort(-np.abs(loadings))
     assert browser.texts("#hits a") == [f"component {at + 1}" for at in order]
     np.testing.assert_allclose(list(map(float, browser.texts("#hits span"))), loadings[order], rtol=0.05)
-    assert browser.evaluate("[...hits.querySelectorAll('a')].every(own => document.querySelector(own.hash))")
+    assert browser.evaluate("[...hits.querySelectorAll('a')].every(hit => document.querySelector(hit.hash))")
     browser.search("שלום")
     assert set(browser.texts("article:not([hidden]) .found bdi")) == {"שלום"}
     assert browser.search("nobody") == browser.texts("article:not([hidden])") == []

@@ -12,6 +12,7 @@ from tensormill.store.ragged import slice_labels
 
 Item = dict[str, Any]
 _SPELLINGS = ("name", "word")
+_TITLES = ("title", "subject")
 
 
 def described_rows(modes: Sequence[Mode], at: int, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -26,9 +27,6 @@ def described_rows(modes: Sequence[Mode], at: int, rows: np.ndarray) -> dict[str
 
 def items_at(modes: Sequence[Mode], at: int, rows: np.ndarray) -> list[Item]:
     return records_of(described_rows(modes, at, rows))
-
-
-_TITLES = ("title", "subject")
 
 
 def titles_of(documents: Mode) -> AnyArray | None:

@@ -125,7 +125,7 @@ def _scaled_like(model: ModelData, tensor: TensorData, rows: Rows, executor: Exe
 
 
 def _slice_norms(tensor: TensorData, mode: int, rows: Rows, executor: Executor) -> np.ndarray:
-    """Return them over the labels that the model knows, as in training, which dropped rare ones first."""
+    """Return the slices' norms over the labels that the model knows: training dropped rare ones first."""
     for at, matched in enumerate(rows):
         if matched is not None:
             tensor = tensor.map(rescale_slices, at, np.where(matched < 0, np.inf, 1.0))

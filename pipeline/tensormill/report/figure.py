@@ -5,15 +5,16 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
-import matplotlib
+import matplotlib.figure
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.report.style import WIDTH, styled
 from tensormill.spec.errors import TensormillWarning, hiding_credentials
 from tensormill.store.location import PathLike
 
+Canvas: TypeAlias = matplotlib.figure.Figure
 _TITLE_HEIGHT = 0.35
 _NO_METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "png": {"Software": None}}
 _MISSING_GLYPH = r"Glyph \d+ .* missing from"
@@ -24,7 +25,7 @@ class Figure:
     name: str
     title: str
     caption: str
-    """How to read it."""
+    """How to read the figure."""
     height: float
     draw: Callable[[Canvas], None]
     table: Sequence[Sequence[str]] = ()
@@ -53,11 +54,7 @@ class Figure:
         """Return a PNG, or an SVG whose text is left for the viewer to shape with its own fonts."""
         stream = io.BytesIO()
         # The salt keeps ids apart among the figures of a page, and the same from run to run.
-        with (
-            styled(),
-            matplotlib.rc_context({"svg.hashsalt": self.name}),
-            warnings.catch_warnings(record=True) as caught,
-        ):
+        with styled(salt=self.name), warnings.catch_warnings(record=True) as caught:
             warnings.filterwarnings("always", _MISSING_GLYPH)
             self.to_matplotlib(titled=titled).savefig(stream, format=kind, metadata=_NO_METADATA[kind])
         others = [found.message for found in caught if not re.match(_MISSING_GLYPH, str(found.message))]

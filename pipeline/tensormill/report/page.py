@@ -15,7 +15,6 @@ from markupsafe import Markup
 from tensormill.analysis.scanning import scanning
 from tensormill.report import facts, listing, views
 from tensormill.report.figure import Figure
-from tensormill.report.marginals import Marginals
 from tensormill.report.names import with_titles
 from tensormill.report.subject import Subject
 from tensormill.report.views import tensor as tensor_views
@@ -52,7 +51,7 @@ class Report(NamedTuple):
 def of_tensor(tensor: TensorData, options: FigureOptions, more: Sequence[Figure]) -> Report:
     tensor = replace(tensor, modes=tuple(map(with_titles, tensor.modes)))
     with scanning(tensor, options) as scan:
-        marginals = Marginals.of(scan)
+        marginals = tensor_views.Marginals.of(scan)
         figures = [*tensor_views.figures_of(scan, marginals, options.top), *more]
     return Report(
         "Tensor",

@@ -72,7 +72,7 @@ def _settings() -> Any:
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(salt: str | None = None) -> Iterator[None]:
     """Apply the shared look. Matplotlib's settings belong to the process, so one thread draws at a time."""
-    with _lock, matplotlib.rc_context(_settings()):
+    with _lock, matplotlib.rc_context(_settings() | {"svg.hashsalt": salt}):
         yield

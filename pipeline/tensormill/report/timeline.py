@@ -1,7 +1,7 @@
 """A time mode as an axis: its rows in order, on real dates, in no more steps than can be seen."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import dates
@@ -15,8 +15,7 @@ _MOST_DRAWN, _MOST_VECTOR_STEPS = 1000, 120
 _LAST_DAY = dates.date2num(np.datetime64("9999-12-31"))
 
 
-@dataclass(frozen=True, eq=False)
-class Timeline:
+class Timeline(NamedTuple):
     is_dated: bool
     steps: np.ndarray
     """The step in which each row is drawn."""
@@ -64,11 +63,9 @@ class Timeline:
         axes.grid(axis="x")
         if self.is_dated:
             locator = dates.AutoDateLocator(minticks=4, maxticks=12)
-            shapes = ["%Y", "%b\n%Y", "%d %b\n%Y", "%H:%M\n%d %b %Y", "%H:%M\n%d %b %Y", "%H:%M"]
-            axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(
-                dates.ConciseDateFormatter(locator, formats=shapes, zero_formats=shapes, show_offset=False)
-            )
+            forms = ["%Y", "%b\n%Y", "%d %b\n%Y", "%H:%M\n%d %b %Y", "%H:%M\n%d %b %Y", "%H:%M"]
+            style = dates.ConciseDateFormatter(locator, formats=forms, zero_formats=forms, show_offset=False)
+            axes.xaxis.set(major_locator=locator, major_formatter=style)
         else:
             counting(axes.xaxis)
 

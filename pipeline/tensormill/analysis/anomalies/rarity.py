@@ -61,19 +61,11 @@ class Rises:
         return self._tail.rarity(self._roots(self.excess if excess is None else excess))
 
 
-class Step(NamedTuple):
-    at: int
-    """The first bin at the new level."""
-    before: float
-    after: float
-    chance: float
-    """The chance of so clear a step anywhere in a stationary series."""
+def steps(series: np.ndarray, timeline: Timeline) -> Iterator[tuple[int, float, float, float]]:
+    """Yield each step: its first bin at the new level, the levels before and after, and its chance.
 
-
-def steps(series: np.ndarray, timeline: Timeline) -> Iterator[Step]:
-    """Yield its steps, by binary segmentation of the square roots, with the cycle divided out.
-
-    The last bin may be unfinished, and is left out.
+    The chance is that of so clear a step anywhere in a stationary series. Steps come from binary segmentation
+    of the square roots, with the cycle divided out. The last bin may be unfinished, and is left out.
     """
     roots, period = np.sqrt(series[:-1]), timeline.period
     cycle = phase_means(roots, timeline.phases[:-1])
@@ -91,7 +83,7 @@ def steps(series: np.ndarray, timeline: Timeline) -> Iterator[Step]:
             sums, weights = (values[window].reshape(-1, batch).sum(axis=1) for values in (roots, cycle))
             chance = _chance_of_step(sums / weights.clip(1e-3 * batch * cycle.mean()), early)
             before, after = (float(side.mean()) for side in np.split(series[window], [early * batch]))
-            yield Step(at, before, after, chance * 2 * len(roots) / batch)
+            yield at, before, after, chance * 2 * len(roots) / batch
 
 
 def _best_cut(roots: np.ndarray, cycle: np.ndarray, least: int) -> int:
@@ -103,7 +95,7 @@ def _best_cut(roots: np.ndarray, cycle: np.ndarray, least: int) -> int:
 
 
 def _chance_of_step(means: np.ndarray, early: int) -> float:
-    """Return it by Student's t; or 1 if a straight line fits better, since steady growth is no step."""
+    """Return the chance by Student's t; or 1 if a line fits better, since steady growth is no step."""
     count, is_late = len(means), np.arange(len(means)) >= early
     left = np.square(means - phase_means(means, is_late.astype(int))).sum()
     line = np.polynomial.Polynomial.fit(np.arange(count), means, 1)(np.arange(count))

@@ -1,6 +1,6 @@
 """A time mode's calendar: its cycle, its gaps, and what is usual in a series at each bin."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -68,8 +68,7 @@ def _period(clock: np.ndarray, volume: np.ndarray, unit: str | None) -> int:
     return min([1, *possible], key=cost)
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     """The bins of a time mode. Its methods take series with one row for each of the `observed` bins."""
 
     clock: np.ndarray

@@ -15,6 +15,8 @@ from tensormill.store.modes import Mode
 from tensormill.store.ragged import stacked
 from tensormill.store.tensors import Each, Measure, MemoryPartition, Partition, StoredPartition, TensorData
 
+_Copied = tuple[list[Partition], Tally, Tally]
+
 
 def has_term_rows(model: ModelData) -> bool:
     return is_parallel(model) or (model.kind.indexes_text and model.modes[0].name.casefold() == "term")
@@ -51,9 +53,6 @@ def copied(
     copies = executor.over(partitions, _copy, shape, folder, Each(range(len(partitions))))
     postings, terms, squares = copies.total("indexing", _totals)
     return postings, terms.dense(shape[0]).astype(np.int64), np.sqrt(squares.dense(shape[1]))
-
-
-_Copied = tuple[list[Partition], Tally, Tally]
 
 
 def _copy(entries: Entries, shape: tuple[int, ...], folder: Location | None, number: int) -> _Copied:

@@ -37,7 +37,7 @@ def _marking_words(holders: csr_array, documents: int, usual: np.ndarray) -> np.
 
 
 def _function_words(vocabulary: Vocabulary) -> np.ndarray:
-    """Return their rows. A parallel corpus keeps such words, but they say nothing of a topic."""
+    """Return the rows of function words. A parallel corpus keeps them, but they say nothing of a topic."""
     rows = [vocabulary.rows(vocabulary.tokeniser.function_terms(name), name) for name in vocabulary.languages]
     return np.setdiff1d(np.concatenate([[-1], *rows]), -1)
 
@@ -106,7 +106,7 @@ def _kmeans(vectors: Vectors, scale: np.ndarray, options: ClusterOptions, execut
 
 def _from_one_start(units: np.ndarray, count: int, seed: tuple[int, int]) -> tuple[float, np.ndarray]:
     found = _converged(_seeds(units, count, np.random.default_rng(seed)), partial(_assign, units))
-    return float(found.cosines.mean()), _centres(found.sums)
+    return float(found.cosines.mean()), unit(found.sums)
 
 
 def _seeds(units: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
@@ -122,14 +122,10 @@ def _seeds(units: np.ndarray, count: int, generator: np.random.Generator) -> np.
     return units[chosen]
 
 
-def _centres(sums: np.ndarray) -> np.ndarray:
-    return unit(sums, np.ones(sums.shape[1]))
-
-
 def _converged(centres: np.ndarray, assign: Callable[[np.ndarray], Assignment]) -> Assignment:
     found = assign(centres)
     for _ in range(_MOST_ROUNDS):
-        before, found = found.cosines.mean(), assign(_centres(found.sums))
+        before, found = found.cosines.mean(), assign(unit(found.sums))
         if found.cosines.mean() - before <= _TOLERANCE * abs(before):
             break
     return found

@@ -46,8 +46,7 @@ class Relating:
         self.columns = self._entities(options.columns, options.columns_file) if has_columns else self.rows
 
     def _of_type(self, name: str) -> list[int] | None:
-        kind = name.strip().lower().removesuffix(":")
-        spellings = _singular_and_plural(kind)
+        spellings = _singular_and_plural(name.strip().lower().removesuffix(":"))
         if (rows := next(filter(None, map(self._known.by_type.get, spellings)), None)) is None:
             return None
         counts = self.index.document_counts

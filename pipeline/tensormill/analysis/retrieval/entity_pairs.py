@@ -1,7 +1,6 @@
 """Which entities belong together (Bradford 2006): latent cosines, beside the documents that hold both."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,7 @@ LINKS = np.array(["direct", "text", "unchecked", "unseen"], object)
 _PAIRS_AT_ONCE = 1 << 18
 
 
-@dataclass(frozen=True, eq=False)
-class Entities:
+class Entities(NamedTuple):
     terms: np.ndarray
     names: list[str]
     vectors: np.ndarray

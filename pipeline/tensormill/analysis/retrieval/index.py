@@ -42,7 +42,7 @@ class Asked(NamedTuple):
 
 class Index:
     def __init__(self, model: ModelData, memory: int | None = None) -> None:
-        """Open it. What it reads is kept for later queries, if all of it would fit well in `memory`."""
+        """Open the index. What it reads is kept for later queries, if all would fit well in `memory`."""
         size = sum(factor.shape[0] * factor.shape[1] * factor.dtype.itemsize for factor in model.factors)
         size += 16 * sum(part.measure.nnz for part in model.postings)
         keeps = size < _KEPT_SHARE * (machine_memory() if memory is None else memory)

@@ -6,7 +6,6 @@ The offsets are the means that then remain in a searched collection, whose subje
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -33,30 +32,22 @@ _LEAST_DOCUMENTS_PER_PASSAGE = 20
 """A passage that took in more than one in this many of the documents would be like every other."""
 
 
-class Whitening(NamedTuple):
-    language_means: np.ndarray
-    whitening: np.ndarray
+def _no_whitening(languages: int, rank: int) -> dict[str, np.ndarray]:
+    return {"language_means": np.zeros((languages, rank)), "whitening": np.eye(rank)}
 
-    @classmethod
-    def none(cls, languages: int, rank: int) -> "Whitening":
-        return cls(np.zeros((languages, rank)), np.eye(rank))
 
-    @classmethod
-    def learnt_from(cls, passages: np.ndarray) -> "Whitening":
-        """Learn it from languages x passages x rank, with a zero vector where a language lacks one."""
-        exists = passages.any(axis=2, keepdims=True)
-        means = passages.sum(axis=1) / exists.sum(axis=1).clip(1)
-        centred = (passages - means[:, None]) * exists
-        differences = (centred - centred.sum(axis=0) / exists.sum(axis=0).clip(1)) * exists
-        flat = differences.reshape(-1, passages.shape[2])
-        variances, directions = np.linalg.eigh(flat.T @ flat / len(flat))
-        if variances.mean() < np.finfo(np.float32).eps ** 2:  # The translations agree but for rounding.
-            return cls.none(*means.shape)
-        scales = (variances / variances.mean() + _SHRINKAGE) ** -0.5
-        return cls(means, directions * scales @ directions.T)
-
-    def applied(self, units: np.ndarray, languages: np.ndarray) -> np.ndarray:
-        return np.asarray(shifted(units, -self.language_means, languages) @ self.whitening)
+def _learnt_whitening(passages: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the means and W of languages x passages x rank, with zeros where a language lacks a passage."""
+    exists = passages.any(axis=2, keepdims=True)
+    means = passages.sum(axis=1) / exists.sum(axis=1).clip(1)
+    centred = (passages - means[:, None]) * exists
+    differences = (centred - centred.sum(axis=0) / exists.sum(axis=0).clip(1)) * exists
+    flat = differences.reshape(-1, passages.shape[2])
+    variances, directions = np.linalg.eigh(flat.T @ flat / len(flat))
+    if variances.mean() < np.finfo(np.float32).eps ** 2:  # The translations agree but for rounding.
+        return _no_whitening(*means.shape)
+    scales = (variances / variances.mean() + _SHRINKAGE) ** -0.5
+    return {"language_means": means, "whitening": directions * scales @ directions.T}
 
 
 def shifted(vectors: np.ndarray, shifts: np.ndarray, languages: np.ndarray) -> np.ndarray:
@@ -77,7 +68,7 @@ class LanguageSpace(TextSpace):
     def __init__(self, model: ModelData, *, keeps: bool) -> None:
         super().__init__(model, keeps=keeps)
         self._maps, self._offsets = model.arrays["language_maps"], model.arrays.get("language_offsets")
-        self._whitening = Whitening(*(model.arrays[name] for name in Whitening._fields))
+        self._means, self._whitening = model.arrays["language_means"], model.arrays["whitening"]
 
     def fold(self, terms: csr_array, projected: np.ndarray) -> np.ndarray:
         """Return the rows of V, where each language's part of U'x has a map of its own."""
@@ -91,7 +82,7 @@ class LanguageSpace(TextSpace):
         mapped = np.zeros(folded.shape)
         for number, matrix in enumerate(self._maps):
             mapped[languages == number] = folded[languages == number] @ matrix
-        vectors = self._whitening.applied(unit(mapped, np.ones(len(self.values))), languages)
+        vectors = np.asarray(shifted(unit(mapped), -self._means, languages) @ self._whitening)
         return vectors if self._offsets is None else shifted(vectors, -self._offsets, languages)
 
 
@@ -111,7 +102,7 @@ def projecting(model: ModelData, options: ProjectionOptions) -> ModelData:
     if not is_parallel(model) or not model.kind.is_fitted:
         raise InputError("whiten and projection are for a model that was fitted to a parallel corpus")
     maps = _maps(model, least_squares=options.projection == "least-squares")
-    plain = {} if options.whiten else Whitening.none(*maps.shape[:2])._asdict()
+    plain = {} if options.whiten else _no_whitening(*maps.shape[:2])
     return replace(model, arrays=model.arrays | plain | {"language_maps": maps})
 
 
@@ -125,7 +116,7 @@ def with_whitening(model: ModelData, counts: TensorData, executor: Executor) -> 
         space.vectors(terms[number * _PASSAGES : (number + 1) * _PASSAGES], language)
         for number, language in enumerate(space.vocabulary.languages)
     ]
-    return replace(model, arrays=model.arrays | Whitening.learnt_from(np.array(vectors))._asdict())
+    return replace(model, arrays=model.arrays | _learnt_whitening(np.array(vectors)))
 
 
 def _passages(counts: TensorData) -> csr_array:

@@ -31,7 +31,7 @@ def sample_documents(index: Index, most: int, executor: Executor) -> Sample:
         vectors, languages = index.documents.take(rows), index.languages[rows]
     else:
         rows, groups, vectors, languages = _trained_on(index, most, executor)
-    vectors = unit(vectors, np.ones(index.documents.width))
+    vectors = unit(vectors)
     kept = vectors.any(axis=1)
     labels, numbers = index.model.modes[1].texts(rows[kept]), np.unique(groups[kept], return_inverse=True)[1]
     return Sample(vectors[kept], labels, numbers, languages[kept], list(index.vocabulary.languages))

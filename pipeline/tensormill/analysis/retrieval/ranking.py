@@ -61,8 +61,7 @@ def mix_for(captured: np.ndarray, explained: float, blend: float | None) -> np.n
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-@dataclass(frozen=True, eq=False)
-class Candidates:
+class Candidates(NamedTuple):
     vectors: Vectors
     scale: np.ndarray
     """The scale of each column."""

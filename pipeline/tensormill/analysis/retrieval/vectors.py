@@ -40,7 +40,8 @@ def inverse_norms(rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
     return np.asarray(np.divide(1, norms, out=np.zeros(len(norms)), where=is_real))
 
 
-def unit(rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def unit(rows: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
+    scale = np.ones(rows.shape[1]) if scale is None else scale
     return np.asarray(rows * scale * inverse_norms(rows, scale)[:, None])
 
 

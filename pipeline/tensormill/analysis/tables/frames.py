@@ -2,26 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from tensormill.spec.wording import unlike
 
-
-class Encoded(NamedTuple):
-    """Rows of a table, ready to be written."""
-
-    rows: int
-    content: Any
-    """An Arrow table for Parquet, and otherwise bytes."""
+Encoded = tuple[int, Any]
+"""A count of rows, and those rows ready to be written: an Arrow table for Parquet, and otherwise bytes."""
 
 
 def encoded(frame: pl.DataFrame, kind: str, is_first: bool) -> Encoded:
     if kind == "parquet":
-        return Encoded(frame.height, frame.to_arrow(compat_level=pl.CompatLevel.oldest()))
+        return frame.height, frame.to_arrow(compat_level=pl.CompatLevel.oldest())
     text = frame.write_csv(separator="," if kind == "csv" else " ", include_header=kind == "csv" and is_first)
-    return Encoded(frame.height, text.encode())
+    return frame.height, text.encode()
 
 
 def write_encoded(pieces: Iterable[Encoded], kind: str, stream: Any) -> int:

@@ -36,7 +36,7 @@ def rows_of(documents: Mode, labels: tuple[str, ...]) -> np.ndarray:
 
 
 def new_documents(model: ModelData, options: MatchOptions, work: Workspace) -> tuple[Mode, Documents, Item]:
-    """Return their names, the documents, and what was skipped and how much of their text the model knows."""
+    """Return the new documents' names and contents, and what was skipped and how much text is known."""
     from tensormill.analysis.retrieval.new_documents import count_files, count_texts
     from tensormill.analysis.retrieval.new_terms import coverage, matched
     from tensormill.analysis.topics.proportions import counted_proportions

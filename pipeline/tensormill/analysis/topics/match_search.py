@@ -57,8 +57,7 @@ class _Best(NamedTuple):
     kinds: np.ndarray
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     documents: Described
     candidates: np.ndarray
     """Rows of `documents`."""

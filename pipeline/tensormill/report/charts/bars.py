@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure as Canvas
 
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.style import MUTED
 
 _LINE_HEIGHT, _HEADING_LINES, _GAP = 0.2, 2, 0.06

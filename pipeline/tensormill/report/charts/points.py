@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Canvas
 from matplotlib.transforms import Bbox
 
 from tensormill.report.style import MUTED
@@ -12,12 +11,6 @@ from tensormill.report.style import MUTED
 _REACHES = (7, 16, 28, 40, 56)
 """The distances that are tried from a point to its name, in points."""
 _DIRECTIONS = [(1, 0), (-1, 0), (0.7, 0.7), (0.7, -0.7), (-0.7, 0.7), (-0.7, -0.7), (0, 1), (0, -1)]
-
-
-def settle(canvas: Canvas) -> None:
-    """Fix where the axes lie, so that room in them can be measured."""
-    canvas.draw_without_rendering()
-    canvas.set_layout_engine("none")
 
 
 def name_points(axes: Axes, points: np.ndarray, names: list[str], others: np.ndarray, size: float) -> None:

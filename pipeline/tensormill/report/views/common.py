@@ -5,13 +5,12 @@ from itertools import chain, zip_longest
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.labels import items_at
 from tensormill.report.charts.axes import counting, logarithmic, over_counts
 from tensormill.report.charts.bars import Panel, bar_figure, room_in
 from tensormill.report.charts.matrix import colour_key, fixed_point, heat_map
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import brief, short
 from tensormill.report.style import BLUE, MUTED, PALETTE, RED, colour
 from tensormill.report.subject import Subject

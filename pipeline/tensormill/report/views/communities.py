@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.labels import items_at
-from tensormill.report.charts.adjacency import draw_adjacency
 from tensormill.report.charts.axes import panel_grid
-from tensormill.report.figure import Figure
+from tensormill.report.charts.matrix import draw_adjacency
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import brief
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.common import strengths, weights

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.labels import items_at
 from tensormill.analysis.summaries.dedicom import asymmetries, borne_out, disagreement, units
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.report.charts.axes import panel_grid
 from tensormill.report.charts.matrix import cell_width, heat_map, write_cells
-from tensormill.report.charts.points import name_points, settle
+from tensormill.report.charts.points import name_points
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import brief
 from tensormill.report.style import FAINT, colour
 from tensormill.report.subject import Subject, View
@@ -130,7 +129,8 @@ def _biplots(subject: Subject) -> Iterator[Figure]:
             axes.scatter(*loadings[:, [p, q]].T, 16, colours, alpha=0.8, linewidths=0, rasterized=is_heavy)
             axes.set(xlabel=f"role {ids[p]}", ylabel=f"role {ids[q]}")
             axes.margins(0.08)
-        settle(canvas)
+        canvas.draw_without_rendering()  # Fix where the axes lie, so that room in them can be measured.
+        canvas.set_layout_engine("none")
         for axes, pair in zip(panels, pairs, strict=True):
             points = loadings[:, pair]
             best = [largest(np.abs(axis), _NAMED_PER_ROLE) for axis in points.T]

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.labels import items_at
-from tensormill.report.charts.adjacency import draw_adjacency
-from tensormill.report.charts.matrix import heat_map
+from tensormill.report.charts.matrix import draw_adjacency, heat_map
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import brief
 from tensormill.report.style import MUTED, colour
 from tensormill.report.subject import Subject, View

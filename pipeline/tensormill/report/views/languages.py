@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.retrieval.multilingual_sample import Sample
 from tensormill.analysis.retrieval.translation_scores import ScoreSums, sums_found, versions_of
 from tensormill.report.charts.matrix import heat_map
 from tensormill.report.embedding import embedded
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import joined, short
 from tensormill.report.style import FAINT, colour
 from tensormill.report.subject import Subject, View

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.report.charts.axes import over_counts
 from tensormill.report.facts import said
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.style import BLUE, PALETTE, RED
 
 _SCORES = {

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
 from tensormill.analysis.labels import items_at
@@ -11,7 +10,7 @@ from tensormill.analysis.retrieval.vectors import unit
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.report.charts.axes import over_counts
 from tensormill.report.charts.matrix import colour_key, heat_map, seriated
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import brief
 from tensormill.report.style import BLUE
 from tensormill.report.subject import Subject, View
@@ -45,7 +44,7 @@ def spectrum(subject: Subject) -> Figure:
 
 
 def _commonest_entities(model: ModelData) -> np.ndarray:
-    """Return their rows. The types take turns, so that a common one does not fill the map."""
+    """Return the rows of the commonest entities. Types take turns, so that one does not fill the map."""
     by_type: dict[str, list[int]] = {}
     counts, labels = model.arrays["document_counts"], model.modes[0].labels
     for rows, chunk in () if labels is None else chunks_of(labels):

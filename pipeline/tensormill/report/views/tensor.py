@@ -1,19 +1,18 @@
 """A tensor before any model: its course over time, its busiest corner, and how its entries are spread."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.analysis.labels import items_at
 from tensormill.analysis.scanning import Scan
-from tensormill.analysis.summaries.top_labels import heaviest
+from tensormill.analysis.summaries.top_labels import heaviest, squares_by_mode
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.report.charts.axes import logarithmic
 from tensormill.report.charts.bars import Panel, bar_figure, room_in
 from tensormill.report.charts.matrix import colour_key, heat_map
-from tensormill.report.figure import Figure
-from tensormill.report.marginals import Marginals
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import brief, short
 from tensormill.report.style import BLUE, colour
 from tensormill.report.timeline import Timeline, timelines_of
@@ -21,6 +20,33 @@ from tensormill.store.tensors import TensorData
 
 _MOST_ROWS, _CURVE_POINTS, _PANEL_COLUMNS = 30, 200, 4
 SHARES_CAPTION = "Each label's share of the squared norm, which is its pull on a least-squares fit."
+
+
+class Marginals(NamedTuple):
+    """What one pass over a tensor's entries tells of each label, and of the values."""
+
+    entries: list[Tally]
+    """For each mode, how many entries each label has."""
+    sums: list[Tally]
+    shares: list[Tally]
+    """For each mode, each label's share of the squared norm."""
+    magnitudes: Tally
+    """How many nonzero values lie in size from 2^k up to 2^(k + 1)."""
+
+    @classmethod
+    def of(cls, scan: Scan) -> "Marginals":
+        order, totals = len(scan.tensor.modes), scan.tallies(_tallies, scan.tensor.norm)
+        return cls(totals[:order], totals[order : 2 * order], totals[2 * order : -1], totals[-1])
+
+
+def _tallies(entries: Entries, norm: float) -> list[Tally]:
+    indices, values = entries
+    return [
+        *(Tally.of(rows) for rows in indices),
+        *(Tally.of(rows, values) for rows in indices),
+        *squares_by_mode(entries, norm),
+        Tally.of(np.frexp(values[values != 0])[1] - 1),
+    ]
 
 
 def _over_time(name: str, mode: str, timeline: Timeline, sums: Tally) -> Figure:

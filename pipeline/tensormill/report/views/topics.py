@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
 from tensormill.analysis.summaries.topics import topic_edges, with_root_correlation
 from tensormill.report.charts.matrix import seriated
 from tensormill.report.charts.ring import Edge, Nodes, draw_ring
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.style import BLUE, MUTED
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.common import plot_weights, top_labels

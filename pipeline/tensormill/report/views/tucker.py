@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
 
 from tensormill.report.charts.axes import panel_grid
 from tensormill.report.charts.matrix import colour_key, heat_map
-from tensormill.report.figure import Figure
+from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import short
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.common import plot_weights
