@@ -1,6 +1,7 @@
 """Results are the documented dicts, with attributes and tables."""
 
 import copy
+import dataclasses
 import json
 import pickle
 
@@ -56,3 +57,9 @@ def test_a_result_is_a_dict_whose_keys_are_attributes(folder):
 def test_a_copy_is_the_plain_dict(folder, copied):
     result = ASKED["match"](folder)
     assert (type(copied(result)), copied(result)) == (dict, result)
+
+
+def test_a_result_can_be_rebuilt_from_its_pairs(folder):
+    result = ASKED["paths"](folder)
+    holder = dataclasses.make_dataclass("Holder", ["result"])(result)
+    assert dataclasses.asdict(holder) == {"result": result}

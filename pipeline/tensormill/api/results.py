@@ -29,8 +29,9 @@ class _Declared(dict[str, Any]):
         for name in vars(cls).get("__annotations__", ()):
             setattr(cls, name, property(methodcaller("get", name)))
 
-    def __init__(self, **facts: Any) -> None:
-        super().__init__({"kind": self._kind} | facts)
+    def __init__(self, pairs: Iterable[tuple[str, Any]] = (), /, **facts: Any) -> None:
+        # Prefect and `dataclasses.asdict` rebuild any dict by calling its type with pairs.
+        super().__init__({"kind": self._kind, **dict(pairs), **facts})
 
 
 class Result(_Declared):
