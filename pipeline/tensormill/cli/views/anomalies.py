@@ -1,10 +1,8 @@
 """Anomalies as text for people."""
 
 import shlex
-from collections.abc import Iterator
-from typing import Any
 
-from tensormill.cli.views.fields import Views, field, notes
+from tensormill.cli.views.fields import Facts, Lines, field
 
 _LISTED_GAPS = 3
 
@@ -13,7 +11,7 @@ def _span(first: str, last: str | None) -> str:
     return first if last in (None, first) else f"{first} to {last}"
 
 
-def _anomalies(result: dict[str, Any]) -> Iterator[str]:
+def findings(result: Facts) -> Lines:
     for row in result["findings"]:
         yield f"{row['score']:5.1f}  {row['kind']:<6}  {_span(row['time'], row['until'])}  {row['summary']}"
         for name, labels in row["labels"].items() if row["kind"] != "change" else ():
@@ -22,16 +20,10 @@ def _anomalies(result: dict[str, Any]) -> Iterator[str]:
             flags = (word for condition in row["where"] for word in ("--where", condition))
             yield f"       records: {shlex.join(flags)}"
     more = "; --top lists more" if len(result["findings"]) < result["found"] else ""
-    yield field(
-        "found", f"{result['found']:,}, in {result['alarmed_bins']:,} of {result['bins']:,} bins{more}"
-    )
+    yield field("found", "{found:,}, in {alarmed_bins:,} of {bins:,} bins".format(**result) + more)
     yield field("model", f"rank {result['rank']}, with {result['time_mode']} as time")
     if result["period"]:
         yield field("cycle", f"{result['period']} bins")
     if gaps := result["gaps"]:
         others = f" and {len(gaps) - _LISTED_GAPS:,} more" if len(gaps) > _LISTED_GAPS else ""
         yield field("gaps", ", ".join(_span(*gap) for gap in gaps[:_LISTED_GAPS]) + others)
-    yield from notes(result)
-
-
-VIEWS: Views = {"anomalies": _anomalies}

@@ -1,25 +1,19 @@
 """Communities as text for people."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from tensormill.cli.views.cp import matched_rows_of
-from tensormill.cli.views.fields import ModelText, field, fitted, notes, ranked
+from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, ranked
 from tensormill.spec.wording import spelt
 
 
-def _scores(scores: dict[str, Any] | None) -> Iterator[str]:
+def _scores(scores: Facts | None) -> Lines:
     if scores:
-        yield field(
-            "NMI", "{nmi:.3f}, and accuracy {accuracy:.3f}, against {groups:,} groups".format(**scores)
-        )
-        counts = (
-            "{labelled:,} nodes; left out are {unlabelled:,} with no label and {unknown:,} not in the graph"
-        )
-        yield field("scored", counts.format(**scores))
+        agreement = "{nmi:.3f}, and accuracy {accuracy:.3f}, against {groups:,} groups".format(**scores)
+        left_out = "{unlabelled:,} with no label and {unknown:,} not in the graph".format(**scores)
+        yield field("NMI", agreement)
+        yield field("scored", f"{scores['labelled']:,} nodes; left out are {left_out}")
 
 
-def _graph(result: dict[str, Any]) -> Iterator[str]:
+def _graph(result: Facts) -> Lines:
     yield field("edges", "{edges:,}, and {self_loops:,} self-loops left out".format(**result))
     if "features" in result:
         yield field("features", matched_rows_of(result["features"]))
@@ -28,7 +22,7 @@ def _graph(result: dict[str, Any]) -> Iterator[str]:
     yield from _scores(result.get("scores"))
 
 
-def _communities(result: dict[str, Any]) -> Iterator[str]:
+def _communities(result: Facts) -> Lines:
     for community in result["communities"]:
         yield "community {community}, {size:,} nodes".format(**community)
         yield from ranked({"influence": community["views"]}, "influence", "4.2f")
@@ -37,7 +31,6 @@ def _communities(result: dict[str, Any]) -> Iterator[str]:
     yield f"umbrella, {umbrella['size']:,} nodes"
     yield from (f"  {spelt(node)}" for node in umbrella["members"])
     yield from _scores(result["scores"])
-    yield from notes(result)
 
 
 COMMUNITIES = ModelText(lambda model: fitted(model, _graph(model)), {"communities": _communities})

@@ -1,22 +1,17 @@
 """CP's losses, side matrices and predictions as text for people."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from tensormill.cli.views.fields import ModelText, Views, field, fitted, notes, skipped
+from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, skipped
 
 
-def matched_rows_of(counts: dict[str, Any]) -> str:
-    return "{matched_rows:,} rows matched, {missing_rows:,} missing, {dropped_rows:,} dropped".format(
-        **counts
-    )
+def matched_rows_of(counts: Facts) -> str:
+    pattern = "{matched_rows:,} rows matched, {missing_rows:,} missing, {dropped_rows:,} dropped"
+    return pattern.format(**counts)
 
 
-def _losses(model: dict[str, Any]) -> Iterator[str]:
+def _losses(model: Facts) -> Lines:
     if "kkt_violation" in model:
-        yield field(
-            "log-likelihood", f"{model['log_likelihood']:.9g}, KKT violation {model['kkt_violation']:.2g}"
-        )
+        violation = f"KKT violation {model['kkt_violation']:.2g}"
+        yield field("log-likelihood", f"{model['log_likelihood']:.9g}, {violation}")
     if "observed" in model:
         yield field("observed", f"{model['observed']:,} entries fitted, with ridge {model['ridge']:.2g}")
     if "held_out_rmse" in model:
@@ -27,11 +22,9 @@ def _losses(model: dict[str, Any]) -> Iterator[str]:
         yield field(f"side {number}", f"{fit}; {matched_rows_of(side)}")
 
 
-def _predictions(result: dict[str, Any]) -> Iterator[str]:
+def predictions(result: Facts) -> Lines:
     yield field("predicted", f"{result['cells'] - result['unpredicted']:,} of {result['cells']:,} cells")
     yield from skipped(result)
-    yield from notes(result)
 
 
 CP = ModelText(lambda model: fitted(model, _losses(model)))
-VIEWS: Views = {"predictions": _predictions}

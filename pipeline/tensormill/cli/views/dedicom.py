@@ -1,9 +1,6 @@
 """Roles and their traffic as text for people."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from tensormill.cli.views.fields import ModelText, fitted, heading, notes, ranked
+from tensormill.cli.views.fields import Facts, Lines, ModelText, fitted, heading, ranked
 from tensormill.spec.sizes import amount
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -18,7 +15,7 @@ def _bars(activity: list[float]) -> str:
     return "".join(("." + _BARS)[level] for level in levels)
 
 
-def _traffic(result: dict[str, Any], ids: list[int]) -> Iterator[str]:
+def _traffic(result: Facts, ids: list[int]) -> Lines:
     units, counted = result["units"], result["counted"]
     peak = max(abs(value) for row in result["traffic"] for value in row)
 
@@ -48,7 +45,7 @@ def _traffic(result: dict[str, Any], ids: list[int]) -> Iterator[str]:
         yield f"{pair['from']:>6} to {pair['to']}: {sent} sent, {returned} returned, net {net}"
 
 
-def _roles(result: dict[str, Any]) -> Iterator[str]:
+def _roles(result: Facts) -> Lines:
     ids, profiles = [role["component"] for role in result["components"]], result["profiles"]
     for role in result["components"]:
         members, _, *slices = role["modes"].items()
@@ -59,7 +56,6 @@ def _roles(result: dict[str, Any]) -> Iterator[str]:
         yield f"activity by {profiles['mode']}, {profiles['labels'][0]} to {profiles['labels'][-1]}"
         for number, activity in zip(ids, profiles["activity"], strict=True):
             yield f"{number:>6}  {_bars(activity)}"
-    yield from notes(result)
 
 
 DEDICOM = ModelText(fitted, {"roles": _roles})

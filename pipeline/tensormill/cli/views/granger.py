@@ -1,13 +1,10 @@
 """Granger graphs and their clusters as text for people."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from tensormill.cli.views.fields import ModelText, field, fitted, notes, runs_on
+from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, runs_on
 from tensormill.spec.wording import spelt
 
 
-def _tests(result: dict[str, Any], edges: int) -> Iterator[str]:
+def _tests(result: Facts, edges: int) -> Lines:
     yield field("lags", result["lags"])
     yield field("edges", f"{edges:,} of {result['tests']:,} tested pairs")
     if scores := result.get("stability"):
@@ -15,11 +12,11 @@ def _tests(result: dict[str, Any], edges: int) -> Iterator[str]:
         yield field("stability", f"{scores['mean']:.2f} over {scores['resamples']} resamples; {shuffled}")
 
 
-def _stability(item: dict[str, Any]) -> str:
+def _stability(item: Facts) -> str:
     return "" if item.get("stability") is None else f", stability {item['stability']:.2f}"
 
 
-def _systems(result: dict[str, Any]) -> Iterator[str]:
+def _systems(result: Facts) -> Lines:
     yield from _tests(result, result["edge_count"])
     for at, (cluster, sent) in enumerate(zip(result["clusters"], result["flow"], strict=True)):
         edges = f"{sent[at]:,} edges within and {sum(sent) - sent[at]:,} out"
@@ -32,10 +29,9 @@ def _systems(result: dict[str, Any]) -> Iterator[str]:
         yield f"strongest edges, at a false-discovery rate of {result['fdr']:g}"
     for edge in result["edges"]:
         yield "  {source} -> {target}: effect {effect:+.2f}, F {f:.1f}, q {q:.2g}".format(**edge)
-    yield from notes(result)
 
 
-def _plan(result: dict[str, Any]) -> Iterator[str]:
+def _plan(result: Facts) -> Lines:
     count, length = result["shape"]
     yield field("series", f"{result['series']:,} of {count:,}, over {length:,} times")
     yield field("regressions", "{lags} lag(s) of {candidates} candidates, ridge {ridge:.3g}".format(**result))

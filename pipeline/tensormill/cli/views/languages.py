@@ -1,27 +1,23 @@
 """Collections in several languages, and clusters of documents, as text for people."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from tensormill.cli.views.fields import ModelText, Views, field
+from tensormill.cli.views.fields import Facts, Lines, ModelText, field
 from tensormill.cli.views.retrieval import listed
 
 
-def _collection(result: dict[str, Any]) -> Iterator[str]:
+def _collection(result: Facts) -> Lines:
     for name, language in result["languages"].items():
         uncentred = "too few for a mean of their own" if result["centre"] else "uncentred"
         count = f"{language['documents']:,} document(s), {'centred' if language['centred'] else uncentred}"
         yield field(name, f"{count}; {language['known_share']:.1%} of their words are known")
         if language["unknown"]:
             yield field("  unknown", ", ".join(language["unknown"][:10]))
-    if lacking := result["shape"][1] - sum(
-        language["documents"] for language in result["languages"].values()
-    ):
+    with_vectors = sum(language["documents"] for language in result["languages"].values())
+    if lacking := result["shape"][1] - with_vectors:
         yield field("no vector", f"{lacking:,} document(s) have no word that the model knows")
 
 
-def _translations(result: dict[str, Any]) -> Iterator[str]:
-    def line(name: str, scores: dict[str, Any]) -> str:
+def translations(result: Facts) -> Lines:
+    def line(name: str, scores: Facts) -> str:
         return field(name, "   ".join(f"{scores[measure]:.3f}" for measure in ("p1", "p0", "mp5")))
 
     yield field("queries", f"{result['queries']:,} of {result['documents']:,} documents")
@@ -29,13 +25,11 @@ def _translations(result: dict[str, Any]) -> Iterator[str]:
     yield line("overall", result)
     yield line("uncentred", result["uncentred"])
     yield from (line(f"{pair['from']} to {pair['to']}", pair) for pair in result["pairs"])
-    if result["best_mp5"] < 1:
-        yield field(
-            "note", f"with under five versions of a document, MP5 is at most {result['best_mp5']:.3f}"
-        )
+    if (best := result["best_mp5"]) < 1:
+        yield field("note", f"with under five versions of a document, MP5 is at most {best:.3f}")
 
 
-def _clusters(result: dict[str, Any]) -> Iterator[str]:
+def clusters(result: Facts) -> Lines:
     for cluster in result["clusters"]:
         languages = ", ".join(f"{name} {count:,}" for name, count in cluster["languages"].items())
         title = "cluster {cluster}, {documents:,} document(s)".format(**cluster)
@@ -47,4 +41,3 @@ def _clusters(result: dict[str, Any]) -> Iterator[str]:
 
 
 COLLECTION = ModelText(_collection)
-VIEWS: Views = {"translations": _translations, "clusters": _clusters}

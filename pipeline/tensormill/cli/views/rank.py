@@ -1,12 +1,9 @@
 """A sweep over ranks as text for people."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from tensormill.cli.views.fields import Views
+from tensormill.cli.views.fields import Facts, Lines
 
 
-def _ranks(result: dict[str, Any]) -> Iterator[str]:
+def ranks(result: Facts) -> Lines:
     yield "rank  relative error  gain/noise  core consistency  factor match  starts at best"
     for row in result["ranks"]:
         consistency = row["core_consistency"]
@@ -23,6 +20,3 @@ def _ranks(result: dict[str, Any]) -> Iterator[str]:
             + ", ".join(remark for remark, holds in remarks.items() if holds)
         ).rstrip()
     yield result["reason"]
-
-
-VIEWS: Views = {"ranks": _ranks}

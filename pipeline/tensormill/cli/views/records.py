@@ -1,21 +1,18 @@
 """Messages as text for people."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from tensormill.cli.views.fields import Views, field
+from tensormill.cli.views.fields import Facts, Lines, field
 
 _LISTED_RECIPIENTS = 3
 
 
-def _records(result: dict[str, Any]) -> Iterator[str]:
+def messages(result: Facts) -> Lines:
     for message in result["messages"]:
         yield from _whole(message) if "text" in message else _brief(message)
     shown, matched = len(result["messages"]), result["matched"]
     yield f"{shown:,} of {matched:,} message(s)" + ("; --top lists more" if shown < matched else "")
 
 
-def _recipients(message: dict[str, Any], most: int) -> str:
+def _recipients(message: Facts, most: int) -> str:
     named, left_out = message["recipients"], message["recipients_left_out"]
     parts = [", ".join(named[:most])] if named else []
     if len(named) > most:
@@ -25,13 +22,13 @@ def _recipients(message: dict[str, Any], most: int) -> str:
     return " and ".join(parts)
 
 
-def _brief(message: dict[str, Any]) -> Iterator[str]:
+def _brief(message: Facts) -> Lines:
     recipients, score = _recipients(message, _LISTED_RECIPIENTS), message["score"]
     yield f"{message['date'] or 'undated'}  {message['sender']}" + (f" -> {recipients}" if recipients else "")
     yield "    " + ("" if score is None else f"{score:.3g}  ") + (message["subject"] or "(no subject)")
 
 
-def _whole(message: dict[str, Any]) -> Iterator[str]:
+def _whole(message: Facts) -> Lines:
     member = f", {message['member']}" if message["member"] else ""
     fields = {
         "from": f"{message['name']} <{message['sender']}>".lstrip(),
@@ -49,6 +46,3 @@ def _whole(message: dict[str, Any]) -> Iterator[str]:
         # The margin keeps a body from passing for the fields of another message.
         yield from (f"  | {line.expandtabs()}".rstrip() for line in message["text"].split("\n"))
     yield ""
-
-
-VIEWS: Views = {"records": _records}

@@ -1,28 +1,19 @@
 """Results as text for people."""
 
 import shlex
-from collections.abc import Iterator
 from pkgutil import resolve_name
-from typing import Any
 
-from tensormill.cli.views import (
-    anomalies,
-    cp,
-    languages,
-    match,
-    rank,
-    records,
-    retrieval,
-    topics,
-)
-from tensormill.cli.views.fields import ModelText, Views, field, fitted, heading, notes, ranked, runs_on
+from tensormill.cli.views import anomalies, cp, languages, match, rank, records, retrieval, topics
+from tensormill.cli.views.fields import Facts, Lines, ModelText, View, field, fitted, heading, ranked, runs_on
 from tensormill.spec.kinds import KINDS, Kind, kind_named
 from tensormill.spec.sizes import in_units
 from tensormill.spec.wording import ingest_facts, printable
 
 
-def render(result: dict[str, Any]) -> str:
+def render(result: Facts) -> str:
     lines = list(_lines(result))
+    if result["kind"] != "model":  # A fit's warnings go to standard error.
+        lines += (f"note: {warning}" for warning in result.get("warnings", ()))
     if table := result.get("table"):
         lines.append(f"wrote {table['rows']:,} rows to {table['file']}")
     if result.get("verified"):
@@ -30,15 +21,17 @@ def render(result: dict[str, Any]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _shape(result: dict[str, Any]) -> Iterator[str]:
-    yield field(
-        "shape", f"{' x '.join(f'{length:,}' for length in result['shape'])} ({', '.join(result['modes'])})"
-    )
+def _product(lengths: list[int]) -> str:
+    return " x ".join(f"{length:,}" for length in lengths)
+
+
+def _shape(result: Facts) -> Lines:
+    yield field("shape", f"{_product(result['shape'])} ({', '.join(result['modes'])})")
     if rows := result.get("rows_per_slice"):
         yield field("ragged", f"each slice has {rows['least']:,} to {rows['most']:,} of the rows")
 
 
-def _tensor(result: dict[str, Any]) -> Iterator[str]:
+def _tensor(result: Facts) -> Lines:
     yield from _shape(result)
     others = "" if result["absent"] == "zero" else " (others are unobserved)"
     yield field("nonzeros", f"{result['nnz']:,}{others}")
@@ -52,19 +45,19 @@ def _text_of(kind: Kind) -> ModelText:
     return resolve_name(kind.text) if kind.text else ModelText(fitted)
 
 
-def _lines(result: dict[str, Any]) -> Iterator[str]:
+def _lines(result: Facts) -> Lines:
     of_models = {name: lines for kind in KINDS.values() for name, lines in _text_of(kind).views.items()}
-    return (_RENDERERS | of_models)[result["kind"]](result)
+    return (_VIEWS | of_models)[result["kind"]](result)
 
 
-def _model(result: dict[str, Any]) -> Iterator[str]:
+def _model(result: Facts) -> Lines:
     ranks = " x ".join(map(str, result.get("ranks", [result["rank"]])))
     yield field("model", f"{result['model']} of rank {ranks}")
     yield from _shape(result)
     yield from _text_of(kind_named(result["model"])).description(result)
 
 
-def _components(result: dict[str, Any]) -> Iterator[str]:
+def _components(result: Facts) -> Lines:
     for component in result["components"]:
         yield heading("component", component)
         yield from ranked(component["modes"], "loading", "6.3f")
@@ -72,15 +65,14 @@ def _components(result: dict[str, Any]) -> Iterator[str]:
         yield f"largest entries of {name}, by {', '.join(part['axes'])}"
         for entry in part["largest"]:
             yield f"  {entry['value']:>11.5g}  {', '.join(map(str, entry['components']))}"
-    yield from notes(result)
 
 
-def _labels(result: dict[str, Any]) -> Iterator[str]:
+def _labels(result: Facts) -> Lines:
     yield "share of the squared norm"
     yield from ranked(result["modes"], "share", "6.1%")
 
 
-def _export(result: dict[str, Any]) -> Iterator[str]:
+def _export(result: Facts) -> Lines:
     yield f"wrote {result['rows']:,} rows to {result['files'][0]}"
     for file in result["files"][1:]:
         yield f"wrote labels to {file}"
@@ -88,36 +80,32 @@ def _export(result: dict[str, Any]) -> Iterator[str]:
         yield f"the model also has {name}, which --part {name} writes"
 
 
-def _report(result: dict[str, Any]) -> Iterator[str]:
+def _report(result: Facts) -> Lines:
     what = f"the figure {result['figure']}" if "figure" in result else "the report"
     yield f"wrote {what} to {result['file']} ({in_units(result['bytes'])})"
     yield field("figures", ", ".join(result["figures"]))
-    yield from notes(result)
 
 
-def _plan(result: dict[str, Any]) -> Iterator[str]:
-    def product(name: str) -> str:
-        return " x ".join(f"{length:,}" for length in result[name])
-
-    yield field("tensor", f"{product('shape')}, {result['nnz']:,} nonzeros")
+def _plan(result: Facts) -> Lines:
+    yield field("tensor", f"{_product(result['shape'])}, {result['nnz']:,} nonzeros")
     yield from runs_on(result)
-    yield field("blocks", f"{product('grid')}, with {product('panels')} panels")
+    yield field("blocks", f"{_product(result['grid'])}, with {_product(result['panels'])} panels")
     yield field("held", f"nonzeros in {result['nonzeros_in']}, factors in {result['factors_in']}")
     yield field("scratch", f"up to {in_units(result['scratch_bytes'])}")
     network, scratch = (in_units(result[f"{name}_bytes_per_sweep"]) for name in ("network", "scratch"))
     yield field("each sweep", f"{network} between workers, up to {scratch} through scratch files")
 
 
-def _heading(step: dict[str, Any]) -> str:
+def _heading(step: Facts) -> str:
     state = f"{step['seconds']:.1f} s" if step["status"] == "done" else step["status"]
     return f"== {step['name']} ({state}{': ' + step['reason'] if step['reason'] else ''}) =="
 
 
-def render_step(step: dict[str, Any]) -> str:
+def render_step(step: Facts) -> str:
     return f"{printable(_heading(step))}\n{render(step['result'])}"
 
 
-def _job(result: dict[str, Any]) -> Iterator[str]:
+def _job(result: Facts) -> Lines:
     for name in ("job", "run_id", "status", "started", "finished", "host", "record", "error"):
         if result.get(name):
             first, *others = str(result[name]).split("\n")
@@ -130,12 +118,12 @@ def _job(result: dict[str, Any]) -> Iterator[str]:
             yield from _lines(step["plan"])
 
 
-def _examples(result: dict[str, Any]) -> Iterator[str]:
+def _examples(result: Facts) -> Lines:
     yield f"wrote {', '.join(result['jobs'])}"
     yield f"begin with: tensormill run {shlex.quote(result['folder'] + '/quickstart.toml')}"
 
 
-_RENDERERS: Views = {
+_VIEWS: dict[str, View] = {
     "examples": _examples,
     "job": _job,
     "plan": _plan,
@@ -145,12 +133,17 @@ _RENDERERS: Views = {
     "labels": _labels,
     "export": _export,
     "report": _report,
-    **cp.VIEWS,
-    **rank.VIEWS,
-    **anomalies.VIEWS,
-    **languages.VIEWS,
-    **records.VIEWS,
-    **match.VIEWS,
-    **retrieval.VIEWS,
-    **topics.VIEWS,
+    "anomalies": anomalies.findings,
+    "predictions": cp.predictions,
+    "translations": languages.translations,
+    "clusters": languages.clusters,
+    "matches": match.matches,
+    "ranks": rank.ranks,
+    "records": records.messages,
+    "hits": retrieval.hits,
+    "vectors": retrieval.vectors,
+    "evaluation": retrieval.evaluation,
+    "relations": retrieval.relations,
+    "paths": topics.paths,
+    "classes": topics.classes,
 }

@@ -1,9 +1,6 @@
 """Hits, relations and scores as text for people."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from tensormill.cli.views.fields import Views, field, notes, skipped
+from tensormill.cli.views.fields import Facts, Lines, field, short_title, skipped
 
 _MEASURES = {
     "map": "MAP",
@@ -13,18 +10,16 @@ _MEASURES = {
     "recall": "recall",
 }
 _MATRIX_ROWS, _MATRIX_COLUMNS = 30, 8
-_TITLE_LENGTH = 80
 
 
-def listed(hits: list[dict[str, Any]], indent: str) -> Iterator[str]:
+def listed(hits: list[Facts], indent: str) -> Lines:
     width = max((len(hit["label"]) for hit in hits), default=0)
     for hit in hits:
         note = f"in {hit['documents']:,} documents" if "documents" in hit else hit.get("title", "")
-        note = " ".join(str(note).split())[:_TITLE_LENGTH]
-        yield f"{indent}{hit['score']:6.3f}  {hit['label']:<{width}}  {note}".rstrip()
+        yield f"{indent}{hit['score']:6.3f}  {hit['label']:<{width}}  {short_title(note)}".rstrip()
 
 
-def _hits(result: dict[str, Any]) -> Iterator[str]:
+def hits(result: Facts) -> Lines:
     for query in result["queries"]:
         if query["hits"] is not None or query["unknown"]:
             yield f"{query['by']}: {query['query']}"
@@ -34,7 +29,7 @@ def _hits(result: dict[str, Any]) -> Iterator[str]:
             yield from listed(query["hits"], "  ") if query["hits"] else ["  no hits"]
 
 
-def _vectors(result: dict[str, Any]) -> Iterator[str]:
+def vectors(result: Facts) -> Lines:
     yield field("documents", f"{result['documents']:,}")
     yield from skipped(result)
     yield field("known", f"{result['known_share']:.1%} of their words")
@@ -42,10 +37,9 @@ def _vectors(result: dict[str, Any]) -> Iterator[str]:
         yield field("unknown", f"{result['unknown_terms']:,} term(s): {', '.join(result['unknown'])}")
     for name, language in result.get("languages", {}).items():
         yield field(f"  {name}", f"{language['known_share']:.1%} known")
-    yield from notes(result)
 
 
-def _evaluation(result: dict[str, Any]) -> Iterator[str]:
+def evaluation(result: Facts) -> Lines:
     yield field("queries", f"{result['queries']:,}, each to a depth of {result['depth']:,}")
     yield field("", "".join(f"{name:<9}" for name in _MEASURES.values())).rstrip()
     for method, scores in {"search": result, **result["baselines"]}.items():
@@ -58,7 +52,7 @@ def _evaluation(result: dict[str, Any]) -> Iterator[str]:
     yield from (field("note", f"{count:,} {note}") for note, count in remarks.items() if count)
 
 
-def _matrix(result: dict[str, Any]) -> Iterator[str]:
+def _matrix(result: Facts) -> Lines:
     rows, columns = (
         [f"{entity['label']} ({entity['documents']:,})" for entity in result[side]]
         for side in ("rows", "columns")
@@ -71,7 +65,7 @@ def _matrix(result: dict[str, Any]) -> Iterator[str]:
         yield "  ".join(map(str.ljust, line, widths)).rstrip()
 
 
-def _pairs(title: str, pairs: list[dict[str, Any]]) -> Iterator[str]:
+def _pairs(title: str, pairs: list[Facts]) -> Lines:
     yield title
     yield "  cosine  together  in text  link       entities (documents)"
     for pair in pairs:
@@ -89,7 +83,7 @@ def _pairs(title: str, pairs: list[dict[str, Any]]) -> Iterator[str]:
                 yield from listed(documents, "    ")
 
 
-def _relations(result: dict[str, Any]) -> Iterator[str]:
+def relations(result: Facts) -> Lines:
     rows, columns = len(result["rows"]), len(result["columns"])
     yield field("entities", f"{rows:,} x {columns:,}")
     if result["rare"]:
@@ -101,9 +95,5 @@ def _relations(result: dict[str, Any]) -> Iterator[str]:
     if result["closest"]:
         yield from _pairs("closest", result["closest"])
     if result["unseen"] and len(result["closest"]) > 1:
-        yield from _pairs(
-            "closest of those never seen in one document: leads, not evidence", result["unseen"]
-        )
-
-
-VIEWS: Views = {"hits": _hits, "vectors": _vectors, "evaluation": _evaluation, "relations": _relations}
+        title = "closest of those never seen in one document: leads, not evidence"
+        yield from _pairs(title, result["unseen"])

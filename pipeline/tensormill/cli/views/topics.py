@@ -1,16 +1,14 @@
 """Topic models, path counts and naive Bayes as text."""
 
-from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
-from tensormill.cli.views.fields import ModelText, Views, field, fitted, heading, notes, sweeps
+from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, heading, sweeps
 from tensormill.spec.wording import spelt
 
 _DOCUMENTS, _PREDICTIONS = 3, 10
 
 
-def _scores(result: dict[str, Any]) -> Iterator[str]:
+def _scores(result: Facts) -> Lines:
     yield sweeps(result)
     yield field("tokens", f"{result['tokens']:,}")
     if "inference" in result:
@@ -20,21 +18,21 @@ def _scores(result: dict[str, Any]) -> Iterator[str]:
         yield from _perplexity(result)
 
 
-def _perplexity(result: dict[str, Any]) -> Iterator[str]:
+def _perplexity(result: Facts) -> Lines:
     scored = f"{result['scored_tokens']:,} tokens of {result['held_out_documents']:,} held-out documents"
     yield field("perplexity", f"{result['perplexity']:.1f}, on {scored}")
     if result.get("unknown_terms"):
         yield field("not scored", f"{result['unknown_terms']:,} terms that the model does not know")
 
 
-def _edges(edges: list[dict[str, Any]]) -> Iterator[str]:
+def _edges(edges: list[Facts]) -> Lines:
     yield "topics that go together" if edges else "no topics go together"
     for edge in edges:
         ends = zip((edge["source"], edge["target"]), edge["words"], strict=True)
         yield f"  {edge['correlation']:5.2f}  " + " and ".join(f"{topic} ({words})" for topic, words in ends)
 
 
-def _topics(result: dict[str, Any]) -> Iterator[str]:
+def _topics(result: Facts) -> Lines:
     for topic in result["components"]:
         words, documents = topic["modes"].values()
         yield f"{heading('topic', topic)}, coherence {topic['coherence']:.2f}"
@@ -42,17 +40,16 @@ def _topics(result: dict[str, Any]) -> Iterator[str]:
         yield f"  most in: {', '.join(map(spelt, documents[:_DOCUMENTS]))}"
     if "edges" in result:
         yield from _edges(result["edges"])
-    yield from notes(result)
 
 
-def _paths(result: dict[str, Any]) -> Iterator[str]:
+def paths(result: Facts) -> Lines:
     yield field("paths", f"{result['paths']:,.0f}")
     yield field("on none", f"{result['terms_without']:,} terms")
     for term in result["leaders"]:
         yield f"  {term['paths']:>21,.0f}  {spelt(term)}"
 
 
-def _classes(result: dict[str, Any]) -> Iterator[str]:
+def classes(result: Facts) -> Lines:
     yield field("labelled", f"{sum(result['classes'].values()):,}, in {len(result['classes']):,} classes")
     yield field("unlabelled", f"{result['unlabelled']:,}, predicted by the {result['method']} method")
     if result["accuracy"]:
@@ -68,4 +65,3 @@ def _classes(result: dict[str, Any]) -> Iterator[str]:
 TOPICS = ModelText(
     lambda model: fitted(model, _scores(model)), {"topics": _topics, "perplexity": _perplexity}
 )
-VIEWS: Views = {"paths": _paths, "classes": _classes}
