@@ -24,17 +24,12 @@ _NAMES = {
     "status": "workflow.records:status",
     "examples": "workflow.examples:examples",
     "listening": "spec.progress:listening",
-    **{
-        name: f"spec.errors:{name}"
-        for name in (
-            "TensormillError",
-            "InputError",
-            "OutputExistsError",
-            "DamagedStoreError",
-            "RunError",
-            "TensormillWarning",
-        )
-    },
+    "TensormillError": "spec.errors:TensormillError",
+    "InputError": "spec.errors:InputError",
+    "OutputExistsError": "spec.errors:OutputExistsError",
+    "DamagedStoreError": "spec.errors:DamagedStoreError",
+    "RunError": "spec.errors:RunError",
+    "TensormillWarning": "spec.errors:TensormillWarning",
 }
 
 

@@ -66,7 +66,7 @@ def test_a_warm_start_follows_labels_and_mode_names(model, tmp_path):
 
 
 def test_a_start_that_shares_no_label_is_refused(model):
-    other = {name: [f"other {label}" for label in own] for name, own in LABELS.items()}
+    other = {name: [f"other {label}" for label in labels] for name, labels in LABELS.items()}
     with pytest.raises(tm.InputError, match="shares no label"):
         tm.cp(tm.tensor(DENSE, labels=other), 2, init=model)
 

@@ -62,7 +62,7 @@ def job(tmp_path, monkeypatch):
 def test_a_job_gives_what_the_same_calls_give(job, where):
     more = step("fit cp", "@tensor", "out/more.zarr", 'rank = 2\ninit = "@model"') + step("show", "@step4")
     steps = tm.run(job(JOB + more), where)["steps"]
-    assert [own["name"] for own in steps] == ["tensor", "model", "table", "step4", "step5"]
+    assert [entry["name"] for entry in steps] == ["tensor", "model", "table", "step4", "step5"]
     x = tm.ingest_table("jobs/log.csv", "x.zarr", modes="sender,recipient,time:month")
     model = tm.cp(x, 2, max_iter=3, tol=0)
     assert_same_model(tm.open("jobs/out/rank-2.zarr"), model)
@@ -74,7 +74,7 @@ def test_a_job_gives_what_the_same_calls_give(job, where):
 def test_a_steps_warning_points_at_the_caller(job):
     with pytest.warns(tm.TensormillWarning, match="still changing") as caught:
         tm.run(job(), tol=1e-15, max_iter=1)
-    assert {own.filename for own in caught if own.category is tm.TensormillWarning} == {__file__}
+    assert {each.filename for each in caught if each.category is tm.TensormillWarning} == {__file__}
 
 
 def test_another_jobs_outputs_need_overwrite(job):
@@ -105,7 +105,7 @@ def test_a_linked_folder_keeps_its_own_parent(job, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("own", "settings", "expected"),
+    ("in_step", "settings", "expected"),
     [
         ("", {}, 3),
         ("Max_Iter = 4", {}, 4),
@@ -113,8 +113,8 @@ def test_a_linked_folder_keeps_its_own_parent(job, tmp_path):
         ("max_iter = 4", {"step4.max_iter": "6", "max_iter": "5"}, 6),
     ],
 )
-def test_the_more_particular_value_wins(job, own, settings, expected):
-    text = JOB + step("fit cp", "@tensor", "m.zarr", f"rank = 1\n{own}")
+def test_the_more_particular_value_wins(job, in_step, settings, expected):
+    text = JOB + step("fit cp", "@tensor", "m.zarr", f"rank = 1\n{in_step}")
     assert read_job(job(text), settings).steps[-1].options.max_iter == expected
 
 

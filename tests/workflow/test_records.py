@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("project")
 
 
 def states(record):
-    return [own["status"] for own in (record, *record["steps"])]
+    return [entry["status"] for entry in (record, *record["steps"])]
 
 
 def wait_for(condition):

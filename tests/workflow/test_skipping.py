@@ -147,7 +147,7 @@ def test_an_interrupted_job_skips_what_was_finished_and_resumes_the_fit():
     with on_sweep(stop), pytest.raises(KeyboardInterrupt):
         ran()
     record = tm.status("job.toml")
-    states = [own["status"] for own in (record, *record["steps"])]
+    states = [entry["status"] for entry in (record, *record["steps"])]
     assert states == ["interrupted", "done", "interrupted", "pending"]
     tensor, model, _ = tm.run("job.toml")["steps"]
     assert (tensor["status"], model["result"]["resumed_from"]["sweep"]) == ("skipped", 2)

@@ -8,9 +8,8 @@ from typing import Any
 from tensormill.api.commands.info import describe
 from tensormill.api.commands.show import unsaved
 from tensormill.api.model import Model
-from tensormill.api.outputs import Output
+from tensormill.api.outputs import Output, Run
 from tensormill.api.results import Result
-from tensormill.api.runs import Run
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.options.base import Options, Positional, WriteOptions, marked
@@ -61,30 +60,24 @@ def warnings_of(result: Any) -> list[str]:
 def function_for(command: Command) -> Callable[..., Any]:
     """Return the command as a Python function, with a signature and a docstring made from its options."""
     fields, parameter = command.options.model_fields, inspect.Parameter
-    first = {"files": "files", "file": "file", "tensor": "x", "store": "store"}[command.reads]
     is_fit = command.kind is not None
-    first = "x" if is_fit else first
+    first = "x" if is_fit or command.reads == "tensor" else command.reads
     last = ["rank"] if is_fit else ["output"] if command.writes and command.needs_output else []
     leading = [first, *marked(command.options, Positional), *last]
     parameters = [parameter(name, parameter.POSITIONAL_OR_KEYWORD) for name in leading]
     if is_fit or not command.needs_output:
         parameters.append(parameter("output", parameter.KEYWORD_ONLY, default=None))
-    parameters += [
-        parameter(
-            name, parameter.KEYWORD_ONLY, default=parameter.empty if field.is_required() else field.default
-        )
-        for name, field in fields.items()
-        if name not in leading
-    ]
+    for name, field in fields.items():
+        if name not in leading:
+            default = parameter.empty if field.is_required() else field.default
+            parameters.append(parameter(name, parameter.KEYWORD_ONLY, default=default))
 
     def call(*args: Any, **given: Any) -> Any:
         if len(args) > len(leading) or given.keys() & leading[: len(args)]:
-            raise TypeError(
-                f"{command.function_name}() takes only {' and '.join(leading)} by position, once each"
-            )
+            raise TypeError(f"{call.__name__}() takes only {' and '.join(leading)} by position, once each")
         given |= zip(leading, args, strict=False)
         if first not in given and command.needs_source:
-            raise TypeError(f"{command.function_name}() is missing its first argument, {first!r}")
+            raise TypeError(f"{call.__name__}() is missing its first argument, {first!r}")
         source, output = given.pop(first, []), given.pop("output", None) if command.writes else None
         result = execute(command, source, output, command.options.parse(given))
         for message in warnings_of(result):
@@ -94,7 +87,6 @@ def function_for(command: Command) -> Callable[..., Any]:
     call.__name__ = call.__qualname__ = command.function_name
     call.__module__ = "tensormill"
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    call.__doc__ = "\n".join(
-        [command.summary, "", *(f"{name}: {field.description}" for name, field in fields.items())]
-    )
+    described = (f"{name}: {field.description}" for name, field in fields.items())
+    call.__doc__ = "\n".join([command.summary, "", *described])
     return call

@@ -96,9 +96,8 @@ def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels =
     if weights.ndim != 1 or len(factors) < 2:
         raise InputError("a model needs one weight per component, and two or more factors")
     if not all(factor.ndim == 2 and factor.shape[1] == len(weights) and factor.size for factor in factors):
-        raise InputError(
-            f"each factor must be rows x {len(weights)} (got {[factor.shape for factor in factors]})"
-        )
+        shapes = [factor.shape for factor in factors]
+        raise InputError(f"each factor must be rows x {len(weights)} (got {shapes})")
     if not all(np.isfinite(array).all() for array in (weights, *factors)):
         raise InputError("a model's weights and factors must be finite")
     described = describe_modes([len(factor) for factor in factors], modes, labels)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,16 +13,7 @@ from tensormill.api.opening import tensor_places
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.spec.kinds import kind_named
-from tensormill.spec.options.base import (
-    IsLabelled,
-    IsPath,
-    IsTensor,
-    Options,
-    Repeatable,
-    marked,
-    paths_in,
-    store_options,
-)
+from tensormill.spec.options.base import Options, named_files, named_tensors
 from tensormill.spec.registry import commands
 from tensormill.store.file_marks import MADE_FROM, file_marks, no_marks
 from tensormill.store.files import check_target
@@ -41,7 +32,7 @@ def check_output(target: Location, store: Any, options: Options, *, overwrite: b
         marks = file_marks([str(target)])
         if np.isin(marks, input_marks(options)).any():
             raise OutputExistsError(f"{target} is also an input; choose another output")
-        for subject in (store, *_named_tensors(options)):
+        for subject in (store, *named_tensors(options)):
             if any(np.isin(marks, known).any() for known in _marks_behind(subject)):
                 made = subject if isinstance(subject, str | os.PathLike) else "this tensor or model"
                 raise OutputExistsError(f"{target} is a source of {made}; choose another output")
@@ -50,33 +41,17 @@ def check_output(target: Location, store: Any, options: Options, *, overwrite: b
 
 def made_from(subject: Any, options: Options) -> np.ndarray:
     """Return the marks for a result that is computed from `subject` with these options."""
-    inherited = [known for each in (subject, *_named_tensors(options)) for known in _marks_behind(each)]
+    inherited = [known for each in (subject, *named_tensors(options)) for known in _marks_behind(each)]
     return np.concatenate([input_marks(options), *inherited])
 
 
 def input_marks(options: Options) -> np.ndarray:
     """Return the marks of the files that the options name."""
     names: list[str] = []
-    for pattern in _patterns(type(options), dict(options)):
+    for pattern in named_files(type(options), dict(options)):
         with suppress(InputError):  # Whatever reads it says what is wrong.
             names += map(str, find_files([pattern], of="text"))
     return file_marks(names)
-
-
-def _patterns(declared: type[Options], values: Mapping[str, Any]) -> Iterator[str]:
-    """Yield the paths among these values of options, other than those of stores."""
-    lists = {*marked(declared, Repeatable), *marked(declared, IsLabelled)}
-    for name in values.keys() & marked(declared, IsPath) - store_options(declared).keys():
-        if isinstance(value := values[name], str | os.PathLike):
-            yield os.fspath(value)
-        elif name in lists or isinstance(value, list | tuple):
-            yield from (path for path in paths_in(value) if isinstance(path, str))
-
-
-def _named_tensors(options: Options) -> Iterator[Any]:
-    for name in marked(type(options), IsTensor):
-        value = getattr(options, name)
-        yield from value if isinstance(value, tuple) else [value]
 
 
 def _marks_behind(subject: Any) -> Iterator[np.ndarray]:
@@ -123,7 +98,7 @@ def _names_without_marks(generation: Generation) -> Iterator[str]:
         ("add", described.get("added", {})),
     ):
         if command in known:
-            for path in _patterns(known[command].options, values):
+            for path in named_files(known[command].options, values):
                 yield path if "://" in path else os.path.abspath(os.path.expanduser(path))
     for remark in described.get("summary", {}).get("remarks", ()):
         if match := _MAP_REMARK.fullmatch(remark):

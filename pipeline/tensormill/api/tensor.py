@@ -78,12 +78,10 @@ class Tensor(Labelled):
         """Return a `pyttb.sptensor`."""
         import pyttb
 
+        if not self.nnz:
+            return pyttb.sptensor(shape=self.shape)
         indices, values = self.to_coo()
-        return (
-            pyttb.sptensor(indices.T, values[:, None], self.shape)
-            if self.nnz
-            else pyttb.sptensor(shape=self.shape)
-        )
+        return pyttb.sptensor(indices.T, values[:, None], self.shape)
 
 
 @hiding_credentials()
@@ -95,9 +93,8 @@ def as_tensor(
     Duplicate coordinates are summed. `labels` has one sequence per mode, in a list or by mode name.
     A list of matrices is a ragged tensor (row, column, slice), whose rows have a sequence per slice.
     """
-    source = (
-        read_store(Generation.open(Location.of(array))) if isinstance(array, str | os.PathLike) else array
-    )
+    is_path = isinstance(array, str | os.PathLike)
+    source = read_store(Generation.open(Location.of(array))) if is_path else array
     if isinstance(source, TensorData):
         source = Tensor(source)
     elif isinstance(source, ModelData | Labelled) and not isinstance(source, Tensor):

@@ -40,10 +40,8 @@ def declared(options: type[Options]) -> dict[str, FieldInfo]:
     """Return the fields, with a command's own first, and those that it shares with others last."""
     order = [name for owner in options.__mro__ for name in vars(owner).get("__annotations__", {})]
     fields = options.model_fields
-    return {
-        name: fields[name]
-        for name in sorted(fields, key=lambda name: (not fields[name].is_required(), order.index(name)))
-    }
+    names = sorted(fields, key=lambda name: (not fields[name].is_required(), order.index(name)))
+    return {name: fields[name] for name in names}
 
 
 def flag_name(name: str, field: FieldInfo) -> str:
@@ -62,12 +60,6 @@ def described(field: FieldInfo) -> str:
     return f"{text} Repeatable." if Repeatable in field.metadata else text
 
 
-def _switching(field: FieldInfo) -> dict[str, Any]:
-    if placeholder(field) == _OPTIONAL_LIST:
-        return {"is_flag": False, "flag_value": "true"}
-    return {"is_flag": None if placeholder(field) else True}
-
-
 class FlagCommand(click.Command):
     """Says so when a flag that may stand alone has taken an argument for its list."""
 
@@ -83,22 +75,16 @@ class FlagCommand(click.Command):
             raise click.UsageError(f"{error.format_message()} Put it first: {causes}.", ctx) from None
 
 
+def _parameter(name: str, field: FieldInfo) -> click.Parameter:
+    flag, word = flag_name(name, field), placeholder(field)
+    required, repeats = field.is_required(), Repeatable in field.metadata
+    if Positional in field.metadata:
+        return click.Argument([name], nargs=-1 if repeats else 1, required=required, metavar=flag)
+    takes: dict[str, Any] = {"metavar": word} if word else {"is_flag": True}
+    if word == _OPTIONAL_LIST:
+        takes |= {"is_flag": False, "flag_value": "true"}
+    return click.Option([flag, name], required=required, multiple=repeats, help=described(field), **takes)
+
+
 def flags_for(options: type[Options]) -> list[click.Parameter]:
-    return [
-        click.Argument(
-            [name],
-            nargs=-1 if Repeatable in field.metadata else 1,
-            required=field.is_required(),
-            metavar=flag_name(name, field),
-        )
-        if Positional in field.metadata
-        else click.Option(
-            [flag_name(name, field), name],
-            **_switching(field),
-            metavar=placeholder(field) or None,
-            required=field.is_required(),
-            multiple=Repeatable in field.metadata,
-            help=described(field),
-        )
-        for name, field in declared(options).items()
-    ]
+    return [_parameter(name, field) for name, field in declared(options).items()]

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from tensormill.cli.flags import FlagCommand, flags_for
 from tensormill.cli.progress import showing_progress
@@ -25,6 +26,11 @@ from tensormill.spec.wording import printable
 
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_TERMINATED = 1, 2, 130, 143
 _GROUPS = {"ingest": "Turn files into a tensor store.", "fit": "Fit a model to a tensor store."}
+_SUMMARIES = {
+    "run": "Check a TOML job file, and run the steps that are not up to date.",
+    "status": "Report how a run of a job is going, or how it ended.",
+    "examples": "Copy the ready job files and their sample into a new folder.",
+}
 _OUTPUT_FLAGS = [
     click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object on standard output."),
     click.Option(["--quiet", "-q"], is_flag=True, help="Show no progress."),
@@ -84,11 +90,7 @@ def invoke(arguments: Sequence[str]) -> int:
 def _given(values: dict[str, Any]) -> dict[str, Any]:
     """Return only what was typed, so that each default stands in one place."""
     source = click.get_current_context().get_parameter_source
-    return {
-        name: value
-        for name, value in values.items()
-        if source(name) == click.core.ParameterSource.COMMANDLINE
-    }
+    return {name: value for name, value in values.items() if source(name) == ParameterSource.COMMANDLINE}
 
 
 def _command(command: Command) -> click.Command:
@@ -109,21 +111,15 @@ def _command(command: Command) -> click.Command:
     parameters: list[click.Parameter] = [
         click.Argument(["source"], nargs=-1 if many else 1, required=command.needs_source, metavar=metavar)
     ]
-    if command.writes:
-        parameters.append(
-            click.Option(
-                ["--output", "-o"],
-                required=command.needs_output and "dry_run" not in command.options.model_fields,
-                metavar="PATH",
-                help=f"Where to write the {command.writes}.",
-            )
-        )
-    parameters += [*flags_for(command.options), *_OUTPUT_FLAGS]
     fields = command.options.model_fields
-    positional = [
-        f"{name.upper()}: {fields[name].description}" for name in marked(command.options, Positional)
-    ]
-    text = "\n\n".join([command.summary, *positional])
+    if command.writes:
+        required = command.needs_output and "dry_run" not in fields
+        where = f"Where to write the {command.writes}."
+        parameters.append(click.Option(["--output", "-o"], required=required, metavar="PATH", help=where))
+    parameters += [*flags_for(command.options), *_OUTPUT_FLAGS]
+    text = command.summary
+    for name in marked(command.options, Positional):
+        text += f"\n\n{name.upper()}: {fields[name].description}"
     return FlagCommand(command.name.split()[-1], callback=callback, params=parameters, help=text)
 
 
@@ -181,30 +177,15 @@ def _job_commands() -> list[click.Command]:
     )
     flags = [flag for options in (RunOptions, ComputeOptions, WriteOptions) for flag in flags_for(options)]
     run_id = click.Option(["--run-id"], metavar="ID", help="The run to report. Default: the latest.")
+    job, folder = click.Argument(["job"]), click.Argument(["folder"])
+    source = click.Argument(["source"], metavar="JOB|RECORD|FOLDER")
     return [
-        click.Command(
-            "run",
-            callback=_run,
-            params=[click.Argument(["job"]), settings, detach, *flags, *_OUTPUT_FLAGS],
-            help="Check a TOML job file, and run the steps that are not up to date.",
-        ),
-        click.Command(
-            "status",
-            callback=_status,
-            params=[
-                click.Argument(["source"], metavar="JOB|RECORD|FOLDER"),
-                settings,
-                run_id,
-                *_OUTPUT_FLAGS,
-            ],
-            help="Report how a run of a job is going, or how it ended.",
-        ),
-        click.Command(
-            "examples",
-            callback=_examples,
-            params=[click.Argument(["folder"]), *_OUTPUT_FLAGS],
-            help="Copy the ready job files and their sample into a new folder.",
-        ),
+        click.Command(name, callback=callback, params=[*parameters, *_OUTPUT_FLAGS], help=_SUMMARIES[name])
+        for name, callback, parameters in (
+            ("run", _run, [job, settings, detach, *flags]),
+            ("status", _status, [source, settings, run_id]),
+            ("examples", _examples, [folder]),
+        )
     ]
 
 

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from tensormill.spec.progress import listening
@@ -45,9 +45,8 @@ class _Bar:
             TimeElapsedColumn(),
             TextColumn("{task.fields[detail]}", markup=False),
         ]
-        self._display = Progress(
-            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-        )
+        console = Console(stderr=True)
+        self._display = Progress(*columns, console=console, transient=True, redirect_stdout=False)
         self._stage: str | None = None
         self._task: Any = None
 
@@ -72,12 +71,8 @@ def showing_progress(*, quiet: bool) -> Iterator[None]:
     if quiet:
         yield
     elif sys.stderr.isatty():
-        bar = _Bar()
-        try:
-            with listening(bar):
-                yield
-        finally:
-            bar.close()
+        with closing(_Bar()) as bar, listening(bar):
+            yield
     else:
         with listening(_Lines()):
             yield

@@ -25,9 +25,8 @@ def _table(fields: dict[str, FieldInfo]) -> Iterator[str]:
     yield "| Flag | Meaning |"
     yield "| --- | --- |"
     for name, field in fields.items():
-        flag = (
-            f"{flag_name(name, field)} {'' if Positional in field.metadata else placeholder(field)}".strip()
-        )
+        takes = "" if Positional in field.metadata else placeholder(field)
+        flag = f"{flag_name(name, field)} {takes}".strip()
         meaning = described(field).replace("*", r"\*") + (" Required." if field.is_required() else "")
         yield "| " + " | ".join(cell.replace("|", r"\|") for cell in (f"`{flag}`", meaning)) + " |"
 

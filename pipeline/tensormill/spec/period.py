@@ -23,9 +23,8 @@ def period(text: str, zone: str = "UTC") -> tuple[datetime, datetime]:
         if match := _MONTHS.fullmatch(text):
             year, last = int(match["year"]), int(match["month"] or 3 * int(match["quarter"] or 4))
             first = last if match["month"] else last - 2 if match["quarter"] else 1
-            return datetime(year, first, 1), datetime.combine(
-                date(year, last, monthrange(year, last)[1]), time.max
-            )
+            last_day = date(year, last, monthrange(year, last)[1])
+            return datetime(year, first, 1), datetime.combine(last_day, time.max)
         moment = datetime.fromisoformat(text)
         length = next((span for form, span in _LENGTHS.items() if re.fullmatch(form, text)), _TICK)
         if moment.tzinfo:

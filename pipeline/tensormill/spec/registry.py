@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 from tensormill.spec.kinds import KINDS, Kind
+from tensormill.spec.options import retrieval
 from tensormill.spec.options.anomalies import AnomalyOptions
 from tensormill.spec.options.base import FileKind, IsLabelled, Options, marked
 from tensormill.spec.options.ingest import MatrixOptions, TableOptions, TnsOptions
@@ -13,15 +14,6 @@ from tensormill.spec.options.match import MatchOptions
 from tensormill.spec.options.predict import PredictOptions
 from tensormill.spec.options.rank import RankOptions
 from tensormill.spec.options.report import ReportOptions
-from tensormill.spec.options.retrieval import (
-    ClusterOptions,
-    CollectionOptions,
-    EvaluateOptions,
-    NewDocumentOptions,
-    RelateOptions,
-    SearchOptions,
-    TransformOptions,
-)
 from tensormill.spec.options.stores import ExportOptions, InfoOptions, ShowOptions
 from tensormill.spec.options.text import DocumentOptions, TextOptions
 from tensormill.spec.options.topics import ClassifyOptions, PathOptions
@@ -66,14 +58,8 @@ class Command:
 
 
 def _ingest(reader: str, summary: str, options: type[Options], reads: Reads = "files") -> Command:
-    return Command(
-        f"ingest {reader.partition('.')[0]}",
-        summary,
-        options,
-        reads,
-        "tensor",
-        f"ingest.readers.{reader}:read",
-    )
+    name = f"ingest {reader.partition('.')[0]}"
+    return Command(name, summary, options, reads, "tensor", f"ingest.readers.{reader}:read")
 
 
 def _fit(kind: Kind) -> Command:
@@ -116,27 +102,27 @@ _OTHERS = (
         "Find bursts, level shifts, changes of community and badly explained slices in time.",
         AnomalyOptions,
     ),
-    _query("search", "Search a text index by text, document or term.", SearchOptions),
-    _query("relate", "Find which entities of a text index belong together.", RelateOptions),
-    _query("cluster", "Group the documents of a text index by topic.", ClusterOptions),
+    _query("search", "Search a text index by text, document or term.", retrieval.SearchOptions),
+    _query("relate", "Find which entities of a text index belong together.", retrieval.RelateOptions),
+    _query("cluster", "Group the documents of a text index by topic.", retrieval.ClusterOptions),
     _query("match", "Find the most similar documents of a topic model.", MatchOptions),
     _query(
         "evaluate",
         "Score a text index by relevance judgements or translations, or a topic model by perplexity.",
-        EvaluateOptions,
+        retrieval.EvaluateOptions,
     ),
     _command(
         "index",
         "Index documents in several languages with a model of a parallel corpus.",
-        CollectionOptions,
+        retrieval.CollectionOptions,
         "model",
     ),
     _command(
         "transform",
         "Write new documents as vectors in the space of a text index, or as topic proportions.",
-        TransformOptions,
+        retrieval.TransformOptions,
     ),
-    _command("add", "Add documents to a text index.", NewDocumentOptions, "model"),
+    _command("add", "Add documents to a text index.", retrieval.NewDocumentOptions, "model"),
     _command("predict", "Write a CP model's values at the labels in a table.", PredictOptions),
     _command("info", "Describe a tensor or a model.", InfoOptions, None),
     _command("show", "List the top labels of each component or mode.", ShowOptions, None),

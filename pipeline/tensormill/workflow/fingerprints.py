@@ -19,7 +19,7 @@ from tensormill.store.files import digest
 from tensormill.store.generations import Generation
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
-from tensormill.workflow.jobs import Role, Step
+from tensormill.workflow.jobs import Step
 from tensormill.workflow.unnamed_inputs import surroundings
 
 
@@ -59,16 +59,17 @@ def _states(files: list[Location]) -> list[dict[str, Any]]:
 class Fingerprint:
     """What a step depends on. `outline` is known at once, and a thread hashes the files while it runs."""
 
-    def __init__(self, step: Step, stores: dict[Role, Generation]) -> None:
+    def __init__(self, step: Step) -> None:
+        self.stores = {role: Generation.open(Location.of(path)) for role, path in step.stores_read.items()}
         self._step, self.files = step, files_read(step)
         self._states = _states(self.files)
         self.outline = {
             "version": version("tensormill"),
             "options": _options_digest(step),
             "inputs": digest_of(
-                {str(role): store_digest(store, step) for role, store in stores.items()},
+                {str(role): store_digest(store, step) for role, store in self.stores.items()},
                 [(str(file), state["size"]) for file, state in zip(self.files, self._states, strict=True)],
-                surroundings(step, stores),
+                surroundings(step, self.stores),
             ),
         }
 

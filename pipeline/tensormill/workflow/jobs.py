@@ -15,7 +15,7 @@ from tensormill.spec.options.base import (
     as_list,
     by_label,
     marked,
-    paths_in,
+    named_files,
     store_options,
     suggestion,
 )
@@ -27,6 +27,7 @@ from tensormill.workflow.parameters import expand, leading_parameter, refers_to_
 
 MAX_JOB_BYTES = 1 << 20
 _OWN_OUTPUT = object()
+Table = Mapping[str, Any]
 
 
 class Role(NamedTuple):
@@ -66,11 +67,12 @@ class Step:
     @property
     def file_patterns(self) -> list[str]:
         """What it reads other than stores."""
-        patterns = list(self.inputs) if self.command.writes == "tensor" else []
-        for name in marked(self.command.options, IsPath):
-            if name not in store_options(self.command.options):
-                patterns += paths_in(getattr(self.options, name))
-        return patterns
+        inputs = self.inputs if self.command.writes == "tensor" else []
+        return [*inputs, *named_files(self.command.options, dict(self.options))]
+
+    @property
+    def stores_read(self) -> dict[Role, str]:
+        return ({} if self.command.writes == "tensor" else {INPUT: self.inputs[0]}) | self.named_stores
 
     @property
     def named_stores(self) -> dict[Role, Any]:
@@ -111,17 +113,14 @@ def read_job(path: PathLike, settings: Mapping[str, Any]) -> Job:
     """
     file = Location.of(path)
     document = _parse(file)
-    tables = document.get("steps")
+    tables = document.get("steps", [])
     parameters, defaults = document.get("parameters", {}), document.get("defaults", {})
     if unknown := sorted(set(document) - {"records", "parameters", "defaults", "steps"}):
         raise InputError(
             f"{file}: unknown key {unknown[0]!r}; a job has records, [parameters], [defaults] and [[steps]]"
         )
-    if not (
-        isinstance(tables, list)
-        and tables
-        and all(isinstance(t, dict) for t in (parameters, defaults, *tables))
-    ):
+    has_steps = isinstance(tables, list) and tables
+    if not (has_steps and all(isinstance(table, dict) for table in (parameters, defaults, *tables))):
         raise InputError(f"{file}: a job needs one or more [[steps]]; [parameters] and [defaults] are tables")
 
     reader = _StepReader(file, parameters, defaults, settings)
@@ -179,13 +178,7 @@ def _parse(file: Location) -> dict[str, Any]:
 
 
 class _StepReader:
-    def __init__(
-        self,
-        file: Location,
-        parameters: dict[str, Any],
-        defaults: dict[str, Any],
-        settings: Mapping[str, Any],
-    ) -> None:
+    def __init__(self, file: Location, parameters: Table, defaults: Table, settings: Table) -> None:
         self.folder, self.defaults, self.settings = file.parent.resolved, defaults, settings
         self.parameters = {name: settings.get(name, value) for name, value in parameters.items()}
         self.used_settings, self.known_options = set(parameters), set[str]()
@@ -207,18 +200,13 @@ class _StepReader:
         if values.get("init") is _OWN_OUTPUT:
             values["init"] = output
         options = command.options.parse(values)
-        has_input = inputs or (
-            not command.needs_source and any(map(values.get, marked(command.options, IsLabelled)))
-        )
-        if not has_input or (len(inputs) > 1 and command.reads != "files"):
-            raise InputError(
-                f"{command.name} needs " + ("an input" if command.reads == "files" else "one input")
-            )
+        is_labelled = not command.needs_source and any(map(values.get, marked(command.options, IsLabelled)))
+        takes_many = command.reads == "files"
+        if not (inputs or is_labelled) or (len(inputs) > 1 and not takes_many):
+            raise InputError(f"{command.name} needs {'an input' if takes_many else 'one input'}")
         is_amiss = command.needs_output and (output is None) != (command.writes is None)
         if isinstance(output, list) or is_amiss:
-            raise InputError(
-                f"{command.name} " + ("needs one output" if command.writes else "takes no output")
-            )
+            raise InputError(f"{command.name} {'needs one' if command.writes else 'takes no'} output")
         if isinstance(options, FitOptions) and options.dry_run:
             raise InputError("dry_run is for the whole job: use `run --dry-run`")
         return Step(name, command, inputs, output, options)
@@ -228,20 +216,14 @@ class _StepReader:
             raise InputError("expected one folder")
         return None if written is None else str(self._written_paths(written))
 
-    def unused(self) -> list[str]:
+    def unused(self) -> Iterator[str]:
         known = [*self.parameters, *self.known_options]
-        return [
-            *(
-                f"nothing in the job is called {key!r}{suggestion(key, known)}"
-                for key in self.settings
-                if key not in self.used_settings
-            ),
-            *(
-                f"no step has the default option {key!r}{suggestion(key, known)}"
-                for key in self.defaults
-                if _key(key) not in self.known_options
-            ),
-        ]
+        for key in self.settings:
+            if key not in self.used_settings:
+                yield f"nothing in the job is called {key!r}{suggestion(key, known)}"
+        for key in self.defaults:
+            if _key(key) not in self.known_options:
+                yield f"no step has the default option {key!r}{suggestion(key, known)}"
 
     def _values(self, name: str, table: dict[str, Any], command: Command) -> dict[str, Any]:
         """Merge, from weakest to strongest: defaults, the step, settings for all steps, settings for this."""

@@ -80,9 +80,8 @@ def _public_settings(job: Job) -> Record:
         if isinstance(value, list | tuple):
             return [public(name, item) for item in value]
         text = redact(str(value))
-        if _SECRET_NAME.search(name) or any(
-            url.count(text) > redact(url).count(text) for url in urls if text
-        ):
+        is_hidden_in_url = text and any(url.count(text) > redact(url).count(text) for url in urls)
+        if _SECRET_NAME.search(name) or is_hidden_in_url:
             return "***"
         return value if isinstance(value, int | float | None) else text
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tensormill.api.runs import new_run_id
+from tensormill.api.outputs import new_run_id
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.options.stores import RunOptions
 from tensormill.store.commits import remove_abandoned_drafts
@@ -30,10 +30,9 @@ def run(
     """Run a job file and return its record. `settings`, and other keywords, are what `--set` gives."""
     messages: list[str] = []
     options = RunOptions.parse({"force": force, "dry_run": dry_run, "records": records})
+    settings = {**(settings or {}), **more}
     try:
-        return run_job(
-            job, {**(settings or {}), **more}, options, lambda step: messages.extend(step["warnings"])
-        )
+        return run_job(job, settings, options, lambda step: messages.extend(step["warnings"]))
     finally:
         for message in messages:
             warnings.warn(message, TensormillWarning, stacklevel=2)
@@ -84,6 +83,6 @@ def run_steps(job: Job, run_id: str, on_step: Callable[[Record], None], *, force
     with recorder.running():
         for step, entry in zip(job.steps, recorder.record["steps"], strict=True):
             with blaming(job, step), recorder.following(entry):
-                entry.update(vars(run_step(job.file, step, run_id, made, force=force)))
+                entry.update(run_step(job.file, step, run_id, made, force=force)._asdict())
             on_step(entry)
     return recorder.record

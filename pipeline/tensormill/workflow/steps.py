@@ -1,15 +1,12 @@
 """One step: whether it is up to date, and running it on exactly what the earlier steps left."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensormill.api.commands.info import describe
 from tensormill.api.dispatch import as_result, execute, warnings_of
 from tensormill.api.opening import open_store
-from tensormill.api.runs import Run
+from tensormill.api.outputs import Run
 from tensormill.spec.errors import DamagedStoreError, InputError, RunError, TensormillWarning
 from tensormill.spec.options.base import recorded
 from tensormill.spec.options.ingest import recipe_of
@@ -28,8 +25,7 @@ Versions = dict[Location, str]
 """The `identity` of each output, as a run wrote it or found it up to date."""
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     status: str
     reason: str | None
     result: dict[str, Any]
@@ -37,13 +33,8 @@ class Outcome:
     warnings: list[str]
 
 
-def stores_read(step: Step) -> dict[Role, str]:
-    stores = {} if step.command.writes == "tensor" else {INPUT: step.inputs[0]}
-    return stores | step.named_stores
-
-
 def _places_read(step: Step) -> list[Location]:
-    return [Location.of(path) for path in stores_read(step).values()]
+    return [Location.of(path) for path in step.stores_read.values()]
 
 
 def run_step(job: Location, step: Step, run_id: str, made: Versions, *, force: bool) -> Outcome:
@@ -56,11 +47,12 @@ def run_step(job: Location, step: Step, run_id: str, made: Versions, *, force: b
             result = execute(step.command, step.inputs[0], None, step.options)
             _check_kept(paths, made)
             return Outcome("done", None, dict(as_result(result, is_stored=False)), warnings_of(result))
-        with examining(job, step, run_id) as writer:
-            _check_kept([*paths, *writer.fingerprint.files], made)
+        with Fingerprint(step) as fingerprint:
+            writer = Writer(job, step, fingerprint, run_id)
+            _check_kept([*paths, *fingerprint.files], made)
             reason = "it is forced" if force else writer.reason_to_run()
             outcome = writer.skip() if reason is None else writer.run(reason)
-            _check_kept(writer.fingerprint.files, made)
+            _check_kept(fingerprint.files, made)
     except InputError:
         _check_kept(paths, made)  # A store that goes in mid-read is no fault of the input.
         raise
@@ -78,29 +70,15 @@ def _replaced(place: object) -> RunError:
     return RunError(f"another run replaced {place} while this one needed it; run the job again")
 
 
-@contextmanager
-def examining(job: Location, step: Step, run_id: str | None = None) -> Iterator["Writer"]:
-    stores = {role: Generation.open(Location.of(path)) for role, path in stores_read(step).items()}
-    with Fingerprint(step, stores) as fingerprint:
-        yield Writer(step, Receipts(job, step), stores, fingerprint, run_id)
-
-
 class Writer(Run):
     """A step that has an output."""
 
-    def __init__(
-        self,
-        step: Step,
-        receipts: Receipts,
-        stores: dict[Role, Generation],
-        fingerprint: Fingerprint,
-        run_id: str | None,
-    ) -> None:
+    def __init__(self, job: Location, step: Step, fingerprint: Fingerprint, run_id: str | None) -> None:
         super().__init__(run_id)
-        self._step, self._receipts, self._stores, self.fingerprint = step, receipts, stores, fingerprint
-        self._output = receipts.output
+        self._step, self._receipts, self._fingerprint = step, Receipts(job, step), fingerprint
+        self._output = self._receipts.output
         self._found = identity(self._output)
-        self._receipt = receipts.of(self._output, self._found)
+        self._receipt = self._receipts.of(self._output, self._found)
         self.versions: Versions = {self._output: self._found} if self._found else {}
         """Of the step's outputs, as last seen."""
         for name, version in (self._receipt or {}).get("companions", {}).items():
@@ -110,17 +88,16 @@ class Writer(Run):
         if self._receipt is None:
             return "its output is not the one that it wrote" if self._found else "it has no output yet"
         for name, subject in _CHANGES.items():
-            if self._receipt.get(name) != self.fingerprint.outline[name]:
+            if self._receipt.get(name) != self._fingerprint.outline[name]:
                 return f"{subject} has changed"
-        if not (contents := self._receipt.get("contents")) or contents != self.fingerprint.contents():
+        if not (contents := self._receipt.get("contents")) or contents != self._fingerprint.contents():
             return "an input has changed" if contents else "its input was not known to stay the same"
         return None if self._is_intact() else "its output has changed"
 
     def _is_intact(self) -> bool:
         if self._step.command.writes == "file":
-            return all(
-                identity(file) == version for file, version in self.versions.items() if file != self._output
-            )
+            companions = (file for file in self.versions if file != self._output)
+            return all(identity(file) == self.versions[file] for file in companions)
         try:
             Generation.open(self._output).verify()
         except DamagedStoreError:
@@ -134,7 +111,7 @@ class Writer(Run):
 
     def run(self, reason: str) -> Outcome:
         step, earlier = self._step, dict(self.versions)
-        opened = {role: self._open(role) for role in self._stores}
+        opened = {role: self._open(role) for role in self._fingerprint.stores}
         if step.continues:
             step = step.with_options(init=self._previous_model())
         step = step.with_stores({role: opened[role] for role in self._step.named_stores})
@@ -149,8 +126,8 @@ class Writer(Run):
 
     def _open(self, role: Role) -> Any:
         """Open the store now, since its path may come to hold a successor."""
-        path, store = stores_read(self._step)[role], self._stores[role]
-        subject = open_store(path)
+        store = self._fingerprint.stores[role]
+        subject = open_store(self._step.stores_read[role])
         if identity(store.root) != store.folder.name:
             raise _replaced(store.root)
         return subject
@@ -159,15 +136,13 @@ class Writer(Run):
         if self._found is None:
             return None
         if not self._is_intact():
-            message = (
-                f"{self._output} is damaged, so the fit starts at random and numbers its components anew"
-            )
-            warnings.warn(message, TensormillWarning, stacklevel=2)
+            outcome = "the fit starts at random and numbers its components anew"
+            warnings.warn(f"{self._output} is damaged, so {outcome}", TensormillWarning, stacklevel=2)
             return None
         return open_store(self._step.output or "")
 
     def _new_receipt(self) -> Receipt:
-        return {"run_id": self.id, **self.fingerprint.outline, "contents": self.fingerprint.contents()}
+        return {"run_id": self.id, **self._fingerprint.outline, "contents": self._fingerprint.contents()}
 
     def _write_store(self, step: Step, source: Any) -> Any:
         if step.command.kind:
@@ -181,10 +156,9 @@ class Writer(Run):
         else:
             # A reader fills in what was left open, and keeps its tokeniser as "text".
             stated = recipe_of(step.options).items()
-            expected = {
-                "recipe": {name: value for name, value in stated if value is not None and name != "text"}
-            }
-            claim = {"run_id": self.id, **self.fingerprint.outline}
+            recipe = {name: value for name, value in stated if value is not None and name != "text"}
+            expected = {"recipe": recipe}
+            claim = {"run_id": self.id, **self._fingerprint.outline}
         if self._receipt is not None and self._found:
             # It may be the claim of a killed run, which the next line replaces.
             self._receipts.write(self._output, self._found, self._receipt)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tensormill.api.runs import new_run_id
+from tensormill.api.outputs import new_run_id
 from tensormill.engine.execution.session import session
 from tensormill.spec.errors import InputError, RunError, hiding_credentials
 from tensormill.spec.options.base import ComputeOptions

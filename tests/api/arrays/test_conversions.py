@@ -90,7 +90,7 @@ def test_unobserved_entries_keep_explicit_zeros(tmp_path):
 def test_labels_by_name_or_by_number():
     x = tm.tensor(np.ones((2, 3)), labels={"who": [b"ana", "ben"], "year": pd.Series([2021, 2022, 2023])})
     assert x.modes == ("who", "year")
-    assert [own.tolist() for own in x.labels] == [["ana", "ben"], ["2021", "2022", "2023"]]
+    assert [labels.tolist() for labels in x.labels] == [["ana", "ben"], ["2021", "2022", "2023"]]
     assert x.labels["year"] is x.labels[-1]
 
 

@@ -39,7 +39,7 @@ def ingest(folder, text, name="visits.csv", **options):
     ],
 )
 def test_a_list_of_matrices_survives_a_store(kinds, tmp_path):
-    x = tm.tensor([kind(own) for kind, own in zip(kinds, SLICES, strict=True)]).save(tmp_path / "x.zarr")
+    x = tm.tensor([kind(rows) for kind, rows in zip(kinds, SLICES, strict=True)]).save(tmp_path / "x.zarr")
     assert (x.shape, x.modes) == ((9, 4, 4), ("row", "column", "slice"))
     assert x.row_offsets.tolist() == [0, 3, 3, 4, 9]
     assert "".join(x.labels[0]) == "012001234"

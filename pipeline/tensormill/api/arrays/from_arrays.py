@@ -34,10 +34,6 @@ def library_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
-def _holds_entries(array: Any) -> bool:
-    return type(array).__name__ in ("tensor", "sptensor")
-
-
 def from_array(array: Any, modes: Sequence[str] | None, labels: Labels, absent: Absent) -> TensorData:
     if absent not in ("zero", "unobserved"):
         raise InputError(f"absent must be 'zero' or 'unobserved' (got {absent!r})")
@@ -46,18 +42,17 @@ def from_array(array: Any, modes: Sequence[str] | None, labels: Labels, absent: 
             array = np.asarray(array)
         except ValueError:
             raise InputError("cannot make a tensor from lists of different lengths") from None
-    if library_of(array) == "tensorly" or (library_of(array) == "pyttb" and not _holds_entries(array)):
-        raise InputError(f"a {type(array).__name__} holds factors, not entries; `tm.model` takes CP models")
-    if not hasattr(array, "shape") or library_of(array) in ("pandas", "polars", "pyarrow"):
-        raise InputError(
-            f"cannot make a tensor from a {type(array).__name__}; `tm.ingest_table` reads tables"
-        )
+    library, type_name = library_of(array), type(array).__name__
+    if library == "tensorly" or (library == "pyttb" and type_name not in ("tensor", "sptensor")):
+        raise InputError(f"a {type_name} holds factors, not entries; `tm.model` takes CP models")
+    if not hasattr(array, "shape") or library in ("pandas", "polars", "pyarrow"):
+        raise InputError(f"cannot make a tensor from a {type_name}; `tm.ingest_table` reads tables")
     if not 2 <= len(array.shape) <= MAX_ORDER or not all(0 < side <= MAX_MODE_LENGTH for side in array.shape):
         raise InputError(
             f"a tensor has 2 to {MAX_ORDER} modes of 1 to {MAX_MODE_LENGTH:,} rows (got {array.shape})"
         )
     described = describe_modes([int(side) for side in array.shape], modes, labels)
-    is_lazy, origin = library_of(array) == "dask", [0] * len(described)
+    is_lazy, origin = library == "dask", [0] * len(described)
     partitions = _dask_partitions(array, absent) if is_lazy else in_memory(_entries(array, origin, absent))
     tensor = TensorData(described, partitions, absent)
     tensor.refuse_overflow()
@@ -126,10 +121,8 @@ def _entries(array: Any, offsets: Sequence[int], absent: Absent) -> Entries:
         indices[mode] = rows
         indices[mode] += np.uint32(offset)
     if not (finite := np.isfinite(values)).all():
-        at = int(finite.argmin())
-        raise InputError(
-            f"the entry at {tuple(indices[:, at].tolist())} is {values[at]}, not a finite number"
-        )
+        cell = tuple(indices[:, finite.argmin()].tolist())
+        raise InputError(f"the entry at {cell} is {values[finite.argmin()]}, not a finite number")
     with np.errstate(over="ignore"):
         indices, values = merge(indices, values.astype(np.float64))
     if not (finite := np.isfinite(values)).all():
@@ -146,8 +139,4 @@ def _dask_partitions(array: Any, absent: Absent) -> list[Partition]:
     chunks = zip(array.to_delayed().ravel(), corners, strict=True)
     held = dask.persist(*(dask.delayed(_entries)(chunk, corner, absent) for chunk, corner in chunks))
     measures = dask.compute(*(dask.delayed(Measure.of)(entries) for entries in held))
-    return [
-        DaskPartition(entries, measure)
-        for entries, measure in zip(held, measures, strict=True)
-        if measure.nnz
-    ]
+    return [partition for partition in map(DaskPartition, held, measures) if partition.measure.nnz]

@@ -1,6 +1,6 @@
 """A ragged tensor from a list of matrices that share their columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -96,9 +96,8 @@ def _modes(offsets: np.ndarray, width: int, names: Sequence[str] | None, labels:
     key: Any = describe_modes(shape, names, None)[ROW].name if isinstance(labels, Mapping) else ROW
     given: Any = dict(labels) if isinstance(labels, Mapping) else list(labels or [None] * 3)
     if (by_slice := given.get(key) if isinstance(given, dict) else given[key]) is not None:
-        if [
-            -1 if isinstance(one, str) or not hasattr(one, "__len__") else len(one) for one in by_slice
-        ] != heights.tolist():
+        lengths = [-1 if isinstance(one, str) or not isinstance(one, Sized) else len(one) for one in by_slice]
+        if lengths != heights.tolist():
             raise InputError("the labels of the rows must be one sequence per slice, as long as it has rows")
         given[key] = [label for one in by_slice for label in one]
     rows, *others = describe_modes(shape, names, given)

@@ -49,15 +49,11 @@ def to_dask(tensor: TensorData) -> Any:
     import dask.array
 
     shape, token = tensor.shape, uuid.uuid4().hex
-    loads = [
-        (
-            part.measure,
-            part.delayed
-            if isinstance(part, DelayedPartition)
-            else dask.delayed(part.load, name=f"loader-{token}-{at}")(),
-        )
-        for at, part in enumerate(tensor.partitions)
-    ]
+    loads = []
+    for at, part in enumerate(tensor.partitions):
+        name = f"loader-{token}-{at}"
+        load = part.delayed if isinstance(part, DelayedPartition) else dask.delayed(part.load, name=name)()
+        loads.append((part.measure, load))
     cuts = sorted({0, shape[0], *(measure.first_row for measure, _ in loads)})
     meta, slabs = _coo(_joined([], len(shape)), (0,) * len(shape)), []
     for first, end in itertools.pairwise(cuts):

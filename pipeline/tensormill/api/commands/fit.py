@@ -25,7 +25,7 @@ from tensormill.recipes.term_weights import Scheme
 from tensormill.recipes.weighting import Weighted, scheme_for, term_mode, weighted
 from tensormill.spec.errors import InputError, redact
 from tensormill.spec.kinds import Kind
-from tensormill.spec.options.base import IsTensor, marked, recorded
+from tensormill.spec.options.base import IsTensor, marked, named_tensors, recorded
 from tensormill.spec.options.fit import FitOptions
 from tensormill.store.arrays import StoredArray, checksum
 from tensormill.store.generations import check_writable
@@ -74,12 +74,10 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
 
 def _with_tensors(options: FitOptions) -> FitOptions:
     """Return the options with each store or array that they name as a `Tensor`."""
-    given = {name: getattr(options, name) for name in marked(type(options), IsTensor)}
-    tensors = {
-        name: tuple(map(as_tensor, value)) if isinstance(value, tuple) else as_tensor(value)
-        for name, value in given.items()
-        if value is not None
-    }
+    tensors = {}
+    for name in marked(type(options), IsTensor):
+        if (value := getattr(options, name)) is not None:
+            tensors[name] = tuple(map(as_tensor, value)) if isinstance(value, tuple) else as_tensor(value)
     return options.model_copy(update=tensors)
 
 
@@ -136,8 +134,7 @@ def fit_in(
 
 def _key(kind: Kind, tensor: TensorData, options: FitOptions, init: ModelData | None) -> str:
     """Return a hash that changes with anything that could change the numbers of the fit."""
-    given = [getattr(options, name) or () for name in marked(type(options), IsTensor)]
-    sides = [side.data for value in given for side in (value if isinstance(value, tuple) else [value])]
+    sides = [side.data for side in named_tensors(options)]
     start: list[Any] = [side.fingerprint for side in sides]
     modes, arrays = [mode for side in sides for mode in side.modes], []
     if init:

@@ -1,10 +1,8 @@
 """The options of `anomalies`."""
 
-from typing import Annotated, Any
-
 from pydantic import Field
 
-from tensormill.spec.options.base import ComputeOptions, IsPath, IsTensor, Text, WriteOptions
+from tensormill.spec.options.base import ComputeOptions, TensorStore, Text, WriteOptions
 from tensormill.spec.options.cp import CpOptions, as_cp_options
 
 DEFAULT_RANK = 16
@@ -24,7 +22,7 @@ class AnomalyOptions(WriteOptions, ComputeOptions):
         "less if the tensor is small.",
     )
     seed: int = Field(0, ge=0, description="Seed of that fit.")
-    tensor: Annotated[Any, IsPath, IsTensor] = Field(
+    tensor: TensorStore = Field(
         None, description="The tensor that a model was fitted to. Default: where it was then."
     )
 

@@ -6,7 +6,7 @@ the reference page.
 
 import difflib
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -99,6 +99,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 FileKind = Literal["tables", "text", "mail"]
 Text = Annotated[str, BeforeValidator(as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(split_commas)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable]
+File = Annotated[Text | None, IsPath]
+Files = Annotated[Texts, IsPath]
+TensorStore = Annotated[Any, IsPath, IsTensor]
 AnyCase = BeforeValidator(fold_case)
 LabelledPaths = Annotated[
     dict[str, tuple[Text, ...]], BeforeValidator(by_label), Repeatable, IsPath, IsLabelled
@@ -207,6 +211,25 @@ def paths_in(value: Any) -> list[str]:
     if isinstance(value, dict):
         return [path for paths in value.values() for path in paths]
     return list(as_list(value) or ())
+
+
+def named_files(declared: type[Options], values: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the paths and patterns among these values of options, other than those of stores."""
+    lists = {*marked(declared, Repeatable), *marked(declared, IsLabelled)}
+    for name in marked(declared, IsPath):
+        if name in store_options(declared):
+            continue
+        if isinstance(value := values.get(name), str | os.PathLike):
+            yield os.fspath(value)
+        elif name in lists or isinstance(value, list | tuple):
+            yield from (path for path in paths_in(value) if isinstance(path, str))
+
+
+def named_tensors(options: Options) -> Iterator[Any]:
+    """Yield each tensor that the options give, as its path or as itself."""
+    for name in marked(type(options), IsTensor):
+        if (value := getattr(options, name)) is not None:
+            yield from value if isinstance(value, tuple) else [value]
 
 
 def table_format(name: str) -> str:

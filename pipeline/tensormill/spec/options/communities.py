@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from tensormill.spec.options.base import IsPath, IsTensor
+from tensormill.spec.options.base import IsPath, TensorStore
 from tensormill.spec.options.fit import FitOptions
 
 
@@ -26,7 +26,7 @@ class CommunityOptions(FitOptions):
         description="Rounds in which nodes join the communities that they are most tied to. With 0, the "
         "communities are the cores.",
     )
-    features: Annotated[Any, IsPath, IsTensor] = Field(
+    features: TensorStore = Field(
         None, exclude=True, description="A node x feature matrix, as a tensor store, matched by label."
     )
     feature_weight: float = Field(

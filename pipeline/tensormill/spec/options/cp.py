@@ -89,9 +89,8 @@ class CpOptions(FitOptions):
     @property
     def accelerates(self) -> bool:
         """Whether the accelerated solver is chosen. A tensor with unobserved entries overrules it."""
-        return self.solver == "accelerated" or not (
-            self.solver or self.init is not None or self._plain_only()
-        )
+        is_default = self.init is None and not self._plain_only()
+        return self.solver == "accelerated" if self.solver else is_default
 
     def _plain_only(self) -> list[str]:
         names = ("complete", "nonnegative", "l1", "orthogonal", "fixed")

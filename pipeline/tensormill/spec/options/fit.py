@@ -4,14 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from tensormill.spec.options.base import (
-    AnyCase,
-    ComputeOptions,
-    IsModel,
-    IsPath,
-    Text,
-    WriteOptions,
-)
+from tensormill.spec.options.base import AnyCase, ComputeOptions, IsModel, IsPath, Text, WriteOptions
 
 
 def dtype_name(value: Any) -> Any:
@@ -40,10 +33,7 @@ class FitOptions(WriteOptions, ComputeOptions):
         "parallel corpus, and otherwise none.",
     )
     weight_exponent: float | None = Field(
-        None,
-        ge=0,
-        le=8,
-        description="Power of each term's weight. Default: 1; of a parallel corpus, 1.8.",
+        None, ge=0, le=8, description="Power of each term's weight. Default: 1; of a parallel corpus, 1.8."
     )
     unit_length: bool | None = Field(
         None,

@@ -9,7 +9,8 @@ from tensormill.spec.modes import FILE_COLUMN, MAX_ORDER, ModeColumn, find_mode,
 from tensormill.spec.options.base import (
     AnyCase,
     ComputeOptions,
-    IsPath,
+    File,
+    Files,
     Names,
     Options,
     Repeatable,
@@ -159,7 +160,7 @@ class TnsOptions(AppendOptions):
     modes: Names | None = Field(
         None, description="Names for the modes. Default: from the maps, or mode1, mode2..."
     )
-    labels: Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable, IsPath] = Field(
+    labels: Files = Field(
         (), description="A label map, one label a line: one per mode in order, or named mode-N-*.map."
     )
     find_labels: bool = Field(True, description="Use mode-N-*.map files that lie beside the tensor.")
@@ -183,7 +184,7 @@ class MatrixOptions(DelimitedOptions):
     totals: Annotated[Literal["drop", "keep"] | None, AnyCase] = Field(
         None, description="What to do with a row or column labelled Total. Default: stop and ask."
     )
-    metadata: Annotated[Text | None, IsPath] = Field(
+    metadata: File = Field(
         None, description="A table that describes a wide table's rows, such as the World Bank's countries."
     )
     require: Text | None = Field(

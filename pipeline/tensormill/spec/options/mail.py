@@ -7,12 +7,12 @@ from pydantic import BeforeValidator, Field, model_validator
 from tensormill.spec.modes import TimeUnit
 from tensormill.spec.options.base import (
     AnyCase,
-    IsPath,
+    File,
+    Files,
     IsPrivate,
-    IsTensor,
     Options,
     Repeatable,
-    Text,
+    TensorStore,
     as_list,
     split_commas,
 )
@@ -68,12 +68,10 @@ class MailOptions(TokenOptions, ReaderOptions):
     keep: Annotated[tuple[_Passage, ...], _Listed, Repeatable] = Field(
         (), description="Passages to keep in the text."
     )
-    aliases: Annotated[Text | None, IsPath] = Field(
+    aliases: File = Field(
         None, description="A file with the addresses of one person on each line, which are merged."
     )
-    people: Annotated[Text | None, IsPath] = Field(
-        None, description="A file of addresses. Everyone else is left out."
-    )
+    people: File = Field(None, description="A file of addresses. Everyone else is left out.")
     domains: Annotated[tuple[str, ...], _Listed, Repeatable] = Field(
         (), description="Keep only people in these domains and their subdomains."
     )
@@ -102,13 +100,9 @@ class MailOptions(TokenOptions, ReaderOptions):
         if self.since and self.until and period(self.since)[0] > period(self.until)[1]:
             raise ValueError(f"since ({self.since}) is after until ({self.until})")
         fields = type(self).model_fields
-        of_text = [
-            name
-            for name in ("keep", *TokenOptions.model_fields)
-            if getattr(self, name) != fields[name].default
-        ]
-        if self.tensor == "graph" and of_text:
-            raise ValueError(f"{of_text[0]} is about text: set tensor to terms or messages")
+        for name in ("keep", *TokenOptions.model_fields):
+            if self.tensor == "graph" and getattr(self, name) != fields[name].default:
+                raise ValueError(f"{name} is about text: set tensor to terms or messages")
         return self
 
 
@@ -124,12 +118,10 @@ class RecordsOptions(Options):
     to_role: int | None = Field(None, ge=1, description="With role: only the flow from it to this one.")
     top: int = Field(20, ge=1, description="Messages to list.")
     text: bool = Field(False, description="Print each message, read again from its mailbox.")
-    tensor: Annotated[Any, IsPath, IsTensor] = Field(
+    tensor: TensorStore = Field(
         None, description="The tensor that the model was fitted to. Default: where it was then."
     )
-    mail: Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable, IsPath] = Field(
-        (), description="With text: mailboxes to search for messages that have moved."
-    )
+    mail: Files = Field((), description="With text: mailboxes to search for messages that have moved.")
 
     @property
     def chosen(self) -> int | None:

@@ -2,19 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from tensormill.spec.options.base import (
-    ComputeOptions,
-    IsPath,
-    Names,
-    Positional,
-    Repeatable,
-    Text,
-    WriteOptions,
-    as_list,
-    borrowed,
-)
+from tensormill.spec.options.base import ComputeOptions, Files, Names, Positional, WriteOptions, borrowed
 from tensormill.spec.options.ingest import TableOptions
 
 READING = (
@@ -26,7 +16,7 @@ _ReadingOptions: Any = borrowed(TableOptions, READING)
 
 
 class PredictOptions(_ReadingOptions, WriteOptions, ComputeOptions):
-    files: Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable, IsPath, Positional] = Field(
+    files: Annotated[Files, Positional] = Field(
         min_length=1, description="Tables with a row for each cell, and a column of labels for each mode."
     )
     modes: Names | None = Field(

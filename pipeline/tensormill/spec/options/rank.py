@@ -6,11 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from tensormill.spec.options.base import (
-    ComputeOptions,
-    WriteOptions,
-    borrowed,
-)
+from tensormill.spec.options.base import ComputeOptions, WriteOptions, borrowed
 from tensormill.spec.options.cp import CpOptions, as_cp_options
 
 _MOST_RANKS = 200

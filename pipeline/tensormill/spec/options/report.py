@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.base import AnyCase, ComputeOptions, IsPath, IsTensor, WriteOptions
+from tensormill.spec.options.base import AnyCase, ComputeOptions, IsPath, TensorStore, WriteOptions
 
 
 class FigureOptions(ComputeOptions):
@@ -16,7 +16,7 @@ class FigureOptions(ComputeOptions):
     anomalies: bool = Field(
         True, description="Whether to seek and mark a CP model's anomalies, which reads its tensor."
     )
-    tensor: Annotated[Any, IsPath, IsTensor] = Field(
+    tensor: TensorStore = Field(
         None, description="For anomalies, the tensor that was fitted. Default: where it was then."
     )
 

@@ -1,24 +1,21 @@
 """The options of the commands that use a text index."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from tensormill.spec.options.base import (
     AnyCase,
     ComputeOptions,
-    IsPath,
-    IsTensor,
+    File,
+    Files,
     Names,
     Positional,
-    Repeatable,
-    Text,
+    TensorStore,
+    Texts,
     WriteOptions,
-    as_list,
 )
 from tensormill.spec.options.text import DocumentOptions
-
-Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable]
 
 
 class IndexOptions(WriteOptions, ComputeOptions):
@@ -47,9 +44,7 @@ class SearchOptions(_RankingOptions):
     query: Annotated[Texts, Positional] = Field((), description="A text to search for.")
     like: Texts = Field((), description="Search for what is like this document of the index.")
     term: Texts = Field((), description="Search by this word, or by this entity, type:name.")
-    queries: Annotated[Text | None, IsPath] = Field(
-        None, description="A file of queries: a table of id and text, or one to a line."
-    )
+    queries: File = Field(None, description="A file of queries: a table of id and text, or one to a line.")
     find: Annotated[Literal["documents", "terms"], AnyCase] = Field("documents", description="What to rank.")
     only: Names = Field((), description="Find only documents in these languages.")
     top: int = Field(10, ge=1, description="Hits for each query.")
@@ -65,15 +60,15 @@ class SearchOptions(_RankingOptions):
 
 
 class EvaluateOptions(_RankingOptions):
-    queries: Annotated[Text | None, IsPath] = Field(
+    queries: File = Field(
         None,
         description="A table of id and text. Without it, a collection's documents seek their translations.",
     )
-    qrels: Annotated[Text | None, IsPath] = Field(
+    qrels: File = Field(
         None, description="Relevance judgements: TREC qrels, or a table of query, document and relevance."
     )
     depth: int = Field(1000, ge=10, description="Hits that are scored for each query.")
-    documents: Annotated[Any, IsPath, IsTensor] = Field(
+    documents: TensorStore = Field(
         None,
         exclude=True,
         description="For a topic model: a tensor of new documents, to score by perplexity.",
@@ -85,8 +80,8 @@ class RelateOptions(_SpaceOptions):
         (), description="Types of entity, entities or words, with commas between them."
     )
     columns: Annotated[Names, Positional] = Field((), description="Likewise. Default: the rows.")
-    rows_file: Annotated[Text | None, IsPath] = Field(None, description="More rows: a name to a line.")
-    columns_file: Annotated[Text | None, IsPath] = Field(None, description="More columns, likewise.")
+    rows_file: File = Field(None, description="More rows: a name to a line.")
+    columns_file: File = Field(None, description="More columns, likewise.")
     min_documents: int = Field(
         3, ge=1, description="Leave out a type's entities that are in fewer documents."
     )
@@ -124,7 +119,7 @@ class ProjectionOptions(IndexOptions):
 
 
 class NewDocumentOptions(DocumentOptions, IndexOptions):
-    files: Annotated[Texts, Positional, IsPath] = Field(
+    files: Annotated[Files, Positional] = Field(
         (), description="The documents, in any form that `ingest text` reads."
     )
 

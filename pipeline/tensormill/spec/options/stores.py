@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.base import AnyCase, ComputeOptions, IsPath, Options, Text, WriteOptions
+from tensormill.spec.options.base import AnyCase, ComputeOptions, File, Options, Text, WriteOptions
 
 
 class InfoOptions(Options):
@@ -34,9 +34,8 @@ class ExportOptions(WriteOptions, ComputeOptions):
                 f"cannot tell a format from {name!r}: end it in .csv, .parquet, .tns or .graphml, "
                 "or use --format"
             )
-        if extension in ("bz2", "zst", "lz4", "xz", "zip") or (
-            chosen == "parquet" and name.lower().endswith(".gz")
-        ):
+        is_gzipped = name.lower().endswith(".gz")
+        if extension in ("bz2", "zst", "lz4", "xz", "zip") or (chosen == "parquet" and is_gzipped):
             raise InputError(f"cannot compress {name!r} as its name says: only text formats, and only as .gz")
         if of_model and chosen == "tns":
             raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
@@ -50,7 +49,6 @@ class RunOptions(Options):
     dry_run: bool = Field(
         False, description="Check the job, say what would run, give the plan of each fit, and write nothing."
     )
-    records: Annotated[Text | None, IsPath] = Field(
-        None,
-        description="Folder or URL for the record. Default: .tensormill/runs beside the first output.",
+    records: File = Field(
+        None, description="Folder or URL for the record. Default: .tensormill/runs beside the first output."
     )

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from tensormill.spec.languages import checked_language, language_code
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
-from tensormill.spec.options.base import AnyCase, IsPath, LabelledPaths, Names, Options, Text, borrowed
+from tensormill.spec.options.base import AnyCase, File, LabelledPaths, Names, Options, Text, borrowed
 from tensormill.spec.options.ingest import ReaderOptions, TableOptions
 
 _AS_IN_TABLES = (
@@ -24,11 +24,9 @@ class TokenOptions(Options):
     stop_words: bool | None = Field(
         None, description="Whether to leave out function words. Default: yes, except in a parallel corpus."
     )
-    stop_list: Annotated[Text | None, IsPath] = Field(
-        None, description="A file of words to leave out as well."
-    )
+    stop_list: File = Field(None, description="A file of words to leave out as well.")
     stem: bool = Field(True, description="Whether to reduce words to their stems.")
-    names: Annotated[Text | None, IsPath] = Field(
+    names: File = Field(
         None, description="A table of entities to find in the text, with columns type, name and aliases."
     )
     spacy: str | None = Field(
@@ -103,13 +101,8 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
     def required(self) -> list[str]:
         """The columns that every table must have."""
         modes = [mode.column for mode in (*self.entity_columns, self.by_column) if mode]
-        names = [
-            *self.text,
-            None if self.is_numbered else self.id,
-            self.language_column,
-            *modes,
-            *(self.keep or ()),
-        ]
+        id_column = None if self.is_numbered else self.id
+        names = [*self.text, id_column, self.language_column, *modes, *(self.keep or ())]
         return list(dict.fromkeys(name for name in names if name))
 
     @property
@@ -128,9 +121,8 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
         if sum(map(bool, (self.parallel, self.in_language, self.language_column))) > 1:
             raise ValueError("give only one of parallel, in_language and language_column")
         if len(set(map(language_code, self.parallel))) < len(self.parallel):
-            raise ValueError(
-                f"two of {', '.join(self.parallel)} are one language: give each a code of its own"
-            )
+            languages = ", ".join(self.parallel)
+            raise ValueError(f"two of {languages} are one language: give each a code of its own")
         if self.parallel and (by or self.is_numbered):
             raise ValueError("a parallel corpus needs ids, and has its languages as the third mode")
         if by and (by.name.casefold() in ("term", "document") or by.column == FILE_COLUMN):
