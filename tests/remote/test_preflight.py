@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,14 @@ def test_workers_that_cannot_see_a_path(cluster, log_file, tmp_path, hidden):
         tm.ingest_table(f"{folders['input']}/x.csv", modes="a,b,c", **where)
     with pytest.raises(tm.RunError, match=r"cannot see memory://.*it is not there"):
         tm.cp(f"{folders['input']}/x.zarr", 1, **where)
+
+
+@pytest.mark.parametrize("weighting", ["tf-idf", "higher-order", None])
+def test_terms_are_not_counted_in_a_store_that_workers_cannot_see(cluster, tmp_path, weighting):
+    x = tm.tensor(X[0]).save(f"memory://{tmp_path}/x.zarr")
+    count = partial(tm.svd, rank=1, weighting=weighting) if weighting else tm.paths
+    with pytest.raises(tm.RunError, match=r"cannot see memory://.*it is not there"):
+        count(x, scheduler=cluster.scheduler_address)
 
 
 @pytest.mark.usefixtures("spread")

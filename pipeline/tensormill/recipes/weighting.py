@@ -101,6 +101,7 @@ def term_paths(tensor: TensorData, term: int, executor: Executor) -> np.ndarray:
             f"the paths of {tensor.shape[term]:,} terms in {tensor.shape[1 - term]:,} documents would take "
             f"{in_units(needed)} of memory: if the indices are ids or times, `ingest table` makes them labels"
         )
+    executor.check_sees_store(tensor)
     return path_counts(tensor.partitions, tensor.shape, executor, term)
 
 
