@@ -27,6 +27,7 @@ from tensormill.engine.fitting.workspace import resumable
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.spec.options.fit import FitOptions
 from tensormill.store.arrays import StoredArray
+from tensormill.store.generations import CHECKPOINT, drafting
 from tensormill.store.location import Location
 
 pytestmark = pytest.mark.usefixtures("spread")
@@ -367,6 +368,16 @@ def test_a_checkpoint_of_an_unknown_type_is_reported_and_not_used(stopped, monke
     monkeypatch.delitem(SAVED_TYPES, Tally.saved_name())
     with pytest.warns(tm.TensormillWarning, match="starting again.*Tally"), halving(stopped) as (outcome, *_):
         assert "resumed_from" not in outcome.metrics
+
+
+def test_a_checkpoint_of_untyped_state_is_reported_and_not_used(reference, output):
+    stop_after(5, output=output)
+    (folder,) = (output / "checkpoints").iterdir()
+    position = [[], None, {"dict": {"factors": []}}, {"dict": {"sweep": [1]}}, False]
+    with drafting(Location.of(folder), CHECKPOINT, overwrite=True) as draft:
+        draft.commit({"state": position, "layout": None}, [])
+    with pytest.warns(tm.TensormillWarning, match="starting again"):
+        assert_same_model(tm.cp(DENSE, **OPTIONS, output=output), reference)
 
 
 def test_a_checkpoint_that_another_run_removes_names_that_run(output, where, monkeypatch):

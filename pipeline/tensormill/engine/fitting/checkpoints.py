@@ -85,7 +85,7 @@ class Checkpoints:
             drafting(self._root, CHECKPOINT, overwrite=True, permissions=self._permissions) as draft,
         ):
             writer = _Writer(x, draft.folder, executor)
-            description = {"state": writer.describe(tree), "layout": writer.layout}
+            description = {"tree": writer.describe(tree), "layout": writer.layout}
             panels = write_panels(writer.matrices, draft.folder, executor)
             draft.commit(description, [*writer.arrays, *panels])
         self._saved_at = time.monotonic()
@@ -179,8 +179,8 @@ class _Writer:
 
 def _state_in(generation: Generation, x: Blocks | None) -> Any:
     arrays = {path: _SavedArray(**vars(array)) for path, array in generation.arrays.items()}
-    with understanding(generation.folder):  # It may name a type or a field that this version lacks.
-        return _restore(generation.description["state"], arrays, x)
+    with understanding(generation.folder):  # Another version may have saved other keys, types or fields.
+        return _restore(generation.description["tree"], arrays, x)
 
 
 def _restore(saved: Any, arrays: Mapping[str, StoredArray], x: Blocks | None) -> Any:
