@@ -50,7 +50,7 @@ def command(*args, **options):
 def cells(x):
     """A tensor as {labels: value}."""
     indices, values = x.to_coo()
-    keys = zip(*(labels[own] for labels, own in zip(x.labels, indices, strict=True)), strict=True)
+    keys = zip(*(labels[rows] for labels, rows in zip(x.labels, indices, strict=True)), strict=True)
     return dict(zip(keys, values.tolist(), strict=True))
 
 
@@ -72,8 +72,8 @@ def dense_mttkrp(dense, factors, mode):
 
 def assert_same_model(first, second, tolerance=1e-9):
     np.testing.assert_allclose(first.weights, second.weights, rtol=tolerance)
-    for own, other in zip(first.factors, second.factors, strict=True):
-        np.testing.assert_allclose(own, other, rtol=0, atol=tolerance)
+    for factor, other in zip(first.factors, second.factors, strict=True):
+        np.testing.assert_allclose(factor, other, rtol=0, atol=tolerance)
 
 
 def on_sweep(action):

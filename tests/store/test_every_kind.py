@@ -15,6 +15,10 @@ import pytest
 import tensormill as tm
 from support import cells
 from tensormill.cli.views.render import render
+from tensormill.store.generations import Generation
+from tensormill.store.location import Location
+from tensormill.store.models import read_model
+from tensormill.store.tensors import read_tensor
 
 HOME = "memory://example"
 ARCHIVE = Path(__file__).with_name("format-1-every-kind.tar.xz")
@@ -73,6 +77,15 @@ def test_it_opens_whole(store, name, tmp_path):
     assert render(tm.info(opened))
     assert render(tm.show(opened))
     assert tm.export(opened, tmp_path / "export.parquet")["rows"] > 0
+
+
+@pytest.mark.parametrize("name", ANSWERS["stores"])
+def test_its_recipe_is_written_back_unchanged(store, name):
+    generation = Generation.open(Location.of(store(name)))
+    if generation.kind == "tensor":
+        assert read_tensor(generation).recipe.stored == generation.description["recipe"]
+    else:
+        assert read_model(generation).input.stored == generation.description["input"]
 
 
 @pytest.mark.parametrize("name", ["mail-filtered", "mail-roles", "cp", "collection", "granger"])
