@@ -19,7 +19,8 @@ def test_fusing_any_graph_keeps_its_values(seed):
     for number in range(40):
         sources = generator.integers(0, number, generator.integers(0, 4)) if number else []
         lane = [None, 0, 1, 2][generator.integers(4)]
-        nodes.append(Node(mix, number, *(nodes[at] for at in sources), lane=lane, keep=number % 7 == 0))
+        nodes.append(Node(mix, number, *(nodes[at] for at in sources), lane=lane))
+        nodes[-1].keep = number % 7 == 0
         expected.append(mix(number, *(expected[at] for at in sources)))
     with ThreadPoolExecutor(2) as pool:
         executor = ThreadExecutor(pool, 2, 2**30)

@@ -20,10 +20,10 @@ from support import assert_same_model, local_cluster, on_sweep, random_sparse
 from tensormill.engine.arrays import layout
 from tensormill.engine.arrays.blocks import Blocks, PerStrip
 from tensormill.engine.execution.graph import small
-from tensormill.engine.fitting.checkpoints import Checkpoints, remove_checkpoints
+from tensormill.engine.fitting.checkpoints import Checkpoints
 from tensormill.engine.fitting.loop import Algorithm, iterate
 from tensormill.engine.fitting.state import SAVED_TYPES, Saved, State, gather
-from tensormill.engine.fitting.workspace import resumable
+from tensormill.engine.fitting.workspace import remove_checkpoints, resumable
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.spec.options.fit import FitOptions
 from tensormill.store.arrays import StoredArray

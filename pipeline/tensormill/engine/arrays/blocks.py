@@ -13,6 +13,8 @@ from tensormill.engine.planning.plan import Cell, Plan
 from tensormill.kernels import sparse_products
 from tensormill.store.spill import resident
 
+Factors = Sequence[Panels | None]
+Kernel = Callable[..., np.ndarray]
 Jobs = dict[tuple[range, Lane], list[Any]]
 """For the rows that each lane adds to: its strips, each followed by its factors."""
 
@@ -32,7 +34,7 @@ class Blocks(ABC):
         return self.plan.axes
 
     @abstractmethod
-    def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
+    def mttkrp(self, factors: Factors, mode: int) -> Panels:
         """Return the tensor, unfolded along `mode`, times the Khatri-Rao product of the other factors.
 
         `factors[mode]` is not read. For a matrix X, mode 0 gives `X @ factors[1]` and mode 1 gives
@@ -43,7 +45,7 @@ class Blocks(ABC):
         """Return `X @ factor` for mode 0 of a matrix, or `X.T @ factor` for mode 1, to multiply again."""
         return self.mttkrp([factor, factor], mode)
 
-    def _others(self, factors: Sequence[Panels | None], *skipped: int) -> dict[int, Panels]:
+    def _others(self, factors: Factors, *skipped: int) -> dict[int, Panels]:
         others = {}
         for mode, (factor, axis) in enumerate(zip(factors, self.axes, strict=True)):
             if mode not in skipped:
@@ -54,9 +56,7 @@ class Blocks(ABC):
         return others
 
 
-def strips_product(
-    kernel: Callable[..., np.ndarray], step: int, *operands: Any, out: np.ndarray | None = None
-) -> np.ndarray:
+def strips_product(kernel: Kernel, step: int, *operands: Any, out: np.ndarray | None = None) -> np.ndarray:
     """Return the sum that `kernel` builds from each `step` operands: a strip and its factors.
 
     One strip at a time is in memory.
@@ -123,18 +123,12 @@ class StripBlocks(Blocks):
         parts = [Node(kernel, *operands, lane=strip.lane) for strip, operands in calls]
         return PerStrip(self.axes[mode], self.strips[mode], parts)
 
-    def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
+    def mttkrp(self, factors: Factors, mode: int) -> Panels:
         width = next(iter(self._others(factors, mode).values())).width
         return self.product(sparse_products.mttkrp, factors, mode, width)
 
     def product(
-        self,
-        kernel: Callable[..., np.ndarray],
-        factors: Sequence[Panels | None],
-        mode: int,
-        width: int,
-        *,
-        with_rows: bool = False,
+        self, kernel: Kernel, factors: Factors, mode: int, width: int, *, with_rows: bool = False
     ) -> Panels:
         """Return the sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds up.
 
@@ -150,7 +144,7 @@ class StripBlocks(Blocks):
             return axis.fill(factor.width, _write_product, list(jobs.values()), streams=True)
         return super().times(factor, mode)
 
-    def _jobs(self, factors: Sequence[Panels | None], mode: int, with_rows: bool = False) -> Jobs:
+    def _jobs(self, factors: Factors, mode: int, with_rows: bool = False) -> Jobs:
         reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
         if with_rows:
             reads.append(RowsOf(self._others(factors)[mode], mode))
@@ -161,7 +155,7 @@ class StripBlocks(Blocks):
             jobs.setdefault((strip.rows, strip.lane), []).extend(operands)
         return jobs
 
-    def _sum_jobs(self, kernel: Callable[..., Any], step: int, jobs: Jobs, mode: int, width: int) -> Panels:
+    def _sum_jobs(self, kernel: Kernel, step: int, jobs: Jobs, mode: int, width: int) -> Panels:
         parts = [
             (rows, Node(strips_product, kernel, step, *operands, lane=lane, streams=True))
             for (rows, lane), operands in jobs.items()

@@ -8,7 +8,7 @@ until that factor changes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,9 +28,7 @@ class FibreBlock(NamedTuple):
     """One per mode. In the leaf's place, indices are fibre numbers."""
 
     @classmethod
-    def build(
-        cls, pieces: Sequence[Entries], shape: Sequence[int], leaf: int, form: StripFormat
-    ) -> "FibreBlock":
+    def build(cls, pieces: Sequence[Entries], shape: Sequence[int], leaf: int, form: StripFormat) -> Self:
         numbered = [number_fibres(piece.indices, leaf) for piece in pieces]
         seen = np.concatenate([fibres for _, fibres in numbered], 1)
         # Pieces numbered their own fibres. Sorting them together finds those that several pieces share.
@@ -43,15 +41,12 @@ class FibreBlock(NamedTuple):
             numbers, found = numbered.pop(0)
             matrix.append(Entries(renumbered(numbers, fibre_of[offset:], piece.indices[leaf]), piece.values))
             offset += found.shape[1]
-        selector_shape = [count if mode == leaf else length for mode, length in enumerate(shape)]
+        lengths = [count if mode == leaf else length for mode, length in enumerate(shape)]
         ones, plain = [Entries(fibres, np.ones(count))], form._replace(scale=1.0)
         return cls(
             build_strip(matrix, (count, shape[leaf]), 0, range(count), form),
             build_strip(matrix, (count, shape[leaf]), 1, range(shape[leaf]), form),
-            [
-                build_strip(ones, selector_shape, mode, range(rows), plain)
-                for mode, rows in enumerate(selector_shape)
-            ],
+            [build_strip(ones, lengths, mode, range(rows), plain) for mode, rows in enumerate(lengths)],
         )
 
 
@@ -74,25 +69,20 @@ class FibreBlocks(Blocks):
 
     def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
         leaf, others = self.plan.leaf, self._others(factors, mode)
-        parts = []
-        for number, (cell, block) in enumerate(zip(self.plan.cells, self.blocks, strict=True)):
+        product, parts = _leaf_product if mode == leaf else _product, []
+        for cell, block in zip(self.plan.cells, self.blocks, strict=True):
             operands = [
-                self._contracted(factor, number)
-                if other == leaf
-                else factor.rows(cell.rows[other], block.lane)
-                for other, factor in others.items()
+                _contracted(others[at], rows, block) if at == leaf else others[at].rows(rows, block.lane)
+                for at, rows in enumerate(cell.rows)
+                if at != mode
             ]
-            parts.append(
-                Node(_leaf_product if mode == leaf else _product, block, mode, *operands, lane=block.lane)
-            )
-        rows = (cell.rows[mode] for cell in self.plan.cells)
-        return self.axes[mode].sum_of(next(iter(others.values())).width, zip(rows, parts, strict=True))
+            parts.append((cell.rows[mode], Node(product, block, mode, *operands, lane=block.lane)))
+        return self.axes[mode].sum_of(next(iter(others.values())).width, parts)
 
-    def _contracted(self, factor: Panels, number: int) -> Node:
-        block = self.blocks[number]
-        if block not in factor.derived:
-            assert self.plan.leaf is not None
-            rows = factor.rows(self.plan.cells[number].rows[self.plan.leaf], block.lane)
-            factor.derived[block] = Node(_contract_leaf, block, rows, lane=block.lane, keep=True)
-        contracted: Node = factor.derived[block]
-        return contracted
+
+def _contracted(factor: Panels, rows: range, block: Node) -> Node:
+    """Return the block's U times its `rows` of the leaf's factor, which is kept as long as that factor."""
+    if block not in factor.derived:
+        factor.derived[block] = Node(_contract_leaf, block, factor.rows(rows, block.lane), lane=block.lane)
+        factor.derived[block].keep = True
+    return factor.derived[block]

@@ -41,7 +41,7 @@ def lay_out(tensor: TensorData, requirements: Requirements, work: Room) -> Block
     del partitions
     if plan.leaf is not None:
         blocks = [
-            Node(FibreBlock.build, entries, _lengths(cell.rows), plan.leaf, form, lane=cell.lane)
+            Node(FibreBlock.build, entries, list(map(len, cell.rows)), plan.leaf, form, lane=cell.lane)
             for cell, entries in pieces
         ]
         executor.compute(blocks, "block", stage="sorting")
@@ -59,6 +59,7 @@ def lay_out(tensor: TensorData, requirements: Requirements, work: Room) -> Block
 
 
 def dry_run(tensor: TensorData, requirements: Requirements, executor: Executor) -> dict[str, Any]:
+    """Read `tensor`, and return the figures of the plan that `lay_out` would follow."""
     tensor = _regular(tensor)
     memory_plan = _memory_plan(tensor, requirements, executor)
     plan, _, _ = _plan(tensor, requirements, memory_plan, executor, keep=False)
@@ -88,12 +89,7 @@ def _plan(
     survey = executor.over(partitions, Survey.of, tensor.shape, scale).total("loading", Survey.total)
     plan = choose_plan(tensor.shape, tensor.nnz, survey, requirements, memory_plan, executor.resources)
     dtype = "float32" if survey.exact_in_float32 else requirements.dtype
-    form = StripFormat(scale, dtype, requirements.row_bytes, requirements.whole_rows)
-    return plan, form, partitions
-
-
-def _lengths(rows: Sequence[range]) -> list[int]:
-    return list(map(len, rows))
+    return plan, StripFormat(scale, dtype, requirements.row_bytes, requirements.whole_rows), partitions
 
 
 def _gather(partitions: list[Node], plan: Plan, executor: Executor) -> list[Node]:
@@ -116,7 +112,7 @@ def _build(pieces: Sequence[Entries], rows: Sequence[range], mode: int, job: Job
         positions = range(count * job.share // job.shares, count * (job.share + 1) // job.shares)
     else:
         positions = None if job.shares == 1 else share_of(pieces, mode, local, job.share, job.shares)
-    return build_strip(pieces, _lengths(rows), mode, local, form, positions)
+    return build_strip(pieces, list(map(len, rows)), mode, local, form, positions)
 
 
 class _Piece(NamedTuple):
@@ -142,9 +138,7 @@ def _stream_strips(
     layers = [(cell, layer) for cell, pieces in cells for layer in _layers(pieces, most)]
     built = []
     for lane, (cell, layer) in enumerate(layers):
-        sources = [
-            source if isinstance(source, Spilled) else executor.load(source, lane) for _, source in layer
-        ]
+        sources = [piece if isinstance(piece, Spilled) else executor.load(piece, lane) for _, piece in layer]
         built.append(Node(_build_layer, cell, form, work.scratch / "strips", *sources, lane=lane))
     executor.compute(built, "layer", stage="sorting")
     strips: list[list[Placed]] = [[] for _ in plan.axes]

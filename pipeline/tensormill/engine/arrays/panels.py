@@ -162,10 +162,8 @@ class Panels:
 
     def recut(self, axis: Axis) -> "Panels":
         """Return the same matrix in the panels of another mode, or of another tensor."""
-        if axis.length != self.axis.length:
-            raise ValueError(
-                f"a matrix of {self.axis.length} rows cannot serve a mode of length {axis.length}"
-            )
+        if (height := self.axis.length) != axis.length:
+            raise ValueError(f"a matrix of {height} rows cannot serve a mode of length {axis.length}")
         if axis.cuts == self.axis.cuts:
             return self
         parts = [self.rows(rows, lane) for rows, lane in zip(axis.ranges, axis.lanes, strict=True)]
@@ -177,11 +175,9 @@ class Panels:
 
     def _unpadded(self, args: Sequence[Any]) -> list[list[Any]]:
         """Return a list with an item per panel for this matrix and for each of `args`."""
-        axis = self.axis
+        axis, count = self.axis, len(self.parts)
         return [
-            axis.each(_unpad, arg.recut(axis), arg.width)
-            if isinstance(arg, Panels)
-            else [arg] * len(axis.lanes)
+            axis.each(_unpad, arg.recut(axis), arg.width) if isinstance(arg, Panels) else [arg] * count
             for arg in (self, *args)
         ]
 

@@ -68,7 +68,7 @@ class SliceBlocks(StripBlocks):
 
 
 def _summed_roots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.asarray(np.sqrt(first) + np.sqrt(second))
+    return np.sqrt(first) + np.sqrt(second)
 
 
 def _compressed(slices: int, width: int, *operands: Any) -> np.ndarray:
@@ -82,8 +82,7 @@ def _lowest(strip: SliceStrip) -> float:
 
 
 def _to_scratch(strip: Strip, slices: int, row_bytes: int, folder: Location) -> Spilled:
-    handle: Spilled = spill([by_slice(strip, slices, row_bytes)], folder)[0]
-    return handle
+    return spill([by_slice(strip, slices, row_bytes)], folder)[0]
 
 
 def lay_out_slices(tensor: TensorData, requirements: SliceRequirements, work: Room) -> SliceBlocks:

@@ -5,8 +5,7 @@ import concurrent.futures
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Coroutine, Sequence
 from typing import Any
 
 import dask
@@ -65,9 +64,8 @@ class ClusterExecutor(Executor):
         self._homes, workers = sorted(self._workers), self._workers.values()
         preflight.check_versions(self._client)
         self._seen_stores.clear()
-        memory = min(
-            filter(None, [self._memory_limit, 2**60, *(worker["memory_limit"] for worker in workers)])
-        )
+        limits = [self._memory_limit, *(worker["memory_limit"] for worker in workers)]
+        memory = min(filter(None, [*limits, 2**60]))
         threads = min(worker["nthreads"] for worker in workers)
         self.resources = Resources(len(workers), threads, memory, shares_memory=False)
 
@@ -95,10 +93,10 @@ class ClusterExecutor(Executor):
             for key, lane in graph.lanes.items()
             if lane is not None and not self.scratch
         }
-        with (
-            dask.annotate(workers=defaultdict(list, homes).__getitem__, allow_other_workers=True),
-            _sending_data(),
-        ):
+        home_of = defaultdict(list, homes).__getitem__
+        with dask.annotate(workers=home_of, allow_other_workers=True), warnings.catch_warnings():
+            # A tensor may travel inside its graph, since scattered data cannot be recomputed.
+            warnings.filterwarnings("ignore", "Sending large graph")
             futures = self._client.get(graph.tasks, keys, sync=False)
         try:
             if self.scratch:
@@ -150,11 +148,3 @@ async def _all_done(futures: list[Any]) -> None:
             raise error
 
     await asyncio.gather(*map(done, futures))
-
-
-@contextmanager
-def _sending_data() -> Iterator[None]:
-    """Silence Dask about a tensor that travels inside its graph, as scattered data cannot be recomputed."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        yield

@@ -54,8 +54,8 @@ class _IgnoreSignals(WorkerPlugin):
 
 
 @contextmanager
-def _local_cluster(workers: int, options: ComputeOptions) -> Iterator[LocalCluster]:
-    """Start workers whose ports all ask for a certificate that only this cluster's processes hold."""
+def _local_client(workers: int, options: ComputeOptions) -> Iterator[Client]:
+    """Yield a client of new workers, whose ports all ask for a certificate that only this cluster holds."""
     parent = dask.config.get("temporary-directory") or tempfile.gettempdir()
     os.makedirs(parent, exist_ok=True)  # Dask would make it too.
     # Workers import from their scratch folder, and Dask's usual one belongs to whichever user made it first.
@@ -72,8 +72,8 @@ def _local_cluster(workers: int, options: ComputeOptions) -> Iterator[LocalClust
                 silence_logs=logging.CRITICAL,
                 plugins=[_IgnoreSignals()],
             )
-        with cluster:
-            yield cluster
+        with cluster, Client(cluster, set_as_default=False) as client:
+            yield client
 
 
 def _route_to(address: str) -> tuple[str, Security]:
@@ -141,10 +141,7 @@ def client_of(address: str) -> Client:
 @contextmanager
 def connected(options: ComputeOptions, active: Client | None) -> Iterator[Client]:
     if options.workers:
-        with (
-            _local_cluster(options.workers, options) as cluster,
-            Client(cluster, set_as_default=False) as client,
-        ):
+        with _local_client(options.workers, options) as client:
             yield client
     elif options.scheduler:
         with closing(client_of(options.scheduler)) as client:

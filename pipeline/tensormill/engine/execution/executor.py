@@ -114,16 +114,6 @@ class Executor(ABC):
         """Run one task per tuple of arguments. Every result comes back, so each should be small."""
         return self._pass(function, calls).results(stage)
 
-    def reduce(self, nodes: Sequence[Node], combine: Combine[Result], stage: str | None) -> Result:
-        """Combine lazy values in their order, a few at a time, so that they are never all in memory."""
-        lanes = itertools.count(-1, -1)
-        while len(nodes) > 1:
-            groups = [nodes[first : first + _FAN_IN] for first in range(0, len(nodes), _FAN_IN)]
-            nodes = [Node(_combine, combine, *group, lane=next(lanes)) for group in groups]
-        self.compute(nodes, _task_name(stage or "sum"), stage=stage)
-        result: Result = self.values(nodes)[0]
-        return result
-
     def map_reduce(
         self, function: Callable[..., Result], calls: Calls, combine: Combine[Result], stage: str
     ) -> Result:
@@ -149,12 +139,16 @@ class Pass(Generic[Result]):
 
     def results(self, stage: str | None = None) -> list[Result]:
         """Return every partition's result, so each should be small."""
-        self.executor.compute(self.nodes, _task_name(stage or "pass"), stage=stage)
+        self.executor.compute(self.nodes, (stage or "pass").replace(" ", "_"), stage=stage)
         return self.executor.values(self.nodes)
 
     def total(self, stage: str | None = None, combine: Combine[Result] = added) -> Result:
-        """Return the results combined in their order. There must be at least one."""
-        return self.executor.reduce(self.nodes, combine, stage)
+        """Combine one or more results in their order, a few at a time, so that not all are in memory."""
+        nodes, lanes = self.nodes, itertools.count(-1, -1)
+        while len(nodes) > 1:
+            groups = [nodes[first : first + _FAN_IN] for first in range(0, len(nodes), _FAN_IN)]
+            nodes = [Node(_combine, combine, *group, lane=next(lanes)) for group in groups]
+        return replace(self, nodes=nodes).results(stage)[0]
 
     def tallies(self: "Pass[list[Tally]]", stage: str | None = None) -> list[Tally]:
         """Return the totals of the tallies that each partition's result lists."""
@@ -173,6 +167,7 @@ def identity(value: Any) -> Any:
 
 
 def held(result: Any) -> Node:
+    """Return a node that holds `result` already."""
     node = small(identity)
     node.hold(result)
     return node
@@ -184,10 +179,6 @@ def _combine(combine: Combine[Result], *parts: Result) -> Result:
 
 def _tally_totals(parts: list[list[Tally]]) -> list[Tally]:
     return list(map(Tally.total, zip(*parts, strict=True)))
-
-
-def _task_name(stage: str) -> str:
-    return stage.replace(" ", "_")
 
 
 def _keep_while_held(folder: Location, results: Sequence[Any]) -> None:

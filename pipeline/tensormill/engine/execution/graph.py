@@ -30,17 +30,12 @@ class Node:
     __slots__ = ("args", "function", "keep", "lane", "result", "streams")
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        *args: Any,
-        lane: Lane = None,
-        keep: bool = False,
-        streams: bool = False,
+        self, function: Callable[..., Any], *args: Any, lane: Lane = None, streams: bool = False
     ) -> None:
         self.function: Callable[..., Any] | None = function
         self.args, self.lane = args, lane
-        self.keep = keep
-        """Hold this node whenever it is computed on the way to another."""
+        self.keep = False
+        """Set it to hold this node whenever it is computed on the way to another."""
         self.streams = streams
         """`function` loads its `Spilled` arguments itself, one at a time. Otherwise all come loaded."""
         self.result: Any = None
@@ -52,9 +47,6 @@ class Node:
     def hold(self, result: Any) -> None:
         """Keep `result`, which is the value or a `Spilled` or `Remote` one, and forget how it was made."""
         self.function, self.args, self.result = None, (), result
-
-    def pending(self) -> list["Node"]:
-        return [arg for arg in self.args if isinstance(arg, Node) and arg.function is not None]
 
     def __getitem__(self, item: Any) -> "Node":
         return Node(getitem, self, item, lane=self.lane)
@@ -118,8 +110,7 @@ def _read(arg: Any, slots: list[Any], streams: bool) -> Any:
     return arg.load() if type(arg) is Spilled and not streams else arg
 
 
-@dataclass
-class Graph:
+class Graph(NamedTuple):
     tasks: dict[Key, Task]
     lanes: dict[Key, Lane]
     outputs: dict[Node, tuple[Key, int | None]]
@@ -127,15 +118,15 @@ class Graph:
 
 
 def _in_dependency_order(outputs: Sequence[Node]) -> dict[Node, list[Node]]:
+    """Return the nodes that must be computed, each after and with those that it reads."""
     ordered: dict[Node, list[Node]] = {}
-    stack: list[tuple[Node, list[Node] | None]]
-    stack = [(node, None) for node in reversed(outputs) if not node.held]
+    stack: list[tuple[Node, list[Node] | None]] = [(node, None) for node in outputs[::-1] if not node.held]
     while stack:
         node, inputs = stack.pop()
         if inputs is not None:
             ordered[node] = inputs
         elif node not in ordered:
-            inputs = node.pending()
+            inputs = [arg for arg in node.args if isinstance(arg, Node) and arg.function is not None]
             stack.append((node, inputs))
             stack.extend((source, None) for source in reversed(inputs) if source not in ordered)
     return ordered
@@ -173,7 +164,7 @@ def compile_graph(
     for node in inputs:
         groups[stage[node], node.lane].append(node)
 
-    wanted = set(outputs)
+    wanted = {*outputs, *(node for node in inputs if node.keep)}
     prefix = f"{name}-{uuid.uuid4().hex}"  # A key that is still alive would return its old result.
     graph = Graph({}, {}, {})
     places: dict[Node, tuple[Key, int | None]] = {}
@@ -187,9 +178,7 @@ def compile_graph(
         exported = [
             node
             for node in nodes
-            if node in wanted
-            or node.keep
-            or any(stage[user] != at or user.lane != lane for user in users[node])
+            if node in wanted or any(stage[user] != at or user.lane != lane for user in users[node])
         ]
         program, references = _program(nodes, exported, places, scratch)
         key = add_task(lane, program, *references)
@@ -198,7 +187,7 @@ def compile_graph(
                 places[node] = (key, None)
             else:
                 places[node] = (add_task(lane, getitem, TaskRef(key), item), None) if remote else (key, item)
-            if node in wanted or node.keep:
+            if node in wanted:
                 graph.outputs[node] = places[node]
     return graph
 

@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from dask.system import CPU_COUNT
@@ -48,18 +48,14 @@ class _SerialBlas:
 _serial_blas = _SerialBlas()
 
 
-@contextmanager
-def session(options: ComputeOptions) -> Iterator[Executor]:
-    """Yield an executor for one call. On threads, no task is still running when the block ends."""
+def session(options: ComputeOptions) -> AbstractContextManager[Executor]:
+    """Return a context with an executor for one call. On threads, no task is still running when it ends."""
     active = _active_client()
     if options.scheduler or options.workers or active:
         from tensormill.engine.execution.connecting import on_cluster
 
-        with on_cluster(options, active) as executor:
-            yield executor
-    else:
-        with on_threads(options) as executor:
-            yield executor
+        return on_cluster(options, active)
+    return on_threads(options)
 
 
 @contextmanager

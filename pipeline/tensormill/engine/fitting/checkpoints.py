@@ -7,7 +7,7 @@ import copy
 import time
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,19 +20,9 @@ from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.state import SAVED_TYPES, Saved
 from tensormill.spec.errors import DamagedStoreError, OutputExistsError, TensormillWarning
+from tensormill.store import generations
 from tensormill.store.arrays import StoredArray
-from tensormill.store.commits import remove_abandoned_drafts
-from tensormill.store.failures import STORAGE_ERRORS
-from tensormill.store.generations import (
-    CHECKPOINT,
-    CHECKPOINTS,
-    Draft,
-    Generation,
-    drafting,
-    is_finished,
-    remove_store,
-    understanding,
-)
+from tensormill.store.generations import CHECKPOINT, CHECKPOINTS, Draft, Generation, drafting
 from tensormill.store.location import Location
 
 LEAST_SECONDS = 5
@@ -99,36 +89,20 @@ class Checkpoints:
     def resume(self, x: Blocks | None) -> Any:
         """Return what an earlier run saved, or None if there is nothing that this one can use."""
         self._saved_at = time.monotonic()
-        if not is_finished(self._root):
+        if not generations.is_finished(self._root):
             return None
         commits = (self._root / "commits").children()
         try:
             generation = Generation.open(self._root)
             generation.verify()
-            return (
-                _state_in(generation, x) if generation.description["layout"] in (None, _layout(x)) else None
-            )
+            is_cut_alike = generation.description["layout"] in (None, _layout(x))
+            return _state_in(generation, x) if is_cut_alike else None
         except DamagedStoreError as error:
             if (self._root / "commits").children() != commits:
                 raise TwinRunError(str(error)) from error
             warnings.warn(f"starting again, since {error}", TensormillWarning, stacklevel=2)
-            remove_store(self._root)
+            generations.remove_store(self._root)
             return None
-
-
-def remove_unfinished_checkpoints(output: Location) -> None:
-    """Remove the checkpoints that runs were saving when they were killed."""
-    with suppress(*STORAGE_ERRORS):
-        for name in (output / CHECKPOINTS).children():
-            remove_abandoned_drafts(output / CHECKPOINTS / name)
-
-
-def remove_checkpoints(output: Location) -> None:
-    """Remove them all. Once the output is committed, no other run that has begun can commit it."""
-    with suppress(*STORAGE_ERRORS):
-        for name in (output / CHECKPOINTS).children():
-            remove_store(output / CHECKPOINTS / name)
-        (output / CHECKPOINTS).remove_if_empty()
 
 
 def _layout(x: Blocks | None) -> str | None:
@@ -179,7 +153,7 @@ class _Writer:
 
 def _state_in(generation: Generation, x: Blocks | None) -> Any:
     arrays = {path: _SavedArray(**vars(array)) for path, array in generation.arrays.items()}
-    with understanding(generation.folder):  # Another version may have saved other keys, types or fields.
+    with generations.understanding(generation.folder):  # Another version may have other keys or types.
         return _restore(generation.description["tree"], arrays, x)
 
 

@@ -21,8 +21,7 @@ from tensormill.spec.options.fit import FitOptions
 _SWEEPS_PER_ANCESTRY = 20
 """A future keeps every task that led to it on the scheduler, so the state is loaded afresh this often."""
 _WHOLE_RUNS_PER_WORKER = 8
-"""In one graph, between which a checkpoint can be saved."""
-
+"""How many go into one graph. Between graphs, a checkpoint can be saved."""
 
 StateT = TypeVar("StateT", bound=State)
 Answer_co = TypeVar("Answer_co", covariant=True)
@@ -206,12 +205,9 @@ def _report(position: _Position, options: FitOptions, rung: Rung, prune: bool, s
         return
     is_only = prune or options.starts == 1
     stage = stage if is_only else f"start {rung.waiting[0] + 1} of {options.starts}"
-    detail = ", ".join(
-        f"{name.replace('_', ' ')} {value:.6g}" for name, value in _last_metrics(position).items()
-    )
-    progress.report(
-        stage, position.sweeps, position.sweeps if position.converged else options.max_iter, detail
-    )
+    details = [f"{name.replace('_', ' ')} {value:.6g}" for name, value in _last_metrics(position).items()]
+    total = position.sweeps if position.converged else options.max_iter
+    progress.report(stage, position.sweeps, total, ", ".join(details))
 
 
 def _end_run(position: _Position, algorithm: Algorithm, rung: Rung) -> _Position:

@@ -1,7 +1,7 @@
 """Where one fit computes, sets things aside and leaves its results."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +9,7 @@ import numpy as np
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.arrays.writing import write_panels
 from tensormill.engine.execution.session import session
-from tensormill.engine.fitting.checkpoints import (
-    Checkpoints,
-    TwinRunError,
-    remove_checkpoints,
-    remove_unfinished_checkpoints,
-)
+from tensormill.engine.fitting.checkpoints import Checkpoints, TwinRunError
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.planning.room import Room
 from tensormill.spec.errors import OutputExistsError
@@ -22,7 +17,9 @@ from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.rank import RankOptions
 from tensormill.store.arrays import METADATA, AnyArray
-from tensormill.store.generations import drafting
+from tensormill.store.commits import remove_abandoned_drafts
+from tensormill.store.failures import STORAGE_ERRORS
+from tensormill.store.generations import CHECKPOINTS, drafting, remove_store
 from tensormill.store.location import Location
 from tensormill.store.scratch import scratch_beside, temporary_folder
 
@@ -67,3 +64,18 @@ def resumable(options: FitOptions, output: Location, key: str) -> Iterator[Works
         except TwinRunError as error:
             raise OutputExistsError(f"another run of this same fit is writing {output}") from error
     remove_checkpoints(output)
+
+
+def remove_unfinished_checkpoints(output: Location) -> None:
+    """Remove the checkpoints that runs were saving when they were killed."""
+    with suppress(*STORAGE_ERRORS):
+        for name in (output / CHECKPOINTS).children():
+            remove_abandoned_drafts(output / CHECKPOINTS / name)
+
+
+def remove_checkpoints(output: Location) -> None:
+    """Remove every run's checkpoints. Once the output is committed, none that has begun can commit it."""
+    with suppress(*STORAGE_ERRORS):
+        for name in (output / CHECKPOINTS).children():
+            remove_store(output / CHECKPOINTS / name)
+        (output / CHECKPOINTS).remove_if_empty()

@@ -50,10 +50,8 @@ class ModeWork:
             sharing = (cuts[at + 1] - cuts[kept[-1]]) * self._row_cost
             if cuts[kept[-1]] < cuts[at] < rows.stop and misses[at] <= max(_UNEVEN * part, sharing):
                 kept.append(at)
-        return [
-            Span(range(*cuts[[first, end]].tolist()), end - first)
-            for first, end in pairwise([*kept, threads])
-        ]
+        kept.append(threads)
+        return [Span(range(int(cuts[first]), int(cuts[end])), end - first) for first, end in pairwise(kept)]
 
     def _cuts(self, rows: range, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return `count + 1` row numbers, and how much work lies between each and its aim."""

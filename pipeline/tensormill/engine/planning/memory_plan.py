@@ -97,9 +97,8 @@ def _panel_memory(shape: Sequence[int], requirements: Requirements, resources: R
     if resources.shares_memory:
         return factors + max(shape) * requirements.product_row_bytes
     segments = np.divide(shape, grid_of(shape, resources.workers, requirements.whole_rows))
-    return float(
-        _UNEVEN * (factors + (2 + resources.threads) * segments.sum() * requirements.product_row_bytes)
-    )
+    block_rows = (2 + resources.threads) * segments.sum()
+    return float(_UNEVEN * (factors + block_rows * requirements.product_row_bytes))
 
 
 def plan_memory(

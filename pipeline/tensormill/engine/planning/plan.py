@@ -92,7 +92,7 @@ def choose_plan(
         )
     memory_plan = replace(memory_plan, memory=memory_plan.memory + stacks)
     either = survey._replace(counts=[survey.counts[0] + survey.counts[1]] * 2)
-    plan = _plan_grid(shape[:2], nnz, either, requirements, memory_plan, resources, _SLICE_WORK)
+    plan = _plan_grid(shape[:2], nnz, either, requirements, memory_plan, resources)
     cuts = sorted({*plan.axes[0].cuts, *plan.axes[1].cuts})
     (shared,) = _axes([cuts], plan.cells, requirements.dtype, plan.axes[0].shares_memory)
     uncut = [Axis((0, length), (None,), requirements.dtype, False) for length in shape[2:]]
@@ -110,12 +110,11 @@ def _plan_grid(
     requirements: Requirements,
     memory_plan: MemoryPlan,
     resources: Resources,
-    effort: int = 1,
 ) -> Plan:
     if memory_plan.panel_rows:
         return _plan_on_disk(shape, nnz, requirements, memory_plan, resources)
-    order, width = len(shape), padded_width(requirements.width)
-    row_cost = _row_cost(requirements)
+    order, width, row_cost = len(shape), padded_width(requirements.width), _row_cost(requirements)
+    effort = _SLICE_WORK if isinstance(requirements, SliceRequirements) else 1
     as_strips, solving = nnz * order * (order - 1), sum(shape) * row_cost
     limit = SERIAL_SECONDS["threads" if resources.shares_memory else "cluster"]
     serial = effort * (as_strips + solving) * width * _SECONDS_PER_ELEMENT < limit

@@ -35,6 +35,5 @@ class Survey(NamedTuple):
     @classmethod
     def total(cls, surveys: Sequence["Survey"]) -> "Survey":
         counts, fibres, exact = zip(*surveys, strict=True)
-        return cls(
-            [np.sum(mode, axis=0) for mode in zip(*counts, strict=True)], np.min(fibres, axis=0), all(exact)
-        )
+        totals = [np.sum(mode, axis=0) for mode in zip(*counts, strict=True)]
+        return cls(totals, np.min(fibres, axis=0), all(exact))
