@@ -93,9 +93,8 @@ class NameList:
             entities[done], ends[done] = found[found >= 0], starts[done] + depth
         outermost = ends > np.append(0, np.maximum.accumulate(ends))[:-1]
         used, numbers = np.unique(entities[outermost], return_inverse=True)
-        return Mentions(
-            documents[starts[outermost]], numbers, [self._spellings[code] for code in used.tolist()]
-        )
+        spellings = [self._spellings[code] for code in used.tolist()]
+        return Mentions(documents[starts[outermost]], numbers, spellings)
 
 
 @cache

@@ -70,9 +70,8 @@ def _present(entries: Entries) -> np.ndarray:
 
 def _sums(entries: Entries, side: int, length: int, vectors: Sequence[np.ndarray]) -> np.ndarray:
     indices = _present(entries).astype(np.intp)
-    return np.array(
-        [np.bincount(indices[side], vector[indices[1 - side]], length) for vector in vectors], float
-    )
+    sums = [np.bincount(indices[side], vector[indices[1 - side]], length) for vector in vectors]
+    return np.array(sums, float)
 
 
 def _span(entries: Entries, mode: int) -> tuple[int, int]:

@@ -68,11 +68,9 @@ class Tokeniser:
             found.append(spacy_mentions(self.recipe["spacy"], texts))
         terms, is_marked = self._terms(words, language)
         sources = [_Tokens(words.documents, words.codes, terms, pc.utf8_lower(words.spelt))]
-        for mentions in (*found, *listed):
-            labels = from_strings(list(map(entity_label, mentions.spellings)))
-            sources.append(
-                _Tokens(mentions.documents, mentions.codes, labels, from_strings(mentions.spellings))
-            )
+        for documents, codes, names in (*found, *listed):
+            labels = from_strings(map(entity_label, names))
+            sources.append(_Tokens(documents, codes, labels, from_strings(names)))
         counts, spellings = _counted(sources)
         if len(marked := from_numpy(np.flatnonzero(is_marked))):
             owners = positions_in(terms.take(marked), counts.labels)

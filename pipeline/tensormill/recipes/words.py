@@ -7,20 +7,15 @@ halves of a contraction can be told from words that stand alone.
 
 import unicodedata
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import (
-    from_buffers,
-    from_numpy,
-    from_strings,
-    matches,
-    string_buffers,
-    to_numpy,
-)
+from tensormill.recipes import columns
+from tensormill.recipes.columns import from_numpy, from_strings, matches, to_numpy
 
 MAX_WORD_LENGTH = 64
 _BLANKED = bytes(
@@ -63,9 +58,9 @@ class Words(NamedTuple):
 
 def split_words(texts: Sequence[str] | pa.Array) -> Words:
     column = texts if isinstance(texts, pa.Array | pa.ChunkedArray) else from_strings(texts)
-    offsets, utf8 = string_buffers(column)
+    offsets, utf8 = columns.string_buffers(column)
     blanked = utf8.tobytes().translate(_BLANKED)
-    lists = pc.ascii_split_whitespace(from_buffers(offsets, blanked))
+    lists = pc.ascii_split_whitespace(columns.from_buffers(offsets, blanked))
     encoded = pc.dictionary_encode(lists.values)
     documents = np.repeat(np.arange(len(column), dtype=np.int32), np.diff(to_numpy(lists.offsets)))
     pieces, codes = encoded.dictionary, to_numpy(encoded.indices)
@@ -79,10 +74,8 @@ def split_words(texts: Sequence[str] | pa.Array) -> Words:
         words = Words(documents, codes, pc.ascii_lower(pieces), pieces)
     if (pc.max(pc.binary_length(words.spelt)).as_py() or 0) <= MAX_WORD_LENGTH:
         return words
-    folded, spelt = (
-        pc.utf8_slice_codeunits(form, 0, MAX_WORD_LENGTH) for form in (words.folded, words.spelt)
-    )
-    return words._replace(folded=folded, spelt=spelt)
+    cut = partial(pc.utf8_slice_codeunits, start=0, stop=MAX_WORD_LENGTH)
+    return words._replace(folded=cut(words.folded), spelt=cut(words.spelt))
 
 
 def _expanded(
@@ -182,10 +175,10 @@ def _unicode_words(pieces: pa.Array) -> Words:
 
 def _pairs(runs: pa.Array) -> Words:
     """Split scripts without spaces into each pair of characters, and each ideograph or lone character."""
-    offsets, utf8 = string_buffers(runs)
+    offsets, utf8 = columns.string_buffers(runs)
 
     def cut_at(starts: np.ndarray) -> tuple[np.ndarray, pa.Array]:
-        encoded = pc.dictionary_encode(from_buffers(np.append(starts, len(utf8)), utf8))
+        encoded = pc.dictionary_encode(columns.from_buffers(np.append(starts, len(utf8)), utf8))
         return to_numpy(encoded.indices), encoded.dictionary
 
     codes, characters = cut_at(starts := np.flatnonzero(utf8 & 0xC0 != 0x80))

@@ -197,9 +197,8 @@ class StoredArray:
             raise
         except (*_ABSENT, ValueError, TypeError, RuntimeError) as error:
             if not (self.generation / METADATA).exists():
-                raise DamagedStoreError(
-                    f"{self.generation} was replaced or removed after it was opened"
-                ) from None
+                message = f"{self.generation} was replaced or removed after it was opened"
+                raise DamagedStoreError(message) from None
             reason = "it is missing" if isinstance(error, OSError) else error
             raise DamagedStoreError(f"damaged store: cannot read {part}: {reason}") from None
 

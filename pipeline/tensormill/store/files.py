@@ -40,19 +40,17 @@ def digest(file: Location, stop: threading.Event | None = None) -> str:
     return state.hexdigest()
 
 
-class Staged:
+class Staged(ExitStack):
     """A file and its companions in one folder, which no other user can read until `publish`."""
 
     def __init__(self, target: Location) -> None:
-        self._target, self._stack = target, ExitStack()
+        super().__init__()
+        self._target = target
 
     def __enter__(self) -> Self:
-        self._scratch = self._stack.enter_context(scratch_beside(self._target, private=True))
+        self._scratch = self.enter_context(scratch_beside(self._target, private=True))
         self._partials = {self._target: self._scratch / "0"}
         return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
     @contextmanager
     def writing(self, target: Location) -> Iterator[Any]:

@@ -14,24 +14,9 @@ import numpy as np
 import xxhash
 
 from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError, RunError
+from tensormill.store import commits
 from tensormill.store.arrays import METADATA, ArrayRecord, StoredArray, group_paths
-from tensormill.store.commits import (
-    COMMIT,
-    FORMAT_VERSION,
-    PENDING,
-    commit_file,
-    commit_record,
-    described_kind,
-    generations_of,
-    group_metadata,
-    is_committed,
-    last_commit,
-    lost_commit_error,
-    lost_generation,
-    number_of,
-    read_commit,
-    remove_abandoned_drafts,
-)
+from tensormill.store.commits import generations_of, group_metadata, is_committed, last_commit, number_of
 from tensormill.store.durability import folders_above, sync, tree
 from tensormill.store.failures import STORAGE_ERRORS
 from tensormill.store.file_marks import MADE_FROM, no_marks
@@ -80,16 +65,16 @@ def check_writable(root: Location, kind: str, *, overwrite: bool) -> int:
         if (others or (root.exists() and not root.is_folder)) and not is_store(root):
             raise OutputExistsError(f"{root} exists and is not a tensormill store; choose another output")
         return 0
-    lost, last, held = lost_generation(root), last_commit(root), None
+    lost, last, held = commits.lost_generation(root), last_commit(root), None
     if lost:
         if not overwrite:
-            raise lost_commit_error(root, lost)
-        last, held = number_of(lost), described_kind(lost)
+            raise commits.lost_commit_error(root, lost)
+        last, held = number_of(lost), commits.described_kind(lost)
     elif last:
         if not overwrite:
             raise OutputExistsError(f"{root} already exists; choose another output, or pass --overwrite")
         with suppress(DamagedStoreError):
-            held = read_commit(root, last)["kind"]
+            held = commits.read_commit(root, last)["kind"]
     if held not in (None, kind):
         raise OutputExistsError(f"{root} holds a {held}, which a {kind} may not replace")
     return last
@@ -128,10 +113,10 @@ class Draft:
         records = {array.path: array.record._asdict() for array in arrays}
         self.folder.write_below({f"{group}/{METADATA}": group_metadata({}) for group in group_paths(records)})
         manifest = group_metadata({**description, "kind": self.kind, "arrays": records})
-        record = commit_record(self.kind, self.folder, manifest)
+        record = commits.commit_record(self.kind, self.folder, manifest)
         if self.root.is_local:
             # Before the manifest, so that this never looks like a result that has lost its commit.
-            (self.folder / PENDING / METADATA).write(record)
+            (self.folder / commits.PENDING / METADATA).write(record)
         (self.folder / METADATA).write(manifest)
         _write_frame(self.root)  # A rival that failed may have taken it away.
         self._create_commit(record)
@@ -151,7 +136,7 @@ class Draft:
                     raise RunError(f"{file} was written but is not there; do all workers share {self.root}?")
 
     def _create_commit(self, record: bytes) -> None:
-        target = commit_file(self.root, self.number)
+        target = commits.commit_file(self.root, self.number)
         if not self.root.is_local:
             try:
                 target.write_new(record)
@@ -168,7 +153,7 @@ class Draft:
             frame = [(self.root / f"{prefix}{METADATA}").path for prefix in _FRAME]
             sync([*paths, *frame, *folders_above(self.folder.path)])
         # Renaming a folder is atomic, and fails if the target holds anything.
-        os.rename((self.folder / PENDING).path, target.parent.path)
+        os.rename((self.folder / commits.PENDING).path, target.parent.path)
         if is_kept:
             sync([target.parent.parent.path, self.folder.path])
 
@@ -183,8 +168,8 @@ def drafting(
     """
     number = check_writable(root, kind, overwrite=overwrite) + 1
     existed = root.exists()
-    if existed:
-        remove_abandoned_drafts(root)  # Before anything is written, since they may have filled the disk.
+    if existed:  # Before anything is written, since old drafts may have filled the disk.
+        commits.remove_abandoned_drafts(root)
     folder = root / f"generations/{number:08}-{uuid.uuid4().hex[:12]}"
     draft = Draft(root, kind, number, folder, permissions=permissions or _permissions(root, number - 1))
     try:
@@ -223,20 +208,21 @@ def _permissions(root: Location, number: int) -> TreePermissions | None:
 
 def repair(root: Location) -> None:
     """Commit again a generation whose record is lost, if all of it is sound."""
-    if not (is_store(root) and (folder := lost_generation(root))):
+    if not (is_store(root) and (folder := commits.lost_generation(root))):
         return
     manifest = (folder / METADATA).read()
     generation = Generation.described(root, folder, manifest)
     _write_frame(root)
     generation.verify()
-    commit_file(root, number_of(folder)).write(commit_record(generation.kind, folder, manifest), durable=True)
+    record = commits.commit_record(generation.kind, folder, manifest)
+    commits.commit_file(root, number_of(folder)).write(record, durable=True)
 
 
 def remove_store(root: Location) -> None:
     """Delete the files that runs wrote, and no others. The commits go first, so that no part of it opens."""
-    commits = list(filter(COMMIT.fullmatch, (root / "commits").children()))
-    root.remove_files(commit_file(root, int(name)).path for name in commits)
-    for name in commits:
+    names = list(filter(commits.COMMIT.fullmatch, (root / "commits").children()))
+    root.remove_files(commits.commit_file(root, int(name)).path for name in names)
+    for name in names:
         (root / "commits" / name).remove_if_empty()
     for generation in generations_of(root):
         remove_generation(generation, committed=False)
@@ -286,26 +272,25 @@ class Generation:
         try:
             return cls._open_last(root)
         except DamagedStoreError:
-            if lost := lost_generation(root):
-                raise lost_commit_error(root, lost) from None
+            if lost := commits.lost_generation(root):
+                raise commits.lost_commit_error(root, lost) from None
             raise
 
     @classmethod
     def _open_last(cls, root: Location) -> "Generation":
         if not (number := last_commit(root)):
             raise DamagedStoreError(f"{root} is unfinished: the run that was writing it has not completed")
-        commit, record = read_commit(root, number), commit_file(root, number)
+        commit, record = commits.read_commit(root, number), commits.commit_file(root, number)
         folder = root / "generations" / commit["generation"]
+        file = folder / METADATA
         try:
-            manifest = (folder / METADATA).read()
+            manifest = file.read()
         except FileNotFoundError:
             if last_commit(root) > number:  # A writer has just replaced it.
                 return cls._open_last(root)
             manifest = b""
         if xxhash.xxh3_64_hexdigest(manifest) != commit["checksum"]:
-            raise DamagedStoreError(
-                f"damaged store: {folder / METADATA} is missing or does not match {record}"
-            )
+            raise DamagedStoreError(f"damaged store: {file} is missing or does not match {record}")
         generation = cls.described(root, folder, manifest, commit["format_version"])
         if generation.kind != commit["kind"]:
             raise DamagedStoreError(f"damaged store: {record} is altered")
@@ -313,7 +298,7 @@ class Generation:
 
     @classmethod
     def described(
-        cls, root: Location, folder: Location, manifest: bytes, format_version: int = FORMAT_VERSION
+        cls, root: Location, folder: Location, manifest: bytes, format_version: int = commits.FORMAT_VERSION
     ) -> "Generation":
         with understanding(folder):
             description = json.loads(manifest)["attributes"]

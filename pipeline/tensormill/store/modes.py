@@ -77,11 +77,9 @@ def write_modes(
 def read_modes(
     descriptions: Sequence[Mapping[str, Any]], arrays: Mapping[str, StoredArray]
 ) -> tuple[Mode, ...]:
-    def content(name: str, value: Any) -> Any:
-        if name == "columns":
-            return {column: arrays[path] for column, path in value.items()}
-        return arrays[value] if name in _ARRAYS else value
-
-    return tuple(
-        Mode(**{name: content(name, value) for name, value in mode.items()}) for mode in descriptions
-    )
+    modes = []
+    for mode in descriptions:
+        contents: Any = {key: arrays[value] if key in _ARRAYS else value for key, value in mode.items()}
+        contents["columns"] = {name: arrays[path] for name, path in mode.get("columns", {}).items()}
+        modes.append(Mode(**contents))
+    return tuple(modes)

@@ -51,9 +51,8 @@ class Permissions:
 
     def apply(self, path: str) -> None:
         """Set them as far as this process and the filesystem can. Nobody gains by what cannot be kept."""
-        if (found := Permissions.of(path)) in (self, None):
+        if (found := Permissions.of(path)) is None or found == self:
             return
-        assert found
         mode, acl = self.mode, self.acl
         with suppress(OSError):  # Only the superuser may give a file away.
             os.chown(path, self.user, -1)

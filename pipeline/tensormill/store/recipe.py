@@ -103,7 +103,7 @@ class ModelInput:
 
     @property
     def stored(self) -> dict[str, Any]:
-        """As the store has it, and as `info` gives it."""
+        """The fields that are set, as the store has them and as `info` gives them."""
         known = vars(self) | {"recipe": self.recipe.stored} if self else {}
         return {name: value for name, value in known.items() if value is not None or name == "location"}
 

@@ -115,13 +115,10 @@ class StoredSources:
     @classmethod
     def read(cls, description: Mapping[str, Any], arrays: Mapping[str, StoredArray]) -> "StoredSources":
         groups = by_group(arrays)
-        return cls(
-            [SourceRecord(**file) for file in description["files"]],
-            description["codes"],
-            description["index_base"],
-            [Piece(groups[piece["group"]], piece["segments"]) for piece in description["pieces"]],
-            description.get("mapped", []),
-        )
+        files = [SourceRecord(**file) for file in description["files"]]
+        pieces = [Piece(groups[piece["group"]], piece["segments"]) for piece in description["pieces"]]
+        mapped = description.get("mapped", [])
+        return cls(files, description["codes"], description["index_base"], pieces, mapped)
 
 
 def by_group(arrays: Mapping[str, StoredArray]) -> dict[str, dict[str, StoredArray]]:

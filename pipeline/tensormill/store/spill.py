@@ -31,9 +31,8 @@ class Spilled:
             if self.file.is_local and end > first:
                 first -= first % mmap.ALLOCATIONGRANULARITY
                 with open(self.file.path, "rb") as stream:
-                    view = memoryview(
-                        mmap.mmap(stream.fileno(), end - first, access=mmap.ACCESS_READ, offset=first)
-                    )
+                    mapped = mmap.mmap(stream.fileno(), end - first, access=mmap.ACCESS_READ, offset=first)
+                view = memoryview(mapped)
             else:
                 view = memoryview(self.file.read(first, end) if end > first else b"")
             if len(view) != end - first:

@@ -25,7 +25,9 @@ def delta_tables(files: Sequence[Location]) -> list[Location]:
         with suppress(AccessError, PermissionError):  # Only the files' own folder may be open to us.
             if any(name[:20].isdigit() for name in (folder / _DELTA_LOG).children()):
                 return folder
-            if kind := _other_format(folder):
+            is_hudi = (folder / ".hoodie").is_folder
+            if is_hudi or any(map(_ICEBERG_METADATA.fullmatch, (folder / "metadata").children())):
+                kind = "a Hudi" if is_hudi else "an Iceberg"
                 raise InputError(f"{folder} is {kind} table, whose files may hold deleted rows: {_EXPORT}")
             # Data files lie in the table's folder, in its partitions, or under one prefix.
             if folder.ancestors and (may_be_prefix or "=" in folder.name):
@@ -36,14 +38,6 @@ def delta_tables(files: Sequence[Location]) -> list[Location]:
     listable = (file for file in files if not file.path.startswith(("http://", "https://")))
     folders = dict.fromkeys(file.parent for file in listable if file.path.endswith(".parquet"))
     return list(dict.fromkeys(filter(None, (table_of(folder, True) for folder in folders))))
-
-
-def _other_format(folder: Location) -> str | None:
-    if (folder / ".hoodie").is_folder:
-        return "a Hudi"
-    if any(map(_ICEBERG_METADATA.fullmatch, (folder / "metadata").children())):
-        return "an Iceberg"
-    return None
 
 
 def without_dead_files(files: list[Location]) -> list[Location]:

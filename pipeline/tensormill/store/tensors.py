@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import xxhash
@@ -113,9 +113,7 @@ class StoredPartition:
     measure: Measure
 
     @classmethod
-    def write(
-        cls, folder: Location, number: int, entries: Entries, shape: tuple[int, ...]
-    ) -> "StoredPartition":
+    def write(cls, folder: Location, number: int, entries: Entries, shape: tuple[int, ...]) -> Self:
         paths = _array_paths(f"entries/{number}", len(shape))
         arrays = map(partial(StoredArray.write, folder), paths, [*entries.indices, entries.values])
         return cls(tuple(arrays), shape, Measure.of(entries))
@@ -126,9 +124,8 @@ class StoredPartition:
         for array, row, length in zip(self.arrays, indices, self.shape, strict=False):
             # Kernels trust their indices, so this is the one place where they are checked.
             if array.read(out=row).max(initial=0) >= length:
-                raise DamagedStoreError(
-                    f"damaged store: {array.generation / array.path} indexes past {length}"
-                )
+                place = array.generation / array.path
+                raise DamagedStoreError(f"damaged store: {place} indexes past {length}")
         return Entries(indices, values)
 
 
