@@ -9,7 +9,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.lineage import Lineage, identity, place_of
 from tensormill.ingest.formats.partition_columns import partition_columns
 from tensormill.ingest.io.checksums import survey
-from tensormill.ingest.io.copies import rereadable
+from tensormill.ingest.io.files import rereadable
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions
 from tensormill.store.generations import Draft, Generation, understanding
@@ -51,9 +51,6 @@ class Inputs:
     @property
     def pieces(self) -> list[Piece]:
         return self.earlier.pieces if self.earlier else []
-
-    def named(self, change: str) -> list[str]:
-        return [source.record.name for source in self.sources if source.change == change]
 
     def read_again(self, number: int, reason: str) -> None:
         source = self.sources[number]

@@ -5,15 +5,13 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.formats.detection import lines_of
 from tensormill.ingest.formats.partition_columns import partition_columns
-from tensormill.ingest.formats.row_lines import lines_of
 from tensormill.ingest.io.checksums import Contents, hashed, survey
-from tensormill.ingest.io.copies import OWN_DESCRIPTOR, original, was_pipe
-from tensormill.ingest.io.files import without_compression
+from tensormill.ingest.io.files import OWN_DESCRIPTOR, original, was_pipe, without_compression
 from tensormill.ingest.io.row_samples import Witnesses
 from tensormill.store.location import Location
 from tensormill.store.sources import SourceRecord
@@ -37,21 +35,18 @@ def _family(name: str) -> str:
     return re.split(r"(?<=.)\.", posixpath.basename(name))[0]
 
 
-@dataclass
 class Lineage:
-    earlier: Sequence[SourceRecord]
-    given: list[Contents]
-    scratch: Location
-    executor: Executor
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, earlier: Sequence[SourceRecord], given: list[Contents], scratch: Location, executor: Executor
+    ) -> None:
+        self.earlier, self.given, self.scratch, self.executor = earlier, given, scratch, executor
         self.heirs: dict[int, int] = {}
         """By earlier source, the given file that now holds it."""
         self.rewritten: set[int] = set()
         """The earlier sources whose heirs do not begin with all their bytes."""
         self.warnings: list[str] = []
         self._holders = {
-            identity(source.name): at for at, source in enumerate(self.earlier) if not source.displaced
+            identity(source.name): at for at, source in enumerate(earlier) if not source.displaced
         }
 
     def trace(self, rewritten: str | None, *, names_matter: bool) -> None:

@@ -1,7 +1,7 @@
 """The whole of an ingest: read the sources, number the labels, sort, merge, weigh and commit."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import Inputs, gather
-from tensormill.ingest.assembly.domains import FarDate, Numbered, mode_number, resolve
+from tensormill.ingest.assembly.domains import FarDate, mode_number, resolve
 from tensormill.ingest.assembly.finishing import Written, finish
 from tensormill.ingest.assembly.scanning import Scan, no_entries
 from tensormill.ingest.assembly.shuffle import RowRules, sort_piece
@@ -50,19 +50,17 @@ def ingest(
     if isinstance(options, AppendOptions) and options.append:
         _note_changes(tensor.summary, inputs, scan)
     arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
-    commit_tensor(draft, tensor, _sources(scan), arrays)
+    mapped = [at for at, mode in enumerate(scan.modes) if mode.labels is not None]
+    kinds: list[str] = [mode.kind for mode in scan.modes]
+    sources = StoredSources(scan.files, kinds, scan.index_base, scan.pieces, mapped)
+    commit_tensor(draft, tensor, sources.description(), arrays)
 
 
 def assemble(
-    scan: Scan,
-    options: IngestOptions,
-    recipe: Recipe,
-    draft: Draft,
-    executor: Executor,
-    numbered: Mapping[int, Numbered] | None = None,
+    scan: Scan, options: IngestOptions, recipe: Recipe, draft: Draft, executor: Executor
 ) -> TensorData:
     """Return the tensor of the scanned rows. Its partitions and labels are in the uncommitted draft."""
-    domains = resolve(scan, options, numbered or {}, draft.scratch, executor)
+    domains = resolve(scan, options, draft.scratch, executor)
     rules = _row_rules(scan, options)
     calls = [
         (piece, domains.numberings[number], rules, draft.scratch / f"run-{number}")
@@ -73,7 +71,7 @@ def assemble(
     if not used:
         raise no_entries(scan, skipped)
 
-    final_modes, written = finish(runs, rules, domains, scan.modes, options, draft, executor)
+    final_modes, written = finish(runs, domains, options, draft, executor)
     if rules.count_rows:
         distinct, frequent = written.counts["distinct"], written.counts["frequent"]
         skipped += Counter({"repeat": used - distinct, "rare label": distinct - frequent})
@@ -123,14 +121,10 @@ def _row_rules(scan: Scan, options: IngestOptions) -> RowRules:
     )
 
 
-def _sources(scan: Scan) -> dict[str, Any]:
-    mapped = [at for at, mode in enumerate(scan.modes) if mode.labels is not None]
-    codes: list[str] = [mode.kind for mode in scan.modes]
-    return StoredSources(scan.files, codes, scan.index_base, scan.pieces, mapped).description()
-
-
 def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
-    summary["sources"] = {change: inputs.named(change) for change in ("added", "replaced", "kept")}
+    summary["sources"] = {"added": [], "replaced": [], "kept": []}
+    for source in inputs.sources:
+        summary["sources"][source.change].append(source.record.name)
     for change, names in summary["sources"].items():
         if names:
             summary["remarks"].append(f"{change} {len(names):,} source(s): {first_few(names)}")

@@ -1,6 +1,6 @@
 """What each mode ranges over, once all rows have been seen, and how a piece's codes become indices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypedDict
 
@@ -30,13 +30,6 @@ class FarDate(TypedDict):
     rows: int
 
 
-class Numbered(NamedTuple):
-    """A mode that its reader has numbered, with a lookup for each piece."""
-
-    mode: Mode
-    lookups: Sequence[Lookup]
-
-
 @dataclass
 class Numbering:
     """Per mode, a lookup for a piece's codes, or the offset to subtract from them."""
@@ -57,6 +50,7 @@ class Numbering:
 
 
 class Domains(NamedTuple):
+    raws: Sequence[RawMode]
     modes: tuple[Mode, ...]
     labels: dict[int, Shelf]
     """By the first mode of each set, the labels that `modes` do not have yet."""
@@ -85,16 +79,10 @@ def label_sets(modes: Sequence[RawMode], options: IngestOptions) -> list[list[in
     return sorted(sorted(group) for group in groups)
 
 
-def resolve(
-    scan: Scan,
-    options: IngestOptions,
-    numbered: Mapping[int, Numbered],
-    scratch: Location,
-    executor: Executor,
-) -> Domains:
-    numbering, far_dates = Numbering(numbered=list(numbered)), list[FarDate]()
-    modes = {at: given.mode for at, given in numbered.items()}
-    lookups = [given.lookups for given in numbered.values()]
+def resolve(scan: Scan, options: IngestOptions, scratch: Location, executor: Executor) -> Domains:
+    numbering, far_dates = Numbering(numbered=list(scan.numbered)), list[FarDate]()
+    modes = {at: given.mode for at, given in scan.numbered.items()}
+    lookups = [given.lookups for given in scan.numbered.values()]
     groups = label_sets(scan.modes, options)
     labels: dict[int, Shelf] = {}
     labelled = [group for group in groups if scan.modes[group[0]].kind in ("sorted", "listed")]
@@ -117,7 +105,7 @@ def resolve(
     numberings = [
         replace(numbering, lookups=[by_piece[at] for by_piece in lookups]) for at in range(len(scan.pieces))
     ]
-    return Domains(tuple(modes[at] for at in range(len(modes))), labels, numberings, far_dates)
+    return Domains(scan.modes, tuple(modes[at] for at in range(len(modes))), labels, numberings, far_dates)
 
 
 def time_span(

@@ -12,7 +12,7 @@ from tensormill.engine.execution.graph import Node
 from tensormill.ingest.assembly import slice_totals
 from tensormill.ingest.assembly.domains import Domains, label_sets, mode_number
 from tensormill.ingest.assembly.scanning import RawMode
-from tensormill.ingest.assembly.shuffle import Bucket, RowRules, Run, Sorted, plan_buckets
+from tensormill.ingest.assembly.shuffle import Bucket, Run, Sorted, plan_buckets
 from tensormill.ingest.assembly.slice_totals import DROPPED, Answers, post_tally, ranges_of
 from tensormill.ingest.assembly.stored_labels import PendingLabels, write_labels
 from tensormill.kernels.coordinates import Entries, Tally
@@ -87,17 +87,12 @@ class Written(NamedTuple):
 
 
 def finish(
-    runs: Sequence[Sorted],
-    rules: RowRules,
-    domains: Domains,
-    raws: Sequence[RawMode],
-    options: IngestOptions,
-    draft: Draft,
-    executor: Executor,
+    runs: Sequence[Sorted], domains: Domains, options: IngestOptions, draft: Draft, executor: Executor
 ) -> tuple[list[Mode], Written]:
     """Write the labels and partitions. Each total over all buckets merges them again, so none is held."""
-    modes, shared = list(domains.modes), executor.share([piece.run for piece in runs])
-    buckets, largest = plan_buckets(runs, rules), max(piece.largest for piece in runs)
+    raws, modes = domains.raws, list(domains.modes)
+    shared = executor.share([piece.run for piece in runs])
+    buckets, largest = plan_buckets(runs), max(piece.largest for piece in runs)
     scale = float(weigh(np.array([largest]), options.weight)[0]) or 1.0
     steps = [Finish(bucket, options.weight, scale) for bucket in buckets]
     pending = {at: PendingLabels(shelf) for at, shelf in domains.labels.items()}

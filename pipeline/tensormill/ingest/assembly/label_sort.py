@@ -14,12 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.labels import are_numbers, labels_of, natural_order
+from tensormill.ingest.assembly.labels import are_numbers, natural_order
 from tensormill.ingest.assembly.slice_totals import shifted
-from tensormill.ingest.assembly.stored_labels import LABEL_TYPES
-from tensormill.ingest.io.exchange import Inbox, Shelf, inboxes, post
+from tensormill.ingest.assembly.stored_labels import labels_of
+from tensormill.ingest.io.exchange import LABEL_TYPES, Inbox, Shelf, inboxes, post
 from tensormill.recipes.columns import from_dictionary, from_numpy, to_dictionary, to_numpy
 from tensormill.store.location import Location
+from tensormill.store.modes import Mode
 from tensormill.store.sources import Dictionary, Piece, Rows
 
 BUCKET_BYTES = 128 << 20
@@ -55,6 +56,13 @@ class Lookup:
             if reply:
                 indices[reply[0]] = shifted(reply[1], first)
         return dict(zip(self.modes, np.split(indices, ends[:-1]), strict=True))
+
+
+class Numbered(NamedTuple):
+    """A mode that its reader has numbered, with a lookup for each piece."""
+
+    mode: Mode
+    lookups: Sequence[Lookup]
 
 
 def lookups(

@@ -5,16 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensormill.ingest.formats.batches import as_arrow
-from tensormill.recipes.columns import (
-    from_dictionary,
-    from_numpy,
-    is_text,
-    joined,
-    matches,
-    to_numpy,
-    try_cast,
-)
-from tensormill.store.sources import Piece
+from tensormill.recipes.columns import from_numpy, is_text, joined, matches, to_numpy, try_cast
 
 
 def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
@@ -96,7 +87,3 @@ def natural_order(labels: pa.Array, *, by_value: bool) -> np.ndarray:
     keys = {"value": labels.cast(pa.float64()), "text": labels} if by_value else {"text": labels}
     table = pa.Table.from_arrays(list(keys.values()), list(keys))
     return to_numpy(pc.sort_indices(table, [(name, "ascending") for name in keys]))
-
-
-def labels_of(piece: Piece, mode: int) -> pa.Array:
-    return from_dictionary(piece.dictionary(mode))

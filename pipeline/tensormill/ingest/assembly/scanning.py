@@ -12,9 +12,10 @@ import pyarrow as pa
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.changes import count_withdrawn, judge_changes
 from tensormill.ingest.append.inputs import Inputs
+from tensormill.ingest.assembly.label_sort import Numbered
 from tensormill.ingest.assembly.labels import used_only
 from tensormill.ingest.formats.batches import Batch, Notes, Part
-from tensormill.ingest.formats.row_lines import lines_of
+from tensormill.ingest.formats.detection import lines_of
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.exchange import Shelf
 from tensormill.ingest.io.memory import limit_tasks, reuse_freed_memory
@@ -74,6 +75,7 @@ class Scan:
     remarks: list[str] = field(default_factory=list)
     absent: Absent = "zero"
     index_base: int = 0
+    numbered: dict[int, Numbered] = field(default_factory=dict)
     timezone: str | None = None
     """The zone of a table's time bins, which may come from its sources, and which the recipe must record."""
     removed: dict[str, int] = field(default_factory=dict)

@@ -68,6 +68,7 @@ def _narrowed(column: np.ndarray) -> np.ndarray:
 
 class Sorted(NamedTuple):
     run: Run
+    rules: RowRules
     step: int
     fences: np.ndarray
     """The coordinates of every `step`th entry."""
@@ -113,7 +114,7 @@ def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Locati
     step = max(1, tensors.PARTITION_ENTRIES // _FENCES_PER_PARTITION)
     largest = float(max(amounts[0].max(initial=0), -amounts[0].min(initial=0)))
     run = Run.write(file, keys, amounts)
-    return Sorted(run, step, keys[: rules.order, ::step].copy(), used, largest, +skipped)
+    return Sorted(run, rules, step, keys[: rules.order, ::step].copy(), used, largest, +skipped)
 
 
 def _with_mirrors(keys: np.ndarray, amounts: np.ndarray, rules: RowRules) -> tuple[np.ndarray, np.ndarray]:
@@ -152,7 +153,7 @@ class Bucket:
         return merge_sorted(keys, amounts) if self.rules.drop_repeats else (keys, amounts)
 
 
-def plan_buckets(runs: Sequence[Sorted], rules: RowRules) -> list[Bucket]:
+def plan_buckets(runs: Sequence[Sorted]) -> list[Bucket]:
     """Cut the cells into even ranges, each of at most about one partition."""
     fences = np.concatenate([piece.fences for piece in runs], axis=1)
     order = sort_order(fences)
@@ -166,7 +167,7 @@ def plan_buckets(runs: Sequence[Sorted], rules: RowRules) -> list[Bucket]:
     before = np.stack([of_run.searchsorted([0, *picked, len(order) + 1]) for of_run in by_run], axis=1)
     firsts, ends = np.maximum(before[:-1] - 1, 0) * steps, np.minimum(before[1:] * steps, sizes)
     return [
-        Bucket(stretches, bounds[at], bounds[at + 1], rules)
+        Bucket(stretches, bounds[at], bounds[at + 1], runs[0].rules)
         for at, stretches in enumerate(np.stack([firsts, ends], axis=2))
         if np.diff(stretches).any()
     ]

@@ -1,4 +1,4 @@
-"""Writing a mode's labels from scratch files to the store, a chunk to a task."""
+"""Reading labels from pieces and scratch files, and writing them to the store, a chunk to a task."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,15 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.io.exchange import Shelf
+from tensormill.ingest.io.exchange import LABEL_TYPES, Shelf
 from tensormill.recipes.columns import from_dictionary, from_numpy
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
-from tensormill.store.sources import Dictionary
-
-LABEL_TYPES = ("i8", "u1")
-"""A `Dictionary` as a message."""
+from tensormill.store.sources import Dictionary, Piece
 
 
 class PendingLabels(NamedTuple):
@@ -40,6 +37,10 @@ class PendingLabels(NamedTuple):
 
 def shelved_labels(folder: Location, bounds: Sequence[np.ndarray], counts: Sequence[int]) -> PendingLabels:
     return PendingLabels(Shelf.of(folder, LABEL_TYPES, bounds, counts))
+
+
+def labels_of(piece: Piece, mode: int) -> pa.Array:
+    return from_dictionary(piece.dictionary(mode))
 
 
 def texts_at(shelf: Shelf, rows: np.ndarray) -> pa.Array:

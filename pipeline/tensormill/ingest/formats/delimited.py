@@ -31,8 +31,6 @@ COMPILED_BYTES = 128 << 20
 """In a smaller file, a compiled parser would not save the time that loading Numba takes."""
 _WRONG_WIDTH = "wrong number of fields"
 _UNINDENTED_COMMENT = re.compile(rb"(?=[#%])" + SPACED_COMMENT.pattern, re.MULTILINE)
-
-
 Candidates = Mapping[str, Sequence[pa.DataType]]
 """The types that each column whose spelling does not matter may come in, instead of text."""
 

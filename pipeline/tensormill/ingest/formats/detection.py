@@ -1,9 +1,10 @@
-"""Telling which format a table is in, and opening it as text if it is a workbook."""
+"""Telling which format a table is in, and reading it as text or as lines whatever that is."""
 
 import re
+from collections.abc import Iterator
 
-from tensormill.ingest.io.files import name_parts, opened
-from tensormill.ingest.io.row_samples import PARQUET_MAGIC
+from tensormill.ingest.io.files import BLOCK_BYTES, name_parts, opened
+from tensormill.ingest.io.row_samples import HEAD_BYTES, PARQUET_MAGIC
 from tensormill.ingest.io.text_files import WORKBOOKS, TextFile
 from tensormill.store.location import Location
 
@@ -29,3 +30,19 @@ def table_text(file: Location, encoding: str, spare: Location, sheet: str | None
 
     write_sheet(file, sheet, spare)
     return TextFile(str(file), spare, spare.size, 0, b"\n", separator=",")
+
+
+def lines_of(file: Location) -> Iterator[list[bytes]]:
+    """Yield the lines, or Parquet's rows as lines, a block at a time. They serve to compare two versions."""
+    with opened(file) as stream:
+        block, rest = stream.read(BLOCK_BYTES), b""
+        if not block.startswith(PARQUET_MAGIC):
+            while block:
+                *lines, rest = (rest[-HEAD_BYTES:] + block).splitlines(keepends=True)
+                yield lines
+                block = stream.read(BLOCK_BYTES)
+            yield [rest]
+            return
+    from tensormill.ingest.formats.parquet import rows_as_lines
+
+    yield from rows_as_lines(file)

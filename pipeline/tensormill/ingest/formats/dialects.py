@@ -161,11 +161,8 @@ class Sample:
 
     def records(self, separator: str) -> list[Record]:
         """Return the records that are not empty, with their fields stripped."""
-        if separator not in self._records:
-            self._records[separator] = self._split(separator)
-        return self._records[separator]
-
-    def _split(self, separator: str) -> list[Record]:
+        if separator in self._records:
+            return self._records[separator]
         comments = [bool(self._comment.match(line)) for line in self.lines]
         quoted = self._is_quoted(separator)
         text = b"".join(
@@ -185,7 +182,8 @@ class Sample:
             span = self._offsets[first], self._offsets[reader.line_num]
             records.append(Record([text.strip() for text in fields], *span, comments[first]))
             first = reader.line_num
-        return [record for record in records if record.filled]
+        self._records[separator] = [record for record in records if record.filled]
+        return self._records[separator]
 
     def separators_for(self, width: int) -> list[str]:
         """Return the separators that could give a line so many fields."""
@@ -201,9 +199,8 @@ class Sample:
                 split = Split(separator, max(wide, key=widths.__getitem__), records)
                 best = split if best is None else self._better(best, split)
         if best is None:
-            raise TooFewFieldsError(
-                f"{self.file.name}: no row has {least_width} fields", "; is --separator needed?"
-            )
+            problem = f"{self.file.name}: no row has {least_width} fields"
+            raise TooFewFieldsError(problem, "; is --separator needed?")
         return best
 
     def _better(self, first: Split, later: Split) -> Split:
@@ -215,10 +212,8 @@ class Sample:
         if all(later.numeric_columns()) and not all(first.numeric_columns()):
             return later
         if first.separator in ";|" and later.separator == "," and not any(first.numeric_columns()):
-            raise LayoutError(
-                f"{self.file.name}, line 1: the separator could be {first.separator!r} or ','",
-                "; pass --separator",
-            )
+            problem = f"{self.file.name}, line 1: the separator could be {first.separator!r} or ','"
+            raise LayoutError(problem, "; pass --separator")
         return first
 
 

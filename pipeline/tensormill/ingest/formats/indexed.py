@@ -57,10 +57,8 @@ class IndexedRows:
 
 def check_length(length: int, what: object) -> None:
     if not 1 <= length <= MAX_MODE_LENGTH:
-        cost = f"; {_cost(length)}" if length > 0 else ""
-        raise InputError(
-            f"{what} has a side of {length:,}, outside the limits of 1 to {MAX_MODE_LENGTH:,}{cost}"
-        )
+        problem = f"{what} has a side of {length:,}, outside the limits of 1 to {MAX_MODE_LENGTH:,}"
+        raise InputError(f"{problem}; {_cost(length)}" if length > 0 else problem)
 
 
 def _cost(length: float) -> str:
@@ -69,6 +67,5 @@ def _cost(length: float) -> str:
 
 def _as_labels(length: float, order: int) -> str:
     modes = ",".join(str(mode + 1) for mode in range(order))
-    return (
-        f"{_cost(length)}; to read such ids as labels, use `ingest table --modes {modes} --value {order + 1}`"
-    )
+    command = f"ingest table --modes {modes} --value {order + 1}"
+    return f"{_cost(length)}; to read such ids as labels, use `{command}`"

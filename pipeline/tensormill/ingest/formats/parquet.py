@@ -16,7 +16,7 @@ from tensormill.ingest.formats.column_names import find_columns, require_columns
 from tensormill.ingest.formats.partition_columns import partition_columns, partition_values, with_values
 from tensormill.ingest.io.files import opened
 from tensormill.ingest.io.row_samples import FIRST_ROWS, LAST_ROWS, line_hashes
-from tensormill.recipes.columns import from_strings, joined
+from tensormill.recipes.columns import from_strings, joined, try_cast
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
 from tensormill.store.location import Location
@@ -182,18 +182,10 @@ def _plain(column: pa.Array) -> pa.Array:
         column = joined(column).storage
         if is_uuid:
             return _uuid_text(column)
-    if column.type == pa.binary(16) and not _is_utf8(column):
+    if column.type == pa.binary(16) and try_cast(column, pa.large_string()) is None:
         return _uuid_text(joined(column))
     is_bytes = pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type)
     return column.cast(pa.large_string()) if is_bytes or pa.types.is_string_view(column.type) else column
-
-
-def _is_utf8(column: pa.Array) -> bool:
-    try:
-        column.cast(pa.large_string())
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def _uuid_text(column: pa.Array) -> pa.Array:

@@ -28,17 +28,14 @@ def partition_values(wanted: Sequence[str], path: str) -> dict[str, str]:
 
 def with_values(parts: list[Part], values: dict[str, str]) -> list[Part]:
     """Give `parts` a further column for each of `values`."""
-    return [_PartitionedPart(part, values) for part in parts] if values else parts
+    return [_PartitionedPart(part, values, part.size) for part in parts] if values else parts
 
 
 @dataclass(frozen=True)
 class _PartitionedPart:
     part: Part
     values: dict[str, str]
-
-    @property
-    def size(self) -> int:
-        return self.part.size
+    size: int
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         for batch in self.part.batches(lenient=lenient):

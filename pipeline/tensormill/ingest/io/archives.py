@@ -11,15 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tensormill.ingest.io.files import (
-    BLOCK_BYTES,
-    Allowance,
-    decompressed,
-    reading,
-    stem_and_extension,
-    without_compression,
-    zip_member,
-)
+from tensormill.ingest.io import files
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
@@ -45,7 +37,7 @@ class Unpacked:
 
 
 def is_archive(name: str) -> bool:
-    return name.lower().endswith(".zip") or stem_and_extension(name)[1] in _TAR
+    return name.lower().endswith(".zip") or files.stem_and_extension(name)[1] in _TAR
 
 
 def unpack(file: Location, spare: Location) -> Unpacked:
@@ -66,15 +58,15 @@ class Archive:
 
     def members(self) -> Iterator[tuple[str, Iterator[bytes]]]:
         """Yield each file's name and decompressed blocks, which are valid until the next is asked for."""
-        with reading(self.file), self.file.open() as stream:
-            self._allowance = Allowance(self.file, stream)
+        with files.reading(self.file), self.file.open() as stream:
+            self._allowance = files.Allowance(self.file, stream)
             yield from self._within(stream, self.file.name, "", 0)
 
     def _within(self, stream: Any, name: str, path: str, depth: int) -> Iterator[tuple[str, Iterator[bytes]]]:
-        compression = name[len(without_compression(name)) + 1 :].lower()
-        compression = compression or _TAR.get(stem_and_extension(name)[1], "")
+        compression = name[len(files.without_compression(name)) + 1 :].lower()
+        compression = compression or _TAR.get(files.stem_and_extension(name)[1], "")
         if compression not in ("", "zip"):
-            stream = decompressed(stream, compression)
+            stream = files.decompressed(stream, compression)
         if not is_archive(name):
             yield path, self._blocks(stream)
             return
@@ -94,8 +86,8 @@ class Archive:
                 yield from self._within(content, member, posixpath.join(path, member), depth + 1)
 
     def _blocks(self, stream: Any) -> Iterator[bytes]:
-        with reading(self.file):
-            while block := stream.read(BLOCK_BYTES):
+        with files.reading(self.file):
+            while block := stream.read(files.BLOCK_BYTES):
                 self._allowance.spend(len(block))
                 yield block
 
@@ -108,7 +100,7 @@ class Archive:
                     if stat.S_ISLNK(member.external_attr >> 16):
                         yield member.filename, None
                     elif not member.is_dir():
-                        with zip_member(archive, member) as content:
+                        with files.zip_member(archive, member) as content:
                             yield member.filename, content
 
     def _tarred(self, stream: Any) -> Iterator[tuple[str, Any]]:

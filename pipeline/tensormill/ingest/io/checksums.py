@@ -9,8 +9,7 @@ from typing import Any
 import xxhash
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.io.copies import Copy
-from tensormill.ingest.io.files import BLOCK_BYTES, name_parts, opened
+from tensormill.ingest.io.files import BLOCK_BYTES, Copy, name_parts, opened
 from tensormill.ingest.io.row_samples import PARQUET_MAGIC, TAIL_BYTES, first_lines, last_lines
 from tensormill.store.location import Location
 from tensormill.store.sources import SourceRecord

@@ -9,6 +9,8 @@ import numpy as np
 from tensormill.store.location import Location
 
 _WORD = 8
+LABEL_TYPES = ("i8", "u1")
+"""A `Dictionary` as a message."""
 
 
 def post(folder: Location, sender: int, messages: Iterable[Sequence[np.ndarray]]) -> np.ndarray:

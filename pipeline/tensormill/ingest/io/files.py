@@ -1,19 +1,21 @@
-"""Input files: their names, and their bytes through any compression."""
+"""Input files: their names, their copies, and their bytes through any compression."""
 
 import io
 import lzma
 import math
 import posixpath
+import re
+import shutil
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from tensormill.ingest.io.copies import Copy
 from tensormill.spec.errors import InputError, RunError
 from tensormill.store.failures import is_transient
 from tensormill.store.location import Location
@@ -21,10 +23,42 @@ from tensormill.store.location import Location
 _ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
 _COMPRESSIONS = {*_ARROW_CODECS, "xz", "zip"}
 _DAMAGE = (lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 BLOCK_BYTES = 1 << 20
 MAX_EXPANSION = 200
 FREE_BYTES = 256 << 20
 """Any file may unpack to this much; a larger one, to `MAX_EXPANSION` times its size."""
+
+
+@dataclass(frozen=True, repr=False)
+class Copy(Location):
+    """A copy of a compressed file, or of a pipe, which only the caller can read and only once.
+
+    It goes by the name of its original, in messages and in the choice of a format.
+    """
+
+    original: Location
+    is_unpacked: bool = False
+
+    def __repr__(self) -> str:
+        return str(self.original)
+
+
+def original(file: Location) -> Location:
+    return original(file.original) if isinstance(file, Copy) else file
+
+
+def was_pipe(file: Location) -> bool:
+    return isinstance(file, Copy) and (not file.is_unpacked or was_pipe(file.original))
+
+
+def rereadable(file: Location, spare: Location) -> Location:
+    """Return `file`, or if it is a pipe, a copy at `spare` that any worker can read."""
+    if not file.is_local or (file.is_file and not OWN_DESCRIPTOR.fullmatch(file.path)):
+        return file
+    with spare.create() as copy, reading(file), open(file.path, "rb") as stream:
+        shutil.copyfileobj(stream, copy)
+    return Copy(spare.fs, spare.path, file)
 
 
 class Allowance:

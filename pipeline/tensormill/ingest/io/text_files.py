@@ -51,8 +51,7 @@ class TextFile:
         if compression or encoding != "utf-8":
             plain = spare
             with spare.create() as copy:
-                for block in utf8_blocks(file, encoding):
-                    copy.write(block)
+                copy.writelines(utf8_blocks(file, encoding))
         with opened(plain) as stream:
             head = stream.read(BLOCK_BYTES)
         start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0

@@ -37,12 +37,8 @@ def open_matrix_market(
     is_dense, mirror = banner[1] == b"array", _MIRROR[banner[3]]
     at = next((at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith(b"%")), 0)
     sizes = [int(size) if size.isdigit() and len(size) < 19 else -1 for size in lines[at].split()]
-    if (
-        len(sizes) != (2 if is_dense else 3)
-        or min(sizes[:2]) < 1
-        or sizes[-1] < 0
-        or (mirror and sizes[0] != sizes[1])
-    ):
+    is_size = len(sizes) == (2 if is_dense else 3) and min(sizes[:2]) >= 1 and sizes[-1] >= 0
+    if not is_size or (mirror and sizes[0] != sizes[1]):
         raise InputError(f"{file}, line {at + 1}: expected the size of the matrix")
     height, width = sizes[:2]
     fields = 1 if is_dense else 2 if banner[2] == b"pattern" else 3

@@ -13,8 +13,7 @@ from tensormill.ingest.formats.batches import Batch, Part, all_batches
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import DELIMITED, table_format, table_text
 from tensormill.ingest.formats.dialects import SPACES, Sample, by_header, by_position, full_rows
-from tensormill.ingest.io.copies import rereadable
-from tensormill.ingest.io.files import name_parts
+from tensormill.ingest.io.files import name_parts, rereadable
 from tensormill.ingest.io.text_files import TextFile
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.text import DocumentOptions
@@ -114,9 +113,8 @@ class _File:
 
     def _required(self, header: list[str], needed: Sequence[str], optional: str) -> dict[str, str]:
         if not (names := _roles(header, needed, optional)):
-            raise InputError(
-                f"{self.file} needs the columns {', '.join(needed)}, and has {', '.join(header)}"
-            )
+            wanted, given = ", ".join(needed), ", ".join(header)
+            raise InputError(f"{self.file} needs the columns {wanted}, and has {given}")
         return names
 
 
@@ -184,9 +182,8 @@ def read_judgements(path: str, encoding: str) -> dict[str, dict[str, float]]:
             names, header, parts = found
             others = [name for name in header if name not in names.values() and _bare(name)]
             if "relevance" not in names and set(map(_bare, others)) - set(_SPELLINGS["unused"].split()):
-                raise InputError(
-                    f"{file.file}: if one of {', '.join(others)} holds grades, name it relevance"
-                )
+                listed = ", ".join(others)
+                raise InputError(f"{file.file}: if one of {listed} holds grades, name it relevance")
         else:
             rows, parts = file.by_position("query, document and relevance")
             names = _places(rows, str(file.file))

@@ -14,11 +14,10 @@ from tensormill.ingest.assembly.labels import encode, used_only
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.delimited import Candidates, delimited_parts
-from tensormill.ingest.formats.detection import table_format, table_text
+from tensormill.ingest.formats.detection import lines_of, table_format, table_text
 from tensormill.ingest.formats.dialects import SPACES, Dialect, Sample, by_header, by_position
 from tensormill.ingest.formats.json_arrays import as_lines, object_ranges, top_of
 from tensormill.ingest.formats.partition_columns import partition_values, with_values
-from tensormill.ingest.formats.row_lines import lines_of
 from tensormill.ingest.io.files import file_labels, name_parts
 from tensormill.ingest.io.row_samples import sample_of
 from tensormill.ingest.io.text_files import WORKBOOKS, TextFile

@@ -1,6 +1,9 @@
 """`ingest tns`: FROSTT's format, one nonzero a line, with a label map per mode."""
 
+import re
 from dataclasses import replace
+from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +16,12 @@ from tensormill.ingest.errors import TooFewFieldsError
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.dialects import Dialect, Sample, by_position
 from tensormill.ingest.formats.indexed import IndexedRows, check_length
-from tensormill.ingest.io.copies import original
-from tensormill.ingest.io.files import name_parts, stem_and_extension
+from tensormill.ingest.io.exchange import LABEL_TYPES, Shelf, post
+from tensormill.ingest.io.files import name_parts, original, rereadable, stem_and_extension
 from tensormill.ingest.io.map_files import MAP_NAME, maps_in
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.io.text_files import TextFile
-from tensormill.ingest.readers.label_maps import LabelMap, read_map
+from tensormill.recipes.columns import from_strings, to_dictionary
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import MAX_ORDER
 from tensormill.spec.options.ingest import TnsOptions
@@ -27,6 +30,12 @@ from tensormill.store.generations import Draft
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece
+
+
+class _LabelMap(NamedTuple):
+    labels: Shelf
+    first_gap: int | None
+    """The first row whose line is empty."""
 
 
 def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) -> Scan:
@@ -57,7 +66,7 @@ def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) 
             inputs.read_again(number, "the range of its indices may have changed")
     limit_tasks(executor, order)  # Maps are read before any row.
     label_maps = {
-        at: read_map(file, options.encoding, draft.scratch / f"map-{at}", executor)
+        at: _read_map(file, options.encoding, draft.scratch / f"map-{at}", executor)
         for at, file in maps.items()
     }
     modes = _modes(maps, label_maps, options, order)
@@ -146,7 +155,7 @@ def _maps_beside(inputs: Inputs) -> list[Location]:
 
 
 def _modes(
-    maps: dict[int, Location], read: dict[int, LabelMap], options: TnsOptions, order: int
+    maps: dict[int, Location], read: dict[int, _LabelMap], options: TnsOptions, order: int
 ) -> list[RawMode]:
     for option, given in (("modes", options.modes), ("shape", options.shape)):
         if given and len(given) != order:
@@ -167,3 +176,37 @@ def _modes(
         name = options.modes[at] if options.modes else name
         modes.append(RawMode(name, "index", str(at + 1), None, length, labels))
     return modes
+
+
+def _read_map(file: Location, encoding: str, scratch: Location, executor: Executor) -> _LabelMap:
+    """Read a map with one label a line, in ranges."""
+    text = TextFile.prepare(rereadable(file, scratch / "pipe"), encoding, scratch / "text")
+    executor.check_sees([text.plain])
+    calls = [(text, *span, scratch / "parts", number) for number, span in enumerate(text.ranges(text.start))]
+    parts = executor.map(_read_range, calls, "reading labels")
+    while parts and not parts[-1].filled:
+        parts.pop()
+    if not parts:
+        raise InputError(f"the label map {file} is empty")
+    counts = [*(part.lines for part in parts[:-1]), parts[-1].filled]
+    labels = Shelf.of(scratch / "parts", LABEL_TYPES, [part.bounds for part in parts], counts)
+    gaps = (int(labels.firsts[at]) + part.solid for at, part in enumerate(parts) if part.solid < counts[at])
+    return _LabelMap(labels, next(gaps, None))
+
+
+class _Range(NamedTuple):
+    bounds: np.ndarray
+    lines: int
+    solid: int
+    """Lines before the first empty one."""
+    filled: int
+    """Lines up to the last that is not empty."""
+
+
+def _read_range(text: TextFile, start: int, end: int, folder: Location, number: int) -> _Range:
+    content = normalize("NFC", text.text(start, end))
+    lines = re.sub(r"\r\n?", "\n", content).removesuffix("\n").split("\n")
+    labels = to_dictionary(from_strings(map(str.strip, lines)))
+    lengths = np.diff(labels.offsets)
+    solid, filled = np.append(lengths, 0).argmin(), np.flatnonzero(lengths).max(initial=-1) + 1
+    return _Range(post(folder, number, [labels]), len(lines), int(solid), int(filled))

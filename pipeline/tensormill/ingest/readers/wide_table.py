@@ -8,26 +8,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.ingest.assembly.labels import cleaned, labels_of
+from tensormill.ingest.assembly.labels import cleaned, encode
 from tensormill.ingest.assembly.scanning import RawMode, Source
+from tensormill.ingest.assembly.stored_labels import labels_of
+from tensormill.ingest.errors import without_hints
 from tensormill.ingest.formats.batches import Batch, InOrder, all_batches
+from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.delimited import delimited_parts
-from tensormill.ingest.formats.dialects import Sample
+from tensormill.ingest.formats.detection import table_text
+from tensormill.ingest.formats.dialects import Sample, by_header
 from tensormill.ingest.formats.indexed import BAD_CELL, BLANK_CELL
 from tensormill.ingest.formats.wide_layout import TOTAL, TOTAL_HINT, Layout, find_layout
+from tensormill.ingest.io.files import rereadable
 from tensormill.ingest.io.text_files import TextFile
-from tensormill.ingest.readers.row_metadata import RowFilter
 from tensormill.recipes.columns import (
     from_dictionary,
     from_numpy,
     from_strings,
     joined,
     matches,
+    positions_in,
     to_dictionary,
     to_numpy,
 )
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import MatrixOptions
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, Rows
 
@@ -40,7 +46,7 @@ def open_wide_table(
     if (sample := Sample(text, options.separator, options.quotes)).is_empty:
         raise InputError(f"no entries: {file} is empty")
     layout = find_layout(sample, options)
-    row_filter = RowFilter.read(layout, options, spare) if options.metadata else None
+    row_filter = _RowFilter(layout, options, spare) if options.metadata else None
     key = {row_filter.column: int(row_filter.column) - 1} if row_filter else {}
     parts = delimited_parts(text, replace(layout.dialect, columns=layout.dialect.columns | key))
     names = None if layout.names is None else cleaned(from_strings(layout.names))
@@ -53,11 +59,48 @@ def open_wide_table(
     return Source(file, parts if layout.labels else [InOrder(parts)], convert, remarks), modes
 
 
+class _RowFilter:
+    """A second table that describes a wide table's rows, and so says which of them to read."""
+
+    @without_hints()
+    def __init__(self, layout: Layout, options: MatrixOptions, spare: Location) -> None:
+        """Read it. Rows match by the first column that both tables name, or else label and first column."""
+        assert options.metadata
+        assert options.require
+        if len(files := find_files([options.metadata])) != 1:
+            raise InputError(f"metadata is read from one file, not {len(files)}")
+        text = table_text(rereadable(files[0], spare / "pipe"), options.encoding, spare / "text")
+        if (sample := Sample(text)).is_empty:
+            raise InputError(f"{text.name} is empty")
+        dialect = by_header(sample, [options.require])
+        header = [fold_name(name) for name in layout.dialect.header or ()]
+        names = enumerate(map(fold_name, dialect.header or ()))
+        shared = [(at, str(header.index(name) + 1)) for at, name in names if name and name in header]
+        key, column = shared[0] if shared else (0, next(iter(layout.labels), None))
+        if column is None:
+            raise InputError(f"the table has neither row labels nor a column of {text.name} to be matched by")
+        dialect = replace(dialect, columns={"key": key, "required": dialect.columns[options.require]})
+        described, kept = [], []
+        for batch in all_batches(delimited_parts(text, dialect)):
+            described += (keys := cleaned(batch.columns["key"]).filter(batch.keep).to_pylist())
+            values = batch.columns["required"].filter(batch.keep).to_pylist()
+            # Only an empty cell is missing, since NA may be a region's code.
+            kept += [name for name, value in zip(keys, values, strict=True) if value and value.strip()]
+        self.described, self.kept = from_strings(described), from_strings(kept)
+        self.required, self.column = options.require, column
+        """The `column` is the wide table's that is matched, by its position from 1."""
+
+    def apply(self, batch: Batch) -> None:
+        codes, keys, _ = encode(batch.columns[self.column])
+        batch.skip((positions_in(keys, self.described) < 0)[codes], "row is not in the metadata")
+        batch.skip((positions_in(keys, self.kept) < 0)[codes], f"row has no {self.required} in the metadata")
+
+
 @dataclass(frozen=True)
 class _Converter:
     layout: Layout
     names: pa.Array | None
-    row_filter: RowFilter | None
+    row_filter: _RowFilter | None
     options: MatrixOptions
 
     def __call__(self, batch: Batch) -> Rows:

@@ -228,7 +228,7 @@ def test_many_tasks_match_a_plain_count(text, where, shredded, name, limits):
 
 
 def test_a_batch_is_tokenised_in_portions(text, monkeypatch):
-    monkeypatch.setattr("tensormill.ingest.readers.text.portions.PORTION_BYTES", 20)
+    monkeypatch.setattr("tensormill.ingest.readers.text.documents.PORTION_BYTES", 20)
     content = "id,text\n1,北\n2,京\n3,fox\n,北\n4,京\n"
     with pytest.raises(tm.InputError, match="line 5: no id"):
         text(content, "d.csv")

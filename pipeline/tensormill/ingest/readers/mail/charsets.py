@@ -13,6 +13,7 @@ import webencodings
 _MAX_SHOWN = 998
 _UNDECLARED = ("", "us-ascii", "ascii")
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[BbQq]\?[ ->@-~]*\?=(?:\s+(?==\?))?)+", re.ASCII)
+Column = TypeVar("Column", pl.Expr, pl.Series)
 
 
 def text_of(data: bytes, charset: str | None = None) -> str:
@@ -54,6 +55,3 @@ def _spelt_out(words: re.Match[str]) -> str:
     except email.errors.MessageError:
         return words[0]
     return "".join(text_of(data, charset and charset.partition("*")[0]) for data, charset in pieces)
-
-
-Column = TypeVar("Column", pl.Expr, pl.Series)

@@ -11,16 +11,9 @@ from tensormill.ingest.append.lineage import place_of
 from tensormill.ingest.io.archives import Archive
 from tensormill.ingest.io.files import reading
 from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
-from tensormill.ingest.readers.mail.mailboxes import (
-    MAX_MESSAGE_BYTES,
-    in_parts,
-    is_packed,
-    open_files,
-    read_part,
-)
+from tensormill.ingest.readers.mail.mailboxes import MAX_MESSAGE_BYTES, find_messages, is_packed
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
-from tensormill.store.scratch import temporary_folder
 
 
 class Place(NamedTuple):
@@ -43,20 +36,17 @@ def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location
                 if any(place.digest not in found for place in in_file):
                     changed.append(file)
     wanted = {place.digest for place in places}
-    found |= _searched(mailboxes, wanted - found.keys())
+    found |= find_messages(mailboxes, wanted - found.keys())
     with suppress(InputError):  # Deleting one message from an mbox moves all the later ones.
-        found |= _searched(changed, wanted - found.keys())
+        found |= find_messages(changed, wanted - found.keys())
     messages = [found.get(place.digest) for place in places]
     mails = parse_bodies([data or b"" for data in messages])
-    return [
-        {
-            "text": data and (text.rstrip() if mail else data.decode(errors="replace")),
-            "attachments": [part.filename or part.mimetype for part in mail.attachments]
-            if data and mail
-            else [],
-        }
-        for data, mail, text in zip(messages, mails, texts_of(mails), strict=True)
-    ]
+    fetched = []
+    for data, mail, text in zip(messages, mails, texts_of(mails), strict=True):
+        shown = data and (text.rstrip() if mail else data.decode(errors="replace"))
+        attachments = [part.filename or part.mimetype for part in mail.attachments] if data and mail else []
+        fetched.append({"text": shown, "attachments": attachments})
+    return fetched
 
 
 def _present(file: Location) -> Location | None:
@@ -90,15 +80,3 @@ def _ranges(blocks: Iterable[bytes], places: Sequence[Place]) -> Iterator[bytes]
         if (position := position + len(block)) >= places[-1].start + places[-1].size:
             break
     return map(bytes, pieces)
-
-
-def _searched(mailboxes: Sequence[Location], digests: set[int]) -> dict[int, bytes]:
-    found: dict[int, bytes] = {}
-    if not digests:
-        return found
-    with temporary_folder() as scratch:
-        for part in in_parts(*open_files(mailboxes, scratch, None)):
-            found |= read_part(part).by_digest(digests)
-            if len(found) == len(digests):
-                break
-    return found

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.ingest.assembly import scanning
 from tensormill.ingest.assembly.scanning import RawMode, Scan
-from tensormill.ingest.readers.mail.rows import dictionary_of, keep_rows, with_time
+from tensormill.ingest.readers.mail.rows import coded_rows, dictionary_of, keep_rows, with_time
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.kernels.coordinates import distinct, group_starts, merge, sort_order
 from tensormill.recipes.weights import weigh
@@ -36,8 +36,8 @@ def graph_rows(
         for first in range(0, len(messages), scanning.PIECE_ROWS):
             rows = slice(first, first + scanning.PIECE_ROWS)
             people = [dictionary_of(persons, labels) for persons in keys[:2, rows]]
-            coded = [*people, *((bins, None) for bins in keys[2:, rows])]
-            keep_rows(scan, folder, str(len(scan.pieces)), coded, values[rows], numbers[messages[rows]])
+            coded = coded_rows([*people, *((bins, None) for bins in keys[2:, rows])], values[rows])
+            keep_rows(scan, folder, str(len(scan.pieces)), coded, numbers[messages[rows]])
     return scan, scales
 
 

@@ -13,10 +13,10 @@ import xxhash
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.io.archives import Member, Unpacked, is_archive, unpack
-from tensormill.ingest.io.copies import rereadable
-from tensormill.ingest.io.files import name_parts, reading, stem_and_extension
+from tensormill.ingest.io.files import name_parts, reading, rereadable, stem_and_extension
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
+from tensormill.store.scratch import temporary_folder
 
 PART_BYTES = 16 << 20
 PART_FILES = 4096
@@ -224,3 +224,16 @@ def _split(stretch: Stretch, data: bytes, separator: re.Pattern[bytes], lead: in
         last, step = min(last + step, stretch.member.size), min(4 * step, PART_BYTES)
     ends = [*(base + at for at in begins[1:]), last]
     return [(base + data.index(b"\n", at) + 1, end) for at, end in zip(begins, ends, strict=True)]
+
+
+def find_messages(mailboxes: Sequence[Location], digests: set[int]) -> dict[int, bytes]:
+    """Return the messages that have these `digests`, reading no further than the last of them."""
+    found: dict[int, bytes] = {}
+    if not digests:
+        return found
+    with temporary_folder() as scratch:
+        for part in in_parts(*open_files(mailboxes, scratch, None)):
+            found |= read_part(part).by_digest(digests)
+            if len(found) == len(digests):
+                break
+    return found

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -41,20 +40,9 @@ class Roster(NamedTuple):
         return cls(labels, names, wanted)
 
 
-@dataclass(frozen=True)
 class People:
-    roster: Roster
-    addresses: pl.DataFrame
-    """Each `address`, sorted, with the number of its `person`, and whether it `is_relay` of theirs."""
-    labels: pl.Series
-    names: pl.Series
-    is_seen: np.ndarray
-    """Whether each person is in the mail, and not only in the file of aliases."""
-    remarks: list[str]
-
-    @classmethod
-    def of(cls, parts: Sequence[Parsed], roster: Roster) -> "People":
-        merged, given_names = roster.labels, roster.names
+    def __init__(self, parts: Sequence[Parsed], roster: Roster) -> None:
+        merged, self._wanted = roster.labels, roster.wanted
         seen = pl.concat(part.addresses for part in parts).unique()
         relays = {
             relay: merged.get(author, author) for part in parts for relay, author in part.relays.items()
@@ -62,14 +50,14 @@ class People:
         owner_of = relays | merged
         known = pl.concat([seen, pl.Series([*owner_of], dtype=pl.String)]).unique().sort()
         owners = known.replace(owner_of)
-        labels = owners.unique().sort()
+        self.labels = labels = owners.unique().sort()
         is_relay = known.is_in(list(relays.keys() - merged.keys()))
-        addresses = pl.DataFrame(
-            {"address": known, "person": labels.search_sorted(owners), "is_relay": is_relay}
-        )
+        persons = labels.search_sorted(owners)
+        self.addresses = pl.DataFrame({"address": known, "person": persons, "is_relay": is_relay})
+        """Each `address`, sorted, with the number of its `person`, and whether it `is_relay` of theirs."""
         usual = (
             pl.concat(part.names for part in parts)
-            .join(addresses, on="address")
+            .join(self.addresses, on="address")
             .filter(pl.col("name").str.strip_chars("'").str.to_lowercase() != pl.col("address"))
             .group_by("person", "name")
             .agg(pl.sum("sent"), pl.sum("seen"))
@@ -77,13 +65,13 @@ class People:
             .unique("person", keep="first")
             .sort("person")  # Older versions of Polars scatter text only in order.
         )
-        names = pl.repeat("", len(labels), eager=True).scatter(usual["person"], _shown(usual))
-        if given_names:
-            names = labels.replace_strict(given_names, default=names.str.strip_chars("' "))
+        self.names = pl.repeat("", len(labels), eager=True).scatter(usual["person"], _shown(usual))
+        if roster.names:
+            self.names = labels.replace_strict(roster.names, default=self.names.str.strip_chars("' "))
         changed = int((seen.replace(merged) != seen).sum())
-        remarks = [f"aliases merged {changed:,} address(es)"] if merged else []
-        is_seen = labels.is_in(seen.replace(owner_of).implode()).to_numpy()
-        return cls(roster, addresses, labels, names, is_seen, remarks)
+        self.remarks = [f"aliases merged {changed:,} address(es)"] if merged else []
+        self.is_seen = labels.is_in(seen.replace(owner_of).implode()).to_numpy()
+        """Whether each person is in the mail, and not only in the file of aliases."""
 
     def numbers(self, addresses: pl.Series) -> np.ndarray:
         return self.addresses["person"].gather(self.addresses["address"].search_sorted(addresses)).to_numpy()
@@ -135,7 +123,7 @@ class People:
             is_inside = address.str.contains(f"[@.](?:{domains})$") & ~pl.col("is_relay")
             reasons["outside the domains"] = ~self.having(is_inside)
         if options.people:
-            reasons["not among the people"] = ~self.having(written.is_in(self.roster.wanted))
+            reasons["not among the people"] = ~self.having(written.is_in(self._wanted))
         return reasons, warnings
 
 

@@ -51,7 +51,7 @@ def read(
         nothing = _nothing(files, "no message with an address was found", unread)
         hint = "convert PST, MSG, UTF-16 or lines that end in a bare CR first"
         raise InputError(f"{nothing}; {hint}") if "not mail" in unread else nothing
-    selection = Selection(parsed, People.of(parsed, roster), options)
+    selection = Selection(parsed, People(parsed, roster), options)
     if not selection.keep.any():
         raise _nothing(files, f"all {selection.read:,} messages were skipped", selection.skipped)
 
@@ -62,8 +62,8 @@ def read(
         from tensormill.ingest.readers.mail.terms import term_rows
 
         recipe = recipe.updated(text=tokens, weight=options.weight or "none")
-        scan, numbered, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
-        tensor = assemble(scan, _rules(recipe.weight), recipe, draft, executor, numbered)
+        scan, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
+        tensor = assemble(scan, _rules(recipe.weight), recipe, draft, executor)
     modes = _described(tensor.modes, selection, columns)
     summary = _summary(selection, len(wholes), unread)
     summary["remarks"] += facts.pop("remarks")

@@ -25,17 +25,12 @@ def dictionary_of(numbers: np.ndarray, labels: pl.Series) -> Coded:
     return (np.cumsum(is_used, dtype=np.int32) - 1)[numbers], to_dictionary(as_arrow(labels.filter(is_used)))
 
 
-def keep_rows(
-    scan: Scan,
-    folder: Location,
-    name: str,
-    modes: Sequence[Coded],
-    values: np.ndarray,
-    messages: np.ndarray,
-    beside: dict[int, Dictionary] | None = None,
-) -> None:
+def coded_rows(modes: Sequence[Coded], values: np.ndarray) -> Rows:
     codes = [column.astype(np.int32, copy=False) for column, _ in modes]
-    dictionaries = {at: labels for at, (_, labels) in enumerate(modes) if labels} | (beside or {})
-    scan.store(folder, name, Rows(codes, dictionaries, values, {}), [])
+    return Rows(codes, {at: labels for at, (_, labels) in enumerate(modes) if labels}, values, {})
+
+
+def keep_rows(scan: Scan, folder: Location, name: str, rows: Rows, messages: np.ndarray) -> None:
+    scan.store(folder, name, rows, [])
     stored = StoredArray.write(folder, f"sources/{name}/message", messages.astype(np.uint32))
     scan.pieces[-1].arrays["message"] = stored

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.domains import Numbered
 from tensormill.ingest.assembly.scanning import RawMode, Scan
 from tensormill.ingest.formats.batches import as_arrow
 from tensormill.ingest.io.memory import reuse_freed_memory
@@ -16,7 +15,7 @@ from tensormill.ingest.readers.mail.charsets import all_decoded
 from tensormill.ingest.readers.mail.mailboxes import Stretch, read_part
 from tensormill.ingest.readers.mail.parsing import Parsed, read_details
 from tensormill.ingest.readers.mail.passages import own_words
-from tensormill.ingest.readers.mail.rows import Coded, dictionary_of, keep_rows, with_time
+from tensormill.ingest.readers.mail.rows import Coded, coded_rows, dictionary_of, keep_rows, with_time
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.vocabulary import SPELLINGS, Corpus, choose_terms
 from tensormill.recipes.columns import to_dictionary
@@ -48,8 +47,8 @@ def term_rows(
     tokens: TokenRecipe,
     draft: Draft,
     executor: Executor,
-) -> tuple[Scan, dict[int, Numbered], dict[str, Any]]:
-    """Store the rows, and return them with the vocabulary and what the summary says of the text."""
+) -> tuple[Scan, dict[str, Any]]:
+    """Store the rows, and return them with what the summary says of the text."""
     term, kept = RawMode("term", "numbered"), np.flatnonzero(selection.keep)
     if options.tensor == "messages":
         modes = [term, RawMode("message", "index", length=len(kept))]
@@ -74,7 +73,8 @@ def term_rows(
     if not scan.pieces:
         raise InputError(f"no entries: none of the {len(kept):,} messages has a word of its own")
     vocabulary = choose_terms([Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor)
-    return scan, {modes.index(term): vocabulary.terms}, _summary(counts, len(kept), vocabulary.dropped)
+    scan.numbered = {modes.index(term): vocabulary.terms}
+    return scan, _summary(counts, len(kept), vocabulary.dropped)
 
 
 def _count(
@@ -95,8 +95,9 @@ def _count(
     if len(terms.counts):
         coded = {at: (codes[terms.documents], labels) for at, (codes, labels) in wanted.others.items()}
         columns = [coded.get(at) or (terms.terms, to_dictionary(terms.labels)) for at in range(len(modes))]
-        messages, spelt = terms.documents + wanted.first, {SPELLINGS: to_dictionary(spellings)}
-        keep_rows(scan, folder, str(wanted.first), columns, terms.counts, messages, spelt)
+        rows = coded_rows(columns, terms.counts)
+        rows.dictionaries[SPELLINGS] = to_dictionary(spellings)
+        keep_rows(scan, folder, str(wanted.first), rows, terms.documents + wanted.first)
     return scan, counts
 
 

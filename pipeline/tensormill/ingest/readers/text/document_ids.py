@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.domains import Numbered
-from tensormill.ingest.assembly.label_sort import Lookup, lookups, sort_labels
-from tensormill.ingest.assembly.labels import labels_of
+from tensormill.ingest.assembly.label_sort import Lookup, Numbered, lookups, sort_labels
 from tensormill.ingest.assembly.slice_totals import DROPPED
-from tensormill.ingest.assembly.stored_labels import shelved_labels, write_texts
+from tensormill.ingest.assembly.stored_labels import labels_of, shelved_labels, write_texts
 from tensormill.ingest.io.exchange import post
 from tensormill.ingest.readers.text.documents import DOCUMENT, IDS, THIRD
 from tensormill.kernels.coordinates import Entries
@@ -112,9 +110,8 @@ def _shelve(
 
 def filled_documents(tensor: TensorData, corpora: int, executor: Executor) -> list[int]:
     """Count the documents of each corpus that have an entry."""
-    marks = executor.over(tensor, _filled, corpora, tensor.shape[DOCUMENT]).total(
-        "counting"
-    )  # Booleans add as `or`.
+    # Booleans add as `or`.
+    marks = executor.over(tensor, _filled, corpora, tensor.shape[DOCUMENT]).total("counting")
     return list(marks.sum(axis=1).tolist())
 
 

@@ -1,6 +1,8 @@
 """From a batch of documents to rows of (term, document, count), with what is known of each document."""
 
 import ast
+import copy
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensormill.ingest.assembly.labels import encode
-from tensormill.ingest.formats.batches import Batch
+from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.ingest.readers.table import Converter
 from tensormill.ingest.readers.text.vocabulary import SPELLINGS
 from tensormill.recipes.columns import (
@@ -37,11 +39,12 @@ BINS = SPELLINGS + 1
 """The number of the dictionary in which a piece has each document's time bin."""
 IDS = BINS + 1
 """The number of the dictionary of its ids. One for each of the documents' columns follows it."""
-LANGUAGE = "language"
 MAX_LANGUAGES = 1000
 CUT_AT = 500
 """The most characters of a column that is kept unasked. It may be a second copy of the text."""
 _MAX_LIST_CHARACTERS = 1 << 20
+PORTION_BYTES = 10 << 20
+"""The most ASCII text that is tokenised at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,3 +209,42 @@ def _repeated(text: str, times: int) -> pa.Array:
 
 def _joined(columns: Sequence[pa.Array], separator: str) -> pa.Array:
     return pc.binary_join_element_wise(*columns, from_strings([separator])[0])
+
+
+@dataclass(frozen=True)
+class Portioned:
+    """A part whose batches are cut to what a task can tokenise at once.
+
+    A file's size understates the work of Chinese text, and of the repeated texts of Parquet.
+    """
+
+    part: Part
+    text: tuple[str, ...]
+    """The columns to tokenise."""
+    size: int
+    """The size that decides whether it shares a task."""
+
+    def batches(self, *, lenient: bool) -> Iterator[Batch]:
+        for batch in self.part.batches(lenient=lenient):
+            cuts = 1 + np.flatnonzero(np.diff(np.cumsum(self._work(batch)) // PORTION_BYTES))
+            for first, end in itertools.pairwise([0, *cuts.tolist(), batch.size]):
+                yield _sliced(batch, first, end)
+
+    def _work(self, batch: Batch) -> np.ndarray:
+        """Weigh each row. Measured: a byte of Chinese, a third of a character, costs nine of English."""
+        work = np.zeros(batch.size)
+        for name in self.text if batch.size else ():
+            if is_text(column := joined(batch.columns[name])):
+                filled = from_dictionary(to_dictionary(column))
+                sizes, characters = to_numpy(pc.binary_length(filled)), to_numpy(pc.utf8_length(filled))
+                work += sizes * (sizes / characters.clip(min=1)) ** 2
+        return work
+
+
+def _sliced(batch: Batch, first: int, end: int) -> Batch:
+    """Return some rows of a batch. The first slice has the notes of the whole."""
+    portion = copy.copy(batch)
+    portion.columns = {name: column.slice(first, end - first) for name, column in batch.columns.items()}
+    portion.size, portion.keep = end - first, batch.keep[first:end]
+    portion.where, portion.notes = lambda row: batch.where(first + row), Notes() if first else batch.notes
+    return portion

@@ -12,8 +12,9 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import Input, Inputs
 from tensormill.ingest.assembly.build import assemble
 from tensormill.ingest.assembly.domains import FarDate, time_span
-from tensormill.ingest.assembly.labels import encode, labels_of
+from tensormill.ingest.assembly.labels import encode
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, no_entries, scan
+from tensormill.ingest.assembly.stored_labels import labels_of
 from tensormill.ingest.formats.batches import Part
 from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.io import text_files
@@ -24,12 +25,11 @@ from tensormill.ingest.readers.text.documents import (
     BINS,
     CUT_AT,
     DOCUMENT,
-    LANGUAGE,
     TERM,
     THIRD,
     DocumentCounter,
+    Portioned,
 )
-from tensormill.ingest.readers.text.portions import Portioned
 from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, open_sources
 from tensormill.ingest.readers.text.token_recipe import token_recipe
 from tensormill.ingest.readers.text.vocabulary import Corpus, choose_terms
@@ -42,13 +42,13 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.options.text import TextOptions
 from tensormill.store.generations import Draft
-from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.recipe import Recipe, TokenRecipe
 from tensormill.store.sources import Piece, SourceRecord, StoredSources
 from tensormill.store.tensors import TensorData, commit_tensor
 
 MAX_COLUMNS = 200
+LANGUAGE = "language"
 _TOKENISING_BYTES = 64 << 20
 """Measured: what a task takes beyond one that reads a log."""
 
@@ -57,16 +57,11 @@ def read(
     files: Sequence[Location], options: TextOptions, recipe: Recipe, draft: Draft, executor: Executor
 ) -> None:
     """Ingest documents. If the recipe already has a tokeniser's, as in a store, that one is followed."""
-    labelled = options.parallel or options.in_language
-    if files and labelled:
+    if files and (options.parallel or options.in_language):
         raise InputError("give every file a language, as LANGUAGE=PATH, or none")
     tokens = recipe.text or token_recipe(options, draft.scratch / "lists")
     recipe = recipe.updated(text=tokens, text_columns=list(options.text))
-    groups = [find_files(paths, outside=draft.root, of="text") for paths in labelled.values()]
-    named = [[Location.of(path) for path in paths] for paths in labelled.values()]
-    opened, passed_over = open_sources(
-        groups or [list(files)], named or [[]], options, draft.scratch, executor
-    )
+    opened, passed_over = open_sources(files, options, draft, executor)
     if not options.timezone:
         zone = agreed_zone((source.file, source.zones) for group in opened for source in group)
         options, recipe = options.model_copy(update={"timezone": zone}), recipe.updated(timezone=zone)
@@ -81,8 +76,8 @@ def read(
         _check_translations([corpus.documents for corpus in corpora], aligned, options)
     vocabulary = choose_terms(corpora, TERM, options, draft, executor)
     rules = options.as_table().model_copy(update={"keep_far_dates": True})
-    numbered = {TERM: vocabulary.terms, DOCUMENT: aligned.documents}
-    tensor = assemble(found, rules, recipe, draft, executor, numbered)
+    found.numbered = {TERM: vocabulary.terms, DOCUMENT: aligned.documents}
+    tensor = assemble(found, rules, recipe, draft, executor)
     if vocabulary.dropped:  # Some documents may have had only such terms.
         filled = filled_documents(tensor, len(corpora), executor)
         aligned.empty[:] = [corpus.documents - count for corpus, count in zip(corpora, filled, strict=True)]

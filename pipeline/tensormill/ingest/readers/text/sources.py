@@ -9,22 +9,24 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.column_names import find_columns, fold_name, missing_columns
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import DELIMITED, FORMATS, table_format, table_text
-from tensormill.ingest.formats.dialects import Sample
+from tensormill.ingest.formats.dialects import SPACES, Dialect, Sample, by_position, headers
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.archives import Archive, is_archive
-from tensormill.ingest.io.copies import Copy, rereadable, was_pipe
-from tensormill.ingest.io.files import opened, stem_and_extension
-from tensormill.ingest.io.text_files import TextRange
-from tensormill.ingest.readers.text.prose_dialects import prose_dialect
+from tensormill.ingest.io.files import Copy, opened, rereadable, stem_and_extension, was_pipe
+from tensormill.ingest.io.text_files import TextFile, TextRange
 from tensormill.ingest.readers.text.whole_files import FOLDER, Document, documents_of, file_parts
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.modes import is_position
 from tensormill.spec.options.text import TextOptions
+from tensormill.store.generations import Draft
+from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 
 WORK_PER_BYTE = 8
@@ -33,6 +35,8 @@ TABLES = FORMATS | dict.fromkeys(DELIMITED, "csv")
 _FILES_PER_TASK = 2000
 _HEADER_BYTES = 4096
 _FIELDS = re.compile(r'[\t,;|"]')
+_STRAY_QUOTE = re.compile(rb'\t"(?:[^"\t\n]|"")*+(?!"(?:[\t\r\n]|\Z))')
+"""A quote that begins a field and does not end it."""
 
 
 class Opened(NamedTuple):
@@ -55,17 +59,16 @@ class _Found:
 
 
 def open_sources(
-    groups: Sequence[Sequence[Location]],
-    named: Sequence[Sequence[Location]],
-    options: TextOptions,
-    scratch: Location,
-    executor: Executor,
+    given: Sequence[Location], options: TextOptions, draft: Draft, executor: Executor
 ) -> tuple[list[list[Opened]], Counter[str]]:
     """Return each group's tables and then its text files, and count what archives hold that is no file.
 
-    Ids begin at the folders `named` for a group, so they still agree if a language lacks a subfolder.
+    A group is the files of one language, or else all that are `given`. Ids begin at the folders that are
+    named for a language, so they still agree if it lacks a subfolder.
     """
-    spares = (scratch / f"opened-{number}" for number in itertools.count())
+    named = list((options.parallel or options.in_language).values())
+    groups = [find_files(paths, outside=draft.root, of="text") for paths in named] or [list(given)]
+    spares = (draft.scratch / f"opened-{number}" for number in itertools.count())
     calls = []
     for group in groups:
         # Pipes are named one by one, so a large folder is spared the look.
@@ -80,8 +83,8 @@ def open_sources(
     executor.check_sees([files[0] for of_group in calls for files, *_ in of_group])
     results = iter(executor.map(_open, itertools.chain(*calls), "opening"))
     sources, skipped = [], Counter[str]()
-    for of_group, places in zip(calls, named, strict=True):
-        folders = [f"{place}/" for place in places if place.is_folder]
+    for of_group, paths in zip(calls, named or [()], strict=True):
+        folders = [f"{place}/" for place in map(Location.of, paths) if place.is_folder]
         found = list(itertools.islice(results, len(of_group)))
         documents = [document for one in found for document in one.documents]
         tables = [table for one in found for table in one.tables]
@@ -148,8 +151,7 @@ def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Fou
             if (kind := _format(name, options)) != "text":
                 place = spare / f"table-{(number := len(found.tables))}"
                 with place.create() as copy:
-                    for block in blocks:
-                        copy.write(block)
+                    copy.writelines(blocks)
                 table = Copy(place.fs, place.path, file / name, is_unpacked=True)
                 if (kind := kind or _format_by_contents(table, options)) != "text":
                     found.tables.append(_open_table(table, kind, options, spare / f"text-{number}"))
@@ -218,7 +220,7 @@ def _open_table(file: Location, kind: str, options: TextOptions, spare: Location
             wanted, id_column, kept = _columns(keys, options, text.name)
             return Opened(file, json_parts(text, wanted, _lists(wanted, options)), id_column, kept, [])
     elif not (sample := Sample(text, options.separator, options.quotes)).is_empty:
-        dialect = prose_dialect(sample, options)
+        dialect = _prose_dialect(sample, options)
         header = list(dialect.columns) if is_position(options.text[0]) else dialect.header or []
         wanted, id_column, kept = _columns(header, options, text.name)
         dialect = replace(dialect, columns=find_columns(wanted, header, text.name) or {})
@@ -254,3 +256,36 @@ def _open_files(documents: list[Document], folders: list[str], options: TextOpti
     wanted, id_column, kept = _columns(header, options, f"the text files of {root}", is_table=False)
     parts = file_parts(documents, wanted, first, options.encoding, _task_bytes())
     return Opened(Location(documents[0].file.fs, root), parts, id_column, kept, [], len(documents))
+
+
+def _prose_dialect(sample: Sample, options: TextOptions) -> Dialect:
+    """Find the dialect of a table of prose, whose words and quotes mislead the rules for logs.
+
+    If no header has the required columns, its header is what the file has instead.
+    """
+    if not options.separator:
+        sample.separators = tuple(mark for mark in sample.separators if mark != SPACES)
+    if is_position(options.text[0]):
+        dialect, _ = by_position(sample, max(map(int, options.required)), header=False)
+    elif found := list(headers(sample, options.required)):
+        # A document may have a line that is just the word `text`.
+        dialect, _ = min(found, key=lambda match: (not match[1], match[0].start, -match[0].width))
+    else:
+        splits = [(separator, sample.records(separator)) for separator in sample.separators]
+        separator, records = max(splits, key=lambda split: len(split[1][0].fields) if split[1] else 0)
+        return Dialect(separator, 0, 0, {}, records[0].fields if records else [])
+    is_open = options.quotes is None and dialect.separator == "\t" and dialect.width > 1
+    return replace(dialect, quoted=False) if is_open and _quotes_are_speech(sample.file, dialect) else dialect
+
+
+def _quotes_are_speech(file: TextFile, dialect: Dialect) -> bool:
+    """Detect speech over several rows, which looks like a quoted field, except that every line is a row."""
+    has_stray = False
+    for _, block in file.blocks(dialect.start, file.size, b""):
+        codes = np.frombuffer(block, np.uint8)
+        ends = np.append(np.flatnonzero(codes == ord("\n")), len(block))
+        tabs = np.diff(np.flatnonzero(codes == ord("\t")).searchsorted(ends), prepend=0)
+        if (tabs[np.diff(ends, prepend=-1) > 2] != dialect.width - 1).any():
+            return False
+        has_stray = has_stray or bool(_STRAY_QUOTE.search(b"\t" + block.replace(b'\n"', b'\t"')))
+    return has_stray

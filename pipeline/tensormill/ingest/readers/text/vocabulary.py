@@ -7,20 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.domains import Numbered
-from tensormill.ingest.assembly.label_sort import Lookup, lookups, sort_labels
-from tensormill.ingest.assembly.labels import labels_of
+from tensormill.ingest.assembly.label_sort import Lookup, Numbered, lookups, sort_labels
 from tensormill.ingest.assembly.slice_totals import DROPPED
-from tensormill.ingest.assembly.stored_labels import LABEL_TYPES, shelved_labels, texts_at, write_texts
-from tensormill.ingest.io.exchange import Inbox, Shelf, inboxes, post
+from tensormill.ingest.assembly.stored_labels import labels_of, shelved_labels, texts_at, write_texts
+from tensormill.ingest.io.exchange import LABEL_TYPES, Inbox, Shelf, inboxes, post
 from tensormill.kernels.coordinates import Tally
-from tensormill.recipes.columns import (
-    from_dictionary,
-    from_numpy,
-    from_strings,
-    string_buffers,
-    to_dictionary,
-)
+from tensormill.recipes.columns import from_dictionary, from_numpy, from_strings, to_dictionary
 from tensormill.recipes.spellings import UNACCENTED, distinct_pairs, split_spellings, unaccented_column
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.text import TokenOptions
@@ -197,7 +189,7 @@ def _choose(
     return _Chosen(
         len(kept),
         {name: post(shelves / name, place, [to_dictionary(column)]) for name, column in texts.items()},
-        bool(len(string_buffers(texts[UNACCENTED])[1])),
+        bool(len(to_dictionary(texts[UNACCENTED]).utf8)),
         post(answers, number, replies),
         texts_at(labels, np.flatnonzero(totals > limits.most)[:LISTED_COMMON] + rows.start).to_pylist(),
     )
