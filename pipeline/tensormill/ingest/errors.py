@@ -1,6 +1,7 @@
 """Errors in input files for which a caller may have a remedy of its own.
 
-Each can be made from its message alone, so it keeps its fields when it is pickled by a worker.
+Each can be made from its message alone, as unpickling a worker's error and naming a job's step both do.
+Unpickling then restores the fields. Naming the step does not, so they must be read within the step.
 """
 
 from collections.abc import Iterator, Sequence
