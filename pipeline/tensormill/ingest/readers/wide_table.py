@@ -60,7 +60,10 @@ def open_wide_table(
 
 
 class _RowFilter:
-    """A second table that describes a wide table's rows, and so says which of them to read."""
+    """A second table that describes a wide table's rows, and so says which of them to read.
+
+    Its `column` is the wide table's column to match, by its position from 1.
+    """
 
     @without_hints()
     def __init__(self, layout: Layout, options: MatrixOptions, spare: Location) -> None:
@@ -88,7 +91,6 @@ class _RowFilter:
             kept += [name for name, value in zip(keys, values, strict=True) if value and value.strip()]
         self.described, self.kept = from_strings(described), from_strings(kept)
         self.required, self.column = options.require, column
-        """The `column` is the wide table's that is matched, by its position from 1."""
 
     def apply(self, batch: Batch) -> None:
         codes, keys, _ = encode(batch.columns[self.column])

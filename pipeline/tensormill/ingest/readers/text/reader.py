@@ -20,16 +20,9 @@ from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.readers.table import agreed_zone
+from tensormill.ingest.readers.text import documents
 from tensormill.ingest.readers.text.document_ids import Aligned, align, documents_in, filled_documents
-from tensormill.ingest.readers.text.documents import (
-    BINS,
-    CUT_AT,
-    DOCUMENT,
-    TERM,
-    THIRD,
-    DocumentCounter,
-    Portioned,
-)
+from tensormill.ingest.readers.text.documents import DOCUMENT, TERM, THIRD
 from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, open_sources
 from tensormill.ingest.readers.text.token_recipe import token_recipe
 from tensormill.ingest.readers.text.vocabulary import Corpus, choose_terms
@@ -145,7 +138,7 @@ class _Reading:
         options, sources, begun = self.options, {}, set[int]()
         for at, (number, source) in enumerate(self.sources):
             names = {fold_name(name): name for name in source.kept}
-            counter = DocumentCounter(
+            counter = documents.DocumentCounter(
                 options,
                 self.tokeniser,
                 source.id,
@@ -158,7 +151,8 @@ class _Reading:
             least = text_files.CHUNK_BYTES if options.parallel and number not in begun else 0
             begun |= {number} if source.parts else set()
             parts: list[Part] = [
-                Portioned(part, options.text, max(least, part.size * WORK_PER_BYTE)) for part in source.parts
+                documents.Portioned(part, options.text, max(least, part.size * WORK_PER_BYTE))
+                for part in source.parts
             ]
             sources[at] = Source(source.file, parts, counter, source.remarks)
         modes = [RawMode("term", "numbered"), RawMode("document", "numbered")]
@@ -233,7 +227,7 @@ def _remarks(
         yield f"{dropped:,} term(s) lie outside the frequency limits"
     cut = {name for record in found.files for option, name, _ in record.shown if option == "keep"}
     for name in sorted(cut):
-        yield f"column {name!r} is cut at {CUT_AT} characters; --keep keeps a column whole"
+        yield f"column {name!r} is cut at {documents.CUT_AT} characters; --keep keeps a column whole"
     languages = list(options.parallel or options.in_language) or [tokens["language"]]
     if tokens["stem"] and (bare := [name for name in languages if not stemmer_for(language_code(name))]):
         yield f"there is no stemmer for {', '.join(bare)}, so words are kept whole"
@@ -267,4 +261,4 @@ def _ragged(
 
 
 def _bins(piece: Piece) -> Tally:
-    return Tally.of(to_numpy(labels_of(piece, BINS).cast(pa.int32())))
+    return Tally.of(to_numpy(labels_of(piece, documents.BINS).cast(pa.int32())))
