@@ -17,7 +17,7 @@ for message in mailbox.mbox(sys.argv[1], create=False):
         continue
     seen.add(message["message-id"])
     sender = email.utils.parseaddr(str(message["from"]))[1].lower()
-    fields = [str(own) for name in ("to", "cc", "bcc") for own in message.get_all(name, [])]
+    fields = [str(field) for name in ("to", "cc", "bcc") for field in message.get_all(name, [])]
     recipients = {address.lower() for _, address in email.utils.getaddresses(fields)} - {sender, ""}
     month = email.utils.parsedate_to_datetime(message["date"]).astimezone(datetime.UTC).strftime("%Y-%m")
     for recipient in recipients:
@@ -56,14 +56,14 @@ def main():
             ours.append(watched(command))
             if scale == 1:
                 theirs.append(watched([sys.executable, "-c", STANDARD_LIBRARY, file]))
-        seconds, tensor = statistics.median(own[0] for own in ours), json.loads(ours[0][1])
+        seconds, tensor = statistics.median(run[0] for run in ours), json.loads(ours[0][1])
         peer = ["", "", ""]
         if theirs:
-            slower = statistics.median(own[0] for own in theirs)
+            slower = statistics.median(run[0] for run in theirs)
             peer = [f"{slower:.1f}", f"{int(theirs[0][1]):,}", f"{slower / seconds:.1f}"]
         sizes = (file.stat().st_size // 10**6, tensor["summary"]["rows_read"], tensor["nnz"])
         print_row(
-            *(f"{own:,}" for own in sizes), f"{seconds:.1f}", max(own[2] for own in ours) // 10**6, *peer
+            *(f"{size:,}" for size in sizes), f"{seconds:.1f}", max(run[2] for run in ours) // 10**6, *peer
         )
 
 

@@ -15,7 +15,7 @@ PEER = """
 import json, os, sys
 from sklearn.feature_extraction.text import CountVectorizer
 if os.path.isdir(source := sys.argv[1]):
-    counts = CountVectorizer(input="filename").fit_transform(own.path for own in os.scandir(source))
+    counts = CountVectorizer(input="filename").fit_transform(file.path for file in os.scandir(source))
 else:
     counts = CountVectorizer().fit_transform(json.loads(line)["text"] for line in open(source, "rb"))
 print(counts.shape[0])
@@ -46,7 +46,7 @@ def main():
             rounds.append([ours[0], ours[2] / 1e6, theirs[0], theirs[2] / 1e6])
         seconds, peak, peer_seconds, peer_peak = map(statistics.median, zip(*rounds, strict=True))
         cells = f"{seconds:.1f}", round(peak), f"{peer_seconds:.1f}", round(peer_peak)
-        size = sum(own.stat().st_size for own in (file.iterdir() if file.is_dir() else [file]))
+        size = sum(path.stat().st_size for path in (file.iterdir() if file.is_dir() else [file]))
         print_row(name, round(size / 1e6), *cells, f"{peer_seconds / seconds:.1f}")
 
 

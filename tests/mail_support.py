@@ -31,12 +31,12 @@ def message(sender="ann@a.example", to="bob@b.example", body="Hello.\n", **field
 
 
 def mbox(*messages):
-    return "".join(f"{SEPARATOR}{own}\n" for own in messages)
+    return "".join(f"{SEPARATOR}{text}\n" for text in messages)
 
 
 def standard_messages(path, scratch):
     if path.is_dir():
-        for file in sorted(own for own in path.rglob("*") if own.suffix in (".eml", ".gz")):
+        for file in sorted(child for child in path.rglob("*") if child.suffix in (".eml", ".gz")):
             yield from standard_messages(file, scratch)
     elif path.name.endswith(".tar.gz"):
         with tarfile.open(path) as archive:
@@ -60,26 +60,28 @@ def _parsed(field):
     data = field.encode(errors="surrogateescape")
     text = data.decode("cp1252" if "\ufffd" in data.decode(errors="replace") else "utf-8", "replace")
     text = re.sub(r"^(\S+) at (\S+)", r"\1@\2", " ".join(text.split()))
-    return [own.lower().strip("'") for _, own in email.utils.getaddresses([text]) if "@" in own]
+    return [address.lower().strip("'") for _, address in email.utils.getaddresses([text]) if "@" in address]
 
 
 def standard_counts(messages):
     """By (sender, recipient, month), with every copy counted and replies only where there is no recipient."""
-    senders = [[*_addresses(own, "x-original-from"), *_addresses(own, "from"), None][0] for own in messages]
+    senders = [
+        [*_addresses(mail, "x-original-from"), *_addresses(mail, "from"), None][0] for mail in messages
+    ]
     authors = {
-        str(own["message-id"]).strip(): sender
-        for own, sender in zip(messages[::-1], senders[::-1], strict=True)
+        str(mail["message-id"]).strip(): sender
+        for mail, sender in zip(messages[::-1], senders[::-1], strict=True)
     }
     counts = Counter()
-    for own, sender in zip(messages, senders, strict=True):
+    for mail, sender in zip(messages, senders, strict=True):
         try:
-            date = email.utils.parsedate_to_datetime(str(own["date"]))
+            date = email.utils.parsedate_to_datetime(str(mail["date"]))
         except ValueError:
             continue
-        recipients = set(_addresses(own, "to", "cc", "bcc"))
-        if not any(name in own for name in ("to", "cc", "bcc")):
+        recipients = set(_addresses(mail, "to", "cc", "bcc"))
+        if not any(name in mail for name in ("to", "cc", "bcc")):
             answered, referred = (
-                re.findall(r"<[^<>]+>", own.get(name, "")) for name in ("in-reply-to", "references")
+                re.findall(r"<[^<>]+>", mail.get(name, "")) for name in ("in-reply-to", "references")
             )
             recipients = {authors.get(parent) for parent in (answered + referred[-1:])[:1]} - {None}
         month = date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC).strftime("%Y-%m")

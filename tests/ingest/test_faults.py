@@ -36,7 +36,10 @@ def read(write, ingest, tmp_path):
             write(name, "".join(json.dumps(dict(zip("ijv", row, strict=False))) + "\n" for row in rows))
         elif kind == "wide":
             columns = list(dict.fromkeys(j)) or [1]
-            body = [[row[0], *(row[2] if own == row[1] else 0 for own in columns if row[2:])] for row in rows]
+            body = [
+                [row[0], *(row[2] if column == row[1] else 0 for column in columns if row[2:])]
+                for row in rows
+            ]
             write(name, "".join(",".join(map(str, row)) + "\n" for row in [["i", *columns], *body]))
         else:
             banner = f"%%MatrixMarket matrix coordinate real general\n{side} {side} {len(rows)}\n"
@@ -58,7 +61,8 @@ def entries(x, kind):
     """By the numbers that `read` was given. Only labels in use are made: a mode may have millions."""
     indices, values = x.to_coo()
     numbers = [
-        mode.texts(own).astype(int) + (kind == "npz") for mode, own in zip(x.data.modes, indices, strict=True)
+        mode.texts(index).astype(int) + (kind == "npz")
+        for mode, index in zip(x.data.modes, indices, strict=True)
     ]
     return dict(zip(zip(*numbers, strict=True), values, strict=True))
 

@@ -30,12 +30,16 @@ def log(first, end, header="a,b,time\n"):
 
 def content(x):
     cells = x.to_sparse()
-    labels = [list(own) for own in x.labels]
+    labels = [list(of_mode) for of_mode in x.labels]
     return labels, cells.coords.tolist(), cells.data.tolist(), {key: x.summary[key] for key in COUNTS}
 
 
 def changes(x):
-    return {key: [os.path.basename(name) for name in own] for key, own in x.summary["sources"].items() if own}
+    return {
+        key: [os.path.basename(name) for name in names]
+        for key, names in x.summary["sources"].items()
+        if names
+    }
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ SMALL = {
 
 
 def assert_same(x, y):
-    assert [list(own) for own in x.labels] == [list(own) for own in y.labels]
+    assert [list(labels) for labels in x.labels] == [list(labels) for labels in y.labels]
     cells, expected = x.to_sparse(), y.to_sparse()
     np.testing.assert_array_equal(cells.coords, expected.coords)
     np.testing.assert_allclose(cells.data, expected.data, rtol=1e-12)

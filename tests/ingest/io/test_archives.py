@@ -33,7 +33,9 @@ def unpacked(folder, name, content):
     (folder / name).write_bytes(content)
     found = archives.unpack(Location.of(folder / name), Location.of(folder / "spare"))
     plain = found.plain.read()
-    return {own.name: plain[own.start : own.start + own.size] for own in found.members}, found.skipped
+    return {
+        member.name: plain[member.start : member.start + member.size] for member in found.members
+    }, found.skipped
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,7 @@ def unpacked(folder, name, content):
 def test_members_go_to_one_file_whatever_their_names(tmp_path, name, compression):
     found, skipped = unpacked(tmp_path, name, tar_of(FILES | {"link": None, "a/._one": b"x"}, compression))
     assert (found, skipped) == (FILES, {"link or device in an archive": 1})
-    assert {own.name for own in tmp_path.iterdir()} == {name, "spare"}
+    assert {path.name for path in tmp_path.iterdir()} == {name, "spare"}
     assert not (tmp_path.parent / "two.txt").exists()
 
 

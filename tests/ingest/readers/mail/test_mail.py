@@ -132,8 +132,8 @@ def test_untidy_address_fields_name_the_right_people(mail):
         "Bob Roe; Poe, Cy": {"bob roe", "poe, cy"},
         "root, adm (System)": {"root", "adm"},
     }
-    found = tm.records(mail(*(message(to=own) for own in fields)))["messages"]
-    assert [set(own["recipients"]) for own in found] == list(fields.values())
+    found = tm.records(mail(*(message(to=field) for field in fields)))["messages"]
+    assert [set(record["recipients"]) for record in found] == list(fields.values())
 
 
 def test_an_id_that_another_sender_uses_on_another_date_makes_no_copy(mail):
@@ -177,7 +177,7 @@ def test_copies_count_once_with_the_recipients_of_all(mail):
         "copy, by Message-ID": 1,
         "copy, by sender, date, subject and body": 1,
     }
-    assert [own["copies"] for own in tm.records(x)["messages"]] == [3, 1, 1, 1]
+    assert [record["copies"] for record in tm.records(x)["messages"]] == [3, 1, 1, 1]
     assert pairs(mail(*messages, keep_copies=True, **COUNTS))[ANN, BOB] == 6
     assert len(set(mail(*messages, keep_copies=True, tensor="messages").labels[1])) == 6
 
@@ -209,7 +209,7 @@ def test_dates_go_to_utc(mail):
         "Monday, 14-May-2001 16:39:00 GMT",
         "2001-05-14T18:39:00+02:00",
     ]
-    x = mail(*(message(date=own) for own in dates), by="hour", **COUNTS)
+    x = mail(*(message(date=date) for date in dates), by="hour", **COUNTS)
     assert cells(x) == {(ANN, BOB, "2001-05-14T16"): len(dates)}
 
 
@@ -252,7 +252,7 @@ def test_dominant_senders_and_lists_are_named_and_can_be_left_out(mail):
     messages = posts + [message("robot@a.example") for _ in range(11)]
     summary = mail(*messages).summary
     assert summary["dominant_senders"] == [{"address": "robot@a.example", "messages": 11, "share": 0.55}]
-    assert [own["address"] for own in summary["lists"]] == lists
+    assert [entry["address"] for entry in summary["lists"]] == lists
     x = mail(*messages, exclude="robot@a.example", exclude_lists=True)
     assert set(pairs(x)) == {(f"p{at}@a.example", BOB) for at in range(9)}
 
@@ -267,10 +267,10 @@ def test_hubs_are_scaled_down_and_an_even_graph_is_left_alone(mail, monkeypatch)
     assert "busiest people are scaled down" in x.summary["remarks"][-1]
     scales = dict(zip(x.labels[0], x.columns(0)["scale"], strict=True))
     assert cells(x) == pytest.approx(
-        {key: own * scales[key[0]] * scales[key[1]] for key, own in plain.items()}
+        {key: value * scales[key[0]] * scales[key[1]] for key, value in plain.items()}
     )
     assert [address for address, scale in scales.items() if scale < 0.9] == [ANN]
-    assert sum(own**2 for key, own in cells(x).items() if ANN in key) < 0.1 * x.norm**2
+    assert sum(value**2 for key, value in cells(x).items() if ANN in key) < 0.1 * x.norm**2
 
 
 def test_an_archive_of_replies_is_not_balanced_unless_asked(mail):
@@ -298,12 +298,12 @@ PASSAGES = {
 
 @pytest.mark.parametrize("kind", PASSAGES)
 def test_passages_are_left_out_of_the_text_unless_kept(kind, mail):
-    own = "Giraffes:\n- giraffe\n>From giraffe\n"
-    messages = [message(subject="Re: [zebra] lion", body=own + text) for text in PASSAGES[kind]]
+    written = "Giraffes:\n- giraffe\n>From giraffe\n"
+    messages = [message(subject="Re: [zebra] lion", body=written + text) for text in PASSAGES[kind]]
     x = mail(*messages, tensor="terms", stem=True)
     assert cells(x) == {(ANN, "giraff", MAY): 3 * len(messages), (ANN, "lion", MAY): len(messages)}
     left_out = sum(map(len, PASSAGES[kind]))
-    share = pytest.approx(left_out / (left_out + len(own) * len(messages)), abs=0.06)
+    share = pytest.approx(left_out / (left_out + len(written) * len(messages)), abs=0.06)
     assert x.summary["text_left_out"] == dict.fromkeys(PASSAGES, 0) | {kind: share}
     kept = mail(*messages, tensor="messages", keep=kind)
     assert len(tm.records(kept, where="term=zebra")["messages"]) == len(messages)
@@ -392,5 +392,5 @@ def test_damaged_messages_are_used_or_counted(tmp_path_factory, edits, tensor):
     assert x.summary["rows_read"] == x.summary["rows_used"] + Counter(x.summary["rows_skipped"]).total()
     assert math.isfinite(x.norm)
     found = tm.records(x, top=99, text=True)["messages"]
-    assert np.all([own["text"] is not None for own in found])
-    assert [own["sender"] for own in found].count("sound@s.example") == 2
+    assert np.all([record["text"] is not None for record in found])
+    assert [record["sender"] for record in found].count("sound@s.example") == 2

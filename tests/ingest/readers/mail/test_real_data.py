@@ -63,7 +63,7 @@ def test_the_mailbox_job_gives_groups_of_people_and_their_messages(data, tmp_pat
     assert_groups(model := tm.open(tmp_path / "roles.zarr"))
     members = set(model.labels[0][np.argsort(-np.abs(model.factors[0][:, 0]))[:20]])
     assert len(evidence["messages"]) == 10
-    assert all(members & {own["sender"], *own["recipients"]} for own in evidence["messages"])
+    assert all(members & {found["sender"], *found["recipients"]} for found in evidence["messages"])
 
 
 def test_a_list_of_patches_is_mostly_not_prose(data, ingest):

@@ -40,7 +40,7 @@ def parquet(records, **options):
 
 
 def columns(x, mode=1):
-    return {name: list(own) for name, own in x.columns(mode).items()}
+    return {name: list(values) for name, values in x.columns(mode).items()}
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def text(write, ingest):
     return text
 
 
-RECORDS = [{"id": key, "text": own, "year": 2000 + at} for at, (key, own) in enumerate(TEXTS.items())]
+RECORDS = [{"id": key, "text": body, "year": 2000 + at} for at, (key, body) in enumerate(TEXTS.items())]
 ROWS = [["ID", "Text", "year"], *(list(record.values()) for record in RECORDS)]
 
 
@@ -66,7 +66,7 @@ ROWS = [["ID", "Text", "year"], *(list(record.values()) for record in RECORDS)]
         ("d.tsv", delimited(ROWS, "\t")),
         ("d.parquet", parquet(RECORDS)),
     ],
-    ids=lambda own: own if len(own) < 12 else "",
+    ids=lambda value: value if len(value) < 12 else "",
 )
 def test_tables(text, name, content):
     x = text(content, name)
@@ -133,7 +133,9 @@ def test_prose_does_not_mislead_the_reader_of_tables(text):
     speech = 'id\ttext\n1\t"Come, fox\n2\tand hen."\n3\t"Go," it said\n'
     assert list(text(speech, "d.tsv").labels[1]) == ["1", "2", "3"]
     assert list(text(speech[: speech.index("3")], "d.tsv").labels[1]) == ["1", "2"]
-    assert cells(text('id,text\n1,"a\ntext\nb"\n', "d.csv")) == {(own, "1"): 1 for own in ("a", "text", "b")}
+    assert cells(text('id,text\n1,"a\ntext\nb"\n', "d.csv")) == {
+        (word, "1"): 1 for word in ("a", "text", "b")
+    }
 
 
 @pytest.mark.parametrize(
@@ -155,7 +157,7 @@ def test_prose_does_not_mislead_the_reader_of_tables(text):
         ("d.txt", "a", {"parallel": "en=x"}, "give every file a language"),
         ("d.txt", "a", {"language": "no such"}, "language"),
     ],
-    ids=lambda own: own if isinstance(own, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_input(text, tmp_path, name, content, options, message):
     with pytest.raises(tm.InputError, match=message):
@@ -187,8 +189,8 @@ def test_stems_keep_their_usual_spelling(write, ingest):
 
 def zipf_records(count=150, seed=0):
     generator = np.random.default_rng(seed)
-    words = [[f"w{own}" for own in generator.zipf(1.3, generator.integers(30))] for _ in range(count)]
-    return [{"id": f"d{at * 7 % count}", "text": " ".join(own), "n": at} for at, own in enumerate(words)]
+    words = [[f"w{rank}" for rank in generator.zipf(1.3, generator.integers(30))] for _ in range(count)]
+    return [{"id": f"d{at * 7 % count}", "text": " ".join(terms), "n": at} for at, terms in enumerate(words)]
 
 
 @pytest.fixture
@@ -211,20 +213,20 @@ def shredded(cut):
 )
 def test_many_tasks_match_a_plain_count(text, where, shredded, name, limits):
     records = zipf_records()
-    counts = Counter((word, own["id"]) for own in records for word in own["text"].split())
+    counts = Counter((word, record["id"]) for record in records for word in record["text"].split())
     frequencies, most = (
         Counter(word for word, _ in counts),
         {0.3: 45, 20: 20, None: 150}[limits.get("max_df")],
     )
-    kept = [word for word, own in frequencies.items() if limits.get("min_df", 1) <= own <= most]
+    kept = [word for word, count in frequencies.items() if limits.get("min_df", 1) <= count <= most]
     kept = sorted(kept, key=lambda word: (-frequencies[word], word))[: limits.get("max_terms")]
     content = {"d.parquet": parquet(records), "d.csv": delimited([records[0], *map(dict.values, records)])}
     x = text(content.get(name, records), name, **limits, **where)
     assert cells(x) == {key: count for key, count in counts.items() if key[0] in kept}
     assert list(x.labels[0]) == columns(x, 0)["word"] == sorted(kept)
-    assert list(x.labels[1]) == [own["id"] for own in records]
+    assert list(x.labels[1]) == [record["id"] for record in records]
     assert columns(x) == {"n": list(map(str, range(150)))}
-    assert x.summary["common_terms"] == sorted(word for word, own in frequencies.items() if own > most)
+    assert x.summary["common_terms"] == sorted(word for word, count in frequencies.items() if count > most)
 
 
 def test_a_batch_is_tokenised_in_portions(text, monkeypatch):
@@ -250,7 +252,9 @@ def test_an_id_repeated_far_apart(text, shredded):
 
 def test_a_third_mode(text):
     dates = ["13/01/2020", "01/03/2020", "", "05/01/1900", *["20/01/2020"] * 3]
-    records = [{"id": at, "text": f"w{at}", "date": own, "by": "AB"[at % 2]} for at, own in enumerate(dates)]
+    records = [
+        {"id": at, "text": f"w{at}", "date": date, "by": "AB"[at % 2]} for at, date in enumerate(dates)
+    ]
     with pytest.warns(tm.TensormillWarning, match="1 document.s. with far-off dates"):
         x = text(records, by="date:month")
     assert list(x.labels[2]) == ["2020-01", "2020-02", "2020-03"]
@@ -330,13 +334,13 @@ def test_a_parallel_corpus_is_aligned_by_id(write, ingest, where):
     with pytest.warns(tm.TensormillWarning, match="lacks . of the 3 documents"):
         x = ingest("text", [], parallel=files, **where)
     assert x.modes == ("term", "document", "language")
-    assert [list(own) for own in x.labels] == [
+    assert [list(labels) for labels in x.labels] == [
         ["dog", "pan", "the", "pan", "perr", "kuri"],
         ["9", "1", "5"],
         ["en", "es", "mi"],
     ]
     expected = ["the 9 en", "pan 9 en", "dog 1 en", "perr 1 es", "pan 9 es", "kuri 5 mi"]
-    assert ragged_cells(x) == {tuple(own.split()): 1 for own in expected}
+    assert ragged_cells(x) == {tuple(cell.split()): 1 for cell in expected}
     assert x.summary["gaps"] == {
         "en": {"missing": 1, "empty": 0, "ids": ["5"]},
         "es": {"missing": 0, "empty": 1, "ids": []},
@@ -361,7 +365,7 @@ def test_translations_in_lines_are_aligned_by_their_place(write, ingest):
 def test_translations_agree_where_a_language_lacks_a_subfolder(write, ingest, tmp_path):
     for name in ("en/a/1.txt", "en/b/1.txt", "fr/a/1.txt"):
         write(name, "fox")
-    x = ingest("text", [], parallel={own: tmp_path / own for own in ("en", "fr")})
+    x = ingest("text", [], parallel={language: tmp_path / language for language in ("en", "fr")})
     assert (list(x.labels[1]), x.summary["gaps"]["fr"]["ids"]) == (["a/1.txt", "b/1.txt"], ["b/1.txt"])
 
 
@@ -378,7 +382,7 @@ def test_limits_apply_within_each_language(write, ingest, shredded):
     limits = {"min_df": 2, "max_df": 0.5, **RAW}
     alone = {language: cells(ingest("text", file, **limits)) for language, file in files.items()}
     assert ragged_cells(ingest("text", [], parallel=files, **limits)) == {
-        (*key, language): count for language, own in alone.items() for key, count in own.items()
+        (*key, language): count for language, counts in alone.items() for key, count in counts.items()
     }
 
 
@@ -400,7 +404,7 @@ def test_a_collection_in_several_languages(write, ingest):
     by_column = ingest(
         "text", write("d.csv", delimited([("id", "text", "lang"), *rows])), language_column="lang"
     )
-    files = {own[2]: write(f"{own[2]}.csv", delimited([("id", "text"), own[:2]])) for own in rows}
+    files = {row[2]: write(f"{row[2]}.csv", delimited([("id", "text"), row[:2]])) for row in rows}
     for x in (by_column, ingest("text", [], in_language=files)):
         assert (list(x.labels[0]), list(x.labels[1])) == (["dog", "kuri", "perr", "the"], ["1", "1", "2"])
         assert x.to_sparse().todense().tolist() == [[1, 0, 0], [0, 0, 1], [0, 1, 0], [0, 0, 1]]
@@ -427,11 +431,11 @@ _CELLS = st.text(st.sampled_from("ab \n\r\t,;|\"'#[]{}ж\\"), max_size=12)
 @given(st.lists(_CELLS, min_size=1, max_size=5), st.sampled_from(",;\t"))
 def test_any_prose_survives_a_delimited_file(tmp_path_factory, texts, separator):
     folder = tmp_path_factory.mktemp("prose")
-    records = [{"id": f"d{at}", "text": own} for at, own in enumerate([*texts, "fox"])]
+    records = [{"id": f"d{at}", "text": body} for at, body in enumerate([*texts, "fox"])]
     (folder / "d.csv").write_bytes(delimited([records[0], *map(dict.values, records)], separator).encode())
     x = tm.ingest_text(folder / "d.csv", folder / "x.zarr", **RAW)
-    pairs = [(word, own["id"]) for own in records for word in re.findall(r"\w+", own["text"])]
-    assert (cells(x), list(x.labels[1])) == (Counter(pairs), [own["id"] for own in records])
+    pairs = [(word, record["id"]) for record in records for word in re.findall(r"\w+", record["text"])]
+    assert (cells(x), list(x.labels[1])) == (Counter(pairs), [record["id"] for record in records])
 
 
 @settings(max_examples=300)
@@ -457,16 +461,16 @@ def test_real_abstracts_match_count_vectorizer(data, ingest):
 
 def test_real_posts_in_an_archive(data, ingest):
     x = ingest("text", data / "text/news20/raw-sample.tar.gz", encoding="latin-1")
-    assert (x.shape[1], len({own.rpartition("/")[2] for own in columns(x)["folder"]})) == (400, 20)
+    assert (x.shape[1], len({folder.rpartition("/")[2] for folder in columns(x)["folder"]})) == (400, 20)
 
 
 def test_real_bibles(data, ingest):
     x = ingest(
-        "text", [], parallel={own: data / f"text/bible/{own}.tsv.gz" for own in ("ru", "ar")}, stem=False
+        "text", [], parallel={code: data / f"text/bible/{code}.tsv.gz" for code in ("ru", "ar")}, stem=False
     )
     (_, _, languages), counts = x.to_coo()
     assert x.shape[1:] == (31_102, 2)
-    assert x.summary["gaps"] == {own: {"missing": 0, "empty": 1, "ids": []} for own in ("ru", "ar")}
+    assert x.summary["gaps"] == {code: {"missing": 0, "empty": 1, "ids": []} for code in ("ru", "ar")}
     verses = gzip.decompress((data / "text/bible/ar.tsv.gz").read_bytes()).decode().split("\n", 1)[1]
     arabic = re.findall(r"\w+", re.sub(r"(?m)^\S+|[\u0640\u064b-\u0652]", "", verses))
     assert np.bincount(languages, counts).tolist() == [560_524, len(arabic)]  # Russian: Chew et al. (2007).
