@@ -432,8 +432,12 @@ _CELLS = st.text(st.sampled_from("ab \n\r\t,;|\"'#[]{}ж\\"), max_size=12)
 def test_any_prose_survives_a_delimited_file(tmp_path_factory, texts, separator):
     folder = tmp_path_factory.mktemp("prose")
     records = [{"id": f"d{at}", "text": body} for at, body in enumerate([*texts, "fox"])]
-    (folder / "d.csv").write_bytes(delimited([records[0], *map(dict.values, records)], separator).encode())
-    x = tm.ingest_text(folder / "d.csv", folder / "x.zarr", **RAW)
+    content = delimited([records[0], *map(dict.values, records)], separator)
+    (folder / "d.csv").write_bytes(content.encode())
+    # A quoted field with one tab on each of its lines cannot be told from speech over several rows.
+    is_ambiguous = separator == "\t" and any("\n" in body and "\t" in body for body in texts)
+    is_ambiguous &= all(line.count("\t") == 1 for line in content.split("\n") if len(line) > 1)
+    x = tm.ingest_text(folder / "d.csv", folder / "x.zarr", **RAW, quotes=True if is_ambiguous else None)
     pairs = [(word, record["id"]) for record in records for word in re.findall(r"\w+", record["text"])]
     assert (cells(x), list(x.labels[1])) == (Counter(pairs), [record["id"] for record in records])
 
