@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.summaries.parts import records_of
 from tensormill.store.arrays import AnyArray, take
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import slice_labels
@@ -44,3 +43,12 @@ def words_of(terms: Mode, rows: np.ndarray) -> np.ndarray:
     labels = terms.texts(rows)
     words = take(terms.columns["word"], rows) if "word" in terms.columns else labels
     return np.where(words == "", labels, words)
+
+
+Frame = dict[str, np.ndarray]
+"""Columns of one length. Object arrays are text, and NaN or the empty text stands for no value."""
+
+
+def records_of(frame: Frame) -> list[dict[str, Any]]:
+    rows = zip(*(column.tolist() for column in frame.values()), strict=True)
+    return [dict(zip(frame, row, strict=True)) for row in rows]

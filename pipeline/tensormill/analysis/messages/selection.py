@@ -7,9 +7,8 @@ from datetime import UTC
 import numpy as np
 import polars as pl
 
-from tensormill.analysis.labels import Item
+from tensormill.analysis.labels import Item, records_of
 from tensormill.analysis.messages.evidence import ByMode, MessageScorer
-from tensormill.analysis.summaries.parts import records_of
 from tensormill.recipes.columns import from_dictionary, from_strings, positions_in
 from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError

@@ -12,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.labels import Item, described_documents, words_of
+from tensormill.analysis.labels import Frame, Item, described_documents, words_of
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.ranking import Hits, leading
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.retrieval.vectors import Block, Vectors, grouping, unit
-from tensormill.analysis.summaries.parts import Frame
 from tensormill.engine.execution.executor import Executor
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import ClusterOptions

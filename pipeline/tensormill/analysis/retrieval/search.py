@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from tensormill.analysis.labels import Item, described_documents, words_of
+from tensormill.analysis.labels import Item, described_documents, records_of, words_of
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.ranking import Hits
-from tensormill.analysis.summaries.parts import records_of
 from tensormill.engine.execution.session import session
 from tensormill.spec.options.retrieval import SearchOptions
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.analysis.labels import Item
-from tensormill.analysis.summaries.parts import Frame, Graph, Table
+from tensormill.analysis.labels import Frame, Item
+from tensormill.analysis.summaries.parts import Graph, Table
 from tensormill.analysis.summaries.top_labels import leaders_in
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import chunks_of, loaded

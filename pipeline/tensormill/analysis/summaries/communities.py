@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.labels import described_rows, items_at
+from tensormill.analysis.labels import Frame, described_rows, items_at, records_of
 from tensormill.analysis.summaries.base import RankOneTerm, Summary, Tables
-from tensormill.analysis.summaries.parts import Frame, records_of
 from tensormill.store.arrays import loaded
 
 

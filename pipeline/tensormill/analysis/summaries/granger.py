@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.labels import described_rows
+from tensormill.analysis.labels import Frame, described_rows, records_of
 from tensormill.analysis.summaries.base import GraphSummary, RankOneTerm, Tables
-from tensormill.analysis.summaries.parts import Frame, Graph, records_of
+from tensormill.analysis.summaries.parts import Graph
 from tensormill.spec.options.granger import LEFT_OUT
 from tensormill.store.arrays import loaded
 

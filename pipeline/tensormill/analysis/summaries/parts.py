@@ -5,15 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensormill.analysis.labels import Frame
 from tensormill.spec.wording import unlike
-
-Frame = dict[str, np.ndarray]
-"""Columns of one length. Object arrays are text, and NaN or the empty text stands for no value."""
-
-
-def records_of(frame: Frame) -> list[dict[str, Any]]:
-    rows = zip(*(column.tolist() for column in frame.values()), strict=True)
-    return [dict(zip(frame, row, strict=True)) for row in rows]
 
 
 class Table(NamedTuple):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.labels import words_of
+from tensormill.analysis.labels import Frame, words_of
 from tensormill.analysis.summaries.base import GraphSummary, Summary
-from tensormill.analysis.summaries.parts import Frame, Graph, Table
+from tensormill.analysis.summaries.parts import Graph, Table
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData

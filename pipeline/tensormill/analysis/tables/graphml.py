@@ -5,7 +5,8 @@ from typing import Any
 
 import networkx as nx
 
-from tensormill.analysis.summaries.parts import Frame, Graph, records_of
+from tensormill.analysis.labels import Frame, records_of
+from tensormill.analysis.summaries.parts import Graph
 from tensormill.spec.wording import printable
 
 

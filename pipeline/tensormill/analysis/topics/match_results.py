@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.analysis.labels import Item, described_documents, words_of
-from tensormill.analysis.summaries.parts import Frame
+from tensormill.analysis.labels import Frame, Item, described_documents, words_of
 from tensormill.analysis.summaries.topics import topic_words
 from tensormill.analysis.topics.match_inputs import matcher_of, new_documents
 from tensormill.analysis.topics.match_search import Described, Pairs, ranks_within

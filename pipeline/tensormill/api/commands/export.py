@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from tensormill.analysis.labels import Frame
 from tensormill.analysis.scanning import scanning
 from tensormill.analysis.summaries.base import GraphSummary, Summary, Tables, summary_of
-from tensormill.analysis.summaries.parts import Frame
 from tensormill.analysis.tables.frames import frames_of, write_encoded, write_frames
 from tensormill.analysis.tables.label_maps import map_files, write_map
 from tensormill.analysis.tables.long_tables import encoded_entries, factor_frames

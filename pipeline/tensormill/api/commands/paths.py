@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.labels import described_rows
-from tensormill.analysis.summaries.parts import Frame, records_of
+from tensormill.analysis.labels import Frame, described_rows, records_of
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.labels import records_of
 from tensormill.analysis.retrieval.entity_lookup import Relating
 from tensormill.analysis.retrieval.entity_pairs import Entities, closest_pairs, pair_tables, relations
-from tensormill.analysis.summaries.parts import records_of
 from tensormill.api.opening import index_of
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
