@@ -16,7 +16,7 @@ from tensormill.cli.main import invoke
 from tensormill.kernels.buffers import allocate
 from tensormill.kernels.gibbs import Chances, Tokens, sample
 from tensormill.models.topics import lda
-from tensormill.models.topics.merging import merged
+from tensormill.models.topics.lda import merged
 
 METHODS = [{"inference": "gibbs"}, {"inference": "variational"}, {"higher_order": "rescaled"}]
 FIXED = {"max_iter": 4, "tol": 0}  # The fourth sweep learns the priors.

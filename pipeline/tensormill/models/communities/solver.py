@@ -16,16 +16,10 @@ from tensormill.kernels.coordinates import Entries
 from tensormill.models.communities.graphfuse import GraphFuse
 from tensormill.models.communities.modularity import adjacency, judged
 from tensormill.models.communities.refinement import Ties, strongest
-from tensormill.models.communities.views import (
-    HELD_BYTES_PER_EDGE,
-    Ends,
-    most_degrees,
-    views_of,
-    weighted_features,
-)
-from tensormill.models.cp.coupling import Match, joint_plan
+from tensormill.models.communities.views import HELD_BYTES_PER_EDGE, Ends, views_of, weighted_features
+from tensormill.models.cp.coupling import joint_plan, side_matrix
 from tensormill.models.cp.sides import SideMatrix, lay_out_sides, with_room_for
-from tensormill.models.shared.solver import Solver
+from tensormill.models.shared.solver import DirectSolver
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.communities import CommunityOptions
@@ -49,27 +43,21 @@ def _needs_scratch(tensor: TensorData, ends: Ends, wanted: Requirements, resourc
     A fit that cannot run at all is refused here, before any row is allocated.
     """
     nodes, views = ends.nodes.length, ends.views.length
-    entries = 2 * tensor.nnz + most_degrees(tensor.nnz, nodes, views)
+    entries = 2 * tensor.nnz + ends.most_degrees(tensor.nnz)
     memory_plan = plan_memory((nodes, nodes, views), entries, wanted, resources)
     edges = tensor.nnz * HELD_BYTES_PER_EDGE / resources.workers
     return bool(memory_plan.layer_entries) or memory_plan.memory + edges > resources.usable
 
 
-def _features(
-    ends: Ends, options: CommunityOptions, executor: Executor
-) -> tuple[list[SideMatrix], dict[str, Any]]:
-    if options.features is None or not options.feature_weight:
-        return [], {}
-    match = Match.of(options.features.data, ends.nodes, "the feature matrix")
-    side = match.side(0, options.feature_weight, executor)
+def _features(ends: Ends, options: CommunityOptions, executor: Executor) -> list[SideMatrix]:
+    if options.features is None or not (weight := options.feature_weight):
+        return []
+    side = side_matrix(options.features.data, "the feature matrix", ends.nodes, 0, weight, executor)
     matrix, known = weighted_features(side.matrix, executor)
-    return [side._replace(matrix=matrix, known=known)], {"features": match.counts}
+    return [side._replace(matrix=matrix, known=known)]
 
 
-class CommunitySolver(Solver[CommunityOptions]):
-    def check(self, tensor: TensorData, options: CommunityOptions) -> None:
-        self.requirements(tensor, options)
-
+class CommunitySolver(DirectSolver[CommunityOptions]):
     def requirements(self, tensor: TensorData, options: CommunityOptions) -> Requirements:
         if options.rank > (nodes := Ends.of(tensor).nodes.length):
             raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
@@ -79,19 +67,13 @@ class CommunitySolver(Solver[CommunityOptions]):
         """Plan for the most entries that there can be, which is if no edge is listed in both directions."""
         ends = Ends.of(tensor)
         shared = executor.share(ends.bare)
-        halves = [
-            executor.derive(tensor.partitions, _directed, shared, order, 1)
-            for order in ([0, 1, 2], [1, 0, 2])
-        ]
-        share = most_degrees(tensor.nnz, ends.nodes.length, ends.views.length) / max(1, 2 * tensor.nnz)
-        diagonal = [
-            executor.derive(tensor.partitions, _directed, shared, order, share)
-            for order in ([0, 0, 2], [1, 1, 2])
-        ]
-        both = TensorData((ends.nodes, ends.nodes, ends.views), added(halves + diagonal))
-        return joint_plan(
-            both, self.requirements(tensor, options), _features(ends, options, executor)[0], options, executor
-        )
+        share = ends.most_degrees(tensor.nnz) / max(1, 2 * tensor.nnz)
+        # The edges in each direction, and the diagonal at each of their ends.
+        kinds = [([0, 1, 2], 1), ([1, 0, 2], 1), ([0, 0, 2], share), ([1, 1, 2], share)]
+        parts = [executor.derive(tensor.partitions, _directed, shared, *kind) for kind in kinds]
+        both = TensorData((ends.nodes, ends.nodes, ends.views), added(parts))
+        features = _features(ends, options, executor)
+        return joint_plan(both, self.requirements(tensor, options), features, executor)
 
     def fit(
         self, tensor: TensorData, options: CommunityOptions, work: Workspace, init: WarmStart | None
@@ -99,11 +81,11 @@ class CommunitySolver(Solver[CommunityOptions]):
         ends, executor, rank = Ends.of(tensor), work.executor, options.rank
         wanted = self.requirements(tensor, options)
         in_scratch = _needs_scratch(tensor, ends, wanted, executor.resources)
-        matrices, facts = _features(ends, options, executor)
+        matrices = _features(ends, options, executor)
         views = views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"), in_scratch=in_scratch)
         work = replace(work, scratch=work.scratch / "views")
         x = lay_out(views.tensor, with_room_for(matrices, wanted), work)
-        features = lay_out_sides(x, matrices, options, work)
+        features = lay_out_sides(x, matrices, wanted, work)
 
         outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
         ties = Ties.of(x, views.totals, rank, executor)
@@ -114,6 +96,7 @@ class CommunitySolver(Solver[CommunityOptions]):
         assignment = np.append(np.argsort(order), -1)[columns]
         influence, modularity = judged(views, assignment, rank, executor)
 
+        facts: dict[str, Any] = {"features": matrices[0].counts} if matrices else {}
         facts |= {
             "edges": sum(part.measure.nnz for part in views.edges),
             "self_loops": views.self_loops,
@@ -130,12 +113,7 @@ class CommunitySolver(Solver[CommunityOptions]):
             "adjacency_views": pictured,
         }
         empty = int((sizes == 0).sum())
-        return ModelData(
-            "communities",
-            (ends.nodes, ends.views),
-            (*work.deliver_factors([rows.scaled(np.ones(rank), order)]), influence),
-            parts,
-            outcome.history,
-            outcome.metrics | facts,
-            [f"{empty} of {rank} communities have no member; lower the rank"] if empty else [],
-        )
+        warnings = [f"{empty} of {rank} communities have no member; lower the rank"] if empty else []
+        factors = (*work.deliver_factors([rows.scaled(np.ones(rank), order)]), influence)
+        modes, metrics = (ends.nodes, ends.views), outcome.metrics | facts
+        return ModelData("communities", modes, factors, parts, outcome.history, metrics, warnings)

@@ -43,9 +43,8 @@ class Ends:
         if len(modes := tensor.modes) > 3:
             raise InputError(f"communities needs node x node, or node x node x view, not {len(modes)} modes")
         pairs = combinations(range(len(modes)), 2)
-        pair = next(
-            ((a, b) for a, b in pairs if modes[a].label_set == modes[b].label_set is not None), (0, 1)
-        )
+        alike = ((a, b) for a, b in pairs if modes[a].label_set == modes[b].label_set is not None)
+        pair = next(alike, (0, 1))
         places = (*pair, *sorted(set(range(len(modes))) - set(pair)))
         first, second, views, *_ = *(modes[at] for at in places), Mode("view", 1, first_label=1)
         nodes, targets = _united(first, second, are_ids=bool(tensor.recipe))
@@ -56,6 +55,10 @@ class Ends:
     def bare(self) -> "Ends":
         """These ends without the labels, which workers do not need."""
         return replace(self, nodes=Mode("", 0), views=Mode("", 0))
+
+    def most_degrees(self, edges: int) -> int:
+        """Return how many pairs of node and view the edges can touch. Each gets an entry on the diagonal."""
+        return min(2 * edges, self.nodes.length * self.views.length)
 
     def indices(self, entries: Entries) -> np.ndarray:
         """Return each entry's source, target and view."""
@@ -107,17 +110,11 @@ def views_of(tensor: TensorData, ends: Ends, work: Workspace, *, in_scratch: boo
     batches, self_loops = _undirected(tensor, ends, executor) if tensor.norm else ([], 0)
     if not any(batches):
         raise InputError("the graph has no edge between two nodes, so there is nothing to fit")
-    partitions, totals = zip(
-        *(_normalised(edges, count, executor) for edges in batches if edges), strict=True
-    )
+    normalised = [_normalised(edges, count, executor) for edges in batches if edges]
+    partitions, totals = zip(*normalised, strict=True)
     executor.scratch = None
     prepared = TensorData((ends.nodes, ends.nodes, ends.views), added(list(partitions)))
     return Views(prepared, added(list(totals)), added(batches), self_loops)
-
-
-def most_degrees(edges: int, nodes: int, views: int) -> int:
-    """Return how many pairs of node and view the edges can touch. Each gets an entry on the diagonal."""
-    return min(2 * edges, nodes * views)
 
 
 def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple[list[Partition], np.ndarray]:
@@ -133,9 +130,8 @@ def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple
     diagonal = mean_weights[views] * scales.sums**2
 
     shared = executor.share(scales)
-    sums, squares = (
-        2 * tally.dense(count) for tally in executor.over(edges, _moments, shared, count).tallies("weighting")
-    )
+    moments = executor.over(edges, _moments, shared, count).tallies("weighting")
+    sums, squares = (2 * tally.dense(count) for tally in moments)
     per_view = reciprocal(np.sqrt(squares + np.bincount(views, diagonal**2, count)))
     step = 2 * _pile_size(executor.resources)
     spans = [held(slice(first, first + step)) for first in range(0, len(views), step)]
@@ -163,7 +159,7 @@ class _Piles(NamedTuple):
         nodes, count = ends.nodes.length, ends.views.length
         room = max(executor.resources.usable, LEAST_TASK_BYTES) // _BYTES_PER_DEGREE
         batch_of_view, sizes = np.zeros(count, np.int64), np.array([tensor.nnz])
-        if count > 1 and most_degrees(tensor.nnz, nodes, count) > room:
+        if count > 1 and ends.most_degrees(tensor.nnz) > room:
             by_view = executor.over(tensor, _view_sizes, ends.places[2]).tallies("weighting")[0].dense(count)
             degrees = np.minimum(2 * by_view, nodes)
             _, batch_of_view = np.unique((degrees.cumsum() - degrees) // room, return_inverse=True)

@@ -56,18 +56,18 @@ class RowEquations(Equations):
         return small(np.add, super().overlaps(factor, gram), factor.total(row_grams.overlaps, self.triangles))
 
     def exact(self) -> Panels:
-        calls = [(*pair, self.gram) for pair in zip(self.product.parts, self.triangles.parts, strict=True)]
+        calls = self.product.axis.calls(self.product, self.triangles, self.gram)
         return self.product.axis.fill(self.product.width, row_grams.solve_rows, calls)
 
     def descended(self, old: Panels, passes: int, *, signed: bool = False) -> Panels:
-        triples = zip(old.parts, self.product.parts, self.triangles.parts, strict=True)
-        calls = [(*triple, self.gram, passes, self.thresholds, signed) for triple in triples]
+        calls = old.axis.calls(old, self.product, self.triangles, self.gram, passes, self.thresholds, signed)
         return old.axis.fill(old.width, row_grams.descend_rows, calls)
 
 
-def triangles_of(x: Blocks, factors: Sequence[Panels | None], mode: int, rank: int) -> Panels:
+def triangles_of(x: Blocks, factors: Sequence[Panels | None], mode: int) -> Panels:
     """Return the lower triangle of each row's Gram matrix over its observations."""
     assert isinstance(x, StripBlocks)
+    rank = next(factor.width for factor in factors if factor)
     return x.product(partial(row_grams.add_grams, rank), factors, mode, row_grams.triangle_width(rank))
 
 
@@ -98,9 +98,7 @@ class ObservedCells:
     def of(cls, tensor: TensorData, x: Blocks, options: CpOptions, executor: Executor) -> "ObservedCells":
         assert isinstance(x, StripBlocks)
         unread = [constant(axis, np.zeros(1)) for axis in x.axes]
-        counts = [
-            x.product(_mark_rows, unread, mode, 1).total(np.count_nonzero) for mode in range(len(unread))
-        ]
+        counts = [x.product(_mark_rows, unread, at, 1).total(np.count_nonzero) for at in range(len(unread))]
         total, *rows = gather([x.map(_sum, 0).total(), *counts], executor)
         mean = total / tensor.nnz
         variation = max(_LEAST_VARIATION, 1 - tensor.nnz * (mean / x.norm) ** 2)
@@ -118,7 +116,7 @@ class ObservedCells:
         means = self.column_means or [*map(_column_means, state.factors)]
         pull = small(self._pull, ridge, self.shape[mode], levels, *(means[at] for at in others))
         penalty = small(self._penalty, ridge, *(state.grams[at] for at in others))
-        triangles = triangles_of(x, state.factors, mode, rank)
+        triangles = triangles_of(x, state.factors, mode)
         return _DrawnEquations(product.map(np.add, pull), penalty, triangles, product)
 
     def summarised(self, state: CpState) -> CpState:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.cp.constraints import Constraints
-from tensormill.models.cp.sides import SideMatrix, with_room_for
+from tensormill.models.cp.sides import SideMatrices, SideMatrix, with_room_for
 from tensormill.models.cp.solver import CpSolver
 from tensormill.models.shared.solver import Solver
 from tensormill.models.shared.warm_start import WarmStart
@@ -20,7 +20,6 @@ from tensormill.recipes.label_alignment import match_rows
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
 from tensormill.spec.options.cp import CmtfOptions
-from tensormill.spec.options.fit import FitOptions
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
@@ -31,52 +30,42 @@ _UNNAMED = ["mode1", "mode2"]
 _ADDED_UP = ("memory_bytes", "scratch_bytes", "network_bytes_per_sweep", "scratch_bytes_per_sweep")
 
 
-class Match(NamedTuple):
-    """How a matrix lines up with a mode."""
+def side_matrix(
+    matrix: TensorData, name: str, mode: Mode, at: int, weight: float, executor: Executor
+) -> SideMatrix:
+    """Return `matrix` on the rows of `mode`, the tensor's mode `at`.
 
-    matrix: TensorData
-    along: int
-    """The matrix's mode that has the labels."""
-    rows: np.ndarray
-    """For each of those, the mode's row, or -1."""
-    mode: Mode
+    Its rows are matched by label, unless only its columns have the mode's name.
+    """
+    if len(matrix.modes) != 2:
+        raise InputError(f"{name} must be a matrix, and has {len(matrix.modes)} modes")
+    names = [matrix_mode.name.casefold() for matrix_mode in matrix.modes]
+    along = int(names != _UNNAMED and names[0] != names[1] == mode.name.casefold())
+    rows = _matched_rows(replace(matrix.modes[along], name=name), mode)
+    executor.check_sees_store(matrix)
+    partitions = executor.derive(matrix.partitions, _aligned, along, executor.share(rows))
+    aligned = TensorData((mode, matrix.modes[1 - along].detached()), partitions, matrix.absent)
+    if not aligned.norm:
+        raise InputError(f"the matrix given for {mode.name} has only zeros in the rows that match")
+    known = np.isin(np.arange(mode.length), rows)
+    matched, dropped = int(known.sum()), int((rows < 0).sum())
+    counts = {"matched_rows": matched, "missing_rows": mode.length - matched, "dropped_rows": dropped}
+    return SideMatrix(aligned, at, weight, known, counts)
 
-    @classmethod
-    def of(cls, matrix: TensorData, mode: Mode, name: str) -> "Match":
-        """Match the matrix's rows, unless only its columns have the mode's name."""
-        if len(matrix.modes) != 2:
-            raise InputError(f"{name} must be a matrix, and has {len(matrix.modes)} modes")
-        names = [matrix_mode.name.casefold() for matrix_mode in matrix.modes]
-        along = int(names != _UNNAMED and names[0] != names[1] == mode.name.casefold())
-        labelled = matrix.modes[along]
-        if labelled.labels is None and mode.labels is None and labelled.length != mode.length:
-            raise InputError(
-                f"{name} has {labelled.length:,} rows and {mode.name} has {mode.length:,}, and neither has "
-                "labels to match them by; if the tensor's last rows are empty, give its shape to ingest"
-            )
-        rows = match_rows(mode, replace(labelled, name=name), "the tensor")
-        if (rows < 0).all():
-            raise InputError(f"{name} shares no label with {mode.name}: its first is {labelled.texts()[0]!r}")
-        if (counts := np.bincount(rows[rows >= 0])).max() > 1:
-            raise InputError(f"{name} has several rows labelled {mode.texts()[counts.argmax()]!r}")
-        return cls(matrix, along, rows, mode)
 
-    @property
-    def counts(self) -> dict[str, int]:
-        matched = int((self.rows >= 0).sum())
-        return {
-            "matched_rows": matched,
-            "missing_rows": self.mode.length - matched,
-            "dropped_rows": len(self.rows) - matched,
-        }
-
-    def side(self, at: int, weight: float, executor: Executor) -> SideMatrix:
-        executor.check_sees_store(self.matrix)
-        partitions = executor.derive(self.matrix.partitions, _aligned, self.along, executor.share(self.rows))
-        modes = (self.mode, self.matrix.modes[1 - self.along].detached())
-        if not (matrix := TensorData(modes, partitions, self.matrix.absent)).norm:
-            raise InputError(f"the matrix given for {self.mode.name} has only zeros in the rows that match")
-        return SideMatrix(matrix, at, weight, np.isin(np.arange(self.mode.length), self.rows))
+def _matched_rows(side: Mode, mode: Mode) -> np.ndarray:
+    """Return the row of `mode` for each label of a side matrix, or -1."""
+    if side.labels is None and mode.labels is None and side.length != mode.length:
+        raise InputError(
+            f"{side.name} has {side.length:,} rows and {mode.name} has {mode.length:,}, and neither has "
+            "labels to match them by; if the tensor's last rows are empty, give its shape to ingest"
+        )
+    rows = match_rows(mode, side, "the tensor")
+    if (rows < 0).all():
+        raise InputError(f"{side.name} shares no label with {mode.name}: its first is {side.texts()[0]!r}")
+    if (counts := np.bincount(rows[rows >= 0])).max() > 1:
+        raise InputError(f"{side.name} has several rows labelled {mode.texts()[counts.argmax()]!r}")
+    return rows
 
 
 def _aligned(entries: Entries, along: int, rows: np.ndarray) -> Entries:
@@ -96,41 +85,24 @@ def _named_mode(matrix: TensorData, names: Sequence[str], name: str) -> int:
     )
 
 
-def _matches(tensor: TensorData, options: CmtfOptions) -> list[tuple[int, Match]]:
-    names, found = [mode.name for mode in tensor.modes], []
-    for number, side in enumerate(options.side):
-        name = f"side matrix {number + 1}"
-        at = (
-            find_mode(options.side_modes[number], names)
-            if options.side_modes
-            else _named_mode(side.data, names, name)
-        )
-        found.append((at, Match.of(side.data, tensor.modes[at], name)))
-    return found
-
-
-def _sides(
-    tensor: TensorData, options: CmtfOptions, executor: Executor
-) -> tuple[list[SideMatrix], list[Match]]:
-    matches, orthogonal = _matches(tensor, options), Constraints.of(options, tensor.modes).orthogonal
-    weights = np.broadcast_to(options.side_weights, len(matches)).tolist()
-    sides = [match.side(at, weight, executor) for (at, match), weight in zip(matches, weights, strict=True)]
-    for side in sides:
-        if side.has_gaps and side.mode in orthogonal:
-            raise InputError(f"{tensor.modes[side.mode].name} cannot be orthogonal: its side matrix has gaps")
-    return sides, [match for _, match in matches]
+def _sides(tensor: TensorData, options: CmtfOptions, executor: Executor) -> list[SideMatrix]:
+    names, sides = [mode.name for mode in tensor.modes], []
+    weights = np.broadcast_to(options.side_weights, len(options.side)).tolist()
+    for number, given in enumerate(options.side):
+        name, chosen = f"side matrix {number + 1}", options.side_modes
+        at = find_mode(chosen[number], names) if chosen else _named_mode(given.data, names, name)
+        sides.append(side := side_matrix(given.data, name, tensor.modes[at], at, weights[number], executor))
+        if side.has_gaps and at in Constraints.of(options, tensor.modes).orthogonal:
+            raise InputError(f"{names[at]} cannot be orthogonal: its side matrix has gaps")
+    return sides
 
 
 def joint_plan(
-    tensor: TensorData,
-    wanted: Requirements,
-    sides: Sequence[SideMatrix],
-    options: FitOptions,
-    executor: Executor,
+    tensor: TensorData, wanted: Requirements, sides: SideMatrices, executor: Executor
 ) -> dict[str, Any]:
     """Return the tensor's plan, with the memory and traffic of its side matrices added."""
     plans = [dry_run(tensor, with_room_for(sides, wanted), executor)]
-    plans += [dry_run(side.matrix, side.requirements(options), executor) for side in sides]
+    plans += [dry_run(side.matrix, side.requirements(wanted), executor) for side in sides]
     return plans[0] | {name: sum(plan[name] for plan in plans) for name in _ADDED_UP}
 
 
@@ -138,22 +110,21 @@ class CmtfSolver(Solver[CmtfOptions]):
     check, requirements, transform = _CP.check, _CP.requirements, _CP.transform
 
     def plan(self, tensor: TensorData, options: CmtfOptions, executor: Executor) -> dict[str, Any]:
-        sides, _ = _sides(tensor, options, executor)
-        return joint_plan(tensor, self.requirements(tensor, options), sides, options, executor)
+        sides = _sides(tensor, options, executor)
+        return joint_plan(tensor, self.requirements(tensor, options), sides, executor)
 
     def fit(
         self, tensor: TensorData, options: CmtfOptions, work: Workspace, init: WarmStart | None
     ) -> ModelData:
-        sides, matches = _sides(tensor, options, work.executor)
+        sides = _sides(tensor, options, work.executor)
         model = _CP.fit(tensor, options, work, init, sides)
         metrics, taken = dict(model.metrics), {mode.name.casefold() for mode in tensor.modes}
         factors, described = [], []
-        for number, (factor, side, match) in enumerate(zip(model.sides, sides, matches, strict=True), 1):
+        for number, (factor, side) in enumerate(zip(model.sides, sides, strict=True), 1):
             if (name := factor.mode.name).casefold() in taken:
                 name += f" of side {number}"
             taken.add(name.casefold())
             factors.append(factor._replace(mode=replace(factor.mode, name=name)))
-            error = metrics.pop(f"side_{number}_error")
-            facts = {"mode": match.mode.name, "columns": name, "weight": side.weight, "relative_error": error}
-            described.append(facts | match.counts)
+            facts = {"mode": tensor.modes[side.mode].name, "columns": name, "weight": side.weight}
+            described.append(facts | {"relative_error": metrics.pop(f"side_{number}_error")} | side.counts)
         return replace(model, model="cmtf", sides=tuple(factors), metrics=metrics | {"sides": described})

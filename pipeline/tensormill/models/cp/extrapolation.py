@@ -9,6 +9,7 @@ from tensormill.engine.fitting.state import nodes_of
 from tensormill.models.cp.als import Als
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.state import CpState
+from tensormill.models.shared.algebra import beyond
 
 _FIRST_SWEEP = 6
 _FAILURES_PER_POWER = 4
@@ -25,8 +26,8 @@ def extrapolated_sweep(
     trial = replace(state, previous=())
     for mode, (new, old) in enumerate(zip(state.factors, state.previous, strict=True)):
         if mode not in rules.fixed | rules.orthogonal:
-            beyond = _up_to_zero if mode in rules.nonnegative | rules.sparse else _beyond
-            trial = als.with_factor(trial, mode, new.map(beyond, old, jump))
+            move = _up_to_zero if mode in rules.nonnegative | rules.sparse else beyond
+            trial = als.with_factor(trial, mode, new.map(move, old, jump - 1))
     trial = als.loss.summarised(trial)
     equations = als.loss.equations(als.x, trial, first)
     both = nodes_of([als.measured(trial, first, equations).metrics, state.metrics])
@@ -37,11 +38,7 @@ def extrapolated_sweep(
     return als.sweep(replace(state, previous=(), failures=state.failures + 1))
 
 
-def _beyond(new: np.ndarray, old: np.ndarray, jump: float) -> np.ndarray:
-    return old + jump * (new - old)
-
-
-def _up_to_zero(new: np.ndarray, old: np.ndarray, jump: float) -> np.ndarray:
+def _up_to_zero(new: np.ndarray, old: np.ndarray, share: float) -> np.ndarray:
     """Jump so that no entry changes its sign, and no zero is lost."""
-    beyond = _beyond(new, old, jump)
-    return np.where(np.sign(beyond) == np.sign(new), beyond, 0)
+    moved = beyond(new, old, share)
+    return np.where(np.sign(moved) == np.sign(new), moved, 0)

@@ -12,16 +12,15 @@ from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.loop import Algorithm
 from tensormill.engine.fitting.state import nodes_of
 from tensormill.models.cp.als import AllCells, Als, Term
-from tensormill.models.cp.cmtf import Coupled, SideErrors
 from tensormill.models.cp.completion import ObservedCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.extrapolation import extrapolated_sweep
 from tensormill.models.cp.row_solvers import RowSolver, rescaled, row_solver
-from tensormill.models.cp.sides import Side
+from tensormill.models.cp.sides import Coupled, Side, SideErrors
 from tensormill.models.cp.sparsity import L1Penalty
-from tensormill.models.cp.starts import grown_factors, placed, starting_factors
+from tensormill.models.cp.starts import grown_factors, starting_factors
 from tensormill.models.cp.state import CpAnswer, CpState
-from tensormill.models.shared.least_squares import objective_noise
+from tensormill.models.shared.least_squares import objective_noise, placed
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.options.cp import CpOptions
 

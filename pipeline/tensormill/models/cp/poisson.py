@@ -77,8 +77,9 @@ def ratios(x: StripBlocks, factors: Sequence[Panels], mode: int, *, logs: bool =
 def multiplied(
     old: Panels, phi: Panels, totals: Small, older: Panels | None = None, inertia: Node | float = 0.0
 ) -> Panels:
-    parts = zip(old.parts, (older or old).parts, phi.parts, strict=True)
-    return old.axis.fill(old.width, poisson.multiply_rows, [(*rows, totals, inertia) for rows in parts])
+    """Return `old * phi / totals`, with the share `inertia` of the step from `older` taken again."""
+    calls = old.axis.calls(old, older or old, phi, totals, inertia)
+    return old.axis.fill(old.width, poisson.multiply_rows, calls)
 
 
 class AprState(State):

@@ -43,11 +43,8 @@ def least_squares_rows(
     x: Blocks, model: ModelData, options: CpOptions, factors: list[Any], mode: int, executor: Executor
 ) -> Panels:
     """Return the rows of `mode`, from the observed entries only if `options.complete`."""
-    rules, facts, weights = (
-        Constraints.of(options, model.modes),
-        model.metrics,
-        model.arrays["weights"] * x.scale,
-    )
+    rules, facts = Constraints.of(options, model.modes), model.metrics
+    weights = model.arrays["weights"] * x.scale
     shape = tuple(factor.shape[0] for factor in model.factors)
     cells: int = prod(shape)
     ridge, observed = facts.get("ridge", options.ridge or 0.0), facts.get("observed", cells)

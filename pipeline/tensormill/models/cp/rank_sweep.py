@@ -23,10 +23,9 @@ from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.plain import PlainCp
 from tensormill.models.cp.solver import CpSolver
-from tensormill.models.cp.starts import placed
 from tensormill.models.shared.algebra import column_norms, gram_inverse, hadamard, reciprocal, scaled_gram
 from tensormill.models.shared.kruskal import DEAD, DEGENERATE
-from tensormill.models.shared.least_squares import objective_noise
+from tensormill.models.shared.least_squares import objective_noise, placed
 from tensormill.models.tucker.solver import compressed
 from tensormill.spec import progress
 from tensormill.spec.options.rank import RankOptions

@@ -1,6 +1,6 @@
 """The ways to find one factor from its equations. Each mode that is not fixed gets one, for the whole fit.
 
-`cmtf.Coupled` and `accelerated.OverRelaxed` are two more. Observed entries need none of their own: their
+`sides.Coupled` and `accelerated.OverRelaxed` are two more. Observed entries need none of their own: their
 `RowEquations` are solved through the same methods.
 """
 

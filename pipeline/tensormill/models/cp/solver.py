@@ -1,10 +1,8 @@
 """PARAFAC (CP): a tensor as a weighted sum of outer products of one column per mode."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from tensormill.engine.arrays.blocks import Blocks, StripBlocks
+from tensormill.engine.arrays.blocks import StripBlocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
@@ -12,17 +10,17 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.cp.accelerated import AcceleratedCp
 from tensormill.models.cp.als import AllCells
-from tensormill.models.cp.cmtf import side_factors
 from tensormill.models.cp.completion import CompletionRequirements, ObservedCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.holdout import HeldOut
 from tensormill.models.cp.plain import PlainCp
 from tensormill.models.cp.poisson import Apr, Counts
 from tensormill.models.cp.projection import least_squares_rows, poisson_rows
-from tensormill.models.cp.sides import SideMatrix, lay_out_sides, with_room_for
-from tensormill.models.shared.algebra import column_norms, reciprocal
-from tensormill.models.shared.kruskal import canonical, diagnose, heaviest_first
-from tensormill.models.shared.solver import Aligned, Solver
+from tensormill.models.cp.sides import SideMatrices, lay_out_sides, side_factors, with_room_for
+from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.kruskal import canonical, diagnose
+from tensormill.models.shared.least_squares import placed
+from tensormill.models.shared.solver import Aligned, DirectSolver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.cp import CpOptions
@@ -55,15 +53,11 @@ def _requirements(
 
 
 def _algorithm(
-    tensor: TensorData,
-    x: Blocks,
-    options: CpOptions,
-    work: Workspace,
-    init: WarmStart | None,
-    rules: Constraints,
-    sides: Sequence[SideMatrix],
+    tensor: TensorData, options: CpOptions, work: Workspace, init: WarmStart | None, sides: SideMatrices
 ) -> PlainCp | Apr:
-    executor = work.executor
+    rules, executor = Constraints.of(options, tensor.modes), work.executor
+    wanted = CpSolver().requirements(tensor, options)
+    x = lay_out(tensor, with_room_for(sides, wanted), work)
     if options.loss == "poisson":
         assert isinstance(x, StripBlocks)
         return Apr(x, options, executor, init, rules, Counts.of(tensor, executor))
@@ -74,13 +68,10 @@ def _algorithm(
         # Only the entries' variation says how rows differ, and side matrices would soon outvote it.
         share = loss.variation / max(1, sum(side.weight > 0 for side in sides))
         sides = [side._replace(weight=side.weight * share) for side in sides]
-    return kind(x, options, executor, init, rules, loss, tensor.nnz, lay_out_sides(x, sides, options, work))
+    return kind(x, options, executor, init, rules, loss, tensor.nnz, lay_out_sides(x, sides, wanted, work))
 
 
-class CpSolver(Solver[CpOptions]):
-    def check(self, tensor: TensorData, options: CpOptions) -> None:
-        self.requirements(tensor, options)
-
+class CpSolver(DirectSolver[CpOptions]):
     def requirements(self, tensor: TensorData, options: CpOptions) -> Requirements:
         _check(tensor)
         if Constraints.of(options, tensor.modes).fixed and options.init is None:
@@ -104,42 +95,32 @@ class CpSolver(Solver[CpOptions]):
         options: CpOptions,
         work: Workspace,
         init: WarmStart | None,
-        sides: Sequence[SideMatrix] = (),
+        sides: SideMatrices = (),
     ) -> ModelData:
         rules, executor = Constraints.of(options, tensor.modes), work.executor
         warnings = rules.check_start(options, tensor.modes, init)
         held_out = HeldOut(options.holdout, options.seed)
-        training = held_out.training(tensor, executor)
-        x = lay_out(training, with_room_for(sides, self.requirements(training, options)), work)
-        algorithm, scale = _algorithm(training, x, options, work, init, rules, sides), x.scale
-        with x.plan.memory_plan.recycling(executor.resources):
+        algorithm = _algorithm(held_out.training(tensor, executor), options, work, init, sides)
+        with algorithm.x.plan.memory_plan.recycling(executor.resources):
             outcome = iterate(algorithm, options, work)
-        answer = outcome.results
-        lazy_grams, verdict = algorithm.verdict(answer)
-        del algorithm, x
-        grams = gather(lazy_grams, executor)
-        weights, factors, congruence = canonical(answer.factors, grams, executor, rules.keep_signs)
-        order = heaviest_first(column_norms(grams).prod(axis=0))
-        of_sides = side_factors(sides, answer, factors, order, work)
+        answer, scale = outcome.results, algorithm.x.scale
+        grams, verdict = algorithm.verdict(answer)
+        del algorithm
+        order, weights, factors, congruence = canonical(answer.factors, grams, executor, rules.keep_signs)
+        beside = side_factors(sides, answer, factors, order, work)
         del answer.factors
         if init and rules.fixed:  # A component is its fixed columns, whatever became of the others.
             ids = init.model.component_ids[order]
             lineage = {name: fact for name, fact in init.model.metrics.items() if name == "next_component_id"}
         else:
             ids, lineage = lineage_of(init, factors, executor)
-        delivered = work.deliver_factors(factors)
-        verdict |= held_out.scores(tensor, weights / scale, delivered, executor)
+        stored = work.deliver_factors(factors)
+        verdict |= held_out.scores(tensor, weights / scale, stored, executor)
         remedy = "lower the rank or l1" if options.l1 else "lower the rank"
-        return ModelData(
-            "cp",
-            tensor.modes,
-            delivered,
-            {"weights": weights / scale, "component_ids": ids},
-            outcome.history,
-            outcome.metrics | verdict | lineage,
-            warnings + diagnose(weights, congruence, ids, dead_remedy=remedy),
-            sides=of_sides,
-        )
+        warnings += diagnose(weights, congruence, ids, dead_remedy=remedy)
+        arrays = {"weights": weights / scale, "component_ids": ids}
+        metrics = outcome.metrics | verdict | lineage
+        return ModelData("cp", tensor.modes, stored, arrays, outcome.history, metrics, warnings, sides=beside)
 
     def transform(
         self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
@@ -151,10 +132,7 @@ class CpSolver(Solver[CpOptions]):
         kept = {name: value for name, value in model.options.items() if name in CpOptions.model_fields}
         options = CpOptions.parse(kept | {"rank": len(weights)})
         x = lay_out(tensor, _requirements(tensor, options, "float64"), work)
-        factors = [
-            None if rows is None else axis.from_array(rows)
-            for axis, rows in zip(x.axes, aligned, strict=True)
-        ]
+        factors = placed(x.axes, aligned)
         if options.loss == "poisson":
             Counts.of(tensor, executor)
             rows = poisson_rows(x, model, factors, mode, executor)

@@ -38,11 +38,6 @@ def grown_factors(
     return factors
 
 
-def placed(axes: Sequence[Axis], factors: Sequence[Panels | np.ndarray]) -> list[Panels]:
-    pairs = zip(axes, factors, strict=True)
-    return [factor if isinstance(factor, Panels) else axis.from_array(factor) for axis, factor in pairs]
-
-
 def _grown(new: np.ndarray, old: np.ndarray, squares: np.ndarray) -> np.ndarray:
     grown = new.copy()
     np.copyto(grown[:, : len(squares)], old, where=squares > 0)

@@ -25,7 +25,7 @@ from tensormill.engine.arrays.slice_blocks import SliceBlocks
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.state import Saved
 from tensormill.kernels import role_steps
-from tensormill.models.dedicom.slices import Rules, mixers, update_slices
+from tensormill.models.dedicom.slices import Rules, Span, mixers, update_slices
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.least_squares import Equations, Small
 
@@ -72,7 +72,8 @@ class Asalsan:
     def given_roles(self, a: Panels, r: Small, d: Small, weight: Node | float, rules: Rules) -> Estimate:
         """Update R, then D, and find their error and the next target. `weight` is an `error_weight`."""
         g, y, y_diagonal = a.gram(), self.x.compressed(a), self._compressed_diagonal(a, r, d)
-        updated = small(update_slices, r, d, g, y, y_diagonal, self.penalty_strength, weight, rules)
+        span = small(Span, r, d, g, y)
+        updated = small(update_slices, span, y_diagonal, self.penalty_strength, weight, rules)
         r, d, m, m_transposed, s, s_inverse, explained, penalty = (updated[at] for at in range(8))
 
         n, diagonal_squares = self._plus_diagonal(self.x.mixed(a, [m_transposed, m]), a, m)
@@ -98,8 +99,8 @@ class Asalsan:
 def _update_roles(old: Estimate, stride: float, momentum: float, rules: Rules) -> Panels:
     """Return A + stride (target - A) + momentum (A - the previous A)."""
     a, weights = old.model.roles, (stride, 1 - stride + momentum, -momentum)
-    rows = zip(old.target.parts, a.parts, old.previous_roles.parts, strict=True)
-    return a.axis.fill(a.width, _mix, [(old.target_squares, weights, rules, *terms) for terms in rows])
+    calls = a.axis.calls(old.target_squares, weights, rules, old.target, a, old.previous_roles)
+    return a.axis.fill(a.width, _mix, calls)
 
 
 def _mix(

@@ -9,7 +9,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.state import gather
 from tensormill.kernels.role_traffic import member_sums, summed_mixer, traffic_from, traffic_weights
 from tensormill.models.dedicom.slices import mixers
-from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.algebra import reciprocal, scaled_gram
 from tensormill.models.shared.kruskal import heaviest_first, leading_signs
 from tensormill.models.shared.rotation import varimax
 
@@ -71,13 +71,6 @@ def _agreeing_signs(activity: np.ndarray) -> np.ndarray:
     return signs
 
 
-def _traffic(
-    roles: Panels, flow: np.ndarray, activity: np.ndarray, executor: Executor, skips_diagonal: bool
-) -> np.ndarray:
-    mixer = summed_mixer(flow, activity)
-    return traffic_from(gather(roles.total(member_sums, mixer), executor), mixer, skips_diagonal)
-
-
 def canonical(
     roles: Panels,
     flow: np.ndarray,
@@ -91,6 +84,11 @@ def canonical(
     R takes the scale and the signs. One slice determines only the span of A, so A is then rotated, unless it
     must stay non-negative.
     """
+
+    def traffic_of(roles: Panels, flow: np.ndarray, activity: np.ndarray) -> np.ndarray:
+        mixer = summed_mixer(flow, activity)
+        return traffic_from(gather(roles.total(member_sums, mixer), executor), mixer, skips_diagonal)
+
     gram = gather(roles.gram(), executor)
     if len(activity) == 1 and not nonnegative:
         turn = varimax(roles, gram, executor)
@@ -105,16 +103,15 @@ def canonical(
     sizes = largest * np.sqrt((squares + squares.T).sum(axis=0) / 2)
     to_units = np.diag(np.where(sizes > 0, reciprocal(role_scales), 0))
     activity = mostly_positive(activity * np.where(sizes > 0, reciprocal(time_scales), 0))
-    weights = traffic_weights(_traffic(roles @ to_units, flow, activity, executor, skips_diagonal))
+    weights = traffic_weights(traffic_of(roles @ to_units, flow, activity))
     by_size = heaviest_first(sizes)
     order = by_size[heaviest_first(weights[by_size])]
     to_units, activity, flow = to_units[:, order], activity[:, order], flow[np.ix_(order, order)]
     roles, gram = roles @ to_units, to_units.T @ gram @ to_units
     # A label with equal loadings goes to the first of those roles, which may now be another.
-    traffic = _traffic(roles, flow, activity, executor, skips_diagonal)
+    traffic = traffic_of(roles, flow, activity)
     weights = np.minimum.accumulate(traffic_weights(traffic))
     sent = mixers(flow / largest, activity)
     overlaps = gram * np.einsum("kps,kqs->pq", sent @ gram, sent)
-    scales = reciprocal(np.sqrt(np.maximum(overlaps.diagonal(), 0)))
-    congruence = overlaps * np.outer(scales, scales)
+    congruence = scaled_gram(overlaps, reciprocal(np.sqrt(np.maximum(overlaps.diagonal(), 0))))
     return RoleForm(weights, sizes[order], roles, flow, activity, traffic, congruence)

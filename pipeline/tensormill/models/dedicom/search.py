@@ -11,9 +11,9 @@ from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.loop import Algorithm
 from tensormill.engine.fitting.state import State, nodes_of
 from tensormill.models.dedicom.asalsan import Asalsan, Dedicom, Estimate
-from tensormill.models.dedicom.slices import Rules
+from tensormill.models.dedicom.slices import Rules, Span
 from tensormill.models.dedicom.starts import continued, everyone, neighbourhoods
-from tensormill.models.dedicom.turns import FIRST_DAMPING, Span, affordable_steps, best_turn
+from tensormill.models.dedicom.turns import FIRST_DAMPING, affordable_steps, best_turn
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.options.dedicom import DedicomOptions
 

@@ -12,6 +12,21 @@ _SOLVED = 1e-26
 """A squared residual this far below the right-hand side's is rounding."""
 
 
+class Span(NamedTuple):
+    """R, D, G and the Y_k: a model and its data, as seen through A."""
+
+    flow: np.ndarray
+    activity: np.ndarray
+    gram: np.ndarray
+    compressed: np.ndarray
+
+    def merit(self, penalty_weight: float) -> float:
+        """Return what the model takes off the squared error, less its penalty."""
+        forward = mixers(self.flow, self.activity)
+        explained = float(np.vdot(2 * self.compressed - self.gram @ forward @ self.gram, forward))
+        return explained - ridges(self.flow, self.activity, self.gram, penalty_weight).value
+
+
 class Rules(NamedTuple):
     nonnegative: bool
     signed_activity: bool
@@ -28,18 +43,12 @@ def summed_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.asarray(left.reshape(-1, left.shape[-1]).T @ right.reshape(-1, right.shape[-1]))
 
 
-def improve_flow(
-    flow: np.ndarray,
-    activity: np.ndarray,
-    gram: np.ndarray,
-    compressed: np.ndarray,
-    ridge: np.ndarray,
-    rules: Rules,
-) -> np.ndarray:
+def improve_flow(span: Span, ridge: np.ndarray, rules: Rules) -> np.ndarray:
     """Take steps of conjugate gradients on sum(H_k R H_k) + ridge * R = sum(D_k Y_k D_k); H_k = D_k G D_k.
 
     The preconditioner is exact if the roles are orthogonal, and also if their activity never changes.
     """
+    flow, activity, gram, compressed = span
     overlaps, wanted = mixers(gram, activity), mixers(compressed, activity).sum(axis=0)
     sizes, total = activity**2 * gram.diagonal(), overlaps.sum(axis=0)
     scales, norms = reciprocal(np.sqrt(sizes.T @ sizes + ridge)), np.sqrt(total.diagonal())
@@ -74,24 +83,18 @@ def improve_flow(
 
 
 def update_slices(
-    flow: np.ndarray,
-    activity: np.ndarray,
-    gram: np.ndarray,
-    compressed: np.ndarray,
-    diagonal: np.ndarray | float,
-    strength: float,
-    error_weight: float,
-    rules: Rules,
+    span: Span, diagonal: np.ndarray | float, strength: float, error_weight: float, rules: Rules
 ) -> tuple[np.ndarray | float, ...]:
     """Update R, then every D_k. D keeps unit columns, and R their scale.
 
     Return R, D, the M_k, the M_k', S with its ridge, S^+, 2 <X, model> - |model|^2, and |X|^2 P.
     """
+    flow, activity, gram, compressed = span
     is_stack, weight = len(activity) > 1, strength * error_weight
     if is_stack:
         activity = activity * compressed.any(axis=(1, 2)).reshape(-1, 1)  # Zeros fit an empty slice.
     filled = compressed + diagonal * activity.any(axis=1).reshape(-1, 1, 1)
-    flow = improve_flow(flow, activity, gram, filled, ridges(flow, activity, gram, weight).flow, rules)
+    flow = improve_flow(Span(flow, activity, gram, filled), ridges(flow, activity, gram, weight).flow, rules)
     if is_stack:
         ridge = ridges(flow, activity, gram, weight).activity
         activity = improve_activity(activity, flow, gram, filled, signed=rules.signed_activity, ridge=ridge)

@@ -23,7 +23,7 @@ from tensormill.models.dedicom.projection import transform
 from tensormill.models.dedicom.search import Search
 from tensormill.models.dedicom.square import check_square, observed_part
 from tensormill.models.shared.kruskal import diagnose
-from tensormill.models.shared.solver import Solver
+from tensormill.models.shared.solver import DirectSolver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.dedicom import DedicomOptions
@@ -47,12 +47,9 @@ def _filled_slices(x: SliceBlocks, options: DedicomOptions, executor: Executor) 
     return int(gather(x.compressed(probe), executor).any(axis=(1, 2)).sum())
 
 
-class DedicomSolver(Solver[DedicomOptions]):
+class DedicomSolver(DirectSolver[DedicomOptions]):
     revision = 3
     finish, transform = staticmethod(with_counts), staticmethod(transform)
-
-    def check(self, tensor: TensorData, options: DedicomOptions) -> None:
-        self.requirements(tensor, options)
 
     def requirements(self, tensor: TensorData, options: DedicomOptions) -> SliceRequirements:
         check_square(tensor)
@@ -77,9 +74,8 @@ class DedicomSolver(Solver[DedicomOptions]):
         search = Search(x, executor, options, init, skips_diagonal, strength, turn_work)
         outcome = iterate(search, options, work, prune=True)
         found = outcome.results
-        flow, activity, (_, excess), penalty = gather(
-            [found.flow, found.activity, found.diagonal_squares, found.penalty], executor
-        )
+        small_parts = [found.flow, found.activity, found.diagonal_squares, found.penalty]
+        flow, activity, (_, excess), penalty = gather(small_parts, executor)
         unpenalised = outcome.metrics["objective"] / (1 + penalty / x.norm**2)
         error = math.sqrt(max(0.0, unpenalised - excess / x.norm**2))
         form = canonical(found.roles, flow / x.scale, activity, executor, nonnegative, skips_diagonal)

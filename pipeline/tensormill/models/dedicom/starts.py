@@ -27,10 +27,6 @@ def _odds(traffic: np.ndarray) -> np.ndarray:
     return np.asarray(np.sqrt(np.abs(traffic)))
 
 
-def _column_sums(panel: np.ndarray) -> np.ndarray:
-    return np.asarray(panel.sum(axis=0, dtype=np.float64))
-
-
 def _founders(uniform: np.ndarray, odds: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Return near 1 for a few rows, drawn by their odds, and near 0 for the rest. It needs no sort."""
     return np.asarray(uniform ** (totals / _FOUNDERS * reciprocal(odds)) * (odds > 0))
@@ -74,7 +70,7 @@ def neighbourhoods(x: SliceBlocks, options: DedicomOptions, number: int) -> Star
     spread = [small(_diagonals, direction) for direction in weights]
     uniform = x.axes[0].random(rank, seed)
     odds = x.mixed(uniform.map(np.ones_like), spread).map(_odds)
-    founders = unit_columns(uniform.map(_founders, odds, odds.total(_column_sums)))
+    founders = unit_columns(uniform.map(_founders, odds, odds.total(np.sum, 0, np.float64)))
     roles = unit_columns(x.mixed(founders, spread)).map(_joined, founders)
     return _from_roles(roles, x, options)
 

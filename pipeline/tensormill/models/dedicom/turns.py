@@ -10,28 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.models.dedicom.penalty import ridges
-from tensormill.models.dedicom.slices import mixers, summed_products
+from tensormill.models.dedicom.slices import Span, mixers, summed_products
 from tensormill.models.shared.algebra import reciprocal
 
 FIRST_DAMPING = 1e-3
 _LEAST_DAMPING, _MOST_DAMPING = 1e-8, 1.0
 _MOST_STEPS = 30
 _MOST_ELEMENTS = 1 << 22
-
-
-class Span(NamedTuple):
-    """A model and its data, as seen through A."""
-
-    flow: np.ndarray
-    activity: np.ndarray
-    gram: np.ndarray
-    compressed: np.ndarray
-
-    def merit(self, penalty_weight: float) -> float:
-        """Return what the model takes off the squared error, less its penalty."""
-        forward = mixers(self.flow, self.activity)
-        explained = float(np.vdot(2 * self.compressed - self.gram @ forward @ self.gram, forward))
-        return explained - ridges(self.flow, self.activity, self.gram, penalty_weight).value
 
 
 class Turn(NamedTuple):
@@ -76,9 +61,8 @@ def _step(span: Span, penalty_weight: float, damping: float) -> tuple[np.ndarray
     d_r = (_outers(g, pg) + _outers(gq.mT, g)) * outer.reshape(slices, 1, size)
     d_shared = np.concatenate([d_t, d_r], axis=2)
     d_d = g * (pg @ p.mT + q.mT @ gq) + gq * pg + (gq * pg).mT
-    slope = np.append(
-        summed_products(residual.mT, m.mT) + summed_products(residual, m), (outer * residual).sum(0)
-    )
+    t_slope = summed_products(residual.mT, m.mT) + summed_products(residual, m)
+    slope = np.append(t_slope, (outer * residual).sum(0))
     d_slope = ((residual * p).sum(axis=2) + (residual * q).sum(axis=1))[..., None]
 
     ridge = ridges(flow, d, g, penalty_weight)

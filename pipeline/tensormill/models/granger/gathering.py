@@ -7,16 +7,8 @@ import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, merge
+from tensormill.recipes import time_axis
 from tensormill.recipes.columns import from_dictionary, from_strings, positions_in
-from tensormill.recipes.time_axis import (
-    MOST_STEPS,
-    among_dates,
-    moments_of,
-    not_a_date,
-    steps_of,
-    time_mode,
-    within,
-)
 from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
@@ -36,13 +28,13 @@ def series_and_time(tensor: TensorData, options: GrangerOptions) -> tuple[int, i
     names = [mode.name for mode in tensor.modes]
     if is_ragged(tensor.modes):
         raise InputError("the slices of a ragged tensor share no time axis: ingest it without --ragged")
-    time = time_mode(tensor.modes, options.time)
+    time = time_axis.time_mode(tensor.modes, options.time)
     series = int(time == 0) if options.series is None else find_mode(options.series, names)
     if series == time:
         raise InputError(f"{names[time]} cannot be both the series and the time: name the other with --time")
-    if tensor.shape[time] > MOST_STEPS:
+    if tensor.shape[time] > time_axis.MOST_STEPS:
         raise InputError(
-            f"{names[time]} has {tensor.shape[time]:,} steps, and the limit is {MOST_STEPS:,}; "
+            f"{names[time]} has {tensor.shape[time]:,} steps, and the limit is {time_axis.MOST_STEPS:,}; "
             "if the indices are times, `ingest table` makes them bins"
         )
     return series, time
@@ -128,13 +120,13 @@ def _cells_of(piece: Piece, modes: dict[int, Mode]) -> tuple[np.ndarray, np.ndar
 
 def _dated(time: Mode, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
     """Return `columns` less words among dates, such as Average; their moments, if any; and those words."""
-    moments = moments_of(time, columns)
-    if moments is not None or not (strays := among_dates(time, columns)).any():
+    moments = time_axis.moments_of(time, columns)
+    if moments is not None or not (strays := time_axis.among_dates(time, columns)).any():
         return columns, moments, []
     words = list(time.texts(columns[strays]))
     if misspelt := [label for label in words if any(map(str.isdigit, label))]:
-        raise not_a_date(misspelt[0], time)
-    return columns[~strays], moments_of(time, columns[~strays]), words
+        raise time_axis.not_a_date(misspelt[0], time)
+    return columns[~strays], time_axis.moments_of(time, columns[~strays]), words
 
 
 def _in_order(
@@ -148,9 +140,9 @@ def _in_order(
                 f"`ingest table` reads other spellings with {time.name}:day and --time-format"
             )
         moments = columns.astype(np.float64)
-    inside = np.flatnonzero(within(moments, options.since, options.until))
+    inside = np.flatnonzero(time_axis.within(moments, options.since, options.until))
     if len(inside) < options.min_points:
         points = "point(s) in this period" if len(inside) < len(columns) else "point(s)"
         raise InputError(f"{time.name} has {len(inside)} {points}, and min_points is {options.min_points}")
     order = inside[np.argsort(moments[inside])]
-    return columns[order], steps_of(moments[order], time.name, weekends=False)
+    return columns[order], time_axis.steps_of(moments[order], time.name, weekends=False)

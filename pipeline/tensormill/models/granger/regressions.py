@@ -10,6 +10,8 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
 from tensormill.kernels.masked_ridge import Fit, forms_of, regress, regress_again
 from tensormill.models.granger.lagged import Series, batches
+from tensormill.models.granger.pairwise import Tests
+from tensormill.spec.options.granger import GrangerOptions
 
 _PANEL_ROWS = 512
 
@@ -35,15 +37,13 @@ class Regressions:
     executor: Executor
 
     @classmethod
-    def of(
-        cls,
-        shared: Node,
-        parents: np.ndarray,
-        significant: np.ndarray,
-        lags: int,
-        ridge: float,
-        executor: Executor,
-    ) -> "Regressions":
+    def of(cls, shared: Node, tests: Tests, options: GrangerOptions, executor: Executor) -> "Regressions":
+        """Multiply out the lags of each series and of its strongest sources in the `tests`."""
+        lags, width, ridge = options.lags, options.candidates, options.ridge
+        assert lags
+        assert ridge is not None
+        parents = np.column_stack([np.arange(len(tests.sources)), tests.sources[:, :width]])
+        significant = np.pad(tests.q[:, :width] <= options.fdr, ((0, 0), (1, 0)))
         panels = batches(np.arange(len(parents)), (parents.shape[1] * lags) ** 2, _PANEL_ROWS)
         moments = [Node(covariances, shared, parents[rows], lags, lane=at) for at, rows in enumerate(panels)]
         executor.compute(moments, "moments", stage="multiplying lags")

@@ -70,10 +70,8 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
     targets = np.unique(np.linspace(0, len(series) - 1, SAMPLED_TARGETS).astype(np.int64))
     orders = range(1, most_lags(len(series.times), options) + 1)
     points = {lags: series.windows(targets, lags) for lags in orders}
-    most = max(
-        [lags for lags, found in points.items() if np.median(found) >= _POINTS_PER_LAG * lags], default=1
-    )
-    if most == 1:
+    supported = [lags for lags, found in points.items() if np.median(found) >= _POINTS_PER_LAG * lags]
+    if (most := max(supported, default=1)) == 1:
         return 1
     targets, counts = (array[points[most] >= np.median(points[most])] for array in (targets, points[most]))
     width = min(SAMPLED_PARENTS, int(counts.min()) // 6)
@@ -84,9 +82,8 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
     slots, earlier = np.divmod(np.arange(moments.shape[1] - 1), most)
     prices = np.where((slots > 0) & (earlier > 0), np.log(counts[:, None] * float(len(series)) ** 2), _CHEAP)
     offered = [(slots == 0) & (earlier == 0), *(earlier < lags for lags in orders[:most])]
-    by_itself, *savings = _forward_selection(
-        moments, [np.where(terms, prices, np.inf) for terms in offered], counts
-    )
+    offers = [np.where(terms, prices, np.inf) for terms in offered]
+    by_itself, *savings = _forward_selection(moments, offers, counts)
     echoes = _ECHO * (savings[0] - by_itself) if width < len(series) - 1 else 0
     price_per_lag = np.log(counts.mean()) + len(targets) / 2 + echoes
     return int(np.argmax(savings - np.array(orders[:most]) * price_per_lag)) + 1

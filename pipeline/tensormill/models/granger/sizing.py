@@ -7,15 +7,9 @@ import numpy as np
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.execution.resources import Resources
+from tensormill.models.granger import selection
 from tensormill.models.granger.gathering import STEP, series_and_time
 from tensormill.models.granger.lagged import TILE_ELEMENTS, Series
-from tensormill.models.granger.selection import (
-    SAMPLED_PARENTS,
-    SAMPLED_TARGETS,
-    choose_lags,
-    most_lags,
-    usable_series,
-)
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.granger import LEFT_OUT, TOO_FEW_POINTS, GrangerOptions
 from tensormill.spec.sizes import in_units
@@ -55,13 +49,13 @@ def choose_defaults(
     tensor: TensorData, options: GrangerOptions, executor: Executor
 ) -> tuple[Series, Node, GrangerOptions, np.ndarray]:
     """Return the series, here and shared; `options` with every default; and why each row is left out."""
-    series, reasons = usable_series(tensor, options)
+    series, reasons = selection.usable_series(tensor, options)
     _check_count(reasons, options)
     assert series
     extent, resources = Extent.of(tensor, len(series)), executor.resources
     _check_memory(_selection_memory(extent, options, resources), extent, options, resources)
     shared = executor.share(series)
-    lags = options.lags or choose_lags(series, shared, options, executor)
+    lags = options.lags or selection.choose_lags(series, shared, options, executor)
     points = series.windows(np.arange(len(series)), lags)
     if (is_short := points < 2 * lags + 2).any():
         reasons[np.flatnonzero(reasons == 0)[is_short]] = TOO_FEW_POINTS
@@ -79,14 +73,9 @@ def _with_defaults(options: GrangerOptions, lags: int, count: int, usual: int) -
     candidates = options.candidates or min(_MOST_CANDIDATES, max(3, min(_MOST_TERMS, usual // 2) // lags))
     if (resamples := options.resamples) is None:
         resamples = _RESAMPLES if count <= _FEW_SERIES and usual + lags < _FEW_POINTS else 0
-    return options.model_copy(
-        update={
-            "lags": lags,
-            "candidates": min(candidates, count - 1),
-            "ridge": 0.1 + 8 / usual if options.ridge is None else options.ridge,
-            "resamples": resamples if options.rank > 1 else 0,
-        }
-    )
+    ridge = 0.1 + 8 / usual if options.ridge is None else options.ridge
+    chosen = {"lags": lags, "candidates": min(candidates, count - 1), "ridge": ridge}
+    return options.model_copy(update=chosen | {"resamples": resamples if options.rank > 1 else 0})
 
 
 def _check_count(reasons: np.ndarray, options: GrangerOptions) -> None:
@@ -105,9 +94,8 @@ def fit_memory(extent: Extent, options: GrangerOptions, resources: Resources) ->
     fits = 1 + resources.threads if options.resamples else 1
     tasks = resources.threads * _task_memory(extent, width, lags)
     courses = 40 * options.rank * extent.steps
-    return (
-        _held_memory(extent) + fits * (extent.series * per_series + 24 * extent.steps) + max(tasks, courses)
-    )
+    per_fit = extent.series * per_series + 24 * extent.steps
+    return _held_memory(extent) + fits * per_fit + max(tasks, courses)
 
 
 def peak_memory(extent: Extent, asked: GrangerOptions, chosen: GrangerOptions, resources: Resources) -> float:
@@ -124,9 +112,12 @@ def _selection_memory(extent: Extent, options: GrangerOptions, resources: Resour
     """Return the bytes to choose lags: a sample's tests at the most lags, then all its moments, twice."""
     if options.lags:
         return 0
-    lags, width = most_lags(extent.steps, options), min(extent.series, SAMPLED_PARENTS) + 1
+    lags, width = (
+        selection.most_lags(extent.steps, options),
+        min(extent.series, selection.SAMPLED_PARENTS) + 1,
+    )
     task = _task_memory(extent, width, lags)
-    moments = 8 * min(extent.series, SAMPLED_TARGETS) * (width * lags + 1) ** 2
+    moments = 8 * min(extent.series, selection.SAMPLED_TARGETS) * (width * lags + 1) ** 2
     return _held_memory(extent) + max(resources.threads * task, moments + max(task, 1.25 * moments))
 
 
@@ -146,7 +137,7 @@ def _check_memory(needed: float, extent: Extent, options: GrangerOptions, resour
     """Refuse a stage that needs too much, and name a limit that does for the later ones too."""
     if needed <= resources.usable:
         return
-    orders = [options.lags] if options.lags else range(1, most_lags(extent.steps, options) + 1)
+    orders = [options.lags] if options.lags else range(1, selection.most_lags(extent.steps, options) + 1)
     choices = [_with_defaults(options, lags, extent.series, max(1, extent.steps - lags)) for lags in orders]
     enough = max(needed, *(peak_memory(extent, options, chosen, resources) for chosen in choices))
     raise InputError(

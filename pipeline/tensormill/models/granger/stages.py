@@ -19,13 +19,8 @@ def find_clusters(
     """Return the tests, the problem and the shares. `options` must have their lags, candidates and ridge."""
     assert options.lags
     assert options.candidates is not None
-    assert options.ridge is not None
-    rows, width = np.arange(len(series)), options.candidates
-    kept = max(options.max_causes, width)
+    rows, kept = np.arange(len(series)), max(options.max_causes, options.candidates)
     tests = granger_tests(series, shared, rows, options.lags, kept, options.fdr, work.executor)
-    parents = np.column_stack([rows, tests.sources[:, :width]])
-    significant = np.pad(tests.q[:, :width] <= options.fdr, ((0, 0), (1, 0)))
-    regressions = Regressions.of(shared, parents, significant, options.lags, options.ridge, work.executor)
-    whole = Decomposition(regressions, options, init)
+    whole = Decomposition(Regressions.of(shared, tests, options, work.executor), options, init)
     is_split = options.hierarchical and options.rank > 1
     return tests, whole, Hierarchy(whole, work).run() if is_split else whole.run(work)

@@ -24,6 +24,7 @@ from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.loop import Algorithm
 from tensormill.engine.fitting.state import Saved, State, nodes_of
 from tensormill.models.parafac2.bases import Projected
+from tensormill.models.shared.algebra import beyond
 from tensormill.models.shared.kruskal import leading_signs, metrics, unit_columns
 from tensormill.models.shared.least_squares import constant, inverse, objective_noise, solved
 from tensormill.models.shared.rotation import varimax
@@ -115,12 +116,8 @@ def inherited(init: WarmStart) -> WarmStart:
 
 
 def _extrapolated(new: Factors, old: Factors, jump: float) -> Factors:
-    v, w = new.v.map(_beyond, old.v, jump), new.w.map(_beyond, old.w, jump)
-    return Factors(v, w, small(_beyond, new.h, old.h, jump))
-
-
-def _beyond(new: np.ndarray, old: np.ndarray, jump: float) -> np.ndarray:
-    return new + jump * (new - old)
+    v, w = new.v.map(beyond, old.v, jump), new.w.map(beyond, old.w, jump)
+    return Factors(v, w, small(beyond, new.h, old.h, jump))
 
 
 def _gram(matrix: np.ndarray) -> np.ndarray:

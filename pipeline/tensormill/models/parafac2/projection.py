@@ -11,7 +11,7 @@ from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.parafac2.bases import Projected
 from tensormill.models.parafac2.slicing import check_slices
 from tensormill.models.shared.algebra import gram_of, reciprocal
-from tensormill.models.shared.least_squares import constant, settled, solved
+from tensormill.models.shared.least_squares import constant, placed, settled, solved
 from tensormill.models.shared.solver import Aligned
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import COLUMN, SLICE
@@ -27,11 +27,10 @@ def new_rows(
     if not tensor.norm:
         return np.zeros((tensor.shape[mode], len(weights)))
     x = lay_out_ragged(tensor, Requirements(len(weights)), work)
-    u, v, w = (axis.from_array(rows) if rows else None for axis, rows in zip(x.axes, aligned, strict=True))
+    u, v, w = placed(x.axes, aligned)
     if u and w:
         rows = _columns(x, model, np.eye(u.width) if h is None else h, u, w, work.executor)
     else:
-        assert v
         rows = _slices(x, model, h, v, work.executor)
     return np.array(gather(rows.scaled(reciprocal(weights * x.scale)), work.executor))
 

@@ -41,8 +41,7 @@ class Parafac2Solver(Solver[Parafac2Options]):
         outcome = iterate(DirectFit(x, options, executor, init), options, work)
         whole = Axis((0, options.rank), (None,), "float64", shares_memory=False)
         found = [outcome.results.v, outcome.results.w, whole.from_array(gather(outcome.results.h, executor))]
-        grams = gather([factor.gram() for factor in found], executor)
-        weights, (v, w, unit), congruence = canonical(found, grams, executor)
+        _, weights, (v, w, unit), congruence = canonical(found, [part.gram() for part in found], executor)
         del found, outcome.results
         # Any rotation of H can pass to the bases. The symmetric H leaves each U_k nearest to U_k H.
         _, values, vectors = np.linalg.svd(gather(unit, executor))

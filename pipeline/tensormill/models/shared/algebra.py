@@ -35,6 +35,11 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
 
 
+def beyond(new: np.ndarray, old: np.ndarray, share: float) -> np.ndarray:
+    """Return `new`, with that share of the step from `old` taken again."""
+    return new + share * (new - old)
+
+
 def unfolded(core: np.ndarray, mode: int) -> np.ndarray:
     """Return a Tucker core with one row per component of `mode`."""
     return np.moveaxis(core, mode, 0).reshape(core.shape[mode], -1)
@@ -51,13 +56,12 @@ def gram_inverse(gram: np.ndarray) -> np.ndarray:
     It is taken at unit diagonal, so that a weak component is not mistaken for a dependent one.
     """
     scales = reciprocal(np.sqrt(gram.diagonal()))
-    scaling = np.outer(scales, scales)
-    cosines = gram * scaling
+    cosines = scaled_gram(gram, scales)
     np.fill_diagonal(cosines, 1)
     try:
         inverse = np.linalg.inv(cosines)
         if np.abs(inverse).max() * len(gram) * _SINGULAR < 1:
-            return np.asarray(inverse * scaling)
+            return scaled_gram(inverse, scales)
     except np.linalg.LinAlgError:
         pass
-    return np.asarray(np.linalg.pinv(cosines, _SINGULAR, hermitian=True) * scaling)
+    return scaled_gram(np.linalg.pinv(cosines, _SINGULAR, hermitian=True), scales)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.graph import small
+from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.state import gather
 from tensormill.kernels.dense_products import column_extremes
 from tensormill.models.shared.algebra import column_norms, hadamard, reciprocal, scaled_gram
@@ -67,17 +67,15 @@ def leading_signs(factor: Panels, executor: Executor) -> np.ndarray:
 
 
 def canonical(
-    factors: Sequence[Panels],
-    grams: Sequence[np.ndarray],
-    executor: Executor,
-    keep_signs: Collection[int] = (),
-) -> tuple[np.ndarray, list[Panels], np.ndarray]:
-    """Return descending weights, unit columns, and the congruence of each pair of components."""
-    norms = column_norms(grams)
+    factors: Sequence[Panels], grams: Sequence[Node], executor: Executor, keep_signs: Collection[int] = ()
+) -> tuple[np.ndarray, np.ndarray, list[Panels], np.ndarray]:
+    """Return what `in_order` does, and the congruence of each pair of components."""
+    computed = gather(grams, executor)
+    norms = column_norms(computed)
     weights = norms.prod(axis=0)
     order, descending, units = in_order(factors, norms, weights, executor, keep_signs)
-    congruence = scaled_gram(hadamard(*grams), reciprocal(weights))
-    return descending, units, congruence[np.ix_(order, order)]
+    congruence = scaled_gram(hadamard(*computed), reciprocal(weights))
+    return order, descending, units, congruence[np.ix_(order, order)]
 
 
 def heaviest_first(weights: np.ndarray) -> np.ndarray:
@@ -119,6 +117,7 @@ def diagnose(
     remedy: str = "set a ridge",
     dead_remedy: str = "lower the rank",
 ) -> list[str]:
+    """Return warnings of components that cancel one another, or that have no weight."""
     warnings = []
     dead = weights <= DEAD * weights[0]
     pairs = np.argwhere(np.triu(congruence < DEGENERATE) & ~dead & ~dead[:, None])

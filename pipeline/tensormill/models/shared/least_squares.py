@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.state import nodes_of
 from tensormill.kernels.nonnegative import descend
 from tensormill.models.shared.algebra import gram_inverse, hadamard
+from tensormill.store.arrays import AnyArray, RowSelection
 
 Small = Node | np.ndarray
 _PASSES = 8
@@ -45,8 +46,7 @@ class Equations:
 
     def descended(self, old: Panels, passes: int, *, signed: bool = False) -> Panels:
         """Return `old`, moved towards the solution by coordinate descent. Unless `signed`, a >= 0."""
-        pairs = zip(old.parts, self.product.recut(old.axis).parts, strict=True)
-        calls = [(*pair, self.gram, passes, self.thresholds, signed) for pair in pairs]
+        calls = old.axis.calls(old, self.product.recut(old.axis), self.gram, passes, self.thresholds, signed)
         return old.axis.fill(old.width, descend, calls)
 
 
@@ -57,6 +57,12 @@ def _relaxed_terms(gram: np.ndarray, omega: float) -> tuple[np.ndarray, float]:
 def squared_error(norm: float, dots: np.ndarray, overlaps: np.ndarray) -> float:
     """Return the error relative to `norm`, from a factor's dots with its product and its `overlaps`."""
     return max(0.0, float(1 + (overlaps.sum() - 2 * dots.sum()) / norm**2))
+
+
+def error_metrics(explained: float) -> dict[str, float]:
+    """Return the metrics of a model that explains this share of the squared norm."""
+    objective = max(0.0, float(1 - explained))
+    return {"objective": objective, "relative_error": objective**0.5}
 
 
 def objective_noise(dtype: str) -> float:
@@ -72,6 +78,12 @@ def solved(old: Panels, product: Panels, grams: Sequence[Small], nonnegative: bo
     """Return the least-squares rows; or if `nonnegative`, `old` moved towards them."""
     equations = Equations(product, small(hadamard, *grams))
     return equations.descended(old, _PASSES) if nonnegative else equations.exact()
+
+
+def placed(axes: Sequence[Axis], factors: Sequence[Panels | AnyArray | RowSelection | None]) -> list[Any]:
+    """Return each factor as panels of its axis. One that is None, or is panels already, stays as it is."""
+    pairs = zip(axes, factors, strict=True)
+    return [rows if isinstance(rows, Panels | None) else axis.from_array(rows) for axis, rows in pairs]
 
 
 def constant(axis: Axis, row: np.ndarray) -> Panels:

@@ -67,6 +67,13 @@ class Solver(Protocol[Options_contra]):
         raise InputError(f"a {model.model} model takes no new slices")
 
 
+class DirectSolver(Solver[Options_contra]):
+    """A solver that neither cuts nor prepares its tensor, so its `requirements` can refuse one at once."""
+
+    def check(self, tensor: TensorData, options: Options_contra, /) -> None:
+        self.requirements(tensor, options)
+
+
 def solver_of(kind: Kind) -> Solver[Any]:
     if kind.solver is None:
         raise InputError(f"this version of tensormill has no solver for a {kind.name} model")

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.arrays.panels import Axis, Panels
+from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.state import gather
 from tensormill.models.shared.algebra import hadamard, reciprocal
+from tensormill.models.shared.least_squares import placed
 from tensormill.recipes.label_alignment import counterparts, match_tensor
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import RowSelection, StoredArray
@@ -31,7 +32,7 @@ class WarmStart:
 
     def fill_in(self, random: Sequence[Panels]) -> list[Panels]:
         """Return the heaviest components. A column of zeros would stay dead, so it keeps its random start."""
-        earlier = self._on([factor.axis for factor in random])
+        earlier = placed([factor.axis for factor in random], self.factors)
         factors = []
         for new, old in zip(random, earlier, strict=True):
             given, share = self._heaviest(old, new.width), 1 / new.axis.length if self.has_new_data else 0.0
@@ -42,7 +43,7 @@ class WarmStart:
         """Return each new component's id, and its drift: 1 - congruence, over the rows both know."""
         from scipy.optimize import linear_sum_assignment
 
-        earlier = self._on([factor.axis for factor in factors])
+        earlier = placed([factor.axis for factor in factors], self.factors)
         sums = gather([new.total(_overlap, old) for new, old in zip(factors, earlier, strict=True)], executor)
         # A mode with no known row says nothing. If no mode has one, every congruence is 0.
         sums = [overlap for overlap in sums if overlap[-1].any()] or sums
@@ -73,12 +74,8 @@ class WarmStart:
 
     def _heaviest(self, factor: Panels, rank: int) -> Panels:
         columns = self._columns(factor.width, rank)
-        return factor.times(
-            np.pad(np.eye(factor.width)[:, columns], ((0, 0), (0, rank - len(columns)))), rank
-        )
-
-    def _on(self, axes: Sequence[Axis]) -> list[Panels]:
-        return [axis.from_array(rows) for axis, rows in zip(axes, self.factors, strict=True)]
+        picker = np.pad(np.eye(factor.width)[:, columns], ((0, 0), (0, rank - len(columns))))
+        return factor.times(picker, rank)
 
 
 def lineage_of(

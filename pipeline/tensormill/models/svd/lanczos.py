@@ -2,8 +2,8 @@
 
 A sweep extends an orthonormal basis V, one block Q at a time, and then shrinks it to its best part:
 
-    Q = orth(A'A Q - V V'A'A Q)         until V is full
-    V'A'A V = S diag(theta) S'          keep the leading columns of V S, and the next Q
+    W = A'A Q,  Q = orth(W - V V'W)     until V is full
+    T = V'A'A V = S diag(theta) S'      keep the leading columns of V S, and the next Q
 
 A Ritz pair's residual |A'A v - theta v| / theta bounds the relative error of theta. If A has n columns, Q is
 n x 8 or 16, and V is n x about 2 rank (`Sizes`). A sweep reads the nonzeros twice for each Q, and holds V and
@@ -22,6 +22,7 @@ from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.loop import Algorithm
 from tensormill.engine.fitting.state import State
+from tensormill.models.shared.least_squares import error_metrics
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.models.svd.safeguards import Sizes, locking, orthonormal, random_block, whitened
 from tensormill.spec.options.fit import FitOptions
@@ -85,13 +86,13 @@ class Lanczos(Algorithm[Restart, list[Panels]]):
         while q and size < full:
             v.append(q)
             size += q.width
-            w = self.x.times(self.x.times(q, 1 - self.mode), self.mode)
-            # But for rounding, A'A Q overlaps only with the last two blocks, unless it follows a restart.
+            w = self.x.times(self.x.times(q, 1 - self.mode), self.mode)  # W = A'A Q
+            # But for rounding, W overlaps only with the last two blocks, unless it follows a restart.
             near = Basis([*state.locked, *(v[-2:] if overlaps else v)])
-            overlaps.append(overlap := near.inner(w))
-            w = near.taken_from(w, overlap)
+            overlaps.append(overlap := near.inner(w))  # V'W, the next columns of T
+            w = near.taken_from(w, overlap)  # W - V V'W
             gram, q = w.gram(), None
-            if width := min(self.width, room - size):
+            if width := min(self.width, room - size):  # Q = orth(W), unless V is the whole space
                 w = whitened(w, gram, overlap, width)
                 seed = (self.options.seed, state.start_number, locked, sweep, size)
                 q = orthonormal(w, [*state.locked, *v], seed, self.executor, keep=[overlap, gram])
@@ -152,9 +153,3 @@ def residual_norms(krylov: Krylov, s: np.ndarray) -> np.ndarray:
 
 def short_mode(x: Blocks) -> int:
     return int(x.axes[1].length <= x.axes[0].length)
-
-
-def error_metrics(explained: float) -> dict[str, float]:
-    """Return the metrics of a model that explains this share of the squared norm."""
-    objective = max(0.0, float(1 - explained))
-    return {"objective": objective, "relative_error": objective**0.5}

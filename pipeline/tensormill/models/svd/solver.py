@@ -21,9 +21,10 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.kruskal import in_order
+from tensormill.models.shared.least_squares import error_metrics
 from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
-from tensormill.models.svd.lanczos import Lanczos, error_metrics, short_mode
+from tensormill.models.svd.lanczos import Lanczos, short_mode
 from tensormill.models.svd.safeguards import Sizes, rounding
 from tensormill.recipes.unfolding import as_matrix
 from tensormill.spec.errors import InputError

@@ -1,13 +1,11 @@
-"""Raw counts as a term x document matrix: checked, split for scoring, and laid out by whole documents."""
+"""Raw counts as a term x document matrix: checked, split for scoring, and planned by whole documents."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from tensormill.engine.arrays.blocks import PerStrip, StripBlocks
-from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.execution.executor import Executor, held
-from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.unfolding import as_matrix
@@ -24,6 +22,21 @@ class Corpus(TensorData):
     tokens: float
     commonest: float
     """The tokens of the commonest term."""
+
+    def held_out(self, options: TopicOptions, executor: Executor) -> np.ndarray:
+        """Return a mask of the documents to hold out: a share of the nonempty ones, chosen by the seed."""
+        filled = executor.over(self, _lengths).total("checking counts", Tally.total).indices
+        if not 0 < (count := round(options.held_out * len(filled))) < len(filled):
+            raise InputError(
+                f"held_out {options.held_out} of {len(filled):,} documents leaves none to score or to fit"
+            )
+        mask = np.zeros(self.shape[DOCUMENTS], bool)
+        mask[filled] = np.random.default_rng([options.seed, len(filled)]).permutation(len(filled)) < count
+        return mask
+
+    def only(self, documents: np.ndarray) -> TensorData:
+        """Return a view of these documents. It keeps the measures of all: a plan needs only bounds."""
+        return self.map(_chosen, np.packbits(documents))
 
 
 def as_counts(tensor: TensorData, executor: Executor, *, may_be_fractions: bool = False) -> Corpus:
@@ -58,40 +71,14 @@ def document_requirements(rank: int, dtype: str) -> Requirements:
     return Requirements(rank, dtype, whole_rows=DOCUMENTS, copies=5)
 
 
-def lay_out_documents(matrix: TensorData, requirements: Requirements, work: Workspace) -> StripBlocks:
-    """Lay the matrix out so that each document is one run, of terms, in a strip of `DOCUMENTS`."""
-    x = lay_out(matrix, requirements, work)
-    assert isinstance(x, StripBlocks)
-    if x.plan.memory_plan.layer_entries:  # What each strip yields is as large as a strip, so it streams too.
-        work.executor.scratch = work.scratch / "panels"
-    return x
-
-
 def first_documents(x: StripBlocks) -> PerStrip:
     """Return the number of each strip's first document, as an argument of `x.map`."""
     strips = x.strips[DOCUMENTS]
     return PerStrip(x.axes[DOCUMENTS], strips, [held(strip.rows.start) for strip in strips])
 
 
-def held_out(matrix: TensorData, options: TopicOptions, executor: Executor) -> np.ndarray:
-    """Return a mask of the documents to hold out: a share of the nonempty ones, chosen by the seed."""
-    filled = executor.over(matrix, _lengths).total("checking counts", Tally.total).indices
-    if not 0 < (count := round(options.held_out * len(filled))) < len(filled):
-        raise InputError(
-            f"held_out {options.held_out} of {len(filled):,} documents leaves none to score or to fit"
-        )
-    mask = np.zeros(matrix.shape[DOCUMENTS], bool)
-    mask[filled] = np.random.default_rng([options.seed, len(filled)]).permutation(len(filled)) < count
-    return mask
-
-
 def _lengths(entries: Entries) -> Tally:
     return Tally.of(entries.indices[DOCUMENTS][entries.values > 0])
-
-
-def only(matrix: TensorData, documents: np.ndarray) -> TensorData:
-    """Return a view of these documents. It keeps the measures of all: a plan needs only bounds."""
-    return matrix.map(_chosen, np.packbits(documents))
 
 
 def _chosen(entries: Entries, documents: np.ndarray) -> Entries:

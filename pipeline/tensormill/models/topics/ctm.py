@@ -162,10 +162,8 @@ def _metrics(objective: float, before: dict[str, float] | None, tokens: float, s
 
 def _infer(prior: Prior, x: StripBlocks, topics: np.ndarray) -> Panels:
     rank = len(prior.mean)
-    beliefs = x.map(_converged_beliefs, DOCUMENTS, x.scale, small(identity, topics), prior).to_panels(
-        2 * rank
-    )
-    return beliefs.map(_proportions, prior, width=rank)
+    beliefs = x.map(_converged_beliefs, DOCUMENTS, x.scale, small(identity, topics), prior)
+    return beliefs.to_panels(2 * rank).map(_proportions, prior, width=rank)
 
 
 def _converged_beliefs(strip: Strip, scale: float, topics: np.ndarray, prior: Prior) -> np.ndarray:

@@ -71,8 +71,7 @@ class Gibbs(Method[_Chain]):
         is_due = (sweep + 1) % _PERIOD == 0
         if is_due or sweep + 1 == self.options.max_iter:
             share = min(1.0, (_FORGETTING + 1) / (sweep // _PERIOD + 1))
-            calls = [(*pair, share) for pair in zip(topics.parts, counts.parts, strict=True)]
-            topics = topics.axis.fill(topics.width, _blend, calls)
+            topics = topics.axis.fill(topics.width, _blend, topics.axis.calls(topics, counts, share))
         is_learning = is_due and None in (self.options.alpha, self.options.eta)
         if is_learning and sweep + 1 >= min(_BURN_IN, self.options.max_iter / 3):
             spreads = in_documents.total(), counts.total(spread_of)

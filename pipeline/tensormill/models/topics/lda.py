@@ -29,7 +29,6 @@ from tensormill.kernels.strips import Strip
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.models.topics.corpus import DOCUMENTS, TERMS, Corpus, document_requirements
 from tensormill.models.topics.gibbs import Gibbs
-from tensormill.models.topics.merging import merged
 from tensormill.models.topics.method import Estimate, Method, given_topics, with_broad_priors
 from tensormill.models.topics.scores import Infer
 from tensormill.models.topics.solver import Topics, TopicSolver, largest_first
@@ -154,3 +153,20 @@ class LdaSolver(TopicSolver[LdaOptions]):
         topics, arrays, eta = _gathered(outcome.results, work.executor)
         metrics = outcome.metrics | {"inference": type(method).__name__.lower(), "eta": eta}
         return Outcome((topics, arrays), outcome.history, metrics)
+
+
+def merged(topics: np.ndarray, shares: np.ndarray, rank: int) -> np.ndarray:
+    """Join topics by Ward's method on the square roots of their chances: twins and slight ones first."""
+    roots, sizes = np.sqrt(topics, dtype=np.float64), shares + 1e-12
+    gram, joined = roots.T @ roots, topics.copy()
+    is_gone = np.zeros(len(sizes), bool)
+    for _ in range(len(sizes) - rank):
+        squares = np.where(is_gone, np.inf, gram.diagonal())
+        costs = (squares[:, None] + squares - 2 * gram) / (1 / sizes[:, None] + 1 / sizes)
+        np.fill_diagonal(costs, np.inf)
+        kept, gone = pair = list(divmod(costs.argmin(), len(sizes)))
+        parts = sizes[pair] / sizes[pair].sum()
+        for columns in (joined, gram, gram.T):
+            columns[:, kept] = columns[:, pair] @ parts
+        sizes[kept], is_gone[gone] = sizes[pair].sum(), True
+    return joined[:, ~is_gone]

@@ -7,23 +7,16 @@ from typing import TypeVar
 import numpy as np
 
 from tensormill.engine.arrays.blocks import StripBlocks
+from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.loop import Outcome
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
+from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
-from tensormill.models.topics.corpus import (
-    DOCUMENTS,
-    TERMS,
-    Corpus,
-    as_counts,
-    document_requirements,
-    held_out,
-    lay_out_documents,
-    only,
-)
+from tensormill.models.topics.corpus import DOCUMENTS, TERMS, Corpus, as_counts, document_requirements
 from tensormill.models.topics.scores import Infer, coherence, completion
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.topics import TopicOptions
@@ -75,14 +68,14 @@ class TopicSolver(Solver[Topics_contra]):
         """Find the topics. Every document then gets its proportions just as a new one would."""
         assert isinstance(corpus, Corpus)
         executor = work.executor
-        is_held_out = held_out(corpus, options, executor) if options.held_out else None
-        training = corpus if is_held_out is None else only(corpus, ~is_held_out)
+        is_held_out = corpus.held_out(options, executor) if options.held_out else None
+        training = corpus if is_held_out is None else corpus.only(~is_held_out)
         x = lay_out_documents(training, self.requirements(corpus, options), work)
         outcome = self.find_topics(corpus, x, options, work, init)
         (topics, arrays), metrics = outcome.results, outcome.metrics
         infer = self.inference(arrays)
         if is_held_out is not None:
-            x = laid_out_for(topics, only(corpus, is_held_out), work)
+            x = laid_out_for(topics, corpus.only(is_held_out), work)
             metrics |= completion(x, topics, infer, options.seed, executor)
             x = laid_out_for(topics, corpus, work)
         scores = coherence(x, topics, executor)
@@ -107,3 +100,12 @@ class TopicSolver(Solver[Topics_contra]):
             return np.repeat(prior, tensor.shape[DOCUMENTS], axis=0)
         matrix = as_counts(tensor, work.executor, may_be_fractions=model.input.weighting is not None)
         return np.array(gather(infer(laid_out_for(topics, matrix, work), topics), work.executor))
+
+
+def lay_out_documents(matrix: TensorData, requirements: Requirements, work: Workspace) -> StripBlocks:
+    """Lay the matrix out so that each document is one run, of terms, in a strip of `DOCUMENTS`."""
+    x = lay_out(matrix, requirements, work)
+    assert isinstance(x, StripBlocks)
+    if x.plan.memory_plan.layer_entries:  # What each strip yields is as large as a strip, so it streams too.
+        work.executor.scratch = work.scratch / "panels"
+    return x

@@ -54,7 +54,7 @@ class Variational(Method[_Posterior]):
         shared = x.map(shared_out, TERMS, x.scale, beta, theta)
         topics = shared[0].to_panels(stepped(rank)).map(_first, rank, width=rank)
         of_documents, of_terms = gamma.total(_sums, log_theta, True), lambdas.total(_sums, log_beta, False)
-        shape = tuple(axis.length for axis in x.axes)
+        shape = [axis.length for axis in x.axes]
         if sweep >= _BURN_IN:
             priors = small(_learnt, priors, of_documents, of_terms, shape, self.options)
         sums = shared[1].total(), topics.total(np.sum, None, np.float64), of_documents, of_terms, totals
@@ -98,12 +98,9 @@ def _inverse_digamma(values: Any) -> np.ndarray:
 
 
 def _learnt(
-    priors: Priors,
-    of_documents: np.ndarray,
-    of_terms: np.ndarray,
-    shape: tuple[int, int],
-    options: LdaOptions,
+    priors: Priors, of_documents: np.ndarray, of_terms: np.ndarray, shape: list[int], options: LdaOptions
 ) -> Priors:
+    """Return the priors after Minka's steps in those that were not given."""
     alpha, eta, (terms, documents) = priors.alpha, priors.eta, shape
     for _ in range(10):
         if options.alpha is None:
@@ -115,7 +112,7 @@ def _learnt(
 
 def _metrics(
     priors: Priors,
-    shape: tuple[int, int],
+    shape: list[int],
     log_likelihood: float,
     tokens: float,
     of_documents: np.ndarray,

@@ -26,8 +26,8 @@ from tensormill.engine.fitting.loop import Algorithm
 from tensormill.engine.fitting.state import State
 from tensormill.kernels.kronecker import kronecker_product
 from tensormill.models.shared.algebra import reciprocal
+from tensormill.models.shared.least_squares import error_metrics
 from tensormill.models.shared.warm_start import WarmStart
-from tensormill.models.svd.lanczos import error_metrics
 from tensormill.models.svd.safeguards import rounding
 from tensormill.spec.options.tucker import TuckerOptions
 

@@ -15,7 +15,8 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.models.shared.algebra import gram_inverse, unfolded
 from tensormill.models.shared.kruskal import leading_signs
-from tensormill.models.shared.solver import Aligned, Solver
+from tensormill.models.shared.least_squares import placed
+from tensormill.models.shared.solver import Aligned, DirectSolver
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.models.svd.safeguards import rounding
 from tensormill.models.tucker.hooi import Hooi, compressed
@@ -69,10 +70,7 @@ def _rotated(core: np.ndarray, factors: list[Panels], executor: Executor) -> np.
     return np.ascontiguousarray(core)
 
 
-class TuckerSolver(Solver[TuckerOptions]):
-    def check(self, tensor: TensorData, options: TuckerOptions) -> None:
-        self.requirements(tensor, options)
-
+class TuckerSolver(DirectSolver[TuckerOptions]):
     def requirements(self, tensor: TensorData, options: TuckerOptions) -> Requirements:
         _check(tensor)
         return _requirements(tensor.shape, ranks_of(tensor, options.rank), options.dtype)
@@ -105,8 +103,8 @@ class TuckerSolver(Solver[TuckerOptions]):
             return np.zeros((tensor.shape[mode], core.shape[mode]))
         x = lay_out(tensor, _requirements(tensor.shape, core.shape, "float64"), work)
         assert isinstance(x, StripBlocks)
-        known = [axis.from_array(rows) if rows else None for axis, rows in zip(x.axes, aligned, strict=True)]
         largest = np.abs(core).max()
         slices = unfolded(core, mode) / largest
         solver = slices.T @ gram_inverse(slices @ slices.T) / (largest * x.scale)
-        return np.array(gather(compressed(x, known, mode).times(solver, len(slices)), work.executor))
+        rows = compressed(x, placed(x.axes, aligned), mode).times(solver, len(slices))
+        return np.array(gather(rows, work.executor))
