@@ -29,9 +29,9 @@ def real(folder):
     known, edges = (pl.read_csv(folder / name, infer_schema=False) for name in ("labels.csv", "edges.csv.gz"))
     rows = {node: row for row, node in enumerate(known["node"])}
     views = []
-    for _, own in sorted(edges.partition_by("view", as_dict=True).items()):
-        ends = [own[end].replace_strict(rows).to_numpy() for end in ("source", "target")]
-        views.append(csr_array((np.ones(len(own)), ends), shape=(len(rows),) * 2))
+    for _, pairs in sorted(edges.partition_by("view", as_dict=True).items()):
+        ends = [pairs[end].replace_strict(rows).to_numpy() for end in ("source", "target")]
+        views.append(csr_array((np.ones(len(pairs)), ends), shape=(len(rows),) * 2))
     features = None
     if (file := folder / "features.csv.gz").exists():
         node, feature, value = pl.read_csv(file).to_numpy().T
@@ -52,7 +52,7 @@ def planted(kind, seed):
         )
 
     two_of_four = [9 * np.isin(range(BLOCKS), [at, at + 1]) for at in range(3)]
-    views = [view(own if kind == "partial views" else np.full(BLOCKS, 4), DEGREE) for own in two_of_four]
+    views = [view(rates if kind == "partial views" else np.full(BLOCKS, 4), DEGREE) for rates in two_of_four]
     if "noise" in kind:
         views.append(view(np.zeros(BLOCKS), 40 if kind == "dense noise" else 2))
     return views, blocks.astype(str), None
@@ -90,10 +90,10 @@ def peers(views, labels, rank):
     views, known = [view + view.T for view in views], labels != ""
     norms = np.array([np.linalg.norm(view.data) for view in views])
     scalings = [
-        [view / own for view, own in zip(views, by, strict=True)] for by in (norms, norms * 0 + norms.max())
+        [view / norm for view, norm in zip(views, by, strict=True)] for by in (norms, norms * 0 + norms.max())
     ]
-    tried = [linked(own, rank, width) for own in scalings for width in (rank, 3 * rank)]
-    scores = [nmi(own[known], labels[known]) for own in (spectral(views, rank, 0), *tried)]
+    tried = [linked(scaled, rank, width) for scaled in scalings for width in (rank, 3 * rank)]
+    scores = [nmi(found[known], labels[known]) for found in (spectral(views, rank, 0), *tried)]
     return scores[0], max(scores[1:])
 
 
@@ -116,10 +116,10 @@ def main():
     for name, rank in list(REAL.items())[: 2 if args.small else None]:
         views, labels, features = real(args.data / "graphs/multiview" / name)
         found = [
-            spread([ours(views, labels, rank, seed, own)[0] for seed in seeds])
-            for own in ([None] if features is None else [None, features])
+            spread([ours(views, labels, rank, seed, side)[0] for seed in seeds])
+            for side in ([None] if features is None else [None, features])
         ]
-        print_row(name, *[*found, ""][:2], *(f"{own:.3f}" for own in peers(views, labels, rank)))
+        print_row(name, *[*found, ""][:2], *(f"{score:.3f}" for score in peers(views, labels, rank)))
     print()
     print_header("planted", "communities", "spectral", "LMF", "influence of the noise")
     for kind in PLANTED:
@@ -127,7 +127,10 @@ def main():
         scores, noise = zip(*(ours(*graph, BLOCKS, 0) for graph in graphs), strict=True)
         others = np.median([peers(*graph, BLOCKS) for graph in graphs], axis=0)
         print_row(
-            kind, spread(scores), *(f"{own:.3f}" for own in others), f"{max(noise):.3f}" * ("noise" in kind)
+            kind,
+            spread(scores),
+            *(f"{score:.3f}" for score in others),
+            f"{max(noise):.3f}" if "noise" in kind else "",
         )
 
 

@@ -41,7 +41,9 @@ def main():
         for name in SIDES
     ]
     fits = {"CP": (tm.cp, {})}
-    fits |= {f"coupled, weight {own}": (tm.cmtf, {"side": sides, "side_weights": own}) for own in WEIGHTS}
+    fits |= {
+        f"coupled, weight {weight}": (tm.cmtf, {"side": sides, "side_weights": weight}) for weight in WEIGHTS
+    }
     fits["without user-location"] = (tm.cmtf, {"side": [sides[0], *sides[2:]]})
     print_header("rank", "held out", "the mean", *fits)
     for rank, share in CASES[: 1 if args.small else None]:
@@ -53,14 +55,14 @@ def main():
             "threads": THREADS,
         }
         found = [
-            [tm.info(fit(x, rank, seed=seed, **shared, **own)) for seed in range(args.rounds)]
-            for fit, own in fits.values()
+            [tm.info(fit(x, rank, seed=seed, **shared, **extra)) for seed in range(args.rounds)]
+            for fit, extra in fits.values()
         ]
         errors = [
-            [own["baseline_rmse"] for own in found[0]],
-            *([own["held_out_rmse"] for own in row] for row in found),
+            [facts["baseline_rmse"] for facts in found[0]],
+            *([facts["held_out_rmse"] for facts in row] for row in found),
         ]
-        print_row(rank, f"{share:.0%}", *(f"{np.mean(own):.3f} ± {np.std(own):.3f}" for own in errors))
+        print_row(rank, f"{share:.0%}", *(f"{np.mean(rmse):.3f} ± {np.std(rmse):.3f}" for rmse in errors))
 
 
 if __name__ == "__main__":

@@ -16,8 +16,9 @@ PEER = """
 import os, sys, time, numpy as np, pyttb, tensormill as tm
 x, rank, budget = tm.open(sys.argv[1]).to_pyttb(), int(sys.argv[2]), float(sys.argv[3])
 factors = [np.random.default_rng(mode).random((side, rank)) for mode, side in enumerate(x.shape)]
-scale = (x.vals.sum() / np.prod([own.sum(axis=0) for own in factors], axis=0).sum()) ** (1 / len(factors))
-start = pyttb.ktensor([np.asfortranarray(scale * own) for own in factors])
+total = np.prod([factor.sum(axis=0) for factor in factors], axis=0).sum()
+scale = (x.vals.sum() / total) ** (1 / len(factors))
+start = pyttb.ktensor([np.asfortranarray(scale * factor) for factor in factors])
 {prepare}
 began = time.perf_counter()
 model = {fit}[0]

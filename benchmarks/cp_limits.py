@@ -110,7 +110,7 @@ def main():
     at_random = {name: reading_rate(size, in_order=False) for name, size in TABLE_BYTES.items()}
     streaming, peak = reading_rate(TABLE_BYTES["memory"], in_order=True), multiply_add_rate()
     print_header("multiply-adds, G/s", *(f"{name}, GB/s" for name in [*at_random, "memory in order"]))
-    print_row(*(f"{own / 1e9:.0f}" for own in (peak, *at_random.values(), streaming)))
+    print_row(*(f"{size / 1e9:.0f}" for size in (peak, *at_random.values(), streaming)))
     print()
     print_header(
         "tensor", "rank", "factor rows", "nonzeros", "multiply-adds", "floor", "sweep", "floor / sweep"
@@ -125,7 +125,7 @@ def main():
             fits = [tm.cp(x, rank, max_iter=8, tol=0, threads=THREADS) for _ in range(args.rounds)]
             floor = max(rows, nonzeros) + dense
             sweep = min(np.median(model.history["seconds"][1:]) for model in fits)
-            parts = [f"{1000 * own:.1f}" for own in (rows, nonzeros, dense, floor, sweep)]
+            parts = [f"{1000 * seconds:.1f}" for seconds in (rows, nonzeros, dense, floor, sweep)]
             print_row(case, rank, *parts, f"{floor / sweep:.0%}")
 
 

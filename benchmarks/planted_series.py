@@ -44,17 +44,17 @@ def generate(case, seed):
     truth = generator.permutation(
         np.searchsorted(ends / ends[-1], (np.arange(case.series) + 0.5) / case.series)
     )
-    chances = (np.where(truth == own, case.inside, case.across) for own in truth)
+    chances = (np.where(truth == cluster, case.inside, case.across) for cluster in truth)
     graph = scipy.sparse.vstack(
-        [scipy.sparse.csr_array([generator.random(case.series) < own]) for own in chances]
+        [scipy.sparse.csr_array([generator.random(case.series) < row]) for row in chances]
     )
     effects = [graph.astype(float) for _ in range(case.lags)]
-    for own in effects:
-        own.data = generator.uniform(0.3, 1, own.nnz) * generator.choice([-1, 1], own.nnz)
+    for effect in effects:
+        effect.data = generator.uniform(0.3, 1, effect.nnz) * generator.choice([-1, 1], effect.nnz)
     shift = scipy.sparse.eye_array((case.lags - 1) * case.series, case.lags * case.series)
     scale = RADIUS / _spectral_radius(scipy.sparse.vstack([scipy.sparse.hstack(effects), shift]))
     # Scaling lag u by the u-th power scales every eigenvalue of the companion matrix alike.
-    step = scipy.sparse.hstack([own * scale**lag for lag, own in enumerate(effects, 1)], "csr")
+    step = scipy.sparse.hstack([effect * scale**lag for lag, effect in enumerate(effects, 1)], "csr")
     values = generator.normal(size=(DISCARDED + case.points, case.series))
     for at in range(case.lags, len(values)):
         values[at] += step @ values[at - case.lags : at][::-1].ravel()

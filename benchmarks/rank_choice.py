@@ -20,7 +20,9 @@ def gaussian(generator, rank, noise, shape=(30, 25, 20), spread=2, cosine=0.0):
         + cosine**0.5 * generator.normal(size=(side, 1))
         for side in shape
     ]
-    signal = product(np.geomspace(1, spread, rank), [own / np.linalg.norm(own, axis=0) for own in factors])
+    signal = product(
+        np.geomspace(1, spread, rank), [factor / np.linalg.norm(factor, axis=0) for factor in factors]
+    )
     return signal + generator.normal(size=shape) * noise * np.sqrt(np.square(signal).mean())
 
 
