@@ -41,9 +41,8 @@ class Constraints:
         sparse = chosen(options.l1_modes or options.l1 > 0, every - fixed - orthogonal)
         if options.l1 and not sparse:
             raise InputError("l1 needs a mode that is neither fixed nor orthogonal")
-        found = cls(
-            chosen(options.loss == "poisson" or options.nonnegative, every - fixed), sparse, orthogonal, fixed
-        )
+        nonnegative = chosen(options.loss == "poisson" or options.nonnegative, every - fixed)
+        found = cls(nonnegative, sparse, orthogonal, fixed)
         for first, second in _CONFLICTS:
             if both := getattr(found, first) & getattr(found, second):
                 raise InputError(

@@ -177,17 +177,15 @@ def sweep(tensor: TensorData, options: RankOptions, work: Workspace) -> list[dic
         matches = [factor_match(x, best, trial, executor) for trial in others]
         error = best.metrics["relative_error"]
         before = rows[-1] if rows else {"rank": 0, "relative_error": 1}
-        rows.append(
-            {
-                "rank": rank,
-                "relative_error": error,
-                "gain": (before["relative_error"] ** 2 - error**2) / (rank - before["rank"]),
-                "noise_gain": max(noise_gain(x, best, mass, executor), _RESOLUTION[options.dtype]),
-                "core_consistency": core_consistency(x, best, executor),
-                "factor_match": max(matches),
-                "starts_at_best": options.starts - sum(match < _SAME_FIT for match in matches),
-                **_soundness(best),
-            }
-        )
+        row = {
+            "rank": rank,
+            "relative_error": error,
+            "gain": (before["relative_error"] ** 2 - error**2) / (rank - before["rank"]),
+            "noise_gain": max(noise_gain(x, best, mass, executor), _RESOLUTION[options.dtype]),
+            "core_consistency": core_consistency(x, best, executor),
+            "factor_match": max(matches),
+            "starts_at_best": options.starts - sum(match < _SAME_FIT for match in matches),
+        }
+        rows.append(row | _soundness(best))
     progress.report("trying ranks", len(rows), len(rows))
     return rows

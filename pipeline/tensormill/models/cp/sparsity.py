@@ -32,7 +32,7 @@ class Prices(NamedTuple):
 
     @classmethod
     def of(cls, strength: float, lengths: Sequence[int], *by_mode: np.ndarray | None) -> "Prices":
-        """`by_mode` has the `spreads` of each sparse mode, and None for the others."""
+        """Return the prices, from the `spreads` of each sparse mode and None for each other."""
         of_entries = strength / np.sqrt(lengths) * [spread is not None for spread in by_mode]
         norms = np.broadcast_arrays(*(0.0 if spread is None else spread for spread in by_mode))
         return cls(of_entries, of_entries[:, None] * norms)

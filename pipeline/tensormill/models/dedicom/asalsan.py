@@ -74,6 +74,7 @@ class Asalsan:
         g, y, y_diagonal = a.gram(), self.x.compressed(a), self._compressed_diagonal(a, r, d)
         span = small(Span, r, d, g, y)
         updated = small(update_slices, span, y_diagonal, self.penalty_strength, weight, rules)
+        # The new R and D, the M_k and M_k', and S and S^+. With those, N is one pass over the data.
         r, d, m, m_transposed, s, s_inverse, explained, penalty = (updated[at] for at in range(8))
 
         n, diagonal_squares = self._plus_diagonal(self.x.mixed(a, [m_transposed, m]), a, m)

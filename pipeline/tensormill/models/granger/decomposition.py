@@ -20,7 +20,6 @@ from tensormill.engine.fitting.loop import Algorithm, Outcome, iterate
 from tensormill.engine.fitting.state import State, gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.independent_sets import Children, move_independent_sets
-from tensormill.kernels.masked_ridge import Fit
 from tensormill.kernels.memberships import cost
 from tensormill.models.granger.newton import minimise
 from tensormill.models.granger.regressions import Regressions, Solution
@@ -96,7 +95,7 @@ class Decomposition(Algorithm[_Memberships, np.ndarray | Node]):
         shares = small(_moved, self._family, before, self.size_penalty, options.method, options.tol, *forms)
         fitted_to = before if sweep else np.ones((len(self.regressions), 1))
         fits = self.regressions.refits(state.fits, fitted_to, shares)
-        costs = [Node(_cost_of, fit, lane=fit.lane) for fit in fits]
+        costs = [Node(np.sum, fit[1], lane=fit.lane) for fit in fits]
         return _Memberships(shares, fits, metrics=small(_metrics, shares, self.size_penalty, *costs))
 
     def answer(self, state: _Memberships) -> np.ndarray | Node:
@@ -121,9 +120,5 @@ def _moved(
     return minimise(partial(cost, np.concatenate(panels), family[0], size_penalty=size_penalty), shares, tol)
 
 
-def _cost_of(fit: Fit) -> float:
-    return float(fit[1].sum())
-
-
 def _metrics(shares: np.ndarray, size_penalty: float, *costs: float) -> dict[str, float]:
-    return {"objective": sum(costs) + size_penalty * float(np.square(shares.sum(axis=0)).sum())}
+    return {"objective": float(sum(costs) + size_penalty * np.square(shares.sum(axis=0)).sum())}

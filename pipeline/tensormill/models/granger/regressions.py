@@ -61,7 +61,7 @@ class Regressions:
     def forms(self, fits: list[Node]) -> list[Node]:
         """Return for each panel the errors of its fit, as forms in the masks."""
         pairs = zip(self.moments, fits, strict=True)
-        return [Node(_forms, *pair, lane=at) for at, pair in enumerate(pairs)]
+        return [Node(forms_of, moments, fit[0], lane=at) for at, (moments, fit) in enumerate(pairs)]
 
     def fits(self, solution: Solution) -> list[Node]:
         parts = ((solution.coefficients[rows], solution.costs[rows]) for rows in self.panels)
@@ -133,10 +133,6 @@ def _restricted(moments: np.ndarray, rows: np.ndarray | slice, slots: np.ndarray
     terms = np.repeat(slots, (moments.shape[1] - 1) // slots.shape[1], axis=1)
     terms = np.pad(terms, ((0, 0), (0, 1)), constant_values=True)
     return moments[rows] * (terms[:, :, None] & terms[:, None])
-
-
-def _forms(moments: np.ndarray, fit: Fit) -> np.ndarray:
-    return forms_of(moments, fit[0])
 
 
 def _refit(

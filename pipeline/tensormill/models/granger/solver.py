@@ -26,6 +26,8 @@ from tensormill.spec.options.granger import LEFT_OUT, GrangerOptions
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
+_NAMED = 5
+
 
 def _earlier(init: WarmStart, rows: np.ndarray, rank: int) -> np.ndarray:
     shares = np.asarray(init.factors[0], np.float64)[rows, :rank]
@@ -99,9 +101,6 @@ class GrangerSolver(Solver[GrangerOptions]):
         factors = tuple(factor.astype(options.dtype) for factor in (shares, by_time))
         warnings = _cautions(tensor, parts, metrics, options)
         return ModelData("granger", tensor.modes, factors, parts, outcome.history, metrics, warnings)
-
-
-_NAMED = 5
 
 
 def _edge_parts(tests: Tests, rows: np.ndarray, options: GrangerOptions) -> dict[str, np.ndarray]:

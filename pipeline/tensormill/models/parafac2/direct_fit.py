@@ -24,7 +24,7 @@ from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.loop import Algorithm
 from tensormill.engine.fitting.state import Saved, State, nodes_of
 from tensormill.models.parafac2.bases import Projected
-from tensormill.models.shared.algebra import beyond
+from tensormill.models.shared.algebra import beyond, gram_of
 from tensormill.models.shared.kruskal import leading_signs, metrics, unit_columns
 from tensormill.models.shared.least_squares import constant, inverse, objective_noise, solved
 from tensormill.models.shared.rotation import varimax
@@ -63,10 +63,10 @@ class DirectFit(Algorithm[Momentum, Factors]):
     def _sweep(self, old: Factors) -> tuple[Factors, Node]:
         """Return the factors after the four updates, and their metrics."""
         u, v_gram = Projected.of(self.x, old.v).bases(old.h, old.w), old.v.gram()
-        w = solved(old.w, u.w_product(old.h), [small(_gram, old.h), v_gram], self.options.nonnegative)
+        w = solved(old.w, u.w_product(old.h), [small(gram_of, old.h), v_gram], self.options.nonnegative)
         w_gram = w.gram()
         h = small(np.matmul, u.h_product(w), small(inverse, w_gram, v_gram))
-        grams, product = [small(_gram, h), w_gram], self.x.mttkrp([u.times(h, w), None], COLUMN)
+        grams, product = [small(gram_of, h), w_gram], self.x.mttkrp([u.times(h, w), None], COLUMN)
         v = solved(old.v, product, grams, self.options.nonnegative)
         return Factors(v, w, h), small(metrics, self.x.norm, 0.0, product.column_dots(v), v.gram(), *grams)
 
@@ -118,7 +118,3 @@ def inherited(init: WarmStart) -> WarmStart:
 def _extrapolated(new: Factors, old: Factors, jump: float) -> Factors:
     v, w = new.v.map(beyond, old.v, jump), new.w.map(beyond, old.w, jump)
     return Factors(v, w, small(beyond, new.h, old.h, jump))
-
-
-def _gram(matrix: np.ndarray) -> np.ndarray:
-    return np.asarray(matrix.T @ matrix)

@@ -46,7 +46,7 @@ def unfolded(core: np.ndarray, mode: int) -> np.ndarray:
 
 
 def gram_of(factor: AnyArray) -> np.ndarray:
-    """Return the Gram matrix of a model's factor, which is read a chunk at a time."""
+    """Return the Gram matrix of an array. One that is stored is read a chunk at a time."""
     return np.asarray(sum(np.matmul(chunk.T, chunk, dtype=np.float64) for _, chunk in chunks_of(factor)))
 
 
