@@ -104,7 +104,9 @@ def place_of(is_planted, findings):
     """Overall, and among its kind. The days of bursts and of slices are one kind."""
     for place, row in enumerate(findings):
         if is_planted(row):
-            return place + 1, 1 + sum(bool(own["until"]) == bool(row["until"]) for own in findings[:place])
+            return place + 1, 1 + sum(
+                bool(other["until"]) == bool(row["until"]) for other in findings[:place]
+            )
     return np.inf, np.inf
 
 
@@ -127,7 +129,10 @@ def main():
         for planting, plant in PLANTINGS.items():
             cases = (plant(x, generator) for generator in generators)
             places = np.array(
-                [place_of(test, tm.anomalies(own, top=1000, threads=1)["findings"]) for own, test in cases]
+                [
+                    place_of(test, tm.anomalies(planted, top=1000, threads=1)["findings"])
+                    for planted, test in cases
+                ]
             )
             print_row(name, planting, np.isfinite(places[:, 0]).sum(), *(places[:, ::-1] == 1).sum(axis=0))
 
@@ -135,9 +140,9 @@ def main():
     for name, make in NOISES.items():
         counts = np.zeros((2, 2))
         for x in (tm.tensor(make(generator)) for generator in generators):
-            for own, rate in zip(counts, (0.01, 0.05), strict=True):
+            for tally, rate in zip(counts, (0.01, 0.05), strict=True):
                 result = tm.anomalies(x, false_alarms=rate, threads=1)
-                own += result["alarmed_bins"], result["bins"]
+                tally += result["alarmed_bins"], result["bins"]
         print_row(name, *(f"{alarms / bins:.4f}" for alarms, bins in counts))
 
 

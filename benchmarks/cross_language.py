@@ -43,11 +43,11 @@ def _runs(count, least, most, generator):
 
 
 def held_out_collections(texts, language):
-    shared, own = np.random.default_rng(0), np.random.default_rng(LANGUAGES.index(language) + 1)
+    shared, private = np.random.default_rng(0), np.random.default_rng(LANGUAGES.index(language) + 1)
     short, mixed = _runs(len(texts), 1, 4, shared), _runs(len(texts), 2, 200, shared)
     sizes = np.exp(shared.uniform(0, np.log(60), 150)).astype(int)
     alike = [(shared.integers(len(texts) - 5, size=(size, 1)) + np.arange(5)).ravel() for size in sizes]
-    loose = [run[own.random(len(run)) < 0.6] for run in mixed]
+    loose = [run[private.random(len(run)) < 0.6] for run in mixed]
     groups = {"short": short, "mixed": mixed, "loose": loose, "alike": alike}
     documents = {name: [" ".join(texts[at] for at in run) for run in runs] for name, runs in groups.items()}
     documents["alike"] = [
@@ -65,9 +65,9 @@ def held_out_files(args):
         ids = list(texts)
         old = ids[: ids.index("MAT.1.1")]
         # Matthew and Mark repeat much of Luke, so they serve neither side.
-        tested = [own for own in old if own.startswith(WISDOM)] + ids[ids.index("LUK.1.1") :]
-        sets = held_out_collections([texts[own] for own in tested], language)
-        sets["train"] = [texts[own] for own in old if not own.startswith(WISDOM)]
+        tested = [verse for verse in old if verse.startswith(WISDOM)] + ids[ids.index("LUK.1.1") :]
+        sets = held_out_collections([texts[verse] for verse in tested], language)
+        sets["train"] = [texts[verse] for verse in old if not verse.startswith(WISDOM)]
         for name, documents in sets.items():
             files.setdefault(name, {})[language] = file = args.work / f"{name}-{language}.parquet"
             pl.DataFrame({"text": documents}).with_row_index("id").write_parquet(file)
@@ -91,9 +91,9 @@ def settings_on_held_out_books(args):
         if ingest or fit or not models:
             x = tm.ingest_text([], args.work / "train.zarr", parallel=train, overwrite=True, **ingest)
             models[bool(ingest or fit)] = tm.parafac2(x, 240, **fit)
-        found = [scores(models[bool(ingest or fit)], own, args, index) for own in files.values()]
-        uncentred, centred = ([own["mp5"] for own in column] for column in zip(*found, strict=True))
-        print_row(name, *(f"{own:.3f}" for own in (*uncentred, np.mean(uncentred), np.mean(centred))))
+        found = [scores(models[bool(ingest or fit)], file, args, index) for file in files.values()]
+        uncentred, centred = ([scored["mp5"] for scored in column] for column in zip(*found, strict=True))
+        print_row(name, *(f"{score:.3f}" for score in (*uncentred, np.mean(uncentred), np.mean(centred))))
 
 
 def models_on_the_quran(args):
@@ -105,7 +105,7 @@ def models_on_the_quran(args):
     print_header("model", "MP5", "P1", "P0", "MP5, centred", "P1, centred", "P0, centred")
     for name, fit in {"LSA": tm.svd, "Tucker1": tm.tucker1, "PARAFAC2": tm.parafac2}.items():
         found = scores(fit(x, 240), test, args, {})
-        print_row(name, *(f"{own[measure]:.3f}" for own in found for measure in ("mp5", "p1", "p0")))
+        print_row(name, *(f"{scored[measure]:.3f}" for scored in found for measure in ("mp5", "p1", "p0")))
 
 
 def main():

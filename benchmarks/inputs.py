@@ -60,7 +60,9 @@ def _communities(shape, draws, communities=20):
     generator = np.random.default_rng(0)
     community = generator.integers(0, communities, draws)
     rows = [(zipf(generator, side, draws) + community * (side // communities)) % side for side in shape]
-    return pl.DataFrame([generator.permutation(side)[own] + 1 for side, own in zip(shape, rows, strict=True)])
+    return pl.DataFrame(
+        [generator.permutation(side)[drawn] + 1 for side, drawn in zip(shape, rows, strict=True)]
+    )
 
 
 def _hubs(generator, side, draws):

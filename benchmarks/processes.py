@@ -48,9 +48,9 @@ def watched(command):
         process = psutil.Popen(list(map(str, command)), env=PLAIN, stdout=output)
         while process.poll() is None:
             with suppress(psutil.Error, OSError, TypeError):  # A process has just ended.
-                for own in [process, *process.children()]:
-                    status = Path(f"/proc/{own.pid}/status").read_text()
-                    peaks[own.pid] = 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+                for member in [process, *process.children()]:
+                    status = Path(f"/proc/{member.pid}/status").read_text()
+                    peaks[member.pid] = 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
             time.sleep(0.1)
         if process.returncode:
             sys.exit(f"{command} failed")
@@ -104,7 +104,12 @@ def best_splatt_setting(binaries, file, rank):
     sweeps = 3 if file.stat().st_size > 10**7 else 20
 
     def fastest(settings, *earlier):
-        return min([*earlier, *((splatt(own, file, rank, sweeps).sweep_seconds, own) for own in settings)])
+        return min(
+            [
+                *earlier,
+                *((splatt(setting, file, rank, sweeps).sweep_seconds, setting) for setting in settings),
+            ]
+        )
 
     best = fastest(SplattSetting(binaries[0], flags) for flags in SPLATT_SETTINGS)
     best = fastest([best[1]._replace(binary=other) for other in binaries[1:]], best)

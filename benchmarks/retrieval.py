@@ -53,7 +53,7 @@ def scripture(folder):
 
 def report(name, task, model, queries, qrels):
     result = tm.evaluate(model, queries=queries, qrels=qrels)
-    scores = [own["map"] for own in (result, *result["baselines"].values())]
+    scores = [method["map"] for method in (result, *result["baselines"].values())]
     print_row(name, task, f"{result['queries']:,}", *(f"{score:.3f}" for score in scores))
 
 
@@ -68,9 +68,9 @@ def main():
         return tm.svd(tm.ingest_text(file, work / "retrieval.zarr", language=language, overwrite=True), RANK)
 
     print_header("collection", "queries", "count", "default", "term matching", "LSI alone")
-    for name, own in {"MED": "med", "CISI": "cisi", "Cranfield": "cran"}.items():
+    for name, short in {"MED": "med", "CISI": "cisi", "Cranfield": "cran"}.items():
         documents, *files = (
-            folder / "ir" / own / file for file in ("docs.jsonl.gz", "queries.jsonl", "qrels.tsv")
+            folder / "ir" / short / file for file in ("docs.jsonl.gz", "queries.jsonl", "qrels.tsv")
         )
         report(name, "its own", index(documents), *files)
     documents, *files = (work / f"retrieval-{name}.parquet" for name in ("documents", "queries", "qrels"))
@@ -79,8 +79,8 @@ def main():
             table.select("id", "text").write_parquet(documents)
             model = index(documents, name.partition(", ")[2] or "en")
             for task, tables in tasks.items():
-                for own, file in zip(tables, files, strict=True):
-                    own.write_parquet(file)
+                for table, file in zip(tables, files, strict=True):
+                    table.write_parquet(file)
                 report(name, task, model, *files)
 
 

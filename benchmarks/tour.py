@@ -112,7 +112,7 @@ def in_job(stop, options):
     step = {"command": stop.command, "input": stop.source, "output": stop.output, **options}
     with open("job.toml", "w") as job:
         job.write("[[steps]]\n")
-        job.writelines(f"{key} = {json.dumps(own)}\n" for key, own in step.items() if own is not None)
+        job.writelines(f"{key} = {json.dumps(value)}\n" for key, value in step.items() if value is not None)
     return run([*TENSORMILL, "run", "job.toml", "--force"])[0]
 
 
@@ -134,7 +134,7 @@ def main():
     if missing := commands().keys() - {stop.command for stop in STOPS}:
         raise SystemExit(f"the tour lacks {', '.join(missing)}")
     warnings.simplefilter("ignore", tm.TensormillWarning)
-    work, stops = args.work.resolve(), [own for own in STOPS if own.command in (args.only or commands())]
+    work, stops = args.work.resolve(), [stop for stop in STOPS if stop.command in (args.only or commands())]
     with dask.config.set(WORKLOAD_SETTINGS):
         cluster = LocalCluster(
             n_workers=THREADS, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
@@ -154,7 +154,7 @@ def main():
                 continue
             interfaces = ["Python", "command", "job"]
             print()
-            print_header(size, *interfaces, *(f"cluster: {own}" for own in interfaces))
+            print_header(size, *interfaces, *(f"cluster: {name}" for name in interfaces))
             for stop in stops:
                 print_row(stop.name, *timings(stop, places, [in_python, on_command_line, in_job]))
 

@@ -19,7 +19,7 @@ def _pairs(generator, people, count, within=0.8):
     """Most links stay within one of `GROUPS` groups, whose members are active by Zipf's law."""
     groups = generator.integers(GROUPS, size=count)
     others = np.where(generator.random(count) < within, groups, generator.integers(GROUPS, size=count))
-    return [zipf(generator, people // GROUPS, count) * GROUPS + own for own in (groups, others)]
+    return [zipf(generator, people // GROUPS, count) * GROUPS + group for group in (groups, others)]
 
 
 def _log(folder, generator, rows):
@@ -34,7 +34,9 @@ def _log(folder, generator, rows):
     numbered.write_csv(folder / "log.tns", separator=" ", include_header=False)
     people = np.unique(senders)
     skills = people % GROUPS * 5 + generator.integers(10, size=len(people))
-    pl.DataFrame({"sender": [f"u{own}" for own in people], "skill": skills}).write_csv(folder / "skills.csv")
+    pl.DataFrame({"sender": [f"u{person}" for person in people], "skill": skills}).write_csv(
+        folder / "skills.csv"
+    )
 
 
 def _documents(folder, documents):
@@ -49,10 +51,10 @@ def _documents(folder, documents):
     new.write_ndjson(folder / "new.jsonl")
     corpus.head(100).select("id", pl.col("text").str.head(80)).write_ndjson(folder / "queries.jsonl")
     corpus.head(100).select(query="id", doc="id").write_csv(folder / "qrels.csv")
-    languages = {own: pl.col("text").str.replace_all(r"(\w+)", own + "$1") for own in ("aa", "bb")}
+    languages = {code: pl.col("text").str.replace_all(r"(\w+)", code + "$1") for code in ("aa", "bb")}
     for language, text in languages.items():
         corpus.select("id", text).write_ndjson(folder / f"{language}.jsonl")
-    mixed = [new.select("id", text, language=pl.lit(own)) for own, text in languages.items()]
+    mixed = [new.select("id", text, language=pl.lit(code)) for code, text in languages.items()]
     pl.concat(mixed).write_ndjson(folder / "mixed.jsonl")
 
 
@@ -82,7 +84,7 @@ def _series(folder, generator, count):
     for step in range(1, POINTS):
         values[step, GROUPS:] += 0.6 * values[step - 1, :-GROUPS]
     table = pl.DataFrame(values.T, schema=[str(1800 + step) for step in range(POINTS)], orient="row")
-    table.insert_column(0, pl.Series("name", [f"s{own}" for own in range(count)]))
+    table.insert_column(0, pl.Series("name", [f"s{number}" for number in range(count)]))
     table.write_csv(folder / "series.csv")
 
 
@@ -90,7 +92,10 @@ def write_inputs(folder, scale):
     if (folder / "series.csv").exists():
         return
     folder.mkdir(parents=True, exist_ok=True)
-    generator, size = np.random.default_rng(_SEED), {name: int(own * scale) for name, own in USUAL.items()}
+    generator, size = (
+        np.random.default_rng(_SEED),
+        {name: int(usual * scale) for name, usual in USUAL.items()},
+    )
     _log(folder, generator, size["rows"])
     _documents(folder, size["documents"])
     _mail(folder, generator, size["messages"])

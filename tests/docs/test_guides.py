@@ -50,7 +50,7 @@ def test_a_guides_opening_examples_run(page, at_users_desk, capsys):
     assert lines or python
     Path("job.toml").write_text("".join(code for language, code in blocks if language == "toml"))
     for line in lines:
-        words = [own for word in shlex.split(line, comments=True) for own in glob.glob(word) or [word]]
+        words = [match for word in shlex.split(line, comments=True) for match in glob.glob(word) or [word]]
         if "-o" in words:  # Lines may be alternatives.
             shutil.rmtree(words[words.index("-o") + 1], ignore_errors=True)
         assert invoke([*words, "--quiet"]) == 0, f"{line}: {capsys.readouterr().err}"
@@ -62,7 +62,7 @@ def test_a_guides_opening_examples_run(page, at_users_desk, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("[bd]*/*.md"))], ids=lambda own: own.name
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("[bd]*/*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -70,4 +70,4 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]

@@ -8,7 +8,7 @@ from support import ROOT
 
 
 def files_in(folder):
-    return {str(own.relative_to(folder)): own.read_bytes() for own in folder.rglob("*") if own.is_file()}
+    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def test_the_wheel_carries_what_examples_copies(tmp_path, monkeypatch):

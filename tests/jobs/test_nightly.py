@@ -32,16 +32,16 @@ def test_components_keep_their_ids_over_three_nights(tmp_path):
         tensor, model, _, shown = (step["result"] for step in record["steps"])
         assert tensor["shape"] == [3 * (5 + night)] * 2 + [2 * night + 2]
         components = shown["components"]
-        teams.append({own["component"]: own["modes"]["sender"][0]["label"][:-1] for own in components})
-        assert [own["drift"] is not None for own in components] == [night > 0] * 3
+        teams.append({item["component"]: item["modes"]["sender"][0]["label"][:-1] for item in components})
+        assert [item["drift"] is not None for item in components] == [night > 0] * 3
         assert (", drift 0." in render(shown)) == (night > 0)
 
         assert [step["status"] for step in run()["steps"]] == ["skipped"] * 3 + ["done"]
         table = pl.read_parquet(tmp_path / "out/factors.parquet")
         assert set(table.select("component", "weight", "drift", "run_id").rows()) == {
-            (own["component"], own["weight"], own["drift"], record["run_id"]) for own in components
+            (item["component"], item["weight"], item["drift"], record["run_id"]) for item in components
         }
         (tmp_path / f"night-{night}.csv").unlink()  # The tensor keeps the rows of a log that has gone.
     assert teams[0] == teams[1] == teams[2]
-    assert [next(iter(own.values())) for own in teams] == TEAMS  # The order by weight did change.
+    assert [next(iter(team.values())) for team in teams] == TEAMS  # The order by weight did change.
     assert model["retired_component_ids"] == []

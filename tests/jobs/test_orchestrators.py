@@ -27,7 +27,9 @@ except BadInputError as error:
 
 
 def test_prefect_resumes_a_killed_fit_and_does_not_retry_bad_input(tmp_path):
-    environment = {name: own for name, own in os.environ.items() if not name.startswith(("PREFECT", "OTEL"))}
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("PREFECT", "OTEL"))
+    }
     environment |= {
         "PYTHONPATH": os.pathsep.join(filter(None, [str(JOBS), os.environ.get("PYTHONPATH")])),
         "PREFECT_HOME": str(tmp_path / "prefect"),

@@ -18,7 +18,7 @@ def test_the_quickstart_finds_the_planted_teams_and_can_be_repeated(tmp_path):
         assert done.returncode == 0, done.stderr
     model = tm.open(tmp_path / "model.zarr")
     leaders = [model.labels[0][rows] for rows in (-model.factors[0]).argsort(axis=0)[:5].T]
-    teams = [{address.partition("@")[0][:-1] for address in own} for own in leaders]
+    teams = [{address.partition("@")[0][:-1] for address in members} for members in leaders]
     assert sorted(map(sorted, teams)) == [["design"], ["finance"], ["legal"], ["sales"]]
     assert leaders[0][0] in done.stdout
     assert leaders[0][0] in (tmp_path / "report.html").read_text()

@@ -50,15 +50,15 @@ def train(
 ) -> Classifier:
     """Return the classifier of `count` classes. `classes` has each document's, or -1."""
     terms, documents = matrix.shape
-    partitions = matrix.map(_by_class, classes, terms).partitions
+    by_class = matrix.map(_by_class, classes, terms)
     by_presence, sizes = method != "multinomial", np.bincount(classes[classes >= 0], minlength=count)
-    tally = executor.over(partitions, _uses, by_presence).total("counting", Tally.total)
+    tally = executor.over(by_class, _uses, by_presence).total("counting", Tally.total)
     uses = tally.dense(count * terms).reshape(count, terms)
     is_seen, totals = uses.any(axis=0), 2.0 + sizes
     if method == "multinomial":
         totals = max(1, is_seen.sum()) + uses.sum(axis=1)
     elif method == "higher-order":
-        paths = path_counts(partitions, (count * terms, documents), executor).reshape(count, terms)
+        paths = path_counts(by_class.partitions, (count * terms, documents), executor).reshape(count, terms)
         has_paths = paths.any(axis=1)
         uses[has_paths], totals[has_paths] = paths[has_paths], 2 + paths[has_paths].sum(axis=1) / 3
     chances = (1 + uses[:, is_seen]) / totals[:, None]
