@@ -9,14 +9,12 @@ from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.relevance_scores import MEASURES, score_rankings
 from tensormill.analysis.retrieval.translation_scores import translation_results
 from tensormill.analysis.summaries.parts import as_columns
-from tensormill.analysis.topics.proportions import perplexity_on
 from tensormill.api.model import Model
 from tensormill.api.opening import index_of, opened
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor
 from tensormill.engine.execution.session import session
-from tensormill.engine.fitting.workspace import workspace
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import EvaluateOptions
 from tensormill.store.models import ModelData
@@ -87,6 +85,10 @@ def _translations(index: Index, options: EvaluateOptions) -> Translations:
 
 
 def _perplexity(model: ModelData, options: EvaluateOptions) -> Perplexity:
+    # These load Numba, which scoring an index does not need.
+    from tensormill.analysis.topics.proportions import perplexity_on
+    from tensormill.engine.fitting.workspace import workspace
+
     if options.documents is None or options.queries or options.qrels:
         raise InputError("a topic model is scored on new documents alone: give their tensor with --documents")
     with workspace(options) as work:
