@@ -19,14 +19,16 @@ import numpy as np
 from inputs import THREADS, arguments, machine, print_header, print_row
 from processes import python
 from tensormill.cli.main import invoke
+from tensormill.store.durability import sync
 
-SWITCH = "tensormill.store.durability._sync_paths"
+# Several modules import `sync` by name, so it is switched off by replacing its code.
+NOTHING = (lambda paths: None).__code__
 COMMAND = """
 import sys
-import tensormill.store.durability as durability
+from tensormill.store.durability import sync
 from tensormill.cli.main import main
 if sys.argv.pop(1) == "False":
-    durability._sync_paths = lambda paths: None
+    sync.__code__ = (lambda paths: None).__code__
 main()
 """
 WRITER = """
@@ -58,7 +60,7 @@ def as_process(line, syncs):
 
 def as_call(line, syncs):
     with (
-        nullcontext() if syncs else patch(SWITCH, lambda paths: None),
+        nullcontext() if syncs else patch.object(sync, "__code__", NOTHING),
         redirect_stdout(StringIO()),
         redirect_stderr(StringIO()),
     ):
