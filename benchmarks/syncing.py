@@ -12,7 +12,6 @@ import sys
 import time
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from io import StringIO
-from unittest.mock import patch
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from tensormill.cli.main import invoke
 from tensormill.store.durability import sync
 
 # Several modules import `sync` by name, so it is switched off by replacing its code.
-NOTHING = (lambda paths: None).__code__
+CODES = {True: sync.__code__, False: (lambda paths: None).__code__}
 COMMAND = """
 import sys
 from tensormill.store.durability import sync
@@ -59,11 +58,8 @@ def as_process(line, syncs):
 
 
 def as_call(line, syncs):
-    with (
-        nullcontext() if syncs else patch.object(sync, "__code__", NOTHING),
-        redirect_stdout(StringIO()),
-        redirect_stderr(StringIO()),
-    ):
+    sync.__code__ = CODES[syncs]
+    with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
         began = time.perf_counter()
         assert invoke(line) == 0, line
         return time.perf_counter() - began
