@@ -63,7 +63,7 @@ class Output(ExitStack):
         return self._staged.writing(companion or self.file)
 
     def write_table(self, pieces: Iterable[Mapping[str, Any]]) -> WrittenTable:
-        from tensormill.analysis.tables.frames import frames_of, write_frames
+        from tensormill.analysis.tables.csv_and_parquet import frames_of, write_frames
 
         with self.writing() as stream:
             rows = write_frames(frames_of(pieces, self.format, self.run.id), self.format, stream)

@@ -54,7 +54,7 @@ class Result(_Declared):
         """Return the table that an `output` gets, under the result's kind; or none, if it is no table."""
         import polars as pl
 
-        from tensormill.analysis.tables.frames import frame_of
+        from tensormill.analysis.tables.csv_and_parquet import frame_of
 
         frames = [frame_of(piece) for piece in self.pieces()]
         return {self.kind: pl.concat(frames)} if frames else {}

@@ -9,9 +9,9 @@ from functools import cache
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import FileKind
 from tensormill.store.arrays import METADATA
+from tensormill.store.lakehouse_tables import without_dead_files
 from tensormill.store.location import Location, PathLike
 from tensormill.store.ownership import is_marked
-from tensormill.store.table_formats import without_dead_files
 
 _BOOKKEEPING = re.compile(
     r"\..*|__MACOSX|_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_\w+)"

@@ -9,7 +9,7 @@ import polars as pl
 from tensormill.analysis.labels import described_rows
 from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.base import summary_of
-from tensormill.analysis.tables.frames import Encoded, cells, encoded, stamped
+from tensormill.analysis.tables.csv_and_parquet import Encoded, cells, encoded, stamped
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.wording import unlike
 from tensormill.store.arrays import loaded_if_small

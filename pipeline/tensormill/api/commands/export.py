@@ -6,7 +6,7 @@ from typing import Any
 from tensormill.analysis.labels import Frame
 from tensormill.analysis.scanning import scanning
 from tensormill.analysis.summaries.base import GraphSummary, Summary, Tables, summary_of
-from tensormill.analysis.tables.frames import frames_of, write_encoded, write_frames
+from tensormill.analysis.tables.csv_and_parquet import frames_of, write_encoded, write_frames
 from tensormill.analysis.tables.label_maps import map_files, write_map
 from tensormill.analysis.tables.long_tables import encoded_entries, factor_frames
 from tensormill.api.opening import tensor_or_model

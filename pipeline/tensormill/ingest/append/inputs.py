@@ -13,9 +13,9 @@ from tensormill.ingest.io.files import rereadable
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions
 from tensormill.store.generations import Draft, Generation, understanding
+from tensormill.store.lakehouse_tables import delta_tables, live_files
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, SourceRecord, StoredSources
-from tensormill.store.table_formats import delta_tables, live_files
 
 AFRESH = "ingest every source afresh, with --overwrite in place of --append"
 WITHDRAWN = -1

@@ -43,13 +43,13 @@ function list(hit) {
 function search() {
   const query = folded(box.value.trim());
   labels ??= readLabels();
-  const found = query ? labels.filter((own) => own.key.includes(query)) : [];
-  const closeness = (own) => (own.key === query) + own.key.startsWith(query);
+  const found = query ? labels.filter((label) => label.key.includes(query)) : [];
+  const closeness = (label) => (label.key === query) + label.key.startsWith(query);
   const listed = found.sort((one, other) => closeness(other) - closeness(one)).slice(0, MOST_HITS);
   document.getElementById("hits").replaceChildren();
   listed.forEach(list);
 
-  const linked = new Set(listed.flatMap(placesOf).map((own) => own.card));
+  const linked = new Set(listed.flatMap(placesOf).map((place) => place.card));
   let marked = 0;
   for (const card of document.querySelectorAll("article")) {
     const lines = [...card.querySelectorAll("li")].filter((line) =>

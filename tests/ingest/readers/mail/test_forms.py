@@ -14,7 +14,7 @@ from tensormill.ingest.readers.mail.addresses import parse_addresses
 from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
 from tensormill.ingest.readers.mail.charsets import decoded
 from tensormill.ingest.readers.mail.dates import parse_dates
-from tensormill.ingest.readers.mail.passages import own_words
+from tensormill.ingest.readers.mail.quotations import own_words
 
 ANN, BOB, CY, DEV = "ann@a.example", "bob@b.example", "cy@c.example", "dev@lists.example"
 

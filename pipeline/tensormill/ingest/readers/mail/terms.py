@@ -14,7 +14,7 @@ from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
 from tensormill.ingest.readers.mail.charsets import all_decoded
 from tensormill.ingest.readers.mail.mailboxes import Stretch, read_part
 from tensormill.ingest.readers.mail.parsing import Parsed, read_details
-from tensormill.ingest.readers.mail.passages import own_words
+from tensormill.ingest.readers.mail.quotations import own_words
 from tensormill.ingest.readers.mail.rows import Coded, coded_rows, dictionary_of, keep_rows, with_time
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.vocabulary import SPELLINGS, Corpus, choose_terms
