@@ -16,7 +16,7 @@ from tensormill.recipes.unfolding import as_matrix
 from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.fit import FitOptions
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import is_ragged

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, Protocol, Self
 
 import numpy as np
 import xxhash
@@ -68,6 +68,18 @@ class MemoryPartition:
 
     def load(self) -> Entries:
         return self.entries
+
+
+@dataclass(frozen=True, eq=False)
+class DaskPartition:
+    """A chunk of a Dask array, converted and held where it was computed."""
+
+    delayed: Any
+    measure: Measure
+
+    def load(self) -> Entries:
+        entries: Entries = self.delayed.compute()
+        return entries
 
 
 class Each(tuple[Any, ...]):
@@ -254,11 +266,3 @@ def read_tensor(generation: Generation) -> TensorData:
     partitions = read_partitions(description["partitions"], generation, modes)
     recipe = Recipe.parse(description["recipe"])
     return TensorData(modes, partitions, description["absent"], recipe, description["summary"], generation)
-
-
-@runtime_checkable
-class DelayedPartition(Protocol):
-    """A partition that Dask holds already, so that a cluster can use it where it lies."""
-
-    @property
-    def delayed(self) -> Any: ...

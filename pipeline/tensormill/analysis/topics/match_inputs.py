@@ -17,7 +17,7 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.match import MatchOptions
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode

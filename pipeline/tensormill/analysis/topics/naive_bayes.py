@@ -20,7 +20,7 @@ from tensormill.recipes.path_counts import path_counts
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import suggestion
 from tensormill.spec.options.topics import BayesMethod, ClassifyOptions
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 from tensormill.store.arrays import loaded
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,9 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.modes import MAX_MODE_LENGTH, MAX_ORDER
 from tensormill.spec.options.ingest import Absent
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import Measure, Partition, TensorData, in_memory, too_large
+from tensormill.store.tensors import DaskPartition, Measure, Partition, TensorData, in_memory, too_large
 
 Labels = Sequence[Sequence[Any] | None] | Mapping[str, Sequence[Any]] | None
-
-
-@dataclass(frozen=True, eq=False)
-class DaskPartition:
-    """A chunk of a Dask array, converted and held where it was computed."""
-
-    delayed: Any
-    measure: Measure
-
-    def load(self) -> Entries:
-        entries: Entries = self.delayed.compute()
-        return entries
 
 
 def library_of(value: Any) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
-from tensormill.store.tensors import DelayedPartition, TensorData
+from tensormill.store.tensors import DaskPartition, TensorData
 
 
 def _joined(pieces: Sequence[Entries], order: int) -> Entries:
@@ -52,7 +52,7 @@ def to_dask(tensor: TensorData) -> Any:
     loads = []
     for at, part in enumerate(tensor.partitions):
         name = f"loader-{token}-{at}"
-        load = part.delayed if isinstance(part, DelayedPartition) else dask.delayed(part.load, name=name)()
+        load = part.delayed if isinstance(part, DaskPartition) else dask.delayed(part.load, name=name)()
         loads.append((part.measure, load))
     cuts = sorted({0, shape[0], *(measure.first_row for measure, _ in loads)})
     meta, slabs = _coo(_joined([], len(shape)), (0,) * len(shape)), []

@@ -146,7 +146,6 @@ def _key(kind: Kind, tensor: TensorData, options: FitOptions, init: ModelData | 
         start.append([(mode.name, mode.first_label) for mode in modes])
     for array in (*arrays, *(mode.labels for mode in modes if mode.labels is not None)):
         start.append(array.record.checksums if isinstance(array, StoredArray) else checksum(array))
-    facts: list[Any] = [version("tensormill"), kind.command, recorded(options), tensor.fingerprint, start]
-    if revision := solver_of(kind).revision:
-        facts.append(revision)
+    code = version("tensormill"), kind.command, solver_of(kind).revision
+    facts = [*code, recorded(options), tensor.fingerprint, start]
     return xxhash.xxh3_128_hexdigest(json.dumps(facts).encode())

@@ -1,7 +1,7 @@
 """Roles and their traffic as text for people."""
 
 from tensormill.cli.views.fields import Facts, Lines, ModelText, fitted, heading, ranked
-from tensormill.spec.sizes import amount
+from tensormill.spec.wording import amount
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_BARS = 80

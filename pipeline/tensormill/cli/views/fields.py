@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from tensormill.spec.sizes import in_units
-from tensormill.spec.wording import spelt
+from tensormill.spec.wording import in_units, spelt
 
 Facts = dict[str, Any]
 """A result, or a part of one."""

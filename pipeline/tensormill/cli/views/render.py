@@ -6,8 +6,7 @@ from pkgutil import resolve_name
 from tensormill.cli.views import anomalies, cp, languages, match, rank, records, retrieval, topics
 from tensormill.cli.views.fields import Facts, Lines, ModelText, View, field, fitted, heading, ranked, runs_on
 from tensormill.spec.kinds import KINDS, Kind, kind_named
-from tensormill.spec.sizes import in_units
-from tensormill.spec.wording import ingest_facts, printable
+from tensormill.spec.wording import in_units, ingest_facts, printable
 
 
 def render(result: Facts) -> str:

@@ -20,7 +20,7 @@ from tensormill.spec import progress
 from tensormill.spec.errors import RunError
 from tensormill.store.location import Location
 from tensormill.store.spill import resident
-from tensormill.store.tensors import DelayedPartition, Partition, TensorData
+from tensormill.store.tensors import DaskPartition, Partition, TensorData
 
 WORKER_WAIT_SECONDS = 300
 """How long a run waits while the cluster has no worker."""
@@ -135,7 +135,7 @@ class ClusterExecutor(Executor):
         return [next(fetched) if type(node.result) is Remote else resident(node.result) for node in nodes]
 
     def load(self, partition: Partition | Node, lane: int) -> Node:
-        if isinstance(partition, DelayedPartition):
+        if isinstance(partition, DaskPartition):
             return held(Remote(self._client.compute(partition.delayed)))
         return super().load(partition, lane)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 
 INTERPRETER_BYTES = 300 << 20
 """The size of a process with its libraries and kernels loaded."""

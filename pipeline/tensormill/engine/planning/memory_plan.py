@@ -11,7 +11,7 @@ from tensormill.engine.execution.resources import Resources
 from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.recycling import recycling
 from tensormill.spec.errors import InputError
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 
 LAYER_ENTRIES = 1 << 23
 """Streamed nonzeros are sorted and read in layers of at most this many."""

@@ -17,7 +17,7 @@ from tensormill.engine.planning.survey import Survey
 from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.fibres import estimate_fibres
 from tensormill.spec.errors import InputError
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 
 BLOCK_ENTRIES = 1 << 28
 """More blocks are used past this, which keeps positions within a block in 32 bits."""

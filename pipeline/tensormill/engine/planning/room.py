@@ -7,7 +7,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.resources import machine_memory
 from tensormill.engine.planning.memory_plan import MemoryPlan
 from tensormill.spec.errors import InputError
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 

@@ -14,7 +14,7 @@ from tensormill.ingest.io.row_samples import RowLines, Witnesses
 from tensormill.ingest.io.text_files import WORKBOOKS
 from tensormill.recipes.columns import from_dictionary
 from tensormill.spec.errors import InputError
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 from tensormill.store.sources import Piece, SourceRecord
 
 _BYTES_PER_ROW, _BYTES_PER_FIELD = 80, 16

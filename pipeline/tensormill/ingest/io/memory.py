@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.spec.errors import InputError
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 
 _TASK_BYTES = 128 << 20
 _BYTES_PER_MODE = 32 << 20

@@ -12,7 +12,7 @@ from tensormill.models.granger.gathering import STEP, series_and_time
 from tensormill.models.granger.lagged import TILE_ELEMENTS, Series
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.granger import LEFT_OUT, TOO_FEW_POINTS, GrangerOptions
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 from tensormill.store.arrays import loaded
 from tensormill.store.tensors import TensorData
 

@@ -7,7 +7,7 @@ from tensormill.recipes.ragged import as_ragged
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
 from tensormill.spec.options.parafac2 import Parafac2Options, Tucker1Options
-from tensormill.spec.sizes import in_units
+from tensormill.spec.wording import in_units
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import COLUMN, ROW, SLICE, is_ragged
 from tensormill.store.tensors import TensorData

@@ -19,7 +19,7 @@ from tensormill.report.style import FAINT, colour
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.common import strengths
 from tensormill.report.views.profiles import profiles
-from tensormill.spec.sizes import amount
+from tensormill.spec.wording import amount
 from tensormill.store.arrays import loaded, take
 from tensormill.store.models import ModelData
 
