@@ -17,7 +17,7 @@ from sklearn.preprocessing import normalize
 
 import tensormill as tm
 from inputs import THREADS, arguments, print_header, print_row
-from tensormill.analysis.group_scores import nmi
+from tensormill.analysis.known_groups import nmi
 
 REAL = {"aucs": 8, "lazega": 3, "aminer": 4, "acm": 3}
 NODES, BLOCKS, DEGREE = 800, 4, 7

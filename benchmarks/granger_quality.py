@@ -15,7 +15,7 @@ from sklearn.cluster import KMeans, spectral_clustering
 import tensormill as tm
 from inputs import print_header, print_row
 from planted_series import GRID, SEEDS, VARIANTS, generate
-from tensormill.analysis.group_scores import accuracy
+from tensormill.analysis.known_groups import accuracy
 from tensormill.models.granger.spectral import affinities, embedding, spectral_clusters
 
 METHODS = ("mwis", "newton", "hierarchical", "spectral start", "Cor_Ncut", "Dcut")

@@ -15,7 +15,7 @@ import tensormill as tm
 from inputs import THREADS, arguments, machine, print_header, print_row
 from planted_series import Case, generate
 from processes import TENSORMILL, watched
-from tensormill.analysis.group_scores import accuracy
+from tensormill.analysis.known_groups import accuracy
 
 LAGS, PEER_SECONDS = 2, 5
 

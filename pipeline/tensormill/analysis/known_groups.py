@@ -1,4 +1,4 @@
-"""Scoring communities against the groups that a user knows."""
+"""Scoring clusters against the groups that a user knows. Groups may have any names: numbers or text."""
 
 import os
 from collections.abc import Mapping
@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
-from tensormill.analysis.group_scores import accuracy, nmi
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.communities.solver import CommunitySolver
 from tensormill.models.communities.views import Ends
@@ -70,3 +70,31 @@ class ScoringSolver(CommunitySolver):
         model = super().fit(tensor, options, work, init)
         scores = _scores(model.arrays["assignment"], *groups)
         return replace(model, metrics=model.metrics | {"scores": scores})
+
+
+def _contingency(first: np.ndarray, second: np.ndarray) -> coo_array:
+    """Return how many items each pair of groups shares."""
+    rows, columns = (np.unique(groups, return_inverse=True)[1] for groups in (first, second))
+    counts = coo_array((np.ones(len(rows)), (rows, columns)))
+    counts.sum_duplicates()
+    return counts
+
+
+def _entropy(counts: np.ndarray) -> float:
+    shares = counts / counts.sum()
+    return float(-shares @ np.log(shares))
+
+
+def nmi(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the normalised mutual information, 2 I(U;V) / (H(U) + H(V)), or 1 if both have one group."""
+    counts = _contingency(first, second)
+    apart = _entropy(counts.sum(axis=0)) + _entropy(counts.sum(axis=1))
+    return float(np.clip(2 * (1 - _entropy(counts.data) / apart), 0, 1)) if apart else 1.0
+
+
+def accuracy(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the share of items that agree, under the best one-to-one matching of the groups."""
+    from scipy.optimize import linear_sum_assignment
+
+    counts = _contingency(first, second).toarray()
+    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(first))

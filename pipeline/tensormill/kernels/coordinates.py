@@ -23,6 +23,9 @@ class Entries(NamedTuple):
         indices, values = zip(*pieces, strict=True)
         return cls(np.concatenate(indices, axis=1), np.concatenate(values))
 
+    def where(self, kept: np.ndarray) -> "Entries":
+        return Entries(self.indices.compress(kept, axis=1), self.values[kept])
+
 
 class _Digit(NamedTuple):
     """Where a key lies in a packed word."""

@@ -9,7 +9,7 @@ from scipy import signal, stats
 
 import tensormill as tm
 from support import assert_same_model, on_sweep
-from tensormill.analysis.group_scores import accuracy
+from tensormill.analysis.known_groups import accuracy
 from tensormill.kernels import independent_sets, masked_ridge, memberships
 
 EVERY_PAIR = {"fdr": 1, "ridge": 0}

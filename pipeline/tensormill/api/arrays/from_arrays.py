@@ -115,7 +115,7 @@ def _entries(array: Any, offsets: Sequence[int], absent: Absent) -> Entries:
     if not (finite := np.isfinite(values)).all():
         raise too_large(f"the entry at {tuple(indices[:, finite.argmin()].tolist())}")
     if absent == "zero" and not (nonzero := values != 0).all():
-        indices, values = indices.compress(nonzero, axis=1), values[nonzero]
+        return Entries(indices, values).where(nonzero)
     return Entries(indices, values)
 
 

@@ -6,9 +6,12 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import xxhash
 
 from tensormill.analysis.retrieval.build_index import copied, has_term_rows, indexed
+from tensormill.analysis.summaries.base import summary_of
+from tensormill.api.arrays.from_arrays import from_array
 from tensormill.api.arrays.from_slices import stacked_for
 from tensormill.api.model import Model
 from tensormill.api.opening import as_model, committed_model, opened
@@ -84,10 +87,18 @@ def _with_tensors(options: FitOptions) -> FitOptions:
 def to_be_fitted(kind: Kind, source: Any, options: Any) -> Any:
     """Return the source, or the time factors of a model that is given where series are wanted."""
     if kind.fits_time_factors and isinstance(source := opened(source), Model):
-        from tensormill.api.time_factors import time_factors
-
-        return time_factors(source.data, options.time)
+        return _time_factors(source.data, options.time)
     return source
+
+
+def _time_factors(model: ModelData, time: str | None) -> Tensor:
+    """Return a model's component x time matrix, labelled by the components' ids."""
+    from tensormill.recipes.time_axis import time_mode
+
+    at, summary = time_mode(model.modes, time), summary_of(model)
+    factor = np.concatenate([chunk for _, chunk in summary.loadings(at)])
+    tensor = from_array(factor.T, ["component", "time"], [summary.columns(at).ids.tolist(), None], "zero")
+    return Tensor(replace(tensor, modes=(tensor.modes[0], model.modes[at]), made_from=model.made_from))
 
 
 def _prepared(

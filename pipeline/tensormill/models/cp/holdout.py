@@ -59,8 +59,7 @@ class HeldOut:
         return np.asarray(mixed < self.share * 2.0**64)
 
     def rest(self, entries: Entries) -> Entries:
-        kept = ~self.has(entries.indices)
-        return Entries(entries.indices.compress(kept, axis=1), entries.values[kept])
+        return entries.where(~self.has(entries.indices))
 
     def _sums(self, entries: Entries, unit: float, model: tuple[np.ndarray, Sequence[AnyArray]]) -> "_Sums":
         held, values = self.has(entries.indices), entries.values / unit

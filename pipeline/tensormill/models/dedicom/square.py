@@ -45,8 +45,7 @@ def check_square(tensor: TensorData) -> None:
 
 
 def _off_diagonal(entries: Entries) -> Entries:
-    kept = entries.indices[0] != entries.indices[1]
-    return Entries(entries.indices.compress(kept, axis=1), entries.values[kept])
+    return entries.where(entries.indices[0] != entries.indices[1])
 
 
 class _Diagonal(NamedTuple):

@@ -82,5 +82,4 @@ def _lengths(entries: Entries) -> Tally:
 
 
 def _chosen(entries: Entries, documents: np.ndarray) -> Entries:
-    kept = np.unpackbits(documents).view(bool)[entries.indices[DOCUMENTS]]
-    return Entries(entries.indices.compress(kept, axis=1), entries.values[kept])
+    return entries.where(np.unpackbits(documents).view(bool)[entries.indices[DOCUMENTS]])

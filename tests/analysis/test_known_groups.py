@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import normalized_mutual_info_score
 
-from tensormill.analysis.group_scores import accuracy, nmi
+from tensormill.analysis.known_groups import accuracy, nmi
 
 
 @pytest.mark.parametrize("seed", range(8))
