@@ -139,12 +139,12 @@ def test_the_source_of_a_side_matrix():
 
 
 def test_series_of_a_model_keep_its_sources():
-    from tensormill.api.time_factors import time_factors
+    from tensormill.api.commands.fit import _time_factors
 
     rows = "".join(f"x,y,2024-01-0{day}\n" for day in range(1, 5))
     write("log.csv", "a,b,t\n" + rows)
     model = tm.cp(tm.ingest_table("log.csv", "x.zarr", modes="a,b,t:day"), **FIT)
-    assert_refused(time_factors(model.data, None), "log.csv")
+    assert_refused(_time_factors(model.data, None), "log.csv")
 
 
 def test_a_figure_is_not_saved_over_a_document():

@@ -1,6 +1,7 @@
 """What a command returns, unless that is a tensor or a model."""
 
 from collections.abc import Callable, Iterable, Mapping
+from inspect import get_annotations
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Self, TypedDict, dataclass_transform
 
@@ -26,7 +27,7 @@ class _Declared(dict[str, Any]):
 
     def __init_subclass__(cls, kind: str = "") -> None:
         cls._kind = kind
-        for name in vars(cls).get("__annotations__", ()):
+        for name in get_annotations(cls):
             setattr(cls, name, property(methodcaller("get", name)))
 
     def __init__(self, pairs: Iterable[tuple[str, Any]] = (), /, **facts: Any) -> None:

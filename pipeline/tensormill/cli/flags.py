@@ -1,6 +1,7 @@
 """Command-line flags from option declarations. Values stay text here; the declaration checks them."""
 
 from collections.abc import Iterator
+from inspect import get_annotations
 from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
@@ -38,7 +39,7 @@ def placeholder(field: FieldInfo) -> str:
 
 def declared(options: type[Options]) -> dict[str, FieldInfo]:
     """Return the fields, with a command's own first, and those that it shares with others last."""
-    order = [name for owner in options.__mro__ for name in vars(owner).get("__annotations__", {})]
+    order = [name for owner in options.__mro__ for name in get_annotations(owner)]
     fields = options.model_fields
     names = sorted(fields, key=lambda name: (not fields[name].is_required(), order.index(name)))
     return {name: fields[name] for name in names}
