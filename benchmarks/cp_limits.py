@@ -87,12 +87,12 @@ def bytes_read(x, rank):
     def total(sweeps):
         calls = []
 
-        def counting(starts, rows, indices, values, factors, *rest):
+        def counting(runs, factors, *rest):
             far = sum(factor.nbytes > FIRST_LEVEL_BYTES for factor in factors)
-            strip = sum(array.nbytes for array in (starts, rows, indices, values))
+            strip = sum(array.nbytes for array in runs)
             columns = 4 * len(rest[-1])
-            calls.append(Counter(rows=8 * columns * far * len(values), nonzeros=strip))
-            accumulate(starts, rows, indices, values, factors, *rest)
+            calls.append(Counter(rows=8 * columns * far * len(runs[3]), nonzeros=strip))
+            accumulate(runs, factors, *rest)
 
         with patch.object(sparse_products, "_accumulate", counting):
             tm.cp(x, rank, max_iter=sweeps, tol=0, threads=THREADS)
