@@ -11,10 +11,6 @@ def first_few(texts: Sequence[str], total: int | None = None) -> str:
     return ", ".join(texts[:FEW]) + (", ..." if (total or len(texts)) > FEW else "")
 
 
-def and_more(count: int) -> str:
-    return f" and {count:,} more" if count > 0 else ""
-
-
 def shortened(remarks: list[str]) -> list[str]:
     hidden = len(remarks) - _LISTED_REMARKS
     return remarks if hidden <= 0 else [*remarks[:_LISTED_REMARKS], f"and {hidden:,} more remarks"]

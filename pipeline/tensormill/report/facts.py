@@ -7,7 +7,7 @@ from typing import Any
 from tensormill.report.names import cut
 from tensormill.spec.errors import redact
 from tensormill.spec.options.base import MASK
-from tensormill.spec.wording import ingest_facts
+from tensormill.spec.wording import and_more, ingest_facts
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
@@ -42,8 +42,7 @@ def _words(value: Any) -> str:
     if isinstance(value, list | tuple):
         if value and all(item == MASK for item in value):
             return f"{len(value):,} item(s), not shown"
-        listed, more = ", ".join(map(_words, value[:_MOST_LISTED])), len(value) - _MOST_LISTED
-        return f"{listed} and {more:,} more" if more > 0 else listed
+        return ", ".join(map(_words, value[:_MOST_LISTED])) + and_more(len(value) - _MOST_LISTED)
     return format(value, ".6g" if isinstance(value, float) else "," if isinstance(value, int) else "")
 
 

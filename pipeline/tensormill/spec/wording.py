@@ -45,9 +45,12 @@ def unlike(name: str, taken: list[str]) -> str:
     return unlike(f"{name}_", taken) if name in taken else name
 
 
+def and_more(count: int) -> str:
+    return f" and {count:,} more" if count > 0 else ""
+
+
 def some_of(names: Sequence[str]) -> str:
-    listed, more = ", ".join(names[:_LISTED]), len(names) - _LISTED
-    return f"{listed} and {more:,} more" if more > 0 else listed
+    return ", ".join(names[:_LISTED]) + and_more(len(names) - _LISTED)
 
 
 def in_units(size: float) -> str:

@@ -3,6 +3,7 @@
 import shlex
 
 from tensormill.cli.views.fields import Facts, Lines, field
+from tensormill.spec.wording import and_more
 
 _LISTED_GAPS = 3
 
@@ -25,5 +26,5 @@ def findings(result: Facts) -> Lines:
     if result["period"]:
         yield field("cycle", f"{result['period']} bins")
     if gaps := result["gaps"]:
-        others = f" and {len(gaps) - _LISTED_GAPS:,} more" if len(gaps) > _LISTED_GAPS else ""
+        others = and_more(len(gaps) - _LISTED_GAPS)
         yield field("gaps", ", ".join(_span(*gap) for gap in gaps[:_LISTED_GAPS]) + others)

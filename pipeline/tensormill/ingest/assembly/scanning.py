@@ -20,12 +20,12 @@ from tensormill.ingest.io import text_files
 from tensormill.ingest.io.exchange import Shelf
 from tensormill.ingest.io.memory import limit_tasks, reuse_freed_memory
 from tensormill.ingest.io.row_samples import RowLines
-from tensormill.ingest.wording import and_more
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_dictionary, to_dictionary
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import TimeUnit
 from tensormill.spec.options.ingest import Absent
+from tensormill.spec.wording import and_more
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, Rows, SourceRecord
 

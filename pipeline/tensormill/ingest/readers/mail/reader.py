@@ -20,10 +20,11 @@ from tensormill.ingest.readers.mail.parsing import parse_part
 from tensormill.ingest.readers.mail.people import People, Roster
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.token_recipe import token_recipe
-from tensormill.ingest.wording import FEW, and_more
+from tensormill.ingest.wording import FEW
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.options.mail import MailOptions
+from tensormill.spec.wording import and_more
 from tensormill.store.arrays import AnyArray, StoredArray
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
