@@ -53,11 +53,12 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
     source = to_be_fitted(kind, source, options)
     tensor = as_tensor(stacked_for(kind, source)).data
     options = _with_tensors(options)
-    scheme, solver = scheme_for(tensor, options), solver_of(kind)
-    solver.check(tensor, options)
+    scheme_for(tensor, options)  # It refuses a weighting that cannot be, before any worker starts.
+    (solver := solver_of(kind)).check(tensor, options)
     if options.dry_run:
         with session(options) as executor:
-            prepared, _ = _prepared(solver, tensor, scheme, options, executor)
+            options = options.model_copy(update=solver.defaults(tensor, options, None, executor))
+            prepared, _ = _prepared(solver, tensor, scheme_for(tensor, options), options, executor)
             return Plan(**solver.plan(prepared, options, executor))
     tensor = replace(tensor, modes=tuple(mode.detached() for mode in tensor.modes))
     start = None if options.init is None else as_model(options.init).data
@@ -113,6 +114,8 @@ def _prepared(
 def fit_in(
     solver: Solver[Any], tensor: TensorData, options: FitOptions, work: Workspace, start: ModelData | None
 ) -> ModelData:
+    defaults = solver.defaults(tensor, options, start, work.executor)
+    options = options.model_copy(update=defaults)
     scheme = scheme_for(tensor, options)
     prepared, weighting = _prepared(solver, tensor, scheme, options, work.executor)
     init = None if start is None else warm_start(start, prepared)
@@ -120,6 +123,8 @@ def fit_in(
     while fitted is None:
         with suppress(ResizedError):
             fitted = solver.fit(prepared, options, work, init)
+    if defaults:
+        fitted.metrics["defaults"] = defaults
     if options.tol != 0 and not fitted.metrics.get("converged", True):
         fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
     place = redact(str(tensor.origin.root.resolved)) if tensor.origin else None
@@ -158,5 +163,5 @@ def _key(kind: Kind, tensor: TensorData, options: FitOptions, init: ModelData | 
     for array in (*arrays, *(mode.labels for mode in modes if mode.labels is not None)):
         start.append(array.record.checksums if isinstance(array, StoredArray) else checksum(array))
     code = version("tensormill"), kind.command, solver_of(kind).revision
-    facts = [*code, recorded(options), tensor.fingerprint, start]
+    facts = [*code, recorded(options), tensor.fingerprint, tensor.recipe.stored, start]
     return xxhash.xxh3_128_hexdigest(json.dumps(facts).encode())

@@ -34,6 +34,12 @@ class Solver(Protocol[Options_contra]):
         """Refuse what cannot be fitted, before any worker starts."""
         return
 
+    def defaults(
+        self, tensor: TensorData, options: Options_contra, start: ModelData | None, executor: Executor, /
+    ) -> dict[str, Any]:
+        """Return the options that were left open and follow from the data, or from the model `start`."""
+        return {}
+
     def cut(self, tensor: TensorData, options: Options_contra, executor: Executor, /) -> TensorData:
         """Return a lazy view of the tensor, whose terms are then weighted."""
         return tensor
