@@ -19,6 +19,7 @@ from distributed.comm import CommClosedError
 
 from tensormill.engine.execution.cluster import ClusterExecutor
 from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.membership import Membership
 from tensormill.engine.execution.resources import machine_memory
 from tensormill.spec.errors import InputError, RunError
 from tensormill.spec.options.base import ComputeOptions
@@ -154,6 +155,7 @@ def connected(options: ComputeOptions, active: Client | None) -> Iterator[Client
 def on_cluster(options: ComputeOptions, active: Client | None) -> Iterator[Executor]:
     with connected(options, active) as client:
         try:
-            yield ClusterExecutor(client, options.memory_limit)
+            with Membership(client).reserving():
+                yield ClusterExecutor(client, options.memory_limit)
         except (KilledWorker, CancelledError, CommClosedError) as error:
             raise RunError(f"the cluster could not finish the work: {error}") from error

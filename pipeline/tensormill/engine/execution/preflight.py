@@ -1,9 +1,10 @@
-"""Checks that a cluster can do a job, made before any of it starts."""
+"""Checks that a cluster can do a job, made before any of it starts and of each worker that joins."""
 
 import asyncio
 import hashlib
 import importlib.metadata
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ def revision() -> str:
     return f"revision {_REVISION}"
 
 
-def _ask(client: Any, run: Callable[..., Any], *args: Any, **options: Any) -> Any:
+def ask(client: Any, run: Callable[..., Any], *args: Any, **options: Any) -> Any:
     """Call `run` with a time limit. Dask would wait for ever for a frozen process, or one on a dead mount."""
     try:
         return client.sync(lambda: run(*args, **options), callback_timeout=ANSWER_SECONDS)
@@ -32,25 +33,38 @@ def _ask(client: Any, run: Callable[..., Any], *args: Any, **options: Any) -> An
         ) from None
 
 
-def _ask_workers(client: Any, question: Callable[..., Any], *args: Any) -> dict[str, Any]:
+def _ask_workers(
+    client: Any, workers: Sequence[str] | None, question: Callable[..., Any], *args: Any
+) -> dict[str, Any]:
     """Return each worker's answer or error. A broken connection means that the worker has just left."""
-    answers = _ask(client, client.run, question, *args, on_error="return")
+    answers = ask(client, client.run, question, *args, workers=workers, on_error="return")
     return {f"worker {at}": answer for at, answer in answers.items() if not isinstance(answer, OSError)}
 
 
-def check_versions(client: Any) -> None:
-    # The first question uses none of our code, so that a process which lacks it can answer.
-    _check_same(client, importlib.metadata.version, _PACKAGE)
-    _check_same(client, revision)
-
-
-def _check_same(client: Any, question: Callable[..., str], *args: str) -> None:
-    ours = question(*args)
-    answers = _ask_workers(client, question, *args)
+def _ask_scheduler(client: Any, question: Callable[..., Any], *args: Any) -> dict[str, Any]:
     try:
-        answers["the scheduler"] = _ask(client, client.run_on_scheduler, question, *args)
+        return {"the scheduler": ask(client, client.run_on_scheduler, question, *args)}
     except (ImportError, AttributeError) as error:
-        answers["the scheduler"] = error
+        return {"the scheduler": error}
+
+
+def check_scheduler(client: Any) -> None:
+    """Check that the scheduler runs the caller's code."""
+    _check_code(partial(_ask_scheduler, client))
+
+
+def check_versions(client: Any, workers: Sequence[str] | None = None) -> None:
+    """Check that these workers, or else all, run the caller's code."""
+    _check_code(partial(_ask_workers, client, workers))
+
+
+def _check_code(answers_to: Callable[..., dict[str, Any]]) -> None:
+    # The first question uses none of our code, so that a process which lacks it can answer.
+    _check_same(answers_to(importlib.metadata.version, _PACKAGE), importlib.metadata.version(_PACKAGE))
+    _check_same(answers_to(revision), revision())
+
+
+def _check_same(answers: dict[str, Any], ours: str) -> None:
     for who, theirs in answers.items():
         if theirs != ours:
             is_version = isinstance(theirs, str)
@@ -74,11 +88,11 @@ async def _sizes_on_worker(files: Sequence[Location]) -> list[int | str]:
     return await asyncio.to_thread(_sizes, files)
 
 
-def check_files(client: Any, files: Sequence[Location]) -> None:
+def check_files(client: Any, files: Sequence[Location], workers: Sequence[str] | None = None) -> None:
     """Check that workers see one file of each folder. A log may have grown since the caller looked."""
     files = list({file.parent.path: file for file in files}.values())
     ours = _sizes(files)
-    for who, theirs in _ask_workers(client, _sizes_on_worker, files).items():
+    for who, theirs in _ask_workers(client, workers, _sizes_on_worker, files).items():
         for at, (file, size) in enumerate(zip(files, ours, strict=True)):
             other = theirs[at] if isinstance(theirs, list) else repr(theirs)
             if isinstance(size, int) and (isinstance(other, str) or other < size):

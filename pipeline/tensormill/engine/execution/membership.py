@@ -1,0 +1,87 @@
+"""The workers of a run: checking those that join, noticing silent ones, and asking for more."""
+
+import math
+import sys
+import time
+import uuid
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from distributed import Client
+
+from tensormill.engine.execution import preflight
+from tensormill.engine.execution.reservations import reserve
+from tensormill.spec.errors import RunError, TensormillWarning
+from tensormill.store.location import Location
+
+ENTRIES_PER_THREAD = 4_000_000
+"""A fit asks for a thread per so many nonzeros. With fewer, much of a sweep goes on the exchange."""
+SILENT_SECONDS = 10
+"""Workers report to the scheduler twice a second, and in the largest clusters every five seconds."""
+
+
+class Membership:
+    """What one run knows of the cluster's workers. Its executor tells it of every roll call."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._name = client, uuid.uuid4().hex
+        self._heard: dict[str, tuple[float, float]] = {}
+        """For each checked worker: its latest heartbeat by the scheduler's clock, and when we saw that."""
+        self._reported: set[str] = set()
+        self._files: dict[Location, None] = {}
+        self._threads = 0
+
+    @contextmanager
+    def reserving(self) -> Iterator[None]:
+        """Make an adaptive cluster start a worker, and retire none until the block ends."""
+        preflight.check_scheduler(self._client)
+        self._reserve(1)
+        try:
+            yield
+        finally:
+            with suppress(RunError):  # The reservation also ends with the client or the scheduler.
+                self._reserve(0)
+
+    def ask_for_workers(self, entries: int) -> None:
+        """Make an adaptive cluster grow to suit a fit of so many nonzeros."""
+        if (threads := math.ceil(entries / ENTRIES_PER_THREAD)) > self._threads:
+            self._reserve(threads)
+
+    def _reserve(self, threads: int) -> None:
+        self._threads = threads
+        reserve(self._client, self._name, threads)
+
+    def check_sees(self, files: Sequence[Location]) -> None:
+        """Stop unless every worker, and later each that joins, finds these files as the caller does."""
+        preflight.check_files(self._client, files)
+        self._files |= dict.fromkeys(files)
+
+    def review(self, workers: Mapping[str, Any]) -> None:
+        """Check the new ones among the scheduler's `workers`, and warn of those that have fallen silent."""
+        now = time.monotonic()
+        for address in workers.keys() & self._heard:
+            heartbeat, seen = self._heard[address]
+            if workers[address]["last_seen"] != heartbeat:
+                self._heard[address] = workers[address]["last_seen"], now
+            elif now - seen > SILENT_SECONDS:
+                self._note_silence(address)
+        if joined := sorted(workers.keys() - self._heard):
+            preflight.check_versions(self._client, joined)
+            if self._files:
+                preflight.check_files(self._client, list(self._files), joined)
+            self._heard |= {address: (workers[address]["last_seen"], now) for address in joined}
+
+    def _note_silence(self, address: str) -> None:
+        if isinstance(interrupt := sys.exception(), KeyboardInterrupt):
+            # The run is saving its last checkpoint, which would wait for this worker. The one before stays.
+            raise interrupt
+        if address not in self._reported:
+            self._reported.add(address)
+            warnings.warn(
+                f"worker {address} has been silent for {SILENT_SECONDS} seconds; "
+                "the run goes on when it answers, or when the scheduler gives it up",
+                TensormillWarning,
+                stacklevel=2,
+            )
