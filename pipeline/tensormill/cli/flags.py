@@ -10,6 +10,7 @@ from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
 from tensormill.spec.options.base import IsLabelled, IsPath, Options, Positional, Repeatable
+from tensormill.spec.options.fit import MayBeAuto
 
 _OPTIONAL_LIST = "[A,B...]"
 """Such a flag is also a switch."""
@@ -34,7 +35,9 @@ def placeholder(field: FieldInfo) -> str:
         return "SIZE"
     word = "PATH" if IsPath in field.metadata else "N" if int in types else "X" if float in types else "TEXT"
     is_list = sum(get_origin(type_) is tuple for type_ in types) > (Repeatable in field.metadata)
-    return ("N,N..." if word == "N" else "A,B...") if is_list else word
+    if is_list:
+        word = "N,N..." if word == "N" else "A,B..."
+    return f"{word}|auto" if MayBeAuto in field.metadata else word
 
 
 def declared(options: type[Options]) -> dict[str, FieldInfo]:

@@ -7,7 +7,7 @@ from typing import Any
 from tensormill.report.names import cut
 from tensormill.spec.errors import redact
 from tensormill.spec.options.base import MASK
-from tensormill.spec.wording import and_more, ingest_facts
+from tensormill.spec.wording import and_more, in_words, ingest_facts
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
@@ -91,6 +91,18 @@ def model_headlines(model: ModelData) -> Facts:
     return [_shape(model.modes), ("rank", rank), *_tidy(_settings(rounded))]
 
 
+def _rank_choice(choice: Mapping[str, Any] | None) -> Iterator[tuple[str, str]]:
+    if not choice:
+        return
+    yield "why", choice["reason"]
+    for row in choice["ranks"]:
+        fit = (
+            f"{in_words(choice['score'])} {row[choice['score']]:.6g}, factor match {row['factor_match']:.2f}"
+        )
+        verdict = "chosen" if row["recommended"] else row["fault"]
+        yield f"rank {row['rank']}", f"{fit}; {verdict}" if verdict else fit
+
+
 def model_facts(model: ModelData) -> dict[str, Facts]:
     fitted = model.input
     coverage = (
@@ -105,6 +117,7 @@ def model_facts(model: ModelData) -> dict[str, Facts]:
         **data_facts(model.modes, fitted.recipe, fitted.summary),
         "Term weighting": _tidy(_settings(fitted.weighting["scheme"] if fitted.weighting else {})),
         "Side matrices": _tidy(sides),
+        "Choice of the rank": _tidy(_rank_choice(model.metrics.get("rank_choice"))),
         "Options of the fit": _tidy(_settings(model.options)),
         "Result of the fit": _tidy(_settings(result)),
     }

@@ -18,6 +18,7 @@ from tensormill.report.figure import Figure
 from tensormill.report.names import with_titles
 from tensormill.report.subject import Subject
 from tensormill.report.views import tensor as tensor_views
+from tensormill.report.views.rank import rank_sweep
 from tensormill.spec.options.report import FigureOptions
 from tensormill.spec.progress import report
 from tensormill.store.tensors import TensorData
@@ -64,6 +65,8 @@ def of_tensor(tensor: TensorData, options: FigureOptions, more: Sequence[Figure]
 
 
 def of_model(subject: Subject, more: Sequence[Figure]) -> Report:
+    if not more and (choice := subject.stored.metrics.get("rank_choice")):
+        more = [rank_sweep(choice)]
     model, figures = subject.stored, {figure.name: figure for figure in (*views.figures_of(subject), *more)}
     return Report(
         subject.view.title,

@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from tensormill.report.views.rank import COLUMNS
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import table_format
 from tensormill.store.location import Location
 
 _MOST_BYTES = 1 << 22
+_DRAWN = ("rank", "relative_error", "core_consistency", "factor_match", "degenerate", "recommended")
 
 
-def read_sweep(given: Any) -> tuple[dict[str, np.ndarray], str]:
-    """Return the scores and the reason for the choice, from the result of `tm.rank` or from its table."""
+def read_sweep(given: Any) -> dict[str, Any]:
+    """Return the choice as a model stores it, from the result of `tm.rank` or from its table."""
     is_result = isinstance(given, Mapping)
     name = "the given result" if is_result else str(Location.of(given))
     try:
@@ -24,7 +23,9 @@ def read_sweep(given: Any) -> tuple[dict[str, np.ndarray], str]:
             table = table.with_columns(reason=pl.lit(given["reason"]))
         else:
             table = _read(Location.of(given))
-        columns, reasons = table.select(COLUMNS).cast(pl.Float64), table["reason"]
+        held_out = [name for name in table.columns if name.startswith("held_out") and table[name].count()]
+        score = held_out[0] if held_out else "relative_error"
+        columns, reasons = table.select(*{*_DRAWN, score}).cast(pl.Float64), table["reason"]
     except (KeyError, OSError, pl.exceptions.PolarsError) as error:
         problem = str(error).partition("\n")[0]
         raise InputError(
@@ -32,7 +33,7 @@ def read_sweep(given: Any) -> tuple[dict[str, np.ndarray], str]:
         ) from None
     if columns.is_empty() or columns["rank"].has_nulls():
         raise InputError(f"ranks: {name} has no rows, or one without a rank")
-    return {column.name: column.to_numpy() for column in columns.sort("rank")}, str(reasons[0])
+    return {"ranks": columns.sort("rank").to_dicts(), "score": score, "reason": str(reasons[0])}
 
 
 def _read(file: Location) -> pl.DataFrame:

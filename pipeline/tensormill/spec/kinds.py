@@ -34,6 +34,8 @@ class Kind:
     """The `View` of its report, if that has more than the figures of any model."""
     text: str | None = None
     """Its `ModelText`, if the command line prints more than it does for any model."""
+    rank_trials: str | None = None
+    """Its `RankTrials`, if it can choose its own rank. Its options then declare the rank as a `Rank`."""
     upgrade: str | None = None
     """A function that adds to a model what earlier versions did not store."""
 

@@ -21,6 +21,10 @@ def spelt(item: dict[str, Any]) -> str:
     return (f"{item['slice']}: " if "slice" in item else "") + f"{word}{name}"
 
 
+def in_words(column: str) -> str:
+    return column.replace("held_out", "held-out").replace("_", " ")
+
+
 def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Yield what an ingest read, skipped and used. A tensor made from an array has no summary."""
     if not summary:

@@ -22,6 +22,8 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.session import session
 from tensormill.engine.fitting.loop import ResizedError
 from tensormill.engine.fitting.workspace import Workspace, resumable, workspace
+from tensormill.models.shared.rank_search import SEARCHED_RANK, Listing, choose_rank
+from tensormill.models.shared.rank_trials import trials_of
 from tensormill.models.shared.solver import Solver, solver_of
 from tensormill.models.shared.warm_start import warm_start
 from tensormill.recipes.term_weights import Scheme
@@ -54,8 +56,11 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
     tensor = as_tensor(stacked_for(kind, source)).data
     options = _with_tensors(options)
     scheme_for(tensor, options)  # It refuses a weighting that cannot be, before any worker starts.
-    (solver := solver_of(kind)).check(tensor, options)
+    solver = solver_of(kind)
+    solver.check(tensor, options.at_rank(1) if options.chooses_rank else options)
     if options.dry_run:
+        if options.chooses_rank:
+            options = options.at_rank(min(SEARCHED_RANK, trials_of(kind).highest_rank(tensor, options)))
         with session(options) as executor:
             options = options.model_copy(update=solver.defaults(tensor, options, None, executor))
             prepared, _ = _prepared(solver, tensor, scheme_for(tensor, options), options, executor)
@@ -68,11 +73,11 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
     marks = made_from(Tensor(tensor), options)
     if output is None:
         with workspace(options) as work:
-            return Model(replace(fit_in(solver, tensor, options, work, start), made_from=marks))
+            return Model(replace(_fit(kind, tensor, options, work, start), made_from=marks))
     with resumable(options, Location.of(output), _key(kind, tensor, options, start)) as work:
         assert work.draft
         work.draft.made_from.append(marks)
-        commit_model(work.draft, fitted := fit_in(solver, tensor, options, work, start))
+        commit_model(work.draft, fitted := _fit(kind, tensor, options, work, start))
     return committed_model(work.draft, fitted)
 
 
@@ -109,6 +114,36 @@ def _prepared(
     tensor = solver.cut(tensor, options, executor)
     weighting = weighted(tensor, scheme, executor) if scheme else None
     return solver.prepare(weighting.tensor if weighting else tensor, options, executor), weighting
+
+
+def rank_choice(
+    kind: Kind,
+    tensor: TensorData,
+    options: FitOptions,
+    work: Workspace,
+    start: ModelData | None = None,
+    listing: Listing | None = None,
+) -> dict[str, Any]:
+    """Return what `choose_rank` does, for the tensor as a fit with these options would see it."""
+    solver, options = solver_of(kind), options.at_rank(1)
+    options = options.model_copy(update=solver.defaults(tensor, options, start, work.executor))
+    prepared, _ = _prepared(solver, tensor, scheme_for(tensor, options), options, work.executor)
+    return choose_rank(trials_of(kind), prepared, options, work, listing)
+
+
+def _fit(
+    kind: Kind, tensor: TensorData, options: FitOptions, work: Workspace, start: ModelData | None
+) -> ModelData:
+    """Return the model, at the rank that is given or else chosen."""
+    if not options.chooses_rank:
+        return fit_in(solver_of(kind), tensor, options, work, start)
+    choice = rank_choice(kind, tensor, options, work, start)
+    rank = choice["recommended"] or choice["ranks"][0]["rank"]
+    fitted = fit_in(solver_of(kind), tensor, options.at_rank(rank), work, start)
+    fitted.metrics["rank_choice"] = choice
+    if not choice["recommended"]:
+        fitted.warnings.append(f"no rank stood out from noise, so the lowest, {rank}, was fitted")
+    return fitted
 
 
 def fit_in(

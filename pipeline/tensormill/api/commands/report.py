@@ -63,7 +63,7 @@ def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> pa
     if options.ranks is not None:
         from tensormill.report.sweep_table import read_sweep
 
-        more.append(rank_sweep(*read_sweep(options.ranks)))
+        more.append(rank_sweep(read_sweep(options.ranks)))
     if isinstance(subject, Tensor):
         return page.of_tensor(subject.data, options, more)
     inquiry = _Inquiry(subject, store, options)

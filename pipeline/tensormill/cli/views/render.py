@@ -54,6 +54,7 @@ def _model(result: Facts) -> Lines:
     yield field("model", f"{result['model']} of rank {ranks}")
     yield from _shape(result)
     yield from _text_of(kind_named(result["model"])).description(result)
+    yield from rank.chosen(result)
 
 
 def _components(result: Facts) -> Lines:

@@ -1,6 +1,7 @@
-"""The sweep that `rank` makes."""
+"""The trials that `rank` or a fit with `--rank auto` has made."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -8,24 +9,30 @@ from tensormill.report.charts.axes import over_counts
 from tensormill.report.facts import said
 from tensormill.report.figure import Canvas, Figure
 from tensormill.report.style import BLUE, PALETTE, RED
+from tensormill.spec.wording import in_words
 
-_SCORES = {
-    "relative_error": ("relative error", (None, None)),
+_AGREEMENTS = {
     "core_consistency": ("core consistency", (-4, 104)),
     "factor_match": ("agreement of the starts", (-0.04, 1.04)),
 }
-COLUMNS = ("rank", *_SCORES, "degenerate", "recommended")
 
 
-def rank_sweep(sweep: Mapping[str, np.ndarray], reason: str) -> Figure:
-    """Return the figure of a sweep that has the `COLUMNS`, with NaN for a score that was not computed."""
-    ranks, is_degenerate = sweep["rank"], sweep["degenerate"] > 0
-    recommended = ranks[sweep["recommended"] > 0]
-    scores = {name: look for name, look in _SCORES.items() if np.isfinite(sweep[name]).any()} or _SCORES
+def rank_sweep(choice: Mapping[str, Any]) -> Figure:
+    """Return the figure of a choice: its `ranks`, the column that is their `score`, and its `reason`."""
+
+    def column(name: str) -> np.ndarray:
+        return np.array([row.get(name) for row in choice["ranks"]], np.float64)
+
+    ranks, is_degenerate = column("rank"), column("degenerate") > 0
+    recommended, score = ranks[column("recommended") > 0], choice["score"]
+    panels = {score: (in_words(score), (None, None))}
+    agreements = {name: look for name, look in _AGREEMENTS.items() if np.isfinite(column(name)).any()}
 
     def draw(canvas: Canvas) -> None:
-        for axes, name in zip(canvas.subplots(1, len(scores), squeeze=False)[0], scores, strict=True):
-            values, (title, limits) = sweep[name].clip(0), scores[name]
+        looks: dict[str, Any] = panels | agreements
+        for axes, name in zip(canvas.subplots(1, len(looks), squeeze=False)[0], looks, strict=True):
+            values, (title, limits) = column(name), looks[name]
+            values = values.clip(0) if name in agreements else values
             axes.plot(ranks, values, color=BLUE, marker="o", markersize=3.5)
             axes.plot(ranks[is_degenerate], values[is_degenerate], "X", color=RED, markersize=7)
             for rank in recommended:
@@ -33,12 +40,12 @@ def rank_sweep(sweep: Mapping[str, np.ndarray], reason: str) -> Figure:
             over_counts(axes, title=title, xlabel="rank", ylim=limits)
 
     caption = (
-        "The error falls with every rank. A rank is too high once the core consistency collapses "
-        "(negative values are drawn as 0), or different starts no longer find the same components. "
+        "A rank is too high once the fit stops improving, or different starts find different components."
     )
+    if "core_consistency" in agreements:
+        caption += " The core consistency then collapses (negative values are drawn as 0)."
     if len(recommended):
-        caption += "The dashed line is the recommended rank."
+        caption += " The dashed line is the recommended rank."
     if is_degenerate.any():
         caption += " A cross marks a fit whose components cancel each other."
-    caption += f" {said(reason)}"
-    return Figure("ranks", "Rank sweep", caption, 2.7, draw)
+    return Figure("ranks", "Rank sweep", f"{caption} {said(choice['reason'])}", 2.7, draw)

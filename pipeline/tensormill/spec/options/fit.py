@@ -1,10 +1,29 @@
 """The options that every fit has."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainSerializer, field_validator
 
-from tensormill.spec.options.base import AnyCase, ComputeOptions, IsModel, IsPath, Text, WriteOptions
+from tensormill.spec.options.base import (
+    AnyCase,
+    ComputeOptions,
+    IsModel,
+    IsPath,
+    Text,
+    WriteOptions,
+    fold_case,
+)
+
+AUTO: Any = "auto"
+
+
+class MayBeAuto:
+    """Marks an option that may be `AUTO` in place of a number."""
+
+
+Rank = Annotated[int, Field(ge=1), PlainSerializer(lambda rank: rank), MayBeAuto]
+"""The rank of a kind with `rank_trials`. `AUTO` is replaced by a number before any solver sees it."""
 
 
 def dtype_name(value: Any) -> Any:
@@ -57,6 +76,22 @@ class FitOptions(WriteOptions, ComputeOptions):
     dry_run: bool = Field(
         False, exclude=True, description="Give the plan, with its memory and traffic, and fit nothing."
     )
+
+    @field_validator("rank", mode="wrap")
+    @classmethod
+    def _number_or_auto(cls, given: Any, convert: Callable[[Any], Any]) -> Any:
+        if not isinstance(given, str) or fold_case(given) != AUTO:
+            return convert(given)
+        if MayBeAuto not in cls.model_fields["rank"].metadata:
+            raise ValueError("this kind of model cannot choose its own rank, so give a number")
+        return AUTO
+
+    @property
+    def chooses_rank(self) -> bool:
+        return bool(self.rank == AUTO)
+
+    def at_rank(self, rank: int) -> Self:
+        return self.model_copy(update={"rank": rank})
 
     @property
     def wants_counts(self) -> bool:

@@ -1,0 +1,94 @@
+"""The rule that chooses a rank from trials, and says why."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tensormill.models.shared.rank_trials import Trial
+from tensormill.spec.wording import in_words
+
+_ABOVE_NOISE = 1.3
+_CLIFF = 30
+"""The gains of a real log fall steadily, but by up to ten times from one rank to the next."""
+_MUCH_STEEPER = 3
+
+
+class Step(NamedTuple):
+    """A trial, beside the best of the lower ranks."""
+
+    trial: Trial
+    gain: float | None
+    """By how much each added component has lowered the loss, if there is anything to compare with."""
+
+    @property
+    def rank(self) -> int:
+        return self.trial.rank
+
+    @property
+    def is_signal(self) -> bool:
+        return self.gain is None or self.gain > _ABOVE_NOISE * self.trial.noise
+
+    @property
+    def fault(self) -> str:
+        """What makes the rank unsound, if anything does."""
+        if not self.is_signal:
+            return "gains no more than noise would give"
+        if self.trial.fault or self.trial.is_repeatable:
+            return self.trial.fault
+        return f"has starts that disagree (factor match {self.trial.agreement:.2f})"
+
+
+def steps_of(trials: Iterable[Trial], empty_loss: float | None) -> list[Step]:
+    steps, best_rank, best_loss = [], 0, empty_loss
+    for trial in sorted(trials, key=lambda trial: trial.rank):
+        gain = None if best_loss is None else (best_loss - trial.loss) / (trial.rank - best_rank)
+        steps.append(Step(trial, gain))
+        if best_loss is None or trial.loss < best_loss:
+            best_rank, best_loss = trial.rank, trial.loss
+    return steps
+
+
+def _drop(steps: Sequence[Step], at: int) -> float:
+    """Return the log of how much more step `at` gains than any later one."""
+    later = [max(step.gain or 0.0, step.trial.noise) for step in steps[at + 1 :]]
+    gain = steps[at].gain
+    return math.log(gain / max(later)) if gain and any(later) else 0.0
+
+
+def cliff(steps: Sequence[Step], candidates: Sequence[int]) -> int | None:
+    """Return the candidate after which the gains drop steeply, if there is one.
+
+    Real noise has structure, so later ranks may look sound. The first rank often just fits the mean.
+    """
+    drops = [_drop(steps, at) for at in candidates]
+    for place, at in enumerate(candidates):
+        least = max([math.log(_CLIFF), *(_MUCH_STEEPER * drop for drop in drops[place + 1 :])])
+        if steps[at].rank > 1 and drops[place] >= least:
+            return at
+    return None
+
+
+def recommend(steps: Sequence[Step], score: str) -> tuple[int | None, str]:
+    """Return the highest sound rank, or the one before a cliff if more than noise follows; and why."""
+    sound = [at for at, step in enumerate(steps) if not step.fault]
+    if not sound:
+        lower = "try lower ranks" if steps[0].rank > 2 else "the data may have no low-rank structure"
+        return None, f"No rank is trustworthy: even rank {steps[0].rank} {steps[0].fault}; {lower}."
+    at, later = sound[-1], steps[sound[-1] + 1 :]
+    if not later or any(step.is_signal for step in later):
+        at = at if (edge := cliff(steps, sound)) is None else edge
+    trial = steps[at].trial
+    reason = (
+        f"Rank {trial.rank} has {in_words(score)} {trial.columns[score]:.4g} "
+        f"and factor match {trial.agreement:.2f}"
+    )
+    if at == len(steps) - 1:
+        reason += ", but it is the highest that was tried, so the range may be too short"
+    elif at != sound[-1]:
+        ratio = math.exp(_drop(steps, at))
+        reason += f", and no later component gains over 1/{ratio:,.0f} of what its last does"
+    else:
+        reason += f", and rank {later[0].rank} {later[0].fault}"
+    if at and trial.rank - steps[at - 1].rank > 1:
+        reason += "; ranks that were skipped may do as well"
+    return trial.rank, reason + "."

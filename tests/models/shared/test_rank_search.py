@@ -1,0 +1,48 @@
+"""The search and the rule, on trials whose answers are made up."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tensormill as tm
+from tensormill.models.shared.rank_choice import recommend, steps_of
+from tensormill.models.shared.rank_search import next_rank
+from tensormill.models.shared.rank_trials import Trial
+
+
+def searched(loss, is_repeatable, lowest=1, highest=64):
+    trials = []
+    while (rank := next_rank(steps_of(trials, None), lowest, highest)) is not None:
+        assert lowest <= rank <= highest
+        assert rank not in [trial.rank for trial in trials]
+        trials.append(Trial(rank, loss(rank), 1e-9, 0.5, is_repeatable(rank), columns={"loss": loss(rank)}))
+    return recommend(steps_of(trials, None), "loss")[0], len(trials)
+
+
+@pytest.mark.parametrize("true", range(1, 25))
+@pytest.mark.parametrize("overfit", [0, 0.1])
+def test_a_true_rank_is_found_though_starts_disagree_at_every_other(true, overfit):
+    rank, trials = searched(lambda at: max(true - at, overfit * (at - true)), lambda at: at in (1, true))
+    assert rank == true
+    assert trials <= 15
+
+
+@pytest.mark.parametrize(("stable", "chosen", "count"), [(9, 8, 10), (24, 24, 11), (99, 64, 12)])
+def test_agreement_bounds_a_fit_that_improves_for_ever(stable, chosen, count):
+    assert searched(lambda at: at**-0.5, lambda at: at <= stable) == (chosen, count)
+
+
+def test_a_cliff_between_rungs_is_found_though_the_noise_has_structure():
+    assert searched(lambda at: max(5 - at, 0) - at * 1e-3, lambda at: at <= 7)[0] == 5
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=21, max_size=21), st.integers(2, 20))
+def test_any_search_ends_within_its_bounds(answers, highest):
+    rank, _ = searched(lambda at: answers[at][0], lambda at: answers[at][1], 2, highest)
+    assert rank is None or answers[rank][1]
+
+
+@pytest.mark.parametrize("fit", [tm.svd, tm.tucker, tm.parafac2, tm.granger])
+def test_a_kind_that_cannot_choose_says_so(fit):
+    with pytest.raises(tm.InputError, match="cannot choose its own rank, so give a number"):
+        fit([[1.0]], "auto")
