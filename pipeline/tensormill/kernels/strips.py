@@ -50,6 +50,11 @@ class StripFormat(NamedTuple):
     """The strips of this mode are not tiled, so that each row is one run."""
 
 
+def scratch_bytes(order: int) -> int:
+    """Return the bytes that a streamed nonzero may take on disk: its strips, with float32 values."""
+    return max(40, 4 * order**2 + 4)
+
+
 def _tiling(shape: Sequence[int], mode: int, height: int, entries: int, row_bytes: int) -> tuple[int, int]:
     """Return the longest other mode, and log2 of how many of its rows can stay in the cache at a time."""
     tiled = max((other for other in range(len(shape)) if other != mode), key=shape.__getitem__)
