@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
@@ -9,6 +10,8 @@ from distributed import Client
 
 import tensormill as tm
 from support import MODELS, assert_same_model, local_cluster, on_sweep, random_sparse
+from tensormill.engine.execution.session import session
+from tensormill.spec.options.base import ComputeOptions
 
 pytestmark = pytest.mark.usefixtures("spread")
 DENSE = random_sparse((20, 15, 10))
@@ -71,3 +74,20 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(tm.RunError, match=address):
             tm.cp(DENSE, 2, scheduler=address)
+
+
+def process_once_two_have_come(folder):
+    (folder / str(os.getpid())).touch()
+    time.sleep(0.2 if len(os.listdir(folder)) < 2 else 0)
+    return {os.getpid()}
+
+
+def test_a_worker_that_joins_during_a_pass_gets_tasks(tmp_path):
+    with local_cluster(workers=1) as private, Client(private), session(ComputeOptions()) as executor:
+        private.scale(2)
+        calls = [(executor.share(tmp_path),)] * 200
+        assert len(executor.map_reduce(process_once_two_have_come, calls, union, "asking")) == 2
+
+
+def union(parts):
+    return set().union(*parts)

@@ -34,6 +34,7 @@ class ClusterExecutor(Executor):
         self._client, self._memory_limit = client, memory_limit
         self._workers: dict[str, Any] = {}
         self._homes: list[str] = []
+        self._is_pass = False
         self._seen_stores: set[Location] = set()
         self._last_call = self._last_worker = time.monotonic()
         self._roll_call()
@@ -84,6 +85,13 @@ class ClusterExecutor(Executor):
             self.check_sees([manifest])
             self._seen_stores.add(manifest)
 
+    def compute_pass(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
+        self._is_pass = True
+        try:
+            self.compute(nodes, name, stage=stage)
+        finally:
+            self._is_pass = False
+
     def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
         if time.monotonic() - self._last_call > _ROLL_CALL_SECONDS:
             self._roll_call()
@@ -91,7 +99,7 @@ class ClusterExecutor(Executor):
         homes = {
             key: [self._homes[lane // self.resources.threads % len(self._homes)]]
             for key, lane in graph.lanes.items()
-            if lane is not None and not self.scratch
+            if lane is not None and not (self.scratch or self._is_pass)
         }
         home_of = defaultdict(list, homes).__getitem__
         with dask.annotate(workers=home_of, allow_other_workers=True), warnings.catch_warnings():

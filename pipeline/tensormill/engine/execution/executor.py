@@ -50,6 +50,13 @@ class Executor(ABC):
         if folder:
             _keep_while_held(folder, [node.result for node in graph.outputs])
 
+    def compute_pass(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
+        """Like `compute`, for lanes that any worker may run, even one that has yet to join."""
+        self.compute(nodes, name, stage=stage)
+
+    def close(self) -> None:  # noqa: B027
+        """Give up whatever this executor still has on the workers."""
+
     @abstractmethod
     def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
         """Return the results of `keys`. They may be `Remote`, unless there is a `scratch`."""
@@ -139,7 +146,7 @@ class Pass(Generic[Result]):
 
     def results(self, stage: str | None = None) -> list[Result]:
         """Return every partition's result, so each should be small."""
-        self.executor.compute(self.nodes, (stage or "pass").replace(" ", "_"), stage=stage)
+        self.executor.compute_pass(self.nodes, (stage or "pass").replace(" ", "_"), stage=stage)
         return self.executor.values(self.nodes)
 
     def total(self, stage: str | None = None, combine: Combine[Result] = added) -> Result:
@@ -159,7 +166,7 @@ class Pass(Generic[Result]):
         resources = self.executor.resources
         while batch := self.nodes[: resources.workers * resources.threads]:
             del self.nodes[: len(batch)]
-            yield from self.executor.fetch(*batch, name="pass")
+            yield from replace(self, nodes=batch).results()
 
 
 def identity(value: Any) -> Any:

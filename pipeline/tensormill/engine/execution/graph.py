@@ -169,8 +169,9 @@ def compile_graph(
     graph = Graph({}, {}, {})
     places: dict[Node, tuple[Key, int | None]] = {}
 
-    def add_task(lane: Lane, function: Callable[..., Any], *args: Any) -> Key:
-        key = (prefix, len(graph.tasks))
+    def add_task(group: str, lane: Lane, function: Callable[..., Any], *args: Any) -> Key:
+        # Dask holds back a group that reads no other for whichever worker is free, so each stage is one.
+        key = (f"{prefix}-{group}", len(graph.tasks))
         graph.tasks[key], graph.lanes[key] = Task(key, function, *args), lane
         return key
 
@@ -181,12 +182,14 @@ def compile_graph(
             if node in wanted or any(stage[user] != at or user.lane != lane for user in users[node])
         ]
         program, references = _program(nodes, exported, places, scratch)
-        key = add_task(lane, program, *references)
+        key = add_task(str(at), lane, program, *references)
         for item, node in enumerate(exported):
             if len(exported) == 1:
                 places[node] = (key, None)
+            elif remote:
+                places[node] = (add_task(f"{at}-part", lane, getitem, TaskRef(key), item), None)
             else:
-                places[node] = (add_task(lane, getitem, TaskRef(key), item), None) if remote else (key, item)
+                places[node] = (key, item)
             if node in wanted:
                 graph.outputs[node] = places[node]
     return graph
