@@ -12,9 +12,9 @@ import dask
 from distributed import Client
 from distributed.comm import CommClosedError
 
-from tensormill.engine.execution import preflight
 from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import Graph, Key, Node, Remote
+from tensormill.engine.execution.membership import Membership
 from tensormill.engine.execution.resources import Resources
 from tensormill.spec import progress
 from tensormill.spec.errors import RunError
@@ -30,8 +30,9 @@ _SCHEDULER_LOST = "the connection to the scheduler was lost"
 
 
 class ClusterExecutor(Executor):
-    def __init__(self, client: Client, memory_limit: int | None) -> None:
-        self._client, self._memory_limit = client, memory_limit
+    def __init__(self, client: Client, memory_limit: int | None, members: Membership) -> None:
+        self._client, self._memory_limit, self._members = client, memory_limit, members
+        self._most_entries = 0
         self._workers: dict[str, Any] = {}
         self._homes: list[str] = []
         self._is_pass = False
@@ -53,6 +54,7 @@ class ClusterExecutor(Executor):
             self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
         except OSError:
             raise RunError(_SCHEDULER_LOST) from None
+        self._members.review(self._workers)
         self._last_call = time.monotonic()
         if self._workers:
             self._last_worker = self._last_call
@@ -63,14 +65,13 @@ class ClusterExecutor(Executor):
 
     def _take_stock(self) -> None:
         self._homes, workers = sorted(self._workers), self._workers.values()
-        preflight.check_versions(self._client)
-        self._seen_stores.clear()
         limits = [self._memory_limit, *(worker["memory_limit"] for worker in workers)]
         memory = min(filter(None, [*limits, 2**60]))
         threads = min(worker["nthreads"] for worker in workers)
         self.resources = Resources(len(workers), threads, memory, shares_memory=False)
 
     def is_resized(self) -> bool:
+        self._members.ask_for_workers(self._most_entries)
         self._roll_call()
         fewer, more = sorted([len(self._workers), self.resources.workers])
         if resized := 0 < _RESIZED * fewer <= more:
@@ -78,9 +79,10 @@ class ClusterExecutor(Executor):
         return resized
 
     def check_sees(self, files: Sequence[Location]) -> None:
-        preflight.check_files(self._client, files)
+        self._members.check_sees(files)
 
     def check_sees_store(self, tensor: TensorData) -> None:
+        self._most_entries = max(self._most_entries, tensor.nnz)
         if tensor.origin and (manifest := tensor.origin.manifest) not in self._seen_stores:
             self.check_sees([manifest])
             self._seen_stores.add(manifest)

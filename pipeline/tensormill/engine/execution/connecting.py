@@ -155,7 +155,7 @@ def connected(options: ComputeOptions, active: Client | None) -> Iterator[Client
 def on_cluster(options: ComputeOptions, active: Client | None) -> Iterator[Executor]:
     with connected(options, active) as client:
         try:
-            with Membership(client).reserving():
-                yield ClusterExecutor(client, options.memory_limit)
+            with (members := Membership(client)).reserving():
+                yield ClusterExecutor(client, options.memory_limit, members)
         except (KilledWorker, CancelledError, CommClosedError) as error:
             raise RunError(f"the cluster could not finish the work: {error}") from error

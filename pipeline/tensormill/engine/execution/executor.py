@@ -5,7 +5,7 @@ import uuid
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
@@ -209,20 +209,22 @@ class _WorkingCaller:
     thread and back takes as long as a small tensor's product.
     """
 
-    def __init__(self, pool: ThreadPoolExecutor) -> None:
+    def __init__(self, pool: futures.Executor) -> None:
         self._pool, self._expected = pool, 0
 
     def expect(self, *_: object) -> None:
         self._expected += 1
 
-    def submit(self, function: Callable[..., Any], /, *args: Any) -> Future[Any]:
+    def submit(self, function: Callable[..., Any], /, *args: Any) -> futures.Future[Any]:
         self._expected -= 1
         return (self._pool if self._expected else dask.local.synchronous_executor).submit(function, *args)
 
 
 class ThreadExecutor(Executor):
-    def __init__(self, pool: ThreadPoolExecutor, threads: int, memory: int) -> None:
-        self._pool = pool
+    def __init__(
+        self, pool: futures.Executor, threads: int, memory: int, callbacks: Sequence[tuple[Any, ...]] = ()
+    ) -> None:
+        self._pool, self._callbacks = pool, callbacks
         self.resources = Resources(1, threads, memory, shares_memory=True)
 
     def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
@@ -237,4 +239,5 @@ class ThreadExecutor(Executor):
             done, count = itertools.count(1), len(tasks)
             progress.report(stage, 0, count)
             callbacks.append((None, None, None, lambda *_: progress.report(stage, next(done), count), None))
+        callbacks += self._callbacks
         return list(dask.local.get_async(submit, threads, tasks, keys, callbacks=callbacks, chunksize=1))
