@@ -1,6 +1,7 @@
 """The one iteration loop: starts, sweeps, history and stopping."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -48,6 +49,10 @@ class Algorithm(Protocol[StateT, Answer_co]):
         """Return the state that a run's last sweep ends in."""
         return state
 
+    def sketch(self, state: StateT, /) -> Node | None:
+        """Return a small array by which a run's last state can be compared with those of other starts."""
+        return None
+
     def answer(self, state: StateT, /) -> Answer_co:
         """Return the part of a run's last state that is kept, as a field of `Saved` could hold it."""
 
@@ -61,6 +66,8 @@ class Outcome(Generic[Answer_co]):
     results: Answer_co
     history: dict[str, np.ndarray]
     metrics: dict[str, Any]
+    sketches: Sequence[np.ndarray] = ()
+    """The `Algorithm.sketch` of each start, if there were several and none was pruned."""
 
 
 class _Run(Saved):
@@ -78,6 +85,7 @@ class _Position(NamedTuple):
     state: Any = None
     history: dict[str, list[float]] = {}  # noqa: RUF012
     converged: bool = False
+    sketches: list[np.ndarray] = []  # noqa: RUF012
 
     @property
     def sweeps(self) -> int:
@@ -114,7 +122,7 @@ def iterate(
     try:
         while (rung := rung_at(position)).waiting:
             if position.converged or position.sweeps == rung.sweeps:
-                position = _end_run(position, algorithm, rung)
+                position = _end_run(position, algorithm, rung, executor)
                 continue
             if position.state is None and not rung.is_final and x and is_one_task(x):
                 position = _Position(position.objectives + _whole_runs(algorithm, options, rung, executor))
@@ -141,7 +149,7 @@ def iterate(
     assert position.best
     history = {name: np.array(column) for name, column in position.best.history.items()}
     metrics = {**position.best.metrics, "start_objectives": rung.standings, **resumed}
-    return Outcome(position.best.results, history, metrics)
+    return Outcome(position.best.results, history, metrics, position.sketches)
 
 
 def _restored(saved: list[Any], executor: Executor) -> _Position:
@@ -210,15 +218,17 @@ def _report(position: _Position, options: FitOptions, rung: Rung, prune: bool, s
     progress.report(stage, position.sweeps, total, ", ".join(details))
 
 
-def _end_run(position: _Position, algorithm: Algorithm, rung: Rung) -> _Position:
+def _end_run(position: _Position, algorithm: Algorithm, rung: Rung, executor: Executor) -> _Position:
     assert position.state is not None
-    best, objective = position.best, position.history["objective"][-1]
+    best, objective, sketches = position.best, position.history["objective"][-1], position.sketches
+    if rung.is_final and (sketches or rung.waiting[1:]) and (sketch := algorithm.sketch(position.state)):
+        sketches = [*sketches, *executor.fetch(sketch, name="sketch")]
     if rung.is_final and (not best or is_better(objective, best.metrics["objective"], algorithm.noise)):
         facts = {"converged": position.converged, "sweeps": position.sweeps, "best_start": rung.waiting[0]}
         results = algorithm.answer(position.state)
         _forget_derived(results)
         best = _Run(results, position.history, _last_metrics(position) | facts)
-    return _Position([*position.objectives, objective], best)
+    return _Position([*position.objectives, objective], best, sketches=sketches)
 
 
 def _forget_derived(value: Any) -> None:

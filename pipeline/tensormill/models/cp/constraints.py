@@ -31,7 +31,7 @@ class Constraints:
     def of(cls, options: CpOptions, modes: Sequence[Mode]) -> "Constraints":
         names, every = [mode.name for mode in modes], frozenset(range(len(modes)))
 
-        def chosen(given: bool | tuple[str, ...], among: frozenset[int]) -> frozenset[int]:
+        def chosen(given: bool | tuple[str, ...] | None, among: frozenset[int]) -> frozenset[int]:
             return among if given is True else frozenset(find_mode(name, names) for name in given or ())
 
         fixed = chosen(options.fixed, every)

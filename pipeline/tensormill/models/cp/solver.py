@@ -1,9 +1,12 @@
 """PARAFAC (CP): a tensor as a weighted sum of outer products of one column per mode."""
 
+from typing import Any
+
 import numpy as np
 
-from tensormill.engine.arrays.blocks import StripBlocks
+from tensormill.engine.arrays.blocks import Blocks, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
@@ -12,6 +15,7 @@ from tensormill.models.cp.accelerated import AcceleratedCp
 from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.completion import CompletionRequirements, ObservedCells
 from tensormill.models.cp.constraints import Constraints
+from tensormill.models.cp.defaults import data_chooses, open_options
 from tensormill.models.cp.holdout import HeldOut
 from tensormill.models.cp.plain import PlainCp
 from tensormill.models.cp.poisson import Apr, Counts
@@ -29,21 +33,26 @@ from tensormill.store.ragged import refuse_ragged
 from tensormill.store.tensors import TensorData
 
 
-def _check(tensor: TensorData) -> None:
+def _check(tensor: TensorData, options: CpOptions) -> None:
     refuse_ragged(tensor, "CP")
-    if len(tensor.modes) < 3:
-        raise InputError(f"CP needs a tensor with 3 or more modes; this one has {len(tensor.modes)}")
+    # Any rotation of a matrix's components fits as well, unless they have to stay non-negative.
+    is_nonnegative = options.loss == "poisson" or options.nonnegative is True or data_chooses(tensor, options)
+    if len(tensor.modes) < (2 if is_nonnegative else 3):
+        raise InputError(
+            f"CP needs a tensor with 3 or more modes; this one has {len(tensor.modes)}. A matrix can be "
+            "fitted with nonnegative, with the Poisson loss or by `fit svd`"
+        )
 
 
-def _completes(tensor: TensorData, options: CpOptions) -> bool:
+def completes(tensor: TensorData, options: CpOptions) -> bool:
     return options.complete or tensor.absent != "zero"
 
 
 def _requirements(
     tensor: TensorData, options: CpOptions, dtype: str, copies: float = Requirements.copies
 ) -> Requirements:
-    if not _completes(tensor, options):
-        return Requirements(options.rank, dtype, products_only=options.loss == "squares", copies=copies)
+    if not completes(tensor, options):
+        return Requirements(options.rank, dtype, products_only=options.loss != "poisson", copies=copies)
     if options.loss == "poisson":
         raise InputError(
             "the Poisson loss reads an absent entry as a count of zero, but this tensor's are unobserved: "
@@ -52,18 +61,23 @@ def _requirements(
     return CompletionRequirements(options.rank, dtype, copies=copies)
 
 
-def _algorithm(
-    tensor: TensorData, options: CpOptions, work: Workspace, init: WarmStart | None, sides: SideMatrices
+def algorithm_on(
+    x: Blocks,
+    tensor: TensorData,
+    options: CpOptions,
+    work: Workspace,
+    init: WarmStart | None = None,
+    sides: SideMatrices = (),
 ) -> PlainCp | Apr:
+    """Return what fits `tensor`, which is laid out as `x` for this rank or a higher one."""
     rules, executor = Constraints.of(options, tensor.modes), work.executor
     wanted = CpSolver().requirements(tensor, options)
-    x = lay_out(tensor, with_room_for(sides, wanted), work)
     if options.loss == "poisson":
         assert isinstance(x, StripBlocks)
         return Apr(x, options, executor, init, rules, Counts.of(tensor, executor))
     loss: AllCells | ObservedCells = AllCells(options.ridge or 0.0)
     kind = AcceleratedCp if options.accelerates else PlainCp
-    if _completes(tensor, options):
+    if completes(tensor, options):
         kind, loss = PlainCp, ObservedCells.of(tensor, x, options, executor)
         # Only the entries' variation says how rows differ, and side matrices would soon outvote it.
         share = loss.variation / max(1, sum(side.weight > 0 for side in sides))
@@ -72,20 +86,25 @@ def _algorithm(
 
 
 class CpSolver(DirectSolver[CpOptions]):
+    def defaults(
+        self, tensor: TensorData, options: CpOptions, start: ModelData | None, executor: Executor
+    ) -> dict[str, Any]:
+        return open_options(tensor, options, start, executor)
+
     def requirements(self, tensor: TensorData, options: CpOptions) -> Requirements:
-        _check(tensor)
+        _check(tensor, options)
         if Constraints.of(options, tensor.modes).fixed and options.init is None:
             raise InputError("fixed modes take their rows from a model: give init")
-        if options.holdout and not _completes(tensor, options):
+        if options.holdout and not completes(tensor, options):
             raise InputError(
                 "holdout is for completion, but this tensor's absent entries are zero: add complete"
             )
-        if options.orthogonal and _completes(tensor, options):
+        if options.orthogonal and completes(tensor, options):
             raise InputError("completion cannot keep a mode orthogonal")
-        if options.solver == "accelerated" and _completes(tensor, options):
+        if options.solver == "accelerated" and completes(tensor, options):
             raise InputError("the accelerated solver reads an absent entry as zero, but these are unobserved")
         # Also kept are the best start, init, the sweep before last (CP-APR, extrapolation) and a trial step.
-        kept = sum([options.starts > 1, options.init is not None, options.loss == "poisson"])
+        kept = sum([options.starts != 1, options.init is not None, options.loss == "poisson"])
         copies = Requirements.copies + kept + (2 if options.extrapolate else 0)
         return _requirements(tensor, options, options.dtype, copies)
 
@@ -100,7 +119,10 @@ class CpSolver(DirectSolver[CpOptions]):
         rules, executor = Constraints.of(options, tensor.modes), work.executor
         warnings = rules.check_start(options, tensor.modes, init)
         held_out = HeldOut(options.holdout, options.seed)
-        algorithm = _algorithm(held_out.training(tensor, executor), options, work, init, sides)
+        training = held_out.training(tensor, executor)
+        x = lay_out(training, with_room_for(sides, self.requirements(tensor, options)), work)
+        algorithm = algorithm_on(x, training, options, work, init, sides)
+        del x
         with algorithm.x.plan.memory_plan.recycling(executor.resources):
             outcome = iterate(algorithm, options, work)
         answer, scale = outcome.results, algorithm.x.scale
@@ -125,7 +147,7 @@ class CpSolver(DirectSolver[CpOptions]):
     def transform(
         self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
     ) -> np.ndarray:
-        _check(tensor)
+        refuse_ragged(tensor, "CP")
         weights, executor = model.arrays["weights"], work.executor
         if not tensor.norm:
             return np.zeros((tensor.shape[mode], len(weights)))
@@ -137,6 +159,6 @@ class CpSolver(DirectSolver[CpOptions]):
             Counts.of(tensor, executor)
             rows = poisson_rows(x, model, factors, mode, executor)
         else:
-            options = options.model_copy(update={"complete": _completes(tensor, options)})
+            options = options.model_copy(update={"complete": completes(tensor, options)})
             rows = least_squares_rows(x, model, options, factors, mode, executor)
         return np.array(gather(rows.scaled(reciprocal(weights * x.scale)), executor))

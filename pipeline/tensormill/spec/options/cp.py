@@ -1,7 +1,7 @@
 """The options of `fit cp` and `fit cmtf`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
@@ -16,7 +16,7 @@ from tensormill.spec.options.base import (
     fold_case,
     split_commas,
 )
-from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.options.fit import FitOptions, Rank
 
 
 def _listed(value: Any) -> Any:
@@ -33,10 +33,23 @@ ModesOrAll = Annotated[bool | tuple[Text, ...], BeforeValidator(_switch_or_liste
 
 
 class CpOptions(FitOptions):
-    loss: Annotated[Literal["squares", "poisson"], AnyCase] = Field(
-        "squares",
-        description="What to minimise: squared error, or for counts the Poisson loss (CP-APR), "
-        "under which tol is 1e-10 by default.",
+    rank: Rank = Field(description="Number of components, or auto to choose it from the data.")
+    loss: Annotated[Literal["squares", "poisson"] | None, AnyCase] = Field(
+        None,
+        description="What to minimise: squared error, or the Poisson loss (CP-APR). Naming poisson makes tol "
+        "1e-10 by default. Default: poisson for a table of events or counts, mail and text, unless another "
+        "option needs squares; squares for other values, arrays and .tns files.",
+    )
+    starts: int | None = Field(  # type: ignore[assignment]
+        None,
+        ge=1,
+        description="Fit from this many starts, keep the best, and say which of its components the others "
+        "found. Default: 4 where the data chooses the loss (2 beyond 10 million nonzeros), else 1.",
+    )
+    refit: bool | None = Field(
+        None,
+        description="Fit again with a ridge if components cancel, and with a pair of labels counted less if "
+        "it takes a component of a log. Default: yes, unless an option says what to fit or tol is 0.",
     )
     complete: bool = Field(
         False,
@@ -58,16 +71,17 @@ class CpOptions(FitOptions):
     solver: Annotated[Literal["accelerated", "plain"] | None, AnyCase] = Field(
         None,
         description="accelerated searches for a good start and steps past each solution; plain is textbook "
-        "ALS from a uniform start. Default: accelerated, unless there is an init, a constraint, "
-        "a side matrix, completion or the Poisson loss.",
+        "ALS or CP-APR from a uniform start. Default: accelerated, unless there is an init, l1, an "
+        "orthogonal or fixed mode, a side matrix or completion.",
     )
     extrapolate: bool = Field(
         False, description="Try a longer step on alternate sweeps, and keep it if better."
     )
-    nonnegative: ModesOrAll = Field(
-        False,
+    nonnegative: ModesOrAll | None = Field(
+        None,
         description="Keep these modes, by name or by number from 1, at or above zero. Alone: all that are "
-        "not fixed.",
+        "not fixed. Default: all, for a table without negative values, mail and text, unless another "
+        "option says what to fit.",
     )
     l1: float = Field(
         0.0,
@@ -85,6 +99,13 @@ class CpOptions(FitOptions):
     @property
     def wants_counts(self) -> bool:
         return self.loss == "poisson"
+
+    @property
+    def names_model(self) -> bool:
+        """Whether any option says what is to be minimised, or how, so that the data is not asked."""
+        switches = self.complete, self.holdout, self.extrapolate, self.l1, self.orthogonal
+        given = self.loss, self.ridge, self.solver, self.nonnegative
+        return any(switches) or any(option is not None for option in given)
 
     @property
     def accelerates(self) -> bool:
@@ -120,6 +141,17 @@ def _one_or_many(value: Any) -> Any:
 
 
 class CmtfOptions(CpOptions):
+    rank: int = Field(ge=1, description="Number of components.")
+    loss: Annotated[Literal["squares", "poisson"], AnyCase] = Field(
+        "squares", description="What to minimise. A coupled fit has only squared error."
+    )
+    starts: int = Field(1, ge=1, description="Fit from this many starts and keep the best.")
+    nonnegative: ModesOrAll = Field(
+        False,
+        description="Keep these modes, by name or by number from 1, at or above zero. Alone: all that are "
+        "not fixed.",
+    )
+    refit: ClassVar[bool] = False  # type: ignore[misc]
     side: Annotated[tuple[Any, ...], BeforeValidator(_one_or_many), Repeatable, IsPath, IsTensor] = Field(
         min_length=1,
         exclude=True,
