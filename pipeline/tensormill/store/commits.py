@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +20,10 @@ FORMAT_VERSION = 1
 COMMIT = re.compile(r"[0-9]{8}")
 PENDING = "commit"
 """In a local draft, the folder that is renamed to commit it."""
+KEPT = "scratch/kept"
+KEPT_KEY = f"{KEPT}/key"
+"""In a draft that a later run may resume from: the records of its finished work, and what they are of."""
+_LEAST_FREE_BYTES = 64 << 20
 
 
 def group_metadata(attributes: dict[str, Any]) -> bytes:
@@ -115,14 +121,27 @@ def lost_commit_error(root: Location, generation: Location) -> DamagedStoreError
     )
 
 
-def remove_abandoned_drafts(root: Location) -> None:
-    """Delete what killed runs have left, and nothing that may ever have been committed."""
+def kept_key(generation: Location) -> str | None:
+    """Return the key under which a draft keeps finished work, if it does."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return (generation / KEPT_KEY).read().decode(errors="replace")
+    return None
+
+
+def _may_be_resumed(draft: Location) -> bool:
+    """Return whether it keeps work, and leaves room for the next run to begin."""
+    is_full = draft.is_local and shutil.disk_usage(draft.path).free < _LEAST_FREE_BYTES
+    return not is_full and kept_key(draft) is not None
+
+
+def remove_abandoned_drafts(root: Location, spares: Callable[[Location], bool] = _may_be_resumed) -> None:
+    """Delete what killed runs have left, but not what it `spares` or what may ever have been committed."""
     with suppress(*STORAGE_ERRORS):
         for generation in generations_of(root):
             with suppress(*STORAGE_ERRORS, InputError):
                 # In this order: a run that has ended can no longer turn its draft into the result.
                 has_ended = not is_committed(root, generation) and is_abandoned(generation)
-                if has_ended and _is_draft(root, generation):
+                if has_ended and _is_draft(root, generation) and not spares(generation):
                     remove_generation(generation, committed=False)
 
 

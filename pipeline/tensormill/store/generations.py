@@ -94,6 +94,8 @@ class Draft:
     """Those of the generation that it replaces."""
     last_check: Callable[[], None] | None = None
     """Called before the commit, which it may prevent by raising."""
+    is_resumable: bool = False
+    """Whether it stays, should its run fail, for the next one to take finished work from."""
     committed: "Generation | None" = None
 
     @property
@@ -130,6 +132,8 @@ class Draft:
     def _check_present(self, arrays: list[StoredArray]) -> None:
         """Refuse to replace a good store if files are missing, as when workers have separate disks."""
         present = set(self.folder.files())
+        # A worker that was killed as it wrote has left these.
+        self.folder.remove_files(path for path in present if path.endswith(".partial"))
         for array in arrays:
             for key in (METADATA, *array.record.chunk_keys):
                 if (file := self.folder / array.path / key).path not in present:
@@ -160,16 +164,22 @@ class Draft:
 
 @contextmanager
 def drafting(
-    root: Location, kind: str, *, overwrite: bool, permissions: TreePermissions | None = None
+    root: Location,
+    kind: str,
+    *,
+    overwrite: bool,
+    permissions: TreePermissions | None = None,
+    key: str | None = None,
 ) -> Iterator[Draft]:
     """Begin a generation. Unless the block commits it, the store's content is left as it was.
 
-    It gets the given `permissions`, or else those of the generation that it replaces.
+    It gets the given `permissions`, or else those of the generation that it replaces. Of the drafts of
+    killed runs, only those stay that keep their work under `key`.
     """
     number = check_writable(root, kind, overwrite=overwrite) + 1
     existed = root.exists()
     if existed:  # Before anything is written, since old drafts may have filled the disk.
-        commits.remove_abandoned_drafts(root)
+        commits.remove_abandoned_drafts(root, lambda old: key is not None and commits.kept_key(old) == key)
     folder = root / f"generations/{number:08}-{uuid.uuid4().hex[:12]}"
     draft = Draft(root, kind, number, folder, permissions=permissions or _permissions(root, number - 1))
     try:
@@ -182,7 +192,9 @@ def drafting(
             yield draft
     except BaseException as error:
         if not (draft.committed or is_committed(root, folder)):
-            _discard(draft, existed)
+            is_overtaken = draft.is_resumable and last_commit(root) >= number
+            if is_overtaken or not draft.is_resumable:
+                _discard(draft, existed)
             if last_commit(root) >= number and isinstance(error, Exception):
                 raise OutputExistsError(
                     f"another run finished writing {root} first; its result is kept"

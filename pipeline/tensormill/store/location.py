@@ -324,9 +324,13 @@ class Location:
         if self.is_local:
             os.replace(self.path, target.path)
         else:
-            with target._reaching():
-                self.fs.cp_file(self.path, target.path)
+            self.copy_to(target)
             self.remove_files([self.path])
+
+    def copy_to(self, target: "Location") -> None:
+        """Copy this file within its filesystem. An object store does that itself."""
+        with target._reaching():
+            self.fs.cp_file(self.path, target.path)
 
 
 class _RemoteStream(io.BufferedIOBase):

@@ -4,7 +4,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import suppress
 
 from tensormill.spec.errors import InputError, OutputExistsError
@@ -73,14 +73,14 @@ def _ours_within(generation: Location, *, committed: bool) -> Callable[[str], ob
     return lambda name: name in listed or name.startswith("scratch/")
 
 
-def remove_generation(generation: Location, *, committed: bool) -> None:
+def remove_generation(generation: Location, *, committed: bool, sparing: Set[str] = frozenset()) -> None:
     """Delete what a run wrote. Links are not followed, and anything that a user put there stays."""
     if generation.is_link:
         return
     with suppress(*STORAGE_ERRORS):
         is_ours = _ours_within(generation, committed=committed)
         files, folders = generation.contents()
-        ours = {path for path in files if is_ours(posixpath.relpath(path, generation.path))}
+        ours = {path for path in files - sparing if is_ours(posixpath.relpath(path, generation.path))}
         # If this is cut short, a draft must not look whole, and its lease must be there to judge it by.
         # A committed generation needs its manifest to tell our files from the user's.
         manifest = {(generation / METADATA).path}

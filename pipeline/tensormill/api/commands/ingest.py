@@ -1,6 +1,7 @@
 """An ingest command, from its paths to a committed store."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from tensormill.api.opening import committed_tensor
@@ -8,6 +9,7 @@ from tensormill.api.provenance import input_marks, stored_marks
 from tensormill.api.tensor import Tensor
 from tensormill.engine.execution.session import session
 from tensormill.ingest.assembly import build
+from tensormill.ingest.assembly.resuming import journalling, resume_key
 from tensormill.ingest.io.watching import watching
 from tensormill.spec.options.base import IsLabelled, marked
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, ReaderOptions, recipe_of
@@ -30,9 +32,11 @@ def ingest(command: Command, paths: Any, output: PathLike, options: ReaderOption
     files = [] if is_labelled and not paths else find_files(paths, outside=root, of=command.file_kind)
     appends = isinstance(options, AppendOptions) and options.append
     recipe = Recipe.parse({"reader": command.name.removeprefix("ingest "), **recipe_of(options)})
+    key = resume_key(command.name, files, options)
     # The session ends first, so that no task is still writing when a failed draft is removed.
     with (
-        drafting(root, "tensor", overwrite=options.overwrite or appends) as draft,
+        drafting(root, "tensor", overwrite=options.overwrite or appends, key=key) as draft,
+        journalling(draft, key) as resumed,
         session(options) as executor,
     ):
         draft.made_from.extend([file_marks(map(str, files)), input_marks(options)])
@@ -45,4 +49,15 @@ def ingest(command: Command, paths: Any, output: PathLike, options: ReaderOption
             # So many files are documents or messages, each of which is read in one piece.
             with watching(files if len(files) <= _WATCHED_FILES else []) as draft.last_check:
                 command.load()(files, options, recipe, draft, executor)
-    return committed_tensor(draft)
+    tensor = committed_tensor(draft)
+    return _with_note(tensor, dict(resumed)) if resumed else tensor
+
+
+def _with_note(tensor: Tensor, resumed: dict[str, int]) -> Tensor:
+    """Return the tensor with a summary that tells of the resumption. The store is that of an unbroken run."""
+    tasks = ", ".join(f"{count:,} of {stage}" for stage, count in resumed.items())
+    remarks = [
+        *tensor.summary.get("remarks", []),
+        f"resumed an earlier run, whose finished tasks were kept: {tasks}",
+    ]
+    return Tensor(replace(tensor.data, summary=tensor.summary | {"resumed": resumed, "remarks": remarks}))

@@ -60,6 +60,11 @@ class Inputs:
         source.change = "replaced"
 
 
+def copies_in(draft: Draft) -> Location:
+    """Return the folder for unpacked and converted inputs, which goes as soon as their rows are read."""
+    return draft.scratch / "copies"
+
+
 def gather(
     files: Sequence[Location],
     options: IngestOptions,
@@ -74,17 +79,17 @@ def gather(
         zone = generation.description["recipe"].get("timezone")
         if not all(source.checksum for source in earlier.files):
             files, earlier = _with_earlier_files(earlier, files), None
-    files = [rereadable(file, draft.scratch / f"pipe-{number}") for number, file in enumerate(files)]
+    files = [rereadable(file, copies_in(draft) / f"pipe-{number}") for number, file in enumerate(files)]
     executor.check_sees(files)
     stored = earlier.files if earlier else []
     known = {identity(source.name): [source.bytes] for source in stored if not source.displaced}
     sizes = [known.get(identity(str(file)), []) for file in files]
-    given = survey(files, sizes, draft.scratch / "unpacked", executor)
+    given = survey(files, sizes, copies_in(draft) / "unpacked", executor)
     if earlier is None:
         return Inputs([Input(contents.record(), contents.file) for contents in given], timezone=zone)
 
     assert isinstance(options, AppendOptions)
-    lineage = Lineage(earlier.files, given, draft.scratch / "rotated", executor)
+    lineage = Lineage(earlier.files, given, copies_in(draft) / "rotated", executor)
     names_matter = isinstance(options, TableOptions) and options.uses_file_names
     lineage.trace(options.rewritten, names_matter=names_matter)
     names, sources = {identity(str(contents.file)) for contents in given}, []

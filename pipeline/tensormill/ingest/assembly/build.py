@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.append.inputs import Inputs, gather
-from tensormill.ingest.assembly.domains import FarDate, mode_number, resolve
+from tensormill.ingest.append.inputs import Inputs, copies_in, gather
+from tensormill.ingest.assembly.buckets import plan_buckets
+from tensormill.ingest.assembly.domains import Domains, FarDate, mode_number, resolve
 from tensormill.ingest.assembly.finishing import Written, finish
+from tensormill.ingest.assembly.resuming import Stage
 from tensormill.ingest.assembly.scanning import Scan, no_entries
-from tensormill.ingest.assembly.shuffle import RowRules, sort_piece
+from tensormill.ingest.assembly.shuffle import RowRules, Run, Sorted, sort_piece
 from tensormill.ingest.io.watching import watching
 from tensormill.ingest.wording import FEW, first_few, shortened
 from tensormill.kernels.coordinates import Entries, Tally
@@ -40,6 +42,8 @@ def ingest(
         inputs = gather(files, options, recipe.stored, draft, executor)
         scan = read(inputs, options, draft, executor)
         check_unchanged()
+    scan.place_warnings()
+    copies_in(draft).remove()
     if scan.timezone:
         recipe = recipe.updated(timezone=scan.timezone)
     if isinstance(options, TableOptions) and options.ragged:
@@ -62,16 +66,15 @@ def assemble(
     """Return the tensor of the scanned rows. Its partitions and labels are in the uncommitted draft."""
     domains = resolve(scan, options, draft.scratch, executor)
     rules = _row_rules(scan, options)
-    calls = [
-        (piece, domains.numberings[number], rules, draft.scratch / f"run-{number}")
-        for number, piece in enumerate(scan.pieces)
-    ]
-    runs = executor.map(sort_piece, calls, "sorting")
+    runs, restore = _sorted_runs(scan, domains, rules, draft.scratch / "runs", executor)
     skipped, used = sum((run.skipped for run in runs), scan.skipped), sum(run.rows for run in runs)
     if not used:
         raise no_entries(scan, skipped)
 
-    final_modes, written = finish(runs, domains, options, draft, executor)
+    buckets = plan_buckets(runs, restore, draft.scratch / "regrouped", executor)
+    final_modes, written = finish(
+        buckets, max(run.largest for run in runs), domains, options, draft, executor
+    )
     if rules.count_rows:
         distinct, frequent = written.counts["distinct"], written.counts["frequent"]
         skipped += Counter({"repeat": used - distinct, "rare label": distinct - frequent})
@@ -92,6 +95,27 @@ def assemble(
         + _warnings(final_modes, written, domains.far_dates, skipped["far-off date"], options.weight),
     }
     return TensorData(tuple(final_modes), written.partitions, scan.absent, recipe, summary)
+
+
+def _sorted_runs(
+    scan: Scan, domains: Domains, rules: RowRules, folder: Location, executor: Executor
+) -> tuple[list[Sorted], Callable[[range], None]]:
+    """Return each piece's run, and a function that writes again those of some runs whose files are gone.
+
+    A killed ingest may have deleted runs that it had regrouped, and those are seldom needed again.
+    """
+    calls = [(piece, domains.numberings[at], rules, folder / str(at)) for at, piece in enumerate(scan.pieces)]
+    contents = [array.record for piece in scan.pieces for array in piece.arrays.values()]
+    facts = [contents, rules, scan.index_base, [mode.length for mode in domains.modes]]
+    sorting = Stage("sorting", facts, [Sorted, Run, RowRules], executor)
+    taken = sorting.take_over(range(len(calls)), needs_files=False)
+    gone = set(map(str, taken)).difference(folder.children() if taken else ())
+
+    def restore(numbers: range) -> None:
+        if again := [calls[at] for at in numbers if str(at) in gone]:
+            executor.map(sort_piece, again, "sorting")
+
+    return sorting.map(sort_piece, calls), restore
 
 
 def _ragged(regular: TensorData, draft: Draft, executor: Executor) -> TensorData:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.graph import Node
 from tensormill.ingest.assembly import slice_totals
+from tensormill.ingest.assembly.buckets import Bucket
 from tensormill.ingest.assembly.domains import Domains, label_sets, mode_number
+from tensormill.ingest.assembly.resuming import Stage
 from tensormill.ingest.assembly.scanning import RawMode
-from tensormill.ingest.assembly.shuffle import Bucket, Run, Sorted, plan_buckets
 from tensormill.ingest.assembly.slice_totals import DROPPED, Answers, post_tally, ranges_of
 from tensormill.ingest.assembly.stored_labels import PendingLabels, write_labels
 from tensormill.kernels.coordinates import Entries, Tally
@@ -23,7 +23,7 @@ from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import StoredPartition, too_large
+from tensormill.store.tensors import Measure, StoredPartition, too_large
 
 MAX_NORMALIZED_SLICES = 100_000_000
 HEAVY_SLICES = 1 << 14
@@ -41,8 +41,8 @@ class Finish:
     """The new indices of each mode that has a minimum count."""
     norms: tuple[int, Answers] | None = None
 
-    def apply(self, runs: Sequence[Run]) -> tuple[Entries, Counter[str]]:
-        keys, amounts = self.bucket.load(runs)
+    def apply(self) -> tuple[Entries, Counter[str]]:
+        keys, amounts = self.bucket.load()
         if not np.isfinite(amounts[0]).all():
             raise too_large("the sum of one cell")
         counts = Counter(distinct=_rows(amounts))
@@ -87,12 +87,15 @@ class Written(NamedTuple):
 
 
 def finish(
-    runs: Sequence[Sorted], domains: Domains, options: IngestOptions, draft: Draft, executor: Executor
+    buckets: Sequence[Bucket],
+    largest: float,
+    domains: Domains,
+    options: IngestOptions,
+    draft: Draft,
+    executor: Executor,
 ) -> tuple[list[Mode], Written]:
     """Write the labels and partitions. Each total over all buckets merges them again, so none is held."""
     raws, modes = domains.raws, list(domains.modes)
-    shared = executor.share([piece.run for piece in runs])
-    buckets, largest = plan_buckets(runs), max(piece.largest for piece in runs)
     scale = float(weigh(np.array([largest]), options.weight)[0]) or 1.0
     steps = [Finish(bucket, options.weight, scale) for bucket in buckets]
     pending = {at: PendingLabels(shelf) for at, shelf in domains.labels.items()}
@@ -100,7 +103,7 @@ def finish(
         _Counted(group, least, modes[group[0]].length, draft.scratch / f"counts-{group[0]}")
         for group, least in _thresholds(raws, options)
     ]:
-        calls = [(shared, bucket, number, counted) for number, bucket in enumerate(buckets)]
+        calls = [(bucket, number, counted) for number, bucket in enumerate(buckets)]
         posted = executor.map(_post_occurrences, calls, "counting")
         for (group, least, length, folder), bounds in zip(counted, zip(*posted, strict=True), strict=True):
             kept, answers = slice_totals.renumber_frequent(bounds, length, least, folder, executor)
@@ -116,14 +119,15 @@ def finish(
                 modes[at] = replace(modes[at], length=array.shape[0], labels=array)
     if options.normalize:
         at = mode_number(options.normalize, raws)
-        modes[at], steps = _normalized(modes[at], at, shared, steps, draft, executor)
+        modes[at], steps = _normalized(modes[at], at, steps, draft, executor)
     shape = tuple(mode.length for mode in modes)
-    writes = [(shared, step, draft.folder, number, shape) for number, step in enumerate(steps)]
-    return modes, executor.map_reduce(_write, writes, Written.total, "writing")
+    writes = [(step, draft.folder, number, shape) for number, step in enumerate(steps)]
+    writing = Stage("writing", shape, [Written, StoredPartition, Measure, Tally], executor)
+    return modes, writing.map_reduce(_write, writes, Written.total)
 
 
 def _normalized(
-    mode: Mode, at: int, runs: Node, steps: Sequence[Finish], draft: Draft, executor: Executor
+    mode: Mode, at: int, steps: Sequence[Finish], draft: Draft, executor: Executor
 ) -> tuple[Mode, list[Finish]]:
     if mode.length > MAX_NORMALIZED_SLICES:
         raise InputError(
@@ -132,7 +136,7 @@ def _normalized(
         )
     norms = StoredArray.create(draft.folder, f"slice_norms_{at}", (mode.length,), np.float64)
     folder, ranges = draft.scratch / "norms", norms.chunk_ranges
-    calls = [(runs, step, at, ranges, folder, number) for number, step in enumerate(steps)]
+    calls = [(step, at, ranges, folder, number) for number, step in enumerate(steps)]
     bounds = executor.map(_post_norms, calls, "weighing")
     norms, answers = slice_totals.write_norms(bounds, norms, folder, executor)
     steps = [replace(step, norms=(at, answers[number]), scale=1.0) for number, step in enumerate(steps)]
@@ -146,11 +150,9 @@ class _Counted(NamedTuple):
     folder: Location
 
 
-def _post_occurrences(
-    runs: Sequence[Run], bucket: Bucket, number: int, counted: Sequence[_Counted]
-) -> list[np.ndarray]:
+def _post_occurrences(bucket: Bucket, number: int, counted: Sequence[_Counted]) -> list[np.ndarray]:
     """Post how often each label occurs in a bucket, over all the modes that share it."""
-    (keys, amounts), bounds = bucket.load(runs), []
+    (keys, amounts), bounds = bucket.load(), []
     for modes, _, length, folder in counted:
         # A tally leaves out sums of 0, as of mirror images, yet every index needs its answer.
         tally = Tally.total([Tally.of(keys[at], np.maximum(amounts[1], 1e-30)) for at in modes])
@@ -176,15 +178,13 @@ def _thresholds(raws: Sequence[RawMode], options: IngestOptions) -> Iterator[tup
 
 
 def _post_norms(
-    runs: Sequence[Run], steps: Finish, mode: int, ranges: Sequence[range], folder: Location, number: int
+    steps: Finish, mode: int, ranges: Sequence[range], folder: Location, number: int
 ) -> np.ndarray:
-    return post_tally(slice_norms(steps.apply(runs)[0], mode), ranges, folder, number)
+    return post_tally(slice_norms(steps.apply()[0], mode), ranges, folder, number)
 
 
-def _write(
-    runs: Sequence[Run], steps: Finish, folder: Location, number: int, shape: tuple[int, ...]
-) -> Written:
-    entries, counts = steps.apply(runs)
+def _write(steps: Finish, folder: Location, number: int, shape: tuple[int, ...]) -> Written:
+    entries, counts = steps.apply()
     partitions = [StoredPartition.write(folder, number, entries, shape)] if len(entries.values) else []
     squares = np.square(entries.values / steps.scale)
     heavy = [Tally.of(indices, squares).heaviest(HEAVY_SLICES) for indices in entries.indices]

@@ -14,6 +14,7 @@ from tensormill.ingest.append.changes import count_withdrawn, judge_changes
 from tensormill.ingest.append.inputs import Inputs
 from tensormill.ingest.assembly.label_sort import Numbered
 from tensormill.ingest.assembly.labels import used_only
+from tensormill.ingest.assembly.resuming import Stage
 from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.ingest.formats.detection import lines_of
 from tensormill.ingest.io import text_files
@@ -95,6 +96,12 @@ class Scan:
     def warnings(self) -> list[str]:
         return [warning for notes in self.notes.values() for warning in notes.warnings()]
 
+    def place_warnings(self) -> None:
+        """Find the lines that the warnings name, after which the files are no longer needed."""
+        for notes in self.notes.values():
+            if notes.first_stray:
+                notes.first_stray = partial(str, notes.first_stray())
+
     def must_reread(self, settled: dict[int, Settled]) -> bool:
         return self.doubtful or any(_overturned(self.notes[at].assumed, settled[at]) for at in self.notes)
 
@@ -114,6 +121,10 @@ class Scan:
             if mode.kind in ("time", "index") and len(codes):
                 counted = codes if mode.unit else np.array([codes.min(), codes.max()])
                 self.extents[at].append(Tally.of(counted))
+
+
+SCAN_TYPES = (Scan, Piece, Notes, Tally)
+"""What a task's `Scan` is made of, once it has no modes."""
 
 
 def _overturned(assumed: Iterable[tuple[str, str, str]], settled: Settled) -> bool:
@@ -136,7 +147,12 @@ def scan(
 
     def run(numbers: Sequence[int], settled: dict[int, Settled] | None) -> list[Scan]:
         calls = [(folder, number, tasks[number], modes, lenient, settled) for number in numbers]
-        return executor.map(_read_bundle, calls, "reading")
+        facts = [
+            [(given.record.name, given.record.checksum, given.change) for given in inputs.sources],
+            [(mode.name, mode.length) for mode in modes],
+            [(number, [part.size for _, part, _ in tasks[number]]) for number in numbers],
+        ]
+        return Stage("reading", facts, SCAN_TYPES, executor).map(_read_bundle, calls)
 
     results = run(range(len(tasks)), None)
     shown = {(at, *fact) for result in results for at, notes in result.notes.items() for fact in notes.shown}
@@ -302,7 +318,7 @@ def _read_bundle(
             if sum(len(rows) for _, rows in waiting) >= PIECE_ROWS:
                 flush()
     flush()
-    return result
+    return replace(result, modes=())
 
 
 def _joined(parts: list[Rows]) -> Rows:

@@ -1,4 +1,4 @@
-"""An external sort: each piece becomes a sorted run, and each bucket merges one range of all runs."""
+"""The first half of an external sort: each piece becomes a sorted run."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
 from tensormill.ingest.assembly.domains import Numbering
 from tensormill.ingest.assembly.label_sort import in_span
 from tensormill.ingest.assembly.slice_totals import DROPPED
-from tensormill.kernels.coordinates import count_before, group_starts, merge, merge_sorted, sort_order
+from tensormill.ingest.assembly.task_records import CheckedFile
+from tensormill.kernels.coordinates import merge
 from tensormill.store import tensors
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, Rows
@@ -32,25 +34,30 @@ class RowRules(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """A file of sorted keys, one after another, and then the amounts."""
+    """A file of keys, one after another, and then the amounts."""
 
-    file: Location
+    file: CheckedFile
     size: int
     key_types: list[str]
     amount_types: list[str]
 
     @classmethod
-    def write(cls, file: Location, keys: np.ndarray, amounts: np.ndarray) -> "Run":
-        """Write each column in the narrowest type that is exact, which halves the traffic of most runs."""
-        types = []
+    def write(
+        cls, file: Location, keys: np.ndarray, amounts: np.ndarray, exact: Sequence[np.dtype[Any]] = ()
+    ) -> "Run":
+        """Write each column in its `exact` type, or the narrowest, which halves the traffic of most runs."""
+        types, digest = [], xxhash.xxh3_128()
         with file.create() as stream:
-            for column in map(_narrowed, (*keys, *amounts)):
+            for at, whole in enumerate((*keys, *amounts)):
+                column = whole.astype(exact[at], copy=False) if exact else _narrowed(whole)
                 stream.write(column.data)
+                digest.update(column.data)
                 types.append(column.dtype.str)
-        return cls(file, keys.shape[1], types[: len(keys)], types[len(keys) :])
+        written = CheckedFile(file, digest.hexdigest())
+        return cls(written, keys.shape[1], types[: len(keys)], types[len(keys) :])
 
     def read_into(self, first: int, keys: np.ndarray, amounts: np.ndarray) -> None:
-        with self.file.open(cache_type="none") as stream:
+        with self.file.place.open(cache_type="none") as stream:
             offset, types = 0, map(np.dtype, self.key_types + self.amount_types)
             for out, dtype in zip((*keys, *amounts), types, strict=True):
                 stream.seek(offset + first * dtype.itemsize)
@@ -72,6 +79,8 @@ class Sorted(NamedTuple):
     step: int
     fences: np.ndarray
     """The coordinates of every `step`th entry."""
+    last: list[int]
+    """Those of the last."""
     rows: int
     largest: float
     skipped: Counter[str]
@@ -114,7 +123,8 @@ def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Locati
     step = max(1, tensors.PARTITION_ENTRIES // _FENCES_PER_PARTITION)
     largest = float(max(amounts[0].max(initial=0), -amounts[0].min(initial=0)))
     run = Run.write(file, keys, amounts)
-    return Sorted(run, rules, step, keys[: rules.order, ::step].copy(), used, largest, +skipped)
+    fences, last = keys[: rules.order, ::step].copy(), keys[: rules.order, -1:].ravel().tolist()
+    return Sorted(run, rules, step, fences, last, used, largest, +skipped)
 
 
 def _with_mirrors(keys: np.ndarray, amounts: np.ndarray, rules: RowRules) -> tuple[np.ndarray, np.ndarray]:
@@ -126,48 +136,3 @@ def _with_mirrors(keys: np.ndarray, amounts: np.ndarray, rules: RowRules) -> tup
     if rules.drop_repeats:
         mirrored[-1] = 1  # A row's mirror image is not a repeat of the row that really goes that way.
     return np.concatenate([keys, mirrored], axis=1), np.concatenate([amounts, copies], axis=1)
-
-
-@dataclass(frozen=True, eq=False)
-class Bucket:
-    """The cells from `low` up to `high`, and the stretch of each run that may hold some."""
-
-    stretches: np.ndarray
-    """Per run, the first and end entries."""
-    low: list[int] | None
-    high: list[int] | None
-    rules: RowRules
-
-    def load(self, runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the distinct coordinates in order, and their summed amounts."""
-        run, total = runs[0], int(np.diff(self.stretches).sum())
-        keys = np.empty((len(run.key_types), total), np.uint32)
-        amounts, filled = np.empty((len(run.amount_types), total)), 0
-        for run, (first, end) in zip(runs, self.stretches.tolist(), strict=True):
-            if first < end:
-                window = slice(filled, filled := filled + end - first)
-                run.read_into(first, keys[:, window], amounts[:, window])
-        keys, amounts = merge(keys, amounts, add=not self.rules.drop_repeats)
-        within = slice(self.low and count_before(keys, self.low), self.high and count_before(keys, self.high))
-        keys, amounts = keys[: self.rules.order, within], amounts[:, within]
-        return merge_sorted(keys, amounts) if self.rules.drop_repeats else (keys, amounts)
-
-
-def plan_buckets(runs: Sequence[Sorted]) -> list[Bucket]:
-    """Cut the cells into even ranges, each of at most about one partition."""
-    fences = np.concatenate([piece.fences for piece in runs], axis=1)
-    order = sort_order(fences)
-    fences, ranks = fences[:, order], np.empty(len(order), np.int64)
-    ranks[order] = ascending = np.cumsum(group_starts(fences))
-    sizes, steps = np.array([(piece.run.size, piece.step) for piece in runs]).T
-    count = -(-int(sizes.sum()) // tensors.PARTITION_ENTRIES)
-    picked = np.unique(ascending[np.arange(1, count) * len(order) // count])
-    bounds = [None, *fences[:, ascending.searchsorted(picked)].T.tolist(), None]
-    by_run = np.split(ranks, np.cumsum([piece.fences.shape[1] for piece in runs])[:-1])
-    before = np.stack([of_run.searchsorted([0, *picked, len(order) + 1]) for of_run in by_run], axis=1)
-    firsts, ends = np.maximum(before[:-1] - 1, 0) * steps, np.minimum(before[1:] * steps, sizes)
-    return [
-        Bucket(stretches, bounds[at], bounds[at + 1], runs[0].rules)
-        for at, stretches in enumerate(np.stack([firsts, ends], axis=2))
-        if np.diff(stretches).any()
-    ]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.append.inputs import Inputs
+from tensormill.ingest.append.inputs import Inputs, copies_in
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.formats.detection import table_text
 from tensormill.ingest.formats.indexed import BAD_CELL, BLANK_CELL, check_length
@@ -21,7 +21,7 @@ def read(inputs: Inputs, options: MatrixOptions, draft: Draft, executor: Executo
     files = inputs.files
     if len(files) != 1:
         raise InputError(f"a matrix is read from one file, not {len(files)}")
-    calls = [(files[0], options, draft.scratch / "text")]
+    calls = [(files[0], options, copies_in(draft) / "text")]
     ((source, modes, base, promised),) = executor.map(_open, calls, "opening")
     for length in (mode.length for mode in modes if mode.length is not None):
         check_length(length, files[0])

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.append.inputs import Inputs
+from tensormill.ingest.append.inputs import Inputs, copies_in
 from tensormill.ingest.assembly.labels import encode, used_only
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.formats.batches import Batch, Part
@@ -39,7 +39,7 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
     if options.uses_file_names:
         _label_sources(inputs)
     calls = [
-        (file, inputs.sources[number].record, options, draft.scratch / f"text-{number}")
+        (file, inputs.sources[number].record, options, copies_in(draft) / f"text-{number}")
         for number, file in inputs.files.items()
     ]
     modes = [

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.append.inputs import AFRESH, Inputs
+from tensormill.ingest.append.inputs import AFRESH, Inputs, copies_in
 from tensormill.ingest.append.lineage import place_of
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.errors import TooFewFieldsError
@@ -40,7 +40,7 @@ class _LabelMap(NamedTuple):
 
 def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) -> Scan:
     files, earlier = list(inputs.files.values()), inputs.earlier
-    calls = [(file, options.encoding, draft.scratch / f"text-{at}") for at, file in inputs.files.items()]
+    calls = [(file, options.encoding, copies_in(draft) / f"text-{at}") for at, file in inputs.files.items()]
     opened = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
     widths = {len(dialect.columns): str(source.file) for source, dialect in opened.values() if dialect}
     for source in inputs.sources:

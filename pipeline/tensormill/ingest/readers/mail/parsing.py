@@ -101,6 +101,10 @@ def read_details(folder: Location, rows: np.ndarray) -> pl.DataFrame:
     return pl.read_ipc((folder / "details").read())[rows]
 
 
+def remove_details(folders: Sequence[Location]) -> None:
+    folders[0].remove_files((folder / "details").path for folder in folders)
+
+
 def _compact(table: pl.DataFrame) -> pl.DataFrame:
     """Copy a table. Polars' strings are views, which would keep all the headers behind them in memory."""
     return pl.DataFrame(table.to_dict(as_series=False), table.schema)

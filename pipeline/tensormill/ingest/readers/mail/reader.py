@@ -10,13 +10,14 @@ import polars as pl
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.resources import return_freed_memory
+from tensormill.ingest.append.inputs import copies_in
 from tensormill.ingest.assembly.build import assemble
 from tensormill.ingest.assembly.scanning import Scan
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.readers.mail.graph import graph_rows
 from tensormill.ingest.readers.mail.indexing import write_index
 from tensormill.ingest.readers.mail.mailboxes import in_parts, open_files
-from tensormill.ingest.readers.mail.parsing import parse_part
+from tensormill.ingest.readers.mail.parsing import Parsed, parse_part, remove_details
 from tensormill.ingest.readers.mail.people import People, Roster
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.token_recipe import token_recipe
@@ -42,7 +43,7 @@ def read(
     limit_tasks(executor, 3)
     roster = Roster.read(options)
     tokens = None if options.tensor == "graph" else token_recipe(options, draft.scratch / "lists")
-    wholes, unread = open_files(files, draft.scratch / "unpacked", executor)
+    wholes, unread = open_files(files, copies_in(draft), executor)
     parts = in_parts(wholes, unread)
     calls = [(part, options.recipients, draft.scratch / f"parsed-{at}") for at, part in enumerate(parts)]
     parsed = executor.map(parse_part, calls, "reading")
@@ -58,12 +59,14 @@ def read(
 
     columns = write_index(selection, parts, parsed, draft.folder)
     if tokens is None:
+        _remove_mail(parsed, draft)
         tensor, scan, facts = _graph(selection, options, recipe, draft, executor)
     else:
         from tensormill.ingest.readers.mail.terms import term_rows
 
         recipe = recipe.updated(text=tokens, weight=options.weight or "none")
         scan, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
+        _remove_mail(parsed, draft)
         tensor = assemble(scan, _rules(recipe.weight), recipe, draft, executor)
     modes = _described(tensor.modes, selection, columns)
     summary = _summary(selection, len(wholes), unread)
@@ -75,6 +78,12 @@ def read(
     sources = index.description() | {"files": [{"name": name} for name in sorted(mailboxes)]}
     tensor = replace(tensor, modes=modes, summary=tensor.summary | summary | facts)
     commit_tensor(draft, tensor, sources, index.arrays)
+
+
+def _remove_mail(parsed: Sequence[Parsed], draft: Draft) -> None:
+    """Delete the scratch files that tell of every message, so that a later kill leaves none of them."""
+    copies_in(draft).remove()
+    remove_details([part.folder for part in parsed])
 
 
 def _nothing(files: Sequence[Location], problem: str, counts: Counter[str]) -> InputError:

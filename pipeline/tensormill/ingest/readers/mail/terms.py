@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.scanning import RawMode, Scan
+from tensormill.ingest.assembly.resuming import Stage
+from tensormill.ingest.assembly.scanning import SCAN_TYPES, RawMode, Scan
 from tensormill.ingest.formats.batches import as_arrow
 from tensormill.ingest.io.memory import reuse_freed_memory
 from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
@@ -22,6 +24,7 @@ from tensormill.recipes.columns import to_dictionary
 from tensormill.recipes.tokens import Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
+from tensormill.store.arrays import checksum
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.recipe import TokenRecipe
@@ -37,6 +40,12 @@ class _Wanted(NamedTuple):
     """The number of the first in the index."""
     others: dict[int, Coded]
     """Each one's place in the modes other than the terms."""
+
+    @property
+    def checksums(self) -> list[str]:
+        """What tells this choice of messages and senders from another, and names nobody who is left out."""
+        coded = (array for codes, labels in self.others.values() for array in (codes, *(labels or ())))
+        return [*map(checksum, (self.rows, *coded)), str(self.first)]
 
 
 def term_rows(
@@ -67,7 +76,8 @@ def term_rows(
         wanted = _Wanted(parts[at], parsed[at].folder, rows, bounds[at], others)
         calls.append((wanted, modes, tokens, options.keep, draft.folder))
     scan, counts = Scan(modes), Counter[str]()
-    for scanned, more in executor.map(_count, calls, "reading text"):
+    reading = Stage("reading text", [wanted.checksums for wanted, *_ in calls], SCAN_TYPES, executor)
+    for scanned, more in reading.map(_count, calls):
         scan.add(scanned)
         counts.update(more)
     if not scan.pieces:
@@ -98,7 +108,7 @@ def _count(
         rows = coded_rows(columns, terms.counts)
         rows.dictionaries[SPELLINGS] = to_dictionary(spellings)
         keep_rows(scan, folder, str(wanted.first), rows, terms.documents + wanted.first)
-    return scan, counts
+    return replace(scan, modes=()), counts
 
 
 def _summary(counts: Counter[str], messages: int, dropped: int) -> dict[str, Any]:
