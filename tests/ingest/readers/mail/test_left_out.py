@@ -1,5 +1,6 @@
 """People whom a filter leaves out are in no store, model or report."""
 
+import gzip
 import json
 
 import numpy as np
@@ -134,3 +135,25 @@ def test_a_job_runs_again_when_someone_else_is_excluded(write, tmp_path):
     statuses = [tm.run(job, {"who": who})["steps"][0]["status"] for who in (BOB, BOB, CY)]
     assert statuses == ["done", "skipped", "done"]
     assert CY not in contents(tmp_path / "x")
+
+
+@pytest.mark.parametrize(("tensor", "stage"), [("graph", "sorting"), ("terms", "reading text")])
+def test_nor_is_anything_kept_for_resuming(tensor, stage, write, tmp_path, cut):
+    def interrupted(**options):
+        def stop(name, done, *_):
+            if (name, done) == (stage, 1):
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt), tm.listening(stop):
+            tm.ingest_mail(box, store, tensor=tensor, **options)
+        return {file.read_text() for file in store.glob("generations/*/scratch/kept/key")}
+
+    cut(1 << 20, more={("ingest.assembly.resuming", "LEAST_BYTES"): 0})
+    box, store = write("box.gz", gzip.compress(mbox(*KEPT, HERS).encode())), tmp_path / "x"
+    key = interrupted(exclude=CY)
+    assert bool(traces(contents(store))) == (tensor == "terms")  # A graph's runs hold only numbers.
+    assert interrupted(exclude=HIDDEN) == key  # So it cannot confirm a guess.
+    assert not traces(contents(store))
+    x = tm.ingest_mail(box, store, tensor=tensor, exclude=HIDDEN)
+    assert x.summary["resumed"] == {stage: 1}
+    assert cells(x) == cells(tm.ingest_mail(box, tmp_path / "whole", tensor=tensor, exclude=HIDDEN))
