@@ -78,7 +78,11 @@ def test_the_scores_of_a_role_or_flow_add_up_to_its_inner_product_with_the_tenso
 )
 def test_each_component_leads_to_the_messages_of_one_team(tensor, fit, box, tmp_path):
     model = getattr(tm, fit)(tm.ingest_mail(box, tmp_path / "x", tensor=tensor), rank=2)
-    assert sorted(" ".join(set(subjects(model, topic=at, top=5))) for at in (1, 2)) == ["gas", "law"]
+    lists = sorted(subjects(model, topic=at, top=5) for at in (1, 2))
+    assert [found[0] for found in lists] == ["gas", "law"]
+    # The one message between the teams is a thread of its own, so one list may have it.
+    assert [set(found) - {"both"} for found in lists] == [{"gas"}, {"law"}]
+    assert sum(found.count("both") for found in lists) <= 1
 
 
 @pytest.mark.parametrize("by", ["month", "none"])

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.analysis.summaries.base import summary_of
+from tensormill.analysis.summaries.base import RankOneTerm, Summary
 from tensormill.recipes.columns import from_numpy, from_strings, positions_in
 from tensormill.recipes.term_weights import Scheme
 from tensormill.recipes.unfolding import SEPARATOR
@@ -21,36 +22,52 @@ Coded = tuple[np.ndarray, pa.Array]
 ByMode = Mapping[str, Coded]
 
 
-class MessageScorer:
-    """Holds a component as a sum of rank-one terms, each a coefficient and a vector for every mode."""
+class Placed(NamedTuple):
+    """The rows of some messages, as the model sees them."""
 
-    def __init__(
-        self, model: ModelData, of_tensor: Sequence[Mode], component: int, to_role: int | None
-    ) -> None:
-        self._model, self._modes = model, [_labelled(model.modes, at) for at in range(len(model.modes))]
-        summary = summary_of(model)
-        column = summary.column_of(component)
+    places: np.ndarray
+    """Modes x rows: each one's row of each factor."""
+    values: np.ndarray
+    messages: np.ndarray
+
+    def where(self, kept: np.ndarray) -> "Placed":
+        return Placed(self.places[:, kept], self.values[kept], self.messages[kept])
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Placed"]) -> "Placed":
+        return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*pieces, strict=True)))
+
+    def scores(self, terms: Sequence[RankOneTerm], count: int) -> np.ndarray:
+        """Return the inner product of each of `count` messages with the sum of these terms."""
+        products = (
+            reduce(np.multiply, map(np.take, vectors, self.places), coefficient)
+            for coefficient, vectors in terms
+        )
+        return np.bincount(self.messages, self.values * sum(products), count)
+
+
+class Placer:
+    """Matches a tensor's rows with a model's by label, and weights them as the fit did."""
+
+    def __init__(self, summary: Summary, of_tensor: Sequence[Mode]) -> None:
+        self._model = model = summary.model
+        self._modes = [_labelled(model.modes, at) for at in range(len(model.modes))]
         if weighting := model.input.weighting:
             self._weighted = _weighted_mode(model, of_tensor, weighting["mode"])
-        self._terms = summary.evidence_towards(column, to_role) if to_role else summary.evidence(column)
         if summary.has_one_node_mode:
             self._modes = [([mode.name], self._modes[0][1]) for mode in of_tensor[:2]]
 
-    def scores(self, modes: ByMode, values: np.ndarray, messages: np.ndarray) -> np.ndarray:
-        """Return each row's score. `messages` count from 0, and one with terms has all its rows here."""
-        rows = [_rows(modes, *labelled) for labelled in self._modes]
-        values = values * np.all([places >= 0 for places in rows], axis=0)
+    def placed(self, modes: ByMode, values: np.ndarray, messages: np.ndarray) -> Placed:
+        """Return the rows, with 0 for those that the model lacks. A message with terms has all its here."""
+        places = np.array([_rows(modes, *labelled) for labelled in self._modes])
+        values = np.where((places >= 0).all(axis=0), values, 0)
         if self._model.input.weighting:
             terms = _rows(modes, *self._weighted)
             values = Scheme.of(self._model.input).local(values) * self._model.arrays["term_weights"][terms]
         if "term" in modes:  # Or the longest messages would lead every topic.
-            lengths = np.sqrt(np.bincount(messages, np.square(values)))
-            values = divided_by_norms(values, lengths[messages])
-        products = (
-            reduce(np.multiply, map(np.take, vectors, rows), coefficient)
-            for coefficient, vectors in self._terms
-        )
-        return np.asarray(values * sum(products))
+            numbers = messages - messages.min()
+            values = divided_by_norms(values, np.sqrt(np.bincount(numbers, np.square(values)))[numbers])
+        return Placed(places, values, messages)
 
 
 def _rows(modes: ByMode, names: list[str], labels: pa.Array) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tensormill.analysis.labels import Item, records_of
-from tensormill.analysis.messages.evidence import ByMode, MessageScorer
+from tensormill.analysis.messages.evidence import ByMode
 from tensormill.recipes.columns import from_dictionary, from_strings, positions_in
 from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError
@@ -82,13 +82,13 @@ def _using(tensor: TensorData, index: MessageIndex, words: Sequence[str]) -> np.
             raise InputError(f"where: {word!r} is not one of the tensor's terms")
         terms += variants
     found = np.zeros(index.columns["date"].shape, bool)
-    for modes, _, messages in _rows(tensor, index):
+    for modes, _, messages in message_rows(tensor, index):
         codes, labels = modes["term"]
         found[messages[(positions_in(labels, from_strings(terms)) >= 0)[codes]]] = True
     return found
 
 
-def _rows(tensor: TensorData, index: MessageIndex) -> Iterator[tuple[ByMode, np.ndarray, np.ndarray]]:
+def message_rows(tensor: TensorData, index: MessageIndex) -> Iterator[tuple[ByMode, np.ndarray, np.ndarray]]:
     """Yield each piece's rows: their labels, their values and their messages."""
     for piece in index.pieces:
         rows, modes = piece.load(), {}
@@ -101,15 +101,6 @@ def _rows(tensor: TensorData, index: MessageIndex) -> Iterator[tuple[ByMode, np.
                 modes[mode.name] = places, from_strings(labels.tolist())
         assert rows.values is not None
         yield modes, rows.values, piece.arrays["message"].read()
-
-
-def message_scores(tensor: TensorData, index: MessageIndex, scorer: MessageScorer) -> np.ndarray:
-    scores = np.zeros(index.columns["date"].shape)
-    for modes, values, messages in _rows(tensor, index):
-        numbers = messages - (first := messages.min())
-        sums = np.bincount(numbers, scorer.scores(modes, values, numbers))
-        scores[first : first + len(sums)] += sums
-    return scores
 
 
 def described_messages(index: MessageIndex, messages: np.ndarray) -> list[Item]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.analysis.messages.evidence import MessageScorer
-from tensormill.analysis.messages.selection import described_messages, matching, message_scores
+from tensormill.analysis.messages.ranking import Ranking, ranked
+from tensormill.analysis.messages.selection import described_messages, matching
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, tensor_or_model
 from tensormill.api.results import Item, Result
@@ -34,23 +34,21 @@ def records(store: Any, options: RecordsOptions) -> Records:
     dates = index.columns["date"].read()
     wanted = matching(tensor, index, dates, options.where)
     if isinstance(subject, Model) and options.chosen:
-        scorer = MessageScorer(subject.data, tensor.modes, options.chosen, options.to_role)
-        scores = message_scores(tensor, index, scorer)
-        messages = np.flatnonzero(wanted & (scores > 0))
-        listed = messages[np.argsort(-scores[messages], kind="stable")[: options.top]]
+        ranking = ranked(subject.data, tensor, index, wanted, options)
     else:
-        scores, messages = None, np.flatnonzero(wanted)
+        messages = np.flatnonzero(wanted)
         listed = messages[np.argsort(dates[messages], kind="stable")[: options.top]]
-    described = described_messages(index, listed)
-    for item, message in zip(described, listed, strict=True):
-        item["score"] = None if scores is None else float(scores[message])
+        ranking = Ranking(len(messages), listed, [None] * len(listed), [None] * len(listed))
+    described = described_messages(index, listed := ranking.messages)
+    for item, score, closer_to in zip(described, ranking.scores, ranking.closer_to, strict=True):
+        item |= {"score": score, "closer_to": closer_to}
     if options.text:
         assert tensor.origin
         places = zip(*(take(index.columns[name], listed).tolist() for name in Place._fields), strict=True)
         mailboxes = find_files(options.mail, of="mail") if options.mail else []
         texts = fetch(list(map(Place._make, places)), tensor.origin.root, mailboxes)
         described = [item | text for item, text in zip(described, texts, strict=True)]
-    return Records(matched=len(messages), messages=described)
+    return Records(matched=ranking.matched, messages=described)
 
 
 def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:

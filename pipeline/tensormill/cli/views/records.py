@@ -22,10 +22,17 @@ def _recipients(message: Facts, most: int) -> str:
     return " and ".join(parts)
 
 
+def _score(message: Facts) -> str:
+    if message["score"] is None:
+        return ""
+    rival = f" (closer to component {message['closer_to']})" if message.get("closer_to") else ""
+    return f"{message['score']:.3g}{rival}"
+
+
 def _brief(message: Facts) -> Lines:
-    recipients, score = _recipients(message, _LISTED_RECIPIENTS), message["score"]
+    recipients, score = _recipients(message, _LISTED_RECIPIENTS), _score(message)
     yield f"{message['date'] or 'undated'}  {message['sender']}" + (f" -> {recipients}" if recipients else "")
-    yield "    " + ("" if score is None else f"{score:.3g}  ") + (message["subject"] or "(no subject)")
+    yield "    " + (f"{score}  " if score else "") + (message["subject"] or "(no subject)")
 
 
 def _whole(message: Facts) -> Lines:
@@ -34,7 +41,7 @@ def _whole(message: Facts) -> Lines:
         "from": f"{message['name']} <{message['sender']}>".lstrip(),
         "to": _recipients(message, len(message["recipients"])),
         **{name: message[name] for name in ("date", "subject", "id")},
-        "score": message["score"] and f"{message['score']:.3g}",
+        "score": _score(message),
         "copies": message["copies"] > 1 and message["copies"],
         "attachments": ", ".join(message["attachments"]),
         "source": f"{message['file']}{member}, byte {message['start']:,}",

@@ -112,7 +112,11 @@ class RecordsOptions(Options):
         description="MODE=LABEL, where the mode is sender, recipient, person (either of those), time, term "
         "or message. A message must match one label of every mode that is named.",
     )
-    component: int | None = Field(None, ge=1, description="Rank messages by their part in this component.")
+    component: int | None = Field(
+        None,
+        ge=1,
+        description="List messages that tell this component from the others, of many senders and threads.",
+    )
     role: int | None = Field(None, ge=1, description="Likewise, for a role.")
     topic: int | None = Field(None, ge=1, description="Likewise, for a topic.")
     to_role: int | None = Field(None, ge=1, description="With role: only the flow from it to this one.")

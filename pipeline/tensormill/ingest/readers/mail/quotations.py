@@ -97,6 +97,11 @@ _PREFIXES = r"re|fwd?|aw|wg|sv|vs|vb|vl|tr|rv|res|enc|rif|antw|antwort|doorst|od
 _TAGS = rf"^(?:\s*(?:(?i:{_PREFIXES})(?:\[\d+\])?{_COLON}|\[[^\]]*\]))+"
 
 
+def bare_subjects(subjects: pl.Series) -> pl.Series:
+    """Return the subjects without the Re:, Fwd: and [tags] that begin them."""
+    return subjects.str.replace(_TAGS, "")
+
+
 def own_words(subjects: pl.Series, texts: pl.Series, keep: Collection[str]) -> tuple[pl.Series, Counter[str]]:
     """Return each subject with its text, and the bytes of `all` texts and each kind of passage left out."""
     sizes = Counter[str]()
@@ -107,7 +112,7 @@ def own_words(subjects: pl.Series, texts: pl.Series, keep: Collection[str]) -> t
             for pattern in patterns:
                 texts = texts.str.replace_all(f"(?m)^{pattern}", "${kept}" if "<kept>" in pattern else "")
             sizes[name] = before - (before := _size(texts))
-    return subjects.str.replace(_TAGS, "") + "\n" + texts, sizes
+    return bare_subjects(subjects) + "\n" + texts, sizes
 
 
 def _size(texts: pl.Series) -> int:

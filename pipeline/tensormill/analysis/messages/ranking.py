@@ -1,0 +1,109 @@
+"""The messages that tell one component from the others, spread over senders and threads.
+
+A message's merit is its margin: its score in the component, less its best score in any other. So it has a
+margin in one component at most. The merit of a thread's nth message is then divided by n^2, and so is that
+of a sender's nth, since one more of those says little that is new.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tensormill.analysis.messages.evidence import Placed, Placer
+from tensormill.analysis.messages.selection import message_rows
+from tensormill.analysis.summaries.base import Summary, summary_of
+from tensormill.ingest.readers.mail.quotations import bare_subjects
+from tensormill.spec.options.mail import RecordsOptions
+from tensormill.store.arrays import loaded, take
+from tensormill.store.messages import MessageIndex
+from tensormill.store.models import ModelData
+from tensormill.store.tensors import TensorData
+
+_CANDIDATES = 5000
+"""How many messages are scored in every component, unless more are to be listed."""
+_ALWAYS_KEPT = 1e-2
+"""The share of its merit that a message keeps, so that variety never lets in one that hardly belongs."""
+_LEAST_MARGIN = 1e-3
+"""The share of its score that is left to a message which says as much of another component."""
+
+
+class Ranking(NamedTuple):
+    matched: int
+    messages: np.ndarray
+    """Those to list, in order."""
+    scores: Sequence[float | None]
+    closer_to: Sequence[int | None]
+    """For each, another component of which it says more, if there is one."""
+
+
+def ranked(
+    model: ModelData, tensor: TensorData, index: MessageIndex, wanted: np.ndarray, options: RecordsOptions
+) -> Ranking:
+    """Return the best of the `wanted` messages that have a positive score in the chosen component."""
+    assert options.chosen
+    summary = summary_of(replace(model, factors=tuple(map(loaded, model.factors))))
+    column, placer = summary.column_of(options.chosen), Placer(summary, tensor.modes)
+
+    def pieces() -> Iterator[Placed]:
+        return (placer.placed(*rows) for rows in message_rows(tensor, index))
+
+    to_role = options.to_role
+    terms = summary.evidence_towards(column, to_role) if to_role else summary.evidence(column)
+    scores = sum((piece.scores(terms, len(wanted)) for piece in pieces()), np.zeros(len(wanted)))
+    matched, senders = np.flatnonzero(wanted & (scores > 0)), index.columns["sender"].read()
+    # The busiest sender must not fill the list of candidates either.
+    priority = scores[matched] / _place_in_group(scores[matched], senders[matched])
+    messages = np.sort(matched[_descending(priority)[: max(_CANDIDATES, options.top)]])
+    scores = merits = scores[messages]
+    closest = np.full(len(messages), column)
+    if not to_role:  # Such a list is of one pair of roles already.
+        rows = Placed.joined([piece.where(np.isin(piece.messages, messages)) for piece in pieces()])
+        rows = rows._replace(messages=messages.searchsorted(rows.messages))
+        merits, closest = _margins(summary, column, rows, len(messages))
+    threads = _threads(take(index.columns["subject"], messages))
+    order = _spread(merits, senders[messages], threads)[: options.top]
+    closer_to = [None if at == column else model.component_ids.item(at) for at in closest[order]]
+    return Ranking(len(matched), messages[order], scores[order].tolist(), closer_to)
+
+
+def _margins(summary: Summary, column: int, rows: Placed, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each message's margin in this column, and the column in which it scores best.
+
+    Where the margin is nothing, a small merit stands in, which is less the stronger the rival.
+    """
+    own = rows.scores(summary.evidence(column), count).clip(np.finfo(float).tiny)
+    rivals, closest = np.zeros(count), np.full(count, column)
+    for other in range(len(summary.model.component_ids)):
+        if other != column:
+            scores = rows.scores(summary.evidence(other), count)
+            closest[scores > np.maximum(own, rivals)] = other
+            rivals = np.maximum(rivals, scores)
+    return np.maximum(own - rivals, _LEAST_MARGIN * own * (own / np.maximum(own, rivals))), closest
+
+
+def _spread(merits: np.ndarray, senders: np.ndarray, threads: np.ndarray) -> np.ndarray:
+    """Return the messages' order, once each has paid for the better ones of its thread and of its sender."""
+    left = merits
+    for groups in (threads, senders):
+        left = left / np.square(_place_in_group(left, groups))
+    return _descending(left + _ALWAYS_KEPT * merits)
+
+
+def _descending(values: np.ndarray) -> np.ndarray:
+    return np.argsort(-values, kind="stable")
+
+
+def _place_in_group(merits: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return each one's place among those of its group, from 1 for the best."""
+    order, places = np.lexsort((-merits, groups)), np.empty(len(merits), np.int64)
+    places[order] = np.arange(1, len(order) + 1) - groups[order].searchsorted(groups[order])
+    return places
+
+
+def _threads(subjects: np.ndarray) -> np.ndarray:
+    """Return a number for each subject, whatever its Re: and [tags]. A message without one stands alone."""
+    bare = bare_subjects(pl.Series(subjects, dtype=pl.String)).str.to_lowercase().str.replace_all(r"\s", "")
+    return np.where((bare == "").to_numpy(), -np.arange(len(bare)), bare.rank("dense").to_numpy())
