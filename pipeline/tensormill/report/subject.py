@@ -11,6 +11,7 @@ from tensormill.analysis.labels import Item
 from tensormill.analysis.retrieval.multilingual_sample import Sample
 from tensormill.analysis.summaries.base import Summary, summary_of
 from tensormill.analysis.summaries.top_labels import strong_items
+from tensormill.analysis.topics.prevalence import Prevalence
 from tensormill.report.figure import Figure
 from tensormill.report.names import brief, joined, with_titles
 from tensormill.report.timeline import Timeline, timelines_of
@@ -27,6 +28,9 @@ class Inquiry(Protocol):
 
     def anomalies(self, top: int) -> dict[str, Any] | None:
         """Return the result of that command, unless the user has turned it off."""
+
+    def prevalence(self, notes: list[str]) -> Prevalence | None:
+        """Return the components' prevalence, if they have one. If it cannot be found, `notes` get why."""
 
     def documents(self, most: int) -> Sample: ...
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NotRequired, Self, TypedDict
 
+from tensormill.spec.modes import ModeColumn
+
 
 class TokenRecipe(TypedDict):
     """All that a `Tokeniser` needs, with the contents of any lists that the options named."""
@@ -55,6 +57,11 @@ class Recipe:
 
     def __bool__(self) -> bool:
         return bool(self.stored)
+
+    @property
+    def by(self) -> ModeColumn | None:
+        """The column of the documents that `ingest text` made a third mode."""
+        return ModeColumn.parse(by) if self.reader == "text" and (by := self.stored.get("by")) else None
 
     @property
     def is_mail(self) -> bool:

@@ -11,12 +11,15 @@ from tensormill.analysis.tables.label_maps import map_files, write_map
 from tensormill.analysis.tables.long_tables import encoded_entries, factor_frames
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.outputs import Output
+from tensormill.api.prevalence import asked_prevalence, has_documents, is_dated
 from tensormill.api.results import Result
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.stores import ExportOptions
 from tensormill.store.location import Location
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
+
+_PREVALENCE = "prevalence"
 
 
 class Export(Result, kind="export"):
@@ -30,21 +33,40 @@ class Export(Result, kind="export"):
 def export(store: Any, output: Output, options: ExportOptions) -> Export:
     data = tensor_or_model(store).data
     options.output_format(output.file.name, of_model=isinstance(data, ModelData))
+    wanted = _wanted_part(options)
+    found = asked_prevalence(data, options) if wanted == _PREVALENCE else None
     if isinstance(data, TensorData):
         return _tensor(data, output, options)
     summary = summary_of(data)
     if output.format == "graphml":
         return _graph(summary, output, options)
-    tables, wanted = summary.tables(), options.part or summary.default_table
+    tables, wanted = summary.tables(), wanted or summary.default_table
+    if found:
+        tables |= {_PREVALENCE: found.frame}
+    elif wanted == _PREVALENCE and has_documents(data):
+        raise InputError("the documents have no column of dates: name the one to group them by, with --by")
     if wanted is None:
         frames = factor_frames(data.with_sides(), output.format, output.run.id)
     else:
         frames = frames_of([_part(tables, wanted)], output.format, output.run.id)
     with output.writing() as stream:
         result = _written(output, write_frames(frames, output.format, stream))
-    if tables and options.part is None:
-        result["other_parts"] = [name for name in tables if name != wanted]
+    if (
+        options.part is None
+        and not found
+        and (names := [*tables, *([_PREVALENCE] if is_dated(data) else [])])
+    ):
+        result["other_parts"] = [name for name in names if name != wanted]
     return result
+
+
+def _wanted_part(options: ExportOptions) -> str | None:
+    part = options.part and options.part.casefold()
+    if not options.names_column:
+        return _PREVALENCE if part == _PREVALENCE else options.part
+    if part not in (None, _PREVALENCE):
+        raise InputError(f"by is for the part {_PREVALENCE}, and not for {options.part}")
+    return _PREVALENCE
 
 
 def _written(output: Output, rows: int, companions: Iterable[Location] = ()) -> Export:
@@ -72,7 +94,7 @@ def _graph(summary: Summary, output: Output, options: ExportOptions) -> Export:
 
     if not isinstance(summary, GraphSummary):
         raise InputError("this model has no graph")
-    if options.part is not None:
+    if _wanted_part(options) is not None:
         raise InputError("GraphML holds a whole graph, and no part")
     with output.writing() as stream:
         return _written(output, write_graphml(summary.graph, output.run.id, stream))

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tensormill.analysis.retrieval.multilingual_sample import Sample, sample_documents
+from tensormill.analysis.topics.prevalence import Prevalence
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, index_of, tensor_or_model
 from tensormill.api.outputs import Output
+from tensormill.api.prevalence import asked_prevalence, has_documents
 from tensormill.api.results import Result
 from tensormill.api.tensor import Tensor
 from tensormill.engine.execution.session import session
@@ -53,6 +55,9 @@ class _Inquiry:
             tensor = Tensor(found)
         return self.ask("anomalies", top=top, labels=3, tensor=tensor)
 
+    def prevalence(self, notes: list[str]) -> Prevalence | None:
+        return asked_prevalence(self.model.data, self.options, notes)
+
     def documents(self, most: int) -> Sample:
         with session(self.options) as executor:
             return sample_documents(index_of(self.model, self.options.memory_limit), most, executor)
@@ -60,6 +65,8 @@ class _Inquiry:
 
 def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> page.Report:
     more = []
+    if not has_documents(subject.data):
+        asked_prevalence(subject.data, options)  # It refuses a column to group by.
     if options.ranks is not None:
         from tensormill.report.sweep_table import read_sweep
 

@@ -8,6 +8,7 @@ from tensormill.analysis.summaries.top_labels import heaviest_labels
 from tensormill.api.commands.info import describe
 from tensormill.api.model import Model
 from tensormill.api.opening import tensor_or_model
+from tensormill.api.prevalence import asked_prevalence
 from tensormill.api.results import Item, Result
 from tensormill.spec.options.stores import ShowOptions
 
@@ -17,6 +18,8 @@ class Listing(Result):
 
     modes: dict[str, list[Item]] | None = None
     components: list[Item] | None = None
+    prevalence: Item | None = None
+    """Of topics whose documents have dates, or by the column that was asked for. It is also the table."""
     warnings: list[str] | None = None
 
 
@@ -29,8 +32,14 @@ def unsaved(model: Model) -> Listing:
 
 def show(store: Any, options: ShowOptions) -> Listing:
     subject = tensor_or_model(store)
+    notes: list[str] = []
+    found = asked_prevalence(subject.data, options, notes)
     if isinstance(subject, Model):
         listing = summary_of(subject.data.with_sides()).listing(options.top)
-        return Listing(**listing, warnings=list(subject.warnings))
+        result = Listing(**listing, warnings=[*subject.warnings, *notes])
+        if found is None:
+            return result
+        result["prevalence"] = found.listing() | {"is_asked": options.by is not None}
+        return result.with_table(lambda: [found.frame()])
     with scanning(subject.data, options) as scan:
         return Listing(kind="labels", modes=heaviest_labels(scan, options.top))

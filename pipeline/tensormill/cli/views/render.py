@@ -3,7 +3,7 @@
 import shlex
 from pkgutil import resolve_name
 
-from tensormill.cli.views import anomalies, cp, languages, match, rank, records, retrieval, topics
+from tensormill.cli.views import anomalies, cp, languages, match, prevalence, rank, records, retrieval, topics
 from tensormill.cli.views.fields import Facts, Lines, ModelText, View, field, fitted, heading, ranked, runs_on
 from tensormill.spec.kinds import KINDS, Kind, kind_named
 from tensormill.spec.wording import in_units, ingest_facts, printable
@@ -11,6 +11,8 @@ from tensormill.spec.wording import in_units, ingest_facts, printable
 
 def render(result: Facts) -> str:
     lines = list(_lines(result))
+    if "prevalence" in result:
+        lines += prevalence.lines(result["prevalence"])
     if result["kind"] != "model":  # A fit's warnings go to standard error.
         lines += (f"note: {warning}" for warning in result.get("warnings", ()))
     if table := result.get("table"):

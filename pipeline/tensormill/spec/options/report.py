@@ -5,10 +5,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.base import AnyCase, ComputeOptions, IsPath, TensorStore, WriteOptions
+from tensormill.spec.options.base import AnyCase, IsPath, TensorStore, WriteOptions
+from tensormill.spec.options.stores import PrevalenceOptions
 
 
-class FigureOptions(ComputeOptions):
+class FigureOptions(PrevalenceOptions):
     top: int = Field(8, ge=1, le=100, description="Labels to list per mode.")
     ranks: Annotated[Any, IsPath] = Field(
         None, description="The table of a sweep that `rank` has made, to draw as well."

@@ -13,17 +13,30 @@ class InfoOptions(Options):
     repair: bool = Field(False, description="Restore a store's lost commit, if all its data is still sound.")
 
 
-class ShowOptions(ComputeOptions):
+class PrevalenceOptions(ComputeOptions):
+    by: Text | None = Field(
+        None,
+        description="Of a topic model or a text index: give each component's prevalence by this column of "
+        "the documents, as column[:day|week|month|quarter|year], or none. Default: their dates, if any.",
+    )
+
+    @property
+    def names_column(self) -> bool:
+        return bool(self.by) and str(self.by).casefold() != "none"
+
+
+class ShowOptions(PrevalenceOptions):
     top: int = Field(5, ge=1, description="Labels to list per mode.")
 
 
-class ExportOptions(WriteOptions, ComputeOptions):
+class ExportOptions(WriteOptions, PrevalenceOptions):
     format: Annotated[Literal["csv", "parquet", "tns", "graphml"] | None, AnyCase] = Field(
         None, description="Default: by the output's extension."
     )
     part: Text | None = Field(
         None,
-        description="Write this table of a model, such as flow, core, nodes or edges, and not its factors.",
+        description="Write this table of a model, such as flow, core, nodes, edges or prevalence, and not "
+        "its factors. With by, it is prevalence.",
     )
 
     def output_format(self, name: str, *, of_model: bool | None = None) -> str:

@@ -189,6 +189,8 @@ def _columns(
     if options.id is None and (places_of_id := find_columns(["id"], header, where)):
         id_column, places = "id", places | places_of_id
     kept = list(options.keep or ())
+    if kept and (by := options.by_column) and places[by.column] not in [places[name] for name in kept]:
+        kept.append(by.column)  # A topic model has no third mode, and finds the value only here.
     if options.keep is None:
         used = {places[name] for name in (*options.text, id_column) if name}
         spellings = Counter(map(fold_name, header))

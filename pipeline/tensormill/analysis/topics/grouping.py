@@ -1,0 +1,161 @@
+"""A model's documents in groups: by the period of a date column, or by the values of any other."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from tensormill.analysis.topics.date_columns import are_dates, date_column, read_dates
+from tensormill.kernels.coordinates import Tally
+from tensormill.recipes.columns import from_strings, is_blank, to_numpy
+from tensormill.recipes.time_bins import bin_labels, bin_numbers, bin_starts, main_span
+from tensormill.recipes.unfolding import SEPARATOR
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import ModeColumn, TimeUnit
+from tensormill.spec.options.base import suggestion
+from tensormill.spec.wording import some_of
+from tensormill.store.arrays import AnyArray, chunks_of
+from tensormill.store.modes import Mode
+from tensormill.store.recipe import Recipe
+
+_MOST_PERIODS, _USUAL_DOCUMENTS = 60, 20
+"""Unless a unit is given, it is the finest with no more periods, and with so many documents to each."""
+_UNITS: tuple[TimeUnit, ...] = get_args(TimeUnit)
+_LIST = re.compile(r"""\s*\[\s*(?:["'\]]|-?\d+\s*[,\]])""")
+
+
+class Grouping(NamedTuple):
+    groups: Mode
+    """Named after the column. Periods are in order of time, and have a unit."""
+    members: csr_array
+    """Documents x groups, with a one for each member. A list of values puts a document in several."""
+    skipped: dict[str, int]
+    """The documents that are in no group, by reason."""
+
+
+def columns_of(documents: Mode) -> Mapping[str, AnyArray]:
+    """Return what is known of each document. One that an unfolding made has the labels that it joins."""
+    names = documents.name.split(SEPARATOR)
+    if documents.columns or len(names) == 1:
+        return documents.columns
+    parts = zip(*(label.rsplit(SEPARATOR, len(names) - 1) for label in documents.texts()), strict=False)
+    return {name: np.array(labels, object) for name, labels in zip(names, parts, strict=False)}
+
+
+def usual_column(documents: Mode, recipe: Recipe) -> ModeColumn | None:
+    """Return the column to group by unasked: the dates that ingest made a mode, or else any dates."""
+    columns = columns_of(documents)
+    if recipe.by and recipe.by.unit and (name := _spelling(recipe.by.column, columns)):
+        return ModeColumn(name, name, recipe.by.unit)
+    name = date_column(columns, recipe)
+    return None if name is None else ModeColumn(name, name, None)
+
+
+def _spelling(name: str, columns: Mapping[str, AnyArray]) -> str | None:
+    return (
+        name if name in columns else next((one for one in columns if one.casefold() == name.casefold()), None)
+    )
+
+
+def grouped(documents: Mode, by: ModeColumn, recipe: Recipe, has_terms: np.ndarray) -> Grouping:
+    """Return the groups of the documents that have terms. No group is empty."""
+    columns = columns_of(documents)
+    if (name := _spelling(by.column, columns)) is None:
+        known = f"they have {some_of(list(columns))}" if columns else "ingest has kept none"
+        raise InputError(
+            f"by: the documents have no column {by.column!r}{suggestion(by.column, list(columns))}; {known}, "
+            f"and a date may end in :{', :'.join(_UNITS)}"
+        )
+    texts = pa.chunked_array([from_strings(chunk.tolist()) for _, chunk in chunks_of(columns[name])])
+    encoded = pc.dictionary_encode(texts.combine_chunks())
+    codes, values = to_numpy(encoded.indices), encoded.dictionary
+    uses = np.bincount(codes[has_terms], minlength=len(values))
+    if by.unit or are_dates(name, columns[name], recipe):
+        groups, of_values, skipped = _periods(name, by.unit, values, uses, recipe)
+    else:
+        groups, of_values, skipped = _categories(name, values, uses)
+    if not groups.length:
+        raise InputError(f"by: no document with a term has a value in the column {name!r}")
+    members = csr_array(of_values[codes].multiply(has_terms[:, np.newaxis]))
+    members.eliminate_zeros()
+    skipped["no term"] = int(np.count_nonzero(~has_terms))
+    return Grouping(groups, members, {reason: int(count) for reason, count in skipped.items() if count})
+
+
+def _pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
+
+
+def _categories(name: str, values: pa.Array, uses: np.ndarray) -> Grouping:
+    """Return the groups of the distinct `values`, from the largest, given how many documents have each."""
+    listed = [_labels_in(text) if count else [] for text, count in zip(values.to_pylist(), uses, strict=True)]
+    lengths = np.array(list(map(len, listed)), np.int64)
+    rows = np.repeat(np.arange(len(listed)), lengths)
+    labels, places = np.unique(
+        np.array([one for some in listed for one in some], object), return_inverse=True
+    )
+    order = np.argsort(-np.bincount(places, uses[rows], len(labels)), kind="stable")
+    members = _pairs(rows, np.argsort(order)[places], (len(listed), len(labels)))
+    return Grouping(Mode(name, len(labels), labels[order]), members, {f"no {name}": uses[lengths == 0].sum()})
+
+
+def _labels_in(text: str) -> list[str]:
+    """Return the items of a list, as ingest keeps one; or else the value, unless it is blank."""
+    if _LIST.match(text):
+        from tensormill.ingest.readers.text.documents import listed_names
+
+        if (names := listed_names(text, "\0") if text.strip("[] ") else []) is not None:
+            return list({name.strip() for name in names} - {""})
+    return [] if is_blank(text) else [text.strip()]
+
+
+def _periods(
+    name: str, unit: TimeUnit | None, values: pa.Array, uses: np.ndarray, recipe: Recipe
+) -> Grouping:
+    """Return the periods of the distinct `values`, given how many documents have each."""
+    moments, is_dated, is_blank_value = read_dates(name, values, recipe)
+    skipped = {
+        f"no {name}": uses[is_blank_value].sum(),
+        "not a date": uses[~is_dated & ~is_blank_value].sum(),
+    }
+    if not len(rows := np.flatnonzero(is_dated & (uses > 0))):
+        raise InputError(f"by: the column {name!r} has no dates; without a unit, its values are categories")
+    if not recipe.stored.get("keep_far_dates"):
+        days = bin_numbers(moments[rows], "day")
+        first, last = main_span(Tally.of(days, uses[rows]), "day")
+        is_near = (days >= first) & (days <= last)
+        skipped["far-off date"], rows = uses[rows[~is_near]].sum(), rows[is_near]
+    unit = unit or _unit_for(moments[rows], uses[rows])
+    bins, places = np.unique(bin_numbers(moments[rows], unit), return_inverse=True)
+    periods = Mode(name, len(bins), bin_labels(bins, unit), unit=unit)
+    return Grouping(periods, _pairs(rows, places, (len(values), len(bins))), skipped)
+
+
+def _unit_for(moments: np.ndarray, uses: np.ndarray) -> TimeUnit:
+    """Return the finest unit that gives few periods, and full ones, and is no finer than the dates are.
+
+    The first and last hundredth of the documents do not count towards the span. Few documents are still
+    given two periods, if any unit does that.
+    """
+    finest = max((at for at, unit in enumerate(_UNITS) if _begin_periods(moments, unit)), default=0)
+    ends = np.quantile(moments, [0.01, 0.99], weights=uses, method="inverted_cdf")
+    chosen = _UNITS[finest]
+    for unit in _UNITS[finest:]:
+        if (span := int(np.ptp(bin_numbers(ends, unit))) + 1) == 1:
+            break
+        chosen, filled = unit, len(np.unique(bin_numbers(moments, unit)))
+        if span <= _MOST_PERIODS and uses.sum() >= _USUAL_DOCUMENTS * min(span, filled):
+            break
+    return chosen
+
+
+def _begin_periods(moments: np.ndarray, unit: TimeUnit) -> bool:
+    """Return whether each is the first moment of a period, as dates written like 2001-05 are of months."""
+    if len(moments) > len(bins := np.unique(bin_numbers(moments, unit))) * 4:  # A few spellings of each.
+        return False
+    starts = bin_starts(bin_labels(bins, unit), unit).astype("M8[us]").astype(np.int64)
+    return bool(np.isin(moments, starts).all())

@@ -1,0 +1,231 @@
+"""How much of each topic there is in each group of documents, and where a topic peaks.
+
+A topic's prevalence in a group is the mean of its share of those documents, so each counts once, whatever
+its length. In LSI a document's coordinates have signs, which would cancel in a mean. A component is
+therefore two series, one for each side, and a side's share of a document is its squared cosine with it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from tensormill.analysis.labels import Frame, Item
+from tensormill.analysis.scanning import scanning
+from tensormill.analysis.summaries.top_labels import leaders_in
+from tensormill.analysis.summaries.topics import topic_words
+from tensormill.analysis.topics.grouping import Grouping, grouped, usual_column
+from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.recipes.weights import divided_by_norms
+from tensormill.spec.errors import InputError
+from tensormill.spec.modes import ModeColumn
+from tensormill.spec.options.base import ComputeOptions
+from tensormill.spec.wording import spelt, unlike
+from tensormill.store.arrays import chunks_of
+from tensormill.store.models import ModelData
+from tensormill.store.modes import Mode
+from tensormill.store.tensors import TensorData
+
+_FEW_DOCUMENTS, _THIN_PERIOD = 10, 0.1
+"""A group has few documents if it has under ten, and a period also under this share of the mean."""
+_FALSE_PEAKS = 0.05
+"""The chance of any peak in the whole table, if the groups do not differ."""
+_LEAST_ODDS = 1.5
+"""In a large corpus any difference is beyond chance, so a peak also multiplies a share's odds by this."""
+_SIGNS = {"positive": "+", "negative": "-"}
+_LEAST_SIDE = 0.1
+"""A side with a smaller share of its component is left out of listings, as the first's negative side is."""
+_MOST_CELLS, _LISTED_CATEGORIES, _WORDS, _BLOCK = 20_000_000, 40, 3, 1 << 14
+
+
+@dataclass(frozen=True, eq=False)
+class Prevalence:
+    groups: Mode
+    series: list[Item]
+    """What each column is: its `name`, its `component`, its `side` or None, and its `words`."""
+    documents: np.ndarray
+    """How many each group has, and last how many there are in all."""
+    sums: np.ndarray
+    """(groups + 1) x series: the sums of those documents' shares."""
+    squares: np.ndarray
+    skipped: dict[str, int]
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Groups x series."""
+        return np.asarray(self.sums[:-1] / self.documents[:-1, np.newaxis].clip(1))
+
+    @cached_property
+    def overall(self) -> np.ndarray:
+        return np.asarray(self.sums[-1] / self.documents[-1])
+
+    @cached_property
+    def elsewhere(self) -> np.ndarray:
+        """Groups x series: the prevalence among the documents outside each group."""
+        others = self.documents[-1] - self.documents[:-1]
+        return np.asarray((self.sums[-1] - self.sums[:-1]).clip(0) / others[:, np.newaxis].clip(1))
+
+    @cached_property
+    def has_few(self) -> np.ndarray:
+        """Which groups have too few documents to be called a peak."""
+        counts = self.documents[:-1]
+        thin = _THIN_PERIOD * counts[counts > 0].mean() if self.groups.unit else 0
+        return np.asarray(counts < max(_FEW_DOCUMENTS, thin))
+
+    @cached_property
+    def is_raised(self) -> np.ndarray:
+        """Groups x series: where a share is well above that elsewhere, and beyond chance in Welch's test.
+
+        A group's variance is taken to be at least that of all documents, since a few may happen to agree.
+        """
+        counts = self.documents[:-1, np.newaxis].clip(2)
+        others = self.documents[-1] - counts
+        is_tested = ~self.has_few[:, np.newaxis] & (others >= _FEW_DOCUMENTS)
+        usual = (self.squares[-1] / self.documents[-1] - self.overall**2).clip(0)
+        variances = np.maximum(self.squares[:-1] / counts - self.shares**2, usual)
+        errors = np.sqrt(variances / (counts - 1) + usual / others.clip(1))
+        chance = _FALSE_PEAKS / max(1, is_tested.sum() * len(self.series))
+        least = -stdtrit(np.minimum(counts, others.clip(2)) - 1, chance) * errors
+        is_large = self.shares * (1 - self.elsewhere) >= _LEAST_ODDS * self.elsewhere * (1 - self.shares)
+        return np.asarray(is_tested & is_large & (self.shares - self.elsewhere > least.clip(1e-6)))
+
+    def peak(self, column: int) -> int | None:
+        """Return the group with the highest share, of those in which this series `is_raised`."""
+        is_raised = self.is_raised[:, column]
+        return int(np.where(is_raised, self.shares[:, column], 0).argmax()) if is_raised.any() else None
+
+    @cached_property
+    def listed_columns(self) -> list[int]:
+        ids = np.array([one["component"] for one in self.series])
+        return np.flatnonzero(self.overall >= _LEAST_SIDE * np.bincount(ids, self.overall)[ids]).tolist()
+
+    @property
+    def listed_groups(self) -> int:
+        """How many of the first groups a listing has: every period, or the largest categories."""
+        return self.groups.length if self.groups.unit else min(self.groups.length, _LISTED_CATEGORIES)
+
+    def listing(self) -> dict[str, Any]:
+        """Return what `show` gives."""
+        labels, count = self.groups.texts(), self.listed_groups
+
+        def series(column: int) -> Item:
+            peak = None
+            if (row := self.peak(column)) is not None:
+                peak = {"label": labels[row], "documents": self.documents.item(row)}
+                peak |= {
+                    "share": self.shares.item(row, column),
+                    "elsewhere": self.elsewhere.item(row, column),
+                }
+            figures = {"overall": self.overall.item(column), "shares": self.shares[:count, column].tolist()}
+            return self.series[column] | figures | {"peak": peak}
+
+        return {
+            "column": self.groups.name,
+            "unit": self.groups.unit,
+            "groups": self.groups.length,
+            "counted": self.documents.item(-1),
+            "skipped": self.skipped,
+            "labels": labels[:count].tolist(),
+            "documents": self.documents[:count].tolist(),
+            "few_documents": self.has_few[:count].tolist(),
+            "series": list(map(series, self.listed_columns)),
+        }
+
+    def frame(self) -> Frame:
+        """Return a row for each series in each group."""
+        columns, rows = np.indices(self.shares.shape[::-1]).reshape(2, -1)
+        peaks = np.array([-1 if (row := self.peak(at)) is None else row for at in range(len(self.series))])
+        named = {"component": np.array([one["component"] for one in self.series])}
+        if self.series[0]["side"]:
+            named["side"] = np.array([one["side"] for one in self.series], object)
+        named["words"] = np.array([" ".join(one["words"]) for one in self.series], object)
+        figures = {
+            "documents": self.documents[rows],
+            "share": self.shares[rows, columns],
+            "elsewhere": self.elsewhere[rows, columns],
+            "few_documents": self.has_few[rows],
+            "raised": self.is_raised[rows, columns],
+            "peak": peaks[columns] == rows,
+        }
+        labels = {unlike(self.groups.name, [*named, *figures]): self.groups.texts()[rows]}
+        return {name: values[columns] for name, values in named.items()} | labels | figures
+
+
+def prevalence_of(model: ModelData, by: str | None, options: ComputeOptions) -> Prevalence | None:
+    """Return a model's prevalence by the column `by`; or without it by the documents' dates, if any."""
+    documents, recipe = model.modes[1], model.input.recipe
+    if (column := ModeColumn.parse(by) if by else usual_column(documents, recipe)) is None:
+        return None
+    grouping = grouped(documents, column, recipe, _has_terms(model, options))
+    if model.kind.has_topics:
+        return _summed(grouping, _topics(model), _blocks(model))
+    return _summed(grouping, _sides(model), _squared_cosines(model))
+
+
+def _summed(grouping: Grouping, series: list[Item], shares: Iterator[tuple[slice, np.ndarray]]) -> Prevalence:
+    groups, members, skipped = grouping
+    if groups.length * len(series) > _MOST_CELLS:
+        remedy = "a longer unit" if groups.unit else "a column with fewer values"
+        raise InputError(
+            f"by: {groups.name} makes {groups.length:,} groups, which is too many: give {remedy}"
+        )
+    is_counted = np.diff(members.indptr) > 0
+    sums, squares = np.zeros((2, groups.length + 1, len(series)))
+    for rows, block in shares:
+        used = np.unique((here := members[rows]).indices)
+        for totals, values in ((sums, block), (squares, np.square(block))):
+            totals[used] += here[:, used].T @ values
+            totals[-1] += values[is_counted[rows]].sum(axis=0)
+    documents = np.append(np.bincount(members.indices, minlength=groups.length), is_counted.sum())
+    return Prevalence(groups, series, documents, sums, squares, skipped)
+
+
+def _filled(entries: Entries) -> list[Tally]:
+    return [Tally.of(entries.indices[1])]
+
+
+def _has_terms(model: ModelData, options: ComputeOptions) -> np.ndarray:
+    """Return which documents have a term. A topic model gives the others its prior, which says nothing."""
+    if model.kind.indexes_text:
+        return model.arrays["document_norms"] > 0
+    with scanning(TensorData(model.modes, model.postings), options) as scan:
+        return scan.tallies(_filled)[0].dense(model.modes[1].length) > 0
+
+
+def _blocks(model: ModelData) -> Iterator[tuple[slice, np.ndarray]]:
+    for rows, chunk in chunks_of(model.factors[1]):
+        for first in range(0, len(chunk), _BLOCK):
+            block = chunk[first : first + _BLOCK].astype(np.float64)
+            yield slice(rows.start + first, rows.start + first + len(block)), block
+
+
+def _topics(model: ModelData) -> list[Item]:
+    named = zip(model.component_ids.tolist(), topic_words(model), strict=True)
+    return [
+        {"name": str(number), "component": number, "side": None, "words": words} for number, words in named
+    ]
+
+
+def _by_side(values: np.ndarray) -> np.ndarray:
+    """Return each column as two: the sizes of its positive entries, and of its negative ones."""
+    return np.stack([values.clip(0), (-values).clip(0)], axis=2).reshape(len(values), -1)
+
+
+def _sides(model: ModelData) -> list[Item]:
+    sides = list(product(model.component_ids.tolist(), _SIGNS))
+    loadings = ((rows, _by_side(chunk)) for rows, chunk in chunks_of(model.factors[0]))
+    leaders = leaders_in(loadings, model.modes, 0, len(sides), _WORDS)
+    return [
+        {"name": f"{number}{_SIGNS[side]}", "component": number, "side": side, "words": [*map(spelt, terms)]}
+        for (number, side), terms in zip(sides, leaders, strict=True)
+    ]
+
+
+def _squared_cosines(model: ModelData) -> Iterator[tuple[slice, np.ndarray]]:
+    for rows, block in _blocks(model):
+        norms = model.arrays["document_norms"][rows, np.newaxis]
+        yield rows, np.square(_by_side(divided_by_norms(block * model.arrays["weights"], norms)))
