@@ -14,7 +14,7 @@ from distributed import LocalCluster
 import tensormill as tm
 from inputs import THREADS, arguments, machine, print_header, print_row
 from processes import TENSORMILL, run
-from tensormill.engine.execution.connecting import WORKLOAD_SETTINGS
+from tensormill.engine.execution.local_cluster import WORKLOAD_SETTINGS
 from tensormill.spec.options.base import Positional, marked
 from tensormill.spec.registry import commands
 from tour_inputs import GROUPS, SCALES, write_inputs

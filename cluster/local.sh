@@ -13,7 +13,6 @@ fi
 rm -rf "$keys" # Those of a cluster that was killed.
 (umask 077 && mkdir -p "$(dirname "$keys")")
 
-# Workers import from their scratch folder, and Dask's usual one belongs to whichever user made it first.
 scratch=$(mktemp -d)
 worker='' scheduler=''
 stop() {
@@ -27,17 +26,9 @@ export TMPDIR=$scratch
 
 "$recipes/certificates.sh" "$keys"
 source "$recipes/tls.sh" "$keys"
+source "$recipes/private.sh"
 
-# Dask's web pages ask for no certificate, so none is served unless the dashboard is asked for.
-export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'
-dashboard=--dashboard
-if [ -z "${DASHBOARD_PORT-}" ]; then
-    export DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES='[]'
-    dashboard=--no-dashboard
-fi
-
-dask scheduler --protocol tls --host 127.0.0.1 --port "$port" \
-    "$dashboard" --dashboard-address "127.0.0.1:${DASHBOARD_PORT:-0}" &
+dask scheduler --protocol tls --host 127.0.0.1 --port "$port" "${dashboard[@]}" &
 scheduler=$!
 echo "$scheduler" >"$keys/scheduler.pid"
 dask worker "tls://127.0.0.1:$port" --protocol tls --host 127.0.0.1 \

@@ -22,6 +22,7 @@ _NAMES = {
     "run": "workflow.running:run",
     "submit": "workflow.submitting:submit",
     "status": "workflow.records:status",
+    "cancel": "workflow.cancelling:cancel",
     "examples": "workflow.examples:examples",
     "listening": "spec.progress:listening",
     "TensormillError": "spec.errors:TensormillError",

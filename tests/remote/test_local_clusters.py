@@ -3,7 +3,9 @@
 import asyncio
 import http.client
 import os
+import signal
 import subprocess
+import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -90,13 +92,54 @@ def test_new_workers(tmp_path):
     before = listening(psutil.Process())
     meant_for_another = as_client(tmp_path) | {"distributed.comm.require-encryption": True}
     settings = meant_for_another | {"temporary-directory": str(tmp_path / "not/yet")}
-    with dask.config.set(settings), connected(ComputeOptions(workers=1), None) as client:
+    with dask.config.set(settings), connected(ComputeOptions(workers=1)) as client:
         scratch = assert_closed_to_others(client, listening(psutil.Process()) - before)
         assert scratch.parent == tmp_path / "not/yet"
         assert "stealing" not in client.cluster.scheduler.extensions
         targets = client.run(lambda dask_worker: dask_worker.memory_manager.memory_target_fraction)
         assert list(targets.values()) == [0.7]
     assert not scratch.exists()
+
+
+def test_new_workers_serve_the_dashboard_on_loopback_if_asked():
+    pytest.importorskip("bokeh")
+    port, before, told = free_port(), listening(psutil.Process()), []
+    options = ComputeOptions(workers=1, dashboard=port)
+    with tm.listening(lambda *event: told.append(event[-1])), connected(options):
+        assert {host for host, _ in listening(psutil.Process()) - before} == {"127.0.0.1"}
+        assert status_of(port, "/status") == 200
+    assert told == [f"http://127.0.0.1:{port}/status"]
+
+
+def test_the_dashboard_needs_bokeh(monkeypatch):
+    monkeypatch.setitem(sys.modules, "bokeh", None)
+    with pytest.raises(tm.InputError, match="needs bokeh"):
+        tm.cp(DENSE, 1, workers=1, dashboard=0)
+
+
+IMPATIENT = """
+from tensormill.cli.main import main
+from tensormill.engine.execution import membership
+membership.SILENT_SECONDS = 2
+main()
+"""
+
+
+def test_sigterm_ends_a_fit_and_its_frozen_worker(tmp_path):
+    tm.tensor(DENSE).save(tmp_path / "x.zarr")
+    fit = ["fit", "cp", tmp_path / "x.zarr", "-o", tmp_path / "m.zarr", "--rank=2", "--tol=0"]
+    line = [sys.executable, "-c", IMPATIENT, *fit, "--max-iter=1000000", "--workers=1", "--threads=1"]
+    with running(line, log := tmp_path / "log", TMPDIR=tmp_path) as run:
+        wait_for(log, "fitting")
+        children = psutil.Process(run.pid).children(recursive=True)
+        (worker,) = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+        worker.send_signal(signal.SIGSTOP)
+        wait_for(log, "has been silent")
+        run.terminate()
+        assert run.wait(60) == 143
+        assert not worker.is_running()
+    assert "Traceback" not in log.read_text()
+    assert not list(tmp_path.glob("dask-*"))
 
 
 @pytest.fixture

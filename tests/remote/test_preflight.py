@@ -3,7 +3,7 @@
 import os
 import shutil
 import signal
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from distributed import Client
 from tests.remote.processes import DASK, ON_LOOPBACK, free_port, running, wait_for
 
 import tensormill as tm
-from support import local_cluster
+from support import local_cluster, on_sweep
 
 X = [[[1, 2], [3, 4]]]
 
@@ -56,6 +56,19 @@ def test_a_worker_with_other_code(scheduler, installed, tmp_path):
             tm.cp(X, 1, output=tmp_path / "m.zarr", scheduler=address)
         assert scheduler.scheduler.n_tasks == 0
     assert not (tmp_path / "m.zarr").exists()
+
+
+@pytest.mark.parametrize("installed", ["checkout"], indirect=True)
+def test_a_worker_with_other_code_that_joins_a_fit(scheduler, installed, tmp_path):
+    (site, words), address = installed, scheduler.scheduler_address
+
+    def join(sweep):
+        if sweep == 1:
+            stack.enter_context(worker(address, tmp_path / "late", PYTHONPATH=site))
+
+    with ExitStack() as stack, on_sweep(join), pytest.raises(tm.RunError, match=words):
+        stack.enter_context(worker(address, tmp_path / "log"))
+        tm.cp(X, 1, max_iter=5000, tol=0, scheduler=address)
 
 
 @pytest.mark.parametrize("installed", ["checkout", "none"], indirect=True)

@@ -1,22 +1,30 @@
 """The TLS recipes of cluster/ are run. Those for Slurm and Kubernetes are checked for form."""
 
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import time
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import distributed
+import psutil
 import pytest
 import yaml
 from distributed.cli import dask_worker
-from tests.remote.processes import RECIPES, as_client, environment, free_port, running, wait_for
+from tests.remote.processes import RECIPES, as_client, environment, free_port, listening, running, wait_for
+from tests.remote.test_local_clusters import JOB, assert_closed_to_others
 
 import tensormill as tm
 from support import ROOT, assert_same_model, random_sparse
 from tensormill.cli.main import build
-from tensormill.engine.execution.connecting import WORKLOAD_SETTINGS
+from tensormill.engine.execution.connecting import client_of
+from tensormill.engine.execution.local_cluster import WORKLOAD_SETTINGS
 
 DENSE = random_sparse((20, 15, 10))
 FIT = {"rank": 2, "max_iter": 3, "tol": 0}
@@ -36,15 +44,52 @@ def test_dask_knows_every_setting():
 
 
 @pytest.fixture(scope="module")
-def tls_address(certificates, tmp_path_factory):
-    port, log = free_port(), tmp_path_factory.mktemp("hosts") / "log"
-    address = f"tls://127.0.0.1:{port}"
-    with (
-        running([RECIPES / "scheduler.sh", certificates, "127.0.0.1", "--port", port], log, DASHBOARD_PORT=0),
-        running([RECIPES / "worker.sh", certificates, address, "--nthreads", 1], log),
-    ):
+def hosts(certificates, tmp_path_factory):
+    """A scheduler and a worker, each with only the files that docs/clusters.md gives to its role."""
+    port, folder = free_port(), tmp_path_factory.mktemp("hosts")
+    address, log = f"tls://127.0.0.1:{port}", folder / "log"
+    for role in ("scheduler", "worker"):
+        (folder / role).mkdir()
+        for name in ("ca.pem", f"{role}.pem", f"{role}.key"):
+            shutil.copy(certificates / name, folder / role)
+    lines = [
+        [RECIPES / "scheduler.sh", folder / "scheduler", "127.0.0.1", "--port", port],
+        [RECIPES / "worker.sh", folder / "worker", address, "--nthreads", 1, "--host", "127.0.0.1"],
+    ]
+    with running(lines[0], log, TMPDIR=folder) as scheduler, running(lines[1], log, TMPDIR=folder) as worker:
         wait_for(log, "Registered to")
-        yield address
+        yield SimpleNamespace(address=address, log=log, pids=[scheduler.pid, worker.pid])
+
+
+@pytest.fixture
+def tls_address(hosts):
+    return hosts.address
+
+
+def test_the_hosts_are_closed_to_other_users(hosts, certificates):
+    sockets = {socket for pid in hosts.pids for socket in listening(psutil.Process(pid))}
+    with dask.config.set(as_client(certificates)), closing(client_of(hosts.address)) as client:
+        assert_closed_to_others(client, sockets)
+
+
+def test_a_scratch_folder_that_leads_elsewhere_is_refused(certificates, tmp_path):
+    (tmp_path / f"tensormill-dask-{os.getuid()}").symlink_to(tmp_path)
+    line = [RECIPES / "worker.sh", certificates, "--help"]
+    done = subprocess.run(line, env=environment(TMPDIR=tmp_path), capture_output=True, text=True)
+    assert (done.returncode, "a folder of your own" in done.stderr) == (1, True)
+
+
+def test_a_detached_job_needs_no_key_of_the_client_on_the_worker(hosts, certificates, tmp_path):
+    tm.tensor(DENSE).save(tmp_path / "x.zarr")
+    (tmp_path / "job.toml").write_text(JOB)
+    with dask.config.set(as_client(certificates)):
+        record = tm.submit(tmp_path / "job.toml", scheduler=hosts.address)["record"]
+    while tm.status(record)["status"] == "running":
+        time.sleep(0.05)
+    assert tm.status(record)["error"] is None
+    assert_same_model(tm.open(tmp_path / "m.zarr"), tm.cp(DENSE, **FIT))
+    written = b"".join(file.read_bytes() for file in [*tmp_path.rglob("*"), hosts.log] if file.is_file())
+    assert not any(key.read_bytes().splitlines()[1] in written for key in certificates.glob("*.key"))
 
 
 def test_tls_works_through_the_configuration_of_dask(tls_address, certificates):

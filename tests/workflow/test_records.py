@@ -146,7 +146,9 @@ def test_a_detached_job_outlives_its_submitter_on_a_cluster_of_one_thread(projec
         assert states(record) == ["done", "skipped", "done", "done"]
         assert record["steps"][1]["result"]["resumed_from"]
 
-        failing = tm.submit("job.toml", scheduler=cluster.scheduler_address, modes="sender,nobody")["record"]
+        wrong = {"log": "pipe.csv", "out": "wrong", "modes": "sender,nobody"}
+        failing = tm.submit("job.toml", wrong, scheduler=cluster.scheduler_address)["record"]
+        Path("pipe.csv").write_text(Path("logs/a.csv").read_text())
         assert "nobody" in wait_for(lambda: tm.status(failing)["error"])
         with pytest.raises(tm.RunError, match="cannot see"):
             tm.submit("job.toml", scheduler=cluster.scheduler_address, records=f"memory://{project}")
@@ -155,5 +157,13 @@ def test_a_detached_job_outlives_its_submitter_on_a_cluster_of_one_thread(projec
 def test_a_job_is_checked_before_it_is_handed_over(cluster):
     with pytest.raises(tm.InputError, match="no file matches"):
         tm.submit("job.toml", scheduler=cluster.scheduler_address, log="gone.csv")
-    with pytest.raises(tm.InputError, match="needs --scheduler"):
-        tm.submit("job.toml", scheduler="")
+    for no_cluster in ("", "threads"):
+        with pytest.raises(tm.InputError, match="needs --scheduler"):
+            tm.submit("job.toml", scheduler=no_cluster)
+
+
+def test_a_job_whose_input_the_workers_lack_is_not_submitted(cluster, project):
+    url = f"memory://{project}/a.csv"  # Each process has its own memory.
+    fsspec.filesystem("memory").pipe_file(url, Path("logs/a.csv").read_bytes())
+    with pytest.raises(tm.RunError, match=r"could not start.*no file matches"):
+        tm.submit("job.toml", scheduler=cluster, log=url)

@@ -55,10 +55,10 @@ def scanning(tensor: TensorData, options: ComputeOptions) -> Iterator[Scan]:
 
     with ExitStack() as stack:
         try:
-            executor = stack.enter_context(session(options))
+            executor = stack.enter_context(session(options, waits=False))
             executor.check_sees_store(tensor)
         except RunError:
-            if options.scheduler or options.workers:
+            if options.names_cluster:
                 raise
             # A Client that happens to be active must not stop a look at a store that only the caller sees.
             executor = stack.enter_context(on_threads(options))

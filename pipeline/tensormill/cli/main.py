@@ -17,7 +17,7 @@ from click.core import ParameterSource
 from tensormill.cli.flags import FlagCommand, flags_for
 from tensormill.cli.progress import showing_progress
 from tensormill.cli.views.render import render, render_step
-from tensormill.spec.errors import InputError, RunError, TensormillWarning, Terminated, redact
+from tensormill.spec.errors import Cancelled, InputError, RunError, TensormillWarning, Terminated, redact
 from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions, marked
 from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.stores import RunOptions
@@ -29,6 +29,7 @@ _GROUPS = {"ingest": "Turn files into a tensor store.", "fit": "Fit a model to a
 _SUMMARIES = {
     "run": "Check a TOML job file, and run the steps that are not up to date.",
     "status": "Report how a run of a job is going, or how it ended.",
+    "cancel": "Stop a run of a job at a checkpoint, from which the next run goes on.",
     "examples": "Copy the ready job files and their sample into a new folder.",
 }
 _OUTPUT_FLAGS = [
@@ -54,8 +55,11 @@ def _explain(error: BaseException) -> tuple[int, str]:
     """Return the exit code and the message."""
     if isinstance(error, click.Abort) and isinstance(error.__cause__, EOFError):
         error = error.__cause__  # Click takes it for Ctrl-D at a prompt, but no command prompts.
-    if isinstance(error.__cause__ if isinstance(error, click.Abort) else error, Terminated):
+    interrupt = error.__cause__ if isinstance(error, click.Abort) else error
+    if isinstance(interrupt, Terminated):
         return EXIT_TERMINATED, "terminated"
+    if isinstance(interrupt, Cancelled):
+        return EXIT_INTERRUPTED, "cancelled"
     if isinstance(error, KeyboardInterrupt | click.Abort):
         return EXIT_INTERRUPTED, "interrupted"
     if isinstance(error, click.UsageError):
@@ -157,6 +161,14 @@ def _status(source: str, settings: tuple[str, ...], run_id: str | None, as_json:
     _print(status(source, _pairs(settings), run_id=run_id), as_json)
 
 
+def _cancel(source: str, settings: tuple[str, ...], run_id: str | None, as_json: bool, quiet: bool) -> None:
+    from tensormill.workflow.cancelling import cancel
+
+    with showing_progress(quiet=quiet):
+        record = cancel(source, _pairs(settings), run_id=run_id)
+    _print(record, as_json)
+
+
 def _examples(folder: str, as_json: bool, quiet: bool) -> None:
     from tensormill.workflow.examples import examples
 
@@ -176,7 +188,7 @@ def _job_commands() -> list[click.Command]:
         help="Hand the job to the cluster at --scheduler, and return once it runs.",
     )
     flags = [flag for options in (RunOptions, ComputeOptions, WriteOptions) for flag in flags_for(options)]
-    run_id = click.Option(["--run-id"], metavar="ID", help="The run to report. Default: the latest.")
+    run_id = click.Option(["--run-id"], metavar="ID", help="Which run. Default: the latest.")
     job, folder = click.Argument(["job"]), click.Argument(["folder"])
     source = click.Argument(["source"], metavar="JOB|RECORD|FOLDER")
     return [
@@ -184,6 +196,7 @@ def _job_commands() -> list[click.Command]:
         for name, callback, parameters in (
             ("run", _run, [job, settings, detach, *flags]),
             ("status", _status, [source, settings, run_id]),
+            ("cancel", _cancel, [source, settings, run_id]),
             ("examples", _examples, [folder]),
         )
     ]

@@ -47,6 +47,7 @@ def _lines() -> Iterator[str]:
     yield from _table({})
     yield "| `--run-id ID` | The run to report. Default: the latest. |"
     yield "| `--set KEY=VALUE` | As given to `run`, if it moved the records. Repeatable. |\n"
+    yield "## cancel\n\n[Stop a run](jobs.md#cancelling). Its flags are as above. In Python: `tm.cancel`.\n"
     yield "## Shared options\n"
     yield "`tensormill run` also takes these, and gives them to every step that has them.\n"
     yield from _table(_SHARED)

@@ -43,6 +43,10 @@ class Terminated(KeyboardInterrupt):
     """SIGTERM, raised as an interrupt so that everything that stops cleanly for one does for the other."""
 
 
+class Cancelled(KeyboardInterrupt):
+    """A run was asked to stop by `cancel`. Like `Terminated`, it stops as for an interrupt."""
+
+
 class TensormillWarning(UserWarning):
     """The result is valid, but may not be what the caller hoped for."""
 

@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -15,7 +15,14 @@ from typing import Any
 import psutil
 
 from tensormill.api.results import Result
-from tensormill.spec.errors import InputError, TensormillError, TensormillWarning, hiding_credentials, redact
+from tensormill.spec.errors import (
+    Cancelled,
+    InputError,
+    TensormillError,
+    TensormillWarning,
+    hiding_credentials,
+    redact,
+)
 from tensormill.spec.progress import also_listening
 from tensormill.store.failures import STORAGE_ERRORS, AccessError
 from tensormill.store.location import Location, PathLike
@@ -23,6 +30,8 @@ from tensormill.workflow.jobs import Job, Step, read_job
 from tensormill.workflow.receipts import STATE_FOLDER
 
 HEARTBEAT_SECONDS = 10
+CANCEL_SECONDS = 1
+"""How often a run looks whether it has been cancelled."""
 SILENCE_SECONDS = 120
 """A run on another host whose record is older than this has died."""
 _RECORD_NAME = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{6}\.json")
@@ -54,6 +63,11 @@ def records_folder(job: Job) -> Location:
 
 def record_file(folder: Location, run_id: str) -> Location:
     return folder / f"{run_id}.json"
+
+
+def cancel_request(record: Location) -> Location:
+    """Return the file whose presence asks the run of this record to stop."""
+    return record.parent / (record.name.removesuffix(".json") + ".cancel")
 
 
 def step_entry(step: Step) -> Record:
@@ -90,7 +104,7 @@ def _public_settings(job: Job) -> Record:
 
 def _ending(error: BaseException) -> Record:
     if isinstance(error, KeyboardInterrupt):
-        return {"status": "interrupted"}
+        return {"status": "cancelled" if isinstance(error, Cancelled) else "interrupted"}
     message = str(error) if isinstance(error, TensormillError) else f"{type(error).__name__}: {error}"
     return {"status": "failed", "error": redact(message)}
 
@@ -98,6 +112,7 @@ def _ending(error: BaseException) -> Record:
 class Recorder:
     def __init__(self, job: Job, run_id: str) -> None:
         self._file, self._lock = record_file(records_folder(job), run_id), threading.Lock()
+        self._is_cancelled = self._is_stopping = False
         facts: Record = {
             "run_id": run_id,
             "job": str(job.file.resolved),
@@ -122,13 +137,28 @@ class Recorder:
         with suppress(*STORAGE_ERRORS):  # The work matters more, and the next may get through.
             self._save()
 
+    def _look_for_cancel(self) -> None:
+        with suppress(*STORAGE_ERRORS):
+            request = cancel_request(self._file)
+            request.fs.invalidate_cache(request.parent.path)
+            self._is_cancelled = self._is_cancelled or request.fs.isfile(request.path)
+
+    def _stop_if_cancelled(self) -> None:
+        """Raise only once, since saving the last checkpoint reports progress too."""
+        if self._is_cancelled and not self._is_stopping:
+            self._is_stopping = True
+            raise Cancelled
+
     @contextmanager
     def following(self, step: Record) -> Iterator[None]:
         """Record the step's time and progress. The block sets its status, unless it raises."""
 
         def note(stage: str, done: int, total: int, detail: str) -> None:
             step["progress"] = redact(f"{stage} {done}/{total} {detail}".rstrip())
+            self._stop_if_cancelled()
 
+        self._look_for_cancel()
+        self._stop_if_cancelled()
         with self._timing(step), also_listening(note):
             self._update()
             yield
@@ -148,12 +178,13 @@ class Recorder:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        def beat() -> None:
-            while not ended.wait(HEARTBEAT_SECONDS):
-                self._update()
+        def repeat(action: Callable[[], None], seconds: float) -> None:
+            while not ended.wait(seconds):
+                action()
 
         ended = threading.Event()
-        threading.Thread(target=beat, name="tensormill-record", daemon=True).start()
+        for job in ((self._update, HEARTBEAT_SECONDS), (self._look_for_cancel, CANCEL_SECONDS)):
+            threading.Thread(target=repeat, args=job, name="tensormill-record", daemon=True).start()
         try:
             with self._timing(self.record):
                 self._save()
@@ -173,6 +204,8 @@ class Recorder:
         ended.set()
         self.record["finished"] = _now()
         self._save()
+        if self._is_cancelled:
+            cancel_request(self._file).remove()
 
 
 @hiding_credentials()
@@ -183,17 +216,28 @@ def status(
 
     The status is "died" if the run has stopped without saying so.
     """
+    return next(records_of(source, settings or {}, run_id))[1]
+
+
+def records_of(
+    source: PathLike, settings: Mapping[str, Any], run_id: str | None
+) -> Iterator[tuple[Location, RunRecord]]:
+    """Yield the one or more records that `source` stands for, each with its file, and the latest first."""
     place = Location.of(source)
     if place.name.endswith(".json"):
-        return read_record(place)
-    job = None if place.is_folder else read_job(source, settings or {})
-    folder = place if job is None else records_folder(job)
+        yield place, read_record(place)
+        return
+    job = None if place.is_folder else read_job(source, settings)
+    folder, is_found = place if job is None else records_folder(job), False
     for name in filter(_RECORD_NAME.fullmatch, reversed(folder.children())):
         if run_id in (None, name.removesuffix(".json")):
             record = read_record(folder / name)
             if run_id or job is None or record["job"] == str(job.file.resolved):
-                return record
-    raise InputError(f"{folder} has no record of " + (f"the run {run_id}" if run_id else f"a run of {place}"))
+                is_found = True
+                yield folder / name, record
+    if not is_found:
+        wanted = f"the run {run_id}" if run_id else f"a run of {place}"
+        raise InputError(f"{folder} has no record of {wanted}")
 
 
 def read_record(file: Location) -> RunRecord:

@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
 from tensormill.api.outputs import new_run_id
 from tensormill.engine.execution.session import session
-from tensormill.spec.errors import InputError, RunError, hiding_credentials
+from tensormill.spec.errors import Cancelled, InputError, RunError, hiding_credentials
 from tensormill.spec.options.base import ComputeOptions
+from tensormill.spec.options.schedulers import as_scheduler
 from tensormill.spec.options.stores import RunOptions
 from tensormill.store.location import PathLike
+from tensormill.workflow.checking import check_job
 from tensormill.workflow.jobs import Job
 from tensormill.workflow.records import RunRecord, read_record, record_file, records_folder
 from tensormill.workflow.running import checked_job, run_job, run_steps
@@ -22,7 +25,7 @@ def submit(
     job: PathLike,
     settings: Mapping[str, Any] | None = None,
     *,
-    scheduler: str,
+    scheduler: Any,
     force: bool = False,
     records: PathLike | None = None,
     **more: Any,
@@ -34,7 +37,8 @@ def submit(
 
 @hiding_credentials()
 def submit_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions) -> RunRecord:
-    if not settings.get("scheduler"):
+    cluster = ComputeOptions.parse({"scheduler": settings.get("scheduler")})
+    if not cluster.names_cluster:
         raise InputError("--detach needs --scheduler: the cluster that will run the job")
     if options.dry_run:
         return run_job(path, settings, options, lambda _: None)
@@ -42,34 +46,44 @@ def submit_job(path: PathLike, settings: Mapping[str, Any], options: RunOptions)
 
     from tensormill.engine.execution.connecting import connected
 
-    cluster = ComputeOptions.parse({"scheduler": settings["scheduler"]})
-    job, run_id = checked_job(path, settings, options), new_run_id()
-    file = record_file(records_folder(job), run_id)
-    with session(cluster) as executor:
+    job = checked_job(path, {**settings, "scheduler": cluster.scheduler}, options)
+    file = record_file(records_folder(job), run_id := new_run_id())
+    # The session keeps an adaptive cluster's worker until the job has it.
+    with session(cluster) as executor, connected(cluster) as client:
         (probe := file.partial()).write(b"probe")
         try:
             executor.check_sees([probe])
         finally:
             probe.remove()
-    with connected(cluster, None) as client:
         future = client.submit(_drive, job, run_id, options.force, key=f"job-{run_id}", priority=1)
         fire_and_forget(future)
         while file.name not in file.parent.children():
             if future.done() and file.name not in file.parent.children():
-                raise RunError(f"the cluster could not start {job.file}: {future.exception()}")
+                reason = "its scheduler was lost" if future.cancelled() else future.exception()
+                raise RunError(f"the cluster could not start {job.file}: {reason}")
             time.sleep(_POLL_SECONDS)
-    return read_record(file)
+    if (record := read_record(file))["status"] in ("failed", "died"):
+        raise RunError(f"{record['error']}; the run's record is {file}")
+    return record
 
 
 def _drive(job: Job, run_id: str, force: bool) -> None:
     """Run the job on a worker. If that is lost, Dask starts it on another, where it skips and resumes."""
-    from distributed import get_worker, secede
+    from distributed import Client, get_worker, secede
 
     secede()  # The worker's thread is needed for the job's own tasks.
-    # The caller may know the scheduler by an address that workers cannot reach, such as a tunnel's.
-    here = {"scheduler": get_worker().scheduler.address, "workers": None}
-    steps = [
-        step.with_options(**here) if isinstance(step.options, ComputeOptions) else step for step in job.steps
-    ]
-    with hiding_credentials():
+    worker, file = get_worker(), record_file(records_folder(job), run_id)
+    # The worker's own address and certificate are used: the submitter's may be a tunnel's, and its key stays
+    # with it. Dask shows a worker's certificate for a client of this name.
+    client = Client(worker.scheduler.address, security=worker.security, name="worker", set_as_default=False)
+    # An interrupt that left the task would end the worker.
+    with closing(client), hiding_credentials(), suppress(Cancelled):
+        here = {"scheduler": as_scheduler(client), "workers": None, "dashboard": None}
+        if file.name not in file.parent.children():
+            # The submitter takes the record as the sign of a start, so what may fail here comes before it.
+            check_job(job)
+        steps = [
+            step.with_options(**here) if isinstance(step.options, ComputeOptions) else step
+            for step in job.steps
+        ]
         run_steps(replace(job, steps=steps), run_id, lambda _: None, force=force)

@@ -1,80 +1,29 @@
-"""Reaching a Dask cluster, or starting one on this machine."""
+"""Reaching a Dask cluster."""
 
-import logging
 import os
 import re
-import signal
 import socket
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-import dask
-from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, Security, WorkerPlugin
+from distributed import Client, KilledWorker, Security
 from distributed.comm import CommClosedError
 
 from tensormill.engine.execution.cluster import ClusterExecutor
 from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.local_cluster import local_client
 from tensormill.engine.execution.membership import Membership
-from tensormill.engine.execution.resources import machine_memory
 from tensormill.spec.errors import InputError, RunError
 from tensormill.spec.options.base import ComputeOptions
+from tensormill.spec.options.schedulers import LiveAddress, is_client
 
 CONNECT_SECONDS = 5
-WORKLOAD_SETTINGS = {
-    "distributed.scheduler.allowed-failures": 10,
-    "distributed.scheduler.work-stealing": False,
-    "distributed.worker.memory.target": 0.7,
-    "distributed.worker.memory.spill": 0.7,
-    "distributed.worker.memory.pause": 0.8,
-    "distributed.worker.profile.enabled": False,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 << 20,
-}
-"""Those of cluster/dask.yaml, which gives the reasons, that matter on one machine."""
-_NO_WEB_PAGES: dict[str, list[str]] = {
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-}
-"""Dask always opens its web ports, and they ask for no certificate."""
 _LOOPBACK = re.compile(r"(?:(?:tcp|tls)://)?(?:127\.0\.0\.1|localhost):(?P<port>\d+)")
 _LOCAL_KEYS = "~/.local/state/tensormill/cluster-{host}-{port}"
 """Where cluster/local.sh keeps its certificates while it runs."""
-
-
-class _IgnoreSignals(WorkerPlugin):
-    """Makes workers ignore a terminal's signals, since the caller needs them for its last checkpoint."""
-
-    def setup(self, worker: Any) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_IGN)
-
-
-@contextmanager
-def _local_client(workers: int, options: ComputeOptions) -> Iterator[Client]:
-    """Yield a client of new workers, whose ports all ask for a certificate that only this cluster holds."""
-    parent = dask.config.get("temporary-directory") or tempfile.gettempdir()
-    os.makedirs(parent, exist_ok=True)  # Dask would make it too.
-    # Workers import from their scratch folder, and Dask's usual one belongs to whichever user made it first.
-    with tempfile.TemporaryDirectory(prefix="dask-", dir=parent) as scratch:
-        with dask.config.set(WORKLOAD_SETTINGS | _NO_WEB_PAGES | {"temporary-directory": scratch}):
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=options.threads or max(1, CPU_COUNT // workers),
-                memory_limit=int(options.memory_limit or machine_memory() // workers),
-                host="127.0.0.1",
-                security=Security.temporary(),
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
-                plugins=[_IgnoreSignals()],
-            )
-        with cluster, Client(cluster, set_as_default=False) as client:
-            yield client
 
 
 def _route_to(address: str) -> tuple[str, Security]:
@@ -124,14 +73,20 @@ def _check_certificates(address: str, security: Security) -> None:
 
 
 def client_of(address: str) -> Client:
-    """Return a client of a running scheduler."""
+    """Return a new client of a running scheduler."""
+    if isinstance(address, LiveAddress):
+        return _new_client(address, address.source)  # A cluster object has its own certificates.
     address, security = _route_to(address)
     _check_certificates(address, security)
+    return _new_client(address, address, security=security)
+
+
+def _new_client(address: str, target: Any, **options: Any) -> Client:
     try:
-        return Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(target, timeout=CONNECT_SECONDS, set_as_default=False, **options)
     except ValueError as error:
         raise InputError(f"{address} is not a scheduler's address: {error}") from None
-    except OSError as error:
+    except (OSError, RuntimeError) as error:  # The latter is Dask's for a closed cluster.
         reason = error.__cause__ or error
         raise RunError(
             f"cannot reach a Dask scheduler at {address} ({str(reason) or 'no answer'}); "
@@ -139,23 +94,24 @@ def client_of(address: str) -> Client:
         ) from None
 
 
-@contextmanager
-def connected(options: ComputeOptions, active: Client | None) -> Iterator[Client]:
+def connected(options: ComputeOptions) -> AbstractContextManager[Client]:
+    """Return a context with a client of the cluster that the options name. The caller's own stays open."""
     if options.workers:
-        with _local_client(options.workers, options) as client:
-            yield client
-    elif options.scheduler:
-        with closing(client_of(options.scheduler)) as client:
-            yield client
-    else:
-        yield active
+        return local_client(options.workers, options)
+    assert options.scheduler
+    if isinstance(options.scheduler, LiveAddress) and is_client(options.scheduler.source):
+        return nullcontext(options.scheduler.source)
+    return closing(client_of(options.scheduler))
 
 
 @contextmanager
-def on_cluster(options: ComputeOptions, active: Client | None) -> Iterator[Executor]:
-    with connected(options, active) as client:
+def on_cluster(options: ComputeOptions) -> Iterator[Executor]:
+    with connected(options) as client:
         try:
-            with (members := Membership(client)).reserving():
-                yield ClusterExecutor(client, options.memory_limit, members)
+            with (
+                (members := Membership(client)).reserving(),
+                closing(ClusterExecutor(client, options.memory_limit, members)) as executor,
+            ):
+                yield executor
         except (KilledWorker, CancelledError, CommClosedError) as error:
             raise RunError(f"the cluster could not finish the work: {error}") from error

@@ -1,28 +1,46 @@
-"""Choosing where a call runs: a named scheduler, new worker processes, an active Client, or threads."""
+"""Choosing where a call runs: where its options say, else on Dask's configured scheduler, else on threads."""
 
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
+import dask.config
+from dask.local import synchronous_executor
 from dask.system import CPU_COUNT
 from threadpoolctl import threadpool_limits
 
+from tensormill.engine.execution.callbacks import active_callbacks
 from tensormill.engine.execution.executor import Executor, ThreadExecutor
 from tensormill.engine.execution.resources import machine_memory
+from tensormill.spec.errors import TensormillWarning
 from tensormill.spec.options.base import ComputeOptions
+from tensormill.spec.options.schedulers import LOCAL_SCHEDULERS, SYNCHRONOUS, THREADS, is_client
 
 
 def _active_client() -> Any:
-    # No client can exist unless the caller has imported `distributed`, which takes most of a second.
-    if (distributed := sys.modules.get("distributed")) is None:
-        return None
-    try:
-        return distributed.default_client()
-    except ValueError:
-        return None
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):
+            return distributed.Client.current()
+    return None
+
+
+def _configured_scheduler() -> Any:
+    """Return the Client, or the name of the local scheduler, that `dask.compute` would use."""
+    configured = dask.config.get("scheduler", None)
+    if is_client(configured):
+        return configured
+    name = configured.lower() if isinstance(configured, str) else None
+    if not configured or name in ("distributed", "dask.distributed"):
+        return _active_client() or THREADS
+    if name in LOCAL_SCHEDULERS:
+        return name
+    message = f"tensormill cannot run on Dask's configured scheduler, {configured!r}, so it uses threads"
+    warnings.warn(message, TensormillWarning, stacklevel=2)
+    return THREADS
 
 
 class _SerialBlas:
@@ -48,18 +66,35 @@ class _SerialBlas:
 _serial_blas = _SerialBlas()
 
 
-def session(options: ComputeOptions) -> AbstractContextManager[Executor]:
-    """Return a context with an executor for one call. On threads, no task is still running when it ends."""
-    active = _active_client()
-    if options.scheduler or options.workers or active:
+def session(options: ComputeOptions, *, waits: bool = True) -> AbstractContextManager[Executor]:
+    """Return a context with an executor for one call. On threads, no task is still running when it ends.
+
+    Unless it `waits`, an active Client that has no worker is passed over for threads.
+    """
+    if not (options.scheduler or options.workers):
+        scheduler = _configured_scheduler()
+        if is_client(scheduler) and not (waits or _has_workers(scheduler)):
+            scheduler = THREADS
+        checked = ComputeOptions.parse({"scheduler": scheduler}).scheduler
+        options = options.model_copy(update={"scheduler": checked})
+    if options.names_cluster:
         from tensormill.engine.execution.connecting import on_cluster
 
-        return on_cluster(options, active)
+        return on_cluster(options)
     return on_threads(options)
+
+
+def _has_workers(client: Any) -> bool:
+    return client.status == "running" and bool(client.scheduler_info().get("workers"))
 
 
 @contextmanager
 def on_threads(options: ComputeOptions) -> Iterator[Executor]:
-    threads = options.threads or CPU_COUNT
-    with _serial_blas, ThreadPoolExecutor(threads, "tensormill") as pool:
-        yield ThreadExecutor(pool, threads, options.memory_limit or machine_memory())
+    pool: AbstractContextManager[Any]
+    if options.scheduler == SYNCHRONOUS:
+        threads, pool = 1, nullcontext(synchronous_executor)
+    else:
+        threads = options.threads or dask.config.get("num_workers", None) or CPU_COUNT
+        pool = ThreadPoolExecutor(threads, "tensormill")
+    with _serial_blas, active_callbacks() as callbacks, pool as running:
+        yield ThreadExecutor(running, threads, options.memory_limit or machine_memory(), callbacks)

@@ -15,6 +15,7 @@ from pydantic import (
     ByteSize,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationError,
     create_model,
     field_validator,
@@ -22,6 +23,7 @@ from pydantic import (
 )
 
 from tensormill.spec.errors import InputError, redact
+from tensormill.spec.options.schedulers import as_scheduler, names_cluster
 
 
 class IsPath:
@@ -141,14 +143,23 @@ class Options(BaseModel):
 class ComputeOptions(Options):
     """Where the work runs. None of these changes a result."""
 
-    scheduler: str | None = Field(
-        None, description="Address of a Dask scheduler. Without it an active Client is used, or else threads."
+    scheduler: Annotated[str | None, PlainValidator(as_scheduler)] = Field(
+        None,
+        description="The address of a Dask scheduler, threads or synchronous; in Python also a Client or a "
+        "cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.",
     )
     threads: int | None = Field(
         None, ge=1, le=4096, description="Threads to run on (per worker, with workers). Default: every core."
     )
     workers: int | None = Field(
         None, ge=1, le=1024, description="Start this many worker processes on this machine for the run."
+    )
+    dashboard: int | None = Field(
+        None,
+        ge=0,
+        le=65535,
+        description="With workers, serve Dask's dashboard on this port of 127.0.0.1, or with 0 on a free "
+        "one. Any user of the machine can read it.",
     )
     memory_limit: ByteSize | None = Field(
         None,
@@ -160,7 +171,14 @@ class ComputeOptions(Options):
     def _one_place(self) -> Self:
         if self.scheduler and self.workers:
             raise ValueError("give either scheduler or workers, not both")
+        if self.dashboard is not None and not self.workers:
+            raise ValueError("dashboard needs workers; a running scheduler serves its own")
         return self
+
+    @property
+    def names_cluster(self) -> bool:
+        """Whether the caller asked for a cluster, which an active Client does not count as."""
+        return bool(self.workers) or names_cluster(self.scheduler)
 
 
 class WriteOptions(Options):

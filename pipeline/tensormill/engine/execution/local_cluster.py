@@ -1,0 +1,94 @@
+"""The cluster of `--workers`: worker processes on this machine, which last for one call."""
+
+import importlib.util
+import logging
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster, Security, WorkerPlugin
+
+from tensormill.engine.execution.resources import machine_memory
+from tensormill.spec import progress
+from tensormill.spec.errors import InputError
+from tensormill.spec.options.base import ComputeOptions
+
+WORKLOAD_SETTINGS = {
+    "distributed.scheduler.allowed-failures": 10,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.worker.memory.target": 0.7,
+    "distributed.worker.memory.spill": 0.7,
+    "distributed.worker.memory.pause": 0.8,
+    "distributed.worker.profile.enabled": False,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 << 20,
+}
+"""Those of cluster/dask.yaml, which gives the reasons, that matter on one machine."""
+WORKER_TTL_SECONDS = 30
+"""A worker that is silent for so long is restarted. No network lies between it and the scheduler."""
+
+
+class _IgnoreSignals(WorkerPlugin):
+    """Makes workers ignore a terminal's signals, since the caller needs them for its last checkpoint."""
+
+    def setup(self, worker: Any) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+
+
+def _settings(scratch: str, options: ComputeOptions) -> dict[str, Any]:
+    settings = WORKLOAD_SETTINGS | {
+        "temporary-directory": scratch,
+        "distributed.scheduler.worker-ttl": f"{WORKER_TTL_SECONDS}s",
+        # Dask always opens its web ports, and they ask for no certificate.
+        "distributed.worker.http.routes": [],
+    }
+    if options.dashboard is None:
+        settings["distributed.scheduler.http.routes"] = []
+    return settings
+
+
+async def _kill_workers(cluster: LocalCluster) -> None:
+    """End the workers at once. Dask would wait for their tasks, and for minutes on one that is frozen."""
+    for nanny in cluster.workers.values():
+        nanny.close_gracefully()  # So that it starts no other.
+        if nanny.pid:
+            with suppress(ProcessLookupError):
+                os.kill(nanny.pid, signal.SIGKILL)
+
+
+@contextmanager
+def local_client(workers: int, options: ComputeOptions) -> Iterator[Client]:
+    """Yield a client of new workers, whose ports all ask for a certificate that only this cluster holds."""
+    has_dashboard = options.dashboard is not None
+    if has_dashboard and not importlib.util.find_spec("bokeh"):
+        raise InputError("the dashboard needs bokeh: install tensormill with its extra `dashboard`")
+    parent = dask.config.get("temporary-directory") or tempfile.gettempdir()
+    os.makedirs(parent, exist_ok=True)  # Dask would make it too.
+    # Workers import from their scratch folder, and Dask's usual one belongs to whichever user made it first.
+    with tempfile.TemporaryDirectory(prefix="dask-", dir=parent) as scratch:
+        with dask.config.set(_settings(scratch, options)):
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=options.threads or max(1, CPU_COUNT // workers),
+                memory_limit=int(options.memory_limit or machine_memory() // workers),
+                host="127.0.0.1",
+                security=Security.temporary(),
+                dashboard_address=f"127.0.0.1:{options.dashboard or 0}",
+                scheduler_kwargs={"dashboard": has_dashboard},
+                silence_logs=logging.CRITICAL,
+                plugins=[_IgnoreSignals()],
+            )
+        with cluster:
+            try:
+                if has_dashboard:
+                    progress.report("serving the dashboard", 1, 1, cluster.dashboard_link)
+                with Client(cluster, set_as_default=False) as client:
+                    yield client
+            finally:
+                cluster.sync(_kill_workers, cluster)

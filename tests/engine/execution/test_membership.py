@@ -1,0 +1,74 @@
+"""Clusters that start empty, grow and shrink, and workers that fall silent."""
+
+import time
+from types import SimpleNamespace
+
+import pytest
+from distributed import Client
+
+import tensormill as tm
+from support import assert_same_model, local_cluster, on_sweep, random_sparse
+from tensormill.engine.execution import membership
+from tensormill.engine.execution.membership import Membership
+
+DENSE = random_sparse((20, 15, 10))
+FIT = {"rank": 2, "max_iter": 6, "tol": 0}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.usefixtures("spread")
+def test_an_adaptive_cluster_starts_grows_keeps_its_workers_and_then_lets_them_go(tmp_path, monkeypatch):
+    monkeypatch.setattr(membership, "ENTRIES_PER_THREAD", 10)
+    held, working = [], set()
+
+    def after(sweep):
+        if sweep == 2:
+            wait_until(lambda: len(workers) == 2)
+        if sweep >= 2:
+            time.sleep(0.1)  # Dask alone retires workers that are idle for so long.
+            held.append(set(workers))
+        if sweep == 6:
+            working.update(address for address, worker in workers.items() if worker.has_what)
+
+    with local_cluster(workers=0) as cluster, Client(cluster, set_as_default=False) as client:
+        cluster.adapt(minimum=0, maximum=2, interval="20ms", wait_count=1)
+        workers = cluster.scheduler.workers
+        with on_sweep(after):
+            model = tm.cp(DENSE, **FIT, output=tmp_path / "m.zarr", checkpoint_seconds=0, scheduler=client)
+        wait_until(lambda: not workers)
+    assert len(working) == 2
+    assert held == [working] * 5
+    assert_same_model(model, tm.cp(DENSE, **FIT))
+
+
+def test_a_reservation_ends_with_its_client():
+    with local_cluster(workers=0) as cluster:
+        target = cluster.scheduler.adaptive_target
+        with Client(cluster, set_as_default=False) as client:
+            (reserving := Membership(client).reserving()).__enter__()
+            assert (target(), cluster.scheduler.adaptive_target()) == (0, 1)
+        wait_until(lambda: cluster.scheduler.adaptive_target() == 0)
+        reserving.__exit__(None, None, None)
+
+
+def test_a_silent_worker_is_named_once_and_no_last_checkpoint_waits_for_it(monkeypatch):
+    monkeypatch.setattr(membership, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(membership.preflight, "check_versions", lambda *_: None)
+    members = Membership(SimpleNamespace())
+    members.review({"a": {"last_seen": 1}, "b": {"last_seen": 1}})
+    with pytest.warns(tm.TensormillWarning, match="worker b has been silent") as warned:
+        members.review({"a": {"last_seen": 2}, "b": {"last_seen": 1}})
+        members.review({"a": {"last_seen": 3}, "b": {"last_seen": 1}})
+    assert len(warned) == 1
+    try:
+        raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        members.review({"a": {"last_seen": 4}})
+        with pytest.raises(KeyboardInterrupt):
+            members.review({"a": {"last_seen": 5}, "b": {"last_seen": 1}})
