@@ -20,6 +20,7 @@ from tensormill.workflow.unnamed_inputs import with_tensor_named
 
 UNCHANGED = "its inputs, options and output are unchanged"
 _CHANGES = {"version": "tensormill", "options": "an option", "inputs": "an input"}
+_OPEN = (None, "auto")
 
 Versions = dict[Location, str]
 """The `identity` of each output, as a run wrote it or found it up to date."""
@@ -149,7 +150,9 @@ class Writer(Run):
             from tensormill.api.commands.fit import to_be_fitted
 
             source = to_be_fitted(step.command.kind, source, step.options)
-            expected = {"options": recorded(step.options), "input": {"fingerprint": source.data.fingerprint}}
+            # The model records what the fit chose for an option that was left open.
+            given = {name: value for name, value in recorded(step.options).items() if value not in _OPEN}
+            expected = {"options": given, "input": {"fingerprint": source.data.fingerprint}}
             claim = self._new_receipt()
         elif step.command.writes == "model":
             expected, claim = {"input": {"added": recorded(step.options)}}, self._new_receipt()
