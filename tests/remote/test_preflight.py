@@ -59,15 +59,15 @@ def test_a_worker_with_other_code(scheduler, installed, tmp_path):
 
 
 @pytest.mark.parametrize("installed", ["checkout"], indirect=True)
-def test_a_worker_with_other_code_that_joins_a_fit(scheduler, installed, tmp_path):
-    (site, words), address = installed, scheduler.scheduler_address
+def test_a_worker_with_other_code_that_joins_a_fit(installed, tmp_path):
+    site, words = installed
 
     def join(sweep):
         if sweep == 1:
             stack.enter_context(worker(address, tmp_path / "late", PYTHONPATH=site))
 
     with ExitStack() as stack, on_sweep(join), pytest.raises(tm.RunError, match=words):
-        stack.enter_context(worker(address, tmp_path / "log"))
+        address = stack.enter_context(local_cluster(workers=1)).scheduler_address
         tm.cp(X, 1, max_iter=5000, tol=0, scheduler=address)
 
 
