@@ -8,7 +8,7 @@ from tensormill.kernels import dense_products
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.sparse_products import mttkrp
-from tensormill.kernels.splitting import share_of
+from tensormill.kernels.splitting import deal, share_of
 from tensormill.kernels.strips import StripFormat, build_strip
 
 FORM = StripFormat(1.0, "float64", 64)
@@ -22,11 +22,17 @@ def pieces_of(dense, count=3):
     ]
 
 
+def selected(pieces, mode, rows, share=0, shares=1):
+    positions = [deal(piece.indices[mode], [0, rows.start, rows.stop])[1] for piece in pieces]
+    return share_of(pieces, positions, share, shares)
+
+
 def assert_product(dense, width, mode, rows=None, form=FORM, dtype="float64", tolerance=1e-12):
     generator = np.random.default_rng(width)
     factors = [generator.normal(size=(side, width)).astype(dtype) for side in dense.shape]
     rows = range(dense.shape[mode]) if rows is None else rows
-    strip = build_strip(pieces_of(dense), dense.shape, mode, rows, form)
+    pieces = pieces_of(dense)
+    strip = build_strip(pieces, dense.shape, mode, rows, form, selected(pieces, mode, rows))
     product = mttkrp(strip, factors[:mode] + factors[mode + 1 :])
     expected = form.scale * dense_mttkrp(dense, factors, mode)[rows.start : rows.stop]
     np.testing.assert_allclose(product[:, :width], expected, rtol=tolerance, atol=tolerance)
@@ -65,10 +71,10 @@ def test_float32_rows_are_summed_in_float64():
 
 def test_shares_of_the_entries_add_up():
     dense = random_sparse((4, 9, 5), 0.5)
-    factors, count = [np.ones((side, 2)) for side in dense.shape], np.count_nonzero(dense)
+    factors, pieces = [np.ones((side, 2)) for side in dense.shape], pieces_of(dense)
     shares = [
-        mttkrp(build_strip(pieces_of(dense), dense.shape, 0, range(4), FORM, share), factors[1:])
-        for share in (range(40), range(40, count))
+        mttkrp(build_strip(pieces, dense.shape, 0, range(4), FORM, share), factors[1:])
+        for share in (selected(pieces, 0, range(4), at, 2) for at in range(2))
     ]
     np.testing.assert_allclose(sum(shares)[:, :2], dense_mttkrp(dense, factors, 0))
 
@@ -78,10 +84,10 @@ def test_shares_of_some_rows_are_even_even_if_those_lie_together(mode, shares, f
     indices = np.array(random_sparse((5, 9, 5), 0.5).nonzero(), np.uint32)
     pieces = [Entries(part, np.ones(part.shape[1])) for part in np.array_split(indices, count, axis=1)]
     inside = np.flatnonzero((indices[mode] >= first) & (indices[mode] < first + 2))
-    dealt = [
-        np.intersect1d(inside, share_of(pieces, mode, range(first, first + 2), share, shares))
-        for share in range(shares)
-    ]
+    offsets, dealt = np.cumsum([0, *(len(piece.values) for piece in pieces)]), []
+    for share in range(shares):
+        positions = selected(pieces, mode, range(first, first + 2), share, shares).positions
+        dealt.append(np.concatenate([np.array(own, int) + offsets[at] for at, own in enumerate(positions)]))
     np.testing.assert_array_equal(np.concatenate(dealt), inside)
     assert np.ptp(list(map(len, dealt))) <= 1
 

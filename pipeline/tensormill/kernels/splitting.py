@@ -1,7 +1,9 @@
 """Dealing entries out to the cells of a grid, and to the threads that share some rows."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,18 @@ from tensormill.kernels.buffers import frozen
 from tensormill.kernels.compiling import kernel
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.counting import bucket_counts
+
+_TRIAL = 1024
+"""So many indices are usually enough to show that they are not in order."""
+Positions = range | np.ndarray
+"""Some of a piece's entries, in their order."""
+
+
+class Selection(NamedTuple):
+    positions: Sequence[Positions]
+    """Those of each piece."""
+    among: int
+    """How many entries, selected or not, they are spread among."""
 
 
 def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
@@ -22,12 +36,8 @@ def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
     for mode, rows in enumerate(firsts):
         if len(rows) > 1:
             _locate(source.indices[mode], np.array(rows, np.uint32), cells)
-    counts = bucket_counts(cells, 0, math.prod(grid))
-    ends = np.cumsum(counts)
-    order = np.empty(len(cells), np.uint32)
-    _group(cells, ends - counts, order)
     pieces, dtype = [], source.values.dtype
-    for position, chosen in zip(np.ndindex(*grid), np.split(order, ends[:-1]), strict=True):
+    for position, chosen in zip(np.ndindex(*grid), _grouped(cells, math.prod(grid)), strict=True):
         piece = Entries(np.empty((len(grid), len(chosen)), np.uint32), np.empty(len(chosen), dtype))
         corner = np.array([rows[at] for rows, at in zip(firsts, position, strict=True)], np.uint32)
         _take(source, chosen, corner, piece)
@@ -35,22 +45,46 @@ def split(entries: Entries, firsts: Sequence[Sequence[int]]) -> list[Entries]:
     return pieces
 
 
-def share_of(pieces: Sequence[Entries], mode: int, rows: range, share: int, shares: int) -> range:
-    """Return the positions, counted through all pieces, that hold an even share of the entries in `rows`."""
+def _grouped(cells: np.ndarray, count: int) -> list[np.ndarray]:
+    """Return the positions at which each of `count` cells occurs."""
+    counts = bucket_counts(cells, 0, count)
+    ends = np.cumsum(counts)
+    order = np.empty(len(cells), np.uint32)
+    _group(cells, ends - counts, order)
+    return np.split(order, ends[:-1])
 
-    def inside(piece: Entries) -> np.ndarray:
-        return np.asarray((piece.indices[mode] >= rows.start) & (piece.indices[mode] < rows.stop))
 
-    before = np.cumsum([0, *(np.count_nonzero(inside(piece)) for piece in pieces)])
-    offsets = np.cumsum([0, *(len(piece.values) for piece in pieces)])
+def deal(indices: np.ndarray, firsts: Sequence[int]) -> Sequence[Positions]:
+    """Return the positions of the indices that lie in each of the segments that begin at `firsts`."""
+    if len(firsts) == 1 or not len(indices):
+        return [range(len(indices))] * len(firsts)
+    if (indices[1:_TRIAL] >= indices[: min(len(indices), _TRIAL) - 1]).all() and (
+        indices[1:] >= indices[:-1]
+    ).all():
+        edges = indices.searchsorted(np.array(firsts, indices.dtype)).tolist()
+        return list(map(range, edges, [*edges[1:], len(indices)]))
+    segments = np.zeros(len(indices), np.uint32)
+    _locate(frozen(indices), np.array(firsts, np.uint32), segments)
+    return _grouped(segments, len(firsts))
 
-    def position(entry: int) -> int:
-        if entry == before[-1]:
-            return int(offsets[-1])
-        at = int(before.searchsorted(entry, "right")) - 1
-        return int(offsets[at] + np.flatnonzero(inside(pieces[at]))[entry - before[at]])
 
-    return range(*(position(before[-1] * part // shares) for part in (share, share + 1)))
+def share_of(pieces: Sequence[Entries], positions: Sequence[Positions], share: int, shares: int) -> Selection:
+    """Return one of `shares` even shares of the entries at `positions`."""
+    offsets = np.cumsum([0, *(len(piece.values) for piece in pieces)]).tolist()
+    if shares == 1:
+        return Selection(positions, offsets[-1])
+    before = np.cumsum([0, *map(len, positions)]).tolist()
+    first, end = (before[-1] * part // shares for part in (share, share + 1))
+
+    def place(entry: int) -> int:
+        at = bisect_right(before, entry) - 1
+        return int(offsets[at] + (positions[at][entry - before[at]] if at < len(pieces) else 0))
+
+    own = [
+        found[max(0, first - done) : max(0, end - done)]
+        for found, done in zip(positions, before, strict=False)
+    ]
+    return Selection(own, place(end) - place(first))
 
 
 @kernel

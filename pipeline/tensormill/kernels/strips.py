@@ -8,6 +8,7 @@ import numpy as np
 from tensormill.kernels.buffers import frozen
 from tensormill.kernels.compiling import SPARSE_TILE, kernel
 from tensormill.kernels.coordinates import Entries
+from tensormill.kernels.splitting import Selection
 
 LOOKAHEAD = 16
 """How many entries ahead a product prefetches. `Strip.indices` has this many spare rows."""
@@ -19,7 +20,8 @@ _CACHED_BYTES = 1 << 22
 
 Runs = tuple[np.ndarray, ...]
 """A strip as kernels take it: its starts, rows, indices and values."""
-_Source = tuple[np.ndarray, int, int]
+_Source = tuple[np.ndarray, np.ndarray, int, int]
+"""A piece's indices, the positions to read (none for all), and the first and end of those."""
 _Window = tuple[int, int, int, int, int]
 
 
@@ -70,55 +72,57 @@ def build_strip(
     mode: int,
     rows: range,
     form: StripFormat,
-    positions: range | None = None,
+    selection: Selection | None = None,
 ) -> Strip:
-    """Return the entries whose index in `mode` lies in `rows`, ordered by tile and then by row.
+    """Return the `selection`, or all entries, ordered by tile and then by row. They must lie in `rows`.
 
-    Only those at `positions`, counted through all pieces, are considered. The sort is stable, so the
-    entries of a run keep the order, and the locality, that they came with.
+    The sort is stable, so the entries of a run keep the order, and the locality, that they came with.
     """
-    positions = range(sum(len(piece.values) for piece in pieces)) if positions is None else positions
-    sources, offset = [], 0
-    for indices, values in pieces:
-        begin, end = max(0, positions.start - offset), min(len(values), positions.stop - offset)
-        sources.append((frozen(indices), begin, end))
-        offset += len(values)
+    if selection is None:
+        assert len(rows) == shape[mode]  # Kernels do not check bounds.
+        sizes = [len(piece.values) for piece in pieces]
+        selection = Selection(list(map(range, sizes)), sum(sizes))
+    unlisted = frozen(np.empty(0, np.uint32))
+    sources = [
+        (frozen(indices), unlisted, at.start, at.stop)
+        if isinstance(at, range)
+        else (frozen(indices), frozen(at), 0, len(at))
+        for (indices, _), at in zip(pieces, selection.positions, strict=True)
+    ]
     height = len(rows)
-    tiled, shift = _tiling(shape, mode, shape[mode], len(positions), form.row_bytes)
+    tiled, shift = _tiling(shape, mode, shape[mode], selection.among, form.row_bytes)
     shift = 32 if mode == form.whole_rows else shift
     window = (mode, rows.start, height, tiled, shift)
-    # The last slot takes the entries of other strips: that is cheaper than a branch that cannot be predicted.
-    counts = np.zeros(((shape[tiled] >> shift) + 1) * height + 1, np.uint32)
+    counts = np.zeros(((shape[tiled] >> shift) + 1) * height, np.uint32)
     for source in sources:
         _count(source, window, counts)
-    occupied = np.flatnonzero(counts[:-1])
+    occupied = np.flatnonzero(counts)
     if height * form.row_bytes <= _CACHED_BYTES:
         # While the output stays cached, runs of one length go together, so that their ends are predicted.
         ranks = occupied // max(height, 1) * _LONG_RUN + np.minimum(counts[occupied], _LONG_RUN - 1)
         occupied = occupied[np.argsort(ranks, kind="stable")]
     starts = np.append(np.uint32(0), np.cumsum(counts[occupied], dtype=np.uint32))
     size, cursors = int(starts[-1]), counts
-    cursors[occupied], cursors[-1] = starts[:-1], size
+    cursors[occupied] = starts[:-1]
     others = tuple(other for other in range(len(shape)) if other != mode)
     narrow = max(shape[other] for other in others) <= 1 << 16
     indices = np.empty((size + LOOKAHEAD, len(others)), np.uint16 if narrow else np.uint32)
-    values = np.empty(size + 1, form.dtype)
+    values = np.empty(size, form.dtype)
     for source, piece in zip(sources, pieces, strict=True):
         _place(source, window, frozen(piece.values), form.scale, others, cursors, indices, values)
     indices[size:] = 0
     is_cached = min(form.row_bytes, 8 * SPARSE_TILE) << shift <= 2 * _TILE_BYTES
     run_rows = (occupied % max(height, 1)).astype(np.uint32)
-    return Strip(height, starts, run_rows, indices, values[:size], others.index(tiled) if is_cached else None)
+    return Strip(height, starts, run_rows, indices, values, others.index(tiled) if is_cached else None)
 
 
 @kernel
 def _count(piece: _Source, window: _Window, counts: np.ndarray) -> None:
-    (source, begin, end), (mode, first, height, tiled, shift) = piece, window
-    elsewhere, rows, tiles = len(counts) - 1, source[mode], source[tiled]
-    for entry in range(begin, end):
-        row = rows[np.uint64(entry)] - first
-        slot = (tiles[np.uint64(entry)] >> shift) * height + row
-        counts[np.uint64(slot if np.uint64(row) < np.uint64(height) else elsewhere)] += 1
+    (source, listed, begin, end), (mode, first, height, tiled, shift) = piece, window
+    rows, tiles = source[mode], source[tiled]
+    for at in range(begin, end):
+        entry = np.uint64(listed[np.uint64(at)]) if len(listed) else np.uint64(at)
+        counts[np.uint64((tiles[entry] >> shift) * height + rows[entry] - first)] += 1
 
 
 @kernel
@@ -132,15 +136,13 @@ def _place(
     indices: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    (source, begin, end), (mode, first, height, tiled, shift) = piece, window
-    elsewhere, rows, tiles = len(cursors) - 1, source[mode], source[tiled]
-    for signed in range(begin, end):
-        entry = np.uint64(signed)
-        row = rows[entry] - first
-        inside = np.uint64(row) < np.uint64(height)
-        slot = np.uint64((tiles[entry] >> shift) * height + row if inside else elsewhere)
+    (source, listed, begin, end), (mode, first, height, tiled, shift) = piece, window
+    rows, tiles = source[mode], source[tiled]
+    for at in range(begin, end):
+        entry = np.uint64(listed[np.uint64(at)]) if len(listed) else np.uint64(at)
+        slot = np.uint64((tiles[entry] >> shift) * height + rows[entry] - first)
         position = cursors[slot]
-        cursors[slot] = position + inside
+        cursors[slot] = position + 1
         for column in range(len(others)):
             indices[position, column] = source[np.uint64(others[column]), entry]
         values[position] = source_values[entry] * scale

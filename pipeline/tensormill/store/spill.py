@@ -49,9 +49,9 @@ def resident(value: Any) -> Any:
     return value.load() if type(value) is Spilled else value
 
 
-def spill(values: Sequence[Any], folder: Location, least: int = 0) -> list[Any]:
+def spill(values: Sequence[Any], folder: Location, least: int = 0, name: str = "") -> list[Any]:
     """Write `values` to one new file, and return handles. Any whose arrays take under `least` bytes stays."""
-    file, results = folder / uuid.uuid4().hex, []
+    file, results = folder / (name or uuid.uuid4().hex), []
     contents: list[memoryview] = []
     end = 0
     for value in values:

@@ -141,7 +141,7 @@ def test_a_disk_that_is_too_small_is_refused(held_in, monkeypatch):
 @pytest.mark.parametrize("held_in", ["streamed"], indirect=True)
 def test_a_cut_scratch_file_is_an_error(held_in, tmp_path):
     def cut(_):
-        next(tmp_path.rglob("strips/*")).write_bytes(b"cut")
+        next(tmp_path.rglob("strips/*/0-0")).write_bytes(b"cut")
 
     with on_sweep(cut), pytest.raises(tm.RunError, match="scratch file"):
         tm.cp(DENSE, 3, scratch=tmp_path)

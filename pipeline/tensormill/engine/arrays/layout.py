@@ -1,26 +1,28 @@
 """From a tensor's partitions to blocks held on the workers."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from tensormill.engine.arrays.blocks import Blocks, Placed, StripBlocks
 from tensormill.engine.arrays.fibre_blocks import FibreBlock, FibreBlocks
-from tensormill.engine.execution.executor import Executor, held
+from tensormill.engine.arrays.layers import deal_rows, stream_strips, strip_of
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, listed
 from tensormill.engine.planning.costs import describe_plan
 from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements, plan_memory
-from tensormill.engine.planning.plan import Cell, Job, Plan, choose_plan
+from tensormill.engine.planning.plan import Cell, Plan, choose_plan
 from tensormill.engine.planning.room import Room
 from tensormill.engine.planning.survey import Survey
 from tensormill.kernels.coordinates import Entries
-from tensormill.kernels.splitting import share_of, split
-from tensormill.kernels.strips import Strip, StripFormat, build_strip
+from tensormill.kernels.splitting import Positions, split
+from tensormill.kernels.strips import StripFormat
 from tensormill.spec.errors import InputError
-from tensormill.store.location import Location
 from tensormill.store.ragged import is_ragged, stacked
-from tensormill.store.spill import Spilled, spill
-from tensormill.store.tensors import Partition, TensorData
+from tensormill.store.tensors import TensorData
+
+_ENTRIES_AT_ONCE = 1 << 22
+"""Beyond this the modes are sorted in turn, so that the positions of only one are held."""
 
 
 def lay_out(tensor: TensorData, requirements: Requirements, work: Room) -> Blocks:
@@ -33,7 +35,7 @@ def lay_out(tensor: TensorData, requirements: Requirements, work: Room) -> Block
     plan, form, partitions = _plan(tensor, requirements, memory_plan, executor, keep=in_memory)
     norm = tensor.norm * form.scale
     if not in_memory:
-        strips = _stream_strips(tensor.partitions, plan, form, work)
+        strips = stream_strips(tensor.partitions, plan, form, work)
         executor.scratch = work.scratch / "panels" if memory_plan.panel_rows else None
         return StripBlocks(plan, form.scale, norm, strips)
 
@@ -47,14 +49,11 @@ def lay_out(tensor: TensorData, requirements: Requirements, work: Room) -> Block
         executor.compute(blocks, "block", stage="sorting")
         return FibreBlocks(plan, form.scale, norm, blocks)
     strips = [
-        [
-            Placed(cell, job.rows, job.lane, Node(_build, entries, cell.rows, mode, job, form, lane=job.lane))
-            for cell, entries in pieces
-            for job in cell.jobs[mode]
-        ]
+        [strip for cell, entries in pieces for strip in _strips(entries, cell, mode, form)]
         for mode in range(len(plan.axes))
     ]
-    executor.compute([strip.node for mode in strips for strip in mode], "strip", stage="sorting")
+    for modes in [strips] if tensor.nnz <= _ENTRIES_AT_ONCE else [[mode] for mode in strips]:
+        executor.compute([strip.node for mode in modes for strip in mode], "strip", stage="sorting")
     return StripBlocks(plan, form.scale, norm, strips)
 
 
@@ -104,79 +103,22 @@ def _gather(partitions: list[Node], plan: Plan, executor: Executor) -> list[Node
     return gathered
 
 
-def _build(pieces: Sequence[Entries], rows: Sequence[range], mode: int, job: Job, form: StripFormat) -> Strip:
-    local = range(job.rows.start - rows[mode].start, job.rows.stop - rows[mode].start)
-    positions: range | None
-    if job.rows == rows[mode]:  # Every entry is within them, so none need be looked at.
-        count = sum(len(piece.values) for piece in pieces)
-        positions = range(count * job.share // job.shares, count * (job.share + 1) // job.shares)
-    else:
-        positions = None if job.shares == 1 else share_of(pieces, mode, local, job.share, job.shares)
-    return build_strip(pieces, list(map(len, rows)), mode, local, form, positions)
-
-
-class _Piece(NamedTuple):
-    entries: int
-    source: Partition | Spilled
-
-
-def _stream_strips(
-    partitions: Sequence[Partition], plan: Plan, form: StripFormat, work: Room
-) -> list[list[Placed]]:
-    """Sort each block a layer at a time into scratch files. A product adds the layers up."""
-    executor, folder = work.executor, work.scratch / "pieces"
-    by_cell: list[list[_Piece]] = [[] for _ in plan.cells]
-    if len(plan.cells) == 1:
-        by_cell[0] = [_Piece(partition.measure.nnz, partition) for partition in partitions]
-    else:
-        for split_up in executor.over(partitions, _split_to_disk, plan.firsts, folder).results("splitting"):
-            for number, piece in split_up.items():
-                by_cell[number].append(piece)
-
-    most = math.inf if form.whole_rows is not None else plan.memory_plan.layer_entries or 0
-    cells = zip(plan.cells, by_cell, strict=True)
-    layers = [(cell, layer) for cell, pieces in cells for layer in _layers(pieces, most)]
-    built = []
-    for lane, (cell, layer) in enumerate(layers):
-        sources = [piece if isinstance(piece, Spilled) else executor.load(piece, lane) for _, piece in layer]
-        built.append(Node(_build_layer, cell, form, work.scratch / "strips", *sources, lane=lane))
-    executor.compute(built, "layer", stage="sorting")
-    strips: list[list[Placed]] = [[] for _ in plan.axes]
-    for (cell, _), handles in zip(layers, executor.values(built), strict=True):
-        for mode, job, handle in handles:
-            strips[mode].append(Placed(cell, job.rows, job.lane, held(handle)))
-    folder.remove()
+def _strips(pieces: Node, cell: Cell, mode: int, form: StripFormat) -> list[Placed]:
+    """Return a block's strips of one mode. Its lanes first deal out a part of the pieces each."""
+    jobs = cell.jobs[mode]
+    is_cut = len({job.rows for job in jobs}) > 1
+    dealt = [
+        Node(_deal_part, pieces, cell, mode, at, len(jobs), lane=job.lane) for at, job in enumerate(jobs)
+    ]
+    strips = []
+    for job in jobs:
+        parts = dealt if is_cut else [Node(deal_rows, pieces, cell, mode, lane=job.lane)]
+        strip = Node(strip_of, pieces, cell, mode, job, form, *parts, lane=job.lane)
+        strips.append(Placed(cell, job.rows, job.lane, strip))
     return strips
 
 
-def _split_to_disk(entries: Entries, firsts: list[list[int]], folder: Location) -> dict[int, _Piece]:
-    pieces = {number: piece for number, piece in enumerate(split(entries, firsts)) if len(piece.values)}
-    handles = spill(list(pieces.values()), folder)
-    return {
-        number: _Piece(len(piece.values), handle)
-        for (number, piece), handle in zip(pieces.items(), handles, strict=True)
-    }
-
-
-def _layers(pieces: list[_Piece], most: float) -> Iterator[list[_Piece]]:
-    layer: list[_Piece] = []
-    room = most
-    for piece in pieces:
-        if layer and piece.entries > room:
-            yield layer
-            layer, room = [], most
-        layer.append(piece)
-        room -= piece.entries
-    if layer:
-        yield layer
-
-
-def _build_layer(
-    cell: Cell, form: StripFormat, folder: Location, *pieces: Entries
-) -> list[tuple[int, Job, Spilled]]:
-    handles = []
-    for mode, jobs in enumerate(cell.jobs):
-        for job in jobs:
-            if len((strip := _build(pieces, cell.rows, mode, job, form)).values):
-                handles.append((mode, job, spill([strip], folder)[0]))
-    return handles
+def _deal_part(
+    pieces: Sequence[Entries], cell: Cell, mode: int, part: int, parts: int
+) -> dict[range, list[Positions]]:
+    return deal_rows(pieces[len(pieces) * part // parts : len(pieces) * (part + 1) // parts], cell, mode)
