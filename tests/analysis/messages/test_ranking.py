@@ -77,3 +77,15 @@ def test_the_roles_of_a_real_list_have_their_own_messages_from_several_senders(d
     assert all(len({sent["sender"] for sent in found}) >= 5 for found in lists)
     ids = [{sent["id"] for sent in found} for found in lists]
     assert not any(first & second for first, second in combinations(ids, 2))
+
+
+@pytest.mark.parametrize("replies", [0, 60])
+def test_two_roles_that_have_only_their_mail_to_each_other_list_different_messages(replies, tmp_path):
+    pairs = [(f"boss{at % 3}@x.example", f"staff{at % 10}@x.example") for at in range(90)]
+    sent = [message(*pair) for pair in pairs] + [message(*pair[::-1]) for pair in pairs[:replies]]
+    model = tm.dedicom(ingested(tmp_path, sent, by="none"), rank=2, starts=4)
+    lists = [tm.records(model, role=role)["messages"] for role in (1, 2)]
+    assert len({one["id"] for found in lists for one in found}) == 40
+    if replies:
+        teams = sorted(" ".join({one["sender"][:4] for one in found}) for found in lists)
+        assert teams == ["boss", "staf"]

@@ -14,7 +14,7 @@ import polars as pl
 
 from tensormill.analysis.messages.evidence import Placed, Placer
 from tensormill.analysis.messages.selection import message_rows
-from tensormill.analysis.summaries.base import Summary, summary_of
+from tensormill.analysis.summaries.base import summary_of
 from tensormill.ingest.readers.mail.quotations import bare_subjects
 from tensormill.spec.options.mail import RecordsOptions
 from tensormill.store.arrays import loaded, take
@@ -22,11 +22,13 @@ from tensormill.store.messages import MessageIndex
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
+_Groups = Sequence[np.ndarray]
+"""The number of each message's thread, and of its sender."""
 _CANDIDATES = 5000
 """How many messages are scored in every component, unless more are to be listed."""
-_ALWAYS_KEPT = 1e-2
-"""The share of its merit that a message keeps, so that variety never lets in one that hardly belongs."""
-_LEAST_MARGIN = 1e-3
+_ALWAYS_KEPT = (0.1, 0.01)
+"""The share of its merit that a thread's and a sender's last message keep, lest variety let in strays."""
+_LEAST_MARGIN = 1e-4
 """The share of its score that is left to a message which says as much of another component."""
 
 
@@ -57,39 +59,39 @@ def ranked(
     # The busiest sender must not fill the list of candidates either.
     priority = scores[matched] / _place_in_group(scores[matched], senders[matched])
     messages = np.sort(matched[_descending(priority)[: max(_CANDIDATES, options.top)]])
-    scores = merits = scores[messages]
-    closest = np.full(len(messages), column)
+    scores, threads = scores[messages], _threads(take(index.columns["subject"], messages))
+    groups, owners, merits = (threads, senders[messages]), np.full(len(messages), column), scores
     if not to_role:  # Such a list is of one pair of roles already.
         rows = Placed.joined([piece.where(np.isin(piece.messages, messages)) for piece in pieces()])
         rows = rows._replace(messages=messages.searchsorted(rows.messages))
-        merits, closest = _margins(summary, column, rows, len(messages))
-    threads = _threads(take(index.columns["subject"], messages))
-    order = _spread(merits, senders[messages], threads)[: options.top]
-    closer_to = [None if at == column else model.component_ids.item(at) for at in closest[order]]
+        claims = [rows.scores(summary.claim(at), len(messages)) for at in range(len(model.component_ids))]
+        owners, merits = _merits(np.array(claims), column, groups, options.top)
+    order = _spread(merits, groups)[: options.top]
+    closer_to = [None if at == column else model.component_ids.item(at) for at in owners[order]]
     return Ranking(len(matched), messages[order], scores[order].tolist(), closer_to)
 
 
-def _margins(summary: Summary, column: int, rows: Placed, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each message's margin in this column, and the column in which it scores best.
+def _merits(claims: np.ndarray, column: int, groups: _Groups, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the component with the best claim to each message, and each one's merit in this `column`.
 
-    Where the margin is nothing, a small merit stands in, which is less the stronger the rival.
+    `claims` are components x messages. A role that only receives may have no message of its own. It gets
+    those that it shares most evenly, and last those that their owner lists among its `top`.
     """
-    own = rows.scores(summary.evidence(column), count).clip(np.finfo(float).tiny)
-    rivals, closest = np.zeros(count), np.full(count, column)
-    for other in range(len(summary.model.component_ids)):
-        if other != column:
-            scores = rows.scores(summary.evidence(other), count)
-            closest[scores > np.maximum(own, rivals)] = other
-            rivals = np.maximum(rivals, scores)
-    return np.maximum(own - rivals, _LEAST_MARGIN * own * (own / np.maximum(own, rivals))), closest
+    claims = claims.clip(np.finfo(float).tiny)
+    owners, (second, best) = claims.argmax(axis=0), np.sort(np.pad(claims, ((1, 0), (0, 0))), axis=0)[-2:]
+    margins = np.maximum(best - second, _LEAST_MARGIN * best)
+    merits = np.where(owners == column, margins, _LEAST_MARGIN * claims[column] * (claims[column] / best))
+    for owner in set(owners.tolist()) - {column}:
+        theirs = np.flatnonzero(owners == owner)
+        merits[theirs[_spread(margins[theirs], [group[theirs] for group in groups])[:top]]] *= _LEAST_MARGIN
+    return owners, merits
 
 
-def _spread(merits: np.ndarray, senders: np.ndarray, threads: np.ndarray) -> np.ndarray:
+def _spread(merits: np.ndarray, groups: _Groups) -> np.ndarray:
     """Return the messages' order, once each has paid for the better ones of its thread and of its sender."""
-    left = merits
-    for groups in (threads, senders):
-        left = left / np.square(_place_in_group(left, groups))
-    return _descending(left + _ALWAYS_KEPT * merits)
+    for group, kept in zip(groups, _ALWAYS_KEPT, strict=True):
+        merits = merits * (kept + (1 - kept) / np.square(_place_in_group(merits, group)))
+    return _descending(merits)
 
 
 def _descending(values: np.ndarray) -> np.ndarray:

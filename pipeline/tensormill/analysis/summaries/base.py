@@ -104,6 +104,10 @@ class Summary:
         ]
         return [(self.model.arrays["weights"][column], vectors)]
 
+    def claim(self, column: int) -> list[RankOneTerm]:
+        """Return the `evidence` as it counts when components compete for a message."""
+        return self.evidence(column)
+
     def evidence_towards(self, column: int, to_role: int) -> list[RankOneTerm]:
         """Return the `evidence` of what goes from this component to the one with the id `to_role`."""
         raise InputError(f"to_role needs a model with roles, and this is {self.model.model}")

@@ -153,8 +153,16 @@ class DedicomSummary(GraphSummary):
         return Graph(nodes, {"source": joined[0], "target": joined[1], **amounts}, directed=True)
 
     def evidence(self, column: int) -> list[RankOneTerm]:
-        """Return a term for the role's flow to and from every role."""
+        return self._flows(column, 1)
+
+    def claim(self, column: int) -> list[RankOneTerm]:
+        """Count what a role receives a little less, so that of two equal claims the sender's wins."""
+        return self._flows(column, 0.99)
+
+    def _flows(self, column: int, received: float) -> list[RankOneTerm]:
+        """Return a term for the role's flow to every role, and `received` times that from every other."""
         flow, (senders, recipients, *activity) = self.model.arrays["flow"], map(loaded, self.model.factors)
+        flow = np.where(np.arange(len(flow))[:, np.newaxis] == column, flow, received * flow)
         pairs = sorted({pair for other in range(len(flow)) for pair in ((column, other), (other, column))})
         return [
             (flow[p, q], [senders[:, p], recipients[:, q], *(d[:, p] * d[:, q] for d in activity)])
