@@ -10,17 +10,18 @@ import numpy as np
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.kernels.coordinates import Entries
+from tensormill.models.cp.document_sums import has_sliced_documents, slices_of_documents, summed_rows
 from tensormill.models.shared.solver import solver_of
 from tensormill.recipes.label_alignment import counterparts, match_tensor, take_rows
 from tensormill.recipes.ragged import as_ragged
 from tensormill.recipes.weighting import weighted_like
-from tensormill.recipes.weights import rescale_slices, slice_norms, weigh
+from tensormill.recipes.weights import divided_by_norms, rescale_slices, slice_norms, weigh
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.store.arrays import RowSelection, loaded
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
-from tensormill.store.ragged import ROW, SLICE, is_ragged
+from tensormill.store.ragged import ROW, SLICE, is_ragged, stacked
 from tensormill.store.tensors import TensorData
 
 Rows = list[np.ndarray | None]
@@ -29,6 +30,8 @@ Rows = list[np.ndarray | None]
 
 def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str, Any]) -> np.ndarray:
     options = ComputeOptions.parse(given)
+    if model.is_summed and has_sliced_documents(tensor):
+        return _project_documents(model, tensor, mode, given)
     if len(tensor.modes) == len(model.modes) - 1:
         tensor = _as_one_slice(tensor, mode, model.modes[mode].name)
     tensor = _in_model_order(model, tensor)
@@ -48,6 +51,18 @@ def project(model: ModelData, tensor: TensorData, mode: int, given: Mapping[str,
         if model.input.weighting and tensor.norm:
             tensor = weighted_like(model, tensor, work.executor, has_own_rows=len(new) > 1)
         return solver_of(model.kind).transform(model, tensor, mode, aligned, work)
+
+
+def _project_documents(
+    model: ModelData, tensor: TensorData, mode: int, given: Mapping[str, Any]
+) -> np.ndarray:
+    """Project the documents as they were fitted, and sum their rows by slice if that is the `mode`."""
+    rows = project(model.unsummed(), stacked(tensor), mode, given)
+    if mode == ROW:
+        return rows
+    with workspace(ComputeOptions.parse(given)) as work:
+        sums = summed_rows(rows, slices_of_documents(tensor, work.executor), tensor.shape[SLICE])
+    return divided_by_norms(sums, model.arrays["weights"])
 
 
 def _matched(model: ModelData, tensor: TensorData, at: int) -> np.ndarray:

@@ -65,10 +65,15 @@ class Model(Labelled):
 
     @cached_property
     def sides(self) -> list[Side]:
-        """Of a coupled model, one for each side matrix, which is near `factors[mode] @ factor.T`."""
+        """Of a coupled model, one for each side matrix, which is near `factors[mode] @ factor.T`.
+
+        CP of text by date or category has one too: the term x document matrix.
+        """
+        described = self.data.metrics.get("sides", ())
+        shared = [0] if self.data.is_summed else [self.modes.index(facts["mode"]) for facts in described]
         return [
-            Side(self.modes.index(facts["mode"]), read_only(mode.texts()), read_only(loaded(factor)))
-            for facts, (mode, factor) in zip(self.data.metrics.get("sides", ()), self.data.sides, strict=True)
+            Side(at, read_only(mode.texts()), read_only(loaded(factor)))
+            for at, (mode, factor) in zip(shared, self.data.sides, strict=True)
         ]
 
     @property

@@ -15,7 +15,11 @@ def has_documents(data: ModelData | TensorData) -> bool:
     """Return whether it is a model whose components have a share of each document."""
     if isinstance(data, TensorData):
         return False
-    return data.kind.has_topics or (data.kind.indexes_text and bool(data.postings))
+    if data.kind.indexes_text:
+        return bool(data.postings)
+    is_of_text = data.input.recipe.text is not None and len(data.modes) == 2 and data.modes[0].name == "term"
+    is_nonnegative = data.options.get("loss") == "poisson" or data.options.get("nonnegative") is True
+    return data.kind.has_topics or (is_of_text and is_nonnegative)
 
 
 def is_dated(model: ModelData) -> bool:
@@ -24,7 +28,7 @@ def is_dated(model: ModelData) -> bool:
         return False
     from tensormill.analysis.topics.grouping import usual_column
 
-    return usual_column(model.modes[1], model.input.recipe) is not None
+    return usual_column(model.unsummed().modes[1], model.input.recipe) is not None
 
 
 def asked_prevalence(
@@ -45,7 +49,7 @@ def asked_prevalence(
     from tensormill.analysis.topics.prevalence import prevalence_of
 
     try:
-        return prevalence_of(data, options.by, options)
+        return prevalence_of(data.unsummed(), options.by, options)
     except InputError as error:
         if options.by or notes is None:
             raise

@@ -15,6 +15,8 @@ from tensormill.store.recipe import ModelInput
 from tensormill.store.tensors import MemoryPartition, Partition, read_partitions, write_partitions
 
 _DESCRIBED = ("model", "options", "metrics", "warnings")
+SUMMED_OVER = "summed_over"
+"""The metric that names a mode of documents, if the model's second factor is made of sums of theirs."""
 
 
 class SideFactor(NamedTuple):
@@ -52,6 +54,24 @@ class ModelData:
         """Return the model as it is listed: with the columns of each side matrix as one more mode."""
         modes, factors = zip(*zip(self.modes, self.factors, strict=True), *self.sides, strict=True)
         return replace(self, modes=modes, factors=factors, sides=())
+
+    @property
+    def is_summed(self) -> bool:
+        return SUMMED_OVER in self.metrics
+
+    def unsummed(self) -> "ModelData":
+        """Return the model of term x document that was fitted, if this one sums that by slice."""
+        if not self.is_summed:
+            return self
+        (documents, factor), *_ = self.sides
+        return replace(
+            self,
+            modes=(self.modes[0], documents),
+            factors=(self.factors[0], factor),
+            arrays=self.arrays | {"weights": np.ones_like(self.arrays["weights"])},
+            metrics={name: value for name, value in self.metrics.items() if name != SUMMED_OVER},
+            sides=(),
+        )
 
     @property
     def component_ids(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What a topic model says: the words of each topic, and which topics go together."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from tensormill.analysis.labels import Frame, words_of
 from tensormill.analysis.summaries.base import GraphSummary, Summary
 from tensormill.analysis.summaries.parts import Graph, Table
 from tensormill.analysis.summaries.top_labels import largest
+from tensormill.recipes.weights import divided_by_norms
 from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData
 
@@ -19,8 +21,9 @@ def topic_words(model: ModelData) -> list[list[str]]:
     """Return the few words by which each topic is known: likely in it, and more so than in the collection."""
     topics = loaded(model.factors[0])
     usual = topics @ model.arrays["weights"]
-    rows = np.array([largest(topic * topic / usual, _WORDS) for topic in topics.T])
-    return list(words_of(model.modes[0], rows.ravel()).reshape(rows.shape).tolist())
+    rows = [largest(divided_by_norms(topic * topic, usual), _WORDS) for topic in topics.T]
+    words = iter(words_of(model.modes[0], np.concatenate(rows)).tolist())
+    return [list(islice(words, len(some))) for some in rows]
 
 
 def topic_edges(model: ModelData) -> Frame:

@@ -47,12 +47,12 @@ def columns_of(documents: Mode) -> Mapping[str, AnyArray]:
 
 
 def usual_column(documents: Mode, recipe: Recipe) -> ModeColumn | None:
-    """Return the column to group by unasked: the dates that ingest made a mode, or else any dates."""
+    """Return the column to group by unasked: that of ingest's `by`, unless only another has dates."""
     columns = columns_of(documents)
-    if recipe.by and recipe.by.unit and (name := _spelling(recipe.by.column, columns)):
-        return ModeColumn(name, name, recipe.by.unit)
-    name = date_column(columns, recipe)
-    return None if name is None else ModeColumn(name, name, None)
+    name, unit = (_spelling(recipe.by.column, columns), recipe.by.unit) if recipe.by else (None, None)
+    if not (name and unit):
+        name, unit = date_column(columns, recipe) or name, None
+    return None if name is None else ModeColumn(name, name, unit)
 
 
 def _spelling(name: str, columns: Mapping[str, AnyArray]) -> str | None:

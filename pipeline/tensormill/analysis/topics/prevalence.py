@@ -6,7 +6,7 @@ therefore two series, one for each side, and a side's share of a document is its
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -25,7 +25,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.modes import ModeColumn
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.wording import spelt, unlike
-from tensormill.store.arrays import chunks_of
+from tensormill.store.arrays import AnyArray, chunks_of, loaded
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
@@ -161,9 +161,9 @@ def prevalence_of(model: ModelData, by: str | None, options: ComputeOptions) -> 
     if (column := ModeColumn.parse(by) if by else usual_column(documents, recipe)) is None:
         return None
     grouping = grouped(documents, column, recipe, _has_terms(model, options))
-    if model.kind.has_topics:
-        return _summed(grouping, _topics(model), _blocks(model))
-    return _summed(grouping, _sides(model), _squared_cosines(model))
+    if model.kind.indexes_text:
+        return _summed(grouping, _sides(model), _squared_cosines(model))
+    return _summed(grouping, _topics(model), _proportions(model))
 
 
 def _summed(grouping: Grouping, series: list[Item], shares: Iterator[tuple[slice, np.ndarray]]) -> Prevalence:
@@ -192,6 +192,8 @@ def _has_terms(model: ModelData, options: ComputeOptions) -> np.ndarray:
     """Return which documents have a term. A topic model gives the others its prior, which says nothing."""
     if model.kind.indexes_text:
         return model.arrays["document_norms"] > 0
+    if not model.kind.has_topics:
+        return np.concatenate([block.any(axis=1) for _, block in _blocks(model)])
     with scanning(TensorData(model.modes, model.postings), options) as scan:
         return scan.tallies(_filled)[0].dense(model.modes[1].length) > 0
 
@@ -203,7 +205,24 @@ def _blocks(model: ModelData) -> Iterator[tuple[slice, np.ndarray]]:
             yield slice(rows.start + first, rows.start + first + len(block)), block
 
 
+def _proportions(model: ModelData) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield the documents' shares: a topic model's rows, or in CP each component's part of their sum."""
+    scales = None if model.kind.has_topics else _column_sums(model.factors[0]) * model.arrays["weights"]
+    for rows, block in _blocks(model):
+        amounts = block if scales is None else block * scales
+        yield rows, divided_by_norms(amounts, amounts.sum(axis=1, keepdims=True))
+
+
+def _column_sums(factor: AnyArray) -> np.ndarray:
+    return np.sum([chunk.sum(axis=0, dtype=np.float64) for _, chunk in chunks_of(factor)], axis=0)
+
+
 def _topics(model: ModelData) -> list[Item]:
+    if not model.kind.has_topics:  # `topic_words` takes distributions, and their shares of the words.
+        by_term, by_document = map(_column_sums, model.factors)
+        sizes = by_term * by_document * model.arrays["weights"]
+        topics = divided_by_norms(loaded(model.factors[0]), by_term)
+        model = replace(model, factors=(topics,), arrays=model.arrays | {"weights": sizes})
     named = zip(model.component_ids.tolist(), topic_words(model), strict=True)
     return [
         {"name": str(number), "component": number, "side": None, "words": words} for number, words in named

@@ -12,6 +12,9 @@ def _losses(model: Facts) -> Lines:
     if "kkt_violation" in model:
         violation = f"KKT violation {model['kkt_violation']:.2g}"
         yield field("log-likelihood", f"{model['log_likelihood']:.9g}, {violation}")
+    if over := model.get("summed_over"):
+        terms, slices = model["modes"]
+        yield field("summed", f"{terms} x {over} was fitted, and its {over}s were then summed by {slices}")
     if "observed" in model:
         yield field("observed", f"{model['observed']:,} entries fitted, with ridge {model['ridge']:.2g}")
     if "held_out_rmse" in model:

@@ -16,6 +16,7 @@ from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.completion import CompletionRequirements, ObservedCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.defaults import data_chooses, open_options
+from tensormill.models.cp.document_sums import has_sliced_documents, summed, sums_documents
 from tensormill.models.cp.holdout import HeldOut
 from tensormill.models.cp.plain import PlainCp
 from tensormill.models.cp.poisson import Apr, Counts
@@ -29,7 +30,7 @@ from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.cp import CpOptions
 from tensormill.store.models import ModelData
-from tensormill.store.ragged import refuse_ragged
+from tensormill.store.ragged import refuse_ragged, stacked
 from tensormill.store.tensors import TensorData
 
 
@@ -90,6 +91,12 @@ class CpSolver(DirectSolver[CpOptions]):
         self, tensor: TensorData, options: CpOptions, start: ModelData | None, executor: Executor
     ) -> dict[str, Any]:
         return open_options(tensor, options, start, executor)
+
+    def prepare(self, tensor: TensorData, options: CpOptions, executor: Executor) -> TensorData:
+        return stacked(tensor) if sums_documents(tensor, options) else tensor
+
+    def finish(self, model: ModelData, given: TensorData, executor: Executor) -> ModelData:
+        return summed(model, given, executor) if has_sliced_documents(given) else model
 
     def requirements(self, tensor: TensorData, options: CpOptions) -> Requirements:
         _check(tensor, options)

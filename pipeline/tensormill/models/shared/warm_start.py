@@ -1,7 +1,7 @@
 """Beginning from an earlier model, and following its components into the new one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,9 @@ def _same_rows(known: Mode, wanted: Mode) -> bool:
 
 def warm_start(model: ModelData, tensor: TensorData) -> WarmStart:
     factors, shared, modes = [], False, tensor.modes
+    if [mode.name for mode in modes] == ["term", "document"] and model.input.recipe.by:
+        model = model.unsummed()  # Whatever it has of slices, the fit is of documents.
+        model = replace(model, modes=model.modes[:2], factors=model.factors[:2])
     has_new_data = model.input.fingerprint not in (None, tensor.fingerprint)
     for place, (mode, at) in enumerate(zip(modes, counterparts(model, modes), strict=True)):
         is_same = _same_rows(model.modes[at], mode)

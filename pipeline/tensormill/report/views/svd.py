@@ -14,7 +14,6 @@ from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import brief
 from tensormill.report.style import BLUE
 from tensormill.report.subject import Subject, View
-from tensormill.report.views.prevalence import prevalence
 from tensormill.report.views.profiles import profiles
 from tensormill.store.arrays import chunks_of, take
 from tensormill.store.models import ModelData, is_parallel
@@ -83,7 +82,6 @@ def _relations(subject: Subject) -> Figure:
 
 def _figures(subject: Subject) -> Iterator[Figure]:
     yield spectrum(subject)
-    yield from prevalence(subject)
     if subject.model.postings and not is_parallel(subject.model):
         yield _relations(subject)
     yield from profiles(subject)

@@ -14,7 +14,6 @@ from tensormill.report.figure import Canvas, Figure
 from tensormill.report.style import BLUE, MUTED
 from tensormill.report.subject import Subject, View
 from tensormill.report.views.common import plot_weights, top_labels
-from tensormill.report.views.prevalence import prevalence
 
 _MOST_TOPICS = 60
 
@@ -62,7 +61,6 @@ def _sizes(subject: Subject) -> Figure:
 
 def _figures(subject: Subject, source: str) -> Iterator[Figure]:
     yield replace(top_labels(subject, [0]), name="words", title="The words of each topic")
-    yield from prevalence(subject)
     yield _graph(subject, source)
     yield _sizes(subject)
 
