@@ -6,6 +6,7 @@ from typing import Any
 
 from tensormill.report.names import cut
 from tensormill.spec.errors import redact
+from tensormill.spec.explained import changes, explained
 from tensormill.spec.options.base import MASK
 from tensormill.spec.wording import and_more, in_words, ingest_facts
 from tensormill.store.models import ModelData
@@ -88,7 +89,9 @@ def model_headlines(model: ModelData) -> Facts:
     rank = _TIMES.join(map(str, model.metrics.get("ranks", [len(model.component_ids)])))
     scores = {name: model.metrics.get(name) for name in _HEADLINES}
     rounded = {name: f"{score:.4g}" if isinstance(score, float) else score for name, score in scores.items()}
-    return [_shape(model.modes), ("rank", rank), *_tidy(_settings(rounded))]
+    told = {"explains": None if model.kind.is_analysis else explained(model.metrics)}
+    refits = [("refitted", change) for change in changes(model.metrics)]
+    return [_shape(model.modes), ("rank", rank), *_tidy([*_settings(told | rounded), *refits])]
 
 
 def _rank_choice(choice: Mapping[str, Any] | None) -> Iterator[tuple[str, str]]:

@@ -17,6 +17,7 @@ from tensormill.report.names import cut
 from tensormill.report.style import colour
 from tensormill.report.subject import Subject
 from tensormill.report.views.tensor import SHARES_CAPTION
+from tensormill.spec.explained import account
 from tensormill.spec.wording import spelt
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
@@ -133,6 +134,7 @@ def _cards(subject: Subject) -> Iterator[Card]:
             detail = f"{subject.view.weight} {shown:,.{4 if shown % 1 else 12}g}"
             if drift is not None:
                 detail += f", drift {drift:.3f}"
+            detail = "; ".join([detail, *account(subject.summary.account(column))])
             yield Card(f"{_anchor(subject, together[0])}{number}", title, detail, colour(column), lists)
 
 

@@ -12,6 +12,7 @@ from tensormill.analysis.labels import Frame, Item
 from tensormill.analysis.summaries.parts import Graph, Table
 from tensormill.analysis.summaries.top_labels import leaders_in
 from tensormill.spec.errors import InputError
+from tensormill.spec.explained import changes, explained
 from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData
 
@@ -77,11 +78,24 @@ class Summary:
                     "component": ids.item(column),
                     "weight": weights.item(column),
                     "drift": drift,
+                    **self.account(column),
                     "modes": {name: items[column] for name, items in leaders.items()},
                 }
                 for column, drift in enumerate(drifts)
             ]
         return described
+
+    def account(self, column: int) -> Item:
+        """Return what a component accounts for and how many other starts found it, as far as is known."""
+        metrics, account = self.model.metrics, Item()
+        if "shares" in metrics:
+            account |= {"share": metrics["shares"][column], "share_of": metrics["share_of"]}
+        if "amounts" in metrics:
+            account |= {"amount": metrics["amounts"][column], "unit": metrics["unit"]}
+        if "found_by" in metrics:
+            others = len(metrics["start_objectives"]) - 1
+            account |= {"found_by": metrics["found_by"][column], "other_starts": others}
+        return account
 
     def parts(self) -> dict[str, Table]:
         """Return the arrays that tie its components together."""
@@ -90,7 +104,8 @@ class Summary:
     def listing(self, top: int) -> dict[str, Any]:
         """Return what `show` gives. Its "kind" names the text view that prints it."""
         parts = {name: table.largest_entries(top) for name, table in self.parts().items()}
-        return {"kind": "components", "components": self.components(top), "parts": parts}
+        said = {"explains": explained(self.model.metrics), "refit": list(changes(self.model.metrics))}
+        return {"kind": "components", **said, "components": self.components(top), "parts": parts}
 
     def tables(self) -> Tables:
         """Return what `export --part` can write."""

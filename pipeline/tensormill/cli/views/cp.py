@@ -1,6 +1,7 @@
 """CP's losses, side matrices and predictions as text for people."""
 
 from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, skipped
+from tensormill.spec.explained import changes
 
 
 def matched_rows_of(counts: Facts) -> str:
@@ -8,7 +9,23 @@ def matched_rows_of(counts: Facts) -> str:
     return pattern.format(**counts)
 
 
+def _chosen(model: Facts) -> Lines:
+    """Yield what was fitted if no option said, and what came of that."""
+    defaults = model.get("defaults", {})
+    if "loss" in defaults and defaults.get("nonnegative"):
+        loss = "Poisson" if defaults["loss"] == "poisson" else "squares, with non-negative factors"
+        source = "as in init" if model["options"]["init"] else "chosen for this data"
+        yield field("loss", f"{loss}, {source}; --loss squares gives classical CP")
+    yield from (field("refitted", change) for change in changes(model))
+    if found := model.get("found_by"):
+        starts, repeated = len(model["start_objectives"]), sum(map(bool, found))
+        yield field(
+            "starts", f"{starts}; {repeated} of the best one's {len(found)} components recur in another"
+        )
+
+
 def _losses(model: Facts) -> Lines:
+    yield from _chosen(model)
     if "kkt_violation" in model:
         violation = f"KKT violation {model['kkt_violation']:.2g}"
         yield field("log-likelihood", f"{model['log_likelihood']:.9g}, {violation}")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from tensormill.spec.explained import account, explained
 from tensormill.spec.wording import in_units, spelt
 
 Facts = dict[str, Any]
@@ -43,7 +44,8 @@ def ranked(modes: dict[str, list[Facts]], key: str, pattern: str) -> Lines:
 
 def heading(noun: str, component: Facts) -> str:
     drift = "" if component["drift"] is None else f", drift {component['drift']:.3f}"
-    return f"{noun} {component['component']}, weight {component['weight']:.5g}{drift}"
+    title = f"{noun} {component['component']}, weight {component['weight']:.5g}{drift}"
+    return f"{title}: {said}" if (said := "; ".join(account(component))) else title
 
 
 def short_title(title: object) -> str:
@@ -58,6 +60,7 @@ def sweeps(model: Facts) -> str:
 def fitted(model: Facts, particulars: Iterable[str] = ()) -> Lines:
     """Yield what is said of any fit, around the `particulars` of its kind."""
     if "relative_error" in model:
+        yield field("explains", explained(model))
         yield field("relative error", f"{model['relative_error']:.6f}")
         yield sweeps(model)
     yield from particulars

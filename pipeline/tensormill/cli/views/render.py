@@ -60,6 +60,9 @@ def _model(result: Facts) -> Lines:
 
 
 def _components(result: Facts) -> Lines:
+    if result["explains"]:
+        yield f"The model explains {result['explains']}."
+    yield from (f"Refitted: {change}." for change in result["refit"])
     for component in result["components"]:
         yield heading("component", component)
         yield from ranked(component["modes"], "loading", "6.3f")

@@ -34,11 +34,8 @@ class OverRelaxed:
         return equations.relaxed(state.factors[self.mode], omega=state.relaxation[0])
 
 
-class AcceleratedCp(PlainCp):
-    """For the squared error over all cells, with no constraint, and no side matrix that has a weight."""
-
-    def solver(self, mode: int) -> RowSolver:
-        return OverRelaxed(mode)
+class SearchedCp(PlainCp):
+    """Plain sweeps from the searched start. The error is over all cells, and modes may be non-negative."""
 
     def fresh_start(self, number: int) -> CpState:
         shape, rank = [axis.length for axis in self.x.axes], self.options.rank
@@ -47,7 +44,16 @@ class AcceleratedCp(PlainCp):
             return super().fresh_start(number)
         with self.x.plan.memory_plan.recycling(self.executor.resources):  # Its arrays suit no sweep.
             factors = search(self.x, rank, width, (self.options.seed, number), self.executor)
-        return replace(self.first_state(factors), is_scaled=True)
+        for mode in self.constraints.nonnegative:
+            factors[mode] = factors[mode].map(np.abs)
+        return replace(self.first_state(factors), is_scaled=not self.constraints.nonnegative)
+
+
+class AcceleratedCp(SearchedCp):
+    """For a fit with no constraint, and no side matrix that has a weight."""
+
+    def solver(self, mode: int) -> RowSolver:
+        return OverRelaxed(mode)
 
     def first_state(self, factors: list[Panels]) -> CpState:
         return replace(super().first_state(factors), relaxation=small(first_relaxation))

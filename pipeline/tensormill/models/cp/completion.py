@@ -28,6 +28,7 @@ from tensormill.kernels.strips import Strip
 from tensormill.models.cp.state import CpState
 from tensormill.models.shared.algebra import hadamard
 from tensormill.models.shared.least_squares import Equations, Small, constant, squared_error
+from tensormill.spec.errors import InputError
 from tensormill.spec.options.cp import CpOptions
 from tensormill.store.tensors import TensorData
 
@@ -101,7 +102,12 @@ class ObservedCells:
         counts = [x.product(_mark_rows, unread, at, 1).total(np.count_nonzero) for at in range(len(unread))]
         total, *rows = gather([x.map(_sum, 0).total(), *counts], executor)
         mean = total / tensor.nnz
-        variation = max(_LEAST_VARIATION, 1 - tensor.nnz * (mean / x.norm) ** 2)
+        if (variation := 1 - tensor.nnz * (mean / x.norm) ** 2) < _LEAST_VARIATION:
+            raise InputError(
+                f"every entry is {mean / x.scale:.6g}, so completion would predict that for every cell and "
+                "learn nothing. If an absent entry is something that did not happen, fit it as a zero: "
+                "leave out complete, and ingest with --absent zero"
+            )
         return cls(options.ridge, tuple(tensor.shape), tensor.nnz, mean, variation, int(sum(rows)))
 
     @property

@@ -20,6 +20,7 @@ from tensormill.models.cp.sides import Coupled, Side, SideErrors
 from tensormill.models.cp.sparsity import L1Penalty
 from tensormill.models.cp.starts import grown_factors, starting_factors
 from tensormill.models.cp.state import CpAnswer, CpState
+from tensormill.models.shared.agreement import sketch_of
 from tensormill.models.shared.least_squares import objective_noise, placed
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.options.cp import CpOptions
@@ -103,6 +104,9 @@ class PlainCp(Algorithm[CpState, CpAnswer]):
             return extrapolated_sweep(self.als, self.constraints, state, sweep, self.noise, self.executor)
         return self.als.sweep(state)
 
+    def sketch(self, state: CpState) -> Node:
+        return sketch_of(state.factors)
+
     def answer(self, state: CpState) -> CpAnswer:
         return CpAnswer(state.factors, state.grams, state.sides)
 
@@ -110,7 +114,8 @@ class PlainCp(Algorithm[CpState, CpAnswer]):
         """Return the Gram matrices of a finished fit, and what `transform` needs to know of its data."""
         if isinstance(self.loss, AllCells):
             return answer.grams, {}
-        return answer.grams, {"observed": self.loss.observed, "observed_mean": self.loss.mean / self.x.scale}
+        facts = {"observed": self.loss.observed, "observed_mean": self.loss.mean / self.x.scale}
+        return answer.grams, facts | {"observed_variation": self.loss.variation}
 
     @property
     def _needs_damping(self) -> bool:

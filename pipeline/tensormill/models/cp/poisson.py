@@ -31,9 +31,12 @@ from tensormill.kernels import poisson
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.constraints import Constraints
+from tensormill.models.cp.merging import merged
+from tensormill.models.cp.overfactoring import search_width
 from tensormill.models.cp.starts import starting_factors
 from tensormill.models.cp.state import CpAnswer
-from tensormill.models.shared.algebra import hadamard, reciprocal
+from tensormill.models.shared.agreement import sketch_of
+from tensormill.models.shared.algebra import hadamard, reciprocal, x_log_x
 from tensormill.models.shared.kruskal import metrics
 from tensormill.models.shared.least_squares import Small
 from tensormill.models.shared.warm_start import WarmStart
@@ -44,6 +47,7 @@ from tensormill.store.tensors import TensorData
 _LEAST_START = 1e-9
 """The least entry of a warm start, since a multiplicative update cannot move a zero."""
 _MOST_INERTIA = 0.95
+_SEARCH_SWEEPS = 15
 
 
 class Counts(NamedTuple):
@@ -102,6 +106,7 @@ class Apr(Algorithm[AprState, CpAnswer]):
     init: WarmStart | None
     constraints: Constraints
     counts: Counts
+    nnz: int
 
     def __post_init__(self) -> None:
         self.noise = 1e-14 if self.options.dtype == "float64" else 1e-8
@@ -110,6 +115,8 @@ class Apr(Algorithm[AprState, CpAnswer]):
         self._order = sorted(free, key=lambda mode: (self.x.axes[mode].length, mode))
 
     def start(self, number: int) -> AprState:
+        if self.options.accelerates and not (self.init and number == 0):
+            return self._first_state(self._searched(number))
         factors = starting_factors(self.x.axes, self.options, number, self.init, self.constraints)
         for mode in self.constraints.fixed:
             if min(gather(factors[mode].each(np.min), self.executor)) < 0:
@@ -120,6 +127,19 @@ class Apr(Algorithm[AprState, CpAnswer]):
             weights = self.init.weights(self.options.rank)
             shares = np.maximum(weights * reciprocal(weights.max(keepdims=True)), _LEAST_START)
             factors[self._order[0]] = factors[self._order[0]].scaled(shares)
+        return self._first_state(factors)
+
+    def _searched(self, number: int) -> list[Panels]:
+        """Return the factors of a wider model after a few sweeps, merged down to the rank."""
+        width = search_width([axis.length for axis in self.x.axes], self.nnz, self.options.rank)
+        wider = self.options.model_copy(update={"rank": width})
+        state = self._first_state(starting_factors(self.x.axes, wider, number, None, self.constraints))
+        for sweep in range(_SEARCH_SWEEPS):
+            state = self.step(state, sweep)
+            self.executor.compute(nodes_of(state), "start")
+        return merged(state.factors, self.options.rank, self.executor)
+
+    def _first_state(self, factors: list[Panels]) -> AprState:
         sums = [factor.total(column_sums) for factor in factors]
         return AprState(factors, factors, sums, ratios(self.x, factors, self._order[0]))
 
@@ -136,20 +156,28 @@ class Apr(Algorithm[AprState, CpAnswer]):
         gains = small(_gains, state.gains, state.metrics, fit)
         return AprState(factors, state.factors, sums, phi, gains, metrics=fit)
 
+    def sketch(self, state: AprState) -> Node:
+        return sketch_of(state.factors)
+
     def answer(self, state: AprState) -> CpAnswer:
         return CpAnswer(state.factors)
 
     def verdict(self, answer: CpAnswer) -> tuple[Sequence[Node], dict[str, float]]:
         """Return the Gram matrices of a finished fit, and how far it is from optimal and from the data."""
-        x, factors, breaches = self.x, answer.factors, []
+        x, factors, breaches = self.x, answer.factors, list[float]()
         sums = gather([factor.total(column_sums) for factor in factors], self.executor)
-        for mode in self._order:
-            totals = hadamard(*sums[:mode], *sums[mode + 1 :])
-            by_panel = factors[mode].each(_violation, ratios(x, factors, mode), totals, x.scale)
-            breaches += self.executor.fetch(*by_panel, name="checking")
+        # The objective of the model of independence, in which a cell follows from its labels' totals.
+        independent = self.counts.logs / self.counts.total - math.log(self.counts.total)
+        for mode, factor in enumerate(factors):
+            phi, totals = ratios(x, factors, mode), hadamard(*sums[:mode], *sums[mode + 1 :])
+            by_panel = factor.each(_violation, phi, totals, x.scale) if mode in self._order else []
+            of_rows = factor.total(_entropy, phi, self.counts.total * x.scale)
+            entropy, *found = self.executor.fetch(of_rows, *by_panel, name="checking")
+            independent, breaches = independent + entropy, breaches + found
         grams, dots = [factor.gram() for factor in factors], x.mttkrp(factors, 0).column_dots(factors[0])
         (fit,) = self.executor.fetch(small(metrics, x.norm, 0.0, dots, *grams), keep=nodes_of(grams))
-        return grams, {"kkt_violation": max(breaches), "relative_error": fit["relative_error"]}
+        facts = {"kkt_violation": max(breaches), "relative_error": fit["relative_error"]}
+        return grams, facts | {"independent_objective": independent}
 
 
 def _gains(count: int, before: dict[str, float] | None, after: dict[str, float]) -> int:
@@ -169,6 +197,11 @@ def _likelihood(counts: Counts, scale: float, logs: float, *sums: np.ndarray) ->
     """Return the metrics. `logs` and `sums` are those of the tensor times `scale`."""
     likelihood = (logs - float(hadamard(*sums).sum())) / scale - counts.total * math.log(scale)
     return {"objective": (counts.logs - likelihood) / counts.total - 1, "log_likelihood": likelihood}
+
+
+def _entropy(rows: np.ndarray, phi: np.ndarray, total: float) -> float:
+    """Return these rows' part of the entropy of a mode's totals. A row's total is its product with Phi."""
+    return -float(x_log_x((rows * phi).sum(axis=1) / total).sum())
 
 
 def _violation(rows: np.ndarray, phi: np.ndarray, totals: np.ndarray, scale: float) -> float:

@@ -15,24 +15,19 @@ from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import small
 from tensormill.engine.fitting.state import nodes_of
-from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.completion import ObservedCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.poisson import multiplied, ratios
 from tensormill.models.cp.sparsity import Prices, penalised, spreads
 from tensormill.models.cp.state import CpState
-from tensormill.models.shared.algebra import gram_of, hadamard
+from tensormill.models.shared.algebra import gram_of, hadamard, sums_of
 from tensormill.models.shared.least_squares import constant, settled
 from tensormill.spec.options.cp import CpOptions
 from tensormill.store.arrays import AnyArray, chunks_of
 from tensormill.store.models import ModelData
 
 _PASSES = 100
-
-
-def _sums(factor: AnyArray) -> np.ndarray:
-    return np.asarray(sum(column_sums(chunk) for _, chunk in chunks_of(factor)))
 
 
 def _means(factor: AnyArray) -> np.ndarray:
@@ -58,7 +53,7 @@ def least_squares_rows(
     equations = loss.equations(x, state, mode)
     if rules.sparse:
         by_mode = [
-            spreads(_sums(factor), grams[at]) if at in rules.sparse else None
+            spreads(sums_of(factor), grams[at]) if at in rules.sparse else None
             for at, factor in enumerate(model.factors)
         ]
         norm = (model.input.norm or 0.0) * x.scale * (loss.density * (1 - options.holdout)) ** 0.5
@@ -75,7 +70,7 @@ def poisson_rows(
     x: Blocks, model: ModelData, factors: Sequence[Any], mode: int, executor: Executor
 ) -> Panels:
     assert isinstance(x, StripBlocks)
-    totals = hadamard(*(_sums(factor) for at, factor in enumerate(model.factors) if at != mode))
+    totals = hadamard(*(sums_of(factor) for at, factor in enumerate(model.factors) if at != mode))
     executor.compute(nodes_of(factors), "projecting")
 
     def update(old: Panels) -> Panels:

@@ -158,7 +158,10 @@ def sweep(tensor: TensorData, options: RankOptions, work: Workspace) -> list[dic
     assert isinstance(x, StripBlocks)
     positive, negative = gather(x.map(_sums_by_sign, 0).total(), executor)
     mass = None if negative else positive
-    kind, loss = AcceleratedCp if widest.accelerates else PlainCp, AllCells(widest.ridge or 0.0)
+    kind, loss = (
+        AcceleratedCp if widest.accelerates and not widest.nonnegative else PlainCp,
+        AllCells(widest.ridge or 0.0),
+    )
     rows: list[dict[str, Any]] = []
     best: Trial | None = None
     for done, rank in enumerate(options.ranks):

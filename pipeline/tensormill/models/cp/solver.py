@@ -1,5 +1,6 @@
 """PARAFAC (CP): a tensor as a weighted sum of outer products of one column per mode."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,23 @@ from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
-from tensormill.models.cp.accelerated import AcceleratedCp
+from tensormill.models.cp.accelerated import AcceleratedCp, SearchedCp
+from tensormill.models.cp.accounts import accounts, error_of_whole
 from tensormill.models.cp.als import AllCells
 from tensormill.models.cp.completion import CompletionRequirements, ObservedCells
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.defaults import data_chooses, open_options
 from tensormill.models.cp.document_sums import has_sliced_documents, summed, sums_documents
+from tensormill.models.cp.heavy_pairs import pairs_among, with_pairs_counted_less
 from tensormill.models.cp.holdout import HeldOut
+from tensormill.models.cp.overfactoring import search_width
 from tensormill.models.cp.plain import PlainCp
 from tensormill.models.cp.poisson import Apr, Counts
 from tensormill.models.cp.projection import least_squares_rows, poisson_rows
+from tensormill.models.cp.refitting import Refit
 from tensormill.models.cp.sides import SideMatrices, lay_out_sides, side_factors, with_room_for
+from tensormill.models.cp.state import CpFit
+from tensormill.models.shared.agreement import found_by
 from tensormill.models.shared.algebra import reciprocal
 from tensormill.models.shared.kruskal import canonical, diagnose
 from tensormill.models.shared.least_squares import placed
@@ -75,15 +82,34 @@ def algorithm_on(
     wanted = CpSolver().requirements(tensor, options)
     if options.loss == "poisson":
         assert isinstance(x, StripBlocks)
-        return Apr(x, options, executor, init, rules, Counts.of(tensor, executor))
+        return Apr(x, options, executor, init, rules, Counts.of(tensor, executor), tensor.nnz)
     loss: AllCells | ObservedCells = AllCells(options.ridge or 0.0)
-    kind = AcceleratedCp if options.accelerates else PlainCp
+    kind = (SearchedCp if rules.nonnegative else AcceleratedCp) if options.accelerates else PlainCp
     if completes(tensor, options):
         kind, loss = PlainCp, ObservedCells.of(tensor, x, options, executor)
         # Only the entries' variation says how rows differ, and side matrices would soon outvote it.
         share = loss.variation / max(1, sum(side.weight > 0 for side in sides))
         sides = [side._replace(weight=side.weight * share) for side in sides]
     return kind(x, options, executor, init, rules, loss, tensor.nnz, lay_out_sides(x, sides, wanted, work))
+
+
+def _fit(
+    tensor: TensorData, options: CpOptions, work: Workspace, init: WarmStart | None, sides: SideMatrices
+) -> CpFit:
+    """Return the best of the starts."""
+    executor, keep_signs = work.executor, Constraints.of(options, tensor.modes).keep_signs
+    x = lay_out(tensor, with_room_for(sides, CpSolver().requirements(tensor, options)), work)
+    algorithm, scale = algorithm_on(x, tensor, options, work, init, sides), x.scale
+    with x.plan.memory_plan.recycling(executor.resources):
+        outcome = iterate(algorithm, options, work)
+    grams, verdict = algorithm.verdict(answer := outcome.results)
+    del algorithm, x
+    order, weights, factors, congruence = canonical(answer.factors, grams, executor, keep_signs)
+    metrics: dict[str, Any] = outcome.metrics | verdict
+    if outcome.sketches:
+        metrics["found_by"] = found_by(outcome.sketches, metrics["best_start"])[order].tolist()
+    beside = side_factors(sides, answer, factors, order, work)
+    return CpFit(order, weights / scale, factors, congruence, beside, outcome.history, metrics)
 
 
 class CpSolver(DirectSolver[CpOptions]):
@@ -113,7 +139,11 @@ class CpSolver(DirectSolver[CpOptions]):
         # Also kept are the best start, init, the sweep before last (CP-APR, extrapolation) and a trial step.
         kept = sum([options.starts != 1, options.init is not None, options.loss == "poisson"])
         copies = Requirements.copies + kept + (2 if options.extrapolate else 0)
-        return _requirements(tensor, options, options.dtype, copies)
+        wanted = _requirements(tensor, options, options.dtype, copies)
+        if options.loss == "poisson" and options.accelerates:  # Its start is a wider model.
+            width = search_width(tensor.shape, tensor.nnz, options.rank)
+            return replace(wanted, width=width, named_rank=f"{options.rank:,}")
+        return wanted
 
     def fit(
         self,
@@ -126,30 +156,32 @@ class CpSolver(DirectSolver[CpOptions]):
         rules, executor = Constraints.of(options, tensor.modes), work.executor
         warnings = rules.check_start(options, tensor.modes, init)
         held_out = HeldOut(options.holdout, options.seed)
-        training = held_out.training(tensor, executor)
-        x = lay_out(training, with_room_for(sides, self.requirements(tensor, options)), work)
-        algorithm = algorithm_on(x, training, options, work, init, sides)
-        del x
-        with algorithm.x.plan.memory_plan.recycling(executor.resources):
-            outcome = iterate(algorithm, options, work)
-        answer, scale = outcome.results, algorithm.x.scale
-        grams, verdict = algorithm.verdict(answer)
-        del algorithm
-        order, weights, factors, congruence = canonical(answer.factors, grams, executor, rules.keep_signs)
-        beside = side_factors(sides, answer, factors, order, work)
-        del answer.factors
+        training, refit = held_out.training(tensor, executor), Refit()
+        while True:
+            fitted = with_pairs_counted_less(training, refit.pairs, executor)
+            fit = _fit(fitted, refit.options(options), refit.workspace(work), init, sides)
+            if not (options.refit and (later := refit.after(fitted, fit, executor))):
+                break
+            refit = later
+            del fit
         if init and rules.fixed:  # A component is its fixed columns, whatever became of the others.
-            ids = init.model.component_ids[order]
+            ids = init.model.component_ids[fit.order]
             lineage = {name: fact for name, fact in init.model.metrics.items() if name == "next_component_id"}
         else:
-            ids, lineage = lineage_of(init, factors, executor)
-        stored = work.deliver_factors(factors)
-        verdict |= held_out.scores(tensor, weights / scale, stored, executor)
+            ids, lineage = lineage_of(init, fit.factors, executor)
+        stored = work.deliver_factors(fit.factors)
+        metrics = fit.metrics | held_out.scores(tensor, fit.weights, stored, executor) | lineage
         remedy = "lower the rank or l1" if options.l1 else "lower the rank"
-        warnings += diagnose(weights, congruence, ids, dead_remedy=remedy)
-        arrays = {"weights": weights / scale, "component_ids": ids}
-        metrics = outcome.metrics | verdict | lineage
-        return ModelData("cp", tensor.modes, stored, arrays, outcome.history, metrics, warnings, sides=beside)
+        warnings += diagnose(fit.weights, fit.congruence, ids, dead_remedy=remedy)
+        arrays = {"weights": fit.weights, "component_ids": ids}
+        model = ModelData("cp", tensor.modes, stored, arrays, fit.history, metrics, warnings, sides=fit.sides)
+        if refit.ridge:
+            metrics |= {"ridge": refit.ridge, "refit_ridge": refit.ridge}
+        if refit.pairs:
+            residual = metrics["relative_error"] * fitted.norm
+            metrics["relative_error"] = error_of_whole(tensor, model, refit.pairs, residual, executor)
+        metrics |= accounts(model, fit.congruence, tensor, options, refit.pairs, executor)
+        return model
 
     def transform(
         self, model: ModelData, tensor: TensorData, mode: int, aligned: Aligned, work: Workspace
@@ -160,6 +192,7 @@ class CpSolver(DirectSolver[CpOptions]):
             return np.zeros((tensor.shape[mode], len(weights)))
         kept = {name: value for name, value in model.options.items() if name in CpOptions.model_fields}
         options = CpOptions.parse(kept | {"rank": len(weights)})
+        tensor = with_pairs_counted_less(tensor, pairs_among(model, aligned), executor)
         x = lay_out(tensor, _requirements(tensor, options, "float64"), work)
         factors = placed(x.axes, aligned)
         if options.loss == "poisson":

@@ -1,12 +1,15 @@
-"""What a least-squares fit of CP carries from sweep to sweep, and what it keeps at the end."""
+"""What a fit of CP carries from sweep to sweep, and what it keeps at the end."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.state import Saved, State
+from tensormill.store.models import SideFactor
 
 
 class SideFit(Saved):
@@ -46,3 +49,16 @@ class CpAnswer(Saved):
     factors: list[Panels]
     grams: Sequence[Node] = ()
     sides: Sequence[SideFit | None] = ()
+
+
+class CpFit(NamedTuple):
+    """The best start, with unit columns and its heaviest component first."""
+
+    order: np.ndarray
+    """The column that each component had in the fit."""
+    weights: np.ndarray
+    factors: list[Panels]
+    congruence: np.ndarray
+    sides: tuple[SideFactor, ...]
+    history: dict[str, np.ndarray]
+    metrics: dict[str, Any]

@@ -1,23 +1,17 @@
 """What the data holds from role to role, to stand beside a DEDICOM model's traffic."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.role_traffic import strongest_roles
-from tensormill.recipes.weights import unweigh
+from tensormill.recipes.raw_amounts import raw_total
 from tensormill.spec.errors import DamagedStoreError
-from tensormill.store.arrays import chunks_of, loaded
-from tensormill.store.messages import MessageIndex
+from tensormill.store.arrays import chunks_of
 from tensormill.store.models import ModelData
-from tensormill.store.sources import Piece
 from tensormill.store.tensors import TensorData
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 class _Members:
@@ -38,9 +32,8 @@ class _Members:
 
 def with_counts(model: ModelData, tensor: TensorData, executor: Executor) -> ModelData:
     """Return `model` with the part `counted`, from one pass over the messages or entries of `tensor`."""
-    count = _count_mail if tensor.recipe.is_mail else _count_entries
     try:
-        sums = count(tensor, _Members(model), executor)
+        sums = raw_total(tensor, executor, _sum_entries, executor.share(_Members(model)))
     except DamagedStoreError as error:
         # An append may have replaced the tensor during a long fit, which is too much to lose for this.
         return replace(model, warnings=[*model.warnings, f"the traffic was not counted in the data: {error}"])
@@ -54,38 +47,5 @@ def with_counts(model: ModelData, tensor: TensorData, executor: Executor) -> Mod
     )
 
 
-def _count_entries(tensor: TensorData, members: _Members, executor: Executor) -> np.ndarray:
-    norms = {
-        at: loaded(mode.slice_norms) for at, mode in enumerate(tensor.modes) if mode.slice_norms is not None
-    }
-    shared = executor.share(members), executor.share(norms), tensor.recipe.weight
-    return executor.over(tensor, _sum_entries, *shared).total("counting")
-
-
-def _sum_entries(
-    entries: Entries, members: _Members, norms: dict[int, np.ndarray], weight: str
-) -> np.ndarray:
-    """Sum the values with their weights undone, which counts just those rows that ingest kept."""
-    indices, values = entries
-    for mode, divisors in norms.items():
-        values = values * divisors[indices[mode]]
-    return members.sums(indices[0], indices[1], unweigh(values, weight))
-
-
-def _count_mail(tensor: TensorData, members: _Members, executor: Executor) -> np.ndarray:
-    """Count the store's rows, one for each message and recipient, since shares cannot be undone."""
-    from tensormill.recipes.columns import from_strings
-
-    shared = executor.share(members), executor.share(from_strings(tensor.modes[0].texts().tolist()))
-    calls = [(piece, *shared) for piece in MessageIndex.of(tensor).pieces]
-    return np.asarray(sum(executor.map(_count_rows, calls, "counting")))
-
-
-def _count_rows(piece: Piece, members: _Members, labels: "pa.Array") -> np.ndarray:
-    from tensormill.recipes.columns import from_dictionary, positions_in
-
-    senders, recipients = (
-        positions_in(from_dictionary(piece.dictionary(at)), labels)[piece.arrays[f"codes_{at}"].read()]
-        for at in range(2)
-    )
-    return members.sums(senders, recipients, np.ones(len(senders)))
+def _sum_entries(entries: Entries, members: _Members) -> np.ndarray:
+    return members.sums(entries.indices[0], entries.indices[1], entries.values)

@@ -35,6 +35,11 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
 
 
+def x_log_x(values: np.ndarray) -> np.ndarray:
+    """Return `values * log(values)`, and 0 for 0."""
+    return np.asarray(values * np.log(np.where(values > 0, values, 1)))
+
+
 def beyond(new: np.ndarray, old: np.ndarray, share: float) -> np.ndarray:
     """Return `new`, with that share of the step from `old` taken again."""
     return new + share * (new - old)
@@ -48,6 +53,11 @@ def unfolded(core: np.ndarray, mode: int) -> np.ndarray:
 def gram_of(factor: AnyArray) -> np.ndarray:
     """Return the Gram matrix of an array. One that is stored is read a chunk at a time."""
     return np.asarray(sum(np.matmul(chunk.T, chunk, dtype=np.float64) for _, chunk in chunks_of(factor)))
+
+
+def sums_of(factor: AnyArray) -> np.ndarray:
+    """Return the sum of each column's magnitudes."""
+    return np.asarray(sum(np.abs(chunk).sum(axis=0, dtype=np.float64) for _, chunk in chunks_of(factor)))
 
 
 def gram_inverse(gram: np.ndarray) -> np.ndarray:

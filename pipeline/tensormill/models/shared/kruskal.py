@@ -1,6 +1,6 @@
 """A sum of rank-one terms: its start, error and canonical form, and signs that it is not to be trusted."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -28,14 +28,23 @@ def metrics(norm: float, ridge: float, dots: np.ndarray, *grams: np.ndarray) -> 
     return {"objective": error + ridge * float(gamma.trace()) / norm**2, "relative_error": error**0.5}
 
 
-def values_at(weights: np.ndarray, factors: Sequence[AnyArray], indices: np.ndarray) -> np.ndarray:
-    """Return the model at each column of `indices`, which is modes x cells."""
-    values, step = np.empty(indices.shape[1]), max(1, _GATHERED // len(weights))
-    for first in range(0, len(values), step):
-        terms = weights
-        for factor, rows in zip(factors, indices[:, first : first + step], strict=True):
+def terms_at(
+    weights: np.ndarray, factors: Sequence[AnyArray], indices: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield a range of the columns of `indices`, which is modes x cells, and each component's value there."""
+    step = max(1, _GATHERED // len(weights))
+    for first in range(0, indices.shape[1], step):
+        cells, terms = slice(first, first + step), weights
+        for factor, rows in zip(factors, indices[:, cells], strict=True):
             terms = terms * take(factor, rows)
-        values[first : first + step] = terms.sum(axis=1)
+        yield cells, terms
+
+
+def values_at(weights: np.ndarray, factors: Sequence[AnyArray], indices: np.ndarray) -> np.ndarray:
+    """Return the model at each column of `indices`."""
+    values = np.empty(indices.shape[1])
+    for cells, terms in terms_at(weights, factors, indices):
+        values[cells] = terms.sum(axis=1)
     return values
 
 

@@ -114,9 +114,7 @@ class CpOptions(FitOptions):
         return self.solver == "accelerated" if self.solver else is_default
 
     def _plain_only(self) -> list[str]:
-        names = ("complete", "nonnegative", "l1", "orthogonal", "fixed")
-        given = [name for name in names if getattr(self, name)]
-        return [*given, "the Poisson loss"] if self.loss == "poisson" else given
+        return [name for name in ("complete", "l1", "orthogonal", "fixed") if getattr(self, name)]
 
     @model_validator(mode="before")
     @classmethod
