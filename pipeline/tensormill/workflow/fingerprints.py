@@ -3,19 +3,20 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from importlib.metadata import version
 from typing import Any, Self
 
 import xxhash
 
+from tensormill.ingest.io.checksums import remembering
 from tensormill.ingest.io.files import name_parts
 from tensormill.ingest.io.map_files import maps_in
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import InputError, RunError
 from tensormill.spec.options.base import recorded
-from tensormill.spec.options.ingest import TnsOptions
+from tensormill.spec.options.ingest import IngestOptions, TnsOptions
 from tensormill.spec.options.text import DocumentOptions
 from tensormill.store.failures import STORAGE_ERRORS
-from tensormill.store.files import digest
 from tensormill.store.generations import Generation
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
@@ -57,7 +58,10 @@ def _states(files: list[Location]) -> list[dict[str, Any]]:
 
 
 class Fingerprint:
-    """What a step depends on. `outline` is known at once, and a thread hashes the files while it runs."""
+    """What a step depends on. `outline` is known at once, and the files are hashed while it runs.
+
+    A table's ingest hashes its plain files itself. A thread hashes any others.
+    """
 
     def __init__(self, step: Step) -> None:
         self.stores = {role: Generation.open(Location.of(path)) for role, path in step.stores_read.items()}
@@ -74,27 +78,38 @@ class Fingerprint:
         }
 
     def __enter__(self) -> Self:
-        self._stop, self._pool = threading.Event(), ThreadPoolExecutor(1, "tensormill-hash")
-        self._digests = self._pool.submit(self._hash)
+        self._stop, self._stack = threading.Event(), ExitStack()
+        self._hashes = self._stack.enter_context(remembering())
+        pool = self._stack.enter_context(ThreadPoolExecutor(1, "tensormill-hash"))
+        self._digests = pool.submit(self._hash)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
-        self._pool.shutdown()
+        self._stack.close()
 
-    def _hash(self) -> list[str] | None:
+    def _is_surveyed(self, file: Location) -> bool:
+        return isinstance(self._step.options, IngestOptions) and not name_parts(file)[2]
+
+    def _hash(self) -> list[str | None] | None:
         if not all(file.is_file for file in self.files):
             return None  # Reading a pipe would take its rows from the step.
         try:
-            return [digest(file, self._stop) for file in self.files]
+            return [
+                None if self._is_surveyed(file) else self._hashes.digest_of(file, state, self._stop)
+                for file, state in zip(self.files, self._states, strict=True)
+            ]
         except STORAGE_ERRORS:
             return None  # The step says why, when it reads the file itself.
 
     def contents(self) -> str | None:
         """Return a digest of the files; or None if the step and the hash may have read different bytes."""
-        digests = self._digests.result()
-        try:
-            is_steady = files_read(self._step) == self.files and _states(self.files) == self._states
-        except (*STORAGE_ERRORS, InputError):
+        if (digests := self._digests.result()) is None:
             return None
-        return digest_of(digests) if digests is not None and is_steady else None
+        try:
+            hashed = zip(digests, self.files, self._states, strict=True)
+            digests = [found or self._hashes.checksum_of(file, state) for found, file, state in hashed]
+            is_steady = files_read(self._step) == self.files and _states(self.files) == self._states
+        except (*STORAGE_ERRORS, InputError, RunError):
+            return None
+        return digest_of(digests) if is_steady else None
