@@ -2,6 +2,7 @@ import os
 import signal
 import socket
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
@@ -10,6 +11,7 @@ from distributed import Client
 
 import tensormill as tm
 from support import MODELS, assert_same_model, local_cluster, on_sweep, random_sparse
+from tensormill.engine.execution.lineage import Record
 from tensormill.engine.execution.session import session
 from tensormill.spec.options.base import ComputeOptions
 
@@ -31,12 +33,14 @@ def test_an_active_client_is_used(cluster):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_scheduler_holds_a_bounded_number_of_tasks(cluster, name, monkeypatch):
+def test_the_caller_remembers_a_bounded_number_of_graphs(cluster, name, monkeypatch):
     monkeypatch.setattr("tensormill.engine.fitting.loop._SWEEPS_PER_ANCESTRY", 2)
-    tasks = []
-    with on_sweep(lambda _: tasks.append(len(cluster.scheduler.tasks))):
-        getattr(tm, name)(SQUARE, 2, max_iter=8, tol=0, starts=1, scheduler=cluster.scheduler_address)
-    assert min(tasks[6:]) <= 1.2 * min(tasks[2:4])
+    monkeypatch.setattr("tensormill.engine.fitting.loop._SECONDS_PER_ANCESTRY", 0)
+    records, counts, begin = weakref.WeakSet(), [], Record.__init__
+    monkeypatch.setattr(Record, "__init__", lambda record, *args: records.add(record) or begin(record, *args))
+    with on_sweep(lambda _: counts.append(len(records))):
+        getattr(tm, name)(SQUARE, 2, max_iter=12, tol=0, starts=1, scheduler=cluster.scheduler_address)
+    assert 0 < min(counts[10:]) <= min(counts[2:4]) + 1
 
 
 def test_two_fits_share_a_client(cluster):
@@ -52,6 +56,7 @@ def test_two_fits_share_a_client(cluster):
 @pytest.mark.parametrize(("names", "when"), [(MODELS, 1), (["cp"], 3)])
 def test_fits_that_share_a_client_outlive_a_killed_worker(names, when, monkeypatch):
     monkeypatch.setattr("tensormill.engine.fitting.loop._SWEEPS_PER_ANCESTRY", 2)
+    monkeypatch.setattr("tensormill.engine.fitting.loop._SECONDS_PER_ANCESTRY", 0)
 
     def fit(name, **where):
         return getattr(tm, name)(SQUARE, 2, max_iter=when + 2, tol=0, starts=1, **where)

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tensormill.engine.execution.executor import ThreadExecutor
-from tensormill.engine.execution.graph import Node, compile_graph
+from tensormill.engine.execution.graph import Node, trace
+from tensormill.engine.execution.tasks import as_tasks
 
 
 def mix(salt, *values):
@@ -30,9 +31,9 @@ def test_fusing_any_graph_keeps_its_values(seed):
 
 def test_a_lane_is_one_task_until_it_needs_another():
     chains = [Node(neg, Node(neg, Node(neg, lane, lane=lane), lane=lane), lane=lane) for lane in range(2)]
-    assert len(compile_graph([Node(add, *chains)], "sum", remote=False).tasks) == 3
+    assert len(as_tasks(trace([Node(add, *chains)]), "sum", remote=False).tasks) == 3
 
 
 def test_equal_graphs_never_share_keys():
-    first, second = (compile_graph([Node(neg, 1)], "same", remote=False).tasks for _ in range(2))
+    first, second = (as_tasks(trace([Node(neg, 1)]), "same", remote=False).tasks for _ in range(2))
     assert not first.keys() & second.keys()

@@ -72,6 +72,6 @@ def test_a_chain_of_views_is_one_task_that_keeps_and_spills_no_step(x, tmp_path,
     with session(ComputeOptions(threads=1)) as executor:
         executor.scratch = Location.of(tmp_path)
         sums = executor.over(x.map(step).map(step).map(step), value_sum)
-        assert len(graph.compile_graph(sums.nodes, "sum", remote=True).tasks) == len(x.partitions)
+        assert len(graph.fuse(graph.trace(sums.nodes).shape)) == len(x.partitions)
         assert sorted(sums.results()) == sorted(spilled)
     assert len(made) == 3 * len(x.partitions)

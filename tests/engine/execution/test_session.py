@@ -92,7 +92,7 @@ def test_what_cannot_be_a_scheduler(cluster):
 def test_an_active_client_without_workers_does_not_hold_up_a_look_at_a_tensor(tmp_path, monkeypatch):
     x = tm.tensor(np.arange(1.0, 601).reshape(10, 6, 10)).save(tmp_path / "x.zarr")
     expected, stages = tm.show(x), []
-    monkeypatch.setattr("tensormill.engine.execution.cluster.WORKER_WAIT_SECONDS", 1)
+    monkeypatch.setattr("tensormill.engine.execution.roster.WORKER_WAIT_SECONDS", 1)
     with local_cluster(workers=0) as empty, Client(empty), tm.listening(lambda *told: stages.append(told[0])):
         assert tm.show(x) == expected
         assert tm.export(x, tmp_path / "x.csv")["rows"] == 600

@@ -281,7 +281,7 @@ def dask_processes(file):
 def test_a_lost_cluster_is_an_error_and_a_new_one_goes_on(
     reference, tmp_path, output, cluster, monkeypatch, lost
 ):
-    monkeypatch.setattr("tensormill.engine.execution.cluster.WORKER_WAIT_SECONDS", 1)
+    monkeypatch.setattr("tensormill.engine.execution.roster.WORKER_WAIT_SECONDS", 1)
     with (
         dask_processes(str(tmp_path / "scheduler.json")) as (address, processes),
         on_sweep(lambda sweep: sweep == 5 and processes[lost].kill()),
@@ -290,7 +290,8 @@ def test_a_lost_cluster_is_an_error_and_a_new_one_goes_on(
         tm.cp(DENSE, **OPTIONS, output=output, checkpoint_seconds=0, scheduler=address)
     assert_unfinished(output)
     model = tm.cp(DENSE, **OPTIONS, output=output, scheduler=cluster.scheduler_address)
-    assert resumed_after(model) == 4
+    # Workers can still save the fifth sweep just after the scheduler has gone.
+    assert resumed_after(model) in {"worker": [4], "scheduler": [4, 5]}[lost]
     assert_same_model(model, reference)
 
 

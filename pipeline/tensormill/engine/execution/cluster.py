@@ -1,70 +1,60 @@
-"""Running graphs on `distributed`. Imported only when a cluster is used."""
+"""Running graphs on `distributed`. Imported only when a cluster is used.
+
+A single pass is plain tasks. Sweeps, and whatever reads their results, go through the exchange.
+"""
 
 import asyncio
-import concurrent.futures
+import itertools
+import random
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Coroutine, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import dask
 from distributed import Client
-from distributed.comm import CommClosedError
 
-from tensormill.engine.execution.executor import Executor, held
-from tensormill.engine.execution.graph import Graph, Key, Node, Remote
+from tensormill.engine.execution.exchange import Exchange, Seating
+from tensormill.engine.execution.executor import Executor, Purpose, held, identity
+from tensormill.engine.execution.graph import Node, Remote, Trace, trace
+from tensormill.engine.execution.lineage import Resident, remake
 from tensormill.engine.execution.membership import Membership
+from tensormill.engine.execution.messages import RunLostError
 from tensormill.engine.execution.resources import Resources
+from tensormill.engine.execution.roster import Roster, stop_if_interrupted
+from tensormill.engine.execution.shares import Values
+from tensormill.engine.execution.tasks import as_tasks
+from tensormill.engine.execution.wiring import Connection
 from tensormill.spec import progress
-from tensormill.spec.errors import RunError
+from tensormill.spec.errors import RunError, TensormillWarning
 from tensormill.store.location import Location
 from tensormill.store.spill import resident
 from tensormill.store.tensors import DaskPartition, Partition, TensorData
 
-WORKER_WAIT_SECONDS = 300
-"""How long a run waits while the cluster has no worker."""
-_ROLL_CALL_SECONDS = 1
+MOST_ATTEMPTS = 10
+"""A graph that loses a worker so many times in a row is probably what kills them."""
 _RESIZED = 1.5
-_SCHEDULER_LOST = "the connection to the scheduler was lost"
+_RETRY_SECONDS = 0.2
 
 
 class ClusterExecutor(Executor):
     def __init__(self, client: Client, memory_limit: int | None, members: Membership) -> None:
         self._client, self._memory_limit, self._members = client, memory_limit, members
         self._most_entries = 0
-        self._workers: dict[str, Any] = {}
-        self._homes: list[str] = []
-        self._is_pass = False
         self._seen_stores: set[Location] = set()
-        self._last_call = self._last_worker = time.monotonic()
-        self._roll_call()
-        while not self._workers:
-            progress.report("waiting for a worker", 0, 1)
-            time.sleep(_ROLL_CALL_SECONDS / 4)
-            self._roll_call()
+        self._roster = Roster(client, members)
+        self._is_sweeping = False
+        self._exchange: Exchange | None = None
+        self._connection: Connection | None = None
+        # Small fits run wholly on their hub, so those that share a cluster should not all have the same.
+        self._hub = random.SystemRandom().randrange(1 << 16)
+        self._roster.wait_for_a_worker()
         self._take_stock()
 
-    def _roll_call(self) -> None:
-        """Ask the scheduler for its workers. One that has joined takes the lanes of one that has left."""
-        try:
-            if self._client.status != "running":
-                raise ConnectionError
-            # Unlike `scheduler_info`, this fails when the scheduler is gone.
-            self._workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
-        except OSError:
-            raise RunError(_SCHEDULER_LOST) from None
-        self._members.review(self._workers)
-        self._last_call = time.monotonic()
-        if self._workers:
-            self._last_worker = self._last_call
-        elif self._last_call - self._last_worker > WORKER_WAIT_SECONDS:
-            raise RunError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} seconds")
-        idle = iter(sorted(self._workers.keys() - self._homes))
-        self._homes = [home if home in self._workers else next(idle, home) for home in self._homes]
-
     def _take_stock(self) -> None:
-        self._homes, workers = sorted(self._workers), self._workers.values()
+        self._roster.homes, workers = sorted(self._roster.workers), self._roster.workers.values()
         limits = [self._memory_limit, *(worker["memory_limit"] for worker in workers)]
         memory = min(filter(None, [*limits, 2**60]))
         threads = min(worker["nthreads"] for worker in workers)
@@ -72,11 +62,29 @@ class ClusterExecutor(Executor):
 
     def is_resized(self) -> bool:
         self._members.ask_for_workers(self._most_entries)
-        self._roll_call()
-        fewer, more = sorted([len(self._workers), self.resources.workers])
+        self._roster.call()
+        fewer, more = sorted([len(self._roster.workers), self.resources.workers])
         if resized := 0 < _RESIZED * fewer <= more:
+            self.close()
             self._take_stock()
         return resized
+
+    def regroup(self) -> None:
+        if self._exchange and self._exchange.seating.homes != self._roster.living_homes():
+            self.close()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._exchange = self._connection = None
+
+    @contextmanager
+    def sweeping(self) -> Iterator[None]:
+        was_sweeping, self._is_sweeping = self._is_sweeping, True
+        try:
+            yield
+        finally:
+            self._is_sweeping = was_sweeping
 
     def check_sees(self, files: Sequence[Location]) -> None:
         self._members.check_sees(files)
@@ -87,67 +95,132 @@ class ClusterExecutor(Executor):
             self.check_sees([manifest])
             self._seen_stores.add(manifest)
 
-    def compute_pass(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
-        self._is_pass = True
-        try:
-            self.compute(nodes, name, stage=stage)
-        finally:
-            self._is_pass = False
-
-    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
-        if time.monotonic() - self._last_call > _ROLL_CALL_SECONDS:
-            self._roll_call()
-        # A lane prefers one worker, so that its nonzeros never move; if that one is lost any will do.
-        homes = {
-            key: [self._homes[lane // self.resources.threads % len(self._homes)]]
-            for key, lane in graph.lanes.items()
-            if lane is not None and not (self.scratch or self._is_pass)
-        }
-        home_of = defaultdict(list, homes).__getitem__
-        with dask.annotate(workers=home_of, allow_other_workers=True), warnings.catch_warnings():
-            # A tensor may travel inside its graph, since scattered data cannot be recomputed.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            futures = self._client.get(graph.tasks, keys, sync=False)
-        try:
-            if self.scratch:
-                # Handles come to the caller: a lost one could not be made again, as its inputs' files go.
-                return self._gather(futures, stage)
-            if stage is not None:
-                self._watch(_all_done(futures), futures, stage)
-        except BaseException:
-            for future in futures:
-                future.release()  # The traceback would keep their tasks running.
-            raise
-        return list(map(Remote, futures))
-
-    def _gather(self, futures: list[Any], stage: str | None = None) -> list[Any]:
-        return list(self._watch(self._client.gather(futures, asynchronous=True), futures, stage))
-
-    def _watch(self, waiting: Coroutine[Any, Any, Any], futures: list[Any], stage: str | None) -> Any:
-        """Return the result of `waiting`. Dask alone would wait for ever for a worker to come back."""
-        outcome = asyncio.run_coroutine_threadsafe(waiting, self._client.loop.asyncio_loop)
-        try:
-            while True:
-                is_done = concurrent.futures.wait([outcome], _ROLL_CALL_SECONDS / 4).done
-                if stage is not None:
-                    progress.report(stage, sum(future.done() for future in futures), len(futures))
-                if is_done:
-                    return outcome.result()
-                self._roll_call()
-        except CommClosedError:
-            raise RunError(_SCHEDULER_LOST) from None
-        finally:
-            outcome.cancel()
-
-    def values(self, nodes: Sequence[Node]) -> list[Any]:
-        futures = [node.result.future for node in nodes if type(node.result) is Remote]
-        fetched = iter(self._gather(futures) if futures else [])
-        return [next(fetched) if type(node.result) is Remote else resident(node.result) for node in nodes]
-
     def load(self, partition: Partition | Node, lane: int) -> Node:
         if isinstance(partition, DaskPartition):
             return held(Remote(self._client.compute(partition.delayed)))
         return super().load(partition, lane)
+
+    def values(self, nodes: Sequence[Node]) -> list[Any]:
+        results = [node.result for node in nodes]
+        futures = [result.future for result in results if type(result) is Remote]
+        gathered = iter(self._gather(futures) if futures else [])
+        copies = [
+            Node(identity, held(result), lane=result.lane) for result in results if type(result) is Resident
+        ]
+        graph = trace(copies)
+        fetched = self._exchanged(graph, graph.outputs.values(), whole=True) if copies else {}
+        sources = {Remote: gathered, Resident: (fetched[graph.outputs[copy]] for copy in copies)}
+        return [
+            next(sources[type(result)]) if type(result) in sources else resident(result) for result in results
+        ]
+
+    def _run(self, graph: Trace, purpose: Purpose, folder: Location | None) -> Values:
+        self._roster.call_if_due()
+        # Factors in scratch files are not exchanged: any free thread reads them, which evens out the work.
+        is_sweep = self._is_sweeping and not (purpose.is_pass or folder)
+        if not (is_sweep or _held_in(graph, Resident)):
+            return self._as_tasks(graph, purpose, folder)
+        if purpose.stage:
+            progress.report(purpose.stage, 0, 1)
+        fetched = graph.outputs.keys() if folder else graph.outputs.keys() & purpose.fetched
+        results = self._exchanged(graph, [graph.outputs[node] for node in fetched], bool(folder), folder)
+        if purpose.stage:
+            progress.report(purpose.stage, 1, 1)
+        return results
+
+    def _as_tasks(self, graph: Trace, purpose: Purpose, folder: Location | None) -> Values:
+        if self._exchange:
+            with suppress(RunLostError):  # The next sweep finds that out too.
+                self._exchange.free_released()
+        name = f"{self.name}-{purpose.name}"
+        tasks, lanes, places = as_tasks(graph, name, remote=not folder, scratch=folder)
+        homes: dict[Any, list[str]] = defaultdict(list)
+        if not (folder or purpose.is_pass):
+            # A lane prefers one worker, so that its nonzeros never move; if that one is lost any will do.
+            seating = Seating(self._roster.homes, self.resources.threads, self._hub)
+            homes |= {key: [seating.home_of(lane)] for key, lane in lanes.items()}
+        keys = list(dict.fromkeys(key for key, _ in places.values()))
+        with dask.annotate(workers=homes.__getitem__, allow_other_workers=True), warnings.catch_warnings():
+            # A tensor may travel inside its graph, since scattered data cannot be recomputed.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = self._client.get(tasks, keys, sync=False)
+        try:
+            # With a folder, handles come here: a lost one could not be made again, as its inputs' files go.
+            results = self._gather(futures, purpose.stage) if folder else list(map(Remote, futures))
+            if purpose.stage and not folder:
+                self._watch(_all_done(futures), futures, purpose.stage)
+        except BaseException:
+            for future in futures:
+                future.release()  # The traceback would keep their tasks running.
+            raise
+        by_key = dict(zip(keys, results, strict=True))
+        return {
+            step: by_key[key] if item is None else by_key[key][item] for step, (key, item) in places.items()
+        }
+
+    def _gather(self, futures: list[Any], stage: str | None = None) -> list[Any]:
+        return list(self._watch(self._client.gather(futures, asynchronous=True), futures, stage))
+
+    def _watch(self, work: Any, futures: list[Any], stage: str | None) -> Any:
+        def report() -> None:
+            if stage is not None:
+                progress.report(stage, sum(future.done() for future in futures), len(futures))
+
+        result = self._roster.wait(work, report)
+        report()
+        return result
+
+    def _exchanged(
+        self, graph: Trace, fetched: Collection[int], whole: bool = False, folder: Location | None = None
+    ) -> Values:
+        """Run a graph through the exchange. If that is lost, a new one first makes the inputs again."""
+        for attempt in itertools.count(1):
+            try:
+                exchange = self._exchange or self._open()
+                if lost := [value for value in _held_in(graph, Resident) if not exchange.has(value)]:
+                    remake(lost, exchange.has, self._remake)
+                return self._once(graph, fetched, whole, folder)
+            except RunLostError as error:
+                reason = str(error)
+            self.close()
+            stop_if_interrupted()
+            if attempt == MOST_ATTEMPTS:
+                raise RunError(f"the cluster could not finish the work in {attempt} attempts: {reason}")
+            if attempt == 1:
+                message = f"{reason}; the fit repeats its sweeps since the last checkpoint, and goes on"
+                warnings.warn(message, TensormillWarning, stacklevel=2)
+            time.sleep(attempt * _RETRY_SECONDS)  # The scheduler may not know yet.
+        raise AssertionError
+
+    def _remake(self, nodes: list[Node]) -> None:
+        progress.report("repeating lost sweeps", 0, 1)
+        results = self._once(graph := trace(nodes), (), False, None)
+        for node, step in graph.outputs.items():
+            node.hold(results[step])
+
+    def _once(self, graph: Trace, fetched: Collection[int], whole: bool, folder: Location | None) -> Values:
+        assert self._exchange
+        futures = [value.future for value in _held_in(graph, Remote) if value.future.status != "finished"]
+        if futures:
+            self._roster.wait_for_all(_all_done(futures), self._exchange.seating.workers)
+        return self._exchange.run(graph, fetched, whole=whole, scratch=folder)
+
+    def _open(self) -> Exchange:
+        self.close()  # An interrupt may have left one half open.
+        roster = self._roster
+        roster.wait_for_a_worker()
+        seating = Seating(roster.living_homes(), self.resources.threads, self._hub)
+        workers = seating.workers
+        self._connection = connection = Connection(self._client, f"{self.name}-sweeps", workers)
+        roster.wait_for_all(connection.open(), workers)
+        self._exchange = Exchange(
+            seating, lambda orders: roster.wait_for_all(connection.deliver(orders), workers)
+        )
+        return self._exchange
+
+
+def _held_in(graph: Trace, kind: type) -> list[Any]:
+    return [graph.operands[number] for number in graph.held if type(graph.operands[number]) is kind]
 
 
 async def _all_done(futures: list[Any]) -> None:

@@ -6,14 +6,15 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import dask.local
 
-from tensormill.engine.execution.graph import Graph, Key, Node, compile_graph, small
+from tensormill.engine.execution.graph import Node, Trace, small, trace
 from tensormill.engine.execution.resources import Resources
+from tensormill.engine.execution.tasks import as_tasks
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.spec import progress
 from tensormill.spec.errors import TensormillError
@@ -27,39 +28,60 @@ Combine = Callable[[list[Result]], Result]
 _FAN_IN = 8
 
 
+class Purpose(NamedTuple):
+    """What a graph is run for."""
+
+    name: str
+    stage: str | None = None
+    """If set, the caller waits and progress is reported."""
+    is_pass: bool = False
+    fetched: Sequence[Node] = ()
+    """Nodes whose values the caller asks for next."""
+
+
 class Executor(ABC):
     resources: Resources
+    name = "tensormill"
+    """The names of tasks begin with this."""
     scratch: Location | None = None
     """While this is set, large values live in files there, and held nodes have handles to them."""
 
     @property
     def has_ancestry(self) -> bool:
-        """Whether a held node keeps the tasks that led to it on a scheduler."""
+        """Whether a held node keeps the graphs that led to it, so that a lost worker's part can be redone."""
         return not (self.resources.shares_memory or self.scratch)
 
     def compute(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
         """Run one graph and hold `nodes` where they were made. With `stage`, wait and report progress."""
-        folder = self.scratch and self.scratch / uuid.uuid4().hex
-        graph = compile_graph(nodes, name, remote=self.has_ancestry, scratch=folder)
-        if not graph.tasks:
-            return
-        keys = list({key: None for key, _ in graph.outputs.values()})
-        results = dict(zip(keys, self._run(graph, keys, stage), strict=True))
-        for node, (key, item) in graph.outputs.items():
-            node.hold(results[key] if item is None else results[key][item])
-        if folder:
-            _keep_while_held(folder, [node.result for node in graph.outputs])
+        self._compute(nodes, Purpose(name, stage))
 
     def compute_pass(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
         """Like `compute`, for lanes that any worker may run, even one that has yet to join."""
-        self.compute(nodes, name, stage=stage)
+        self._compute(nodes, Purpose(name, stage, is_pass=True))
+
+    def _compute(self, nodes: Sequence[Node], purpose: Purpose) -> None:
+        if not (graph := trace(nodes)).shape:
+            return
+        folder = self.scratch and self.scratch / uuid.uuid4().hex
+        results = self._run(graph, purpose, folder)
+        for node, step in graph.outputs.items():
+            node.hold(results[step])
+        if folder:
+            _keep_while_held(folder, list(results.values()))
+
+    @abstractmethod
+    def _run(self, graph: Trace, purpose: Purpose, folder: Location | None) -> dict[int, Any]:
+        """Return the outputs' results by step. With a `folder`, large ones are there, not on workers."""
+
+    def sweeping(self) -> AbstractContextManager[None]:
+        """Return a context for many graphs in a row, each of which reads what the last has left."""
+        return nullcontext()
+
+    def regroup(self) -> None:  # noqa: B027
+        """Let workers that have joined take over from lost ones. Call it when the state is loaded afresh."""
 
     def close(self) -> None:  # noqa: B027
         """Give up whatever this executor still has on the workers."""
-
-    @abstractmethod
-    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
-        """Return the results of `keys`. They may be `Remote`, unless there is a `scratch`."""
 
     def values(self, nodes: Sequence[Node]) -> list[Any]:
         """Bring held nodes to the caller."""
@@ -114,7 +136,7 @@ class Executor(ABC):
 
     def fetch(self, *nodes: Node, keep: Iterable[Node] = (), name: str = "fetch") -> list[Any]:
         """Compute `nodes` and return their values, holding `keep` from the same graph."""
-        self.compute([*nodes, *keep], name)
+        self._compute([*nodes, *keep], Purpose(name, fetched=nodes))
         return self.values(nodes)
 
     def map(self, function: Callable[..., Result], calls: Calls, stage: str) -> list[Result]:
@@ -166,7 +188,7 @@ class Pass(Generic[Result]):
         resources = self.executor.resources
         while batch := self.nodes[: resources.workers * resources.threads]:
             del self.nodes[: len(batch)]
-            yield from replace(self, nodes=batch).results()
+            yield from self.executor.fetch(*batch, name="pass")
 
 
 def identity(value: Any) -> Any:
@@ -227,11 +249,12 @@ class ThreadExecutor(Executor):
         self._pool, self._callbacks = pool, callbacks
         self.resources = Resources(1, threads, memory, shares_memory=True)
 
-    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
-        tasks, threads = graph.tasks, self.resources.threads
+    def _run(self, graph: Trace, purpose: Purpose, folder: Location | None) -> dict[int, Any]:
+        tasks, lanes, places = as_tasks(graph, f"{self.name}-{purpose.name}", remote=False, scratch=folder)
+        threads, stage = self.resources.threads, purpose.stage
         submit: Callable[..., Any] = self._pool.submit
         callbacks: list[tuple[Any, ...]] = []
-        if len(set(graph.lanes.values()) - {None}) <= threads:
+        if len(set(lanes.values()) - {None}) <= threads:
             caller = _WorkingCaller(self._pool)
             submit, callbacks = caller.submit, [(None, None, caller.expect, None, None)]
             threads += 1  # Or a task of small arrays would take a lane's turn.
@@ -240,4 +263,7 @@ class ThreadExecutor(Executor):
             progress.report(stage, 0, count)
             callbacks.append((None, None, None, lambda *_: progress.report(stage, next(done), count), None))
         callbacks += self._callbacks
-        return list(dask.local.get_async(submit, threads, tasks, keys, callbacks=callbacks, chunksize=1))
+        keys = [key for key, _ in places.values()]
+        results = dask.local.get_async(submit, threads, tasks, keys, callbacks=callbacks, chunksize=1)
+        pairs = zip(places.items(), results, strict=True)
+        return {step: result if item is None else result[item] for (step, (_, item)), result in pairs}

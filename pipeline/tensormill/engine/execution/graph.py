@@ -1,27 +1,25 @@
-"""Lazy values, and how they are packed into as few Dask tasks as their dependencies allow.
+"""Lazy values, and how they are packed into as few programs as their dependencies allow.
 
-Every node names a *lane*: a thread's share of the work. Consecutive nodes of one lane become one task,
-so a panel is multiplied, solved and reduced to its Gram matrix without a visit to the scheduler.
+Every node names a *lane*: a thread's share of the work. Consecutive nodes of one lane become one program,
+so a panel is multiplied, solved and reduced to its Gram matrix without a wait in between.
 """
 
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from functools import lru_cache
 from operator import getitem
 from typing import Any, NamedTuple
 
-from dask.task_spec import Task, TaskRef
-
 from tensormill.store.location import Location
-from tensormill.store.spill import Spilled, spill
+from tensormill.store.spill import resident, spill
 
 SPILLED_BYTES = 1 << 16
 """Smaller values stay in memory even when others go to disk."""
+REMEMBERED_SHAPES = 128
+"""How many compiled graphs are kept. A sweep of Lanczos has one for each block of its basis."""
 
 Lane = int | None
 """None is the lane of small arrays, which may run anywhere."""
-Key = tuple[str, int]
 
 
 class Node:
@@ -45,7 +43,7 @@ class Node:
         return self.function is None
 
     def hold(self, result: Any) -> None:
-        """Keep `result`, which is the value or a `Spilled` or `Remote` one, and forget how it was made."""
+        """Keep `result`, which is the value or a handle to it, and forget how it was made."""
         self.function, self.args, self.result = None, (), result
 
     def __getitem__(self, item: Any) -> "Node":
@@ -55,7 +53,7 @@ class Node:
 
 
 class Remote(NamedTuple):
-    """A value that a worker holds."""
+    """The result of a Dask task, which a worker holds."""
 
     future: Any
 
@@ -74,152 +72,121 @@ def listed(*values: Any) -> list[Any]:
     return list(values)
 
 
-@dataclass
-class _Slot:
-    """Where a task finds an argument: among its inputs and earlier results, perhaps inside a tuple."""
+Step = tuple[Lane, bool, bool, tuple[int, ...]]
+"""A node's lane, whether it streams, whether it is to be held, and the numbers of its function and arguments.
 
-    number: int
-    item: int | None = None
+Steps are numbered from 0, and operands from -1 downwards.
+"""
+Shape = tuple[Step, ...]
 
 
-@dataclass
-class _Program:
-    """The nodes of one task."""
+class Trace(NamedTuple):
+    """A graph as plain data. One sweep's differs from the next in its operands, and seldom in its shape."""
 
+    shape: Shape
+    operands: dict[int, Any]
+    """Functions, constant arguments and the results of held nodes."""
+    held: list[int]
+    """Which operands are such results."""
+    outputs: dict[Node, int]
+    """The step of each node to hold."""
+
+
+def trace(outputs: Sequence[Node]) -> Trace:
+    """Return the steps that compute `outputs`, each after those that it reads."""
+    steps: list[Step] = []
+    operands: dict[int, Any] = {}
+    numbers: dict[Node, int] = {}
+    held, kept, wanted = [], {}, set(outputs)
+    for output in outputs:
+        stack = [] if output.held or output in numbers else [(output, iter(output.args), list[int]())]
+        while stack:
+            node, args, reads = stack[-1]
+            for arg in args:
+                if type(arg) is not Node:
+                    operands[number := ~len(operands)] = arg
+                elif arg in numbers:
+                    number = numbers[arg]
+                elif arg.function is None:
+                    operands[number := ~len(operands)] = arg.result
+                    numbers[arg] = number
+                    held.append(number)
+                else:
+                    stack.append((arg, iter(arg.args), []))
+                    break
+                reads.append(number)
+            else:
+                stack.pop()
+                operands[function := ~len(operands)] = node.function
+                numbers[node] = number = len(steps)
+                if is_kept := node.keep or node in wanted:
+                    kept[node] = number
+                steps.append((node.lane, node.streams, is_kept, (function, *reads)))
+                if stack:
+                    stack[-1][2].append(number)
+    return Trace(tuple(steps), operands, held, kept)
+
+
+class Program(NamedTuple):
+    """The consecutive steps of one lane, which run as one."""
+
+    stage: int
+    lane: Lane
+    inputs: list[int]
     exports: list[int]
-    scratch: Location | None
-    """If set, large exports go there as soon as they are made."""
-    steps: list[tuple[Callable[..., Any], list[Any], bool, list[int]]] = field(default_factory=list)
-    """Function, arguments, whether it streams, and the slots that are dead afterwards."""
+    steps: list[tuple[int, tuple[int, ...], bool, list[int]]]
+    """Each one's number, what it reads, whether it streams, and the values that are dead afterwards."""
 
-    def __call__(self, *inputs: Any) -> Any:
-        slots = [None] * len(self.steps) + list(inputs)
-        for number, (function, args, streams, dead) in enumerate(self.steps):
-            slots[number] = function(*[_read(arg, slots, streams) for arg in args])
-            if self.scratch and number in self.exports:
-                slots[number] = spill([slots[number]], self.scratch, SPILLED_BYTES)[0]
-            for slot in dead:
-                slots[slot] = None
-        results = tuple(slots[slot] for slot in self.exports)
-        return results[0] if len(results) == 1 else results
+    def run(self, values: dict[int, Any], scratch: Location | None) -> dict[int, Any]:
+        """Turn `values` from the inputs into the exports. With `scratch`, large ones go there at once."""
+        for number, reads, streams, dead in self.steps:
+            values[number] = _call(streams, *[values[read] for read in reads])
+            if scratch and number in self.exports:
+                values[number] = spill([values[number]], scratch, SPILLED_BYTES)[0]
+            for read in dead:
+                del values[read]
+        return values
 
 
-def _read(arg: Any, slots: list[Any], streams: bool) -> Any:
-    if type(arg) is _Slot:
-        arg = slots[arg.number] if arg.item is None else slots[arg.number][arg.item]
-    return arg.load() if type(arg) is Spilled and not streams else arg
+def _call(streams: bool, function: Callable[..., Any], *args: Any) -> Any:
+    return function(*args) if streams else function(*map(resident, args))
 
 
-class Graph(NamedTuple):
-    tasks: dict[Key, Task]
-    lanes: dict[Key, Lane]
-    outputs: dict[Node, tuple[Key, int | None]]
-    """For each node to hold: its task, and its place if that task returns a tuple."""
-
-
-def _in_dependency_order(outputs: Sequence[Node]) -> dict[Node, list[Node]]:
-    """Return the nodes that must be computed, each after and with those that it reads."""
-    ordered: dict[Node, list[Node]] = {}
-    stack: list[tuple[Node, list[Node] | None]] = [(node, None) for node in outputs[::-1] if not node.held]
-    while stack:
-        node, inputs = stack.pop()
-        if inputs is not None:
-            ordered[node] = inputs
-        elif node not in ordered:
-            inputs = [arg for arg in node.args if isinstance(arg, Node) and arg.function is not None]
-            stack.append((node, inputs))
-            stack.extend((source, None) for source in reversed(inputs) if source not in ordered)
-    return ordered
-
-
-def _stages(inputs: dict[Node, list[Node]], users: dict[Node, list[Node]]) -> dict[Node, int]:
-    """Return each node's stage.
+def _stages(shape: Shape, users: list[list[int]]) -> list[int]:
+    """Return each step's stage.
 
     A stage ends wherever a value changes lanes. What only its own lane reads waits until it is needed.
     """
-    stage: dict[Node, int] = {}
-    for node, sources in inputs.items():
-        stage[node] = max([stage[source] + (source.lane != node.lane) for source in sources], default=0)
-    for node in reversed(inputs):
-        if users[node] and all(user.lane == node.lane for user in users[node]):
-            stage[node] = min([stage[user] for user in users[node]])
-    return stage
+    lanes, stages = [step[0] for step in shape], list[int]()
+    for lane, _, _, reads in shape:
+        stages.append(max([stages[read] + (lanes[read] != lane) for read in reads if read >= 0], default=0))
+    for number in reversed(range(len(shape))):
+        if users[number] and all(lanes[user] == lanes[number] for user in users[number]):
+            stages[number] = min([stages[user] for user in users[number]])
+    return stages
 
 
-def compile_graph(
-    outputs: Sequence[Node], name: str, *, remote: bool, scratch: Location | None = None
-) -> Graph:
-    """Return the tasks that compute `outputs`.
-
-    With `remote`, each value that leaves a task gets a key of its own, so that a worker which needs a
-    Gram matrix is not sent the panel as well. With `scratch`, large values pass between tasks as files.
-    """
-    inputs = _in_dependency_order(outputs)
-    users: dict[Node, list[Node]] = {node: [] for node in inputs}
-    for node, sources in inputs.items():
-        for source in sources:
-            users[source].append(node)
-    stage = _stages(inputs, users)
-    groups: dict[tuple[int, Lane], list[Node]] = defaultdict(list)
-    for node in inputs:
-        groups[stage[node], node.lane].append(node)
-
-    wanted = {*outputs, *(node for node in inputs if node.keep)}
-    prefix = f"{name}-{uuid.uuid4().hex}"  # A key that is still alive would return its old result.
-    graph = Graph({}, {}, {})
-    places: dict[Node, tuple[Key, int | None]] = {}
-
-    def add_task(group: str, lane: Lane, function: Callable[..., Any], *args: Any) -> Key:
-        # Dask holds back a group that reads no other for whichever worker is free, so each stage is one.
-        key = (f"{prefix}-{group}", len(graph.tasks))
-        graph.tasks[key], graph.lanes[key] = Task(key, function, *args), lane
-        return key
-
-    for (at, lane), nodes in sorted(groups.items(), key=lambda group: group[0][0]):
-        exported = [
-            node
-            for node in nodes
-            if node in wanted or any(stage[user] != at or user.lane != lane for user in users[node])
-        ]
-        program, references = _program(nodes, exported, places, scratch)
-        key = add_task(str(at), lane, program, *references)
-        for item, node in enumerate(exported):
-            if len(exported) == 1:
-                places[node] = (key, None)
-            elif remote:
-                places[node] = (add_task(f"{at}-part", lane, getitem, TaskRef(key), item), None)
-            else:
-                places[node] = (key, item)
-            if node in wanted:
-                graph.outputs[node] = places[node]
-    return graph
-
-
-def _program(
-    nodes: list[Node], exported: list[Node], places: dict[Node, Any], scratch: Location | None
-) -> tuple[_Program, list[Any]]:
-    numbers = {node: number for number, node in enumerate(nodes)}
-    references: dict[Any, tuple[int, Any]] = {}
-    last_reader: dict[int, int] = {}
-
-    def argument(arg: Any, reader: int) -> Any:
-        if not isinstance(arg, Node):
-            return arg
-        if arg in numbers:
-            last_reader[numbers[arg]] = reader
-            return _Slot(numbers[arg])
-        if arg.held and type(arg.result) is not Remote:
-            return arg.result
-        key, item = (arg.result.future.key, None) if arg.held else places[arg]
-        if key not in references:
-            references[key] = (len(nodes) + len(references), arg.result.future if arg.held else TaskRef(key))
-        return _Slot(references[key][0], item)
-
-    program = _Program([numbers[node] for node in exported], scratch)
-    for number, node in enumerate(nodes):
-        assert node.function is not None
-        program.steps.append((node.function, [argument(arg, number) for arg in node.args], node.streams, []))
-    for slot, reader in last_reader.items():
-        if slot not in program.exports:
-            program.steps[reader][3].append(slot)
-    return program, [reference for _, reference in references.values()]
+@lru_cache(REMEMBERED_SHAPES)
+def fuse(shape: Shape) -> list[Program]:
+    """Return as few programs as the dependencies allow, each after those that it reads."""
+    users: list[list[int]] = [[] for _ in shape]
+    for number, (_, _, _, reads) in enumerate(shape):
+        for read in reads:
+            if read >= 0:
+                users[read].append(number)
+    groups: dict[tuple[int, Lane], list[int]] = defaultdict(list)
+    for number, stage in enumerate(_stages(shape, users)):
+        groups[stage, shape[number][0]].append(number)
+    programs = []
+    for (stage, lane), numbers in sorted(groups.items(), key=lambda group: group[0][0]):
+        inside = set(numbers)
+        exports = [number for number in numbers if shape[number][2] or not inside.issuperset(users[number])]
+        last_readers = {read: number for number in numbers for read in shape[number][3]}
+        dead: dict[int, list[int]] = {number: [] for number in numbers}
+        for read in last_readers.keys() - exports:
+            dead[last_readers[read]].append(read)
+        steps = [(number, shape[number][3], shape[number][1], dead[number]) for number in numbers]
+        programs.append(
+            Program(stage, lane, [read for read in last_readers if read not in inside], exports, steps)
+        )
+    return programs

@@ -5,19 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from tensormill.engine.arrays.blocks import Blocks, StripBlocks
-from tensormill.engine.execution.executor import Executor, held
-from tensormill.engine.execution.graph import Graph, Key, Node
+from tensormill.engine.execution.executor import Executor, Purpose, held
+from tensormill.engine.execution.graph import Node, Trace
 from tensormill.engine.execution.resources import Resources
+from tensormill.store.location import Location
 
 
 class InlineExecutor(Executor):
     resources = Resources(1, 1, 0, shares_memory=True)
 
-    def compute(self, nodes: Sequence[Node], name: str, *, stage: str | None = None) -> None:
+    def _compute(self, nodes: Sequence[Node], purpose: Purpose) -> None:
         for node in nodes:
             _value(node)
 
-    def _run(self, graph: Graph, keys: list[Key], stage: str | None) -> Sequence[Any]:
+    def _run(self, graph: Trace, purpose: Purpose, folder: Location | None) -> dict[int, Any]:
         raise AssertionError("nodes are evaluated without a graph")
 
 

@@ -19,8 +19,8 @@ from tensormill.spec import progress
 from tensormill.spec.errors import RunError
 from tensormill.spec.options.fit import FitOptions
 
-_SWEEPS_PER_ANCESTRY = 20
-"""A future keeps every task that led to it on the scheduler, so the state is loaded afresh this often."""
+_SWEEPS_PER_ANCESTRY, _SECONDS_PER_ANCESTRY = 20, 5
+"""On a cluster the state keeps every graph that led to it, so it is loaded afresh once both have passed."""
 _WHOLE_RUNS_PER_WORKER = 8
 """How many go into one graph. Between graphs, a checkpoint can be saved."""
 
@@ -105,7 +105,11 @@ def iterate(
     With `prune`, starts compete by successive halving and only the winner is finished. `algorithm` must then
     be a dataclass with the fields `x` and `executor`, which are replaced where a run is one task.
     """
+    with work.executor.sweeping():
+        return _iterate(algorithm, options, work, prune, stage)
 
+
+def _iterate(algorithm: Algorithm, options: FitOptions, work: Workspace, prune: bool, stage: str) -> Outcome:
     def rung_at(position: _Position) -> Rung:
         if prune:
             return current_rung(position.objectives, options.starts, options.max_iter, algorithm.noise)
@@ -113,7 +117,7 @@ def iterate(
         return Rung(waiting, options.max_iter, True, position.objectives)
 
     x, executor, checkpoints = algorithm.x, work.executor, work.checkpoints
-    position, resumed, unsaved = _Position([]), {}, 0
+    position, resumed, unsaved, saved_at = _Position([]), {}, 0, time.monotonic()
     if checkpoints and (saved := checkpoints.resume(x)):
         position = _restored(saved, executor)
         del saved  # Or it would keep the first state in memory throughout.
@@ -131,16 +135,18 @@ def iterate(
             unsaved += 1
             _report(position, options, rung, prune, stage)
             is_old = executor.has_ancestry and unsaved >= _SWEEPS_PER_ANCESTRY
+            is_old = is_old and time.monotonic() - saved_at >= _SECONDS_PER_ANCESTRY
             if checkpoints and (is_old or checkpoints.is_due):
                 checkpoints.save(position, x, executor)
-                unsaved = 0
+                unsaved, saved_at = 0, time.monotonic()
                 if executor.is_resized():
                     raise ResizedError
                 if executor.has_ancestry:
+                    executor.regroup()
                     position = _restored(checkpoints.load(x), executor)
             elif is_old:
                 _pass_through_caller(position, executor)
-                unsaved = 0
+                unsaved, saved_at = 0, time.monotonic()
     except KeyboardInterrupt:
         if checkpoints and unsaved:
             progress.report("saving a checkpoint", 0, 1)
@@ -238,9 +244,13 @@ def _forget_derived(value: Any) -> None:
 
 
 def _pass_through_caller(position: _Position, executor: Executor) -> None:
-    """Move each value into a new task, which a lost worker can run again even without a checkpoint."""
+    """Move each value through the caller, who can then replace it even without a checkpoint."""
     _forget_derived(position)
-    for node in dict.fromkeys(nodes_of(position)):
-        copy = Node(identity, *executor.values([node]), lane=node.lane)
-        executor.compute([copy], "state")
+    nodes = list(dict.fromkeys(nodes_of(position)))
+    for node, value in zip(nodes, executor.values(nodes), strict=True):
+        node.hold(value)
+    executor.regroup()
+    copies = [Node(identity, node, lane=node.lane) for node in nodes]
+    executor.compute(copies, "state")
+    for node, copy in zip(nodes, copies, strict=True):
         node.hold(copy.result)

@@ -43,6 +43,7 @@ def workspace(options: ComputeOptions) -> Iterator[Workspace]:
     parent = options.scratch if isinstance(options, FitOptions | RankOptions) else None
     folder = temporary_folder() if parent is None else scratch_beside(Location.of(parent) / "tensormill")
     with folder as scratch, session(options) as executor:
+        executor.name = _name_of(options)
         yield Workspace(executor, scratch)
 
 
@@ -58,12 +59,18 @@ def resumable(options: FitOptions, output: Location, key: str) -> Iterator[Works
             folder = scratch_beside(Location.of(options.scratch) / "tensormill", permissions)
             scratch = stack.enter_context(folder)
         executor = stack.enter_context(session(options))
+        executor.name = _name_of(options)
         executor.check_sees([draft.folder / METADATA])
         try:
             yield Workspace(executor, scratch, draft, Checkpoints(draft, key, options.checkpoint_seconds))
         except TwinRunError as error:
             raise OutputExistsError(f"another run of this same fit is writing {output}") from error
     remove_checkpoints(output)
+
+
+def _name_of(options: ComputeOptions) -> str:
+    """Return the word by which a dashboard shows the tasks, such as "cp" for `CpOptions`."""
+    return type(options).__name__.removesuffix("Options").lower()
 
 
 def remove_unfinished_checkpoints(output: Location) -> None:
