@@ -90,7 +90,7 @@ def ingest(tmp_path):
 )
 def test_new_slices_are_weighted_as_the_training_data_was(ingest, recipe):
     x = ingest("training", **recipe)
-    model = tm.cp(x, 2, max_iter=5)
+    model = tm.cp(x, 2, loss="squares", max_iter=5)
     for slices in (x, ingest("raw")):
         np.testing.assert_allclose(model.transform(slices), model.factors[2], atol=1e-9)
 
@@ -109,7 +109,7 @@ def test_slices_from_another_recipe_are_refused(ingest, recipe, other, message):
 
 
 def test_slices_in_many_partitions_are_weighted_in_tasks(ingest, where):
-    model = tm.cp(ingest("training", weight="log1p", normalize="day"), 2, max_iter=5)
+    model = tm.cp(ingest("training", weight="log1p", normalize="day"), 2, loss="squares", max_iter=5)
     raw, caller = ingest("raw").data, os.getpid()
     indices, values = raw.partitions[0].load()
     pieces = [Entries(indices[:, at : at + 7].copy(), values[at : at + 7]) for at in range(0, len(values), 7)]

@@ -25,7 +25,7 @@ def test_from_a_log_to_tables_in_text(cli, folder):
     assert "3 x 3 x 4 (sender, recipient, time)" in cli(INGEST).out
     assert "2024-01 to 2024-04" in cli("info y.zarr").out
     assert "every array matches" in cli("info y.zarr --verify").out
-    assert "relative error 0.534522" in cli("fit cp y.zarr --rank 1 -o m.zarr").out
+    assert "relative error 0.534522" in cli("fit cp y.zarr --rank 1 --loss squares -o m.zarr").out
     assert cli("show m.zarr --top 1").out.splitlines() == [
         "component 1, weight 2.2361",
         "  sender      1.000  ana",
@@ -43,7 +43,9 @@ def test_json_is_one_object_and_agrees_with_python(cli, folder):
         return json.loads(run.out, parse_constant=pytest.fail)
 
     assert result(INGEST).items() >= {"shape": [3, 3, 4], "nnz": 4}.items()
-    assert result("fit cp y.zarr --rank 1 -o m.zarr")["relative_error"] == pytest.approx((2 / 7) ** 0.5)
+    assert result("fit cp y.zarr --rank 1 --loss squares -o m.zarr")["relative_error"] == pytest.approx(
+        (2 / 7) ** 0.5
+    )
     assert result("info y.zarr").items() >= {"shape": [3, 3, 4], "nnz": 4}.items()
     assert result("info m.zarr")["relative_error"] == tm.open("m.zarr").relative_error
     for store in ("y.zarr", "m.zarr"):
@@ -66,7 +68,7 @@ def test_run_prints_each_step_and_passes_flags_on(cli, folder):
 
 
 def test_progress_and_warnings_are_plain_lines_on_stderr(cli):
-    loud = cli("fit cp x.zarr --rank 2 --max-iter 1 -o m.zarr")
+    loud = cli("fit cp x.zarr --rank 2 --starts 1 --max-iter 1 -o m.zarr")
     assert "fitting 1/1 " in loud.err
     assert not {"\x1b", "\r"} & set(loud.err)
     quiet = cli("fit cp x.zarr --rank 2 --max-iter 1 -o m.zarr --overwrite --quiet")

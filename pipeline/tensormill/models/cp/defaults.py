@@ -45,7 +45,8 @@ def open_options(
             chosen |= {name: start.options[name] for name in _CLASSICAL if name in start.options}
     elif data_chooses(tensor, options):
         chosen |= _suited_to(tensor, options, executor)
-        chosen["starts"] = _STARTS if tensor.nnz <= _LARGE else _STARTS_IF_LARGE
+        if options.tol != 0:
+            chosen["starts"] = _STARTS if tensor.nnz <= _LARGE else _STARTS_IF_LARGE
     return {name: value for name, value in chosen.items() if getattr(options, name) is None}
 
 

@@ -44,7 +44,8 @@ class CpOptions(FitOptions):
         None,
         ge=1,
         description="Fit from this many starts, keep the best, and say which of its components the others "
-        "found. Default: 4 where the data chooses the loss (2 beyond 10 million nonzeros), else 1.",
+        "found. Default: 4 where the data chooses the loss (2 beyond 10 million nonzeros) and tol is "
+        "not 0, else 1.",
     )
     refit: bool | None = Field(
         None,
