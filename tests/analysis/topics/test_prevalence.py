@@ -1,14 +1,17 @@
 import json
 from dataclasses import replace
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 
 import numpy as np
 import polars as pl
 import pytest
 
 import tensormill as tm
-from mail_support import mbox, message
+from mail_support import mbox, message, standard_messages
 from tensormill.analysis.topics import prevalence
 from tensormill.analysis.topics.grouping import grouped, usual_column
+from tensormill.analysis.topics.peaks import Moments
 from tensormill.cli.main import invoke
 from tensormill.spec.modes import ModeColumn
 from tensormill.store.modes import Mode
@@ -107,16 +110,32 @@ def test_categories_go_by_size_and_a_list_puts_a_document_in_several(lda):
     assert {theme: one["peak"]["label"] for theme, one in by_theme(found).items()} == {t: t for t in THEMES}
 
 
+def of_shares(shares):
+    """Return the prevalence of one documents x topics array for each month from January 2020."""
+    labels = np.datetime_as_string(np.datetime64("2020-01") + np.arange(len(shares))).astype(object)
+    parts = [*shares, np.concatenate(shares)]
+    sums, squares = (np.array([(part**power).sum(axis=0) for part in parts]) for power in (1, 2))
+    moments = Moments(np.array(list(map(len, parts))), sums, squares)
+    series = [{"component": at + 1, "side": None, "words": []} for at in range(sums.shape[1])]
+    return prevalence.Prevalence(Mode("date", len(labels), labels, unit="month"), series, moments, {})
+
+
 def test_groups_that_do_not_differ_seldom_have_a_peak():
-    generator, groups, alarms = np.random.default_rng(0), Mode("", 12, unit="month"), 0
+    generator, alarms = np.random.default_rng(0), 0
     for _ in range(200):
-        sizes = generator.integers(3, 80, groups.length)
-        shares = [generator.dirichlet(np.geomspace(0.02, 0.5, 8), size) for size in sizes]
-        shares.append(np.concatenate(shares))
-        sums, squares = (np.array([(part**power).sum(axis=0) for part in shares]) for power in (1, 2))
-        found = prevalence.Prevalence(groups, [{}] * 8, np.r_[sizes, sizes.sum()], sums, squares, {})
-        alarms += found.is_raised.any()
+        sizes = generator.integers(3, 80, 32)
+        found = of_shares([generator.dirichlet(np.geomspace(0.02, 0.5, 8), size) for size in sizes])
+        alarms += any(map(found.peak, range(8)))
     assert alarms <= 0.05 * 200
+
+
+def test_a_rise_that_no_month_proves_is_a_peak_of_several():
+    counts = [10] * 8 + [25] * 4 + [10] * 8
+    found = of_shares([np.eye(2)[[0] * count + [1] * (100 - count)] for count in counts])
+    assert not found.single.is_raised.any()
+    expected = {"label": "2020-09 to 2020-10", "documents": 200, "share": 0.25, "elsewhere": 210 / 1800}
+    assert found.listing()["series"][0]["peak"] == pytest.approx(expected)
+    assert np.flatnonzero(found.frame()["peak"][:20]).tolist() == [8, 9]
 
 
 def grouping(values, name="date", by=None, **recipe):
@@ -244,3 +263,32 @@ def test_mistakes_are_named(lda, x, file, tmp_path, monkeypatch):
     ]:
         with pytest.raises(tm.InputError, match=words):
             call()
+
+
+@pytest.mark.parametrize(
+    "dates", [["0001-01-01"], ["9999-12-31"], ["0001-01-01", "9999-12-31"], ["2020-05-05"]]
+)
+@pytest.mark.parametrize("by", [None, "date:week", "date:hour"])
+def test_any_dates_can_be_drawn(dates, by, tmp_path):
+    rows = [f"{date},{word}" for date in dates for word in ("ship", "pear") * 6]
+    (file := tmp_path / "s.csv").write_text("\n".join(["date,text", *rows]))
+    model = tm.svd(tm.ingest_text(file, tmp_path / "x"), rank=2)
+    assert "up to 12" in tm.figures(model, by=by)["prevalence"].image("svg").decode()
+
+
+def test_a_peak_of_real_mail_is_there_in_its_subjects(data, tmp_path):
+    box = data / "mail/linux-fpga-2019-2020.mbox.gz"
+    model = tm.svd(tm.ingest_mail(box, tmp_path / "x", tensor="messages", min_df=3), rank=8)
+    peak = next(
+        one["peak"] for one in tm.show(model)["prevalence"]["series"] if one["words"][0] == "interrupt"
+    )
+    raw = [
+        (
+            parsedate_to_datetime(mail["date"]).astimezone(UTC).strftime("%Y-%m"),
+            "interrupt" in str(mail["subject"]),
+        )
+        for mail in standard_messages(box, tmp_path)
+    ]
+    inside = [has for month, has in raw if month == peak["label"]]
+    assert len(inside) == peak["documents"]
+    assert np.mean(inside) > 5 * np.mean([has for month, has in raw if month != peak["label"]])

@@ -1,4 +1,4 @@
-"""How much of each topic there is in each group of documents, and where a topic peaks.
+"""How much of each topic there is in each group of documents.
 
 A topic's prevalence in a group is the mean of its share of those documents, so each counts once, whatever
 its length. In LSI a document's coordinates have signs, which would cancel in a mean. A component is
@@ -12,13 +12,13 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from tensormill.analysis.labels import Frame, Item
 from tensormill.analysis.scanning import scanning
 from tensormill.analysis.summaries.top_labels import leaders_in
 from tensormill.analysis.summaries.topics import topic_words
 from tensormill.analysis.topics.grouping import Grouping, grouped, usual_column
+from tensormill.analysis.topics.peaks import Comparison, Moments, Peak, compared, few_documents
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError
@@ -30,12 +30,6 @@ from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
 
-_FEW_DOCUMENTS, _THIN_PERIOD = 10, 0.1
-"""A group has few documents if it has under ten, and a period also under this share of the mean."""
-_FALSE_PEAKS = 0.05
-"""The chance of any peak in the whole table, if the groups do not differ."""
-_LEAST_ODDS = 1.5
-"""In a large corpus any difference is beyond chance, so a peak also multiplies a share's odds by this."""
 _SIGNS = {"positive": "+", "negative": "-"}
 _LEAST_SIDE = 0.1
 """A side with a smaller share of its component is left out of listings, as the first's negative side is."""
@@ -47,56 +41,40 @@ class Prevalence:
     groups: Mode
     series: list[Item]
     """What each column is: its `name`, its `component`, its `side` or None, and its `words`."""
-    documents: np.ndarray
-    """How many each group has, and last how many there are in all."""
-    sums: np.ndarray
-    """(groups + 1) x series: the sums of those documents' shares."""
-    squares: np.ndarray
+    moments: Moments
     skipped: dict[str, int]
 
-    @cached_property
+    @property
     def shares(self) -> np.ndarray:
         """Groups x series."""
-        return np.asarray(self.sums[:-1] / self.documents[:-1, np.newaxis].clip(1))
+        return self.single.shares
 
     @cached_property
     def overall(self) -> np.ndarray:
-        return np.asarray(self.sums[-1] / self.documents[-1])
+        return np.asarray(self.moments.sums[-1] / self.documents[-1])
 
-    @cached_property
-    def elsewhere(self) -> np.ndarray:
-        """Groups x series: the prevalence among the documents outside each group."""
-        others = self.documents[-1] - self.documents[:-1]
-        return np.asarray((self.sums[-1] - self.sums[:-1]).clip(0) / others[:, np.newaxis].clip(1))
+    @property
+    def documents(self) -> np.ndarray:
+        return self.moments.documents
 
     @cached_property
     def has_few(self) -> np.ndarray:
-        """Which groups have too few documents to be called a peak."""
-        counts = self.documents[:-1]
-        thin = _THIN_PERIOD * counts[counts > 0].mean() if self.groups.unit else 0
-        return np.asarray(counts < max(_FEW_DOCUMENTS, thin))
+        return few_documents(self.documents[:-1], are_periods=bool(self.groups.unit))
 
     @cached_property
-    def is_raised(self) -> np.ndarray:
-        """Groups x series: where a share is well above that elsewhere, and beyond chance in Welch's test.
+    def _comparisons(self) -> list[Comparison]:
+        return compared(self.moments, self.has_few, are_periods=bool(self.groups.unit))
 
-        A group's variance is taken to be at least that of all documents, since a few may happen to agree.
-        """
-        counts = self.documents[:-1, np.newaxis].clip(2)
-        others = self.documents[-1] - counts
-        is_tested = ~self.has_few[:, np.newaxis] & (others >= _FEW_DOCUMENTS)
-        usual = (self.squares[-1] / self.documents[-1] - self.overall**2).clip(0)
-        variances = np.maximum(self.squares[:-1] / counts - self.shares**2, usual)
-        errors = np.sqrt(variances / (counts - 1) + usual / others.clip(1))
-        chance = _FALSE_PEAKS / max(1, is_tested.sum() * len(self.series))
-        least = -stdtrit(np.minimum(counts, others.clip(2)) - 1, chance) * errors
-        is_large = self.shares * (1 - self.elsewhere) >= _LEAST_ODDS * self.elsewhere * (1 - self.shares)
-        return np.asarray(is_tested & is_large & (self.shares - self.elsewhere > least.clip(1e-6)))
+    @property
+    def single(self) -> Comparison:
+        """Each group by itself, against the rest."""
+        return self._comparisons[0]
 
-    def peak(self, column: int) -> int | None:
-        """Return the group with the highest share, of those in which this series `is_raised`."""
-        is_raised = self.is_raised[:, column]
-        return int(np.where(is_raised, self.shares[:, column], 0).argmax()) if is_raised.any() else None
+    def peak(self, column: int) -> Peak | None:
+        return next(filter(None, (runs.peak(column) for runs in self._comparisons)), None)
+
+    def label_of(self, peak: Peak) -> str:
+        return " to ".join(self.groups.texts(np.unique([peak.first, peak.last])))
 
     @cached_property
     def listed_columns(self) -> list[int]:
@@ -114,12 +92,9 @@ class Prevalence:
 
         def series(column: int) -> Item:
             peak = None
-            if (row := self.peak(column)) is not None:
-                peak = {"label": labels[row], "documents": self.documents.item(row)}
-                peak |= {
-                    "share": self.shares.item(row, column),
-                    "elsewhere": self.elsewhere.item(row, column),
-                }
+            if found := self.peak(column):
+                peak = {"label": self.label_of(found), "documents": found.documents}
+                peak |= {"share": found.share, "elsewhere": found.elsewhere}
             figures = {"overall": self.overall.item(column), "shares": self.shares[:count, column].tolist()}
             return self.series[column] | figures | {"peak": peak}
 
@@ -138,7 +113,10 @@ class Prevalence:
     def frame(self) -> Frame:
         """Return a row for each series in each group."""
         columns, rows = np.indices(self.shares.shape[::-1]).reshape(2, -1)
-        peaks = np.array([-1 if (row := self.peak(at)) is None else row for at in range(len(self.series))])
+        is_peak = np.zeros(self.shares.shape, bool)
+        for column in range(len(self.series)):
+            if peak := self.peak(column):
+                is_peak[peak.first : peak.last + 1, column] = True
         named = {"component": np.array([one["component"] for one in self.series])}
         if self.series[0]["side"]:
             named["side"] = np.array([one["side"] for one in self.series], object)
@@ -146,10 +124,10 @@ class Prevalence:
         figures = {
             "documents": self.documents[rows],
             "share": self.shares[rows, columns],
-            "elsewhere": self.elsewhere[rows, columns],
+            "elsewhere": self.single.elsewhere[rows, columns],
             "few_documents": self.has_few[rows],
-            "raised": self.is_raised[rows, columns],
-            "peak": peaks[columns] == rows,
+            "raised": self.single.is_raised[rows, columns],
+            "peak": is_peak[rows, columns],
         }
         labels = {unlike(self.groups.name, [*named, *figures]): self.groups.texts()[rows]}
         return {name: values[columns] for name, values in named.items()} | labels | figures
@@ -181,7 +159,7 @@ def _summed(grouping: Grouping, series: list[Item], shares: Iterator[tuple[slice
             totals[used] += here[:, used].T @ values
             totals[-1] += values[is_counted[rows]].sum(axis=0)
     documents = np.append(np.bincount(members.indices, minlength=groups.length), is_counted.sum())
-    return Prevalence(groups, series, documents, sums, squares, skipped)
+    return Prevalence(groups, series, Moments(documents, sums, squares), skipped)
 
 
 def _filled(entries: Entries) -> list[Tally]:

@@ -49,10 +49,11 @@ def prevalence(subject: Subject) -> Iterator[Figure]:
     if unit := found.groups.unit:
         caption += (
             f" The top strip counts the documents of each {unit}. Every strip has its own scale, and a dotted"
-            " line at its overall share. A ring marks the peak: the highest bar that chance does not"
-            " explain. A pale bar has too"
-            " few documents for that, and may be cut short."
+            " line at its overall share. Rings mark the peak: the highest bar, or else run of bars, that"
+            " chance does not explain. A pale bar has too few documents for that, and may be cut short."
         )
+        if far := found.documents[:-1][~_is_near(found)].sum():
+            caption += f" Periods far from the rest, with {far:,} document(s) in all, are not drawn."
         draw, height, title = _over_time, 1.1 + 0.62 * len(columns), f"{nouns} over time, by {name}"
     else:
         caption += " Each value has its number of documents, with a star if those are too few for a peak."
@@ -68,21 +69,36 @@ def _words(found: Prevalence, column: int, room: int) -> str:
 
 def _peaks(found: Prevalence, columns: Sequence[int], noun: str) -> Iterator[list[str]]:
     yield [noun, "words", "peak", "documents there", "share there", "share elsewhere"]
-    labels, pattern = found.groups.texts(), ".2%" if found.series[0]["side"] else ".1%"
+    pattern = ".2%" if found.series[0]["side"] else ".1%"
     for column in columns:
         cells = ["none", "", "", f"{found.overall[column]:{pattern}}"]
-        if (row := found.peak(column)) is not None:
-            shares = (f"{part[row, column]:{pattern}}" for part in (found.shares, found.elsewhere))
-            cells = [cut(labels[row], 60), f"{found.documents[row]:,}", *shares]
+        if peak := found.peak(column):
+            shares = (f"{share:{pattern}}" for share in (peak.share, peak.elsewhere))
+            cells = [cut(found.label_of(peak), 60), f"{peak.documents:,}", *shares]
         yield [found.series[column]["name"], _words(found, column, 60), *cells]
 
 
-def _over_time(canvas: Canvas, found: Prevalence, columns: Sequence[int]) -> None:
-    axes, unit = canvas.subplots(), found.groups.unit
+def _spans(found: Prevalence) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each period begins and ends, in Matplotlib's days."""
+    unit = found.groups.unit
     assert unit
     starts, (length, code) = bin_starts(found.groups.texts(), unit), _LENGTHS[unit]
     ends = np.minimum((starts.astype(f"M8[{code}]") + length).astype(starts.dtype), _LAST_HOUR)
-    lefts, rights = dates.date2num(starts), dates.date2num(ends)
+    return dates.date2num(starts), dates.date2num(ends)
+
+
+def _is_near(found: Prevalence) -> np.ndarray:
+    """Return the periods to draw. A stray date would otherwise press all the others into a corner."""
+    lefts, rights = _spans(found)
+    if found.has_few.all():
+        return found.has_few
+    first, last = lefts[~found.has_few][0], rights[~found.has_few][-1]
+    return np.asarray((rights > first - (last - first) / 2) & (lefts < last + (last - first) / 2))
+
+
+def _over_time(canvas: Canvas, found: Prevalence, columns: Sequence[int]) -> None:
+    axes = canvas.subplots()
+    (lefts, rights), is_near = _spans(found), _is_near(found)
     # A step for each period and one for what follows it, which is a gap if the next has no documents.
     edges, counts = np.column_stack([lefts, rights]).ravel(), found.documents[:-1]
     is_solid = ~found.has_few if (~found.has_few).any() else found.has_few
@@ -118,13 +134,16 @@ def _over_time(canvas: Canvas, found: Prevalence, columns: Sequence[int]) -> Non
         scale = strip(floor, shares, ink, series["name"], _words(found, column, 100), ".1%")
         usual = floor + min(_BAR_SHARE, scale * found.overall[column])
         axes.hlines(usual, edges[0], edges[-1], INK, "dotted", linewidth=0.7)
-        if (row := found.peak(column)) is not None:
-            middle, height = (lefts[row] + rights[row]) / 2, floor + scale * shares[row]
-            axes.scatter(middle, height, 24, "white", edgecolors=INK, linewidths=1.1, zorder=3, clip_on=False)
+        if peak := found.peak(column):
+            rows = slice(peak.first, peak.last + 1)
+            middles, heights = (lefts[rows] + rights[rows]) / 2, floor + scale * shares[rows]
+            axes.scatter(
+                middles, heights, 24, "white", edgecolors=INK, linewidths=1.1, zorder=3, clip_on=False
+            )
     axes.hlines(range(len(columns) + 1), edges[0], edges[-1], FAINT, linewidth=0.8, zorder=0.9)
     axes.set(ylim=(-0.05, len(columns) + 1), yticks=[])
     axes.spines["left"].set_visible(False)
-    Timeline(True, 2 * np.arange(len(lefts)), edges).label(axes)
+    Timeline(True, np.zeros(0), np.array([lefts[is_near][0], rights[is_near][-1]])).label(axes)
 
 
 def _by_category(canvas: Canvas, found: Prevalence, columns: Sequence[int]) -> None:
