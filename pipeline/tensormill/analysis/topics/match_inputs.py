@@ -15,6 +15,7 @@ from tensormill.analysis.topics.matcher import Documents, Matcher
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
+from tensormill.spec import progress
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.match import MatchOptions
 from tensormill.spec.wording import in_units
@@ -75,11 +76,14 @@ def check_room(model: ModelData, options: MatchOptions, is_listed: bool, executo
     needed += _BYTES_PER_SHARE * length * rank
     needed += pairs * (_BYTES_PER_LISTED_PAIR if is_listed else _BYTES_PER_PAIR)
     if needed > resources.usable:
+        where = "" if resources.shares_memory else " on each worker, since each holds the whole collection"
         raise InputError(
-            f"matching {length:,} documents needs about {in_units(resources.limit_for(needed))} of memory, "
-            f"and the limit is {in_units(resources.memory)}: raise --memory-limit, or lower --top and give "
-            "an output"
+            f"matching {length:,} documents needs about {in_units(resources.limit_for(needed))} of memory"
+            f"{where}, and the limit is {in_units(resources.memory)}: raise --memory-limit, or lower --top "
+            "and give an output"
         )
+    if not resources.shares_memory:
+        progress.report("sending the whole collection to each worker", 0, 1, in_units(needed))
 
 
 def matcher_of(model: ModelData, overlap: float, executor: Executor) -> Matcher:
