@@ -19,6 +19,7 @@ GUIDES = {
     "communities": lambda: {"x": tm.open("views.zarr"), "known": np.arange(32) // 8},
     "correlated-topics": dict,
     "coupling": lambda: {"x": tm.open("x.zarr"), "places": tm.open("places.zarr")},
+    "cp": dict,
     "cross-language": lambda: {"texts": ["hambre"], "labels": ["n1"]},
     "jobs": dict,
     "mail": dict,
