@@ -23,6 +23,7 @@ GUIDES = {
     "cross-language": lambda: {"texts": ["hambre"], "labels": ["n1"]},
     "jobs": dict,
     "mail": dict,
+    "over-time": dict,
     "python": dict,
     "reports": dict,
     "search": dict,
