@@ -11,15 +11,19 @@ from typing import Any
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
-EXIT_BAD_INPUT = 2
+EXIT_BAD_INPUT, EXIT_STOPPED = 2, 130
 
 
 class BadInputError(Exception):
     """The job, its settings or its data must change before it can succeed."""
 
 
+class StoppedError(Exception):
+    """The run was cancelled or interrupted on purpose."""
+
+
 def may_succeed_next_time(_task: Any, _run: Any, state: Any) -> bool:
-    return not isinstance(state.result(raise_on_failure=False), BadInputError)
+    return not isinstance(state.result(raise_on_failure=False), BadInputError | StoppedError)
 
 
 @task(retries=3, retry_condition_fn=may_succeed_next_time, cache_policy=NO_CACHE)
@@ -30,7 +34,9 @@ def run_job(job: str, settings: list[str]) -> dict[str, Any]:
     if done.returncode == 0:
         return json.loads(done.stdout)
     message = json.loads(done.stdout or "{}").get("error", f"exit code {done.returncode}")
-    raise (BadInputError if done.returncode == EXIT_BAD_INPUT else RuntimeError)(message)
+    raise {EXIT_BAD_INPUT: BadInputError, EXIT_STOPPED: StoppedError}.get(done.returncode, RuntimeError)(
+        message
+    )
 
 
 @flow(name="tensormill")

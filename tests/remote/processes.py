@@ -9,6 +9,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from support import ROOT
 
 RECIPES = ROOT / "cluster"
@@ -51,6 +53,29 @@ def wait_for(log, text, times=1):
     while log.read_text().count(text) < times:
         assert time.monotonic() < deadline, f"no {text!r} in:\n{log.read_text()}"
         time.sleep(0.05)
+
+
+def wait_until(condition, seconds=120, pause=0.05):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(pause)
+    return result
+
+
+@contextmanager
+def own_machine(script, log, **variables):
+    """Run a script on a network that has only loopback, and yield the words that run a command there.
+
+    Its processes have a namespace too, so that even daemons end with the block.
+    """
+    # With no address but 127.0.0.1, glibc tells Slurm that there is no IPv4.
+    network = "ip link set lo up; ip address add 127.0.0.2/8 dev lo"
+    apart = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    with running([*apart, "bash", "-ec", f"{network}; echo begun; {script}"], log, **variables) as outer:
+        wait_for(log, "begun")
+        (first,) = psutil.Process(outer.pid).children()
+        yield ["nsenter", f"--target={first.pid}", "--net", "--pid", "--mount", f"--wd={log.parent}"]
 
 
 def s3_server(host, port):

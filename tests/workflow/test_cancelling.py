@@ -1,10 +1,10 @@
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+from tests.remote.processes import wait_until
 
 import tensormill as tm
 from support import assert_same_model
@@ -19,10 +19,7 @@ def states(record):
 
 
 def wait_for_a_checkpoint():
-    deadline = time.monotonic() + 200
-    while not list(Path("out").glob("m.zarr/checkpoints/*/commits/0*")):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    wait_until(lambda: list(Path("out").glob("m.zarr/checkpoints/*/commits/0*")))
 
 
 class Resumed(Exception):

@@ -3,12 +3,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import fsspec
 import polars as pl
 import pytest
+from tests.remote.processes import wait_until
 
 import tensormill as tm
 from support import assert_same_model, command, local_cluster, on_sweep
@@ -18,14 +18,6 @@ pytestmark = pytest.mark.usefixtures("project")
 
 def states(record):
     return [entry["status"] for entry in (record, *record["steps"])]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 200
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 def test_the_record_follows_the_run_and_its_id_is_in_the_export(project):
@@ -96,8 +88,8 @@ def test_a_silent_run_on_another_host_has_died(monkeypatch):
 
     def beats(sweep):
         before = tm.status("out/.tensormill/runs")["updated"]
-        wait_for(lambda: tm.status("out/.tensormill/runs")["updated"] > before)
-        wait_for(lambda: f"fitting {sweep}/4" in str(tm.status("job.toml")["steps"][1]["progress"]))
+        wait_until(lambda: tm.status("out/.tensormill/runs")["updated"] > before)
+        wait_until(lambda: f"fitting {sweep}/4" in str(tm.status("job.toml")["steps"][1]["progress"]))
 
     with on_sweep(beats):
         record = tm.run("job.toml") | {"status": "running", "finished": None, "host": "elsewhere"}
@@ -133,15 +125,15 @@ def test_a_detached_job_outlives_its_submitter_on_a_cluster_of_one_thread(projec
         assert done.returncode == 0, done.stderr
         assert json.loads(done.stdout)["status"] == tm.status("history")["status"] == "running"
         Path("pipe.csv").write_text(Path("logs/a.csv").read_text())
-        wait_for(lambda: tm.status("history")["status"] != "running")
+        wait_until(lambda: tm.status("history")["status"] != "running")
         assert states(json.loads(command("status", "history", "--json").stdout)) == ["done"] * 4
         assert_same_model(tm.open("far/m.zarr"), tm.cp("far/x.zarr", 2, max_iter=4, tol=0))
 
         address, long = cluster.scheduler_address, {"out": "long", "max_iter": 25, "checkpoint_seconds": 0}
         record = tm.submit("job.toml", long, scheduler=address)
-        wait_for(lambda: list(Path("long").glob("m.zarr/checkpoints/*/commits/0*")))
+        wait_until(lambda: list(Path("long").glob("m.zarr/checkpoints/*/commits/0*")))
         os.kill(record["pid"], signal.SIGKILL)  # The worker, which its nanny starts again.
-        wait_for(lambda: tm.status(record["record"])["finished"])
+        wait_until(lambda: tm.status(record["record"])["finished"])
         record = tm.status(record["record"])
         assert states(record) == ["done", "skipped", "done", "done"]
         assert record["steps"][1]["result"]["resumed_from"]
@@ -149,7 +141,7 @@ def test_a_detached_job_outlives_its_submitter_on_a_cluster_of_one_thread(projec
         wrong = {"log": "pipe.csv", "out": "wrong", "modes": "sender,nobody"}
         failing = tm.submit("job.toml", wrong, scheduler=cluster.scheduler_address)["record"]
         Path("pipe.csv").write_text(Path("logs/a.csv").read_text())
-        assert "nobody" in wait_for(lambda: tm.status(failing)["error"])
+        assert "nobody" in wait_until(lambda: tm.status(failing)["error"])
         with pytest.raises(tm.RunError, match="cannot see"):
             tm.submit("job.toml", scheduler=cluster.scheduler_address, records=f"memory://{project}")
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from distributed import Client
+from tests.remote.processes import wait_until
 
 import tensormill as tm
 from support import assert_same_model, local_cluster, on_sweep, random_sparse
@@ -13,13 +14,6 @@ from tensormill.engine.execution.membership import Membership
 
 DENSE = random_sparse((20, 15, 10))
 FIT = {"rank": 2, "max_iter": 6, "tol": 0}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.usefixtures("spread")
