@@ -108,9 +108,8 @@ def test_a_killed_fit_is_retried_and_resumes(airflow, folder):
     assert (tensor["status"], model["result"]["resumed_from"]["sweep"] > 0) == ("skipped", True)
     expected = tm.cp(folder / "x.zarr", 2, loss="squares", starts=1, tol=0, max_iter=2000)
     assert_same_model(tm.open(folder / "m.zarr"), expected)
-    ((value,),) = airflow.query("select value from xcom where run_id = 'killed' and key = 'return_value'")
-    assert json.loads(value) == record["run_id"]
     (task_log,) = airflow.home.glob("logs/*/run_id=killed/*/attempt=2.log")
+    assert f"Returned value was: {record['run_id']}" in task_log.read_text()
     assert {json.loads(line)["level"] for line in task_log.read_text().splitlines()} == {"info"}
 
 

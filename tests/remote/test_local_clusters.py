@@ -16,7 +16,16 @@ import pytest
 from distributed import Security
 from distributed.comm import parse_address
 from distributed.comm.registry import get_backend
-from tests.remote.processes import RECIPES, as_client, environment, free_port, listening, running, wait_for
+from tests.remote.processes import (
+    RECIPES,
+    as_client,
+    environment,
+    free_port,
+    listening,
+    running,
+    wait_for,
+    wait_until,
+)
 
 import tensormill as tm
 from support import assert_same_model, random_sparse
@@ -125,14 +134,17 @@ main()
 """
 
 
+def workers_of(run):
+    return [child for child in psutil.Process(run.pid).children() if "spawn_main" in str(child.cmdline())]
+
+
 def test_sigterm_ends_a_fit_and_its_frozen_worker(tmp_path):
     tm.tensor(DENSE).save(tmp_path / "x.zarr")
     fit = ["fit", "cp", tmp_path / "x.zarr", "-o", tmp_path / "m.zarr", "--rank=2", "--tol=0"]
     line = [sys.executable, "-c", IMPATIENT, *fit, "--max-iter=1000000", "--workers=1", "--threads=1"]
     with running(line, log := tmp_path / "log", TMPDIR=tmp_path) as run:
         wait_for(log, "fitting")
-        children = psutil.Process(run.pid).children(recursive=True)
-        (worker,) = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+        (worker,) = workers_of(run)
         worker.send_signal(signal.SIGSTOP)
         wait_for(log, "has been silent")
         run.terminate()
@@ -140,6 +152,17 @@ def test_sigterm_ends_a_fit_and_its_frozen_worker(tmp_path):
         assert not worker.is_running()
     assert "Traceback" not in log.read_text()
     assert not list(tmp_path.glob("dask-*"))
+
+
+def test_sigterm_while_workers_start(tmp_path):
+    tm.tensor(DENSE).save(tmp_path / "x.zarr")
+    fit = ["fit", "cp", tmp_path / "x.zarr", "-o", tmp_path / "m.zarr", "--rank=2", "--workers=1"]
+    with running([sys.executable, "-m", "tensormill", *fit], log := tmp_path / "log") as run:
+        (worker,) = wait_until(lambda: workers_of(run), pause=0.01)
+        run.terminate()
+        assert run.wait(60) == 143
+        assert not worker.is_running()
+    assert log.read_text().strip() == "error: terminated"
 
 
 @pytest.fixture

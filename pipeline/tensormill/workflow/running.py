@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tensormill.api.outputs import new_run_id
+from tensormill.ingest.io.checksums import remembering
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.options.stores import RunOptions
 from tensormill.store.commits import remove_abandoned_drafts
@@ -80,7 +81,7 @@ def run_steps(job: Job, run_id: str, on_step: Callable[[Record], None], *, force
     _free_room(job)
     recorder = Recorder(job, run_id)
     made: Versions = {}
-    with recorder.running():
+    with recorder.running(), remembering():
         for step, entry in zip(job.steps, recorder.record["steps"], strict=True):
             with blaming(job, step), recorder.following(entry):
                 entry.update(run_step(job.file, step, run_id, made, force=force)._asdict())

@@ -1,12 +1,13 @@
 """The cluster of `--workers`: worker processes on this machine, which last for one call."""
 
+import asyncio
 import importlib.util
 import logging
 import os
 import signal
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import dask
@@ -31,6 +32,7 @@ WORKLOAD_SETTINGS = {
 """Those of cluster/dask.yaml, which gives the reasons, that matter on one machine."""
 WORKER_TTL_SECONDS = 30
 """A worker that is silent for so long is restarted. No network lies between it and the scheduler."""
+_STOP_SECONDS = 5
 
 
 class _IgnoreSignals(WorkerPlugin):
@@ -53,13 +55,14 @@ def _settings(scratch: str, options: ComputeOptions) -> dict[str, Any]:
     return settings
 
 
-async def _kill_workers(cluster: LocalCluster) -> None:
-    """End the workers at once. Dask would wait for their tasks, and for minutes on one that is frozen."""
-    for nanny in cluster.workers.values():
-        nanny.close_gracefully()  # So that it starts no other.
-        if nanny.pid:
-            with suppress(ProcessLookupError):
-                os.kill(nanny.pid, signal.SIGKILL)
+async def _start_workers(cluster: LocalCluster, workers: int) -> None:
+    cluster.scale(workers)
+    await asyncio.shield(cluster)  # Dask cannot close a cluster whose start an interrupt has cut short.
+
+
+async def _stop_workers(cluster: LocalCluster) -> None:
+    """Stop the workers, and kill any that is busy or frozen. Dask would first try to rescue their data."""
+    await asyncio.gather(*(nanny.close(timeout=_STOP_SECONDS) for nanny in cluster.workers.values()))
 
 
 @contextmanager
@@ -71,10 +74,10 @@ def local_client(workers: int, options: ComputeOptions) -> Iterator[Client]:
     parent = dask.config.get("temporary-directory") or tempfile.gettempdir()
     os.makedirs(parent, exist_ok=True)  # Dask would make it too.
     # Workers import from their scratch folder, and Dask's usual one belongs to whichever user made it first.
-    with tempfile.TemporaryDirectory(prefix="dask-", dir=parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix="dask-", dir=parent) as scratch, ExitStack() as stack:
         with dask.config.set(_settings(scratch, options)):
             cluster = LocalCluster(
-                n_workers=workers,
+                n_workers=0,
                 threads_per_worker=options.threads or max(1, CPU_COUNT // workers),
                 memory_limit=int(options.memory_limit or machine_memory() // workers),
                 host="127.0.0.1",
@@ -84,11 +87,9 @@ def local_client(workers: int, options: ComputeOptions) -> Iterator[Client]:
                 silence_logs=logging.CRITICAL,
                 plugins=[_IgnoreSignals()],
             )
-        with cluster:
-            try:
-                if has_dashboard:
-                    progress.report("serving the dashboard", 1, 1, cluster.dashboard_link)
-                with Client(cluster, set_as_default=False) as client:
-                    yield client
-            finally:
-                cluster.sync(_kill_workers, cluster)
+            stack.enter_context(cluster)
+            stack.callback(cluster.sync, _stop_workers, cluster)
+            cluster.sync(_start_workers, cluster, workers)
+        if has_dashboard:
+            progress.report("serving the dashboard", 1, 1, cluster.dashboard_link)
+        yield stack.enter_context(Client(cluster, set_as_default=False))
