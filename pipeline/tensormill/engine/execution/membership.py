@@ -5,19 +5,22 @@ import sys
 import time
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from distributed import Client
 
 from tensormill.engine.execution import preflight
-from tensormill.engine.execution.reservations import reserve
+from tensormill.engine.execution.reservations import most_workers, reserve
+from tensormill.spec import progress
 from tensormill.spec.errors import RunError, TensormillWarning
 from tensormill.store.location import Location
 
 ENTRIES_PER_THREAD = 4_000_000
 """A fit asks for a thread per so many nonzeros. With fewer, much of a sweep goes on the exchange."""
+GROWTH_SECONDS = 30
+"""How long a fit waits for the workers that it has asked for, which may be in a batch queue."""
 SILENT_SECONDS = 10
 """Workers report to the scheduler twice a second, and in the largest clusters every five seconds."""
 
@@ -48,6 +51,15 @@ class Membership:
         """Make an adaptive cluster grow to suit a fit of so many nonzeros."""
         if (threads := math.ceil(entries / ENTRIES_PER_THREAD)) > self._threads:
             self._reserve(threads)
+
+    def grow_for(self, entries: int, threads_each: int, count_workers: Callable[[], int]) -> None:
+        """Ask for workers to suit a fit of so many nonzeros, and wait a while if they are coming."""
+        self.ask_for_workers(entries)
+        wanted = int(min(math.ceil(self._threads / threads_each), most_workers(self._client)))
+        deadline = time.monotonic() + GROWTH_SECONDS
+        while (present := count_workers()) < wanted and time.monotonic() < deadline:
+            progress.report("waiting for more workers", present, wanted)
+            time.sleep(0.25)
 
     def _reserve(self, threads: int) -> None:
         self._threads = threads

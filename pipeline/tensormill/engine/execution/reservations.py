@@ -49,6 +49,12 @@ def _reserve_on_scheduler(client: str, run: str, threads: int, dask_scheduler: A
         reserved.pop((client, run), None)
 
 
+def most_workers(client: Client) -> float:
+    """Return how far the client's cluster adapts; 0 if it does not, or is known only by its address."""
+    adaptive = getattr(client.cluster, "_adaptive", None)  # Dask keeps it nowhere public.
+    return adaptive.maximum if adaptive and adaptive.periodic_callback else 0
+
+
 def reserve(client: Client, run: str, threads: int) -> None:
     """Ask for so many threads, until the client leaves or asks for none. A fixed cluster ignores it."""
     try:
