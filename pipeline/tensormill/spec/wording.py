@@ -22,7 +22,12 @@ def spelt(item: dict[str, Any]) -> str:
 
 
 def in_words(column: str) -> str:
-    return column.replace("held_out", "held-out").replace("_", " ")
+    return (
+        column.replace("held_out", "held-out")
+        .replace("log_", "log-")
+        .replace("rmse", "RMSE")
+        .replace("_", " ")
+    )
 
 
 def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """The search and the rule, on trials whose answers are made up."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,8 +22,8 @@ def searched(loss, is_repeatable, lowest=1, highest=64):
 
 @pytest.mark.parametrize("true", range(1, 25))
 @pytest.mark.parametrize("overfit", [0, 0.1])
-def test_a_true_rank_is_found_though_starts_disagree_at_every_other(true, overfit):
-    rank, trials = searched(lambda at: max(true - at, overfit * (at - true)), lambda at: at in (1, true))
+def test_a_true_rank_is_found_though_starts_disagree(true, overfit):
+    rank, trials = searched(lambda at: max(true - at, overfit * (at - true)), lambda at: at == 1)
     assert rank == true
     assert trials <= 15
 
@@ -39,7 +40,22 @@ def test_a_cliff_between_rungs_is_found_though_the_noise_has_structure():
 @given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=21, max_size=21), st.integers(2, 20))
 def test_any_search_ends_within_its_bounds(answers, highest):
     rank, _ = searched(lambda at: answers[at][0], lambda at: answers[at][1], 2, highest)
-    assert rank is None or answers[rank][1]
+    assert rank is None or 2 <= rank <= highest
+
+
+@pytest.mark.parametrize(("fault", "words"), [("is degenerate", "degenerate"), ("", "disagree")])
+def test_a_large_gain_does_not_redeem_an_unsound_fit(fault, words):
+    first = Trial(1, 0.5, 0.01, 1.0, True, columns={"loss": 0.5})
+    rank, reason = recommend(steps_of([first, Trial(2, 0.3, 0.01, 0.5, bool(fault), fault)], 1.0), "loss")
+    assert rank == 1
+    assert words in reason
+
+
+def test_a_steady_fall_in_the_gains_is_no_cliff():
+    """A log's first two components may gain ten times what the next does, and eight still be stable."""
+    losses = 1 - np.cumsum([0.8, 0.1, 0.01, 0.008, 0.006, 0.005, 0.004, 0.003])
+    trials = [Trial(at, loss, 1e-5, 1.0, True, columns={"loss": loss}) for at, loss in enumerate(losses, 1)]
+    assert recommend(steps_of(trials, 1.0), "loss")[0] == 8
 
 
 @pytest.mark.parametrize("fit", [tm.svd, tm.tucker, tm.parafac2, tm.granger])

@@ -139,6 +139,7 @@ def _fit(
         return fit_in(solver_of(kind), tensor, options, work, start)
     choice = rank_choice(kind, tensor, options, work, start)
     rank = choice["recommended"] or choice["ranks"][0]["rank"]
+    work = replace(work, checkpoints=work.checkpoints and work.checkpoints.beside(f"rank-{rank}"))
     fitted = fit_in(solver_of(kind), tensor, options.at_rank(rank), work, start)
     fitted.metrics["rank_choice"] = choice
     if not choice["recommended"]:

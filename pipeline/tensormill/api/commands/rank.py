@@ -3,14 +3,14 @@
 from typing import Any
 
 from tensormill.analysis.summaries.parts import as_columns
+from tensormill.api.commands.fit import rank_choice
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor
 from tensormill.engine.fitting.workspace import workspace
-from tensormill.models.cp import solver as cp
-from tensormill.models.cp.rank_choice import recommend
-from tensormill.models.cp.rank_sweep import sweep
-from tensormill.recipes.weighting import scheme_for, weighted
+from tensormill.models.shared.rank_search import Listing
+from tensormill.models.shared.solver import solver_of
+from tensormill.spec.kinds import KINDS
 from tensormill.spec.options.rank import RankOptions
 
 _COLUMNS = {
@@ -33,18 +33,19 @@ _COLUMNS = {
 class Ranks(Result, kind="ranks"):
     recommended: int | None
     reason: str
+    score: str
+    """The column by which the ranks were compared."""
     starts: int
     ranks: list[Item]
 
 
 def rank(x: Any, output: Output | None, options: RankOptions) -> Ranks:
-    tensor, widest = as_tensor(x).data, options.of_fit(options.ranks[-1])
-    tensor.refuse_unobserved("rank", ", or else compare the held-out errors of `fit cp --holdout 0.1`")
-    cp.CpSolver().check(tensor, widest)
-    scheme = scheme_for(tensor, widest)
+    tensor, kind, ranks = as_tensor(x).data, KINDS["cp"], options.ranks
+    widest = options.of_fit(ranks[-1])
+    solver_of(kind).check(tensor, widest)
     with workspace(options) as work:
-        rows = sweep(weighted(tensor, scheme, work.executor).tensor if scheme else tensor, options, work)
-    chosen, reason = recommend(rows, options.starts)
-    rows = [row | {"recommended": row["rank"] == chosen} for row in rows]
-    result = Ranks(recommended=chosen, reason=reason, starts=options.starts, ranks=rows)
-    return result.with_table(lambda: [as_columns([row | {"reason": reason} for row in rows], _COLUMNS)])
+        choice = rank_choice(kind, tensor, widest, work, None, Listing(ranks, options.starts))
+    columns = _COLUMNS | {choice["score"]: float}
+    choice["ranks"] = [{name: row[name] for name in columns if name in row} for row in choice["ranks"]]
+    rows = [row | {"reason": choice["reason"]} for row in choice["ranks"]]
+    return Ranks(**choice, starts=options.starts).with_table(lambda: [as_columns(rows, columns)])

@@ -10,6 +10,7 @@ import numpy as np
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.shared.kruskal import values_at
+from tensormill.models.shared.thinning import cell_hashes
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import AnyArray
 from tensormill.store.tensors import TensorData
@@ -51,12 +52,7 @@ class HeldOut:
         }
 
     def has(self, indices: np.ndarray) -> np.ndarray:
-        mixed = np.full(indices.shape[1], np.random.SeedSequence(self.seed).generate_state(1, np.uint64))
-        for rows in indices:
-            for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
-                mixed = (mixed + rows) * np.uint64(multiplier)
-                mixed ^= mixed >> np.uint64(31)
-        return np.asarray(mixed < self.share * 2.0**64)
+        return np.asarray(cell_hashes(indices, self.seed) < self.share * 2.0**64)
 
     def rest(self, entries: Entries) -> Entries:
         return entries.where(~self.has(entries.indices))

@@ -11,6 +11,7 @@ _ABOVE_NOISE = 1.3
 _CLIFF = 30
 """The gains of a real log fall steadily, but by up to ten times from one rank to the next."""
 _MUCH_STEEPER = 3
+_SHARP = 8
 
 
 class Step(NamedTuple):
@@ -19,6 +20,8 @@ class Step(NamedTuple):
     trial: Trial
     gain: float | None
     """By how much each added component has lowered the loss, if there is anything to compare with."""
+    is_sharp_end: bool = False
+    """Whether it gains far more than noise, and no higher rank does. A start that differs has then failed."""
 
     @property
     def rank(self) -> int:
@@ -33,7 +36,7 @@ class Step(NamedTuple):
         """What makes the rank unsound, if anything does."""
         if not self.is_signal:
             return "gains no more than noise would give"
-        if self.trial.fault or self.trial.is_repeatable:
+        if self.trial.fault or self.trial.is_repeatable or self.is_sharp_end:
             return self.trial.fault
         return f"has starts that disagree (factor match {self.trial.agreement:.2f})"
 
@@ -45,6 +48,9 @@ def steps_of(trials: Iterable[Trial], empty_loss: float | None) -> list[Step]:
         steps.append(Step(trial, gain))
         if best_loss is None or trial.loss < best_loss:
             best_rank, best_loss = trial.rank, trial.loss
+    last = max((at for at, step in enumerate(steps) if step.is_signal), default=0)
+    if steps and steps[last].is_signal and _drop(steps, last) >= math.log(_SHARP):
+        steps[last] = steps[last]._replace(is_sharp_end=True)
     return steps
 
 

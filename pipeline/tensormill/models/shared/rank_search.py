@@ -1,6 +1,8 @@
 """The search for a rank: climb a ladder of ranks, then narrow in on where the fit stops improving."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from contextvars import copy_context
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +15,8 @@ from tensormill.store.tensors import TensorData
 
 SEARCHED_RANK = 32
 """Starts disagree below a true rank too, so while the fit improves the search goes at least this far."""
+_ALWAYS_TRIED = 4
+"""Noise is overrated while most components are still missing, and such low ranks are cheap."""
 _PATIENCE = 2
 """The rungs in a row that must be unsound before the climb ends for that."""
 
@@ -46,8 +50,7 @@ def choose_rank(
         rank = next(iter(listed[len(done) :]), None) if listed else next_rank(steps, lowest, highest)
         if rank is None:
             break
-        progress.report("trying ranks", len(done), len(listed) if listed else len(done) + 1, f"rank {rank}")
-        with progress.listening(lambda *_: None):
+        with _reporting(rank, len(done), len(listed) if listed else len(done) + 1):
             done.append(trials.run(rank))
         if checkpoints:
             checkpoints.save(done, None, work.executor)
@@ -57,6 +60,18 @@ def choose_rank(
     return {"recommended": chosen, "reason": reason, "score": trials.score, "ranks": rows}
 
 
+def _reporting(rank: int, tried: int, planned: int) -> AbstractContextManager[None]:
+    """Return a context in which a trial's own progress is a detail of the search's."""
+    outside = copy_context()
+
+    def tell(stage: str, done: int, total: int, detail: str) -> None:
+        detail = f"rank {rank}, {stage} {done}/{total}"
+        outside.copy().run(progress.report, "trying ranks", tried, planned, detail)
+
+    progress.report("trying ranks", tried, planned, f"rank {rank}")
+    return progress.listening(tell)
+
+
 def next_rank(steps: Sequence[Step], lowest: int, highest: int) -> int | None:
     """Return the rank to try after these, or None if the search is over."""
     if not steps:
@@ -64,7 +79,9 @@ def next_rank(steps: Sequence[Step], lowest: int, highest: int) -> int | None:
     signal = [at for at, step in enumerate(steps) if step.is_signal]
     top, edge = steps[-1], cliff(steps, signal)
     is_lost = len(steps) >= _PATIENCE and all(step.fault for step in steps[-_PATIENCE:])
-    if top.is_signal and top.rank < highest and not (is_lost and (edge or top.rank >= SEARCHED_RANK)):
+    is_far = top.rank >= SEARCHED_RANK or (edge is not None and len(steps) - edge > _PATIENCE)
+    is_promising = top.is_signal or top.rank < _ALWAYS_TRIED
+    if is_promising and top.rank < highest and not (is_lost and is_far):
         return min(highest, _next_rung(top.rank))
     if not top.is_signal and signal:
         edge = signal[-1]
@@ -89,6 +106,6 @@ def _row(step: Step, chosen: int | None) -> dict[str, Any]:
         "rank": trial.rank,
         **trial.columns,
         **scores,
-        "fault": step.fault,
+        "fault": step.fault or None,
         "recommended": step.rank == chosen,
     }

@@ -17,6 +17,11 @@ from tensormill.store.tensors import TensorData
 OptionsT = TypeVar("OptionsT", bound=FitOptions)
 MOST_RANK = 64
 """More components than this are seldom read, and trials grow dearer with the rank."""
+HELD_OUT = 0.2
+CHANCE_NATS = 8
+"""A held-out log-likelihood that rises by g has a standard error of sqrt(2 g), so this is two of those."""
+RESOLUTION = {"float64": 1e-12, "float32": 1e-6}
+"""The least gain in a relative squared error that is more than rounding."""
 
 
 class Trial(Saved):

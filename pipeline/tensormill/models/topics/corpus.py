@@ -23,9 +23,15 @@ class Corpus(TensorData):
     commonest: float
     """The tokens of the commonest term."""
 
+    def filled(self, executor: Executor) -> np.ndarray:
+        """Return a mask of the documents that are not empty."""
+        mask = np.zeros(self.shape[DOCUMENTS], bool)
+        mask[executor.over(self, _lengths).total("checking counts", Tally.total).indices] = True
+        return mask
+
     def held_out(self, options: TopicOptions, executor: Executor) -> np.ndarray:
         """Return a mask of the documents to hold out: a share of the nonempty ones, chosen by the seed."""
-        filled = executor.over(self, _lengths).total("checking counts", Tally.total).indices
+        filled = np.flatnonzero(self.filled(executor))
         if not 0 < (count := round(options.held_out * len(filled))) < len(filled):
             raise InputError(
                 f"held_out {options.held_out} of {len(filled):,} documents leaves none to score or to fit"

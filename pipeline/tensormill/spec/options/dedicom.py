@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tensormill.spec.options.base import AnyCase
-from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.options.fit import FitOptions, Rank
 
 
 class DedicomOptions(FitOptions):
-    rank: int = Field(ge=1, description="Number of roles.")
+    rank: Rank = Field(description="Number of roles, or auto to choose it from the data.")
     starts: int | None = Field(  # type: ignore[assignment]
         None,
         ge=1,

@@ -12,7 +12,7 @@ from tensormill.spec.options.cp import CpOptions, as_cp_options
 _MOST_RANKS = 200
 _AS_IN_CP = (
     *("seed", "tol", "dtype", "weighting", "weight_exponent", "unit_length", "scratch"),
-    *("ridge", "solver", "extrapolate", "nonnegative", "l1", "l1_modes", "orthogonal"),
+    *("loss", "complete", "ridge", "solver", "extrapolate", "nonnegative", "l1", "l1_modes", "orthogonal"),
 )
 _SPAN = re.compile(r"(\d+)(?:\s*(?:-|\u2013|\.\.|:)\s*(\d+))?")
 

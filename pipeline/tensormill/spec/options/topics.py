@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tensormill.spec.options.base import AnyCase, ComputeOptions, Text, WriteOptions
-from tensormill.spec.options.fit import FitOptions, dtype_name
+from tensormill.spec.options.fit import FitOptions, Rank, dtype_name
 
 BayesMethod = Literal["multinomial", "bernoulli", "higher-order"]
 
@@ -15,7 +15,7 @@ class TopicOptions(FitOptions):
     weight_exponent: ClassVar[None] = None  # type: ignore[misc]
     unit_length: ClassVar[bool] = False  # type: ignore[misc]
 
-    rank: int = Field(ge=1, le=10_000, description="Number of topics.")
+    rank: Rank = Field(le=10_000, description="Number of topics, or auto to choose it from the data.")
     held_out: float = Field(
         0.0,
         ge=0,

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensormill as tm
-from support import reconstruct
+from support import assert_same_model, reconstruct
 from tensormill.cli.main import invoke
-from tensormill.models.cp.rank_choice import recommend
+from tensormill.kernels.coordinates import Entries
+from tensormill.models.shared.thinning import Thinning
 from tensormill.spec.options.rank import RankOptions
 
 
@@ -43,10 +44,10 @@ def test_factor_match_ignores_order_and_sign_but_not_weight():
     from tensormill.engine.arrays.layout import lay_out
     from tensormill.engine.fitting.workspace import workspace
     from tensormill.engine.planning.memory_plan import Requirements
-    from tensormill.models.cp.rank_sweep import Trial, factor_match
+    from tensormill.models.cp.rank_scores import Fit, factor_match
 
     def trial(factors):
-        return Trial({}, factors, [factor.T @ factor for factor in factors])
+        return Fit({}, factors, [factor.T @ factor for factor in factors])
 
     factors = [np.eye(3)[:, :2]] * 3
     other = [factors[0][:, ::-1] * [-2, 1], -factors[1][:, ::-1], factors[2][:, ::-1]]
@@ -78,18 +79,6 @@ def test_the_recommendation_and_its_reason(dense, rank, words):
     result = tm.rank(dense, ranks="1-4", starts=2, max_iter=40)
     assert result["recommended"] == rank
     assert words in result["reason"]
-
-
-@pytest.mark.parametrize(
-    ("fault", "words"),
-    [({"degenerate": True}, "degenerate"), ({"dead": 1}, "dead"), ({"core_consistency": 3}, "disagree")],
-)
-def test_a_large_gain_does_not_redeem_an_unsound_fit(fault, words):
-    row = {"relative_error": 0.5, "gain": 0.2, "noise_gain": 0.01, "core_consistency": 100, "dead": 0}
-    row |= {"factor_match": 0.5, "degenerate": False, "starts_at_best": 1}
-    rank, reason = recommend([row | {"rank": 1}, row | {"rank": 2} | fault], 2)
-    assert rank == 1
-    assert words in reason
 
 
 SHORT = {"ranks": [2, 3], "starts": 2, "max_iter": 2, "tol": 0}
@@ -144,9 +133,115 @@ def test_any_text_gives_ranks_or_a_message(text):
     [
         (np.zeros((3, 3, 3)), "no nonzero"),
         (np.ones((3, 3)), "3 or more modes"),
-        (tm.tensor(np.ones((3, 3, 3)), absent="unobserved"), "unobserved"),
     ],
 )
 def test_what_cannot_be_swept(x, words):
     with pytest.raises(tm.InputError, match=words):
         tm.rank(x)
+
+
+def mixture(rank, shape=(30, 25, 20), seed=0):
+    generator = np.random.default_rng(seed)
+    factors = [generator.dirichlet(np.full(side, 0.2), rank).T for side in shape]
+    return reconstruct(np.geomspace(1, 2, rank), factors)
+
+
+def counts(rank, **options):
+    return np.random.default_rng(1).poisson(1500 * mixture(rank, **options))
+
+
+def with_gaps(dense):
+    return dense * (np.random.default_rng(1).random(dense.shape) < 0.6)
+
+
+NOISE = np.random.default_rng(2).normal(size=(30, 25, 20))
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "rank", "score"),
+    [
+        (counts(1), {"loss": "poisson"}, 1, "held_out_log_likelihood"),
+        (counts(7), {"loss": "poisson"}, 7, "held_out_log_likelihood"),
+        (counts(3) / 8, {"loss": "poisson"}, 3, "held_out_log_likelihood"),
+        (mixture(5) + 1e-4 * NOISE, {"nonnegative": True}, 5, "relative_error"),
+        (planted([3, 2, 1], 0.2), {}, 3, "relative_error"),
+        (planted([3, 2], 0.1, (2, 9, 8)), {"orthogonal": "1"}, 2, "relative_error"),
+        (
+            with_gaps(planted([3, 2], 0.1, (15, 14, 13))),
+            {"complete": True, "holdout": 0.1},
+            2,
+            "held_out_rmse",
+        ),
+    ],
+)
+def test_auto_finds_a_planted_rank_and_is_then_the_usual_fit(x, options, rank, score):
+    model = tm.cp(x, "auto", **options)
+    choice = tm.info(model)["rank_choice"]
+    assert (choice["recommended"], choice["score"]) == (rank, score)
+    assert model.rank == tm.info(model)["options"]["rank"] == choice["recommended"]
+    assert_same_model(model, tm.cp(x, model.rank, **options))
+
+
+def test_noise_gets_the_lowest_rank_and_a_warning():
+    with pytest.warns(tm.TensormillWarning) as caught:
+        model = tm.cp(NOISE, "AUTO")
+    assert any("no rank stood out from noise" in str(warning.message) for warning in caught)
+    assert (model.rank, tm.info(model)["rank_choice"]["recommended"]) == (1, None)
+
+
+def test_the_held_out_likelihood_is_that_of_dense_algebra():
+    """At rank 1 the fit is the product of the training counts' margins."""
+    dense = counts(2, shape=(6, 5, 4))
+    entries = Entries(np.array(dense.nonzero(), np.uint32), dense[dense > 0].astype(float))
+    held = np.zeros(dense.shape)
+    held[dense > 0] = Thinning(0.2, 0).held(entries)
+    margins = [(dense - held).sum(axis=others) + 1 for others in [(1, 2), (0, 2), (0, 1)]]
+    chances = reconstruct(np.ones(1), [margin[:, None] / margin.sum() for margin in margins])
+    (row,) = tm.rank(dense, ranks=1, loss="poisson")["ranks"]
+    assert row["held_out_log_likelihood"] == pytest.approx((held * np.log(chances)).sum() / held.sum())
+
+
+HELD_OUT = {
+    "poisson": (counts(2, shape=(12, 11, 10)), {"loss": "poisson"}),
+    "completion": (planted([2, 1], 0.2), {"complete": True}),
+}
+
+
+def held_out_scores(loss, **where):
+    x, options = HELD_OUT[loss]
+    result = tm.rank(x, **SHORT, **options, **where)
+    return [row[name] for row in result["ranks"] for name in (result["score"], "noise_gain", "factor_match")]
+
+
+@pytest.fixture(scope="module")
+def held_out_alone():
+    return {name: held_out_scores(name) for name in HELD_OUT}
+
+
+@pytest.mark.parametrize("loss", HELD_OUT)
+def test_held_out_scores_agree_on_any_plan(held_out_alone, loss, spread, held_in):
+    assert held_out_scores(loss, threads=2) == pytest.approx(held_out_alone[loss], rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", HELD_OUT)
+def test_held_out_scores_agree_everywhere(held_out_alone, loss, where):
+    assert held_out_scores(loss, **where) == pytest.approx(held_out_alone[loss], rel=1e-6)
+
+
+def test_rank_has_the_defaults_of_fit_cp(tmp_path, capsys):
+    dense = counts(3)
+    rows = np.repeat(np.argwhere(dense), dense[dense > 0], axis=0)
+    pl.DataFrame(rows, ["who", "what", "where"], orient="row").write_csv(tmp_path / "log.csv")
+    tm.ingest_table(tmp_path / "log.csv", x := tmp_path / "x", modes="who,what,where")
+    table = tmp_path / "ranks.csv"
+    assert invoke(["rank", str(x), "--ranks", "1-4", "-o", str(table)]) == 0
+    assert "Rank 3 has held-out log-likelihood" in capsys.readouterr().out
+    (first, *_) = tm.figures(x, ranks=table)["ranks"].to_matplotlib().axes
+    assert first.lines[0].get_ydata().tolist() == pl.read_csv(table)["held_out_log_likelihood"].to_list()
+    assert tm.rank(x, ranks=1, loss="squares")["score"] == "relative_error"
+
+
+def test_fixed_modes_leave_no_rank_to_choose():
+    dense = planted([2, 1], 0.2)
+    with pytest.raises(tm.InputError, match="fixed modes settle the rank"):
+        tm.cp(dense, "auto", fixed="1", init=tm.cp(dense, 1))
