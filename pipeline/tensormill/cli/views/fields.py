@@ -33,6 +33,9 @@ def runs_on(plan: Facts) -> Lines:
     memory = f"{in_units(plan['memory_bytes'])} of {in_units(plan['memory_limit_bytes'])}"
     yield field("runs on", f"{workers} worker(s) of {threads}" if workers else threads)
     yield field("memory", f"up to {memory} a worker" if workers else f"up to {memory}")
+    if copies := plan.get("whole_copies"):
+        held = (f"all of {what} ({in_units(size)})" for what, size in copies.items())
+        yield field("each worker", f"holds {' and '.join(held)}")
 
 
 def ranked(modes: dict[str, list[Facts]], key: str, pattern: str) -> Lines:

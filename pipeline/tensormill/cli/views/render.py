@@ -98,7 +98,9 @@ def _plan(result: Facts) -> Lines:
     yield field("held", f"nonzeros in {result['nonzeros_in']}, factors in {result['factors_in']}")
     yield field("scratch", f"up to {in_units(result['scratch_bytes'])}")
     network, scratch = (in_units(result[f"{name}_bytes_per_sweep"]) for name in ("network", "scratch"))
-    yield field("each sweep", f"{network} between workers, up to {scratch} through scratch files")
+    yield field("each sweep", f"up to {network} between workers, and {scratch} through scratch files")
+    if seconds := result.get("exchange_seconds_per_sweep"):
+        yield field("exchange", f"about {1000 * seconds:,.0f} ms a sweep, on links of 10 Gb/s")
 
 
 def _heading(step: Facts) -> str:

@@ -37,11 +37,11 @@ class OverRelaxed:
 class SearchedCp(PlainCp):
     """Plain sweeps from the searched start. The error is over all cells, and modes may be non-negative."""
 
-    def fresh_start(self, number: int) -> CpState:
+    def start(self, number: int) -> CpState:
         shape, rank = [axis.length for axis in self.x.axes], self.options.rank
         width = search_width(shape, self.nnz, rank)
         if not has_room(shape, width) or (self.init and number == 0):
-            return super().fresh_start(number)
+            return super().start(number)
         with self.x.plan.memory_plan.recycling(self.executor.resources):  # Its arrays suit no sweep.
             factors = search(self.x, rank, width, (self.options.seed, number), self.executor)
         for mode in self.constraints.nonnegative:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
@@ -18,10 +16,10 @@ from tensormill.models.cp.extrapolation import extrapolated_sweep
 from tensormill.models.cp.row_solvers import RowSolver, rescaled, row_solver
 from tensormill.models.cp.sides import Coupled, Side, SideErrors
 from tensormill.models.cp.sparsity import L1Penalty
-from tensormill.models.cp.starts import grown_factors, starting_factors
+from tensormill.models.cp.starts import starting_factors
 from tensormill.models.cp.state import CpAnswer, CpState
 from tensormill.models.shared.agreement import sketch_of
-from tensormill.models.shared.least_squares import objective_noise, placed
+from tensormill.models.shared.least_squares import objective_noise
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.options.cp import CpOptions
 
@@ -44,10 +42,6 @@ class PlainCp(Algorithm[CpState, CpAnswer]):
     loss: AllCells | ObservedCells = field(default_factory=AllCells)
     nnz: int = 0
     sides: Sequence[Side] = ()
-    first_start: int = 0
-    """The number from which starts are counted, so that a rank sweep can run each by itself."""
-    lower: Sequence[Panels | np.ndarray] = ()
-    """The factors of a lower rank, which take the place of a start's first columns."""
 
     def __post_init__(self) -> None:
         self.noise = objective_noise(self.options.dtype)
@@ -70,13 +64,6 @@ class PlainCp(Algorithm[CpState, CpAnswer]):
         return Coupled(solver, mode, self.sides, self.x.norm) if self.sides else solver
 
     def start(self, number: int) -> CpState:
-        number += self.first_start
-        if not self.lower:
-            return self.fresh_start(number)
-        lower = placed(self.x.axes, self.lower)
-        return self.first_state(grown_factors(lower, self.options, number, self.constraints))
-
-    def fresh_start(self, number: int) -> CpState:
         axes, rank, init = self.x.axes, self.options.rank, self.init if number == 0 else None
         state = self.first_state(starting_factors(axes, self.options, number, self.init, self.constraints))
         if self._needs_damping and not init:

@@ -1,4 +1,4 @@
-"""The factors that a fit of CP begins with: random, an earlier model's, or a lower rank's."""
+"""The factors that a fit of CP begins with: random, or an earlier model's."""
 
 from collections.abc import Sequence
 
@@ -24,21 +24,3 @@ def starting_factors(
         for mode in constraints.fixed:
             factors[mode] = axes[mode].from_array(init.factors[mode])
     return [unit_columns(factor) for factor in factors]
-
-
-def grown_factors(
-    lower: Sequence[Panels], options: CpOptions, number: int, constraints: Constraints
-) -> list[Panels]:
-    """Return unit columns: the live ones of a `lower` rank, then random ones, with signs where allowed."""
-    factors = []
-    for mode, old in enumerate(lower):
-        signed = mode not in constraints.nonnegative
-        new = old.axis.random(options.rank, (options.seed, number, mode), signed=signed)
-        factors.append(unit_columns(new.map(_grown, old, old.column_dots(old))))
-    return factors
-
-
-def _grown(new: np.ndarray, old: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    grown = new.copy()
-    np.copyto(grown[:, : len(squares)], old, where=squares > 0)
-    return grown
