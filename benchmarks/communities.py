@@ -1,4 +1,7 @@
-"""NMI of `communities` at its defaults, of spectral clustering of the summed views, and of LMF.
+"""NMI of `communities` at its defaults, of two kinds of spectral clustering of the summed views, and of LMF.
+
+Plain spectral clustering is scikit-learn's. The regularised kind adds the mean degree to each degree, and
+runs k-means on the eigenvectors' rows at unit length (Qin and Rohe 2013).
 
 LMF is Linked Matrix Factorization (Tang, Lu and Dhillon 2009): every view is P L_v P' with one P, fitted by
 L-BFGS from the summed views' eigenvectors, and k-means groups the rows of P at unit length. It gets the
@@ -17,11 +20,12 @@ from sklearn.preprocessing import normalize
 
 import tensormill as tm
 from inputs import THREADS, arguments, print_header, print_row
+from planted_graphs import PLANTED, generate
 from tensormill.analysis.known_groups import nmi
 
-REAL = {"aucs": 8, "lazega": 3, "aminer": 4, "acm": 3}
-NODES, BLOCKS, DEGREE = 800, 4, 7
-PLANTED = ["equal sizes", "unequal sizes", "skewed degrees", "partial views", "dense noise", "sparse noise"]
+TUNED = {"aucs": 8, "lazega": 3, "aminer": 4, "acm": 3, "cora": 7}
+REAL = TUNED | {"olympics": 28, "imdb": 3, "email-eu-core": 42, "polblogs": 2}
+COLUMNS = "communities", "agreement", "plain spectral", "regularised spectral"
 
 
 def real(folder):
@@ -39,25 +43,6 @@ def real(folder):
     return views, known["label"].fill_null("").to_numpy(), features
 
 
-def planted(kind, seed):
-    """Three views of a block model in which an edge is five times as likely within a block; and any noise."""
-    generator = np.random.default_rng([seed, PLANTED.index(kind)])
-    blocks = generator.choice(BLOCKS, NODES, p=[0.5, 0.27, 0.15, 0.08] if kind == "unequal sizes" else None)
-    activity = np.minimum(1 + generator.pareto(1.8, NODES) * (kind == "skewed degrees"), 30)
-
-    def view(contrast, degree):
-        rates = (1 + np.diag(contrast))[blocks][:, blocks] * np.outer(activity, activity)
-        return csr_array(
-            np.triu(generator.random(rates.shape) < rates * degree / rates.sum(1).mean(), 1) * 1.0
-        )
-
-    two_of_four = [9 * np.isin(range(BLOCKS), [at, at + 1]) for at in range(3)]
-    views = [view(rates if kind == "partial views" else np.full(BLOCKS, 4), DEGREE) for rates in two_of_four]
-    if "noise" in kind:
-        views.append(view(np.zeros(BLOCKS), 40 if kind == "dense noise" else 2))
-    return views, blocks.astype(str), None
-
-
 def spectral(views, rank, seed):
     summed = sum(views)
     summed.indices, summed.indptr = summed.indices.astype(np.int32), summed.indptr.astype(np.int32)
@@ -65,6 +50,15 @@ def spectral(views, rank, seed):
     return SpectralClustering(
         rank, affinity="precomputed", eigen_solver=solver, random_state=seed
     ).fit_predict(summed)
+
+
+def regularised(views, rank, seed):
+    summed = sum(views)
+    degrees = summed.sum(axis=1)
+    scales = (degrees + degrees.mean()) ** -0.5
+    start = np.random.default_rng(seed).random(len(degrees))
+    vectors = eigsh((summed * scales * scales[:, None]).tocsr(), rank, which="LA", v0=start, tol=1e-6)[1]
+    return KMeans(rank, n_init=10, random_state=seed).fit_predict(normalize(vectors * (degrees > 0)[:, None]))
 
 
 def linked(views, rank, width, ridge=1e-3):
@@ -86,52 +80,93 @@ def linked(views, rank, width, ridge=1e-3):
     return KMeans(rank, n_init=10, random_state=0).fit_predict(normalize(found.reshape(-1, width)))
 
 
-def peers(views, labels, rank):
-    views, known = [view + view.T for view in views], labels != ""
+def undirected(views):
+    return [view.maximum(view.T).tocsr() for view in views]
+
+
+def score(found, labels):
+    return nmi(found[labels != ""], labels[labels != ""])
+
+
+def baselines(views, labels, rank, seed):
+    return [score(method(undirected(views), rank, seed), labels) for method in (spectral, regularised)]
+
+
+def best_linked(views, labels, rank):
+    views = undirected(views)
     norms = np.array([np.linalg.norm(view.data) for view in views])
     scalings = [
         [view / norm for view, norm in zip(views, by, strict=True)] for by in (norms, norms * 0 + norms.max())
     ]
-    tried = [linked(scaled, rank, width) for scaled in scalings for width in (rank, 3 * rank)]
-    scores = [nmi(found[known], labels[known]) for found in (spectral(views, rank, 0), *tried)]
-    return scores[0], max(scores[1:])
+    return max(
+        score(linked(scaled, rank, width), labels) for scaled in scalings for width in (rank, 3 * rank)
+    )
 
 
 def ours(views, labels, rank, seed, features=None):
     model = tm.communities(views, rank, labels=labels, features=features, seed=seed, threads=THREADS)
-    return model.scores["nmi"], model.factors[1][-1].mean()
+    return model.scores["nmi"], tm.info(model)["stability"]["agreement"]
 
 
 def spread(scores):
     return f"{np.median(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
 
 
+def compared(runs):
+    """The cells of COLUMNS, for runs of (views, labels, rank, seed)."""
+    scores, agreements = zip(*(ours(*run) for run in runs), strict=True)
+    others = np.median([baselines(*run) for run in runs], axis=0)
+    return spread(scores), f"{np.median(agreements):.2f}", *(f"{other:.3f}" for other in others)
+
+
+def real_graphs(folder, names, seeds):
+    print_header("graph", *COLUMNS, "LMF", "with features")
+    for name in names:
+        (views, labels, features), rank = real(folder / name), REAL[name]
+        helped = (
+            "" if features is None else spread([ours(views, labels, rank, s, features)[0] for s in seeds])
+        )
+        cells = compared([(views, labels, rank, seed) for seed in seeds])
+        print_row(name, *cells, f"{best_linked(views, labels, rank):.3f}", helped)
+        if not (is_tied := sum(undirected(views)).sum(axis=1) > 0).all():
+            labels = np.where(is_tied, labels, "")
+            cells = compared([(views, labels, rank, seed) for seed in seeds])
+            print_row(f"{name}, nodes with an edge", *cells, "", "")
+
+
+def planted_graphs(kinds, seeds):
+    print_header("planted", *COLUMNS)
+    for kind in kinds:
+        graphs = [generate(kind, seed) for seed in seeds]
+        print_row(
+            kind, *compared([(views, groups.astype(str), groups.max() + 1, 0) for views, groups in graphs])
+        )
+
+
+def chosen_ranks(folder, names, kinds, seeds):
+    print_header("graph", "groups", "chosen rank (NMI)")
+    cases = {name: [real(folder / name)[:2]] for name in names}
+    cases |= {kind: [generate(kind, seed) for seed in seeds] for kind in kinds}
+    for name, graphs in cases.items():
+        models = [tm.communities(views, "auto", labels=labels, threads=THREADS) for views, labels in graphs]
+        cells = (f"{model.rank} ({model.scores['nmi']:.2f})" for model in models)
+        print_row(name, REAL.get(name) or models[0].scores["groups"], ", ".join(cells))
+
+
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--small", action="store_true", help="leave out ACM and AMiner")
+    parser.add_argument("--only", choices=["real", "planted", "ranks"])
+    parser.add_argument("--small", action="store_true", help="two graphs of each sort, to see that it runs")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    seeds = range(args.rounds)
-    print_header("graph", "communities", "with features", "spectral", "LMF")
-    for name, rank in list(REAL.items())[: 2 if args.small else None]:
-        views, labels, features = real(args.data / "graphs/multiview" / name)
-        found = [
-            spread([ours(views, labels, rank, seed, side)[0] for seed in seeds])
-            for side in ([None] if features is None else [None, features])
-        ]
-        print_row(name, *[*found, ""][:2], *(f"{score:.3f}" for score in peers(views, labels, rank)))
-    print()
-    print_header("planted", "communities", "spectral", "LMF", "influence of the noise")
-    for kind in PLANTED:
-        graphs = [planted(kind, seed)[:2] for seed in seeds]
-        scores, noise = zip(*(ours(*graph, BLOCKS, 0) for graph in graphs), strict=True)
-        others = np.median([peers(*graph, BLOCKS) for graph in graphs], axis=0)
-        print_row(
-            kind,
-            spread(scores),
-            *(f"{score:.3f}" for score in others),
-            f"{max(noise):.3f}" if "noise" in kind else "",
-        )
+    seeds, folder = range(args.rounds), args.data / "graphs/multiview"
+    names, kinds = (list(cases)[: 2 if args.small else None] for cases in (REAL, PLANTED))
+    if args.only in (None, "real"):
+        real_graphs(folder, names, seeds)
+    if args.only in (None, "planted"):
+        planted_graphs(kinds, seeds)
+    if args.only in (None, "ranks"):
+        chosen_ranks(folder, names, kinds, seeds)
 
 
 if __name__ == "__main__":

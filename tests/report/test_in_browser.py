@@ -13,7 +13,7 @@ FIGURES = {
     "tucker": "core time weights convergence",
     "parafac2": "time slices weights convergence",
     "cmtf": "time weights convergence",
-    "communities": "adjacency influence time weights convergence",
+    "communities": "adjacency influence time weights agreement convergence",
     "lsi": "spectrum entities convergence",
     "multilingual": "map languages slices weights convergence",
     "collection": "map languages",

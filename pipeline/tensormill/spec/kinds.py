@@ -182,9 +182,10 @@ KINDS = {
         ),
         Kind(
             "communities",
-            "Find the communities of a graph with one or more views, by GraphFuse.",
+            "Find the communities of a graph with one or more views, by GraphFuse and spectral clustering.",
             CommunityOptions,
             solver="tensormill.analysis.known_groups:ScoringSolver",
+            rank_trials="tensormill.models.communities.rank_trials:CommunityTrials",
             summary="tensormill.analysis.summaries.communities:CommunitySummary",
             view="tensormill.report.views.communities:COMMUNITIES",
             text="tensormill.cli.views.communities:COMMUNITIES",

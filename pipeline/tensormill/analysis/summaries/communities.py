@@ -20,6 +20,7 @@ class CommunitySummary(Summary):
         model = self.model
         assignment, memberships = model.arrays["assignment"], loaded(model.factors[0])
         strengths, communities = memberships.max(axis=1), []
+        stability = model.metrics.get("stability")
         order = np.lexsort((-model.arrays["degrees"], -strengths.round(9)))
         for number, component in enumerate(self.components(top)):
             rows = order[assignment[order] == number][:top]
@@ -27,11 +28,18 @@ class CommunitySummary(Summary):
             leaders = component["modes"][model.modes[1].name]
             views = [{"label": view["label"], "influence": view["loading"]} for view in leaders]
             size = int(component["weight"])
-            communities.append({"community": number + 1, "size": size, "members": members, "views": views})
+            agreement = stability["communities"][number] if stability else None
+            facts = {"community": number + 1, "size": size, "agreement": agreement}
+            communities.append(facts | {"members": members, "views": views})
         outside = np.flatnonzero(assignment < 0)
         umbrella = {"size": len(outside), "members": items_at(model.modes, 0, outside[:top])}
-        scores = model.metrics.get("scores")
-        return {"kind": "communities", "communities": communities, "umbrella": umbrella, "scores": scores}
+        return {
+            "kind": "communities",
+            "stability": stability,
+            "communities": communities,
+            "umbrella": umbrella,
+            "scores": model.metrics.get("scores"),
+        }
 
     def tables(self) -> Tables:
         return {"nodes": self._nodes, "influence": self._influence}

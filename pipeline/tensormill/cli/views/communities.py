@@ -2,6 +2,7 @@
 
 from tensormill.cli.views.cp import matched_rows_of
 from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, ranked
+from tensormill.spec.options.communities import STABLE, instability
 from tensormill.spec.wording import spelt
 
 
@@ -13,24 +14,50 @@ def _scores(scores: Facts | None) -> Lines:
         yield field("scored", f"{scores['labelled']:,} nodes; left out are {left_out}")
 
 
+def _verdict(result: Facts) -> Lines:
+    if caution := instability(result.get("stability")):
+        yield caution
+
+
+def _stability(stability: Facts | None) -> Lines:
+    if stability:
+        yield field("agreement", "{agreement:.2f}, with the best {starts} other start(s)".format(**stability))
+        shaky = [number for number, share in enumerate(stability["communities"], 1) if share < STABLE]
+        if shaky:
+            yield field("", f"under {STABLE} for community {', '.join(map(str, shaky))}")
+
+
 def _graph(result: Facts) -> Lines:
     yield field("edges", "{edges:,}, and {self_loops:,} self-loops left out".format(**result))
     if "features" in result:
         yield field("features", matched_rows_of(result["features"]))
+    if "method" in result:
+        yield field("found by", result["method"])
+    yield from _stability(result.get("stability"))
     yield field("modularity", f"{result['modularity']:.3f}")
     yield field("umbrella", f"{result['umbrella']:,} nodes")
     yield from _scores(result.get("scores"))
 
 
 def _communities(result: Facts) -> Lines:
+    yield from _verdict(result)
     for community in result["communities"]:
-        yield "community {community}, {size:,} nodes".format(**community)
+        heading = "community {community}, {size:,} nodes".format(**community)
+        if (agreement := community["agreement"]) is not None:
+            heading += f", agreement {agreement:.2f}" + (" (unstable)" if agreement < STABLE else "")
+        yield heading
         yield from ranked({"influence": community["views"]}, "influence", "4.2f")
         yield from ranked({"members  ": community["members"]}, "membership", "4.2f")
     umbrella = result["umbrella"]
     yield f"umbrella, {umbrella['size']:,} nodes"
     yield from (f"  {spelt(node)}" for node in umbrella["members"])
+    yield from _stability(result["stability"])
     yield from _scores(result["scores"])
 
 
-COMMUNITIES = ModelText(lambda model: fitted(model, _graph(model)), {"communities": _communities})
+def _description(model: Facts) -> Lines:
+    yield from _verdict(model)
+    yield from fitted(model, _graph(model))
+
+
+COMMUNITIES = ModelText(_description, {"communities": _communities})

@@ -29,7 +29,7 @@ from tensormill.spec.options.communities import CommunityOptions
 
 _ALIKE_SWEEPS = 10
 """A start first treats all views alike, or its components would each settle on the noise of one."""
-_PASSES = 4
+_PASSES, _ROUGH_SWEEPS = 4, 20
 
 
 class GraphFuseState(State):
@@ -65,6 +65,15 @@ class GraphFuse(Algorithm[GraphFuseState, Panels]):
         return self._at(self._next_nodes(state), state.views)
 
     def answer(self, state: GraphFuseState) -> Panels:
+        return state.nodes
+
+    def rough_cores(self, number: int) -> Panels:
+        """Return A after a few sweeps from this start, with no history or checkpoints."""
+        state = self.start(number)
+        for sweep in range(min(_ROUGH_SWEEPS, self.options.max_iter)):
+            self.executor.compute(nodes_of(state), "sweep")
+            state = self.step(state, sweep)
+        self.executor.compute(state.nodes.parts, "sweep")
         return state.nodes
 
     def _next_nodes(self, state: GraphFuseState) -> Panels:

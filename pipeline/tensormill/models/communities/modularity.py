@@ -4,6 +4,7 @@ import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.models.communities.block_model import BlockModel
 from tensormill.models.communities.views import Views
 from tensormill.models.shared.algebra import reciprocal
 
@@ -18,10 +19,10 @@ def judged(views: Views, assignment: np.ndarray, rank: int, executor: Executor) 
     Influence is the weight within a community that is clearly more than the view's rate between communities
     would give, with all views at one norm. CP's own view factor would credit noise for its mean.
     """
-    count, groups = len(views.totals), assignment % (rank + 1)
-    *sums, by_view = executor.over(views.edges, _sums, executor.share(groups), rank + 1).tallies("weighting")
-    inside, volumes = (tally.dense(count * (rank + 1)).reshape(count, -1) for tally in sums)
-    inside, squares = inside[:, :rank], by_view.dense(count)[:, None]
+    units, groups = views.margins.mean_weights[:, None], assignment % (rank + 1)
+    blocks = BlockModel.of(views, assignment, rank, executor)
+    inside, volumes = blocks.inside[:, :rank] * units / 2, blocks.volumes * units
+    squares = executor.over(views.edges, _squares).tallies("weighting")[0].dense(len(units))[:, None]
     totals = volumes.sum(axis=1, keepdims=True) / 2
     sizes = np.bincount(groups, minlength=rank)[:rank].astype(np.float64)
     pairs = sizes * (sizes - 1) / 2
@@ -33,20 +34,15 @@ def judged(views: Views, assignment: np.ndarray, rank: int, executor: Executor) 
     return excess * reciprocal(excess.sum(axis=0)), float(shares.sum() / np.count_nonzero(totals))
 
 
-def _sums(edges: Entries, groups: np.ndarray, width: int) -> list[Tally]:
-    cells = groups[edges.indices[:2]] + edges.indices[2].astype(np.int64) * width
-    return [
-        Tally.of(cells[0], edges.values * (cells[0] == cells[1])),
-        Tally.of(cells.ravel(), np.tile(edges.values, 2)),
-        Tally.of(edges.indices[2], edges.values**2),
-    ]
+def _squares(edges: Entries) -> list[Tally]:
+    return [Tally.of(edges.indices[2], edges.values**2)]
 
 
 def adjacency(views: Views, order: np.ndarray, chosen: np.ndarray, executor: Executor) -> np.ndarray:
     """Return, for the `chosen` views, the mean weight between bins of the nodes in this `order`."""
     count = min(len(order), _PICTURE_BINS)
     bins = np.argsort(order) * count // len(order)
-    slots = np.full(len(views.totals), len(chosen))
+    slots = np.full(len(views.margins.totals), len(chosen))
     slots[chosen] = np.arange(len(chosen))
     shape, sizes = (len(chosen) + 1, count, count), np.bincount(bins)
     binned = executor.over(views.edges, _binned, executor.share(bins), executor.share(slots), shape)

@@ -50,9 +50,11 @@ class Ties:
     degrees: Panels
 
     @classmethod
-    def of(cls, x: Blocks, totals: np.ndarray, rank: int, executor: Executor) -> "Ties":
-        """Weigh the views, whose entries add up to `totals`."""
-        per_view = reciprocal(totals**_EVENNESS)
+    def of(
+        cls, x: Blocks, totals: np.ndarray, rank: int, executor: Executor, trust: np.ndarray | float = 1.0
+    ) -> "Ties":
+        """Weigh the views, whose entries add up to `totals`, and of which some may have less `trust`."""
+        per_view = trust * reciprocal(totals**_EVENNESS)
         per_view = per_view / (per_view @ totals) / x.scale
         weights = x.axes[2].from_array(np.repeat(per_view[:, None], rank, axis=1))
         degrees = x.mttkrp([None, constant(x.axes[1], np.ones(rank)), weights], 0).map(_first_column, width=1)
@@ -65,6 +67,14 @@ class Ties:
         if rounds and not features and cores.width > 1:  # Edges cannot judge what features have parted.
             rows = self._mended(rounds, rows, cores)
         return rows.map(_unit_rows, 1)
+
+    def settled(self, rows: Panels, rounds: int) -> Panels:
+        """Return the memberships that `rows` settle into, with no mending."""
+        return self._filled(rounds, rows.map(_unit_rows), ()).map(_unit_rows, 1)
+
+    def softened(self, chosen: Panels) -> Panels:
+        """Return memberships that are half a node's `chosen` community, and half the shares of its ties."""
+        return chosen.map(_with_ties, self._ties(chosen))
 
     def _filled(self, rounds: int, start: Panels, features: Sequence[Side]) -> Panels:
         for boldness in _BOLDNESS:
@@ -111,15 +121,14 @@ class Ties:
         return rows
 
 
-def strongest(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each node's strongest column, or -1 if it has none, and its membership there."""
+def strongest(rows: np.ndarray) -> np.ndarray:
+    """Return each node's strongest column, or -1 if it has none."""
     rounded = rows.round(9)  # So that a tie does not fall with the plan.
-    strengths = rounded.max(axis=1)
-    return np.where(strengths > 0, rounded.argmax(axis=1), -1), strengths
+    return np.where(rounded.any(axis=1), rounded.argmax(axis=1), -1)
 
 
 def _chosen(rows: np.ndarray) -> np.ndarray:
-    return np.asarray(strongest(rows)[0][:, None] == np.arange(rows.shape[1]), float)
+    return np.asarray(strongest(rows)[:, None] == np.arange(rows.shape[1]), float)
 
 
 def _sizes(rows: np.ndarray) -> np.ndarray:
@@ -154,6 +163,10 @@ def _reseeded(rows: np.ndarray, circle: np.ndarray, kept: int, freed: int) -> np
     merged[:, kept] += merged[:, freed]
     merged[:, freed] = circle[:, 0] > 0
     return _unit_rows(merged)
+
+
+def _with_ties(chosen: np.ndarray, ties: np.ndarray) -> np.ndarray:
+    return _unit_rows(chosen + _unit_rows(ties, 1) * chosen.any(axis=1, keepdims=True), 1)
 
 
 def _first_column(panel: np.ndarray) -> np.ndarray:

@@ -12,17 +12,21 @@ from tensormill.engine.fitting.loop import iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements, plan_memory
+from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.coordinates import Entries
+from tensormill.models.communities.contest import Contest
+from tensormill.models.communities.features import weighted_features
 from tensormill.models.communities.graphfuse import GraphFuse
 from tensormill.models.communities.modularity import adjacency, judged
-from tensormill.models.communities.refinement import Ties, strongest
-from tensormill.models.communities.views import HELD_BYTES_PER_EDGE, Ends, views_of, weighted_features
+from tensormill.models.communities.spectral import columns_held
+from tensormill.models.communities.stability import stability_of
+from tensormill.models.communities.views import HELD_BYTES_PER_EDGE, Ends, Views, views_of
 from tensormill.models.cp.coupling import joint_plan, side_matrix
 from tensormill.models.cp.sides import SideMatrix, lay_out_sides, with_room_for
 from tensormill.models.shared.solver import DirectSolver
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.communities import CommunityOptions
+from tensormill.spec.options.communities import CommunityOptions, instability
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
@@ -49,6 +53,11 @@ def _needs_scratch(tensor: TensorData, ends: Ends, wanted: Requirements, resourc
     return bool(memory_plan.layer_entries) or memory_plan.memory + edges > resources.usable
 
 
+def views_within_memory(tensor: TensorData, ends: Ends, wanted: Requirements, work: Workspace) -> Views:
+    in_scratch = _needs_scratch(tensor, ends, wanted, work.executor.resources)
+    return views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"), in_scratch=in_scratch)
+
+
 def _features(ends: Ends, options: CommunityOptions, executor: Executor) -> list[SideMatrix]:
     if options.features is None or not (weight := options.feature_weight):
         return []
@@ -57,11 +66,17 @@ def _features(ends: Ends, options: CommunityOptions, executor: Executor) -> list
     return [side._replace(matrix=matrix, known=known)]
 
 
+def _strengths(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(rows.max(axis=1).round(9))
+
+
 class CommunitySolver(DirectSolver[CommunityOptions]):
     def requirements(self, tensor: TensorData, options: CommunityOptions) -> Requirements:
         if options.rank > (nodes := Ends.of(tensor).nodes.length):
             raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
-        return Requirements(options.rank, options.dtype, products_only=True, copies=_REFINING_COPIES)
+        width = padded_width(options.rank)
+        copies = max(_REFINING_COPIES, (columns_held(options.rank) + 2 * width) / (2 * width))
+        return Requirements(options.rank, options.dtype, products_only=True, copies=copies)
 
     def plan(self, tensor: TensorData, options: CommunityOptions, executor: Executor) -> dict[str, Any]:
         """Plan for the most entries that there can be, which is if no edge is listed in both directions."""
@@ -80,17 +95,18 @@ class CommunitySolver(DirectSolver[CommunityOptions]):
     ) -> ModelData:
         ends, executor, rank = Ends.of(tensor), work.executor, options.rank
         wanted = self.requirements(tensor, options)
-        in_scratch = _needs_scratch(tensor, ends, wanted, executor.resources)
+        views = views_within_memory(tensor, ends, wanted, work)
         matrices = _features(ends, options, executor)
-        views = views_of(tensor, ends, replace(work, scratch=work.scratch / "merging"), in_scratch=in_scratch)
         work = replace(work, scratch=work.scratch / "views")
         x = lay_out(views.tensor, with_room_for(matrices, wanted), work)
         features = lay_out_sides(x, matrices, wanted, work)
 
-        outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
-        ties = Ties.of(x, views.totals, rank, executor)
-        rows = ties.refine(outcome.results, features, options.rounds)
-        columns, strengths = map(np.concatenate, zip(*gather(rows.each(strongest), executor), strict=True))
+        graphfuse = GraphFuse(x, options, executor, features)
+        outcome = iterate(graphfuse, options, work, prune=True)
+        contest = Contest(x, views, options, executor)
+        contest.run(graphfuse, outcome)
+        rows, winner = contest.memberships, contest.winner
+        columns, strengths = winner.assignment, np.concatenate(gather(rows.each(_strengths), executor))
         sizes = np.bincount(columns[columns >= 0], minlength=rank)
         order = np.argsort(-sizes, kind="stable")
         assignment = np.append(np.argsort(order), -1)[columns]
@@ -102,18 +118,21 @@ class CommunitySolver(DirectSolver[CommunityOptions]):
             "self_loops": views.self_loops,
             "umbrella": int((columns < 0).sum()),
             "modularity": modularity,
+            "method": winner.method,
+            "stability": stability_of(assignment, contest.rivals(), rank),
         }
         pictured = np.sort(np.argsort(-(influence @ sizes[order]), kind="stable")[:_PICTURED_VIEWS])
         places = np.lexsort((-strengths, assignment % (rank + 1)))
         parts = {
             "weights": sizes[order].astype(np.float64),
             "assignment": assignment,
-            "degrees": gather(ties.degrees, executor)[:, 0].astype(np.float64),
+            "degrees": gather(contest.ties.degrees, executor)[:, 0].astype(np.float64),
             "adjacency": adjacency(views, places, pictured, executor) * tensor.norm,
             "adjacency_views": pictured,
         }
-        empty = int((sizes == 0).sum())
-        warnings = [f"{empty} of {rank} communities have no member; lower the rank"] if empty else []
+        warnings = [caution] if (caution := instability(facts["stability"])) else []
+        if empty := int((sizes == 0).sum()):
+            warnings.append(f"{empty} of {rank} communities have no member; lower the rank")
         factors = (*work.deliver_factors([rows.scaled(np.ones(rank), order)]), influence)
         modes, metrics = (ends.nodes, ends.views), outcome.metrics | facts
         return ModelData("communities", modes, factors, parts, outcome.history, metrics, warnings)

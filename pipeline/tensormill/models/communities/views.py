@@ -87,10 +87,23 @@ def _united(first: Mode, second: Mode, *, are_ids: bool) -> tuple[Mode, np.ndarr
     return Mode(first.name, len(labels), labels), rows
 
 
-class Views(NamedTuple):
-    tensor: TensorData
+class Margins(NamedTuple):
+    """Sums by view and by node. An edge's *count* is its weight over the mean weight in its view."""
+
     totals: np.ndarray
     """The sum of each view's entries."""
+    mean_weights: np.ndarray
+    to_counts: np.ndarray
+    """The factor at which each view's entries off the diagonal add up to its edges' counts."""
+    loops: np.ndarray
+    """Each node's entries on the diagonal, at those factors."""
+    degrees: np.ndarray
+    """Each node's counts, in all views."""
+
+
+class Views(NamedTuple):
+    tensor: TensorData
+    margins: Margins
     edges: list[Partition]
     """Each edge once, with its weight as given, over the input's norm."""
     self_loops: int
@@ -110,17 +123,23 @@ def views_of(tensor: TensorData, ends: Ends, work: Workspace, *, in_scratch: boo
     batches, self_loops = _undirected(tensor, ends, executor) if tensor.norm else ([], 0)
     if not any(batches):
         raise InputError("the graph has no edge between two nodes, so there is nothing to fit")
-    normalised = [_normalised(edges, count, executor) for edges in batches if edges]
-    partitions, totals = zip(*normalised, strict=True)
+    partitions, margins = [], None
+    for edges in filter(None, batches):
+        entries, more = _normalised(edges, ends.nodes.length, count, executor)
+        partitions += entries
+        margins = more if margins is None else Margins(*map(np.add, margins, more))
+    assert margins
     executor.scratch = None
-    prepared = TensorData((ends.nodes, ends.nodes, ends.views), added(list(partitions)))
-    return Views(prepared, added(list(totals)), added(batches), self_loops)
+    prepared = TensorData((ends.nodes, ends.nodes, ends.views), partitions)
+    return Views(prepared, margins, added(batches), self_loops)
 
 
-def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple[list[Partition], np.ndarray]:
-    """Return the entries to fit for these edges, and their total in each of `count` views."""
+def _normalised(
+    edges: list[Partition], length: int, count: int, executor: Executor
+) -> tuple[list[Partition], Margins]:
+    """Return the entries to fit for these edges, and their margins over `length` nodes and `count` views."""
     degrees, sizes = executor.over(edges, _degrees, count).tallies("weighting")
-    views = degrees.indices % count
+    nodes, views = np.divmod(degrees.indices, count)
     totals = np.bincount(views, degrees.sums, count)
     mean_degrees = totals * reciprocal(np.bincount(views, minlength=count))
     # Adding the view's mean degree keeps a pair of otherwise isolated nodes from outweighing a community.
@@ -139,7 +158,14 @@ def _normalised(edges: list[Partition], count: int, executor: Executor) -> tuple
         *executor.derive(edges, _both_ways, shared, per_view),
         *executor.derive(spans, _diagonal, shared, mean_weights * per_view),
     ]
-    return partitions, per_view * (sums + np.bincount(views, diagonal, count))
+    to_counts = 2 * sizes.dense(count) * reciprocal(sums)
+    return partitions, Margins(
+        per_view * (sums + np.bincount(views, diagonal, count)),
+        mean_weights,
+        to_counts * reciprocal(per_view),
+        np.bincount(nodes, diagonal * to_counts[views], length),
+        np.bincount(nodes, degrees.sums / mean_weights[views], length),
+    )
 
 
 def _pile_size(resources: Resources) -> int:
@@ -239,32 +265,3 @@ def _diagonal(span: slice, scales: Tally, weights: np.ndarray) -> Entries:
     """Return a loop of its view's weight for each pair of node and view in this `span` of the `scales`."""
     nodes, views = np.divmod(scales.indices[span], len(weights))
     return Entries(np.array([nodes, nodes, views], np.uint32), weights[views] * scales.sums[span] ** 2)
-
-
-def weighted_features(matrix: TensorData, executor: Executor) -> tuple[TensorData, np.ndarray]:
-    """Return the matrix free of units, with rare features counting more and rows of like length.
-
-    With it comes a mask of the rows that have any feature.
-    """
-    (height, width), norm = matrix.shape, matrix.norm
-    sizes = executor.over(matrix, _column_sizes, norm).tallies("weighting")
-    counts, squares = (tally.dense(width) for tally in sizes)
-    by_column = (1 + np.log(height / counts.clip(1))) * np.sqrt(counts * reciprocal(squares)) / norm
-    shared = executor.share(by_column)
-    squares = executor.over(matrix, _row_squares, shared).tallies("weighting")[0].dense(height)
-    # Rows of exactly one length would leave nothing of a single feature.
-    by_row = executor.share((squares + squares[squares > 0].mean()) ** -0.5)
-    return executor.measured(matrix.map(_scaled, by_row, shared)), squares > 0
-
-
-def _column_sizes(entries: Entries, norm: float) -> list[Tally]:
-    return [Tally.of(entries.indices[1]), Tally.of(entries.indices[1], (entries.values / norm) ** 2)]
-
-
-def _row_squares(entries: Entries, by_column: np.ndarray) -> list[Tally]:
-    return [Tally.of(entries.indices[0], (entries.values * by_column[entries.indices[1]]) ** 2)]
-
-
-def _scaled(entries: Entries, by_row: np.ndarray, by_column: np.ndarray) -> Entries:
-    rows, columns = entries.indices
-    return Entries(entries.indices, entries.values * by_column[columns] * by_row[rows])

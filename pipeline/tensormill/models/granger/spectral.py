@@ -3,11 +3,12 @@
 import numpy as np
 import scipy.linalg
 from scipy.cluster.hierarchy import cut_tree, linkage
-from scipy.cluster.vq import vq
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import eigsh
 
-_DENSE_ROWS, _ROUNDS = 400, 30
+from tensormill.models.shared.k_means import lloyd, nearest
+
+_DENSE_ROWS = 400
 
 
 def affinities(parents: np.ndarray, coefficients: np.ndarray) -> csr_array:
@@ -43,16 +44,7 @@ def spectral_clusters(vectors: np.ndarray, seed: tuple[int, ...] | None = None) 
     else:
         firsts = np.random.default_rng(seed).choice(count, rank, replace=False)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-    clusters = vq(units, units[firsts])[0]
-    # SciPy's kmeans2 never stops early, and it warns of an empty cluster, which sparse affinities can give.
-    for _ in range(_ROUNDS):
-        members = np.eye(rank)[clusters]
-        sizes = members.sum(axis=0)[:, None]
-        centres = np.where(sizes, members.T @ units / sizes.clip(1), units[firsts])
-        before, clusters = clusters, vq(units, centres)[0]
-        if (before == clusters).all():
-            break
-    return np.asarray(clusters, np.int64)
+    return nearest(units, lloyd(units, units[firsts]))
 
 
 def filled(clusters: np.ndarray, affinity: csr_array, rank: int) -> np.ndarray:

@@ -10,9 +10,11 @@ from tensormill.report.charts.axes import panel_grid
 from tensormill.report.charts.matrix import draw_adjacency
 from tensormill.report.figure import Canvas, Figure
 from tensormill.report.names import brief
+from tensormill.report.style import MUTED
 from tensormill.report.subject import Subject, View
-from tensormill.report.views.common import strengths, weights
+from tensormill.report.views.common import plot_weights, strengths, weights
 from tensormill.report.views.profiles import profiles
+from tensormill.spec.options.communities import STABLE
 
 _COLUMNS = 3
 
@@ -43,12 +45,31 @@ def _adjacency(subject: Subject) -> Figure:
     return Figure("adjacency", "Ties in each view", caption, lines * 9.6 / columns + 0.2, draw)
 
 
+def _agreement(subject: Subject) -> Iterator[Figure]:
+    if not (stability := subject.model.metrics.get("stability")):
+        return
+
+    def draw(canvas: Canvas) -> None:
+        axes, shares = canvas.subplots(), np.array(stability["communities"])
+        plot_weights(axes, subject.model.component_ids, shares, subject.view.noun)
+        axes.axhline(STABLE, color=MUTED, linestyle="--", linewidth=1)
+        axes.set(ylabel="agreement", yscale="linear", ylim=(0, 1.05))
+
+    caption = (
+        f"The best {stability['starts']} other start(s) agree with this by {stability['agreement']:.2f}. "
+        "A community's agreement is the overlap of its members with those of the likest one there. "
+        f"Under the line at {STABLE}, it is unstable: another seed may draw it otherwise."
+    )
+    yield Figure("agreement", "Agreement between starts", caption, 2.2, draw)
+
+
 def _figures(subject: Subject) -> Iterator[Figure]:
     yield _adjacency(subject)
     caption = "How much each view speaks for each community. A column sums to 1."
     yield replace(strengths(subject, 1, "Influence of each view", caption), name="influence")
     yield from profiles(subject, "Influence over time", "When each community's ties were made.")
     yield replace(weights(subject), title="Sizes", caption="How many nodes are strongest in each community.")
+    yield from _agreement(subject)
 
 
 COMMUNITIES = View(

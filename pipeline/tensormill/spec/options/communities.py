@@ -5,12 +5,29 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from tensormill.spec.options.base import IsPath, TensorStore
-from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.options.fit import FitOptions, Rank
+
+STABLE = 0.75
+"""The least agreement between starts at which a community, or the whole answer, is called stable."""
+
+
+def instability(stability: dict[str, Any] | None) -> str | None:
+    """Return the sentence with which an unstable answer begins, given a model's `stability`."""
+    if not stability or stability["agreement"] >= STABLE:
+        return None
+    return (
+        f"these communities are unstable: other starts agree with them by only {stability['agreement']:.2f}, "
+        f"where {STABLE} or more is stable; another rank may suit the graph better"
+    )
 
 
 class CommunityOptions(FitOptions):
-    rank: int = Field(ge=1, description="Number of communities, besides the umbrella.")
-    starts: int = Field(16, ge=1, description="Try this many starts, and finish the best.")
+    rank: Rank = Field(
+        description="Number of communities, besides the umbrella; or auto, to choose it by held-out edges."
+    )
+    starts: int = Field(
+        8, ge=1, description="Try this many starts of the cores. Up to three more measure the stability."
+    )
     tol: float = Field(
         1e-5,
         ge=0,
