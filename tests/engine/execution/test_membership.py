@@ -17,16 +17,14 @@ FIT = {"rank": 2, "max_iter": 6, "tol": 0}
 
 
 @pytest.mark.usefixtures("spread")
-def test_an_adaptive_cluster_starts_grows_keeps_its_workers_and_then_lets_them_go(tmp_path, monkeypatch):
+def test_an_adaptive_cluster_starts_grows_keeps_its_workers_and_then_lets_them_go(monkeypatch):
     monkeypatch.setattr(membership, "ENTRIES_PER_THREAD", 10)
+    monkeypatch.setattr(membership, "GROWTH_SECONDS", 120)
     held, working = [], set()
 
     def after(sweep):
-        if sweep == 2:
-            wait_until(lambda: len(workers) == 2)
-        if sweep >= 2:
-            time.sleep(0.1)  # Dask alone retires workers that are idle for so long.
-            held.append(set(workers))
+        time.sleep(0.1)  # Dask alone retires workers that are idle for so long.
+        held.append(set(workers))
         if sweep == 6:
             working.update(address for address, worker in workers.items() if worker.has_what)
 
@@ -34,10 +32,10 @@ def test_an_adaptive_cluster_starts_grows_keeps_its_workers_and_then_lets_them_g
         cluster.adapt(minimum=0, maximum=2, interval="20ms", wait_count=1)
         workers = cluster.scheduler.workers
         with on_sweep(after):
-            model = tm.cp(DENSE, **FIT, output=tmp_path / "m.zarr", checkpoint_seconds=0, scheduler=client)
+            model = tm.cp(DENSE, **FIT, scheduler=client)
         wait_until(lambda: not workers)
     assert len(working) == 2
-    assert held == [working] * 5
+    assert held == [working] * 6
     assert_same_model(model, tm.cp(DENSE, **FIT))
 
 

@@ -135,6 +135,7 @@ def _fit(
     kind: Kind, tensor: TensorData, options: FitOptions, work: Workspace, start: ModelData | None
 ) -> ModelData:
     """Return the model, at the rank that is given or else chosen."""
+    work.executor.grow_for(tensor.nnz)
     if not options.chooses_rank:
         return fit_in(solver_of(kind), tensor, options, work, start)
     choice = rank_choice(kind, tensor, options, work, start)

@@ -42,7 +42,6 @@ _RETRY_SECONDS = 0.2
 class ClusterExecutor(Executor):
     def __init__(self, client: Client, memory_limit: int | None, members: Membership) -> None:
         self._client, self._memory_limit, self._members = client, memory_limit, members
-        self._most_entries = 0
         self._seen_stores: set[Location] = set()
         self._roster = Roster(client, members)
         self._is_sweeping = False
@@ -60,8 +59,15 @@ class ClusterExecutor(Executor):
         threads = min(worker["nthreads"] for worker in workers)
         self.resources = Resources(len(workers), threads, memory, shares_memory=False)
 
+    def grow_for(self, entries: int) -> None:
+        def count_workers() -> int:
+            self._roster.wait_for_a_worker()
+            return len(self._roster.workers)
+
+        self._members.grow_for(entries, self.resources.threads, count_workers)
+        self._take_stock()
+
     def is_resized(self) -> bool:
-        self._members.ask_for_workers(self._most_entries)
         self._roster.call()
         fewer, more = sorted([len(self._roster.workers), self.resources.workers])
         if resized := 0 < _RESIZED * fewer <= more:
@@ -90,7 +96,6 @@ class ClusterExecutor(Executor):
         self._members.check_sees(files)
 
     def check_sees_store(self, tensor: TensorData) -> None:
-        self._most_entries = max(self._most_entries, tensor.nnz)
         if tensor.origin and (manifest := tensor.origin.manifest) not in self._seen_stores:
             self.check_sees([manifest])
             self._seen_stores.add(manifest)

@@ -93,6 +93,9 @@ class Executor(ABC):
     def check_sees_store(self, tensor: TensorData) -> None:  # noqa: B027
         """Stop unless every worker finds the store of the tensor, if it has one."""
 
+    def grow_for(self, entries: int) -> None:  # noqa: B027
+        """Before a fit of so many nonzeros is planned, make an adaptive cluster grow; update `resources`."""
+
     def is_resized(self) -> bool:
         """Return whether so many workers have come or gone that a new plan would pay; update `resources`."""
         return False

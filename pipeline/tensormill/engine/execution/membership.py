@@ -34,36 +34,27 @@ class Membership:
         """For each checked worker: its latest heartbeat by the scheduler's clock, and when we saw that."""
         self._reported: set[str] = set()
         self._files: dict[Location, None] = {}
-        self._threads = 0
 
     @contextmanager
     def reserving(self) -> Iterator[None]:
         """Make an adaptive cluster start a worker, and retire none until the block ends."""
         preflight.check_scheduler(self._client)
-        self._reserve(1)
+        reserve(self._client, self._name, 1)
         try:
             yield
         finally:
             with suppress(RunError):  # The reservation also ends with the client or the scheduler.
-                self._reserve(0)
-
-    def ask_for_workers(self, entries: int) -> None:
-        """Make an adaptive cluster grow to suit a fit of so many nonzeros."""
-        if (threads := math.ceil(entries / ENTRIES_PER_THREAD)) > self._threads:
-            self._reserve(threads)
+                reserve(self._client, self._name, 0)
 
     def grow_for(self, entries: int, threads_each: int, count_workers: Callable[[], int]) -> None:
         """Ask for workers to suit a fit of so many nonzeros, and wait a while if they are coming."""
-        self.ask_for_workers(entries)
-        wanted = int(min(math.ceil(self._threads / threads_each), most_workers(self._client)))
+        if (threads := math.ceil(entries / ENTRIES_PER_THREAD)) > 1:
+            reserve(self._client, self._name, threads)
+        wanted = int(min(math.ceil(threads / threads_each), most_workers(self._client)))
         deadline = time.monotonic() + GROWTH_SECONDS
         while (present := count_workers()) < wanted and time.monotonic() < deadline:
             progress.report("waiting for more workers", present, wanted)
             time.sleep(0.25)
-
-    def _reserve(self, threads: int) -> None:
-        self._threads = threads
-        reserve(self._client, self._name, threads)
 
     def check_sees(self, files: Sequence[Location]) -> None:
         """Stop unless every worker, and later each that joins, finds these files as the caller does."""
