@@ -105,7 +105,8 @@ def report(step, victim, run, nonzeros, usual_seconds=0):
     cost = f"{victim}: {max(0, run.kill_seconds - usual_seconds):.1f} s" if victim else "none"
     memory = (f"{peak / 1e6:,.0f}" for peak in (run.client_memory, run.worker_memory))
     stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in run.stages.items() if seconds >= 0.5)
-    print_row(step, f"{run.seconds:.0f}", cost, f"{run.scratch / nonzeros:.1f}", *memory, stages)
+    times = f"{run.seconds:.0f}", f"{run.processor_seconds:.0f}"
+    print_row(step, *times, cost, f"{run.scratch / nonzeros:.1f}", *memory, stages)
 
 
 def with_kills(args, work):
@@ -118,9 +119,8 @@ def with_kills(args, work):
     sums = generate(inputs, nonzeros)
     evict(inputs)
     print(f"{nonzeros:,} nonzeros, generated in {time.monotonic() - began:.0f} s, {limit} a worker\n")
-    print_header(
-        "step", "seconds", "kill", "scratch, bytes a nonzero", "client MB", "worker MB", "seconds by stage"
-    )
+    sizes = "scratch, bytes a nonzero", "client MB", "worker MB"
+    print_header("step", "seconds", "processor seconds", "kill", *sizes, "seconds by stage")
 
     ingest = ["ingest", "tns", inputs, *flags]
     run = measured(ingest, tensor, victim=args.kill_in_ingest, stage="sorting", **scaled)

@@ -22,6 +22,8 @@ from processes import PLAIN
 class Measured(NamedTuple):
     seconds: float
     """Of all attempts."""
+    processor_seconds: float
+    """Of all their processes, up to the last report of progress."""
     stages: dict[str, float]
     kill_seconds: float | None
     """From the kill until the work was further than it had been."""
@@ -73,13 +75,23 @@ def measured(command, output, *, most_stretches, victim=None, stage=None):
         further = next(step for step in later if step["done"] > kill["done"] or step["done"] == step["total"])
         cost = further["at"] - kill["at"]
     peaks = (max(event.get(name, 0) for event in events) for name in ("scratch", "client", "worker"))
-    return Measured(seconds, stages, cost, *peaks, json.loads(done.stdout))
+    used = {pid: spent for event in events for pid, spent in event["processor"].items()}
+    return Measured(seconds, sum(used.values()), stages, cost, *peaks, json.loads(done.stdout))
 
 
 def _peak_memory(process):
     with suppress(OSError, TypeError):  # It has just ended.
         return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
     return 0
+
+
+def _processor_seconds():
+    """By process, since the system gives the parent no account of one that is killed with its group."""
+    used = {}
+    for process in [psutil.Process(), *_workers()]:
+        with suppress(psutil.Error):
+            used[process.pid] = sum(process.cpu_times()[:2])
+    return used
 
 
 def _workers():
@@ -110,12 +122,13 @@ def main():
     began = psutil.Process().create_time() - earlier
 
     def note(**facts):
-        memory = {
+        usage = {
+            "processor": _processor_seconds(),
             "client": _peak_memory(psutil.Process()),
             "worker": max(map(_peak_memory, _workers()), default=0),
         }
         with open(notes, "a") as stream:
-            print(json.dumps({"at": time.time() - began, **memory, **facts}), file=stream)
+            print(json.dumps({"at": time.time() - began, **usage, **facts}), file=stream)
 
     def measuring_first(remove):
         def measured_remove(place, *args):
