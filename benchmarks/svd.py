@@ -7,8 +7,6 @@ import warnings
 
 import numpy as np
 import scipy.sparse
-from gensim.matutils import Sparse2Corpus
-from gensim.models import LsiModel
 from scipy.sparse.linalg import svds
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
@@ -35,6 +33,14 @@ def matrix_of(case, data):
     return scipy.sparse.vstack(slices, "csr")
 
 
+def with_gensim(matrix, rank):
+    from gensim.matutils import Sparse2Corpus
+    from gensim.models import LsiModel
+
+    terms = dict.fromkeys(range(matrix.shape[0]), "")
+    return LsiModel(Sparse2Corpus(matrix), rank, terms, random_seed=0).projection.s
+
+
 def with_workers(matrix, rank):
     return tm.svd(matrix, rank, workers=THREADS, threads=1).weights
 
@@ -43,11 +49,7 @@ METHODS = {
     "ARPACK": lambda matrix, rank: svds(matrix, rank, solver="arpack", rng=0)[1],
     "PROPACK": lambda matrix, rank: svds(matrix, rank, solver="propack", rng=0)[1],
     "scikit-learn": lambda matrix, rank: randomized_svd(matrix, rank, n_iter=5, random_state=0)[1],
-    "gensim": lambda matrix, rank: (
-        LsiModel(
-            Sparse2Corpus(matrix), rank, dict.fromkeys(range(matrix.shape[0]), ""), random_seed=0
-        ).projection.s
-    ),
+    "gensim": with_gensim,
     "tensormill": lambda matrix, rank: tm.svd(matrix, rank, threads=THREADS).weights,
     "tensormill, 2 workers": with_workers,
 }

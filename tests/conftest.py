@@ -49,6 +49,7 @@ def spread(monkeypatch):
     monkeypatch.setattr("tensormill.engine.planning.plan.SERIAL_SECONDS", {"threads": 0, "cluster": 0})
     monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 97)
     monkeypatch.setattr("tensormill.engine.planning.plan.SHARED_PANEL_BYTES", 64)
+    monkeypatch.setattr("tensormill.engine.arrays.blocks.LEAST_ROWS", 1)
 
 
 @pytest.fixture(params=["memory", "streamed", "on disk"])

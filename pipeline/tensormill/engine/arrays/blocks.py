@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.engine.arrays.panels import Axis, Panels, summed
+from tensormill.engine.arrays.panels import Axis, Panels, Touched, summed
+from tensormill.engine.arrays.touched_rows import LEAST_ROWS, MOST_SHARE, row_numbers, touched_mask
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Lane, Node
 from tensormill.engine.planning.plan import Cell, Plan
 from tensormill.kernels import sparse_products
@@ -44,6 +46,9 @@ class Blocks(ABC):
     def times(self, factor: Panels, mode: int) -> Panels:
         """Return `X @ factor` for mode 0 of a matrix, or `X.T @ factor` for mode 1, to multiply again."""
         return self.mttkrp([factor, factor], mode)
+
+    def find_touched_rows(self, executor: Executor) -> None:  # noqa: B027
+        """Learn which rows each worker needs, so that the products of the sweeps to come send no others."""
 
     def _others(self, factors: Factors, *skipped: int) -> dict[int, Panels]:
         others = {}
@@ -87,6 +92,8 @@ class RowsOf(NamedTuple):
 
     factor: Panels
     mode: int
+    only_touched: bool = False
+    """Whether the rows that no entry refers to may be zero."""
 
 
 @dataclass(eq=False)
@@ -113,6 +120,42 @@ class StripBlocks(Blocks):
     """Each block's nonzeros, sorted once per mode, in memory or in scratch files."""
 
     strips: list[list[Placed]]
+    touched: list[Touched] = field(default_factory=list, kw_only=True)
+    """By mode, once they are known."""
+
+    def find_touched_rows(self, executor: Executor) -> None:
+        if self.touched or not self.plan.exchanges_rows:
+            return
+        candidates = [self._touched_candidates(mode) for mode in range(len(self.axes))]
+        nodes = [node for of_mode in candidates for _, panels in of_mode for node in panels.values()]
+        sizes = [Node(len, node, lane=node.lane) for node in nodes]
+        counts = dict(zip(nodes, executor.fetch(*sizes, keep=nodes, name="rows"), strict=True))
+        for axis, of_mode in zip(self.axes, candidates, strict=True):
+            most, by_lane = MOST_SHARE * np.diff(axis.cuts), {}
+            for lanes, panels in of_mode:
+                few = {at: node for at, node in panels.items() if counts[node] <= most[at]}
+                by_lane |= dict.fromkeys(lanes, few)
+            self.touched.append(by_lane)
+
+    def _touched_candidates(self, mode: int) -> list[tuple[set[Lane], dict[int, Node]]]:
+        """Return each worker's lanes, and the rows that it touches of each large panel of another worker."""
+        axis, candidates = self.axes[mode], []
+        by_worker: dict[Lane, list[Placed]] = {}
+        for strip in self.strips[mode]:
+            by_worker.setdefault(strip.cell.lane, []).append(strip)
+        for lane, strips in by_worker.items():
+            segments = {strip.cell.rows[mode] for strip in strips}
+            lanes = {job.lane for strip in strips for jobs in strip.cell.jobs for job in jobs}
+            span = range(min(rows.start for rows in segments), max(rows.stop for rows in segments))
+            firsts, sources = [strip.rows.start for strip in strips], [strip.node for strip in strips]
+            mask = Node(touched_mask, span, firsts, *sources, lane=lane, streams=True)
+            panels = {}
+            for at in sorted(at for rows in segments for at in axis.panels_in(rows)):
+                first, end = axis.cuts[at] - span.start, axis.cuts[at + 1] - span.start
+                if axis.lanes[at] not in lanes and end - first >= LEAST_ROWS:
+                    panels[at] = Node(row_numbers, mask[first:end], lane=lane)
+            candidates.append((lanes, panels))
+        return candidates
 
     def map(self, kernel: Callable[..., Any], mode: int, *args: Any) -> PerStrip:
         """Return `kernel(strip, *args)` for each strip of `mode`.
@@ -145,7 +188,7 @@ class StripBlocks(Blocks):
         return super().times(factor, mode)
 
     def _jobs(self, factors: Factors, mode: int, with_rows: bool = False) -> Jobs:
-        reads = [RowsOf(factor, other) for other, factor in self._others(factors, mode).items()]
+        reads = [RowsOf(factor, other, True) for other, factor in self._others(factors, mode).items()]
         if with_rows:
             reads.append(RowsOf(self._others(factors)[mode], mode))
         return self._add_jobs({}, mode, reads)
@@ -160,14 +203,22 @@ class StripBlocks(Blocks):
             (rows, Node(strips_product, kernel, step, *operands, lane=lane, streams=True))
             for (rows, lane), operands in jobs.items()
         ]
-        return self.axes[mode].sum_of(width, parts)
+        return self.axes[mode].sum_of(width, parts, self.touched[mode] if self.touched else None)
+
+    def _is_exchanged(self, read: RowsOf) -> bool:
+        return bool(self.touched) and read.factor.axis.cuts == self.axes[read.mode].cuts
 
     def _operands(self, mode: int, args: Sequence[Any]) -> Iterator[list[Any]]:
         joined: dict[tuple[Panels, range, Lane], Node] = {}  # The layers of a block share one copy.
         for number, strip in enumerate(self.strips[mode]):
             operands = [strip.node]
             for arg in args:
-                if isinstance(arg, RowsOf):
+                if isinstance(arg, RowsOf) and arg.only_touched and self._is_exchanged(arg):
+                    # The threads of a worker share one copy. In a matrix no later product reads it again.
+                    rows, lane = strip.cell.rows[arg.mode], strip.cell.lane
+                    few = self.touched[arg.mode].get(lane, {})
+                    operands.append(arg.factor.touched_rows(rows, lane, few, keep=len(self.axes) > 2))
+                elif isinstance(arg, RowsOf):
                     rows = strip.rows if arg.mode == mode else strip.cell.rows[arg.mode]
                     key = arg.factor, rows, strip.lane
                     operands.append(joined.get(key) or joined.setdefault(key, Panels.rows(*key)))

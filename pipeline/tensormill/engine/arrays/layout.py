@@ -62,7 +62,7 @@ def dry_run(tensor: TensorData, requirements: Requirements, executor: Executor) 
     tensor = _regular(tensor)
     memory_plan = _memory_plan(tensor, requirements, executor)
     plan, _, _ = _plan(tensor, requirements, memory_plan, executor, keep=False)
-    return describe_plan(plan, tensor.nnz, requirements, executor.resources)
+    return describe_plan(plan, tensor, requirements, executor.resources)
 
 
 def _regular(tensor: TensorData) -> TensorData:

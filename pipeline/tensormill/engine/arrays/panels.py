@@ -1,12 +1,14 @@
 """Tall matrices as lazy row panels, with the dense algebra that models do on them."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from tensormill.engine.arrays.touched_rows import SomeRows, picked
 from tensormill.engine.execution.graph import Lane, Node, after, small
 from tensormill.kernels import dense_products
 from tensormill.kernels.buffers import allocate
@@ -15,6 +17,8 @@ from tensormill.store.spill import resident
 
 _SMALL_ELEMENTS = 1 << 12
 """Aligning a sum smaller than this costs more than a kernel's copy of it."""
+Touched = Mapping[Lane, Mapping[int, Node]]
+"""For a lane and a panel: the numbers of the rows that its worker's blocks touch, if those are few."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class Axis:
     @property
     def ranges(self) -> list[range]:
         return [range(first, end) for first, end in pairwise(self.cuts)]
+
+    def panels_in(self, rows: range) -> range:
+        """Return the numbers of the panels that make up `rows`."""
+        return range(bisect_left(self.cuts, rows.start), bisect_left(self.cuts, rows.stop))
 
     def calls(self, *args: Any) -> list[list[Any]]:
         """Return each panel's arguments: its padded part of `Panels`, its item of a list, all else whole."""
@@ -58,18 +66,26 @@ class Axis:
             parts.append(Node(_fill, target, write, *call, lane=lane, streams=streams))
         return Panels(self, width, parts, whole)
 
-    def sum_of(self, width: int, parts: Iterable[tuple[range, Node]]) -> "Panels":
+    def sum_of(
+        self, width: int, parts: Iterable[tuple[range, Node]], touched: Touched | None = None
+    ) -> "Panels":
         """Add up padded arrays, each of which covers the given rows: one or more whole panels."""
         terms: list[list[Node]] = [[] for _ in self.lanes]
         for rows, part in parts:
-            first, end = self.cuts.index(rows.start), self.cuts.index(rows.stop)
-            for at in range(first, end):
+            within = self.panels_in(rows)
+            few = touched.get(part.lane, {}) if touched else {}
+            for at in within:
                 window = slice(self.cuts[at] - rows.start, self.cuts[at + 1] - rows.start)
-                terms[at].append(part if end - first == 1 else part[window])
-        panels = [
-            summed(addends, lane) if addends else Node(allocate, len(rows), width, "float64", lane=lane)
-            for addends, rows, lane in zip(terms, self.ranges, self.lanes, strict=True)
-        ]
+                term = part if len(within) == 1 else part[window]
+                terms[at].append(Node(picked, term, few[at], lane=part.lane) if at in few else term)
+        panels = []
+        for addends, rows, lane in zip(terms, self.ranges, self.lanes, strict=True):
+            if not addends:
+                panels.append(Node(allocate, len(rows), width, "float64", lane=lane))
+            elif any(addend.function is picked for addend in addends):
+                panels.append(Node(_add_rows, *addends, lane=lane, streams=True))
+            else:
+                panels.append(summed(addends, lane))
         return Panels(self, width, panels)
 
     def from_array(self, array: AnyArray | RowSelection) -> "Panels":
@@ -160,6 +176,22 @@ class Panels:
             return Node(after, self._whole[rows.start : rows.stop], *parts, lane=lane)
         return Node(_join, rows.start - touched[0][1].start, len(rows), *parts, lane=lane)
 
+    def touched_rows(self, rows: range, lane: Lane, few: Mapping[int, Node], *, keep: bool) -> Node:
+        """Like `rows`, for whole panels, and made once for all who read it in a graph.
+
+        Of the panels in `few` only the numbered rows come, which with `keep` stay for later graphs.
+        """
+        if (key := (rows, lane, *few.values())) not in self.derived:
+            parts = []
+            for at in self.axis.panels_in(rows):
+                parts.append(self.parts[at])
+                if at in few:
+                    parts[-1] = Node(picked, self.parts[at], few[at], lane=self.axis.lanes[at])
+                    parts[-1].keep = keep
+            is_whole = len(parts) == 1 and parts[0].function is not picked
+            self.derived[key] = parts[0] if is_whole else Node(_join, 0, len(rows), *parts, lane=lane)
+        return self.derived[key]
+
     def recut(self, axis: Axis) -> "Panels":
         """Return the same matrix in the panels of another mode, or of another tensor."""
         if (height := self.axis.length) != axis.length:
@@ -197,6 +229,19 @@ def _add(first: Any, *others: Any) -> Any:
     np.add(first, resident(others[0]), out=total)
     for other in others[1:]:
         total += resident(other)
+    return total
+
+
+def _add_rows(*terms: Any) -> np.ndarray:
+    total = None
+    for term in map(resident, terms):
+        if total is None:
+            total = allocate(*term.shape, np.float64)[:, : term.shape[1]]
+        if isinstance(term, SomeRows):
+            total[term.numbers] += term.rows
+        else:
+            total += term
+    assert total is not None
     return total
 
 
@@ -247,12 +292,17 @@ def _unpad(panel: np.ndarray, width: int) -> np.ndarray:
     return view
 
 
-def _join(skip: int, count: int, *panels: np.ndarray) -> np.ndarray:
+def _join(skip: int, count: int, *panels: Any) -> np.ndarray:
     out = allocate(count, panels[0].shape[1], panels[0].dtype, zeroed=False)
     filled = 0
-    for panel in (panels[0][skip:], *panels[1:]):
-        out[filled : filled + len(panel)] = panel[: count - filled]
-        filled += len(panel)
+    for panel in (panels[0][skip:] if skip else panels[0], *panels[1:]):
+        window = out[filled : filled + panel.shape[0]]
+        if isinstance(panel, SomeRows):
+            window.fill(0)
+            window[panel.numbers] = panel.rows
+        else:
+            window[:] = panel[: len(window)]
+        filled += len(window)
     return out
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, after, listed, small
 from tensormill.engine.planning.memory_plan import Requirements
 from tensormill.engine.planning.room import Room
@@ -71,6 +72,9 @@ class RaggedBlocks(Blocks):
     def mttkrp(self, factors: Sequence[Panels | None], mode: int) -> Panels:
         """Return a product of the stacked matrix, so there are two factors."""
         return self.matrix.mttkrp(factors, mode)
+
+    def find_touched_rows(self, executor: Executor) -> None:
+        self.matrix.find_touched_rows(executor)
 
     def each(self, function: Callable[..., Any], *args: Any) -> list[Node]:
         """Return `function(layout, *args)` per row panel. Of `Panels` and lists it gets the panel's part."""

@@ -9,7 +9,7 @@ import numpy as np
 from tensormill.engine.arrays.blocks import Jobs, Placed, RowsOf, StripBlocks, strips_product
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.arrays.panels import Panels, summed
-from tensormill.engine.execution.executor import held
+from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import Lane, Node
 from tensormill.engine.planning.plan import SliceRequirements
 from tensormill.engine.planning.room import Room
@@ -29,6 +29,9 @@ class SliceBlocks(StripBlocks):
 
     slices: int
     is_nonnegative: bool
+
+    def find_touched_rows(self, executor: Executor) -> None:
+        """Do nothing: with one axis for both modes, a block adds to the rows that it reads, and to others."""
 
     def compressed(self, factor: Panels) -> Node:
         """Return the stack of `factor' X_k factor`."""

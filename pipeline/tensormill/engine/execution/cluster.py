@@ -80,9 +80,9 @@ class ClusterExecutor(Executor):
             self.close()
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._exchange = self._connection = None
+        connection, self._exchange, self._connection = self._connection, None, None
+        if connection:
+            connection.close()
 
     @contextmanager
     def sweeping(self) -> Iterator[None]:
@@ -140,10 +140,14 @@ class ClusterExecutor(Executor):
         name = f"{self.name}-{purpose.name}"
         tasks, lanes, places = as_tasks(graph, name, remote=not folder, scratch=folder)
         homes: dict[Any, list[str]] = defaultdict(list)
+        present, threads = sorted(self._roster.workers), self.resources.threads
         if not (folder or purpose.is_pass):
             # A lane prefers one worker, so that its nonzeros never move; if that one is lost any will do.
-            seating = Seating(self._roster.homes, self.resources.threads, self._hub)
+            seating = Seating(self._roster.homes, threads, self._hub)
             homes |= {key: [seating.home_of(lane)] for key, lane in lanes.items()}
+        elif not folder and len(set(lanes.values())) <= 2 * len(present) * threads:
+            # Dask queues only larger groups. These it would all run where a shared argument lies.
+            homes |= {key: [Seating(present, 1).home_of(lane)] for key, lane in lanes.items()}
         keys = list(dict.fromkeys(key for key, _ in places.values()))
         with dask.annotate(workers=homes.__getitem__, allow_other_workers=True), warnings.catch_warnings():
             # A tensor may travel inside its graph, since scattered data cannot be recomputed.

@@ -17,6 +17,8 @@ from tensormill.store.location import Location
 
 SMALL_BYTES = 1 << 14
 """A fetched value up to this size stays with the caller, who sends it along to any graph that reads it."""
+_GRAPHS_PER_COPY = 3
+"""Other workers keep their copy of a value until so many graphs in a row have read none."""
 
 
 class Seating(NamedTuple):
@@ -53,6 +55,7 @@ class Exchange:
         self._known: OrderedDict[Shape, _Known] = OrderedDict()
         self._released: Released = deque()
         self._task_results = weakref.WeakKeyDictionary[Any, Copies]()
+        self._copied = weakref.WeakSet[Copies]()
 
     def has(self, value: Resident) -> bool:
         return value.copies.released is self._released
@@ -63,17 +66,19 @@ class Exchange:
         orders: dict[int, Order] = defaultdict(lambda: Order(number, scratch))
         known = self._order_shares(graph, number, orders)
         division = known.division
-        forwarded = self._order_operands(graph, division, orders)
+        forwarded = self._order_operands(graph, number, division, orders)
         record, results = Record(graph, division.shape), dict[int, Any]()
         for step in graph.outputs.values():
             copies = Copies((number, step), list(division.workers[step]), self._released)
             results[step] = Resident(record, step, copies)
+            self._note_readers(copies, copies.workers, number)
             for worker in copies.workers:
                 orders[worker].kept[step] = copies.name
         for step in fetched:
             order = orders[division.workers[step][0]]
             order.fetched.append(step)
             order.most_fetched_bytes = math.inf if whole else SMALL_BYTES
+        self._release_idle_copies(number)
         results |= self._deliver(self._with_released(orders))
 
         # A graph that fails or is interrupted may not have reached every worker, so only now is this true.
@@ -102,7 +107,7 @@ class Exchange:
         return known
 
     def _order_operands(
-        self, graph: Trace, division: Division, orders: dict[int, Order]
+        self, graph: Trace, number: int, division: Division, orders: dict[int, Order]
     ) -> list[tuple[Copies, int]]:
         """Put names in place of handles. Return each value that a further worker will have, and which."""
         forwarded = []
@@ -115,7 +120,7 @@ class Exchange:
                     del orders[worker].constants[at]
                     orders[worker].task_results[at] = future.key
             elif type(value) is Resident:
-                copies = value.copies
+                self._note_readers(copies := value.copies, division.workers[at], number)
                 for worker in division.workers[at]:
                     del orders[worker].constants[at]
                     if worker in copies.workers:
@@ -125,6 +130,19 @@ class Exchange:
                         orders[worker].kept[at] = copies.name
                         forwarded.append((copies, worker))
         return forwarded
+
+    def _note_readers(self, copies: Copies, readers: list[int], number: int) -> None:
+        if readers != copies.workers[:1]:
+            copies.last_read = number
+            self._copied.add(copies)
+
+    def _release_idle_copies(self, number: int) -> None:
+        """Or every worker would come to hold all that it has ever read, such as a whole Lanczos basis."""
+        for copies in list(self._copied):
+            if copies.last_read <= number - _GRAPHS_PER_COPY:
+                self._released.append((copies.name, copies.workers[1:]))
+                del copies.workers[1:]
+                self._copied.discard(copies)
 
     def _with_released(self, orders: dict[int, Order]) -> dict[int, Order]:
         while self._released:

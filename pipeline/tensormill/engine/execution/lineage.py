@@ -22,10 +22,12 @@ _ages = itertools.count()
 class Copies:
     """The workers of one run that have a value. They are told to drop it when this goes."""
 
-    __slots__ = ("name", "released", "workers")
+    __slots__ = ("__weakref__", "last_read", "name", "released", "workers")
 
     def __init__(self, name: Hashable, workers: list[int], released: Released) -> None:
         self.name, self.workers, self.released = name, workers, released
+        self.last_read = 0
+        """The last graph that read it on another worker than its first."""
 
     def __del__(self) -> None:
         self.released.append((self.name, self.workers))

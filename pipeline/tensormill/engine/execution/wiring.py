@@ -6,7 +6,7 @@ where Dask counts and spills them. Messages go to the worker's own port, with th
 """
 
 import asyncio
-import time
+import threading
 import uuid
 from collections.abc import Awaitable, Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -25,7 +25,7 @@ from tensormill.engine.execution.worker_run import WorkerRun
 
 PLUGIN = "tensormill-exchange"
 _LOOK_SECONDS = 0.2
-_REACH_SECONDS = 2
+_REACH_SECONDS, _LEAVE_SECONDS = 2, 0.5
 
 
 def _outcome(reply: Packed) -> Values:
@@ -76,6 +76,10 @@ class _Lines:
         self._idle[worker] = comm
         return _outcome(reply)
 
+    async def take_leave(self) -> None:
+        calls = [send_recv(comm, op="tensormill_leave", run=self._run) for comm in self._idle.values()]
+        await asyncio.gather(*calls, return_exceptions=True)
+
     def close(self) -> None:
         while self._idle:
             self._idle.popitem()[1].abort()
@@ -89,7 +93,7 @@ class _Host:
         self.address, self.submit = worker.address, worker.executor.submit
         self.lines = _Lines(run, addresses, worker.connection_args)
         self._sizes: dict[Hashable, int] = {}
-        self._is_closed = False
+        self._is_closed, self.has_left = False, threading.Event()
 
     def load(self, name: Hashable) -> Any:
         return self._worker.data[self._run, name]
@@ -143,6 +147,7 @@ class _Plugin(WorkerPlugin):
         self._hosts: dict[str, _Host] = {}
         self._address = worker.address
         worker.handlers |= {
+            "tensormill_leave": self.leave,
             "tensormill_order": self._order,
             "tensormill_relay": self._relay,
             "tensormill_values": self._values,
@@ -156,8 +161,9 @@ class _Plugin(WorkerPlugin):
         self.runs[run], self._hosts[run] = WorkerRun(host), host
 
     def leave(self, run: str) -> None:
-        if self._hosts.pop(run, None):
+        if host := self._hosts.pop(run, None):
             self.runs.pop(run).fail(f"worker {self._address} has left")
+            host.has_left.set()
 
     async def _order(self, comm: Any, run: str, order: Packed) -> Packed:
         comm.allow_offload = False
@@ -177,12 +183,12 @@ class _Plugin(WorkerPlugin):
             await self.runs[run].read(comm)
 
 
-async def _join(worker: Any, run: str, addresses: Sequence[str]) -> _Plugin:
+async def _join(worker: Any, run: str, host: _Host) -> _Plugin:
     if PLUGIN not in worker.plugins:
         # The scheduler is not told, or it would give the plugin to every later worker, even one without us.
         await worker.plugin_add(_Plugin(), PLUGIN, catch_errors=False)
     plugin: _Plugin = worker.plugins[PLUGIN]
-    plugin.join(run, _Host(worker, run, addresses))
+    plugin.join(run, host)
     return plugin
 
 
@@ -190,12 +196,12 @@ def _take_part(run: str, addresses: Sequence[str]) -> None:
     worker = get_worker()
     task = worker.state.tasks[thread_state.key]
     secede()
-    plugin = sync(worker.loop, _join, worker, run, addresses)
+    host = _Host(worker, run, addresses)
+    plugin = sync(worker.loop, _join, worker, run, host)
     # Dask cannot stop a running task. It marks one that nobody wants any more as cancelled.
-    while (
-        task.state in ("executing", "long-running") and run in plugin.runs and worker.status != Status.closed
-    ):
-        time.sleep(_LOOK_SECONDS)
+    while task.state in ("executing", "long-running") and worker.status != Status.closed:
+        if host.has_left.wait(_LOOK_SECONDS):
+            break
     worker.loop.add_callback(plugin.leave, run)
 
 
@@ -249,10 +255,18 @@ class Connection:
         return _outcome(reply)
 
     def close(self) -> None:
-        for task in self._tasks:
-            task.release()
-        if self._client.status == "running":
-            self._client.loop.add_callback(self._lines.close)
+        try:
+            if self._client.status == "running":
+                self._client.sync(self._take_leave)
+        finally:
+            for task in self._tasks:
+                task.release()
+
+    async def _take_leave(self) -> None:
+        """End the tasks before a cluster that is about to close finds them running; a release is slower."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._lines.take_leave(), _LEAVE_SECONDS)
+        self._lines.close()
 
 
 async def restart_workers(client: Client, addresses: list[str]) -> None:

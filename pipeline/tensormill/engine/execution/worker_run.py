@@ -49,6 +49,7 @@ class WorkerRun:
         self._outboxes: dict[int, asyncio.Queue[Packed]] = {}
         self._writers: list[asyncio.Task[None]] = []
         self._failure: RunLostError | None = None
+        self.sent_messages = self.sent_bytes = 0
 
     async def obey(self, packed: Packed) -> Values:
         order: Order = unpack(packed)
@@ -140,7 +141,8 @@ class WorkerRun:
         try:
             comm = await self._host.stream_to(worker)
             while True:
-                await comm.write(await outbox.get())
+                size = await comm.write(await outbox.get())
+                self.sent_messages, self.sent_bytes = self.sent_messages + 1, self.sent_bytes + size
         except Exception as error:
             self.fail(f"worker {self._host.address} cannot reach another worker ({error})")
         finally:

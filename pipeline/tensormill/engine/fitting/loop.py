@@ -106,6 +106,8 @@ def iterate(
     be a dataclass with the fields `x` and `executor`, which are replaced where a run is one task.
     """
     with work.executor.sweeping():
+        if algorithm.x:
+            algorithm.x.find_touched_rows(work.executor)
         return _iterate(algorithm, options, work, prune, stage)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from tensormill.engine.execution.resources import Resources
 from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.recycling import recycling
+from tensormill.kernels.strips import scratch_bytes
 from tensormill.spec.errors import InputError
 from tensormill.spec.wording import in_units
 
@@ -43,6 +44,8 @@ class Requirements:
     """The rank as the user gave it, if that is not the width of the factors."""
     state_bytes: int = 0
     """What the model keeps for each nonzero, such as a sampler's labels."""
+    whole_copies: tuple[tuple[str, int], ...] = ()
+    """What every worker is given whole besides the panels that it reads, with its bytes."""
 
     @property
     def of_factors(self) -> "Requirements":
@@ -107,8 +110,8 @@ def plan_memory(
     order, threads, requirements = len(shape), resources.threads, requirements.of_factors
     squares = (order + 4) * requirements.product_row_bytes * padded_width(requirements.width) * threads
     piece_bytes, panels = 4 * order + 8, _panel_memory(shape, requirements, resources) + squares
-    one_copy = nnz * (piece_bytes + strip_bytes(order) + requirements.state_bytes)
-    entries: float = one_copy
+    entries: float = nnz * (piece_bytes + strip_bytes(order) + requirements.state_bytes)
+    on_disk = nnz * (scratch_bytes(order) + requirements.state_bytes)
     if not resources.shares_memory:
         entries = _UNEVEN * (entries + nnz * piece_bytes) / resources.workers
     if panels + entries <= resources.usable:
@@ -132,7 +135,7 @@ def plan_memory(
     sorting = layers * _LAYER_BYTES_PER_ENTRY
     reading = layers * (strip_bytes(order) / order + requirements.state_bytes)
     if panels + reading <= resources.usable:
-        return MemoryPlan(int(max(sorting, panels + reading)), layer, scratch=one_copy)
+        return MemoryPlan(int(max(sorting, panels + reading)), layer, scratch=on_disk)
 
     if max(shape) > _MOSTLY_EMPTY * nnz:
         remedy = (
@@ -150,4 +153,4 @@ def plan_memory(
             "use more memory, fewer threads, a lower rank or --dtype float32",
         )
     spilled_row = int((requirements.copies + 1) * requirements.row_bytes + requirements.product_row_bytes)
-    return MemoryPlan(resources.usable, layer, rows, one_copy + spilled_row * sum(shape))
+    return MemoryPlan(resources.usable, layer, rows, on_disk + spilled_row * sum(shape))

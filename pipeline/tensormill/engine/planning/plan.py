@@ -21,7 +21,7 @@ from tensormill.spec.wording import in_units
 
 BLOCK_ENTRIES = 1 << 28
 """More blocks are used past this, which keeps positions within a block in 32 bits."""
-SERIAL_SECONDS = {"threads": 0.0015, "cluster": 0.01}
+SERIAL_SECONDS = {"threads": 0.0015, "cluster": 0.002}
 """A sweep estimated to be shorter runs as one task: scheduling more would cost more than it saves."""
 SHARED_PANEL_BYTES = 1 << 21
 """Workers that add to the same rows share their solving, in panels of at least this size."""
@@ -65,6 +65,11 @@ class Plan:
     """If set, blocks are kept as fibres along this mode, which is the only one that the grid cuts."""
     is_serial: bool = False
     """Whether a sweep is too short to be worth cutting up."""
+
+    @property
+    def exchanges_rows(self) -> bool:
+        """Whether workers send each other rows of the factors."""
+        return len(self.cells) > 1 and not (self.axes[0].shares_memory or self.memory_plan.panel_rows)
 
     @property
     def firsts(self) -> list[list[int]]:
@@ -113,9 +118,9 @@ def _plan_grid(
 ) -> Plan:
     if memory_plan.panel_rows:
         return _plan_on_disk(shape, nnz, requirements, memory_plan, resources)
-    order, width, row_cost = len(shape), padded_width(requirements.width), _row_cost(requirements)
+    order, width, per_row = len(shape), padded_width(requirements.width), row_cost(requirements)
     effort = _SLICE_WORK if isinstance(requirements, SliceRequirements) else 1
-    as_strips, solving = nnz * order * (order - 1), sum(shape) * row_cost
+    as_strips, solving = nnz * order * (order - 1), sum(shape) * per_row
     limit = SERIAL_SECONDS["threads" if resources.shares_memory else "cluster"]
     serial = effort * (as_strips + solving) * width * _SECONDS_PER_ELEMENT < limit
     workers, threads = (1, 1) if serial else (resources.workers, resources.threads)
@@ -147,11 +152,11 @@ def _plan_grid(
 
     edges, spans = [], []
     for mode, (length, segments) in enumerate(zip(shape, grid, strict=True)):
-        mode_work = ModeWork(survey.counts[mode] * (2 if mode == leaf else order - 1), length, row_cost)
+        mode_work = ModeWork(survey.counts[mode] * (2 if mode == leaf else order - 1), length, per_row)
         parts = mode_work.parts(range(length), segments)
         if mode == requirements.whole_rows:
             by_segment = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in parts}
-        elif segments == 1 and length * row_cost * threads < nnz / 50:
+        elif segments == 1 and length * per_row * threads < nnz / 50:
             # So few rows cannot be balanced, and are cheap to sum, so the threads share all their entries.
             by_segment = {range(length): [Span(range(length), threads)]}
         else:
@@ -173,7 +178,7 @@ def _plan_grid(
     return Plan(axes, tuple(cells), memory_plan, leaf, serial and blocks == 1)
 
 
-def _row_cost(requirements: Requirements) -> float:
+def row_cost(requirements: Requirements) -> float:
     """Return the cost of solving for a row, which grows with the rank. Costs are in factor rows read."""
     return 6 + padded_width(requirements.width) / 2
 
@@ -221,7 +226,7 @@ def _fibre_mode(
     """Return the mode with the fewest fibres, and the cost of a sweep's products if blocks are kept so."""
     order, leaf = len(shape), int(np.argmin(fibres))
     held = blocks * fibres[leaf]  # At worst every block has a part of every fibre.
-    cost = 2 * nnz + held * (order**2 + 8) + blocks * (sum(shape) - shape[leaf]) * _row_cost(requirements)
+    cost = 2 * nnz + held * (order**2 + 8) + blocks * (sum(shape) - shape[leaf]) * row_cost(requirements)
     fits = 2 * requirements.product_row_bytes * held <= _FIBRE_BYTES_PER_ENTRY * nnz
     balanced = survey.counts[leaf].max() <= nnz / blocks
     return leaf, cost if fits and balanced else math.inf

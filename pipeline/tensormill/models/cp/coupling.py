@@ -27,7 +27,13 @@ from tensormill.store.tensors import TensorData
 _CP = CpSolver()
 _UNNAMED = ["mode1", "mode2"]
 """The default names of a matrix's modes, which do not tell which mode of a tensor it describes."""
-_ADDED_UP = ("memory_bytes", "scratch_bytes", "network_bytes_per_sweep", "scratch_bytes_per_sweep")
+_ADDED_UP = (
+    "memory_bytes",
+    "scratch_bytes",
+    "network_bytes_per_sweep",
+    "exchange_seconds_per_sweep",
+    "scratch_bytes_per_sweep",
+)
 
 
 def side_matrix(
@@ -103,7 +109,9 @@ def joint_plan(
     """Return the tensor's plan, with the memory and traffic of its side matrices added."""
     plans = [dry_run(tensor, with_room_for(sides, wanted), executor)]
     plans += [dry_run(side.matrix, side.requirements(wanted), executor) for side in sides]
-    return plans[0] | {name: sum(plan[name] for plan in plans) for name in _ADDED_UP}
+    totals = {name: sum(plan[name] for plan in plans) for name in _ADDED_UP}
+    copies = {what: size for plan in plans for what, size in plan["whole_copies"].items()}
+    return plans[0] | totals | {"whole_copies": copies}
 
 
 class CmtfSolver(Solver[CmtfOptions]):

@@ -140,6 +140,9 @@ class CpSolver(DirectSolver[CpOptions]):
         kept = sum([options.starts != 1, options.init is not None, options.loss == "poisson"])
         copies = Requirements.copies + kept + (2 if options.extrapolate else 0)
         wanted = _requirements(tensor, options, options.dtype, copies)
+        if options.holdout or options.refit or options.loss == "poisson":
+            size = 8 * options.rank * sum(tensor.shape)
+            wanted = replace(wanted, whole_copies=(("the model, while it is scored", size),))
         if options.loss == "poisson" and options.accelerates:  # Its start is a wider model.
             width = search_width(tensor.shape, tensor.nnz, options.rank)
             return replace(wanted, width=width, named_rank=f"{options.rank:,}")

@@ -57,7 +57,9 @@ class DedicomSolver(DirectSolver[DedicomOptions]):
             raise InputError(
                 f"the rank, {options.rank:,}, is more than the {mode.length:,} rows of {mode.name}"
             )
-        return SliceRequirements(options.rank, options.dtype, copies=4)
+        stack = 8 * options.rank**2 * math.prod(tensor.shape[2:])
+        copies = ("the slices' role x role matrices", stack), (f"the roles of {mode.name}", 8 * mode.length)
+        return SliceRequirements(options.rank, options.dtype, copies=4, whole_copies=copies)
 
     def fit(
         self, tensor: TensorData, options: DedicomOptions, work: Workspace, init: WarmStart | None
