@@ -5,15 +5,18 @@ nodes i and j, where d is the degree in that view. Here there is a rate within e
 and one between them all. The umbrella is one more community.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import entr
 
 from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import Node
 from tensormill.kernels.coordinates import Entries, Tally
-from tensormill.models.communities.views import Views
+from tensormill.models.communities.views import Margins
 from tensormill.models.shared.algebra import reciprocal
+from tensormill.store.tensors import Partition
 
 _TELLING_DEGREE = 10
 """A view's say levels off past this mean degree. The edges of a dense view mostly repeat each other, as do
@@ -33,12 +36,19 @@ class BlockModel(NamedTuple):
     nodes: int
 
     @classmethod
-    def of(cls, views: Views, assignment: np.ndarray, rank: int, executor: Executor) -> "BlockModel":
+    def of(
+        cls,
+        edges: Sequence[Partition | Node],
+        margins: Margins,
+        assignment: np.ndarray,
+        rank: int,
+        executor: Executor,
+    ) -> "BlockModel":
         """Count the ends, in one pass over the edges."""
-        per_edge, width = reciprocal(views.margins.mean_weights)[:, None], rank + 1
-        tallies = executor.over(views.edges, _ends, executor.share(assignment % width), width).tallies()
+        per_edge, width = reciprocal(margins.mean_weights)[:, None], rank + 1
+        tallies = executor.over(edges, _ends, executor.share(assignment % width), width).tallies()
         inside, volumes = (tally.dense(len(per_edge) * width).reshape(-1, width) for tally in tallies)
-        return cls(inside * per_edge, volumes * per_edge, int(np.count_nonzero(views.margins.degrees)))
+        return cls(inside * per_edge, volumes * per_edge, int(np.count_nonzero(margins.degrees)))
 
     @property
     def totals(self) -> np.ndarray:

@@ -20,7 +20,7 @@ def judged(views: Views, assignment: np.ndarray, rank: int, executor: Executor) 
     would give, with all views at one norm. CP's own view factor would credit noise for its mean.
     """
     units, groups = views.margins.mean_weights[:, None], assignment % (rank + 1)
-    blocks = BlockModel.of(views, assignment, rank, executor)
+    blocks = BlockModel.of(views.edges, views.margins, assignment, rank, executor)
     inside, volumes = blocks.inside[:, :rank] * units / 2, blocks.volumes * units
     squares = executor.over(views.edges, _squares).tallies("weighting")[0].dense(len(units))[:, None]
     totals = volumes.sum(axis=1, keepdims=True) / 2

@@ -14,9 +14,9 @@ import numpy as np
 from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.kernels.coordinates import Entries
+from tensormill.models.communities.attempts import GRAPHFUSE, Attempt, Methods
 from tensormill.models.communities.block_model import BlockModel
-from tensormill.models.communities.contest import PLAIN, REGULARISED, Contest
-from tensormill.models.communities.graphfuse import GraphFuse
+from tensormill.models.communities.contest import Contest
 from tensormill.models.communities.solver import CommunitySolver, views_within_memory
 from tensormill.models.communities.stability import stability_of
 from tensormill.models.communities.views import Ends, Views
@@ -63,18 +63,10 @@ class CommunityTrials(RankTrials[CommunityOptions]):
         edges, executor = sum(part.measure.nnz for part in fold.held_out.edges), self.work.executor
         if rank == 1:
             return edges, 0.0, 1.0, True
-        options = self.options.at_rank(rank)
-        contest, graphfuse = (
-            Contest(fold.x, fold.kept, options, executor),
-            GraphFuse(fold.x, options, executor),
-        )
-        contest.enter_cores(graphfuse.rough_cores(0), graphfuse)
-        for method in (REGULARISED, PLAIN):
-            contest.enter_spectral(method, 0)
-        for start in range(1, max(2, self.starts or 0)):
-            contest.enter_spectral(PLAIN if contest.winner.method == PLAIN else REGULARISED, start)
+        methods = Methods(fold.x, executor, fold.kept.edges, fold.kept.margins, self.options.at_rank(rank))
+        contest = Contest(methods, Attempt(GRAPHFUSE, 0), range(1, max(2, self.starts or 0)))
         best = contest.winner
-        held_out = BlockModel.of(fold.held_out, best.assignment, rank, executor)
+        held_out = BlockModel.of(fold.held_out.edges, fold.held_out.margins, best.assignment, rank, executor)
         likelihood = held_out.likelihood() - held_out.chance_likelihood()
         stability = stability_of(best.assignment, contest.rivals(), rank)
         is_filled = bool(best.blocks.volumes[:, :rank].any(axis=0).all())

@@ -37,6 +37,8 @@ _BOLDNESS = (0.7, 0.85, 1.1, 1.5, 2.5)
 """Shares of the way from the rate between communities to Newman's resolution, which favours equal sizes. The
 next is tried if one leaves a community empty, since the rank says how many are wanted."""
 _LEAST_GAIN = 1e-4
+_AT_REST = 0.005
+"""The rounds end early once none moves a membership by this much."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +118,10 @@ class Ties:
                 likeness = _likeness(rows, side)
                 scale = small(_equal_gain, side.weight, rows.column_dots(likeness), *sums)
                 pulls = pulls.map(_plus_scaled, likeness, scale)
-            rows = pulls.map(_turned, ties)
-            self.executor.compute(rows.parts, "refine")
+            moving = (turned := pulls.map(_turned, ties)).total(_moving, rows)
+            rows = turned
+            if not self.executor.fetch(moving, keep=rows.parts, name="refine")[0]:
+                break
         return rows
 
 
@@ -176,6 +180,10 @@ def _first_column(panel: np.ndarray) -> np.ndarray:
 def _turned(pulls: np.ndarray, ties: np.ndarray) -> np.ndarray:
     """Return unit rows along the pulls; along its ties, for a node that none draws more than chance."""
     return _unit_rows(np.where((pulls > 0).any(axis=1, keepdims=True), pulls, ties))
+
+
+def _moving(rows: np.ndarray, before: np.ndarray) -> int:
+    return int(np.count_nonzero(np.abs(rows - before) > _AT_REST))
 
 
 def _unit_rows(panel: np.ndarray, order: int = 2) -> np.ndarray:

@@ -14,6 +14,7 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements, plan_memory
 from tensormill.kernels.buffers import padded_width
 from tensormill.kernels.coordinates import Entries
+from tensormill.models.communities.attempts import GRAPHFUSE, Attempt, Methods
 from tensormill.models.communities.contest import Contest
 from tensormill.models.communities.features import weighted_features
 from tensormill.models.communities.graphfuse import GraphFuse
@@ -30,7 +31,7 @@ from tensormill.spec.options.communities import CommunityOptions, instability
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
-_PICTURED_VIEWS = 12
+_PICTURED_VIEWS, _OTHER_STARTS = 12, 3
 _REFINING_COPIES = 6
 """Copies of both node modes: the cores, the best and the tried memberships, and a round's steps."""
 
@@ -101,10 +102,14 @@ class CommunitySolver(DirectSolver[CommunityOptions]):
         x = lay_out(views.tensor, with_room_for(matrices, wanted), work)
         features = lay_out_sides(x, matrices, wanted, work)
 
-        graphfuse = GraphFuse(x, options, executor, features)
-        outcome = iterate(graphfuse, options, work, prune=True)
-        contest = Contest(x, views, options, executor)
-        contest.run(graphfuse, outcome)
+        outcome = iterate(GraphFuse(x, options, executor, features), options, work, prune=True)
+        methods, best = (
+            Methods(x, executor, views.edges, views.margins, options, features),
+            outcome.metrics["best_start"],
+        )
+        ranking = np.argsort(np.round(outcome.metrics["start_objectives"], 9), kind="stable")
+        others = ranking[ranking != best][:_OTHER_STARTS].tolist()
+        contest = Contest(methods, Attempt(GRAPHFUSE, best, cores=outcome.results), others)
         rows, winner = contest.memberships, contest.winner
         columns, strengths = winner.assignment, np.concatenate(gather(rows.each(_strengths), executor))
         sizes = np.bincount(columns[columns >= 0], minlength=rank)
@@ -126,7 +131,7 @@ class CommunitySolver(DirectSolver[CommunityOptions]):
         parts = {
             "weights": sizes[order].astype(np.float64),
             "assignment": assignment,
-            "degrees": gather(contest.ties.degrees, executor)[:, 0].astype(np.float64),
+            "degrees": gather(methods.ties().degrees, executor)[:, 0].astype(np.float64),
             "adjacency": adjacency(views, places, pictured, executor) * tensor.norm,
             "adjacency_views": pictured,
         }

@@ -11,6 +11,7 @@ times the product of a sparse graph; this holds four matrices of a little over `
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,8 +32,7 @@ _TOLERANCE = 0.01
 _MOST_GROWTH, _HIGHEST_DEGREE = 1e3, 100
 """What one filter may multiply a column by, so that float32 still tells the others from it."""
 _FEW_PRODUCTS = 150
-_SPREAD = 0.05
-"""Plain eigenvectors are worth more than a few products only if they lie on this share of the nodes."""
+"""Regularised eigenvectors that need more lie among others as good. Plain ones may be worth thousands."""
 _UNREACHED = 1e-4
 """A node is not placed if its row has under this share of the usual length."""
 _SAMPLE, _K_MEANS_STARTS = 10_000, 10
@@ -88,10 +88,10 @@ class Spectral:
         executor.compute(nodes_of([weights, diagonals]), "degrees")
         return cls(x, executor, rank, is_plain, weights, diagonals, int(is_tied.sum()))
 
-    def clusters(self, seed: tuple[int, ...], most_products: int) -> Panels:
+    def clusters(self, vectors: Panels, seed: tuple[int, ...]) -> Panels:
         """Return a row for each node with a 1 in its cluster, or zeros if the eigenvectors miss it."""
         least = _UNREACHED * math.sqrt(self.rank / self.nodes)
-        points = self.eigenvectors(seed, most_products).map(_embedded, self.diagonals, least, self.is_plain)
+        points = vectors.map(_embedded, self.diagonals, least, self.is_plain)
         lots = points.axis.random(1, (*seed, 1))
         samples = points.each(_sampled, lots, max(_SAMPLE, 50 * self.rank) / self.nodes)
         centres = small(_centres, self.rank, seed, *samples)
@@ -99,17 +99,24 @@ class Spectral:
         self.executor.compute(nodes_of([points, rows]), "k-means")
         return rows
 
-    def eigenvectors(self, seed: tuple[int, ...], most_products: int) -> Panels:
-        """Return the leading `rank`, or the best that the allowed products give."""
+    def eigenvectors(self, seed: tuple[int, ...], most_products: int) -> Iterator[Panels]:
+        """Yield the leading `rank`, or the best that the allowed products give.
+
+        If that takes more than a few products, rough ones come first, by which the caller may give up.
+        """
+        if not self.is_plain:
+            most_products = min(most_products, _FEW_PRODUCTS)
         block, products = self.x.axes[0].random(self.weights.width, seed, signed=True), 0
+        is_previewed = False
         while True:
             block, values, residuals = self._ritz_pairs(block)
-            wanted, cut = block.scaled(np.ones(block.width), np.arange(self.rank)), max(values[-1], -0.5)
-            gaps = values[: self.rank] - values[-1]
-            if (residuals[: self.rank] <= _TOLERANCE * gaps + 1e-7).all() or products >= most_products:
-                return wanted
-            if products >= _FEW_PRODUCTS and not (self.is_plain and self._is_spread(wanted)):
-                return wanted
+            gaps, cut = values[: self.rank] - values[-1], max(values[-1], -0.5)
+            is_last = (residuals[: self.rank] <= _TOLERANCE * gaps + 1e-7).all() or products >= most_products
+            if is_last or (products >= _FEW_PRODUCTS and not is_previewed):
+                yield block.scaled(np.ones(block.width), np.arange(self.rank))
+                is_previewed = True
+            if is_last:
+                return
             # Growth is at most that of the eigenvalue 1, which the filter's variable takes to this.
             top = max(1 + 2 * (1 - cut) / (1 + cut), 1 + 1e-9)
             degree = min(
@@ -117,12 +124,7 @@ class Spectral:
                 _HIGHEST_DEGREE,
                 most_products - products,
             )
-            del wanted
             block, products = self._filtered(block, cut, degree), products + degree + 1
-
-    def _is_spread(self, vectors: Panels) -> bool:
-        (fourth_powers,) = self.executor.fetch(vectors.total(_fourth_powers))
-        return bool(self.rank**2 / fourth_powers >= _SPREAD * self.nodes)
 
     def _step(self, block: Panels, earlier: Panels, factors: tuple[float, float, float]) -> Panels:
         """Return the sum of `N block`, `block` and `earlier`, each times its factor."""
@@ -171,10 +173,6 @@ def _combined(
 
 def _less_scaled(image: np.ndarray, vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.asarray(image - vectors * values)
-
-
-def _fourth_powers(vectors: np.ndarray) -> float:
-    return float(np.square(np.square(vectors, dtype=np.float64).sum(axis=1)).sum())
 
 
 def _embedded(vectors: np.ndarray, diagonals: np.ndarray, least: float, is_plain: bool) -> np.ndarray:
