@@ -6,6 +6,8 @@ import scipy.sparse
 
 import tensormill as tm
 from tensormill.cli.main import invoke
+from tensormill.engine.execution.executor import Executor
+from tensormill.models.communities.rank_trials import CommunityTrials
 from tensormill.models.communities.spectral import Spectral
 from tensormill.models.communities.stability import stability_of
 from tensormill.models.shared.k_means import k_means, nearest
@@ -57,9 +59,9 @@ def test_the_eigenvectors_are_those_of_the_graph_as_given(monkeypatch):
     found, eigenvectors = {}, Spectral.eigenvectors
 
     def recorded(self, *args):
-        vectors = eigenvectors(self, *args)
-        found[self.is_plain] = vectors.assemble(self.executor.fetch(*vectors.parts))
-        return vectors
+        for vectors in eigenvectors(self, *args):
+            found[self.is_plain] = vectors.assemble(self.executor.fetch(*vectors.parts))
+            yield vectors
 
     monkeypatch.setattr(Spectral, "eigenvectors", recorded)
     find(graph, 3, starts=1)
@@ -67,6 +69,27 @@ def test_the_eigenvectors_are_those_of_the_graph_as_given(monkeypatch):
     for is_plain, tau in ((True, 0), (False, degrees.mean())):
         exact = np.linalg.eigh((graph + graph.T) / np.sqrt(np.outer(degrees + tau, degrees + tau)))[1][:, -3:]
         np.testing.assert_allclose(np.linalg.svd(exact.T @ found[is_plain])[1], 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("views", [1, 3])
+def test_a_small_graph_takes_few_round_trips_and_ends_as_it_would_cut_up(views, where, monkeypatch):
+    graph, options = [blocks(0.2, 0.05, seed) for seed in range(views)], {"max_iter": 3, "rounds": 3}
+    graphs, compute = [], Executor._compute
+    monkeypatch.setattr(Executor, "_compute", lambda *args: graphs.append(args[2].name) or compute(*args))
+    whole = tm.communities(graph, 3, starts=2, **options, **where)
+    assert graphs.count("methods") == 3
+    assert not {"eigenvectors", "refine"} & set(graphs)
+    monkeypatch.setattr("tensormill.engine.planning.plan.SERIAL_SECONDS", {"threads": 0, "cluster": 0})
+    cut_up = tm.communities(graph, 3, starts=2, **options, **where)
+    assert "eigenvectors" in graphs
+    np.testing.assert_allclose(whole.factors[0], cut_up.factors[0], atol=1e-8)
+
+
+@pytest.mark.parametrize("starts", [1, 2])
+def test_a_method_that_fails_does_not_make_the_answer_unstable(starts):
+    pairs = [np.eye(2, k=1)] * 4  # Plain spectral clustering spends itself on these.
+    model = find(scipy.sparse.block_diag([blocks(0.3, 0.03), *pairs]).tocsr(), 3, starts=starts)
+    assert tm.info(model)["stability"]["agreement"] > 0.85
 
 
 def test_k_means_finds_small_clusters_beside_a_large_one():
@@ -106,6 +129,24 @@ def test_the_rank_is_chosen_by_held_out_edges(between, rank, monkeypatch):
     graph = blocks(0.4, between)
     model = find(graph + graph.T, "auto", rounds=10)
     assert model.rank == tm.info(model)["rank_choice"]["recommended"] == rank
+
+
+def test_an_interrupted_search_tries_no_rank_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr("tensormill.models.communities.rank_trials._ENOUGH_EDGES", 1)
+    tried, run = [], CommunityTrials.run
+
+    def interrupted_once(self, rank):
+        tried.append(rank)
+        if tried == [1, 2, 3]:
+            raise KeyboardInterrupt
+        return run(self, rank)
+
+    monkeypatch.setattr(CommunityTrials, "run", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        find(blocks(0.4, 0.04), "auto", output=tmp_path / "c.zarr")
+    model = find(blocks(0.4, 0.04), "auto", output=tmp_path / "c.zarr")
+    assert tried == [1, 2, 3, 3, 4]
+    assert model.weights.tolist() == [50, 50, 50]
 
 
 def test_a_rank_needs_edges_to_hold_out():

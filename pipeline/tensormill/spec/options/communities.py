@@ -29,7 +29,7 @@ class CommunityOptions(FitOptions):
         8, ge=1, description="Try this many starts of the cores. Up to three more measure the stability."
     )
     tol: float = Field(
-        1e-5,
+        1e-4,
         ge=0,
         description="Stop when what is explained changes by less than this share; 0 runs max_iter sweeps.",
     )
