@@ -115,7 +115,8 @@ def of_shares(shares):
     labels = np.datetime_as_string(np.datetime64("2020-01") + np.arange(len(shares))).astype(object)
     parts = [*shares, np.concatenate(shares)]
     sums, squares = (np.array([(part**power).sum(axis=0) for part in parts]) for power in (1, 2))
-    moments = Moments(np.array(list(map(len, parts))), sums, squares)
+    documents = np.array(list(map(len, parts)))
+    moments = Moments(documents, sums, squares, documents[:-1])
     series = [{"component": at + 1, "side": None, "words": []} for at in range(sums.shape[1])]
     return prevalence.Prevalence(Mode("date", len(labels), labels, unit="month"), series, moments, {})
 
@@ -127,6 +128,28 @@ def test_groups_that_do_not_differ_seldom_have_a_peak():
         found = of_shares([generator.dirichlet(np.geomspace(0.02, 0.5, 8), size) for size in sizes])
         alarms += any(map(found.peak, range(8)))
     assert alarms <= 0.05 * 200
+
+
+@pytest.mark.parametrize(
+    ("usual", "added", "kind"),
+    [
+        ("{}", "Re: [list] Ships", "burst"),
+        ("{}", "Ship {}", "peak"),
+        ("{}", "", "peak"),
+        ("news", "sea", "peak"),
+    ],
+)
+def test_one_long_thread_is_a_burst_and_no_peak(usual, added, kind, tmp_path):
+    rows = [("sea" if at % 40 < 8 else "stage", 1 + at // 40, usual.format(at)) for at in range(240)]
+    rows += [("sea", 3, added.format(at)) for at in range(40)]
+    lines = [{"text": THEMES[theme], "date": f"2020-0{month}", "Subject": one} for theme, month, one in rows]
+    (file := tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    model = tm.lda(tm.ingest_text(file, tmp_path / "x", text="text"), rank=2)
+    found = by_theme(tm.show(model)["prevalence"])["sea"]
+    assert found[kind] == pytest.approx(
+        {"label": "2020-03", "documents": 80, "share": 0.6, "elsewhere": 0.2}, abs=0.08
+    )
+    assert None in (found["peak"], found["burst"])
 
 
 def test_a_rise_that_no_month_proves_is_a_peak_of_several():
@@ -276,11 +299,11 @@ def test_any_dates_can_be_drawn(dates, by, tmp_path):
     assert "up to 12" in tm.figures(model, by=by)["prevalence"].image("svg").decode()
 
 
-def test_a_peak_of_real_mail_is_there_in_its_subjects(data, tmp_path):
+def test_a_burst_of_real_mail_is_there_in_its_subjects(data, tmp_path):
     box = data / "mail/linux-fpga-2019-2020.mbox.gz"
     model = tm.svd(tm.ingest_mail(box, tmp_path / "x", tensor="messages", min_df=3), rank=8)
     peak = next(
-        one["peak"] for one in tm.show(model)["prevalence"]["series"] if one["words"][0] == "interrupt"
+        one["burst"] for one in tm.show(model)["prevalence"]["series"] if one["words"][0] == "interrupt"
     )
     raw = [
         (

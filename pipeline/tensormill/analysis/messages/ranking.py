@@ -10,12 +10,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from tensormill.analysis.messages.evidence import Placed, Placer
 from tensormill.analysis.messages.selection import message_rows
 from tensormill.analysis.summaries.base import summary_of
-from tensormill.ingest.readers.mail.quotations import bare_subjects
+from tensormill.ingest.readers.mail.quotations import thread_numbers
 from tensormill.spec.options.mail import RecordsOptions
 from tensormill.store.arrays import loaded, take
 from tensormill.store.messages import MessageIndex
@@ -59,7 +58,7 @@ def ranked(
     # The busiest sender must not fill the list of candidates either.
     priority = scores[matched] / _place_in_group(scores[matched], senders[matched])
     messages = np.sort(matched[_descending(priority)[: max(_CANDIDATES, options.top)]])
-    scores, threads = scores[messages], _threads(take(index.columns["subject"], messages))
+    scores, threads = scores[messages], thread_numbers(take(index.columns["subject"], messages))
     groups, owners, merits = (threads, senders[messages]), np.full(len(messages), column), scores
     if not to_role:  # Such a list is of one pair of roles already.
         rows = Placed.joined([piece.where(np.isin(piece.messages, messages)) for piece in pieces()])
@@ -103,9 +102,3 @@ def _place_in_group(merits: np.ndarray, groups: np.ndarray) -> np.ndarray:
     order, places = np.lexsort((-merits, groups)), np.empty(len(merits), np.int64)
     places[order] = np.arange(1, len(order) + 1) - groups[order].searchsorted(groups[order])
     return places
-
-
-def _threads(subjects: np.ndarray) -> np.ndarray:
-    """Return a number for each subject, whatever its Re: and [tags]. A message without one stands alone."""
-    bare = bare_subjects(pl.Series(subjects, dtype=pl.String)).str.to_lowercase().str.replace_all(r"\s", "")
-    return np.where((bare == "").to_numpy(), -np.arange(len(bare)), bare.rank("dense").to_numpy())

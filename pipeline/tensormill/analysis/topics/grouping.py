@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from tensormill.analysis.topics.date_columns import are_dates, date_column, read_dates
+from tensormill.ingest.readers.mail.quotations import thread_numbers
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_strings, is_blank, to_numpy
 from tensormill.recipes.time_bins import bin_labels, bin_numbers, bin_starts, main_span
@@ -18,12 +19,14 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.modes import ModeColumn, TimeUnit
 from tensormill.spec.options.base import suggestion
 from tensormill.spec.wording import some_of
-from tensormill.store.arrays import AnyArray, chunks_of
+from tensormill.store.arrays import AnyArray, chunks_of, loaded
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
 
 _MOST_PERIODS, _USUAL_DOCUMENTS = 60, 20
 """Unless a unit is given, it is the finest with no more periods, and with so many documents to each."""
+_LONGEST_MEAN_THREAD = 10
+"""A subject that more documents share on average is a category, such as "sport"."""
 _UNITS: tuple[TimeUnit, ...] = get_args(TimeUnit)
 _LIST = re.compile(r"""\s*\[\s*(?:["'\]]|-?\d+\s*[,\]])""")
 
@@ -84,6 +87,17 @@ def grouped(documents: Mode, by: ModeColumn, recipe: Recipe, has_terms: np.ndarr
     members.eliminate_zeros()
     skipped["no term"] = int(np.count_nonzero(~has_terms))
     return Grouping(groups, members, {reason: int(count) for reason, count in skipped.items() if count})
+
+
+def thread_squares(documents: Mode, members: csr_array) -> np.ndarray:
+    """Return the sum of the squared lengths of each group's threads. Replies and reprints share a subject."""
+    rows, groups = members.nonzero()
+    if name := _spelling("subject", documents.columns) or _spelling("title", documents.columns):
+        distinct, threads = np.unique(thread_numbers(loaded(documents.columns[name])), return_inverse=True)
+        if len(threads) <= _LONGEST_MEAN_THREAD * len(distinct):
+            rows = threads[rows]
+    lengths = csr_array((np.ones(len(rows)), (rows, groups)), members.shape)
+    return np.asarray(lengths.power(2).sum(axis=0))
 
 
 def _pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:

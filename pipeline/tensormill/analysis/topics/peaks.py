@@ -22,6 +22,8 @@ class Moments(NamedTuple):
     sums: np.ndarray
     """Of the documents' shares, with a column for each series."""
     squares: np.ndarray
+    thread_squares: np.ndarray
+    """For each group alone, the sum of its threads' squared lengths. Without threads, its documents."""
 
 
 class Peak(NamedTuple):
@@ -65,18 +67,22 @@ def compared(moments: Moments, has_few: np.ndarray, *, are_periods: bool) -> lis
 
 
 def _welch(moments: Moments, has_few: np.ndarray, length: int, chance: float) -> Comparison:
-    """Test each run. Its variance is at least that of all documents, since a few may happen to agree."""
+    """Test each run. Its variance is at least that of all documents, since a few may happen to agree.
+
+    A thread's documents are much alike, so they count as one weighted document (Kish's effective size).
+    """
 
     def by_run(values: np.ndarray) -> np.ndarray:
         return np.asarray(sliding_window_view(values, length, axis=0).sum(axis=-1))
 
-    documents, sums, squares = (by_run(part[:-1]) for part in moments)
-    total, all_sums, all_squares = (part[-1] for part in moments)
+    documents, sums, squares = (by_run(part[:-1]) for part in moments[:3])
+    total, all_sums, all_squares = (part[-1] for part in moments[:3])
     counts, others = documents[:, np.newaxis], total - documents[:, np.newaxis]
     shares, elsewhere = sums / counts, (all_sums - sums).clip(0) / others.clip(1)
     usual = (all_squares / total - np.square(all_sums / total)).clip(0)
     variances = np.maximum(squares / counts - np.square(shares), usual)
-    errors = np.sqrt(variances / (counts - 1).clip(1) + usual / others.clip(1))
+    effective = np.square(counts) / by_run(moments.thread_squares)[:, np.newaxis]
+    errors = np.sqrt(variances / (effective - 1).clip(1) + usual / others.clip(1))
     least = -stdtrit(np.minimum(counts, others).clip(2) - 1, chance) * errors
     is_tested = (by_run(has_few) == 0)[:, np.newaxis] & (others >= _FEW_DOCUMENTS)
     is_large = shares * (1 - elsewhere) >= _LEAST_ODDS * elsewhere * (1 - shares)

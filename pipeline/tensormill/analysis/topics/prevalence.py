@@ -17,7 +17,7 @@ from tensormill.analysis.labels import Frame, Item
 from tensormill.analysis.scanning import scanning
 from tensormill.analysis.summaries.top_labels import leaders_in
 from tensormill.analysis.summaries.topics import topic_words
-from tensormill.analysis.topics.grouping import Grouping, grouped, usual_column
+from tensormill.analysis.topics.grouping import Grouping, grouped, thread_squares, usual_column
 from tensormill.analysis.topics.peaks import Comparison, Moments, Peak, compared, few_documents
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.weights import divided_by_norms
@@ -73,6 +73,15 @@ class Prevalence:
     def peak(self, column: int) -> Peak | None:
         return next(filter(None, (runs.peak(column) for runs in self._comparisons)), None)
 
+    @cached_property
+    def _unthreaded(self) -> Comparison:
+        moments = self.moments._replace(thread_squares=self.documents[:-1])
+        return compared(moments, self.has_few, are_periods=bool(self.groups.unit))[0]
+
+    def burst(self, column: int) -> Peak | None:
+        """Return, if there is no peak, the group that would be one but for lying in so few threads."""
+        return None if self.peak(column) else self._unthreaded.peak(column)
+
     def label_of(self, peak: Peak) -> str:
         return " to ".join(self.groups.texts(np.unique([peak.first, peak.last])))
 
@@ -90,13 +99,16 @@ class Prevalence:
         """Return what `show` gives."""
         labels, count = self.groups.texts(), self.listed_groups
 
+        def described(peak: Peak | None) -> Item | None:
+            if peak is None:
+                return None
+            shares = {"share": peak.share, "elsewhere": peak.elsewhere}
+            return {"label": self.label_of(peak), "documents": peak.documents} | shares
+
         def series(column: int) -> Item:
-            peak = None
-            if found := self.peak(column):
-                peak = {"label": self.label_of(found), "documents": found.documents}
-                peak |= {"share": found.share, "elsewhere": found.elsewhere}
             figures = {"overall": self.overall.item(column), "shares": self.shares[:count, column].tolist()}
-            return self.series[column] | figures | {"peak": peak}
+            verdicts = {"peak": described(self.peak(column)), "burst": described(self.burst(column))}
+            return self.series[column] | figures | verdicts
 
         return {
             "column": self.groups.name,
@@ -139,12 +151,15 @@ def prevalence_of(model: ModelData, by: str | None, options: ComputeOptions) -> 
     if (column := ModeColumn.parse(by) if by else usual_column(documents, recipe)) is None:
         return None
     grouping = grouped(documents, column, recipe, _has_terms(model, options))
+    threads = thread_squares(documents, grouping.members)
     if model.kind.indexes_text:
-        return _summed(grouping, _sides(model), _squared_cosines(model))
-    return _summed(grouping, _topics(model), _proportions(model))
+        return _summed(grouping, threads, _sides(model), _squared_cosines(model))
+    return _summed(grouping, threads, _topics(model), _proportions(model))
 
 
-def _summed(grouping: Grouping, series: list[Item], shares: Iterator[tuple[slice, np.ndarray]]) -> Prevalence:
+def _summed(
+    grouping: Grouping, threads: np.ndarray, series: list[Item], shares: Iterator[tuple[slice, np.ndarray]]
+) -> Prevalence:
     groups, members, skipped = grouping
     if groups.length * len(series) > _MOST_CELLS:
         remedy = "a longer unit" if groups.unit else "a column with fewer values"
@@ -159,7 +174,7 @@ def _summed(grouping: Grouping, series: list[Item], shares: Iterator[tuple[slice
             totals[used] += here[:, used].T @ values
             totals[-1] += values[is_counted[rows]].sum(axis=0)
     documents = np.append(np.bincount(members.indices, minlength=groups.length), is_counted.sum())
-    return Prevalence(groups, series, Moments(documents, sums, squares), skipped)
+    return Prevalence(groups, series, Moments(documents, sums, squares, threads), skipped)
 
 
 def _filled(entries: Entries) -> list[Tally]:

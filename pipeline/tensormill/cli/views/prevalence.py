@@ -21,9 +21,10 @@ def lines(found: Facts) -> Lines:
         yield from _table(found, pattern)
     for series in found["series"]:
         verdict = f"no peak; {series['overall']:{pattern}} overall"
-        if peak := series["peak"]:
+        if peak := series["peak"] or series["burst"]:
+            rises = "peaks" if series["peak"] else "has a burst of a few threads"
             verdict = (
-                f"peaks in {peak['label']}: {peak['share']:{pattern}} of {peak['documents']:,} documents, "
+                f"{rises} in {peak['label']}: {peak['share']:{pattern}} of {peak['documents']:,} documents, "
                 f"against {peak['elsewhere']:{pattern}} elsewhere"
             )
         yield f"  {series['name']:>3} ({', '.join(series['words'])}) {verdict}"

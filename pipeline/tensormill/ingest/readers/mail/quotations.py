@@ -6,6 +6,7 @@ The patterns run on whole columns, in an engine that never backtracks and has no
 from collections import Counter
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
 _LINE = r"[^\n]*\n"
@@ -100,6 +101,12 @@ _TAGS = rf"^(?:\s*(?:(?i:{_PREFIXES})(?:\[\d+\])?{_COLON}|\[[^\]]*\]))+"
 def bare_subjects(subjects: pl.Series) -> pl.Series:
     """Return the subjects without the Re:, Fwd: and [tags] that begin them."""
     return subjects.str.replace(_TAGS, "")
+
+
+def thread_numbers(subjects: np.ndarray) -> np.ndarray:
+    """Return a number for each subject, whatever its Re: and [tags]. A message without one stands alone."""
+    bare = bare_subjects(pl.Series(subjects, dtype=pl.String)).str.to_lowercase().str.replace_all(r"\s", "")
+    return np.where((bare == "").to_numpy(), -np.arange(len(bare)), bare.rank("dense").to_numpy())
 
 
 def own_words(subjects: pl.Series, texts: pl.Series, keep: Collection[str]) -> tuple[pl.Series, Counter[str]]:
