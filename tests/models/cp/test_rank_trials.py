@@ -228,17 +228,68 @@ def test_held_out_scores_agree_everywhere(held_out_alone, loss, where):
     assert held_out_scores(loss, **where) == pytest.approx(held_out_alone[loss], rel=1e-6)
 
 
-def test_rank_has_the_defaults_of_fit_cp(tmp_path, capsys):
-    dense = counts(3)
+def as_log(dense, folder):
     rows = np.repeat(np.argwhere(dense), dense[dense > 0], axis=0)
-    pl.DataFrame(rows, ["who", "what", "where"], orient="row").write_csv(tmp_path / "log.csv")
-    tm.ingest_table(tmp_path / "log.csv", x := tmp_path / "x", modes="who,what,where")
+    pl.DataFrame(rows, ["who", "what", "where"], orient="row").write_csv(folder / "log.csv")
+    tm.ingest_table(folder / "log.csv", folder / "x", modes="who,what,where")
+    return folder / "x"
+
+
+def test_least_squares_on_a_log_is_judged_on_held_out_events(tmp_path, where):
+    x = as_log(dense := counts(2, shape=(4, 4, 3)) + 5, tmp_path)
+    held = np.zeros(dense.shape)
+    held[dense > 0] = Thinning(0.2, 0).held(Entries(np.uint32(dense.nonzero()), dense[dense > 0] * 1.0))
+    model = tm.cp(dense - held, 1)
+    error = np.linalg.norm(held - reconstruct(model.weights, model.factors) / 4) / np.linalg.norm(held)
+    (row,) = tm.rank(x, ranks=1, nonnegative=True, **where)["ranks"]
+    assert row["held_out_error"] == pytest.approx(error, rel=1e-3)
+
+
+def test_bursts_in_a_real_log_do_not_pass_for_noise(data, tmp_path):
+    """Its first two components are single pairs, and far more than two are stable."""
+    x = tm.ingest_table(
+        data / "graphs/enron/messages.csv.gz", tmp_path / "x", modes="sender,recipient,time:week"
+    )
+    assert tm.rank(x, ranks="1-4,8", starts=2, nonnegative=True)["recommended"] == 8
+
+
+def test_the_noise_of_a_component_is_that_of_dense_algebra():
+    dense = mixture(2) * np.random.default_rng(3).lognormal(0, 0.3, (30, 25, 20))
+    model = tm.cp(dense, 2, starts=2, max_iter=200)
+    squares = [np.square(factor) for factor in model.factors]
+    residual = dense - reconstruct(model.weights, model.factors)
+    variances = np.einsum("ijk,ir,jr,kr->r", np.square(residual), *squares)
+    sides = np.array([1 / np.square(square).sum(axis=0) for square in squares])
+    blocks = variances / (1 - (sides.sum(axis=0) - 2) / sides.prod(axis=0)) * np.sqrt(sides).sum(axis=0) ** 2
+    (row,) = tm.rank(dense, ranks=2, starts=2)["ranks"]
+    assert row["noise_gain"] == pytest.approx(blocks.max() / np.square(dense).sum(), rel=1e-3)
+
+
+def test_noise_that_grows_with_the_values_makes_no_component():
+    dense = mixture(3, (60, 50, 40)) * np.random.default_rng(3).lognormal(0, 0.2, (60, 50, 40))
+    assert tm.cp(dense, "auto", nonnegative=True).rank == 3
+
+
+def test_a_busy_pair_is_one_more_component():
+    dense = counts(4)
+    dense[0, 0] += np.random.default_rng(3).poisson(400, dense.shape[2])
+    assert tm.cp(dense, "auto", nonnegative=True).rank == 5
+
+
+@pytest.mark.parametrize("options", [{}, {"nonnegative": True}])
+def test_one_event_cannot_say_what_the_rank_is(tmp_path, options):
+    with pytest.raises(tm.InputError, match="too few events"):
+        tm.cp(as_log(np.ones((1, 1, 1), int), tmp_path), "auto", **options)
+
+
+def test_rank_has_the_defaults_of_fit_cp(tmp_path, capsys):
+    x = as_log(counts(3), tmp_path)
     table = tmp_path / "ranks.csv"
     assert invoke(["rank", str(x), "--ranks", "1-4", "-o", str(table)]) == 0
     assert "Rank 3 has held-out log-likelihood" in capsys.readouterr().out
     (first, *_) = tm.figures(x, ranks=table)["ranks"].to_matplotlib().axes
     assert first.lines[0].get_ydata().tolist() == pl.read_csv(table)["held_out_log_likelihood"].to_list()
-    assert tm.rank(x, ranks=1, loss="squares")["score"] == "relative_error"
+    assert tm.rank(x, ranks=1, loss="squares")["score"] == "held_out_error"
 
 
 def test_fixed_modes_leave_no_rank_to_choose():

@@ -51,6 +51,14 @@ def test_a_large_gain_does_not_redeem_an_unsound_fit(fault, words):
     assert words in reason
 
 
+@pytest.mark.parametrize(("third", "fourth", "rank"), [(0.04, 8e-4, 3), (0.005, 5e-4, 3), (0.02, 2e-3, 4)])
+def test_a_trace_after_a_cliff_is_no_component(third, fourth, rank):
+    """Clipping the noise at zero leaves such a one."""
+    losses = 1 - np.cumsum([0.8, 0.1, third, fourth, 1e-4])
+    trials = [Trial(at, loss, 3e-4, 1.0, True, columns={"loss": loss}) for at, loss in enumerate(losses, 1)]
+    assert recommend(steps_of(trials, 1.0), "loss")[0] == rank
+
+
 def test_a_steady_fall_in_the_gains_is_no_cliff():
     """A log's first two components may gain ten times what the next does, and eight still be stable."""
     losses = 1 - np.cumsum([0.8, 0.1, 0.01, 0.008, 0.006, 0.005, 0.004, 0.003])

@@ -10,9 +10,8 @@ from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.state import gather
 from tensormill.kernels.coordinates import Entries
-from tensormill.kernels.strips import Strip
 from tensormill.models.shared.algebra import column_norms, gram_inverse, hadamard, reciprocal, scaled_gram
-from tensormill.models.shared.kruskal import DEAD, DEGENERATE, values_at
+from tensormill.models.shared.kruskal import DEAD, DEGENERATE, terms_at, values_at
 from tensormill.models.shared.least_squares import placed
 from tensormill.models.shared.rank_trials import paired
 from tensormill.models.shared.thinning import Thinning
@@ -20,6 +19,7 @@ from tensormill.models.tucker.solver import compressed
 from tensormill.store.arrays import AnyArray
 
 MOST_CORE_CELLS = 1 << 20
+_MOST_ABSORBED = 0.75
 _DEPENDENT = 1e-12
 """Columns are dependent if their cosines have an eigenvalue this small."""
 
@@ -68,38 +68,37 @@ def factor_match(x: Blocks, first: Fit, second: Fit, executor: Executor) -> floa
     return float(paired(scores).mean())
 
 
-def noise_gain(x: Blocks, fit: Fit, mass: float | None, executor: Executor) -> float:
+def noise_gain(x: Blocks, fit: Fit, crossed: np.ndarray, executor: Executor) -> float:
     """Return the share of the squared norm that one more component would gain from a residual of noise.
 
-    Of noise with variance v in a block of sides n_m, that is about v (sum_m sqrt(n_m))^2. Without negative
-    values, whose sum is then `mass`, the variance may instead follow the mean, as a count's does. It is then
-    highest where a component lies, and each of those is a block too.
+    Of noise with variance v in a block of sides n_m, that is about v (sum_m sqrt(n_m))^2. The whole tensor is
+    such a block. Noise often grows with the values, so each component is one too: its v is the mean squared
+    residual, with its own squares as the weights. `crossed` is the total of `crossed_squares`.
     """
     sides = np.array([axis.length for axis in x.axes], np.float64)
-    spread = np.sqrt(sides).sum() ** 2 / sides.prod()
-    if mass:
-        pairs = zip(placed(x.axes, fit.factors), reciprocal(fit.norms), strict=True)
-        squares = [factor.map(_unit_squares, scales) for factor, scales in pairs]
-        dots = [square.column_dots(square) for square in squares]
-        means, *fourths = gather([x.mttkrp(squares, 0).column_dots(squares[0]), *dots], executor)
-        blocks = means / mass * np.sqrt(reciprocal(np.array(fourths))).sum(axis=0) ** 2
-        spread = max(spread, blocks.max())
-    return float(spread * fit.metrics["relative_error"] ** 2)
+    overall = np.sqrt(sides).sum() ** 2 / sides.prod() * fit.metrics["relative_error"] ** 2
+    moments = gather([factor.total(_fourth_moments) for factor in placed(x.axes, fit.factors)], executor)
+    variances = (hadamard(*moments).sum(axis=(1, 2)) + crossed) * reciprocal(fit.weights**2)
+    lengths = fit.norms**4 * reciprocal(np.einsum("mrrr->mr", np.array(moments)))
+    # In a small block the component itself has absorbed much of the noise.
+    absorbed = (lengths.sum(axis=0) - len(sides) + 1) * reciprocal(lengths.prod(axis=0))
+    variances /= 1 - absorbed.clip(0, _MOST_ABSORBED)
+    return float(max(overall, (variances * np.sqrt(lengths).sum(axis=0) ** 2).max() / x.norm**2))
 
 
-def _unit_squares(panel: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    return np.asarray(np.square(panel * scales))
+def _fourth_moments(panel: np.ndarray) -> np.ndarray:
+    """Return sum_i a_ir^2 a_ip a_iq. Over the modes they give the model's squares under each component's."""
+    rows = panel.astype(np.float64)
+    return np.array([(weighted := rows * column[:, np.newaxis]).T @ weighted for column in rows.T])
 
 
-def mass_of(x: StripBlocks, executor: Executor) -> float | None:
-    """Return the sum of the values, or None if any is negative."""
-    positive, negative = gather(x.map(_sums_by_sign, 0).total(), executor)
-    return None if negative else float(positive)
-
-
-def _sums_by_sign(strip: Strip) -> np.ndarray:
-    parts = strip.values.clip(min=0), strip.values.clip(max=0)
-    return np.array([part.sum(dtype=np.float64) for part in parts])
+def crossed_squares(entries: Entries, factors: Sequence[AnyArray], scale: float) -> np.ndarray:
+    """Return sum t^2 (x^2 - 2 x m) for each component t of the model m. x is the values times `scale`."""
+    sums = np.zeros(factors[0].shape[1])
+    for cells, terms in terms_at(np.ones(len(sums)), factors, entries.indices):
+        values = entries.values[cells] * scale
+        sums += (values * (values - 2 * terms.sum(axis=1))) @ np.square(terms)
+    return sums
 
 
 def soundness(best: Fit) -> dict[str, Any]:
@@ -142,3 +141,9 @@ def held_out_logs(
     events = (held.values * np.ceil(entries.values) * reciprocal(entries.values)).sum()
     held = held.where(held.values > 0)
     return np.array([held.values @ np.log(values_at(*mixture, held.indices)), held.values.sum(), events])
+
+
+def held_out_products(
+    entries: Entries, thinning: Thinning, model: tuple[np.ndarray, Sequence[AnyArray]], unit: float
+) -> np.ndarray:
+    return thinning.products(entries, values_at(*model, entries.indices), unit)

@@ -1,7 +1,7 @@
 """Trials of CP's rank under each loss: several starts on one layout, and the scores of the best.
 
-Counts are thinned, and a completion leaves entries out. Least squares over all cells can hold none out, since
-it would read them as zeros, so there a gain is compared with what noise would give.
+Events are thinned, and a completion leaves entries out. Least squares over all cells can hold no measurement
+out, since it would read it as zero, so there a gain is compared with what noise would give.
 """
 
 import math
@@ -25,13 +25,14 @@ from tensormill.engine.fitting.successive_halving import is_better
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.cp import rank_scores as scores
 from tensormill.models.cp.constraints import Constraints
+from tensormill.models.cp.defaults import is_of_records
 from tensormill.models.cp.holdout import HeldOut
 from tensormill.models.cp.poisson import Counts
 from tensormill.models.cp.rank_scores import Fit
 from tensormill.models.cp.solver import CpSolver, algorithm_on, completes
 from tensormill.models.shared.least_squares import placed
 from tensormill.models.shared.rank_trials import CHANCE_NATS, HELD_OUT, RESOLUTION, RankTrials, Trial
-from tensormill.models.shared.thinning import Thinning
+from tensormill.models.shared.thinning import TOO_FEW_EVENTS, Thinning
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.cp import CpOptions
 from tensormill.store.arrays import AnyArray
@@ -92,9 +93,8 @@ class CpTrials(RankTrials[CpOptions]):
         if options.fixed:
             raise InputError("fixed modes settle the rank, so give that of init")
         changes: dict[str, Any] = {"starts": 1, "init": None}
-        if starts is None and completes(
-            tensor, options
-        ):  # It crosses plateaus that a loose tol would end on.
+        if starts is None and completes(tensor, options):
+            # It crosses plateaus that a loose tol would end on.
             changes["max_iter"] = min(options.max_iter, _COMPLETION_SWEEPS)
         elif starts is None:
             changes |= {"max_iter": min(options.max_iter, _SWEEPS), "tol": max(options.tol, _TOL)}
@@ -110,9 +110,14 @@ class CpTrials(RankTrials[CpOptions]):
         elif completes(tensor, options):
             self.training = self.held_out.training(tensor, executor)
             self.score, self._judged = "held_out_rmse", self._by_held_out_entries
+        elif is_of_records(tensor) and not tensor.recipe.value:
+            self.training, self.empty_loss = self.thinning.training(tensor, executor), 1.0
+            self.score, self._judged = "held_out_error", self._by_squares_of_events
         else:
             self.training, self.empty_loss = tensor, 1.0
             self.score, self._judged = "relative_error", self._by_noise
+        if tensor.nnz and not self.training.nnz:
+            raise InputError(TOO_FEW_EVENTS)
         self._x: StripBlocks | None = None
         self._room = 0
 
@@ -132,8 +137,10 @@ class CpTrials(RankTrials[CpOptions]):
             "starts_at_best": 1 + sum(match >= _SAME_FIT for match in matches),
         }
         columns |= scores.soundness(best) | judged
-        # Correlated components lower the core consistency of a true model too, but starts then agree.
-        is_repeatable = _agree(max(matches), rank) or (columns["core_consistency"] or 0) >= _CONSISTENT
+        # A start may have failed where the core is consistent. But in a log any few components hardly
+        # overlap, so their core always is.
+        is_consistent = self.training is self.tensor and (columns["core_consistency"] or 0) >= _CONSISTENT
+        is_repeatable = _agree(max(matches), rank) or is_consistent
         fault = (
             "is degenerate" if columns["degenerate"] else "has a dead component" if columns["dead"] else ""
         )
@@ -181,7 +188,9 @@ class CpTrials(RankTrials[CpOptions]):
 
     def _by_noise(self, x: StripBlocks, fit: Fit) -> _Judgement:
         executor = self.work.executor
-        noise = scores.noise_gain(x, fit, scores.mass_of(x, executor), executor)
+        factors = executor.share(self._readable(x, placed(x.axes, fit.factors)))
+        crossed = executor.over(self.tensor, scores.crossed_squares, factors, x.scale).total()
+        noise = scores.noise_gain(x, fit, crossed, executor)
         columns = {"core_consistency": scores.core_consistency(x, fit, executor)}
         return fit.metrics["relative_error"] ** 2, max(noise, RESOLUTION[self.options.dtype]), columns
 
@@ -191,8 +200,17 @@ class CpTrials(RankTrials[CpOptions]):
         mixture = executor.share((shares, self._readable(x, factors)))
         logs, total, events = executor.over(self.tensor, scores.held_out_logs, self.thinning, mixture).total()
         if not total:
-            raise InputError("there are too few events to hold some out, so give the rank as a number")
+            raise InputError(TOO_FEW_EVENTS)
         return float(-logs / total), float(CHANCE_NATS / events), {self.score: float(logs / total)}
+
+    def _by_squares_of_events(self, x: StripBlocks, fit: Fit) -> _Judgement:
+        executor, unit = self.work.executor, self.training.norm
+        weights = np.full(len(fit.weights), 1 / (x.scale * unit))
+        model = executor.share((weights, self._readable(x, placed(x.axes, fit.factors))))
+        products = executor.over(self.tensor, scores.held_out_products, self.thinning, model, unit).total()
+        loss, noise = self.thinning.squared_error(products, fit.metrics["relative_error"])
+        columns = {self.score: loss**0.5, "core_consistency": scores.core_consistency(x, fit, executor)}
+        return loss, max(noise, RESOLUTION[self.options.dtype]), columns
 
     def _by_held_out_entries(self, x: StripBlocks, fit: Fit) -> _Judgement:
         weights, factors = (

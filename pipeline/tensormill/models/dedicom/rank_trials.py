@@ -10,7 +10,7 @@ from tensormill.engine.fitting.workspace import Workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.dedicom.solver import DedicomSolver
 from tensormill.models.dedicom.square import observed_part
-from tensormill.models.shared.rank_trials import CHANCE_NATS, HELD_OUT, RESOLUTION, RankTrials, Trial, paired
+from tensormill.models.shared.rank_trials import HELD_OUT, RESOLUTION, RankTrials, Trial, paired
 from tensormill.models.shared.thinning import Thinning
 from tensormill.spec.options.dedicom import DedicomOptions
 from tensormill.store.models import ModelData
@@ -80,7 +80,7 @@ class DedicomTrials(RankTrials[DedicomOptions]):
             fits.append(DedicomSolver().fit(self.training, options, self.work, None))
         best, other = sorted(fits, key=lambda fit: fit.metrics["relative_error"])
         agreement = float(paired(np.abs(np.asarray(best.factors[0]).T @ np.asarray(other.factors[0]))).mean())
-        loss, noise = self._held_out(best) if self.thinning else self._fitted(best)
+        loss, noise = self._held_out(best, self.thinning) if self.thinning else self._fitted(best)
         fault = "has roles that cancel, are empty, or are one label alone" if best.warnings else ""
         noise = max(noise, _TOL * loss, RESOLUTION[self.options.dtype])
         return Trial(rank, loss, noise, agreement, agreement >= _REPEATED, fault, {self.score: loss**0.5})
@@ -90,27 +90,17 @@ class DedicomTrials(RankTrials[DedicomOptions]):
         loss, sides = model.metrics["relative_error"] ** 2, np.array(self.tensor.shape, np.float64)
         return loss, float(loss * np.sqrt(sides).sum() ** 2 / sides.prod())
 
-    def _held_out(self, model: ModelData) -> tuple[float, float]:
+    def _held_out(self, model: ModelData, thinning: Thinning) -> tuple[float, float]:
         """Return the squared relative error on the held-out events, and what chance could take from it."""
-        executor, unit, odds = self.work.executor, self.training.norm, HELD_OUT / (1 - HELD_OUT)
+        executor, unit = self.work.executor, self.training.norm
         parts = executor.share(_Parts.of(model, unit))
-        fitted, held, held_squares, spread = executor.over(
-            self.tensor, _sums, self.thinning, parts, unit
-        ).total()
-        # The fit's own error gives the model's squared norm over all observed cells, with no pass over those.
-        squares = max(model.metrics["relative_error"] ** 2 - 1 + 2 * fitted, 1e-300)
-        loss = max(0.0, 1 + (odds**2 * squares - 2 * odds * held) / held_squares)
-        return float(loss), float(2 * CHANCE_NATS * spread / squares / held_squares)
+        products = executor.over(self.tensor, _products, thinning, parts, unit).total()
+        return thinning.squared_error(products, model.metrics["relative_error"])
 
 
 def _oddities(entries: Entries) -> np.ndarray:
     return np.array([(entries.values < 0).sum(), (entries.values != np.rint(entries.values)).sum()])
 
 
-def _sums(entries: Entries, thinning: Thinning, parts: _Parts, unit: float) -> np.ndarray:
-    """Return the model's products with both parts, the held-out squares, and one product's variance."""
-    values, held = parts.values_at(entries.indices), thinning.held(entries) / unit
-    event = entries.values / np.maximum(np.ceil(entries.values), 1) / unit
-    return np.array(
-        [(entries.values / unit - held) @ values, held @ values, held @ held, held * event @ values**2]
-    )
+def _products(entries: Entries, thinning: Thinning, parts: _Parts, unit: float) -> np.ndarray:
+    return thinning.products(entries, parts.values_at(entries.indices), unit)

@@ -12,6 +12,8 @@ _CLIFF = 30
 """The gains of a real log fall steadily, but by up to ten times from one rank to the next."""
 _MUCH_STEEPER = 3
 _SHARP = 8
+_FAINT = 2
+"""Noise with heavy tails can gain this many times what is expected of noise."""
 
 
 class Step(NamedTuple):
@@ -68,21 +70,21 @@ def cliff(steps: Sequence[Step], candidates: Sequence[int]) -> int | None:
     """
     drops = [_drop(steps, at) for at in candidates]
     for place, at in enumerate(candidates):
-        least = max([math.log(_CLIFF), *(_MUCH_STEEPER * drop for drop in drops[place + 1 :])])
+        is_rest_faint = all((step.gain or 0.0) < _FAINT * step.trial.noise for step in steps[at + 1 :])
+        height = _SHARP if is_rest_faint else _CLIFF
+        least = max([math.log(height), *(_MUCH_STEEPER * drop for drop in drops[place + 1 :])])
         if steps[at].rank > 1 and drops[place] >= least:
             return at
     return None
 
 
 def recommend(steps: Sequence[Step], score: str) -> tuple[int | None, str]:
-    """Return the highest sound rank, or the one before a cliff if more than noise follows; and why."""
+    """Return the highest sound rank, or the one before a cliff; and why."""
     sound = [at for at, step in enumerate(steps) if not step.fault]
     if not sound:
         lower = "try lower ranks" if steps[0].rank > 2 else "the data may have no low-rank structure"
         return None, f"No rank is trustworthy: even rank {steps[0].rank} {steps[0].fault}; {lower}."
-    at, later = sound[-1], steps[sound[-1] + 1 :]
-    if not later or any(step.is_signal for step in later):
-        at = at if (edge := cliff(steps, sound)) is None else edge
+    at, later = sound[-1] if (edge := cliff(steps, sound)) is None else edge, steps[sound[-1] + 1 :]
     trial = steps[at].trial
     reason = (
         f"Rank {trial.rank} has {in_words(score)} {trial.columns[score]:.4g} "

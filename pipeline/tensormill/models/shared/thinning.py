@@ -11,8 +11,10 @@ import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries
+from tensormill.spec.errors import InputError
 from tensormill.store.tensors import TensorData
 
+TOO_FEW_EVENTS = "there are too few events to hold some out, so give the rank as a number"
 _MOST_TABULATED = 256
 """A larger count is split by the normal approximation."""
 
@@ -53,6 +55,31 @@ class Thinning:
     def rest(self, entries: Entries) -> Entries:
         values = entries.values - self.held(entries)
         return Entries(entries.indices, values).where(values > 1e-12 * entries.values)
+
+    def products(self, entries: Entries, fitted: np.ndarray, unit: float) -> np.ndarray:
+        """Return a model's products with both parts, the held-out squares, and one product's variance.
+
+        `fitted` are its values at the entries, over `unit`, which is the norm of the training part.
+        """
+        held = self.held(entries) / unit
+        event = entries.values / np.maximum(np.ceil(entries.values), 1) / unit
+        return np.array(
+            [(entries.values / unit - held) @ fitted, held @ fitted, held @ held, held * event @ fitted**2]
+        )
+
+    def squared_error(self, products: np.ndarray, training_error: float) -> tuple[float, float]:
+        """Return the squared relative error on the held-out events, and the least gain that counts.
+
+        A gain g has the standard error 2 sqrt(g v), where v is a cell's variance, so it must reach 4 v. One
+        standard error is enough, since a component of noise makes the held-out fit worse.
+        """
+        (with_training, with_held, held_squares, spread), odds = products, self.share / (1 - self.share)
+        if not held_squares:
+            raise InputError(TOO_FEW_EVENTS)
+        # The fit's own error gives the model's squared norm over all cells, with no pass over those.
+        squares = max(training_error**2 - 1 + 2 * with_training, 1e-300)
+        loss = max(0.0, 1 + (odds**2 * squares - 2 * odds * with_held) / held_squares)
+        return float(loss), float(4 * spread / squares / held_squares)
 
 
 @cache
