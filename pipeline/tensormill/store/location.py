@@ -39,11 +39,22 @@ def _object_store_options(fs: Any) -> dict[str, Any]:
     return next((_OBJECT_STORES[name] for name in names if name in _OBJECT_STORES), {})
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Location:
     fs: Any
     path: str
     """Absolute, so that workers with another working folder agree on it."""
+
+    def __eq__(self, other: object) -> bool:
+        # fsspec's own equality depends on the thread, so a place that a worker sends back would be another.
+        return type(other) is type(self) and self._identity == other._identity
+
+    @property
+    def _identity(self) -> tuple[Any, ...]:
+        return self.path, type(self.fs), self.fs.storage_args, self.fs.storage_options
+
+    def __hash__(self) -> int:
+        return hash(self.path)
 
     @classmethod
     def of(cls, url: PathLike) -> "Location":

@@ -5,6 +5,7 @@ from tensormill.engine.execution.session import session
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import ComputeOptions
+from tensormill.store.tensors import StoredPartition
 
 SMALL = {
     ("ingest.assembly.label_sort", "BUCKET_BYTES"): 3000,
@@ -60,3 +61,8 @@ def test_threads_are_limited_to_the_memory():
 def test_a_limit_that_cannot_work_is_refused(table):
     with pytest.raises(InputError, match=r"needs at least \d+.*raise --memory-limit"):
         table("a,b\np,q\n", "a,b", memory_limit="400MB")
+
+
+def test_the_client_reads_no_partition_that_a_worker_has_written(tns, cluster, monkeypatch):
+    monkeypatch.setattr(StoredPartition, "load", lambda _: pytest.fail("the client loaded a partition"))
+    assert tns("1 1 1 2\n2 2 2 3\n", scheduler=cluster.scheduler_address).nnz == 2
