@@ -205,6 +205,7 @@ def test_a_dry_run_foretells_the_run_and_writes_nothing(project):
     ran()
     assert foretold()[0] == []
     options = {"rank": 1, "memory_limit": "2GB"}  # The default follows the free memory, which moves.
-    assert foretold(**options) == (["model", "table"], tm.cp("out/x.zarr", **options, dry_run=True))
+    plan = tm.cp("out/x.zarr", **options, max_iter=4, tol=0, dry_run=True)
+    assert foretold(**options) == (["model", "table"], plan)
     with pytest.raises(tm.InputError, match="no file matches"):
         foretold(log="gone.csv")
