@@ -44,6 +44,7 @@ def rank(x: Any, output: Output | None, options: RankOptions) -> Ranks:
     widest = options.of_fit(ranks[-1])
     solver_of(kind).check(tensor, widest)
     with workspace(options) as work:
+        work.executor.grow_for(tensor.nnz)
         choice = rank_choice(kind, tensor, widest, work, None, Listing(ranks, options.starts))
     columns = _COLUMNS | {choice["score"]: float}
     choice["ranks"] = [{name: row[name] for name in columns if name in row} for row in choice["ranks"]]
