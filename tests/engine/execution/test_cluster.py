@@ -8,6 +8,7 @@ from threading import Barrier
 
 import pytest
 from distributed import Client
+from tests.remote.processes import wait_until
 
 import tensormill as tm
 from support import MODELS, assert_same_model, local_cluster, on_sweep, random_sparse
@@ -92,6 +93,21 @@ def test_a_worker_that_joins_during_a_pass_gets_tasks(tmp_path):
         private.scale(2)
         calls = [(executor.share(tmp_path),)] * 200
         assert len(executor.map_reduce(process_once_two_have_come, calls, union, "asking")) == 2
+
+
+def once_progress_is_shown(number, shown):
+    wait_until(lambda: number < 5 or shown.exists(), 30)
+    return {number}
+
+
+def test_a_pass_with_one_total_shows_its_progress(cluster, tmp_path):
+    def listen(_, done, total, __):
+        if 0 < done < total:
+            (tmp_path / "shown").touch()
+
+    with tm.listening(listen), session(ComputeOptions(scheduler=cluster.scheduler_address)) as executor:
+        calls = [(number, tmp_path / "shown") for number in range(6)]
+        assert executor.map_reduce(once_progress_is_shown, calls, union, "asking") == set(range(6))
 
 
 def union(parts):

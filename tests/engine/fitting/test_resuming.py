@@ -238,7 +238,10 @@ def test_workers_that_join_are_put_to_work(reference, output, monkeypatch):
     with local_cluster(workers=1) as private, Client(private) as client:
 
         def resize(sweep):
-            if count := {3: 2, 8: 1}.get(sweep):
+            if sweep == 8:  # So far, it has waited for the lost worker to be restarted.
+                assert blocks == [1, 2]
+                monkeypatch.setattr("tensormill.engine.execution.membership.RETURN_SECONDS", 0)
+            if count := {3: 2, 6: 1}.get(sweep):
                 private.scale(count)
                 while len(client.nthreads()) != count:
                     time.sleep(0.05)

@@ -9,7 +9,7 @@ import random
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -69,6 +69,8 @@ class ClusterExecutor(Executor):
 
     def is_resized(self) -> bool:
         self._roster.call()
+        if self._members.expects_a_worker:
+            return False
         fewer, more = sorted([len(self._roster.workers), self.resources.workers])
         if resized := 0 < _RESIZED * fewer <= more:
             self.close()
@@ -149,17 +151,20 @@ class ClusterExecutor(Executor):
             # Dask queues only larger groups. These it would all run where a shared argument lies.
             homes |= {key: [Seating(present, 1).home_of(lane)] for key, lane in lanes.items()}
         keys = list(dict.fromkeys(key for key, _ in places.values()))
+        # A pass that ends in one total would show no progress, if only that were watched.
+        others = list(tasks.keys() - set(keys)) if purpose.is_pass and purpose.stage else []
         with dask.annotate(workers=homes.__getitem__, allow_other_workers=True), warnings.catch_warnings():
             # A tensor may travel inside its graph, since scattered data cannot be recomputed.
             warnings.filterwarnings("ignore", "Sending large graph")
-            futures = self._client.get(tasks, keys, sync=False)
+            futures, on_the_way = self._client.get(tasks, [keys, others], sync=False)
+        report = _reporter(purpose.stage, futures, on_the_way)
         try:
             # With a folder, handles come here: a lost one could not be made again, as its inputs' files go.
-            results = self._gather(futures, purpose.stage) if folder else list(map(Remote, futures))
+            results = self._gather(futures, report) if folder else list(map(Remote, futures))
             if purpose.stage and not folder:
-                self._watch(_all_done(futures), futures, purpose.stage)
+                self._watch(_all_done(futures), report)
         except BaseException:
-            for future in futures:
+            for future in (*futures, *on_the_way):
                 future.release()  # The traceback would keep their tasks running.
             raise
         by_key = dict(zip(keys, results, strict=True))
@@ -167,14 +172,10 @@ class ClusterExecutor(Executor):
             step: by_key[key] if item is None else by_key[key][item] for step, (key, item) in places.items()
         }
 
-    def _gather(self, futures: list[Any], stage: str | None = None) -> list[Any]:
-        return list(self._watch(self._client.gather(futures, asynchronous=True), futures, stage))
+    def _gather(self, futures: list[Any], report: Callable[[], None] = lambda: None) -> list[Any]:
+        return list(self._watch(self._client.gather(futures, asynchronous=True), report))
 
-    def _watch(self, work: Any, futures: list[Any], stage: str | None) -> Any:
-        def report() -> None:
-            if stage is not None:
-                progress.report(stage, sum(future.done() for future in futures), len(futures))
-
+    def _watch(self, work: Any, report: Callable[[], None]) -> Any:
         result = self._roster.wait(work, report)
         report()
         return result
@@ -230,6 +231,19 @@ class ClusterExecutor(Executor):
 
 def _held_in(graph: Trace, kind: type) -> list[Any]:
     return [graph.operands[number] for number in graph.held if type(graph.operands[number]) is kind]
+
+
+def _reporter(stage: str | None, outputs: list[Any], on_the_way: list[Any]) -> Callable[[], None]:
+    """Return a function that reports the finished tasks, and drops them from `on_the_way` to free memory."""
+    total = len(outputs) + len(on_the_way)
+
+    def report() -> None:
+        on_the_way[:] = [future for future in on_the_way if not future.done()]
+        if stage is not None:
+            left = sum(not future.done() for future in outputs)
+            progress.report(stage, total - left - len(on_the_way) if left else total, total)
+
+    return report
 
 
 async def _all_done(futures: list[Any]) -> None:

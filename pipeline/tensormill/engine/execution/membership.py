@@ -21,6 +21,8 @@ ENTRIES_PER_THREAD = 4_000_000
 """A fit asks for a thread per so many nonzeros. With fewer, much of a sweep goes on the exchange."""
 GROWTH_SECONDS = 30
 """How long a fit waits for the workers that it has asked for, which may be in a batch queue."""
+RETURN_SECONDS = 60
+"""A lost worker is often restarted at once, and planning without it would lay the tensor out twice more."""
 SILENT_SECONDS = 10
 """Workers report to the scheduler twice a second, and in the largest clusters every five seconds."""
 
@@ -34,6 +36,14 @@ class Membership:
         """For each checked worker: its latest heartbeat by the scheduler's clock, and when we saw that."""
         self._reported: set[str] = set()
         self._files: dict[Location, None] = {}
+        self._count = 0
+        self._losses: list[float] = []
+        """When each worker left whose place no other has taken."""
+
+    @property
+    def expects_a_worker(self) -> bool:
+        """Whether one has left so lately that it may be starting again."""
+        return bool(self._losses) and time.monotonic() - self._losses[-1] < RETURN_SECONDS
 
     @contextmanager
     def reserving(self) -> Iterator[None]:
@@ -64,6 +74,8 @@ class Membership:
     def review(self, workers: Mapping[str, Any]) -> None:
         """Check the new ones among the scheduler's `workers`, and warn of those that have fallen silent."""
         now = time.monotonic()
+        gained, self._count = len(workers) - self._count, len(workers)
+        self._losses = self._losses[gained:] if gained >= 0 else self._losses + [now] * -gained
         for address in workers.keys() & self._heard:
             heartbeat, seen = self._heard[address]
             if workers[address]["last_seen"] != heartbeat:
