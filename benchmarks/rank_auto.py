@@ -160,7 +160,7 @@ def outcomes(family, first_seed, count, work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=len(RANKS), help="of each family")
-    parser.add_argument("--seed", type=int, default=3000, help="the search was tuned on seeds below 3000")
+    parser.add_argument("--seed", type=int, default=4000, help="the search was tuned on seeds below 4000")
     parser.add_argument("--only", default="", help="the families whose names begin so")
     options = parser.parse_args()
     warnings.simplefilter("ignore", tm.TensormillWarning)

@@ -164,6 +164,7 @@ NOISE = np.random.default_rng(2).normal(size=(30, 25, 20))
         (counts(7), {"loss": "poisson"}, 7, "held_out_log_likelihood"),
         (counts(3) / 8, {"loss": "poisson"}, 3, "held_out_log_likelihood"),
         (mixture(5) + 1e-4 * NOISE, {"nonnegative": True}, 5, "relative_error"),
+        (counts(3, shape=(90, 80, 70)), {"nonnegative": True}, 3, "held_out_error"),
         (planted([3, 2, 1], 0.2), {}, 3, "relative_error"),
         (planted([3, 2], 0.1, (2, 9, 8)), {"orthogonal": "1"}, 2, "relative_error"),
         (

@@ -23,6 +23,7 @@ from tensormill.engine.fitting.loop import Algorithm, iterate
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.successive_halving import is_better
 from tensormill.engine.fitting.workspace import Workspace
+from tensormill.kernels.coordinates import Entries
 from tensormill.models.cp import rank_scores as scores
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.defaults import is_of_records
@@ -54,6 +55,24 @@ _Judgement = tuple[float, float, dict[str, Any]]
 def _agree(match: float, rank: int) -> bool:
     """Return whether two starts differ in at most a quarter of their components, and in at most three."""
     return 1 - match <= min(_UNLIKE_SHARE, _UNLIKE_COMPONENTS / rank)
+
+
+def _is_thinned(tensor: TensorData, executor: Executor, *, is_listed: bool) -> bool:
+    """Return whether least squares is judged on held-out events: of a log, or of counts that are mostly 1.
+
+    The table of `rank` for an array describes the very fits that `fit cp` would give, so it holds none out.
+    """
+    if is_of_records(tensor) and not tensor.recipe.value:
+        return True
+    if not tensor.nnz or (is_listed and not is_of_records(tensor)):
+        return False
+    ones, counts = executor.over(tensor, _ones_and_counts).total()
+    return bool(counts == tensor.nnz and counts / 2 <= ones < counts)
+
+
+def _ones_and_counts(entries: Entries) -> np.ndarray:
+    values = entries.values
+    return np.array([(values == 1).sum(), ((values >= 0) & (values == np.rint(values))).sum()])
 
 
 @dataclass
@@ -110,7 +129,7 @@ class CpTrials(RankTrials[CpOptions]):
         elif completes(tensor, options):
             self.training = self.held_out.training(tensor, executor)
             self.score, self._judged = "held_out_rmse", self._by_held_out_entries
-        elif is_of_records(tensor) and not tensor.recipe.value:
+        elif _is_thinned(tensor, executor, is_listed=starts is not None):
             self.training, self.empty_loss = self.thinning.training(tensor, executor), 1.0
             self.score, self._judged = "held_out_error", self._by_squares_of_events
         else:

@@ -10,7 +10,7 @@ from tensormill.spec.wording import in_words
 _ABOVE_NOISE = 1.3
 _CLIFF = 30
 """The gains of a real log fall steadily, but by up to ten times from one rank to the next."""
-_MUCH_STEEPER = 3
+_MUCH_STEEPER = 2
 _SHARP = 8
 _FAINT = 2
 """Noise with heavy tails can gain this many times what is expected of noise."""

@@ -72,9 +72,10 @@ def _peaks(found: Prevalence, columns: Sequence[int], noun: str) -> Iterator[lis
     pattern = ".2%" if found.series[0]["side"] else ".1%"
     for column in columns:
         cells = ["none", "", "", f"{found.overall[column]:{pattern}}"]
-        if peak := found.peak(column):
+        if peak := found.peak(column) or found.burst(column):
             shares = (f"{share:{pattern}}" for share in (peak.share, peak.elsewhere))
-            cells = [cut(found.label_of(peak), 60), f"{peak.documents:,}", *shares]
+            remark = "" if found.peak(column) else ", a burst of a few threads"
+            cells = [cut(found.label_of(peak), 60) + remark, f"{peak.documents:,}", *shares]
         yield [found.series[column]["name"], _words(found, column, 60), *cells]
 
 
