@@ -44,7 +44,7 @@ def test_factor_match_ignores_order_and_sign_but_not_weight():
     from tensormill.engine.arrays.layout import lay_out
     from tensormill.engine.fitting.workspace import workspace
     from tensormill.engine.planning.memory_plan import Requirements
-    from tensormill.models.cp.rank_scores import Fit, factor_match
+    from tensormill.models.cp.rank_scores import Fit, likeness
 
     def trial(factors):
         return Fit({}, factors, [factor.T @ factor for factor in factors])
@@ -53,7 +53,10 @@ def test_factor_match_ignores_order_and_sign_but_not_weight():
     other = [factors[0][:, ::-1] * [-2, 1], -factors[1][:, ::-1], factors[2][:, ::-1]]
     with workspace(RankOptions()) as work:
         x = lay_out(tm.tensor(np.ones((3, 3, 3))).data, Requirements(2), work)
-        assert factor_match(x, trial(factors), trial(other), work.executor) == pytest.approx((1 + 1 / 2) / 2)
+        match, is_found = likeness(x, trial(factors), trial(other), work.executor)
+        assert (match, is_found.tolist()) == (pytest.approx((1 + 1 / 2) / 2), [True, True])
+        other[0][:, 0] = [0, 1, 2]
+        assert likeness(x, trial(factors), trial(other), work.executor).is_found.tolist() == [True, False]
 
 
 def test_amino_has_three_components(data, tmp_path):
@@ -237,7 +240,7 @@ def as_log(dense, folder):
 
 
 def test_least_squares_on_a_log_is_judged_on_held_out_events(tmp_path, where):
-    x = as_log(dense := counts(2, shape=(4, 4, 3)) + 5, tmp_path)
+    x = as_log(dense := 5 * np.kron(np.diag([9, 2, 1]), [[3, 1], [2, 2]])[..., None] * [1, 2], tmp_path)
     held = np.zeros(dense.shape)
     held[dense > 0] = Thinning(0.2, 0).held(Entries(np.uint32(dense.nonzero()), dense[dense > 0] * 1.0))
     model = tm.cp(dense - held, 1)
@@ -278,9 +281,12 @@ def test_a_busy_pair_is_one_more_component():
 
 
 @pytest.mark.parametrize("options", [{}, {"nonnegative": True}])
-def test_one_event_cannot_say_what_the_rank_is(tmp_path, options):
+def test_three_events_cannot_say_what_the_rank_is(tmp_path, options):
+    dense = np.einsum("ij,jk->ijk", *[np.eye(3, dtype=int)] * 2)
+    entries = Entries(np.uint32(dense.nonzero()), np.ones(3))
+    seed = next(seed for seed in range(99) if not Thinning(0.2, seed).held(entries).any())
     with pytest.raises(tm.InputError, match="too few events"):
-        tm.cp(as_log(np.ones((1, 1, 1), int), tmp_path), "auto", **options)
+        tm.cp(as_log(dense, tmp_path), "auto", seed=seed, **options)
 
 
 def test_rank_has_the_defaults_of_fit_cp(tmp_path, capsys):

@@ -59,6 +59,15 @@ def test_a_trace_after_a_cliff_is_no_component(third, fourth, rank):
     assert recommend(steps_of(trials, 1.0), "loss")[0] == rank
 
 
+@pytest.mark.parametrize(("found", "rank"), [((2, 2, 10, 26), 32), ((2, 2, 10, 20), 2), ((2, 2, 15, 22), 16)])
+def test_many_like_groups_recur_only_at_a_high_rank(found, rank):
+    trials = [
+        Trial(at, at**-0.5, 1e-6, 0.7, at == 2, columns={"loss": 1, "found_again": count})
+        for at, count in zip((2, 8, 16, 32), found, strict=True)
+    ]
+    assert recommend(steps_of(trials, None), "loss")[0] == rank
+
+
 def test_a_steady_fall_in_the_gains_is_no_cliff():
     """A log's first two components may gain ten times what the next does, and eight still be stable."""
     losses = 1 - np.cumsum([0.8, 0.1, 0.01, 0.008, 0.006, 0.005, 0.004, 0.003])

@@ -47,6 +47,8 @@ def rank(x: Any, output: Output | None, options: RankOptions) -> Ranks:
         work.executor.grow_for(tensor.nnz)
         choice = rank_choice(kind, tensor, widest, work, None, Listing(ranks, options.starts))
     columns = _COLUMNS | {choice["score"]: float}
+    if "found_again" in choice["ranks"][0]:
+        columns["found_again"] = int
     choice["ranks"] = [{name: row[name] for name in columns if name in row} for row in choice["ranks"]]
     rows = [row | {"reason": choice["reason"]} for row in choice["ranks"]]
     return Ranks(**choice, starts=options.starts).with_table(lambda: [as_columns(rows, columns)])

@@ -41,5 +41,6 @@ def _cells(row: Facts, choice: Facts) -> dict[str, str]:
         "gain/noise": "" if row["gain"] is None else f"{row['gain'] / row['noise_gain']:.3g}",
         "core consistency": "" if consistency is None else "< 0" if consistency < 0 else f"{consistency:.1f}",
         "factor match": f"{row['factor_match']:.2f}",
+        "found again": str(row.get("found_again", "")),
         "starts at best": f"{row['starts_at_best']} of {starts}" if starts else "",
     }

@@ -10,6 +10,7 @@ from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.state import gather
 from tensormill.kernels.coordinates import Entries
+from tensormill.models.shared.agreement import SAME_COLUMN
 from tensormill.models.shared.algebra import column_norms, gram_inverse, hadamard, reciprocal, scaled_gram
 from tensormill.models.shared.kruskal import DEAD, DEGENERATE, terms_at, values_at
 from tensormill.models.shared.least_squares import placed
@@ -60,12 +61,21 @@ def core_consistency(x: StripBlocks, fit: Fit, executor: Executor) -> float | No
     return float(100 * (1 - np.square(core.reshape(ideal.shape) - ideal).sum() / rank))
 
 
-def factor_match(x: Blocks, first: Fit, second: Fit, executor: Executor) -> float:
-    """Return the mean over paired components of the product of their cosines and their weights' ratio."""
+class Likeness(NamedTuple):
+    """How far one start has found the components of another."""
+
+    match: float
+    """The mean over paired components of the product of their cosines and their weights' ratio."""
+    is_found: np.ndarray
+    """For each component of the first, whether the second has one like it, as `found_by` counts."""
+
+
+def likeness(x: Blocks, first: Fit, second: Fit, executor: Executor) -> Likeness:
     pairs = zip(placed(x.axes, first.factors), placed(x.axes, second.factors), strict=True)
-    inners = gather([factor.inner(other) for factor, other in pairs], executor)
-    scores = np.abs(hadamard(*inners)) * reciprocal(np.maximum.outer(first.weights, second.weights)) ** 2
-    return float(paired(scores).mean())
+    inners = np.abs(hadamard(*gather([factor.inner(other) for factor, other in pairs], executor)))
+    scores = inners * reciprocal(np.maximum.outer(first.weights, second.weights)) ** 2
+    congruences = inners * reciprocal(np.outer(first.weights, second.weights))
+    return Likeness(float(paired(scores).mean()), congruences.max(axis=1) >= SAME_COLUMN ** len(x.axes))
 
 
 def noise_gain(x: Blocks, fit: Fit, crossed: np.ndarray, executor: Executor) -> float:

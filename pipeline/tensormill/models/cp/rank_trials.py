@@ -58,12 +58,13 @@ def _agree(match: float, rank: int) -> bool:
 
 
 def _is_thinned(tensor: TensorData, executor: Executor, *, is_listed: bool) -> bool:
-    """Return whether least squares is judged on held-out events: of a log, or of counts that are mostly 1.
+    """Return whether least squares is judged on held-out events: of a sparse log, or of counts mostly 1.
 
     The table of `rank` for an array describes the very fits that `fit cp` would give, so it holds none out.
     """
     if is_of_records(tensor) and not tensor.recipe.value:
-        return True
+        # A full table, such as a timetable, may vary far less than the thinning would make it.
+        return 2 * tensor.nnz < math.prod(tensor.shape)
     if not tensor.nnz or (is_listed and not is_of_records(tensor)):
         return False
     ones, counts = executor.over(tensor, _ones_and_counts).total()
@@ -148,7 +149,8 @@ class CpTrials(RankTrials[CpOptions]):
 
     def run(self, rank: int) -> Trial:
         x = self._laid_out(rank)
-        best, matches = self._best_start(x, rank)
+        best, others = self._best_start(x, rank)
+        matches = [other.match for other in others]
         loss, noise, judged = self._judged(x, best)
         columns = {
             "relative_error": best.metrics["relative_error"],
@@ -156,6 +158,8 @@ class CpTrials(RankTrials[CpOptions]):
             "starts_at_best": 1 + sum(match >= _SAME_FIT for match in matches),
         }
         columns |= scores.soundness(best) | judged
+        if self.training is not self.tensor:
+            columns["found_again"] = int(np.any([other.is_found for other in others], axis=0).sum())
         # A start may have failed where the core is consistent. But in a log any few components hardly
         # overlap, so their core always is.
         is_consistent = self.training is self.tensor and (columns["core_consistency"] or 0) >= _CONSISTENT
@@ -165,8 +169,8 @@ class CpTrials(RankTrials[CpOptions]):
         )
         return Trial(rank, loss, noise, max(matches), is_repeatable, fault, columns)
 
-    def _best_start(self, x: StripBlocks, rank: int) -> tuple[Fit, list[float]]:
-        """Return the best fit, and its match with each other. Where two disagree, a third may decide."""
+    def _best_start(self, x: StripBlocks, rank: int) -> tuple[Fit, list[scores.Likeness]]:
+        """Return the best fit, and its likeness to each other. Where two disagree, a third may decide."""
         cp = algorithm_on(x, self.training, self.options.at_rank(rank), self.work)
         given = {field.name: getattr(cp, field.name) for field in fields(cp) if field.init}
         del given["x"], given["executor"]  # Those are of the place where a start runs.
@@ -177,11 +181,9 @@ class CpTrials(RankTrials[CpOptions]):
             for fit in fits:
                 if is_better(fit.metrics["objective"], best.metrics["objective"], cp.noise):
                     best = fit
-            matches = [
-                scores.factor_match(x, best, fit, self.work.executor) for fit in fits if fit is not best
-            ]
-            if self.starts or _agree(max(matches), rank) or len(fits) == _MOST_STARTS:
-                return best, matches
+            others = [scores.likeness(x, best, fit, self.work.executor) for fit in fits if fit is not best]
+            if self.starts or _agree(max(other.match for other in others), rank) or len(fits) == _MOST_STARTS:
+                return best, others
             fits += self._fits(x, make, range(len(fits), len(fits) + 1))
 
     def _laid_out(self, rank: int) -> StripBlocks:

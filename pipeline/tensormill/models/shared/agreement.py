@@ -13,7 +13,7 @@ from tensormill.engine.execution.graph import Node, small
 from tensormill.models.shared.algebra import reciprocal
 
 _ROWS = 2048
-_SAME_COLUMN = 0.9
+SAME_COLUMN = 0.9
 """Two components are the same if the geometric mean of their columns' cosines reaches this."""
 
 
@@ -44,4 +44,4 @@ def found_by(sketches: Sequence[np.ndarray], best: int) -> np.ndarray:
     """Return, for each component of the start `best`, the number of other starts that have it."""
     others = np.delete(sketches, best, axis=0)
     congruences = (sketches[best].swapaxes(1, 2) @ others).prod(axis=1)
-    return np.asarray((congruences.max(axis=2) >= _SAME_COLUMN ** len(sketches[best])).sum(axis=0))
+    return np.asarray((congruences.max(axis=2) >= SAME_COLUMN ** len(sketches[best])).sum(axis=0))

@@ -12,6 +12,7 @@ _CLIFF = 30
 """The gains of a real log fall steadily, but by up to ten times from one rank to the next."""
 _MUCH_STEEPER = 2
 _SHARP = 8
+_MOSTLY = 0.75
 _FAINT = 2
 """Noise with heavy tails can gain this many times what is expected of noise."""
 
@@ -28,6 +29,11 @@ class Step(NamedTuple):
     @property
     def rank(self) -> int:
         return self.trial.rank
+
+    @property
+    def found_again(self) -> int:
+        """How many components another start found too, if the trial has counted them."""
+        return int(self.trial.columns.get("found_again", 0))
 
     @property
     def is_signal(self) -> bool:
@@ -78,6 +84,21 @@ def cliff(steps: Sequence[Step], candidates: Sequence[int]) -> int | None:
     return None
 
 
+def _far_richer(sound: Step, later: Sequence[Step]) -> Step | None:
+    """Return a higher rank whose components mostly recur, if at least twice as many do.
+
+    In a log of many like groups, a low rank must join some, and each start joins others.
+    """
+    richer = [
+        step
+        for step in later
+        if step.is_signal
+        and not step.trial.fault
+        and step.found_again >= max(_MOSTLY * step.rank, 2 * sound.found_again)
+    ]
+    return max(richer, key=lambda step: 2 * step.found_again - step.rank, default=None)
+
+
 def recommend(steps: Sequence[Step], score: str) -> tuple[int | None, str]:
     """Return the highest sound rank, or the one before a cliff; and why."""
     sound = [at for at, step in enumerate(steps) if not step.fault]
@@ -85,6 +106,11 @@ def recommend(steps: Sequence[Step], score: str) -> tuple[int | None, str]:
         lower = "try lower ranks" if steps[0].rank > 2 else "the data may have no low-rank structure"
         return None, f"No rank is trustworthy: even rank {steps[0].rank} {steps[0].fault}; {lower}."
     at, later = sound[-1] if (edge := cliff(steps, sound)) is None else edge, steps[sound[-1] + 1 :]
+    if edge is None and (richer := _far_richer(steps[at], later)):
+        return richer.rank, (
+            f"Rank {richer.rank} has {richer.found_again} components that another start found too, and rank "
+            f"{steps[at].rank}, the highest at which starts agree, has {steps[at].found_again}."
+        )
     trial = steps[at].trial
     reason = (
         f"Rank {trial.rank} has {in_words(score)} {trial.columns[score]:.4g} "

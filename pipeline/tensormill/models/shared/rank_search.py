@@ -106,6 +106,6 @@ def _row(step: Step, chosen: int | None) -> dict[str, Any]:
         "rank": trial.rank,
         **trial.columns,
         **scores,
-        "fault": step.fault or None,
+        "fault": None if step.rank == chosen else step.fault or None,
         "recommended": step.rank == chosen,
     }
