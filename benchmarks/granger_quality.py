@@ -6,7 +6,9 @@ Dcut (Zhou, Huang and Schoelkopf 2005) is given the true directed graph.
 """
 
 import argparse
+import itertools
 import warnings
+from collections import defaultdict
 
 import numpy as np
 from scipy import signal, special
@@ -14,12 +16,13 @@ from sklearn.cluster import KMeans, spectral_clustering
 
 import tensormill as tm
 from inputs import print_header, print_row
-from planted_series import GRID, SEEDS, VARIANTS, generate
+from planted_series import GRID, SEEDS, VARIANTS, drifts, driven, generate
 from tensormill.analysis.known_groups import accuracy
 from tensormill.models.granger.spectral import affinities, embedding, spectral_clusters
 
 METHODS = ("mwis", "newton", "hierarchical", "spectral start", "Cor_Ncut", "Dcut")
 TELEPORT = 0.01
+LENGTHS, PAIRS = (40, 120, 400), 4
 
 
 def cor_ncut(values, clusters):
@@ -100,17 +103,55 @@ def false_edges(runs):
         print_row(points, *(100 * np.mean(found, axis=0)).round(1))
 
 
+def edges(series, **options):
+    return tm.granger(series, threads=1, **options).parts["edges"]
+
+
+def print_kinds(title, kinds_at, measure, runs):
+    """Print for each kind of series and each length the mean percentages that `measure` gives."""
+    found = defaultdict(lambda: defaultdict(list))
+    for points, run in itertools.product(LENGTHS, range(runs)):
+        for name, kind in kinds_at(np.random.default_rng([run, points]), points).items():
+            found[name][points].append(measure(kind))
+    print()
+    print_header(title, *LENGTHS)
+    for name, by_length in found.items():
+        means = (100 * np.mean(measures, axis=0) for measures in by_length.values())
+        print_row(name, *(" / ".join(f"{mean:.0f}" for mean in row) for row in means))
+
+
+def any_edge(series):
+    """By default, and without detrending."""
+    return len(edges(series)) > 0, len(edges(series, detrend=False)) > 0
+
+
+def true_edges(kind):
+    """The share found by default, and without detrending in the series that never drifted."""
+    return [
+        (np.diff(found) == PAIRS).sum() / PAIRS for found in (edges(kind[0]), edges(kind[1], detrend=False))
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["clusters", "edges"])
+    parser.add_argument("--only", choices=["clusters", "edges", "drifts"])
+    parser.add_argument("--runs", type=int, default=40, help="of each kind of drift")
     parser.add_argument("--small", action="store_true", help="a few cases, to see that it runs")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    if args.only != "edges":
+    if args.only in (None, "clusters"):
         for cases in (GRID, VARIANTS):
             recovery(cases[:1] if args.small else cases, SEEDS)
-    if args.only != "clusters":
+    if args.only in (None, "edges"):
         false_edges(2 if args.small else 400)
+    if args.only in (None, "drifts"):
+        runs = 1 if args.small else args.runs
+        print_kinds(
+            "any edge", lambda generator, points: drifts(generator, 2 * PAIRS, points), any_edge, runs
+        )
+        print_kinds(
+            "true edges", lambda generator, points: driven(generator, PAIRS, points), true_edges, runs
+        )
 
 
 if __name__ == "__main__":

@@ -31,9 +31,13 @@ def fastest(rounds, *args, **options):
 
 
 def all_pairs(series, rounds):
-    """Ours is a whole fit. The peer tests pairs for a few seconds, and each pair takes it as long."""
+    """Ours is a whole fit. The peer tests pairs for a few seconds, and each pair takes it as long.
+
+    The peer does not detrend, so F is compared with that of a second fit, which does not either.
+    """
     values = generate(Case(series, 4, 500, 0.03), 0)[0].data
-    ours, model = fastest(rounds, values, lags=LAGS, fdr=1, max_causes=series)
+    ours, _ = fastest(rounds, values, lags=LAGS, max_causes=series)
+    model = tm.granger(values, lags=LAGS, fdr=1, max_causes=series, detrend=False)
     found = dict(zip(map(tuple, model.parts["edges"].tolist()), model.parts["edge_f"], strict=True))
     began, differences = time.perf_counter(), []
     for cause, effect in itertools.permutations(range(series), 2):

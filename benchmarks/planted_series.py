@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
+from scipy import signal
 from scipy.sparse.linalg import eigs
 
 RADIUS, DISCARDED = 0.9, 200
@@ -60,6 +61,84 @@ def generate(case, seed):
         values[at] += step @ values[at - case.lags : at][::-1].ravel()
     values = values[DISCARDED:].T
     return np.ma.array(values, mask=generator.random(values.shape) < case.missing), truth, graph
+
+
+def drifts(generator, count, points):
+    """Kinds of independent series whose levels change at about the same times, as in real logs."""
+    times = np.arange(points)
+
+    def draw(low, high):
+        return generator.uniform(low, high, (count, 1))
+
+    def noise(memory=0.0):
+        return signal.lfilter([1], [1, -memory], generator.normal(size=(count, 50 + points)))[:, 50:]
+
+    def since():
+        return times - points * 0.4 - draw(0, 8)
+
+    def bump(width):
+        return np.exp(-((since() / width) ** 2))
+
+    def wave(period):
+        return draw(1, 4) * np.sin(2 * np.pi * (times / period + draw(0, 0.3)))
+
+    week = np.where(times % 7 < 5, 1, 0.2)
+    return {
+        "shifts": noise() + draw(2, 10) * (since() > 0),
+        "small shifts": noise() + draw(0.5, 2) * (since() > 0),
+        "shifts, AR(1)": noise(0.6) + draw(2, 10) * (since() > 0),
+        "starts": (since() > 0) * (draw(3, 10) + noise()),
+        "counts that start and stop": generator.poisson(draw(1, 30) * (since() > 0) * (since() < points / 3)),
+        "trends": noise(0.3) + draw(-10, 10) * times / points,
+        "growth": np.exp(draw(1, 4) * times / points + 0.15 * noise()),
+        "ramps": noise() + draw(3, 15) * (since() / draw(2, points / 5)).clip(0, 1),
+        "bumps": noise() + draw(3, 15) * bump(draw(2, points / 8)),
+        "bursts of counts": generator.poisson(
+            0.3 + draw(10, 200) * bump(draw(2, points / 8)) * np.exp(0.3 * noise())
+        ),
+        "one spike": noise() + draw(5, 30) * (np.floor(since()) == 0),
+        "weeks of counts": generator.poisson(draw(3, 50) * week),
+        "weeks that start": generator.poisson(draw(3, 50) * week * (since() > 0)),
+        "weeks that swell": generator.poisson(draw(3, 50) * week * np.exp(0.3 * noise(0.95))),
+        "season of 12, trends": noise() + wave(12) + draw(-10, 10) * times / points,
+        "season of 52.18": noise() + wave(52.18),
+        "season of 9.3": noise() + wave(9.3),
+        "walks with drift": (noise() + draw(-0.5, 0.5)).cumsum(axis=1),
+        "walks with noise": 0.5 * noise().cumsum(axis=1) + noise(),
+    }
+
+
+def driven(generator, pairs, points):
+    """Kinds of series in which i drives i + pairs, each as it is and as it would be without its drift."""
+    times, count = np.arange(points), 2 * pairs
+
+    def draw(low, high):
+        return generator.uniform(low, high, (count, 1))
+
+    def linked(regressive=(1,), common=0.0):
+        shocks = generator.normal(size=(count, 50 + points)) + common * generator.normal(size=50 + points)
+        causes = signal.lfilter([1], regressive, shocks[:pairs])
+        shocks[pairs:, 1:] += 3.5 / np.sqrt(points) * causes[:, :-1] * shocks.std() / causes.std()
+        return np.vstack([causes, signal.lfilter([1], regressive, shocks[pairs:])])[:, 50:]
+
+    def echoed(rates):
+        counts = generator.poisson(rates)
+        counts[pairs:, 1:] += generator.binomial(counts[:pairs, :-1], min(1, 6 / np.sqrt(points)))
+        return counts
+
+    shifts = draw(2, 10) * (times > points * 0.4 + draw(0, 8))
+    added = {
+        "white": (linked(), 0),
+        "AR(1), 0.7": (linked([1, -0.7]), 0),
+        "AR(2)": (linked([1, -0.5, 0.6]), 0),
+        "shifts": (linked(), shifts),
+        "shifts, shared noise": (linked([1, -0.5], common=1), shifts),
+        "trends": (linked(), draw(-10, 10) * times / points),
+        "season of 12": (linked(), draw(1, 4) * np.sin(2 * np.pi * (times / 12 + draw(0, 0.3)))),
+    }
+    kinds = {name: (steady + drift, steady) for name, (steady, drift) in added.items()}
+    rates = np.full((count, points), 5.0)
+    return kinds | {"weeks of counts": (echoed(rates * np.where(times % 7 < 5, 1, 0.2)), echoed(rates))}
 
 
 def _spectral_radius(matrix):

@@ -238,7 +238,7 @@ def test_stability_tells_clusters_from_chance():
     )
     assert tm.info(real)["stability"]["mean"] > 0.95 > tm.info(real)["stability"]["shuffled_high"]
     assert not real.warnings
-    assert "may be chance" in chance.warnings[0]
+    assert "may be chance" in chance.warnings[-1]
     assert "no edge is significant" in tm.granger(noise("white", np.random.default_rng(0)), 3).warnings[0]
 
 

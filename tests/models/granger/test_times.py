@@ -42,3 +42,12 @@ def test_anomalies_are_not_sought_in_a_word_among_dates():
     x = tm.tensor(np.random.default_rng(0).random((3, 3, 25)), labels=[None, None, ["Average", *MONTHS]])
     with pytest.raises(tm.InputError, match="'Average' is not a date"):
         tm.anomalies(x)
+
+
+def test_documents_numbered_like_years_are_no_times(tmp_path):
+    texts = [f"apple {'pear ' * (at % 3)}{'plum ' * (at % 4)}" for at in range(30)]
+    pd.DataFrame({"id": range(1990, 2020), "text": texts}).to_csv(tmp_path / "texts.csv", index=False)
+    x = tm.ingest_text(tmp_path / "texts.csv", tmp_path / "x.zarr", min_df=1, max_df=1.0)
+    with pytest.raises(tm.InputError, match="are ids and no times"):
+        tm.granger(x)
+    assert tm.granger(x, time="document").shape[1] == 30

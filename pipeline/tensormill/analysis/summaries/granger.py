@@ -40,6 +40,7 @@ class GrangerSummary(GraphSummary):
             ],
             "lags": metrics["lags"],
             "fdr": model.options["fdr"],
+            "detrended": metrics.get("detrended", 0),
             "tests": metrics["tests"],
             "edge_count": metrics["edges"],
             "edges": records_of(strongest.labelled_edges()),
@@ -53,14 +54,18 @@ class GrangerSummary(GraphSummary):
         model = self.model
         parts, count = model.arrays, model.modes[0].length
         sources, targets = parts["edges"].T
-        nodes = {
+        nodes: dict[str, np.ndarray] = {
             **described_rows(model.modes, 0, np.arange(count)),
             "cluster": parts["assignment"] + 1,
             "membership": loaded(model.factors[0]).max(axis=1).astype(np.float64),
             "drives": np.bincount(sources, minlength=count),
             "driven_by": np.bincount(targets, minlength=count),
             "intercept": parts["intercepts"],
-            **({"stability": parts["stability"]} if "stability" in parts else {}),
+            **{
+                name: parts[name]
+                for name in ("stability", "baseline_pieces", "baseline_period")
+                if name in parts
+            },
             "left_out": np.array(["", *LEFT_OUT.values()], object)[parts["left_out"]],
         }
         tests = {name: parts[f"edge_{name}"] for name in _TEST_COLUMNS}

@@ -1,11 +1,19 @@
 """Granger graphs and their clusters as text for people."""
 
 from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, runs_on
+from tensormill.spec.options.granger import no_edge
 from tensormill.spec.wording import spelt
+
+
+def _verdict(result: Facts, edges: int) -> Lines:
+    if not edges:
+        yield no_edge(result["tests"])
 
 
 def _tests(result: Facts, edges: int) -> Lines:
     yield field("lags", result["lags"])
+    if count := result.get("detrended"):
+        yield field("detrended", f"{count:,} series had shifts, a trend or a season, which were taken out")
     yield field("edges", f"{edges:,} of {result['tests']:,} tested pairs")
     if scores := result.get("stability"):
         shuffled = f"shuffled times give {scores['shuffled']:.2f}, and up to {scores['shuffled_high']:.2f}"
@@ -17,6 +25,7 @@ def _stability(item: Facts) -> str:
 
 
 def _systems(result: Facts) -> Lines:
+    yield from _verdict(result, result["edge_count"])
     yield from _tests(result, result["edge_count"])
     for at, (cluster, sent) in enumerate(zip(result["clusters"], result["flow"], strict=True)):
         edges = f"{sent[at]:,} edges within and {sum(sent) - sent[at]:,} out"
@@ -39,6 +48,9 @@ def _plan(result: Facts) -> Lines:
     yield from runs_on(result)
 
 
-GRANGER = ModelText(
-    lambda model: fitted(model, _tests(model, model["edges"])), {"systems": _systems, "series plan": _plan}
-)
+def _description(model: Facts) -> Lines:
+    yield from _verdict(model, model["edges"])
+    yield from fitted(model, _tests(model, model["edges"]))
+
+
+GRANGER = ModelText(_description, {"systems": _systems, "series plan": _plan})

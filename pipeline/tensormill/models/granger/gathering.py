@@ -22,6 +22,8 @@ STEP = "step"
 """The column of the time mode that holds each row's place on the even axis."""
 UNDATED = "undated"
 """The key, in a gathered tensor's summary, of the labels that were left out because they are no times."""
+_ITEMS = ("document", "message")
+"""The modes that ingest gives to texts. Their ids may look like steps or years."""
 
 
 def series_and_time(tensor: TensorData, options: GrangerOptions) -> tuple[int, int]:
@@ -30,6 +32,11 @@ def series_and_time(tensor: TensorData, options: GrangerOptions) -> tuple[int, i
         raise InputError("the slices of a ragged tensor share no time axis: ingest it without --ragged")
     time = time_axis.time_mode(tensor.modes, options.time)
     series = int(time == 0) if options.series is None else find_mode(options.series, names)
+    if options.time is None and names[time] in _ITEMS:
+        raise InputError(
+            f"the labels of {names[time]} are ids and no times: "
+            "ingest with a time mode, such as --by date:week, or name it with --time if they are in order"
+        )
     if series == time:
         raise InputError(f"{names[time]} cannot be both the series and the time: name the other with --time")
     if tensor.shape[time] > time_axis.MOST_STEPS:

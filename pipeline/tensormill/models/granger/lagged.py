@@ -3,16 +3,52 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from tensormill.kernels.segments import subtract_baselines
+
 TILE_ELEMENTS = 1 << 21
 """About the most that one dense array of a task holds."""
+_TASKS = 8
 COLLINEAR = 1e-10
 """A variable that others explain to within this share adds nothing to a regression."""
 _GAUSSIAN_JARQUE_BERA = 9.2
 """Gaussian values pass this once in a hundred times."""
+
+
+class Baselines(NamedTuple):
+    """The shifts, trends and seasons of standardised series."""
+
+    pieces: np.ndarray
+    """As `fit_pieces` writes them."""
+    periods: np.ndarray
+    seasons: np.ndarray
+    """As `fit_seasons` writes them."""
+    swells: np.ndarray
+    """How much each season grows with the level."""
+    spreads: np.ndarray
+    """The deviation of what each baseline leaves, or 1."""
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many pieces each has."""
+        return np.asarray(np.count_nonzero(self.pieces[:, :, 0], axis=1))
+
+    @property
+    def exist(self) -> np.ndarray:
+        """Whether each has a piece or a season."""
+        return np.asarray(self.counts + self.periods > 0)
+
+    def among(self, rows: np.ndarray) -> "Baselines":
+        return Baselines(*(array[rows] for array in self))
+
+    def taken_off(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Return the series, whose columns are at these `steps`, less their baselines."""
+        subtract_baselines(left := np.array(values, order="C"), np.array(steps), *self)
+        return left
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +67,10 @@ class Series:
     """The column at each step of the time axis, or -1 at a step that was skipped."""
     hidden: np.ndarray
     """Positions in `times` that no regression predicts."""
+    baselines: Baselines | None = None
+    """They are taken off as a series is read, and it is standardised again."""
+    steps: np.ndarray | None = None
+    """The step at which the baselines are taken for each column. It stays when `times` are shuffled."""
 
     @classmethod
     def of(cls, values: csr_array, has_gaps: bool, times: np.ndarray) -> "Series":
@@ -46,8 +86,7 @@ class Series:
             power *= centred
             central.append((np.add.reduceat(power, starts) + (points - stored) * (-means) ** order) / points)
         second, third, fourth = central
-        excess = np.maximum(0, fourth / second**2 - 3)
-        is_spiky = points / 6 * (third**2 / second**3 + excess**2 / 4) > _GAUSSIAN_JARQUE_BERA
+        is_spiky = are_spiky(points, second, third, fourth)
         series = cls(values, has_gaps, means * sizes, np.sqrt(second) * sizes, is_spiky, times, times[:0])
         if count * length > max(2 * values.nnz, TILE_ELEMENTS):
             return series
@@ -59,7 +98,23 @@ class Series:
 
     def among(self, rows: np.ndarray) -> "Series":
         names = ("values", "means", "deviations", "is_spiky")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        baselines = self.baselines.among(rows) if self.baselines else None
+        return replace(self, baselines=baselines, **{name: getattr(self, name)[rows] for name in names})
+
+    @cached_property
+    def has_baseline(self) -> np.ndarray:
+        return self.baselines.exist if self.baselines else np.zeros(len(self), bool)
+
+    @property
+    def units(self) -> np.ndarray:
+        """What a change of 1 in each series, as it is read, stands for."""
+        return self.deviations * self.baselines.spreads if self.baselines else self.deviations
+
+    @property
+    def nbytes(self) -> int:
+        values = self.values
+        stored = [values] if isinstance(values, np.ndarray) else [values.data, values.indices, values.indptr]
+        return sum(array.nbytes for array in (*stored, *(self.baselines or ())))
 
     def __len__(self) -> int:
         return len(self.means)
@@ -75,6 +130,12 @@ class Series:
             dense[np.repeat(np.arange(len(rows)), np.diff(stored.indptr)), stored.indices] = stored.data
             dense -= self.means[rows, None]
             dense /= self.deviations[rows, None]
+        if (
+            self.baselines
+            and self.steps is not None
+            and len(chosen := np.flatnonzero(self.has_baseline[rows]))
+        ):
+            dense[chosen] = self.baselines.among(rows[chosen]).taken_off(dense[chosen], self.steps)
         return np.asarray(dense)
 
     def read(self, rows: np.ndarray) -> np.ndarray:
@@ -123,14 +184,27 @@ class Series:
                 self.is_spiky[rows],
                 np.where(times >= 0, np.cumsum(times >= 0) - 1, -1),
                 hidden[hidden < len(times)],
+                self.baselines.among(rows) if self.baselines else None,
+                None if self.steps is None else self.steps[columns],
             )
             yield piece.lagged(places, lags)
+
+
+def are_spiky(points: np.ndarray, second: np.ndarray, third: np.ndarray, fourth: np.ndarray) -> np.ndarray:
+    """Return whether series with these central moments are clearly not Gaussian (Jarque and Bera 1980)."""
+    excess = np.maximum(0, fourth / second**2 - 3)
+    return np.asarray(points / 6 * (third**2 / second**3 + excess**2 / 4) > _GAUSSIAN_JARQUE_BERA)
 
 
 def batches(rows: np.ndarray, elements_each: int, most: int = TILE_ELEMENTS) -> list[np.ndarray]:
     """Cut `rows` into batches of about a tile. The cuts depend on the data alone, as the answer must."""
     step = min(most, max(1, TILE_ELEMENTS // elements_each))
     return [rows[first : first + step] for first in range(0, len(rows), step)]
+
+
+def tasks_of(rows: np.ndarray, elements_each: int, least: int, most: int = TILE_ELEMENTS) -> list[np.ndarray]:
+    """Return `batches` for several workers, as long as each has the `least` rows that are worth a task."""
+    return batches(rows, elements_each, min(most, max(least, -(-len(rows) // _TASKS))))
 
 
 def complete(lagged: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -16,10 +16,10 @@ from scipy import special
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
-from tensormill.models.granger.lagged import COLLINEAR, TILE_ELEMENTS, Series, batches, complete
+from tensormill.models.granger.lagged import COLLINEAR, TILE_ELEMENTS, Series, batches, complete, tasks_of
 from tensormill.models.granger.second_tests import checked_p
 
-_TARGETS = 256
+_FEWEST_TARGETS, _TARGETS = 32, 256
 _CACHED_PAIRS = 1 << 16
 
 
@@ -40,7 +40,7 @@ def granger_tests(
     series: Series, shared: Node, targets: np.ndarray, lags: int, kept: int, fdr: float, executor: Executor
 ) -> Tests:
     """Test every series as a cause of each of `targets`. `shared` is `series`, on the workers."""
-    panels = batches(targets, len(series.times) * (lags + 2), _TARGETS)
+    panels = tasks_of(targets, len(series.times) * (lags + 2), _FEWEST_TARGETS, _TARGETS)
     by_panel = executor.map(_strongest, [(shared, rows, lags, kept) for rows in panels], "testing pairs")
     *found, counts = zip(*by_panel, strict=True)
     (sources, f, p, effect), tested = map(np.concatenate, found), sum(counts)

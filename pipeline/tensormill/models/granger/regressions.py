@@ -9,11 +9,11 @@ import numpy as np
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
 from tensormill.kernels.masked_ridge import Fit, forms_of, regress, regress_again
-from tensormill.models.granger.lagged import Series, batches
+from tensormill.models.granger.lagged import Series, batches, tasks_of
 from tensormill.models.granger.pairwise import Tests
 from tensormill.spec.options.granger import GrangerOptions
 
-_PANEL_ROWS = 512
+_FEWEST_ROWS, _PANEL_ROWS = 32, 512
 
 
 class Solution(NamedTuple):
@@ -44,7 +44,7 @@ class Regressions:
         assert ridge is not None
         parents = np.column_stack([np.arange(len(tests.sources)), tests.sources[:, :width]])
         significant = np.pad(tests.q[:, :width] <= options.fdr, ((0, 0), (1, 0)))
-        panels = batches(np.arange(len(parents)), (parents.shape[1] * lags) ** 2, _PANEL_ROWS)
+        panels = tasks_of(np.arange(len(parents)), (parents.shape[1] * lags) ** 2, _FEWEST_ROWS, _PANEL_ROWS)
         moments = [Node(covariances, shared, parents[rows], lags, lane=at) for at, rows in enumerate(panels)]
         executor.compute(moments, "moments", stage="multiplying lags")
         return cls(parents, significant, panels, moments, ridge, executor)

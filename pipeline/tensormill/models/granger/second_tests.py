@@ -4,20 +4,27 @@ Where both series have spikes, one coincidence can explain nearly everything. Wo
 its variance from the products themselves, but needs dozens of coincidences; so they are also counted.
 Where both wander, F is not F-distributed: it is again once one more lag of each is fitted but not tested
 (Toda and Yamamoto 1995). Where both are merely autocorrelated, F is too large by a share that falls with the
-number of points, and is scaled back.
+number of points, and is scaled back. Where either had a baseline, they may be large at the same times, as
+after nearby starts; and where both have a cycle, at the same frequencies. The points then count for less.
 """
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import fft, ndimage, special
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
-from tensormill.models.granger.lagged import COLLINEAR, Series, batches
+from tensormill.models.granger.lagged import COLLINEAR, Series, batches, tasks_of
+from tensormill.models.shared.algebra import reciprocal
 
 _EXCESS, _SLIGHT, _CORRELATED_LAGS = 10, 0.1, 8
 """In simulations F's excess, times the points, is up to 10 times the summed products of autocorrelations."""
 _FEW_MEMORIES = 25
 """A random walk's points, times one minus its autocorrelation, pass this about once in 300 times."""
+_FEWEST_PAIRS = 64
+_WAVE = 0.3
+"""The share of the variance from which one sine wave makes a cycle."""
+_SPAN = 7
+"""Steps over which a variance is taken."""
 _NEARBY = 21
 """Steps over which a rate of spikes is taken. With many more, two bursts that overlap would pass."""
 
@@ -29,23 +36,26 @@ def checked_p(
     if not len(pairs):
         return plain
     rows, places = np.unique(pairs, return_inverse=True)
-    found = [_autocorrelations(series.read(batch)) for batch in batches(rows, len(series.times))]
-    points, correlations, wanders = map(np.concatenate, zip(*found, strict=True))
+    found = [_autocorrelations(series.read(batch)) for batch in batches(rows, 4 * len(series.times))]
+    points, correlations, wanders, cycles = map(np.concatenate, zip(*found, strict=True))
     overlap = sum(at_lag[places].prod(axis=1) for at_lag in correlations.T)
     excess = np.where(overlap > _SLIGHT, _EXCESS * overlap + lags - 1, 0) / points[places].min(axis=1)
     p = plain ** (1 / (1 + excess))  # Far in the tail, log p is about proportional to F.
-    are_spiky, both_wander = series.is_spiky[pairs].all(axis=1), wanders[places].all(axis=1)
-    for spare, chosen in enumerate([are_spiky & ~both_wander, both_wander]):
-        tasks = batches(pairs[chosen], len(series.times) * lags // 4 + 1)
-        if again := executor.map(_retest, [(shared, task, lags, spare) for task in tasks], "testing again"):
+    both_cycle = np.asarray(cycles[places].all(axis=1))
+    are_uneven = series.is_spiky[pairs].all(axis=1) | series.has_baseline[pairs].any(axis=1) | both_cycle
+    both_wander = wanders[places].all(axis=1)
+    for spare, chosen in enumerate([are_uneven & ~both_wander, both_wander]):
+        tasks = tasks_of(np.flatnonzero(chosen), len(series.times) * lags // 4 + 1, _FEWEST_PAIRS)
+        calls = [(shared, pairs[task], both_cycle[task], lags, spare) for task in tasks]
+        if again := executor.map(_retest, calls, "testing again"):
             p[chosen] = np.maximum(p[chosen], np.concatenate(again))
     return p
 
 
-def _autocorrelations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each series' pairs of consecutive points, its first autocorrelations, and whether it wanders.
+def _autocorrelations(values: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return each series' consecutive points, its autocorrelations, and whether it wanders and cycles.
 
-    It does if it is clearly autocorrelated, and over a span that it does not hold many times.
+    It wanders if it is clearly autocorrelated, and over a span that it does not hold many times.
     """
     changes, seen, filled = np.diff(values), 1.0 - np.isnan(values), np.nan_to_num(values)
     points = np.count_nonzero(~np.isnan(changes), axis=1).clip(1)
@@ -55,26 +65,84 @@ def _autocorrelations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
     ]
     forgetting = np.nansum(changes**2, axis=1) / (2 * points)  # One minus the autocorrelation.
     wanders = (forgetting * points < _FEW_MEMORIES) & (1 - forgetting > 1.5 / np.sqrt(points))
-    return points, np.transpose(correlations), wanders
+    return points, np.transpose(correlations), wanders, _have_cycles(filled, points, correlations[0])
 
 
-def _retest(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.ndarray:
-    tiles = batches(pairs, len(series.times) * 2 * (lags + spare + 1))
-    return np.concatenate([_retest_tile(series, tile, lags, spare) for tile in tiles])
+def _have_cycles(values: np.ndarray, points: np.ndarray, memories: np.ndarray) -> np.ndarray:
+    """Return whether one wave holds much of each series, or stands out in what its last value leaves.
+
+    In white noise one stands out about one time in ten. `memories` are the first autocorrelations.
+    """
+    length = fft.next_fast_len(2 * values.shape[1], real=True)
+    power = np.abs(fft.rfft(values, length)) ** 2
+    repeats = power.argmax(axis=1) * values.shape[1] / length
+    is_wave = (repeats > 1.5) & (2 * power.max(axis=1) > _WAVE * points * power.mean(axis=1))
+    power *= 1 + memories[:, None] * (memories[:, None] - 2 * np.cos(2 * np.pi * fft.rfftfreq(length)))
+    return np.asarray(is_wave | (power.max(axis=1) > (np.log(points) + 2) * power.mean(axis=1)))
 
 
-def _retest_tile(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.ndarray:
+def _retest(series: Series, pairs: np.ndarray, both_cycle: np.ndarray, lags: int, spare: int) -> np.ndarray:
+    tiles = batches(np.arange(len(pairs)), len(series.times) * 2 * (lags + spare + 1))
+    return np.concatenate(
+        [_retest_tile(series, pairs[tile], both_cycle[tile], lags, spare) for tile in tiles]
+    )
+
+
+def _retest_tile(
+    series: Series, pairs: np.ndarray, both_cycle: np.ndarray, lags: int, spare: int
+) -> np.ndarray:
     values = _variables(series, pairs, lags, spare)
     known, rest = values[:, : -lags - 1], values[:, -lags - 1 :]
-    rest -= rest @ known.mT @ _inverse(known) @ known
-    tested, target = rest[:, :-1], rest[:, -1:]
-    scores, whole = tested @ target.mT, np.square(target).sum(axis=(1, 2))
-    explained, robust = ((scores.mT @ _inverse(rows) @ scores).ravel() for rows in (tested, tested * target))
-    freedom = values[:, 0].sum(axis=1) - values.shape[1] + 1
-    left = (1 - explained / np.where(whole > 0, whole, np.inf)).clip(0, 1)
+    sources = rest[both_cycle, :-1]
+    if spare:
+        sources = _residuals(sources, known[both_cycle, -spare:])
+    rest = _residuals(rest, known)
+    tested, target, seen = rest[:, :-1], rest[:, -1:], values[:, :1]
+    scores, inverse, whole = tested @ target.mT, _inverse(tested), np.square(target).sum(axis=(1, 2))
+    points, overlaps = seen.sum(axis=(1, 2)), np.zeros((2, len(pairs)))
+    if (some := series.has_baseline[pairs].any(axis=1)).any():
+        overlaps[0, some] = _overlap_in_time(tested[some], inverse[some], target[some])
+    if (some := both_cycle).any():
+        overlaps[1, some] = _overlap_in_frequency(sources, inverse[some], target[some])
+    freedom = points / (points * overlaps.max(axis=0)).clip(1) - values.shape[1] + 1
+    left = (1 - (scores.mT @ inverse @ scores).ravel() * reciprocal(whole)).clip(0, 1)
     p = np.where(freedom > 0, special.betainc(freedom.clip(1) / 2, lags / 2, left), 1)
-    either = np.minimum(special.chdtrc(lags, robust.clip(0)), _coincidence_p(tested, target, values[:, :1]))
-    return np.maximum(p, series.is_spiky[pairs].all(axis=1) * (2 * either).clip(max=1))
+    if (some := series.is_spiky[pairs].all(axis=1)).any():
+        tested, target, scores = tested[some], target[some], scores[some]
+        robust = special.chdtrc(lags, (scores.mT @ _inverse(tested * target) @ scores).ravel().clip(0))
+        either = np.minimum(robust, _coincidence_p(tested, target, seen[some]))
+        p[some] = np.maximum(p[some], (2 * either).clip(max=1))
+    return p
+
+
+def _overlap_in_time(sources: np.ndarray, inverse: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return the error's share at a time, averaged by the sources' leverage. F takes it for 1 / points.
+
+    That is measured time by time, with the error of a fit that leaves the time out, so that one coincidence
+    cannot explain itself; and over spans, with the target, which a fit that is lucky cannot shrink.
+    """
+    solving = inverse @ sources
+    leverages = (solving * sources).sum(axis=1)
+    errors = np.square((target - target @ solving.mT @ sources)[:, 0] / (1 - leverages).clip(COLLINEAR))
+    nearby = ndimage.uniform_filter1d(np.square(target[:, 0]), _SPAN)
+    overlaps = [
+        np.vecdot(leverages, squares) * reciprocal(leverages.sum(axis=1) * squares.sum(axis=1))
+        for squares in (errors, nearby)
+    ]
+    return np.asarray(np.max(overlaps, axis=0))
+
+
+def _overlap_in_frequency(sources: np.ndarray, inverse: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return the same by frequency, which gives the scores' variance if the sources were shifted at random.
+
+    They are the sources as they were. Less what the target's past explains, they would have lost the cycle.
+    """
+    length = fft.next_fast_len(target.shape[2], real=True)
+    spectra, power = fft.rfft(sources, length), np.abs(fft.rfft(target[:, 0], length)) ** 2
+    leverages = np.vecdot((inverse @ spectra).mT, spectra.mT).real
+    return np.asarray(
+        np.vecdot(leverages, power) * reciprocal(power.sum(axis=1)) / (length * sources.shape[1])
+    )
 
 
 def _variables(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.ndarray:
@@ -97,6 +165,10 @@ def _coincidence_p(sources: np.ndarray, target: np.ndarray, seen: np.ndarray) ->
     trials, hits = causes.sum(axis=2), (causes & effects).sum(axis=2)
     chance = np.vecdot(causes, nearby / points.clip(1)) / trials.clip(1)
     return special.bdtrc(hits - 1, trials, chance.clip(0, 1)).min(axis=1) * sources.shape[1]
+
+
+def _residuals(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return np.asarray(rows - rows @ known.mT @ _inverse(known) @ known)
 
 
 def _inverse(rows: np.ndarray) -> np.ndarray:

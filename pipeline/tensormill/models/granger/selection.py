@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, eye_array
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
 from tensormill.models.granger.gathering import STEP
-from tensormill.models.granger.lagged import Series
+from tensormill.models.granger.lagged import Series, batches
 from tensormill.models.granger.pairwise import granger_tests
 from tensormill.models.granger.regressions import covariances
 from tensormill.spec.options.granger import CONSTANT, TOO_FEW_POINTS, GrangerOptions
@@ -78,6 +78,8 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
     tests = granger_tests(series, shared, targets, most, width, 0.05, executor)
     # Spikes coincide by chance at some lag or other.
     sources = np.where(series.is_spiky[targets, None] & ~(tests.q <= 0.05), targets[:, None], tests.sources)
+    if series.baselines:  # Or the times before a series starts would count as evidence for more lags.
+        counts = np.where(series.has_baseline[targets], counts * _active_shares(series, targets), counts)
     moments = covariances(series, np.column_stack([targets, sources]), most)
     slots, earlier = np.divmod(np.arange(moments.shape[1] - 1), most)
     prices = np.where((slots > 0) & (earlier > 0), np.log(counts[:, None] * float(len(series)) ** 2), _CHEAP)
@@ -87,6 +89,15 @@ def choose_lags(series: Series, shared: Node, options: GrangerOptions, executor:
     echoes = _ECHO * (savings[0] - by_itself) if width < len(series) - 1 else 0
     price_per_lag = np.log(counts.mean()) + len(targets) / 2 + echoes
     return int(np.argmax(savings - np.array(orders[:most]) * price_per_lag)) + 1
+
+
+def _active_shares(series: Series, rows: np.ndarray) -> np.ndarray:
+    """Return the share of its points that each series is worth: 1 if Gaussian, less if it falls silent."""
+    shares = []
+    for batch in batches(rows, len(series.times)):
+        sizes = np.abs(series.read(batch))
+        shares.append(np.pi / 2 * np.nanmean(sizes, axis=1) ** 2)  # Their variance is 1.
+    return np.concatenate(shares).clip(1 / len(series.times), 1)
 
 
 def _forward_selection(moments: np.ndarray, offers: list[np.ndarray], points: np.ndarray) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.execution.resources import Resources
+from tensormill.kernels.segments import CYCLES, MOST_PIECES
 from tensormill.models.granger import selection
+from tensormill.models.granger.baselines import detrended
 from tensormill.models.granger.gathering import STEP, series_and_time
 from tensormill.models.granger.lagged import TILE_ELEMENTS, Series
 from tensormill.spec.errors import InputError
@@ -55,6 +57,8 @@ def choose_defaults(
     extent, resources = Extent.of(tensor, len(series)), executor.resources
     _check_memory(_selection_memory(extent, options, resources), extent, options, resources)
     shared = executor.share(series)
+    if options.detrend and (level := detrended(series, shared, executor)) is not series:
+        series, shared = level, executor.share(level)
     lags = options.lags or selection.choose_lags(series, shared, options, executor)
     points = series.windows(np.arange(len(series)), lags)
     if (is_short := points < 2 * lags + 2).any():
@@ -105,7 +109,8 @@ def peak_memory(extent: Extent, asked: GrangerOptions, chosen: GrangerOptions, r
 
 
 def _held_memory(extent: Extent) -> float:
-    return extent.entries * _BYTES_PER_ENTRY / 2 + extent.steps * _BYTES_PER_STEP
+    baselines = 8 * extent.series * (3 * MOST_PIECES + min(max(CYCLES), extent.steps))
+    return extent.entries * _BYTES_PER_ENTRY / 2 + extent.steps * _BYTES_PER_STEP + baselines
 
 
 def _selection_memory(extent: Extent, options: GrangerOptions, resources: Resources) -> float:

@@ -7,6 +7,7 @@ times their candidates, and only the time of the pairwise tests grows with the s
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from tensormill.models.granger.stability import stability
 from tensormill.models.granger.stages import find_clusters
 from tensormill.models.shared.solver import Solver
 from tensormill.models.shared.warm_start import WarmStart
-from tensormill.spec.options.granger import LEFT_OUT, GrangerOptions
+from tensormill.spec.options.granger import LEFT_OUT, GrangerOptions, no_edge
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
@@ -53,6 +54,7 @@ class GrangerSolver(Solver[GrangerOptions]):
             "threads": resources.threads,
             "memory_bytes": resources.limit_for(peak),
             "memory_limit_bytes": resources.memory,
+            "whole_copies": {"the series": series.nbytes} if resources.workers > 1 else {},
         }
 
     def fit(
@@ -74,11 +76,13 @@ class GrangerSolver(Solver[GrangerOptions]):
             out[rows] = values
             return out
 
-        ratios = series.deviations[:, None] / series.deviations[parents]
+        ratios = series.units[:, None] / series.units[parents]
         parts = {
             "weights": sizes[order].astype(np.float64),
             "assignment": aligned(clusters, -1),
             "left_out": reasons,
+            "baseline_pieces": aligned(series.baselines.counts if series.baselines else 0 * rows, 0),
+            "baseline_period": aligned(series.baselines.periods if series.baselines else 0 * rows, 0),
             "parents": aligned(rows[parents], -1),
             "coefficients": aligned(solution.coefficients * ratios[:, :, None], 0),
             "intercepts": aligned(_intercepts(series, parents, solution.coefficients), np.nan),
@@ -91,6 +95,7 @@ class GrangerSolver(Solver[GrangerOptions]):
             "cost": hard_cost(solution, clusters, whole.size_penalty),
             "relative_error": math.sqrt(max(0, error) / max(solution.variances.sum(), COLLINEAR)),
             "absent": tensor.absent,
+            "detrended": int(series.has_baseline.sum()),
             "tests": tests.tested,
             "edges": len(parts["edges"]),
         }
@@ -117,12 +122,13 @@ def _intercepts(series: Series, parents: np.ndarray, coefficients: np.ndarray) -
     lags, rows = coefficients.shape[2], np.arange(len(series))
     tiles = batches(rows, len(series.times) * (lags + 1))
     means = np.concatenate([np.nanmean(series.lagged(tile, lags), axis=2) for tile in tiles])
-    means += (series.means / series.deviations)[:, None]
-    return series.deviations * (means[:, 0] - (coefficients * means[parents, 1:]).sum(axis=(1, 2)))
+    means += (series.means / series.units)[:, None]
+    return series.units * (means[:, 0] - (coefficients * means[parents, 1:]).sum(axis=(1, 2)))
 
 
 def _courses(series: Series, clusters: np.ndarray, rank: int, tensor: TensorData) -> np.ndarray:
     """Return at each time the mean of each cluster's standardised series, over those that were observed."""
+    series = replace(series, baselines=None)
     sums, counts = np.zeros((2, len(series.times), rank))
     for rows in batches(np.arange(len(series)), len(series.times)):
         values, members = series.read(rows).T, np.eye(rank)[clusters[rows]]
@@ -134,7 +140,7 @@ def _courses(series: Series, clusters: np.ndarray, rank: int, tensor: TensorData
 def _cautions(
     tensor: TensorData, parts: dict[str, np.ndarray], metrics: dict[str, Any], options: GrangerOptions
 ) -> list[str]:
-    found = []
+    found = [] if metrics["edges"] else [no_edge(metrics["tests"])]
     for code, why in LEFT_OUT.items():
         if len(rows := np.flatnonzero(parts["left_out"] == code)):
             names = ", ".join([*map(repr, tensor.modes[0].texts(rows[:_NAMED])), "..."][: len(rows)])
@@ -158,5 +164,5 @@ def _cautions(
             f"(up to {stability['shuffled_high']:.2f}), so they may be chance"
         )
     elif not stability and options.rank > 1 and not len(parts["edges"]):
-        found.append("no edge is significant, so the clusters may be chance; --resamples 20 measures them")
+        found.append("without an edge, the clusters may be chance; --resamples 20 measures them")
     return found

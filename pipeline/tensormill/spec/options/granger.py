@@ -14,6 +14,11 @@ LEFT_OUT = {TOO_FEW_POINTS: "too few points", CONSTANT: "constant"}
 """Why a series is not fitted, by the code that a model stores."""
 
 
+def no_edge(tests: int) -> str:
+    """Return the sentence with which a fit without an edge begins."""
+    return f"no edge is significant: of {tests:,} tested pairs, in none does one series predict the other"
+
+
 class GrangerOptions(FitOptions):
     rank: int = Field(
         1, ge=1, description="Number of clusters. 1 gives the graph and a plain autoregression."
@@ -34,6 +39,10 @@ class GrangerOptions(FitOptions):
         "has a value column.",
     )
     difference: bool = Field(False, description="Fit each step's change, for series that trend or wander.")
+    detrend: bool = Field(
+        True,
+        description="First take shifts, trends and seasons out of the series that have any. On by default.",
+    )
     min_points: int = Field(8, ge=3, description="Leave out series with fewer observed points.")
     lags: int | None = Field(
         None, ge=1, le=64, description="Past steps that predict. Default: chosen by an extended BIC."
