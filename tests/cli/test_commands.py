@@ -27,6 +27,7 @@ def test_from_a_log_to_tables_in_text(cli, folder):
     assert "every array matches" in cli("info y.zarr --verify").out
     assert "relative error 0.534522" in cli("fit cp y.zarr --rank 1 --loss squares -o m.zarr").out
     assert cli("show m.zarr --top 1").out.splitlines() == [
+        "The model explains 71% of the data's squared norm.",
         "component 1, weight 2.2361",
         "  sender      1.000  ana",
         "  recipient   1.000  ben",
@@ -71,7 +72,7 @@ def test_progress_and_warnings_are_plain_lines_on_stderr(cli):
     loud = cli("fit cp x.zarr --rank 2 --starts 1 --max-iter 1 -o m.zarr")
     assert "fitting 1/1 " in loud.err
     assert not {"\x1b", "\r"} & set(loud.err)
-    quiet = cli("fit cp x.zarr --rank 2 --max-iter 1 -o m.zarr --overwrite --quiet")
+    quiet = cli("fit cp x.zarr --rank 2 --starts 1 --max-iter 1 -o m.zarr --overwrite --quiet")
     assert quiet.out == loud.out
     assert {line.split()[0] for line in quiet.err.splitlines()} == {"warning:"}
 

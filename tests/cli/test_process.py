@@ -61,7 +61,7 @@ def test_help_at_every_level_imports_nothing_numerical():
 def test_a_terminal_gets_a_bar_and_an_interrupt_exits_with_130(folder):
     line = "fit cp x.zarr --rank 2 --tol 0 --max-iter 100000 -o m.zarr --json"
     with on_terminal(line, stdout=subprocess.PIPE) as (process, read):
-        drawn = read(until="relative error")
+        drawn = read(until="objective")
         process.send_signal(signal.SIGINT)
         rest = read()
         assert process.wait() == json.loads(process.stdout.read())["exit_code"] == 130
@@ -76,7 +76,7 @@ def test_a_terminal_gets_a_bar_and_an_interrupt_exits_with_130(folder):
 def test_sigterm_exits_with_143_and_the_next_run_resumes(cli):
     line = "fit cp x.zarr --rank 2 --tol 0 --max-iter 1500 --checkpoint-seconds 999 -o m.zarr --json"
     with on_terminal(line, stdout=subprocess.PIPE) as (process, read):
-        read(until="relative error")
+        read(until="objective")
         process.terminate()
         assert "Traceback" not in read()
         assert process.wait() == json.loads(process.stdout.read())["exit_code"] == 143

@@ -172,10 +172,13 @@ def test_an_interrupt_ends_the_wait_for_a_frozen_worker(private, victim, tmp_pat
             os.kill(victim, signal.SIGSTOP)
             threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
 
+    # A test run that was started in the background is deaf to interrupts.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt), on_sweep(freeze):
             tm.cp(DENSE, **FIXED, output=tmp_path / "m.zarr", scheduler=private.scheduler_address)
     finally:
+        signal.signal(signal.SIGINT, handler)
         os.kill(victim, signal.SIGCONT)
     assert_emptied(private)
 

@@ -140,8 +140,8 @@ def test_spare_columns_take_no_more_memory_than_the_nonzeros_call_for():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"nonnegative": True}, "nonnegative"),
-        ({"loss": "poisson"}, "Poisson"),
+        ({"l1": 0.1}, "l1"),
+        ({"orthogonal": True}, "orthogonal"),
         ({"complete": True}, "complete"),
     ],
 )

@@ -116,10 +116,10 @@ def test_plans_and_schedulers_agree(shape, density, fibres, request, monkeypatch
 
 def test_the_best_start_is_kept():
     dense = random_sparse((10, 9, 8))
-    model = tm.cp(dense, 4, starts=5, max_iter=30)
+    model = tm.cp(dense, 4, starts=5, max_iter=30, refit=False)
     objectives = model.data.metrics["start_objectives"]
     assert len(set(objectives)) == 5
-    assert objectives[0] == tm.cp(dense, 4, max_iter=30).history["objective"][-1]
+    assert objectives[0] == tm.cp(dense, 4, max_iter=30, refit=False).history["objective"][-1]
     assert ((dense - dense_of(model)) ** 2).sum() / (dense**2).sum() == pytest.approx(min(objectives))
 
 
