@@ -28,7 +28,7 @@ def test_from_a_log_to_tables_in_text(cli, folder):
     assert "relative error 0.534522" in cli("fit cp y.zarr --rank 1 --loss squares -o m.zarr").out
     assert cli("show m.zarr --top 1").out.splitlines() == [
         "The model explains 71% of the data's squared norm.",
-        "component 1, weight 2.2361",
+        "component 1, weight 2.2361: 71% of the squared norm",
         "  sender      1.000  ana",
         "  recipient   1.000  ben",
         "  time        0.894  2024-01",
