@@ -52,6 +52,7 @@ def test_a_detached_run_stops_at_its_last_sweep_and_its_workers_stay(cluster, ca
     assert (record["run_id"], states(record)) == (run_id, ["cancelled", "done", "cancelled", "pending"])
     assert tm.cancel(record["record"]) == record
     assert not list(Path("out").rglob("*.cancel"))
+    assert record["steps"][1]["progress"].startswith("fitting")
     assert resumes_after(settings) > 0
     assert set(cluster.scheduler.workers) == workers
 

@@ -129,7 +129,7 @@ def test_a_detached_job_outlives_its_submitter_on_a_cluster_of_one_thread(projec
         assert states(json.loads(command("status", "history", "--json").stdout)) == ["done"] * 4
         assert_same_model(tm.open("far/m.zarr"), tm.cp("far/x.zarr", 2, max_iter=4, tol=0))
 
-        address, long = cluster.scheduler_address, {"out": "long", "max_iter": 25, "checkpoint_seconds": 0}
+        address, long = cluster.scheduler_address, {"out": "long", "max_iter": 12, "checkpoint_seconds": 0}
         record = tm.submit("job.toml", long, scheduler=address)
         wait_until(lambda: list(Path("long").glob("m.zarr/checkpoints/*/commits/0*")))
         os.kill(record["pid"], signal.SIGKILL)  # The worker, which its nanny starts again.

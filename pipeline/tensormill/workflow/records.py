@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import sys
 import threading
 import time
 import warnings
@@ -154,7 +155,8 @@ class Recorder:
         """Record the step's time and progress. The block sets its status, unless it raises."""
 
         def note(stage: str, done: int, total: int, detail: str) -> None:
-            step["progress"] = redact(f"{stage} {done}/{total} {detail}".rstrip())
+            if not isinstance(sys.exception(), KeyboardInterrupt):  # The record says how far the work came.
+                step["progress"] = redact(f"{stage} {done}/{total} {detail}".rstrip())
             self._stop_if_cancelled()
 
         self._look_for_cancel()

@@ -35,9 +35,11 @@ def test_reads_grow_as_runs_to_the_power_of_one_and_a_half(tns, cut, reads, tmp_
     assert len(reads) > RUNS**2 / 2
     reads.clear()
     cut(len(text) // RUNS, ROWS, regroup_past(8))
-    with tm.listening(
-        lambda *_: sizes.append(sum(file.stat().st_size for file in tmp_path.glob("**/scratch/*/*")))
-    ):
+
+    def measure(*_):
+        sizes.append(sum(file.stat().st_size for file in tmp_path.glob("*/generations/*/scratch/*/*")))
+
+    with tm.listening(measure):
         assert tns(text, threads=1).data.fingerprint == direct.data.fingerprint
     assert len(reads) <= 2 * RUNS**1.5 + RUNS
     assert 20 <= max(sizes) / len(indices) <= 25
