@@ -1,9 +1,10 @@
-"""What `anomalies` finds by default: events planted into real logs, the logs as they are, and noise."""
+"""What `anomalies` finds by default: known events, events planted into real logs, and noise."""
 
 import numpy as np
 import scipy.sparse
 
 import tensormill as tm
+from anomaly_events import chicago, taxi
 from inputs import arguments, print_header, print_row
 
 EDGES = {"modes": "sender=1,recipient=2,time=3:day"}
@@ -17,6 +18,8 @@ LOGS = {
 }
 WEEK = np.array([1] * 5 + [0.1] * 2)
 HOURS = np.kron(WEEK, [0.02] * 16 + [1] * 8)
+YEARS = np.resize(WEEK, 730) * (1 + 0.5 * np.sin(np.arange(730) * 2 * np.pi / 365))
+RISES = ("burst", "slice")
 MODES = ["sender", "recipient", "time"]
 
 
@@ -38,7 +41,7 @@ def with_burst(x, generator, people, messages):
     day, group = generator.choice(np.unique(indices[2])), generator.choice(x.shape[0], people, replace=False)
     added = [*generator.choice(group, (2, messages)), np.full(messages, day)]
     planted = numbered(np.c_[indices, added], np.r_[values, np.ones(messages)], x.shape)
-    return planted, lambda row: row["until"] and int(row["time"]) <= day <= int(row["until"])
+    return planted, lambda row: row["kind"] in RISES and int(row["time"]) <= day <= int(row["until"])
 
 
 def with_change(x, generator, among):
@@ -97,17 +100,74 @@ NOISES = {
     "Poisson, by the hour": lambda generator: noise(generator, 100, shape=(30, 30, 840), cycle=HOURS),
     "messages to many recipients": circulars,
     "Gaussian": lambda generator: generator.normal(size=(15, 15, 210)),
+    "matrix, Poisson, dense": lambda generator: noise(generator, 50_000).sum(axis=1),
+    "matrix, negative binomial, dense": lambda generator: noise(generator, 50_000, 0.5).sum(axis=1),
+    "matrix, negative binomial, sparse": lambda generator: noise(generator, 100, 0.01).sum(axis=1),
+    "one series, Poisson": lambda generator: noise(generator, 200, shape=(1, 1, 730))[0],
+    "one series, negative binomial, shape 3": lambda generator: noise(generator, 200, 3, shape=(1, 1, 730))[
+        0
+    ],
+    "one series, with a season of 50%": lambda generator: noise(
+        generator, 5000, shape=(1, 1, 730), cycle=YEARS
+    )[0],
 }
 
 
-def place_of(is_planted, findings):
-    """Overall, and among its kind. The days of bursts and of slices are one kind."""
+def places_of(is_planted, findings):
+    """Return its place among its kind, among all but drops, and among all. Bursts and slices are one kind."""
     for place, row in enumerate(findings):
         if is_planted(row):
-            return place + 1, 1 + sum(
-                bool(other["until"]) == bool(row["until"]) for other in findings[:place]
+            kinds, above = RISES if row["kind"] in RISES else [row["kind"]], findings[:place]
+            rivals = (
+                sum(other["kind"] in kinds for other in above),
+                sum(other["kind"] != "drop" for other in above),
             )
-    return np.inf, np.inf
+            return rivals[0] + 1, rivals[1] + 1, place + 1
+    return np.inf, np.inf, np.inf
+
+
+def quiet_and_stable(logs):
+    print_header(
+        "log", "days with data", "days with an alarm", "findings", "old findings", "changed by 30 more days"
+    )
+    for name, x in logs.items():
+        result, (indices, values) = tm.anomalies(x, threads=1), x.to_coo()
+        old = changed = 0
+        for end in np.quantile(indices[2], [0.5, 0.7, 0.9]).astype(int):
+            before, after = (
+                tm.anomalies(
+                    numbered(indices[:, indices[2] < days], values[indices[2] < days], (*x.shape[:2], days)),
+                    threads=1,
+                )["findings"]
+                for days in (end, end + 30)
+            )
+            closed = [row for row in before if not row["ongoing"]]
+            old, changed = old + len(closed), changed + sum(row not in after for row in closed)
+        share = result["alarmed_bins"] / result["bins"]
+        print_row(
+            name, result["bins"], f"{result['alarmed_bins']} ({share:.1%})", result["found"], old, changed
+        )
+
+
+def planted(logs, seeds):
+    print_header("log", "planted", "found", "first of its kind", "first but for drops", "first of all")
+    for name, x in logs.items():
+        generators = list(map(np.random.default_rng, seeds))
+        for planting, plant in PLANTINGS.items():
+            cases = (plant(x, generator) for generator in generators)
+            places = np.array([places_of(test, tm.anomalies(y, threads=1)["findings"]) for y, test in cases])
+            print_row(name, planting, np.isfinite(places[:, 0]).sum(), *(places == 1).sum(axis=0))
+
+
+def false_alarms(seeds):
+    print_header("stationary noise", "bins with an alarm at 0.01", "at 0.05")
+    for name, make in NOISES.items():
+        counts = np.zeros((2, 2))
+        for x in (tm.tensor(make(np.random.default_rng(seed))) for seed in seeds):
+            for tally, rate in zip(counts, (0.01, 0.05), strict=True):
+                result = tm.anomalies(x, false_alarms=rate, threads=1)
+                tally += result["alarmed_bins"], x.shape[-1]
+        print_row(name, *(f"{alarms / bins:.4f}" for alarms, bins in counts))
 
 
 def main():
@@ -115,35 +175,13 @@ def main():
     parser.add_argument("--cases", type=int, default=10, help="of each planting and each kind of noise")
     parser.add_argument("--seed", type=int, default=2000, help="the method was settled on seeds below 2000")
     options = parser.parse_args()
-    generators = [np.random.default_rng(options.seed + case) for case in range(options.cases)]
+    seeds = range(options.seed, options.seed + options.cases)
+    chicago(options.data, options.work)
+    taxi(options.data, options.work)
     logs = {name: log_tensor(name, options.data, options.work) for name in LOGS}
-
-    print_header("log", "days with data", "days with an alarm", "findings")
-    for name, x in logs.items():
-        result = tm.anomalies(x, threads=1)
-        share = result["alarmed_bins"] / result["bins"]
-        print_row(name, result["bins"], f"{result['alarmed_bins']} ({share:.1%})", result["found"])
-
-    print_header("log", "planted", "found", "first of its kind", "first of all")
-    for name, x in logs.items():
-        for planting, plant in PLANTINGS.items():
-            cases = (plant(x, generator) for generator in generators)
-            places = np.array(
-                [
-                    place_of(test, tm.anomalies(planted, top=1000, threads=1)["findings"])
-                    for planted, test in cases
-                ]
-            )
-            print_row(name, planting, np.isfinite(places[:, 0]).sum(), *(places[:, ::-1] == 1).sum(axis=0))
-
-    print_header("stationary noise", "bins with an alarm at 0.01", "at 0.05")
-    for name, make in NOISES.items():
-        counts = np.zeros((2, 2))
-        for x in (tm.tensor(make(generator)) for generator in generators):
-            for tally, rate in zip(counts, (0.01, 0.05), strict=True):
-                result = tm.anomalies(x, false_alarms=rate, threads=1)
-                tally += result["alarmed_bins"], result["bins"]
-        print_row(name, *(f"{alarms / bins:.4f}" for alarms, bins in counts))
+    quiet_and_stable(logs)
+    planted(logs, seeds)
+    false_alarms(seeds)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from tensormill.recipes.columns import from_dictionary
 from tensormill.recipes.label_alignment import match_rows
 from tensormill.recipes.time_bins import bin_labels
 from tensormill.spec.errors import InputError, TensormillWarning
-from tensormill.spec.modes import FILE_COLUMN, ModeColumn
+from tensormill.spec.modes import FILE_COLUMN, SERIES_COLUMN, ModeColumn
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.options.predict import READING, PredictOptions
 from tensormill.store.models import ModelData
@@ -93,6 +93,8 @@ def reading_for(model: ModelData, options: PredictOptions) -> TableOptions:
     recipe, names = model.input.recipe, [mode.name for mode in model.modes]
     usual = recipe.modes if recipe.reader == "table" else names
     columns = [ModeColumn.parse(text).column for text in options.modes or usual]
+    if len(columns) == 1 and len(recipe.modes) == 1:
+        columns = [SERIES_COLUMN, *columns]
     if len(columns) != len(names):
         raise InputError(f"modes needs one column for each of {', '.join(names)}")
     if not options.modes and FILE_COLUMN in columns:

@@ -194,6 +194,8 @@ class Tally(NamedTuple):
 
     def at(self, indices: np.ndarray) -> np.ndarray:
         """Return the sums of `indices`, and 0 for those that do not occur."""
+        if not len(self.indices):
+            return np.zeros(len(indices))
         if (length := int(indices.max(initial=0)) + 1) > 8 * len(indices):
             places = self.indices.searchsorted(indices)
             return self.sums.take(places, mode="clip") * (self.indices.take(places, mode="clip") == indices)

@@ -1,94 +1,66 @@
-"""Loops over all the entries of one time slice, or of one entity, at a time."""
-
-from collections.abc import Sequence
-from typing import NamedTuple
+"""Loops over all the entries of one cell, of one time slice, or of one entity, at a time."""
 
 import numpy as np
 
 from tensormill.kernels.compiling import kernel
-from tensormill.kernels.coordinates import group_starts, sort_order
-from tensormill.kernels.strips import Strip
+from tensormill.kernels.episodes import median
 
 _POWER_STEPS = 8
 _MEMBER = 0.3
 """A row belongs to a block if it loads this share of the most that any row of its mode does."""
-
-
-class Grouped(NamedTuple):
-    """Entries `starts[k]:starts[k + 1]` are all those of row `rows[k]`."""
-
-    rows: np.ndarray
-    starts: np.ndarray
-    times: np.ndarray
-    places: np.ndarray
-    """entries x other modes, as rows of `stack`"""
-    values: np.ndarray
-    stack: np.ndarray
-    """The other modes' factors, one below another, so that one compiled loop serves any order."""
-
-
-def grouped(
-    strip: Strip, factors: Sequence[np.ndarray], width: int, time: tuple[int, np.ndarray] | None = None
-) -> Grouped:
-    """Group entries by row. `time` is a column of indices that has no factor, and each of its rows' turn."""
-    indices = strip.indices[: len(strip.values)]
-    rows = np.repeat(strip.rows, np.diff(strip.starts))
-    keys = np.stack([rows, time[1].astype(np.uint32)[indices[:, time[0]]]] if time else [rows])
-    order = sort_order(keys)
-    keys = keys.take(order, axis=1)
-    starts = np.flatnonzero(group_starts(keys[:1]))
-    others = np.delete(indices, time[0] if time else [], axis=1).take(order, axis=0)
-    return Grouped(
-        keys[0, starts],
-        np.append(starts, len(order)),
-        keys[-1],
-        others + np.cumsum([0, *map(len, factors[:-1])]).astype(np.uint32),
-        strip.values[order].astype(np.float64),
-        np.concatenate([factor[:, :width] for factor in factors], dtype=np.float64),
-    )
+_CUTS_COMPARED = 5
+"""A cut must be better than this many on either side of it."""
 
 
 @kernel
-def excess_blocks(
+def cell_excess(
+    starts: np.ndarray, times: np.ndarray, values: np.ndarray, bins: int, period: int, depth: int
+) -> np.ndarray:
+    """Return how far each entry exceeds the median of its cell in the `depth` cycles before it.
+
+    Cell k has the entries `starts[k]:starts[k + 1]`. The first cycles are compared with one another.
+    """
+    excess, series, earlier, scratch = values.copy(), np.zeros(bins), np.empty(depth), np.empty(depth)
+    for k in range(len(starts) - 1):
+        entries = range(starts[k], starts[k + 1])
+        if 2 * len(entries) < min(depth, bins // period):
+            continue
+        for entry in entries:
+            series[times[entry]] = values[entry]
+        for entry in entries:
+            first = max(times[entry] - depth * period, times[entry] % period)
+            for cycle in range(depth):
+                t = first + cycle * period
+                earlier[cycle] = series[t] if t < bins else np.nan
+            excess[entry] = max(values[entry] - median(earlier, scratch, -1), 0.0)
+        for entry in entries:
+            series[times[entry]] = 0
+    return excess
+
+
+@kernel
+def strongest_blocks(
     starts: np.ndarray,
     places: np.ndarray,
-    values: np.ndarray,
-    stack: np.ndarray,
-    usual: np.ndarray,
+    roots: np.ndarray,
+    rows: int,
     facts: np.ndarray,
     members: np.ndarray,
 ) -> None:
-    """Find what each slice has above the model at its `usual` activities. `values` are overwritten.
+    """Find each slice's block, the best rank-one fit to its `roots`. `places` number the rows of all modes.
 
-    A slice's block is the best rank-one fit to the square roots of its excess. `facts` get the block's
-    norm, the largest excess of a cell, the sum and number of all of them, and the largest load of a row.
-    `members` get each mode's leading rows of the block.
+    `facts` get the block's norm and the largest load of a row, and `members` each mode's leading rows.
     """
-    modes, loads, terms = places.shape[1], np.zeros(len(stack)), np.empty(stack.shape[1])
+    modes, loads = places.shape[1], np.zeros(rows)
     for k in range(len(starts) - 1):
-        cells, roots = places[starts[k] : starts[k + 1]], values[starts[k] : starts[k + 1]]
+        cells = places[starts[k] : starts[k + 1]]
         for entry in range(len(cells)):
-            for r in range(len(terms)):
-                terms[r] = usual[k, r]
             for mode in range(modes):
-                row = cells[entry, mode]
-                loads[row] = 1
-                for r in range(len(terms)):
-                    terms[r] *= stack[row, r]
-            excess = roots[entry]
-            for r in range(len(terms)):
-                excess -= terms[r]
-            excess = max(excess, 0.0)
-            roots[entry] = np.sqrt(excess)
-            facts[k, 1] = max(facts[k, 1], excess)
-            facts[k, 2] += excess
-            facts[k, 3] += excess > 0
-        if facts[k, 1] == 0:
-            continue
+                loads[cells[entry, mode]] = 1
         for step in range(_POWER_STEPS * modes):
-            facts[k, 0] = _power_step(cells, roots, loads, step % modes)
+            facts[k, 0] = _power_step(cells, roots[starts[k] : starts[k + 1]], loads, step % modes)
         for mode in range(modes):
-            facts[k, 4] = max(facts[k, 4], _list_members(cells, loads, mode, members[k, mode]))
+            facts[k, 1] = max(facts[k, 1], _list_members(cells, loads, mode, members[k, mode]))
 
 
 @kernel
@@ -135,116 +107,76 @@ def _list_members(places: np.ndarray, loads: np.ndarray, mode: int, leaders: np.
 
 
 @kernel
-def best_splits(
-    starts: np.ndarray,
-    times: np.ndarray,
-    places: np.ndarray,
-    values: np.ndarray,
-    stack: np.ndarray,
-    clock: np.ndarray,
-    least_bins: int,
-    least_span: int,
-    facts: np.ndarray,
-) -> None:
-    """Cut each entity's history where its mix of communities differs most between the two sides.
+def turnovers(
+    starts: np.ndarray, times: np.ndarray, partners: np.ndarray, rows: int, before: int, after: int
+) -> np.ndarray:
+    """Return the cuts in each entity's history at which its partners differ most from those before.
 
-    `stack` holds memberships, whose last column is for rows that have none. In each of an entity's
-    bins, its mix is the mean membership of its partners. `facts` are those of `_compare`, and then the
-    bins that the cut is worth, the `_turnover` and the first bin after the cut. They stay zero if no cut
-    leaves enough on both sides.
+    Entity k has the entries `starts[k]:starts[k + 1]`, sorted by time and partner. Each of its active bins is
+    a unit vector over the partners. A cut compares the `after` bins from it on with up to `before` earlier
+    ones, by the mean inner product of two bins on the early side, on the late side, and across.
+    A row has the entity; the first time, that of the cut, the last, and that at which the cut was sure;
+    the three means; and the number of early bins.
     """
-    width = stack.shape[1]
-    mixes, bins = np.empty((len(clock), width)), np.empty(len(clock), np.int64)
-    total, early, ties = np.empty(width), np.empty(width), np.zeros((len(stack), 2))
+    early, late = np.zeros(rows), np.zeros(rows)
+    found, count = np.empty((len(times) // _CUTS_COMPARED + 1, 9)), 0
     for k in range(len(starts) - 1):
-        if starts[k + 1] - starts[k] < 2 * least_bins:
+        if starts[k + 1] - starts[k] < after + after // 2 + _CUTS_COMPARED:
             continue
-        count = 0
+        edges = np.empty(starts[k + 1] - starts[k] + 1, np.int64)
+        active = size = 0
+        members, moments = np.empty(len(edges), np.int64), np.empty(len(edges), np.int64)
         for entry in range(starts[k], starts[k + 1]):
-            if count == 0 or times[entry] != bins[count - 1]:
-                bins[count] = times[entry]
-                for r in range(width):
-                    mixes[count, r] = 0
+            is_new_bin = entry == starts[k] or times[entry] != times[entry - 1]
+            if is_new_bin:
+                edges[active], moments[active] = size, times[entry]
+                active += 1
+            if is_new_bin or partners[entry] != partners[entry - 1]:
+                members[size] = partners[entry]
+                size += 1
+        edges[active] = size
+        sums, means = np.zeros(3), np.zeros((active + 1, 4))
+        for end in range(active):
+            cut = end + 1 - after
+            _move(members[edges[end] : edges[end + 1]], 1, late, early, sums, 1)
+            if cut > 0:
+                _move(members[edges[cut - 1] : edges[cut]], -1, late, early, sums, 1)
+                _move(members[edges[cut - 1] : edges[cut]], 1, early, late, sums, 0)
+            if cut > before:
+                _move(members[edges[cut - before - 1] : edges[cut - before]], -1, early, late, sums, 0)
+            held = min(cut, before)
+            if held >= after // 2:
+                means[cut, 0] = (sums[0] - held) / (held * (held - 1))
+                means[cut, 1] = (sums[1] - after) / (after * (after - 1))
+                means[cut, 2] = sums[2] / (held * after)
+                means[cut, 3] = means[cut, 0] + means[cut, 1] - 2 * means[cut, 2]
+        for at in range(size):
+            early[members[at]] = late[members[at]] = 0
+        for cut in range(after // 2, active + 1 - after - _CUTS_COMPARED):
+            is_best = means[cut, 3] > 1e-9
+            for other in range(max(cut - _CUTS_COMPARED, 0), cut + _CUTS_COMPARED + 1):
+                if means[cut, 3] < means[other, 3] + (1e-9 if other < cut else -1e-9):
+                    is_best = False
+            if is_best:
+                held = min(cut, before)
+                found[count, 0], found[count, 8] = k, held
+                for at, place in enumerate(
+                    (cut - held, cut, cut + after - 1, cut + after - 1 + _CUTS_COMPARED)
+                ):
+                    found[count, 1 + at] = moments[place]
+                for at in range(3):
+                    found[count, 5 + at] = means[cut, at]
                 count += 1
-            weight = np.sqrt(abs(values[entry])) + 1e-300
-            for mode in range(places.shape[1]):
-                for r in range(width):
-                    mixes[count - 1, r] += weight * stack[places[entry, mode], r]
-        for r in range(width):
-            total[r] = early[r] = 0
-        for at in range(count):
-            mass = 0.0
-            for r in range(width):
-                mass += mixes[at, r]
-            for r in range(width):
-                mixes[at, r] /= mass
-                total[r] += mixes[at, r]
-        best, most = 0, 0.0
-        for cut in range(1, count - least_bins + 1):
-            between = 0.0
-            for r in range(width):
-                early[r] += mixes[cut - 1, r]
-                between += (early[r] - total[r] * cut / count) ** 2
-            between /= cut * (count - cut)
-            span = min(clock[bins[cut - 1]] - clock[bins[0]], clock[bins[count - 1]] - clock[bins[cut]])
-            if cut >= least_bins and span >= least_span and between > most * (1 + 1e-9):
-                best, most = cut, between
-        if best:
-            _compare(mixes[:count], best, facts[k])
-            first, end = starts[k], starts[k + 1]
-            facts[k, -3] = best * (count - best) / count
-            facts[k, -2] = _turnover(times[first:end], places[first:end], bins[best], ties)
-            facts[k, -1] = bins[best]
+    return found[:count]
 
 
 @kernel
-def _turnover(times: np.ndarray, places: np.ndarray, cut: int, ties: np.ndarray) -> float:
-    """Return how far the partners change at `cut`, in the mode where they change most.
-
-    It is the squared Hellinger distance: 0 for the same partners on both sides, as often, and 1 for none in
-    common. `ties` is scratch, of zeros.
-    """
-    most = 0.0
-    for mode in range(places.shape[1]):
-        late = shared = 0.0
-        for entry in range(len(times)):
-            ties[places[entry, mode], int(times[entry] >= cut)] += 1
-            late += times[entry] >= cut
-        for entry in range(len(times)):
-            row = places[entry, mode]
-            shared += np.sqrt(ties[row, 0] * ties[row, 1])
-            ties[row, 0] = ties[row, 1] = 0
-        most = max(most, 1 - shared / np.sqrt(late * (len(times) - late)))
-    return most
-
-
-@kernel
-def _compare(mixes: np.ndarray, cut: int, facts: np.ndarray) -> None:
-    """Compare the mixes on both sides of `cut`. `facts` get, in this order:
-
-    The log likelihood ratio of two mixes against one, each bin being one draw; the communities in use;
-    the correlation of successive bins; the share that moved; the communities that lost and gained most;
-    and the latter's share before and after.
-    """
-    count, lost, gained, lagged, square = len(mixes), 0.0, 0.0, 0.0, 1e-12
-    for r in range(mixes.shape[1]):
-        before = after = last = 0.0
-        for at in range(cut):
-            before += mixes[at, r] / cut
-        for at in range(cut, count):
-            after += mixes[at, r] / (count - cut)
-        for at in range(count):
-            deviation = mixes[at, r] - (before if at < cut else after)
-            lagged, square, last = lagged + deviation * last, square + deviation**2, deviation
-        draws = cut * before + (count - cut) * after
-        if before > 0:
-            facts[0] += cut * before * np.log(before * count / draws)
-        if after > 0:
-            facts[0] += (count - cut) * after * np.log(after * count / draws)
-        facts[1] += min(draws, 1.0)
-        facts[3] += max(after - before, 0.0)
-        if before - after > lost:
-            lost, facts[4] = before - after, r
-        if after - before > gained:
-            gained, facts[5], facts[6], facts[7] = after - before, r, before, after
-    facts[2] = lagged / square
+def _move(
+    members: np.ndarray, sign: int, side: np.ndarray, other: np.ndarray, sums: np.ndarray, at: int
+) -> None:
+    """Add a bin's unit vector to a side, or take it away. Keep its squared norm and the sides' product."""
+    step = sign / np.sqrt(len(members))
+    for member in members:
+        sums[at] += step * (2 * side[member] + step)
+        sums[2] += step * other[member]
+        side[member] += step

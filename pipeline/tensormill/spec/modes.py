@@ -7,6 +7,8 @@ from tensormill.spec.errors import InputError
 
 TimeUnit = Literal["hour", "day", "week", "month", "quarter", "year"]
 FILE_COLUMN = "@file"
+SERIES_COLUMN = "@series"
+"""The same in every row. It makes a matrix of a table with one mode."""
 MAX_ORDER = 32
 MAX_MODE_LENGTH = 2**31 - 1
 

@@ -99,7 +99,7 @@ _OTHERS = (
     _query("rank", "Fit CP at several ranks, and recommend one.", RankOptions, "tensor"),
     _query(
         "anomalies",
-        "Find bursts, level shifts, changes of community and badly explained slices in time.",
+        "Find drops, bursts, shifts of level and changes of partners in time.",
         AnomalyOptions,
     ),
     _query("search", "Search a text index by text, document or term.", retrieval.SearchOptions),

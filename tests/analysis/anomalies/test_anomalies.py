@@ -8,7 +8,7 @@ import scipy.sparse
 
 import tensormill as tm
 from mail_support import mbox, message
-from support import ROOT, reconstruct
+from support import ROOT
 from tensormill.cli.main import invoke
 
 MODES = ["sender", "recipient", "time"]
@@ -34,7 +34,12 @@ def eventful():
 
 
 def found(x, **options):
-    return tm.anomalies(x, rank=3, **options)["findings"]
+    return tm.anomalies(x, **options)["findings"]
+
+
+def firsts(x):
+    """Return the strongest finding of each kind."""
+    return {row["kind"]: row for row in reversed(found(x))}
 
 
 def outline(findings):
@@ -45,7 +50,7 @@ def outline(findings):
 
 @pytest.fixture(scope="module")
 def findings():
-    return found(tm.tensor(eventful(), modes=MODES))
+    return found(tm.tensor(eventful(), modes=MODES), rank=3)
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +71,7 @@ def test_each_event_is_found_with_its_date_and_labels(findings):
     assert team["found"] / team["usual"] == pytest.approx(6, rel=0.3)
     assert step["score"] > 2
     assert step["found"] / step["usual"] == pytest.approx(2, rel=0.15)
+    assert (team["found"], team["usual"]) == (eventful()[:8, :8, 30].sum(), pytest.approx(38.4, rel=0.2))
     assert (change["mode"], change["label"], change["component"]) == ("sender", "20", team["component"])
     assert strangers["usual"] < strangers["found"] / 10
     assert {name: sorted(map(int, labels)) for name, labels in strangers["labels"].items()} == {
@@ -96,25 +102,21 @@ def test_the_scale_of_values_and_the_place_of_time_do_not_matter(findings, model
     assert outline(tm.anomalies(moved, tensor=x)["findings"]) == outline(findings)
 
 
-def test_slice_figures_match_dense_algebra():
-    from tensormill.analysis.anomalies.histories import Slices
+def test_blocks_match_dense_algebra():
+    from tensormill.analysis.anomalies.histories import Histories, blocks_of
+    from tensormill.analysis.anomalies.timeline import Timeline
     from tensormill.engine.fitting.workspace import workspace
     from tensormill.spec.options.base import ComputeOptions
 
-    generator = np.random.default_rng(0)
-    dense, factors = generator.poisson(1.5, (6, 5, 9)), [generator.random((side, 2)) for side in (6, 5, 9)]
-    x, left = tm.tensor(dense), dense - reconstruct(np.ones(2), factors)
+    dense = np.random.default_rng(0).poisson(4, (6, 5, 20))
+    x = tm.tensor(dense).data
+    timeline = Timeline.of(x.modes[2], is_sorted_text=False)
+    usual = [np.median(dense[..., max(0, at - 9) :][..., :9], axis=2) for at in range(20)]
+    above = (dense.transpose(2, 0, 1) - usual).clip(0)
     with workspace(ComputeOptions()) as work:
-        slices = Slices(x.data, tm.model(factors).data, 2, work)
-        overlaps = np.prod([factor.T @ factor for factor in factors[:2]], axis=0)
-        residuals, excess = (
-            slices.residuals(factors[2] / x.norm, overlaps),
-            slices.excess(factors[2] / x.norm, 1),
-        )
-    np.testing.assert_allclose(residuals * x.norm, np.linalg.norm(left, axis=(0, 1)))
-    vectors, values, _ = np.linalg.svd(np.sqrt(left.clip(0)).transpose(2, 0, 1))
-    np.testing.assert_allclose(excess.block * x.norm**0.5, values[:, 0], rtol=1e-4)
-    np.testing.assert_array_equal(excess.members[:, 0, 0], np.abs(vectors[:, :, 0]).argmax(axis=1))
+        excess = blocks_of(Histories(x, 1, 2, timeline, 1, work).excess(), 2, [0, 1], timeline, work)
+    np.testing.assert_allclose(excess.total, above.sum(axis=(1, 2)))
+    np.testing.assert_allclose(excess.block**0.5, np.linalg.norm(np.sqrt(above), 2, axis=(1, 2)), rtol=0.01)
 
 
 def test_a_slice_of_usual_volume_that_the_model_cannot_explain():
@@ -127,14 +129,16 @@ def test_a_slice_of_usual_volume_that_the_model_cannot_explain():
 @pytest.mark.parametrize(
     "cycle", [[1] * 5 + [0.05] * 2, [1] * 5 + [0] * 2, ([0.02] * 16 + [1] * 8) * 5 + [0.02] * 48]
 )
-def test_cycles_gaps_and_an_unfinished_bin_raise_nothing(cycle):
+def test_an_outage_is_a_drop_but_cycles_and_an_unfinished_bin_are_not(cycle):
     rates = means(max(DAYS, 5 * len(cycle)) - 3, cycle)
     rates[..., 58:90] = 0
     rates[..., -1] *= 0.2
-    result = tm.anomalies(drawn(rates), rank=3, false_alarms=0.002)
-    assert result["findings"] == []
+    result = tm.anomalies(drawn(rates), false_alarms=0.002)
+    (drop,) = result["findings"]
+    assert (drop["kind"], drop["time"], drop["found"], drop["labels"]) == ("drop", "58", 0, {})
+    assert drop["until"] in ("89", "90")
     assert result["period"] == len(cycle)
-    assert any(int(first) <= 58 and int(last) >= 89 for first, last in result["gaps"])
+    assert result["gaps"] == [[drop["time"], drop["until"]]]
 
 
 @pytest.mark.parametrize("spelling", ["{:%Y-%m-%d}", "{0.month}/{0.day}/{0.year}", "{:%j}"])
@@ -142,9 +146,12 @@ def test_days_as_plain_labels_in_any_order(tmp_path, spelling):
     indices = np.nonzero(dense := eventful())
     names = np.array([spelling.format(date(2001, 1, 1) + timedelta(day)) for day in range(DAYS)])
     log = pl.DataFrame({"a": indices[0], "b": indices[1], "day": names[indices[2]], "n": dense[indices]})
-    log.filter(~pl.col("day").is_in(names[40:50].tolist())).write_csv(tmp_path / "log.csv")
+    log.filter(~pl.col("day").is_in(names[119:124].tolist())).write_csv(tmp_path / "log.csv")
     x = tm.ingest_table(tmp_path / "log.csv", tmp_path / "x", modes="a,b,day", value="n")
-    assert {row["time"] for row in found(x)} == set(names[[30, 72, 91, 110]])
+    times = {row["time"]: row["kind"] for row in found(x)}
+    # The days without rows have no labels, so they are named by their date or number.
+    assert times.pop("120" if spelling == "{:%j}" else "2001-04-30") == "drop"
+    assert set(times) == set(names[[30, 72, 91, 110]])
 
 
 @pytest.mark.parametrize(("events", "shape"), [(1, None), (1, 0.1), (0.05, None), (0.2, 0.01)])
@@ -162,13 +169,17 @@ def eu_core(data, tmp_path_factory):
     return tm.ingest_table(log, tmp_path_factory.mktemp("eu") / "x", **options)
 
 
-def test_eu_core_is_quiet_on_most_days(eu_core):
-    result = tm.anomalies(eu_core)
-    assert 0 < result["alarmed_bins"] < 0.05 * result["bins"]
-    assert eu_core.labels[2][796] in [last for _, last in result["gaps"]]
+def test_eu_core_has_few_findings_and_its_long_silence_is_one(eu_core):
+    result, days = tm.anomalies(eu_core), eu_core.labels[2]
+    assert 0 < result["found"] < 0.1 * result["bins"]
+    assert min(row["score"] for row in result["findings"]) > 2
+    assert any(
+        row["kind"] == "drop" and row["time"] < days[600] < days[790] < row["until"]
+        for row in result["findings"]
+    )
 
 
-def test_a_burst_and_a_change_planted_into_eu_core_rank_first(eu_core):
+def test_a_burst_and_a_change_planted_into_eu_core_stand_out(eu_core):
     indices, values = eu_core.to_coo()
     generator = np.random.default_rng(0)
     mover, other = np.argsort(-np.bincount(indices[0]))[[20, 60]]
@@ -177,11 +188,11 @@ def test_a_burst_and_a_change_planted_into_eu_core_rank_first(eu_core):
     moved = np.vstack([np.full(copied.sum(), mover), indices[1:, copied]])
     burst = [*generator.choice(generator.choice(986, 15), (2, 800)), np.full(800, 120)]
     entries = np.r_[values[kept], values[copied], np.ones(800)], tuple(np.c_[indices[:, kept], moved, burst])
-    rows = tm.anomalies(scipy.sparse.coo_array(entries, shape=eu_core.shape), top=2)["findings"]
-    by_kind = {row["kind"]: row for row in rows}
-    assert by_kind["burst"]["time"] == "120"
-    assert by_kind["change"]["label"] == str(mover)
-    assert abs(int(by_kind["change"]["time"]) - 300) <= 14
+    rows = found(scipy.sparse.coo_array(entries, shape=eu_core.shape))
+    assert (rows[0]["kind"], rows[0]["time"]) == ("burst", "120")
+    # The log has a strong change of its own.
+    changes = {row["label"]: int(row["time"]) for row in [row for row in rows if row["kind"] == "change"][:2]}
+    assert abs(changes[str(mover)] - moved[2].min()) <= 14
 
 
 def test_a_small_group_outranks_mass_mailings_and_a_hub_is_seen_to_leave_its_partners(eu_core):
@@ -192,8 +203,7 @@ def test_a_small_group_outranks_mass_mailings_and_a_hub_is_seen_to_leave_its_par
     indices[1, is_late] = generator.choice(strangers, is_late.sum())
     burst = [*generator.choice(generator.choice(986, 10), (2, 300)), np.full(300, 120)]
     entries = np.r_[values, np.ones(300)], tuple(np.c_[indices, burst])
-    rows = tm.anomalies(scipy.sparse.coo_array(entries, shape=eu_core.shape), top=2)["findings"]
-    burst, change = sorted(rows, key=lambda row: row["kind"])
+    burst, change = map(firsts(scipy.sparse.coo_array(entries, shape=eu_core.shape)).get, ("burst", "change"))
     assert (burst["time"], change["label"]) == ("120", str(hub))
     assert "new partners" in change["summary"]
     assert abs(int(change["time"]) - 275) <= 21
@@ -252,7 +262,8 @@ def test_the_enron_job(data, tmp_path):
     tm.run(ROOT / "jobs/enron-anomalies.toml", {"log": str(log), "out": str(tmp_path)})
     table = pl.read_csv(tmp_path / "findings.csv")
     # The day with the most mail of the whole log.
-    assert "2001-05-22" in table["time"][:3]
+    assert table.filter(kind="burst")["time"][0] == "2001-05-22"
+    assert {"2000-11-23", "2001-11-22"} <= set(table.filter(kind="drop")["time"])  # Thanksgiving
     assert table.filter(kind="change")["label"].str.ends_with("@enron.com").all()
 
 
@@ -265,7 +276,7 @@ def test_a_constant_tensor_has_an_empty_table(tmp_path):
     ("x", "options", "words"),
     [
         (np.zeros((3, 3, 20)), {}, "no nonzero"),
-        (np.ones((3, 20)), {}, "other modes"),
+        (np.ones((3, 20)), {"new": True}, "needs an output"),
         (np.ones((3, 3, 5)), {}, "narrower bins"),
         (np.ones((3, 3, 20)), {"time": "when"}, "no mode"),
         (

@@ -250,7 +250,7 @@ def test_a_few_heavy_labels_are_warned_of(table):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"modes": "a"}, "at least 2"),
+        ({"modes": []}, "at least 1"),
         ({"modes": list(range(1, 34))}, "at most 32"),
         ({"modes": "a,A"}, "two modes have one name"),
         ({"modes": "a,2"}, "every column by its header"),

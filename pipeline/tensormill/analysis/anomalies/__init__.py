@@ -1,1 +1,1 @@
-"""Bursts, shifts and other unusual times."""
+"""Drops, bursts, shifts and changes of partners over time."""

@@ -1,147 +1,170 @@
-"""What a tensor's own entries say of each time slice and of each entity, summed on the engine."""
+"""The passes over a tensor for its labels' series, its slices' blocks, and its entities' partners."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tensormill.analysis.anomalies.timeline import Timeline
-from tensormill.engine.arrays.blocks import PerStrip, RowsOf, StripBlocks
+from tensormill.engine.arrays.blocks import PerStrip, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
+from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
-from tensormill.kernels.histories import best_splits, excess_blocks, grouped
+from tensormill.kernels.coordinates import Entries, group_starts, sort_order
+from tensormill.kernels.episodes import Spans, watch_rows
+from tensormill.kernels.histories import cell_excess, strongest_blocks, turnovers
 from tensormill.kernels.strips import Strip
-from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
-_LEAST_ACTIVE_BINS = 5
-"""The fewest bins with entries that a change needs on each side."""
+MOST_MEMBERS = 100
+"""The most labels of one mode that a block can have."""
+_WORKING_BYTES = 120
+"""For each nonzero: a pass sorts a copy of its strip, and the excess is laid out beside the tensor."""
+
+
+class Watched(NamedTuple):
+    """What `watch_rows` gives for a whole mode."""
+
+    episodes: np.ndarray
+    highest: np.ndarray
+    watched: np.ndarray
 
 
 class Excess(NamedTuple):
-    """Per slice, how its entries exceed the model at the usual activities, as shares of the tensor's norm."""
+    """For each bin, how its cells exceed what is usual for them."""
 
-    block: np.ndarray
-    """The norm of the best rank-one fit to the square roots of the excess."""
-    largest: np.ndarray
     total: np.ndarray
-    cells: np.ndarray
+    block: np.ndarray
+    """The squared norm of the best rank-one fit to the square roots of the excess."""
     lead: np.ndarray
     """The largest of the block's loads. It is 1 if a mode has one row there, as in a mass mailing."""
     members: np.ndarray
-    """slices x other modes x labels: the block's leading rows, and then -1."""
+    """bins x other modes x `MOST_MEMBERS`: the block's leading rows, and then -1."""
 
 
-class Splits(NamedTuple):
-    """Per entity that has a long enough history, the cut at which its mix of communities differs most."""
-
-    rows: np.ndarray
-    ratio: np.ndarray
-    """The log likelihood ratio of two mixes against one."""
-    communities: np.ndarray
-    correlation: np.ndarray
-    moved: np.ndarray
-    left: np.ndarray
-    joined: np.ndarray
-    """A column of the model, or its rank for partners that are in none."""
-    before: np.ndarray
-    after: np.ndarray
-    """The share of `joined` in the mix."""
-    evidence: np.ndarray
-    """n m / (n + m), of the active bins on the two sides."""
-    turnover: np.ndarray
-    turn: np.ndarray
-    """How many bins of the time mode lie before the cut."""
-
-
-def _whole_rows(tensor: TensorData, mode: int, width: int, work: Workspace) -> StripBlocks:
-    x = lay_out(tensor, Requirements(width, whole_rows=mode), work)
+def _whole_rows(tensor: TensorData, mode: int, work: Workspace) -> StripBlocks:
+    x = lay_out(tensor, Requirements(1, whole_rows=mode, state_bytes=_WORKING_BYTES), work)
     assert isinstance(x, StripBlocks)
     return x
 
 
-def _collected(parts: PerStrip, work: Workspace) -> list[np.ndarray]:
-    """Join what each strip gives: its own numbers of some rows, and arrays with a row for each."""
-    pairs = zip(parts.strips, gather(parts, work.executor), strict=True)
-    pieces = [(rows.astype(np.int64) + strip.rows.start, *others) for strip, (rows, *others) in pairs]
-    return [np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
+def _entries(strip: Strip, mode: int, unit: float) -> Entries:
+    """Return a strip's entries, with its own numbers for the rows of `mode`, and values in that `unit`."""
+    rows = np.repeat(strip.rows, np.diff(strip.starts))
+    indices = np.insert(strip.indices[: len(rows)].T.astype(np.uint32), mode, rows, axis=0)
+    return Entries(indices, strip.values.astype(np.float64) / unit)
 
 
-class Slices:
-    """A tensor's time slices. Every figure is a share of its norm, so no size of values can overflow."""
-
-    def __init__(self, tensor: TensorData, model: ModelData, time: int, work: Workspace) -> None:
-        self._time, self._work = time, work
-        self._x = x = _whole_rows(tensor, time, len(model.component_ids), work)
-        self._factors = [axis.from_array(factor) for axis, factor in zip(x.axes, model.factors, strict=True)]
-        work.executor.compute([part for panels in self._factors for part in panels.parts], "factors")
-        rows, sums = _collected(x.map(_slice_sums, time, x.norm), work)
-        self.cells, self.volume, self._squares = self._on_all_bins(rows, sums).T
-
-    def residuals(self, activities: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
-        """Return each slice's distance from the model. `overlaps` multiplies the other modes' Grams."""
-        products = gather(self._x.mttkrp(self._factors, self._time), self._work.executor) / self._x.norm
-        squares = self._squares + (activities * (activities @ overlaps - 2 * products)).sum(axis=1)
-        return np.asarray(np.sqrt(squares.clip(0)))
-
-    def excess(self, usual: np.ndarray, labels: int) -> Excess:
-        x, time = self._x, self._time
-        reads = [RowsOf(panels, mode) for mode, panels in enumerate(self._factors) if mode != time]
-        expected = RowsOf(x.axes[time].from_array(usual), time)
-        rows, facts, members = _collected(x.map(_excess, time, x.norm, labels, expected, *reads), self._work)
-        return Excess._make([*self._on_all_bins(rows, facts).T, self._on_all_bins(rows, members, -1)])
-
-    def _on_all_bins(self, rows: np.ndarray, values: np.ndarray, fill: int = 0) -> np.ndarray:
-        filled = np.full((self._x.axes[self._time].length, *values.shape[1:]), fill, values.dtype)
-        filled[rows] = values
-        return filled
-
-
-def _slice_sums(strip: Strip, norm: float) -> tuple[np.ndarray, np.ndarray]:
-    bins, sizes = np.repeat(strip.rows, np.diff(strip.starts)), np.abs(strip.values, dtype=np.float64) / norm
-    sums = np.column_stack([np.bincount(bins, sizes**power, strip.height) for power in range(3)])
-    return (rows := np.unique(strip.rows)), sums[rows].astype(np.float64)
-
-
-def _excess(
-    strip: Strip, norm: float, labels: int, usual: np.ndarray, *factors: np.ndarray
+def _grouped(
+    keys: Sequence[np.ndarray] | np.ndarray, leading: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    groups = grouped(strip, factors, usual.shape[1])
-    facts, members = np.zeros((len(groups.rows), 5)), np.full((len(groups.rows), len(factors), labels), -1)
-    entries = groups.starts, groups.places, groups.values / norm, groups.stack
-    excess_blocks(*entries, usual[groups.rows], facts, members)
-    firsts = np.cumsum([0, *map(len, factors[:-1])])
-    return groups.rows, facts, np.maximum(members - firsts[:, None], -1)
+    """Return the order that sorts by `keys`, the sorted keys, and where the `leading` ones change."""
+    stacked = np.array(keys, np.uint32)
+    order = sort_order(stacked)
+    stacked = stacked.take(order, axis=1)
+    return order, stacked, np.append(np.flatnonzero(group_starts(stacked[:leading])), len(order))
 
 
-def splits(
-    tensor: TensorData, model: ModelData, mode: int, time: int, timeline: Timeline, work: Workspace
-) -> Splits:
-    """Return the best cut of each entity of `mode`. Its partners are the rows of the others but time."""
-    weights = np.abs(model.arrays["weights"])
-    x = _whole_rows(tensor, mode, len(weights) + 1, work)
-    others = [at for at in range(len(x.axes)) if at != mode]
-    factors = {at: x.axes[at].from_array(model.factors[at]) for at in others if at != time}
-    scaled, width = weights / (weights.max() or 1), len(weights) + 1
-    partners = [RowsOf(factor.map(_shares, scaled, width=width), at) for at, factor in factors.items()]
-    calendar = others.index(time), work.executor.share(timeline.clock), timeline.period - 1
-    rows, facts = _collected(x.map(_splits, mode, width, *calendar, *partners), work)
-    return Splits(rows, *facts.T)
+class Histories:
+    """A tensor that is laid out with each label of one mode in one piece. Values are counted in `grain`s."""
+
+    def __init__(
+        self, tensor: TensorData, mode: int, time: int, timeline: Timeline, grain: float, work: Workspace
+    ) -> None:
+        self._tensor, self._mode, self._timeline, self._work = tensor, mode, timeline, work
+        self._x = _whole_rows(tensor, mode, work)
+        self._reading = mode, time, work.executor.share(timeline.clock), grain * self._x.scale
+
+    def watch(self, whole: np.ndarray) -> Watched:
+        shared = self._work.executor.share(whole)
+        parts = self._x.map(_watch, self._mode, *self._reading, shared, self._timeline.spans)
+        highest, watched = zip(*gather(parts[1], self._work.executor), strict=True)
+        return Watched(self._rows(parts[0]), np.max(highest, axis=0), np.sum(watched, axis=0))
+
+    def turnovers(self, partners: int, before: int, after: int) -> np.ndarray:
+        """Return the cuts of the kernel `turnovers`. Bins shorter than a day are taken by the day."""
+        sizes = self._tensor.shape[partners], self._timeline.day, before, after
+        return self._rows(self._x.map(_turnovers, self._mode, *self._reading, partners, *sizes))
+
+    def excess(self) -> TensorData:
+        """Return the tensor of what each cell has above its usual value."""
+        parts = self._x.map(_cell_excess, self._mode, *self._reading, self._timeline.spans)
+        pairs = zip(parts.strips, parts.parts, strict=True)
+        nodes = [Node(_shifted, part, self._mode, strip.rows.start, lane=strip.lane) for strip, part in pairs]
+        return replace(self._tensor, partitions=self._work.executor.derive(nodes, Entries._make))
+
+    def _rows(self, parts: PerStrip) -> np.ndarray:
+        """Join the strips' tables, whose first column has their own numbers of rows."""
+        tables = [table.copy() for table in gather(parts, self._work.executor)]
+        for strip, table in zip(parts.strips, tables, strict=True):
+            table[:, 0] += strip.rows.start
+        return np.concatenate(tables)
 
 
-def _shares(panel: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    sizes = np.square(panel * weights)
-    sizes = np.column_stack([sizes, ~sizes.any(axis=1)])
-    return np.asarray(sizes / sizes.sum(axis=1, keepdims=True))
-
-
-def _splits(
-    strip: Strip, width: int, time: int, clock: np.ndarray, least_span: int, *memberships: np.ndarray
+def _watch(
+    strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, whole: np.ndarray, spans: Spans
 ) -> tuple[np.ndarray, np.ndarray]:
-    groups = grouped(strip, memberships, width, (time, clock.argsort().argsort()))
-    facts = np.zeros((len(groups.rows), len(Splits._fields) - 1))
-    entries = groups.starts, groups.times, groups.places, groups.values, groups.stack
-    best_splits(*entries, np.sort(clock), _LEAST_ACTIVE_BINS, least_span, facts)
-    has_cut = facts[:, -1] > 0
-    return groups.rows[has_cut], facts[has_cut]
+    indices, values = _entries(strip, mode, unit)
+    order, (rows, times), starts = _grouped([indices[mode], clock[indices[time]]], 1)
+    highest, watched = tallies = np.zeros((2, whole.shape[1]))
+    episodes = watch_rows(starts, times, values[order], np.array(whole), tuple(spans), highest, watched)
+    episodes[:, 0] = rows[starts[episodes[:, 0].astype(int)]]
+    return episodes, tallies
+
+
+def _turnovers(
+    strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, partners: int, *sizes: int
+) -> np.ndarray:
+    (indices, _), (length, day, before, after) = _entries(strip, mode, unit), sizes
+    _, (rows, days, others), starts = _grouped(
+        [indices[mode], clock[indices[time]] // day, indices[partners]], 1
+    )
+    cuts = turnovers(starts, days, others, length, before, after)
+    cuts[:, 0] = rows[starts[cuts[:, 0].astype(int)]]
+    return cuts
+
+
+def _cell_excess(strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, spans: Spans) -> Entries:
+    indices, values = _entries(strip, mode, unit)
+    order, keys, starts = _grouped([*np.delete(indices, time, axis=0), clock[indices[time]]], -1)
+    times = keys[-1].astype(np.int64)
+    excess = cell_excess(starts, times, values[order], int(clock.max()) + 1, spans.period, spans.depth)
+    is_above = excess > 1e-9 * values[order]
+    return Entries(indices.take(order[is_above], axis=1), excess[is_above])
+
+
+def _shifted(entries: Entries, mode: int, first: int) -> Entries:
+    indices = entries.indices.copy()
+    indices[mode] += first
+    return Entries(indices, entries.values)
+
+
+def blocks_of(excess: TensorData, time: int, modes: list[int], timeline: Timeline, work: Workspace) -> Excess:
+    """Return the totals and the strongest blocks, in these `modes`, of the slices of `Histories.excess`."""
+    lengths = np.take(excess.shape, modes)
+    facts = np.zeros((timeline.bins, 3))
+    members = np.full((timeline.bins, len(lengths), min(MOST_MEMBERS, lengths.max())), -1, np.int32)
+    if excess.nnz:
+        # A layout clears its scratch folder, and the excess is read from the strips of the one before.
+        x = _whole_rows(excess, time, replace(work, scratch=work.scratch / "excess"))
+        parts = x.map(_blocks, time, time, modes, x.scale, lengths, members.shape[2])
+        for strip, (rows, *found) in zip(parts.strips, gather(parts, work.executor), strict=True):
+            bins = timeline.clock[rows.astype(np.int64) + strip.rows.start]
+            facts[bins], members[bins] = found
+    return Excess(facts[:, 2], facts[:, 0] ** 2, facts[:, 1], members)
+
+
+def _blocks(
+    strip: Strip, time: int, modes: list[int], unit: float, lengths: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    indices, values = _entries(strip, time, unit)
+    order, keys, starts = _grouped(indices[[time, *modes]], 1)
+    firsts, values = np.cumsum(lengths) - lengths, values[order]
+    facts, members = np.zeros((len(starts) - 1, 3)), np.full((len(starts) - 1, len(lengths), most), -1)
+    places = np.ascontiguousarray(keys[1:].T + firsts)
+    strongest_blocks(starts, places, np.sqrt(values), int(lengths.sum()), facts, members)
+    facts[:, 2] = np.bincount(np.repeat(np.arange(len(facts)), np.diff(starts)), values, len(facts))
+    return keys[0, starts[:-1]], facts, np.maximum(members - firsts[:, None], -1)

@@ -1,18 +1,19 @@
-"""How rare a value is among its peers, and where a series steps to another level."""
+"""How rare a value is among those that came before it."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
-from tensormill.analysis.anomalies.timeline import Timeline, phase_means
+from tensormill.analysis.anomalies.timeline import Timeline
 
-LEAST_PEERS = 8
-_BATCHES = range(3, 11)
-"""The least and the most batches of bins on each side of a step."""
-_BATCHES_IN_ALL = 24
-_DEPTH = 3
+TESTS = 5
+"""How many kinds of test share the rate of false alarms."""
+_LEAST_SCALE = 0.02
+_LEAST_FIRST = {True: 84, False: 20}
+"""How many bins are judged by one another: of days or less, and of longer bins."""
+_REFITS = 16
+"""A tail is fitted again whenever the values have grown by one part in this many."""
 
 
 class Tail(NamedTuple):
@@ -40,66 +41,62 @@ class Tail(NamedTuple):
         return np.asarray((beyond > 0) * -np.log10(self.share) + self.support * np.log10(1 + beyond))
 
 
-class Rises:
-    """How far a series lies above what is usual, against the size of its busy bins nearby.
-
-    A rise counts the same on a Sunday as on a Monday. Its square root is judged, since bursts have heavy
-    tails. `grain` is the least step of the values: a series of small counts is never smoother than that.
-    """
-
-    def __init__(self, series: np.ndarray, timeline: Timeline, grain: float) -> None:
-        self.series, self.usual = series, timeline.usual(series)
-        self.excess, self._level = (series - self.usual).clip(0), timeline.level(series) + grain
-        least_scale = float(np.median(grain / self._level)) / 5
-        self._tail = Tail.of(self._roots(self.excess), least_scale, timeline.busy)
-
-    def _roots(self, excess: np.ndarray | float) -> np.ndarray:
-        return np.asarray(np.sqrt(1 + excess / self._level))
-
-    def rarity(self, excess: np.ndarray | float | None = None) -> np.ndarray:
-        """Return the rarity of each bin's own excess, or of another in its place."""
-        return self._tail.rarity(self._roots(self.excess if excess is None else excess))
+def among_earlier(values: np.ndarray, first: int, least_scale: float, busy: float = 1) -> np.ndarray:
+    """Return each value's rarity by the tail of those before it. The `first` are judged by one another."""
+    rarity, done, known = np.zeros(len(values)), 0, min(first, len(values))
+    while done < len(values) and known >= 4:
+        end = known + 1 + known // _REFITS
+        rarity[done:end] = Tail.of(values[:known], least_scale, busy).rarity(values[done:end])
+        done = known = end
+    return rarity
 
 
-def steps(series: np.ndarray, timeline: Timeline) -> Iterator[tuple[int, float, float, float]]:
-    """Yield each step: its first bin at the new level, the levels before and after, and its chance.
-
-    The chance is that of so clear a step anywhere in a stationary series. Steps come from binary segmentation
-    of the square roots, with the cycle divided out. The last bin may be unfinished, and is left out.
-    """
-    roots, period = np.sqrt(series[:-1]), timeline.period
-    cycle = phase_means(roots, timeline.phases[:-1])
-    batch = period * max(1, len(roots) // (_BATCHES_IN_ALL * period))
-    least, spans = batch * _BATCHES.start, [(0, len(roots))]
-    for _ in range(_DEPTH):
-        spans, earlier = [], spans
-        for first, end in earlier:
-            if end - first < 2 * least or not roots[first:end].any():
-                continue
-            at = first + _best_cut(roots[first:end], cycle[first:end], least)
-            spans += [(first, at), (at, end)]
-            early, late = (min(room // batch, _BATCHES[-1]) for room in (at - first, end - at))
-            window = slice(at - early * batch, at + late * batch)
-            sums, weights = (values[window].reshape(-1, batch).sum(axis=1) for values in (roots, cycle))
-            chance = _chance_of_step(sums / weights.clip(1e-3 * batch * cycle.mean()), early)
-            before, after = (float(side.mean()) for side in np.split(series[window], [early * batch]))
-            yield at, before, after, chance * 2 * len(roots) / batch
+def by_student(z: np.ndarray, freedom: np.ndarray | int) -> np.ndarray:
+    """Return -log10 of the chance of a z as high."""
+    return np.asarray(-np.log10(special.stdtr(freedom, -z).clip(1e-300)))
 
 
-def _best_cut(roots: np.ndarray, cycle: np.ndarray, least: int) -> int:
-    sums, weights = np.cumsum(roots), np.cumsum(cycle)
-    spreads = np.sqrt((weights * (weights[-1] - weights)).clip(1e-9 * weights[-1] ** 2))
-    sizes = np.abs(sums - weights * sums[-1] / weights[-1]) / spreads
-    inner = sizes[least - 1 : len(roots) - least]
-    return least + int(np.argmax(inner >= inner.max() * (1 - 1e-9)))
+def trailing(series: np.ndarray, window: int, percentile: int, first: int) -> np.ndarray:
+    """Return a percentile of the `window` values before each. The `first` take the window around them."""
+    window = min(window, len(series))
+    ending = ndimage.percentile_filter(series, percentile, window, origin=(window - 1) // 2)
+    around = ndimage.percentile_filter(series[: max(first, window)], percentile, window, mode="mirror")
+    return np.concatenate([around, ending[len(around) - 1 : -1]])
 
 
-def _chance_of_step(means: np.ndarray, early: int) -> float:
-    """Return the chance by Student's t; or 1 if a line fits better, since steady growth is no step."""
-    count, is_late = len(means), np.arange(len(means)) >= early
-    left = np.square(means - phase_means(means, is_late.astype(int))).sum()
-    line = np.polynomial.Polynomial.fit(np.arange(count), means, 1)(np.arange(count))
-    if np.square(means - line).sum() <= left:
-        return 1.0
-    error = np.sqrt((left / (count - 2) + 1e-12) * (1 / early + 1 / (count - early)))
-    return float(2 * special.stdtr(count - 2, -abs(means[early:].mean() - means[:early].mean()) / error))
+class Past:
+    """Judges series by their own past, in the bins where the log is running."""
+
+    def __init__(self, timeline: Timeline, is_running: np.ndarray, usual: np.ndarray) -> None:
+        self._bins, (self._period, self._depth, _) = np.flatnonzero(is_running), timeline.spans
+        self._first = max(
+            _LEAST_FIRST[timeline.is_daily], (12 if self._period <= 7 else self._depth) * self._period
+        )
+        cycle = usual[self._bins[: self._period]]
+        self._busy = cycle.mean() ** 2 / np.square(cycle).mean() if cycle.any() else 1
+
+    def rarity(self, series: np.ndarray, least_scale: float) -> np.ndarray:
+        rarity = np.zeros(len(series))
+        rarity[self._bins] = among_earlier(series[self._bins], self._first, least_scale, self._busy)
+        return rarity
+
+    def usual(self, series: np.ndarray) -> np.ndarray:
+        """Return the median of the earlier bins at the same place in the cycle."""
+        usual, phases = series.copy(), self._bins % self._period
+        for phase in np.unique(phases):
+            bins = self._bins[phases == phase]
+            usual[bins] = trailing(series[bins], self._depth, 50, self._first // self._period)
+        return usual
+
+    def rarity_of_rise(self, series: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        """Return the rarity of each bin's rise above what is usual, against the size of recent busy bins.
+
+        So a rise counts the same on a Sunday as on a Monday. Its root is judged, as bursts have heavy tails.
+        """
+        level, window = np.ones(len(series)), max(15, 9 * self._period // 2)
+        level[self._bins] += trailing(
+            series[self._bins], window, 75 if self._period <= 7 else 90, self._first
+        )
+        roots = np.sqrt(1 + (series - usual).clip(0) / level)
+        # Counts are never smoother than Poisson's.
+        return self.rarity(roots, max(0.25 / np.sqrt(level[self._bins[0]]), _LEAST_SCALE))

@@ -1,28 +1,28 @@
-"""A time mode's calendar: its cycle, its gaps, and what is usual in a series at each bin."""
+"""A time mode's calendar: its evenly spaced bins, their names, and their cycle."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
+from tensormill.kernels.episodes import Spans
 from tensormill.recipes.time_axis import among_dates, moments_of, not_a_date, steps_of
 from tensormill.spec.errors import InputError
 from tensormill.store.modes import Mode
 
 _LEAST_BINS = 8
-_KNOWN_PERIODS = {"day": (7,), "hour": (168, 24)}
 _TRIED_PERIODS = (*range(2, 32), 48, 52, 96, 168, 336, 672)
 _LEAST_CYCLES = 3
-_NEARLY_EMPTY = 0.05
-_MISSED_CELLS = 10
-"""Empty bins are a gap if they would usually hold this many cells. Fewer may be missing by chance."""
-_NEIGHBOURS = {"cycles": 9, "bins": 15}
+_SEARCHED_BINS = 4096
+_MINUTE, _DAY = 60_000_000, 86_400_000_000
+_BINS_IN_A_YEAR = {7: 52, 28: 12, 29: 12, 30: 12, 31: 12, 89: 4, 90: 4, 91: 4, 92: 4}
+"""By the days in a bin."""
 
 
-def clock_of(mode: Mode, *, is_sorted_text: bool) -> np.ndarray:
+def _clock_of(mode: Mode, *, is_sorted_text: bool) -> np.ndarray:
     """Return each row's distance from the earliest, in bins. A table's labels skip bins that had no rows."""
     rows = np.arange(mode.length)
-    _check_length(mode, mode.length)
+    check_length(mode, mode.length)
     if (moments := None if mode.unit else moments_of(mode, rows)) is not None:
         return steps_of(moments, mode.name)
     if not mode.unit and (strays := among_dates(mode, rows)).any():
@@ -34,7 +34,7 @@ def clock_of(mode: Mode, *, is_sorted_text: bool) -> np.ndarray:
     return rows
 
 
-def _check_length(mode: Mode, bins: int) -> None:
+def check_length(mode: Mode, bins: int) -> None:
     if bins < _LEAST_BINS:
         raise InputError(
             f"{mode.name} has {bins} bin(s) with data, and what is usual can be told only from "
@@ -47,72 +47,120 @@ def runs_of(mask: np.ndarray) -> list[slice]:
     return [slice(first, end) for first, end in edges.reshape(-1, 2).tolist()]
 
 
-def phase_means(series: np.ndarray, phases: np.ndarray) -> np.ndarray:
-    """Return, at each bin, the mean of the bins that share its place in the cycle."""
-    return np.asarray(np.bincount(phases, series)[phases] / np.bincount(phases)[phases])
-
-
-def _period(clock: np.ndarray, volume: np.ndarray, unit: str | None) -> int:
-    """Return the calendar's cycle, or else the one that explains most volume for the means that it takes."""
-    known = _KNOWN_PERIODS.get(unit or "")
-    possible = [period for period in known or _TRIED_PERIODS if _LEAST_CYCLES * period <= clock.max() + 1]
-    if known:
-        # However few the days, nightfall is no shift.
-        return max(possible, default=min(known) if unit == "hour" else 1)
-    roots = np.sqrt(volume / (volume.max() or 1))
+def _best_period(totals: np.ndarray, periods: tuple[int, ...]) -> int:
+    """Return the cycle that explains most for the means that it takes. Differences are free of any trend."""
+    roots = np.sqrt(totals[:_SEARCHED_BINS] / (totals[:_SEARCHED_BINS].max() or 1))
+    steps = np.diff(np.minimum(roots, np.quantile(roots, 0.98)))
 
     def cost(period: int) -> float:
-        left = np.square(roots - phase_means(roots, clock % period)).mean()
-        return float(len(roots) * np.log(left + 1e-12) + 3 * period + (15 if period > 1 else 0))
+        phases = np.arange(len(steps)) % period
+        left = np.square(steps - (np.bincount(phases, steps) / np.bincount(phases))[phases]).mean()
+        return float(len(steps) * np.log(left + 1e-12) + 3 * period + (15 if period > 1 else 0))
 
-    return min([1, *possible], key=cost)
+    return min([1, *(period for period in periods if _LEAST_CYCLES * period <= len(roots))], key=cost)
 
 
-class Timeline(NamedTuple):
-    """The bins of a time mode. Its methods take series with one row for each of the `observed` bins."""
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Bins are numbered from the earliest. A table's labels skip those that had no rows, but these do not."""
 
+    mode: Mode
     clock: np.ndarray
-    period: int
-    observed: np.ndarray
-    """The rows that lie in no gap, in order of time."""
-    gaps: list[np.ndarray]
-    busy: float
-    """In effect, the share of a cycle's bins that hold its volume."""
+    """The bin of each row of the mode."""
+    period: int = 1
 
     @classmethod
-    def of(cls, mode: Mode, clock: np.ndarray, cells: np.ndarray, volume: np.ndarray) -> "Timeline":
-        period, order = _period(clock, volume, mode.unit), np.argsort(clock)
-        phases = clock % period
-        typical = np.asarray(ndimage.median(cells, phases, np.arange(period)))[phases]
-        expected = phase_means(cells, phases)
-        quiet = [order[run] for run in runs_of((cells <= _NEARLY_EMPTY * typical)[order])]
-        gaps = [rows for rows in quiet if expected[rows].sum() >= _MISSED_CELLS]
-        observed = order[~np.isin(order, np.concatenate([order[:0], *gaps]))]
-        _check_length(mode, len(observed))
-        cycle = phase_means(volume[observed], phases[observed])
-        return cls(clock, period, observed, gaps, cycle.mean() ** 2 / (np.square(cycle).mean() or 1))
+    def of(cls, mode: Mode, *, is_sorted_text: bool) -> "Timeline":
+        return cls(mode, _clock_of(mode, is_sorted_text=is_sorted_text))
+
+    def with_cycle_of(self, totals: np.ndarray) -> "Timeline":
+        """Return it with the calendar's cycle, or else with the one that the bins' totals show."""
+        step = self._step
+        if step and _DAY % step == 0:
+            # However few the days, nightfall is no drop.
+            day = _DAY // step
+            return replace(self, period=7 * day if self.bins >= _LEAST_CYCLES * 7 * day else day)
+        periods = (_BINS_IN_A_YEAR.get(step // _DAY, 1),) if step and step >= 7 * _DAY else _TRIED_PERIODS
+        return replace(self, period=_best_period(totals, periods))
+
+    @cached_property
+    def bins(self) -> int:
+        return int(self.clock.max()) + 1
 
     @property
-    def phases(self) -> np.ndarray:
-        return np.asarray(self.clock[self.observed] % self.period)
+    def spans(self) -> Spans:
+        depth = 9 if self.period == 1 else 7 if self.period <= 7 else 5
+        return Spans(self.period, depth, max(12, (4 if self.period <= 7 else 3) * self.period))
 
-    def usual(self, series: np.ndarray) -> np.ndarray:
-        """Return the running median of bins at the same place in the cycle. It follows a step at once."""
-        usual, phases = _running(series, _NEIGHBOURS["bins"], 50), self.phases
-        for phase in range(self.period) if self.period > 1 else ():
-            if len(bins := np.flatnonzero(phases == phase)) >= _LEAST_CYCLES:
-                usual[bins] = _running(series[bins], _NEIGHBOURS["cycles"], 50)
-        return usual
+    @property
+    def day(self) -> int:
+        """The bins in a day, or in what a long cycle of plain numbers suggests is one; at least 1."""
+        if self._step:
+            return max(1, _DAY // self._step)
+        return 1 if self.period < 24 or self.period % 24 else self.period // (1 if self.period % 7 else 7)
 
-    def level(self, series: np.ndarray) -> np.ndarray:
-        """Return the size of the busy bins nearby, whatever their place in the cycle."""
-        window = max(_NEIGHBOURS["bins"], _NEIGHBOURS["cycles"] * self.period // 2)
-        return _running(series, window, 75 if self.period <= 7 else 90)
+    @property
+    def is_daily(self) -> bool:
+        """Whether its bins are days or shorter, for all that is known."""
+        return self._step <= _DAY
 
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.argsort(self.clock)
 
-def _running(series: np.ndarray, window: int, percentile: int) -> np.ndarray:
-    window = min(window, len(series))
-    window -= 1 - window % 2
-    columns = series.reshape(len(series), -1).T
-    filtered = [ndimage.percentile_filter(column, percentile, window, mode="mirror") for column in columns]
-    return np.transpose(filtered).reshape(series.shape)
+    @cached_property
+    def _moments(self) -> np.ndarray | None:
+        """The rows' dates or numbers, in order of time."""
+        moments = moments_of(self.mode, np.arange(self.mode.length))
+        return None if moments is None else moments[self._order]
+
+    @cached_property
+    def _step(self) -> int:
+        """The length of a bin in microseconds, or 0 if the labels are no dates."""
+        if self._moments is None or self._moments.dtype.kind != "M":
+            return 0
+        return int(np.median(np.diff(self._moments.astype(np.int64)) // np.diff(self.clock[self._order])))
+
+    @cached_property
+    def _labels(self) -> dict[int, str]:
+        return dict(zip(self.clock.tolist(), self.mode.texts().tolist(), strict=True))
+
+    def _moment(self, at: int) -> np.datetime64:
+        assert self._moments is not None
+        before = self.clock[self._order].searchsorted(at, "right") - 1
+        moment, bins = self._moments[before], at - int(self.clock[self._order[before]])
+        if bins and self._step >= 28 * _DAY:
+            return np.datetime64(moment, "M") + bins * round(self._step / _DAY / 30.4)
+        return np.datetime64(moment + np.timedelta64(bins * self._step, "us"))
+
+    def label(self, at: int) -> str:
+        """Return a bin's label, or its date or number if it had no rows and so has none."""
+        if at in self._labels:
+            return self._labels[at]
+        if self._step:
+            return str(np.datetime_as_string(self._moment(at), "auto"))
+        assert self._moments is not None
+        return f"{np.interp(at, self.clock[self._order], self._moments):.15g}"
+
+    def place_in_cycle(self, at: int) -> str:
+        """Return words such as " on a Friday", or none if the cycle has no name."""
+        if not self._step or self.period == 1:
+            return ""
+        moment = self._moment(at).astype("M8[s]").item()
+        if self._step > _DAY:
+            return " at that time of year"
+        if self.period == self.day:
+            return f" at {moment:%H:%M}"
+        weekday = ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")[moment.weekday()]
+        return f" on a {weekday}day" + (f" at {moment:%H:%M}" if self.day > 1 else "")
+
+    def length(self, bins: int) -> str:
+        """Return words such as "3 days"."""
+        minutes = self._step * bins / _MINUTE
+        if 0 < self._step < _DAY and minutes % 1 == 0:
+            count, unit = (
+                (minutes / 60, "hour") if minutes >= 60 and minutes % 30 == 0 else (minutes, "minute")
+            )
+        else:
+            count, unit = bins, self.mode.unit or ("day" if self._step == _DAY else "bin")
+        return f"{count:,.10g} {unit}{'' if count == 1 else 's'}"

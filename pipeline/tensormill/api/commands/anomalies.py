@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from tensormill.analysis.anomalies.components import component_findings, name_components
 from tensormill.analysis.anomalies.detection import detect
-from tensormill.analysis.anomalies.findings import Describer
-from tensormill.analysis.anomalies.timeline import clock_of
+from tensormill.analysis.anomalies.known import known_ids
+from tensormill.analysis.anomalies.timeline import Timeline
+from tensormill.analysis.anomalies.wording import Describer, table_of
 from tensormill.api.commands.fit import fit_in
 from tensormill.api.opening import fitted_tensor, tensor_or_model
 from tensormill.api.outputs import Output
@@ -16,14 +16,14 @@ from tensormill.api.tensor import as_tensor
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.models.cp.solver import CpSolver
 from tensormill.recipes.time_axis import time_mode
-from tensormill.recipes.weighting import weighted_like
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.anomalies import DEFAULT_RANK, AnomalyOptions
+from tensormill.spec.options.anomalies import AnomalyOptions
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import refuse_ragged
 from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import TensorData
 
+_SOUGHT = ["burst", "shift", "drop", "slice", "change"]
 _WITHOUT_TENSOR = (
     "the model's tensor was not found, so only bursts and shifts of components were sought, and chance "
     "peaks that the model has fitted may be among them; give it with --tensor"
@@ -32,7 +32,9 @@ _WITHOUT_TENSOR = (
 
 class Anomalies(Result, kind="anomalies"):
     time_mode: str
-    rank: int
+    rank: int | None
+    unit: str
+    """What `found` and `usual` count."""
     bins: int
     period: int | None
     gaps: list[list[str]]
@@ -40,41 +42,55 @@ class Anomalies(Result, kind="anomalies"):
     alarmed_bins: int
     sought: list[str]
     found: int
+    new: int | None
+    """With `new`, how many were not in the output before."""
+    top: int | None
     findings: list[Item]
-    """The `top` findings. The table has all."""
+    """Those that `new` and `top` leave. The table has all."""
     warnings: list[str]
 
 
 def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Anomalies:
+    if options.new and output is None:
+        raise InputError("new needs an output, whose table of the run before says which findings are old")
+    known = known_ids(output.file, output.format) if output and options.new else set()
     subject = tensor_or_model(store)
     model, tensor = _given(subject.data, store, options)
     modes = (model or subject.data).modes
     time = time_mode(modes, options.time)
     recipe = tensor.recipe if tensor else model.input.recipe if model else Recipe()
-    clock = clock_of(modes[time], is_sorted_text=recipe.reader == "table")
-    with workspace(options) as work:
-        if model is None:
-            assert tensor
-            rank = options.rank or min(DEFAULT_RANK, max(2, max(np.delete(tensor.shape, time)) // 4))
-            model = fit_in(CpSolver(), tensor, options.of_fit(int(rank)), work, None)
-        if tensor and model.input.weighting is not None:
-            tensor = weighted_like(model, tensor, work.executor)
-        timeline, findings = detect(model, tensor, time, clock, options, work)
-    describer = Describer(model, time, timeline, options.labels, is_mail=recipe.is_mail)
+    timeline = Timeline.of(modes[time], is_sorted_text=recipe.reader == "table")
+    if tensor is None:
+        assert model
+        detected = component_findings(model, time, timeline, options.false_alarms)
+    else:
+        with workspace(options) as work:
+            detected = detect(tensor, time, timeline, options.false_alarms, work)
+            if options.rank:
+                model = fit_in(CpSolver(), tensor, options.of_fit(), work, None)
+        if model:
+            name_components(detected.findings, model)
+    timeline, describer = detected.timeline, Describer(detected, modes, recipe, model, options.labels)
+    findings = sorted(detected.findings, key=lambda finding: (-round(finding.rarity, 6), finding.first))
+    rows = list(map(describer.row, findings))
+    listed = [row for row in rows if row["id"] not in known]
     result = Anomalies(
         time_mode=modes[time].name,
-        rank=len(model.component_ids),
-        bins=len(timeline.observed),
+        rank=len(model.component_ids) if model else None,
+        unit=describer.unit,
+        bins=timeline.bins - sum(last - first + 1 for first, last in detected.gaps),
         period=timeline.period if timeline.period > 1 else None,
-        gaps=[describer.times[gap[[0, -1]]].tolist() for gap in timeline.gaps],
+        gaps=[list(map(timeline.label, gap)) for gap in detected.gaps],
         false_alarms=options.false_alarms,
-        alarmed_bins=len({row for finding in findings for row in finding.bins.tolist()}),
-        sought=["burst", "shift", "slice", "change"] if tensor else ["burst", "shift"],
-        found=len(findings),
-        findings=list(map(describer.row, findings[: options.top])),
+        alarmed_bins=len({at for finding in findings for at in finding.alarms}),
+        sought=_SOUGHT[: 5 if len(modes) > 2 else 3] if tensor else _SOUGHT[:2],
+        found=len(rows),
+        new=len(listed) if options.new else None,
+        top=options.top,
+        findings=listed[: options.top],
         warnings=[] if tensor else [_WITHOUT_TENSOR],
     )
-    return result.with_table(lambda: [describer.table(findings)])
+    return result.with_table(lambda: [table_of(rows)])
 
 
 def _given(
@@ -84,11 +100,8 @@ def _given(
         if options.tensor is not None:
             raise InputError("tensor is for a model, and this is a tensor")
         return None, _checked(subject)
-    if not subject.kind.finds_anomalies or len(subject.modes) < 3:
-        raise InputError(
-            f"anomalies needs a tensor or a CP model with 3 or more modes, and this is a {subject.model} "
-            f"model with {len(subject.modes)}"
-        )
+    if not subject.kind.finds_anomalies:
+        raise InputError(f"anomalies needs a tensor or a CP model, and this is a {subject.model} model")
     if options.rank is not None:
         raise InputError("rank is for a tensor, and this model has been fitted already")
     tensor = fitted_tensor(subject, store, options.tensor)
@@ -103,9 +116,5 @@ def _given(
 
 def _checked(tensor: TensorData) -> TensorData:
     refuse_ragged(tensor, "anomalies")
-    if len(tensor.modes) < 3:
-        raise InputError(
-            f"anomalies needs time and 2 or more other modes; this tensor has {len(tensor.modes)} in all"
-        )
     tensor.refuse_unobserved("anomalies")
     return tensor

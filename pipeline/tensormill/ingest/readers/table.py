@@ -25,7 +25,7 @@ from tensormill.recipes.columns import blank_among, to_dictionary
 from tensormill.recipes.time_bins import bin_numbers
 from tensormill.recipes.times import AFTER_CLOCK, PATTERNS_SHOWN, PLAIN_TIME_TYPES, TimeRule, parse_times
 from tensormill.spec.errors import InputError
-from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
+from tensormill.spec.modes import FILE_COLUMN, SERIES_COLUMN, ModeColumn, is_position
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.period import checked_zone, period
 from tensormill.store.generations import Draft
@@ -166,6 +166,8 @@ class Converter:
         options, modes = self.options, self.options.columns
         if options.uses_file_names:
             batch.columns[FILE_COLUMN] = pa.repeat(self.file_label, batch.size)
+        if any(mode.column == SERIES_COLUMN for mode in modes):
+            batch.columns[SERIES_COLUMN] = pa.repeat("all", batch.size)
         codes, labels, instants = {}, {}, {}
         # Times go first: a row outside the period is not needed, whatever else is wrong with it.
         for at, mode in sorted(enumerate(modes), key=lambda pair: pair[1].unit is None):

@@ -16,8 +16,9 @@ _MOST_FINDINGS = 15
 _KINDS = {
     "burst": ("o", "burst"),
     "shift": ("s", "shift of level"),
-    "change": ("D", "change of community"),
-    "slice": ("v", "badly explained slice"),
+    "drop": ("v", "drop"),
+    "change": ("D", "change of partners"),
+    "slice": ("X", "unusual mix"),
 }
 
 
@@ -25,7 +26,7 @@ def _time_profile(subject: Subject, at: int) -> Figure:
     """Return the first time profile, with the anomalies or with the reason why it has none."""
     modes = subject.model.modes
     try:
-        found = subject.inquiry.anomalies(_MOST_FINDINGS) if len(modes) > 2 else None
+        found = subject.inquiry.anomalies(_MOST_FINDINGS)
     except InputError as error:
         return _unmarked(subject, at, str(error))
     if found is None:
@@ -44,9 +45,7 @@ def _unmarked(subject: Subject, at: int, reason: str) -> Figure:
 
 def _row(finding: dict[str, Any]) -> tuple[str, ...]:
     when = " to ".join(dict.fromkeys(filter(None, (finding["time"], finding["until"]))))
-    who = "; ".join(f"{mode}: {', '.join(labels)}" for mode, labels in finding["labels"].items())
-    who = "" if finding["label"] else f" ({who})"  # A change's summary names its one entity.
-    return cut(when, 40), f"{finding['score']:.1f}", finding["kind"], cut(finding["summary"] + who, 300)
+    return cut(when, 40), f"{finding['score']:.1f}", finding["kind"], cut(finding["summary"], 600)
 
 
 def _with_anomalies(subject: Subject, at: int, found: dict[str, Any]) -> Figure:
@@ -55,10 +54,11 @@ def _with_anomalies(subject: Subject, at: int, found: dict[str, Any]) -> Figure:
     marks = [
         Mark(columns.get(finding["component"]), times.index(finding["time"]), *_KINDS[finding["kind"]])
         for finding in findings
+        if finding["time"] in times  # An outage can begin at a time that has no rows, and so no label.
     ]
     figure = profile(subject, at, marks=marks)
     caption = figure.caption
-    if "change" not in found["sought"]:
+    if "drop" not in found["sought"]:
         caption += " Without the tensor, only bursts and shifts of the components were sought"
         caption += "." if findings else ", and they have none."
     elif not findings:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
-from tensormill.spec.modes import FILE_COLUMN, MAX_ORDER, ModeColumn, find_mode, is_position
+from tensormill.spec.modes import FILE_COLUMN, MAX_ORDER, SERIES_COLUMN, ModeColumn, find_mode, is_position
 from tensormill.spec.options.base import (
     AnyCase,
     ComputeOptions,
@@ -22,6 +22,7 @@ from tensormill.spec.options.base import (
     split_commas,
 )
 from tensormill.spec.period import checked_period, checked_zone, period
+from tensormill.spec.wording import unlike
 
 Absent = Literal["zero", "unobserved"]
 Weight = Literal["none", "log", "log1p", "binary"]
@@ -203,10 +204,10 @@ class TableOptions(AppendOptions, DelimitedOptions):
     after_reading = AppendOptions.after_reading | {"ragged"}
 
     modes: Names = Field(
-        min_length=2,
+        min_length=1,
         max_length=MAX_ORDER,
         description="Columns that become modes, each [name=]column[:hour|day|week|month|quarter|year]. "
-        "Numbers are positions, from 1; @file is the file's name.",
+        "Numbers are positions, from 1; @file is the file's name. One alone gives a series.",
     )
     value: Text | None = Field(None, description="Column of values to sum. Default: count the rows.")
     ragged: bool = Field(
@@ -239,7 +240,10 @@ class TableOptions(AppendOptions, DelimitedOptions):
 
     @property
     def columns(self) -> tuple[ModeColumn, ...]:
-        return tuple(ModeColumn.parse(mode) for mode in self.modes)
+        columns = tuple(ModeColumn.parse(mode) for mode in self.modes)
+        if len(columns) > 1:
+            return columns
+        return ModeColumn(unlike("series", [columns[0].name]), SERIES_COLUMN, None), *columns
 
     @property
     def uses_file_names(self) -> bool:
@@ -249,7 +253,7 @@ class TableOptions(AppendOptions, DelimitedOptions):
     def wanted(self) -> list[str]:
         """The distinct columns that must be read from each file."""
         names = [mode.column for mode in self.columns] + ([self.value] if self.value else [])
-        return [name for name in dict.fromkeys(names) if name != FILE_COLUMN]
+        return [name for name in dict.fromkeys(names) if name not in (FILE_COLUMN, SERIES_COLUMN)]
 
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
