@@ -10,22 +10,28 @@ best of a few widths and two scalings of the views, judged by the labels themsel
 
 import warnings
 
+import networkx as nx
 import numpy as np
 import polars as pl
 from scipy.optimize import minimize
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.linalg import eigsh
+from sklearn import datasets
 from sklearn.cluster import KMeans, SpectralClustering
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import normalize, scale
 
 import tensormill as tm
 from inputs import THREADS, arguments, print_header, print_row
-from planted_graphs import PLANTED, generate
+from planted_graphs import PLANTED, generate, nearest_neighbours
 from tensormill.analysis.known_groups import nmi
+from tensormill.models.communities.stability import stability_of
 
 TUNED = {"aucs": 8, "lazega": 3, "aminer": 4, "acm": 3, "cora": 7}
 REAL = TUNED | {"olympics": 28, "imdb": 3, "email-eu-core": 42, "polblogs": 2}
-COLUMNS = "communities", "agreement", "plain spectral", "regularised spectral"
+COLUMNS = "communities", "plain spectral", "regularised spectral", "agreement"
+TABLES = "real", "bundled", "planted", "features", "linked", "ranks"
+_FIRST_DRAW = 100
+"""Settings were chosen on lower draws of the planted graphs."""
 
 
 def real(folder):
@@ -103,70 +109,99 @@ def best_linked(views, labels, rank):
     )
 
 
-def ours(views, labels, rank, seed, features=None):
-    model = tm.communities(views, rank, labels=labels, features=features, seed=seed, threads=THREADS)
-    return model.scores["nmi"], tm.info(model)["stability"]["agreement"]
+def fitted(views, labels, rank, seed, features=None):
+    return tm.communities(views, rank, labels=labels, features=features, seed=seed, threads=THREADS)
 
 
 def spread(scores):
     return f"{np.median(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
 
 
-def compared(runs):
-    """The cells of COLUMNS, for runs of (views, labels, rank, seed)."""
-    scores, agreements = zip(*(ours(*run) for run in runs), strict=True)
+def compared(models, runs):
+    """The cells of COLUMNS, for models and their runs of (views, labels, rank, seed)."""
+    scores = [score(model.assignment, run[1]) for model, run in zip(models, runs, strict=True)]
     others = np.median([baselines(*run) for run in runs], axis=0)
-    return spread(scores), f"{np.median(agreements):.2f}", *(f"{other:.3f}" for other in others)
+    agreement = np.median([tm.info(model)["stability"]["agreement"] for model in models])
+    return spread(scores), *(f"{other:.3f}" for other in others), f"{agreement:.2f}"
 
 
-def real_graphs(folder, names, seeds):
-    print_header("graph", *COLUMNS, "LMF", "with features")
-    for name in names:
-        (views, labels, features), rank = real(folder / name), REAL[name]
-        helped = (
-            "" if features is None else spread([ours(views, labels, rank, s, features)[0] for s in seeds])
-        )
-        cells = compared([(views, labels, rank, seed) for seed in seeds])
-        print_row(name, *cells, f"{best_linked(views, labels, rank):.3f}", helped)
+def labelled_graphs(graphs, seeds):
+    """The last column is what the stated agreement should foretell: that with whole fits from other seeds."""
+    print_header("graph", *COLUMNS, "between seeds")
+    for name, (views, labels, rank) in graphs:
+        models = [fitted(views, labels, rank, seed) for seed in seeds]
+        first, *others = (model.assignment for model in models)
+        between = f"{stability_of(first, others, rank)['agreement']:.2f}" if others else ""
+        print_row(name, *compared(models, [(views, labels, rank, seed) for seed in seeds]), between)
         if not (is_tied := sum(undirected(views)).sum(axis=1) > 0).all():
-            labels = np.where(is_tied, labels, "")
-            cells = compared([(views, labels, rank, seed) for seed in seeds])
-            print_row(f"{name}, nodes with an edge", *cells, "", "")
+            runs = [(views, np.where(is_tied, labels, ""), rank, seed) for seed in seeds]
+            print_row(f"{name}, nodes with an edge", *compared(models, runs), "")
+
+
+def bundled():
+    """Yield the karate club, and the 10 nearest neighbours in scikit-learn's own data sets."""
+    club = nx.karate_club_graph()
+    sides = np.array([side for _, side in club.nodes(data="club")])
+    yield "karate club", ([nx.to_scipy_sparse_array(club, dtype=float)], sides, 2)
+    for name in ("iris", "wine", "breast_cancer", "digits"):
+        points, groups = getattr(datasets, f"load_{name}")(return_X_y=True)
+        graph = nearest_neighbours(points if name == "digits" else scale(points))
+        yield name.replace("_", " "), ([graph], groups.astype(str), int(groups.max()) + 1)
 
 
 def planted_graphs(kinds, seeds):
     print_header("planted", *COLUMNS)
     for kind in kinds:
         graphs = [generate(kind, seed) for seed in seeds]
-        print_row(
-            kind, *compared([(views, groups.astype(str), groups.max() + 1, 0) for views, groups in graphs])
-        )
+        runs = [(views, groups.astype(str), int(groups.max()) + 1, 0) for views, groups in graphs]
+        print_row(kind, *compared([fitted(*run) for run in runs], runs))
 
 
-def chosen_ranks(folder, names, kinds, seeds):
-    print_header("graph", "groups", "chosen rank (NMI)")
-    cases = {name: [real(folder / name)[:2]] for name in names}
-    cases |= {kind: [generate(kind, seed) for seed in seeds] for kind in kinds}
-    for name, graphs in cases.items():
-        models = [tm.communities(views, "auto", labels=labels, threads=THREADS) for views, labels in graphs]
-        cells = (f"{model.rank} ({model.scores['nmi']:.2f})" for model in models)
-        print_row(name, REAL.get(name) or models[0].scores["groups"], ", ".join(cells))
+def with_features(folder, names, seeds):
+    print_header("graph", "with features")
+    for name in names:
+        views, labels, features = real(folder / name)
+        if features is not None:
+            models = [fitted(views, labels, REAL[name], seed, features) for seed in seeds]
+            print_row(name, spread([model.scores["nmi"] for model in models]))
+
+
+def linked_factorisation(folder, names):
+    print_header("graph", "LMF")
+    for name in names:
+        print_row(name, f"{best_linked(*real(folder / name)[:2], REAL[name]):.3f}")
+
+
+def chosen_ranks(graphs):
+    print_header("graph", "groups", "chosen rank", "NMI")
+    for name, (views, labels, rank) in graphs:
+        model = fitted(views, labels, "auto", 0)
+        print_row(name, rank, model.rank, f"{model.scores['nmi']:.2f}")
 
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--only", choices=["real", "planted", "ranks"])
-    parser.add_argument("--small", action="store_true", help="two graphs of each sort, to see that it runs")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--graphs", nargs="+", choices=[*REAL, *PLANTED], default=[*REAL, *PLANTED])
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     seeds, folder = range(args.rounds), args.data / "graphs/multiview"
-    names, kinds = (list(cases)[: 2 if args.small else None] for cases in (REAL, PLANTED))
-    if args.only in (None, "real"):
-        real_graphs(folder, names, seeds)
-    if args.only in (None, "planted"):
-        planted_graphs(kinds, seeds)
-    if args.only in (None, "ranks"):
-        chosen_ranks(folder, names, kinds, seeds)
+    names, kinds = ([name for name in args.graphs if name in known] for known in (REAL, PLANTED))
+    graphs = [(name, (*real(folder / name)[:2], REAL[name])) for name in names]
+    if "real" in args.only:
+        labelled_graphs(graphs, seeds)
+    if "bundled" in args.only:
+        labelled_graphs(bundled(), seeds)
+    if "planted" in args.only:
+        planted_graphs(kinds, [_FIRST_DRAW + seed for seed in seeds])
+    if "features" in args.only:
+        with_features(folder, names, seeds)
+    if "linked" in args.only:
+        linked_factorisation(folder, names)
+    if "ranks" in args.only:
+        drawn = {kind: generate(kind, _FIRST_DRAW) for kind in kinds}
+        planted = [(kind, (views, groups, groups.max() + 1)) for kind, (views, groups) in drawn.items()]
+        chosen_ranks(graphs + planted)
 
 
 if __name__ == "__main__":

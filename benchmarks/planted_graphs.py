@@ -27,14 +27,14 @@ def blocks(generator, views, shares=(0.25,) * 4, *, skewed=False, nodes=NODES):
     return found, groups
 
 
-def _neighbours(points, count=10):
+def nearest_neighbours(points, count=10):
     graph = kneighbors_graph(points, count)
     return csr_array(triu(graph.maximum(graph.T), 1))
 
 
 def shapes(generator, make, **options):
     points, groups = make(NODES, random_state=int(generator.integers(1000)), **options)
-    return [_neighbours(points)], groups
+    return [nearest_neighbours(points)], groups
 
 
 def _clouds(generator, shares, apart):
@@ -46,7 +46,7 @@ def _clouds(generator, shares, apart):
 def clouds(generator, shares, apart=5.5, views=1):
     points, groups = _clouds(generator, shares, apart)
     seen = [points + 0.3 * generator.normal(size=points.shape) if at else points for at in range(views)]
-    return [_neighbours(view) for view in seen], groups
+    return [nearest_neighbours(view) for view in seen], groups
 
 
 def geometric(generator):

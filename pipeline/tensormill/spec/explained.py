@@ -18,6 +18,9 @@ def explained(metrics: Facts) -> str | None:
     """Return how much of the data a model with these metrics explains, if it has a relative error."""
     if "relative_error" not in metrics:
         return None
+    if within := metrics.get("within_communities"):  # Their relative error is that of the cores alone.
+        found, chance = _percent(within["share"]), _percent(within["by_chance"])
+        return f"{found} of the edges' weight as ties within a community, where chance gives {chance}"
     share = max(0.0, 1 - metrics["relative_error"] ** 2 / metrics.get("observed_variation", 1))
     if "observed_variation" in metrics:
         text = f"{_percent(share)} of how the observed entries vary about their mean"

@@ -99,6 +99,16 @@ def test_k_means_finds_small_clusters_beside_a_large_one():
     assert len(set(clusters)) == len(set(zip(clusters, groups, strict=True))) == 4
 
 
+def test_what_is_explained_is_counted_in_the_edges(tmp_path, capsys):
+    graph = blocks(0.3, 0.03)
+    find(graph, 3, output=tmp_path / "c.zarr")
+    within = graph[THIRDS[:, None] == THIRDS].sum() / graph.sum()
+    chance = np.square(np.bincount(THIRDS, (graph + graph.T).sum(axis=1)) / (2 * graph.sum())).sum()
+    assert invoke(["info", str(tmp_path / "c.zarr")]) == 0
+    said = f"{within:.0%} of the edges' weight as ties within a community, where chance gives {chance:.0%}"
+    assert said in " ".join(capsys.readouterr().out.split())
+
+
 def test_agreement_is_the_overlap_with_the_likest_community():
     answer, renamed, moved = np.array([[0, 0, 0, 0, 1, 1, -1], [1, 1, 1, 1, 0, 0, -1], [0, 0, 0, 1, 1, 1, 1]])
     assert stability_of(answer, [renamed, moved], 2) == {

@@ -54,6 +54,11 @@ class BlockModel(NamedTuple):
     def totals(self) -> np.ndarray:
         return np.asarray(self.volumes.sum(axis=1))
 
+    def within(self) -> dict[str, float]:
+        """Return the share of all edges that lies within a community, and the share that chance gives."""
+        found, expected = (float(cells[:, :-2].sum() / self.totals.sum()) for cells in self._cells())
+        return {"share": found, "by_chance": expected}
+
     def likelihood(self) -> float:
         """Return the log-likelihood per edge, over that with no communities."""
         (found, expected), say = self._cells(), self._say()

@@ -123,6 +123,7 @@ class CommunitySolver(DirectSolver[CommunityOptions]):
             "self_loops": views.self_loops,
             "umbrella": int((columns < 0).sum()),
             "modularity": modularity,
+            "within_communities": winner.blocks.within(),
             "method": winner.method,
             "stability": stability_of(assignment, contest.rivals(), rank),
         }

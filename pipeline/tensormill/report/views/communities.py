@@ -56,7 +56,7 @@ def _agreement(subject: Subject) -> Iterator[Figure]:
         axes.set(ylabel="agreement", yscale="linear", ylim=(0, 1.05))
 
     caption = (
-        f"The best {stability['starts']} other start(s) agree with this by {stability['agreement']:.2f}. "
+        f"The best {stability['starts']} other attempt(s) agree with this by {stability['agreement']:.2f}. "
         "A community's agreement is the overlap of its members with those of the likest one there. "
         f"Under the line at {STABLE}, it is unstable: another seed may draw it otherwise."
     )
