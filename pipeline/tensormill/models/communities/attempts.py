@@ -15,7 +15,7 @@ from tensormill.kernels.coordinates import Entries
 from tensormill.models.communities.block_model import BlockModel
 from tensormill.models.communities.graphfuse import GraphFuse
 from tensormill.models.communities.refinement import Ties, strongest
-from tensormill.models.communities.spectral import Spectral
+from tensormill.models.communities.spectral import FEW_PRODUCTS, Spectral
 from tensormill.models.communities.views import Margins
 from tensormill.models.cp.sides import Side
 from tensormill.spec.options.communities import CommunityOptions
@@ -33,6 +33,8 @@ class Attempt(NamedTuple):
     start: int
     least_merit: float = 0.0
     """Spectral clusters with less than this are given up."""
+    is_patient: bool = True
+    """Whether the eigenvectors may take more than a few products."""
     cores: Panels | None = None
     """GraphFuse's, if this start has been fitted already."""
 
@@ -115,8 +117,10 @@ class Methods:
             is_plain=is_plain,
             jitter=jitter if attempt.start else 1.0,
         )
-        ties = self.ties()
-        for vectors in spectral.eigenvectors(seed, _PRODUCTS_PER_SWEEP * options.max_iter):
+        ties, most_products = self.ties(), _PRODUCTS_PER_SWEEP * options.max_iter
+        if not attempt.is_patient:
+            most_products = min(most_products, FEW_PRODUCTS)
+        for vectors in spectral.eigenvectors(seed, most_products):
             rows = ties.softened(chosen := spectral.clusters(vectors, seed))
             if (answer := self._judged(attempt.method, rows)).merit < attempt.least_merit:
                 return answer, rows

@@ -30,14 +30,11 @@ class Contest:
         self._answers: list[Answer] = []
         self._planned = (3 if methods.are_comparable else 1) + self._repeats
         with methods.executor.sweeping():
-            if methods.are_comparable:
-                self._enter([first, Attempt(REGULARISED, 0)])
-                self._enter([Attempt(PLAIN, 0, _HOPELESS * self.winner.merit)])
-            else:
-                self._enter([first])
-            method = self.winner.method
-            starts = other_starts if method == GRAPHFUSE else range(1, 1 + self._repeats)
-            self._enter([Attempt(method, start) for start in starts])
+            entered = self._enter_each_method(first) if methods.are_comparable else self._enter([first])
+            # Of attempts that tie, the later is spectral, which another seed is surer to repeat.
+            best = [attempt for attempt, answer in entered if not self.winner.beats(answer)][-1]
+            starts = other_starts if best.method == GRAPHFUSE else range(1, 1 + self._repeats)
+            self._enter([Attempt(best.method, start, is_patient=best.is_patient) for start in starts])
 
     def rivals(self) -> list[np.ndarray]:
         """Return the assignments that another seed might end in: the runners-up, and all near the best."""
@@ -46,7 +43,19 @@ class Contest:
         near = sum(answer.merit >= _RIVAL * self.winner.merit for answer in others)
         return [answer.assignment for answer in others[: max(min(2, self._repeats), near)]]
 
-    def _enter(self, attempts: Sequence[Attempt]) -> None:
+    def _enter_each_method(self, first: Attempt) -> list[tuple[Attempt, Answer]]:
+        entered = self._enter([first, Attempt(REGULARISED, 0, is_patient=False)])
+        best_so_far = self.winner.merit
+        entered += self._enter([Attempt(PLAIN, 0, _HOPELESS * best_so_far)])
+        if best_so_far < _RIVAL * self.winner.merit:
+            # Plain clustering excels on long, thin graphs, where regularised eigenvectors are slow too.
+            self._planned += 1
+            entered = self._enter([Attempt(REGULARISED, 0)]) + entered
+        return entered
+
+    def _enter(self, attempts: Sequence[Attempt]) -> list[tuple[Attempt, Answer]]:
+        """Make the attempts, keep the best so far, and return each with its answer."""
+        before = len(self._answers)
         progress.report("comparing methods", len(self._answers), self._planned)
         for answer, rows in self._methods.results(attempts):
             if not self._answers or (self._methods.are_comparable and answer.beats(self.winner)):
@@ -54,3 +63,4 @@ class Contest:
             del rows  # Or a loser's would stay in memory throughout the next attempt.
             self._answers.append(answer)
             progress.report("comparing methods", len(self._answers), self._planned)
+        return list(zip(attempts, self._answers[before:], strict=True))

@@ -31,8 +31,8 @@ _TOLERANCE = 0.01
 """A residual must be within this share of the gap to the eigenvalues that are filtered out."""
 _MOST_GROWTH, _HIGHEST_DEGREE = 1e3, 100
 """What one filter may multiply a column by, so that float32 still tells the others from it."""
-_FEW_PRODUCTS = 150
-"""Regularised eigenvectors that need more lie among others as good. Plain ones may be worth thousands."""
+FEW_PRODUCTS = 150
+"""Eigenvectors that need more lie among others as good, unless the graph is long and thin."""
 _UNREACHED = 1e-4
 """A node is not placed if its row has under this share of the usual length."""
 _SAMPLE, _K_MEANS_STARTS = 10_000, 10
@@ -104,15 +104,13 @@ class Spectral:
 
         If that takes more than a few products, rough ones come first, by which the caller may give up.
         """
-        if not self.is_plain:
-            most_products = min(most_products, _FEW_PRODUCTS)
         block, products = self.x.axes[0].random(self.weights.width, seed, signed=True), 0
         is_previewed = False
         while True:
             block, values, residuals = self._ritz_pairs(block)
             gaps, cut = values[: self.rank] - values[-1], max(values[-1], -0.5)
             is_last = (residuals[: self.rank] <= _TOLERANCE * gaps + 1e-7).all() or products >= most_products
-            if is_last or (products >= _FEW_PRODUCTS and not is_previewed):
+            if is_last or (products >= FEW_PRODUCTS and not is_previewed):
                 yield block.scaled(np.ones(block.width), np.arange(self.rank))
                 is_previewed = True
             if is_last:
