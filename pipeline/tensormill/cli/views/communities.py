@@ -21,7 +21,9 @@ def _verdict(result: Facts) -> Lines:
 
 def _stability(stability: Facts | None) -> Lines:
     if stability:
-        yield field("agreement", "{agreement:.2f}, with the best {starts} other attempt(s)".format(**stability))
+        yield field(
+            "agreement", "{agreement:.2f}, with the best {starts} other attempt(s)".format(**stability)
+        )
         shaky = [number for number, share in enumerate(stability["communities"], 1) if share < STABLE]
         if shaky:
             yield field("", f"under {STABLE} for community {', '.join(map(str, shaky))}")
