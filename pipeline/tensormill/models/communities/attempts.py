@@ -9,7 +9,7 @@ import numpy as np
 from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, held
-from tensormill.engine.execution.graph import Lane, Node, listed
+from tensormill.engine.execution.graph import Node, listed
 from tensormill.engine.fitting.inline import is_one_task, with_blocks
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.communities.block_model import BlockModel
@@ -87,7 +87,7 @@ class Methods:
     def ties(self, trust: np.ndarray | float = 1.0) -> Ties:
         return Ties.of(self.x, self.margins.totals, self.options.rank, self.executor, trust)
 
-    def _as_task(self, attempt: Attempt, lane: Lane) -> Node:
+    def _as_task(self, attempt: Attempt, lane: int) -> Node:
         edges = Node(listed, *(self.executor.load(part, at) for at, part in enumerate(self.edges)), lane=lane)
         cores = attempt.cores and attempt.cores.parts[0]
         arguments = edges, self.margins, self.options, attempt._replace(cores=None), cores
