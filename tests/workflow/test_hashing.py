@@ -37,3 +37,8 @@ def test_a_step_hashes_once_whether_it_runs_or_not(passes, tmp_path):
     assert passes("x") == (["skipped"], 1)
     (log := tmp_path / "log.csv").write_text(log.read_text().replace("long", "LONG", 1))
     assert passes("x") == (["done"], pytest.approx(2, abs=0.2))
+
+
+def test_steps_that_read_one_file_share_its_hash(passes):
+    assert passes("x", "y") == (["done"] * 2, pytest.approx(3, abs=0.3))
+    assert passes("x", "y") == (["skipped"] * 2, 1)
