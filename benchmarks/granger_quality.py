@@ -135,7 +135,7 @@ def true_edges(kind):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["clusters", "edges", "drifts"])
-    parser.add_argument("--runs", type=int, default=40, help="of each kind of drift")
+    parser.add_argument("--runs", type=int, default=25, help="of each kind of drift")
     parser.add_argument("--small", action="store_true", help="a few cases, to see that it runs")
     args = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -23,6 +23,8 @@ _FEW_MEMORIES = 25
 _FEWEST_PAIRS = 64
 _WAVE = 0.3
 """The share of the variance from which one sine wave makes a cycle."""
+_SWING = 0.4
+"""The first autocorrelation from which a series may hold a slow swing."""
 _SPAN = 7
 """Steps over which a variance is taken."""
 _NEARBY = 21
@@ -65,7 +67,10 @@ def _autocorrelations(values: np.ndarray) -> tuple[np.ndarray, ...]:
     ]
     forgetting = np.nansum(changes**2, axis=1) / (2 * points)  # One minus the autocorrelation.
     wanders = (forgetting * points < _FEW_MEMORIES) & (1 - forgetting > 1.5 / np.sqrt(points))
-    return points, np.transpose(correlations), wanders, _have_cycles(filled, points, correlations[0])
+    # A slow swing under noise is like a cycle: its correlations fade more slowly than an autoregression's.
+    first, second, third = correlations[:3]
+    swings = (first > _SWING) & (second + third > first**2 + first**3)
+    return points, np.transpose(correlations), wanders, swings | _have_cycles(filled, points, first)
 
 
 def _have_cycles(values: np.ndarray, points: np.ndarray, memories: np.ndarray) -> np.ndarray:
