@@ -131,7 +131,7 @@ class StripBlocks(Blocks):
         sizes = [Node(len, node, lane=node.lane) for node in nodes]
         counts = dict(zip(nodes, executor.fetch(*sizes, keep=nodes, name="rows"), strict=True))
         for axis, of_mode in zip(self.axes, candidates, strict=True):
-            most, by_lane = MOST_SHARE * np.diff(axis.cuts), {}
+            most, by_lane = MOST_SHARE * np.diff(axis.cuts), dict[Lane, dict[int, Node]]()
             for lanes, panels in of_mode:
                 few = {at: node for at, node in panels.items() if counts[node] <= most[at]}
                 by_lane |= dict.fromkeys(lanes, few)

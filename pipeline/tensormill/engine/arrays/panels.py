@@ -236,7 +236,8 @@ def _add_rows(*terms: Any) -> np.ndarray:
     total = None
     for term in map(resident, terms):
         if total is None:
-            total = allocate(*term.shape, np.float64)[:, : term.shape[1]]
+            height, width = term.shape
+            total = allocate(height, width, np.float64)[:, :width]
         if isinstance(term, SomeRows):
             total[term.numbers] += term.rows
         else:
