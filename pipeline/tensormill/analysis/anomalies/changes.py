@@ -36,7 +36,7 @@ class Cuts(NamedTuple):
     table: np.ndarray
 
 
-class _Change(NamedTuple):
+class Change(NamedTuple):
     sure: int
     """When the data first showed it."""
     partners: int
@@ -52,10 +52,14 @@ def windows(timeline: Timeline) -> list[tuple[int, int]]:
 
 
 def changes(
-    cuts: Sequence[Cuts], tensor: TensorData, time: int, timeline: Timeline, least: float, executor: Executor
+    signs: Sequence[Change],
+    tensor: TensorData,
+    time: int,
+    timeline: Timeline,
+    least: float,
+    executor: Executor,
 ) -> list[Finding]:
     """Return the changes, with their new partners. The first sign of each gives its date and its numbers."""
-    signs = [change for each in cuts for change in _signs(each, timeline, least, len(cuts))]
     findings, partners, known = [], [], dict[tuple[str | int, int], list[Finding]]()
     for _, partner, finding in sorted(signs, key=lambda change: (change.sure, -change.finding.rarity)):
         ((mode, rows),) = finding.rows.items()
@@ -82,7 +86,7 @@ def _are_one(earlier: Finding, later: Finding) -> bool:
     return abs(earlier.first - later.first) < earlier.length
 
 
-def _signs(cuts: Cuts, timeline: Timeline, least: float, rivals: int) -> Iterator[_Change]:
+def signs_of(cuts: Cuts, timeline: Timeline, least: float, rivals: int) -> Iterator[Change]:
     """Yield the cuts that are certain, and at which the partners change wholly, or far more than others'."""
     _, since, first, last, sure, early, late, across, held = cuts.table.T
     within, pairs = np.sqrt(early.clip(0) * late.clip(0)), held * cuts.after
@@ -106,7 +110,7 @@ def _signs(cuts: Cuts, timeline: Timeline, least: float, rivals: int) -> Iterato
         rarity = float(strength[at] / np.log(10) - _ORDINARY_STRENGTH)
         finding = Finding("change", 0, rarity, start, end, {cuts.mode: np.array([row])}, begin)
         finding.is_open = start + _SETTLED * finding.length > timeline.bins
-        yield _Change(int(sure[at]), cuts.partners, finding)
+        yield Change(int(sure[at]), cuts.partners, finding)
 
 
 def _partner_sums(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.analysis.anomalies.attribution import attribute
-from tensormill.analysis.anomalies.changes import Cuts, changes, windows
+from tensormill.analysis.anomalies.changes import Change, Cuts, changes, signs_of, windows
 from tensormill.analysis.anomalies.counting import Totals, count, date_shifts, sizes, unweighted
 from tensormill.analysis.anomalies.duplicates import distinct
 from tensormill.analysis.anomalies.findings import Finding
@@ -48,27 +48,29 @@ def detect(tensor: TensorData, time: int, timeline: Timeline, rate: float, work:
     timeline = timeline.with_cycle_of(totals.sums)
     grain = 1.0 if tensor.recipe.counts_rows else totals.grain(timeline.spans.lasting)
     whole = Series(totals.sums / grain, timeline)
-    findings, cuts = whole.findings(least), []
+    findings, signs = whole.findings(least), list[Change]()
     others = [at for at, length in enumerate(tensor.shape) if at != time and length > 1]
+    rivals = len(others) * (len(others) - 1) * len(windows(timeline))
     for mode in others:
         histories = Histories(tensor, mode, time, timeline, grain, work)
         watched = histories.watch(whole.as_whole)
         findings += local_findings(mode, watched, len(others), whole.past, timeline, least)
         for partners, (before, after) in product(others, windows(timeline)):
             if partners != mode:
-                cuts.append(Cuts(mode, partners, after, histories.turnovers(partners, before, after)))
+                cuts = Cuts(mode, partners, after, histories.turnovers(partners, before, after))
+                signs += signs_of(cuts, timeline, least, rivals)
+                del cuts  # It grows with the log, so only one is held at a time.
         if mode == others[-1]:
             excess = blocks_of(histories.excess(), time, others, timeline, work)
             findings += _group_bursts(excess, others, whole, least)
-            findings += _unusual_mixes(excess, whole, grain, least) if cuts else ()
+            findings += _unusual_mixes(excess, whole, grain, least) if len(others) > 1 else ()
         del histories
     attribute(findings, tensor, time, timeline, grain, executor)
     signed = [finding for finding in findings if finding.sign]
     count(signed, tensor, time, timeline, executor)
     date_shifts(signed, tensor, time, timeline, executor)
     findings = distinct([finding for finding in findings if _is_material(finding)], tensor.modes, timeline)
-    if cuts:
-        findings += changes(cuts, tensor, time, timeline, least, executor)
+    findings += changes(signs, tensor, time, timeline, least, executor)
     return Detected(timeline, findings, whole.gaps, is_signed)
 
 

@@ -21,7 +21,7 @@ from tensormill.store.tensors import TensorData
 
 MOST_MEMBERS = 100
 """The most labels of one mode that a block can have."""
-_WORKING_BYTES = 120
+_WORKING_BYTES = 200
 """For each nonzero: a pass sorts a copy of its strip, and the excess is laid out beside the tensor."""
 
 
@@ -98,10 +98,10 @@ class Histories:
 
     def _rows(self, parts: PerStrip) -> np.ndarray:
         """Join the strips' tables, whose first column has their own numbers of rows."""
-        tables = [table.copy() for table in gather(parts, self._work.executor)]
-        for strip, table in zip(parts.strips, tables, strict=True):
-            table[:, 0] += strip.rows.start
-        return np.concatenate(tables)
+        tables = gather(parts, self._work.executor)
+        joined = np.concatenate(tables)
+        joined[:, 0] += np.repeat([strip.rows.start for strip in parts.strips], list(map(len, tables)))
+        return joined
 
 
 def _watch(
@@ -122,7 +122,8 @@ def _turnovers(
     _, (rows, days, others), starts = _grouped(
         [indices[mode], clock[indices[time]] // day, indices[partners]], 1
     )
-    cuts = turnovers(starts, days, others, length, before, after)
+    # The kernel's table is a view of a much larger one.
+    cuts = turnovers(starts, days, others, length, before, after).copy()
     cuts[:, 0] = rows[starts[cuts[:, 0].astype(int)]]
     return cuts
 
