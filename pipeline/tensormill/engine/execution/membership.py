@@ -12,7 +12,7 @@ from typing import Any
 from distributed import Client
 
 from tensormill.engine.execution import preflight
-from tensormill.engine.execution.reservations import most_workers, reserve
+from tensormill.engine.execution.wiring import most_workers, reserve_on_scheduler
 from tensormill.spec import progress
 from tensormill.spec.errors import RunError, TensormillWarning
 from tensormill.store.location import Location
@@ -49,22 +49,34 @@ class Membership:
     def reserving(self) -> Iterator[None]:
         """Make an adaptive cluster start a worker, and retire none until the block ends."""
         preflight.check_scheduler(self._client)
-        reserve(self._client, self._name, 1)
+        self._reserve(1)
         try:
             yield
         finally:
             with suppress(RunError):  # The reservation also ends with the client or the scheduler.
-                reserve(self._client, self._name, 0)
+                self._reserve(0)
 
     def grow_for(self, entries: int, threads_each: int, count_workers: Callable[[], int]) -> None:
         """Ask for workers to suit a fit of so many nonzeros, and wait a while if they are coming."""
         if (threads := math.ceil(entries / ENTRIES_PER_THREAD)) > 1:
-            reserve(self._client, self._name, threads)
+            self._reserve(threads)
         wanted = int(min(math.ceil(threads / threads_each), most_workers(self._client)))
         deadline = time.monotonic() + GROWTH_SECONDS
         while (present := count_workers()) < wanted and time.monotonic() < deadline:
             progress.report("waiting for more workers", present, wanted)
             time.sleep(0.25)
+
+    def _reserve(self, threads: int) -> None:
+        """Ask for so many threads, until the client leaves or asks for none. A fixed cluster ignores it."""
+        client = self._client
+        try:
+            if client.status != "running":
+                raise ConnectionError
+            preflight.ask(
+                client, client.run_on_scheduler, reserve_on_scheduler, client.id, self._name, threads
+            )
+        except OSError:
+            raise RunError("the connection to the scheduler was lost") from None
 
     def check_sees(self, files: Sequence[Location]) -> None:
         """Stop unless every worker, and later each that joins, finds these files as the caller does."""

@@ -1,4 +1,4 @@
-"""All of the exchange that touches Dask's internals: a long task, a worker plugin and the connections.
+"""All that touches the internals of `distributed`: a long task, two plugins and the connections.
 
 The task ties a run to its caller: when Dask releases it, for whatever reason, the worker drops the run. It
 holds no thread. Programs run on the worker's own threads, and the values that stay are in its own store,
@@ -6,6 +6,7 @@ where Dask counts and spills them. Messages go to the worker's own port, with th
 """
 
 import asyncio
+import math
 import threading
 import uuid
 from collections.abc import Awaitable, Hashable, Iterable, Sequence
@@ -13,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from dask.sizeof import sizeof
-from distributed import Client, WorkerPlugin, get_worker, secede
+from distributed import Client, SchedulerPlugin, WorkerPlugin, get_worker, secede
 from distributed.comm import connect
 from distributed.core import Status, clean_exception, error_message, send_recv
 from distributed.utils import sync
@@ -24,6 +25,7 @@ from tensormill.engine.execution.shares import Order, Values
 from tensormill.engine.execution.worker_run import WorkerRun
 
 PLUGIN = "tensormill-exchange"
+_RESERVATIONS = "tensormill-reservations"
 _LOOK_SECONDS = 0.2
 _REACH_SECONDS, _LEAVE_SECONDS = 2, 0.5
 
@@ -274,3 +276,46 @@ async def restart_workers(client: Client, addresses: list[str]) -> None:
     await client.scheduler.restart_workers(
         workers=addresses, timeout=6, wait_for_workers=False, on_error="return", stimulus_id=PLUGIN
     )
+
+
+class _Reservations(SchedulerPlugin):
+    """Raises the scheduler's adaptive target while any run has a reservation.
+
+    Dask sizes such a cluster by the tasks that wait. A run has none before it has a worker to plan for, and a
+    fit has only one a worker, so Dask alone would neither start nor grow, and would retire idle workers.
+    """
+
+    def __init__(self, scheduler: Any) -> None:
+        self.threads: dict[tuple[str, str], int] = {}
+        """By client and run."""
+        self._scheduler, self._dasks_target = scheduler, scheduler.adaptive_target
+        # Dask has no hook for the target. Cluster objects call the handler, and its HTTP API the method.
+        scheduler.adaptive_target = scheduler.handlers["adaptive_target"] = self._target
+
+    def _target(self, target_duration: float | None = None) -> int:
+        target, workers = self._dasks_target(target_duration), self._scheduler.workers.values()
+        if not self.threads:
+            return target
+        if not workers:
+            return max(target, 1)  # The first worker shows how many threads each has.
+        wanted = math.ceil(max(self.threads.values()) / min(worker.nthreads for worker in workers))
+        return max(target, wanted, len(workers))
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        self.threads = {key: threads for key, threads in self.threads.items() if key[0] != client}
+
+
+def reserve_on_scheduler(client: str, run: str, threads: int, dask_scheduler: Any) -> None:
+    if _RESERVATIONS not in dask_scheduler.plugins:
+        dask_scheduler.add_plugin(_Reservations(dask_scheduler), name=_RESERVATIONS)
+    reserved = dask_scheduler.plugins[_RESERVATIONS].threads
+    if threads:
+        reserved[client, run] = threads
+    else:
+        reserved.pop((client, run), None)
+
+
+def most_workers(client: Client) -> float:
+    """Return how far the client's cluster adapts; 0 if it does not, or is known only by its address."""
+    adaptive = getattr(client.cluster, "_adaptive", None)  # Dask keeps it nowhere public.
+    return adaptive.maximum if adaptive and adaptive.periodic_callback else 0
