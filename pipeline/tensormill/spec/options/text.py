@@ -84,6 +84,14 @@ class DocumentOptions(_TableReading):
         return [ModeColumn.parse(text) for text in self.entities]
 
 
+class _ByAlone(TableOptions):
+    """A table whose one mode is no series, since the terms and documents go with it."""
+
+    @property
+    def columns(self) -> tuple[ModeColumn, ...]:
+        return tuple(map(ModeColumn.parse, self.modes))
+
+
 class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
     by: Text | None = Field(
         None, description="A column that becomes a third mode, [name=]column[:day|week|month|quarter|year]."
@@ -113,7 +121,7 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
     def as_table(self) -> TableOptions:
         """For the steps that tables share, with `by` as the only mode."""
         shared = {name: getattr(self, name) for name in _AS_IN_TABLES}
-        return TableOptions.model_construct(modes=(self.by,) if self.by else (), **shared)
+        return _ByAlone.model_construct(modes=(self.by,) if self.by else (), **shared)
 
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
