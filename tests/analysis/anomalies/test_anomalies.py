@@ -89,6 +89,7 @@ def test_every_place_finds_the_same(findings, model, where, monkeypatch):
 def test_streaming_finds_the_same(findings, monkeypatch):
     from tensormill.engine.planning.memory_plan import MemoryPlan
 
+    monkeypatch.setattr("tensormill.analysis.anomalies.histories._PIECE_ENTRIES", 500)
     monkeypatch.setattr(
         "tensormill.engine.arrays.layout.plan_memory", lambda *_: MemoryPlan(0, 4000, scratch=1)
     )

@@ -1,7 +1,8 @@
 """The passes over a tensor for its labels' series, its slices' blocks, and its entities' partners."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +22,10 @@ from tensormill.store.tensors import TensorData
 
 MOST_MEMBERS = 100
 """The most labels of one mode that a block can have."""
-_WORKING_BYTES = 200
-"""For each nonzero: a pass sorts a copy of its strip, and the excess is laid out beside the tensor."""
+_WORKING_BYTES = 120
+"""For each nonzero: the excess is made and laid out while the tensor's own strips are held."""
+_PIECE_ENTRIES = 1 << 18
+"""A pass sorts copies of about this many nonzeros at a time."""
 
 
 class Watched(NamedTuple):
@@ -51,11 +54,14 @@ def _whole_rows(tensor: TensorData, mode: int, work: Workspace) -> StripBlocks:
     return x
 
 
-def _entries(strip: Strip, mode: int, unit: float) -> Entries:
-    """Return a strip's entries, with its own numbers for the rows of `mode`, and values in that `unit`."""
-    rows = np.repeat(strip.rows, np.diff(strip.starts))
-    indices = np.insert(strip.indices[: len(rows)].T.astype(np.uint32), mode, rows, axis=0)
-    return Entries(indices, strip.values.astype(np.float64) / unit)
+def _pieces(strip: Strip, mode: int, unit: float) -> Iterator[Entries]:
+    """Yield a strip's entries by whole rows, with its numbers for them, and values in `unit`s."""
+    firsts = np.flatnonzero(np.diff(strip.starts[:-1].astype(np.int64) // _PIECE_ENTRIES)) + 1
+    for first, end in pairwise([0, *firsts.tolist(), len(strip.rows)]):
+        rows = np.repeat(strip.rows[first:end], np.diff(strip.starts[first : end + 1]))
+        span = slice(int(strip.starts[first]), int(strip.starts[end]))
+        indices = np.insert(strip.indices[span].T.astype(np.uint32), mode, rows, axis=0)
+        yield Entries(indices, strip.values[span].astype(np.float64) / unit)
 
 
 def _grouped(
@@ -107,34 +113,39 @@ class Histories:
 def _watch(
     strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, whole: np.ndarray, spans: Spans
 ) -> tuple[np.ndarray, np.ndarray]:
-    indices, values = _entries(strip, mode, unit)
-    order, (rows, times), starts = _grouped([indices[mode], clock[indices[time]]], 1)
-    highest, watched = tallies = np.zeros((2, whole.shape[1]))
-    episodes = watch_rows(starts, times, values[order], np.array(whole), tuple(spans), highest, watched)
-    episodes[:, 0] = rows[starts[episodes[:, 0].astype(int)]]
-    return episodes, tallies
+    tables, tallies, whole = [], np.zeros((2, whole.shape[1])), np.array(whole)
+    for indices, values in _pieces(strip, mode, unit):
+        order, (rows, times), starts = _grouped([indices[mode], clock[indices[time]]], 1)
+        episodes = watch_rows(starts, times, values[order], whole, tuple(spans), *tallies)
+        episodes[:, 0] = rows[starts[episodes[:, 0].astype(int)]]
+        tables.append(episodes)
+    return np.concatenate(tables), tallies
 
 
 def _turnovers(
     strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, partners: int, *sizes: int
 ) -> np.ndarray:
-    (indices, _), (length, day, before, after) = _entries(strip, mode, unit), sizes
-    _, (rows, days, others), starts = _grouped(
-        [indices[mode], clock[indices[time]] // day, indices[partners]], 1
-    )
-    # The kernel's table is a view of a much larger one.
-    cuts = turnovers(starts, days, others, length, before, after).copy()
-    cuts[:, 0] = rows[starts[cuts[:, 0].astype(int)]]
-    return cuts
+    tables, (length, day, before, after) = [], sizes
+    for indices, _ in _pieces(strip, mode, unit):
+        keys = [indices[mode], clock[indices[time]] // day, indices[partners]]
+        _, (rows, days, others), starts = _grouped(keys, 1)
+        # The kernel's table is a view of a much larger one.
+        cuts = turnovers(starts, days, others, length, before, after).copy()
+        cuts[:, 0] = rows[starts[cuts[:, 0].astype(int)]]
+        tables.append(cuts)
+    return np.concatenate(tables)
 
 
 def _cell_excess(strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, spans: Spans) -> Entries:
-    indices, values = _entries(strip, mode, unit)
-    order, keys, starts = _grouped([*np.delete(indices, time, axis=0), clock[indices[time]]], -1)
-    times = keys[-1].astype(np.int64)
-    excess = cell_excess(starts, times, values[order], int(clock.max()) + 1, spans.period, spans.depth)
-    is_above = excess > 1e-9 * values[order]
-    return Entries(indices.take(order[is_above], axis=1), excess[is_above])
+    cells, amounts = [], []
+    for indices, values in _pieces(strip, mode, unit):
+        order, keys, starts = _grouped([*np.delete(indices, time, axis=0), clock[indices[time]]], -1)
+        times = keys[-1].astype(np.int64)
+        excess = cell_excess(starts, times, values[order], int(clock.max()) + 1, spans.period, spans.depth)
+        is_above = excess > 1e-9 * values[order]
+        cells.append(indices.take(order[is_above], axis=1))
+        amounts.append(excess[is_above])
+    return Entries(np.concatenate(cells, axis=1), np.concatenate(amounts))
 
 
 def _shifted(entries: Entries, mode: int, first: int) -> Entries:
@@ -160,8 +171,15 @@ def blocks_of(excess: TensorData, time: int, modes: list[int], timeline: Timelin
 
 def _blocks(
     strip: Strip, time: int, modes: list[int], unit: float, lengths: np.ndarray, most: int
+) -> tuple[np.ndarray, ...]:
+    found = [_blocks_in(piece, time, modes, lengths, most) for piece in _pieces(strip, time, unit)]
+    return tuple(map(np.concatenate, zip(*found, strict=True)))
+
+
+def _blocks_in(
+    entries: Entries, time: int, modes: list[int], lengths: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    indices, values = _entries(strip, time, unit)
+    indices, values = entries
     order, keys, starts = _grouped(indices[[time, *modes]], 1)
     firsts, values = np.cumsum(lengths) - lengths, values[order]
     facts, members = np.zeros((len(starts) - 1, 3)), np.full((len(starts) - 1, len(lengths), most), -1)
