@@ -83,3 +83,8 @@ def test_a_fit_without_an_edge_says_that_first(tmp_path, capsys):
     assert model.warnings[0].startswith("no edge is significant")
     assert invoke(["show", str(tmp_path / "m.zarr")]) == 0
     assert capsys.readouterr().out.startswith("no edge is significant")
+
+
+def test_a_few_events_under_a_baseline_are_still_no_edge():
+    generator = np.random.default_rng(0)
+    assert sum(bool(edges(generator.poisson(0.1, (20, 30)))) for _ in range(40)) <= 1

@@ -11,6 +11,8 @@ from tensormill.models.granger.lagged import Baselines, Series, are_spiky, tasks
 from tensormill.models.shared.algebra import reciprocal
 
 _FEWEST_ROWS, _MOST_ROWS = 32, 256
+_FEW_EVENTS = 10
+"""A spiky series with fewer points above its floor stays spiky, though a baseline may smear them."""
 _COPIES = 4
 """A task holds several copies of its series, so it takes a tile divided by this."""
 
@@ -45,7 +47,8 @@ def _baselines(series: Series, rows: np.ndarray) -> tuple[np.ndarray, ...]:
         left = np.nan_to_num(baselines.taken_off(values, steps))
     spreads = np.sqrt(np.vecdot(left, left) / np.count_nonzero(~np.isnan(values), axis=1))
     np.copyto(baselines.spreads, spreads, where=baselines.exist & (spreads > 0))
-    return *baselines, _are_spiky(left / baselines.spreads[:, None])
+    has_few = np.count_nonzero(values > np.nanmin(values, axis=1, keepdims=True), axis=1) < _FEW_EVENTS
+    return *baselines, _are_spiky(left / baselines.spreads[:, None]) | (has_few & series.is_spiky[rows])
 
 
 def _are_spiky(left: np.ndarray) -> np.ndarray:
