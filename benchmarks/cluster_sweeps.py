@@ -15,6 +15,7 @@ from contextlib import contextmanager
 
 import dask
 import numpy as np
+import scipy.sparse
 from distributed import Client, LocalCluster
 
 import tensormill as tm
@@ -31,7 +32,7 @@ from tensormill.engine.execution.wiring import PLUGIN
 from tensormill.engine.fitting.state import nodes_of
 from tensormill.engine.planning.costs import sweep_cost
 from tensormill.engine.planning.memory_plan import Requirements, plan_memory
-from tensormill.engine.planning.plan import choose_plan
+from tensormill.engine.planning.plan import SERIAL_SECONDS, choose_plan
 from tensormill.engine.planning.survey import Survey, bucket_shift
 from tensormill.models.cp.plain import PlainCp
 from tensormill.spec.options.cp import CpOptions
@@ -190,6 +191,7 @@ def even_plan(shape, nnz, resources):
 
 def scale(args):
     x = tensor_of(args.scale_case, args)
+    SERIAL_SECONDS["cluster"] = 0  # Or the plan would leave out the workers that do not pay.
     columns = (
         "tasks a worker",
         "messages a worker",
@@ -244,8 +246,21 @@ def caller_seconds(plan, resources):
     return statistics.median(seconds[3:])
 
 
+def block_seconds(args):
+    """A sweep of one worker's block of the large tensor on 100 workers: measured, and by the model."""
+    shape, nnz, store = (10**6, 10**6, 1000), 10**8, args.work / "cluster-block.zarr"
+    if not store.exists():
+        generator = np.random.default_rng(0)
+        indices = tuple(generator.integers(0, side, nnz, np.int32) for side in shape)
+        tm.tensor(scipy.sparse.coo_array((np.ones(nnz), indices), shape)).save(store)
+    resources = Resources(1, THREADS, 2**60, True)
+    model = sweep_cost(even_plan(shape, nnz, resources), nnz, Requirements(RANK), resources)
+    return sweep_seconds(tm.open(store), threads=THREADS, solver="plain"), model.products
+
+
 def large(args):
     shape, nnz = (10**7, 10**7, 1000), 10**10
+    print("One block on two threads takes {:.2f} s, and by the model {:.2f}.\n".format(*block_seconds(args)))
     parts = "products", "network", "exchange", "caller", "(measured, without sending)", "sweep, s"
     print_header("workers of 4 threads", "grid", "GB a worker", "GB sent", *parts)
     for workers in (16, 25, 36, 49, 64, 81, 100, 144):

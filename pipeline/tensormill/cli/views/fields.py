@@ -32,6 +32,8 @@ def runs_on(plan: Facts) -> Lines:
     workers, threads = plan["workers"], f"{plan['threads']} thread(s)"
     memory = f"{in_units(plan['memory_bytes'])} of {in_units(plan['memory_limit_bytes'])}"
     yield field("runs on", f"{workers} worker(s) of {threads}" if workers else threads)
+    if (sweeping := plan.get("sweeping_workers", workers)) < workers:
+        yield field("sweeps on", f"{sweeping} of them, since more would be slower")
     yield field("memory", f"up to {memory} a worker" if workers else f"up to {memory}")
     if copies := plan.get("whole_copies"):
         held = (f"all of {what} ({in_units(size)})" for what, size in copies.items())

@@ -210,14 +210,16 @@ class StripBlocks(Blocks):
 
     def _operands(self, mode: int, args: Sequence[Any]) -> Iterator[list[Any]]:
         joined: dict[tuple[Panels, range, Lane], Node] = {}  # The layers of a block share one copy.
+        is_reread = len(self.axes) > 2  # A matrix's factor is read by only one product.
         for number, strip in enumerate(self.strips[mode]):
             operands = [strip.node]
             for arg in args:
                 if isinstance(arg, RowsOf) and arg.only_touched and self._is_exchanged(arg):
-                    # The threads of a worker share one copy. In a matrix no later product reads it again.
+                    # The threads of a worker share one copy.
                     rows, lane = strip.cell.rows[arg.mode], strip.cell.lane
                     few = self.touched[arg.mode].get(lane, {})
-                    operands.append(arg.factor.touched_rows(rows, lane, few, keep=len(self.axes) > 2))
+                    operands.append(arg.factor.touched_rows(rows, lane, few, keep=is_reread))
+                    operands[-1].keep |= is_reread and self.plan.memory_plan.has_room
                 elif isinstance(arg, RowsOf):
                     rows = strip.rows if arg.mode == mode else strip.cell.rows[arg.mode]
                     key = arg.factor, rows, strip.lane

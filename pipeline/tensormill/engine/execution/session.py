@@ -77,11 +77,16 @@ def session(options: ComputeOptions, *, waits: bool = True) -> AbstractContextMa
             scheduler = THREADS
         checked = ComputeOptions.parse({"scheduler": scheduler}).scheduler
         options = options.model_copy(update={"scheduler": checked})
-    if options.names_cluster:
-        from tensormill.engine.execution.connecting import on_cluster
+    return _on_cluster(options) if options.names_cluster else on_threads(options)
 
-        return on_cluster(options)
-    return on_threads(options)
+
+@contextmanager
+def _on_cluster(options: ComputeOptions) -> Iterator[Executor]:
+    from tensormill.engine.execution.connecting import on_cluster
+
+    # The idle threads of BLAS spin, which would slow any worker on the caller's machine.
+    with _serial_blas, on_cluster(options) as executor:
+        yield executor
 
 
 def _has_workers(client: Any) -> bool:

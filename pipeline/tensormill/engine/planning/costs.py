@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tensormill.engine.execution.graph import Lane
 from tensormill.engine.execution.resources import Resources
+from tensormill.engine.planning.exchange_costs import SECONDS_PER_BYTE, SECONDS_PER_MESSAGE, SECONDS_PER_ORDER
 from tensormill.engine.planning.memory_plan import Requirements, strip_bytes
 from tensormill.engine.planning.plan import Plan, row_cost
 from tensormill.kernels.buffers import padded_width
@@ -13,11 +14,8 @@ from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
 
 _LINK_BYTES_PER_SECOND = 1.25e9
-# Processor seconds, from benchmarks/cluster_sweeps.py. A message and a byte count for both of their ends.
 _SECONDS_PER_ELEMENT = 0.135e-9
-_SECONDS_PER_BYTE = 0.6e-9
-_SECONDS_PER_MESSAGE = 0.2e-3
-_SECONDS_PER_ORDER = 0.4e-3
+"""Of a factor row that a product reads, if the factors are far larger than the caches."""
 _SECONDS_PER_STEP = 8e-6
 
 
@@ -50,6 +48,7 @@ def describe_plan(
         "shape": [axis.length for axis in plan.axes],
         "nnz": nnz,
         "workers": 0 if resources.shares_memory else resources.workers,
+        "sweeping_workers": 0 if resources.shares_memory else _workers_of(plan, resources),
         "threads": resources.threads,
         "grid": list(map(len, plan.firsts)),
         "panels": [len(axis.lanes) for axis in plan.axes],
@@ -77,7 +76,7 @@ def _whole_copies(plan: Plan, modes: Sequence[Mode], requirements: Requirements)
 
 def sweep_cost(plan: Plan, nnz: int, requirements: Requirements, resources: Resources) -> SweepCost:
     """Return the cost of a sweep that takes each mode's product, solves its rows and sums a Gram matrix."""
-    order, workers = len(plan.axes), len({_worker(cell.lane, resources) for cell in plan.cells})
+    order, workers = len(plan.axes), _workers_of(plan, resources)
     reads = nnz * order * (order - 1) + sum(axis.length for axis in plan.axes) * row_cost(requirements)
     lanes = len({job.lane for cell in plan.cells for jobs in cell.jobs for job in jobs})
     products = reads * padded_width(requirements.width) * _SECONDS_PER_ELEMENT / lanes
@@ -87,8 +86,8 @@ def sweep_cost(plan: Plan, nnz: int, requirements: Requirements, resources: Reso
     return SweepCost(
         requirements.passes * products,
         network=sent / workers / _LINK_BYTES_PER_SECOND,
-        exchange=_SECONDS_PER_ORDER + (messages * _SECONDS_PER_MESSAGE + sent * _SECONDS_PER_BYTE) / workers,
-        caller=workers * _SECONDS_PER_ORDER + steps * _SECONDS_PER_STEP,
+        exchange=SECONDS_PER_ORDER + (messages * SECONDS_PER_MESSAGE + sent * SECONDS_PER_BYTE) / workers,
+        caller=workers * SECONDS_PER_ORDER + steps * _SECONDS_PER_STEP,
         network_bytes=sent,
         messages=messages,
     )
@@ -96,6 +95,10 @@ def sweep_cost(plan: Plan, nnz: int, requirements: Requirements, resources: Reso
 
 def _worker(lane: Lane, resources: Resources) -> int:
     return (lane or 0) // resources.threads % resources.workers
+
+
+def _workers_of(plan: Plan, resources: Resources) -> int:
+    return len({_worker(cell.lane, resources) for cell in plan.cells})
 
 
 def _traffic(plan: Plan, requirements: Requirements, resources: Resources) -> tuple[int, int, int]:

@@ -40,6 +40,8 @@ class Requirements:
     """The width of the factors, if they are built up from narrower products."""
     passes: int = 1
     """How often a sweep takes each mode's product."""
+    effort: float | None = None
+    """The work of a pass over that of least-squares CP. If known, workers that would not pay are left out."""
     named_rank: str | None = None
     """The rank as the user gave it, if that is not the width of the factors."""
     state_bytes: int = 0
@@ -69,11 +71,12 @@ class MemoryPlan:
     panel_rows: int | None = None
     """Set if the factors do too: the most rows that a panel may have."""
     scratch: int = 0
+    has_room: bool = False
+    """Whether as much again is spare, so that arrays may be kept to save making them again."""
 
     def recycling(self, resources: Resources) -> AbstractContextManager[None]:
-        """Return a context that reuses arrays. Idle ones are not in `memory`, so as much must be spare."""
-        has_room = resources.shares_memory and 2 * self.memory <= resources.usable
-        return recycling() if has_room else nullcontext()
+        """Return a context that reuses arrays. Idle ones are not in `memory`."""
+        return recycling() if self.has_room and resources.shares_memory else nullcontext()
 
 
 def grid_of(shape: Sequence[int], blocks: int, only: int | None = None) -> list[int]:
@@ -115,7 +118,7 @@ def plan_memory(
     if not resources.shares_memory:
         entries = _UNEVEN * (entries + nnz * piece_bytes) / resources.workers
     if panels + entries <= resources.usable:
-        return MemoryPlan(int(panels + entries))
+        return MemoryPlan(int(panels + entries), has_room=2 * (panels + entries) <= resources.usable)
 
     def refusal(array_bytes: float, remedy: str) -> InputError:
         size = " x ".join(f"{length:,}" for length in shape)
@@ -135,7 +138,8 @@ def plan_memory(
     sorting = layers * _LAYER_BYTES_PER_ENTRY
     reading = layers * (strip_bytes(order) / order + requirements.state_bytes)
     if panels + reading <= resources.usable:
-        return MemoryPlan(int(max(sorting, panels + reading)), layer, scratch=on_disk)
+        peak = int(max(sorting, panels + reading))
+        return MemoryPlan(peak, layer, scratch=on_disk, has_room=2 * peak <= resources.usable)
 
     if max(shape) > _MOSTLY_EMPTY * nnz:
         remedy = (

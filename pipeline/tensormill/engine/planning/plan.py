@@ -12,6 +12,7 @@ from tensormill.engine.arrays.panels import Axis
 from tensormill.engine.execution.graph import Lane
 from tensormill.engine.execution.resources import Resources
 from tensormill.engine.planning.cuts import ModeWork, Span, even_parts, ranges_of
+from tensormill.engine.planning.exchange_costs import paying_workers
 from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements, grid_of
 from tensormill.engine.planning.survey import Survey
 from tensormill.kernels.buffers import padded_width
@@ -23,12 +24,10 @@ BLOCK_ENTRIES = 1 << 28
 """More blocks are used past this, which keeps positions within a block in 32 bits."""
 SERIAL_SECONDS = {"threads": 0.0015, "cluster": 0.002}
 """A sweep estimated to be shorter runs as one task: scheduling more would cost more than it saves."""
-SHARED_PANEL_BYTES = 1 << 21
+SHARED_PANEL_BYTES = 1 << 19
 """Workers that add to the same rows share their solving, in panels of at least this size."""
 _SECONDS_PER_ELEMENT = 0.07e-9
 _FIBRE_BYTES_PER_ENTRY = 40
-_SLICE_WORK = 5
-"""How much more a sweep over square slices does per entry and row than two products with a matrix."""
 _SLICE_COPIES = 10
 """How many rank x rank matrices per slice are held at once."""
 
@@ -36,6 +35,8 @@ _SLICE_COPIES = 10
 @dataclass(frozen=True)
 class SliceRequirements(Requirements):
     """The tensor is a stack of square slices: modes 0 and 1 get one axis, and the third is never cut."""
+
+    effort: float | None = 5
 
 
 class Job(NamedTuple):
@@ -119,11 +120,14 @@ def _plan_grid(
     if memory_plan.panel_rows:
         return _plan_on_disk(shape, nnz, requirements, memory_plan, resources)
     order, width, per_row = len(shape), padded_width(requirements.width), row_cost(requirements)
-    effort = _SLICE_WORK if isinstance(requirements, SliceRequirements) else 1
     as_strips, solving = nnz * order * (order - 1), sum(shape) * per_row
     limit = SERIAL_SECONDS["threads" if resources.shares_memory else "cluster"]
-    serial = effort * (as_strips + solving) * width * _SECONDS_PER_ELEMENT < limit
-    workers, threads = (1, 1) if serial else (resources.workers, resources.threads)
+    seconds = (requirements.effort or 1) * (as_strips + solving) * width * _SECONDS_PER_ELEMENT
+    workers, threads = (1, 1) if (serial := seconds < limit) else (resources.workers, resources.threads)
+    if workers > 1 and limit and requirements.effort:
+        workers = paying_workers(shape, seconds, requirements, memory_plan, resources)
+        serial = workers == threads == 1
+        memory_plan = replace(memory_plan, memory=memory_plan.memory * resources.workers // workers)
     # Layers would cut a row's entries apart, so a model that needs them whole gets small blocks instead.
     layered = memory_plan.layer_entries and requirements.whole_rows is None
     most = memory_plan.layer_entries or BLOCK_ENTRIES
@@ -163,7 +167,7 @@ def _plan_grid(
             by_segment = {rows: mode_work.spans(rows, threads) for rows in parts}
         firsts = [span.rows.start for span in itertools.chain(*by_segment.values())]
         sharers = 1 if resources.shares_memory else min(workers, blocks // segments)
-        panels = min(sharers, length * requirements.row_bytes // len(firsts) // SHARED_PANEL_BYTES)
+        panels = min(sharers, length * requirements.of_factors.row_bytes // len(firsts) // SHARED_PANEL_BYTES)
         edges.append(even_parts([*firsts, length], max(1, panels)))
         spans.append(by_segment)
 

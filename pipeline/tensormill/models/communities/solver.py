@@ -77,7 +77,10 @@ class CommunitySolver(DirectSolver[CommunityOptions]):
             raise InputError(f"{nodes:,} nodes cannot form {options.rank:,} communities: lower the rank")
         width = padded_width(options.rank)
         copies = max(_REFINING_COPIES, (columns_held(options.rank) + 2 * width) / (2 * width))
-        return Requirements(options.rank, options.dtype, products_only=True, copies=copies)
+        groups = (("the nodes' communities", 8 * nodes),)
+        return Requirements(
+            options.rank, options.dtype, products_only=True, copies=copies, effort=1, whole_copies=groups
+        )
 
     def plan(self, tensor: TensorData, options: CommunityOptions, executor: Executor) -> dict[str, Any]:
         """Plan for the most entries that there can be, which is if no edge is listed in both directions."""

@@ -60,7 +60,9 @@ def _requirements(
     tensor: TensorData, options: CpOptions, dtype: str, copies: float = Requirements.copies
 ) -> Requirements:
     if not completes(tensor, options):
-        return Requirements(options.rank, dtype, products_only=options.loss != "poisson", copies=copies)
+        is_squares = options.loss != "poisson"
+        effort = 1 if is_squares else 2
+        return Requirements(options.rank, dtype, products_only=is_squares, copies=copies, effort=effort)
     if options.loss == "poisson":
         raise InputError(
             "the Poisson loss reads an absent entry as a count of zero, but this tensor's are unobserved: "
