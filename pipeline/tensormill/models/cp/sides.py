@@ -112,7 +112,7 @@ def with_room_for(sides: SideMatrices, requirements: Requirements) -> Requiremen
     """Return a tensor's requirements, with a Gram matrix for each row if a side matrix has gaps."""
     if isinstance(requirements, CompletionRequirements) or not any(side.has_gaps for side in sides):
         return requirements
-    return CompletionRequirements(**vars(requirements) | {"effort": None})
+    return CompletionRequirements(**vars(replace(requirements, effort=None)))
 
 
 def lay_out_sides(x: Blocks, sides: SideMatrices, wanted: Requirements, work: Workspace) -> list[Side]:
