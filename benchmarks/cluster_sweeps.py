@@ -161,12 +161,13 @@ def worker_counts(dask_worker):
 
 
 def counts_per_sweep(x, options, cluster, client):
-    """Tasks, this process's processor seconds, and `worker_counts` in all, less what an idle cluster uses."""
+    """Tasks, the caller's processor seconds, and `worker_counts` in all, less what an idle cluster uses."""
     first, last, marks = 2, 19, []  # No checkpoint comes before the twentieth.
 
     def mark():
         counts = np.sum(list(client.run(worker_counts).values()), axis=0)
-        marks.append([time.perf_counter(), cluster.scheduler.n_tasks, time.process_time(), *counts])
+        caller = time.process_time() - client.run_on_scheduler(time.thread_time)  # They share a process.
+        marks.append([time.perf_counter(), cluster.scheduler.n_tasks, caller, *counts])
 
     def listen(stage, sweep, *_):
         if stage == "fitting" and sweep in (first, last):
@@ -196,7 +197,7 @@ def scale(args):
         "tasks a worker",
         "messages a worker",
         "MB",
-        "caller and scheduler, ms",
+        "caller, ms",
         "a worker's exchange, ms",
     )
     print("Each figure is per sweep, and has the model's in brackets.\n")

@@ -9,6 +9,7 @@ import tensormill as tm
 from support import assert_same_model, on_sweep, random_sparse
 from tensormill.cli.views.render import render
 from tensormill.engine.execution.wiring import PLUGIN
+from tensormill.engine.planning import plan as planning
 
 pytestmark = pytest.mark.usefixtures("spread")
 PLAIN = {"rank": 8, "solver": "plain", "max_iter": 4, "tol": 0}
@@ -60,3 +61,15 @@ def test_the_plan_names_what_every_worker_holds_whole(cluster):
     roles = tm.dedicom(random_sparse((40, 40, 3)), 2, dry_run=True, **where)
     assert roles["whole_copies"]["the roles of mode1"] == 40 * 8
     assert tm.cp(x, **PLAIN, dry_run=True)["whole_copies"] == {}
+
+
+def test_a_fit_that_leaves_a_worker_out_says_so_and_gives_the_same_model(cluster, monkeypatch):
+    monkeypatch.setitem(
+        planning.SERIAL_SECONDS, "cluster", 1e-9
+    )  # So that it is the exchange's cost that decides.
+    x = scattered((5000, 4000, 1000), 800)
+    plan = tm.cp(x, **PLAIN, dry_run=True, scheduler=cluster.scheduler_address)
+    assert "sweeps on      1 of them, since more would be slower" in render(plan)
+    model, traffic = fit_and_traffic(x, cluster)
+    assert traffic == plan["network_bytes_per_sweep"] == 0
+    assert_same_model(model, tm.cp(x, **PLAIN))

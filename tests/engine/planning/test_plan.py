@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 
 import tensormill as tm
 from support import assert_same_model, on_sweep, random_sparse
-from tensormill.engine.arrays import layout
 from tensormill.engine.execution.resources import Resources
+from tensormill.engine.planning import memory_plan
 from tensormill.engine.planning.cuts import ModeWork
-from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements
+from tensormill.engine.planning.memory_plan import MemoryPlan, Requirements, plan_memory
 from tensormill.engine.planning.plan import choose_plan
-from tensormill.engine.planning.survey import Survey
+from tensormill.engine.planning.survey import Survey, bucket_shift
 from tensormill.kernels import recycling
 from tensormill.kernels.coordinates import Entries
 
@@ -60,7 +60,7 @@ def test_a_small_tensor_takes_few_of_many_threads(nnz, lanes):
 
 @pytest.mark.parametrize(("planned", "is_recycled"), [(0.3, True), (0.7, False)])
 def test_arrays_are_recycled_only_with_memory_to_spare(planned, is_recycled, monkeypatch):
-    monkeypatch.setattr(layout, "plan_memory", lambda *args: MemoryPlan(int(planned * args[-1].usable)))
+    monkeypatch.setattr(memory_plan, "_panel_memory", lambda *args: planned * args[-1].usable)
     seen = []
     with on_sweep(lambda _: seen.append(bool(recycling._pools))):
         tm.cp(random_sparse((5, 4, 3), 0.5), 2, max_iter=1, tol=0)
@@ -90,3 +90,30 @@ def test_sharing_heavy_rows_changes_no_model(fit, options, held_in, request, mon
     assert_same_model(fit(dense, **options, threads=6), reference)
     shares = {job.shares for job in plans[0].cells[0].jobs[0]}
     assert (len(shares) > 1) == (held_in != "on disk")
+
+
+def sweeping_workers(nnz, requirements, memory=2**40):
+    """How many of 16 one-thread workers sweep `nnz` even entries in 100,000 x 100,000 x 1,000."""
+    shape, resources = (100_000, 100_000, 1000), Resources(16, 1, memory, shares_memory=False)
+    buckets = [((side - 1) >> bucket_shift(side)) + 1 for side in shape]
+    survey = Survey([np.full(count, nnz / count) for count in buckets], None, True)
+    memory = plan_memory(shape, nnz, requirements, resources)
+    plan = choose_plan(shape, nnz, survey, requirements, memory, resources)
+    assert plan.memory_plan.memory <= resources.usable
+    return len({cell.lane for cell in plan.cells})
+
+
+def test_workers_are_left_out_while_they_would_slow_a_sweep():
+    counts = [sweeping_workers(10**power, Requirements(16, effort=1)) for power in range(5, 10)]
+    assert counts == sorted(counts)
+    assert (counts[0], counts[-1]) == (1, 16)
+
+
+def test_a_model_of_unknown_effort_takes_every_worker():
+    assert sweeping_workers(10**6, Requirements(16, effort=1)) < 16
+    assert sweeping_workers(10**6, Requirements(16)) == 16
+
+
+def test_workers_whose_memory_is_needed_are_not_left_out():
+    wanted = Requirements(16, effort=1)
+    assert sweeping_workers(10**6, wanted, memory=600 * 2**20) > sweeping_workers(10**6, wanted)
