@@ -64,9 +64,7 @@ def test_the_plan_names_what_every_worker_holds_whole(cluster):
 
 
 def test_a_fit_that_leaves_a_worker_out_says_so_and_gives_the_same_model(cluster, monkeypatch):
-    monkeypatch.setitem(
-        planning.SERIAL_SECONDS, "cluster", 1e-9
-    )  # So that it is the exchange's cost that decides.
+    monkeypatch.setitem(planning.SERIAL_SECONDS, "cluster", 1e-9)  # So the exchange's cost decides.
     x = scattered((5000, 4000, 1000), 800)
     plan = tm.cp(x, **PLAIN, dry_run=True, scheduler=cluster.scheduler_address)
     assert "sweeps on      1 of them, since more would be slower" in render(plan)

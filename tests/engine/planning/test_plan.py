@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import tensormill as tm
 from support import assert_same_model, on_sweep, random_sparse
+from tensormill.engine.arrays import layout
 from tensormill.engine.execution.resources import Resources
 from tensormill.engine.planning import memory_plan
 from tensormill.engine.planning.cuts import ModeWork
