@@ -96,7 +96,7 @@ def test_every_kind_of_cp_stays_sparse_and_finite(options):
     largest, absent = model.predict([[far] * 3, [1, 2, 3]]) / values[-1]
     assert largest == pytest.approx(1, rel=0.05)
     assert absent == pytest.approx(1 / 3 * ("complete" in options), abs=0.05)  # Completion gives the mean.
-    model = tm.cp(np.ones((2, 3, 3)), 4, **options, **FIXED)
+    model = tm.cp(np.linspace(1, 1.01, 18).reshape(2, 3, 3), 4, **options, **FIXED)
     assert np.ptp(reconstruct(model.weights, model.factors)) < 0.2
 
 
