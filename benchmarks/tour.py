@@ -50,7 +50,7 @@ STOPS = [
     Stop("ingest mail", "mail.mbox", "mail.zarr"),
     Stop("fit cp", "log.zarr", "cp.zarr", FIT),
     Stop("fit cp", "log.zarr", "nonnegative.zarr", FIT | {"nonnegative": "1,2,3"}, "non-negative"),
-    Stop("fit cp", "log.zarr", "poisson.zarr", FIT | {"loss": "poisson"}, "Poisson"),
+    Stop("fit cp", "log.zarr", "squares.zarr", FIT | {"loss": "squares"}, "squares"),
     Stop("fit cp", "log.zarr", "complete.zarr", FIT | {"complete": True}, "completion"),
     Stop("fit cmtf", "log.zarr", "cmtf.zarr", FIT | {"side": ["skills.zarr"]}),
     Stop("fit dedicom", "months.zarr", "roles.zarr", FIT | {"starts": 1}),

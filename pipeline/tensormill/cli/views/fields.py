@@ -35,9 +35,8 @@ def runs_on(plan: Facts) -> Lines:
     if (sweeping := plan.get("sweeping_workers", workers)) < workers:
         yield field("sweeps on", f"{sweeping} of them, since more would be slower")
     yield field("memory", f"up to {memory} a worker" if workers else f"up to {memory}")
-    if copies := plan.get("whole_copies"):
-        held = (f"all of {what} ({in_units(size)})" for what, size in copies.items())
-        yield field("each worker", f"holds {' and '.join(held)}")
+    for number, (what, size) in enumerate(plan.get("whole_copies", {}).items()):
+        yield field("" if number else "each worker", f"holds all of {what} ({in_units(size)})")
 
 
 def ranked(modes: dict[str, list[Facts]], key: str, pattern: str) -> Lines:
