@@ -27,7 +27,7 @@ QUIET = {
 }
 
 
-def local_cluster(workers=2, threads=1):
+def local_cluster(workers=2, threads=1, **options):
     import dask
     from distributed import LocalCluster
 
@@ -38,6 +38,7 @@ def local_cluster(workers=2, threads=1):
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
+            **options,
         )
 
 

@@ -1,6 +1,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -112,3 +114,17 @@ def test_a_pass_with_one_total_shows_its_progress(cluster, tmp_path):
 
 def union(parts):
     return set().union(*parts)
+
+
+def test_a_killed_worker_of_a_call_leaks_no_semaphore():
+    code = (
+        "import os\n"
+        "from tensormill.engine.execution.session import session\n"
+        "from tensormill.spec.options.base import ComputeOptions\n"
+        "from numcodecs import Blosc\n"
+        "with session(ComputeOptions(workers=1)) as executor:\n"
+        "    (pid,) = executor.map(lambda: Blosc().encode(b'text') and os.getpid(), [()], 'packing')\n"
+        "    os.kill(pid, 9)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "leaked" not in done.stderr

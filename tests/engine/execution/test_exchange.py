@@ -1,5 +1,6 @@
 """Sweeps on a cluster: what the scheduler sees, what stays on the workers, and what a lost one costs."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -15,9 +16,12 @@ from dask.utils import key_split
 from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tests.remote.processes import free_port, wait_until
 
 import tensormill as tm
 from support import MODELS, assert_same_model, local_cluster, on_sweep, random_sparse
+from tensormill.engine.execution import wiring
+from tensormill.engine.execution.exchange import Seating
 from tensormill.engine.execution.graph import Node
 from tensormill.engine.execution.session import session
 from tensormill.engine.execution.wiring import PLUGIN
@@ -196,6 +200,60 @@ def test_a_run_that_is_lost_again_and_again_is_an_error(private, monkeypatch):
 
     with sweeping(private) as executor, pytest.raises(tm.RunError, match=r"2 attempts: worker .* has left"):
         executor.fetch(Node(leave, lane=0))
+
+
+def test_a_worker_that_cannot_send_says_so_even_if_it_awaits_nothing(private, monkeypatch):
+    monkeypatch.setattr("tensormill.engine.execution.cluster.MOST_ATTEMPTS", 1)
+
+    def cut_off(dask_worker):
+        async def refuse(_):
+            await asyncio.sleep(0.1)
+            raise OSError("no route")
+
+        for host in dask_worker.plugins[PLUGIN]._hosts.values():
+            host.stream_to = refuse
+
+    for is_forwarded in (False, True):
+        with sweeping(private) as executor:
+            executor.compute([ones := Node(np.ones, ROWS, lane=0)], "ones")
+            Client.current().run(cut_off)
+            with pytest.raises(tm.RunError, match=r"cannot reach another worker \(no route"):
+                executor.fetch(Node(np.sum, ones if is_forwarded else Node(np.copy, ones, lane=0), lane=2))
+
+
+def test_a_worker_that_returns_to_its_address_is_known_to_have_lost_its_values():
+    with (
+        local_cluster(workers=1, worker_port=free_port()) as cluster,
+        sweeping(cluster, direct_to_workers=False) as executor,
+    ):
+        executor.compute([ones := Node(np.ones, ROWS, lane=0)], "ones")
+        ((address, victim),) = Client.current().run(os.getpid).items()
+        ((name, task),) = cluster.scheduler.tasks.items()
+        first = task.run_id
+        os.kill(victim, signal.SIGKILL)
+        wait_until(lambda: task.run_id != first and task.state == "processing")
+        assert Client.current().run(wiring._has_joined, name[0]) == {address: True}
+        with pytest.warns(tm.TensormillWarning, match="repeats its sweeps"):
+            assert executor.fetch(Node(np.sum, ones, lane=0)) == [ROWS]
+
+
+@pytest.mark.parametrize("first", range(3))
+def test_small_arrays_stay_among_the_workers_that_a_plan_uses(first):
+    seating = Seating("abc", 2, first)
+    assert {seating.home_of(lane) for lane in (None, 0, 1)} == {"abc"[first]}
+    assert sorted(map(seating.home_of, range(6))) == list("aabbcc")
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_a_traceback_keeps_nothing_on_the_workers(private, error):
+    def stop(_):
+        raise error
+
+    with Client(private) as client:
+        with pytest.raises(error) as kept, on_sweep(stop):
+            tm.cp(DENSE, **FIXED, scheduler=client)
+        assert_emptied(private)
+    assert kept.traceback
 
 
 def test_a_killed_client_leaves_nothing_behind(private):

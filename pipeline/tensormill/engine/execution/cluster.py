@@ -8,6 +8,7 @@ import itertools
 import random
 import time
 import warnings
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -47,8 +48,9 @@ class ClusterExecutor(Executor):
         self._is_sweeping = False
         self._exchange: Exchange | None = None
         self._connection: Connection | None = None
-        # Small fits run wholly on their hub, so those that share a cluster should not all have the same.
-        self._hub = random.SystemRandom().randrange(1 << 16)
+        self._futures = weakref.WeakSet[Any]()
+        # Small fits use few workers, so those that share a cluster should not all begin with the same.
+        self._first_home = random.SystemRandom().randrange(1 << 16)
         self._roster.wait_for_a_worker()
         self._take_stock()
 
@@ -73,15 +75,22 @@ class ClusterExecutor(Executor):
             return False
         fewer, more = sorted([len(self._roster.workers), self.resources.workers])
         if resized := 0 < _RESIZED * fewer <= more:
-            self.close()
+            self._end_run()
             self._take_stock()
         return resized
 
     def regroup(self) -> None:
         if self._exchange and self._exchange.seating.homes != self._roster.living_homes():
-            self.close()
+            self._end_run()
 
     def close(self) -> None:
+        try:
+            self._end_run()
+        finally:
+            for future in list(self._futures):
+                future.release()  # A traceback or a cycle would keep its task running, or its data held.
+
+    def _end_run(self) -> None:
         connection, self._exchange, self._connection = self._connection, None, None
         if connection:
             connection.close()
@@ -104,7 +113,8 @@ class ClusterExecutor(Executor):
 
     def load(self, partition: Partition | Node, lane: int) -> Node:
         if isinstance(partition, DaskPartition):
-            return held(Remote(self._client.compute(partition.delayed)))
+            self._futures.add(future := self._client.compute(partition.delayed))
+            return held(Remote(future))
         return super().load(partition, lane)
 
     def values(self, nodes: Sequence[Node]) -> list[Any]:
@@ -145,7 +155,7 @@ class ClusterExecutor(Executor):
         present, threads = sorted(self._roster.workers), self.resources.threads
         if not (folder or purpose.is_pass):
             # A lane prefers one worker, so that its nonzeros never move; if that one is lost any will do.
-            seating = Seating(self._roster.homes, threads, self._hub)
+            seating = Seating(self._roster.homes, threads, self._first_home)
             homes |= {key: [seating.home_of(lane)] for key, lane in lanes.items()}
         elif not folder and len(set(lanes.values())) <= 2 * len(present) * threads:
             # Dask queues only larger groups. These it would all run where a shared argument lies.
@@ -157,6 +167,7 @@ class ClusterExecutor(Executor):
             # A tensor may travel inside its graph, since scattered data cannot be recomputed.
             warnings.filterwarnings("ignore", "Sending large graph")
             futures, on_the_way = self._client.get(tasks, [keys, others], sync=False)
+        self._futures.update([*futures, *on_the_way])
         report = _reporter(purpose.stage, futures, on_the_way)
         try:
             # With a folder, handles come here: a lost one could not be made again, as its inputs' files go.
@@ -192,7 +203,7 @@ class ClusterExecutor(Executor):
                 return self._once(graph, fetched, whole, folder)
             except RunLostError as error:
                 reason = str(error)
-            self.close()
+            self._end_run()
             stop_if_interrupted()
             if attempt == MOST_ATTEMPTS:
                 raise RunError(f"the cluster could not finish the work in {attempt} attempts: {reason}")
@@ -216,10 +227,10 @@ class ClusterExecutor(Executor):
         return self._exchange.run(graph, fetched, whole=whole, scratch=folder)
 
     def _open(self) -> Exchange:
-        self.close()  # An interrupt may have left one half open.
+        self._end_run()  # An interrupt may have left one half open.
         roster = self._roster
         roster.wait_for_a_worker()
-        seating = Seating(roster.living_homes(), self.resources.threads, self._hub)
+        seating = Seating(roster.living_homes(), self.resources.threads, self._first_home)
         workers = seating.workers
         self._connection = connection = Connection(self._client, f"{self.name}-sweeps", workers)
         roster.wait_for_all(connection.open(), workers)

@@ -27,11 +27,11 @@ class Seating(NamedTuple):
     homes: Sequence[Hashable]
     """Lanes are dealt to these in turn, a worker's threads at a time. One may stand in for several."""
     threads: int
-    hub: int = 0
-    """The home that also runs the lane of small arrays."""
+    first: int = 0
+    """The home of lane 0. It also runs the lane of small arrays, since a plan may leave any other out."""
 
     def home_of(self, lane: Lane) -> Any:
-        return self.homes[(self.hub if lane is None else lane // self.threads) % len(self.homes)]
+        return self.homes[(self.first + (lane or 0) // self.threads) % len(self.homes)]
 
     @property
     def workers(self) -> list[Any]:

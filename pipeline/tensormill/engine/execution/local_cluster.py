@@ -3,6 +3,7 @@
 import asyncio
 import importlib.util
 import logging
+import multiprocessing
 import os
 import signal
 import tempfile
@@ -35,10 +36,13 @@ WORKER_TTL_SECONDS = 30
 _STOP_SECONDS = 5
 
 
-class _IgnoreSignals(WorkerPlugin):
-    """Makes workers ignore a terminal's signals, since the caller needs them for its last checkpoint."""
+class _ChildProcess(WorkerPlugin):
+    """Fits a worker to the terminal that it shares with the caller."""
 
     def setup(self, worker: Any) -> None:
+        # Blosc makes a lock. Under "spawn" that has a name, which is reported as leaked after a kill.
+        multiprocessing.set_start_method("fork", force=True)
+        # The caller needs its workers for a last checkpoint.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
 
@@ -85,7 +89,7 @@ def local_client(workers: int, options: ComputeOptions) -> Iterator[Client]:
                 dashboard_address=f"127.0.0.1:{options.dashboard or 0}",
                 scheduler_kwargs={"dashboard": has_dashboard},
                 silence_logs=logging.CRITICAL,
-                plugins=[_IgnoreSignals()],
+                plugins=[_ChildProcess()],
             )
             stack.enter_context(cluster)
             stack.callback(cluster.sync, _stop_workers, cluster)

@@ -12,7 +12,7 @@ from typing import Any
 from distributed import Client
 
 from tensormill.engine.execution import preflight
-from tensormill.engine.execution.wiring import most_workers, reserve_on_scheduler
+from tensormill.engine.execution.wiring import enforce_worker_ttl, most_workers, reserve_on_scheduler
 from tensormill.spec import progress
 from tensormill.spec.errors import RunError, TensormillWarning
 from tensormill.store.location import Location
@@ -34,6 +34,7 @@ class Membership:
         self._client, self._name = client, uuid.uuid4().hex
         self._heard: dict[str, tuple[float, float]] = {}
         """For each checked worker: its latest heartbeat by the scheduler's clock, and when we saw that."""
+        self._paused_since: dict[str, float] = {}
         self._reported: set[str] = set()
         self._files: dict[Location, None] = {}
         self._count = 0
@@ -68,13 +69,14 @@ class Membership:
 
     def _reserve(self, threads: int) -> None:
         """Ask for so many threads, until the client leaves or asks for none. A fixed cluster ignores it."""
+        self._on_scheduler(reserve_on_scheduler, self._client.id, self._name, threads)
+
+    def _on_scheduler(self, function: Callable[..., Any], *args: Any) -> None:
         client = self._client
         try:
             if client.status != "running":
                 raise ConnectionError
-            preflight.ask(
-                client, client.run_on_scheduler, reserve_on_scheduler, client.id, self._name, threads
-            )
+            preflight.ask(client, client.run_on_scheduler, function, *args)
         except OSError:
             raise RunError("the connection to the scheduler was lost") from None
 
@@ -84,31 +86,45 @@ class Membership:
         self._files |= dict.fromkeys(files)
 
     def review(self, workers: Mapping[str, Any]) -> None:
-        """Check the new ones among the scheduler's `workers`, and warn of those that have fallen silent."""
+        """Check the new ones among the scheduler's `workers`, and warn of those that are silent or paused."""
         now = time.monotonic()
         gained, self._count = len(workers) - self._count, len(workers)
         self._losses = self._losses[gained:] if gained >= 0 else self._losses + [now] * -gained
+        paused = [address for address, worker in workers.items() if worker.get("status") == "paused"]
+        self._paused_since = {address: self._paused_since.get(address, now) for address in paused}
+        for address, since in self._paused_since.items():
+            if now - since > SILENT_SECONDS:
+                self._warn_once(
+                    f"worker {address} has been paused for {SILENT_SECONDS} seconds, as its memory is nearly "
+                    "full; it starts no task until it has room, or is restarted"
+                )
+        silent = []
         for address in workers.keys() & self._heard:
             heartbeat, seen = self._heard[address]
             if workers[address]["last_seen"] != heartbeat:
                 self._heard[address] = workers[address]["last_seen"], now
             elif now - seen > SILENT_SECONDS:
-                self._note_silence(address)
+                silent.append(address)
+        if silent:
+            self._note_silence(silent)
         if joined := sorted(workers.keys() - self._heard):
             preflight.check_versions(self._client, joined)
             if self._files:
                 preflight.check_files(self._client, list(self._files), joined)
             self._heard |= {address: (workers[address]["last_seen"], now) for address in joined}
 
-    def _note_silence(self, address: str) -> None:
+    def _note_silence(self, addresses: list[str]) -> None:
         if isinstance(interrupt := sys.exception(), KeyboardInterrupt):
             # The run is saving its last checkpoint, which would wait for this worker. The one before stays.
             raise interrupt
-        if address not in self._reported:
-            self._reported.add(address)
-            warnings.warn(
+        for address in addresses:
+            self._warn_once(
                 f"worker {address} has been silent for {SILENT_SECONDS} seconds; "
-                "the run goes on when it answers, or when the scheduler gives it up",
-                TensormillWarning,
-                stacklevel=2,
+                "the run goes on when it answers, or when the scheduler gives it up"
             )
+        self._on_scheduler(enforce_worker_ttl)
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._reported:
+            self._reported.add(message)
+            warnings.warn(message, TensormillWarning, stacklevel=2)

@@ -278,6 +278,12 @@ async def restart_workers(client: Client, addresses: list[str]) -> None:
     )
 
 
+async def enforce_worker_ttl(dask_scheduler: Any) -> None:
+    """Give up the workers whose `worker-ttl` has passed. The scheduler looks only once in each such span."""
+    if dask_scheduler.worker_ttl:
+        await dask_scheduler.check_worker_ttl()
+
+
 class _Reservations(SchedulerPlugin):
     """Raises the scheduler's adaptive target while any run has a reservation.
 

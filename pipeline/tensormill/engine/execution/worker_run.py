@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
@@ -48,11 +48,25 @@ class WorkerRun:
         """Values that came before their graph's order."""
         self._outboxes: dict[int, asyncio.Queue[Packed]] = {}
         self._writers: list[asyncio.Task[None]] = []
+        self._dialling: set[asyncio.Task[Any]] = set()
         self._failure: RunLostError | None = None
         self.sent_messages = self.sent_bytes = 0
 
     async def obey(self, packed: Packed) -> Values:
+        """Do this worker's part of a graph, and return the values that the caller fetches."""
         order: Order = unpack(packed)
+        self._begin(order)
+        results = {} if order.share_name is None else await self._evaluate(order)
+        if self._dialling:  # Only the caller can tell a worker that what it awaits will never come.
+            await asyncio.wait(self._dialling)
+        self._check(order.graph)
+        small = [at for at in order.fetched if sizeof(results[at]) <= order.most_fetched_bytes]
+        fetched = {at: results.pop(at) for at in small}
+        for at, value in results.items():
+            self._host.store(order.kept[at], value)
+        return fetched
+
+    def _begin(self, order: Order) -> None:
         self._check(order.graph)
         self._end_graph(RunLostError("a later graph has begun"))
         self._graph = order.graph
@@ -63,26 +77,25 @@ class WorkerRun:
         if order.share:
             self._shares[order.share_name] = order.share
         for worker, names in order.forwards.items():
-            self._send(order.graph, {worker: list(names)}, {at: self._host.load(names[at]) for at in names})
-        if order.share_name is None:
-            return {}
+            self._post({worker: pack((order.graph, self._loaded(names)))})
 
+    def _loaded(self, names: dict[int, Hashable]) -> Values:
+        return {at: self._kept(self._host.load, name) for at, name in names.items()}
+
+    def _kept(self, load: Callable[[Hashable], Any], name: Hashable) -> Any:
+        try:
+            return load(name)
+        except KeyError:  # Dask runs the long task again on a new worker that has a lost one's address.
+            raise RunLostError(f"worker {self._host.address} was restarted") from None
+
+    async def _evaluate(self, order: Order) -> Values:
         for at, key in order.task_results.items():
             order.constants[at] = await self._host.task_result(key)
             self._check(order.graph)
-        order.constants |= {at: self._host.load(name) for at, name in order.stored.items()}
-        results = await self._evaluate(order)
-        self._check(order.graph)
-        small = [at for at in order.fetched if sizeof(results[at]) <= order.most_fetched_bytes]
-        fetched = {at: results.pop(at) for at in small}
-        for at, value in results.items():
-            self._host.store(order.kept[at], value)
-        return fetched
-
-    async def _evaluate(self, order: Order) -> Values:
+        order.constants |= self._loaded(order.stored)
         outcomes: asyncio.Queue[Values | BaseException] = asyncio.Queue()
         self._evaluation = Evaluation(
-            self._shares[order.share_name],
+            self._kept(self._shares.__getitem__, order.share_name),
             order,
             self._host.submit,
             partial(self._send, order.graph),
@@ -112,8 +125,8 @@ class WorkerRun:
         self._shares.clear()
         self._early.clear()
         self._outboxes.clear()
-        for writer in self._writers:
-            writer.cancel()
+        for task in (*self._dialling, *self._writers):
+            task.cancel()
 
     def _call_soon(self, *call: Any) -> None:
         with suppress(RuntimeError):  # The worker has closed its loop.
@@ -133,13 +146,15 @@ class WorkerRun:
         for worker, message in () if self._failure else messages.items():
             if worker not in self._outboxes:
                 self._outboxes[worker] = asyncio.Queue()
-                self._writers.append(asyncio.create_task(self._write(worker, self._outboxes[worker])))
+                self._dialling.add(stream := asyncio.create_task(self._host.stream_to(worker)))
+                stream.add_done_callback(self._dialling.discard)
+                self._writers.append(asyncio.create_task(self._write(stream, self._outboxes[worker])))
             self._outboxes[worker].put_nowait(message)
 
-    async def _write(self, worker: int, outbox: asyncio.Queue[Packed]) -> None:
+    async def _write(self, stream: Awaitable[Any], outbox: asyncio.Queue[Packed]) -> None:
         comm = None
         try:
-            comm = await self._host.stream_to(worker)
+            comm = await stream
             while True:
                 size = await comm.write(await outbox.get())
                 self.sent_messages, self.sent_bytes = self.sent_messages + 1, self.sent_bytes + size
