@@ -15,6 +15,14 @@ def test_one_message_lists_every_fault():
         assert part in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [("random_state", "seed"), ("n_iter_max", "max_iter"), ("n_components", "rank")]
+)
+def test_another_librarys_name_leads_to_ours(theirs, ours):
+    with pytest.raises(InputError, match=f"'{theirs}' .did you mean '{ours}'"):
+        CpOptions.parse({"rank": 2, theirs: 1})
+
+
 @pytest.mark.parametrize("rank", [3, "3", np.int64(3), 3.0])
 def test_a_number_may_come_as_text_or_from_numpy(rank):
     assert CpOptions.parse({"rank": rank}).rank == 3

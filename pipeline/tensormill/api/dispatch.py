@@ -7,6 +7,7 @@ from typing import Any
 
 from tensormill.api.commands.info import describe
 from tensormill.api.commands.show import unsaved
+from tensormill.api.mode_numbers import refuse_mode_numbers
 from tensormill.api.model import Model
 from tensormill.api.outputs import Output, Run
 from tensormill.api.results import Result
@@ -79,6 +80,7 @@ def function_for(command: Command) -> Callable[..., Any]:
         if first not in given and command.needs_source:
             raise TypeError(f"{call.__name__}() is missing its first argument, {first!r}")
         source, output = given.pop(first, []), given.pop("output", None) if command.writes else None
+        refuse_mode_numbers(command, source, given)
         result = execute(command, source, output, command.options.parse(given))
         for message in warnings_of(result):
             warnings.warn(message, TensormillWarning, stacklevel=2)

@@ -13,7 +13,8 @@ _SHARED = ComputeOptions.model_fields | WriteOptions.model_fields
 _INTRODUCTION = """# Options
 
 A flag such as `--max-iter` is `max_iter` in Python and in a job file. There, a value shown as `A,B...`
-may also be a list, and a switch is a boolean.
+may also be a list, and a switch is a boolean. A mode is given by name; a flag or a job file also takes
+its number from 1, which [Python does not](python.md#modes).
 
 This page is generated. To change it, edit the declarations in `pipeline/tensormill/spec/` and run:
 

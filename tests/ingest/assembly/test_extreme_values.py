@@ -23,14 +23,14 @@ def test_a_norm_that_overflows_is_refused_unless_it_is_weighted_down(write, inge
     with pytest.raises(tm.InputError, match="too large: their norm"):
         ingest(reader, file, **options)
     with pytest.raises(tm.InputError, match="too large: the norm of a slice"):
-        ingest(reader, file, normalize=1, **options)
+        ingest(reader, file, normalize="1", **options)
     assert not list(tmp_path.glob("*.zarr/commits/*"))
-    assert ingest(reader, file, normalize=2, **options).norm == pytest.approx(math.sqrt(2))
+    assert ingest(reader, file, normalize="2", **options).norm == pytest.approx(math.sqrt(2))
     damped = ingest(reader, file, weight="log1p", **options)
     assert damped.norm == pytest.approx(math.sqrt(2) * math.log(1.5e308))
 
 
-@pytest.mark.parametrize("options", [{"weight": "log"}, {"weight": "binary"}, {"normalize": 1}])
+@pytest.mark.parametrize("options", [{"weight": "log"}, {"weight": "binary"}, {"normalize": "1"}])
 def test_a_cell_that_overflows_is_refused_before_any_weight(tns, options):
     with pytest.raises(tm.InputError, match="too large: the sum of one cell"):
         tns("1 2 1.5e308\n2 1 1.5e308\n", same="1,2", symmetrize=True, **options)
@@ -41,13 +41,13 @@ def test_slices_of_any_size_get_unit_norm(tns, cut, where, entries):
     cut(1 << 20, entries)
     scales = [1e-300, 1e-170, 1, 1e170, 1e307]
     lines = (f"{i} {j} {j * scale!r}\n" for i, scale in enumerate(scales, 1) for j in (2, 3, 6))
-    x = tns("".join(lines), normalize=1, **where)
+    x = tns("".join(lines), normalize="1", **where)
     assert cells(x) == pytest.approx({(str(i), str(j)): j / 7 for i in range(1, 6) for j in (2, 3, 6)})
 
 
 def test_a_norm_too_small_to_divide_by_is_refused(tns):
     with pytest.raises(tm.InputError, match="too small"):
-        tns("1 1 5e-324\n1 2 5e-324\n", normalize=1)
+        tns("1 1 5e-324\n1 2 5e-324\n", normalize="1")
 
 
 def test_arrays_are_held_to_the_same_limits():

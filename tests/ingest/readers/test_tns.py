@@ -110,8 +110,8 @@ def test_files_must_have_one_order(write, ingest):
 
 def test_norms_of_a_vast_mode_are_refused_unless_its_empty_slices_go(tns):
     with pytest.raises(tm.InputError, match=r"200,000,000 norms \(1 GiB\)"):
-        tns("1 1 200000000 5\n", normalize=3)
-    assert cells(tns("1 1 200000000 5\n", normalize=3, min_count=1)) == {("1", "1", "200000000"): 1}
+        tns("1 1 200000000 5\n", normalize="mode3")
+    assert cells(tns("1 1 200000000 5\n", normalize="mode3", min_count=1)) == {("1", "1", "200000000"): 1}
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_an_interrupted_fit_resumes_however_it_is_held(early, held_in, tmp_path)
         ({"holdout": 0.1}, "add complete"),
         ({"complete": True, "holdout": 1e-9}, "takes none of the 8 entries"),
         ({"complete": True, "holdout": 1 - 1e-9}, "takes all of the 8 entries"),
-        ({"complete": True, "orthogonal": 1}, "cannot keep a mode orthogonal"),
+        ({"complete": True, "orthogonal": "mode1"}, "cannot keep a mode orthogonal"),
     ],
 )
 def test_what_cannot_be_done_is_refused(options, message):

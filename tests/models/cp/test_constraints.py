@@ -24,7 +24,7 @@ KINDS = {
     "nonnegative": {"nonnegative": True},
     "some nonnegative": {"nonnegative": "1,3", "ridge": 0.01},
     "sparse": {"l1": 0.03},
-    "one sparse": {"l1": 0.05, "l1_modes": 2},
+    "one sparse": {"l1": 0.05, "l1_modes": "mode2"},
     "both": {"l1": 0.03, "nonnegative": True, "extrapolate": True},
 }
 
@@ -82,7 +82,7 @@ def test_optimality_conditions_hold(kind, nonnegative, sparse):
 
 @pytest.mark.parametrize("modes", [(1,), (0, 1, 2)])
 def test_orthogonal_modes_are_stationary(modes):
-    model = tm.cp(DENSE, RANK, orthogonal=[mode + 1 for mode in modes], extrapolate=True, **TIGHT)
+    model = tm.cp(DENSE, RANK, orthogonal=[f"mode{mode + 1}" for mode in modes], extrapolate=True, **TIGHT)
     assert np.diff(model.history["objective"]).max() < 1e-14
     assert violation(DENSE, model, fixed=modes) < 1e-6
     for mode in modes:
@@ -105,7 +105,7 @@ def test_objectives_are_no_worse_than_tensorlys():
     theirs = parafac(
         DENSE, RANK, init=(np.ones(RANK), [factor.copy() for factor in start.factors]), fixed_modes=[0]
     )
-    assert tm.cp(DENSE, RANK, init=start, fixed=1, tol=1e-10).relative_error <= error(theirs)
+    assert tm.cp(DENSE, RANK, init=start, fixed="mode1", tol=1e-10).relative_error <= error(theirs)
 
 
 def test_fixed_rows_follow_their_labels_and_keep_their_signs_and_ids():
@@ -117,7 +117,13 @@ def test_fixed_rows_follow_their_labels_and_keep_their_signs_and_ids():
     dense = np.dstack([np.ones(DENSE.shape[:2]), -DENSE[:, :, ::-1] * np.linspace(9, 1, 11)[:, None] ** 2])
     with pytest.warns(tm.TensormillWarning, match="1 of 10 labels of the fixed mode"):
         model = tm.cp(
-            tm.tensor(dense, labels=labels), RANK, init=first, fixed=3, starts=2, nonnegative=True, **TIGHT
+            tm.tensor(dense, labels=labels),
+            RANK,
+            init=first,
+            fixed="mode3",
+            starts=2,
+            nonnegative=True,
+            **TIGHT,
         )
     np.testing.assert_allclose(
         model.factors[2][:0:-1], first.factors[2][:, model.component_ids - 1], atol=1e-12
@@ -128,7 +134,7 @@ def test_fixed_rows_follow_their_labels_and_keep_their_signs_and_ids():
 
 @pytest.mark.parametrize("free", [0, 2])
 def test_a_free_mode_takes_the_signs(free):
-    held = [mode for mode in (1, 2, 3) if mode != free + 1]
+    held = [f"mode{mode}" for mode in (1, 2, 3) if mode != free + 1]
     model, mirror = (tm.cp(dense, RANK, nonnegative=held, **FIXED) for dense in (-DENSE, DENSE))
     for mode, (factor, other) in enumerate(zip(model.factors, mirror.factors, strict=True)):
         np.testing.assert_allclose(factor, -other if mode == free else other, atol=1e-9)
@@ -166,7 +172,14 @@ def test_excess_rank_gives_a_finite_model(options):
     np.testing.assert_allclose(reconstruct(model.weights, model.factors), 1, atol=1e-2)
 
 
-MIXED = {"nonnegative": 1, "l1": 0.01, "orthogonal": 3, "extrapolate": True, "max_iter": 8, "tol": 0}
+MIXED = {
+    "nonnegative": "mode1",
+    "l1": 0.01,
+    "orthogonal": "mode3",
+    "extrapolate": True,
+    "max_iter": 8,
+    "tol": 0,
+}
 SPARSE = np.pad(np.abs(random_sparse((14, 10, 6), 0.25)), ((2, 0), (0, 0), (0, 1)))
 
 
@@ -193,14 +206,17 @@ def test_an_interrupted_fit_resumes_however_it_is_held(mixed, held_in, tmp_path)
     ("options", "message"),
     [
         ({"nonnegative": "nobody"}, "there is no mode 'nobody'"),
-        ({"nonnegative": True, "orthogonal": 2}, "cannot be both orthogonal and nonnegative"),
-        ({"l1": 0.1, "l1_modes": 1, "orthogonal": 1}, "cannot be both orthogonal and sparse"),
+        ({"nonnegative": True, "orthogonal": "mode2"}, "cannot be both orthogonal and nonnegative"),
+        ({"l1": 0.1, "l1_modes": "mode1", "orthogonal": "mode1"}, "cannot be both orthogonal and sparse"),
         ({"l1": 0.1, "orthogonal": True}, "l1 needs a mode"),
-        ({"l1_modes": 1}, "give l1"),
-        ({"orthogonal": 3, "rank": 10}, "9 rows, too few for 10"),
-        ({"fixed": 1}, "give init"),
+        ({"l1_modes": "mode1"}, "give l1"),
+        ({"orthogonal": "mode3", "rank": 10}, "9 rows, too few for 10"),
+        ({"fixed": "mode1"}, "give init"),
         ({"fixed": "1,2,3"}, "nothing to fit"),
-        ({"fixed": 1, "init": (np.ones(2), [np.ones((side, 2)) for side in DENSE.shape])}, "which is 2"),
+        (
+            {"fixed": "mode1", "init": (np.ones(2), [np.ones((side, 2)) for side in DENSE.shape])},
+            "which is 2",
+        ),
     ],
 )
 def test_conflicts_are_refused(options, message):

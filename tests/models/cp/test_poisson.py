@@ -106,7 +106,7 @@ def test_an_interrupted_fit_resumes_however_it_is_held(early, held_in, tmp_path)
         (np.arange(-2.0, 6).reshape(2, 2, 2), {}, "2 of 7 entries are negative"),
         (tm.tensor(COUNTS, absent="unobserved"), {}, "ingest again with --absent zero"),
         (COUNTS, {"l1": 0.1, "ridge": 1}, "cannot be combined with ridge or l1"),
-        (COUNTS, {"fixed": 1, "init": [-np.ones((side, 1)) for side in COUNTS.shape]}, "are negative"),
+        (COUNTS, {"fixed": "mode1", "init": [-np.ones((side, 1)) for side in COUNTS.shape]}, "are negative"),
         (0 * COUNTS, {}, "no nonzero entries"),
     ],
 )

@@ -143,7 +143,7 @@ def test_a_regular_tensor_is_cut_along_the_named_mode(fit):
     [
         (np.ones((3, 4)), {}, "3 modes"),
         (np.ones((2, 3, 4)), {"rank": 5}, "rank of at most 3"),
-        (np.ones((2, 3, 4)), {"slices": 1, "columns": 1}, "both"),
+        (np.ones((2, 3, 4)), {"slices": "mode1", "columns": "mode1"}, "both"),
         (SLICES, {"slices": "row"}, "ragged"),
     ],
 )

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from tensormill.spec.options.base import ComputeOptions, TensorStore, Text, WriteOptions
+from tensormill.spec.options.base import ComputeOptions, OneMode, TensorStore, WriteOptions
 from tensormill.spec.options.cp import CpOptions, as_cp_options
 
 
@@ -21,7 +21,7 @@ class AnomalyOptions(WriteOptions, ComputeOptions):
     labels: int | None = Field(
         None, ge=1, le=100, description="Give only this many labels per mode of a finding. Default: all."
     )
-    time: Text | None = Field(None, description="The time mode. Default: found from the modes and labels.")
+    time: OneMode = Field(None, description="The time mode. Default: found from the modes and labels.")
     rank: int | None = Field(
         None,
         ge=1,

@@ -49,6 +49,14 @@ class IsPrivate:
 MASK = "***"
 
 
+class NamesModes:
+    """Marks an option that names modes. Python refuses integers for it, which elsewhere count from 1."""
+
+
+class KeyedByMode:
+    """Marks an option that in Python may be a dict, whose keys name modes as for `NamesModes`."""
+
+
 class Repeatable:
     """Marks a flag that may be given several times."""
 
@@ -93,8 +101,25 @@ def fold_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+_CALLED_ELSEWHERE = {
+    "rank": ("n_components", "num_topics", "n_topics", "k"),
+    "seed": ("random_state", "random_seed", "rng"),
+    "starts": ("n_init",),
+    "max_iter": ("n_iter_max", "n_iter", "iterations"),
+    "threads": ("n_jobs",),
+    "nonnegative": ("nn_modes",),
+    "fixed": ("fixed_modes",),
+    "ridge": ("l2_reg",),
+    "alpha": ("doc_topic_prior",),
+    "eta": ("topic_word_prior",),
+}
+"""The names that scikit-learn, TensorLy, SciPy and gensim have for an option."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, sorted(known), n=1)
+    names = sorted(known)
+    same = [ours for ours in names if name in _CALLED_ELSEWHERE.get(ours, ())]
+    close = same or difflib.get_close_matches(name, names, n=1)
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
@@ -102,6 +127,7 @@ FileKind = Literal["tables", "text", "mail"]
 Text = Annotated[str, BeforeValidator(as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(split_commas)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable]
+OneMode = Annotated[Text | None, NamesModes]
 File = Annotated[Text | None, IsPath]
 Files = Annotated[Texts, IsPath]
 TensorStore = Annotated[Any, IsPath, IsTensor]

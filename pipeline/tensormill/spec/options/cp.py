@@ -9,6 +9,8 @@ from tensormill.spec.options.base import (
     AnyCase,
     IsPath,
     IsTensor,
+    KeyedByMode,
+    NamesModes,
     Options,
     Repeatable,
     Text,
@@ -28,8 +30,8 @@ def _switch_or_listed(value: Any) -> Any:
     return word == "true" if word in ("true", "false") else _listed(value)
 
 
-Modes = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
-ModesOrAll = Annotated[bool | tuple[Text, ...], BeforeValidator(_switch_or_listed)]
+Modes = Annotated[tuple[Text, ...], BeforeValidator(_listed), NamesModes]
+ModesOrAll = Annotated[bool | tuple[Text, ...], BeforeValidator(_switch_or_listed), NamesModes]
 
 
 class CpOptions(FitOptions):
@@ -78,11 +80,10 @@ class CpOptions(FitOptions):
     extrapolate: bool = Field(
         False, description="Try a longer step on alternate sweeps, and keep it if better."
     )
-    nonnegative: ModesOrAll | None = Field(
+    nonnegative: Annotated[ModesOrAll | None, NamesModes] = Field(
         None,
-        description="Keep these modes, by name or by number from 1, at or above zero. Alone: all that are "
-        "not fixed. Default: all, for a table without negative values, mail and text, unless another "
-        "option says what to fit.",
+        description="Keep these modes at or above zero. Alone: all that are not fixed. Default: all, for a "
+        "table without negative values, mail and text, unless another option says what to fit.",
     )
     l1: float = Field(
         0.0,
@@ -147,19 +148,20 @@ class CmtfOptions(CpOptions):
     starts: int = Field(1, ge=1, description="Fit from this many starts and keep the best.")
     nonnegative: ModesOrAll = Field(
         False,
-        description="Keep these modes, by name or by number from 1, at or above zero. Alone: all that are "
-        "not fixed.",
+        description="Keep these modes at or above zero. Alone: all that are not fixed.",
     )
     refit: ClassVar[bool] = False  # type: ignore[misc]
-    side: Annotated[tuple[Any, ...], BeforeValidator(_one_or_many), Repeatable, IsPath, IsTensor] = Field(
+    side: Annotated[
+        tuple[Any, ...], BeforeValidator(_one_or_many), Repeatable, IsPath, IsTensor, KeyedByMode
+    ] = Field(
         min_length=1,
         exclude=True,
         description="A matrix, as a tensor store, whose rows are matched by label with those of one mode.",
     )
     side_modes: Modes = Field(
         (),
-        description="The mode that each side matrix describes, by name or by number from 1. Default: the "
-        "mode with the name of its rows, or else of its columns.",
+        description="The mode that each side matrix describes. Default: the mode with the name of its rows, "
+        "or else of its columns.",
     )
     side_weights: Annotated[
         tuple[NonNegativeFloat, ...], BeforeValidator(_one_or_many), BeforeValidator(split_commas)

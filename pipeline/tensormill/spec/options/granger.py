@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tensormill.spec.options.base import AnyCase, Text
+from tensormill.spec.options.base import AnyCase, OneMode
 from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.ingest import Absent
 
@@ -26,11 +26,11 @@ class GrangerOptions(FitOptions):
     tol: float = Field(
         1e-5, ge=0, description="Stop when the cost falls by less than this share; 0 runs max_iter sweeps."
     )
-    series: Text | None = Field(
+    series: OneMode = Field(
         None,
         description="The mode whose rows are the series; others are summed. Default: the first but time.",
     )
-    time: Text | None = Field(None, description="The time mode. Default: found from the modes and labels.")
+    time: OneMode = Field(None, description="The time mode. Default: found from the modes and labels.")
     since: Moment = Field(None, description="Use no time before this year, month, day or numbered step.")
     until: Moment = Field(None, description="Use no time after this one, which is included.")
     absent: Annotated[Absent | None, AnyCase] = Field(

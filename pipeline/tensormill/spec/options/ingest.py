@@ -11,7 +11,10 @@ from tensormill.spec.options.base import (
     ComputeOptions,
     File,
     Files,
+    KeyedByMode,
     Names,
+    NamesModes,
+    OneMode,
     Options,
     Repeatable,
     Text,
@@ -79,7 +82,7 @@ class ReaderOptions(WriteOptions, ComputeOptions):
 
 
 class IngestOptions(ReaderOptions):
-    same: Annotated[tuple[Names, ...], BeforeValidator(_groups), Repeatable] = Field(
+    same: Annotated[tuple[Names, ...], BeforeValidator(_groups), Repeatable, NamesModes] = Field(
         (), description="Modes that share one label set, such as sender,recipient."
     )
     drop_self_loops: bool = Field(
@@ -89,14 +92,15 @@ class IngestOptions(ReaderOptions):
         False, description="Also count each row in the opposite direction of the first shared pair."
     )
     min_count: Annotated[
-        tuple[Annotated[Text, AfterValidator(_threshold)], ...], BeforeValidator(_thresholds), Repeatable
+        tuple[Annotated[Text, AfterValidator(_threshold)], ...],
+        BeforeValidator(_thresholds),
+        KeyedByMode,
+        Repeatable,
     ] = Field((), description="Drop labels that occur fewer times: N for all label modes, or MODE=N.")
     weight: Annotated[Weight, AnyCase] = Field(
         "none", description="Applied to each summed value: log is 1 + log2(x), log1p is ln(1 + x)."
     )
-    normalize: Text | None = Field(
-        None, description="Scale each slice of this mode to unit norm, after weight."
-    )
+    normalize: OneMode = Field(None, description="Scale each slice of this mode to unit norm, after weight.")
     absent: Annotated[Absent | None, AnyCase] = Field(
         None, description="What a missing entry means. Default: zero, unless a wide table has blank cells."
     )

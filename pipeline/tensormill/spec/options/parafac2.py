@@ -2,16 +2,16 @@
 
 from pydantic import Field
 
-from tensormill.spec.options.base import Options, Text
+from tensormill.spec.options.base import OneMode, Options
 from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.svd import LanczosOptions
 
 
 class SliceOptions(Options):
-    slices: Text | None = Field(
+    slices: OneMode = Field(
         None, description="Of a regular tensor, the mode that numbers the slices. Default: the last."
     )
-    columns: Text | None = Field(
+    columns: OneMode = Field(
         None, description="Of a regular tensor, the mode that all slices share. Default: the later one left."
     )
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tensormill.spec.options.base import Text
+from tensormill.spec.options.base import OneMode
 from tensormill.spec.options.fit import FitOptions
 
 
@@ -16,7 +16,7 @@ class LanczosOptions(FitOptions):
 
 
 class SvdOptions(LanczosOptions):
-    unfold: Text | None = Field(
+    unfold: OneMode = Field(
         None,
         description="Of a tensor with 3 or more modes, the mode that gives the rows. Default: the first.",
     )
