@@ -1,10 +1,15 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import tensormill as tm
 from tensormill.cli.main import invoke
+from tensormill.engine.execution.session import session
+from tensormill.models.cp.document_sums import summed_tensor
+from tensormill.spec.options.base import ComputeOptions
+from tensormill.store import tensors
 
 THEMES = {
     "ship cargo dock tide": (12, 8, 4, 2),
@@ -67,6 +72,7 @@ def test_a_summed_model_projects_and_starts_another(x, options):
     assert again.modes == model.modes
     assert max(tm.info(again)["drift"]) < 0.01
     assert tm.cp(x, rank=3, init=model, fixed="term").modes == model.modes
+    assert tm.cp(x, rank=3, init=model, loss="squares").modes == x.modes
 
 
 def test_least_squares_keeps_the_documents_and_warns_and_can_start_a_summed_fit(x):
@@ -90,3 +96,32 @@ def test_cp_of_documents_without_a_third_mode_has_prevalence_too(tmp_path):
     assert [one["peak"]["label"] for one in found["series"] if one["words"][0] in "pear plum bark leaf"] == [
         "2020-Q3"
     ]
+
+
+@pytest.mark.parametrize("size", [7, 100, 10_000])
+def test_summed_counts_have_each_cell_once_however_they_are_partitioned(x, size, monkeypatch):
+    monkeypatch.setattr(tensors, "PARTITION_ENTRIES", size)
+    (whole,) = x.data.partitions
+    cut = replace(x.data, partitions=tensors.in_memory(whole.load()))
+    with session(ComputeOptions.parse({})) as executor:
+        sums = summed_tensor(cut, executor)
+    expected = x.to_sparse().sum(axis=1).todense()
+    assert sums.nnz == np.count_nonzero(expected)
+    assert tm.Tensor(sums).to_sparse().todense().tolist() == expected.tolist()
+
+
+def test_anomalies_of_text_by_date_are_of_its_words_and_mark_the_report(tmp_path):
+    generator, (ships, pears, actors) = np.random.default_rng(0), THEMES
+    days = np.datetime64("2020-01-01") + np.arange(60)
+    themes = [(day, words) for day in days for words in (ships, pears, actors) * 2] + [(days[45], pears)] * 20
+    rows = [
+        {"text": " ".join(generator.choice(words.split(), LENGTH)), "date": str(day)} for day, words in themes
+    ]
+    (file := tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    x = tm.ingest_text(file, tmp_path / "x", by="date:day")
+    model = tm.cp(x, rank=3, output=tmp_path / "m")
+    for subject, options in ((x, {}), (x, {"rank": 3}), (model, {})):
+        (finding,) = tm.anomalies(subject, **options)["findings"]
+        assert (finding["kind"], finding["time"], finding["found"]) == ("burst", str(days[45]), 22 * LENGTH)
+    assert finding["component"] == model.factors[1][45].argmax() + 1
+    assert tm.figures(tmp_path / "m")["time"].table[1][0] == str(days[45])

@@ -14,12 +14,13 @@ from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
 from tensormill.api.tensor import as_tensor
 from tensormill.engine.fitting.workspace import workspace
+from tensormill.models.cp.document_sums import has_sliced_documents, summed_tensor
 from tensormill.models.cp.solver import CpSolver
 from tensormill.recipes.time_axis import time_mode
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.anomalies import AnomalyOptions
 from tensormill.store.models import ModelData
-from tensormill.store.ragged import refuse_ragged
+from tensormill.store.ragged import ROW, SLICE, refuse_ragged
 from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import TensorData
 
@@ -57,6 +58,8 @@ def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Ano
     subject = tensor_or_model(store)
     model, tensor = _given(subject.data, store, options)
     modes = (model or subject.data).modes
+    if model is None and tensor and has_sliced_documents(tensor):
+        modes = modes[ROW], modes[SLICE]  # Every document is new, and would be a burst of its own.
     time = time_mode(modes, options.time)
     recipe = tensor.recipe if tensor else model.input.recipe if model else Recipe()
     timeline = Timeline.of(modes[time], is_sorted_text=recipe.reader == "table")
@@ -65,7 +68,8 @@ def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Ano
         detected = component_findings(model, time, timeline, options.false_alarms)
     else:
         with workspace(options) as work:
-            detected = detect(tensor, time, timeline, options.false_alarms, work)
+            counts = summed_tensor(tensor, work.executor) if len(modes) < len(tensor.modes) else tensor
+            detected = detect(counts, time, timeline, options.false_alarms, work)
             if options.rank:
                 model = fit_in(CpSolver(), tensor, options.of_fit(), work, None)
         if model:

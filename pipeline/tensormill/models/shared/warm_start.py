@@ -115,6 +115,8 @@ def warm_start(model: ModelData, tensor: TensorData) -> WarmStart:
     if [mode.name for mode in modes] == ["term", "document"] and model.input.recipe.by:
         model = model.unsummed()  # Whatever it has of slices, the fit is of documents.
         model = replace(model, modes=model.modes[:2], factors=model.factors[:2])
+    elif model.is_summed and len(modes) > len(model.modes):
+        model = model.with_sides()
     has_new_data = model.input.fingerprint not in (None, tensor.fingerprint)
     for place, (mode, at) in enumerate(zip(modes, counterparts(model, modes), strict=True)):
         is_same = _same_rows(model.modes[at], mode)
