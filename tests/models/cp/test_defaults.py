@@ -156,6 +156,25 @@ def test_a_pair_that_takes_a_component_is_counted_less_and_named(ingest, where):
     assert "sender p30 with recipient p31 (4,000 rows) took a whole component" in render(facts)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"modes": "sender,recipient"},
+        {"modes": "sender,recipient", "same": "sender,recipient"},
+        {"modes": "kind,sender,recipient"},
+    ],
+)
+def test_a_pair_is_counted_less_in_a_log_without_time_too(ingest, options):
+    x = ingest(log((30, 31, 4000)).with_columns(kind=pl.int_range(pl.len()) % 2), **options)
+    (pair,) = tm.info(tm.cp(x, 3, starts=1))["heavy_pairs"]
+    assert (pair["labels"], pair["amount"]) == ({"sender": "p30", "recipient": "p31"}, 4000)
+
+
+def test_the_report_draws_a_poisson_component_by_its_share_of_the_rows(ingest):
+    bars = tm.figures(tm.cp(ingest(log()), 3), anomalies=False)["weights"].to_matplotlib().axes[0].patches
+    assert sorted(bar.get_height() for bar in bars) == pytest.approx([100 / 6, 100 / 3, 50])
+
+
 def test_new_slices_count_a_heavy_pair_as_the_fit_did(ingest):
     model = tm.cp(x := ingest(log((3, 12, 9000))), 3, tol=1e-12)
     assert "heavy_pairs" in tm.info(model)

@@ -75,10 +75,12 @@ def with_pairs_counted_less(tensor: TensorData, pairs: Sequence[HeavyPair], exec
 def _pair_modes(tensor: TensorData, rank: int) -> list[int]:
     """Return the two modes between which a log's events run, or none if it is no such log."""
     modes = tensor.modes
-    if len(modes) < 3 or tensor.recipe.text is not None or not is_of_records(tensor):
+    if tensor.recipe.text is not None or not is_of_records(tensor):
         return []
     times = time_modes(modes)
     ends = [at for at, mode in enumerate(modes) if at not in times and (times or mode.label_set)]
+    if not times and not ends and tensor.recipe.counts_rows:
+        ends = list(range(len(modes)))
     ends = sorted(sorted(ends, key=lambda at: -modes[at].length)[:2])
     is_long = len(ends) == 2 and all(modes[at].length >= _ROWS_PER_COMPONENT * rank for at in ends)
     return ends if is_long else []
