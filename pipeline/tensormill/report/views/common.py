@@ -81,15 +81,19 @@ def plot_weights(axes: Axes, ids: np.ndarray, weights: np.ndarray, noun: str) ->
 
 def weights(subject: Subject) -> Figure:
     model, view = subject.model, subject.view
+    sizes, label, whole = model.arrays["weights"], view.weight, "model"
+    # A weight is a norm, so a Poisson component that is spread thin can be light and yet hold many events.
+    if model.metrics.get("share_of") == "total":
+        sizes, label, whole = 100 * np.array(model.metrics["shares"]), "% of the total", "data"
 
     def draw(canvas: Canvas) -> None:
-        plot_weights(axes := canvas.subplots(), model.component_ids, model.arrays["weights"], view.noun)
-        axes.set_ylabel(view.weight)
+        plot_weights(axes := canvas.subplots(), model.component_ids, sizes, view.noun)
+        axes.set_ylabel(label)
         if view.weight == "size":
             counting(axes.yaxis)
 
     caption = (
-        f"How much of the model each {view.noun} carries. A tail of very light ones suggests a lower rank."
+        f"How much of the {whole} each {view.noun} carries. A tail of very light ones suggests a lower rank."
     )
     return Figure("weights", "Weights", caption, 2.2, draw)
 
