@@ -99,8 +99,11 @@ def reading_for(model: ModelData, options: PredictOptions) -> TableOptions:
         raise InputError(f"modes needs one column for each of {', '.join(names)}")
     if not options.modes and FILE_COLUMN in columns:
         columns = names
+    units = {mode.name: mode.cycle for mode in map(ModeColumn.parse, usual)}
     modes = [
-        f"{mode.name}={column}:{mode.unit}" if mode.unit else f"{mode.name}={column}"
+        f"{mode.name}={column}:{unit}"
+        if (unit := mode.unit or units.get(mode.name))
+        else f"{mode.name}={column}"
         for mode, column in zip(model.modes, columns, strict=True)
     ]
     inherited = {name: value for name in ("timezone", "date_order") if (value := getattr(recipe, name))}

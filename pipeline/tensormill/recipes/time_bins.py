@@ -5,16 +5,25 @@ from datetime import date, timedelta
 import numpy as np
 
 from tensormill.kernels.coordinates import Tally
-from tensormill.spec.modes import TimeUnit
+from tensormill.spec.modes import MINUTES, Cycle, TimeUnit
 
-_HOUR = 3_600_000_000
+MINUTE = 60_000_000
+_HOUR = 60 * MINUTE
 _BINS_PER_YEAR = {"hour": 8766, "day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
+_BINS_PER_YEAR |= {unit: 8766 * 60 // minutes for unit, minutes in MINUTES.items()}
 _MONTHS_PER_BIN = {"month": 1, "quarter": 3, "year": 12}
 _DAYS_SINCE_MONDAY_IN_1970 = 3
+CYCLE_LABELS: dict[Cycle, list[str]] = {
+    "hour_of_day": [str(hour) for hour in range(24)],
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+    "month_of_year": ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
+}
 
 
 def bin_numbers(wall_clock: np.ndarray, unit: TimeUnit) -> np.ndarray:
     """Return the bin of each time, given in microseconds. Bin 0 holds the first moment of 1970."""
+    if unit in MINUTES:  # Single minutes outrun 32 bits in the year 6053.
+        return (wall_clock // (MINUTES[unit] * MINUTE)).clip(max=2**31 - 1).astype(np.int32)
     if unit == "hour":
         return (wall_clock // _HOUR).astype(np.int32)
     days = wall_clock // (24 * _HOUR)
@@ -26,8 +35,17 @@ def bin_numbers(wall_clock: np.ndarray, unit: TimeUnit) -> np.ndarray:
     return (months // _MONTHS_PER_BIN[unit]).take(np.subtract(days, first, out=days), mode="clip")
 
 
+def cycle_places(wall_clock: np.ndarray, cycle: Cycle) -> np.ndarray:
+    """Return the place of each time, given in microseconds, among the cycle's `CYCLE_LABELS`."""
+    if cycle == "weekday":
+        return (bin_numbers(wall_clock, "day") + _DAYS_SINCE_MONDAY_IN_1970) % 7
+    return bin_numbers(wall_clock, "hour" if cycle == "hour_of_day" else "month") % len(CYCLE_LABELS[cycle])
+
+
 def bin_labels(bins: np.ndarray, unit: TimeUnit) -> np.ndarray:
     """Return labels such as 2001-05-14T16, 2001-05-14, 2001-W20 (ISO weeks), 2001-05, 2001-Q2 or 2001."""
+    if unit in MINUTES:
+        return np.datetime_as_string((bins.astype(np.int64) * MINUTES[unit]).astype("M8[m]")).astype(object)
     if unit == "week":
         weeks = ((date(1970, 1, 1) + timedelta(weeks=number)).isocalendar() for number in bins.tolist())
         return np.array([f"{week.year:04}-W{week.week:02}" for week in weeks], object)
@@ -38,12 +56,12 @@ def bin_labels(bins: np.ndarray, unit: TimeUnit) -> np.ndarray:
 
 
 def bin_starts(labels: np.ndarray, unit: TimeUnit) -> np.ndarray:
-    """Return the first hour of each bin that `bin_labels` has named."""
+    """Return the first hour, or minute, of each bin that `bin_labels` has named."""
     if unit == "week":
         labels = np.array([date.fromisoformat(label) for label in labels])
     elif unit == "quarter":
         labels = np.array([f"{label[:-3]}-{3 * int(label[-1]) - 2:02}" for label in labels])
-    return labels.astype("M8[h]")
+    return labels.astype("M8[m]" if unit in MINUTES else "M8[h]")
 
 
 def main_span(rows: Tally, unit: TimeUnit) -> tuple[int, int]:

@@ -5,7 +5,14 @@ from typing import Literal, NamedTuple, cast, get_args
 
 from tensormill.spec.errors import InputError
 
-TimeUnit = Literal["hour", "day", "week", "month", "quarter", "year"]
+CalendarUnit = Literal["hour", "day", "week", "month", "quarter", "year"]
+MinuteUnit = Literal[
+    "minute", "2min", "3min", "4min", "5min", "6min", "10min", "12min", "15min", "20min", "30min"
+]
+TimeUnit = Literal[MinuteUnit, CalendarUnit]
+Cycle = Literal["hour_of_day", "weekday", "month_of_year"]
+MINUTES = {unit: 1 if unit == "minute" else int(unit.removesuffix("min")) for unit in get_args(MinuteUnit)}
+"""The length of each unit that divides an hour."""
 FILE_COLUMN = "@file"
 SERIES_COLUMN = "@series"
 """The same in every row. It makes a matrix of a table with one mode."""
@@ -17,19 +24,27 @@ class ModeColumn(NamedTuple):
     name: str
     column: str
     unit: TimeUnit | None
+    cycle: Cycle | None = None
+    """Instead of a unit: the mode is a time's place in the day, the week or the year."""
+
+    @property
+    def reads_times(self) -> bool:
+        return bool(self.unit or self.cycle)
 
     @classmethod
     def parse(cls, text: str) -> "ModeColumn":
         name, _, column = (part.strip() for part in (text if "=" in text else f"={text}").partition("="))
         head, colon, tail = column.rpartition(":")
-        unit = None
-        if colon and tail.strip().lower() in get_args(TimeUnit):
-            column, unit = head.strip(), cast(TimeUnit, tail.strip().lower())
+        unit, cycle, tail = None, None, tail.strip().lower()
+        if colon and tail in (*get_args(TimeUnit), "1min"):
+            column, unit = head.strip(), cast(TimeUnit, "minute" if tail == "1min" else tail)
+        elif colon and tail in get_args(Cycle):
+            column, cycle, name = head.strip(), cast(Cycle, tail), name or tail
         if not column:
             raise InputError(f"the mode {text!r} names no column")
         if not name:
             name = f"column{column}" if is_position(column) else column.removeprefix("@")
-        return cls(name, column, unit)
+        return cls(name, column, unit, cycle)
 
 
 def is_position(column: str) -> bool:

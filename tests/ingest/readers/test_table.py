@@ -255,7 +255,7 @@ def test_a_few_heavy_labels_are_warned_of(table):
         ({"modes": "a,A"}, "two modes have one name"),
         ({"modes": "a,2"}, "every column by its header"),
         ({"modes": "0,1"}, "start at 1"),
-        ({"modes": "a,t:minute"}, "time bins are hour, day"),
+        ({"modes": "a,t:second"}, "time bins are hour, day"),
         ({"modes": "a,b", "since": "2001"}, "need a time mode"),
         ({"header": False}, "name columns by position"),
         ({"since": "2002", "until": "2001"}, "is after until"),

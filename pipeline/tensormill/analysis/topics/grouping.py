@@ -16,7 +16,7 @@ from tensormill.recipes.columns import from_strings, is_blank, to_numpy
 from tensormill.recipes.time_bins import bin_labels, bin_numbers, bin_starts, main_span
 from tensormill.recipes.unfolding import SEPARATOR
 from tensormill.spec.errors import InputError
-from tensormill.spec.modes import ModeColumn, TimeUnit
+from tensormill.spec.modes import CalendarUnit, ModeColumn, TimeUnit
 from tensormill.spec.options.base import suggestion
 from tensormill.spec.wording import some_of
 from tensormill.store.arrays import AnyArray, chunks_of, loaded
@@ -27,7 +27,7 @@ _MOST_PERIODS, _USUAL_DOCUMENTS = 60, 20
 """Unless a unit is given, it is the finest with no more periods, and with so many documents to each."""
 _LONGEST_MEAN_THREAD = 10
 """A subject that more documents share on average is a category, such as "sport"."""
-_UNITS: tuple[TimeUnit, ...] = get_args(TimeUnit)
+_UNITS: tuple[TimeUnit, ...] = get_args(CalendarUnit)
 _LIST = re.compile(r"""\s*\[\s*(?:["'\]]|-?\d+\s*[,\]])""")
 
 

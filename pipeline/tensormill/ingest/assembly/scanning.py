@@ -24,7 +24,7 @@ from tensormill.ingest.io.row_samples import RowLines
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_dictionary, to_dictionary
 from tensormill.spec.errors import InputError
-from tensormill.spec.modes import TimeUnit
+from tensormill.spec.modes import ModeColumn, TimeUnit
 from tensormill.spec.options.ingest import Absent
 from tensormill.spec.wording import and_more
 from tensormill.store.location import Location
@@ -61,6 +61,12 @@ class RawMode:
     length: int | None = None
     labels: Shelf | None = None
     """The labels of an index mode, if known."""
+
+    @classmethod
+    def of(cls, mode: ModeColumn) -> "RawMode":
+        return cls(
+            mode.name, "time" if mode.unit else "listed" if mode.cycle else "sorted", mode.column, mode.unit
+        )
 
 
 @dataclass
@@ -239,10 +245,11 @@ def _carry(
         keep[keep] = np.unpackbits(chosen, count=np.count_nonzero(keep))
         segments = [(segments[0][0], int(np.count_nonzero(keep)))]
     if not keep.all():
-        codes, dictionaries = [column[keep] for column in rows.codes], {}
+        codes, dictionaries = [column[keep] for column in rows.codes], dict(rows.dictionaries)
         for mode, dictionary in rows.dictionaries.items():
-            codes[mode], labels = used_only(codes[mode], from_dictionary(dictionary))
-            dictionaries[mode] = to_dictionary(labels)
+            if modes[mode].kind != "listed":  # A cycle keeps all its labels, in their order.
+                codes[mode], labels = used_only(codes[mode], from_dictionary(dictionary))
+                dictionaries[mode] = to_dictionary(labels)
         instants = {mode: times[keep] for mode, times in rows.instants.items()}
         rows = Rows(codes, dictionaries, None if rows.values is None else rows.values[keep], instants)
     (result := Scan(modes)).store(folder, name, rows, segments)

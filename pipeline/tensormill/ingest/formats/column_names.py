@@ -35,7 +35,10 @@ def missing_columns(wanted: Sequence[str], header: Sequence[str], where: str, re
     known = {fold_name(name) for name in header}
     missing = [name for name in wanted if fold_name(name) not in known]
     if any(":" in name for name in missing):
-        remedy = f"; time bins are hour, day, week, month, quarter and year{remedy}"
+        remedy = (
+            "; time bins are hour, day, week, month, quarter and year, minutes that divide an hour, "
+            f"such as 15min, and hour_of_day, weekday and month_of_year{remedy}"
+        )
     listed = ", ".join(repr(name[:40]) for name in header[:30])
     message = f"{where}: no column {', '.join(map(repr, missing))} among {listed}{remedy}"
     return MissingColumnsError(message, missing)

@@ -52,7 +52,7 @@ def parquet_header(file: Location, wanted: Sequence[str]) -> list[str]:
 
 def _stated_zones(schema: pa.Schema, modes: Sequence[ModeColumn], name: str) -> set[str]:
     """Return the time zones of the time modes' columns. UTC is left out: writers give it to any instant."""
-    columns = [mode.column for mode in modes if mode.unit and mode.column != FILE_COLUMN]
+    columns = [mode.column for mode in modes if mode.reads_times and mode.column != FILE_COLUMN]
     places = (find_columns([column], _header(schema, columns), name) or {} for column in columns)
     zones = {getattr(schema.types[at], "tz", None) for place in places for at in place.values()}
     return {zone for zone in zones if zone and zone not in ("UTC", "Etc/UTC", "+00:00")}

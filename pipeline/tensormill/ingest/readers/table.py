@@ -21,11 +21,11 @@ from tensormill.ingest.formats.partition_columns import partition_values, with_v
 from tensormill.ingest.io.files import file_labels, name_parts
 from tensormill.ingest.io.row_samples import sample_of
 from tensormill.ingest.io.text_files import WORKBOOKS, TextFile
-from tensormill.recipes.columns import blank_among, to_dictionary
-from tensormill.recipes.time_bins import bin_numbers
+from tensormill.recipes.columns import blank_among, from_strings, to_dictionary
+from tensormill.recipes.time_bins import CYCLE_LABELS, MINUTE, bin_numbers, cycle_places
 from tensormill.recipes.times import AFTER_CLOCK, PATTERNS_SHOWN, PLAIN_TIME_TYPES, TimeRule, parse_times
 from tensormill.spec.errors import InputError
-from tensormill.spec.modes import FILE_COLUMN, SERIES_COLUMN, ModeColumn, is_position
+from tensormill.spec.modes import FILE_COLUMN, MINUTES, SERIES_COLUMN, ModeColumn, is_position
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.period import checked_zone, period
 from tensormill.store.generations import Draft
@@ -33,6 +33,7 @@ from tensormill.store.location import Location
 from tensormill.store.sources import Rows, SourceRecord
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
+_MINUTE_LABEL = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d")
 
 
 def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor) -> Scan:
@@ -42,10 +43,7 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
         (file, inputs.sources[number].record, options, copies_in(draft) / f"text-{number}")
         for number, file in inputs.files.items()
     ]
-    modes = [
-        RawMode(mode.name, "time" if mode.unit else "sorted", mode.column, mode.unit)
-        for mode in options.columns
-    ]
+    modes = [RawMode.of(mode) for mode in options.columns]
     sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
     zone = options.timezone or inputs.timezone
     zone = zone or agreed_zone((source.file, source.zones) for source in sources.values())
@@ -134,7 +132,7 @@ def _typed_columns(dialect: Dialect, options: TableOptions) -> Candidates:
     """Return the types that values and times may be parsed as, unless the same field has another use."""
     typed: dict[str, Sequence[pa.DataType]] = {options.value: [pa.int64()]} if options.value else {}
     if options.time_format in (None, "epoch"):
-        typed |= {mode.column: PLAIN_TIME_TYPES for mode in options.columns if mode.unit}
+        typed |= {mode.column: PLAIN_TIME_TYPES for mode in options.columns if mode.reads_times}
     used = [options.value or "", *(mode.column for mode in options.columns)]
     uses = [dialect.columns.get(name) for name in used]
     return {name: kinds for name, kinds in typed.items() if uses.count(dialect.columns.get(name, -1)) == 1}
@@ -143,7 +141,7 @@ def _typed_columns(dialect: Dialect, options: TableOptions) -> Candidates:
 def _positions(sample: Sample, options: TableOptions) -> Dialect:
     columns = {column: int(column) - 1 for column in options.wanted}
     dialect, rows = by_position(sample, max(columns.values()) + 1, options.header)
-    times = [columns[mode.column] for mode in options.columns if mode.unit and mode.column in columns]
+    times = [columns[mode.column] for mode in options.columns if mode.reads_times and mode.column in columns]
     first = next((row.fields for row in rows if len(row.fields) == dialect.width), [])
     spans = {at: _span(first, at, set(columns.values())) for at in times if dialect.separator == SPACES}
     return replace(dialect, columns=columns, spans={at: span for at, span in spans.items() if span > 1})
@@ -170,9 +168,11 @@ class Converter:
             batch.columns[SERIES_COLUMN] = pa.repeat("all", batch.size)
         codes, labels, instants = {}, {}, {}
         # Times go first: a row outside the period is not needed, whatever else is wrong with it.
-        for at, mode in sorted(enumerate(modes), key=lambda pair: pair[1].unit is None):
-            if mode.unit:
-                codes[at], exact = self._times(batch, mode)
+        for at, mode in sorted(
+            enumerate(modes), key=lambda pair: (pair[1] != options.bounded, not pair[1].reads_times)
+        ):
+            if mode.reads_times:
+                codes[at], exact = self.times(batch, mode)
                 if exact is not None:
                     instants[at] = exact
             else:
@@ -186,12 +186,13 @@ class Converter:
         if not batch.keep.all():
             for at in labels:
                 kept[at], labels[at] = used_only(kept[at], labels[at])
+        labels |= {at: from_strings(CYCLE_LABELS[mode.cycle]) for at, mode in enumerate(modes) if mode.cycle}
         dictionaries = {at: to_dictionary(texts) for at, texts in labels.items()}
         return Rows(kept, dictionaries, values, {at: batch.kept(times) for at, times in instants.items()})
 
-    def _times(self, batch: Batch, mode: ModeColumn) -> tuple[np.ndarray, np.ndarray | None]:
+    def times(self, batch: Batch, mode: ModeColumn) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return each row's bin or place in the cycle, and its exact time if repeats are to be dropped."""
         options, column, zone = self.options, batch.columns[mode.column], self.options.timezone or "UTC"
-        assert mode.unit
         shown = batch.settled.get(("time_format", mode.column))
         rule = TimeRule(
             options.time_format or PATTERNS_SHOWN.get(shown or ""),
@@ -207,11 +208,17 @@ class Converter:
             hint = f"if this line is a header, pass --header; otherwise {hint}"
         batch.reject(~times.valid, mode.column, "not a date or time", hint)
         wall_clock = times.wall_clock(zone)
-        if mode == next(column for column in options.columns if column.unit):
+        if mode == options.bounded:
             if options.since:
                 first = np.datetime64(period(options.since, zone)[0], "us").astype(np.int64)
                 batch.skip(wall_clock < first, f"before {options.since}")
             if options.until:
                 last = np.datetime64(period(options.until, zone)[1], "us").astype(np.int64)
+                if mode.unit in MINUTES and _MINUTE_LABEL.fullmatch(options.until):
+                    last += (step := MINUTES[mode.unit] * MINUTE) - 1 - last % step
                 batch.skip(wall_clock > last, f"after {options.until}")
-        return bin_numbers(wall_clock, mode.unit), times.instants(zone) if options.drop_repeats else None
+        exact = times.instants(zone) if options.drop_repeats else None
+        if mode.cycle:
+            return cycle_places(wall_clock, mode.cycle), exact
+        assert mode.unit
+        return bin_numbers(wall_clock, mode.unit), exact

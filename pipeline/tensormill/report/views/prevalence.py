@@ -14,9 +14,11 @@ from tensormill.report.names import cut, joined, short
 from tensormill.report.style import FAINT, INK, MUTED, colour
 from tensormill.report.subject import Subject
 from tensormill.report.timeline import Timeline
+from tensormill.spec.modes import MINUTES
 
 _MOST_SERIES, _MOST_VECTOR_BARS = 32, 120
 _LENGTHS = {
+    **{unit: (minutes, "m") for unit, minutes in MINUTES.items()},
     "hour": (1, "h"),
     "day": (1, "D"),
     "week": (7, "D"),

@@ -210,7 +210,8 @@ class TableOptions(AppendOptions, DelimitedOptions):
     modes: Names = Field(
         min_length=1,
         max_length=MAX_ORDER,
-        description="Columns that become modes, each [name=]column[:hour|day|week|month|quarter|year]. "
+        description="Columns that become modes, each [name=]column[:unit]. A unit is minute, 5min, 15min or "
+        "the like, hour, day, week, month, quarter, year, hour_of_day, weekday or month_of_year. "
         "Numbers are positions, from 1; @file is the file's name. One alone gives a series.",
     )
     value: Text | None = Field(None, description="Column of values to sum. Default: count the rows.")
@@ -250,6 +251,12 @@ class TableOptions(AppendOptions, DelimitedOptions):
         return ModeColumn(unlike("series", [columns[0].name]), SERIES_COLUMN, None), *columns
 
     @property
+    def bounded(self) -> ModeColumn | None:
+        """The mode to whose times `since` and `until` apply."""
+        times = [mode for mode in self.columns if mode.reads_times]
+        return min(times, key=lambda mode: mode.unit is None, default=None)
+
+    @property
     def uses_file_names(self) -> bool:
         return any(mode.column == FILE_COLUMN for mode in self.columns)
 
@@ -273,12 +280,13 @@ class TableOptions(AppendOptions, DelimitedOptions):
             raise ValueError("ragged needs three modes: slice, row and column, such as patient,visit,code")
         if self.header is False and not is_position(self.wanted[0]):
             raise ValueError("without a header, name columns by position, as in 1,2,3:day")
-        if (self.since or self.until) and not any(mode.unit for mode in modes):
+        if (self.since or self.until) and not any(mode.reads_times for mode in modes):
             raise ValueError("since and until need a time mode, such as time:day")
         if self.since and self.until and period(self.since)[0] > period(self.until)[1]:
             raise ValueError(f"since ({self.since}) is after until ({self.until})")
         for group in self.same:
-            if len({modes[find_mode(name, names, columns)].unit for name in group}) > 1:
+            shared = [modes[find_mode(name, names, columns)] for name in group]
+            if len({mode.unit or mode.cycle for mode in shared}) > 1:
                 raise ValueError(f"{','.join(group)} cannot share labels: their time bins differ")
         thresholds = [text.rpartition("=")[0].strip() for text in self.min_count]
         for name in filter(None, [self.normalize, *thresholds]):

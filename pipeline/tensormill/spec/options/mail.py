@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tensormill.spec.modes import TimeUnit
+from tensormill.spec.modes import CalendarUnit
 from tensormill.spec.options.base import (
     AnyCase,
     File,
@@ -45,7 +45,7 @@ class MailOptions(TokenOptions, ReaderOptions):
         description="What to make: graph is sender x recipient x time, terms is sender x term x time, "
         "and messages is term x message.",
     )
-    by: Annotated[TimeUnit | Literal["none"], AnyCase] = Field(
+    by: Annotated[CalendarUnit | Literal["none"], AnyCase] = Field(
         "month", description="Bins of the time mode, in UTC; none leaves that mode out."
     )
     recipients: Annotated[tuple[_Field, ...], _Listed, Repeatable] = Field(
@@ -92,7 +92,7 @@ class MailOptions(TokenOptions, ReaderOptions):
         return self.weight is None if self.balance is None else self.balance
 
     @property
-    def unit(self) -> TimeUnit | None:
+    def unit(self) -> CalendarUnit | None:
         return None if self.by == "none" or self.tensor == "messages" else self.by
 
     @model_validator(mode="after")

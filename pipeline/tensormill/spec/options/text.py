@@ -135,10 +135,10 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
             raise ValueError("a parallel corpus needs ids, and has its languages as the third mode")
         if by and (by.name.casefold() in ("term", "document") or by.column == FILE_COLUMN):
             raise ValueError(f"by needs a column, under a name other than term or document: name={by.column}")
-        if (self.since or self.until) and not (by and by.unit):
+        if (self.since or self.until) and not (by and by.reads_times):
             raise ValueError("since and until need a time mode, such as --by date:month")
         if not all(self.text) or len({is_position(name) for name in self.required}) > 1:
             raise ValueError("name every column by its header, or every column by its position")
-        if any(":" in mode.name or mode.unit for mode in self.entity_columns):
+        if any(":" in mode.name or mode.reads_times for mode in self.entity_columns):
             raise ValueError("an entity's type cannot have a colon: write type=column")
         return self

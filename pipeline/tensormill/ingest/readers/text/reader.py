@@ -157,7 +157,7 @@ class _Reading:
             sources[at] = Source(source.file, parts, counter, source.remarks)
         modes = [RawMode("term", "numbered"), RawMode("document", "numbered")]
         if by := options.by_column:
-            modes.append(RawMode(by.name, "time" if by.unit else "sorted", by.column, by.unit))
+            modes.append(RawMode.of(by))
         elif options.parallel:
             modes.append(RawMode(LANGUAGE, "index", length=len(self.languages)))
         sizes = [(str(source.file), sum(part.size for part in source.parts)) for _, source in self.sources]
