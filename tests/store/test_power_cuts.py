@@ -14,7 +14,7 @@ import pytest
 
 import tensormill as tm
 from support import assert_same_model, cells, on_sweep, random_sparse
-from tensormill.store import generations
+from tensormill.store import retention
 from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import drafting
 from tensormill.store.location import Location
@@ -66,7 +66,7 @@ def disk(tmp_path):
 
 
 def test_an_append_is_whole_before_the_old_generation_goes(disk, tmp_path, monkeypatch, where):
-    store, roots, remove = "new/folders/x.zarr", [], generations.remove_generation
+    store, roots, remove = "new/folders/x.zarr", [], retention.remove_generation
     for night, row in enumerate(["x,y", "v,w"]):
         (tmp_path / f"{night}.csv").write_text(f"a,b\n{row}\n")
     tm.ingest_table(tmp_path / "0.csv", disk.root / store, modes="a,b", **where)
@@ -76,7 +76,7 @@ def test_an_append_is_whole_before_the_old_generation_goes(disk, tmp_path, monke
         roots.append(disk.after_cut())
         remove(*args, **options)
 
-    monkeypatch.setattr(generations, "remove_generation", cut_and_remove)
+    monkeypatch.setattr(retention, "remove_generation", cut_and_remove)
     tm.ingest_table(tmp_path / "1.csv", disk.root / store, modes="a,b", append=True, **where)
     assert len(roots) == 1
     for root in (*roots, disk.after_cut(journal_written=True)):

@@ -64,14 +64,18 @@ def bin_starts(labels: np.ndarray, unit: TimeUnit) -> np.ndarray:
     return labels.astype("M8[m]" if unit in MINUTES else "M8[h]")
 
 
+def few_of(rows: Tally) -> float:
+    """Return how many rows are few: 1%, or in a small log up to 5 rows and a fifth of it."""
+    total = float(rows.sums.sum())
+    return max(total / 100, min(5, total // 5))
+
+
 def main_span(rows: Tally, unit: TimeUnit) -> tuple[int, int]:
     """Return the first and last bins once a few isolated far-off dates are left out.
 
-    Few: at most 1% of the rows at either end, or in a small log up to 5 rows and a fifth of it.
     Far off: beyond a gap longer than a year and than twice the span of the rows that are kept.
     """
-    bins, total = rows.indices.astype(np.int64), rows.sums.sum()
-    few = max(total / 100, min(5, total // 5))
+    bins, few = rows.indices.astype(np.int64), few_of(rows)
     low = int(np.searchsorted(np.cumsum(rows.sums), few, "right"))
     high = len(bins) - 1 - int(np.searchsorted(np.cumsum(rows.sums[::-1]), few, "right"))
     while True:

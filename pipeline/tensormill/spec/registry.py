@@ -7,7 +7,7 @@ from typing import Any, Literal
 from tensormill.spec.kinds import KINDS, Kind
 from tensormill.spec.options import retrieval
 from tensormill.spec.options.anomalies import AnomalyOptions
-from tensormill.spec.options.base import FileKind, IsLabelled, Options, marked
+from tensormill.spec.options.base import FileKind, Options, in_place_of_inputs
 from tensormill.spec.options.ingest import MatrixOptions, TableOptions, TnsOptions
 from tensormill.spec.options.mail import MailOptions, RecordsOptions
 from tensormill.spec.options.match import MatchOptions
@@ -43,8 +43,8 @@ class Command:
 
     @property
     def needs_source(self) -> bool:
-        """False if labelled paths may stand in for its input files."""
-        return not (self.reads == "files" and marked(self.options, IsLabelled))
+        """False if an option may stand in for its input files."""
+        return not (self.reads == "files" and in_place_of_inputs(self.options))
 
     @property
     def file_kind(self) -> FileKind:

@@ -24,6 +24,7 @@ from tensormill.store.leases import LEASE, is_held_here, leasing
 from tensormill.store.location import Location
 from tensormill.store.ownership import MARKER, check_surroundings, is_store, remove_generation
 from tensormill.store.permissions import TreePermissions
+from tensormill.store.retention import kept_count, kept_generations, remove_superseded
 
 CHECKPOINT, CHECKPOINTS = "checkpoint", "checkpoints"
 _ARRAY_PATH = re.compile(r"[\w-]+(/[\w-]+)*")
@@ -123,11 +124,7 @@ class Draft:
         _write_frame(self.root)  # A rival that failed may have taken it away.
         self._create_commit(record)
         self.committed = Generation.described(self.root, self.folder, manifest)
-        # Older generations are superseded, and drafts with this number or less can no longer commit.
-        with suppress(*STORAGE_ERRORS):  # The next commit tries again.
-            for other in generations_of(self.root):
-                if number_of(other) <= self.number and other.name != self.folder.name:
-                    remove_generation(other, committed=is_committed(self.root, other))
+        remove_superseded(self.root, self.folder)
 
     def _check_present(self, arrays: list[StoredArray]) -> None:
         """Refuse to replace a good store if files are missing, as when workers have separate disks."""
@@ -218,6 +215,26 @@ def _permissions(root: Location, number: int) -> TreePermissions | None:
     return TreePermissions.of(paths)
 
 
+def _refuse_lost_commit(root: Location) -> None:
+    if lost := commits.lost_generation(root):
+        raise commits.lost_commit_error(root, lost) from None
+
+
+def restore(root: Location, number: int) -> None:
+    """Commit a copy of a kept generation, so that this too can be undone."""
+    if not is_store(root):
+        raise InputError(f"{root} is not a tensormill store")
+    _refuse_lost_commit(root)
+    kept = list(map(number_of, kept_generations(root)))
+    if number not in kept:
+        raise InputError(
+            f"{root} has no generation {number}, only {', '.join(map(str, kept))}; "
+            f"`tensormill info {root} --keep N` keeps the last N from now on"
+        )
+    if number != last_commit(root):
+        Generation.numbered(root, number).copy_to(root, overwrite=True)
+
+
 def repair(root: Location) -> None:
     """Commit again a generation whose record is lost, if all of it is sound."""
     if not (is_store(root) and (folder := commits.lost_generation(root))):
@@ -282,25 +299,32 @@ class Generation:
                 raise DamagedStoreError(f"damaged store: cannot read {root / METADATA}")
             raise InputError(f"{root} is not a tensormill store; `tensormill ingest` makes one from files")
         try:
-            return cls._open_last(root)
+            generation = cls._open_last(root)
         except DamagedStoreError:
-            if lost := commits.lost_generation(root):
-                raise commits.lost_commit_error(root, lost) from None
+            _refuse_lost_commit(root)
             raise
+        if kept_count(root) > 1:  # An older generation must not pass for one whose commit is lost.
+            _refuse_lost_commit(root)
+        return generation
 
     @classmethod
     def _open_last(cls, root: Location) -> "Generation":
         if not (number := last_commit(root)):
             raise DamagedStoreError(f"{root} is unfinished: the run that was writing it has not completed")
-        commit, record = commits.read_commit(root, number), commits.commit_file(root, number)
-        folder = root / "generations" / commit["generation"]
-        file = folder / METADATA
         try:
-            manifest = file.read()
-        except FileNotFoundError:
+            return cls.numbered(root, number)
+        except DamagedStoreError:
             if last_commit(root) > number:  # A writer has just replaced it.
                 return cls._open_last(root)
-            manifest = b""
+            raise
+
+    @classmethod
+    def numbered(cls, root: Location, number: int) -> "Generation":
+        commit, record = commits.read_commit(root, number), commits.commit_file(root, number)
+        folder = root / "generations" / commit["generation"]
+        file, manifest = folder / METADATA, b""
+        with suppress(FileNotFoundError):
+            manifest = file.read()
         if xxhash.xxh3_64_hexdigest(manifest) != commit["checksum"]:
             raise DamagedStoreError(f"damaged store: {file} is missing or does not match {record}")
         generation = cls.described(root, folder, manifest, commit["format_version"])

@@ -107,6 +107,8 @@ class StoredSources:
     pieces: list[Piece]
     mapped: list[int]
     """The modes whose labels came from a map."""
+    first_bin: int | None = None
+    """The time bin before which a window has dropped all rows. None of those can come back."""
 
     def description(self) -> dict[str, Any]:
         pieces = [piece.description() for piece in self.pieces]
@@ -117,8 +119,8 @@ class StoredSources:
         groups = by_group(arrays)
         files = [SourceRecord(**file) for file in description["files"]]
         pieces = [Piece(groups[piece["group"]], piece["segments"]) for piece in description["pieces"]]
-        mapped = description.get("mapped", [])
-        return cls(files, description["codes"], description["index_base"], pieces, mapped)
+        mapped, first_bin = description.get("mapped", []), description.get("first_bin")
+        return cls(files, description["codes"], description["index_base"], pieces, mapped, first_bin)
 
 
 def by_group(arrays: Mapping[str, StoredArray]) -> dict[str, dict[str, StoredArray]]:

@@ -14,6 +14,7 @@ from tensormill.spec.options.base import (
     Options,
     as_list,
     by_label,
+    in_place_of_inputs,
     marked,
     named_files,
     store_options,
@@ -200,9 +201,9 @@ class _StepReader:
         if values.get("init") is _OWN_OUTPUT:
             values["init"] = output
         options = command.options.parse(values)
-        is_labelled = not command.needs_source and any(map(values.get, marked(command.options, IsLabelled)))
+        needs_none = not command.needs_source and any(map(values.get, in_place_of_inputs(command.options)))
         takes_many = command.reads == "files"
-        if not (inputs or is_labelled) or (len(inputs) > 1 and not takes_many):
+        if not (inputs or needs_none) or (len(inputs) > 1 and not takes_many):
             raise InputError(f"{command.name} needs {'an input' if takes_many else 'one input'}")
         is_amiss = command.needs_output and (output is None) != (command.writes is None)
         if isinstance(output, list) or is_amiss:

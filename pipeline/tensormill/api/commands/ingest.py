@@ -11,7 +11,7 @@ from tensormill.engine.execution.session import session
 from tensormill.ingest.assembly import build
 from tensormill.ingest.assembly.resuming import journalling, resume_key
 from tensormill.ingest.io.watching import watching
-from tensormill.spec.options.base import IsLabelled, marked
+from tensormill.spec.options.base import in_place_of_inputs
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, ReaderOptions, recipe_of
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA
@@ -28,8 +28,8 @@ def ingest(command: Command, paths: Any, output: PathLike, options: ReaderOption
     root = Location.of(output)
     is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     paths = list(paths) if is_many else [paths]
-    is_labelled = any(getattr(options, name) for name in marked(command.options, IsLabelled))
-    files = [] if is_labelled and not paths else find_files(paths, outside=root, of=command.file_kind)
+    needs_none = any(getattr(options, name) for name in in_place_of_inputs(command.options))
+    files = [] if needs_none and not paths else find_files(paths, outside=root, of=command.file_kind)
     appends = isinstance(options, AppendOptions) and options.append
     recipe = Recipe.parse({"reader": command.name.removeprefix("ingest "), **recipe_of(options)})
     key = resume_key(command.name, files, options)

@@ -17,6 +17,10 @@ def render(result: Facts) -> str:
         lines += (f"note: {warning}" for warning in result.get("warnings", ()))
     if table := result.get("table"):
         lines.append(f"wrote {table['rows']:,} rows to {table['file']}")
+    if kept := result.get("generations"):
+        lines.append(field("generations", f"the last {result['keep']:,} are kept"))
+        for one in kept:
+            lines.append(field("", f"{one['number']}  {one['written']}  {_product(one['shape'])}"))
     if result.get("verified"):
         lines.append(field("verified", "every array matches its checksums"))
     return "\n".join(map(printable, lines))

@@ -1,9 +1,13 @@
 """The sources of a tensor: the files that were given, after those of the store that is appended to."""
 
 import posixpath
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+from fsspec.utils import glob_translate
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.lineage import Lineage, identity, place_of
@@ -11,6 +15,7 @@ from tensormill.ingest.formats.partition_columns import partition_columns
 from tensormill.ingest.io.checksums import survey
 from tensormill.ingest.io.files import rereadable
 from tensormill.spec.errors import InputError
+from tensormill.spec.options.base import suggestion
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions
 from tensormill.store.generations import Draft, Generation, understanding
 from tensormill.store.lakehouse_tables import delta_tables, live_files
@@ -20,6 +25,8 @@ from tensormill.store.sources import Piece, SourceRecord, StoredSources
 AFRESH = "ingest every source afresh, with --overwrite in place of --append"
 WITHDRAWN = -1
 """The source number of stored rows whose file a Delta table has given up."""
+_TAKEN_OUT = -2
+"""That of stored rows whose source the user has withdrawn."""
 
 
 @dataclass
@@ -43,6 +50,8 @@ class Inputs:
     """What the user said of those."""
     timezone: str | None = None
     """The zone of the store that is appended to."""
+    withdrawn: dict[str, int] = field(default_factory=dict)
+    """By name, the rows of the sources that the user takes out."""
 
     @property
     def files(self) -> dict[int, Location]:
@@ -72,10 +81,15 @@ def gather(
     draft: Draft,
     executor: Executor,
 ) -> Inputs:
-    earlier, zone = None, None
+    earlier, zone, withdrawn = None, None, dict[str, int]()
+    patterns = options.withdraw if isinstance(options, AppendOptions) else ()
     if isinstance(options, AppendOptions) and options.append and draft.number > 1:
         generation = Generation.open(draft.root)
-        earlier = _without_withdrawn(_earlier(generation, options, recipe), files)
+        earlier = _earlier(generation, options, recipe)
+    if patterns:
+        files, earlier, withdrawn = _withdraw(patterns, files, earlier, draft.root)
+    if earlier:
+        earlier = _without_withdrawn(earlier, files)
         zone = generation.description["recipe"].get("timezone")
         if not all(source.checksum for source in earlier.files):
             files, earlier = _with_earlier_files(earlier, files), None
@@ -86,7 +100,7 @@ def gather(
     sizes = [known.get(identity(str(file)), []) for file in files]
     given = survey(files, sizes, copies_in(draft) / "unpacked", executor)
     if earlier is None:
-        return Inputs([Input(contents.record(), contents.file) for contents in given], timezone=zone)
+        return Inputs([Input(new.record(), new.file) for new in given], timezone=zone, withdrawn=withdrawn)
 
     assert isinstance(options, AppendOptions)
     lineage = Lineage(earlier.files, given, copies_in(draft) / "rotated", executor)
@@ -105,7 +119,36 @@ def gather(
             sources.append(Input(heir.record(), heir.file, "replaced"))
     heirs = set(lineage.heirs.values())
     sources += [Input(new.record(), new.file) for at, new in enumerate(given) if at not in heirs]
-    return Inputs(sources, earlier, lineage.warnings, sorted(lineage.rewritten), options.rewritten, zone)
+    rewritten = sorted(lineage.rewritten)
+    return Inputs(sources, earlier, lineage.warnings, rewritten, options.rewritten, zone, withdrawn)
+
+
+def _withdraw(
+    patterns: Sequence[str], files: Sequence[Location], earlier: StoredSources | None, root: Location
+) -> tuple[list[Location], StoredSources | None, dict[str, int]]:
+    """Return the files and the sources that no pattern names, and the rows of the other sources."""
+    sources, names = earlier.files if earlier else [], set[str]()
+    known = {identity(name) for name in (*map(str, files), *(source.name for source in sources))}
+    for pattern in patterns:
+        whole = identity(str(Location.of(pattern)))
+        named = known & {whole} or {name for name in known if _is_matched(name, whole)}
+        if not named:
+            hint = suggestion(whole, known)
+            raise InputError(f"cannot withdraw {pattern}: it is not, or no longer, a source of {root}{hint}")
+        names |= named
+    if names == known:
+        raise InputError(f"withdrawing {', '.join(patterns)} would leave {root} without a source")
+    rows = Counter[str]()
+    for source in sources:
+        if identity(source.name) in names:
+            rows[source.name] += source.rows - sum(source.skipped.values())
+    files = [file for file in files if identity(str(file)) not in names]
+    return files, earlier and _without(earlier, names, _TAKEN_OUT), dict(rows)
+
+
+def _is_matched(name: str, pattern: str) -> bool:
+    """Return whether the pattern names that path, or a folder above it."""
+    return bool(re.match(glob_translate(pattern), name)) or name.startswith(f"{pattern.rstrip('/')}/")
 
 
 def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:
@@ -115,10 +158,15 @@ def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> Sto
     names = [identity(source.name) for source in earlier.files]
     given = {identity(str(file)) for file in files}
     withdrawn = {name for table in tables for name in _withdrawn_from(table, set(names), given)}
-    staying = [old for old, name in enumerate(names) if name not in withdrawn]
-    numbers = {old: new for new, old in enumerate(staying)}
+    return _without(earlier, withdrawn, WITHDRAWN)
+
+
+def _without(earlier: StoredSources, names: set[str], mark: int) -> StoredSources:
+    """Return the sources of other names, numbered anew. The rows of these get the number `mark`."""
+    staying = [old for old, source in enumerate(earlier.files) if identity(source.name) not in names]
+    numbers = {_TAKEN_OUT: _TAKEN_OUT} | {old: new for new, old in enumerate(staying)}
     pieces = [
-        replace(piece, segments=[(numbers.get(old, WITHDRAWN), rows) for old, rows in piece.segments])
+        replace(piece, segments=[(numbers.get(old, mark), rows) for old, rows in piece.segments])
         for piece in earlier.pieces
     ]
     return replace(earlier, files=[earlier.files[old] for old in staying], pieces=pieces)

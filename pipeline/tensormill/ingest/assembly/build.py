@@ -56,7 +56,7 @@ def ingest(
     arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
     mapped = [at for at, mode in enumerate(scan.modes) if mode.labels is not None]
     kinds: list[str] = [mode.kind for mode in scan.modes]
-    sources = StoredSources(scan.files, kinds, scan.index_base, scan.pieces, mapped)
+    sources = StoredSources(scan.files, kinds, scan.index_base, scan.pieces, mapped, scan.first_bin)
     commit_tensor(draft, tensor, sources.description(), arrays)
 
 
@@ -152,7 +152,11 @@ def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
     for change, names in summary["sources"].items():
         if names:
             summary["remarks"].append(f"{change} {len(names):,} source(s): {first_few(names)}")
-    summary["rows_removed"] = sum(scan.removed.values())
+    summary["rows_removed"] = sum(scan.removed.values()) + sum(inputs.withdrawn.values())
+    if inputs.withdrawn:
+        count, names = sum(inputs.withdrawn.values()), list(inputs.withdrawn)
+        summary["sources"]["withdrawn"] = names
+        summary["remarks"].append(f"withdrew {count:,} rows of {len(names):,} source(s): {first_few(names)}")
     staying = [
         f"{rows:,} earlier rows have left {name}, and stay in the tensor "
         "(to be rid of them, ingest afresh; --rewritten replace keeps no more such rows)"

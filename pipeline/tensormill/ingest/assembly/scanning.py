@@ -85,6 +85,8 @@ class Scan:
     numbered: dict[int, Numbered] = field(default_factory=dict)
     timezone: str | None = None
     """The zone of a table's time bins, which may come from its sources, and which the recipe must record."""
+    first_bin: int | None = None
+    """The time bin before which a window has dropped all rows."""
     removed: dict[str, int] = field(default_factory=dict)
     """In an append: the earlier rows that leave the tensor, by what they came from."""
     staying: dict[str, int] = field(default_factory=dict)
@@ -122,7 +124,10 @@ class Scan:
             self.extents[mode] += tallies
 
     def store(self, folder: Location, name: str, rows: Rows, segments: list[tuple[int, int]]) -> None:
-        self.pieces.append(Piece.write(folder, name, rows, segments))
+        self.note(Piece.write(folder, name, rows, segments), rows)
+
+    def note(self, piece: Piece, rows: Rows) -> None:
+        self.pieces.append(piece)
         for at, (mode, codes) in enumerate(zip(self.modes, rows.codes, strict=True)):
             if mode.kind in ("time", "index") and len(codes):
                 counted = codes if mode.unit else np.array([codes.min(), codes.max()])
@@ -244,16 +249,19 @@ def _carry(
     if chosen is not None:
         keep[keep] = np.unpackbits(chosen, count=np.count_nonzero(keep))
         segments = [(segments[0][0], int(np.count_nonzero(keep)))]
-    if not keep.all():
-        codes, dictionaries = [column[keep] for column in rows.codes], dict(rows.dictionaries)
-        for mode, dictionary in rows.dictionaries.items():
-            if modes[mode].kind != "listed":  # A cycle keeps all its labels, in their order.
-                codes[mode], labels = used_only(codes[mode], from_dictionary(dictionary))
-                dictionaries[mode] = to_dictionary(labels)
-        instants = {mode: times[keep] for mode, times in rows.instants.items()}
-        rows = Rows(codes, dictionaries, None if rows.values is None else rows.values[keep], instants)
-    (result := Scan(modes)).store(folder, name, rows, segments)
+    (result := Scan(modes)).store(folder, name, rows if keep.all() else only(rows, keep, modes), segments)
     return result
+
+
+def only(rows: Rows, keep: np.ndarray, modes: Sequence[RawMode]) -> Rows:
+    """Return the rows of a mask, with only their own labels."""
+    codes, dictionaries = [column[keep] for column in rows.codes], dict(rows.dictionaries)
+    for mode, dictionary in rows.dictionaries.items():
+        if modes[mode].kind != "listed":  # A cycle keeps all its labels, in their order.
+            codes[mode], labels = used_only(codes[mode], from_dictionary(dictionary))
+            dictionaries[mode] = to_dictionary(labels)
+    instants = {mode: times[keep] for mode, times in rows.instants.items()}
+    return Rows(codes, dictionaries, None if rows.values is None else rows.values[keep], instants)
 
 
 def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:

@@ -12,6 +12,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import Inputs, copies_in
 from tensormill.ingest.assembly.labels import encode, used_only
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
+from tensormill.ingest.assembly.window import BEFORE_WINDOW, roll
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.delimited import Candidates, delimited_parts
 from tensormill.ingest.formats.detection import lines_of, table_format, table_text
@@ -48,10 +49,14 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
     zone = options.timezone or inputs.timezone
     zone = zone or agreed_zone((source.file, source.zones) for source in sources.values())
     options = options.model_copy(update={"timezone": zone})
+    first_bin = inputs.earlier.first_bin if inputs.earlier else None
     for number, source in sources.items():
-        sources[number] = replace(source, convert=Converter(options, inputs.sources[number].record.label))
+        convert = Converter(options, inputs.sources[number].record.label, first_bin)
+        sources[number] = replace(source, convert=convert)
     result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
-    result.absent, result.timezone = options.absent or "zero", zone
+    result.absent, result.timezone, result.first_bin = options.absent or "zero", zone, first_bin
+    if options.window:
+        roll(result, options.window, draft.folder, executor)
     return result
 
 
@@ -159,6 +164,7 @@ def _span(fields: list[str], at: int, used: set[int]) -> int:
 class Converter:
     options: TableOptions
     file_label: str | None
+    first_bin: int | None = None
 
     def __call__(self, batch: Batch) -> Rows:
         options, modes = self.options, self.options.columns
@@ -221,4 +227,7 @@ class Converter:
         if mode.cycle:
             return cycle_places(wall_clock, mode.cycle), exact
         assert mode.unit
-        return bin_numbers(wall_clock, mode.unit), exact
+        bins = bin_numbers(wall_clock, mode.unit)
+        if self.first_bin is not None and mode == next(column for column in options.columns if column.unit):
+            batch.skip(bins < self.first_bin, BEFORE_WINDOW)
+        return bins, exact

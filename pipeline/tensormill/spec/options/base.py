@@ -42,6 +42,10 @@ class IsLabelled:
     """Marks paths that each have a label. They may stand in for a command's input files."""
 
 
+class IsUnread:
+    """Marks paths of files that are not to be read, and need not exist. They too may stand in for inputs."""
+
+
 class IsPrivate:
     """Marks a list whose items a tensor's recipe must not show. It keeps a `MASK` for each."""
 
@@ -244,6 +248,11 @@ def marked(options: type[Options], marker: type) -> list[str]:
     return [name for name, field in options.model_fields.items() if marker in field.metadata]
 
 
+def in_place_of_inputs(options: type[Options]) -> list[str]:
+    """Return the options with which a command needs no input files."""
+    return marked(options, IsLabelled) + marked(options, IsUnread)
+
+
 def store_options(options: type[Options]) -> dict[str, str]:
     """Return, for each option that names a store, the kind of that store."""
     kinds = {"tensor": IsTensor, "model": IsModel}
@@ -261,7 +270,7 @@ def named_files(declared: type[Options], values: Mapping[str, Any]) -> Iterator[
     """Yield the paths and patterns among these values of options, other than those of stores."""
     lists = {*marked(declared, Repeatable), *marked(declared, IsLabelled)}
     for name in marked(declared, IsPath):
-        if name in store_options(declared):
+        if name in store_options(declared) or name in marked(declared, IsUnread):
             continue
         if isinstance(value := values.get(name), str | os.PathLike):
             yield os.fspath(value)

@@ -11,6 +11,7 @@ from tensormill.spec.options.base import (
     ComputeOptions,
     File,
     Files,
+    IsUnread,
     KeyedByMode,
     Names,
     NamesModes,
@@ -133,13 +134,22 @@ class AppendOptions(IngestOptions):
         "its rows to the earlier ones, merge in only those that are new, or replace the earlier rows. "
         "Default: follow a clear correction or a rolling export, else stop.",
     )
+    withdraw: Annotated[Files, IsUnread] = Field(
+        (), description="With append, take out the rows of the sources with this path, folder or pattern."
+    )
     after_reading: ClassVar[frozenset[str]] = frozenset(
         {"same", "drop_self_loops", "symmetrize", "min_count", "weight", "normalize", "keep_far_dates"}
     )
     """Options that leave the stored rows of a source as they are, and so may change between appends."""
 
+    @model_validator(mode="after")
+    def _withdraws_from_a_store(self) -> Self:
+        if self.withdraw and not self.append:
+            raise ValueError("withdraw needs append")
+        return self
 
-APPEND_KEYS = frozenset({"append", "rewritten"})
+
+APPEND_KEYS = frozenset({"append", "rewritten", "withdraw"})
 
 
 class DelimitedOptions(IngestOptions):
@@ -205,7 +215,7 @@ class MatrixOptions(DelimitedOptions):
 
 
 class TableOptions(AppendOptions, DelimitedOptions):
-    after_reading = AppendOptions.after_reading | {"ragged"}
+    after_reading = AppendOptions.after_reading | {"ragged", "window"}
 
     modes: Names = Field(
         min_length=1,
@@ -238,6 +248,9 @@ class TableOptions(AppendOptions, DelimitedOptions):
     since: Period = Field(None, description="Skip rows before this year, quarter, month, week, day or time.")
     until: Period = Field(
         None, description="Skip rows after this year, quarter, month, week, day or time, which is included."
+    )
+    window: int | None = Field(
+        None, ge=1, description="Keep only the last N time bins. With append, older rows leave for good."
     )
     keep_far_dates: bool = Field(
         False, description="Keep isolated far-off dates, which stretch the time mode."
@@ -282,6 +295,8 @@ class TableOptions(AppendOptions, DelimitedOptions):
             raise ValueError("without a header, name columns by position, as in 1,2,3:day")
         if (self.since or self.until) and not any(mode.reads_times for mode in modes):
             raise ValueError("since and until need a time mode, such as time:day")
+        if self.window and not any(mode.unit for mode in modes):
+            raise ValueError("window needs a mode of time bins, such as time:day")
         if self.since and self.until and period(self.since)[0] > period(self.until)[1]:
             raise ValueError(f"since ({self.since}) is after until ({self.until})")
         for group in self.same:

@@ -11,6 +11,10 @@ from tensormill.spec.options.base import AnyCase, ComputeOptions, File, Options,
 class InfoOptions(Options):
     verify: bool = Field(False, description="Read every array and compare it with its checksum.")
     repair: bool = Field(False, description="Restore a store's lost commit, if all its data is still sound.")
+    keep: int | None = Field(
+        None, ge=1, description="From now on keep the store's last N generations, and delete any older ones."
+    )
+    restore: int | None = Field(None, ge=1, description="Make this kept generation the content again.")
 
 
 class PrevalenceOptions(ComputeOptions):
