@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -13,7 +14,7 @@ import pyarrow.parquet
 import pytest
 
 import tensormill as tm
-from support import cells
+from support import ROOT, cells
 from tensormill.cli.views.render import render
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
@@ -173,3 +174,24 @@ def test_messages_are_found_behind_a_stored_role(store):
     found = tm.records(store("mail-roles"), role=1, top=3, text=True, mail=store("x").with_name("inbox.mbox"))
     assert len(found["messages"]) == 3
     assert all(message["subject"].startswith("note") and message["text"] for message in found["messages"])
+
+
+@pytest.mark.parametrize("name", [name for name, held in ANSWERS["stores"].items() if "values" not in held])
+def test_a_model_saved_now_opens_in_xarray_as_documented(store, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = tm.open(store(name))
+    for overwrite in (False, True):
+        model.save("m.zarr", overwrite=overwrite)
+    exec(
+        re.search(r"import xarray.*?(?=```)", (ROOT / "docs/stores.md").read_text(), re.DOTALL)[0],
+        names := {},
+    )
+    stored, converted = names["m"], model.to_xarray()
+    for key, variable in converted.data_vars.items():
+        assert stored[key].variable.equals(variable.variable)
+    for at, mode in enumerate(model.data.modes):
+        if mode.labels is not None and " " not in mode.name:
+            assert stored[f"factor_{at}"].to_pandas().index.tolist() == model.labels[at].tolist()
+        assert model.to_pandas(at).shape == model.factors[at].shape
+    assert tm.info("m.zarr", verify=True)["verified"]
+    assert "<table>" in model._repr_html_()

@@ -1,7 +1,7 @@
 """What a tensor and a model have in common: named modes with labelled rows."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex, overload
 
 import numpy as np
 
@@ -40,6 +40,21 @@ class Labels(Sequence[np.ndarray]):
 
     def __repr__(self) -> str:
         return f"<labels of {', '.join(f'{mode.name} ({mode.length:,})' for mode in self._modes)}>"
+
+
+class Factors(list[np.ndarray]):
+    """A list of one array per mode, which also takes a mode's name."""
+
+    def __init__(self, arrays: Iterable[np.ndarray] = (), modes: Sequence[Mode] = ()) -> None:
+        super().__init__(arrays)
+        self._names = [mode.name for mode in modes]
+
+    @overload
+    def __getitem__(self, mode: SupportsIndex | str) -> np.ndarray: ...
+    @overload
+    def __getitem__(self, mode: slice) -> list[np.ndarray]: ...
+    def __getitem__(self, mode: SupportsIndex | str | slice) -> np.ndarray | list[np.ndarray]:
+        return super().__getitem__(find_mode(mode, self._names) if isinstance(mode, str) else mode)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

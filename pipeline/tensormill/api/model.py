@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tensormill.api.arrays import to_decompositions
-from tensormill.api.labelled import Labelled, mode_at, read_only
+from tensormill.api.labelled import Factors, Labelled, mode_at, read_only
 from tensormill.api.tensor import as_tensor
 from tensormill.spec.errors import InputError, hiding_credentials
 from tensormill.spec.options.retrieval import IndexOptions, ProjectionOptions, RelateOptions, SearchOptions
@@ -19,6 +19,9 @@ from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData, commit_model
 
 if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
     from tensormill.analysis.retrieval.entity_pairs import Relations
     from tensormill.analysis.retrieval.index import Index
 
@@ -59,9 +62,9 @@ class Model(Labelled):
             self.history[name] = column
 
     @cached_property
-    def factors(self) -> list[np.ndarray]:
-        """One rows x rank array for each mode. Large ones are read from the store only now."""
-        return [read_only(loaded(factor)) for factor in self.data.factors]
+    def factors(self) -> Factors:
+        """One rows x rank array for each mode, by number or name. Large ones are read only now."""
+        return Factors((read_only(loaded(factor)) for factor in self.data.factors), self.data.modes)
 
     @cached_property
     def sides(self) -> list[Side]:
@@ -91,6 +94,11 @@ class Model(Labelled):
     def __repr__(self) -> str:
         error = "" if self.relative_error is None else f", relative error {self.relative_error:.6f}"
         return f"<Model {self.kind} of rank {self.rank}, {self._size()}{error}>"
+
+    def _repr_html_(self) -> str:
+        from tensormill.api.html import of_model
+
+        return of_model(repr(self)[1:-1], self.data)
 
     @hiding_credentials()
     def save(self, url: PathLike, *, overwrite: bool = False) -> None:
@@ -174,6 +182,18 @@ class Model(Labelled):
         from tensormill.analysis.retrieval.entity_lookup import matrices
 
         return matrices(self.index, RelateOptions.parse({"rows": rows, "columns": columns, **options}))
+
+    def to_pandas(self, name: int | str) -> "pd.DataFrame":
+        """Return a mode's loadings as labels x components; or "history", or a table that `export` has."""
+        from tensormill.api.arrays.to_frames import model_frame
+
+        return model_frame(
+            self.data.with_sides(), name if isinstance(name, str) else mode_at(self._modes, name)
+        )
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Return `factor_0`, `factor_1`... and the parts, over the labelled modes and "component"."""
+        return to_decompositions.to_xarray(self.data)
 
     def to_tensorly(self) -> Any:
         """Return a `CPTensor`, a `TuckerTensor` or a `Parafac2Tensor`."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from copy import deepcopy
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from tensormill.store.models import ModelData
 from tensormill.store.reading import read_store
 from tensormill.store.tensors import TensorData, commit_tensor, read_tensor
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 class Tensor(Labelled):
     """A labelled sparse tensor. If it is in a store, its entries are read only when needed."""
@@ -34,6 +37,11 @@ class Tensor(Labelled):
     def __repr__(self) -> str:
         return f"<Tensor {self._size()}, {self.nnz:,} nonzeros>"
 
+    def _repr_html_(self) -> str:
+        from tensormill.api.html import of_modes
+
+        return of_modes(repr(self)[1:-1], self._modes)
+
     @hiding_credentials()
     def save(self, url: PathLike, *, overwrite: bool = False) -> "Tensor":
         """Write a store, and return the tensor as opened from it."""
@@ -44,6 +52,12 @@ class Tensor(Labelled):
             with drafting(root, "tensor", overwrite=overwrite) as draft:
                 commit_tensor(draft, self.data)
         return Tensor(read_tensor(Generation.open(root)))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return a row for each entry: its label in each mode, and its "value"."""
+        from tensormill.api.arrays.to_frames import entries_frame
+
+        return entries_frame(self.data)
 
     def to_coo(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the indices (modes x nonzeros, from 0) and values, for a shape of any size."""

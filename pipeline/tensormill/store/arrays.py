@@ -6,7 +6,7 @@ Zarr reads a missing chunk as its fill value, so only a checksum kept elsewhere 
 import json
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ HELD_CHUNKS = 2
 _CHUNK_ELEMENTS = 1 << 22
 _CHUNK_LABELS = 1 << 17
 _TEXT = "string"
+_DIMENSIONS = "dimension_names"
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 _CRC_RESIDUE = 0x48674BC7
 """The CRC-32C of any bytes that end in their own."""
@@ -157,6 +158,11 @@ class StoredArray:
     def finished(self, checksums: Iterable[str]) -> "StoredArray":
         return replace(self, record=self.record._replace(checksums=tuple(checksums)))
 
+    def name_dimensions(self, names: Sequence[str]) -> None:
+        """Name the axes for other readers, such as xarray. Nothing that is read here depends on them."""
+        metadata = self.record.metadata | {_DIMENSIONS: list(names)}
+        _write(self.generation, f"{self.path}/{METADATA}", json.dumps(metadata).encode())
+
     @classmethod
     def write(cls, generation: Location, path: str, array: "AnyArray") -> "StoredArray":
         """Write a whole array, or copy a stored one a chunk at a time. An object array holds text."""
@@ -183,7 +189,8 @@ class StoredArray:
         part = folder / METADATA
         try:
             ranges, keys = self.chunk_ranges, record.chunk_keys
-            if json.loads(part.read()) != record.metadata or len(keys) != len(ranges):
+            (metadata := {**json.loads(part.read())}).pop(_DIMENSIONS, None)
+            if metadata != record.metadata or len(keys) != len(ranges):
                 raise ValueError("it is altered")
             for number in range(len(ranges)) if numbers is None else numbers:
                 part, rows = folder / keys[number], ranges[number]

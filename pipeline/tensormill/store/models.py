@@ -8,6 +8,7 @@ import numpy as np
 
 from tensormill.spec.kinds import Kind, kind_named
 from tensormill.store.arrays import HELD_CHUNKS, AnyArray, loaded_if_small, stored_in
+from tensormill.store.dimensions import name_axes, variables_of
 from tensormill.store.file_marks import MADE_FROM, no_marks
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.modes import Mode, read_modes, write_modes
@@ -80,12 +81,8 @@ class ModelData:
 
 
 def commit_model(draft: Draft, model: ModelData) -> None:
-    contents: dict[str, AnyArray] = {
-        **{f"factor_{mode}": factor for mode, factor in enumerate(model.factors)},
-        **{f"side_factor_{at}": side.factor for at, side in enumerate(model.sides)},
-        **model.arrays,
-        **{f"history/{name}": column for name, column in model.history.items()},
-    }
+    contents = {path: variable.array for path, variable in variables_of(model).items()}
+    contents |= {f"history/{name}": column for name, column in model.history.items()}
     modes, mode_arrays = write_modes(draft.folder, model.modes)
     description = {name: getattr(model, name) for name in _DESCRIBED} | {"input": model.input.stored}
     description |= {"modes": modes, "parts": list(model.arrays), "history": list(model.history)}
@@ -93,6 +90,9 @@ def commit_model(draft: Draft, model: ModelData) -> None:
     if model.sides:
         description["sides"], labels = write_modes(draft.folder, [side.mode for side in model.sides], "side_")
         written += labels
+    written += name_axes(
+        draft.folder, model, [*modes, *description.get("sides", ())], [*mode_arrays, *written]
+    )
     if model.postings:
         shape = tuple(mode.length for mode in model.modes[:2])
         description["postings"], entry_arrays = write_partitions(draft.folder, model.postings, shape)

@@ -43,6 +43,12 @@ def test_a_cell_has_exactly_its_messages(box, tmp_path):
     assert subjects(x, where=["person=GAS0@x.example", "time=2001-04"]) == ["both"]
     assert subjects(x, where={"sender": "lee", "time": ["2001-W15", "2002"]}) == ["both"]
     assert subjects(x, where={"recipient": "lee", "time": "2001-04"}) == []
+    (row,) = tm.records(x, where="time=2001-04", text=True).to_pandas().itertuples()
+    assert (row.date.isoformat(), row.recipients, row.text) == (
+        "2001-04-09T00:00:00",
+        "gas0@x.example",
+        "valve",
+    )
 
 
 def test_the_scores_of_a_role_or_flow_add_up_to_its_inner_product_with_the_tensor(box, tmp_path):

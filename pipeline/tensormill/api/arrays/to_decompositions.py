@@ -1,13 +1,17 @@
 """Models as the decompositions of other libraries."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import loaded
+from tensormill.store.dimensions import row_dimensions, variables_of
 from tensormill.store.models import ModelData
 from tensormill.store.ragged import ROW, offsets_of
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def to_tensorly(model: ModelData) -> Any:
@@ -45,3 +49,18 @@ def _core_and_factors(model: ModelData) -> tuple[np.ndarray, list[np.ndarray]]:
         )
     core = model.arrays["core" if model.kind.form == "tucker" else "weights"]
     return core.copy(), [loaded(factor).copy() for factor in model.factors]
+
+
+def to_xarray(model: ModelData) -> "xr.Dataset":
+    from tensormill.api.arrays.to_frames import optional, typed_labels
+
+    xarray, variables = optional("xarray"), variables_of(model)
+    contents = {name: (axes, loaded(array).copy()) for name, (axes, array) in variables.items()}
+    coordinates: dict[str, Any] = {}
+    for name, mode in zip(row_dimensions(model), model.with_sides().modes, strict=True):
+        coordinates[name] = typed_labels(mode)
+        coordinates |= {
+            f"{name}_{key}": (name, loaded(column).copy()) for key, column in mode.columns.items()
+        }
+    dataset: xr.Dataset = xarray.Dataset(contents, coordinates, {"model": model.model})
+    return dataset

@@ -94,7 +94,7 @@ def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Ano
         findings=listed[: options.top],
         warnings=[] if tensor else [_WITHOUT_TENSOR],
     )
-    return result.with_table(lambda: [table_of(rows)])
+    return result.with_table(lambda: [table_of(rows)], dict.fromkeys(("time", "until"), modes[time].unit))
 
 
 def _given(

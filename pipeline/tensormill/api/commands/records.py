@@ -6,6 +6,7 @@ import numpy as np
 
 from tensormill.analysis.messages.ranking import Ranking, ranked
 from tensormill.analysis.messages.selection import described_messages, matching
+from tensormill.analysis.summaries.parts import as_columns
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_tensor, tensor_or_model
 from tensormill.api.results import Item, Result
@@ -18,6 +19,12 @@ from tensormill.store.input_files import find_files
 from tensormill.store.messages import MessageIndex
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
+
+_COLUMNS = {
+    **dict.fromkeys(("date", "sender", "name", "recipients", "subject", "id"), str),
+    "score": float,
+    "closer_to": int,
+}
 
 
 class Records(Result, kind="records"):
@@ -48,7 +55,13 @@ def records(store: Any, options: RecordsOptions) -> Records:
         mailboxes = find_files(options.mail, of="mail") if options.mail else []
         texts = fetch(list(map(Place._make, places)), tensor.origin.root, mailboxes)
         described = [item | text for item, text in zip(described, texts, strict=True)]
-    return Records(matched=ranking.matched, messages=described)
+    result = Records(matched=ranking.matched, messages=described)
+    return result.with_table(lambda: [_table(described, has_text=options.text)], {"date": None})
+
+
+def _table(messages: list[Item], *, has_text: bool) -> dict[str, Any]:
+    rows = [message | {"recipients": ", ".join(message["recipients"])} for message in messages]
+    return as_columns(rows, _COLUMNS | ({"text": str} if has_text else {}))
 
 
 def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tensormill.analysis.scanning import scanning
 from tensormill.analysis.summaries.base import summary_of
+from tensormill.analysis.summaries.parts import as_columns
 from tensormill.analysis.summaries.top_labels import heaviest_labels
 from tensormill.api.commands.info import describe
 from tensormill.api.model import Model
@@ -35,11 +36,22 @@ def show(store: Any, options: ShowOptions) -> Listing:
     notes: list[str] = []
     found = asked_prevalence(subject.data, options, notes)
     if isinstance(subject, Model):
-        listing = summary_of(subject.data.with_sides()).listing(options.top)
-        result = Listing(**listing, warnings=[*subject.warnings, *notes])
+        summary = summary_of(subject.data.with_sides())
+        result = Listing(**summary.listing(options.top), warnings=[*subject.warnings, *notes])
         if found is None:
-            return result
+            return result.with_table(lambda: [_leaders(summary.components(options.top))])
         result["prevalence"] = found.listing() | {"is_asked": options.by is not None}
-        return result.with_table(lambda: [found.frame()])
+        return result.with_table(lambda: [found.frame()], {found.groups.name: found.groups.unit})
     with scanning(subject.data, options) as scan:
-        return Listing(kind="labels", modes=heaviest_labels(scan, options.top))
+        modes = heaviest_labels(scan, options.top)
+    columns = {"mode": str, "label": str, "share": float}
+    return Listing(kind="labels", modes=modes).with_table(lambda: [as_columns(_rows(modes), columns)])
+
+
+def _rows(modes: dict[str, list[Item]]) -> list[Item]:
+    return [item | {"mode": name} for name, items in modes.items() for item in items]
+
+
+def _leaders(components: list[Item]) -> dict[str, Any]:
+    rows = [component | row for component in components for row in _rows(component["modes"])]
+    return as_columns(rows, {"component": int, "weight": float, "mode": str, "label": str, "loading": float})
