@@ -94,8 +94,10 @@ def score(found, labels):
     return nmi(found[labels != ""], labels[labels != ""])
 
 
-def baselines(views, labels, rank, seed):
-    return [score(method(undirected(views), rank, seed), labels) for method in (spectral, regularised)]
+def baselines(views, labels, rank, seed, is_placed=True):
+    """Nodes that are not to be placed make one more group, as the umbrella of `communities` does."""
+    found = (method(undirected(views), rank, seed) for method in (spectral, regularised))
+    return [score(np.where(is_placed, groups, rank), labels) for groups in found]
 
 
 def best_linked(views, labels, rank):
@@ -118,7 +120,7 @@ def spread(scores):
 
 
 def compared(models, runs):
-    """The cells of COLUMNS, for models and their runs of (views, labels, rank, seed)."""
+    """The cells of COLUMNS, for models and their runs, which are arguments of `baselines`."""
     scores = [score(model.assignment, run[1]) for model, run in zip(models, runs, strict=True)]
     others = np.median([baselines(*run) for run in runs], axis=0)
     agreement = np.median([tm.info(model)["stability"]["agreement"] for model in models])
@@ -136,6 +138,8 @@ def labelled_graphs(graphs, seeds):
         if not (is_tied := sum(undirected(views)).sum(axis=1) > 0).all():
             runs = [(views, np.where(is_tied, labels, ""), rank, seed) for seed in seeds]
             print_row(f"{name}, nodes with an edge", *compared(models, runs), "")
+            runs = [(views, labels, rank, seed, is_tied) for seed in seeds]
+            print_row(f"{name}, no guess without an edge", *compared(models, runs), "")
 
 
 def bundled():
