@@ -148,3 +148,13 @@ def test_spare_columns_take_no_more_memory_than_the_nonzeros_call_for():
 def test_it_is_refused_where_it_does_not_apply(options, cause):
     with pytest.raises(tm.InputError, match=f"accelerated solver.*{cause}"):
         tm.cp(np.ones((2, 2, 2)), 1, solver="accelerated", **options)
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_a_component_that_dies_in_a_short_mode_is_revived_and_the_objective_still_falls(seed, where):
+    generator = np.random.default_rng(0)
+    means = reconstruct(np.ones(12), [generator.gamma(2, size=(side, 12)) for side in (2, 30, 80)])
+    counts = generator.poisson(5 * means / means.mean())
+    model = tm.cp(counts, 13, nonnegative=True, seed=seed, max_iter=20, tol=0, **where)
+    assert model.weights.min() > 0.001 * model.weights.max()
+    assert (np.diff(model.history["objective"]) <= 0).all()

@@ -48,6 +48,32 @@ class SearchedCp(PlainCp):
             factors[mode] = factors[mode].map(np.abs)
         return replace(self.first_state(factors), is_scaled=not self.constraints.nonnegative)
 
+    def step(self, state: CpState, sweep: int) -> CpState:
+        # A look for dead components takes a round trip, so it comes after 1, 2, 4, 8... sweeps.
+        if self.constraints.nonnegative and sweep.bit_count() == 1:
+            state = self._revived(state)
+        return super().step(state, sweep)
+
+    def _revived(self, state: CpState) -> CpState:
+        """Return the same model, with each dead component's column of zeros moved to the longest mode.
+
+        Only that mode can revive it, by a row with a positive residual, and a short mode may have none.
+        """
+        is_zero = np.array([gram.diagonal() == 0 for gram in self.executor.fetch(*state.grams)])
+        longest = int(np.argmax([axis.length for axis in self.x.axes]))
+        if not (is_moved := is_zero.any(axis=0) & ~is_zero[longest]).any():
+            return state
+        for mode, factor in enumerate(state.factors):
+            columns, level = is_moved & is_zero[mode], factor.axis.length**-0.5
+            if mode == longest:
+                columns, level = is_moved, 0.0
+            state = self.als.with_factor(state, mode, factor.map(_with_level_columns, columns, level))
+        return state
+
+
+def _with_level_columns(panel: np.ndarray, columns: np.ndarray, level: float) -> np.ndarray:
+    return np.where(columns, level, panel)
+
 
 class AcceleratedCp(SearchedCp):
     """For a fit with no constraint, and no side matrix that has a weight."""
