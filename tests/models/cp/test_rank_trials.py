@@ -303,3 +303,11 @@ def test_fixed_modes_leave_no_rank_to_choose():
     dense = planted([2, 1], 0.2)
     with pytest.raises(tm.InputError, match="fixed modes settle the rank"):
         tm.cp(dense, "auto", fixed="1", init=tm.cp(dense, 1))
+
+
+def test_components_that_recur_are_counted_in_a_full_table_of_which_nothing_is_held_out(tmp_path):
+    dense = planted([3, 2, 1], 0.01)
+    cells = dict(zip("ijk", np.nonzero(dense), strict=True))
+    pl.DataFrame(cells | {"v": dense.ravel()}).write_parquet(file := tmp_path / "t.parquet")
+    found = tm.rank(tm.ingest_table(file, tmp_path / "x", modes="i,j,k", value="v"), ranks="1-3")
+    assert (found["score"], [row["found_again"] for row in found["ranks"]]) == ("relative_error", [1, 2, 3])

@@ -158,7 +158,7 @@ class CpTrials(RankTrials[CpOptions]):
             "starts_at_best": 1 + sum(match >= _SAME_FIT for match in matches),
         }
         columns |= scores.soundness(best) | judged
-        if self.training is not self.tensor:
+        if self.training is not self.tensor or is_of_records(self.tensor):
             columns["found_again"] = int(np.any([other.is_found for other in others], axis=0).sum())
         # A start may have failed where the core is consistent. But in a log any few components hardly
         # overlap, so their core always is.
