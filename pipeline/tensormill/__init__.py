@@ -1,6 +1,7 @@
 """Logs, mail and text to labelled sparse tensors to factor models, on Dask and Zarr.
 
-Names load on first use, so importing the package imports no numerical library.
+Names load on first use, so importing the package imports no numerical library. Editors and type checkers
+read them in `__init__.pyi`, which `cli/stub.py` generates.
 """
 
 from pkgutil import resolve_name

@@ -7,13 +7,14 @@ from typing import Any
 
 from tensormill.api.commands.info import describe
 from tensormill.api.commands.show import unsaved
+from tensormill.api.help import docstring
 from tensormill.api.mode_numbers import refuse_mode_numbers
 from tensormill.api.model import Model
 from tensormill.api.outputs import Output, Run
 from tensormill.api.results import Result
 from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
-from tensormill.spec.options.base import Options, Positional, WriteOptions, marked
+from tensormill.spec.options.base import Options, Positional, WriteOptions, declared, marked
 from tensormill.spec.options.ingest import ReaderOptions
 from tensormill.spec.registry import Command
 from tensormill.store.location import PathLike
@@ -60,17 +61,25 @@ def warnings_of(result: Any) -> list[str]:
 
 def function_for(command: Command) -> Callable[..., Any]:
     """Return the command as a Python function, with a signature and a docstring made from its options."""
-    fields, parameter = command.options.model_fields, inspect.Parameter
+    fields, parameter = declared(command.options), inspect.Parameter
     is_fit = command.kind is not None
     first = "x" if is_fit or command.reads == "tensor" else command.reads
     last = ["rank"] if is_fit else ["output"] if command.writes and command.needs_output else []
     leading = [first, *marked(command.options, Positional), *last]
-    parameters = [parameter(name, parameter.POSITIONAL_OR_KEYWORD) for name in leading]
+    defaults = {name: field.default for name, field in fields.items() if not field.is_required()}
+    if not command.needs_source:
+        defaults[first] = ()
+    parameters = []
+    default: Any = parameter.empty
+    for name in leading:
+        # A signature cannot require what follows an optional argument, so `execute` asks for that.
+        default = defaults.get(name, default if default is parameter.empty else None)
+        parameters.append(parameter(name, parameter.POSITIONAL_OR_KEYWORD, default=default))
     if is_fit or not command.needs_output:
         parameters.append(parameter("output", parameter.KEYWORD_ONLY, default=None))
-    for name, field in fields.items():
+    for name in fields:
         if name not in leading:
-            default = parameter.empty if field.is_required() else field.default
+            default = defaults.get(name, parameter.empty)
             parameters.append(parameter(name, parameter.KEYWORD_ONLY, default=default))
 
     def call(*args: Any, **given: Any) -> Any:
@@ -88,7 +97,6 @@ def function_for(command: Command) -> Callable[..., Any]:
 
     call.__name__ = call.__qualname__ = command.function_name
     call.__module__ = "tensormill"
-    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    described = (f"{name}: {field.description}" for name, field in fields.items())
-    call.__doc__ = "\n".join([command.summary, "", *described])
+    call.__signature__ = signature = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__doc__ = docstring(command, signature)
     return call

@@ -1,7 +1,7 @@
 """What a tensor and a model have in common: named modes with labelled rows."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, SupportsIndex, overload
+from typing import SupportsIndex, overload
 
 import numpy as np
 
@@ -30,7 +30,11 @@ class Labels(Sequence[np.ndarray]):
     def __len__(self) -> int:
         return len(self._modes)
 
-    def __getitem__(self, mode: Any) -> Any:
+    @overload
+    def __getitem__(self, mode: SupportsIndex | str) -> np.ndarray: ...
+    @overload
+    def __getitem__(self, mode: slice) -> list[np.ndarray]: ...
+    def __getitem__(self, mode: SupportsIndex | str | slice) -> np.ndarray | list[np.ndarray]:
         if isinstance(mode, slice):
             return [self[at] for at in range(len(self))[mode]]
         at = mode_at(self._modes, mode) if isinstance(mode, str) else range(len(self))[mode]

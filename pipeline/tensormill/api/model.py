@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from tensormill import _IndexKeywords, _ProjectionKeywords, _RelateKeywords, _SearchKeywords
     from tensormill.analysis.retrieval.entity_pairs import Relations
     from tensormill.analysis.retrieval.index import Index
 
@@ -105,7 +106,9 @@ class Model(Labelled):
         with drafting(Location.of(url), "model", overwrite=overwrite) as draft:
             commit_model(draft, self.data)
 
-    def transform(self, slices: Any, mode: int | str = -1, **options: Any) -> np.ndarray:
+    def transform(
+        self, slices: Any, mode: int | str = -1, **options: Unpack["_ProjectionKeywords"]
+    ) -> np.ndarray:
         """Project new slices of `mode` onto the model: one row each, comparable with `factors[mode]`.
 
         The other modes are matched by label. One slice may be given without `mode`, as a matrix for a
@@ -154,7 +157,9 @@ class Model(Labelled):
 
         return self.index if memory is None else open_index(self.data, memory)
 
-    def search(self, queries: Any = (), top: int = 10, **options: Any) -> list[list[tuple[str, float]]]:
+    def search(
+        self, queries: Any = (), top: int = 10, **options: Unpack["_SearchKeywords"]
+    ) -> list[list[tuple[str, float]]]:
         """Return (label, score) pairs, best first, for each text, then each of `like` and of `term`.
 
         `options` are those of `tm.search`. Words that the index does not know are named in a warning.
@@ -167,7 +172,9 @@ class Model(Labelled):
         warn_of_unknown(answer["unknown"] for answer in found)
         return [[(hit["label"], hit["score"]) for hit in answer["hits"]] for answer in found]
 
-    def add(self, texts: Any, labels: Sequence[Any] | None = None, **options: Any) -> "Model":
+    def add(
+        self, texts: Any, labels: Sequence[Any] | None = None, **options: Unpack["_IndexKeywords"]
+    ) -> "Model":
         """Return a new index in memory that has these documents too. Without `labels` they are numbered.
 
         Of a model of a parallel corpus, it is a collection of just these.
@@ -177,7 +184,7 @@ class Model(Labelled):
 
         return Model(add_texts(self.index, text_list(texts), labels, IndexOptions.parse(options)))
 
-    def relate(self, rows: Any, columns: Any = (), **options: Any) -> "Relations":
+    def relate(self, rows: Any, columns: Any = (), **options: Unpack["_RelateKeywords"]) -> "Relations":
         """Return the cosines and co-occurrences of two lists or types of entity, as arrays."""
         from tensormill.analysis.retrieval.entity_lookup import matrices
 

@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 
 @hiding_credentials()
 def open_store(url: PathLike) -> Tensor | Model:
-    """Open the tensor or the model at a path or an fsspec URL."""
+    """Open the tensor or the model at a path or an fsspec URL.
+
+    >>> tm.open("model.zarr").modes
+    ('sender', 'recipient', 'time')
+    """
     return _read(Generation.open(Location.of(url)))
 
 
@@ -78,7 +82,11 @@ def fitted_tensor(model: ModelData, store: Any, given: Any) -> TensorData | None
 
 
 def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels = None) -> Model:
-    """Make a CP model from a TensorLy `CPTensor`, a pyttb `ktensor`, `(weights, factors)` or factors."""
+    """Make a CP model from a TensorLy `CPTensor`, a pyttb `ktensor`, `(weights, factors)` or factors.
+
+    >>> tm.model([np.ones((3, 2)), np.ones((4, 2))], modes=["who", "what"])
+    <Model cp of rank 2, 3 who x 4 what>
+    """
     source = opened(parts)
     if isinstance(source, Model):
         return source

@@ -106,6 +106,9 @@ def as_tensor(
 
     Duplicate coordinates are summed. `labels` has one sequence per mode, in a list or by mode name.
     A list of matrices is a ragged tensor (row, column, slice), whose rows have a sequence per slice.
+
+    >>> tm.tensor(np.eye(2), labels={"who": ["ana", "ben"], "what": ["tea", "rice"]})
+    <Tensor 2 who x 2 what, 2 nonzeros>
     """
     is_path = isinstance(array, str | os.PathLike)
     source = read_store(Generation.open(Location.of(array))) if is_path else array

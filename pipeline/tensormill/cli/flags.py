@@ -1,7 +1,6 @@
 """Command-line flags from option declarations. Values stay text here; the declaration checks them."""
 
 from collections.abc import Iterator
-from inspect import get_annotations
 from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
@@ -9,7 +8,7 @@ import click
 from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
-from tensormill.spec.options.base import IsLabelled, IsPath, Options, Positional, Repeatable
+from tensormill.spec.options.base import IsLabelled, IsPath, Options, Positional, Repeatable, declared
 from tensormill.spec.options.fit import MayBeAuto
 
 _OPTIONAL_LIST = "[A,B...]"
@@ -38,14 +37,6 @@ def placeholder(field: FieldInfo) -> str:
     if is_list:
         word = "N,N..." if word == "N" else "A,B..."
     return f"{word}|auto" if MayBeAuto in field.metadata else word
-
-
-def declared(options: type[Options]) -> dict[str, FieldInfo]:
-    """Return the fields, with a command's own first, and those that it shares with others last."""
-    order = [name for owner in options.__mro__ for name in get_annotations(owner)]
-    fields = options.model_fields
-    names = sorted(fields, key=lambda name: (not fields[name].is_required(), order.index(name)))
-    return {name: fields[name] for name in names}
 
 
 def flag_name(name: str, field: FieldInfo) -> str:

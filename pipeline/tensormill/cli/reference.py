@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pydantic.fields import FieldInfo
 
-from tensormill.cli.flags import declared, described, flag_name, placeholder
-from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions
+from tensormill.cli.flags import described, flag_name, placeholder
+from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions, declared
 from tensormill.spec.options.stores import RunOptions
 from tensormill.spec.registry import commands
 

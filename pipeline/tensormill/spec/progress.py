@@ -15,7 +15,14 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Send the progress of calls made inside the block to `listener`."""
+    """Send the progress of calls made inside the block to `listener`.
+
+    >>> stages = set()
+    >>> with tm.listening(lambda stage, done, total, detail: stages.add(stage)):
+    ...     m = tm.cp("mail.zarr", 2)
+    >>> len(stages) > 0
+    True
+    """
     token = _listener.set(listener)
     try:
         yield

@@ -23,6 +23,10 @@ def cancel(
     """Stop the latest run that is going on, and return its record once it has stopped.
 
     `source` is as for `status`. If no run is going on, the latest record is returned as it is.
+
+    >>> started = tm.submit("job.toml", scheduler=cluster)
+    >>> tm.cancel("job.toml").status in ("cancelled", "done")
+    True
     """
     runs = records_of(source, settings or {}, run_id)
     latest = next(runs)

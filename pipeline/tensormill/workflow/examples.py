@@ -16,7 +16,11 @@ class Examples(Result, kind="examples"):
 
 
 def examples(folder: str | os.PathLike[str]) -> Examples:
-    """Copy the ready jobs into a new or empty local `folder`."""
+    """Copy the ready jobs into a new or empty local `folder`, and return their names.
+
+    >>> "quickstart.toml" in tm.examples("jobs").jobs
+    True
+    """
     target = Path(folder).expanduser()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise OutputExistsError(f"{target} exists, and is not an empty folder")

@@ -217,6 +217,10 @@ def status(
     """Return a run's record, from its file; or the latest of a job file or of a folder of records.
 
     The status is "died" if the run has stopped without saying so.
+
+    >>> run = tm.run("job.toml")
+    >>> tm.status("job.toml", run_id=run.run_id).status
+    'done'
     """
     return next(records_of(source, settings or {}, run_id))[1]
 

@@ -28,7 +28,11 @@ def run(
     records: PathLike | None = None,
     **more: Any,
 ) -> RunRecord:
-    """Run a job file and return its record. `settings`, and other keywords, are what `--set` gives."""
+    """Run a job file and return its record. `settings`, and other keywords, are what `--set` gives.
+
+    >>> tm.run("job.toml", {"model.rank": 3}).status
+    'done'
+    """
     messages: list[str] = []
     options = RunOptions.parse({"force": force, "dry_run": dry_run, "records": records})
     settings = {**(settings or {}), **more}

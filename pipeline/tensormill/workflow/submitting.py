@@ -30,7 +30,12 @@ def submit(
     records: PathLike | None = None,
     **more: Any,
 ) -> RunRecord:
-    """Like `run`, but return the record as soon as the cluster has begun. `status` reads it again."""
+    """Like `run`, but return the record as soon as the cluster has begun. `status` reads it again.
+
+    >>> started = tm.submit("job.toml", scheduler=cluster)
+    >>> tm.status("job.toml").run_id == started.run_id
+    True
+    """
     options = RunOptions.parse({"force": force, "records": records})
     return submit_job(job, {**(settings or {}), **more, "scheduler": scheduler}, options)
 

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tensormill.analysis.retrieval.multilingual_sample import Sample, sample_documents
 from tensormill.analysis.topics.prevalence import Prevalence
@@ -23,6 +23,9 @@ from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.report import FigureOptions, ReportOptions
 from tensormill.spec.registry import commands
 from tensormill.store.location import Location, PathLike
+
+if TYPE_CHECKING:
+    from tensormill import _FigureKeywords
 
 
 class Report(Result, kind="report"):
@@ -78,8 +81,11 @@ def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> pa
 
 
 @hiding_credentials()
-def figures(store: Any, **options: Any) -> dict[str, Figure]:
-    """Return the figures of a tensor's or a model's report, by name. `options` are those of `tm.report`."""
+def figures(store: Any, **options: Unpack["_FigureKeywords"]) -> dict[str, Figure]:
+    """Return the figures of a tensor's or a model's report, by name. `options` are those of `tm.report`.
+
+    >>> tm.figures("model.zarr")["time"].save("time.png")
+    """
     subject, parsed = tensor_or_model(store), FigureOptions.parse(options)
 
     def save(figure: Figure, url: PathLike, overwrite: bool) -> None:

@@ -7,6 +7,7 @@ the reference page.
 import difflib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from inspect import get_annotations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -21,6 +22,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 
 from tensormill.spec.errors import InputError, redact
 from tensormill.spec.options.schedulers import as_scheduler, names_cluster
@@ -242,6 +244,14 @@ def recorded(options: Options) -> dict[str, Any]:
 def masked(recipe: Mapping[str, Any], options: type[Options]) -> dict[str, Any]:
     """Return the recipe without the items of its private options."""
     return {**recipe, **{name: [MASK] * len(recipe[name]) for name in marked(options, IsPrivate)}}
+
+
+def declared(options: type[Options]) -> dict[str, FieldInfo]:
+    """Return the fields, with a command's own first, and those that it shares with others last."""
+    order = [name for owner in options.__mro__ for name in get_annotations(owner)]
+    fields = options.model_fields
+    names = sorted(fields, key=lambda name: (not fields[name].is_required(), order.index(name)))
+    return {name: fields[name] for name in names}
 
 
 def marked(options: type[Options], marker: type) -> list[str]:
