@@ -19,7 +19,7 @@ FOR_USERS = [
         for line in lines
     ),
 ]
-NAMED_OTHERWISE = {"airflow": "apache-airflow", "Stemmer": "pystemmer"}
+NAMED_OTHERWISE = {"airflow": "apache-airflow", "sklearn": "scikit-learn", "Stemmer": "pystemmer"}
 
 
 def imported_by(file):

@@ -21,6 +21,7 @@ GUIDES = {
     "coupling": lambda: {"x": tm.open("x.zarr"), "places": tm.open("places.zarr")},
     "cp": dict,
     "cross-language": lambda: {"texts": ["hambre"], "labels": ["n1"]},
+    "estimators": dict,
     "jobs": dict,
     "mail": dict,
     "over-time": dict,
