@@ -35,7 +35,7 @@ _LEAST_SOUGHT = 1.4
 """The least ratio that a run is tested for. Bins that are half as far from usual keep it going."""
 _ANSCOMBE = 0.375
 _POISSON_SPREAD = 0.5
-_HUBER = 2.5
+_HUBER, _OUTAGE = 2.5, 5.0
 _NOTED = 3.0
 """Runs with at least this z are returned, and are kept out of what is usual."""
 _MOST_GAIN, _PATIENCE, _MOST_PATIENCE = 2.0, 3.0, 15.0
@@ -167,6 +167,23 @@ def _first_noise(
 
 
 @kernel
+def _set_outages_aside(series: np.ndarray, start: int, recent: np.ndarray, end: int) -> None:
+    """Take the bins that lie far below the others out of the first cycles.
+
+    An outage can be a third of a short log, and would then make the spread so wide that it hid itself.
+    """
+    period, scratch, rest = len(recent), np.empty(recent.shape[1]), recent.copy()
+    for phase in range(period):
+        rest[phase][recent[phase] < median(recent[phase], scratch, -1) / 2] = np.nan
+    spread = max(np.sqrt(_first_noise(series, start, rest, end)[1]), _POISSON_SPREAD)
+    for phase in range(period):
+        limit = _root(median(rest[phase], scratch, -1)) - _OUTAGE * spread
+        for at in range(recent.shape[1]):
+            if np.isnan(rest[phase, at]) and _root(recent[phase, at]) < limit:
+                recent[phase, at] = np.nan
+
+
+@kernel
 def _expected(value: float, usual: float, drift: float, whole: np.ndarray, t: int, sign: int) -> float:
     """Return the root that a bin must pass in the direction of `sign`: the furthest of what is usual, of
     that with the recent drift, and of what the other rows' own rise or fall would lead one to expect.
@@ -258,6 +275,7 @@ def watch(
     for t in range(start, settled):
         if not whole[2, t]:
             recent[t % period, (t - start) // period] = series[t]
+    _set_outages_aside(series, start, recent, settled)
     levels, oldest, mean_root = np.empty(period), np.zeros(period, np.int64), 0.0
     for phase in range(period):
         levels[phase] = median(recent[phase], scratch, -1)

@@ -16,23 +16,28 @@ _CUTS_COMPARED = 5
 def cell_excess(
     starts: np.ndarray, times: np.ndarray, values: np.ndarray, bins: int, period: int, depth: int
 ) -> np.ndarray:
-    """Return how far each entry exceeds the median of its cell in the `depth` cycles before it.
+    """Return two rows: how far each entry exceeds the median of its cell in the `depth` cycles before it, and
+    how far it exceeds the highest value there.
 
     Cell k has the entries `starts[k]:starts[k + 1]`. The first cycles are compared with one another.
     """
-    excess, series, earlier, scratch = values.copy(), np.zeros(bins), np.empty(depth), np.empty(depth)
+    excess, series = np.stack((values, values)), np.zeros(bins)
+    earlier, scratch = np.empty(depth), np.empty(depth)
     for k in range(len(starts) - 1):
         entries = range(starts[k], starts[k + 1])
-        if 2 * len(entries) < min(depth, bins // period):
+        if len(entries) == 1 and bins > 3 * period:
             continue
         for entry in entries:
-            series[times[entry]] = values[entry]
+            series[times[entry]] = max(series[times[entry]], values[entry])
         for entry in entries:
-            first = max(times[entry] - depth * period, times[entry] % period)
+            first, highest = max(times[entry] - depth * period, times[entry] % period), 0.0
             for cycle in range(depth):
                 t = first + cycle * period
                 earlier[cycle] = series[t] if t < bins else np.nan
-            excess[entry] = max(values[entry] - median(earlier, scratch, -1), 0.0)
+                if t < bins and t != times[entry]:
+                    highest = max(highest, series[t])
+            excess[0, entry] = max(values[entry] - median(earlier, scratch, -1), 0.0)
+            excess[1, entry] = max(values[entry] - highest, 0.0)
         for entry in entries:
             series[times[entry]] = 0
     return excess

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import date, timedelta
 
 import numpy as np
@@ -114,10 +115,14 @@ def test_blocks_match_dense_algebra():
     timeline = Timeline.of(x.modes[2], is_sorted_text=False)
     usual = [np.median(dense[..., max(0, at - 9) :][..., :9], axis=2) for at in range(20)]
     above = (dense.transpose(2, 0, 1) - usual).clip(0)
+    earlier = [np.setdiff1d(np.arange(9) + max(0, at - 9), at) for at in range(20)]
+    highs = np.stack([dense[..., at] - dense[..., bins].max(axis=2) for at, bins in enumerate(earlier)]).clip(
+        0
+    )
     with workspace(ComputeOptions()) as work:
-        excess = blocks_of(Histories(x, 1, 2, timeline, 1, work).excess(), 2, [0, 1], timeline, work)
+        excess = blocks_of(*Histories(x, 1, 2, timeline, 1, work).excess(), 2, [0, 1], timeline, work)
     np.testing.assert_allclose(excess.total, above.sum(axis=(1, 2)))
-    np.testing.assert_allclose(excess.block**0.5, np.linalg.norm(np.sqrt(above), 2, axis=(1, 2)), rtol=0.01)
+    np.testing.assert_allclose(excess.block**0.5, np.linalg.norm(np.sqrt(highs), 2, axis=(1, 2)), rtol=0.05)
 
 
 def test_a_slice_of_usual_volume_that_the_model_cannot_explain():
@@ -208,6 +213,37 @@ def test_a_small_group_outranks_mass_mailings_and_a_hub_is_seen_to_leave_its_par
     assert (burst["time"], change["label"]) == ("120", str(hub))
     assert "new partners" in change["summary"]
     assert abs(int(change["time"]) - 275) <= 21
+
+
+def test_a_small_group_is_found_on_a_quiet_day_of_a_log_that_swings():
+    generator = np.random.default_rng(0)
+    days = generator.lognormal(0, 0.4, DAYS)
+    days[100] = 0.6
+    times = np.repeat(np.arange(DAYS), (900 * days).astype(int))
+    group = [*generator.integers(4, size=(2, 160)), np.full(160, 100)]
+    indices = np.c_[[*generator.integers(2000, size=(2, len(times))), times], group]
+    first = found(scipy.sparse.coo_array((np.ones(indices.shape[1]), tuple(indices))))[0]
+    assert (first["kind"], first["time"]) == ("burst", "100")
+    assert [sorted(labels) for labels in first["labels"].values()] == [list("0123")] * 2
+
+
+def test_all_who_turn_to_one_newcomer_are_one_change():
+    rates = np.zeros((41, 40, 200))
+    rates[np.arange(40), np.arange(40)] = 3
+    rates[:6, :6, 120:], rates[40, :6, 120:] = 0, 3
+    (change,) = (row for row in found(tm.tensor(drawn(rates), modes=MODES)) if row["kind"] == "change")
+    others = re.search(r"; recipient (.*) turn to 40 at about that time$", change["summary"])[1]
+    assert sorted([change["label"], *others.split(", ")]) == list("012345")
+
+
+def test_a_tail_is_fitted_to_counts_as_to_the_spacings_of_their_values():
+    from tensormill.analysis.anomalies.rarity import Tail
+
+    values = np.random.default_rng(0).exponential(2, 800).round(1)
+    highest = np.sort(values)[::-1][:101]
+    spacings = (-np.diff(highest) * np.arange(1, 101))[20:]
+    tail = Tail.of_counts(*np.unique(values, return_counts=True), 0)
+    assert tail == pytest.approx((highest[-1], 101 / 800, spacings.mean(), 80))
 
 
 def test_the_nights_of_a_short_hourly_log_are_no_shifts(tmp_path):

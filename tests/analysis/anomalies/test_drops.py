@@ -72,6 +72,23 @@ def test_an_empty_day_of_a_sparse_log_with_many_labels():
     assert (first["kind"], first["time"], first["found"], first["labels"]) == ("drop", "70", 0, {})
 
 
+@pytest.mark.parametrize("shops", [slice(None), slice(10, 11)])
+def test_an_outage_of_a_quarter_of_a_short_log_does_not_hide_itself(shops):
+    counts = sales()[:, :22]
+    counts[shops, 10:16] = 0
+    named = SHOPS[shops] if shops.start else []
+    assert spans(tm.anomalies(matrix(counts))["findings"]) == [(DATES[10], DATES[15], "drop", named)]
+
+
+def test_a_long_closure_is_set_against_the_rate_before_it():
+    counts = sales()
+    counts[19, 60:] = 0
+    (closure,) = (row for row in tm.anomalies(matrix(counts))["findings"] if row["time"] == DATES[60])
+    rate = closure["usual"] / 220
+    assert rate == pytest.approx(rates()[19].mean(), rel=0.02)
+    assert closure["summary"] == f"shop s19: 0 in 220 days, where {rate:.0f} per day was usual before"
+
+
 def test_what_recurs_in_every_cycle_becomes_usual():
     means = rates()
     means[:, 104::7] = 0

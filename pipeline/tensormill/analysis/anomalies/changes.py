@@ -1,39 +1,29 @@
 """Entities that turn to other partners."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from tensormill.analysis.anomalies.cuts import Cuts
 from tensormill.analysis.anomalies.findings import Finding, Turn
-from tensormill.analysis.anomalies.rarity import TESTS, among_earlier
+from tensormill.analysis.anomalies.rarity import TESTS
 from tensormill.analysis.anomalies.timeline import Timeline
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.store.modes import Mode
 from tensormill.store.tensors import TensorData
 
-_CERTAIN = 8.0
-"""The z of a change. Days are not independent, so it is far above what chance alone would need."""
-_FEW_KEPT, _HARDLY_ANY_KEPT = 0.5, 0.1
-"""How much of the likeness of its days may reach across a change that is rare, and across any other."""
-_AS_GOOD_AS_NONE = 0.005
+_HARDLY_ANY_KEPT = 0.1
+"""How much of the likeness of its days may reach across a change that is not rare among others."""
 _ORDINARY_STRENGTH = 2
-_FIRST_CUTS = 200
-_LEAST_SCALE = 0.5
 _NEW = 3
 """A partner is new if its share has grown this many times."""
 _SETTLED = 4
 """A change's score can rise until this many times the span that showed it has passed."""
-
-
-class Cuts(NamedTuple):
-    """The table of the kernel `turnovers`, for the entities of `mode` and their partners in another."""
-
-    mode: int
-    partners: int
-    after: int
-    table: np.ndarray
+Entity = tuple[str | int, int]
 
 
 class Change(NamedTuple):
@@ -41,14 +31,6 @@ class Change(NamedTuple):
     """When the data first showed it."""
     partners: int
     finding: Finding
-
-
-def windows(timeline: Timeline) -> list[tuple[int, int]]:
-    """Return the most active bins that are compared before a change, and their number after it.
-
-    The short window finds a change soon, and the long one tells a lasting change from a passing one.
-    """
-    return [(60, 10), (200, 30)] if timeline.is_daily else [(24, 8)]
 
 
 def changes(
@@ -60,57 +42,84 @@ def changes(
     executor: Executor,
 ) -> list[Finding]:
     """Return the changes, with their new partners. The first sign of each gives its date and its numbers."""
-    findings, partners, known = [], [], dict[tuple[str | int, int], list[Finding]]()
-    for _, partner, finding in sorted(signs, key=lambda change: (change.sure, -change.finding.rarity)):
-        ((mode, rows),) = finding.rows.items()
-        earlier = known.setdefault((tensor.modes[mode].label_set or mode, int(rows[0])), [])
-        if same := next((each for each in earlier if _are_one(each, finding)), None):
-            same.rarity = max(same.rarity, finding.rarity)
-        else:
-            earlier.append(finding)
-            findings.append(finding)
-            partners.append(partner)
-    # Some turnover is certain and yet ordinary, as people come and go.
-    partners = [mode for mode, finding in zip(partners, findings, strict=True) if finding.rarity > least]
-    findings = [finding for finding in findings if finding.rarity > least]
-    if findings:
-        shared = executor.share(timeline.clock), executor.share(findings), partners
-        tallies = executor.over(tensor, _partner_sums, time, *shared).tallies("counting")
-        for finding, mode, before, after in zip(findings, partners, tallies[::2], tallies[1::2], strict=True):
-            finding.turn = turn = _turn(mode, before, after)
-            finding.usual, finding.found = np.divide(turn.to_new, turn.to_all).tolist()
-    return [finding for finding in findings if finding.found > 0]
+    strong, known = dict[Finding, Change](), dict[Entity, list[Change]]()
+    for sign in sorted(signs, key=lambda change: (change.sure, -change.finding.rarity)):
+        earlier = known.setdefault(_entity(sign.finding.rows, tensor.modes), [])
+        first = next((each for each in earlier if _are_one(each.finding, sign.finding)), sign)
+        if first is sign:
+            earlier.append(sign)
+        first.finding.rarity = max(first.finding.rarity, sign.finding.rarity)
+        # Some turnover is certain and yet ordinary, as people come and go.
+        if first.finding.rarity > least:
+            strong.setdefault(first.finding, first)
+    if not strong:
+        return []
+    findings, partners = list(strong), [change.partners for change in strong.values()]
+    shared = executor.share(timeline.clock), executor.share(findings), partners
+    tallies = executor.over(tensor, _partner_sums, time, *shared).tallies("counting")
+    for finding, mode, before, after in zip(findings, partners, tallies[::2], tallies[1::2], strict=True):
+        finding.turn = turn = _turn(mode, before, after)
+        finding.usual, finding.found = np.divide(turn.to_new, turn.to_all).tolist()
+    return _leaders([finding for finding in findings if finding.found > 0], tensor.modes)
+
+
+def _entity(rows: dict[int, np.ndarray], modes: Sequence[Mode]) -> Entity:
+    """Return the leading one of some rows of a mode. Modes with the same labels have the same entities."""
+    ((mode, members),) = rows.items()
+    return modes[mode].label_set or mode, int(members[0])
+
+
+def _leaders(findings: list[Finding], modes: Sequence[Mode]) -> list[Finding]:
+    """Return one change for all who turn to one partner, such as a newcomer.
+
+    It is that partner's own change if it has one, and otherwise the first of the `findings`.
+    """
+    turns = {each: each.turn for each in findings if each.turn}
+    partners = {each: _entity({turn.mode: turn.new}, modes) for each, turn in turns.items()}
+    turning_to, led_by = defaultdict[Entity, list[Finding]](list), defaultdict[Entity, list[Finding]](list)
+    for finding, partner in partners.items():
+        turning_to[partner].append(finding)
+    drawn = {
+        each: sum(_is_in_time(each, other) for other in turning_to[_entity(each.rows, modes)])
+        for each in findings
+    }
+    leaders = []
+    for finding in sorted(findings, key=lambda each: -drawn[each]):
+        leader = next((each for each in led_by[partners[finding]] if _are_one(each, finding)), None)
+        if leader is None or drawn[finding] >= max(drawn[leader], 1):
+            leaders.append(finding)
+            for cause in (partners[finding], _entity(finding.rows, modes)):
+                led_by[cause].append(finding)
+        elif _is_in_time(leader, finding):
+            ((mode, rows),), turn = finding.rows.items(), turns[finding]
+            leader.rarity = max(leader.rarity, finding.rarity)
+            leader.followers.setdefault((mode, turn.mode, int(turn.new[0])), []).append(int(rows[0]))
+    return leaders
+
+
+def _is_in_time(leader: Finding, other: Finding) -> bool:
+    """Return whether two changes coincide, and the other shows while the leader may still be altered."""
+    return _are_one(leader, other) and other.last < leader.first + (_SETTLED - 1) * leader.length
 
 
 def _are_one(earlier: Finding, later: Finding) -> bool:
     return abs(earlier.first - later.first) < earlier.length
 
 
-def signs_of(cuts: Cuts, timeline: Timeline, least: float, rivals: int) -> Iterator[Change]:
-    """Yield the cuts that are certain, and at which the partners change wholly, or far more than others'."""
-    _, since, first, last, sure, early, late, across, held = cuts.table.T
-    within, pairs = np.sqrt(early.clip(0) * late.clip(0)), held * cuts.after
-    # Partners in common can be missed by chance, the more so where bins have little in common anyway.
-    kept = (across.clip(0) + 1 / pairs) / (within + 1 / pairs)
-    z = (within - across).clip(0) / np.sqrt(within / pairs + 1e-12)
-    # Partners drift, so a turnover counts for less if the active bins that show it lie far apart.
-    density = (held + cuts.after) / (last - since + 1)
-    window = cuts.after / windows(timeline)[-1][1]
-    strength = (-np.log(kept + _AS_GOOD_AS_NONE) * np.sqrt(z * np.sqrt(density) * window)).round(9)
-    order, among_peers = np.lexsort((strength, first, sure)), np.zeros(len(sure))
-    among_peers[order] = among_earlier(strength[order], _FIRST_CUTS, _LEAST_SCALE)
-    tried = np.maximum(np.searchsorted(sure[order], sure, "right"), min(_FIRST_CUTS, len(sure)))
-    bins = np.maximum(sure, sure[order][:_FIRST_CUTS].max(initial=0)) * timeline.day + 1
-    is_rare = among_peers - np.log10(TESTS * rivals * tried / bins) > least + 1
-    for at in np.flatnonzero((z > _CERTAIN) & (kept < np.where(is_rare, _FEW_KEPT, _HARDLY_ANY_KEPT))):
-        row, *days = cuts.table[at, :4].astype(int).tolist()
+def signs_of(
+    mode: int, partners: int, cuts: Cuts, timeline: Timeline, least: float, rivals: int
+) -> Iterator[Change]:
+    """Yield the certain cuts at which the partners change wholly, or far more than others' do."""
+    is_rare = cuts.rarities() - np.log10(TESTS * rivals / timeline.day) > least + 1
+    for *facts, _, strength in cuts.certain[is_rare | (cuts.certain[:, 5] < _HARDLY_ANY_KEPT)].tolist():
+        row, *days, sure = map(int, facts)
         begin, start, end = (day * timeline.day for day in days)
         end = min(end + timeline.day, timeline.bins) - 1
         # The peers of an early change are few, so the order of changes is left to their own strength.
-        rarity = float(strength[at] / np.log(10) - _ORDINARY_STRENGTH)
-        finding = Finding("change", 0, rarity, start, end, {cuts.mode: np.array([row])}, begin)
+        rarity = float(strength / np.log(10) - _ORDINARY_STRENGTH)
+        finding = Finding("change", 0, rarity, start, end, {mode: np.array([row])}, begin)
         finding.is_open = start + _SETTLED * finding.length > timeline.bins
-        yield Change(int(sure[at]), cuts.partners, finding)
+        yield Change(sure, partners, finding)
 
 
 def _partner_sums(

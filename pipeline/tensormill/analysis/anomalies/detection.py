@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.analysis.anomalies.attribution import attribute
-from tensormill.analysis.anomalies.changes import Change, Cuts, changes, signs_of, windows
+from tensormill.analysis.anomalies.changes import Change, changes, signs_of
 from tensormill.analysis.anomalies.counting import Totals, count, date_shifts, sizes, unweighted
+from tensormill.analysis.anomalies.cuts import windows
 from tensormill.analysis.anomalies.duplicates import distinct
 from tensormill.analysis.anomalies.findings import Finding
 from tensormill.analysis.anomalies.histories import Excess, Histories, blocks_of
@@ -24,7 +25,8 @@ from tensormill.kernels.episodes import LEAST_RATIO
 from tensormill.spec.errors import InputError
 from tensormill.store.tensors import TensorData
 
-_ADDED_TO_VOLUME = 0.25
+_ADDED_TO_VOLUME, _SWING = 0.25, 0.5
+_PICKED_Z = 4.0
 
 
 class Detected(NamedTuple):
@@ -45,7 +47,9 @@ def detect(tensor: TensorData, time: int, timeline: Timeline, rate: float, work:
     check_length(timeline.mode, int(np.count_nonzero(totals.sums)))
     if is_signed := bool(totals.negatives.any()):
         tensor = tensor.map(sizes)
-    timeline = timeline.with_cycle_of(totals.sums)
+    plain, timeline = timeline, timeline.with_cycle_of(totals.sums).by_the_calendar(totals.sums)
+    if not np.array_equal(plain.clock, timeline.clock):
+        totals = Totals.of(tensor, time, timeline, executor)
     grain = 1.0 if tensor.recipe.counts_rows else totals.grain(timeline.spans.lasting)
     whole = Series(totals.sums / grain, timeline)
     findings, signs = whole.findings(least), list[Change]()
@@ -57,35 +61,44 @@ def detect(tensor: TensorData, time: int, timeline: Timeline, rate: float, work:
         findings += local_findings(mode, watched, len(others), whole.past, timeline, least)
         for partners, (before, after) in product(others, windows(timeline)):
             if partners != mode:
-                cuts = Cuts(mode, partners, after, histories.turnovers(partners, before, after))
-                signs += signs_of(cuts, timeline, least, rivals)
-                del cuts  # It grows with the log, so only one is held at a time.
+                cuts = histories.cuts(partners, before, after)
+                signs += signs_of(mode, partners, cuts, timeline, least, rivals)
         if mode == others[-1]:
-            excess = blocks_of(histories.excess(), time, others, timeline, work)
+            excess = blocks_of(*histories.excess(), time, others, timeline, work)
             findings += _group_bursts(excess, others, whole, least)
             findings += _unusual_mixes(excess, whole, grain, least) if len(others) > 1 else ()
         del histories
+    findings = [each for each in findings if not timeline.explains(each.first, each.last, each.sign)]
     attribute(findings, tensor, time, timeline, grain, executor)
     signed = [finding for finding in findings if finding.sign]
     count(signed, tensor, time, timeline, executor)
     date_shifts(signed, tensor, time, timeline, executor)
-    findings = distinct([finding for finding in findings if _is_material(finding)], tensor.modes, timeline)
+    findings = distinct(
+        [finding for finding in findings if _is_material(finding, grain)], tensor.modes, timeline
+    )
     findings += changes(signs, tensor, time, timeline, least, executor)
-    return Detected(timeline, findings, whole.gaps, is_signed)
+    drops = [finding for finding in findings if finding.kind == "drop"]
+    gaps = [(a, b) for a, b in whole.gaps if any(drop.first <= b and a <= drop.last for drop in drops)]
+    return Detected(timeline, findings, gaps, is_signed)
 
 
-def _is_material(finding: Finding) -> bool:
+def _is_material(finding: Finding, grain: float) -> bool:
     """Return whether the counts bear the finding out: by a margin that matters."""
     if not finding.peak:
         return finding.found > LEAST_RATIO * finding.usual
     more, less = (finding.found, finding.usual)[:: finding.sign]
+    # A group is the pick of many cells, so its counts must lie well beyond Poisson's spread.
+    if finding.kind == "burst" and finding.rows and 2 * (more**0.5 - less**0.5) < _PICKED_Z * grain**0.5:
+        return False
     return more > LEAST_RATIO * less
 
 
 def _is_added(excess: Excess, whole: Series) -> np.ndarray:
-    """Return where the block adds to its slice's volume, and does not just replace other entries."""
-    rise = excess.block - whole.past.usual(excess.block)
-    return np.asarray((whole.values - whole.usual).clip(0) >= _ADDED_TO_VOLUME * rise)
+    """Return where the block may add to its slice's volume, and does not just replace other entries."""
+    rise, beyond = excess.block - whole.past.usual(excess.block), whole.values - whole.usual
+    # Where the volume swings by more than the block has, a quiet day can hide it.
+    swing = whole.past.busy_level(np.abs(beyond))
+    return np.asarray((beyond.clip(0) >= _ADDED_TO_VOLUME * rise) | (swing >= _SWING * rise) & (rise > 0))
 
 
 def _group_bursts(excess: Excess, modes: list[int], whole: Series, least: float) -> Iterator[Finding]:

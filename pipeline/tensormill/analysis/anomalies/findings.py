@@ -49,6 +49,8 @@ class Finding:
     """Whether the data ends before it is sure to have ended."""
     peak: Peak | None = None
     turn: Turn | None = None
+    followers: dict[tuple[int, int, int], list[int]] = field(default_factory=dict)
+    """The entities whose changes are part of this one: by their mode, and their partner's mode and row."""
     column: int | None = None
     from_column: int | None = None
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensormill.analysis.anomalies.cuts import Cuts, windows
 from tensormill.analysis.anomalies.timeline import Timeline
 from tensormill.engine.arrays.blocks import PerStrip, StripBlocks
 from tensormill.engine.arrays.layout import lay_out
@@ -14,7 +15,7 @@ from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.state import gather
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.engine.planning.memory_plan import Requirements
-from tensormill.kernels.coordinates import Entries, group_starts, sort_order
+from tensormill.kernels.coordinates import Entries, Tally, group_starts, sort_order
 from tensormill.kernels.episodes import Spans, watch_rows
 from tensormill.kernels.histories import cell_excess, strongest_blocks, turnovers
 from tensormill.kernels.strips import Strip
@@ -40,8 +41,9 @@ class Excess(NamedTuple):
     """For each bin, how its cells exceed what is usual for them."""
 
     total: np.ndarray
+    """What they have above their medians."""
     block: np.ndarray
-    """The squared norm of the best rank-one fit to the square roots of the excess."""
+    """The squared norm of the best rank-one fit to the square roots of what they have above their highs."""
     lead: np.ndarray
     """The largest of the block's loads. It is 1 if a mode has one row there, as in a mass mailing."""
     members: np.ndarray
@@ -90,17 +92,20 @@ class Histories:
         highest, watched = zip(*gather(parts[1], self._work.executor), strict=True)
         return Watched(self._rows(parts[0]), np.max(highest, axis=0), np.sum(watched, axis=0))
 
-    def turnovers(self, partners: int, before: int, after: int) -> np.ndarray:
+    def cuts(self, partners: int, before: int, after: int) -> Cuts:
         """Return the cuts of the kernel `turnovers`. Bins shorter than a day are taken by the day."""
-        sizes = self._tensor.shape[partners], self._timeline.day, before, after
-        return self._rows(self._x.map(_turnovers, self._mode, *self._reading, partners, *sizes))
+        _, longest = windows(self._timeline)[-1]
+        sizes = self._tensor.shape[partners], self._timeline.day, before, after, longest
+        parts = self._x.map(_cuts, self._mode, *self._reading, partners, *sizes)
+        return Cuts(self._rows(parts[0]), Tally.total(gather(parts[1], self._work.executor)))
 
-    def excess(self) -> TensorData:
-        """Return the tensor of what each cell has above its usual value."""
+    def excess(self) -> tuple[TensorData, np.ndarray]:
+        """Return the tensor of what cells have above their recent highs, and `Excess.total`."""
         parts = self._x.map(_cell_excess, self._mode, *self._reading, self._timeline.spans)
-        pairs = zip(parts.strips, parts.parts, strict=True)
+        pairs = zip(parts[0].strips, parts[0].parts, strict=True)
         nodes = [Node(_shifted, part, self._mode, strip.rows.start, lane=strip.lane) for strip, part in pairs]
-        return replace(self._tensor, partitions=self._work.executor.derive(nodes, Entries._make))
+        above = replace(self._tensor, partitions=self._work.executor.derive(nodes, Entries._make))
+        return above, np.sum(gather(parts[1], self._work.executor), axis=0)
 
     def _rows(self, parts: PerStrip) -> np.ndarray:
         """Join the strips' tables, whose first column has their own numbers of rows."""
@@ -122,30 +127,33 @@ def _watch(
     return np.concatenate(tables), tallies
 
 
-def _turnovers(
+def _cuts(
     strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, partners: int, *sizes: int
-) -> np.ndarray:
-    tables, (length, day, before, after) = [], sizes
+) -> Cuts:
+    parts, (length, day, before, after, longest) = list[Cuts](), sizes
     for indices, _ in _pieces(strip, mode, unit):
         keys = [indices[mode], clock[indices[time]] // day, indices[partners]]
         _, (rows, days, others), starts = _grouped(keys, 1)
-        # The kernel's table is a view of a much larger one.
-        cuts = turnovers(starts, days, others, length, before, after).copy()
-        cuts[:, 0] = rows[starts[cuts[:, 0].astype(int)]]
-        tables.append(cuts)
-    return np.concatenate(tables)
+        table = turnovers(starts, days, others, length, before, after)
+        table[:, 0] = rows[starts[table[:, 0].astype(int)]]
+        parts = [Cuts.total([*parts, Cuts.of(table, after, longest)])]
+    return parts[0]
 
 
-def _cell_excess(strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, spans: Spans) -> Entries:
-    cells, amounts = [], []
+def _cell_excess(
+    strip: Strip, mode: int, time: int, clock: np.ndarray, unit: float, spans: Spans
+) -> tuple[Entries, np.ndarray]:
+    cells, amounts, total = [], [], np.zeros(int(clock.max()) + 1)
     for indices, values in _pieces(strip, mode, unit):
         order, keys, starts = _grouped([*np.delete(indices, time, axis=0), clock[indices[time]]], -1)
         times = keys[-1].astype(np.int64)
-        excess = cell_excess(starts, times, values[order], int(clock.max()) + 1, spans.period, spans.depth)
-        is_above = excess > 1e-9 * values[order]
+        excess = cell_excess(starts, times, values[order], len(total), spans.period, spans.depth)
+        excess[excess <= 1e-9 * values[order]] = 0
+        total += np.bincount(times, excess[0], len(total))
+        is_above = excess[1] > 0
         cells.append(indices.take(order[is_above], axis=1))
-        amounts.append(excess[is_above])
-    return Entries(np.concatenate(cells, axis=1), np.concatenate(amounts))
+        amounts.append(excess[1, is_above])
+    return Entries(np.concatenate(cells, axis=1), np.concatenate(amounts)), total
 
 
 def _shifted(entries: Entries, mode: int, first: int) -> Entries:
@@ -154,10 +162,12 @@ def _shifted(entries: Entries, mode: int, first: int) -> Entries:
     return Entries(indices, entries.values)
 
 
-def blocks_of(excess: TensorData, time: int, modes: list[int], timeline: Timeline, work: Workspace) -> Excess:
-    """Return the totals and the strongest blocks, in these `modes`, of the slices of `Histories.excess`."""
+def blocks_of(
+    excess: TensorData, total: np.ndarray, time: int, modes: list[int], timeline: Timeline, work: Workspace
+) -> Excess:
+    """Return the strongest blocks, in these `modes`, of the slices of `Histories.excess`."""
     lengths = np.take(excess.shape, modes)
-    facts = np.zeros((timeline.bins, 3))
+    facts = np.zeros((timeline.bins, 2))
     members = np.full((timeline.bins, len(lengths), min(MOST_MEMBERS, lengths.max())), -1, np.int32)
     if excess.nnz:
         # A layout clears its scratch folder, and the excess is read from the strips of the one before.
@@ -166,7 +176,7 @@ def blocks_of(excess: TensorData, time: int, modes: list[int], timeline: Timelin
         for strip, (rows, *found) in zip(parts.strips, gather(parts, work.executor), strict=True):
             bins = timeline.clock[rows.astype(np.int64) + strip.rows.start]
             facts[bins], members[bins] = found
-    return Excess(facts[:, 2], facts[:, 0] ** 2, facts[:, 1], members)
+    return Excess(total, facts[:, 0] ** 2, facts[:, 1], members)
 
 
 def _blocks(
@@ -182,8 +192,7 @@ def _blocks_in(
     indices, values = entries
     order, keys, starts = _grouped(indices[[time, *modes]], 1)
     firsts, values = np.cumsum(lengths) - lengths, values[order]
-    facts, members = np.zeros((len(starts) - 1, 3)), np.full((len(starts) - 1, len(lengths), most), -1)
+    facts, members = np.zeros((len(starts) - 1, 2)), np.full((len(starts) - 1, len(lengths), most), -1)
     places = np.ascontiguousarray(keys[1:].T + firsts)
     strongest_blocks(starts, places, np.sqrt(values), int(lengths.sum()), facts, members)
-    facts[:, 2] = np.bincount(np.repeat(np.arange(len(facts)), np.diff(starts)), values, len(facts))
     return keys[0, starts[:-1]], facts, np.maximum(members - firsts[:, None], -1)

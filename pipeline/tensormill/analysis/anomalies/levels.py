@@ -126,10 +126,13 @@ def _rarities(table: np.ndarray, highest: np.ndarray, past: Past, rivals: np.nda
 def _joined(episodes: list[tuple[Episode, float]], timeline: Timeline) -> list[tuple[Episode, float]]:
     """Join each row's episodes of one sign that touch, or lie within a quarter of a day of one another.
 
-    A closure of a cycle or more stays apart from what is less deep, so that its dates are its own.
+    A closure of a cycle or more stays apart from what is less deep, so that its dates are its own. Those that
+    the calendar explains are left out.
     """
     joined: list[tuple[Episode, float]] = []
     for episode, rarity in episodes:
+        if timeline.explains(episode.first, episode.last, episode.sign):
+            continue
         if joined and _continues(before := joined[-1][0], episode, timeline):
             found, usual = before.found + episode.found, before.usual + episode.usual
             longer = before._replace(

@@ -29,11 +29,18 @@ class Tail(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray, least_scale: float, busy: float = 1) -> "Tail":
         """Fit the tail. Only the `busy` share of the values can be high, and the eighth is of those."""
-        count = max(int(len(values) * busy / 8), min(len(values) // 2, 14))
-        highest, ignored = np.sort(values)[::-1][: count + 1], max(1, count // 5)
-        # Of exponential values, these are independent and exponential too.
-        spacings = (-np.diff(highest) * np.arange(1, count + 1))[ignored:]
-        return cls(highest[-1], (count + 1) / len(values), max(spacings.mean(), least_scale), len(spacings))
+        return cls.of_counts(np.sort(values), np.ones(len(values), int), least_scale, busy)
+
+    @classmethod
+    def of_counts(cls, values: np.ndarray, counts: np.ndarray, least_scale: float, busy: float = 1) -> "Tail":
+        """Fit the tail to ascending values, each of which occurs so many times."""
+        total = int(counts.sum())
+        count = max(int(total * busy / 8), min(total // 2, 14))
+        ignored = max(1, count // 5)
+        threshold, cap = values[np.cumsum(counts).searchsorted([total - count, total - ignored])]
+        # This is the likeliest scale if of the ignored values it is known only that they pass the next.
+        scale = counts @ (values.clip(threshold, cap) - threshold) / (count - ignored)
+        return cls(threshold, (count + 1) / total, max(scale, least_scale), count - ignored)
 
     def rarity(self, values: np.ndarray) -> np.ndarray:
         """Return -log10 of the chance of a value as high, allowing for the error of the scale."""
@@ -88,15 +95,18 @@ class Past:
             usual[bins] = trailing(series[bins], self._depth, 50, self._first // self._period)
         return usual
 
+    def busy_level(self, series: np.ndarray) -> np.ndarray:
+        """Return the size of the busy bins among those shortly before each."""
+        level, window = np.zeros(len(series)), max(15, 9 * self._period // 2)
+        level[self._bins] = trailing(series[self._bins], window, 75 if self._period <= 7 else 90, self._first)
+        return level
+
     def rarity_of_rise(self, series: np.ndarray, usual: np.ndarray) -> np.ndarray:
         """Return the rarity of each bin's rise above what is usual, against the size of recent busy bins.
 
         So a rise counts the same on a Sunday as on a Monday. Its root is judged, as bursts have heavy tails.
         """
-        level, window = np.ones(len(series)), max(15, 9 * self._period // 2)
-        level[self._bins] += trailing(
-            series[self._bins], window, 75 if self._period <= 7 else 90, self._first
-        )
+        level = 1 + self.busy_level(series)
         roots = np.sqrt(1 + (series - usual).clip(0) / level)
         # Counts are never smoother than Poisson's.
         return self.rarity(roots, max(0.25 / np.sqrt(level[self._bins[0]]), _LEAST_SCALE))

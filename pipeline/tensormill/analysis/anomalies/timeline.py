@@ -1,11 +1,13 @@
 """A time mode's calendar: its evenly spaced bins, their names, and their cycle."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from tensormill.kernels.episodes import Spans
+from tensormill.analysis.anomalies.clocks import clock_changes, local_bins
+from tensormill.kernels.episodes import LEAST_RATIO, Spans
 from tensormill.recipes.time_axis import among_dates, moments_of, not_a_date, steps_of
 from tensormill.spec.errors import InputError
 from tensormill.store.modes import Mode
@@ -14,7 +16,7 @@ _LEAST_BINS = 8
 _TRIED_PERIODS = (*range(2, 32), 48, 52, 96, 168, 336, 672)
 _LEAST_CYCLES = 3
 _SEARCHED_BINS = 4096
-_MINUTE, _DAY = 60_000_000, 86_400_000_000
+_MINUTE, _HOUR, _DAY = 60_000_000, 3_600_000_000, 86_400_000_000
 _BINS_IN_A_YEAR = {7: 52, 28: 12, 29: 12, 30: 12, 31: 12, 89: 4, 90: 4, 91: 4, 92: 4}
 """By the days in a bin."""
 
@@ -68,6 +70,9 @@ class Timeline:
     clock: np.ndarray
     """The bin of each row of the mode."""
     period: int = 1
+    foreseen: Mapping[int, int] = field(default_factory=dict)
+    """The bins that the calendar makes low (-1) or high (1), although the cycle does not: hours that the
+    clocks skipped or repeated, and the quiet weekends of a log that is too short to show its week."""
 
     @classmethod
     def of(cls, mode: Mode, *, is_sorted_text: bool) -> "Timeline":
@@ -82,6 +87,46 @@ class Timeline:
             return replace(self, period=7 * day if self.bins >= _LEAST_CYCLES * 7 * day else day)
         periods = (_BINS_IN_A_YEAR.get(step // _DAY, 1),) if step and step >= 7 * _DAY else _TRIED_PERIODS
         return replace(self, period=_best_period(totals, periods))
+
+    def by_the_calendar(self, totals: np.ndarray) -> "Timeline":
+        """Return it with its `foreseen` bins, and in local time if the totals follow a change of the clocks.
+
+        A skipped hour is then an empty bin, and the two hours that the clocks show alike share one.
+        """
+        step = self._step
+        if not step or _DAY % step:
+            return self
+        times = self._moment(0).astype("M8[us]") + np.arange(self.bins) * np.timedelta64(step, "us")
+        places, is_low = np.arange(self.bins), self._quiet_weekends(times, totals)
+        if _HOUR % step == 0:
+            hour, changes = _HOUR // step, clock_changes(times[0].item(), times[-1].item())
+            utc, local = (
+                times.searchsorted(np.array([change[at] for change in changes], "M8[us]")) for at in (0, 1)
+            )
+            moves = [(int(at), change.hours * hour) for at, change in zip(utc, changes, strict=True)]
+            places = local_bins(totals, moves, self.period, self.day)
+            # Bins in local time have the skipped hour already.
+            for at, change in zip(local, changes, strict=True):
+                is_low[at : at + hour] |= change.hours > 0 and not totals[at : at + hour].any()
+        signs = np.bincount(places) - 1
+        signs[places[is_low]] = -1
+        foreseen = {at: int(signs[at]) for at in np.flatnonzero(signs).tolist()}
+        return replace(self, clock=places[self.clock], foreseen=foreseen)
+
+    def explains(self, first: int, last: int, sign: int) -> bool:
+        """Return whether a run of low or high bins is foreseen, but for at most an evening and a morning."""
+        known = sum(first <= at <= last and each == sign for at, each in self.foreseen.items())
+        return last - first + 1 - known <= min(2 * known, 2 * self.day // 3)
+
+    def _quiet_weekends(self, times: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Return which bins are of a weekend, if the cycle does not allow for them and all are quiet."""
+        days = times.astype("M8[D]")
+        is_weekend = ~np.is_busday(days)
+        if self.period == 7 * self.day or is_weekend.all():
+            return np.zeros(self.bins, bool)
+        usual = totals[~is_weekend].mean()
+        are_quiet = all(LEAST_RATIO * totals[run].mean() < usual for run in runs_of(is_weekend))
+        return np.asarray(is_weekend & are_quiet)
 
     @cached_property
     def bins(self) -> int:
@@ -106,7 +151,7 @@ class Timeline:
 
     @cached_property
     def _order(self) -> np.ndarray:
-        return np.argsort(self.clock)
+        return np.argsort(self.clock, kind="stable")
 
     @cached_property
     def _moments(self) -> np.ndarray | None:
@@ -119,7 +164,8 @@ class Timeline:
         """The length of a bin in microseconds, or 0 if the labels are no dates."""
         if self._moments is None or self._moments.dtype.kind != "M":
             return 0
-        return int(np.median(np.diff(self._moments.astype(np.int64)) // np.diff(self.clock[self._order])))
+        bins = np.diff(self.clock[self._order]).clip(1)
+        return int(np.median(np.diff(self._moments.astype(np.int64)) // bins))
 
     @cached_property
     def _labels(self) -> dict[int, str]:

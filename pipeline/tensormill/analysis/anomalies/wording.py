@@ -21,6 +21,8 @@ _LEADING = 0.3
 """A component's labels are those that load at least this share of its first one's loading."""
 _SPELT_OUT = 12
 """The most labels of a mode that a sentence names."""
+_FORESEEABLE = 2
+"""What is usual is summed over at most this many times the span that it was learnt from."""
 _NO_UNITS = ("", "value", "values", "count", "counts", "n", "total")
 _SINGULARS = {
     "active cells": "active cell",
@@ -139,10 +141,10 @@ class Describer:
     def _summary(self, finding: Finding, who: str, component: int | None) -> str:
         timeline, found, usual = self._timeline, self._amount(finding.found), _number(finding.usual)
         if finding.turn:
-            return f"{who} {self._turn(finding, finding.turn)}"
+            return f"{who} {self._turn(finding, finding.turn)}{self._followers(finding)}"
         if component is not None:
             who = f"the model's component {component} ({who})"
-        length = timeline.length(finding.length)
+        length, each = timeline.length(finding.length), timeline.length(1).removeprefix("1 ")
         if finding.kind == "slice":
             what = f"an unusual mix: cells exceed their medians by {found}, where {usual} is usual"
         elif finding.kind == "shift":
@@ -151,9 +153,11 @@ class Describer:
                 self._amount(finding.found / finding.length),
                 _number(finding.usual / finding.length),
             )
-            each = timeline.length(1).removeprefix("1 ")
             what = f"{moves} to {found} per {each} over {length}, where {usual} was usual"
             what = what if who else f"the total {what}"
+        elif finding.length > _FORESEEABLE * timeline.period * timeline.spans.depth:
+            rate = _number(finding.usual / finding.length)
+            what = f"{found} in {length}, where {rate} per {each} was usual before"
         elif finding.length == 1:
             what = f"{found}, where {usual} is usual{timeline.place_in_cycle(finding.first)}"
         else:
@@ -173,6 +177,15 @@ class Describer:
             f"have {now} of its {self._amount(of_late)} up to {label(finding.last)}, and had {was} of "
             f"{of_early} since {label(finding.since)}"
         )
+
+    def _followers(self, finding: Finding) -> str:
+        """Return the words for the other entities that turn to its leading partner, or to itself."""
+        words = ""
+        for (mode, target_mode, target), rows in finding.followers.items():
+            names, (label,) = self._modes[mode], self._modes[target_mode].texts(np.array([target]))
+            who = self._named({names.name: names.texts(np.array(rows)).tolist()})
+            words += f"; {who} {'turns' if len(rows) == 1 else 'turn'} to {label} at about that time"
+        return words
 
     def _where(self, finding: Finding, labels: dict[str, list[str]]) -> list[str]:
         """Return the conditions of `records`. Of what lasts or is missing, they take a few busy bins."""
