@@ -236,6 +236,16 @@ def test_all_who_turn_to_one_newcomer_are_one_change():
     assert sorted([change["label"], *others.split(", ")]) == list("012345")
 
 
+def test_a_change_is_dated_by_its_first_new_partners_although_it_settles_on_one_later():
+    counts = np.zeros((20, 30, 200))
+    counts[np.arange(20), np.arange(20)] = 3
+    counts[0, :, 100:] = 0
+    counts[0, 20 + np.arange(4), np.arange(100, 104)] = 3
+    counts[0, 24, 104:], counts[0, 20:24, 104:] = 3, np.eye(4)[:, np.arange(96) % 4]
+    (change,) = (row for row in found(counts) if row["kind"] == "change")
+    assert (change["time"], change["usual"], change["found"]) == ("100", 0, 1)
+
+
 def test_a_tail_is_fitted_to_counts_as_to_the_spacings_of_their_values():
     from tensormill.analysis.anomalies.rarity import Tail
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensormill.analysis.anomalies.counting import series_of
 from tensormill.analysis.anomalies.cuts import Cuts
 from tensormill.analysis.anomalies.findings import Finding, Turn
 from tensormill.analysis.anomalies.rarity import TESTS
@@ -55,12 +56,52 @@ def changes(
     if not strong:
         return []
     findings, partners = list(strong), [change.partners for change in strong.values()]
+    _count_turns(findings, partners, tensor, time, timeline, executor)
+    if _date_turns(findings, tensor, time, timeline, executor):
+        _count_turns(findings, partners, tensor, time, timeline, executor)
+    for finding in findings:
+        finding.is_open = finding.first + _SETTLED * finding.length > timeline.bins
+    return _leaders([finding for finding in findings if finding.found > 0], tensor.modes)
+
+
+def _count_turns(
+    findings: list[Finding],
+    partners: list[int],
+    tensor: TensorData,
+    time: int,
+    timeline: Timeline,
+    executor: Executor,
+) -> None:
+    """Set each finding's `turn`, and the new partners' shares. `partners` has their mode for each."""
     shared = executor.share(timeline.clock), executor.share(findings), partners
     tallies = executor.over(tensor, _partner_sums, time, *shared).tallies("counting")
     for finding, mode, before, after in zip(findings, partners, tallies[::2], tallies[1::2], strict=True):
         finding.turn = turn = _turn(mode, before, after)
         finding.usual, finding.found = np.divide(turn.to_new, turn.to_all).tolist()
-    return _leaders([finding for finding in findings if finding.found > 0], tensor.modes)
+
+
+def _date_turns(
+    findings: list[Finding], tensor: TensorData, time: int, timeline: Timeline, executor: Executor
+) -> bool:
+    """Move each change back over the bins that its new partners already led, and return whether any moved.
+
+    A cut is best where the days after it are most alike, which can be weeks after the first of them.
+    """
+    wanted = [
+        (rows, np.arange(finding.since, finding.first))
+        for finding in findings
+        if finding.turn
+        for rows in (finding.rows, finding.rows | {finding.turn.mode: finding.turn.new})
+    ]
+    sums, has_moved = series_of(wanted, tensor, time, timeline, executor), False
+    for finding, to_all, to_new in zip(findings, sums[::2], sums[1::2], strict=True):
+        active = np.flatnonzero(to_all)
+        gains = to_new[active] / to_all[active] - (finding.usual + finding.found) / 2
+        # The earlier half stays, so that something is left to compare with.
+        back = np.cumsum(gains[::-1][: len(active) // 2]).round(9)
+        if back.max(initial=0) > 0:
+            finding.first, has_moved = finding.since + int(active[-1 - back.argmax()]), True
+    return has_moved
 
 
 def _entity(rows: dict[int, np.ndarray], modes: Sequence[Mode]) -> Entity:
@@ -118,7 +159,6 @@ def signs_of(
         # The peers of an early change are few, so the order of changes is left to their own strength.
         rarity = float(strength / np.log(10) - _ORDINARY_STRENGTH)
         finding = Finding("change", 0, rarity, start, end, {mode: np.array([row])}, begin)
-        finding.is_open = start + _SETTLED * finding.length > timeline.bins
         yield Change(sure, partners, finding)
 
 

@@ -98,7 +98,7 @@ def count(
         (finding.rows, np.union1d(np.arange(finding.first, finding.last + 1), reference))
         for finding, reference in zip(findings, references, strict=True)
     ]
-    sums = _series(wanted, tensor, time, timeline, executor)
+    sums = series_of(wanted, tensor, time, timeline, executor)
     for finding, reference, (_, bins), series in zip(findings, references, wanted, sums, strict=True):
         span = np.arange(finding.first, finding.last + 1)
         found, compared = series[bins.searchsorted(span)], series[bins.searchsorted(reference)]
@@ -132,7 +132,7 @@ def date_shifts(
         )
         for shift in shifts
     ]
-    sums = _series(wanted, tensor, time, timeline, executor)
+    sums = series_of(wanted, tensor, time, timeline, executor)
     for shift, (_, bins), series in zip(shifts, wanted, sums, strict=True):
         phases, is_after = bins % period, bins >= shift.first
         means = np.bincount(phases, series * is_after) / np.bincount(phases, is_after)
@@ -147,7 +147,7 @@ def date_shifts(
         count(findings, tensor, time, timeline, executor)
 
 
-def _series(
+def series_of(
     wanted: list[tuple[dict[int, np.ndarray], np.ndarray]],
     tensor: TensorData,
     time: int,
