@@ -168,6 +168,15 @@ def test_a_fit_outlives_a_worker_and_says_so(private, victim, number, fate, monk
     assert list(model.history["sweep"]) == list(range(1, 9))
 
 
+def test_sweeps_outlive_all_their_workers():
+    with local_cluster(workers=1) as cluster, Client(cluster), session(ComputeOptions()) as executor:
+        executor.compute([block := Node(np.ones, ROWS, lane=0)], "layout", stage="laying out")
+        with executor.sweeping():
+            executor.compute([factor := Node(add, block, block, lane=0)], "sweep")
+            os.kill(cluster.workers[0].pid, signal.SIGKILL)
+            assert executor.fetch(Node(np.dot, block, factor, lane=0)) == [2 * ROWS]
+
+
 def test_an_interrupt_ends_the_wait_for_a_frozen_worker(private, victim, tmp_path, monkeypatch):
     monkeypatch.setattr("tensormill.engine.execution.membership.SILENT_SECONDS", 1)
 

@@ -311,9 +311,25 @@ class _Reservations(SchedulerPlugin):
         self.threads = {key: threads for key, threads in self.threads.items() if key[0] != client}
 
 
+def _wake_tasks_of_lost_workers(scheduler: Any) -> None:
+    """Let a worker that joins, or resumes, take the waiting tasks that only prefer another.
+
+    Dask moves such a task if its worker is lost while another runs. If none does, it waits for that one.
+    """
+    dasks_choice = scheduler.bulk_schedule_unrunnable_after_adding_worker
+
+    def runnable_on(worker: Any) -> dict[Hashable, str]:
+        loose = [task for task in scheduler.unrunnable if task.loose_restrictions]
+        loose.sort(key=lambda task: task.priority, reverse=True)  # The last is started first.
+        return {task.key: "processing" for task in loose} | dasks_choice(worker)
+
+    scheduler.bulk_schedule_unrunnable_after_adding_worker = runnable_on
+
+
 def reserve_on_scheduler(client: str, run: str, threads: int, dask_scheduler: Any) -> None:
     if _RESERVATIONS not in dask_scheduler.plugins:
         dask_scheduler.add_plugin(_Reservations(dask_scheduler), name=_RESERVATIONS)
+        _wake_tasks_of_lost_workers(dask_scheduler)
     reserved = dask_scheduler.plugins[_RESERVATIONS].threads
     if threads:
         reserved[client, run] = threads
