@@ -177,6 +177,14 @@ def test_sweeps_outlive_all_their_workers():
             assert executor.fetch(Node(np.dot, block, factor, lane=0)) == [2 * ROWS]
 
 
+def test_cancelled_data_is_not_taken_for_a_lost_worker(private):
+    with Client(private) as client, session(ComputeOptions()) as executor:
+        executor.compute([block := Node(np.ones, ROWS, lane=0)], "layout", stage="laying out")
+        client.cancel(block.result.future)
+        with executor.sweeping(), pytest.raises(tm.RunError, match="tasks were cancelled"):
+            executor.fetch(Node(np.sum, block, lane=0))
+
+
 def test_an_interrupt_ends_the_wait_for_a_frozen_worker(private, victim, tmp_path, monkeypatch):
     monkeypatch.setattr("tensormill.engine.execution.membership.SILENT_SECONDS", 1)
 

@@ -224,6 +224,9 @@ class ClusterExecutor(Executor):
         futures = [value.future for value in _held_in(graph, Remote) if value.future.status != "finished"]
         if futures:
             self._roster.wait_for_all(_all_done(futures), self._exchange.seating.workers)
+            if any(future.cancelled() for future in futures):
+                self._roster.call()  # A lost scheduler cancels them too, and has a message of its own.
+                raise RunError("the run's tasks were cancelled, as they are when the cluster is restarted")
         return self._exchange.run(graph, fetched, whole=whole, scratch=folder)
 
     def _open(self) -> Exchange:
