@@ -497,7 +497,9 @@ def cp(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -556,6 +558,10 @@ def cp(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -579,9 +585,11 @@ def cp(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def cp(
@@ -596,8 +604,10 @@ def cp(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -614,7 +624,9 @@ def cmtf(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -672,6 +684,10 @@ def cmtf(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -696,9 +712,11 @@ def cmtf(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def cmtf(
@@ -714,8 +732,10 @@ def cmtf(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -726,7 +746,9 @@ def svd(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -762,6 +784,10 @@ def svd(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -780,9 +806,11 @@ def svd(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def svd(
@@ -792,8 +820,10 @@ def svd(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -804,7 +834,9 @@ def dedicom(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -842,6 +874,10 @@ def dedicom(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -860,9 +896,11 @@ def dedicom(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def dedicom(
@@ -872,8 +910,10 @@ def dedicom(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -884,7 +924,9 @@ def parafac2(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -924,6 +966,10 @@ def parafac2(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -942,9 +988,11 @@ def parafac2(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def parafac2(
@@ -954,8 +1002,10 @@ def parafac2(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -966,7 +1016,9 @@ def tucker(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -1001,6 +1053,10 @@ def tucker(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -1019,9 +1075,11 @@ def tucker(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def tucker(
@@ -1031,8 +1089,10 @@ def tucker(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -1043,7 +1103,9 @@ def tucker1(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -1081,6 +1143,10 @@ def tucker1(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -1099,9 +1165,11 @@ def tucker1(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def tucker1(
@@ -1111,8 +1179,10 @@ def tucker1(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -1123,7 +1193,9 @@ def lda(
     eta: float | None = None, higher_order: Literal['rescaled', 'raw'] | None = None, held_out: float = 0.0,
     seed: int = 0, starts: int = 1, max_iter: int = 500, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -1160,6 +1232,10 @@ def lda(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -1178,9 +1254,11 @@ def lda(
     eta: float | None = None, higher_order: Literal['rescaled', 'raw'] | None = None, held_out: float = 0.0,
     seed: int = 0, starts: int = 1, max_iter: int = 500, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def lda(
@@ -1190,8 +1268,10 @@ def lda(
     eta: float | None = None, higher_order: Literal['rescaled', 'raw'] | None = None, held_out: float = 0.0,
     seed: int = 0, starts: int = 1, max_iter: int = 500, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -1201,7 +1281,9 @@ def ctm(
     held_out: float = 0.0, seed: int = 0, starts: int = 1, max_iter: int = 500,
     dtype: Literal['float64', 'float32'] | DTypeLike = 'float64', init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -1236,6 +1318,10 @@ def ctm(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -1253,9 +1339,11 @@ def ctm(
     held_out: float = 0.0, seed: int = 0, starts: int = 1, max_iter: int = 500,
     dtype: Literal['float64', 'float32'] | DTypeLike = 'float64', init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def ctm(
@@ -1264,8 +1352,10 @@ def ctm(
     held_out: float = 0.0, seed: int = 0, starts: int = 1, max_iter: int = 500,
     dtype: Literal['float64', 'float32'] | DTypeLike = 'float64', init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -1282,7 +1372,9 @@ def granger(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -1340,6 +1432,10 @@ def granger(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -1364,9 +1460,11 @@ def granger(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def granger(
@@ -1382,8 +1480,10 @@ def granger(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 @overload
@@ -1395,7 +1495,9 @@ def communities(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[False] = False, overwrite: bool = False,
+    dry_run: Literal[False] = False,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model:
@@ -1437,6 +1539,10 @@ def communities(
             takes.
         scratch: Folder or URL, seen by all workers, for what memory cannot hold. Default: the output.
         dry_run: Give the plan, with its memory and traffic, and fit nothing.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
@@ -1456,9 +1562,11 @@ def communities(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
-    dry_run: Literal[True], overwrite: bool = False, scheduler: str | Client | _Cluster | None = None,
-    threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
-    memory_limit: str | int | None = None,
+    dry_run: Literal[True],
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Plan: ...
 @overload
 def communities(
@@ -1469,8 +1577,10 @@ def communities(
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Model | Plan: ...
 
 def paths(
@@ -1588,8 +1698,10 @@ def rank(
     solver: Literal['accelerated', 'plain'] | None = None, extrapolate: bool = False,
     nonnegative: bool | str | Iterable[str] | None = None, l1: float = 0.0,
     l1_modes: str | Iterable[str] = (), orthogonal: bool | str | Iterable[str] = False,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    sum: str | Iterable[str] | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Ranks:
     r"""Fit CP at several ranks, and recommend one.
 
@@ -1636,6 +1748,10 @@ def rank(
         l1: Strength of a penalty that makes small loadings exactly zero; try 0.003 to 0.1.
         l1_modes: The modes that l1 makes sparse. Default: all that are neither fixed nor orthogonal.
         orthogonal: Give these modes orthogonal columns. Alone: all that are not fixed.
+        where: Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST,
+            where both ends are included and either may be left out. A period such as 2024-03 takes the
+            bins that begin in it.
+        sum: Sum over these modes, after where.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.

@@ -117,6 +117,12 @@ def _scaled_like(model: ModelData, tensor: TensorData, rows: Rows, executor: Exe
     for option in ("symmetrize", "drop_self_loops"):
         if (used := getattr(model.input.recipe, option)) != getattr(tensor.recipe, option):
             raise InputError(f"ingest these slices with{'' if used else 'out'} {option}, as the model's were")
+    is_sum = tensor.selection is not None and tensor.selection.cut.is_summed
+    was_sum, recipe = any("sum" in step for step in model.input.selection or ()), model.input.recipe
+    if (is_sum and tensor.is_weighted) != (was_sum and bool(recipe.weight != "none" or recipe.normalize)):
+        raise InputError(
+            "a sum of weighted values is not a weighted sum: make these slices as the model's were"
+        )
     wanted, applied = model.input.recipe.weight, tensor.recipe.weight
     if applied not in (wanted, "none"):
         raise InputError(f"the model was fitted with weight {wanted!r}, but these slices have {applied!r}")

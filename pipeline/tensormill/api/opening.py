@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from tensormill.api.arrays.from_arrays import Labels, describe_modes
 from tensormill.api.model import Model
 from tensormill.api.tensor import Tensor, as_tensor
 from tensormill.spec.errors import InputError, hiding_credentials
+from tensormill.spec.options.base import ComputeOptions
+from tensormill.spec.options.selection import SelectionOptions
 from tensormill.store.failures import OutageError
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.location import Location, PathLike
@@ -72,13 +75,22 @@ def tensor_places(fitted: ModelInput, store: Any) -> list[Location]:
     return list(dict.fromkeys(filter(None, places)))
 
 
-def fitted_tensor(model: ModelData, store: Any, given: Any) -> TensorData | None:
-    """Return the model's tensor: the `given` one, or the one at its `tensor_places`."""
-    found = (str(place) for place in tensor_places(model.input, store) if place.exists())
+def fitted_source(model: ModelData, store: Any, given: Any) -> TensorData | None:
+    """Return the model's tensor or the whole of it: the `given` one, or the one at its `tensor_places`."""
+    fitted = model.input
+    found = (str(place) for place in tensor_places(fitted, store) if place.exists())
     for candidate in [given] if given is not None else found:
-        if (tensor := as_tensor(candidate).data).fingerprint == model.input.fingerprint:
+        if (tensor := as_tensor(candidate).data).fingerprint in (fitted.fingerprint, fitted.selected_from):
             return tensor
     return None
+
+
+def fitted_tensor(model: ModelData, store: Any, given: Any, where: ComputeOptions) -> TensorData | None:
+    """Return the `fitted_source`, narrowed as it was for the fit."""
+    if (source := fitted_source(model, store, given)) is None:
+        return None
+    steps = model.input.selection if source.fingerprint == model.input.selected_from else None
+    return reduce(Tensor.narrowed, map(SelectionOptions.parse, steps or ()), Tensor(source)).data_on(where)
 
 
 def as_model(parts: Any, *, modes: Sequence[str] | None = None, labels: Labels = None) -> Model:

@@ -22,6 +22,7 @@ from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.messages import GROUP
 from tensormill.store.recipe import ModelInput
+from tensormill.store.tensors import TensorData
 
 _MAP_REMARK = re.compile(r"labels of .* are from (.+)")
 
@@ -58,7 +59,7 @@ def _marks_behind(subject: Any) -> Iterator[np.ndarray]:
     """Yield the marks of the sources of a `Tensor`, a `Model` or the path of either. An array has none."""
     fitted = ModelInput()
     if isinstance(subject, Tensor):
-        yield stored_marks(subject.data.origin) if subject.data.origin else subject.data.made_from
+        yield marks_of(subject.selection.whole)
     elif isinstance(subject, Model):
         fitted = subject.data.input
         yield subject.data.made_from
@@ -70,6 +71,11 @@ def _marks_behind(subject: Any) -> Iterator[np.ndarray]:
     for place in tensor_places(fitted, subject):
         with suppress(InputError, PermissionError):
             yield stored_marks(Generation.open(place))
+
+
+def marks_of(tensor: TensorData) -> np.ndarray:
+    whole = tensor.whole
+    return stored_marks(whole.origin) if whole.origin else whole.made_from
 
 
 def stored_marks(generation: Generation) -> np.ndarray:

@@ -1,8 +1,9 @@
 """The public tensor."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +12,16 @@ import numpy as np
 from tensormill.api.arrays import to_arrays
 from tensormill.api.arrays.from_arrays import Labels, from_array
 from tensormill.api.arrays.from_slices import from_slices, is_slices
-from tensormill.api.labelled import Labelled
+from tensormill.api.labelled import Labelled, mode_at
 from tensormill.spec.errors import InputError, hiding_credentials
+from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.ingest import Absent
+from tensormill.spec.options.selection import SelectionOptions
 from tensormill.store.generations import Generation, drafting
 from tensormill.store.location import Location, PathLike
 from tensormill.store.models import ModelData
 from tensormill.store.reading import read_store
-from tensormill.store.tensors import TensorData, commit_tensor, read_tensor
+from tensormill.store.tensors import Selection, TensorData, commit_tensor, read_tensor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,15 +30,67 @@ if TYPE_CHECKING:
 class Tensor(Labelled):
     """A labelled sparse tensor. If it is in a store, its entries are read only when needed."""
 
-    def __init__(self, data: TensorData) -> None:
+    def __init__(self, data: TensorData | Selection) -> None:
         super().__init__(data.modes)
-        self.data = data
-        self.nnz, self.norm, self.absent = data.nnz, data.norm, data.absent
-        self.summary: dict[str, Any] = deepcopy(data.summary)
+        self._data = data if isinstance(data, TensorData) else None
+        self.selection = Selection.of(data) if isinstance(data, TensorData) else data
+        self.absent = self.selection.whole.absent
+
+    @property
+    def data(self) -> TensorData:
+        return self._data or self.data_on(ComputeOptions.parse({}))
+
+    def data_on(self, where: ComputeOptions) -> TensorData:
+        """Return `data`. A selection that has not been used yet makes its one pass there."""
+        if self._data is None:
+            from tensormill.engine.execution.session import session
+            from tensormill.recipes.selected_entries import selected
+
+            with session(where) as executor:
+                self._data = selected(self.selection, executor)
+        return self._data
+
+    @property
+    def nnz(self) -> int:
+        return self.data.nnz
+
+    @property
+    def norm(self) -> float:
+        return self.data.norm
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
         """What ingest read, merged and skipped."""
+        return deepcopy(self.data.summary)
 
     def __repr__(self) -> str:
-        return f"<Tensor {self._size()}, {self.nnz:,} nonzeros>"
+        entries = "not yet read" if self._data is None else f"{self.nnz:,} nonzeros"
+        return f"<Tensor {self._size()}, {entries}>"
+
+    def sel(self, labels: Mapping[str, Any] | None = None, /, **by_mode: Any) -> "Tensor":
+        """Return the rows with these labels, lazily. Every mode stays, and its rows keep their order.
+
+        A mode takes a label or a list. Times and numbers also take a `slice`, which includes both its ends,
+        and times a period such as "2024-03".
+        """
+        return self.narrowed(SelectionOptions.parse({"where": {**(labels or {}), **by_mode}}))
+
+    def sum(self, *modes: int | str | list[int | str] | tuple[int | str, ...]) -> "Tensor":
+        """Return the sum over these modes, lazily."""
+        if not (
+            given := [mode for item in modes for mode in (item if isinstance(item, list | tuple) else [item])]
+        ):
+            raise InputError(f"name the modes to sum over, of {', '.join(self.modes)}")
+        names = [self.modes[mode_at(self._modes, mode)] for mode in given]
+        return self.narrowed(SelectionOptions.parse({"sum": names}))
+
+    def narrowed(self, options: SelectionOptions) -> "Tensor":
+        """Return what `where` and `sum` leave of it."""
+        if not options.step:
+            return self
+        from tensormill.recipes.selection import narrowed
+
+        return Tensor(narrowed(self.selection, options))
 
     def _repr_html_(self) -> str:
         from tensormill.api.html import of_modes
@@ -49,8 +104,12 @@ class Tensor(Labelled):
         if self.data.origin:
             self.data.origin.copy_to(root, overwrite=overwrite)
         else:
+            from tensormill.api.provenance import marks_of
+            from tensormill.recipes.raw_amounts import standalone
+
             with drafting(root, "tensor", overwrite=overwrite) as draft:
-                commit_tensor(draft, self.data)
+                draft.made_from.append(marks_of(self.data))
+                commit_tensor(draft, standalone(self.data))
         return Tensor(read_tensor(Generation.open(root)))
 
     def to_pandas(self) -> "pd.DataFrame":

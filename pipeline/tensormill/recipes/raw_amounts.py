@@ -1,6 +1,7 @@
 """A pass over what ingest counted, before it weighted, normalised or shared anything."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tensormill.store.arrays import loaded
 from tensormill.store.messages import MessageIndex
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
+from tensormill.store.selections import Cut
 from tensormill.store.sources import Piece
 from tensormill.store.tensors import TensorData
 
@@ -43,10 +45,27 @@ def raw_unit(recipe: Recipe) -> str:
     return f"{unit} (taken both ways)" if recipe.symmetrize else unit
 
 
+def needs_whole(tensor: TensorData) -> bool:
+    """Return whether it is a selection whose raw amounts cannot be had from its own values."""
+    if tensor.selection is None:
+        return False
+    return _is_mail_graph(tensor.recipe) or (tensor.selection.cut.is_summed and tensor.is_weighted)
+
+
+def standalone(tensor: TensorData) -> TensorData:
+    """Return a selection as a store can keep it. Without its raw amounts, its values count as given."""
+    if needs_whole(tensor):
+        modes = tuple(replace(mode, slice_norms=None) for mode in tensor.modes)
+        tensor = replace(tensor, modes=modes, recipe=Recipe())
+    return replace(tensor, selection=None)
+
+
 def raw_total(
     tensor: TensorData, executor: Executor, function: Callable[..., np.ndarray], *args: Any
 ) -> np.ndarray:
     """Return the sum of `function(entries, *args)` over the raw entries, in which a cell may recur."""
+    if tensor.selection and needs_whole(tensor):
+        return raw_total(tensor.whole, executor, _of_selected, tensor.selection.cut, function, *args)
     if _is_mail_graph(tensor.recipe):  # Shares cannot be undone, so the store's rows are counted.
         from tensormill.recipes.columns import from_strings
 
@@ -59,6 +78,10 @@ def raw_total(
     }
     view = tensor.map(_unweighted, executor.share(norms), tensor.recipe.weight)
     return executor.over(view, function, *args).total("counting")
+
+
+def _of_selected(entries: Entries, cut: Cut, function: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
+    return function(cut.apply(entries), *args)
 
 
 def _unweighted(entries: Entries, norms: dict[int, np.ndarray], weight: str) -> Entries:

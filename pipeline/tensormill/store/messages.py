@@ -30,7 +30,7 @@ class MessageIndex:
 
     @classmethod
     def of(cls, tensor: TensorData) -> "MessageIndex":
-        origin = tensor.origin
+        origin = tensor.whole.origin
         if origin is None or "messages" not in (sources := origin.description["sources"] or {}):
             raise InputError("this tensor has no index of messages; only `ingest mail` keeps one")
         groups = by_group(origin.arrays)

@@ -98,6 +98,10 @@ class ModelInput:
     """The options that described a collection's first documents."""
     added: dict[str, Any] | None = None
     """The options of the last `add`."""
+    selected_from: str | None = None
+    """If the tensor was a selection: the fingerprint of the whole, which is what lies at `location`."""
+    selection: list[dict[str, Any]] | None = None
+    """The steps of that selection."""
 
     @classmethod
     def parse(cls, stored: Mapping[str, Any]) -> Self:

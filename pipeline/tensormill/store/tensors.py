@@ -18,6 +18,7 @@ from tensormill.store.generations import Draft, Generation
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode, read_modes, write_modes
 from tensormill.store.recipe import Recipe
+from tensormill.store.selections import Cut
 
 PARTITION_ENTRIES = 1 << 20
 """The size that writers aim for."""
@@ -150,6 +151,23 @@ def _combined(parts: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
+class Selection:
+    """A part of a tensor, perhaps summed over some modes, whose entries are yet to be read."""
+
+    whole: "TensorData"
+    cut: Cut
+    modes: tuple[Mode, ...]
+    steps: tuple[dict[str, Any], ...]
+    """The `SelectionOptions` that led to it, in order."""
+
+    @classmethod
+    def of(cls, tensor: "TensorData") -> "Selection":
+        """Return the selection that made the tensor, or one of all of it."""
+        everything = Cut(tuple(map(range, tensor.shape)), tuple(range(len(tensor.modes))))
+        return tensor.selection or cls(tensor, everything, tensor.modes, ())
+
+
+@dataclass(frozen=True, eq=False)
 class TensorData:
     """No coordinate occurs twice, within a partition or across them."""
 
@@ -161,6 +179,12 @@ class TensorData:
     origin: Generation | None = None
     made_from: np.ndarray = field(default_factory=no_marks)
     """The `file_marks` of its sources, if it has no `origin` to keep them."""
+    selection: Selection | None = None
+    """If it was selected from another tensor, which alone has the `origin` and the marks."""
+
+    @property
+    def whole(self) -> "TensorData":
+        return self.selection.whole if self.selection else self
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -182,7 +206,8 @@ class TensorData:
     @property
     def is_weighted(self) -> bool:
         """Whether ingest has weighted the values, or normalised a mode."""
-        return self.recipe.weight != "none" or any(mode.slice_norms is not None for mode in self.modes)
+        modes = (*self.modes, *self.whole.modes)
+        return self.recipe.weight != "none" or any(mode.slice_norms is not None for mode in modes)
 
     def map(
         self, function: Callable[..., Entries], *args: Any, measures: Iterable[Measure] | None = None

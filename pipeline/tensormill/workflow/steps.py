@@ -152,7 +152,9 @@ class Writer(Run):
             source = to_be_fitted(step.command.kind, source, step.options)
             # The model records what the fit chose for an option that was left open.
             given = {name: value for name, value in recorded(step.options).items() if value not in _OPEN}
-            expected = {"options": given, "input": {"fingerprint": source.data.fingerprint}}
+            is_narrowed = given.get("where") or given.get("sum")
+            read = {"selected_from" if is_narrowed else "fingerprint": source.data.fingerprint}
+            expected = {"options": given, "input": read}
             claim = self._new_receipt()
         elif step.command.writes == "model":
             expected, claim = {"input": {"added": recorded(step.options)}}, self._new_receipt()

@@ -4,7 +4,7 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
 from tensormill.api.model import Model
-from tensormill.api.opening import fitted_tensor, open_store, tensor_places
+from tensormill.api.opening import fitted_source, open_store, tensor_places
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.anomalies import AnomalyOptions
 from tensormill.spec.options.report import ReportOptions
@@ -35,7 +35,7 @@ def with_tensor_named(step: Step) -> Step:
     """Return the step with the tensor named that it would find, which is then an input like any other."""
     if model := _model_without_tensor(step):
         with suppress(InputError):  # The command meets the same fault, and says so.
-            if (tensor := fitted_tensor(model, step.inputs[0], None)) and tensor.origin:
+            if (tensor := fitted_source(model, step.inputs[0], None)) and tensor.origin:
                 return step.with_options(tensor=str(tensor.origin.root))
     return step
 

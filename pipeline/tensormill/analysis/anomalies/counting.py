@@ -1,6 +1,7 @@
 """The numbers of a finding, counted in the data as it was before any weighting."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from tensormill.analysis.anomalies.findings import Finding, Peak
 from tensormill.analysis.anomalies.timeline import Timeline
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, sort_order
+from tensormill.recipes.raw_amounts import needs_whole
+from tensormill.recipes.selected_entries import selected
 from tensormill.recipes.weights import unweigh
 from tensormill.store.arrays import loaded
 from tensormill.store.tensors import TensorData
@@ -20,6 +23,9 @@ _FINEST_GRAIN = 1e-4
 
 def unweighted(tensor: TensorData, executor: Executor) -> TensorData:
     """Return a view with the weights of ingest undone. They depend on all the data, and so would findings."""
+    if tensor.selection and needs_whole(tensor):
+        whole = unweighted(tensor.whole, executor)
+        return tensor if whole is tensor.whole else selected(replace(tensor.selection, whole=whole), executor)
     divisors = {
         at: loaded(mode.slice_norms) for at, mode in enumerate(tensor.modes) if mode.slice_norms is not None
     }

@@ -16,7 +16,7 @@ from tensormill.spec.options.base import suggestion
 from tensormill.spec.period import period
 from tensormill.store.arrays import take
 from tensormill.store.messages import NO_DATE, MessageIndex
-from tensormill.store.tensors import TensorData
+from tensormill.store.tensors import Selection, TensorData
 
 _MODES = ("sender", "recipient", "person", "time", "term", "message")
 
@@ -29,7 +29,9 @@ def matching(tensor: TensorData, index: MessageIndex, dates: np.ndarray, where: 
         if mode.lower() not in _MODES:
             raise InputError(f"where: there is no mode {mode!r}; use one of {', '.join(_MODES)}")
         by_mode[mode.lower()].append(label)
-    wanted = np.ones(len(dates), bool)
+    wanted = np.full(len(dates), tensor.selection is None)
+    for *_, messages in message_rows(tensor, index) if tensor.selection else ():
+        wanted[messages] = True
     for mode, labels in by_mode.items():
         if mode == "time":
             wanted &= _during(dates, labels)
@@ -89,10 +91,16 @@ def _using(tensor: TensorData, index: MessageIndex, words: Sequence[str]) -> np.
 
 
 def message_rows(tensor: TensorData, index: MessageIndex) -> Iterator[tuple[ByMode, np.ndarray, np.ndarray]]:
-    """Yield each piece's rows: their labels, their values and their messages."""
+    """Yield each piece's rows: their labels, values and messages. Of a selection, only its own."""
+    selection = Selection.of(tensor)
+    narrowed = {
+        mode.name: from_strings(mode.texts(np.asarray(rows)).tolist())
+        for mode, rows in zip(selection.whole.modes, selection.cut.rows, strict=True)
+        if len(rows) < mode.length
+    }
     for piece in index.pieces:
         rows, modes = piece.load(), {}
-        for at, (mode, codes) in enumerate(zip(tensor.modes, rows.codes, strict=True)):
+        for at, (mode, codes) in enumerate(zip(selection.whole.modes, rows.codes, strict=True)):
             if at in rows.dictionaries:
                 modes[mode.name] = codes, from_dictionary(rows.dictionaries[at])
             else:
@@ -100,7 +108,12 @@ def message_rows(tensor: TensorData, index: MessageIndex) -> Iterator[tuple[ByMo
                 labels = bin_labels(numbers, mode.unit) if mode.unit else mode.texts(numbers)
                 modes[mode.name] = places, from_strings(labels.tolist())
         assert rows.values is not None
-        yield modes, rows.values, piece.arrays["message"].read()
+        kept = np.ones(len(rows), bool)
+        for name, chosen in narrowed.items():
+            kept &= (positions_in(modes[name][1], chosen) >= 0)[modes[name][0]]
+        if kept.any():
+            modes = {name: (codes[kept], labels) for name, (codes, labels) in modes.items()}
+            yield modes, rows.values[kept], piece.arrays["message"].read()[kept]
 
 
 def described_messages(index: MessageIndex, messages: np.ndarray) -> list[Item]:

@@ -12,10 +12,11 @@ from tensormill.api.commands.fit import fit_in
 from tensormill.api.opening import fitted_tensor, tensor_or_model
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
-from tensormill.api.tensor import as_tensor
+from tensormill.api.tensor import Tensor, as_tensor
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.models.cp.document_sums import has_sliced_documents, summed_tensor
 from tensormill.models.cp.solver import CpSolver
+from tensormill.recipes.selection import skips_times
 from tensormill.recipes.time_axis import time_mode
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.anomalies import AnomalyOptions
@@ -56,11 +57,16 @@ def anomalies(store: Any, output: Output | None, options: AnomalyOptions) -> Ano
         raise InputError("new needs an output, whose table of the run before says which findings are old")
     known = known_ids(output.file, output.format) if output and options.new else set()
     subject = tensor_or_model(store)
-    model, tensor = _given(subject.data, store, options)
-    modes = (model or subject.data).modes
+    data = subject.data_on(options) if isinstance(subject, Tensor) else subject.data
+    model, tensor = _given(data, store, options)
+    modes = (model or data).modes
     if model is None and tensor and has_sliced_documents(tensor):
         modes = modes[ROW], modes[SLICE]  # Every document is new, and would be a burst of its own.
     time = time_mode(modes, options.time)
+    if tensor and tensor.selection and skips_times(tensor.selection, modes[time].name):
+        raise InputError(
+            f"the selection skips some of {modes[time].name}, which would be taken for drops; use one range"
+        )
     recipe = tensor.recipe if tensor else model.input.recipe if model else Recipe()
     timeline = Timeline.of(modes[time], is_sorted_text=recipe.reader == "table")
     if tensor is None:
@@ -108,7 +114,7 @@ def _given(
         raise InputError(f"anomalies needs a tensor or a CP model, and this is a {subject.model} model")
     if options.rank is not None:
         raise InputError("rank is for a tensor, and this model has been fitted already")
-    tensor = fitted_tensor(subject, store, options.tensor)
+    tensor = fitted_tensor(subject, store, options.tensor, options)
     if tensor is None and options.tensor is not None:
         tensor = as_tensor(options.tensor).data
         # A model that another library has fitted knows its tensor only by the shape.

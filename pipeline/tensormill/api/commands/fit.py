@@ -53,7 +53,7 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
     if output is not None:
         check_writable(Location.of(output), "model", overwrite=options.overwrite or options.dry_run)
     source = to_be_fitted(kind, source, options)
-    tensor = as_tensor(stacked_for(kind, source)).data
+    tensor = chosen_part(stacked_for(kind, source), options)
     options = _with_tensors(options)
     scheme_for(tensor, options)  # It refuses a weighting that cannot be, before any worker starts.
     solver = solver_of(kind)
@@ -79,6 +79,13 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
         work.draft.made_from.append(marks)
         commit_model(work.draft, fitted := _fit(kind, tensor, options, work, start))
     return committed_model(work.draft, fitted)
+
+
+def chosen_part(source: Any, options: FitOptions) -> TensorData:
+    """Return what `where` and `sum` leave of the source."""
+    if len((part := as_tensor(source).narrowed(options)).modes) < 2:
+        raise InputError(f"a fit needs two or more modes, and only {part.modes[0]} is left")
+    return part.data_on(options)
 
 
 def _with_tensors(options: FitOptions) -> FitOptions:
@@ -164,8 +171,12 @@ def fit_in(
         fitted.metrics["defaults"] = defaults
     if options.tol != 0 and not fitted.metrics.get("converged", True):
         fitted.warnings.append(f"the fit was still changing after max_iter, {options.max_iter} sweeps")
-    place = redact(str(tensor.origin.root.resolved)) if tensor.origin else None
+    place = redact(str(origin.root.resolved)) if (origin := tensor.whole.origin) else None
     described = ModelInput(tensor.fingerprint, tensor.nnz, tensor.norm, tensor.recipe, tensor.summary, place)
+    if selection := tensor.selection:
+        described = replace(
+            described, selected_from=tensor.whole.fingerprint, selection=list(selection.steps)
+        )
     if scheme and weighting:
         terms = weighting.tensor.modes[term_mode(weighting.tensor.modes)]
         described = replace(described, weighting=Weighting(mode=terms.name, scheme=scheme._asdict()))

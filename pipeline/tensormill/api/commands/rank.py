@@ -3,10 +3,9 @@
 from typing import Any
 
 from tensormill.analysis.summaries.parts import as_columns
-from tensormill.api.commands.fit import rank_choice
+from tensormill.api.commands.fit import chosen_part, rank_choice
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
-from tensormill.api.tensor import as_tensor
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.models.shared.rank_search import Listing
 from tensormill.models.shared.solver import solver_of
@@ -40,8 +39,8 @@ class Ranks(Result, kind="ranks"):
 
 
 def rank(x: Any, output: Output | None, options: RankOptions) -> Ranks:
-    tensor, kind, ranks = as_tensor(x).data, KINDS["cp"], options.ranks
-    widest = options.of_fit(ranks[-1])
+    kind, ranks = KINDS["cp"], options.ranks
+    tensor = chosen_part(x, widest := options.of_fit(ranks[-1]))
     solver_of(kind).check(tensor, widest)
     with workspace(options) as work:
         work.executor.grow_for(tensor.nnz)

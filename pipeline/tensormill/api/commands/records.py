@@ -13,6 +13,7 @@ from tensormill.api.results import Item, Result
 from tensormill.api.tensor import Tensor
 from tensormill.ingest.readers.mail.fetching import Place, fetch
 from tensormill.spec.errors import InputError
+from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.mail import RecordsOptions
 from tensormill.store.arrays import take
 from tensormill.store.input_files import find_files
@@ -50,10 +51,11 @@ def records(store: Any, options: RecordsOptions) -> Records:
     for item, score, closer_to in zip(described, ranking.scores, ranking.closer_to, strict=True):
         item |= {"score": score, "closer_to": closer_to}
     if options.text:
-        assert tensor.origin
+        origin = tensor.whole.origin
+        assert origin
         places = zip(*(take(index.columns[name], listed).tolist() for name in Place._fields), strict=True)
         mailboxes = find_files(options.mail, of="mail") if options.mail else []
-        texts = fetch(list(map(Place._make, places)), tensor.origin.root, mailboxes)
+        texts = fetch(list(map(Place._make, places)), origin.root, mailboxes)
         described = [item | text for item, text in zip(described, texts, strict=True)]
     result = Records(matched=ranking.matched, messages=described)
     return result.with_table(lambda: [_table(described, has_text=options.text)], {"date": None})
@@ -68,7 +70,7 @@ def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:
     """Return the model's tensor: where it was, or beside the model if both have moved."""
     if not model.input.recipe.is_mail:
         raise InputError("this model has no messages behind it: its tensor was not made by `ingest mail`")
-    if tensor := fitted_tensor(model, store, given):
+    if tensor := fitted_tensor(model, store, given, ComputeOptions.parse({})):
         return tensor
     raise InputError(
         f"{given or model.input.location or ''} is not the tensor that this model was fitted to; "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tensormill.analysis.retrieval.multilingual_sample import Sample, sample_documents
 from tensormill.analysis.topics.prevalence import Prevalence
 from tensormill.api.model import Model
-from tensormill.api.opening import fitted_tensor, index_of, tensor_or_model
+from tensormill.api.opening import fitted_source, index_of, tensor_or_model
 from tensormill.api.outputs import Output
 from tensormill.api.prevalence import asked_prevalence, has_documents
 from tensormill.api.results import Result
@@ -54,7 +54,7 @@ class _Inquiry:
         if not self.options.anomalies:
             return None
         tensor = self.options.tensor
-        if tensor is None and (found := fitted_tensor(self.model.data, self.store, None)):
+        if tensor is None and (found := fitted_source(self.model.data, self.store, None)):
             tensor = Tensor(found)
         return self.ask("anomalies", top=top, labels=3, tensor=tensor)
 

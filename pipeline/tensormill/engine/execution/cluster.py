@@ -107,7 +107,7 @@ class ClusterExecutor(Executor):
         self._members.check_sees(files)
 
     def check_sees_store(self, tensor: TensorData) -> None:
-        if tensor.origin and (manifest := tensor.origin.manifest) not in self._seen_stores:
+        if (origin := tensor.whole.origin) and (manifest := origin.manifest) not in self._seen_stores:
             self.check_sees([manifest])
             self._seen_stores.add(manifest)
 

@@ -138,6 +138,7 @@ def figures_of(scan: Scan, marginals: Marginals, top: int) -> Iterator[Figure]:
         for number, (at, timeline) in enumerate(timelines.items()):
             name = f"time-{number + 1}" if number else "time"
             yield _over_time(name, tensor.modes[at].name, timeline, marginals.sums[at])
-        yield _corner(scan, marginals, sorted(range(len(tensor.modes)), key=timelines.__contains__)[:2])
+        if len(tensor.modes) > 1:
+            yield _corner(scan, marginals, sorted(range(len(tensor.modes)), key=timelines.__contains__)[:2])
         yield _spread(tensor, marginals)
     yield _top_labels(tensor, marginals, top)

@@ -14,6 +14,7 @@ from tensormill.spec.options.base import (
     WriteOptions,
     fold_case,
 )
+from tensormill.spec.options.selection import SelectionOptions
 
 AUTO: Any = "auto"
 
@@ -31,7 +32,7 @@ def dtype_name(value: Any) -> Any:
     return None if value is None else getattr(value, "__name__", None) or str(value)
 
 
-class FitOptions(WriteOptions, ComputeOptions):
+class FitOptions(SelectionOptions, WriteOptions, ComputeOptions):
     rank: int = Field(ge=1, description="Number of components.")
     seed: int = Field(0, ge=0, description="Seed of the random starts.")
     starts: int = Field(1, ge=1, description="Fit from this many starts and keep the best.")

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from tensormill.spec.options.base import ComputeOptions, WriteOptions, borrowed
 from tensormill.spec.options.cp import CpOptions, as_cp_options
+from tensormill.spec.options.selection import SelectionOptions
 
 _MOST_RANKS = 200
 _AS_IN_CP = (
@@ -38,7 +39,7 @@ _Ranks = Annotated[
 _CpSettings: Any = borrowed(CpOptions, _AS_IN_CP)
 
 
-class RankOptions(_CpSettings, WriteOptions, ComputeOptions):
+class RankOptions(_CpSettings, SelectionOptions, WriteOptions, ComputeOptions):
     ranks: _Ranks = Field(tuple(range(1, 9)), description="The ranks to try, such as 1-12 or 2,4,8,16.")
     starts: int = Field(4, ge=2, description="Random starts at each rank.")
     max_iter: int = Field(200, ge=1, description="Most sweeps from one start.")
