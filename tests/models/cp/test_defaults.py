@@ -178,7 +178,8 @@ def test_the_report_draws_a_poisson_component_by_its_share_of_the_rows(ingest):
 def test_new_slices_count_a_heavy_pair_as_the_fit_did(ingest):
     model = tm.cp(x := ingest(log((3, 12, 9000))), 3, tol=1e-12)
     assert "heavy_pairs" in tm.info(model)
-    np.testing.assert_allclose(model.transform(x, mode="time"), model.factors[2], atol=1e-4)
+    for mode, factor in zip(model.modes, model.factors, strict=True):
+        np.testing.assert_allclose(model.transform(x, mode=mode), factor, atol=1e-4)
 
 
 def test_a_hub_that_passes_for_a_pair_with_itself_is_counted_less(ingest):

@@ -49,13 +49,18 @@ class HeavyPair(NamedTuple):
         }
 
 
-def pairs_among(model: ModelData, aligned: Aligned) -> list[HeavyPair]:
+def pairs_among(model: ModelData, modes: Sequence[Mode], aligned: Aligned) -> list[HeavyPair]:
     """Return the pairs that `model` counted less, in the rows of new slices. Row -1 is one that they lack."""
     names, pairs = [mode.name for mode in model.modes], []
     for described in model.metrics.get("heavy_pairs", ()):
         rows = dict.fromkeys(map(names.index, described["labels"]), -1)
-        for at, row in zip(rows, described["rows"], strict=True):
-            if (matched := aligned[at]) and len(places := np.flatnonzero(np.equal(matched.rows, row))):
+        for at, row, label in zip(rows, described["rows"], described["labels"].values(), strict=True):
+            matched = aligned[at]  # The mode that is projected has none, and goes by its labels.
+            if len(
+                places := np.flatnonzero(
+                    np.equal(matched.rows, row) if matched else modes[at].texts() == label
+                )
+            ):
                 rows[at] = int(places[0])
         pairs.append(HeavyPair(rows, described["scale"], described["either"]))
     return pairs

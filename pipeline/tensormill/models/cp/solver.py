@@ -197,7 +197,7 @@ class CpSolver(DirectSolver[CpOptions]):
             return np.zeros((tensor.shape[mode], len(weights)))
         kept = {name: value for name, value in model.options.items() if name in CpOptions.model_fields}
         options = CpOptions.parse(kept | {"rank": len(weights)})
-        tensor = with_pairs_counted_less(tensor, pairs_among(model, aligned), executor)
+        tensor = with_pairs_counted_less(tensor, pairs_among(model, tensor.modes, aligned), executor)
         x = lay_out(tensor, _requirements(tensor, options, "float64"), work)
         factors = placed(x.axes, aligned)
         if options.loss == "poisson":
