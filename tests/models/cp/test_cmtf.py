@@ -92,7 +92,7 @@ def test_rows_go_by_label_and_either_way_round():
 
 def test_an_unnamed_matrix_goes_by_its_rows_on_an_unnamed_second_mode():
     square = np.random.default_rng(0).random((11, 11))
-    assert_same_model(fit({2: square}, x=DENSE), fit({"place": square}))
+    assert_same_model(fit({"mode2": square}, x=DENSE), fit({"place": square}))
 
 
 def test_a_side_matrix_predicts_rows_that_the_tensor_never_saw():
