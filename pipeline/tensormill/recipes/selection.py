@@ -30,8 +30,8 @@ def narrowed(selection: Selection, options: SelectionOptions) -> Selection:
         )
     names, chosen = [mode.name for mode in selection.modes], list(rows)
     by_mode: dict[int, list[str]] = {}
-    for name, labels in (options.where or {}).items():
-        by_mode.setdefault(find_mode(name, names), []).extend(labels)
+    for name, given in (options.where or {}).items():
+        by_mode.setdefault(find_mode(name, names), []).extend(given)
     for at, labels in by_mode.items():
         matched = _matching(selection.modes[at], labels, whole.recipe.timezone or "UTC")
         chosen[kept[at]] = _compact(_listed(rows[kept[at]])[matched])
