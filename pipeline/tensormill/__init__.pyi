@@ -2378,7 +2378,7 @@ def export(
     threads: int | None = None, workers: int | None = None, dashboard: int | None = None,
     memory_limit: str | int | None = None,
 ) -> Export:
-    r"""Write a store as CSV, Parquet or .tns.
+    r"""Write a store as CSV, Parquet, .tns or GraphML.
 
     Args:
         store: A `Tensor` or a `Model`, or the path of its store.

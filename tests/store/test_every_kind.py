@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 import fsspec
+import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
@@ -195,3 +196,9 @@ def test_a_model_saved_now_opens_in_xarray_as_documented(store, name, tmp_path, 
         assert model.to_pandas(at).shape == model.factors[at].shape
     assert tm.info("m.zarr", verify=True)["verified"]
     assert "<table>" in model._repr_html_()
+
+
+@pytest.mark.parametrize("name", [name for name, held in ANSWERS["stores"].items() if "values" not in held])
+def test_every_model_has_a_graph(store, name, tmp_path):
+    written = tm.export(store(name), tmp_path / "g.graphml")
+    assert written["rows"] == len(nx.read_graphml(tmp_path / "g.graphml").edges)

@@ -126,7 +126,7 @@ _OTHERS = (
     _command("predict", "Write a CP model's values at the labels in a table.", PredictOptions),
     _command("info", "Describe a tensor or a model.", InfoOptions, None),
     _command("show", "List the top labels of each component or mode.", ShowOptions, None),
-    _command("export", "Write a store as CSV, Parquet or .tns.", ExportOptions),
+    _command("export", "Write a store as CSV, Parquet, .tns or GraphML.", ExportOptions),
     _command(
         "report",
         "Write a store's report as one HTML file, or one of its figures as PNG or SVG.",

@@ -3,6 +3,7 @@ import os
 import threading
 import tracemalloc
 
+import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
@@ -204,3 +205,41 @@ def test_a_shape_whose_product_passes_63_bits_is_exact(tmp_path):
     (component,) = tm.show(tm.cp(x, 1, max_iter=3), top=1)["components"]
     assert component["weight"] == pytest.approx(values[0], rel=1e-13)
     assert [items[0]["label"] for items in component["modes"].values()] == ["0", str(last), "5"]
+
+
+def graph_of(subject, tmp_path, **options):
+    written = tm.export(subject, tmp_path / "g.graphml", overwrite=True, **options)
+    graph = nx.read_graphml(tmp_path / "g.graphml")
+    assert (written["rows"], written["run_id"]) == (len(graph.edges), graph.graph["run_id"])
+    return graph
+
+
+def test_a_tensor_with_one_set_of_nodes_is_a_directed_graph(spread, tmp_path, where, monkeypatch):
+    monkeypatch.setattr("tensormill.analysis.tables.graphml._ROWS_PER_PIECE", 5)
+    dense, people = random_sparse((5, 7, 7), 0.4), LABELS["who"]
+    x = tm.tensor(dense, labels={"when": LABELS["when"], "from": people, "to": people})
+    graph = graph_of(x, tmp_path, **where)
+    np.testing.assert_allclose(nx.to_numpy_array(graph, people), dense.sum(0))
+    some = graph_of(x.sel({"from": people[1]}), tmp_path)
+    assert list(some.edges) == list(graph.out_edges(people[1]))
+
+
+def test_other_tensors_are_bipartite_even_where_labels_recur(tmp_path):
+    graph = graph_of(tm.tensor([[1, 0, 2], [0, 3, 0]], modes=["user", "item"]), tmp_path)
+    names = {node: (facts["mode"], facts["label"]) for node, facts in graph.nodes.items()}
+    assert not graph.is_directed()
+    assert {(*names[a], *names[b], weight) for a, b, weight in graph.edges(data="weight")} == {
+        ("user", "0", "item", "0", 1),
+        ("user", "0", "item", "2", 2),
+        ("user", "1", "item", "1", 3),
+    }
+
+
+def test_a_models_groups_are_the_rows_that_load_on_each_component(tmp_path):
+    factors = [[[1, 0], [-0.5, 0.7], [0.01, 0]], [[0, 1], [2, 0]]]
+    graph = graph_of(tm.model(factors, labels={"who": ["a", "b", "c"], "what": ["x", "y"]}), tmp_path)
+    loadings = {
+        hub: {row: edge["loading"] for row, edge in graph[f"component {hub}"].items()} for hub in (1, 2)
+    }
+    assert loadings == {1: {"a": 1, "b": -0.5, "y": 2}, 2: {"b": 0.7, "x": 1}}
+    assert graph.nodes["b"] == {"label": "b", "mode": "who", "component": 2}

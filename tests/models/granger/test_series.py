@@ -124,7 +124,6 @@ def test_the_command_line_fits_shows_and_exports(tmp_path, monkeypatch, capsys):
     run("export m.zarr --part coefficients -o coefficients.parquet")
     table = pl.read_parquet("coefficients.parquet").filter(source="=ana", target=NAMES[1])
     assert table["coefficient"].item() == pytest.approx(2, abs=0.5)
-    assert invoke(["export", "x.zarr", "-o", "x.graphml"]) == 2
 
 
 @pytest.mark.parametrize("header", ["CODE;region", "id;Region"])

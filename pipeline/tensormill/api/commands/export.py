@@ -5,14 +5,18 @@ from typing import Any
 
 from tensormill.analysis.labels import Frame
 from tensormill.analysis.scanning import scanning
-from tensormill.analysis.summaries.base import GraphSummary, Summary, Tables, summary_of
+from tensormill.analysis.summaries.base import GraphSummary, Tables, summary_of
 from tensormill.analysis.tables.csv_and_parquet import frames_of, write_encoded, write_frames
+from tensormill.analysis.tables.graphml import write_graphml
+from tensormill.analysis.tables.graphs import ends_of, group_graph, tensor_graph
 from tensormill.analysis.tables.label_maps import map_files, write_map
 from tensormill.analysis.tables.long_tables import encoded_entries, factor_frames
+from tensormill.api.arrays.to_arrays import all_entries
 from tensormill.api.opening import tensor_or_model
 from tensormill.api.outputs import Output
 from tensormill.api.prevalence import asked_prevalence, has_documents, is_dated
 from tensormill.api.results import Result
+from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.stores import ExportOptions
 from tensormill.store.location import Location
@@ -31,15 +35,18 @@ class Export(Result, kind="export"):
 
 
 def export(store: Any, output: Output, options: ExportOptions) -> Export:
-    data = tensor_or_model(store).data
+    subject = tensor_or_model(store)
+    if isinstance(subject, Tensor) and output.format == "graphml":
+        subject = _as_matrix(subject)
+    data = subject.data_on(options) if isinstance(subject, Tensor) else subject.data
     options.output_format(output.file.name, of_model=isinstance(data, ModelData))
     wanted = _wanted_part(options)
     found = asked_prevalence(data, options) if wanted == _PREVALENCE else None
+    if output.format == "graphml":
+        return _graph(data, output, options)
     if isinstance(data, TensorData):
         return _tensor(data, output, options)
     summary = summary_of(data)
-    if output.format == "graphml":
-        return _graph(summary, output, options)
     tables, wanted = summary.tables(), wanted or summary.default_table
     if found:
         tables |= {_PREVALENCE: found.frame}
@@ -89,15 +96,23 @@ def _tensor(tensor: TensorData, output: Output, options: ExportOptions) -> Expor
     return _written(output, rows, maps)
 
 
-def _graph(summary: Summary, output: Output, options: ExportOptions) -> Export:
-    from tensormill.analysis.tables.graphml import write_graphml
+def _as_matrix(tensor: Tensor) -> Tensor:
+    ends = ends_of(tensor.selection)
+    others = [at for at in range(len(tensor.modes)) if at not in ends]
+    return tensor.sum(*others) if others else tensor
 
-    if not isinstance(summary, GraphSummary):
-        raise InputError("this model has no graph")
+
+def _graph(data: TensorData | ModelData, output: Output, options: ExportOptions) -> Export:
     if _wanted_part(options) is not None:
         raise InputError("GraphML holds a whole graph, and no part")
+    if isinstance(data, TensorData):
+        graph = tensor_graph(data, all_entries(data))
+    elif isinstance(summary := summary_of(data), GraphSummary):
+        graph = summary.graph
+    else:
+        graph = group_graph(summary_of(data.with_sides()))
     with output.writing() as stream:
-        return _written(output, write_graphml(summary.graph, output.run.id, stream))
+        return _written(output, write_graphml(graph, output.run.id, stream))
 
 
 def _part(tables: Tables, wanted: str) -> Frame:

@@ -56,8 +56,6 @@ class ExportOptions(WriteOptions, PrevalenceOptions):
             raise InputError(f"cannot compress {name!r} as its name says: only text formats, and only as .gz")
         if of_model and chosen == "tns":
             raise InputError("a .tns file holds a tensor; export a model as CSV or Parquet")
-        if of_model is False and chosen == "graphml":
-            raise InputError("GraphML holds a model's graph; export a tensor as CSV, Parquet or .tns")
         return chosen
 
 
