@@ -54,6 +54,10 @@ class _Array(Protocol):
     @property
     def shape(self) -> Any: ...
 
+class _Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
 class _Factors(Protocol):
     @property
     def weights(self) -> Any: ...
@@ -63,7 +67,8 @@ class _Cluster(Protocol):
     def scheduler_address(self) -> str: ...
 
 _Path: TypeAlias = str | PathLike[str]
-_Data: TypeAlias = Tensor | _Path | _Array | Sequence[Any]
+_Table: TypeAlias = _Path | _Frame
+_Data: TypeAlias = Tensor | _Table | _Array | Sequence[Any]
 _Start: TypeAlias = Model | _Path | _Factors | Sequence[Any]
 
 __version__: str
@@ -136,6 +141,63 @@ class _SearchKeywords(TypedDict, total=False):
     dashboard: int | None
     memory_limit: str | int | None
 
+class _TensorKeywords(TypedDict, total=False):
+    value: str | int | None
+    ragged: bool
+    format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None
+    drop_repeats: bool
+    timezone: str | None
+    time_format: str | None
+    date_order: Literal['dmy', 'mdy', 'ymd'] | None
+    since: str | int | date | None
+    until: str | int | date | None
+    window: int | None
+    keep_far_dates: bool
+    append: bool
+    rewritten: Literal['add', 'merge', 'replace'] | None
+    withdraw: str | _Path | Iterable[_Path]
+    separator: str | None
+    quotes: bool | None
+    sheet: str | int | None
+    header: bool | None
+    same: str | Iterable[str] | Iterable[str | Iterable[str]]
+    drop_self_loops: bool
+    symmetrize: bool
+    min_count: str | int | Iterable[str | int] | Mapping[str, int]
+    weight: Literal['none', 'log', 'log1p', 'binary']
+    normalize: str | None
+    encoding: str
+    decimal: Literal['.', ','] | None
+    skip_bad_rows: bool
+    overwrite: bool
+    scheduler: str | Client | _Cluster | None
+    threads: int | None
+    workers: int | None
+    dashboard: int | None
+    memory_limit: str | int | None
+    label_column: str | int | None
+    totals: Literal['drop', 'keep'] | None
+    metadata: _Table | None
+    require: str | int | None
+    by: str | int | None
+    parallel: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]]
+    text: str | int | Iterable[str | int]
+    id: str | int | None
+    keep: str | int | Iterable[str | int] | None
+    entities: str | int | Iterable[str | int]
+    entity_separator: str
+    language_column: str | int | None
+    in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]]
+    language: str
+    stop_words: bool | None
+    stop_list: _Path | None
+    stem: bool
+    names: _Path | None
+    spacy: str | None
+    min_df: int
+    max_df: float
+    max_terms: int | None
+
 def ingest_tns(
     files: _Path | Iterable[_Path] = (), output: _Path | None = None, *,
     modes: str | int | Iterable[str | int] | None = None, labels: str | _Path | Iterable[_Path] = (),
@@ -197,7 +259,7 @@ def ingest_tns(
     """
 
 def ingest_table(
-    files: _Path | Iterable[_Path] = (), output: _Path | None = None, *,
+    files: _Table | Iterable[_Table] = (), output: _Path | None = None, *,
     modes: str | int | Iterable[str | int], value: str | int | None = None, ragged: bool = False,
     format: Literal['csv', 'parquet', 'jsonl'] | None = None, drop_repeats: bool = False,
     timezone: str | None = None, time_format: str | None = None,
@@ -276,10 +338,11 @@ def ingest_table(
     """
 
 def ingest_matrix(
-    file: _Path, output: _Path, *, modes: str | int | Iterable[str | int] = ('row', 'column'),
-    label_column: str | int | None = None, totals: Literal['drop', 'keep'] | None = None,
-    metadata: _Path | None = None, require: str | int | None = None, separator: str | None = None,
-    quotes: bool | None = None, sheet: str | int | None = None, header: bool | None = None,
+    file: _Table | Iterable[_Table], output: _Path | None = None, *,
+    modes: str | int | Iterable[str | int] = ('row', 'column'), label_column: str | int | None = None,
+    totals: Literal['drop', 'keep'] | None = None, metadata: _Table | None = None,
+    require: str | int | None = None, separator: str | None = None, quotes: bool | None = None,
+    sheet: str | int | None = None, header: bool | None = None,
     same: str | Iterable[str] | Iterable[str | Iterable[str]] = (), drop_self_loops: bool = False,
     symmetrize: bool = False, min_count: str | int | Iterable[str | int] | Mapping[str, int] = (),
     weight: Literal['none', 'log', 'log1p', 'binary'] = 'none', normalize: str | None = None,
@@ -336,13 +399,13 @@ def ingest_matrix(
     """
 
 def ingest_text(
-    files: _Path | Iterable[_Path] = (), output: _Path | None = None, *, by: str | int | None = None,
-    parallel: str | Iterable[str] | Mapping[str, str | _Path | Iterable[_Path]] = {},
+    files: _Table | Iterable[_Table] = (), output: _Path | None = None, *, by: str | int | None = None,
+    parallel: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
     entity_separator: str = ';|', language_column: str | int | None = None,
-    in_language: str | Iterable[str] | Mapping[str, str | _Path | Iterable[_Path]] = {},
+    in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
     time_format: str | None = None, date_order: Literal['dmy', 'mdy', 'ymd'] | None = None,
@@ -1812,7 +1875,7 @@ def anomalies(
 def search(
     store: Model | _Data, query: str | int | Iterable[str | int] = (), *, output: _Path | None = None,
     like: str | int | Iterable[str | int] = (), term: str | int | Iterable[str | int] = (),
-    queries: _Path | None = None, find: Literal['documents', 'terms'] = 'documents',
+    queries: _Table | None = None, find: Literal['documents', 'terms'] = 'documents',
     only: str | int | Iterable[str | int] = (), top: int = 10, min_documents: int = 2,
     blend: float | None = None, encoding: str = 'utf-8', exponent: float = 1.0, language: str | None = None,
     overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
@@ -1941,13 +2004,13 @@ def cluster(
 
 def match(
     store: Model | _Data, query: str | int | Iterable[str | int] = (), *, output: _Path | None = None,
-    files: str | _Path | Iterable[_Path] = (), like: str | int | Iterable[str | int] = (),
+    files: str | _Table | Iterable[_Table] = (), like: str | int | Iterable[str | int] = (),
     each: bool = False, top: int | None = None, overlap: float = 0.6,
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
     entity_separator: str = ';|', language_column: str | int | None = None,
-    in_language: str | Iterable[str] | Mapping[str, str | _Path | Iterable[_Path]] = {},
+    in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
     time_format: str | None = None, date_order: Literal['dmy', 'mdy', 'ymd'] | None = None,
@@ -2014,8 +2077,8 @@ def match(
     """
 
 def evaluate(
-    store: Model | _Data, *, output: _Path | None = None, queries: _Path | None = None,
-    qrels: _Path | None = None, depth: int = 1000, documents: _Data | None = None,
+    store: Model | _Data, *, output: _Path | None = None, queries: _Table | None = None,
+    qrels: _Table | None = None, depth: int = 1000, documents: _Data | None = None,
     blend: float | None = None, encoding: str = 'utf-8', exponent: float = 1.0, language: str | None = None,
     overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
     workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
@@ -2061,12 +2124,12 @@ def evaluate(
     """
 
 def index(
-    store: Model | _Data, files: str | _Path | Iterable[_Path] = (), output: _Path | None = None, *,
+    store: Model | _Data, files: str | _Table | Iterable[_Table] = (), output: _Path | None = None, *,
     centre: bool = True, format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
     entity_separator: str = ';|', language_column: str | int | None = None,
-    in_language: str | Iterable[str] | Mapping[str, str | _Path | Iterable[_Path]] = {},
+    in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
     time_format: str | None = None, date_order: Literal['dmy', 'mdy', 'ymd'] | None = None,
@@ -2130,12 +2193,12 @@ def index(
     """
 
 def transform(
-    store: Model | _Data, files: str | _Path | Iterable[_Path] = (), output: _Path | None = None, *,
+    store: Model | _Data, files: str | _Table | Iterable[_Table] = (), output: _Path | None = None, *,
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
     entity_separator: str = ';|', language_column: str | int | None = None,
-    in_language: str | Iterable[str] | Mapping[str, str | _Path | Iterable[_Path]] = {},
+    in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
     time_format: str | None = None, date_order: Literal['dmy', 'mdy', 'ymd'] | None = None,
@@ -2199,12 +2262,12 @@ def transform(
     """
 
 def add(
-    store: Model | _Data, files: str | _Path | Iterable[_Path] = (), output: _Path | None = None, *,
+    store: Model | _Data, files: str | _Table | Iterable[_Table] = (), output: _Path | None = None, *,
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
     entity_separator: str = ';|', language_column: str | int | None = None,
-    in_language: str | Iterable[str] | Mapping[str, str | _Path | Iterable[_Path]] = {},
+    in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
     time_format: str | None = None, date_order: Literal['dmy', 'mdy', 'ymd'] | None = None,
@@ -2264,7 +2327,7 @@ def add(
     """
 
 def predict(
-    store: Model | _Data, files: str | _Path | Iterable[_Path], output: _Path, *,
+    store: Model | _Data, files: str | _Table | Iterable[_Table], output: _Path | None = None, *,
     modes: str | int | Iterable[str | int] | None = None,
     format: Literal['csv', 'parquet', 'jsonl'] | None = None, separator: str | None = None,
     quotes: bool | None = None, sheet: str | int | None = None, header: bool | None = None,

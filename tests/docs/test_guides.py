@@ -22,6 +22,7 @@ GUIDES = {
     "cp": dict,
     "cross-language": lambda: {"texts": ["hambre"], "labels": ["n1"]},
     "estimators": dict,
+    "frames": dict,
     "jobs": dict,
     "mail": dict,
     "over-time": dict,

@@ -13,6 +13,7 @@ from tensormill.models.communities.solver import CommunitySolver
 from tensormill.models.communities.views import Ends
 from tensormill.models.shared.warm_start import WarmStart
 from tensormill.spec.errors import InputError
+from tensormill.spec.frames import GivenFrame, is_frame
 from tensormill.spec.options.communities import CommunityOptions
 from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
@@ -22,10 +23,10 @@ from tensormill.store.tensors import TensorData
 def _known_groups(given: Any, nodes: Mode) -> tuple[np.ndarray, int]:
     """Return each node's group, or the empty text; and how many labelled nodes the graph does not have."""
     names = nodes.texts()
-    if isinstance(given, str | os.PathLike):
+    if isinstance(given, str | os.PathLike) or is_frame(given):
         from tensormill.ingest.readers.small_files import read_groups
 
-        given = read_groups(os.fspath(given), set(names))
+        given = read_groups(GivenFrame(given) if is_frame(given) else os.fspath(given), set(names))
     # A pandas Series goes by its index, unless that only numbers the rows.
     if isinstance(given, Mapping) or (hasattr(given, "keys") and [*given.keys()] != [*range(len(names))]):
         known = {str(node): _group(label) for node, label in given.items()}

@@ -1,19 +1,15 @@
 """A model's values at given labels."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from tensormill.ingest.assembly.labels import encode
 from tensormill.models.shared.kruskal import values_at
 from tensormill.recipes.columns import from_dictionary
 from tensormill.recipes.label_alignment import match_rows
 from tensormill.recipes.time_bins import bin_labels
-from tensormill.spec.errors import InputError, TensormillWarning
+from tensormill.spec.errors import InputError
 from tensormill.spec.modes import FILE_COLUMN, SERIES_COLUMN, ModeColumn
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.options.predict import READING, PredictOptions
@@ -31,14 +27,14 @@ class Predictor:
     def __init__(self, model: ModelData) -> None:
         if not model.kind.predicts:
             raise InputError(f"only a CP model predicts, and this is a {model.model} model")
-        self._model, self._known = model, [replace(mode, labels=mode.texts()) for mode in model.modes]
+        self._model, self.known = model, [replace(mode, labels=mode.texts()) for mode in model.modes]
         self.unknown: dict[str, set[str]] = {mode.name: set() for mode in model.modes}
         self.cells = self.unpredicted = 0
 
     def values(self, columns: Sequence[Column]) -> np.ndarray:
         """Return the model's value at each cell, or NaN where a label is unknown."""
         indices = np.empty((len(columns), len(columns[0][0])), np.int64)
-        for mode_indices, mode, (codes, labels) in zip(indices, self._known, columns, strict=True):
+        for mode_indices, mode, (codes, labels) in zip(indices, self.known, columns, strict=True):
             rows = match_rows(mode, Mode(mode.name, len(labels), labels))
             self.unknown[mode.name].update(labels[rows < 0])
             mode_indices[:] = rows[codes]
@@ -59,33 +55,6 @@ class Predictor:
         if recipe.weight != "none" or recipe.normalize or self._model.input.weighting is not None:
             messages.append(_ON_ANOTHER_SCALE)
         return messages
-
-
-def predict_cells(model: ModelData, cells: Any) -> np.ndarray:
-    predictor, names = Predictor(model), [mode.name for mode in model.modes]
-    if hasattr(cells, "keys") or hasattr(cells, "columns"):
-        keys = {str(key).casefold(): key for key in (cells.columns if hasattr(cells, "columns") else cells)}
-        found = [keys[name] for name in map(str.casefold, names) if name in keys]
-        given = [np.atleast_1d(np.array(cells[key], object)) for key in found]
-    else:
-        rows = np.array(list(cells) if isinstance(cells, Iterator) else cells, object)
-        given = list(np.atleast_2d(rows).T) if rows.size else [rows.ravel()] * len(names)
-    if len(given) != len(names) or len({labels.shape for labels in given}) > 1 or given[0].ndim != 1:
-        raise InputError(f"each cell needs one label for each of {', '.join(names)}")
-    values = predictor.values([_encoded(labels) for labels in given]) if len(given[0]) else np.empty(0)
-    for message in predictor.warnings():
-        warnings.warn(message, TensormillWarning, stacklevel=3)
-    return values
-
-
-def _encoded(given: np.ndarray) -> Column:
-    """Return the codes of these labels, which are cleaned as those of a table are."""
-    try:
-        column = pa.array(given)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers beside text.
-        column = pa.array(map(str, given))
-    codes, labels, _ = encode(column)
-    return codes, labels.to_numpy(zero_copy_only=False)
 
 
 def reading_for(model: ModelData, options: PredictOptions) -> TableOptions:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from tensormill.api.arrays.from_texts import with_corpus
 from tensormill.api.commands.info import describe
 from tensormill.api.commands.show import unsaved
 from tensormill.api.help import docstring
@@ -29,16 +30,14 @@ def execute(
         return command.load()(command.kind, source, output, options)
     if command.writes is None:
         return command.load()(source, options)
-    if output is None:
-        if command.needs_output:
-            raise InputError(f"{command.name} needs an output")
-        return command.load()(source, None, options)
+    if output is None and command.needs_output and not command.takes_frames:
+        raise InputError(f"{command.name} needs an output")
     if command.writes == "tensor":
         from tensormill.api.commands.ingest import ingest
 
         assert isinstance(options, ReaderOptions)
         return ingest(command, source, output, options)
-    if command.writes == "model":
+    if output is None or command.writes == "model":
         return command.load()(source, output, options)
     assert isinstance(options, WriteOptions)
     with Output(output, source, options, run) as staged:
@@ -69,6 +68,8 @@ def function_for(command: Command) -> Callable[..., Any]:
     defaults = {name: field.default for name, field in fields.items() if not field.is_required()}
     if not command.needs_source:
         defaults[first] = ()
+    if command.takes_frames:
+        defaults["output"] = None
     parameters = []
     default: Any = parameter.empty
     for name in leading:
@@ -90,6 +91,7 @@ def function_for(command: Command) -> Callable[..., Any]:
             raise TypeError(f"{call.__name__}() is missing its first argument, {first!r}")
         source, output = given.pop(first, []), given.pop("output", None) if command.writes else None
         refuse_mode_numbers(command, source, given)
+        source, given = with_corpus(command, source, given)
         result = execute(command, source, output, command.options.parse(given))
         for message in warnings_of(result):
             warnings.warn(message, TensormillWarning, stacklevel=2)

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 import numpy as np
 
 from tensormill.api.arrays import to_decompositions
+from tensormill.api.arrays.from_labelled import read_like
 from tensormill.api.labelled import Factors, Labelled, mode_at, read_only
 from tensormill.api.tensor import as_tensor
 from tensormill.spec.errors import InputError, hiding_credentials
+from tensormill.spec.frames import is_frame
 from tensormill.spec.options.retrieval import IndexOptions, ProjectionOptions, RelateOptions, SearchOptions
 from tensormill.store.arrays import loaded
 from tensormill.store.generations import drafting
@@ -118,6 +120,8 @@ class Model(Labelled):
         """
         # To any other model, a lone string is the path of a tensor store.
         takes_text = self.data.postings and self.data.input.recipe.text is not None
+        if is_frame(slices) and (takes_text or self.data.kind.has_topics):
+            return resolve_name("tensormill.api.commands.transform:vectors_of")(self, slices, options)
         if _are_texts(slices) or (isinstance(slices, str) and takes_text):
             from tensormill.analysis.retrieval.text_space import text_list
 
@@ -132,15 +136,16 @@ class Model(Labelled):
         from tensormill.analysis.projection import project
         from tensormill.api.arrays.from_slices import stacked_for
 
-        tensor = as_tensor(stacked_for(self.data.kind, slices))
+        tensor = as_tensor(stacked_for(self.data.kind, read_like(self.data.input.recipe, slices)))
         return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
 
     def predict(self, cells: Any) -> np.ndarray:
         """Return a CP model's value at each cell: NaN, with a warning, at a label that the model lacks.
 
-        `cells` are tuples of one label per mode, or columns by mode name in a dict or a data frame.
+        `cells` are tuples of one label per mode, or a dict or frame with the columns that the model's
+        tensor was read from, or else with one for each mode by its name. Times are put in their bins.
         """
-        from tensormill.analysis.prediction import predict_cells
+        from tensormill.analysis.given_cells import predict_cells
 
         return predict_cells(self.data, cells)
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from tensormill.api.arrays import to_arrays
-from tensormill.api.arrays.from_arrays import Labels, from_array
-from tensormill.api.arrays.from_slices import from_slices, is_slices
+from tensormill.api.arrays.from_arrays import Labels
+from tensormill.api.arrays.from_labelled import from_any
 from tensormill.api.labelled import Labelled, mode_at
 from tensormill.spec.errors import InputError, hiding_credentials
 from tensormill.spec.options.base import ComputeOptions
@@ -25,6 +25,8 @@ from tensormill.store.tensors import Selection, TensorData, commit_tensor, read_
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from tensormill import _TensorKeywords
 
 
 class Tensor(Labelled):
@@ -159,12 +161,21 @@ class Tensor(Labelled):
 
 @hiding_credentials()
 def as_tensor(
-    array: Any, *, modes: Sequence[str] | None = None, labels: Labels = None, absent: Absent = "zero"
+    array: Any,
+    *,
+    modes: Sequence[str] | None = None,
+    labels: Labels = None,
+    absent: Absent | None = None,
+    **options: Unpack["_TensorKeywords"],
 ) -> Tensor:
     """Make a tensor from `sparse`, SciPy, NumPy, pyttb or a Dask array of those, with its values as given.
 
     Duplicate coordinates are summed. `labels` has one sequence per mode, in a list or by mode name.
     A list of matrices is a ragged tensor (row, column, slice), whose rows have a sequence per slice.
+
+    A frame with `modes` takes the `options` of `ingest_table`, such as `value`. Without them it is a wide
+    table, as for `ingest_matrix`. A list of strings is a corpus, as for `ingest_text`. A Series with a
+    MultiIndex and a DataArray keep their names and labels, and NaN in those or a wide table is unobserved.
 
     >>> tm.tensor(np.eye(2), labels={"who": ["ana", "ben"], "what": ["tea", "rice"]})
     <Tensor 2 who x 2 what, 2 nonzeros>
@@ -176,7 +187,7 @@ def as_tensor(
     elif isinstance(source, ModelData | Labelled) and not isinstance(source, Tensor):
         raise InputError(f"{array} is a model, where a tensor is needed")
     if not isinstance(source, Tensor):
-        return Tensor((from_slices if is_slices(source) else from_array)(source, modes, labels, absent))
-    if modes is not None or labels is not None or absent not in ("zero", source.absent):
+        return Tensor(from_any(source, modes, labels, absent, dict(options)))
+    if options or modes is not None or labels is not None or absent not in (None, "zero", source.absent):
         raise InputError("modes, labels and absent apply to arrays; this is a tensor already")
     return source

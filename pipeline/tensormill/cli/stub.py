@@ -25,6 +25,7 @@ from tensormill.spec.options.base import (
     Options,
     as_text,
     declared,
+    or_frame,
 )
 from tensormill.spec.options.fit import MayBeAuto
 from tensormill.spec.options.report import FigureOptions
@@ -49,6 +50,10 @@ class _Array(Protocol):
     @property
     def shape(self) -> Any: ...
 
+class _Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
 class _Factors(Protocol):
     @property
     def weights(self) -> Any: ...
@@ -58,7 +63,8 @@ class _Cluster(Protocol):
     def scheduler_address(self) -> str: ...
 
 _Path: TypeAlias = str | PathLike[str]
-_Data: TypeAlias = Tensor | _Path | _Array | Sequence[Any]
+_Table: TypeAlias = _Path | _Frame
+_Data: TypeAlias = Tensor | _Table | _Array | Sequence[Any]
 _Start: TypeAlias = Model | _Path | _Factors | Sequence[Any]
 
 __version__: str
@@ -106,7 +112,7 @@ def _taken(annotation: Any, marks: list[Any]) -> list[str]:
     if annotation is Any:
         return ["_Start" if IsModel in marks else "_Data" if IsTensor in marks else "Any"]
     if annotation is str and IsPath in marks:
-        return ["_Path"]
+        return ["_Table" if or_frame in marks else "_Path"]
     if annotation is ByteSize or (BeforeValidator(as_text) in marks and NamesModes not in marks):
         return ["None"] if annotation is NoneType else ["str", "int"]
     return ["None" if annotation is NoneType else annotation.__name__]
@@ -135,6 +141,8 @@ def _parameters(command: Command, parameters: Iterable[Parameter]) -> dict[str, 
             annotation = _type_of(name, fields[name])
         elif name == "output":
             annotation = "_Path | None" if default is None else "_Path"
+        elif command.takes_frames and command.writes == "tensor":
+            annotation = "_Table | Iterable[_Table]"
         else:
             annotation = _SOURCES[command.reads]
         if parameter.kind is parameter.KEYWORD_ONLY:
@@ -184,6 +192,12 @@ def _lines() -> Iterator[str]:
         yield f"\nclass {name}(TypedDict, total=False):"
         fields = declared(options)
         yield from (f"    {key}: {_type_of(key, fields[key])}" for key in fields if key not in left_out)
+    yield "\nclass _TensorKeywords(TypedDict, total=False):"
+    readers = [each.options for each in commands().values() if each.takes_frames and each.writes == "tensor"]
+    fields = {key: field for options in readers for key, field in declared(options).items()}
+    yield from (
+        f"    {key}: {_type_of(key, fields[key])}" for key in fields if key not in ("modes", "absent")
+    )
     for command in commands().values():
         yield ""
         yield from _function(command)

@@ -37,6 +37,11 @@ class Command:
     """Of the model that it fits."""
 
     @property
+    def takes_frames(self) -> bool:
+        """Whether its input may be frames. In Python it then needs no output, and works in memory."""
+        return self.name in ("ingest table", "ingest matrix", "ingest text", "predict", "transform")
+
+    @property
     def function_name(self) -> str:
         """The command's name in Python: `tm.cp`, `tm.ingest_table`, `tm.show`."""
         return self.name.removeprefix("fit ").replace(" ", "_")

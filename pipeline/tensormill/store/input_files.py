@@ -4,18 +4,31 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from tensormill.spec.errors import InputError
+from tensormill.spec.frames import GivenFrame
 from tensormill.spec.options.base import FileKind
 from tensormill.store.arrays import METADATA
 from tensormill.store.lakehouse_tables import without_dead_files
 from tensormill.store.location import Location, PathLike
+from tensormill.store.memory_files import MemoryFiles
 from tensormill.store.ownership import is_marked
 
 _BOOKKEEPING = re.compile(
     r"\..*|__MACOSX|_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_\w+)"
 )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FrameFile(Location):
+    """A frame among the input files. It has a name, but no bytes, and only the caller can open it."""
+
+    given: GivenFrame
+
+    def __repr__(self) -> str:
+        return self.path
 
 
 def find_files(
@@ -25,6 +38,11 @@ def find_files(
 
     Files within a store, or within `outside` where one is about to be written, are never inputs.
     """
+    if frames := [pattern for pattern in patterns if isinstance(pattern, GivenFrame)]:
+        if len(frames) < len(patterns):
+            raise InputError("give either frames or files, not both")
+        names = [f"frames[{at}]" for at in range(len(frames))] if frames[1:] else frames
+        return [FrameFile(MemoryFiles(), str(name), frame) for name, frame in zip(names, frames, strict=True)]
     found: dict[str, Location] = {}
     real_folder = cache(os.path.realpath)
     for pattern in patterns:

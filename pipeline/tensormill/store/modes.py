@@ -1,6 +1,6 @@
 """A mode's name and labels, as both tensors and models keep them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -43,10 +43,10 @@ class Mode:
     def arrays(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
 
-    def detached(self) -> "Mode":
-        """Return the mode with its arrays in memory, unless they are large."""
-        contents: dict[str, Any] = {name: loaded_if_small(array) for name, array in self.arrays().items()}
-        columns = {name: loaded_if_small(array) for name, array in self.columns.items()}
+    def detached(self, load: Callable[[AnyArray], AnyArray] = loaded_if_small) -> "Mode":
+        """Return the mode with its arrays in memory: by default, unless they are large."""
+        contents: dict[str, Any] = {name: load(array) for name, array in self.arrays().items()}
+        columns = {name: load(array) for name, array in self.columns.items()}
         return replace(self, **contents, columns=columns)
 
 

@@ -107,7 +107,6 @@ def test_labels_by_name_or_by_number():
         (np.full((3, 3), 1e308), {}, "too large"),
         (np.ma.masked_equal([[1, 2]], 2), {}, "masked"),
         (sparse.COO(np.ones((2, 2)), fill_value=1), {}, "fill value"),
-        (pd.DataFrame({"a": [1]}), {}, "ingest_table"),
         (pyttb.ktensor([np.ones((2, 1))] * 3), {}, "tm.model"),
         (tensorly.cp_tensor.CPTensor((None, [np.ones((2, 1))] * 3)), {}, "tm.model"),
         ([[1]], {"modes": ["a", "A"]}, "different names"),

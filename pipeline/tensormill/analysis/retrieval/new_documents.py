@@ -22,7 +22,7 @@ from tensormill.spec.options.text import DocumentOptions, TextOptions
 from tensormill.spec.wording import some_of
 from tensormill.store.arrays import METADATA, loaded
 from tensormill.store.generations import Draft, Generation
-from tensormill.store.input_files import find_files
+from tensormill.store.input_files import FrameFile, find_files
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
@@ -77,7 +77,8 @@ def count_files(
         vocabulary.number_of(language)
     overruled = usual.pop("language_column", None) if options.language or options.in_language else None
     files = find_files(options.files, of="text") if options.files or not options.in_language else []
-    kinds = {name_parts(file)[1] for file in files}
+    frames = [file for file in files if isinstance(file, FrameFile)]
+    kinds = {name_parts(file)[1] for file in files if file not in frames}
     if recipe.stored.get("format") == "lines" and kinds == {"txt"}:
         usual["format"] = "lines"
     if recipe.is_mail and not (options.format or kinds <= TABLES.keys()):
@@ -86,13 +87,14 @@ def count_files(
             "and fit again. For documents that are not mail, give --format"
         )
     given = options.model_dump(include=options.model_fields_set & DocumentOptions.model_fields.keys())
-    reading = TextOptions.parse(usual | given)
+    # A dump has only the names of frames.
+    reading = TextOptions.parse(usual | given).model_copy(update={"in_language": options.in_language})
     tokens = vocabulary.tokeniser.recipe
     fallback = options.language or (NO_LANGUAGE if vocabulary.languages else tokens["language"])
     # Not `drafting`, which refuses a place inside a store: this one is scratch, and goes with that.
     draft = Draft(root, "tensor", 1, root / f"generations/{1:08}-{0:012}")
     (draft.folder / METADATA).write(b"{}")
-    work.executor.check_sees([draft.folder / METADATA, *files])
+    work.executor.check_sees([draft.folder / METADATA, *(file for file in files if file not in frames)])
     try:
         read(files, reading, Recipe.parse({"text": tokens | {"language": fallback}}), draft, work.executor)
     except MissingColumnsError as error:

@@ -33,7 +33,7 @@ def from_array(array: Any, modes: Sequence[str] | None, labels: Labels, absent: 
     if library == "tensorly" or (library == "pyttb" and type_name not in ("tensor", "sptensor")):
         raise InputError(f"a {type_name} holds factors, not entries; `tm.model` takes CP models")
     if not hasattr(array, "shape") or library in ("pandas", "polars", "pyarrow"):
-        raise InputError(f"cannot make a tensor from a {type_name}; `tm.ingest_table` reads tables")
+        raise InputError(f"cannot make a tensor from a {type_name}: a Series needs a MultiIndex, or texts")
     if not 2 <= len(array.shape) <= MAX_ORDER or not all(0 < side <= MAX_MODE_LENGTH for side in array.shape):
         raise InputError(
             f"a tensor has 2 to {MAX_ORDER} modes of 1 to {MAX_MODE_LENGTH:,} rows (got {array.shape})"

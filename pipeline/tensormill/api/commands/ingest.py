@@ -1,37 +1,53 @@
-"""An ingest command, from its paths to a committed store."""
+"""An ingest command, from its paths or frames to a committed store, or to a tensor in memory."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tensormill.api.opening import committed_tensor
 from tensormill.api.provenance import input_marks, stored_marks
 from tensormill.api.tensor import Tensor
+from tensormill.api.working import placed, working
+from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.execution.session import session
 from tensormill.ingest.assembly import build
 from tensormill.ingest.assembly.resuming import journalling, resume_key
 from tensormill.ingest.io.watching import watching
+from tensormill.spec.errors import InputError
+from tensormill.spec.frames import GivenFrame, is_frame
 from tensormill.spec.options.base import in_place_of_inputs
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, ReaderOptions, recipe_of
 from tensormill.spec.registry import Command
-from tensormill.store.arrays import METADATA
+from tensormill.store.arrays import METADATA, loaded
 from tensormill.store.file_marks import file_marks
-from tensormill.store.generations import Generation, drafting
+from tensormill.store.generations import Draft, Generation, drafting
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location, PathLike
 from tensormill.store.recipe import Recipe
+from tensormill.store.tensors import MemoryPartition, TensorData
 
 _WATCHED_FILES = 1000
 
 
-def ingest(command: Command, paths: Any, output: PathLike, options: ReaderOptions) -> Tensor:
-    root = Location.of(output)
-    is_many = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
+def ingest(command: Command, paths: Any, output: PathLike | None, options: ReaderOptions) -> Tensor:
+    root = None if output is None else Location.of(output)
+    is_many = isinstance(paths, Iterable) and not (isinstance(paths, str | bytes) or is_frame(paths))
     paths = list(paths) if is_many else [paths]
+    if command.takes_frames:
+        paths = [GivenFrame(path) if is_frame(path) else path for path in paths]
     needs_none = any(getattr(options, name) for name in in_place_of_inputs(command.options))
     files = [] if needs_none and not paths else find_files(paths, outside=root, of=command.file_kind)
     appends = isinstance(options, AppendOptions) and options.append
     recipe = Recipe.parse({"reader": command.name.removeprefix("ingest "), **recipe_of(options)})
+    if root is None:
+        if appends:
+            raise InputError("append needs an output: the store to add to")
+        with working(placed(options, paths), None) as (executor, folder):
+            draft = Draft(folder, "tensor", 1, folder / f"generations/{1:08}-{0:012}")
+            _read(command, files, options, recipe, draft, executor)
+            return Tensor(_in_memory(committed_tensor(draft).data, _marks(files, options), executor))
     key = resume_key(command.name, files, options)
     # The session ends first, so that no task is still writing when a failed draft is removed.
     with (
@@ -39,18 +55,43 @@ def ingest(command: Command, paths: Any, output: PathLike, options: ReaderOption
         journalling(draft, key) as resumed,
         session(options) as executor,
     ):
-        draft.made_from.extend([file_marks(map(str, files)), input_marks(options)])
+        draft.made_from.append(_marks(files, options))
         if appends and draft.number > 1:
             draft.made_from.append(stored_marks(Generation.open(root)))
         executor.check_sees([draft.folder / METADATA])
-        if isinstance(options, IngestOptions):
-            build.ingest(command.load(), files, options, recipe, draft, executor)
-        else:
-            # So many files are documents or messages, each of which is read in one piece.
-            with watching(files if len(files) <= _WATCHED_FILES else []) as draft.last_check:
-                command.load()(files, options, recipe, draft, executor)
+        _read(command, files, options, recipe, draft, executor)
     tensor = committed_tensor(draft)
     return _with_note(tensor, dict(resumed)) if resumed else tensor
+
+
+def _marks(files: list[Location], options: ReaderOptions) -> np.ndarray:
+    return np.concatenate([file_marks(map(str, files)), input_marks(options)])
+
+
+def _read(
+    command: Command,
+    files: list[Location],
+    options: ReaderOptions,
+    recipe: Recipe,
+    draft: Draft,
+    executor: Executor,
+) -> None:
+    if isinstance(options, IngestOptions):
+        build.ingest(command.load(), files, options, recipe, draft, executor)
+    else:
+        # So many files are documents or messages, each of which is read in one piece.
+        with watching(files if len(files) <= _WATCHED_FILES else []) as draft.last_check:
+            command.load()(files, options, recipe, draft, executor)
+
+
+def _in_memory(tensor: TensorData, marks: np.ndarray, executor: Executor) -> TensorData:
+    """Return the tensor with no tie to the store that it is in."""
+    entries = executor.over(tensor.partitions, identity).results("loading")
+    partitions = [
+        MemoryPartition(held, part.measure) for held, part in zip(entries, tensor.partitions, strict=True)
+    ]
+    modes = tuple(mode.detached(loaded) for mode in tensor.modes)
+    return replace(tensor, modes=modes, partitions=partitions, origin=None, made_from=marks)
 
 
 def _with_note(tensor: Tensor, resumed: dict[str, int]) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
@@ -16,9 +17,12 @@ from tensormill.api.model import Model
 from tensormill.api.opening import index_of, opened
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
+from tensormill.api.working import placed
 from tensormill.engine.fitting.workspace import workspace
 from tensormill.recipes.label_alignment import take_rows
+from tensormill.spec.errors import TensormillWarning
 from tensormill.spec.options.retrieval import TransformOptions
+from tensormill.store.memory_files import memory_folder
 
 _ROWS_PER_PIECE = 1 << 12
 
@@ -34,15 +38,19 @@ class Vectors(Result, kind="vectors"):
     warnings: list[str]
 
 
-def transform(store: Any, output: Output, options: TransformOptions) -> Vectors:
+def transform(store: Any, output: Output | None, options: TransformOptions) -> Vectors:
     if isinstance(store := opened(store), Model) and store.data.kind.has_topics:
         index, vocabulary = None, Vocabulary(store.data)
     else:
         index = index_of(store, options.memory_limit).projecting(options)
         vocabulary = index.vocabulary
-    model, scratch = vocabulary.model, output.scratch
+    model, options = vocabulary.model, options if output else placed(options, options.files)
     with workspace(options) as work:
-        work = replace(work, scratch=scratch / "folding")
+        if output:
+            scratch = output.scratch
+            work = replace(work, scratch=scratch / "folding")
+        else:
+            scratch = memory_folder() if work.executor.resources.shares_memory else work.scratch
         counts = count_files(vocabulary, options, scratch / "counts", work)
         new, (terms, documents) = matched(vocabulary, counts, work.executor), counts.modes
         if index is None:
@@ -60,3 +68,11 @@ def transform(store: Any, output: Output, options: TransformOptions) -> Vectors:
 
     skipped, warnings = counts.summary["rows_skipped"], foreign_warnings(documents, new)
     return Vectors(documents=len(labels), skipped=skipped, **covered, warnings=warnings).with_table(pieces)
+
+
+def vectors_of(model: Model, frame: Any, given: dict[str, Any]) -> np.ndarray:
+    """Return a row for each document of a frame."""
+    result = transform(model, None, TransformOptions.parse(given | {"files": frame}))
+    for message in result.warnings:
+        warn(message, TensormillWarning, stacklevel=3)
+    return np.vstack([np.column_stack(list(piece.values())[1:]) for piece in result.pieces()])

@@ -111,6 +111,14 @@ class ClusterExecutor(Executor):
             self.check_sees([manifest])
             self._seen_stores.add(manifest)
 
+    def compute_delayed(self, tasks: Sequence[Any], stage: str) -> list[Any]:
+        futures = self._client.compute(list(tasks))
+        try:
+            return self._gather(futures, _reporter(stage, futures, []))
+        finally:
+            for future in futures:
+                future.release()  # A traceback would keep their tasks running.
+
     def load(self, partition: Partition | Node, lane: int) -> Node:
         if isinstance(partition, DaskPartition):
             self._futures.add(future := self._client.compute(partition.delayed))

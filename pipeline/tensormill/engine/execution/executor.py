@@ -151,6 +151,11 @@ class Executor(ABC):
     ) -> Result:
         return self._pass(function, calls).total(stage, combine)
 
+    def compute_delayed(self, tasks: Sequence[Any], stage: str) -> list[Any]:
+        """Run `dask.delayed` tasks, which may read a user's own collection. Each result should be small."""
+        threads = self.resources.threads
+        return list(dask.compute(*tasks, scheduler="threads" if threads > 1 else "sync", num_workers=threads))
+
     def share(self, value: Any) -> Node:
         """Send a large argument once, rather than inside each task that reads it."""
         node = small(identity, value)

@@ -18,6 +18,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import suggestion
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions
 from tensormill.store.generations import Draft, Generation, understanding
+from tensormill.store.input_files import FrameFile
 from tensormill.store.lakehouse_tables import delta_tables, live_files
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, SourceRecord, StoredSources
@@ -93,6 +94,8 @@ def gather(
         zone = generation.description["recipe"].get("timezone")
         if not all(source.checksum for source in earlier.files):
             files, earlier = _with_earlier_files(earlier, files), None
+    if files and isinstance(files[0], FrameFile):
+        return replace(_with_frames(files, earlier, options), timezone=zone, withdrawn=withdrawn)
     files = [rereadable(file, copies_in(draft) / f"pipe-{number}") for number, file in enumerate(files)]
     executor.check_sees(files)
     stored = earlier.files if earlier else []
@@ -131,7 +134,7 @@ def _withdraw(
     known = {identity(name) for name in (*map(str, files), *(source.name for source in sources))}
     for pattern in patterns:
         whole = identity(str(Location.of(pattern)))
-        named = known & {whole} or {name for name in known if _is_matched(name, whole)}
+        named = known & {whole, pattern} or {name for name in known if _is_matched(name, whole)}
         if not named:
             hint = suggestion(whole, known)
             raise InputError(f"cannot withdraw {pattern}: it is not, or no longer, a source of {root}{hint}")
@@ -149,6 +152,17 @@ def _withdraw(
 def _is_matched(name: str, pattern: str) -> bool:
     """Return whether the pattern names that path, or a folder above it."""
     return bool(re.match(glob_translate(pattern), name)) or name.startswith(f"{pattern.rstrip('/')}/")
+
+
+def _with_frames(frames: Sequence[Location], earlier: StoredSources | None, options: IngestOptions) -> Inputs:
+    """Add the frames as new sources: they have no names by which to be known as earlier ones."""
+    if isinstance(options, AppendOptions) and options.rewritten in ("merge", "replace"):
+        raise InputError(f"rewritten={options.rewritten!r} is for files: the rows of a frame are all added")
+    sources = [Input(source, None, "kept") for source in (earlier.files if earlier else ())]
+    names = (re.fullmatch(r"frame (\d+)", source.record.name) for source in sources)
+    first = 1 + max((int(name[1]) for name in names if name), default=0)
+    sources += [Input(SourceRecord(f"frame {at}", 0), frame) for at, frame in enumerate(frames, first)]
+    return Inputs(sources, earlier)
 
 
 def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:

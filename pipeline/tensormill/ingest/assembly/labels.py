@@ -13,6 +13,14 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
 
     Labels lose the blanks around them and take one Unicode form, so two codes may share a label.
     """
+    if pa.types.is_dictionary(column.type):  # A frame's categories, of which unused ones are no labels.
+        known = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
+        indices = column.indices.cast(pa.int32())
+        codes, used = used_only(to_numpy(indices.fill_null(len(known) - 1)), known)
+        places, labels, blank = encode(used)
+        codes = codes if (places == np.arange(len(places))).all() else places.take(codes)
+        is_blank = np.isin(codes, places[blank]) if blank.any() else np.zeros(len(codes), bool)
+        return codes, labels, is_blank
     if (numbered := _encode_small_numbers(column)) is not None:
         return *numbered, np.zeros(len(column), bool)
     encoded = pc.dictionary_encode(column, null_encoding="encode")

@@ -50,7 +50,7 @@ def parquet_header(file: Location, wanted: Sequence[str]) -> list[str]:
     return header + [name for name in partition_columns(path) if not find_columns([name], header, path)]
 
 
-def _stated_zones(schema: pa.Schema, modes: Sequence[ModeColumn], name: str) -> set[str]:
+def stated_zones(schema: pa.Schema, modes: Sequence[ModeColumn], name: str) -> set[str]:
     """Return the time zones of the time modes' columns. UTC is left out: writers give it to any instant."""
     columns = [mode.column for mode in modes if mode.reads_times and mode.column != FILE_COLUMN]
     places = (find_columns([column], _header(schema, columns), name) or {} for column in columns)
@@ -83,7 +83,7 @@ def _as_lines(rows: pa.RecordBatch | pa.Table) -> list[bytes]:
         if pa.types.is_timestamp(column.type):  # Its text would depend on the database of zones.
             column = column.cast(pa.int64())
         with suppress(pa.ArrowException):
-            fields.append(_plain(column).cast(pa.large_string()))
+            fields.append(plain(column).cast(pa.large_string()))
     if not fields:
         return []
     lines = pc.binary_join_element_wise(*fields, from_strings([","])[0], null_handling="replace")
@@ -140,7 +140,7 @@ def open_parquet(
                 for span in itertools.pairwise(cuts)
             ]
             groups, first_row, rows, size = [], first_row + rows, 0, 0
-    return OpenedParquet(with_values(parts, values), _stated_zones(schema, modes, name), sampled_rows)
+    return OpenedParquet(with_values(parts, values), stated_zones(schema, modes, name), sampled_rows)
 
 
 @dataclass(frozen=True)
@@ -167,14 +167,15 @@ class ParquetPart:
                     columns = {
                         name: rows[field].cast(pa.timestamp("us", "UTC"))
                         if field in instants
-                        else _plain(rows[field])
+                        else plain(rows[field])
                         for name, field in self.fields.items()
                     }
                     yield Batch(columns, len(rows), numbered(f"{self.file}, row", above))
                 above += len(rows)
 
 
-def _plain(column: pa.Array) -> pa.Array:
+def plain(column: pa.Array) -> pa.Array:
+    """Return the column in a type that every step takes: no dictionary, view, bytes or extension."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if isinstance(column.type, pa.BaseExtensionType):

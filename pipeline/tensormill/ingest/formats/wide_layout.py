@@ -13,6 +13,7 @@ from tensormill.ingest.formats.column_names import find_columns, require_columns
 from tensormill.ingest.formats.commented_headers import names_in_comment
 from tensormill.ingest.formats.dialects import SPACES, Dialect, Record, Sample, is_title
 from tensormill.ingest.formats.stacked_headers import StackedHeader, stacked_header
+from tensormill.recipes.columns import is_text
 from tensormill.recipes.numbers import is_value, is_word, parse_numbers
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import is_position
@@ -99,6 +100,38 @@ def find_layout(sample: Sample, options: MatrixOptions) -> Layout:
         is_positional=not labels,
     )
     return Layout(dialect, _named(labels), _named(cells), _named(margin), names, remarks, _named(words))
+
+
+def frame_layout(
+    columns: list[str], levels: list[str], head: pa.Table, options: MatrixOptions, where: str
+) -> Layout:
+    """Return a frame's layout. `head` has its first rows: the `columns`, then the `levels` of its index."""
+    header, kinds = [*columns, *levels], head.schema.types
+    untyped = [at for at in range(len(columns)) if not is_numeric(kinds[at])]
+    labels = _label_columns(options.label_column, header, where, 0 in untyped)
+    if options.label_column is None and levels:
+        labels = list(range(len(columns), len(header)))
+    unread = {}
+    for at in (at for at in untyped if at not in labels):
+        texts = [[cell or ""] for cell in head.column(at).to_pylist()] if is_text(head.column(at)) else None
+        if texts is None or _holds_text(texts, 0, whole=False):
+            unread[at] = "holds text" if texts else f"holds {kinds[at]}"
+    words = _named(unread)
+    totals = [at for at, name in enumerate(columns) if at not in labels and re.match(TOTAL, name)]
+    if totals and options.totals is None:
+        raise InputError(f"{where}: total column: {columns[totals[0]]!r}; {TOTAL_HINT}")
+    unread |= dict.fromkeys(totals if options.totals == "drop" else (), "is a total")
+    if not (cells := [at for at in range(len(columns)) if at not in unread and at not in labels]):
+        raise InputError(f"{where}: no column of numbers; for one row per entry, use `ingest table`")
+    _refuse_repeats(names := [columns[at].strip() for at in cells], cells, where)
+    remarks = [f"column {columns[at]!r} {reason} and is not read" for at, reason in unread.items()]
+    dialect = Dialect("", len(header), 0, {str(at + 1): at for at in (*labels, *cells)}, header)
+    return Layout(dialect, _named(labels), _named(cells), [], names, remarks, words)
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(check(kind) for check in checks)
 
 
 def _named(positions: Iterable[int]) -> list[str]:

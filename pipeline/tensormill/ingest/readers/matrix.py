@@ -10,10 +10,12 @@ from tensormill.ingest.formats.indexed import BAD_CELL, BLANK_CELL, check_length
 from tensormill.ingest.io.files import name_parts
 from tensormill.ingest.readers.matrix_market import is_matrix_market, open_matrix_market
 from tensormill.ingest.readers.npz import open_npz
-from tensormill.ingest.readers.wide_table import open_wide_table, refuse_repeated_rows
+from tensormill.ingest.readers.wide_table import open_wide_frame, open_wide_table, refuse_repeated_rows
 from tensormill.spec.errors import InputError
+from tensormill.spec.frames import GivenFrame
 from tensormill.spec.options.ingest import MatrixOptions
 from tensormill.store.generations import Draft
+from tensormill.store.input_files import FrameFile
 from tensormill.store.location import Location
 
 
@@ -21,8 +23,13 @@ def read(inputs: Inputs, options: MatrixOptions, draft: Draft, executor: Executo
     files = inputs.files
     if len(files) != 1:
         raise InputError(f"a matrix is read from one file, not {len(files)}")
-    calls = [(files[0], options, copies_in(draft) / "text")]
-    ((source, modes, base, promised),) = executor.map(_open, calls, "opening")
+    spare, base, promised = copies_in(draft) / "text", 1, None
+    if isinstance(files[0], FrameFile):
+        source, modes = open_wide_frame(files[0], options, spare, executor)
+    elif isinstance(options.metadata, GivenFrame):  # Only the caller has it.
+        source, modes, base, promised = _open(files[0], options, spare)
+    else:
+        ((source, modes, base, promised),) = executor.map(_open, [(files[0], options, spare)], "opening")
     for length in (mode.length for mode in modes if mode.length is not None):
         check_length(length, files[0])
     modes = [

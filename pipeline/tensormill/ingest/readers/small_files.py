@@ -3,21 +3,23 @@
 import math
 import re
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 from unicodedata import normalize
 
 from tensormill.ingest.errors import without_hints
 from tensormill.ingest.formats.batches import Batch, Part, all_batches
+from tensormill.ingest.formats.column_names import require_columns
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import DELIMITED, table_format, table_text
 from tensormill.ingest.formats.dialects import SPACES, Sample, by_header, by_position, full_rows
+from tensormill.ingest.formats.pandas_columns import spelt
 from tensormill.ingest.io.files import name_parts, rereadable
 from tensormill.ingest.io.text_files import TextFile
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.text import DocumentOptions
-from tensormill.store.input_files import find_files
+from tensormill.store.input_files import FrameFile, find_files
 from tensormill.store.location import Location
 from tensormill.store.scratch import temporary_folder
 
@@ -49,7 +51,8 @@ class _Row(NamedTuple):
 class _File:
     def __init__(self, file: Location, encoding: str, scratch: Location) -> None:
         self.file = rereadable(file, scratch / "pipe")
-        self.format, self._encoding, self._scratch = table_format(self.file), encoding, scratch
+        self.format = "frame" if isinstance(file, FrameFile) else table_format(self.file)
+        self._encoding, self._scratch = encoding, scratch
 
     def text(self) -> TextFile:
         text = table_text(self.file, self._encoding, self._scratch / "plain")
@@ -66,6 +69,19 @@ class _File:
         self, needed: Sequence[str], optional: str
     ) -> tuple[dict[str, str], list[str], list[Part]] | None:
         """Return each role's column, the header and the parts; None for delimited text that has none."""
+        if isinstance(self.file, FrameFile):
+            from tensormill.ingest.formats.frames import Frame, Reading
+
+            header = (frame := Frame(self.file.given.native)).header()
+            if "group" in needed and len(pair := [*filter(None, frame.levels), *frame.columns]) == 2:
+                names = _roles(header, needed, optional) or dict(zip(needed, pair, strict=True))
+            else:
+                names = self._required(header, needed, optional)
+            return (
+                names,
+                header,
+                list(frame.parts(Reading(require_columns([*names.values()], header, frame.name)))),
+            )
         if self.format == "parquet":
             from tensormill.ingest.formats.parquet import open_parquet, parquet_header
 
@@ -136,7 +152,8 @@ def _opened(path: str, encoding: str) -> Iterator[_File]:
     encoding = DocumentOptions.parse({"encoding": encoding}).encoding
     if len(files := find_files([path])) > 1:
         raise InputError(f"{path} stands for {len(files):,} files, where one is needed")
-    with temporary_folder() as scratch, without_hints():
+    place = nullcontext(files[0]) if isinstance(files[0], FrameFile) else temporary_folder()
+    with place as scratch, without_hints():
         yield _File(files[0], encoding, scratch)
 
 
@@ -144,7 +161,7 @@ def _rows(parts: list[Part], names: dict[str, str]) -> Iterator[_Row]:
     for batch in all_batches(parts):
         columns = [batch.columns[name].to_pylist() for name in names.values()]
         for number, cells in enumerate(zip(*columns, strict=True)):
-            texts = ["" if cell is None else str(cell).strip() for cell in cells]
+            texts = ["" if cell is None or cell != cell else spelt(cell).strip() for cell in cells]
             if batch.keep[number] and any(texts):
                 yield _Row(dict(zip(names, texts, strict=True)), batch, number)
 

@@ -30,6 +30,7 @@ from tensormill.spec.modes import FILE_COLUMN, MINUTES, SERIES_COLUMN, ModeColum
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.period import checked_zone, period
 from tensormill.store.generations import Draft
+from tensormill.store.input_files import FrameFile
 from tensormill.store.location import Location
 from tensormill.store.sources import Rows, SourceRecord
 
@@ -45,7 +46,12 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
         for number, file in inputs.files.items()
     ]
     modes = [RawMode.of(mode) for mode in options.columns]
-    sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
+    if any(isinstance(file, FrameFile) for file in inputs.files.values()):
+        from tensormill.ingest.readers.frame_table import open_frames
+
+        sources = open_frames(inputs, options, Converter(options, None), copies_in(draft), executor)
+    else:
+        sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
     zone = options.timezone or inputs.timezone
     zone = zone or agreed_zone((source.file, source.zones) for source in sources.values())
     options = options.model_copy(update={"timezone": zone})

@@ -1,30 +1,39 @@
 """A matrix as a spreadsheet holds it: labels along the top and the side, and a value in each cell."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.assembly.labels import cleaned, encode
 from tensormill.ingest.assembly.scanning import RawMode, Source
 from tensormill.ingest.assembly.stored_labels import labels_of
 from tensormill.ingest.errors import without_hints
-from tensormill.ingest.formats.batches import Batch, InOrder, all_batches
+from tensormill.ingest.formats.batches import Batch, InOrder, Part, all_batches
 from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import table_text
 from tensormill.ingest.formats.dialects import Sample, by_header
 from tensormill.ingest.formats.indexed import BAD_CELL, BLANK_CELL
-from tensormill.ingest.formats.wide_layout import TOTAL, TOTAL_HINT, Layout, find_layout
+from tensormill.ingest.formats.wide_layout import (
+    TOTAL,
+    TOTAL_HINT,
+    Layout,
+    find_layout,
+    frame_layout,
+    is_numeric,
+)
 from tensormill.ingest.io.files import rereadable
 from tensormill.ingest.io.text_files import TextFile
 from tensormill.recipes.columns import (
     from_dictionary,
     from_numpy,
     from_strings,
+    is_text,
     joined,
     matches,
     positions_in,
@@ -33,7 +42,7 @@ from tensormill.recipes.columns import (
 )
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import MatrixOptions
-from tensormill.store.input_files import find_files
+from tensormill.store.input_files import FrameFile, find_files
 from tensormill.store.location import Location
 from tensormill.store.sources import Piece, Rows
 
@@ -46,17 +55,76 @@ def open_wide_table(
     if (sample := Sample(text, options.separator, options.quotes)).is_empty:
         raise InputError(f"no entries: {file} is empty")
     layout = find_layout(sample, options)
+    remarks = layout.dialect.remarks(file)
+
+    def parts_of(columns: dict[str, int]) -> list[Part]:
+        return delimited_parts(text, replace(layout.dialect, columns=columns))
+
+    return _opened(file, layout._replace(remarks=remarks + layout.remarks), parts_of, options, spare)
+
+
+def open_wide_frame(
+    file: FrameFile, options: MatrixOptions, spare: Location, executor: Executor
+) -> tuple[Source, list[RawMode]]:
+    from tensormill.ingest.formats.frames import Frame, Reading
+    from tensormill.ingest.formats.pandas_columns import with_times_as_text
+
+    frame = Frame(native := file.given.native)
+    if frame.levels and not frame.is_dask:
+        frame = Frame(native.set_axis(with_times_as_text(native.index)))
+    everything = {str(at + 1): at for at in range(len(frame.header()))}
+    head, levels = frame.head(Reading(everything, nested=everything)), frame.levels
+    # An index that only counts the rows yields to a column of labels. Dask's restarts in each partition.
+    counts_rows = levels == [""] and pa.types.is_integer(head.schema.types[-1])
+    if counts_rows and (frame.is_dask or not is_numeric(head.schema.types[0])):
+        levels = []
+    layout = frame_layout(frame.columns, levels, head, options, frame.name)
+
+    def parts_of(columns: dict[str, int]) -> list[Part]:
+        return list(frame.parts(Reading(columns, cells_per_row=len(columns)), executor, spare / "frame"))
+
+    return _opened(file, layout, parts_of, options, spare)
+
+
+def _opened(
+    file: Location,
+    layout: Layout,
+    parts_of: Callable[[dict[str, int]], list[Part]],
+    options: MatrixOptions,
+    spare: Location,
+) -> tuple[Source, list[RawMode]]:
     row_filter = _RowFilter(layout, options, spare) if options.metadata else None
     key = {row_filter.column: int(row_filter.column) - 1} if row_filter else {}
-    parts = delimited_parts(text, replace(layout.dialect, columns=layout.dialect.columns | key))
+    parts = parts_of(layout.dialect.columns | key)
     names = None if layout.names is None else cleaned(from_strings(layout.names))
     convert = _Converter(layout, names, row_filter, options)
     modes = [
         RawMode("", "listed" if layout.labels else "index"),
         RawMode("", "index", length=len(layout.cells)) if names is None else RawMode("", "listed"),
     ]
-    remarks = layout.dialect.remarks(file) + layout.remarks
-    return Source(file, parts if layout.labels else [InOrder(parts)], convert, remarks), modes
+    return Source(file, parts if layout.labels else [InOrder(parts)], convert, layout.remarks), modes
+
+
+def _metadata(
+    file: Location, required: str, encoding: str, spare: Location
+) -> tuple[list[str], int, Callable[[dict[str, int]], Sequence[Part]]]:
+    """Return the table's header, the position of its `required` column, and what reads some columns."""
+    if isinstance(file, FrameFile):
+        from tensormill.ingest.formats.frames import Frame, Reading
+
+        frame = Frame(file.given.native, "metadata")
+        if any(frame.levels):
+            frame = Frame(file.given.native.reset_index(), "metadata")
+        return frame.header(), frame.places([required])[required], lambda places: frame.parts(Reading(places))
+    text = table_text(rereadable(file, spare / "pipe"), encoding, spare / "text")
+    if (sample := Sample(text)).is_empty:
+        raise InputError(f"{text.name} is empty")
+    dialect = by_header(sample, [required])
+    return (
+        dialect.header or [],
+        dialect.columns[required],
+        lambda places: delimited_parts(text, replace(dialect, columns=places)),
+    )
 
 
 class _RowFilter:
@@ -72,23 +140,19 @@ class _RowFilter:
         assert options.require
         if len(files := find_files([options.metadata])) != 1:
             raise InputError(f"metadata is read from one file, not {len(files)}")
-        text = table_text(rereadable(files[0], spare / "pipe"), options.encoding, spare / "text")
-        if (sample := Sample(text)).is_empty:
-            raise InputError(f"{text.name} is empty")
-        dialect = by_header(sample, [options.require])
+        known, required, parts_of = _metadata(files[0], options.require, options.encoding, spare)
         header = [fold_name(name) for name in layout.dialect.header or ()]
-        names = enumerate(map(fold_name, dialect.header or ()))
+        names = enumerate(map(fold_name, known))
         shared = [(at, str(header.index(name) + 1)) for at, name in names if name and name in header]
         key, column = shared[0] if shared else (0, next(iter(layout.labels), None))
         if column is None:
-            raise InputError(f"the table has neither row labels nor a column of {text.name} to be matched by")
-        dialect = replace(dialect, columns={"key": key, "required": dialect.columns[options.require]})
+            raise InputError(f"the table has neither row labels nor a column of {files[0]} to be matched by")
         described, kept = [], []
-        for batch in all_batches(delimited_parts(text, dialect)):
+        for batch in all_batches(parts_of({"key": key, "required": required})):
             described += (keys := cleaned(batch.columns["key"]).filter(batch.keep).to_pylist())
-            values = batch.columns["required"].filter(batch.keep).to_pylist()
+            values = cleaned(batch.columns["required"]).filter(batch.keep).to_pylist()
             # Only an empty cell is missing, since NA may be a region's code.
-            kept += [name for name, value in zip(keys, values, strict=True) if value and value.strip()]
+            kept += [name for name, value in zip(keys, values, strict=True) if value]
         self.described, self.kept = from_strings(described), from_strings(kept)
         self.required, self.column = options.require, column
 
@@ -126,9 +190,13 @@ class _Converter:
 
         # From here on the things counted are cells, in one column, so that all share one decimal mark.
         counted = batch.notes.rows + int(batch.keep.sum()) * (width - 1)
+        by_column = [joined(batch.columns[name]) for name in self.layout.cells]
+        if len({column.type for column in by_column}) > 1:  # As in a frame.
+            kind = pa.large_string() if any(map(is_text, by_column)) else pa.float64()
+            by_column = [column.cast(kind, safe=False) for column in by_column]
         cells = replace(
             batch,
-            columns={_CELLS: pa.concat_arrays([joined(batch.columns[name]) for name in self.layout.cells])},
+            columns={_CELLS: pa.concat_arrays(by_column)},
             size=height * width,
             names_columns=False,
             where=lambda cell: f"{batch.where(cell % height)}, field {self.layout.cells[cell // height]}",

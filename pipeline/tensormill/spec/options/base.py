@@ -18,6 +18,7 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationError,
+    WrapValidator,
     create_model,
     field_validator,
     model_validator,
@@ -25,6 +26,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from tensormill.spec.errors import InputError, redact
+from tensormill.spec.frames import GivenFrame, is_frame
 from tensormill.spec.options.schedulers import as_scheduler, names_cluster
 
 
@@ -85,7 +87,11 @@ def as_text(value: Any) -> Any:
 
 
 def as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | os.PathLike) else value
+    return [value] if isinstance(value, str | int | os.PathLike) or is_frame(value) else value
+
+
+def _or_frame(value: Any, as_path: Callable[[Any], str]) -> str:
+    return GivenFrame(value) if is_frame(value) else as_path(value)
 
 
 def by_label(value: Any) -> Any:
@@ -136,10 +142,14 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable]
 OneMode = Annotated[Text | None, NamesModes]
 File = Annotated[Text | None, IsPath]
 Files = Annotated[Texts, IsPath]
+or_frame = WrapValidator(_or_frame)
+PathOrFrame = Annotated[Text, or_frame]
+Table = Annotated[PathOrFrame | None, IsPath]
+Tables = Annotated[tuple[PathOrFrame, ...], BeforeValidator(as_list), Repeatable, IsPath]
 TensorStore = Annotated[Any, IsPath, IsTensor]
 AnyCase = BeforeValidator(fold_case)
 LabelledPaths = Annotated[
-    dict[str, tuple[Text, ...]], BeforeValidator(by_label), Repeatable, IsPath, IsLabelled
+    dict[str, tuple[PathOrFrame, ...]], BeforeValidator(by_label), Repeatable, IsPath, IsLabelled
 ]
 
 

@@ -9,7 +9,6 @@ from tensormill.spec.modes import FILE_COLUMN, MAX_ORDER, SERIES_COLUMN, ModeCol
 from tensormill.spec.options.base import (
     AnyCase,
     ComputeOptions,
-    File,
     Files,
     IsUnread,
     KeyedByMode,
@@ -18,6 +17,7 @@ from tensormill.spec.options.base import (
     OneMode,
     Options,
     Repeatable,
+    Table,
     Text,
     WriteOptions,
     as_list,
@@ -199,7 +199,7 @@ class MatrixOptions(DelimitedOptions):
     totals: Annotated[Literal["drop", "keep"] | None, AnyCase] = Field(
         None, description="What to do with a row or column labelled Total. Default: stop and ask."
     )
-    metadata: File = Field(
+    metadata: Table = Field(
         None, description="A table that describes a wide table's rows, such as the World Bank's countries."
     )
     require: Text | None = Field(

@@ -4,13 +4,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from tensormill.spec.options.base import Files, Positional, Texts
+from tensormill.spec.options.base import Positional, Tables, Texts
 from tensormill.spec.options.retrieval import NewDocumentOptions
 
 
 class MatchOptions(NewDocumentOptions):
     query: Annotated[Texts, Positional] = Field((), description="The text of a new report to match.")
-    files: Files = Field((), description="New reports to match, in any form that `ingest text` reads.")
+    files: Tables = Field((), description="New reports to match, in any form that `ingest text` reads.")
     like: Texts = Field((), description="Match this document of the collection.")
     each: bool = Field(False, description="Match every document of the collection.")
     top: int | None = Field(

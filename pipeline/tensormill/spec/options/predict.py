@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tensormill.spec.options.base import ComputeOptions, Files, Names, Positional, WriteOptions, borrowed
+from tensormill.spec.options.base import ComputeOptions, Names, Positional, Tables, WriteOptions, borrowed
 from tensormill.spec.options.ingest import TableOptions
 
 READING = (
@@ -16,7 +16,7 @@ _ReadingOptions: Any = borrowed(TableOptions, READING)
 
 
 class PredictOptions(_ReadingOptions, WriteOptions, ComputeOptions):
-    files: Annotated[Files, Positional] = Field(
+    files: Annotated[Tables, Positional] = Field(
         min_length=1, description="Tables with a row for each cell, and a column of labels for each mode."
     )
     modes: Names | None = Field(

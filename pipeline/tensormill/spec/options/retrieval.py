@@ -8,9 +8,10 @@ from tensormill.spec.options.base import (
     AnyCase,
     ComputeOptions,
     File,
-    Files,
     Names,
     Positional,
+    Table,
+    Tables,
     TensorStore,
     Texts,
     WriteOptions,
@@ -44,7 +45,7 @@ class SearchOptions(_RankingOptions):
     query: Annotated[Texts, Positional] = Field((), description="A text to search for.")
     like: Texts = Field((), description="Search for what is like this document of the index.")
     term: Texts = Field((), description="Search by this word, or by this entity, type:name.")
-    queries: File = Field(None, description="A file of queries: a table of id and text, or one to a line.")
+    queries: Table = Field(None, description="A file of queries: a table of id and text, or one to a line.")
     find: Annotated[Literal["documents", "terms"], AnyCase] = Field("documents", description="What to rank.")
     only: Names = Field((), description="Find only documents in these languages.")
     top: int = Field(10, ge=1, description="Hits for each query.")
@@ -60,11 +61,11 @@ class SearchOptions(_RankingOptions):
 
 
 class EvaluateOptions(_RankingOptions):
-    queries: File = Field(
+    queries: Table = Field(
         None,
         description="A table of id and text. Without it, a collection's documents seek their translations.",
     )
-    qrels: File = Field(
+    qrels: Table = Field(
         None, description="Relevance judgements: TREC qrels, or a table of query, document and relevance."
     )
     depth: int = Field(1000, ge=10, description="Hits that are scored for each query.")
@@ -119,7 +120,7 @@ class ProjectionOptions(IndexOptions):
 
 
 class NewDocumentOptions(DocumentOptions, IndexOptions):
-    files: Annotated[Files, Positional] = Field(
+    files: Annotated[Tables, Positional] = Field(
         (), description="The documents, in any form that `ingest text` reads."
     )
 

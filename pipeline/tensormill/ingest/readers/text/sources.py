@@ -26,7 +26,7 @@ from tensormill.recipes.columns import from_strings
 from tensormill.spec.modes import is_position
 from tensormill.spec.options.text import TextOptions
 from tensormill.store.generations import Draft
-from tensormill.store.input_files import find_files
+from tensormill.store.input_files import FrameFile, find_files
 from tensormill.store.location import Location
 
 WORK_PER_BYTE = 8
@@ -70,7 +70,8 @@ def open_sources(
     groups = [find_files(paths, outside=draft.root, of="text") for paths in named] or [list(given)]
     spares = (draft.scratch / f"opened-{number}" for number in itertools.count())
     calls = []
-    for group in groups:
+    frames = [[file for file in group if isinstance(file, FrameFile)] for group in groups]
+    for group in ([] if held else group for group, held in zip(groups, frames, strict=True)):
         # Pipes are named one by one, so a large folder is spared the look.
         files = group if len(group) > _FILES_PER_TASK else [rereadable(file, next(spares)) for file in group]
         plain: list[Location] = []
@@ -83,7 +84,10 @@ def open_sources(
     executor.check_sees([files[0] for of_group in calls for files, *_ in of_group])
     results = iter(executor.map(_open, itertools.chain(*calls), "opening"))
     sources, skipped = [], Counter[str]()
-    for of_group, paths in zip(calls, named or [()], strict=True):
+    for of_group, paths, held in zip(calls, named or [()], frames, strict=True):
+        if held:
+            sources.append([_open_frame(file, options, next(spares), executor) for file in held])
+            continue
         folders = [f"{place}/" for place in map(Location.of, paths) if place.is_folder]
         found = list(itertools.islice(results, len(of_group)))
         documents = [document for one in found for document in one.documents]
@@ -228,6 +232,18 @@ def _open_table(file: Location, kind: str, options: TextOptions, spare: Location
         dialect = replace(dialect, columns=find_columns(wanted, header, text.name) or {})
         return Opened(file, delimited_parts(text, dialect), id_column, kept, dialect.remarks(file))
     return Opened(file, [], None, [], [f"{file} is empty"])
+
+
+def _open_frame(file: FrameFile, options: TextOptions, spare: Location, executor: Executor) -> Opened:
+    from tensormill.ingest.formats.frames import Frame, Reading, first_rows
+    from tensormill.ingest.formats.parquet import stated_zones
+
+    frame = Frame(file.given.native, str(file))
+    wanted, id_column, kept = _columns(frame.header(options.required), options, frame.name)
+    reading = Reading(frame.places(wanted), _lists(wanted, options), batch_bytes=_task_bytes())
+    parts = frame.parts(reading, executor, spare)
+    zones = stated_zones(first_rows(parts).schema, options.as_table().columns, frame.name)
+    return Opened(file, list(parts), id_column, kept, [], zones=zones)
 
 
 def _lists(wanted: Sequence[str], options: TextOptions) -> set[str]:
