@@ -9,6 +9,7 @@ import argparse
 import itertools
 import warnings
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 from scipy import signal, special
@@ -16,7 +17,7 @@ from sklearn.cluster import KMeans, spectral_clustering
 
 import tensormill as tm
 from inputs import print_header, print_row
-from planted_series import GRID, SEEDS, VARIANTS, drifts, driven, generate
+from planted_series import GRID, SEEDS, VARIANTS, drifts, driven, generate, led, shared
 from tensormill.analysis.known_groups import accuracy
 from tensormill.models.granger.spectral import affinities, embedding, spectral_clusters
 
@@ -111,7 +112,7 @@ def print_kinds(title, kinds_at, measure, runs):
     """Print for each kind of series and each length the mean percentages that `measure` gives."""
     found = defaultdict(lambda: defaultdict(list))
     for points, run in itertools.product(LENGTHS, range(runs)):
-        for name, kind in kinds_at(np.random.default_rng([run, points]), points).items():
+        for name, kind in kinds_at(np.random.default_rng([run, points]), points=points).items():
             found[name][points].append(measure(kind))
     print()
     print_header(title, *LENGTHS)
@@ -132,9 +133,16 @@ def true_edges(kind):
     ]
 
 
+def led_edges(kind):
+    """The share found by default, and without detrending."""
+    series, truth = kind
+    founds = edges(series), edges(series, detrend=False)
+    return [(truth[:, None] == found).all(axis=2).any(axis=1).mean() for found in founds]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["clusters", "edges", "drifts"])
+    parser.add_argument("--only", choices=["clusters", "edges", "drifts", "shared"])
     parser.add_argument("--runs", type=int, default=25, help="of each kind of drift")
     parser.add_argument("--small", action="store_true", help="a few cases, to see that it runs")
     args = parser.parse_args()
@@ -144,14 +152,18 @@ def main():
             recovery(cases[:1] if args.small else cases, SEEDS)
     if args.only in (None, "edges"):
         false_edges(2 if args.small else 400)
+    runs = 1 if args.small else args.runs
     if args.only in (None, "drifts"):
-        runs = 1 if args.small else args.runs
         print_kinds(
             "any edge", lambda generator, points: drifts(generator, 2 * PAIRS, points), any_edge, runs
         )
         print_kinds(
             "true edges", lambda generator, points: driven(generator, PAIRS, points), true_edges, runs
         )
+    if args.only in (None, "shared"):
+        for count in (3, 2 * PAIRS):
+            print_kinds(f"any edge among {count}", partial(shared, count=count), any_edge, runs)
+            print_kinds(f"true edges among {count}", partial(led, count=count), led_edges, runs)
 
 
 if __name__ == "__main__":

@@ -138,7 +138,61 @@ def driven(generator, pairs, points):
     }
     kinds = {name: (steady + drift, steady) for name, (steady, drift) in added.items()}
     rates = np.full((count, points), 5.0)
-    return kinds | {"weeks of counts": (echoed(rates * np.where(times % 7 < 5, 1, 0.2)), echoed(rates))}
+    kinds["weeks of counts"] = echoed(rates * np.where(times % 7 < 5, 1, 0.2)), echoed(rates)
+    steady, level = linked(), signal.lfilter([0.6], [1, -0.8], generator.normal(size=points))
+    return kinds | {"a common level": (steady + draw(0.5, 1.5) * level, steady)}
+
+
+def shared(generator, count, points):
+    """Kinds of series that move together, for a cause that is none of them."""
+    times = np.arange(points)
+
+    def draw(low, high):
+        return generator.uniform(low, high, (count, 1))
+
+    def noise(memory=0.0, rows=count):
+        shocks = np.sqrt(1 - memory**2) * generator.normal(size=(rows, 50 + points))
+        return signal.lfilter([1], [1, -memory], shocks)[:, 50:]
+
+    def spells(every, longest):
+        starts = generator.integers(0, points, (max(1, points // every), 1))
+        return ((starts <= times) & (times < starts + generator.integers(1, longest + 1, starts.shape))).any(
+            0
+        )
+
+    week, level = np.where(times % 7 < 5, 1, 0.2), noise(0.8, 1)
+    days_off = week * np.where(spells(50, 10), 0.1, 1)
+    return {
+        "days off": generator.poisson(draw(3, 50) * days_off * np.exp(0.3 * noise())),
+        "days off, busy spells": generator.poisson(draw(3, 50) * days_off * np.exp(0.3 * noise(0.6))),
+        "outages": (draw(3, 8) + noise()) * ~spells(60, 6),
+        "rushes": noise() + draw(2, 5) * spells(40, 4),
+        "a level": noise() + draw(0.5, 1.5) * level,
+        "a level, either sign": noise() + draw(0.5, 1.5) * np.sign(draw(-1, 1)) * level,
+        "a level, AR(1)": noise(0.5) + draw(0.5, 1.5) * level,
+        "a level of counts": generator.poisson(np.exp(draw(-1, 3) + 0.5 * level)),
+    }
+
+
+def led(generator, count, points):
+    """Kinds of series with true edges that make them move together, each with its (cause, effect) rows."""
+
+    def linked(causes, memory, strength):
+        step = memory * np.eye(count)
+        step[np.arange(1, count), causes] = strength * np.sqrt(1 - memory**2)
+        values = generator.normal(size=(50 + points, count))
+        for at in range(1, len(values)):
+            values[at] += step @ values[at - 1]
+        return values[50:].T, np.column_stack([causes, np.arange(1, count)])
+
+    hub, chain, weak = np.zeros(count - 1, int), np.arange(count - 1), 3.5 / np.sqrt(points)
+    return {
+        "a hub": linked(hub, 0, weak),
+        "a strong hub": linked(hub, 0, 1),
+        "a hub, AR(1)": linked(hub, 0.7, weak),
+        "a strong hub, AR(1)": linked(hub, 0.7, 1),
+        "a chain, AR(1)": linked(chain, 0.7, weak),
+    }
 
 
 def _spectral_radius(matrix):

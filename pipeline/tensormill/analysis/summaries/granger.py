@@ -41,6 +41,7 @@ class GrangerSummary(GraphSummary):
             "lags": metrics["lags"],
             "fdr": model.options["fdr"],
             "detrended": metrics.get("detrended", 0),
+            "common_level": metrics.get("common_level", 0),
             "tests": metrics["tests"],
             "edge_count": metrics["edges"],
             "edges": records_of(strongest.labelled_edges()),

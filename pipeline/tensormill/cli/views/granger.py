@@ -14,6 +14,8 @@ def _tests(result: Facts, edges: int) -> Lines:
     yield field("lags", result["lags"])
     if count := result.get("detrended"):
         yield field("detrended", f"{count:,} series had shifts, a trend or a season, which were taken out")
+    if count := result.get("common_level"):
+        yield field("common level", f"{count:,} series rise and fall together, which makes no edge")
     yield field("edges", f"{edges:,} of {result['tests']:,} tested pairs")
     if scores := result.get("stability"):
         shuffled = f"shuffled times give {scores['shuffled']:.2f}, and up to {scores['shuffled_high']:.2f}"

@@ -71,6 +71,10 @@ class Series:
     """They are taken off as a series is read, and it is standardised again."""
     steps: np.ndarray | None = None
     """The step at which the baselines are taken for each column. It stays when `times` are shuffled."""
+    level: np.ndarray | None = None
+    """For each column, the level that most series share, if they share one."""
+    shares_level: np.ndarray | None = None
+    """Whether each is one of those."""
 
     @classmethod
     def of(cls, values: csr_array, has_gaps: bool, times: np.ndarray) -> "Series":
@@ -99,11 +103,16 @@ class Series:
     def among(self, rows: np.ndarray) -> "Series":
         names = ("values", "means", "deviations", "is_spiky")
         baselines = self.baselines.among(rows) if self.baselines else None
-        return replace(self, baselines=baselines, **{name: getattr(self, name)[rows] for name in names})
+        arrays = {name: getattr(self, name)[rows] for name in names}
+        return replace(self, baselines=baselines, shares_level=self.has_level[rows], **arrays)
 
     @cached_property
     def has_baseline(self) -> np.ndarray:
         return self.baselines.exist if self.baselines else np.zeros(len(self), bool)
+
+    @property
+    def has_level(self) -> np.ndarray:
+        return np.zeros(len(self), bool) if self.shares_level is None else self.shares_level
 
     @property
     def units(self) -> np.ndarray:
@@ -164,6 +173,11 @@ class Series:
         if not predicted.any():
             return np.full((len(rows), lags + 1, 1), np.nan)
         return windows[:, ::-1] if predicted.all() else windows[:, ::-1].compress(predicted, axis=2)
+
+    def lagged_level(self, lags: int) -> np.ndarray:
+        """Return `lagged` of the common level, as of one series."""
+        assert self.level is not None
+        return replace(self, values=self.level[None], baselines=None).lagged(np.zeros(1, np.int64), lags)
 
     def lagged_in_spans(self, rows: np.ndarray, lags: int) -> Iterator[np.ndarray]:
         """Yield `lagged(rows, lags)`, cut along time into pieces of at most a tile."""

@@ -6,7 +6,11 @@ Where both wander, F is not F-distributed: it is again once one more lag of each
 (Toda and Yamamoto 1995). Where both are merely autocorrelated, F is too large by a share that falls with the
 number of points, and is scaled back. Where either had a baseline, they may be large at the same times, as
 after nearby starts; and where both have a cycle, at the same frequencies. The points then count for less.
+Where the source shares the common level, that level's past is fitted too.
 """
+
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage, special
@@ -31,6 +35,15 @@ _NEARBY = 21
 """Steps over which a rate of spikes is taken. With many more, two bursts that overlap would pass."""
 
 
+class _Terms(NamedTuple):
+    """What a second test regresses on."""
+
+    lags: int
+    spare: int
+    """Further lags, which are fitted but not tested."""
+    has_level: bool
+
+
 def checked_p(
     series: Series, shared: Node, pairs: np.ndarray, plain: np.ndarray, lags: int, executor: Executor
 ) -> np.ndarray:
@@ -45,10 +58,11 @@ def checked_p(
     p = plain ** (1 / (1 + excess))  # Far in the tail, log p is about proportional to F.
     both_cycle = np.asarray(cycles[places].all(axis=1))
     are_uneven = series.is_spiky[pairs].all(axis=1) | series.has_baseline[pairs].any(axis=1) | both_cycle
-    both_wander = wanders[places].all(axis=1)
-    for spare, chosen in enumerate([are_uneven & ~both_wander, both_wander]):
+    both_wander, with_level = wanders[places].all(axis=1), series.has_level[pairs[:, 1]]
+    for spare, has_level in product((0, 1), (False, True)):
+        chosen = (both_wander == spare) & (with_level == has_level) & (are_uneven | both_wander | with_level)
         tasks = tasks_of(np.flatnonzero(chosen), len(series.times) * lags // 4 + 1, _FEWEST_PAIRS)
-        calls = [(shared, pairs[task], both_cycle[task], lags, spare) for task in tasks]
+        calls = [(shared, pairs[task], both_cycle[task], _Terms(lags, spare, has_level)) for task in tasks]
         if again := executor.map(_retest, calls, "testing again"):
             p[chosen] = np.maximum(p[chosen], np.concatenate(again))
     return p
@@ -86,21 +100,18 @@ def _have_cycles(values: np.ndarray, points: np.ndarray, memories: np.ndarray) -
     return np.asarray(is_wave | (power.max(axis=1) > (np.log(points) + 2) * power.mean(axis=1)))
 
 
-def _retest(series: Series, pairs: np.ndarray, both_cycle: np.ndarray, lags: int, spare: int) -> np.ndarray:
-    tiles = batches(np.arange(len(pairs)), len(series.times) * 2 * (lags + spare + 1))
-    return np.concatenate(
-        [_retest_tile(series, pairs[tile], both_cycle[tile], lags, spare) for tile in tiles]
-    )
+def _retest(series: Series, pairs: np.ndarray, both_cycle: np.ndarray, terms: _Terms) -> np.ndarray:
+    variables = (2 + terms.has_level) * (terms.lags + terms.spare + 1)
+    tiles = batches(np.arange(len(pairs)), len(series.times) * variables)
+    return np.concatenate([_retest_tile(series, pairs[tile], both_cycle[tile], terms) for tile in tiles])
 
 
-def _retest_tile(
-    series: Series, pairs: np.ndarray, both_cycle: np.ndarray, lags: int, spare: int
-) -> np.ndarray:
-    values = _variables(series, pairs, lags, spare)
+def _retest_tile(series: Series, pairs: np.ndarray, both_cycle: np.ndarray, terms: _Terms) -> np.ndarray:
+    values, lags = _variables(series, pairs, terms), terms.lags
     known, rest = values[:, : -lags - 1], values[:, -lags - 1 :]
     sources = rest[both_cycle, :-1]
-    if spare:
-        sources = _residuals(sources, known[both_cycle, -spare:])
+    if terms.spare or terms.has_level:
+        sources = _residuals(sources, known[both_cycle, 1 + lags + terms.spare :])
     rest = _residuals(rest, known)
     tested, target, seen = rest[:, :-1], rest[:, -1:], values[:, :1]
     scores, inverse, whole = tested @ target.mT, _inverse(tested), np.square(target).sum(axis=(1, 2))
@@ -150,13 +161,16 @@ def _overlap_in_frequency(sources: np.ndarray, inverse: np.ndarray, target: np.n
     )
 
 
-def _variables(series: Series, pairs: np.ndarray, lags: int, spare: int) -> np.ndarray:
+def _variables(series: Series, pairs: np.ndarray, terms: _Terms) -> np.ndarray:
     """Return for each pair the constant, the lags that are only fitted, those tested, and the target.
 
     All are zero at a time that lacks any of them.
     """
+    lags, spare, has_level = terms
     target, source = (series.lagged(rows, lags + spare) for rows in pairs.T)
     fitted = [np.ones_like(target[:, :1]), target[:, 1:], source[:, lags + 1 :]]
+    if has_level:
+        fitted.append(np.broadcast_to(series.lagged_level(lags + spare), source.shape)[:, 1:])
     values = np.concatenate([*fitted, source[:, 1 : lags + 1], target[:, :1]], axis=1)
     np.copyto(values, 0, where=np.isnan(values).any(axis=1, keepdims=True))
     return values

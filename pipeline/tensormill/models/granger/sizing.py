@@ -10,6 +10,7 @@ from tensormill.engine.execution.resources import Resources
 from tensormill.kernels.segments import CYCLES, MOST_PIECES
 from tensormill.models.granger import selection
 from tensormill.models.granger.baselines import detrended
+from tensormill.models.granger.common_level import with_common_level
 from tensormill.models.granger.gathering import STEP, series_and_time
 from tensormill.models.granger.lagged import TILE_ELEMENTS, Series
 from tensormill.spec.errors import InputError
@@ -57,8 +58,10 @@ def choose_defaults(
     extent, resources = Extent.of(tensor, len(series)), executor.resources
     _check_memory(_selection_memory(extent, options, resources), extent, options, resources)
     shared = executor.share(series)
-    if options.detrend and (level := detrended(series, shared, executor)) is not series:
-        series, shared = level, executor.share(level)
+    if options.detrend:
+        adjusted = with_common_level(detrended(series, shared, executor))
+        if adjusted is not series:
+            series, shared = adjusted, executor.share(adjusted)
     lags = options.lags or selection.choose_lags(series, shared, options, executor)
     points = series.windows(np.arange(len(series)), lags)
     if (is_short := points < 2 * lags + 2).any():

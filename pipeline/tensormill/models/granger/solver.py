@@ -96,6 +96,7 @@ class GrangerSolver(Solver[GrangerOptions]):
             "relative_error": math.sqrt(max(0, error) / max(solution.variances.sum(), COLLINEAR)),
             "absent": tensor.absent,
             "detrended": int(series.has_baseline.sum()),
+            "common_level": int(series.has_level.sum()),
             "tests": tests.tested,
             "edges": len(parts["edges"]),
         }

@@ -41,7 +41,8 @@ class GrangerOptions(FitOptions):
     difference: bool = Field(False, description="Fit each step's change, for series that trend or wander.")
     detrend: bool = Field(
         True,
-        description="First take shifts, trends and seasons out of the series that have any. On by default.",
+        description="Let no shift, trend or season make an edge, nor a level that most series share. On by "
+        "default.",
     )
     min_points: int = Field(8, ge=3, description="Leave out series with fewer observed points.")
     lags: int | None = Field(
