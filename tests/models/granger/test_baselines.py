@@ -45,6 +45,17 @@ def test_a_cycle_that_no_calendar_has_is_no_edge():
     assert sum(bool(edges(wave + generator.normal(size=wave.shape))) for _ in range(12)) <= 3
 
 
+@pytest.mark.parametrize("points", [120, 160], ids=["too few for a baseline", "just enough"])
+def test_a_season_that_comes_round_two_or_three_times_is_no_edge(points):
+    """At the stated rate, over 5 runs of 30 have an edge 3 times in 1,000."""
+    generator = np.random.default_rng(0)
+    wave = 3 * np.sin(2 * np.pi * (TIMES[:points] - 2 * np.arange(8)[:, None]) / 52.18)
+    runs = [wave + generator.normal(size=wave.shape) for _ in range(30)]
+    assert sum(bool(edges(values)) for values in runs) <= 5
+    runs[0][4, 1:] += runs[0][2, :-1]
+    assert [2, 4] in edges(runs[0])
+
+
 def test_only_the_series_that_drift_are_touched():
     values = np.random.default_rng(0).normal(size=(4, len(TIMES)))
     values[1, 1:] += 0.7 * values[0, :-1]

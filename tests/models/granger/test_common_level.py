@@ -65,6 +65,12 @@ def test_a_level_of_a_few_series_is_not_common():
     assert [tm.info(fit(rows))["common_level"] for rows in (values[:4], values)] == [4, 0]
 
 
+def test_series_that_swing_at_one_pace_share_no_level():
+    noises = np.random.default_rng(0).normal(size=(30, 8, len(TIMES)))
+    models = [fit(values, lags=2) for values in signal.lfilter([1], [1, -0.5, 0.6], noises)]
+    assert sum(tm.info(model)["common_level"] > 0 for model in models) <= 2
+
+
 def test_sparse_series_read_one_at_a_time_have_the_same_level(monkeypatch):
     counts = np.random.default_rng(0).poisson(np.where(TIMES % 23 < 4, 3, 0.1), (6, len(TIMES)))
     reference = tm.granger(counts, lags=1, fdr=1)

@@ -7,7 +7,7 @@ by loading / noise variance holds all that they tell of f (Bartlett 1937). Given
 predicts another only by what is its own.
 
 Series that drive one another are correlated too, but their surprises are not. So who shares the level is
-judged on what each series' last value leaves, and a hub is no part of the level of those that follow it.
+judged on what each series' last two values leave, and a hub is no part of its followers' level.
 """
 
 from collections.abc import Callable
@@ -47,15 +47,17 @@ def with_common_level(series: Series) -> Series:
 
 
 def _surprises(series: Series, rows: np.ndarray) -> np.ndarray:
-    """Return what each series' last value leaves of it, at unit variance, with NaN where that is unknown."""
-    changes = np.diff(values := series.read(rows))
-    is_gap, last = np.isnan(changes), values[:, :-1]
-    changes, last = np.where(is_gap, 0, changes), np.where(is_gap, 0, last)
-    changes -= last * (np.vecdot(changes, last) * reciprocal(np.vecdot(last, last)))[:, None]
-    variances = np.vecdot(changes, changes) / np.count_nonzero(~is_gap, axis=1).clip(1)
-    changes /= np.sqrt(variances.clip(COLLINEAR))[:, None]
-    changes[is_gap] = np.nan
-    return np.asarray(changes)
+    """Return what each series' last two values leave of it, at unit variance, or NaN if any is missing."""
+    values = np.pad(series.read(rows), ((0, 0), (2, 0)), constant_values=np.nan)
+    windows = values[:, 2:], values[:, 1:-1], values[:, :-2]
+    is_gap = np.isnan(sum(windows))
+    left, last, earlier = (np.where(is_gap, 0, window) for window in windows)
+    for values, known in ((left, last), (earlier, last), (left, earlier)):
+        values -= known * (np.vecdot(values, known) / np.vecdot(known, known).clip(COLLINEAR))[:, None]
+    variances = np.vecdot(left, left) / np.count_nonzero(~is_gap, axis=1).clip(1)
+    left /= np.sqrt(variances.clip(COLLINEAR))[:, None]
+    left[is_gap] = np.nan
+    return left
 
 
 def _first_weights(series: Series) -> np.ndarray:

@@ -166,18 +166,22 @@ class Series:
 
     def lagged(self, rows: np.ndarray, lags: int) -> np.ndarray:
         """Return `[i, u, t]`: series `rows[i]`, u steps before the t-th predicted time, u = 0 to `lags`."""
-        windows = np.lib.stride_tricks.sliding_window_view(self.read(rows), len(self.times) - lags, axis=1)
+        return self.with_lags(self.read(rows), lags)
+
+    def with_lags(self, values: np.ndarray, lags: int) -> np.ndarray:
+        """Return the same of any `values` that have a column for every step."""
+        windows = np.lib.stride_tricks.sliding_window_view(values, len(self.times) - lags, axis=1)
         predicted = np.convolve(self.times < 0, np.ones(lags + 1), "valid") == 0
         predicted[self.hidden[self.hidden >= lags] - lags] = False
         # With no time left, as may happen once they are shuffled, one of gaps keeps every mean defined.
         if not predicted.any():
-            return np.full((len(rows), lags + 1, 1), np.nan)
+            return np.full((len(values), lags + 1, 1), np.nan)
         return windows[:, ::-1] if predicted.all() else windows[:, ::-1].compress(predicted, axis=2)
 
     def lagged_level(self, lags: int) -> np.ndarray:
         """Return `lagged` of the common level, as of one series."""
         assert self.level is not None
-        return replace(self, values=self.level[None], baselines=None).lagged(np.zeros(1, np.int64), lags)
+        return self.with_lags(self.level[None, self.times], lags)
 
     def lagged_in_spans(self, rows: np.ndarray, lags: int) -> Iterator[np.ndarray]:
         """Yield `lagged(rows, lags)`, cut along time into pieces of at most a tile."""

@@ -6,7 +6,8 @@ Where both wander, F is not F-distributed: it is again once one more lag of each
 (Toda and Yamamoto 1995). Where both are merely autocorrelated, F is too large by a share that falls with the
 number of points, and is scaled back. Where either had a baseline, they may be large at the same times, as
 after nearby starts; and where both have a cycle, at the same frequencies. The points then count for less.
-Where the source shares the common level, that level's past is fitted too.
+Where the source shares the common level, that level's past is fitted too; and so is its sine wave, if it is
+mostly one.
 """
 
 from itertools import product
@@ -27,6 +28,8 @@ _FEW_MEMORIES = 25
 _FEWEST_PAIRS = 64
 _WAVE = 0.3
 """The share of the variance from which one sine wave makes a cycle."""
+_PURE_WAVE = 0.5
+"""The share from which it is fitted. A short autoregression often has less, and would lose true edges."""
 _SWING = 0.4
 """The first autocorrelation from which a series may hold a slow swing."""
 _SPAN = 7
@@ -42,6 +45,7 @@ class _Terms(NamedTuple):
     spare: int
     """Further lags, which are fitted but not tested."""
     has_level: bool
+    has_wave: bool
 
 
 def checked_p(
@@ -52,24 +56,26 @@ def checked_p(
         return plain
     rows, places = np.unique(pairs, return_inverse=True)
     found = [_autocorrelations(series.read(batch)) for batch in batches(rows, 4 * len(series.times))]
-    points, correlations, wanders, cycles = map(np.concatenate, zip(*found, strict=True))
+    points, correlations, wanders, cycles, frequencies = map(np.concatenate, zip(*found, strict=True))
     overlap = sum(at_lag[places].prod(axis=1) for at_lag in correlations.T)
     excess = np.where(overlap > _SLIGHT, _EXCESS * overlap + lags - 1, 0) / points[places].min(axis=1)
     p = plain ** (1 / (1 + excess))  # Far in the tail, log p is about proportional to F.
     both_cycle = np.asarray(cycles[places].all(axis=1))
     are_uneven = series.is_spiky[pairs].all(axis=1) | series.has_baseline[pairs].any(axis=1) | both_cycle
-    both_wander, with_level = wanders[places].all(axis=1), series.has_level[pairs[:, 1]]
-    for spare, has_level in product((0, 1), (False, True)):
-        chosen = (both_wander == spare) & (with_level == has_level) & (are_uneven | both_wander | with_level)
+    waves = np.where(both_cycle, frequencies[places[:, 1]], 0)
+    needs = np.column_stack([wanders[places].all(axis=1), series.has_level[pairs[:, 1]], waves > 0])
+    for spare, has_level, has_wave in product((0, 1), (False, True), (False, True)):
+        chosen = (needs == (spare, has_level, has_wave)).all(axis=1) & (are_uneven | needs.any(axis=1))
         tasks = tasks_of(np.flatnonzero(chosen), len(series.times) * lags // 4 + 1, _FEWEST_PAIRS)
-        calls = [(shared, pairs[task], both_cycle[task], _Terms(lags, spare, has_level)) for task in tasks]
+        terms = _Terms(lags, spare, has_level, has_wave)
+        calls = [(shared, pairs[task], both_cycle[task], waves[task], terms) for task in tasks]
         if again := executor.map(_retest, calls, "testing again"):
             p[chosen] = np.maximum(p[chosen], np.concatenate(again))
     return p
 
 
 def _autocorrelations(values: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return each series' consecutive points, its autocorrelations, and whether it wanders and cycles.
+    """Return each series' consecutive points, its autocorrelations, whether it wanders, and its `_cycles`.
 
     It wanders if it is clearly autocorrelated, and over a span that it does not hold many times.
     """
@@ -84,33 +90,49 @@ def _autocorrelations(values: np.ndarray) -> tuple[np.ndarray, ...]:
     # A slow swing under noise is like a cycle: its correlations fade more slowly than an autoregression's.
     first, second, third = correlations[:3]
     swings = (first > _SWING) & (second + third > first**2 + first**3)
-    return points, np.transpose(correlations), wanders, swings | _have_cycles(filled, points, first)
+    cycles, frequencies = _cycles(filled, points, first)
+    return points, np.transpose(correlations), wanders, swings | cycles, frequencies
 
 
-def _have_cycles(values: np.ndarray, points: np.ndarray, memories: np.ndarray) -> np.ndarray:
+def _cycles(values: np.ndarray, points: np.ndarray, memories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return whether one wave holds much of each series, or stands out in what its last value leaves.
 
     In white noise one stands out about one time in ten. `memories` are the first autocorrelations.
+    Also return the frequency of a wave that holds most of the series, or 0.
     """
     length = fft.next_fast_len(2 * values.shape[1], real=True)
     power = np.abs(fft.rfft(values, length)) ** 2
     repeats = power.argmax(axis=1) * values.shape[1] / length
-    is_wave = (repeats > 1.5) & (2 * power.max(axis=1) > _WAVE * points * power.mean(axis=1))
+    shares = np.where(repeats > 1.5, 2 * power.max(axis=1) * reciprocal(points * power.mean(axis=1)), 0)
+    frequencies = np.where(shares > _PURE_WAVE, _peaks(power) / length, 0)
     power *= 1 + memories[:, None] * (memories[:, None] - 2 * np.cos(2 * np.pi * fft.rfftfreq(length)))
-    return np.asarray(is_wave | (power.max(axis=1) > (np.log(points) + 2) * power.mean(axis=1)))
+    return (shares > _WAVE) | (power.max(axis=1) > (np.log(points) + 2) * power.mean(axis=1)), frequencies
 
 
-def _retest(series: Series, pairs: np.ndarray, both_cycle: np.ndarray, terms: _Terms) -> np.ndarray:
-    variables = (2 + terms.has_level) * (terms.lags + terms.spare + 1)
+def _peaks(power: np.ndarray) -> np.ndarray:
+    """Return where each spectrum peaks, between its bins: at the top of a parabola through three of them."""
+    bins = power.argmax(axis=1).clip(1, power.shape[1] - 2)
+    below, at, above = np.sqrt(np.take_along_axis(power, bins[:, None] + np.arange(-1, 2), axis=1)).T
+    return np.asarray(bins + ((above - below) * reciprocal(2 * (2 * at - below - above))).clip(-1, 1))
+
+
+def _retest(
+    series: Series, pairs: np.ndarray, both_cycle: np.ndarray, waves: np.ndarray, terms: _Terms
+) -> np.ndarray:
+    variables = (2 + terms.has_level) * (terms.lags + terms.spare + 1) + 2 * terms.has_wave
     tiles = batches(np.arange(len(pairs)), len(series.times) * variables)
-    return np.concatenate([_retest_tile(series, pairs[tile], both_cycle[tile], terms) for tile in tiles])
+    return np.concatenate(
+        [_retest_tile(series, pairs[tile], both_cycle[tile], waves[tile], terms) for tile in tiles]
+    )
 
 
-def _retest_tile(series: Series, pairs: np.ndarray, both_cycle: np.ndarray, terms: _Terms) -> np.ndarray:
-    values, lags = _variables(series, pairs, terms), terms.lags
+def _retest_tile(
+    series: Series, pairs: np.ndarray, both_cycle: np.ndarray, waves: np.ndarray, terms: _Terms
+) -> np.ndarray:
+    values, lags = _variables(series, pairs, waves, terms), terms.lags
     known, rest = values[:, : -lags - 1], values[:, -lags - 1 :]
     sources = rest[both_cycle, :-1]
-    if terms.spare or terms.has_level:
+    if terms.spare or terms.has_level or terms.has_wave:
         sources = _residuals(sources, known[both_cycle, 1 + lags + terms.spare :])
     rest = _residuals(rest, known)
     tested, target, seen = rest[:, :-1], rest[:, -1:], values[:, :1]
@@ -121,6 +143,9 @@ def _retest_tile(series: Series, pairs: np.ndarray, both_cycle: np.ndarray, term
     if (some := both_cycle).any():
         overlaps[1, some] = _overlap_in_frequency(sources, inverse[some], target[some])
     freedom = points / (points * overlaps.max(axis=0)).clip(1) - values.shape[1] + 1
+    if series.baselines:  # Means by phase that were taken off both series leave the pair fewer dimensions.
+        periods = series.baselines.periods[pairs]
+        freedom -= np.where(periods.all(axis=1), np.gcd(*periods.T) - 1, 0)
     left = (1 - (scores.mT @ inverse @ scores).ravel() * reciprocal(whole)).clip(0, 1)
     p = np.where(freedom > 0, special.betainc(freedom.clip(1) / 2, lags / 2, left), 1)
     if (some := series.is_spiky[pairs].all(axis=1)).any():
@@ -161,16 +186,20 @@ def _overlap_in_frequency(sources: np.ndarray, inverse: np.ndarray, target: np.n
     )
 
 
-def _variables(series: Series, pairs: np.ndarray, terms: _Terms) -> np.ndarray:
-    """Return for each pair the constant, the lags that are only fitted, those tested, and the target.
+def _variables(series: Series, pairs: np.ndarray, waves: np.ndarray, terms: _Terms) -> np.ndarray:
+    """Return for each pair the constant, the terms that are only fitted, the lags tested, and the target.
 
-    All are zero at a time that lacks any of them.
+    All are zero at a time that lacks any of them. `waves` are the sources' frequencies.
     """
-    lags, spare, has_level = terms
+    lags, spare, has_level, has_wave = terms
     target, source = (series.lagged(rows, lags + spare) for rows in pairs.T)
     fitted = [np.ones_like(target[:, :1]), target[:, 1:], source[:, lags + 1 :]]
     if has_level:
         fitted.append(np.broadcast_to(series.lagged_level(lags + spare), source.shape)[:, 1:])
+    if has_wave:
+        steps = series.with_lags(np.arange(len(series.times))[None], lags + spare)[:, :1]
+        angles = 2 * np.pi * waves[:, None, None] * steps
+        fitted += [np.sin(angles), np.cos(angles)]
     values = np.concatenate([*fitted, source[:, 1 : lags + 1], target[:, :1]], axis=1)
     np.copyto(values, 0, where=np.isnan(values).any(axis=1, keepdims=True))
     return values
