@@ -3,7 +3,7 @@
     x_i(t) = loading_i f(t) + noise_i(t)
 
 If f lasts, each series' past tells of it, and so predicts every other series. The sum of the series weighted
-by loading / noise variance holds all that they tell of f (Bartlett 1937). Given that sum's past, a series
+by loading / noise variance holds all that they tell of f. Given that sum's past, a series
 predicts another only by what is its own.
 
 Series that drive one another are correlated too, but their surprises are not. So who shares the level is
@@ -42,7 +42,8 @@ def with_common_level(series: Series) -> Series:
     tiles = batches(np.flatnonzero(shares), _COPIES * len(series.times))
     weights, _, total = _one_factor(series.read, tiles, weights)
     # A gap is no drop: where series are missing, the others count for more.
-    level = total * reciprocal(sum(np.abs(weights[rows]) @ ~np.isnan(series.read(rows)) for rows in tiles))
+    present = sum(np.abs(weights[rows]) @ ~np.isnan(series.read(rows)) for rows in tiles)
+    level = total * reciprocal(np.asarray(present))
     return replace(series, level=level[series.times >= 0], shares_level=shares)
 
 
