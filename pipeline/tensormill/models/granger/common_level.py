@@ -16,13 +16,15 @@ from functools import partial
 
 import numpy as np
 
-from tensormill.models.granger.lagged import COLLINEAR, Series, batches
+from tensormill.models.granger.lagged import COLLINEAR, Series, are_spiky, batches
 from tensormill.models.shared.algebra import reciprocal
 
 _FEWEST = 3
 """The level of two series is no more than the pair itself."""
 _CLEAR = 2
 """The standard errors from which a correlation counts."""
+_LASTING = 0.5
+"""The standard errors by which a lasting level's past helps three series in four."""
 _LEAST_NOISE = 0.1
 """The share of a series' variance that is always its own, so that no one series becomes the level."""
 _PASSES, _SAMPLED = 4, 8
@@ -44,17 +46,43 @@ def with_common_level(series: Series) -> Series:
     # A gap is no drop: where series are missing, the others count for more.
     present = sum(np.abs(weights[rows]) @ ~np.isnan(series.read(rows)) for rows in tiles)
     level = total * reciprocal(np.asarray(present))
+    if _is_passing_noise(series, tiles, weights, level):
+        return series
     return replace(series, level=level[series.times >= 0], shares_level=shares)
 
 
+def _is_passing_noise(
+    series: Series, tiles: list[np.ndarray], weights: np.ndarray, level: np.ndarray
+) -> bool:
+    """Return whether the level is Gaussian, and its last value tells most series no more than their own do.
+
+    Such shared shocks make no edge, and allowing for them would only hide true ones.
+    """
+    centred = level[series.times >= 0] - level[series.times >= 0].mean()
+    if are_spiky(np.array(len(centred)), *(np.mean(centred**order) for order in (2, 3, 4))):
+        return False
+    scores = []
+    for rows in tiles:
+        values = series.read(rows)
+        own, common = (_beyond_past(target, values) for target in (values, np.roll(level, 1)))
+        points = np.count_nonzero(~np.isnan(own), axis=1).clip(1)
+        scores.append(np.sign(weights[rows]) * np.nansum(own * common, axis=1) / np.sqrt(points))
+    low, high = np.quantile(np.concatenate(scores), [0.25, 0.75])
+    return bool(low < _LASTING and high > -_LASTING)
+
+
 def _surprises(series: Series, rows: np.ndarray) -> np.ndarray:
-    """Return what each series' last two values leave of it, at unit variance, or NaN if any is missing."""
-    values = np.pad(series.read(rows), ((0, 0), (2, 0)), constant_values=np.nan)
-    windows = values[:, 2:], values[:, 1:-1], values[:, :-2]
-    is_gap = np.isnan(sum(windows))
-    left, last, earlier = (np.where(is_gap, 0, window) for window in windows)
-    for values, known in ((left, last), (earlier, last), (left, earlier)):
-        values -= known * (np.vecdot(values, known) / np.vecdot(known, known).clip(COLLINEAR))[:, None]
+    values = series.read(rows)
+    return _beyond_past(values, values)
+
+
+def _beyond_past(target: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return what each series' last two `values` leave of `target`, at unit variance, with NaN at gaps."""
+    padded = np.pad(values, ((0, 0), (2, 0)), constant_values=np.nan)
+    is_gap = np.isnan(values + padded[:, 1:-1] + padded[:, :-2])
+    left, last, earlier = (np.where(is_gap, 0, each) for each in (target, padded[:, 1:-1], padded[:, :-2]))
+    for rest, known in ((left, last), (earlier, last), (left, earlier)):
+        rest -= known * (np.vecdot(rest, known) / np.vecdot(known, known).clip(COLLINEAR))[:, None]
     variances = np.vecdot(left, left) / np.count_nonzero(~is_gap, axis=1).clip(1)
     left /= np.sqrt(variances.clip(COLLINEAR))[:, None]
     left[is_gap] = np.nan
