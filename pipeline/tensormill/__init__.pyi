@@ -279,7 +279,7 @@ def ingest_table(
     r"""Read logs and edge lists: CSV, TSV, spaces, Parquet or JSON Lines.
 
     Args:
-        files: The data: paths, URLs, folders or patterns.
+        files: The data: a path or URL, or a frame of pandas, Polars, Arrow or Dask.
         output: The path or URL of the store to write.
 
     Returns:
@@ -354,7 +354,7 @@ def ingest_matrix(
     r"""Read a wide labelled table, Matrix Market or SciPy .npz.
 
     Args:
-        file: The data: a path or URL.
+        file: The data: a path or URL, or a frame of pandas, Polars, Arrow or Dask.
         output: The path or URL of the store to write.
 
     Returns:
@@ -419,7 +419,7 @@ def ingest_text(
     r"""Count the terms and entities of documents.
 
     Args:
-        files: The data: paths, URLs, folders or patterns.
+        files: The data: a path or URL, or a frame of pandas, Polars, Arrow or Dask.
         output: The path or URL of the store to write.
 
     Returns:
@@ -1466,7 +1466,8 @@ def granger(
         absent: What a missing entry means. Default: as ingested, but a gap if a long table of series
             has a value column.
         difference: Fit each step's change, for series that trend or wander.
-        detrend: First take shifts, trends and seasons out of the series that have any. On by default.
+        detrend: Let no shift, trend or season make an edge, nor a level that most series share. On by
+            default.
         min_points: Leave out series with fewer observed points.
         lags: Past steps that predict. Default: chosen by an extended BIC.
         max_lags: The most lags to choose from.
@@ -2344,7 +2345,8 @@ def predict(
         output: The path or URL of the file to write.
 
     Returns:
-        How many cells were predicted, and how many had unknown labels.
+        How many cells were predicted, and their unknown labels. Without an output, `to_pandas()` has
+        the values.
         A `Result` of the class `Predictions`: a dict with the attributes `skipped`, `cells`,
         `unpredicted`, `unknown_labels`, `warnings`.
 

@@ -91,6 +91,8 @@ def test_functions_have_the_signatures_of_their_declarations():
     assert all(getattr(tm, name) for name in dir(tm))
     with pytest.raises(tm.InputError, match="did you mean 'max_iter'"):
         tm.cp(DENSE, 2, maxiter=3)
+    with pytest.raises(tm.InputError, match="did you mean 'output'"):
+        tm.cp(DENSE, 2, ouptut="m.zarr")
     with pytest.raises(TypeError, match="once each"):
         tm.cp(DENSE, 2, rank=3)
     with pytest.raises(AttributeError):

@@ -92,7 +92,7 @@ def function_for(command: Command) -> Callable[..., Any]:
         source, output = given.pop(first, []), given.pop("output", None) if command.writes else None
         refuse_mode_numbers(command, source, given)
         source, given = with_corpus(command, source, given)
-        result = execute(command, source, output, command.options.parse(given))
+        result = execute(command, source, output, command.options.parse(given, beside=signature.parameters))
         for message in warnings_of(result):
             warnings.warn(message, TensormillWarning, stacklevel=2)
         return result

@@ -15,7 +15,7 @@ from tensormill.spec.registry import Command
 _SOURCES = {
     "tensor": "The data: a `Tensor`, the path of its store, or an array that `tm.tensor` takes.",
     "store": "A `Tensor` or a `Model`, or the path of its store.",
-    "file": "The data: a path or URL.",
+    "frames": "The data: a path or URL, or a frame of pandas, Polars, Arrow or Dask.",
     "files": "The data: paths, URLs, folders or patterns.",
 }
 
@@ -56,7 +56,8 @@ def docstring(command: Command, signature: Signature) -> str:
     """Return the summary, the positional arguments, what is returned, an example, and then the options."""
     written = _written().get(command.function_name, {})
     meanings = {name: field.description for name, field in command.options.model_fields.items()}
-    meanings[next(iter(signature.parameters))] = _SOURCES[command.reads]
+    reads = "frames" if command.takes_frames and command.writes == "tensor" else command.reads
+    meanings[next(iter(signature.parameters))] = _SOURCES[reads]
     meanings["output"] = f"The path or URL of the {'file' if command.writes == 'file' else 'store'} to write."
     arguments: list[str] = []
     keywords: list[str] = []

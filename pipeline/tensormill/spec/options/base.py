@@ -164,18 +164,22 @@ class Options(BaseModel):
         return value
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
-        """Check `given`, and say in one message everything that is wrong with it."""
+    def parse(cls, given: Mapping[str, Any], *, beside: Iterable[str] = ()) -> Self:
+        """Check `given`, and say in one message everything that is wrong with it.
+
+        A misspelt name may also be meant for one of the arguments `beside` the options.
+        """
         try:
             return cls.model_validate(dict(given))
         except ValidationError as error:
-            raise InputError("; ".join(cls._explain(problem) for problem in error.errors())) from None
+            known = {*cls.model_fields, *beside}
+            raise InputError("; ".join(cls._explain(problem, known) for problem in error.errors())) from None
 
-    @classmethod
-    def _explain(cls, problem: Mapping[str, Any]) -> str:
+    @staticmethod
+    def _explain(problem: Mapping[str, Any], known: Iterable[str]) -> str:
         name = str(problem["loc"][0]) if problem["loc"] else ""
         if problem["type"] == "extra_forbidden":
-            return f"unknown option {name!r}{suggestion(name, cls.model_fields)}"
+            return f"unknown option {name!r}{suggestion(name, known)}"
         if problem["type"] == "missing":
             return f"{name} is required"
         message = problem["msg"].removeprefix("Value error, ")
