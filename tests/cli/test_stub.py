@@ -73,7 +73,7 @@ def output_of(*command):
 
 def mypy(file):
     for note in map(json.loads, output_of("mypy", "--output=json", file).splitlines()):
-        if note["file"] == str(file):
+        if note["file"].endswith(file.name):  # Its cache may give the folder of an earlier run.
             yield note["line"] - 1, note["severity"] == "error", note["message"]
 
 
