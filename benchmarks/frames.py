@@ -1,7 +1,7 @@
 """A frame to a tensor, beside pandas' factorize and groupby; and a Dask frame larger than its workers.
 
 python benchmarks/frames.py [--rows 20000000] [--threads N] [--repeats 3]
-python benchmarks/frames.py --dask [--rows 100000000] [--limit 700MB] [--scratch FOLDER]
+python benchmarks/frames.py --dask [--rows 100000000] [--limit 800MB] [--scratch FOLDER]
 """
 
 import argparse
@@ -18,8 +18,8 @@ MODES = ["user", "item", "time:day"]
 PARTITION_ROWS = 500_000
 
 
-def events(rows, seed=0):
-    """Return a year of events of 100,000 users and 10,000 items, some far more common than others."""
+def events(rows, seed=0, users=100_000, items=10_000):
+    """Return a year of events of users and items, some far more common than others."""
     random = np.random.default_rng(seed)
 
     def names(prefix, count):
@@ -27,7 +27,7 @@ def events(rows, seed=0):
         return known.take((count * random.random(rows) ** 3).astype(np.int64))
 
     times = np.datetime64("2024-01-01", "us") + random.integers(0, 366 * 86_400, rows).astype("m8[s]")
-    return pd.DataFrame({"user": names("user", 100_000), "item": names("item", 10_000), "time": times})
+    return pd.DataFrame({"user": names("user", users), "item": names("item", items), "time": times})
 
 
 def with_pandas(frame):
@@ -49,13 +49,14 @@ def timed(function, repeats):
 
 
 def in_memory(rows, threads, repeats):
-    frame = events(rows)
+    frame, few = events(rows), events(rows, users=100, items=100)
     categorical = frame.astype({"user": "category", "item": "category"})
     print("| frame | pandas, s | tensormill, s | times as fast | processor s: pandas | tensormill |")
     print("| --- " * 6 + "|")
     for name, given, theirs in (
         ("pandas, text", frame, frame),
         ("pandas, categorical", categorical, categorical),
+        ("pandas, text, 100 users and items", few, few),
         ("Polars, text", pl.from_pandas(frame), frame),
     ):
         cells, usual, usual_processor = timed(lambda theirs=theirs: with_pandas(theirs), repeats)
@@ -100,7 +101,7 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--limit", default="700MB")
+    parser.add_argument("--limit", default="800MB")
     parser.add_argument("--scratch")
     given = parser.parse_args()
     if given.dask:

@@ -31,7 +31,7 @@ def predict_cells(model: ModelData, cells: Any) -> np.ndarray:
     modes, reading = _modes(model)
     for batch, sources in _batches(cells, modes):
         columns = [
-            _labelled(batch, mode._replace(column=source), known, reading, is_raw=source != mode.name)
+            _labelled(batch, mode._replace(column=source), known, reading, is_raw=source == mode.column)
             for mode, source, known in zip(modes, sources, predictor.known, strict=True)
         ]
         values.append(predictor.values(columns))
@@ -105,7 +105,7 @@ def _column(labels: np.ndarray) -> pa.Array:
 def _labelled(batch: Batch, mode: ModeColumn, known: Mode, reading: TableOptions, *, is_raw: bool) -> Column:
     """Return the codes of the cells' labels, which are cleaned and binned as those of a table are.
 
-    Unless it `is_raw`, the column bears the mode's name, and so may hold a cycle's labels and not times.
+    Unless it `is_raw`, the column is not the one that was ingested, so it has a cycle's labels, not times.
     """
     if mode.column == SERIES_COLUMN:
         return np.zeros(batch.size, np.int32), known.texts()
@@ -130,7 +130,7 @@ def _labelled(batch: Batch, mode: ModeColumn, known: Mode, reading: TableOptions
         )
         found, _ = Converter(reading, None).times(times, mode)
         if times.notes.doubt:
-            raise InputError(times.notes.doubt())
+            raise InputError(f"{times.notes.doubt().partition('; pass')[0]}; give datetimes or ISO dates")
         bins, places = np.unique(found[times.keep], return_inverse=True)
         texts = (
             bin_labels(bins, mode.unit) if mode.unit else np.take(CYCLE_LABELS[mode.cycle or "weekday"], bins)

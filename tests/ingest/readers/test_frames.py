@@ -89,6 +89,12 @@ def test_partitions_are_computed_on_the_workers_even_after_a_shuffle(log, cluste
     assert str(os.getpid()) not in x.labels["pid"]
 
 
+def test_a_dask_frame_may_have_empty_partitions(log):
+    frame = dd.from_pandas(log.sort_values("spent", ignore_index=True), npartitions=4).query("spent > 1.5")
+    expected = tm.tensor(log.query("spent > 1.5"), modes="user,time:day")
+    assert contents(tm.tensor(frame, modes="user,time:day")) == contents(expected)
+
+
 def test_options_travel_without_their_frames(log):
     assert len(pickle.dumps(PredictOptions.parse({"files": log}))) < 1000
 
@@ -117,6 +123,8 @@ def test_indexes_and_odd_columns():
         (pd.DataFrame({"a": [], "b": []}), {"modes": "a,b"}, "no entries in frame 1"),
         (pd.DataFrame({"a": ["x"], "b": ["y"], "n": [1]}), {}, "'b' holds text: name the columns"),
         (pd.DataFrame({"a": [1, 2]}, ["x", "x"]), {}, "row 1 .* 'x' also labels"),
+        (pd.crosstab(pd.Series([1, 2]), pd.Series([3, 4]), margins=True), {}, "look like margins"),
+        (pl.DataFrame({"a": [object()], "b": [1]}), {"modes": "a,b"}, "a holds Object"),
         (np.eye(2), {"value": "a"}, "not for arrays"),
         (["one text", 2], {}, "document 1 .* is not Unicode text"),
     ],
@@ -158,6 +166,15 @@ def test_a_wide_frame_is_its_csv_file(convert, where, ingest, tmp_path):
     for source in (convert(wide), tmp_path / "wide.csv"):
         x = tm.ingest_matrix(source, header=True, metadata=convert(regions), require="region", **where)
         assert list(x.labels[0]) == list(wide["land"][::2])
+
+
+def test_margins_can_be_dropped_and_sparse_frames_stay_sparse(log):
+    counts = tm.tensor(pd.crosstab(log["user"], log["spent"], margins=True), totals="drop")
+    assert counts.to_coo()[1].sum() == log["user"].count()
+    dummies = pd.get_dummies(log["shop"], sparse=True)
+    x = tm.tensor(dummies)
+    assert contents(x)[:5] == contents(tm.tensor(dummies.sparse.to_dense()))[:5]
+    assert "rows_read" not in x.summary  # No zero was visited.
 
 
 def test_labelled_arrays_keep_their_names_and_labels():

@@ -32,6 +32,8 @@ def from_array(array: Any, modes: Sequence[str] | None, labels: Labels, absent: 
     library, type_name = library_of(array), type(array).__name__
     if library == "tensorly" or (library == "pyttb" and type_name not in ("tensor", "sptensor")):
         raise InputError(f"a {type_name} holds factors, not entries; `tm.model` takes CP models")
+    if library == "dask" and not hasattr(array, "chunks"):
+        raise InputError(f"cannot make a tensor from a Dask {type_name}: give its to_frame(), with modes")
     if not hasattr(array, "shape") or library in ("pandas", "polars", "pyarrow"):
         raise InputError(f"cannot make a tensor from a {type_name}: a Series needs a MultiIndex, or texts")
     if not 2 <= len(array.shape) <= MAX_ORDER or not all(0 < side <= MAX_MODE_LENGTH for side in array.shape):

@@ -72,21 +72,34 @@ def _ingested(reader: str, source: Any, options: dict[str, Any]) -> TensorData:
 
 
 def _from_wide(frame: Any, options: dict[str, Any]) -> TensorData:
+    from tensormill.ingest.formats.pandas_columns import index_labels
+
     names = [getattr(getattr(frame, axis, None), "name", None) for axis in ("index", "columns")]
     rows = "row" if names[0] is None else str(names[0])
     modes = [rows, unlike("column" if names[1] is None else str(names[1]), [rows])]
     remedy = "name the columns that become modes, as in modes=['user', 'item']"
     if "value" in options:
         raise InputError(f"value needs modes: {remedy}")
+    if not options and _is_sparse(frame):
+        return from_array(frame.sparse.to_coo(), modes, list(map(index_labels, frame.axes)), "zero")
     try:
         tensor = _ingested("matrix", frame, options | {"modes": modes})
     except InputError as error:
+        if not str(error).startswith("the frame"):
+            raise
         raise InputError(f"{error}. If each row is an event or an entry, {remedy}") from None
     if unread := [remark for remark in tensor.summary["remarks"] if " holds " in remark]:
         raise InputError(
             f"{unread[0].removesuffix(' and is not read')}: {remedy}, or drop it from a wide frame"
         )
     return tensor
+
+
+def _is_sparse(frame: Any) -> bool:
+    """Return whether it is a frame of pandas that stores only its nonzeros."""
+    return library_of(frame) == "pandas" and {getattr(kind, "fill_value", None) for kind in frame.dtypes} == {
+        0
+    }
 
 
 def _from_series(series: Any, options: dict[str, Any]) -> TensorData:

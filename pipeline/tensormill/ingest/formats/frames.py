@@ -12,7 +12,7 @@ from narwhals.dependencies import is_dask_dataframe, is_pandas_dataframe
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.formats.batches import NESTED_VALUES, Batch
 from tensormill.ingest.formats.column_names import require_columns
-from tensormill.ingest.formats.pandas_columns import column_at, index_labels, spelt
+from tensormill.ingest.formats.pandas_columns import columns_at, index_labels, spelt
 from tensormill.ingest.formats.parquet import plain
 from tensormill.recipes.columns import joined
 from tensormill.spec.errors import InputError
@@ -163,9 +163,12 @@ def _parts(rows: Any, reading: Reading, name: str) -> Iterator[FramePart]:
 def _table(rows: Any, reading: Reading, name: str) -> pa.Table:
     if isinstance(rows, nw.DataFrame):
         kept, reading = _narrowed(reading, rows.shape[1])
-        column_of = rows[:, kept].to_arrow().column
+        for key, kind in (rows := rows[:, kept]).schema.items():
+            if kind in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types.
+                raise InputError(f"{name}: {key} holds {kind}; cast it to text or to a usual number")
+        column_of = rows.to_arrow().column
     else:
-        column_of = partial(column_at, rows)
+        column_of = columns_at(rows, set(reading.places.values())).__getitem__
     columns = {}
     for key, at in reading.places.items():
         column = joined(column_of(at))

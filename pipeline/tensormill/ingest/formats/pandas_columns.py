@@ -1,5 +1,7 @@
 """The columns and indexes of pandas, which have names of any type and values of mixed types, for Arrow."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -32,14 +34,27 @@ def index_labels(index: Any) -> list[str]:
     return list(map(spelt, with_times_as_text(index)))
 
 
-def column_at(frame: Any, at: int) -> pa.Array:
-    """Return a column by its position. The levels of the index follow the last."""
+def columns_at(frame: Any, places: Collection[int]) -> dict[int, pa.Array]:
+    """Return the columns at these positions. The levels of the index follow the last."""
+    kinds, alike, columns = frame.dtypes.tolist(), defaultdict(list), {}
+    for at in places:
+        if at < len(kinds) and isinstance(kinds[at], np.dtype) and kinds[at].kind in "iuf":
+            alike[kinds[at]].append(at)
+        else:
+            columns[at] = _column(frame, at)
+    for group in alike.values():  # Singly, a wide frame's columns take longer to find than to convert.
+        numbers = pa.array(frame.iloc[:, group].to_numpy().ravel("F"), from_pandas=True)
+        columns |= {at: numbers.slice(rank * len(frame), len(frame)) for rank, at in enumerate(group)}
+    return columns
+
+
+def _column(frame: Any, at: int) -> pa.Array:
     width = len(frame.columns)
     values = (frame.iloc[:, at] if at < width else frame.index.get_level_values(at - width)).array
     if hasattr(values, "to_dense"):
         values = values.to_dense()
     kind = getattr(values, "categories", values).dtype.name
-    if not kind.startswith(("period", "interval")):  # Arrow would give their inner numbers.
+    if not kind.startswith(("period", "interval", "timedelta")):  # Arrow would give their inner numbers.
         try:
             return pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError, UnicodeError, TypeError):

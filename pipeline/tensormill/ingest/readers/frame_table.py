@@ -11,6 +11,7 @@ from tensormill.ingest.assembly.labels import cleaned
 from tensormill.ingest.assembly.scanning import Convert, Source
 from tensormill.ingest.formats.frames import Frame, Reading, first_rows
 from tensormill.ingest.formats.parquet import stated_zones
+from tensormill.ingest.io.memory import limit_tasks
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.store.input_files import FrameFile
@@ -25,6 +26,7 @@ def open_frames(
     """Return the sources by number, and note in their records how each begins."""
     if options.uses_file_names:
         raise InputError("a frame has no file name for @file: give it a column instead")
+    limit_tasks(executor, len(options.columns))  # Before a Dask frame is computed.
     others = {options.value, *(mode.column for mode in options.columns if mode.reads_times)}
     sources = {}
     for number, file in inputs.files.items():

@@ -67,10 +67,16 @@ def open_wide_frame(
     file: FrameFile, options: MatrixOptions, spare: Location, executor: Executor
 ) -> tuple[Source, list[RawMode]]:
     from tensormill.ingest.formats.frames import Frame, Reading
-    from tensormill.ingest.formats.pandas_columns import with_times_as_text
+    from tensormill.ingest.formats.pandas_columns import index_labels, with_times_as_text
 
     frame = Frame(native := file.given.native)
     if frame.levels and not frame.is_dask:
+        if frame.columns[-1:] == ["All"] == index_labels(native.index[-1:]) and options.totals != "keep":
+            if options.totals is None:
+                raise InputError(
+                    f"{frame.name}: the last row and column, All, look like margins; {TOTAL_HINT}"
+                )
+            native = native.iloc[:-1, :-1]
         frame = Frame(native.set_axis(with_times_as_text(native.index)))
     everything = {str(at + 1): at for at in range(len(frame.header()))}
     head, levels = frame.head(Reading(everything, nested=everything)), frame.levels
