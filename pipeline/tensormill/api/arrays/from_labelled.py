@@ -74,7 +74,7 @@ def _ingested(reader: str, source: Any, options: dict[str, Any]) -> TensorData:
 def _from_wide(frame: Any, options: dict[str, Any]) -> TensorData:
     from tensormill.ingest.formats.pandas_columns import index_labels
 
-    names = [getattr(getattr(frame, axis, None), "name", None) for axis in ("index", "columns")]
+    names = [frame.index.name, frame.columns.name] if library_of(frame) in ("pandas", "dask") else [None] * 2
     rows = "row" if names[0] is None else str(names[0])
     modes = [rows, unlike("column" if names[1] is None else str(names[1]), [rows])]
     remedy = "name the columns that become modes, as in modes=['user', 'item']"
