@@ -9,8 +9,8 @@ from tensormill.spec.modes import MINUTES, Cycle, TimeUnit
 
 MINUTE = 60_000_000
 _HOUR = 60 * MINUTE
-_BINS_PER_YEAR = {"hour": 8766, "day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
-_BINS_PER_YEAR |= {unit: 8766 * 60 // minutes for unit, minutes in MINUTES.items()}
+BINS_PER_YEAR = {"hour": 8766, "day": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
+BINS_PER_YEAR |= {unit: 8766 * 60 // minutes for unit, minutes in MINUTES.items()}
 _MONTHS_PER_BIN = {"month": 1, "quarter": 3, "year": 12}
 _DAYS_SINCE_MONDAY_IN_1970 = 3
 CYCLE_LABELS: dict[Cycle, list[str]] = {
@@ -79,7 +79,7 @@ def main_span(rows: Tally, unit: TimeUnit) -> tuple[int, int]:
     low = int(np.searchsorted(np.cumsum(rows.sums), few, "right"))
     high = len(bins) - 1 - int(np.searchsorted(np.cumsum(rows.sums[::-1]), few, "right"))
     while True:
-        reach = max(2 * (bins[high] - bins[low] + 1), _BINS_PER_YEAR[unit] + 1)
+        reach = max(2 * (bins[high] - bins[low] + 1), BINS_PER_YEAR[unit] + 1)
         gaps = np.flatnonzero(np.diff(bins) > reach)
         wider = int(gaps[gaps < low].max(initial=-1)) + 1, int(gaps[gaps >= high].min(initial=len(bins) - 1))
         if wider == (low, high):

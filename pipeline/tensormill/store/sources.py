@@ -3,7 +3,7 @@
 Ingest builds the tensor from these pieces, so a source can be replaced without reading the others.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +11,9 @@ import numpy as np
 
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
+
+BEFORE_WINDOW = "before the window"
+"""Why the rows that a rolling window has dropped count as skipped."""
 
 
 class Dictionary(NamedTuple):
@@ -109,6 +112,8 @@ class StoredSources:
     """The modes whose labels came from a map."""
     first_bin: int | None = None
     """The time bin before which a window has dropped all rows. None of those can come back."""
+    withdrawn: Sequence[str] = ()
+    """The paths and patterns that the last append withdrew, and that the next one may name again."""
 
     def description(self) -> dict[str, Any]:
         pieces = [piece.description() for piece in self.pieces]
@@ -120,7 +125,8 @@ class StoredSources:
         files = [SourceRecord(**file) for file in description["files"]]
         pieces = [Piece(groups[piece["group"]], piece["segments"]) for piece in description["pieces"]]
         mapped, first_bin = description.get("mapped", []), description.get("first_bin")
-        return cls(files, description["codes"], description["index_base"], pieces, mapped, first_bin)
+        codes, withdrawn = description["codes"], description.get("withdrawn", ())
+        return cls(files, codes, description["index_base"], pieces, mapped, first_bin, withdrawn)
 
 
 def by_group(arrays: Mapping[str, StoredArray]) -> dict[str, dict[str, StoredArray]]:

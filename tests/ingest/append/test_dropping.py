@@ -124,3 +124,41 @@ def test_a_mistyped_date_does_not_empty_the_window(append, write):
     x = append(write("1.csv", text([stray := ("p", "q", "2024-11-10")])), window=10)
     assert cells(x) == Counter([*rows, stray])
     assert any("do not move the window" in remark for remark in x.summary["remarks"])
+
+
+def test_a_night_with_the_wrong_year_does_not_empty_the_window(append, nights, write):
+    before = cells(append(nights, window=4))
+    wrong = write("wrong.csv", text(events([4 + 366])))
+    with pytest.raises(InputError, match=r"leap from 2024-01-04 to 2025-01-05.* all 40 earlier rows"):
+        append(wrong, window=4)
+    assert cells(append(wrong, window=4, withdraw=wrong)) == before
+
+
+def test_a_pause_that_empties_the_window_is_warned_of(append, nights, write):
+    append(nights, window=4)
+    with pytest.warns(UserWarning, match="dropped 40 earlier rows"):
+        x = append(write("later.csv", text(events([20]))), window=4)
+    assert cells(x) == Counter(events([20]))
+
+
+def test_a_window_follows_an_export_with_its_newest_rows_on_top(append, write):
+    rows = []
+    for day in range(9):
+        rows = events([day]) + rows
+        assert cells(append(write("all.csv", text(rows[:60])), window=4)) == Counter(rows[:40])
+
+
+def test_a_withdrawal_can_be_repeated_once_the_file_is_gone(append, nights):
+    append(nights[:3])
+    nights[1].unlink()
+    for removed in (10, 0, 0):
+        x = append(nights[3], withdraw=nights[1])
+        assert x.summary["rows_removed"] == removed
+    assert cells(x) == Counter(events([0]) + events([2]) + events([3]))
+
+
+def test_withdrawn_rows_that_return_under_another_name_are_warned_of(append, nights, tmp_path):
+    append(nights)
+    nights[1].rename(tmp_path / "logs/1.old.csv")
+    with pytest.warns(UserWarning, match=r"1.csv come back in .*1.old.csv"):
+        append(tmp_path / "logs", withdraw=nights[1])

@@ -87,6 +87,7 @@ def gather(
     if isinstance(options, AppendOptions) and options.append and draft.number > 1:
         generation = Generation.open(draft.root)
         earlier = _earlier(generation, options, recipe)
+    before = earlier.files if earlier else []
     if patterns:
         files, earlier, withdrawn = _withdraw(patterns, files, earlier, draft.root)
     if earlier:
@@ -121,9 +122,26 @@ def gather(
         else:
             sources.append(Input(heir.record(), heir.file, "replaced"))
     heirs = set(lineage.heirs.values())
-    sources += [Input(new.record(), new.file) for at, new in enumerate(given) if at not in heirs]
+    added = [new for at, new in enumerate(given) if at not in heirs]
+    sources += [Input(new.record(), new.file) for new in added]
+    lineage.warnings += [
+        f"the withdrawn rows of {source.name} come back in {new.file}; withdraw that too"
+        for source in before
+        if source.name in withdrawn and source.rows
+        for new in added
+        if new.size == source.bytes and new.continues(source)
+    ]
     rewritten = sorted(lineage.rewritten)
     return Inputs(sources, earlier, lineage.warnings, rewritten, options.rewritten, zone, withdrawn)
+
+
+def withdrawals(options: IngestOptions) -> list[str]:
+    """Return the paths and patterns to withdraw, as a store records them."""
+    return list(map(_in_full, options.withdraw)) if isinstance(options, AppendOptions) else []
+
+
+def _in_full(pattern: str) -> str:
+    return identity(str(Location.of(pattern)))
 
 
 def _withdraw(
@@ -133,9 +151,10 @@ def _withdraw(
     sources, names = earlier.files if earlier else [], set[str]()
     known = {identity(name) for name in (*map(str, files), *(source.name for source in sources))}
     for pattern in patterns:
-        whole = identity(str(Location.of(pattern)))
+        whole = _in_full(pattern)
         named = known & {whole, pattern} or {name for name in known if _is_matched(name, whole)}
-        if not named:
+        # A nightly job names it again, after its rows and its file have gone.
+        if not named and not (earlier and whole in earlier.withdrawn):
             hint = suggestion(whole, known)
             raise InputError(f"cannot withdraw {pattern}: it is not, or no longer, a source of {root}{hint}")
         names |= named

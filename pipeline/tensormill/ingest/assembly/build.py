@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.append.inputs import Inputs, copies_in, gather
+from tensormill.ingest.append.inputs import Inputs, copies_in, gather, withdrawals
 from tensormill.ingest.assembly.buckets import plan_buckets
 from tensormill.ingest.assembly.domains import Domains, FarDate, mode_number, resolve
 from tensormill.ingest.assembly.finishing import Written, finish
@@ -56,7 +56,8 @@ def ingest(
     arrays = [array for piece in scan.pieces for array in piece.arrays.values()]
     mapped = [at for at, mode in enumerate(scan.modes) if mode.labels is not None]
     kinds: list[str] = [mode.kind for mode in scan.modes]
-    sources = StoredSources(scan.files, kinds, scan.index_base, scan.pieces, mapped, scan.first_bin)
+    named = withdrawals(options)
+    sources = StoredSources(scan.files, kinds, scan.index_base, scan.pieces, mapped, scan.first_bin, named)
     commit_tensor(draft, tensor, sources.description(), arrays)
 
 

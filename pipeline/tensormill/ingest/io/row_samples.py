@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from tensormill.store.sources import SourceRecord
+from tensormill.store.sources import BEFORE_WINDOW, SourceRecord
 
 FIRST_ROWS, LAST_ROWS = 32, 8
 HEAD_BYTES, TAIL_BYTES = 1 << 16, 1 << 13
@@ -59,6 +59,8 @@ class Witnesses(NamedTuple):
         has_risen = all(places.get(line, at) < at for at, line in list(enumerate(top))[-count:])
         # Rows that were skipped are not stored, so they can go unnoticed and do no harm.
         has_lost_head = not (source.skipped or found.issuperset(top)) and (has_risen or not any(first))
+        if BEFORE_WINDOW in source.skipped and first and last and last.count(True) < first.count(True):
+            last = []  # In a file with its newest rows on top, those had left the store already.
         return cls(first, last, has_lost_head)
 
     def deny(self, found: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import Inputs, copies_in
 from tensormill.ingest.assembly.labels import encode, used_only
 from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
-from tensormill.ingest.assembly.window import BEFORE_WINDOW, roll
+from tensormill.ingest.assembly.window import roll
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.delimited import Candidates, delimited_parts
 from tensormill.ingest.formats.detection import lines_of, table_format, table_text
@@ -32,7 +32,7 @@ from tensormill.spec.period import checked_zone, period
 from tensormill.store.generations import Draft
 from tensormill.store.input_files import FrameFile
 from tensormill.store.location import Location
-from tensormill.store.sources import Rows, SourceRecord
+from tensormill.store.sources import BEFORE_WINDOW, Rows, SourceRecord
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _MINUTE_LABEL = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d")
@@ -62,7 +62,7 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
     result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
     result.absent, result.timezone, result.first_bin = options.absent or "zero", zone, first_bin
     if options.window:
-        roll(result, options.window, draft.folder, executor)
+        roll(result, inputs, options.window, draft.folder, executor)
     return result
 
 
