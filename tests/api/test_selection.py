@@ -199,3 +199,11 @@ def test_a_job_fits_again_only_when_its_selection_changes(tmp_path):
 
     assert [statuses(end) for end in (last, last, middle)] == [["done"] * 2, ["skipped"] * 2, ["done"] * 2]
     assert tm.open(tmp_path / "m").labels["time"][-1] == middle
+
+
+def test_a_range_of_weekdays_or_months():
+    days = pd.DataFrame({"t": pd.date_range("2024-01-01", "2024-12-31")})
+    x = tm.tensor(days, modes=["t:weekday", "t:month_of_year"])
+    part = x.sel(weekday=slice(None, "Fri"), month_of_year=slice("Nov", "Feb"))
+    assert part.labels["month_of_year"].tolist() == ["Jan", "Feb", "Nov", "Dec"]
+    assert part.to_pandas().value.sum() == ((days.t.dt.day_of_week < 5) & (days.t.dt.month % 11 <= 2)).sum()

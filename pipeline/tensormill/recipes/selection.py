@@ -7,6 +7,7 @@ import numpy as np
 
 from tensormill.recipes.columns import from_strings, positions_in
 from tensormill.recipes.time_axis import moments_of
+from tensormill.recipes.time_bins import CYCLE_LABELS
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
 from tensormill.spec.options.base import suggestion
@@ -65,8 +66,11 @@ def _matching(mode: Mode, wanted: Sequence[str], zone: str) -> np.ndarray:
     others = set(wanted).difference(texts[matched])
     moments = moments_of(mode, np.arange(mode.length)) if others else None
     for text in sorted(others):
+        if (inside := _within_cycle(texts, text)).any():
+            matched |= inside
+            continue
         if moments is None or not (SPAN in text or moments.dtype.kind == "M"):
-            hint = "; a range needs times or numbers" if SPAN in text else ""
+            hint = "; a range needs times or numbers, weekdays or months" if SPAN in text else ""
             hint = hint or suggestion(text, texts[:_SUGGESTED_FROM])
             raise InputError(f"{mode.name} has no label {text!r}{hint}")
         try:
@@ -79,6 +83,17 @@ def _matching(mode: Mode, wanted: Sequence[str], zone: str) -> np.ndarray:
             raise InputError(f"no row of {mode.name} begins within {text!r}; they run from {span}")
         matched |= inside
     return np.asarray(matched)
+
+
+def _within_cycle(labels: np.ndarray, text: str) -> np.ndarray:
+    """Return a mask of the weekdays or months in a range such as Mon..Fri, or Nov..Feb."""
+    first, span, last = map(str.strip, text.partition(SPAN))
+    for cycle in (CYCLE_LABELS["weekday"], CYCLE_LABELS["month_of_year"]):
+        ends = first or cycle[0], last or cycle[-1]
+        if span and len(labels) <= len(cycle) and {*labels, *ends} <= set(cycle):
+            start, stop = map(cycle.index, ends)
+            return np.isin(labels, np.roll(cycle, -start)[: (stop - start) % len(cycle) + 1])
+    return np.zeros(len(labels), bool)
 
 
 def _within(moments: np.ndarray, text: str, zone: str) -> np.ndarray:
