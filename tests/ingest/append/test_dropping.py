@@ -162,3 +162,12 @@ def test_withdrawn_rows_that_return_under_another_name_are_warned_of(append, nig
     nights[1].rename(tmp_path / "logs/1.old.csv")
     with pytest.warns(UserWarning, match=r"1.csv come back in .*1.old.csv"):
         append(tmp_path / "logs", withdraw=nights[1])
+
+
+def test_label_maps_are_found_beside_a_withdrawn_tns_file(write, tmp_path):
+    write("mode-1-who.map", "a\nb\n")
+    files = [write(f"t{n}.tns", f"{n} 1 {n}\n") for n in (1, 2)]
+    tm.ingest_tns(files, tmp_path / "x.zarr")
+    for _ in range(2):
+        x = tm.ingest_tns([], tmp_path / "x.zarr", append=True, withdraw=files[0])
+        assert (x.labels["who"].tolist(), x.to_coo()[1].tolist()) == (["a", "b"], [2])

@@ -1,6 +1,7 @@
 """`ingest tns`: FROSTT's format, one nonzero a line, with a label map per mode."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from unicodedata import normalize
@@ -135,7 +136,7 @@ def _maps(inputs: Inputs, options: TnsOptions, order: int) -> dict[int, Location
     if options.labels:
         given = [file for pattern in options.labels for file in find_files([pattern])]
     else:
-        given = _maps_beside(inputs) if options.find_labels else []
+        given = _maps_beside(inputs, options.withdraw) if options.find_labels else []
     numbers = [MAP_NAME.fullmatch(name_parts(file)[0]) for file in given]
     if all(numbers):
         maps = {int(match["mode"]) - 1: file for match, file in zip(numbers, given, strict=True) if match}
@@ -148,9 +149,10 @@ def _maps(inputs: Inputs, options: TnsOptions, order: int) -> dict[int, Location
     return dict(enumerate(given))
 
 
-def _maps_beside(inputs: Inputs) -> list[Location]:
+def _maps_beside(inputs: Inputs, withdrawn: Sequence[str]) -> list[Location]:
     files, names = list(inputs.files.values()), [source.record.name for source in inputs.sources]
     first = inputs.files.get(0) or place_of(names[0], files) or files[0]
+    names += [*inputs.withdrawn, *withdrawn]  # They may still lie there, and are no other tensor.
     return maps_in(original(first).parent, [stem_and_extension(name)[0] for name in names])
 
 
