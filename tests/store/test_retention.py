@@ -34,6 +34,18 @@ def test_the_last_generations_are_kept_and_restored(store):
     assert "generations    the last 3 are kept" in render(tm.info(store))
 
 
+def test_a_restored_model_still_opens_in_xarray(tmp_path):
+    import xarray as xr
+
+    store, x = tmp_path / "m.zarr", np.random.default_rng(0).random((5, 4))
+    first = tm.svd(x, rank=2, output=store)
+    tm.info(store, keep=2)
+    tm.svd(x, rank=1, output=store, overwrite=True)
+    tm.info(store, restore=1)
+    (folder,) = store.glob("generations/00000003-*")
+    assert np.array_equal(xr.open_zarr(folder, consolidated=False).factor_0, first.factors[0])
+
+
 def test_keeping_fewer_deletes_the_others_at_once(store):
     assert lengths(store, keep=2) == {4: 4, 5: 5}
     assert lengths(store, keep=1) == {}

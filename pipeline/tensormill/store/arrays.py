@@ -158,6 +158,13 @@ class StoredArray:
     def finished(self, checksums: Iterable[str]) -> "StoredArray":
         return replace(self, record=self.record._replace(checksums=tuple(checksums)))
 
+    def copy_to(self, generation: Location) -> "StoredArray":
+        """Copy it to the same path in another generation, with the names of its axes."""
+        copy = self.write(generation, self.path, self)
+        if names := json.loads((self.generation / self.path / METADATA).read()).get(_DIMENSIONS):
+            copy.name_dimensions(names)
+        return copy
+
     def name_dimensions(self, names: Sequence[str]) -> None:
         """Name the axes for other readers, such as xarray. Nothing that is read here depends on them."""
         metadata = self.record.metadata | {_DIMENSIONS: list(names)}

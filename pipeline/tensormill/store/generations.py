@@ -360,5 +360,5 @@ class Generation:
 
     def copy_to(self, root: Location, *, overwrite: bool) -> None:
         with drafting(root, self.kind, overwrite=overwrite) as draft:
-            copies = [StoredArray.write(draft.folder, path, array) for path, array in self.arrays.items()]
+            copies = [array.copy_to(draft.folder) for array in self.arrays.values()]
             draft.commit(self.description, copies)
