@@ -40,9 +40,9 @@ def test_a_time_bin_is_its_first_moment(tmp_path, unit, code):
 
 
 @pytest.mark.parametrize(
-    "labels", [["200112", "200201"], ["01/02/2003", "02/02/2003"], ["2001-13", "2001-14"]]
+    "labels", [[200112, 200201], ["01/02/2003", "02/02/2003"], ["2001-13", "2001-14"]]
 )
-def test_labels_that_may_be_no_dates_stay_text(labels):
+def test_labels_that_may_be_no_dates_stay_as_they_are(labels):
     assert tm.tensor(np.eye(2), labels={"a": labels, "b": None}).to_pandas().a.tolist() == labels
 
 
@@ -137,3 +137,22 @@ def test_pandas_is_optional():
     ran = subprocess.run([sys.executable, "-c", WITHOUT_PANDAS], capture_output=True, text=True, check=False)
     assert "<table>" in ran.stdout
     assert "InputError: this needs pandas: pip install 'tensormill[pandas]'" in ran.stderr
+
+
+def test_whole_numbers_and_weekdays_come_back_as_they_went_in():
+    frame = pd.DataFrame(
+        {"id": [10, 9, -3], "time": pd.date_range("2024-01-04 09:00", periods=3, freq="25h")}
+    )
+    x = tm.tensor(frame, modes=["id", "time:weekday", "time:hour_of_day"])
+    found = x.to_pandas().merge(frame, on="id").sort_values("weekday")
+    assert found.weekday.tolist() == ["Thu", "Fri", "Sat"]
+    assert found.hour_of_day.tolist() == found.time.dt.hour.tolist() == [9, 10, 11]
+    assert x.sel(id=[9, -3]).to_pandas().id.tolist() == [-3, 9]
+
+
+def test_a_frame_for_a_model_of_a_matrix_must_say_which_mode_is_new():
+    wide = pd.DataFrame(DENSE[:, 0], pd.Index(list("abcd"), name="who"), pd.Index(list("vwxyz"), name="what"))
+    fitted = tm.svd(wide, 2)
+    with pytest.raises(tm.InputError, match="mode='who' or mode='what'"):
+        fitted.transform(wide.head(3))
+    np.testing.assert_allclose(fitted.transform(wide.head(3), "who"), fitted.factors["who"][:3], atol=1e-9)

@@ -109,12 +109,12 @@ class Model(Labelled):
             commit_model(draft, self.data)
 
     def transform(
-        self, slices: Any, mode: int | str = -1, **options: Unpack["_ProjectionKeywords"]
+        self, slices: Any, mode: int | str | None = None, **options: Unpack["_ProjectionKeywords"]
     ) -> np.ndarray:
         """Project new slices of `mode` onto the model: one row each, comparable with `factors[mode]`.
 
-        The other modes are matched by label. One slice may be given without `mode`, as a matrix for a
-        three-mode model. `options` are `scheduler`, `threads` and `workers`.
+        `mode` is the last by default, and the others are matched by label. One slice may lack that mode, as
+        a matrix for a three-mode model. `options` are `scheduler`, `threads` and `workers`.
 
         A text index or topic model also takes texts, and their `language`; each gives a document's row.
         """
@@ -136,8 +136,12 @@ class Model(Labelled):
         from tensormill.analysis.projection import project
         from tensormill.api.arrays.from_slices import stacked_for
 
+        if mode is None and is_frame(slices) and len(self.modes) == 2:
+            # Those who work with frames expect new rows, and the default would give them columns.
+            raise InputError("say which is new: mode={!r} or mode={!r}".format(*self.modes))
         tensor = as_tensor(stacked_for(self.data.kind, read_like(self.data.input.recipe, slices)))
-        return project(self.data, tensor.data, mode_at(self.data.modes, mode), options)
+        at = mode_at(self.data.modes, -1 if mode is None else mode)
+        return project(self.data, tensor.data, at, options)
 
     def predict(self, cells: Any) -> np.ndarray:
         """Return a CP model's value at each cell: NaN, with a warning, at a label that the model lacks.

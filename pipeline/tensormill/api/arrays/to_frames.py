@@ -12,6 +12,7 @@ from tensormill.analysis.summaries.base import summary_of
 from tensormill.analysis.tables.csv_and_parquet import frame_of
 from tensormill.api.arrays.to_arrays import all_entries
 from tensormill.recipes.time_axis import moments_of
+from tensormill.recipes.time_bins import CYCLE_LABELS
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import TimeUnit, find_mode
 from tensormill.spec.wording import unlike
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 Times = Mapping[str, TimeUnit | None]
 """The columns of a table that hold the labels of a time mode, with that mode's unit."""
 _ISO_DATE = re.compile(r"\d{4}-(\d\d(-\d\d([T ][\d:.]+Z?)?)?|W\d\d|Q[1-4])")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def optional(package: str) -> Any:
@@ -40,11 +42,13 @@ def optional(package: str) -> Any:
 
 
 def typed_labels(mode: Mode) -> np.ndarray:
-    """Return the first moment of each time bin or ISO date, the numbers of unlabelled rows, or else text."""
+    """Return the first moment of each time bin or ISO date, whole numbers as such, or else text."""
     rows = np.arange(mode.length)
     if mode.labels is None:
         return rows + mode.first_label
     labels = mode.texts()
+    if mode.length and not mode.unit and all(map(_INTEGER.fullmatch, labels)):
+        return labels.astype(np.int64)
     # Other spellings would be a guess: 200112 may be an id, and 01/02/2003 has two readings.
     is_dated = mode.length and (mode.unit or all(map(_ISO_DATE.fullmatch, labels)))
     moments = moments_of(mode, rows) if is_dated else None
@@ -63,7 +67,11 @@ def entries_frame(tensor: TensorData) -> "pd.DataFrame":
 
 def _column(labels: np.ndarray, rows: np.ndarray) -> Any:
     """Return `labels[rows]`. Text is converted once for each label, and not for each row."""
-    return optional("pandas").Index(labels).array.take(rows)
+    pandas = optional("pandas")
+    for cycle in CYCLE_LABELS.values():
+        if len(labels) == len(cycle) and labels.tolist() == cycle:  # Or Friday would be sorted first.
+            return pandas.Categorical.from_codes(rows, cycle, ordered=True)
+    return pandas.Index(labels).array.take(rows)
 
 
 def _row_index(modes: Sequence[Mode], at: int) -> "pd.Index":
