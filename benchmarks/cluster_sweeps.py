@@ -40,7 +40,7 @@ from tensormill.spec.options.cp import CpOptions
 RANK = 16
 CP = {"tol": 0, "loss": "squares", "starts": 1}
 GENERATED = {"generated-10M": 1, "generated-100M": 10}
-MPI_SETTINGS = [["--csf=two"], ["--csf=all"], ["--csf=all", "--tile"]]
+MPI_SETTINGS = [[], ["--tile"]]
 
 
 @contextmanager

@@ -98,7 +98,7 @@ def test_overflow_of_the_number_of_cells(tns):
 @pytest.mark.parametrize("kind", EVERY)
 def test_empty_parts(read, cut, kind):
     cut(8, 1)
-    x = read(kind, [(1, 1, 3), (2, 2, 0), (3, 3, -4)], normalize="i" if kind in LABELLED else 1)
+    x = read(kind, [(1, 1, 3), (2, 2, 0), (3, 3, -4)], normalize="i" if kind in LABELLED else "1")
     assert (x.shape, entries(x, kind)) == ((3, 3), {(1, 1): 1, (3, 3): -1})
     for rows in ([], [(1, 1, 0)]):
         with pytest.raises(tm.InputError, match="no entries"):

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from tensormill.recipes.time_bins import bin_labels, bin_numbers
 from tensormill.spec.errors import InputError
-from tensormill.spec.modes import TimeUnit
+from tensormill.spec.modes import CalendarUnit
 from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.period import period
 
 
-@pytest.mark.parametrize("unit", get_args(TimeUnit))
+@pytest.mark.parametrize("unit", get_args(CalendarUnit))
 @given(st.datetimes(datetime(1900, 1, 1), datetime(2100, 1, 1)))
 def test_a_bins_label_names_exactly_that_bin(unit, time):
     def bins(*times):
