@@ -71,3 +71,14 @@ def test_a_fit_that_leaves_a_worker_out_says_so_and_gives_the_same_model(cluster
     model, traffic = fit_and_traffic(x, cluster)
     assert traffic == plan["network_bytes_per_sweep"] == 0
     assert_same_model(model, tm.cp(x, **PLAIN))
+
+
+@pytest.mark.usefixtures("held_in")
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_factors_that_come_back_a_few_rows_at_a_time_are_the_same(cluster, monkeypatch, dtype):
+    x, options = scattered((61, 23, 5), 400), PLAIN | {"rank": 3, "max_iter": 1, "dtype": dtype}
+    whole = tm.cp(x, **options, scheduler=cluster.scheduler_address)
+    monkeypatch.setattr("tensormill.engine.arrays.panels.FETCHED_ELEMENTS", 30)
+    pieced = tm.cp(x, **options, scheduler=cluster.scheduler_address)
+    for found, expected in zip(pieced.factors, whole.factors, strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)

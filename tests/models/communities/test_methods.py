@@ -60,7 +60,7 @@ def test_the_eigenvectors_are_those_of_the_graph_as_given(monkeypatch):
 
     def recorded(self, *args):
         for vectors in eigenvectors(self, *args):
-            found[self.is_plain] = vectors.assemble(self.executor.fetch(*vectors.parts))
+            found[self.is_plain] = vectors.fetched(self.executor)
             yield vectors
 
     monkeypatch.setattr(Spectral, "eigenvectors", recorded)

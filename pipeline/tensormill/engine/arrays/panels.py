@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.engine.arrays.touched_rows import SomeRows, picked
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Lane, Node, after, small
 from tensormill.kernels import dense_products
 from tensormill.kernels.buffers import allocate
@@ -17,6 +18,7 @@ from tensormill.store.spill import resident
 
 _SMALL_ELEMENTS = 1 << 12
 """Aligning a sum smaller than this costs more than a kernel's copy of it."""
+FETCHED_ELEMENTS = 1 << 20
 Touched = Mapping[Lane, Mapping[int, Node]]
 """For a lane and a panel: the numbers of the rows that its worker's blocks touch, if those are few."""
 
@@ -201,9 +203,23 @@ class Panels:
         parts = [self.rows(rows, lane) for rows, lane in zip(axis.ranges, axis.lanes, strict=True)]
         return Panels(axis, self.width, parts, self._whole)
 
-    def assemble(self, parts: Sequence[np.ndarray]) -> np.ndarray:
-        """Return the matrix, from the computed values of its parts."""
-        return (np.concatenate(parts) if self._whole is None else self._whole)[:, : self.width]
+    def fetched(self, executor: Executor) -> np.ndarray:
+        """Return the matrix. From workers a large one comes a few rows at a time, and is never held twice."""
+        step = -(-FETCHED_ELEMENTS // (len(self.parts) * self.width))
+        tallest = max(map(len, self.axis.ranges))
+        if executor.resources.shares_memory or tallest <= 2 * step:
+            parts = executor.fetch(*self.parts, name="result")
+            return (np.concatenate(parts) if self._whole is None else self._whole)[:, : self.width]
+        matrix = None
+        for first in range(0, tallest, step):
+            windows = [part[first : first + step] for part in self.parts]
+            arrived = executor.fetch(*windows, keep=self.parts, name="result")
+            if matrix is None:
+                matrix = np.empty((self.axis.length, self.width), np.result_type(*arrived))
+            for top, window in zip(self.axis.cuts, arrived, strict=False):
+                matrix[top + first : top + first + len(window)] = window[:, : self.width]
+        assert matrix is not None
+        return matrix
 
     def _unpadded(self, args: Sequence[Any]) -> list[list[Any]]:
         """Return a list with an item per panel for this matrix and for each of `args`."""

@@ -59,7 +59,7 @@ def gather(value: Any, executor: Executor) -> Any:
     if isinstance(value, list | tuple):
         executor.compute(nodes_of(value), "result")
         return [gather(item, executor) for item in value]
-    parts = executor.fetch(*nodes_of(value), name="result")
     if isinstance(value, Panels):
-        return value.assemble(parts)
+        return value.fetched(executor)
+    parts = executor.fetch(*nodes_of(value), name="result")
     return parts if isinstance(value, PerStrip) else parts[0] if parts else value
