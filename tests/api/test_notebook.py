@@ -39,9 +39,7 @@ def test_a_time_bin_is_its_first_moment(tmp_path, unit, code):
     assert x.to_pandas().set_index(["sender", "time"]).value.to_dict() == expected.to_dict()
 
 
-@pytest.mark.parametrize(
-    "labels", [[200112, 200201], ["01/02/2003", "02/02/2003"], ["2001-13", "2001-14"]]
-)
+@pytest.mark.parametrize("labels", [[200112, 200201], ["01/02/2003", "02/02/2003"], ["2001-13", "2001-14"]])
 def test_labels_that_may_be_no_dates_stay_as_they_are(labels):
     assert tm.tensor(np.eye(2), labels={"a": labels, "b": None}).to_pandas().a.tolist() == labels
 
