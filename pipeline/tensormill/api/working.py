@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from tensormill.api.arrays.from_arrays import library_of
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.session import session
+from tensormill.engine.execution.session import configured_scheduler, session
 from tensormill.spec.errors import InputError, RunError
 from tensormill.spec.frames import GivenFrame
 from tensormill.spec.options.base import ComputeOptions
-from tensormill.spec.options.schedulers import THREADS
+from tensormill.spec.options.schedulers import THREADS, is_client
 from tensormill.store.arrays import METADATA
 from tensormill.store.location import Location
 from tensormill.store.memory_files import memory_folder
@@ -25,7 +25,7 @@ def placed(options: Given, tables: Sequence[Any]) -> Given:
     Other rows are here already, and the result comes here, while the workers may share no folder with us.
     """
     is_lazy = any(isinstance(table, GivenFrame) and library_of(table.native) == "dask" for table in tables)
-    if is_lazy or options.scheduler or options.workers:
+    if is_lazy or options.scheduler or options.workers or not is_client(configured_scheduler()):
         return options
     return options.model_copy(update={"scheduler": THREADS})
 

@@ -4,6 +4,7 @@ import os
 import pickle
 import tempfile
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pytest
 import xarray as xr
 
 import tensormill as tm
+from tensormill.engine.execution import session
 from tensormill.spec.options.predict import PredictOptions
 
 LIBRARIES = {
@@ -261,3 +263,11 @@ def test_labels_and_side_data(convert):
     assert tm.communities(x, 2, labels=groups, seed=0).scores["accuracy"] == 1
     side = pd.DataFrame({"age": range(6), "rank": 1.0}, pd.Index(nodes, name="from"))
     assert list(tm.cmtf(x, 2, side=side, seed=0).sides[0].labels) == ["age", "rank"]
+
+
+def test_a_frame_is_read_on_dasks_configured_scheduler(monkeypatch):
+    places, begin = [], session.on_threads
+    monkeypatch.setattr(session, "on_threads", lambda given: places.append(given.scheduler) or begin(given))
+    with dask.config.set(scheduler="synchronous"):
+        tm.tensor(pd.DataFrame({"a": [1, 2], "b": [3, 4]}), modes=["a", "b"])
+    assert set(places) == {"synchronous"}

@@ -28,7 +28,7 @@ def _active_client() -> Any:
     return None
 
 
-def _configured_scheduler() -> Any:
+def configured_scheduler() -> Any:
     """Return the Client, or the name of the local scheduler, that `dask.compute` would use."""
     configured = dask.config.get("scheduler", None)
     if is_client(configured):
@@ -72,7 +72,7 @@ def session(options: ComputeOptions, *, waits: bool = True) -> AbstractContextMa
     Unless it `waits`, an active Client that has no worker is passed over for threads.
     """
     if not (options.scheduler or options.workers):
-        scheduler = _configured_scheduler()
+        scheduler = configured_scheduler()
         if is_client(scheduler) and not (waits or _has_workers(scheduler)):
             scheduler = THREADS
         checked = ComputeOptions.parse({"scheduler": scheduler}).scheduler
