@@ -53,7 +53,8 @@ import json, sys, distributed
 client = distributed.Client(sys.argv[1])
 client.wait_for_workers(2)
 scheduler = client.scheduler_info()
-print(json.dumps([scheduler["services"]["dashboard"], list(scheduler["workers"].values())]))
+workers = [{key: w[key] for key in ("services", "local_directory")} for w in scheduler["workers"].values()]
+print(json.dumps([scheduler["services"]["dashboard"], workers]))
 """
 PAGE = """
 import http.client, sys
