@@ -64,10 +64,15 @@ def bin_starts(labels: np.ndarray, unit: TimeUnit) -> np.ndarray:
     return labels.astype("M8[m]" if unit in MINUTES else "M8[h]")
 
 
-def few_of(rows: Tally) -> float:
-    """Return how many rows are few: 1%, or in a small log up to 5 rows and a fifth of it."""
-    total = float(rows.sums.sum())
-    return max(total / 100, min(5, total // 5))
+def inner_ends(rows: Tally) -> tuple[int, int]:
+    """Return the positions of the first and last bins but for a few rows at either end.
+
+    Few: at most 1% of the rows, or in a small log up to 5 rows and a fifth of it.
+    """
+    total = rows.sums.sum()
+    few = max(total / 100, min(5, total // 5))
+    before, after = (int(np.cumsum(rows.sums[::step]).searchsorted(few, "right")) for step in (1, -1))
+    return before, len(rows.sums) - 1 - after
 
 
 def main_span(rows: Tally, unit: TimeUnit) -> tuple[int, int]:
@@ -75,9 +80,7 @@ def main_span(rows: Tally, unit: TimeUnit) -> tuple[int, int]:
 
     Far off: beyond a gap longer than a year and than twice the span of the rows that are kept.
     """
-    bins, few = rows.indices.astype(np.int64), few_of(rows)
-    low = int(np.searchsorted(np.cumsum(rows.sums), few, "right"))
-    high = len(bins) - 1 - int(np.searchsorted(np.cumsum(rows.sums[::-1]), few, "right"))
+    bins, (low, high) = rows.indices.astype(np.int64), inner_ends(rows)
     while True:
         reach = max(2 * (bins[high] - bins[low] + 1), BINS_PER_YEAR[unit] + 1)
         gaps = np.flatnonzero(np.diff(bins) > reach)

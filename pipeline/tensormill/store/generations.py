@@ -99,6 +99,11 @@ class Draft:
     """Whether it stays, should its run fail, for the next one to take finished work from."""
     committed: "Generation | None" = None
 
+    @classmethod
+    def of_working_tensor(cls, root: Location) -> "Draft":
+        """Return the only draft of a working folder, which no other run can claim."""
+        return cls(root, "tensor", 1, root / f"generations/{1:08}-{0:012}")
+
     @property
     def scratch(self) -> Location:
         """A folder for working files that every worker can reach. It goes when the draft ends."""

@@ -77,8 +77,8 @@ def count_files(
         vocabulary.number_of(language)
     overruled = usual.pop("language_column", None) if options.language or options.in_language else None
     files = find_files(options.files, of="text") if options.files or not options.in_language else []
-    frames = [file for file in files if isinstance(file, FrameFile)]
-    kinds = {name_parts(file)[1] for file in files if file not in frames}
+    stored = [file for file in files if not isinstance(file, FrameFile)]
+    kinds = {name_parts(file)[1] for file in stored}
     if recipe.stored.get("format") == "lines" and kinds == {"txt"}:
         usual["format"] = "lines"
     if recipe.is_mail and not (options.format or kinds <= TABLES.keys()):
@@ -92,9 +92,9 @@ def count_files(
     tokens = vocabulary.tokeniser.recipe
     fallback = options.language or (NO_LANGUAGE if vocabulary.languages else tokens["language"])
     # Not `drafting`, which refuses a place inside a store: this one is scratch, and goes with that.
-    draft = Draft(root, "tensor", 1, root / f"generations/{1:08}-{0:012}")
+    draft = Draft.of_working_tensor(root)
     (draft.folder / METADATA).write(b"{}")
-    work.executor.check_sees([draft.folder / METADATA, *(file for file in files if file not in frames)])
+    work.executor.check_sees([draft.folder / METADATA, *stored])
     try:
         read(files, reading, Recipe.parse({"text": tokens | {"language": fallback}}), draft, work.executor)
     except MissingColumnsError as error:

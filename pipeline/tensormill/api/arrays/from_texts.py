@@ -16,24 +16,25 @@ _PATH = re.compile(
 """One word, or a few with a slash or an extension. Chinese has commas and stops where others have spaces."""
 
 
-def is_column(value: Any) -> bool:
-    """Return whether it is a list, or a series or array of one dimension, that begins with text."""
+def _first_texts(value: Any) -> list[str]:
+    """Return the texts among the first items of a list, or of a series or array of one dimension."""
     if library_of(value) == "pyarrow" and hasattr(value, "null_count"):
         value = value[:_SAMPLED].to_pylist()
     elif library_of(value) == "dask" or not (
         isinstance(value, list | tuple) or len(getattr(value, "shape", ())) == 1
     ):
-        return False
-    return any(isinstance(item, str) for item in getattr(value, "iloc", value)[:_SAMPLED])
+        return []
+    return [item for item in getattr(value, "iloc", value)[:_SAMPLED] if isinstance(item, str)]
+
+
+def is_column(value: Any) -> bool:
+    """Return whether it is a list, a series or an array that begins with text."""
+    return bool(_first_texts(value))
 
 
 def _is_corpus(value: Any) -> bool:
     """Tell texts from paths. A mistyped path must not become a document."""
-    if not is_column(value):
-        return False
-    if library_of(value) == "pyarrow":
-        value = value[:_SAMPLED].to_pylist()
-    texts = [item for item in getattr(value, "iloc", value)[:_SAMPLED] if isinstance(item, str) and item]
+    texts = list(filter(None, _first_texts(value)))
     paths = [text for text in texts if len(text) < 4096 and _PATH.fullmatch(text)]
     return len(paths) < len(texts) / 2 and not any(map(os.path.exists, texts))
 

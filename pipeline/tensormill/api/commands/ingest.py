@@ -45,7 +45,7 @@ def ingest(command: Command, paths: Any, output: PathLike | None, options: Reade
         if appends:
             raise InputError("append needs an output: the store to add to")
         with working(placed(options, paths), None) as (executor, folder):
-            draft = Draft(folder, "tensor", 1, folder / f"generations/{1:08}-{0:012}")
+            draft = Draft.of_working_tensor(folder)
             _read(command, files, options, recipe, draft, executor)
             return Tensor(_in_memory(committed_tensor(draft).data, _marks(files, options), executor))
     key = resume_key(command.name, files, options)

@@ -112,12 +112,8 @@ class ClusterExecutor(Executor):
             self._seen_stores.add(manifest)
 
     def compute_delayed(self, tasks: Sequence[Any], stage: str) -> list[Any]:
-        futures = self._client.compute(list(tasks))
-        try:
-            return self._gather(futures, _reporter(stage, futures, []))
-        finally:
-            for future in futures:
-                future.release()  # A traceback would keep their tasks running.
+        self._futures.update(futures := self._client.compute(list(tasks)))
+        return self._gather(futures, _reporter(stage, futures, []))
 
     def load(self, partition: Partition | Node, lane: int) -> Node:
         if isinstance(partition, DaskPartition):

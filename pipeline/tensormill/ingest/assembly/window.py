@@ -10,7 +10,7 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.append.inputs import Inputs
 from tensormill.ingest.assembly.scanning import RawMode, Scan, only
 from tensormill.kernels.coordinates import Tally
-from tensormill.recipes.time_bins import BINS_PER_YEAR, bin_labels, few_of
+from tensormill.recipes.time_bins import BINS_PER_YEAR, bin_labels, inner_ends
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import TimeUnit
 from tensormill.store.location import Location
@@ -21,8 +21,7 @@ _WEEKEND = 3
 
 def last_bin(rows: Tally, window: int) -> int:
     """Return where the window ends. A few rows long after the rest may be mistyped, and must not empty it."""
-    bins = rows.indices.astype(np.int64)
-    usual = len(bins) - 1 - int(np.searchsorted(np.cumsum(rows.sums[::-1]), few_of(rows), "right"))
+    bins, (_, usual) = rows.indices.astype(np.int64), inner_ends(rows)
     gaps = _gaps(bins, window)
     return int(bins[gaps[gaps >= usual].min(initial=len(bins) - 1)])
 

@@ -234,6 +234,6 @@ class Converter:
             return cycle_places(wall_clock, mode.cycle), exact
         assert mode.unit
         bins = bin_numbers(wall_clock, mode.unit)
-        if self.first_bin is not None and mode == next(column for column in options.columns if column.unit):
+        if self.first_bin is not None and mode == options.bounded:
             batch.skip(bins < self.first_bin, BEFORE_WINDOW)
         return bins, exact

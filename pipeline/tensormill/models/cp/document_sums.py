@@ -13,14 +13,17 @@ from dataclasses import replace
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.kernels.coordinates import Entries, distinct, merge
+from tensormill.kernels.coordinates import Entries, distinct
 from tensormill.models.cp.constraints import Constraints
+from tensormill.recipes.selected_entries import selected
+from tensormill.recipes.selection import narrowed
 from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.options.cp import CpOptions
+from tensormill.spec.options.selection import SelectionOptions
 from tensormill.store.arrays import AnyArray, StoredArray, chunks_of
 from tensormill.store.models import SUMMED_OVER, ModelData, SideFactor
-from tensormill.store.ragged import ROW, SLICE
-from tensormill.store.tensors import TensorData, in_memory
+from tensormill.store.ragged import SLICE
+from tensormill.store.tensors import Selection, TensorData
 
 _DOCUMENT = 1
 
@@ -58,24 +61,8 @@ def slices_of_documents(tensor: TensorData, executor: Executor) -> np.ndarray:
 
 def summed_tensor(tensor: TensorData, executor: Executor) -> TensorData:
     """Return the counts of term x slice, which a summed model describes."""
-    spans = np.zeros(tensor.shape[ROW], int)
-    for partition in tensor.partitions:
-        spans[partition.measure.first_row : partition.measure.last_row + 1] += 1
-    # No cell may occur twice, so the few terms that several partitions share are summed here.
-    shared = np.flatnonzero(spans > 1)
-    partitions = list(executor.measured(tensor.map(_sums, shared, False)).partitions)
-    if len(shared):
-        partitions += in_memory(executor.over(tensor, _sums, shared, True).total(None, _all_sums))
-    return replace(tensor, modes=(tensor.modes[ROW], tensor.modes[SLICE]), partitions=partitions)
-
-
-def _sums(entries: Entries, shared: np.ndarray, of_shared: bool) -> Entries:
-    indices, values = entries.where(np.isin(entries.indices[ROW], shared) == of_shared)
-    return Entries(*merge(indices[[ROW, SLICE]], values))
-
-
-def _all_sums(parts: list[Entries]) -> Entries:
-    return Entries(*merge(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))))
+    over_documents = SelectionOptions.parse({"sum": [tensor.modes[_DOCUMENT].name]})
+    return selected(narrowed(Selection.of(tensor), over_documents), executor)
 
 
 def summed_rows(factor: AnyArray, slices: np.ndarray, length: int) -> np.ndarray:
