@@ -17,7 +17,7 @@ from tensormill.spec.options.base import (
     split_commas,
 )
 from tensormill.spec.options.ingest import Period, ReaderOptions, Weight
-from tensormill.spec.options.text import TokenOptions
+from tensormill.spec.options.tokens import TokenOptions
 from tensormill.spec.period import period
 
 

@@ -4,41 +4,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tensormill.spec.languages import checked_language, language_code
+from tensormill.spec.languages import language_code
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
-from tensormill.spec.options.base import AnyCase, File, LabelledPaths, Names, Options, Text, borrowed
+from tensormill.spec.options.base import AnyCase, LabelledPaths, Names, Text, borrowed
 from tensormill.spec.options.ingest import ReaderOptions, TableOptions
+from tensormill.spec.options.tokens import TokenOptions
 
 _AS_IN_TABLES = (
     *("encoding", "separator", "quotes", "sheet", "skip_bad_rows"),
     *("timezone", "time_format", "date_order", "since", "until", "keep_far_dates"),
 )
-
-
-class TokenOptions(Options):
-    """How text becomes terms, and which terms are kept."""
-
-    language: Annotated[str, AfterValidator(checked_language)] = Field(
-        "en", description="Language of the text, which chooses the stop words and the stemmer."
-    )
-    stop_words: bool | None = Field(
-        None, description="Whether to leave out function words. Default: yes, except in a parallel corpus."
-    )
-    stop_list: File = Field(None, description="A file of words to leave out as well.")
-    stem: bool = Field(True, description="Whether to reduce words to their stems.")
-    names: File = Field(
-        None, description="A table of entities to find in the text, with columns type, name and aliases."
-    )
-    spacy: str | None = Field(
-        None, description="Find entities with this installed spaCy pipeline, such as en_core_web_sm."
-    )
-    min_df: int = Field(1, ge=1, description="Drop terms that are in fewer documents.")
-    max_df: float = Field(
-        1.0, gt=0, description="Drop terms that are in more documents: a share up to 1, or else a number."
-    )
-    max_terms: int | None = Field(
-        None, ge=1, description="Keep at most this many terms: those in the most documents."
-    )
 
 
 _TableReading: Any = borrowed(TableOptions, _AS_IN_TABLES)

@@ -12,7 +12,8 @@ from tensormill.ingest.io.text_files import TextFile
 from tensormill.recipes.entities import NameList, entity_label, entity_spelling, spacy_pipeline
 from tensormill.recipes.tokens import RULES
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.text import TextOptions, TokenOptions
+from tensormill.spec.options.text import TextOptions
+from tensormill.spec.options.tokens import TokenOptions
 from tensormill.store.location import Location
 from tensormill.store.recipe import TokenRecipe
 

@@ -15,7 +15,7 @@ from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_dictionary, from_numpy, from_strings, to_dictionary
 from tensormill.recipes.spellings import UNACCENTED, distinct_pairs, split_spellings, unaccented_column
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.text import TokenOptions
+from tensormill.spec.options.tokens import TokenOptions
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
