@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from tensormill.kernels.coordinates import merge
 from tensormill.recipes.columns import from_numpy, from_strings, positions_in, to_numpy
 from tensormill.recipes.entities import Mentions, NameList, entity_label, spacy_mentions
+from tensormill.recipes.links import no_links, split_links
 from tensormill.recipes.spellings import with_unaccented
 from tensormill.recipes.stems import folded_stems, reads_marks, stems_of, with_marks
 from tensormill.recipes.stop_words import StopList, function_words, listed_stop_words, stop_words
@@ -19,11 +20,12 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.store.recipe import TokenRecipe
 
-RULES = 2
+RULES = 3
 """Which rules a new recipe follows, under its key `rules`. A recipe without that key follows the first.
 
 1. Words are folded before they are stemmed, and the halves of a contraction are stop words anywhere.
 2. A stemmer sees the marks that it needs, and a contraction is left out only as a whole.
+3. A document's URLs and e-mail addresses are set aside before it is counted.
 """
 
 
@@ -51,6 +53,13 @@ class Tokeniser:
             raise InputError(
                 "this store's terms follow rules of a later version: upgrade tensormill to use it"
             )
+
+    def set_aside(self, texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+        """Return documents without their URLs and e-mail addresses, and those of each between spaces.
+
+        Counting leaves nothing out, since queries and what is set aside are counted too.
+        """
+        return split_links(texts) if self.rules > 2 else (texts, no_links(len(texts)))
 
     def count(self, texts: Sequence[str] | pa.Array, language: str | None = None) -> TermCounts:
         return self.count_and_spell(texts, language)[0]

@@ -36,10 +36,10 @@ _LETTERS = {
     **dict(zip("ßæœøłđħıςٱکی", "ss ae oe o l d h i σ ا ك ي".split(), strict=True)),  # noqa: RUF001, SIM905
     **{chr(zero + digit): str(digit) for zero in (0x660, 0x6F0) for digit in range(10)},
 }
-_UNSPACED = r"[[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{Nl}]]"
-_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+UNSPACED = r"[[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{Nl}]]"
+_SPACED = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
 _MARKS = r"[\p{M}\u200c]*"
-_RUN = rf"(?:{_UNSPACED}{_MARKS})+|(?:{_SPACED}{_MARKS})+'?"
+_RUN = rf"(?:{UNSPACED}{_MARKS})+|(?:{_SPACED}{_MARKS})+'?"
 
 
 class Words(NamedTuple):
@@ -127,10 +127,10 @@ def fold(words: pa.Array, keeping: str = "") -> pa.Array:
     letters = _LETTERS | {unicodedata.normalize("NFD", letter): letter for letter in keeping}
     dropped = f"{_ACCENTS}|\u0640" if _NON_JOINER in keeping else f"{_ACCENTS}|[\u0640{_NON_JOINER}]"
     bare = pl.Series(words).str.to_lowercase().str.normalize("NFD").str.replace_many(letters)
-    return _as_arrow(bare.str.replace_all(dropped, "").str.normalize("NFC"))
+    return as_large_strings(bare.str.replace_all(dropped, "").str.normalize("NFC"))
 
 
-def _as_arrow(column: Any) -> pa.Array:
+def as_large_strings(column: Any) -> pa.Array:
     import polars as pl
 
     return column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
@@ -151,12 +151,12 @@ def _unicode_words(pieces: pa.Array) -> Words:
         .with_columns(plain.str.extract_all(_RUN))
         .explode("word")
         .drop_nulls()
-        .with_columns(unspaced=word.str.contains(f"^{_UNSPACED}"))
+        .with_columns(unspaced=word.str.contains(f"^{UNSPACED}"))
         .with_columns(word.str.strip_suffix("'"), joins=word.str.ends_with("'") & has_next)
     )
     spaced = runs.filter(~is_unspaced)
-    spellings = _as_arrow(spaced["word"])
-    unspaced = _as_arrow(runs.filter(is_unspaced)["word"].str.replace_all(_NON_JOINER, ""))
+    spellings = as_large_strings(spaced["word"])
+    unspaced = as_large_strings(runs.filter(is_unspaced)["word"].str.replace_all(_NON_JOINER, ""))
     folded, joins = fold(spellings), np.flatnonzero(spaced["joins"].to_numpy())
     owners, codes = runs["piece"].to_numpy(), np.arange(len(folded), dtype=np.int32)
     if not len(unspaced):
