@@ -7,15 +7,17 @@ import json
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xxhash
 from numpy.typing import DTypeLike
 
 from tensormill.spec.errors import DamagedStoreError, TensormillError
+from tensormill.store.chunks import TEXT, ArrayRecord, decode, decode_pages, encoded, page_table
 from tensormill.store.durability import sync
 from tensormill.store.leases import LEASE, is_held_here
 from tensormill.store.location import Location
@@ -25,49 +27,12 @@ HELD_CHUNKS = 2
 """Factors and labels of more chunks than this are read from their store on use."""
 _CHUNK_ELEMENTS = 1 << 22
 _CHUNK_LABELS = 1 << 17
-_TEXT = "string"
+_PAGE_BYTES = 1 << 16
+_PAGE_LABELS = 1 << 9
+_LEAST_PAGES = 16
+"""A shorter chunk is read whole in about the time that it takes to find a page."""
 _DIMENSIONS = "dimension_names"
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
-_CRC_RESIDUE = 0x48674BC7
-"""The CRC-32C of any bytes that end in their own."""
-
-
-class ArrayRecord(NamedTuple):
-    dtype: str
-    shape: tuple[int, ...]
-    chunk_rows: int
-    checksums: tuple[str, ...]
-
-    def chunk_key(self, number: int) -> str:
-        return f"c/{number}{'/0' * (len(self.shape) - 1)}"
-
-    @property
-    def chunk_keys(self) -> list[str]:
-        return [self.chunk_key(number) for number in range(len(self.checksums))]
-
-    @property
-    def metadata(self) -> dict[str, Any]:
-        """The array's `zarr.json`. It follows from the record, so a store cannot choose the codecs we run."""
-        is_text = self.dtype == _TEXT
-        serializer = {"name": "bytes", "configuration": {"endian": "little"}}
-        typesize = 1 if is_text else np.dtype(self.dtype).itemsize
-        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": 0, "typesize": typesize}
-        grid = {"chunk_shape": [self.chunk_rows, *self.shape[1:]]}
-        return {
-            "zarr_format": 3,
-            "node_type": "array",
-            "shape": list(self.shape),
-            "data_type": self.dtype,
-            "chunk_grid": {"name": "regular", "configuration": grid},
-            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
-            "fill_value": "" if is_text else np.dtype(self.dtype).type(0).item(),
-            "codecs": [
-                {"name": "vlen-utf8", "configuration": {}} if is_text else serializer,
-                {"name": "blosc", "configuration": blosc},
-                {"name": "crc32c"},  # Keeps damaged bytes away from the decompressor.
-            ],
-            "attributes": {},
-        }
 
 
 def group_paths(array_paths: Iterable[str]) -> set[str]:
@@ -83,18 +48,6 @@ def checksum(array: np.ndarray) -> str:
     return xxhash.xxh3_64_hexdigest(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
 
 
-def _encoded(record: ArrayRecord, rows: range, chunk: np.ndarray) -> bytes:
-    """Return the chunk as Zarr codes it, in memory, so that only `Location` ever touches the files."""
-    import zarr
-    from zarr.storage import MemoryStore, StorePath
-
-    buffers: Any = {}
-    metadata: Any = record.metadata
-    target = zarr.AsyncArray(metadata, StorePath(MemoryStore(buffers)), {"write_empty_chunks": True})
-    zarr.Array(target)[rows.start : rows.stop] = chunk
-    return buffers[record.chunk_key(rows.start // record.chunk_rows)].to_bytes()
-
-
 def _write(generation: Location, name: str, content: bytes) -> None:
     """Write a file, and sync it if another process will commit: that cannot reach this host's cache."""
     file = generation / name
@@ -102,23 +55,6 @@ def _write(generation: Location, name: str, content: bytes) -> None:
     # Without a lease it is scratch.
     if file.is_local and not is_held_here(generation) and (generation / LEASE).is_file:
         sync([file.path])
-
-
-def _decode(record: ArrayRecord, content: bytes, out: np.ndarray) -> None:
-    """Fill `out` by Zarr's codecs. Its reader would copy a chunk twice, and serve all threads from one."""
-    import google_crc32c
-    from numcodecs import VLenUTF8, blosc
-
-    if google_crc32c.value(content) != _CRC_RESIDUE:
-        raise ValueError("it is altered")
-    compressed = memoryview(content)[:-4]
-    if record.dtype == _TEXT:
-        out[:] = VLenUTF8().decode(blosc.decompress(compressed))[: len(out)]
-    elif len(out) == record.chunk_rows:
-        blosc.decompress(compressed, out)
-    else:  # The last chunk is stored at full length.
-        blosc.decompress(compressed, whole := np.empty((record.chunk_rows, *out.shape[1:]), out.dtype))
-        out[:] = whole[: len(out)]
 
 
 @dataclass(frozen=True)
@@ -138,13 +74,28 @@ class StoredArray:
 
     @classmethod
     def create(
-        cls, generation: Location, path: str, shape: tuple[int, ...], dtype: DTypeLike, chunk_rows: int = 0
+        cls,
+        generation: Location,
+        path: str,
+        shape: tuple[int, ...],
+        dtype: DTypeLike,
+        chunk_rows: int = 0,
+        *,
+        paged: bool = False,
     ) -> "StoredArray":
-        """Make an array with no chunk. Give each to `write_chunk`, in any one task, then call `finished`."""
-        is_text = np.dtype(dtype) == object
-        most = _CHUNK_LABELS if is_text else _CHUNK_ELEMENTS // max(1, math.prod(shape[1:]))
+        """Make an array with no chunk. Give each to `write_chunk`, in any one task, then call `finished`.
+
+        A few rows of a `paged` array can be read without their whole chunk. Every matrix is paged.
+        """
+        is_text, width = np.dtype(dtype) == object, max(1, math.prod(shape[1:]))
+        most = _CHUNK_LABELS if is_text else _CHUNK_ELEMENTS // width
         chunk_rows = max(1, min(shape[0], chunk_rows or most))
-        record = ArrayRecord(_TEXT if is_text else np.dtype(dtype).name, shape, chunk_rows, ())
+        page_rows = _PAGE_LABELS if is_text else max(1, _PAGE_BYTES // (width * np.dtype(dtype).itemsize))
+        if (paged or len(shape) == 2) and chunk_rows >= _LEAST_PAGES * page_rows:
+            chunk_rows += -chunk_rows % page_rows
+        else:
+            page_rows = 0
+        record = ArrayRecord(TEXT if is_text else np.dtype(dtype).name, shape, chunk_rows, (), page_rows)
         _write(generation, f"{path}/{METADATA}", json.dumps(record.metadata).encode())
         return cls(generation, path, record)
 
@@ -152,7 +103,7 @@ class StoredArray:
         """Write one of `chunk_ranges` and return its checksum. Repeating it is harmless."""
         if chunk.size:
             key = self.record.chunk_key(rows.start // self.record.chunk_rows)
-            _write(self.generation, f"{self.path}/{key}", _encoded(self.record, rows, chunk))
+            _write(self.generation, f"{self.path}/{key}", encoded(self.record, chunk))
         return checksum(chunk)
 
     def finished(self, checksums: Iterable[str]) -> "StoredArray":
@@ -171,14 +122,15 @@ class StoredArray:
         _write(self.generation, f"{self.path}/{METADATA}", json.dumps(metadata).encode())
 
     @classmethod
-    def write(cls, generation: Location, path: str, array: "AnyArray") -> "StoredArray":
+    def write(cls, generation: Location, path: str, array: "AnyArray", *, paged: bool = False) -> "StoredArray":
         """Write a whole array, or copy a stored one a chunk at a time. An object array holds text."""
-        new = cls.create(generation, path, array.shape, array.dtype)
+        paged |= isinstance(array, StoredArray) and array.record.page_rows > 0
+        new = cls.create(generation, path, array.shape, array.dtype, paged=paged)
         return new.finished(new.write_chunk(rows, take(array, rows)) for rows in new.chunk_ranges)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(object if self.record.dtype == _TEXT else self.record.dtype)
+        return np.dtype(object if self.record.dtype == TEXT else self.record.dtype)
 
     def read(self, out: np.ndarray | None = None) -> np.ndarray:
         out = np.empty(self.shape, self.dtype) if out is None else out
@@ -192,21 +144,62 @@ class StoredArray:
 
         They are views of `out`, if it is given: a contiguous array of this one's shape and type.
         """
-        folder, record = self.generation / self.path, self.record
-        part = folder / METADATA
-        try:
-            ranges, keys = self.chunk_ranges, record.chunk_keys
-            (metadata := {**json.loads(part.read())}).pop(_DIMENSIONS, None)
+        record, ranges, keys = self.record, self.chunk_ranges, self.record.chunk_keys
+        with self._reading(METADATA) as file:
+            (metadata := {**json.loads(file.read())}).pop(_DIMENSIONS, None)
             if metadata != record.metadata or len(keys) != len(ranges):
                 raise ValueError("it is altered")
-            for number in range(len(ranges)) if numbers is None else numbers:
-                part, rows = folder / keys[number], ranges[number]
-                shape = (len(rows), *self.shape[1:])
-                chunk = np.empty(shape, self.dtype) if out is None else out[rows.start : rows.stop]
-                _decode(record, part.read(), chunk)
+        for number in range(len(ranges)) if numbers is None else numbers:
+            rows = ranges[number]
+            chunk = self._empty(len(rows)) if out is None else out[rows.start : rows.stop]
+            with self._reading(keys[number]) as file:
+                decode(record, file.read(), chunk)
                 if checksum(chunk) != record.checksums[number]:
                     raise ValueError("it is altered")
-                yield rows, chunk
+            yield rows, chunk
+
+    def parts_with(self, firsts: np.ndarray, ends: np.ndarray) -> Iterator[tuple[range, np.ndarray]]:
+        """Yield, in order, the chunks or the runs of pages that have the rows of these ranges."""
+        record = self.record
+        step = record.page_rows or record.chunk_rows
+        edges, is_filled = np.zeros(self.shape[0] // step + 2, np.int64), ends > firsts
+        np.add.at(edges, firsts[is_filled] // step, 1)
+        np.add.at(edges, (ends[is_filled] - 1) // step + 1, -1)
+        numbers = np.flatnonzero(np.cumsum(edges))
+        if not record.page_rows:
+            yield from self.chunks(numbers.tolist())
+            return
+        shards, pages = np.divmod(numbers, record.chunk_rows // step)
+        for shard, count in zip(*np.unique(shards, return_counts=True), strict=True):
+            if count * step >= len(self.chunk_ranges[shard]):
+                yield from self.chunks([int(shard)])
+            else:
+                yield from self._pages(int(shard), pages[shards == shard])
+
+    def _pages(self, shard: int, pages: np.ndarray) -> Iterator[tuple[range, np.ndarray]]:
+        """Yield these pages of a shard. Each has a CRC, but only a whole chunk has a checksum."""
+        record = self.record
+        with self._reading(record.chunk_key(shard)) as file:
+            table = page_table(file.read(0, record.table_bytes))
+            # A request to a server costs more than the pages between those that are wanted.
+            gaps = np.flatnonzero(np.diff(pages) > (1 if file.is_local else _LEAST_PAGES))
+            for run in np.split(pages, gaps + 1):
+                first, end = int(run[0]), int(run[-1]) + 1
+                start, stop = (shard * record.chunk_rows + page * record.page_rows for page in (first, end))
+                values = self._empty(len(rows := range(start, min(stop, self.shape[0]))))
+                spans = table[first:end].astype(np.int64)
+                content = file.read(int(spans[0, 0]), int(spans[-1].sum()))
+                decode_pages(record, content, spans - (spans[0, 0], 0), values)
+                yield rows, values
+
+    def _empty(self, rows: int) -> np.ndarray:
+        return np.empty((rows, *self.shape[1:]), self.dtype)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Location]:
+        file = self.generation / f"{self.path}/{name}"
+        try:
+            yield file
         except TensormillError:  # A refusal or an outage says nothing of the store.
             raise
         except (*_ABSENT, ValueError, TypeError, RuntimeError) as error:
@@ -214,7 +207,7 @@ class StoredArray:
                 message = f"{self.generation} was replaced or removed after it was opened"
                 raise DamagedStoreError(message) from None
             reason = "it is missing" if isinstance(error, OSError) else error
-            raise DamagedStoreError(f"damaged store: cannot read {part}: {reason}") from None
+            raise DamagedStoreError(f"damaged store: cannot read {file}: {reason}") from None
 
 
 AnyArray = np.ndarray | StoredArray
@@ -230,11 +223,11 @@ def loaded_if_small(array: AnyArray) -> AnyArray:
     return array if is_large else loaded(array)
 
 
-def stored_in(generation: Location, path: str, array: AnyArray) -> StoredArray:
+def stored_in(generation: Location, path: str, array: AnyArray, *, paged: bool = False) -> StoredArray:
     """Return `array` itself if tasks have written it to this generation, and otherwise a copy at `path`."""
     if isinstance(array, StoredArray) and array.generation == generation:
         return array
-    return StoredArray.write(generation, path, array)
+    return StoredArray.write(generation, path, array, paged=paged)
 
 
 def chunks_of(array: AnyArray) -> Iterator[tuple[range, np.ndarray]]:
@@ -243,15 +236,31 @@ def chunks_of(array: AnyArray) -> Iterator[tuple[range, np.ndarray]]:
 
 
 def take(array: AnyArray, rows: range | np.ndarray) -> np.ndarray:
-    """Return the given rows, reading only the chunks that hold them."""
+    """Return the given rows, reading only the chunks or the pages that hold them."""
     if not isinstance(array, StoredArray):
         return array[rows.start : rows.stop] if isinstance(rows, range) else array[rows]
-    wanted = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
-    out, numbers = np.empty((len(wanted), *array.shape[1:]), array.dtype), wanted // array.record.chunk_rows
-    for held, chunk in array.chunks(np.unique(numbers).tolist()):
-        here = numbers == held.start // array.record.chunk_rows
-        out[here] = chunk[wanted[here] - held.start]
+    if isinstance(rows, range):
+        return take_ranges(array, np.array([rows.start]), np.array([rows.stop]))[0]
+    order = np.argsort(rows, kind="stable")
+    ascending, out = rows[order].astype(np.int64), np.empty((len(rows), *array.shape[1:]), array.dtype)
+    for held, values in array.parts_with(ascending, ascending + 1):
+        here = slice(*ascending.searchsorted([held.start, held.stop]))
+        out[order[here]] = values[ascending[here] - held.start]
     return out
+
+
+def take_ranges(array: AnyArray, firsts: np.ndarray, ends: np.ndarray) -> list[np.ndarray]:
+    """Return `array[first:end]` for each range, reading no chunk or page twice."""
+    spans = list(zip(firsts.tolist(), ends.tolist(), strict=True))
+    if not isinstance(array, StoredArray):
+        return [array[first:end] for first, end in spans]
+    taken = [np.empty((max(0, end - first), *array.shape[1:]), array.dtype) for first, end in spans]
+    for held, values in array.parts_with(firsts, ends):
+        for at in np.flatnonzero((firsts < held.stop) & (ends > held.start)).tolist():
+            first, end = spans[at]
+            start, stop = max(first, held.start), min(end, held.stop)
+            taken[at][start - first : stop - first] = values[start - held.start : stop - held.start]
+    return taken
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,8 @@ import xxhash
 
 from tensormill.spec.errors import DamagedStoreError, InputError, OutputExistsError, RunError
 from tensormill.store import commits
-from tensormill.store.arrays import METADATA, ArrayRecord, StoredArray, group_paths
+from tensormill.store.arrays import METADATA, StoredArray, group_paths
+from tensormill.store.chunks import ArrayRecord
 from tensormill.store.commits import generations_of, group_metadata, is_committed, last_commit, number_of
 from tensormill.store.durability import folders_above, sync, tree
 from tensormill.store.failures import STORAGE_ERRORS
@@ -118,7 +119,7 @@ class Draft:
         if len(marks := np.unique(np.concatenate([no_marks(), *self.made_from]))):
             arrays.append(StoredArray.write(self.folder, MADE_FROM, marks))
         self._check_present(arrays)
-        records = {array.path: array.record._asdict() for array in arrays}
+        records = {array.path: array.record.stored for array in arrays}
         self.folder.write_below({f"{group}/{METADATA}": group_metadata({}) for group in group_paths(records)})
         manifest = group_metadata({**description, "kind": self.kind, "arrays": records})
         record = commits.commit_record(self.kind, self.folder, manifest)

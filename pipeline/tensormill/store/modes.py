@@ -51,14 +51,14 @@ class Mode:
 
 
 def write_modes(
-    folder: Location, modes: Sequence[Mode], group: str = ""
+    folder: Location, modes: Sequence[Mode], group: str = "", *, paged: bool = False
 ) -> tuple[list[dict[str, Any]], list[StoredArray]]:
     """Write the modes' arrays, a shared one once; return their descriptions and those arrays."""
     written: dict[int, StoredArray] = {}
 
     def path_of(array: AnyArray, path: str) -> str:
         if id(array) not in written:
-            written[id(array)] = stored_in(folder, group + path, array)
+            written[id(array)] = stored_in(folder, group + path, array, paged=paged)
         return written[id(array)].path
 
     descriptions = []

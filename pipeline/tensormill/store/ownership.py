@@ -8,7 +8,8 @@ from collections.abc import Callable, Set
 from contextlib import suppress
 
 from tensormill.spec.errors import InputError, OutputExistsError
-from tensormill.store.arrays import METADATA, ArrayRecord, group_paths
+from tensormill.store.arrays import METADATA, group_paths
+from tensormill.store.chunks import ArrayRecord
 from tensormill.store.failures import STORAGE_ERRORS, AccessError
 from tensormill.store.leases import LEASE
 from tensormill.store.location import Location

@@ -13,6 +13,7 @@ from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import DamagedStoreError, InputError
 from tensormill.spec.options.ingest import Absent
 from tensormill.store.arrays import StoredArray, checksum
+from tensormill.store.contents import Contents, read_contents, write_contents
 from tensormill.store.file_marks import no_marks
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.location import Location
@@ -180,7 +181,9 @@ class TensorData:
     made_from: np.ndarray = field(default_factory=no_marks)
     """The `file_marks` of its sources, if it has no `origin` to keep them."""
     selection: Selection | None = None
-    """If it was selected from another tensor, which alone has the `origin` and the marks."""
+    """If it was selected from another tensor, which alone has the `origin`, the marks and the contents."""
+    contents: Contents | None = None
+    """The text of the documents, which are its second mode."""
 
     @property
     def whole(self) -> "TensorData":
@@ -271,6 +274,7 @@ def commit_tensor(
     tensor.refuse_overflow()
     partitions, entry_arrays = write_partitions(draft.folder, tensor.partitions, tensor.shape)
     modes, mode_arrays = write_modes(draft.folder, tensor.modes)
+    contents, text_arrays = write_contents(draft.folder, tensor.contents)
     description = {
         "format": "COO",
         "shape": tensor.shape,
@@ -282,7 +286,7 @@ def commit_tensor(
         "summary": tensor.summary,
         "sources": sources,
     }
-    draft.commit(description, [*mode_arrays, *entry_arrays, *source_arrays])
+    draft.commit(description | contents, [*mode_arrays, *entry_arrays, *source_arrays, *text_arrays])
 
 
 def read_tensor(generation: Generation) -> TensorData:
@@ -290,4 +294,5 @@ def read_tensor(generation: Generation) -> TensorData:
     modes = read_modes(description["modes"], generation.arrays)
     partitions = read_partitions(description["partitions"], generation, modes)
     recipe = Recipe.parse(description["recipe"])
-    return TensorData(modes, partitions, description["absent"], recipe, description["summary"], generation)
+    tensor = TensorData(modes, partitions, description["absent"], recipe, description["summary"], generation)
+    return replace(tensor, contents=read_contents(description, generation.arrays))

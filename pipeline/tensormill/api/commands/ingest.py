@@ -24,6 +24,7 @@ from tensormill.store.arrays import METADATA, loaded
 from tensormill.store.file_marks import file_marks
 from tensormill.store.generations import Draft, Generation, drafting
 from tensormill.store.input_files import find_files
+from tensormill.store.lists import Lists
 from tensormill.store.location import Location, PathLike
 from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import MemoryPartition, TensorData
@@ -91,7 +92,8 @@ def _in_memory(tensor: TensorData, marks: np.ndarray, executor: Executor) -> Ten
         MemoryPartition(held, part.measure) for held, part in zip(entries, tensor.partitions, strict=True)
     ]
     modes = tuple(mode.detached(loaded) for mode in tensor.modes)
-    return replace(tensor, modes=modes, partitions=partitions, origin=None, made_from=marks)
+    contents = tensor.contents and tensor.contents.detached(Lists.loaded)
+    return replace(tensor, modes=modes, partitions=partitions, origin=None, made_from=marks, contents=contents)
 
 
 def _with_note(tensor: Tensor, resumed: dict[str, int]) -> Tensor:

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from tensormill.store.arrays import METADATA, ArrayRecord, StoredArray
+from tensormill.store.arrays import METADATA, StoredArray
+from tensormill.store.chunks import ArrayRecord
 from tensormill.store.files import digest
 from tensormill.store.location import Location
 
@@ -107,8 +108,8 @@ def decode(record: bytes, draft: Location, types: Sequence[type]) -> Recorded:
     def restore(saved: Any) -> Any:
         nonlocal offset
         match saved:
-            case {"stored": [folder, path, dtype, shape, chunk_rows, checksums]}:
-                described = ArrayRecord(dtype, tuple(shape), chunk_rows, tuple(checksums))
+            case {"stored": [folder, path, dtype, shape, chunk_rows, checksums, page_rows]}:
+                described = ArrayRecord(dtype, tuple(shape), chunk_rows, tuple(checksums), page_rows)
                 outputs.append(
                     StoredArray(draft / _checked(folder) if folder else draft, _checked(path), described)
                 )

@@ -1,0 +1,66 @@
+"""The text of documents, which a tensor keeps so that an index can quote it and find phrases in it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensormill.store.arrays import StoredArray
+from tensormill.store.lists import Lists, Segment
+from tensormill.store.location import Location
+from tensormill.store.sources import Dictionary
+
+UTF8 = "utf8"
+
+
+class Contents(NamedTuple):
+    """Each document's UTF-8 bytes. Both have the same segments."""
+
+    texts: Lists
+    asides: Lists
+    """The parts of each text that are not counted as its terms but can be searched: URLs, quotations."""
+
+    @classmethod
+    def of(cls, texts: Dictionary, asides: Dictionary) -> "Contents":
+        return cls(*(Lists([Segment(one.offsets, {UTF8: one.utf8})]) for one in (texts, asides)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Contents"]) -> "Contents":
+        """Return the documents of each part in turn."""
+        by_field = zip(*parts, strict=True)
+        return cls(*(Lists([one for lists in field for one in lists.segments]) for field in by_field))
+
+    def split(self) -> list["Contents"]:
+        """Return one part for each segment."""
+        pairs = zip(self.texts.segments, self.asides.segments, strict=True)
+        return [Contents(Lists([texts]), Lists([asides])) for texts, asides in pairs]
+
+    def detached(self, load: Callable[[Lists], Lists] = Lists.loaded_if_small) -> "Contents":
+        return Contents(*map(load, self))
+
+    def stored_in(self, folder: Location | None, number: int) -> "Contents":
+        """Return a part of one segment as written to `folder`, under a `number` of its own."""
+        stored = (
+            Lists([segment.stored_in(folder, f"{name}/{number}")])
+            for name, lists in self._asdict().items()
+            for segment in lists.segments
+        )
+        return Contents(*stored)
+
+    def texts_at(self, rows: np.ndarray) -> list[str]:
+        return [utf8.tobytes().decode() for (utf8,) in self.texts.take(rows)]
+
+
+def write_contents(folder: Location, contents: Contents | None) -> tuple[dict[str, Any], list[StoredArray]]:
+    """Return what the contents add to a manifest, and their arrays in `folder`."""
+    if contents is None:
+        return {}, []
+    written = {name: lists.write(folder, name) for name, lists in contents._asdict().items()}
+    described = {name: segments for name, (segments, _) in written.items()}
+    return {"contents": described}, [array for _, arrays in written.values() for array in arrays]
+
+
+def read_contents(description: Mapping[str, Any], arrays: Mapping[str, StoredArray]) -> Contents | None:
+    if not (described := description.get("contents")):
+        return None
+    return Contents(*(Lists.read(described[name], arrays) for name in Contents._fields))
