@@ -194,6 +194,7 @@ class _TensorKeywords(TypedDict, total=False):
     stem: bool
     names: _Path | None
     spacy: str | None
+    keep_text: bool
     min_df: int
     max_df: float
     max_terms: int | None
@@ -412,9 +413,9 @@ def ingest_text(
     since: str | int | date | None = None, until: str | int | date | None = None,
     keep_far_dates: bool = False, language: str = 'en', stop_words: bool | None = None,
     stop_list: _Path | None = None, stem: bool = True, names: _Path | None = None, spacy: str | None = None,
-    min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None, overwrite: bool = False,
-    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
-    dashboard: int | None = None, memory_limit: str | int | None = None,
+    keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
+    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
+    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Tensor:
     r"""Count the terms and entities of documents.
 
@@ -460,6 +461,7 @@ def ingest_text(
         stem: Whether to reduce words to their stems.
         names: A table of entities to find in the text, with columns type, name and aliases.
         spacy: Find entities with this installed spaCy pipeline, such as en_core_web_sm.
+        keep_text: Whether to store each document's text, which snippets and phrases need.
         min_df: Drop terms that are in fewer documents.
         max_df: Drop terms that are in more documents: a share up to 1, or else a number.
         max_terms: Keep at most this many terms: those in the most documents.
@@ -487,9 +489,9 @@ def ingest_mail(
     since: str | int | date | None = None, until: str | int | date | None = None,
     keep_far_dates: bool = False, language: str = 'en', stop_words: bool | None = None,
     stop_list: _Path | None = None, stem: bool = True, names: _Path | None = None, spacy: str | None = None,
-    min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None, overwrite: bool = False,
-    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
-    dashboard: int | None = None, memory_limit: str | int | None = None,
+    keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
+    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
+    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Tensor:
     r"""Read mailboxes: mbox, Maildir, single messages, and archives of those.
 
@@ -533,6 +535,7 @@ def ingest_mail(
         stem: Whether to reduce words to their stems.
         names: A table of entities to find in the text, with columns type, name and aliases.
         spacy: Find entities with this installed spaCy pipeline, such as en_core_web_sm.
+        keep_text: Whether to store each document's text, which snippets and phrases need.
         min_df: Drop terms that are in fewer documents.
         max_df: Drop terms that are in more documents: a share up to 1, or else a number.
         max_terms: Keep at most this many terms: those in the most documents.

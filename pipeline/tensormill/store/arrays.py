@@ -122,7 +122,9 @@ class StoredArray:
         _write(self.generation, f"{self.path}/{METADATA}", json.dumps(metadata).encode())
 
     @classmethod
-    def write(cls, generation: Location, path: str, array: "AnyArray", *, paged: bool = False) -> "StoredArray":
+    def write(
+        cls, generation: Location, path: str, array: "AnyArray", *, paged: bool = False
+    ) -> "StoredArray":
         """Write a whole array, or copy a stored one a chunk at a time. An object array holds text."""
         paged |= isinstance(array, StoredArray) and array.record.page_rows > 0
         new = cls.create(generation, path, array.shape, array.dtype, paged=paged)

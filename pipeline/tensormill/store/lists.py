@@ -69,7 +69,9 @@ class Lists:
             if number not in self._offsets:
                 self._offsets[number] = loaded(segment.offsets)
             offsets, local = self._offsets[number], rows[places] - self.firsts[number]
-            parts = [take_ranges(array, offsets[local], offsets[local + 1]) for array in segment.columns.values()]
+            parts = [
+                take_ranges(array, offsets[local], offsets[local + 1]) for array in segment.columns.values()
+            ]
             for at, lists in zip(places.tolist(), zip(*parts, strict=True), strict=True):
                 taken[at] = lists
         return taken
@@ -82,7 +84,7 @@ class Lists:
         return self.loaded() if self.nbytes <= _HELD_BYTES else self
 
     def write(self, folder: Location, group: str) -> tuple[list[dict[str, str]], list[StoredArray]]:
-        """Write the segments that are not in `folder` yet. Return the paths of each one's arrays, and all those."""
+        """Write the segments that are not in `folder` yet. Return their descriptions and arrays."""
         stored = [segment.stored_in(folder, f"{group}/{at}") for at, segment in enumerate(self.segments)]
         described = [
             {name: array.path for name, array in zip((_OFFSETS, *one.columns), one.arrays, strict=True)}

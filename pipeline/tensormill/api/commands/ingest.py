@@ -93,7 +93,9 @@ def _in_memory(tensor: TensorData, marks: np.ndarray, executor: Executor) -> Ten
     ]
     modes = tuple(mode.detached(loaded) for mode in tensor.modes)
     contents = tensor.contents and tensor.contents.detached(Lists.loaded)
-    return replace(tensor, modes=modes, partitions=partitions, origin=None, made_from=marks, contents=contents)
+    return replace(
+        tensor, modes=modes, partitions=partitions, origin=None, made_from=marks, contents=contents
+    )
 
 
 def _with_note(tensor: Tensor, resumed: dict[str, int]) -> Tensor:

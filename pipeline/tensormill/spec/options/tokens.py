@@ -25,6 +25,9 @@ class TokenOptions(Options):
     spacy: str | None = Field(
         None, description="Find entities with this installed spaCy pipeline, such as en_core_web_sm."
     )
+    keep_text: bool = Field(
+        True, description="Whether to store each document's text, which snippets and phrases need."
+    )
     min_df: int = Field(1, ge=1, description="Drop terms that are in fewer documents.")
     max_df: float = Field(
         1.0, gt=0, description="Drop terms that are in more documents: a share up to 1, or else a number."

@@ -5,6 +5,7 @@ The patterns run on whole columns, in an engine that never backtracks and has no
 
 from collections import Counter
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -109,17 +110,32 @@ def thread_numbers(subjects: np.ndarray) -> np.ndarray:
     return np.where((bare == "").to_numpy(), -np.arange(len(bare)), bare.rank("dense").to_numpy())
 
 
-def own_words(subjects: pl.Series, texts: pl.Series, keep: Collection[str]) -> tuple[pl.Series, Counter[str]]:
-    """Return each subject with its text, and the bytes of `all` texts and each kind of passage left out."""
-    sizes = Counter[str]()
-    texts = texts.str.replace_all(r"(?m)^>From ", "From ")  # An mbox's escape, which is no quotation.
+class Wording(NamedTuple):
+    own: pl.Series
+    """Each subject with its author's own words."""
+    whole: pl.Series
+    """Each subject with the whole text."""
+    passages: pl.Series
+    """What was left out of each, if that was asked for."""
+    sizes: Counter[str]
+    """The bytes of `all` texts, and of each kind of passage that was left out."""
+
+
+def own_words(
+    subjects: pl.Series, texts: pl.Series, keep: Collection[str], *, with_passages: bool = False
+) -> Wording:
+    sizes, heading = Counter[str](), bare_subjects(subjects) + "\n"
+    whole = texts = texts.str.replace_all(r"(?m)^>From ", "From ")  # An mbox's escape, which is no quotation.
+    passages = pl.repeat("", len(texts), eager=True)
     sizes["all"] = before = _size(texts)
     for name, patterns in _PASSAGES.items():
         if name not in keep:
             for pattern in patterns:
+                if with_passages:
+                    passages += texts.str.extract_all(f"(?m)^{pattern}").list.join("")
                 texts = texts.str.replace_all(f"(?m)^{pattern}", "${kept}" if "<kept>" in pattern else "")
             sizes[name] = before - (before := _size(texts))
-    return bare_subjects(subjects) + "\n" + texts, sizes
+    return Wording(heading + texts, heading + whole, passages, sizes)
 
 
 def _size(texts: pl.Series) -> int:

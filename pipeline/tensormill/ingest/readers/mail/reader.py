@@ -65,9 +65,9 @@ def read(
         from tensormill.ingest.readers.mail.terms import term_rows
 
         recipe = recipe.updated(text=tokens, weight=options.weight or "none")
-        scan, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
+        scan, contents, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
         _remove_mail(parsed, draft)
-        tensor = assemble(scan, _rules(recipe.weight), recipe, draft, executor)
+        tensor = replace(assemble(scan, _rules(recipe.weight), recipe, draft, executor), contents=contents)
     modes = _described(tensor.modes, selection, columns)
     summary = _summary(selection, len(wholes), unread)
     summary["remarks"] += facts.pop("remarks")

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.assembly.resuming import Stage
@@ -25,9 +26,14 @@ from tensormill.recipes.tokens import Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
 from tensormill.store.arrays import checksum
+from tensormill.store.contents import Contents
 from tensormill.store.generations import Draft
+from tensormill.store.lists import Lists, Segment
 from tensormill.store.location import Location
 from tensormill.store.recipe import TokenRecipe
+
+Keeping = Literal["nothing", "own words", "everything"]
+"""How much of each message's text the store keeps."""
 
 
 class _Wanted(NamedTuple):
@@ -56,8 +62,9 @@ def term_rows(
     tokens: TokenRecipe,
     draft: Draft,
     executor: Executor,
-) -> tuple[Scan, dict[str, Any]]:
-    """Store the rows, and return them with what the summary says of the text."""
+) -> tuple[Scan, Contents | None, dict[str, Any]]:
+    """Store the rows and any text, and return them with what the summary says of the text."""
+    keeping = _keeping(options)
     term, kept = RawMode("term", "numbered"), np.flatnonzero(selection.keep)
     if options.tensor == "messages":
         modes = [term, RawMode("message", "index", length=len(kept))]
@@ -74,22 +81,40 @@ def term_rows(
         if options.unit:
             others[2] = selection.bins(messages, options.unit), None
         wanted = _Wanted(parts[at], parsed[at].folder, rows, bounds[at], others)
-        calls.append((wanted, modes, tokens, options.keep, draft.folder))
-    scan, counts = Scan(modes), Counter[str]()
-    reading = Stage("reading text", [wanted.checksums for wanted, *_ in calls], SCAN_TYPES, executor)
-    for scanned, more in reading.map(_count, calls):
+        calls.append((wanted, modes, tokens, options.keep, keeping, draft.folder))
+    scan, counts, contents = Scan(modes), Counter[str](), []
+    facts = [keeping, *(wanted.checksums for wanted, *_ in calls)]
+    reading = Stage("reading text", facts, [*SCAN_TYPES, Contents, Lists, Segment], executor)
+    for scanned, more, texts in reading.map(_count, calls):
+        contents += [texts] if texts else []
         scan.add(scanned)
         counts.update(more)
     if not scan.pieces:
         raise InputError(f"no entries: none of the {len(kept):,} messages has a word of its own")
     vocabulary = choose_terms([Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor)
     scan.numbered = {modes.index(term): vocabulary.terms}
-    return scan, _summary(counts, len(kept), vocabulary.dropped)
+    summary = _summary(counts, len(kept), vocabulary.dropped, keeping)
+    return scan, Contents.joined(contents) if contents else None, summary
+
+
+def _keeping(options: MailOptions) -> Keeping:
+    if options.tensor != "messages" or not options.keep_text:
+        return "nothing"
+    # Quotations, signatures and patches hold the words and addresses of others, who may have been left out.
+    hides_people = (
+        options.exclude or options.people or options.domains or options.min_messages or options.min_sent
+    )
+    return "own words" if hides_people else "everything"
 
 
 def _count(
-    wanted: _Wanted, modes: list[RawMode], tokens: TokenRecipe, keep: Sequence[str], folder: Location
-) -> tuple[Scan, Counter[str]]:
+    wanted: _Wanted,
+    modes: list[RawMode],
+    tokens: TokenRecipe,
+    keep: Sequence[str],
+    keeping: Keeping,
+    folder: Location,
+) -> tuple[Scan, Counter[str], Contents | None]:
     reuse_freed_memory()
     details = read_details(wanted.details, wanted.rows)
     digests = details["digest"].to_list()
@@ -97,10 +122,21 @@ def _count(
     if not found.keys() >= set(digests):
         raise InputError(f"{wanted.part[0].file} changed while it was being read")
     mails = parse_bodies([found[digest] for digest in digests])
-    texts, counts = own_words(all_decoded(details["subject"]), texts_of(mails), keep)
+    is_whole, tokeniser = keeping == "everything", Tokeniser(tokens)
+    own, whole, passages, counts = own_words(
+        all_decoded(details["subject"]), texts_of(mails), keep, with_passages=is_whole
+    )
     counts["undecodable"] = mails.count(None)
     del found, mails
-    terms, spellings = Tokeniser(tokens).count_and_spell(as_arrow(texts))
+    counted, links = tokeniser.set_aside(as_arrow(own))
+    contents = None
+    if keeping != "nothing":
+        kept = (whole if is_whole else own, pl.Series(links) + "\n" + passages)
+        contents = Contents.of(*(to_dictionary(as_arrow(texts)) for texts in kept)).stored_in(
+            folder, wanted.first
+        )
+    del own, whole, passages
+    terms, spellings = tokeniser.count_and_spell(counted)
     counts["worded"], scan = int(np.count_nonzero(np.bincount(terms.documents))), Scan(modes)
     if len(terms.counts):
         coded = {at: (codes[terms.documents], labels) for at, (codes, labels) in wanted.others.items()}
@@ -108,15 +144,16 @@ def _count(
         rows = coded_rows(columns, terms.counts)
         rows.dictionaries[SPELLINGS] = to_dictionary(spellings)
         keep_rows(scan, folder, str(wanted.first), rows, terms.documents + wanted.first)
-    return replace(scan, modes=()), counts
+    return replace(scan, modes=()), counts, contents
 
 
-def _summary(counts: Counter[str], messages: int, dropped: int) -> dict[str, Any]:
+def _summary(counts: Counter[str], messages: int, dropped: int, keeping: Keeping) -> dict[str, Any]:
     size, undecodable, empty = counts.pop("all"), counts.pop("undecodable"), messages - counts.pop("worded")
     shares = {name: count / size for name, count in counts.items()}
     listed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+    remedy = "an index still finds them" if keeping == "everything" else "--keep keeps them"
     remarks = {
-        f"left out, by share of the text: {listed}; --keep keeps them": shares,
+        f"left out, by share of the text: {listed}; {remedy}": shares,
         f"{undecodable:,} message(s) cannot be decoded, and give only their subject": undecodable,
         f"{empty:,} message(s) have no term": empty,
         f"{dropped:,} term(s) lie outside the frequency limits": dropped,

@@ -37,7 +37,9 @@ from tensormill.store.sources import Rows
 TERM, DOCUMENT, THIRD = range(3)
 BINS = SPELLINGS + 1
 """The number of the dictionary in which a piece has each document's time bin."""
-IDS = BINS + 1
+TEXTS, ASIDES = BINS + 1, BINS + 2
+"""The numbers of the dictionaries of its `Contents`."""
+IDS = ASIDES + 1
 """The number of the dictionary of its ids. One for each of the documents' columns follows it."""
 MAX_LANGUAGES = 1000
 CUT_AT = 500
@@ -83,7 +85,8 @@ class DocumentCounter:
             return batch.where(rows[row].as_py())
 
         by_language = languages if options.language_column else None
-        found, spellings = zip(*self._count(text, listed, by_language, where), strict=True)
+        counted, asides = self.tokeniser.set_aside(text)
+        found, spellings = zip(*self._count(counted, listed, by_language, where), strict=True)
         firsts = np.cumsum([0, *(len(counts.labels) for counts in found)], dtype=np.int32)
         terms = np.concatenate([counts.terms + first for counts, first in zip(found, firsts, strict=False)])
         documents = np.concatenate([counts.documents for counts in found])
@@ -94,6 +97,8 @@ class DocumentCounter:
             SPELLINGS: pa.concat_arrays(spellings),
             **dict(enumerate(described, IDS)),
         }
+        if options.keep_text and not options.parallel:
+            labels |= {TEXTS: text, ASIDES: asides}
         dictionaries = {at: to_dictionary(array) for at, array in labels.items()}
         if third is not None:
             codes.append(third.codes[0].take(documents))

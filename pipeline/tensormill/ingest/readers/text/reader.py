@@ -21,6 +21,7 @@ from tensormill.ingest.io import text_files
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.readers.table import agreed_zone
 from tensormill.ingest.readers.text import documents
+from tensormill.ingest.readers.text.contents import store_contents
 from tensormill.ingest.readers.text.document_ids import Aligned, align, documents_in, filled_documents
 from tensormill.ingest.readers.text.documents import DOCUMENT, TERM, THIRD
 from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, open_sources
@@ -91,6 +92,8 @@ def read(
     tensor = replace(tensor, summary=summary)
     if options.parallel:
         tensor = _ragged(tensor, list(options.parallel), vocabulary.offsets, corpora, aligned)
+    elif options.keep_text:
+        tensor = replace(tensor, contents=store_contents(found.pieces, draft.folder, executor))
     commit_tensor(draft, tensor, StoredSources(found.files, [], 0, [], []).description())
 
 
