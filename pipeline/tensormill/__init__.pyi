@@ -192,6 +192,7 @@ class _TensorKeywords(TypedDict, total=False):
     stop_words: bool | None
     stop_list: _Path | None
     stem: bool
+    numbers_in_topics: bool
     names: _Path | None
     spacy: str | None
     keep_text: bool
@@ -412,10 +413,11 @@ def ingest_text(
     time_format: str | None = None, date_order: Literal['dmy', 'mdy', 'ymd'] | None = None,
     since: str | int | date | None = None, until: str | int | date | None = None,
     keep_far_dates: bool = False, language: str = 'en', stop_words: bool | None = None,
-    stop_list: _Path | None = None, stem: bool = True, names: _Path | None = None, spacy: str | None = None,
-    keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    stop_list: _Path | None = None, stem: bool = True, numbers_in_topics: bool = False,
+    names: _Path | None = None, spacy: str | None = None, keep_text: bool = True, min_df: int = 1,
+    max_df: float = 1.0, max_terms: int | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Tensor:
     r"""Count the terms and entities of documents.
 
@@ -459,6 +461,7 @@ def ingest_text(
         stop_words: Whether to leave out function words. Default: yes, except in a parallel corpus.
         stop_list: A file of words to leave out as well.
         stem: Whether to reduce words to their stems.
+        numbers_in_topics: Let bare numbers and hashes take part in topics, and name them, as words do.
         names: A table of entities to find in the text, with columns type, name and aliases.
         spacy: Find entities with this installed spaCy pipeline, such as en_core_web_sm.
         keep_text: Whether to store each document's text, which snippets and phrases need.
@@ -488,10 +491,11 @@ def ingest_mail(
     exclude: str | Iterable[str] = (), exclude_lists: bool = False, min_messages: int = 0, min_sent: int = 0,
     since: str | int | date | None = None, until: str | int | date | None = None,
     keep_far_dates: bool = False, language: str = 'en', stop_words: bool | None = None,
-    stop_list: _Path | None = None, stem: bool = True, names: _Path | None = None, spacy: str | None = None,
-    keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    stop_list: _Path | None = None, stem: bool = True, numbers_in_topics: bool = False,
+    names: _Path | None = None, spacy: str | None = None, keep_text: bool = True, min_df: int = 1,
+    max_df: float = 1.0, max_terms: int | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Tensor:
     r"""Read mailboxes: mbox, Maildir, single messages, and archives of those.
 
@@ -533,6 +537,7 @@ def ingest_mail(
         stop_words: Whether to leave out function words. Default: yes, except in a parallel corpus.
         stop_list: A file of words to leave out as well.
         stem: Whether to reduce words to their stems.
+        numbers_in_topics: Let bare numbers and hashes take part in topics, and name them, as words do.
         names: A table of entities to find in the text, with columns type, name and aliases.
         spacy: Find entities with this installed spaCy pipeline, such as en_core_web_sm.
         keep_text: Whether to store each document's text, which snippets and phrases need.

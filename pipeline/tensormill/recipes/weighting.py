@@ -11,6 +11,7 @@ import numpy as np
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.label_alignment import counterparts, match_mode, take_rows
+from tensormill.recipes.numerals import numerals_in
 from tensormill.recipes.term_weights import Scheme
 from tensormill.recipes.unfolding import as_matrix
 from tensormill.recipes.weights import divided_by_norms
@@ -114,7 +115,12 @@ def _path_weights(tensor: TensorData, term: int, executor: Executor) -> np.ndarr
 
 
 def weighted(
-    tensor: TensorData, scheme: Scheme, executor: Executor, known: tuple[int, np.ndarray] | None = None
+    tensor: TensorData,
+    scheme: Scheme,
+    executor: Executor,
+    known: tuple[int, np.ndarray] | None = None,
+    *,
+    weighs_numerals: bool = True,
 ) -> Weighted:
     """Return a weighted view. `known` is the term mode and its weights, if not to come from this tensor."""
     if not tensor.norm:
@@ -129,6 +135,8 @@ def weighted(
         # A term that is a row of a ragged tensor can occur in its own slice alone.
         are_ragged_rows = is_ragged(tensor.modes) and term == 0
         weights = term_weights(tensor, scheme, executor, tensor.shape[1] if are_ragged_rows else None)
+    if not weighs_numerals and (numerals := numerals_in(tensor.modes[term], tensor.recipe)) is not None:
+        weights = np.where(numerals, 0, weights)
     # Each partition is sent only the weights that it can need.
     measures = [part.measure for part in tensor.partitions]
     spans = [(0, terms) if term else (measure.first_row, measure.last_row) for measure in measures]
@@ -136,7 +144,8 @@ def weighted(
     weigh = partial(tensor.map, _weigh, term, scheme, Each(first for first, _ in spans), needed)
     squares = executor.over(weigh(), _squares, term, tensor.shape).total("weighting", Tally.total)
     # Only the whole tensor's norm is ever used, so a third pass to find each partition's is saved.
-    norm = math.sqrt((len(squares.sums) if scheme.unit_length else squares.sums.sum()) / len(measures))
+    total = np.count_nonzero(squares.sums) if scheme.unit_length else squares.sums.sum()
+    norm = math.sqrt(total / len(measures))
     view = weigh(measures=[replace(measure, norm=norm) for measure in measures])
     if scheme.unit_length and len(squares.sums):
         view = view.map(_normalised, term, tensor.shape, Tally(squares.indices, np.sqrt(squares.sums)))

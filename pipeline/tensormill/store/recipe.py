@@ -17,6 +17,7 @@ class TokenRecipe(TypedDict):
     stop_words: bool
     stop_list: list[str]
     names: dict[str, list[str]]
+    numbers_in_topics: NotRequired[bool]
 
 
 @dataclass(frozen=True)

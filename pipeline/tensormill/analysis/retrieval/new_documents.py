@@ -14,6 +14,7 @@ from tensormill.ingest.io.files import name_parts
 from tensormill.ingest.readers.text.reader import read
 from tensormill.ingest.readers.text.sources import TABLES
 from tensormill.kernels.coordinates import Entries, merge
+from tensormill.recipes.columns import from_strings
 from tensormill.recipes.spellings import spelling_columns
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
@@ -34,7 +35,8 @@ _INHERITED = ("id", "keep", "entities", "entity_separator", "language_column")
 def count_texts(vocabulary: Vocabulary, texts: Sequence[str], language: str | None) -> TensorData:
     if vocabulary.languages:
         vocabulary.number_of(language)
-    counted, spellings = vocabulary.tokeniser.count_and_spell(texts, language)
+    kept, _ = vocabulary.tokeniser.set_aside(from_strings(texts))
+    counted, spellings = vocabulary.tokeniser.count_and_spell(kept, language)
     labels = np.array(counted.labels.to_pylist(), object)
     indices = np.stack([counted.terms, counted.documents]).astype(np.uint32)
     entries = Entries(*merge(indices, counted.counts.astype(np.float64)))

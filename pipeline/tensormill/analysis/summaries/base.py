@@ -61,7 +61,7 @@ class Summary:
             (rows, chunk if scales is None else chunk * scales[rows.start : rows.stop, None])
             for rows, chunk in self.loadings(mode)
         )
-        return leaders_in(chunks, self.model.modes, mode, self.model.factors[mode].shape[1], top)
+        return leaders_in(chunks, self.model, mode, self.model.factors[mode].shape[1], top)
 
     def mode_groups(self, modes: list[int]) -> list[list[int]]:
         """Return those of `modes` that have the same components together."""

@@ -8,7 +8,9 @@ import numpy as np
 from tensormill.analysis.labels import Item, described_rows
 from tensormill.analysis.scanning import Scan
 from tensormill.kernels.coordinates import Entries, Tally
+from tensormill.recipes.numerals import numerals_in
 from tensormill.recipes.weights import slice_squares
+from tensormill.store.models import ModelData
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import offsets_of
 
@@ -21,6 +23,15 @@ def largest(sizes: np.ndarray, top: int) -> np.ndarray:
     least = np.partition(sizes, -top)[-top] if len(sizes) > top else 0
     candidates = np.flatnonzero((sizes >= least) & (sizes > 0))
     return candidates[np.argsort(-sizes[candidates], kind="stable")[:top]]
+
+
+def leading_names(
+    sizes: np.ndarray, top: int, rows: np.ndarray | slice, numerals: np.ndarray | None
+) -> np.ndarray:
+    """Return the `largest` of the sizes of these rows, without `numerals` unless there is nothing else."""
+    if numerals is not None and len(words := largest(np.where(numerals[rows], 0, sizes), top)):
+        return words
+    return largest(sizes, top)
 
 
 def _items(modes: Sequence[Mode], at: int, key: str, rows: np.ndarray, values: np.ndarray) -> list[Item]:
@@ -42,24 +53,26 @@ def is_listed_by_slice(mode: Mode) -> bool:
 
 
 def leaders_in(
-    chunks: Iterable[tuple[range, np.ndarray]], modes: Sequence[Mode], at: int, rank: int, top: int
+    chunks: Iterable[tuple[range, np.ndarray]], model: ModelData, at: int, rank: int, top: int
 ) -> list[list[Item]]:
     """Return the `top` rows of each column of a factor, from one pass over it and one over the labels.
 
     They go by magnitude, since a strongly negative loading says as much as a positive one.
     """
-    mode = modes[at]
+    mode = model.modes[at]
+    numerals = numerals_in(mode, model.input.recipe)
     groups = list(pairwise(offsets_of(mode).tolist() if is_listed_by_slice(mode) else [0, mode.length]))
     best = dict.fromkeys(product(range(rank), groups), (np.zeros(0, np.int64), np.zeros(0)))
     for held, chunk in chunks:
         for (column, group), (rows, loadings) in best.items():
             first, end = (max(0, edge - held.start) for edge in group)
-            found = first + largest(np.abs(chunk[first:end, column]), top)
+            here = slice(held.start + first, min(held.stop, held.start + end))
+            found = first + leading_names(np.abs(chunk[first:end, column]), top, here, numerals)
             rows, loadings = np.r_[rows, found + held.start], np.r_[loadings, chunk[found, column]]
-            kept = largest(np.abs(loadings), top)
+            kept = leading_names(np.abs(loadings), top, rows, numerals)
             best[column, group] = rows[kept], loadings[kept]
     rows, loadings = map(np.concatenate, zip(*best.values(), strict=True))
-    items = iter(_items(modes, at, "loading", rows, loadings))
+    items = iter(_items(model.modes, at, "loading", rows, loadings))
     return [[next(items) for group in groups for _ in best[column, group][0]] for column in range(rank)]
 
 

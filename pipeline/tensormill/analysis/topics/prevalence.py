@@ -230,7 +230,7 @@ def _by_side(values: np.ndarray) -> np.ndarray:
 def _sides(model: ModelData) -> list[Item]:
     sides = list(product(model.component_ids.tolist(), _SIGNS))
     loadings = ((rows, _by_side(chunk)) for rows, chunk in chunks_of(model.factors[0]))
-    leaders = leaders_in(loadings, model.modes, 0, len(sides), _WORDS)
+    leaders = leaders_in(loadings, model, 0, len(sides), _WORDS)
     return [
         {"name": f"{number}{_SIGNS[side]}", "component": number, "side": side, "words": [*map(spelt, terms)]}
         for (number, side), terms in zip(sides, leaders, strict=True)

@@ -119,7 +119,7 @@ def _prepared(
 ) -> tuple[TensorData, Weighted | None]:
     """Return what is fitted. Terms are weighted after the solver `cut`s slices, and before it `prepare`s."""
     tensor = solver.cut(tensor, options, executor)
-    weighting = weighted(tensor, scheme, executor) if scheme else None
+    weighting = weighted(tensor, scheme, executor, weighs_numerals=solver.weighs_numerals) if scheme else None
     return solver.prepare(weighting.tensor if weighting else tensor, options, executor), weighting
 
 
@@ -186,7 +186,9 @@ def fit_in(
     if tensor.recipe.text is not None and has_term_rows(fitted):
         fitted = indexed(fitted, prepared, folder, work.executor)
     elif fitted.kind.has_topics:  # `match` compares documents by their raw counts too.
-        counts = solver.prepare(tensor, options, work.executor) if weighting else prepared
+        from tensormill.models.topics.corpus import as_counts
+
+        counts = as_counts(tensor, work.executor, may_be_fractions=True)
         fitted = replace(fitted, postings=copied(counts.partitions, counts.shape, folder, work.executor)[0])
     fitted = solver.finish(fitted, tensor, work.executor)
     if is_parallel(fitted):

@@ -34,6 +34,7 @@ from tensormill.models.shared.kruskal import canonical, diagnose
 from tensormill.models.shared.least_squares import placed
 from tensormill.models.shared.solver import Aligned, DirectSolver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
+from tensormill.recipes.numerals import without_numerals
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.cp import CpOptions
 from tensormill.store.models import ModelData
@@ -115,10 +116,15 @@ def _fit(
 
 
 class CpSolver(DirectSolver[CpOptions]):
+    weighs_numerals = False
+
     def defaults(
         self, tensor: TensorData, options: CpOptions, start: ModelData | None, executor: Executor
     ) -> dict[str, Any]:
         return open_options(tensor, options, start, executor)
+
+    def cut(self, tensor: TensorData, options: CpOptions, executor: Executor) -> TensorData:
+        return without_numerals(tensor, executor)
 
     def prepare(self, tensor: TensorData, options: CpOptions, executor: Executor) -> TensorData:
         return stacked(tensor) if sums_documents(tensor, options) else tensor

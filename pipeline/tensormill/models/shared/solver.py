@@ -29,6 +29,8 @@ class Solver(Protocol[Options_contra]):
 
     revision: int = 1
     """The version of the objective and the state. A checkpoint of another is not resumed."""
+    weighs_numerals: bool = True
+    """False if it leaves the numerals of text out, so that they have no weight in new documents either."""
 
     def check(self, tensor: TensorData, options: Options_contra, /) -> None:
         """Refuse what cannot be fitted, before any worker starts."""

@@ -18,6 +18,7 @@ from tensormill.models.shared.solver import Aligned, Solver
 from tensormill.models.shared.warm_start import WarmStart, lineage_of
 from tensormill.models.topics.corpus import DOCUMENTS, TERMS, Corpus, as_counts, document_requirements
 from tensormill.models.topics.scores import Infer, coherence, completion
+from tensormill.recipes.numerals import numerals_in, without_numerals
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.topics import TopicOptions
 from tensormill.store.models import ModelData
@@ -47,6 +48,7 @@ def laid_out_for(topics: np.ndarray, matrix: TensorData, work: Workspace) -> Str
 
 class TopicSolver(Solver[Topics_contra]):
     model: str
+    weighs_numerals = False
 
     @abstractmethod
     def find_topics(
@@ -60,7 +62,10 @@ class TopicSolver(Solver[Topics_contra]):
         """Return how a model with these arrays turns documents into proportions."""
 
     def prepare(self, tensor: TensorData, options: Topics_contra, executor: Executor) -> TensorData:
-        return as_counts(tensor, executor, may_be_fractions=options.weighting != "none")
+        counts = as_counts(tensor, executor, may_be_fractions=options.weighting != "none")
+        # Numerals go after any unfolding, so that a document with nothing else keeps its place.
+        words = without_numerals(counts, executor)
+        return counts if words is counts else as_counts(words, executor, may_be_fractions=True)
 
     def fit(
         self, corpus: TensorData, options: Topics_contra, work: Workspace, init: WarmStart | None
@@ -73,6 +78,9 @@ class TopicSolver(Solver[Topics_contra]):
         x = lay_out_documents(training, self.requirements(corpus, options), work)
         outcome = self.find_topics(corpus, x, options, work, init)
         (topics, arrays), metrics = outcome.results, outcome.metrics
+        if (numerals := numerals_in(corpus.modes[TERMS], corpus.recipe)) is not None:
+            topics[numerals] = 0  # Their smoothing alone would draw new documents to the small topics.
+            topics /= topics.sum(axis=0, dtype=np.float64)
         infer = self.inference(arrays)
         if is_held_out is not None:
             x = laid_out_for(topics, corpus.only(is_held_out), work)

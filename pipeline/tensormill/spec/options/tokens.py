@@ -19,6 +19,9 @@ class TokenOptions(Options):
     )
     stop_list: File = Field(None, description="A file of words to leave out as well.")
     stem: bool = Field(True, description="Whether to reduce words to their stems.")
+    numbers_in_topics: bool = Field(
+        False, description="Let bare numbers and hashes take part in topics, and name them, as words do."
+    )
     names: File = Field(
         None, description="A table of entities to find in the text, with columns type, name and aliases."
     )

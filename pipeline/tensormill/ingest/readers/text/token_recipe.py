@@ -34,6 +34,7 @@ def token_recipe(options: TokenOptions, scratch: Location) -> TokenRecipe:
         "stop_words": not is_parallel if options.stop_words is None else options.stop_words,
         "stop_list": _stop_list(_list_file(options.stop_list, scratch / "stop")) if options.stop_list else [],
         "names": _names(_list_file(options.names, scratch / "names")) if options.names else {},
+        "numbers_in_topics": options.numbers_in_topics,
     }
 
 
