@@ -19,7 +19,12 @@ FOR_USERS = [
         for line in lines
     ),
 ]
-NAMED_OTHERWISE = {"airflow": "apache-airflow", "sklearn": "scikit-learn", "Stemmer": "pystemmer"}
+NAMED_OTHERWISE = {
+    "airflow": "apache-airflow",
+    "sklearn": "scikit-learn",
+    "Stemmer": "pystemmer",
+    "markdown_it": "markdown-it-py",
+}
 
 
 def imported_by(file):

@@ -1,5 +1,6 @@
 """Columns read from part of a file, with the bookkeeping of which rows are kept and why."""
 
+import itertools
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,7 @@ from tensormill.spec.errors import InputError
 
 NO_QUOTES_HINT = ", or pass --no-quotes if this file encloses no field in quotes"
 NESTED_VALUES = "holds lists or objects; give one row per value"
+MAX_UNREAD_NAMED = 1000
 _REMEDIES = {
     "decimal": "could have a decimal mark or a thousands mark; pass --decimal . or --decimal ,",
     "date_order": "could be read in more than one order; pass --date-order dmy, mdy or ymd",
@@ -44,6 +46,8 @@ class Notes:
     """Quoted fields that run over lines which look like rows."""
     first_stray: Callable[[], str] | None = None
     """The file and line of the first. It may be slow."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """The first files that were skipped whole, each with its reason."""
 
     def warnings(self) -> list[str]:
         if self.first_stray is None:
@@ -62,6 +66,7 @@ class Notes:
         self.skipped += other.skipped
         self.shown |= other.shown
         self.assumed |= other.assumed
+        self.unread.update(itertools.islice(other.unread.items(), MAX_UNREAD_NAMED - len(self.unread)))
 
 
 @dataclass

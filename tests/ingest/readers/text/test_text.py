@@ -78,7 +78,7 @@ def test_tables(text, name, content):
 
 def test_a_folder_and_its_archives_agree(write, ingest, tmp_path):
     files = {"x/b.txt": TEXTS["b"].encode(), "x/a.txt": b"", "y/c.gz": gzip.compress(TEXTS["c"].encode())}
-    files |= {"y/scan.pdf": b"%PDF-1.4 fox", "y/photo.png": b"\x89PNG\0\0", ".hidden": b"fox"}
+    files |= {"y/old.doc": b"\xd0\xcf\0fox", "y/photo.png": b"\x89PNG\0\0", ".hidden": b"fox"}
     with (
         zipfile.ZipFile(tmp_path / "d.zip", "w") as zipped,
         tarfile.open(tmp_path / "d.tgz", "w:gz") as tarred,

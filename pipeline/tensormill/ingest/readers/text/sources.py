@@ -1,5 +1,6 @@
 """From files, folders and archives to batches of documents, in columns named by their roles."""
 
+import io
 import itertools
 import posixpath
 import re
@@ -17,11 +18,19 @@ from tensormill.ingest.formats.column_names import find_columns, fold_name, miss
 from tensormill.ingest.formats.delimited import delimited_parts
 from tensormill.ingest.formats.detection import DELIMITED, FORMATS, table_format, table_text
 from tensormill.ingest.formats.dialects import SPACES, Dialect, Sample, by_position, headers
+from tensormill.ingest.formats.documents.kinds import BY_EXTENSION, kind_by_signature
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.archives import Archive, is_archive
 from tensormill.ingest.io.files import Copy, opened, rereadable, stem_and_extension, was_pipe
 from tensormill.ingest.io.text_files import TextFile, TextRange
-from tensormill.ingest.readers.text.whole_files import FOLDER, Document, documents_of, file_parts
+from tensormill.ingest.readers.text.whole_files import (
+    FOLDER,
+    METADATA,
+    Document,
+    documents_of,
+    file_parts,
+    kind_of,
+)
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.modes import is_position
 from tensormill.spec.options.text import TextOptions
@@ -32,6 +41,7 @@ from tensormill.store.location import Location
 WORK_PER_BYTE = 8
 """Tokenising takes this many times the memory and time of a log's bytes, so tasks get fewer of them."""
 TABLES = FORMATS | dict.fromkeys(DELIMITED, "csv")
+_BY_EXTENSION = TABLES | dict.fromkeys(BY_EXTENSION, "text")
 _FILES_PER_TASK = 2000
 _HEADER_BYTES = 4096
 _FIELDS = re.compile(r'[\t,;|"]')
@@ -109,18 +119,34 @@ def _parsed(name: str) -> tuple[str, bool]:
 
 def _format(path: str, options: TextOptions) -> str | None:
     """Return its format; None if columns are named and no extension tells, so the contents must."""
-    return options.format or TABLES.get(_extensions(path)[0], None if options.names_columns else "text")
+    return options.format or _BY_EXTENSION.get(
+        _extensions(path)[0], None if options.names_columns else "text"
+    )
 
 
 def _format_by_contents(file: Location, options: TextOptions) -> str:
-    """Return a file's format. A text file has a column `text` too, so a table must begin by naming that."""
-    if (kind := table_format(file)) == "parquet" or options.text != ("text",):
+    """Return a file's format. A text file has columns too, so a table must begin by naming those."""
+    if (kind := table_format(file)) == "parquet":
         return kind
     with opened(file) as stream:
-        # Without its zero bytes, a header in UTF-16 reads like any other.
-        head = stream.read(_HEADER_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
-    header = list(map(fold_name, _FIELDS.split(head.partition("\n")[0])))
-    return kind if len(header) > 1 and "text" in header else "text"
+        head = stream.read(_HEADER_BYTES)
+    if kind_by_signature(head):
+        return "text"
+    # Without its zero bytes, a header in UTF-16 reads like any other.
+    lines = head.replace(b"\0", b"").decode("ascii", "ignore").split("\n")
+    if options.text == ("text",):
+        lines = lines[:1]
+    elif kind == "jsonl" or options.separator or not _names_metadata(options):
+        return kind
+    names = set(map(fold_name, options.text))
+    rows = (list(map(fold_name, _FIELDS.split(line))) for line in lines)
+    return kind if any(len(row) > 1 and names.issubset(row) for row in rows) else "text"
+
+
+def _names_metadata(options: TextOptions) -> bool:
+    """Return whether the text is that of a whole file together with some of its metadata."""
+    names = set(map(fold_name, options.text))
+    return {"text"} < names <= {"text", *METADATA}
 
 
 def _is_plain(file: Location, options: TextOptions) -> bool:
@@ -161,8 +187,10 @@ def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Fou
                     found.tables.append(_open_table(table, kind, options, spare / f"text-{number}"))
                     continue
                 blocks = iter([table.read()])
-            start, end = end, end + sum(map(documents.write, blocks))
-            found.documents.append(Document(f"{file}/{name}", plain, end - start, start))
+            head = io.BytesIO(next(blocks, b""))
+            start, end = end, end + documents.write(head.getvalue()) + sum(map(documents.write, blocks))
+            document = Document(f"{file}/{name}", plain, end - start, start, kind=kind_of(name, head.read))
+            found.documents.append(document)
     found.documents.sort(key=lambda document: document.path)
     return found
 
@@ -271,7 +299,11 @@ def _open_files(documents: list[Document], folders: list[str], options: TextOpti
     first = len(root.rstrip("/")) + 1
     has_folders = any("/" in document.path[first:] for document in documents)
     header = ["id", "text", FOLDER] if has_folders else ["id", "text"]
+    if _names_metadata(options) or any(document.kind for document in documents):
+        header += METADATA
     wanted, id_column, kept = _columns(header, options, f"the text files of {root}", is_table=False)
+    if options.keep is None:  # A title that is counted with the text still describes its document.
+        kept += [name for name in options.text if fold_name(name) in METADATA]
     parts = file_parts(documents, wanted, first, options.encoding, _task_bytes())
     return Opened(Location(documents[0].file.fs, root), parts, id_column, kept, [], len(documents))
 

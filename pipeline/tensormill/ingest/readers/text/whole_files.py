@@ -12,6 +12,10 @@ from typing import NamedTuple, TypeVar
 
 from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.ingest.formats.column_names import fold_name
+from tensormill.ingest.formats.documents.extracted import MAX_FILE_BYTES, Extracted, UnreadableError
+from tensormill.ingest.formats.documents.isolation import extract_in_child
+from tensormill.ingest.formats.documents.kinds import BY_EXTENSION, KINDS, SIGNATURE_BYTES, kind_by_signature
+from tensormill.ingest.formats.documents.metadata import completed
 from tensormill.ingest.io.files import opened, reading, stem_and_extension, without_compression
 from tensormill.ingest.io.text_files import ENCODING_HINT
 from tensormill.recipes.columns import from_strings
@@ -20,8 +24,10 @@ from tensormill.store.location import Location
 
 MAX_DOCUMENT_BYTES = 32 << 20
 FOLDER = "folder"
+METADATA = ("title", "author", "date")
 _BYTES_PER_FILE = 256
-"""What opening a file costs, as bytes of text."""
+_BYTES_PER_PARSE = 16 << 10
+"""What opening a file costs, and what handing it to a parser does, as bytes of text."""
 _REQUESTS_AT_ONCE = 16
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -35,12 +41,26 @@ class Document(NamedTuple):
     size: int
     start: int = 0
     is_compressed: bool = False
+    kind: str | None = None
+    """One of `KINDS`, or None for plain text."""
 
-    def read(self) -> bytes:
+    @property
+    def limit(self) -> int:
+        return MAX_FILE_BYTES if self.kind else MAX_DOCUMENT_BYTES
+
+    @property
+    def work(self) -> int:
+        if self.kind:
+            return self.size * KINDS[self.kind].work + _BYTES_PER_PARSE
+        return self.size + _BYTES_PER_FILE
+
+    def read(self, size: int | None = None) -> bytes:
+        """Return its first bytes: by default all of them, or one more than its limit."""
+        size = size or self.limit + 1
         if self.is_compressed:
             with opened(self.file) as stream:
-                return bytes(stream.read(MAX_DOCUMENT_BYTES + 1))
-        size = min(self.size, MAX_DOCUMENT_BYTES + 1)
+                return bytes(stream.read(size))
+        size = min(self.size, size)
         with reading(self.file):
             if not self.file.is_local:
                 return self.file.read(self.start, self.start + size) if size else b""
@@ -55,7 +75,20 @@ def documents_of(files: Sequence[Location]) -> list[Document]:
 def _document(file: Location) -> Document:
     with reading(file):
         size = file.size
-    return Document(path := str(file), file, size, is_compressed=without_compression(path) != path)
+    document = Document(path := str(file), file, size, is_compressed=without_compression(path) != path)
+    if path.endswith(".txt"):  # A large folder of text is spared the look.
+        return document
+    return document._replace(kind=kind_of(path, document.read))
+
+
+def kind_of(path: str, read: Callable[[int], bytes]) -> str | None:
+    """Return a file's kind by its extension, or else by its first bytes."""
+    extension = stem_and_extension(path)[1]
+    return (
+        None
+        if extension == "txt"
+        else BY_EXTENSION.get(extension) or kind_by_signature(read(SIGNATURE_BYTES))
+    )
 
 
 def _for_each(ask: Callable[[Item], Answer], items: Sequence[Item], *, is_local: bool) -> Iterator[Answer]:
@@ -72,7 +105,7 @@ def file_parts(
     documents: Sequence[Document], wanted: list[str], first: int, encoding: str, task_bytes: int
 ) -> list[Part]:
     """Group the documents into parts. A document's id is its path from the character `first` on."""
-    ends = itertools.accumulate(document.size + _BYTES_PER_FILE for document in documents)
+    ends = itertools.accumulate(document.work for document in documents)
     groups = itertools.groupby(documents, lambda _: next(ends) // task_bytes)
     return [_Files(list(group), wanted, first, encoding, task_bytes) for _, group in groups]
 
@@ -91,27 +124,45 @@ class _Files:
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         """Yield one batch, or several if compressed files hold far more than their sizes said."""
-        paths, texts, skipped, size = [], [], Counter[str](), 0
-        is_local = all(document.file.is_local for document in self.documents)
-        contents = _for_each(Document.read, self.documents, is_local=is_local)
+        read: dict[str, Extracted] = {}
+        unread: dict[str, str] = {}
+        size, is_local = 0, all(document.file.is_local for document in self.documents)
+        contents = _for_each(_contents, self.documents, is_local=is_local)
         for document, data in zip(self.documents, contents, strict=True):
-            if (text := self._text(document.path, data, skipped, lenient=lenient)) is not None:
-                paths.append(document.path)
-                texts.append(text)
-                size += len(data)
+            try:
+                read[document.path] = extracted = self._extracted(document, data, lenient=lenient)
+                size += len(extracted.text)
+            except UnreadableError as error:
+                unread[document.path] = str(error)
             if size > 2 * self.task_bytes or document is self.documents[-1]:
-                names = [without_compression(path[self.first :]) for path in paths]
-                columns = {"id": names, "text": texts, FOLDER: list(map(posixpath.dirname, names))}
-                arrays = {name: from_strings(columns[fold_name(name)]) for name in self.wanted}
-                yield Batch(arrays, len(paths), paths.__getitem__, Notes(skipped.total(), skipped))
-                paths, texts, skipped, size = [], [], Counter(), 0
+                yield self._batch(read, unread)
+                read, unread, size = {}, {}, 0
 
-    def _text(self, path: str, data: bytes, skipped: Counter[str], *, lenient: bool) -> str | None:
+    def _batch(self, read: dict[str, Extracted], unread: dict[str, str]) -> Batch:
+        names = [without_compression(path[self.first :]) for path in read]
+        texts = [extracted.text for extracted in read.values()]
+        columns = {"id": names, "text": texts, FOLDER: list(map(posixpath.dirname, names))}
+        if set(METADATA).intersection(map(fold_name, self.wanted)):
+            described = [completed(one, stem_and_extension(path)[0]) for path, one in read.items()]
+            columns |= {name: [getattr(one, name) for one in described] for name in METADATA}
+        arrays = {name: from_strings(columns[fold_name(name)]) for name in self.wanted}
+        notes = Notes(len(unread), Counter(unread.values()), unread=unread)
+        return Batch(arrays, len(read), list(read).__getitem__, notes)
+
+    def _extracted(self, document: Document, data: bytes | UnreadableError, *, lenient: bool) -> Extracted:
+        if isinstance(data, UnreadableError):
+            raise data
+        if not (kind := kind_by_signature(data) or document.kind):
+            return Extracted(self._text(document.path, data, lenient=lenient))
+        if len(data) > document.limit:
+            raise _too_large(document)
+        return extract_in_child(kind, data, self.encoding)
+
+    def _text(self, path: str, data: bytes, *, lenient: bool) -> str:
         has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         is_wide = has_mark or self.encoding.startswith(("utf-16", "utf-32"))
-        if data.startswith(b"%PDF-") or (data.find(b"\0", 0, 4096) >= 0 and not is_wide):
-            skipped[f"not a text file ({stem_and_extension(path)[1][:8] or 'no extension'})"] += 1
-            return None
+        if data.find(b"\0", 0, 4096) >= 0 and not is_wide:
+            raise UnreadableError(f"not a text file ({stem_and_extension(path)[1][:8] or 'no extension'})")
         if len(data) > MAX_DOCUMENT_BYTES:
             raise InputError(
                 f"{path} is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, the limit for one document; "
@@ -121,8 +172,23 @@ class _Files:
             return data.decode(self.encoding)
         except UnicodeError as error:
             if lenient:
-                skipped[f"not {self.encoding} text"] += 1
-                return None
+                raise UnreadableError(f"not {self.encoding} text") from None
             line = 1 + data.count(b"\n", 0, getattr(error, "start", 0))
             problem = f"{path}, line {line}: not {self.encoding} text"
             raise InputError(f"{problem}; {ENCODING_HINT}, or pass --skip-bad-rows") from None
+
+
+def _contents(document: Document) -> bytes | UnreadableError:
+    """Return its bytes. An error is returned too, since raising it would end the reading of the others."""
+    if not document.kind:
+        return document.read()
+    if document.size > document.limit:
+        return _too_large(document)
+    try:
+        return document.read()
+    except InputError as error:
+        return UnreadableError(str(error).replace(str(document.file), "it"))
+
+
+def _too_large(document: Document) -> UnreadableError:
+    return UnreadableError(f"larger than {document.limit >> 20} MiB")

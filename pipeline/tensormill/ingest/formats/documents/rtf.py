@@ -1,0 +1,70 @@
+"""Rich Text Format.
+
+striprtf drops notes, headers and text boxes, and keeps deleted text. So their control words are first
+replaced by others that it treats as we wish.
+"""
+
+import re
+
+from striprtf.striprtf import rtf_to_text
+
+from tensormill.ingest.formats.documents.extracted import BREAK, Extracted, laid_out
+
+_KEPT_GROUPS = ("footnote", "annotation", "shptxt", "dptxbxtext")
+_MARGINS = [f"{margin}{pages}" for margin in ("header", "footer") for pages in ("", "l", "r", "f")]
+_RENAMED = {
+    **dict.fromkeys([*_KEPT_GROUPS, *_MARGINS, "nestrow"], r"\par "),
+    **dict.fromkeys(["shp", "shpinst", "shpgrp"], ""),
+    **dict.fromkeys(["deleted", "mvfrom"], r"\comment "),
+    **dict.fromkeys(["cell", "nestcell"], r"\tab "),
+}
+_REWRITTEN = re.compile(
+    rf"\\\\|(?:\\\*\s*)?\\(?P<word>{'|'.join(_RENAMED)})(?![a-z\d]) ?"
+    r"|(?P<byte>[\x80-\xff])|(?P<idle>\bHYPERLINK(?=\s+[\"\\])|(?<=\s)[\da-f\r\n]{256,})"
+)
+"""A link's address is no text, and the digits of a picture would be read one by one."""
+_BINARY = re.compile(r"\\bin(\d+) ?")
+_CODE_PAGE = re.compile(r"\\ansicpg\d+")
+_UNKNOWN_CHARSET = re.compile(r"\\fcharset(?:7[89]|8[0-35-9])(?!\d)")
+"""Those of the classic Mac that striprtf has no codec for."""
+_CREATED = re.compile(r"\\creatim\s*\\yr(\d+)\s*\\mo(\d+)\s*\\dy(\d+)")
+
+
+def read_rtf(data: bytes, encoding: str) -> Extracted:
+    if not data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{\\rt"):
+        raise ValueError("the file does not begin as RTF does")
+    source = _without_binary(data[data.index(b"{") :].decode("latin-1"))
+    source = _REWRITTEN.sub(_rewritten, _UNKNOWN_CHARSET.sub("", source))
+    created = _CREATED.search(source)
+    date = "-".join(created.groups()) if created else ""
+    return Extracted(_text(source), _stated(source, "title"), _stated(source, "author"), date)
+
+
+def _without_binary(source: str) -> str:
+    pieces, start = [], 0
+    while match := _BINARY.search(source, start):
+        pieces.append(source[start : match.start()])
+        start = match.end() + int(match[1])
+    return " ".join([*pieces, source[start:]])
+
+
+def _rewritten(match: re.Match[str]) -> str:
+    if match["word"]:
+        return _RENAMED[match["word"]]
+    if match["byte"]:
+        return rf"\'{ord(match['byte']):02x}"
+    return "" if match["idle"] else match[0]
+
+
+def _text(source: str) -> str:
+    text = rtf_to_text(source, errors="replace")
+    # A character beyond the basic plane comes as two halves.
+    whole = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return laid_out([whole.replace("\n", BREAK)])
+
+
+def _stated(source: str, field: str) -> str:
+    if not (match := re.search(rf"\{{\\{field}\b ?([^{{}}]*)\}}", source)):
+        return ""
+    code_page = _CODE_PAGE.search(source)
+    return _text(f"{{{code_page[0] if code_page else ''} {match[1]}}}")
