@@ -2014,7 +2014,7 @@ def cluster(
 def match(
     store: Model | _Data, query: str | int | Iterable[str | int] = (), *, output: _Path | None = None,
     files: str | _Table | Iterable[_Table] = (), like: str | int | Iterable[str | int] = (),
-    each: bool = False, top: int | None = None, overlap: float = 0.6,
+    each: bool = False, top: int | None = None, overlap: float | None = None, min_terms: int = 10,
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
@@ -2028,29 +2028,34 @@ def match(
     scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
     dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Matches:
-    r"""Find the most similar documents of a topic model.
+    r"""Find families of near-duplicates, or the most similar documents of a topic model.
 
     Args:
         store: A `Tensor` or a `Model`, or the path of its store.
         query: The text of a new report to match.
 
     Returns:
-        Pairs of documents, the most similar first.
+        Families of near-duplicates, the largest first; or of a topic model, the most similar pairs.
         A `Result` of the class `Matches`: a dict with the attributes `found`, `documents`, `empty`,
-        `duplicates`, `unmatched`, `pairs`.
+        `unmatched`, `duplicates`, `pairs`, `short`, `near_duplicates`, `families`, `top`, `warnings`.
 
     Example:
         >>> len(tm.match("topics.zarr", "coffee export quotas", top=5)["pairs"])
         5
+        >>> tm.match("index.zarr").found
+        'families'
 
     Keyword Args:
         output: The path or URL of the file to write.
         files: New reports to match, in any form that `ingest text` reads.
         like: Match this document of the collection.
         each: Match every document of the collection.
-        top: Neighbours of a document, or pairs of each relation. Default: 10, or 1 with each.
-        overlap: Documents that share this much of their words are rewordings, and rank before the rest.
-            1 ranks by divergence alone.
+        top: The largest families (default: all), or the near-duplicates of a document (100). With a
+            topic model: the neighbours of a document, or the pairs of each relation (10, or 1 with
+            each).
+        overlap: The share of their words that near-duplicates have in common (default: 0.8); and that a
+            topic model's rewordings have, which rank before the rest (0.6). 1 leaves only exact copies.
+        min_terms: A document with fewer different terms is in no family.
         format: Default: by extension, or else a table if columns are named. text is a document a file,
             lines is a document a line, and csv is any delimited table.
         text: Columns that hold the text, which are joined.

@@ -110,7 +110,11 @@ _OTHERS = (
     _query("search", "Search a text index by text, document or term.", retrieval.SearchOptions),
     _query("relate", "Find which entities of a text index belong together.", retrieval.RelateOptions),
     _query("cluster", "Group the documents of a text index by topic.", retrieval.ClusterOptions),
-    _query("match", "Find the most similar documents of a topic model.", MatchOptions),
+    _query(
+        "match",
+        "Find families of near-duplicates, or the most similar documents of a topic model.",
+        MatchOptions,
+    ),
     _query(
         "evaluate",
         "Score a text index by relevance judgements or translations, or a topic model by perplexity.",

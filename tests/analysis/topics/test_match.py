@@ -180,7 +180,6 @@ def test_a_text_without_known_words_matches_nothing(folder, tmp_path, text):
 @pytest.mark.parametrize(
     ("store", "options", "message"),
     [
-        ("x", {}, "a tensor, where topics are needed"),
         ("ctm", {"like": "p99"}, "no document 'p99'"),
         ("ctm", {"like": "p1", "each": True}, "only one of"),
         ("ctm", {"memory_limit": "1MB"}, "needs about"),

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from tensormill.analysis.labels import Frame, Item, described_documents, words_of
 from tensormill.analysis.summaries.topics import topic_words
-from tensormill.analysis.topics.match_inputs import matcher_of, new_documents
+from tensormill.analysis.topics.match_inputs import matcher_of, new_reports
 from tensormill.analysis.topics.match_search import Described, Pairs, ranks_within
 from tensormill.analysis.topics.matcher import RELATIONS, Evidence, Matcher
 from tensormill.engine.fitting.workspace import Workspace
@@ -35,8 +35,8 @@ def find_matches(model: ModelData, rows: np.ndarray | None, options: MatchOption
     """Return the neighbours of new documents, of these `rows` or of all; or else the closest pairs."""
     names, new, facts = model.modes[1], None, Item()
     if options.query or options.files:
-        names, new, facts = new_documents(model, options, work)
-    matcher = matcher_of(model, options.overlap, work.executor)
+        names, new, facts = new_reports(model, options, work)
+    matcher = matcher_of(model, options.rewording_overlap, work.executor)
     queries = matcher.describe(new) if new else matcher.documents
     if new or options.like or options.each:
         pairs = matcher.neighbours(options.listed, work.executor, rows, queries if new else None)
@@ -88,7 +88,8 @@ def as_list(found: Found) -> Iterator[dict[str, Any]]:
         yield from (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
 
 
-def as_table(found: Found) -> Iterator[dict[str, np.ndarray]]:
+def as_table(found: Found, leaders: np.ndarray | None) -> Iterator[dict[str, np.ndarray]]:
+    """Yield the pairs; with `leaders`, which has a label for each document, also the first one's leader."""
     known = zip(found.model.component_ids.tolist(), topic_words(found.model), strict=True)
     names = np.array([f"{topic} ({' '.join(words)})" for topic, words in known], object)
     for pairs, evidence, columns, words in _explained(found):
@@ -99,4 +100,5 @@ def as_table(found: Found) -> Iterator[dict[str, np.ndarray]]:
             **columns,
             "topics": np.array(list(map(", ".join, topics)), object),
             "words": np.array(list(map(", ".join, words)), object),
+            **({} if leaders is None else {"leader": leaders[pairs.first]}),
         }

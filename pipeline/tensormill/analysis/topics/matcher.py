@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 from scipy.sparse import csr_array
 
+from tensormill.analysis.duplicates.counts import WordWeights
 from tensormill.analysis.topics.match_search import Described, Pairs, Search, ranks_within
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import sort_order
@@ -47,10 +48,7 @@ class Evidence(NamedTuple):
 
 class Matcher:
     def __init__(self, documents: Documents, correlation: np.ndarray, least_overlap: float) -> None:
-        counts = documents.counts
-        holders = np.bincount(counts.indices, minlength=counts.shape[1])
-        self._terms = np.argsort(holders, kind="stable")
-        self._weights = np.log1p(counts.shape[0] / holders.clip(1))[self._terms].astype(np.float32)
+        self.weights = WordWeights(documents.counts)
         self._transform, self._least_overlap = correlation_transform(correlation), least_overlap
         self.documents = self.describe(documents)
         self._groups: dict[bytes, int] = {}
@@ -64,16 +62,14 @@ class Matcher:
         self._firsts, self._seconds = members[starts], members[starts + (self._sizes > 1)]
 
     def describe(self, documents: Documents) -> Described:
-        counts = documents.counts.astype(np.float32, copy=False)[:, self._terms]
-        counts.sort_indices()
-        terms, values = counts.indices.astype(np.int32, copy=False), counts.data
+        words = self.weights.weigh(documents.counts)
+        terms, values = words.indices.astype(np.int32, copy=False), words.data
         keys = [
             xxhash.xxh3_128_digest(terms[a:b].tobytes() + values[a:b].tobytes()) if a < b else b""
-            for a, b in pairwise(counts.indptr.tolist())
+            for a, b in pairwise(words.indptr.tolist())
         ]
-        values *= self._weights[terms]
         proportions = documents.proportions.astype(np.float64, copy=False)
-        return Described(proportions, proportions @ self._transform, counts, keys)
+        return Described(proportions, proportions @ self._transform, words, keys)
 
     def copies(self, rows: np.ndarray) -> np.ndarray:
         """Return how many documents of the collection have the counts of each of these."""
@@ -125,7 +121,7 @@ class Matcher:
             np.where(relation, np.einsum("ij,ij->i", p - q, np.log(p) - np.log(q)) / 2, 0),
             np.where(relation, overlaps, 1),
             _largest(csr_array(topics * is_shared), _SHARED_TOPICS),
-            csr_array((words.data, self._terms[words.indices], words.indptr), words.shape),
+            csr_array((words.data, self.weights.terms[words.indices], words.indptr), words.shape),
         )
 
     def _groups_of(self, documents: Described) -> np.ndarray:

@@ -16,19 +16,33 @@ class MatchOptions(NewDocumentOptions):
     top: int | None = Field(
         None,
         ge=1,
-        description="Neighbours of a document, or pairs of each relation. Default: 10, or 1 with each.",
+        description="The largest families (default: all), or the near-duplicates of a document (100). With a "
+        "topic model: the neighbours of a document, or the pairs of each relation (10, or 1 with each).",
     )
-    overlap: float = Field(
-        0.6,
+    overlap: float | None = Field(
+        None,
         gt=0,
         le=1,
-        description="Documents that share this much of their words are rewordings, and rank before the rest. "
-        "1 ranks by divergence alone.",
+        description="The share of their words that near-duplicates have in common (default: 0.8); and that "
+        "a topic model's rewordings have, which rank before the rest (0.6). 1 leaves only exact copies.",
     )
+    min_terms: int = Field(10, ge=1, description="A document with fewer different terms is in no family.")
 
     @property
     def listed(self) -> int:
         return self.top or (1 if self.each else 10)
+
+    @property
+    def listed_members(self) -> int:
+        return self.top or 100
+
+    @property
+    def rewording_overlap(self) -> float:
+        return self.overlap or 0.6
+
+    @property
+    def family_overlap(self) -> float:
+        return self.overlap or 0.8
 
     @model_validator(mode="after")
     def _one_question(self) -> Self:

@@ -1,0 +1,1 @@
+"""Families of near-duplicate documents, from their counts alone."""
