@@ -186,6 +186,7 @@ class _TensorKeywords(TypedDict, total=False):
     keep: str | int | Iterable[str | int] | None
     entities: str | int | Iterable[str | int]
     entity_separator: str
+    split: Literal['none', 'page', 'passage']
     language_column: str | int | None
     in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]]
     language: str
@@ -406,7 +407,8 @@ def ingest_text(
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
-    entity_separator: str = ';|', language_column: str | int | None = None,
+    entity_separator: str = ';|', split: Literal['none', 'page', 'passage'] = 'none',
+    language_column: str | int | None = None,
     in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
@@ -442,6 +444,7 @@ def ingest_text(
         keep: Columns to keep with each document, or none. Default: all but the id and the text.
         entities: Columns that list entities, each [type=]column.
         entity_separator: Characters that part the names in a cell that is not a list.
+        split: Make each page, or each passage of about 200 words, a document of its own.
         language_column: Column that gives each document's language.
         in_language: LANGUAGE=PATH: files whose documents are in that language.
         encoding: Encoding of text files.
@@ -2018,7 +2021,8 @@ def match(
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
-    entity_separator: str = ';|', language_column: str | int | None = None,
+    entity_separator: str = ';|', split: Literal['none', 'page', 'passage'] = 'none',
+    language_column: str | int | None = None,
     in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
@@ -2063,6 +2067,7 @@ def match(
         keep: Columns to keep with each document, or none. Default: all but the id and the text.
         entities: Columns that list entities, each [type=]column.
         entity_separator: Characters that part the names in a cell that is not a list.
+        split: Make each page, or each passage of about 200 words, a document of its own.
         language_column: Column that gives each document's language.
         in_language: LANGUAGE=PATH: files whose documents are in that language.
         encoding: Encoding of text files.
@@ -2142,7 +2147,8 @@ def index(
     centre: bool = True, format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
-    entity_separator: str = ';|', language_column: str | int | None = None,
+    entity_separator: str = ';|', split: Literal['none', 'page', 'passage'] = 'none',
+    language_column: str | int | None = None,
     in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
@@ -2177,6 +2183,7 @@ def index(
         keep: Columns to keep with each document, or none. Default: all but the id and the text.
         entities: Columns that list entities, each [type=]column.
         entity_separator: Characters that part the names in a cell that is not a list.
+        split: Make each page, or each passage of about 200 words, a document of its own.
         language_column: Column that gives each document's language.
         in_language: LANGUAGE=PATH: files whose documents are in that language.
         encoding: Encoding of text files.
@@ -2211,7 +2218,8 @@ def transform(
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
-    entity_separator: str = ';|', language_column: str | int | None = None,
+    entity_separator: str = ';|', split: Literal['none', 'page', 'passage'] = 'none',
+    language_column: str | int | None = None,
     in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
@@ -2246,6 +2254,7 @@ def transform(
         keep: Columns to keep with each document, or none. Default: all but the id and the text.
         entities: Columns that list entities, each [type=]column.
         entity_separator: Characters that part the names in a cell that is not a list.
+        split: Make each page, or each passage of about 200 words, a document of its own.
         language_column: Column that gives each document's language.
         in_language: LANGUAGE=PATH: files whose documents are in that language.
         encoding: Encoding of text files.
@@ -2280,7 +2289,8 @@ def add(
     format: Literal['text', 'lines', 'csv', 'parquet', 'jsonl'] | None = None,
     text: str | int | Iterable[str | int] = ('text',), id: str | int | None = None,
     keep: str | int | Iterable[str | int] | None = None, entities: str | int | Iterable[str | int] = (),
-    entity_separator: str = ';|', language_column: str | int | None = None,
+    entity_separator: str = ';|', split: Literal['none', 'page', 'passage'] = 'none',
+    language_column: str | int | None = None,
     in_language: str | Iterable[str] | Mapping[str, str | _Table | Iterable[_Table]] = {},
     encoding: str = 'utf-8', separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, skip_bad_rows: bool = False, timezone: str | None = None,
@@ -2313,6 +2323,7 @@ def add(
         keep: Columns to keep with each document, or none. Default: all but the id and the text.
         entities: Columns that list entities, each [type=]column.
         entity_separator: Characters that part the names in a cell that is not a list.
+        split: Make each page, or each passage of about 200 words, a document of its own.
         language_column: Column that gives each document's language.
         in_language: LANGUAGE=PATH: files whose documents are in that language.
         encoding: Encoding of text files.

@@ -1,6 +1,6 @@
 """Long lists, cut short for ingest's messages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 FEW = 5
 _LISTED_REMARKS = 20
@@ -9,6 +9,17 @@ _LISTED_REMARKS = 20
 def first_few(texts: Sequence[str], total: int | None = None) -> str:
     """List the first `texts`, and mark that there are more of them, or more in `total`."""
     return ", ".join(texts[:FEW]) + (", ..." if (total or len(texts)) > FEW else "")
+
+
+def unread_warnings(unread: Mapping[str, str], counts: Mapping[str, int]) -> list[str]:
+    """Return a warning for each reason why files were skipped, which names the first of them."""
+    by_reason: dict[str, list[str]] = {}
+    for path, reason in unread.items():
+        by_reason.setdefault(reason, []).append(path)
+    return [
+        f"{counts[reason]:,} file(s) skipped ({reason}): {first_few(paths, counts[reason])}"
+        for reason, paths in by_reason.items()
+    ]
 
 
 def shortened(remarks: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """New documents, read and counted as a model's own were."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,10 +14,11 @@ from tensormill.ingest.errors import MissingColumnsError
 from tensormill.ingest.io.files import name_parts
 from tensormill.ingest.readers.text.reader import read
 from tensormill.ingest.readers.text.sources import TABLES
+from tensormill.ingest.wording import shortened, unread_warnings
 from tensormill.kernels.coordinates import Entries, merge
 from tensormill.recipes.columns import from_strings
 from tensormill.recipes.spellings import spelling_columns
-from tensormill.spec.errors import InputError
+from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.languages import language_code
 from tensormill.spec.options.retrieval import NewDocumentOptions
 from tensormill.spec.options.text import DocumentOptions, TextOptions
@@ -29,7 +31,7 @@ from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import Measure, MemoryPartition, TensorData, read_tensor
 
-_INHERITED = ("id", "keep", "entities", "entity_separator", "language_column")
+_INHERITED = ("id", "keep", "entities", "entity_separator", "language_column", "split")
 
 
 def count_texts(vocabulary: Vocabulary, texts: Sequence[str], language: str | None) -> TensorData:
@@ -57,7 +59,7 @@ def _usual_layout(vocabulary: Vocabulary) -> dict[str, Any]:
         return {"language_column": "language", **(described.layout or {})}
     if described.recipe.reader != "text":
         return {}
-    layout = {name: recipe[name] for name in _INHERITED}
+    layout = {name: recipe[name] for name in _INHERITED if name in recipe}
     if recipe["text_columns"] != ["text"]:  # Naming the usual column would make tables of some text files.
         layout["text"] = recipe["text_columns"]
     return layout | ({"language_column": "language"} if recipe.get("in_language") else {})
@@ -102,6 +104,8 @@ def count_files(
     except MissingColumnsError as error:
         raise InputError("; ".join([str(error), *_remedies(error.columns, reading)])) from None
     counts = read_tensor(Generation.open(root))
+    for message in shortened(unread_warnings(counts.summary["files_unread"], counts.summary["rows_skipped"])):
+        warnings.warn(message, TensormillWarning, stacklevel=2)
     if not overruled or reading.in_language or reading.language_column:
         return counts
     _check_one_language(counts.modes[1], overruled, fallback)

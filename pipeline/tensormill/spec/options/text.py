@@ -45,6 +45,9 @@ class DocumentOptions(_TableReading):
     entity_separator: str = Field(
         ";|", min_length=1, description="Characters that part the names in a cell that is not a list."
     )
+    split: Annotated[Literal["none", "page", "passage"], AnyCase] = Field(
+        "none", description="Make each page, or each passage of about 200 words, a document of its own."
+    )
     language_column: Text | None = Field(None, description="Column that gives each document's language.")
     in_language: LabelledPaths = Field(
         {}, description="LANGUAGE=PATH: files whose documents are in that language."
@@ -108,6 +111,8 @@ class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
             raise ValueError(f"two of {languages} are one language: give each a code of its own")
         if self.parallel and (by or self.is_numbered):
             raise ValueError("a parallel corpus needs ids, and has its languages as the third mode")
+        if self.parallel and self.split != "none":
+            raise ValueError("a parallel corpus cannot be split: its languages' parts would not correspond")
         if by and (by.name.casefold() in ("term", "document") or by.column == FILE_COLUMN):
             raise ValueError(f"by needs a column, under a name other than term or document: name={by.column}")
         if (self.since or self.until) and not (by and by.reads_times):

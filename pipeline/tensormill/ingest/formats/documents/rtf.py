@@ -1,7 +1,7 @@
 """Rich Text Format.
 
-striprtf drops notes, headers and text boxes, and keeps deleted text. So their control words are first
-replaced by others that it treats as we wish.
+striprtf drops notes, headers and text boxes, and keeps deleted text. So the source is first
+rewritten with control words that it treats as we wish.
 """
 
 import re
@@ -10,11 +10,10 @@ from striprtf.striprtf import rtf_to_text
 
 from tensormill.ingest.formats.documents.extracted import BREAK, Extracted, laid_out
 
-_KEPT_GROUPS = ("footnote", "annotation", "shptxt", "dptxbxtext")
-_MARGINS = [f"{margin}{pages}" for margin in ("header", "footer") for pages in ("", "l", "r", "f")]
+_ASIDES = "footnote|annotation|shptxt|header[lrf]?|footer[lrf]?"
+_ASIDE_OR_BRACE = re.compile(rf"\\[\\{{}}]|\}}|\{{(?P<aside>\s*(?:\\\*\s*)?\\(?:{_ASIDES})\b)?")
 _RENAMED = {
-    **dict.fromkeys([*_KEPT_GROUPS, *_MARGINS, "nestrow"], r"\par "),
-    **dict.fromkeys(["shp", "shpinst", "shpgrp"], ""),
+    "nestrow": r"\par ",
     **dict.fromkeys(["deleted", "mvfrom"], r"\comment "),
     **dict.fromkeys(["cell", "nestcell"], r"\tab "),
 }
@@ -37,7 +36,9 @@ def read_rtf(data: bytes, encoding: str) -> Extracted:
     source = _REWRITTEN.sub(_rewritten, _UNKNOWN_CHARSET.sub("", source))
     created = _CREATED.search(source)
     date = "-".join(created.groups()) if created else ""
-    return Extracted(_text(source), _stated(source, "title"), _stated(source, "author"), date)
+    return Extracted(
+        _text(_with_asides_last(source)), _stated(source, "title"), _stated(source, "author"), date
+    )
 
 
 def _without_binary(source: str) -> str:
@@ -46,6 +47,30 @@ def _without_binary(source: str) -> str:
         pieces.append(source[start : match.start()])
         start = match.end() + int(match[1])
     return " ".join([*pieces, source[start:]])
+
+
+def _with_asides_last(source: str) -> str:
+    """Move notes, headers and text boxes to the end as plain groups, where they cut no sentence in two."""
+    flows: list[list[str]] = [[]]  # The body's pieces, and those of each aside that is open.
+    asides: list[str] = []
+    open_groups: list[bool] = []  # Whether each is an aside.
+    start = 0
+    for match in _ASIDE_OR_BRACE.finditer(source):
+        flows[-1].append(source[start : match.start()])
+        start = match.end()
+        if match["aside"]:
+            open_groups.append(True)
+            flows.append([r"{\par "])
+        elif match[0] == "{":
+            open_groups.append(False)
+            flows[-1].append("{")
+        elif match[0] == "}" and len(open_groups) == 1:
+            return "".join([*flows[0], *asides, "}"])
+        elif match[0] == "}" and open_groups.pop():
+            asides += [*flows.pop(), "}"]
+        else:
+            flows[-1].append(match[0])
+    raise ValueError("the file is cut short")
 
 
 def _rewritten(match: re.Match[str]) -> str:

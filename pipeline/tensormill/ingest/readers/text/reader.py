@@ -25,9 +25,10 @@ from tensormill.ingest.readers.text.contents import store_contents
 from tensormill.ingest.readers.text.document_ids import Aligned, align, documents_in, filled_documents
 from tensormill.ingest.readers.text.documents import DOCUMENT, TERM, THIRD
 from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, open_sources
+from tensormill.ingest.readers.text.splitting import split_sources
 from tensormill.ingest.readers.text.token_recipe import token_recipe
 from tensormill.ingest.readers.text.vocabulary import Corpus, choose_terms
-from tensormill.ingest.wording import FEW, first_few, shortened
+from tensormill.ingest.wording import FEW, first_few, shortened, unread_warnings
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_strings, positions_in, to_numpy
 from tensormill.recipes.stems import stemmer_for
@@ -59,6 +60,8 @@ def read(
     if not options.timezone:
         zone = agreed_zone((source.file, source.zones) for group in opened for source in group)
         options, recipe = options.model_copy(update={"timezone": zone}), recipe.updated(timezone=zone)
+    if options.split != "none":
+        opened, options = split_sources(opened, options, executor)
     reading = _Reading(options, Tokeniser(tokens), opened, draft.scratch / "pieces", executor)
     found, far_dates = reading.scan_without_far_dates()
     skipped = passed_over + Counter((first := found.files[0]).skipped)
@@ -76,18 +79,21 @@ def read(
         filled = filled_documents(tensor, len(corpora), executor)
         aligned.empty[:] = [corpus.documents - count for corpus, count in zip(corpora, filled, strict=True)]
     remarks = [*_remarks(found, aligned, vocabulary.dropped, options, tokens), *found.remarks]
+    unread = {path: why for notes in found.notes.values() for path, why in notes.unread.items()}
+    warnings = [*found.warnings, *unread_warnings(unread, found.skipped)]
     summary = tensor.summary | {
         "unit": "documents",
         "files": sum(source.files for group in opened for source in group),
         "rows_used": sum(corpus.documents for corpus in corpora),
         "rows_merged": 0,
         "rows_skipped": dict(found.skipped.most_common()),
+        "files_unread": unread,
         "far_dates": far_dates,
         "empty_documents": sum(aligned.empty),
         "terms_dropped": vocabulary.dropped,
         "common_terms": vocabulary.common,
         "remarks": shortened(remarks),
-        "warnings": [*shortened(found.warnings), *_warnings(found.skipped)],
+        "warnings": [*shortened(warnings), *_warnings(found.skipped)],
     }
     tensor = replace(tensor, summary=summary)
     if options.parallel:
