@@ -1,8 +1,8 @@
 """The documents that are near-duplicates of one, found exactly by prefix filtering.
 
 Terms are numbered from the rarest. Two documents with an overlap of t share t / (2 - t) of either one's
-weight, so the rarest term that they share has at least that much from itself on. Such terms are a document's
-*prefix*, and only documents whose prefixes meet are compared.
+weight. So the rarest twentieth of what they share lies in the *prefix* of each: the terms that have 95% of
+that much from themselves on. Two documents are compared once their prefixes have met in such a twentieth.
 """
 
 from typing import NamedTuple
@@ -12,8 +12,12 @@ import numpy as np
 from tensormill.kernels.compiling import inlined, kernel
 
 NONE = -1
-_SLACK = 1 - 1e-5
+_SLACK = 1 - 1e-3
 """Bounds are kept in float32, and must let through whatever the exact test would."""
+_SIGN = 0.05
+"""That twentieth. One rare word in common would be enough to be exact, but most such pairs are far apart."""
+_SAMPLED = 64
+"""One meeting in so many is compared at once, which finds a crowd of copies without walking through it."""
 _CORRECTION = 0.01
 """Figures that weigh no more than this share of a document may be replaced, however few it has."""
 
@@ -46,14 +50,17 @@ class Scratch(NamedTuple):
     weights: np.ndarray
     """The query's, by term. All are zero between queries."""
     met_by: np.ndarray
-    """The last query that each document was compared with."""
+    """The last query that met each document."""
+    met_in: np.ndarray
+    """The weight of that query's terms in which they met, or minus infinity once they are compared."""
     found: np.ndarray
     overlaps: np.ndarray
 
     @classmethod
     def of(cls, documents: Texts) -> "Scratch":
         count, weights = len(documents.lengths), np.zeros(len(documents.is_figure), np.float32)
-        return cls(weights, np.full(count, NONE, np.int32), np.empty(count, np.int32), np.empty(count))
+        met_by, met_in = np.full(count, NONE, np.int32), np.zeros(count, np.float32)
+        return cls(weights, met_by, met_in, np.empty(count, np.int32), np.empty(count))
 
 
 @kernel
@@ -73,7 +80,7 @@ def totals(
 @inlined
 def _prefix_end(texts: Texts, row: int, least: float) -> int:
     rest, entry = texts.lengths[row], texts.starts[row]
-    enough = _SLACK * rest * least / (2 - least)
+    enough = _SLACK * (1 - _SIGN) * rest * least / (2 - least)
     while entry < texts.starts[row + 1] and rest >= enough:
         rest -= texts.weights[entry]
         entry += 1
@@ -148,19 +155,27 @@ def near(
     for entry in range(first, end):
         scratch.weights[queries.terms[entry]] = queries.weights[entry]
     length, figures, count = queries.lengths[row], queries.figures[row], 0
-    rest, half = length, _SLACK * least / 2
+    rest, half, meetings = length, _SLACK * least / 2, 0
     for entry in range(first, _prefix_end(queries, row, least)):
         term = queries.terms[entry]
         for at in range(prefixes.starts[term], prefixes.starts[term + 1]):
             other = prefixes.documents[at]
             if other >= before:
                 break
-            # This bound is right at the rarest term that they share, which is the first to bring them here.
-            if min(rest, prefixes.rests[at]) < half * (length + prefixes.lengths[at]):
+            needed = half * (length + prefixes.lengths[at])
+            if min(rest, prefixes.rests[at]) < (1 - _SIGN) * needed:
                 continue
-            if scratch.met_by[other] == row or (len(leaders) and leaders[other] != NONE):
+            if len(leaders) and leaders[other] != NONE:
                 continue
-            scratch.met_by[other] = row
+            if scratch.met_by[other] != row:
+                scratch.met_by[other], scratch.met_in[other] = row, 0
+            elif scratch.met_in[other] < 0:
+                continue
+            scratch.met_in[other] += queries.weights[entry]
+            meetings += 1
+            if scratch.met_in[other] < _SIGN * needed and meetings % _SAMPLED:
+                continue
+            scratch.met_in[other] = -np.inf
             overlap = _overlap(scratch.weights, length, figures, documents, other, least)
             if overlap:
                 if is_first_enough:

@@ -75,12 +75,13 @@ def dense_overlaps(words, is_figure, least):
 @given(st.integers(0, 10**6), st.sampled_from([0.3, 0.5, 0.8, 0.9, 1.0]), st.sampled_from([0, 0.2]))
 def test_the_search_is_that_of_all_pairs(seed, least, figure_share):
     generator = np.random.default_rng(seed)
-    counts = generator.poisson(np.linspace(0.05, 1, 30), (80, 30))
+    terms = generator.choice([10, 30, 150])
+    counts = generator.poisson(np.linspace(0.05, 1, terms), (80, terms))
     for row in range(5, 80):  # Edits of edits make chains, and whole weights make ties with the threshold.
-        is_kept = generator.random(30) > generator.choice([0, 0.1, 0.3])
+        is_kept = generator.random(terms) > generator.choice([0, 0.1, 0.3])
         counts[row, is_kept] = counts[generator.integers(row), is_kept]
     counts[:, -1] += 1
-    words, is_figure = 1.0 * counts * generator.integers(1, 4, 30), generator.random(30) < figure_share
+    words, is_figure = 1.0 * counts * generator.integers(1, 4, terms), generator.random(terms) < figure_share
     dense, expected = dense_overlaps(words, is_figure, least), []
     for row in range(80):
         expected.append(next((at for at in range(row) if expected[at] < 0 and dense[row, at]), -1))
@@ -171,15 +172,15 @@ def test_the_near_duplicates_of_one_document_or_of_new_ones(folder, tmp_path, wh
     assert rows == [("a", "a"), ("a", "whole"), ("a", "cut"), ("b", "b"), ("b", "monday")]
 
 
-def test_in_a_crowd_of_copies_each_is_compared_with_one():
-    words = np.ones((10_000, 12), np.float32)
+def test_in_a_crowd_of_copies_each_meets_only_the_first_few():
+    words = np.ones((10_000, 120), np.float32)
     words[1::2, 0] = 2
-    texts = texts_of(csr_array(words), np.zeros(12, bool))
+    texts = texts_of(csr_array(words), np.zeros(120, bool))
     with session(ComputeOptions(threads=1)) as executor:
         assert leaders_of(texts, 0.8, executor)[0].tolist() == [-1] + [0] * 9999
     scratch = near_duplicates.Scratch.of(texts)
     near_duplicates.first_near(texts, near_duplicates.prefixes_of(texts, 0.8), 0.8, 0, 10_000, scratch)
-    assert np.flatnonzero(scratch.met_by >= 0).tolist() == [0]
+    assert 0 < np.count_nonzero(scratch.met_by >= 0) < 100
 
 
 def test_the_table_the_command_line_and_a_job_agree(folder, tmp_path, capsys):

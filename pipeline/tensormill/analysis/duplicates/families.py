@@ -96,7 +96,7 @@ class Collection:
         return np.full(self._documents.length, last)
 
     def families(self, top: int | None, executor: Executor) -> Families:
-        """Return the `top` families, the largest first, with their members in the order of the collection."""
+        """Return the `top` families, the largest first, each with its earliest members first."""
         leaders, overlaps = leaders_of(self._texts, self._least, executor)
         leaders = np.where(leaders == NONE, np.arange(len(leaders)), leaders)
         sizes = np.bincount(leaders)[leaders]
