@@ -193,6 +193,7 @@ class _TensorKeywords(TypedDict, total=False):
     stop_words: bool | None
     stop_list: _Path | None
     stem: bool
+    phrases: bool
     numbers_in_topics: bool
     names: _Path | None
     spacy: str | None
@@ -415,11 +416,11 @@ def ingest_text(
     time_format: str | None = None, date_order: Literal['dmy', 'mdy', 'ymd'] | None = None,
     since: str | int | date | None = None, until: str | int | date | None = None,
     keep_far_dates: bool = False, language: str = 'en', stop_words: bool | None = None,
-    stop_list: _Path | None = None, stem: bool = True, numbers_in_topics: bool = False,
-    names: _Path | None = None, spacy: str | None = None, keep_text: bool = True, min_df: int = 1,
-    max_df: float = 1.0, max_terms: int | None = None, overwrite: bool = False,
-    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
-    dashboard: int | None = None, memory_limit: str | int | None = None,
+    stop_list: _Path | None = None, stem: bool = True, phrases: bool = False,
+    numbers_in_topics: bool = False, names: _Path | None = None, spacy: str | None = None,
+    keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
+    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
+    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Tensor:
     r"""Count the terms and entities of documents.
 
@@ -464,6 +465,7 @@ def ingest_text(
         stop_words: Whether to leave out function words. Default: yes, except in a parallel corpus.
         stop_list: A file of words to leave out as well.
         stem: Whether to reduce words to their stems.
+        phrases: Count frequent phrases, such as "interest rate", as terms too.
         numbers_in_topics: Let bare numbers and hashes take part in topics, and name them, as words do.
         names: A table of entities to find in the text, with columns type, name and aliases.
         spacy: Find entities with this installed spaCy pipeline, such as en_core_web_sm.
@@ -494,11 +496,11 @@ def ingest_mail(
     exclude: str | Iterable[str] = (), exclude_lists: bool = False, min_messages: int = 0, min_sent: int = 0,
     since: str | int | date | None = None, until: str | int | date | None = None,
     keep_far_dates: bool = False, language: str = 'en', stop_words: bool | None = None,
-    stop_list: _Path | None = None, stem: bool = True, numbers_in_topics: bool = False,
-    names: _Path | None = None, spacy: str | None = None, keep_text: bool = True, min_df: int = 1,
-    max_df: float = 1.0, max_terms: int | None = None, overwrite: bool = False,
-    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
-    dashboard: int | None = None, memory_limit: str | int | None = None,
+    stop_list: _Path | None = None, stem: bool = True, phrases: bool = False,
+    numbers_in_topics: bool = False, names: _Path | None = None, spacy: str | None = None,
+    keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
+    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
+    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Tensor:
     r"""Read mailboxes: mbox, Maildir, single messages, and archives of those.
 
@@ -540,6 +542,7 @@ def ingest_mail(
         stop_words: Whether to leave out function words. Default: yes, except in a parallel corpus.
         stop_list: A file of words to leave out as well.
         stem: Whether to reduce words to their stems.
+        phrases: Count frequent phrases, such as "interest rate", as terms too.
         numbers_in_topics: Let bare numbers and hashes take part in topics, and name them, as words do.
         names: A table of entities to find in the text, with columns type, name and aliases.
         spacy: Find entities with this installed spaCy pipeline, such as en_core_web_sm.

@@ -2,7 +2,7 @@
 
 import itertools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,9 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensormill.recipes.columns import from_strings, positions_in, to_numpy
+from tensormill.recipes.short_forms import Name
 from tensormill.recipes.words import Words, split_words
 from tensormill.spec.errors import InputError
+from tensormill.store.modes import Mode
 
+UNSETTLED = ":"
+"""It stands before an entity whose type the corpus has yet to decide."""
 _SPACY_TYPES = {"per": "person", "gpe": "place", "loc": "place", "norp": "group", "fac": "facility"}
 _NOT_NAMES = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"}
 _SPACY_CHARACTERS = 50_000
@@ -26,6 +30,8 @@ def entity_spelling(kind: str, name: str) -> str:
 
 def entity_label(spelling: str) -> str:
     """Return the term for `type:name`, whatever its case and spacing."""
+    if spelling.startswith(UNSETTLED):
+        return UNSETTLED + entity_label(spelling.removeprefix(UNSETTLED))
     kind, _, name = spelling.partition(":")
     return entity_spelling(kind, name.lower())
 
@@ -114,18 +120,35 @@ def spacy_pipeline(name: str) -> Any:
     return spacy.util.load_model_from_package(name, exclude=unused)
 
 
-def spacy_mentions(name: str, texts: Sequence[str] | pa.Array) -> Mentions:
+def spacy_names(name: str, texts: Sequence[str] | pa.Array) -> Iterator[tuple[int, list[Name]]]:
+    """Yield the number of each text that is not empty, with the names that the pipeline marks in it."""
     parts = (
         (part, at)
         for at, text in enumerate(texts if isinstance(texts, Sequence) else texts.to_pylist())
         for part in _parts(text or "")
     )
-    return Mentions.of(
-        (at, entity_spelling(_SPACY_TYPES.get(kind, kind), bare))
-        for parsed, at in spacy_pipeline(name).pipe(parts, as_tuples=True, batch_size=16)
-        for span in parsed.ents
-        if span.label_ not in _NOT_NAMES and (bare := _bare_name(span)) and (kind := span.label_.lower())
-    )
+    parsed = spacy_pipeline(name).pipe(parts, as_tuples=True, batch_size=16)
+    for at, of_text in itertools.groupby(parsed, lambda pair: pair[1]):
+        spans = (span for part, _ in of_text for span in part.ents if span.label_ not in _NOT_NAMES)
+        marked = ((span.label_.lower(), _bare_name(span)) for span in spans)
+        yield at, [Name(_SPACY_TYPES.get(kind, kind), bare) for kind, bare in marked if bare]
+
+
+def entity_types(terms: Mode) -> dict[str, list[str]]:
+    """Return the types of each name among the terms, in order. It has several only if the user gave them."""
+    types: dict[str, list[str]] = {}
+    for label in {label for label in terms.texts().tolist() if ":" in label}:
+        kind, _, name = label.partition(":")
+        types.setdefault(name, []).append(kind)
+    return {name: sorted(kinds) for name, kinds in types.items()}
+
+
+def settled_spelling(spelling: str, types: dict[str, list[str]]) -> str | None:
+    """Return `type:name` with a type that the name is known to have, or None if it is unknown."""
+    kind, _, name = entity_label(spelling).partition(":")
+    if name not in types:
+        return None
+    return spelling if kind in types[name] else f"{types[name][0]}:{spelling.partition(':')[2]}"
 
 
 def _parts(text: str) -> Iterable[str]:

@@ -84,7 +84,7 @@ def match_tensor(model: ModelData, at: int, tensor: TensorData, place: int) -> n
     languages: Sequence[str | None] = tensor.recipe.parallel or (None,)
     for language, (first, end) in zip(languages, spans, strict=False):
         unmatched = (first + np.flatnonzero(rows[first:end] < 0)).tolist()
-        lacking = [row for row in unmatched if ":" not in labels[row]]
+        lacking = [row for row in unmatched if ":" not in labels[row] and " " not in labels[row]]
         words = take(terms.columns["word"], np.array(lacking, np.int64)).tolist()
         labels[lacking] = [next(iter(found), "") for found in Tokeniser(known).words_by_term(words, language)]
     modes = (*tensor.modes[:place], replace(terms, labels=labels), *tensor.modes[place + 1 :])

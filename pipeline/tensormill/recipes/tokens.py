@@ -1,7 +1,8 @@
 """Text to counts of terms, by a recipe that a store keeps, so that new text is treated as its own was."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,26 @@ import pyarrow.compute as pc
 
 from tensormill.kernels.coordinates import merge
 from tensormill.recipes.columns import from_numpy, from_strings, positions_in, to_numpy
-from tensormill.recipes.entities import Mentions, NameList, entity_label, spacy_mentions
+from tensormill.recipes.entities import (
+    UNSETTLED,
+    Mentions,
+    NameList,
+    entity_label,
+    entity_spelling,
+    entity_types,
+    settled_spelling,
+    spacy_names,
+)
 from tensormill.recipes.links import no_links, split_links
+from tensormill.recipes.phrases import clause_words, runs_of_words
+from tensormill.recipes.short_forms import joined_names
 from tensormill.recipes.spellings import with_unaccented
 from tensormill.recipes.stems import folded_stems, reads_marks, stems_of, with_marks
 from tensormill.recipes.stop_words import StopList, function_words, listed_stop_words, stop_words
 from tensormill.recipes.words import Words, split_words
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
+from tensormill.store.modes import Mode
 from tensormill.store.recipe import TokenRecipe
 
 RULES = 3
@@ -25,7 +38,8 @@ RULES = 3
 
 1. Words are folded before they are stemmed, and the halves of a contraction are stop words anywhere.
 2. A stemmer sees the marks that it needs, and a contraction is left out only as a whole.
-3. A document's URLs and e-mail addresses are set aside before it is counted.
+3. A document's URLs and e-mail addresses are set aside before it is counted. Of the names that spaCy
+   finds, short forms join the full one, and each has one type.
 """
 
 
@@ -47,12 +61,25 @@ class _Tokens(NamedTuple):
 
 
 class Tokeniser:
-    def __init__(self, recipe: TokenRecipe) -> None:
-        self.recipe, self.rules = recipe, recipe.get("rules", 1)
+    def __init__(self, recipe: TokenRecipe, *, is_ingesting: bool = False) -> None:
+        """While it `is_ingesting`, terms that depend on the whole corpus are left for `settle_terms`."""
+        self.recipe, self.rules, self._is_ingesting = recipe, recipe.get("rules", 1), is_ingesting
         if self.rules not in range(1, RULES + 1):
             raise InputError(
                 "this store's terms follow rules of a later version: upgrade tensormill to use it"
             )
+
+    @classmethod
+    def of_terms(cls, recipe: TokenRecipe, terms: Mode) -> "Tokeniser":
+        """Return the tokeniser of a store, which gives an entity the type that it has among `terms`."""
+        return cls(
+            recipe | {"entity_types": entity_types(terms)} if cls(recipe)._unifies_entities else recipe
+        )
+
+    @property
+    def needs_settling(self) -> bool:
+        """Whether some of its terms depend on the whole corpus."""
+        return self._unifies_entities or self.recipe.get("phrases", []) is None
 
     def set_aside(self, texts: pa.Array) -> tuple[pa.Array, pa.Array]:
         """Return documents without their URLs and e-mail addresses, and those of each between spaces.
@@ -74,13 +101,13 @@ class Tokeniser:
         words = split_words(texts)
         found = [self._names.find(words)] if self.recipe["names"] else []
         if self.recipe["spacy"]:
-            found.append(spacy_mentions(self.recipe["spacy"], texts))
+            found.append(Mentions.of(self._spacy_mentions(self.recipe["spacy"], texts)))
         terms, is_marked = self._terms(words, language)
         sources = [_Tokens(words.documents, words.codes, terms, pc.utf8_lower(words.spelt))]
         for documents, codes, names in (*found, *listed):
             labels = from_strings(map(entity_label, names))
             sources.append(_Tokens(documents, codes, labels, from_strings(names)))
-        counts, spellings = _counted(sources)
+        counts, spellings = _counted([*sources, *self._phrase_tokens(texts, language)])
         if len(marked := from_numpy(np.flatnonzero(is_marked))):
             owners = positions_in(terms.take(marked), counts.labels)
             spellings = with_unaccented(spellings, owners, words.folded.take(marked))
@@ -96,6 +123,13 @@ class Tokeniser:
                 found[text].setdefault(terms[code], set()).add(folded[code])
         return found
 
+    def as_phrase(self, text: str, language: str | None = None) -> str | None:
+        """Return the term that the whole text is, if it is one of the recipe's phrases."""
+        labels = (
+            label for found in self._phrase_tokens([text], language) for label in found.labels.to_pylist()
+        )
+        return next((label for label in labels if label and len(label.split()) == len(text.split())), None)
+
     def phrases_for(self, entity: str) -> list[str]:
         """Return the entity's name, and each of its aliases."""
         return [entity.partition(":")[2], *self._aliases.get(entity_label(entity), ())]
@@ -108,6 +142,35 @@ class Tokeniser:
     def stems_with_marks(self, language: str | None) -> bool:
         """Return whether a word may give another term when it is written without its accents."""
         return bool(self.rules > 1 and self.recipe["stem"] and reads_marks(self._code(language)))
+
+    @property
+    def _unifies_entities(self) -> bool:
+        return self.rules > 2 and bool(self.recipe["spacy"])
+
+    def _spacy_mentions(self, pipeline: str, texts: Sequence[str] | pa.Array) -> Iterator[tuple[int, str]]:
+        types, mark = self.recipe.get("entity_types", {}), UNSETTLED if self._is_ingesting else ""
+        for at, names in spacy_names(pipeline, texts):
+            if not self._unifies_entities:
+                yield from ((at, entity_spelling(*name)) for name in names)
+                continue
+            for spelling in starmap(entity_spelling, joined_names(names)):
+                yield at, settled_spelling(spelling, types) or mark + spelling
+
+    def _phrase_tokens(self, texts: Sequence[str] | pa.Array, language: str | None) -> Iterator[_Tokens]:
+        """Yield the recipe's phrases, or while those are to be found, every run of words that may be one."""
+        takes_all = self._is_ingesting and self.recipe.get("phrases", []) is None
+        if not (takes_all or self.recipe.get("phrases")):
+            return
+        words, owners = clause_words(texts)
+        may_link = positions_in(words.folded, self._stop_list.words) < 0
+        for clauses, codes, labels, spelt in runs_of_words(words, self._terms(words, language)[0], may_link):
+            if not takes_all:
+                labels = pc.if_else(pc.is_in(labels, self._phrases), labels, from_strings([""])[0])
+            yield _Tokens(owners.take(clauses), codes, labels, spelt)
+
+    @cached_property
+    def _phrases(self) -> pa.Array:
+        return from_strings(self.recipe.get("phrases") or ())
 
     def _code(self, language: str | None) -> str:
         return language_code(language or self.recipe["language"])

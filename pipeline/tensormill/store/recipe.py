@@ -18,6 +18,10 @@ class TokenRecipe(TypedDict):
     stop_list: list[str]
     names: dict[str, list[str]]
     numbers_in_topics: NotRequired[bool]
+    phrases: NotRequired[list[str] | None]
+    """The labels of the phrases, or None until ingest has found them."""
+    entity_types: NotRequired[dict[str, list[str]]]
+    """Each known name's types. A store has these only in its labels, which `Tokeniser.of_terms` reads."""
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,9 @@ def _using(tensor: TensorData, index: MessageIndex, words: Sequence[str]) -> np.
         raise InputError("where: this tensor has no terms; ingest with --tensor terms or messages")
     term_mode = next(mode for mode in tensor.modes if mode.name == "term")
     known, terms = set(term_mode.texts()), list[str]()
-    spellings = AccentVariants(Tokeniser(tensor.recipe.text), term_mode).of(words)
+    tokeniser = Tokeniser(tensor.recipe.text)
+    words = [word if word in known else tokeniser.as_phrase(word) or word for word in words]
+    spellings = AccentVariants(tokeniser, term_mode).of(words)
     for word, by_term in zip(words, spellings, strict=True):
         variants = [word] if word in known else next(iter(by_term.values())) if len(by_term) == 1 else []
         if not known.intersection(variants):

@@ -17,9 +17,8 @@ from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.ranking import Hits, leading
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.retrieval.vectors import Block, Vectors, grouping, unit
-from tensormill.analysis.summaries.top_labels import leading_names
+from tensormill.analysis.summaries.top_labels import Namer
 from tensormill.engine.execution.executor import Executor
-from tensormill.recipes.numerals import numerals_in
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import ClusterOptions
 
@@ -30,13 +29,11 @@ _COSINES_AT_ONCE = 1 << 21
 _TOLERANCE, _MOST_ROUNDS = 1e-5, 100
 
 
-def _marking_words(
-    holders: csr_array, documents: int, usual: np.ndarray, numerals: np.ndarray | None
-) -> np.ndarray:
+def _marking_words(holders: csr_array, documents: int, usual: np.ndarray, namer: Namer) -> np.ndarray:
     """Return the terms that many of a cluster's documents hold, and more of them than is `usual`."""
     is_marking = holders.data / documents > usual[holders.indices]
     terms, shares = holders.indices[is_marking], holders.data[is_marking] / documents
-    return terms[leading_names(shares * np.log(shares / usual[terms]), _WORDS, terms, numerals)]
+    return terms[namer.leading(shares * np.log(shares / usual[terms]), _WORDS, terms)]
 
 
 def _function_words(vocabulary: Vocabulary) -> np.ndarray:
@@ -55,9 +52,9 @@ def cluster_documents(index: Index, options: ClusterOptions, executor: Executor)
     _, *groups = np.split(order, found.clusters[order].searchsorted(np.arange(len(found.sums))))
     usual = index.document_counts / documents.length
     usual[_function_words(index.vocabulary)] = 1
-    numerals = numerals_in(index.model.modes[0], index.model.input.recipe)
+    namer = Namer(index.model)
     words = [
-        _marking_words(held, len(rows), usual, numerals) for held, rows in zip(holders, groups, strict=True)
+        _marking_words(held, len(rows), usual, namer) for held, rows in zip(holders, groups, strict=True)
     ]
     central = [leading(rows, found.cosines[rows], options.top) for rows in groups]
     spelt = iter(words_of(index.model.modes[0], np.concatenate(words)))

@@ -81,7 +81,7 @@ class Vocabulary:
                 f"this {model.model} model was not fitted to text, so it has no words: "
                 "use `ingest text`, and then `fit svd`"
             )
-        self.mode, self.tokeniser = model.modes[0], Tokeniser(tokens)
+        self.mode, self.tokeniser = model.modes[0], Tokeniser.of_terms(tokens, model.modes[0])
         self.scheme = Scheme.of(model.input)
         if self.scheme.name == "none":  # Ingest may have damped the counts instead.
             self.scheme = self.scheme._replace(name=model.input.recipe.weight)

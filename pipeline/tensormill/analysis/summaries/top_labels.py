@@ -16,6 +16,7 @@ from tensormill.store.ragged import offsets_of
 
 _LISTED_SLICES = 10
 """A ragged mode with no more slices, such as languages, has leaders in each."""
+_CANDIDATES_WITH_PHRASES = 4
 
 
 def largest(sizes: np.ndarray, top: int) -> np.ndarray:
@@ -25,13 +26,38 @@ def largest(sizes: np.ndarray, top: int) -> np.ndarray:
     return candidates[np.argsort(-sizes[candidates], kind="stable")[:top]]
 
 
-def leading_names(
-    sizes: np.ndarray, top: int, rows: np.ndarray | slice, numerals: np.ndarray | None
-) -> np.ndarray:
-    """Return the `largest` of the sizes of these rows, without `numerals` unless there is nothing else."""
-    if numerals is not None and len(words := largest(np.where(numerals[rows], 0, sizes), top)):
-        return words
-    return largest(sizes, top)
+class Namer:
+    """Chooses the rows of a model's mode that name a component or a cluster, given a size for each.
+
+    They are the largest. Among terms of text, numerals are passed over unless there is nothing else, and a
+    word gives way to a phrase that accounts for most of it, as "Kong" does to "Hong Kong".
+    """
+
+    def __init__(self, model: ModelData, at: int = 0) -> None:
+        mode, recipe = model.modes[at], model.input.recipe
+        self._numerals = numerals_in(mode, recipe)
+        has_phrases = mode.name == "term" and recipe.text and recipe.text.get("phrases")
+        self._labels = mode.texts() if has_phrases else None
+
+    def candidates(self, sizes: np.ndarray, top: int, rows: np.ndarray | slice) -> np.ndarray:
+        """Return the places among some of the rows that `leading` may need."""
+        count = top if self._labels is None else top * _CANDIDATES_WITH_PHRASES
+        if self._numerals is None:
+            return largest(sizes, count)
+        words = largest(np.where(self._numerals[rows], 0, sizes), count)
+        return words if len(words) else largest(sizes, count)
+
+    def leading(self, sizes: np.ndarray, top: int, rows: np.ndarray | None = None) -> np.ndarray:
+        """Return the places of the `top` names, largest first. The sizes are those of `rows`, or of all."""
+        places = self.candidates(sizes, top, slice(None) if rows is None else rows)
+        if self._labels is None:
+            return places
+        labels = self._labels[places if rows is None else rows[places]].tolist()
+        in_phrases: dict[str, float] = {}
+        for label, size in zip(labels, sizes[places].tolist(), strict=True):
+            for word in label.split() if " " in label and ":" not in label else ():
+                in_phrases.setdefault(word, size)
+        return places[2 * np.array([in_phrases.get(label, 0) for label in labels]) <= sizes[places]][:top]
 
 
 def _items(modes: Sequence[Mode], at: int, key: str, rows: np.ndarray, values: np.ndarray) -> list[Item]:
@@ -59,18 +85,20 @@ def leaders_in(
 
     They go by magnitude, since a strongly negative loading says as much as a positive one.
     """
-    mode = model.modes[at]
-    numerals = numerals_in(mode, model.input.recipe)
+    mode, namer = model.modes[at], Namer(model, at)
     groups = list(pairwise(offsets_of(mode).tolist() if is_listed_by_slice(mode) else [0, mode.length]))
     best = dict.fromkeys(product(range(rank), groups), (np.zeros(0, np.int64), np.zeros(0)))
     for held, chunk in chunks:
         for (column, group), (rows, loadings) in best.items():
             first, end = (max(0, edge - held.start) for edge in group)
             here = slice(held.start + first, min(held.stop, held.start + end))
-            found = first + leading_names(np.abs(chunk[first:end, column]), top, here, numerals)
+            found = first + namer.candidates(np.abs(chunk[first:end, column]), top, here)
             rows, loadings = np.r_[rows, found + held.start], np.r_[loadings, chunk[found, column]]
-            kept = leading_names(np.abs(loadings), top, rows, numerals)
+            kept = namer.candidates(np.abs(loadings), top, rows)
             best[column, group] = rows[kept], loadings[kept]
+    for key, (rows, loadings) in best.items():
+        kept = namer.leading(np.abs(loadings), top, rows)
+        best[key] = rows[kept], loadings[kept]
     rows, loadings = map(np.concatenate, zip(*best.values(), strict=True))
     items = iter(_items(model.modes, at, "loading", rows, loadings))
     return [[next(items) for group in groups for _ in best[column, group][0]] for column in range(rank)]

@@ -9,8 +9,7 @@ import numpy as np
 from tensormill.analysis.labels import Frame, words_of
 from tensormill.analysis.summaries.base import GraphSummary, Summary
 from tensormill.analysis.summaries.parts import Graph, Table
-from tensormill.analysis.summaries.top_labels import leading_names
-from tensormill.recipes.numerals import numerals_in
+from tensormill.analysis.summaries.top_labels import Namer
 from tensormill.recipes.weights import divided_by_norms
 from tensormill.store.arrays import chunks_of, loaded
 from tensormill.store.models import ModelData
@@ -22,9 +21,8 @@ def topic_words(model: ModelData) -> list[list[str]]:
     """Return the few words by which each topic is known: likely in it, and more so than in the collection."""
     topics = loaded(model.factors[0])
     usual = topics @ model.arrays["weights"]
-    numerals = numerals_in(model.modes[0], model.input.recipe)
-    scores = (divided_by_norms(topic * topic, usual) for topic in topics.T)
-    rows = [leading_names(sizes, _WORDS, slice(None), numerals) for sizes in scores]
+    namer = Namer(model)
+    rows = [namer.leading(divided_by_norms(topic * topic, usual), _WORDS) for topic in topics.T]
     words = iter(words_of(model.modes[0], np.concatenate(rows)).tolist())
     return [list(islice(words, len(some))) for some in rows]
 

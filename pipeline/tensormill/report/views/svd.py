@@ -7,8 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from tensormill.analysis.labels import items_at
 from tensormill.analysis.retrieval.vectors import unit
-from tensormill.analysis.summaries.top_labels import largest, leading_names
-from tensormill.recipes.numerals import numerals_in
+from tensormill.analysis.summaries.top_labels import Namer, largest
 from tensormill.report.charts.axes import over_counts
 from tensormill.report.charts.matrix import colour_key, heat_map, seriated
 from tensormill.report.figure import Canvas, Figure
@@ -64,8 +63,7 @@ def _relations(subject: Subject) -> Figure:
     model = subject.model
     rows, noun = _commonest_entities(model), "entities"
     if len(rows) < 2:
-        numerals, noun = numerals_in(model.modes[0], model.input.recipe), "terms"
-        rows = leading_names(model.arrays["document_counts"], _MOST_ENTITIES, slice(None), numerals)
+        rows, noun = Namer(model).leading(model.arrays["document_counts"], _MOST_ENTITIES), "terms"
     vectors = unit(take(model.factors[0], rows), model.arrays["weights"])
     order = seriated(vectors @ vectors.T)
     cosines, names = vectors[order] @ vectors[order].T, brief(items_at(model.modes, 0, rows[order]), 24)

@@ -19,6 +19,7 @@ class TokenOptions(Options):
     )
     stop_list: File = Field(None, description="A file of words to leave out as well.")
     stem: bool = Field(True, description="Whether to reduce words to their stems.")
+    phrases: bool = Field(False, description='Count frequent phrases, such as "interest rate", as terms too.')
     numbers_in_topics: bool = Field(
         False, description="Let bare numbers and hashes take part in topics, and name them, as words do."
     )

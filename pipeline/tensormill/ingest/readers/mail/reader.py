@@ -64,8 +64,8 @@ def read(
     else:
         from tensormill.ingest.readers.mail.terms import term_rows
 
+        scan, tokens, contents, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
         recipe = recipe.updated(text=tokens, weight=options.weight or "none")
-        scan, contents, facts = term_rows(selection, parts, parsed, options, tokens, draft, executor)
         _remove_mail(parsed, draft)
         tensor = replace(assemble(scan, _rules(recipe.weight), recipe, draft, executor), contents=contents)
     modes = _described(tensor.modes, selection, columns)

@@ -20,6 +20,7 @@ from tensormill.ingest.readers.mail.parsing import Parsed, read_details
 from tensormill.ingest.readers.mail.quotations import own_words
 from tensormill.ingest.readers.mail.rows import Coded, coded_rows, dictionary_of, keep_rows, with_time
 from tensormill.ingest.readers.mail.selection import Selection
+from tensormill.ingest.readers.text.settling import Layout, settle_terms
 from tensormill.ingest.readers.text.vocabulary import SPELLINGS, Corpus, choose_terms
 from tensormill.recipes.columns import to_dictionary
 from tensormill.recipes.tokens import Tokeniser
@@ -62,9 +63,11 @@ def term_rows(
     tokens: TokenRecipe,
     draft: Draft,
     executor: Executor,
-) -> tuple[Scan, Contents | None, dict[str, Any]]:
-    """Store the rows and any text, and return them with what the summary says of the text."""
-    keeping = _keeping(options)
+) -> tuple[Scan, TokenRecipe, Contents | None, dict[str, Any]]:
+    """Store the rows and any text, and return them with the final recipe and the summary's facts."""
+    keeping, needs_settling = _keeping(options), Tokeniser(tokens).needs_settling
+    work = draft.scratch / "settling"
+    folders = work / "pieces" if needs_settling else draft.folder, draft.folder
     term, kept = RawMode("term", "numbered"), np.flatnonzero(selection.keep)
     if options.tensor == "messages":
         modes = [term, RawMode("message", "index", length=len(kept))]
@@ -81,7 +84,7 @@ def term_rows(
         if options.unit:
             others[2] = selection.bins(messages, options.unit), None
         wanted = _Wanted(parts[at], parsed[at].folder, rows, bounds[at], others)
-        calls.append((wanted, modes, tokens, options.keep, keeping, draft.folder))
+        calls.append((wanted, modes, tokens, options.keep, keeping, *folders))
     scan, counts, contents = Scan(modes), Counter[str](), []
     facts = [keeping, *(wanted.checksums for wanted, *_ in calls)]
     reading = Stage("reading text", facts, [*SCAN_TYPES, Contents, Lists, Segment], executor)
@@ -91,10 +94,13 @@ def term_rows(
         counts.update(more)
     if not scan.pieces:
         raise InputError(f"no entries: none of the {len(kept):,} messages has a word of its own")
+    if needs_settling:
+        layout = Layout(modes.index(term), "message")
+        scan.pieces, tokens = settle_terms(scan.pieces, layout, tokens, draft.folder, work, executor)
     vocabulary = choose_terms([Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor)
     scan.numbered = {modes.index(term): vocabulary.terms}
     summary = _summary(counts, len(kept), vocabulary.dropped, keeping)
-    return scan, Contents.joined(contents) if contents else None, summary
+    return scan, tokens, Contents.joined(contents) if contents else None, summary
 
 
 def _keeping(options: MailOptions) -> Keeping:
@@ -113,6 +119,7 @@ def _count(
     tokens: TokenRecipe,
     keep: Sequence[str],
     keeping: Keeping,
+    rows_folder: Location,
     folder: Location,
 ) -> tuple[Scan, Counter[str], Contents | None]:
     reuse_freed_memory()
@@ -122,7 +129,7 @@ def _count(
     if not found.keys() >= set(digests):
         raise InputError(f"{wanted.part[0].file} changed while it was being read")
     mails = parse_bodies([found[digest] for digest in digests])
-    is_whole, tokeniser = keeping == "everything", Tokeniser(tokens)
+    is_whole, tokeniser = keeping == "everything", Tokeniser(tokens, is_ingesting=True)
     own, whole, passages, counts = own_words(
         all_decoded(details["subject"]), texts_of(mails), keep, with_passages=is_whole
     )
@@ -143,7 +150,7 @@ def _count(
         columns = [coded.get(at) or (terms.terms, to_dictionary(terms.labels)) for at in range(len(modes))]
         rows = coded_rows(columns, terms.counts)
         rows.dictionaries[SPELLINGS] = to_dictionary(spellings)
-        keep_rows(scan, folder, str(wanted.first), rows, terms.documents + wanted.first)
+        keep_rows(scan, rows_folder, str(wanted.first), rows, terms.documents + wanted.first)
     return replace(scan, modes=()), counts, contents
 
 

@@ -62,10 +62,17 @@ def read(
         options, recipe = options.model_copy(update={"timezone": zone}), recipe.updated(timezone=zone)
     if options.split != "none":
         opened, options = split_sources(opened, options, executor)
-    reading = _Reading(options, Tokeniser(tokens), opened, draft.scratch / "pieces", executor)
+    tokeniser = Tokeniser(tokens, is_ingesting=True)
+    reading = _Reading(options, tokeniser, opened, draft.scratch / "pieces", executor)
     found, far_dates = reading.scan_without_far_dates()
     skipped = passed_over + Counter((first := found.files[0]).skipped)
     found.files[0] = replace(first, rows=first.rows + passed_over.total(), skipped=skipped)
+    if tokeniser.needs_settling:
+        from tensormill.ingest.readers.text.settling import Layout, settle_terms
+
+        layout, work = Layout(TERM, f"codes_{DOCUMENT}"), draft.scratch / "settling"
+        found.pieces, tokens = settle_terms(found.pieces, layout, tokens, work, work, executor)
+        recipe = recipe.updated(text=tokens)
     corpora = reading.corpora(found)
     repeated = reading.repeated if reading.has_ids else None
     aligned = align([corpus.pieces for corpus in corpora], reading.columns, repeated, draft, executor)

@@ -35,6 +35,7 @@ def token_recipe(options: TokenOptions, scratch: Location) -> TokenRecipe:
         "stop_list": _stop_list(_list_file(options.stop_list, scratch / "stop")) if options.stop_list else [],
         "names": _names(_list_file(options.names, scratch / "names")) if options.names else {},
         "numbers_in_topics": options.numbers_in_topics,
+        "phrases": None if options.phrases else [],
     }
 
 
