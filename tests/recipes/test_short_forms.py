@@ -44,5 +44,9 @@ def test_a_doubtful_name_stays(names):
     assert joined(*names) == names
 
 
+def test_a_name_with_a_legal_form_is_an_organisation():
+    assert joined("person:Jardine Holdings Ltd", "person:Jardine") == ["org:Jardine Holdings Ltd"] * 2
+
+
 def test_short_forms_of_one_name_do_not_compete():
     assert joined("org:Hughes", "org:Hughes Tool", "org:Hughes Tool Co") == ["org:Hughes Tool Co"] * 3

@@ -25,7 +25,7 @@ class Name(NamedTuple):
 
 
 def joined_names(mentions: Sequence[Name]) -> list[Name]:
-    """Return the mentions of a document, each with its full name and with that name's commonest type."""
+    """Return the mentions of a document, each with its full name and with one type: a company is an org."""
     mentions = [Name(kind, _trimmed(text)) for kind, text in mentions]
     by_key: dict[str, list[Name]] = defaultdict(list)
     for mention in mentions:
@@ -35,6 +35,8 @@ def joined_names(mentions: Sequence[Name]) -> list[Name]:
     fitting_any_type: dict[str, set[Name]] = defaultdict(set)
     for key in sorted(by_key, key=len, reverse=True):
         kind = Counter(mention.kind for mention in by_key[key]).most_common(1)[0][0]
+        if core := _without_legal_form(key.split()):
+            kind = "org"
         name = Name(kind, min((mention.text for mention in by_key[key]), key=str.isupper))
         fits = fitting_any_type[key] if kind in _NOT_SHORT_FORMS else fitting[key]
         if name.text.isupper() and kind not in _NOT_SHORT_FORMS:
@@ -42,7 +44,7 @@ def joined_names(mentions: Sequence[Name]) -> list[Name]:
         full[key] = next(iter(fits)) if len(fits) == 1 else name
         for form in _short_forms(name):
             fitting[form].add(full[key])
-        if core := _without_legal_form(key.split()):
+        if core:
             fitting_any_type[" ".join(core)].add(full[key])
     return [full[mention.text.lower()] for mention in mentions]
 

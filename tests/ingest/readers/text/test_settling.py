@@ -1,5 +1,6 @@
 """Phrases and the types of entities, which depend on the whole corpus."""
 
+import gzip
 import json
 import random
 import re
@@ -45,6 +46,14 @@ def test_frequent_phrases_are_terms_beside_their_words(write, ingest, cut, where
     assert "west texas intermediate" in list(x.columns("term")["word"])
     cut(1024, more=SMALL)
     assert cells(ingest("text", file, phrases=True, **where)) == cells(x)
+
+
+def test_a_phrase_of_real_abstracts_is_counted_as_often_as_it_is_written(data, ingest):
+    x = ingest("text", file := data / "text/ir/med/docs.jsonl.gz", phrases=True, stem=False)
+    with gzip.open(file, "rt") as lines:
+        texts = [json.loads(line)["text"] for line in lines]
+    written = sum(len(re.findall(r"\bgrowth(?:-| *\n? *)hormone\b", text, re.IGNORECASE)) for text in texts)
+    assert sum(count for (term, _), count in cells(x).items() if term == "growth hormone") == written > 50
 
 
 def test_new_texts_have_the_stores_phrases_and_a_topic_is_named_by_them(write, ingest, tmp_path):
