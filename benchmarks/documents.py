@@ -11,7 +11,6 @@ import shutil
 import statistics
 import textwrap
 import zipfile
-from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib.backends.backend_pdf import PdfPages
@@ -20,6 +19,9 @@ from matplotlib.figure import Figure
 from corpora import topical_corpus
 from inputs import THREADS, arguments, machine, print_header, print_row
 from processes import TENSORMILL, python, run
+from tensormill.ingest.formats.documents.child import extract
+from tensormill.ingest.formats.documents.extracted import UnreadableError
+from tensormill.ingest.formats.documents.kinds import BY_EXTENSION
 
 LOOP = """
 import pathlib, sys, zipfile
@@ -76,7 +78,9 @@ def generated(work):
 
 def copies(originals, folder, count):
     """Fill a folder with copies of the PDFs and Word files, in a shuffled order."""
-    files = sorted(file for file in originals.rglob("*") if file.suffix in (".pdf", ".docx"))
+    files = sorted(
+        file for file in originals.rglob("*") if file.suffix in (".pdf", ".docx") and has_text(file)
+    )
     chosen = [files[number % len(files)] for number in range(count)]
     random.Random(0).shuffle(chosen)
     shutil.rmtree(folder, ignore_errors=True)
@@ -86,27 +90,35 @@ def copies(originals, folder, count):
     return folder
 
 
+def has_text(file):
+    try:
+        return bool(extract(BY_EXTENSION[file.suffix[1:]], file.read_bytes(), "utf-8"))
+    except UnreadableError:
+        return False
+
+
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--files", type=int, default=800)
-    parser.add_argument(
-        "--originals", type=Path, help="a folder of readable files to copy, in place of generated ones"
-    )
+    parser.add_argument("--scale", type=float, default=1.0, help="of the numbers of files")
     args = parser.parse_args()
-    folder = copies(args.originals or generated(args.work), args.work / "documents", args.files)
-    store, rounds = args.work / "documents.zarr", []
-    for _ in range(args.rounds):
-        shutil.rmtree(store, ignore_errors=True)
-        ours = run([*TENSORMILL, "ingest", "text", folder, "--threads", THREADS, "-o", store])
-        theirs = python(LOOP, folder)
-        assert f" x {int(theirs[1]):,} " in ours[1], "the two disagree on the number of documents"
-        rounds.append([ours[0], theirs[0]])
-    seconds, loop_seconds = map(statistics.median, zip(*rounds, strict=True))
-    size = sum(file.stat().st_size for file in folder.iterdir())
+    cases = [("generated, 2 to 120 pages", generated(args.work), 800)]
+    if args.data:
+        cases.append(("short real files, repeated", args.data / "documents", 8000))
     print(machine(), "\n")
-    print_header("files", "MB", "tensormill, s", "plain loop, s", "speed-up")
-    cells = f"{seconds:.1f}", f"{loop_seconds:.1f}", f"{loop_seconds / seconds:.2f}"
-    print_row(args.files, round(size / 1e6), *cells)
+    print_header("folder", "files", "MB", "tensormill, s", "plain loop, s", "speed-up")
+    for name, originals, count in cases:
+        folder = copies(originals, args.work / "documents", int(count * args.scale))
+        store, rounds = args.work / "documents.zarr", []
+        for _ in range(args.rounds):
+            shutil.rmtree(store, ignore_errors=True)
+            ours = run([*TENSORMILL, "ingest", "text", folder, "--threads", THREADS, "-o", store])
+            theirs = python(LOOP, folder)
+            assert f" x {int(theirs[1]):,} " in ours[1], "the two disagree on the number of documents"
+            rounds.append([ours[0], theirs[0]])
+        seconds, loop_seconds = map(statistics.median, zip(*rounds, strict=True))
+        sizes = [file.stat().st_size for file in folder.iterdir()]
+        cells = f"{seconds:.1f}", f"{loop_seconds:.1f}", f"{loop_seconds / seconds:.2f}"
+        print_row(name, len(sizes), round(sum(sizes) / 1e6), *cells)
 
 
 if __name__ == "__main__":

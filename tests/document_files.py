@@ -60,6 +60,12 @@ def docx(body, prologue="", **beside):
     )
 
 
+def with_web_page(document, page):
+    with zipfile.ZipFile(io.BytesIO(document)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    return zipped(members | {"word/_rels/main.xml.rels": links(("aFChunk", "a.html")), "word/a.html": page})
+
+
 def pptx(*slides):
     """The slides are stored in the opposite order to that in which they are shown."""
     numbers = range(len(slides))

@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from document_files import docx, epub, odt, paragraph, pdf, pptx, zipped
+from document_files import docx, epub, odt, paragraph, pdf, pptx, with_web_page, zipped
 from tensormill.ingest.formats.documents.child import extract
 from tensormill.ingest.formats.documents.extracted import Extracted, UnreadableError
 from tensormill.ingest.formats.documents.isolation import extract_in_child
@@ -22,7 +22,8 @@ BESIDE_THE_BODY = {
 TRACKED = (
     "<w:p><w:del><w:r><w:t>gone</w:t></w:r></w:del><w:ins><w:r><w:t>ne</w:t><w:t>w</w:t></w:r></w:ins></w:p>"
 )
-BOX = f"<w:p><mc:Choice>{paragraph('box')}</mc:Choice><mc:Fallback>{paragraph('box')}</mc:Fallback>"
+IN_BOX = f"<w:txbxContent>{paragraph('box')}</w:txbxContent>"
+BOX = f"<w:p><mc:Choice>{IN_BOX}</mc:Choice><mc:Fallback>{IN_BOX}</mc:Fallback>"
 PAGE = """<title>T</title><style>p {}</style><nav><a>Home</a></nav><h1>A<b>b</b></h1><script>x = 1</script>
 <p>c
 d<br>e &amp; <del>old</del><!-- no --></p><table><tr><td>f<td>g</table><pre>h\n i</pre><p hidden>j"""
@@ -35,6 +36,8 @@ PLANTED = [
     ),
     ("DOCX", docx(TRACKED + BOX + "<w:t>a</w:t><w:tab/><w:t>b</w:t></w:p>"), "new\n\nbox\n\na b"),
     ("DOCX", docx(paragraph("a"), header=paragraph("c"), footnotes=paragraph("b")), "a\n\nb\n\nc"),
+    ("DOCX", with_web_page(docx(paragraph("a")), "<p>b"), "a\n\nb"),
+    ("RTF", rb"{\rtf1 {{\b0\*\cs7 a}{\*\unknown b}}", "a"),
     ("PPTX", pptx("one", "", "three"), "one\f\fthree"),
     (
         "ODT",
@@ -83,6 +86,11 @@ def test_text_is_what_was_planted(kind, content, text):
     assert extract(kind, content, "utf-8").text == text
 
 
+@pytest.mark.parametrize("kind", ["HTML", "Markdown"])
+def test_a_byte_order_mark_comes_before_the_named_encoding(kind):
+    assert [extract(kind, "да".encode(codec), "cp1251").text for codec in ("utf-8-sig", "cp1251")] == ["да"] * 2
+
+
 def test_real_files_have_their_known_phrases_and_no_script_or_deleted_text(data):
     lines = (data / "documents/README.md").read_text("utf-8").splitlines()
     rows = [[cell.strip(" `") for cell in line.split("|")[1:5]] for line in lines if line.startswith("| `")]
@@ -113,7 +121,7 @@ def test_real_files_have_their_known_phrases_and_no_script_or_deleted_text(data)
             epub("x", **{"META-INF/encryption.xml": '<a><CipherReference URI="book/a%200.xhtml"/></a>'}),
             "encrypted",
         ),
-        ("RTF", rb"{\rtf1 {a}", "broken"),
+        ("RTF", rb"{\rtf1 {a} b", "broken"),
         ("RTF", b"plain", "broken, or not RTF"),
         ("HTML", b"\x89PNG\0\0", "binary"),
         ("HTML", b"a" * 10_001, "more than 10,000 characters"),
@@ -159,7 +167,7 @@ def test_damaged_files_give_text_or_a_reason():
             b"<title> Caf&eacute;\n</title><meta name=Author content=Ann>"
             b"<meta name=date content='5 March 2024'>",
         ),
-        ("Markdown", '---\r\ntitle: "Café"\r\nauthor: Ann\r\ndate: 2024-03-05\r\n---\r\na'.encode()),
+        ("Markdown", '---\r\ntitle: "Café"\rauthor: Ann\ndate: 2024-03-05\r\n---\r\na'.encode()),
         (
             "ODT",
             odt(

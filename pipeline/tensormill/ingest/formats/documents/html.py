@@ -1,5 +1,6 @@
 """The text that a reader of a web page sees, without its navigation."""
 
+import codecs
 import re
 
 import webencodings
@@ -81,9 +82,11 @@ def _decoded(data: bytes, encoding: str) -> str:
     declared = webencodings.lookup(match[1].decode()) if match else None
     # A declaration that could be read as ASCII is not in UTF-16.
     is_usable = declared is not None and not declared.name.startswith(("utf-16", "replacement"))
-    if not is_usable:
+    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        declared = "utf-8"  # The library follows the mark in any case.
+    elif not is_usable:
         try:
-            return data.decode(encoding).removeprefix("\ufeff")
+            return data.decode(encoding)
         except UnicodeError:
             declared = "windows-1252"
     return str(webencodings.decode(data, declared)[0])

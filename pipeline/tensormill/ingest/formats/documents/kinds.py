@@ -12,10 +12,10 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "PDF": Kind("pdf:read_pdf", ("pdf",), 2),
-    "DOCX": Kind("office_open_xml:read_docx", ("docx", "docm", "dotx"), 2),
+    "PDF": Kind("pdf:read_pdf", ("pdf",), 1),
+    "DOCX": Kind("office_open_xml:read_docx", ("docx", "docm", "dotx"), 1),
     "PPTX": Kind("office_open_xml:read_pptx", ("pptx", "pptm", "ppsx"), 1),
-    "ODT": Kind("open_document:read_odt", ("odt", "ott"), 2),
+    "ODT": Kind("open_document:read_odt", ("odt", "ott"), 1),
     "RTF": Kind("rtf:read_rtf", ("rtf",), 8),
     "EPUB": Kind("epub:read_epub", ("epub",), 2),
     "HTML": Kind("html:read_html", ("html", "htm", "xhtml"), 1),

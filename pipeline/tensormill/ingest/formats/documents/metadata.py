@@ -13,13 +13,13 @@ _JUNK_TITLE = re.compile(
     r"|\W?(?:untitled(?: document| presentation| page)?|no (?:slide )?title|title|unknown|unspecified"
     r"|anonymous|none|null|default|normal|blank|about:blank|(?:new |word )?document|new page|slide"
     r"|(?:powerpoint )?presentation|sans titre|sin título|senza titolo|unbenannt|ohne titel|dokument|folie"
-    r"|diapositi[vf][ae]|powerpoint[ -](?:präsentation|presentatie|演示文稿|プレゼンテーション)"
+    r"|слайд|diapositi[vf][ae]|powerpoint[ -](?:präsentation|presentatie|演示文稿|プレゼンテーション)"
     r"|pr[eé]sent\w+ (?:de |standard di )?powerpoint|презентация powerpoint)\W?[ _-]*\d*",
     re.I,
 )
 _JUNK_AUTHOR = re.compile(
     r"\W?(?:(?:microsoft office |windows )?user|admin(?:istrator)?|owner|author|unknown|anonymous|none"
-    r"|unspecified|python-docx|apache poi)\W?|[\W_]*",
+    r"|unspecified|your (?:user )?name|python-docx|apache poi)\W?|[\W_]*",
     re.I,
 )
 _JUNK_DATES = ("1601-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1904-01-01", "1970-01-01")

@@ -2,14 +2,16 @@
 
 import posixpath
 
+from lxml.etree import SubElement
+
 from tensormill.ingest.formats.documents.extracted import BREAK, LINE_BREAK, PAGE_BREAK, Extracted, laid_out
+from tensormill.ingest.formats.documents.html import read_html
 from tensormill.ingest.formats.documents.package import (
     Element,
     Package,
     drop,
     first_text,
     linked,
-    marked_text,
 )
 
 _MARKS = {"p": BREAK, "br": LINE_BREAK, "cr": LINE_BREAK, "tab": " ", "ptab": " ", "noBreakHyphen": "-"}
@@ -22,7 +24,13 @@ _BESIDE_SLIDE = ("diagramData", "chart", "notesSlide")
 def read_docx(data: bytes, encoding: str) -> Extracted:
     package = Package(data)
     body = _parts(package, "", "officeDocument")[0]
-    return Extracted(_text_with(package, body, _BESIDE_BODY), *_metadata(package))
+    # Programs that convert web pages leave them as they are, for Word to take in when it opens the file.
+    pages = [part for part in _parts(package, body, "aFChunk") if part.lower().endswith(("htm", "html"))]
+    texts = [
+        _text_with(package, body, _BESIDE_BODY),
+        *(read_html(package.read(page), "utf-8").text for page in pages),
+    ]
+    return Extracted("\n\n".join(filter(None, texts)), *_metadata(package))
 
 
 def read_pptx(data: bytes, encoding: str) -> Extracted:
@@ -57,7 +65,13 @@ def _text_with(package: Package, part: str, roles: tuple[str, ...]) -> str:
 
 def _text(root: Element) -> str:
     drop(root, *_NOT_TEXT)
-    return laid_out(marked_text(root, _MARKS, "t"))
+    # Marks become text, since visiting the start and end of every element in Python is much slower.
+    for name, mark in _MARKS.items():
+        for element in list(root.iter(f"{{*}}{name}")):
+            element.tag, element.text = "t", mark
+    for box in list(root.iter("{*}txbxContent")):  # Its paragraphs lie within one that goes on after it.
+        SubElement(box, "t").text = BREAK
+    return laid_out([element.text or "" for element in root.iter("{*}t")])
 
 
 def _metadata(package: Package) -> list[str]:

@@ -8,10 +8,10 @@ from tensormill.ingest.formats.documents.extracted import (
     UnreadableError,
     laid_out,
 )
-from tensormill.ingest.formats.documents.package import Element, Package, drop, first_text, marked_text
+from tensormill.ingest.formats.documents.package import Element, Package, drop, first_text
 
 _MANIFEST = "META-INF/manifest.xml"
-_MARKS = {"p": BREAK, "h": BREAK, "line-break": LINE_BREAK, "tab": " ", "s": " "}
+_MARKS = {"p": BREAK, "h": BREAK, "tab": " ", "s": " "}
 _NOT_TEXT = (
     *("tracked-changes", "script", "binary-data", "forms", "ruby-text", "page-number"),
     *("table-of-content-source", "bibliography-source", "desc"),
@@ -39,4 +39,9 @@ def _text(root: Element) -> str:
     for paragraph in root.findall(".//{*}note-body/*") + root.findall(".//{*}annotation//{*}p"):
         root.append(paragraph)
     drop(root, "note", "annotation")
-    return laid_out(marked_text(root, _MARKS))
+    for element in root.iter("{*}line-break"):
+        element.text = LINE_BREAK
+    for name, mark in _MARKS.items():
+        for element in root.iter(f"{{*}}{name}"):
+            element.text, element.tail = mark + (element.text or ""), mark + (element.tail or "")
+    return laid_out(root.itertext())

@@ -3,14 +3,12 @@
 import io
 import posixpath
 import zipfile
-from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
 from lxml import etree
 
 from tensormill.ingest.formats.documents.extracted import (
-    BREAK,
     ENCRYPTED,
     MAX_UNPACKED_BYTES,
     UnreadableError,
@@ -65,19 +63,3 @@ def first_text(root: Element, *names: str) -> str:
 def drop(root: Element, *names: str) -> None:
     """Remove the elements so named, in any namespace, and keep the text that follows them."""
     etree.strip_elements(root, *(f"{{*}}{name}" for name in names), with_tail=False)
-
-
-def marked_text(root: Element, marks: Mapping[str, str], holder: str | None = None) -> Iterator[str]:
-    """Yield the text of the elements named `holder`, or of all, and the `marks` that others stand for."""
-    tags = [f"{{*}}{name}" for name in (*marks, holder)] if holder else None
-    for event, element in etree.iterwalk(root, ("start", "end"), tag=tags):
-        mark = marks.get(element.tag.rpartition("}")[2], "")
-        if event == "start":
-            yield mark
-            if element.text and not (holder and mark):
-                yield element.text
-            continue
-        if mark == BREAK:
-            yield mark
-        if element.tail and not holder:
-            yield element.tail

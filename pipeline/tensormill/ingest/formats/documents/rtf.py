@@ -19,9 +19,9 @@ _RENAMED = {
 }
 _REWRITTEN = re.compile(
     rf"\\\\|(?:\\\*\s*)?\\(?P<word>{'|'.join(_RENAMED)})(?![a-z\d]) ?"
-    r"|(?P<byte>[\x80-\xff])|(?P<idle>\bHYPERLINK(?=\s+[\"\\])|(?<=\s)[\da-f\r\n]{256,})"
+    r"|(?P<byte>[\x80-\xff])|(?P<idle>\bHYPERLINK(?=\s+[\"\\])|(?<=\w)\\\*|(?<=\s)[\da-f\r\n]{256,})"
 )
-"""A link's address is no text, and the digits of a picture would be read one by one."""
+"""Idle are a link's address, a star that begins no group, and a picture's digits, which are slow to read."""
 _BINARY = re.compile(r"\\bin(\d+) ?")
 _CODE_PAGE = re.compile(r"\\ansicpg\d+")
 _UNKNOWN_CHARSET = re.compile(r"\\fcharset(?:7[89]|8[0-35-9])(?!\d)")
@@ -70,7 +70,9 @@ def _with_asides_last(source: str) -> str:
             asides += [*flows.pop(), "}"]
         else:
             flows[-1].append(match[0])
-    raise ValueError("the file is cut short")
+    if source[start:].strip():
+        raise ValueError("the file is cut short")
+    return "".join([*flows[0], "}" * (len(open_groups) - len(flows)), *asides, "}"])  # Some writers miscount.
 
 
 def _rewritten(match: re.Match[str]) -> str:

@@ -26,8 +26,10 @@ MAX_DOCUMENT_BYTES = 32 << 20
 FOLDER = "folder"
 METADATA = ("title", "author", "date")
 _BYTES_PER_FILE = 256
-_BYTES_PER_PARSE = 16 << 10
+_BYTES_PER_PARSE = 8 << 10
 """What opening a file costs, and what handing it to a parser does, as bytes of text."""
+_FEWEST_PARTS = 24
+"""Parsing is slow, so files to parse make this many parts, unless those would be under a quarter of usual."""
 _REQUESTS_AT_ONCE = 16
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -105,8 +107,11 @@ def file_parts(
     documents: Sequence[Document], wanted: list[str], first: int, encoding: str, task_bytes: int
 ) -> list[Part]:
     """Group the documents into parts. A document's id is its path from the character `first` on."""
-    ends = itertools.accumulate(document.work for document in documents)
-    groups = itertools.groupby(documents, lambda _: next(ends) // task_bytes)
+    ends, share = list(itertools.accumulate(document.work for document in documents)), task_bytes
+    if any(document.kind for document in documents):
+        share = min(task_bytes, max(ends[-1] // _FEWEST_PARTS, task_bytes // 4, 1))
+    numbers = (end // share for end in ends)
+    groups = itertools.groupby(documents, lambda _: next(numbers))
     return [_Files(list(group), wanted, first, encoding, task_bytes) for _, group in groups]
 
 
