@@ -88,7 +88,9 @@ def test_text_is_what_was_planted(kind, content, text):
 
 @pytest.mark.parametrize("kind", ["HTML", "Markdown"])
 def test_a_byte_order_mark_comes_before_the_named_encoding(kind):
-    assert [extract(kind, "да".encode(codec), "cp1251").text for codec in ("utf-8-sig", "cp1251")] == ["да"] * 2
+    assert [extract(kind, "да".encode(codec), "cp1251").text for codec in ("utf-8-sig", "cp1251")] == [
+        "да"
+    ] * 2
 
 
 def test_real_files_have_their_known_phrases_and_no_script_or_deleted_text(data):

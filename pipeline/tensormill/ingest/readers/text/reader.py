@@ -25,7 +25,6 @@ from tensormill.ingest.readers.text.contents import store_contents
 from tensormill.ingest.readers.text.document_ids import Aligned, align, documents_in, filled_documents
 from tensormill.ingest.readers.text.documents import DOCUMENT, TERM, THIRD
 from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, open_sources
-from tensormill.ingest.readers.text.splitting import split_sources
 from tensormill.ingest.readers.text.token_recipe import token_recipe
 from tensormill.ingest.readers.text.vocabulary import Corpus, choose_terms
 from tensormill.ingest.wording import FEW, first_few, shortened, unread_warnings
@@ -61,6 +60,8 @@ def read(
         zone = agreed_zone((source.file, source.zones) for group in opened for source in group)
         options, recipe = options.model_copy(update={"timezone": zone}), recipe.updated(timezone=zone)
     if options.split != "none":
+        from tensormill.ingest.readers.text.splitting import split_sources
+
         opened, options = split_sources(opened, options, executor)
     tokeniser = Tokeniser(tokens, is_ingesting=True)
     reading = _Reading(options, tokeniser, opened, draft.scratch / "pieces", executor)
