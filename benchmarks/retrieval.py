@@ -68,7 +68,7 @@ def main():
         return tm.svd(tm.ingest_text(file, work / "retrieval.zarr", language=language, overwrite=True), RANK)
 
     print_header("collection", "queries", "count", "default", "term matching", "LSI alone")
-    for name, short in {"MED": "med", "CISI": "cisi", "Cranfield": "cran"}.items():
+    for name, short in {"MED": "med", "CISI": "cisi", "Cranfield": "cran", "NPL": "npl"}.items():
         documents, *files = (
             folder / "ir" / short / file for file in ("docs.jsonl.gz", "queries.jsonl", "qrels.tsv")
         )

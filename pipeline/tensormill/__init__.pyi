@@ -129,6 +129,7 @@ class _SearchKeywords(TypedDict, total=False):
     term: str | int | Iterable[str | int]
     find: Literal['documents', 'terms']
     only: str | int | Iterable[str | int]
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None
     min_documents: int
     blend: float | None
     encoding: str
@@ -817,9 +818,9 @@ def cmtf(
 
 @overload
 def svd(
-    x: _Data, rank: int, *, output: _Path | None = None, unfold: str | None = None, tol: float = 1e-06,
-    seed: int = 0, starts: int = 1, max_iter: int = 500,
-    dtype: Literal['float64', 'float32'] | DTypeLike = 'float64',
+    x: _Data, rank: int, *, output: _Path | None = None, unfold: str | None = None,
+    encoder: str | int | None = None, tol: float = 1e-06, seed: int = 0, starts: int = 1,
+    max_iter: int = 500, dtype: Literal['float64', 'float32'] | DTypeLike = 'float64',
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
@@ -846,6 +847,8 @@ def svd(
     Keyword Args:
         output: The path or URL of the store to write.
         unfold: Of a tensor with 3 or more modes, the mode that gives the rows. Default: the first.
+        encoder: Of text: rank by this sentence encoder too. It is a folder or a model of the Hugging
+            Face hub, in ONNX form, such as Xenova/all-MiniLM-L6-v2.
         tol: Stop when each residual is within this share of its singular value; 0 runs max_iter sweeps.
         seed: Seed of the random starts.
         starts: Fit from this many starts and keep the best.
@@ -877,9 +880,9 @@ def svd(
     """
 @overload
 def svd(
-    x: _Data, rank: int, *, output: _Path | None = None, unfold: str | None = None, tol: float = 1e-06,
-    seed: int = 0, starts: int = 1, max_iter: int = 500,
-    dtype: Literal['float64', 'float32'] | DTypeLike = 'float64',
+    x: _Data, rank: int, *, output: _Path | None = None, unfold: str | None = None,
+    encoder: str | int | None = None, tol: float = 1e-06, seed: int = 0, starts: int = 1,
+    max_iter: int = 500, dtype: Literal['float64', 'float32'] | DTypeLike = 'float64',
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None,
@@ -891,9 +894,9 @@ def svd(
 ) -> Plan: ...
 @overload
 def svd(
-    x: _Data, rank: int, *, output: _Path | None = None, unfold: str | None = None, tol: float = 1e-06,
-    seed: int = 0, starts: int = 1, max_iter: int = 500,
-    dtype: Literal['float64', 'float32'] | DTypeLike = 'float64',
+    x: _Data, rank: int, *, output: _Path | None = None, unfold: str | None = None,
+    encoder: str | int | None = None, tol: float = 1e-06, seed: int = 0, starts: int = 1,
+    max_iter: int = 500, dtype: Literal['float64', 'float32'] | DTypeLike = 'float64',
     weighting: Literal['tf-idf', 'log-entropy', 'binary-entropy', 'higher-order', 'none'] | None = None,
     weight_exponent: float | None = None, unit_length: bool | None = None, init: _Start | None = None,
     checkpoint_seconds: float | None = None, scratch: str | int | _Path | None = None, dry_run: bool,
@@ -1738,14 +1741,15 @@ def records(
     to_role: int | None = None, top: int = 20, text: bool = False, tensor: _Data | None = None,
     mail: str | _Path | Iterable[_Path] = (),
 ) -> Records:
-    r"""List or print the messages behind a finding.
+    r"""List or print documents, or the messages behind a finding.
 
     Args:
         store: A `Tensor` or a `Model`, or the path of its store.
 
     Returns:
         The messages that match.
-        A `Result` of the class `Records`: a dict with the attributes `matched`, `messages`.
+        A `Result` of the class `Records`: a dict with the attributes `matched`, `messages`,
+        `documents`, `warnings`.
 
     Example:
         >>> x = tm.ingest_mail("inbox.mbox", "x.zarr")
@@ -1754,13 +1758,14 @@ def records(
 
     Keyword Args:
         where: MODE=LABEL, where the mode is sender, recipient, person (either of those), time, term or
-            message. A message must match one label of every mode that is named.
+            message. A message must match one label of every mode that is named. Of documents:
+            document=ID, or any column as in search.
         component: List messages that tell this component from the others, of many senders and threads.
         role: Likewise, for a role.
         topic: Likewise, for a topic.
         to_role: With role: only the flow from it to this one.
-        top: Messages to list.
-        text: Print each message, read again from its mailbox.
+        top: Messages or documents to list.
+        text: Print each document, or each message from its mailbox.
         tensor: The tensor that the model was fitted to. Default: where it was then.
         mail: With text: mailboxes to search for messages that have moved.
     """
@@ -1891,20 +1896,23 @@ def search(
     store: Model | _Data, query: str | int | Iterable[str | int] = (), *, output: _Path | None = None,
     like: str | int | Iterable[str | int] = (), term: str | int | Iterable[str | int] = (),
     queries: _Table | None = None, find: Literal['documents', 'terms'] = 'documents',
-    only: str | int | Iterable[str | int] = (), top: int = 10, min_documents: int = 2,
-    blend: float | None = None, encoding: str = 'utf-8', exponent: float = 1.0, language: str | None = None,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    only: str | int | Iterable[str | int] = (),
+    where: str | Iterable[str] | Mapping[str, str | Iterable[str]] | Mapping[str, Any] | None = None,
+    top: int = 10, min_documents: int = 2, blend: float | None = None, encoding: str = 'utf-8',
+    exponent: float = 1.0, language: str | None = None, overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Hits:
     r"""Search a text index by text, document or term.
 
     Args:
         store: A `Tensor` or a `Model`, or the path of its store.
-        query: A text to search for.
+        query: A text to search for. It may have "a phrase", +required and -excluded words, a prefix*,
+            AND, OR and NOT.
 
     Returns:
         For each query, its hits with their `label` and `score`.
-        A `Result` of the class `Hits`: a dict with the attributes `found`, `queries`.
+        A `Result` of the class `Hits`: a dict with the attributes `found`, `queries`, `warnings`.
 
     Example:
         >>> len(tm.search("index.zarr", "coffee export quotas", top=3).queries[0]["hits"])
@@ -1914,12 +1922,14 @@ def search(
         output: The path or URL of the file to write.
         like: Search for what is like this document of the index.
         term: Search by this word, or by this entity, type:name.
-        queries: A file of queries: a table of id and text, or one to a line.
+        queries: A file of queries: a table of id and text, or one to a line. They are plain prose.
         find: What to rank.
         only: Find only documents in these languages.
+        where: Find only documents with COLUMN=VALUE, where * stands for any text. Dates take a period
+            such as 2024-03, and dates and numbers FIRST..LAST.
         top: Hits for each query.
         min_documents: In finding terms, leave out those in fewer documents.
-        blend: Share of the latent cosine: 0 is term matching, 1 is LSI. Default: set by each query.
+        blend: Share of the latent cosine: 0 is BM25, 1 is LSI. Default: both, with feedback.
         encoding: Encoding of the files that are read.
         exponent: Power of the singular values that scales both sides of a cosine.
         language: Language of new text. Default: that of the index, if it has only one.
@@ -2130,7 +2140,7 @@ def evaluate(
         qrels: Relevance judgements: TREC qrels, or a table of query, document and relevance.
         depth: Hits that are scored for each query.
         documents: For a topic model: a tensor of new documents, to score by perplexity.
-        blend: Share of the latent cosine: 0 is term matching, 1 is LSI. Default: set by each query.
+        blend: Share of the latent cosine: 0 is BM25, 1 is LSI. Default: both, with feedback.
         encoding: Encoding of the files that are read.
         exponent: Power of the singular values that scales both sides of a cosine.
         language: Language of new text. Default: that of the index, if it has only one.

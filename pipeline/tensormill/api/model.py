@@ -1,5 +1,6 @@
 """The public model."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from functools import cached_property
@@ -12,7 +13,7 @@ from tensormill.api.arrays import to_decompositions
 from tensormill.api.arrays.from_labelled import read_like
 from tensormill.api.labelled import Factors, Labelled, mode_at, read_only
 from tensormill.api.tensor import as_tensor
-from tensormill.spec.errors import InputError, hiding_credentials
+from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.frames import is_frame
 from tensormill.spec.options.retrieval import IndexOptions, ProjectionOptions, RelateOptions, SearchOptions
 from tensormill.store.arrays import loaded
@@ -119,7 +120,7 @@ class Model(Labelled):
         A text index or topic model also takes texts, and their `language`; each gives a document's row.
         """
         # To any other model, a lone string is the path of a tensor store.
-        takes_text = self.data.postings and self.data.input.recipe.text is not None
+        takes_text = self.data.has_counts and self.data.input.recipe.text is not None
         if is_frame(slices) and (takes_text or self.data.kind.has_topics):
             return resolve_name("tensormill.api.commands.transform:vectors_of")(self, slices, options)
         if _are_texts(slices) or (isinstance(slices, str) and takes_text):
@@ -171,13 +172,15 @@ class Model(Labelled):
     ) -> list[list[tuple[str, float]]]:
         """Return (label, score) pairs, best first, for each text, then each of `like` and of `term`.
 
-        `options` are those of `tm.search`. Words that the index does not know are named in a warning.
+        `options` are those of `tm.search`, which gives snippets too. Unknown words are named in a warning.
         """
         from tensormill.analysis.retrieval.search import answers
         from tensormill.analysis.retrieval.text_space import text_list, warn_of_unknown
 
         parsed = SearchOptions.parse({"query": text_list(queries), "top": top, **options})
-        found = answers(self.index_within(parsed.memory_limit), parsed)
+        found, notes = answers(self.index_within(parsed.memory_limit), parsed, in_full=False)
+        for note in notes:
+            warnings.warn(note, TensormillWarning, stacklevel=2)
         warn_of_unknown(answer["unknown"] for answer in found)
         return [[(hit["label"], hit["score"]) for hit in answer["hits"]] for answer in found]
 

@@ -16,7 +16,7 @@ def has_documents(data: ModelData | TensorData) -> bool:
     if isinstance(data, TensorData):
         return False
     if data.kind.indexes_text:
-        return bool(data.postings)
+        return data.has_counts
     is_of_text = data.input.recipe.text is not None and len(data.modes) == 2 and data.modes[0].name == "term"
     is_nonnegative = data.options.get("loss") == "poisson" or data.options.get("nonnegative") is True
     return data.kind.has_topics or (is_of_text and is_nonnegative)

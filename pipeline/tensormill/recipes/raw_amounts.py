@@ -11,6 +11,7 @@ from tensormill.kernels.coordinates import Entries
 from tensormill.recipes.time_bins import bin_numbers, bin_starts
 from tensormill.recipes.weights import unweigh
 from tensormill.store.arrays import loaded
+from tensormill.store.contents import Contents
 from tensormill.store.messages import MessageIndex
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
@@ -57,7 +58,8 @@ def standalone(tensor: TensorData) -> TensorData:
     if needs_whole(tensor):
         modes = tuple(replace(mode, slice_norms=None) for mode in tensor.modes)
         tensor = replace(tensor, modes=modes, recipe=Recipe())
-    return replace(tensor, selection=None)
+    parts = [part if rows is None else part.only(rows) for part, rows in tensor.selected_contents() or ()]
+    return replace(tensor, selection=None, contents=Contents.joined(parts) if parts else None)
 
 
 def raw_total(

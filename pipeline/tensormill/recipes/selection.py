@@ -74,7 +74,7 @@ def _matching(mode: Mode, wanted: Sequence[str], zone: str) -> np.ndarray:
             hint = hint or suggestion(text, texts[:_SUGGESTED_FROM])
             raise InputError(f"{mode.name} has no label {text!r}{hint}")
         try:
-            inside = _within(moments, text, zone)
+            inside = within(moments, text, zone)
         except ValueError as error:
             reason = error if moments.dtype.kind == "M" else "its labels are numbers, so give numbers"
             raise InputError(f"cannot read {text!r} for {mode.name}: {reason}") from None
@@ -96,7 +96,8 @@ def _within_cycle(labels: np.ndarray, text: str) -> np.ndarray:
     return np.zeros(len(labels), bool)
 
 
-def _within(moments: np.ndarray, text: str, zone: str) -> np.ndarray:
+def within(moments: np.ndarray, text: str, zone: str) -> np.ndarray:
+    """Return a mask of the times or numbers that lie in a period or a range."""
     inside = np.ones(len(moments), bool)
     ends = text.split(SPAN, 1) if SPAN in text else [text, text]
     for side, (end, compare) in enumerate(

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.kernels.coordinates import Tally
-from tensormill.recipes.weights import weigh
+from tensormill.recipes.weights import unweigh, weigh
 from tensormill.store.recipe import ModelInput
 
 _ENTROPIES = {"log-entropy": "log1p", "binary-entropy": "binary"}
@@ -39,6 +39,12 @@ class Scheme(NamedTuple):
             return weigh(counts, _LOCALS.get(self.name, self.name))
         sizes = np.abs(counts)  # Those below 1 stay as they are, so that none changes its sign.
         return np.copysign(np.minimum(sizes, 1) + np.log(np.maximum(sizes, 1)), counts)
+
+    def counts(self, local: np.ndarray) -> np.ndarray:
+        """Return the counts, of 1 or more, that have these local weights. Binary ones are all 1."""
+        return (
+            np.exp(local - 1) if self.name == "tf-idf" else unweigh(local, _LOCALS.get(self.name, self.name))
+        )
 
     def tally(self, terms: np.ndarray, counts: np.ndarray) -> list[Tally]:
         """Return the sums, by term, that `weights` needs."""

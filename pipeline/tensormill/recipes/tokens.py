@@ -81,6 +81,11 @@ class Tokeniser:
         """Whether some of its terms depend on the whole corpus."""
         return self._unifies_entities or self.recipe.get("phrases", []) is None
 
+    @cached_property
+    def of_words(self) -> "Tokeniser":
+        """The same, but finding neither phrases nor entities, which are slow with spaCy."""
+        return Tokeniser(self.recipe | {"spacy": None, "names": {}, "phrases": []})
+
     def set_aside(self, texts: pa.Array) -> tuple[pa.Array, pa.Array]:
         """Return documents without their URLs and e-mail addresses, and those of each between spaces.
 
@@ -113,10 +118,14 @@ class Tokeniser:
             spellings = with_unaccented(spellings, owners, words.folded.take(marked))
         return counts, spellings
 
+    def terms_of(self, words: Words, language: str | None) -> pa.Array:
+        """Return by code each word's term, or the empty string."""
+        return self._terms(words, language)[0]
+
     def words_by_term(self, texts: Sequence[str], language: str | None = None) -> list[dict[str, set[str]]]:
         """Return each text's terms other than entities, each with the folded words that gave it."""
         words = split_words(texts)
-        terms, folded = self._terms(words, language)[0].to_pylist(), words.folded.to_pylist()
+        terms, folded = self.terms_of(words, language).to_pylist(), words.folded.to_pylist()
         found: list[dict[str, set[str]]] = [{} for _ in texts]
         for text, code in zip(words.documents.tolist(), words.codes.tolist(), strict=True):
             if terms[code]:

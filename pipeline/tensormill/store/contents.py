@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.store.arrays import StoredArray
+from tensormill.store.arrays import StoredArray, loaded
 from tensormill.store.lists import Lists, Segment
 from tensormill.store.location import Location
 from tensormill.store.sources import Dictionary
@@ -47,8 +47,26 @@ class Contents(NamedTuple):
         )
         return Contents(*stored)
 
+    def only(self, rows: np.ndarray) -> "Contents":
+        """Return these documents, in memory and as one segment."""
+
+        def gathered(lists: Lists) -> Dictionary:
+            parts = [np.zeros(0, np.uint8), *(utf8 for (utf8,) in lists.take(rows))]
+            return Dictionary(np.cumsum(list(map(len, parts))), np.concatenate(parts))
+
+        return Contents.of(*map(gathered, self))
+
     def texts_at(self, rows: np.ndarray) -> list[str]:
         return [utf8.tobytes().decode() for (utf8,) in self.texts.take(rows)]
+
+    def asides_at(self, rows: np.ndarray) -> list[str]:
+        return [utf8.tobytes().decode() for (utf8,) in self.asides.take(rows)]
+
+
+def strings_of(lists: Lists) -> Dictionary:
+    """Return the texts or the asides of a part that has one segment."""
+    ((offsets, columns),) = lists.segments
+    return Dictionary(loaded(offsets), loaded(columns[UTF8]))
 
 
 def write_contents(folder: Location, contents: Contents | None) -> tuple[dict[str, Any], list[StoredArray]]:

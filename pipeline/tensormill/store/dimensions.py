@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 COMPONENT = "component"
 _PORTABLE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
-_FOLDERS = ("history", "entries", "sources", "scratch", "commit", "lease")
+_FOLDERS = ("history", "entries", "lists", "texts", "asides", "sources", "scratch", "commit", "lease")
 """What else a generation may hold."""
 
 

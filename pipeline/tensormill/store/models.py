@@ -8,12 +8,14 @@ import numpy as np
 
 from tensormill.spec.kinds import Kind, kind_named
 from tensormill.store.arrays import HELD_CHUNKS, AnyArray, loaded_if_small, stored_in
+from tensormill.store.contents import Contents, read_contents, write_contents
 from tensormill.store.dimensions import name_axes, variables_of
 from tensormill.store.file_marks import MADE_FROM, no_marks
 from tensormill.store.generations import Draft, Generation
 from tensormill.store.modes import Mode, read_modes, write_modes
 from tensormill.store.recipe import ModelInput
 from tensormill.store.tensors import MemoryPartition, Partition, read_partitions, write_partitions
+from tensormill.store.term_lists import TermLists
 
 _DESCRIBED = ("model", "options", "metrics", "warnings")
 SUMMED_OVER = "summed_over"
@@ -42,7 +44,10 @@ class ModelData:
     options: dict[str, Any] = field(default_factory=dict)
     input: ModelInput = field(default_factory=ModelInput)
     postings: Sequence[Partition] = ()
-    """In a text index, the weighted entries of (term, document), each partition sorted by term."""
+    """The entries of (term, document): a topic model's counts, or the weights in an index of version 0.1."""
+    lists: TermLists | None = None
+    contents: Contents | None = None
+    """Of a text index, as the lists are."""
     sides: tuple[SideFactor, ...] = ()
     made_from: np.ndarray = field(default_factory=no_marks)
     """The `file_marks` of its sources."""
@@ -50,6 +55,11 @@ class ModelData:
     @property
     def kind(self) -> Kind:
         return kind_named(self.model)
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether it knows the terms of its documents, as a text index and a topic model do."""
+        return bool(self.postings or self.lists)
 
     def with_sides(self) -> "ModelData":
         """Return the model as it is listed: with the columns of each side matrix as one more mode."""
@@ -83,7 +93,7 @@ class ModelData:
 def commit_model(draft: Draft, model: ModelData) -> None:
     contents = {path: variable.array for path, variable in variables_of(model).items()}
     contents |= {f"history/{name}": column for name, column in model.history.items()}
-    modes, mode_arrays = write_modes(draft.folder, model.modes)
+    modes, mode_arrays = write_modes(draft.folder, model.modes, paged=model.lists is not None)
     description = {name: getattr(model, name) for name in _DESCRIBED} | {"input": model.input.stored}
     description |= {"modes": modes, "parts": list(model.arrays), "history": list(model.history)}
     written = [stored_in(draft.folder, path, array) for path, array in contents.items()]
@@ -97,8 +107,12 @@ def commit_model(draft: Draft, model: ModelData) -> None:
         shape = tuple(mode.length for mode in model.modes[:2])
         description["postings"], entry_arrays = write_partitions(draft.folder, model.postings, shape)
         written += entry_arrays
+    if model.lists:
+        description["lists"], list_arrays = model.lists.write(draft.folder)
+        written += list_arrays
+    texts, text_arrays = write_contents(draft.folder, model.contents)
     draft.made_from.append(model.made_from)
-    draft.commit(description, [*mode_arrays, *written])
+    draft.commit(description | texts, [*mode_arrays, *written, *text_arrays])
 
 
 def read_model(generation: Generation) -> ModelData:
@@ -108,6 +122,7 @@ def read_model(generation: Generation) -> ModelData:
     postings: Sequence[Partition] = read_partitions(description.get("postings", ()), generation, modes[:2])
     if len(postings) <= HELD_CHUNKS:
         postings = [MemoryPartition(part.load(), part.measure) for part in postings]
+    contents = read_contents(description, arrays)
     return ModelData(
         modes=modes,
         factors=tuple(loaded_if_small(arrays[f"factor_{mode}"]) for mode in range(len(modes))),
@@ -115,6 +130,8 @@ def read_model(generation: Generation) -> ModelData:
         history={name: arrays[f"history/{name}"].read() for name in description["history"]},
         input=ModelInput.parse(description["input"]),
         postings=postings,
+        lists=TermLists.read(description["lists"], arrays) if "lists" in description else None,
+        contents=contents and contents.detached(),
         made_from=arrays[MADE_FROM].read() if MADE_FROM in arrays else no_marks(),
         sides=tuple(
             SideFactor(mode.detached(), loaded_if_small(arrays[f"side_factor_{at}"]))
@@ -122,6 +139,15 @@ def read_model(generation: Generation) -> ModelData:
         ),
         **{name: description[name] for name in _DESCRIBED},
     )
+
+
+def has_term_rows(model: ModelData) -> bool:
+    return is_parallel(model) or (model.kind.indexes_text and model.modes[0].name.casefold() == "term")
+
+
+def has_language_labels(model: ModelData) -> bool:
+    """Return whether new documents are to be labelled language:id."""
+    return is_parallel(model) or bool(model.input.language_labels)
 
 
 def is_parallel(model: ModelData) -> bool:

@@ -143,6 +143,13 @@ class StoredPartition:
         return Entries(indices, values)
 
 
+def partition_in(folder: Location | None, number: int, entries: Entries, shape: tuple[int, ...]) -> Partition:
+    """Return the entries as written to `folder`; without one, in memory."""
+    if folder:
+        return StoredPartition.write(folder, number, entries, shape)
+    return MemoryPartition(entries, Measure.of(entries))
+
+
 def _array_paths(group: str, order: int) -> list[str]:
     return [*(f"{group}/indices_{mode}" for mode in range(order)), f"{group}/values"]
 
@@ -188,6 +195,17 @@ class TensorData:
     @property
     def whole(self) -> "TensorData":
         return self.selection.whole if self.selection else self
+
+    def selected_contents(self) -> list[tuple[Contents, np.ndarray | None]] | None:
+        """Return each segment of the whole's contents, with the rows that it has here unless it has all."""
+        if not (contents := self.whole.contents) or (self.selection and self.selection.cut.kept[1:2] != (1,)):
+            return None
+        if not self.selection or self.shape[1] == self.whole.shape[1]:
+            return [(part, None) for part in contents.split()]
+        rows, firsts = np.asarray(self.selection.cut.rows[1], np.int64), contents.texts.firsts
+        groups = np.split(rows, rows.searchsorted(firsts[1:-1]))
+        parts = zip(contents.split(), groups, firsts, strict=False)
+        return [(part, group - first) for part, group, first in parts if len(group)]
 
     @property
     def shape(self) -> tuple[int, ...]:

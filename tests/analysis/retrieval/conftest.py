@@ -79,6 +79,7 @@ def corpus(tmp_path_factory):
         path=folder / "index.zarr",
         terms=terms,
         documents=list(x.labels[1]),
+        counts=counts,
         matrix=matrix,
         u=left[:, :RANK],
         s=values[:RANK],

@@ -30,8 +30,11 @@ def test_added_documents_are_found_and_the_old_ones_stay(corpus, tmp_path, where
     assert [[label for label, _ in hits] for hits in found] == [["n1"], ["n2"], ["n1"]]
     assert model.search(term="Flo Newt") == found[-1:]
     hits = dict(model.search(["ship cargo"], top=100)[0])
-    assert hits.pop("n1") > 0.5
-    assert hits == pytest.approx(dict(old.search(["ship cargo"], top=100)[0]))
+    assert hits["n1"] > 0.5
+    latent = dict(model.search(["ship cargo"], top=100, blend=1)[0])
+    assert latent.pop("n1") > 0.5
+    assert latent == pytest.approx(dict(old.search(["ship cargo"], top=100, blend=1)[0]))
+    assert "**vexmoor**" in tm.search(model, "vexmoor").queries[0]["hits"][0]["snippet"].lower()
     assert tm.open(corpus.path).shape == old.shape
     assert tm.info(tmp_path / "more.zarr", verify=True)["documents_added"] == 2
 
@@ -47,7 +50,7 @@ def test_a_store_grows_in_place_and_refuses_an_id_twice(corpus, tmp_path):
         tm.add(index, file, index, overwrite=True)
     model = tm.open(index)
     assert [hits[0][0] for hits in model.search(["vexmoor", "quibbleton", "zorblat"])] == ["n1", "n2", "s4"]
-    assert len(model.data.postings) == 1
+    assert len(model.data.lists.by_term.segments) == 1
 
 
 def test_texts_are_added_in_memory(corpus, tmp_path):

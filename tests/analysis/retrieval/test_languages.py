@@ -112,7 +112,7 @@ def test_many_partitions_give_the_same_whitening_and_collection(world, spread, w
     found, expected = (fit.transform(world.texts["bb"], language="bb") for fit in (model, whole))
     np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-6)
     collection = tm.index(world.models["parafac2"], world.file, tmp_path / "c", **where)
-    assert len(collection.data.postings) > 1
+    assert len(collection.data.lists.by_term.segments) > 1
     np.testing.assert_allclose(collection.factors[1], world.collection.factors[1], atol=1e-9)
     for name in ("document_counts", "document_norms"):
         np.testing.assert_allclose(collection.parts[name], world.collection.parts[name])

@@ -9,24 +9,48 @@ import pytest
 
 import tensormill as tm
 from tensormill.store.arrays import StoredArray
-from tensormill.store.tensors import StoredPartition
 
 QUERY = "ship ship tide pear"
 
 
 def assert_hits(hits, labels, scores, top=10):
-    best = [at for at in np.argsort(-scores.round(9), kind="stable") if scores[at] > 1e-7][:top]
-    assert best
-    assert [label for label, _ in hits] == [labels[at] for at in best]
-    np.testing.assert_allclose([score for _, score in hits], scores[best], atol=1e-9)
+    assert len(hits) == min(top, np.count_nonzero(scores > 1e-7)) > 0
+    found = [score for _, score in hits]
+    np.testing.assert_allclose(found, np.sort(scores)[::-1][: len(hits)], atol=1e-6)
+    np.testing.assert_allclose(found, [scores[labels.index(label)] for label, _ in hits], atol=1e-6)
 
 
-def default_scores(corpus, query):
-    projected = query @ corpus.u
-    latent, captured = corpus.unit(corpus.v * corpus.s) @ corpus.unit(projected), projected @ projected
-    weight = 8 * captured * min(1, (corpus.s**2).sum() / 59 / 0.3)
-    coverage = query**2 @ (corpus.matrix > 0)
-    return (weight * latent + query @ corpus.matrix + 0.75 * coverage**4) / (weight + 1.75)
+def bm25(corpus):
+    """Return each term's saturated count in each document, and each term's rarity."""
+    lengths, holders = corpus.counts.sum(axis=0), (corpus.counts > 0).sum(axis=1)
+    halves = 1.5 * (0.25 + 0.75 * lengths / lengths[lengths > 0].mean())
+    return corpus.counts / (corpus.counts + halves), np.log(1 + (60 - holders + 0.5) / (holders + 0.5))
+
+
+def uses_in(corpus, text):
+    return np.array([text.split().count(term) for term in corpus.terms])
+
+
+def default_scores(corpus, uses, itself=None):
+    """The formula of the manual, on dense arrays."""
+    (saturated, rarity), has, others = bm25(corpus), corpus.counts > 0, np.arange(60) != itself
+    matching = (uses * rarity) @ saturated * others
+    matching, coverage = matching / matching.max(), rarity[uses > 0] @ has[uses > 0] / rarity[uses > 0].sum()
+    projected = corpus.unit(np.log1p(uses) * corpus.model.parts["term_weights"]) @ corpus.u
+    weight = 4.5 * np.linalg.norm(projected) * min(1, (corpus.s**2).sum() / 59 / 0.3) ** 1.5
+    units, scores = corpus.unit(corpus.v * corpus.s), matching**2 * (1 + coverage**2)
+    first = (scores + weight * (units @ corpus.unit(projected)).clip(min=0)) * (matching > 0)
+    shares = np.where(first >= np.sort(first)[-10], first / first.max(), 0) ** 3
+    feedback = (saturated @ shares * rarity * (has.sum(axis=1) > 1)) @ saturated * others
+    moved = corpus.unit(corpus.unit(projected) + 3 * corpus.unit(shares @ units))
+    scores += 1.5 * feedback / feedback.max() * np.where(matching > 0, 1, min(1, weight))
+    scores = (scores + weight * (units @ moved).clip(min=0)) * others
+    fullest = others & (coverage > coverage[others].max() - 1e-9)
+    leader = fullest & (matching == 1) & (fullest.sum() == 1)
+    for lower, upper in ((coverage == 0, others & (coverage > 1 - 1e-9)), (~leader, leader)):
+        if lower.any() and upper.any() and scores[lower].max() >= scores[upper].min():
+            scores[lower] *= 0.99 * scores[upper].min() / scores[lower].max()
+    return scores / (3.5 + weight)
 
 
 @pytest.fixture
@@ -34,20 +58,23 @@ def chunked(corpus, tmp_path, monkeypatch):
     """The index with its factors and postings in many pieces, as a large one has them."""
     monkeypatch.setattr("tensormill.store.arrays._CHUNK_ELEMENTS", 60)
     monkeypatch.setattr("tensormill.store.tensors.PARTITION_ENTRIES", 97)
+    monkeypatch.setattr("tensormill.store.lists._HELD_BYTES", 0)
     x = tm.ingest_text(corpus.file, tmp_path / "x.zarr", entities="person=people,place=places")
     model = tm.svd(x, len(corpus.s), tol=1e-12, output=tmp_path / "index.zarr")
-    assert len(model.data.postings) > 3
+    assert len(model.data.lists.by_term.segments) > 2
     assert len(model.index.documents.blocks) > 3
     return model
 
 
 @pytest.mark.parametrize("exponent", [0, 0.5, 1])
 @pytest.mark.parametrize("blend", [0, 0.3, 1])
-def test_a_fixed_blend_mixes_two_cosines(corpus, exponent, blend):
+def test_a_fixed_blend_mixes_the_latent_cosine_and_bm25(corpus, exponent, blend):
     query, scale = corpus.query(QUERY), corpus.s**exponent
     latent = corpus.unit(corpus.v * scale) @ corpus.unit(query @ corpus.u / corpus.s * scale)
     (hits,) = corpus.model.search([QUERY], blend=blend, exponent=exponent)
-    assert_hits(hits, corpus.documents, blend * latent + (1 - blend) * query @ corpus.matrix)
+    saturated, rarity = bm25(corpus)
+    matching = (uses_in(corpus, QUERY) * rarity) @ saturated
+    assert_hits(hits, corpus.documents, blend * latent + (1 - blend) * matching / matching.max())
 
 
 def test_blocks_give_the_dense_answer_anywhere(corpus, chunked, where, monkeypatch):
@@ -55,21 +82,29 @@ def test_blocks_give_the_dense_answer_anywhere(corpus, chunked, where, monkeypat
     texts = [QUERY, "drama", "graft town"]
     *found, alike = chunked.search(texts, top=25, like="s7", **where)
     for text, hits in zip(texts, found, strict=True):
-        assert_hits(hits, corpus.documents, default_scores(corpus, corpus.query(text)), 25)
-    scores = default_scores(corpus, corpus.matrix[:, 7])
-    scores[7] = 0
-    assert_hits(alike, corpus.documents, scores, 25)
+        assert_hits(hits, corpus.documents, default_scores(corpus, uses_in(corpus, text)), 25)
+    assert_hits(alike, corpus.documents, default_scores(corpus, corpus.counts[:, 7], 7), 25)
+    for hits, blended in zip(
+        chunked.search(texts, blend=0.5, **where), corpus.model.search(texts, blend=0.5), strict=True
+    ):
+        assert dict(hits) == pytest.approx(dict(blended))
 
 
-def test_a_query_reads_only_its_own_postings_and_only_once(chunked, tmp_path, monkeypatch):
-    loads, reads, load, chunks = [], [], StoredPartition.load, StoredArray.chunks
-    monkeypatch.setattr(StoredPartition, "load", lambda self: loads.append(self) or load(self))
-    model = tm.open(tmp_path / "index.zarr")
-    first = model.search("zorblat")
-    assert len(loads) == 1
-    monkeypatch.setattr(StoredArray, "chunks", lambda self, *some: reads.append(self) or chunks(self, *some))
-    assert model.search("zorblat") == first
-    assert not [array for array in reads if array.path.startswith(("factor", "entries"))]
+def test_a_query_reads_only_its_own_lists_and_rows(chunked, tmp_path, monkeypatch):
+    model, reads, chunks = tm.open(tmp_path / "index.zarr"), [], StoredArray.chunks
+    monkeypatch.setattr(
+        StoredArray,
+        "chunks",
+        lambda self, *some, **out: reads.append((self.path, *some)) or chunks(self, *some, **out),
+    )
+    assert model.search("zorblat", blend=0, memory_limit=1)[0] == [("s4", 1)]
+    assert len({path.rpartition("/")[0] for path, *_ in reads if path.startswith("lists")}) == 1
+    assert [len(numbers) for path, *some in reads if path.startswith("factor") for numbers in some] == [1]
+
+    first = model.search("ship")
+    reads.clear()
+    assert model.search("ship") == first
+    assert not [path for path, *_ in reads if path.startswith(("factor", "lists/by_term"))]
 
 
 def test_a_term_is_compared_with_documents_and_with_terms(corpus):
@@ -107,7 +142,7 @@ def test_a_document_folds_into_its_own_row(corpus, tmp_path):
         texts = [record["text"] for record in corpus.records]
         np.testing.assert_allclose(model.transform(texts), model.factors[1], atol=1e-9)
         np.testing.assert_allclose(model.transform(x), model.factors[1], atol=1e-9)
-        assert model.search(texts[3:4], top=1) == [[("s3", pytest.approx(1))]]
+        assert model.search(texts[3:4], top=1, blend=0.5) == [[("s3", pytest.approx(1))]]
     assert not model.transform(["", "xyzzy"]).any()
 
 
@@ -133,13 +168,15 @@ def test_an_index_needs_its_tensor_no_longer(corpus, chunked, tmp_path):
     in_memory.save(tmp_path / "saved.zarr")
     moved = (tmp_path / "index.zarr").rename(tmp_path / "moved.zarr")
     for model in (in_memory, tm.open(tmp_path / "saved.zarr"), tm.open(moved)):
-        assert_hits(model.search([QUERY])[0], corpus.documents, default_scores(corpus, corpus.query(QUERY)))
+        assert_hits(
+            model.search([QUERY])[0], corpus.documents, default_scores(corpus, uses_in(corpus, QUERY))
+        )
 
 
 def test_damaged_postings_are_named(chunked, tmp_path):
-    for chunk in (tmp_path / "index.zarr").glob("generations/*/entries/*/values/c/0"):
+    for chunk in (tmp_path / "index.zarr").glob("generations/*/lists/by_term/*/counts/c/0"):
         chunk.unlink()
-    with pytest.raises(tm.DamagedStoreError, match="values/c/0: it is missing"):
+    with pytest.raises(tm.DamagedStoreError, match="counts/c/0: it is missing"):
         tm.search(tmp_path / "index.zarr", "ship")
 
 
@@ -148,7 +185,7 @@ def test_a_third_mode_leaves_the_index_as_it_is(corpus, tmp_path):
         corpus.file, tmp_path / "x.zarr", entities="person=people,place=places", by="month:month"
     )
     (hits,) = tm.svd(x, 6, tol=1e-12).search([QUERY])
-    assert_hits(hits, corpus.documents, default_scores(corpus, corpus.query(QUERY)))
+    assert_hits(hits, corpus.documents, default_scores(corpus, uses_in(corpus, QUERY)))
     for model in (tm.cp(x, 2, max_iter=2), tm.svd(x, 2, unfold="month")):
         with pytest.raises(tm.InputError, match="need an SVD whose rows are terms"):
             model.search(["ship"])

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from tensormill.analysis.labels import Item
+from tensormill.analysis.retrieval.counts import count_partitions
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.engine.execution.executor import Executor, identity
 from tensormill.engine.fitting.workspace import Workspace
@@ -40,7 +41,7 @@ def collection_of(store: TensorData | ModelData) -> ModelData:
         return store
     recipe = store.input.recipe if isinstance(store, ModelData) else store.recipe
     names = [mode.name for mode in store.modes]
-    has_counts = isinstance(store, TensorData) or store.postings
+    has_counts = isinstance(store, TensorData) or store.has_counts
     if not (has_counts and recipe.text and names[:2] in _LAYOUTS):
         what = f"a {store.model} model" if isinstance(store, ModelData) else "a tensor"
         raise InputError(
@@ -49,7 +50,7 @@ def collection_of(store: TensorData | ModelData) -> ModelData:
             "or `fit lda`"
         )
     if isinstance(store, ModelData):
-        return store
+        return replace(store, postings=count_partitions(store))
     if store.is_weighted:
         raise InputError("raw counts are needed, but ingest has weighted this tensor: ingest it as it is")
     matrix = stacked(store)  # A document lies in one slice.

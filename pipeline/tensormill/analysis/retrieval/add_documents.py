@@ -7,28 +7,31 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tensormill.analysis.retrieval.build_index import copied, has_language_labels, labelled_by_language
+from tensormill.analysis.retrieval import encodings
+from tensormill.analysis.retrieval.build_index import document_norms, labelled_by_language, with_lists
 from tensormill.analysis.retrieval.collection import Collection, Shifts, empty_collection
+from tensormill.analysis.retrieval.counts import count_partitions
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.language_space import shifted
 from tensormill.analysis.retrieval.new_documents import count_texts
 from tensormill.analysis.retrieval.new_terms import Matched, coverage, foreign_warnings, matched
 from tensormill.engine.execution.executor import Executor
-from tensormill.engine.execution.graph import Node
 from tensormill.engine.fitting.workspace import Workspace, workspace
 from tensormill.kernels.coordinates import Entries
 from tensormill.models.svd import solver as svd
+from tensormill.recipes.columns import from_strings, to_dictionary
 from tensormill.recipes.label_alignment import take_rows
 from tensormill.recipes.spellings import UNACCENTED, unaccented_column, unaccented_words
 from tensormill.recipes.weighting import term_weights, weighted
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import IndexOptions
-from tensormill.store import tensors
 from tensormill.store.arrays import AnyArray, RowSelection, StoredArray, loaded, take
+from tensormill.store.contents import Contents
+from tensormill.store.generations import Draft
 from tensormill.store.location import Location
-from tensormill.store.models import ModelData
+from tensormill.store.models import ModelData, has_language_labels
 from tensormill.store.modes import Mode
-from tensormill.store.tensors import Each, TensorData
+from tensormill.store.tensors import Each, Partition, TensorData
 
 
 def add_texts(
@@ -39,6 +42,9 @@ def add_texts(
     counts = count_texts(index.vocabulary, texts, options.language)
     if not counts.nnz:
         raise InputError("no text has a term, so there is nothing to add")
+    column = from_strings(texts)
+    kept = column, index.vocabulary.tokeniser.set_aside(column)[1]
+    counts = replace(counts, contents=Contents.of(*map(to_dictionary, kept)))
     if labels is not None:
         if isinstance(labels, str) or len(set(map(str, labels))) != len(texts) or len(labels) != len(texts):
             raise InputError(f"{len(texts):,} text(s) need a list of as many different labels")
@@ -48,13 +54,12 @@ def add_texts(
         return extended(index, counts, None, work)
 
 
-def extended(index: Index, counts: TensorData, folder: Location | None, work: Workspace) -> ModelData:
-    model, executor = index.model, work.executor
+def extended(index: Index, counts: TensorData, draft: Draft | None, work: Workspace) -> ModelData:
+    model, executor, folder = index.model, work.executor, draft.folder if draft else None
     new, documents = matched(index.vocabulary, counts, executor), _with_documents(index, counts.modes[1])
     terms, weights, places = _with_terms(index, counts, new, documents.length, executor)
     matrix, vectors = fold_in(index, new, take_rows(weights, places), work)
-    entries = _joined_postings(model, matrix, places, executor)
-    postings, holders, norms = copied(entries, (terms.length, documents.length), folder, executor)
+    norms = np.append(model.arrays["document_norms"], document_norms(matrix, executor))
     if isinstance(index, Collection):
         covered = coverage(index.vocabulary, counts.modes[0], new, executor)["languages"]
         model, shifts = index.recentred(vectors, new.languages, covered)
@@ -62,17 +67,25 @@ def extended(index: Index, counts: TensorData, folder: Location | None, work: Wo
         added = {"documents_added": model.metrics.get("documents_added", 0) + len(vectors)}
         model, shifts = replace(model, metrics=model.metrics | added), None
     unfitted = np.broadcast_to(0.0, (terms.length - model.modes[0].length, vectors.shape[1]))
-    return replace(
+    larger = replace(
         model,
         modes=(terms, documents),
         factors=(
             _joined_factor(model.factors[0], unfitted, folder, "factor_0", None),
             _joined_factor(model.factors[1], vectors, folder, "factor_1", shifts),
         ),
-        arrays=model.arrays | {"term_weights": weights, "document_counts": holders, "document_norms": norms},
+        arrays=model.arrays | {"term_weights": weights, "document_norms": norms},
         warnings=foreign_warnings(counts.modes[1], new),
-        postings=postings,
     )
+    # An index that keeps no text, as none of version 0.1 does, keeps none of its new documents either.
+    contents = model.contents and counts.contents and Contents.joined([model.contents, counts.contents])
+    texts = contents and [(part, None) for part in contents.split()]
+    larger = with_lists(larger, _joined_counts(index.model, new.counts, places), texts, draft, executor)
+    if not (model.lists and larger.lists and counts.contents) or model.lists.encodings is None:
+        return larger
+    encoded = loaded(encodings.encoded_documents(counts.contents, model.metrics["encoder"], None, executor))
+    joined = _joined_factor(model.lists.encodings, encoded, folder, encodings.PATH, None)
+    return replace(larger, lists=larger.lists._replace(encodings=joined))
 
 
 def _with_terms(
@@ -171,21 +184,8 @@ def _renumbered(entries: Entries, places: np.ndarray, first_term: int, first_doc
     return Entries(indices.astype(np.uint32), values[terms >= 0])
 
 
-def _together(*pieces: Entries) -> Entries:
-    return Entries.joined(pieces)
-
-
-def _joined_postings(model: ModelData, new: TensorData, places: np.ndarray, executor: Executor) -> list[Node]:
-    """Return the lazy entries of both. `places` has the index's row for each row of `new`, or -1."""
+def _joined_counts(model: ModelData, new: TensorData, places: np.ndarray) -> list[Partition]:
+    """Return the partitions of both. `places` has the index's row for each row of `new`, or -1."""
     firsts = Each(part.measure.first_row for part in new.partitions)
     spans = Each(places[part.measure.first_row : part.measure.last_row + 1] for part in new.partitions)
-    # Small neighbours become one, or every addition would leave a file more for each query to read.
-    groups: list[list[Node]] = []
-    room = 0
-    for part in (*model.postings, *new.map(_renumbered, spans, firsts, model.modes[1].length).partitions):
-        if not groups or part.measure.nnz > room:
-            groups.append([])
-            room = tensors.PARTITION_ENTRIES
-        groups[-1].append(executor.load(part, len(groups) - 1))
-        room -= part.measure.nnz
-    return [Node(_together, *group, lane=lane) for lane, group in enumerate(groups)]
+    return [*count_partitions(model), *new.map(_renumbered, spans, firsts, model.modes[1].length).partitions]

@@ -13,12 +13,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tensormill.analysis.labels import Frame, Item, described_documents, words_of
+from tensormill.analysis.retrieval.counts import count_partitions
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.ranking import Hits, leading
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.retrieval.vectors import Block, Vectors, grouping, unit
 from tensormill.analysis.summaries.top_labels import Namer
 from tensormill.engine.execution.executor import Executor
+from tensormill.kernels.coordinates import Entries
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import ClusterOptions
 
@@ -36,6 +38,12 @@ def _marking_words(holders: csr_array, documents: int, usual: np.ndarray, namer:
     return terms[namer.leading(shares * np.log(shares / usual[terms]), _WORDS, terms)]
 
 
+def _holders(entries: Entries, clusters: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    """Return clusters x terms: how many of each one's documents hold a term. Cluster -1 is left out."""
+    terms, documents = entries.where(clusters[entries.indices[1]] >= 0).indices
+    return csr_array((np.ones(len(terms)), (clusters[documents], terms)), shape)
+
+
 def _function_words(vocabulary: Vocabulary) -> np.ndarray:
     """Return the rows of function words. A parallel corpus keeps them, but they say nothing of a topic."""
     rows = [vocabulary.rows(vocabulary.tokeniser.function_terms(name), name) for name in vocabulary.languages]
@@ -46,7 +54,10 @@ def cluster_documents(index: Index, options: ClusterOptions, executor: Executor)
     """Return the clusters, and a table of the documents, in which those without a vector have cluster 0."""
     documents, scale = index.model.modes[1], index.document_scale(options.exponent)
     found = _kmeans(index.documents, scale, options, executor)
-    holders = index.postings.by_group(found.clusters, len(found.sums), executor)
+    shape = len(found.sums), index.model.modes[0].length
+    holders = executor.over(
+        count_partitions(index.model), _holders, executor.share(found.clusters), shape
+    ).total("describing")
     languages = index.stated_languages()
     order = np.argsort(found.clusters, kind="stable")
     _, *groups = np.split(order, found.clusters[order].searchsorted(np.arange(len(found.sums))))

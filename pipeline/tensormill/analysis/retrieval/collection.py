@@ -1,5 +1,6 @@
 """A user's documents in several languages, indexed by a model of a parallel corpus."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -7,20 +8,26 @@ from typing import Any
 import numpy as np
 
 from tensormill.analysis.labels import Item
-from tensormill.analysis.retrieval.index import Asked, Index, Scaled
+from tensormill.analysis.retrieval.asking import Asked
+from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.language_space import LEAST_DOCUMENTS, offsets, shifted
-from tensormill.analysis.retrieval.ranking import Queries, mix_for
+from tensormill.analysis.retrieval.ranking import Hits
+from tensormill.analysis.retrieval.scoring import Question, Scorer
 from tensormill.analysis.retrieval.text_space import row_norms, terms_within, unit_rows
 from tensormill.analysis.retrieval.vectors import grouping, unit
+from tensormill.engine.execution.executor import Executor
 from tensormill.recipes.unfolding import stacked_rows
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import loaded
+from tensormill.store.contents import Contents
+from tensormill.store.lists import Lists
 from tensormill.store.models import ModelData, is_parallel
 from tensormill.store.modes import Mode
 from tensormill.store.ragged import SLICE
 
 Shifts = tuple[np.ndarray, np.ndarray]
 """How far each language's vectors must move, and the language of every document."""
+_COVERAGE_POWER = 4
 _INHERITED = ("weights", "component_ids", "term_weights", "language_maps", "language_means", "whitening")
 
 
@@ -54,6 +61,7 @@ def empty_collection(model: ModelData, layout: dict[str, Any], *, centre: bool) 
         metrics={"indexed_by": model.model, "centre": centre, "languages": {}},
         options=model.options,
         input=replace(model.input, layout=layout),
+        contents=Contents(Lists([]), Lists([])),
     )
 
 
@@ -98,17 +106,29 @@ class Collection(Index):
             raise InputError("exponent does not apply to a collection, whose vectors are whitened")
         return np.ones(self.documents.width)
 
-    def _document_queries(self, asked: Asked, exponent: float, blend: float | None) -> Scaled:
-        """Return the queries. By default only untrained words match, as others favour their language."""
-        terms, scale = unit_rows(asked.terms), self.document_scale(exponent)
+    def _document_queries(self, asked: Asked, exponent: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scale = self.document_scale(exponent)
         if asked.kind == "document":
-            vectors, selves = self.documents.take(asked.rows), asked.rows
+            vectors = self.documents.take(asked.rows)
         else:
-            vectors, selves = self.space.vectors(terms, asked.language), np.full(len(asked.rows), -1)
-        if blend is None:
-            terms = terms_within(terms, range(self.vocabulary.trained, terms.shape[1]))
-            share = np.square(row_norms(terms))
-            terms, mix = unit_rows(terms), np.column_stack([1 - share, 0 * share, share])
-        else:
-            mix = mix_for(np.ones(len(vectors)), 1, blend)
-        return Queries(unit(vectors, scale), selves, terms, mix), scale
+            vectors = self.space.vectors(unit_rows(asked.weighted), asked.language)
+        return unit(vectors, scale), np.ones(len(vectors)), scale
+
+    def _ranked(
+        self,
+        asked: Asked,
+        questions: list[Question],
+        scorer: Scorer,
+        top: int,
+        blend: float | None,
+        executor: Executor,
+    ) -> Iterator[Hits]:
+        """Yield the hits. By default only untrained words match, as others favour their language."""
+        if blend is not None:
+            return super()._ranked(asked, questions, scorer, top, blend, executor)
+        terms = unit_rows(asked.weighted)
+        untrained = terms_within(terms, range(self.vocabulary.trained, terms.shape[1]))
+        used = np.unique(untrained.indices)
+        coverage = unit_rows(untrained)[:, used].power(2) @ self.postings.of_terms(used).sign()
+        shares = 1 - np.square(row_norms(untrained))
+        return self._blended(questions, scorer, shares, coverage.power(_COVERAGE_POWER), top, executor)

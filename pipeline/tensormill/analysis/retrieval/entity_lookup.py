@@ -9,8 +9,11 @@ from scipy.sparse import csr_array, vstack
 
 from tensormill.analysis.labels import Item, described_documents, words_of
 from tensormill.analysis.retrieval.entity_pairs import Entities, Pair, Relations, relations
+from tensormill.analysis.retrieval.hits import sought_by
 from tensormill.analysis.retrieval.index import Index
+from tensormill.analysis.retrieval.matching import Term
 from tensormill.analysis.retrieval.ranking import Candidates, Queries
+from tensormill.analysis.retrieval.snippets import matches_in, readable, shared_sentence
 from tensormill.analysis.retrieval.text_space import warn_of_unknown
 from tensormill.analysis.retrieval.vectors import grouping, unit
 from tensormill.engine.execution.executor import Executor
@@ -21,6 +24,7 @@ from tensormill.spec.options.retrieval import RelateOptions
 from tensormill.spec.wording import some_of
 
 _NAMES_AT_ONCE = 1024
+_DOCUMENTS_READ, _USUAL_SENTENCE = 30, 150
 _WORD = "word:"
 _USUAL_TYPES = frozenset(
     ("person", "people", "per", "org", "organisation", "organization", "place", "location", "loc", "gpe")
@@ -128,8 +132,7 @@ class Relating:
 
     def _holders(self, terms: np.ndarray) -> csr_array:
         """Return terms x documents, with 1 where a document has the term."""
-        distinct, places = np.unique(terms, return_inverse=True)
-        found = self.index.postings.of_terms(distinct, self.executor)[places]
+        found = self.index.postings.of_terms(terms)
         return csr_array((np.ones(found.nnz, np.int64), found.indices, found.indptr), shape=found.shape)
 
     def _name_holders(self, terms: np.ndarray) -> tuple[csr_array, np.ndarray]:
@@ -172,7 +175,37 @@ class Relating:
             candidates = Candidates(index.documents, scale, allowed=allowed)
             (hits,) = candidates.best(Queries(vector[None], np.array([-1])), top, self.executor, -np.inf)
             found[name] = described_documents(index.model.modes[1], hits.rows, score=hits.scores)
+            if name == "both":
+                for item, sentence in zip(found[name], self._sentences(pair, hits.rows), strict=True):
+                    item["sentence"] = sentence
         return found
+
+    def meeting(self, pair: Pair) -> Item:
+        """Return a `sentence` that names both, and the document that it is in; or None for each."""
+        first, second = self.rows.named[[pair.row]], self.columns.named[[pair.column]]
+        tagged = self.rows.tagged[[pair.row]].multiply(self.columns.tagged[[pair.column]])
+        both = first.multiply(second) + tagged
+        rows = both.indices[np.argsort(-both.data, kind="stable")[:_DOCUMENTS_READ]]
+        found = [
+            (sentence, row)
+            for sentence, row in zip(self._sentences(pair, rows), rows, strict=True)
+            if sentence
+        ]
+        if not found:
+            return {"sentence": None, "sentence_in": None}
+        # The shortest may be a headline, but the longest is often a table.
+        sentence, row = min(found, key=lambda one: abs(len(one[0]) - _USUAL_SENTENCE))
+        return {"sentence": sentence, "sentence_in": self.index.model.modes[1].texts(np.array([row]))[0]}
+
+    def _sentences(self, pair: Pair, documents: np.ndarray) -> list[str | None]:
+        """Return for each document the sentence in which the two meet, if the index has its text."""
+        if not (contents := self.index.model.contents) or not len(documents):
+            return [None] * len(documents)
+        rows = self.rows.terms[[pair.row]], self.columns.terms[[pair.column]]
+        sought = sought_by(self.index, [Term(row, row[:0]) for row in rows])
+        texts = list(map(readable, contents.texts_at(documents)))
+        found = matches_in(texts, sought, self.index.vocabulary.tokeniser, self.options.language)
+        return list(map(shared_sentence, texts, found))
 
 
 def _sums(groups: Sequence[Sized], rows: csr_array) -> csr_array:

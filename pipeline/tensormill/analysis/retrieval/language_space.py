@@ -111,7 +111,7 @@ def with_whitening(model: ModelData, counts: TensorData, executor: Executor) -> 
     model = projecting(model, ProjectionOptions.parse({"whiten": False}))
     space, passages = LanguageSpace(model, keeps=False), executor.share(_passages(counts))
     terms = executor.over(counts, _pooled, passages, counts.shape).total("whitening")
-    terms.data = space.vocabulary.scheme.local(terms.data) * space.vocabulary.weights[terms.indices]
+    terms = space.vocabulary.weighted_counts(terms)
     vectors = [
         space.vectors(terms[number * _PASSAGES : (number + 1) * _PASSAGES], language)
         for number, language in enumerate(space.vocabulary.languages)

@@ -9,7 +9,6 @@ from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.text_space import terms_within
 from tensormill.analysis.retrieval.translation_scores import translation_groups
 from tensormill.analysis.retrieval.vectors import unit
-from tensormill.engine.execution.executor import Executor
 
 
 class Sample(NamedTuple):
@@ -24,13 +23,13 @@ class Sample(NamedTuple):
     language_names: list[str]
 
 
-def sample_documents(index: Index, most: int, executor: Executor) -> Sample:
+def sample_documents(index: Index, most: int) -> Sample:
     """Return up to `most` documents. Those with no known word have no vector, and are left out."""
     if isinstance(index, Collection):
         rows, groups = _collected(index, most)
         vectors, languages = index.documents.take(rows), index.languages[rows]
     else:
-        rows, groups, vectors, languages = _trained_on(index, most, executor)
+        rows, groups, vectors, languages = _trained_on(index, most)
     vectors = unit(vectors)
     kept = vectors.any(axis=1)
     labels, numbers = index.model.modes[1].texts(rows[kept]), np.unique(groups[kept], return_inverse=True)[1]
@@ -45,11 +44,11 @@ def _collected(collection: Collection, most: int) -> tuple[np.ndarray, np.ndarra
     return rows[chosen], groups[chosen]
 
 
-def _trained_on(index: Index, most: int, executor: Executor) -> tuple[np.ndarray, ...]:
+def _trained_on(index: Index, most: int) -> tuple[np.ndarray, ...]:
     """Sample the training documents. Each holds all languages, whose terms are projected separately."""
     spans, length = index.vocabulary.languages, index.model.modes[1].length
     rows = np.random.default_rng(0).choice(length, min(length, max(1, most // len(spans))), replace=False)
-    terms = index.postings.of_documents(rows, executor)
+    terms = index.vocabulary.weighted_counts(index.postings.of_documents(rows))
     vectors = [index.space.vectors(terms_within(terms, span), name) for name, span in spans.items()]
     groups, languages = np.divmod(np.arange(len(rows) * len(spans)), len(spans))
     return rows[groups], groups, np.array(vectors)[languages, groups], languages

@@ -1,73 +1,67 @@
-"""The inverted index: which documents hold a term, and with what weight."""
+"""The lists of an index as a search reads them: which documents hold a term, and which terms a document."""
 
-from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from tensormill.analysis.retrieval.vectors import Kept
-from tensormill.engine.execution.executor import Executor, added
-from tensormill.kernels.coordinates import Entries
-from tensormill.recipes.weights import divided_by_norms
-from tensormill.store.tensors import Partition
+from tensormill.store.arrays import loaded
+from tensormill.store.term_lists import TermLists
+
+SATURATION, LENGTH_SHARE = 1.5, 0.75
+"""BM25's k1 and b."""
 
 
 class Postings:
-    """The weighted entries of an index. The matrices that it returns hold each document at unit length."""
+    def __init__(self, lists: TermLists, *, keeps: bool) -> None:
+        self.lists, self.documents = lists, int(lists.lengths.shape[0])
+        self._by_term = Kept(lists.by_term.loaded, True) if keeps else None
 
-    def __init__(
-        self, partitions: Sequence[Partition], terms: int, norms: np.ndarray, *, keeps: bool
-    ) -> None:
-        self._parts = [(part.measure, Kept(part.load, keeps)) for part in partitions]
-        self._terms, self._norms = terms, norms
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unkept, (self.lists,)
 
-    def of_terms(self, terms: np.ndarray, executor: Executor) -> csr_array:
-        """Return terms x documents for these sorted terms, from just the partitions that could hold them."""
-        calls = []
-        for measure, load in self._parts:
-            first, end = terms.searchsorted([measure.first_row, measure.last_row + 1])
-            if first < end:
-                calls.append((load, terms[first:end].astype(np.uint32), first))
-        (rows, documents), values = _joined(executor.map(_with_terms, calls, "matching"))
-        values = divided_by_norms(values, self._norms[documents])
-        return csr_array((values, (rows, documents)), shape=(len(terms), len(self._norms)))
+    @cached_property
+    def _halves(self) -> np.ndarray:
+        """For each document, the count at which BM25 gives a term half of its full weight."""
+        lengths = loaded(self.lists.lengths)
+        usual = np.float32(lengths.sum(dtype=np.float64) / max(1, np.count_nonzero(lengths)) or 1)
+        return np.asarray(SATURATION * (1 - LENGTH_SHARE + LENGTH_SHARE * lengths / usual), np.float32)
 
-    def of_documents(self, documents: np.ndarray, executor: Executor) -> csr_array:
-        """Return documents x terms, from a pass over every partition."""
-        distinct, places = np.unique(documents, return_inverse=True)
-        calls = [(load, distinct) for _, load in self._parts]
-        (terms, found), values = _joined(executor.map(_with_documents, calls, "reading documents"))
-        entries = divided_by_norms(values, self._norms[found]), (distinct.searchsorted(found), terms)
-        return csr_array(entries, shape=(len(distinct), self._terms))[places]
+    def saturated(self, counts: np.ndarray, documents: np.ndarray | int) -> np.ndarray:
+        """Return BM25's weight of these counts in these documents, from 0 to 1."""
+        return np.asarray(counts / (counts + self._halves.take(documents)))
 
-    def by_group(self, groups: np.ndarray, count: int, executor: Executor) -> csr_array:
-        """Return groups x terms: how many of each group's documents hold a term. Group -1 is left out."""
-        shared = executor.share(groups)
-        calls = [(load, shared, (count, self._terms)) for _, load in self._parts]
-        return executor.map_reduce(_holders, calls, added, "describing")
+    def rarity(self, holders: np.ndarray | int) -> np.ndarray:
+        """Return BM25's inverse document frequency of terms that so many documents hold."""
+        return np.asarray(np.log1p((self.documents - holders + 0.5) / (holders + 0.5)))
 
+    def by_term(self, terms: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        """Return each term's documents, and its counts in them."""
+        return (self._by_term() if self._by_term else self.lists.by_term).take(terms)
 
-def _holders(load: Kept[Entries], groups: np.ndarray, shape: tuple[int, int]) -> csr_array:
-    terms, documents = load().indices
-    numbers = groups[documents]
-    return csr_array((1.0 * (numbers >= 0), (numbers.clip(0), terms)), shape)
+    def of_terms(self, terms: np.ndarray) -> csr_array:
+        """Return the counts of terms x documents."""
+        return _matrix(self.by_term(terms), self.documents)
 
+    def of_documents(self, documents: np.ndarray) -> csr_array:
+        """Return the counts of documents x terms."""
+        return _matrix(self.lists.by_document.take(documents), int(self.lists.by_term.firsts[-1]))
 
-def _with_terms(load: Kept[Entries], terms: np.ndarray, first: int) -> Entries:
-    """Return the entries of these terms, which are numbered on from `first`."""
-    (held, documents), values = load()
-    starts = held.searchsorted(terms)
-    counts = held.searchsorted(terms, "right") - starts
-    places = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
-    rows = np.repeat(np.arange(first, first + len(terms), dtype=np.uint32), counts)
-    return Entries(np.stack([rows, documents[places]]), values[places])
+    def aside_rows(self, label: str, *, is_prefix: bool = False) -> np.ndarray:
+        """Return the row of a term among those of the asides, if it is there; or of all that begin so."""
+        end = label + "\U0010ffff" if is_prefix else label
+        return np.arange(self.aside_terms.searchsorted(label), self.aside_terms.searchsorted(end, "right"))
+
+    @cached_property
+    def aside_terms(self) -> np.ndarray:
+        return loaded(self.lists.aside_terms)
 
 
-def _with_documents(load: Kept[Entries], documents: np.ndarray) -> Entries:
-    indices, values = load()
-    wanted = np.isin(indices[1], documents)
-    return Entries(indices[:, wanted], values[wanted])
+def _unkept(lists: TermLists) -> Postings:
+    return Postings(lists, keeps=False)
 
 
-def _joined(pieces: list[Entries]) -> Entries:
-    return Entries.joined([Entries(np.zeros((2, 0), np.uint32), np.zeros(0)), *pieces])
+def _matrix(lists: list[tuple[np.ndarray, ...]], width: int) -> csr_array:
+    indices, counts = map(np.concatenate, zip((np.zeros(0, np.int64), np.zeros(0)), *lists, strict=True))
+    return csr_array((counts, indices, np.cumsum([0, *(len(one) for one, _ in lists)])), (len(lists), width))

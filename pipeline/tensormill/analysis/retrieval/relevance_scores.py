@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.analysis.retrieval.index import Index
+from tensormill.analysis.retrieval.query_syntax import Query
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.readers.small_files import read_judgements, read_queries
 from tensormill.spec.errors import InputError
@@ -76,7 +77,7 @@ def score_rankings(
             f"the index has none of the documents that {options.qrels} judges relevant, such as "
             f"{absent[0]!r}; its first is {next(iter(rows))!r}"
         )
-    asked, scores = index.by_text([queries[name] for name in names], options.language), {}
+    asked, scores = index.by_text([Query.plain(queries[name]) for name in names], options.language), {}
     for method, blend in {"search": options.blend, "term matching": 0, "latent": 1}.items():
         scored = []
         ranked = index.best_documents(asked, options.depth, options.exponent, blend, executor)

@@ -8,12 +8,14 @@ from itertools import chain, pairwise, repeat, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from tensormill.analysis.labels import words_of
-from tensormill.analysis.retrieval.build_index import has_term_rows
 from tensormill.analysis.retrieval.vectors import Vectors
 from tensormill.recipes.accents import AccentVariants
+from tensormill.recipes.columns import from_strings, to_numpy
 from tensormill.recipes.entities import entity_label
 from tensormill.recipes.spellings import spelling_columns
 from tensormill.recipes.term_weights import Scheme
@@ -22,7 +24,7 @@ from tensormill.recipes.weights import divided_by_norms
 from tensormill.spec.errors import InputError, TensormillWarning
 from tensormill.spec.languages import language_code
 from tensormill.spec.wording import some_of
-from tensormill.store.models import ModelData, is_parallel
+from tensormill.store.models import ModelData, has_term_rows, is_parallel
 from tensormill.store.ragged import offsets_of
 
 Weighed = tuple[csr_array, list[list[str]]]
@@ -70,6 +72,28 @@ class EntityRows(NamedTuple):
     def called(self, name: str) -> list[int]:
         """Return the rows of a name, with or without a type. Spaces, hyphens and underscores are alike."""
         return self.by_name.get(_plain(name), [])
+
+
+class LookedUp(NamedTuple):
+    texts: int
+    counted: TermCounts
+    words: list[str]
+    """How each of its labels was spelt."""
+    entries: np.ndarray
+    rows: np.ndarray
+    """Pairs of an entry of `counted`, in ascending order, and a row of the model that it stands for."""
+
+    @property
+    def variants(self) -> np.ndarray:
+        """How many rows each entry stands for."""
+        return np.bincount(self.entries, minlength=len(self.counted.terms))
+
+    def words_of(self, entries: np.ndarray) -> list[list[str]]:
+        """Return for each text the words of those entries that the mask has."""
+        words: list[list[str]] = [[] for _ in range(self.texts)]
+        for entry in np.flatnonzero(entries).tolist():
+            words[self.counted.documents[entry]].append(self.words[self.counted.terms[entry]])
+        return words
 
 
 class Vocabulary:
@@ -139,8 +163,9 @@ class Vocabulary:
         """Return the row of an entity, of a word or of a stem as it is stored; or -1."""
         if ":" in name:
             return int(self.rows([entity_label(name)], language)[0])
-        terms = self.tokeniser.count([name], language).labels.to_pylist()
-        words = [term for term in terms if ":" not in term]
+        if phrase := self.tokeniser.as_phrase(name, language):
+            return int(self.rows([phrase], language)[0])
+        words = self.tokeniser.of_words.count([name], language).labels.to_pylist()
         rows = self.rows([*(words if len(words) == 1 else []), name.strip().lower()], language).tolist()
         if len(words) == 1:
             rows[1:1] = self.rows_by_term([name], language)[0][words[0]]
@@ -166,7 +191,7 @@ class Vocabulary:
         lacking = np.flatnonzero((rows < 0) | (rows >= self.trained)).tolist()
         if not (lacking and self._variants.exist(language)):
             return rows
-        lacking, rows = [at for at in lacking if ":" not in words[at]], rows.copy()
+        lacking, rows = [at for at in lacking if not {":", " "} & set(words[at])], rows.copy()
         found = self.rows_by_term([words[at] for at in lacking], language)
         for at, terms in zip(lacking, found, strict=True):
             rows[at] = next((row for row in chain(*terms.values()) if row < self.trained), rows[at])
@@ -183,9 +208,10 @@ class Vocabulary:
                     found.by_name.setdefault(key, []).append(row)
         return found
 
-    def weigh(self, texts: Sequence[str], language: str | None, *, as_queries: bool = False) -> Weighed:
-        """Return the weighted terms of documents; or of queries, whose words match with any accents."""
-        counted, spellings = self.tokeniser.count_and_spell(texts, language)
+    def look_up(self, texts: Sequence[str], language: str | None, *, as_queries: bool = False) -> LookedUp:
+        """Return the terms of documents; or of queries, whose words match with any accents."""
+        column = texts if as_queries else self.tokeniser.set_aside(from_strings(texts))[0]
+        counted, spellings = self.tokeniser.count_and_spell(column, language)
         labels, words = counted.labels.to_pylist(), spelling_columns(spellings)["word"].tolist()
         rows = self.rows(labels, language)
         rows = np.where(rows < 0, [self._untrained.get(word, -1) for word in words], rows).astype(np.int64)
@@ -195,15 +221,39 @@ class Vocabulary:
             rows = self.with_stand_ins(rows, words, language)[counted.terms]
             entries = np.flatnonzero(rows >= 0)
             rows = rows[entries]
-        variants = np.bincount(entries, minlength=len(counted.terms))
-        unknown: list[list[str]] = [[] for _ in texts]
-        for entry in np.flatnonzero(variants == 0).tolist():
-            unknown[counted.documents[entry]].append(words[counted.terms[entry]])
+        return LookedUp(len(texts), counted, words, entries, rows)
+
+    def weigh(self, texts: Sequence[str], language: str | None) -> Weighed:
+        """Return the weighted terms of documents."""
+        found = self.look_up(texts, language)
+        return self.weighted(found), found.words_of(found.variants == 0)
+
+    def weighted(self, found: LookedUp) -> csr_array:
+        texts, counted, _, entries, rows = found
         # A word that stands for several terms weighs no more than another.
-        values = self.scheme.local(counted.counts[entries].astype(np.float64)) / np.sqrt(variants[entries])
+        values = self.scheme.local(counted.counts[entries].astype(np.float64)) / np.sqrt(
+            found.variants[entries]
+        )
         places = counted.documents[entries], rows
-        terms = csr_array((values * self.weights[rows], places), (len(texts), self.mode.length))
-        return unit_rows(terms) if self.scheme.unit_length else terms, unknown
+        terms = csr_array((values * self.weights[rows], places), (texts, self.mode.length))
+        return unit_rows(terms) if self.scheme.unit_length else terms
+
+    def weighted_counts(self, counts: csr_array) -> csr_array:
+        """Return the weights of the counts of texts x terms, not scaled to unit length."""
+        values = self.scheme.local(counts.data) * self.weights[counts.indices]
+        return csr_array((values, counts.indices, counts.indptr), counts.shape)
+
+    def beginning_with(self, prefix: str, language: str | None) -> np.ndarray:
+        """Return the rows of the words that begin so; or else the row of the prefix as a word."""
+        rows = np.flatnonzero(np.any([to_numpy(pc.starts_with(one, prefix)) for one in self._spelt], axis=0))
+        labels = [label for label in self.labels[rows].tolist() if not {":", " "} & set(label)]
+        rows = self.rows(labels, language) if labels else np.array([self.find(prefix, language)])
+        return np.unique(rows[rows >= 0])
+
+    @cached_property
+    def _spelt(self) -> list[pa.Array]:
+        """The terms, and their usual words: a prefix may be longer than its word's stem."""
+        return [from_strings(self.labels), from_strings(words_of(self.mode, np.arange(self.mode.length)))]
 
     def _widened(
         self, texts: Sequence[str], counted: TermCounts, rows: np.ndarray, language: str | None

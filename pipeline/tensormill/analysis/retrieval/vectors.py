@@ -7,11 +7,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from tensormill.store.arrays import AnyArray, StoredArray
+from tensormill.store.arrays import AnyArray, StoredArray, take
 
 NOISE = 1e-7
 """A vector that is shorter than this, beside those of unit length, has no direction."""
 _BLOCK_ELEMENTS = 1 << 22
+_FEW_ROWS = 32
+"""So many are read by their pages sooner than one block is."""
 
 Value = TypeVar("Value")
 
@@ -67,6 +69,7 @@ class Block:
 class Vectors:
     def __init__(self, factor: AnyArray, *, keeps: bool) -> None:
         length, self.width = factor.shape[0], int(factor.shape[1])
+        self._factor, self._keeps = factor, keeps
         if isinstance(factor, StoredArray):
             self._step = factor.record.chunk_rows
             reads = [partial(_chunk, factor, number) for number in range(len(factor.chunk_ranges))]
@@ -78,7 +81,21 @@ class Vectors:
             for first, read in zip(range(0, length, self._step), reads, strict=True)
         ]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Vectors, keeps=False), (self._factor,)
+
+    def products(self, vectors: np.ndarray) -> np.ndarray:
+        """Return each of the `vectors` times every row."""
+        return np.hstack([vectors @ block.values().T for block in self.blocks])
+
     def take(self, rows: np.ndarray) -> np.ndarray:
+        factor = self._factor
+        if (
+            not isinstance(factor, StoredArray)
+            or not self._keeps
+            or (factor.record.page_rows and len(rows) <= _FEW_ROWS)
+        ):
+            return take(factor, rows).astype(np.float64, copy=False)
         taken, (numbers, places) = np.empty((len(rows), self.width)), np.divmod(rows, self._step)
         for number in np.unique(numbers).tolist():
             here = numbers == number

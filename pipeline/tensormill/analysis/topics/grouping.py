@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from tensormill.analysis.topics.date_columns import are_dates, date_column, read_dates
-from tensormill.ingest.readers.mail.quotations import thread_numbers
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_strings, is_blank, to_numpy
 from tensormill.recipes.time_bins import bin_labels, bin_numbers, bin_starts, main_span
@@ -52,30 +51,35 @@ def columns_of(documents: Mode) -> Mapping[str, AnyArray]:
 def usual_column(documents: Mode, recipe: Recipe) -> ModeColumn | None:
     """Return the column to group by unasked: that of ingest's `by`, unless only another has dates."""
     columns = columns_of(documents)
-    name, unit = (_spelling(recipe.by.column, columns), recipe.by.unit) if recipe.by else (None, None)
+    name, unit = (spelling_of(recipe.by.column, columns), recipe.by.unit) if recipe.by else (None, None)
     if not (name and unit):
         name, unit = date_column(columns, recipe) or name, None
     return None if name is None else ModeColumn(name, name, unit)
 
 
-def _spelling(name: str, columns: Mapping[str, AnyArray]) -> str | None:
+def spelling_of(name: str, columns: Mapping[str, AnyArray]) -> str | None:
     return (
         name if name in columns else next((one for one in columns if one.casefold() == name.casefold()), None)
     )
 
 
+def distinct_values(column: AnyArray) -> tuple[np.ndarray, pa.Array]:
+    """Return each row's place among the column's distinct values, and those."""
+    texts = pa.chunked_array([from_strings(chunk.tolist()) for _, chunk in chunks_of(column)])
+    encoded = pc.dictionary_encode(texts.combine_chunks())
+    return to_numpy(encoded.indices), encoded.dictionary
+
+
 def grouped(documents: Mode, by: ModeColumn, recipe: Recipe, has_terms: np.ndarray) -> Grouping:
     """Return the groups of the documents that have terms. No group is empty."""
     columns = columns_of(documents)
-    if (name := _spelling(by.column, columns)) is None:
+    if (name := spelling_of(by.column, columns)) is None:
         known = f"they have {some_of(list(columns))}" if columns else "ingest has kept none"
         raise InputError(
             f"by: the documents have no column {by.column!r}{suggestion(by.column, list(columns))}; {known}, "
             f"and a date may end in :{', :'.join(_UNITS)}"
         )
-    texts = pa.chunked_array([from_strings(chunk.tolist()) for _, chunk in chunks_of(columns[name])])
-    encoded = pc.dictionary_encode(texts.combine_chunks())
-    codes, values = to_numpy(encoded.indices), encoded.dictionary
+    codes, values = distinct_values(columns[name])
     uses = np.bincount(codes[has_terms], minlength=len(values))
     if by.unit or are_dates(name, columns[name], recipe):
         groups, of_values, skipped = _periods(name, by.unit, values, uses, recipe)
@@ -91,8 +95,10 @@ def grouped(documents: Mode, by: ModeColumn, recipe: Recipe, has_terms: np.ndarr
 
 def thread_squares(documents: Mode, members: csr_array) -> np.ndarray:
     """Return the sum of the squared lengths of each group's threads. Replies and reprints share a subject."""
+    from tensormill.ingest.readers.mail.quotations import thread_numbers  # It loads Polars.
+
     rows, groups = members.nonzero()
-    if name := _spelling("subject", documents.columns) or _spelling("title", documents.columns):
+    if name := spelling_of("subject", documents.columns) or spelling_of("title", documents.columns):
         distinct, threads = np.unique(thread_numbers(loaded(documents.columns[name])), return_inverse=True)
         if len(threads) <= _LONGEST_MEAN_THREAD * len(distinct):
             rows = threads[rows]
@@ -106,7 +112,7 @@ def _pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr
 
 def _categories(name: str, values: pa.Array, uses: np.ndarray) -> Grouping:
     """Return the groups of the distinct `values`, from the largest, given how many documents have each."""
-    listed = [_labels_in(text) if count else [] for text, count in zip(values.to_pylist(), uses, strict=True)]
+    listed = [labels_in(text) if count else [] for text, count in zip(values.to_pylist(), uses, strict=True)]
     lengths = np.array(list(map(len, listed)), np.int64)
     rows = np.repeat(np.arange(len(listed)), lengths)
     labels, places = np.unique(
@@ -117,7 +123,7 @@ def _categories(name: str, values: pa.Array, uses: np.ndarray) -> Grouping:
     return Grouping(Mode(name, len(labels), labels[order]), members, {f"no {name}": uses[lengths == 0].sum()})
 
 
-def _labels_in(text: str) -> list[str]:
+def labels_in(text: str) -> list[str]:
     """Return the items of a list, as ingest keeps one; or else the value, unless it is blank."""
     if _LIST.match(text):
         from tensormill.ingest.readers.text.documents import listed_names

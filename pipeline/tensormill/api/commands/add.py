@@ -41,7 +41,7 @@ def commit_extended(
         index = base_of(index_of(store, options.memory_limit))
         work = replace(work, scratch=draft.scratch / "folding")
         counts = count_files(index.vocabulary, options, draft.scratch / "counts", work)
-        model = extended(index, counts, draft.folder, work)
+        model = extended(index, counts, draft, work)
         skipped = [f"{count:,} skipped: {reason}" for reason, count in counts.summary["rows_skipped"].items()]
         described = replace(model.input, added=recorded(options))
         draft.made_from.append(made_from(store, options))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from tensormill.analysis.retrieval.build_index import copied, has_term_rows, indexed
+from tensormill.analysis.retrieval.build_index import copied, indexed
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.api.arrays.from_arrays import from_array
 from tensormill.api.arrays.from_slices import stacked_for
@@ -26,16 +26,18 @@ from tensormill.models.shared.rank_search import SEARCHED_RANK, Listing, choose_
 from tensormill.models.shared.rank_trials import trials_of
 from tensormill.models.shared.solver import Solver, solver_of
 from tensormill.models.shared.warm_start import warm_start
+from tensormill.recipes.encoder import EncoderName, encoder_named
 from tensormill.recipes.term_weights import Scheme
 from tensormill.recipes.weighting import Weighted, scheme_for, term_mode, weighted
 from tensormill.spec.errors import InputError, redact
 from tensormill.spec.kinds import Kind
 from tensormill.spec.options.base import IsTensor, marked, named_tensors, recorded
 from tensormill.spec.options.fit import FitOptions
+from tensormill.spec.options.svd import SvdOptions
 from tensormill.store.arrays import StoredArray, checksum
 from tensormill.store.generations import check_writable
 from tensormill.store.location import Location, PathLike
-from tensormill.store.models import ModelData, commit_model, is_parallel
+from tensormill.store.models import ModelData, commit_model, has_term_rows, is_parallel
 from tensormill.store.recipe import ModelInput, Weighting
 from tensormill.store.tensors import TensorData
 
@@ -162,6 +164,7 @@ def fit_in(
     options = options.model_copy(update=defaults)
     scheme = scheme_for(tensor, options)
     prepared, weighting = _prepared(solver, tensor, scheme, options, work.executor)
+    encoder = _encoder(tensor, prepared, options)
     init = None if start is None else warm_start(start, prepared)
     fitted: ModelData | None = None
     while fitted is None:
@@ -184,18 +187,32 @@ def fit_in(
     fitted = replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
     folder = work.draft.folder if work.draft else None
     if tensor.recipe.text is not None and has_term_rows(fitted):
-        fitted = indexed(fitted, prepared, folder, work.executor)
+        counts = _prepared(solver, tensor, None, options, work.executor)[0] if weighting else prepared
+        texts = tensor.selected_contents()
+        fitted = indexed(fitted, counts, prepared, texts, encoder, work.draft, work.executor)
     elif fitted.kind.has_topics:  # `match` compares documents by their raw counts too.
         from tensormill.models.topics.corpus import as_counts
 
         counts = as_counts(tensor, work.executor, may_be_fractions=True)
-        fitted = replace(fitted, postings=copied(counts.partitions, counts.shape, folder, work.executor)[0])
+        fitted = replace(fitted, postings=copied(counts, folder, work.executor))
     fitted = solver.finish(fitted, tensor, work.executor)
     if is_parallel(fitted):
         from tensormill.analysis.retrieval.language_space import with_whitening
 
         fitted = with_whitening(fitted, tensor, work.executor)
     return fitted
+
+
+def _encoder(tensor: TensorData, prepared: TensorData, options: FitOptions) -> EncoderName | None:
+    """Load any encoder before the fit, so that a wrong name costs no time."""
+    if not (isinstance(options, SvdOptions) and options.encoder):
+        return None
+    if prepared.modes[0].name != "term" or not tensor.selected_contents():
+        raise InputError(
+            "an encoder needs a term x document tensor that has its text: ingest with this version, "
+            "and without --no-keep-text or --parallel"
+        )
+    return encoder_named(options.encoder)
 
 
 def _key(kind: Kind, tensor: TensorData, options: FitOptions, init: ModelData | None) -> str:

@@ -1,4 +1,4 @@
-"""`records`: the messages behind a cell, a person, a period or a component."""
+"""`records`: the messages behind a cell, a person, a period or a component; or a store's documents."""
 
 from typing import Any
 
@@ -8,13 +8,15 @@ from tensormill.analysis.messages.ranking import Ranking, ranked
 from tensormill.analysis.messages.selection import described_messages, matching
 from tensormill.analysis.summaries.parts import as_columns
 from tensormill.api.model import Model
-from tensormill.api.opening import fitted_tensor, tensor_or_model
+from tensormill.api.opening import fitted_source, fitted_tensor, tensor_or_model
 from tensormill.api.results import Item, Result
 from tensormill.api.tensor import Tensor
 from tensormill.ingest.readers.mail.fetching import Place, fetch
+from tensormill.recipes.raw_amounts import standalone
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.mail import RecordsOptions
+from tensormill.spec.options.selection import SelectionOptions
 from tensormill.store.arrays import take
 from tensormill.store.input_files import find_files
 from tensormill.store.messages import MessageIndex
@@ -30,11 +32,17 @@ _COLUMNS = {
 
 class Records(Result, kind="records"):
     matched: int
-    messages: list[Item]
+    messages: list[Item] | None = None
+    """Of mail."""
+    documents: list[Item] | None = None
+    """Of a text tensor or an index."""
+    warnings: list[str] | None = None
 
 
 def records(store: Any, options: RecordsOptions) -> Records:
     subject = tensor_or_model(store)
+    if _is_of_documents(subject, store, options):
+        return _documents(subject.data, options)
     if isinstance(subject, Tensor) and (options.chosen or options.tensor):
         raise InputError("component, role, topic and tensor are for a model, and this is a tensor")
     tensor = _fitted(subject.data, store, options.tensor) if isinstance(subject, Model) else subject.data
@@ -59,6 +67,46 @@ def records(store: Any, options: RecordsOptions) -> Records:
         described = [item | text for item, text in zip(described, texts, strict=True)]
     result = Records(matched=ranking.matched, messages=described)
     return result.with_table(lambda: [_table(described, has_text=options.text)], {"date": None})
+
+
+def _is_of_documents(subject: Tensor | Model, store: Any, options: RecordsOptions) -> bool:
+    """Return whether it is text; or an index of mail without its tensor, which then has only its own copy."""
+    data = subject.data
+    if isinstance(data, TensorData):
+        return data.recipe.reader == "text"
+    if not data.input.recipe.is_mail:
+        return data.input.recipe.reader == "text"
+    return bool(data.contents) and not (options.tensor or fitted_source(data, store, None))
+
+
+def _documents(data: TensorData | ModelData, options: RecordsOptions) -> Records:
+    from tensormill.analysis.chosen_documents import chosen
+    from tensormill.analysis.retrieval.hits import described
+
+    if options.chosen or options.tensor or options.mail:
+        raise InputError("component, role, topic, tensor and mail need the tensor of `ingest mail`")
+    if isinstance(data, ModelData):
+        recipe, contents, mode = data.input.recipe, data.contents, data.unsummed().modes[1]
+    else:
+        recipe, contents, mode = (
+            data.recipe,
+            standalone(data).contents if data.selection else data.contents,
+            data.modes[1],
+        )
+    if options.text and not contents:
+        raise InputError(
+            "this store does not have the documents' text: give a tensor that this version has ingested "
+            "without --no-keep-text, or its index"
+        )
+    mask, notes = chosen(mode, SelectionOptions.parse({"where": options.where}).where or {}, recipe)
+    items = described(mode, recipe, rows := np.flatnonzero(mask)[: options.top])
+    if options.text and contents:
+        items = [item | {"text": text} for item, text in zip(items, contents.texts_at(rows), strict=True)]
+    columns = dict.fromkeys(["label", *(name for item in items for name in item)], str)
+    result = Records(matched=int(mask.sum()), documents=items, warnings=notes)
+    return result.with_table(
+        lambda: [as_columns([{name: str(item.get(name, "")) for name in columns} for item in items], columns)]
+    )
 
 
 def _table(messages: list[Item], *, has_text: bool) -> dict[str, Any]:

@@ -37,6 +37,8 @@ def relate(store: Any, output: Output | None, options: RelateOptions) -> Related
         relating = Relating(index_of(store, options.memory_limit), options, executor)
         rows, columns = relating.rows, relating.columns
         best = closest_pairs(rows, columns, options.top)
+        for pair in best["closest"]:
+            pair.facts.update(relating.meeting(pair))
         unasked = _EXPLAINED if len(best["closest"]) == 1 else 0
         if explained := unasked if options.explain is None else options.explain:
             for pair in best["closest"] + best["unseen"]:

@@ -12,7 +12,6 @@ from tensormill.api.outputs import Output
 from tensormill.api.prevalence import asked_prevalence, has_documents
 from tensormill.api.results import Result
 from tensormill.api.tensor import Tensor
-from tensormill.engine.execution.session import session
 from tensormill.report import page
 from tensormill.report.figure import Figure
 from tensormill.report.subject import Subject
@@ -62,8 +61,7 @@ class _Inquiry:
         return asked_prevalence(self.model.data, self.options, notes)
 
     def documents(self, most: int) -> Sample:
-        with session(self.options) as executor:
-            return sample_documents(index_of(self.model, self.options.memory_limit), most, executor)
+        return sample_documents(index_of(self.model, self.options.memory_limit), most)
 
 
 def _contents(subject: Tensor | Model, store: Any, options: FigureOptions) -> page.Report:

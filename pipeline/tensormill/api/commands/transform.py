@@ -8,7 +8,7 @@ from warnings import warn
 import numpy as np
 
 from tensormill.analysis.retrieval.add_documents import fold_in
-from tensormill.analysis.retrieval.build_index import has_language_labels, labelled_by_language
+from tensormill.analysis.retrieval.build_index import labelled_by_language
 from tensormill.analysis.retrieval.new_documents import count_files
 from tensormill.analysis.retrieval.new_terms import coverage, foreign_warnings, matched
 from tensormill.analysis.retrieval.text_space import Vocabulary
@@ -23,6 +23,7 @@ from tensormill.recipes.label_alignment import take_rows
 from tensormill.spec.errors import TensormillWarning
 from tensormill.spec.options.retrieval import TransformOptions
 from tensormill.store.memory_files import memory_folder
+from tensormill.store.models import has_language_labels
 
 _ROWS_PER_PIECE = 1 << 12
 

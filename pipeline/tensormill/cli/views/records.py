@@ -1,15 +1,35 @@
-"""Messages as text for people."""
+"""Messages and documents as text for people."""
 
-from tensormill.cli.views.fields import Facts, Lines, field
+from tensormill.cli.views.fields import Facts, Lines, field, short_title
 
 _LISTED_RECIPIENTS = 3
 
 
 def messages(result: Facts) -> Lines:
-    for message in result["messages"]:
-        yield from _whole(message) if "text" in message else _brief(message)
-    shown, matched = len(result["messages"]), result["matched"]
-    yield f"{shown:,} of {matched:,} message(s)" + ("; --top lists more" if shown < matched else "")
+    noun = "document" if "documents" in result else "message"
+    for item in (items := result[f"{noun}s"]):
+        yield from _document(item) if noun == "document" else _whole(item) if "text" in item else _brief(item)
+    shown, matched = len(items), result["matched"]
+    yield f"{shown:,} of {matched:,} {noun}(s)" + ("; --top lists more" if shown < matched else "")
+
+
+def _document(document: Facts) -> Lines:
+    facts = {name: short_title(value) for name, value in document.items() if value and name != "text"}
+    if "text" not in document:
+        yield "  ".join(facts.values())
+        return
+    yield from (field(name, document[name]) for name in facts)
+    pages = document["text"].split("\f")
+    for number, page in enumerate(pages, document.get("page") or 1):
+        if len(pages) > 1:
+            yield f"page {number}"
+        yield from _body(page.replace("\r\n", "\n"))
+    yield ""
+
+
+def _body(text: str) -> Lines:
+    # The margin keeps a text from passing for the fields of another.
+    return (f"  | {line.expandtabs()}".rstrip() for line in text.split("\n"))
 
 
 def _recipients(message: Facts, most: int) -> str:
@@ -50,6 +70,5 @@ def _whole(message: Facts) -> Lines:
     if message["text"] is None:
         yield field("text", "not found at its source; give the mailbox with --mail")
     else:
-        # The margin keeps a body from passing for the fields of another message.
-        yield from (f"  | {line.expandtabs()}".rstrip() for line in message["text"].split("\n"))
+        yield from _body(message["text"])
     yield ""

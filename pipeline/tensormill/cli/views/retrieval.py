@@ -1,5 +1,7 @@
 """Hits, relations and scores as text for people."""
 
+import textwrap
+
 from tensormill.cli.views.fields import Facts, Lines, field, short_title, skipped
 
 _MEASURES = {
@@ -10,6 +12,9 @@ _MEASURES = {
     "recall": "recall",
 }
 _MATRIX_ROWS, _MATRIX_COLUMNS = 30, 8
+_WIDTH = 110
+_NEAR_LINES = 20
+"""A match on one of the first lines is found without its number."""
 
 
 def listed(hits: list[Facts], indent: str) -> Lines:
@@ -17,6 +22,17 @@ def listed(hits: list[Facts], indent: str) -> Lines:
     for hit in hits:
         note = f"in {hit['documents']:,} documents" if "documents" in hit else hit.get("title", "")
         yield f"{indent}{hit['score']:6.3f}  {hit['label']:<{width}}  {short_title(note)}".rstrip()
+        facts = [short_title(hit[name]) for name in ("date", "sender", "author") if hit.get(name)]
+        facts += [f"page {hit['page']}"] if "page" in hit else []
+        facts += [f"line {hit['line']}"] if hit.get("line", 0) > _NEAR_LINES else []
+        for text in (", ".join(facts), hit.get("snippet") or hit.get("sentence") or ""):
+            yield from _wrapped(text, indent + " " * 8)
+
+
+def _wrapped(text: str, indent: str) -> list[str]:
+    return textwrap.wrap(
+        text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def hits(result: Facts) -> Lines:
@@ -72,6 +88,8 @@ def _pairs(title: str, pairs: list[Facts]) -> Lines:
         row, column = (f"{pair[side]} ({pair[f'{side}_documents']:,})" for side in ("row", "column"))
         counts = f"{pair['together']:8,}  {pair['in_text']:7,}"
         yield f"  {pair['cosine']:6.3f}  {counts}  {pair['link']:<9}  {row}  {column}"
+        if pair.get("sentence") and "documents" not in pair:
+            yield from _wrapped(f"{pair['sentence_in']}: {pair['sentence']}", " " * 10)
         headings = {
             "both": "both are named in",
             "row_only": f"{pair['row']} is named, close to {pair['column']}, in",

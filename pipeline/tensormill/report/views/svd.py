@@ -82,7 +82,7 @@ def _relations(subject: Subject) -> Figure:
 
 def _figures(subject: Subject) -> Iterator[Figure]:
     yield spectrum(subject)
-    if subject.model.postings and not is_parallel(subject.model):
+    if subject.model.has_counts and not is_parallel(subject.model):
         yield _relations(subject)
     yield from profiles(subject)
 

@@ -110,7 +110,8 @@ class RecordsOptions(Options):
     where: Annotated[tuple[str, ...], BeforeValidator(_conditions), Repeatable] = Field(
         (),
         description="MODE=LABEL, where the mode is sender, recipient, person (either of those), time, term "
-        "or message. A message must match one label of every mode that is named.",
+        "or message. A message must match one label of every mode that is named. Of documents: document=ID, "
+        "or any column as in search.",
     )
     component: int | None = Field(
         None,
@@ -120,8 +121,8 @@ class RecordsOptions(Options):
     role: int | None = Field(None, ge=1, description="Likewise, for a role.")
     topic: int | None = Field(None, ge=1, description="Likewise, for a topic.")
     to_role: int | None = Field(None, ge=1, description="With role: only the flow from it to this one.")
-    top: int = Field(20, ge=1, description="Messages to list.")
-    text: bool = Field(False, description="Print each message, read again from its mailbox.")
+    top: int = Field(20, ge=1, description="Messages or documents to list.")
+    text: bool = Field(False, description="Print each document, or each message from its mailbox.")
     tensor: TensorStore = Field(
         None, description="The tensor that the model was fitted to. Default: where it was then."
     )

@@ -16,6 +16,7 @@ from tensormill.spec.options.base import (
     Texts,
     WriteOptions,
 )
+from tensormill.spec.options.selection import Where
 from tensormill.spec.options.text import DocumentOptions
 
 
@@ -36,26 +37,37 @@ class _RankingOptions(_SpaceOptions):
         None,
         ge=0,
         le=1,
-        description="Share of the latent cosine: 0 is term matching, 1 is LSI. Default: set by each query.",
+        description="Share of the latent cosine: 0 is BM25, 1 is LSI. Default: both, with feedback.",
     )
     encoding: str = Field("utf-8", description="Encoding of the files that are read.")
 
 
 class SearchOptions(_RankingOptions):
-    query: Annotated[Texts, Positional] = Field((), description="A text to search for.")
+    query: Annotated[Texts, Positional] = Field(
+        (),
+        description='A text to search for. It may have "a phrase", +required and -excluded words, a prefix*, '
+        "AND, OR and NOT.",
+    )
     like: Texts = Field((), description="Search for what is like this document of the index.")
     term: Texts = Field((), description="Search by this word, or by this entity, type:name.")
-    queries: Table = Field(None, description="A file of queries: a table of id and text, or one to a line.")
+    queries: Table = Field(
+        None, description="A file of queries: a table of id and text, or one to a line. They are plain prose."
+    )
     find: Annotated[Literal["documents", "terms"], AnyCase] = Field("documents", description="What to rank.")
     only: Names = Field((), description="Find only documents in these languages.")
+    where: Where = Field(
+        None,
+        description="Find only documents with COLUMN=VALUE, where * stands for any text. Dates take a period "
+        "such as 2024-03, and dates and numbers FIRST..LAST.",
+    )
     top: int = Field(10, ge=1, description="Hits for each query.")
     min_documents: int = Field(2, ge=1, description="In finding terms, leave out those in fewer documents.")
 
     @model_validator(mode="after")
     def _blends_documents(self) -> Self:
-        if self.find == "terms" and (self.blend is not None or self.only):
+        if self.find == "terms" and (self.blend is not None or self.only or self.where):
             raise ValueError(
-                "blend and only are for finding documents; terms are ranked by their latent cosine"
+                "where, blend and only are for finding documents; terms are ranked by their latent cosine"
             )
         return self
 

@@ -38,10 +38,11 @@ def _by_mode(given: Any) -> Any:
     return labels or None
 
 
+Where = Annotated[dict[str, tuple[str, ...]] | None, BeforeValidator(_by_mode), Repeatable]
+
+
 class SelectionOptions(Options):
-    where: Annotated[
-        dict[str, tuple[str, ...]] | None, BeforeValidator(_by_mode), Repeatable, KeyedByMode
-    ] = Field(
+    where: Annotated[Where, KeyedByMode] = Field(
         None,
         description="Keep only these rows of a mode: MODE=LABEL, or for times and numbers MODE=FIRST..LAST, "
         "where both ends are included and either may be left out. A period such as 2024-03 takes the bins "
