@@ -46,7 +46,9 @@ def sought_by(index: Index, terms: Sequence[Term], phrases: Sequence[str] = ()) 
     for number, term in enumerate(terms):
         for label in (*vocabulary.labels[term.rows], *postings.aside_terms[term.aside_rows]):
             if ":" in label:
-                names |= dict.fromkeys(vocabulary.tokeniser.phrases_for(label), number)
+                names |= dict.fromkeys(forms := vocabulary.tokeniser.phrases_for(label), number)
+                if label.startswith("person:"):  # After the first mention, a person goes by the surname.
+                    names.setdefault(forms[0].rpartition(" ")[2], number)
             else:
                 words[label] = number
         weights.append(
@@ -69,7 +71,9 @@ def add_snippets(
         texts = list(map(readable, contents.texts_at(rows[first : first + _TEXTS_AT_ONCE])))
         found = matches_in(texts, sought, index.vocabulary.tokeniser, language)
         for item, text, matches in zip(items[first:], texts, found, strict=False):
-            title, _, rest = text.partition("\n") if is_titled else ("", "", "")
+            title, _, rest = text.partition("\n")
+            if not (is_titled or title.strip() == item.get("title")):
+                title = rest = ""
             quoted = snippet(text, matches, sought.weights, len(title) + 1 if rest.strip() else 0)
             if title and "title" not in item:
                 item["title"] = title[:_LONGEST_TITLE]

@@ -43,6 +43,8 @@ class Matches(NamedTuple):
     any_terms: np.ndarray
     """How many of the query's terms are in its own words, and how many are anywhere in it."""
     terms: int
+    sole_holder: int
+    """The only document with a term that has most of the query's rarity, or -1."""
 
 
 def holders_of(terms: Sequence[Term], postings: Postings) -> list[Holders]:
@@ -70,10 +72,12 @@ def _summed(lists: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, np.nda
 def matches(terms: Sequence[Term], postings: Postings) -> Matches:
     bm25, coverage = np.zeros((2, postings.documents), np.float32)
     own_terms, any_terms = np.zeros((2, postings.documents), np.min_scalar_type(len(terms)))
-    total, one = 0.0, own_terms.dtype.type(1)
+    total, rarest, one = 0.0, (0.0, -1), own_terms.dtype.type(1)
     for term, (documents, counts, aside) in zip(terms, holders_of(terms, postings), strict=True):
         rarity = np.float32(postings.rarity(len(documents) or len(aside)))
         total += float(rarity)
+        if len(documents) == 1:
+            rarest = max(rarest, (float(rarity), int(documents[0])))
         np.add.at(bm25, documents, postings.saturated(counts, documents) * np.float32(rarity * term.uses))
         np.add.at(coverage, documents, rarity)
         np.add.at(own_terms, documents, one)
@@ -83,7 +87,14 @@ def matches(terms: Sequence[Term], postings: Postings) -> Matches:
             coverage[aside] += rarity
             any_terms[aside] += one
     coverage /= total or 1
-    return Matches(bm25, coverage, own_terms, any_terms + own_terms, len(terms))
+    return Matches(
+        bm25,
+        coverage,
+        own_terms,
+        any_terms + own_terms,
+        len(terms),
+        rarest[1] if rarest[0] > total / 2 else -1,
+    )
 
 
 def weighted_matches(rows: np.ndarray, weights: np.ndarray, postings: Postings) -> np.ndarray:

@@ -149,7 +149,7 @@ def _keep_matches_ahead(scores: np.ndarray, rows: np.ndarray, found: Matches) ->
         _put_below(scores, counted == 0, (counted == found.terms) & (counted > 0))
     coverage = found.coverage[rows]
     if np.count_nonzero(is_fullest := coverage >= coverage.max() - 1e-6) == 1:
-        _put_below(scores, ~is_fullest, is_fullest & (found.bm25[rows] == 1))
+        _put_below(scores, ~is_fullest, is_fullest & ((found.bm25[rows] == 1) | (rows == found.sole_holder)))
 
 
 def _put_below(scores: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
