@@ -32,10 +32,9 @@ _COLUMNS = {
 
 class Records(Result, kind="records"):
     matched: int
-    messages: list[Item] | None = None
-    """Of mail."""
+    messages: list[Item]
     documents: list[Item] | None = None
-    """Of a text tensor or an index."""
+    """Of a text tensor or an index, which has no messages."""
     warnings: list[str] | None = None
 
 
@@ -103,7 +102,7 @@ def _documents(data: TensorData | ModelData, options: RecordsOptions) -> Records
     if options.text and contents:
         items = [item | {"text": text} for item, text in zip(items, contents.texts_at(rows), strict=True)]
     columns = dict.fromkeys(["label", *(name for item in items for name in item)], str)
-    result = Records(matched=int(mask.sum()), documents=items, warnings=notes)
+    result = Records(matched=int(mask.sum()), messages=[], documents=items, warnings=notes)
     return result.with_table(
         lambda: [as_columns([{name: str(item.get(name, "")) for name in columns} for item in items], columns)]
     )
