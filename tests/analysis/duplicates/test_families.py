@@ -239,3 +239,12 @@ def test_the_versions_of_a_patch_are_a_family(data, tmp_path):
     assert len(families) > 20
     assert np.mean([len(found) == 1 for found in subjects]) > 0.6
     assert all(family["members"][0]["date"] <= family["members"][-1]["date"] for family in families)
+
+
+def test_an_index_gives_the_families_of_its_tensor_and_of_what_is_added(folder, tmp_path, where):
+    store, index = folder / "x.zarr", tmp_path / "index.zarr"
+    tm.svd(store, 2, output=index)
+    for question in ({}, {"like": "drift1"}, {"query": story(2)}):
+        assert tm.match(index, **question, **where) == tm.match(store, **question)
+    late = pl.DataFrame({"id": ["late"], "date": "2021-01-01", "title": "again", "text": story(2)})
+    assert ["whole", "cut", "late"] in labels(tm.match(tm.add(index, late, output=tmp_path / "more.zarr")))
