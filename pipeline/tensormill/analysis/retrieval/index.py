@@ -40,7 +40,7 @@ class Index:
         encodings = model.lists.encodings if model.lists else None
         matrices = [*model.factors, *([] if encodings is None else [encodings])]
         size = sum(matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize for matrix in matrices)
-        size += model.lists.by_term.nbytes if model.lists else 0
+        size += 2 * model.lists.by_term.nbytes + model.lists.by_aside_term.nbytes if model.lists else 0
         self._keeps = keeps = size < _KEPT_SHARE * (machine_memory() if memory is None else memory)
         self.model = model
         self.space = (LanguageSpace if is_parallel(model) else TextSpace)(model, keeps=keeps)

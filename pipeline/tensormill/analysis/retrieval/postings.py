@@ -1,11 +1,12 @@
 """The lists of an index as a search reads them: which documents hold a term, and which terms a document."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from tensormill.analysis.retrieval.vectors import Kept
+from tensormill.engine.execution.executor import identity
 from tensormill.store.arrays import loaded
 from tensormill.store.term_lists import TermLists
 
@@ -15,8 +16,12 @@ SATURATION, LENGTH_SHARE = 1.5, 0.75
 
 class Postings:
     def __init__(self, lists: TermLists, *, keeps: bool) -> None:
+        """If it `keeps` them, each of the lists is read whole on its first use."""
         self.lists, self.documents = lists, int(lists.lengths.shape[0])
-        self._by_term = Kept(lists.by_term.loaded, True) if keeps else None
+        self._by_term, self._by_document, self._by_aside_term = (
+            Kept(one.loaded if keeps else partial(identity, one), keeps)
+            for one in (lists.by_term, lists.by_document, lists.by_aside_term)
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
         return _unkept, (self.lists,)
@@ -38,7 +43,14 @@ class Postings:
 
     def by_term(self, terms: np.ndarray) -> list[tuple[np.ndarray, ...]]:
         """Return each term's documents, and its counts in them."""
-        return (self._by_term() if self._by_term else self.lists.by_term).take(terms)
+        return self._by_term().take(terms)
+
+    def by_aside_term(self, rows: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        return self._by_aside_term().take(rows) if len(rows) else []
+
+    def by_document(self, documents: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        """Return each document's terms, and their counts."""
+        return self._by_document().take(documents)
 
     def of_terms(self, terms: np.ndarray) -> csr_array:
         """Return the counts of terms x documents."""
@@ -46,7 +58,7 @@ class Postings:
 
     def of_documents(self, documents: np.ndarray) -> csr_array:
         """Return the counts of documents x terms."""
-        return _matrix(self.lists.by_document.take(documents), int(self.lists.by_term.firsts[-1]))
+        return _matrix(self.by_document(documents), int(self.lists.by_term.firsts[-1]))
 
     def aside_rows(self, label: str, *, is_prefix: bool = False) -> np.ndarray:
         """Return the row of a term among those of the asides, if it is there; or of all that begin so."""

@@ -98,7 +98,7 @@ class Scorer:
         shares = (first.scores / first.scores[0]) ** _FEEDBACK_POWER
         feedback = _over_best(self._feedback(rows[first.rows], shares), allowed)
         if weight < 1:  # The documents that are like those with a rare name are not about that name.
-            feedback[found.bm25 == 0] *= weight
+            feedback *= np.maximum(found.bm25 > 0, np.float32(weight))
         scores += _FEEDBACK_WEIGHT * feedback
         moved = unit(question.vector + _LATENT_PULL * unit(shares[None] @ units[first.rows]))[0]
 
@@ -112,7 +112,7 @@ class Scorer:
 
     def _feedback(self, documents: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Return every document's BM25 for the heaviest terms of these."""
-        lists = self.postings.lists.by_document.take(documents)
+        lists = self.postings.by_document(documents)
         sizes = [len(terms) for terms, _ in lists]
         terms, counts = map(np.concatenate, zip(*lists, strict=True))
         weights = self.postings.saturated(counts, np.repeat(documents, sizes)) * np.repeat(shares, sizes)
@@ -131,7 +131,10 @@ def _over_best(scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
 
 
 def _best(scores: np.ndarray, top: int) -> Hits:
-    rows = np.flatnonzero(scores > 0)
+    # The best of a sample are no better than the best of all, so they bound those from below.
+    sample = scores[:: max(1, int((len(scores) / top) ** 0.5))]
+    least = np.sort(sample)[-top] if len(sample) >= top else 0
+    rows = np.flatnonzero(scores >= least if least > 0 else scores > 0)
     return leading(rows, scores[rows].astype(np.float64), top)
 
 
