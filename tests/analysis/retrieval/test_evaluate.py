@@ -134,7 +134,7 @@ def test_every_judgement_is_accounted_for(corpus, tmp_path, cli, where):
     assert "has none of the documents" in cli(*line).err
 
 
-@pytest.mark.parametrize(("name", "least"), [("med", 0.67), ("cisi", 0.24), ("cran", 0.34)])
+@pytest.mark.parametrize(("name", "least"), [("med", 0.67), ("cisi", 0.26), ("cran", 0.36), ("npl", 0.30)])
 def test_the_job_reaches_the_precision_of_lsi(data, tmp_path, name, least):
     scores = tm.run(ROOT / "jobs/med.toml", collection=data / "text/ir" / name, out=tmp_path)["steps"][-1][
         "result"

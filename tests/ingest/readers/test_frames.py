@@ -206,6 +206,11 @@ def test_documents_in_a_frame_are_those_of_a_file(convert, where, ingest, tmp_pa
     assert list(x.columns("document")["date"]) == list(expected.columns("document")["date"])
 
 
+def test_a_long_frame_of_documents_is_sampled_for_its_size(convert):
+    frame = pd.DataFrame({"text": ["ship and cargo", "a pear"] * 1500})
+    assert tm.ingest_text(convert(frame)).nnz == 4500
+
+
 def test_a_list_of_strings_is_a_corpus_unless_they_are_paths(write, ingest):
     expected = contents(ingest("text", write("lines.txt", "\n".join(TEXTS)), format="lines"))
     for texts in (TEXTS, pd.Series(TEXTS), pl.Series(TEXTS), pa.array(TEXTS), np.array(TEXTS)):

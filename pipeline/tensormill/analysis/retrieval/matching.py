@@ -50,9 +50,7 @@ class Matches(NamedTuple):
 def holders_of(terms: Sequence[Term], postings: Postings) -> list[Holders]:
     nothing = np.zeros(0, np.int64)
     own = iter(postings.by_term(np.concatenate([nothing, *(term.rows for term in terms)])))
-    aside = iter(
-        postings.by_aside_term(np.concatenate([nothing, *(term.aside_rows for term in terms)]))
-    )
+    aside = iter(postings.by_aside_term(np.concatenate([nothing, *(term.aside_rows for term in terms)])))
     return [
         Holders(*_summed([next(own) for _ in term.rows]), _summed([next(aside) for _ in term.aside_rows])[0])
         for term in terms

@@ -121,6 +121,7 @@ def _best_run(text: str, matches: Sequence[Match], weights: Sequence[float], bod
 
 def _marked(text: str, start: int, end: int, matches: Sequence[Match], *, is_cut: bool = False) -> str:
     """Return this stretch, between whole words and on one line, with each run of matches between marks."""
+    end = min(end, len(text))
     inside = [match for match in matches if match.start >= start and match.end <= end]
     if is_cut and (gap := re.compile(r"\s").search(text, start, inside[0].start if inside else end)):
         start = gap.end()

@@ -152,7 +152,8 @@ def _parts(rows: Any, reading: Reading, name: str) -> Iterator[FramePart]:
     step, row_bytes = max(1, BATCH_ROWS // reading.cells_per_row), _BYTES_PER_ROW * reading.cells_per_row
     by_position = getattr(rows, "iloc", rows)
     if reading.batch_bytes and len(rows):
-        sample = _table(by_position[:: max(1, len(rows) // _HEAD_ROWS)], reading, name)
+        spaced = list(range(0, len(rows), max(1, len(rows) // _HEAD_ROWS)))  # Arrow's slices take no step.
+        sample = _table(by_position[spaced], reading, name)
         row_bytes = max(1, sample.nbytes // len(sample))
         step = max(1, min(step // 16, reading.batch_bytes // row_bytes))
     for first in range(0, len(rows), step):
