@@ -1,11 +1,18 @@
-"""Mean average precision at rank 100 with the defaults, beside term matching and LSI alone."""
+"""Mean average precision at rank 100 with the defaults, beside bm25s, LSI alone and any encoder alone."""
 
+from tempfile import TemporaryDirectory
+
+import bm25s
+import numpy as np
 import polars as pl
+import Stemmer
 
 import tensormill as tm
 from inputs import arguments, print_header, print_row
+from tensormill.analysis.retrieval.relevance_scores import measures
+from tensormill.recipes.encoder import encoder_of
 
-RANK = 100
+RANK, DEPTH = 100, 1000
 ID, TEXT = pl.col("id"), pl.col("text")
 
 
@@ -38,50 +45,105 @@ def reuters(folder):
 
 
 def scripture(folder):
-    """These had no part in choosing the defaults."""
-    for language in ("en", "es", "ru"):
-        verses = pl.read_csv(
-            folder / f"bible/{language}.tsv.gz", separator="\t", quote_char=None
-        ).drop_nulls()
-        verses = verses.with_columns(chapter=ID.str.replace(r"\.\d+$", ""), asks=ID.str.ends_with(".5"))
-        chapters = (
-            verses.filter(~pl.col("asks")).group_by(id="chapter", maintain_order=True).agg(TEXT.str.join(" "))
+    for book, languages in {"Bible": ("en", "es", "ru"), "Quran": ("en", "fr")}.items():
+        for language in languages:
+            file = folder / f"{book.lower()}/{language}.tsv.gz"
+            verses = pl.read_csv(file, separator="\t", quote_char=None, infer_schema=False).drop_nulls()
+            verses = verses.with_columns(chapter=ID.str.replace(r"\D\d+$", ""), asks=ID.str.contains(r"\D5$"))
+            chapters = (
+                verses.filter(~pl.col("asks"))
+                .group_by(id="chapter", maintain_order=True)
+                .agg(TEXT.str.join(" "))
+            )
+            asked = verses.filter("asks").select(id="chapter", text="text")
+            yield (
+                f"{book}, {language}",
+                chapters,
+                {"a verse left out, for its chapter": grouped(asked, ID, TEXT)},
+            )
+
+
+def mail(folder):
+    for name, path in {"r-devel": "r-devel", "Enron": "enron-inboxes.tar.gz"}.items():
+        with TemporaryDirectory() as work:
+            x = tm.ingest_mail(folder.parent / "mail" / path, f"{work}/x.zarr", tensor="messages")
+            texts = x.data.contents.texts_at(np.arange(x.shape[1]))
+        subjects, _, bodies = zip(*(text.partition("\n") for text in texts), strict=True)
+        messages = pl.DataFrame({"subject": subjects, "text": bodies}).with_row_index("id")
+        messages = messages.with_columns(ID.cast(str), pl.col("subject").str.strip_chars())
+        asked = messages.filter(pl.col("subject").is_in(messages["subject"][7::10].to_list()))
+        yield (
+            name,
+            messages,
+            {"a subject, for the bodies of its thread": grouped(asked, "subject", "subject")},
         )
-        asked = verses.filter("asks").select(id="chapter", text="text")
-        yield f"Bible, {language}", chapters, {"a verse left out, for its chapter": grouped(asked, ID, TEXT)}
 
 
-def report(name, task, model, queries, qrels):
-    result = tm.evaluate(model, queries=queries, qrels=qrels)
-    scores = [method["map"] for method in (result, *result["baselines"].values())]
-    print_row(name, task, f"{result['queries']:,}", *(f"{score:.3f}" for score in scores))
+def judged(folder):
+    for name, short in {"MED": "med", "CISI": "cisi", "Cranfield": "cran", "NPL": "npl"}.items():
+        documents, queries = (
+            pl.read_ndjson(folder / "ir" / short / file) for file in ("docs.jsonl.gz", "queries.jsonl")
+        )
+        qrels = pl.read_csv(folder / "ir" / short / "qrels.tsv", separator="\t", infer_schema=False)
+        query, document, *grade = qrels.columns
+        qrels = qrels.filter(pl.col(grade[0]).cast(float) > 0) if grade else qrels
+        yield name, documents, {"its own": (queries, qrels.select(query=query, doc=document))}
+
+
+def mean_precision(scores, documents, queries, qrels):
+    """Of `scores`, which are queries x documents."""
+    ids, relevant = (
+        documents["id"].cast(str).to_numpy(),
+        dict(qrels.cast(pl.String).group_by("query").agg("doc").rows()),
+    )
+    precisions = []
+    for name, row in zip(queries["id"].cast(str), scores, strict=True):
+        if name in relevant:
+            best = np.argsort(-row, kind="stable")[:DEPTH]
+            found = np.isin(ids[best[row[best] > 0]], relevant[name])
+            precisions.append(measures(1.0 * found, np.ones(len(set(relevant[name]))))[0])
+    return np.mean(precisions)
+
+
+def bm25s_scorer(documents, language):
+    """With its defaults, its stop words and Snowball's stems."""
+
+    def tokens(texts, **options):
+        stemmer = Stemmer.Stemmer(language)
+        return bm25s.tokenize(
+            texts["text"].to_list(), stopwords=language, stemmer=stemmer, show_progress=False, **options
+        )
+
+    (peer := bm25s.BM25()).index(tokens(documents), show_progress=False)
+    return lambda queries: (
+        peer.get_scores(words) if words else np.zeros(len(documents))
+        for words in tokens(queries, return_ids=False)
+    )
 
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--judged-only", action="store_true", help="only MED, CISI and Cranfield")
+    parser.add_argument("--encoder", help="also with this encoder, on the four judged collections alone")
     args = parser.parse_args()
-    folder, work = args.data / "text", args.work
-    work.mkdir(parents=True, exist_ok=True)
-
-    def index(file, language="en"):
-        return tm.svd(tm.ingest_text(file, work / "retrieval.zarr", language=language, overwrite=True), RANK)
-
-    print_header("collection", "queries", "count", "default", "term matching", "LSI alone")
-    for name, short in {"MED": "med", "CISI": "cisi", "Cranfield": "cran", "NPL": "npl"}.items():
-        documents, *files = (
-            folder / "ir" / short / file for file in ("docs.jsonl.gz", "queries.jsonl", "qrels.tsv")
-        )
-        report(name, "its own", index(documents), *files)
-    documents, *files = (work / f"retrieval-{name}.parquet" for name in ("documents", "queries", "qrels"))
-    for source in () if args.judged_only else (newsgroups, reuters, scripture):
-        for name, table, tasks in source(folder):
-            table.select("id", "text").write_parquet(documents)
-            model = index(documents, name.partition(", ")[2] or "en")
-            for task, tables in tasks.items():
-                for table, file in zip(tables, files, strict=True):
-                    table.write_parquet(file)
-                report(name, task, model, *files)
+    encoded = ["with the encoder", "encoder alone"] if args.encoder else []
+    print_header("collection", "queries", "count", "default", "bm25s", "BM25 alone", "LSI alone", *encoded)
+    for source in (judged,) if args.encoder else (judged, newsgroups, reuters, scripture, mail):
+        for name, documents, tasks in source(args.data / "text"):
+            language = name.partition(", ")[2] or "en"
+            x = tm.ingest_text(documents.select("id", "text"), language=language)
+            model, peer = tm.svd(x, RANK), bm25s_scorer(documents, language)
+            for task, (queries, qrels) in tasks.items():
+                result = tm.evaluate(model, queries=queries, qrels=qrels)
+                scores = [result.map, mean_precision(peer(queries), documents, queries, qrels)]
+                scores += [baseline["map"] for baseline in result.baselines.values()]
+                if args.encoder:
+                    both = tm.svd(x, RANK, encoder=args.encoder)
+                    asked = encoder_of(both.data.metrics["encoder"]).encode(queries["text"], as_queries=True)
+                    scores.append(tm.evaluate(both, queries=queries, qrels=qrels).map)
+                    scores.append(
+                        mean_precision(1 + asked @ both.data.lists.encodings.T, documents, queries, qrels)
+                    )
+                print_row(name, task, f"{result.queries:,}", *(f"{score:.3f}" for score in scores))
 
 
 if __name__ == "__main__":

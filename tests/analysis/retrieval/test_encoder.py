@@ -40,7 +40,7 @@ def test_a_query_finds_its_meaning_in_other_words(folder, where, tmp_path, monke
 
     (file := tmp_path / "new.csv").write_text("id,text\nnew,A surgeon treats the sick.\n")
     larger = tm.add(model, file, tmp_path / "larger.zarr", **where)
-    assert best(larger, ["operation in hospital"], like="1") == ["new", "new"]
+    assert best(larger, ["operation in hospital"], like="new") == ["new", "1"]
 
 
 def test_a_folder_is_an_encoder_until_it_changes(folder, tmp_path):
