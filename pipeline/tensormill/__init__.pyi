@@ -154,8 +154,8 @@ class _TensorKeywords(TypedDict, total=False):
     until: str | int | date | None
     window: int | None
     keep_far_dates: bool
-    append: bool
     rewritten: Literal['add', 'merge', 'replace'] | None
+    append: bool
     withdraw: str | _Path | Iterable[_Path]
     separator: str | None
     quotes: bool | None
@@ -207,7 +207,7 @@ def ingest_tns(
     files: _Path | Iterable[_Path] = (), output: _Path | None = None, *,
     modes: str | int | Iterable[str | int] | None = None, labels: str | _Path | Iterable[_Path] = (),
     find_labels: bool = True, shape: str | int | Iterable[int] | None = None, index_base: int | None = None,
-    append: bool = False, rewritten: Literal['add', 'merge', 'replace'] | None = None,
+    rewritten: Literal['add', 'merge', 'replace'] | None = None, append: bool = False,
     withdraw: str | _Path | Iterable[_Path] = (),
     same: str | Iterable[str] | Iterable[str | Iterable[str]] = (), drop_self_loops: bool = False,
     symmetrize: bool = False, min_count: str | int | Iterable[str | int] | Mapping[str, int] = (),
@@ -237,10 +237,10 @@ def ingest_tns(
         find_labels: Use mode-N-*.map files that lie beside the tensor.
         shape: Length of each mode. Default: that of its map, or its largest index.
         index_base: The first index. Default: 0 if any index is 0, otherwise 1.
-        append: Add the files to the output's sources. One that has changed replaces its rows.
         rewritten: With append, for a file that has changed other than by growing or rotation: add all
             its rows to the earlier ones, merge in only those that are new, or replace the earlier rows.
             Default: follow a clear correction or a rolling export, else stop.
+        append: Add the files to the output's sources. One that has changed replaces its rows.
         withdraw: With append, take out the rows of the sources with this path, folder or pattern.
         same: Modes that share one label set, such as sender,recipient.
         drop_self_loops: Skip rows with one label in both modes of the first shared pair.
@@ -270,7 +270,7 @@ def ingest_table(
     timezone: str | None = None, time_format: str | None = None,
     date_order: Literal['dmy', 'mdy', 'ymd'] | None = None, since: str | int | date | None = None,
     until: str | int | date | None = None, window: int | None = None, keep_far_dates: bool = False,
-    append: bool = False, rewritten: Literal['add', 'merge', 'replace'] | None = None,
+    rewritten: Literal['add', 'merge', 'replace'] | None = None, append: bool = False,
     withdraw: str | _Path | Iterable[_Path] = (), separator: str | None = None, quotes: bool | None = None,
     sheet: str | int | None = None, header: bool | None = None,
     same: str | Iterable[str] | Iterable[str | Iterable[str]] = (), drop_self_loops: bool = False,
@@ -311,10 +311,10 @@ def ingest_table(
         until: Skip rows after this year, quarter, month, week, day or time, which is included.
         window: Keep only the last N time bins. With append, older rows leave for good.
         keep_far_dates: Keep isolated far-off dates, which stretch the time mode.
-        append: Add the files to the output's sources. One that has changed replaces its rows.
         rewritten: With append, for a file that has changed other than by growing or rotation: add all
             its rows to the earlier ones, merge in only those that are new, or replace the earlier rows.
             Default: follow a clear correction or a rolling export, else stop.
+        append: Add the files to the output's sources. One that has changed replaces its rows.
         withdraw: With append, take out the rows of the sources with this path, folder or pattern.
         separator: Field separator: a character, tab or space. Default: found from each file.
         quotes: Whether double quotes enclose fields. Default: yes, unless a tab-separated file uses
@@ -420,8 +420,9 @@ def ingest_text(
     stop_list: _Path | None = None, stem: bool = True, phrases: bool = False,
     numbers_in_topics: bool = False, names: _Path | None = None, spacy: str | None = None,
     keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    append: bool = False, withdraw: str | _Path | Iterable[_Path] = (), overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Tensor:
     r"""Count the terms and entities of documents.
 
@@ -474,6 +475,8 @@ def ingest_text(
         min_df: Drop terms that are in fewer documents.
         max_df: Drop terms that are in more documents: a share up to 1, or else a number.
         max_terms: Keep at most this many terms: those in the most documents.
+        append: Add the files to the output's sources. One that has changed replaces its rows.
+        withdraw: With append, take out the rows of the sources with this path, folder or pattern.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.

@@ -11,14 +11,18 @@ def first_few(texts: Sequence[str], total: int | None = None) -> str:
     return ", ".join(texts[:FEW]) + (", ..." if (total or len(texts)) > FEW else "")
 
 
+def by_reason(unread: Mapping[str, str]) -> dict[str, list[str]]:
+    paths: dict[str, list[str]] = {}
+    for path, reason in unread.items():
+        paths.setdefault(reason, []).append(path)
+    return paths
+
+
 def unread_warnings(unread: Mapping[str, str], counts: Mapping[str, int]) -> list[str]:
     """Return a warning for each reason why files were skipped, which names the first of them."""
-    by_reason: dict[str, list[str]] = {}
-    for path, reason in unread.items():
-        by_reason.setdefault(reason, []).append(path)
     return [
         f"{counts[reason]:,} file(s) skipped ({reason}): {first_few(paths, counts[reason])}"
-        for reason, paths in by_reason.items()
+        for reason, paths in by_reason(unread).items()
     ]
 
 

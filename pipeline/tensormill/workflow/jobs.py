@@ -21,7 +21,7 @@ from tensormill.spec.options.base import (
     suggestion,
 )
 from tensormill.spec.options.fit import FitOptions
-from tensormill.spec.options.ingest import AppendOptions
+from tensormill.spec.options.ingest import SourceOptions
 from tensormill.spec.registry import Command, commands
 from tensormill.store.location import Location, PathLike
 from tensormill.workflow.parameters import expand, leading_parameter, refers_to_parameter
@@ -63,7 +63,7 @@ class Step:
 
     @property
     def appends(self) -> bool:
-        return isinstance(self.options, AppendOptions) and self.options.append
+        return isinstance(self.options, SourceOptions) and self.options.append
 
     @property
     def file_patterns(self) -> list[str]:

@@ -42,7 +42,8 @@ def commit_extended(
         work = replace(work, scratch=draft.scratch / "folding")
         counts = count_files(index.vocabulary, options, draft.scratch / "counts", work)
         model = extended(index, counts, draft, work)
-        skipped = [f"{count:,} skipped: {reason}" for reason, count in counts.summary["rows_skipped"].items()]
+        reasons, named = counts.summary["rows_skipped"].items(), set(counts.summary["files_unread"].values())
+        skipped = [f"{count:,} skipped: {reason}" for reason, count in reasons if reason not in named]
         described = replace(model.input, added=recorded(options))
         draft.made_from.append(made_from(store, options))
         commit_model(draft, model := replace(model, input=described, warnings=model.warnings + skipped))

@@ -18,7 +18,8 @@ from tensormill.ingest.io.watching import watching
 from tensormill.spec.errors import InputError
 from tensormill.spec.frames import GivenFrame, is_frame
 from tensormill.spec.options.base import in_place_of_inputs
-from tensormill.spec.options.ingest import AppendOptions, IngestOptions, ReaderOptions, recipe_of
+from tensormill.spec.options.ingest import IngestOptions, ReaderOptions, SourceOptions, recipe_of
+from tensormill.spec.options.text import TextOptions
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA, loaded
 from tensormill.store.file_marks import file_marks
@@ -40,14 +41,14 @@ def ingest(command: Command, paths: Any, output: PathLike | None, options: Reade
         paths = [GivenFrame(path) if is_frame(path) else path for path in paths]
     needs_none = any(getattr(options, name) for name in in_place_of_inputs(command.options))
     files = [] if needs_none and not paths else find_files(paths, outside=root, of=command.file_kind)
-    appends = isinstance(options, AppendOptions) and options.append
+    appends = isinstance(options, SourceOptions) and options.append
     recipe = Recipe.parse({"reader": command.name.removeprefix("ingest "), **recipe_of(options)})
     if root is None:
         if appends:
             raise InputError("append needs an output: the store to add to")
         with working(placed(options, paths), None) as (executor, folder):
             draft = Draft.of_working_tensor(folder)
-            _read(command, files, options, recipe, draft, executor)
+            _read(command, paths, files, options, recipe, draft, executor)
             return Tensor(_in_memory(committed_tensor(draft).data, _marks(files, options), executor))
     key = resume_key(command.name, files, options)
     # The session ends first, so that no task is still writing when a failed draft is removed.
@@ -60,7 +61,7 @@ def ingest(command: Command, paths: Any, output: PathLike | None, options: Reade
         if appends and draft.number > 1:
             draft.made_from.append(stored_marks(Generation.open(root)))
         executor.check_sees([draft.folder / METADATA])
-        _read(command, files, options, recipe, draft, executor)
+        _read(command, paths, files, options, recipe, draft, executor)
     tensor = committed_tensor(draft)
     return _with_note(tensor, dict(resumed)) if resumed else tensor
 
@@ -71,6 +72,7 @@ def _marks(files: list[Location], options: ReaderOptions) -> np.ndarray:
 
 def _read(
     command: Command,
+    paths: list[Any],
     files: list[Location],
     options: ReaderOptions,
     recipe: Recipe,
@@ -80,9 +82,11 @@ def _read(
     if isinstance(options, IngestOptions):
         build.ingest(command.load(), files, options, recipe, draft, executor)
     else:
+        # The order of documents that arrive later depends on the folders that these were found in.
+        named = {"paths": paths} if isinstance(options, TextOptions) else {}
         # So many files are documents or messages, each of which is read in one piece.
         with watching(files if len(files) <= _WATCHED_FILES else []) as draft.last_check:
-            command.load()(files, options, recipe, draft, executor)
+            command.load()(files, options, recipe, draft, executor, **named)
 
 
 def _in_memory(tensor: TensorData, marks: np.ndarray, executor: Executor) -> TensorData:

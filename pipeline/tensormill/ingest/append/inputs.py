@@ -16,7 +16,13 @@ from tensormill.ingest.io.checksums import survey
 from tensormill.ingest.io.files import rereadable
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import suggestion
-from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions
+from tensormill.spec.options.ingest import (
+    AppendOptions,
+    IngestOptions,
+    ReaderOptions,
+    SourceOptions,
+    TableOptions,
+)
 from tensormill.store.generations import Draft, Generation, understanding
 from tensormill.store.input_files import FrameFile
 from tensormill.store.lakehouse_tables import delta_tables, live_files
@@ -89,9 +95,9 @@ def gather(
         earlier = _earlier(generation, options, recipe)
     before = earlier.files if earlier else []
     if patterns:
-        files, earlier, withdrawn = _withdraw(patterns, files, earlier, draft.root)
+        files, earlier, withdrawn = withdraw(patterns, files, earlier, draft.root)
     if earlier:
-        earlier = _without_withdrawn(earlier, files)
+        earlier = without_withdrawn(earlier, files)
         zone = generation.description["recipe"].get("timezone")
         if not all(source.checksum for source in earlier.files):
             files, earlier = _with_earlier_files(earlier, files), None
@@ -135,16 +141,16 @@ def gather(
     return Inputs(sources, earlier, lineage.warnings, rewritten, options.rewritten, zone, withdrawn)
 
 
-def withdrawals(options: IngestOptions) -> list[str]:
+def withdrawals(options: ReaderOptions) -> list[str]:
     """Return the paths and patterns to withdraw, as a store records them."""
-    return list(map(_in_full, options.withdraw)) if isinstance(options, AppendOptions) else []
+    return list(map(_in_full, options.withdraw)) if isinstance(options, SourceOptions) else []
 
 
 def _in_full(pattern: str) -> str:
     return identity(str(Location.of(pattern)))
 
 
-def _withdraw(
+def withdraw(
     patterns: Sequence[str], files: Sequence[Location], earlier: StoredSources | None, root: Location
 ) -> tuple[list[Location], StoredSources | None, dict[str, int]]:
     """Return the files and the sources that no pattern names, and the rows of the other sources."""
@@ -184,7 +190,7 @@ def _with_frames(frames: Sequence[Location], earlier: StoredSources | None, opti
     return Inputs(sources, earlier)
 
 
-def _without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:
+def without_withdrawn(earlier: StoredSources, files: Sequence[Location]) -> StoredSources:
     """Drop the sources that a given Delta table no longer counts. Compacting moves rows to new files."""
     if not (tables := delta_tables(files)):
         return earlier
@@ -226,20 +232,26 @@ def _withdrawn_from(table: Location, stored: set[str], given: set[str]) -> set[s
 
 def _earlier(generation: Generation, options: AppendOptions, recipe: Mapping[str, Any]) -> StoredSources:
     with understanding(generation.folder):
-        stored = generation.description["recipe"]
-        refusal = f"cannot append to {generation.root}"
-        if stored.get("reader") != recipe["reader"] or not generation.description["sources"]:
-            raise InputError(f"{refusal}: it was not made by `ingest {recipe['reader']}`")
-        differing = [
-            f"{name} is {recipe[name]!r} and was {stored[name]!r}"
-            for name in recipe
-            if name not in options.after_reading
-            and stored.get(name, recipe[name]) != recipe[name]
-            and not (name == "timezone" and recipe[name] is None)  # The store's own zone then holds.
-        ]
-        if differing:
-            raise InputError(f"{refusal}: {', '.join(differing)}; use the same options, or {AFRESH}")
+        check_options(generation, generation.description["recipe"], recipe, options)
         return StoredSources.read(generation.description["sources"], generation.arrays)
+
+
+def check_options(
+    generation: Generation, stored: Mapping[str, Any], recipe: Mapping[str, Any], options: SourceOptions
+) -> None:
+    """Refuse to append to a store whose `stored` recipe would read the sources another way."""
+    refusal = f"cannot append to {generation.root}"
+    if stored.get("reader") != recipe["reader"] or not generation.description["sources"]:
+        raise InputError(f"{refusal}: it was not made by `ingest {recipe['reader']}`")
+    differing = [
+        f"{name} is {recipe[name]!r} and was {stored[name]!r}"
+        for name in recipe
+        if name not in options.after_reading
+        and stored.get(name, recipe[name]) != recipe[name]
+        and not (name == "timezone" and recipe[name] is None)  # The store's own zone then holds.
+    ]
+    if differing:
+        raise InputError(f"{refusal}: {', '.join(differing)}; use the same options, or {AFRESH}")
 
 
 def _with_earlier_files(earlier: StoredSources, files: Sequence[Location]) -> list[Location]:

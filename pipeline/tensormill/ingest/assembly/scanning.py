@@ -21,6 +21,7 @@ from tensormill.ingest.io import text_files
 from tensormill.ingest.io.exchange import Shelf
 from tensormill.ingest.io.memory import limit_tasks, reuse_freed_memory
 from tensormill.ingest.io.row_samples import RowLines
+from tensormill.ingest.wording import by_reason, first_few
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_dictionary, to_dictionary
 from tensormill.spec.errors import InputError
@@ -265,7 +266,12 @@ def only(rows: Rows, keep: np.ndarray, modes: Sequence[RawMode]) -> Rows:
 
 
 def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common() if count)
+    unread = by_reason({path: why for notes in scan.notes.values() for path, why in notes.unread.items()})
+    reasons = ", ".join(
+        f"{count:,} {reason}" + (f" ({first_few(unread[reason], count)})" if reason in unread else "")
+        for reason, count in skipped.most_common()
+        if count
+    )
     read = f"no entries in {scan.files[0].name}{and_more(len(scan.files) - 1)}: {scan.rows:,} rows were read"
     return InputError(f"{read}, and these skipped: {reasons}" if reasons else read)
 

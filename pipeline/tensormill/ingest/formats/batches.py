@@ -48,6 +48,8 @@ class Notes:
     """The file and line of the first. It may be slow."""
     unread: dict[str, str] = field(default_factory=dict)
     """The first files that were skipped whole, each with its reason."""
+    facts: list[tuple[str, str, Any]] = field(default_factory=list)
+    """(file, name, value), in the order of reading: what the ledger of documents is made from."""
 
     def warnings(self) -> list[str]:
         if self.first_stray is None:
@@ -66,6 +68,7 @@ class Notes:
         self.skipped += other.skipped
         self.shown |= other.shown
         self.assumed |= other.assumed
+        self.facts += other.facts
         self.unread.update(itertools.islice(other.unread.items(), MAX_UNREAD_NAMED - len(self.unread)))
 
 

@@ -124,22 +124,16 @@ class IngestOptions(ReaderOptions):
         return self
 
 
-class AppendOptions(IngestOptions):
+class SourceOptions(ReaderOptions):
+    """Adding sources to a store, and taking them out."""
+
     append: bool = Field(
         False, description="Add the files to the output's sources. One that has changed replaces its rows."
-    )
-    rewritten: Annotated[Literal["add", "merge", "replace"] | None, AnyCase] = Field(
-        None,
-        description="With append, for a file that has changed other than by growing or rotation: add all "
-        "its rows to the earlier ones, merge in only those that are new, or replace the earlier rows. "
-        "Default: follow a clear correction or a rolling export, else stop.",
     )
     withdraw: Annotated[Files, IsUnread] = Field(
         (), description="With append, take out the rows of the sources with this path, folder or pattern."
     )
-    after_reading: ClassVar[frozenset[str]] = frozenset(
-        {"same", "drop_self_loops", "symmetrize", "min_count", "weight", "normalize", "keep_far_dates"}
-    )
+    after_reading: ClassVar[frozenset[str]] = frozenset()
     """Options that leave the stored rows of a source as they are, and so may change between appends."""
 
     @model_validator(mode="after")
@@ -147,6 +141,19 @@ class AppendOptions(IngestOptions):
         if self.withdraw and not self.append:
             raise ValueError("withdraw needs append")
         return self
+
+
+class AppendOptions(SourceOptions, IngestOptions):
+    after_reading = frozenset(
+        {"same", "drop_self_loops", "symmetrize", "min_count", "weight", "normalize", "keep_far_dates"}
+    )
+
+    rewritten: Annotated[Literal["add", "merge", "replace"] | None, AnyCase] = Field(
+        None,
+        description="With append, for a file that has changed other than by growing or rotation: add all "
+        "its rows to the earlier ones, merge in only those that are new, or replace the earlier rows. "
+        "Default: follow a clear correction or a rolling export, else stop.",
+    )
 
 
 APPEND_KEYS = frozenset({"append", "rewritten", "withdraw"})

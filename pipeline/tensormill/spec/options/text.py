@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from tensormill.spec.languages import language_code
 from tensormill.spec.modes import FILE_COLUMN, ModeColumn, is_position
 from tensormill.spec.options.base import AnyCase, LabelledPaths, Names, Text, borrowed
-from tensormill.spec.options.ingest import ReaderOptions, TableOptions
+from tensormill.spec.options.ingest import SourceOptions, TableOptions
 from tensormill.spec.options.tokens import TokenOptions
 
 _AS_IN_TABLES = (
@@ -70,7 +70,9 @@ class _ByAlone(TableOptions):
         return tuple(map(ModeColumn.parse, self.modes))
 
 
-class TextOptions(DocumentOptions, TokenOptions, ReaderOptions):
+class TextOptions(DocumentOptions, TokenOptions, SourceOptions):
+    after_reading = frozenset({"min_df", "max_df", "max_terms"})
+
     by: Text | None = Field(
         None, description="A column that becomes a third mode, [name=]column[:day|week|month|quarter|year]."
     )

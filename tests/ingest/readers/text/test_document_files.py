@@ -157,3 +157,10 @@ def test_passages_end_with_a_paragraph_or_else_a_sentence():
     assert lengths("Word " * 150 + "\n\n" + "Word " * 49 + "end. " + "Word " * 150) == [150, 200]
     assert lengths("Word " * 169 + "end. " + "Word " * 29 + "Dr. " + "Word " * 150) == [170, 180]
     assert [len(one.text) for one in passages(("字" * 99 + "。") * 9)] == [400, 500]
+
+
+def test_add_warns_once_of_an_unread_file(write, tmp_path):
+    index = tm.svd(tm.ingest_text([write("a.txt", "fox hen"), write("b.txt", "hen owl")]), rank=1)
+    with pytest.warns(tm.TensormillWarning) as warned:
+        tm.add(index, [write("c.txt", "fox"), write("scan.pdf", pdf(""))], tmp_path / "more.zarr")
+    assert [str(one.message).count("scan.pdf") for one in warned if "OCR" in str(one.message)] == [1]

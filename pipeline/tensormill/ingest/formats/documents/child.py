@@ -14,6 +14,7 @@ from pkgutil import resolve_name
 from tensormill.ingest.formats.documents.extracted import (
     MAX_MEMORY_BYTES,
     MAX_TEXT_CHARACTERS,
+    NEEDS_EXTRA,
     Extracted,
     UnreadableError,
 )
@@ -26,7 +27,7 @@ def extract(kind: str, data: bytes, encoding: str) -> Extracted:
     try:
         parse = resolve_name(f"{__package__}.{KINDS[kind].parser}")
     except ImportError:
-        raise UnreadableError("needs pip install 'tensormill[documents]'") from None
+        raise UnreadableError(NEEDS_EXTRA) from None
     try:
         extracted = cleaned(parse(data, encoding))
     except UnreadableError:

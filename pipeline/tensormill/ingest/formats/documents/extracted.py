@@ -11,6 +11,7 @@ MAX_SECONDS = 120
 MAX_MEMORY_BYTES = 2 << 30
 PAGE_BREAK = "\f"
 ENCRYPTED = "encrypted"
+NEEDS_EXTRA = "needs pip install 'tensormill[documents]'"
 BREAK = "\u2029"
 """What a parser puts between paragraphs, while a newline is still only a space."""
 LINE_BREAK = "\u2028"

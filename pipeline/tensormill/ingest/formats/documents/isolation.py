@@ -15,12 +15,13 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from tensormill.ingest.formats.documents.extracted import MAX_SECONDS, Extracted, UnreadableError
+from tensormill.ingest.formats.documents.extracted import MAX_SECONDS, NEEDS_EXTRA, Extracted, UnreadableError
 from tensormill.spec.errors import RunError
 
 IDLE_SECONDS = 2.0
 _PROGRAM = ("-m", f"{__package__}.child")
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_TOO_SLOW, _CRASHED = "takes more than", "crashed its parser, or took too much memory"
 
 
 class _Child:
@@ -55,8 +56,8 @@ class _Child:
         if (number := -self.process.wait()) in _INTERRUPTS:  # That is no fault of the file.
             raise RunError(f"the parser of documents was stopped by {signal.Signals(number).name}")
         if number == signal.SIGALRM:
-            return f"takes more than {MAX_SECONDS} seconds to parse"
-        return "crashed its parser, or took too much memory"
+            return f"{_TOO_SLOW} {MAX_SECONDS} seconds to parse"
+        return _CRASHED
 
     def end(self) -> None:
         self.process.kill()
@@ -108,6 +109,11 @@ class _Children:
 
 children = _Children()
 atexit.register(children.end_idle)
+
+
+def is_lasting(reason: str) -> bool:
+    """Return whether a file that was unreadable for this reason will be so on another day too."""
+    return not reason.startswith((NEEDS_EXTRA, _TOO_SLOW, _CRASHED))
 
 
 def extract_in_child(kind: str, data: bytes, encoding: str) -> Extracted:

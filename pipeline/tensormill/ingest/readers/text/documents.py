@@ -5,6 +5,7 @@ import copy
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,7 @@ from tensormill.recipes.columns import (
     to_numpy,
 )
 from tensormill.recipes.entities import Mentions, entity_label, entity_spelling
+from tensormill.recipes.time_bins import CYCLE_LABELS
 from tensormill.recipes.tokens import TermCounts, Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
@@ -41,6 +43,9 @@ TEXTS, ASIDES = BINS + 1, BINS + 2
 """The numbers of the dictionaries of its `Contents`."""
 IDS = ASIDES + 1
 """The number of the dictionary of its ids. One for each of the documents' columns follows it."""
+LANGUAGE, PART_OF = "language", "part_of"
+ID_COLUMN, TEXT_COLUMN, _BY_COLUMN = "the id of the document", "the text of the document", "the third mode"
+"""Columns under names that no table has, for documents that are excerpts or are read back from a store."""
 MAX_LANGUAGES = 1000
 CUT_AT = 500
 """The most characters of a column that is kept unasked. It may be a second copy of the text."""
@@ -61,11 +66,17 @@ class DocumentCounter:
     slice: int | None = None
     span: tuple[int, int] | None = None
     """The first and last time bins to keep."""
+    reads_files: bool = False
+    """Whether each row is a whole file or an excerpt of one, which `Batch.where` names."""
+    keeps_cells: bool = False
+    """Whether the `cell_names` follow the columns."""
 
     def __call__(self, batch: Batch) -> Rows:
         options = self.options
         ids, third = self._ids(batch), self._third(batch)
         rows = from_numpy(np.flatnonzero(batch.keep))
+        places = Counter(map(batch.where, rows.to_pylist())) if self.reads_files else {"": len(rows)}
+        batch.notes.facts += [(place, "documents", count) for place, count in places.items()]
         if not len(rows):
             return Rows([np.zeros(0, np.int32)], {}, None, {})
 
@@ -80,6 +91,8 @@ class DocumentCounter:
         if languages is not None and self.slice is None:
             described.append(languages := kept(languages))
             keys = _joined([languages, ids], " ")  # Translations may share an id.
+        if self.keeps_cells:
+            described += [*listed, *([] if third is None else [self._third_cells(third)])]
 
         def where(row: int) -> str:
             return batch.where(rows[row].as_py())
@@ -121,13 +134,27 @@ class DocumentCounter:
     def _third(self, batch: Batch) -> Rows | None:
         if not self.options.by:
             return None
-        third = Converter(self.options.as_table(), None)(batch)
+        third = self._converted(batch)
         if self.span:
             far, bins = np.zeros(batch.size, bool), third.codes[0]
             far[batch.keep] = outside = (bins < self.span[0]) | (bins > self.span[1])
             batch.skip(far, "far-off date")
+            if self.reads_files:
+                batch.notes.facts += [
+                    (batch.where(row), "is_far", True) for row in np.flatnonzero(far).tolist()
+                ]
             third.codes[0] = bins[~outside]
         return third
+
+    def _converted(self, batch: Batch) -> Rows:
+        return Converter(self.options.as_table(), None)(batch)
+
+    def _third_cells(self, third: Rows) -> pa.Array:
+        """Return each document's label in the third mode, or the number of its time bin."""
+        codes = from_numpy(third.codes[0])
+        if (by := self.options.by_column) and by.reads_times:
+            return codes.cast(pa.large_string())
+        return from_dictionary(third.dictionaries[0]).take(codes)
 
     def _languages(self, batch: Batch) -> pa.Array | None:
         if not (name := self.options.language_column):
@@ -182,6 +209,34 @@ class DocumentCounter:
         return Mentions.of((row, name) for row, code in enumerate(codes.tolist()) for name in parsed[code])
 
 
+def cell_names(options: TextOptions) -> list[str]:
+    """Name what is kept of each document besides its text and columns, so that it can be counted again."""
+    entities = [f"the entities of column {at}" for at in range(len(options.entities))]
+    return [*entities, _BY_COLUMN] if options.by else entities
+
+
+class StoredCounter(DocumentCounter):
+    """The counter of documents that are read back from a store, with their `cell_names` as columns."""
+
+    @staticmethod
+    def options_for(options: TextOptions) -> TextOptions:
+        cells = zip(options.entity_columns, cell_names(options), strict=False)
+        columns = {
+            "text": (TEXT_COLUMN,),
+            "entities": tuple(f"{entity.name}={cell}" for entity, cell in cells),
+            "language_column": LANGUAGE if options.language_column else None,
+        }
+        return options.model_copy(update=columns)
+
+    def _converted(self, batch: Batch) -> Rows:
+        by, cells = self.options.by_column, batch.columns[_BY_COLUMN]
+        if by and by.reads_times:
+            cycle = {0: to_dictionary(from_strings(CYCLE_LABELS[by.cycle]))} if by.cycle else {}
+            return Rows([to_numpy(cells.cast(pa.int32()))], cycle, None, {})
+        codes, labels, _ = encode(cells)
+        return Rows([codes], {0: to_dictionary(labels)}, None, {})
+
+
 def listed_names(cell: str, separators: str) -> list[str] | None:
     """Parse a JSON or Python list, or names between separators. Return None for a list of other things."""
     if re.match(r"\s*\{", cell) or len(cell) > _MAX_LIST_CHARACTERS:
@@ -230,7 +285,9 @@ class Portioned:
     """The size that decides whether it shares a task."""
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
-        for batch in self.part.batches(lenient=lenient):
+        for at, batch in enumerate(self.part.batches(lenient=lenient)):
+            if not at:
+                batch.notes.facts.append(("", "part", self.part.size))
             cuts = 1 + np.flatnonzero(np.diff(np.cumsum(self._work(batch)) // PORTION_BYTES))
             for first, end in itertools.pairwise([0, *cuts.tolist(), batch.size]):
                 yield _sliced(batch, first, end)

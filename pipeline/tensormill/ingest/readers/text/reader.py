@@ -4,12 +4,13 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.append.inputs import Input, Inputs
+from tensormill.ingest.append.inputs import Input, Inputs, withdrawals
 from tensormill.ingest.assembly.build import assemble
 from tensormill.ingest.assembly.domains import FarDate, time_span
 from tensormill.ingest.assembly.labels import encode
@@ -23,8 +24,9 @@ from tensormill.ingest.readers.table import agreed_zone
 from tensormill.ingest.readers.text import documents
 from tensormill.ingest.readers.text.contents import store_contents
 from tensormill.ingest.readers.text.document_ids import Aligned, align, documents_in, filled_documents
-from tensormill.ingest.readers.text.documents import DOCUMENT, TERM, THIRD
-from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, open_sources
+from tensormill.ingest.readers.text.documents import DOCUMENT, LANGUAGE, TERM, THIRD
+from tensormill.ingest.readers.text.recording import ledger_of
+from tensormill.ingest.readers.text.sources import WORK_PER_BYTE, Opened, find_groups, open_groups
 from tensormill.ingest.readers.text.token_recipe import token_recipe
 from tensormill.ingest.readers.text.vocabulary import Corpus, choose_terms
 from tensormill.ingest.wording import FEW, first_few, shortened, unread_warnings
@@ -35,6 +37,7 @@ from tensormill.recipes.tokens import Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.options.text import TextOptions
+from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.recipe import Recipe, TokenRecipe
@@ -42,20 +45,36 @@ from tensormill.store.sources import Piece, SourceRecord, StoredSources
 from tensormill.store.tensors import TensorData, commit_tensor
 
 MAX_COLUMNS = 200
-LANGUAGE = "language"
 _TOKENISING_BYTES = 64 << 20
 """Measured: what a task takes beyond one that reads a log."""
 
 
 def read(
-    files: Sequence[Location], options: TextOptions, recipe: Recipe, draft: Draft, executor: Executor
+    files: Sequence[Location],
+    options: TextOptions,
+    recipe: Recipe,
+    draft: Draft,
+    executor: Executor,
+    paths: Sequence[Any] = (),
 ) -> None:
-    """Ingest documents. If the recipe already has a tokeniser's, as in a store, that one is followed."""
+    """Ingest documents. If the recipe already has a tokeniser's, as in a store, that one is followed.
+
+    The `paths` are those that the `files` were found by.
+    """
     if files and (options.parallel or options.in_language):
         raise InputError("give every file a language, as LANGUAGE=PATH, or none")
+    groups, append = find_groups(files, paths, options, draft), None
+    if options.append:
+        from tensormill.ingest.readers.text.appending import Append
+
+        append = Append.begin(groups, options, recipe, draft)
     tokens = recipe.text or token_recipe(options, draft.scratch / "lists")
     recipe = recipe.updated(text=tokens, text_columns=list(options.text))
-    opened, passed_over = open_sources(files, options, draft, executor)
+    passed_over = open_groups(groups, options, draft, executor)
+    if append:
+        append.complete(groups, executor)
+        options, recipe = append.options, recipe.updated(timezone=append.options.timezone)
+    opened, unsplit = [group.opened(options) for group in groups], options
     if not options.timezone:
         zone = agreed_zone((source.file, source.zones) for group in opened for source in group)
         options, recipe = options.model_copy(update={"timezone": zone}), recipe.updated(timezone=zone)
@@ -76,7 +95,10 @@ def read(
         recipe = recipe.updated(text=tokens)
     corpora = reading.corpora(found)
     repeated = reading.repeated if reading.has_ids else None
-    aligned = align([corpus.pieces for corpus in corpora], reading.columns, repeated, draft, executor)
+    aligned = align(
+        [corpus.pieces for corpus in corpora], reading.columns + reading.cells, repeated, draft, executor
+    )
+    aligned, cells = _without_cells(aligned, reading.cells)
     if len(corpora) > 1:
         _check_translations([corpus.documents for corpus in corpora], aligned, options)
     vocabulary = choose_terms(corpora, TERM, options, draft, executor)
@@ -91,7 +113,7 @@ def read(
     warnings = [*found.warnings, *unread_warnings(unread, found.skipped)]
     summary = tensor.summary | {
         "unit": "documents",
-        "files": sum(source.files for group in opened for source in group),
+        "files": sum(len(source.documents) or 1 for group in opened for source in group),
         "rows_used": sum(corpus.documents for corpus in corpora),
         "rows_merged": 0,
         "rows_skipped": dict(found.skipped.most_common()),
@@ -103,12 +125,26 @@ def read(
         "remarks": shortened(remarks),
         "warnings": [*shortened(warnings), *_warnings(found.skipped)],
     }
+    ledger = ledger_of(
+        groups, reading.sources, found, {name: one.path for name, one in cells.items()}, unsplit
+    )
+    if append:
+        append.note_changes(summary, ledger)
     tensor = replace(tensor, summary=summary)
     if options.parallel:
         tensor = _ragged(tensor, list(options.parallel), vocabulary.offsets, corpora, aligned)
     elif options.keep_text:
         tensor = replace(tensor, contents=store_contents(found.pieces, draft.folder, executor))
-    commit_tensor(draft, tensor, StoredSources(found.files, [], 0, [], []).description())
+    sources = StoredSources(found.files, [], 0, [], [], withdrawn=withdrawals(options))
+    commit_tensor(draft, tensor, sources.description(), [ledger.write(draft.folder), *cells.values()])
+
+
+def _without_cells(aligned: Aligned, names: list[str]) -> tuple[Aligned, dict[str, StoredArray]]:
+    """Take these columns, which only an append reads, out of the document mode."""
+    columns: dict[str, Any] = dict(aligned.documents.mode.columns)
+    cells = {name: columns.pop(name) for name in names}
+    documents = aligned.documents._replace(mode=replace(aligned.documents.mode, columns=columns))
+    return aligned._replace(documents=documents), cells
 
 
 class _Reading:
@@ -137,6 +173,8 @@ class _Reading:
         is_mixed = bool(options.in_language or options.language_column)
         self._kept = [name for name in names if not (is_mixed and name == LANGUAGE)]
         self.columns = [names[name] for name in self._kept] + ([LANGUAGE] if is_mixed else [])
+        keeps_tables = options.keep_text and not options.parallel and any(one.entry for one in filled)
+        self.cells = documents.cell_names(options) if keeps_tables else []
         if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"documents can keep {MAX_COLUMNS} columns, not {len(names):,}: pass --keep")
 
@@ -155,20 +193,26 @@ class _Reading:
         options, sources, begun = self.options, {}, set[int]()
         for at, (number, source) in enumerate(self.sources):
             names = {fold_name(name): name for name in source.kept}
-            counter = documents.DocumentCounter(
-                options,
+            counting, how = documents.DocumentCounter, options
+            if source.is_stored:
+                counting, how = documents.StoredCounter, documents.StoredCounter.options_for(options)
+            counter = counting(
+                how,
                 self.tokeniser,
                 source.id,
                 list(map(names.get, self._kept)),
                 self.languages[number] if self.languages else None,
                 number if options.parallel else None,
                 span,
+                reads_files=not source.entry,
+                keeps_cells=bool(self.cells),
             )
             # The languages of a parallel corpus must not share a piece.
             least = text_files.CHUNK_BYTES if options.parallel and number not in begun else 0
             begun |= {number} if source.parts else set()
+            weighed = () if source.is_stored else options.text  # Stored batches have been cut already.
             parts: list[Part] = [
-                documents.Portioned(part, options.text, max(least, part.size * WORK_PER_BYTE))
+                documents.Portioned(part, weighed, max(least, part.size * WORK_PER_BYTE))
                 for part in source.parts
             ]
             sources[at] = Source(source.file, parts, counter, source.remarks)

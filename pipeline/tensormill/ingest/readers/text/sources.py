@@ -1,5 +1,6 @@
 """From files, folders and archives to batches of documents, in columns named by their roles."""
 
+import glob
 import io
 import itertools
 import posixpath
@@ -8,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,10 @@ from tensormill.ingest.formats.dialects import SPACES, Dialect, Sample, by_posit
 from tensormill.ingest.formats.documents.kinds import BY_EXTENSION, kind_by_signature
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.archives import Archive, is_archive
+from tensormill.ingest.io.checksums import hashed
 from tensormill.ingest.io.files import Copy, opened, rereadable, stem_and_extension, was_pipe
 from tensormill.ingest.io.text_files import TextFile, TextRange
+from tensormill.ingest.readers.text.ledger import StoredTexts, TableEntry
 from tensormill.ingest.readers.text.whole_files import (
     FOLDER,
     METADATA,
@@ -32,6 +35,7 @@ from tensormill.ingest.readers.text.whole_files import (
     kind_of,
 )
 from tensormill.recipes.columns import from_strings
+from tensormill.spec.frames import GivenFrame
 from tensormill.spec.modes import is_position
 from tensormill.spec.options.text import TextOptions
 from tensormill.store.generations import Draft
@@ -44,6 +48,7 @@ TABLES = FORMATS | dict.fromkeys(DELIMITED, "csv")
 _BY_EXTENSION = TABLES | dict.fromkeys(BY_EXTENSION, "text")
 _FILES_PER_TASK = 2000
 _HEADER_BYTES = 4096
+_UNNAMED = "run "
 _FIELDS = re.compile(r'[\t,;|"]')
 _STRAY_QUOTE = re.compile(rb'\t"(?:[^"\t\n]|"")*+(?!"(?:[\t\r\n]|\Z))')
 """A quote that begins a field and does not end it."""
@@ -56,9 +61,16 @@ class Opened(NamedTuple):
     """The column that names the documents, if one does."""
     kept: list[str]
     remarks: list[str]
-    files: int = 1
     zones: Collection[str] = ()
     """The time zones that the column of `by` states."""
+    documents: Sequence[Document] = ()
+    """Its files, if it is not a table."""
+    entry: TableEntry | None = None
+    """If it is a table, what is known of it before it is read."""
+    plain: Location | None = None
+    """The bytes of which that has the checksum."""
+    is_stored: bool = False
+    """Whether it is read back from the store that is appended to."""
 
 
 @dataclass
@@ -68,43 +80,102 @@ class _Found:
     skipped: Counter[str] = field(default_factory=Counter)
 
 
-def open_sources(
-    given: Sequence[Location], options: TextOptions, draft: Draft, executor: Executor
-) -> tuple[list[list[Opened]], Counter[str]]:
-    """Return each group's tables and then its text files, and count what archives hold that is no file.
+@dataclass
+class Group:
+    """The files of one language, or else all that are given."""
 
-    A group is the files of one language, or else all that are `given`. Ids begin at the folders that are
-    named for a language, so they still agree if it lacks a subfolder.
-    """
-    named = list((options.parallel or options.in_language).values())
-    groups = [find_files(paths, outside=draft.root, of="text") for paths in named] or [list(given)]
+    language: str
+    files: list[Location] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
+    """The folders, which end in a slash, and the wildcards that were named."""
+    sources: list[str] = field(default_factory=list)
+    """The names under which the ledger has the files."""
+    tables: list[Opened] = field(default_factory=list)
+    documents: list[Document] = field(default_factory=list)
+    texts: StoredTexts | None = None
+
+    def sort(self, options: TextOptions) -> None:
+        """Put the tables and the documents in the order that opening the `sources` gives them."""
+        ranks = {name: (_is_named_plain(name, options), at) for at, name in enumerate(self.sources)}
+        self.tables.sort(key=lambda table: ranks[table.entry.source if table.entry else ""])
+        self.documents.sort(key=lambda document: ranks[document.source])
+
+    def opened(self, options: TextOptions) -> list[Opened]:
+        """Return its tables, and then its text files.
+
+        Ids begin at the folders that are named for a language, so they still agree if it lacks a subfolder.
+        """
+        if not self.documents:
+            return self.tables
+        folders = [place for place in self.places if self.language and place.endswith("/")]
+        folders = [one for one in folders if any(name.startswith(one) for name in self.sources)]
+        return [*self.tables, _open_files(self.documents, folders, options, self.texts)]
+
+
+def find_groups(
+    given: Sequence[Location], paths: Sequence[Any], options: TextOptions, draft: Draft
+) -> list[Group]:
+    """Return a group for each language, or else one of the files that the `paths` have `given`."""
+    return [
+        Group(language, find_files(named, outside=draft.root, of="text"), _places(named))
+        for language, named in (options.parallel or options.in_language).items()
+    ] or [Group("", list(given), _places(paths))]
+
+
+def _places(paths: Sequence[Any]) -> list[str]:
+    places = (Location.of(path) for path in paths if not isinstance(path, GivenFrame))
+    return [
+        f"{str(place).rstrip('/')}/" if is_folder else str(place)
+        for place in places
+        if (is_folder := place.is_folder) or (glob.has_magic(place.path) and not place.exists())
+    ]
+
+
+def open_groups(groups: list[Group], options: TextOptions, draft: Draft, executor: Executor) -> Counter[str]:
+    """Find each group's tables and text files. Count what archives hold that is no file."""
     spares = (draft.scratch / f"opened-{number}" for number in itertools.count())
     calls = []
-    frames = [[file for file in group if isinstance(file, FrameFile)] for group in groups]
-    for group in ([] if held else group for group, held in zip(groups, frames, strict=True)):
-        # Pipes are named one by one, so a large folder is spared the look.
-        files = group if len(group) > _FILES_PER_TASK else [rereadable(file, next(spares)) for file in group]
+    for group in groups:
+        files = group.files
+        if files and isinstance(files[0], FrameFile):
+            group.sources = [_source_name(file, draft.number) for file in files]
+            frames = [file for file in files if isinstance(file, FrameFile)]
+            tables = (_open_frame(file, options, next(spares), executor) for file in frames)
+            group.tables = list(map(_entered, tables, group.sources))
+            continue
+        if len(files) <= _FILES_PER_TASK:  # Pipes are named one by one, so a large folder is spared the look.
+            files = [rereadable(file, next(spares)) for file in files]
+        group.sources = [_source_name(file, draft.number) for file in files]
         plain: list[Location] = []
         others: list[Location] = []
         for file in files:
-            (plain if _is_plain(file, options) else others).append(file)
+            (plain if not was_pipe(file) and _is_named_plain(file.path, options) else others).append(file)
         tasks = [[file] for file in others]
         tasks += [plain[first : first + _FILES_PER_TASK] for first in range(0, len(plain), _FILES_PER_TASK)]
-        calls.append([(task, options, next(spares)) for task in tasks])
-    executor.check_sees([files[0] for of_group in calls for files, *_ in of_group])
-    results = iter(executor.map(_open, itertools.chain(*calls), "opening"))
-    sources, skipped = [], Counter[str]()
-    for of_group, paths, held in zip(calls, named or [()], frames, strict=True):
-        if held:
-            sources.append([_open_frame(file, options, next(spares), executor) for file in held])
-            continue
-        folders = [f"{place}/" for place in map(Location.of, paths) if place.is_folder]
-        found = list(itertools.islice(results, len(of_group)))
-        documents = [document for one in found for document in one.documents]
-        tables = [table for one in found for table in one.tables]
-        sources.append(tables + ([_open_files(documents, folders, options)] if documents else []))
-        skipped = sum((one.skipped for one in found), skipped)
-    return sources, skipped
+        calls += [(group, (task, options, next(spares), draft.number)) for task in tasks]
+    executor.check_sees([files[0] for _, (files, *_) in calls])
+    skipped = Counter[str]()
+    for (group, _), found in zip(
+        calls, executor.map(_open, [call for _, call in calls], "opening"), strict=True
+    ):
+        group.tables += found.tables
+        group.documents += found.documents
+        skipped += found.skipped
+    return skipped
+
+
+def _source_name(file: Location, run: int) -> str:
+    """Return a file's name. A pipe or a frame has none by which a later append could mean the same one."""
+    return f"{_UNNAMED}{run}: {file}" if isinstance(file, FrameFile) or was_pipe(file) else str(file)
+
+
+def _entered(table: Opened, source: str) -> Opened:
+    """Return the table with its entry for the ledger."""
+    entry = TableEntry(str(table.file), source, has_ids=bool(table.id), kept=table.kept)
+    if table.plain:
+        contents = hashed(table.plain, 0, None, ())
+        entry = entry._replace(size=contents.size, checksum=contents.checksum(contents.size))
+    return table._replace(entry=entry)
 
 
 def _extensions(path: str) -> tuple[str, bool]:
@@ -149,28 +220,31 @@ def _names_metadata(options: TextOptions) -> bool:
     return {"text"} < names <= {"text", *METADATA}
 
 
-def _is_plain(file: Location, options: TextOptions) -> bool:
+def _is_named_plain(path: str, options: TextOptions) -> bool:
     """Return whether it is likely to be one document, so that a task can open it with many others."""
-    if was_pipe(file) or _extensions(file.path)[1]:
+    if path.startswith(_UNNAMED) or _extensions(path)[1]:
         return False
-    return _format(file.path, options) in ("text", None)
+    return _format(path, options) in ("text", None)
 
 
-def _open(files: list[Location], options: TextOptions, spare: Location) -> _Found:
+def _open(files: list[Location], options: TextOptions, spare: Location, run: int) -> _Found:
     if is_archive(files[0].name):
-        return _open_archive(files[0], options, spare)
+        return _open_archive(files[0], _source_name(files[0], run), options, spare)
     found, plain = _Found(), []
     for file in files:
         kind = options.format or (table_format(file) if was_pipe(file) else _format(file.name, options))
         if (kind := kind or _format_by_contents(file, options)) == "text":
             plain.append(file)
         else:
-            found.tables.append(_open_table(file, kind, options, spare / str(len(found.tables))))
+            table = _open_table(file, kind, options, spare / str(len(found.tables)))
+            found.tables.append(_entered(table, _source_name(file, run)))
     found.documents = documents_of(plain) if plain else []
+    if was_pipe(files[0]):
+        found.documents = [one._replace(source=_source_name(files[0], run)) for one in found.documents]
     return found
 
 
-def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Found:
+def _open_archive(file: Location, source: str, options: TextOptions, spare: Location) -> _Found:
     archive, end = Archive(file), 0
     found = _Found(skipped=archive.skipped)
     with (plain := spare / "documents").create() as documents:
@@ -184,13 +258,14 @@ def _open_archive(file: Location, options: TextOptions, spare: Location) -> _Fou
                     copy.writelines(blocks)
                 table = Copy(place.fs, place.path, file / name, is_unpacked=True)
                 if (kind := kind or _format_by_contents(table, options)) != "text":
-                    found.tables.append(_open_table(table, kind, options, spare / f"text-{number}"))
+                    member = _open_table(table, kind, options, spare / f"text-{number}")
+                    found.tables.append(_entered(member, source))
                     continue
                 blocks = iter([table.read()])
             head = io.BytesIO(next(blocks, b""))
             start, end = end, end + documents.write(head.getvalue()) + sum(map(documents.write, blocks))
             document = Document(f"{file}/{name}", plain, end - start, start, kind=kind_of(name, head.read))
-            found.documents.append(document)
+            found.documents.append(document._replace(source=source))
     found.documents.sort(key=lambda document: document.path)
     return found
 
@@ -241,25 +316,28 @@ def _open_table(file: Location, kind: str, options: TextOptions, spare: Location
         wanted, id_column, kept = _columns(parquet_header(file, options.required), options, str(file))
         modes, lists = options.as_table().columns, _lists(wanted, options)
         found = open_parquet(file, wanted, modes, nested=lists, batch_bytes=_task_bytes())
-        return Opened(file, found.parts, id_column, kept, [], zones=found.zones)
+        return Opened(file, found.parts, id_column, kept, [], zones=found.zones, plain=file)
     text = replace(table_text(file, options.encoding, spare, options.sheet), work_per_byte=WORK_PER_BYTE)
     if kind == "lines":
         _columns(["text"], options, str(file), is_table=False)
         parts: list[Part] = [_Lines(text, *span, options.text[0]) for span in text.ranges(text.start)]
-        return Opened(file, parts, None, [], [])
+        return Opened(file, parts, None, [], [], plain=text.plain)
     if kind == "jsonl":
         from tensormill.ingest.formats.json_lines import json_keys, json_parts
 
         if (keys := json_keys(text)) is not None:
             wanted, id_column, kept = _columns(keys, options, text.name)
-            return Opened(file, json_parts(text, wanted, _lists(wanted, options)), id_column, kept, [])
+            parts = json_parts(text, wanted, _lists(wanted, options))
+            return Opened(file, parts, id_column, kept, [], plain=text.plain)
     elif not (sample := Sample(text, options.separator, options.quotes)).is_empty:
         dialect = _prose_dialect(sample, options)
         header = list(dialect.columns) if is_position(options.text[0]) else dialect.header or []
         wanted, id_column, kept = _columns(header, options, text.name)
         dialect = replace(dialect, columns=find_columns(wanted, header, text.name) or {})
-        return Opened(file, delimited_parts(text, dialect), id_column, kept, dialect.remarks(file))
-    return Opened(file, [], None, [], [f"{file} is empty"])
+        return Opened(
+            file, delimited_parts(text, dialect), id_column, kept, dialect.remarks(file), plain=text.plain
+        )
+    return Opened(file, [], None, [], [f"{file} is empty"], plain=text.plain)
 
 
 def _open_frame(file: FrameFile, options: TextOptions, spare: Location, executor: Executor) -> Opened:
@@ -293,7 +371,9 @@ class _Lines(TextRange):
         yield Batch({self.column: from_strings(lines)}, len(lines), self.place)
 
 
-def _open_files(documents: list[Document], folders: list[str], options: TextOptions) -> Opened:
+def _open_files(
+    documents: list[Document], folders: list[str], options: TextOptions, texts: StoredTexts | None
+) -> Opened:
     """Open text files, each named by its path from the folder that holds them all, and the `folders`."""
     root = posixpath.dirname(posixpath.commonprefix(folders + [document.path for document in documents]))
     first = len(root.rstrip("/")) + 1
@@ -304,8 +384,8 @@ def _open_files(documents: list[Document], folders: list[str], options: TextOpti
     wanted, id_column, kept = _columns(header, options, f"the text files of {root}", is_table=False)
     if options.keep is None:  # A title that is counted with the text still describes its document.
         kept += [name for name in options.text if fold_name(name) in METADATA]
-    parts = file_parts(documents, wanted, first, options.encoding, _task_bytes())
-    return Opened(Location(documents[0].file.fs, root), parts, id_column, kept, [], len(documents))
+    parts = file_parts(documents, wanted, first, options, _task_bytes(), texts)
+    return Opened(Location(documents[0].file.fs, root), parts, id_column, kept, [], documents=documents)
 
 
 def _prose_dialect(sample: Sample, options: TextOptions) -> Dialect:

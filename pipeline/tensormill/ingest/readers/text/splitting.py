@@ -16,15 +16,15 @@ from tensormill.ingest.assembly.labels import encode
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.documents.extracted import PAGE_BREAK
-from tensormill.ingest.readers.text.documents import CUT_AT
+from tensormill.ingest.readers.text.documents import CUT_AT, ID_COLUMN, PART_OF, TEXT_COLUMN
+from tensormill.ingest.readers.text.ledger import GAP_END
 from tensormill.ingest.readers.text.sources import Opened
+from tensormill.ingest.readers.text.stored_tables import StoredPart
 from tensormill.recipes.columns import from_numpy, from_strings, is_text
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.text import TextOptions
 
-PART_OF, PAGE, PASSAGE = "part_of", "page", "passage"
-_ID, _TEXT = "the id of the excerpt", "the text of the excerpt"
-"""Columns under names that no table has."""
+PAGE, PASSAGE = "page", "passage"
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff"
 _WORD = rf"(?:\s*+(?>[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]{{1,64}}))"
 """In scripts without spaces, two characters count as a word."""
@@ -79,6 +79,16 @@ def _passage_end(text: str, start: int) -> int:
     return usual
 
 
+def _gaps(text: str, excerpts: list[Excerpt]) -> str:
+    """Return the white space around the excerpts, with which an append puts the text together again."""
+    gaps, end = [], 0
+    for excerpt in excerpts:
+        start = text.index(excerpt.text, end)
+        gaps.append(text[end:start])
+        end = start + len(excerpt.text)
+    return GAP_END.join([*gaps, text[end:], ""])
+
+
 def split_sources(
     groups: Sequence[Sequence[Opened]], options: TextOptions, executor: Executor
 ) -> tuple[list[list[Opened]], TextOptions]:
@@ -86,15 +96,19 @@ def split_sources(
     has_ids = any(source.id for group in groups for source in group)
     split = []
     for group in groups:
-        firsts: Iterator[int | None] = itertools.repeat(None)
+        firsts: list[int] = []
         if not (has_ids or options.is_numbered):  # Then a document's number stands for its id.
             calls = [(part, options.skip_bad_rows) for source in group for part in source.parts]
-            firsts = itertools.accumulate(executor.map(_rows, calls, "counting rows"), initial=1)
-        split.append([_split_source(source, options, firsts) for source in group])
-    return split, options.model_copy(update={"text": (_TEXT,)})
+            firsts = list(itertools.accumulate(executor.map(_rows, calls, "counting rows"), initial=1))
+        ends = itertools.pairwise(itertools.accumulate((len(source.parts) for source in group), initial=0))
+        pairs = zip(group, ends, strict=True)
+        split.append([_split_source(source, options, firsts[at : end + 1]) for source, (at, end) in pairs])
+    return split, options.model_copy(update={"text": (TEXT_COLUMN,)})
 
 
 def _rows(part: Part, lenient: bool) -> int:
+    if isinstance(part, StoredPart):
+        return len(range(*part.table.numbers)) if part.is_first else 0
     return sum(batch.size for batch in part.batches(lenient=lenient))
 
 
@@ -103,14 +117,22 @@ def _texts(batch: Batch, name: str) -> list[str]:
         return [text or "" for text in batch.columns[name].cast(pa.large_string()).to_pylist()]
 
 
-def _split_source(source: Opened, options: TextOptions, firsts: Iterator[int | None]) -> Opened:
-    parts = [_Split(part, options, source.id, source.kept, next(firsts)) for part in source.parts]
-    has_ids = any(part.id or part.first_number for part in parts)
+def _split_source(source: Opened, options: TextOptions, firsts: list[int]) -> Opened:
+    """If numbers stand for ids, `firsts` has that of each part's first row, and then the next one."""
+    parts: list[Part] = [
+        replace(part, shift=firsts[0] - part.table.numbers[0] if firsts else 0)
+        if isinstance(part, StoredPart)
+        else _Split(part, options, source.id, source.kept, firsts[at] if firsts else None, not source.entry)
+        for at, part in enumerate(source.parts)
+    ]
+    has_ids = bool(parts and (source.id or firsts))
+    if source.entry and firsts:
+        source = source._replace(entry=source.entry._replace(numbers=(firsts[0], firsts[-1])))
     added = [*([PART_OF] if has_ids else []), *dict.fromkeys([PAGE, options.split])]
     if taken := [name for name in source.kept if fold_name(name) in map(fold_name, added)]:
         problem = f"{source.file} has a column {taken[0]!r}, and --split adds one of that name"
         raise InputError(f"{problem}: name the columns to keep with --keep")
-    return source._replace(parts=list(parts), id=_ID if has_ids else None, kept=[*source.kept, *added])
+    return source._replace(parts=parts, id=ID_COLUMN if has_ids else None, kept=[*source.kept, *added])
 
 
 @dataclass(frozen=True)
@@ -121,6 +143,7 @@ class _Split:
     kept: list[str]
     first_number: int | None
     """The number of its first row, if that stands for an id."""
+    reads_files: bool
 
     @property
     def size(self) -> int:
@@ -143,14 +166,17 @@ class _Split:
     def _of_excerpts(self, batch: Batch, ids: list[str]) -> Batch:
         unit = self.options.split
         cut = pages if unit == PAGE else passages
-        texts = map("\n".join, zip(*(_texts(batch, name) for name in self.options.text), strict=True))
+        texts = list(map("\n".join, zip(*(_texts(batch, name) for name in self.options.text), strict=True)))
         # A document without text keeps its place.
         by_row = [list(cut(text)) or [Excerpt("", 1, 1 if unit == PAGE else None)] for text in texts]
+        if self.reads_files:
+            gaps = enumerate(map(_gaps, texts, by_row))
+            batch.notes.facts += [(batch.where(row), "gaps", around) for row, around in gaps]
         rows = np.repeat(np.arange(batch.size), list(map(len, by_row)))
         excerpts, wholes = list(itertools.chain(*by_row)), [ids[row] for row in rows.tolist()]
         added = {
-            _TEXT: [one.text for one in excerpts],
-            _ID: [
+            TEXT_COLUMN: [one.text for one in excerpts],
+            ID_COLUMN: [
                 whole and f"{whole}#{unit}={one.number}" for whole, one in zip(wholes, excerpts, strict=True)
             ],
             PART_OF: wholes,

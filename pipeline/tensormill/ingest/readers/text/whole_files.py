@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import xxhash
 
 from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.ingest.formats.column_names import fold_name
@@ -18,8 +20,10 @@ from tensormill.ingest.formats.documents.kinds import BY_EXTENSION, KINDS, SIGNA
 from tensormill.ingest.formats.documents.metadata import completed
 from tensormill.ingest.io.files import opened, reading, stem_and_extension, without_compression
 from tensormill.ingest.io.text_files import ENCODING_HINT
+from tensormill.ingest.readers.text.ledger import FileEntry, StoredTexts
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.errors import InputError
+from tensormill.spec.options.text import TextOptions
 from tensormill.store.location import Location
 
 MAX_DOCUMENT_BYTES = 32 << 20
@@ -31,6 +35,7 @@ _BYTES_PER_PARSE = 8 << 10
 _FEWEST_PARTS = 24
 """Parsing is slow, so files to parse make this many parts, unless those would be under a quarter of usual."""
 _REQUESTS_AT_ONCE = 16
+_NEVER_STORED = "not given, and skipped when it was"
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -45,6 +50,11 @@ class Document(NamedTuple):
     is_compressed: bool = False
     kind: str | None = None
     """One of `KINDS`, or None for plain text."""
+    source: str = ""
+    """The given file that it is, or is in."""
+    known: FileEntry | None = None
+    """In an append, a file with the same bytes, whose stored text is taken in place of its own."""
+    is_given: bool = True
 
     @property
     def limit(self) -> int:
@@ -77,7 +87,7 @@ def documents_of(files: Sequence[Location]) -> list[Document]:
 def _document(file: Location) -> Document:
     with reading(file):
         size = file.size
-    document = Document(path := str(file), file, size, is_compressed=without_compression(path) != path)
+    document = Document(path := str(file), file, size, 0, without_compression(path) != path, source=path)
     if path.endswith(".txt"):  # A large folder of text is spared the look.
         return document
     return document._replace(kind=kind_of(path, document.read))
@@ -103,16 +113,45 @@ def _for_each(ask: Callable[[Item], Answer], items: Sequence[Item], *, is_local:
             yield from pool.map(ask, items[first : first + _REQUESTS_AT_ONCE])
 
 
+def checksums_of(documents: Sequence[Document]) -> list[str]:
+    return list(map(_checksum, _for_each(_contents, documents, is_local=_are_local(documents))))
+
+
+def _checksum(data: bytes | UnreadableError) -> str:
+    return xxhash.xxh3_128_hexdigest(data if isinstance(data, bytes) else str(data).encode())
+
+
+def _are_local(documents: Sequence[Document]) -> bool:
+    return all(document.file.is_local for document in documents)
+
+
 def file_parts(
-    documents: Sequence[Document], wanted: list[str], first: int, encoding: str, task_bytes: int
+    documents: Sequence[Document],
+    wanted: list[str],
+    first: int,
+    options: TextOptions,
+    task_bytes: int,
+    texts: StoredTexts | None,
 ) -> list[Part]:
     """Group the documents into parts. A document's id is its path from the character `first` on."""
     ends, share = list(itertools.accumulate(document.work for document in documents)), task_bytes
     if any(document.kind for document in documents):
         share = min(task_bytes, max(ends[-1] // _FEWEST_PARTS, task_bytes // 4, 1))
     numbers = (end // share for end in ends)
-    groups = itertools.groupby(documents, lambda _: next(numbers))
-    return [_Files(list(group), wanted, first, encoding, task_bytes) for _, group in groups]
+    parts: list[Part] = []
+    for _, group in itertools.groupby(documents, lambda _: next(numbers)):
+        members = list(group)
+        stored = [document.known for document in members if document.known and document.known.documents]
+        held = texts.around(stored) if texts and stored else None
+        parts.append(_Files(members, wanted, first, options, task_bytes, held))
+    return parts
+
+
+def _is_skipped_again(document: Document, known: FileEntry, options: TextOptions) -> bool:
+    """Return whether a file that `by` has skipped, and whose text is therefore not stored, stays out."""
+    is_same_name = posixpath.basename(known.path) == posixpath.basename(document.path)
+    by = options.by_column
+    return bool(by and fold_name(by.column) in METADATA and is_same_name and not known.is_far)
 
 
 @dataclass(frozen=True)
@@ -120,38 +159,84 @@ class _Files:
     documents: list[Document]
     wanted: list[str]
     first: int
-    encoding: str
+    options: TextOptions
     task_bytes: int
+    texts: StoredTexts | None
 
     @property
     def size(self) -> int:
         return sum(document.size for document in self.documents)
 
+    @property
+    def encoding(self) -> str:
+        return str(self.options.encoding)
+
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         """Yield one batch, or several if compressed files hold far more than their sizes said."""
         read: dict[str, Extracted] = {}
-        unread: dict[str, str] = {}
-        size, is_local = 0, all(document.file.is_local for document in self.documents)
-        contents = _for_each(_contents, self.documents, is_local=is_local)
-        for document, data in zip(self.documents, contents, strict=True):
-            try:
-                read[document.path] = extracted = self._extracted(document, data, lenient=lenient)
-                size += len(extracted.text)
-            except UnreadableError as error:
-                unread[document.path] = str(error)
+        facts: dict[str, dict[str, Any]] = {}
+        size, stored = 0, self._stored()
+        to_read = [document for document in self.documents if document.path not in stored]
+        contents = _for_each(_contents, to_read, is_local=_are_local(to_read))
+        for document in self.documents:
+            fact: dict[str, Any]
+            if (known := document.known) and document.path in stored:
+                fact = {"checksum": known.checksum, "is_parsed": known.is_parsed}
+                outcome = stored.pop(document.path)
+            else:
+                data = next(contents)
+                is_parsed = isinstance(data, bytes) and bool(kind_by_signature(data) or document.kind)
+                fact = {"checksum": _checksum(data), "is_parsed": is_parsed}
+                try:
+                    outcome = self._extracted(document, data, lenient=lenient)
+                except UnreadableError as error:
+                    outcome = str(error)
+            facts[document.path] = fact
+            if isinstance(outcome, str):
+                fact["unread"] = outcome
+                if outcome == _NEVER_STORED:  # It must be parsed if it is given again.
+                    fact["is_parsed"] = False
+            else:
+                read[document.path], fact["length"] = outcome, len(outcome.text)
+                fact["metadata"] = outcome[1:] if fact["is_parsed"] else ()
+                size += len(outcome.text)
             if size > 2 * self.task_bytes or document is self.documents[-1]:
-                yield self._batch(read, unread)
-                read, unread, size = {}, {}, 0
+                yield self._batch(read, facts)
+                read, facts, size = {}, {}, 0
 
-    def _batch(self, read: dict[str, Extracted], unread: dict[str, str]) -> Batch:
+    def _stored(self) -> dict[str, Extracted | str]:
+        """Return what the store has of each file that need not be read: its text, or why it has none."""
+        entries = [one.known for one in self.documents if one.known and one.known.documents]
+        texts = iter(self.texts.of_files(entries) if self.texts else ())
+        stored: dict[str, Extracted | str] = {}
+        for document in self.documents:
+            if not (known := document.known):
+                continue
+            if known.unread:
+                stored[document.path] = known.unread
+            elif known.documents:
+                stored[document.path] = Extracted(next(texts), *known.metadata)
+            elif _is_skipped_again(document, known, self.options):
+                # Blanks of its length leave the batches as they would be.
+                stored[document.path] = Extracted(" " * known.length, *known.metadata)
+            elif not document.is_given:
+                stored[document.path] = _NEVER_STORED
+        return stored
+
+    def _batch(self, read: dict[str, Extracted], facts: dict[str, dict[str, Any]]) -> Batch:
         names = [without_compression(path[self.first :]) for path in read]
         texts = [extracted.text for extracted in read.values()]
         columns = {"id": names, "text": texts, FOLDER: list(map(posixpath.dirname, names))}
         if set(METADATA).intersection(map(fold_name, self.wanted)):
             described = [completed(one, stem_and_extension(path)[0]) for path, one in read.items()]
             columns |= {name: [getattr(one, name) for one in described] for name in METADATA}
+        if before := list(itertools.takewhile("text".__ne__, map(fold_name, self.options.text))):
+            for row, path in enumerate(read):
+                facts[path]["start"] = sum(len(columns[name][row]) + 1 for name in before)
         arrays = {name: from_strings(columns[fold_name(name)]) for name in self.wanted}
-        notes = Notes(len(unread), Counter(unread.values()), unread=unread)
+        unread = {path: fact["unread"] for path, fact in facts.items() if path not in read}
+        noted = [(path, "read", fact) for path, fact in facts.items()]
+        notes = Notes(len(unread), Counter(unread.values()), unread=unread, facts=noted)
         return Batch(arrays, len(read), list(read).__getitem__, notes)
 
     def _extracted(self, document: Document, data: bytes | UnreadableError, *, lenient: bool) -> Extracted:
