@@ -109,6 +109,24 @@ def marked(monkeypatch):
     monkeypatch.setattr("tensormill.ingest.readers.text.token_recipe.spacy_pipeline", str)
 
 
+def test_an_append_marks_only_new_texts_and_settles_types_anew(write, ingest, marked, monkeypatch, tmp_path):
+    first = write("a.jsonl", jsonl(["[org Opec] [org Opec] oil", "no name"]))
+    second = write("b.jsonl", jsonl(new := ["[place Opec] met", "[place Opec] [person Ann Lee] [org Lee]"]))
+    fresh = ingest("text", [first, second], spacy="marks")
+    tm.ingest_text(first, tmp_path / "x.zarr", spacy="marks")
+    seen, names = [], tokens.spacy_names
+
+    def watched(pipeline, texts):
+        seen.extend(texts.to_pylist())
+        return names(pipeline, texts)
+
+    monkeypatch.setattr(tokens, "spacy_names", watched)
+    for given in (second, [first, second]):
+        x = tm.ingest_text(given, tmp_path / "x.zarr", spacy="marks", append=True)
+        assert (cells(x), seen) == (cells(fresh), new)
+    assert cells(x)["place:opec", "1"] == 2
+
+
 def test_a_name_has_its_commonest_type_whatever_the_tasks(write, ingest, cut, marked):
     texts = ["[org Opec] " * 5, *["[place Opec] met " + "long " * 200] * 2, "[person Ann Lee] [org Lee]"]
     file = write("d.jsonl", jsonl(texts))

@@ -17,6 +17,7 @@ from tensormill.ingest.append.ordering import in_order, places_of
 from tensormill.ingest.formats.documents.isolation import is_lasting
 from tensormill.ingest.readers.text.documents import DOCUMENT, ID_COLUMN
 from tensormill.ingest.readers.text.ledger import LEDGER, Entry, FileEntry, Ledger, StoredTexts, TableEntry
+from tensormill.ingest.readers.text.marked_names import HASHES, NAMES
 from tensormill.ingest.readers.text.sources import Group
 from tensormill.ingest.readers.text.stored_tables import stored_tables
 from tensormill.ingest.readers.text.tracing import Trace
@@ -51,6 +52,8 @@ class Append:
     ledger: Ledger = field(default_factory=lambda: Ledger([], [], {}, {}, {}))
     texts: StoredTexts | None = None
     columns: dict[str, AnyArray] = field(default_factory=dict)
+    marks: tuple[AnyArray, AnyArray] | None = None
+    """What spaCy has marked in the stored documents."""
     changes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     withdrawn: dict[str, int] = field(default_factory=dict)
     """By name, the documents of the sources that the user takes out."""
@@ -89,6 +92,8 @@ class Append:
             mode, cells = tensor.modes[DOCUMENT], self.ledger.cells
             self.texts = StoredTexts(tensor.contents)
             self.columns = {**mode.columns, **{name: generation.arrays[path] for name, path in cells.items()}}
+            if HASHES in cells:
+                self.marks = self.columns.pop(HASHES), self.columns.pop(NAMES)
             if mode.labels is not None:
                 self.columns[ID_COLUMN] = mode.labels
 

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from tensormill.ingest.assembly.labels import encode
 from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.ingest.readers.table import Converter
+from tensormill.ingest.readers.text.marked_names import MarkedNames, mentions_in
 from tensormill.ingest.readers.text.vocabulary import SPELLINGS
 from tensormill.recipes.columns import (
     from_dictionary,
@@ -70,6 +71,8 @@ class DocumentCounter:
     """Whether each row is a whole file or an excerpt of one, which `Batch.where` names."""
     keeps_cells: bool = False
     """Whether the `cell_names` follow the columns."""
+    marked: MarkedNames | None = None
+    """If it runs spaCy in place of the tokeniser. Its cells then come last."""
 
     def __call__(self, batch: Batch) -> Rows:
         options = self.options
@@ -99,7 +102,9 @@ class DocumentCounter:
 
         by_language = languages if options.language_column else None
         counted, asides = self.tokeniser.set_aside(text)
-        found, spellings = zip(*self._count(counted, listed, by_language, where), strict=True)
+        marks = self.marked.cells(counted) if self.marked else []
+        described += marks
+        found, spellings = zip(*self._count(counted, marks[1:], listed, by_language, where), strict=True)
         firsts = np.cumsum([0, *(len(counts.labels) for counts in found)], dtype=np.int32)
         terms = np.concatenate([counts.terms + first for counts, first in zip(found, firsts, strict=False)])
         documents = np.concatenate([counts.documents for counts in found])
@@ -177,7 +182,12 @@ class DocumentCounter:
         return column
 
     def _count(
-        self, text: pa.Array, listed: list[pa.Array], languages: pa.Array | None, where: Callable[[int], str]
+        self,
+        text: pa.Array,
+        marked: list[pa.Array],
+        listed: list[pa.Array],
+        languages: pa.Array | None,
+        where: Callable[[int], str],
     ) -> Iterator[tuple[TermCounts, pa.Array]]:
         kinds = [entity.name for entity in self.options.entity_columns]
         groups = [(self.language, np.arange(len(text), dtype=np.int32))]
@@ -191,7 +201,8 @@ class DocumentCounter:
             is_all = len(rows) == len(text)
             texts, *cells = (one if is_all else one.take(from_numpy(rows)) for one in (text, *listed))
             mentions = [self._mentions(*pair, rows, where) for pair in zip(kinds, cells, strict=True)]
-            counts, spellings = self.tokeniser.count_and_spell(texts, language, mentions)
+            named = [mentions_in(names.take(from_numpy(rows))) for names in marked]
+            counts, spellings = self.tokeniser.count_and_spell(texts, language, [*named, *mentions])
             yield counts._replace(documents=rows.take(counts.documents)), spellings
 
     def _mentions(

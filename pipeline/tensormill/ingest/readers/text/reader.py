@@ -21,7 +21,7 @@ from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.readers.table import agreed_zone
-from tensormill.ingest.readers.text import documents
+from tensormill.ingest.readers.text import documents, marked_names
 from tensormill.ingest.readers.text.contents import store_contents
 from tensormill.ingest.readers.text.document_ids import Aligned, align, documents_in, filled_documents
 from tensormill.ingest.readers.text.documents import DOCUMENT, LANGUAGE, TERM, THIRD
@@ -83,7 +83,10 @@ def read(
 
         opened, options = split_sources(opened, options, executor)
     tokeniser = Tokeniser(tokens, is_ingesting=True)
-    reading = _Reading(options, tokeniser, opened, draft.scratch / "pieces", executor)
+    marked = None
+    if options.spacy and options.keep_text and not options.parallel:
+        marked = marked_names.MarkedNames(tokeniser, append.marks if append else None)
+    reading = _Reading(options, tokeniser, marked, opened, draft.scratch / "pieces", executor)
     found, far_dates = reading.scan_without_far_dates()
     skipped = passed_over + Counter((first := found.files[0]).skipped)
     found.files[0] = replace(first, rows=first.rows + passed_over.total(), skipped=skipped)
@@ -154,11 +157,13 @@ class _Reading:
         self,
         options: TextOptions,
         tokeniser: Tokeniser,
+        marked: marked_names.MarkedNames | None,
         groups: Sequence[Sequence[Opened]],
         folder: Location,
         executor: Executor,
     ) -> None:
-        self.options, self.tokeniser, self.folder, self.executor = options, tokeniser, folder, executor
+        self.options, self.folder, self.executor = options, folder, executor
+        self.tokeniser, self.marked = marked.tokeniser if marked else tokeniser, marked
         self.sources = [(number, source) for number, group in enumerate(groups) for source in group]
         self.languages = list(options.parallel or options.in_language)
         if not self.sources:
@@ -173,8 +178,9 @@ class _Reading:
         is_mixed = bool(options.in_language or options.language_column)
         self._kept = [name for name in names if not (is_mixed and name == LANGUAGE)]
         self.columns = [names[name] for name in self._kept] + ([LANGUAGE] if is_mixed else [])
-        keeps_tables = options.keep_text and not options.parallel and any(one.entry for one in filled)
-        self.cells = documents.cell_names(options) if keeps_tables else []
+        self._keeps_tables = options.keep_text and not options.parallel and any(one.entry for one in filled)
+        self.cells = documents.cell_names(options) if self._keeps_tables else []
+        self.cells += marked_names.CELLS if marked else ()
         if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"documents can keep {MAX_COLUMNS} columns, not {len(names):,}: pass --keep")
 
@@ -205,7 +211,8 @@ class _Reading:
                 number if options.parallel else None,
                 span,
                 reads_files=not source.entry,
-                keeps_cells=bool(self.cells),
+                keeps_cells=self._keeps_tables,
+                marked=self.marked,
             )
             # The languages of a parallel corpus must not share a piece.
             least = text_files.CHUNK_BYTES if options.parallel and number not in begun else 0
