@@ -35,7 +35,8 @@ def tokens(texts, **options):
     return bm25s.tokenize(texts, stemmer=Stemmer.Stemmer("english"), show_progress=False, **options)
 began, peer = time.perf_counter(), bm25s.BM25()
 peer.index(tokens([json.loads(line)["text"] for line in open(sys.argv[1])]), show_progress=False)
-queries, seconds = open(sys.argv[2]).read().splitlines(), {{"reading and indexing": time.perf_counter() - began}}
+seconds = {{"reading and indexing": time.perf_counter() - began}}
+queries = open(sys.argv[2]).read().splitlines()
 for peer.backend in ("numpy", "numba"):
     for _ in range(2):
         began = time.perf_counter()

@@ -44,23 +44,30 @@ def reuters(folder):
     yield "Reuters", stories, {"a headline, for its story": grouped(stories[7::20], ID, "title"), **tags}
 
 
+def left_out(parts):
+    """Each `asks` part is a query for the rest of its `whole`."""
+    wholes = parts.filter(~pl.col("asks")).group_by(id="whole", maintain_order=True).agg(TEXT.str.join(" "))
+    return wholes, grouped(parts.filter("asks").select(id="whole", text="text"), ID, TEXT)
+
+
 def scripture(folder):
-    for book, languages in {"Bible": ("en", "es", "ru"), "Quran": ("en", "fr")}.items():
-        for language in languages:
-            file = folder / f"{book.lower()}/{language}.tsv.gz"
-            verses = pl.read_csv(file, separator="\t", quote_char=None, infer_schema=False).drop_nulls()
-            verses = verses.with_columns(chapter=ID.str.replace(r"\D\d+$", ""), asks=ID.str.contains(r"\D5$"))
-            chapters = (
-                verses.filter(~pl.col("asks"))
-                .group_by(id="chapter", maintain_order=True)
-                .agg(TEXT.str.join(" "))
-            )
-            asked = verses.filter("asks").select(id="chapter", text="text")
-            yield (
-                f"{book}, {language}",
-                chapters,
-                {"a verse left out, for its chapter": grouped(asked, ID, TEXT)},
-            )
+    def read(path):
+        return pl.read_csv(folder / path, separator="\t", quote_char=None).drop_nulls()
+
+    for language in ("en", "es", "ru"):
+        verses = read(f"bible/{language}.tsv.gz")
+        chapters, task = left_out(
+            verses.with_columns(whole=ID.str.replace(r"\.\d+$", ""), asks=ID.str.ends_with(".5"))
+        )
+        yield f"Bible, {language}", chapters, {"a verse left out, for its chapter": task}
+    for language in ("en", "fr"):
+        sentences = (
+            read(f"quran/{language}.tsv.gz").select(TEXT.str.split(". ")).explode("text").with_row_index()
+        )
+        passages, task = left_out(
+            sentences.with_columns(whole=(pl.col("index") // 15).cast(str), asks=pl.col("index") % 15 == 7)
+        )
+        yield f"Quran, {language}", passages, {"a sentence left out, for the 14 around it": task}
 
 
 def mail(folder):
