@@ -1,4 +1,4 @@
-"""Mean average precision at rank 100 with the defaults, beside bm25s, LSI alone and any encoder alone."""
+"""Mean average precision with the defaults, beside bm25s, LSI alone and any encoder alone."""
 
 from tempfile import TemporaryDirectory
 
@@ -12,7 +12,7 @@ from inputs import arguments, print_header, print_row
 from tensormill.analysis.retrieval.relevance_scores import measures
 from tensormill.recipes.encoder import encoder_of
 
-RANK, DEPTH = 100, 1000
+DEPTH = 1000
 ID, TEXT = pl.col("id"), pl.col("text")
 
 
@@ -71,7 +71,12 @@ def scripture(folder):
 
 
 def mail(folder):
-    for name, path in {"r-devel": "r-devel", "Enron": "enron-inboxes.tar.gz"}.items():
+    lists = {
+        "r-devel": "r-devel",
+        "Enron": "enron-inboxes.tar.gz",
+        "linux-fpga": "linux-fpga-2019-2020.mbox.gz",
+    }
+    for name, path in lists.items():
         with TemporaryDirectory() as work:
             x = tm.ingest_mail(folder.parent / "mail" / path, f"{work}/x.zarr", tensor="messages")
             texts = x.data.contents.texts_at(np.arange(x.shape[1]))
@@ -131,6 +136,7 @@ def bm25s_scorer(documents, language):
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--encoder", help="also with this encoder, on the four judged collections alone")
+    parser.add_argument("--rank", type=int, default=100)
     args = parser.parse_args()
     encoded = ["with the encoder", "encoder alone"] if args.encoder else []
     print_header("collection", "queries", "count", "default", "bm25s", "BM25 alone", "LSI alone", *encoded)
@@ -138,13 +144,13 @@ def main():
         for name, documents, tasks in source(args.data / "text"):
             language = name.partition(", ")[2] or "en"
             x = tm.ingest_text(documents.select("id", "text"), language=language)
-            model, peer = tm.svd(x, RANK), bm25s_scorer(documents, language)
+            model, peer = tm.svd(x, args.rank), bm25s_scorer(documents, language)
             for task, (queries, qrels) in tasks.items():
                 result = tm.evaluate(model, queries=queries, qrels=qrels)
                 scores = [result.map, mean_precision(peer(queries), documents, queries, qrels)]
                 scores += [baseline["map"] for baseline in result.baselines.values()]
                 if args.encoder:
-                    both = tm.svd(x, RANK, encoder=args.encoder)
+                    both = tm.svd(x, args.rank, encoder=args.encoder)
                     asked = encoder_of(both.data.metrics["encoder"]).encode(queries["text"], as_queries=True)
                     scores.append(tm.evaluate(both, queries=queries, qrels=qrels).map)
                     scores.append(

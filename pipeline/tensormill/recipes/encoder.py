@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
@@ -31,7 +32,6 @@ class EncoderName(TypedDict):
 class Encoder:
     def __init__(self, name: str, revision: str | None) -> None:
         try:
-            import huggingface_hub
             import onnxruntime
             import tokenizers
         except ImportError:
@@ -39,16 +39,7 @@ class Encoder:
         if (folder := Path(name).expanduser()).is_dir():
             name = str(folder.resolve())
         else:
-            wanted = ["*.json", *(f"{graph}*" for graph in _GRAPHS)]
-            try:
-                folder = Path(
-                    huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=wanted)
-                )
-            except (OSError, ValueError) as error:
-                reason = str(error).strip().partition("\n")[0]
-                raise InputError(
-                    f"the encoder {name!r} is no folder, and no model of the hub: {reason}"
-                ) from None
+            folder = _downloaded(name, revision)
             revision = folder.name
         graph = next((folder / file for file in _GRAPHS if (folder / file).is_file()), None)
         if graph is None or not (folder / "tokenizer.json").is_file():
@@ -93,6 +84,20 @@ class Encoder:
         given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, {one.name: given[one.name] for one in self._session.get_inputs()})[0]
         return np.asarray(states[:, 0] if self._takes_first else np.einsum("btd,bt->bd", states, mask))
+
+
+def _downloaded(name: str, revision: str | None) -> Path:
+    """Return the folder of a hub's model. An index's own `revision` is usually in the hub's cache already."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    wanted = ["*.json", *(f"{graph}*" for graph in _GRAPHS)]
+    try:
+        with disable_progress_bars() if revision else nullcontext():
+            return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"the encoder {name!r} is no folder, and no model of the hub: {reason}") from None
 
 
 def _settings(file: Path) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def default_scores(corpus, uses, itself=None):
     matching = (uses * rarity) @ saturated * others
     matching, coverage = matching / matching.max(), rarity[uses > 0] @ has[uses > 0] / rarity[uses > 0].sum()
     projected = corpus.unit(np.log1p(uses) * corpus.model.parts["term_weights"]) @ corpus.u
-    weight = 4.5 * np.linalg.norm(projected) * min(1, (corpus.s**2).sum() / 59 / 0.3) ** 1.5
+    weight = 4 * np.linalg.norm(projected) * min(1, 15 * 6 / 60)
     units, scores = corpus.unit(corpus.v * corpus.s), matching**2 * (1 + coverage**2)
     first = (scores + weight * (units @ corpus.unit(projected)).clip(min=0)) * (matching > 0)
     shares = np.where(first >= np.sort(first)[-10], first / first.max(), 0) ** 3

@@ -128,10 +128,9 @@ class Index:
             )
             for at in range(len(vectors))
         ]
-        explained = 1 - self.model.metrics.get("relative_error", 0) ** 2
         model, holders = self.model, self.document_counts
         scorer = Scorer(
-            self.postings, model.contents, holders, self.documents, scale, explained, self._encodings, allowed
+            self.postings, model.contents, holders, self.documents, scale, self._encodings, allowed
         )
         return self._ranked(asked, questions, scorer, top, blend, executor)
 

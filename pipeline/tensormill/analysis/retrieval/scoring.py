@@ -1,11 +1,11 @@
 """The default ranking: BM25, with feedback from its best documents and the latent space on top.
 
-    score = B^2 (1 + coverage^2) + 1.5 F + w latent + 5 encoded,    w = 4.5 sqrt(c) min(1, e / 0.3)^1.5
+    score = B^2 (1 + coverage^2) + 1.5 F + w latent + 5 encoded,    w = 4 sqrt(c) clip(15 rank / n, 0.1, 1)
 
 B is BM25 over the best document's. A first score, without F, chooses ten documents. F is the BM25 of their 40
-heaviest terms, again over the best, and the query's latent vector moves towards theirs. c and e are the
-shares of the query's and the corpus's squared weights that the latent space captures, so a rare name is
-matched and not smoothed. Only the best 1,000 documents by the other parts have their latent vectors read.
+heaviest terms, again over the best, and the query's latent vector moves towards theirs. c is the share of
+the query's squared weights that the latent space captures, so a rare name is matched and not smoothed. With
+many of the n documents to each dimension, the space tells only broad topics apart, and counts for less.
 """
 
 from collections.abc import Sequence
@@ -21,13 +21,14 @@ from tensormill.analysis.retrieval.ranking import Hits, leading
 from tensormill.analysis.retrieval.vectors import NOISE, Vectors, inverse_norms, unit
 from tensormill.store.contents import Contents
 
-_LATENT_WEIGHT, _ENOUGH_EXPLAINED, _EXPLAINED_POWER = 4.5, 0.3, 1.5
+_LATENT_WEIGHT, _DOCUMENTS_PER_DIMENSION, _LEAST_RESOLUTION = 4, 15, 0.1
 _FEEDBACK_WEIGHT, _FEEDBACK_DOCUMENTS, _FEEDBACK_TERMS = 1.5, 10, 40
 _FEEDBACK_POWER = 3
 """Of the documents' first scores. Where one document stands out, it is nearly all of the feedback."""
 _LATENT_PULL = 3
 _ENCODED_WEIGHT = 5
-_FIRST_POOL, POOL = 200, 1000
+_FIRST_POOL, _POOL = 200, 1000
+"""Only so many documents, the best by the other parts of the score, have their latent vectors read."""
 _LEAST_VERIFIED = 30
 """How many documents with a phrase are found before they are ranked, if fewer hits are wanted."""
 
@@ -51,7 +52,6 @@ class Scorer:
     """How many documents hold each term."""
     vectors: Vectors
     scale: np.ndarray
-    explained: float
     encodings: Vectors | None
     allowed: np.ndarray | None
     """A mask of the documents that may be hits, unless all may."""
@@ -81,8 +81,8 @@ class Scorer:
     def _ranked(self, question: Question, encoded: np.ndarray | None, top: int) -> Hits:
         found, allowed = self.matched(question, top)
         scores = np.square(found.bm25) * (1 + np.square(found.coverage))
-        weight = _LATENT_WEIGHT * question.captured**0.5
-        weight *= min(1, self.explained / _ENOUGH_EXPLAINED) ** _EXPLAINED_POWER
+        resolution = _DOCUMENTS_PER_DIMENSION * self.vectors.width / len(scores)
+        weight = _LATENT_WEIGHT * question.captured**0.5 * min(1, max(_LEAST_RESOLUTION, resolution))
         most = 2 + _FEEDBACK_WEIGHT + weight
         if encoded is not None:
             scores += _ENCODED_WEIGHT * encoded.clip(min=0) * allowed
@@ -140,10 +140,12 @@ def _best(scores: np.ndarray, top: int) -> Hits:
 
 def _pool(scores: np.ndarray, found: Matches, allowed: np.ndarray, top: int) -> np.ndarray:
     """Return the documents whose latent vectors are read: the best so far, and the best with every word."""
-    if np.count_nonzero(allowed) <= POOL:
+    if np.count_nonzero(allowed) <= _POOL:
         return np.flatnonzero(allowed)
     whole = np.flatnonzero((found.any_terms == found.terms) & (found.bm25 > 0))
-    return np.union1d(_best(scores, max(top, POOL)).rows, leading(whole, scores[whole], max(top, POOL)).rows)
+    return np.union1d(
+        _best(scores, max(top, _POOL)).rows, leading(whole, scores[whole], max(top, _POOL)).rows
+    )
 
 
 def _keep_matches_ahead(scores: np.ndarray, rows: np.ndarray, found: Matches) -> None:
