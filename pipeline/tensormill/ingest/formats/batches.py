@@ -1,9 +1,10 @@
 """Columns read from part of a file, with the bookkeeping of which rows are kept and why."""
 
 import itertools
+import json
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -48,8 +49,16 @@ class Notes:
     """The file and line of the first. It may be slow."""
     unread: dict[str, str] = field(default_factory=dict)
     """The first files that were skipped whole, each with its reason."""
-    facts: list[tuple[str, str, Any]] = field(default_factory=list)
-    """(file, name, value), in the order of reading: what the ledger of documents is made from."""
+    packed_facts: list[str] = field(default_factory=list)
+    """The `facts` as JSON. One text is far quicker to send and to journal than an object for each file."""
+
+    @property
+    def facts(self) -> Iterator[tuple[str, str, Any]]:
+        """(file, name, value), in the order of reading: what the ledger of documents is made from."""
+        return itertools.chain.from_iterable(map(json.loads, self.packed_facts))
+
+    def state(self, facts: Iterable[tuple[str, str, Any]]) -> None:
+        self.packed_facts.append(json.dumps(list(facts)))
 
     def warnings(self) -> list[str]:
         if self.first_stray is None:
@@ -68,7 +77,7 @@ class Notes:
         self.skipped += other.skipped
         self.shown |= other.shown
         self.assumed |= other.assumed
-        self.facts += other.facts
+        self.packed_facts += other.packed_facts
         self.unread.update(itertools.islice(other.unread.items(), MAX_UNREAD_NAMED - len(self.unread)))
 
 

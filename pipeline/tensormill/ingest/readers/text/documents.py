@@ -79,7 +79,7 @@ class DocumentCounter:
         ids, third = self._ids(batch), self._third(batch)
         rows = from_numpy(np.flatnonzero(batch.keep))
         places = Counter(map(batch.where, rows.to_pylist())) if self.reads_files else {"": len(rows)}
-        batch.notes.facts += [(place, "documents", count) for place, count in places.items()]
+        batch.notes.state((place, "documents", count) for place, count in places.items())
         if not len(rows):
             return Rows([np.zeros(0, np.int32)], {}, None, {})
 
@@ -145,9 +145,7 @@ class DocumentCounter:
             far[batch.keep] = outside = (bins < self.span[0]) | (bins > self.span[1])
             batch.skip(far, "far-off date")
             if self.reads_files:
-                batch.notes.facts += [
-                    (batch.where(row), "is_far", True) for row in np.flatnonzero(far).tolist()
-                ]
+                batch.notes.state((batch.where(row), "is_far", True) for row in np.flatnonzero(far).tolist())
             third.codes[0] = bins[~outside]
         return third
 
@@ -298,7 +296,7 @@ class Portioned:
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         for at, batch in enumerate(self.part.batches(lenient=lenient)):
             if not at:
-                batch.notes.facts.append(("", "part", self.part.size))
+                batch.notes.state([("", "part", self.part.size)])
             cuts = 1 + np.flatnonzero(np.diff(np.cumsum(self._work(batch)) // PORTION_BYTES))
             for first, end in itertools.pairwise([0, *cuts.tolist(), batch.size]):
                 yield _sliced(batch, first, end)

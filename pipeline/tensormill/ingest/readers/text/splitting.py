@@ -171,7 +171,7 @@ class _Split:
         by_row = [list(cut(text)) or [Excerpt("", 1, 1 if unit == PAGE else None)] for text in texts]
         if self.reads_files:
             gaps = enumerate(map(_gaps, texts, by_row))
-            batch.notes.facts += [(batch.where(row), "gaps", around) for row, around in gaps]
+            batch.notes.state((batch.where(row), "gaps", around) for row, around in gaps)
         rows = np.repeat(np.arange(batch.size), list(map(len, by_row)))
         excerpts, wholes = list(itertools.chain(*by_row)), [ids[row] for row in rows.tolist()]
         added = {

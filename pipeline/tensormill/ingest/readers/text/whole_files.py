@@ -235,8 +235,8 @@ class _Files:
                 facts[path]["start"] = sum(len(columns[name][row]) + 1 for name in before)
         arrays = {name: from_strings(columns[fold_name(name)]) for name in self.wanted}
         unread = {path: fact["unread"] for path, fact in facts.items() if path not in read}
-        noted = [(path, "read", fact) for path, fact in facts.items()]
-        notes = Notes(len(unread), Counter(unread.values()), unread=unread, facts=noted)
+        notes = Notes(len(unread), Counter(unread.values()), unread=unread)
+        notes.state((path, "read", fact) for path, fact in facts.items())
         return Batch(arrays, len(read), list(read).__getitem__, notes)
 
     def _extracted(self, document: Document, data: bytes | UnreadableError, *, lenient: bool) -> Extracted:
