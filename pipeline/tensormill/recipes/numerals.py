@@ -1,16 +1,23 @@
-"""Numerals: the terms that are bare numbers or hashes. They identify a document, and describe no topic."""
+"""Numerals: the terms that are bare numbers or hashes. They identify a document, and describe no topic.
+
+`info` and `show` import this for every model, so Arrow is loaded only for text, and Dask never.
+"""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries
-from tensormill.recipes.columns import from_strings, matches
 from tensormill.spec.errors import InputError
 from tensormill.store.arrays import chunks_of
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import TensorData
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tensormill.engine.execution.executor import Executor
 
 _NUMBER = r"^(?:\p{N}+|0x[0-9a-f]+)$"
 _SHORT_HASH = r"^[0-9a-f]{7,}$"
@@ -18,7 +25,9 @@ _CODE = r"^(?:[0-9a-f]{4,}|[0-9a-z]{12,})$"
 """A part of a UUID, or base64. A name such as utf8encoding has its digits in one place."""
 
 
-def is_numeral(terms: pa.Array) -> np.ndarray:
+def is_numeral(terms: "pa.Array") -> np.ndarray:
+    from tensormill.recipes.columns import matches
+
     is_hash = matches(terms, _SHORT_HASH) & matches(terms, "[0-9]")
     is_code = matches(terms, _CODE) & matches(terms, "[0-9][a-z]+[0-9]")
     return np.asarray(matches(terms, _NUMBER) | is_hash | is_code)
@@ -30,11 +39,13 @@ def numerals_in(mode: Mode, recipe: Recipe) -> np.ndarray | None:
         return None
     if mode.name != "term" or mode.labels is None:
         return None
+    from tensormill.recipes.columns import from_strings
+
     found = np.concatenate([is_numeral(from_strings(chunk.tolist())) for _, chunk in chunks_of(mode.labels)])
     return found if found.any() and not found.all() else None
 
 
-def without_numerals(tensor: TensorData, executor: Executor) -> TensorData:
+def without_numerals(tensor: TensorData, executor: "Executor") -> TensorData:
     """Return a view without the entries of numerals, which would make topics of their own."""
     for at, mode in enumerate(tensor.modes):
         if tensor.norm and (numerals := numerals_in(mode, tensor.recipe)) is not None:
