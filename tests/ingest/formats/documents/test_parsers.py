@@ -22,6 +22,9 @@ BESIDE_THE_BODY = {
 TRACKED = (
     "<w:p><w:del><w:r><w:t>gone</w:t></w:r></w:del><w:ins><w:r><w:t>ne</w:t><w:t>w</w:t></w:r></w:ins></w:p>"
 )
+UNFILLED = (
+    f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{paragraph('x')}</w:sdtContent></w:sdt>"
+)
 IN_BOX = f"<w:txbxContent>{paragraph('box')}</w:txbxContent>"
 BOX = f"<w:p><mc:Choice>{IN_BOX}</mc:Choice><mc:Fallback>{IN_BOX}</mc:Fallback>"
 PAGE = """<title>T</title><style>p {}</style><nav><a>Home</a></nav><h1>A<b>b</b></h1><script>x = 1</script>
@@ -78,6 +81,21 @@ PLANTED = [
         "A\n\nb c\n\n<f>",
     ),
     ("Markdown", "да".encode("utf-16"), "да"),
+    (
+        "Markdown",
+        b"A <script> or `</script>`\n\n<title>\n\nList<String>,<br>a <b>b</b><img src=c>",
+        "A <script> or </script>\n\n<title>\n\nList<String>,\na b",
+    ),
+    ("RTF", rb"{\rtf1 a \b\deleted x{\footnote x}\deleted0 b \mvfrom x\}\plain c {\deleted x}d}", "a b c d"),
+    ("HTML", b'a<p style="color:red; DISPLAY: none">x</p><video>Your browser cannot play it</video>', "a"),
+    (
+        "MHTML",
+        b"Content-Type: multipart/related; boundary=b\n\n--b\nContent-Type: text/html; charset=koi8-r\n"
+        b"Content-Transfer-Encoding: quoted-printable\n\n<p class=3Dx>=C4=\n=C1\n--b\n"
+        b"Content-Type: text/css\n\np {}\n--b--\n",
+        "да",
+    ),
+    ("DOCX", docx(UNFILLED + paragraph("a")), "a"),
 ]
 
 

@@ -49,6 +49,25 @@ def test_real_files_that_need_a_password_or_ocr_are_named(data, ingest):
     assert (x.shape[1], x.summary["empty_documents"]) == (46, 0)
 
 
+def test_what_browsers_and_windows_leave_in_a_folder_gives_no_terms(write, tmp_path, ingest):
+    files = {
+        "a.html": b"<p>fox",
+        "a_files/jquery.js.download": b"var x",
+        "a_files/css": b"p {margin: 0}",
+        "a_files/notes.txt": b"hen",
+        "desktop.ini": "[.ShellClassInfo]".encode("utf-16"),
+        "index.php": b"\n<!DOCTYPE html><div class=x>owl",
+        "own.js": b"elk",
+        "z.zip": zipped({"~$b.docx": "Ann"}),
+    }
+    for name, content in files.items():
+        write(f"d/{name}", content)
+    x = ingest("text", tmp_path / "d", **RAW)
+    assert set(x.labels[0]) == {"fox", "hen", "owl", "elk"}
+    unread = {path.rpartition("/")[2] for path in x.summary["files_unread"]}
+    assert unread == {"jquery.js.download", "css", "desktop.ini"}
+
+
 def test_a_folder_of_documents(folder, ingest, where):
     x = ingest("text", folder, **RAW, **where)
     ids = ["2024-03-05_minutes.PDF", "b.docx", "bare", "notes 2024-04-09.txt"]

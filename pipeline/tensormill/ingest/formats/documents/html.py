@@ -1,7 +1,9 @@
 """The text that a reader of a web page sees, without its navigation."""
 
 import codecs
+import email
 import re
+from typing import cast
 
 import webencodings
 from selectolax.lexbor import LexborHTMLParser
@@ -17,7 +19,8 @@ from tensormill.ingest.formats.documents.extracted import (
 _NOT_TEXT = (
     "script, style, template, noscript, noembed, noframes, iframe, svg, title, rt, rp, annotation, del, "
     "nav, select, button, [role=navigation], [role=menu], [role=menubar], [role=search], "
-    "a[hreflang][lang], [hidden]:not([hidden=until-found])"
+    "a[hreflang][lang], [hidden]:not([hidden=until-found]), audio, video, "
+    "[style*='display:none' i], [style*='display: none' i]"
 )
 _MARKS = {
     "address, article, aside, blockquote, caption, center, dd, details, div, dl, dt, fieldset, figcaption, "
@@ -44,6 +47,13 @@ _SELF_CLOSED = re.compile(r"<(?:title|script|style|textarea|iframe)(?:\s[^<>]*)?
 
 def read_html(data: bytes, encoding: str) -> Extracted:
     return html_text(_decoded(data, encoding))
+
+
+def read_mhtml(data: bytes, encoding: str) -> Extracted:
+    """Read a page that a browser has saved as one file: a MIME message, with the page first."""
+    message = email.message_from_bytes(data)
+    page = next(part for part in message.walk() if part.get_content_type() == "text/html")
+    return read_html(cast(bytes, page.get_payload(decode=True)), page.get_content_charset(encoding))
 
 
 def html_text(markup: str) -> Extracted:

@@ -1,5 +1,6 @@
 """The kinds of document, and how a file's name or first bytes tell which it is."""
 
+import re
 from typing import NamedTuple
 
 
@@ -19,12 +20,20 @@ KINDS = {
     "RTF": Kind("rtf:read_rtf", ("rtf",), 8),
     "EPUB": Kind("epub:read_epub", ("epub",), 2),
     "HTML": Kind("html:read_html", ("html", "htm", "xhtml"), 1),
+    "MHTML": Kind("html:read_mhtml", ("mht", "mhtml"), 1),
     "Markdown": Kind("markdown:read_markdown", ("md", "markdown"), 16),
 }
 BY_EXTENSION = {extension: name for name, kind in KINDS.items() for extension in kind.extensions}
-SIGNATURE_BYTES = 5
+HEAD_BYTES = 512
 _SIGNATURES = {b"%PDF-": "PDF", b"{\\rtf": "RTF"}
+_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype\s+)?html[\s>]", re.I)
 
 
 def kind_by_signature(data: bytes) -> str | None:
-    return _SIGNATURES.get(data[:SIGNATURE_BYTES])
+    """Return the kind that the bytes prove, whatever the file's name."""
+    return next((kind for signature, kind in _SIGNATURES.items() if data.startswith(signature)), None)
+
+
+def kind_by_head(head: bytes) -> str | None:
+    """Return the kind of a file whose name tells none, as that of a mirrored web page may not."""
+    return "HTML" if _WEB_PAGE.match(head) else kind_by_signature(head)

@@ -64,6 +64,8 @@ def _text_with(package: Package, part: str, roles: tuple[str, ...]) -> str:
 
 
 def _text(root: Element) -> str:
+    for unfilled in list(root.iter("{*}showingPlcHdr")):  # Its control shows "Click here to enter text".
+        drop(unfilled.getparent().getparent(), "sdtContent")
     drop(root, *_NOT_TEXT)
     # Marks become text, since visiting the start and end of every element in Python is much slower.
     for name, mark in _MARKS.items():

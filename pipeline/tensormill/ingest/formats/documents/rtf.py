@@ -12,11 +12,11 @@ from tensormill.ingest.formats.documents.extracted import BREAK, Extracted, laid
 
 _ASIDES = "footnote|annotation|shptxt|header[lrf]?|footer[lrf]?"
 _ASIDE_OR_BRACE = re.compile(rf"\\[\\{{}}]|\}}|\{{(?P<aside>\s*(?:\\\*\s*)?\\(?:{_ASIDES})\b)?")
-_RENAMED = {
-    "nestrow": r"\par ",
-    **dict.fromkeys(["deleted", "mvfrom"], r"\comment "),
-    **dict.fromkeys(["cell", "nestcell"], r"\tab "),
-}
+_DELETION = re.compile(r"\\(?:deleted|mvfrom)1?(?![a-z\d])")
+_DELETION_OR_BRACE = re.compile(
+    rf"\\[\\{{}}]|[{{}}]|(?P<on>{_DELETION.pattern})|(?P<off>\\(?:deleted0|mvfrom0|plain)(?![a-z\d]))"
+)
+_RENAMED = {"nestrow": r"\par ", "cell": r"\tab ", "nestcell": r"\tab "}
 _REWRITTEN = re.compile(
     rf"\\\\|(?:\\\*\s*)?\\(?P<word>{'|'.join(_RENAMED)})(?![a-z\d]) ?"
     r"|(?P<byte>[\x80-\xff])|(?P<idle>\bHYPERLINK(?=\s+[\"\\])|(?<=\w)\\\*|(?<=\s)[\da-f\r\n]{256,})"
@@ -32,7 +32,7 @@ _CREATED = re.compile(r"\\creatim\s*\\yr(\d+)\s*\\mo(\d+)\s*\\dy(\d+)")
 def read_rtf(data: bytes, encoding: str) -> Extracted:
     if not data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{\\rt"):
         raise ValueError("the file does not begin as RTF does")
-    source = _without_binary(data[data.index(b"{") :].decode("latin-1"))
+    source = _without_deletions(_without_binary(data[data.index(b"{") :].decode("latin-1")))
     source = _REWRITTEN.sub(_rewritten, _UNKNOWN_CHARSET.sub("", source))
     created = _CREATED.search(source)
     date = "-".join(created.groups()) if created else ""
@@ -47,6 +47,24 @@ def _without_binary(source: str) -> str:
         pieces.append(source[start : match.start()])
         start = match.end() + int(match[1])
     return " ".join([*pieces, source[start:]])
+
+
+def _without_deletions(source: str) -> str:
+    """Cut out each tracked deletion, which lasts until it is switched off or its group ends."""
+    if not _DELETION.search(source):
+        return source
+    pieces, start = [], 0
+    depth: int | None = None  # Within a deletion, how many groups it has opened.
+    for match in _DELETION_OR_BRACE.finditer(source):
+        if depth is None:
+            if match["on"]:
+                pieces.append(source[start : match.start()])
+                start, depth = match.start(), 0
+        elif not depth and (match["off"] or match[0] == "}"):
+            start, depth = match.start(), None
+        else:
+            depth += {"{": 1, "}": -1}.get(match[0], 0)
+    return "".join([*pieces, source[start:]])
 
 
 def _with_asides_last(source: str) -> str:

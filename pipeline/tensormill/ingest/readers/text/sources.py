@@ -249,7 +249,7 @@ def _open_archive(file: Location, source: str, options: TextOptions, spare: Loca
     found = _Found(skipped=archive.skipped)
     with (plain := spare / "documents").create() as documents:
         for name, blocks in archive.members():
-            if any(part.startswith(".") for part in name.split("/")):
+            if any(part.startswith((".", "~$")) for part in name.split("/")):
                 found.skipped["hidden file"] += 1
                 continue
             if (kind := _format(name, options)) != "text":

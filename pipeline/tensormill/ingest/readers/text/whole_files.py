@@ -4,6 +4,7 @@ import codecs
 import itertools
 import os
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,13 @@ from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.ingest.formats.column_names import fold_name
 from tensormill.ingest.formats.documents.extracted import MAX_FILE_BYTES, Extracted, UnreadableError
 from tensormill.ingest.formats.documents.isolation import extract_in_child
-from tensormill.ingest.formats.documents.kinds import BY_EXTENSION, KINDS, SIGNATURE_BYTES, kind_by_signature
+from tensormill.ingest.formats.documents.kinds import (
+    BY_EXTENSION,
+    HEAD_BYTES,
+    KINDS,
+    kind_by_head,
+    kind_by_signature,
+)
 from tensormill.ingest.formats.documents.metadata import completed
 from tensormill.ingest.io.files import opened, reading, stem_and_extension, without_compression
 from tensormill.ingest.io.text_files import ENCODING_HINT
@@ -36,6 +43,13 @@ _FEWEST_PARTS = 24
 """Parsing is slow, so files to parse make this many parts, unless those would be under a quarter of usual."""
 _REQUESTS_AT_ONCE = 16
 _NEVER_STORED = "not given, and skipped when it was"
+_NO_DOCUMENTS = {
+    "a script, style or drawing of a saved web page": re.compile(
+        r"(?:_files|-Dateien|_fichiers|_archivos)/(?:[^/]*\.)?(?:css2?|js|download|svg)(?:\(\d+\))?$"
+    ),
+    "Windows' settings for its folder": re.compile(r"/[Dd]esktop\.ini$"),
+}
+"""The paths of text files that programs leave among documents, by the reason for skipping them."""
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -96,11 +110,7 @@ def _document(file: Location) -> Document:
 def kind_of(path: str, read: Callable[[int], bytes]) -> str | None:
     """Return a file's kind by its extension, or else by its first bytes."""
     extension = stem_and_extension(path)[1]
-    return (
-        None
-        if extension == "txt"
-        else BY_EXTENSION.get(extension) or kind_by_signature(read(SIGNATURE_BYTES))
-    )
+    return None if extension == "txt" else BY_EXTENSION.get(extension) or kind_by_head(read(HEAD_BYTES))
 
 
 def _for_each(ask: Callable[[Item], Answer], items: Sequence[Item], *, is_local: bool) -> Iterator[Answer]:
@@ -243,6 +253,9 @@ class _Files:
         if isinstance(data, UnreadableError):
             raise data
         if not (kind := kind_by_signature(data) or document.kind):
+            for reason, paths in _NO_DOCUMENTS.items():
+                if paths.search(document.path):
+                    raise UnreadableError(reason)
             return Extracted(self._text(document.path, data, lenient=lenient))
         if len(data) > document.limit:
             raise _too_large(document)
