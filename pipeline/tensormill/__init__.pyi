@@ -1750,7 +1750,7 @@ def records(
         store: A `Tensor` or a `Model`, or the path of its store.
 
     Returns:
-        The messages that match.
+        The messages or the documents that match.
         A `Result` of the class `Records`: a dict with the attributes `matched`, `messages`,
         `documents`, `warnings`.
 
@@ -1914,7 +1914,7 @@ def search(
             AND, OR and NOT.
 
     Returns:
-        For each query, its hits with their `label` and `score`.
+        For each query, its hits with their `label`, `score` and `snippet`.
         A `Result` of the class `Hits`: a dict with the attributes `found`, `queries`, `warnings`.
 
     Example:

@@ -22,7 +22,7 @@ def write_texts(generator):
     texts = [" ".join(generator.choice(WORDS[at % 6 :: 6], 10)) for at in range(260)]
     records = [
         {"id": f"report-{at}", "text": text, "lang": ("en", "es", "ru")[at % 3], "category": at % 6}
-        | {"people": [f"p{at % 6}"], "places": [f"q{at % 3}"]}
+        | {"people": [f"p{at % 6}"], "places": [f"q{at % 3}"], "date": f"1987-{1 + at % 12:02}-01"}
         for at, text in enumerate(texts)
     ]
     for name in ("reports.jsonl", "stories.jsonl"):

@@ -48,11 +48,15 @@ class Contents(NamedTuple):
         return Contents(*stored)
 
     def only(self, rows: np.ndarray) -> "Contents":
-        """Return these documents, in memory and as one segment."""
+        """Return these documents, in memory and as one segment. Row -1 is a blank one."""
 
         def gathered(lists: Lists) -> Dictionary:
-            parts = [np.zeros(0, np.uint8), *(utf8 for (utf8,) in lists.take(rows))]
-            return Dictionary(np.cumsum(list(map(len, parts))), np.concatenate(parts))
+            parts, sizes = (
+                [utf8 for (utf8,) in lists.take(rows[rows >= 0])],
+                np.zeros(len(rows) + 1, np.int64),
+            )
+            sizes[1:][rows >= 0] = list(map(len, parts))
+            return Dictionary(np.cumsum(sizes), np.concatenate([np.zeros(0, np.uint8), *parts]))
 
         return Contents.of(*map(gathered, self))
 

@@ -197,15 +197,24 @@ class TensorData:
         return self.selection.whole if self.selection else self
 
     def selected_contents(self) -> list[tuple[Contents, np.ndarray | None]] | None:
-        """Return each segment of the whole's contents, with the rows that it has here unless it has all."""
-        if not (contents := self.whole.contents) or (self.selection and self.selection.cut.kept[1:2] != (1,)):
+        """Return each segment of the whole's contents, with the rows that it has here unless it has all.
+
+        No text outlives its selection: a document whose slice was left out has the row -1, which is blank,
+        and a selection of terms has no contents.
+        """
+        whole = self.whole
+        if not whole.contents or not self.selection:
+            return whole.contents and [(part, None) for part in whole.contents.split()]
+        cut, firsts = self.selection.cut, whole.contents.texts.firsts
+        if cut.kept[:2] != (0, 1) or self.shape[0] < whole.shape[0]:
             return None
-        if not self.selection or self.shape[1] == self.whole.shape[1]:
-            return [(part, None) for part in contents.split()]
-        rows, firsts = np.asarray(self.selection.cut.rows[1], np.int64), contents.texts.firsts
-        groups = np.split(rows, rows.searchsorted(firsts[1:-1]))
-        parts = zip(contents.split(), groups, firsts, strict=False)
-        return [(part, group - first) for part, group, first in parts if len(group)]
+        rows = np.asarray(cut.rows[1], np.int64)
+        is_kept = np.full(len(rows), tuple(map(len, cut.rows[2:])) == whole.shape[2:])
+        for partition in () if is_kept.all() else self.partitions:
+            is_kept[partition.load().indices[1]] = True
+        groups = np.split(np.arange(len(rows)), rows.searchsorted(firsts[1:-1]))
+        parts = zip(whole.contents.split(), groups, firsts, strict=False)
+        return [(part, np.where(is_kept[at], rows[at] - first, -1)) for part, at, first in parts if len(at)]
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -52,6 +52,9 @@ def test_operators_admit_what_a_scan_finds(news, index, blend):
         "+petro*": saying(news, r"petro[^\W_]*"),
         "+oil -petro*": oil - saying(news, r"petro[^\W_]*"),
         "+oil +u.s.": oil & saying(news, "u s"),
+        "+oil -in-house": oil,
+        "+take-over": saying(news, "take over"),
+        '"interest rat*"': saying(news, r"interest rat[^\W_]*"),
         "oil +xyzzy": set(),
         '"rates interest oil"': set(),
     }.items():
@@ -115,7 +118,39 @@ def test_stems_accents_and_dropped_terms_do_not_change_a_phrase():
     model = tm.svd(tm.ingest_text(texts), 1)
     assert found(model, "+cafe -opening") == set()
     assert found(model, "+café*") == {"1", "2", "3"}
-    assert found(model, "+opening*") == {"1", "2", "3"}
+    assert found(model, "+opening*") == set()
+
+
+def test_a_prefix_finds_a_word_that_is_longer_than_its_stem():
+    model = tm.svd(tm.ingest_text(["a ship and a ship", "the shipping of it", "a pet", "my petrol"]), 2)
+    assert found(model, "+shipp*") == {"1", "2"}
+    assert found(model, "+petr*") == found(model, "petr*", blend=0) == {"4"}
+    assert found(model, "shipp*", blend=1) >= {"1", "2"}
+    assert tm.search(model, "sh*p").warnings == ["a star counts only at the end of a word"]
+
+
+def test_an_identifier_is_a_phrase_if_any_document_has_it():
+    texts = [
+        "pool alloc pool alloc and dma",
+        "call dma_pool_alloc or write to ann@example.org",
+        "ann is an example org",
+    ]
+    model = tm.svd(tm.ingest_text(texts), 2)
+    assert found(model, "dma_pool_alloc") == found(model, "mail ann@example.org") == {"2"}
+    assert found(model, "alloc_dma") >= {"1", "2"}
+
+
+def test_an_entity_can_be_required_or_excluded(corpus):
+    tagged = {record["id"] for record in corpus.records if "Ada Quill" in record["people"]}
+    assert found(corpus.model, '"person:Ada Quill"') == tagged
+    assert (
+        found(corpus.model, "+ship")
+        > found(corpus.model, '+ship -"person:ada quill"')
+        == found(corpus.model, "+ship") - tagged
+    )
+    assert found(corpus.model, "+day -place:harbour") == found(corpus.model, "+day") - {
+        f"s{at}" for at in range(0, 60, 3)
+    }
 
 
 def test_without_the_text_a_phrase_is_its_words_and_says_so(tmp_path):

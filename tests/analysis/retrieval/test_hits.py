@@ -1,5 +1,6 @@
 """What a hit shows, and the text that only a search sees."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -77,6 +78,34 @@ def test_a_selection_quotes_its_own_documents(reports, tmp_path, saved):
     assert hits(model, "wrote")[0]["snippet"] == "Ada Quill **wrote**. Bo Finch read."
 
 
+@pytest.mark.parametrize("saved", [False, True])
+def test_no_text_outlives_a_selection_of_periods_or_terms(tmp_path, saved):
+    frame = pd.DataFrame(
+        {"text": ["secret merger plan", "open harbour plan"], "date": ["2024-01-05", "2024-02-05"]}
+    )
+    x = tm.ingest_text(frame, by="date:month")
+    for at, part in enumerate(
+        [x.sel(date="2024-02"), x.sel(date="2024-02").sum("date"), x.sel(term=["plan", "open"])]
+    ):
+        model = tm.svd(part.save(tmp_path / f"{at}.zarr") if saved else part, 1)
+        texts = model.data.contents and model.data.contents.texts_at(np.arange(2))
+        assert texts == (["", "open harbour plan"] if at < 2 else None)
+
+
+def test_a_phrase_is_marked_with_any_accents_and_a_namesake_is_not():
+    texts = [
+        f"Dijo poco el faraón. {FILLER} El Faraón dijo que sí.",
+        "Howard Baker flew to Japan. James Baker stayed. Then Mr Baker left Japan.",
+    ]
+    frame = pd.DataFrame({"text": texts, "person": ["", "James Baker"], "place": ["", "Japan"]})
+    model = tm.svd(tm.ingest_text(frame, entities="person,place"), 2)
+    assert hits(model, '"faraon dijo"')[0]["snippet"] == "El **Faraón dijo** que sí."
+    assert (
+        tm.relate(model, "person", "place", min_documents=1).closest[0]["sentence"]
+        == "Then Mr **Baker** left **Japan**."
+    )
+
+
 def test_only_an_index_keeps_the_text(reports, tmp_path):
     tm.lda(reports, 2, output=tmp_path / "topics.zarr")
     assert not list(tmp_path.rglob("texts"))
@@ -115,7 +144,7 @@ def test_a_snippet_is_a_short_stretch_of_its_text(text, data):
 
 BODIES = {
     "ann": "The quokka driver crashes at boot.\n" + FILLER * 20,
-    "bob": "Ann wrote:\n> The quokka driver crashes at boot. quokka quokka\n\nTry again.",
+    "bob": "Ann wrote:\n> The quokka driver crashes at boot. quokka quokka\n\nTry again. Cc ann@example.org",
     "cy": "A fix.\n\ndiff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-numbat();\n+wombat();",
     "di": "The driver crashes at boot. Try again, or try a fix.",
 }
@@ -162,4 +191,5 @@ def test_no_quotation_is_kept_of_someone_who_is_left_out(mailbox, tmp_path, opti
     ]
     stored = b"".join(array.tobytes() for array in arrays)
     assert b"quokka" not in stored
+    assert b"ann@" not in stored
     assert (b"Try again" in stored) == ("exclude" in options)

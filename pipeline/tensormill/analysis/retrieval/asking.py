@@ -1,22 +1,27 @@
 """From what a user asks for, a text, a document or a term, to the rows of an index."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from tensormill.analysis.retrieval.conditions import Condition, Test
 from tensormill.analysis.retrieval.matching import Term
+from tensormill.analysis.retrieval.phrases import folded_words
 from tensormill.analysis.retrieval.postings import Postings
-from tensormill.analysis.retrieval.query_syntax import Item, Query
+from tensormill.analysis.retrieval.query_syntax import Need, Query, Wanted
 from tensormill.analysis.retrieval.ranking import leading
 from tensormill.analysis.retrieval.text_space import LookedUp, Vocabulary
-from tensormill.recipes.columns import from_strings
-from tensormill.recipes.words import fold
+from tensormill.recipes.words import split_words
 
 _LIKENESS_TERMS = 100
 """A document is matched by its heaviest terms. The others would cost most of the time, and change little."""
+_LEAST_STEM, _LONGEST_ENDING, _DOCUMENTS_SAMPLED = 2, 6, 50
+_LATENT_WORDS = 20
+_TYPED = re.compile(r"[^\W\d]\w*:[^\s/:]")
 _NO_ROWS = np.zeros(0, np.int64)
 
 
@@ -36,6 +41,11 @@ class Asked(NamedTuple):
     conditions: Sequence[Sequence[Condition]] = ()
     """These two are of texts alone."""
 
+    def phrases(self, query: int, needs: Collection[Need]) -> list[Wanted]:
+        """Return what a query with one of these needs looks for in the text itself."""
+        conditions = self.conditions[query] if self.conditions else ()
+        return [test.phrase for tests, need in conditions if need in needs for test in tests if test.phrase]
+
 
 class Asking(NamedTuple):
     vocabulary: Vocabulary
@@ -43,17 +53,20 @@ class Asking(NamedTuple):
     language: str | None
 
     def texts(self, queries: Sequence[Query]) -> Asked:
-        found = self.vocabulary.look_up([query.words for query in queries], self.language, as_queries=True)
-        terms, unknown = self._terms(found)
-        for at, query in enumerate(queries):
-            for prefix in (item.text for item in query.sought if item.kind == "prefix"):
-                if (term := self._prefix(prefix)).is_known:
-                    terms[at].append(term)
-                else:
-                    unknown[at].append(f"{prefix}*")
+        texts = [
+            " ".join(item.text for item in query.sought if self._entity(item) is None) for query in queries
+        ]
+        found = self.vocabulary.look_up(texts, self.language, as_queries=True)
+        (terms, unknown), weighted = self._terms(found), self.vocabulary.weighted(found)
+        for at, item in ((at, item) for at, query in enumerate(queries) for item in query.sought):
+            term = self._prefix(item.prefix) if item.prefix else self._entity(item)
+            if term and term.is_known:
+                terms[at].append(term)
+                weighted = weighted + self._weights_of(term, at, len(queries))
+            elif term:
+                unknown[at].append(f"{item.prefix}*")
         known = [[term for term in some if term.is_known] for some in terms]
-        weighted, nowhere = self.vocabulary.weighted(found), np.full(len(queries), -1)
-        conditions = list(map(self._conditions, queries))
+        conditions, nowhere = list(map(self._conditions, queries)), np.full(len(queries), -1)
         return Asked("text", weighted, known, unknown, nowhere, self.language, queries, conditions)
 
     def documents(self, rows: np.ndarray) -> Asked:
@@ -101,29 +114,63 @@ class Asking(NamedTuple):
             terms[text].append(term)
         return terms, found.words_of(np.array([not term.is_known for term in entries], bool))
 
+    def _entity(self, item: Wanted) -> Term | None:
+        """Return the entity that the item names as type:name, if the index has it."""
+        row = (
+            self.vocabulary.find(item.text, self.language)
+            if _TYPED.match(item.text) and not item.prefix
+            else -1
+        )
+        return Term(np.array([row]), _NO_ROWS) if row >= 0 else None
+
     def _prefix(self, text: str) -> Term:
-        prefix = text.lower() if text.isascii() else fold(from_strings([text]))[0].as_py()
-        rows = self.vocabulary.beginning_with(prefix, self.language)
-        return Term(rows, self.postings.aside_rows(prefix, is_prefix=True))
+        prefix = next(iter(folded_words(text)), text)
+        stems = [prefix[:end] for end in range(max(_LEAST_STEM, len(prefix) - _LONGEST_ENDING), len(prefix))]
+        rows = [row for row in self.vocabulary.rows(stems, self.language).tolist() if row >= 0]
+        rows = [row for row in rows if self._has_spelling(row, prefix)]
+        begun = np.union1d(self.vocabulary.beginning_with(prefix, self.language), np.array(rows, np.int64))
+        asides = [self.postings.aside_rows(label) for label in self.vocabulary.labels[rows]]
+        return Term(begun, np.concatenate([self.postings.aside_rows(prefix, is_prefix=True), *asides]))
+
+    def _has_spelling(self, row: int, prefix: str) -> bool:
+        """Return whether a shorter stem has words that begin so, as `ship` has "shipping" for `shipp`."""
+        stem = self.vocabulary.labels[row]
+        if not (contents := self.vocabulary.model.contents):
+            return self._labels(prefix) == [stem]
+        ((documents, counts),) = self.postings.by_term(np.array([row]))
+        words = split_words(contents.texts_at(leading(documents, counts, _DOCUMENTS_SAMPLED).rows))
+        terms = self.vocabulary.tokeniser.terms_of(words, self.language)
+        return stem in terms.filter(pc.starts_with(words.folded, prefix)).to_pylist()
+
+    def _weights_of(self, term: Term, query: int, queries: int) -> csr_array:
+        """Return the weights, in one query, of the commonest words that the term stands for."""
+        holders = self.vocabulary.model.arrays["document_counts"][term.rows]
+        rows = leading(term.rows, holders, _LATENT_WORDS).rows
+        counts = csr_array(
+            (np.ones(len(rows)), (np.full(len(rows), query), rows)), (queries, self.vocabulary.mode.length)
+        )
+        return self.vocabulary.weighted_counts(counts) / np.sqrt(max(1, len(rows)))
 
     def _conditions(self, query: Query) -> list[Condition]:
         conditions = [
-            Condition(list(filter(None, map(self._test, items))), need == "excluded")
+            Condition(list(filter(None, map(self._test, items))), need)
             for need, items in query.clauses
             if need != "optional"
         ]
         return [condition for condition in conditions if condition.tests]
 
-    def _test(self, item: Item) -> Test | None:
+    def _test(self, item: Wanted) -> Test | None:
         """Return what a document needs to have the item; None if that is only punctuation."""
-        if item.kind == "prefix":
-            return Test([self._prefix(item.text)])
-        if not any(map(str.isalnum, item.text)):
+        if entity := self._entity(item):
+            return Test([entity])
+        if not (words := folded_words(item.text + item.prefix)):
             return None
-        labels = self._labels(item.text)
+        labels, fitted = self._labels(item.text), self.vocabulary.model.input
         (terms,), _ = self._terms(self.vocabulary.look_up([item.text], self.language, as_queries=True))
         terms = [term for term in terms if term.label in labels]
-        if self.vocabulary.model.input.summary.get("terms_dropped"):  # The text may still have such a word.
+        terms += [self._prefix(item.prefix)] if item.prefix else []
+        if (
+            fitted.summary.get("terms_dropped") or fitted.selection
+        ):  # The text may have a word that is no term.
             terms = [term for term in terms if len(term.rows)]
-        is_word = item.kind == "words" and len(terms) == len(labels) == 1
-        return Test(terms, None if is_word else item.text)
+        return Test(terms, item if item.is_phrase or not len(terms) == len(words) == 1 else None)

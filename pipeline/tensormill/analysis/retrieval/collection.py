@@ -131,4 +131,9 @@ class Collection(Index):
         used = np.unique(untrained.indices)
         coverage = unit_rows(untrained)[:, used].power(2) @ self.postings.of_terms(used).sign()
         shares = 1 - np.square(row_norms(untrained))
-        return self._blended(questions, scorer, shares, coverage.power(_COVERAGE_POWER), top, executor)
+        blended = self._blended(questions, scorer, shares, coverage.power(_COVERAGE_POWER), top, executor)
+        # A word that is only in URLs is no term of the model, so it has neither a vector nor a coverage.
+        return (
+            hits if has_terms else scorer.by_matching([question], top)[0]
+            for hits, question, has_terms in zip(blended, questions, np.diff(terms.indptr), strict=True)
+        )

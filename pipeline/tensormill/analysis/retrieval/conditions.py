@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from tensormill.analysis.retrieval.matching import Term, holders_of
+from tensormill.analysis.retrieval.phrases import saying
 from tensormill.analysis.retrieval.postings import Postings
-from tensormill.recipes.columns import positions_in, to_numpy
-from tensormill.recipes.words import Words, split_words
+from tensormill.analysis.retrieval.query_syntax import Need, Wanted
+from tensormill.recipes.words import split_words
 from tensormill.store.contents import Contents
 
 _FIRST_READ, _MOST_READ = 32, 2048
@@ -19,14 +19,14 @@ class Test(NamedTuple):
     """A document passes if it has all the terms, and the phrase if there is one."""
 
     terms: Sequence[Term]
-    phrase: str | None = None
+    phrase: Wanted | None = None
 
 
 class Condition(NamedTuple):
-    """A document must pass one of the tests; or, if they exclude, none."""
+    """Tests of which a document must pass one, or none."""
 
     tests: Sequence[Test]
-    excludes: bool
+    need: Need
 
 
 def admitted(
@@ -41,8 +41,24 @@ def admitted(
 
     Phrases are looked for in the order of the documents' `merits`, until `enough` have passed.
     """
+    binding = [condition for condition in conditions if condition.need != "preferred"]
+    found = _meeting(conditions if contents else binding, allowed, merits, enough, postings, contents)
+    if found.any() or len(binding) == len(conditions):
+        return found
+    return _meeting(binding, allowed, merits, enough, postings, contents) if binding else allowed
+
+
+def _meeting(
+    conditions: Sequence[Condition],
+    allowed: np.ndarray,
+    merits: np.ndarray,
+    enough: int,
+    postings: Postings,
+    contents: Contents | None,
+) -> np.ndarray:
     allowed, unsettled = allowed.copy(), []
-    for tests, excludes in conditions:
+    for tests, need in conditions:
+        excludes = need == "excluded"
         pairs = [(_having(test.terms, postings), test.phrase if contents else None) for test in tests]
         if excludes:
             # Without the text, a phrase of stop words would exclude every document.
@@ -63,7 +79,7 @@ def admitted(
         words, passes = split_words(contents.texts_at(batch)), np.ones(len(batch), bool)
         for pairs, excludes in unsettled:
             found = [
-                held[batch] & (_saying(words, phrase, len(batch)) if phrase else True)
+                held[batch] & (saying(words, phrase, len(batch)) if phrase else True)
                 for held, phrase in pairs
             ]
             passes &= np.any(found, axis=0) != excludes
@@ -81,20 +97,3 @@ def _having(terms: Sequence[Term], postings: Postings) -> np.ndarray:
         has_term[documents] = has_term[aside] = True
         has_all &= has_term
     return has_all
-
-
-def _saying(words: Words, phrase: str, texts: int) -> np.ndarray:
-    """Return which texts have the phrase's words in a row, whatever their case, accents and punctuation."""
-    wanted = split_words([phrase])
-    sequence = _numbered(wanted, wanted)[1]
-    documents, known = _numbered(words, wanted)
-    starts = np.arange(max(0, len(known) - len(sequence) + 1))
-    for step, word in enumerate(sequence.tolist()):
-        starts = starts[(known[starts + step] == word) & (documents[starts + step] == documents[starts])]
-    return np.bincount(documents[starts], minlength=texts) > 0
-
-
-def _numbered(words: Words, wanted: Words) -> tuple[np.ndarray, np.ndarray]:
-    """Return each word's text, and its place among the `wanted` or -1."""
-    is_word = (to_numpy(pc.binary_length(words.folded)) > 0).take(words.codes)
-    return words.documents[is_word], positions_in(words.folded, wanted.folded).take(words.codes[is_word])

@@ -7,6 +7,7 @@ import numpy as np
 from tensormill.analysis.labels import Item, described_documents
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.matching import Term
+from tensormill.analysis.retrieval.query_syntax import Wanted
 from tensormill.analysis.retrieval.snippets import Sought, matches_in, readable, snippet
 from tensormill.store.arrays import take
 from tensormill.store.modes import Mode
@@ -39,23 +40,24 @@ def described(documents: Mode, recipe: Recipe, rows: np.ndarray, **more: np.ndar
     return items
 
 
-def sought_by(index: Index, terms: Sequence[Term], phrases: Sequence[str] = ()) -> Sought:
+def sought_by(index: Index, terms: Sequence[Term], phrases: Sequence[Wanted] = ()) -> Sought:
     """Return what marks these terms and phrases. An entity is marked by its name and its aliases."""
     vocabulary, postings = index.vocabulary, index.postings
-    words, names, weights = dict[str, int](), dict[str, int](), []
+    words, names, surnames, weights = dict[str, int](), dict[Wanted, int](), dict[Wanted, int](), []
     for number, term in enumerate(terms):
         for label in (*vocabulary.labels[term.rows], *postings.aside_terms[term.aside_rows]):
             if ":" in label:
-                names |= dict.fromkeys(forms := vocabulary.tokeniser.phrases_for(label), number)
-                if label.startswith("person:"):  # After the first mention, a person goes by the surname.
-                    names.setdefault(forms[0].rpartition(" ")[2], number)
+                names |= dict.fromkeys(map(Wanted, vocabulary.tokeniser.phrases_for(label)), number)
+                if label.startswith("person:") and " " in label:  # A person soon goes by the surname.
+                    surnames[Wanted(label.rpartition(" ")[2])] = number
             else:
                 words[label] = number
         weights.append(
             float(postings.rarity(min(postings.documents, index.document_counts[term.rows].sum())))
         )
     names |= {phrase: len(terms) + at for at, phrase in enumerate(phrases)}
-    return Sought(words, names, [*weights, *[1 + 3 * sum(weights)] * len(phrases)])
+    weights += [1 + 3 * sum(weights)] * len(phrases)
+    return Sought(words, surnames | names, weights, surnames.keys() - names.keys())
 
 
 def add_snippets(
@@ -66,7 +68,8 @@ def add_snippets(
         return
     recipe = index.model.input.recipe
     first_column, *others = recipe.stored.get("text_columns") or [""]
-    is_titled = recipe.is_mail or (bool(others) and first_column.casefold() in _TITLES)
+    is_split = recipe.stored.get("split") not in (None, "none")
+    is_titled = recipe.is_mail or (bool(others) and first_column.casefold() in _TITLES and not is_split)
     for first in range(0, len(rows), _TEXTS_AT_ONCE):
         texts = list(map(readable, contents.texts_at(rows[first : first + _TEXTS_AT_ONCE])))
         found = matches_in(texts, sought, index.vocabulary.tokeniser, language)
@@ -77,7 +80,7 @@ def add_snippets(
             quoted = snippet(text, matches, sought.weights, len(title) + 1 if rest.strip() else 0)
             if title and "title" not in item:
                 item["title"] = title[:_LONGEST_TITLE]
-            if recipe.stored.get("split") not in (None, "none"):  # Its lines and pages are a part's.
+            if is_split or recipe.is_mail:  # Its text does not begin where the document or the body does.
                 quoted.pop("line", None)
                 if (later := quoted.pop("page", 1) - 1) and "page" in item:
                     item["page"] += later

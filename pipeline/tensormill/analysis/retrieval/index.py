@@ -188,7 +188,7 @@ class Index:
             return None
         if asked.kind == "document":
             return self._encodings.take(asked.rows).astype(np.float32)
-        texts = [" ".join(item.text for item in query.sought) for query in asked.queries]
+        texts = [" ".join(item.text + item.prefix for item in query.sought) for query in asked.queries]
         return encoder_of(self.model.metrics["encoder"]).encode(texts, as_queries=True)
 
     def best_terms(

@@ -65,7 +65,8 @@ class Scorer:
         if question.conditions:
             enough = max(top, _LEAST_VERIFIED)
             allowed = admitted(question.conditions, allowed, found.bm25, enough, self.postings, self.contents)
-            if not found.terms:  # A phrase of stop words has no term to rank by.
+            if not found.terms and any(need == "required" for _, need in question.conditions):
+                # A phrase of stop words has no term to rank by.
                 found.bm25[:] = 1
         return found._replace(bm25=_over_best(found.bm25, allowed)), allowed
 

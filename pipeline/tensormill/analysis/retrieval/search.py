@@ -15,8 +15,8 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import SearchOptions
 
 _NO_TEXT = (
-    "this index does not have the documents' text, so a phrase needs only its words, in any order; "
-    "ingest and fit again to search for phrases"
+    "this index does not have the documents' text, so a phrase needs only its words, in any order, and a "
+    "word that is no term can be neither required nor excluded; ingest and fit again to keep the text"
 )
 
 
@@ -44,8 +44,7 @@ def answers(index: Index, options: SearchOptions, *, in_full: bool) -> Answers:
             for at, (name, hits) in enumerate(zip(names, found, strict=True)):
                 listed = [next(items) for _ in hits.rows]
                 if in_full and options.find == "documents" and listed:
-                    sought = asked.queries[at].sought if asked.queries else ()
-                    phrases = [item.text for item in sought if item.kind == "phrase"]
+                    phrases = asked.phrases(at, ("required", "preferred"))
                     add_snippets(
                         index, listed, hits.rows, sought_by(index, asked.terms[at], phrases), asked.language
                     )
@@ -88,11 +87,11 @@ def _allowed(index: Index, options: SearchOptions) -> tuple[np.ndarray | None, l
 
 
 def _notes(index: Index, asked: Asked, options: SearchOptions) -> list[str]:
-    if options.find == "terms" and not all(query.is_plain for query in asked.queries):
+    if options.find == "terms" and any(query.has_operators for query in asked.queries):
         raise InputError("phrases, prefixes and required or excluded words are for finding documents")
     notes = [query.note for query in asked.queries if query.note]
-    tests = (test for conditions in asked.conditions for condition in conditions for test in condition.tests)
-    return [*notes, _NO_TEXT] if not index.model.contents and any(test.phrase for test in tests) else notes
+    needs_text = any(asked.phrases(at, ("required", "excluded")) for at in range(len(asked.queries)))
+    return [*notes, _NO_TEXT] if needs_text and not index.model.contents else notes
 
 
 def _described(index: Index, hits: Hits, find: str, in_full: bool) -> list[Item]:

@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from tensormill.analysis.labels import Item
+from tensormill.analysis.retrieval.phrases import pattern_of
+from tensormill.analysis.retrieval.query_syntax import Wanted
 from tensormill.recipes.columns import from_numpy, from_strings, positions_in
 from tensormill.recipes.tokens import Tokeniser
 from tensormill.recipes.words import split_words
@@ -21,6 +23,7 @@ _MOST_MATCHES = 2000
 _QUOTED_SHARE = 0.4
 _LETTER = r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff]"
 """A letter or digit of a script that parts its words by spaces."""
+_FIRST_NAME = re.compile(r"\b(?!Mr|Ms|Dr)[A-Z][a-z]+\s+\Z")
 _SENTENCE_END = re.compile(
     r"""(?<!\b\w)(?<!\b[A-Z][a-z])(?<!\bMrs)[.!?]["'\u201d)]*\s+(?![a-z])"""
     r"|[\u3002\uff01\uff1f\f]|\n(?:\s*\n| {2,})"
@@ -37,9 +40,11 @@ class Sought(NamedTuple):
     """What to mark: terms and phrases, each with the number of the query's term that it stands for."""
 
     terms: Mapping[str, int]
-    phrases: Mapping[str, int]
+    phrases: Mapping[Wanted, int]
     weights: Sequence[float]
     """By that number."""
+    surnames: Collection[Wanted] = ()
+    """Those of the phrases that stand for a longer name."""
 
 
 def matches_in(
@@ -54,24 +59,24 @@ def matches_in(
     for at, word, code in zip(
         owners.tolist(), words.spelt.take(from_numpy(codes)).to_pylist(), codes, strict=True
     ):
-        found[at] += (Match(*span, numbers[places[code]]) for span in _spans(texts[at], word))
+        found[at] += (
+            Match(*span, numbers[places[code]]) for span in _spans(texts[at], re.compile(re.escape(word)))
+        )
     for phrase, number in sought.phrases.items():
-        if parts := re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", phrase)):
-            pattern = re.compile(r"[\W_]+".join(parts), re.IGNORECASE)
-            for text, matches in zip(texts, found, strict=True):
-                spans = (one.span() for one in pattern.finditer(text) if _is_whole(text, *one.span()))
-                matches += (Match(*span, number) for span in islice(spans, _MOST_MATCHES))
+        pattern = pattern_of(words, phrase)
+        for text, matches in zip(texts, found, strict=True):
+            spans = _spans(text, pattern)
+            if phrase in sought.surnames:  # After another first name, it is another person.
+                spans = (
+                    span for span in spans if not _FIRST_NAME.search(text, max(0, span[0] - 40), span[0])
+                )
+            matches += (Match(*span, number) for span in spans)
     return [sorted(set(matches)) for matches in found]
 
 
-def _spans(text: str, word: str) -> Iterator[tuple[int, int]]:
-    start = text.find(word)
-    for _ in range(_MOST_MATCHES):
-        if start < 0:
-            return
-        if _is_whole(text, start, start + len(word)):
-            yield start, start + len(word)
-        start = text.find(word, start + 1)
+def _spans(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+    spans = (one.span() for one in pattern.finditer(text))
+    return islice((span for span in spans if _is_whole(text, *span)), _MOST_MATCHES)
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:

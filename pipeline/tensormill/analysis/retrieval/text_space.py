@@ -226,17 +226,18 @@ class Vocabulary:
     def weigh(self, texts: Sequence[str], language: str | None) -> Weighed:
         """Return the weighted terms of documents."""
         found = self.look_up(texts, language)
-        return self.weighted(found), found.words_of(found.variants == 0)
+        terms = self.weighted(found)
+        return unit_rows(terms) if self.scheme.unit_length else terms, found.words_of(found.variants == 0)
 
     def weighted(self, found: LookedUp) -> csr_array:
+        """Return the weights of texts x terms, not scaled to unit length."""
         texts, counted, _, entries, rows = found
         # A word that stands for several terms weighs no more than another.
         values = self.scheme.local(counted.counts[entries].astype(np.float64)) / np.sqrt(
             found.variants[entries]
         )
         places = counted.documents[entries], rows
-        terms = csr_array((values * self.weights[rows], places), (texts, self.mode.length))
-        return unit_rows(terms) if self.scheme.unit_length else terms
+        return csr_array((values * self.weights[rows], places), (texts, self.mode.length))
 
     def weighted_counts(self, counts: csr_array) -> csr_array:
         """Return the weights of the counts of texts x terms, not scaled to unit length."""
@@ -244,10 +245,10 @@ class Vocabulary:
         return csr_array((values, counts.indices, counts.indptr), counts.shape)
 
     def beginning_with(self, prefix: str, language: str | None) -> np.ndarray:
-        """Return the rows of the words that begin so; or else the row of the prefix as a word."""
+        """Return the rows of the words whose stem or usual spelling begins so."""
         rows = np.flatnonzero(np.any([to_numpy(pc.starts_with(one, prefix)) for one in self._spelt], axis=0))
         labels = [label for label in self.labels[rows].tolist() if not {":", " "} & set(label)]
-        rows = self.rows(labels, language) if labels else np.array([self.find(prefix, language)])
+        rows = self.rows(labels, language)
         return np.unique(rows[rows >= 0])
 
     @cached_property

@@ -138,10 +138,10 @@ def _count(
     counted, links = tokeniser.set_aside(as_arrow(own))
     contents = None
     if keeping != "nothing":
-        kept = (whole if is_whole else own, pl.Series(links) + "\n" + passages)
-        contents = Contents.of(*(to_dictionary(as_arrow(texts)) for texts in kept)).stored_in(
-            folder, wanted.first
-        )
+        # Without the others' passages go the links, since an address may be that of someone left out.
+        kept = (whole, pl.Series(links) + "\n" + passages) if is_whole else (pl.Series(counted), passages)
+        strings = (to_dictionary(as_arrow(texts)) for texts in kept)
+        contents = Contents.of(*strings).stored_in(folder, wanted.first)
     del own, whole, passages
     terms, spellings = tokeniser.count_and_spell(counted)
     counts["worded"], scan = int(np.count_nonzero(np.bincount(terms.documents))), Scan(modes)
