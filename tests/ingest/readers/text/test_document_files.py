@@ -68,6 +68,25 @@ def test_what_browsers_and_windows_leave_in_a_folder_gives_no_terms(write, tmp_p
     assert unread == {"jquery.js.download", "css", "desktop.ini"}
 
 
+def test_an_archive_that_cannot_be_opened_is_skipped_among_other_documents(write, tmp_path):
+    whole = zipped({"b.txt": "hen"})
+    locked = bytearray(whole)
+    locked[whole.index(b"PK\1\2") + 8] |= 1
+    first, cut = write("d/a.txt", b"fox"), write("d/cut.zip", whole[:40])
+    write("d/locked.zip", bytes(locked))
+
+    def append(source):
+        return tm.ingest_text(source, tmp_path / "x", append=True, **RAW)
+
+    for source in (tmp_path / "d", first):
+        reasons = list(append(source).summary["files_unread"].values())
+        assert reasons == ["cannot read it: File is not a zip file", "cannot read it: it is encrypted"]
+    with pytest.raises(tm.InputError, match=r"cannot read .*cut\.zip"):
+        append(cut)
+    cut.write_bytes(whole)
+    assert set(cells(append(tmp_path / "d"))) == {("fox", "a.txt"), ("hen", "cut.zip/b.txt")}
+
+
 def test_a_folder_of_documents(folder, ingest, where):
     x = ingest("text", folder, **RAW, **where)
     ids = ["2024-03-05_minutes.PDF", "b.docx", "bare", "notes 2024-04-09.txt"]

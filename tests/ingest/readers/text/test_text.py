@@ -88,7 +88,7 @@ def test_a_folder_and_its_archives_agree(write, ingest, tmp_path):
             tarred.add(write(f"d/{name}", content), f"top/{name}")
     names = {"b": "x/b.txt", "c": "y/c"}
     for source in ("d", "d.zip", "d.tgz"):
-        with pytest.warns(tm.TensormillWarning, match="2 file.s. are not plain text"):
+        with pytest.warns(tm.TensormillWarning, match="file.s. skipped .not a text file"):
             x = ingest("text", tmp_path / source, **RAW)
         assert cells(x) == {(term, names[key]): count for (term, key), count in COUNTS.items()}
         assert (list(x.labels[1]), columns(x)) == (["x/a.txt", "x/b.txt", "y/c"], {"folder": ["x", "x", "y"]})

@@ -302,8 +302,6 @@ def _remarks(
 
 
 def _warnings(skipped: Counter[str]) -> Iterator[str]:
-    if binary := sum(count for reason, count in skipped.items() if reason.startswith("not a text file")):
-        yield f"{binary:,} file(s) are not plain text and were skipped; convert them to text first"
     if far := skipped["far-off date"]:
         yield f"{far:,} document(s) with far-off dates are set aside; --keep-far-dates keeps them"
 

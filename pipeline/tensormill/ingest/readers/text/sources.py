@@ -35,6 +35,7 @@ from tensormill.ingest.readers.text.whole_files import (
     kind_of,
 )
 from tensormill.recipes.columns import from_strings
+from tensormill.spec.errors import InputError
 from tensormill.spec.frames import GivenFrame
 from tensormill.spec.modes import is_position
 from tensormill.spec.options.text import TextOptions
@@ -161,6 +162,9 @@ def open_groups(groups: list[Group], options: TextOptions, draft: Draft, executo
         group.tables += found.tables
         group.documents += found.documents
         skipped += found.skipped
+    for group in groups:  # Only among other documents is an archive skipped, as one of those would be.
+        if group.documents and all(document.problem for document in group.documents):
+            raise InputError(group.documents[0].problem)
     return skipped
 
 
@@ -247,8 +251,13 @@ def _open(files: list[Location], options: TextOptions, spare: Location, run: int
 def _open_archive(file: Location, source: str, options: TextOptions, spare: Location) -> _Found:
     archive, end = Archive(file), 0
     found = _Found(skipped=archive.skipped)
+    members = archive.members()
+    try:
+        first = list(itertools.islice(members, 1))
+    except InputError as error:
+        return _Found(documents=[Document(str(file), file, 0, source=source, problem=str(error))])
     with (plain := spare / "documents").create() as documents:
-        for name, blocks in archive.members():
+        for name, blocks in itertools.chain(first, members):
             if any(part.startswith((".", "~$")) for part in name.split("/")):
                 found.skipped["hidden file"] += 1
                 continue

@@ -69,6 +69,8 @@ class Document(NamedTuple):
     known: FileEntry | None = None
     """In an append, a file with the same bytes, whose stored text is taken in place of its own."""
     is_given: bool = True
+    problem: str = ""
+    """If it is an archive that cannot be opened, the error that says so."""
 
     @property
     def limit(self) -> int:
@@ -283,6 +285,8 @@ class _Files:
 
 def _contents(document: Document) -> bytes | UnreadableError:
     """Return its bytes. An error is returned too, since raising it would end the reading of the others."""
+    if document.problem:
+        return _unreadable(document, document.problem)
     if not document.kind:
         return document.read()
     if document.size > document.limit:
@@ -290,7 +294,11 @@ def _contents(document: Document) -> bytes | UnreadableError:
     try:
         return document.read()
     except InputError as error:
-        return UnreadableError(str(error).replace(str(document.file), "it"))
+        return _unreadable(document, str(error))
+
+
+def _unreadable(document: Document, message: str) -> UnreadableError:
+    return UnreadableError(message.replace(str(document.file), "it"))
 
 
 def _too_large(document: Document) -> UnreadableError:
