@@ -63,6 +63,8 @@ PLANTED = [
         "aa\n\nb\n\nc",
     ),
     ("EPUB", epub("<html><head><title/></head><body>one</body></html>", "<p>two</p>"), "one\n\ntwo"),
+    ("EPUB", epub('a<br/>b<audio src="x"/> c<nav/> d<span hidden=""/> e<script/> f'), "a\nb c d e f"),
+    ("HTML", b'<p>a<script>$("<script/>").x; $("<b/>").y</script>', "a"),
     ("HTML", PAGE.encode(), "Ab\n\nc d\ne &\n\nf g\n\nh\ni"),
     ("HTML", b"<p>one\x0ctwo", "one two"),
     ("HTML", '<meta charset="koi8-r">да'.encode("koi8-r"), "да"),

@@ -41,8 +41,8 @@ _DECLARED = re.compile(
     rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?\s*([\w:.-]+)""", re.I
 )
 _DECLARED_WITHIN = 16384
-_SELF_CLOSED = re.compile(r"<(?:title|script|style|textarea|iframe)(?:\s[^<>]*)?/>", re.I)
-"""XHTML may close these so, where HTML would take all that follows for their content."""
+_SELF_CLOSED = re.compile(r"<(?!br\b)([a-z][\w:-]*+)((?:\s[^<>]*)?)/>", re.I)
+"""XHTML may close any element so, where HTML would take all that follows for its content."""
 
 
 def read_html(data: bytes, encoding: str) -> Extracted:
@@ -59,7 +59,7 @@ def read_mhtml(data: bytes, encoding: str) -> Extracted:
 def html_text(markup: str) -> Extracted:
     if "\0" in markup[:4096]:
         raise UnreadableError("binary data, not markup")
-    tree = LexborHTMLParser(_SELF_CLOSED.sub("", markup))
+    tree = LexborHTMLParser(_SELF_CLOSED.sub(_with_end_tag, markup))
     metadata = _metadata(tree)
     if (body := tree.body) is None:  # It is a set of frames.
         return Extracted("", *metadata)
@@ -76,6 +76,11 @@ def html_text(markup: str) -> Extracted:
             node.insert_before(mark)
             node.insert_after(mark)
     return Extracted(laid_out([body.text()]), *metadata)
+
+
+def _with_end_tag(tag: re.Match[str]) -> str:
+    """A script's tag may be a string within another script, which an end tag would cut short."""
+    return "" if tag[1].lower() == "script" else f"<{tag[1]}{tag[2]}></{tag[1]}>"
 
 
 def _metadata(tree: LexborHTMLParser) -> tuple[str, str, str]:
