@@ -111,6 +111,7 @@ def _compressed(record: ArrayRecord, values: np.ndarray, rows: int) -> bytes:
     if len(values) < rows:  # Zarr stores the last one at full length.
         filling = np.full((rows - len(values), *values.shape[1:]), "" if is_text else 0, values.dtype)
         values = np.concatenate([values, filling])
+    blosc.use_threads = False  # As Zarr sets it. Threads would put the blocks in any order.
     plain = VLenUTF8().encode(values) if is_text else values
     return _with_crc(blosc.compress(plain, b"lz4", _LEVEL, blosc.SHUFFLE))
 
