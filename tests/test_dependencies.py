@@ -21,6 +21,7 @@ FOR_USERS = [
 ]
 NAMED_OTHERWISE = {
     "airflow": "apache-airflow",
+    "pypff": "libpff-python",
     "sklearn": "scikit-learn",
     "Stemmer": "pystemmer",
     "markdown_it": "markdown-it-py",

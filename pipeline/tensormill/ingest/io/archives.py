@@ -40,15 +40,6 @@ def is_archive(name: str) -> bool:
     return name.lower().endswith(".zip") or files.stem_and_extension(name)[1] in _TAR
 
 
-def unpack(file: Location, spare: Location) -> Unpacked:
-    archive, members, end = Archive(file), [], 0
-    with spare.create() as copy:
-        for name, blocks in archive.members():
-            start, end = end, end + sum(map(copy.write, blocks))
-            members.append(Member(name, start, end - start))
-    return Unpacked(spare, members, archive.skipped)
-
-
 class Archive:
     """One pass over a file's members. A file that is no archive is its own single member, named ""."""
 
@@ -114,6 +105,15 @@ class Archive:
                     yield member.name, None
                 # What the caller did not read is decompressed all the same.
                 self._allowance.spend(max(0, archive.offset - archive.fileobj.tell()))
+
+
+def unpack(file: Location, spare: Location, reader: type[Archive] = Archive) -> Unpacked:
+    archive, members, end = reader(file), [], 0
+    with spare.create() as copy:
+        for name, blocks in archive.members():
+            start, end = end, end + sum(map(copy.write, blocks))
+            members.append(Member(name, start, end - start))
+    return Unpacked(spare, members, archive.skipped)
 
 
 class _StrictHeader(tarfile.TarInfo):

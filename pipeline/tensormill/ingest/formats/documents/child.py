@@ -10,6 +10,7 @@ import signal
 import sys
 from contextlib import suppress
 from pkgutil import resolve_name
+from typing import Any
 
 from tensormill.ingest.formats.documents.extracted import (
     MAX_MEMORY_BYTES,
@@ -41,6 +42,16 @@ def extract(kind: str, data: bytes, encoding: str) -> Extracted:
     return extracted
 
 
+def call(function: str, arguments: bytes) -> list[Any]:
+    """Call a function that parses something other than a document."""
+    try:
+        return list(resolve_name(function)(*json.loads(arguments)))
+    except MemoryError:
+        raise UnreadableError(f"needs more than {MAX_MEMORY_BYTES >> 30} GiB of memory") from None
+    except Exception:
+        raise UnreadableError("broken, or not what its name says") from None
+
+
 def serve() -> None:
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # What a library prints must not be taken for a reply.
@@ -52,9 +63,9 @@ def serve() -> None:
         data = requests.read(size)
         # The signal ends the process even within native code, and even if the parent is gone.
         signal.setitimer(signal.ITIMER_REAL, seconds)
-        reply: Extracted | str
+        reply: Extracted | list[Any] | str
         try:
-            reply = extract(kind, data, encoding)
+            reply = extract(kind, data, encoding) if kind in KINDS else call(kind, data)
         except UnreadableError as error:
             reply = str(error)
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -118,6 +118,15 @@ def is_lasting(reason: str) -> bool:
 
 def extract_in_child(kind: str, data: bytes, encoding: str) -> Extracted:
     """Return the text and metadata of a file, or raise an `UnreadableError`."""
+    return Extracted(*_reply(kind, data, encoding))
+
+
+def call_in_child(function: str, *arguments: Any) -> list[Any]:
+    """Return the list that `module:function` gives for these JSON values, or raise an `UnreadableError`."""
+    return _reply(function, json.dumps(arguments).encode(), "")
+
+
+def _reply(kind: str, data: bytes, encoding: str) -> list[Any]:
     child = children.borrow()
     try:
         reply = child.ask(kind, data, encoding)
@@ -127,4 +136,4 @@ def extract_in_child(kind: str, data: bytes, encoding: str) -> Extracted:
     children.give_back(child)
     if isinstance(reply, str):
         raise UnreadableError(reply)
-    return Extracted(*reply)
+    return reply

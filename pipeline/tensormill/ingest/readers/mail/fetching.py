@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import xxhash
 
 from tensormill.ingest.append.lineage import place_of
-from tensormill.ingest.io.archives import Archive
 from tensormill.ingest.io.files import reading
 from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
 from tensormill.ingest.readers.mail.mailboxes import MAX_MESSAGE_BYTES, find_messages, is_packed
+from tensormill.ingest.readers.mail.outlook import MailArchive
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 
@@ -67,7 +67,7 @@ def _at_places(file: Location, places: Sequence[Place]) -> Iterator[bytes]:
     by_member = defaultdict(list)
     for place in places:
         by_member[place.member].append(place)
-    for name, blocks in Archive(file).members():
+    for name, blocks in MailArchive(file, by_member).members():
         if name in by_member:
             yield from _ranges(blocks, by_member[name])
 

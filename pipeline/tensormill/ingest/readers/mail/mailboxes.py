@@ -14,6 +14,7 @@ import xxhash
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.io.archives import Member, Unpacked, is_archive, unpack
 from tensormill.ingest.io.files import name_parts, reading, rereadable, stem_and_extension
+from tensormill.ingest.readers.mail.outlook import MailArchive, is_outlook
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 from tensormill.store.scratch import temporary_folder
@@ -76,7 +77,7 @@ def open_files(
     if executor:
         executor.check_sees(files)
     packed = [number for number, file in enumerate(files) if is_packed(file)]
-    calls = [(files[number], scratch / str(number)) for number in packed]
+    calls = [(files[number], scratch / str(number), MailArchive) for number in packed]
     results = executor.map(unpack, calls, "unpacking") if executor else itertools.starmap(unpack, calls)
     unpacked = dict(zip(packed, results, strict=True))
     stretches, skipped = [], Counter[str]()
@@ -89,7 +90,7 @@ def open_files(
 
 
 def is_packed(file: Location) -> bool:
-    return is_archive(file.name) or bool(name_parts(file)[2])
+    return is_archive(file.name) or is_outlook(file.name) or bool(name_parts(file)[2])
 
 
 def in_parts(wholes: Sequence[Stretch], skipped: Counter[str]) -> list[list[Stretch]]:

@@ -51,7 +51,7 @@ def read(
     unread = sum((part.skipped_files for part in parsed), unread)
     if not any(len(part.addresses) or part.skipped for part in parsed):
         nothing = _nothing(files, "no message with an address was found", unread)
-        hint = "convert PST, MSG, UTF-16 or lines that end in a bare CR first"
+        hint = "convert UTF-16 or lines that end in a bare CR first"
         raise InputError(f"{nothing}; {hint}") if "not mail" in unread else nothing
     selection = Selection(parsed, People(parsed, roster), options)
     if not selection.keep.any():
