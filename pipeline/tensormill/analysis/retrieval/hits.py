@@ -8,7 +8,7 @@ from tensormill.analysis.labels import Item, described_documents
 from tensormill.analysis.retrieval.index import Index
 from tensormill.analysis.retrieval.matching import Term
 from tensormill.analysis.retrieval.query_syntax import Wanted
-from tensormill.analysis.retrieval.snippets import Sought, matches_in, readable, snippet
+from tensormill.analysis.retrieval.snippets import Sought, mail_snippet, matches_in, readable, snippet
 from tensormill.store.arrays import take
 from tensormill.store.modes import Mode
 from tensormill.store.recipe import Recipe
@@ -77,10 +77,11 @@ def add_snippets(
             title, _, rest = text.partition("\n")
             if not (is_titled or title.strip() == item.get("title")):
                 title = rest = ""
-            quoted = snippet(text, matches, sought.weights, len(title) + 1 if rest.strip() else 0)
+            quote = mail_snippet if recipe.is_mail else snippet
+            quoted = quote(text, matches, sought.weights, len(title) + 1 if rest.strip() else 0)
             if title and "title" not in item:
                 item["title"] = title[:_LONGEST_TITLE]
-            if is_split or recipe.is_mail:  # Its text does not begin where the document or the body does.
+            if is_split:  # Its text does not begin where the document does.
                 quoted.pop("line", None)
                 if (later := quoted.pop("page", 1) - 1) and "page" in item:
                     item["page"] += later

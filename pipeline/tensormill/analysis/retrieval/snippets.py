@@ -12,6 +12,7 @@ import numpy as np
 from tensormill.analysis.labels import Item
 from tensormill.analysis.retrieval.phrases import pattern_of
 from tensormill.analysis.retrieval.query_syntax import Wanted
+from tensormill.recipes.attachments import HEADING
 from tensormill.recipes.columns import from_numpy, from_strings, positions_in
 from tensormill.recipes.tokens import Tokeniser
 from tensormill.recipes.words import split_words
@@ -104,6 +105,21 @@ def snippet(text: str, matches: Sequence[Match], weights: Sequence[float], body:
     )
     quoted = _marked(text, start, max(last, start + _LENGTH), matches, is_cut=not ends and start > body)
     return {"snippet": quoted, **(place if matches else {})}
+
+
+def mail_snippet(text: str, matches: Sequence[Match], weights: Sequence[float], body: int) -> Item:
+    """Return the `snippet` of a message. If it is from an `attachment`, give that too, with any `page`."""
+    first = _best_run(text, matches, weights, body)[0] if matches else 0
+    headings = list(HEADING.finditer(text))
+    end = next((heading.start() for heading in headings if heading.start() > first), len(text))
+    if not (above := [heading for heading in headings if heading.start() <= first]):
+        inside = [match for match in matches if match.end <= end]
+        return {"snippet": snippet(text[:end], inside, weights, body)["snippet"]}
+    start = above[-1].start() if first < above[-1].end() else above[-1].end()  # The name may be what matches.
+    inside = [Match(a - start, b - start, term) for a, b, term in matches if start <= a and b <= end]
+    quoted = snippet(text[start:end], inside, weights)
+    quoted.pop("line", None)
+    return quoted | {"attachment": above[-1][1]}
 
 
 def _best_run(text: str, matches: Sequence[Match], weights: Sequence[float], body: int) -> tuple[int, int]:

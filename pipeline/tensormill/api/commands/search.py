@@ -12,7 +12,7 @@ from tensormill.api.results import Item, Result
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.retrieval import SearchOptions
 
-_FACTS = ("title", "date", "sender", "author", "page", "snippet")
+_FACTS = ("title", "date", "sender", "author", "attachment", "page", "snippet")
 
 
 class Hits(Result, kind="hits"):

@@ -23,6 +23,7 @@ def listed(hits: list[Facts], indent: str) -> Lines:
         note = f"in {hit['documents']:,} documents" if "documents" in hit else hit.get("title", "")
         yield f"{indent}{hit['score']:6.3f}  {hit['label']:<{width}}  {short_title(note)}".rstrip()
         facts = [short_title(hit[name]) for name in ("date", "sender", "author") if hit.get(name)]
+        facts += [f"in {short_title(hit['attachment'])}"] if "attachment" in hit else []
         facts += [f"page {hit['page']}"] if "page" in hit else []
         facts += [f"line {hit['line']}"] if hit.get("line", 0) > _NEAR_LINES else []
         for text in (", ".join(facts), hit.get("snippet") or hit.get("sentence") or ""):

@@ -68,6 +68,7 @@ class MailOptions(TokenOptions, ReaderOptions):
     keep: Annotated[tuple[_Passage, ...], _Listed, Repeatable] = Field(
         (), description="Passages to keep in the text."
     )
+    attachments: bool = Field(False, description="Add the text of attached documents to each message's text.")
     aliases: File = Field(
         None, description="A file with the addresses of one person on each line, which are merged."
     )
@@ -100,7 +101,7 @@ class MailOptions(TokenOptions, ReaderOptions):
         if self.since and self.until and period(self.since)[0] > period(self.until)[1]:
             raise ValueError(f"since ({self.since}) is after until ({self.until})")
         fields = type(self).model_fields
-        for name in ("keep", *TokenOptions.model_fields):
+        for name in ("keep", "attachments", *TokenOptions.model_fields):
             if self.tensor == "graph" and getattr(self, name) != fields[name].default:
                 raise ValueError(f"{name} is about text: set tensor to terms or messages")
         return self

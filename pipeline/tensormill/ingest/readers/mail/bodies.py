@@ -103,10 +103,9 @@ def _repaired(message: bytes) -> _Repaired | None:
     """Parse a message leniently. Return None if this cannot decode it either."""
     result = _Repaired([], [], [])
     try:
-        for part in _leaves(email.message_from_bytes(message)):
-            # A multipart without parts has lost its boundaries, and is plain text.
-            kind = "text/plain" if part.get_content_maintype() == "multipart" else part.get_content_type()
-            if kind not in ("text/plain", "text/html") or part.get_content_disposition() == "attachment":
+        for part in leaves(email.message_from_bytes(message)):
+            kind = _kind(part)
+            if is_attachment(part):
                 result.attachments.append(_Attachment(decoded(part.get_filename("")), kind))
             else:
                 (result.text_plain if kind == "text/plain" else result.text_html).append(_text(part))
@@ -115,11 +114,20 @@ def _repaired(message: bytes) -> _Repaired | None:
     return result
 
 
-def _leaves(part: Message) -> Iterator[Message]:
+def _kind(part: Message) -> str:
+    # A multipart without parts has lost its boundaries, and is plain text.
+    return "text/plain" if part.get_content_maintype() == "multipart" else part.get_content_type()
+
+
+def is_attachment(part: Message) -> bool:
+    return _kind(part) not in ("text/plain", "text/html") or part.get_content_disposition() == "attachment"
+
+
+def leaves(part: Message) -> Iterator[Message]:
     if part.get_content_maintype() == "multipart" and part.is_multipart():
         children: Any = part.get_payload()
         for child in children:
-            yield from _leaves(child)
+            yield from leaves(child)
     else:
         yield part
 

@@ -13,6 +13,7 @@ from tensormill.ingest.assembly.resuming import Stage
 from tensormill.ingest.assembly.scanning import SCAN_TYPES, RawMode, Scan
 from tensormill.ingest.formats.batches import as_arrow
 from tensormill.ingest.io.memory import reuse_freed_memory
+from tensormill.ingest.readers.mail.attachments import attached_texts
 from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
 from tensormill.ingest.readers.mail.charsets import all_decoded
 from tensormill.ingest.readers.mail.mailboxes import Stretch, read_part
@@ -22,10 +23,12 @@ from tensormill.ingest.readers.mail.rows import Coded, coded_rows, dictionary_of
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.settling import Layout, settle_terms
 from tensormill.ingest.readers.text.vocabulary import SPELLINGS, Corpus, choose_terms
+from tensormill.ingest.wording import FEW
 from tensormill.recipes.columns import to_dictionary
 from tensormill.recipes.tokens import Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
+from tensormill.spec.wording import and_more
 from tensormill.store.arrays import checksum
 from tensormill.store.contents import Contents
 from tensormill.store.generations import Draft
@@ -35,6 +38,8 @@ from tensormill.store.recipe import TokenRecipe
 
 Keeping = Literal["nothing", "own words", "everything"]
 """How much of each message's text the store keeps."""
+_ATTACHMENTS = "attachments: "
+"""Among the counts, this comes before each reason why attachments are unread, or alone for those read."""
 
 
 class _Wanted(NamedTuple):
@@ -84,7 +89,7 @@ def term_rows(
         if options.unit:
             others[2] = selection.bins(messages, options.unit), None
         wanted = _Wanted(parts[at], parsed[at].folder, rows, bounds[at], others)
-        calls.append((wanted, modes, tokens, options.keep, keeping, *folders))
+        calls.append((wanted, modes, tokens, options.keep, options.attachments, keeping, *folders))
     scan, counts, contents = Scan(modes), Counter[str](), []
     facts = [keeping, *(wanted.checksums for wanted, *_ in calls)]
     reading = Stage("reading text", facts, [*SCAN_TYPES, Contents, Lists, Segment], executor)
@@ -99,7 +104,9 @@ def term_rows(
         scan.pieces, tokens = settle_terms(scan.pieces, layout, tokens, draft.folder, work, executor)
     vocabulary = choose_terms([Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor)
     scan.numbered = {modes.index(term): vocabulary.terms}
+    of_attachments = _attachment_facts(counts) if options.attachments else {"remarks": []}
     summary = _summary(counts, len(kept), vocabulary.dropped, keeping)
+    summary |= of_attachments | {"remarks": summary["remarks"] + of_attachments["remarks"]}
     return scan, tokens, Contents.joined(contents) if contents else None, summary
 
 
@@ -118,6 +125,7 @@ def _count(
     modes: list[RawMode],
     tokens: TokenRecipe,
     keep: Sequence[str],
+    with_attachments: bool,
     keeping: Keeping,
     rows_folder: Location,
     folder: Location,
@@ -128,18 +136,32 @@ def _count(
     found = read_part(wanted.part).by_digest(set(digests))
     if not found.keys() >= set(digests):
         raise InputError(f"{wanted.part[0].file} changed while it was being read")
-    mails = parse_bodies([found[digest] for digest in digests])
+    messages = [found[digest] for digest in digests]
+    mails = parse_bodies(messages)
     is_whole, tokeniser = keeping == "everything", Tokeniser(tokens, is_ingesting=True)
     own, whole, passages, counts = own_words(
         all_decoded(details["subject"]), texts_of(mails), keep, with_passages=is_whole
     )
     counts["undecodable"] = mails.count(None)
-    del found, mails
+    headed = None
+    if with_attachments:
+        attached, outcomes = attached_texts(messages, mails, keep)
+        counts.update({_ATTACHMENTS + reason: count for reason, count in outcomes.items()})
+        if is_whole:
+            whole, passages = whole + attached.whole, passages + attached.passages
+        elif keeping == "own words":
+            headed, _ = tokeniser.set_aside(as_arrow(own + attached.headed))
+        own += attached.own
+        del attached
+    del found, messages, mails
     counted, links = tokeniser.set_aside(as_arrow(own))
     contents = None
     if keeping != "nothing":
         # Without the others' passages go the links, since an address may be that of someone left out.
-        kept = (whole, pl.Series(links) + "\n" + passages) if is_whole else (pl.Series(counted), passages)
+        if is_whole:
+            kept = whole, pl.Series(links) + "\n" + passages
+        else:
+            kept = pl.Series(counted if headed is None else headed), passages
         strings = (to_dictionary(as_arrow(texts)) for texts in kept)
         contents = Contents.of(*strings).stored_in(folder, wanted.first)
     del own, whole, passages
@@ -152,6 +174,18 @@ def _count(
         rows.dictionaries[SPELLINGS] = to_dictionary(spellings)
         keep_rows(scan, rows_folder, str(wanted.first), rows, terms.documents + wanted.first)
     return replace(scan, modes=()), counts, contents
+
+
+def _attachment_facts(counts: Counter[str]) -> dict[str, Any]:
+    """Take the counts of attachments out of `counts`, and return them for the summary."""
+    names = sorted(name for name in counts if name.startswith(_ATTACHMENTS))
+    unread = Counter({name.removeprefix(_ATTACHMENTS): counts.pop(name) for name in names})
+    read = unread.pop("", 0)
+    remark = f"{read:,} attachment(s) were read"
+    if unread:
+        reasons = "; ".join(f"{count:,}: {reason}" for reason, count in unread.most_common(FEW))
+        remark += f", and {unread.total():,} were not ({reasons}{and_more(len(unread) - FEW)})"
+    return {"attachments_read": read, "attachments_unread": dict(unread.most_common()), "remarks": [remark]}
 
 
 def _summary(counts: Counter[str], messages: int, dropped: int, keeping: Keeping) -> dict[str, Any]:
