@@ -130,6 +130,10 @@ def test_records_prints_a_whole_document(reports, cli, tmp_path):
         tm.records(tm.lda(reports, 2), text=True)
 
 
+def test_a_snippet_begins_with_its_page():
+    assert snippet("one\fthe gazelle", [Match(8, 15, 0)], [1]) == {"snippet": "the **gazelle**", "page": 2}
+
+
 @given(st.text("ab \n\f.>", max_size=600), st.data())
 def test_a_snippet_is_a_short_stretch_of_its_text(text, data):
     starts = data.draw(st.sets(st.sampled_from([at for at, one in enumerate(text) if one == "a"] or [None])))

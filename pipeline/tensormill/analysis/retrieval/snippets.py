@@ -103,7 +103,8 @@ def snippet(text: str, matches: Sequence[Match], weights: Sequence[float], body:
     place = (
         {"page": text.count("\f", 0, first) + 1} if "\f" in text else {"line": text.count("\n", 0, first) + 1}
     )
-    quoted = _marked(text, start, max(last, start + _LENGTH), matches, is_cut=not ends and start > body)
+    is_cut = not ends and start > body and text[start - 1] != "\f"
+    quoted = _marked(text, start, max(last, start + _LENGTH), matches, is_cut=is_cut)
     return {"snippet": quoted, **(place if matches else {})}
 
 
