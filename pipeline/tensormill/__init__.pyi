@@ -496,11 +496,12 @@ def ingest_mail(
     share: bool = True, weight: Literal['none', 'log', 'log1p', 'binary'] | None = None,
     balance: bool | None = None, keep_copies: bool = False, keep_self: bool = False,
     keep: str | Literal['quotations', 'signatures', 'patches'] | Iterable[Literal['quotations', 'signatures', 'patches']] = (),
-    attachments: bool = False, aliases: _Path | None = None, people: _Path | None = None,
-    domains: str | Iterable[str] = (), exclude: str | Iterable[str] = (), exclude_lists: bool = False,
-    min_messages: int = 0, min_sent: int = 0, since: str | int | date | None = None,
-    until: str | int | date | None = None, keep_far_dates: bool = False, language: str = 'en',
-    stop_words: bool | None = None, stop_list: _Path | None = None, stem: bool = True, phrases: bool = False,
+    attachments: bool = False, aliases: _Path | None = None, merge_people: bool = True,
+    people: _Path | None = None, domains: str | Iterable[str] = (), exclude: str | Iterable[str] = (),
+    exclude_lists: bool = False, min_messages: int = 0, min_sent: int = 0,
+    since: str | int | date | None = None, until: str | int | date | None = None,
+    keep_far_dates: bool = False, language: str = 'en', stop_words: bool | None = None,
+    stop_list: _Path | None = None, stem: bool = True, phrases: bool = False,
     numbers_in_topics: bool = False, names: _Path | None = None, spacy: str | None = None,
     keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
     overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
@@ -534,6 +535,7 @@ def ingest_mail(
         keep: Passages to keep in the text.
         attachments: Add the text of attached documents to each message's text.
         aliases: A file with the addresses of one person on each line, which are merged.
+        merge_people: Merge the addresses that are clearly one person's, except those in aliases.
         people: A file of addresses. Everyone else is left out.
         domains: Keep only people in these domains and their subdomains.
         exclude: Addresses to leave out; * stands for any text.
@@ -2502,7 +2504,7 @@ def export(
     Keyword Args:
         format: Default: by the output's extension.
         part: Write this table of a model, such as flow, core, nodes, edges or prevalence, and not its
-            factors. With by, it is prevalence.
+            factors. With by, it is prevalence. A tensor of mail has the part aliases.
         overwrite: Replace the output if it exists.
         by: Of a topic model or a text index: give each component's prevalence by this column of the
             documents, as column[:day|week|month|quarter|year], or none. Default: their dates, if any.

@@ -28,6 +28,13 @@ class MessageIndex:
     def arrays(self) -> list[StoredArray]:
         return [*self.columns.values(), *(array for piece in self.pieces for array in piece.arrays.values())]
 
+    def aliases(self) -> dict[str, np.ndarray]:
+        """Return the `person` for whom each merged `address` counts, and the `reason`, if there are any."""
+        columns = {name: self.columns.get(f"alias_{name}") for name in ("person", "address", "reason")}
+        return {
+            name: np.zeros(0, object) if found is None else found.read() for name, found in columns.items()
+        }
+
     @classmethod
     def of(cls, tensor: TensorData) -> "MessageIndex":
         origin = tensor.whole.origin

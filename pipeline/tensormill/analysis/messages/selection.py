@@ -56,7 +56,9 @@ def _during(dates: np.ndarray, periods: Sequence[str]) -> np.ndarray:
 def _involving(index: MessageIndex, mode: str, labels: Sequence[str]) -> np.ndarray:
     addresses, names = (pl.Series(index.columns[key].read(), dtype=pl.String) for key in ("people", "names"))
     is_meant = np.zeros(len(addresses), bool)
-    for label in map(str.lower, labels):
+    aliases = index.aliases()
+    person_of = dict(zip(aliases["address"], aliases["person"], strict=True))
+    for label in (person_of.get(label, label) for label in map(str.lower, labels)):
         if not (is_named := ((addresses == label) | (names.str.to_lowercase() == label)).to_numpy()).any():
             hint = suggestion(label, addresses[:100_000])
             raise InputError(f"nobody has the address or name {label!r}{hint}")

@@ -1,10 +1,12 @@
 """What a DEDICOM model says: who has each role, how much traffic goes between roles, and when."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tensormill.analysis.labels import Item
 from tensormill.analysis.summaries.base import GraphSummary, RankOneTerm, Tables
 from tensormill.analysis.summaries.parts import Graph, Table
 from tensormill.kernels.role_traffic import (
@@ -110,6 +112,32 @@ class DedicomSummary(GraphSummary):
     def weights(self) -> np.ndarray:
         """Return the roles' weights, which follow from their traffic. Older stores hold the size of R."""
         return traffic_weights(self.model.arrays["traffic"])
+
+    def leaders(self, mode: int, top: int, scales: np.ndarray | None = None) -> list[list[Item]]:
+        """Return each role's leading people. Lists and robots lead only a role that has nobody else."""
+        everyone = super().leaders(mode, top, scales)
+        if mode > 1 or self._is_person is None:
+            return everyone
+        people = super().leaders(mode, top, np.where(self._is_person, 1 if scales is None else scales, 0))
+        return [found or others for found, others in zip(people, everyone, strict=True)]
+
+    def lists_and_robots(self, top: int) -> list[list[Item]]:
+        """Return, for each role, the lists and robots that would be among its `top` leaders."""
+        people = [{item["label"] for item in items} for items in self.leaders(0, top)]
+        everyone = zip(super().leaders(0, top), people, strict=True)
+        return [[item for item in items if item["label"] not in named] for items, named in everyone]
+
+    def components(self, top: int) -> list[Item]:
+        roles = super().components(top)
+        if self._is_person is None:
+            return roles
+        others = self.lists_and_robots(top)
+        return [role | {"lists_and_robots": items} for role, items in zip(roles, others, strict=True)]
+
+    @cached_property
+    def _is_person(self) -> np.ndarray | None:
+        kinds = self.model.modes[0].columns.get("kind") if self.model.input.recipe.is_mail else None
+        return None if kinds is None else loaded(kinds) == "person"
 
     def parts(self) -> dict[str, Table]:
         return {"flow": self._square("flow", ("from", "to"))}

@@ -20,6 +20,7 @@ from tensormill.api.tensor import Tensor
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.stores import ExportOptions
 from tensormill.store.location import Location
+from tensormill.store.messages import MessageIndex
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
@@ -83,7 +84,15 @@ def _written(output: Output, rows: int, companions: Iterable[Location] = ()) -> 
 
 def _tensor(tensor: TensorData, output: Output, options: ExportOptions) -> Export:
     if options.part is not None:
-        _part({}, options.part)
+        tables: Tables = (
+            {"aliases": lambda: MessageIndex.of(tensor).aliases()} if tensor.recipe.is_mail else {}
+        )
+        table = _part(tables, options.part)
+        if output.format == "tns":
+            raise InputError("a .tns file holds a tensor; export a part as CSV or Parquet")
+        with output.writing() as stream:
+            frames = frames_of([table], output.format, output.run.id)
+            return _written(output, write_frames(frames, output.format, stream))
     with scanning(tensor, options) as scan:
         maps = map_files(scan, output.file) if output.format == "tns" else {}
         for file in maps:

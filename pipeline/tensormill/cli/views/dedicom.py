@@ -50,7 +50,8 @@ def _roles(result: Facts) -> Lines:
     for role in result["components"]:
         members, _, *slices = role["modes"].items()
         yield heading("role", role)
-        yield from ranked({"members": members[1], **dict(slices)}, "loading", "6.3f")
+        others = {"not people": role["lists_and_robots"]} if role.get("lists_and_robots") else {}
+        yield from ranked({"members": members[1], **others, **dict(slices)}, "loading", "6.3f")
     yield from _traffic(result, ids)
     if profiles:
         yield f"activity by {profiles['mode']}, {profiles['labels'][0]} to {profiles['labels'][-1]}"

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tensormill.analysis.labels import items_at
-from tensormill.analysis.summaries.dedicom import asymmetries, borne_out, disagreement, units
+from tensormill.analysis.summaries.dedicom import DedicomSummary, asymmetries, borne_out, disagreement, units
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.report.charts.axes import panel_grid
 from tensormill.report.charts.matrix import cell_width, heat_map, write_cells
@@ -73,6 +73,18 @@ def _traffic_words(model: ModelData) -> str:
     return words
 
 
+def _lists_words(subject: Subject, count: int) -> str:
+    """Return a sentence for each role that is mostly a list or a robot, since people name it all the same."""
+    assert isinstance(subject.summary, DedicomSummary)
+    roles = zip(subject.model.component_ids[:count], subject.summary.lists_and_robots(1), strict=False)
+    return "".join(
+        f" Most of role {role} is no person, but {item['label']}."
+        for role, items in roles
+        for item in items
+        if item["loading"] ** 2 > 0.5
+    )
+
+
 def _flow(subject: Subject) -> Figure:
     arrays, ids, shown = subject.model.arrays, subject.model.component_ids, slice(_MOST_ROLES)
     traffic, weights = arrays["traffic"][shown, shown], subject.summary.weights()[shown]
@@ -105,6 +117,7 @@ def _flow(subject: Subject) -> Figure:
     )
     if any(edge.strength < 0 for edge in edges):
         caption += " A dashed arrow is negative."
+    caption += _lists_words(subject, count)
     caption += _traffic_words(subject.model) + subject.of_the_first(count, len(ids))
     height = 3.7 if count <= _MOST_BESIDE else 2 + 0.6 * count
     return Figure("flow", "Traffic between roles", caption, height, draw)

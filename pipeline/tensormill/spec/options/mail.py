@@ -72,6 +72,9 @@ class MailOptions(TokenOptions, ReaderOptions):
     aliases: File = Field(
         None, description="A file with the addresses of one person on each line, which are merged."
     )
+    merge_people: bool = Field(
+        True, description="Merge the addresses that are clearly one person's, except those in aliases."
+    )
     people: File = Field(None, description="A file of addresses. Everyone else is left out.")
     domains: Annotated[tuple[str, ...], _Listed, Repeatable] = Field(
         (), description="Keep only people in these domains and their subdomains."

@@ -40,7 +40,7 @@ class ExportOptions(WriteOptions, PrevalenceOptions):
     part: Text | None = Field(
         None,
         description="Write this table of a model, such as flow, core, nodes, edges or prevalence, and not "
-        "its factors. With by, it is prevalence.",
+        "its factors. With by, it is prevalence. A tensor of mail has the part aliases.",
     )
 
     def output_format(self, name: str, *, of_model: bool | None = None) -> str:

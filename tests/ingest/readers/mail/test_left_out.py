@@ -82,6 +82,13 @@ def test_the_address_that_a_relay_made_for_them_goes_too(write, tmp_path):
     assert not traces(contents(tmp_path / "x"))
 
 
+def test_an_address_that_is_found_to_be_theirs_goes_too(write, tmp_path):
+    boxes = ("Zelda Quuxley <zelda@hush.example>", "Zelda R. Quuxley <quuxley@c.example>", "Zelda R. Quuxley")
+    box = write("box", mbox(*KEPT[1:], *(message(ANN, f"{BOB}, {hers}") for hers in boxes)))
+    tm.ingest_mail(box, tmp_path / "x", exclude="zelda@hush.example")
+    assert not traces(contents(tmp_path / "x"))
+
+
 def test_a_relay_in_the_domains_brings_nobody_in(write, tmp_path):
     relay = "Zelda Quux via Relay <zelda=hush.example@a.example>"
     box = write("box", mbox(*KEPT, message(relay, BOB, x_original_from=HIDDEN), message(CY, relay)))

@@ -156,9 +156,11 @@ def test_pipermail_replies_go_to_the_author_who_is_answered(write, ingest):
         write("2.txt", post("ann", message_id="<1@id>") + post("dee", references="<lost@id>\n <1@id>")),
     ]
     x = ingest("mail", files)
-    assert pairs(x) == {("bob@a.example", ANN): 1, ("dee@a.example", ANN): 1}
-    assert x.summary["rows_skipped"] == {"no recipient": 2}
-    assert set(x.columns("sender")["name"]) == {"Zöe"}
+    replies = {("bob@a.example", ANN): 1, ("dee@a.example", ANN): 1}
+    assert pairs(x) == replies | {(ANN, "the list"): 1, ("cy@a.example", "the list"): 1}
+    assert x.summary["rows_skipped"] == {}
+    assert set(x.columns("sender")["name"]) == {"Zöe", ""}
+    assert pairs(ingest("mail", files, exclude_lists=True)) == replies
 
 
 def test_copies_count_once_with_the_recipients_of_all(mail):

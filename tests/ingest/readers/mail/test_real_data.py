@@ -13,6 +13,7 @@ EVERYTHING = {
     "keep_copies": True,
     "keep_self": True,
     "keep_far_dates": True,
+    "merge_people": False,
 }
 ENRON, FPGA = "enron-inboxes.tar.gz", "linux-fpga-2019-2020.mbox.gz"
 
@@ -35,7 +36,8 @@ def test_counts_agree_with_the_standard_library(
         ingest("mail", data / "mail" / name, **EVERYTHING),
         list(standard_messages(data / "mail" / name, tmp_path)),
     )
-    ours, theirs = Counter(cells(x)), standard_counts(parsed)
+    ours = Counter({cell: count for cell, count in cells(x).items() if cell[1] != "the list"})
+    theirs = standard_counts(parsed)
     assert x.summary["rows_read"] == len(parsed) == messages
     assert ((ours - theirs).total(), (theirs - ours).total()) == (only_ours, only_theirs)
 
@@ -54,6 +56,16 @@ def test_the_enron_inboxes_give_groups_of_people(data, ingest):
     assert len(x.summary["dominant_senders"]) == 1
     assert x.shape[2] < 48
     assert_groups(tm.dedicom(x, rank=4))
+
+
+def test_the_roles_of_an_archive_are_groups_and_the_list(data, ingest):
+    x = ingest("mail", data / "mail/r-devel")
+    assert "no recipient" not in x.summary["rows_skipped"]
+    assert len(x.summary["merged_people"]) > 15
+    squares = tm.dedicom(x, rank=4).factors[0] ** 2
+    is_list = x.columns("sender")["kind"] == "list"
+    assert squares[~is_list].max() < 0.5
+    assert np.count_nonzero(squares[is_list] > 0.5) == 1
 
 
 def test_the_mailbox_job_gives_groups_of_people_and_their_messages(data, tmp_path):

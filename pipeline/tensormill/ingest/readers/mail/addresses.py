@@ -28,6 +28,8 @@ _SPELT_AT = re.compile(r'(?<=[^ ]) ?[(\[]at[)\]] ?(?=[\w.-]++(?: ?[(,;>]|"? ?$))
 """A spelt-out @. Only a host follows it, unlike Austria in `Max Huber (AT) <max@a.example>`."""
 _SPACES = re.compile(r"(?:^|(?<=[,;<]))\s*+([a-z][\w.'-]*+(?:\xa0[\w.'-]++)++(?=@))|\s+")
 """Runs of spaces, but for the no-break ones that exports leave in an address made of a name."""
+GARBLED_AT = r" @end[i|]ng [f|]rom "
+"""What stands for the @ in archives that also replace some letters with @ and |."""
 _CUT_SHORT = r"[^ @]*[^ .@]\.\.\.@"
 _HIDDEN = re.compile(
     r"\[?(?:e-?mail|address)[ _](?:protected|hidden|removed)\]?|\[?hidden email\]?", re.IGNORECASE

@@ -27,6 +27,7 @@ def write_index(
         "date": np.where(selection.is_dated, selection.dates, NO_DATE)[kept],
         "copies": selection.copies[kept].astype(np.uint32),
         **_correspondents(selection, kept),
+        **{f"alias_{column.name}": column.to_numpy() for column in selection.merges},
     }
     columns = {name: StoredArray.write(folder, f"{GROUP}/{name}", array) for name, array in whole.items()}
     arrays = {

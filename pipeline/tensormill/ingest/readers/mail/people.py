@@ -9,19 +9,25 @@ import numpy as np
 import polars as pl
 
 from tensormill.ingest.io.files import opened
-from tensormill.ingest.readers.mail.addresses import as_written, folded, with_at_signs
+from tensormill.ingest.readers.mail.addresses import GARBLED_AT, as_written, folded, with_at_signs
 from tensormill.ingest.readers.mail.authors import VIA
 from tensormill.ingest.readers.mail.charsets import all_decoded
+from tensormill.ingest.readers.mail.merging import same_people
 from tensormill.ingest.readers.mail.parsing import Parsed
+from tensormill.ingest.readers.mail.robots import is_robot
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
 
 _BETWEEN = r'\s,;|<>()":='
-_ADDRESS = re.compile(rf"[^{_BETWEEN}@]+@[^{_BETWEEN}@]+")
-_CELLS = re.compile(r"[,;|\t]")
+_GARBLED = rf'[^\s,;<>"]+{GARBLED_AT}[^\s,;<>"]+'
+_ADDRESS = re.compile(rf"{_GARBLED}|[^{_BETWEEN}@]+@[^{_BETWEEN}@]+")
 _MAIN_COLUMN = re.compile(r"canonical|person|primary|main|preferred", re.IGNORECASE)
+_UNNAMED_LIST = "the list"
+"""The label of the list whose archive is read, if no header gives its address."""
+LISTED = "listed in the file of aliases"
+_NO_MERGES = pl.DataFrame(schema=dict.fromkeys(("address", "person", "reason"), pl.String))
 
 
 class Roster(NamedTuple):
@@ -41,14 +47,30 @@ class Roster(NamedTuple):
 
 
 class People:
-    def __init__(self, parts: Sequence[Parsed], roster: Roster) -> None:
-        merged, self._wanted = roster.labels, roster.wanted
+    def __init__(self, parts: Sequence[Parsed], roster: Roster, options: MailOptions) -> None:
+        self._wanted = roster.wanted
         seen = pl.concat(part.addresses for part in parts).unique()
+        names = pl.concat(part.names for part in parts)
+        self._lists = lists = set().union(*(part.lists for part in parts))
+        self.archive = next(iter(lists)) if len(lists) == 1 else _UNNAMED_LIST
+        """The address that stands for the list, should this be a list's archive."""
+        apart = lists.union(roster.labels, *(part.relays for part in parts))
+        found = (
+            self._labelled(same_people(parts, names, apart), options) if options.merge_people else _NO_MERGES
+        )
+        listed = pl.DataFrame(
+            [(*pair, LISTED) for pair in roster.labels.items()], _NO_MERGES.schema, orient="row"
+        )
+        listed = listed.filter(pl.col("address").is_in(seen.implode()))
+        self.merges = pl.concat([found, listed]).sort("person", "address")
+        """Each `address` in the mail that is merged or among the aliases, its `person` and the `reason`."""
+        merged = dict(found.select("address", "person").iter_rows()) | roster.labels
+        self._merged_names = names.join(found, on="address", how="semi")
         relays = {
             relay: merged.get(author, author) for part in parts for relay, author in part.relays.items()
         }
         owner_of = relays | merged
-        known = pl.concat([seen, pl.Series([*owner_of], dtype=pl.String)]).unique().sort()
+        known = pl.concat([seen, pl.Series([*owner_of, self.archive], dtype=pl.String)]).unique().sort()
         owners = known.replace(owner_of)
         self.labels = labels = owners.unique().sort()
         is_relay = known.is_in(list(relays.keys() - merged.keys()))
@@ -56,8 +78,7 @@ class People:
         self.addresses = pl.DataFrame({"address": known, "person": persons, "is_relay": is_relay})
         """Each `address`, sorted, with the number of its `person`, and whether it `is_relay` of theirs."""
         usual = (
-            pl.concat(part.names for part in parts)
-            .join(self.addresses, on="address")
+            names.join(self.addresses, on="address")
             .filter(pl.col("name").str.strip_chars("'").str.to_lowercase() != pl.col("address"))
             .group_by("person", "name")
             .agg(pl.sum("sent"), pl.sum("seen"))
@@ -68,10 +89,27 @@ class People:
         self.names = pl.repeat("", len(labels), eager=True).scatter(usual["person"], _shown(usual))
         if roster.names:
             self.names = labels.replace_strict(roster.names, default=self.names.str.strip_chars("' "))
-        changed = int((seen.replace(merged) != seen).sum())
-        self.remarks = [f"aliases merged {changed:,} address(es)"] if merged else []
-        self.is_seen = labels.is_in(seen.replace(owner_of).implode()).to_numpy()
+        changed = int((seen.replace(roster.labels) != seen).sum())
+        self.remarks = [f"aliases merged {changed:,} address(es)"] if roster.labels else []
+        self.is_seen = labels.is_in(seen.replace(owner_of).implode()).to_numpy(writable=True)
         """Whether each person is in the mail, and not only in the file of aliases."""
+
+    def _labelled(self, groups: pl.DataFrame, options: MailOptions) -> pl.DataFrame:
+        """Return each merged `address`, its `person` and the `reason`.
+
+        The label is an address that the filters ask for, and of those the one that sent most.
+        """
+        address = pl.col("address")
+        is_asked = address.is_in(self._wanted) | (_is_inside(options) if options.domains else False)
+        found = groups.sort(is_asked, "sent", "seen", "address", descending=[True, True, True, False])
+        return found.select("address", person=address.first().over("group"), reason="reason")
+
+    def kinds(self, rows: np.ndarray, is_list: np.ndarray) -> np.ndarray:
+        """Return whether each of these is a "list", a "robot" or a "person"."""
+        people = pl.DataFrame({"address": self.labels, "name": self.names, "is_list": is_list})[rows]
+        writer = pl.when(is_robot(pl.col("address"), pl.col("name"))).then(pl.lit("robot"))
+        kind = pl.when("is_list").then(pl.lit("list")).otherwise(writer.otherwise(pl.lit("person")))
+        return people.select(kind).to_series().to_numpy()
 
     def numbers(self, addresses: pl.Series) -> np.ndarray:
         return self.addresses["person"].gather(self.addresses["address"].search_sorted(addresses)).to_numpy()
@@ -84,13 +122,13 @@ class People:
         found = self.addresses.filter(condition)["person"].to_numpy()
         return np.bincount(found, minlength=len(self.labels)) > 0
 
-    def lists(self, named: set[str], sent: np.ndarray) -> np.ndarray:
+    def lists(self, sent: np.ndarray) -> np.ndarray:
         """Mark the lists that headers name, and their silent neighbours on a host that has only lists."""
-        is_named = self.having(pl.col("address").is_in(list(named)))
+        is_named = self.having(pl.col("address").is_in([*self._lists, self.archive]))
         hosts = self.labels.str.extract(r"@([^@]*)$").fill_null("")
         # A host's robots may write, but one where people write is no mere list server.
         writers = hosts.filter((sent > 0) & ~is_named)
-        servers = hosts.filter(is_named).filter(~hosts.filter(is_named).is_in(writers.to_list()))
+        servers = hosts.filter(is_named).filter(~hosts.filter(is_named).is_in([*writers, ""]))
         is_served = hosts.is_in(servers.to_list()) | hosts.str.contains(r"^(?:lists?\.|googlegroups\.com$)")
         return is_named | (is_served.to_numpy() & (sent == 0))
 
@@ -107,7 +145,8 @@ class People:
             ]
             matched = np.any(each, axis=0)
             # Some fields give a name and no address, and that name is a label of its own.
-            names = _in_any_order(self.names.filter(matched))
+            theirs = self._merged_names.filter(matched[self.numbers(self._merged_names["address"])])
+            names = _in_any_order(pl.concat([self.names.filter(matched), all_decoded(theirs["name"])]))
             is_namesake = _in_any_order(self.labels).is_in(names.to_list()) & ~self.labels.str.contains("@")
             reasons["excluded"] = matched | is_namesake.to_numpy()
             # The store keeps its warnings, and a mistyped address still says who was meant.
@@ -119,12 +158,15 @@ class People:
         if options.exclude_lists:
             reasons["is a list"] = is_list
         if options.domains:
-            domains = "|".join(re.escape(domain.lstrip("*@.")) for domain in _folded(options.domains))
-            is_inside = address.str.contains(f"[@.](?:{domains})$") & ~pl.col("is_relay")
-            reasons["outside the domains"] = ~self.having(is_inside)
+            reasons["outside the domains"] = ~self.having(_is_inside(options) & ~pl.col("is_relay"))
         if options.people:
             reasons["not among the people"] = ~self.having(written.is_in(self._wanted))
         return reasons, warnings
+
+
+def _is_inside(options: MailOptions) -> pl.Expr:
+    domains = "|".join(re.escape(domain.lstrip("*@.")) for domain in _folded(options.domains))
+    return pl.col("address").str.contains(f"[@.](?:{domains})$")
 
 
 def _shown(usual: pl.DataFrame) -> pl.Series:
@@ -154,7 +196,7 @@ def _lines(path: str) -> Iterator[tuple[list[str], str]]:
     for number, line in enumerate(with_at_signs(pl.Series(lines, dtype=pl.String)), 1):
         if line.lstrip().startswith("#") or not re.search(r"\w", line) or line in above:
             continue
-        cells = _CELLS.split(line)
+        cells = re.split("[,;\t]" if re.search(GARBLED_AT, line) else "[,;|\t]", line)
         if addresses := _ADDRESS.findall("".join(cells[main : main + 1]) + "," + line if "@" in line else ""):
             words = [text.strip(" \t,;|<>()\"':=-") for text in _ADDRESS.split(line)]
             words = words[:1] if len(words) > 2 else words  # After several addresses, words are a remark.

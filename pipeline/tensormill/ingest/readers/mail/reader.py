@@ -18,7 +18,7 @@ from tensormill.ingest.readers.mail.graph import graph_rows
 from tensormill.ingest.readers.mail.indexing import write_index
 from tensormill.ingest.readers.mail.mailboxes import in_parts, open_files
 from tensormill.ingest.readers.mail.parsing import Parsed, parse_part, remove_details
-from tensormill.ingest.readers.mail.people import People, Roster
+from tensormill.ingest.readers.mail.people import LISTED, People, Roster
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.token_recipe import token_recipe
 from tensormill.ingest.wording import FEW
@@ -35,6 +35,7 @@ from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import TensorData, commit_tensor
 
 DOMINANT_SHARE = 0.05
+_MOST_LISTED_MERGES = 100
 
 
 def read(
@@ -53,7 +54,7 @@ def read(
         nothing = _nothing(files, "no message with an address was found", unread)
         hint = "convert UTF-16 or lines that end in a bare CR first"
         raise InputError(f"{nothing}; {hint}") if "not mail" in unread else nothing
-    selection = Selection(parsed, People(parsed, roster), options)
+    selection = Selection(parsed, People(parsed, roster, options), options)
     if not selection.keep.any():
         raise _nothing(files, f"all {selection.read:,} messages were skipped", selection.skipped)
 
@@ -108,8 +109,16 @@ def _graph(
     return_freed_memory()
     tensor = assemble(scan, rules, recipe, draft, executor)
     facts = {"remarks": _weighting(options, recipe.weight, scales)}
+    warnings = tensor.summary["warnings"]
+    if selection.is_archive and selection.is_wanted[selection.the_list]:
+        label = selection.people.labels[selection.the_list]
+        facts["remarks"].append(
+            f"in this archive of a list, a reply goes to the author whom it answers, and any other message "
+            f"to {label!r}, which will take a role of its own"
+        )
+        warnings = [warning for warning in warnings if repr(label) not in warning]
     if scales is None:
-        return tensor, scan, facts | {"warnings": tensor.summary["warnings"]}
+        return tensor, scan, facts | {"warnings": warnings}
     columns = {"scale": scales[selection.people.rows_of(tensor.modes[0])]}
     modes = tuple(mode if mode.unit else replace(mode, columns=columns) for mode in tensor.modes)
     return replace(tensor, modes=modes), scan, facts
@@ -141,7 +150,8 @@ def _described(
         }
         labels = _distinct(index["id"]) if selection.has_shared_ids else index["id"]
         return modes[0], replace(modes[1], labels=labels, columns=columns)
-    names = {"name": people.names.gather(people.rows_of(modes[0])).to_numpy()}
+    rows = people.rows_of(modes[0])
+    names = {"name": people.names.gather(rows).to_numpy(), "kind": people.kinds(rows, selection.is_list)}
     return tuple(
         replace(mode, columns={**names, **mode.columns}) if mode.name in ("sender", "recipient") else mode
         for mode in modes
@@ -153,6 +163,14 @@ def _distinct(ids: StoredArray) -> np.ndarray:
     number = pl.int_range(1, pl.len() + 1).over("id")
     labels = pl.when(number == 1).then("id").otherwise(pl.format("{} {}", "id", number))
     return pl.DataFrame({"id": ids.read()}, {"id": pl.String}).select(labels).to_series().to_numpy()
+
+
+def _merged_people(selection: Selection) -> tuple[list[dict[str, Any]], int]:
+    """Return the busiest of the people whose addresses were found to be one person's, and their number."""
+    merges = selection.merges.filter(pl.col("reason") != LISTED)
+    people = merges.group_by("person", maintain_order=True).agg(pl.first("reason"), addresses="address")
+    sent = selection.sent()[selection.people.numbers(people["person"])]
+    return people[np.argsort(-sent, kind="stable")[:_MOST_LISTED_MERGES]].to_dicts(), len(people)
 
 
 def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str, Any]:
@@ -169,6 +187,13 @@ def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str
     lists = leading((sent + selection.received()) * (selection.is_list & selection.is_wanted))
     remarks = [f"{count:,} file(s) not read: {reason}" for reason, count in unread.most_common()]
     remarks += selection.people.remarks
+    merged, count = _merged_people(selection)
+    if merged:
+        some = "; ".join(f"{' = '.join(one['addresses'])} ({one['reason']})" for one in merged[:2])
+        remarks.append(
+            f"{count:,} people have several addresses, which are merged: {some}{and_more(count - 2)}; "
+            "export --part aliases lists them, and --no-merge-people keeps them apart"
+        )
     if left_out := +selection.left_out:
         remarks.append(f"people left out, whom the store does not name ({_counted(left_out.items())})")
     if redated := int((selection.is_redated & selection.keep).sum()):
@@ -191,6 +216,7 @@ def _summary(selection: Selection, files: int, unread: Counter[str]) -> dict[str
         "people_left_out": dict(left_out),
         "dominant_senders": dominant,
         "lists": lists,
+        "merged_people": merged,
         "remarks": remarks,
         "warnings": selection.warnings,
     }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -30,6 +31,7 @@ class Selection:
 
     def __init__(self, parts: Sequence[Parsed], people: People, options: MailOptions) -> None:
         self.people, self._options = people, options
+        self.the_list: int = people.numbers(pl.Series([people.archive])).item()
         self.firsts = np.cumsum([0, *(len(part.links) for part in parts)])
         """The number of each part's first message."""
         links = pl.concat(part.links for part in parts)
@@ -46,7 +48,7 @@ class Selection:
         self._address(self._pair_keys(parts, links, originals))
         self._date(links, originals)
 
-        self.is_list = people.lists(set().union(*(part.lists for part in parts)), self.sent())
+        self.is_list = people.lists(self.sent())
         unwanted, self.warnings = people.unwanted(options, self.is_list)
         self.is_wanted = np.ones(len(people.labels), bool)
         self.left_out = Counter[str]()
@@ -63,6 +65,12 @@ class Selection:
         if count := int(np.count_nonzero(messages & self.keep)):
             self.skipped[reason] += count
             self.keep &= ~messages
+
+    @cached_property
+    def merges(self) -> pl.DataFrame:
+        """The merges of those who are wanted and in a message that counts. A store names nobody else."""
+        merges, is_named = self.people.merges, self.is_wanted & (self.sent() + self.received() > 0)
+        return merges.filter(is_named[self.people.numbers(merges["address"])])
 
     def sent(self) -> np.ndarray:
         return np.bincount(self.senders[self.keep], minlength=len(self.people.labels))
@@ -130,7 +138,15 @@ class Selection:
         for part, first, end in zip(parts, self.firsts, ends[1:], strict=False):
             messages, recipients = part.addressed()
             keys[end - part.pairs : end] = originals[first:][messages] << 32 | self._numbers(part)[recipients]
-        return keys
+        self.is_archive = self.is_linked_by_replies and "reply" not in self._options.recipients
+        return np.append(keys, self._posts(keys)) if self.is_archive else keys
+
+    def _posts(self, keys: np.ndarray) -> np.ndarray:
+        """Return a key to the list for each message of its archive that answers nobody who is known."""
+        is_post = self.keep.copy()
+        is_post[keys >> 32] = False
+        self.people.is_seen[self.the_list] |= is_post.any()
+        return np.flatnonzero(is_post) << 32 | self.the_list
 
     def _address(self, keys: np.ndarray) -> None:
         keys.sort()
