@@ -51,6 +51,7 @@ def test_two_addresses_are_one_person_unless_that_is_turned_off(mail):
         ("Zelda Quuxley <quuxley@a.example>", "Zelda Quuxley Jr <quuxley@c.example>", 2),
         ("Zelda Quuxley <quuxley@a.example>", "Zelda Quuxley <tracker@c.example>", 2),
         ("Zelda Quuxley <quuxley@a.example>", "Zelda Quuxley <quuxley-noreply@c.example>", 2),
+        ("Zelda Quuxley <zelda.quuxley@a.example>", "Zelda S. Quuxley <s.quuxley@a.example>", 2),
         ("Customer Service <service@a.example>", "Customer Service <service@c.example>", 2),
     ],
 )

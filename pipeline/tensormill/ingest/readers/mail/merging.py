@@ -113,7 +113,8 @@ def _common(boxes: pl.DataFrame) -> pl.Series:
     )
     # A host numbers its namesakes, as in ann.lee and ann.lee2.
     is_numbered = _MAILBOX.n_unique().over("key", "host", "stem") > 1
-    has_other_initial = initial != initial.max().over("key")
+    # An employer tells them apart by giving one a middle initial.
+    has_other_initial = (initial != initial.max().over("key")) | (initial.n_unique().over("key", "host") > 1)
     is_crowded = pl.len().over("key") > _MOST_ADDRESSES
     return boxes.filter(is_usual | is_numbered | has_other_initial | is_crowded)["key"]
 
@@ -123,9 +124,11 @@ def _correspondents(parts: Sequence[Parsed], boxes: pl.DataFrame) -> pl.Series:
     boxes = boxes.filter(pl.col("sent") > 0).select("address", "key").with_row_index("box")
     keys = np.append(boxes["key"].rank("dense").to_numpy(), 0)
     written, messages = [], []
-    for part in parts:
-        known = part.addresses.to_frame("address").join(boxes, "address", "left", maintain_order="left")
-        numbers = np.append(known["box"].cast(pl.Int64).fill_null(-1).to_numpy(), -1)
+    addresses = pl.concat(part.addresses for part in parts)
+    found = addresses.replace_strict(boxes["address"], boxes["box"], default=-1, return_dtype=pl.Int64)
+    ends = np.cumsum([len(part.addresses) for part in parts])
+    for part, known in zip(parts, np.split(found.to_numpy(), ends[:-1]), strict=True):
+        numbers = np.append(known, -1)
         senders = numbers[part.links["sender"].fill_null(len(known)).to_numpy()]
         messages.append(part.links.select("id", "parent", box=pl.Series(senders)).filter(senders >= 0))
         sent, recipients = part.addressed()
