@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import tensormill as tm
-from inputs import THREADS, arguments, print_header, print_row
+from inputs import THREADS, arguments, by_address, print_header, print_row
 
 RANK = 8
 EDGES = {"modes": ["sender=1", "recipient=2", "time=3:day"], "same": "sender,recipient"}
@@ -39,15 +39,15 @@ def logs(data, work, flights):
     yield "CollegeMsg", table, temporal / "CollegeMsg.txt.gz", EDGES
     yield "Enron log", table, data / "graphs/enron/messages.csv.gz", enron
     yield "football", table, data / "logs/football/results.csv.gz", matches
-    yield "linux-fpga", mail, data / "mail/linux-fpga-2019-2020.mbox.gz", {}
+    yield "linux-fpga", mail, (path := data / "mail/linux-fpga-2019-2020.mbox.gz"), by_address(path)
     yield "chicago-l to 2008", table, chicago, stations | {"until": "2008"}
     yield "chicago-l from 2009", table, chicago, stations | {"since": "2009"}
     yield "Eu-core", table, temporal / "email-Eu-core-temporal.txt.gz", EDGES
     for name in ("a2q", "c2q", "c2a"):
         yield f"MathOverflow {name}", table, temporal / f"sx-mathoverflow-{name}.txt.gz", EDGES
     yield "Bitcoin OTC, signed", table, temporal / "soc-sign-bitcoinotc.csv.gz", ratings
-    yield "r-devel", mail, data / "mail/r-devel", {}
-    yield "Enron inboxes", mail, data / "mail/enron-inboxes.tar.gz", {}
+    yield "r-devel", mail, (path := data / "mail/r-devel"), by_address(path)
+    yield "Enron inboxes", mail, (path := data / "mail/enron-inboxes.tar.gz"), by_address(path)
     if flights:
         yield "flights", table, _by_day(flights, work), {"modes": "origin,dest,date:day"}
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import tensormill as tm
-from inputs import arguments, print_header, print_row
+from inputs import arguments, by_address, print_header, print_row
 
 SAMPLE = Path(__file__).parents[1] / "jobs/sample/synthetic-mail.csv"
 LOGS = {
@@ -64,7 +64,7 @@ def ingested(name, args):
     store = args.work / "traffic.zarr"
     if name in MAIL:
         path = args.data / MAIL[name]
-        return tm.ingest_mail(path, store, by="month", overwrite=True), mail_rows(path)
+        return tm.ingest_mail(path, store, by="month", overwrite=True, **by_address(path)), mail_rows(path)
     file, modes, weight = LOGS[name]
     pair = modes.split(",")[:2]
     x = tm.ingest_table(args.data / file, store, modes=modes, same=pair, weight=weight, overwrite=True)

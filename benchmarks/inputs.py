@@ -32,6 +32,11 @@ def arguments(description, *, splatt=False):
     return parser
 
 
+def by_address(path):
+    """The options that ingest mail as its headers have it: no address merged, and of a list only replies."""
+    return {"merge_people": False} | ({"recipients": "to,cc,bcc,reply"} if path.name == "r-devel" else {})
+
+
 def machine():
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
