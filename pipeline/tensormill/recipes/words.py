@@ -37,6 +37,8 @@ _LETTERS = {
     **{chr(zero + digit): str(digit) for zero in (0x660, 0x6F0) for digit in range(10)},
 }
 UNSPACED = r"[[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{Nl}]]"
+UNSPACED_RANGES = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff"
+"""Roughly the same scripts, for a class of `re`, which does not know them by name."""
 _SPACED = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
 _MARKS = r"[\p{M}\u200c]*"
 _RUN = rf"(?:{UNSPACED}{_MARKS})+|(?:{_SPACED}{_MARKS})+'?"

@@ -15,14 +15,14 @@ from tensormill.analysis.retrieval.query_syntax import Wanted
 from tensormill.recipes.attachments import HEADING
 from tensormill.recipes.columns import from_numpy, from_strings, positions_in
 from tensormill.recipes.tokens import Tokeniser
-from tensormill.recipes.words import split_words
+from tensormill.recipes.words import UNSPACED_RANGES, split_words
 
 MARK = "**"
 _LENGTH, _LONGEST_SENTENCE = 200, 500
 _MOST_MATCHES = 2000
 """Of each word or phrase in one document."""
 _QUOTED_SHARE = 0.4
-_LETTER = r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff]"
+_LETTER = rf"[^\W_{UNSPACED_RANGES}]"
 """A letter or digit of a script that parts its words by spaces."""
 _FIRST_NAME = re.compile(r"\b(?!Mr|Ms|Dr)[A-Z][a-z]+\s+\Z")
 _SENTENCE_END = re.compile(

@@ -102,6 +102,11 @@ class Scan:
         return sum((Counter(record.skipped) for record in self.files), Counter())
 
     @property
+    def unread(self) -> dict[str, str]:
+        """The reason why each file that could not be read was skipped, by its path."""
+        return {path: why for notes in self.notes.values() for path, why in notes.unread.items()}
+
+    @property
     def warnings(self) -> list[str]:
         return [warning for notes in self.notes.values() for warning in notes.warnings()]
 
@@ -266,7 +271,7 @@ def only(rows: Rows, keep: np.ndarray, modes: Sequence[RawMode]) -> Rows:
 
 
 def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:
-    unread = by_reason({path: why for notes in scan.notes.values() for path, why in notes.unread.items()})
+    unread = by_reason(scan.unread)
     reasons = ", ".join(
         f"{count:,} {reason}" + (f" ({first_few(unread[reason], count)})" if reason in unread else "")
         for reason, count in skipped.most_common()

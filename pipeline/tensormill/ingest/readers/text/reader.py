@@ -112,15 +112,14 @@ def read(
         filled = filled_documents(tensor, len(corpora), executor)
         aligned.empty[:] = [corpus.documents - count for corpus, count in zip(corpora, filled, strict=True)]
     remarks = [*_remarks(found, aligned, vocabulary.dropped, options, tokens), *found.remarks]
-    unread = {path: why for notes in found.notes.values() for path, why in notes.unread.items()}
-    warnings = [*found.warnings, *unread_warnings(unread, found.skipped)]
+    warnings = [*found.warnings, *unread_warnings(found.unread, found.skipped)]
     summary = tensor.summary | {
         "unit": "documents",
         "files": sum(len(source.documents) or 1 for group in opened for source in group),
         "rows_used": sum(corpus.documents for corpus in corpora),
         "rows_merged": 0,
         "rows_skipped": dict(found.skipped.most_common()),
-        "files_unread": unread,
+        "files_unread": found.unread,
         "far_dates": far_dates,
         "empty_documents": sum(aligned.empty),
         "terms_dropped": vocabulary.dropped,

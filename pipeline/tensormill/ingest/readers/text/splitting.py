@@ -21,12 +21,12 @@ from tensormill.ingest.readers.text.ledger import GAP_END
 from tensormill.ingest.readers.text.sources import Opened
 from tensormill.ingest.readers.text.stored_tables import StoredPart
 from tensormill.recipes.columns import from_numpy, from_strings, is_text
+from tensormill.recipes.words import UNSPACED_RANGES
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.text import TextOptions
 
 PAGE, PASSAGE = "page", "passage"
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff"
-_WORD = rf"(?:\s*+(?>[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]{{1,64}}))"
+_WORD = rf"(?:\s*+(?>[{UNSPACED_RANGES}]{{1,2}}|[^\s{UNSPACED_RANGES}]{{1,64}}))"
 """In scripts without spaces, two characters count as a word."""
 _SHORTEST, _USUAL, _LONGEST, _LONGEST_LAST = (
     re.compile(f"{_WORD}{{{words}}}") for words in (140, 200, 260, 301)
