@@ -9,10 +9,11 @@ from tensormill.spec.options import retrieval
 from tensormill.spec.options.anomalies import AnomalyOptions
 from tensormill.spec.options.base import FileKind, Options, in_place_of_inputs
 from tensormill.spec.options.ingest import MatrixOptions, TableOptions, TnsOptions
-from tensormill.spec.options.mail import MailOptions, RecordsOptions
+from tensormill.spec.options.mail import MailOptions
 from tensormill.spec.options.match import MatchOptions
 from tensormill.spec.options.predict import PredictOptions
 from tensormill.spec.options.rank import RankOptions
+from tensormill.spec.options.records import RecordsOptions
 from tensormill.spec.options.report import ReportOptions
 from tensormill.spec.options.stores import ExportOptions, InfoOptions, ShowOptions
 from tensormill.spec.options.text import DocumentOptions, TextOptions

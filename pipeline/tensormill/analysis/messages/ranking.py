@@ -15,7 +15,7 @@ from tensormill.analysis.messages.evidence import Placed, Placer
 from tensormill.analysis.messages.selection import message_rows
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.ingest.readers.mail.quotations import thread_numbers
-from tensormill.spec.options.mail import RecordsOptions
+from tensormill.spec.options.records import RecordsOptions
 from tensormill.store.arrays import loaded, take
 from tensormill.store.messages import MessageIndex
 from tensormill.store.models import ModelData

@@ -15,7 +15,7 @@ from tensormill.ingest.readers.mail.fetching import Place, fetch
 from tensormill.recipes.raw_amounts import standalone
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import ComputeOptions
-from tensormill.spec.options.mail import RecordsOptions
+from tensormill.spec.options.records import RecordsOptions
 from tensormill.spec.options.selection import SelectionOptions
 from tensormill.store.arrays import take
 from tensormill.store.input_files import find_files

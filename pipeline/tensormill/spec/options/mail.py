@@ -1,4 +1,4 @@
-"""The options of `ingest mail` and `records`."""
+"""The options of `ingest mail`."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -8,11 +8,8 @@ from tensormill.spec.modes import CalendarUnit
 from tensormill.spec.options.base import (
     AnyCase,
     File,
-    Files,
     IsPrivate,
-    Options,
     Repeatable,
-    TensorStore,
     as_list,
     split_commas,
 )
@@ -26,12 +23,6 @@ def _listed(value: Any) -> Any:
     if not isinstance(items := as_list(value), list | tuple):
         return value
     return [part for item in items for part in split_commas(str(item)) if part]
-
-
-def _conditions(value: Any) -> Any:
-    if isinstance(value, dict):
-        return [f"{mode}={label}" for mode, labels in value.items() for label in as_list(labels)]
-    return as_list(value)
 
 
 _Listed = BeforeValidator(_listed)
@@ -107,41 +98,4 @@ class MailOptions(TokenOptions, ReaderOptions):
         for name in ("keep", "attachments", *TokenOptions.model_fields):
             if self.tensor == "graph" and getattr(self, name) != fields[name].default:
                 raise ValueError(f"{name} is about text: set tensor to terms or messages")
-        return self
-
-
-class RecordsOptions(Options):
-    where: Annotated[tuple[str, ...], BeforeValidator(_conditions), Repeatable] = Field(
-        (),
-        description="MODE=LABEL, where the mode is sender, recipient, person (either of those), time, term "
-        "or message. A message must match one label of every mode that is named. Of documents: document=ID, "
-        "or any column as in search.",
-    )
-    component: int | None = Field(
-        None,
-        ge=1,
-        description="List messages that tell this component from the others, of many senders and threads.",
-    )
-    role: int | None = Field(None, ge=1, description="Likewise, for a role.")
-    topic: int | None = Field(None, ge=1, description="Likewise, for a topic.")
-    to_role: int | None = Field(None, ge=1, description="With role: only the flow from it to this one.")
-    top: int = Field(20, ge=1, description="Messages or documents to list.")
-    text: bool = Field(False, description="Print each document, or each message from its mailbox.")
-    tensor: TensorStore = Field(
-        None, description="The tensor that the model was fitted to. Default: where it was then."
-    )
-    mail: Files = Field((), description="With text: mailboxes to search for messages that have moved.")
-
-    @property
-    def chosen(self) -> int | None:
-        return self.component or self.role or self.topic
-
-    @model_validator(mode="after")
-    def _one_finding(self) -> Self:
-        if sum(map(bool, (self.component, self.role, self.topic))) > 1:
-            raise ValueError("give only one of component, role and topic")
-        if self.to_role and not self.role:
-            raise ValueError("to_role needs role")
-        if wrong := [condition for condition in self.where if not all(condition.partition("="))]:
-            raise ValueError(f"write where as MODE=LABEL (got {wrong[0]!r})")
         return self
