@@ -1742,10 +1742,11 @@ def classify(
     """
 
 def records(
-    store: Model | _Data, *, where: str | Iterable[str] | Mapping[str, Any] = (),
-    component: int | None = None, role: int | None = None, topic: int | None = None,
-    to_role: int | None = None, top: int = 20, text: bool = False, tensor: _Data | None = None,
-    mail: str | _Path | Iterable[_Path] = (),
+    store: Model | _Data, *, output: _Path | None = None,
+    where: str | Iterable[str] | Mapping[str, Any] = (), component: int | None = None,
+    role: int | None = None, topic: int | None = None, to_role: int | None = None, top: int = 0,
+    text: bool = False, tensor: _Data | None = None, mail: str | _Path | Iterable[_Path] = (),
+    overwrite: bool = False,
 ) -> Records:
     r"""List or print documents, or the messages behind a finding.
 
@@ -1763,6 +1764,7 @@ def records(
         1
 
     Keyword Args:
+        output: The path or URL of the file to write.
         where: MODE=LABEL, where the mode is sender, recipient, person (either of those), time, term or
             message. A message must match one label of every mode that is named. Of documents:
             document=ID, or any column as in search.
@@ -1770,10 +1772,11 @@ def records(
         role: Likewise, for a role.
         topic: Likewise, for a topic.
         to_role: With role: only the flow from it to this one.
-        top: Messages or documents to list.
-        text: Print each document, or each message from its mailbox.
+        top: Messages or documents to list; 0 means 20, or all of them in an output.
+        text: Give the text of each document, or of each message from its mailbox.
         tensor: The tensor that the model was fitted to. Default: where it was then.
         mail: With text: mailboxes to search for messages that have moved.
+        overwrite: Replace the output if it exists.
     """
 
 def rank(

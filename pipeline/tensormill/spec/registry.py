@@ -101,7 +101,7 @@ _OTHERS = (
         ClassifyOptions,
         "tensor",
     ),
-    _command("records", "List or print documents, or the messages behind a finding.", RecordsOptions, None),
+    _query("records", "List or print documents, or the messages behind a finding.", RecordsOptions),
     _query("rank", "Fit CP at several ranks, and recommend one.", RankOptions, "tensor"),
     _query(
         "anomalies",

@@ -1,6 +1,8 @@
 """`records`: the messages behind a cell, a person, a period or a component; or a store's documents."""
 
-from typing import Any
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +11,8 @@ from tensormill.analysis.messages.selection import described_messages, matching
 from tensormill.analysis.summaries.parts import as_columns
 from tensormill.api.model import Model
 from tensormill.api.opening import fitted_source, fitted_tensor, tensor_or_model
-from tensormill.api.results import Item, Result
+from tensormill.api.outputs import Output
+from tensormill.api.results import Item, Result, WrittenTable
 from tensormill.api.tensor import Tensor
 from tensormill.ingest.readers.mail.fetching import Place, fetch
 from tensormill.recipes.raw_amounts import standalone
@@ -23,25 +26,86 @@ from tensormill.store.messages import MessageIndex
 from tensormill.store.models import ModelData
 from tensormill.store.tensors import TensorData
 
+_LISTED = 20
 _COLUMNS = {
     **dict.fromkeys(("date", "sender", "name", "recipients", "subject", "id"), str),
     "score": float,
-    "closer_to": int,
+    **dict.fromkeys(("closer_to", "recipients_left_out", "copies"), int),
+    "file": str,
+    "member": str,
+    "start": int,
 }
+_TEXT_COLUMNS = {"attachments": str, "text": str}
+_PIECE_BYTES = 1 << 27
+"""How much mail is read at once. An archive is opened again for each piece, so the pieces are large."""
+_PIECE_DOCUMENTS = 1 << 10
+_LONGEST_CELL = 32_767
+"""The characters that a cell holds in Excel."""
 
 
 class Records(Result, kind="records"):
     matched: int
     messages: list[Item]
+    """Empty if they go to an output."""
     documents: list[Item] | None = None
-    """Of a text tensor or an index, which has no messages."""
+    """Likewise, of a text tensor or an index, which has no messages."""
     warnings: list[str] | None = None
 
 
-def records(store: Any, options: RecordsOptions) -> Records:
+class _Listing(NamedTuple):
+    matched: int
+    columns: dict[str, type]
+    pieces: Callable[[], Iterator[list[Item]]]
+    """Yields the items in order, as many at a time as fit in memory with their text, and at least once."""
+    notes: list[str]
+
+
+def records(store: Any, output: Output | None, options: RecordsOptions) -> Records:
     subject = tensor_or_model(store)
-    if _is_of_documents(subject, store, options):
-        return _documents(subject.data, options)
+    options = options.model_copy(update={"top": options.top or (sys.maxsize if output else _LISTED)})
+    is_of_documents = _is_of_documents(subject, store, options)
+    listing = _documents(subject.data, options) if is_of_documents else _messages(subject, store, options)
+    items = [] if output else [item for piece in listing.pieces() for item in piece]
+    if is_of_documents:
+        result = Records(matched=listing.matched, messages=[], documents=items, warnings=listing.notes)
+    else:
+        result = Records(matched=listing.matched, messages=items)
+    if output:
+        result["table"], notes = _written(listing, output)
+        result["warnings"] = listing.notes + notes
+    return result.with_table(
+        lambda: (_table(piece, listing.columns) for piece in (listing.pieces() if output else [items])),
+        None if is_of_documents else {"date": None},
+    )
+
+
+def _written(listing: _Listing, output: Output) -> tuple[WrittenTable, list[str]]:
+    """Write the table, and return notes on the cells that a reviewer would not see whole."""
+    missing = too_long = 0
+
+    def pieces() -> Iterator[dict[str, Any]]:
+        nonlocal missing, too_long
+        for items in listing.pieces():
+            missing += sum(item.get("text", "") is None for item in items)
+            table = _table(items, listing.columns)
+            texts = (table[name] for name, kind in listing.columns.items() if kind is str)
+            too_long += sum(len(cell or "") > _LONGEST_CELL for column in texts for cell in column)
+            yield table
+
+    written, notes = output.write_table(pieces()), []
+    if missing:
+        notes.append(
+            f"{missing:,} message(s) were not found at their source, and have no text; "
+            "give the mailbox with --mail"
+        )
+    if too_long and output.format == "csv":
+        notes.append(
+            f"{too_long:,} cell(s) have more than the {_LONGEST_CELL:,} characters that Excel can hold in one"
+        )
+    return written, notes
+
+
+def _messages(subject: Tensor | Model, store: Any, options: RecordsOptions) -> _Listing:
     if isinstance(subject, Tensor) and (options.chosen or options.tensor):
         raise InputError("component, role, topic and tensor are for a model, and this is a tensor")
     tensor = _fitted(subject.data, store, options.tensor) if isinstance(subject, Model) else subject.data
@@ -54,18 +118,23 @@ def records(store: Any, options: RecordsOptions) -> Records:
         messages = np.flatnonzero(wanted)
         listed = messages[np.argsort(dates[messages], kind="stable")[: options.top]]
         ranking = Ranking(len(messages), listed, [None] * len(listed), [None] * len(listed))
-    described = described_messages(index, listed := ranking.messages)
-    for item, score, closer_to in zip(described, ranking.scores, ranking.closer_to, strict=True):
-        item |= {"score": score, "closer_to": closer_to}
-    if options.text:
-        origin = tensor.whole.origin
-        assert origin
-        places = zip(*(take(index.columns[name], listed).tolist() for name in Place._fields), strict=True)
-        mailboxes = find_files(options.mail, of="mail") if options.mail else []
-        texts = fetch(list(map(Place._make, places)), origin.root, mailboxes)
-        described = [item | text for item, text in zip(described, texts, strict=True)]
-    result = Records(matched=ranking.matched, messages=described)
-    return result.with_table(lambda: [_table(described, has_text=options.text)], {"date": None})
+    origin = tensor.whole.origin
+    assert origin
+    mailboxes = find_files(options.mail, of="mail") if options.mail and options.text else []
+
+    def pieces() -> Iterator[list[Item]]:
+        filled = np.cumsum(take(index.columns["size"], ranking.messages)) // _PIECE_BYTES
+        for rows in np.split(np.arange(len(filled)), np.flatnonzero(np.diff(filled)) + 1):
+            items = described_messages(index, listed := ranking.messages[rows])
+            for item, row in zip(items, rows.tolist(), strict=True):
+                item |= {"score": ranking.scores[row], "closer_to": ranking.closer_to[row]}
+            if options.text:
+                facts = (take(index.columns[name], listed).tolist() for name in Place._fields)
+                texts = fetch(list(map(Place, *facts)), origin.root, mailboxes)
+                items = [item | text for item, text in zip(items, texts, strict=True)]
+            yield items
+
+    return _Listing(ranking.matched, _COLUMNS | (_TEXT_COLUMNS if options.text else {}), pieces, [])
 
 
 def _is_of_documents(subject: Tensor | Model, store: Any, options: RecordsOptions) -> bool:
@@ -78,7 +147,7 @@ def _is_of_documents(subject: Tensor | Model, store: Any, options: RecordsOption
     return bool(data.contents) and not (options.tensor or fitted_source(data, store, None))
 
 
-def _documents(data: TensorData | ModelData, options: RecordsOptions) -> Records:
+def _documents(data: TensorData | ModelData, options: RecordsOptions) -> _Listing:
     from tensormill.analysis.chosen_documents import chosen
     from tensormill.analysis.retrieval.hits import described
 
@@ -99,18 +168,27 @@ def _documents(data: TensorData | ModelData, options: RecordsOptions) -> Records
         )
     mask, notes = chosen(mode, SelectionOptions.parse({"where": options.where}).where or {}, recipe)
     items = described(mode, recipe, rows := np.flatnonzero(mask)[: options.top])
-    if options.text and contents:
-        items = [item | {"text": text} for item, text in zip(items, contents.texts_at(rows), strict=True)]
-    columns = dict.fromkeys(["label", *(name for item in items for name in item)], str)
-    result = Records(matched=int(mask.sum()), messages=[], documents=items, warnings=notes)
-    return result.with_table(
-        lambda: [as_columns([{name: str(item.get(name, "")) for name in columns} for item in items], columns)]
-    )
+
+    def pieces() -> Iterator[list[Item]]:
+        for first in range(0, max(1, len(rows)), _PIECE_DOCUMENTS):
+            piece = items[first : first + _PIECE_DOCUMENTS]
+            if options.text and contents:
+                texts = contents.texts_at(rows[first : first + _PIECE_DOCUMENTS])
+                piece = [item | {"text": text} for item, text in zip(piece, texts, strict=True)]
+            yield piece
+
+    names = ["label", *(name for item in items for name in item), *(["text"] if options.text else [])]
+    return _Listing(int(mask.sum()), dict.fromkeys(names, str), pieces, notes)
 
 
-def _table(messages: list[Item], *, has_text: bool) -> dict[str, Any]:
-    rows = [message | {"recipients": ", ".join(message["recipients"])} for message in messages]
-    return as_columns(rows, _COLUMNS | ({"text": str} if has_text else {}))
+def _table(items: list[Item], columns: dict[str, type]) -> dict[str, Any]:
+    def cell(value: Any, kind: type) -> Any:
+        if isinstance(value, list):
+            return ", ".join(value)
+        return value if value is None else kind(value)
+
+    rows = [{name: cell(item.get(name, ""), kind) for name, kind in columns.items()} for item in items]
+    return as_columns(rows, columns)
 
 
 def _fitted(model: ModelData, store: Any, given: Any) -> TensorData:

@@ -9,7 +9,7 @@ def messages(result: Facts) -> Lines:
     noun = "document" if "documents" in result else "message"
     for item in (items := result[f"{noun}s"]):
         yield from _document(item) if noun == "document" else _whole(item) if "text" in item else _brief(item)
-    shown, matched = len(items), result["matched"]
+    shown, matched = result["table"]["rows"] if "table" in result else len(items), result["matched"]
     yield f"{shown:,} of {matched:,} {noun}(s)" + ("; --top lists more" if shown < matched else "")
 
 

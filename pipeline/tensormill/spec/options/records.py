@@ -6,9 +6,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from tensormill.spec.options.base import (
     Files,
-    Options,
     Repeatable,
     TensorStore,
+    WriteOptions,
     as_list,
 )
 
@@ -19,7 +19,7 @@ def _conditions(value: Any) -> Any:
     return as_list(value)
 
 
-class RecordsOptions(Options):
+class RecordsOptions(WriteOptions):
     where: Annotated[tuple[str, ...], BeforeValidator(_conditions), Repeatable] = Field(
         (),
         description="MODE=LABEL, where the mode is sender, recipient, person (either of those), time, term "
@@ -34,8 +34,12 @@ class RecordsOptions(Options):
     role: int | None = Field(None, ge=1, description="Likewise, for a role.")
     topic: int | None = Field(None, ge=1, description="Likewise, for a topic.")
     to_role: int | None = Field(None, ge=1, description="With role: only the flow from it to this one.")
-    top: int = Field(20, ge=1, description="Messages or documents to list.")
-    text: bool = Field(False, description="Print each document, or each message from its mailbox.")
+    top: int = Field(
+        0, ge=0, description="Messages or documents to list; 0 means 20, or all of them in an output."
+    )
+    text: bool = Field(
+        False, description="Give the text of each document, or of each message from its mailbox."
+    )
     tensor: TensorStore = Field(
         None, description="The tensor that the model was fitted to. Default: where it was then."
     )
