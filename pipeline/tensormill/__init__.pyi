@@ -2185,7 +2185,7 @@ def index(
 
     Args:
         store: A `Tensor` or a `Model`, or the path of its store.
-        files: The documents, in any form that `ingest text` reads.
+        files: The documents, in any form that `ingest text` reads; or mail, for a model of messages.
         output: The path or URL of the store to write.
 
     Returns:
@@ -2256,7 +2256,7 @@ def transform(
 
     Args:
         store: A `Tensor` or a `Model`, or the path of its store.
-        files: The documents, in any form that `ingest text` reads.
+        files: The documents, in any form that `ingest text` reads; or mail, for a model of messages.
         output: The path or URL of the file to write.
 
     Returns:
@@ -2326,7 +2326,7 @@ def add(
 
     Args:
         store: A `Tensor` or a `Model`, or the path of its store.
-        files: The documents, in any form that `ingest text` reads.
+        files: The documents, in any form that `ingest text` reads; or mail, for a model of messages.
         output: The path or URL of the store to write.
 
     Returns:

@@ -9,6 +9,7 @@ import numpy as np
 
 from tensormill.analysis.retrieval.new_terms import NO_LANGUAGE
 from tensormill.analysis.retrieval.text_space import Vocabulary
+from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.ingest.errors import MissingColumnsError
 from tensormill.ingest.io.files import name_parts
@@ -87,18 +88,15 @@ def count_files(
         usual["format"] = "lines"
     if recipe.is_mail and not (options.format or kinds <= TABLES.keys()):
         raise InputError(
-            "new mail would be read as plain text, a mailbox as one document: ingest it with the rest, "
-            "and fit again. For documents that are not mail, give --format"
+            "new mail would be read as plain text, a mailbox as one document: only `add` and `transform` "
+            "read mail, for a model of `--tensor messages`. For documents that are not mail, give --format"
         )
     given = options.model_dump(include=options.model_fields_set & DocumentOptions.model_fields.keys())
     # A dump has only the names of frames.
     reading = TextOptions.parse(usual | given).model_copy(update={"in_language": options.in_language})
     tokens = vocabulary.tokeniser.recipe
     fallback = options.language or (NO_LANGUAGE if vocabulary.languages else tokens["language"])
-    # Not `drafting`, which refuses a place inside a store: this one is scratch, and goes with that.
-    draft = Draft.of_working_tensor(root)
-    (draft.folder / METADATA).write(b"{}")
-    work.executor.check_sees([draft.folder / METADATA, *stored])
+    draft = working_draft(root, stored, work.executor)
     try:
         read(files, reading, Recipe.parse({"text": tokens | {"language": fallback}}), draft, work.executor)
     except MissingColumnsError as error:
@@ -110,6 +108,15 @@ def count_files(
         return counts
     _check_one_language(counts.modes[1], overruled, fallback)
     return _in_language(counts, fallback)
+
+
+def working_draft(root: Location, files: Sequence[Location], executor: Executor) -> Draft:
+    """Return the draft of a tensor at `root`, having checked that the workers see it and the `files`."""
+    # Not `drafting`, which refuses a place inside a store: this one is scratch, and goes with that.
+    draft = Draft.of_working_tensor(root)
+    (draft.folder / METADATA).write(b"{}")
+    executor.check_sees([draft.folder / METADATA, *files])
+    return draft
 
 
 def _remedies(missing: Sequence[str], reading: TextOptions) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Any
 from tensormill.analysis.retrieval.add_documents import extended
 from tensormill.analysis.retrieval.collection import Collection
 from tensormill.analysis.retrieval.index import Index
-from tensormill.analysis.retrieval.new_documents import count_files
 from tensormill.api.model import Model
+from tensormill.api.new_documents import count_new
 from tensormill.api.opening import committed_model, index_of
 from tensormill.api.provenance import made_from
 from tensormill.engine.fitting.workspace import workspace
@@ -40,7 +40,7 @@ def commit_extended(
     ):
         index = base_of(index_of(store, options.memory_limit))
         work = replace(work, scratch=draft.scratch / "folding")
-        counts = count_files(index.vocabulary, options, draft.scratch / "counts", work)
+        counts = count_new(index.vocabulary, store, options, draft.scratch / "counts", work)
         model = extended(index, counts, draft, work)
         reasons, named = counts.summary["rows_skipped"].items(), set(counts.summary["files_unread"].values())
         skipped = [f"{count:,} skipped: {reason}" for reason, count in reasons if reason not in named]

@@ -66,10 +66,8 @@ def records(store: Any, output: Output | None, options: RecordsOptions) -> Recor
     is_of_documents = _is_of_documents(subject, store, options)
     listing = _documents(subject.data, options) if is_of_documents else _messages(subject, store, options)
     items = [] if output else [item for piece in listing.pieces() for item in piece]
-    if is_of_documents:
-        result = Records(matched=listing.matched, messages=[], documents=items, warnings=listing.notes)
-    else:
-        result = Records(matched=listing.matched, messages=items)
+    result = Records(matched=listing.matched, messages=[], warnings=listing.notes)
+    result["documents" if is_of_documents else "messages"] = items
     if output:
         result["table"], notes = _written(listing, output)
         result["warnings"] = listing.notes + notes
@@ -121,6 +119,8 @@ def _messages(subject: Tensor | Model, store: Any, options: RecordsOptions) -> _
     origin = tensor.whole.origin
     assert origin
     mailboxes = find_files(options.mail, of="mail") if options.mail and options.text else []
+    added = subject.data.metrics.get("documents_added") if isinstance(subject, Model) else None
+    notes = [f"this list is from the tensor, which lacks the {added:,} added message(s)"] if added else []
 
     def pieces() -> Iterator[list[Item]]:
         filled = np.cumsum(take(index.columns["size"], ranking.messages)) // _PIECE_BYTES
@@ -134,16 +134,23 @@ def _messages(subject: Tensor | Model, store: Any, options: RecordsOptions) -> _
                 items = [item | text for item, text in zip(items, texts, strict=True)]
             yield items
 
-    return _Listing(ranking.matched, _COLUMNS | (_TEXT_COLUMNS if options.text else {}), pieces, [])
+    return _Listing(ranking.matched, _COLUMNS | (_TEXT_COLUMNS if options.text else {}), pieces, notes)
 
 
 def _is_of_documents(subject: Tensor | Model, store: Any, options: RecordsOptions) -> bool:
-    """Return whether it is text; or an index of mail without its tensor, which then has only its own copy."""
+    """Return whether it is text; or an index of mail that answers from its own copy of the messages.
+
+    It does so if it lacks its tensor, or has added messages that the tensor lacks.
+    """
     data = subject.data
     if isinstance(data, TensorData):
         return data.recipe.reader == "text"
     if not data.input.recipe.is_mail:
         return data.input.recipe.reader == "text"
+    modes = {condition.partition("=")[0].strip().lower() for condition in options.where}
+    needs_tensor = options.chosen or options.tensor or options.mail or modes & {"recipient", "person", "term"}
+    if data.input.added and not needs_tensor and (data.contents or not options.text):
+        return True
     return bool(data.contents) and not (options.tensor or fitted_source(data, store, None))
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from tensormill.analysis.retrieval.add_documents import fold_in
 from tensormill.analysis.retrieval.build_index import labelled_by_language
-from tensormill.analysis.retrieval.new_documents import count_files
 from tensormill.analysis.retrieval.new_terms import coverage, foreign_warnings, matched
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.analysis.topics.proportions import counted_proportions
 from tensormill.api.model import Model
+from tensormill.api.new_documents import count_new
 from tensormill.api.opening import index_of, opened
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
@@ -40,10 +40,10 @@ class Vectors(Result, kind="vectors"):
 
 
 def transform(store: Any, output: Output | None, options: TransformOptions) -> Vectors:
-    if isinstance(store := opened(store), Model) and store.data.kind.has_topics:
-        index, vocabulary = None, Vocabulary(store.data)
+    if isinstance(subject := opened(store), Model) and subject.data.kind.has_topics:
+        index, vocabulary = None, Vocabulary(subject.data)
     else:
-        index = index_of(store, options.memory_limit).projecting(options)
+        index = index_of(subject, options.memory_limit).projecting(options)
         vocabulary = index.vocabulary
     model, options = vocabulary.model, options if output else placed(options, options.files)
     with workspace(options) as work:
@@ -52,7 +52,7 @@ def transform(store: Any, output: Output | None, options: TransformOptions) -> V
             work = replace(work, scratch=scratch / "folding")
         else:
             scratch = memory_folder() if work.executor.resources.shares_memory else work.scratch
-        counts = count_files(vocabulary, options, scratch / "counts", work)
+        counts = count_new(vocabulary, store, options, scratch / "counts", work)
         new, (terms, documents) = matched(vocabulary, counts, work.executor), counts.modes
         if index is None:
             vectors = counted_proportions(vocabulary, new, work)

@@ -133,7 +133,8 @@ class ProjectionOptions(IndexOptions):
 
 class NewDocumentOptions(DocumentOptions, IndexOptions):
     files: Annotated[Tables, Positional] = Field(
-        (), description="The documents, in any form that `ingest text` reads."
+        (),
+        description="The documents, in any form that `ingest text` reads; or mail, for a model of messages.",
     )
 
 
