@@ -6,10 +6,17 @@ import functools
 import gzip
 import itertools
 import mailbox
+import random
 import re
 import tarfile
 from collections import Counter
 from datetime import UTC
+
+import numpy as np
+
+from support import cells
+from tensormill.analysis.messages.selection import message_rows
+from tensormill.store.messages import MessageIndex
 
 _NUMBERS = itertools.count()
 SEPARATOR = "From ann@a.example Mon May 14 09:39:00 2001\n"
@@ -87,3 +94,67 @@ def standard_counts(messages):
         month = date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC).strftime("%Y-%m")
         counts.update((sender, recipient, month) for recipient in recipients if sender)
     return counts
+
+
+PEOPLE = [
+    "Ann Lee <ann@a.example>",
+    "bob@a.example",
+    "Cy Poe <cy@b.example>",
+    "Zelda Quuxley <zquuxley@a.example>",
+    "Zelda Quuxley <zelda.q@c.example>",
+    "noreply@b.example",
+    "dev@lists.example",
+    "Dee Roe via Dev <dee=d.example@relay.example>",
+]
+_WORDS = ["okapi", "gnu", "emu", "tapir", "lemur", "interest rate", "heron", "otter", "https://a.example/x"]
+_ODD_DATES = [None, "nonsense", "1 Jan 1970 00:00:00 +0000", "2 Feb 1981 10:00:00 +0000"]
+
+
+def random_mail(seed, count=60, *, is_archive=False):
+    """Messages with copies, replies, odd dates, attachments, and a person with two addresses."""
+    chance, messages = random.Random(seed), []
+    for number in range(count):
+        if messages and chance.random() < 0.15:
+            added = chance.choice(["", f"Bcc: {chance.choice(PEOPLE)}\n", "X-Folder: sent\n"])
+            messages.append(added + chance.choice(messages))
+            continue
+        sender = chance.choice([*PEOPLE[:6] * 4, PEOPLE[7], f"rare{number}@e.example", None])
+        to = None if is_archive else ", ".join(chance.sample(PEOPLE, chance.choice([0, 1, 1, 2, 3]))) or None
+        date = f"{chance.randint(1, 28)} {chance.choice(['Apr', 'May', 'Jun'])} 2001 09:39:00 -0700"
+        body = ". ".join(chance.choices(_WORDS, k=chance.randint(0, 6))) + chance.choice(["\n", "\n> yak\n"])
+        fields = {
+            "date": chance.choice(_ODD_DATES) if chance.random() < 0.1 else date,
+            "subject": chance.choice(["", f"topic{number % 7}"]),
+            "message_id": f"<{number}@id>",
+            "in_reply_to": f"<{chance.randrange(count)}@id>" if chance.random() < 0.8 else None,
+            "list_post": "<mailto:dev@lists.example>" if chance.random() < 0.05 else None,
+            "x_original_from": "Dee Roe <dee@d.example>" if sender == PEOPLE[7] else None,
+        }
+        if chance.random() < 0.1:
+            fields["content_type"], name = "multipart/mixed; boundary=b", chance.choice(["a.txt", "a.bin"])
+            attached = (
+                f"Content-Type: application/octet-stream\nContent-Disposition: attachment; filename={name}"
+            )
+            body = f"--b\n\n{body}--b\n{attached}\n\nwombat\n--b--\n"
+        messages.append(message(sender, to, body, **fields))
+    return messages
+
+
+def described(x):
+    """Everything that a tensor of mail tells: its entries, labels, columns, index, text and summary."""
+    index, contents = MessageIndex.of(x.data), x.data.contents
+    everyone = np.arange(index.columns["id"].shape[0])
+    rows = Counter()
+    for modes, values, messages in message_rows(x.data, index):
+        labels = [labels.take(codes).to_pylist() for codes, labels in modes.values()]
+        rows.update(zip(*labels, values.tolist(), messages.tolist(), strict=True))
+    return {
+        "cells": cells(x),
+        "labels": [labels.tolist() for labels in x.labels],
+        "columns": {mode: {name: list(one) for name, one in x.columns(mode).items()} for mode in x.modes},
+        "index": {name: column.read().tolist() for name, column in index.columns.items()},
+        "rows": rows,
+        "text": contents and (contents.texts_at(everyone), contents.asides_at(everyone)),
+        "recipe": x.data.recipe.stored,
+        "summary": dict(x.summary),
+    }

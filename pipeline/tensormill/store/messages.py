@@ -1,7 +1,8 @@
 """The index of the messages behind a tensor: who wrote each to whom, when, and where it lies."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -15,18 +16,68 @@ GROUP = "sources/messages"
 NO_DATE = np.iinfo(np.int64).min
 
 
+class Traits(TypedDict):
+    """What holds for the mail as a whole, and is needed to make another tensor from its index."""
+
+    is_linked_by_replies: bool
+    is_archive: bool
+    the_list: str | None
+    remarks: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class TextBatch:
+    """What one task has counted in the text of the messages from `first` up to `end`."""
+
+    first: int
+    end: int
+    terms: Piece | None
+    """Their rows, if they have any."""
+    tallies: Piece
+    """Message x what is tallied, such as the bytes of quotations."""
+    is_settled: bool = False
+    """Whether phrases and the types of entities have been chosen, so that no message can be added."""
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [self.tallies, *filter(None, [self.terms])]
+
+    def description(self) -> dict[str, Any]:
+        return vars(self) | {"terms": self.terms and _group(self.terms), "tallies": _group(self.tallies)}
+
+    @classmethod
+    def read(cls, described: Mapping[str, Any], groups: Mapping[str, dict[str, StoredArray]]) -> "TextBatch":
+        pieces = {name: Piece(groups[path], []) for name in ("terms", "tallies") if (path := described[name])}
+        return cls(**{**described, **pieces})
+
+
+def _group(piece: Piece) -> str:
+    return str(piece.description()["group"])
+
+
 @dataclass(frozen=True)
 class MessageIndex:
     columns: dict[str, StoredArray]
     pieces: list[Piece]
     """The tensor's rows before they were summed. Each has the number of its `message`."""
+    traits: Traits | None = None
+    """None in a store of an earlier version."""
+    batches: Sequence[TextBatch] = ()
 
     def description(self) -> dict[str, Any]:
-        return {"messages": GROUP, "pieces": [piece.description()["group"] for piece in self.pieces]}
+        return {
+            "messages": GROUP,
+            "pieces": list(map(_group, self.pieces)),
+            "traits": self.traits,
+            "batches": [batch.description() for batch in self.batches],
+        }
 
     @property
     def arrays(self) -> list[StoredArray]:
-        return [*self.columns.values(), *(array for piece in self.pieces for array in piece.arrays.values())]
+        pieces = [*self.pieces, *(piece for batch in self.batches for piece in batch.pieces)]
+        by_path = {array.path: array for piece in pieces for array in piece.arrays.values()}
+        return [*self.columns.values(), *by_path.values()]
 
     def aliases(self) -> dict[str, np.ndarray]:
         """Return the `person` for whom each merged `address` counts, and the `reason`, if there are any."""
@@ -42,4 +93,6 @@ class MessageIndex:
             raise InputError("this tensor has no index of messages; only `ingest mail` keeps one")
         groups = by_group(origin.arrays)
         with understanding(origin.folder):
-            return cls(groups[sources["messages"]], [Piece(groups[path], []) for path in sources["pieces"]])
+            pieces = [Piece(groups[path], []) for path in sources["pieces"]]
+            batches = [TextBatch.read(batch, groups) for batch in sources.get("batches", ())]
+            return cls(groups[sources["messages"]], pieces, sources.get("traits"), batches)

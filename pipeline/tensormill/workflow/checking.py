@@ -5,7 +5,8 @@ from fnmatch import fnmatch
 
 from tensormill.api.provenance import check_output
 from tensormill.spec.errors import InputError
-from tensormill.spec.options.base import WriteOptions, store_options
+from tensormill.spec.options.base import WriteOptions, recorded, store_options
+from tensormill.spec.options.mail import MailOptions
 from tensormill.store.generations import Generation, check_writable, is_finished
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
@@ -44,6 +45,7 @@ class _Outputs:
     def __init__(self, job: Location) -> None:
         self.job = job
         self.made: dict[Location, str] = {}
+        self.store_makers: dict[Location, Step] = {}
         self.files_read = {job.resolved}
 
     def kind(self, path: str) -> str:
@@ -52,6 +54,8 @@ class _Outputs:
 
     def read(self, step: Step) -> None:
         command = step.command
+        if self._read_messages(step):
+            return
         if command.writes != "tensor":
             kind = self.kind(step.inputs[0])
             if kind == "file" or (command.reads == "tensor" and kind != "tensor"):
@@ -68,6 +72,23 @@ class _Outputs:
                 files = find_files([pattern], of=command.file_kind)
                 self.files_read.update(file.resolved for file in files)
 
+    def _read_messages(self, step: Step) -> bool:
+        """Check a step that makes a tensor of mail from another, and return whether it is one."""
+        if not isinstance(step.options, MailOptions) or len(step.inputs) != 1:
+            return False
+        source = Location.of(step.inputs[0]).resolved
+        if maker := self.store_makers.get(source):
+            recipe = {"reader": maker.command.name.removeprefix("ingest "), **recorded(maker.options)}
+            step.options.check_derivable(step.inputs[0], recipe)
+        elif step.reads_files:
+            return False
+        else:
+            from tensormill.api.commands.ingest import messages_for
+
+            messages_for(step.inputs[0], step.options)
+        self.files_read.add(source)
+        return True
+
     def _will_match(self, pattern: Location) -> bool:
         files = (place for place, kind in self.made.items() if kind == "file")
         return any(will_match(pattern, file) for file in files)
@@ -78,6 +99,8 @@ class _Outputs:
         target, options = Location.of(step.output), step.options
         earlier = list(self.made)
         self.made[target.resolved] = step.command.writes
+        if step.command.writes != "file":
+            self.store_makers[target.resolved] = step
         for other in earlier:
             if other == target.resolved:
                 raise InputError(f"an earlier step also writes {target}")

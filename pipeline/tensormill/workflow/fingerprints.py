@@ -17,6 +17,7 @@ from tensormill.spec.options.base import recorded
 from tensormill.spec.options.ingest import IngestOptions, TnsOptions
 from tensormill.spec.options.text import DocumentOptions
 from tensormill.store.failures import STORAGE_ERRORS
+from tensormill.store.file_marks import MADE_FROM
 from tensormill.store.generations import Generation
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
@@ -30,6 +31,9 @@ def digest_of(*facts: Any) -> str:
 
 def store_digest(store: Generation, step: Step) -> str:
     """Return a digest of the data and labels, and of how the rows were read if the step writes a file."""
+    if step.command.writes == "tensor":  # It is made from the rows and the index, among the sources.
+        records = {path: array.record for path, array in store.arrays.items() if path != MADE_FROM}
+        return digest_of(store.description, records)
     ignored = ("sources",) if step.command.writes == "file" else ("sources", "summary")
     described = {name: part for name, part in store.description.items() if name not in ignored}
     arrays = {path: array.record for path, array in store.arrays.items() if not path.startswith("sources/")}

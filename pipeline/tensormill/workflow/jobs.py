@@ -22,8 +22,10 @@ from tensormill.spec.options.base import (
 )
 from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.ingest import SourceOptions
+from tensormill.spec.options.mail import MailOptions
 from tensormill.spec.registry import Command, commands
 from tensormill.store.location import Location, PathLike
+from tensormill.store.ownership import is_marked
 from tensormill.workflow.parameters import expand, leading_parameter, refers_to_parameter
 
 MAX_JOB_BYTES = 1 << 20
@@ -66,14 +68,21 @@ class Step:
         return isinstance(self.options, SourceOptions) and self.options.append
 
     @property
+    def reads_files(self) -> bool:
+        """Whether its input is files. That of `ingest mail` may be a store, once that exists."""
+        if isinstance(self.options, MailOptions) and len(self.inputs) == 1:
+            return not ((place := Location.of(self.inputs[0])).is_folder and is_marked(place))
+        return self.command.writes == "tensor"
+
+    @property
     def file_patterns(self) -> list[str]:
         """What it reads other than stores."""
-        inputs = self.inputs if self.command.writes == "tensor" else []
+        inputs = self.inputs if self.reads_files else []
         return [*inputs, *named_files(self.command.options, dict(self.options))]
 
     @property
     def stores_read(self) -> dict[Role, str]:
-        return ({} if self.command.writes == "tensor" else {INPUT: self.inputs[0]}) | self.named_stores
+        return ({} if self.reads_files else {INPUT: self.inputs[0]}) | self.named_stores
 
     @property
     def named_stores(self) -> dict[Role, Any]:

@@ -10,6 +10,7 @@ from tensormill.api.outputs import Run
 from tensormill.spec.errors import DamagedStoreError, InputError, RunError, TensormillWarning
 from tensormill.spec.options.base import recorded
 from tensormill.spec.options.ingest import recipe_of
+from tensormill.spec.options.mail import MailOptions
 from tensormill.store.files import Staged
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
@@ -160,8 +161,9 @@ class Writer(Run):
             expected, claim = {"input": {"added": recorded(step.options)}}, self._new_receipt()
         else:
             # A reader fills in what was left open, and keeps its tokeniser as "text".
+            filled_in = ["text"] if step.reads_files else MailOptions.inherited()
             stated = recipe_of(step.options).items()
-            recipe = {name: value for name, value in stated if value is not None and name != "text"}
+            recipe = {name: value for name, value in stated if value is not None and name not in filled_in}
             expected = {"recipe": recipe}
             claim = {"run_id": self.id, **self._fingerprint.outline}
         if self._receipt is not None and self._found:

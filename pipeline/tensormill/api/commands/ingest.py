@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.api.opening import committed_tensor
+from tensormill.api.opening import committed_tensor, open_store
 from tensormill.api.provenance import input_marks, stored_marks
 from tensormill.api.tensor import Tensor
 from tensormill.api.working import placed, working
@@ -19,6 +19,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.frames import GivenFrame, is_frame
 from tensormill.spec.options.base import in_place_of_inputs
 from tensormill.spec.options.ingest import IngestOptions, ReaderOptions, SourceOptions, recipe_of
+from tensormill.spec.options.mail import MailOptions
 from tensormill.spec.options.text import TextOptions
 from tensormill.spec.registry import Command
 from tensormill.store.arrays import METADATA, loaded
@@ -27,6 +28,8 @@ from tensormill.store.generations import Draft, Generation, drafting
 from tensormill.store.input_files import find_files
 from tensormill.store.lists import Lists
 from tensormill.store.location import Location, PathLike
+from tensormill.store.messages import MessageIndex
+from tensormill.store.ownership import is_marked
 from tensormill.store.recipe import Recipe
 from tensormill.store.tensors import MemoryPartition, TensorData
 
@@ -35,14 +38,16 @@ _WATCHED_FILES = 1000
 
 def ingest(command: Command, paths: Any, output: PathLike | None, options: ReaderOptions) -> Tensor:
     root = None if output is None else Location.of(output)
-    is_many = isinstance(paths, Iterable) and not (isinstance(paths, str | bytes) or is_frame(paths))
+    is_many = isinstance(paths, Iterable) and not (isinstance(paths, str | bytes | Tensor) or is_frame(paths))
     paths = list(paths) if is_many else [paths]
+    recipe = Recipe.parse({"reader": command.name.removeprefix("ingest "), **recipe_of(options)})
+    if root is not None and isinstance(options, MailOptions) and len(paths) == 1 and _is_store(paths[0]):
+        return _derived(messages_for(paths[0], options), root, options, recipe)
     if command.takes_frames:
         paths = [GivenFrame(path) if is_frame(path) else path for path in paths]
     needs_none = any(getattr(options, name) for name in in_place_of_inputs(command.options))
     files = [] if needs_none and not paths else find_files(paths, outside=root, of=command.file_kind)
     appends = isinstance(options, SourceOptions) and options.append
-    recipe = Recipe.parse({"reader": command.name.removeprefix("ingest "), **recipe_of(options)})
     if root is None:
         if appends:
             raise InputError("append needs an output: the store to add to")
@@ -64,6 +69,39 @@ def ingest(command: Command, paths: Any, output: PathLike | None, options: Reade
         _read(command, paths, files, options, recipe, draft, executor)
     tensor = committed_tensor(draft)
     return _with_note(tensor, dict(resumed)) if resumed else tensor
+
+
+def _is_store(source: Any) -> bool:
+    return isinstance(source, Tensor) or ((place := Location.of(source)).is_folder and is_marked(place))
+
+
+def messages_for(source: Tensor | PathLike, options: MailOptions) -> TensorData:
+    """Return the tensor of messages from which that of the `options` can be made, or say why it cannot."""
+    subject = source if isinstance(source, Tensor) else open_store(source)
+    if not isinstance(subject, Tensor):
+        raise InputError(f"{source} is a model, where mailboxes or a tensor of messages are needed")
+    if subject.selection.steps or not (origin := subject.data.origin):
+        raise InputError("a graph or terms are made from a whole, stored tensor of messages")
+    options.check_derivable(origin.root, subject.data.recipe.stored)
+    if not origin.description["sources"] or MessageIndex.of(subject.data).traits is None:
+        raise InputError(
+            f"{origin.root} lacks what another tensor needs, since an earlier version made it or it was "
+            "saved without its index; ingest its mailboxes again"
+        )
+    return subject.data
+
+
+def _derived(source: TensorData, root: Location, options: MailOptions, recipe: Recipe) -> Tensor:
+    from tensormill.ingest.readers.mail.deriving import derive
+
+    assert source.origin
+    if root.holds(source.origin.root):
+        raise InputError(f"the input {source.origin.root} is the output; choose another output")
+    with drafting(root, "tensor", overwrite=options.overwrite) as draft, session(options) as executor:
+        draft.made_from.append(stored_marks(source.origin))
+        executor.check_sees([draft.folder / METADATA, source.origin.manifest])
+        derive(source, options, recipe, draft, executor)
+    return committed_tensor(draft)
 
 
 def _marks(files: list[Location], options: ReaderOptions) -> np.ndarray:

@@ -1,9 +1,11 @@
 """The options of `ingest mail`."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from tensormill.spec.errors import InputError
 from tensormill.spec.modes import CalendarUnit
 from tensormill.spec.options.base import (
     AnyCase,
@@ -28,6 +30,13 @@ def _listed(value: Any) -> Any:
 _Listed = BeforeValidator(_listed)
 _Field = Annotated[Literal["to", "cc", "bcc", "reply"], AnyCase]
 _Passage = Annotated[Literal["quotations", "signatures", "patches"], AnyCase]
+
+
+OF_TEXT = ("keep", "attachments", *TokenOptions.model_fields)
+"""The options that a graph has no use for."""
+_OF_GRAPHS_AND_TERMS = frozenset(
+    {"tensor", "by", "share", "weight", "balance", "min_df", "max_df", "max_terms"}
+)
 
 
 class MailOptions(TokenOptions, ReaderOptions):
@@ -90,12 +99,32 @@ class MailOptions(TokenOptions, ReaderOptions):
     def unit(self) -> CalendarUnit | None:
         return None if self.by == "none" or self.tensor == "messages" else self.by
 
+    @classmethod
+    def inherited(cls) -> list[str]:
+        """Return the options that a tensor takes from the tensor of messages that it is made from."""
+        own = {*_OF_GRAPHS_AND_TERMS, *ReaderOptions.model_fields}
+        return [name for name in cls.model_fields if name not in own]
+
+    def check_derivable(self, source: object, recipe: Mapping[str, Any]) -> None:
+        """Refuse to make this tensor from the `source` with that recipe, unless it has all that is needed."""
+        if (recipe.get("reader"), recipe.get("tensor")) != ("mail", "messages"):
+            raise InputError(
+                f"{source} was not made by `ingest mail --tensor messages`; give such a tensor, or mailboxes"
+            )
+        if self.tensor == "messages":
+            raise InputError(f"{source} is a tensor of messages already: set tensor to graph or terms")
+        if given := [name for name in self.inherited() if name in self.model_fields_set]:
+            raise InputError(
+                f"{', '.join(given)} cannot be set for a tensor that is made from {source}, whose "
+                "own options hold; give that to the ingest of the mailboxes"
+            )
+
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
         if self.since and self.until and period(self.since)[0] > period(self.until)[1]:
             raise ValueError(f"since ({self.since}) is after until ({self.until})")
         fields = type(self).model_fields
-        for name in ("keep", "attachments", *TokenOptions.model_fields):
+        for name in OF_TEXT:
             if self.tensor == "graph" and getattr(self, name) != fields[name].default:
                 raise ValueError(f"{name} is about text: set tensor to terms or messages")
         return self

@@ -118,8 +118,8 @@ def test_models_reports_and_info_give_counts(is_older, write, tmp_path, monkeypa
         if is_older:
             from tensormill.ingest.readers.mail import reader
 
-            summary, warning = reader._summary, f"exclude: no address matches {excluded[1]!r}"
-            patch.setattr(reader, "_summary", lambda *given: summary(*given) | {"warnings": [warning]})
+            summary, warning = reader.summary_of, f"exclude: no address matches {excluded[1]!r}"
+            patch.setattr(reader, "summary_of", lambda *given: summary(*given) | {"warnings": [warning]})
             patch.setattr("tensormill.spec.options.ingest.masked", lambda recipe, _: recipe)
         tm.ingest_mail(write("box", mbox(*KEPT, HERS)), store := tmp_path / "x", exclude=excluded)
     assert bool(traces(contents(store))) == is_older

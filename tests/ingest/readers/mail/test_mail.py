@@ -101,6 +101,7 @@ def test_cutting_a_file_among_tasks_changes_nothing(tensor, mail, where, monkeyp
     monkeypatch.setattr("tensormill.ingest.readers.mail.mailboxes.PART_BYTES", 301)
     monkeypatch.setattr("tensormill.ingest.assembly.scanning.PIECE_ROWS", 3)
     monkeypatch.setattr("tensormill.ingest.readers.mail.selection.RUN_PAIRS", 2)
+    monkeypatch.setattr("tensormill.ingest.readers.mail.correspondence.RUN_PAIRS", 2)
     cut = mail(*messages, tensor=tensor, **where)
     assert cells(cut) == cells(whole)
     assert cut.summary == whole.summary
@@ -265,6 +266,7 @@ def test_hubs_are_scaled_down_and_an_even_graph_is_left_alone(mail, monkeypatch)
     messages = ring + [message(f"{at}@r.example", ANN) for at in range(40) for _ in range(4)]
     plain = cells(mail(*messages, weight="log"))
     monkeypatch.setattr("tensormill.ingest.readers.mail.selection.RUN_PAIRS", 101)
+    monkeypatch.setattr("tensormill.ingest.readers.mail.correspondence.RUN_PAIRS", 101)
     x = mail(*messages)
     assert "busiest people are scaled down" in x.summary["remarks"][-1]
     scales = dict(zip(x.labels[0], x.columns(0)["scale"], strict=True))

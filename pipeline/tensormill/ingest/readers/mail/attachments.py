@@ -60,10 +60,10 @@ class _Text(NamedTuple):
 
 def attached_texts(
     messages: Sequence[bytes], mails: Sequence[Any], keep: Collection[str]
-) -> tuple[Attached, Counter[str]]:
-    """Return the text, and the number of attachments by the reason why they are unread, or "" if read."""
-    outcomes = Counter[str]()
-    found = [list(_texts(*pair, outcomes, 0)) for pair in zip(messages, mails, strict=True)]
+) -> tuple[Attached, list[Counter[str]]]:
+    """Return the text, and each message's attachments by the reason why they are unread, or "" if read."""
+    outcomes = [Counter[str]() for _ in messages]
+    found = [list(_texts(*each, 0)) for each in zip(messages, mails, outcomes, strict=True)]
     # A text file may be a patch or a saved message, so it loses the passages that a body loses.
     plain = pl.Series([one.text + "\n" for texts in found for one in texts if one.is_plain], dtype=pl.String)
     wording = own_words(pl.repeat("", len(plain), eager=True), plain, keep, with_passages=True)

@@ -6,8 +6,8 @@ import numpy as np
 
 from tensormill.ingest.assembly import scanning
 from tensormill.ingest.assembly.scanning import RawMode, Scan
+from tensormill.ingest.readers.mail.correspondence import Correspondence
 from tensormill.ingest.readers.mail.rows import coded_rows, dictionary_of, keep_rows, with_time
-from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.kernels.coordinates import distinct, group_starts, merge, sort_order
 from tensormill.recipes.weights import weigh
 from tensormill.spec.options.mail import MailOptions
@@ -18,7 +18,7 @@ _EVEN_SHARES, _LEAST_SCALE, _ROUNDS = 1.5, 0.05, 30
 
 
 def graph_rows(
-    selection: Selection, options: MailOptions, folder: Location
+    selection: Correspondence, options: MailOptions, folder: Location
 ) -> tuple[Scan, np.ndarray | None]:
     """Store the rows. If they are balanced they are weighted already, and each person's scale is given."""
     labels, weight = selection.people.labels, options.weight or "log"
@@ -41,7 +41,9 @@ def graph_rows(
     return scan, scales
 
 
-def _runs(selection: Selection, options: MailOptions) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+def _runs(
+    selection: Correspondence, options: MailOptions
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield the messages, coordinates and values of the rows. All of a cell's rows are in one run."""
 
     def coordinates(messages: np.ndarray, *recipients: np.ndarray) -> np.ndarray:
@@ -57,7 +59,7 @@ def _runs(selection: Selection, options: MailOptions) -> Iterator[tuple[np.ndarr
         yield counted, coordinates(counted, recipients[is_counted]), values
 
 
-def _scales(selection: Selection, options: MailOptions, weight: str) -> np.ndarray | None:
+def _scales(selection: Correspondence, options: MailOptions, weight: str) -> np.ndarray | None:
     """Return each person's scale, or None if nobody is scaled."""
     links = []
     for _, keys, values in _runs(selection, options):
@@ -80,7 +82,8 @@ def _hub_scales(links: Sequence[tuple[np.ndarray, np.ndarray]], people: int) -> 
             scaled = squares * np.square(scales[senders] * scales[recipients])
             np.add.at(held, senders, scaled)
             np.add.at(held, recipients, scaled)
-        return np.asarray(held / held.sum())
+        # Without the zeros, the sum is rounded alike however many people are not in the graph.
+        return np.asarray(held / held[held > 0].sum())
 
     present = shares(scales := np.ones(people))
     present = present[present > 0]

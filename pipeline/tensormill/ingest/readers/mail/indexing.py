@@ -1,53 +1,46 @@
 """Writing the index of the messages that count."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
-import polars as pl
 
-from tensormill.ingest.readers.mail.charsets import all_decoded
-from tensormill.ingest.readers.mail.mailboxes import Stretch
-from tensormill.ingest.readers.mail.parsing import Parsed, read_details
-from tensormill.ingest.readers.mail.selection import Selection
+from tensormill.ingest.readers.mail.correspondence import Correspondence
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
-from tensormill.store.messages import GROUP, NO_DATE
+from tensormill.store.messages import GROUP, NO_DATE, Traits
 
-_DETAILS = {"id": object, "subject": object, "file": object, "member": object}
-_DETAILS |= {"start": np.int64, "size": np.int64, "digest": np.uint64}
+DETAILS = {"id": object, "subject": object, "file": object, "member": object}
+DETAILS |= {"start": np.int64, "size": np.int64, "digest": np.uint64}
+Details = Callable[[np.ndarray], Mapping[str, np.ndarray]]
+"""Returns the `DETAILS` of the messages with these ascending numbers."""
 _CHUNK_MESSAGES = 1 << 14
 
 
-def write_index(
-    selection: Selection, parts: Sequence[Sequence[Stretch]], parsed: Sequence[Parsed], folder: Location
-) -> dict[str, StoredArray]:
+def write_index(selection: Correspondence, details: Details, folder: Location) -> dict[str, StoredArray]:
     kept = np.flatnonzero(selection.keep)
     whole = {
         "date": np.where(selection.is_dated, selection.dates, NO_DATE)[kept],
         "copies": selection.copies[kept].astype(np.uint32),
+        "is_addressed": selection.is_addressed[kept].astype(np.uint8),
+        "is_redated": selection.is_redated[kept].astype(np.uint8),
         **_correspondents(selection, kept),
         **{f"alias_{column.name}": column.to_numpy() for column in selection.merges},
     }
     columns = {name: StoredArray.write(folder, f"{GROUP}/{name}", array) for name, array in whole.items()}
     arrays = {
         name: StoredArray.create(folder, f"{GROUP}/{name}", kept.shape, dtype, _CHUNK_MESSAGES)
-        for name, dtype in _DETAILS.items()
+        for name, dtype in DETAILS.items()
     }
     checksums = defaultdict(list)
     for rows in arrays["id"].chunk_ranges:
-        messages = kept[rows.start : rows.stop]
-        owners = selection.firsts.searchsorted(messages, "right") - 1
-        chunk = pl.concat(
-            _details(parts[at], parsed[at], messages[owners == at] - selection.firsts[at])
-            for at in np.unique(owners)
-        )
+        chunk = details(kept[rows.start : rows.stop])
         for name, array in arrays.items():
-            checksums[name].append(array.write_chunk(rows, chunk[name].to_numpy()))
+            checksums[name].append(array.write_chunk(rows, chunk[name]))
     return columns | {name: array.finished(checksums[name]) for name, array in arrays.items()}
 
 
-def _correspondents(selection: Selection, kept: np.ndarray) -> dict[str, np.ndarray]:
+def _correspondents(selection: Correspondence, kept: np.ndarray) -> dict[str, np.ndarray]:
     """Return the columns that say who wrote the `kept` messages to whom. Nobody else is named in them."""
     senders, audiences = selection.senders[kept], selection.audiences[kept]
     recipients = selection.recipients[np.repeat(selection.keep, selection.audiences)]
@@ -57,18 +50,26 @@ def _correspondents(selection: Selection, kept: np.ndarray) -> dict[str, np.ndar
     is_named = np.zeros_like(selection.is_wanted)
     is_named[senders] = is_named[recipients] = True
     numbers = np.cumsum(is_named, dtype=np.int32) - 1
-    return {
+    columns = {
         "sender": numbers[senders],
         "recipient_offsets": np.append(0, np.cumsum(audiences - left_out)),
         "recipients": numbers[recipients],
         "recipients_left_out": left_out.astype(np.uint32),
         "people": selection.people.labels.filter(is_named).to_numpy(),
         "names": selection.people.names.filter(is_named).to_numpy(),
+        "is_list": selection.is_list[is_named].astype(np.uint8),
     }
+    if selection.is_inactive is not None:
+        columns["is_inactive"] = selection.is_inactive[is_named].astype(np.uint8)
+    return columns
 
 
-def _details(part: Sequence[Stretch], parsed: Parsed, rows: np.ndarray) -> pl.DataFrame:
-    details = read_details(parsed.folder, rows)
-    names = [(stretch.file, stretch.member.name) for stretch in part]
-    places = pl.DataFrame(names, ["file", "member"], orient="row")
-    return details.with_columns(all_decoded(details["subject"]), *places[details["stretch"]])
+def traits_of(selection: Correspondence) -> Traits:
+    is_named = selection.is_archive and selection.is_wanted[selection.the_list]
+    return Traits(
+        is_linked_by_replies=selection.is_linked_by_replies,
+        is_archive=selection.is_archive,
+        the_list=selection.people.labels[selection.the_list] if is_named else None,
+        remarks=selection.people.remarks,
+        warnings=selection.warnings,
+    )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from tensormill.ingest.readers.mail.robots import is_robot
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
 from tensormill.store.location import Location
-from tensormill.store.modes import Mode
 
 _BETWEEN = r'\s,;|<>()":='
 _GARBLED = rf'[^\s,;<>"]+{GARBLED_AT}[^\s,;<>"]+'
@@ -46,7 +46,32 @@ class Roster(NamedTuple):
         return cls(labels, names, wanted)
 
 
-class People:
+@dataclass(eq=False)
+class Directory:
+    """The people, numbered in the order of their labels."""
+
+    labels: pl.Series
+    names: pl.Series
+    merges: pl.DataFrame
+    """Each `address` in the mail that is merged or among the aliases, its `person` and the `reason`."""
+    is_seen: np.ndarray
+    """Whether each person is in the mail, and not only in the file of aliases."""
+    remarks: list[str]
+
+    def kinds(self, rows: np.ndarray, is_list: np.ndarray) -> np.ndarray:
+        """Return whether each of these is a "list", a "robot" or a "person"."""
+        people = pl.DataFrame({"address": self.labels, "name": self.names, "is_list": is_list})[rows]
+        writer = pl.when(is_robot(pl.col("address"), pl.col("name"))).then(pl.lit("robot"))
+        kind = pl.when("is_list").then(pl.lit("list")).otherwise(writer.otherwise(pl.lit("person")))
+        return people.select(kind).to_series().to_numpy()
+
+    def rows_of(self, labels: np.ndarray | pl.Series) -> np.ndarray:
+        return self.labels.search_sorted(pl.Series(labels, dtype=pl.String)).to_numpy()
+
+
+class People(Directory):
+    """The people behind the addresses of parsed mail."""
+
     def __init__(self, parts: Sequence[Parsed], roster: Roster, options: MailOptions) -> None:
         self._wanted = roster.wanted
         seen = pl.concat(part.addresses for part in parts).unique()
@@ -63,7 +88,6 @@ class People:
         )
         listed = listed.filter(pl.col("address").is_in(seen.implode()))
         self.merges = pl.concat([found, listed]).sort("person", "address")
-        """Each `address` in the mail that is merged or among the aliases, its `person` and the `reason`."""
         merged = dict(found.select("address", "person").iter_rows()) | roster.labels
         self._merged_names = names.join(found, on="address", how="semi")
         relays = {
@@ -92,7 +116,6 @@ class People:
         changed = int((seen.replace(roster.labels) != seen).sum())
         self.remarks = [f"aliases merged {changed:,} address(es)"] if roster.labels else []
         self.is_seen = labels.is_in(seen.replace(owner_of).implode()).to_numpy(writable=True)
-        """Whether each person is in the mail, and not only in the file of aliases."""
 
     def _labelled(self, groups: pl.DataFrame, options: MailOptions) -> pl.DataFrame:
         """Return each merged `address`, its `person` and the `reason`.
@@ -104,18 +127,8 @@ class People:
         found = groups.sort(is_asked, "sent", "seen", "address", descending=[True, True, True, False])
         return found.select("address", person=address.first().over("group"), reason="reason")
 
-    def kinds(self, rows: np.ndarray, is_list: np.ndarray) -> np.ndarray:
-        """Return whether each of these is a "list", a "robot" or a "person"."""
-        people = pl.DataFrame({"address": self.labels, "name": self.names, "is_list": is_list})[rows]
-        writer = pl.when(is_robot(pl.col("address"), pl.col("name"))).then(pl.lit("robot"))
-        kind = pl.when("is_list").then(pl.lit("list")).otherwise(writer.otherwise(pl.lit("person")))
-        return people.select(kind).to_series().to_numpy()
-
     def numbers(self, addresses: pl.Series) -> np.ndarray:
         return self.addresses["person"].gather(self.addresses["address"].search_sorted(addresses)).to_numpy()
-
-    def rows_of(self, mode: Mode) -> np.ndarray:
-        return self.labels.search_sorted(pl.Series(mode.texts(), dtype=pl.String)).to_numpy()
 
     def having(self, condition: pl.Expr) -> np.ndarray:
         """Return whether each person has an `address` that meets the condition."""

@@ -3,7 +3,6 @@
 The patterns run on whole columns, in an engine that never backtracks and has no lookaround.
 """
 
-from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -117,14 +116,14 @@ class Wording(NamedTuple):
     """Each subject with the whole text."""
     passages: pl.Series
     """What was left out of each, if that was asked for."""
-    sizes: Counter[str]
-    """The bytes of `all` texts, and of each kind of passage that was left out."""
+    sizes: dict[str, np.ndarray]
+    """The bytes of `all` of each text, and of each kind of passage that was left out of it."""
 
 
 def own_words(
     subjects: pl.Series, texts: pl.Series, keep: Collection[str], *, with_passages: bool = False
 ) -> Wording:
-    sizes, heading = Counter[str](), bare_subjects(subjects) + "\n"
+    sizes, heading = dict[str, np.ndarray](), bare_subjects(subjects) + "\n"
     whole = texts = texts.str.replace_all(r"(?m)^>From ", "From ")  # An mbox's escape, which is no quotation.
     passages = pl.repeat("", len(texts), eager=True)
     sizes["all"] = before = _size(texts)
@@ -138,5 +137,5 @@ def own_words(
     return Wording(heading + texts, heading + whole, passages, sizes)
 
 
-def _size(texts: pl.Series) -> int:
-    return int(texts.str.len_bytes().cast(pl.Int64).sum())
+def _size(texts: pl.Series) -> np.ndarray:
+    return texts.str.len_bytes().cast(pl.Int64).fill_null(0).to_numpy()

@@ -1,9 +1,9 @@
 """The rows of sender x term x time and of term x message: a second pass, over the messages that count."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,16 +11,17 @@ import polars as pl
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.assembly.resuming import Stage
 from tensormill.ingest.assembly.scanning import SCAN_TYPES, RawMode, Scan
-from tensormill.ingest.formats.batches import as_arrow
 from tensormill.ingest.io.memory import reuse_freed_memory
-from tensormill.ingest.readers.mail.attachments import attached_texts
-from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
-from tensormill.ingest.readers.mail.charsets import all_decoded
-from tensormill.ingest.readers.mail.mailboxes import Stretch, read_part
-from tensormill.ingest.readers.mail.parsing import Parsed, read_details
-from tensormill.ingest.readers.mail.quotations import own_words
+from tensormill.ingest.readers.mail.correspondence import Correspondence
+from tensormill.ingest.readers.mail.counting import (
+    ATTACHMENTS,
+    Keeping,
+    Known,
+    TextRules,
+    combined,
+    count_messages,
+)
 from tensormill.ingest.readers.mail.rows import Coded, coded_rows, dictionary_of, keep_rows, with_time
-from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.text.settling import Layout, settle_terms
 from tensormill.ingest.readers.text.vocabulary import SPELLINGS, Corpus, choose_terms
 from tensormill.ingest.wording import FEW
@@ -34,24 +35,50 @@ from tensormill.store.contents import Contents
 from tensormill.store.generations import Draft
 from tensormill.store.lists import Lists, Segment
 from tensormill.store.location import Location
+from tensormill.store.messages import MessageIndex, TextBatch
 from tensormill.store.recipe import TokenRecipe
+from tensormill.store.sources import Piece
+from tensormill.store.tensors import TensorData
 
-Keeping = Literal["nothing", "own words", "everything"]
-"""How much of each message's text the store keeps."""
-_ATTACHMENTS = "attachments: "
-"""Among the counts, this comes before each reason why attachments are unread, or alone for those read."""
+Load = Callable[[], tuple[list[bytes], pl.Series]]
+"""Called in a task, it returns some messages and their subjects."""
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Where the text of the messages comes from."""
+
+    tokens: TokenRecipe
+    firsts: np.ndarray
+    """The first message of each task, and then the number of messages."""
+    loader: Callable[[np.ndarray], Load] | None
+    """For the messages of one task that no store has counted."""
+    store: TensorData | None = None
+    numbers: np.ndarray | None = None
+    """Each message's number in that store, or -1."""
+
+
+class TermRows(NamedTuple):
+    scan: Scan
+    tokens: TokenRecipe
+    contents: Contents | None
+    batches: list[TextBatch]
+    facts: dict[str, Any]
+    """For the summary."""
 
 
 class _Wanted(NamedTuple):
-    """The messages of one part that count."""
+    """The messages of one task that count."""
 
-    part: Sequence[Stretch]
-    details: Location
     rows: np.ndarray
     first: int
     """The number of the first in the index."""
     others: dict[int, Coded]
     """Each one's place in the modes other than the terms."""
+    known: list[Known]
+    unread: np.ndarray
+    """The places of those that are not `known`."""
+    load: Load | None
 
     @property
     def checksums(self) -> list[str]:
@@ -61,53 +88,76 @@ class _Wanted(NamedTuple):
 
 
 def term_rows(
-    selection: Selection,
-    parts: Sequence[Sequence[Stretch]],
-    parsed: Sequence[Parsed],
-    options: MailOptions,
-    tokens: TokenRecipe,
-    draft: Draft,
-    executor: Executor,
-) -> tuple[Scan, TokenRecipe, Contents | None, dict[str, Any]]:
-    """Store the rows and any text, and return them with the final recipe and the summary's facts."""
-    keeping, needs_settling = _keeping(options), Tokeniser(tokens).needs_settling
-    work = draft.scratch / "settling"
-    folders = work / "pieces" if needs_settling else draft.folder, draft.folder
-    term, kept = RawMode("term", "numbered"), np.flatnonzero(selection.keep)
+    selection: Correspondence, texts: Texts, options: MailOptions, draft: Draft, executor: Executor
+) -> TermRows:
+    """Store the rows and any text."""
+    tokens, count = texts.tokens, int(np.count_nonzero(selection.keep))
+    rules = TextRules(tokens, options.keep, options.attachments, _keeping(options))
+    is_settled = texts.store is not None and MessageIndex.of(texts.store).batches[0].is_settled
+    needs_settling, work = Tokeniser(tokens).needs_settling and not is_settled, draft.scratch / "settling"
+    # Until phrases are chosen, the rows hold every run of three words, which is much of the text.
+    drops_unsettled = needs_settling and not options.keep_text
+    folders = work / "pieces" if drops_unsettled else draft.folder, draft.folder
+    term = RawMode("term", "numbered")
     if options.tensor == "messages":
-        modes = [term, RawMode("message", "index", length=len(kept))]
+        modes = [term, RawMode("message", "index", length=count)]
     else:
         modes = with_time([RawMode("sender", "sorted"), term], options.unit)
-    calls, bounds = [], kept.searchsorted(selection.firsts).tolist()
+    calls = [(wanted, modes, rules, *folders) for wanted in _tasks(selection, texts, options)]
+    scan, counts, contents, batches = Scan(modes), Counter[str](), [], []
+    facts = [rules.keeping, *(wanted.checksums for wanted, *_ in calls)]
+    reading = Stage("reading text", facts, [*SCAN_TYPES, Contents, Lists, Segment], executor)
+    for (wanted, *_), (scanned, more, kept, tallies) in zip(calls, reading.map(_count, calls), strict=True):
+        contents += [kept] if kept else []
+        scan.add(scanned)
+        counts.update(more)
+        end, terms = wanted.first + len(wanted.rows), next(iter(scanned.pieces), None)
+        batches.append(TextBatch(wanted.first, end, terms, tallies, is_settled))
+    if not scan.pieces:
+        raise InputError(f"no entries: none of the {count:,} messages has a word of its own")
+    if needs_settling:
+        layout = Layout(modes.index(term), "message")
+        scan.pieces, tokens = settle_terms(scan.pieces, layout, tokens, draft.folder, work, executor)
+    if drops_unsettled:
+        settled = iter(scan.pieces)
+        batches = [replace(one, terms=one.terms and next(settled), is_settled=True) for one in batches]
+    vocabulary = choose_terms([Corpus(scan.pieces, count)], modes.index(term), options, draft, executor)
+    scan.numbered = {modes.index(term): vocabulary.terms}
+    of_attachments = _attachment_facts(counts) if options.attachments else {"remarks": []}
+    summary = _summary(counts, count, vocabulary.dropped, rules.keeping)
+    summary |= of_attachments | {"remarks": summary["remarks"] + of_attachments["remarks"]}
+    return TermRows(scan, tokens, Contents.joined(contents) if contents else None, batches, summary)
+
+
+def _tasks(selection: Correspondence, texts: Texts, options: MailOptions) -> Iterator[_Wanted]:
+    kept = np.flatnonzero(selection.keep)
+    bounds, stored = kept.searchsorted(texts.firsts).tolist(), _stored_batches(texts.store)
+    firsts = np.array([batch.first for batch, *_ in stored], np.int64)
     for at in np.flatnonzero(np.diff(bounds)).tolist():
-        messages = kept[bounds[at] : bounds[at + 1]]
-        rows, others = messages - selection.firsts[at], dict[int, Coded]()
+        messages, others = kept[bounds[at] : bounds[at + 1]], dict[int, Coded]()
         if options.tensor == "messages":
             others[1] = np.arange(bounds[at], bounds[at + 1]), None
         else:
             others[0] = dictionary_of(selection.senders[messages], selection.people.labels)
         if options.unit:
             others[2] = selection.bins(messages, options.unit), None
-        wanted = _Wanted(parts[at], parsed[at].folder, rows, bounds[at], others)
-        calls.append((wanted, modes, tokens, options.keep, options.attachments, keeping, *folders))
-    scan, counts, contents = Scan(modes), Counter[str](), []
-    facts = [keeping, *(wanted.checksums for wanted, *_ in calls)]
-    reading = Stage("reading text", facts, [*SCAN_TYPES, Contents, Lists, Segment], executor)
-    for scanned, more, texts in reading.map(_count, calls):
-        contents += [texts] if texts else []
-        scan.add(scanned)
-        counts.update(more)
-    if not scan.pieces:
-        raise InputError(f"no entries: none of the {len(kept):,} messages has a word of its own")
-    if needs_settling:
-        layout = Layout(modes.index(term), "message")
-        scan.pieces, tokens = settle_terms(scan.pieces, layout, tokens, draft.folder, work, executor)
-    vocabulary = choose_terms([Corpus(scan.pieces, len(kept))], modes.index(term), options, draft, executor)
-    scan.numbered = {modes.index(term): vocabulary.terms}
-    of_attachments = _attachment_facts(counts) if options.attachments else {"remarks": []}
-    summary = _summary(counts, len(kept), vocabulary.dropped, keeping)
-    summary |= of_attachments | {"remarks": summary["remarks"] + of_attachments["remarks"]}
-    return scan, tokens, Contents.joined(contents) if contents else None, summary
+        numbers = np.full(len(messages), -1) if texts.numbers is None else texts.numbers[messages]
+        owners, places = firsts.searchsorted(numbers, "right") - 1, np.arange(len(messages), dtype=np.int32)
+        known = []
+        for owner in np.unique(owners[owners >= 0]):
+            batch, term_mode, contents = stored[int(owner)]
+            known.append(Known(batch, term_mode, contents, numbers[owners == owner], places[owners == owner]))
+        unread = places[numbers < 0]
+        load = texts.loader(messages[unread]) if texts.loader and len(unread) else None
+        yield _Wanted(messages - texts.firsts[at], bounds[at], others, known, unread, load)
+
+
+def _stored_batches(store: TensorData | None) -> Sequence[tuple[TextBatch, int, Contents | None]]:
+    if store is None:
+        return []
+    batches, term_mode = MessageIndex.of(store).batches, [mode.name for mode in store.modes].index("term")
+    contents = store.contents.split() if store.contents else [None] * len(batches)
+    return [(batch, term_mode, texts) for batch, texts in zip(batches, contents, strict=True)]
 
 
 def _keeping(options: MailOptions) -> Keeping:
@@ -121,65 +171,33 @@ def _keeping(options: MailOptions) -> Keeping:
 
 
 def _count(
-    wanted: _Wanted,
-    modes: list[RawMode],
-    tokens: TokenRecipe,
-    keep: Sequence[str],
-    with_attachments: bool,
-    keeping: Keeping,
-    rows_folder: Location,
-    folder: Location,
-) -> tuple[Scan, Counter[str], Contents | None]:
+    wanted: _Wanted, modes: list[RawMode], rules: TextRules, rows_folder: Location, folder: Location
+) -> tuple[Scan, Counter[str], Contents | None, Piece]:
     reuse_freed_memory()
-    details = read_details(wanted.details, wanted.rows)
-    digests = details["digest"].to_list()
-    found = read_part(wanted.part).by_digest(set(digests))
-    if not found.keys() >= set(digests):
-        raise InputError(f"{wanted.part[0].file} changed while it was being read")
-    messages = [found[digest] for digest in digests]
-    mails = parse_bodies(messages)
-    is_whole, tokeniser = keeping == "everything", Tokeniser(tokens, is_ingesting=True)
-    own, whole, passages, counts = own_words(
-        all_decoded(details["subject"]), texts_of(mails), keep, with_passages=is_whole
-    )
-    counts["undecodable"] = mails.count(None)
-    headed = None
-    if with_attachments:
-        attached, outcomes = attached_texts(messages, mails, keep)
-        counts.update({_ATTACHMENTS + reason: count for reason, count in outcomes.items()})
-        if is_whole:
-            whole, passages = whole + attached.whole, passages + attached.passages
-        elif keeping == "own words":
-            headed, _ = tokeniser.set_aside(as_arrow(own + attached.headed))
-        own += attached.own
-        del attached
-    del found, messages, mails
-    counted, links = tokeniser.set_aside(as_arrow(own))
-    contents = None
-    if keeping != "nothing":
-        # Without the others' passages go the links, since an address may be that of someone left out.
-        if is_whole:
-            kept = whole, pl.Series(links) + "\n" + passages
-        else:
-            kept = pl.Series(counted if headed is None else headed), passages
-        strings = (to_dictionary(as_arrow(texts)) for texts in kept)
-        contents = Contents.of(*strings).stored_in(folder, wanted.first)
-    del own, whole, passages
-    terms, spellings = tokeniser.count_and_spell(counted)
-    counts["worded"], scan = int(np.count_nonzero(np.bincount(terms.documents))), Scan(modes)
+    parts = [known.counted(rules.keeping) for known in wanted.known]
+    if wanted.load:
+        parts.append(count_messages(*wanted.load(), wanted.unread, rules))
+    terms, spellings, tallies, contents, _ = combined(parts)
+    del parts
+    scan, first = Scan(modes), wanted.first
     if len(terms.counts):
         coded = {at: (codes[terms.documents], labels) for at, (codes, labels) in wanted.others.items()}
         columns = [coded.get(at) or (terms.terms, to_dictionary(terms.labels)) for at in range(len(modes))]
         rows = coded_rows(columns, terms.counts)
         rows.dictionaries[SPELLINGS] = to_dictionary(spellings)
-        keep_rows(scan, rows_folder, str(wanted.first), rows, terms.documents + wanted.first)
-    return replace(scan, modes=()), counts, contents
+        keep_rows(scan, rows_folder, str(first), rows, terms.documents + first)
+    columns = [(tallies.documents + first, None), (tallies.terms, to_dictionary(tallies.labels))]
+    piece = Piece.write(folder, f"tallies-{first}", coded_rows(columns, tallies.counts), [])
+    totals = np.bincount(tallies.terms, tallies.counts).astype(np.int64).tolist()
+    counts = Counter(dict(zip(tallies.labels.to_pylist(), totals, strict=True)))
+    counts["worded"] = int(np.count_nonzero(np.bincount(terms.documents)))
+    return replace(scan, modes=()), counts, contents and contents.stored_in(folder, first), piece
 
 
 def _attachment_facts(counts: Counter[str]) -> dict[str, Any]:
     """Take the counts of attachments out of `counts`, and return them for the summary."""
-    names = sorted(name for name in counts if name.startswith(_ATTACHMENTS))
-    unread = Counter({name.removeprefix(_ATTACHMENTS): counts.pop(name) for name in names})
+    names = sorted(name for name in counts if name.startswith(ATTACHMENTS))
+    unread = Counter({name.removeprefix(ATTACHMENTS): counts.pop(name) for name in names})
     read = unread.pop("", 0)
     remark = f"{read:,} attachment(s) were read"
     if unread:
