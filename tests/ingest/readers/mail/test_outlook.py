@@ -63,7 +63,7 @@ def item(*recipients, **values):
 
 
 def parsed(one, directory=None):
-    return email.message_from_string(as_message(one, directory or {}).decode(), policy=email.policy.default)
+    return email.message_from_bytes(as_message(one, directory or {}), policy=email.policy.default)
 
 
 def test_real_files_give_their_known_senders_dates_and_text(samples, ingest):
@@ -180,3 +180,13 @@ def test_transport_headers_come_first_and_properties_cannot_add_fields():
 )
 def test_each_kind_of_body_is_read_in_its_code_page(body):
     assert parsed(item(**body)).get_content() == "Привет"
+
+
+def test_copies_without_an_id_may_be_wrapped_differently_and_no_text_ends_a_part(write, ingest):
+    bodies = ("a free\r\ntrial", "a free trial\r\n", "above\n--=_0_outlook--\nbelow")
+    items = [item(sender_address="ann@a.example", submit_time=13 * 10**16, body=body) for body in bodies]
+    for at, one in enumerate(items):
+        one.attachments = lambda: [(properties(filename="a.gif"), None)]
+        folder = write(f"in/{at}.eml", as_message(one, {})).parent
+    found = listed(ingest("mail", folder, tensor="messages"))
+    assert [(one["copies"], one["text"]) for one in found] == [(2, "a free\ntrial"), (1, bodies[2])]

@@ -33,6 +33,7 @@ _FIELD = re.compile(r"^([A-Za-z][!-9;-~]*):.*(?:\n[ \t].*)*", re.MULTILINE)
 _SMTP = re.compile(r"[^\s/<>@][^\s<>@]*@[^\s<>@]+")
 _LEAF_TYPE = re.compile(r"(?!multipart/|message/)[a-z]+/[\w.+-]+", re.ASCII)
 _ATTACHED_ITEM = 5
+_BOUNDARY_MARK = b"_outlook"
 
 
 class Person(NamedTuple):
@@ -142,7 +143,7 @@ def _content(item: Item, directory: Mapping[str, str], depth: int) -> bytes:
     body = _body(item.properties)
     if not (attachments := list(_attachments(item, directory, depth))):
         return body
-    boundary = b"=_%d_outlook" % depth
+    boundary = b"=_%d%b" % (depth, _BOUNDARY_MARK)
     parts = b"".join(b"\n--%b\n%b" % (boundary, part) for part in (body, *attachments))
     return b'Content-Type: multipart/mixed; boundary="%b"\n%b\n--%b--\n' % (boundary, parts, boundary)
 
@@ -150,11 +151,19 @@ def _content(item: Item, directory: Mapping[str, str], depth: int) -> bytes:
 def _body(properties: Properties) -> bytes:
     if not (text := properties.text(Tag.BODY)).strip():
         if (html := properties.html()).strip():
-            return _part("text/html; charset=utf-8", html)
+            return _text_part("html", html)
         if rtf := properties.data(Tag.COMPRESSED_RTF):
             # In mail a paragraph is a line, and quoted headers are known by their adjacent lines.
             text = read_rtf(compressed_rtf.decompress(rtf), properties.codec).text.replace("\n\n", "\n")
-    return _part("text/plain; charset=utf-8", text.encode())
+    return _text_part("plain", text.encode())
+
+
+def _text_part(subtype: str, data: bytes) -> bytes:
+    """Return the text unencoded if it can be, so that copies which are wrapped differently still match."""
+    kind = f"text/{subtype}; charset=utf-8"
+    if _BOUNDARY_MARK in data:
+        return _part(kind, data)
+    return f"Content-Type: {kind}\nContent-Transfer-Encoding: 8bit\n\n".encode() + data
 
 
 def _attachments(item: Item, directory: Mapping[str, str], depth: int) -> Iterator[bytes]:
