@@ -489,7 +489,7 @@ def ingest_text(
     """
 
 def ingest_mail(
-    files: _Path | Iterable[_Path], output: _Path, *,
+    files: _Path | Iterable[_Path] = (), output: _Path | None = None, *,
     tensor: Literal['graph', 'terms', 'messages'] = 'graph',
     by: Literal['hour', 'day', 'week', 'month', 'quarter', 'year'] | Literal['none'] = 'month',
     recipients: str | Literal['to', 'cc', 'bcc', 'reply'] | Iterable[Literal['to', 'cc', 'bcc', 'reply']] = ('to', 'cc', 'bcc'),
@@ -504,8 +504,9 @@ def ingest_mail(
     stop_list: _Path | None = None, stem: bool = True, phrases: bool = False,
     numbers_in_topics: bool = False, names: _Path | None = None, spacy: str | None = None,
     keep_text: bool = True, min_df: int = 1, max_df: float = 1.0, max_terms: int | None = None,
-    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
-    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+    append: bool = False, withdraw: str | _Path | Iterable[_Path] = (), overwrite: bool = False,
+    scheduler: str | Client | _Cluster | None = None, threads: int | None = None, workers: int | None = None,
+    dashboard: int | None = None, memory_limit: str | int | None = None,
 ) -> Tensor:
     r"""Read mailboxes: mbox, Maildir, single messages, and archives of those.
 
@@ -557,6 +558,8 @@ def ingest_mail(
         min_df: Drop terms that are in fewer documents.
         max_df: Drop terms that are in more documents: a share up to 1, or else a number.
         max_terms: Keep at most this many terms: those in the most documents.
+        append: Add the files to the output's sources. One that has changed replaces its rows.
+        withdraw: With append, take out the rows of the sources with this path, folder or pattern.
         overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.

@@ -133,6 +133,14 @@ def test_an_added_document_is_tokenised_as_the_others_were(store, files, tmp_pat
     np.testing.assert_allclose(added.factors[1], stored["factors"][1], atol=1e-9)
 
 
+def test_its_mail_must_be_ingested_again_for_an_append_or_another_tensor(store, tmp_path):
+    old = shutil.copytree(store("mail-messages"), tmp_path / "old")
+    with pytest.raises(tm.InputError, match="an earlier version made it"):
+        tm.ingest_mail(store("x").with_name("inbox.mbox"), old, tensor="messages", append=True)
+    with pytest.raises(tm.InputError, match="an earlier version made it"):
+        tm.ingest_mail(old, tmp_path / "graph")
+
+
 def test_a_collection_grows(store, files, tmp_path):
     grown = tm.add(store("collection"), [f"{HOME}/fr.jsonl"], tmp_path / "x.zarr", language_column="lang")
     assert len(grown.labels["document"]) == 32

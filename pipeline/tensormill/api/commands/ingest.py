@@ -120,8 +120,8 @@ def _read(
     if isinstance(options, IngestOptions):
         build.ingest(command.load(), files, options, recipe, draft, executor)
     else:
-        # The order of documents that arrive later depends on the folders that these were found in.
-        named = {"paths": paths} if isinstance(options, TextOptions) else {}
+        # The order of files that arrive later depends on the folders that these were found in.
+        named = {"paths": paths} if isinstance(options, TextOptions | MailOptions) else {}
         # So many files are documents or messages, each of which is read in one piece.
         with watching(files if len(files) <= _WATCHED_FILES else []) as draft.last_check:
             command.load()(files, options, recipe, draft, executor, **named)

@@ -1,11 +1,26 @@
 """The order of an append's files, where it decides the result: that of a fresh ingest of them all."""
 
+import glob
 import heapq
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from fsspec.utils import glob_translate
+
+from tensormill.spec.frames import GivenFrame
+from tensormill.store.location import Location
+
+
+def named_places(paths: Sequence[Any]) -> list[str]:
+    """Return the folders, each with a final slash, and the wildcards among the paths."""
+    places = (Location.of(path) for path in paths if not isinstance(path, GivenFrame))
+    return [
+        f"{str(place).rstrip('/')}/" if is_folder else str(place)
+        for place in places
+        if (is_folder := place.is_folder) or (glob.has_magic(place.path) and not place.exists())
+    ]
 
 
 def places_of(names: Sequence[str], places: Sequence[str]) -> dict[str, str]:

@@ -15,7 +15,7 @@ from tensormill.spec.options.base import (
     as_list,
     split_commas,
 )
-from tensormill.spec.options.ingest import Period, ReaderOptions, Weight
+from tensormill.spec.options.ingest import Period, SourceOptions, Weight
 from tensormill.spec.options.tokens import TokenOptions
 from tensormill.spec.period import period
 
@@ -39,7 +39,9 @@ _OF_GRAPHS_AND_TERMS = frozenset(
 )
 
 
-class MailOptions(TokenOptions, ReaderOptions):
+class MailOptions(TokenOptions, SourceOptions):
+    after_reading = _OF_GRAPHS_AND_TERMS - {"tensor"} | {"aliases", "merge_people", "keep_far_dates"}
+
     tensor: Annotated[Literal["graph", "terms", "messages"], AnyCase] = Field(
         "graph",
         description="What to make: graph is sender x recipient x time, terms is sender x term x time, "
@@ -96,13 +98,21 @@ class MailOptions(TokenOptions, ReaderOptions):
         return self.weight is None if self.balance is None else self.balance
 
     @property
+    def hides_people(self) -> bool:
+        return bool(self.exclude or self.people or self.domains or self.min_messages or self.min_sent)
+
+    @property
+    def has_filters(self) -> bool:
+        return bool(self.hides_people or self.exclude_lists or self.since or self.until)
+
+    @property
     def unit(self) -> CalendarUnit | None:
         return None if self.by == "none" or self.tensor == "messages" else self.by
 
     @classmethod
     def inherited(cls) -> list[str]:
         """Return the options that a tensor takes from the tensor of messages that it is made from."""
-        own = {*_OF_GRAPHS_AND_TERMS, *ReaderOptions.model_fields}
+        own = {*_OF_GRAPHS_AND_TERMS, *SourceOptions.model_fields}
         return [name for name in cls.model_fields if name not in own]
 
     def check_derivable(self, source: object, recipe: Mapping[str, Any]) -> None:
@@ -113,6 +123,8 @@ class MailOptions(TokenOptions, ReaderOptions):
             )
         if self.tensor == "messages":
             raise InputError(f"{source} is a tensor of messages already: set tensor to graph or terms")
+        if self.append:
+            raise InputError(f"append is for mailboxes: append those to {source}, and make this tensor again")
         if given := [name for name in self.inherited() if name in self.model_fields_set]:
             raise InputError(
                 f"{', '.join(given)} cannot be set for a tensor that is made from {source}, whose "

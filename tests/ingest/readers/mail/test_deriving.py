@@ -12,7 +12,7 @@ name = "messages"
 command = "ingest mail"
 input = "box"
 tensor = "messages"
-exclude = "cy@b.example"
+append = true
 output = "messages.zarr"
 
 [[steps]]
@@ -52,15 +52,11 @@ def test_the_command_line_and_its_refusals(write, tmp_path, monkeypatch, capsys)
     tm.ingest_mail(write("box", mbox(message(body="okapi\n"))), "m", tensor="messages")
     assert invoke(["ingest", "mail", "m", "-o", "g"]) == 0
     assert [found["text"] for found in tm.records("g", text=True)["messages"]] == ["okapi"]
-    with monkeypatch.context() as patch:
-        patch.setattr("tensormill.ingest.readers.mail.building.traits_of", lambda _: None)
-        tm.ingest_mail("box", "old", tensor="messages")
     refusals = {
         "m -o x --domains a.example": "domains cannot be set",
         "m -o x --tensor messages": "set tensor to graph or terms",
         "m -o m --overwrite": "is the output",
         "g -o x": "was not made by `ingest mail --tensor messages`",
-        "old -o x": "ingest its mailboxes again",
     }
     for arguments, expected in refusals.items():
         assert invoke(["ingest", "mail", *arguments.split()]) == 2
@@ -79,6 +75,6 @@ def test_a_job_makes_it_again_only_when_the_messages_change(write, tmp_path):
     assert statuses(dry_run=True) == ["would run"] * 2
     assert statuses() == ["done"] * 2
     assert statuses() == ["skipped"] * 2
-    write("box", mbox(sent.replace("bob@", "rob@")))  # The terms stay as they were.
+    write("box", mbox(sent, f"Bcc: rob@b.example\n{sent}"))  # The terms stay as they were.
     assert statuses() == ["done"] * 2
     assert "rob@b.example" in tm.open(tmp_path / "graph.zarr").labels[1]

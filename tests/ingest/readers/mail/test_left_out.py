@@ -68,6 +68,15 @@ def test_nothing_of_them_is_stored(tensor, options, reason, write, tmp_path, mon
         assert cells(x)[ANN, BOB, "2001-05"] == 0.5
 
 
+def test_nor_after_an_append_or_in_a_tensor_that_is_made_from_the_messages(write, tmp_path):
+    store, options = tmp_path / "x", {"tensor": "messages", "domains": "a.example", "append": True}
+    write("mail/zelda.eml", HERS)
+    tm.ingest_mail(write("mail/box", mbox(*KEPT[:3])).parent, store, **options)
+    assert tm.ingest_mail(write("new", mbox(*KEPT[3:], HERS)), store, **options).summary["rows_read"] == 8
+    tm.ingest_mail(store, tmp_path / "graph")
+    assert not traces(contents(store) + contents(tmp_path / "graph"))
+
+
 def test_nor_are_those_who_are_only_in_skipped_messages(write, tmp_path):
     late = HERS.replace("May 2001", "Jul 2001")
     tm.ingest_mail(write("box", mbox(*KEPT[1:], late)), tmp_path / "x", until="2001-06")

@@ -27,18 +27,18 @@ def of_messages(headers: Headers, boxes: pl.DataFrame) -> pl.DataFrame:
     return _first(pl.concat([boxes.filter(~is_from & is_addressed), _behind_relays(headers, stated), stated]))
 
 
-def personal_relays(boxes: pl.DataFrame, written_by: pl.DataFrame) -> dict[str, str]:
-    """Return the author for each From address that spells theirs, as ann=a.example@relay.example does.
+def personal_relays(boxes: pl.DataFrame, written_by: pl.DataFrame) -> pl.DataFrame:
+    """Return each `message` whose From, its `relay`, spells the author's `address`.
 
-    Replies go to such an address, so it is an alias.
+    So does ann=a.example@relay.example. Replies go to such an address, so it is an alias.
     """
     stated = _first(boxes.filter(header="from")).select("message", relay="address")
     pairs = written_by.join(stated, on="message").filter(pl.col("address") != pl.col("relay"))
-    return {
-        relay: address
-        for relay, address in pairs.select("relay", "address").unique().sort("address").iter_rows()
-        if "@" in address and all(part in relay.rpartition("@")[0] for part in address.split("@"))
-    }
+    is_spelt = [
+        "@" in address and all(part in relay.rpartition("@")[0] for part in address.split("@"))
+        for relay, address in pairs.select("relay", "address").iter_rows()
+    ]
+    return pairs.filter(pl.Series(is_spelt, dtype=pl.Boolean)).select("message", "relay", "address")
 
 
 def _first(boxes: pl.DataFrame) -> pl.DataFrame:

@@ -50,10 +50,14 @@ def build(
         recipe = recipe.updated(text=tokens, weight=options.weight or "none")
         after_reading()
         tensor = replace(assemble(scan, _rules(recipe.weight), recipe, draft, executor), contents=contents)
-    notes = {name: summary[name] + facts.get(name, []) for name in ("remarks", "warnings")}
     modes = _described(tensor.modes, selection, columns)
-    tensor = replace(tensor, modes=modes, summary=tensor.summary | summary | facts | notes)
+    tensor = replace(tensor, modes=modes, summary=tensor.summary | with_notes(summary, facts))
     return tensor, MessageIndex(columns, scan.pieces, traits_of(selection), batches)
+
+
+def with_notes(summary: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
+    """Return the summary with the facts, whose remarks and warnings follow its own."""
+    return summary | facts | {name: summary[name] + facts.get(name, []) for name in ("remarks", "warnings")}
 
 
 def _rules(weight: str, *same: tuple[str, str]) -> TableOptions:

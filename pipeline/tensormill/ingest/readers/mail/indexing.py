@@ -11,7 +11,7 @@ from tensormill.store.location import Location
 from tensormill.store.messages import GROUP, NO_DATE, Traits
 
 DETAILS = {"id": object, "subject": object, "file": object, "member": object}
-DETAILS |= {"start": np.int64, "size": np.int64, "digest": np.uint64}
+DETAILS |= {"start": np.int64, "size": np.int64, "digest": np.uint64, "content": np.uint64}
 Details = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 """Returns the `DETAILS` of the messages with these ascending numbers."""
 _CHUNK_MESSAGES = 1 << 14

@@ -3,8 +3,7 @@
 import itertools
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +12,8 @@ import xxhash
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.io.archives import Member, Unpacked, is_archive, unpack
-from tensormill.ingest.io.files import name_parts, reading, rereadable, stem_and_extension
-from tensormill.ingest.readers.mail.outlook import MailArchive, is_outlook
+from tensormill.ingest.io.files import name_parts, reading, rereadable, stem_and_extension, was_pipe
+from tensormill.ingest.readers.mail.outlook import MailArchive, is_lasting, is_outlook
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 from tensormill.store.scratch import temporary_folder
@@ -22,6 +21,8 @@ from tensormill.store.scratch import temporary_folder
 PART_BYTES = 16 << 20
 PART_FILES = 4096
 MAX_MESSAGE_BYTES = 256 << 20
+NO_CHECKSUM = 0
+"""That of a file which an append must read, whether or not it has changed."""
 _TITLE_BYTES = 1 << 10
 _CACHED_BYTES = 1 << 20
 _LOOKAHEAD = 1 << 16
@@ -47,6 +48,7 @@ _SEPARATOR, *_RARER_SEPARATORS = (
 _LEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
 _ONE_MESSAGE = re.compile(rb"(?:(?P<length>\d{1,18}) *\n|>?From [^\n]*\n)?(?=" + _FIELD + b")")
 """The start of a file with one message. Apple Mail puts a length first."""
+_EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
 _MAILDIR_FLAGS = re.compile("[:!;]2,")
 """Where a filesystem forbids the colon, another mark stands for it."""
 
@@ -59,9 +61,11 @@ class Stretch(NamedTuple):
     member: Member
     first: int
     end: int
+    ordinal: int = 0
+    """The member's place in its archive, where names may recur."""
 
     def read(self, start: int, end: int) -> bytes:
-        end = min(end, self.member.size)
+        start, end = min(start, self.member.size), min(end, self.member.size)
         with reading(self.plain):
             data = self.plain.read(self.member.start + start, self.member.start + end)
         if len(data) != end - start:
@@ -69,42 +73,87 @@ class Stretch(NamedTuple):
         return data
 
 
-def open_files(
-    files: Sequence[Location], scratch: Location, executor: Executor | None
-) -> tuple[list[Stretch], Counter[str]]:
-    """Return each file or member as one stretch, and the number left out. Packed files go to `scratch`."""
+class Fault(NamedTuple):
+    """Some of a file's members, or of its messages, that are not read."""
+
+    file: str
+    reason: str
+    times: int = 1
+    of_messages: bool = False
+
+
+class Opened(NamedTuple):
+    wholes: list[Stretch]
+    """Each file or member."""
+    faults: list[Fault]
+    checksums: dict[str, int]
+    """Of the packed files and the pipes. Those of other files are found as they are read."""
+
+
+def open_files(files: Sequence[Location], scratch: Location, executor: Executor | None) -> Opened:
+    """Return the files and their members as stretches. Packed files go to `scratch`."""
     files = [rereadable(file, scratch / f"pipe-{number}") for number, file in enumerate(files)]
     if executor:
         executor.check_sees(files)
     packed = [number for number, file in enumerate(files) if is_packed(file)]
-    calls = [(files[number], scratch / str(number), MailArchive) for number in packed]
-    results = executor.map(unpack, calls, "unpacking") if executor else itertools.starmap(unpack, calls)
-    unpacked = dict(zip(packed, results, strict=True))
-    stretches, skipped = [], Counter[str]()
+    calls = [(files[number], scratch / str(number), bool(executor)) for number in packed]
+    results = executor.map(_unpacked, calls, "unpacking") if executor else itertools.starmap(_unpacked, calls)
+    unpacked, opened = dict(zip(packed, results, strict=True)), Opened([], [], {})
     for number, file in enumerate(files):
-        with reading(file):
-            held = unpacked.get(number) or Unpacked(file, [Member("", 0, file.size)], Counter())
-        skipped += held.skipped
-        stretches += [Stretch(str(file), held.plain, member, 0, member.size) for member in held.members]
-    return stretches, skipped
+        name = str(file)
+        if number in unpacked:
+            opened.checksums[name], held = unpacked[number]
+            opened.faults.extend(Fault(name, *skipped) for skipped in held.skipped.items())
+            if not all(map(is_lasting, held.skipped)):
+                opened.checksums[name] = NO_CHECKSUM
+            plain, members = held.plain, held.members
+        else:
+            with reading(file):
+                plain, members = file, [Member("", 0, file.size)]
+        if was_pipe(file):
+            opened.checksums[name] = NO_CHECKSUM
+        opened.wholes.extend(Stretch(name, plain, one, 0, one.size, at) for at, one in enumerate(members))
+    return opened
+
+
+def _unpacked(file: Location, spare: Location, with_checksum: bool) -> tuple[int, Unpacked]:
+    # The checksum comes first, so that a file that changes meanwhile is seen to have changed the next time.
+    return checksum_of(file) if with_checksum else NO_CHECKSUM, unpack(file, spare, MailArchive)
+
+
+def checksum_of(file: Location) -> int:
+    digest = xxhash.xxh3_64()
+    # fsspec takes longer to open a message than it takes to read one.
+    with reading(file), open(file.path, "rb", buffering=0) if file.is_local else file.open() as stream:
+        while block := stream.read(_CACHED_BYTES):
+            digest.update(block)
+    return digest.intdigest()
 
 
 def is_packed(file: Location) -> bool:
-    return is_archive(file.name) or is_outlook(file.name) or bool(name_parts(file)[2])
+    if not _EXTENSION.search(name := file.name):
+        return False
+    return is_archive(name) or is_outlook(name) or bool(name_parts(file)[2])
 
 
-def in_parts(wholes: Sequence[Stretch], skipped: Counter[str]) -> list[list[Stretch]]:
-    """Return what each task reads: a range of a large file, or many small files."""
-    folders = [posixpath.split(posixpath.dirname(_path(whole))) for whole in wholes]
-    maildirs = {parent for parent, name in folders if name in ("cur", "new")}
+def in_parts(
+    wholes: Sequence[Stretch], faults: list[Fault], beside: Iterable[str] = ()
+) -> list[list[Stretch]]:
+    """Return what each task reads: a range of a large file, or many small files.
+
+    The paths `beside` them are not read, but may show that a folder is a Maildir.
+    """
+    folders = [_path(whole).rpartition("/")[0] for whole in wholes]
+    distinct = map(posixpath.split, {*folders, *(path.rpartition("/")[0] for path in beside)})
+    undelivered = {posixpath.join(parent, "tmp") for parent, name in distinct if name in ("cur", "new")}
     parts: list[list[Stretch]] = []
     room = 0
-    for whole, (parent, name) in zip(wholes, folders, strict=True):
-        if name == "tmp" and parent in maildirs:
-            skipped["undelivered, in a Maildir's tmp"] += 1
+    for whole, folder in zip(wholes, folders, strict=True):
+        if folder in undelivered:
+            faults.append(Fault(whole.file, "undelivered, in a Maildir's tmp"))
             continue
         if not whole.end:
-            skipped["empty"] += 1
+            faults.append(Fault(whole.file, "empty"))
         for first in range(0, whole.end, PART_BYTES):
             size = min(PART_BYTES, whole.end - first)
             if size > room or len(parts[-1]) == PART_FILES:
@@ -113,6 +162,13 @@ def in_parts(wholes: Sequence[Stretch], skipped: Counter[str]) -> list[list[Stre
             parts[-1].append(whole._replace(first=first, end=first + size))
             room -= size
     return parts
+
+
+def cut_messages(sizes: np.ndarray, is_alone: np.ndarray) -> np.ndarray:
+    """Return the first message of each task, and then their number."""
+    weights = np.maximum(sizes, is_alone * (PART_BYTES // PART_FILES))
+    tasks = (np.cumsum(weights) - weights) // PART_BYTES
+    return np.append(np.flatnonzero(np.diff(tasks, prepend=-1)), len(sizes))
 
 
 def _path(stretch: Stretch) -> str:
@@ -130,8 +186,14 @@ class Messages:
     """Where each message begins and ends in `data`."""
     is_alone: np.ndarray
     """Whether it is a whole file, which may yet prove to be something else."""
-    skipped_files: Counter[str]
-    oversized: int
+    faults: list[Fault]
+    checksums: dict[str, int]
+    """Of the files that were read whole."""
+
+    def only(self, rows: np.ndarray) -> "Messages":
+        columns = (self.stretches, self.offsets, self.starts, self.ends, self.is_alone)
+        stretches, offsets, starts, ends, is_alone = (column[rows] for column in columns)
+        return Messages(self.data, stretches, offsets, starts, ends, is_alone, [], {})
 
     def digests(self) -> np.ndarray:
         ranges = map(memoryview(self.data).__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
@@ -143,10 +205,12 @@ class Messages:
 
 
 def read_part(part: Sequence[Stretch]) -> Messages:
-    blocks, rows, filled, skipped, oversized = [], [], 0, Counter[str](), 0
+    blocks, rows, filled, faults, checksums = [], [], 0, [], {}
     for number, stretch in enumerate(part):
         base = max(0, stretch.first - 1)
         data = stretch.read(base, stretch.end + _LOOKAHEAD)
+        if not (stretch.first or stretch.member.name) and stretch.end == stretch.member.size:
+            checksums[stretch.file] = xxhash.xxh3_64_intdigest(data)
         head = stretch.read(0, _LOOKAHEAD) if stretch.first else data[:_LOOKAHEAD]
         lead = _LEAD.match(head).end()  # type: ignore[union-attr]
         if separator := _separator_of(head, lead, _path(stretch)):
@@ -156,10 +220,11 @@ def read_part(part: Sequence[Stretch]) -> Messages:
         elif not stretch.first and (match := _ONE_MESSAGE.match(head, lead)):
             spans = [(match.end(), _end_of_only_message(stretch, match))]
         else:
-            skipped["not mail"] += not stretch.first
+            if not stretch.first:
+                faults.append(Fault(stretch.file, "not mail"))
             continue
         if spans and spans[-1][1] - spans[-1][0] > MAX_MESSAGE_BYTES:
-            oversized += 1
+            faults.append(Fault(stretch.file, f"larger than {MAX_MESSAGE_BYTES >> 20} MiB", of_messages=True))
             spans.pop()
         if spans:
             if spans[-1][1] > base + len(data):
@@ -169,7 +234,7 @@ def read_part(part: Sequence[Stretch]) -> Messages:
             blocks.append(data)
             filled += len(data)
     stretches, offsets, starts, ends, alone = np.array(rows, np.int64).reshape(-1, 5).T.copy()
-    return Messages(b"".join(blocks), stretches, offsets, starts, ends, alone > 0, +skipped, oversized)
+    return Messages(b"".join(blocks), stretches, offsets, starts, ends, alone > 0, faults, checksums)
 
 
 def _end_of_only_message(stretch: Stretch, opening: re.Match[bytes]) -> int:
@@ -227,13 +292,31 @@ def _split(stretch: Stretch, data: bytes, separator: re.Pattern[bytes], lead: in
     return [(base + data.index(b"\n", at) + 1, end) for at, end in zip(begins, ends, strict=True)]
 
 
+def read_messages(wholes: Sequence[Stretch], places: np.ndarray) -> list[bytes]:
+    """Return the messages whose rows in `places` are (one of the `wholes`, start, size, digest)."""
+    messages: list[bytes] = []
+    for (number, _), neighbours in itertools.groupby(
+        places.tolist(), lambda row: (row[0], row[1] // PART_BYTES)
+    ):
+        whole, rows = wholes[number], list(neighbours)
+        first = min(start for _, start, _, _ in rows)
+        data = whole.read(first, max(start + size for _, start, size, _ in rows))
+        for _, start, size, digest in rows:
+            messages.append(data[start - first : start - first + size])
+            if xxhash.xxh3_64_intdigest(messages[-1]) != digest:
+                raise InputError(
+                    f"{whole.file} has changed since its headers were read; give it and run this again"
+                )
+    return messages
+
+
 def find_messages(mailboxes: Sequence[Location], digests: set[int]) -> dict[int, bytes]:
     """Return the messages that have these `digests`, reading no further than the last of them."""
     found: dict[int, bytes] = {}
     if not digests:
         return found
     with temporary_folder() as scratch:
-        for part in in_parts(*open_files(mailboxes, scratch, None)):
+        for part in in_parts(open_files(mailboxes, scratch, None).wholes, []):
             found |= read_part(part).by_digest(digests)
             if len(found) == len(digests):
                 break

@@ -11,7 +11,7 @@ import polars as pl
 from tensormill.ingest.readers.mail.addresses import GARBLED_AT
 from tensormill.ingest.readers.mail.authors import VIA
 from tensormill.ingest.readers.mail.charsets import all_decoded
-from tensormill.ingest.readers.mail.parsing import Parsed
+from tensormill.ingest.readers.mail.gathering import Parsed
 from tensormill.ingest.readers.mail.robots import is_impersonal
 from tensormill.ingest.readers.mail.surnames import COMMON, OFTEN_FIRST
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import Any
 
+from tensormill.ingest.formats.documents import isolation
 from tensormill.ingest.formats.documents.extracted import UnreadableError
 from tensormill.ingest.formats.documents.isolation import call_in_child
 from tensormill.ingest.io.archives import Archive
@@ -24,6 +25,11 @@ _ITEMS_AT_ONCE = 256
 
 def is_outlook(name: str) -> bool:
     return f".{stem_and_extension(name)[1]}" in _EXTENSIONS
+
+
+def is_lasting(reason: str) -> bool:
+    """Return whether what was skipped for this reason would be skipped again."""
+    return reason != NEEDS_EXTRA and isolation.is_lasting(reason.rpartition(": ")[2])
 
 
 class MailArchive(Archive):

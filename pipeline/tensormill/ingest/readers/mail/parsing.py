@@ -1,8 +1,7 @@
-"""The first pass: a task reads its messages' headers, keeps them in scratch, and reports what links them."""
+"""The first pass: a task reads its messages' headers, apart from those that a store has already."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,8 @@ from tensormill.ingest.readers.mail import authors
 from tensormill.ingest.readers.mail.addresses import folded, parse_addresses
 from tensormill.ingest.readers.mail.dates import is_possible, parse_dates
 from tensormill.ingest.readers.mail.headers import MAX_FIELD_BYTES, Headers, message_ids
-from tensormill.ingest.readers.mail.mailboxes import MAX_MESSAGE_BYTES, Messages, Stretch, read_part
+from tensormill.ingest.readers.mail.mailboxes import Fault, Messages, Stretch, read_part
+from tensormill.ingest.readers.mail.packed_tables import Packed, pack
 from tensormill.store.location import Location
 
 _UNSTABLE = b" \t\r\n>"
@@ -22,103 +22,95 @@ _RECIPIENTS = ("to", "cc", "bcc")
 _OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
 _OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
 _FIELDS = (*_OF_MAIL, *_OF_LISTS, "list-id", "in-reply-to", "references", *authors.AUTHOR_FIELDS)
-_PLACE = ("stretch", "start", "size", "digest")
+SENDER, RECIPIENT, RELAY, LIST = range(4)
+"""The roles of an address in a message. A relay has its author's address for a name."""
+HEADERS = {
+    "messages": pl.Schema(
+        {"subject": pl.String(), "label": pl.String(), "date": pl.Int64(), "is_redated": pl.Boolean()}
+        | dict.fromkeys(("id", "parent", "content"), pl.UInt64())
+    ),
+    "boxes": pl.Schema(
+        {"message": pl.Int64(), "role": pl.Int8(), "address": pl.String(), "name": pl.String()}
+    ),
+}
+"""All that is used of the headers. `label` is the Message-ID, and `id`, `parent` and `content` are hashes."""
 
 
-@dataclass(frozen=True)
-class Parsed:
-    """Senders and recipients are positions in `addresses`."""
-
-    folder: Location
-    """The folder with the details and the recipients of the messages, so that the caller need not."""
-    links: pl.DataFrame
-    """Per message: `sender`, `date`, `is_redated`, and the hashes `id`, `parent` and `content`."""
-    pairs: int
-    """The length of `addressed`."""
-    shared: list[int]
-    """The stretches of files that may hold many messages."""
-    addresses: pl.Series
-    names: pl.DataFrame
-    """How often each `address` has each `name`, as `sent` and as `seen`."""
-    relays: dict[str, str]
-    """The author whom each of these addresses stands for."""
-    lists: set[str]
-    skipped: Counter[str]
-    skipped_files: Counter[str]
-
-    def addressed(self) -> np.ndarray:
-        """Return a row of messages, and one of their recipients."""
-        return np.frombuffer((self.folder / "addressed").read(), np.uint32).reshape(2, -1)
+class Found(NamedTuple):
+    places: pl.DataFrame
+    """Per message: its `stretch`, `start`, `size` and `digest`, and whether it `is_alone` and `is_new`."""
+    headers: Packed | None
+    """Of the new ones."""
+    faults: list[Fault]
+    checksums: dict[str, int]
 
 
-def parse_part(part: Sequence[Stretch], recipients: Sequence[str], folder: Location) -> Parsed:
+def parse_keys(digests: np.ndarray, is_alone: np.ndarray) -> np.ndarray:
+    """Return what decides how a message is parsed. As a file of its own, it needs more fields to be mail."""
+    return np.asarray(digests ^ is_alone)
+
+
+def parse_part(
+    part: Sequence[Stretch], recipients: Sequence[str], known: np.ndarray, folder: Location, group: str
+) -> Found:
+    """Find the messages, and parse those whose `parse_keys` are not among the sorted `known` ones."""
     reuse_freed_memory()
     messages = read_part(part)
-    headers = Headers(messages, _FIELDS)
-    is_other = messages.is_alone & (headers.count(_OF_MAIL) < 2)
-    is_oversized = headers.oversized() & ~is_other
-    keep = ~(is_other | is_oversized)
+    digests = messages.digests()
+    keys = parse_keys(digests, messages.is_alone)
+    is_new = known.searchsorted(keys) == known.searchsorted(keys, "right")
+    is_mail, faults, packed = ~is_new, messages.faults, None
+    if is_new.any():
+        new = messages.only(is_new)
+        headers = Headers(new, _FIELDS)
+        is_other = new.is_alone & (headers.count(_OF_MAIL) < 2)
+        is_oversized = headers.oversized() & ~is_other
+        faults += [Fault(part[at].file, "not mail") for at in new.stretches[is_other]]
+        reason = f"a header field over {MAX_FIELD_BYTES >> 20} MiB"
+        faults += [Fault(part[at].file, reason, of_messages=True) for at in new.stretches[is_oversized]]
+        is_mail[is_new] = keep = ~(is_other | is_oversized)
+        if keep.any():
+            packed = pack(_tables(new, digests[is_new], headers, recipients, keep), HEADERS, folder, group)
+    places = {
+        "stretch": messages.stretches,
+        "start": messages.offsets,
+        "size": messages.ends - messages.starts,
+        "digest": digests,
+        "is_alone": messages.is_alone,
+        "is_new": is_new,
+    }
+    return Found(pl.DataFrame(places).filter(is_mail), packed, faults, messages.checksums)
 
-    boxes, relays = _mailboxes(headers, [name for name in recipients if name in _RECIPIENTS], keep)
-    addresses = boxes["address"].unique().sort()
-    boxes = boxes.join(addresses.to_frame().with_row_index("code"), on="address", maintain_order="left")
-    senders = boxes.filter("sent").select("message", "address", sender="code")
-    addressed = boxes.filter(~pl.col("sent"))
-    pairs = np.stack([(np.cumsum(keep) - 1)[addressed["message"].to_numpy()], addressed["code"].to_numpy()])
+
+def _tables(
+    messages: Messages, digests: np.ndarray, headers: Headers, recipients: Sequence[str], keep: np.ndarray
+) -> dict[str, pl.DataFrame]:
+    """Return the `HEADERS` of the messages to `keep`."""
+    fields = [*authors.SENDER_FIELDS, *(name for name in recipients if name in _RECIPIENTS)]
+    stated = parse_addresses(headers.every(fields, keep))
+    is_sender = stated["header"].is_in(authors.SENDER_FIELDS)
+    senders = authors.of_messages(headers, stated.filter(is_sender))
+    relays = authors.personal_relays(stated.filter(is_sender), senders)
+    by_role = {
+        SENDER: senders,
+        RECIPIENT: stated.filter(~is_sender),
+        RELAY: relays.select("message", address="relay", name="address"),
+        LIST: _lists(headers, keep),
+    }
+    boxes = pl.concat(one.select("message", "address", "name", role=role) for role, one in by_role.items())
     # Archives of lists drop To and Cc, so there the author who is answered stands for them.
     replies = (headers.count(_RECIPIENTS) == 0) | ("reply" in recipients)
     table = (
         _columns(messages, headers, replies)
+        .with_columns(digest=digests)
         .join(senders, on="message", how="left", maintain_order="left")
         .filter(keep)
     )
-    details = table.select("subject", pl.coalesce("id", pl.format("#{}", "digest")), *_PLACE)
-    (folder / "details").write(details.write_ipc(None).getvalue())
-    (folder / "addressed").write(pairs.astype(np.uint32).tobytes())
-    names = boxes.filter(pl.col("name") != "").group_by("address", "name").agg(pl.sum("sent"), seen=pl.len())
-    skipped = {
-        f"larger than {MAX_MESSAGE_BYTES >> 20} MiB": messages.oversized,
-        f"a header field over {MAX_FIELD_BYTES >> 20} MiB": int(is_oversized.sum()),
+    label = pl.coalesce("id", pl.format("#{}", "digest"))
+    return {
+        "messages": _links(table).hstack(table.select("subject", label=label)),
+        "boxes": boxes.with_columns(message=(np.cumsum(keep) - 1)[boxes["message"].to_numpy()]),
     }
-    skipped_files = messages.skipped_files + Counter({"not mail": int(is_other.sum())})
-    of_mboxes = set(messages.stretches[~messages.is_alone].tolist())
-    return Parsed(
-        folder,
-        _links(table),
-        len(addressed),
-        [at for at, stretch in enumerate(part) if stretch.member.name or at in of_mboxes],
-        _compact(addresses.to_frame()).to_series(),
-        _compact(names),
-        relays,
-        _lists(headers),
-        +Counter(skipped),
-        skipped_files,
-    )
-
-
-def read_details(folder: Location, rows: np.ndarray) -> pl.DataFrame:
-    """Return the `subject` and `id` of these messages of a part, as text, and their places."""
-    return pl.read_ipc((folder / "details").read())[rows]
-
-
-def remove_details(folders: Sequence[Location]) -> None:
-    folders[0].remove_files((folder / "details").path for folder in folders)
-
-
-def _compact(table: pl.DataFrame) -> pl.DataFrame:
-    """Copy a table. Polars' strings are views, which would keep all the headers behind them in memory."""
-    return pl.DataFrame(table.to_dict(as_series=False), table.schema)
-
-
-def _mailboxes(
-    headers: Headers, recipients: Sequence[str], keep: np.ndarray
-) -> tuple[pl.DataFrame, dict[str, str]]:
-    """Return each message's author, which is `sent`, and then its recipients; and the authors' relays."""
-    boxes = parse_addresses(headers.every([*authors.SENDER_FIELDS, *recipients], keep))
-    is_sender = boxes["header"].is_in(authors.SENDER_FIELDS)
-    senders = authors.of_messages(headers, stated := boxes.filter(is_sender))
-    addressed = boxes.filter(~is_sender).drop("header").with_columns(sent=False)
-    return pl.concat([senders.with_columns(sent=True), addressed]), authors.personal_relays(stated, senders)
 
 
 def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.DataFrame:
@@ -137,10 +129,6 @@ def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.Da
             "answered": message_ids(headers.first("in-reply-to", replies)),
             "referred": message_ids(headers.first("references", replies), last=True),
             "body": np.fromiter(digests, np.uint64, len(stated)),
-            "stretch": messages.stretches,
-            "start": messages.offsets,
-            "size": messages.ends - messages.starts,
-            "digest": messages.digests(),
         }
     )
 
@@ -149,7 +137,6 @@ def _links(table: pl.DataFrame) -> pl.DataFrame:
     date = pl.coalesce(pl.when(is_possible(pl.col("received"))).then("received"), "stated")
     subject = pl.col("subject").str.replace_all(r"[ \t]", "")
     links = table.select(
-        "sender",
         "id",
         date=date,
         is_redated=date.ne_missing(pl.col("stated")),
@@ -166,9 +153,12 @@ def _hashed(texts: pl.Series) -> pl.Series:
     return pl.Series(texts.name, np.fromiter(hashes, np.uint64, len(texts))).set(texts.is_null(), None)
 
 
-def _lists(headers: Headers) -> set[str]:
-    """Return the addresses of mailing lists. A list's id is usually its address, with a dot for the @."""
-    posts = headers.every(_OF_LISTS)["value"].unique().str.extract(authors.LIST_ADDRESS)
-    ids = headers.every(["list-id"])["value"].unique().str.extract(r"([^ <>]+)>?$")
-    found = pl.concat([posts, ids.str.replace(".", "@", literal=True)]).drop_nulls()
-    return set(folded(found))
+def _lists(headers: Headers, keep: np.ndarray) -> pl.DataFrame:
+    """Return the lists that each message names. A list's id is usually its address, with a dot for the @."""
+    value = pl.col("value")
+    of_id = value.str.extract(r"([^ <>]+)>?$").str.replace(".", "@", literal=True)
+    address = pl.when(header="list-id").then(of_id).otherwise(value.str.extract(authors.LIST_ADDRESS))
+    fields = headers.every([*_OF_LISTS, "list-id"], keep)
+    named = fields.select("header", "value").unique().with_columns(address=address).drop_nulls()
+    named = named.with_columns(address=folded(named["address"]), name=pl.lit(""))
+    return fields.join(named, on=["header", "value"], maintain_order="left")

@@ -13,8 +13,8 @@ from tensormill.ingest.io.files import opened
 from tensormill.ingest.readers.mail.addresses import GARBLED_AT, as_written, folded, with_at_signs
 from tensormill.ingest.readers.mail.authors import VIA
 from tensormill.ingest.readers.mail.charsets import all_decoded
+from tensormill.ingest.readers.mail.gathering import Parsed
 from tensormill.ingest.readers.mail.merging import same_people
-from tensormill.ingest.readers.mail.parsing import Parsed
 from tensormill.ingest.readers.mail.robots import is_robot
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions

@@ -1,6 +1,7 @@
 """The steps of `ingest mail`: parse, select, index, make rows, and assemble those as any table's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,13 +11,18 @@ import polars as pl
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.resources import return_freed_memory
 from tensormill.ingest.append.inputs import copies_in
+from tensormill.ingest.append.ordering import named_places
 from tensormill.ingest.io.memory import limit_tasks
-from tensormill.ingest.readers.mail.building import build
+from tensormill.ingest.readers.mail.appending import Append, to_keep
+from tensormill.ingest.readers.mail.building import build, with_notes
 from tensormill.ingest.readers.mail.charsets import all_decoded
+from tensormill.ingest.readers.mail.gathering import Parsed, gather, read_details, remove_details
 from tensormill.ingest.readers.mail.indexing import write_index
-from tensormill.ingest.readers.mail.mailboxes import Stretch, in_parts, open_files, read_part
-from tensormill.ingest.readers.mail.parsing import Parsed, parse_part, read_details, remove_details
+from tensormill.ingest.readers.mail.ledger import Ledger, headers_group
+from tensormill.ingest.readers.mail.loading import Loader
+from tensormill.ingest.readers.mail.mailboxes import cut_messages, open_files
 from tensormill.ingest.readers.mail.people import People, Roster
+from tensormill.ingest.readers.mail.scanning import changed_files, scan
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.mail.summary import no_entries, summary_of
 from tensormill.ingest.readers.text.token_recipe import token_recipe
@@ -29,41 +35,94 @@ from tensormill.store.tensors import commit_tensor
 
 
 def read(
-    files: Sequence[Location], options: MailOptions, recipe: Recipe, draft: Draft, executor: Executor
+    files: Sequence[Location],
+    options: MailOptions,
+    recipe: Recipe,
+    draft: Draft,
+    executor: Executor,
+    paths: Sequence[Any] = (),
 ) -> None:
+    """Commit the tensor of the `files`, which were found by the `paths`."""
     limit_tasks(executor, 3)
     roster = Roster.read(options)
     tokens = None if options.tensor == "graph" else token_recipe(options, draft.scratch / "lists")
-    wholes, unread = open_files(files, copies_in(draft), executor)
-    parts = in_parts(wholes, unread)
-    calls = [(part, options.recipients, draft.scratch / f"parsed-{at}") for at, part in enumerate(parts)]
-    parsed = executor.map(parse_part, calls, "reading")
-    return_freed_memory()
-    unread = sum((part.skipped_files for part in parsed), unread)
-    if not any(len(part.addresses) or part.skipped for part in parsed):
-        nothing = no_entries(files, "no message with an address was found", unread)
-        hint = "convert UTF-16 or lines that end in a bare CR first"
-        raise InputError(f"{nothing}; {hint}") if "not mail" in unread else nothing
-    selection = Selection(parsed, People(parsed, roster, options), options)
-    if not selection.keep.any():
-        raise no_entries(files, f"all {selection.read:,} messages were skipped", selection.skipped)
+    append = Append(list(files), named_places(paths), options, draft.root)
+    if options.append and draft.number > 1:
+        append.open(recipe)
+    append.withdraw()
 
-    columns = write_index(selection, partial(_details, selection, parts, parsed), draft.folder)
+    changed, new_headers = changed_files(append.files, append.earlier, executor), draft.scratch / "headers"
+    opened = open_files(changed, copies_in(draft), executor)
+    ledger = scan(list(map(str, changed)), opened, append.earlier, options.recipients, new_headers, executor)
+    newly_parsed = int(ledger.firsts[-1] - append.earlier.firsts[-1])
+    ledger, parsed = _gathered(append.joined(ledger), options, draft, executor)
+    new_headers.remove()
+    return_freed_memory()
+    lost = append.lost(np.concatenate([np.zeros(0, np.uint64), *(part.links["content"] for part in parsed)]))
+    selection = _selected(ledger, parsed, roster, options, ledger.names or [draft.root])
+
+    columns = write_index(selection, partial(_details, selection, ledger, parsed), draft.folder)
     texts = None
     if tokens is not None:
         from tensormill.ingest.readers.mail.terms import Texts
 
-        def loader(messages: np.ndarray) -> Any:
-            at = selection.firsts.searchsorted(messages[0], "right") - 1
-            return partial(_load, parts[at], parsed[at].folder, messages - selection.firsts[at])
-
-        texts = Texts(tokens, selection.firsts, loader)
-    summary, clear = summary_of(selection, len(wholes), unread), partial(_remove_mail, parsed, draft)
+        numbers = append.counted(ledger.messages["digest"].to_numpy(), tokens)
+        loader = Loader(ledger.messages, opened.wholes, parsed, selection.firsts)
+        if append.store:
+            needed = selection.keep if numbers is None else selection.keep & (numbers < 0)
+            loader.open_others(needed, append, copies_in(draft) / "again", executor)
+        texts = Texts(tokens, selection.firsts, loader, None if numbers is None else append.store, numbers)
+    summary = summary_of(selection, int(ledger.files["members"].sum()), ledger.counted(of_messages=False))
+    clear = partial(_remove_mail, parsed, draft)
     tensor, index = build(selection, columns, texts, summary, options, recipe, draft, executor, clear)
+    if options.append:
+        tensor = replace(
+            tensor, summary=with_notes(tensor.summary, append.changes(selection, lost, newly_parsed))
+        )
+
     # A Maildir's files are too many for a manifest, and the index names them.
-    mailboxes = {part[at].file for part, result in zip(parts, parsed, strict=True) for at in result.shared}
-    sources = index.description() | {"files": [{"name": name} for name in sorted(mailboxes)]}
-    commit_tensor(draft, tensor, sources, index.arrays)
+    shared = ledger.messages.filter(~pl.col("is_alone") | (pl.col("member") != ""))["file"].unique().sort()
+    described, arrays = to_keep(ledger, selection.keep, options).write(draft.folder)
+    sources = index.description() | {"files": [{"name": name} for name in shared], "ledger": described}
+    commit_tensor(draft, tensor, sources, [*index.arrays, *arrays])
+
+
+def _gathered(
+    ledger: Ledger, options: MailOptions, draft: Draft, executor: Executor
+) -> tuple[Ledger, list[Parsed]]:
+    """Cut the messages into parts, which are the same after an append as after a fresh ingest."""
+    if ledger.messages.is_empty():
+        return ledger, []
+    cuts = cut_messages(ledger.messages["size"].to_numpy(), ledger.messages["is_alone"].to_numpy())
+    calls = [
+        (
+            shares,
+            draft.scratch / f"parsed-{at}",
+            None if options.has_filters else (draft.folder, headers_group(at)),
+        )
+        for at, shares in enumerate(ledger.shares(cuts))
+    ]
+    parsed = executor.map(gather, calls, "linking")
+    messages = ledger.messages.with_columns(record=pl.int_range(pl.len()))
+    return replace(
+        ledger, messages=messages, headers=[part.headers for part in parsed if part.headers]
+    ), parsed
+
+
+def _selected(
+    ledger: Ledger, parsed: Sequence[Parsed], roster: Roster, options: MailOptions, files: Sequence[object]
+) -> Selection:
+    skipped, unread = ledger.counted(of_messages=True), ledger.counted(of_messages=False)
+    if not (skipped or any(len(part.addresses) for part in parsed)):
+        nothing = no_entries(files, "no message with an address was found", unread)
+        hint = "convert UTF-16 or lines that end in a bare CR first"
+        raise InputError(f"{nothing}; {hint}") if "not mail" in unread else nothing
+    if not parsed:
+        raise no_entries(files, f"all {skipped.total():,} messages were skipped", skipped)
+    selection = Selection(parsed, skipped, People(parsed, roster, options), options)
+    if not selection.keep.any():
+        raise no_entries(files, f"all {selection.read:,} messages were skipped", selection.skipped)
+    return selection
 
 
 def _remove_mail(parsed: Sequence[Parsed], draft: Draft) -> None:
@@ -73,21 +132,12 @@ def _remove_mail(parsed: Sequence[Parsed], draft: Draft) -> None:
 
 
 def _details(
-    selection: Selection, parts: Sequence[Sequence[Stretch]], parsed: Sequence[Parsed], messages: np.ndarray
+    selection: Selection, ledger: Ledger, parsed: Sequence[Parsed], messages: np.ndarray
 ) -> dict[str, np.ndarray]:
-    owners, tables = selection.firsts.searchsorted(messages, "right") - 1, []
-    for at in np.unique(owners):
-        details = read_details(parsed[at].folder, messages[owners == at] - selection.firsts[at])
-        names = [(stretch.file, stretch.member.name) for stretch in parts[at]]
-        places = pl.DataFrame(names, ["file", "member"], orient="row")
-        tables.append(details.with_columns(all_decoded(details["subject"]), *places[details["stretch"]]))
-    return {column.name: column.to_numpy() for column in pl.concat(tables)}
-
-
-def _load(part: Sequence[Stretch], folder: Location, rows: np.ndarray) -> tuple[list[bytes], pl.Series]:
-    details = read_details(folder, rows)
-    digests = details["digest"].to_list()
-    found = read_part(part).by_digest(set(digests))
-    if not found.keys() >= set(digests):
-        raise InputError(f"{part[0].file} changed while it was being read")
-    return [found[digest] for digest in digests], details["subject"]
+    firsts = selection.firsts
+    owners = firsts.searchsorted(messages, "right") - 1
+    texts = pl.concat(
+        read_details(parsed[at].folder, messages[owners == at] - firsts[at]) for at in np.unique(owners)
+    )
+    columns = [all_decoded(texts["subject"]), texts["id"], *ledger.messages[messages]]
+    return {column.name: column.to_numpy() for column in columns} | {"content": selection.contents[messages]}

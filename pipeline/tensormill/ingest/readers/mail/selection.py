@@ -9,7 +9,7 @@ import polars as pl
 
 from tensormill.ingest.readers.mail.correspondence import RUN_PAIRS, Correspondence
 from tensormill.ingest.readers.mail.dates import is_possible
-from tensormill.ingest.readers.mail.parsing import Parsed
+from tensormill.ingest.readers.mail.gathering import Parsed
 from tensormill.ingest.readers.mail.people import People, first_linked
 from tensormill.kernels.coordinates import group_starts
 from tensormill.spec.options.mail import MailOptions
@@ -22,7 +22,9 @@ _NEVER = np.iinfo(np.int64).max
 class Selection(Correspondence):
     """Messages are numbered in the order in which they were read."""
 
-    def __init__(self, parts: Sequence[Parsed], people: People, options: MailOptions) -> None:
+    def __init__(
+        self, parts: Sequence[Parsed], skipped: Counter[str], people: People, options: MailOptions
+    ) -> None:
         self.people = self._people = people
         self._options = options
         self.the_list = people.numbers(pl.Series([people.archive])).item()
@@ -30,13 +32,16 @@ class Selection(Correspondence):
         """The number of each part's first message."""
         links = pl.concat(part.links for part in parts)
         self.keep = np.ones(len(links), bool)
-        self.skipped = sum((part.skipped for part in parts), Counter[str]())
+        self.skipped = skipped
         self.read = len(links) + self.skipped.total()
         self.has_shared_ids = options.keep_copies
 
         self.senders = np.concatenate(list(map(self._senders, parts)))
         self.skip(self.senders < 0, "no sender")
-        originals = self._originals(links)
+        self.originals = originals = self._originals(links)
+        """The first copy of each message."""
+        self.contents = links["content"].to_numpy()
+        """A hash of each one's sender, date, subject and body."""
         self.copies = np.bincount(originals, minlength=len(links))
         self._address(self._pair_keys(parts, links, originals))
         self._date(links, originals)

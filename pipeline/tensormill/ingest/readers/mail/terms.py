@@ -164,10 +164,7 @@ def _keeping(options: MailOptions) -> Keeping:
     if options.tensor != "messages" or not options.keep_text:
         return "nothing"
     # Quotations, signatures and patches hold the words and addresses of others, who may have been left out.
-    hides_people = (
-        options.exclude or options.people or options.domains or options.min_messages or options.min_sent
-    )
-    return "own words" if hides_people else "everything"
+    return "own words" if options.hides_people else "everything"
 
 
 def _count(

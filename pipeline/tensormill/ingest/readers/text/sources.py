@@ -1,6 +1,5 @@
 """From files, folders and archives to batches of documents, in columns named by their roles."""
 
-import glob
 import io
 import itertools
 import posixpath
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.engine.execution.executor import Executor
+from tensormill.ingest.append.ordering import named_places
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.column_names import find_columns, fold_name, missing_columns
 from tensormill.ingest.formats.delimited import delimited_parts
@@ -36,7 +36,6 @@ from tensormill.ingest.readers.text.whole_files import (
 )
 from tensormill.recipes.columns import from_strings
 from tensormill.spec.errors import InputError
-from tensormill.spec.frames import GivenFrame
 from tensormill.spec.modes import is_position
 from tensormill.spec.options.text import TextOptions
 from tensormill.store.generations import Draft
@@ -118,18 +117,9 @@ def find_groups(
 ) -> list[Group]:
     """Return a group for each language, or else one of the files that the `paths` have `given`."""
     return [
-        Group(language, find_files(named, outside=draft.root, of="text"), _places(named))
+        Group(language, find_files(named, outside=draft.root, of="text"), named_places(named))
         for language, named in (options.parallel or options.in_language).items()
-    ] or [Group("", list(given), _places(paths))]
-
-
-def _places(paths: Sequence[Any]) -> list[str]:
-    places = (Location.of(path) for path in paths if not isinstance(path, GivenFrame))
-    return [
-        f"{str(place).rstrip('/')}/" if is_folder else str(place)
-        for place in places
-        if (is_folder := place.is_folder) or (glob.has_magic(place.path) and not place.exists())
-    ]
+    ] or [Group("", list(given), named_places(paths))]
 
 
 def open_groups(groups: list[Group], options: TextOptions, draft: Draft, executor: Executor) -> Counter[str]:

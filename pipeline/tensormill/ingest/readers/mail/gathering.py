@@ -1,0 +1,95 @@
+"""The headers of consecutive messages, gathered from wherever they were parsed, and what links them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tensormill.ingest.io.memory import reuse_freed_memory
+from tensormill.ingest.readers.mail.packed_tables import Packed, pack, unpacked
+from tensormill.ingest.readers.mail.parsing import HEADERS, LIST, RECIPIENT, RELAY, SENDER
+from tensormill.store.location import Location
+
+Share = tuple[Packed, np.ndarray, np.ndarray]
+"""Parsed headers, the rows that are wanted of them, and the place of each among the gathered messages."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Senders and recipients are positions in `addresses`."""
+
+    folder: Location
+    """The folder with the details and the recipients of the messages, so that the caller need not."""
+    links: pl.DataFrame
+    """Per message: `sender`, `date`, `is_redated`, and the hashes `id`, `parent` and `content`."""
+    pairs: int
+    """The length of `addressed`."""
+    addresses: pl.Series
+    names: pl.DataFrame
+    """How often each `address` has each `name`, as `sent` and as `seen`."""
+    relays: dict[str, str]
+    """The author whom each of these addresses stands for."""
+    lists: set[str]
+    headers: Packed | None
+    """If the store keeps them."""
+
+    def addressed(self) -> np.ndarray:
+        """Return a row of messages, and one of their recipients."""
+        return np.frombuffer((self.folder / "addressed").read(), np.uint32).reshape(2, -1)
+
+
+def gather(shares: Sequence[Share], folder: Location, kept_in: tuple[Location, str] | None) -> Parsed:
+    """Return what links the messages. Their headers are also written to the group that they are `kept_in`."""
+    reuse_freed_memory()
+    taken = [_taken(*share) for share in shares]
+    tables = {
+        name: pl.concat(one[name] for one in taken).sort("message", maintain_order=True) for name in HEADERS
+    }
+    del taken
+    messages, boxes, role = tables["messages"], tables["boxes"], pl.col("role")
+    people = boxes.filter(role.is_in([SENDER, RECIPIENT])).with_columns(sent=role == SENDER)
+    addresses = people["address"].unique().sort()
+    people = people.join(addresses.to_frame().with_row_index("code"), on="address", maintain_order="left")
+    senders, addressed = (
+        people.filter("sent").select("message", sender="code"),
+        people.filter(~pl.col("sent")),
+    )
+    links = messages.drop("subject", "label").join(senders, on="message", how="left", maintain_order="left")
+    (folder / "details").write(_compact(messages.select("subject", id="label")).write_ipc(None).getvalue())
+    (folder / "addressed").write(
+        np.stack([addressed["message"], addressed["code"]]).astype(np.uint32).tobytes()
+    )
+    names = people.filter(pl.col("name") != "").group_by("address", "name").agg(pl.sum("sent"), seen=pl.len())
+    return Parsed(
+        folder,
+        links.drop("message"),
+        len(addressed),
+        _compact(addresses.to_frame()).to_series(),
+        _compact(names),
+        dict(boxes.filter(role=RELAY).select("address", "name").unique().sort("name").iter_rows()),
+        set(boxes.filter(role=LIST)["address"].unique()),
+        kept_in and pack(tables, HEADERS, *kept_in),
+    )
+
+
+def _taken(headers: Packed, rows: np.ndarray, places: np.ndarray) -> dict[str, pl.DataFrame]:
+    tables, wanted = unpacked(headers, HEADERS), pl.DataFrame({"row": rows, "message": places})
+    return {
+        "messages": tables["messages"][rows].with_columns(wanted["message"]),
+        "boxes": tables["boxes"].rename({"message": "row"}).join(wanted, on="row", maintain_order="left"),
+    }
+
+
+def read_details(folder: Location, rows: np.ndarray) -> pl.DataFrame:
+    """Return the `subject` and `id` of these messages of a part, as text."""
+    return pl.read_ipc((folder / "details").read())[rows]
+
+
+def remove_details(folders: Sequence[Location]) -> None:
+    folders[0].remove_files((folder / "details").path for folder in folders)
+
+
+def _compact(table: pl.DataFrame) -> pl.DataFrame:
+    """Copy a table. Polars' strings are views, which would keep all the headers behind them in memory."""
+    return pl.DataFrame(table.to_dict(as_series=False), table.schema)
