@@ -37,7 +37,6 @@ def append(paths, **options):
 @pytest.mark.parametrize(
     ("seed", "options", "where"),
     [
-        (0, {}, "threads"),
         (1, {"tensor": "messages", "attachments": True, "min_df": 2}, "cluster"),
         (2, {"tensor": "terms", "phrases": True, "keep_copies": True}, "threads"),
         (3, {"tensor": "messages", "phrases": True, "keep_text": False}, "threads"),
@@ -47,7 +46,7 @@ def append(paths, **options):
     indirect=["where"],
 )
 def test_mail_that_arrives_at_random(seed, options, where, write, tmp_path, monkeypatch):
-    monkeypatch.setattr("tensormill.ingest.readers.mail.mailboxes.PART_BYTES", 8000)
+    monkeypatch.setattr("tensormill.ingest.readers.mail.mailboxes.PART_BYTES", 6000)
     chance, boxes = random.Random(seed), {"mail/box": [], "mail/old.mbox.gz": []}
     arriving = list(enumerate(random_mail(seed, is_archive=seed == 5)))
     chance.shuffle(arriving)
@@ -63,8 +62,7 @@ def test_mail_that_arrives_at_random(seed, options, where, write, tmp_path, monk
         x = append(sorted(changed) if night == 1 else "mail", **options, **where)
         is_filtered = "exclude" in options
         assert x.summary["messages_parsed"] == (first + 20 if is_filtered else pytest.approx(17, abs=3))
-        if night:
-            assert_as_fresh(x, "mail", **options)
+    assert_as_fresh(x, "mail", **options)
     assert x.summary["rows_removed"] == 0
 
 

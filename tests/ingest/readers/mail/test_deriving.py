@@ -34,7 +34,7 @@ output = "graph.zarr"
     ],
 )
 def test_it_is_what_the_mailbox_gives(seed, shared, own, write, tmp_path, monkeypatch):
-    monkeypatch.setattr("tensormill.ingest.readers.mail.mailboxes.PART_BYTES", 7000)
+    monkeypatch.setattr("tensormill.ingest.readers.mail.mailboxes.PART_BYTES", 9000)
     monkeypatch.setattr("tensormill.ingest.readers.mail.graph.FEWEST_BALANCED", 3)
     box = write("box", mbox(*random_mail(seed, is_archive=seed == 5)))
     direct = described(tm.ingest_mail(box, tmp_path / "direct", **shared, **own))

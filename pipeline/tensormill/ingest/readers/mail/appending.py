@@ -20,7 +20,7 @@ from tensormill.ingest.append.inputs import AFRESH, check_options, withdraw, wit
 from tensormill.ingest.append.lineage import place_of
 from tensormill.ingest.append.ordering import in_order, places_of
 from tensormill.ingest.io.files import OWN_DESCRIPTOR
-from tensormill.ingest.readers.mail.ledger import Ledger
+from tensormill.ingest.readers.mail.ledger import Ledger, is_of
 from tensormill.ingest.readers.mail.mailboxes import NO_CHECKSUM
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.wording import first_few, shortened
@@ -33,8 +33,6 @@ from tensormill.store.messages import MessageIndex
 from tensormill.store.recipe import Recipe, TokenRecipe
 from tensormill.store.sources import SourceRecord, StoredSources
 from tensormill.store.tensors import TensorData, read_tensor
-
-_FILE, _DIGEST = pl.col("file"), pl.col("digest")
 
 
 @dataclass
@@ -117,9 +115,9 @@ class Append:
         pipes = set(filter(_is_pipe, read.names))  # What a pipe gave before is not replaced.
         kept = self.earlier.without({*read.names, *self.withdrawn} - pipes)
         gone = self._gone(kept.names, read.names) | pipes
-        is_gone = _among(_FILE, gone)
+        is_gone = is_of(gone)
         present = pl.concat([kept.messages.filter(~is_gone)["digest"], read.messages["digest"]])
-        messages = kept.messages.filter(~(is_gone & _DIGEST.is_in(present.implode())))
+        messages = kept.messages.filter(~(is_gone & pl.col("digest").is_in(present.implode())))
         lasting = set(messages.filter(is_gone)["file"].unique())
         self.gone = sorted(name for name in lasting if not _is_pipe(name))
         kept = replace(kept, messages=messages).without(gone - lasting)
@@ -218,10 +216,6 @@ def to_keep(ledger: Ledger, used: np.ndarray, options: MailOptions) -> Ledger:
     )
     files = ledger.without(hidden).files.with_columns(checksum=NO_CHECKSUM, members=0)
     return Ledger(files, places=ledger.places, withdrawn=ledger.withdrawn)
-
-
-def _among(column: pl.Expr, names: set[str]) -> pl.Expr:
-    return column.is_in(pl.Series(list(names), dtype=pl.String).implode())
 
 
 def _is_pipe(name: str) -> bool:

@@ -67,8 +67,9 @@ class Known(NamedTuple):
             terms = TermCounts(nothing, nothing, nothing, spellings)
         tallies, _ = self._rows(self.batch.tallies, 1, self.batch.tallies.arrays["codes_0"].read())
         contents = None if keeping == "nothing" else self.contents
-        rows = self.numbers - self.batch.first
-        return Counted(terms, spellings, tallies, contents and contents.only(rows), self.places)
+        if contents and not np.array_equal(self.numbers, np.arange(self.batch.first, self.batch.end)):
+            contents = contents.only(self.numbers - self.batch.first)
+        return Counted(terms, spellings, tallies, contents, self.places)
 
     def _rows(self, piece: Piece, mode: int, messages: np.ndarray) -> tuple[TermCounts, pa.Array]:
         """Return the piece's rows of these messages, and which of its labels they use."""

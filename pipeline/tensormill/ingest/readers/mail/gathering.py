@@ -9,6 +9,7 @@ import polars as pl
 from tensormill.ingest.io.memory import reuse_freed_memory
 from tensormill.ingest.readers.mail.packed_tables import Packed, pack, unpacked
 from tensormill.ingest.readers.mail.parsing import HEADERS, LIST, RECIPIENT, RELAY, SENDER
+from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
 
 Share = tuple[Packed, np.ndarray, np.ndarray]
@@ -69,8 +70,20 @@ def gather(shares: Sequence[Share], folder: Location, kept_in: tuple[Location, s
         _compact(names),
         dict(boxes.filter(role=RELAY).select("address", "name").unique().sort("name").iter_rows()),
         set(boxes.filter(role=LIST)["address"].unique()),
-        kept_in and pack(tables, HEADERS, *kept_in),
+        kept_in and _kept(tables, shares, *kept_in),
     )
+
+
+def _kept(tables: dict[str, pl.DataFrame], shares: Sequence[Share], folder: Location, group: str) -> Packed:
+    """Write the headers. Those of a part to which an append has added nothing need only be copied."""
+    (headers, rows, _), *others = shares
+    if others or not np.array_equal(rows, np.arange(records_in(headers))):
+        return pack(tables, HEADERS, folder, group)
+    return {name: StoredArray.write(folder, f"{group}/{name}", array) for name, array in headers.items()}
+
+
+def records_in(headers: Packed) -> int:
+    return headers["messages"].shape[0] // len(HEADERS["messages"])
 
 
 def _taken(headers: Packed, rows: np.ndarray, places: np.ndarray) -> dict[str, pl.DataFrame]:

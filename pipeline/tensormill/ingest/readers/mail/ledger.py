@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tensormill.ingest.readers.mail.gathering import Share
+from tensormill.ingest.readers.mail.gathering import Share, records_in
 from tensormill.ingest.readers.mail.packed_tables import Packed, pack, unpacked
-from tensormill.ingest.readers.mail.parsing import HEADERS, parse_keys
+from tensormill.ingest.readers.mail.parsing import parse_keys
 from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
@@ -32,6 +32,11 @@ def headers_group(number: int) -> str:
     return f"sources/headers-{number}"
 
 
+def is_of(names: Collection[str]) -> pl.Expr:
+    """Return whether a row is of one of these files."""
+    return pl.col("file").is_in(pl.Series(list(names), dtype=pl.String).implode())
+
+
 @dataclass(frozen=True)
 class Ledger:
     """Its tables are those of `TABLES`. A message's `record` is its row among all the `headers` in turn."""
@@ -51,8 +56,7 @@ class Ledger:
     @property
     def firsts(self) -> np.ndarray:
         """The first record of each of the `headers`, and then the number of records."""
-        width = len(HEADERS["messages"])
-        return np.cumsum([0, *(packed["messages"].shape[0] // width for packed in self.headers)])
+        return np.cumsum([0, *map(records_in, self.headers)])
 
     def records(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the sorted `parse_keys` of the messages, and the record of each."""
@@ -77,7 +81,7 @@ class Ledger:
         return +Counter(dict(faults.agg(pl.sum("times")).iter_rows()))
 
     def without(self, names: Collection[str]) -> "Ledger":
-        stays = ~pl.col("file").is_in(pl.Series(list(names), dtype=pl.String).implode())
+        stays = ~is_of(names)
         return replace(self, **{name: getattr(self, name).filter(stays) for name in TABLES})
 
     def ordered(self, names: Sequence[str]) -> "Ledger":

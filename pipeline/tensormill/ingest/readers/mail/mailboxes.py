@@ -65,9 +65,15 @@ class Stretch(NamedTuple):
     """The member's place in its archive, where names may recur."""
 
     def read(self, start: int, end: int) -> bytes:
-        start, end = min(start, self.member.size), min(end, self.member.size)
+        end = min(end, self.member.size)
+        first, size = self.member.start + start, max(0, end - start)
         with reading(self.plain):
-            data = self.plain.read(self.member.start + start, self.member.start + end)
+            if self.plain.is_local:  # fsspec takes longer to open a message than it takes to read one.
+                with open(self.plain.path, "rb") as stream:
+                    stream.seek(first)
+                    data = stream.read(size)
+            else:
+                data = self.plain.read(first, first + size)
         if len(data) != end - start:
             raise InputError(f"{self.file} shrank while it was being read")
         return data
@@ -123,7 +129,6 @@ def _unpacked(file: Location, spare: Location, with_checksum: bool) -> tuple[int
 
 def checksum_of(file: Location) -> int:
     digest = xxhash.xxh3_64()
-    # fsspec takes longer to open a message than it takes to read one.
     with reading(file), open(file.path, "rb", buffering=0) if file.is_local else file.open() as stream:
         while block := stream.read(_CACHED_BYTES):
             digest.update(block)

@@ -1,15 +1,17 @@
 """Tables of integers and text as a few Zarr arrays: a list of their texts, and an array for each table.
 
-That array is int64, and holds one column after another. Text is a position in the list.
+That array is int64, and holds one column after another. Text is a position in the list, and never null.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tensormill.ingest.formats.batches import as_arrow
-from tensormill.recipes.columns import from_dictionary, to_dictionary
+from tensormill.recipes.columns import from_dictionary, to_dictionary, to_numpy
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
 from tensormill.store.sources import Dictionary
@@ -20,29 +22,38 @@ _NULL = np.iinfo(np.int64).min
 
 
 def pack(tables: Mapping[str, pl.DataFrame], schemas: Schemas, folder: Location, group: str) -> Packed:
-    tables = {name: tables[name].select(*schema).cast(schema) for name, schema in schemas.items()}
-    columns = (column for table in tables.values() for column in table if column.dtype == pl.String)
-    texts = pl.concat(column.unique(maintain_order=True) for column in columns).unique(maintain_order=True)
-    texts = texts.drop_nulls()
-
-    def numbers(column: pl.Series) -> np.ndarray:
-        if column.dtype == pl.String:
-            column = column.replace_strict(texts, np.arange(len(texts)), default=None, return_dtype=pl.Int64)
-        signed = column.reinterpret(signed=True) if column.dtype == pl.UInt64 else column.cast(pl.Int64)
-        return signed.fill_null(_NULL).to_numpy()
-
-    arrays = {name: np.concatenate(list(map(numbers, table))) for name, table in tables.items()}
-    arrays |= to_dictionary(as_arrow(texts))._asdict()
+    arrays, texts = {}, list[pa.Array]()
+    for name, schema in schemas.items():
+        numbers = np.empty((len(schema), len(tables[name])), np.int64)
+        for row, column in zip(numbers, tables[name].select(*schema).cast(schema), strict=True):
+            row[:] = _codes(column, texts) if column.dtype == pl.String else _signed(column)
+        arrays[name] = numbers.ravel()
+    arrays |= to_dictionary(pa.concat_arrays(texts))._asdict()
     return {name: StoredArray.write(folder, f"{group}/{name}", array) for name, array in arrays.items()}
+
+
+def _codes(column: pl.Series, texts: list[pa.Array]) -> np.ndarray:
+    """Add the column's distinct values to the `texts`, and return its positions among them all."""
+    # Arrow gets a copy, and so only one of each run: an mbox's path stands beside all its messages.
+    is_first = (column != column.shift()).fill_null(True)
+    encoded = pc.dictionary_encode(as_arrow(column.filter(is_first).fill_null("")))
+    codes = to_numpy(encoded.indices).astype(np.int64) + sum(map(len, texts))
+    texts.append(encoded.dictionary)
+    return np.asarray(codes[np.cumsum(is_first.to_numpy()) - 1])
+
+
+def _signed(column: pl.Series) -> np.ndarray:
+    signed = column.reinterpret(signed=True) if column.dtype == pl.UInt64 else column.cast(pl.Int64)
+    return signed.fill_null(_NULL).to_numpy()
 
 
 def unpacked(arrays: Packed, schemas: Schemas) -> dict[str, pl.DataFrame]:
     texts = pl.Series(from_dictionary(Dictionary(*(arrays[name].read() for name in Dictionary._fields))))
 
     def column(name: str, dtype: pl.DataType, numbers: np.ndarray) -> pl.Series:
-        signed = pl.Series(name, numbers).replace(_NULL, None)
         if dtype == pl.String:
-            return texts.gather(signed).alias(name)
+            return texts.gather(numbers).alias(name)
+        signed = pl.Series(name, numbers).replace(_NULL, None)
         return signed.reinterpret(signed=False) if dtype == pl.UInt64 else signed.cast(dtype)
 
     return {

@@ -55,12 +55,18 @@ def read(
     opened = open_files(changed, copies_in(draft), executor)
     ledger = scan(list(map(str, changed)), opened, append.earlier, options.recipients, new_headers, executor)
     newly_parsed = int(ledger.firsts[-1] - append.earlier.firsts[-1])
-    ledger, parsed = _gathered(append.joined(ledger), options, draft, executor)
+    ledger = append.joined(ledger)
+    append.earlier = Ledger()  # It has a row for every message, and is no longer needed.
+    return_freed_memory()
+    ledger, parsed = _gathered(ledger, options, draft, executor)
     new_headers.remove()
     return_freed_memory()
     lost = append.lost(np.concatenate([np.zeros(0, np.uint64), *(part.links["content"] for part in parsed)]))
     selection = _selected(ledger, parsed, roster, options, ledger.names or [draft.root])
 
+    return_freed_memory()
+    described, arrays = to_keep(ledger, selection.keep, options).write(draft.folder)
+    return_freed_memory()
     columns = write_index(selection, partial(_details, selection, ledger, parsed), draft.folder)
     texts = None
     if tokens is not None:
@@ -81,8 +87,8 @@ def read(
         )
 
     # A Maildir's files are too many for a manifest, and the index names them.
-    shared = ledger.messages.filter(~pl.col("is_alone") | (pl.col("member") != ""))["file"].unique().sort()
-    described, arrays = to_keep(ledger, selection.keep, options).write(draft.folder)
+    is_shared = ~pl.col("is_alone") | (pl.col("member") != "")
+    shared = ledger.messages.select(pl.col("file").filter(is_shared).unique().sort()).to_series()
     sources = index.description() | {"files": [{"name": name} for name in shared], "ledger": described}
     commit_tensor(draft, tensor, sources, [*index.arrays, *arrays])
 
