@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, ClassVar, TypedDict
 
 import numpy as np
 
@@ -58,6 +58,11 @@ def _group(piece: Piece) -> str:
 
 @dataclass(frozen=True)
 class MessageIndex:
+    ABSENT: ClassVar[int] = -1
+    """The parent of a message that answers one which is not in the index."""
+    UNSTATED: ClassVar[int] = -2
+    """The parent of a message with neither In-Reply-To nor References."""
+
     columns: dict[str, StoredArray]
     pieces: list[Piece]
     """The tensor's rows before they were summed. Each has the number of its `message`."""
@@ -78,6 +83,15 @@ class MessageIndex:
         pieces = [*self.pieces, *(piece for batch in self.batches for piece in batch.pieces)]
         by_path = {array.path: array for piece in pieces for array in piece.arrays.values()}
         return [*self.columns.values(), *by_path.values()]
+
+    def parents(self) -> np.ndarray:
+        """Return a new int64 array of the message that each one answers, or `ABSENT` or `UNSTATED`.
+
+        A store of an earlier version has only `UNSTATED`.
+        """
+        if "parent" not in self.columns:
+            return np.full(self.columns["date"].shape, self.UNSTATED, np.int64)
+        return np.array(self.columns["parent"].read(), np.int64)
 
     def aliases(self) -> dict[str, np.ndarray]:
         """Return the `person` for whom each merged `address` counts, and the `reason`, if there are any."""

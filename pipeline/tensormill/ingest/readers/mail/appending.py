@@ -29,9 +29,9 @@ from tensormill.spec.options.mail import MailOptions
 from tensormill.store.generations import Generation, understanding
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
-from tensormill.store.messages import MessageIndex
+from tensormill.store.messages import GROUP, MessageIndex
 from tensormill.store.recipe import Recipe, TokenRecipe
-from tensormill.store.sources import SourceRecord, StoredSources
+from tensormill.store.sources import SourceRecord, StoredSources, by_group
 from tensormill.store.tensors import TensorData, read_tensor
 
 
@@ -57,8 +57,10 @@ class Append:
         with understanding(generation.folder):
             sources = generation.description["sources"]
             check_options(generation, generation.description["recipe"], recipe.stored, self.options)
-            if "ledger" not in sources:
-                origin = "it was made from a tensor of messages" if "traits" in sources else None
+            # Headers that were kept without the index's parents lack most of them too.
+            if "ledger" not in sources or "parent" not in by_group(generation.arrays)[GROUP]:
+                is_derived = "traits" in sources and "ledger" not in sources
+                origin = "it was made from a tensor of messages" if is_derived else None
                 raise InputError(
                     f"cannot append to {self.root}: {origin or 'an earlier version made it'}; {AFRESH}"
                 )

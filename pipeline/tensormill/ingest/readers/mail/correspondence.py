@@ -46,6 +46,8 @@ class Correspondence:
     is_dated: np.ndarray
     is_redated: np.ndarray
     copies: np.ndarray
+    parents: np.ndarray
+    """The message that each one answers, or a negative code of `MessageIndex.parents`."""
 
     read: int
     skipped: Counter[str]

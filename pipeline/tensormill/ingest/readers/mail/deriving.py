@@ -88,7 +88,7 @@ class _Indexed(Correspondence):
         self.is_addressed, self.is_redated = read("is_addressed") > 0, read("is_redated") > 0
         self.is_dated = (dates := read("date")) != NO_DATE
         self.dates, self.copies = np.where(self.is_dated, dates, 0), read("copies")
-        self.keep = np.ones(len(dates), bool)
+        self.keep, self.parents = np.ones(len(dates), bool), index.parents()
 
         self.read, self.skipped = source.summary["rows_read"], Counter(source.summary["rows_skipped"])
         self.is_archive, self.is_linked_by_replies = traits["is_archive"], traits["is_linked_by_replies"]

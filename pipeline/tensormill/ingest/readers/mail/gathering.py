@@ -23,7 +23,7 @@ class Parsed:
     folder: Location
     """The folder with the details and the recipients of the messages, so that the caller need not."""
     links: pl.DataFrame
-    """Per message: `sender`, `date`, `is_redated`, and the hashes `id`, `parent` and `content`."""
+    """Per message: `sender`, `date`, `is_redated`, `has_recipient_field`, and the hashes of `HEADERS`."""
     pairs: int
     """The length of `addressed`."""
     addresses: pl.Series

@@ -8,7 +8,7 @@ import numpy as np
 from tensormill.ingest.readers.mail.correspondence import Correspondence
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
-from tensormill.store.messages import GROUP, NO_DATE, Traits
+from tensormill.store.messages import GROUP, NO_DATE, MessageIndex, Traits
 
 DETAILS = {"id": object, "subject": object, "file": object, "member": object}
 DETAILS |= {"start": np.int64, "size": np.int64, "digest": np.uint64, "content": np.uint64}
@@ -24,6 +24,7 @@ def write_index(selection: Correspondence, details: Details, folder: Location) -
         "copies": selection.copies[kept].astype(np.uint32),
         "is_addressed": selection.is_addressed[kept].astype(np.uint8),
         "is_redated": selection.is_redated[kept].astype(np.uint8),
+        "parent": _parents(selection, kept),
         **_correspondents(selection, kept),
         **{f"alias_{column.name}": column.to_numpy() for column in selection.merges},
     }
@@ -38,6 +39,14 @@ def write_index(selection: Correspondence, details: Details, folder: Location) -
         for name, array in arrays.items():
             checksums[name].append(array.write_chunk(rows, chunk[name]))
     return columns | {name: array.finished(checksums[name]) for name, array in arrays.items()}
+
+
+def _parents(selection: Correspondence, kept: np.ndarray) -> np.ndarray:
+    """Return the parents by their numbers in the index. One that is skipped looks like one never read."""
+    numbers = np.full(len(selection.keep), MessageIndex.ABSENT, np.int64)
+    numbers[kept] = np.arange(len(kept))
+    parents = selection.parents[kept]
+    return np.where(parents < 0, parents, numbers[parents.clip(0)])
 
 
 def _correspondents(selection: Correspondence, kept: np.ndarray) -> dict[str, np.ndarray]:

@@ -26,7 +26,8 @@ SENDER, RECIPIENT, RELAY, LIST = range(4)
 """The roles of an address in a message. A relay has its author's address for a name."""
 HEADERS = {
     "messages": pl.Schema(
-        {"subject": pl.String(), "label": pl.String(), "date": pl.Int64(), "is_redated": pl.Boolean()}
+        {"subject": pl.String(), "label": pl.String(), "date": pl.Int64()}
+        | dict.fromkeys(("is_redated", "has_recipient_field"), pl.Boolean())
         | dict.fromkeys(("id", "parent", "content"), pl.UInt64())
     ),
     "boxes": pl.Schema(
@@ -98,10 +99,8 @@ def _tables(
         LIST: _lists(headers, keep),
     }
     boxes = pl.concat(one.select("message", "address", "name", role=role) for role, one in by_role.items())
-    # Archives of lists drop To and Cc, so there the author who is answered stands for them.
-    replies = (headers.count(_RECIPIENTS) == 0) | ("reply" in recipients)
     table = (
-        _columns(messages, headers, replies)
+        _columns(messages, headers)
         .with_columns(digest=digests)
         .join(senders, on="message", how="left", maintain_order="left")
         .filter(keep)
@@ -113,7 +112,7 @@ def _tables(
     }
 
 
-def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.DataFrame:
+def _columns(messages: Messages, headers: Headers) -> pl.DataFrame:
     stated = parse_dates(headers.first("date"))
     is_sound = is_possible(stated["seconds"]) & ~stated["has_unknown_zone"]
     received = headers.first("received", ~is_sound.to_numpy()).str.extract(r"; *([^;]*)$")
@@ -126,8 +125,9 @@ def _columns(messages: Messages, headers: Headers, replies: np.ndarray) -> pl.Da
             "received": parse_dates(received)["seconds"],
             "subject": headers.first("subject").fill_null(""),
             "id": message_ids(headers.first("message-id")),
-            "answered": message_ids(headers.first("in-reply-to", replies)),
-            "referred": message_ids(headers.first("references", replies), last=True),
+            "answered": message_ids(headers.first("in-reply-to")),
+            "referred": message_ids(headers.first("references"), last=True),
+            "has_recipient_field": headers.count(_RECIPIENTS) > 0,
             "body": np.fromiter(digests, np.uint64, len(stated)),
         }
     )
@@ -138,6 +138,7 @@ def _links(table: pl.DataFrame) -> pl.DataFrame:
     subject = pl.col("subject").str.replace_all(r"[ \t]", "")
     links = table.select(
         "id",
+        "has_recipient_field",
         date=date,
         is_redated=date.ne_missing(pl.col("stated")),
         parent=pl.coalesce("answered", "referred"),

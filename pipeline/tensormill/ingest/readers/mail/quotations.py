@@ -94,13 +94,23 @@ _PASSAGES = {
     ],
 }
 """Each pattern takes whole lines, but for its group `kept`. Patches go first: their lines can be anything."""
-_PREFIXES = r"re|fwd?|aw|wg|sv|vs|vb|vl|tr|rv|res|enc|rif|antw|antwort|doorst|odp|回复|回覆|答复|转发|轉寄"
-_TAGS = rf"^(?:\s*(?:(?i:{_PREFIXES})(?:\[\d+\])?{_COLON}|\[[^\]]*\]))+"
+_RE = "re|aw|sv|res|rif|antw|antwort|odp|ynt|vá|atb|ответ|отв|απ|σχετ|回复|回覆|答复|答覆|返信|답장|회신"
+_FWD = "fwd?|wg|vb|vl|tr|rv|enc|doorst|转发|轉寄"
+_RE_OR_FWD = "vs"
+"""A reply in Finnish, but a forward in Danish and Norwegian."""
+_COUNT_AND_COLON = rf"(?:\[\d+\]|\(\d+\)|\^\d+)?{_COLON}"
+_TAG = r"\[[^\]]*\]"
+_TAGS = rf"^(?:\s*(?:(?i:{_RE}|{_FWD}|{_RE_OR_FWD}){_COUNT_AND_COLON}|{_TAG}))+"
 
 
 def bare_subjects(subjects: pl.Series) -> pl.Series:
     """Return the subjects without the Re:, Fwd: and [tags] that begin them."""
     return subjects.str.replace(_TAGS, "")
+
+
+def is_reply(subjects: pl.Series) -> pl.Series:
+    """Return whether each subject begins, after any [tags], with Re: in some language."""
+    return subjects.str.contains(rf"^(?:\s*{_TAG})*\s*(?i:{_RE}){_COUNT_AND_COLON}").fill_null(False)
 
 
 def thread_numbers(subjects: np.ndarray) -> np.ndarray:

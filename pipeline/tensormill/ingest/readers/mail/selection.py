@@ -14,6 +14,7 @@ from tensormill.ingest.readers.mail.people import People, first_linked
 from tensormill.kernels.coordinates import group_starts
 from tensormill.spec.options.mail import MailOptions
 from tensormill.spec.period import period
+from tensormill.store.messages import MessageIndex
 
 _DAY = 86_400
 _NEVER = np.iinfo(np.int64).max
@@ -51,6 +52,7 @@ class Selection(Correspondence):
         self.is_wanted, self.left_out = np.ones(len(people.labels), bool), Counter()
         for reason, theirs in unwanted.items():
             self.leave_out(theirs, reason)
+        self.parents = _parents(links, originals, self.keep)
         self.is_inactive = self.inactivity(options)
         self.narrow(options)
 
@@ -85,7 +87,9 @@ class Selection(Correspondence):
 
     def _pair_keys(self, parts: Sequence[Parsed], links: pl.DataFrame, originals: np.ndarray) -> np.ndarray:
         """Return each (message, recipient) as a key. All copies count: only the sender's may show the Bcc."""
-        replies = links.select("parent").with_row_index("message").drop_nulls()
+        # Archives of lists drop To and Cc, so there the author who is answered stands for them.
+        counts = ~pl.col("has_recipient_field") | ("reply" in self._options.recipients)
+        replies = links.select(pl.when(counts).then("parent")).with_row_index("message").drop_nulls()
         authors = links.select(parent="id", author=pl.Series(self.senders)).filter(
             pl.col("author") >= 0, pl.col("parent").is_in(replies["parent"].implode())
         )
@@ -138,6 +142,20 @@ class Selection(Correspondence):
         if options.until:
             last = period(options.until)[1].replace(tzinfo=UTC).timestamp()
             self.skip(self.dates > last, f"after {options.until}")
+
+
+def _parents(links: pl.DataFrame, originals: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Return the message `among` these that each one answers. Any copy may have the header, or the id."""
+    copies = links.select("id", "parent", original=pl.Series(originals))
+    named = copies.filter(among[originals]).select(parent="id", answered="original").drop_nulls()
+    replies = copies.select("original", "parent").drop_nulls().unique("original", keep="first")
+    found = replies.join(named.unique("parent", keep="first"), on="parent").filter(
+        pl.col("answered") != pl.col("original")
+    )
+    parents = np.full(len(links), MessageIndex.UNSTATED)
+    parents[replies["original"].to_numpy()] = MessageIndex.ABSENT
+    parents[found["original"].to_numpy()] = found["answered"].to_numpy()
+    return parents
 
 
 def _first_equal(hashes: pl.Series, among: np.ndarray) -> np.ndarray:
