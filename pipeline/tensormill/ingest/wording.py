@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from tensormill.spec.wording import number_of
+
 FEW = 5
 _LISTED_REMARKS = 20
 
@@ -21,7 +23,8 @@ def by_reason(unread: Mapping[str, str]) -> dict[str, list[str]]:
 def unread_warnings(unread: Mapping[str, str], counts: Mapping[str, int]) -> list[str]:
     """Return a warning for each reason why files were skipped, which names the first of them."""
     return [
-        f"{counts[reason]:,} file(s) skipped ({reason}): {first_few(paths, counts[reason])}"
+        f"{number_of(counts[reason], 'file was', 'files were')} skipped ({reason}): "
+        f"{first_few(paths, counts[reason])}"
         for reason, paths in by_reason(unread).items()
     ]
 

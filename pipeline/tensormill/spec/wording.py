@@ -21,6 +21,11 @@ def spelt(item: dict[str, Any]) -> str:
     return (f"{item['slice']}: " if "slice" in item else "") + f"{word}{name}"
 
 
+def number_of(count: int, one: str, several: str | None = None) -> str:
+    """Return the count with the words that suit it: "1 file", "2 files", "2 terms lie"."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
 def in_words(column: str) -> str:
     return (
         column.replace("held_out", "held-out")
@@ -34,13 +39,16 @@ def ingest_facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Yield what an ingest read, skipped and used. A tensor made from an array has no summary."""
     if not summary:
         return
-    yield "read", f"{summary['rows_read']:,} {summary.get('unit', 'rows')} from {summary['files']:,} file(s)"
+    files = number_of(summary["files"], "file")
+    yield "read", f"{summary['rows_read']:,} {summary.get('unit', 'rows')} from {files}"
     for reason, count in summary["rows_skipped"].items():
         yield "skipped", f"{count:,}: {reason}"
     for far in summary["far_dates"]:
         yield "set aside", f"{far['rows']:,} dated {far['date']}"
-    merged = f", of which {summary['rows_merged']:,} merged into another's cell"
-    yield "used", f"{summary['rows_used']:,}" + ("" if "unit" in summary else merged)
+    used = f"{summary['rows_used']:,}"
+    if "unit" not in summary and summary["rows_merged"]:
+        used += f", of which {number_of(summary['rows_merged'], 'was', 'were')} added to another row's cell"
+    yield "used", used
     if summary["cells_cancelled"]:
         yield "cancelled", f"{summary['cells_cancelled']:,} cells summed to zero"
     if summary.get("rows_removed"):

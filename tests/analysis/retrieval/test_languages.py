@@ -267,7 +267,7 @@ def test_documents_without_vectors_find_nothing():
 
 def test_the_command_line(world, cli, tmp_path):
     made = cli("index", world.folder / "tucker1", world.file, "-o", tmp_path / "c")
-    assert "24 document(s), centred; 100.0% of their words are known" in made.out
+    assert "24 documents, centred; 100.0% of their words are known" in made.out
     assert "aa:d2" in cli("search", tmp_path / "c", world.texts["cc"][2], "--language", "cc").out
     assert "cluster 2, " in cli("cluster", tmp_path / "c", "-o", tmp_path / "clusters.csv").out
     assert "MP5 is at most 0.600" in cli("evaluate", tmp_path / "c", "-o", tmp_path / "pairs.csv").out

@@ -236,7 +236,7 @@ def test_the_command_says_what_it_chose(ingest, tmp_path):
     ingest(log())
     printed = command("fit", "cp", tmp_path / "x.zarr", "--rank", "3", "-o", tmp_path / "m.zarr").stdout
     assert "Poisson, chosen for this data; --loss squares gives classical CP" in printed
-    assert "4; 3 of the best one's 3 components recur in another" in printed
+    assert "4 were tried, and another start also found 3 of the best one's 3 components" in printed
 
 
 def panels(matrix, cuts):

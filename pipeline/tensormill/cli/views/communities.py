@@ -3,7 +3,7 @@
 from tensormill.cli.views.cp import matched_rows_of
 from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, ranked
 from tensormill.spec.options.communities import STABLE, instability
-from tensormill.spec.wording import spelt
+from tensormill.spec.wording import number_of, spelt
 
 
 def _scores(scores: Facts | None) -> Lines:
@@ -21,23 +21,27 @@ def _verdict(result: Facts) -> Lines:
 
 def _stability(stability: Facts | None) -> Lines:
     if stability:
-        yield field(
-            "agreement", "{agreement:.2f}, with the best {starts} other attempt(s)".format(**stability)
-        )
+        others = number_of(stability["starts"], "other attempt")
+        yield field("agreement", f"{stability['agreement']:.2f}, with the best {others}")
         shaky = [number for number, share in enumerate(stability["communities"], 1) if share < STABLE]
         if shaky:
             yield field("", f"under {STABLE} for community {', '.join(map(str, shaky))}")
 
 
+def _in_no_community(count: int) -> str:
+    return f"{number_of(count, 'node is', 'nodes are')} in no community"
+
+
 def _graph(result: Facts) -> Lines:
-    yield field("edges", "{edges:,}, and {self_loops:,} self-loops left out".format(**result))
+    loops = number_of(result["self_loops"], "self-loop was", "self-loops were")
+    yield field("edges", f"{result['edges']:,}, and {loops} left out")
     if "features" in result:
         yield field("features", matched_rows_of(result["features"]))
     if "method" in result:
         yield field("found by", result["method"])
     yield from _stability(result.get("stability"))
     yield field("modularity", f"{result['modularity']:.3f}")
-    yield field("umbrella", f"{result['umbrella']:,} nodes")
+    yield field("umbrella", _in_no_community(result["umbrella"]))
     yield from _scores(result.get("scores"))
 
 
@@ -51,7 +55,7 @@ def _communities(result: Facts) -> Lines:
         yield from ranked({"influence": community["views"]}, "influence", "4.2f")
         yield from ranked({"members  ": community["members"]}, "membership", "4.2f")
     umbrella = result["umbrella"]
-    yield f"umbrella, {umbrella['size']:,} nodes"
+    yield f"umbrella: {_in_no_community(umbrella['size'])}"
     yield from (f"  {spelt(node)}" for node in umbrella["members"])
     yield from _stability(result["stability"])
     yield from _scores(result["scores"])

@@ -19,9 +19,8 @@ def _chosen(model: Facts) -> Lines:
     yield from (field("refitted", change) for change in changes(model))
     if found := model.get("found_by"):
         starts, repeated = len(model["start_objectives"]), sum(map(bool, found))
-        yield field(
-            "starts", f"{starts}; {repeated} of the best one's {len(found)} components recur in another"
-        )
+        again = f"another start also found {repeated} of the best one's {len(found)} components"
+        yield field("starts", f"{starts} were tried, and {again}")
 
 
 def _losses(model: Facts) -> Lines:

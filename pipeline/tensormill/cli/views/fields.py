@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from tensormill.spec.explained import account, explained
-from tensormill.spec.wording import in_units, spelt
+from tensormill.spec.wording import in_units, number_of, spelt
 
 Facts = dict[str, Any]
 """A result, or a part of one."""
@@ -29,9 +29,9 @@ def field(name: str, value: Any) -> str:
 
 
 def runs_on(plan: Facts) -> Lines:
-    workers, threads = plan["workers"], f"{plan['threads']} thread(s)"
+    workers, threads = plan["workers"], number_of(plan["threads"], "thread")
     memory = f"{in_units(plan['memory_bytes'])} of {in_units(plan['memory_limit_bytes'])}"
-    yield field("runs on", f"{workers} worker(s) of {threads}" if workers else threads)
+    yield field("runs on", f"{number_of(workers, 'worker')} of {threads}" if workers else threads)
     if (sweeping := plan.get("sweeping_workers", workers)) < workers:
         yield field("sweeps on", f"{sweeping} of them, since more would be slower")
     yield field("memory", f"up to {memory} a worker" if workers else f"up to {memory}")

@@ -2,7 +2,7 @@
 
 from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, runs_on
 from tensormill.spec.options.granger import no_edge
-from tensormill.spec.wording import spelt
+from tensormill.spec.wording import number_of, spelt
 
 
 def _verdict(result: Facts, edges: int) -> Lines:
@@ -30,10 +30,10 @@ def _systems(result: Facts) -> Lines:
     yield from _verdict(result, result["edge_count"])
     yield from _tests(result, result["edge_count"])
     for at, (cluster, sent) in enumerate(zip(result["clusters"], result["flow"], strict=True)):
-        edges = f"{sent[at]:,} edges within and {sum(sent) - sent[at]:,} out"
+        edges = f"with {number_of(sent[at], 'edge')} within it and {sum(sent) - sent[at]:,} to other clusters"
         yield f"cluster {cluster['cluster']}, {cluster['size']:,} series, {edges}{_stability(cluster)}"
         for member in cluster["members"]:
-            yield f"  {spelt(member)}: drives {member['drives']:,}{_stability(member)}"
+            yield f"  {spelt(member)} drives {member['drives']:,} series{_stability(member)}"
     for split in result["splits"]:
         yield field("split", "{new} from {cluster}, saving {saving:.4g}".format(**split))
     if result["edges"]:
@@ -45,7 +45,8 @@ def _systems(result: Facts) -> Lines:
 def _plan(result: Facts) -> Lines:
     count, length = result["shape"]
     yield field("series", f"{result['series']:,} of {count:,}, over {length:,} times")
-    yield field("regressions", "{lags} lag(s) of {candidates} candidates, ridge {ridge:.3g}".format(**result))
+    lags = number_of(result["lags"], "lag")
+    yield field("regressions", f"{lags} of {result['candidates']} candidates, ridge {result['ridge']:.3g}")
     yield field("resamples", result["resamples"])
     yield from runs_on(result)
 

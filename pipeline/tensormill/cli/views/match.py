@@ -1,6 +1,7 @@
 """Matched documents as text for people."""
 
 from tensormill.cli.views.fields import Facts, Lines, field, short_title, skipped
+from tensormill.spec.wording import number_of
 
 _FAMILIES, _MEMBERS = 10, 10
 """How many are printed, unless `top` is given."""
@@ -50,11 +51,11 @@ def _families(result: Facts) -> Lines:
 
 def matches(result: Facts) -> Lines:
     are_pairs = result["found"] == "pairs"
-    left_out = {"are empty": result["empty"], "are too short for a family": result.get("short")}
-    some = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
+    left_out = {"empty": result["empty"], "too short for a family": result.get("short")}
+    some = " and ".join(f"{number_of(count, 'is', 'are')} {why}" for why, count in left_out.items() if count)
     yield field("documents", f"{result['documents']:,}{f', of which {some}' if some else ''}")
-    if "duplicates" in result:
-        yield field("duplicates", "{documents:,} in {groups:,} group(s)".format(**result["duplicates"]))
+    if copies := result.get("duplicates"):
+        yield field("duplicates", f"{copies['documents']:,} in {number_of(copies['groups'], 'group')}")
     if "families" in result:
         yield field(
             "families", "{families:,}, with {documents:,} documents".format(**result["near_duplicates"])

@@ -1,16 +1,17 @@
 """Topics by period or category, as text."""
 
 from tensormill.cli.views.fields import Facts, Lines, skipped
+from tensormill.spec.wording import number_of
 
 _COLUMNS, _LABEL_LENGTH = 10, 30
 
 
 def lines(found: Facts) -> Lines:
     """Yield each series' peak, and before that every figure if the column was asked for."""
-    noun = f"{found['unit']}(s)" if found["unit"] else "value(s)"
+    groups = number_of(found["groups"], found["unit"] or "value")
     yield (
         f"prevalence by {found['column']}: the mean share of a document, "
-        f"over {found['counted']:,} documents in {found['groups']:,} {noun}"
+        f"over {found['counted']:,} documents in {groups}"
     )
     yield from skipped(found)
     has_sides = any(series["side"] for series in found["series"])

@@ -3,6 +3,7 @@
 import textwrap
 
 from tensormill.cli.views.fields import Facts, Lines, field, short_title, skipped
+from tensormill.spec.wording import number_of
 
 _MEASURES = {
     "map": "MAP",
@@ -51,7 +52,8 @@ def vectors(result: Facts) -> Lines:
     yield from skipped(result)
     yield field("known", f"{result['known_share']:.1%} of their words")
     if result["unknown"]:
-        yield field("unknown", f"{result['unknown_terms']:,} term(s): {', '.join(result['unknown'])}")
+        terms = number_of(result["unknown_terms"], "term")
+        yield field("unknown", f"{terms}: {', '.join(result['unknown'])}")
     for name, language in result.get("languages", {}).items():
         yield field(f"  {name}", f"{language['known_share']:.1%} known")
 

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from tensormill.cli.views.fields import Facts, Lines, ModelText, field, fitted, heading, sweeps
-from tensormill.spec.wording import spelt
+from tensormill.spec.wording import number_of, spelt
 
 _DOCUMENTS, _PREDICTIONS = 3, 10
 
@@ -44,7 +44,7 @@ def _topics(result: Facts) -> Lines:
 
 def paths(result: Facts) -> Lines:
     yield field("paths", f"{result['paths']:,.0f}")
-    yield field("on none", f"{result['terms_without']:,} terms")
+    yield field("unlinked", f"{number_of(result['terms_without'], 'term lies', 'terms lie')} on no path")
     for term in result["leaders"]:
         yield f"  {term['paths']:>21,.0f}  {spelt(term)}"
 

@@ -20,6 +20,7 @@ from tensormill.ingest.wording import FEW, first_few, shortened
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.ragged import as_ragged
 from tensormill.spec.options.ingest import AppendOptions, IngestOptions, TableOptions
+from tensormill.spec.wording import number_of
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
 from tensormill.store.modes import Mode
@@ -152,12 +153,13 @@ def _note_changes(summary: dict[str, Any], inputs: Inputs, scan: Scan) -> None:
         summary["sources"][source.change].append(source.record.name)
     for change, names in summary["sources"].items():
         if names:
-            summary["remarks"].append(f"{change} {len(names):,} source(s): {first_few(names)}")
+            summary["remarks"].append(f"{change} {number_of(len(names), 'source')}: {first_few(names)}")
     summary["rows_removed"] = sum(scan.removed.values()) + sum(inputs.withdrawn.values())
     if inputs.withdrawn:
         count, names = sum(inputs.withdrawn.values()), list(inputs.withdrawn)
         summary["sources"]["withdrawn"] = names
-        summary["remarks"].append(f"withdrew {count:,} rows of {len(names):,} source(s): {first_few(names)}")
+        sources = number_of(len(names), "source")
+        summary["remarks"].append(f"withdrew {count:,} rows of {sources}: {first_few(names)}")
     staying = [
         f"{rows:,} earlier rows have left {name}, and stay in the tensor "
         "(to be rid of them, ingest afresh; --rewritten replace keeps no more such rows)"

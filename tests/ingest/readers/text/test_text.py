@@ -88,7 +88,7 @@ def test_a_folder_and_its_archives_agree(write, ingest, tmp_path):
             tarred.add(write(f"d/{name}", content), f"top/{name}")
     names = {"b": "x/b.txt", "c": "y/c"}
     for source in ("d", "d.zip", "d.tgz"):
-        with pytest.warns(tm.TensormillWarning, match="file.s. skipped .not a text file"):
+        with pytest.warns(tm.TensormillWarning, match=r"(file was|files were) skipped .not a text file"):
             x = ingest("text", tmp_path / source, **RAW)
         assert cells(x) == {(term, names[key]): count for (term, key), count in COUNTS.items()}
         assert (list(x.labels[1]), columns(x)) == (["x/a.txt", "x/b.txt", "y/c"], {"folder": ["x", "x", "y"]})
@@ -255,7 +255,7 @@ def test_a_third_mode(text):
     records = [
         {"id": at, "text": f"w{at}", "date": date, "by": "AB"[at % 2]} for at, date in enumerate(dates)
     ]
-    with pytest.warns(tm.TensormillWarning, match="1 document.s. with far-off dates"):
+    with pytest.warns(tm.TensormillWarning, match="1 document with a far-off date is"):
         x = text(records, by="date:month")
     assert list(x.labels[2]) == ["2020-01", "2020-02", "2020-03"]
     assert cells(x) == {(f"w{at}", str(at), "2020-03" if at == 1 else "2020-01"): 1 for at in (0, 1, 4, 5, 6)}

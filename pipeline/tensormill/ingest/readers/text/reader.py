@@ -37,6 +37,7 @@ from tensormill.recipes.tokens import Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.languages import language_code
 from tensormill.spec.options.text import TextOptions
+from tensormill.spec.wording import number_of
 from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import Draft
 from tensormill.store.location import Location
@@ -287,11 +288,12 @@ def _remarks(
     found: Scan, aligned: Aligned, dropped: int, options: TextOptions, tokens: TokenRecipe
 ) -> Iterator[str]:
     if empty := sum(aligned.empty):
-        yield f"{empty:,} document(s) have no term, and keep their place"
+        yield number_of(empty, "document has no term, but is kept", "documents have no term, but are kept")
     if aligned.documents.mode.length == 1 and not options.format:
         yield "there is one document; --format lines reads each line of a text file as one"
     if dropped:
-        yield f"{dropped:,} term(s) lie outside the frequency limits"
+        terms = number_of(dropped, "term was", "terms were")
+        yield f"{terms} left out as too rare or too common, by --min-df, --max-df or --max-terms"
     cut = {name for record in found.files for option, name, _ in record.shown if option == "keep"}
     for name in sorted(cut):
         yield f"column {name!r} is cut at {documents.CUT_AT} characters; --keep keeps a column whole"
@@ -302,7 +304,8 @@ def _remarks(
 
 def _warnings(skipped: Counter[str]) -> Iterator[str]:
     if far := skipped["far-off date"]:
-        yield f"{far:,} document(s) with far-off dates are set aside; --keep-far-dates keeps them"
+        dated = number_of(far, "document with a far-off date is", "documents with far-off dates are")
+        yield f"{dated} set aside; --keep-far-dates keeps them"
 
 
 def _ragged(
