@@ -1,68 +1,118 @@
-import glob
+"""Every example of the manual, on the made-up files of `conftest.py`."""
+
 import re
-import shlex
 import shutil
 from pathlib import Path
 
+import click
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from dask.local import synchronous_executor
+from tests.docs.examples import Reader, shows
 
 import tensormill as tm
 from support import ROOT
-from tensormill.cli.main import invoke
+from tensormill.engine.execution.executor import ThreadExecutor
 
-GUIDES = {
-    "../README": dict,
-    "anomalies": dict,
-    "appending": dict,
-    "command-line": dict,
-    "communities": lambda: {"x": tm.open("views.zarr"), "known": np.arange(32) // 8},
-    "correlated-topics": dict,
-    "coupling": lambda: {"x": tm.open("x.zarr"), "places": tm.open("places.zarr")},
-    "cp": dict,
-    "cross-language": lambda: {"texts": ["hambre"], "labels": ["n1"]},
-    "estimators": dict,
-    "frames": dict,
-    "jobs": dict,
-    "mail": dict,
-    "over-time": dict,
-    "python": dict,
-    "reports": dict,
-    "search": dict,
-    "series": dict,
-    "topics": lambda: {"x": tm.open("x.zarr")},
+PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+STORES = {
+    "svd": {"corpus.zarr": "text.zarr"},
+    "rank": {"amino.zarr": "mail.zarr"},
+    "scale": {"large.zarr": "mail.zarr"},
+    "stores": {"x.zarr": "mail.zarr", "m.zarr": "model.zarr"},
 }
-"""Each page, and the names that its Python takes for granted."""
-COMMAND = re.compile(r"(?:^(?:\$ )?|&& |\| `)tensormill ((?:(?!&&)[^`\n])+)", re.MULTILINE)
+"""The stores that a page takes for granted, as copies of those on the desk."""
+EARLIER = {
+    "search": [
+        "tensormill ingest mail inbox.mbox -o graph.zarr",
+        "tensormill fit dedicom graph.zarr --rank 2 --starts 1 -o roles.zarr",
+        "tensormill ingest mail inbox.mbox --tensor messages -o messages.zarr",
+        "tensormill fit svd messages.zarr --rank 2 -o mail-index.zarr",
+        "tensormill fit lda messages.zarr --rank 2 --max-iter 2 -o mail-topics.zarr",
+    ],
+}
+"""The commands that a page's reader has run before."""
+NAMES = {
+    "communities": lambda: {"known": np.arange(32) // 8},
+    "engine": lambda: {
+        "tensor": tm.tensor(np.ones((2, 2))).data,
+        "executor": ThreadExecutor(synchronous_executor, 1, 2**30),
+        "weigh": lambda entries, scheme: entries,
+        "scheme": None,
+        "without_diagonal": lambda entries: entries,
+        "sum_of_values": lambda entries: entries.values.sum(),
+    },
+    "parafac2": lambda: {
+        "matrices": [np.eye(2, 3), np.ones((1, 3))],
+        "codes": ["flu", "gout", "rash"],
+        "new_patient": np.ones((2, 3)),
+        "another": np.eye(3),
+        "more_columns": [np.ones((3, 1)), np.ones((3, 1))],
+    },
+    "svd": lambda: {"scipy_matrix": np.diag(np.arange(1.0, 101))},
+}
+"""The names that a page's Python takes for granted."""
+STAND_INS = {
+    "--restore 41": lambda: "--restore 1",
+    "--set out=elsewhere": lambda: "--set out=results",
+    "RUN_ID.json": lambda: str(next(Path("results/.tensormill/runs").glob("*.json"))),
+    "message=ID": lambda: f"message={tm.open('messages.zarr').labels[1][0]}",
+    "--like 2553": lambda: "--like report-1",
+    "document=2553": lambda: "document=report-1",
+}
+"""What the reader would look up, and type in place of the page's words."""
+OWN_OUTPUT = ("clusters", "communities", "constraints", "coupling", "dedicom", "ingest", "orchestrators")
+OWN_OUTPUT += ("parafac2", "series", "tucker")
+"""The pages whose opening shows what these very files give, and not a public data set."""
 
 
-def examples_of(page):
-    """Those of its opening: the commands in blocks and tables, then the blocks of each other language."""
-    text = re.split(r"^## (?!Tasks)", (ROOT / f"docs/{page}.md").read_text(), flags=re.MULTILINE)[0]
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    shell = [code for language, code in blocks if language in ("sh", "console")]
-    shell += [line for line in text.splitlines() if line.startswith("|")]
-    lines = COMMAND.findall("\n".join(shell))
-    # These remake a picture, or start workers, as other tests do.
-    return [line for line in lines if "jobs/" not in line and "--workers" not in line], blocks
+def adapted(line):
+    for words, stand_in in STAND_INS.items():
+        if words in line:
+            line = line.replace(words, stand_in())
+    if line.startswith("ingest text") and "--append" in line:  # The table on the same page has this name too.
+        line = line.replace("-o x.zarr", "-o documents.zarr")
+    return line
 
 
-@pytest.mark.parametrize("page", GUIDES)
-def test_a_guides_opening_examples_run(page, at_users_desk, capsys):
-    lines, blocks = examples_of(page)
-    python = [code for language, code in blocks if language == "python"]
-    assert lines or python
-    Path("job.toml").write_text("".join(code for language, code in blocks if language == "toml"))
-    for line in lines:
-        words = [match for word in shlex.split(line, comments=True) for match in glob.glob(word) or [word]]
-        if "-o" in words:  # Lines may be alternatives.
-            shutil.rmtree(words[words.index("-o") + 1], ignore_errors=True)
-        assert invoke([*words, "--quiet"]) == 0, f"{line}: {capsys.readouterr().err}"
-    if page == "cross-language":
-        shutil.rmtree("reports.zarr")  # Its Python makes that again.
-    names = {"tm": tm, **GUIDES[page]()}
-    for code in python:
-        exec(code, names)
+@pytest.mark.parametrize("page", PAGES)
+def test_every_example_runs(page, at_users_desk):
+    for name, original in STORES.get(page, {}).items():
+        shutil.copytree(original, name)
+    reader = Reader(NAMES.get(page, dict)(), adapted)
+    for line in EARLIER.get(page, ()):
+        reader.type(line)
+    opening, _, rest = PAGES[page].read_text().partition("\n## ")
+    reader.follow(opening)
+    if page in OWN_OUTPUT:
+        assert reader.outputs
+        for shown, printed in reader.outputs:
+            assert shows(shown, printed), f"the page has\n{shown}but the command prints\n{printed}"
+    reader.follow(rest)
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "error"),
+    [
+        ("sh", "tensormill info absent.zarr", AssertionError),
+        ("console", "$ true && tensormill info \\\n  absent.zarr\nshape  1 x 1", AssertionError),
+        ("sh", "tensormill fit cp s3://b/x.zarr --rnak 2 -o s3://b/m.zarr", click.NoSuchOption),
+        ("sh", "tensormill fit cp s3://b/x.zarr --rank 2 --loss cubes -o s3://b/m.zarr", tm.InputError),
+        ("sh", "tensormill fit cp s3://b/x.zarr --rank 2", AssertionError),
+        ("sh", "pip install '.[no-such-extra]'", AssertionError),
+        ("sh", "cluster/absent.sh", AssertionError),
+        ("python", "tm.cp([[1]], 1, rnak=2)  # another message", tm.InputError),
+        ("python", "LocalCluster(", SyntaxError),
+        ("toml", "[[steps]]\ncommand = 'fit pc'", AssertionError),
+        ("", "tensormill info x.zarr", AssertionError),
+    ],
+)
+def test_a_wrong_example_is_caught(language, code, error, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(error):
+        Reader().follow(f"```{language}\n{code}\n```\n")
 
 
 @pytest.mark.parametrize(

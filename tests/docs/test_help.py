@@ -18,14 +18,7 @@ JOB = '[[steps]]\nname = "model"\ncommand = "fit cp"\ninput = "mail.zarr"\noutpu
 def stores(users_files, tmp_path_factory):
     """What the examples take for granted, besides the files of the guides."""
     folder = tmp_path_factory.mktemp("help")
-    text = tm.ingest_text(
-        users_files / "stories.jsonl", folder / "text.zarr", entities="person=people,place=places"
-    )
-    tm.svd(text, 6, output=folder / "index.zarr")
-    tm.lda(text, 6, output=folder / "topics.zarr", max_iter=20)
     tm.export(users_files / "mail.zarr", folder / "counts.tns")
-    new = (users_files / "stories.jsonl").read_text().replace("report-", "new-").splitlines()[:3]
-    (folder / "new.jsonl").write_text("\n".join(new))
     (folder / "job.toml").write_text(JOB)
     return folder
 
@@ -33,6 +26,7 @@ def stores(users_files, tmp_path_factory):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_functions_example_runs(name, stores, at_users_desk, request):
     shutil.copytree(stores, Path.cwd(), dirs_exist_ok=True)
+    shutil.rmtree("jobs")  # The example of `tm.examples` makes it.
     text, names = inspect.getdoc(getattr(tm, name)), {"np": np, "tm": tm}
     if "scheduler=cluster" in text:
         names["cluster"] = request.getfixturevalue("cluster")

@@ -6,7 +6,6 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from support import ROOT
-from tensormill.cli.main import invoke
 
 BLOCKS = re.findall(
     r"^```(\w+)\n(.*?)^```", (ROOT / "docs/notebook.md").read_text(), re.MULTILINE | re.DOTALL
@@ -24,5 +23,3 @@ def test_ten_lines_give_components_anomalies_and_a_plot_and_write_no_file(at_use
         exec(code, names)
     plt.close("all")
     assert set(Path().rglob("*")) == files
-    for line in (code for language, code in others if language == "sh"):
-        assert invoke(line.split()[1:]) == 0
