@@ -23,13 +23,16 @@ WORDS += "coffee export quotas famine hambre tierra new report text".split()  # 
 def write_texts(generator):
     texts = [" ".join(generator.choice(WORDS[at % 6 :: 6], 10)) for at in range(260)]
     records = [
-        {"id": f"report-{at}", "text": text, "lang": ("en", "es", "ru")[at % 3], "category": at % 6}
-        | {
+        {
+            "id": f"report-{at}",
+            "text": text,
+            "lang": ("en", "es", "ru")[at % 3],
+            "category": at % 6,
             "people": [f"p{at % 6}"],
             "places": [("ecuador", "japan", "uk")[at % 3]],
             "orgs": [("opec", "ico")[at % 2]],
+            "date": f"1987-{1 + at % 12:02}-01",
         }
-        | {"date": f"1987-{1 + at % 12:02}-01"}
         for at, text in enumerate(texts)
     ]
     for name in ("reports.jsonl", "stories.jsonl"):
@@ -89,9 +92,8 @@ def write_series(generator):
     driven = np.random.default_rng(0).normal(size=(4, 300))
     driven[1::2, 1:] += driven[::2, :-1]
     series = pl.Series("series", ["rain", "harvest", "price", "wage"])
-    pl.DataFrame(driven, [str(year) for year in range(1701, 2001)]).insert_column(0, series).write_csv(
-        "wide.csv"
-    )
+    centuries = [str(year) for year in range(1701, 2001)]
+    pl.DataFrame(driven, centuries).insert_column(0, series).write_csv("wide.csv")
     pl.DataFrame({"Country Code": names, "Region": "North"}).write_csv("Metadata_Country_growth.csv")
     long = wide.unpivot(index="Country Code", value_name="level")
     long.select(

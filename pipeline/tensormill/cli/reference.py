@@ -12,6 +12,16 @@ from tensormill.spec.registry import commands
 _SHARED = ComputeOptions.model_fields | WriteOptions.model_fields
 _INTRODUCTION = """# Options
 
+To look up what a command takes, find its table below, or add `--help` to it. These two make the same fit:
+
+```sh
+tensormill fit cp mail.zarr --rank 4 --max-iter 50 -o model.zarr
+```
+
+```python
+model = tm.cp("mail.zarr", rank=4, max_iter=50)
+```
+
 A flag such as `--max-iter` is `max_iter` in Python and in a job file. There, a value shown as `A,B...`
 may also be a list, and a switch is a boolean. A mode is given by name; a flag or a job file also takes
 its number from 1, which [Python does not](python.md#modes).
