@@ -2,7 +2,6 @@
 
 import binascii
 import email
-import html
 import re
 from collections.abc import Iterator, Sequence
 from email.message import Message
@@ -13,6 +12,7 @@ import fast_mail_parser
 import polars as pl
 
 from tensormill.ingest.readers.mail.charsets import decoded, text_of
+from tensormill.ingest.readers.mail.markup import without_markup, without_source
 
 MAX_ENCODED_WORDS = 5000
 """The parser's time grows with the square of those that are never closed."""
@@ -49,32 +49,12 @@ def _is_within_limits(message: bytes) -> bool:
 
 
 def texts_of(mails: Sequence[Any]) -> pl.Series:
-    """Return the plain parts of each, or failing those the HTML parts without their markup."""
+    """Return the plain parts of each, or failing those the HTML parts. HTML in either loses its markup."""
     texts = pl.Series(["\n".join(mail.text_plain) if mail else "" for mail in mails], dtype=pl.String)
     marked_up = [at for at in (~texts.str.contains(r"\S")).arg_true() if mails[at] and mails[at].text_html]
-    bare = (
-        pl.Series(["\n".join(mails[at].text_html) for at in marked_up], dtype=pl.String)
-        .str.replace_all(
-            r"(?is)<!--.*?(?:-->|\z)|<style\b.*?(?:</style>|\z)|<script\b.*?(?:</script>|\z)", ""
-        )
-        .str.replace_all(r"\s+", " ")
-        .str.replace_all(r"(?i)<(/?)blockquote\b[^<>]*>", "\n\t${1}quote\n")
-        .str.replace_all(r"(?i)<(?:br|/?(?:p|div|tr|li|h\d))\b[^<>]*>", "\n")
-        .str.replace_all(r"(?i)</t[dh]>", " ")
-        .str.replace_all(r"<[A-Za-z/!?][^<>]*>", "")
-    )
-    plain = pl.Series([_with_quote_marks(text) for text in bare], dtype=pl.String)
-    return texts.scatter(marked_up, plain).str.replace_all("\r\n", "\n", literal=True) + "\n"
-
-
-def _with_quote_marks(text: str) -> str:
-    lines, depth = [], 0
-    for line in text.split("\n"):
-        if line.startswith("\t"):  # Only the edges of quotations have a tab left.
-            depth = max(0, depth + (1 if line == "\tquote" else -1))
-        elif line.strip():
-            lines.append(("> " if depth else "") + html.unescape(line.strip()))
-    return "\n".join(lines)
+    pages = pl.Series(["\n".join(mails[at].text_html) for at in marked_up], dtype=pl.String)
+    texts = without_source(texts).scatter(marked_up, without_markup(pages))
+    return texts.str.replace_all("\r\n", "\n", literal=True) + "\n"
 
 
 class _Attachment(NamedTuple):

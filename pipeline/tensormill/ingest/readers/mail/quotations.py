@@ -68,6 +68,35 @@ _SENT_FROM = (
     r"Sent from my |Get Outlook for |Von meinem [^\n]* gesendet|Envoyé de mon |Enviado desde mi "
     r"|Enviado do meu |Inviato da i|Verstuurd vanaf mijn |Sendt fra min |Skickat från min "
 )
+_SCRUBBED = (
+    r"An? (?:embedded (?:and charset-unspecified text|message)|HTML attachment|non-text attachment) was "
+    rf"scrubbed\.\.\.{_LINE}(?:(?:Name|Type|Size|Desc|From|Subject|Date|U[Rr][Ll]) ?:{_LINE}|[ \t<]\S*\n)*"
+)
+"""Pipermail's notice in the place of an attachment."""
+
+_MAIL = "e-?mail|electronic|message|communication|transmission|transmittal"
+_OF_THIS_MAIL = (
+    r"[ \t*]*(?:(?:[a-z]+ ){0,2}(?:notice|note|disclaimer|warning|caution|important|confidential)[ *:-]+)?"
+    r"(?:(?:the|this) (?:information|contents?) [a-z ]*)?"
+    rf"(?:this|the preceding) (?:internet )?(?:{_MAIL})"
+    r"|[ \t*]*the information (?:transmitted|contained herein)"
+)
+_SECRECY = "confidential|privileged"
+_ADDRESSEE = (
+    r"intended\s+(?:recipient|addressee|(?:only|solely|exclusively)\s+for|for\s+the\s+(?:sole\s+)?use)"
+    r"|named\s+(?:recipient|addressee)"
+)
+_DEMAND = r"prohibited|unauthori[sz]ed|unlawful|in\s+error|by\s+mistake|(?:notify|contact)\s+the\s+sender"
+_GAP = r"[^\n]*(?:\n[ \t]*[^\s>][^\n]*){0,6}(?:\n[ \t]*)?"
+"""Some text within a paragraph."""
+_DISCLAIMER = (
+    rf"(?i:(?:{_OF_THIS_MAIL}){_GAP}"
+    rf"(?:(?:{_SECRECY}){_GAP}(?:{_ADDRESSEE})|(?:{_ADDRESSEE}){_GAP}(?:{_SECRECY}))"
+    rf"{_GAP}(?:{_DEMAND}))(?:(?:[^\n]*[^.\s])?[ \t]*\n[ \t]*[^\s>]){{0,8}}{_LINE}"
+)
+"""It speaks of this mail, of secrecy and of an addressee, and ends with the sentence of its last demand."""
+_PICTURE = r"\[(?:IMAGE|cid:[^\]\s]+|image: [^\]\n]*)\]"
+"""What a program writes in plain text where the HTML has a picture."""
 
 _PASSAGES = {
     "patches": [
@@ -90,7 +119,8 @@ _PASSAGES = {
         rf"(?:-- \n(?:[^>\n]{_LINE}|\n){{0,24}}|--\n(?:[^>\n]{_LINE}|\n){{0,8}}\z)",
         rf"(?:[A-Z][a-z]+(?:-[a-z]+)*-by: |{_SENT_FROM}|[ \t]*\[\[alternative HTML){_LINE}",
         rf"_{{20,}}\n[^\n]* mailing list(?: -- [^\n]*)?\n(?:[^>\n]{_LINE})*",
-        rf"-+ next part -+\n(?:[^>\n]{_LINE})*",
+        rf"(?:-+ next part -+\n(?:[^>\n]{_LINE})*|{_SCRUBBED})",
+        _DISCLAIMER,
     ],
 }
 """Each pattern takes whole lines, but for its group `kept`. Patches go first: their lines can be anything."""
@@ -144,7 +174,7 @@ def own_words(
                     passages += texts.str.extract_all(f"(?m)^{pattern}").list.join("")
                 texts = texts.str.replace_all(f"(?m)^{pattern}", "${kept}" if "<kept>" in pattern else "")
             sizes[name] = before - (before := _size(texts))
-    return Wording(heading + texts, heading + whole, passages, sizes)
+    return Wording(heading + texts.str.replace_all(_PICTURE, " "), heading + whole, passages, sizes)
 
 
 def _size(texts: pl.Series) -> np.ndarray:
