@@ -84,3 +84,10 @@ def test_people_who_were_left_out_stay_out(filters, fit, box, tmp_path, recwarn)
     rows = np.arange(larger.modes[1].length)
     assert "secret" not in " ".join([*larger.modes[0].texts(), *larger.contents.texts_at(rows)])
     assert any("whom --exclude left out" in str(one.message) for one in recwarn) == ("exclude" in filters)
+
+
+def test_a_term_that_was_too_common_stays_out(fit, box, tmp_path):
+    index = fit(max_df=0.3, stem=False)
+    assert "gnu" not in index.labels[0]
+    larger = tm.add(index, box(sent(ZELDA, "gnu tapir okapi\n", subject="")), tmp_path / "larger")
+    assert set(larger.labels[0]) - set(index.labels[0]) == {"tapir"}

@@ -1,6 +1,5 @@
 """New mail, read and counted as the messages of a model were."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -8,16 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from tensormill.analysis.retrieval.known_mail import Correspondents, copies_among, distinct_labels
-from tensormill.analysis.retrieval.new_documents import count_texts, working_draft
+from tensormill.analysis.retrieval.new_documents import working_draft
 from tensormill.analysis.retrieval.text_space import Vocabulary
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.io.files import name_parts
 from tensormill.ingest.readers.mail.reader import read
 from tensormill.ingest.readers.text.sources import TABLES
 from tensormill.kernels.coordinates import Entries, Tally
-from tensormill.recipes.attachments import HEADING
 from tensormill.recipes.selected_entries import selected
 from tensormill.recipes.selection import narrowed
 from tensormill.spec.errors import InputError, TensormillWarning
@@ -36,11 +35,9 @@ from tensormill.store.scratch import temporary_folder
 from tensormill.store.tensors import Selection, TensorData, read_tensor
 
 _INHERITED = ("keep", "attachments", "keep_copies", "domains", "exclude_lists", "keep_far_dates")
-_OF_TOKENS = ("language", "stem", "stop_words", "numbers_in_topics")
 _PERIOD = ("since", "until")
 _ONLY_OWN_WORDS = {"min_sent": 1}
 """This filter leaves out no sender. Like any filter of people, it keeps only the text that is counted."""
-_PLAIN_ADDRESS = re.compile(r"\w[\w.+-]*@[\w.-]*\w")
 _UNKNOWN = "sender not among the model's people"
 
 
@@ -66,13 +63,8 @@ def count_mail(
     model, tokens = vocabulary.model, vocabulary.tokeniser.recipe
     tokens = tokens | {"language": options.language or tokens["language"]}
     with temporary_folder() as spare:
-        reading = _reading(model, tokens, people, options, spare / "aliases")
+        reading = _reading(model, people, options, spare / "aliases")
         mail = _ingested(files, reading, tokens, root / "mail", executor)
-        if mail.recipe.text != tokens:  # No option gives the reader a model's phrases, names or stop list.
-            own_words = reading | _ONLY_OWN_WORDS | {"keep_text": True}
-            mail = _recounted(
-                mail, _ingested(files, own_words, tokens, root / "own", executor), vocabulary, options
-            )
 
     columns = {name: loaded(column) for name, column in mail.modes[1].columns.items()}
     columns["sender"] = np.array([people.aliases.get(one, one) for one in columns["sender"]], object)
@@ -107,11 +99,7 @@ def count_mail(
 
 
 def _reading(
-    model: ModelData,
-    tokens: TokenRecipe,
-    people: Correspondents,
-    options: NewDocumentOptions,
-    spare: Location,
+    model: ModelData, people: Correspondents, options: NewDocumentOptions, spare: Location
 ) -> dict[str, Any]:
     """Return the options of `ingest mail` for the new mail."""
     given = options.model_fields_set & DocumentOptions.model_fields.keys()
@@ -123,15 +111,14 @@ def _reading(
     stored = model.input.recipe.stored
     reading = {name: stored[name] for name in (*_INHERITED, *_PERIOD) if name in stored}
     reading |= {name: getattr(options, name) for name in _PERIOD} if given else {}
-    reading |= {name: value for name, value in tokens.items() if name in _OF_TOKENS}
     # A merge that the new mail alone suggests could join someone who was left out to someone who was not.
     reading |= {"tensor": "messages", "merge_people": False, "keep_text": bool(model.contents)}
     if people.admitted is not None:
         reading |= _ONLY_OWN_WORDS
     # The reader judges domains, so it must know whose an address outside them is.
-    pairs = [pair for pair in people.aliases.items() if all(map(_PLAIN_ADDRESS.fullmatch, pair))]
-    if pairs and reading.get("domains"):
-        spare.write("".join(f"{person} {address}\n" for address, person in pairs).encode())
+    if people.aliases and reading.get("domains"):
+        pairs = {"person": list(people.aliases.values()), "address": list(people.aliases)}
+        spare.write(pl.DataFrame(pairs).write_csv().encode())
         reading["aliases"] = str(spare)
     return reading
 
@@ -147,16 +134,6 @@ def _ingested(
     recipe = Recipe.parse({"reader": "mail", **recipe_of(options), "text": tokens})
     read(files, options, recipe, working_draft(root, [], executor), executor)
     return read_tensor(Generation.open(root))
-
-
-def _recounted(
-    mail: TensorData, own: TensorData, vocabulary: Vocabulary, options: NewDocumentOptions
-) -> TensorData:
-    """Return the `mail` with the model's terms. `own` has the same messages, and only their counted text."""
-    assert own.contents
-    texts = [HEADING.sub("\n", text) for text in own.contents.texts_at(np.arange(own.shape[1]))]
-    counts = count_texts(vocabulary, texts, options.language)
-    return replace(mail, modes=(counts.modes[0], mail.modes[1]), partitions=counts.partitions)
 
 
 def _terms_used(entries: Entries, is_kept: np.ndarray) -> Tally:

@@ -141,3 +141,14 @@ def test_refusals(write):
         append("m")
     with pytest.raises(tm.InputError, match="keep_self is True and was False"):
         tm.ingest_mail(box, "m", tensor="messages", append=True, keep_self=True)
+
+
+@pytest.mark.parametrize("filters", [{}, {"min_sent": 1}])
+def test_paths_that_are_not_utf8(filters, write, tmp_path):
+    odd = write("caf\udce9/caf\udce9.mbox", mbox(message(body="okapi\n")))
+    store, options = tmp_path / "odd", {"tensor": "messages", "append": True, **filters}
+    tm.ingest_mail(odd.parent, store, **options)
+    x = tm.ingest_mail(write("new", mbox(message(body="gnu\n"))), store, **options)
+    assert [found["text"] for found in tm.records(x, text=True)["messages"]] == ["okapi", "gnu"]
+    assert not any("no longer exist" in remark for remark in x.summary["remarks"])
+    assert tm.ingest_mail(tmp_path / "new", store, withdraw=str(odd), **options).shape[1] == 1

@@ -26,7 +26,9 @@ def mailbox(write):
     attach(inner, "inner.txt", b"narwhal")
     attach(outer, "Report.PDF", pdf("okapi", "gazelle grazes"))
     attach(outer, "memo.docx", docx("<w:p><w:r><w:t>tapir</w:t></w:r></w:p>"))
-    outer.add_attachment("жираф\n> lemur\n", charset="koi8-r", cte="base64", filename="notes.txt")
+    outer.add_attachment(
+        "жираф\n>65,lemur\n-- \nibis\n", charset="koi8-r", cte="base64", filename="notes.txt"
+    )
     outer.add_attachment(inner, filename="zelda.eml")
     attach(outer, "photo.jpg", b"\xff\xd8\0")
     attach(outer, "cut.docx", b"PK")
@@ -40,12 +42,21 @@ def test_attachments_are_counted_on_request(mailbox, ingest, tensor):
 
     without = ingest("mail", mailbox, tensor=tensor, stem=False)
     x = ingest("mail", mailbox, tensor=tensor, attachments=True, stem=False)
-    assert terms(x) - terms(without) == {"okapi", "gazelle", "grazes", "tapir", "жираф"}
+    assert terms(x) - terms(without) == {
+        "okapi",
+        "gazelle",
+        "grazes",
+        "tapir",
+        "жираф",
+        "65",
+        "lemur",
+        "ibis",
+    }
     assert "attachments_read" not in without.summary
     assert x.summary["attachments_read"] == 5
     assert x.summary["attachments_unread"] == {"broken, or not DOCX": 1, "not a format that is read (jpg)": 1}
     quoting = ingest("mail", mailbox, tensor=tensor, attachments=True, keep="quotations", stem=False)
-    assert terms(quoting) - terms(x) == {"walrus", "narwhal", "lemur"}
+    assert terms(quoting) - terms(x) == {"walrus", "narwhal"}
 
 
 @pytest.mark.parametrize("hides", [False, True])
@@ -57,7 +68,7 @@ def test_a_hit_names_its_attachment_and_an_attached_message_is_a_quotation(mailb
     assert (hit["attachment"], hit["page"]) == ("Report.PDF", 2)
     assert hit["snippet"].endswith("**gazelle** grazes")
     stored = " ".join(x.data.contents.texts_at(np.arange(3)))
-    assert [word in stored for word in ("zelda", "walrus", "narwhal", "lemur")] == [not hides] * 4
+    assert [word in stored for word in ("zelda", "walrus", "narwhal")] == [not hides] * 3
     if not hides:
         assert tm.search(index, "narwhal").queries[0]["hits"][0]["attachment"] == "inner.txt"
 

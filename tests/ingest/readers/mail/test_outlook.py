@@ -190,3 +190,20 @@ def test_copies_without_an_id_may_be_wrapped_differently_and_no_text_ends_a_part
         folder = write(f"in/{at}.eml", as_message(one, {})).parent
     found = listed(ingest("mail", folder, tensor="messages"))
     assert [(one["copies"], one["text"]) for one in found] == [(2, "a free\ntrial"), (1, bodies[2])]
+
+
+def test_a_name_with_an_at_sign_is_no_address(samples, ingest):
+    x = ingest("mail", samples / "testMSG_chinese.msg", tensor="terms")
+    assert list(x.labels["sender"]) == ["tests chang at ft"]
+    assert list(x.columns("sender")["name"]) == ["Tests Chang@FT (張毓倫)"]
+
+
+def test_files_under_another_name_are_told_apart(samples, write, ingest):
+    files = [
+        write("saved", (samples / "testMSG.msg").read_bytes()),
+        write("cache.ost", b"!BDN\0\0\0\0SO\x17\0"),
+        write("old.bak", (samples / "dist-list.pst").read_bytes()),
+    ]
+    with pytest.raises(InputError, match=r"1: an MSG file.*1: an OST file.*1: a PST file") as caught:
+        ingest("mail", files)
+    assert "UTF-16" not in str(caught.value)

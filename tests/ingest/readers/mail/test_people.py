@@ -59,6 +59,18 @@ def test_a_name_alone_merges_nobody(first, second, people, mail):
     assert len(cells(mail(message(first, BOB), message(second, BOB)))) == people
 
 
+def test_offices_products_and_frequent_surnames_of_the_world_stay_apart(mail):
+    names = ["Human Resources", "Accounts Payable", "Investor Relations", "Microsoft Outlook"]
+    names += ["Recursos Humanos", "Emeka Okafor", "Mensah Kwame", "Priya Krishnan"]
+    senders = [
+        f"{name} <{name.replace(' ', '.')}@{host}.example>"
+        for name in [*names, "Zelda Quuxley"]
+        for host in "ac"
+    ]
+    merged = mail(*(message(sender, BOB) for sender in senders)).summary["merged_people"]
+    assert [one["person"] for one in merged] == ["zelda.quuxley@a.example"]
+
+
 @pytest.mark.parametrize(
     "more",
     [

@@ -2,6 +2,7 @@
 
 import email.utils
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -76,6 +77,12 @@ def folded(addresses: Column) -> Column:
     return addresses.str.to_lowercase().str.strip_chars("' ").str.normalize("NFC")
 
 
+def as_labels(addresses: Sequence[str]) -> list[str]:
+    """Return addresses that a user has typed as those of the mail are written."""
+    bare = pl.Series(addresses, dtype=pl.String).str.replace(r"^.*<(.+)>$", "${1}")
+    return folded(with_at_signs(bare)).to_list()
+
+
 def _usual(fields: pl.DataFrame) -> pl.DataFrame:
     boxes = fields.select("field", box=pl.col("text").str.extract_all(_MAILBOX)).explode("box")
     box = pl.col("box")
@@ -141,6 +148,9 @@ def _unaddressed(piece: str) -> _Box:
         return decoded(inside), outside.strip() or name
     if _HIDDEN.search(outside):
         return decoded(name), name
+    if re.fullmatch(r'"[^"]*"', piece.strip()) and "@" in outside and not _is_garbled(outside):
+        # A name alone, such as Outlook's "Ann Lee@Sales". With its @, it would pass for an address.
+        return decoded(outside).replace("@", " at "), piece.strip()[1:-1]
     return decoded(outside), name
 
 

@@ -17,9 +17,9 @@ import numpy as np
 import polars as pl
 
 from tensormill.ingest.append.inputs import AFRESH, check_options, withdraw, withdrawals
-from tensormill.ingest.append.lineage import place_of
 from tensormill.ingest.append.ordering import in_order, places_of
 from tensormill.ingest.io.files import OWN_DESCRIPTOR
+from tensormill.ingest.readers.mail.file_names import escaped, legible, stored_place, unescaped
 from tensormill.ingest.readers.mail.ledger import Ledger, is_of
 from tensormill.ingest.readers.mail.mailboxes import NO_CHECKSUM
 from tensormill.ingest.readers.mail.selection import Selection
@@ -74,10 +74,8 @@ class Append:
         for place in self.earlier.places:
             if place not in self.places and (where := self.place_of(place)):
                 with suppress(InputError):  # Any loss of messages is reported once the others have been read.
-                    found |= {
-                        str(file): file
-                        for file in find_files([where.fs.unstrip_protocol(where.path)], self.root, of="mail")
-                    }
+                    there = find_files([where.fs.unstrip_protocol(where.path)], self.root, of="mail")
+                    found |= {str(file): file for file in map(legible, there)}
         taken_out = {*places_of(list(found), self.earlier.withdrawn), *self.earlier.withdrawn}
         found = {name: file for name, file in found.items() if name not in taken_out}
         for name in self.earlier.names:
@@ -89,8 +87,8 @@ class Append:
 
     def place_of(self, name: str) -> Location | None:
         if os.path.isabs(name):
-            return place_of(name, [])
-        return place_of(
+            return stored_place(name, [])
+        return stored_place(
             name, [self.root, *{posixpath.dirname(file.path): file for file in self.files}.values()]
         )
 
@@ -99,7 +97,9 @@ class Append:
             return
         records = [SourceRecord(name, 0) for name in self.earlier.names]
         sources = StoredSources(records, [], 0, [], [], withdrawn=self.earlier.withdrawn)
-        self.files, _, rows = withdraw(self.options.withdraw, self.files, sources, self.root)
+        self.files, _, rows = withdraw(
+            list(map(escaped, self.options.withdraw)), self.files, sources, self.root
+        )
         self.withdrawn = set(rows)
 
     @property
@@ -108,7 +108,7 @@ class Append:
 
     def joined(self, read: Ledger) -> Ledger:
         """Return the ledger of all the mail, from that of the files that have been `read`."""
-        given, withdrawn = list(map(str, self.files)), withdrawals(self.options)
+        given, withdrawn = list(map(str, self.files)), list(map(escaped, withdrawals(self.options)))
         if self.options.has_filters:  # Or else a folder that is searched again would bring them back.
             withdrawn = list(dict.fromkeys([*self.earlier.withdrawn, *withdrawn]))
         read = replace(read, places=self._all_places, withdrawn=withdrawn)
@@ -146,7 +146,7 @@ class Append:
         local = filter(os.path.isabs, absent)
         return {
             *places_of(absent, self.places),
-            *(name for name in local if real(name) in anew or not os.path.isfile(name)),
+            *(name for name in local if real(name) in anew or not os.path.isfile(unescaped(name))),
         }
 
     def counted(self, digests: np.ndarray, tokens: TokenRecipe) -> np.ndarray | None:

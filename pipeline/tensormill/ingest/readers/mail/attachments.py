@@ -6,7 +6,7 @@ import email.errors
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from email.message import Message
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -54,7 +54,7 @@ class Attached(NamedTuple):
 class _Text(NamedTuple):
     name: str
     text: str
-    is_plain: bool = False
+    kind: Literal["document", "text file", "message"] = "document"
     is_quoted: bool = False
 
 
@@ -64,15 +64,17 @@ def attached_texts(
     """Return the text, and each message's attachments by the reason why they are unread, or "" if read."""
     outcomes = [Counter[str]() for _ in messages]
     found = [list(_texts(*each, 0)) for each in zip(messages, mails, outcomes, strict=True)]
-    # A text file may be a patch or a saved message, so it loses the passages that a body loses.
-    plain = pl.Series([one.text + "\n" for texts in found for one in texts if one.is_plain], dtype=pl.String)
-    wording = own_words(pl.repeat("", len(plain), eager=True), plain, keep, with_passages=True)
-    parted = zip(wording.own, wording.passages, strict=True)
+    # A text file may be a patch, but its `>65` is no quotation, nor its `--` a signature.
+    kept = {"message": keep, "text file": {*keep, "quotations", "signatures"}}
+    parted = {
+        kind: _parted([one.text for texts in found for one in texts if one.kind == kind], kept[kind])
+        for kind in kept
+    }
     columns: list[list[str]] = [[] for _ in Attached._fields]
     for texts in found:
         rows = [("", "", "", "")]
-        for name, text, is_plain, is_quoted in texts:
-            own, passages = next(parted) if is_plain else (text, "")
+        for name, text, kind, is_quoted in texts:
+            own, passages = next(parted[kind]) if kind in parted else (text, "")
             if is_quoted and "quotations" not in keep:
                 own, passages = "", text
             headed = heading(name) + own if own.strip() else ""
@@ -80,6 +82,13 @@ def attached_texts(
         for column, pieces in zip(columns, zip(*rows, strict=True), strict=True):
             column.append("".join(pieces))
     return Attached(*(pl.Series(column, dtype=pl.String) for column in columns)), outcomes
+
+
+def _parted(texts: Sequence[str], keep: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Return each text's own words and its other passages."""
+    lines = pl.Series(texts, dtype=pl.String) + "\n"
+    wording = own_words(pl.repeat("", len(lines), eager=True), lines, keep, with_passages=True)
+    return zip(wording.own, wording.passages, strict=True)
 
 
 def _texts(message: bytes, mail: Any, outcomes: Counter[str], depth: int) -> Iterator[_Text]:
@@ -122,7 +131,7 @@ def _read(name: str, part: Message, outcomes: Counter[str], depth: int) -> list[
             data = codecs.BOM_UTF8 + _plain(part, data).encode()
         read = _Text(name, extract_in_child(kind, data, "utf-8").text)
     elif known and "\0" not in (text := _plain(part, data)):
-        read = _Text(name, text, is_plain=True)
+        read = _Text(name, text, "text file")
     else:
         # A file's name may be that of someone who is left out, so only its extension or type is told.
         what = extension if 0 < len(extension) <= 4 else content_type[:40]
@@ -156,5 +165,5 @@ def _quoted(name: str, message: bytes, outcomes: Counter[str], depth: int) -> li
     (mail,) = parse_bodies([message])
     if not mail:
         raise UnreadableError("a message that cannot be decoded")
-    texts = [_Text(name, texts_of([mail])[0], is_plain=True), *_texts(message, mail, outcomes, depth + 1)]
+    texts = [_Text(name, texts_of([mail])[0], "message"), *_texts(message, mail, outcomes, depth + 1)]
     return [one._replace(is_quoted=True) for one in texts]

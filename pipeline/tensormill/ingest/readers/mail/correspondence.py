@@ -93,7 +93,10 @@ class Correspondence:
             among = ~np.any([~self.keep, *self._unusable(options, *needs).values()], axis=0)
             sent, received = self.sent(among), self.received(among)
             columns.append((sent < options.min_sent) | (sent + received < options.min_messages))
-        return np.stack(columns, axis=1)
+        is_inactive = np.stack(columns, axis=1)
+        if self.is_archive:  # Its list never sends, and every thread would lose its opening.
+            is_inactive[self.the_list] = False
+        return is_inactive
 
     def undated(self, options: MailOptions) -> dict[str, np.ndarray]:
         """Return the messages that have no usable date, by reason."""

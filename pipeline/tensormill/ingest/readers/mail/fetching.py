@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from tensormill.ingest.append.lineage import place_of
 from tensormill.ingest.io.files import reading
 from tensormill.ingest.readers.mail.bodies import parse_bodies, texts_of
+from tensormill.ingest.readers.mail.file_names import stored_place
 from tensormill.ingest.readers.mail.mailboxes import MAX_MESSAGE_BYTES, find_messages, is_packed
 from tensormill.ingest.readers.mail.outlook import MailArchive
 from tensormill.spec.errors import InputError
@@ -30,7 +30,7 @@ def fetch(places: Sequence[Place], store: Location, mailboxes: Sequence[Location
     for place in places:
         by_file[place.file].append(place)
     for name, in_file in by_file.items():
-        if (place_then := place_of(name, [store, *mailboxes])) and (file := _present(place_then)):
+        if (place_then := stored_place(name, [store, *mailboxes])) and (file := _present(place_then)):
             with suppress(InputError), reading(file):
                 found |= {xxhash.xxh3_64_intdigest(data): data for data in _at_places(file, in_file)}
                 if any(place.digest not in found for place in in_file):

@@ -23,7 +23,7 @@ class Parsed:
     folder: Location
     """The folder with the details and the recipients of the messages, so that the caller need not."""
     links: pl.DataFrame
-    """Per message: `sender`, `date`, `is_redated`, `has_recipient_field`, and the hashes of `HEADERS`."""
+    """Per message: its `sender`, and the columns of `HEADERS` that are not text."""
     pairs: int
     """The length of `addressed`."""
     addresses: pl.Series
@@ -32,6 +32,8 @@ class Parsed:
     relays: dict[str, str]
     """The author whom each of these addresses stands for."""
     lists: set[str]
+    archived_lists: set[str]
+    """Those that are named by messages without To, Cc or Bcc."""
     headers: Packed | None
     """If the store keeps them."""
 
@@ -62,6 +64,7 @@ def gather(shares: Sequence[Share], folder: Location, kept_in: tuple[Location, s
         np.stack([addressed["message"], addressed["code"]]).astype(np.uint32).tobytes()
     )
     names = people.filter(pl.col("name") != "").group_by("address", "name").agg(pl.sum("sent"), seen=pl.len())
+    lists = boxes.filter(role=LIST)
     return Parsed(
         folder,
         links.drop("message"),
@@ -69,7 +72,8 @@ def gather(shares: Sequence[Share], folder: Location, kept_in: tuple[Location, s
         _compact(addresses.to_frame()).to_series(),
         _compact(names),
         dict(boxes.filter(role=RELAY).select("address", "name").unique().sort("name").iter_rows()),
-        set(boxes.filter(role=LIST)["address"].unique()),
+        set(lists["address"].unique()),
+        set(lists.join(messages.filter(has_recipient_field=False), on="message", how="semi")["address"]),
         kept_in and _kept(tables, shares, *kept_in),
     )
 

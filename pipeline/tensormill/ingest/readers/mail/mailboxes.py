@@ -13,7 +13,7 @@ import xxhash
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.io.archives import Member, Unpacked, is_archive, unpack
 from tensormill.ingest.io.files import name_parts, reading, rereadable, stem_and_extension, was_pipe
-from tensormill.ingest.readers.mail.outlook import MailArchive, is_lasting, is_outlook
+from tensormill.ingest.readers.mail.outlook import MailArchive, is_lasting, is_outlook, misnamed
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
 from tensormill.store.scratch import temporary_folder
@@ -226,7 +226,7 @@ def read_part(part: Sequence[Stretch]) -> Messages:
             spans = [(match.end(), _end_of_only_message(stretch, match))]
         else:
             if not stretch.first:
-                faults.append(Fault(stretch.file, "not mail"))
+                faults.append(Fault(stretch.file, misnamed(data) or "not mail"))
             continue
         if spans and spans[-1][1] - spans[-1][0] > MAX_MESSAGE_BYTES:
             faults.append(Fault(stretch.file, f"larger than {MAX_MESSAGE_BYTES >> 20} MiB", of_messages=True))

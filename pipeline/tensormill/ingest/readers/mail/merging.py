@@ -12,7 +12,7 @@ from tensormill.ingest.readers.mail.addresses import GARBLED_AT
 from tensormill.ingest.readers.mail.authors import VIA
 from tensormill.ingest.readers.mail.charsets import all_decoded
 from tensormill.ingest.readers.mail.gathering import Parsed
-from tensormill.ingest.readers.mail.robots import is_impersonal
+from tensormill.ingest.readers.mail.robots import is_impersonal, names_no_person
 from tensormill.ingest.readers.mail.surnames import COMMON, OFTEN_FIRST
 
 SAME_MAILBOX = "the same name and mailbox in one organisation"
@@ -104,10 +104,10 @@ def _with_mailboxes(named: pl.DataFrame) -> pl.DataFrame:
 
 
 def _common(boxes: pl.DataFrame) -> pl.Series:
-    """Return the keys of names that are common, or whose addresses show that they have several bearers."""
+    """Return the keys of names that are common or no person's, or whose addresses show several bearers."""
     surname, initial = _WORDS.list.last(), pl.col("initial")
     is_usual = (surname.str.len_chars() < _SHORTEST_SURNAME) | surname.is_in(COMMON)
-    is_usual |= _WORDS.list.first().is_in(OFTEN_FIRST)
+    is_usual |= _WORDS.list.first().is_in(OFTEN_FIRST) | names_no_person(_KEY)
     boxes = boxes.with_columns(
         initial=pl.col("plain").str.extract(r"\b(\w)\b"), stem=_MAILBOX.str.replace_all(r"\d", "")
     )

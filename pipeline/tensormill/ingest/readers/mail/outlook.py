@@ -18,13 +18,24 @@ from tensormill.store.location import Location
 NEEDS_EXTRA = "needs pip install 'tensormill[outlook]'"
 _LIBRARIES = ("compressed_rtf", "olefile", "pypff", "striprtf")
 _EXTENSIONS = (".msg", ".pst")
-_SIGNATURES = (b"!BDN", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
+_SIGNATURES = _PST, _COMPOUND = (b"!BDN", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
 _REQUESTS = "tensormill.ingest.formats.outlook.requests"
 _ITEMS_AT_ONCE = 256
 
 
 def is_outlook(name: str) -> bool:
     return f".{stem_and_extension(name)[1]}" in _EXTENSIONS
+
+
+def misnamed(data: bytes) -> str | None:
+    """Return why a file that begins with this `data` is not read, if it is Outlook's by its content."""
+    if data.startswith(_PST):
+        if data[8:10] == b"SO":
+            return "an OST file; export its mail from Outlook as a PST"
+        return "a PST file by its content; give it the extension .pst"
+    # Word and Excel use the same container, but have no streams of this name.
+    is_msg = data.startswith(_COMPOUND) and "__substg1.0_".encode("utf-16-le") in data
+    return "an MSG file by its content; give it the extension .msg" if is_msg else None
 
 
 def is_lasting(reason: str) -> bool:

@@ -9,7 +9,7 @@ import xxhash
 
 from tensormill.ingest.io.memory import reuse_freed_memory
 from tensormill.ingest.readers.mail import authors
-from tensormill.ingest.readers.mail.addresses import folded, parse_addresses
+from tensormill.ingest.readers.mail.addresses import GARBLED_AT, folded, parse_addresses
 from tensormill.ingest.readers.mail.dates import is_possible, parse_dates
 from tensormill.ingest.readers.mail.headers import MAX_FIELD_BYTES, Headers, message_ids
 from tensormill.ingest.readers.mail.mailboxes import Fault, Messages, Stretch, read_part
@@ -22,12 +22,14 @@ _RECIPIENTS = ("to", "cc", "bcc")
 _OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
 _OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
 _FIELDS = (*_OF_MAIL, *_OF_LISTS, "list-id", "in-reply-to", "references", *authors.AUTHOR_FIELDS)
+_OF_PIPERMAIL = rf"^[^ @]+ at [^ @]+\.[^ @]+(?: \(|$)|{GARBLED_AT}"
+"""A sender as that archiver writes it."""
 SENDER, RECIPIENT, RELAY, LIST = range(4)
 """The roles of an address in a message. A relay has its author's address for a name."""
 HEADERS = {
     "messages": pl.Schema(
         {"subject": pl.String(), "label": pl.String(), "date": pl.Int64()}
-        | dict.fromkeys(("is_redated", "has_recipient_field"), pl.Boolean())
+        | dict.fromkeys(("is_redated", "has_recipient_field", "is_pipermail"), pl.Boolean())
         | dict.fromkeys(("id", "parent", "content"), pl.UInt64())
     ),
     "boxes": pl.Schema(
@@ -128,6 +130,7 @@ def _columns(messages: Messages, headers: Headers) -> pl.DataFrame:
             "answered": message_ids(headers.first("in-reply-to")),
             "referred": message_ids(headers.first("references"), last=True),
             "has_recipient_field": headers.count(_RECIPIENTS) > 0,
+            "is_pipermail": headers.first("from").str.contains(_OF_PIPERMAIL).fill_null(False),
             "body": np.fromiter(digests, np.uint64, len(stated)),
         }
     )
@@ -139,6 +142,7 @@ def _links(table: pl.DataFrame) -> pl.DataFrame:
     links = table.select(
         "id",
         "has_recipient_field",
+        "is_pipermail",
         date=date,
         is_redated=date.ne_missing(pl.col("stated")),
         parent=pl.coalesce("answered", "referred"),

@@ -1,49 +1,25 @@
 """From addresses to people: aliases, display names, mailing lists, and who is wanted."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from tensormill.ingest.io.files import opened
-from tensormill.ingest.readers.mail.addresses import GARBLED_AT, as_written, folded, with_at_signs
+from tensormill.ingest.readers.mail.addresses import as_labels, as_written
 from tensormill.ingest.readers.mail.authors import VIA
 from tensormill.ingest.readers.mail.charsets import all_decoded
 from tensormill.ingest.readers.mail.gathering import Parsed
 from tensormill.ingest.readers.mail.merging import same_people
 from tensormill.ingest.readers.mail.robots import is_robot
-from tensormill.spec.errors import InputError
+from tensormill.ingest.readers.mail.roster import LISTED, Roster
 from tensormill.spec.options.mail import MailOptions
-from tensormill.store.location import Location
 
-_BETWEEN = r'\s,;|<>()":='
-_GARBLED = rf'[^\s,;<>"]+{GARBLED_AT}[^\s,;<>"]+'
-_ADDRESS = re.compile(rf"{_GARBLED}|[^{_BETWEEN}@]+@[^{_BETWEEN}@]+")
-_MAIN_COLUMN = re.compile(r"canonical|person|primary|main|preferred", re.IGNORECASE)
 _UNNAMED_LIST = "the list"
 """The label of the list whose archive is read, if no header gives its address."""
-LISTED = "listed in the file of aliases"
+NOT_ASKED_FOR = _OUTSIDE, _UNLISTED = "outside the domains", "not among the people"
 _NO_MERGES = pl.DataFrame(schema=dict.fromkeys(("address", "person", "reason"), pl.String))
-
-
-class Roster(NamedTuple):
-    """What the user's files say. They are read first, so that a mistake in one costs no waiting."""
-
-    labels: dict[str, str]
-    """The main address for each alias."""
-    names: dict[str, str]
-    wanted: list[str]
-
-    @classmethod
-    def read(cls, options: MailOptions) -> "Roster":
-        listed = _lines(options.people) if options.people else ()
-        wanted = [address for addresses, _ in listed for address in addresses]
-        labels, names = _aliases(options.aliases) if options.aliases else ({}, {})
-        return cls(labels, names, wanted)
 
 
 @dataclass(eq=False)
@@ -77,7 +53,8 @@ class People(Directory):
         seen = pl.concat(part.addresses for part in parts).unique()
         names = pl.concat(part.names for part in parts)
         self._lists = lists = set().union(*(part.lists for part in parts))
-        self.archive = next(iter(lists)) if len(lists) == 1 else _UNNAMED_LIST
+        archived = set().union(*(part.archived_lists for part in parts))
+        self.archive = next(iter(archived)) if len(archived) == 1 else _UNNAMED_LIST
         """The address that stands for the list, should this be a list's archive."""
         apart = lists.union(roster.labels, *(part.relays for part in parts))
         found = (
@@ -150,7 +127,7 @@ class People(Directory):
         address, reasons, warnings = pl.col("address"), {}, []
         written = as_written(address)
         if options.exclude:
-            patterns = [re.escape(glob).replace(r"\*", ".*") for glob in _folded(options.exclude)]
+            patterns = [re.escape(glob).replace(r"\*", ".*") for glob in as_labels(options.exclude)]
             patterns = [f"{pattern}$" if pattern.startswith("@") else f"^{pattern}$" for pattern in patterns]
             each = [
                 self.having(address.str.contains(pattern) | written.str.contains(pattern))
@@ -171,14 +148,14 @@ class People(Directory):
         if options.exclude_lists:
             reasons["is a list"] = is_list
         if options.domains:
-            reasons["outside the domains"] = ~self.having(_is_inside(options) & ~pl.col("is_relay"))
+            reasons[_OUTSIDE] = ~self.having(_is_inside(options) & ~pl.col("is_relay"))
         if options.people:
-            reasons["not among the people"] = ~self.having(written.is_in(self._wanted))
+            reasons[_UNLISTED] = ~self.having(written.is_in(self._wanted))
         return reasons, warnings
 
 
 def _is_inside(options: MailOptions) -> pl.Expr:
-    domains = "|".join(re.escape(domain.lstrip("*@.")) for domain in _folded(options.domains))
+    domains = "|".join(re.escape(domain.lstrip("*@.")) for domain in as_labels(options.domains))
     return pl.col("address").str.contains(f"[@.](?:{domains})$")
 
 
@@ -191,60 +168,3 @@ def _shown(usual: pl.DataFrame) -> pl.Series:
 def _in_any_order(names: pl.Series) -> pl.Series:
     """Return each name's words, sorted, so that `Lee, Ann` is `Ann Lee`."""
     return names.str.to_lowercase().str.extract_all(r"[^\s,]+").list.sort().list.join(" ")
-
-
-def _folded(addresses: Sequence[str]) -> list[str]:
-    bare = pl.Series(addresses, dtype=pl.String).str.replace(r"^.*<(.+)>$", "${1}")
-    return folded(with_at_signs(bare)).to_list()
-
-
-def _lines(path: str) -> Iterator[tuple[list[str], str]]:
-    """Yield the addresses on each line, the main one first, and the name beside them."""
-    with opened(file := Location.of(path)) as stream:
-        try:
-            lines = stream.read().decode("utf-8-sig").splitlines()
-        except UnicodeError:
-            raise InputError(f"{file} is not UTF-8 text; save it as that") from None
-    main, above, has_begun = 0, set(), False
-    for number, line in enumerate(with_at_signs(pl.Series(lines, dtype=pl.String)), 1):
-        if line.lstrip().startswith("#") or not re.search(r"\w", line) or line in above:
-            continue
-        cells = re.split("[,;\t]" if re.search(GARBLED_AT, line) else "[,;|\t]", line)
-        if addresses := _ADDRESS.findall("".join(cells[main : main + 1]) + "," + line if "@" in line else ""):
-            words = [text.strip(" \t,;|<>()\"':=-") for text in _ADDRESS.split(line)]
-            words = words[:1] if len(words) > 2 else words  # After several addresses, words are a remark.
-            has_begun = True
-            yield list(dict.fromkeys(_folded(addresses))), next(filter(None, words), "")
-        elif has_begun:
-            raise InputError(f"{file}, line {number}: no address in {line[:60]!r}")
-        else:
-            above.add(line)
-            main = next((at for at, cell in enumerate(cells) if _MAIN_COLUMN.search(cell)), 0)
-    if not has_begun:
-        raise InputError(f"{file} holds no address")
-
-
-def _aliases(path: str) -> tuple[dict[str, str], dict[str, str]]:
-    """Return each address's label, and each label's name. Lines with one address or name are one person."""
-    lines = list(_lines(path))
-    numbers: dict[str, int] = {}
-    # Namesakes with a line each stay apart, unless a line has no other address to be merged with.
-    people = [line if len(line) > 1 or not name else [*line, f" {name.casefold()}"] for line, name in lines]
-    links = [(keys[0], other) for keys in people for other in keys]
-    pairs = [[numbers.setdefault(key, len(numbers)) for key in link] for link in links]
-    groups = first_linked(len(numbers), *np.array(pairs).T)
-    uses = Counter(address for addresses, _ in lines for address in addresses)
-    labels: dict[int, str] = {}
-    for address, _ in uses.most_common():
-        labels.setdefault(groups[numbers[address]], address)
-    merged = {address: labels[groups[numbers[address]]] for address in uses}
-    return merged, {merged[addresses[0]]: name for addresses, name in reversed(lines) if name}
-
-
-def first_linked(count: int, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """For each of `count` items, the first that a chain of the given pairs leads to."""
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(len(these), bool), (these, those)), shape=(count, count))
-    groups = csgraph.connected_components(links, directed=False)[1]
-    return np.asarray(np.unique(groups, return_index=True)[1][groups])

@@ -16,12 +16,14 @@ from tensormill.ingest.io.memory import limit_tasks
 from tensormill.ingest.readers.mail.appending import Append, to_keep
 from tensormill.ingest.readers.mail.building import build, with_notes
 from tensormill.ingest.readers.mail.charsets import all_decoded
+from tensormill.ingest.readers.mail.file_names import escaped, legible
 from tensormill.ingest.readers.mail.gathering import Parsed, gather, read_details, remove_details
 from tensormill.ingest.readers.mail.indexing import write_index
 from tensormill.ingest.readers.mail.ledger import Ledger, headers_group
 from tensormill.ingest.readers.mail.loading import Loader
 from tensormill.ingest.readers.mail.mailboxes import cut_messages, open_files
-from tensormill.ingest.readers.mail.people import People, Roster
+from tensormill.ingest.readers.mail.people import People
+from tensormill.ingest.readers.mail.roster import Roster
 from tensormill.ingest.readers.mail.scanning import changed_files, scan
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.mail.summary import no_entries, summary_of
@@ -45,8 +47,10 @@ def read(
     """Commit the tensor of the `files`, which were found by the `paths`."""
     limit_tasks(executor, 3)
     roster = Roster.read(options)
-    tokens = None if options.tensor == "graph" else token_recipe(options, draft.scratch / "lists")
-    append = Append(list(files), named_places(paths), options, draft.root)
+    tokens = None
+    if options.tensor != "graph":
+        tokens = recipe.text or token_recipe(options, draft.scratch / "lists")
+    append = Append(list(map(legible, files)), list(map(escaped, named_places(paths))), options, draft.root)
     if options.append and draft.number > 1:
         append.open(recipe)
     append.withdraw()
@@ -125,7 +129,7 @@ def _selected(
         raise InputError(f"{nothing}; {hint}") if "not mail" in unread else nothing
     if not parsed:
         raise no_entries(files, f"all {skipped.total():,} messages were skipped", skipped)
-    selection = Selection(parsed, skipped, People(parsed, roster, options), options)
+    selection = Selection(parsed, ledger.messages, skipped, People(parsed, roster, options), options)
     if not selection.keep.any():
         raise no_entries(files, f"all {selection.read:,} messages were skipped", selection.skipped)
     return selection

@@ -10,7 +10,9 @@ import polars as pl
 from tensormill.ingest.readers.mail.correspondence import RUN_PAIRS, Correspondence
 from tensormill.ingest.readers.mail.dates import is_possible
 from tensormill.ingest.readers.mail.gathering import Parsed
-from tensormill.ingest.readers.mail.people import People, first_linked
+from tensormill.ingest.readers.mail.linking import first_linked
+from tensormill.ingest.readers.mail.list_archives import in_archives
+from tensormill.ingest.readers.mail.people import NOT_ASKED_FOR, People
 from tensormill.kernels.coordinates import group_starts
 from tensormill.spec.options.mail import MailOptions
 from tensormill.spec.period import period
@@ -24,8 +26,14 @@ class Selection(Correspondence):
     """Messages are numbered in the order in which they were read."""
 
     def __init__(
-        self, parts: Sequence[Parsed], skipped: Counter[str], people: People, options: MailOptions
+        self,
+        parts: Sequence[Parsed],
+        places: pl.DataFrame,
+        skipped: Counter[str],
+        people: People,
+        options: MailOptions,
     ) -> None:
+        """`places` are the messages of the ledger."""
         self.people = self._people = people
         self._options = options
         self.the_list = people.numbers(pl.Series([people.archive])).item()
@@ -44,13 +52,17 @@ class Selection(Correspondence):
         self.contents = links["content"].to_numpy()
         """A hash of each one's sender, date, subject and body."""
         self.copies = np.bincount(originals, minlength=len(links))
-        self._address(self._pair_keys(parts, links, originals))
+        self._address(self._pair_keys(parts, links, originals, in_archives(links, places)))
         self._date(links, originals)
 
         self.is_list = people.lists(self.sent())
         unwanted, self.warnings = people.unwanted(options, self.is_list)
         self.is_wanted, self.left_out = np.ones(len(people.labels), bool), Counter()
         for reason, theirs in unwanted.items():
+            # A filter that asks for certain people means their posts too, which go to the list.
+            if self.is_archive and reason in NOT_ASKED_FOR and theirs[self.the_list]:
+                self.skip(self.senders == self.the_list, f"sender {reason}")
+                theirs[self.the_list] = False
             self.leave_out(theirs, reason)
         self.parents = _parents(links, originals, self.keep)
         self.is_inactive = self.inactivity(options)
@@ -85,7 +97,9 @@ class Selection(Correspondence):
         self.skip(originals != messages, "copy, by sender, date, subject and body")
         return originals
 
-    def _pair_keys(self, parts: Sequence[Parsed], links: pl.DataFrame, originals: np.ndarray) -> np.ndarray:
+    def _pair_keys(
+        self, parts: Sequence[Parsed], links: pl.DataFrame, originals: np.ndarray, is_archived: np.ndarray
+    ) -> np.ndarray:
         """Return each (message, recipient) as a key. All copies count: only the sender's may show the Bcc."""
         # Archives of lists drop To and Cc, so there the author who is answered stands for them.
         counts = ~pl.col("has_recipient_field") | ("reply" in self._options.recipients)
@@ -101,12 +115,14 @@ class Selection(Correspondence):
         for part, first, end in zip(parts, self.firsts, ends[1:], strict=False):
             messages, recipients = part.addressed()
             keys[end - part.pairs : end] = originals[first:][messages] << 32 | self._numbers(part)[recipients]
-        self.is_archive = self.is_linked_by_replies and "reply" not in self._options.recipients
-        return np.append(keys, self._posts(keys)) if self.is_archive else keys
+        is_archived = is_archived | self.is_linked_by_replies
+        self.is_archive = bool(is_archived.any()) and "reply" not in self._options.recipients
+        return np.append(keys, self._posts(keys, originals[is_archived])) if self.is_archive else keys
 
-    def _posts(self, keys: np.ndarray) -> np.ndarray:
+    def _posts(self, keys: np.ndarray, archived: np.ndarray) -> np.ndarray:
         """Return a key to the list for each message of its archive that answers nobody who is known."""
-        is_post = self.keep.copy()
+        is_post = np.zeros_like(self.keep)
+        is_post[archived] = self.keep[archived]
         is_post[keys >> 32] = False
         self.people.is_seen[self.the_list] |= is_post.any()
         return np.flatnonzero(is_post) << 32 | self.the_list

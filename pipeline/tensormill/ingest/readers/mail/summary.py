@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tensormill.ingest.readers.mail.correspondence import Correspondence
-from tensormill.ingest.readers.mail.people import LISTED
+from tensormill.ingest.readers.mail.roster import LISTED
 from tensormill.ingest.wording import FEW
 from tensormill.spec.errors import InputError
 from tensormill.spec.wording import and_more

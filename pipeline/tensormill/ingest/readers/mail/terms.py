@@ -125,6 +125,7 @@ def term_rows(
     scan.numbered = {modes.index(term): vocabulary.terms}
     of_attachments = _attachment_facts(counts) if options.attachments else {"remarks": []}
     summary = _summary(counts, count, vocabulary.dropped, rules.keeping)
+    summary["common_terms"] = vocabulary.common
     summary |= of_attachments | {"remarks": summary["remarks"] + of_attachments["remarks"]}
     return TermRows(scan, tokens, Contents.joined(contents) if contents else None, batches, summary)
 
