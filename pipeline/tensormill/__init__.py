@@ -20,6 +20,7 @@ _NAMES = {
     "tensor": "api.tensor:as_tensor",
     "model": "api.opening:as_model",
     "figures": "api.commands.report:figures",
+    "explore": "workflow.exploring.running:explore",
     "run": "workflow.running:run",
     "submit": "workflow.submitting:submit",
     "status": "workflow.records:status",

@@ -18,6 +18,7 @@ from tensormill.api.commands.evaluate import Evaluation
 from tensormill.api.commands.evaluate import Perplexity
 from tensormill.api.commands.evaluate import Translations
 from tensormill.api.commands.export import Export
+from tensormill.api.commands.findings import Findings
 from tensormill.api.commands.fit import Plan
 from tensormill.api.commands.info import Description
 from tensormill.api.commands.match import Matches
@@ -46,6 +47,7 @@ from tensormill.spec.errors import TensormillWarning as TensormillWarning
 from tensormill.spec.progress import listening as listening
 from tensormill.workflow.cancelling import cancel as cancel
 from tensormill.workflow.examples import examples as examples
+from tensormill.workflow.exploring.running import explore as explore
 from tensormill.workflow.records import status as status
 from tensormill.workflow.running import run as run
 from tensormill.workflow.submitting import submit as submit
@@ -2475,6 +2477,45 @@ def show(
         top: Labels to list per mode.
         by: Of a topic model or a text index: give each component's prevalence by this column of the
             documents, as column[:day|week|month|quarter|year], or none. Default: their dates, if any.
+        scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
+            cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
+        threads: Threads to run on (per worker, with workers). Default: every core.
+        workers: Start this many worker processes on this machine for the run.
+        dashboard: With workers, serve Dask's dashboard on this port of 127.0.0.1, or with 0 on a free
+            one. Any user of the machine can read it.
+        memory_limit: Memory to stay within, such as 3GB (per worker, with workers). Default: what is
+            free.
+    """
+
+def findings(
+    x: _Data, output: _Path, *, model: _Start | None = None, graph: _Data | None = None,
+    roles: _Start | None = None, names: str | _Path | Iterable[_Path] = (), evidence: bool = True,
+    overwrite: bool = False, scheduler: str | Client | _Cluster | None = None, threads: int | None = None,
+    workers: int | None = None, dashboard: int | None = None, memory_limit: str | int | None = None,
+) -> Findings:
+    r"""Write what models of mail, documents or a log say, as sentences with their evidence.
+
+    Args:
+        x: The data: a `Tensor`, the path of its store, or an array that `tm.tensor` takes.
+        output: The path or URL of the file to write.
+
+    Returns:
+        The findings that the page has.
+        A `Result` of the class `Findings`: a dict with the attributes `file`, `summary`, `news`,
+        `findings`, `files`, `warnings`, `run_id`.
+
+    Example:
+        >>> tm.findings("mail.zarr", "findings.html", model="model.zarr").findings[0]["section"]
+        'Patterns'
+
+    Keyword Args:
+        model: A model of the tensor: of mail or documents LDA, CTM or non-negative CP, for their
+            topics; of a log non-negative CP, for its patterns.
+        graph: Of mail: its graph, in which to seek what was unusual.
+        roles: Of mail: a DEDICOM model of its graph, for its groups.
+        names: Of a log: a table that has one of its modes as a column, and a column `name`.
+        evidence: Whether to cite messages, documents or rows.
+        overwrite: Replace the output if it exists.
         scheduler: The address of a Dask scheduler, threads or synchronous; in Python also a Client or a
             cluster. Default: Dask's configured scheduler, such as an active Client, or else threads.
         threads: Threads to run on (per worker, with workers). Default: every core.

@@ -144,7 +144,8 @@ class Reader:
             return
         words = shlex.split(self.adapt(WORKERS.sub("", line)))
         words = [match for word in words for match in sorted(glob.glob(word)) or [word]]
-        if "-o" in words and not {"--append", "--overwrite"} & set(words):  # Lines may be alternatives.
+        # Lines may be alternatives, unless they go on from what is there.
+        if "-o" in words and not {"--append", "--overwrite", "explore"} & set(words):
             output = Path(words[words.index("-o") + 1])
             shutil.rmtree(output) if output.is_dir() else output.unlink(missing_ok=True)
         assert invoke(words) == 0, f"tensormill {line}"

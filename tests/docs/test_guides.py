@@ -63,7 +63,17 @@ STAND_INS = {
 }
 """What the reader would look up, and type in place of the page's words."""
 OWN_OUTPUT = ("clusters", "communities", "constraints", "coupling", "dedicom", "ingest", "orchestrators")
-OWN_OUTPUT += ("parafac2", "series", "tucker")
+OWN_OUTPUT += (
+    "parafac2",
+    "series",
+    "tucker",
+    "appending",
+    "command-line",
+    "explore",
+    "log",
+    "mailbox",
+    "reports",
+)
 """The pages whose opening shows what these very files give, and not a public data set."""
 
 
@@ -71,8 +81,6 @@ def adapted(line):
     for words, stand_in in STAND_INS.items():
         if words in line:
             line = line.replace(words, stand_in())
-    if line.startswith("ingest text") and "--append" in line:  # The table on the same page has this name too.
-        line = line.replace("-o x.zarr", "-o documents.zarr")
     return line
 
 

@@ -1,3 +1,4 @@
+import gzip
 import subprocess
 import sys
 
@@ -8,8 +9,13 @@ JOBS = ROOT / "jobs"
 
 
 def test_the_sample_is_what_its_generator_writes(tmp_path):
-    subprocess.run([sys.executable, JOBS / "make_sample.py", tmp_path / "log.csv"], check=True)
-    assert (tmp_path / "log.csv").read_text() == (JOBS / "sample/synthetic-mail.csv").read_text()
+    subprocess.run([sys.executable, JOBS / "make_sample.py", tmp_path], check=True)
+
+    def contents(folder):
+        unpacked = {".gz": gzip.decompress, ".csv": bytes}
+        return {file.name: unpacked[file.suffix](file.read_bytes()) for file in folder.iterdir()}
+
+    assert contents(tmp_path) == contents(JOBS / "sample")
 
 
 def test_the_quickstart_finds_the_planted_teams_and_can_be_repeated(tmp_path):

@@ -16,9 +16,10 @@ from click.core import ParameterSource
 
 from tensormill.cli.flags import FlagCommand, flags_for
 from tensormill.cli.progress import showing_progress
-from tensormill.cli.views.render import render, render_step
+from tensormill.cli.views.render import render, render_step, step_heading
 from tensormill.spec.errors import Cancelled, InputError, RunError, TensormillWarning, Terminated, redact
 from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions, marked
+from tensormill.spec.options.findings import ExploreOptions
 from tensormill.spec.options.fit import FitOptions
 from tensormill.spec.options.stores import RunOptions
 from tensormill.spec.registry import Command, commands
@@ -27,6 +28,7 @@ from tensormill.spec.wording import printable
 EXIT_FAILED, EXIT_BAD_INPUT, EXIT_INTERRUPTED, EXIT_TERMINATED = 1, 2, 130, 143
 _GROUPS = {"ingest": "Turn files into a tensor store.", "fit": "Fit a model to a tensor store."}
 _SUMMARIES = {
+    "explore": "Find what mail, documents or a log hold, and write a report with its evidence.",
     "run": "Check a TOML job file, and run the steps that are not up to date.",
     "status": "Report how a run of a job is going, or how it ended.",
     "cancel": "Stop a run of a job at a checkpoint, from which the next run goes on.",
@@ -155,6 +157,21 @@ def _run(
         click.echo(printable(f"run {result['run_id']} is done; its record is {result['record']}"))
 
 
+def _explore(
+    paths: tuple[str, ...], output: str, settings: tuple[str, ...], as_json: bool, quiet: bool, **values: Any
+) -> None:
+    def on_step(step: dict[str, Any]) -> None:
+        if not quiet:
+            _to_stderr(step_heading(step))
+
+    options = ExploreOptions.parse(_given(values))
+    with showing_progress(quiet=quiet):
+        from tensormill.workflow.exploring.running import explore_with
+
+        result = explore_with(paths, output, _pairs(settings), options, on_step)
+    _print(result, as_json)
+
+
 def _status(source: str, settings: tuple[str, ...], run_id: str | None, as_json: bool, quiet: bool) -> None:
     from tensormill.workflow.records import status
 
@@ -191,9 +208,13 @@ def _job_commands() -> list[click.Command]:
     run_id = click.Option(["--run-id"], metavar="ID", help="Which run. Default: the latest.")
     job, folder = click.Argument(["job"]), click.Argument(["folder"])
     source = click.Argument(["source"], metavar="JOB|RECORD|FOLDER")
+    paths = click.Argument(["paths"], nargs=-1, required=True, metavar="PATH...")
+    where = "Where to write the report, its job, stores and tables."
+    output = click.Option(["--output", "-o"], required=True, metavar="FOLDER", help=where)
     return [
         click.Command(name, callback=callback, params=[*parameters, *_OUTPUT_FLAGS], help=_SUMMARIES[name])
         for name, callback, parameters in (
+            ("explore", _explore, [paths, output, settings, *flags_for(ExploreOptions)]),
             ("run", _run, [job, settings, detach, *flags]),
             ("status", _status, [source, settings, run_id]),
             ("cancel", _cancel, [source, settings, run_id]),

@@ -6,6 +6,7 @@ from pydantic.fields import FieldInfo
 
 from tensormill.cli.flags import described, flag_name, placeholder
 from tensormill.spec.options.base import ComputeOptions, Positional, WriteOptions, declared
+from tensormill.spec.options.findings import ExploreOptions
 from tensormill.spec.options.stores import RunOptions
 from tensormill.spec.registry import commands
 
@@ -50,6 +51,17 @@ def _lines() -> Iterator[str]:
         yield f"## {command.name}\n\n{command.summary} In Python: `tm.{command.function_name}`.\n"
         yield from _table({name: field for name, field in fields.items() if name not in _SHARED})
         yield f"\n[Shared options](#shared-options): {shared}.\n" if shared else ""
+    yield "## explore\n\nGo from raw material to a [report](explore.md). In Python: `tm.explore`.\n"
+    yield from _table(
+        {
+            name: field
+            for name, field in declared(ExploreOptions).items()
+            if name not in ComputeOptions.model_fields
+        }
+    )
+    yield (
+        "| `--set KEY=VALUE` | Set an [option of the job](explore.md#changing-what-it-does). Repeatable. |\n"
+    )
     yield "## run\n\nRun a [job file](jobs.md). In Python: `tm.run`, and `tm.submit` for `--detach`.\n"
     yield from _table(RunOptions.model_fields)
     yield "| `--set KEY=VALUE` | Set a [parameter or an option](jobs.md#parameters). Repeatable. |"
@@ -60,7 +72,7 @@ def _lines() -> Iterator[str]:
     yield "| `--set KEY=VALUE` | As given to `run`, if it moved the records. Repeatable. |\n"
     yield "## cancel\n\n[Stop a run](jobs.md#cancelling). Its flags are as above. In Python: `tm.cancel`.\n"
     yield "## Shared options\n"
-    yield "`tensormill run` also takes these, and gives them to every step that has them.\n"
+    yield "`run` and `explore` also take these, and give them to every step that has them.\n"
     yield from _table(_SHARED)
 
 

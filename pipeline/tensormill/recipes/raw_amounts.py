@@ -8,7 +8,7 @@ import numpy as np
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries
-from tensormill.recipes.time_bins import bin_numbers, bin_starts
+from tensormill.recipes.time_bins import bins_named
 from tensormill.recipes.weights import unweigh
 from tensormill.store.arrays import loaded
 from tensormill.store.contents import Contents
@@ -95,8 +95,7 @@ def _unweighted(entries: Entries, norms: dict[int, np.ndarray], weight: str) -> 
 
 def _first_bin(mode: Mode) -> int:
     assert mode.unit
-    start = bin_starts(mode.texts(np.zeros(1, np.int64)), mode.unit)
-    return int(bin_numbers(start.astype("M8[us]").astype(np.int64), mode.unit)[0])
+    return int(bins_named(mode.texts(np.zeros(1, np.int64)), mode.unit)[0])
 
 
 def _of_mails(

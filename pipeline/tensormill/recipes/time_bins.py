@@ -1,11 +1,12 @@
 """Numbering calendar periods, naming them, and finding dates that lie far from the rest."""
 
 from datetime import date, timedelta
+from typing import get_args
 
 import numpy as np
 
 from tensormill.kernels.coordinates import Tally
-from tensormill.spec.modes import MINUTES, Cycle, TimeUnit
+from tensormill.spec.modes import MINUTES, CalendarUnit, Cycle, TimeUnit
 
 MINUTE = 60_000_000
 _HOUR = 60 * MINUTE
@@ -13,6 +14,7 @@ BINS_PER_YEAR = {"hour": 8766, "day": 365, "week": 52, "month": 12, "quarter": 4
 BINS_PER_YEAR |= {unit: 8766 * 60 // minutes for unit, minutes in MINUTES.items()}
 _MONTHS_PER_BIN = {"month": 1, "quarter": 3, "year": 12}
 _DAYS_SINCE_MONDAY_IN_1970 = 3
+_UNITS: tuple[TimeUnit, ...] = get_args(CalendarUnit)
 CYCLE_LABELS: dict[Cycle, list[str]] = {
     "hour_of_day": [str(hour) for hour in range(24)],
     "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
@@ -64,6 +66,11 @@ def bin_starts(labels: np.ndarray, unit: TimeUnit) -> np.ndarray:
     return labels.astype("M8[m]" if unit in MINUTES else "M8[h]")
 
 
+def bins_named(labels: np.ndarray, unit: TimeUnit) -> np.ndarray:
+    """Return the numbers of the bins that `bin_labels` has named."""
+    return bin_numbers(bin_starts(labels, unit).astype("M8[us]").astype(np.int64), unit)
+
+
 def inner_ends(rows: Tally) -> tuple[int, int]:
     """Return the positions of the first and last bins but for a few rows at either end.
 
@@ -88,3 +95,29 @@ def main_span(rows: Tally, unit: TimeUnit) -> tuple[int, int]:
         if wider == (low, high):
             return int(bins[low]), int(bins[high])
         low, high = wider
+
+
+def unit_for(moments: np.ndarray, uses: np.ndarray, most_periods: int, usual_count: float) -> TimeUnit:
+    """Return the finest unit that gives few periods, and full ones, and is no finer than the dates are.
+
+    `uses` are the records at each of the distinct `moments`. The first and last hundredth of those do not
+    count towards the span. Few records are still given two periods, if any unit does that.
+    """
+    finest = max((at for at, unit in enumerate(_UNITS) if _begin_periods(moments, unit)), default=0)
+    ends = np.quantile(moments, [0.01, 0.99], weights=uses, method="inverted_cdf")
+    chosen = _UNITS[finest]
+    for unit in _UNITS[finest:]:
+        if (span := int(np.ptp(bin_numbers(ends, unit))) + 1) == 1:
+            break
+        chosen, filled = unit, len(np.unique(bin_numbers(moments, unit)))
+        if span <= most_periods and uses.sum() >= usual_count * min(span, filled):
+            break
+    return chosen
+
+
+def _begin_periods(moments: np.ndarray, unit: TimeUnit) -> bool:
+    """Return whether each is the first moment of a period, as dates written like 2001-05 are of months."""
+    if len(moments) > len(bins := np.unique(bin_numbers(moments, unit))) * 4:  # A few spellings of each.
+        return False
+    starts = bin_starts(bin_labels(bins, unit), unit).astype("M8[us]").astype(np.int64)
+    return bool(np.isin(moments, starts).all())

@@ -6,10 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tensormill.analysis.scanning import scanning
@@ -17,6 +15,7 @@ from tensormill.report import facts, listing, views
 from tensormill.report.figure import Figure
 from tensormill.report.names import with_titles
 from tensormill.report.subject import Subject
+from tensormill.report.templating import TEMPLATES, asset
 from tensormill.report.views import tensor as tensor_views
 from tensormill.report.views.rank import rank_sweep
 from tensormill.spec.options.report import FigureOptions
@@ -29,13 +28,6 @@ _AS_CARDS = ("components", "labels")
 """The page shows what these figures do as cards, which can be searched."""
 # Matplotlib escapes the < of any text, so these match only its own markup.
 _SVG_CLUTTER = re.compile(r'(?s)\A.*?(?=<svg)|(?<=<g) id="[^"]*"|(?<=>)\n *(?=<)')
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 
 
 class Report(NamedTuple):
@@ -100,9 +92,8 @@ def _within(pieces: Iterable[str], room: int) -> Iterator[Markup]:
 
 def html(contents: Report, name: str) -> str:
     """Return the page. The search box gets the room that the rest leaves."""
-    card, page = map(_TEMPLATES.get_template, ("card.html", "page.html"))
-    folder = files(__package__) / "templates"
-    script, style = ((folder / file).read_text("utf-8") for file in ("search.js", "page.css"))
+    card, page = map(TEMPLATES.get_template, ("card.html", "page.html"))
+    script = asset("search.js")
     fixed: dict[str, Any] = {
         "report": contents,
         "name": facts.said(name),
@@ -112,8 +103,8 @@ def html(contents: Report, name: str) -> str:
         "cards": list(_within((card.render(card=item) for item in contents.listing.cards), _CARD_BYTES)),
         "open_cards": _OPEN_CARDS,
         "longest_label": listing.LONGEST_LABEL,
-        "style": Markup(style),
-        "script": Markup(script),
+        "style": asset("page.css"),
+        "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
     room = _PAGE_BYTES - len(page.render(fixed, modes=[]).encode())

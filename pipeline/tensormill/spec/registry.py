@@ -8,6 +8,7 @@ from tensormill.spec.kinds import KINDS, Kind
 from tensormill.spec.options import retrieval
 from tensormill.spec.options.anomalies import AnomalyOptions
 from tensormill.spec.options.base import FileKind, Options, in_place_of_inputs
+from tensormill.spec.options.findings import FindingsOptions
 from tensormill.spec.options.ingest import MatrixOptions, TableOptions, TnsOptions
 from tensormill.spec.options.mail import MailOptions
 from tensormill.spec.options.match import MatchOptions
@@ -136,6 +137,14 @@ _OTHERS = (
     _command("predict", "Write a CP model's values at the labels in a table.", PredictOptions),
     _command("info", "Describe a tensor or a model.", InfoOptions, None),
     _command("show", "List the top labels of each component or mode.", ShowOptions, None),
+    replace(
+        _command(
+            "findings",
+            "Write what models of mail, documents or a log say, as sentences with their evidence.",
+            FindingsOptions,
+        ),
+        reads="tensor",
+    ),
     _command("export", "Write a store as CSV, Parquet, .tns or GraphML.", ExportOptions),
     _command(
         "report",

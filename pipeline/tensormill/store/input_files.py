@@ -16,6 +16,10 @@ from tensormill.store.location import Location, PathLike
 from tensormill.store.memory_files import MemoryFiles
 from tensormill.store.ownership import is_marked
 
+EXPLORE_JOB = "explore.toml"
+EXPLORE_MARK = (
+    "# A job that `tensormill explore` wrote. While this line stands, its folder is not read as data."
+)
 _BOOKKEEPING = re.compile(
     r"\..*|__MACOSX|_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_\w+)"
 )
@@ -36,7 +40,8 @@ def find_files(
 ) -> list[Location]:
     """Return each file once, in the order given. A folder stands for the visible files below it.
 
-    Files within a store, or within `outside` where one is about to be written, are never inputs.
+    Files within a store, within `outside` where one is about to be written, or in a folder of `explore` that
+    lies below the one that is named, are never inputs.
     """
     if frames := [pattern for pattern in patterns if isinstance(pattern, GivenFrame)]:
         if len(frames) < len(patterns):
@@ -127,4 +132,7 @@ def _is_hidden(parts: list[str], of: FileKind) -> bool:
 def _outside_stores(files: list[Location]) -> list[Location]:
     groups = (file.parent for file in files if file.path.endswith(f"/{METADATA}"))
     stores = tuple(f"{group.path}/" for group in groups if is_marked(group))
+    jobs = (file for file in files if file.path.endswith(f"/{EXPLORE_JOB}"))
+    mark = EXPLORE_MARK.encode()
+    stores += tuple(f"{job.parent.path}/" for job in jobs if job.read(0, len(mark)) == mark)
     return [file for file in files if not file.path.startswith(stores)]

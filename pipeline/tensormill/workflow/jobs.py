@@ -122,7 +122,11 @@ def read_job(path: PathLike, settings: Mapping[str, Any]) -> Job:
     A key of `settings` is a parameter, `step.option`, or an option for every step that has it.
     """
     file = Location.of(path)
-    document = _parse(file)
+    return job_of(_parse(file), file, settings)
+
+
+def job_of(document: Table, file: Location, settings: Mapping[str, Any]) -> Job:
+    """Return the job that `file` would be if it held this document."""
     tables = document.get("steps", [])
     parameters, defaults = document.get("parameters", {}), document.get("defaults", {})
     if unknown := sorted(set(document) - {"records", "parameters", "defaults", "steps"}):
@@ -141,7 +145,9 @@ def read_job(path: PathLike, settings: Mapping[str, Any]) -> Job:
     ]
     steps = []
     for number, table in enumerate(tables, 1):
-        name = str(next((value for key, value in table.items() if _key(key) == "name"), f"step{number}"))
+        name = str(
+            next((value for key, value in table.items() if option_name(key) == "name"), f"step{number}")
+        )
         try:
             steps.append(reader.read(name, table))
         except InputError as error:
@@ -232,7 +238,7 @@ class _StepReader:
             if key not in self.used_settings:
                 yield f"nothing in the job is called {key!r}{suggestion(key, known)}"
         for key in self.defaults:
-            if _key(key) not in self.known_options:
+            if option_name(key) not in self.known_options:
                 yield f"no step has the default option {key!r}{suggestion(key, known)}"
 
     def _values(self, name: str, table: dict[str, Any], command: Command) -> dict[str, Any]:
@@ -252,7 +258,7 @@ class _StepReader:
                 values[key] = self._written_paths(value) if key in paths else expand(value, self.parameters)
         for setting in sorted(self.settings, key=lambda setting: "." in setting):
             step, _, key = setting.rpartition(".")
-            key, value = _key(key), self.settings[setting]
+            key, value = option_name(key), self.settings[setting]
             if step == name or (not step and key in fields and setting not in self.parameters):
                 if key == "init" and value == f"@{name}":
                     values[key] = _OWN_OUTPUT
@@ -296,7 +302,7 @@ def _labelled(key: str, value: Any, resolve: Callable[[Any], Any]) -> dict[str, 
     return {label: resolve(given) for label, given in paths}
 
 
-def _key(key: str) -> str:
+def option_name(key: str) -> str:
     """Return an option's name, which a job may spell as its flag."""
     key = key.lower().replace("-", "_")
     return "input" if key == "inputs" else key
@@ -305,7 +311,7 @@ def _key(key: str) -> str:
 def _by_key(table: Mapping[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for spelling, value in table.items():
-        if _key(spelling) in values:
-            raise InputError(f"{_key(spelling)} is given twice")
-        values[_key(spelling)] = value
+        if option_name(spelling) in values:
+            raise InputError(f"{option_name(spelling)} is given twice")
+        values[option_name(spelling)] = value
     return values

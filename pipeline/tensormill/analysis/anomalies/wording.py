@@ -110,6 +110,7 @@ class Describer:
             "found": finding.found / bins,
             "labels": {name: texts[: self._labels] for name, texts in labels.items()},
             "summary": self._summary(finding, self._named(labels), component if is_modelled else None),
+            "what": self._what(finding),
             "ongoing": finding.kind != "shift" and (finding.is_open or finding.last >= timeline.bins - 2),
             "id": "f" + xxhash.xxh3_64_hexdigest(identity.encode()),
         }
@@ -139,11 +140,17 @@ class Describer:
         return f"{_number(value)} {unit}".rstrip()
 
     def _summary(self, finding: Finding, who: str, component: int | None) -> str:
-        timeline, found, usual = self._timeline, self._amount(finding.found), _number(finding.usual)
+        what = self._what(finding)
         if finding.turn:
-            return f"{who} {self._turn(finding, finding.turn)}{self._followers(finding)}"
+            return f"{who} {what}"
         if component is not None:
             who = f"the model's component {component} ({who})"
+        return f"{who}: {what}" if who else f"the total {what}" if finding.kind == "shift" else what
+
+    def _what(self, finding: Finding) -> str:
+        timeline, found, usual = self._timeline, self._amount(finding.found), _number(finding.usual)
+        if finding.turn:
+            return self._turn(finding, finding.turn) + self._followers(finding)
         length, each = timeline.length(finding.length), timeline.length(1).removeprefix("1 ")
         if finding.kind == "slice":
             what = f"an unusual mix: cells exceed their medians by {found}, where {usual} is usual"
@@ -154,7 +161,6 @@ class Describer:
                 _number(finding.usual / finding.length),
             )
             what = f"{moves} to {found} per {each} over {length}, where {usual} was usual"
-            what = what if who else f"the total {what}"
         elif finding.length > _FORESEEABLE * timeline.period * timeline.spans.depth:
             rate = _number(finding.usual / finding.length)
             what = f"{found} in {length}, where {rate} per {each} was usual before"
@@ -167,7 +173,7 @@ class Describer:
                     f"; {timeline.label(peak.at)} has {_number(peak.found)}, where {_number(peak.usual)} is "
                     f"usual{timeline.place_in_cycle(peak.at)}"
                 )
-        return f"{who}: {what}" if who else what
+        return what
 
     def _turn(self, finding: Finding, turn: Turn) -> str:
         partners, label = self._modes[turn.mode], self._timeline.label

@@ -65,7 +65,7 @@ def ranked(
         rows = rows._replace(messages=messages.searchsorted(rows.messages))
         claims = [rows.scores(summary.claim(at), len(messages)) for at in range(len(model.component_ids))]
         owners, merits = _merits(np.array(claims), column, groups, options.top)
-    order = _spread(merits, groups)[: options.top]
+    order = spread(merits, groups)[: options.top]
     closer_to = [None if at == column else model.component_ids.item(at) for at in owners[order]]
     return Ranking(len(matched), messages[order], scores[order].tolist(), closer_to)
 
@@ -82,11 +82,11 @@ def _merits(claims: np.ndarray, column: int, groups: _Groups, top: int) -> tuple
     merits = np.where(owners == column, margins, _LEAST_MARGIN * claims[column] * (claims[column] / best))
     for owner in set(owners.tolist()) - {column}:
         theirs = np.flatnonzero(owners == owner)
-        merits[theirs[_spread(margins[theirs], [group[theirs] for group in groups])[:top]]] *= _LEAST_MARGIN
+        merits[theirs[spread(margins[theirs], [group[theirs] for group in groups])[:top]]] *= _LEAST_MARGIN
     return owners, merits
 
 
-def _spread(merits: np.ndarray, groups: _Groups) -> np.ndarray:
+def spread(merits: np.ndarray, groups: _Groups) -> np.ndarray:
     """Return the messages' order, once each has paid for the better ones of its thread and of its sender."""
     for group, kept in zip(groups, _ALWAYS_KEPT, strict=True):
         merits = merits * (kept + (1 - kept) / np.square(_place_in_group(merits, group)))

@@ -1,5 +1,6 @@
 """What a topic model says: the words of each topic, and which topics go together."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -17,12 +18,17 @@ from tensormill.store.models import ModelData
 _NEIGHBOURS, _LEAST_CORRELATION, _WORDS = 3, 0.1, 3
 
 
-def topic_words(model: ModelData) -> list[list[str]]:
-    """Return the few words by which each topic is known: likely in it, and more so than in the collection."""
+def distinctiveness(model: ModelData) -> Iterator[np.ndarray]:
+    """Yield, for each topic, how likely each term is in it, times how much more so than in the collection."""
     topics = loaded(model.factors[0])
     usual = topics @ model.arrays["weights"]
+    return (divided_by_norms(topic * topic, usual) for topic in topics.T)
+
+
+def topic_words(model: ModelData) -> list[list[str]]:
+    """Return the few words by which each topic is known."""
     namer = Namer(model)
-    rows = [namer.leading(divided_by_norms(topic * topic, usual), _WORDS) for topic in topics.T]
+    rows = [namer.leading(sizes, _WORDS) for sizes in distinctiveness(model)]
     words = iter(words_of(model.modes[0], np.concatenate(rows)).tolist())
     return [list(islice(words, len(some))) for some in rows]
 

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from tensormill.analysis.topics.date_columns import are_dates, date_column, read_dates
 from tensormill.kernels.coordinates import Tally
 from tensormill.recipes.columns import from_strings, is_blank, to_numpy
-from tensormill.recipes.time_bins import bin_labels, bin_numbers, bin_starts, main_span
+from tensormill.recipes.time_bins import bin_labels, bin_numbers, main_span, unit_for
 from tensormill.recipes.unfolding import SEPARATOR
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import CalendarUnit, ModeColumn, TimeUnit
@@ -93,16 +93,21 @@ def grouped(documents: Mode, by: ModeColumn, recipe: Recipe, has_terms: np.ndarr
     return Grouping(groups, members, {reason: int(count) for reason, count in skipped.items() if count})
 
 
-def thread_squares(documents: Mode, members: csr_array) -> np.ndarray:
-    """Return the sum of the squared lengths of each group's threads. Replies and reprints share a subject."""
+def threads_of(documents: Mode) -> np.ndarray:
+    """Return the number of each document's thread. Replies and reprints share a subject."""
     from tensormill.ingest.readers.mail.quotations import thread_numbers  # It loads Polars.
 
-    rows, groups = members.nonzero()
     if name := spelling_of("subject", documents.columns) or spelling_of("title", documents.columns):
         distinct, threads = np.unique(thread_numbers(loaded(documents.columns[name])), return_inverse=True)
         if len(threads) <= _LONGEST_MEAN_THREAD * len(distinct):
-            rows = threads[rows]
-    lengths = csr_array((np.ones(len(rows)), (rows, groups)), members.shape)
+            return threads
+    return np.arange(documents.length)
+
+
+def thread_squares(threads: np.ndarray, members: csr_array) -> np.ndarray:
+    """Return the sum of the squared lengths of each group's threads."""
+    rows, groups = members.nonzero()
+    lengths = csr_array((np.ones(len(rows)), (threads[rows], groups)), members.shape)
     return np.asarray(lengths.power(2).sum(axis=0))
 
 
@@ -123,9 +128,13 @@ def _categories(name: str, values: pa.Array, uses: np.ndarray) -> Grouping:
     return Grouping(Mode(name, len(labels), labels[order]), members, {f"no {name}": uses[lengths == 0].sum()})
 
 
+def is_list(text: str) -> bool:
+    return bool(_LIST.match(text))
+
+
 def labels_in(text: str) -> list[str]:
     """Return the items of a list, as ingest keeps one; or else the value, unless it is blank."""
-    if _LIST.match(text):
+    if is_list(text):
         from tensormill.ingest.readers.text.documents import listed_names
 
         if (names := listed_names(text, "\0") if text.strip("[] ") else []) is not None:
@@ -149,33 +158,7 @@ def _periods(
         first, last = main_span(Tally.of(days, uses[rows]), "day")
         is_near = (days >= first) & (days <= last)
         skipped["far-off date"], rows = uses[rows[~is_near]].sum(), rows[is_near]
-    unit = unit or _unit_for(moments[rows], uses[rows])
+    unit = unit or unit_for(moments[rows], uses[rows], _MOST_PERIODS, _USUAL_DOCUMENTS)
     bins, places = np.unique(bin_numbers(moments[rows], unit), return_inverse=True)
     periods = Mode(name, len(bins), bin_labels(bins, unit), unit=unit)
     return Grouping(periods, _pairs(rows, places, (len(values), len(bins))), skipped)
-
-
-def _unit_for(moments: np.ndarray, uses: np.ndarray) -> TimeUnit:
-    """Return the finest unit that gives few periods, and full ones, and is no finer than the dates are.
-
-    The first and last hundredth of the documents do not count towards the span. Few documents are still
-    given two periods, if any unit does that.
-    """
-    finest = max((at for at, unit in enumerate(_UNITS) if _begin_periods(moments, unit)), default=0)
-    ends = np.quantile(moments, [0.01, 0.99], weights=uses, method="inverted_cdf")
-    chosen = _UNITS[finest]
-    for unit in _UNITS[finest:]:
-        if (span := int(np.ptp(bin_numbers(ends, unit))) + 1) == 1:
-            break
-        chosen, filled = unit, len(np.unique(bin_numbers(moments, unit)))
-        if span <= _MOST_PERIODS and uses.sum() >= _USUAL_DOCUMENTS * min(span, filled):
-            break
-    return chosen
-
-
-def _begin_periods(moments: np.ndarray, unit: TimeUnit) -> bool:
-    """Return whether each is the first moment of a period, as dates written like 2001-05 are of months."""
-    if len(moments) > len(bins := np.unique(bin_numbers(moments, unit))) * 4:  # A few spellings of each.
-        return False
-    starts = bin_starts(bin_labels(bins, unit), unit).astype("M8[us]").astype(np.int64)
-    return bool(np.isin(moments, starts).all())

@@ -17,7 +17,7 @@ from tensormill.analysis.labels import Frame, Item
 from tensormill.analysis.scanning import scanning
 from tensormill.analysis.summaries.top_labels import leaders_in
 from tensormill.analysis.summaries.topics import topic_words
-from tensormill.analysis.topics.grouping import Grouping, grouped, thread_squares, usual_column
+from tensormill.analysis.topics.grouping import Grouping, grouped, thread_squares, threads_of, usual_column
 from tensormill.analysis.topics.peaks import Comparison, Moments, Peak, compared, few_documents
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.weights import divided_by_norms
@@ -151,13 +151,13 @@ def prevalence_of(model: ModelData, by: str | None, options: ComputeOptions) -> 
     if (column := ModeColumn.parse(by) if by else usual_column(documents, recipe)) is None:
         return None
     grouping = grouped(documents, column, recipe, _has_terms(model, options))
-    threads = thread_squares(documents, grouping.members)
+    threads = thread_squares(threads_of(documents), grouping.members)
     if model.kind.indexes_text:
-        return _summed(grouping, threads, _sides(model), _squared_cosines(model))
-    return _summed(grouping, threads, _topics(model), _proportions(model))
+        return summed(grouping, threads, _sides(model), _squared_cosines(model))
+    return summed(grouping, threads, _topics(model), proportions(model))
 
 
-def _summed(
+def summed(
     grouping: Grouping, threads: np.ndarray, series: list[Item], shares: Iterator[tuple[slice, np.ndarray]]
 ) -> Prevalence:
     groups, members, skipped = grouping
@@ -198,7 +198,7 @@ def _blocks(model: ModelData) -> Iterator[tuple[slice, np.ndarray]]:
             yield slice(rows.start + first, rows.start + first + len(block)), block
 
 
-def _proportions(model: ModelData) -> Iterator[tuple[slice, np.ndarray]]:
+def proportions(model: ModelData) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield the documents' shares: a topic model's rows, or in CP each component's part of their sum."""
     scales = None if model.kind.has_topics else _column_sums(model.factors[0]) * model.arrays["weights"]
     for rows, block in _blocks(model):
@@ -210,13 +210,18 @@ def _column_sums(factor: AnyArray) -> np.ndarray:
     return np.sum([chunk.sum(axis=0, dtype=np.float64) for _, chunk in chunks_of(factor)], axis=0)
 
 
+def as_topics(model: ModelData) -> ModelData:
+    """Return the model with a distribution over the terms for each component, and its amount as weight."""
+    if model.kind.has_topics:
+        return model
+    by_term, by_document = map(_column_sums, model.factors)
+    sizes = by_term * by_document * model.arrays["weights"]
+    topics = divided_by_norms(loaded(model.factors[0]), by_term)
+    return replace(model, factors=(topics,), arrays=model.arrays | {"weights": sizes})
+
+
 def _topics(model: ModelData) -> list[Item]:
-    if not model.kind.has_topics:  # `topic_words` takes distributions, and their shares of the words.
-        by_term, by_document = map(_column_sums, model.factors)
-        sizes = by_term * by_document * model.arrays["weights"]
-        topics = divided_by_norms(loaded(model.factors[0]), by_term)
-        model = replace(model, factors=(topics,), arrays=model.arrays | {"weights": sizes})
-    named = zip(model.component_ids.tolist(), topic_words(model), strict=True)
+    named = zip(model.component_ids.tolist(), topic_words(as_topics(model)), strict=True)
     return [
         {"name": str(number), "component": number, "side": None, "words": words} for number, words in named
     ]

@@ -3,7 +3,18 @@
 import shlex
 from pkgutil import resolve_name
 
-from tensormill.cli.views import anomalies, cp, languages, match, prevalence, rank, records, retrieval, topics
+from tensormill.cli.views import (
+    anomalies,
+    cp,
+    findings,
+    languages,
+    match,
+    prevalence,
+    rank,
+    records,
+    retrieval,
+    topics,
+)
 from tensormill.cli.views.fields import Facts, Lines, ModelText, View, field, fitted, heading, ranked, runs_on
 from tensormill.spec.kinds import KINDS, Kind, kind_named
 from tensormill.spec.wording import in_units, ingest_facts, printable
@@ -107,13 +118,13 @@ def _plan(result: Facts) -> Lines:
         yield field("exchange", f"about {1000 * seconds:,.0f} ms a sweep, on links of 10 Gb/s")
 
 
-def _heading(step: Facts) -> str:
+def step_heading(step: Facts) -> str:
     state = f"{step['seconds']:.1f} s" if step["status"] == "done" else step["status"]
     return f"== {step['name']} ({state}{': ' + step['reason'] if step['reason'] else ''}) =="
 
 
 def render_step(step: Facts) -> str:
-    return f"{printable(_heading(step))}\n{render(step['result'])}"
+    return f"{printable(step_heading(step))}\n{render(step['result'])}"
 
 
 def _job(result: Facts) -> Lines:
@@ -122,7 +133,7 @@ def _job(result: Facts) -> Lines:
             first, *others = str(result[name]).split("\n")
             yield from (field(name.replace("_", " "), first), *others)
     for step in result["steps"]:
-        yield _heading(step)
+        yield step_heading(step)
         if step["progress"]:
             yield step["progress"]
         if step.get("plan"):
@@ -136,6 +147,8 @@ def _examples(result: Facts) -> Lines:
 
 _VIEWS: dict[str, View] = {
     "examples": _examples,
+    "exploration": findings.exploration,
+    "findings": findings.report,
     "job": _job,
     "plan": _plan,
     "tensor": _tensor,

@@ -1,0 +1,1 @@
+"""What models of some data say, as sentences whose numbers are counted in that data."""

@@ -1,0 +1,55 @@
+"""What was unusual in a log: the findings of `anomalies`, with the cells behind them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensormill.analysis.findings.finding import Finding
+from tensormill.analysis.findings.log import Log
+from tensormill.analysis.findings.sentences import capitalised, during
+from tensormill.analysis.labels import Item
+from tensormill.recipes.columns import from_strings, positions_in
+
+METHOD = (
+    "The total and each busy label are followed through time, and compared with the same place in earlier "
+    "weeks or other cycles."
+)
+_LEAST_BURST = 1.5
+_AFTER_A_SHIFT = 28
+"""The bins whose cells are cited for what has no end."""
+
+
+def unusual_rows(log: Log, rows: Sequence[Item]) -> list[Finding]:
+    assert log.time is not None
+    # Labels are chosen for being high, so a few of many are somewhat above what is usual on any day.
+    rows = [
+        row
+        for row in rows
+        if row["kind"] != "burst" or not row["labels"] or row["found"] >= _LEAST_BURST * row["usual"]
+    ]
+    time, modes = log.modes[log.time], [mode.name for mode in log.modes]
+    assert time.unit
+    bins, times = np.arange(time.length), time.texts().tolist()
+    known = {at: from_strings(log.modes[at].texts().tolist()) for at in log.labelled}
+    blocks, subjects = [], []
+    for row in rows:
+        first = times.index(row["time"])
+        last = times.index(row["until"]) if row["until"] else first + _AFTER_A_SHIFT - 1
+        labels = {modes.index(name): from_strings(texts) for name, texts in row["labels"].items()}
+        own = {at: positions_in(texts, known[at]) for at, texts in labels.items()}
+        blocks.append(log.block(own) | {log.time: (bins >= first) & (bins <= last)})
+        who = " with ".join(log.named(at, own[at]) for at in own) or "the log"
+        subjects.append((who, sum(map(len, own.values())) > 1))
+    findings = []
+    for row, block, (who, is_plural), counted in zip(rows, blocks, subjects, log.count(blocks), strict=True):
+        what = row["what"]
+        verb, _, rest = (what if row["until"] is None else f"has {what}").partition(" ")
+        verb = {"has": "have"}.get(verb, verb[:-1]) if is_plural else verb
+        sentence = f"{capitalised(during(row['time'], row['until'], time.unit))}, {who} {verb} {rest}."
+        details = [] if len(counted.cells.values) else ["No row of theirs has an amount in that time."]
+        series = log.series(counted.by_time, block[log.time])
+        evidence = log.evidence(counted.cells)
+        findings.append(
+            Finding(f"unusual-{row['id']}", sentence, row["found"], details, evidence, series=series)
+        )
+    return findings

@@ -1,0 +1,41 @@
+"""The findings that a report opens with, and where the rest is."""
+
+import shlex
+import textwrap
+
+from tensormill.cli.views.fields import Facts, Lines, field
+
+_WIDTH, _MOST_NEW = 110, 5
+
+
+def _wrapped(text: str, lead: str = "") -> list[str]:
+    indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
+    return textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+
+
+def _sentences(result: Facts) -> Lines:
+    for text in filter(None, (result["summary"], result["news"])):
+        yield from (*_wrapped(text), "")
+    listed = [finding for finding in result["findings"] if finding["leading"]]
+    listed += [finding for finding in result["findings"] if finding["new"] and not finding["leading"]][
+        :_MOST_NEW
+    ]
+    for number, finding in enumerate(listed, 1):
+        yield from _wrapped(("(new) " if finding["new"] else "") + finding["sentence"], f"{number:>2}. ")
+    yield "" if listed else "Nothing stands out from chance in this data."
+
+
+def report(result: Facts) -> Lines:
+    yield from _sentences(result)
+    yield f"wrote {len(result['findings']):,} findings to {result['file']}, and their tables beside it"
+
+
+def exploration(result: Facts) -> Lines:
+    if result["choices"]:
+        yield from (*_wrapped(" ".join(result["choices"])), "")
+    if result["report"]:
+        yield from _sentences(result)
+        yield field("report", f"{result['report']} ({len(result['findings']):,} findings)")
+    yield field("job", result["job"])
+    if result["index"]:
+        yield field("search", f"tensormill search {shlex.quote(result['index'])} WORDS")

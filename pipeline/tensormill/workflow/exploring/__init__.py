@@ -1,0 +1,1 @@
+"""`explore`: recognising raw material, writing a job for it, and running that."""
