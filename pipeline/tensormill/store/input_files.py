@@ -3,16 +3,15 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from tensormill.spec.errors import InputError
 from tensormill.spec.frames import GivenFrame
 from tensormill.spec.options.base import FileKind
 from tensormill.store.arrays import METADATA
 from tensormill.store.lakehouse_tables import without_dead_files
-from tensormill.store.location import Location, PathLike
+from tensormill.store.location import Location, PathLike, all_resolved
 from tensormill.store.memory_files import MemoryFiles
 from tensormill.store.ownership import is_marked
 
@@ -49,7 +48,6 @@ def find_files(
         names = [f"frames[{at}]" for at in range(len(frames))] if frames[1:] else frames
         return [FrameFile(MemoryFiles(), str(name), frame) for name, frame in zip(names, frames, strict=True)]
     found: dict[str, Location] = {}
-    real_folder = cache(os.path.realpath)
     for pattern in patterns:
         place = Location.of(pattern)
         if outside is not None and outside.holds(place):
@@ -59,21 +57,13 @@ def find_files(
         files = _outside_stores([file for match in _matches(place) for file in _files_at(match, of)])
         if not files:
             raise InputError(f"no file matches {pattern}")
-        for file in files:
-            found.setdefault(_identity(file, real_folder), file)
+        for file, real in zip(files, all_resolved(files), strict=True):
+            found.setdefault(real.path if real.is_local else real.fs.unstrip_protocol(real.path), file)
     if not found:
         raise InputError("no input file was given")
     if not (current := without_dead_files(list(found.values()))):
         raise InputError(f"no file of {patterns[0]} is in the latest version of its Delta table")
     return current
-
-
-def _identity(file: Location, real_folder: Callable[[str], str]) -> str:
-    """Return a file's one name. Following every path's links anew would take longer than a short read."""
-    if not file.is_local:
-        return str(file.fs.unstrip_protocol(file.path))
-    folder, _, name = file.path.rpartition("/")
-    return file.resolved.path if file.is_link else f"{real_folder(folder + '/').rstrip('/')}/{name}"
 
 
 def _matches(place: Location) -> list[Location]:

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import fsspec
@@ -342,6 +343,17 @@ class Location:
         """Copy this file within its filesystem. An object store does that itself."""
         with target._reaching():
             self.fs.cp_file(self.path, target.path)
+
+
+def all_resolved(places: Iterable[Location]) -> Iterator[Location]:
+    """Yield each place `resolved`. Following every path's links anew would take longer than a short read."""
+    real_folder = cache(os.path.realpath)
+    for place in places:
+        folder, _, name = place.path.rpartition("/")
+        if place.is_local and name not in ("", ".", "..") and not place.is_link:
+            yield Location(place.fs, f"{real_folder(folder + '/').rstrip('/')}/{name}")
+        else:
+            yield place.resolved
 
 
 class _RemoteStream(io.BufferedIOBase):

@@ -9,7 +9,7 @@ from tensormill.spec.options.base import WriteOptions, recorded, store_options
 from tensormill.spec.options.mail import MailOptions
 from tensormill.store.generations import Generation, check_writable, is_finished
 from tensormill.store.input_files import find_files
-from tensormill.store.location import Location
+from tensormill.store.location import Location, all_resolved
 from tensormill.store.ownership import check_surroundings
 from tensormill.workflow.jobs import Job, Step, job_error
 from tensormill.workflow.receipts import Receipts
@@ -70,7 +70,7 @@ class _Outputs:
                 raise InputError(f"{pattern} will be a store, where files are needed")
             if not self._will_match(place):
                 files = find_files([pattern], of=command.file_kind)
-                self.files_read.update(file.resolved for file in files)
+                self.files_read.update(all_resolved(files))
 
     def _read_messages(self, step: Step) -> bool:
         """Check a step that makes a tensor of mail from another, and return whether it is one."""

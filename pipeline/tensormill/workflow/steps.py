@@ -13,7 +13,7 @@ from tensormill.spec.options.ingest import recipe_of
 from tensormill.spec.options.mail import MailOptions
 from tensormill.store.files import Staged
 from tensormill.store.generations import Generation
-from tensormill.store.location import Location
+from tensormill.store.location import Location, all_resolved
 from tensormill.workflow.fingerprints import Fingerprint
 from tensormill.workflow.jobs import INPUT, Role, Step
 from tensormill.workflow.receipts import Receipt, Receipts, identity, is_described_by
@@ -63,8 +63,8 @@ def run_step(job: Location, step: Step, run_id: str, made: Versions, *, force: b
 
 
 def _check_kept(places: list[Location], made: Versions) -> None:
-    for place in places:
-        if place.resolved in made and identity(place) != made[place.resolved]:
+    for place, real in zip(places, all_resolved(places), strict=True) if made else ():
+        if real in made and identity(place) != made[real]:
             raise _replaced(place)
 
 

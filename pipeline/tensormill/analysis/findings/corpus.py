@@ -17,7 +17,7 @@ from tensormill.analysis.topics.grouping import Grouping, grouped, threads_of, u
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.numerals import numerals_in
 from tensormill.spec.errors import InputError
-from tensormill.store.arrays import loaded, take
+from tensormill.store.arrays import loaded
 
 _EXCERPT, _SEARCHED = 260, 20_000
 """The characters of a text that are shown, and among which those are chosen."""
@@ -114,10 +114,14 @@ class Corpus:
 
     def table(self, rows: np.ndarray) -> Frame:
         """Return the columns by which a reader knows and finds these documents."""
+        return {name: column[rows] for name, column in self._table.items()}
+
+    @cached_property
+    def _table(self) -> Frame:
         titles, dates = titles_of(self.documents), self.periods and self.periods.groups.name
         columns = {"date": self.documents.columns[dates] if dates else None, "title": titles}
-        known = {name: take(column, rows) for name, column in columns.items() if column is not None}
-        return known | {"id": self.documents.texts(rows)}
+        known = {name: loaded(column) for name, column in columns.items() if column is not None}
+        return known | {"id": self.documents.texts()}
 
     def evidence(self, rows: np.ndarray, words: Sequence[str] = ()) -> list[Item]:
         """Return the documents, each with the passage that has most of the `words`."""

@@ -13,7 +13,6 @@ from tensormill.analysis.labels import Frame
 from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.ingest.readers.mail.quotations import is_reply
-from tensormill.store.arrays import take
 from tensormill.store.messages import NO_DATE, MessageIndex
 
 _DAY = 86_400
@@ -120,10 +119,10 @@ class Mailbox(Corpus):
     def _authors(self) -> np.ndarray:
         return np.asarray(self.senders)
 
-    def table(self, rows: np.ndarray) -> Frame:
-        subjects, dates = (take(self.documents.columns[name], rows) for name in ("subject", "date"))
-        senders = self.addresses[self.senders[rows]]
-        return {"date": dates, "sender": senders, "subject": subjects, "id": self.documents.texts(rows)}
+    @cached_property
+    def _table(self) -> Frame:
+        known = {"date": self.column("date"), "sender": self.addresses[self.senders]}
+        return known | {"subject": self.column("subject"), "id": self.documents.texts()}
 
     def _texts(self, rows: np.ndarray) -> list[str]:
         """Return the texts without their first lines, which are their subjects."""
