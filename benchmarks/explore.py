@@ -1,11 +1,15 @@
-"""Seconds and memory of `explore` as a process: afresh, after a month more, and on ten times the mail."""
+"""Seconds and memory of `explore` as a process, and how well its topics agree with known labels."""
 
 import email.utils
+import gzip
 import json
 import re
 import shutil
 import statistics
 import tarfile
+from collections import Counter
+
+import polars as pl
 
 from inputs import THREADS, arguments, machine, print_header, print_row
 from processes import TENSORMILL, watched
@@ -55,8 +59,49 @@ def explored(path, folder, *, afresh=True):
     return seconds, peak / 1e6, json.loads(text)["summary"]
 
 
+def purity(topics, labels):
+    """The share of the labelled documents in a topic that have its commonest label."""
+    frame = (
+        pl.DataFrame({"topic": topics, "labels": labels}).drop_nulls().filter(pl.col("labels").list.len() > 0)
+    )
+    lists = frame.group_by("topic").agg("labels")["labels"].to_list()
+    return sum(Counter(label for own in some for label in own).most_common(1)[0][1] for some in lists) / len(
+        frame
+    )
+
+
+def quality(args):
+    """Topics against the collections' own labels, beside scikit-learn's NMF of tf-idf at the same rank."""
+    from sklearn.decomposition import NMF
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    print_header("collection", "topics", "documents in one", "purity", "NMF", "NMF, as many documents")
+    for name, path, key in (("20 Newsgroups", "news20", "label"), ("Reuters", "news", "topics")):
+        explored(file := args.data / "text" / path / "docs.jsonl.gz", output := args.work / "explored")
+        rows = list(map(json.loads, gzip.decompress(file.read_bytes()).splitlines()))
+        labels = [[row[key]] if isinstance(row[key], str) else row[key] for row in rows]
+        ours = pl.read_csv(output / "report-documents.csv", infer_schema=False)["topic"].replace("", None)
+        weights = TfidfVectorizer(stop_words="english", min_df=2).fit_transform(row["text"] for row in rows)
+        shares = NMF(ours.drop_nulls().n_unique(), init="nndsvda", random_state=0).fit_transform(weights)
+        theirs, sureness = (
+            pl.Series(shares.argmax(axis=1)),
+            pl.Series(shares.max(axis=1) / shares.sum(axis=1).clip(1e-12)),
+        )
+        surest = theirs.set(sureness.rank("ordinal") <= ours.null_count(), None)
+        purities = (f"{purity(topics, labels):.2f}" for topics in (ours, theirs, surest))
+        print_row(name, ours.drop_nulls().n_unique(), f"{ours.is_not_null().mean():.0%}", *purities)
+
+
 def main():
-    args = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--only", choices=["speed", "quality"])
+    args = parser.parse_args()
+    for part in (speed, quality):
+        if args.only in (None, part.__name__):
+            part(args)
+
+
+def speed(args):
     print(machine(), "\n")
     mail, tenfold, output = (args.work / name for name in ("inboxes", "inboxes-10", "explored"))
     messages = inboxes(args.data)

@@ -62,11 +62,14 @@ class Corpus:
     def entries_by(self, mode: int) -> np.ndarray:
         return self.scan.tallies(_entries_by, mode)[0].dense(self.tensor.modes[mode].length)
 
-    def holding(self, terms: np.ndarray) -> csc_array:
-        """Return documents x `terms`, with a 1 where a document has the term. They are sorted."""
+    def holding(self, terms: np.ndarray, least_share: float = 0) -> csc_array:
+        """Return documents x `terms`, with a 1 where a term has that share of a document. They are sorted."""
         is_wanted = np.zeros(self.terms.length, bool)
         is_wanted[terms] = True
-        found, documents = np.hstack(list(self.scan.stream(_with_terms, self.scan.share(is_wanted))))
+        least = least_share * self.scan.tallies(_words_by_document)[0].dense(self.count)
+        found, documents = np.hstack(
+            list(self.scan.stream(_with_terms, *map(self.scan.share, (is_wanted, least))))
+        )
         kept = self._are_telling(found, documents)
         places = documents[kept], terms.searchsorted(found[kept])
         return csc_array((np.ones(len(places[0]), np.int8), places), (self.count, len(terms)))
@@ -161,8 +164,13 @@ def _entries_by(entries: Entries, mode: int) -> list[Tally]:
     return [Tally.of(entries.indices[mode])]
 
 
-def _with_terms(entries: Entries, is_wanted: np.ndarray) -> np.ndarray:
-    return np.asarray(entries.indices[:2, is_wanted[entries.indices[0]]])
+def _words_by_document(entries: Entries) -> list[Tally]:
+    return [Tally.of(entries.indices[1], entries.values)]
+
+
+def _with_terms(entries: Entries, is_wanted: np.ndarray, least: np.ndarray) -> np.ndarray:
+    indices, counts = entries.where(is_wanted[entries.indices[0]])
+    return np.asarray(indices[:2, counts >= least[indices[1]]])
 
 
 def _excerpt(text: str, words: Sequence[str]) -> str:

@@ -24,8 +24,10 @@ from tensormill.store.models import ModelData
 
 _CANDIDATES, _WORDS, _NAMING = 40, 10, 4
 _LEAST_HITS, _LEAST_MEMBERS, _FEWEST_WORDS, _LEAST_TIE = 2, 2, 3, 0.22
-_LEAST_GAIN = 15
-"""In log-likelihood, over words that are independent."""
+_LEAST_DENSITY = 1 / 500
+"""A long document mentions much that it is not about, so a word counts only with this share of it."""
+_LEAST_GAIN = 6
+"""In log-likelihood over independent words, for each word: about what choosing it among hundreds gains."""
 _ONE_SUBJECT = 0.6
 _LEAST_USE, _LEAST_LIFT = 0.06, 2
 """A word is in this share of its topic's documents, and so many times as often as in the others."""
@@ -49,7 +51,7 @@ def topics_of(corpus: Corpus, model: ModelData, news: News) -> list[Topic]:
     leading[shares == 0] = -1
     sizes = np.array([own * corpus.can_name for own in distinctiveness(as_topics(model))])
     candidates = np.unique(np.concatenate([largest(own, _CANDIDATES) for own in sizes]))
-    has, sizes = corpus.holding(candidates), sizes[:, candidates]
+    has, sizes = corpus.holding(candidates, _LEAST_DENSITY), sizes[:, candidates]
 
     def topic_of(columns: list[int]) -> Topic | None:
         is_proposed, words = np.isin(leading, columns), largest(sizes[columns].sum(axis=0), _CANDIDATES)
@@ -103,7 +105,7 @@ def _is_chance(has: csc_array) -> bool:
     found, expected = (
         np.triu(pairs, 1).sum() for pairs in (both, np.outer(*[both.diagonal()] * 2) / has.shape[0])
     )
-    return bool(kl_div(found, expected) < _LEAST_GAIN)
+    return bool(kl_div(found, expected) < _LEAST_GAIN * len(both))
 
 
 def _coherent(has: csc_array) -> list[int]:
@@ -149,13 +151,12 @@ def topic_chapter(corpus: Corpus, topics: list[Topic]) -> Chapter:
         blocks = ((rows, (places[rows, None] == columns) * 1.0) for rows in _blocks(corpus.count))
         threads = thread_squares(corpus.threads, corpus.periods.members)
         prevalence = summed(corpus.periods, threads, [{}] * len(topics), blocks)
+    covered = share(np.count_nonzero(places >= 0), corpus.count)
     ids = np.array([*(topic.id for topic in topics), ""], object)
     return Chapter(
         "Who wrote about what, and when" if isinstance(corpus, Mailbox) else "Topics",
-        f"A {noun} is about a topic if the model gives that topic its largest share, and it has at least "
-        "two of "
-        f"the topic's words. That holds for {share(np.count_nonzero(places >= 0), corpus.count)} of the "
-        f"{noun}s.",
+        f"A {noun} is about a topic if the model gives that topic its largest share, and it has at least two "
+        f"of the topic's words, each once in 500 words or more. That holds for {covered} of the {noun}s.",
         [_finding(corpus, topic, prevalence, at) for at, topic in enumerate(topics)],
         leading=3 if isinstance(corpus, Mailbox) else 5,
         tables={f"{noun}s": corpus.table(np.arange(corpus.count)) | {"topic": ids[places]}},

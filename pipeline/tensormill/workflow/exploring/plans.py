@@ -62,7 +62,7 @@ def _of_text(source: str, tensor: TensorData) -> Iterator[Table]:
     )
     # 16 topics for a thousand documents, and 32 for ten thousand. A spare one costs little, since `findings`
     # leaves out any that the documents do not bear out.
-    if (rank := round(min(0.6 * documents**0.5, 2 * documents**0.3, _MOST_TOPICS, terms / 3))) > 1:
+    if (rank := round(min(0.8 * documents**0.5, 2 * documents**0.3, _MOST_TOPICS, terms / 3))) > 1:
         # Least squares spends its components on form letters, but a Poisson fit needs many documents.
         loss: Table = {"loss": "poisson", "tol": 1e-4}
         if documents < _MANY_DOCUMENTS:
