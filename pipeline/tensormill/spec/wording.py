@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 _LISTED = 10
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -21,7 +21,7 @@ def spelt(item: dict[str, Any]) -> str:
     return (f"{item['slice']}: " if "slice" in item else "") + f"{word}{name}"
 
 
-def number_of(count: int, one: str, several: str | None = None) -> str:
+def number_of(count: SupportsIndex, one: str, several: str | None = None) -> str:
     """Return the count with the words that suit it: "1 file", "2 files", "2 terms lie"."""
     return f"{count:,} {one if count == 1 else several or one + 's'}"
 

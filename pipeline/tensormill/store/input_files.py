@@ -15,10 +15,9 @@ from tensormill.store.location import Location, PathLike, all_resolved
 from tensormill.store.memory_files import MemoryFiles
 from tensormill.store.ownership import is_marked
 
-EXPLORE_JOB = "explore.toml"
-EXPLORE_MARK = (
-    "# A job that `tensormill explore` wrote. While this line stands, its folder is not read as data."
-)
+EXPLORE_JOB, EXPLORE_REPORT = "explore.toml", "report.html"
+EXPLORE_MARK = ".tensormill/explored"
+"""A folder with this file holds the results of `explore`, which must not pass for data."""
 _BOOKKEEPING = re.compile(
     r"\..*|__MACOSX|_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_\w+)"
 )
@@ -122,7 +121,6 @@ def _is_hidden(parts: list[str], of: FileKind) -> bool:
 def _outside_stores(files: list[Location]) -> list[Location]:
     groups = (file.parent for file in files if file.path.endswith(f"/{METADATA}"))
     stores = tuple(f"{group.path}/" for group in groups if is_marked(group))
-    jobs = (file for file in files if file.path.endswith(f"/{EXPLORE_JOB}"))
-    mark = EXPLORE_MARK.encode()
-    stores += tuple(f"{job.parent.path}/" for job in jobs if job.read(0, len(mark)) == mark)
+    results = (file.parent for file in files if file.path.endswith((f"/{EXPLORE_JOB}", f"/{EXPLORE_REPORT}")))
+    stores += tuple(f"{folder.path}/" for folder in results if (folder / EXPLORE_MARK).exists())
     return [file for file in files if not file.path.startswith(stores)]

@@ -299,11 +299,10 @@ def test_rank_has_the_defaults_of_fit_cp(tmp_path, capsys):
     assert tm.rank(x, ranks=1, loss="squares")["score"] == "held_out_error"
 
 
-def test_a_warm_start_keeps_its_rank():
+def test_fixed_modes_leave_no_rank_to_choose():
     dense = planted([2, 1], 0.2)
-    assert tm.cp(dense, "auto", init=tm.cp(dense, 1)).rank == 1
-    with pytest.raises(tm.InputError, match="init"):
-        tm.cp(dense, "auto", fixed="1")
+    with pytest.raises(tm.InputError, match="fixed modes settle the rank"):
+        tm.cp(dense, "auto", fixed="1", init=tm.cp(dense, 1))
 
 
 def test_components_that_recur_are_counted_in_a_full_table_of_which_nothing_is_held_out(tmp_path):

@@ -66,7 +66,8 @@ def test_counts_give_a_weekly_pattern_and_a_closure_by_name_and_later_files_are_
     assert numbers(weekly["sentence"])[-2] == round(
         100 * ends.filter(pl.col("shop") < 105)["visits"].sum() / ends["visits"].sum()
     )
-    (closure,) = (one for one in second.findings if one["new"])
+    (closure,) = (one for one in second.findings if one["id"].startswith("unusual"))
+    assert closure["new"]
     assert closure["sentence"].startswith(
         "From 3 July to 12 July 2023, shop Harbour (110) has 0 visits in 10 days"
     )
@@ -130,6 +131,58 @@ def test_a_log_is_recognised_however_it_is_saved(tmp_path, spelling):
 )
 def test_real_data_is_recognised(data, path, options):
     assert chosen(data / path) == options
+
+
+def events(**columns):
+    """2,000 events at random times of 60 days."""
+    rng = np.random.default_rng(0)
+    time = pl.Series(rng.integers(60 * 86_400, size=2000) + 1_704_067_200).sort()
+    made = {
+        name: [pattern.format(at) for at in rng.integers(10, 30, size=2000)]
+        for name, pattern in columns.items()
+    }
+    return pl.DataFrame(made).with_columns(time=pl.from_epoch(time).dt.strftime("%Y-%m-%d %H:%M:%S"))
+
+
+def test_addresses_of_hosts_are_labels_and_amounts_with_marks_are_not(tmp_path):
+    events(client="10.0.3.{}", action="act {}", price="1.0{},50", weight="{}").write_csv(
+        tmp_path / "a.csv", separator=";"
+    )
+    assert chosen(tmp_path / "a.csv") == {"modes": ["client", "action", "time:day"]}
+
+
+def test_a_servers_log_is_parted_at_its_spaces(tmp_path):
+    lines = (
+        f'{host} - - [{time.replace(" ", "T")} +0000] "GET {page} HTTP/1.1" 200 512 "-" "Agent (a, b)"\n'
+        for host, page, time in events(host="10.0.0.{}", page="/p/{}").iter_rows()
+    )
+    (tmp_path / "access.log").write_text("".join(lines))
+    assert chosen(tmp_path / "access.log")["modes"][:2] == ["column1=1", "column6=6"]
+
+
+def test_regular_readings_are_summed_and_not_counted(tmp_path):
+    frame = shops().select(sensor=pl.format("s{}", "shop"), date="date", warmth=pl.col("visits") / 7 - 15)
+    frame.with_columns(pressure=1000 + pl.int_range(pl.len()) % 30).write_csv(tmp_path / "a.csv")
+    assert chosen(tmp_path / "a.csv") == {"modes": ["sensor", "date:day"], "value": "warmth"}
+
+
+def test_one_table_of_names_among_many_logs_is_not_read_as_rows(tmp_path):
+    for at, part in enumerate(events(user="u{}", action="act {}").iter_slices(10)):
+        part.write_csv(tmp_path / f"day{at:03}.csv")
+    pl.DataFrame({"user": ["u10"], "name": ["Ten"]}).write_csv(tmp_path / "day100-users.csv")
+    reading = choose_reading([str(tmp_path)], ExploreOptions.parse({}), {})
+    assert (len(reading.inputs), reading.names) == (200, [str(tmp_path / "day100-users.csv")])
+
+
+def test_a_job_finds_later_tables_beside_a_readme(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    (folder / "README.txt").write_text("These are the exports of the shop.")
+    first, second = events(user="u{}", action="act {}").iter_slices(1000)
+    first.write_csv(folder / "a.csv")
+    job = tm.explore(folder, tmp_path / "out", {"rank": 2}).job
+    second.write_csv(folder / "b.csv")
+    tm.run(job)
+    assert tm.open(tmp_path / "out/log.zarr").summary["rows_used"] == 2000
 
 
 def test_given_modes_get_a_unit_and_a_shared_set():

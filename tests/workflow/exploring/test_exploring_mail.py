@@ -199,7 +199,7 @@ def test_settings_are_written_into_the_job_and_a_cluster_says_the_same(explored,
     ]
     assert invoke([*line, "--scheduler", cluster.scheduler_address]) == 0
     assert first.findings[0]["sentence"] in " ".join(capsys.readouterr().out.split())
-    assert tomllib.loads((tmp_path / "explore.toml").read_text())["steps"][1]["rank"] == "5"
+    assert tomllib.loads((tmp_path / "explore.toml").read_text())["steps"][1]["rank"] == 5
     assert "scheduler" not in (tmp_path / "explore.toml").read_text()
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from scipy.sparse import csc_array
 
 from tensormill.analysis.findings.finding import LISTED_EVIDENCE, Overview, Series
-from tensormill.analysis.findings.sentences import clipped, counted, left_out, over
+from tensormill.analysis.findings.sentences import clipped, left_out, spanned
 from tensormill.analysis.labels import Frame, Item, records_of, titles_of, words_of
 from tensormill.analysis.messages.ranking import spread
 from tensormill.analysis.scanning import Scan
@@ -17,6 +17,7 @@ from tensormill.analysis.topics.grouping import Grouping, grouped, threads_of, u
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.numerals import numerals_in
 from tensormill.spec.errors import InputError
+from tensormill.spec.wording import number_of
 from tensormill.store.arrays import loaded
 
 _EXCERPT, _SEARCHED = 260, 20_000
@@ -144,11 +145,11 @@ class Corpus:
         return clipped(item.get("title") or item.get("subject") or item.get("excerpt") or item["id"], 90)
 
     def overview(self) -> Overview:
-        sentence = f"The collection has {counted(self.count, self.noun)}"
+        sentence = f"The collection has {number_of(self.count, self.noun)}"
         if self.periods:
             groups, members, _ = self.periods
             some = "" if members.nnz == self.count else f"of which {members.nnz:,} are "
-            sentence += f", {some}dated {over(groups)}"
+            sentence += f", {some}dated {spanned(groups)}"
         return Overview(
             [sentence + ".", *left_out(self.tensor.summary, self.noun)],
             self.noun,

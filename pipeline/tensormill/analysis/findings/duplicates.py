@@ -8,8 +8,9 @@ import xxhash
 from tensormill.analysis.duplicates.families import Families
 from tensormill.analysis.findings.corpus import Corpus
 from tensormill.analysis.findings.finding import LISTED_EVIDENCE, Chapter, Finding
-from tensormill.analysis.findings.sentences import counted, share
+from tensormill.analysis.findings.sentences import joined, share
 from tensormill.analysis.labels import Item
+from tensormill.spec.wording import number_of
 
 _LISTED_FAMILIES = 5
 
@@ -25,9 +26,10 @@ def duplicates_chapter(corpus: Corpus, families: Families) -> Chapter:
     if len(leaders):
         repeats, exact = len(families.rows) - len(leaders), np.count_nonzero(table["exact"] & ~table["leads"])
         verb = "repeats" if repeats == 1 else "repeat"
+        kinds = {"with the very same words": exact, "with small changes": repeats - exact}
+        how = joined([f"{count:,} {kind}" for kind, count in kinds.items() if count])
         sentence = (
-            f"{counted(repeats, corpus.noun)} ({share(repeats, corpus.count)}) {verb} "
-            f"another: {exact:,} with the very same words, and {repeats - exact:,} with small changes."
+            f"{number_of(repeats, corpus.noun)} ({share(repeats, corpus.count)}) {verb} another: {how}."
         )
         pairs = (leaders[:3, None] + [0, 1]).ravel()
         findings.append(Finding("duplicates", sentence, repeats, (), evidence(pairs)))
@@ -37,7 +39,7 @@ def duplicates_chapter(corpus: Corpus, families: Families) -> Chapter:
             "the very same words" if least == 1 else f"at least {np.floor(100 * least):.0f}% of their words"
         )
         sentence = (
-            f"{counted(end - first, corpus.noun)} are alike: the others share {likeness} with the first."
+            f"{number_of(end - first, corpus.noun)} are alike: the others share {likeness} with the first."
         )
         key = xxhash.xxh3_64_hexdigest(table["label"][first].encode())[:8]
         quotation = f"That is “{corpus.title(families.rows.item(first))}”."

@@ -11,19 +11,18 @@ from tensormill.analysis.findings.finding import LISTED_EVIDENCE, Overview, Seri
 from tensormill.analysis.findings.sentences import (
     and_others,
     clipped,
-    counted,
     joined,
     left_out,
     number,
-    over,
     share,
+    spanned,
 )
 from tensormill.analysis.findings.timing import rhythms
 from tensormill.analysis.labels import Item, records_of
 from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.kernels.coordinates import Entries, Tally
-from tensormill.spec.wording import unlike
+from tensormill.spec.wording import number_of, unlike
 
 Block = dict[int, np.ndarray]
 """By mode, a mask of its rows. A mode that is left out has all of them."""
@@ -46,6 +45,8 @@ class Log:
         self.labelled = [at for at, mode in enumerate(self.modes) if at != self.time and mode.length > 1]
         recipe = scan.tensor.recipe
         self.unit = unit_of(recipe, is_signed=False) or f"in column {recipe.value}"
+        self.whole = "the log" if unit_of(recipe, is_signed=False) else f"the column {recipe.value}"
+        """What the whole is called in a sentence whose amounts have their unit, if there is one."""
         self.notes: list[str] = []
 
     @cached_property
@@ -99,11 +100,11 @@ class Log:
     def overview(self) -> Overview:
         tensor, total = self._scan.tensor, self.totals[0].sum()
         rows = tensor.summary["rows_used"]
-        sentence = f"The log has {counted(rows, 'row')}"
+        sentence = f"The log has {number_of(rows, 'row')}"
         sentences, series = [], None
         if self.time is not None:
             time = self.modes[self.time]
-            sentence += f", {over(time)}"
+            sentence += f", {spanned(time)}"
             sentences += rhythms(self.totals[self.time], time, self.unit)
             series = self.series(self.totals[self.time])
         if tensor.recipe.value:
@@ -113,7 +114,7 @@ class Log:
             leaders = largest(sums, 3)
             named = zip(self.names(at, leaders), sums[leaders], strict=True)
             busiest = joined([f"{name} with {share(own, total)}" for name, own in named])
-            labels = counted(np.count_nonzero(sums), "label")
+            labels = number_of(np.count_nonzero(sums), "label")
             sentences.append(f"The column {self.modes[at].name} has {labels}, led by {busiest}.")
         return Overview([sentence + ".", *left_out(tensor.summary, "row"), *sentences], "row", rows, series)
 

@@ -8,11 +8,13 @@ from scipy.sparse import csr_array
 
 from tensormill.analysis.findings.corpus import Corpus
 from tensormill.analysis.findings.finding import Overview, usual_span
-from tensormill.analysis.findings.sentences import clipped, counted, during_seconds, joined, left_out, share
+from tensormill.analysis.findings.sentences import clipped, during_seconds, joined, left_out, share
 from tensormill.analysis.labels import Frame
 from tensormill.analysis.scanning import Scan
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.ingest.readers.mail.quotations import is_reply
+from tensormill.ingest.readers.mail.robots import kinds_of
+from tensormill.spec.wording import number_of
 from tensormill.store.messages import NO_DATE, MessageIndex
 
 _DAY = 86_400
@@ -77,6 +79,19 @@ class Mailbox(Corpus):
         """Which people get mail too. Nobody writes to a newsletter."""
         return self.received >= _LEAST_RECEIVED * self.sent
 
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """Whether each is a "person", a "list" or a "robot"."""
+        addresses, names = (
+            pl.Series(self.index.columns[key].read(), dtype=pl.String) for key in ("people", "names")
+        )
+        lists = self.index.columns.get("is_list")
+        return kinds_of(addresses, names, lists.read() > 0 if lists else np.zeros(len(names), bool))
+
+    @cached_property
+    def is_person(self) -> np.ndarray:
+        return np.asarray(self.kinds == "person")
+
     def interest(self, rows: np.ndarray) -> float:
         """Return the number of their threads, in which announcements count for little, and bulk mail less."""
         threads = super().interest
@@ -90,7 +105,7 @@ class Mailbox(Corpus):
         if counts[leaders[0]] >= 0.8 * len(rows):
             some = "all" if everyone == 1 else f"{counts[leaders[0]]:,}"
             return f"{self.names(leaders)[0]} sent {some} of them."
-        leaders = leaders[counts[leaders] > 1]
+        leaders = leaders[counts[leaders] > 2]
         named = zip(self.names(leaders), counts[leaders].tolist(), strict=True)
         led = joined([f"{name} ({count:,})" for name, count in named])
         return f"They have {everyone:,} senders" + (f", led by {led}." if led else ".")
@@ -129,13 +144,17 @@ class Mailbox(Corpus):
         return [text.partition("\n")[2] for text in super()._texts(rows)]
 
     def overview(self) -> Overview:
-        senders = counted(np.count_nonzero(self.sent), "sender")
-        sentences = [f"The mail has {counted(self.count, self.noun)} from {senders}."]
+        senders = number_of(np.count_nonzero(self.sent), "sender")
+        sentences = [f"The mail has {number_of(self.count, self.noun)} from {senders}."]
         if self.main_span:
             (first, last), days = self.main_span, self.dates // _DAY
             within = np.count_nonzero((days >= first // _DAY) & (days <= last // _DAY))
-            some = "All" if within == self.count else f"All but {self.count - within:,}"
-            sentences.append(f"{some} were sent {during_seconds(first, last)}.")
+            dated = np.count_nonzero(self.dates != NO_DATE)
+            some = "All" if within == dated else f"All but {dated - within:,}"
+            some += "" if dated == self.count else f" of the {dated:,} with a date"
+            sentences.append(
+                f"{'It was' if self.count == 1 else f'{some} were'} sent {during_seconds(first, last)}."
+            )
         leaders = largest(self.sent * (self.sent > 1), 3)
         if named := list(zip(self.names(leaders), self.sent[leaders], strict=True)):
             busiest = joined([f"{name} ({share(count, self.count)})" for name, count in named])

@@ -9,13 +9,14 @@ from scipy.sparse import csc_array
 
 from tensormill.analysis.findings.corpus import Corpus
 from tensormill.analysis.findings.finding import Chapter, Finding
-from tensormill.analysis.findings.sentences import clipped, counted, joined, quoted, share
+from tensormill.analysis.findings.sentences import clipped, joined, quoted, share
 from tensormill.analysis.findings.topics import Topic
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.analysis.topics.grouping import grouped, is_list
 from tensormill.recipes.columns import from_dictionary
 from tensormill.recipes.stop_words import function_words
 from tensormill.spec.modes import ModeColumn
+from tensormill.spec.wording import number_of
 from tensormill.store.contents import strings_of
 
 _KEPT, _NAMED, _MOST_KINDS = 200, 5, 8
@@ -123,7 +124,7 @@ def _finding(corpus: Corpus, kind: Kind, topics: Sequence[Topic]) -> Finding | N
         if topics and (most := max(within)) >= max(2, len(rows) / 3):
             topic = topics[within.index(most)]
             details.append(
-                f"Of the {counted(len(rows), corpus.noun)} with “{label}”, {most:,} "
+                f"Of the {number_of(len(rows), corpus.noun)} with “{label}”, {most:,} "
                 f"({share(most, len(rows))}) are "
                 f"about {quoted(topic.words[:3])}."
             )

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from tensormill.analysis.findings.finding import Finding, Overview
-from tensormill.analysis.findings.sentences import counted
 from tensormill.analysis.summaries.parts import as_columns
+from tensormill.spec.wording import number_of
 from tensormill.store.location import Location
 
 _OVERVIEW = "overview"
@@ -43,14 +43,14 @@ class News(NamedTuple):
     def sentence(self, overview: Overview, findings: Sequence[Finding]) -> str | None:
         if _OVERVIEW not in self.before:
             return None
-        added, new = overview.count - self.before[_OVERVIEW], sum(map(self.is_new, findings))
+        added, new = overview.count - int(self.before[_OVERVIEW]), sum(map(self.is_new, findings))
         gone = len(self.before.keys() - {_OVERVIEW, *(finding.id for finding in findings)})
         change = (
-            f"{counted(abs(added), overview.noun)} {'fewer' if added < 0 else 'more'} than the one before"
+            f"{number_of(abs(added), overview.noun)} {'fewer' if added < 0 else 'more'} than the one before"
         )
         return (
             f"This report has {change}. Of its findings, {new:,} {'is' if new == 1 else 'are'} new, and "
-            f"{counted(gone, 'earlier one')} {'is' if gone == 1 else 'are'} no longer listed."
+            f"{number_of(gone, 'earlier one')} {'is' if gone == 1 else 'are'} no longer listed."
         )
 
     def table(self, overview: Overview, findings: Sequence[Finding]) -> dict[str, Any]:

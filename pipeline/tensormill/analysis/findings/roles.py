@@ -7,10 +7,11 @@ from scipy.special import rel_entr
 from tensormill.analysis.findings.finding import Chapter, Finding
 from tensormill.analysis.findings.mailbox import Mailbox
 from tensormill.analysis.findings.news import News
-from tensormill.analysis.findings.sentences import and_others, counted, joined, quoted, share
+from tensormill.analysis.findings.sentences import and_others, joined, quoted, share
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.kernels.coordinates import Entries, Tally
 from tensormill.recipes.columns import from_strings, positions_in
+from tensormill.spec.wording import number_of
 from tensormill.store.arrays import loaded
 from tensormill.store.models import ModelData
 
@@ -27,13 +28,10 @@ class Roles:
     def __init__(self, mail: Mailbox, model: ModelData, news: News) -> None:
         self._mail, self._ids = mail, model.component_ids.tolist()
         people, loadings = model.modes[0], np.abs(loaded(model.factors[0]))
-        is_person = loaded(people.columns["kind"]) == "person" if "kind" in people.columns else True
-        is_member = is_person & (
-            loadings.max(axis=1) > _LEAST_LOADING * loadings.max(axis=0)[loadings.argmax(1)]
-        )
+        is_member = loadings.max(axis=1) > _LEAST_LOADING * loadings.max(axis=0)[loadings.argmax(axis=1)]
         rows = positions_in(from_strings(mail.addresses.tolist()), from_strings(people.texts().tolist()))
         roles = np.append(np.where(is_member, loadings.argmax(axis=1), -1), -1)[rows]
-        self.of_people = np.where(mail.is_correspondent, roles, -1)
+        self.of_people = np.where(mail.is_person & mail.is_correspondent, roles, -1)
         """Each person's column of the model, or -1."""
         self._loadings = np.append(loadings.max(axis=1), 0)[rows]
         self._count()
@@ -74,6 +72,7 @@ class Roles:
         people = {
             "address": mail.addresses,
             "name": mail.index.columns["names"].read(),
+            "kind": mail.kinds,
             "group": ids[self.of_people],
             "sent": mail.sent,
             "received": mail.received,
@@ -115,7 +114,8 @@ class Roles:
         elif is_marked[target]:
             lead = "write to one another" if target == role else f"write to {self._members(target, 2)}"
             sentence = (
-                f"{self._members(role)} {lead}: {to[target]:,} of their {counted(sent, 'message')} go there "
+                f"{self._members(role)} {lead}: {to[target]:,} of their {number_of(sent, 'message')} go "
+                "there "
                 f"({share(to[target], sent)}, against {share(from_others[target], others)} of other "
                 "people's)."
             )
@@ -129,7 +129,7 @@ class Roles:
         ]
         details = [
             f"They are group {self._ids[role]}, and send {joined(traffic)}.",
-            f"They get {counted(from_others[role], 'message')} from outside.",
+            f"They get {number_of(from_others[role], 'message')} from outside.",
         ]
         rows = np.flatnonzero(is_sent & self._reaches[:, target])
         evidence = mail.evidence(mail.chosen(rows, self._loadings[mail.senders[rows]]), words)

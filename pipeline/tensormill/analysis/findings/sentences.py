@@ -8,6 +8,7 @@ import numpy as np
 
 from tensormill.recipes.time_bins import bin_starts
 from tensormill.spec.modes import TimeUnit
+from tensormill.spec.wording import number_of
 from tensormill.store.modes import Mode
 
 Amount = float | np.integer
@@ -25,10 +26,6 @@ def number(value: Amount) -> str:
     return f"{value:,.0f}" if 100 <= abs(float(value)) < 1e15 else f"{value:.3g}"
 
 
-def counted(count: Amount, noun: str) -> str:
-    return f"{number(count)} {noun}{'' if count == 1 else 's'}"
-
-
 def share(part: Amount, whole: Amount) -> str:
     """Return a percentage that is 0% or 100% only if it is exactly so."""
     percent = 100 * part / whole if whole else 0
@@ -41,9 +38,9 @@ def joined(items: Sequence[str], conjunction: str = "and") -> str:
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def and_others(names: Sequence[str], total: Amount) -> str:
+def and_others(names: Sequence[str], total: int | np.integer) -> str:
     """Return the names of some of `total`, with the number of the rest."""
-    return joined([*names, counted(total - len(names), "other")] if total > len(names) else names)
+    return joined([*names, number_of(total - len(names), "other")] if total > len(names) else names)
 
 
 def quoted(words: Sequence[str]) -> str:
@@ -60,14 +57,14 @@ def left_out(summary: Mapping[str, Any], noun: str) -> list[str]:
         return []
     total, reason = sum(skipped.values()), max(skipped, key=skipped.get)
     some = "" if skipped[reason] == total else f"{skipped[reason]:,} of them: "
-    return [f"This leaves out {counted(total, noun)} ({some}{reason})."]
+    return [f"This leaves out {number_of(total, noun)} ({some}{reason})."]
 
 
 def duration(seconds: float) -> str:
     """Return the time, rounded up, so that "within" it is true."""
     name, size = next((name, size) for name, size, most in _DURATIONS if seconds < most * size)
     steps = 10 if size > 60 and seconds < 10 * size else 1
-    return counted(np.ceil(seconds / size * steps) / steps, name)
+    return f"{(length := np.ceil(seconds / size * steps) / steps):g} {name if length == 1 else name + 's'}"
 
 
 def _period(label: str, unit: TimeUnit) -> str:
@@ -104,6 +101,11 @@ def over(periods: Mode, first: int = 0, last: int = -1) -> str:
     assert periods.unit
     labels = periods.texts()
     return during(labels[first], labels[last], periods.unit)
+
+
+def spanned(periods: Mode) -> str:
+    """Return the time of all the periods. Days would overstate it where the last week is not full."""
+    return f"in the weeks {over(periods)}" if periods.unit == "week" and periods.length > 1 else over(periods)
 
 
 def during_seconds(first: int, last: int) -> str:

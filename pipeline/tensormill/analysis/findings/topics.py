@@ -15,11 +15,12 @@ from tensormill.analysis.findings.corpus import Corpus
 from tensormill.analysis.findings.finding import Chapter, Finding
 from tensormill.analysis.findings.mailbox import Mailbox
 from tensormill.analysis.findings.news import News
-from tensormill.analysis.findings.sentences import counted, joined, over, quoted, share
+from tensormill.analysis.findings.sentences import joined, over, quoted, share
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.analysis.summaries.topics import distinctiveness
 from tensormill.analysis.topics.grouping import thread_squares
 from tensormill.analysis.topics.prevalence import Prevalence, as_topics, proportions, summed
+from tensormill.spec.wording import number_of
 from tensormill.store.models import ModelData
 
 _CANDIDATES, _WORDS, _NAMING = 40, 10, 4
@@ -169,7 +170,7 @@ def _blocks(count: int) -> list[slice]:
 
 def _finding(corpus: Corpus, topic: Topic, prevalence: Prevalence | None, column: int) -> Finding:
     members = topic.members
-    sentences = [f"{counted(len(members), corpus.noun)} are about {quoted(topic.words[:_NAMING])}."]
+    sentences = [f"{number_of(len(members), corpus.noun)} are about {quoted(topic.words[:_NAMING])}."]
     if isinstance(corpus, Mailbox):
         sentences.append(corpus.writers(members))
     marked = slice(0)
@@ -195,7 +196,7 @@ def _when(corpus: Corpus, prevalence: Prevalence, column: int) -> tuple[list[str
     lead = "The topic peaks" if prevalence.peak(column) else "A few threads make it peak"
     sentence = (
         f"{lead} {when}, with {round(peak.share * peak.documents):,} of "
-        f"{counted(peak.documents, corpus.noun)} "
+        f"{number_of(peak.documents, corpus.noun)} "
         f"({share(peak.share, 1)}, against {share(peak.elsewhere, 1)} at other times)."
     )
     return [sentence], slice(peak.first, peak.last + 1)

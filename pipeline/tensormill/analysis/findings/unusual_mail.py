@@ -9,7 +9,6 @@ from tensormill.analysis.findings.mailbox import Mailbox
 from tensormill.analysis.findings.sentences import (
     and_others,
     capitalised,
-    counted,
     during,
     number,
 )
@@ -17,6 +16,7 @@ from tensormill.analysis.labels import Item
 from tensormill.analysis.summaries.top_labels import largest
 from tensormill.recipes.time_bins import bin_numbers, bins_named
 from tensormill.spec.modes import TimeUnit
+from tensormill.spec.wording import number_of
 from tensormill.store.messages import NO_DATE
 from tensormill.store.modes import Mode
 
@@ -75,7 +75,7 @@ class UnusualMail:
             rate = f" ({number(found / lengths[0])} per {unit})" if lengths[0] > 1 else ""
             amounts_said = f"{who}{rate}, against {number(earlier / lengths[1])} per {unit}"
         when = capitalised(during(labels[first], labels[last], unit))
-        sentence = f"{when}, {amounts_said} in the {counted(lengths[1], unit)} before."
+        sentence = f"{when}, {amounts_said} in the {number_of(lengths[1], unit)} before."
         details = (
             [f"All the mail has {totals[0]:,} and {totals[1]:,} in those two periods."] if is_named else []
         )
@@ -92,7 +92,7 @@ class UnusualMail:
         )
 
     def _who(self, is_named: dict[str, np.ndarray], rows: np.ndarray, found: int) -> str:
-        mail, messages = self._mail, counted(found, "message")
+        mail, messages = self._mail, number_of(found, "message")
 
         def named(mode: str, people: np.ndarray) -> str:
             counts = (np.bincount(people, minlength=len(mail.addresses)) + 1) * is_named[mode]

@@ -14,19 +14,14 @@ METHOD = (
     "The total and each busy label are followed through time, and compared with the same place in earlier "
     "weeks or other cycles."
 )
-_LEAST_BURST = 1.5
+_LEAST_BURST, _NEIGHBOURS = 1.5, 100
 _AFTER_A_SHIFT = 28
 """The bins whose cells are cited for what has no end."""
 
 
 def unusual_rows(log: Log, rows: Sequence[Item]) -> list[Finding]:
     assert log.time is not None
-    # Labels are chosen for being high, so a few of many are somewhat above what is usual on any day.
-    rows = [
-        row
-        for row in rows
-        if row["kind"] != "burst" or not row["labels"] or row["found"] >= _LEAST_BURST * row["usual"]
-    ]
+    rows = [row for row in rows if row["kind"] != "slice"]  # An unusual mix has no amount to state.
     time, modes = log.modes[log.time], [mode.name for mode in log.modes]
     assert time.unit
     bins, times = np.arange(time.length), time.texts().tolist()
@@ -38,10 +33,16 @@ def unusual_rows(log: Log, rows: Sequence[Item]) -> list[Finding]:
         labels = {modes.index(name): from_strings(texts) for name, texts in row["labels"].items()}
         own = {at: positions_in(texts, known[at]) for at, texts in labels.items()}
         blocks.append(log.block(own) | {log.time: (bins >= first) & (bins <= last)})
-        who = " with ".join(log.named(at, own[at]) for at in own) or "the log"
+        who = " with ".join(log.named(at, own[at]) for at in own) or log.whole
         subjects.append((who, sum(map(len, own.values())) > 1))
     findings = []
     for row, block, (who, is_plural), counted in zip(rows, blocks, subjects, log.count(blocks), strict=True):
+        if (
+            row["kind"] == "burst"
+            and row["labels"]
+            and not _stands_out(row, counted.by_time, block[log.time])
+        ):
+            continue
         what = row["what"]
         verb, _, rest = (what if row["until"] is None else f"has {what}").partition(" ")
         verb = {"has": "have"}.get(verb, verb[:-1]) if is_plural else verb
@@ -53,3 +54,14 @@ def unusual_rows(log: Log, rows: Sequence[Item]) -> list[Finding]:
             Finding(f"unusual-{row['id']}", sentence, row["found"], details, evidence, series=series)
         )
     return findings
+
+
+def _stands_out(burst: Item, amounts: np.ndarray, during: np.ndarray) -> bool:
+    """Return whether a burst of some labels is large, and above nearly all of their other bins around it.
+
+    The labels were chosen for being high, and some of many are so on any day.
+    """
+    first, last = np.flatnonzero(during)[[0, -1]]
+    around = np.append(amounts[max(0, first - _NEIGHBOURS) : first], amounts[last + 1 :][:_NEIGHBOURS])
+    is_large = burst["found"] >= _LEAST_BURST * burst["usual"]
+    return bool(is_large and amounts[during].max() > np.quantile(around, 0.95))

@@ -62,6 +62,15 @@ class Findings(Result, kind="findings"):
     run_id: str
 
 
+def _table_beside(page: Location, name: str) -> Location:
+    return page.parent / f"{page.name.rpartition('.')[0]}-{name}.csv"
+
+
+def remembered_tables(page: Location) -> list[Location]:
+    """Return the tables from which the next report at `page` learns what is new."""
+    return [_table_beside(page, name) for name in ("findings", "anomalies")]
+
+
 class _Inquiry:
     """Gathers the chapters of one report."""
 
@@ -74,8 +83,7 @@ class _Inquiry:
             raise InputError("model was not fitted to the whole of this tensor as it is now; fit it again")
 
     def table(self, name: str) -> Location:
-        page = self._output.file
-        return page.parent / f"{page.name.rpartition('.')[0]}-{name}.csv"
+        return _table_beside(self._output.file, name)
 
     def _topics(self, corpus: Corpus) -> list[Topic]:
         if self._model is None:

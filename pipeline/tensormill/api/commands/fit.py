@@ -57,9 +57,6 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
     source = to_be_fitted(kind, source, options)
     tensor = chosen_part(stacked_for(kind, source), options)
     options = _with_tensors(options)
-    start = None if options.init is None else as_model(options.init).data
-    if start and options.chooses_rank:  # Its components can then keep their ids.
-        options = options.at_rank(len(start.component_ids))
     scheme_for(tensor, options)  # It refuses a weighting that cannot be, before any worker starts.
     solver = solver_of(kind)
     solver.check(tensor, options.at_rank(1) if options.chooses_rank else options)
@@ -71,6 +68,7 @@ def fit(kind: Kind, source: Any, output: PathLike | None, options: FitOptions) -
             prepared, _ = _prepared(solver, tensor, scheme_for(tensor, options), options, executor)
             return Plan(**solver.plan(prepared, options, executor))
     tensor = replace(tensor, modes=tuple(mode.detached() for mode in tensor.modes))
+    start = None if options.init is None else as_model(options.init).data
     if start and start.kind != kind and (start.kind.why_no_start or not kind.starts_from_others):
         usual = f"a {kind.name} fit starts only from a {kind.name} model, not from {start.kind.name}"
         raise InputError(start.kind.why_no_start or usual)

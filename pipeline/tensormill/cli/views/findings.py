@@ -4,6 +4,7 @@ import shlex
 import textwrap
 
 from tensormill.cli.views.fields import Facts, Lines, field
+from tensormill.spec.wording import number_of
 
 _WIDTH, _MOST_NEW = 110, 5
 
@@ -22,12 +23,15 @@ def _sentences(result: Facts) -> Lines:
     ]
     for number, finding in enumerate(listed, 1):
         yield from _wrapped(("(new) " if finding["new"] else "") + finding["sentence"], f"{number:>2}. ")
-    yield "" if listed else "Nothing stands out from chance in this data."
+    yield "" if listed else "Nothing stands out from chance in what was read."
 
 
 def report(result: Facts) -> Lines:
     yield from _sentences(result)
-    yield f"wrote {len(result['findings']):,} findings to {result['file']}, and their tables beside it"
+    yield (
+        f"wrote {number_of(len(result['findings']), 'finding')} to {result['file']}, and their tables "
+        "beside it"
+    )
 
 
 def exploration(result: Facts) -> Lines:
@@ -35,7 +39,7 @@ def exploration(result: Facts) -> Lines:
         yield from (*_wrapped(" ".join(result["choices"])), "")
     if result["report"]:
         yield from _sentences(result)
-        yield field("report", f"{result['report']} ({len(result['findings']):,} findings)")
+        yield field("report", f"{result['report']} ({number_of(len(result['findings']), 'finding')})")
     yield field("job", result["job"])
     if result["index"]:
         yield field("search", f"tensormill search {shlex.quote(result['index'])} WORDS")

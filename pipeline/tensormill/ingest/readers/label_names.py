@@ -22,7 +22,7 @@ def label_names(paths: Sequence[str], modes: Sequence[str]) -> dict[str, dict[st
     """Return, by mode, the name of each label that the tables have."""
     names: dict[str, dict[str, str]] = {}
     for file in find_files(paths) if paths else ():
-        rows = sample_table(file, is_whole=True).rows
+        rows = sample_table(file, {}, is_whole=True).rows
         if not (columns := name_columns(rows.columns, modes, str(file))):
             raise InputError(f"names: {file} needs a column `name`, and one of {', '.join(modes)}")
         for mode, places in columns.items():

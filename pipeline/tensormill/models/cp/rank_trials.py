@@ -110,6 +110,8 @@ def _fit(
 
 class CpTrials(RankTrials[CpOptions]):
     def __init__(self, tensor: TensorData, options: CpOptions, work: Workspace, starts: int | None) -> None:
+        if options.fixed:
+            raise InputError("fixed modes settle the rank, so give that of init")
         changes: dict[str, Any] = {"starts": 1, "init": None}
         if starts is None and completes(tensor, options):
             # It crosses plateaus that a loose tol would end on.

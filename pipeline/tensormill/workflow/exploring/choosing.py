@@ -1,5 +1,6 @@
 """Choosing how to read some files: the first step of their job, and the files that it is given."""
 
+import glob
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
 from tensormill.store.tensors import TensorData
 from tensormill.workflow.exploring.columns import LogColumns, prose_choice
-from tensormill.workflow.exploring.material import Tables, main_tables, recognise
+from tensormill.workflow.exploring.material import Material, Tables, main_tables, recognise
 from tensormill.workflow.jobs import Step
 
 _SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 200, 2000
@@ -43,14 +44,16 @@ def choose_reading(paths: list[str], options: ExploreOptions, given: Mapping[str
     """Return how to read the files. `given` are options of the ingest that the user has set."""
     material = recognise(files := find_files(paths, of="mail"))
     is_log = bool(options.modes or options.value)
-    if material.sort == "mail" and not is_log:
-        return Reading("mail", paths, {"tensor": "messages"}, ["The files are read as mail."])
-    if material.sort == "documents" and not is_log:
+    sort = "table" if is_log else "documents" if given.get("format") == "text" else material.sort
+    if sort == "mail":
+        others = _of_other_sorts(material, sort, "are not read")
+        return Reading("mail", paths, {"tensor": "messages"}, ["The files are read as mail.", *others])
+    if sort == "documents":
         # A budget among reports, or one file in an old encoding, must not stop the rest from being read.
-        reason = "Each file is read as a document. Any that cannot be read is counted in the report."
-        return Reading("text", paths, {"format": "text", "skip_bad_rows": True}, [reason])
-    wanted = [ModeColumn.parse(mode).column for mode in options.modes]
-    tables = main_tables(files, material, given.get("encoding", "utf-8"), wanted)
+        reasons = ["Each file is read as a document. Any that cannot be read is counted in the report."]
+        reasons += _of_other_sorts(material, sort, "count as one document each")
+        return Reading("text", paths, {"format": "text", "skip_bad_rows": True}, reasons)
+    tables = main_tables(files, material, given, [ModeColumn.parse(mode).column for mode in options.modes])
     inputs, left_out = _inputs(paths, files, tables)
     if not is_log and (choice := prose_choice(tables.sample)):
         return Reading("text", inputs, choice.options, choice.reasons + left_out)
@@ -59,6 +62,7 @@ def choose_reading(paths: list[str], options: ExploreOptions, given: Mapping[str
         chosen, reasons = LogColumns(tables.sample, rule).choice(options.modes, options.value)
     except InputError as error:
         raise InputError(f"{tables.files[0]}: {error}") from None
+    chosen |= {"separator": "space"} if tables.sample.is_spaced else {}
     modes = [ModeColumn.parse(mode).name for mode in chosen["modes"]]
     names = [
         file for file, other in tables.others.items() if name_columns(other.rows.columns, modes, str(file))
@@ -67,13 +71,29 @@ def choose_reading(paths: list[str], options: ExploreOptions, given: Mapping[str
     return Reading("table", inputs, chosen, reasons + left_out, list(map(absolute, names)))
 
 
+def _of_other_sorts(material: Material, sort: str, fate: str) -> list[str]:
+    """Return a sentence on the mail and the tables among files of another sort."""
+    names = [file.name for file, own in material.sorts.items() if own in {"mail", "table"} - {sort}]
+    return (
+        [f"These are mail or tables, which {fate} unless you explore them alone: {some_of(names)}."]
+        if names
+        else []
+    )
+
+
 def _inputs(paths: list[str], files: list[Location], tables: Tables) -> tuple[list[str], list[str]]:
     """Return what ingest is given, and a sentence on any files that this leaves out."""
     chosen = set(tables.files)
     if not (others := [file.name for file in files if file not in chosen]):
         return paths, []
     sentence = f"These files lack those columns, and are not read as rows: {redact(some_of(others))}."
-    return list(map(absolute, tables.files)), [sentence]
+    first = tables.files[0]
+    pattern = absolute(first.parent / f"*.{first.name.partition('.')[2]}")
+    if not glob.has_magic(first.path) and "." in first.name and set(find_files([pattern])) == chosen:
+        return [pattern], [sentence]  # Then the job finds later files by itself.
+    return list(map(absolute, tables.files)), [
+        f"{sentence} The job lists the others, so only explore finds new ones."
+    ]
 
 
 def inputs_for(ingest: Step, paths: list[str], options: ExploreOptions) -> tuple[list[str], list[str]]:
@@ -88,7 +108,7 @@ def inputs_for(ingest: Step, paths: list[str], options: ExploreOptions) -> tuple
         return paths, []
     if len(files := find_files(paths, of="mail")) == 1:
         return paths, []
-    return _inputs(paths, files, main_tables(files, recognise(files), earlier.encoding, wanted))
+    return _inputs(paths, files, main_tables(files, recognise(files), dict(earlier), wanted))
 
 
 def _refuse_other_choices(earlier: Any, options: ExploreOptions) -> None:

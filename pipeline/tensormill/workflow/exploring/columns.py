@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -19,57 +20,29 @@ from tensormill.spec.modes import ModeColumn, TimeUnit
 from tensormill.spec.wording import some_of
 from tensormill.store.recipe import Recipe
 
-_NUMBER = r"^[-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?$"
+_NUMBER = r"^[-+]?(?:\d*|\d{1,3}(?:[.,' ]\d{3}){1,2}|\d{1,3}(?:[,' ]\d{3})+)(?:[.,]\d+)?(?:[eE][-+]?\d+)?$"
+"""With marks of thousands too, but no date or address of a host."""
 _NO_LABEL = r"^\d\d?:\d\d|^[\[{]"
 """A time of day, or a list."""
 _EPOCH = r"^(?:[3-9]\d{8}|[12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?$"
 
 
-def _words(*names: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(names)})s?\b")
+def _words(names: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(names.split())})s?\b")
 
 
-_IDS = _words(
-    "id", "code", "key", "user", "item", "node", "station", "src", "dst", "source", "target", "from", "to"
-)
+_IDS = _words("id code key user item node station src dst source target from to")
 _COUNTS = _words(
-    *(
-        "count",
-        "n",
-        "total",
-        "value",
-        "amount",
-        "quantity",
-        "qty",
-        "entrie",
-        "ride",
-        "rider",
-        "passenger",
-        "trip",
-    ),
-    *(
-        "view",
-        "visit",
-        "click",
-        "hit",
-        "sale",
-        "unit",
-        "case",
-        "death",
-        "birth",
-        "freq",
-        "frequency",
-        "volume",
-    ),
+    "count n total value amount quantity qty entrie ride rider passenger trip view visit click hit sale unit "
+    "case death birth freq frequency volume revenue"
 )
-_MEASURES = _words(
-    *("score", "price", "rating", "weight", "byte", "size", "duration", "delay", "distance", "age", "goal"),
-    *("year", "month", "day", "hour", "minute", "week", "weekday", "quarter", "time", "lat", "lon"),
-)
+_CALENDAR = _words("year month day hour minute week weekday quarter time")
+_MEASURES = _words("score price rating weight byte size duration delay distance age goal lat lon")
 _PROSE_WORDS, _MOST_BINS, _USUAL_ROWS, _FEWEST_BINS = 8, 6000, 30, 16
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Column:
     name: str
     values: pl.Series
     """Those that are not blank."""
@@ -140,7 +113,7 @@ class LogColumns:
         # A column such as dep_time or wait_time has small numbers, of which some could be years.
         return not column.is_numeric or _mostly(column.values, r"^(?:1[6-9]|20)\d\d$|^\d{5}")
 
-    def _labels(self) -> list[Column]:
+    def _labels(self, *, with_codes: bool) -> list[Column]:
         """Return the columns whose values recur and name something, from the one that tells most."""
         found = []
         for column in self._columns:
@@ -148,7 +121,7 @@ class LogColumns:
                 continue
             if column.distinct > 0.9 * len(column.values) and len(column.values) > 20:
                 continue
-            if not column.is_numeric or self._is_id(column):
+            if not column.is_numeric or self._is_id(column) or (with_codes and _may_be_code(column)):
                 found.append(column)
         return sorted(
             found,
@@ -156,20 +129,21 @@ class LogColumns:
         )
 
     def _is_id(self, column: Column) -> bool:
+        """Return whether it has numbers that are named like ids, or are an end of the edges in a list."""
         if not _mostly(column.values, r"^\d+$"):
             return False
-        if column.is_called(_IDS) or re.search("(?i)id$", column.name):
+        if column.is_called(_IDS) or re.search("(?i)(?<!pa)(?<!val)id$", column.name):
             return True
-        if column.is_called(_COUNTS) or column.is_called(_MEASURES):
-            return False
-        # An edge list begins with its two ends; and the codes of a catalogue have one length.
-        is_leading = not self._sample.has_header or len(self._sample.rows.columns) <= 4
-        others = [one for one in self._columns if one not in self._times]
-        is_end = is_leading and column in others[:2] and len(others) > 1 and _overlap(*others[:2]) > 0
-        return is_end or (column.values.str.len_chars().n_unique() == 1 and len(column.values[0]) > 2)
+        ends = [one for one in self._columns if one not in self._times][:2]
+        is_edge_list = (not self._sample.has_header or len(self._sample.rows.columns) <= 4) and len(ends) == 2
+        return is_edge_list and not _is_amount(column) and column in ends and _overlap(*ends) > 0
 
-    def _chosen_labels(self) -> list[Column]:
-        labels = self._labels()
+    def _chosen_labels(self, time: Column | None) -> list[Column]:
+        """Return up to two. Numbers that merely look like codes are no labels of series that need none."""
+        plain = self._best_of(self._labels(with_codes=False))
+        return plain if self._are_series(plain, time) else self._best_of(self._labels(with_codes=True))
+
+    def _best_of(self, labels: list[Column]) -> list[Column]:
         pairs = [pair for pair in combinations(labels, 2) if _overlap(*pair) and not self._determines(*pair)]
         if pairs:
             chosen = list(max(pairs, key=lambda pair: _overlap(*pair)))
@@ -177,24 +151,44 @@ class LogColumns:
             chosen = [*labels[:1], *(one for one in labels[1:] if not self._determines(labels[0], one))][:2]
         return sorted(chosen, key=lambda one: self._sample.rows.columns.index(one.name))
 
+    def _are_series(self, labels: Sequence[Column], time: Column | None) -> bool:
+        """Return whether the labels have one row at each step of a regular time, so counts say nothing."""
+        if time is None:
+            return False
+        rows = self._sample.rows
+        micros = parse_times(as_arrow(rows[time.name]), self._rule).micros
+        key = rows.select(one.name for one in labels).hash_rows() if labels else np.zeros(len(rows))
+        steps = (
+            pl.DataFrame({"key": key, "time": micros})
+            .sort("time")
+            .select(pl.col("time").diff().over("key"))["time"]
+            .drop_nulls()
+        )
+        usual = steps.median() if len(steps) >= 0.8 * len(rows) else None
+        # Months differ by a tenth.
+        return bool(usual) and ((steps / usual - 1).abs() <= 0.11).sum() >= 0.8 * len(steps)
+
     def _determines(self, first: Column, second: Column) -> bool:
         """Return whether nearly every value of the first has one of the second, as a city has its country."""
         pairs = self._sample.rows.select(first.name, second.name).n_unique()
         return pairs <= first.distinct + 0.05 * min(first.distinct, len(first.values) - first.distinct)
 
-    def _value(self, modes: Sequence[str]) -> str | None:
-        """Return the column to sum, if the table has one row for each cell, with an amount."""
-        amounts = [
-            one
-            for one in self._columns
-            if one.is_numeric and one.name not in modes and one not in self._times and not self._is_id(one)
-        ]
-        named = [one for one in amounts if one.is_called(_COUNTS)]
-        is_by_cell = self._sample.rows.select(modes).n_unique() >= 0.99 * len(self._sample.rows)
-        if not named and len(amounts) == 1 and len(modes) < 3 and not amounts[0].is_called(_MEASURES):
-            named = amounts
-        is_summed = named and (is_by_cell or fold_name(named[0].name) in ("count", "n"))
-        return named[0].name if is_summed and not named[0].values.str.starts_with("-").any() else None
+    def _value(self, modes: Sequence[Column]) -> str | None:
+        """Return the column to sum, if the table has one row for each cell, with an amount or a measure."""
+        numbers = (one for one in self._columns if one.is_numeric and one not in (*modes, *self._times))
+        amounts = [one for one in numbers if not (self._is_id(one) or one.is_called(_CALENDAR))]
+        counts = [one for one in amounts if one.is_called(_COUNTS)]
+        time = next((one for one in modes if one in self._times), None)
+        if amounts and self._are_series([one for one in modes if one is not time], time):
+            return (counts or amounts)[0].name
+        if not counts and len(amounts) == 1 and len(modes) < 3 and not _is_amount(amounts[0]):
+            counts = amounts
+        if not counts or counts[0].values.str.starts_with("-").any():
+            return None
+        is_by_cell = self._sample.rows.select({one.name for one in modes}).n_unique() >= 0.99 * len(
+            self._sample.rows
+        )
+        return counts[0].name if is_by_cell or fold_name(counts[0].name) in ("count", "n") else None
 
     def _unit(self, column: Column, *, is_summed: bool) -> TimeUnit:
         times = parse_times(as_arrow(column.values), self._rule)
@@ -219,17 +213,17 @@ class LogColumns:
             columns = [by_name.get(fold_name(mode.column)) for mode in modes]
         else:
             time = max(self._times, key=lambda one: (len(one.values), not one.is_numeric), default=None)
-            columns = [*self._chosen_labels(), *([time] if time else [])]
+            columns = [*self._chosen_labels(time), *([time] if time else [])]
             modes = [ModeColumn(one.name, one.name, None) for one in columns if one]
             if not time and len(modes) < 2:
                 raise InputError(
                     f"cannot tell which of the columns {some_of(header)} hold labels and times; name them, "
                     "as in "
-                    "--modes user,item,time:day. A table with a column for each period is for `ingest matrix`"
+                    "--modes user,item,time:day, or pass --set format=text if each file is a document"
                 )
         known = [one for one in columns if one]
         if value is None and known:
-            value = self._value([one.name for one in known])
+            value = self._value(known)
         value = None if value and value.lower() == "none" else value
         labels = [
             at
@@ -254,6 +248,16 @@ class LogColumns:
                 f"These columns are not used: {some_of(unused)}. --modes and --value choose others."
             )
         return Choice(options, reasons)
+
+
+def _is_amount(column: Column) -> bool:
+    return any(map(column.is_called, (_COUNTS, _MEASURES, _CALENDAR)))
+
+
+def _may_be_code(column: Column) -> bool:
+    """Return whether it has whole numbers of one length, as the codes of a catalogue are."""
+    lengths = column.values.str.len_chars()
+    return _mostly(column.values, r"^\d{3,}$") and lengths.n_unique() == 1 and not _is_amount(column)
 
 
 def _overlap(first: Column | None, second: Column | None) -> float:

@@ -3,9 +3,10 @@
 import itertools
 import math
 import re
+import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from tensormill.ingest.formats.detection import DELIMITED, FORMATS
 from tensormill.ingest.formats.documents.kinds import BY_EXTENSION, kind_by_head
 from tensormill.ingest.formats.samples import TableSample, evenly, sample_table
 from tensormill.ingest.io.archives import Archive, is_archive
-from tensormill.ingest.io.files import stem_and_extension
+from tensormill.ingest.io.files import opened, stem_and_extension
 from tensormill.ingest.io.row_samples import PARQUET_MAGIC
 from tensormill.ingest.readers.mail.outlook import is_outlook
 from tensormill.spec.errors import InputError
@@ -23,6 +24,7 @@ from tensormill.store.location import Location
 
 Sort = Literal["mail", "documents", "table", "other"]
 _FILES, _MEMBERS, _HEAD_BYTES, _SAMPLED_TABLES = 64, 32, 1 << 16, 8
+_PROSE_WORDS, _FIRST_LINE_BYTES = 6, 4096
 _MAIL_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\d+ *\n|>?From [^\n]*\n)?[A-Za-z][!-9;-~]*[ \t]*:")
 _MAIL_FIELDS = re.compile(rb"(?mi)^(from|to|date|subject|message-id|received)[ \t]*:")
 _FIGURE = re.compile(rb'[\s"\[]*[-+]?\d[-+\d.,:/TZ ]*[\s"\]]*')
@@ -56,7 +58,11 @@ def _has_columns(head: bytes) -> bool:
         figures = Counter(
             at for row in rows if len(row) == width for at in range(width) if _FIGURE.fullmatch(row[at])
         )
-        if width > 1 and max(figures.values(), default=0) >= 0.9 * len(rows):
+        words = statistics.median(len(line.split()) for line in lines)
+        is_numbered_prose = (
+            width == 2 and words > _PROSE_WORDS and all(row[0].strip().isdigit() for row in rows[1:])
+        )
+        if width > 1 and not is_numbered_prose and max(figures.values(), default=0) >= 0.9 * len(rows):
             return True
     return False
 
@@ -105,19 +111,47 @@ def _layout(sample: TableSample) -> frozenset[str]:
     return frozenset(map(fold_name, sample.rows.columns))
 
 
+def _holds_several(file: Location) -> bool:
+    """Return whether it is an archive, other than a zip file of one table, which is only compressed."""
+    is_zip = file.name.lower().endswith(".zip")
+    return is_archive(file.name) and (
+        not is_zip or len(list(itertools.islice(Archive(file).members(), 2))) > 1
+    )
+
+
+def _unlike(files: Sequence[Location], tables: list[Location], material: Material) -> list[Location]:
+    """Return the local files, of those not looked at, that lack a first line which the `tables` share."""
+
+    def first_line(file: Location) -> bytes:
+        with opened(file) as stream:
+            return bytes(stream.read(_FIRST_LINE_BYTES).partition(b"\n")[0])
+
+    extensions = {stem_and_extension(file.name)[1] for file in tables} & {"csv", "tsv", "tab"}
+    rest = [
+        one for one in files if one not in material.sorts and stem_and_extension(one.name)[1] in extensions
+    ]
+    if not (rest and rest[0].is_local):
+        return []
+    headers = {line for line, count in Counter(map(first_line, tables)).items() if count > 1}
+    return (
+        list(itertools.islice((file for file in rest if first_line(file) not in headers), _FILES))
+        if headers
+        else []
+    )
+
+
 def main_tables(
-    files: Sequence[Location], material: Material, encoding: str, wanted: Sequence[str]
+    files: Sequence[Location], material: Material, given: Mapping[str, Any], wanted: Sequence[str]
 ) -> Tables:
     """Return the tables with the `wanted` columns; or else those with the layout of the most bytes."""
     tables = [file for file, sort in material.sorts.items() if sort == "table" or len(files) == 1]
-    if packed := [
-        file for file in tables if is_archive(file.name) and not file.name.lower().endswith(".zip")
-    ]:
-        raise InputError(f"{packed[0]} holds tables; unpack it, and give the folder")
+    if packed := next(filter(_holds_several, tables), None):
+        raise InputError(f"{packed} is an archive of tables; unpack it, and give the folder")
+    tables += _unlike(files, tables, material)
     samples, errors = dict[Location, TableSample](), dict[Location, InputError]()
     for file in tables:
         try:
-            samples[file] = sample_table(file, encoding)
+            samples[file] = sample_table(file, given)
         except InputError as error:
             errors[file] = error
     layouts = Counter[frozenset[str]]()
@@ -142,8 +176,8 @@ def main_tables(
     taken = (alike[at].rows for at in evenly(len(alike), _SAMPLED_TABLES))
     rows = pl.concat((rows.rename(lambda name: columns[fold_name(name)]) for rows in taken), how="diagonal")
     extensions = {stem_and_extension(file.name)[1] for file in chosen}
-    is_main = {file: file in chosen for file in material.sorts}
+    is_main = {file: file in chosen for file in (*material.sorts, *tables)}
     every = [file for file in files if is_main.get(file, stem_and_extension(file.name)[1] in extensions)]
     size = sum(samples[file].size for file in chosen) * len(every) / len(chosen)
     others = {file: sample for file, sample in samples.items() if not is_main[file]}
-    return Tables(every, TableSample(rows, alike[0].has_header, size), others)
+    return Tables(every, alike[0]._replace(rows=rows, size=size), others)

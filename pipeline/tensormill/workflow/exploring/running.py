@@ -6,24 +6,19 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tensormill.api.outputs import new_run_id
 from tensormill.api.results import Item, Result
-from tensormill.api.tensor import as_tensor
+from tensormill.ingest.append.inputs import AFRESH
 from tensormill.ingest.io.checksums import remembering
-from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials, redact
-from tensormill.spec.options.base import ComputeOptions, IsPath, as_list, marked
+from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.options.findings import ExploreOptions
-from tensormill.spec.registry import commands
-from tensormill.store.input_files import EXPLORE_JOB
+from tensormill.spec.options.ingest import TableOptions
+from tensormill.spec.options.mail import MailOptions
+from tensormill.spec.options.text import TextOptions
 from tensormill.store.location import Location, PathLike
-from tensormill.store.ownership import check_surroundings, is_marked
-from tensormill.store.tensors import TensorData
-from tensormill.workflow.checking import check_job
-from tensormill.workflow.exploring import plans
-from tensormill.workflow.exploring.choosing import Reading, absolute, choose_reading, inputs_for, language_of
-from tensormill.workflow.jobs import Job, job_of, option_name, read_job
+from tensormill.store.ownership import check_surroundings
+from tensormill.workflow.exploring.folder import Folder
+from tensormill.workflow.jobs import option_name
 from tensormill.workflow.records import Record, RunRecord
-from tensormill.workflow.running import run_steps
 
 _FLAG = re.compile(r"(?<![\w-])--([a-z][a-z-]+)")
 
@@ -76,9 +71,30 @@ def explore_with(
     options: ExploreOptions,
     on_step: Callable[[Record], None],
 ) -> Exploration:
-    # Stores are hashed and files are known by their paths, so the two runs of a new job read them once.
-    with remembering():
-        return _Explorer(Location.of(output), settings, options, on_step).explore(_paths(paths))
+    place, paths = Location.of(output), _paths(paths)
+    if any(Location.of(path).resolved == place.resolved for path in paths):
+        raise InputError(f"{place} is also the input; choose another folder, which may lie inside it")
+    if place.exists() and not place.is_folder:
+        raise InputError(f"{place} is a file, and explore writes a folder")
+    folder = Folder(place, settings, options, on_step)
+    check_surroundings(folder.file)
+    try:
+        with remembering():  # A new job runs in two parts, which then hash each file once.
+            return _result(folder, folder.run(paths))
+    except InputError as error:
+        raise type(error)(_for_explore(str(error))) from None
+
+
+def _for_explore(message: str) -> str:
+    """Return a message of an ingest, with the way in which `explore` takes the option that it asks for."""
+    if AFRESH in message:
+        return message.replace(
+            AFRESH, "read every source afresh, by giving them all to explore with --overwrite"
+        )
+    known = {name for options in (MailOptions, TableOptions, TextOptions) for name in options.model_fields}
+    names = (option_name(flag).removeprefix("no_") for flag in _FLAG.findall(message))
+    name = next((name for name in names if name in known - ExploreOptions.model_fields.keys()), None)
+    return f"{message}. explore takes such an option as --set {name}=VALUE" if name else message
 
 
 def _paths(given: Any) -> list[str]:
@@ -88,145 +104,23 @@ def _paths(given: Any) -> list[str]:
     return [path if "://" in path else Location.of(path).path for path in map(os.fspath, paths)]
 
 
-class _Explorer:
-    def __init__(
-        self,
-        folder: Location,
-        settings: Mapping[str, Any],
-        options: ExploreOptions,
-        on_step: Callable[[Record], None],
-    ) -> None:
-        self._folder, self._file, self._options, self._on_step = (
-            folder,
-            folder / EXPLORE_JOB,
-            options,
-            on_step,
-        )
-        self._settings = dict(settings)
-        self._where = {
-            name: getattr(options, name)
-            for name in options.model_fields_set & ComputeOptions.model_fields.keys()
-        }
-        self._steps: dict[str, Record] = {}
-
-    def explore(self, paths: list[str]) -> Exploration:
-        self._check_folder(paths)
-        if self._file.exists() and not self._options.overwrite:
-            inputs, choices = inputs_for(
-                read_job(absolute(self._file), {"input": paths}).steps[0], paths, self._options
-            )
-            settings = self._settings
-        else:
-            inputs, choices = self._write_job(paths)
-            settings = {"overwrite": True} if self._options.overwrite else {}
-        settings |= {} if self._options.evidence else {"evidence": False}
-        return self._result(
-            self._run(read_job(absolute(self._file), {"input": inputs, **self._where, **settings})), choices
-        )
-
-    def _check_folder(self, paths: list[str]) -> None:
-        folder = self._folder
-        if any(Location.of(path).resolved == folder.resolved for path in paths):
-            raise InputError(f"{folder} is also the input; choose another folder, which may lie inside it")
-        if folder.exists() and not folder.is_folder:
-            raise InputError(f"{folder} is a file, and explore writes a folder")
-        check_surroundings(self._file)
-
-    def _run(self, job: Job) -> RunRecord:
-        def on_step(step: Record) -> None:
-            if step["status"] == "done" or step["name"] not in self._steps:
-                self._steps[step["name"]] = step
-                self._on_step(step)
-
-        try:
-            check_job(job)
-            return run_steps(job, new_run_id(), on_step, force=False)
-        except InputError as error:
-            known = job.steps[0].command.options.model_fields.keys() - ExploreOptions.model_fields.keys()
-            names = [
-                name
-                for flag in _FLAG.findall(str(error))
-                if (name := option_name(flag).removeprefix("no_")) in known
-            ]
-            if not names:
-                raise
-            raise type(error)(f"{error}. explore takes such an option as --set {names[0]}=VALUE") from None
-
-    def _write_job(self, paths: list[str]) -> tuple[list[str], list[str]]:
-        """Run the first step, write the job that suits its tensor, and return the inputs and the choices."""
-        given = {option_name(key.rpartition(".")[2]): value for key, value in self._settings.items()}
-        reading = choose_reading(paths, self._options, given)
-        first = self._with_settings(plans.ingest_step(reading.reader, **reading.options))
-        self._forget(first)
-        tensor, choices = self._ingest(first, reading), list(reading.reasons)
-        if (
-            reading.reader != "table"
-            and "language" not in first
-            and (language := language_of(tensor)) != "en"
-        ):
-            first = self._with_settings(
-                plans.ingest_step(reading.reader, **reading.options, language=language)
-            )
-            (self._folder / first["output"]).remove()
-            tensor = self._ingest(first, reading)
-            choices.append(f"The text is read as in the language {language!r}, whose function words it has.")
-        steps = [first, *map(self._with_settings, plans.steps_after(first["name"], tensor, reading.names))]
-        job_of(
-            {"parameters": {"input": paths}, "steps": steps}, self._file, self._settings
-        )  # It refuses a slip.
-        for step in steps[1:]:
-            self._forget(step)
-        self._file.write(plans.job_text(list(map(redact, reading.inputs)), steps, choices).encode())
-        return reading.inputs, choices
-
-    def _ingest(self, step: plans.Table, reading: Reading) -> TensorData:
-        document = {"parameters": {"input": []}, "steps": [step]}
-        self._run(job_of(document, self._file, {"input": reading.inputs, **self._where}))
-        return as_tensor(absolute(self._folder / step["output"])).data
-
-    def _forget(self, step: plans.Table) -> None:
-        """With `overwrite`, delete what the step would otherwise add to, go on from or compare with."""
-        if not self._options.overwrite:
-            return
-        if (output := self._folder / step["output"]).is_folder and is_marked(output):
-            output.remove()
-        for name in ("findings", "anomalies") if step["name"] == plans.REPORT else ():
-            (self._folder / f"{plans.REPORT}-{name}.csv").remove()
-
-    def _with_settings(self, step: plans.Table) -> plans.Table:
-        """Return the step with the options that the user has set, so that later runs have them too."""
-        declared, changes = commands()[step["command"]].options, {}
-        # A tensor that is made from another has the options of reading from that.
-        is_derived = step["command"].startswith("ingest") and step["input"].startswith("@")
-        for key, value in sorted(self._settings.items(), key=lambda setting: "." in setting[0]):
-            owner, _, name = key.rpartition(".")
-            name = option_name(name)
-            if owner == step["name"] or (not owner and not is_derived and name in declared.model_fields):
-                changes[name] = (
-                    list(map(redact, _paths(value))) if name in marked(declared, IsPath) else value
-                )
-                if name in marked(declared, IsPath) and len(as_list(value)) == 1:
-                    (changes[name],) = changes[name]
-        return step | changes
-
-    def _result(self, record: RunRecord, choices: list[str]) -> Exploration:
-        steps = {step["name"]: step for step in record["steps"]}
-        found = next((step for step in record["steps"][::-1] if step["command"] == "findings"), None)
-        report = found["result"] if found else {}
-        is_unchanged = all(step["status"] == "skipped" for step in self._steps.values())
-        index = next((step["output"] for step in steps.values() if step["command"] == "fit svd"), None)
-        # A fit's warnings are of its parameters, and the findings are counted in the data.
-        ingests = (step for step in list(self._steps.values())[:1])
-        return Exploration(
-            report=found and found["output"],
-            job=str(self._file),
-            choices=choices,
-            summary=report.get("summary"),
-            news="Nothing is new, so the report is as it was." if is_unchanged else report.get("news"),
-            findings=[one | {"new": one["new"] and not is_unchanged} for one in report.get("findings", [])],
-            index=index,
-            files=report.get("files", []),
-            steps={name: step["status"] for name, step in self._steps.items()},
-            warnings=[*(text for step in ingests for text in step["warnings"]), *report.get("warnings", [])],
-            run_id=record["run_id"],
-        )
+def _result(folder: Folder, record: RunRecord) -> Exploration:
+    last = {step["command"]: step for step in record["steps"]}
+    report = last["findings"]["result"] if "findings" in last else {}
+    # A fit's warnings are of its parameters, whereas the findings are counted in the data.
+    ingest = next(iter(folder.steps.values()))
+    remarks = ingest["result"].get("summary", {}).get("remarks", ())
+    warnings = [*ingest["warnings"], *(remark for remark in remarks if "--withdraw" in remark)]
+    return Exploration(
+        report=last.get("findings", {}).get("output"),
+        job=str(folder.file),
+        choices=folder.choices,
+        summary=report.get("summary"),
+        news=report.get("news") if folder.has_new_data else "Nothing is new in the data.",
+        findings=[one | {"new": one["new"] and folder.has_new_data} for one in report.get("findings", [])],
+        index=last.get("fit svd", {}).get("output"),
+        files=report.get("files", []),
+        steps={name: step["status"] for name, step in folder.steps.items()},
+        warnings=[*map(_for_explore, warnings), *report.get("warnings", [])],
+        run_id=record["run_id"],
+    )

@@ -12,7 +12,7 @@ from tensormill.ingest.readers.mail.authors import VIA
 from tensormill.ingest.readers.mail.charsets import all_decoded
 from tensormill.ingest.readers.mail.gathering import Parsed
 from tensormill.ingest.readers.mail.merging import same_people
-from tensormill.ingest.readers.mail.robots import is_robot
+from tensormill.ingest.readers.mail.robots import kinds_of
 from tensormill.ingest.readers.mail.roster import LISTED, Roster
 from tensormill.spec.options.mail import MailOptions
 
@@ -36,10 +36,7 @@ class Directory:
 
     def kinds(self, rows: np.ndarray, is_list: np.ndarray) -> np.ndarray:
         """Return whether each of these is a "list", a "robot" or a "person"."""
-        people = pl.DataFrame({"address": self.labels, "name": self.names, "is_list": is_list})[rows]
-        writer = pl.when(is_robot(pl.col("address"), pl.col("name"))).then(pl.lit("robot"))
-        kind = pl.when("is_list").then(pl.lit("list")).otherwise(writer.otherwise(pl.lit("person")))
-        return people.select(kind).to_series().to_numpy()
+        return kinds_of(self.labels.gather(rows), self.names.gather(rows), is_list[rows])
 
     def rows_of(self, labels: np.ndarray | pl.Series) -> np.ndarray:
         return self.labels.search_sorted(pl.Series(labels, dtype=pl.String)).to_numpy()

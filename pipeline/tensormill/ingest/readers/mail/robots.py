@@ -1,5 +1,6 @@
 """Telling robots, and mailboxes that belong to an office, from people."""
 
+import numpy as np
 import polars as pl
 
 _ROBOTS = (
@@ -59,7 +60,7 @@ def _says(words: str, address: pl.Expr, name: pl.Expr) -> pl.Expr:
     return address.str.replace(r"(?:\+[^@]*)?@[^@]*$", "").str.contains(pattern) | name.str.contains(pattern)
 
 
-def is_robot(address: pl.Expr, name: pl.Expr) -> pl.Expr:
+def _is_robot(address: pl.Expr, name: pl.Expr) -> pl.Expr:
     """Return whether the mailbox or its name says that a program writes from it."""
     return _says(_ROBOTS, address, name)
 
@@ -67,3 +68,11 @@ def is_robot(address: pl.Expr, name: pl.Expr) -> pl.Expr:
 def is_impersonal(address: pl.Expr, name: pl.Expr) -> pl.Expr:
     """Return whether the mailbox or its name is that of a robot or an office."""
     return _says(f"{_ROBOTS}|{_OFFICES}", address, name)
+
+
+def kinds_of(addresses: pl.Series, names: pl.Series, is_list: np.ndarray) -> np.ndarray:
+    """Return whether each of these is a "list", a "robot" or a "person"."""
+    people = pl.DataFrame({"address": addresses, "name": names, "is_list": is_list})
+    writer = pl.when(_is_robot(pl.col("address"), pl.col("name"))).then(pl.lit("robot"))
+    kind = pl.when("is_list").then(pl.lit("list")).otherwise(writer.otherwise(pl.lit("person")))
+    return people.select(kind).to_series().to_numpy()
