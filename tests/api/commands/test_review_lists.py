@@ -34,7 +34,7 @@ def test_an_output_has_every_match_and_where_it_lies(mail, tmp_path, monkeypatch
     file = tmp_path / "list.csv"
     assert invoke(["records", str(mail / "x"), "--text", "-o", str(file)]) == 0
     printed = capsys.readouterr().out
-    assert printed.startswith("25 of 25 message(s)\nnote: 1 cell(s) have more than")
+    assert printed.startswith("25 of 25 messages\nnote: 1 cell has more than")
     *rows, formula = rows_of(file)
     assert [row["text"] for row in rows] == [f"body {at}" for at in range(23, -1, -1)]
     assert rows[0]["recipients"] == "b@b.example, c@b.example"
@@ -63,7 +63,7 @@ def test_no_match_gives_a_header_and_a_mailbox_is_never_replaced(mail, tmp_path)
         tm.records(x, output=box, overwrite=True)
     box.unlink()
     (note,) = tm.records(x, text=True, output=file, overwrite=True).warnings
-    assert note.startswith("1 message(s) were not found")
+    assert note.startswith("the text of 1 message was not found")
 
 
 def test_a_job_writes_documents_and_again_when_top_is_given(tmp_path, monkeypatch):

@@ -128,8 +128,7 @@ class Replies:
         if rest.mean() > 1.5 * theirs.mean():
             sentence += (
                 f" The other {others:,} senders are those who ask or propose: {share(rest.mean(), 1)} of "
-                "their "
-                f"messages open a thread, against {share(theirs.mean(), 1)}."
+                f"their messages open a thread, against {share(theirs.mean(), 1)}."
             )
         series = mail.series(self._rows[places])
         return [Finding("answerers", sentence, len(places), (), self._evidence(places), series=series)]

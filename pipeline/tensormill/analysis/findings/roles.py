@@ -114,10 +114,9 @@ class Roles:
         elif is_marked[target]:
             lead = "write to one another" if target == role else f"write to {self._members(target, 2)}"
             sentence = (
-                f"{self._members(role)} {lead}: {to[target]:,} of their {number_of(sent, 'message')} go "
-                "there "
-                f"({share(to[target], sent)}, against {share(from_others[target], others)} of other "
-                "people's)."
+                f"{self._members(role)} {lead}: {to[target]:,} of their {number_of(sent, 'message')} "
+                f"go there ({share(to[target], sent)}, against {share(from_others[target], others)} "
+                "of other people's)."
             )
         else:
             return None

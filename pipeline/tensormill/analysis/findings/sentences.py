@@ -67,7 +67,7 @@ def duration(seconds: float) -> str:
     return f"{(length := np.ceil(seconds / size * steps) / steps):g} {name if length == 1 else name + 's'}"
 
 
-def _period(label: str, unit: TimeUnit) -> str:
+def period(label: str, unit: TimeUnit) -> str:
     start: datetime = bin_starts(np.array([label], object), unit).astype("M8[m]").item()
     day = f"{start.day} {start:%B} {start.year}"
     names = {
@@ -82,7 +82,7 @@ def _period(label: str, unit: TimeUnit) -> str:
 
 def during(first: str, last: str | None, unit: TimeUnit) -> str:
     """Return "in May 2001", "from 4 May to 8 June 2001" or, without a `last` bin, "from May 2001 on"."""
-    start = _period(first, unit)
+    start = period(first, unit)
     if last is None:
         return f"from {start} on"
     if first == last:
@@ -90,7 +90,7 @@ def during(first: str, last: str | None, unit: TimeUnit) -> str:
     if unit == "week":
         days = bin_starts(np.array([first, last], object), unit).astype("M8[D]") + np.array([0, 6])
         return during(str(days[0]), str(days[1]), "day")
-    end = _period(last, unit)
+    end = period(last, unit)
     if unit in ("day", "month") and start[-5:] == end[-5:]:
         start = start[:-5]
     return f"from {start} to {end}"

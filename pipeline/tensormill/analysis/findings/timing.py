@@ -98,7 +98,6 @@ def rhythms(amounts: np.ndarray, time: Mode, unit: str) -> list[str]:
             most, least = number(means[high]), number(means[low])
             sentences.append(
                 f"The mean per {time.unit} is highest {_in_cycle(cycle, high, high)} ({most} {unit}), and "
-                "lowest "
-                f"{_in_cycle(cycle, low, low)} ({least})."
+                f"lowest {_in_cycle(cycle, low, low)} ({least})."
             )
     return sentences

@@ -1,12 +1,13 @@
 """What was unusual in a log: the findings of `anomalies`, with the cells behind them."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from tensormill.analysis.findings.finding import Finding
 from tensormill.analysis.findings.log import Log
-from tensormill.analysis.findings.sentences import capitalised, during
+from tensormill.analysis.findings.sentences import capitalised, during, period
 from tensormill.analysis.labels import Item
 from tensormill.recipes.columns import from_strings, positions_in
 
@@ -15,6 +16,8 @@ METHOD = (
     "weeks or other cycles."
 )
 _LEAST_BURST, _NEIGHBOURS = 1.5, 100
+_BIN = re.compile(r"; (\d{4}[-\dTWQ: ]*?) has ")
+"""The label of a finding's strongest bin."""
 _AFTER_A_SHIFT = 28
 """The bins whose cells are cited for what has no end."""
 
@@ -23,7 +26,8 @@ def unusual_rows(log: Log, rows: Sequence[Item]) -> list[Finding]:
     assert log.time is not None
     rows = [row for row in rows if row["kind"] != "slice"]  # An unusual mix has no amount to state.
     time, modes = log.modes[log.time], [mode.name for mode in log.modes]
-    assert time.unit
+    unit = time.unit
+    assert unit
     bins, times = np.arange(time.length), time.texts().tolist()
     known = {at: from_strings(log.modes[at].texts().tolist()) for at in log.labelled}
     blocks, subjects = [], []
@@ -43,10 +47,10 @@ def unusual_rows(log: Log, rows: Sequence[Item]) -> list[Finding]:
             and not _stands_out(row, counted.by_time, block[log.time])
         ):
             continue
-        what = row["what"]
+        what = _BIN.sub(lambda found: f"; {period(found[1], unit)} has ", row["what"])
         verb, _, rest = (what if row["until"] is None else f"has {what}").partition(" ")
         verb = {"has": "have"}.get(verb, verb[:-1]) if is_plural else verb
-        sentence = f"{capitalised(during(row['time'], row['until'], time.unit))}, {who} {verb} {rest}."
+        sentence = f"{capitalised(during(row['time'], row['until'], unit))}, {who} {verb} {rest}."
         details = [] if len(counted.cells.values) else ["No row of theirs has an amount in that time."]
         series = log.series(counted.by_time, block[log.time])
         evidence = log.evidence(counted.cells)

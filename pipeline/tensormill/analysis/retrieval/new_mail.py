@@ -25,6 +25,7 @@ from tensormill.spec.options.mail import MailOptions
 from tensormill.spec.options.retrieval import NewDocumentOptions
 from tensormill.spec.options.selection import SelectionOptions
 from tensormill.spec.options.text import DocumentOptions
+from tensormill.spec.wording import number_of
 from tensormill.store.arrays import loaded
 from tensormill.store.generations import Generation
 from tensormill.store.input_files import FrameFile, find_files
@@ -143,12 +144,12 @@ def _terms_used(entries: Entries, is_kept: np.ndarray) -> Tally:
 
 def _notes(summary: dict[str, Any], skipped: Counter[str], people: Correspondents) -> list[str]:
     notes = [
-        f"{count:,} {noun}(s) not read: {reason}"
+        f"{number_of(count, f'{noun} was', f'{noun}s were')} not read: {reason}"
         for noun, key in (("file", "files_skipped"), ("attachment", "attachments_unread"))
         for reason, count in summary.get(key, {}).items()
     ]
     if undecodable := summary["undecodable_messages"]:
-        notes.append(f"{undecodable:,} message(s) cannot be decoded, and give only their subject")
+        notes.append(f"only the subject counts of {number_of(undecodable, 'message')} that cannot be decoded")
     if skipped[_UNKNOWN]:
         notes.append(
             f"the model does not keep whom {people.filters} left out, so only its own people are taken as "

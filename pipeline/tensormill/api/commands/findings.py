@@ -46,6 +46,8 @@ from tensormill.store.tensors import TensorData
 _LISTED_ANOMALIES, _TRIED_ANOMALIES = 8, 40
 _FALSE_ALARMS = 0.001
 """A tenth of the usual rate, since a report states as a fact what `anomalies` only ranks."""
+_OF_AN_APPEND = ("added ", "replaced ", "kept ", "followed ", "withdrew ")
+"""These remarks tell of the last ingest alone, whereas a report's news is since the report before."""
 
 
 class Findings(Result, kind="findings"):
@@ -157,9 +159,10 @@ def _reading(tensor: TensorData, *, may_quote: bool) -> Iterator[str]:
     """Yield what ingest read and skipped. Its remarks and warnings can name files and people."""
     summary = tensor.summary
     unit, files = summary.get("unit", "rows"), number_of(summary["files"], "file")
-    yield (f"Of {summary['rows_read']:,} {unit} in {files}, {summary['rows_used']:,} are used.")
+    yield f"Of {summary['rows_read']:,} {unit} in {files}, {summary['rows_used']:,} are used."
     yield from (f"Skipped: {count:,} ({reason})." for reason, count in summary["rows_skipped"].items())
-    for note in [*summary["remarks"], *summary["warnings"]] if may_quote else ():
+    lasting = (remark for remark in summary["remarks"] if not remark.startswith(_OF_AN_APPEND))
+    for note in [*lasting, *summary["warnings"]] if may_quote else ():
         yield f"{capitalised(clipped(redact(note), 600))}."
 
 

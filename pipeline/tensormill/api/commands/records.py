@@ -20,6 +20,7 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import ComputeOptions
 from tensormill.spec.options.records import RecordsOptions
 from tensormill.spec.options.selection import SelectionOptions
+from tensormill.spec.wording import number_of
 from tensormill.store.arrays import take
 from tensormill.store.input_files import find_files
 from tensormill.store.messages import MessageIndex
@@ -93,12 +94,13 @@ def _written(listing: _Listing, output: Output) -> tuple[WrittenTable, list[str]
     written, notes = output.write_table(pieces()), []
     if missing:
         notes.append(
-            f"{missing:,} message(s) were not found at their source, and have no text; "
+            f"the text of {number_of(missing, 'message')} was not found at its source; "
             "give the mailbox with --mail"
         )
     if too_long and output.format == "csv":
         notes.append(
-            f"{too_long:,} cell(s) have more than the {_LONGEST_CELL:,} characters that Excel can hold in one"
+            f"{number_of(too_long, 'cell has', 'cells have')} more than the {_LONGEST_CELL:,} characters "
+            "that Excel can hold in one"
         )
     return written, notes
 
@@ -120,7 +122,11 @@ def _messages(subject: Tensor | Model, store: Any, options: RecordsOptions) -> _
     assert origin
     mailboxes = find_files(options.mail, of="mail") if options.mail and options.text else []
     added = subject.data.metrics.get("documents_added") if isinstance(subject, Model) else None
-    notes = [f"this list is from the tensor, which lacks the {added:,} added message(s)"] if added else []
+    notes = (
+        [f"this list is from the tensor, which lacks the {number_of(added, 'added message')}"]
+        if added
+        else []
+    )
 
     def pieces() -> Iterator[list[Item]]:
         filled = np.cumsum(take(index.columns["size"], ranking.messages)) // _PIECE_BYTES

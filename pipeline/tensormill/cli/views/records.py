@@ -1,6 +1,7 @@
 """Messages and documents as text for people."""
 
 from tensormill.cli.views.fields import Facts, Lines, field, short_title
+from tensormill.spec.wording import number_of
 
 _LISTED_RECIPIENTS = 3
 
@@ -10,7 +11,7 @@ def messages(result: Facts) -> Lines:
     for item in (items := result[f"{noun}s"]):
         yield from _document(item) if noun == "document" else _whole(item) if "text" in item else _brief(item)
     shown, matched = result["table"]["rows"] if "table" in result else len(items), result["matched"]
-    yield f"{shown:,} of {matched:,} {noun}(s)" + ("; --top lists more" if shown < matched else "")
+    yield f"{shown:,} of {number_of(matched, noun)}" + ("; --top lists more" if shown < matched else "")
 
 
 def _document(document: Facts) -> Lines:

@@ -218,8 +218,7 @@ class LogColumns:
             if not time and len(modes) < 2:
                 raise InputError(
                     f"cannot tell which of the columns {some_of(header)} hold labels and times; name them, "
-                    "as in "
-                    "--modes user,item,time:day, or pass --set format=text if each file is a document"
+                    "as in --modes user,item,time:day, or pass --set format=text if each file is a document"
                 )
         known = [one for one in columns if one]
         if value is None and known:

@@ -77,7 +77,7 @@ def test_a_copy_a_reply_and_a_second_address_change_the_earlier_messages(write):
     expected = {(hers, BOB): 2, (hers, ANN): 1, (ANN, CY): 1, (ANN, BOB): 1, (CY, BOB): 1}
     assert {cell[:2]: count for cell, count in cells(x).items()} == expected
     assert (x.summary["messages_added"], x.summary["messages_parsed"]) == (3, 3)
-    assert "1 file(s) no longer exist" in x.summary["remarks"][-1]
+    assert "1 file no longer exists" in x.summary["remarks"][-1]
 
 
 def test_only_new_text_is_tokenised_and_unchanged_archives_stay_packed(write, monkeypatch):
@@ -96,7 +96,7 @@ def test_only_new_text_is_tokenised_and_unchanged_archives_stay_packed(write, mo
 def test_messages_leave_with_a_warning_or_on_request(write):
     first, second, third = (message(ANN, to) for to in (BOB, CY, "dee@d.example"))
     append([write("a", mbox(first, second)), write("b", third)])
-    with pytest.warns(tm.TensormillWarning, match="1 earlier message.* no longer in .*a,"):
+    with pytest.warns(tm.TensormillWarning, match="1 earlier message, no longer in .*/a$"):
         assert append(write("a", mbox(second))).summary["rows_removed"] == 1
     for removed in (1, 0):
         x = tm.ingest_mail(output="x", append=True, withdraw="b")

@@ -26,6 +26,7 @@ from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.wording import first_few, shortened
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
+from tensormill.spec.wording import number_of
 from tensormill.store.generations import Generation, understanding
 from tensormill.store.input_files import find_files
 from tensormill.store.location import Location
@@ -172,7 +173,7 @@ class Append:
         if missing := sorted(lost.keys() - self.withdrawn - replaced):
             raise InputError(
                 f"cannot append to {self.root}: a store with filters keeps nothing of those left out, "
-                f"so all its mail is read again, but {len(missing):,} file(s) cannot be found: "
+                f"so all its mail is read again, but {number_of(len(missing), 'file')} cannot be found: "
                 f"{first_few(missing)}; give them where they are now, or --withdraw them"
             )
         return lost
@@ -188,19 +189,21 @@ class Append:
         _, codes = np.unique(np.concatenate([contents[selection.keep], before]), return_inverse=True)
         signs = np.where(np.arange(len(codes)) < len(codes) - len(before), 1, -1)
         added = int(np.bincount(codes, signs).clip(0).sum())
-        remarks = [f"added {added:,} message(s)"]
+        remarks = [f"added {number_of(added, 'message')}"]
         if self.store and self.options.has_filters:
             remarks.append("a store with filters keeps no headers, so those of all its mail were read again")
         if self.gone:
             remarks.append(
-                f"{len(self.gone):,} file(s) no longer exist, and keep their messages until --withdraw names "
-                f"them: {first_few(self.gone)}"
+                f"{number_of(len(self.gone), 'file no longer exists', 'files no longer exist')}, whose "
+                f"messages stay until --withdraw takes them out: {first_few(self.gone)}"
             )
         if self.withdrawn:
             count = sum(lost[name] for name in self.withdrawn)
-            remarks.append(f"withdrew {count:,} message(s) of {len(self.withdrawn):,} file(s)")
+            remarks.append(
+                f"withdrew {number_of(count, 'message')} of {number_of(len(self.withdrawn), 'file')}"
+            )
         warnings = [
-            f"{count:,} earlier message(s) are no longer in {name}, and leave the tensor"
+            f"the tensor loses {number_of(count, 'earlier message')}, no longer in {name}"
             for name, count in lost.items()
             if name not in self.withdrawn
         ]

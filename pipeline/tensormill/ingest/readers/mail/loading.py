@@ -12,6 +12,7 @@ from tensormill.ingest.readers.mail.gathering import Parsed, read_details
 from tensormill.ingest.readers.mail.mailboxes import Stretch, open_files, read_messages
 from tensormill.ingest.wording import first_few
 from tensormill.spec.errors import InputError
+from tensormill.spec.wording import number_of
 from tensormill.store.location import Location
 
 
@@ -36,8 +37,8 @@ class Loader:
         self._wholes |= {(whole.file, whole.ordinal): whole for whole in wholes}
         if missing := list(dict.fromkeys(key[0] for key in wanted if key not in self._wholes)):
             raise InputError(
-                f"cannot append to {append.root}: it lacks the words of messages in {len(missing):,} "
-                f"file(s) that cannot be found: {first_few(missing)}; "
+                f"cannot append to {append.root}: it lacks the words of messages in "
+                f"{number_of(len(missing), 'file')} that cannot be found: {first_few(missing)}; "
                 "give them where they are now, or --withdraw them"
             )
 

@@ -11,7 +11,7 @@ from tensormill.ingest.readers.mail.correspondence import Correspondence
 from tensormill.ingest.readers.mail.roster import LISTED
 from tensormill.ingest.wording import FEW
 from tensormill.spec.errors import InputError
-from tensormill.spec.wording import and_more
+from tensormill.spec.wording import and_more, number_of
 
 DOMINANT_SHARE = 0.05
 _MOST_LISTED_MERGES = 100
@@ -46,19 +46,23 @@ def summary_of(selection: Correspondence, files: int, unread: Counter[str]) -> d
     # Among a handful of people, everyone has a large share.
     dominant = leading(sent * (sent >= used * max(DOMINANT_SHARE, 2 / np.count_nonzero(sent))))
     lists = leading((sent + selection.received()) * (selection.is_list & selection.is_wanted))
-    remarks = [f"{count:,} file(s) not read: {reason}" for reason, count in unread.most_common()]
+    remarks = [
+        f"{number_of(count, 'file was', 'files were')} not read: {reason}"
+        for reason, count in unread.most_common()
+    ]
     remarks += selection.people.remarks
     merged, count = _merged_people(selection)
     if merged:
         some = "; ".join(f"{' = '.join(one['addresses'])} ({one['reason']})" for one in merged[:2])
         remarks.append(
-            f"{count:,} people have several addresses, which are merged: {some}{and_more(count - 2)}; "
+            f"{number_of(count, 'person has', 'people have')} several addresses, which are merged: "
+            f"{some}{and_more(count - 2)}; "
             "export --part aliases lists them, and --no-merge-people keeps them apart"
         )
     if left_out := +selection.left_out:
         remarks.append(f"people left out, whom the store does not name ({counted(left_out.items())})")
     if redated := int((selection.is_redated & selection.keep).sum()):
-        remarks.append(f"{redated:,} message(s) without a usable Date are dated by their last Received field")
+        remarks.append(f"the last Received field dates {number_of(redated, 'message')} without a usable Date")
     prominent = [("dominant senders", dominant, "--exclude"), ("lists", lists, "--exclude-lists")]
     for title, named, remedy in prominent:
         if named:

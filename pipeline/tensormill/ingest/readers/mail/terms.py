@@ -29,7 +29,7 @@ from tensormill.recipes.columns import to_dictionary
 from tensormill.recipes.tokens import Tokeniser
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
-from tensormill.spec.wording import and_more
+from tensormill.spec.wording import and_more, number_of
 from tensormill.store.arrays import checksum
 from tensormill.store.contents import Contents
 from tensormill.store.generations import Draft
@@ -197,7 +197,7 @@ def _attachment_facts(counts: Counter[str]) -> dict[str, Any]:
     names = sorted(name for name in counts if name.startswith(ATTACHMENTS))
     unread = Counter({name.removeprefix(ATTACHMENTS): counts.pop(name) for name in names})
     read = unread.pop("", 0)
-    remark = f"{read:,} attachment(s) were read"
+    remark = f"{number_of(read, 'attachment was', 'attachments were')} read"
     if unread:
         reasons = "; ".join(f"{count:,}: {reason}" for reason, count in unread.most_common(FEW))
         remark += f", and {unread.total():,} were not ({reasons}{and_more(len(unread) - FEW)})"
@@ -211,9 +211,9 @@ def _summary(counts: Counter[str], messages: int, dropped: int, keeping: Keeping
     remedy = "an index still finds them" if keeping == "everything" else "--keep keeps them"
     remarks = {
         f"left out, by share of the text: {listed}; {remedy}": shares,
-        f"{undecodable:,} message(s) cannot be decoded, and give only their subject": undecodable,
-        f"{empty:,} message(s) have no term": empty,
-        f"{dropped:,} term(s) lie outside the frequency limits": dropped,
+        f"only the subject counts of {number_of(undecodable, 'message')} that cannot be decoded": undecodable,
+        f"{number_of(empty, 'message has', 'messages have')} no term": empty,
+        f"{number_of(dropped, 'term lies', 'terms lie')} outside the frequency limits": dropped,
     }
     return {
         "text_left_out": shares,
