@@ -76,6 +76,12 @@ def test_a_job_that_was_chosen_for_few_messages_is_said_to_be_outgrown(tmp_path)
     assert "outgrown the job" in result.choices[-1]
 
 
+def test_overwrite_leaves_no_table_of_the_earlier_mail(found):
+    (found.parent / "b.eml").write_text("From: ann@a.example\nTo: bob@a.example\n\nThe budget is due.\n")
+    tm.explore(found.parent / "b.eml", found, overwrite=True)
+    assert [file.name for file, content in contents(found).items() if b"finance1@" in content] == []
+
+
 def test_the_results_are_no_input_even_without_their_job(found):
     (found / "explore.toml").unlink()
     assert tm.ingest_text(found.parent, format="text").shape[1] == 1

@@ -116,8 +116,7 @@ def patterns_chapter(log: Log, model: ModelData) -> Chapter:
     return Chapter(
         "Patterns",
         "A pattern has the labels of which one component of the model explains most, or twice its usual "
-        "share. "
-        "It is left out unless they go together more than by chance, or have times of their own.",
+        "share. It is left out unless they go together more than by chance, or have times of their own.",
         [pattern.finding(counted.cells) for pattern, counted in cited],
         leading=3,
         tables={"patterns": _table(log, patterns)},

@@ -46,6 +46,11 @@ from tensormill.store.tensors import TensorData
 _LISTED_ANOMALIES, _TRIED_ANOMALIES = 8, 40
 _FALSE_ALARMS = 0.001
 """A tenth of the usual rate, since a report states as a fact what `anomalies` only ranks."""
+_TABLES = (
+    *("findings", "anomalies", "patterns"),
+    *("messages", "people", "answers"),
+    *("documents", "entities", "duplicates"),
+)
 _OF_AN_APPEND = ("added ", "replaced ", "kept ", "followed ", "withdrew ")
 """These remarks tell of the last ingest alone, whereas a report's news is since the report before."""
 
@@ -68,9 +73,9 @@ def _table_beside(page: Location, name: str) -> Location:
     return page.parent / f"{page.name.rpartition('.')[0]}-{name}.csv"
 
 
-def remembered_tables(page: Location) -> list[Location]:
-    """Return the tables from which the next report at `page` learns what is new."""
-    return [_table_beside(page, name) for name in ("findings", "anomalies")]
+def tables_beside(page: Location) -> list[Location]:
+    """Return every table that a report at `page` can have. The next one learns from them what is new."""
+    return [_table_beside(page, name) for name in _TABLES]
 
 
 class _Inquiry:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tensormill.api.commands.findings import remembered_tables
+from tensormill.api.commands.findings import tables_beside
 from tensormill.api.outputs import new_run_id
 from tensormill.api.tensor import as_tensor
 from tensormill.spec.errors import InputError, redact
@@ -137,9 +137,9 @@ class Folder:
         return as_tensor(absolute(self._place / step["output"])).data
 
     def _forget(self, outputs: list[Location]) -> None:
-        """Delete the models that new fits would go on from, and the tables that a report compares with."""
+        """Delete the models that new fits would go on from, and the tables, of which some may not return."""
         stores = [output for output in outputs if output.is_folder and is_marked(output)]
-        for place in (*stores, *remembered_tables(self._place / EXPLORE_REPORT)):
+        for place in (*stores, *tables_beside(self._place / EXPLORE_REPORT)):
             place.remove()
 
     def _steps_after(self, reading: Reading, size: plans.Size) -> list[plans.Table]:
