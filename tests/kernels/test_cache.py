@@ -9,6 +9,7 @@ import numba
 import pytest
 
 import tensormill
+from tensormill.cli.progress import showing_progress
 from tensormill.kernels.compiling import kernel
 
 FIT = """
@@ -54,6 +55,14 @@ def new_kernel():
         return value / 2
 
     return kernel(halved)
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_the_command_line_says_why_a_first_run_pauses(cache_folder, capsys, quiet):
+    for lines in (0 if quiet else 1, 0):
+        with showing_progress(quiet=quiet):
+            compilations_of(new_kernel())
+        assert capsys.readouterr().err.count("compiling kernels") == lines
 
 
 def compilations_of(halved):

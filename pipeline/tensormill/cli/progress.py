@@ -1,5 +1,7 @@
 """Progress on standard error: bars on a terminal, and plain lines anywhere else."""
 
+import logging
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -66,13 +68,37 @@ class _Bar:
             self._stage = None
 
 
+class _Compilations(logging.Handler):
+    """Explains the pauses of a first run, which lie within other stages and on any thread."""
+
+    _printed = -math.inf
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if time.monotonic() - self._printed > _SECONDS_BETWEEN_LINES:
+            self._printed = time.monotonic()
+            print(time.strftime("%H:%M:%S"), record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _showing_compilations() -> Iterator[None]:
+    logger = logging.getLogger("tensormill.kernels")
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler := _Compilations())
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 @contextmanager
 def showing_progress(*, quiet: bool) -> Iterator[None]:
     if quiet:
         yield
     elif sys.stderr.isatty():
-        with closing(_Bar()) as bar, listening(bar):
+        with closing(_Bar()) as bar, listening(bar), _showing_compilations():
             yield
     else:
-        with listening(_Lines()):
+        with listening(_Lines()), _showing_compilations():
             yield

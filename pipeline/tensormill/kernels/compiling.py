@@ -1,6 +1,7 @@
 """How kernels are compiled, and how wide a row of registers this processor affords."""
 
 import hashlib
+import logging
 import pickle
 import re
 import uuid
@@ -15,6 +16,7 @@ from llvmlite import binding
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+from numba.extending import register_jitable
 from xxhash import xxh3_64
 
 _SIBLING = re.compile(r"^from tensormill\.kernels(?:\.| import )(\w+)", re.MULTILINE)
@@ -53,6 +55,7 @@ class _CheckedCache(FunctionCache):
                 saved_key, code = pickle.loads(pickled)
                 if saved_key == key:
                     return self._impl.rebuild(context, code)
+        logging.getLogger(__package__).info("compiling kernels for this processor, which later runs reuse")
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -78,10 +81,15 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     # Numba watches only a kernel's own file, but its code also comes from those that it imports.
     function.__qualname__ += f"_{_revision(Path(function.__code__.co_filename))}"
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # No folder is writable, as in some containers.
         compiled._cache = _CheckedCache(function)
     return compiled
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """Compile what only kernels call: with no entry for Python, and not again for each constant argument."""
+    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -2,13 +2,14 @@
 
 A bin is judged by the bins before it, so later data cannot change what was found. Values are in units of
 the smallest amount that can occur, and are compared by their square roots, which steady the spread of counts.
+Loops stand in place of array expressions and copies of slices, since those take Numba seconds to compile.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 
 LEAST_RATIO = 1.25
 """What is found must differ from what is usual by this factor, however certain the difference is."""
@@ -114,7 +115,7 @@ def regular_from(times: np.ndarray, bins: int, spans: tuple[int, int, int]) -> i
     return -1
 
 
-@kernel
+@subroutine
 def median(values: np.ndarray, scratch: np.ndarray, skipped: int) -> float:
     """Return the median of a few values, without those that are NaN and the one at `skipped`; or 0."""
     count = 0
@@ -129,12 +130,12 @@ def median(values: np.ndarray, scratch: np.ndarray, skipped: int) -> float:
     return (scratch[(count - 1) // 2] + scratch[count // 2]) / 2 if count else 0.0
 
 
-@kernel
+@subroutine
 def _root(value: float) -> float:
     return float(np.sqrt(value + _ANSCOMBE))
 
 
-@kernel
+@subroutine
 def _first_noise(
     series: np.ndarray, start: int, recent: np.ndarray, end: int
 ) -> tuple[float, float, float, float, float]:
@@ -142,18 +143,20 @@ def _first_noise(
     of the bins' weights and of their squares. Each bin is compared with the others at its place in the cycle.
     """
     period, count, scratch = len(recent), end - start, np.empty(recent.shape[1])
-    roots, expected, weights = np.empty(count), np.empty(count), np.zeros(count)
+    roots, expected, weights, ratios = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    total = squares = mean = variance = lagged = 0.0
     for at in range(count):
         phase = (start + at) % period
         roots[at] = _root(series[start + at])
         expected[at] = _root(median(recent[phase], scratch, at // period))
-        if not np.isnan(recent[phase, at // period]):
-            weights[at] = expected[at] ** 2
+        weights[at] = 0.0 if np.isnan(recent[phase, at // period]) else expected[at] ** 2
+        ratios[at] = roots[at] / expected[at]
+        total, squares, mean = total + weights[at], squares + weights[at] ** 2, mean + expected[at]
+        variance += weights[at] * (roots[at] - expected[at]) ** 2
     opening = min(max(period, 3), count)
-    first_drift = median(roots[:opening] / expected[:opening], np.empty(opening), -1)
-    total, errors = max(weights.sum(), _ANSCOMBE), roots - expected
-    variance, lagged = (weights * errors**2).sum() / total, 0.0
-    rate = 1 / (max(8, period) * expected.mean())
+    first_drift = median(ratios[:opening], np.empty(opening), -1)
+    total, rate = max(total, _ANSCOMBE), 1 / (max(8, period) * (mean / count))
+    variance /= total
     for _ in range(8):
         limit = _HUBER * max(np.sqrt(variance), _POISSON_SPREAD)
         drift, last, variance, lagged = first_drift, 0.0, 0.0, 0.0
@@ -163,18 +166,20 @@ def _first_noise(
                 variance += weights[at] * error**2 / total
                 lagged += weights[at] * error * last / total
                 drift, last = drift + rate * error, error
-    return first_drift, variance, lagged, total, max((weights**2).sum(), _ANSCOMBE**2)
+    return first_drift, variance, lagged, total, max(squares, _ANSCOMBE**2)
 
 
-@kernel
+@subroutine
 def _set_outages_aside(series: np.ndarray, start: int, recent: np.ndarray, end: int) -> None:
     """Take the bins that lie far below the others out of the first cycles.
 
     An outage can be a third of a short log, and would then make the spread so wide that it hid itself.
     """
-    period, scratch, rest = len(recent), np.empty(recent.shape[1]), recent.copy()
+    period, scratch, rest = len(recent), np.empty(recent.shape[1]), np.empty(recent.shape)
     for phase in range(period):
-        rest[phase][recent[phase] < median(recent[phase], scratch, -1) / 2] = np.nan
+        limit = median(recent[phase], scratch, -1) / 2
+        for at in range(recent.shape[1]):
+            rest[phase, at] = np.nan if recent[phase, at] < limit else recent[phase, at]
     spread = max(np.sqrt(_first_noise(series, start, rest, end)[1]), _POISSON_SPREAD)
     for phase in range(period):
         limit = _root(median(rest[phase], scratch, -1)) - _OUTAGE * spread
@@ -183,7 +188,7 @@ def _set_outages_aside(series: np.ndarray, start: int, recent: np.ndarray, end: 
                 recent[phase, at] = np.nan
 
 
-@kernel
+@subroutine
 def _expected(value: float, usual: float, drift: float, whole: np.ndarray, t: int, sign: int) -> float:
     """Return the root that a bin must pass in the direction of `sign`: the furthest of what is usual, of
     that with the recent drift, and of what the other rows' own rise or fall would lead one to expect.
@@ -193,7 +198,7 @@ def _expected(value: float, usual: float, drift: float, whole: np.ndarray, t: in
     return float(sign * max(sign * plain, sign * plain * drift, sign * _root(usual * rest)))
 
 
-@kernel
+@subroutine
 def _run(
     series: np.ndarray,
     first: int,
@@ -242,7 +247,7 @@ def _run(
     return last, ratio, is_open
 
 
-@kernel
+@subroutine
 def _gain(value: float, usual: float, ratio: float, spread: float, sign: int) -> float:
     """Return the bounded log likelihood ratio of a bin for `ratio` times what is usual, against usual."""
     ratio = max(ratio, _LEAST_SOUGHT) if sign > 0 else min(ratio, 1 / _LEAST_SOUGHT)
@@ -284,7 +289,8 @@ def watch(
     variances, kept = np.full(period, variance), 1 - 1 / max(_MEMORY_CYCLES * period, _LEAST_MEMORY)
     count, since, previous, resumed, may_shift = 0, start, 0.0, start, start
     streaks, repeated, state = np.zeros(period, np.int64), np.empty((period, lasting // period)), 0
-    usual[:start], scores[:start] = series[:start], 0.0
+    for t in range(start):
+        usual[t], scores[t] = series[t], 0.0
     for t in range(start, bins):
         phase, value = t % period, series[t]
         spread = np.sqrt(max(variance, variances[phase], _POISSON_SPREAD**2))
@@ -334,7 +340,9 @@ def watch(
             if streaks[phase] == repeated.shape[1]:
                 recent[phase], streaks[phase] = np.nan, 0
                 known = min(repeated.shape[1], depth)
-                recent[phase, :known], oldest[phase] = repeated[phase, -known:], known % depth
+                for at in range(known):
+                    recent[phase, at] = repeated[phase, at - known]
+                oldest[phase] = known % depth
                 levels[phase] = median(recent[phase], scratch, -1)
                 mean_root += (_root(levels[phase]) - _root(level)) / period
         else:
@@ -357,7 +365,7 @@ def watch(
     return count
 
 
-@kernel
+@subroutine
 def _evidence(
     series: np.ndarray,
     first: int,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tensormill.kernels.buffers import frozen
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 
 _REGISTER_BITS = 10
 _SKIPPED_BITS = 64 - _REGISTER_BITS
@@ -60,13 +60,13 @@ def _renumber(numbers: np.ndarray, new: np.ndarray, out: np.ndarray) -> None:
         out[entry] = new[numbers[entry]]
 
 
-@kernel
+@subroutine
 def _mix(value: np.uint64) -> np.uint64:
     value = (value ^ (value >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return (value ^ (value >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
 
 
-@kernel
+@subroutine
 def _combine(indices: np.ndarray, first: int, multipliers: np.ndarray, out: np.ndarray) -> None:
     out[:] = 1
     for mode in range(len(indices)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.episodes import median
 
 _POWER_STEPS = 8
@@ -21,11 +21,12 @@ def cell_excess(
 
     Cell k has the entries `starts[k]:starts[k + 1]`. The first cycles are compared with one another.
     """
-    excess, series = np.stack((values, values)), np.zeros(bins)
+    excess, series = np.empty((2, len(values))), np.zeros(bins)
     earlier, scratch = np.empty(depth), np.empty(depth)
     for k in range(len(starts) - 1):
         entries = range(starts[k], starts[k + 1])
         if len(entries) == 1 and bins > 3 * period:
+            excess[0, starts[k]] = excess[1, starts[k]] = values[starts[k]]
             continue
         for entry in entries:
             series[times[entry]] = max(series[times[entry]], values[entry])
@@ -68,7 +69,7 @@ def strongest_blocks(
             facts[k, 1] = max(facts[k, 1], _list_members(cells, loads, mode, members[k, mode]))
 
 
-@kernel
+@subroutine
 def _power_step(places: np.ndarray, roots: np.ndarray, loads: np.ndarray, mode: int) -> float:
     """Refit the loads of `mode`, scale them to unit length, and return the length that they had."""
     sums, square = np.empty(len(places)), 0.0
@@ -90,7 +91,7 @@ def _power_step(places: np.ndarray, roots: np.ndarray, loads: np.ndarray, mode: 
     return float(length)
 
 
-@kernel
+@subroutine
 def _list_members(places: np.ndarray, loads: np.ndarray, mode: int, leaders: np.ndarray) -> float:
     """Put the rows of `mode` with the largest loads in `leaders`, and return the largest load."""
     most = 0.0
@@ -175,7 +176,7 @@ def turnovers(
     return found[:count]
 
 
-@kernel
+@subroutine
 def _move(
     members: np.ndarray, sign: int, side: np.ndarray, other: np.ndarray, sums: np.ndarray, at: int
 ) -> None:

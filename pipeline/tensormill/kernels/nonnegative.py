@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, frozen, operand
-from tensormill.kernels.compiling import DENSE_TILE, kernel
+from tensormill.kernels.compiling import DENSE_TILE, kernel, subroutine
 from tensormill.kernels.vectors import (
     add,
     broadcast,
@@ -55,7 +55,7 @@ def _column_sums(panel: np.ndarray, sums: np.ndarray) -> None:
             sums[column] += abs(panel[row, column])
 
 
-@kernel
+@subroutine
 def _turn(
     source: np.ndarray, rows: Any, column: int, target: np.ndarray, to: Any, at: int, four: Any
 ) -> None:
@@ -70,7 +70,7 @@ def _turn(
         store(target, to[number], at, turned[number])
 
 
-@kernel
+@subroutine
 def _shrunk(value: Any, upper: float, lower: float, like: np.ndarray, packs: Any) -> Any:
     zero = broadcast(0, like, packs)
     above, below = minus(value, broadcast(upper, like, packs)), minus(broadcast(lower, like, packs), value)

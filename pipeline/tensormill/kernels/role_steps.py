@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, frozen
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.vectors import add, broadcast, load, packs_for, store, times
 
 _TIE = 1e-9
@@ -53,14 +53,14 @@ def _combine(out: np.ndarray, panels: tuple[np.ndarray, ...], scales: np.ndarray
             store(out, row, column, total)
 
 
-@kernel
+@subroutine
 def _polished(t: float, c1: float, c2: float, c3: float, c4: float) -> float:
     """Return `t` after a Newton step, which restores the digits that the closed form cancels."""
     curvature = 2 * c2 + t * (6 * c3 + 12 * c4 * t)
     return t - (c1 + t * (2 * c2 + t * (3 * c3 + 4 * c4 * t))) / curvature if curvature > 0 else t
 
 
-@kernel
+@subroutine
 def _quartic_minimum(now: float, c1: float, c2: float, c3: float, c4: float, least: float) -> float:
     """Return the t >= `least` at which `c1 t + c2 t^2 + c3 t^3 + c4 t^4` is lowest; at worst `now`."""
     high = low = -c1 / (2 * c2) if c2 > 0 else now

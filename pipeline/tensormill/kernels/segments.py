@@ -7,7 +7,7 @@ taken. The error in it is what an autoregression leaves, or every slow swing wou
 
 import numpy as np
 
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 
 MOST_PIECES = 24
 CYCLES = (4, 5, 7, 12, 24, 48, 52, 96, 168, 288, 336, 365)
@@ -52,7 +52,7 @@ def fit_pieces(values: np.ndarray, pieces: np.ndarray) -> None:
                 size = size + 1 if has_room and _add_break(sums, bounds, size, is_sloped) else 0
 
 
-@kernel
+@subroutine
 def _running_sums(steps: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return the sums of t, t^2, y and t y before each point."""
     sums = np.zeros((len(points) + 1, 4))
@@ -63,7 +63,7 @@ def _running_sums(steps: np.ndarray, points: np.ndarray) -> np.ndarray:
     return sums
 
 
-@kernel
+@subroutine
 def _explained(sums: np.ndarray, first: int, end: int, is_sloped: bool) -> float:
     """Return the sum of squares that one piece explains."""
     count, total = end - first, sums[end, 2] - sums[first, 2]
@@ -77,7 +77,7 @@ def _explained(sums: np.ndarray, first: int, end: int, is_sloped: bool) -> float
     )
 
 
-@kernel
+@subroutine
 def _best_break(sums: np.ndarray, first: int, end: int, is_sloped: bool) -> tuple[float, int]:
     """Return what the best break between two points gains, and its place."""
     whole, best, place = _explained(sums, first, end, is_sloped), -1.0, 0
@@ -88,7 +88,7 @@ def _best_break(sums: np.ndarray, first: int, end: int, is_sloped: bool) -> tupl
     return best, place
 
 
-@kernel
+@subroutine
 def _add_break(sums: np.ndarray, bounds: np.ndarray, size: int, is_sloped: bool) -> bool:
     """Add a break to the `size` pieces between `bounds`, unless it gains no more than it would in noise."""
     best, place, chosen, error = 0.0, 0, 0, float(bounds[size])
@@ -107,7 +107,7 @@ def _add_break(sums: np.ndarray, bounds: np.ndarray, size: int, is_sloped: bool)
     return True
 
 
-@kernel
+@subroutine
 def _write_pieces(
     steps: np.ndarray, points: np.ndarray, bounds: np.ndarray, size: int, is_sloped: bool, pieces: np.ndarray
 ) -> None:
@@ -126,7 +126,7 @@ def _write_pieces(
         )
 
 
-@kernel
+@subroutine
 def _innovations(steps: np.ndarray, points: np.ndarray, pieces: np.ndarray, size: int) -> tuple[float, float]:
     """Return the variance that the first `size` pieces and then the two points before each leave.
 
@@ -187,7 +187,7 @@ def fit_seasons(values: np.ndarray, periods: np.ndarray, seasons: np.ndarray) ->
                 values[row, step] -= seasons[row, step % periods[row]]
 
 
-@kernel
+@subroutine
 def _phase_means(steps: np.ndarray, points: np.ndarray, period: int) -> np.ndarray:
     """Return the mean at each phase of what a moving average over one period leaves. They sum to 0."""
     sums, counts = np.zeros(period), np.zeros(period)
