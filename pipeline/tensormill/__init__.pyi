@@ -79,6 +79,17 @@ open = _open
 tensor = _tensor
 model = _model
 
+class _ExploreKeywords(TypedDict, total=False):
+    modes: str | int | Iterable[str | int]
+    value: str | int | None
+    evidence: bool
+    overwrite: bool
+    scheduler: str | Client | _Cluster | None
+    threads: int | None
+    workers: int | None
+    dashboard: int | None
+    memory_limit: str | int | None
+
 class _FigureKeywords(TypedDict, total=False):
     top: int
     ranks: Any | None

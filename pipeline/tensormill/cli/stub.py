@@ -27,6 +27,7 @@ from tensormill.spec.options.base import (
     declared,
     or_frame,
 )
+from tensormill.spec.options.findings import ExploreOptions
 from tensormill.spec.options.fit import MayBeAuto
 from tensormill.spec.options.report import FigureOptions
 from tensormill.spec.registry import Command, commands
@@ -86,6 +87,7 @@ _ALSO_TAKEN = {
 }
 """What an option's validator turns into its declared type."""
 _KEYWORDS: dict[str, tuple[type[Options], tuple[str, ...]]] = {
+    "_ExploreKeywords": (ExploreOptions, ()),
     "_FigureKeywords": (FigureOptions, ()),
     "_IndexKeywords": (retrieval.IndexOptions, ()),
     "_ProjectionKeywords": (retrieval.ProjectionOptions, ()),

@@ -1,6 +1,7 @@
 """How a user names the modes of a table: `[name=]column[:unit]`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple, cast, get_args
 
 from tensormill.spec.errors import InputError
@@ -32,6 +33,7 @@ class ModeColumn(NamedTuple):
         return bool(self.unit or self.cycle)
 
     @classmethod
+    @lru_cache  # Every file and batch of an ingest asks again.
     def parse(cls, text: str) -> "ModeColumn":
         name, _, column = (part.strip() for part in (text if "=" in text else f"={text}").partition("="))
         head, colon, tail = column.rpartition(":")

@@ -75,3 +75,12 @@ def test_a_chain_of_views_is_one_task_that_keeps_and_spills_no_step(x, tmp_path,
         assert len(graph.fuse(graph.trace(sums.nodes).shape)) == len(x.partitions)
         assert sorted(sums.results()) == sorted(spilled)
     assert len(made) == 3 * len(x.partitions)
+
+
+@pytest.mark.parametrize("count", [0, 5, 2001])
+def test_many_brief_calls_share_tasks_and_keep_their_order(executor, count):
+    totals = [0]
+    with tm.listening(lambda stage, done, total, detail: totals.append(total)):
+        results = executor.map_brief(divmod, ((at, 7) for at in range(count)), "dividing")
+    assert results == [divmod(at, 7) for at in range(count)]
+    assert max(totals) <= count // 2 if count > 1000 else max(totals) == count

@@ -25,6 +25,8 @@ from tensormill.store.tensors import MappedPartition, Measure, Partition, Tensor
 Result = TypeVar("Result")
 Calls = Iterable[tuple[Any, ...]]
 Combine = Callable[[list[Result]], Result]
+_TASKS_PER_THREAD = 64
+"""Enough to even out calls of unlike lengths."""
 _FAN_IN = 8
 
 
@@ -146,6 +148,13 @@ class Executor(ABC):
         """Run one task per tuple of arguments. Every result comes back, so each should be small."""
         return self._pass(function, calls).results(stage)
 
+    def map_brief(self, function: Callable[..., Result], calls: Calls, stage: str) -> list[Result]:
+        """Like `map`, for calls that cost less than a task if they are many. No argument may be a node."""
+        calls = list(calls)
+        size = max(1, len(calls) // (_TASKS_PER_THREAD * self.resources.workers * self.resources.threads))
+        runs = [(function, calls[first : first + size]) for first in range(0, len(calls), size)]
+        return list(itertools.chain.from_iterable(self.map(_each, runs, stage)))
+
     def map_reduce(
         self, function: Callable[..., Result], calls: Calls, combine: Combine[Result], stage: str
     ) -> Result:
@@ -161,6 +170,10 @@ class Executor(ABC):
         node = small(identity, value)
         self.compute([node], "shared")
         return node
+
+
+def _each(function: Callable[..., Result], calls: Calls) -> list[Result]:
+    return list(itertools.starmap(function, calls))
 
 
 def added(parts: list[Any]) -> Any:

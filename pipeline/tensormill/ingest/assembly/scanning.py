@@ -321,6 +321,7 @@ def _read_bundle(
     reuse_freed_memory()
     result = Scan(modes)
     waiting: list[tuple[int, Rows]] = []
+    held = 0
 
     def flush() -> None:
         if waiting and not result.doubtful:
@@ -341,8 +342,10 @@ def _read_bundle(
                 result.extents[0].append(Tally.of(np.array([batch.notes.height], np.int32)))
             if rows is not None and (len(rows) or any(len(utf8) for _, utf8 in rows.dictionaries.values())):
                 waiting.append((source, rows))
-            if sum(len(rows) for _, rows in waiting) >= PIECE_ROWS:
+                held += len(rows)
+            if held >= PIECE_ROWS:
                 flush()
+                held = 0
     flush()
     return replace(result, modes=())
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tensormill.ingest.errors import MissingColumnsError
 from tensormill.spec.errors import InputError
 
 
+@lru_cache  # Many small files have one header.
 def fold_name(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name.strip().casefold())
 

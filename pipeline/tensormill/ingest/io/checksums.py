@@ -112,7 +112,7 @@ def survey(
                 found[number] = known
                 continue
         calls[number] = _sections(file, sizes[number])
-    results = iter(executor.map(hashed, itertools.chain(*calls.values()), "checking"))
+    results = iter(executor.map_brief(hashed, itertools.chain(*calls.values()), "checking"))
     found |= {at: _joined(list(itertools.islice(results, len(sections)))) for at, sections in calls.items()}
     if hashes:
         hashes.contents |= {key: found[at] for at, key in keys.items()}

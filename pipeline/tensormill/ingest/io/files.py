@@ -103,9 +103,10 @@ def without_compression(name: str) -> str:
 
 def name_parts(file: Location) -> tuple[str, str, str]:
     """Split `logs.2001.CSV.gz` into ("logs.2001", "csv", "gz"), with no "gz" once it is unpacked."""
-    name = without_compression(file.name)
-    compression = "" if isinstance(file, Copy) and file.is_unpacked else file.name[len(name) + 1 :].lower()
-    return *stem_and_extension(file.name), compression
+    name, is_unpacked = file.name, isinstance(file, Copy) and file.is_unpacked
+    return *stem_and_extension(name), "" if is_unpacked else name[
+        len(without_compression(name)) + 1 :
+    ].lower()
 
 
 def stem_and_extension(path: str) -> tuple[str, str]:

@@ -51,7 +51,7 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
 
         sources = open_frames(inputs, options, Converter(options, None), copies_in(draft), executor)
     else:
-        sources = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
+        sources = dict(zip(inputs.files, executor.map_brief(_open, calls, "opening"), strict=True))
     zone = options.timezone or inputs.timezone
     zone = zone or agreed_zone((source.file, source.zones) for source in sources.values())
     options = options.model_copy(update={"timezone": zone})

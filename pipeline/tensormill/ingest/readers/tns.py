@@ -42,7 +42,7 @@ class _LabelMap(NamedTuple):
 def read(inputs: Inputs, options: TnsOptions, draft: Draft, executor: Executor) -> Scan:
     files, earlier = list(inputs.files.values()), inputs.earlier
     calls = [(file, options.encoding, copies_in(draft) / f"text-{at}") for at, file in inputs.files.items()]
-    opened = dict(zip(inputs.files, executor.map(_open, calls, "opening"), strict=True))
+    opened = dict(zip(inputs.files, executor.map_brief(_open, calls, "opening"), strict=True))
     widths = {len(dialect.columns): str(source.file) for source, dialect in opened.values() if dialect}
     for source in inputs.sources:
         if earlier and source.change == "kept" and source.record.rows:

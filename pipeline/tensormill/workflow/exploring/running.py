@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tensormill.api.results import Item, Result
 from tensormill.ingest.append.inputs import AFRESH
@@ -19,6 +19,9 @@ from tensormill.store.ownership import check_surroundings
 from tensormill.workflow.exploring.folder import Folder
 from tensormill.workflow.jobs import option_name
 from tensormill.workflow.records import Record, RunRecord
+
+if TYPE_CHECKING:
+    from tensormill import _ExploreKeywords
 
 _FLAG = re.compile(r"(?<![\w-])--([a-z][a-z-]+)")
 
@@ -47,7 +50,7 @@ def explore(
     paths: PathLike | Iterable[PathLike],
     output: PathLike,
     settings: Mapping[str, Any] | None = None,
-    **options: Any,
+    **options: Unpack["_ExploreKeywords"],
 ) -> Exploration:
     """Find what mail, documents or a log hold, and write a report, its job and its tables to a folder.
 

@@ -147,7 +147,7 @@ def open_groups(groups: list[Group], options: TextOptions, draft: Draft, executo
     executor.check_sees([files[0] for _, (files, *_) in calls])
     skipped = Counter[str]()
     for (group, _), found in zip(
-        calls, executor.map(_open, [call for _, call in calls], "opening"), strict=True
+        calls, executor.map_brief(_open, [call for _, call in calls], "opening"), strict=True
     ):
         group.tables += found.tables
         group.documents += found.documents
