@@ -56,6 +56,8 @@ class Command:
     @property
     def file_kind(self) -> FileKind:
         """The kind of its input files, which decides the names that are hidden in a folder."""
+        if issubclass(self.options, retrieval.NewDocumentOptions):
+            return "text or mail"  # The model decides, and in a job it may not exist yet.
         if issubclass(self.options, DocumentOptions):
             return "text"
         return "mail" if self.options in (MailOptions, RecordsOptions) else "tables"

@@ -110,6 +110,8 @@ def _is_hidden(parts: list[str], of: FileKind) -> bool:
     """Return whether to skip it. People name folders `_posts`, and a Maildir has `.Sent/cur`."""
     if parts[-1].startswith("~$"):  # Office keeps one beside each file that is open.
         return True
+    if of == "text or mail":
+        return _is_hidden(parts, "text") and _is_hidden(parts, "mail")
     if of == "tables":
         return any(part.startswith((".", "_")) for part in parts)
     if of == "text":

@@ -91,3 +91,15 @@ def test_a_term_that_was_too_common_stays_out(fit, box, tmp_path):
     assert "gnu" not in index.labels[0]
     larger = tm.add(index, box(sent(ZELDA, "gnu tapir okapi\n", subject="")), tmp_path / "larger")
     assert set(larger.labels[0]) - set(index.labels[0]) == {"tapir"}
+
+
+def test_a_job_sees_new_mail_in_the_subfolder_of_a_maildir(fit, tmp_path):
+    fit().save(tmp_path / "index")
+    (folder := tmp_path / "in/.Sent/cur").mkdir(parents=True)
+    (job := tmp_path / "job.toml").write_text(
+        '[[steps]]\ncommand = "add"\ninput = "index"\nfiles = "in"\noutput = "larger"\n'
+    )
+    for count, body in enumerate(("okapi gnu\n", "emu rate\n"), 5):
+        (folder / str(count)).write_text(sent(ZELDA, body))
+        tm.run(job)
+        assert len(tm.open(tmp_path / "larger").labels[1]) == count

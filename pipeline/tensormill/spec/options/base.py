@@ -135,7 +135,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
-FileKind = Literal["tables", "text", "mail"]
+FileKind = Literal["tables", "text", "mail", "text or mail"]
 Text = Annotated[str, BeforeValidator(as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(split_commas)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list), Repeatable]
