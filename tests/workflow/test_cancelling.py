@@ -63,7 +63,8 @@ def test_a_cancelled_run_saves_a_checkpoint_and_the_next_gives_the_whole_fit(mon
 
     def cancel_after_one_sweep(stage, done, *_):
         if (stage, done) == ("fitting", 1):
-            with pytest.raises(tm.RunError, match="has not stopped"):
+            # The run would otherwise take the progress of the wait for its own, and might stop within it.
+            with tm.listening(lambda *_: None), pytest.raises(tm.RunError, match="has not stopped"):
                 tm.cancel("job.toml")
 
     with tm.listening(cancel_after_one_sweep), pytest.raises(KeyboardInterrupt):
