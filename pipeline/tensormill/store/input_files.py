@@ -11,7 +11,7 @@ from tensormill.spec.frames import GivenFrame
 from tensormill.spec.options.base import FileKind
 from tensormill.store.arrays import METADATA
 from tensormill.store.lakehouse_tables import without_dead_files
-from tensormill.store.location import Location, PathLike, all_resolved
+from tensormill.store.location import Location, PathLike, absolute, all_resolved
 from tensormill.store.memory_files import MemoryFiles
 from tensormill.store.ownership import is_marked
 
@@ -57,7 +57,7 @@ def find_files(
         if not files:
             raise InputError(f"no file matches {pattern}")
         for file, real in zip(files, all_resolved(files), strict=True):
-            found.setdefault(real.path if real.is_local else real.fs.unstrip_protocol(real.path), file)
+            found.setdefault(absolute(real), file)
     if not found:
         raise InputError("no input file was given")
     if not (current := without_dead_files(list(found.values()))):

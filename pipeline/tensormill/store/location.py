@@ -345,6 +345,11 @@ class Location:
             self.fs.cp_file(self.path, target.path)
 
 
+def absolute(place: Location) -> str:
+    """Return its whole path, or its URL."""
+    return place.path if place.is_local else str(place.fs.unstrip_protocol(place.path))
+
+
 def all_resolved(places: Iterable[Location]) -> Iterator[Location]:
     """Yield each place `resolved`. Following every path's links anew would take longer than a short read."""
     real_folder = cache(os.path.realpath)

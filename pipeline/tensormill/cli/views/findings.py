@@ -10,8 +10,10 @@ _WIDTH, _MOST_NEW = 110, 5
 
 
 def _wrapped(text: str, lead: str = "") -> list[str]:
-    indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
-    return textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False
+    )
+    return wrapper.wrap(text)
 
 
 def _sentences(result: Facts) -> Lines:

@@ -18,7 +18,7 @@ from tensormill.spec.options.ingest import TableOptions
 from tensormill.spec.options.text import TextOptions
 from tensormill.spec.wording import some_of
 from tensormill.store.input_files import find_files
-from tensormill.store.location import Location
+from tensormill.store.location import Location, absolute
 from tensormill.store.tensors import TensorData
 from tensormill.workflow.exploring.columns import LogColumns, prose_choice
 from tensormill.workflow.exploring.material import Material, Tables, main_tables, recognise
@@ -34,10 +34,6 @@ class Reading(NamedTuple):
     reasons: list[str]
     names: Sequence[str] = ()
     """The tables that name a log's labels."""
-
-
-def absolute(place: Location) -> str:
-    return place.path if place.is_local else str(place.fs.unstrip_protocol(place.path))
 
 
 def choose_reading(paths: list[str], options: ExploreOptions, given: Mapping[str, Any]) -> Reading:

@@ -14,12 +14,12 @@ from tensormill.spec.options.findings import ExploreOptions
 from tensormill.spec.registry import commands
 from tensormill.store.generations import is_finished
 from tensormill.store.input_files import EXPLORE_JOB, EXPLORE_MARK, EXPLORE_REPORT
-from tensormill.store.location import Location
+from tensormill.store.location import Location, absolute
 from tensormill.store.ownership import is_marked
 from tensormill.store.tensors import TensorData
 from tensormill.workflow.checking import check_job
 from tensormill.workflow.exploring import plans
-from tensormill.workflow.exploring.choosing import Reading, absolute, choose_reading, inputs_for, language_of
+from tensormill.workflow.exploring.choosing import Reading, choose_reading, inputs_for, language_of
 from tensormill.workflow.jobs import Job, Step, job_of, option_name, read_job
 from tensormill.workflow.receipts import Receipts
 from tensormill.workflow.records import Record, RunRecord

@@ -1,7 +1,5 @@
 """The first pass over mailboxes. Unchanged files are only hashed, and known messages are not parsed."""
 
-import itertools
-import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -14,22 +12,14 @@ from tensormill.ingest.readers.mail.mailboxes import NO_CHECKSUM, Opened, Stretc
 from tensormill.ingest.readers.mail.parsing import Found, parse_keys, parse_part
 from tensormill.store.location import Location
 
-_CHECKING_TASKS = 64
-
 
 def changed_files(files: Sequence[Location], earlier: Ledger, executor: Executor) -> list[Location]:
     """Return the files that are not known to be as the ledger has them."""
     checksums = dict(earlier.files.filter(pl.col("checksum") != NO_CHECKSUM).drop("members").iter_rows())
     known = [file for file in files if str(file) in checksums]
-    step = max(1, math.ceil(len(known) / _CHECKING_TASKS))
-    calls = [(known[first : first + step],) for first in range(0, len(known), step)]
-    found = itertools.chain(*executor.map(_checksums, calls, "checking")) if calls else ()
+    found = executor.map_brief(checksum_of, [(file,) for file in known], "checking") if known else []
     same = {name for name, now in zip(map(str, known), found, strict=True) if now == checksums[name]}
     return [file for file in files if str(file) not in same]
-
-
-def _checksums(files: Sequence[Location]) -> list[int]:
-    return list(map(checksum_of, files))
 
 
 def scan(
