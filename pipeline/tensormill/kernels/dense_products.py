@@ -10,7 +10,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, frozen, operand, vector_length
 from tensormill.kernels.compiling import BLAS_WIDTH, DENSE_TILE, kernel
-from tensormill.kernels.vectors import add, broadcast, load, packs_for, store, times
+from tensormill.kernels.vectors import add, broadcast, load, packs_for, prefetch, store, times
 
 _CHUNK = 48
 """Rows that pass through every column tile while they are in the first-level cache."""
@@ -21,7 +21,9 @@ _WIDE_CHUNK = 1024
 def column_tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Return the packs of the full column tiles, and of the last tile."""
     tile = min(width, DENSE_TILE) if width % (2 * PACK) == 0 else width
-    return packs_for(tile), packs_for((width - 1) % tile + 1)
+    last = (width - 1) % tile + 1
+    # Four rows of one vector are too few sums to keep the multipliers busy, so it joins the tile before it.
+    return packs_for(tile), packs_for(last + tile if 4 * last <= tile < width else last)
 
 
 def multiply(
@@ -154,7 +156,12 @@ def inner_tile(
     top: int,
     packs: Any,
 ) -> None:
+    # As many rows again come from memory while these are multiplied, a few at each step.
+    ahead, at_once = end, 4 * (end - first) // (len(out) - top) + 1
     for row in range(top, len(out), 4):
+        for _ in range(min(at_once, 2 * end - first - ahead)):
+            prefetch(right, ahead, column, packs)
+            ahead += 1
         a, b, c, d = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2), np.uint64(row + 3)
         sum_a, sum_b = load(out, a, column, packs), load(out, b, column, packs)
         sum_c, sum_d = load(out, c, column, packs), load(out, d, column, packs)

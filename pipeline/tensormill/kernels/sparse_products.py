@@ -8,7 +8,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import allocate, operand, vector_length
 from tensormill.kernels.compiling import SPARSE_TILE, inlined, kernel
-from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
+from tensormill.kernels.strips import RUNS_AHEAD, Runs, Strip, lookahead
 from tensormill.kernels.vectors import add, broadcast, load, packs_for, prefetch, store, times
 
 _BATCH = 64
@@ -29,10 +29,11 @@ def mttkrp(strip: Strip, factors: Sequence[np.ndarray], out: np.ndarray | None =
         (factor.nbytes > _PREFETCH_BYTES and mode != strip.cached) << mode
         for mode, factor in enumerate(operands)
     )
+    fetching = distant, lookahead(operands)
     passes, step = -(-width // SPARSE_TILE), vector_length(width)
     edges = [width // step * done // passes * step for done in range(passes + 1)]
     for column, end in pairwise(edges):
-        _accumulate(strip.runs, operands, distant, out, column, packs_for(end - column))
+        _accumulate(strip.runs, operands, fetching, out, column, packs_for(end - column))
     return out
 
 
@@ -42,15 +43,15 @@ def _term(
     values: np.ndarray,
     entry: np.uint64,
     factors: tuple[np.ndarray, ...],
-    distant: int,
+    fetching: tuple[int, int],
     column: int,
     packs: Any,
 ) -> Any:
-    modes = np.uint64(len(factors))
+    modes, (distant, entries_ahead) = np.uint64(len(factors)), fetching
     # A branch between the multiplications would keep a whole row of them in registers, and spill the sums.
     for mode in range(len(factors)):
         if distant >> mode & 1:
-            ahead = (entry + np.uint64(LOOKAHEAD)) * modes + np.uint64(mode)
+            ahead = (entry + np.uint64(entries_ahead)) * modes + np.uint64(mode)
             prefetch(factors[mode], indices[ahead], column, packs)
     term = broadcast(values[entry], factors[0], packs)
     for mode in range(len(factors)):
@@ -60,24 +61,24 @@ def _term(
 
 @kernel
 def _accumulate(
-    runs: Runs, factors: tuple[np.ndarray, ...], distant: int, out: np.ndarray, column: int, packs: Any
+    runs: Runs, factors: tuple[np.ndarray, ...], fetching: Any, out: np.ndarray, column: int, packs: Any
 ) -> None:
-    """Add to some columns of `out`. `distant` has a bit set for each factor that is worth prefetching."""
+    """Add to some columns of `out`. `fetching` has a bit for each factor to prefetch, and how far ahead."""
     starts, rows, indices, values = runs
     flat = indices.reshape(-1)
     for run in range(len(rows)):
-        prefetch(out, rows[min(run + 2, len(rows) - 1)], column, packs)
+        prefetch(out, rows[min(run + RUNS_AHEAD, len(rows) - 1)], column, packs)
         entry, end = np.uint64(starts[run]), np.uint64(starts[run + 1])
         while entry < end:
             stop = min(entry + np.uint64(_BATCH), end) if factors[0].itemsize < out.itemsize else end
             total = other = broadcast(0, factors[0], packs)
             if len(packs) <= _PAIRED_PACKS:
                 while entry + _ONE < stop:
-                    total = add(total, _term(flat, values, entry, factors, distant, column, packs))
-                    other = add(other, _term(flat, values, entry + _ONE, factors, distant, column, packs))
+                    total = add(total, _term(flat, values, entry, factors, fetching, column, packs))
+                    other = add(other, _term(flat, values, entry + _ONE, factors, fetching, column, packs))
                     entry += _ONE + _ONE
                 total = add(total, other)
             while entry < stop:
-                total = add(total, _term(flat, values, entry, factors, distant, column, packs))
+                total = add(total, _term(flat, values, entry, factors, fetching, column, packs))
                 entry += _ONE
             store(out, rows[run], column, add(load(out, rows[run], column, packs), total))

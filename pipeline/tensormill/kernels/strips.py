@@ -10,8 +10,12 @@ from tensormill.kernels.compiling import SPARSE_TILE, kernel
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.splitting import Selection
 
-LOOKAHEAD = 16
-"""How many entries ahead a product prefetches. `Strip.indices` has this many spare rows."""
+LOOKAHEAD = 40
+"""The most entries ahead that a product prefetches. `Strip.indices` has this many spare rows."""
+RUNS_AHEAD = 6
+"""How many runs ahead it prefetches the row that it will add to."""
+_NEAR_LOOKAHEAD = 16
+_LAST_CACHE_BYTES = 1 << 24
 _TILE_BYTES = 1 << 18
 _SHORTEST_MEAN_RUN = 10
 _LONG_RUN = 64
@@ -50,6 +54,12 @@ class StripFormat(NamedTuple):
     """The size of a factor row in the products to come."""
     whole_rows: int | None = None
     """The strips of this mode are not tiled, so that each row is one run."""
+
+
+def lookahead(factors: Sequence[np.ndarray]) -> int:
+    """Return how far ahead to prefetch. Memory is slow to answer, but many wide rows crowd the first cache."""
+    is_far = sum(factor.nbytes for factor in factors) > _LAST_CACHE_BYTES
+    return LOOKAHEAD if is_far or factors[0].strides[0] * len(factors) <= 256 else _NEAR_LOOKAHEAD
 
 
 def scratch_bytes(order: int) -> int:

@@ -13,6 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import dask.local
 
 from tensormill.engine.execution.graph import Node, Trace, small, trace
+from tensormill.engine.execution.replay import replay
 from tensormill.engine.execution.resources import Resources
 from tensormill.engine.execution.tasks import as_tasks
 from tensormill.kernels.coordinates import Entries, Tally
@@ -271,6 +272,8 @@ class ThreadExecutor(Executor):
         self.resources = Resources(1, threads, memory, shares_memory=True)
 
     def _run(self, graph: Trace, purpose: Purpose, folder: Location | None) -> dict[int, Any]:
+        if not (purpose.is_pass or purpose.stage or folder or self._callbacks):
+            return replay(graph, self._pool, self.resources.threads)
         tasks, lanes, places = as_tasks(graph, f"{self.name}-{purpose.name}", remote=False, scratch=folder)
         threads, stage = self.resources.threads, purpose.stage
         submit: Callable[..., Any] = self._pool.submit

@@ -184,7 +184,7 @@ def _plan_grid(
 
 def row_cost(requirements: Requirements) -> float:
     """Return the cost of solving for a row, which grows with the rank. Costs are in factor rows read."""
-    return 6 + padded_width(requirements.width) / 2
+    return 14 + 0.6 * padded_width(requirements.width)
 
 
 def _jobs(spans: Sequence[Span], lanes: Sequence[Lane]) -> tuple[Job, ...]:
