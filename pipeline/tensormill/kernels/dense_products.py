@@ -10,7 +10,7 @@ import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, frozen, operand, vector_length
 from tensormill.kernels.compiling import BLAS_WIDTH, DENSE_TILE, kernel
-from tensormill.kernels.vectors import add, broadcast, load, packs_for, prefetch, store, times
+from tensormill.kernels.vectors import add, broadcast, larger, load, minus, packs_for, prefetch, store, times
 
 _CHUNK = 48
 """Rows that pass through every column tile while they are in the first-level cache."""
@@ -68,6 +68,13 @@ def column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Return the diagonal of `left.T @ right`, padded."""
     out = allocate(1, left.shape[1], np.float64)
     _column_dots(operand(left), operand(right), out, packs_for(vector_length(out.shape[1])))
+    return out[0]
+
+
+def column_sums(panel: np.ndarray) -> np.ndarray:
+    """Return each column's sum of magnitudes, padded."""
+    out = allocate(1, panel.shape[1], np.float64)
+    _column_sums(operand(panel), out, packs_for(vector_length(out.shape[1])))
     return out[0]
 
 
@@ -201,4 +208,15 @@ def _column_dots(left: np.ndarray, right: np.ndarray, out: np.ndarray, packs: An
             for row in range(first, min(first + _CHUNK, len(left))):
                 widened = times(broadcast(1, out, packs), load(left, row, column, packs))
                 total = add(total, times(widened, load(right, row, column, packs)))
+            store(out, 0, column, add(total, load(out, 0, column, packs)))
+
+
+@kernel
+def _column_sums(panel: np.ndarray, out: np.ndarray, packs: Any) -> None:
+    for first in range(0, len(panel), _CHUNK):
+        for column in range(0, out.shape[1], len(packs) * PACK):
+            total = zero = broadcast(0, out, packs)
+            for row in range(first, min(first + _CHUNK, len(panel))):
+                negated = minus(zero, load(panel, row, column, packs))
+                total = add(total, larger(negated, load(panel, row, column, packs)))
             store(out, 0, column, add(total, load(out, 0, column, packs)))

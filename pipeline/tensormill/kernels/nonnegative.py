@@ -41,20 +41,6 @@ def descend(
     _descend(out, *operands, penalty, signed, passes, entries, wanted, packs_for(DENSE_TILE), packs_for(PACK))
 
 
-def column_sums(panel: np.ndarray) -> np.ndarray:
-    """Return each column's sum of magnitudes, in float64."""
-    sums = np.zeros(panel.shape[1])
-    _column_sums(frozen(panel), sums)
-    return sums
-
-
-@kernel
-def _column_sums(panel: np.ndarray, sums: np.ndarray) -> None:
-    for row in range(len(panel)):
-        for column in range(len(sums)):
-            sums[column] += abs(panel[row, column])
-
-
 @subroutine
 def _turn(
     source: np.ndarray, rows: Any, column: int, target: np.ndarray, to: Any, at: int, four: Any

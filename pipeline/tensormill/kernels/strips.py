@@ -57,7 +57,7 @@ class StripFormat(NamedTuple):
 
 
 def lookahead(factors: Sequence[np.ndarray]) -> int:
-    """Return how far ahead to prefetch. Memory is slow to answer, but many wide rows crowd the first cache."""
+    """Return how far ahead to prefetch. Memory answers late, but many wide rows crowd the first cache."""
     is_far = sum(factor.nbytes for factor in factors) > _LAST_CACHE_BYTES
     return LOOKAHEAD if is_far or factors[0].strides[0] * len(factors) <= 256 else _NEAR_LOOKAHEAD
 

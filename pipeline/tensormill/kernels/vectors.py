@@ -6,10 +6,12 @@ Its width is given by a tuple, `packs`, with one item for each `PACK` columns, b
 part of its type.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,6 +20,10 @@ from numba.extending import intrinsic, models, register_model
 from tensormill.kernels.buffers import PACK, vector_length
 
 _INT32 = ir.IntType(32)
+_MANTISSA_BITS = 52
+_ROOT_OF_HALF = int(np.float64(0.5**0.5).view(np.int64))
+_LIFT = 54
+"""Times 2 to this power, no number is subnormal."""
 
 
 def packs_for(width: int) -> tuple[int, ...]:
@@ -182,12 +188,50 @@ def count_at_most(_: Any, row: Any, limits: Any) -> Any:
     return types.int64(row, limits), emit
 
 
+@intrinsic
+def log(_: Any, row: Any) -> Any:
+    """Return the logarithms, to rounding, of a row of positive float64 below 1e290. That of 0 is finite."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, args[0])
+        return cgutils.pack_array(builder, [_log(builder, vector) for vector in vectors])
+
+    return row(row), emit
+
+
+def _log(builder: Any, vector: Any) -> Any:
+    """With the exponent split off, m is near 1, and 2 artanh((m - 1) / (m + 1)) is a short series."""
+    floats, count = vector.type, vector.type.count
+    integers = ir.VectorType(ir.IntType(64), count)
+
+    def same(kind: Any, value: float) -> Any:
+        return ir.Constant(kind, [value] * count)
+
+    def times_plus(first: Any, second: Any, third: Any) -> Any:
+        return _contracted("fadd")(builder, _contracted("fmul")(builder, first, second), third)
+
+    bits = builder.bitcast(builder.fmul(vector, same(floats, 2.0**_LIFT)), integers)
+    exponent = builder.ashr(builder.sub(bits, same(integers, _ROOT_OF_HALF)), same(integers, _MANTISSA_BITS))
+    mantissa = builder.bitcast(
+        builder.sub(bits, builder.shl(exponent, same(integers, _MANTISSA_BITS))), floats
+    )
+    ratio = builder.fdiv(builder.fsub(mantissa, same(floats, 1.0)), builder.fadd(mantissa, same(floats, 1.0)))
+    square, series = builder.fmul(ratio, ratio), same(floats, 2 / 19)
+    for power in range(17, 0, -2):
+        series = times_plus(series, square, same(floats, 2 / power))
+    narrow = builder.trunc(builder.sub(exponent, same(integers, _LIFT)), ir.VectorType(_INT32, count))
+    return times_plus(builder.sitofp(narrow, floats), same(floats, math.log(2)), builder.fmul(ratio, series))
+
+
 def _contracted(instruction: str) -> Callable[..., Any]:
     return lambda builder, first, second: getattr(builder, instruction)(first, second, flags=["contract"])
 
 
-def _greater(builder: Any, first: Any, second: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+def _chosen(test: str) -> Callable[..., Any]:
+    """Make a choice between two numbers. Where the first is not a number, it takes the second."""
+    return lambda builder, first, second: builder.select(
+        builder.fcmp_ordered(test, first, second), first, second
+    )
 
 
 def _elementwise(operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -209,4 +253,6 @@ def _elementwise(operation: Callable[..., Any]) -> Callable[..., Any]:
 add = _elementwise(_contracted("fadd"))
 minus = _elementwise(_contracted("fsub"))
 times = _elementwise(_contracted("fmul"))
-larger = _elementwise(_greater)
+over = _elementwise(_contracted("fdiv"))
+larger = _elementwise(_chosen(">"))
+smaller = _elementwise(_chosen("<"))

@@ -152,6 +152,10 @@ class Panels:
         """Return the diagonal of `self.T @ other`."""
         return summed(self.axis.each(_column_dots, self, other.recut(self.axis), self.width), None)
 
+    def column_sums(self) -> Node:
+        """Return each column's sum of magnitudes."""
+        return summed(self.axis.each(_column_sums, self, self.width), None)
+
     def qr(self) -> tuple["Panels", Node]:
         """Return the thin QR factors, R's diagonal non-negative: a QR per panel, then one of their Rs."""
         pairs = [Node(_panel_qr, part, self.width, lane=part.lane) for part in self.parts]
@@ -301,6 +305,10 @@ def _inner(left: np.ndarray, right: np.ndarray, height: int, width: int) -> np.n
 
 def _column_dots(left: np.ndarray, right: np.ndarray, width: int) -> np.ndarray:
     return dense_products.column_dots(left, right)[:width]
+
+
+def _column_sums(panel: np.ndarray, width: int) -> np.ndarray:
+    return dense_products.column_sums(panel)[:width]
 
 
 def _unpad(panel: np.ndarray, width: int) -> np.ndarray:

@@ -19,7 +19,6 @@ from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
 from tensormill.engine.fitting.loop import Algorithm
 from tensormill.engine.fitting.state import State, nodes_of
-from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.sides import Side
 from tensormill.models.cp.state import SideFit
 from tensormill.models.shared.algebra import hadamard
@@ -93,7 +92,7 @@ class GraphFuse(Algorithm[GraphFuseState, Panels]):
         mirror, gram = nodes.recut(self.x.axes[1]), nodes.gram()
         product = self.x.mttkrp([nodes, mirror, None], 2)
         if views is None:
-            views = product.map(_alike, product.total(column_sums), product.axis.length)
+            views = product.map(_alike, product.column_sums(), product.axis.length)
         else:
             views = Equations(product, small(np.square, gram)).descended(views, _PASSES)
         features = [side.fit(nodes) for side in self.features]

@@ -29,7 +29,6 @@ from tensormill.engine.fitting.loop import Algorithm
 from tensormill.engine.fitting.state import State, gather, nodes_of
 from tensormill.kernels import poisson
 from tensormill.kernels.coordinates import Entries
-from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.constraints import Constraints
 from tensormill.models.cp.merging import merged
 from tensormill.models.cp.overfactoring import search_width
@@ -72,7 +71,7 @@ def _count(entries: Entries) -> np.ndarray:
 
 
 def ratios(x: StripBlocks, factors: Sequence[Panels], mode: int, *, logs: bool = False) -> Panels:
-    """Return Phi, and with `logs` a further column that holds each row's sum of x log m."""
+    """Return Phi, and with `logs` a further column whose sum is that of x log m."""
     rank = factors[mode].width
     log_column, width = (rank, rank + 1) if logs else (0, rank)
     return x.product(partial(poisson.add_ratios, log_column), factors, mode, width, with_rows=True)
@@ -140,7 +139,7 @@ class Apr(Algorithm[AprState, CpAnswer]):
         return merged(state.factors, self.options.rank, self.executor)
 
     def _first_state(self, factors: list[Panels]) -> AprState:
-        sums = [factor.total(column_sums) for factor in factors]
+        sums = [factor.column_sums() for factor in factors]
         return AprState(factors, factors, sums, ratios(self.x, factors, self._order[0]))
 
     def step(self, state: AprState, sweep: int) -> AprState:
@@ -150,7 +149,7 @@ class Apr(Algorithm[AprState, CpAnswer]):
             phi = state.phi if mode == first else ratios(self.x, factors, mode)
             totals = small(hadamard, *sums[:mode], *sums[mode + 1 :])
             factors[mode] = multiplied(factors[mode], phi, totals, state.previous[mode], inertia)
-            sums[mode] = factors[mode].total(column_sums)
+            sums[mode] = factors[mode].column_sums()
         phi = ratios(self.x, factors, first, logs=True)
         fit = small(_likelihood, self.counts, self.x.scale, phi.total(_last_column_sum), *sums)
         gains = small(_gains, state.gains, state.metrics, fit)
@@ -165,7 +164,7 @@ class Apr(Algorithm[AprState, CpAnswer]):
     def verdict(self, answer: CpAnswer) -> tuple[Sequence[Node], dict[str, float]]:
         """Return the Gram matrices of a finished fit, and how far it is from optimal and from the data."""
         x, factors, breaches = self.x, answer.factors, list[float]()
-        sums = gather([factor.total(column_sums) for factor in factors], self.executor)
+        sums = gather([factor.column_sums() for factor in factors], self.executor)
         # The objective of the model of independence, in which a cell follows from its labels' totals.
         independent = self.counts.logs / self.counts.total - math.log(self.counts.total)
         for mode, factor in enumerate(factors):

@@ -13,7 +13,6 @@ import numpy as np
 
 from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.execution.graph import Node, small
-from tensormill.kernels.nonnegative import column_sums
 from tensormill.models.cp.state import CpState
 from tensormill.models.shared.algebra import column_norms, hadamard, reciprocal
 from tensormill.models.shared.least_squares import Equations, Small
@@ -47,7 +46,7 @@ class L1Penalty:
     def refreshed(self, state: CpState, mode: int) -> CpState:
         by_mode = list(state.spreads) or [None] * len(state.factors)
         if mode in self.modes:
-            by_mode[mode] = small(spreads, state.factors[mode].total(column_sums), state.grams[mode])
+            by_mode[mode] = small(spreads, state.factors[mode].column_sums(), state.grams[mode])
         return replace(state, spreads=by_mode)
 
     def added_to(self, fit: Node, state: CpState) -> Node:
