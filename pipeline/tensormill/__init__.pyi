@@ -871,7 +871,7 @@ def svd(
         unfold: Of a tensor with 3 or more modes, the mode that gives the rows. Default: the first.
         encoder: Of text: rank by this sentence encoder too. It is a folder or a model of the Hugging
             Face hub, in ONNX form, such as Xenova/all-MiniLM-L6-v2.
-        tol: Stop when each residual is within this share of its singular value; 0 runs max_iter sweeps.
+        tol: Stop when each singular value is within this relative error; 0 runs max_iter sweeps.
         seed: Seed of the random starts.
         starts: Fit from this many starts and keep the best.
         max_iter: Most sweeps from one start.
@@ -1230,7 +1230,7 @@ def tucker1(
         output: The path or URL of the store to write.
         slices: Of a regular tensor, the mode that numbers the slices. Default: the last.
         columns: Of a regular tensor, the mode that all slices share. Default: the later one left.
-        tol: Stop when each residual is within this share of its singular value; 0 runs max_iter sweeps.
+        tol: Stop when each singular value is within this relative error; 0 runs max_iter sweeps.
         seed: Seed of the random starts.
         starts: Fit from this many starts and keep the best.
         max_iter: Most sweeps from one start.

@@ -86,7 +86,7 @@ def column_extremes(panel: np.ndarray) -> np.ndarray:
 
 
 def scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
-    """Set `out = panel[:, order] * scales`, padded."""
+    """Set `out = panel[:, order] * scales`, padded. It may be `panel`."""
     _scale_columns(frozen(panel), frozen(order.astype(np.uint32)), frozen(scales), out)
 
 
@@ -100,10 +100,12 @@ def _column_extremes(panel: np.ndarray, positive: np.ndarray, negative: np.ndarr
 
 @kernel
 def _scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
+    scaled = np.zeros(out.shape[1])
     for row in range(len(panel)):
         for column in range(len(order)):
-            out[row, column] = panel[row, order[column]] * scales[column]
-        out[row, len(order) :] = 0
+            scaled[column] = panel[row, order[column]] * scales[column]
+        for column in range(len(scaled)):
+            out[row, column] = scaled[column]
 
 
 @kernel

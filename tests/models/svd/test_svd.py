@@ -57,6 +57,14 @@ def test_zipf_counts_match_the_exact_svd(shape, rank):
     assert not model.factors[1][~dense.any(axis=0)].any()
 
 
+@pytest.mark.parametrize("spread", [3e-6, 1e-5, 3e-5, 1e-4, 1e-3, 1e-2])
+@pytest.mark.parametrize(("copies", "rank"), [(70, 5), (70, 9), (200, 50), (20, 12)])
+def test_values_in_a_cluster_wider_than_a_block_are_within_the_tolerance(copies, rank, spread):
+    values = np.r_[9, 5 + 5 * spread * np.linspace(1, 0, copies), np.linspace(3, 0.1, 400 - copies)]
+    model = tm.svd(with_spectrum(values, (450, 420)), rank)
+    np.testing.assert_allclose(model.weights, values[:rank], rtol=1e-6)
+
+
 @pytest.mark.parametrize("spread", [0, 1e-9, 1e-7, 1e-5])
 @pytest.mark.parametrize(("copies", "rank"), [(3, 10), (8, 20), (30, 40), (70, 90), (70, 30)])
 def test_repeated_values_are_all_found(copies, rank, spread):

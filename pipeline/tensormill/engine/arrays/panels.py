@@ -55,14 +55,21 @@ class Axis:
         return [Node(function, *call, lane=lane) for call, lane in calls]
 
     def fill(
-        self, width: int, write: Callable[..., None], args: Sequence[Sequence[Any]], *, streams: bool = False
+        self,
+        width: int,
+        write: Callable[..., None],
+        args: Sequence[Sequence[Any]],
+        *,
+        streams: bool = False,
+        into: np.ndarray | None = None,
     ) -> "Panels":
         """Return panels that `write(out, *args[panel])` fills, padding included.
 
         Threads fill their own rows of one array, so a product can read the whole factor without a copy.
         """
-        whole = allocate(self.length, width, self.dtype, zeroed=False) if self.shares_memory else None
-        parts = []
+        whole, parts = into, []
+        if whole is None and self.shares_memory:
+            whole = allocate(self.length, width, self.dtype, zeroed=False)
         for rows, lane, call in zip(self.ranges, self.lanes, args, strict=True):
             target = (len(rows), width, self.dtype) if whole is None else whole[rows.start : rows.stop]
             parts.append(Node(_fill, target, write, *call, lane=lane, streams=streams))
@@ -121,10 +128,16 @@ class Panels:
         calls = self.axis.calls(self, matrix, base.recut(self.axis), share)
         return self.axis.fill(base.width, _multiply, calls)
 
-    def scaled(self, scales: np.ndarray, order: np.ndarray | None = None) -> "Panels":
-        """Return each column times its scale, and then those in `order`."""
+    def scaled(self, scales: np.ndarray, order: np.ndarray | None = None, *, spent: bool = False) -> "Panels":
+        """Return each column times its scale, and then those in `order`.
+
+        If this matrix is `spent`, nothing reads it again, and on threads the result takes its memory. It
+        must then be computed only once.
+        """
         order = np.arange(self.width) if order is None else order
-        return self.axis.fill(len(order), _scale, [(part, scales[order], order) for part in self.parts])
+        calls = [(part, scales[order], order) for part in self.parts]
+        into = self._whole if spent and len(order) == self.width else None
+        return self.axis.fill(len(order), _scale, calls, into=into)
 
     def map(self, function: Callable[..., np.ndarray], *args: Any, width: int | None = None) -> "Panels":
         """Return `function(panel, *args)`, which must treat rows separately and change no argument.

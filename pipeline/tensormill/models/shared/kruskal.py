@@ -7,7 +7,7 @@ import numpy as np
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.execution.graph import Node, small
-from tensormill.engine.fitting.state import gather
+from tensormill.engine.fitting.state import gather, nodes_of
 from tensormill.kernels.dense_products import column_extremes
 from tensormill.models.shared.algebra import column_norms, hadamard, reciprocal, scaled_gram
 from tensormill.models.shared.least_squares import squared_error
@@ -100,11 +100,13 @@ def in_order(
     weights: np.ndarray,
     executor: Executor,
     keep_signs: Collection[int] = (),
+    *,
+    spent: bool = False,
 ) -> tuple[np.ndarray, np.ndarray, list[Panels]]:
     """Return the components' order by weight, and in that order their weights and their unit columns.
 
     Modes in `keep_signs` are not flipped. In the others each column's largest entry is positive, except in
-    the last of them, which absorbs the signs.
+    the last of them, which absorbs the signs. `spent` factors may be overwritten.
     """
     order = heaviest_first(weights)
     signs = np.ones(norms.shape)
@@ -113,9 +115,11 @@ def in_order(
         signs[mode] = leading_signs(factors[mode], executor)
         signs[flipped[-1]] *= signs[mode]
     units = [
-        factor.scaled(sign * reciprocal(norm) * (weights > 0), order)
+        factor.scaled(sign * reciprocal(norm) * (weights > 0), order, spent=spent)
         for factor, norm, sign in zip(factors, norms, signs, strict=True)
     ]
+    if spent:  # A value that is not held may be computed again, which would scale the same rows twice.
+        executor.compute(nodes_of([unit for unit in units if unit.axis.shares_memory]), "result")
     return order, np.minimum.accumulate(weights[order]), units
 
 

@@ -5,9 +5,10 @@ A sweep extends an orthonormal basis V, one block Q at a time, and then shrinks 
     W = A'A Q,  Q = orth(W - V V'W)     until V is full
     T = V'A'A V = S diag(theta) S'      keep the leading columns of V S, and the next Q
 
-A Ritz pair's residual |A'A v - theta v| / theta bounds the relative error of theta. If A has n columns, Q is
-n x 8 or 16, and V is n x about 2 rank (`Sizes`). A sweep reads the nonzeros twice for each Q, and holds V and
-the part of V S that it keeps. What one iteration cannot find is left to another, by `locking`.
+A Ritz pair's residual |A'A v - theta v| bounds the error of theta, and so does its square over a gap in
+the spectrum. If A has n columns, Q is n x 8 or 16, and V is n x about 2 rank (`Sizes`). A sweep reads
+the nonzeros twice for each Q, and holds V and the part of V S that it keeps. What one iteration cannot find
+is left to another, by `locking`.
 """
 
 from dataclasses import dataclass, field, replace
@@ -39,7 +40,7 @@ class Restart(State):
     theta: np.ndarray = field(default_factory=lambda: np.zeros(0))
     to_lock: int = 0
     residuals: list[float] = field(default_factory=list)
-    """The worst residual of each of the last two sweeps."""
+    """The worst relative error of each of the last two sweeps."""
 
 
 class Krylov(NamedTuple):
@@ -74,7 +75,7 @@ class Lanczos(Algorithm[Restart, list[Panels]]):
         krylov = self._extend(state, sizes, sweep)
         theta, s = rayleigh_ritz(state.theta, krylov.new_columns, sizes.kept)
         errors = residual_norms(krylov, s[:, :rank])
-        residual, to_lock = locking(theta[:rank], errors, state.locked_theta, krylov.next_block, self.options)
+        residual, to_lock = locking(theta, errors, state.locked_theta, krylov.next_block, self.options)
         return self._restart(replace(state, theta=theta, to_lock=to_lock), krylov, s, residual)
 
     def _extend(self, state: Restart, sizes: Sizes, sweep: int) -> Krylov:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tensormill.engine.arrays.bases import Basis
 from tensormill.engine.arrays.panels import Axis, Panels
@@ -16,6 +17,8 @@ from tensormill.spec.options.fit import FitOptions
 _LEAST_TOLERANCE = 1e-9
 _PATIENCE, _WIDENED_ELEMENTS = 12, 1 << 23
 _RESOLVED_BY_GRAM = 1e-7
+_GAP_SHARE = 0.25
+"""A margin, since the Ritz values of a cluster span less than the cluster does."""
 _WELL_KEPT = 1e-2
 """A block that keeps this share of its squared length through a projection needs no second one."""
 
@@ -101,25 +104,40 @@ def _refilled(block: np.ndarray, lost: np.ndarray, fresh: np.ndarray) -> np.ndar
 
 
 def locking(
-    theta: np.ndarray, errors: np.ndarray, locked: np.ndarray, next_block: Panels | None, options: FitOptions
+    kept: np.ndarray, errors: np.ndarray, locked: np.ndarray, next_block: Panels | None, options: FitOptions
 ) -> tuple[float, int]:
-    """Return the worst relative residual, and how many Ritz vectors to lock.
+    """Return the worst relative error of the wanted Ritz values, and how many of their vectors to lock.
+
+    `errors` are the residuals of the wanted values, which lead those that are `kept`.
 
     Two things escape one iteration: more copies of a value than a block has columns, and values so far below
     the first that squaring rounds them away. Where either may have happened, the vectors that are certain
     are locked, and the iteration begins again, at random, in what is orthogonal to them.
     """
-    if theta[0] <= rounding(options.dtype) ** 2 * locked.max(initial=0):
+    if (theta := kept[: len(errors)])[0] <= rounding(options.dtype) ** 2 * locked.max(initial=0):
         return 0.0, 0
     tolerance, width = max(options.tol, _LEAST_TOLERANCE), Sizes.of(options.rank).block
     faint = theta[0] * float(np.finfo(options.dtype).eps) ** 0.4
     residuals = errors / np.maximum(theta, faint)
     converged, clear = int(np.cumprod(residuals <= tolerance).sum()), int((theta >= faint).sum())
-    if next_block:  # A basis of the whole space has missed no copy.
-        alike = theta[:, None] - theta <= 10 * tolerance * theta[:, None]
-        for first in range(min(converged, clear) - width + 1):
-            if alike[first, first + width - 1] and not alike[first, -1]:
-                return 1.0, min(converged, int(alike[first].sum()))
+    alike = theta[:, None] - theta <= 10 * tolerance * theta[:, None]
+    copied = [at for at in range(clear - width + 1) if alike[at, at + width - 1] and not alike[at, -1]]
+    if next_block and copied and copied[0] + width <= converged:  # The whole space has missed no copy.
+        return 1.0, min(converged, int(alike[copied[0]].sum()))
     if converged == len(theta) > clear:
         return 1.0, clear
+    # Vectors that are locked must be accurate themselves.
+    if len(kept) >= width and not (copied or len(locked) or clear < len(theta)):
+        gaps = _gaps(kept, width)[: len(theta)]
+        residuals *= np.divide(errors, gaps, out=np.ones(len(gaps)), where=gaps > errors)
     return float(residuals.max()), 0
+
+
+def _gaps(theta: np.ndarray, width: int) -> np.ndarray:
+    """Return each Ritz value's gap. Its error is at most its squared residual over that.
+
+    A block resolves as many close values as it has columns. So the gap is taken from the narrowest run of
+    that many in which the value lies.
+    """
+    spans = np.pad(theta[: 1 - width] - theta[width - 1 :], width - 1, constant_values=np.inf)
+    return np.asarray(_GAP_SHARE * sliding_window_view(spans, width).min(axis=1))

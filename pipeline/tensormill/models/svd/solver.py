@@ -55,7 +55,7 @@ def triplets(x: Blocks, blocks: list[Panels], executor: Executor) -> tuple[np.nd
     is_live = norms[0] > rounding(long.axis.dtype) * norms[0].max()
     values = norms[1] * reciprocal(norms[0]) * is_live
     factors, norms = ([long, back], norms) if short else ([back, long], norms[::-1])
-    return in_order(factors, norms, values, executor)[1:]
+    return in_order(factors, norms, values, executor, spent=True)[1:]
 
 
 def decompose(

@@ -10,8 +10,7 @@ class LanczosOptions(FitOptions):
     tol: float = Field(
         1e-6,
         ge=0,
-        description="Stop when each residual is within this share of its singular value; "
-        "0 runs max_iter sweeps.",
+        description="Stop when each singular value is within this relative error; 0 runs max_iter sweeps.",
     )
 
 
