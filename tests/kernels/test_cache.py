@@ -6,10 +6,13 @@ import sys
 from pathlib import Path
 
 import numba
+import psutil
 import pytest
 
 import tensormill
 from tensormill.cli.progress import showing_progress
+from tensormill.kernels.ahead import compiling_ahead
+from tensormill.kernels.anomaly_signatures import SIGNATURES
 from tensormill.kernels.compiling import kernel
 
 FIT = """
@@ -129,3 +132,27 @@ def test_another_numba_does_not_load_this_ones_code(cache_folder, monkeypatch):
         patch.setattr(numba, "__version__", "0.1")
         assert compilations_of(new_kernel()) == 2
     assert compilations_of(new_kernel()) == 0
+
+
+def test_what_is_compiled_ahead_is_what_explore_calls(tmp_path):
+    tensormill.explore(Path(__file__).parents[2] / "jobs/sample/synthetic-mail.csv", tmp_path / "explored")
+    assert all(signature in compiled.signatures for compiled, signature in SIGNATURES.items())
+
+
+def test_only_a_miss_starts_the_process_that_compiles_ahead_and_it_ends_with_the_block(
+    cache_folder, tmp_path, monkeypatch
+):
+    (tmp_path / "slow.py").write_text("import time\ntime.sleep(300)")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def running():
+        return [child for child in psutil.Process().children() if "slow" in child.cmdline()]
+
+    with compiling_ahead("slow"):
+        new_kernel()(1.0)
+        new_kernel()(1)
+        assert len(running()) == 1
+    assert not running()
+    with compiling_ahead("slow"):
+        new_kernel()(1.0)
+        assert not running()

@@ -19,6 +19,8 @@ from numba.core.serialize import dumps
 from numba.extending import register_jitable
 from xxhash import xxh3_64
 
+from tensormill.kernels.ahead import note_miss
+
 _SIBLING = re.compile(r"^from tensormill\.kernels(?:\.| import )(\w+)", re.MULTILINE)
 _CHECKSUM_BYTES = 8
 
@@ -56,6 +58,7 @@ class _CheckedCache(FunctionCache):
                 if saved_key == key:
                     return self._impl.rebuild(context, code)
         logging.getLogger(__package__).info("compiling kernels for this processor, which later runs reuse")
+        note_miss()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

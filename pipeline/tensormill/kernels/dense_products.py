@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, frozen, operand, vector_length
-from tensormill.kernels.compiling import BLAS_WIDTH, DENSE_TILE, kernel
+from tensormill.kernels.compiling import BLAS_WIDTH, DENSE_TILE, kernel, subroutine
 from tensormill.kernels.vectors import add, broadcast, larger, load, minus, packs_for, prefetch, store, times
 
 _CHUNK = 48
@@ -108,7 +108,7 @@ def _scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out
             out[row, column] = scaled[column]
 
 
-@kernel
+@subroutine
 def multiply_tile(
     panel: np.ndarray,
     matrix: np.ndarray,
@@ -154,7 +154,7 @@ def _multiply(
         multiply_tile(panel, matrix, out, base, first, end, last_column, last)
 
 
-@kernel
+@subroutine
 def inner_tile(
     left: np.ndarray,
     right: np.ndarray,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen, operand
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.mixtures import STEP, STEP_PACKS
 from tensormill.kernels.strips import Strip
 from tensormill.kernels.vectors import (
@@ -99,7 +99,7 @@ def spread_of(table: np.ndarray) -> np.ndarray:
     return np.asarray(_spread_of(frozen(table).reshape(-1), np.zeros((8, len(BIN_VALUES)), np.int64)).sum(0))
 
 
-@kernel
+@subroutine
 def _scrambled(bits: Any) -> Any:
     """Apply the output function of SplitMix64."""
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -107,7 +107,7 @@ def _scrambled(bits: Any) -> Any:
     return bits ^ bits >> np.uint64(31)
 
 
-@kernel
+@subroutine
 def _bin(count: int) -> Any:
     return np.uint64(count if count < _EXACT else _EXACT + int(_PER_OCTAVE * math.log2(count / _EXACT)))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensormill.kernels.buffers import frozen
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 
 _NEGLIGIBLE = 1e-10
 
@@ -80,7 +80,7 @@ def _add_prices(forms: np.ndarray, parents: np.ndarray, clusters: np.ndarray, pr
         _pull(form, family, clusters, prices, 1.0)
 
 
-@kernel
+@subroutine
 def _pull(
     form: np.ndarray, family: np.ndarray, clusters: np.ndarray, prices: np.ndarray, sign: float
 ) -> None:
@@ -95,7 +95,7 @@ def _pull(
         prices[family[slot], home] += sign * (sums[slot] + alone)
 
 
-@kernel
+@subroutine
 def _move(
     series: int,
     new: int,

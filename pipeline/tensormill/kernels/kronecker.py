@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, operand, vector_length
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.dense_products import inner_tile
 from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, load, packs_for, prefetch, store, times
@@ -73,7 +73,7 @@ def _accumulate(
                 tile[line, place] = 0
 
 
-@kernel
+@subroutine
 def _kronecker_row(
     factors: tuple[np.ndarray, ...],
     ranks: np.ndarray,

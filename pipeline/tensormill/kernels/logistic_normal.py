@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.mixtures import STEP, STEP_PACKS, count_runs, pull, stepped_rows
 from tensormill.kernels.strips import Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, load, store, times
@@ -103,7 +103,7 @@ def _ascend(
     return total
 
 
-@kernel
+@subroutine
 def _turn(precision: np.ndarray, work: np.ndarray, packs: Any) -> None:
     for first in range(0, work.shape[1], STEP):
         even = odd = broadcast(0, work, packs)
@@ -113,7 +113,7 @@ def _turn(precision: np.ndarray, work: np.ndarray, packs: Any) -> None:
         store(work, _TURN, first, add(even, odd))
 
 
-@kernel
+@subroutine
 def _rate(work: np.ndarray, rank: int) -> float:
     total = 0.0
     for t in range(rank):
@@ -121,7 +121,7 @@ def _rate(work: np.ndarray, rank: int) -> float:
     return total
 
 
-@kernel
+@subroutine
 def _aim(precision: np.ndarray, tokens: float, work: np.ndarray) -> None:
     """Find Newton's steps. That in m inverts diag(curvature) - N pp' by Sherman and Morrison's formula."""
     rank, along, slack = len(precision), 0.0, 0.0
@@ -142,7 +142,7 @@ def _aim(precision: np.ndarray, tokens: float, work: np.ndarray) -> None:
         work[_MOVE, t] += work[_SPARE, t] * (along / slack)
 
 
-@kernel
+@subroutine
 def _advance(precision: np.ndarray, tokens: float, work: np.ndarray) -> float:
     """Take the steps, halved until they raise the bound, and return the gain."""
     rank, rate = len(precision), _rate(work, len(precision))

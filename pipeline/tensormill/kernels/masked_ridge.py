@@ -8,7 +8,7 @@ covariance of their lags and, last, of the series itself. In cluster k its mask 
 import numpy as np
 
 from tensormill.kernels.buffers import frozen
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 
 _SINGULAR = 1e-11
 
@@ -81,7 +81,7 @@ def _regress(
             costs[series] -= solved[row] * right[row]
 
 
-@kernel
+@subroutine
 def _solve(system: np.ndarray, solved: np.ndarray) -> None:
     """Solve a semidefinite system, given as its upper half and right side. A repeated term gets 0."""
     size = len(solved)

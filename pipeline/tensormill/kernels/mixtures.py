@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen, operand, padded_width
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.strips import Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, load, packs_for, row_sum, store, times
 
@@ -82,7 +82,7 @@ def shared_out(
     return out, _shared_out(count_runs(strip, scale), factor, others, out, scratch, STEP_PACKS)
 
 
-@kernel
+@subroutine
 def _digamma(value: float) -> float:
     """Return digamma, by six steps of its recurrence and then the asymptotic series."""
     steps = 0.0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 
 REWORDED, TOPICAL = 0, 1
 _SLACK = 1 - 1e-3
@@ -100,7 +100,7 @@ def offer(
                     _push(heaps.keys[at, TOPICAL], heaps.pairs[at, TOPICAL], total / 2, pair)
 
 
-@kernel
+@subroutine
 def _share_rarest(
     words: Words, row: int, rest: float, enough: float, holders: Words, common: np.ndarray
 ) -> float:
@@ -116,7 +116,7 @@ def _share_rarest(
     return rest
 
 
-@kernel
+@subroutine
 def _shared(left: Words, row: int, right: Words, column: int) -> float:
     total, one, other = 0.0, left.starts[row], right.starts[column]
     while one < left.starts[row + 1] and other < right.starts[column + 1]:
@@ -127,7 +127,7 @@ def _shared(left: Words, row: int, right: Words, column: int) -> float:
     return total
 
 
-@kernel
+@subroutine
 def _push(keys: np.ndarray, pairs: np.ndarray, key: float, pair: int) -> None:
     """Replace the worst, if this is better. Equal keys go by the pair, so the tiling never shows."""
     if (key, pair) >= (keys[0], pairs[0]):

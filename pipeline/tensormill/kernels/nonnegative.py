@@ -63,7 +63,7 @@ def _shrunk(value: Any, upper: float, lower: float, like: np.ndarray, packs: Any
     return minus(larger(above, zero), larger(below, zero))
 
 
-@kernel
+@subroutine
 def _pass(entries: np.ndarray, wanted: np.ndarray, rank: int, steps: Any, packs: Any) -> None:
     """Update each coordinate once. Four share the loads of the others, then take in each other's values."""
     scales, pulls, within, upper, lower = steps

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, operand, vector_length
-from tensormill.kernels.compiling import inlined, kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.strips import RUNS_AHEAD, Runs, Strip, lookahead
 from tensormill.kernels.vectors import (
     add,
@@ -105,7 +105,7 @@ def _add_ratios(
     return logs
 
 
-@inlined
+@subroutine
 def _weighted_logs(values: np.ndarray, batch: np.ndarray) -> float:
     """Return the sum of `values` times the logarithms of the positive numbers in the batch's first row."""
     for at in range(len(values)):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensormill.kernels.buffers import allocate, frozen
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.vectors import add, broadcast, load, packs_for, store, times
 
 _CHUNK_ELEMENTS = 1 << 16
@@ -136,7 +136,7 @@ def _buffers(rank: int) -> tuple[Any, ...]:
     return allocate(rank, _ROWS, np.float64), products, packs_for(_ROWS)
 
 
-@kernel
+@subroutine
 def _pair_products(
     panel: np.ndarray, first: int, pairs: np.ndarray, entries: np.ndarray, products: np.ndarray, packs: Any
 ) -> None:

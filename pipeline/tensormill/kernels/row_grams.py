@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, frozen, operand, vector_length
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.dense_products import inner_tile
 from tensormill.kernels.strips import Runs, Strip
 from tensormill.kernels.vectors import broadcast, load, packs_for, store, times
@@ -91,7 +91,7 @@ def _add_grams(
                 out[rows[run], np.uint64(p * (p + 1) // 2 + q)] += square[p, q]
 
 
-@kernel
+@subroutine
 def _unpack(triangles: np.ndarray, row: int, shared: np.ndarray, gram: np.ndarray) -> None:
     for p in range(len(gram)):
         for q in range(p + 1):

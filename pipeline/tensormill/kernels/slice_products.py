@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensormill.kernels.buffers import PACK, allocate, operand
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.dense_products import column_tiles, inner_tile, multiply_tile
 from tensormill.kernels.slice_strips import SliceStrip
 from tensormill.kernels.strips import LOOKAHEAD
@@ -38,7 +38,7 @@ def _buffers(width: int) -> tuple[Any, ...]:
     return allocate(_BATCH, width, np.float64), allocate(_BATCH, width, np.float64), *column_tiles(width)
 
 
-@kernel
+@subroutine
 def _sum_fibres(
     starts: np.ndarray,
     columns: np.ndarray,
@@ -61,7 +61,7 @@ def _sum_fibres(
         store(sums, at, column, total)
 
 
-@kernel
+@subroutine
 def _add_rows(
     batch: np.ndarray, rows: np.ndarray, out: np.ndarray, first: int, count: int, column: int, packs: Any
 ) -> None:
@@ -70,7 +70,7 @@ def _add_rows(
         store(out, row, column, add(load(out, row, column, packs), load(batch, at, column, packs)))
 
 
-@kernel
+@subroutine
 def _take_rows(
     source: np.ndarray, rows: np.ndarray, batch: np.ndarray, first: int, count: int, column: int, packs: Any
 ) -> None:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from tensormill.kernels.compiling import kernel
+from tensormill.kernels.compiling import kernel, subroutine
 
 _LARGE_ELEMENTS = 1 << 12
 _CHOLESKY_CONDITION = 1e4
@@ -71,7 +71,7 @@ def _jacobi(batch: np.ndarray) -> None:
                     block[slot, row, column] = work[row, column, slot]
 
 
-@kernel
+@subroutine
 def _dots(upper: np.ndarray, lower: np.ndarray, out: np.ndarray) -> None:
     for slot in range(len(out)):
         out[slot] = 0
@@ -80,7 +80,7 @@ def _dots(upper: np.ndarray, lower: np.ndarray, out: np.ndarray) -> None:
             out[slot] += upper[column, slot] * lower[column, slot]
 
 
-@kernel
+@subroutine
 def _angles(
     upper: np.ndarray, lower: np.ndarray, dots: np.ndarray, cosines: np.ndarray, sines: np.ndarray
 ) -> int:
@@ -97,7 +97,7 @@ def _angles(
     return unsettled
 
 
-@kernel
+@subroutine
 def _rotate(upper: np.ndarray, lower: np.ndarray, cosines: np.ndarray, sines: np.ndarray) -> None:
     for column in range(len(upper)):
         for slot in range(len(cosines)):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tensormill.api.results import Item, Result
 from tensormill.ingest.append.inputs import AFRESH
 from tensormill.ingest.io.checksums import remembering
+from tensormill.kernels.ahead import compiling_ahead
 from tensormill.spec.errors import InputError, TensormillWarning, hiding_credentials
 from tensormill.spec.options.findings import ExploreOptions
 from tensormill.spec.options.ingest import TableOptions
@@ -82,7 +83,8 @@ def explore_with(
     folder = Folder(place, settings, options, on_step)
     check_surroundings(folder.file)
     try:
-        with remembering():  # A new job runs in two parts, which then hash each file once.
+        # A new job runs in two parts, which then hash each file once.
+        with remembering(), compiling_ahead("tensormill.kernels.anomaly_signatures"):
             return _result(folder, folder.run(paths))
     except InputError as error:
         raise type(error)(_for_explore(str(error))) from None

@@ -1,0 +1,38 @@
+"""Compiling on a second core, in a first run, the kernels that a later step will need.
+
+Numba compiles under one lock, so only another process can share the work. Its machine code arrives through
+the cache. If it is late or fails, the caller compiles as it would have.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_children: dict[str, subprocess.Popen[bytes] | None] = {}
+"""By module. One is None until a kernel is missed."""
+
+
+@contextmanager
+def compiling_ahead(module: str) -> Iterator[None]:
+    """Run `module` in another process, if any kernel has to be compiled within the block."""
+    _children.setdefault(module, None)
+    try:
+        yield
+    finally:
+        if child := _children.pop(module, None):
+            child.kill()
+            child.wait()
+
+
+def note_miss() -> None:
+    """Start the processes that are waiting for a sign that the cache is cold."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    quiet = subprocess.DEVNULL
+    for module in [module for module, child in _children.items() if child is None]:
+        command = [sys.executable, "-P", "-m", module]
+        with suppress(OSError):
+            _children[module] = subprocess.Popen(
+                command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet
+            )
