@@ -9,7 +9,7 @@ import numpy as np
 from tensormill.kernels.buffers import PACK, allocate, operand, vector_length
 from tensormill.kernels.compiling import kernel, subroutine
 from tensormill.kernels.dense_products import inner_tile
-from tensormill.kernels.strips import LOOKAHEAD, Runs, Strip
+from tensormill.kernels.strips import NEAR_LOOKAHEAD, Runs, Strip
 from tensormill.kernels.vectors import add, broadcast, load, packs_for, prefetch, store, times
 
 _FIBRES = 32
@@ -56,7 +56,7 @@ def _accumulate(
             for column in range(0, last.shape[1], step):
                 total = broadcast(0, last, packs)
                 for at in range(np.uint64(entry), np.uint64(stop)):
-                    prefetch(last, indices[at + np.uint64(LOOKAHEAD), leaf], column, packs)
+                    prefetch(last, indices[at + np.uint64(NEAR_LOOKAHEAD), leaf], column, packs)
                     row = load(last, indices[at, leaf], column, packs)
                     total = add(total, times(broadcast(values[at], last, packs), row))
                 store(rights, count, column, total)

@@ -54,7 +54,7 @@ def _sum_fibres(
     for at in range(count):
         total, end = broadcast(0, sums, packs), np.uint64(starts[np.uint64(first + at + 1)])
         while entry < end:
-            prefetch(right, columns[entry + np.uint64(2 * LOOKAHEAD)], column, packs)
+            prefetch(right, columns[entry + np.uint64(LOOKAHEAD)], column, packs)
             value = broadcast(values[entry], sums, packs)
             total = add(total, times(value, load(right, columns[entry], column, packs)))
             entry += np.uint64(1)

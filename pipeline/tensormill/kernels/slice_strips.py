@@ -46,7 +46,7 @@ def by_slice(strip: Strip, slices: int, row_bytes: int) -> SliceStrip:
     _deal(order, runs, shift, slices, ends - counts, (rows, sources))
     groups, starts = np.zeros(len(occupied) + 1, np.uint32), np.zeros(size + 1, np.uint32)
     count = _into_fibres(ends[occupied], rows, sources, groups, starts)
-    columns = np.zeros(size + 2 * LOOKAHEAD, strip.indices.dtype)
+    columns = np.zeros(size + LOOKAHEAD, strip.indices.dtype)
     columns[:size] = strip.indices[sources, 0]
     return SliceStrip(
         strip.height,

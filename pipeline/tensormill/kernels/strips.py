@@ -14,7 +14,7 @@ LOOKAHEAD = 40
 """The most entries ahead that a product prefetches. `Strip.indices` has this many spare rows."""
 RUNS_AHEAD = 6
 """How many runs ahead it prefetches the row that it will add to."""
-_NEAR_LOOKAHEAD = 16
+NEAR_LOOKAHEAD = 16
 _LAST_CACHE_BYTES = 1 << 24
 _TILE_BYTES = 1 << 18
 _SHORTEST_MEAN_RUN = 10
@@ -59,7 +59,7 @@ class StripFormat(NamedTuple):
 def lookahead(factors: Sequence[np.ndarray]) -> int:
     """Return how far ahead to prefetch. Memory answers late, but many wide rows crowd the first cache."""
     is_far = sum(factor.nbytes for factor in factors) > _LAST_CACHE_BYTES
-    return LOOKAHEAD if is_far or factors[0].strides[0] * len(factors) <= 256 else _NEAR_LOOKAHEAD
+    return LOOKAHEAD if is_far or factors[0].strides[0] * len(factors) <= 256 else NEAR_LOOKAHEAD
 
 
 def scratch_bytes(order: int) -> int:
