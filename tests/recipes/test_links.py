@@ -1,10 +1,11 @@
 import random
 from collections import Counter
 
+import polars as pl
 import pyarrow as pa
 import pytest
 
-from tensormill.recipes.links import split_links
+from tensormill.recipes.links import _LINK, split_links
 from tensormill.recipes.tokens import RULES, Tokeniser
 from tensormill.recipes.words import split_words
 
@@ -61,3 +62,12 @@ def test_no_word_is_lost_and_other_texts_do_not_matter():
 def test_older_stores_keep_their_links(rules, kept, aside):
     found = Tokeniser({"rules": rules}).set_aside(pa.array(["a@b.org"]))
     assert [column.to_pylist() for column in found] == [[kept], [aside]]
+
+
+def test_the_stretches_around_signs_give_what_the_whole_texts_do():
+    pieces = ["http://", "www.", "@", "ab", "org", ".", "/", "(", ")", " ", "\n", "\0", "\xa0", "é", "北"]
+    draw = random.Random(1)
+    texts = ["".join(draw.choices(pieces, k=draw.randrange(30))) for _ in range(2000)]
+    whole = pl.Series(texts).str
+    expected = whole.replace_all(_LINK, " "), whole.extract_all(_LINK).list.join(" ")
+    assert split(*texts) == [column.to_list() for column in expected]

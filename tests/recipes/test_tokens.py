@@ -1,3 +1,4 @@
+import random
 import re
 import unicodedata
 from collections import Counter
@@ -208,3 +209,17 @@ def test_the_terms_of_a_name():
 def test_a_stored_recipe_cannot_load_just_any_package():
     with pytest.raises(tm.InputError, match="spaCy"):
         bag("text", spacy="os")
+
+
+def test_remembered_stems_do_not_depend_on_earlier_texts():
+    words = [f"{start}{ending}" for start in ("walk", "nation", "chant") for ending in ("", "s", "ing", "er")]
+    draw = random.Random(0)
+    for _ in range(100):
+        language, chosen = draw.choice(["en", "fr"]), draw.choices(words, k=draw.choice([0, 1, 2, 20]))
+        expected = Counter(Stemmer.Stemmer(language).stemWords(chosen))
+        assert bag(" ".join(chosen), language, stem=True) == expected
+
+
+def test_pairs_of_a_term_and_a_text_may_need_over_32_bits():
+    texts = [f"w{at} all w{at}" for at in range(70_000)]
+    assert bags(texts) == [{f"w{at}": 2, "all": 1} for at in range(70_000)]

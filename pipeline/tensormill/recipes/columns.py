@@ -46,7 +46,8 @@ def from_numpy(numbers: np.ndarray) -> pa.Array:
 def to_numpy(column: pa.Array) -> np.ndarray:
     """Convert to NumPy. Unlike Arrow's own conversion, this imports pandas only if there is a null."""
     column = joined(column)
-    if column.null_count or not len(column):
+    is_whole = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
+    if column.null_count or not (len(column) or is_whole):
         return np.asarray(column.to_numpy(zero_copy_only=False))
     if pa.types.is_boolean(column.type):
         return np.from_dlpack(column.cast(pa.uint8())).astype(bool)

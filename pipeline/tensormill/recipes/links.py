@@ -2,8 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tensormill.recipes.columns import from_buffers, from_numpy, string_buffers
+from tensormill.recipes.columns import from_buffers, from_numpy, from_strings, string_buffers, to_numpy
 from tensormill.recipes.words import UNSPACED, as_large_strings
 
 # Text without spaces goes on straight after a URL, so its letters end one.
@@ -24,23 +25,26 @@ def no_links(texts: int) -> pa.Array:
 def split_links(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Return the texts with a space in place of each link, and each text's links between spaces."""
     offsets, utf8 = string_buffers(texts)
-    rows = np.unique(offsets.searchsorted(_signs(utf8), "right") - 1)
-    if not len(rows):
+    if not len(signs := _signs(utf8)):
         return texts, no_links(len(texts))
     import polars as pl
 
-    texts = from_buffers(offsets, utf8)
-    likely = pl.Series(texts.take(from_numpy(rows))).str
-    places = np.arange(len(texts))
-    places[rows] = len(texts) + np.arange(len(rows))
+    # No link has a space or a control character, so the pattern need only see the stretches around the signs.
+    breaks = np.sort(np.append(np.flatnonzero(utf8 <= ord(" ")), offsets), kind="stable")
+    around = breaks.searchsorted(signs, "right")
+    cuts = np.unique(np.concatenate([offsets, breaks.take(around - 1), breaks.take(around)]))
+    stretches, rows = from_buffers(cuts, utf8), np.unique(cuts.searchsorted(signs, "right") - 1)
+    likely, firsts = pl.Series(stretches.take(from_numpy(rows))).str, cuts.searchsorted(offsets)
 
-    def with_rows(column: pa.Array, changed: pl.Series) -> pa.Array:
-        return pa.concat_arrays([column, as_large_strings(changed)]).take(from_numpy(places))
+    places = np.arange(len(stretches))
+    places[rows] = len(stretches) + np.arange(len(rows))
+    changed = pa.concat_arrays([stretches, as_large_strings(likely.replace_all(_LINK, " "))])
+    starts, kept = string_buffers(changed.take(from_numpy(places)))
 
-    return (
-        with_rows(texts, likely.replace_all(_LINK, " ")),
-        with_rows(no_links(len(texts)), likely.extract_all(_LINK).list.join(" ")),
-    )
+    links = as_large_strings(likely.extract_all(_LINK))
+    ends = to_numpy(links.offsets).take(rows.searchsorted(firsts))
+    by_text = pa.LargeListArray.from_arrays(from_numpy(ends), links.values)
+    return from_buffers(starts.take(firsts), kept), pc.binary_join(by_text, from_strings([" "])[0])
 
 
 def _signs(utf8: np.ndarray) -> np.ndarray:

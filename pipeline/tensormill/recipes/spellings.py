@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import from_numpy, from_strings, positions_in, to_numpy
+from tensormill.recipes.columns import from_numpy, from_strings, positions_in, string_buffers, to_numpy
 from tensormill.store.arrays import AnyArray, loaded
 
 UNACCENTED = "unaccented"
@@ -25,6 +25,8 @@ def with_unaccented(spellings: pa.Array, owners: np.ndarray, words: pa.Array) ->
 
 def split_spellings(spellings: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array]:
     """Return each term's usual spelling, and the owners and the words that `with_unaccented` has added."""
+    if ord("\n") not in string_buffers(spellings)[1]:
+        return spellings, np.zeros(0, np.intp), spellings[:0]
     lines = pc.split_pattern(spellings, "\n")
     offsets = to_numpy(lines.offsets)
     others = np.delete(np.arange(len(lines.values)), offsets[:-1])

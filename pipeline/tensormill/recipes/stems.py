@@ -7,13 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import Stemmer
 
-from tensormill.recipes.columns import from_numpy, from_utf8, to_numpy
+from tensormill.recipes.columns import from_numpy, from_strings, from_utf8, to_numpy
 from tensormill.recipes.words import Words, fold
 
 _ALL_MARKS = frozenset("ca cs da de eo es et eu fi fr ga hu it lt nl no pl pt ro sr sv tr".split())  # noqa: SIM905
 """The languages whose stemmers know accented endings, or count accented letters as vowels."""
 _SOME_MARKS = {"ar": "\u0624\u0626", "fa": "\u200c"}
 """Hamza on waw and yeh, and the non-joiner after a prefix. Writers put in or leave out the other marks."""
+_REMEMBERED_PER_WORD = 3
+_remembered: dict[str, tuple[pa.Array, pa.Array]] = {}
+"""By language, distinct words in the order in which they were first met, and their stems."""
 
 
 def stemmer_for(language: str) -> Any:
@@ -38,10 +41,20 @@ def with_marks(words: Words, language: str) -> pa.Array:
 
 
 def stems_of(words: pa.Array, language: str) -> pa.Array:
-    """Return the stem of each word, as the stemmer gives it. A language without one keeps its words."""
+    """Return the stem of each word, as the stemmer gives it. A language without one keeps its words.
+
+    The stemmer is slow and holds the GIL, and a batch has mostly the words of those before it. So the
+    earliest words are remembered, as many as can be searched in less time than stemming these would take.
+    """
     if not (stemmer := stemmer_for(language)):
         return words
-    return from_utf8(stemmer.stemWords(words.cast(pa.large_binary()).to_pylist()))
+    nothing, most = from_strings([]), _REMEMBERED_PER_WORD * len(words)
+    known, stems = (column[:most] for column in _remembered.get(language, (nothing, nothing)))
+    encoded = pc.dictionary_encode(pa.concat_arrays([known, words.cast(pa.large_string())]))
+    new = encoded.dictionary[len(known) :].cast(pa.large_binary()).to_pylist()
+    stems = pa.concat_arrays([stems, from_utf8(stemmer.stemWords(new))])
+    _remembered[language] = encoded.dictionary, stems
+    return stems.take(encoded.indices[len(known) :])
 
 
 def folded_stems(words: pa.Array, language: str) -> pa.Array:

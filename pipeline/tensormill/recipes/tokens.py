@@ -205,12 +205,10 @@ class Tokeniser:
         is_kept[left_out.contracted(words)] = False
         has_marks = self.stems_with_marks(language)
         forms = with_marks(words, language) if has_marks else words.folded
-        encoded = pc.dictionary_encode(forms.take(from_numpy(np.flatnonzero(is_kept))))
-        terms = encoded.dictionary
+        terms = forms.take(from_numpy(np.flatnonzero(is_kept)))
         if self.recipe["stem"]:
             terms = (folded_stems if has_marks else stems_of)(terms, language)
-        places = np.zeros(len(is_kept), np.int32)
-        places[is_kept] = to_numpy(encoded.indices) + 1
+        places = np.where(is_kept, np.cumsum(is_kept), 0)
         terms = pa.concat_arrays([from_strings([""]), terms]).take(from_numpy(places))
         if not has_marks:
             return terms, np.zeros(len(is_kept), bool)
@@ -223,19 +221,19 @@ def _counted(sources: Sequence[_Tokens]) -> tuple[TermCounts, pa.Array]:
     uses = np.concatenate([np.bincount(source.codes, minlength=len(source.labels)) for source in sources])
     stems = to_numpy(encoded.indices)
     uses[to_numpy(pc.binary_length(encoded.dictionary)).take(stems) == 0] = 0
-    by_use = np.flatnonzero(uses)
-    by_use = by_use[np.argsort(-uses[by_use], kind="stable")]
-    used, commonest = np.unique(stems[by_use], return_index=True)
-    numbers = np.full(len(encoded.dictionary), -1, np.int32)
+    # Of a term's commonest spellings, the first holds.
+    most, commonest = np.zeros(len(encoded.dictionary), np.intp), np.full(len(encoded.dictionary), len(uses))
+    np.maximum.at(most, stems, uses)
+    leading = np.flatnonzero(uses == most.take(stems))
+    np.minimum.at(commonest, stems.take(leading), leading)
+    used = np.flatnonzero(most)
+    numbers = np.full(len(encoded.dictionary), len(used))
     numbers[used] = np.arange(len(used))
 
     parts, first = [], 0
     for source in sources:
-        terms = numbers.take(stems[first : (first := first + len(source.labels))]).take(source.codes)
-        kept = np.flatnonzero(terms >= 0)
-        keys = np.empty((2, len(kept)), np.uint32)
-        keys[0], keys[1] = terms.take(kept), source.documents.take(kept)
-        parts.append(merge(keys, np.ones(len(kept), np.int32)))
+        by_code = numbers.take(stems[first : (first := first + len(source.labels))])
+        parts.append(_uses_by_document(source, by_code, len(used)))
     keys, counts = parts[0]
     if len(parts) > 1:
         more, amounts = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts[1:], strict=True))
@@ -243,6 +241,21 @@ def _counted(sources: Sequence[_Tokens]) -> tuple[TermCounts, pa.Array]:
         more, amounts = merge(more[:, order], amounts[order], add=False)
         keys, counts = np.concatenate([keys, more], axis=1), np.concatenate([counts, amounts])
     terms, documents = keys.view(np.int32)
-    spelt = pa.concat_arrays([source.spelt for source in sources]).take(from_numpy(by_use[commonest]))
+    spelt = pa.concat_arrays([source.spelt for source in sources]).take(from_numpy(commonest.take(used)))
     labels = encoded.dictionary.take(from_numpy(used))
     return TermCounts(documents, terms, counts, labels), spelt
+
+
+def _uses_by_document(source: _Tokens, terms: np.ndarray, left_out: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct (term, document) pairs in order, and their counts.
+
+    `terms` has the number of each code's term, or else `left_out`, which is larger than them all.
+    """
+    bits = int(source.documents.max(initial=0)).bit_length()
+    # A batch's pairs usually fit 32 bits, which are sorted twice as fast as 64.
+    keys = (terms << bits).astype(np.int32 if (left_out + 1) << bits < 2**31 else np.int64).take(source.codes)
+    keys |= source.documents
+    keys, counts = np.unique(keys, return_counts=True)
+    keys = keys[: np.count_nonzero(keys < left_out << bits)]
+    pairs = np.stack([keys >> bits, keys & (1 << bits) - 1], dtype=np.uint32, casting="unsafe")
+    return pairs, counts[: len(keys)].astype(np.int32)

@@ -15,12 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensormill.recipes import columns
+from tensormill.recipes.ascii_cuts import cut_at_ascii
 from tensormill.recipes.columns import from_numpy, from_strings, matches, to_numpy
 
 MAX_WORD_LENGTH = 64
-_BLANKED = bytes(
-    code if code > 127 or chr(code).isalnum() or chr(code) in "'`" else ord(" ") for code in range(256)
-).replace(b"`", b"'")
 _APOSTROPHES = r"[\u02bc\u2018\u2019\u2032]"
 _NON_JOINER = "\u200c"
 _INVISIBLE = r"[[\p{Cf}\p{Variation_Selector}\u0640]--[\u200b\u200c]]"
@@ -60,12 +58,7 @@ class Words(NamedTuple):
 
 def split_words(texts: Sequence[str] | pa.Array) -> Words:
     column = texts if isinstance(texts, pa.Array | pa.ChunkedArray) else from_strings(texts)
-    offsets, utf8 = columns.string_buffers(column)
-    blanked = utf8.tobytes().translate(_BLANKED)
-    lists = pc.ascii_split_whitespace(columns.from_buffers(offsets, blanked))
-    encoded = pc.dictionary_encode(lists.values)
-    documents = np.repeat(np.arange(len(column), dtype=np.int32), np.diff(to_numpy(lists.offsets)))
-    pieces, codes = encoded.dictionary, to_numpy(encoded.indices)
+    documents, codes, pieces = cut_at_ascii(column)
     is_foreign = ~to_numpy(pc.string_is_ascii(pieces))
     is_compound = is_foreign | to_numpy(pc.match_substring(pieces, "'"))
     if is_compound.any():

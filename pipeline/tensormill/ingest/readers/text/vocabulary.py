@@ -144,23 +144,28 @@ def _limits(
     return [limits] * len(ranges)
 
 
-def _spellings(uses: Inbox, rows: range) -> tuple[np.ndarray, pa.Array]:
+def _spellings(uses: Inbox, rows: range) -> tuple[pa.Array, pa.Array]:
     """Return each term's commonest spelling in the batch with most of its documents, and unaccented words."""
-    most, words = np.zeros(len(rows), np.uint32), np.empty(len(rows), object)
+    most, chosen = np.zeros(len(rows), np.uint32), np.zeros(len(rows), np.intp)
+    words = from_strings([""])
     owners, unaccented = [np.zeros(0, np.uint32)], [from_strings([])]
     for ranks, _, documents, *spellings in uses:
         before = most[places := ranks - np.uint32(rows.start)]
         np.maximum.at(most, places, documents)
         better = np.flatnonzero((documents > before) & (documents == most[places]))
         usual, terms, others = split_spellings(from_dictionary(Dictionary(*spellings)))
-        words[places[better]] = usual.take(from_numpy(better)).to_pylist()
+        chosen[places[better]] = len(words) + np.arange(len(better))
+        words = pa.concat_arrays([words, usual.take(from_numpy(better))])
+        if len(words) > 2 * len(rows):  # Most of them have been bettered.
+            words, chosen = words.take(from_numpy(chosen)), np.arange(len(rows))
         owners.append(places[terms])
         unaccented.append(others)
         # Every piece repeats the common words, so those are dropped before they can pile up.
         if sum(map(len, owners[1:])) > max(RANGE_TERMS, len(owners[0])):
             terms, others = distinct_pairs(np.concatenate(owners), pa.concat_arrays(unaccented))
             owners, unaccented = [terms], [others]
-    return words, unaccented_column(len(rows), np.concatenate(owners), pa.concat_arrays(unaccented))
+    column = unaccented_column(len(rows), np.concatenate(owners), pa.concat_arrays(unaccented))
+    return words.take(from_numpy(chosen)), column
 
 
 def _choose(
@@ -183,7 +188,7 @@ def _choose(
     words, unaccented = _spellings(uses, rows)
     texts = {
         "labels": texts_at(labels, kept + rows.start),
-        "word": from_strings(words[kept]),
+        "word": words.take(from_numpy(kept)),
         UNACCENTED: unaccented.take(from_numpy(kept)),
     }
     return _Chosen(
