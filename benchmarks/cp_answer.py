@@ -1,7 +1,8 @@
 """Seconds until `tm.cp`, with its defaults, has the relative error of SPLATT's 50th sweep.
 
-That error is SPLATT's median over the seeds. Our time is a whole call that stops at the first sweep as good,
-from opening the store to having the factors. SPLATT's is both a whole process and its 50 sweeps alone.
+That error is SPLATT's median over the seeds, to the five places that it prints. Our time is a whole call
+that stops at the first sweep as good, from opening the store to having the factors. SPLATT's is both
+a whole process and its 50 sweeps alone.
 """
 
 import math
@@ -22,7 +23,7 @@ def sweeps_to(error, store, rank, seed):
     """None if the fit ends above `error`. A fit with fewer sweeps is the beginning of one with more."""
     for most in (3, 25, 500):
         model = tm.cp(store, rank, seed=seed, max_iter=most, threads=THREADS)
-        if len(reached := np.flatnonzero(model.history["relative_error"] <= error)):
+        if len(reached := np.flatnonzero(model.history["relative_error"].round(5) <= round(error, 5))):
             return int(reached[0]) + 1
         if model.converged:
             break
@@ -40,7 +41,7 @@ def seconds_for(sweeps, store, rank, seed):
 def main():
     parser = arguments(__doc__, splatt=True)
     parser.add_argument("--cases", nargs="+", default=CASES, choices=CASES + HELD_OUT)
-    parser.add_argument("--ranks", nargs="+", type=int, default=[16, 32])
+    parser.add_argument("--ranks", nargs="+", type=int, default=[10, 32, 100])
     parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args()
     warnings.simplefilter("ignore", tm.TensormillWarning)

@@ -1,7 +1,12 @@
-"""What a non-negative sweep costs, and how soon Poisson CP reaches the likelihood that each peer does."""
+"""What non-negative and Poisson sweeps cost, and how soon they do as well as a peer or an earlier version."""
 
+import itertools
+import json
 import time
+import timeit
 import warnings
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +15,17 @@ from inputs import CASES, HELD_OUT, THREADS, arguments, machine, print_header, p
 from processes import PLAIN, python
 
 POISSON_RANK = 10
+MODELS = {"non-negative": {"nonnegative": True}, "Poisson": {"loss": "poisson"}}
+EARLIER = """
+import json, sys, time, tensormill as tm
+store, options, fits = sys.argv[1], json.loads(sys.argv[2]), []
+tm.cp(store, max_iter=2, **options)
+for seed in range(int(sys.argv[3])):
+    began = time.perf_counter()
+    objective = tm.cp(store, seed=seed, **options).history["objective"][-1]
+    fits.append([time.perf_counter() - began, objective])
+print(json.dumps(fits))
+"""
 # A peer starts from uniform factors whose model has the counts' total, which suits both better than their
 # own starts. Its loading is not timed.
 PEER = """
@@ -68,21 +84,42 @@ def stored(case, args):
 
 
 def sweeps(args):
-    print_header("tensor", "rank", "ms a sweep", "non-negative", "ratio")
+    print_header("tensor", "rank", "ms a sweep", "non-negative", "ratio", "Poisson", "ratio")
     for case in args.cases:
         x = stored(case, args)[1]
         for rank in args.ranks:
+            fit = partial(tm.cp, x, rank, solver="plain", max_iter=8, tol=0, threads=THREADS)
             medians = [
-                np.median(model.history["seconds"][1:])
-                for nonnegative in (False, True) * args.rounds
-                for model in [
-                    tm.cp(
-                        x, rank, solver="plain", nonnegative=nonnegative, max_iter=8, tol=0, threads=THREADS
-                    )
-                ]
+                [np.median(fit(**options).history["seconds"][1:]) for options in ({}, *MODELS.values())]
+                for _ in range(args.rounds)
             ]
-            plain, held = min(medians[::2]), min(medians[1::2])
-            print_row(case, rank, f"{1000 * plain:.1f}", f"{1000 * held:.1f}", f"{held / plain:.2f}")
+            plain, *others = 1000 * np.min(medians, axis=0)
+            print_row(
+                case,
+                rank,
+                f"{plain:.1f}",
+                *(cell for ms in others for cell in (f"{ms:.1f}", f"{ms / plain:.2f}")),
+            )
+
+
+def against_earlier(args):
+    """Medians over the seeds, of an earlier version's whole fits and of our calls that stop once as good."""
+    print_header("tensor", "model", "objective", "earlier, s", "our sweeps", "tensormill, s", "sooner")
+    environment, seeds = PLAIN | {"PYTHONPATH": str(args.earlier / "pipeline")}, range(args.rounds)
+    for case, (name, options) in itertools.product(args.cases, MODELS.items()):
+        store, options = stored(case, args)[0], options | {"rank": POISSON_RANK, "threads": THREADS}
+        text = python(EARLIER, store, json.dumps(options), args.rounds, environment=environment)[1]
+        theirs, wanted = np.median(json.loads(text), axis=0)
+        counts, seconds = [], []
+        for seed in seeds:
+            fit = partial(tm.cp, store, seed=seed, **options)
+            reached = np.flatnonzero(fit().history["objective"] <= wanted)
+            counts.append(int(reached[0]) + 1 if len(reached) else None)
+            seconds.append(
+                timeit.timeit(partial(fit, max_iter=counts[-1]), number=1) if counts[-1] else np.inf
+            )
+        ours, listed = np.median(seconds), ", ".join(str(count or "never") for count in counts)
+        print_row(case, name, f"{wanted:.4f}", f"{theirs:.2f}", listed, f"{ours:.2f}", f"{theirs / ours:.1f}")
 
 
 def reaching(x, wanted):
@@ -120,10 +157,14 @@ def main():
     parser.add_argument("--ranks", nargs="+", type=int, default=[10, 16, 32, 100])
     parser.add_argument("--counts", default="enron-words-4", choices=cases, help="the tensor for Poisson CP")
     parser.add_argument("--budget", type=float, default=20, help="seconds for each peer; 0 skips Poisson CP")
+    parser.add_argument("--earlier", type=Path, help="a checkout of an earlier version, to compare with")
     args = parser.parse_args()
     warnings.simplefilter("ignore", tm.TensormillWarning)
     print(machine(), "\n")
     sweeps(args)
+    if args.earlier:
+        print()
+        against_earlier(args)
     if args.budget:
         print()
         poisson(args)

@@ -1,7 +1,7 @@
 """How a CP sweep scales with threads: measured up to the cores at hand, and projected for more.
 
 A projection runs the plan for that many threads one task at a time, and times each. It is the time of the
-longest chain of tasks, plus all the time in which one thread builds and schedules them. So it shows what
+longest chain of tasks, plus all the time in which one thread describes them. So it shows what
 skewed rows and serial steps cost, but not what cores lose by sharing memory. Times are in milliseconds.
 """
 
@@ -9,13 +9,13 @@ import tempfile
 import time
 import warnings
 
-import dask.local
 import numpy as np
 from dask.system import CPU_COUNT
 
 import tensormill as tm
 from inputs import SYNTHETIC, arguments, machine, print_header, print_row, tns_file, tns_pieces
 from tensormill.engine.execution.executor import Executor
+from tensormill.engine.execution.graph import fuse
 from tensormill.engine.execution.resources import Resources, machine_memory
 from tensormill.engine.fitting.workspace import Workspace
 from tensormill.models.cp import solver as cp
@@ -31,26 +31,25 @@ class OneAtATime(Executor):
     def __init__(self, threads):
         self.resources, self.sweeps = Resources(1, threads, machine_memory(), shares_memory=True), []
 
-    def _run(self, graph, keys, stage):
-        seconds, ends = {}, {}
-
-        def begin(key, *_):
-            seconds[key] = -time.perf_counter()
-
-        def end(key, *_):
-            seconds[key] += time.perf_counter()
-            before = [ends[source] for source in graph.tasks[key].dependencies]
-            ends[key] = max(before, default=0) + seconds[key]
-
-        results = dask.local.get_sync(graph.tasks, keys, callbacks=[(None, None, begin, end, None)])
-        if keys[0][0].startswith("sweep"):
-            self.sweeps.append((sum(seconds.values()), max(ends.values())))
-        return results
+    def _run(self, graph, purpose, folder):
+        values, ends, total = dict(graph.operands), {}, 0
+        for program in fuse(graph.shape):
+            began = time.perf_counter()
+            made = program.run({number: values[number] for number in program.inputs}, None)
+            total += (seconds := time.perf_counter() - began)
+            ends |= dict.fromkeys(made, max(ends.get(number, 0) for number in program.inputs) + seconds)
+            values |= made
+        if purpose.name == "sweep":
+            self.sweeps.append((total, max(ends.values())))
+        return values
 
 
 def projected(x, rank, threads):
     """Median seconds of a sweep's tasks, of their longest chain, and outside them."""
-    executor, options = OneAtATime(threads), CpOptions(rank=rank, max_iter=SWEEPS, tol=0)
+    executor, options = (
+        OneAtATime(threads),
+        CpOptions(rank=rank, loss="squares", starts=1, max_iter=SWEEPS, tol=0),
+    )
     with tempfile.TemporaryDirectory() as scratch:
         whole = (
             cp.CpSolver()

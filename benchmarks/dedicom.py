@@ -81,16 +81,35 @@ def seconds_to(error, curve):
     return curve[curve[:, 1] <= error, 0].min(initial=np.inf)
 
 
+def stopped_at(error, x, seed):
+    """Seconds of a default call with the least `max_iter` that reaches `error`. It limits each start."""
+    for sweeps in (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 30, 50, 100):
+        began = time.perf_counter()
+        if tm.dedicom(x, RANK, threads=THREADS, seed=seed, max_iter=sweeps).relative_error <= error:
+            return time.perf_counter() - began
+    return np.inf
+
+
 def race(x, args):
     """The errors are those that SciPy reaches from its better kind of start."""
     peer = [scipy_curve(x, seed, args.peer_sweeps) for seed in (None, 0)]
     single = [own_curve(x, seed=seed, starts=1) for seed in range(args.rounds)]
     default = [own_curve(x, seed=seed) for seed in range(args.rounds)]
-    print_header("relative error", "SciPy, s", "one start, s", "ratio", "default starts, s", "ratio")
+    print_header(
+        "relative error",
+        "SciPy, s",
+        "one start, s",
+        "ratio",
+        "default starts, s",
+        "ratio",
+        "with max_iter, s",
+        "ratio",
+    )
     for sweeps in (args.peer_sweeps // 10, args.peer_sweeps // 3, args.peer_sweeps):
         error = min(curve[max(sweeps, 1) - 1, 1] for curve in peer)
         theirs = min(seconds_to(error, curve) for curve in peer)
         ours = [np.median([seconds_to(error, curve) for curve in curves]) for curves in (single, default)]
+        ours.append(np.median([stopped_at(error, x, seed) for seed in range(args.rounds)]))
         cells = (f"{n:.2f}" for seconds in ours for n in (seconds, theirs / seconds))
         print_row(f"{error:.5f}", f"{theirs:.2f}", *cells)
 

@@ -10,8 +10,8 @@ import polars as pl
 
 THREADS = 2
 SYNTHETIC = {"zipf-cube": (12_000, 9_000, 29_000), "zipf-flat": (200_000, 200_000, 120)}
-CASES = ["fb15k-237", "enron-words-3", "enron-words-4", "babynames-3", "babynames-4", *SYNTHETIC]
-HELD_OUT = ["mathoverflow", "acm", "uniform-3", "zipf-5"]
+CASES = ["fb15k-237", "enron-words-3", "enron-words-4", "babynames-3", "babynames-4", *SYNTHETIC, "uniform-3"]
+HELD_OUT = ["mathoverflow", "acm", "zipf-5", "news-pairs", "bible-triples", "chicago"]
 """Never used to choose a setting."""
 
 
@@ -87,6 +87,14 @@ def _numbered(frame, shared):
     )
 
 
+def word_runs(frame, length):
+    """Each run of `length` words in the column `text`, as the columns w0, w1..., with the other columns."""
+    words = pl.col("text").str.to_lowercase().str.extract_all(r"\w+")
+    tokens = frame.with_columns(words).with_row_index("row").explode("text")
+    runs = {f"w{at}": pl.col("text").shift(-at).over("row") for at in range(length)}
+    return tokens.select(pl.exclude("row", "text"), **runs).drop_nulls()
+
+
 def _entries(case, data):
     """Index columns, and a column `value` unless each row counts 1."""
     if case in SYNTHETIC:
@@ -99,6 +107,21 @@ def _entries(case, data):
         return pl.DataFrame(list(np.random.default_rng(0).integers(1, 30_001, (3, 3_000_000))))
     if case == "acm":
         return _numbered(pl.read_csv(data / "graphs/multiview/acm/edges.csv.gz"), ["source", "target"])
+    if case == "news-pairs":
+        posts = pl.read_ndjson(data / "text/news20/docs.jsonl.gz").select("label", "text")
+        return _numbered(word_runs(posts, 2), ["w0", "w1"])
+    if case == "bible-triples":
+        files = sorted((data / "text/bible").glob("*.tsv.gz"))
+        verses = pl.concat(
+            pl.read_csv(file, separator="\t", quote_char=None).select("text") for file in files
+        )
+        return _numbered(word_runs(verses, 3), ["w0", "w1", "w2"])
+    if case == "chicago":
+        log = pl.read_csv(data / "logs/chicago-l/entries.csv.gz", try_parse_dates=True).filter(
+            pl.col("entries") > 0
+        )
+        days = log.select("station", day=pl.col("date").dt.ordinal_day(), year=pl.col("date").dt.year())
+        return _numbered(days, ["station"]).with_columns(value=log["entries"])
     if case == "fb15k-237":
         files = sorted((data / "graphs/knowledge/fb15k-237").glob("*.txt.gz"))
         parts = [

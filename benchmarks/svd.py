@@ -15,8 +15,10 @@ from threadpoolctl import threadpool_limits
 import tensormill as tm
 from inputs import THREADS, arguments, machine, print_header, print_row
 
-RANKS = {"newsgroups": 200, "bibles": 240, "reuters": 100, "cranfield": 100}
-_DOCUMENTS = {"newsgroups": "news20", "reuters": "news", "cranfield": "ir/cran"}
+TOLERANCE = 1e-6
+"""Our default."""
+RANKS = {"newsgroups": 200, "bibles": 240, "reuters": 100, "reuters-pairs": 150, "cranfield": 100}
+_DOCUMENTS = {"newsgroups": "news20", "reuters": "news", "reuters-pairs": "news", "cranfield": "ir/cran"}
 
 
 def matrix_of(case, data):
@@ -24,7 +26,12 @@ def matrix_of(case, data):
     if case in _DOCUMENTS:
         with gzip.open(data / "text" / _DOCUMENTS[case] / "docs.jsonl.gz") as lines:
             texts = [json.loads(line)["text"] or "" for line in lines]
-        return TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(texts).T.tocsr()
+        longest = 2 if case.endswith("pairs") else 1
+        return (
+            TfidfVectorizer(min_df=2, sublinear_tf=True, ngram_range=(1, longest))
+            .fit_transform(texts)
+            .T.tocsr()
+        )
     slices = []
     for file in sorted((data / "text/bible").glob("*.tsv.gz")):
         with gzip.open(file, "rt", encoding="utf-8") as lines:
@@ -46,8 +53,8 @@ def with_workers(matrix, rank):
 
 
 METHODS = {
-    "ARPACK": lambda matrix, rank: svds(matrix, rank, solver="arpack", rng=0)[1],
-    "PROPACK": lambda matrix, rank: svds(matrix, rank, solver="propack", rng=0)[1],
+    "ARPACK": lambda matrix, rank: svds(matrix, rank, solver="arpack", tol=TOLERANCE, rng=0)[1],
+    "PROPACK": lambda matrix, rank: svds(matrix, rank, solver="propack", tol=TOLERANCE, rng=0)[1],
     "scikit-learn": lambda matrix, rank: randomized_svd(matrix, rank, n_iter=5, random_state=0)[1],
     "gensim": with_gensim,
     "tensormill": lambda matrix, rank: tm.svd(matrix, rank, threads=THREADS).weights,

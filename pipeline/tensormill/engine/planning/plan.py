@@ -145,10 +145,10 @@ def _plan_grid(
 
     def seconds_on(threads: int) -> float:
         reads = fibres_for(threads)[1] + solving
-        return reads * width * _SECONDS_PER_ELEMENT / threads + threads * limit / 2
+        return reads * width * _SECONDS_PER_ELEMENT / threads + threads * limit / 4
 
     if is_all_products and resources.shares_memory and limit:
-        # Each lane adds its tasks to what one thread must schedule, so a small tensor is slower on many.
+        # Each lane adds its steps to what the one interpreter must do, so a small tensor is slower on many.
         threads = min(range(min(2, threads), threads + 1), key=seconds_on)
     if (leaf := fibres_for(threads)[0]) is not None:
         blocks, workers, threads = blocks * threads, workers * threads, 1
