@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import dense_mttkrp, random_sparse
-from tensormill.kernels import dense_products
+from tensormill.kernels import dense_products, poisson
 from tensormill.kernels.buffers import allocate, padded_width
 from tensormill.kernels.coordinates import Entries
 from tensormill.kernels.sparse_products import mttkrp
@@ -25,6 +25,22 @@ def pieces_of(dense, count=3):
 def selected(pieces, mode, rows, share=0, shares=1):
     positions = [deal(piece.indices[mode], [0, rows.start, rows.stop])[1] for piece in pieces]
     return share_of(pieces, positions, share, shares)
+
+
+@pytest.mark.parametrize("exponent", [-310, -40, 0, 250])
+def test_the_poisson_pass_has_the_logarithms_of_numpy(exponent):
+    generator = np.random.default_rng(0)
+    counts, rates = (
+        generator.integers(1, 9, (1, 700)),
+        10.0 ** (exponent + generator.uniform(-3, 3, (700, 1))),
+    )
+    rates[::50] = 0  # Such an entry is left out.
+    strip = build_strip(pieces_of(counts.astype(float)), counts.shape, 0, range(1), FORM)
+    is_possible = rates[:, 0] > 0
+    expected = counts[0, is_possible] @ np.log(rates[is_possible, 0])
+    assert poisson.add_ratios(4, strip, [rates, np.ones((1, 1))], None)[0, 4] == pytest.approx(
+        expected, 1e-13
+    )
 
 
 def assert_product(dense, width, mode, rows=None, form=FORM, dtype="float64", tolerance=1e-12):

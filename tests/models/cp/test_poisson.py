@@ -96,6 +96,20 @@ def test_threads_and_clusters_agree(early, where):
     assert tm.info(model)["kkt_violation"] == pytest.approx(tm.info(early)["kkt_violation"])
 
 
+@pytest.mark.parametrize(("shape", "rank"), [((3, 4, 300), 3), ((3, 2, 300, 2), 4)])
+def test_fibres_give_the_model_of_strips(shape, rank, where, request, monkeypatch):
+    counts = np.random.default_rng(0).poisson(2.0, shape).astype(float)
+    options = {"loss": "poisson", "solver": "plain", "max_iter": 6, "tol": 0}
+    monkeypatch.setattr("tensormill.engine.planning.plan._fibre_mode", lambda *_: (None, 0))
+    reference = tm.cp(counts, rank, **options, threads=1)
+    request.getfixturevalue("spread")
+    for leaf in (0, 2):  # The shortest mode, whose pass takes the logarithms, may be the leaf too.
+        monkeypatch.setattr("tensormill.engine.planning.plan._fibre_mode", lambda *_, leaf=leaf: (leaf, 0))
+        model = tm.cp(counts, rank, **options, **where)
+        assert_same_model(model, reference)
+        np.testing.assert_allclose(model.history["objective"], reference.history["objective"], rtol=1e-11)
+
+
 def test_an_interrupted_fit_resumes_however_it_is_held(early, held_in, tmp_path):
     assert_same_model(resumed(tm.cp, 3, COUNTS, RANK, output=tmp_path / "m", **FIXED), early)
 

@@ -43,6 +43,14 @@ class Blocks(ABC):
         `X.T @ factors[0]`.
         """
 
+    def reweighted_mttkrp(self, kernel: Kernel, factors: Factors, mode: int, width: int) -> Panels:
+        """Return `mttkrp`, with each value replaced by a function of it and of the model's value there.
+
+        `kernel(strip, factors, sum so far)` does that at any order, and its last factor is the strip's own.
+        Up to `width`, it may keep totals in further columns, of which only the sums mean anything.
+        """
+        raise NotImplementedError
+
     def times(self, factor: Panels, mode: int) -> Panels:
         """Return `X @ factor` for mode 0 of a matrix, or `X.T @ factor` for mode 1, to multiply again."""
         return self.mttkrp([factor, factor], mode)
@@ -170,15 +178,13 @@ class StripBlocks(Blocks):
         width = next(iter(self._others(factors, mode).values())).width
         return self.product(sparse_products.mttkrp, factors, mode, width)
 
-    def product(
-        self, kernel: Kernel, factors: Factors, mode: int, width: int, *, with_rows: bool = False
-    ) -> Panels:
-        """Return the sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds up.
+    def product(self, kernel: Kernel, factors: Factors, mode: int, width: int) -> Panels:
+        """Return the sum over the strips of `mode` that `kernel(strip, other factors, sum so far)` builds."""
+        return self._sum_jobs(kernel, len(self.axes), self._jobs(factors, mode), mode, width)
 
-        `with_rows` adds the strip's rows of `factors[mode]` to the end of the other factors.
-        """
-        jobs = self._jobs(factors, mode, with_rows)
-        return self._sum_jobs(kernel, len(self.axes) + 1 if with_rows else len(self.axes), jobs, mode, width)
+    def reweighted_mttkrp(self, kernel: Kernel, factors: Factors, mode: int, width: int) -> Panels:
+        jobs = self._jobs(factors, mode, RowsOf(self._others(factors)[mode], mode))
+        return self._sum_jobs(kernel, len(self.axes) + 1, jobs, mode, width)
 
     def times(self, factor: Panels, mode: int) -> Panels:
         """Return the product. Where each thread makes one panel they fill one array, which saves joining."""
@@ -187,11 +193,9 @@ class StripBlocks(Blocks):
             return axis.fill(factor.width, _write_product, list(jobs.values()), streams=True)
         return super().times(factor, mode)
 
-    def _jobs(self, factors: Factors, mode: int, with_rows: bool = False) -> Jobs:
+    def _jobs(self, factors: Factors, mode: int, *further: RowsOf) -> Jobs:
         reads = [RowsOf(factor, other, True) for other, factor in self._others(factors, mode).items()]
-        if with_rows:
-            reads.append(RowsOf(self._others(factors)[mode], mode))
-        return self._add_jobs({}, mode, reads)
+        return self._add_jobs({}, mode, [*reads, *further])
 
     def _add_jobs(self, jobs: Jobs, mode: int, args: Sequence[Any]) -> Jobs:
         for strip, operands in zip(self.strips[mode], self._operands(mode, args), strict=True):

@@ -33,7 +33,9 @@ class Requirements:
     whole_rows: int | None = None
     """A mode whose every row, or slice, must lie within one strip of that mode."""
     products_only: bool = False
-    """The model calls only `mttkrp`, so the nonzeros may be kept as fibres."""
+    """The model calls only `mttkrp` or `reweighted_mttkrp`, so the nonzeros may be kept as fibres."""
+    reweights: bool = False
+    """Its sweeps call the latter."""
     copies: float = 3
     """How many copies of the factors are held: before a sweep, after it, and one to work on or to write."""
     rank: int | None = None

@@ -154,9 +154,11 @@ def _plan_grid(
         blocks, workers, threads = blocks * threads, workers * threads, 1
     grid = grid_of(shape, blocks, requirements.whole_rows if leaf is None else leaf)
 
-    edges, spans = [], []
+    edges, spans, leaf_reads = [], [], order if requirements.reweights else 2
     for mode, (length, segments) in enumerate(zip(shape, grid, strict=True)):
-        mode_work = ModeWork(survey.counts[mode] * (2 if mode == leaf else order - 1), length, per_row)
+        mode_work = ModeWork(
+            survey.counts[mode] * (leaf_reads if mode == leaf else order - 1), length, per_row
+        )
         parts = mode_work.parts(range(length), segments)
         if mode == requirements.whole_rows:
             by_segment = {rows: list(map(Span, mode_work.parts(rows, threads))) for rows in parts}
@@ -230,7 +232,10 @@ def _fibre_mode(
     """Return the mode with the fewest fibres, and the cost of a sweep's products if blocks are kept so."""
     order, leaf = len(shape), int(np.argmin(fibres))
     held = blocks * fibres[leaf]  # At worst every block has a part of every fibre.
-    cost = 2 * nnz + held * (order**2 + 8) + blocks * (sum(shape) - shape[leaf]) * row_cost(requirements)
+    reads = (
+        order * (nnz + held * (2 * order + 8)) if requirements.reweights else 2 * nnz + held * (order**2 + 8)
+    )
+    cost = reads + blocks * (sum(shape) - shape[leaf]) * row_cost(requirements)
     fits = 2 * requirements.product_row_bytes * held <= _FIBRE_BYTES_PER_ENTRY * nnz
     balanced = survey.counts[leaf].max() <= nnz / blocks
     return leaf, cost if fits and balanced else math.inf

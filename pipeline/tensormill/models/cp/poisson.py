@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensormill.engine.arrays.blocks import StripBlocks
+from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, added
 from tensormill.engine.execution.graph import Node, small
@@ -70,11 +70,11 @@ def _count(entries: Entries) -> np.ndarray:
     return np.array([positive.sum(), positive @ np.log(positive), (entries.values < 0).sum()])
 
 
-def ratios(x: StripBlocks, factors: Sequence[Panels], mode: int, *, logs: bool = False) -> Panels:
+def ratios(x: Blocks, factors: Sequence[Panels], mode: int, *, logs: bool = False) -> Panels:
     """Return Phi, and with `logs` a further column whose sum is that of x log m."""
     rank = factors[mode].width
     log_column, width = (rank, rank + 1) if logs else (0, rank)
-    return x.product(partial(poisson.add_ratios, log_column), factors, mode, width, with_rows=True)
+    return x.reweighted_mttkrp(partial(poisson.add_ratios, log_column), factors, mode, width)
 
 
 def multiplied(
@@ -99,7 +99,7 @@ class AprState(State):
 
 @dataclass
 class Apr(Algorithm[AprState, CpAnswer]):
-    x: StripBlocks
+    x: Blocks
     options: CpOptions
     executor: Executor
     init: WarmStart | None

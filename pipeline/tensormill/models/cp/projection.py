@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.arrays.blocks import Blocks, StripBlocks
+from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.panels import Panels
 from tensormill.engine.execution.executor import Executor, held
 from tensormill.engine.execution.graph import small
@@ -69,7 +69,6 @@ def least_squares_rows(
 def poisson_rows(
     x: Blocks, model: ModelData, factors: Sequence[Any], mode: int, executor: Executor
 ) -> Panels:
-    assert isinstance(x, StripBlocks)
     totals = hadamard(*(sums_of(factor) for at, factor in enumerate(model.factors) if at != mode))
     executor.compute(nodes_of(factors), "projecting")
 

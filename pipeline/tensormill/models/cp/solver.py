@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensormill.engine.arrays.blocks import Blocks, StripBlocks
+from tensormill.engine.arrays.blocks import Blocks
 from tensormill.engine.arrays.layout import lay_out
 from tensormill.engine.execution.executor import Executor
 from tensormill.engine.fitting.loop import iterate
@@ -61,9 +61,11 @@ def _requirements(
     tensor: TensorData, options: CpOptions, dtype: str, copies: float = Requirements.copies
 ) -> Requirements:
     if not completes(tensor, options):
-        is_squares = options.loss != "poisson"
-        effort = 1 if is_squares else 2
-        return Requirements(options.rank, dtype, products_only=is_squares, copies=copies, effort=effort)
+        wanted = Requirements(options.rank, dtype, products_only=True, copies=copies, effort=1)
+        if options.loss != "poisson":
+            return wanted
+        # Fibres would multiply probabilities in the factors' type, and in float32 those can underflow.
+        return replace(wanted, products_only=dtype == "float64", reweights=True, effort=1.5)
     if options.loss == "poisson":
         raise InputError(
             "the Poisson loss reads an absent entry as a count of zero, but this tensor's are unobserved: "
@@ -84,7 +86,6 @@ def algorithm_on(
     rules, executor = Constraints.of(options, tensor.modes), work.executor
     wanted = CpSolver().requirements(tensor, options)
     if options.loss == "poisson":
-        assert isinstance(x, StripBlocks)
         return Apr(x, options, executor, init, rules, Counts.of(tensor, executor), tensor.nnz)
     loss: AllCells | ObservedCells = AllCells(options.ridge or 0.0)
     kind = (SearchedCp if rules.nonnegative else AcceleratedCp) if options.accelerates else PlainCp
