@@ -49,9 +49,14 @@ def parse_addresses(fields: pl.DataFrame) -> pl.DataFrame:
         distinct = distinct.with_columns(text=with_at_signs(pl.col("value")))
     is_usual = distinct["text"].str.contains(_USUAL_FIELD)
     odd = [(field, *box) for field, _, text in distinct.filter(~is_usual).iter_rows() for box in _odd(text)]
-    parsed = pl.concat([_usual(distinct.filter(is_usual)), pl.DataFrame(odd, _SCHEMA, orient="row")])
-    parsed = parsed.with_columns(folded(_told_apart(parsed["address"], parsed["name"])))
+    parsed = pl.concat(
+        [_usual(distinct.filter(is_usual)), _labelled(pl.DataFrame(odd, _SCHEMA, orient="row"))]
+    )
     return fields.join(parsed, on="field", maintain_order="left_right").drop("field")
+
+
+def _labelled(boxes: pl.DataFrame) -> pl.DataFrame:
+    return boxes.with_columns(folded(_told_apart(boxes["address"], boxes["name"])))
 
 
 def _told_apart(addresses: pl.Series, names: pl.Series) -> pl.Series:
@@ -98,7 +103,7 @@ def _usual(fields: pl.DataFrame) -> pl.DataFrame:
         .str.strip_chars()
         .fill_null(""),
     )
-    return boxes.join(parsed, on="box", maintain_order="left").drop("box")
+    return boxes.join(_labelled(parsed), on="box", maintain_order="left").drop("box")
 
 
 def _odd(text: str) -> list[_Box]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from tensormill.ingest.formats.batches import as_arrow
 from tensormill.ingest.io.memory import reuse_freed_memory
 from tensormill.ingest.readers.mail.packed_tables import Packed, pack, unpacked
 from tensormill.ingest.readers.mail.parsing import HEADERS, LIST, RECIPIENT, RELAY, SENDER
@@ -109,4 +110,4 @@ def remove_details(folders: Sequence[Location]) -> None:
 
 def _compact(table: pl.DataFrame) -> pl.DataFrame:
     """Copy a table. Polars' strings are views, which would keep all the headers behind them in memory."""
-    return pl.DataFrame(table.to_dict(as_series=False), table.schema)
+    return pl.DataFrame([pl.Series(column.name, as_arrow(column)) for column in table])

@@ -201,12 +201,19 @@ class Messages:
         return Messages(self.data, stretches, offsets, starts, ends, is_alone, [], {})
 
     def digests(self) -> np.ndarray:
-        ranges = map(memoryview(self.data).__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
-        return np.fromiter(map(xxhash.xxh3_64_intdigest, ranges), np.uint64, len(self.starts))
+        return digests_of(slices(self.data, self.starts, self.ends))
 
     def by_digest(self, wanted: set[int]) -> dict[int, bytes]:
         rows = zip(self.digests().tolist(), self.starts.tolist(), self.ends.tolist(), strict=True)
         return {digest: self.data[start:end] for digest, start, end in rows if digest in wanted}
+
+
+def slices(data: bytes | memoryview, starts: np.ndarray, ends: np.ndarray) -> Iterator[memoryview]:
+    return map(memoryview(data).__getitem__, map(slice, starts.tolist(), ends.tolist()))
+
+
+def digests_of(contents: Iterable[bytes | memoryview]) -> np.ndarray:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, contents), np.uint64)
 
 
 def read_part(part: Sequence[Stretch]) -> Messages:

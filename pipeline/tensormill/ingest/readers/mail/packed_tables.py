@@ -10,8 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.ingest.formats.batches import as_arrow
-from tensormill.recipes.columns import from_dictionary, to_dictionary, to_numpy
+from tensormill.recipes.columns import from_dictionary, to_dictionary
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
 from tensormill.store.sources import Dictionary
@@ -34,12 +33,11 @@ def pack(tables: Mapping[str, pl.DataFrame], schemas: Schemas, folder: Location,
 
 def _codes(column: pl.Series, texts: list[pa.Array]) -> np.ndarray:
     """Add the column's distinct values to the `texts`, and return its positions among them all."""
-    # Arrow gets a copy, and so only one of each run: an mbox's path stands beside all its messages.
-    is_first = (column != column.shift()).fill_null(True)
-    encoded = pc.dictionary_encode(as_arrow(column.filter(is_first).fill_null("")))
-    codes = to_numpy(encoded.indices).astype(np.int64) + sum(map(len, texts))
-    texts.append(encoded.dictionary)
-    return np.asarray(codes[np.cumsum(is_first.to_numpy()) - 1])
+    # Arrow gets views and not copies: an mbox's path stands beside all its messages.
+    views = column.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    encoded, before = pc.dictionary_encode(views), sum(map(len, texts))
+    texts.append(encoded.dictionary.cast(pa.large_string()))
+    return pl.Series(encoded.indices).to_numpy().astype(np.int64) + before
 
 
 def _signed(column: pl.Series) -> np.ndarray:
@@ -53,7 +51,7 @@ def unpacked(arrays: Packed, schemas: Schemas) -> dict[str, pl.DataFrame]:
     def column(name: str, dtype: pl.DataType, numbers: np.ndarray) -> pl.Series:
         if dtype == pl.String:
             return texts.gather(numbers).alias(name)
-        signed = pl.Series(name, numbers).replace(_NULL, None)
+        signed = pl.Series(name, numbers).scatter(np.flatnonzero(numbers == _NULL), None)
         return signed.reinterpret(signed=False) if dtype == pl.UInt64 else signed.cast(dtype)
 
     return {

@@ -5,19 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import xxhash
 
 from tensormill.ingest.io.memory import reuse_freed_memory
 from tensormill.ingest.readers.mail import authors
 from tensormill.ingest.readers.mail.addresses import GARBLED_AT, folded, parse_addresses
+from tensormill.ingest.readers.mail.body_digests import body_digests
 from tensormill.ingest.readers.mail.dates import is_possible, parse_dates
 from tensormill.ingest.readers.mail.headers import MAX_FIELD_BYTES, Headers, message_ids
-from tensormill.ingest.readers.mail.mailboxes import Fault, Messages, Stretch, read_part
+from tensormill.ingest.readers.mail.mailboxes import Fault, Messages, Stretch, digests_of, read_part
 from tensormill.ingest.readers.mail.packed_tables import Packed, pack
 from tensormill.store.location import Location
 
-_UNSTABLE = b" \t\r\n>"
-"""The bytes that mailboxes add to a body, and take away."""
 _RECIPIENTS = ("to", "cc", "bcc")
 _OF_MAIL = ("from", "date", "subject", "message-id", "received", *_RECIPIENTS)
 _OF_LISTS = ("list-post", "x-mailing-list", "x-beenthere", "mailing-list")
@@ -118,8 +116,6 @@ def _columns(messages: Messages, headers: Headers) -> pl.DataFrame:
     stated = parse_dates(headers.first("date"))
     is_sound = is_possible(stated["seconds"]) & ~stated["has_unknown_zone"]
     received = headers.first("received", ~is_sound.to_numpy()).str.extract(r"; *([^;]*)$")
-    bodies = map(messages.data.__getitem__, map(slice, headers.bodies, messages.ends.tolist()))
-    digests = (xxhash.xxh3_64_intdigest(body.translate(None, _UNSTABLE)) for body in bodies)
     return pl.DataFrame(
         {
             "message": np.arange(len(messages.starts)),
@@ -131,7 +127,7 @@ def _columns(messages: Messages, headers: Headers) -> pl.DataFrame:
             "referred": message_ids(headers.first("references"), last=True),
             "has_recipient_field": headers.count(_RECIPIENTS) > 0,
             "is_pipermail": headers.first("from").str.contains(_OF_PIPERMAIL).fill_null(False),
-            "body": np.fromiter(digests, np.uint64, len(stated)),
+            "body": body_digests(messages.data, np.array(headers.bodies), messages.ends),
         }
     )
 
@@ -154,8 +150,8 @@ def _links(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _hashed(texts: pl.Series) -> pl.Series:
-    hashes = map(xxhash.xxh3_64_intdigest, texts.fill_null("").cast(pl.Binary).to_list())
-    return pl.Series(texts.name, np.fromiter(hashes, np.uint64, len(texts))).set(texts.is_null(), None)
+    hashes = digests_of(texts.fill_null("").cast(pl.Binary).to_list())
+    return pl.Series(texts.name, hashes).set(texts.is_null(), None)
 
 
 def _lists(headers: Headers, keep: np.ndarray) -> pl.DataFrame:
