@@ -189,3 +189,16 @@ def log_file(kind, rows, args):
             )
         frame.write_csv(file)
     return file
+
+
+def small_logs(count, args, rows=20):
+    """A folder with the text log cut into `count` files of so many `rows`, each with the header."""
+    folder = args.work / f"logs-{count}"
+    if not folder.exists():
+        header, *lines = log_file("text", count * rows, args).read_bytes().splitlines(keepends=True)
+        folder.mkdir()
+        for number in range(count):
+            (folder / f"{number:06}.csv").write_bytes(
+                b"".join([header, *lines[number * rows : (number + 1) * rows]])
+            )
+    return folder

@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-from tensormill.recipes.columns import Spelling
+import numpy as np
+
+from tensormill.recipes.columns import ROW_BY_ROW, Spelling
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _DAY_NAMES = "monday tuesday wednesday thursday friday saturday sunday"
@@ -55,16 +57,25 @@ def _day_number(text: str, order: str) -> int | None:
         return None
 
 
+def _read_only_as(order: str, readings: dict[str, list[int | None]]) -> np.ndarray | bool:
+    """Mark the dates that no other order can read, unless one can read a date that this `order` cannot."""
+    can_read = {name: np.array([day is not None for day in days]) for name, days in readings.items()}
+    ours, others = can_read.pop(order), np.logical_or(*can_read.values())
+    return False if (others > ours).any() else ours > others
+
+
 def parse_dates(texts: Sequence[str], order: str | None) -> tuple[list[int | None], Spelling]:
     """Return days since 1970 for lower-case `texts`, by default in the `order` that reads the most."""
     if order:
-        return [_day_number(text, order) for text in texts], Spelling()
+        return [_day_number(text, order) for text in texts], ROW_BY_ROW
     readings = {order: [_day_number(text, order) for text in texts] for order in ("dmy", "mdy", "ymd")}
     fewest = min(days.count(None) for days in readings.values())
     best = [order for order, days in readings.items() if days.count(None) == fewest]
     chosen = readings[best[0]]
     if len(best) == 1:
-        return chosen, Spelling(best[0])
+        return chosen, Spelling(best[0], proof=lambda: _read_only_as(best[0], readings))
+    if all(days == chosen for days in readings.values()):
+        return chosen, ROW_BY_ROW
     differing = [at for at, day in enumerate(chosen) if any(readings[other][at] != day for other in best)]
     # Where dates are written with points, the day comes first.
     doubtful = [at for at in differing if best[0] != "dmy" or texts[at].count(".") < 2]

@@ -1,7 +1,7 @@
 """Small steps on Arrow columns that every reader of values shares."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,12 @@ class Spelling(NamedTuple):
     """A row whose meaning depends on a convention that nothing has settled."""
     assumed: str | None = None
     """The usual convention, if it was taken without proof: other rows may yet prove another."""
+    proof: Callable[[], np.ndarray | bool] | None = None
+    """Marks rows such that any part of the column which has one of them would be taken the same way."""
+
+
+ROW_BY_ROW = Spelling(proof=lambda: True)
+"""The spelling of values that are each read without regard to the others."""
 
 
 def is_text(column: pa.Array) -> bool:

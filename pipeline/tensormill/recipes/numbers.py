@@ -6,7 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import Spelling, blank_among, is_blank, is_text, matches, to_numpy, try_cast
+from tensormill.recipes.columns import (
+    ROW_BY_ROW,
+    Spelling,
+    blank_among,
+    is_blank,
+    is_text,
+    matches,
+    to_numpy,
+    try_cast,
+)
 
 _SPACES = r"[ '\x{A0}\x{2009}\x{202F}\x{2019}]"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -49,6 +58,11 @@ def _grammar(mark: str) -> str:
     return rf"^[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?$"
 
 
+def _only(supporting: np.ndarray, opposing: np.ndarray) -> np.ndarray | bool:
+    """Return the `supporting` rows as a proof, unless there are `opposing` ones."""
+    return False if opposing.any() else supporting
+
+
 def parse_numbers(
     column: pa.Array, mark: str | None, *, trust_points: bool = True
 ) -> tuple[np.ndarray, Spelling]:
@@ -57,26 +71,30 @@ def parse_numbers(
     Without `mark`, the values decide it. 1.234 alone is then doubtful, unless `trust_points`.
     """
     if not is_text(column):
-        return to_numpy(column.cast(pa.float64(), safe=False)), Spelling()
+        return to_numpy(column.cast(pa.float64(), safe=False)), ROW_BY_ROW
     plain = try_cast(column, pa.float64()) if mark != "," else None
     if plain is not None:
         values = to_numpy(plain)
         is_trusted = mark or trust_points
         if is_trusted and pc.any(pc.match_substring_regex(column[:4096], _POINT)).as_py():
-            return values, Spelling(".")
+            return values, Spelling(".", proof=lambda: matches(column, _POINT))
         if not pc.any(pc.match_substring(column, ".")).as_py():
-            return values, Spelling()
+            return values, ROW_BY_ROW
         if is_trusted:
-            return values, Spelling(assumed=".")
+            return values, Spelling(
+                assumed=".", proof=lambda: _only(matches(column, r"\."), matches(column, _POINT))
+            )
 
     text = pc.replace_substring(pc.utf8_trim_whitespace(column), "\N{MINUS SIGN}", "-")
     fits = {candidate: matches(text, _grammar(candidate)) for candidate in _OTHER_MARK}
-    spelling = Spelling()
+    spelling = ROW_BY_ROW if mark == "," else Spelling()
     if mark is None:
         points, commas = (int(fit.sum()) for fit in fits.values())
         mark = "," if commas > points else "."
-        if points != commas:
-            spelling = Spelling(mark)
+        if commas > points:
+            spelling = Spelling(",", proof=lambda: _only(fits[","] > fits["."], fits["."] > fits[","]))
+        elif points > commas:
+            spelling = Spelling(".")
         else:
             doubtful = matches(text, _EITHER) & (matches(text, ",") if trust_points else True)
             spelling = Spelling(None, int(doubtful.argmax()) if doubtful.any() else None, assumed=".")

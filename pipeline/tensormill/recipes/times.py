@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensormill.recipes.calendar_dates import parse_dates
-from tensormill.recipes.columns import Spelling, is_text, matches, to_numpy, try_cast
+from tensormill.recipes.columns import ROW_BY_ROW, Spelling, is_text, matches, to_numpy, try_cast
 from tensormill.spec.errors import InputError
 from tensormill.spec.period import fixed_offset
 
@@ -27,6 +27,7 @@ _EXCEL_1970 = 25_569
 _EXCEL_LIKELY = (20_000, 60_000)
 _LIKELY_EPOCH = (315_532_800, 2_208_988_800)
 """1980 to 2040, in seconds."""
+_DATE_DIGITS = (4, 6, 8, 10, 12, 14)
 _FIRST_YEARS = {4: 1000, 10: 1950}
 """The earliest year, by the count of digits. Epoch seconds have ten, and begin with 18 from 2027 on."""
 _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2} | {
@@ -129,7 +130,7 @@ def _parse(column: pa.Array, rule: TimeRule) -> Times:
         np.where(numeric, numbers.micros, words.micros),
         np.where(numeric, numbers.zoned, words.zoned),
         np.where(numeric, numbers.valid, words.valid),
-        numbers.spellings | words.spellings,
+        {option: one._replace(proof=None) for option, one in (numbers.spellings | words.spellings).items()},
     )
 
 
@@ -166,11 +167,11 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
     if not valid.all():
         numbers, present = np.where(valid, numbers, 0), numbers[valid]
     least, most = (present.min(), present.max()) if len(present) else (0, 0)
-    spelling = Spelling()
+    spelling = ROW_BY_ROW
     if meaning is None and len(present):
         sample = present[:: max(1, len(present) // 1000)]
         digits = len(str(int(np.median(sample))))
-        dates = _from_digits(sample, digits).valid.mean() if digits in (4, 6, 8, 10, 12, 14) else 0
+        dates = _from_digits(sample, digits).valid.mean() if digits in _DATE_DIGITS else 0
         could_be_days = _could_be_days(sample).mean()
         # 200105 is a month, unless it stands among such numbers as 200131. 190105 is hardly one in 1901.
         is_day_likelier = digits == 6 and could_be_days > 0.75
@@ -178,10 +179,14 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
         is_day_likelier |= digits == 4 and bool(_is_short_date(sample).all())
         if dates > 0.75 and not is_day_likelier:
             times = _from_digits(numbers, digits)
-            times.spellings["time_format"] = Spelling("YYYYMMDDhhmmss"[:digits])
+            times.spellings["time_format"] = Spelling(
+                "YYYYMMDDhhmmss"[:digits], proof=lambda: valid & _are_only_dates(present, digits)
+            )
             return times
-        is_doubtful = dates >= 0.5 or could_be_days > 0.75
-        spelling = Spelling(None, int(_could_be_days(numbers).argmax())) if is_doubtful else Spelling("epoch")
+        if dates >= 0.5 or could_be_days > 0.75:
+            spelling = Spelling(None, int(_could_be_days(numbers).argmax()))
+        else:
+            spelling = Spelling("epoch", proof=lambda: valid & _are_only_epochs(present))
     if meaning == "excel":
         micros = np.rint((numbers - float(_EXCEL_1970)) * 86_400_000) * 1000
     elif max(most, -least) < 1e11:
@@ -194,6 +199,18 @@ def _from_numbers(column: pa.Array, meaning: str | None) -> Times:
     if micros.dtype.kind == "f":
         micros = np.rint(micros.clip(-(2.0**62), 2.0**62)).astype(np.int64)
     return Times(micros, np.full(len(micros), meaning != "excel"), valid, {"time_format": spelling})
+
+
+def _are_only_dates(numbers: np.ndarray, digits: int) -> bool:
+    """Return whether all are dates of so many digits that begin with a whole year, and none is YYMMDD too."""
+    return digits != 6 and bool((_from_digits(numbers, digits).valid & ~_is_short_date(numbers)).all())
+
+
+def _are_only_epochs(numbers: np.ndarray) -> bool:
+    """Return whether none could be a date of any kind."""
+    lengths = [digits for digits in _DATE_DIGITS if numbers.min() < 10**digits <= 10.0 * numbers.max()]
+    could_be_dates = any(_from_digits(numbers, digits).valid.any() for digits in lengths)
+    return not (could_be_dates or _could_be_days(numbers).any())
 
 
 def _could_be_days(numbers: np.ndarray) -> np.ndarray:
@@ -277,6 +294,8 @@ def _from_text(column: pa.Array, date_order: str | None) -> Times:
     days, spelling = parse_dates(dates.dictionary.to_pylist(), date_order)
     if spelling.doubtful_row is not None:
         spelling = Spelling(None, int((codes == spelling.doubtful_row).argmax()))
+    if proof := spelling.proof:
+        spelling = spelling._replace(proof=lambda: np.broadcast_to(proof(), len(days))[codes])
     micros = np.array([day or 0 for day in days], np.int64)[codes] * DAY + clock["micros"].to_numpy()
     valid = np.array([day is not None for day in days], bool)[codes] & clock["valid"].to_numpy()
     return Times(micros, clock["zoned"].to_numpy(), valid, {"date_order": spelling})

@@ -24,11 +24,14 @@ KEPT = "scratch/kept"
 KEPT_KEY = f"{KEPT}/key"
 """In a draft that a later run may resume from: the records of its finished work, and what they are of."""
 _LEAST_FREE_BYTES = 64 << 20
+_MOST_INDENTED = 1 << 20
+"""Python indents JSON many times slower than it writes it, and nobody reads more characters than this."""
 
 
 def group_metadata(attributes: dict[str, Any]) -> bytes:
     document = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    return json.dumps(document, allow_nan=False, indent=1).encode()
+    text = json.dumps(document, allow_nan=False)
+    return (json.dumps(document, indent=1) if len(text) < _MOST_INDENTED else text).encode()
 
 
 def commit_record(kind: str, folder: Location, manifest: bytes) -> bytes:

@@ -107,7 +107,7 @@ def gather(
     executor.check_sees(files)
     stored = earlier.files if earlier else []
     known = {identity(source.name): [source.bytes] for source in stored if not source.displaced}
-    sizes = [known.get(identity(str(file)), []) for file in files]
+    sizes = [known.get(identity(str(file)), []) if known else [] for file in files]
     given = survey(files, sizes, copies_in(draft) / "unpacked", executor)
     if earlier is None:
         return Inputs([Input(new.record(), new.file) for new in given], timezone=zone, withdrawn=withdrawn)

@@ -1,10 +1,12 @@
 """The first pass: tasks read parts of files and store their rows as pieces."""
 
+import itertools
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +19,7 @@ from tensormill.ingest.assembly.labels import used_only
 from tensormill.ingest.assembly.resuming import Stage
 from tensormill.ingest.formats.batches import Batch, Notes, Part
 from tensormill.ingest.formats.detection import lines_of
+from tensormill.ingest.formats.small_parts import NotAlikeError, joined, kind_of
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.exchange import Shelf
 from tensormill.ingest.io.memory import limit_tasks, reuse_freed_memory
@@ -32,6 +35,10 @@ from tensormill.store.location import Location
 from tensormill.store.sources import Piece, Rows, SourceRecord
 
 PIECE_ROWS = 1 << 20
+_FILES_PER_TASK, _ENOUGH_TASKS = 256, 32
+"""A task takes more tiny files than this only if there are still enough tasks."""
+_SPLITS = 16
+"""Small files that cannot all be read together are tried again in so many groups."""
 Convert = Callable[[Batch], Rows]
 Settled = dict[tuple[str, str], str]
 
@@ -156,14 +163,18 @@ def scan(
     executor: Executor,
     *,
     lenient: bool,
+    joins: bool = False,
 ) -> Scan:
-    """Read the `sources` that are new or have changed, and carry over the stored rows of the others."""
+    """Read the `sources` that are new or have changed, and carry over the stored rows of the others.
+
+    `joins` says that a row's place in its batch means nothing, so that small files can share a batch.
+    """
     limit_tasks(executor, len(modes))
     kept = {at: given.record for at, given in enumerate(inputs.sources) if given.change == "kept"}
     tasks = _bundles({at: source for at, source in sources.items() if at not in kept})
 
     def run(numbers: Sequence[int], settled: dict[int, Settled] | None) -> list[Scan]:
-        calls = [(folder, number, tasks[number], modes, lenient, settled) for number in numbers]
+        calls = [(folder, number, tasks[number], modes, lenient, joins, settled) for number in numbers]
         facts = [
             [(given.record.name, given.record.checksum, given.change) for given in inputs.sources],
             [(mode.name, mode.length) for mode in modes],
@@ -281,17 +292,24 @@ def no_entries(scan: Scan, skipped: Counter[str]) -> InputError:
     return InputError(f"{read}, and these skipped: {reasons}" if reasons else read)
 
 
-def _bundles(sources: Mapping[int, Source]) -> list[list[tuple[int, Part, Convert]]]:
+class _Work(NamedTuple):
+    source: int
+    part: Part
+    convert: Convert
+
+
+def _bundles(sources: Mapping[int, Source]) -> list[list[_Work]]:
     """Group the parts into tasks. Small files share one, and a piece, which cost more than their rows."""
-    bundles: list[list[Any]] = []
-    room = 0
+    bundles: list[list[_Work]] = []
+    room, capacity = 0, text_files.CHUNK_BYTES // 8
+    per_file = capacity // max(_FILES_PER_TASK, len(sources) // _ENOUGH_TASKS)
     for number, source in sources.items():
         for at, part in enumerate(source.parts):
             if at or part.size >= room:
                 bundles.append([])
-                room = text_files.CHUNK_BYTES // 8
-            bundles[-1].append((number, part, source.convert))
-            room -= part.size + text_files.CHUNK_BYTES // 2048
+                room = capacity
+            bundles[-1].append(_Work(number, part, source.convert))
+            room -= part.size + per_file
     return bundles
 
 
@@ -313,41 +331,73 @@ def _settle(names: Sequence[str], shown: set[tuple[int, str, str, str]]) -> dict
 def _read_bundle(
     folder: Location,
     number: int,
-    bundle: list[tuple[int, Part, Convert]],
+    bundle: list[_Work],
     modes: Sequence[RawMode],
     lenient: bool,
+    joins: bool,
     settled: dict[int, Settled] | None,
 ) -> Scan:
     reuse_freed_memory()
     result = Scan(modes)
-    waiting: list[tuple[int, Rows]] = []
+    waiting: list[Rows] = []
+    segments: list[tuple[int, int]] = []
     held = 0
 
     def flush() -> None:
         if waiting and not result.doubtful:
-            rows = _joined([rows for _, rows in waiting])
-            segments = [(source, len(rows)) for source, rows in waiting]
-            result.store(folder, f"{number}-{len(result.pieces)}", rows, segments)
+            result.store(folder, f"{number}-{len(result.pieces)}", _joined(waiting), segments.copy())
         waiting.clear()
+        segments.clear()
 
-    for source, part, convert in bundle:
-        for batch in part.batches(lenient=lenient):
-            batch.lenient, batch.settled = lenient, settled[source] if settled else {}
-            rows = convert(batch) if batch.size else None
-            if batch.notes.doubt and settled is not None:
-                raise InputError(batch.notes.doubt())
-            result.doubtful |= batch.notes.doubt is not None
-            result.notes[source].add(batch.notes)
-            if batch.notes.height:
-                result.extents[0].append(Tally.of(np.array([batch.notes.height], np.int32)))
+    def kind(work: _Work) -> tuple[object, Convert, Settled]:
+        return (
+            kind_of(work.part) if joins else object(),
+            work.convert,
+            settled[work.source] if settled else {},
+        )
+
+    for (_, _, known), alike in itertools.groupby(bundle, kind):
+        for rows, shares in _converted(list(alike), lenient, known):
+            for source, _, notes in shares:
+                if notes.doubt and settled is not None:
+                    raise InputError(notes.doubt())
+                result.doubtful |= notes.doubt is not None
+                result.notes[source].add(notes)
+                if notes.height:
+                    result.extents[0].append(Tally.of(np.array([notes.height], np.int32)))
             if rows is not None and (len(rows) or any(len(utf8) for _, utf8 in rows.dictionaries.values())):
-                waiting.append((source, rows))
+                waiting.append(rows)
+                segments += [(source, count) for source, count, _ in shares if count or not len(rows)]
                 held += len(rows)
             if held >= PIECE_ROWS:
                 flush()
                 held = 0
     flush()
     return replace(result, modes=())
+
+
+def _converted(
+    alike: list[_Work], lenient: bool, settled: Settled
+) -> Iterator[tuple[Rows | None, list[tuple[int, int, Notes]]]]:
+    """Yield each batch's rows and, for each of its sources in turn, the count of those and the notes."""
+    source, part, convert = alike[0]
+    if len(alike) == 1:
+        for batch in part.batches(lenient=lenient):
+            batch.lenient, batch.settled = lenient, settled
+            rows = convert(batch) if batch.size else None
+            yield rows, [(source, len(rows or ()), batch.notes)]
+        return
+    try:
+        whole = joined([work.part for work in alike])
+        whole.settled = settled
+        rows = convert(whole)
+    except (NotAlikeError, InputError):  # Alone, the file at fault names its own line.
+        step = math.ceil(len(alike) / _SPLITS)
+        for first in range(0, len(alike), step):
+            yield from _converted(alike[first : first + step], lenient, settled)
+    else:
+        sources, counts = (work.source for work in alike), whole.counts(whole.keep).tolist()
+        yield rows, list(zip(sources, counts, whole.notes_by_file(), strict=True))
 
 
 def _joined(parts: list[Rows]) -> Rows:

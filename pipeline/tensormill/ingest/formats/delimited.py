@@ -36,7 +36,7 @@ Candidates = Mapping[str, Sequence[pa.DataType]]
 
 
 def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | None = None) -> list[Part]:
-    file = replace(file, escaped=dialect.escaped)
+    file = replace(file, escaped=dialect.escaped, content=None)
     spans = file.ranges(dialect.start, dialect.quoted_after)
     head = b""
     if candidates is not None and file.size > text_files.READ_BYTES:
@@ -81,15 +81,15 @@ class DelimitedPart(TextRange):
         batches = []
         for start, data in self.file.blocks(self.start, self.end, self.dialect.quoted_after):
             part = replace(self, start=start, end=start + len(data))
-            batches.append(batch := part._batch(data, lenient=lenient))
+            batches.append(batch := part.batch_of(data, lenient=lenient))
             # The text need not stay in memory for an error's sake.
             batch.where = partial(part._find, lenient)
         yield concatenated(batches)
 
     def _find(self, lenient: bool, row: int) -> str:
-        return self._batch(self.read(), lenient=lenient).where(row)
+        return self.batch_of(self.read(), lenient=lenient).where(row)
 
-    def _batch(self, data: bytes, *, lenient: bool) -> Batch:
+    def batch_of(self, data: bytes, *, lenient: bool) -> Batch:
         if not data.isascii():
             self.file.decode(data, self.start)
         data, comments = self._without_comments(data, escaped=self.dialect.escaped)

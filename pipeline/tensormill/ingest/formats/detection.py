@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tensormill.ingest.io.files import BLOCK_BYTES, name_parts, opened
+from tensormill.ingest.io.files import BLOCK_BYTES, first_bytes, name_parts, opened
 from tensormill.ingest.io.row_samples import HEAD_BYTES, PARQUET_MAGIC
 from tensormill.ingest.io.text_files import WORKBOOKS, TextFile
 from tensormill.store.location import Location
@@ -14,18 +14,19 @@ DELIMITED = ("csv", "tsv", "tab", *WORKBOOKS)
 _JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
 
 
-def table_format(file: Location) -> str:
+def table_format(file: Location, content: bytes | None = None) -> str:
     if known := FORMATS.get(name_parts(file)[1]):
         return known
-    with opened(file) as stream:
-        head = stream.read(64)
+    head = content[:64] if content else first_bytes(file, 64)
     return "parquet" if head.startswith(PARQUET_MAGIC) else "jsonl" if _JSON_OPENING.match(head) else "csv"
 
 
-def table_text(file: Location, encoding: str, spare: Location, sheet: str | None = None) -> TextFile:
+def table_text(
+    file: Location, encoding: str, spare: Location, sheet: str | None = None, content: bytes | None = None
+) -> TextFile:
     """Prepare a table for reading. A workbook's sheet is first written to `spare` as CSV."""
     if name_parts(file)[1] not in WORKBOOKS:
-        return TextFile.prepare(file, encoding, spare)
+        return TextFile.prepare(file, encoding, spare, content)
     from tensormill.ingest.formats.workbooks import write_sheet
 
     write_sheet(file, sheet, spare)

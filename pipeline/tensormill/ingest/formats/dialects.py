@@ -1,5 +1,6 @@
 """Finding a delimited file's separator, header and first row from its first lines."""
 
+import copy
 import csv
 import io
 import itertools
@@ -7,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -114,6 +116,16 @@ def squeeze(data: bytes, *, quoted: bool) -> bytes:
     return bytes(codes[~(blank & np.append(line_end[1:], True))].tobytes())
 
 
+@lru_cache
+def _even_rows(separator: str, width: int) -> re.Pattern[bytes]:
+    """Return a pattern for lines of so many fields, with no comment and no quote but those around a field."""
+    mark = re.escape(separator.encode())
+    cell = rb'(?:"[^"\\\r\n]*+"|[^"\r\n%s]*+)' % mark
+    return re.compile(
+        rb"(?:(?![ \t]*[#%%])%s(?:%s%s){%d}(?:\r?\n|\Z))*+[\r\n]*" % (cell, mark, cell, width - 1)
+    )
+
+
 class Sample:
     """The first lines of a file."""
 
@@ -127,15 +139,26 @@ class Sample:
             separator, self._quotes = file.separator, True
         self.separators: tuple[str, ...] = (separator,) if separator else _SEPARATORS
         self._records: dict[str, list[Record]] = {}
-        self._offsets = np.cumsum([file.start, *map(len, self.lines)]).tolist()
+        self._offsets = list(itertools.accumulate(map(len, self.lines), initial=file.start))
 
     @property
     def is_whole(self) -> bool:
-        return bool(self._offsets[-1] == self.file.size)
+        return self._offsets[-1] == self.file.size
 
     @property
     def is_empty(self) -> bool:
-        return self.is_whole and not self._comment.sub(b"", self._text).strip()
+        return self.is_whole and not any(self._comment.sub(b"", line).strip() for line in self.lines)
+
+    def abridged(self, separator: str) -> "Sample | None":
+        """Return the first two lines alone, if every line is plainly a row of their width."""
+        if separator == SPACES or len(self.lines) < 3:
+            return None
+        if not _even_rows(separator, self.lines[0].count(separator.encode()) + 1).fullmatch(self._text):
+            return None
+        top = copy.copy(self)
+        top.lines, top._text, top._records = self.lines[:2], b"".join(self.lines[:2]), {}
+        top.separators = (separator,)
+        return top
 
     def _is_quoted(self, separator: str) -> bool:
         if self._quotes is not None:
@@ -248,7 +271,21 @@ def headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bo
                     yield dialect, agree and not is_title
 
 
+def _by_first_line(sample: Sample, wanted: Sequence[str]) -> Dialect | None:
+    """Return what `by_header` would find in an even table under its header, from two of its lines."""
+    separators = sample.separators_for(len(set(map(fold_name, wanted))))
+    if not (separators and (top := sample.abridged(separators[0]))):
+        return None
+    for dialect, convincing in itertools.islice(headers(top, wanted), 1):
+        records = top.records(dialect.separator)
+        if convincing and dialect.header == records[0].fields:
+            return _below_descriptions(sample, dialect) if _is_words(records[1].fields) else dialect
+    return None
+
+
 def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:
+    if plain := _by_first_line(sample, wanted):
+        return plain
     first = None
     for dialect, convincing in headers(sample, wanted):
         if convincing:

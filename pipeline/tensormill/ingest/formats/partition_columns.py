@@ -31,6 +31,14 @@ def with_values(parts: list[Part], values: dict[str, str]) -> list[Part]:
     return [_PartitionedPart(part, values, part.size) for part in parts] if values else parts
 
 
+def without_values(part: Part) -> tuple[Part, dict[str, str]]:
+    """Undo `with_values`: return the part that reads the file, and the further columns."""
+    if not isinstance(part, _PartitionedPart):
+        return part, {}
+    inner, values = without_values(part.part)
+    return inner, values | part.values
+
+
 @dataclass(frozen=True)
 class _PartitionedPart:
     part: Part

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -25,6 +26,7 @@ _COMPRESSIONS = {*_ARROW_CODECS, "xz", "zip"}
 _DAMAGE = (lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 BLOCK_BYTES = 1 << 20
+_SHORT_BYTES = 1 << 16
 MAX_EXPANSION = 200
 FREE_BYTES = 256 << 20
 """Any file may unpack to this much; a larger one, to `MAX_EXPANSION` times its size."""
@@ -103,10 +105,13 @@ def without_compression(name: str) -> str:
 
 def name_parts(file: Location) -> tuple[str, str, str]:
     """Split `logs.2001.CSV.gz` into ("logs.2001", "csv", "gz"), with no "gz" once it is unpacked."""
-    name, is_unpacked = file.name, isinstance(file, Copy) and file.is_unpacked
-    return *stem_and_extension(name), "" if is_unpacked else name[
-        len(without_compression(name)) + 1 :
-    ].lower()
+    stem, extension, compression = _split(file.name)
+    return stem, extension, "" if isinstance(file, Copy) and file.is_unpacked else compression
+
+
+@lru_cache  # Each step of opening a file asks again.
+def _split(name: str) -> tuple[str, str, str]:
+    return *stem_and_extension(name), name[len(without_compression(name)) + 1 :].lower()
 
 
 def stem_and_extension(path: str) -> tuple[str, str]:
@@ -140,6 +145,16 @@ def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
         elif compression:
             stream = stack.enter_context(decompressed(stream, compression))
         yield _Unpacking(stream, allowance) if compression and not seeks else stream
+
+
+def first_bytes(file: Location, size: int) -> bytes:
+    with opened(file) as stream:
+        return bytes(stream.read(size))
+
+
+def short_content(file: Location) -> bytes | None:
+    """Return all the bytes of a file that takes longer to open than to read, and None for any other."""
+    return head if len(head := first_bytes(file, _SHORT_BYTES)) < _SHORT_BYTES else None
 
 
 def decompressed(stream: Any, compression: str) -> Any:

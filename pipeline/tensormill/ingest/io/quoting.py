@@ -1,6 +1,7 @@
 """Which bytes of delimited text lie within quoted fields, and other ways of quoting turned into Arrow's."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -72,6 +73,14 @@ def standard_quotes(lines: bytes, separators: bytes, *, escaped: bool) -> bytes:
     if b" " not in separators and separators + b' "' in lines:
         lines = _unindented(lines, separators)
     return _quoted_whole(lines, separators) if _has_quote_within_text(lines, separators) else lines
+
+
+def has_plain_quotes(texts: Sequence[bytes], separators: bytes) -> bool:
+    """Return whether each of the texts has its quotes in pairs, and none for `standard_quotes` to mend."""
+    if not separators or b'"' not in (lines := b"".join(texts)):
+        return True
+    is_paired = not any(text.count(b'"') % 2 for text in texts)
+    return is_paired and b'\\"' not in lines and not _has_quote_within_text(lines, separators)
 
 
 def _unescaped(lines: bytes, separators: bytes, *, backslashes: bool) -> bytes:

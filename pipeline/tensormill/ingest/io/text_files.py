@@ -4,11 +4,11 @@ import codecs
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from tensormill.ingest.io.files import BLOCK_BYTES, name_parts, opened, utf8_blocks
+from tensormill.ingest.io.files import BLOCK_BYTES, first_bytes, name_parts, utf8_blocks
 from tensormill.ingest.io.quoting import ends_inside_quotes, inside_quotes, without_escapes
 from tensormill.spec.errors import InputError
 from tensormill.store.location import Location
@@ -41,25 +41,31 @@ class TextFile:
     """The separator, if it is known and is not to be found or chosen."""
     escaped: bool = False
     """Whether a quote after a backslash is text, and so has no bearing on where the file may be cut."""
+    content: bytes | None = field(default=None, repr=False)
+    """All the bytes of a short file, while its dialect is being found."""
 
     @classmethod
-    def prepare(cls, file: Location, encoding: str, spare: Location) -> "TextFile":
+    def prepare(
+        cls, file: Location, encoding: str, spare: Location, content: bytes | None = None
+    ) -> "TextFile":
         """Prepare a file for reading. One that is compressed, or not UTF-8, is first copied to `spare`."""
         plain, (_, extension, compression) = file, name_parts(file)
         if extension in _NOT_TEXT:
             raise InputError(f"{file} is {_NOT_TEXT[extension]}")
         if compression or encoding != "utf-8":
-            plain = spare
+            plain, content = spare, None
             with spare.create() as copy:
                 copy.writelines(utf8_blocks(file, encoding))
-        with opened(plain) as stream:
-            head = stream.read(BLOCK_BYTES)
+        head, size = (content, len(content)) if content else (first_bytes(plain, BLOCK_BYTES), plain.size)
         start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
         newline = b"\r" if b"\r" in head and b"\n" not in head else b"\n"
-        return cls(str(file), plain, plain.size, start, newline)
+        return cls(str(file), plain, size, start, newline, content=content)
 
     def read(self, start: int, end: int) -> bytes:
-        data = self.plain.read(start, end) if start < end else b""
+        if self.content:
+            data = self.content[start:end]
+        else:
+            data = self.plain.read(start, end) if start < end else b""
         if len(data) != max(0, end - start):
             raise InputError(f"{self.name} shrank while it was being read")
         return data if self.newline == b"\n" else data.replace(b"\r", b"\n")
@@ -92,6 +98,8 @@ class TextFile:
     def ranges(self, start: int, quoted_after: bytes = b"") -> list[tuple[int, int]]:
         """Return even byte ranges from `start`. If fields may be `quoted_after` separators, none is cut."""
         remaining, chunk = self.size - start, max(1, CHUNK_BYTES // self.work_per_byte)
+        if remaining <= min(chunk // 16, CHUNK_LINES // self.work_per_byte):
+            return [(start, self.size)] if remaining > 0 else []
         sample = self.read(start, min(self.size, start + (1 << 16)))
         line_bytes = max(1, len(sample) // (1 + sample.count(b"\n")))
         most = min(chunk, CHUNK_LINES // self.work_per_byte * line_bytes)

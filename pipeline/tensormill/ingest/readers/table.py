@@ -15,11 +15,11 @@ from tensormill.ingest.assembly.scanning import RawMode, Scan, Source, scan
 from tensormill.ingest.assembly.window import roll
 from tensormill.ingest.formats.batches import Batch, Part
 from tensormill.ingest.formats.delimited import Candidates, delimited_parts
-from tensormill.ingest.formats.detection import lines_of, table_format, table_text
+from tensormill.ingest.formats.detection import FORMATS, lines_of, table_format, table_text
 from tensormill.ingest.formats.dialects import SPACES, Dialect, Sample, by_header, by_position
 from tensormill.ingest.formats.json_arrays import as_lines, object_ranges, top_of
 from tensormill.ingest.formats.partition_columns import partition_values, with_values
-from tensormill.ingest.io.files import file_labels, name_parts
+from tensormill.ingest.io.files import file_labels, name_parts, short_content
 from tensormill.ingest.io.row_samples import sample_of
 from tensormill.ingest.io.text_files import WORKBOOKS, TextFile
 from tensormill.recipes.columns import blank_among, from_strings, to_dictionary
@@ -49,17 +49,18 @@ def read(inputs: Inputs, options: TableOptions, draft: Draft, executor: Executor
     if any(isinstance(file, FrameFile) for file in inputs.files.values()):
         from tensormill.ingest.readers.frame_table import open_frames
 
-        sources = open_frames(inputs, options, Converter(options, None), copies_in(draft), executor)
+        sources = open_frames(inputs, options, Converter(options), copies_in(draft), executor)
     else:
         sources = dict(zip(inputs.files, executor.map_brief(_open, calls, "opening"), strict=True))
     zone = options.timezone or inputs.timezone
     zone = zone or agreed_zone((source.file, source.zones) for source in sources.values())
     options = options.model_copy(update={"timezone": zone})
     first_bin = inputs.earlier.first_bin if inputs.earlier else None
+    convert, uses_file_names = Converter(options, first_bin), options.uses_file_names
     for number, source in sources.items():
-        convert = Converter(options, inputs.sources[number].record.label, first_bin)
-        sources[number] = replace(source, convert=convert)
-    result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows)
+        names = {FILE_COLUMN: inputs.sources[number].record.label or ""} if uses_file_names else {}
+        sources[number] = replace(source, parts=with_values(source.parts, names), convert=convert)
+    result = scan(inputs, sources, modes, draft.folder, executor, lenient=options.skip_bad_rows, joins=True)
     result.absent, result.timezone, result.first_bin = options.absent or "zero", zone, first_bin
     if options.window:
         roll(result, inputs, options.window, draft.folder, executor)
@@ -90,13 +91,15 @@ def _label_sources(inputs: Inputs) -> None:
 
 
 def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Location) -> Source:
-    kind, convert = options.format or table_format(file), Converter(options, record.label)
+    extension = name_parts(file)[1]
+    content = None if extension in FORMATS else short_content(file)
+    kind, convert = options.format or table_format(file, content), Converter(options)
     if kind == "parquet":
         from tensormill.ingest.formats.parquet import open_parquet
 
         found = open_parquet(file, options.wanted, options.columns, sample=record.lines is None)
         return Source(file, found.parts, convert, [], found.sampled_rows, found.zones)
-    text = table_text(file, options.encoding, spare, options.sheet)
+    text = table_text(file, options.encoding, spare, options.sheet, content if kind == "csv" else None)
     try:
         parts, remarks = _text_parts(file, text, kind, options.wanted, options)
     except InputError:
@@ -107,7 +110,7 @@ def _open(file: Location, record: SourceRecord, options: TableOptions, spare: Lo
         stored = [name for name in options.wanted if name not in values]
         parts, remarks = _text_parts(file, text, kind, stored, options)
         parts = with_values(parts, values)
-    if name_parts(file)[1] in WORKBOOKS:
+    if extension in WORKBOOKS:
         rows = ends = partial(lines_of, text.plain)
     elif kind == "jsonl" and top_of(text).lstrip().startswith(b"["):
         rows = partial(_objects, text)
@@ -169,13 +172,10 @@ def _span(fields: list[str], at: int, used: set[int]) -> int:
 @dataclass(frozen=True)
 class Converter:
     options: TableOptions
-    file_label: str | None
     first_bin: int | None = None
 
     def __call__(self, batch: Batch) -> Rows:
         options, modes = self.options, self.options.columns
-        if options.uses_file_names:
-            batch.columns[FILE_COLUMN] = pa.repeat(self.file_label, batch.size)
         if any(mode.column == SERIES_COLUMN for mode in modes):
             batch.columns[SERIES_COLUMN] = pa.repeat("all", batch.size)
         codes, labels, instants = {}, {}, {}
