@@ -68,6 +68,20 @@ def test_a_row_costs_one_page_and_damage_in_it_is_named(tmp_path, monkeypatch):
             take(stored, np.array([3999]))
 
 
+def test_a_copy_is_verified_and_not_compressed_again(tmp_path, monkeypatch):
+    source, target = Location.of(tmp_path / "source"), Location.of(tmp_path / "target")
+    (source / "zarr.json").write(b"{}")
+    values = np.random.default_rng(0).integers(256, size=5 << 20).astype(np.uint8)
+    stored = StoredArray.write(source, "a", values, paged=True)
+    monkeypatch.delattr("tensormill.store.arrays.encoded")
+    copy = StoredArray.write(target, "b", stored)
+    np.testing.assert_array_equal(copy.read(), values)
+    np.testing.assert_array_equal(zarr.open_array(f"{target}/b", mode="r")[:], values)
+    (source / "a/c/1").write((source / "a/c/0").read())
+    with pytest.raises(tm.DamagedStoreError, match="a/c/1: it is altered"):
+        StoredArray.write(target, "c", stored)
+
+
 def test_lists_are_read_by_row_across_segments(tmp_path):
     rows = [[1, 2], [], [3], [], [], [4, 5, 6]]
     segments = [

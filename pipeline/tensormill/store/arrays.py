@@ -128,7 +128,17 @@ class StoredArray:
         """Write a whole array, or copy a stored one a chunk at a time. An object array holds text."""
         paged |= isinstance(array, StoredArray) and array.record.page_rows > 0
         new = cls.create(generation, path, array.shape, array.dtype, paged=paged)
+        if isinstance(array, StoredArray) and new.finished(array.record.checksums).record == array.record:
+            return array._copied_into(new)
         return new.finished(new.write_chunk(rows, take(array, rows)) for rows in new.chunk_ranges)
+
+    def _copied_into(self, new: "StoredArray") -> "StoredArray":
+        """Verify each chunk and copy its file, which is far quicker than compressing it again."""
+        for key, _ in zip(self.record.chunk_keys, self.chunks(), strict=True):
+            with self._reading(key) as file:
+                content = file.read()
+            _write(new.generation, f"{new.path}/{key}", content)
+        return new.finished(self.record.checksums)
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensormill.store.arrays import StoredArray, loaded
+from tensormill.store.arrays import AnyArray, StoredArray, loaded
 from tensormill.store.lists import Lists, Segment
 from tensormill.store.location import Location
 from tensormill.store.sources import Dictionary
@@ -21,8 +21,9 @@ class Contents(NamedTuple):
     """The parts of each text that are not counted as its terms but can be searched: URLs, quotations."""
 
     @classmethod
-    def of(cls, texts: Dictionary, asides: Dictionary) -> "Contents":
-        return cls(*(Lists([Segment(one.offsets, {UTF8: one.utf8})]) for one in (texts, asides)))
+    def of(cls, texts: tuple[AnyArray, AnyArray], asides: tuple[AnyArray, AnyArray]) -> "Contents":
+        """Each is the offsets and the bytes of a `Dictionary`, in memory or stored."""
+        return cls(*(Lists([Segment(offsets, {UTF8: utf8})]) for offsets, utf8 in (texts, asides)))
 
     @classmethod
     def joined(cls, parts: Sequence["Contents"]) -> "Contents":

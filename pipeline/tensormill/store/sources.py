@@ -52,7 +52,12 @@ class Piece:
         if rows.values is not None:
             contents["values"] = rows.values
         group = f"sources/{name}"
-        arrays = {key: StoredArray.write(folder, f"{group}/{key}", array) for key, array in contents.items()}
+        # What belongs to no mode, such as the text of documents, is paged as a store will want it.
+        paged = {f"label_utf8_{at}" for at in rows.dictionaries if at >= len(rows.codes)}
+        arrays = {
+            key: StoredArray.write(folder, f"{group}/{key}", array, paged=key in paged)
+            for key, array in contents.items()
+        }
         return cls(arrays, segments)
 
     def rows_of(self, sources: Collection[int]) -> np.ndarray:
@@ -62,12 +67,16 @@ class Piece:
     def _modes(self, prefix: str) -> list[int]:
         return [int(key.removeprefix(prefix)) for key in self.arrays if key.startswith(prefix)]
 
+    def stored_dictionary(self, mode: int) -> tuple[StoredArray, StoredArray]:
+        return self.arrays[f"label_offsets_{mode}"], self.arrays[f"label_utf8_{mode}"]
+
     def dictionary(self, mode: int) -> Dictionary:
-        return Dictionary(*(self.arrays[f"label_{part}_{mode}"].read() for part in Dictionary._fields))
+        return Dictionary(*(array.read() for array in self.stored_dictionary(mode)))
 
     def dictionary_size(self, mode: int) -> tuple[int, int]:
         """Return the number of its labels, and of their bytes."""
-        return self.arrays[f"label_offsets_{mode}"].shape[0] - 1, self.arrays[f"label_utf8_{mode}"].shape[0]
+        offsets, utf8 = self.stored_dictionary(mode)
+        return offsets.shape[0] - 1, utf8.shape[0]
 
     def load(self, *, labels: bool = True) -> Rows:
         return Rows(

@@ -16,4 +16,4 @@ def store_contents(pieces: Sequence[Piece], folder: Location, executor: Executor
 
 
 def _store(piece: Piece, folder: Location, number: int) -> Contents:
-    return Contents.of(piece.dictionary(TEXTS), piece.dictionary(ASIDES)).stored_in(folder, number)
+    return Contents.of(*map(piece.stored_dictionary, (TEXTS, ASIDES))).stored_in(folder, number)
