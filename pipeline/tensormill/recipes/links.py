@@ -30,9 +30,10 @@ def split_links(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     import polars as pl
 
     # No link has a space or a control character, so the pattern need only see the stretches around the signs.
-    breaks = np.sort(np.append(np.flatnonzero(utf8 <= ord(" ")), offsets), kind="stable")
-    around = breaks.searchsorted(signs, "right")
-    cuts = np.unique(np.concatenate([offsets, breaks.take(around - 1), breaks.take(around)]))
+    is_break = utf8 <= ord(" ")
+    is_break[0] = True
+    around = (breaks := np.flatnonzero(is_break)).searchsorted(signs)
+    cuts = np.union1d(offsets, breaks.take([around - 1, around], mode="clip"))
     stretches, rows = from_buffers(cuts, utf8), np.unique(cuts.searchsorted(signs, "right") - 1)
     likely, firsts = pl.Series(stretches.take(from_numpy(rows))).str, cuts.searchsorted(offsets)
 

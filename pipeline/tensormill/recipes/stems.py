@@ -14,7 +14,7 @@ _ALL_MARKS = frozenset("ca cs da de eo es et eu fi fr ga hu it lt nl no pl pt ro
 """The languages whose stemmers know accented endings, or count accented letters as vowels."""
 _SOME_MARKS = {"ar": "\u0624\u0626", "fa": "\u200c"}
 """Hamza on waw and yeh, and the non-joiner after a prefix. Writers put in or leave out the other marks."""
-_REMEMBERED_PER_WORD = 3
+_REMEMBERED_PER_WORD = 2
 _remembered: dict[str, tuple[pa.Array, pa.Array]] = {}
 """By language, distinct words in the order in which they were first met, and their stems."""
 

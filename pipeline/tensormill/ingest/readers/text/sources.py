@@ -96,7 +96,8 @@ class Group:
 
     def sort(self, options: TextOptions) -> None:
         """Put the tables and the documents in the order that opening the `sources` gives them."""
-        ranks = {name: (_is_named_plain(name, options), at) for at, name in enumerate(self.sources)}
+        names = _Names(options)
+        ranks = {name: (names.is_plain(name), at) for at, name in enumerate(self.sources)}
         self.tables.sort(key=lambda table: ranks[table.entry.source if table.entry else ""])
         self.documents.sort(key=lambda document: ranks[document.source])
 
@@ -125,7 +126,7 @@ def find_groups(
 def open_groups(groups: list[Group], options: TextOptions, draft: Draft, executor: Executor) -> Counter[str]:
     """Find each group's tables and text files. Count what archives hold that is no file."""
     spares = (draft.scratch / f"opened-{number}" for number in itertools.count())
-    calls = []
+    calls, names = [], _Names(options)
     for group in groups:
         files = group.files
         if files and isinstance(files[0], FrameFile):
@@ -140,7 +141,7 @@ def open_groups(groups: list[Group], options: TextOptions, draft: Draft, executo
         plain: list[Location] = []
         others: list[Location] = []
         for file in files:
-            (plain if not was_pipe(file) and _is_named_plain(file.path, options) else others).append(file)
+            (plain if not was_pipe(file) and names.is_plain(file.path) else others).append(file)
         tasks = [[file] for file in others]
         tasks += [plain[first : first + _FILES_PER_TASK] for first in range(0, len(plain), _FILES_PER_TASK)]
         calls += [(group, (task, options, next(spares), draft.number)) for task in tasks]
@@ -172,21 +173,32 @@ def _entered(table: Opened, source: str) -> Opened:
     return table._replace(entry=entry)
 
 
+class _Names:
+    """What the names of files say of their formats. A folder has few extensions, each parsed once."""
+
+    def __init__(self, options: TextOptions) -> None:
+        self._given, self._usual = options.format, None if options.names_columns else "text"
+
+    def format(self, path: str) -> str | None:
+        """Return its format; None if columns are named and no extension tells, so the contents must."""
+        return self._given or _BY_EXTENSION.get(_extensions(path)[0], self._usual)
+
+    def is_plain(self, path: str) -> bool:
+        """Return whether it is likely to be one document, so that a task can open it with many others."""
+        if path.startswith(_UNNAMED) or _extensions(path)[1]:
+            return False
+        return self.format(path) in ("text", None)
+
+
 def _extensions(path: str) -> tuple[str, bool]:
-    """Return its format's extension, and whether it is an archive. A folder has few, each parsed once."""
-    return _parsed(".".join(["name", *path.rpartition("/")[2].split(".")[1:][-2:]]))
+    """Return its format's extension, and whether it is an archive."""
+    return _parsed(*path.rpartition("/")[2].rsplit(".", 2)[1:])
 
 
 @lru_cache
-def _parsed(name: str) -> tuple[str, bool]:
+def _parsed(*extensions: str) -> tuple[str, bool]:
+    name = ".".join(["name", *extensions])
     return stem_and_extension(name)[1], is_archive(name)
-
-
-def _format(path: str, options: TextOptions) -> str | None:
-    """Return its format; None if columns are named and no extension tells, so the contents must."""
-    return options.format or _BY_EXTENSION.get(
-        _extensions(path)[0], None if options.names_columns else "text"
-    )
 
 
 def _format_by_contents(file: Location, options: TextOptions) -> str:
@@ -214,19 +226,12 @@ def _names_metadata(options: TextOptions) -> bool:
     return {"text"} < names <= {"text", *METADATA}
 
 
-def _is_named_plain(path: str, options: TextOptions) -> bool:
-    """Return whether it is likely to be one document, so that a task can open it with many others."""
-    if path.startswith(_UNNAMED) or _extensions(path)[1]:
-        return False
-    return _format(path, options) in ("text", None)
-
-
 def _open(files: list[Location], options: TextOptions, spare: Location, run: int) -> _Found:
     if is_archive(files[0].name):
         return _open_archive(files[0], _source_name(files[0], run), options, spare)
-    found, plain = _Found(), []
+    found, plain, names = _Found(), [], _Names(options)
     for file in files:
-        kind = options.format or (table_format(file) if was_pipe(file) else _format(file.name, options))
+        kind = options.format or (table_format(file) if was_pipe(file) else names.format(file.name))
         if (kind := kind or _format_by_contents(file, options)) == "text":
             plain.append(file)
         else:
@@ -239,7 +244,7 @@ def _open(files: list[Location], options: TextOptions, spare: Location, run: int
 
 
 def _open_archive(file: Location, source: str, options: TextOptions, spare: Location) -> _Found:
-    archive, end = Archive(file), 0
+    archive, end, names = Archive(file), 0, _Names(options)
     found = _Found(skipped=archive.skipped)
     members = archive.members()
     try:
@@ -251,7 +256,7 @@ def _open_archive(file: Location, source: str, options: TextOptions, spare: Loca
             if any(part.startswith((".", "~$")) for part in name.split("/")):
                 found.skipped["hidden file"] += 1
                 continue
-            if (kind := _format(name, options)) != "text":
+            if (kind := names.format(name)) != "text":
                 place = spare / f"table-{(number := len(found.tables))}"
                 with place.create() as copy:
                     copy.writelines(blocks)

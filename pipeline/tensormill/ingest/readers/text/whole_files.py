@@ -92,8 +92,11 @@ class Document(NamedTuple):
         with reading(self.file):
             if not self.file.is_local:
                 return self.file.read(self.start, self.start + size) if size else b""
-            with open(self.file.path, "rb", buffering=0) as stream:  # fsspec takes longer than tokenising.
-                return os.pread(stream.fileno(), size, self.start)
+            descriptor = os.open(self.file.path, os.O_RDONLY)  # fsspec takes longer than tokenising.
+            try:
+                return os.pread(descriptor, size, self.start)
+            finally:
+                os.close(descriptor)
 
 
 def documents_of(files: Sequence[Location]) -> list[Document]:
@@ -103,9 +106,9 @@ def documents_of(files: Sequence[Location]) -> list[Document]:
 def _document(file: Location) -> Document:
     with reading(file):
         size = file.size
-    document = Document(path := str(file), file, size, 0, without_compression(path) != path, source=path)
-    if path.endswith(".txt"):  # A large folder of text is spared the look.
-        return document
+    if (path := str(file)).endswith(".txt"):  # A large folder of text is spared the look.
+        return Document(path, file, size, source=path)
+    document = Document(path, file, size, 0, without_compression(path) != path, source=path)
     return document._replace(kind=kind_of(path, document.read))
 
 
