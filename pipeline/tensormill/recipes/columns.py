@@ -72,7 +72,8 @@ def from_utf8(texts: list[bytes]) -> pa.Array:
 
 
 def from_buffers(offsets: np.ndarray, utf8: np.ndarray | bytes) -> pa.Array:
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(utf8))
+    kind = pa.StringArray if offsets.dtype == np.int32 else pa.LargeStringArray
+    return kind.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(utf8))
 
 
 def string_buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:

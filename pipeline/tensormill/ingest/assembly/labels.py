@@ -5,10 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensormill.ingest.formats.batches import as_arrow
-from tensormill.recipes.columns import from_numpy, is_text, joined, matches, to_numpy, try_cast
+from tensormill.recipes.columns import from_buffers, from_numpy, is_text, joined, matches, to_numpy, try_cast
 
 
-def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+def encode(column: pa.Array, *, compiled: bool = False) -> tuple[np.ndarray, pa.Array, np.ndarray]:
     """Return each row's code, the labels that the codes stand for, and which rows have none.
 
     Labels lose the blanks around them and take one Unicode form, so two codes may share a label.
@@ -23,9 +23,7 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
         return codes, labels, is_blank
     if (numbered := _encode_small_numbers(column)) is not None:
         return *numbered, np.zeros(len(column), bool)
-    encoded = pc.dictionary_encode(column, null_encoding="encode")
-    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
-    distinct, codes = chunks[-1].dictionary, np.concatenate([to_numpy(chunk.indices) for chunk in chunks])
+    codes, distinct = _compiled_codes(column) if compiled and column.type == pa.string() else _codes(column)
     labels = (distinct if is_text(column) else _as_text(distinct)).cast(pa.large_string())
     if labels.null_count:
         labels = labels.fill_null("")
@@ -40,6 +38,25 @@ def encode(column: pa.Array) -> tuple[np.ndarray, pa.Array, np.ndarray]:
         labels = as_arrow(pl.Series(labels).str.strip_prefix("\ufeff").str.normalize("NFC"))
     blank = to_numpy(pc.binary_length(labels)) == 0
     return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
+
+
+def _codes(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    return np.concatenate([to_numpy(chunk.indices) for chunk in chunks]), chunks[-1].dictionary
+
+
+def _compiled_codes(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """Return the `_codes` of parsed text, which has no nulls."""
+    from tensormill.kernels.text_fields import number_texts
+
+    chunks = []
+    for chunk in filter(len, column.chunks):
+        _, offsets, utf8 = (memoryview(buffer or b"").toreadonly() for buffer in chunk.buffers())
+        ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+        chunks.append((ends, np.frombuffer(utf8, np.uint8)))
+    codes, distinct = number_texts(chunks)
+    return codes, from_buffers(*distinct)
 
 
 def cleaned(column: pa.Array) -> pa.Array:

@@ -96,6 +96,8 @@ class Batch:
     lenient: bool = False
     settled: dict[tuple[str, str], str] = field(default_factory=dict)
     """Conventions by (option, column) that other rows have proved."""
+    compiled: bool = False
+    """Whether its file is so large that compiled kernels save more time than loading them takes."""
 
     def __post_init__(self) -> None:
         self.keep = np.ones(self.size, bool)
@@ -178,7 +180,9 @@ def concatenated(batches: Sequence[Batch]) -> Batch:
         parts = [batch.columns[name] for batch in batches]
         kind = parts[0].type if len({part.type for part in parts}) == 1 else pa.string()
         columns[name] = pa.chunked_array([chunk for part in parts for chunk in part.cast(kind).chunks], kind)
-    whole = Batch(columns, firsts[-1], where, trust_points=batches[0].trust_points)
+    whole = Batch(
+        columns, firsts[-1], where, trust_points=batches[0].trust_points, compiled=batches[0].compiled
+    )
     whole.keep, whole.notes = np.concatenate([batch.keep for batch in batches]), Notes()
     for batch in batches:
         whole.notes.add(batch.notes)

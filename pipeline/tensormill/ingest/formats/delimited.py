@@ -1,11 +1,13 @@
 """Reading a byte range of delimited text into columns of text."""
 
+import codecs
 import csv
 import io
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -22,13 +24,15 @@ from tensormill.ingest.formats.dialects import COMMENT, SPACED_COMMENT, SPACES, 
 from tensormill.ingest.io import text_files
 from tensormill.ingest.io.quoting import ends_inside_quotes, look_like_rows, standard_quotes, without_escapes
 from tensormill.ingest.io.text_files import TextFile, TextRange
-from tensormill.recipes.columns import from_numpy, is_text, matches, to_numpy, try_cast
+from tensormill.recipes.columns import from_buffers, from_numpy, is_text, matches, to_numpy, try_cast
 from tensormill.spec.errors import InputError
 
 _CACHED_BYTES = 1 << 18
 _TRIAL_BYTES = 1 << 14
 COMPILED_BYTES = 128 << 20
 """In a smaller file, a compiled parser would not save the time that loading Numba takes."""
+_TEXT_TIMES = 3
+"""Fields of text gain less for each byte than integers, so their file must be so many times larger."""
 _WRONG_WIDTH = "wrong number of fields"
 _UNINDENTED_COMMENT = re.compile(rb"(?=[#%])" + SPACED_COMMENT.pattern, re.MULTILINE)
 Candidates = Mapping[str, Sequence[pa.DataType]]
@@ -44,7 +48,8 @@ def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | N
     types = _first_types(file, dialect, head, candidates) if head and candidates else {}
     is_digits = bool(head) and not head.strip(b"0123456789\r\n" + dialect.separator.encode())
     integers = is_digits and file.size > COMPILED_BYTES
-    return [DelimitedPart(file, *span, dialect, types, integers) for span in spans]
+    compiled = candidates is not None and file.size > _TEXT_TIMES * COMPILED_BYTES
+    return [DelimitedPart(file, *span, dialect, types, integers, compiled) for span in spans]
 
 
 def _typed_head(file: TextFile, dialect: Dialect) -> bytes:
@@ -75,6 +80,8 @@ class DelimitedPart(TextRange):
     """The types of fields that need not be made text first. A block in which one does not fit is all text."""
     integers: bool = False
     """Whether the file begins with plain integers alone. They keep their spelling, so can be labels too."""
+    compiled: bool = False
+    """Whether fields of any kind are cut out by a kernel, where the lines are plain."""
 
     def batches(self, *, lenient: bool) -> Iterator[Batch]:
         """Yield one batch, parsed in blocks that become the chunks of its columns."""
@@ -122,7 +129,7 @@ class DelimitedPart(TextRange):
             for name, at in self.dialect.columns.items()
         }
         trust_points = self.dialect.separator != ";"
-        batch = Batch(columns, size, partial(self._where, data), notes, trust_points)
+        batch = Batch(columns, size, partial(self._where, data), notes, trust_points, compiled=self.compiled)
         self._skip_non_rows(batch, data)
         return batch
 
@@ -165,6 +172,8 @@ class DelimitedPart(TextRange):
         names, quoted = [str(at) for at in range(dialect.width)], self._has_quotes(data)
         used = [str(at) for at in sorted(set(dialect.columns.values()))]
         read = names if dialect.separator == SPACES else used
+        if self.compiled and not quoted and (fields := self._split(data, list(map(int, read)))):
+            return fields, len(fields[int(read[0])]), skipped
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data or b"\n"),
@@ -187,6 +196,20 @@ class DelimitedPart(TextRange):
         except pa.ArrowInvalid:
             return replace(self, types={})._parse(data, lenient=lenient) if self.types else None
         return {int(name): table[name] for name in read}, table.num_rows, skipped
+
+    def _split(self, data: bytes, read: list[int]) -> dict[int, pa.Array] | None:
+        """Return the fields as Arrow would, or None unless every line is a row that fits the types."""
+        from tensormill.kernels.text_fields import split_lines
+
+        found = split_lines(
+            data.removeprefix(codecs.BOM_UTF8), self.dialect.separator, self.dialect.width, read
+        )
+        with suppress(pa.ArrowInvalid):
+            return {
+                at: pa.chunked_array([from_buffers(*texts).cast(self.types.get(at, pa.string()))])
+                for at, texts in zip(read, found or (), strict=False)
+            }
+        return None
 
     def _not_a_row(self, text: str) -> str:
         if not text.strip(f' \t"{self.dialect.separator}'):

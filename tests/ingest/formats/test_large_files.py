@@ -1,11 +1,11 @@
-"""Large files of integers have a parser of their own, which must change nothing but the time."""
+"""Large files have compiled parsers, which must change nothing but the time."""
 
 import numpy as np
 import pytest
 
 import tensormill as tm
 from support import cells
-from tensormill.kernels import integer_lines
+from tensormill.kernels import integer_lines, text_fields
 
 READERS = {
     "table": lambda file, out: tm.ingest_table(file, out, modes="1,2,3:day", value="4"),
@@ -53,3 +53,29 @@ def test_an_error_names_its_line(odd_line, compiled, tmp_path):
     compiled()
     with pytest.raises(tm.InputError, match=r"x\.tns, line 4001"):
         tm.ingest_tns(file, tmp_path / "x.zarr")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_log_of_text_is_the_same(newline, compiled, ingest, monkeypatch, tmp_path):
+    lines = [
+        f"user{at % 97}@example.org,x,{at % 13},2001-05-{at % 28 + 1:02}T10:00:00,2" for at in range(6000)
+    ]
+    lines[500::600] = [
+        *(
+            "",
+            ",,,,",
+            "from,note,to,time,n",
+            "too,short",
+            '"a,b",x,1,2001-05-01,1',
+            " é ,,007,2001-05-01,0x10",
+        ),
+        *("\ufeffa,x,1,14 May 2001,1", "a,x,1,never,1", "a,x,1,2001-05-01,1.5", ",x,1,2001-05-01, 3"),
+    ]
+    (file := tmp_path / "x.csv").write_text("\n".join(["from,note,to,time,n", *lines]), newline=newline)
+    options = {"modes": "from,to,time:day", "value": "n", "skip_bad_rows": True}
+    plain, split, calls = ingest("table", file, **options), text_fields.split_lines, []
+    compiled()
+    monkeypatch.setattr(text_fields, "split_lines", lambda *args: calls.append(split(*args)) or calls[-1])
+    fast = ingest("table", file, **options)
+    assert any(calls)
+    assert (cells(fast), fast.summary) == (cells(plain), plain.summary)
