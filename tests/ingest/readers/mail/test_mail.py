@@ -2,6 +2,8 @@ import bz2
 import gzip
 import io
 import math
+import subprocess
+import sys
 import tarfile
 import zipfile
 from collections import Counter
@@ -398,3 +400,10 @@ def test_damaged_messages_are_used_or_counted(tmp_path_factory, edits, tensor):
     found = tm.records(x, top=99, text=True)["messages"]
     assert np.all([record["text"] is not None for record in found])
     assert [record["sender"] for record in found].count("sound@s.example") == 2
+
+
+def test_a_graph_is_made_without_the_libraries_that_are_slow_to_load(write, tmp_path):
+    code = "import sys, tensormill as tm; tm.ingest_mail(sys.argv[1], sys.argv[2]); print(*sys.modules)"
+    box = write("box", mbox(message("ann@a.example", "bob@a.example")))
+    loaded = subprocess.check_output([sys.executable, "-c", code, box, tmp_path / "x.zarr"], text=True)
+    assert {"polars", "pandas", "numba", "scipy", "zarr"} & set(loaded.split()) == {"polars"}

@@ -42,7 +42,8 @@ def decoded(text: str) -> str:
 
 
 def all_decoded(texts: pl.Series) -> pl.Series:
-    texts = texts.str.replace_all(r"\s+", " ").str.head(_MAX_SHOWN)
+    # A lone space is left unmatched, since replacing each with itself would take most of the time.
+    texts = texts.str.replace_all(r"\s{2,}|[^\S ]", " ").str.head(_MAX_SHOWN)
     encoded = texts.str.contains("=?", literal=True).arg_true()
     spelt = map(cache(decoded), texts.gather(encoded))
     return texts.scatter(encoded, pl.Series(spelt, dtype=pl.String))

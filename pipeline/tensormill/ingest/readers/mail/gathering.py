@@ -9,11 +9,12 @@ import polars as pl
 from tensormill.ingest.formats.batches import as_arrow
 from tensormill.ingest.io.memory import reuse_freed_memory
 from tensormill.ingest.readers.mail.packed_tables import Packed, pack, unpacked
-from tensormill.ingest.readers.mail.parsing import HEADERS, LIST, RECIPIENT, RELAY, SENDER
+from tensormill.ingest.readers.mail.parsing import HEADERS, LIST, RECIPIENT, RELAY, SENDER, NewHeaders
+from tensormill.ingest.readers.mail.scratch_tables import ScratchTable
 from tensormill.store.arrays import StoredArray
 from tensormill.store.location import Location
 
-Share = tuple[Packed, np.ndarray, np.ndarray]
+Share = tuple[Packed | NewHeaders, np.ndarray, np.ndarray]
 """Parsed headers, the rows that are wanted of them, and the place of each among the gathered messages."""
 
 
@@ -22,7 +23,9 @@ class Parsed:
     """Senders and recipients are positions in `addresses`."""
 
     folder: Location
-    """The folder with the details and the recipients of the messages, so that the caller need not."""
+    """The folder with the recipients of the messages, so that the caller need not hold them."""
+    details: ScratchTable
+    """Per message: its `subject` and `id`, as text."""
     links: pl.DataFrame
     """Per message: its `sender`, and the columns of `HEADERS` that are not text."""
     pairs: int
@@ -60,7 +63,6 @@ def gather(shares: Sequence[Share], folder: Location, kept_in: tuple[Location, s
         people.filter(~pl.col("sent")),
     )
     links = messages.drop("subject", "label").join(senders, on="message", how="left", maintain_order="left")
-    (folder / "details").write(_compact(messages.select("subject", id="label")).write_ipc(None).getvalue())
     (folder / "addressed").write(
         np.stack([addressed["message"], addressed["code"]]).astype(np.uint32).tobytes()
     )
@@ -68,6 +70,7 @@ def gather(shares: Sequence[Share], folder: Location, kept_in: tuple[Location, s
     lists = boxes.filter(role=LIST)
     return Parsed(
         folder,
+        ScratchTable.write(folder / "details", _compact(messages.select("subject", id="label"))),
         links.drop("message"),
         len(addressed),
         _compact(addresses.to_frame()).to_series(),
@@ -82,30 +85,27 @@ def gather(shares: Sequence[Share], folder: Location, kept_in: tuple[Location, s
 def _kept(tables: dict[str, pl.DataFrame], shares: Sequence[Share], folder: Location, group: str) -> Packed:
     """Write the headers. Those of a part to which an append has added nothing need only be copied."""
     (headers, rows, _), *others = shares
-    if others or not np.array_equal(rows, np.arange(records_in(headers))):
+    if isinstance(headers, NewHeaders) or others or not np.array_equal(rows, np.arange(records_in(headers))):
         return pack(tables, HEADERS, folder, group)
     return {name: StoredArray.write(folder, f"{group}/{name}", array) for name, array in headers.items()}
 
 
-def records_in(headers: Packed) -> int:
+def records_in(headers: Packed | NewHeaders) -> int:
+    if isinstance(headers, NewHeaders):
+        return headers.messages.rows
     return headers["messages"].shape[0] // len(HEADERS["messages"])
 
 
-def _taken(headers: Packed, rows: np.ndarray, places: np.ndarray) -> dict[str, pl.DataFrame]:
-    tables, wanted = unpacked(headers, HEADERS), pl.DataFrame({"row": rows, "message": places})
+def _taken(headers: Packed | NewHeaders, rows: np.ndarray, places: np.ndarray) -> dict[str, pl.DataFrame]:
+    if isinstance(headers, NewHeaders):
+        messages, boxes = (table.read() for table in headers)
+    else:
+        messages, boxes = unpacked(headers, HEADERS).values()
+    wanted = pl.DataFrame({"row": rows, "message": places})
     return {
-        "messages": tables["messages"][rows].with_columns(wanted["message"]),
-        "boxes": tables["boxes"].rename({"message": "row"}).join(wanted, on="row", maintain_order="left"),
+        "messages": messages[rows].with_columns(wanted["message"]),
+        "boxes": boxes.rename({"message": "row"}).join(wanted, on="row", maintain_order="left"),
     }
-
-
-def read_details(folder: Location, rows: np.ndarray) -> pl.DataFrame:
-    """Return the `subject` and `id` of these messages of a part, as text."""
-    return pl.read_ipc((folder / "details").read())[rows]
-
-
-def remove_details(folders: Sequence[Location]) -> None:
-    folders[0].remove_files((folder / "details").path for folder in folders)
 
 
 def _compact(table: pl.DataFrame) -> pl.DataFrame:

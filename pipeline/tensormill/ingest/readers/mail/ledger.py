@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from tensormill.ingest.readers.mail.gathering import Share, records_in
 from tensormill.ingest.readers.mail.packed_tables import Packed, pack, unpacked
-from tensormill.ingest.readers.mail.parsing import parse_keys
+from tensormill.ingest.readers.mail.parsing import NewHeaders, parse_keys
 from tensormill.store.arrays import StoredArray
 from tensormill.store.generations import Generation
 from tensormill.store.location import Location
@@ -44,7 +44,7 @@ class Ledger:
     files: pl.DataFrame = field(default_factory=TABLES["files"].to_frame)
     faults: pl.DataFrame = field(default_factory=TABLES["faults"].to_frame)
     messages: pl.DataFrame = field(default_factory=TABLES["messages"].to_frame)
-    headers: Sequence[Packed] = ()
+    headers: Sequence[Packed | NewHeaders] = ()
     places: Sequence[str] = ()
     """The folders and wildcards that the files were found by."""
     withdrawn: Sequence[str] = ()
@@ -92,7 +92,8 @@ class Ledger:
         """Return its description and its arrays. The headers must be in their groups of `folder` already."""
         tables = pack({name: getattr(self, name) for name in TABLES}, TABLES, folder, LEDGER)
         described = {"headers": len(self.headers), "places": self.places, "withdrawn": self.withdrawn}
-        return described, [array for packed in (tables, *self.headers) for array in packed.values()]
+        groups = [tables, *cast(Sequence[Packed], self.headers)]
+        return described, [array for packed in groups for array in packed.values()]
 
     @classmethod
     def read(cls, generation: Generation) -> "Ledger":

@@ -8,8 +8,9 @@ import polars as pl
 
 from tensormill.engine.execution.executor import Executor
 from tensormill.ingest.readers.mail.appending import Append
-from tensormill.ingest.readers.mail.gathering import Parsed, read_details
+from tensormill.ingest.readers.mail.gathering import Parsed
 from tensormill.ingest.readers.mail.mailboxes import Stretch, open_files, read_messages
+from tensormill.ingest.readers.mail.scratch_tables import ScratchTable
 from tensormill.ingest.wording import first_few
 from tensormill.spec.errors import InputError
 from tensormill.spec.wording import number_of
@@ -49,10 +50,10 @@ class Loader:
         keys = rows.unique("whole", maintain_order=True).select("file", "ordinal").rows()
         places = rows.select("whole", "start", "size", "digest").cast(pl.UInt64).to_numpy()
         wholes = [self._wholes[key] for key in keys]
-        return partial(_load, wholes, places, self._parsed[part].folder, messages - self._firsts[part])
+        return partial(_load, wholes, places, self._parsed[part].details, messages - self._firsts[part])
 
 
 def _load(
-    wholes: Sequence[Stretch], places: np.ndarray, folder: Location, rows: np.ndarray
+    wholes: Sequence[Stretch], places: np.ndarray, details: ScratchTable, rows: np.ndarray
 ) -> tuple[list[bytes], pl.Series]:
-    return read_messages(wholes, places), read_details(folder, rows)["subject"]
+    return read_messages(wholes, places), details.read()["subject"].gather(rows)

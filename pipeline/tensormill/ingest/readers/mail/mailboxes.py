@@ -1,6 +1,7 @@
 """Where the messages lie: in mbox files, which tasks share by byte ranges, or one to a file."""
 
 import itertools
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -68,15 +69,25 @@ class Stretch(NamedTuple):
         end = min(end, self.member.size)
         first, size = self.member.start + start, max(0, end - start)
         with reading(self.plain):
-            if self.plain.is_local:  # fsspec takes longer to open a message than it takes to read one.
-                with open(self.plain.path, "rb") as stream:
-                    stream.seek(first)
-                    data = stream.read(size)
+            if self.plain.is_local:
+                data = _local_range(self.plain.path, first, size)
             else:
                 data = self.plain.read(first, first + size)
         if len(data) != end - start:
             raise InputError(f"{self.file} shrank while it was being read")
         return data
+
+
+def _local_range(path: str, first: int, size: int) -> bytes:
+    """Read with the fewest system calls. fsspec and `open` take longer to open a message than to read it."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        data = b""
+        while len(data) < size and (more := os.pread(descriptor, size - len(data), first + len(data))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
 
 
 class Fault(NamedTuple):
@@ -164,7 +175,7 @@ def in_parts(
             if size > room or len(parts[-1]) == PART_FILES:
                 parts.append([])
                 room = PART_BYTES
-            parts[-1].append(whole._replace(first=first, end=first + size))
+            parts[-1].append(whole if size == whole.end else whole._replace(first=first, end=first + size))
             room -= size
     return parts
 
@@ -258,13 +269,14 @@ def _end_of_only_message(stretch: Stretch, opening: re.Match[bytes]) -> int:
 
 def _separator_of(head: bytes, lead: int, path: str) -> re.Pattern[bytes] | None:
     """Return the separator if the file is an mbox, which may have a few words above its first message."""
-    folder, name = posixpath.split(path)
-    if posixpath.basename(folder) in ("cur", "new") and _MAILDIR_FLAGS.search(name):
+    folder, _, name = path.rpartition("/")
+    if folder.endswith(("/cur", "/new")) and _MAILDIR_FLAGS.search(name):
         return None
-    for separator in (_SEPARATOR, *_RARER_SEPARATORS):
-        if separator.match(head, lead):
-            return separator
-    is_announced = head.startswith(b"From ", lead) or stem_and_extension(path)[1] in ("mbox", "mbx")
+    if begins_like_one := head.startswith(b"From ", lead):
+        for separator in (_SEPARATOR, *_RARER_SEPARATORS):
+            if separator.match(head, lead):
+                return separator
+    is_announced = begins_like_one or stem_and_extension(name)[1] in ("mbox", "mbx")
     if _ONE_MESSAGE.match(head, lead) and not is_announced:
         return None
     return _SEPARATOR if any(_separators(head, _SEPARATOR, len(head))) else None

@@ -13,7 +13,7 @@ from tensormill.ingest.readers.mail.body_digests import body_digests
 from tensormill.ingest.readers.mail.dates import is_possible, parse_dates
 from tensormill.ingest.readers.mail.headers import MAX_FIELD_BYTES, Headers, message_ids
 from tensormill.ingest.readers.mail.mailboxes import Fault, Messages, Stretch, digests_of, read_part
-from tensormill.ingest.readers.mail.packed_tables import Packed, pack
+from tensormill.ingest.readers.mail.scratch_tables import ScratchTable
 from tensormill.store.location import Location
 
 _RECIPIENTS = ("to", "cc", "bcc")
@@ -37,10 +37,17 @@ HEADERS = {
 """All that is used of the headers. `label` is the Message-ID, and `id`, `parent` and `content` are hashes."""
 
 
+class NewHeaders(NamedTuple):
+    """The tables of `HEADERS`, until they are gathered."""
+
+    messages: ScratchTable
+    boxes: ScratchTable
+
+
 class Found(NamedTuple):
     places: pl.DataFrame
     """Per message: its `stretch`, `start`, `size` and `digest`, and whether it `is_alone` and `is_new`."""
-    headers: Packed | None
+    headers: NewHeaders | None
     """Of the new ones."""
     faults: list[Fault]
     checksums: dict[str, int]
@@ -52,7 +59,7 @@ def parse_keys(digests: np.ndarray, is_alone: np.ndarray) -> np.ndarray:
 
 
 def parse_part(
-    part: Sequence[Stretch], recipients: Sequence[str], known: np.ndarray, folder: Location, group: str
+    part: Sequence[Stretch], recipients: Sequence[str], known: np.ndarray, folder: Location
 ) -> Found:
     """Find the messages, and parse those whose `parse_keys` are not among the sorted `known` ones."""
     reuse_freed_memory()
@@ -60,7 +67,7 @@ def parse_part(
     digests = messages.digests()
     keys = parse_keys(digests, messages.is_alone)
     is_new = known.searchsorted(keys) == known.searchsorted(keys, "right")
-    is_mail, faults, packed = ~is_new, messages.faults, None
+    is_mail, faults, written = ~is_new, messages.faults, None
     if is_new.any():
         new = messages.only(is_new)
         headers = Headers(new, _FIELDS)
@@ -71,7 +78,8 @@ def parse_part(
         faults += [Fault(part[at].file, reason, of_messages=True) for at in new.stretches[is_oversized]]
         is_mail[is_new] = keep = ~(is_other | is_oversized)
         if keep.any():
-            packed = pack(_tables(new, digests[is_new], headers, recipients, keep), HEADERS, folder, group)
+            tables = _tables(new, digests[is_new], headers, recipients, keep)
+            written = NewHeaders(*(_written(tables[name], name, folder) for name in HEADERS))
     places = {
         "stretch": messages.stretches,
         "start": messages.offsets,
@@ -80,7 +88,12 @@ def parse_part(
         "is_alone": messages.is_alone,
         "is_new": is_new,
     }
-    return Found(pl.DataFrame(places).filter(is_mail), packed, faults, messages.checksums)
+    return Found(pl.DataFrame(places).filter(is_mail), written, faults, messages.checksums)
+
+
+def _written(table: pl.DataFrame, name: str, folder: Location) -> ScratchTable:
+    """Write a table as a store would give it back: with the types of `HEADERS`, and no null for text."""
+    return ScratchTable.write(folder / name, table.select(*HEADERS[name]).cast(HEADERS[name]).fill_null(""))
 
 
 def _tables(

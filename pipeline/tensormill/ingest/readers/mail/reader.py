@@ -17,7 +17,7 @@ from tensormill.ingest.readers.mail.appending import Append, to_keep
 from tensormill.ingest.readers.mail.building import build, with_notes
 from tensormill.ingest.readers.mail.charsets import all_decoded
 from tensormill.ingest.readers.mail.file_names import escaped, legible
-from tensormill.ingest.readers.mail.gathering import Parsed, gather, read_details, remove_details
+from tensormill.ingest.readers.mail.gathering import Parsed, gather
 from tensormill.ingest.readers.mail.indexing import write_index
 from tensormill.ingest.readers.mail.ledger import Ledger, headers_group
 from tensormill.ingest.readers.mail.loading import Loader
@@ -27,7 +27,6 @@ from tensormill.ingest.readers.mail.roster import Roster
 from tensormill.ingest.readers.mail.scanning import changed_files, scan
 from tensormill.ingest.readers.mail.selection import Selection
 from tensormill.ingest.readers.mail.summary import no_entries, summary_of
-from tensormill.ingest.readers.text.token_recipe import token_recipe
 from tensormill.spec.errors import InputError
 from tensormill.spec.options.mail import MailOptions
 from tensormill.store.generations import Draft
@@ -49,6 +48,8 @@ def read(
     roster = Roster.read(options)
     tokens = None
     if options.tensor != "graph":
+        from tensormill.ingest.readers.text.token_recipe import token_recipe
+
         tokens = recipe.text or token_recipe(options, draft.scratch / "lists")
     append = Append(list(map(legible, files)), list(map(escaped, named_places(paths))), options, draft.root)
     if options.append and draft.number > 1:
@@ -138,7 +139,7 @@ def _selected(
 def _remove_mail(parsed: Sequence[Parsed], draft: Draft) -> None:
     """Delete the scratch files that tell of every message, so that a later kill leaves none of them."""
     copies_in(draft).remove()
-    remove_details([part.folder for part in parsed])
+    draft.scratch.remove_files(part.details.file.path for part in parsed)
 
 
 def _details(
@@ -147,7 +148,7 @@ def _details(
     firsts = selection.firsts
     owners = firsts.searchsorted(messages, "right") - 1
     texts = pl.concat(
-        read_details(parsed[at].folder, messages[owners == at] - firsts[at]) for at in np.unique(owners)
+        parsed[at].details.read()[messages[owners == at] - firsts[at]] for at in np.unique(owners)
     )
     columns = [all_decoded(texts["subject"]), texts["id"], *ledger.messages[messages]]
     return {column.name: column.to_numpy() for column in columns} | {"content": selection.contents[messages]}

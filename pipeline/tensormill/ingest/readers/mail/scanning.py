@@ -35,7 +35,7 @@ def scan(
     parts = in_parts(opened.wholes, faults, earlier.names)
     keys, records = earlier.records()
     known = executor.share(keys) if len(keys) and parts else keys
-    calls = [(part, recipients, known, scratch, str(at)) for at, part in enumerate(parts)]
+    calls = [(part, recipients, known, scratch / str(at)) for at, part in enumerate(parts)]
     found = executor.map(parse_part, calls, "reading")
     faults += [fault for one in found for fault in one.faults]
     checksums = {name: number for one in found for name, number in one.checksums.items()} | opened.checksums
