@@ -1,7 +1,4 @@
-"""Cutting text at ASCII spaces and punctuation, and numbering the distinct pieces.
-
-Arrow numbers integers several times faster than strings, and most pieces are short enough to be one.
-"""
+"""Cutting text at ASCII spaces and punctuation, and numbering the distinct pieces."""
 
 from typing import NamedTuple
 
@@ -9,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensormill.recipes.columns import from_buffers, from_numpy, from_strings, string_buffers, to_numpy
+from tensormill.recipes.columns import from_buffers, from_strings, string_buffers
+from tensormill.recipes.numbering import KEY_BYTES, numbered_spans
 
-_KEY_BYTES = 8
-_KEY_MASKS = np.array([(1 << 8 * length) - 1 for length in range(_KEY_BYTES + 1)], np.uint64)
 _CACHED_BYTES = 1 << 18
 """Text whose temporaries stay in the cache."""
 
@@ -29,24 +25,15 @@ class Pieces(NamedTuple):
 def cut_at_ascii(texts: pa.Array) -> Pieces:
     """Cut at all of ASCII but letters, digits and the apostrophe, for which a grave accent may stand."""
     offsets, utf8 = _padded(texts)
-    bounds = _bounds(utf8)
-    pieces_and_gaps = from_buffers(bounds, utf8) if len(bounds) else from_strings([])
-    starts, lengths = bounds[::2], bounds[1::2] - bounds[::2]
-    keys = np.ndarray(max(0, len(utf8) - _KEY_BYTES + 1), "<u8", utf8, strides=1)[starts]
-    keys &= _KEY_MASKS.take(lengths, mode="clip")
-    # A long piece's key is its number among the long ones, above a zero byte, with which no piece begins.
-    long = np.flatnonzero(lengths > _KEY_BYTES)
-    keys[long] = _numbered(pieces_and_gaps.take(from_numpy(2 * long)))[0].astype(np.uint64) << 8
-    codes, count = _numbered(from_numpy(keys))
-    places = np.empty(count, np.int32)
-    places[codes] = np.arange(0, len(bounds), 2, dtype=np.int32)
+    if not len(bounds := _bounds(utf8)):
+        return Pieces(np.zeros(0, np.int32), np.zeros(0, np.int32), from_strings([]))
     documents = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(bounds.searchsorted(offsets)) // 2)
-    return Pieces(documents, codes, pieces_and_gaps.take(from_numpy(places)))
+    return Pieces(documents, *numbered_spans(utf8, bounds, 2))
 
 
 def _padded(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Return the buffers of a copy with spaces around each text: they part texts, and a key can be read."""
-    nothing, room, space = from_strings(["", " " * _KEY_BYTES, " "])
+    nothing, room, space = from_strings(["", " " * KEY_BYTES, " "])
     filled = from_buffers(*string_buffers(texts))
     return string_buffers(pc.binary_join_element_wise(nothing, filled, room, space))
 
@@ -62,8 +49,3 @@ def _bounds(utf8: np.ndarray) -> np.ndarray:
         is_inside = is_letter | is_digit | (window == ord("'")) | (window > 127)
         is_bound[first + 1 : first + len(window)] = is_inside[1:] != is_inside[:-1]
     return np.flatnonzero(is_bound)
-
-
-def _numbered(values: pa.Array) -> tuple[np.ndarray, int]:
-    encoded = pc.dictionary_encode(values)
-    return to_numpy(encoded.indices), len(encoded.dictionary)

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import Stemmer
 
 from tensormill.recipes.columns import from_numpy, from_strings, from_utf8, to_numpy
+from tensormill.recipes.numbering import numbered
 from tensormill.recipes.words import Words, fold
 
 _ALL_MARKS = frozenset("ca cs da de eo es et eu fi fr ga hu it lt nl no pl pt ro sr sv tr".split())  # noqa: SIM905
@@ -50,11 +51,11 @@ def stems_of(words: pa.Array, language: str) -> pa.Array:
         return words
     nothing, most = from_strings([]), _REMEMBERED_PER_WORD * len(words)
     known, stems = (column[:most] for column in _remembered.get(language, (nothing, nothing)))
-    encoded = pc.dictionary_encode(pa.concat_arrays([known, words.cast(pa.large_string())]))
-    new = encoded.dictionary[len(known) :].cast(pa.large_binary()).to_pylist()
+    codes, distinct = numbered(pa.concat_arrays([known, words.cast(pa.large_string())]))
+    new = distinct[len(known) :].cast(pa.large_binary()).to_pylist()
     stems = pa.concat_arrays([stems, from_utf8(stemmer.stemWords(new))])
-    _remembered[language] = encoded.dictionary, stems
-    return stems.take(encoded.indices[len(known) :])
+    _remembered[language] = distinct, stems
+    return stems.take(from_numpy(codes[len(known) :]))
 
 
 def folded_stems(words: pa.Array, language: str) -> pa.Array:

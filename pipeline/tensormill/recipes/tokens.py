@@ -22,6 +22,7 @@ from tensormill.recipes.entities import (
     spacy_names,
 )
 from tensormill.recipes.links import no_links, split_links
+from tensormill.recipes.numbering import numbered
 from tensormill.recipes.phrases import clause_words, runs_of_words
 from tensormill.recipes.short_forms import joined_names
 from tensormill.recipes.spellings import with_unaccented
@@ -217,17 +218,16 @@ class Tokeniser:
 
 def _counted(sources: Sequence[_Tokens]) -> tuple[TermCounts, pa.Array]:
     """Count the terms. If two sources find one in a text, they saw the same mentions: the larger holds."""
-    encoded = pc.dictionary_encode(pa.concat_arrays([source.labels for source in sources]))
+    stems, labels = numbered(pa.concat_arrays([source.labels for source in sources]))
     uses = np.concatenate([np.bincount(source.codes, minlength=len(source.labels)) for source in sources])
-    stems = to_numpy(encoded.indices)
-    uses[to_numpy(pc.binary_length(encoded.dictionary)).take(stems) == 0] = 0
+    uses[to_numpy(pc.binary_length(labels)).take(stems) == 0] = 0
     # Of a term's commonest spellings, the first holds.
-    most, commonest = np.zeros(len(encoded.dictionary), np.intp), np.full(len(encoded.dictionary), len(uses))
+    most, commonest = np.zeros(len(labels), np.intp), np.full(len(labels), len(uses))
     np.maximum.at(most, stems, uses)
     leading = np.flatnonzero(uses == most.take(stems))
     np.minimum.at(commonest, stems.take(leading), leading)
     used = np.flatnonzero(most)
-    numbers = np.full(len(encoded.dictionary), len(used))
+    numbers = np.full(len(labels), len(used))
     numbers[used] = np.arange(len(used))
 
     parts, first = [], 0
@@ -242,8 +242,7 @@ def _counted(sources: Sequence[_Tokens]) -> tuple[TermCounts, pa.Array]:
         keys, counts = np.concatenate([keys, more], axis=1), np.concatenate([counts, amounts])
     terms, documents = keys.view(np.int32)
     spelt = pa.concat_arrays([source.spelt for source in sources]).take(from_numpy(commonest.take(used)))
-    labels = encoded.dictionary.take(from_numpy(used))
-    return TermCounts(documents, terms, counts, labels), spelt
+    return TermCounts(documents, terms, counts, labels.take(from_numpy(used))), spelt
 
 
 def _uses_by_document(source: _Tokens, terms: np.ndarray, left_out: int) -> tuple[np.ndarray, np.ndarray]:

@@ -108,10 +108,11 @@ def _post_uses(
 ) -> np.ndarray:
     terms, words = ranks.by_mode(piece)[mode], labels_of(piece, SPELLINGS)
     documents = np.bincount(piece.arrays[f"codes_{mode}"].read(), minlength=len(terms)).astype(np.uint32)
-    order = np.argsort(terms).astype(np.uint32)
+    receivers = (terms // firsts.step).astype(np.min_scalar_type(len(firsts)))  # NumPy sorts these by radix.
+    order = np.argsort(receivers, kind="stable").astype(np.uint32)
     messages = (
         [terms[places], places, documents[places], *to_dictionary(words.take(from_numpy(places)))]
-        for places in np.split(order, terms[order].searchsorted(firsts[1:]))
+        for places in np.split(order, receivers[order].searchsorted(range(1, len(firsts))))
     )
     return post(folder, number, messages)
 
