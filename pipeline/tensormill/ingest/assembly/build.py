@@ -15,6 +15,8 @@ from tensormill.ingest.assembly.finishing import Written, finish
 from tensormill.ingest.assembly.resuming import Stage
 from tensormill.ingest.assembly.scanning import Scan, no_entries
 from tensormill.ingest.assembly.shuffle import RowRules, Run, Sorted, sort_piece
+from tensormill.ingest.io.memory import limit_tasks
+from tensormill.ingest.io.tiny_files import one_thread_if_tiny
 from tensormill.ingest.io.watching import watching
 from tensormill.ingest.wording import FEW, first_few, shortened
 from tensormill.kernels.coordinates import Entries, Tally
@@ -39,10 +41,11 @@ def ingest(
     draft: Draft,
     executor: Executor,
 ) -> None:
-    with watching(files) as check_unchanged:
+    with watching(files) as check_unchanged, one_thread_if_tiny(files, executor):
         inputs = gather(files, options, recipe.stored, draft, executor)
         scan = read(inputs, options, draft, executor)
         check_unchanged()
+    limit_tasks(executor, len(scan.modes))
     scan.place_warnings()
     copies_in(draft).remove()
     if scan.timezone:
