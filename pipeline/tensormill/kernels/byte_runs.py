@@ -20,7 +20,7 @@ def _pointer(context: Any, builder: Any, kind: Any, place: Any, target: Any) -> 
 
 @intrinsic
 def word_at(_: Any, text: Any, at: Any) -> Any:
-    """Return the eight bytes from `at` as one number, in the processor's order."""
+    """Return the eight bytes from `at` as one number. Numba's processors all put the first lowest."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_pointer(context, builder, text, args, _WORD), align=1)

@@ -134,7 +134,8 @@ def merge(keys: np.ndarray, amounts: np.ndarray, *, add: bool = True) -> tuple[n
     elif add and least == 1 and amounts.size == len(words):
         # Each entry counts 1, so a group's sum is its length.
         starts = np.flatnonzero(first)
-        counts = np.diff(starts, append=len(words)).astype(amounts.dtype)
+        counts = np.full(len(starts), len(words) - starts[-1], amounts.dtype)
+        np.subtract(starts[1:], starts[:-1], out=counts[:-1], casting="unsafe")
         return _unpack(words.take(starts), digits), counts.reshape(*amounts.shape[:-1], -1)
     return _unpack(words[first], digits), _per_group(amounts, first, add)
 

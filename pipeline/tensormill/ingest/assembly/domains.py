@@ -95,7 +95,8 @@ def resolve(scan: Scan, options: IngestOptions, scratch: Location, executor: Exe
             labels |= {group[0]: mapped} if mapped else {}
             numbering.offsets |= dict.fromkeys(group, scan.index_base)
     sets = [(group, scan.modes[group[0]].kind == "sorted") for group in labelled]
-    sorted_sets = sort_labels(scan.pieces, sets, numbering.spans, scratch, executor)
+    compiled = any(notes.compiled for notes in scan.notes.values())
+    sorted_sets = sort_labels(scan.pieces, sets, numbering.spans, scratch, executor, compiled=compiled)
     for group, (shelf, by_piece) in zip(labelled, sorted_sets, strict=True):
         modes[group[0]], labels[group[0]] = Mode("", len(shelf)), shelf
         lookups.append(by_piece)

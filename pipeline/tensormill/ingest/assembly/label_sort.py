@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tensormill.engine.execution.executor import Executor
-from tensormill.ingest.assembly.labels import are_numbers, natural_order
+from tensormill.ingest.assembly.labels import are_numbers, first_codes, natural_order
 from tensormill.ingest.assembly.slice_totals import shifted
 from tensormill.ingest.assembly.stored_labels import labels_of
 from tensormill.ingest.io.exchange import LABEL_TYPES, Inbox, Shelf, inboxes, post
@@ -77,6 +76,8 @@ class _Plan(NamedTuple):
     folder: Location
     is_sorted: bool
     """Whether labels are sorted. Otherwise they stay in order of first appearance, in one bucket."""
+    compiled: bool
+    """Whether the input is large enough to have loaded compiled kernels."""
     fences: Dictionary | None = None
     """The last label of each bucket but the last."""
     by_value: bool | None = None
@@ -89,10 +90,12 @@ def sort_labels(
     spans: Spans,
     scratch: Location,
     executor: Executor,
+    *,
+    compiled: bool = False,
 ) -> list[tuple[Shelf, list[Lookup]]]:
     """Return the labels of each of the `sets` of (modes, whether to sort), with a lookup for each piece."""
     plans = [
-        _fenced(_Plan(modes, scratch / f"labels-{modes[0]}", is_sorted), pieces, spans, executor)
+        _fenced(_Plan(modes, scratch / f"labels-{modes[0]}", is_sorted, compiled), pieces, spans, executor)
         for modes, is_sorted in sets
     ]
     calls = [(piece, number, plans, spans) for number, piece in enumerate(pieces)]
@@ -173,15 +176,16 @@ def _sort_bucket(plan: _Plan, number: int, inbox: Inbox) -> tuple[int, np.ndarra
     """Return how many labels it has, and where it has posted them and their ranks."""
     messages = list(inbox)
     dealt = [from_dictionary(Dictionary(*message[:2])) for message in messages if message]
-    encoded = pc.dictionary_encode(pa.chunked_array(dealt, pa.large_string())).chunks
-    labels = encoded[-1].dictionary if encoded else pa.nulls(0, pa.large_string())
+    codes, labels = np.zeros(0, np.int32), pa.nulls(0, pa.large_string())
+    if dealt:
+        codes, labels = first_codes(pa.chunked_array(dealt), compiled=plan.compiled)
     ranks = np.arange(len(labels), dtype=np.uint32)
     if plan.is_sorted:
         by_value = are_numbers(labels) if plan.by_value is None else plan.by_value
         order = natural_order(labels, by_value=by_value)
         labels, ranks[order] = labels.take(from_numpy(order)), ranks.copy()
-    codes = (to_numpy(chunk.indices) for chunk in encoded)
-    replies = ([message[2], ranks.take(next(codes))] if message else [] for message in messages)
+    by_message = iter(np.split(codes, np.cumsum([len(texts) for texts in dealt], dtype=np.intp)))
+    replies = ([message[2], ranks.take(next(by_message))] if message else [] for message in messages)
     return (
         len(labels),
         post(plan.folder / "sorted", number, [to_dictionary(labels)]),

@@ -23,7 +23,7 @@ def encode(column: pa.Array, *, compiled: bool = False) -> tuple[np.ndarray, pa.
         return codes, labels, is_blank
     if (numbered := _encode_small_numbers(column)) is not None:
         return *numbered, np.zeros(len(column), bool)
-    codes, distinct = _compiled_codes(column) if compiled and column.type == pa.string() else _codes(column)
+    codes, distinct = first_codes(column, compiled=compiled)
     labels = (distinct if is_text(column) else _as_text(distinct)).cast(pa.large_string())
     if labels.null_count:
         labels = labels.fill_null("")
@@ -40,23 +40,28 @@ def encode(column: pa.Array, *, compiled: bool = False) -> tuple[np.ndarray, pa.
     return codes, labels, blank[codes] if blank.any() else np.zeros(len(codes), bool)
 
 
-def _codes(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
-    encoded = pc.dictionary_encode(column, null_encoding="encode")
-    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+def first_codes(column: pa.Array, *, compiled: bool) -> tuple[np.ndarray, pa.Array]:
+    """Return each row's code, and the distinct values in the order in which they first appear."""
+    if compiled and is_text(column) and not column.null_count:
+        from tensormill.kernels.text_fields import number_texts
+
+        codes, distinct = number_texts([_texts(chunk) for chunk in _chunks(column) if len(chunk)])
+        return codes, from_buffers(*distinct)
+    chunks = _chunks(pc.dictionary_encode(column, null_encoding="encode"))
     return np.concatenate([to_numpy(chunk.indices) for chunk in chunks]), chunks[-1].dictionary
 
 
-def _compiled_codes(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
-    """Return the `_codes` of parsed text, which has no nulls."""
-    from tensormill.kernels.text_fields import number_texts
+def _chunks(column: pa.Array) -> list[pa.Array]:
+    return list(column.chunks) if isinstance(column, pa.ChunkedArray) else [column]
 
-    chunks = []
-    for chunk in filter(len, column.chunks):
-        _, offsets, utf8 = (memoryview(buffer or b"").toreadonly() for buffer in chunk.buffers())
-        ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
-        chunks.append((ends, np.frombuffer(utf8, np.uint8)))
-    codes, distinct = number_texts(chunks)
-    return codes, from_buffers(*distinct)
+
+def _texts(chunk: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return its offsets and bytes, in the one form that the kernels are compiled for."""
+    _, offsets, utf8 = (memoryview(buffer or b"").toreadonly() for buffer in chunk.buffers())
+    ends = np.frombuffer(
+        offsets, "i4" if pa.types.is_string(chunk.type) else "i8", chunk.offset + len(chunk) + 1
+    )
+    return ends[chunk.offset :].astype(np.int64), np.frombuffer(utf8, np.uint8)
 
 
 def cleaned(column: pa.Array) -> pa.Array:

@@ -116,6 +116,7 @@ def sort_piece(piece: Piece, numbering: Numbering, rules: RowRules, file: Locati
     if not keep.all():
         keys, amounts = keys.compress(keep, axis=1), amounts.compress(keep, axis=1)
     used = keys.shape[1]
+    del rows  # The sort can then reuse their memory, which is quicker than fresh pages.
     if rules.symmetrize:
         keys, amounts = _with_mirrors(keys, amounts, rules)
 

@@ -47,6 +47,8 @@ class Notes:
     """Quoted fields that run over lines which look like rows."""
     first_stray: Callable[[], str] | None = None
     """The file and line of the first. It may be slow."""
+    compiled: bool = False
+    """Whether the file is so large that compiled kernels save more time than loading them takes."""
     unread: dict[str, str] = field(default_factory=dict)
     """The first files that were skipped whole, each with its reason."""
     packed_facts: list[str] = field(default_factory=list)
@@ -72,6 +74,7 @@ class Notes:
     def add(self, other: "Notes") -> None:
         self.stray_quotes += other.stray_quotes
         self.first_stray = self.first_stray or other.first_stray
+        self.compiled |= other.compiled
         self.rows += other.rows
         self.mirrored += other.mirrored
         self.skipped += other.skipped
@@ -96,8 +99,6 @@ class Batch:
     lenient: bool = False
     settled: dict[tuple[str, str], str] = field(default_factory=dict)
     """Conventions by (option, column) that other rows have proved."""
-    compiled: bool = False
-    """Whether its file is so large that compiled kernels save more time than loading them takes."""
 
     def __post_init__(self) -> None:
         self.keep = np.ones(self.size, bool)
@@ -180,9 +181,7 @@ def concatenated(batches: Sequence[Batch]) -> Batch:
         parts = [batch.columns[name] for batch in batches]
         kind = parts[0].type if len({part.type for part in parts}) == 1 else pa.string()
         columns[name] = pa.chunked_array([chunk for part in parts for chunk in part.cast(kind).chunks], kind)
-    whole = Batch(
-        columns, firsts[-1], where, trust_points=batches[0].trust_points, compiled=batches[0].compiled
-    )
+    whole = Batch(columns, firsts[-1], where, trust_points=batches[0].trust_points)
     whole.keep, whole.notes = np.concatenate([batch.keep for batch in batches]), Notes()
     for batch in batches:
         whole.notes.add(batch.notes)

@@ -48,7 +48,7 @@ def delimited_parts(file: TextFile, dialect: Dialect, candidates: Candidates | N
     types = _first_types(file, dialect, head, candidates) if head and candidates else {}
     is_digits = bool(head) and not head.strip(b"0123456789\r\n" + dialect.separator.encode())
     integers = is_digits and file.size > COMPILED_BYTES
-    compiled = candidates is not None and file.size > _TEXT_TIMES * COMPILED_BYTES
+    compiled = integers or (candidates is not None and file.size > _TEXT_TIMES * COMPILED_BYTES)
     return [DelimitedPart(file, *span, dialect, types, integers, compiled) for span in spans]
 
 
@@ -116,7 +116,7 @@ class DelimitedPart(TextRange):
         fields, size, skipped = parsed
         if comments:
             skipped["comment"] += comments
-        notes = Notes(skipped.total(), skipped)
+        notes = Notes(skipped.total(), skipped, compiled=self.compiled)
         may_span_lines = self._has_quotes(data) and (
             _count(data.rstrip(), "\n") >= size + skipped.total() - _count(data, '"') % 2
         )
@@ -129,7 +129,7 @@ class DelimitedPart(TextRange):
             for name, at in self.dialect.columns.items()
         }
         trust_points = self.dialect.separator != ";"
-        batch = Batch(columns, size, partial(self._where, data), notes, trust_points, compiled=self.compiled)
+        batch = Batch(columns, size, partial(self._where, data), notes, trust_points)
         self._skip_non_rows(batch, data)
         return batch
 

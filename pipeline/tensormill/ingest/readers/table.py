@@ -189,7 +189,9 @@ class Converter:
                     instants[at] = exact
             else:
                 with batch.reading(mode.column, "labels"):
-                    codes[at], labels[at], blank = encode(batch.columns[mode.column], compiled=batch.compiled)
+                    codes[at], labels[at], blank = encode(
+                        batch.columns[mode.column], compiled=batch.notes.compiled
+                    )
                 batch.skip(blank, f"no {mode.name}")
         values, has_gaps = None, options.absent == "unobserved"
         if options.value:
