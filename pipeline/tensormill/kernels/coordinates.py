@@ -136,8 +136,11 @@ def merge(keys: np.ndarray, amounts: np.ndarray, *, add: bool = True) -> tuple[n
         starts = np.flatnonzero(first)
         counts = np.full(len(starts), len(words) - starts[-1], amounts.dtype)
         np.subtract(starts[1:], starts[:-1], out=counts[:-1], casting="unsafe")
-        return _unpack(words.take(starts), digits), counts.reshape(*amounts.shape[:-1], -1)
-    return _unpack(words[first], digits), _per_group(amounts, first, add)
+        words = words.take(starts)
+        del starts  # With less held at once, the heap is reused and not faulted in again.
+        return _unpack(words, digits), counts.reshape(*amounts.shape[:-1], -1)
+    words, amounts = words[first], _per_group(amounts, first, add)
+    return _unpack(words, digits), amounts
 
 
 def merge_sorted(keys: np.ndarray, amounts: np.ndarray, *, add: bool = True) -> tuple[np.ndarray, np.ndarray]:

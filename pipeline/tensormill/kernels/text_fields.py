@@ -20,7 +20,10 @@ _HALF = np.uint64(32)
 
 
 def split_lines(text: bytes, separator: str, width: int, fields: Sequence[int]) -> list[Texts] | None:
-    """Return these `fields` of the lines; None if one is empty, has no end or has another `width`."""
+    """Return these `fields` of the lines; None if one is empty, has no end or has another `width`.
+
+    They are views of buffers that are far larger than they are.
+    """
     if not text.endswith(b"\n") or len(text) >= 2**31:
         return None
     codes, columns = np.frombuffer(text, np.uint8), np.full(width, -1)
@@ -30,7 +33,7 @@ def split_lines(text: bytes, separator: str, width: int, fields: Sequence[int]) 
     utf8 = np.empty(len(fields) * room, np.uint8)
     if not _split(codes, ord(separator), columns, offsets, utf8, room):
         return None
-    return [(ends, utf8[at * room :][: ends[-1]].copy()) for at, ends in enumerate(offsets)]
+    return [(ends, utf8[at * room :][: ends[-1]]) for at, ends in enumerate(offsets)]
 
 
 @kernel
@@ -80,9 +83,10 @@ def number_texts(chunks: Sequence[Texts]) -> tuple[np.ndarray, Texts]:
     )
     known_ends[0] = count = done = 0
     for ends, utf8 in chunks:
+        wide = ends.astype(np.int64)  # One compiled form serves offsets of either size.
         window = slice(done, done := done + len(ends) - 1)
-        _hash(ends, utf8, codes[window])
-        count = _number(ends, utf8, slots, known_ends, known, count, codes[window])
+        _hash(wide, utf8, codes[window])
+        count = _number(wide, utf8, slots, known_ends, known, count, codes[window])
     return codes, (known_ends[: count + 1].copy(), known[: known_ends[count]].copy())
 
 

@@ -56,12 +56,12 @@ def _chunks(column: pa.Array) -> list[pa.Array]:
 
 
 def _texts(chunk: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Return its offsets and bytes, in the one form that the kernels are compiled for."""
+    """Return its offsets and bytes. A kernel would be compiled again for arrays that can be written."""
     _, offsets, utf8 = (memoryview(buffer or b"").toreadonly() for buffer in chunk.buffers())
     ends = np.frombuffer(
         offsets, "i4" if pa.types.is_string(chunk.type) else "i8", chunk.offset + len(chunk) + 1
     )
-    return ends[chunk.offset :].astype(np.int64), np.frombuffer(utf8, np.uint8)
+    return ends[chunk.offset :], np.frombuffer(utf8, np.uint8)
 
 
 def cleaned(column: pa.Array) -> pa.Array:

@@ -204,10 +204,14 @@ class DelimitedPart(TextRange):
         found = split_lines(
             data.removeprefix(codecs.BOM_UTF8), self.dialect.separator, self.dialect.width, read
         )
+        views = {at: from_buffers(*texts) for at, texts in zip(read, found or (), strict=False)}
         with suppress(pa.ArrowInvalid):
+            # Either call copies into Arrow's pool, whose pages need not be faulted in again for each part.
             return {
-                at: pa.chunked_array([from_buffers(*texts).cast(self.types.get(at, pa.string()))])
-                for at, texts in zip(read, found or (), strict=False)
+                at: pa.chunked_array(
+                    [view.cast(self.types[at]) if at in self.types else pa.concat_arrays([view])]
+                )
+                for at, view in views.items()
             }
         return None
 

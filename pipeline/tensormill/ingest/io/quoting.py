@@ -17,6 +17,8 @@ def inside_quotes(lines: bytes, separators: bytes, inside: bool = False) -> np.n
     Only an odd run of quotes matters. At the start of a field it opens or closes one; anywhere else
     it closes one or is an inch mark, and either way what follows is outside.
     """
+    if b'"' not in lines:
+        return np.full(len(lines), inside)
     codes = np.frombuffer(lines, np.uint8)
     edges = np.flatnonzero(np.diff(codes == _QUOTE, prepend=False, append=False))
     runs = edges[::2][(edges[1::2] - edges[::2]) % 2 == 1]
