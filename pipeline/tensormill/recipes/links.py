@@ -29,12 +29,8 @@ def split_links(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
         return texts, no_links(len(texts))
     import polars as pl
 
-    # No link has a space or a control character, so the pattern need only see the stretches around the signs.
-    is_break = utf8 <= ord(" ")
-    is_break[0] = True
-    around = (breaks := np.flatnonzero(is_break)).searchsorted(signs)
-    cuts = np.union1d(offsets, breaks.take([around - 1, around], mode="clip"))
-    stretches, rows = from_buffers(cuts, utf8), np.unique(cuts.searchsorted(signs, "right") - 1)
+    cuts, rows = _stretches(offsets, utf8, signs)
+    stretches = from_buffers(cuts, utf8)
     likely, firsts = pl.Series(stretches.take(from_numpy(rows))).str, cuts.searchsorted(offsets)
 
     places = np.arange(len(stretches))
@@ -46,6 +42,20 @@ def split_links(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     ends = to_numpy(links.offsets).take(rows.searchsorted(firsts))
     by_text = pa.LargeListArray.from_arrays(from_numpy(ends), links.values)
     return from_buffers(starts.take(firsts), kept), pc.binary_join(by_text, from_strings([" "])[0])
+
+
+def _stretches(offsets: np.ndarray, utf8: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cut the texts further, and return the cuts and which of the stretches between them have signs.
+
+    No link has a space or a control character, so one can be cut from what is around it at those.
+    """
+    is_break = np.append(utf8 <= ord(" "), True)
+    is_break[offsets] = True
+    has_sign = np.zeros(len(breaks := np.flatnonzero(is_break)), bool)
+    has_sign[breaks.searchsorted(signs, "right") - 1] = True
+    is_cut = np.diff(has_sign, prepend=False)
+    is_cut[breaks.searchsorted(offsets)] = True
+    return breaks[is_cut], np.flatnonzero(has_sign[is_cut])
 
 
 def _signs(utf8: np.ndarray) -> np.ndarray:
