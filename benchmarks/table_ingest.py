@@ -10,6 +10,7 @@ import statistics
 from inputs import THREADS, arguments, log_file, machine, print_header, print_row, small_logs
 from processes import PLAIN, TENSORMILL, python, run
 
+# With `parse_dates`, Arrow's parser would take nearly twice the work.
 PANDAS = """
 import glob, sys, pandas as pd
 pattern, kind, engine = sys.argv[1:]
@@ -45,19 +46,21 @@ POLARS = """
 import sys, polars as pl
 pattern, kind, engine = sys.argv[1:]
 names = ["sender", "recipient"]
-if kind == "text":
-    schema = {name: pl.Categorical(pl.Categories(name)) for name in names} | {"time": pl.Datetime("us")}
-    codes, time = pl.col(names).to_physical(), pl.col("time")
+if kind == "text":  # Converting text afterwards is faster than converting it in the parser.
+    schema = dict.fromkeys([*names, "time"], pl.String)
+    time = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%S", cache=False)
 else:
-    schema = dict.fromkeys(names, pl.Int32) | {"time": pl.Int64}
-    codes, time = pl.col(names), pl.from_epoch("time")
-log = pl.scan_csv(pattern, schema=schema).select(codes, month=time.dt.truncate("1mo"))
+    schema, time = dict.fromkeys(names, pl.Int32) | {"time": pl.Int64}, pl.from_epoch("time")
+log = pl.scan_csv(pattern, schema=schema).select(*names, month=time.dt.truncate("1mo"))
 cells = log.group_by(*names, "month").len().collect(engine=engine)
-if kind != "text":
-    known = {name: cells[name].unique() for name in names}
-    cells = cells.with_columns(
-        pl.col(name).replace_strict(ids, pl.int_range(len(ids), eager=True)) for name, ids in known.items()
-    )
+
+def codes(name):
+    if kind == "text":
+        return pl.col(name).cast(pl.Categorical(pl.Categories(name))).to_physical()
+    ids = cells[name].unique()
+    return pl.col(name).replace_strict(ids, pl.int_range(len(ids), eager=True))
+
+cells = cells.lazy().with_columns(map(codes, names)).collect(engine=engine)
 print(len(cells))
 """
 LIMITED = PLAIN | dict.fromkeys(["POLARS_MAX_THREADS", "OMP_NUM_THREADS"], str(THREADS))
