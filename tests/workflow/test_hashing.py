@@ -7,6 +7,7 @@ import pytest
 from fsspec.implementations.local import LocalFileOpener
 
 import tensormill as tm
+from tensormill.store.location import Location
 
 STEP = '{{name = "{0}", command = "ingest table", input = "log.csv", modes = "a,b", output = "{0}.zarr"}}'
 
@@ -14,10 +15,14 @@ STEP = '{{name = "{0}", command = "ingest table", input = "log.csv", modes = "a,
 @pytest.fixture
 def passes(tmp_path, monkeypatch):
     """Run a job of these steps, and return their statuses and how often the log was read."""
-    read = Counter()
+    read, read_range = Counter(), Location.read
 
     def counted(stream, *args):
         read[os.path.basename(stream.path)] += len(content := stream.f.read(*args))
+        return content
+
+    def counted_range(file, *args):
+        read[file.name] += len(content := read_range(file, *args))
         return content
 
     def passes(*names):
@@ -27,6 +32,7 @@ def passes(tmp_path, monkeypatch):
         return statuses, read["log.csv"] / log.stat().st_size
 
     monkeypatch.setattr(LocalFileOpener, "read", counted)
+    monkeypatch.setattr(Location, "read", counted_range)
     monkeypatch.setattr("tensormill.ingest.io.text_files.BLOCK_BYTES", 1 << 14)  # The look at its top.
     (log := tmp_path / "log.csv").write_text("a,b\n" + "a long label,another long label\n" * 100_000)
     return passes

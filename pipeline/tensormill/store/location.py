@@ -246,6 +246,11 @@ class Location:
         return found.keys() - folders, folders
 
     def read(self, start: int | None = None, end: int | None = None) -> bytes:
+        if self.is_local:  # fsspec takes longer to open a small file than to read it.
+            with open(self.path, "rb") as stream:
+                if start:
+                    stream.seek(start)
+                return stream.read(None if end is None else max(0, end - (start or 0)))
         with self._asking_for_key():
             return bytes(self.fs.cat_file(self.path, start=start, end=end))
 

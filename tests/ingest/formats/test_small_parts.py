@@ -106,6 +106,6 @@ def test_two_lines_show_the_dialect_that_all_lines_show(write, monkeypatch):
     rng = random.Random(0)
     texts = [text.replace(",", rng.choice(",,;\t| ")) for _ in range(200) for text in random_logs(rng)]
     files = [write(f"{at}.csv", text) for at, text in enumerate(texts)]
-    abridged = list(map(found, files))
-    monkeypatch.setattr(dialects.Sample, "abridged", lambda *_: None)
-    assert abridged == list(map(found, files))
+    quick = list(map(found, files))
+    monkeypatch.setattr(dialects.Sample, "is_even", lambda *_: False)
+    assert quick == list(map(found, files))

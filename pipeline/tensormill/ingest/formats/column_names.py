@@ -15,12 +15,12 @@ def fold_name(name: str) -> str:
 
 def find_columns(wanted: Sequence[str], header: Sequence[str], where: str) -> dict[str, int] | None:
     """Return each wanted name's position: exact, or else but for case, spaces, hyphens and underscores."""
-    folded, found = [fold_name(name) for name in header], {}
+    found = {}
     for name in wanted:
         places = [at for at, column in enumerate(header) if column == name]
-        found[name] = places or [at for at, column in enumerate(folded) if column == fold_name(name)]
-    if not all(found.values()):
-        return None
+        found[name] = places or [at for at, text in enumerate(header) if fold_name(text) == fold_name(name)]
+        if not found[name]:
+            return None
     for name, places in found.items():
         if len(places) > 1:
             raise InputError(f"{where}: {len(places)} columns are named {name!r}")

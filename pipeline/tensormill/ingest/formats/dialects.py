@@ -1,6 +1,5 @@
 """Finding a delimited file's separator, header and first row from its first lines."""
 
-import copy
 import csv
 import io
 import itertools
@@ -149,16 +148,11 @@ class Sample:
     def is_empty(self) -> bool:
         return self.is_whole and not any(self._comment.sub(b"", line).strip() for line in self.lines)
 
-    def abridged(self, separator: str) -> "Sample | None":
-        """Return the first two lines alone, if every line is plainly a row of their width."""
-        if separator == SPACES or len(self.lines) < 3:
-            return None
-        if not _even_rows(separator, self.lines[0].count(separator.encode()) + 1).fullmatch(self._text):
-            return None
-        top = copy.copy(self)
-        top.lines, top._text, top._records = self.lines[:2], b"".join(self.lines[:2]), {}
-        top.separators = (separator,)
-        return top
+    def is_even(self, separator: str) -> bool:
+        """Return whether there are several lines, and all are plainly rows of one width."""
+        if separator == SPACES or len(self.lines) < 2 or (self._quotes is False and b'"' in self._text):
+            return False
+        return bool(_even_rows(separator, self.lines[0].count(separator.encode()) + 1).fullmatch(self._text))
 
     def _is_quoted(self, separator: str) -> bool:
         if self._quotes is not None:
@@ -274,13 +268,19 @@ def headers(sample: Sample, wanted: Sequence[str]) -> Iterator[tuple[Dialect, bo
 def _by_first_line(sample: Sample, wanted: Sequence[str]) -> Dialect | None:
     """Return what `by_header` would find in an even table under its header, from two of its lines."""
     separators = sample.separators_for(len(set(map(fold_name, wanted))))
-    if not (separators and (top := sample.abridged(separators[0]))):
+    if not (separators and sample.is_even(separator := separators[0])):
         return None
-    for dialect, convincing in itertools.islice(headers(top, wanted), 1):
-        records = top.records(dialect.separator)
-        if convincing and dialect.header == records[0].fields:
-            return _below_descriptions(sample, dialect) if _is_words(records[1].fields) else dialect
-    return None
+    lines = csv.reader(map(bytes.decode, sample.lines[:2]), delimiter=separator, skipinitialspace=True)
+    header, row = ([text.strip() for text in fields] for fields in lines)
+    if not (any(header) and any(row)) or names_in_comment(header, spaced=False):
+        return None
+    if (columns := find_columns(wanted, header, sample.file.name)) is None:
+        return None
+    if row != header and find_columns(wanted, row, ""):  # The first line is then a title.
+        return None
+    plain = sample.dialect(separator, len(header), sample.file.start + len(sample.lines[0]), [])
+    dialect = replace(plain, columns=columns, header=header)
+    return _below_descriptions(sample, dialect) if _is_words(row) else dialect
 
 
 def by_header(sample: Sample, wanted: Sequence[str]) -> Dialect:

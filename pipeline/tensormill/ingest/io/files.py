@@ -148,6 +148,9 @@ def opened(file: Location, *, seeks: bool = False) -> Iterator[Any]:
 
 
 def first_bytes(file: Location, size: int) -> bytes:
+    if file.is_local and not name_parts(file)[2]:
+        with reading(file):
+            return file.read(0, size)
     with opened(file) as stream:
         return bytes(stream.read(size))
 
