@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Tests run side by side, and the idle threads of BLAS would spin. NumPy reads this as it is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 from support import ROOT, local_cluster
 
 gc.set_threshold(50_000)  # As on the command line: compiling makes many objects, and little garbage.

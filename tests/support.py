@@ -25,13 +25,19 @@ QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.scheduler.work-stealing-interval": "1s",
 }
+# Workers are forked from a process that has imported these. They do not see later changes of the environment.
+FORKED = {"distributed.worker.multiprocessing-method": "forkserver"}
+PRELOADED = ["distributed", "scipy.linalg", "scipy.sparse", "tensormill.models.cp.solver"]
 
 
-def local_cluster(workers=2, threads=1, **options):
+def local_cluster(workers=2, threads=1, *, forked=True, **options):
     import dask
     from distributed import LocalCluster
+    from distributed.utils import get_mp_context
 
-    with dask.config.set(QUIET):
+    with dask.config.set(QUIET | (FORKED if forked else {})):
+        if forked:
+            get_mp_context().set_forkserver_preload(PRELOADED)
         return LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,

@@ -68,7 +68,7 @@ def requests(server_log):
 @pytest.fixture(scope="session")
 def cluster(s3_port):
     """Workers of our own, since those of other tests may have begun without the endpoint."""
-    with local_cluster() as cluster:
+    with local_cluster(forked=False) as cluster:
         yield cluster
 
 

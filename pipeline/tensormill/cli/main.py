@@ -80,7 +80,7 @@ def invoke(arguments: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings(action="default", category=TensormillWarning):
             warnings.showwarning = lambda message, *_, **__: _warn([str(message)])
-            return int(build().main(arguments, prog_name="tensormill", standalone_mode=False) or 0)
+            return int(build(arguments).main(arguments, prog_name="tensormill", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return EXIT_BAD_INPUT
@@ -223,7 +223,8 @@ def _job_commands() -> list[click.Command]:
     ]
 
 
-def build() -> click.Group:
+def build(arguments: Sequence[str] = ()) -> click.Group:
+    """Return every command; or if `arguments` begin with a registered one, no other registered one."""
     root = click.Group(
         "tensormill",
         help="Logs, mail and text to labelled sparse tensors to factor models, on Dask and Zarr.",
@@ -232,7 +233,11 @@ def build() -> click.Group:
     )
     click.version_option(package_name="tensormill", prog_name="tensormill")(root)
     groups = {name: click.Group(name, help=summary) for name, summary in _GROUPS.items()}
-    for command in commands().values():
+    known = commands()
+    named = [
+        command for name, command in known.items() if name.split() in ([*arguments[:1]], [*arguments[:2]])
+    ]
+    for command in named or known.values():
         groups.get(command.name.split()[0], root).add_command(_command(command))
     for added in (*groups.values(), *_job_commands()):
         root.add_command(added)

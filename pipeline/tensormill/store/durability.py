@@ -6,7 +6,7 @@ Only our own files are synced. Syncing the whole filesystem would also wait for 
 import errno
 import fcntl
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 _THREADS = 8
@@ -17,14 +17,19 @@ _REFUSED_FOR_FOLDERS = {errno.EACCES, errno.EPERM, errno.EBADF, errno.EISDIR, er
 
 def sync(paths: Sequence[str]) -> None:
     """Wait until the disk has these files, and the names in these folders."""
-    if len(paths) <= 2:
-        _sync_each(paths)
-    else:
-        with ThreadPoolExecutor(_THREADS, "tensormill-sync") as pool:
-            list(pool.map(_sync_each, (paths[first::_THREADS] for first in range(min(_THREADS, len(paths))))))
+    side_by_side(_sync_each, paths)
     # On macOS, fsync leaves the data in the drive's cache. Emptying that is slow, and once serves for all.
     if hasattr(fcntl, "F_FULLFSYNC"):
         _sync_one(paths[0], drive_cache=True)
+
+
+def side_by_side(action: Callable[[Sequence[str]], None], paths: Sequence[str]) -> None:
+    """Give shares of `paths` to `action` on several threads, which then wait for the disk together."""
+    if len(paths) <= 2:
+        action(paths)
+    else:
+        with ThreadPoolExecutor(_THREADS, "tensormill-disk") as pool:
+            list(pool.map(action, (paths[first::_THREADS] for first in range(min(_THREADS, len(paths))))))
 
 
 def _sync_each(paths: Sequence[str]) -> None:

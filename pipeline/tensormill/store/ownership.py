@@ -10,6 +10,7 @@ from contextlib import suppress
 from tensormill.spec.errors import InputError, OutputExistsError
 from tensormill.store.arrays import METADATA, group_paths
 from tensormill.store.chunks import ArrayRecord
+from tensormill.store.durability import side_by_side
 from tensormill.store.failures import STORAGE_ERRORS, AccessError
 from tensormill.store.leases import LEASE
 from tensormill.store.location import Location
@@ -87,6 +88,9 @@ def remove_generation(generation: Location, *, committed: bool, sparing: Set[str
         manifest = {(generation / METADATA).path}
         first, last = (set(), manifest) if committed else (manifest, {(generation / LEASE).path})
         for group in (ours & first, ours - first - last, ours & last):
-            generation.remove_files(group)
+            if committed and generation.is_local:  # Deleting a file that was synced waits for the disk.
+                side_by_side(generation.remove_files, list(group))
+            else:
+                generation.remove_files(group)
         for path in sorted(folders, reverse=True):  # A folder comes after its contents.
             Location(generation.fs, path).remove_if_empty()
