@@ -11,6 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from support import ROOT, local_cluster
 
 gc.set_threshold(50_000)  # As on the command line: compiling makes many objects, and little garbage.
+os.fsync = lambda _: None  # Only the tests of power cuts need to wait for the disk.
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import posix
 import shutil
 import stat
 import subprocess
@@ -26,6 +27,11 @@ steps = [
   {name = "table", command = "export", input = "@x", output = "out/x.csv"},
 ]
 """
+
+
+@pytest.fixture(autouse=True)
+def syncing(monkeypatch):
+    monkeypatch.setattr(os, "fsync", posix.fsync)
 
 
 class Disk:
