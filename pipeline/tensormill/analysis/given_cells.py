@@ -128,7 +128,7 @@ def _labelled(batch: Batch, mode: ModeColumn, known: Mode, reading: TableOptions
         times = Batch(
             {mode.column: column.take(rows)}, len(rows), lambda row: batch.where(rows[row]), lenient=True
         )
-        found, _ = Converter(reading, None).times(times, mode)
+        found, _ = Converter(reading).times(times, mode)
         if times.notes.doubt:
             raise InputError(f"{times.notes.doubt().partition('; pass')[0]}; give datetimes or ISO dates")
         bins, places = np.unique(found[times.keep], return_inverse=True)

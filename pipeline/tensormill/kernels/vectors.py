@@ -18,6 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from tensormill.kernels.buffers import PACK, vector_length
+from tensormill.kernels.byte_runs import emit_prefetch
 
 _INT32 = ir.IntType(32)
 _MANTISSA_BITS = 52
@@ -94,13 +95,10 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any, packs: Any) -> Any:
     """Start bringing into the cache what the same `load` will read. Never faults."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        byte_pointer = ir.IntType(8).as_pointer()
-        declaration = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, declaration, "llvm.prefetch.p0")
         like = Row(matrix.dtype, packs.count * PACK)
         vectors_per_line = 512 // (like.length * matrix.dtype.bitwidth)
         for pointer in _pointers(context, builder, signature, args, like)[::vectors_per_line]:
-            builder.call(function, [builder.bitcast(pointer, byte_pointer), _INT32(0), _INT32(3), _INT32(1)])
+            emit_prefetch(builder, pointer)
 
     return types.void(matrix, row, column, packs), emit
 

@@ -150,7 +150,7 @@ class DocumentCounter:
         return third
 
     def _converted(self, batch: Batch) -> Rows:
-        return Converter(self.options.as_table(), None)(batch)
+        return Converter(self.options.as_table())(batch)
 
     def _third_cells(self, third: Rows) -> pa.Array:
         """Return each document's label in the third mode, or the number of its time bin."""
