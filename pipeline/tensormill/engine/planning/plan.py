@@ -154,7 +154,7 @@ def _plan_grid(
         blocks, workers, threads = blocks * threads, workers * threads, 1
     grid = grid_of(shape, blocks, requirements.whole_rows if leaf is None else leaf)
 
-    edges, spans, leaf_reads = [], [], order if requirements.reweights else 2
+    edges, spans, leaf_reads = [], [], 2 * order if requirements.reweights else 2
     for mode, (length, segments) in enumerate(zip(shape, grid, strict=True)):
         mode_work = ModeWork(
             survey.counts[mode] * (leaf_reads if mode == leaf else order - 1), length, per_row
@@ -232,8 +232,11 @@ def _fibre_mode(
     """Return the mode with the fewest fibres, and the cost of a sweep's products if blocks are kept so."""
     order, leaf = len(shape), int(np.argmin(fibres))
     held = blocks * fibres[leaf]  # At worst every block has a part of every fibre.
+    # Reweighting an entry takes as long as reading a row, so with three modes fibres save nothing.
     reads = (
-        order * (nnz + held * (2 * order + 8)) if requirements.reweights else 2 * nnz + held * (order**2 + 8)
+        order * (2 * nnz + held * (2 * order + 8))
+        if requirements.reweights
+        else 2 * nnz + held * (order**2 + 8)
     )
     cost = reads + blocks * (sum(shape) - shape[leaf]) * row_cost(requirements)
     fits = 2 * requirements.product_row_bytes * held <= _FIBRE_BYTES_PER_ENTRY * nnz
