@@ -14,7 +14,7 @@ import numpy as np
 
 import tensormill as tm
 from inputs import CASES, HELD_OUT, THREADS, arguments, machine, print_header, print_row, tns_file
-from processes import best_splatt_setting, splatt, splatt_binary_file
+from processes import known_splatt_setting, splatt, splatt_binary_file
 
 SWEEPS = 50
 
@@ -63,7 +63,7 @@ def main():
         tm.ingest_tns(file, store := file.with_suffix(".zarr"), overwrite=True)
         binary_file = splatt_binary_file(args.splatt, file)
         for rank in args.ranks:
-            setting, _ = best_splatt_setting(args.splatt, binary_file, rank)
+            setting = known_splatt_setting(args.splatt, binary_file, rank)
             runs = [splatt(setting, binary_file, rank, SWEEPS, seed=seed) for seed in seeds]
             whole, sweep, error = np.median(runs, axis=0)
             counts = {seed: sweeps_to(error, store, rank, seed) for seed in seeds}

@@ -1,5 +1,6 @@
 """Running tensormill and its peers as child processes, each with the environment that suits it."""
 
+import json
 import os
 import re
 import statistics
@@ -114,4 +115,16 @@ def best_splatt_setting(binaries, file, rank):
     best = fastest(SplattSetting(binaries[0], flags) for flags in SPLATT_SETTINGS)
     best = fastest([best[1]._replace(binary=other) for other in binaries[1:]], best)
     seconds, setting = fastest([best[1]._replace(blas_threads=THREADS)], best)
+    _setting_file(file, rank).write_text(json.dumps(setting))
     return setting, seconds
+
+
+def known_splatt_setting(binaries, file, rank):
+    """The setting that an earlier benchmark found among these builds, or else the best one now."""
+    saved = _setting_file(file, rank)
+    setting = SplattSetting(*json.loads(saved.read_text())) if saved.exists() else None
+    return setting if setting and setting.binary in binaries else best_splatt_setting(binaries, file, rank)[0]
+
+
+def _setting_file(file, rank):
+    return file.with_suffix(f".{rank}.{'wide' if has_wide_registers() else 'narrow'}.json")
