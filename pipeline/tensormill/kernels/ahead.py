@@ -30,7 +30,7 @@ def note_miss() -> None:
     """Start the processes that are waiting for a sign that the cache is cold."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     quiet = subprocess.DEVNULL
-    for module in [module for module, child in _children.items() if child is None]:
+    for module in [module for module, child in _children.copy().items() if child is None]:
         command = [sys.executable, "-P", "-m", module]
         with suppress(OSError):
             _children[module] = subprocess.Popen(

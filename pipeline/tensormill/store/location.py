@@ -246,11 +246,8 @@ class Location:
         return found.keys() - folders, folders
 
     def read(self, start: int | None = None, end: int | None = None) -> bytes:
-        if self.is_local:  # fsspec takes longer to open a small file than to read it.
-            with open(self.path, "rb") as stream:
-                if start:
-                    stream.seek(start)
-                return stream.read(None if end is None else max(0, end - (start or 0)))
+        if self.is_local and end is not None:
+            return _local_range(self.path, start or 0, end)
         with self._asking_for_key():
             return bytes(self.fs.cat_file(self.path, start=start, end=end))
 
@@ -407,3 +404,15 @@ class _RemoteStream(io.BufferedIOBase):
         if not self.closed:
             super().close()
             self._call("__exit__", None, None, None)
+
+
+def _local_range(path: str, start: int, end: int) -> bytes:
+    """Read with few system calls. fsspec and `open` take longer to open a small file than to read it."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        data = b""
+        while (at := start + len(data)) < end and (more := os.pread(descriptor, end - at, at)):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)

@@ -27,10 +27,13 @@ def replay(graph: Trace, pool: futures.Executor, threads: int) -> Values:
     outcomes: list[Values | BaseException] = []
     helpers = max(0, min(lanes, threads) - 1)
 
-    def finish(outcome: Values | BaseException) -> None:
-        outcomes.append(outcome)
+    def release() -> None:
         for _ in range(helpers + 1):
             ready.put(None)
+
+    def finish(outcome: Values | BaseException) -> None:
+        outcomes.append(outcome)
+        release()
 
     order = Order(0, kept=dict.fromkeys(graph.outputs.values()))
     evaluation = Evaluation(share, order, ready.put, lambda *_: None, finish)
@@ -39,9 +42,11 @@ def replay(graph: Trace, pool: futures.Executor, threads: int) -> Values:
             pool.submit(_work, ready)
         evaluation.receive(graph.operands)
         _work(ready)
-    except BaseException as error:  # An interrupt must not leave the helpers waiting.
+    except BaseException as error:
         evaluation.fail(error)
         raise
+    finally:  # Wherever an interrupt comes, it must not leave the helpers waiting.
+        release()
     if isinstance(outcome := outcomes.pop(), BaseException):
         raise outcome
     return outcome

@@ -4,7 +4,10 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Unpack
+
+from dask.system import CPU_COUNT
 
 from tensormill.api.results import Item, Result
 from tensormill.ingest.append.inputs import AFRESH
@@ -82,9 +85,9 @@ def explore_with(
         raise InputError(f"{place} is a file, and explore writes a folder")
     folder = Folder(place, settings, options, on_step)
     check_surroundings(folder.file)
+    ahead = compiling_ahead("tensormill.kernels.anomaly_signatures") if CPU_COUNT > 1 else nullcontext()
     try:
-        # A new job runs in two parts, which then hash each file once.
-        with remembering(), compiling_ahead("tensormill.kernels.anomaly_signatures"):
+        with remembering(), ahead:  # A new job runs in two parts, which then hash each file once.
             return _result(folder, folder.run(paths))
     except InputError as error:
         raise type(error)(_for_explore(str(error))) from None

@@ -1,7 +1,6 @@
 """Where the messages lie: in mbox files, which tasks share by byte ranges, or one to a file."""
 
 import itertools
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -69,25 +68,10 @@ class Stretch(NamedTuple):
         end = min(end, self.member.size)
         first, size = self.member.start + start, max(0, end - start)
         with reading(self.plain):
-            if self.plain.is_local:
-                data = _local_range(self.plain.path, first, size)
-            else:
-                data = self.plain.read(first, first + size)
+            data = self.plain.read(first, first + size)
         if len(data) != end - start:
             raise InputError(f"{self.file} shrank while it was being read")
         return data
-
-
-def _local_range(path: str, first: int, size: int) -> bytes:
-    """Read with the fewest system calls. fsspec and `open` take longer to open a message than to read it."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        data = b""
-        while len(data) < size and (more := os.pread(descriptor, size - len(data), first + len(data))):
-            data += more
-        return data
-    finally:
-        os.close(descriptor)
 
 
 class Fault(NamedTuple):

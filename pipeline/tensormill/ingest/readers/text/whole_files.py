@@ -2,7 +2,6 @@
 
 import codecs
 import itertools
-import os
 import posixpath
 import re
 from collections import Counter
@@ -90,13 +89,7 @@ class Document(NamedTuple):
                 return bytes(stream.read(size))
         size = min(self.size, size)
         with reading(self.file):
-            if not self.file.is_local:
-                return self.file.read(self.start, self.start + size) if size else b""
-            descriptor = os.open(self.file.path, os.O_RDONLY)  # fsspec takes longer than tokenising.
-            try:
-                return os.pread(descriptor, size, self.start)
-            finally:
-                os.close(descriptor)
+            return self.file.read(self.start, self.start + size) if size else b""
 
 
 def documents_of(files: Sequence[Location]) -> list[Document]:
