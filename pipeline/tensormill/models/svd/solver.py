@@ -49,6 +49,7 @@ def triplets(x: Blocks, blocks: list[Panels], executor: Executor) -> tuple[np.nd
     if was_locked:  # Vectors of different rounds are coupled, within the tolerance.
         basis, triangle = long.qr()
         long = basis @ small(_scaled_left_vectors, triangle)
+    executor.compute(long.parts, "result")  # The short side's vectors can then go before `back` comes.
     back = x.times(long, short)
     squares = executor.fetch(long.column_dots(long), back.column_dots(back), keep=long.parts + back.parts)
     norms = np.sqrt(squares)
@@ -62,6 +63,7 @@ def decompose(
     x: Blocks, options: FitOptions, work: Workspace, init: WarmStart | None
 ) -> tuple[np.ndarray, list[Panels], Outcome]:
     """Return the singular values, U and V, and the course of the iteration."""
+    return_freed_memory()  # Sorting has left room for all the entries, which the basis would not reuse.
     outcome = iterate(Lanczos(x, options, work.executor, init), options, work)
     values, factors = triplets(x, outcome.results, work.executor)
     outcome.metrics |= error_metrics(np.square(values / x.norm).sum())
