@@ -161,7 +161,7 @@ def main():
         return
     files = sorted((args.data / "graphs/temporal").glob("sx-mathoverflow-*"))
     x = tm.ingest_table(
-        files, args.work / "mathoverflow.zarr", modes="1,2,3:month", same="1,2", overwrite=True
+        files, args.work / "mathoverflow-months.zarr", modes="1,2,3:month", same="1,2", overwrite=True
     )
     print(machine(), "\n")
     print_header("tensor", "nonzeros", "CP, ms", "DEDICOM, ms", "ratio", "diagonal skipped, ms", "ratio")
