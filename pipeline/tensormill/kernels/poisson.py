@@ -145,8 +145,7 @@ def _multiply_rows(
             store(work, 2, p, moved)
             lifted = add(lifted, moved)
         total = row_sum(lifted)
-        share = broadcast(
-            count / total if total else 0.0, work, packs
-        )  # The row's total stays that of its counts.
+        # The row's total stays that of its counts.
+        share = broadcast(count / total if total else 0.0, work, packs)
         for p in range(0, out.shape[1], step):
             store(out, row, p, times(times(load(work, 2, p, packs), share), load(work, 0, p, packs)))

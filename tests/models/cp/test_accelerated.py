@@ -81,7 +81,7 @@ def test_the_search_takes_no_more_memory_than_is_planned_for_factors(shape, monk
         tm.cp(x, 16, max_iter=2, tol=0, solver=solver, threads=1)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] - peaks[2] < sum(shape) * 16 * 8 * 1.2
+    assert peaks[1] - peaks[2] < sum(shape) * 16 * 8 * 1.1
 
 
 def test_plans_stay_together_on_an_exact_model_that_is_not_unique(spread, monkeypatch):
