@@ -14,6 +14,7 @@ from tensormill.kernels.vectors import add, broadcast, larger, load, minus, pack
 
 _CHUNK = 48
 """Rows that pass through every column tile while they are in the first-level cache."""
+_AHEAD = 8
 _WIDE_CHUNK = 1024
 """Rows that are joined, or widened to float64, for one call of BLAS."""
 
@@ -123,6 +124,9 @@ def multiply_tile(
         # Past the end the last row is computed again, which saves a loop for the remainder.
         a, b = np.uint64(row), np.uint64(min(row + 1, end - 1))
         c, d = np.uint64(min(row + 2, end - 1)), np.uint64(min(row + 3, end - 1))
+        if base is not None:  # The processor does not foresee these reads, which come in bursts.
+            for later in range(row + _AHEAD, row + _AHEAD + 4):
+                prefetch(base[0], later, column, packs)
         sum_a = sum_b = sum_c = sum_d = broadcast(0, matrix, packs)
         for at in range(len(matrix)):
             weights = load(matrix, at, column, packs)

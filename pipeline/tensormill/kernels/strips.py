@@ -18,6 +18,8 @@ NEAR_LOOKAHEAD = 16
 _LAST_CACHE_BYTES = 1 << 24
 _TILE_BYTES = 1 << 18
 _SHORTEST_MEAN_RUN = 10
+_SMALL_TILE_BYTES, _SMALL_TILE_RUN = 1 << 14, 12
+"""A matrix's tiles fit in the first-level cache, if its runs then keep this mean length."""
 _LONG_RUN = 64
 _CACHED_BYTES = 1 << 22
 """Below this size a factor's rows are near enough that tiling pays only if runs stay four times as long."""
@@ -76,6 +78,27 @@ def _tiling(shape: Sequence[int], mode: int, height: int, entries: int, row_byte
     return tiled, (rows - 1).bit_length()
 
 
+def _small_shift(shape: Sequence[int], tiled: int, height: int, entries: int, row_bytes: int) -> int:
+    """Return log2 of a small tile's rows; or 32 where so many tiles are not worth counting."""
+    shift = (max(1, _SMALL_TILE_BYTES // min(row_bytes, 8 * SPARSE_TILE)) - 1).bit_length()
+    return shift if len(shape) == 2 and (shape[tiled] >> shift) * height <= entries else 32
+
+
+def _run_lengths(
+    sources: Sequence[_Source], shape: Sequence[int], window: _Window, small: int
+) -> tuple[np.ndarray, int]:
+    """Count entries by tile and row. Return the shift too: `small` if that leaves long runs."""
+    *place, height, tiled, shift = window
+    counts = np.zeros(((shape[tiled] >> small) + 1, height), np.uint32)
+    for source in sources:
+        _count(source, (*place, height, tiled, small), counts.reshape(-1))
+    if small == shift or counts.sum() >= _SMALL_TILE_RUN * np.count_nonzero(counts):
+        return counts.reshape(-1), small
+    step = 1 << shift - small
+    merged = [counts[first : first + step].sum(0, np.uint32) for first in range(0, len(counts), step)]
+    return np.concatenate(merged), shift
+
+
 def build_strip(
     pieces: Sequence[Entries],
     shape: Sequence[int],
@@ -101,11 +124,10 @@ def build_strip(
     ]
     height = len(rows)
     tiled, shift = _tiling(shape, mode, shape[mode], selection.among, form.row_bytes)
-    shift = 32 if mode == form.whole_rows else shift
+    small = min(shift, _small_shift(shape, tiled, height, sum(s[3] - s[2] for s in sources), form.row_bytes))
+    shift, small = (32, 32) if mode == form.whole_rows else (shift, small)
+    counts, shift = _run_lengths(sources, shape, (mode, rows.start, height, tiled, shift), small)
     window = (mode, rows.start, height, tiled, shift)
-    counts = np.zeros(((shape[tiled] >> shift) + 1) * height, np.uint32)
-    for source in sources:
-        _count(source, window, counts)
     occupied = np.flatnonzero(counts)
     if height * form.row_bytes <= _CACHED_BYTES:
         # While the output stays cached, runs of one length go together, so that their ends are predicted.
