@@ -117,14 +117,16 @@ def _survivors(squares: np.ndarray, gamma: np.ndarray, rank: int) -> tuple[np.nd
     """Return a matrix that picks `rank` columns by backward elimination, and one that solves the last mode.
 
     With P the inverse of `gamma`, dropping component r and solving again adds (P squares P)_rr / P_rr to the
-    squared error.
+    squared error. The P of the rest is a Schur complement.
     """
-    kept = np.arange(len(gamma))
+    kept, inverse = np.arange(len(gamma)), _damped_inverse(gamma, _DROPPING_RIDGE)
     while len(kept) > rank:
-        cells = np.ix_(kept, kept)
-        inverse = _damped_inverse(gamma[cells], _DROPPING_RIDGE)
-        losses = (inverse * (squares[cells] @ inverse)).sum(axis=0) * reciprocal(inverse.diagonal())
+        pivots = reciprocal(inverse.diagonal())
+        losses = (np.einsum("ij,ij->j", inverse, squares @ inverse) * pivots)[kept]
         # Rounding, which differs between plans, must not decide between equals.
-        kept = np.delete(kept, np.flatnonzero(losses <= losses.min() + _TIE * np.abs(losses).max())[-1])
+        dropped = kept[losses <= losses.min() + _TIE * np.abs(losses).max()][-1]
+        inverse -= np.outer(inverse[dropped] * pivots[dropped], inverse[dropped])
+        inverse[dropped] = inverse[:, dropped] = 0
+        kept = kept[kept != dropped]
     picker = np.eye(len(gamma))[:, kept]
     return picker, picker @ _damped_inverse(gamma[np.ix_(kept, kept)], _SWEEP_RIDGE)
