@@ -36,8 +36,8 @@ def open_store(url: PathLike) -> Tensor | Model:
     return _read(Generation.open(Location.of(url)))
 
 
-def _read(generation: Generation) -> Tensor | Model:
-    data = read_store(generation)
+def _read(generation: Generation, *, is_brief: bool = False) -> Tensor | Model:
+    data = read_store(generation, is_brief=is_brief)
     return Tensor(data) if isinstance(data, TensorData) else Model(data)
 
 
@@ -57,6 +57,12 @@ def committed_model(draft: Draft, model: ModelData) -> Model:
 
 def opened(source: Any) -> Any:
     return open_store(source) if isinstance(source, str | os.PathLike) else source
+
+
+def opened_briefly(source: Any) -> Any:
+    """Like `opened`, for one question. Only the pages that it needs are read."""
+    is_path = isinstance(source, str | os.PathLike)
+    return _read(Generation.open(Location.of(source)), is_brief=True) if is_path else source
 
 
 def tensor_or_model(source: Any) -> Tensor | Model:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tensormill.engine.execution.executor import Executor
 from tensormill.kernels.coordinates import Entries, distinct
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
@@ -14,10 +14,13 @@ from tensormill.store.modes import Mode
 from tensormill.store.ragged import COLUMN, is_ragged, offsets_of, stacked
 from tensormill.store.tensors import Each, TensorData
 
+if TYPE_CHECKING:  # `show` needs the separator, and Dask would take a fifth of its time.
+    from tensormill.engine.execution.executor import Executor
+
 SEPARATOR = " / "
 
 
-def as_matrix(tensor: TensorData, rows: str | None, executor: Executor) -> TensorData:
+def as_matrix(tensor: TensorData, rows: str | None, executor: "Executor") -> TensorData:
     """Return the unfolding along the mode `rows`, by default the first. Ragged slices are stacked."""
     mode = find_mode(rows, [named.name for named in tensor.modes]) if rows else 0
     if len(tensor.modes) == 2 and mode:
@@ -38,7 +41,7 @@ def stacked_rows(modes: Sequence[Mode]) -> Mode:
     return replace(rows, ragged_over=None, columns={**rows.columns, slices.name: owners})
 
 
-def _unfolded(tensor: TensorData, mode: int, executor: Executor) -> TensorData:
+def _unfolded(tensor: TensorData, mode: int, executor: "Executor") -> TensorData:
     """Return a view with a column for each combination of the other modes that occurs: all could be 2^63."""
     if not tensor.nnz:
         raise InputError("the tensor has no nonzero entries, so there is nothing to fit")
@@ -57,7 +60,7 @@ def _in_columns(entries: Entries, mode: int, others: list[int], columns: np.ndar
 
 
 def combinations_in(
-    tensor: TensorData, modes: list[int], executor: Executor, stage: str | None = None
+    tensor: TensorData, modes: list[int], executor: "Executor", stage: str | None = None
 ) -> tuple[np.ndarray, Each]:
     """Return the `distinct` combinations of indices in these modes, and the numbers of each partition's."""
     seen = executor.over(tensor, _combinations, modes).results(stage)

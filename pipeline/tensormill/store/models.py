@@ -116,28 +116,40 @@ def commit_model(draft: Draft, model: ModelData) -> None:
 
 
 def read_model(generation: Generation) -> ModelData:
-    """Read all but what is large, so that most models stay valid if their store is replaced."""
+    """Return a model whose factors, labels and texts are read from the store on use."""
     description, arrays = generation.description, generation.arrays
-    modes = tuple(mode.detached() for mode in read_modes(description["modes"], arrays))
-    postings: Sequence[Partition] = read_partitions(description.get("postings", ()), generation, modes[:2])
-    if len(postings) <= HELD_CHUNKS:
-        postings = [MemoryPartition(part.load(), part.measure) for part in postings]
-    contents = read_contents(description, arrays)
+    modes = tuple(read_modes(description["modes"], arrays))
     return ModelData(
         modes=modes,
-        factors=tuple(loaded_if_small(arrays[f"factor_{mode}"]) for mode in range(len(modes))),
+        factors=tuple(arrays[f"factor_{mode}"] for mode in range(len(modes))),
         arrays={name: arrays[name].read() for name in description["parts"]},
         history={name: arrays[f"history/{name}"].read() for name in description["history"]},
         input=ModelInput.parse(description["input"]),
-        postings=postings,
+        postings=read_partitions(description.get("postings", ()), generation, modes[:2]),
         lists=TermLists.read(description["lists"], arrays) if "lists" in description else None,
-        contents=contents and contents.detached(),
+        contents=read_contents(description, arrays),
         made_from=arrays[MADE_FROM].read() if MADE_FROM in arrays else no_marks(),
         sides=tuple(
-            SideFactor(mode.detached(), loaded_if_small(arrays[f"side_factor_{at}"]))
+            SideFactor(mode, arrays[f"side_factor_{at}"])
             for at, mode in enumerate(read_modes(description.get("sides", ()), arrays))
         ),
         **{name: description[name] for name in _DESCRIBED},
+    )
+
+
+def detached(model: ModelData) -> ModelData:
+    """Load all but what is large, so that most models stay valid if their store is replaced."""
+    postings = model.postings
+    if len(postings) <= HELD_CHUNKS:
+        postings = [MemoryPartition(part.load(), part.measure) for part in postings]
+    return replace(
+        model,
+        modes=tuple(mode.detached() for mode in model.modes),
+        factors=tuple(map(loaded_if_small, model.factors)),
+        postings=postings,
+        lists=model.lists and model.lists.detached(),
+        contents=model.contents and model.contents.detached(),
+        sides=tuple(SideFactor(mode.detached(), loaded_if_small(factor)) for mode, factor in model.sides),
     )
 
 

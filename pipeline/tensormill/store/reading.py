@@ -8,21 +8,24 @@ from tensormill.spec.errors import InputError
 from tensormill.spec.options.base import masked
 from tensormill.spec.options.mail import MailOptions
 from tensormill.store.generations import Generation, understanding
-from tensormill.store.models import ModelData, read_model
+from tensormill.store.models import ModelData, detached, read_model
 from tensormill.store.recipe import ModelInput, Recipe
 from tensormill.store.tensors import TensorData, read_tensor
 
 _Ingested = TypeVar("_Ingested", TensorData, ModelInput)
 
 
-def read_store(generation: Generation) -> TensorData | ModelData:
-    """Return its contents, without the names of the people that an ingest of mail left out."""
+def read_store(generation: Generation, *, is_brief: bool = False) -> TensorData | ModelData:
+    """Return its contents, without the names of the people that an ingest of mail left out.
+
+    A model is `detached` from its store, unless its use `is_brief`.
+    """
     if generation.kind not in ("tensor", "model"):
         raise InputError(f"{generation.root} holds a {generation.kind}: upgrade tensormill to use it")
     with understanding(generation.folder):
         if generation.kind == "tensor":
             return _without_excluded(read_tensor(generation))
-        model = read_model(generation)
+        model = read_model(generation) if is_brief else detached(read_model(generation))
         return replace(model, input=_without_excluded(model.input))
 
 

@@ -53,11 +53,15 @@ class TermLists(NamedTuple):
 
     @classmethod
     def read(cls, described: Mapping[str, Any], arrays: Mapping[str, StoredArray]) -> "TermLists":
-        parts: dict[str, Any] = {
-            name: Lists.read(described[name], arrays).loaded_if_small() for name in _LISTS
-        }
-        parts |= {name: loaded_if_small(arrays[described[name]]) for name in _ARRAYS if name in described}
+        parts: dict[str, Any] = {name: Lists.read(described[name], arrays) for name in _LISTS}
+        parts |= {name: arrays[described[name]] for name in _ARRAYS if name in described}
         return cls(**parts)
+
+    def detached(self) -> "TermLists":
+        """Return these with all that is small in memory."""
+        parts: dict[str, Any] = {name: getattr(self, name).loaded_if_small() for name in _LISTS}
+        parts |= {name: loaded_if_small(getattr(self, name)) for name in _ARRAYS}
+        return TermLists(**parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensormill.analysis.retrieval.search import answers
 from tensormill.api.model import Model
-from tensormill.api.opening import index_of
+from tensormill.api.opening import index_of, opened_briefly
 from tensormill.api.outputs import Output
 from tensormill.api.results import Item, Result
 from tensormill.spec.errors import InputError
@@ -29,7 +29,7 @@ def search(store: Any, output: Output | None, options: SearchOptions) -> Hits:
     # Without a file of queries each block is read once, so nothing is gained by keeping it.
     is_brief = not (options.queries or isinstance(store, Model))
     found, notes = answers(
-        index_of(store, 0 if is_brief else options.memory_limit),
+        index_of(opened_briefly(store), 0) if is_brief else index_of(store, options.memory_limit),
         options,
         in_full=not (output and options.queries),
     )
