@@ -4,11 +4,11 @@ Numba compiles under one lock, so only another process can share the work. Its m
 the cache. If it is late or fails, the caller compiles as it would have.
 """
 
-import os
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+from tensormill.spec.processes import python_process
 
 _children: dict[str, subprocess.Popen[bytes] | None] = {}
 """By module. One is None until a kernel is missed."""
@@ -28,11 +28,6 @@ def compiling_ahead(module: str) -> Iterator[None]:
 
 def note_miss() -> None:
     """Start the processes that are waiting for a sign that the cache is cold."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    quiet = subprocess.DEVNULL
     for module in [module for module, child in _children.copy().items() if child is None]:
-        command = [sys.executable, "-P", "-m", module]
         with suppress(OSError):
-            _children[module] = subprocess.Popen(
-                command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet
-            )
+            _children[module] = python_process(["-m", module], subprocess.DEVNULL)

@@ -27,6 +27,12 @@ def column_tiles(width: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return packs_for(tile), packs_for(last + tile if 4 * last <= tile < width else last)
 
 
+def _needed_tiles(width: int) -> tuple[tuple[int, ...] | None, tuple[int, ...]]:
+    """Like `column_tiles`, with None where the last is the only tile, which is then quicker to compile."""
+    full, last = column_tiles(width)
+    return full if len(last) * PACK < width else None, last
+
+
 def multiply(
     panel: np.ndarray, matrix: np.ndarray, out: np.ndarray, base: np.ndarray | None = None, share: float = 1.0
 ) -> None:
@@ -34,7 +40,7 @@ def multiply(
     if base is None and min(matrix.shape) >= BLAS_WIDTH:
         return multiply_joined([panel[:, : len(matrix)]], matrix, out)
     start = None if base is None else (operand(base), float(share))
-    _multiply(operand(panel), operand(matrix, np.float64), out, start, *column_tiles(out.shape[1]))
+    _multiply(operand(panel), operand(matrix, np.float64), out, start, *_needed_tiles(out.shape[1]))
     return None
 
 
@@ -57,7 +63,7 @@ def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     right = left if symmetric else operand(right)
     out = allocate(left.shape[1], right.shape[1], np.float64)
     if min(out.shape) < BLAS_WIDTH:
-        _inner(left, right, out, symmetric, *column_tiles(out.shape[1]))
+        _inner(left, right, out, symmetric, *_needed_tiles(out.shape[1]))
         return out
     for rows in [slice(None)] if left.dtype == right.dtype == np.float64 else _wide_chunks(len(left)):
         chunk = left[rows].astype(np.float64, copy=False)
@@ -88,7 +94,8 @@ def column_extremes(panel: np.ndarray) -> np.ndarray:
 
 def scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
     """Set `out = panel[:, order] * scales`, padded. It may be `panel`."""
-    _scale_columns(frozen(panel), frozen(order.astype(np.uint32)), frozen(scales), out)
+    row = np.zeros(out.shape[1])
+    _scale_columns(frozen(panel), frozen(order.astype(np.uint32)), frozen(scales), row, out)
 
 
 @kernel
@@ -100,8 +107,9 @@ def _column_extremes(panel: np.ndarray, positive: np.ndarray, negative: np.ndarr
 
 
 @kernel
-def _scale_columns(panel: np.ndarray, order: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
-    scaled = np.zeros(out.shape[1])
+def _scale_columns(
+    panel: np.ndarray, order: np.ndarray, scales: np.ndarray, scaled: np.ndarray, out: np.ndarray
+) -> None:
     for row in range(len(panel)):
         for column in range(len(order)):
             scaled[column] = panel[row, order[column]] * scales[column]
@@ -153,8 +161,9 @@ def _multiply(
     last_column = out.shape[1] - len(last) * PACK
     for first in range(0, len(panel), _CHUNK):
         end = min(first + _CHUNK, len(panel))
-        for column in range(0, last_column, len(full) * PACK):
-            multiply_tile(panel, matrix, out, base, first, end, column, full)
+        if full is not None:
+            for column in range(0, last_column, len(full) * PACK):
+                multiply_tile(panel, matrix, out, base, first, end, column, full)
         multiply_tile(panel, matrix, out, base, first, end, last_column, last)
 
 
@@ -168,13 +177,15 @@ def inner_tile(
     column: int,
     top: int,
     packs: Any,
+    coming: int | None,
 ) -> None:
-    # As many rows again come from memory while these are multiplied, a few at each step.
-    ahead, at_once = end, 4 * (end - first) // (len(out) - top) + 1
+    """Add to a tile of `out`. The `coming` rows of `right` are fetched meanwhile, a few at each step."""
+    ahead = end
     for row in range(top, len(out), 4):
-        for _ in range(min(at_once, 2 * end - first - ahead)):
-            prefetch(right, ahead, column, packs)
-            ahead += 1
+        if coming is not None:
+            for _ in range(min(4 * coming // (len(out) - top) + 1, end + coming - ahead)):
+                prefetch(right, ahead, column, packs)
+                ahead += 1
         a, b, c, d = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2), np.uint64(row + 3)
         sum_a, sum_b = load(out, a, column, packs), load(out, b, column, packs)
         sum_c, sum_d = load(out, c, column, packs), load(out, d, column, packs)
@@ -197,9 +208,10 @@ def _inner(
     last_column = out.shape[1] - len(last) * PACK
     for first in range(0, len(left), _CHUNK):
         end = min(first + _CHUNK, len(left))
-        for column in range(0, last_column, len(full) * PACK):
-            inner_tile(left, right, out, first, end, column, column * symmetric, full)
-        inner_tile(left, right, out, first, end, last_column, last_column * symmetric, last)
+        if full is not None:
+            for column in range(0, last_column, len(full) * PACK):
+                inner_tile(left, right, out, first, end, column, column * symmetric, full, end - first)
+        inner_tile(left, right, out, first, end, last_column, last_column * symmetric, last, end - first)
     if symmetric:
         for row in range(len(out)):
             for column in range(row):

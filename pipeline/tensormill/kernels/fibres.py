@@ -68,7 +68,8 @@ def _mix(value: np.uint64) -> np.uint64:
 
 @subroutine
 def _combine(indices: np.ndarray, first: int, multipliers: np.ndarray, out: np.ndarray) -> None:
-    out[:] = 1
+    for at in range(len(out)):
+        out[at] = 1
     for mode in range(len(indices)):
         rows, multiplier = indices[mode, first : first + len(out)], multipliers[mode]
         for at in range(len(out)):

@@ -64,7 +64,7 @@ def _accumulate(
             entry, count = stop, count + 1
             if count == len(lefts) or entry == end:
                 for column in range(0, last.shape[1], step):
-                    inner_tile(lefts, rights, tile, 0, count, column, 0, packs)
+                    inner_tile(lefts, rights, tile, 0, count, column, 0, packs, None)
                 count = 0
         rank, target = np.uint64(ranks[leaf]), rows[run]
         for line in range(size):

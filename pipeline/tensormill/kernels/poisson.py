@@ -44,9 +44,9 @@ def add_ratios(
     """
     *others, factor = (operand(factor, factors[0].dtype) for factor in factors)
     out = allocate(strip.height, max(factor.shape[1], log_column + 1), np.float64) if out is None else out
-    packs = packs_for(factor.shape[1])
-    logs = _add_ratios(strip.runs, tuple(others), lookahead(others), factor, out, bool(log_column), packs)
-    out[:1, log_column] += logs
+    batch, packs = np.empty((2, _BATCH)), packs_for(factor.shape[1])
+    operands = strip.runs, tuple(others), lookahead(others), factor
+    out[:1, log_column] += _add_ratios(*operands, out, batch, bool(log_column), packs)
     return out
 
 
@@ -76,12 +76,13 @@ def _add_ratios(
     entries_ahead: int,
     factor: np.ndarray,
     out: np.ndarray,
+    batch: np.ndarray,
     takes_logs: bool,
     packs: Any,
 ) -> float:
     starts, rows, indices, values = runs
     flat, modes, one = indices.reshape(-1), len(factors), broadcast(1, out, packs)
-    batch, logs, run = np.empty((2, _BATCH)), 0.0, 0
+    logs, run = 0.0, 0
     for first in range(0, len(values), _BATCH):
         end = min(first + _BATCH, len(values))
         while starts[run] < end:
@@ -101,16 +102,16 @@ def _add_ratios(
             run += 1
         run -= starts[run] > end  # The next batch has the rest of it.
         if takes_logs:
-            logs += _weighted_logs(values[first:end], batch)
+            logs += _weighted_logs(values, first, end, batch)
     return logs
 
 
 @subroutine
-def _weighted_logs(values: np.ndarray, batch: np.ndarray) -> float:
+def _weighted_logs(values: np.ndarray, first: int, end: int, batch: np.ndarray) -> float:
     """Return the sum of `values` times the logarithms of the positive numbers in the batch's first row."""
-    for at in range(len(values)):
-        batch[1, at] = values[at] if batch[0, at] > 0 else 0.0
-    for at in range(len(values), _BATCH):
+    for at in range(end - first):
+        batch[1, at] = values[np.uint64(first + at)] if batch[0, at] > 0 else 0.0
+    for at in range(end - first, _BATCH):
         batch[0, at] = batch[1, at] = 0.0
     total = broadcast(0, batch, _LOG_PACKS)
     for at in range(0, _BATCH, len(_LOG_PACKS) * PACK):

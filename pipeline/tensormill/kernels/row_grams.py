@@ -85,7 +85,7 @@ def _add_grams(
                         term = times(term, load(factors[mode], indices[first + at, mode], column, packs))
                     store(terms, at, column, term)
             for column in range(0, len(square), len(packs) * PACK):
-                inner_tile(terms, terms, square, 0, count, column, column, packs)
+                inner_tile(terms, terms, square, 0, count, column, column, packs, None)
         for p in range(rank):
             for q in range(p + 1):
                 out[rows[run], np.uint64(p * (p + 1) // 2 + q)] += square[p, q]

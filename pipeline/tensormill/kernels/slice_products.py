@@ -116,5 +116,5 @@ def _compress(
             _take_rows(left, rows, taken, first, count, last_column, last)
             _sum_fibres(starts, columns, values, right, sums, first, count, last_column, last)
             for column in range(0, last_column, step):
-                inner_tile(taken, sums, square, zero, count, column, zero, full)
-            inner_tile(taken, sums, square, zero, count, last_column, zero, last)
+                inner_tile(taken, sums, square, zero, count, column, zero, full, None)
+            inner_tile(taken, sums, square, zero, count, last_column, zero, last, None)

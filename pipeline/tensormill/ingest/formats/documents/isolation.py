@@ -9,7 +9,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -17,6 +16,7 @@ from typing import Any
 
 from tensormill.ingest.formats.documents.extracted import MAX_SECONDS, NEEDS_EXTRA, Extracted, UnreadableError
 from tensormill.spec.errors import RunError
+from tensormill.spec.processes import python_process
 
 IDLE_SECONDS = 2.0
 _PROGRAM = ("-m", f"{__package__}.child")
@@ -27,18 +27,10 @@ _TOO_SLOW, _CRASHED = "takes more than", "crashed its parser, or took too much m
 class _Child:
     def __init__(self) -> None:
         self.idle_since = 0.0
-        path = os.pathsep.join(map(os.path.abspath, sys.path))
-        command = [sys.executable, "-P", *_PROGRAM]
-        self.process: Any = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": path},
-        )
+        self.process: Any = python_process(_PROGRAM, subprocess.PIPE)
         if not self._is_ready():
             self.end()
-            raise RunError(f"cannot start the parser of documents: {' '.join(command)} failed")
+            raise RunError(f"cannot start the parser of documents: {' '.join(self.process.args)} failed")
 
     def _is_ready(self) -> bool:
         """Wait for its greeting, before which Python's own start may print something."""
