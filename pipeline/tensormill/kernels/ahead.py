@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tensormill.spec.processes import python_process
+from tensormill.kernels.processes import python_process
 
 _children: dict[str, subprocess.Popen[bytes] | None] = {}
 """By module. One is None until a kernel is missed."""

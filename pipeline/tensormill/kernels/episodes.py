@@ -44,6 +44,8 @@ _MEDIAN_VARIANCE = 2.0
 """Times the variance of a mean. The bins of a run share this error of what is usual."""
 _MEMORY_CYCLES, _LEAST_MEMORY = 26, 60
 _MOST_FREEDOM = 30.0
+_SPARE = 4096
+"""About this many episodes are found in one call of the kernel."""
 
 
 class Spans(NamedTuple):
@@ -56,46 +58,74 @@ class Spans(NamedTuple):
     """A run this long is a new level."""
 
 
-@kernel
+def watch_whole(values: np.ndarray, spans: Spans) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the episodes of one series, however seldom it is active; what is usual; and each bin's z."""
+    times, work = np.flatnonzero(values), np.zeros((5, len(values)))
+    rows = np.array([0, len(times)]), times.astype(np.uint32), values[times]
+    return _episodes(rows, np.zeros((3, len(values))), spans, work, is_whole=True), work[1], work[2]
+
+
 def watch_rows(
-    starts: np.ndarray,
-    times: np.ndarray,
-    values: np.ndarray,
-    whole: np.ndarray,
-    spans: tuple[int, int, int],
-    highest: np.ndarray,
-    watched: np.ndarray,
-) -> np.ndarray:
-    """Return the episodes of each row that is often active, with the columns `FIELDS`.
+    starts: np.ndarray, times: np.ndarray, values: np.ndarray, whole: np.ndarray, spans: Spans
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the episodes of each row that is often active, with the columns `FIELDS`; each bin's largest z;
+    and the number of rows that are followed from each bin.
 
     Row k has `values[starts[k]:starts[k + 1]]` at those sorted `times`. `whole` has the sum of all rows, what
-    is usual for it, and its state. `highest` gets each bin's largest z, and `watched`
-    counts the rows by the bin from which they are followed.
+    is usual for it, and its state.
     """
-    bins = whole.shape[1]
-    series, usual, scores = np.empty(bins), np.empty(bins), np.empty(bins)
-    found, count = np.empty((2 * bins, len(FIELDS))), 0
-    for k in range(len(starts) - 1):
+    work = np.zeros((5, whole.shape[1]))
+    return _episodes((starts, times, values), whole, spans, work, is_whole=False), work[3], work[4]
+
+
+def _episodes(
+    rows: tuple[np.ndarray, ...], whole: np.ndarray, spans: Spans, work: np.ndarray, *, is_whole: bool
+) -> np.ndarray:
+    tables, row, found = [np.empty((0, len(FIELDS)))], 0, np.empty((whole.shape[1] + _SPARE, len(FIELDS)))
+    while row < len(rows[0]) - 1:
+        row, count = watch_from(row, rows, whole, tuple(spans), is_whole, tuple(work), found)
+        tables.append(found[:count].copy())
+    return np.concatenate(tables)
+
+
+@kernel
+def watch_from(
+    first: int,
+    rows: tuple[np.ndarray, ...],
+    whole: np.ndarray,
+    spans: tuple[int, int, int],
+    is_whole: bool,
+    work: tuple[np.ndarray, ...],
+    found: np.ndarray,
+) -> tuple[int, int]:
+    """Follow rows while `found` has room for another's episodes. Return the next row, and their number."""
+    (starts, times, values), (series, usual, scores, highest, watched) = rows, work
+    bins, count = len(series), 0
+    for k in range(first, len(starts) - 1):
+        if count + bins > len(found):
+            return k, count
         start = regular_from(times[starts[k] : starts[k + 1]], bins, spans)
-        if start < 0:
+        if start < 0 and not is_whole:
             continue
-        series[:] = 0
+        for t in range(bins):
+            series[t] = 0
         for entry in range(starts[k], starts[k + 1]):
             series[times[entry]] += values[entry]
-        if count + bins > len(found):
-            found = np.concatenate((found, found))
         # A newcomer's first cycles are not judged, or the findings of those weeks would change afterwards.
-        judged = start + spans[0] * spans[1] if start else 0
+        judged = start = max(start, 0)
+        if start and not is_whole:
+            judged += spans[0] * spans[1]
         added = watch(series, start, judged, whole, spans, usual, scores, found[count:])
-        found[count : count + added, 0] = k
+        for at in range(count, count + added):
+            found[at, 0] = k
         count += added
         watched[min(judged, bins - 1)] += 1
         for t in range(judged, bins):
             highest[t] = max(highest[t], scores[t])
-    return found[:count]
+    return len(starts) - 1, count
 
 
-@kernel
+@subroutine
 def regular_from(times: np.ndarray, bins: int, spans: tuple[int, int, int]) -> int:
     """Return the first of the sorted `times` after which a sixth of the bins are among them, or else -1."""
     window = min(spans[0] * spans[1], bins)
@@ -256,7 +286,7 @@ def _gain(value: float, usual: float, ratio: float, spread: float, sign: int) ->
     return float(min(max(gain, -_MOST_GAIN), _MOST_GAIN))
 
 
-@kernel
+@subroutine
 def watch(
     series: np.ndarray,
     start: int,

@@ -121,7 +121,8 @@ def _watch(
     tables, tallies, whole = [], np.zeros((2, whole.shape[1])), np.array(whole)
     for indices, values in _pieces(strip, mode, unit):
         order, (rows, times), starts = _grouped([indices[mode], clock[indices[time]]], 1)
-        episodes = watch_rows(starts, times, values[order], whole, tuple(spans), *tallies)
+        episodes, highest, watched = watch_rows(starts, times, values[order], whole, spans)
+        tallies[:] = np.maximum(tallies[0], highest), tallies[1] + watched
         episodes[:, 0] = rows[starts[episodes[:, 0].astype(int)]]
         tables.append(episodes)
     return np.concatenate(tables), tallies

@@ -8,7 +8,7 @@ from tensormill.analysis.anomalies.findings import Finding, Kind
 from tensormill.analysis.anomalies.histories import Watched
 from tensormill.analysis.anomalies.rarity import TESTS, Past, by_student
 from tensormill.analysis.anomalies.timeline import Timeline
-from tensormill.kernels.episodes import BRIEF, CLOSED, FIELDS, LONG, regular_from, watch
+from tensormill.kernels.episodes import BRIEF, CLOSED, FIELDS, LONG, watch_whole
 
 _LEAST_LOG_SCALE = 0.1
 _HEAVY_TAILED = 6
@@ -66,13 +66,8 @@ class Series:
     """One series, in grains, with what is usual for it and its episodes."""
 
     def __init__(self, values: np.ndarray, timeline: Timeline) -> None:
-        self._timeline, spans, bins = timeline, tuple(timeline.spans), len(values)
-        start = max(0, regular_from(np.flatnonzero(values).astype(np.uint32), bins, spans))
-        self.values, self.usual, self._scores = values, np.empty(bins), np.empty(bins)
-        table = np.empty((bins, len(FIELDS)))
-        self._table = table[
-            : watch(values, start, start, np.zeros((3, bins)), spans, self.usual, self._scores, table)
-        ]
+        self._timeline, self.values, bins = timeline, values, len(values)
+        self._table, self.usual, self._scores = watch_whole(values, timeline.spans)
         self._state, is_running = np.zeros(bins), np.arange(bins) >= np.argmax(values > 0)
         self.gaps: list[tuple[int, int]] = []
         for episode in _episodes(self._table):

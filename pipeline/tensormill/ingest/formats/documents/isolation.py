@@ -9,14 +9,15 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
 from typing import Any
 
 from tensormill.ingest.formats.documents.extracted import MAX_SECONDS, NEEDS_EXTRA, Extracted, UnreadableError
+from tensormill.kernels.processes import python_process
 from tensormill.spec.errors import RunError
-from tensormill.spec.processes import python_process
 
 IDLE_SECONDS = 2.0
 _PROGRAM = ("-m", f"{__package__}.child")
@@ -30,7 +31,9 @@ class _Child:
         self.process: Any = python_process(_PROGRAM, subprocess.PIPE)
         if not self._is_ready():
             self.end()
-            raise RunError(f"cannot start the parser of documents: {' '.join(self.process.args)} failed")
+            raise RunError(
+                f"cannot start the parser of documents: {sys.executable} {' '.join(_PROGRAM)} failed"
+            )
 
     def _is_ready(self) -> bool:
         """Wait for its greeting, before which Python's own start may print something."""
