@@ -134,9 +134,9 @@ class StoredArray:
 
     def _copied_into(self, new: "StoredArray") -> "StoredArray":
         """Verify each chunk and copy its file, which is far quicker than compressing it again."""
-        for key, _ in zip(self.record.chunk_keys, self.chunks(), strict=True):
-            with self._reading(key) as file:
-                content = file.read()
+        self._check_metadata()
+        for number, (key, rows) in enumerate(zip(self.record.chunk_keys, self.chunk_ranges, strict=True)):
+            content = self._read_chunk(key, number, self._empty(len(rows)))
             _write(new.generation, f"{new.path}/{key}", content)
         return new.finished(self.record.checksums)
 
@@ -156,19 +156,27 @@ class StoredArray:
 
         They are views of `out`, if it is given: a contiguous array of this one's shape and type.
         """
-        record, ranges, keys = self.record, self.chunk_ranges, self.record.chunk_keys
-        with self._reading(METADATA) as file:
-            (metadata := {**json.loads(file.read())}).pop(_DIMENSIONS, None)
-            if metadata != record.metadata or len(keys) != len(ranges):
-                raise ValueError("it is altered")
+        ranges, keys = self.chunk_ranges, self.record.chunk_keys
+        self._check_metadata()
         for number in range(len(ranges)) if numbers is None else numbers:
             rows = ranges[number]
             chunk = self._empty(len(rows)) if out is None else out[rows.start : rows.stop]
-            with self._reading(keys[number]) as file:
-                decode(record, file.read(), chunk)
-                if checksum(chunk) != record.checksums[number]:
-                    raise ValueError("it is altered")
+            self._read_chunk(keys[number], number, chunk)
             yield rows, chunk
+
+    def _check_metadata(self) -> None:
+        with self._reading(METADATA) as file:
+            (metadata := {**json.loads(file.read())}).pop(_DIMENSIONS, None)
+            if metadata != self.record.metadata or len(self.record.chunk_keys) != len(self.chunk_ranges):
+                raise ValueError("it is altered")
+
+    def _read_chunk(self, key: str, number: int, out: np.ndarray) -> bytes:
+        """Fill `out` with a verified chunk, and return the bytes of its file."""
+        with self._reading(key) as file:
+            decode(self.record, content := file.read(), out)
+            if checksum(out) != self.record.checksums[number]:
+                raise ValueError("it is altered")
+        return content
 
     def parts_with(self, firsts: np.ndarray, ends: np.ndarray) -> Iterator[tuple[range, np.ndarray]]:
         """Yield, in order, the chunks or the runs of pages that have the rows of these ranges."""
