@@ -79,6 +79,23 @@ def test_tiled_strips_with_long_indices():
     assert_product(random_sparse((3, 70_000, 2), 0.1), 3, 0, tolerance=1e-10)
 
 
+@pytest.mark.parametrize("density", [0.3, 0.03, 0.002])
+def test_a_matrix_has_small_tiles_only_if_its_runs_stay_long(density):
+    dense, form = random_sparse((40, 3000), density), FORM._replace(row_bytes=64)
+    strip = build_strip(pieces_of(dense), dense.shape, 0, range(40), form)
+    spans = [np.ptp(run) for run in np.split(strip.indices[: len(strip.values), 0], strip.starts[1:-1])]
+    assert max(spans) < 256 if density > 0.1 else max(spans) > 2048
+    for mode in range(2):
+        assert_product(dense, 8, mode, form=form)
+
+
+def test_tiles_that_prove_too_small_are_merged():
+    dense, form = random_sparse((6, 20_000), 0.05), FORM._replace(row_bytes=448)
+    strip = build_strip(pieces_of(dense), dense.shape, 0, range(6), form)
+    assert len(strip.rows) == 6 * 20  # Tiles of 1,024 columns, where small ones have 64.
+    assert_product(dense, 8, 0, form=form)
+
+
 def test_float32_rows_are_summed_in_float64():
     strip = build_strip(pieces_of(np.ones((1, 2_000_000))), (1, 2_000_000), 0, range(1), FORM)
     product = mttkrp(strip, [np.full((2_000_000, 1), 0.1, np.float32)])

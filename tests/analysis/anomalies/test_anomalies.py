@@ -264,6 +264,11 @@ def test_the_nights_of_a_short_hourly_log_are_no_shifts(tmp_path):
     assert "shift" not in {row["kind"] for row in found(x)}
 
 
+def test_rows_that_are_followed_in_many_calls_give_the_same(findings, monkeypatch):
+    monkeypatch.setattr("tensormill.kernels.episodes._SPARE", 0)
+    assert outline(found(tm.tensor(eventful(), modes=MODES), rank=3)) == outline(findings)
+
+
 def test_factors_that_stay_on_disk_give_the_same(findings, model, tmp_path, monkeypatch):
     monkeypatch.setattr("tensormill.store.arrays._CHUNK_ELEMENTS", 30)
     monkeypatch.setattr("tensormill.store.arrays.HELD_CHUNKS", 0)

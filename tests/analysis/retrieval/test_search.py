@@ -107,6 +107,17 @@ def test_a_query_reads_only_its_own_lists_and_rows(chunked, tmp_path, monkeypatc
     assert not [path for path, *_ in reads if path.startswith(("factor", "lists/by_term"))]
 
 
+def test_one_search_of_a_path_loads_no_factor_whole(corpus, tmp_path, monkeypatch):
+    corpus.model.save(tmp_path / "small.zarr")
+    whole, read = [], StoredArray.read
+    monkeypatch.setattr(StoredArray, "read", lambda self, *out: whole.append(self.path) or read(self, *out))
+    (answer,) = tm.search(tmp_path / "small.zarr", QUERY)["queries"]
+    assert "factor_0" not in whole
+    opened = tm.open(tmp_path / "small.zarr")
+    assert "factor_0" in whole
+    assert [answer] == tm.search(opened, QUERY)["queries"]
+
+
 def test_a_term_is_compared_with_documents_and_with_terms(corpus):
     row, root = corpus.terms.index("person:ada quill"), corpus.s**0.5
     (hits,) = corpus.model.search(term="Person:Ada  Quill", blend=1)
