@@ -73,6 +73,15 @@ def test_repeated_values_are_all_found(copies, rank, spread):
     assert_is_svd(tm.svd(dense, rank), dense)
 
 
+def test_a_tight_tolerance_gives_exact_vectors():
+    dense = random_sparse((900, 600), 0.03)
+    exact, found = (
+        np.linalg.svd(dense, full_matrices=False)[2][:20].T,
+        tm.svd(dense, 20, tol=1e-12).factors[1],
+    )
+    assert np.linalg.norm(found - exact * np.sign((found * exact).sum(axis=0)), axis=0).max() < 1e-9
+
+
 def test_copies_of_one_block_and_the_identity():
     dense = scipy.linalg.block_diag(*[zipf_counts((20, 15), 60)] * 25)
     assert_is_svd(tm.svd(dense, 60), dense)

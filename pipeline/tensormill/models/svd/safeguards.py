@@ -126,8 +126,9 @@ def locking(
         return 1.0, min(converged, int(alike[copied[0]].sum()))
     if converged == len(theta) > clear:
         return 1.0, clear
-    # Vectors that are locked must be accurate themselves.
-    if len(kept) >= width and not (copied or len(locked) or clear < len(theta)):
+    # Vectors must be accurate themselves if they are locked, or if a tight tolerance asks for that.
+    needs_vectors = copied or len(locked) or clear < len(theta) or options.tol < _LEAST_TOLERANCE
+    if len(kept) >= width and not needs_vectors:
         gaps = _gaps(kept, width)[: len(theta)]
         residuals *= np.divide(errors, gaps, out=np.ones(len(gaps)), where=gaps > errors)
     return float(residuals.max()), 0
