@@ -136,7 +136,9 @@ def test_another_numba_does_not_load_this_ones_code(cache_folder, monkeypatch):
 
 def test_what_is_compiled_ahead_is_what_explore_calls(tmp_path):
     tensormill.explore(Path(__file__).parents[2] / "jobs/sample/synthetic-mail.csv", tmp_path / "explored")
-    assert all(signature in compiled.signatures for compiled, signature in SIGNATURES.items())
+    assert {compiled: compiled.signatures for compiled in SIGNATURES} == {
+        compiled: [signature] for compiled, signature in SIGNATURES.items()
+    }
 
 
 def test_only_a_miss_starts_the_process_that_compiles_ahead_and_it_ends_with_the_block(

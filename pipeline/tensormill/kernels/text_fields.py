@@ -14,6 +14,7 @@ Texts = tuple[np.ndarray, np.ndarray]
 """The offset at which each text begins, and then the end of the last; and their bytes."""
 _NEWLINE, _RETURN = b"\n\r"
 _WORD_BYTES = 8
+_MOST_FIELDS = 8
 _AHEAD = 12
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -22,9 +23,9 @@ _HALF = np.uint64(32)
 def split_lines(text: bytes, separator: str, width: int, fields: Sequence[int]) -> list[Texts] | None:
     """Return these `fields` of the lines; None if one is empty, has no end or has another `width`.
 
-    They are views of buffers that are far larger than they are.
+    They are views of buffers that are each as large as the text, so None is also the answer for many fields.
     """
-    if not text.endswith(b"\n") or len(text) >= 2**31:
+    if not text.endswith(b"\n") or len(text) >= 2**31 or len(fields) > _MOST_FIELDS:
         return None
     codes, columns = np.frombuffer(text, np.uint8), np.full(width, -1)
     columns[list(fields)] = range(len(fields))

@@ -1,5 +1,7 @@
 """Large files have compiled parsers, which must change nothing but the time."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -79,3 +81,15 @@ def test_a_log_of_text_is_the_same(newline, compiled, ingest, monkeypatch, tmp_p
     fast = ingest("table", file, **options)
     assert any(calls)
     assert (cells(fast), fast.summary) == (cells(plain), plain.summary)
+
+
+def test_a_wide_table_takes_no_room_for_each_column(compiled, ingest, tmp_path):
+    (file := tmp_path / "x.txt").write_text((" ".join(["abcdefg"] * 5000) + "\n") * 8)
+    compiled()
+    ingest("table", file, modes="1,2")  # Loading Numba is not to be counted.
+    tracemalloc.start()
+    try:
+        assert ingest("table", file, modes="1,2").nnz == 1
+        assert tracemalloc.get_traced_memory()[1] < 100e6  # Room for each would be 200 MB a line.
+    finally:
+        tracemalloc.stop()

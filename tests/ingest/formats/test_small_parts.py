@@ -106,6 +106,11 @@ def test_two_lines_show_the_dialect_that_all_lines_show(write, monkeypatch):
     rng = random.Random(0)
     texts = [text.replace(",", rng.choice(",,;\t| ")) for _ in range(200) for text in random_logs(rng)]
     files = [write(f"{at}.csv", text) for at, text in enumerate(texts)]
+    by_first_line, answers = dialects._by_first_line, []
+    monkeypatch.setattr(
+        dialects, "_by_first_line", lambda *args: answers.append(by_first_line(*args)) or answers[-1]
+    )
     quick = list(map(found, files))
+    assert any(answers)
     monkeypatch.setattr(dialects.Sample, "is_even", lambda *_: False)
     assert quick == list(map(found, files))
