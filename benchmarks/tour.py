@@ -80,7 +80,7 @@ STOPS = [
     Stop("show", "cp.zarr"),
     Stop("export", "cp.zarr", "factors.csv"),
     Stop("report", "nonnegative.zarr", "report.html"),
-    Stop("findings", "log.zarr", "findings.html", {"model": "nonnegative.zarr"}),
+    Stop("findings", "log.zarr", "findings.html", {"model": "nonnegative.zarr", "overwrite": True}),
 ]
 
 
