@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import pytest
 
 import tensormill as tm
@@ -49,6 +50,13 @@ def on_terminal(line, **streams):
         finally:
             process.kill()
             os.close(ours)
+
+
+def test_a_fit_of_numbers_loads_neither_arrow_nor_scipys_matrices(tmp_path):
+    tm.tensor(np.arange(24.0).reshape(2, 3, 4)).save(tmp_path / "x")
+    code = "import sys, tensormill as tm; tm.cp(sys.argv[1], 2, max_iter=1); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-W", "ignore", "-c", code, tmp_path / "x"], text=True)
+    assert not {"pyarrow", "polars", "scipy.sparse"} & set(loaded.split())
 
 
 def test_help_at_every_level_imports_nothing_numerical():

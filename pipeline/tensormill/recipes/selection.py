@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensormill.recipes.columns import from_strings, positions_in
 from tensormill.recipes.time_axis import moments_of
 from tensormill.recipes.time_bins import CYCLE_LABELS
 from tensormill.spec.errors import InputError
@@ -61,6 +60,8 @@ def _matching(mode: Mode, wanted: Sequence[str], zone: str) -> np.ndarray:
     if not wanted:
         raise InputError(f"no label of {mode.name} was given")
     texts = mode.texts()
+    from tensormill.recipes.columns import from_strings, positions_in  # A fit seldom needs Arrow.
+
     labels, asked = from_strings(texts.tolist()), from_strings(list(dict.fromkeys(wanted)))
     matched = positions_in(labels, asked) >= 0
     others = set(wanted).difference(texts[matched])

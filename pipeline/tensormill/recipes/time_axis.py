@@ -8,9 +8,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from tensormill.recipes.columns import from_strings
 from tensormill.recipes.time_bins import bin_starts
-from tensormill.recipes.times import TimeRule, parse_times
 from tensormill.spec.errors import InputError
 from tensormill.spec.modes import find_mode
 from tensormill.spec.period import period
@@ -134,6 +132,10 @@ def moments_of(mode: Mode, rows: np.ndarray) -> np.ndarray | None:
         return rows + float(mode.first_label)
     if mode.unit:
         return bin_starts(mode.texts(rows), mode.unit).astype("M8[us]")
+    # Every fit of CP asks which mode is time, and most need not load Arrow for that.
+    from tensormill.recipes.columns import from_strings
+    from tensormill.recipes.times import TimeRule, parse_times
+
     labels = [_MONTH_CODE.sub(r"\1-\2", label) for label in mode.texts(rows)]
     numbered = [match for label in labels if (match := _NUMBERED.fullmatch(label))]
     if len(numbered) == len(labels) and len({match[1].casefold() for match in numbered}) == 1:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from tensormill.analysis.retrieval.build_index import copied, indexed
 from tensormill.analysis.summaries.base import summary_of
 from tensormill.api.arrays.from_arrays import from_array
 from tensormill.api.arrays.from_slices import stacked_for
@@ -187,10 +186,14 @@ def fit_in(
     fitted = replace(fitted, options=recorded(options) | {"init": init is not None}, input=described)
     folder = work.draft.folder if work.draft else None
     if tensor.recipe.text is not None and has_term_rows(fitted):
+        # Arrow and SciPy would add a tenth of a second to every other fit.
+        from tensormill.analysis.retrieval.build_index import indexed
+
         counts = _prepared(solver, tensor, None, options, work.executor)[0] if weighting else prepared
         texts = tensor.selected_contents()
         fitted = indexed(fitted, counts, prepared, texts, encoder, work.draft, work.executor)
     elif fitted.kind.has_topics:  # `match` compares documents by their raw counts too.
+        from tensormill.analysis.retrieval.build_index import copied
         from tensormill.models.topics.corpus import as_counts
 
         counts = as_counts(tensor, work.executor, may_be_fractions=True)
