@@ -12,7 +12,6 @@ import pytest
 import tensormill
 from tensormill.cli.progress import showing_progress
 from tensormill.kernels.ahead import compiling_ahead
-from tensormill.kernels.anomaly_signatures import SIGNATURES
 from tensormill.kernels.compiling import kernel
 
 FIT = """
@@ -134,11 +133,19 @@ def test_another_numba_does_not_load_this_ones_code(cache_folder, monkeypatch):
     assert compilations_of(new_kernel()) == 0
 
 
+EXPLORE = """
+import sys, tensormill
+from tensormill.kernels.anomaly_signatures import SIGNATURES
+tensormill.explore(*sys.argv[1:])
+print(all(compiled.signatures == [signature] for compiled, signature in SIGNATURES.items()))
+"""
+
+
 def test_what_is_compiled_ahead_is_what_explore_calls(tmp_path):
-    tensormill.explore(Path(__file__).parents[2] / "jobs/sample/synthetic-mail.csv", tmp_path / "explored")
-    assert {compiled: compiled.signatures for compiled in SIGNATURES} == {
-        compiled: [signature] for compiled, signature in SIGNATURES.items()
-    }
+    # In this process, earlier tests may have called the kernels too.
+    log = Path(__file__).parents[2] / "jobs/sample/synthetic-mail.csv"
+    line = [sys.executable, "-W", "ignore", "-c", EXPLORE, log, tmp_path / "explored"]
+    assert subprocess.check_output(line, text=True).split() == ["True"]
 
 
 def test_only_a_miss_starts_the_process_that_compiles_ahead_and_it_ends_with_the_block(

@@ -10,7 +10,7 @@ _PLACES, _INDICES, _WORK = int64[::1], uint32[::1], UniTuple(_NUMBERS, 5)
 SIGNATURES = {
     watch_from: (int64, Tuple((_PLACES, _INDICES, _NUMBERS)), _TABLE, _SPANS, boolean, _WORK, _TABLE),
     turnovers: (_PLACES, _INDICES, _INDICES, int64, int64, int64),
-    # The caller needs these two in the opposite order, so the two seldom compile the same one.
+    # The caller needs the rest in the opposite order, so the two processes seldom compile the same one.
     strongest_blocks: (_PLACES, int64[:, ::1], _NUMBERS, int64, _TABLE, int64[:, :, ::1]),
     cell_excess: (_PLACES, _PLACES, _NUMBERS, int64, int64, int64),
 }

@@ -15,6 +15,7 @@ from tensormill.kernels.vectors import add, broadcast, larger, load, minus, pack
 _CHUNK = 48
 """Rows that pass through every column tile while they are in the first-level cache."""
 _AHEAD = 8
+"""How many rows ahead a product prefetches the matrix that it adds to."""
 _WIDE_CHUNK = 1024
 """Rows that are joined, or widened to float64, for one call of BLAS."""
 

@@ -68,7 +68,7 @@ def _mix(value: np.uint64) -> np.uint64:
 
 @subroutine
 def _combine(indices: np.ndarray, first: int, multipliers: np.ndarray, out: np.ndarray) -> None:
-    for at in range(len(out)):
+    for at in range(len(out)):  # Filling a slice takes longer to compile.
         out[at] = 1
     for mode in range(len(indices)):
         rows, multiplier = indices[mode, first : first + len(out)], multipliers[mode]

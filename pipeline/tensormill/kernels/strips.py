@@ -124,7 +124,8 @@ def build_strip(
     ]
     height = len(rows)
     tiled, shift = _tiling(shape, mode, shape[mode], selection.among, form.row_bytes)
-    small = min(shift, _small_shift(shape, tiled, height, sum(s[3] - s[2] for s in sources), form.row_bytes))
+    entries = sum(end - first for *_, first, end in sources)
+    small = min(shift, _small_shift(shape, tiled, height, entries, form.row_bytes))
     shift, small = (32, 32) if mode == form.whole_rows else (shift, small)
     counts, shift = _run_lengths(sources, shape, (mode, rows.start, height, tiled, shift), small)
     window = (mode, rows.start, height, tiled, shift)
