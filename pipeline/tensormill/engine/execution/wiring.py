@@ -297,6 +297,8 @@ class _Reservations(SchedulerPlugin):
         self._scheduler, self._dasks_target = scheduler, scheduler.adaptive_target
         # Dask has no hook for the target. Cluster objects call the handler, and its HTTP API the method.
         scheduler.adaptive_target = scheduler.handlers["adaptive_target"] = self._target
+        # Since 2027.1, Dask remembers each handler that it has called.
+        getattr(scheduler, "_get_handler_cache", {}).pop("adaptive_target", None)
 
     def _target(self, target_duration: float | None = None) -> int:
         target, workers = self._dasks_target(target_duration), self._scheduler.workers.values()
